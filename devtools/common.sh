@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# What the scripts in this folder share.
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+
+die() {
+	echo "${0##*/}: $*" >&2
+	exit 1
+}
+
+# install_missing GROUP...: install the absent Debian packages of these groups in packages.txt.
+install_missing() {
+	local group package missing=()
+
+	command -v dpkg-query >/dev/null ||
+		die "this is not Debian: install what $root/devtools/packages.txt lists, then run meson"
+	while read -r group package; do
+		[[ " $* " == *" $group "* ]] || continue
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+			missing+=("$package")
+	done <"$root/devtools/packages.txt"
+	((${#missing[@]} > 0)) || return 0
+	((EUID == 0)) || die "packages are missing. Run this, then try again:
+  sudo apt-get update && sudo apt-get install --no-install-recommends ${missing[*]}"
+	echo "Installing ${missing[*]}"
+	apt-get -qq update
+	DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" \
+		>/dev/null
+}

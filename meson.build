@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+project('ibex', 'c',
+        version: '0.1.0',
+        license: 'BSD-3-Clause',
+        meson_version: '>= 0.60',
+        default_options: [
+            'c_std=gnu11',
+            'warning_level=2',
+            'werror=true',
+            'optimization=3',
+            'debug=true',
+        ])
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+add_project_arguments('-D_GNU_SOURCE', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wshadow',
+        '-Wformat-security', language: 'c')
+
+threads = dependency('threads')
+ibverbs = dependency('libibverbs')
+mlx5 = dependency('libmlx5')
+libdpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+
+# Distributions install neither the driver headers nor testpmd's, and DPDK's internal ABI changes
+# with any release, so they must come from the source of the very release that is installed.
+dpdk_source = get_option('dpdk_source')
+if dpdk_source == '' or not fs.is_file(dpdk_source / 'lib/ethdev/ethdev_driver.h')
+    error('no DPDK source tree: run devtools/build, or name one with -Ddpdk_source=DIR')
+endif
+dpdk_source_version = run_command('cat', dpdk_source / 'VERSION', check: true).stdout().strip()
+if not dpdk_source_version.startswith('.'.join(
+        libdpdk.version().split('.')[0], libdpdk.version().split('.')[1]))
+    error('@0@ holds DPDK @1@, but @2@ is installed: name the matching source'.format(
+            dpdk_source, dpdk_source_version, libdpdk.version()))
+endif
+
+dpdk = declare_dependency(dependencies: libdpdk, compile_args: '-DALLOW_EXPERIMENTAL_API')
+dpdk_internal_args = ['-DALLOW_INTERNAL_API']
+foreach dir: ['lib/ethdev', 'lib/eal/include', 'drivers/bus/vdev', 'drivers/bus/pci']
+    dpdk_internal_args += '-idirafter' + dpdk_source / dir
+endforeach
+dpdk_internal = declare_dependency(dependencies: dpdk, compile_args: dpdk_internal_args)
+
+subdir('lib/ibmgmt')
+subdir('drivers/net/ibex')
+subdir('app/sim')
+subdir('app/bench')
+if get_option('testpmd')
+    subdir('app/testpmd')
+endif
+if get_option('tests')
+    subdir('test')
+endif
