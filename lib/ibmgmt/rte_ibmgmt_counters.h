@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#ifndef RTE_IBMGMT_COUNTERS_H
+#define RTE_IBMGMT_COUNTERS_H
+
+/**
+ * @file
+ * A port's hardware counters.
+ *
+ * Threads of the library sample each source. Values are 64 bits wide and never fall, whoever
+ * clears the hardware. A counter that no source could read is absent from a view; one whose source
+ * was lost keeps its last value and is marked stale.
+ */
+
+#include <rte_ibmgmt.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** One user's view of a port's counters: a fixed list, most important first, with baselines. */
+struct rte_ibmgmt_counters;
+
+/** An entry of the catalogue. */
+struct rte_ibmgmt_counter_info {
+	const char *name; /**< As in xstats. */
+	const char *group; /**< Such as "vport". */
+	const char *unit; /**< Such as "packets". */
+	const char *meaning; /**< One sentence. */
+	unsigned int width; /**< In bits, of the narrowest form that hardware keeps. */
+};
+
+/** How far a value can be trusted. */
+struct rte_ibmgmt_counter_status {
+	const char *source; /**< Where the value last came from, such as "devx". */
+	uint64_t age_ms; /**< Since it was sampled. */
+	bool stale; /**< Its source fails or has stopped answering. */
+	bool saturated; /**< The hardware has stopped at its maximum: the true count is higher. */
+	uint64_t reserved[2]; /**< For later fields. */
+};
+
+/** How long a read may wait for its sources. */
+enum rte_ibmgmt_freshness {
+	/** Not at all. Sources older than 100 ms are sampled for the next read. */
+	RTE_IBMGMT_READ_CACHED,
+	/** At most 20 ms, for the sources older than 100 ms. */
+	RTE_IBMGMT_READ_RECENT,
+	/** At most 2 s, for a new sample of every source. */
+	RTE_IBMGMT_READ_NOW,
+};
+
+/**
+ * Sample a port and open a view of the counters that could be read, which may be none. They count
+ * from the hardware's own zero until rte_ibmgmt_counters_reset(). Close the view before its port.
+ */
+__rte_experimental
+int rte_ibmgmt_counters_open(struct rte_ibmgmt_port *port, struct rte_ibmgmt_counters **view,
+			     struct rte_ibmgmt_error *error);
+
+/** Close a view, which may be NULL. */
+__rte_experimental
+void rte_ibmgmt_counters_close(struct rte_ibmgmt_counters *view);
+
+/** How many counters a view has. */
+__rte_experimental
+unsigned int rte_ibmgmt_counters_count(const struct rte_ibmgmt_counters *view);
+
+/** Describe a counter of a view; NULL if @p index is beyond the count. */
+__rte_experimental
+const struct rte_ibmgmt_counter_info *
+rte_ibmgmt_counters_info(const struct rte_ibmgmt_counters *view, unsigned int index);
+
+/** The index of a counter in a view, or -ENOENT. */
+__rte_experimental
+int rte_ibmgmt_counters_find(const struct rte_ibmgmt_counters *view, const char *name);
+
+/**
+ * Read @p count counters, from index @p first on.
+ *
+ * @return
+ *   0, or -EINVAL if the range goes beyond the view.
+ */
+__rte_experimental
+int rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *view, enum rte_ibmgmt_freshness freshness,
+			     unsigned int first, unsigned int count, uint64_t *values);
+
+/** Tell the source, age and condition of a counter; -EINVAL if @p index is beyond the count. */
+__rte_experimental
+int rte_ibmgmt_counters_status(struct rte_ibmgmt_counters *view, unsigned int index,
+			       struct rte_ibmgmt_counter_status *status);
+
+/** Sample as RTE_IBMGMT_READ_NOW does, and count from there. Hardware and other views go on. */
+__rte_experimental
+void rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *view);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* RTE_IBMGMT_COUNTERS_H */
