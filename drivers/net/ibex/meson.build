@@ -1,1 +1,54 @@
 # SPDX-License-Identifier: BSD-3-Clause
+
+net_ibex_sources = files(
+        'ibex_adapter.c',
+        'ibex_checksum.c',
+        'ibex_control.c',
+        'ibex_devargs.c',
+        'ibex_ethdev.c',
+        'ibex_ethernet.c',
+        'ibex_gather.c',
+        'ibex_key_cache.c',
+        'ibex_keys.c',
+        'ibex_link.c',
+        'ibex_netdev.c',
+        'ibex_queue.c',
+        'ibex_raw.c',
+        'ibex_rss.c',
+        'ibex_stats.c',
+        'ibex_steering.c',
+        'ibex_vdev.c',
+        'mlx5/ibex_mlx5.c',
+        'mlx5/ibex_mlx5_cq.c',
+        'mlx5/ibex_mlx5_rxq.c',
+        'mlx5/ibex_mlx5_scalar.c',
+        'mlx5/ibex_mlx5_sq.c',
+        'mlx5/ibex_mlx5_txq.c',
+)
+net_ibex_includes = include_directories('.')
+net_ibex_deps = [dpdk_internal, ibmgmt, ibverbs, mlx5, threads,
+        cc.find_library('rte_bus_vdev', dirs: libdpdk.get_variable('libdir'))]
+# The bursts read rings and mbufs through more than one type.
+net_ibex_args = ['-fno-strict-aliasing', '-fno-semantic-interposition']
+
+net_ibex_vector = []
+if host_machine.cpu_family() == 'x86_64'
+    net_ibex_vector = static_library('net_ibex_avx2', 'mlx5/ibex_mlx5_avx2.c',
+            c_args: net_ibex_args + ['-mavx2'],
+            include_directories: net_ibex_includes,
+            dependencies: net_ibex_deps)
+endif
+
+net_ibex_library = shared_library('rte_net_ibex', net_ibex_sources,
+        c_args: net_ibex_args,
+        include_directories: net_ibex_includes,
+        dependencies: net_ibex_deps,
+        link_whole: net_ibex_vector,
+        link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
+        link_depends: 'version.map',
+        # A copy of the plugin, made where EAL accepts it, must still find the library.
+        build_rpath: ibmgmt_build_dir)
+
+# A program calls nothing in the driver, which registers itself.
+net_ibex = declare_dependency(link_with: net_ibex_library, link_args: '-Wl,--no-as-needed',
+        dependencies: ibmgmt)

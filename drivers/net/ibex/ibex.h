@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* A port, and the two tables that its behaviour comes from: its medium and its datapath. */
+
+#ifndef IBEX_H
+#define IBEX_H
+
+#include <errno.h>
+
+#include <infiniband/verbs.h>
+
+#include <ethdev_driver.h>
+
+#include <ibex_compat.h>
+#include <rte_ibmgmt_counters.h>
+
+#include "ibex_devargs.h"
+#include "ibex_log.h"
+#include "ibex_queue.h"
+
+#define IBEX_MAX_QUEUES 256
+
+/* What the bursts ask of the control thread waits this long at most. */
+#define IBEX_CONTROL_PERIOD_MS 2
+
+/* The verbs objects and capabilities that all queues of a port share. */
+struct ibex_adapter {
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_device_attr_ex attr;
+	uint8_t port_num;
+	int ring_socket; /* where libmlx5's next ring goes */
+
+	bool is_mlx5;
+	bool enhanced_mpw;
+	bool cqe_compression;
+	uint16_t min_inline_size;
+};
+
+/* How frames reach the cable. Every function logs its own failure. */
+struct ibex_medium {
+	/* Choose the datapath and the MAC address. */
+	int (*open)(struct ibex_port *port, const struct ibex_devargs *args);
+	void (*close)(struct ibex_port *port);
+	void (*describe)(const struct ibex_port *port, struct rte_eth_dev_info *info);
+	int (*configure)(struct ibex_port *port);
+
+	/* Let traffic in, once the queues run; and shut it out, before they stop. */
+	int (*start)(struct ibex_port *port);
+	void (*stop)(struct ibex_port *port);
+
+	int (*set_mtu)(struct ibex_port *port, uint16_t mtu);
+	int (*set_filter)(struct ibex_port *port, const struct rte_ether_addr *mac,
+			  bool promiscuous, bool all_multicast);
+	int (*read_link)(struct ibex_port *port, struct rte_eth_link *link);
+};
+
+struct ibex_bursts {
+	eth_rx_burst_t rx;
+	eth_tx_burst_t tx;
+	const char *rx_mode;
+	const char *tx_mode;
+};
+
+/* How queues reach the adapter. A failed start leaves nothing behind. */
+struct ibex_datapath {
+	const char *name;
+	size_t rxq_size;
+	size_t txq_size;
+	uint16_t max_tx_segments;
+
+	int (*rxq_start)(struct ibex_rxq *rxq);
+	void (*rxq_stop)(struct ibex_rxq *rxq);
+	int (*txq_start)(struct ibex_txq *txq);
+	void (*txq_stop)(struct ibex_txq *txq);
+
+	/* Take a failed queue of the adapter through reset. The control thread calls these. */
+	int (*rxq_restart)(struct ibex_rxq *rxq);
+	int (*txq_restart)(struct ibex_txq *txq);
+
+	struct ibex_bursts (*choose_bursts)(const struct ibex_port *port);
+};
+
+struct ibex_stats {
+	pthread_mutex_t lock; /* telemetry reads while queues come and go */
+	struct rte_ibmgmt_counters *hardware;
+	int out_of_buffer; /* its index there, or negative */
+	/* What released queues counted since the last reset. */
+	uint64_t retired_rx[IBEX_QUEUE_COUNTERS];
+	uint64_t retired_tx[IBEX_QUEUE_COUNTERS];
+};
+
+struct ibex_port {
+	struct rte_eth_dev_data *data;
+	struct rte_ibmgmt_port *mgmt;
+	const struct ibex_medium *medium;
+	const struct ibex_datapath *datapath;
+	union {
+		struct ibex_ethernet *ethernet;
+	};
+	struct ibex_adapter adapter;
+	struct ibex_stats stats;
+
+	pthread_mutex_t link_lock;
+	bool removed;
+
+	ibex_thread_t control_thread;
+	bool control_running;
+
+	struct ibex_key_table keys;
+};
+
+extern const struct eth_dev_ops ibex_dev_ops;
+extern const struct ibex_medium ibex_ethernet_medium;
+extern const struct ibex_datapath ibex_mlx5_datapath;
+
+/* ibex_vdev.c */
+int ibex_dev_close(struct rte_eth_dev *dev);
+
+/* ibex_ethdev.c */
+int ibex_dev_stop(struct rte_eth_dev *dev);
+
+/* ibex_adapter.c */
+int ibex_adapter_open(struct ibex_port *port);
+void ibex_adapter_close(struct ibex_port *port);
+bool ibex_avx2_allowed(void);
+
+/* Log why the kernel refused to do something, with the cure. Both return a negative errno. */
+int ibex_refusal(const struct ibex_port *port, int error, const char *action, ...)
+	__rte_format_printf(3, 4);
+int ibex_no_memory(const struct ibex_port *port, const char *what);
+
+/* ibex_control.c */
+int ibex_control_start(struct ibex_port *port);
+void ibex_control_stop(struct ibex_port *port);
+
+/* ibex_link.c */
+int ibex_link_subscribe(struct ibex_port *port);
+void ibex_link_unsubscribe(struct ibex_port *port);
+int ibex_link_update(struct rte_eth_dev *dev, int wait_to_complete);
+
+/* ibex_stats.c */
+int ibex_stats_open(struct ibex_port *port);
+void ibex_stats_close(struct ibex_port *port);
+void ibex_stats_retire_queue(struct ibex_port *port, void **slot, uint64_t *retired);
+int ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats);
+int ibex_stats_reset(struct rte_eth_dev *dev);
+int ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int size);
+int ibex_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names,
+			  unsigned int size);
+
+static inline struct ibex_port *
+ibex_port_of(const struct rte_eth_dev *dev)
+{
+	return dev->data->dev_private;
+}
+
+static inline struct rte_eth_dev *
+ibex_dev_of(const struct ibex_port *port)
+{
+	return &rte_eth_devices[port->data->port_id];
+}
+
+static inline bool
+ibex_port_is_removed(const struct ibex_port *port)
+{
+	return __atomic_load_n(&port->removed, __ATOMIC_ACQUIRE);
+}
+
+/* The longest frame of an MTU: the adapter allows for one VLAN tag. */
+static inline uint32_t
+ibex_frame_length(uint16_t mtu)
+{
+	return mtu + RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN;
+}
+
+#endif /* IBEX_H */

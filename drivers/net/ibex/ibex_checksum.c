@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <rte_ip.h>
+#include <rte_net.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+#include "ibex_checksum.h"
+
+#define IPV4_MAX_HEADER_LENGTH 60
+
+/* What the ones' complement sum of intact data comes to. */
+#define INTACT UINT16_MAX
+
+struct transport {
+	uint32_t offset;
+	uint32_t length;
+	uint32_t pseudo_header_sum;
+	bool is_udp;
+	bool may_omit_checksum;
+};
+
+static uint64_t
+verify_transport(const struct rte_mbuf *packet, const struct transport *l4)
+{
+	size_t header_length = l4->is_udp ? sizeof(struct rte_udp_hdr) : sizeof(struct rte_tcp_hdr);
+	uint32_t sum = l4->pseudo_header_sum;
+	uint16_t data_sum;
+
+	if (l4->length < header_length ||
+	    rte_raw_cksum_mbuf(packet, l4->offset, l4->length, &data_sum) < 0)
+		return RTE_MBUF_F_RX_L4_CKSUM_BAD;
+	if (l4->is_udp) {
+		uint16_t checksum = 0;
+		const void *field = rte_pktmbuf_read(
+			packet, l4->offset + offsetof(struct rte_udp_hdr, dgram_cksum),
+			sizeof(checksum), &checksum);
+
+		if (field != NULL && memcmp(field, "\0", sizeof(checksum)) == 0)
+			return l4->may_omit_checksum ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
+						       RTE_MBUF_F_RX_L4_CKSUM_UNKNOWN;
+	}
+	sum += data_sum;
+	return (sum & UINT16_MAX) + (sum >> 16) == INTACT ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
+							    RTE_MBUF_F_RX_L4_CKSUM_BAD;
+}
+
+/* Copy a header out, as it may be unaligned or span segments. */
+static bool
+read_header(const struct rte_mbuf *packet, uint32_t offset, uint32_t length, void *copy)
+{
+	const void *header = rte_pktmbuf_read(packet, offset, length, copy);
+
+	if (header != NULL && header != copy)
+		memcpy(copy, header, length);
+	return header != NULL;
+}
+
+uint64_t
+ibex_checksum_verify(const struct rte_mbuf *packet)
+{
+	struct rte_net_hdr_lens lengths = {0};
+	uint32_t type = rte_net_get_ptype(
+		packet, &lengths, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
+	struct transport l4 = {
+		.offset = lengths.l2_len + lengths.l3_len,
+		.is_udp = (type & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_UDP,
+	};
+	union {
+		struct rte_ipv4_hdr v4;
+		struct rte_ipv6_hdr v6;
+		uint8_t bytes[IPV4_MAX_HEADER_LENGTH];
+	} ip;
+	uint64_t flags = 0;
+
+	if (RTE_ETH_IS_IPV4_HDR(type)) {
+		if (lengths.l3_len < sizeof(ip.v4) ||
+		    !read_header(packet, lengths.l2_len, lengths.l3_len, &ip) ||
+		    rte_raw_cksum(&ip, lengths.l3_len) != INTACT)
+			return RTE_MBUF_F_RX_IP_CKSUM_BAD;
+		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
+		l4.length = RTE_MAX(rte_be_to_cpu_16(ip.v4.total_length) - lengths.l3_len, 0);
+		l4.pseudo_header_sum = rte_ipv4_phdr_cksum(&ip.v4, 0);
+		l4.may_omit_checksum = true;
+	} else if ((type & RTE_PTYPE_L3_MASK) == RTE_PTYPE_L3_IPV6 &&
+		   read_header(packet, lengths.l2_len, sizeof(ip.v6), &ip)) {
+		/* Extension headers are left out: they may change the pseudo-header. */
+		l4.length = rte_be_to_cpu_16(ip.v6.payload_len);
+		l4.pseudo_header_sum = rte_ipv6_phdr_cksum(&ip.v6, 0);
+	} else {
+		return 0;
+	}
+	if (l4.is_udp || (type & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_TCP)
+		flags |= verify_transport(packet, &l4);
+	return flags;
+}

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_kvargs.h>
+#include <rte_string_fns.h>
+
+#include <ibmgmt_driver.h>
+
+#include "ibex_devargs.h"
+
+struct devarg {
+	const char *key;
+	bool (*parse)(const char *value, struct ibex_devargs *args);
+	const char *expected;
+};
+
+static bool
+parse_device(const char *value, struct ibex_devargs *args)
+{
+	return rte_strscpy(args->device, value, sizeof(args->device)) > 0;
+}
+
+static bool
+parse_port(const char *value, struct ibex_devargs *args)
+{
+	char *end;
+	unsigned long number = strtoul(value, &end, 10);
+
+	args->port_num = number;
+	return isdigit((unsigned char)value[0]) && *end == '\0' && number >= 1 &&
+	       number <= UINT8_MAX;
+}
+
+/* Tools separate the digits by colons, dashes, dots or nothing. */
+static bool
+parse_mac(const char *value, struct ibex_devargs *args)
+{
+	char digits[2 * RTE_ETHER_ADDR_LEN + 1] = "";
+	size_t count = 0;
+
+	if (rte_ether_unformat_addr(value, &args->mac) == 0)
+		return rte_is_valid_assigned_ether_addr(&args->mac);
+	for (; *value != '\0'; value++) {
+		if (isxdigit((unsigned char)*value) && count < sizeof(digits) - 1)
+			digits[count++] = *value;
+		else if (strchr("-.", *value) == NULL || count % 2 != 0)
+			return false;
+	}
+	for (size_t i = 0; i < RTE_ETHER_ADDR_LEN; i++)
+		args->mac.addr_bytes[i] =
+			strtoull(digits, NULL, 16) >> 8 * (RTE_ETHER_ADDR_LEN - 1 - i);
+	return count == sizeof(digits) - 1 && rte_is_valid_assigned_ether_addr(&args->mac);
+}
+
+static bool
+parse_datapath(const char *value, struct ibex_devargs *args)
+{
+	static const char *const names[] = {
+		[IBEX_DATAPATH_AUTO] = "auto",
+		[IBEX_DATAPATH_DIRECT] = "direct",
+	};
+
+	for (args->datapath = 0; args->datapath < RTE_DIM(names); args->datapath++)
+		if (strcasecmp(value, names[args->datapath]) == 0)
+			return true;
+	return false;
+}
+
+static const struct devarg devargs[] = {
+	{"dev", parse_device, "an RDMA device, a netdev or a PCI address"},
+	{"port", parse_port, "a port number from 1 to 255"},
+	{"mac", parse_mac, "a unicast address such as 02:00:00:00:00:01"},
+	{"datapath", parse_datapath, "auto or direct"},
+};
+
+static char *
+trim(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length > 0 && isspace((unsigned char)text[length - 1]))
+		text[--length] = '\0';
+	return text + strspn(text, " \t");
+}
+
+static int
+parse_pair(struct rte_kvargs_pair *pair, struct ibex_devargs *args, uint32_t *seen,
+	   struct rte_ibmgmt_error *error)
+{
+	const char *key = trim(pair->key);
+	const char *value = pair->value != NULL ? trim(pair->value) : "";
+
+	for (size_t i = 0; i < RTE_DIM(devargs); i++) {
+		if (strcasecmp(key, devargs[i].key) != 0)
+			continue;
+		if ((*seen & RTE_BIT32(i)) != 0)
+			return ibmgmt_fail(error, -EINVAL, "%s= is given twice: keep one", key);
+		*seen |= RTE_BIT32(i);
+		if (!devargs[i].parse(value, args))
+			return ibmgmt_fail(error, -EINVAL, "%s=%s is not valid: give %s", key,
+					   value, devargs[i].expected);
+		return 0;
+	}
+	return ibmgmt_fail(error, -EINVAL, "unknown argument \"%s\": use %s", key,
+			   IBEX_DEVARGS_USAGE);
+}
+
+int
+ibex_devargs_parse(const char *text, struct ibex_devargs *args, struct rte_ibmgmt_error *error)
+{
+	struct rte_kvargs *list = rte_kvargs_parse(text != NULL ? text : "", NULL);
+	uint32_t seen = 0;
+	int ret = 0;
+
+	*args = (struct ibex_devargs){0};
+	if (list == NULL)
+		return ibmgmt_fail(error, -EINVAL,
+				   "cannot parse \"%s\": separate these by single commas: %s", text,
+				   IBEX_DEVARGS_USAGE);
+	for (unsigned int i = 0; i < list->count && ret == 0; i++)
+		ret = parse_pair(&list->pairs[i], args, &seen, error);
+	rte_kvargs_free(list);
+	if (ret == 0 && args->device[0] == '\0')
+		return ibmgmt_fail(
+			error, -EINVAL,
+			"no device is named: add dev= with an RDMA device (see ibv_devices), "
+			"a netdev or a PCI address");
+	return ret;
+}

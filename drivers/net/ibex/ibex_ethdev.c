@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The ethdev operations that concern a port as a whole. */
+
+#include <rte_string_fns.h>
+
+#include "ibex.h"
+#include "ibex_rss.h"
+
+#define PREFERRED_BURST_SIZE 32
+
+static int
+ibex_dev_info(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
+{
+	const struct ibex_port *port = ibex_port_of(dev);
+	const struct rte_eth_desc_lim limits = {
+		.nb_max = IBEX_MAX_DESCRIPTORS,
+		.nb_min = IBEX_MIN_DESCRIPTORS,
+		.nb_align = 1,
+		.nb_seg_max = port->datapath->max_tx_segments,
+		.nb_mtu_seg_max = port->datapath->max_tx_segments,
+	};
+	const struct rte_eth_dev_portconf preferred = {
+		.burst_size = PREFERRED_BURST_SIZE,
+		.ring_size = IBEX_DEFAULT_DESCRIPTORS,
+		.nb_queues = 1,
+	};
+
+	info->max_mac_addrs = 1;
+	info->max_rx_queues = IBEX_MAX_QUEUES;
+	info->max_tx_queues = IBEX_MAX_QUEUES;
+	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;
+	info->rx_desc_lim = limits;
+	info->rx_desc_lim.nb_seg_max = IBEX_MAX_RX_SEGMENTS;
+	info->rx_desc_lim.nb_mtu_seg_max = IBEX_MAX_RX_SEGMENTS;
+	info->tx_desc_lim = limits;
+	info->default_rxportconf = preferred;
+	info->default_txportconf = preferred;
+	info->default_rxconf.rx_drop_en = 1;
+	info->rx_queue_offload_capa = RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_CHECKSUM;
+	info->rx_offload_capa = info->rx_queue_offload_capa;
+	info->tx_offload_capa = RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	port->medium->describe(port, info);
+	info->max_rx_pktlen = ibex_frame_length(info->max_mtu) + RTE_ETHER_CRC_LEN;
+	return 0;
+}
+
+static int
+ibex_dev_configure(struct rte_eth_dev *dev)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	const struct rte_eth_conf *conf = &dev->data->dev_conf;
+
+	if (conf->lpbk_mode != 0 || conf->intr_conf.rxq != 0) {
+		PORT_LOG(ERR, port,
+			 "loopback mode and Rx interrupts are not supported: clear them");
+		return -ENOTSUP;
+	}
+	if ((conf->rxmode.mq_mode & ~RTE_ETH_MQ_RX_RSS_FLAG) != 0 ||
+	    conf->txmode.mq_mode != RTE_ETH_MQ_TX_NONE) {
+		PORT_LOG(ERR, port, "DCB and VMDq are not supported: use RSS or one queue");
+		return -ENOTSUP;
+	}
+	if (conf->link_speeds != RTE_ETH_LINK_SPEED_AUTONEG) {
+		PORT_LOG(ERR, port,
+			 "the kernel sets the link's speed: clear link_speeds and use ethtool -s");
+		return -ENOTSUP;
+	}
+	return port->medium->configure(port);
+}
+
+static int
+ibex_dev_start(struct rte_eth_dev *dev)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	struct ibex_bursts bursts = port->datapath->choose_bursts(port);
+	int ret;
+
+	ret = ibex_keys_track(port);
+	if (ret < 0)
+		return ret;
+	ret = ibex_queues_start(port);
+	if (ret < 0)
+		goto untrack_keys;
+	ret = port->medium->start(port);
+	if (ret < 0)
+		goto stop_queues;
+	ret = ibex_control_start(port);
+	if (ret < 0)
+		goto stop_medium;
+	dev->rx_pkt_burst = bursts.rx;
+	dev->tx_pkt_burst = bursts.tx;
+	return ibex_link_update(dev, 0);
+
+stop_medium:
+	port->medium->stop(port);
+stop_queues:
+	ibex_queues_stop(port);
+untrack_keys:
+	ibex_keys_untrack(port);
+	return ret;
+}
+
+int
+ibex_dev_stop(struct rte_eth_dev *dev)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+
+	if (!dev->data->dev_started)
+		return 0;
+	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
+	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
+	ibex_control_stop(port);
+	port->medium->stop(port);
+	ibex_queues_stop(port);
+	ibex_keys_untrack(port);
+	dev->data->dev_started = 0;
+	return 0;
+}
+
+static int
+ibex_is_removed(struct rte_eth_dev *dev)
+{
+	return ibex_port_is_removed(ibex_port_of(dev));
+}
+
+static int
+ibex_mtu_set(struct rte_eth_dev *dev, uint16_t mtu)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	int ret = ibex_queues_check_mtu(port, mtu);
+
+	if (ret == 0)
+		ret = port->medium->set_mtu(port, mtu);
+	if (ret == 0)
+		ibex_queues_set_mtu(port, mtu);
+	return ret;
+}
+
+static int
+set_filter(struct rte_eth_dev *dev, const struct rte_ether_addr *mac, bool promiscuous,
+	   bool all_multicast)
+{
+	return ibex_port_of(dev)->medium->set_filter(ibex_port_of(dev), mac, promiscuous,
+						     all_multicast);
+}
+
+static int
+ibex_mac_addr_set(struct rte_eth_dev *dev, struct rte_ether_addr *mac)
+{
+	return set_filter(dev, mac, dev->data->promiscuous, dev->data->all_multicast);
+}
+
+static int
+ibex_promiscuous_enable(struct rte_eth_dev *dev)
+{
+	return set_filter(dev, dev->data->mac_addrs, true, dev->data->all_multicast);
+}
+
+static int
+ibex_promiscuous_disable(struct rte_eth_dev *dev)
+{
+	return set_filter(dev, dev->data->mac_addrs, false, dev->data->all_multicast);
+}
+
+static int
+ibex_allmulticast_enable(struct rte_eth_dev *dev)
+{
+	return set_filter(dev, dev->data->mac_addrs, dev->data->promiscuous, true);
+}
+
+static int
+ibex_allmulticast_disable(struct rte_eth_dev *dev)
+{
+	return set_filter(dev, dev->data->mac_addrs, dev->data->promiscuous, false);
+}
+
+static const uint32_t *
+ibex_supported_ptypes(struct rte_eth_dev *dev __rte_unused)
+{
+	static const uint32_t ptypes[] = {
+		RTE_PTYPE_L2_ETHER,
+		RTE_PTYPE_L3_IPV4_EXT_UNKNOWN,
+		RTE_PTYPE_L3_IPV6_EXT_UNKNOWN,
+		RTE_PTYPE_L4_TCP,
+		RTE_PTYPE_L4_UDP,
+		RTE_PTYPE_L4_FRAG,
+		RTE_PTYPE_L4_NONFRAG,
+		RTE_PTYPE_UNKNOWN,
+	};
+
+	return ptypes;
+}
+
+static int
+ibex_rx_burst_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused,
+		   struct rte_eth_burst_mode *mode)
+{
+	const struct ibex_port *port = ibex_port_of(dev);
+
+	strlcpy(mode->info, port->datapath->choose_bursts(port).rx_mode, sizeof(mode->info));
+	return 0;
+}
+
+static int
+ibex_tx_burst_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused,
+		   struct rte_eth_burst_mode *mode)
+{
+	const struct ibex_port *port = ibex_port_of(dev);
+
+	strlcpy(mode->info, port->datapath->choose_bursts(port).tx_mode, sizeof(mode->info));
+	return 0;
+}
+
+const struct eth_dev_ops ibex_dev_ops = {
+	.dev_infos_get = ibex_dev_info,
+	.dev_configure = ibex_dev_configure,
+	.dev_start = ibex_dev_start,
+	.dev_stop = ibex_dev_stop,
+	.dev_close = ibex_dev_close,
+	.is_removed = ibex_is_removed,
+	.link_update = ibex_link_update,
+	.mtu_set = ibex_mtu_set,
+	.mac_addr_set = ibex_mac_addr_set,
+	.promiscuous_enable = ibex_promiscuous_enable,
+	.promiscuous_disable = ibex_promiscuous_disable,
+	.allmulticast_enable = ibex_allmulticast_enable,
+	.allmulticast_disable = ibex_allmulticast_disable,
+	.dev_supported_ptypes_get = ibex_supported_ptypes,
+	.rss_hash_conf_get = ibex_rss_conf_get,
+	.reta_query = ibex_rss_reta_query,
+	.rx_queue_setup = ibex_rx_queue_setup,
+	.rx_queue_release = ibex_rx_queue_release,
+	.rxq_info_get = ibex_rx_queue_info,
+	.rx_burst_mode_get = ibex_rx_burst_mode,
+	.tx_queue_setup = ibex_tx_queue_setup,
+	.tx_queue_release = ibex_tx_queue_release,
+	.txq_info_get = ibex_tx_queue_info,
+	.tx_burst_mode_get = ibex_tx_burst_mode,
+	.stats_get = ibex_stats_get,
+	.stats_reset = ibex_stats_reset,
+	.xstats_get = ibex_xstats_get,
+	.xstats_get_names = ibex_xstats_get_names,
+	.xstats_reset = ibex_stats_reset,
+};

@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The Ethernet medium: frames go out as they are, and the kernel's interface keeps the link. */
+
+#include <net/if.h>
+#include <unistd.h>
+
+#include <rte_malloc.h>
+
+#include "ibex_ethernet.h"
+#include "ibex_netdev.h"
+
+/* The adapter's port takes 10,000 bytes, with header, VLAN tag and CRC. */
+#define MAX_MTU 9978
+
+static bool
+device_has(const struct ibex_port *port, const char *file)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/device/%s", port->adapter.context->device->ibdev_path,
+		 file);
+	return access(path, F_OK) == 0;
+}
+
+/* The embedded switch gives a virtual function or subfunction only what its netdev asks for. */
+static int
+tell_switch(struct ibex_port *port, const struct ibex_filter *filter)
+{
+	struct ibex_ethernet *ethernet = port->ethernet;
+	uint16_t flags = (filter->promiscuous ? IFF_PROMISC : 0) |
+			 (filter->all_multicast ? IFF_ALLMULTI : 0);
+	int ret;
+
+	if (ethernet->is_physical_function)
+		return 0;
+	ret = ibex_netdev_set_mac(port, &filter->mac);
+	if (ret == 0)
+		ret = ibex_netdev_change_flags(port, flags, ethernet->netdev_flags & ~flags);
+	if (ret == 0)
+		ethernet->netdev_flags = flags;
+	return ret;
+}
+
+static int
+ethernet_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac, bool promiscuous,
+		    bool all_multicast)
+{
+	struct ibex_ethernet *ethernet = port->ethernet;
+	const struct ibex_filter filter = {*mac, promiscuous, all_multicast};
+	int ret = tell_switch(port, &filter);
+
+	if (ret == 0 && ethernet->steering)
+		ret = ibex_steering_apply(port, &filter);
+	if (ret == 0)
+		ethernet->filter = filter;
+	else
+		tell_switch(port, &ethernet->filter);
+	return ret;
+}
+
+static void
+ethernet_close(struct ibex_port *port)
+{
+	if (port->ethernet->netdev_flags != 0 && !ibex_port_is_removed(port))
+		ibex_netdev_change_flags(port, 0, port->ethernet->netdev_flags);
+	rte_free(port->ethernet);
+}
+
+static int
+ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
+{
+	const struct rte_ibmgmt_port_info *info = rte_ibmgmt_port_info(port->mgmt);
+	struct rte_ether_addr *mac = port->data->mac_addrs;
+	int ret;
+
+	if (!port->adapter.is_mlx5) {
+		PORT_LOG(ERR, port, "%s is not an mlx5 device: name a ConnectX-4 or later",
+			 info->device);
+		return -ENOTSUP;
+	}
+	if (info->netdev[0] == '\0') {
+		PORT_LOG(
+			ERR, port,
+			"%s has no netdev in this network namespace: move it here, or run in its own",
+			info->name);
+		return -ENODEV;
+	}
+	port->datapath = &ibex_mlx5_datapath;
+	port->ethernet = rte_zmalloc("ibex_ethernet", sizeof(*port->ethernet), 0);
+	if (port->ethernet == NULL)
+		return ibex_no_memory(port, "a port");
+	port->ethernet->is_physical_function =
+		!device_has(port, "physfn") && !device_has(port, "sfnum");
+
+	ret = ibex_netdev_get_mac(port, mac);
+	port->ethernet->filter.mac = *mac;
+	if (ret == 0 && !rte_is_zero_ether_addr(&args->mac)) {
+		*mac = args->mac;
+		ret = ethernet_set_filter(port, mac, false, false);
+	}
+	if (ret < 0)
+		ethernet_close(port);
+	return ret;
+}
+
+static void
+ethernet_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
+{
+	info->if_index = if_nametoindex(rte_ibmgmt_port_info(port->mgmt)->netdev);
+	info->min_mtu = RTE_ETHER_MIN_MTU;
+	info->max_mtu = MAX_MTU;
+	ibex_rss_describe(port, info);
+}
+
+static int
+ethernet_set_mtu(struct ibex_port *port, uint16_t mtu)
+{
+	int present = ibex_netdev_get_mtu(port);
+
+	return present < 0 || present == mtu ? RTE_MIN(present, 0) : ibex_netdev_set_mtu(port, mtu);
+}
+
+static void
+ethernet_stop(struct ibex_port *port)
+{
+	port->ethernet->steering = false;
+	ibex_steering_clear(port);
+	ibex_rss_stop(port);
+}
+
+static int
+ethernet_start(struct ibex_port *port)
+{
+	int ret = ibex_netdev_get_mtu(port);
+
+	/* A port that was never given an MTU has 1,500, which is no reason to lower the kernel's.
+	 */
+	if (ret >= 0 && ret < port->data->mtu)
+		ret = ibex_netdev_set_mtu(port, port->data->mtu);
+	if (ret >= 0)
+		ret = ibex_netdev_change_flags(port, IFF_UP, 0);
+	if (ret < 0 || port->data->nb_rx_queues == 0)
+		return ret;
+
+	ret = ibex_rss_start(port);
+	if (ret == 0)
+		ret = ibex_steering_apply(port, &port->ethernet->filter);
+	if (ret < 0) {
+		ethernet_stop(port);
+		return ret;
+	}
+	port->ethernet->steering = true;
+	return 0;
+}
+
+static int
+ethernet_read_link(struct ibex_port *port, struct rte_eth_link *link)
+{
+	struct rte_ibmgmt_port_attr attr = {0};
+	int ret = rte_ibmgmt_port_query(port->mgmt, &attr, NULL);
+
+	if (ret == 0 && attr.state == RTE_IBMGMT_PORT_ACTIVE) {
+		link->link_status = RTE_ETH_LINK_UP;
+		ibex_netdev_get_speed(port, link);
+	}
+	return ret;
+}
+
+const struct ibex_medium ibex_ethernet_medium = {
+	.open = ethernet_open,
+	.close = ethernet_close,
+	.describe = ethernet_describe,
+	.configure = ibex_rss_configure,
+	.start = ethernet_start,
+	.stop = ethernet_stop,
+	.set_mtu = ethernet_set_mtu,
+	.set_filter = ethernet_set_filter,
+	.read_link = ethernet_read_link,
+};

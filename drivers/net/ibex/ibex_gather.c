@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <errno.h>
+
+#include "ibex_gather.h"
+
+static int
+drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter reason)
+{
+	ibex_queue_drop(&txq->queue, packet, reason);
+	return -EINVAL;
+}
+
+/* Pinned buffers are known only to their mbufs, so they get a key when a queue first meets one. */
+static bool
+key_may_come(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
+{
+	/* In this order, or the control thread could finish between the two. */
+	if (__atomic_load_n(&txq->wanted_pool, __ATOMIC_ACQUIRE) != NULL ||
+	    ibex_key_lookup(&txq->queue.keys, address, 1) > 0)
+		return true;
+	if (!ibex_pool_is_pinned(pool) || pool == txq->examined_pool)
+		return false;
+	txq->examined_pool = pool;
+	__atomic_store_n(&txq->wanted_pool, pool, __ATOMIC_RELEASE);
+	return true;
+}
+
+int
+ibex_txq_gather(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+		struct ibex_gather *gather)
+{
+	struct ibex_key_cache *keys = &txq->queue.keys;
+	uint32_t total = 0;
+
+	if (packet->pkt_len < RTE_ETHER_HDR_LEN)
+		return drop(txq, packet, IBEX_TX_TOO_SHORT);
+	if (packet->pkt_len > txq->max_length)
+		return drop(txq, packet, IBEX_TOO_LONG);
+
+	gather->count = 0;
+	for (const struct rte_mbuf *segment = packet; segment != NULL; segment = segment->next) {
+		uint32_t skipped = RTE_MIN(skip, (uint32_t)segment->data_len);
+		uintptr_t address = rte_pktmbuf_mtod_offset(segment, uintptr_t, skipped);
+		uint32_t left = segment->data_len - skipped;
+
+		skip -= skipped;
+		total += segment->data_len;
+		/* A buffer that spans two growths of the heap has two keys. */
+		while (left > 0) {
+			uint32_t length = ibex_key_lookup(keys, address, left);
+
+			if (length == 0)
+				return key_may_come(txq, segment->pool, address) ?
+					       -EAGAIN :
+					       drop(txq, packet, IBEX_TX_NO_KEY);
+			if (gather->count == IBEX_MAX_TX_SEGMENTS)
+				return drop(txq, packet, IBEX_TX_BAD_CHAIN);
+			gather->pieces[gather->count++] =
+				(struct ibv_sge){address, length, rte_be_to_cpu_32(keys->lkey)};
+			address += length;
+			left -= length;
+		}
+	}
+	return total == packet->pkt_len ? 0 : drop(txq, packet, IBEX_TX_BAD_CHAIN);
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Link state, and the events that the application may ask for. */
+
+#include <rte_cycles.h>
+
+#include "ibex.h"
+
+/* What rte_eth_link_get() promises. */
+#define LINK_WAIT_MS 9000
+#define LINK_POLL_MS 50
+
+/* The lock keeps an older reading from replacing a newer. */
+static void
+link_refresh(struct ibex_port *port)
+{
+	struct rte_eth_link link = {0};
+
+	pthread_mutex_lock(&port->link_lock);
+	if (ibex_port_is_removed(port) || port->medium->read_link(port, &link) < 0)
+		link = (struct rte_eth_link){.link_status = RTE_ETH_LINK_DOWN};
+	rte_eth_linkstatus_set(ibex_dev_of(port), &link);
+	pthread_mutex_unlock(&port->link_lock);
+}
+
+int
+ibex_link_update(struct rte_eth_dev *dev, int wait_to_complete)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	struct rte_eth_link link;
+
+	for (int waited_ms = 0;; waited_ms += LINK_POLL_MS) {
+		link_refresh(port);
+		rte_eth_linkstatus_get(dev, &link);
+		if (!wait_to_complete || link.link_status == RTE_ETH_LINK_UP ||
+		    waited_ms >= LINK_WAIT_MS || ibex_port_is_removed(port))
+			return 0;
+		rte_delay_us_sleep(LINK_POLL_MS * 1000);
+	}
+}
+
+/* The application may close the port in its callback, so that is the last to use it. */
+static void
+on_port_event(struct rte_ibmgmt_port *mgmt __rte_unused, const struct rte_ibmgmt_event *event,
+	      void *context)
+{
+	struct ibex_port *port = context;
+	const struct rte_eth_intr_conf *wanted = &port->data->dev_conf.intr_conf;
+
+	if (event->type == RTE_IBMGMT_EVENT_FATAL) {
+		PORT_LOG(ERR, port, "the device has failed or left: close the port");
+		__atomic_store_n(&port->removed, true, __ATOMIC_RELEASE);
+		link_refresh(port);
+		if (wanted->rmv)
+			rte_eth_dev_callback_process(ibex_dev_of(port), RTE_ETH_EVENT_INTR_RMV,
+						     NULL);
+	} else if (event->type == RTE_IBMGMT_EVENT_PORT_UP ||
+		   event->type == RTE_IBMGMT_EVENT_PORT_DOWN) {
+		link_refresh(port);
+		if (wanted->lsc)
+			rte_eth_dev_callback_process(ibex_dev_of(port), RTE_ETH_EVENT_INTR_LSC,
+						     NULL);
+	}
+}
+
+int
+ibex_link_subscribe(struct ibex_port *port)
+{
+	int ret = rte_ibmgmt_event_subscribe(port->mgmt, on_port_event, port);
+
+	return ret < 0 ? ibex_refusal(port, -ret, "subscribe to the port's events") : 0;
+}
+
+void
+ibex_link_unsubscribe(struct ibex_port *port)
+{
+	rte_ibmgmt_event_unsubscribe(port->mgmt, on_port_event, port);
+}

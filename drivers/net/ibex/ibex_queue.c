@@ -1,0 +1,349 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The life of a queue, whatever its datapath: setup, start, recovery, stop and release. */
+
+#include <rte_cycles.h>
+#include <rte_malloc.h>
+
+#include "ibex.h"
+
+/* A queue that cannot be restarted is tried again this seldom. */
+#define RESTART_RETRY_MS 1000
+
+static int
+queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue settings)
+{
+	struct ibex_queue *queue =
+		rte_zmalloc_socket("ibex_queue", size, RTE_CACHE_LINE_SIZE, settings.socket);
+
+	if (queue == NULL)
+		return ibex_no_memory(port, "a queue");
+	*queue = settings;
+	queue->port = port;
+	queue->descriptors = rte_align32pow2(settings.descriptors);
+	ibex_key_cache_reset(&queue->keys, &port->keys);
+	__atomic_store_n(slot, queue, __ATOMIC_RELEASE);
+	return 0;
+}
+
+static int
+refuse_deferred_start(const struct ibex_port *port)
+{
+	PORT_LOG(ERR, port, "queues start with their port: clear deferred_start");
+	return -ENOTSUP;
+}
+
+/* How many mbufs the longest frame takes, or a negative errno. */
+static int
+rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu)
+{
+	uint32_t length = ibex_frame_length(mtu);
+	uint32_t segments = (length + room - 1) / room;
+
+	if (segments > 1 && (offloads & RTE_ETH_RX_OFFLOAD_SCATTER) == 0) {
+		PORT_LOG(ERR, port,
+			 "MTU %u needs %u bytes, but an mbuf has room for %u: "
+			 "enable the scatter offload, or use larger mbufs",
+			 mtu, length, room);
+		return -EINVAL;
+	}
+	if (segments > IBEX_MAX_RX_SEGMENTS) {
+		PORT_LOG(ERR, port, "MTU %u needs %u mbufs a frame, more than %u: use larger mbufs",
+			 mtu, segments, IBEX_MAX_RX_SEGMENTS);
+		return -EINVAL;
+	}
+	return segments;
+}
+
+int
+ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+		    unsigned int socket, const struct rte_eth_rxconf *conf,
+		    struct rte_mempool *pool)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	uint16_t room = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
+	struct ibex_queue settings = {
+		.index = index,
+		.descriptors = descriptors,
+		.socket = socket,
+		.offloads = conf->offloads | dev->data->dev_conf.rxmode.offloads,
+	};
+	struct ibex_rxq *rxq;
+	int ret;
+
+	if (conf->rx_deferred_start)
+		return refuse_deferred_start(port);
+	ret = rx_segments(port, room, settings.offloads, dev->data->mtu);
+	if (ret >= 0)
+		ret = queue_create(port, &dev->data->rx_queues[index], port->datapath->rxq_size,
+				   settings);
+	if (ret < 0)
+		return ret;
+	rxq = dev->data->rx_queues[index];
+	rxq->pool = pool;
+	rxq->buffer_room = room;
+	return 0;
+}
+
+int
+ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+		    unsigned int socket, const struct rte_eth_txconf *conf)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	struct ibex_queue settings = {
+		.index = index,
+		.descriptors = descriptors,
+		.socket = socket,
+		.offloads = conf->offloads | dev->data->dev_conf.txmode.offloads,
+	};
+
+	if (conf->tx_deferred_start)
+		return refuse_deferred_start(port);
+	return queue_create(port, &dev->data->tx_queues[index], port->datapath->txq_size, settings);
+}
+
+static void
+queue_release(struct ibex_port *port, void **slot, uint64_t *retired)
+{
+	void *queue = *slot;
+
+	if (queue == NULL)
+		return;
+	ibex_stats_retire_queue(port, slot, retired);
+	rte_free(queue);
+}
+
+void
+ibex_rx_queue_release(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+
+	queue_release(port, &dev->data->rx_queues[index], port->stats.retired_rx);
+}
+
+void
+ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+
+	queue_release(port, &dev->data->tx_queues[index], port->stats.retired_tx);
+}
+
+void
+ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info)
+{
+	const struct ibex_rxq *rxq = dev->data->rx_queues[index];
+
+	info->mp = rxq->pool;
+	info->nb_desc = rxq->queue.descriptors;
+	info->rx_buf_size = rxq->buffer_room;
+	info->scattered_rx = ibex_frame_length(dev->data->mtu) > rxq->buffer_room;
+	info->conf.rx_drop_en = 1;
+	info->conf.offloads = rxq->queue.offloads;
+}
+
+void
+ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info)
+{
+	const struct ibex_txq *txq = dev->data->tx_queues[index];
+
+	info->nb_desc = txq->queue.descriptors;
+	info->conf.offloads = txq->queue.offloads;
+}
+
+int
+ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu)
+{
+	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
+		const struct ibex_rxq *rxq = port->data->rx_queues[i];
+		int segments;
+
+		/* The application may yet set the queues of a stopped port up anew. */
+		if (rxq == NULL || !port->data->dev_started)
+			continue;
+		segments = rx_segments(port, rxq->buffer_room, rxq->queue.offloads, mtu);
+		if (segments < 0)
+			return segments;
+		if (segments > rxq->segments) {
+			PORT_LOG(ERR, port,
+				 "MTU %u needs longer Rx descriptors: stop the port first", mtu);
+			return -EBUSY;
+		}
+	}
+	return 0;
+}
+
+void
+ibex_queues_set_mtu(struct ibex_port *port, uint16_t mtu)
+{
+	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
+		struct ibex_txq *txq = port->data->tx_queues[i];
+
+		if (txq != NULL)
+			__atomic_store_n(&txq->max_length, ibex_frame_length(mtu),
+					 __ATOMIC_RELAXED);
+	}
+}
+
+uint32_t
+ibex_rxq_frames(const struct ibex_rxq *rxq)
+{
+	return RTE_MAX(rxq->queue.descriptors / rte_align32pow2(rxq->segments),
+		       (uint32_t)IBEX_MIN_DESCRIPTORS);
+}
+
+int
+ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed)
+{
+	PORT_LOG(
+		ERR, rxq->queue.port,
+		"Rx queue %u needs %u mbufs, but pool %s has %u left: enlarge it, or shorten the ring",
+		rxq->queue.index, needed, rxq->pool->name, rte_mempool_avail_count(rxq->pool));
+	return -ENOMEM;
+}
+
+static int
+queue_prepare(struct ibex_port *port, struct ibex_queue *queue, const char *direction,
+	      uint16_t index)
+{
+	if (queue == NULL) {
+		PORT_LOG(ERR, port, "%s queue %u is not set up: set it up, or configure fewer",
+			 direction, index);
+		return -EINVAL;
+	}
+	ibex_key_cache_reset(&queue->keys, &port->keys);
+	port->adapter.ring_socket = queue->socket;
+	return 0;
+}
+
+static int
+rxq_start(struct ibex_port *port, uint16_t index)
+{
+	struct ibex_rxq *rxq = port->data->rx_queues[index];
+	int ret = queue_prepare(port, port->data->rx_queues[index], "Rx", index);
+
+	if (ret == 0)
+		ret = rx_segments(port, rxq->buffer_room, rxq->queue.offloads, port->data->mtu);
+	if (ret < 0)
+		return ret;
+	rxq->segments = ret;
+	ret = ibex_keys_add_pool(port, rxq->pool);
+	if (ret == 0)
+		ret = port->datapath->rxq_start(rxq);
+	if (ret < 0)
+		return ret;
+	port->data->scattered_rx |= rxq->segments > 1;
+	port->data->rx_queue_state[index] = RTE_ETH_QUEUE_STATE_STARTED;
+	ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_RUNNING);
+	return 0;
+}
+
+static int
+txq_start(struct ibex_port *port, uint16_t index)
+{
+	struct ibex_txq *txq = port->data->tx_queues[index];
+	int ret = queue_prepare(port, port->data->tx_queues[index], "Tx", index);
+
+	if (ret == 0)
+		ret = port->datapath->txq_start(txq);
+	if (ret < 0)
+		return ret;
+	txq->wanted_pool = NULL;
+	txq->examined_pool = NULL;
+	port->data->tx_queue_state[index] = RTE_ETH_QUEUE_STATE_STARTED;
+	ibex_queue_set_state(&txq->queue, IBEX_QUEUE_RUNNING);
+	return 0;
+}
+
+int
+ibex_queues_start(struct ibex_port *port)
+{
+	int ret = 0;
+
+	port->data->scattered_rx = 0;
+	ibex_queues_set_mtu(port, port->data->mtu);
+	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++)
+		ret = rxq_start(port, i);
+	for (uint16_t i = 0; i < port->data->nb_tx_queues && ret == 0; i++)
+		ret = txq_start(port, i);
+	if (ret < 0)
+		ibex_queues_stop(port);
+	return ret;
+}
+
+void
+ibex_queues_stop(struct ibex_port *port)
+{
+	struct rte_eth_dev_data *data = port->data;
+
+	for (uint16_t i = data->nb_tx_queues; i-- > 0;) {
+		if (data->tx_queue_state[i] != RTE_ETH_QUEUE_STATE_STARTED)
+			continue;
+		port->datapath->txq_stop(data->tx_queues[i]);
+		ibex_queue_set_state(data->tx_queues[i], IBEX_QUEUE_STOPPED);
+		data->tx_queue_state[i] = RTE_ETH_QUEUE_STATE_STOPPED;
+	}
+	for (uint16_t i = data->nb_rx_queues; i-- > 0;) {
+		if (data->rx_queue_state[i] != RTE_ETH_QUEUE_STATE_STARTED)
+			continue;
+		port->datapath->rxq_stop(data->rx_queues[i]);
+		ibex_queue_set_state(data->rx_queues[i], IBEX_QUEUE_STOPPED);
+		data->rx_queue_state[i] = RTE_ETH_QUEUE_STATE_STOPPED;
+	}
+}
+
+/* Whether the control thread should restart this queue now. */
+static bool
+queue_wants_restart(struct ibex_queue *queue)
+{
+	if (ibex_port_is_removed(queue->port))
+		ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
+	return ibex_queue_state(queue) == IBEX_QUEUE_FAILED &&
+	       rte_get_timer_cycles() >= queue->next_restart_cycles;
+}
+
+static void
+queue_restart_done(struct ibex_queue *queue, int ret)
+{
+	if (ret == 0)
+		ibex_queue_set_state(queue, IBEX_QUEUE_RESTARTED);
+	else
+		queue->next_restart_cycles =
+			rte_get_timer_cycles() + rte_get_timer_hz() * RESTART_RETRY_MS / MS_PER_S;
+}
+
+void
+ibex_queues_serve(struct ibex_port *port)
+{
+	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
+		struct ibex_rxq *rxq = port->data->rx_queues[i];
+
+		if (queue_wants_restart(&rxq->queue))
+			queue_restart_done(&rxq->queue, port->datapath->rxq_restart(rxq));
+	}
+	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
+		struct ibex_txq *txq = port->data->tx_queues[i];
+		struct rte_mempool *pool = __atomic_load_n(&txq->wanted_pool, __ATOMIC_ACQUIRE);
+
+		if (queue_wants_restart(&txq->queue))
+			queue_restart_done(&txq->queue, port->datapath->txq_restart(txq));
+		if (pool != NULL) {
+			ibex_keys_add_pool(port, pool);
+			__atomic_store_n(&txq->wanted_pool, NULL, __ATOMIC_RELEASE);
+		}
+	}
+}
+
+enum ibex_queue_state
+ibex_txq_refresh(struct ibex_txq *txq)
+{
+	struct ibex_key_cache *keys = &txq->queue.keys;
+
+	if (ibex_key_cache_is_stale(keys)) {
+		ibex_key_cache_reset(keys, keys->table);
+		txq->examined_pool = NULL;
+	}
+	return ibex_queue_state(&txq->queue);
+}

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What a queue is on every datapath. Each datapath's own queue starts with one of these. */
+
+#ifndef IBEX_QUEUE_H
+#define IBEX_QUEUE_H
+
+#include <rte_ethdev.h>
+#include <rte_mbuf.h>
+
+#include "ibex_keys.h"
+
+#define IBEX_MIN_DESCRIPTORS 64
+#define IBEX_MAX_DESCRIPTORS 16384
+#define IBEX_DEFAULT_DESCRIPTORS 512
+
+/* Buffers for one received frame: enough for 9 KiB in the smallest usual mbufs. */
+#define IBEX_MAX_RX_SEGMENTS 32
+
+/*
+ * A burst makes no system call, so it shares the recovery of a queue with the control thread. The
+ * mbufs stay the burst's business, as their pool may allow no second thread.
+ */
+enum ibex_queue_state {
+	IBEX_QUEUE_STOPPED,
+	IBEX_QUEUE_RUNNING,
+	IBEX_QUEUE_FAILED, /* set by a burst: the control thread restarts the adapter's queue */
+	IBEX_QUEUE_RESTARTED, /* set by the control thread: the next burst resets the rings */
+};
+
+/* Why a queue lost a packet, and its other events. ibex_stats.c names them. */
+enum ibex_queue_counter {
+	IBEX_PACKETS,
+	IBEX_BYTES,
+	IBEX_TOO_LONG,
+	IBEX_COMPLETION_ERRORS,
+	IBEX_STOP_DISCARDS,
+	IBEX_RECOVERIES,
+	IBEX_RX_NO_MBUF,
+	IBEX_TX_TOO_SHORT,
+	IBEX_TX_BAD_CHAIN,
+	IBEX_TX_NO_KEY,
+	IBEX_QUEUE_COUNTERS
+};
+
+struct ibex_queue {
+	enum ibex_queue_state state;
+	uint64_t counters[IBEX_QUEUE_COUNTERS]; /* written by the queue's bursts alone */
+	struct ibex_key_cache keys;
+
+	struct ibex_port *port;
+	uint16_t index;
+	uint16_t descriptors;
+	int socket;
+	uint64_t offloads;
+	uint64_t baseline[IBEX_QUEUE_COUNTERS];
+	uint64_t next_restart_cycles;
+};
+
+struct ibex_rxq {
+	struct ibex_queue queue;
+	struct rte_mempool *pool;
+	uint16_t buffer_room; /* bytes that the adapter may write into one mbuf */
+	uint16_t segments; /* mbufs that the longest frame takes */
+	struct ibv_wq *wq; /* what steering points to, on Ethernet */
+};
+
+struct ibex_txq {
+	struct ibex_queue queue;
+	uint32_t max_length; /* of a frame */
+	/* A pool of pinned buffers that the control thread should register, and the last it did. */
+	struct rte_mempool *wanted_pool;
+	struct rte_mempool *examined_pool;
+};
+
+int ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+			unsigned int socket, const struct rte_eth_rxconf *conf,
+			struct rte_mempool *pool);
+int ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+			unsigned int socket, const struct rte_eth_txconf *conf);
+void ibex_rx_queue_release(struct rte_eth_dev *dev, uint16_t index);
+void ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index);
+void ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info);
+void ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
+
+int ibex_queues_start(struct ibex_port *port);
+void ibex_queues_stop(struct ibex_port *port);
+
+/* Check that every Rx queue can take frames of this MTU. */
+int ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu);
+void ibex_queues_set_mtu(struct ibex_port *port, uint16_t mtu);
+
+/* The control thread's part: what the bursts asked for. */
+void ibex_queues_serve(struct ibex_port *port);
+
+/* How many frames the ring of a starting Rx queue holds: its descriptors count mbufs. */
+uint32_t ibex_rxq_frames(const struct ibex_rxq *rxq);
+
+/* Log that the pool could not fill the ring, and return -ENOMEM. */
+int ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed);
+
+/* Forget keys that may have gone, and return the queue's state. */
+enum ibex_queue_state ibex_txq_refresh(struct ibex_txq *txq);
+
+static inline enum ibex_queue_state
+ibex_queue_state(const struct ibex_queue *queue)
+{
+	return __atomic_load_n(&queue->state, __ATOMIC_ACQUIRE);
+}
+
+static inline void
+ibex_queue_set_state(struct ibex_queue *queue, enum ibex_queue_state state)
+{
+	__atomic_store_n(&queue->state, state, __ATOMIC_RELEASE);
+}
+
+/* One thread writes, so only the store need be atomic, for those that read. */
+static inline void
+ibex_queue_count(struct ibex_queue *queue, enum ibex_queue_counter counter, uint64_t amount)
+{
+	__atomic_store_n(&queue->counters[counter], queue->counters[counter] + amount,
+			 __ATOMIC_RELAXED);
+}
+
+static inline void
+ibex_queue_drop(struct ibex_queue *queue, struct rte_mbuf *packet, enum ibex_queue_counter reason)
+{
+	ibex_queue_count(queue, reason, 1);
+	rte_pktmbuf_free(packet);
+}
+
+/* A fault that keeps coming back is logged ever more seldom. */
+static inline bool
+ibex_queue_should_log_restart(const struct ibex_queue *queue)
+{
+	return rte_is_power_of_2(queue->counters[IBEX_RECOVERIES] + 1);
+}
+
+static inline bool
+ibex_pool_is_pinned(struct rte_mempool *pool)
+{
+	return (rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0;
+}
+
+#endif /* IBEX_QUEUE_H */

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include "ibex_raw.h"
+
+static int
+wq_set_state(struct ibv_wq *wq, enum ibv_wq_state state)
+{
+	struct ibv_wq_attr attr = {.attr_mask = IBV_WQ_ATTR_STATE, .wq_state = state};
+
+	return ibv_modify_wq(wq, &attr);
+}
+
+int
+ibex_wq_make_ready(struct ibex_rxq *rxq)
+{
+	int error = 0;
+
+	if (rxq->wq->state != IBV_WQS_RESET)
+		error = wq_set_state(rxq->wq, IBV_WQS_RESET);
+	/* Firmware wants to be told the present state, and the kernel knows of no failure. */
+	if (error != 0) {
+		struct ibv_wq_attr attr = {
+			.attr_mask = IBV_WQ_ATTR_STATE | IBV_WQ_ATTR_CURR_STATE,
+			.wq_state = IBV_WQS_RESET,
+			.curr_wq_state = IBV_WQS_ERR,
+		};
+
+		error = ibv_modify_wq(rxq->wq, &attr);
+	}
+	if (error == 0)
+		error = wq_set_state(rxq->wq, IBV_WQS_RDY);
+	if (error != 0)
+		return ibex_refusal(rxq->queue.port, error, "start Rx queue %u", rxq->queue.index);
+	return 0;
+}
+
+int
+ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t segments)
+{
+	struct ibex_port *port = rxq->queue.port;
+	struct ibv_wq_init_attr attr = {
+		.wq_type = IBV_WQT_RQ,
+		.max_wr = size,
+		.max_sge = segments,
+		.pd = port->adapter.pd,
+		.cq = cq,
+	};
+
+	rxq->wq = ibv_create_wq(port->adapter.context, &attr);
+	if (rxq->wq == NULL)
+		return ibex_refusal(port, errno, "create Rx queue %u", rxq->queue.index);
+	return ibex_wq_make_ready(rxq);
+}
+
+void
+ibex_wq_destroy(struct ibex_rxq *rxq)
+{
+	if (rxq->wq != NULL)
+		ibv_destroy_wq(rxq->wq);
+	rxq->wq = NULL;
+}
+
+int
+ibex_raw_qp_make_ready(struct ibex_port *port, struct ibv_qp *qp)
+{
+	static const enum ibv_qp_state steps[] = {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR,
+						  IBV_QPS_RTS};
+
+	for (size_t i = qp->state == IBV_QPS_RESET ? 1 : 0; i < RTE_DIM(steps); i++) {
+		struct ibv_qp_attr attr = {.qp_state = steps[i],
+					   .port_num = port->adapter.port_num};
+		int error = ibv_modify_qp(
+			qp, &attr, IBV_QP_STATE | (steps[i] == IBV_QPS_INIT ? IBV_QP_PORT : 0));
+
+		if (error != 0)
+			return ibex_refusal(port, error, "start a Tx queue");
+	}
+	return 0;
+}
+
+int
+ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, uint32_t size, uint32_t segments,
+		   struct ibv_qp **qp)
+{
+	struct ibv_qp_init_attr attr = {
+		.send_cq = cq,
+		.recv_cq = cq,
+		.cap = {.max_send_wr = size, .max_send_sge = segments},
+		.qp_type = IBV_QPT_RAW_PACKET,
+	};
+
+	*qp = ibv_create_qp(port->adapter.pd, &attr);
+	if (*qp == NULL)
+		return ibex_refusal(port, errno, "create a raw packet queue");
+	return ibex_raw_qp_make_ready(port, *qp);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The verbs objects behind raw Ethernet queues. */
+
+#ifndef IBEX_RAW_H
+#define IBEX_RAW_H
+
+#include "ibex.h"
+
+/* Create rxq->wq, ready to receive. It needs ibex_wq_destroy() even after a failure. */
+int ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t segments);
+void ibex_wq_destroy(struct ibex_rxq *rxq);
+
+/* From any state. The WQ is then empty, and its index 0. */
+int ibex_wq_make_ready(struct ibex_rxq *rxq);
+
+/* Create a QP that only sends. If *qp is set, it needs destroying even after a failure. */
+int ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, uint32_t size, uint32_t segments,
+		       struct ibv_qp **qp);
+int ibex_raw_qp_make_ready(struct ibex_port *port, struct ibv_qp *qp);
+
+#endif /* IBEX_RAW_H */

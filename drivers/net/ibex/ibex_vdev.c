@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* How a port comes and goes. */
+
+#include <stdlib.h>
+
+#include <ethdev_vdev.h>
+#include <rte_malloc.h>
+
+#include <ibmgmt_driver.h>
+#include <ibmgmt_query.h>
+
+#include "ibex.h"
+
+static void
+describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
+{
+	const struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
+	char mac[RTE_ETHER_ADDR_FMT_SIZE];
+
+	rte_ether_format_addr(mac, sizeof(mac), port->data->mac_addrs);
+	ibmgmt_add_text(fields, "Datapath", "%s", port->datapath->name);
+	ibmgmt_add_text(fields, "MAC", "%s", mac);
+}
+
+static int
+find_device(struct ibex_port *port, const char *devargs, struct ibex_devargs *args)
+{
+	struct rte_ibmgmt_error error;
+	int ret = ibex_devargs_parse(devargs, args, &error);
+
+	if (ret == 0)
+		ret = rte_ibmgmt_port_open(args->device, args->port_num, &port->mgmt, &error);
+	if (ret < 0) {
+		PORT_LOG(ERR, port, "%s", error.message);
+		return ret;
+	}
+	if (rte_ibmgmt_port_info(port->mgmt)->link_layer != RTE_IBMGMT_LINK_ETHERNET) {
+		PORT_LOG(ERR, port, "%s is an InfiniBand port: name an Ethernet port",
+			 rte_ibmgmt_port_info(port->mgmt)->name);
+		rte_ibmgmt_port_close(port->mgmt);
+		return -ENOTSUP;
+	}
+	port->medium = &ibex_ethernet_medium;
+	return 0;
+}
+
+static int
+port_open(struct ibex_port *port, const char *devargs)
+{
+	struct ibex_devargs args;
+	int ret;
+
+	port->data->mac_addrs = rte_zmalloc("ibex_mac", sizeof(*port->data->mac_addrs), 0);
+	if (port->data->mac_addrs == NULL)
+		return ibex_no_memory(port, "a port");
+	ret = find_device(port, devargs, &args);
+	if (ret < 0)
+		return ret;
+	ret = ibex_adapter_open(port);
+	if (ret < 0)
+		goto close_mgmt;
+	ret = ibex_stats_open(port);
+	if (ret < 0)
+		goto close_adapter;
+	ret = port->medium->open(port, &args);
+	if (ret < 0)
+		goto close_stats;
+	ret = ibex_link_subscribe(port);
+	if (ret < 0)
+		goto close_medium;
+	ibmgmt_ethdev_bind(port->data->port_id, port->mgmt, describe_port);
+	return 0;
+
+close_medium:
+	port->medium->close(port);
+close_stats:
+	ibex_stats_close(port);
+close_adapter:
+	ibex_adapter_close(port);
+close_mgmt:
+	rte_ibmgmt_port_close(port->mgmt);
+	return ret;
+}
+
+int
+ibex_dev_close(struct rte_eth_dev *dev)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+
+	ibmgmt_ethdev_unbind(dev->data->port_id);
+	ibex_link_unsubscribe(port);
+	ibex_dev_stop(dev);
+	for (uint16_t i = 0; i < dev->data->nb_rx_queues; i++)
+		ibex_rx_queue_release(dev, i);
+	for (uint16_t i = 0; i < dev->data->nb_tx_queues; i++)
+		ibex_tx_queue_release(dev, i);
+	port->medium->close(port);
+	ibex_stats_close(port);
+	ibex_adapter_close(port);
+	rte_ibmgmt_port_close(port->mgmt);
+	pthread_mutex_destroy(&port->link_lock);
+	return 0;
+}
+
+static int
+ibex_probe(struct rte_vdev_device *vdev)
+{
+	struct rte_eth_dev *dev;
+	struct ibex_port *port;
+	int ret;
+
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
+		IBEX_LOG(ERR, "%s: a secondary process cannot use this port: use it in the primary",
+			 rte_vdev_device_name(vdev));
+		return -ENOTSUP;
+	}
+	dev = rte_eth_vdev_allocate(vdev, sizeof(*port));
+	if (dev == NULL) {
+		IBEX_LOG(ERR, "%s: no room for another port: close one, or give DPDK more memory",
+			 rte_vdev_device_name(vdev));
+		return -ENOMEM;
+	}
+	port = ibex_port_of(dev);
+	port->data = dev->data;
+	pthread_mutex_init(&port->link_lock, NULL);
+	dev->data->dev_flags |= RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV;
+	ret = port_open(port, rte_vdev_device_args(vdev));
+	if (ret < 0) {
+		pthread_mutex_destroy(&port->link_lock);
+		rte_eth_dev_release_port(dev);
+		return ret;
+	}
+	vdev->device.numa_node = dev->data->numa_node;
+	dev->dev_ops = &ibex_dev_ops;
+	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
+	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
+	ibex_link_update(dev, 0);
+	rte_eth_dev_probing_finish(dev);
+	PORT_LOG(INFO, port, "%s, %s datapath", rte_ibmgmt_port_info(port->mgmt)->name,
+		 port->datapath->name);
+	return 0;
+}
+
+/* NULL once the application has closed the port. */
+static struct rte_eth_dev *
+dev_of_vdev(const struct rte_vdev_device *vdev)
+{
+	return rte_eth_dev_allocated(rte_vdev_device_name(vdev));
+}
+
+static int
+ibex_remove(struct rte_vdev_device *vdev)
+{
+	struct rte_eth_dev *dev = dev_of_vdev(vdev);
+
+	if (dev == NULL)
+		return 0;
+	ibex_dev_close(dev);
+	return rte_eth_dev_release_port(dev);
+}
+
+static int
+dma_result(int ret)
+{
+	if (ret == 0)
+		return 0;
+	rte_errno = -ret;
+	return -1;
+}
+
+/* The adapter works in virtual addresses, so the IOVA does not matter. */
+static int
+ibex_dma_map(struct rte_vdev_device *vdev, void *start, uint64_t iova __rte_unused, size_t length)
+{
+	struct rte_eth_dev *dev = dev_of_vdev(vdev);
+
+	return dma_result(dev != NULL ? ibex_keys_map(ibex_port_of(dev), start, length) : -ENODEV);
+}
+
+static int
+ibex_dma_unmap(struct rte_vdev_device *vdev, void *start, uint64_t iova __rte_unused, size_t length)
+{
+	struct rte_eth_dev *dev = dev_of_vdev(vdev);
+
+	return dma_result(dev != NULL ? ibex_keys_unmap(ibex_port_of(dev), start, length) : 0);
+}
+
+static struct rte_vdev_driver ibex_driver = {
+	.probe = ibex_probe,
+	.remove = ibex_remove,
+	.dma_map = ibex_dma_map,
+	.dma_unmap = ibex_dma_unmap,
+};
+
+RTE_PMD_REGISTER_VDEV(net_ibex, ibex_driver);
+RTE_PMD_REGISTER_PARAM_STRING(net_ibex, IBEX_DEVARGS_USAGE);
+RTE_LOG_REGISTER(ibex_logtype, pmd.net.ibex, NOTICE);

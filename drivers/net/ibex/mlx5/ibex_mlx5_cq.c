@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include "ibex_mlx5_cq.h"
+#include "ibex.h"
+
+int
+ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size, bool compressed)
+{
+	/* libmlx5 adds one entry, then rounds up to a power of two. */
+	struct ibv_cq_init_attr_ex attr = {.cqe = size - 1};
+	struct mlx5dv_cq_init_attr mlx5_attr = {
+		.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE |
+			     (compressed ? MLX5DV_CQ_INIT_ATTR_MASK_COMPRESSED_CQE : 0),
+		.cqe_size = sizeof(union cq_slot),
+		.cqe_comp_res_format = MLX5DV_CQE_RES_FORMAT_HASH,
+	};
+	struct mlx5dv_cq ring = {0};
+	struct mlx5dv_obj object = {.cq.out = &ring};
+	struct ibv_cq_ex *created;
+	int error;
+
+	created = mlx5dv_create_cq(port->adapter.context, &attr, &mlx5_attr);
+	if (created == NULL)
+		return ibex_refusal(port, errno, "create a completion queue");
+	object.cq.in = ibv_cq_ex_to_cq(created);
+	error = mlx5dv_init_obj(&object, MLX5DV_OBJ_CQ);
+	if (error == 0 && ring.cqe_size != sizeof(union cq_slot))
+		error = EOPNOTSUPP;
+	if (error != 0) {
+		ibv_destroy_cq(object.cq.in);
+		return ibex_refusal(port, error, "map a completion queue of 64-byte entries");
+	}
+	*cq = (struct ibex_cq){
+		.slots = ring.buf,
+		.record = ring.dbrec,
+		.size = ring.cqe_cnt,
+		.verbs = object.cq.in,
+	};
+	return 0;
+}
+
+void
+ibex_cq_destroy(struct ibex_cq *cq)
+{
+	if (cq->verbs != NULL)
+		ibv_destroy_cq(cq->verbs);
+	cq->verbs = NULL;
+}
+
+const char *
+ibex_cqe_syndrome_name(uint8_t syndrome)
+{
+	switch (syndrome) {
+	case MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR:
+		return "bad length";
+	case MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR:
+		return "bad descriptor";
+	case MLX5_CQE_SYNDROME_LOCAL_PROT_ERR:
+		return "a buffer lies outside its memory key";
+	case MLX5_CQE_SYNDROME_WR_FLUSH_ERR:
+		return "flushed";
+	case MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR:
+		return "memory access refused";
+	default:
+		return "unexpected error";
+	}
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* A completion queue, read directly. */
+
+#ifndef IBEX_MLX5_CQ_H
+#define IBEX_MLX5_CQ_H
+
+#include <stdbool.h>
+
+#include <rte_atomic.h>
+
+#include "ibex_mlx5_hw.h"
+
+struct ibex_port;
+
+struct ibex_cq {
+	union cq_slot *slots;
+	volatile rte_be32_t *record;
+	uint32_t index; /* of the next CQE; never masked */
+	uint32_t size;
+	struct ibv_cq *verbs;
+};
+
+int ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size, bool compressed);
+void ibex_cq_destroy(struct ibex_cq *cq);
+
+/* The meaning of an error CQE's syndrome. */
+const char *ibex_cqe_syndrome_name(uint8_t syndrome);
+
+static inline union cq_slot *
+ibex_cq_slot(const struct ibex_cq *cq, uint32_t index)
+{
+	return &cq->slots[index & (cq->size - 1)];
+}
+
+/* The owner bit that marks a CQE as ours flips with each lap of the ring. */
+static inline uint8_t
+ibex_cq_owner(const struct ibex_cq *cq, uint32_t index)
+{
+	return (index & cq->size) != 0;
+}
+
+static inline uint8_t
+ibex_cqe_op_own(const struct cqe *cqe)
+{
+	return *(const volatile uint8_t *)&cqe->op_own;
+}
+
+/* One test for: it is ours, it reports success, and it is not compressed. */
+static inline bool
+ibex_cqe_is_plain(uint8_t op_own, uint8_t owner)
+{
+	return (op_own & (CQE_OPCODE_ABNORMAL | CQE_FORMAT_MASK | MLX5_CQE_OWNER_MASK)) == owner;
+}
+
+/* The next CQE of any kind, or NULL. */
+static inline const struct cqe *
+ibex_cq_peek(const struct ibex_cq *cq)
+{
+	const struct cqe *cqe = &ibex_cq_slot(cq, cq->index)->cqe;
+	uint8_t op_own = ibex_cqe_op_own(cqe);
+
+	if ((op_own & MLX5_CQE_OWNER_MASK) != ibex_cq_owner(cq, cq->index) ||
+	    op_own >= CQE_INVALIDATED)
+		return NULL;
+	/* The adapter writes the owner last, so the other fields are read after it. */
+	rte_io_rmb();
+	return cqe;
+}
+
+static inline bool
+ibex_cqe_is_error(const struct cqe *cqe)
+{
+	return (cqe->op_own & CQE_OPCODE_ABNORMAL) != 0;
+}
+
+static inline bool
+ibex_cqe_is_title(const struct cqe *cqe)
+{
+	return (cqe->op_own & (CQE_OPCODE_ABNORMAL | CQE_FORMAT_MASK)) == CQE_FORMAT_COMPRESSED;
+}
+
+/* Give the consumed slots back. The adapter may overwrite them at once, so finish with them. */
+static inline void
+ibex_cq_publish(const struct ibex_cq *cq)
+{
+	rte_atomic_thread_fence(__ATOMIC_RELEASE);
+	rte_io_wmb();
+	cq->record[CQ_CONSUMER_RECORD] = rte_cpu_to_be_32(cq->index & CQ_INDEX_MASK);
+}
+
+#endif /* IBEX_MLX5_CQ_H */

@@ -1,0 +1,353 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* A direct Rx queue outside its fast loop: start and stop, errors, and scattered frames. */
+
+#include <rte_malloc.h>
+
+#include "ibex_checksum.h"
+#include "ibex_mlx5.h"
+#include "ibex_raw.h"
+#include "ibex_rss.h"
+
+static uint32_t
+packet_type_of(unsigned int headers)
+{
+	uint32_t type = RTE_PTYPE_L2_ETHER;
+
+	switch (headers >> CQE_HEADERS_L3_SHIFT & CQE_HEADERS_L3_MASK) {
+	case MLX5_CQE_L3_HDR_TYPE_IPV4:
+		type |= RTE_PTYPE_L3_IPV4_EXT_UNKNOWN;
+		break;
+	case MLX5_CQE_L3_HDR_TYPE_IPV6:
+		type |= RTE_PTYPE_L3_IPV6_EXT_UNKNOWN;
+		break;
+	default:
+		return type;
+	}
+	if ((headers & CQE_HEADERS_FRAGMENT) != 0)
+		return type | RTE_PTYPE_L4_FRAG;
+	switch (headers >> CQE_HEADERS_L4_SHIFT & CQE_HEADERS_L4_MASK) {
+	case CQE_L4_TCP:
+	case CQE_L4_TCP_ACK:
+	case CQE_L4_TCP_ACK_AND_DATA:
+		return type | RTE_PTYPE_L4_TCP;
+	case CQE_L4_UDP:
+		return type | RTE_PTYPE_L4_UDP;
+	default:
+		return type | RTE_PTYPE_L4_NONFRAG;
+	}
+}
+
+/*
+ * The adapter vouches for a checksum or does not, and gives no reason. So BAD here is only a
+ * doubt, which ibex_mlx5_rx_deliver_slowly() settles.
+ */
+static uint64_t
+checksum_flags_of(uint32_t packet_type, unsigned int checks)
+{
+	uint32_t l4_type = packet_type & RTE_PTYPE_L4_MASK;
+	uint64_t flags = 0;
+
+	if ((packet_type & RTE_PTYPE_L3_MASK) != 0 && (checks & MLX5_CQE_L3_OK) != 0)
+		flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD;
+	else if (RTE_ETH_IS_IPV4_HDR(packet_type))
+		flags |= RTE_MBUF_F_RX_IP_CKSUM_BAD;
+	if (l4_type == RTE_PTYPE_L4_TCP || l4_type == RTE_PTYPE_L4_UDP)
+		flags |= (checks & MLX5_CQE_L4_OK) != 0 ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
+							  RTE_MBUF_F_RX_L4_CKSUM_BAD;
+	return flags;
+}
+
+static void
+kinds_init(struct ibex_mlx5_rxq *q)
+{
+	const struct ibex_queue *queue = &q->rxq.queue;
+
+	for (unsigned int i = 0; i < RX_KINDS; i++) {
+		struct rx_fields *kind = &q->kinds[i];
+
+		*kind = (struct rx_fields){
+			.data_off = RTE_PKTMBUF_HEADROOM,
+			.refcnt = 1,
+			.nb_segs = 1,
+			.port = queue->port->data->port_id,
+			.packet_type = packet_type_of(i & RX_KIND_HEADERS_MASK),
+		};
+		if ((queue->offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0)
+			kind->ol_flags = checksum_flags_of(kind->packet_type,
+							   (i & ~RX_KIND_HEADERS_MASK)
+								   << RX_KIND_CHECKS_SHIFT);
+		if (ibex_rss_hashes(queue->port, kind->packet_type))
+			kind->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
+	}
+}
+
+static struct rte_mbuf **
+tails_of(const struct ibex_mlx5_rxq *q, uint32_t wqe)
+{
+	return &q->tails[wqe * (q->rxq.segments - 1)];
+}
+
+static void
+write_segment(struct ibex_mlx5_rxq *q, uint32_t wqe, unsigned int segment,
+	      const struct rte_mbuf *mbuf)
+{
+	uintptr_t address = (uintptr_t)mbuf->buf_addr + RTE_PKTMBUF_HEADROOM;
+	struct ibex_key_cache *keys = &q->rxq.queue.keys;
+
+	/* The pool was registered when the queue started, and keeps its keys while it lives. */
+	ibex_key_covers(keys, address, q->rxq.buffer_room);
+	mlx5dv_set_data_seg(&q->wqes[wqe * q->wqe_segments + segment], q->rxq.buffer_room,
+			    rte_be_to_cpu_32(keys->lkey), address);
+}
+
+void
+ibex_mlx5_rx_write_wqes(struct ibex_mlx5_rxq *q, uint32_t first)
+{
+	for (uint32_t wqe = first; wqe < first + RX_REFILL_BATCH; wqe++)
+		write_segment(q, wqe, 0, q->heads[wqe]);
+}
+
+/* Chain the tails that a frame ran into, and put new ones in their WQE. */
+static bool
+chain_tails(struct ibex_mlx5_rxq *q, uint32_t wqe)
+{
+	struct rte_mbuf *fresh[IBEX_MAX_RX_SEGMENTS];
+	struct rte_mbuf **tails = tails_of(q, wqe);
+	struct rte_mbuf *head = q->heads[wqe];
+	struct rte_mbuf *last = head;
+	uint32_t room = q->rxq.buffer_room;
+	uint32_t left = head->pkt_len - room;
+	unsigned int count = (left + room - 1) / room;
+
+	if (rte_pktmbuf_alloc_bulk(q->rxq.pool, fresh, count) < 0) {
+		ibex_queue_count(&q->rxq.queue, IBEX_RX_NO_MBUF, count);
+		return false;
+	}
+	head->data_len = room;
+	head->nb_segs = 1 + count;
+	for (unsigned int i = 0; i < count; i++) {
+		last->next = tails[i];
+		last = tails[i];
+		last->data_len = RTE_MIN(left, room);
+		left -= last->data_len;
+		tails[i] = fresh[i];
+		write_segment(q, wqe, 1 + i, fresh[i]);
+	}
+	return true;
+}
+
+static void
+settle_checksums(struct rte_mbuf *packet)
+{
+	uint64_t doubted = 0;
+
+	if ((packet->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_BAD) != 0)
+		doubted |= RTE_MBUF_F_RX_IP_CKSUM_MASK;
+	if ((packet->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_BAD) != 0)
+		doubted |= RTE_MBUF_F_RX_L4_CKSUM_MASK;
+	if (doubted != 0)
+		packet->ol_flags =
+			(packet->ol_flags & ~doubted) | (ibex_checksum_verify(packet) & doubted);
+}
+
+unsigned int
+ibex_mlx5_rx_deliver_slowly(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets, unsigned int count)
+{
+	unsigned int done;
+
+	for (done = 0; done < count; done++, q->delivered++) {
+		uint32_t wqe = q->delivered & q->mask;
+
+		/* Short of mbufs, a frame waits in the ring rather than being lost. */
+		if (q->heads[wqe]->pkt_len > q->rxq.buffer_room && !chain_tails(q, wqe))
+			break;
+		packets[done] = q->heads[wqe];
+		settle_checksums(packets[done]);
+	}
+	q->undelivered_flags = 0;
+	for (uint32_t left = q->delivered; left != q->decoded; left++)
+		q->undelivered_flags |= q->heads[left & q->mask]->ol_flags;
+	return done;
+}
+
+void
+ibex_mlx5_rx_error(struct ibex_mlx5_rxq *q, const struct cqe *cqe)
+{
+	struct ibex_queue *queue = &q->rxq.queue;
+
+	if (cqe->syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR) {
+		/* That costs one WQE. Should it stop the queue too, flushed CQEs will follow. */
+		ibex_queue_count(queue, IBEX_TOO_LONG, 1);
+		rte_mbuf_raw_free(q->heads[q->delivered & q->mask]);
+		q->decoded++;
+		q->delivered++;
+		q->cq.index++;
+		return;
+	}
+	q->error = *cqe;
+	ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+}
+
+/* Empty the rings of a WQ that was taken through RESET, counting the frames that were in them. */
+static void
+rings_reset(struct ibex_mlx5_rxq *q, enum ibex_queue_counter reason)
+{
+	uint32_t lost = q->decoded - q->delivered;
+	const struct cqe *cqe;
+
+	do {
+		for (; q->run_left > 0; q->run_left--, lost++)
+			ibex_cq_slot(&q->cq, q->cq.index++)->cqe.op_own = CQE_INVALIDATED;
+		cqe = ibex_cq_peek(&q->cq);
+		if (cqe != NULL && ibex_cqe_is_title(cqe)) {
+			q->run_left = rte_be_to_cpu_32(cqe->byte_count);
+		} else if (cqe != NULL) {
+			lost += !ibex_cqe_is_error(cqe) ||
+				cqe->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
+			q->cq.index++;
+		}
+	} while (cqe != NULL);
+	ibex_cq_publish(&q->cq);
+	ibex_queue_count(&q->rxq.queue, reason, lost);
+
+	for (; q->delivered != q->posted; q->delivered++)
+		rte_mbuf_raw_free(q->heads[q->delivered & q->mask]);
+	q->posted = 0;
+	q->decoded = 0;
+	q->delivered = 0;
+	q->undelivered_flags = 0;
+	q->undelivered_bytes = 0;
+}
+
+bool
+ibex_mlx5_rx_resume(struct ibex_mlx5_rxq *q)
+{
+	struct ibex_queue *queue = &q->rxq.queue;
+
+	if (ibex_queue_state(queue) != IBEX_QUEUE_RESTARTED)
+		return false;
+	rings_reset(q, IBEX_COMPLETION_ERRORS);
+	ibex_queue_count(queue, IBEX_RECOVERIES, 1);
+	ibex_queue_set_state(queue, IBEX_QUEUE_RUNNING);
+	return true;
+}
+
+int
+ibex_mlx5_rxq_restart(struct ibex_rxq *rxq)
+{
+	const struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
+
+	if (ibex_queue_should_log_restart(&rxq->queue))
+		PORT_LOG(WARNING, rxq->queue.port,
+			 "restarting Rx queue %u: %s (syndrome 0x%02x, vendor 0x%02x) in WQE %u",
+			 rxq->queue.index, ibex_cqe_syndrome_name(q->error.syndrome),
+			 q->error.syndrome, q->error.vendor_syndrome,
+			 rte_be_to_cpu_16(q->error.wqe_counter));
+	return ibex_wq_make_ready(rxq);
+}
+
+static int
+wq_create(struct ibex_mlx5_rxq *q, uint32_t size)
+{
+	struct ibex_port *port = q->rxq.queue.port;
+	struct mlx5dv_rwq ring = {0};
+	struct mlx5dv_obj object = {.rwq.out = &ring};
+	int ret = ibex_wq_create(&q->rxq, q->cq.verbs, size, q->wqe_segments);
+
+	if (ret < 0)
+		return ret;
+	object.rwq.in = q->rxq.wq;
+	ret = mlx5dv_init_obj(&object, MLX5DV_OBJ_RWQ);
+	/* libmlx5's environment variables can ask for another layout. */
+	if (ret == 0 && (ring.wqe_cnt != size || q->cq.size != size ||
+			 ring.stride != q->wqe_segments * sizeof(*q->wqes)))
+		ret = EOPNOTSUPP;
+	if (ret != 0)
+		return ibex_refusal(port, ret, "map Rx queue %u", q->rxq.queue.index);
+	q->wqes = ring.buf;
+	q->record = &ring.dbrec[MLX5_RCV_DBR];
+	return 0;
+}
+
+static int
+buffers_alloc(struct ibex_mlx5_rxq *q, uint32_t size)
+{
+	struct ibex_rxq *rxq = &q->rxq;
+	uint32_t count = size * rxq->segments;
+	struct rte_mbuf **mbufs = rte_malloc_socket("ibex_rq", count * sizeof(*mbufs),
+						    RTE_CACHE_LINE_SIZE, rxq->queue.socket);
+
+	if (mbufs == NULL)
+		return ibex_no_memory(rxq->queue.port, "an Rx queue");
+	if (rte_pktmbuf_alloc_bulk(rxq->pool, mbufs, count) < 0) {
+		rte_free(mbufs);
+		return ibex_rxq_no_mbufs(rxq, count);
+	}
+	q->heads = mbufs;
+	q->tails = rxq->segments > 1 ? &mbufs[size] : NULL;
+	for (uint32_t wqe = 0; wqe < size; wqe++) {
+		write_segment(q, wqe, 0, q->heads[wqe]);
+		for (unsigned int i = 1; i < rxq->segments; i++)
+			write_segment(q, wqe, i, tails_of(q, wqe)[i - 1]);
+		/* This key ends a list that is shorter than its WQE. */
+		for (unsigned int i = rxq->segments; i < q->wqe_segments; i++)
+			mlx5dv_set_data_seg(&q->wqes[wqe * q->wqe_segments + i], 0,
+					    MLX5_INVALID_LKEY, 0);
+	}
+	q->posted = size;
+	return 0;
+}
+
+int
+ibex_mlx5_rxq_start(struct ibex_rxq *rxq)
+{
+	struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
+	struct ibex_port *port = rxq->queue.port;
+	uint32_t size = ibex_rxq_frames(rxq);
+	int ret;
+
+	q->wqe_segments = rte_align32pow2(rxq->segments);
+	q->mask = size - 1;
+	q->buffer_offset = 0;
+	if (rxq->segments == 1 && !ibex_pool_is_pinned(rxq->pool) &&
+	    ibex_keys_of_pool(port, rxq->pool, &q->lkey))
+		q->buffer_offset = sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) +
+				   RTE_PKTMBUF_HEADROOM;
+	kinds_init(q);
+
+	ret = ibex_cq_create(port, &q->cq, size, port->adapter.cqe_compression);
+	if (ret == 0)
+		ret = wq_create(q, size);
+	if (ret == 0)
+		ret = buffers_alloc(q, size);
+	if (ret < 0) {
+		ibex_mlx5_rxq_stop(rxq);
+		return ret;
+	}
+	/* A refill that writes only addresses relies on every WQE having this very key. */
+	for (uint32_t wqe = 0; q->buffer_offset != 0 && wqe < size; wqe++)
+		q->wqes[wqe].lkey = q->lkey;
+	rte_io_wmb();
+	*q->record = rte_cpu_to_be_32(q->posted);
+	return 0;
+}
+
+void
+ibex_mlx5_rxq_stop(struct ibex_rxq *rxq)
+{
+	struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
+
+	/* The adapter writes to no buffer of a WQ that has gone. */
+	ibex_wq_destroy(rxq);
+	if (q->heads != NULL) {
+		rings_reset(q, IBEX_STOP_DISCARDS);
+		if (q->tails != NULL)
+			rte_pktmbuf_free_bulk(q->tails, (q->mask + 1) * (rxq->segments - 1));
+	}
+	rte_free(q->heads);
+	q->heads = NULL;
+	ibex_cq_destroy(&q->cq);
+}

@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <rte_cycles.h>
+#include <rte_malloc.h>
+
+#include "ibex.h"
+#include "ibex_mlx5_sq.h"
+
+/* A completion costs a write across the bus, so one is asked for only every so many mbufs. */
+#define MBUFS_PER_COMPLETION 32U
+
+#define DRAIN_TIMEOUT_US 50000
+#define DRAIN_POLL_US 100
+
+int
+ibex_sq_create(struct ibex_sq *sq, uint32_t wqebbs)
+{
+	struct ibex_queue *queue = &sq->txq.queue;
+	/* Each mbuf takes a unit. Some spare entries are for half rings, a drain and an error. */
+	const unsigned int spare_completions = 8;
+
+	sq->packet_mask = queue->descriptors - 1;
+	sq->signal_mbufs = RTE_MIN(MBUFS_PER_COMPLETION, queue->descriptors / 4U);
+	return ibex_cq_create(queue->port, &sq->cq,
+			      wqebbs * WQEBB_UNITS / sq->signal_mbufs + spare_completions, false);
+}
+
+int
+ibex_sq_map(struct ibex_sq *sq)
+{
+	struct ibex_queue *queue = &sq->txq.queue;
+	struct mlx5dv_qp ring = {0};
+	struct mlx5dv_obj object = {.qp = {.in = sq->qp, .out = &ring}};
+	size_t packets_size = queue->descriptors * sizeof(*sq->packets);
+	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_QP);
+
+	if (error != 0)
+		return ibex_refusal(queue->port, error, "map Tx queue %u", queue->index);
+	sq->packets =
+		rte_zmalloc_socket("ibex_sq", packets_size + ring.sq.wqe_cnt * sizeof(uint16_t),
+				   RTE_CACHE_LINE_SIZE, queue->socket);
+	if (sq->packets == NULL)
+		return ibex_no_memory(queue->port, "a Tx queue");
+	sq->first_packet = RTE_PTR_ADD(sq->packets, packets_size);
+	sq->units = ring.sq.buf;
+	sq->wqebb_mask = ring.sq.wqe_cnt - 1;
+	sq->qpn_shifted = sq->qp->qp_num << WQE_QPN_SHIFT;
+	sq->record = &ring.dbrec[MLX5_SND_DBR];
+	sq->uar = ring.bf.reg;
+	sq->packet_head = 0;
+	sq->packet_tail = 0;
+	ibex_sq_reset(sq, IBEX_STOP_DISCARDS);
+	return 0;
+}
+
+void
+ibex_sq_destroy(struct ibex_sq *sq)
+{
+	if (sq->qp != NULL)
+		ibv_destroy_qp(sq->qp);
+	sq->qp = NULL;
+	if (sq->packets != NULL)
+		ibex_sq_reset(sq, IBEX_STOP_DISCARDS);
+	rte_free(sq->packets);
+	sq->packets = NULL;
+	ibex_cq_destroy(&sq->cq);
+}
+
+void
+ibex_sq_post_gathered(struct ibex_sq *sq, struct rte_mbuf *packet, const struct ibex_gather *gather,
+		      unsigned int units)
+{
+	for (unsigned int i = 0; i < gather->count; i++)
+		mlx5dv_set_data_seg(&ibex_sq_unit(sq, units + i)->data, gather->pieces[i].length,
+				    gather->pieces[i].lkey, gather->pieces[i].addr);
+	sq->packets[sq->packet_head & sq->packet_mask] = packet;
+	ibex_sq_commit(sq, MLX5_OPCODE_SEND, units + gather->count, 1);
+	sq->unsignalled_mbufs += RTE_MAX(gather->count, 1U) - 1;
+	ibex_sq_take_care(sq, packet);
+	ibex_queue_count(&sq->txq.queue, IBEX_PACKETS, 1);
+	ibex_queue_count(&sq->txq.queue, IBEX_BYTES, packet->pkt_len);
+}
+
+/* Free the packets before `end`. */
+static inline void
+free_packets(struct ibex_sq *sq, uint16_t end)
+{
+	while (sq->packet_tail != end) {
+		unsigned int first = sq->packet_tail & sq->packet_mask;
+		unsigned int count = RTE_MIN((unsigned int)(uint16_t)(end - sq->packet_tail),
+					     sq->packet_mask + 1 - first);
+
+		if (likely(sq->careful == 0)) {
+			rte_mempool_put_bulk(sq->pool, (void **)&sq->packets[first], count);
+		} else {
+			count = RTE_MIN(count, (unsigned int)sq->careful);
+			rte_pktmbuf_free_bulk(&sq->packets[first], count);
+			sq->careful -= count;
+		}
+		sq->packet_tail += count;
+	}
+}
+
+/* The WQEs before this block were executed. */
+static inline void
+retire_before(struct ibex_sq *sq, uint16_t wqebb)
+{
+	sq->wqebb_tail = wqebb;
+	free_packets(sq, sq->first_packet[wqebb & sq->wqebb_mask]);
+}
+
+static inline const union wqe_unit *
+wqe_at(const struct ibex_sq *sq, uint16_t wqebb)
+{
+	return &sq->units[(wqebb & sq->wqebb_mask) * WQEBB_UNITS];
+}
+
+void
+ibex_sq_complete(struct ibex_sq *sq)
+{
+	const struct cqe *cqe;
+
+	while ((cqe = ibex_cq_peek(&sq->cq)) != NULL) {
+		uint16_t wqebb = rte_be_to_cpu_16(cqe->wqe_counter);
+		unsigned int units;
+
+		sq->cq.index++;
+		if (unlikely(ibex_cqe_is_error(cqe))) {
+			retire_before(sq, wqebb);
+			sq->error = *cqe;
+			ibex_queue_set_state(&sq->txq.queue, IBEX_QUEUE_FAILED);
+			break;
+		}
+		units = rte_be_to_cpu_32(wqe_at(sq, wqebb)->ctrl.qpn_ds) & WQE_UNITS_MASK;
+		retire_before(sq, wqebb + (units + WQEBB_UNITS - 1) / WQEBB_UNITS);
+	}
+	ibex_cq_publish(&sq->cq);
+}
+
+void
+ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason)
+{
+	while (ibex_cq_peek(&sq->cq) != NULL)
+		sq->cq.index++;
+	ibex_cq_publish(&sq->cq);
+
+	ibex_queue_count(&sq->txq.queue, reason, (uint16_t)(sq->packet_head - sq->packet_tail));
+	free_packets(sq, sq->packet_head);
+	sq->wqebb_head = 0;
+	sq->wqebb_tail = 0;
+	sq->wqebb_rung = 0;
+	sq->wqebb_signalled = 0;
+	sq->unsignalled_mbufs = 0;
+	sq->first_packet[0] = sq->packet_head;
+}
+
+bool
+ibex_sq_resume(struct ibex_sq *sq)
+{
+	struct ibex_queue *queue = &sq->txq.queue;
+	enum ibex_queue_state state = ibex_txq_refresh(&sq->txq);
+
+	if (state != IBEX_QUEUE_RESTARTED)
+		return state == IBEX_QUEUE_RUNNING;
+	ibex_sq_reset(sq, IBEX_COMPLETION_ERRORS);
+	ibex_queue_count(queue, IBEX_RECOVERIES, 1);
+	ibex_queue_set_state(queue, IBEX_QUEUE_RUNNING);
+	return true;
+}
+
+/* Whether the ring emptied, or reported its first unsent WQE, in time. */
+static bool
+await_completions(struct ibex_sq *sq)
+{
+	for (unsigned int waited_us = 0; waited_us < DRAIN_TIMEOUT_US; waited_us += DRAIN_POLL_US) {
+		ibex_sq_poll(sq);
+		if (ibex_queue_state(&sq->txq.queue) != IBEX_QUEUE_RUNNING ||
+		    sq->wqebb_tail == sq->wqebb_head)
+			return true;
+		/* The latest WQEs asked for no completion: one that does nothing else will. */
+		if (sq->wqebb_signalled != sq->wqebb_head && ibex_sq_free_wqebbs(sq) > 0) {
+			ibex_sq_commit(sq, MLX5_OPCODE_NOP, 1, 0);
+			ibex_sq_signal_last(sq);
+			ibex_sq_ring(sq);
+		}
+		rte_delay_us_sleep(DRAIN_POLL_US);
+	}
+	return false;
+}
+
+void
+ibex_sq_drain(struct ibex_sq *sq)
+{
+	struct ibex_queue *queue = &sq->txq.queue;
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
+	bool failed;
+
+	if (ibex_queue_state(queue) == IBEX_QUEUE_RUNNING && !ibex_port_is_removed(queue->port) &&
+	    !await_completions(sq)) {
+		/* The link may be paused. A flush tells exactly how far the adapter came. */
+		if (ibv_modify_qp(sq->qp, &attr, IBV_QP_STATE) == 0)
+			await_completions(sq);
+		failed = false;
+	} else {
+		failed = ibex_queue_state(queue) != IBEX_QUEUE_RUNNING;
+	}
+	attr.qp_state = IBV_QPS_RESET;
+	ibv_modify_qp(sq->qp, &attr, IBV_QP_STATE);
+	ibex_sq_reset(sq, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
+}
+
+void
+ibex_sq_log_error(const struct ibex_sq *sq)
+{
+	const struct ibex_queue *queue = &sq->txq.queue;
+	uint16_t wqebb = rte_be_to_cpu_16(sq->error.wqe_counter);
+	const uint8_t *bytes = (const uint8_t *)wqe_at(sq, wqebb);
+	char dump[2 * MLX5_SEND_WQE_BB + 1];
+
+	for (unsigned int i = 0; i < MLX5_SEND_WQE_BB; i++)
+		snprintf(&dump[2 * i], 3, "%02x", bytes[i]);
+	PORT_LOG(WARNING, queue->port,
+		 "restarting Tx queue %u: %s (syndrome 0x%02x, vendor 0x%02x) in WQE %u: %s",
+		 queue->index, ibex_cqe_syndrome_name(sq->error.syndrome), sq->error.syndrome,
+		 sq->error.vendor_syndrome, wqebb, dump);
+}
