@@ -17,29 +17,26 @@ struct ibv_context;
 struct ibmgmt_value;
 
 /* Write a message to `error`, which may be NULL, and return `code`. */
-__rte_internal
-int ibmgmt_fail(struct rte_ibmgmt_error *error, int code, const char *format, ...)
+__rte_internal int ibmgmt_fail(struct rte_ibmgmt_error *error, int code, const char *format, ...)
 	__rte_format_printf(3, 4);
 
 /*
  * Open another verbs context on the port's device, for the caller to close. It has DEVX where the
  * device allows. A port opens without a uverbs node, so this is the call that explains its absence.
  */
-__rte_internal
-int ibmgmt_verbs_open(const struct rte_ibmgmt_port *port, struct ibv_context **context,
-		      struct rte_ibmgmt_error *error);
+__rte_internal int ibmgmt_verbs_open(const struct rte_ibmgmt_port *port,
+				     struct ibv_context **context, struct rte_ibmgmt_error *error);
 
 /* Run a DEVX general command. -ENOTSUP: no DEVX. -EREMOTEIO: the firmware refused. */
-__rte_internal
-int ibmgmt_devx_command(struct rte_ibmgmt_port *port, const void *in, size_t in_size, void *out,
-			size_t out_size, struct rte_ibmgmt_error *error);
+__rte_internal int ibmgmt_devx_command(struct rte_ibmgmt_port *port, const void *in, size_t in_size,
+				       void *out, size_t out_size, struct rte_ibmgmt_error *error);
 
 /*
  * How many leading bytes of an Ethernet frame a send WQE must inline, or a negative errno when the
  * firmware cannot be asked.
  */
-__rte_internal
-int ibmgmt_min_inline_size(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error);
+__rte_internal int ibmgmt_min_inline_size(struct rte_ibmgmt_port *port,
+					  struct rte_ibmgmt_error *error);
 
 /* Add an ethdev port's own fields to the reply of `ibex show port`; see ibmgmt_query.h. */
 typedef void (*ibmgmt_describe_fn)(uint16_t ethdev_id, struct ibmgmt_value *fields);
@@ -48,12 +45,10 @@ typedef void (*ibmgmt_describe_fn)(uint16_t ethdev_id, struct ibmgmt_value *fiel
  * Let queries name `port` by an ethdev port number. Several numbers may share a port. `describe`
  * may be NULL. Unbind before closing the port.
  */
-__rte_internal
-void ibmgmt_ethdev_bind(uint16_t ethdev_id, struct rte_ibmgmt_port *port,
-			ibmgmt_describe_fn describe);
+__rte_internal void ibmgmt_ethdev_bind(uint16_t ethdev_id, struct rte_ibmgmt_port *port,
+				       ibmgmt_describe_fn describe);
 
 /* Waits for `describe` and for the driver's own queries: hold no lock that they take. */
-__rte_internal
-void ibmgmt_ethdev_unbind(uint16_t ethdev_id);
+__rte_internal void ibmgmt_ethdev_unbind(uint16_t ethdev_id);
 
 #endif /* IBMGMT_DRIVER_H */

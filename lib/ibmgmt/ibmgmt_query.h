@@ -26,37 +26,30 @@
  */
 struct ibmgmt_value;
 
-__rte_internal
-struct ibmgmt_value *ibmgmt_add_group(struct ibmgmt_value *reply, const char *name);
+__rte_internal struct ibmgmt_value *ibmgmt_add_group(struct ibmgmt_value *reply, const char *name);
 
 /* `key_title` heads the column of row keys in text; NULL leaves that column out. */
-__rte_internal
-struct ibmgmt_value *ibmgmt_add_table(struct ibmgmt_value *reply, const char *name,
-				      const char *key_title);
+__rte_internal struct ibmgmt_value *ibmgmt_add_table(struct ibmgmt_value *reply, const char *name,
+						     const char *key_title);
 
 /* JSON shows a table as an object of rows. A NULL `key` stands for the row's number. */
-__rte_internal
-struct ibmgmt_value *ibmgmt_add_row(struct ibmgmt_value *table, const char *key);
+__rte_internal struct ibmgmt_value *ibmgmt_add_row(struct ibmgmt_value *table, const char *key);
 
-__rte_internal
-void ibmgmt_add_uint(struct ibmgmt_value *parent, const char *name, uint64_t value);
+__rte_internal void ibmgmt_add_uint(struct ibmgmt_value *parent, const char *name, uint64_t value);
 
 /* A number in JSON; in text, hexadecimal with at least `digits` digits. */
-__rte_internal
-void ibmgmt_add_hex(struct ibmgmt_value *parent, const char *name, uint64_t value, int digits);
+__rte_internal void ibmgmt_add_hex(struct ibmgmt_value *parent, const char *name, uint64_t value,
+				   int digits);
 
 /* Text in both forms, because many JSON readers round numbers above 2^53. */
-__rte_internal
-void ibmgmt_add_guid(struct ibmgmt_value *parent, const char *name, uint64_t guid);
+__rte_internal void ibmgmt_add_guid(struct ibmgmt_value *parent, const char *name, uint64_t guid);
 
-__rte_internal
-void ibmgmt_add_gid(struct ibmgmt_value *parent, const char *name,
-		    const struct rte_ibmgmt_gid *gid);
+__rte_internal void ibmgmt_add_gid(struct ibmgmt_value *parent, const char *name,
+				   const struct rte_ibmgmt_gid *gid);
 
-/* Bytes that are not printable UTF-8 become '?'. */
-__rte_internal
-void ibmgmt_add_text(struct ibmgmt_value *parent, const char *name, const char *format, ...)
-	__rte_format_printf(3, 4);
+/* Bytes that are not printable ASCII become \xNN. */
+__rte_internal void ibmgmt_add_text(struct ibmgmt_value *parent, const char *name,
+				    const char *format, ...) __rte_format_printf(3, 4);
 
 struct ibmgmt_request {
 	struct rte_ibmgmt_port *port; /* NULL for a query without PORT */
@@ -64,6 +57,7 @@ struct ibmgmt_request {
 	unsigned int argc; /* of the words after PORT */
 	char *const *argv;
 	FILE *console; /* where an operator waits for the answer; NULL for telemetry */
+	bool page_named; /* telemetry asks for a certain page of the reply */
 };
 
 enum ibmgmt_query_subject {
@@ -80,6 +74,7 @@ struct ibmgmt_query {
 	enum ibmgmt_query_subject subject;
 	unsigned int min_arguments;
 	unsigned int max_arguments;
+	bool page_argument; /* in telemetry a last, bare number means what page=N does */
 	/* The values of the first argument, for completion; NULL past the last. May be NULL. */
 	const char *(*choice)(unsigned int index);
 	/* Runs on any thread, beside other queries. */
@@ -89,8 +84,7 @@ struct ibmgmt_query {
 };
 
 /* Add a query to the table, and so to telemetry and testpmd. Use the macro. */
-__rte_internal
-void ibmgmt_query_register(struct ibmgmt_query *query);
+__rte_internal void ibmgmt_query_register(struct ibmgmt_query *query);
 
 /* The priority puts it ahead of the constructor that makes testpmd's commands. */
 #define IBMGMT_QUERY_REGISTER(query) \
@@ -100,21 +94,18 @@ void ibmgmt_query_register(struct ibmgmt_query *query);
 	}
 
 /* Walk the table, starting from NULL. */
-__rte_internal
-const struct ibmgmt_query *ibmgmt_query_next(const struct ibmgmt_query *query);
+__rte_internal const struct ibmgmt_query *ibmgmt_query_next(const struct ibmgmt_query *query);
 
 /* Run a query on the words that follow its command, and print the reply. */
-__rte_internal
-int ibmgmt_query_print(const struct ibmgmt_query *query, unsigned int argc, char *const *argv,
-		       FILE *console, struct rte_ibmgmt_error *error);
+__rte_internal int ibmgmt_query_print(const struct ibmgmt_query *query, unsigned int argc,
+				      char *const *argv, FILE *console,
+				      struct rte_ibmgmt_error *error);
 
 /* Open PORT as commands take it: an ethdev port number, DEVICE or DEVICE/PORTNUM. */
-__rte_internal
-int ibmgmt_port_open_named(const char *text, struct rte_ibmgmt_port **port,
-			   struct rte_ibmgmt_error *error);
+__rte_internal int ibmgmt_port_open_named(const char *text, struct rte_ibmgmt_port **port,
+					  struct rte_ibmgmt_error *error);
 
 /* The values that PORT can have, for completion. Returns -ENOENT past the last. */
-__rte_internal
-int ibmgmt_port_choice(unsigned int index, char *text, size_t size);
+__rte_internal int ibmgmt_port_choice(unsigned int index, char *text, size_t size);
 
 #endif /* IBMGMT_QUERY_H */

@@ -1,4 +1,42 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-ibmgmt = declare_dependency(include_directories: include_directories('.', '../compat'),
+ibmgmt_sources = files(
+        'common.c',
+        'counters/catalogue.c',
+        'counters/sampler.c',
+        'counters/sources.c',
+        'counters/view.c',
+        'device/attributes.c',
+        'device/devx.c',
+        'device/discovery.c',
+        'device/events.c',
+        'device/link.c',
+        'device/port.c',
+        'device/sysfs.c',
+        'query/show.c',
+        'query/table.c',
+        'query/target.c',
+        'query/telemetry.c',
+        'query/text.c',
+        'query/value.c',
+)
+ibmgmt_headers = files(
+        'rte_ibmgmt.h',
+        'rte_ibmgmt_counters.h',
+)
+ibmgmt_includes = include_directories('.', '../compat')
+ibmgmt_needs = [dpdk_internal, threads, ibverbs, mlx5, dependency('libibumad'),
+        dependency('libibmad')]
+ibmgmt_build_dir = meson.current_build_dir()
+
+ibmgmt_library = shared_library('rte_ibmgmt', ibmgmt_sources,
+        include_directories: ibmgmt_includes,
+        dependencies: ibmgmt_needs,
+        link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
+        link_depends: 'version.map',
+        version: meson.project_version(),
+        install: true)
+install_headers(ibmgmt_headers)
+
+ibmgmt = declare_dependency(link_with: ibmgmt_library, include_directories: ibmgmt_includes,
         dependencies: dpdk)

@@ -71,20 +71,19 @@ struct rte_ibmgmt_port_info {
  * @return
  *   0, -ENODEV if there is no such device or port, or another negative errno.
  */
-__rte_experimental
-int rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgmt_port **port,
-			 struct rte_ibmgmt_error *error);
+__rte_experimental int rte_ibmgmt_port_open(const char *device, unsigned int port_num,
+					    struct rte_ibmgmt_port **port,
+					    struct rte_ibmgmt_error *error);
 
 /**
  * Give up a handle, which may be NULL. The last close ends the port's threads. An event callback
  * may call this; a MAD callback may not.
  */
-__rte_experimental
-void rte_ibmgmt_port_close(struct rte_ibmgmt_port *port);
+__rte_experimental void rte_ibmgmt_port_close(struct rte_ibmgmt_port *port);
 
 /** The names of a port, valid until it is closed. */
-__rte_experimental
-const struct rte_ibmgmt_port_info *rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port);
+__rte_experimental const struct rte_ibmgmt_port_info *
+rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port);
 
 /** The identity of an adapter, a switch or a router. */
 struct rte_ibmgmt_node_attr {
@@ -95,7 +94,7 @@ struct rte_ibmgmt_node_attr {
 	uint16_t device_id; /**< 0 if unknown. */
 	uint8_t node_type; /**< 1 adapter, 2 switch, 3 router. */
 	uint8_t num_ports; /**< Without a switch's port 0. */
-	/** Printable UTF-8: any other byte is replaced by '?'. */
+	/** Terminated, but otherwise as its owner set it: escape it before printing. */
 	char description[RTE_IBMGMT_DESCRIPTION_SIZE];
 	uint64_t reserved[4]; /**< For later fields. */
 };
@@ -159,14 +158,14 @@ struct rte_ibmgmt_gid {
 };
 
 /** Read the identity of the node that a local port belongs to. */
-__rte_experimental
-int rte_ibmgmt_node_query(struct rte_ibmgmt_port *port, struct rte_ibmgmt_node_attr *attr,
-			  struct rte_ibmgmt_error *error);
+__rte_experimental int rte_ibmgmt_node_query(struct rte_ibmgmt_port *port,
+					     struct rte_ibmgmt_node_attr *attr,
+					     struct rte_ibmgmt_error *error);
 
 /** Read the present state of a local port. It needs no SMI, so a virtual function answers too. */
-__rte_experimental
-int rte_ibmgmt_port_query(struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr *attr,
-			  struct rte_ibmgmt_error *error);
+__rte_experimental int rte_ibmgmt_port_query(struct rte_ibmgmt_port *port,
+					     struct rte_ibmgmt_port_attr *attr,
+					     struct rte_ibmgmt_error *error);
 
 /**
  * Read a local port's P_Key table, empty entries included.
@@ -174,8 +173,8 @@ int rte_ibmgmt_port_query(struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_a
  * @return
  *   The size of the table, of which at most @p size entries were stored, or a negative errno.
  */
-__rte_experimental
-int rte_ibmgmt_pkey_table(struct rte_ibmgmt_port *port, uint16_t *pkeys, unsigned int size);
+__rte_experimental int rte_ibmgmt_pkey_table(struct rte_ibmgmt_port *port, uint16_t *pkeys,
+					     unsigned int size);
 
 /**
  * Find a partition in a local port's P_Key table. Only the low 15 bits of @p pkey are compared,
@@ -186,9 +185,8 @@ int rte_ibmgmt_pkey_table(struct rte_ibmgmt_port *port, uint16_t *pkeys, unsigne
  * @return
  *   Its index, -ENOENT, or another negative errno.
  */
-__rte_experimental
-int rte_ibmgmt_pkey_find(struct rte_ibmgmt_port *port, uint16_t pkey, uint16_t *found,
-			 struct rte_ibmgmt_error *error);
+__rte_experimental int rte_ibmgmt_pkey_find(struct rte_ibmgmt_port *port, uint16_t pkey,
+					    uint16_t *found, struct rte_ibmgmt_error *error);
 
 /**
  * Read a local port's GID table, empty entries included.
@@ -196,9 +194,8 @@ int rte_ibmgmt_pkey_find(struct rte_ibmgmt_port *port, uint16_t pkey, uint16_t *
  * @return
  *   The size of the table, of which at most @p size entries were stored, or a negative errno.
  */
-__rte_experimental
-int rte_ibmgmt_gid_table(struct rte_ibmgmt_port *port, struct rte_ibmgmt_gid *gids,
-			 unsigned int size);
+__rte_experimental int rte_ibmgmt_gid_table(struct rte_ibmgmt_port *port,
+					    struct rte_ibmgmt_gid *gids, unsigned int size);
 
 /** What can happen to a port, and what an event's old and new values are. More may be added. */
 enum rte_ibmgmt_event_type {
@@ -235,9 +232,8 @@ typedef void (*rte_ibmgmt_event_fn)(struct rte_ibmgmt_port *port,
  * @return
  *   0, -EEXIST if this pair of @p callback and @p arg is subscribed, or -ENOMEM.
  */
-__rte_experimental
-int rte_ibmgmt_event_subscribe(struct rte_ibmgmt_port *port, rte_ibmgmt_event_fn callback,
-			       void *arg);
+__rte_experimental int rte_ibmgmt_event_subscribe(struct rte_ibmgmt_port *port,
+						  rte_ibmgmt_event_fn callback, void *arg);
 
 /**
  * End a subscription. If its callback is running on another thread, wait for it to return.
@@ -245,9 +241,8 @@ int rte_ibmgmt_event_subscribe(struct rte_ibmgmt_port *port, rte_ibmgmt_event_fn
  * @return
  *   0 or -ENOENT.
  */
-__rte_experimental
-int rte_ibmgmt_event_unsubscribe(struct rte_ibmgmt_port *port, rte_ibmgmt_event_fn callback,
-				 void *arg);
+__rte_experimental int rte_ibmgmt_event_unsubscribe(struct rte_ibmgmt_port *port,
+						    rte_ibmgmt_event_fn callback, void *arg);
 
 #define RTE_IBMGMT_EVENT_HISTORY 256 /**< How many events a port remembers. */
 
@@ -257,9 +252,9 @@ int rte_ibmgmt_event_unsubscribe(struct rte_ibmgmt_port *port, rte_ibmgmt_event_
  * @return
  *   How many were stored, at most @p size.
  */
-__rte_experimental
-unsigned int rte_ibmgmt_event_history(struct rte_ibmgmt_port *port, struct rte_ibmgmt_event *events,
-				      unsigned int size);
+__rte_experimental unsigned int rte_ibmgmt_event_history(struct rte_ibmgmt_port *port,
+							 struct rte_ibmgmt_event *events,
+							 unsigned int size);
 
 #ifdef __cplusplus
 }

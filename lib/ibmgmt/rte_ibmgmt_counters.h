@@ -55,26 +55,23 @@ enum rte_ibmgmt_freshness {
  * Sample a port and open a view of the counters that could be read, which may be none. They count
  * from the hardware's own zero until rte_ibmgmt_counters_reset(). Close the view before its port.
  */
-__rte_experimental
-int rte_ibmgmt_counters_open(struct rte_ibmgmt_port *port, struct rte_ibmgmt_counters **view,
-			     struct rte_ibmgmt_error *error);
+__rte_experimental int rte_ibmgmt_counters_open(struct rte_ibmgmt_port *port,
+						struct rte_ibmgmt_counters **view,
+						struct rte_ibmgmt_error *error);
 
 /** Close a view, which may be NULL. */
-__rte_experimental
-void rte_ibmgmt_counters_close(struct rte_ibmgmt_counters *view);
+__rte_experimental void rte_ibmgmt_counters_close(struct rte_ibmgmt_counters *view);
 
 /** How many counters a view has. */
-__rte_experimental
-unsigned int rte_ibmgmt_counters_count(const struct rte_ibmgmt_counters *view);
+__rte_experimental unsigned int rte_ibmgmt_counters_count(const struct rte_ibmgmt_counters *view);
 
 /** Describe a counter of a view; NULL if @p index is beyond the count. */
-__rte_experimental
-const struct rte_ibmgmt_counter_info *
+__rte_experimental const struct rte_ibmgmt_counter_info *
 rte_ibmgmt_counters_info(const struct rte_ibmgmt_counters *view, unsigned int index);
 
 /** The index of a counter in a view, or -ENOENT. */
-__rte_experimental
-int rte_ibmgmt_counters_find(const struct rte_ibmgmt_counters *view, const char *name);
+__rte_experimental int rte_ibmgmt_counters_find(const struct rte_ibmgmt_counters *view,
+						const char *name);
 
 /**
  * Read @p count counters, from index @p first on.
@@ -82,18 +79,18 @@ int rte_ibmgmt_counters_find(const struct rte_ibmgmt_counters *view, const char 
  * @return
  *   0, or -EINVAL if the range goes beyond the view.
  */
-__rte_experimental
-int rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *view, enum rte_ibmgmt_freshness freshness,
-			     unsigned int first, unsigned int count, uint64_t *values);
+__rte_experimental int rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *view,
+						enum rte_ibmgmt_freshness freshness,
+						unsigned int first, unsigned int count,
+						uint64_t *values);
 
 /** Tell the source, age and condition of a counter; -EINVAL if @p index is beyond the count. */
-__rte_experimental
-int rte_ibmgmt_counters_status(struct rte_ibmgmt_counters *view, unsigned int index,
-			       struct rte_ibmgmt_counter_status *status);
+__rte_experimental int rte_ibmgmt_counters_status(struct rte_ibmgmt_counters *view,
+						  unsigned int index,
+						  struct rte_ibmgmt_counter_status *status);
 
 /** Sample as RTE_IBMGMT_READ_NOW does, and count from there. Hardware and other views go on. */
-__rte_experimental
-void rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *view);
+__rte_experimental void rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *view);
 
 #ifdef __cplusplus
 }

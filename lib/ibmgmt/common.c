@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_byteorder.h>
+#include <rte_string_fns.h>
+
+#include "common.h"
+
+#define NS_PER_SECOND (1000 * NS_PER_MS)
+#define HEX_DIGITS "0123456789abcdefABCDEF"
+#define GUID_DIGITS 16
+
+RTE_LOG_REGISTER(ibmgmt_logtype, lib.ibmgmt, NOTICE);
+
+int
+ibmgmt_fail(struct rte_ibmgmt_error *error, int code, const char *format, ...)
+{
+	struct rte_ibmgmt_error composed;
+	va_list args;
+
+	if (error == NULL)
+		return code;
+	/* Composed aside, so that a caller can wrap the message that `error` already holds. */
+	va_start(args, format);
+	vsnprintf(composed.message, sizeof(composed.message), format, args);
+	va_end(args);
+	*error = composed;
+	return code;
+}
+
+int
+ibmgmt_no_memory(struct rte_ibmgmt_error *error)
+{
+	return ibmgmt_fail(error, -ENOMEM, "out of memory");
+}
+
+uint64_t
+ibmgmt_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+bool
+ibmgmt_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline)
+{
+	const struct timespec end = {
+		.tv_sec = deadline / NS_PER_SECOND,
+		.tv_nsec = deadline % NS_PER_SECOND,
+	};
+
+	return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &end) != ETIMEDOUT;
+}
+
+int
+ibmgmt_thread_start(ibex_thread_t *thread, const char *name, ibex_thread_result_t (*run)(void *),
+		    void *arg, struct rte_ibmgmt_error *error)
+{
+	int ret = ibex_thread_create(thread, name, run, arg);
+
+	if (ret == 0)
+		return 0;
+	return ibmgmt_fail(error, ret, "cannot start thread %s (%s): %s", name, strerror(-ret),
+			   ret == -EINVAL ? "call rte_eal_init() first" :
+					    "raise the limit on processes");
+}
+
+void
+ibmgmt_list_append(char *list, size_t size, const char *item)
+{
+	if (list[0] != '\0')
+		strlcat(list, ", ", size);
+	if (strlcat(list, item, size) >= size)
+		strlcpy(list + size - sizeof("..."), "...", sizeof("..."));
+}
+
+int
+ibmgmt_choose(const char *text, const char *what, const char *(*choice)(unsigned int index),
+	      struct rte_ibmgmt_error *error)
+{
+	char choices[256] = "";
+
+	for (unsigned int i = 0; choice(i) != NULL; i++) {
+		if (strcasecmp(choice(i), text) == 0)
+			return i;
+		ibmgmt_list_append(choices, sizeof(choices), choice(i));
+	}
+	return ibmgmt_fail(error, -EINVAL, "unknown %s '%.32s': choose from %s", what, text,
+			   choices);
+}
+
+static bool
+has_hex_prefix(const char *text)
+{
+	return text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
+}
+
+int
+ibmgmt_parse_uint(const char *text, uint64_t max, uint64_t *value)
+{
+	const bool hex = has_hex_prefix(text);
+	const char *digits = hex ? text + 2 : text;
+
+	if (digits[0] == '\0' || digits[strspn(digits, hex ? HEX_DIGITS : "0123456789")] != '\0')
+		return -EINVAL;
+	errno = 0;
+	*value = strtoull(digits, NULL, hex ? 16 : 10);
+	return errno != 0 || *value > max ? -ERANGE : 0;
+}
+
+int
+ibmgmt_parse_guid(const char *text, uint64_t *guid)
+{
+	const size_t group = strspn(text, HEX_DIGITS);
+	char digits[GUID_DIGITS + 1] = "";
+
+	if (has_hex_prefix(text))
+		return ibmgmt_parse_uint(text, UINT64_MAX, guid);
+	if (group != 2 && group != 4 && group != GUID_DIGITS)
+		return -EINVAL;
+	for (size_t done = 0; done < GUID_DIGITS; done += group, text += group + 1) {
+		if (strspn(text, HEX_DIGITS) != group ||
+		    text[group] != (done + group == GUID_DIGITS ? '\0' : ':'))
+			return -EINVAL;
+		memcpy(digits + done, text, group);
+	}
+	*guid = strtoull(digits, NULL, 16);
+	return 0;
+}
+
+static uint64_t
+load_be64(const uint8_t *bytes)
+{
+	rte_be64_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return rte_be_to_cpu_64(value);
+}
+
+uint64_t
+ibmgmt_gid_prefix(const struct rte_ibmgmt_gid *gid)
+{
+	return load_be64(gid->raw);
+}
+
+uint64_t
+ibmgmt_gid_guid(const struct rte_ibmgmt_gid *gid)
+{
+	return load_be64(gid->raw + sizeof(uint64_t));
+}

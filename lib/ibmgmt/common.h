@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Logging, time and number parsing, for every part of the library. */
+
+#ifndef IBMGMT_COMMON_H
+#define IBMGMT_COMMON_H
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+
+#include <rte_log.h>
+
+#include <ibex_compat.h>
+#include <ibmgmt_driver.h>
+
+extern int ibmgmt_logtype;
+
+#define IBMGMT_LOG(level, format, ...) \
+	rte_log(RTE_LOG_##level, ibmgmt_logtype, "ibmgmt: " format "\n", ##__VA_ARGS__)
+
+#define NS_PER_MS UINT64_C(1000000)
+#define IBMGMT_NEVER UINT64_MAX
+
+/* All deadlines are nanoseconds of CLOCK_MONOTONIC. */
+uint64_t ibmgmt_now(void);
+
+/* Wait for a signal or the deadline. Returns false once the deadline has passed. */
+bool ibmgmt_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline);
+
+int ibmgmt_thread_start(ibex_thread_t *thread, const char *name,
+			ibex_thread_result_t (*run)(void *), void *arg,
+			struct rte_ibmgmt_error *error);
+
+int ibmgmt_no_memory(struct rte_ibmgmt_error *error);
+
+/* Append to a comma-separated list. One that outgrows its buffer ends in "...". */
+void ibmgmt_list_append(char *list, size_t size, const char *item);
+
+/* The index at which `choice` yields `text`, in any case. `what` names such a word in an error. */
+int ibmgmt_choose(const char *text, const char *what, const char *(*choice)(unsigned int index),
+		  struct rte_ibmgmt_error *error);
+
+/* Decimal, or hexadecimal after 0x, and nothing else. A leading zero does not mean octal. */
+int ibmgmt_parse_uint(const char *text, uint64_t max, uint64_t *value);
+
+/* 16 hexadecimal digits, bare or in groups of 2 or 4 between colons; or any number after 0x. */
+int ibmgmt_parse_guid(const char *text, uint64_t *guid);
+
+uint64_t ibmgmt_gid_prefix(const struct rte_ibmgmt_gid *gid);
+uint64_t ibmgmt_gid_guid(const struct rte_ibmgmt_gid *gid);
+
+#endif /* IBMGMT_COMMON_H */

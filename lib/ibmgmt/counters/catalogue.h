@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The one list of counters, and the sources that they come from. */
+
+#ifndef IBMGMT_CATALOGUE_H
+#define IBMGMT_CATALOGUE_H
+
+#include <rte_ibmgmt_counters.h>
+
+#include "device/port.h"
+
+/* In order of preference. A source is read only for what the earlier ones do not deliver. */
+enum ibmgmt_source_id {
+	SOURCE_DEVX,
+	SOURCE_HW_COUNTERS,
+	SOURCE_SYSFS,
+	SOURCE_PMA,
+	SOURCE_COUNT
+};
+
+/* Where a source keeps a counter. */
+struct ibmgmt_counter_key {
+	const char *name; /* the source's own; NULL if it lacks the counter */
+	unsigned int index; /* for the sources that deliver an array */
+};
+
+struct ibmgmt_counter {
+	struct rte_ibmgmt_counter_info info;
+	bool wraps; /* at its width; otherwise a fall means that somebody cleared it */
+	bool in_words; /* the hardware counts units of four bytes */
+	bool infiniband_only;
+	struct ibmgmt_counter_key keys[SOURCE_COUNT];
+};
+
+/* Most important first, because /ethdev/xstats drops what does not fit its reply. */
+extern const struct ibmgmt_counter ibmgmt_catalogue[];
+extern const unsigned int ibmgmt_catalogue_size;
+
+/* Whether a source could have a counter on this port. */
+bool ibmgmt_counter_offered(const struct ibmgmt_counter *counter, enum ibmgmt_source_id source,
+			    const struct rte_ibmgmt_port *port);
+
+struct ibmgmt_reading {
+	uint64_t raw;
+	bool valid;
+	bool saturated;
+};
+
+struct ibmgmt_source {
+	const char *name;
+	/*
+	 * Fill in `readings`, which is zeroed and parallels the catalogue. It may block. A source
+	 * that fails in part returns the error, and its valid readings still count.
+	 */
+	int (*read)(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
+		    struct rte_ibmgmt_error *error);
+};
+
+extern const struct ibmgmt_source ibmgmt_sources[SOURCE_COUNT];
+
+#endif /* IBMGMT_CATALOGUE_H */

@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_pci.h>
+#include <rte_string_fns.h>
+
+#include "device/discovery.h"
+#include "device/sysfs.h"
+
+#define SYSFS_NETDEV SYSFS_DEVICE "/device/net/%s"
+#define LIST_SIZE 256
+
+/* Without a PCI function, as on Soft-RoCE or a subfunction, the address stays empty. */
+static void
+read_pci_address(const char *device, char address[RTE_IBMGMT_NAME_SIZE])
+{
+	static const char key[] = "PCI_SLOT_NAME=";
+	char uevent[1024];
+	const char *value;
+
+	address[0] = '\0';
+	ibmgmt_sysfs_text(uevent, sizeof(uevent), SYSFS_DEVICE "/device/uevent", device);
+	value = strstr(uevent, key);
+	if (value == NULL)
+		return;
+	value += strlen(key);
+	snprintf(address, RTE_IBMGMT_NAME_SIZE, "%.*s", (int)strcspn(value, "\n"), value);
+}
+
+/* The RDMA port of an interface on the device's function. dev_port counts from 0. */
+static unsigned int
+port_of_netdev(const char *device, const char *netdev)
+{
+	uint64_t dev_port;
+
+	if (ibmgmt_sysfs_uint(&dev_port, SYSFS_NETDEV "/dev_port", device, netdev) != 0)
+		return 1;
+	return dev_port + 1;
+}
+
+static void
+read_netdev(struct rte_ibmgmt_port_info *info)
+{
+	char parent[RTE_IBMGMT_NAME_SIZE];
+	struct ibmgmt_folder netdevs;
+
+	/* RoCE's first GID names it, also among representors, in a bond and on Soft-RoCE. */
+	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET &&
+	    ibmgmt_sysfs_text(info->netdev, sizeof(info->netdev), SYSFS_PORT "/gid_attrs/ndevs/0",
+			      SYSFS_PORT_OF(info)) == 0 &&
+	    info->netdev[0] != '\0')
+		return;
+	ibmgmt_sysfs_list(&netdevs, SYSFS_DEVICE "/device/net", info->device);
+	for (unsigned int i = 0; i < netdevs.count && info->netdev[0] == '\0'; i++) {
+		const char *netdev = netdevs.names[i];
+
+		/* IPoIB's interfaces for further partitions have a parent. */
+		if (port_of_netdev(info->device, netdev) == info->port_num &&
+		    ibmgmt_sysfs_text(parent, sizeof(parent), SYSFS_NETDEV "/parent", info->device,
+				      netdev) != 0)
+			strlcpy(info->netdev, netdev, sizeof(info->netdev));
+	}
+	free(netdevs.names);
+}
+
+static void
+describe_port(const char *device, uint8_t port_num, struct rte_ibmgmt_port_info *info)
+{
+	char link_layer[RTE_IBMGMT_NAME_SIZE];
+	struct rte_ibmgmt_gid gid;
+
+	*info = (struct rte_ibmgmt_port_info){.port_num = port_num};
+	strlcpy(info->device, device, sizeof(info->device));
+	snprintf(info->name, sizeof(info->name), "%s/%u", info->device, port_num);
+	read_pci_address(device, info->pci_address);
+	/* As in libibumad, a port that does not say is InfiniBand. */
+	ibmgmt_sysfs_text(link_layer, sizeof(link_layer), SYSFS_PORT "/link_layer",
+			  SYSFS_PORT_OF(info));
+	info->link_layer = strcmp(link_layer, "Ethernet") == 0 ? RTE_IBMGMT_LINK_ETHERNET :
+								 RTE_IBMGMT_LINK_INFINIBAND;
+	read_netdev(info);
+	if (ibmgmt_sysfs_gid(&gid, SYSFS_PORT "/gids/0", SYSFS_PORT_OF(info)) == 0)
+		info->port_guid = ibmgmt_gid_guid(&gid);
+}
+
+int
+ibmgmt_each_port(int (*visit)(const struct rte_ibmgmt_port_info *info, void *arg), void *arg)
+{
+	struct ibmgmt_folder devices, ports;
+	struct rte_ibmgmt_port_info info;
+	uint64_t port_num;
+	int ret = 0;
+
+	ibmgmt_sysfs_list(&devices, SYSFS_DEVICES);
+	for (unsigned int d = 0; d < devices.count && ret == 0; d++) {
+		ibmgmt_sysfs_list(&ports, SYSFS_DEVICE "/ports", devices.names[d]);
+		for (unsigned int p = 0; p < ports.count && ret == 0; p++) {
+			if (ibmgmt_parse_uint(ports.names[p], UINT8_MAX, &port_num) != 0)
+				continue;
+			describe_port(devices.names[d], port_num, &info);
+			ret = visit(&info, arg);
+		}
+		free(ports.names);
+	}
+	free(devices.names);
+	return ret;
+}
+
+/* The entry that equals `name`, else one that differs in case alone. */
+static const char *
+find_name(const struct ibmgmt_folder *folder, const char *name)
+{
+	const char *similar = NULL;
+
+	for (unsigned int i = 0; i < folder->count; i++) {
+		if (strcmp(folder->names[i], name) == 0)
+			return folder->names[i];
+		if (strcasecmp(folder->names[i], name) == 0)
+			similar = folder->names[i];
+	}
+	return similar;
+}
+
+static void
+join_names(const struct ibmgmt_folder *folder, char list[LIST_SIZE])
+{
+	list[0] = '\0';
+	for (unsigned int i = 0; i < folder->count; i++)
+		ibmgmt_list_append(list, LIST_SIZE, folder->names[i]);
+}
+
+/* A device's name, and the port that the user's text implies, if any. */
+struct match {
+	const char *text;
+	char device[RTE_IBMGMT_NAME_SIZE];
+	unsigned int port_num;
+};
+
+static int
+match_netdev(const struct rte_ibmgmt_port_info *info, void *arg)
+{
+	struct match *match = arg;
+	struct ibmgmt_folder netdevs;
+	const char *netdev;
+	bool found;
+
+	ibmgmt_sysfs_list(&netdevs, SYSFS_DEVICE "/device/net", info->device);
+	netdev = find_name(&netdevs, match->text);
+	found = strcasecmp(info->netdev, match->text) == 0 ||
+		(netdev != NULL && port_of_netdev(info->device, netdev) == info->port_num);
+	free(netdevs.names);
+	if (found) {
+		strlcpy(match->device, info->device, sizeof(match->device));
+		match->port_num = info->port_num;
+	}
+	return found;
+}
+
+/* Say why a PCI function has no RDMA device; 0 if there is no such function. */
+static int
+explain_function(const char *address, struct rte_ibmgmt_error *error)
+{
+	char driver[RTE_IBMGMT_NAME_SIZE];
+	uint64_t vendor;
+
+	if (ibmgmt_sysfs_link(driver, sizeof(driver), "bus/pci/devices/%s/driver", address) != 0) {
+		if (ibmgmt_sysfs_uint(&vendor, "bus/pci/devices/%s/vendor", address) != 0)
+			return 0;
+		strlcpy(driver, "no driver", sizeof(driver));
+	}
+	if (strcmp(driver, "mlx5_core") == 0 || strcmp(driver, "mlx4_core") == 0)
+		return ibmgmt_fail(error, -ENODEV,
+				   "PCI function %s has no RDMA device: run 'modprobe %.4s_ib'",
+				   address, driver);
+	return ibmgmt_fail(
+		error, -ENODEV,
+		"PCI function %s is bound to %s, but ibex works through the kernel's RDMA driver: for a ConnectX, run 'dpdk-devbind.py -b mlx5_core %s'",
+		address, driver, address);
+}
+
+static int
+match_device(const struct ibmgmt_folder *devices, struct match *match,
+	     struct rte_ibmgmt_error *error)
+{
+	char wanted[RTE_IBMGMT_NAME_SIZE], address[RTE_IBMGMT_NAME_SIZE], present[LIST_SIZE];
+	const char *device = find_name(devices, match->text);
+	struct rte_pci_addr pci;
+
+	if (device == NULL && rte_pci_addr_parse(match->text, &pci) == 0) {
+		rte_pci_device_name(&pci, wanted, sizeof(wanted));
+		for (unsigned int i = 0; i < devices->count && device == NULL; i++) {
+			read_pci_address(devices->names[i], address);
+			if (strcasecmp(address, wanted) == 0)
+				device = devices->names[i];
+		}
+		if (device == NULL && explain_function(wanted, error) != 0)
+			return -ENODEV;
+	}
+	if (device != NULL) {
+		strlcpy(match->device, device, sizeof(match->device));
+		return 0;
+	}
+	if (ibmgmt_each_port(match_netdev, match) != 0)
+		return 0;
+	if (devices->count == 0)
+		return ibmgmt_fail(error, -ENODEV,
+				   "no device '%s', and no RDMA device at all in %s/" SYSFS_DEVICES
+				   ": load the adapter's driver, as with 'modprobe mlx5_ib'",
+				   match->text, ibmgmt_sysfs_root());
+	join_names(devices, present);
+	return ibmgmt_fail(
+		error, -ENODEV,
+		"'%s' is not an RDMA device, nor the interface or PCI address of one: choose from %s",
+		match->text, present);
+}
+
+static int
+choose_port(const struct match *match, unsigned int port_num, struct rte_ibmgmt_port_info *info,
+	    struct rte_ibmgmt_error *error)
+{
+	char name[RTE_IBMGMT_NAME_SIZE], present[LIST_SIZE];
+	struct ibmgmt_folder ports;
+	int ret = 0;
+
+	if (match->port_num != 0 && port_num != 0 && port_num != match->port_num)
+		return ibmgmt_fail(error, -EINVAL,
+				   "%s is port %u of %s, not port %u: leave the port number out",
+				   match->text, match->port_num, match->device, port_num);
+	ibmgmt_sysfs_list(&ports, SYSFS_DEVICE "/ports", match->device);
+	/* A switch has port 0 alone. */
+	if (port_num == 0 && find_name(&ports, "0") == NULL)
+		port_num = RTE_MAX(match->port_num, 1U);
+	snprintf(name, sizeof(name), "%u", port_num);
+	if (port_num <= UINT8_MAX && find_name(&ports, name) != NULL) {
+		describe_port(match->device, port_num, info);
+	} else {
+		join_names(&ports, present);
+		ret = ibmgmt_fail(error, -ENODEV, "%s has no port %u: choose from %s",
+				  match->device, port_num, present);
+	}
+	free(ports.names);
+	return ret;
+}
+
+int
+ibmgmt_discover(const char *text, unsigned int port_num, struct rte_ibmgmt_port_info *info,
+		struct rte_ibmgmt_error *error)
+{
+	char trimmed[RTE_IBMGMT_NAME_SIZE];
+	struct match match = {.text = trimmed};
+	struct ibmgmt_folder devices;
+	size_t length;
+	int ret;
+
+	while (isspace((unsigned char)*text))
+		text++;
+	length = strlen(text);
+	while (length > 0 && isspace((unsigned char)text[length - 1]))
+		length--;
+	if (length == 0 || length >= sizeof(trimmed))
+		return ibmgmt_fail(
+			error, -EINVAL,
+			"the device name is %s: give an RDMA device, an interface or a PCI address",
+			length == 0 ? "empty" : "too long");
+	strlcpy(trimmed, text, length + 1);
+
+	if (ibmgmt_sysfs_list(&devices, SYSFS_DEVICES) == -ENOMEM)
+		return ibmgmt_no_memory(error);
+	ret = match_device(&devices, &match, error);
+	free(devices.names);
+	return ret != 0 ? ret : choose_port(&match, port_num, info, error);
+}

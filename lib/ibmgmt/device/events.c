@@ -1,0 +1,457 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * A port's event thread. The kernel's events carry no values, so the thread keeps what it last knew
+ * of the port and reports the differences.
+ */
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <infiniband/verbs.h>
+
+#include "device/attributes.h"
+#include "device/events.h"
+
+/* Without verbs nothing announces a change. */
+#define UNANNOUNCED_POLL_MS 1000
+#define DEFAULT_PKEY 0xffff
+
+struct subscriber {
+	TAILQ_ENTRY(subscriber) next;
+	rte_ibmgmt_event_fn callback;
+	void *arg;
+	uint64_t served; /* the sequence number of the last event that it is not owed */
+};
+
+struct ibmgmt_events {
+	struct rte_ibmgmt_port *port;
+	ibex_thread_t thread;
+	int wake_fd;
+	atomic_bool stopping;
+
+	/* The thread's own. */
+	bool destroy_port;
+	uint8_t reported_state;
+	int pkey_count, gid_count;
+	uint16_t *pkeys;
+	struct rte_ibmgmt_gid *gids;
+
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t callback_returned;
+	TAILQ_HEAD(, subscriber) subscribers;
+	const struct subscriber *running;
+	struct rte_ibmgmt_port_attr known;
+	uint16_t default_pkey_index;
+	uint64_t sequence;
+	struct rte_ibmgmt_event history[RTE_IBMGMT_EVENT_HISTORY];
+};
+
+/* Callbacks may change the list, so each search starts from its head. */
+static struct subscriber *
+next_to_serve(struct ibmgmt_events *events)
+{
+	struct subscriber *subscriber;
+
+	TAILQ_FOREACH(subscriber, &events->subscribers, next)
+		if (subscriber->served < events->sequence)
+			break;
+	return subscriber;
+}
+
+static void
+publish(struct ibmgmt_events *events, struct rte_ibmgmt_event event)
+{
+	struct subscriber *subscriber;
+
+	clock_gettime(CLOCK_REALTIME, &event.time);
+	pthread_mutex_lock(&events->lock);
+	event.sequence = ++events->sequence;
+	events->history[(event.sequence - 1) % RTE_IBMGMT_EVENT_HISTORY] = event;
+	while (!events->stopping && (subscriber = next_to_serve(events)) != NULL) {
+		const struct subscriber call = *subscriber;
+
+		subscriber->served = event.sequence;
+		events->running = subscriber;
+		pthread_mutex_unlock(&events->lock);
+		call.callback(events->port, &event, call.arg);
+		pthread_mutex_lock(&events->lock);
+		events->running = NULL;
+		pthread_cond_broadcast(&events->callback_returned);
+	}
+	pthread_mutex_unlock(&events->lock);
+}
+
+static void
+publish_values(struct ibmgmt_events *events, enum rte_ibmgmt_event_type type, uint64_t old_value,
+	       uint64_t new_value)
+{
+	publish(events, (struct rte_ibmgmt_event){
+				.type = type, .old_value = old_value, .new_value = new_value});
+}
+
+static void
+fail_device(struct ibmgmt_events *events)
+{
+	if (!atomic_exchange(&events->port->failed, true))
+		publish_values(events, RTE_IBMGMT_EVENT_FATAL, 0, 0);
+}
+
+static void
+report_state(struct ibmgmt_events *events, uint8_t state)
+{
+	const uint8_t old = events->reported_state;
+
+	events->reported_state = state;
+	if (state == RTE_IBMGMT_PORT_ACTIVE && old != RTE_IBMGMT_PORT_ACTIVE)
+		publish_values(events, RTE_IBMGMT_EVENT_PORT_UP, old, state);
+	else if (state != RTE_IBMGMT_PORT_ACTIVE && old == RTE_IBMGMT_PORT_ACTIVE)
+		publish_values(events, RTE_IBMGMT_EVENT_PORT_DOWN, old, state);
+}
+
+/* Neither mlx4 nor mlx5 announces a new subnet manager, so every occasion is used to look. */
+static int
+compare_attributes(struct ibmgmt_events *events)
+{
+	const struct rte_ibmgmt_port_attr old = events->known;
+	struct rte_ibmgmt_port_attr new;
+	int ret = ibmgmt_port_attr_read(events->port, &new, NULL);
+
+	if (ret != 0)
+		return ret;
+	pthread_mutex_lock(&events->lock);
+	events->known = new;
+	pthread_mutex_unlock(&events->lock);
+	if (new.lid != old.lid)
+		publish_values(events, RTE_IBMGMT_EVENT_LID_CHANGE, old.lid, new.lid);
+	if (new.sm_lid != old.sm_lid)
+		publish_values(events, RTE_IBMGMT_EVENT_SM_CHANGE, old.sm_lid, new.sm_lid);
+	return 0;
+}
+
+/* GMPs go out in the default partition, as a full member where the port is one. */
+static void
+locate_default_pkey(struct ibmgmt_events *events)
+{
+	const int index = ibmgmt_pkey_search(events->pkeys, events->pkey_count, DEFAULT_PKEY);
+
+	pthread_mutex_lock(&events->lock);
+	events->default_pkey_index = RTE_MAX(index, 0);
+	pthread_mutex_unlock(&events->lock);
+}
+
+/* The kernel announces every Set of the table, also one that changes nothing. */
+static void
+compare_pkeys(struct ibmgmt_events *events)
+{
+	uint16_t *old = events->pkeys, *new;
+	const int old_count = events->pkey_count;
+	const int count = ibmgmt_pkeys_read(events->port, &new);
+
+	if (count < 0)
+		return;
+	events->pkeys = new;
+	events->pkey_count = count;
+	locate_default_pkey(events);
+	for (int i = 0; i < count; i++) {
+		const struct rte_ibmgmt_event event = {
+			.type = RTE_IBMGMT_EVENT_PKEY_CHANGE,
+			.index = i,
+			.old_value = i < old_count ? old[i] : 0,
+			.new_value = new[i],
+		};
+
+		if (event.old_value != event.new_value)
+			publish(events, event);
+	}
+	free(old);
+}
+
+static void
+compare_gids(struct ibmgmt_events *events)
+{
+	struct rte_ibmgmt_gid *new;
+	const int count = ibmgmt_gids_read(events->port, &new);
+
+	if (count < 0)
+		return;
+	for (int i = 0; i < count; i++) {
+		struct rte_ibmgmt_event event = {
+			.type = RTE_IBMGMT_EVENT_GID_CHANGE,
+			.index = i,
+			.new_gid = new[i],
+			.new_value = ibmgmt_gid_guid(&new[i]),
+		};
+
+		if (i < events->gid_count)
+			event.old_gid = events->gids[i];
+		event.old_value = ibmgmt_gid_guid(&event.old_gid);
+		/* An unused entry shows the subnet prefix, and is still unused under a new one. */
+		if ((event.old_value | event.new_value) != 0 &&
+		    memcmp(&event.old_gid, &event.new_gid, sizeof(event.new_gid)) != 0)
+			publish(events, event);
+	}
+	free(events->gids);
+	events->gids = new;
+	events->gid_count = count;
+}
+
+static void
+handle_port_event(struct ibmgmt_events *events, enum ibv_event_type type)
+{
+	const uint16_t old_sm_lid = events->known.sm_lid;
+
+	compare_attributes(events);
+	switch (type) {
+	case IBV_EVENT_PORT_ACTIVE:
+		/* The kernel's tables may have been filled without an event while the port was
+		 * down. */
+		compare_pkeys(events);
+		compare_gids(events);
+		report_state(events, RTE_IBMGMT_PORT_ACTIVE);
+		break;
+	case IBV_EVENT_PORT_ERR:
+		/* After a short flap the port is active again, and its own event follows. */
+		report_state(events, events->known.state != RTE_IBMGMT_PORT_ACTIVE ?
+					     events->known.state :
+					     RTE_IBMGMT_PORT_DOWN);
+		break;
+	case IBV_EVENT_CLIENT_REREGISTER:
+		publish_values(events, RTE_IBMGMT_EVENT_CLIENT_REREGISTER, old_sm_lid,
+			       events->known.sm_lid);
+		break;
+	case IBV_EVENT_PKEY_CHANGE:
+		compare_pkeys(events);
+		break;
+	case IBV_EVENT_GID_CHANGE:
+		compare_gids(events);
+		break;
+	default:
+		break;
+	}
+}
+
+static void
+read_kernel_event(struct ibmgmt_events *events)
+{
+	struct ibv_async_event event;
+
+	errno = 0;
+	if (ibv_get_async_event(events->port->verbs, &event) != 0) {
+		if (errno != EAGAIN && errno != EINTR)
+			fail_device(events);
+		return;
+	}
+	ibv_ack_async_event(&event);
+	/* This context owns no queue, so every other event is about a port. */
+	if (event.event_type == IBV_EVENT_DEVICE_FATAL)
+		fail_device(events);
+	else if (event.element.port_num == events->port->info.port_num)
+		handle_port_event(events, event.event_type);
+}
+
+static void
+look_unannounced(struct ibmgmt_events *events)
+{
+	const int ret = compare_attributes(events);
+
+	if (ret == -ENOENT || ret == -ENODEV)
+		fail_device(events);
+	if (ret != 0)
+		return;
+	compare_pkeys(events);
+	compare_gids(events);
+	report_state(events, events->known.state);
+}
+
+static ibex_thread_result_t
+watch_port(void *arg)
+{
+	struct ibmgmt_events *events = arg;
+	struct rte_ibmgmt_port *port = events->port;
+	const bool announced = port->verbs != NULL;
+	struct pollfd fds[] = {
+		{.fd = events->wake_fd, .events = POLLIN},
+		{.fd = announced ? port->verbs->async_fd : -1, .events = POLLIN},
+	};
+	eventfd_t wakes;
+
+	while (!events->stopping && !port->failed) {
+		if (poll(fds, RTE_DIM(fds), announced ? -1 : UNANNOUNCED_POLL_MS) < 0 ||
+		    events->stopping)
+			continue;
+		eventfd_read(events->wake_fd, &wakes);
+		if (!announced)
+			look_unannounced(events);
+		else if (fds[1].revents != 0)
+			read_kernel_event(events);
+		else
+			compare_attributes(events);
+	}
+	if (events->destroy_port) {
+		ibex_thread_detach(events->thread);
+		ibmgmt_port_destroy(port);
+	}
+	return 0;
+}
+
+int
+ibmgmt_events_create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_events *events = calloc(1, sizeof(*events));
+	int ret;
+
+	if (events == NULL)
+		return ibmgmt_no_memory(error);
+	port->events = events;
+	events->port = port;
+	pthread_mutex_init(&events->lock, NULL);
+	pthread_cond_init(&events->callback_returned, NULL);
+	TAILQ_INIT(&events->subscribers);
+	events->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (events->wake_fd < 0 ||
+	    (port->verbs != NULL && fcntl(port->verbs->async_fd, F_SETFL, O_NONBLOCK) != 0))
+		return ibmgmt_fail(error, -errno, "cannot watch %s for events: %s", port->info.name,
+				   strerror(errno));
+
+	ret = ibmgmt_port_attr_read(port, &events->known, error);
+	if (ret != 0)
+		return ret;
+	events->reported_state = events->known.state;
+	events->pkey_count = ibmgmt_pkeys_read(port, &events->pkeys);
+	events->gid_count = ibmgmt_gids_read(port, &events->gids);
+	locate_default_pkey(events);
+	return ibmgmt_thread_start(&events->thread, "ibmgmt-events", watch_port, events, error);
+}
+
+bool
+ibmgmt_events_stop(struct ibmgmt_events *events)
+{
+	events->stopping = true;
+	if (ibex_thread_is_self(events->thread)) {
+		events->destroy_port = true;
+		return false;
+	}
+	eventfd_write(events->wake_fd, 1);
+	ibex_thread_join(events->thread);
+	return true;
+}
+
+void
+ibmgmt_events_destroy(struct ibmgmt_events *events)
+{
+	struct subscriber *subscriber, *following;
+
+	if (events == NULL)
+		return;
+	for (subscriber = TAILQ_FIRST(&events->subscribers); subscriber != NULL;
+	     subscriber = following) {
+		following = TAILQ_NEXT(subscriber, next);
+		free(subscriber);
+	}
+	if (events->wake_fd >= 0)
+		close(events->wake_fd);
+	free(events->pkeys);
+	free(events->gids);
+	free(events);
+}
+
+void
+ibmgmt_events_recheck(struct ibmgmt_events *events)
+{
+	eventfd_write(events->wake_fd, 1);
+}
+
+void
+ibmgmt_events_known_attr(struct ibmgmt_events *events, struct rte_ibmgmt_port_attr *attr)
+{
+	pthread_mutex_lock(&events->lock);
+	*attr = events->known;
+	pthread_mutex_unlock(&events->lock);
+}
+
+uint16_t
+ibmgmt_events_default_pkey_index(struct ibmgmt_events *events)
+{
+	uint16_t index;
+
+	pthread_mutex_lock(&events->lock);
+	index = events->default_pkey_index;
+	pthread_mutex_unlock(&events->lock);
+	return index;
+}
+
+static struct subscriber *
+find_subscriber(struct ibmgmt_events *events, rte_ibmgmt_event_fn callback, const void *arg)
+{
+	struct subscriber *subscriber;
+
+	TAILQ_FOREACH(subscriber, &events->subscribers, next)
+		if (subscriber->callback == callback && subscriber->arg == arg)
+			break;
+	return subscriber;
+}
+
+int
+rte_ibmgmt_event_subscribe(struct rte_ibmgmt_port *port, rte_ibmgmt_event_fn callback, void *arg)
+{
+	struct ibmgmt_events *events = port->events;
+	struct subscriber *subscriber = malloc(sizeof(*subscriber));
+	int ret = 0;
+
+	if (subscriber == NULL)
+		return -ENOMEM;
+	pthread_mutex_lock(&events->lock);
+	if (find_subscriber(events, callback, arg) == NULL) {
+		*subscriber = (struct subscriber){
+			.callback = callback, .arg = arg, .served = events->sequence};
+		TAILQ_INSERT_TAIL(&events->subscribers, subscriber, next);
+	} else {
+		free(subscriber);
+		ret = -EEXIST;
+	}
+	pthread_mutex_unlock(&events->lock);
+	return ret;
+}
+
+int
+rte_ibmgmt_event_unsubscribe(struct rte_ibmgmt_port *port, rte_ibmgmt_event_fn callback, void *arg)
+{
+	struct ibmgmt_events *events = port->events;
+	struct subscriber *subscriber;
+
+	pthread_mutex_lock(&events->lock);
+	subscriber = find_subscriber(events, callback, arg);
+	if (subscriber != NULL) {
+		TAILQ_REMOVE(&events->subscribers, subscriber, next);
+		while (events->running == subscriber && !ibex_thread_is_self(events->thread))
+			pthread_cond_wait(&events->callback_returned, &events->lock);
+	}
+	pthread_mutex_unlock(&events->lock);
+	if (subscriber == NULL)
+		return -ENOENT;
+	free(subscriber);
+	return 0;
+}
+
+unsigned int
+rte_ibmgmt_event_history(struct rte_ibmgmt_port *port, struct rte_ibmgmt_event *history,
+			 unsigned int size)
+{
+	struct ibmgmt_events *events = port->events;
+	uint64_t count = RTE_MIN(size, (unsigned int)RTE_IBMGMT_EVENT_HISTORY);
+
+	pthread_mutex_lock(&events->lock);
+	count = RTE_MIN(count, events->sequence);
+	for (uint64_t i = 0; i < count; i++)
+		history[i] =
+			events->history[(events->sequence - count + i) % RTE_IBMGMT_EVENT_HISTORY];
+	pthread_mutex_unlock(&events->lock);
+	return count;
+}

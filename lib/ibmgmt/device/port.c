@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Port handles: one for each port, shared by all who open it. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/mlx5dv.h>
+#include <infiniband/verbs.h>
+
+#include "counters/sampler.h"
+#include "device/devx.h"
+#include "device/discovery.h"
+#include "device/events.h"
+#include "device/port.h"
+
+/* Opening talks to firmware, so it has a lock that holding and closing do not wait for. */
+static pthread_mutex_t opening_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t ports_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, rte_ibmgmt_port) ports;
+
+/* libibverbs passes over a device whose node is missing, and does not say why. */
+static int
+explain_unlisted(const char *device, struct rte_ibmgmt_error *error)
+{
+	return ibmgmt_fail(
+		error, -ENODEV,
+		"libibverbs finds no uverbs node for %s in /dev/infiniband: run 'modprobe ib_uverbs', install ibverbs-providers, and give a container that folder",
+		device);
+}
+
+static int
+explain_open_failure(struct ibv_device *device, int cause, struct rte_ibmgmt_error *error)
+{
+	const char *cure = "see the kernel's log";
+
+	if (cause == EACCES || cause == EPERM)
+		cure = "give this user, or the container, read and write access to it";
+	else if (cause == ENOENT)
+		cure = "the uverbs node is missing; give a container /dev/infiniband";
+	return ibmgmt_fail(error, cause != 0 ? -cause : -EIO,
+			   "cannot open /dev/infiniband/%s of %s (%s): %s", device->dev_name,
+			   device->name, strerror(cause), cure);
+}
+
+static int
+open_verbs(const char *name, struct ibv_context **context, bool *has_devx,
+	   struct rte_ibmgmt_error *error)
+{
+	struct mlx5dv_context_attr devx = {.flags = MLX5DV_CONTEXT_FLAGS_DEVX};
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	struct ibv_device *device = NULL;
+	int ret = 0;
+
+	*context = NULL;
+	*has_devx = false;
+	if (devices == NULL)
+		return explain_unlisted(name, error);
+	for (size_t i = 0; devices[i] != NULL && device == NULL; i++)
+		if (strcmp(ibv_get_device_name(devices[i]), name) == 0)
+			device = devices[i];
+	if (device == NULL) {
+		ret = explain_unlisted(name, error);
+	} else {
+		/* Other providers, and old firmware, refuse. */
+		*context = mlx5dv_open_device(device, &devx);
+		*has_devx = *context != NULL;
+		if (*context == NULL)
+			*context = ibv_open_device(device);
+		if (*context == NULL)
+			ret = explain_open_failure(device, errno, error);
+	}
+	ibv_free_device_list(devices);
+	return ret;
+}
+
+int
+ibmgmt_verbs_open(const struct rte_ibmgmt_port *port, struct ibv_context **context,
+		  struct rte_ibmgmt_error *error)
+{
+	bool has_devx;
+
+	return open_verbs(port->info.device, context, &has_devx, error);
+}
+
+void
+ibmgmt_port_destroy(struct rte_ibmgmt_port *port)
+{
+	ibmgmt_sampler_destroy(port->sampler);
+	ibmgmt_events_destroy(port->events);
+	if (port->verbs != NULL)
+		ibv_close_device(port->verbs);
+	free(port);
+}
+
+static int
+create_port(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **created,
+	    struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_port *port = calloc(1, sizeof(*port));
+	struct rte_ibmgmt_error verbs_error;
+	int ret;
+
+	if (port == NULL)
+		return ibmgmt_no_memory(error);
+	port->info = *info;
+	port->references = 1;
+	port->has_smi = info->link_layer == RTE_IBMGMT_LINK_INFINIBAND;
+	if (open_verbs(info->device, &port->verbs, &port->has_devx, &verbs_error) != 0)
+		IBMGMT_LOG(INFO, "%s is managed through sysfs and umad alone: %s", info->name,
+			   verbs_error.message);
+	if (port->has_devx)
+		ibmgmt_devx_probe(port);
+
+	port->sampler = ibmgmt_sampler_create(port);
+	ret = port->sampler == NULL ? ibmgmt_no_memory(error) : ibmgmt_events_create(port, error);
+	if (ret != 0) {
+		ibmgmt_port_destroy(port);
+		return ret;
+	}
+	pthread_mutex_lock(&ports_lock);
+	LIST_INSERT_HEAD(&ports, port, next);
+	pthread_mutex_unlock(&ports_lock);
+	*created = port;
+	return 0;
+}
+
+static struct rte_ibmgmt_port *
+hold_open_port(const struct rte_ibmgmt_port_info *info)
+{
+	struct rte_ibmgmt_port *port;
+
+	pthread_mutex_lock(&ports_lock);
+	LIST_FOREACH(port, &ports, next) {
+		if (!port->failed && strcmp(port->info.name, info->name) == 0 &&
+		    port->info.link_layer == info->link_layer) {
+			port->references++;
+			break;
+		}
+	}
+	pthread_mutex_unlock(&ports_lock);
+	return port;
+}
+
+int
+rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgmt_port **port,
+		     struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_port_info info;
+	int ret = ibmgmt_discover(device != NULL ? device : "", port_num, &info, error);
+
+	if (ret != 0)
+		return ret;
+	pthread_mutex_lock(&opening_lock);
+	*port = hold_open_port(&info);
+	if (*port == NULL)
+		ret = create_port(&info, port, error);
+	pthread_mutex_unlock(&opening_lock);
+	return ret;
+}
+
+void
+ibmgmt_port_hold(struct rte_ibmgmt_port *port)
+{
+	pthread_mutex_lock(&ports_lock);
+	port->references++;
+	pthread_mutex_unlock(&ports_lock);
+}
+
+void
+rte_ibmgmt_port_close(struct rte_ibmgmt_port *port)
+{
+	bool last;
+
+	if (port == NULL)
+		return;
+	pthread_mutex_lock(&ports_lock);
+	last = --port->references == 0;
+	if (last)
+		LIST_REMOVE(port, next);
+	pthread_mutex_unlock(&ports_lock);
+	/* The event thread stops first, since its callbacks may use every other part. */
+	if (last && ibmgmt_events_stop(port->events))
+		ibmgmt_port_destroy(port);
+}
+
+const struct rte_ibmgmt_port_info *
+rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port)
+{
+	return &port->info;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#ifndef IBMGMT_PORT_H
+#define IBMGMT_PORT_H
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "common.h"
+
+struct rte_ibmgmt_port {
+	struct rte_ibmgmt_port_info info;
+	struct ibv_context *verbs; /* NULL where the device has no uverbs node that we may open */
+	bool has_devx;
+	bool two_port_function; /* firmware commands must then name the port */
+	bool has_smi; /* false only where the firmware says so */
+	atomic_bool failed; /* since a fatal event */
+
+	struct ibmgmt_events *events;
+	struct ibmgmt_sampler *sampler;
+
+	LIST_ENTRY(rte_ibmgmt_port) next;
+	unsigned int references;
+};
+
+/* Take one more reference to a port that is certain to be open. */
+void ibmgmt_port_hold(struct rte_ibmgmt_port *port);
+
+/* Release a port that has no reference left. */
+void ibmgmt_port_destroy(struct rte_ibmgmt_port *port);
+
+#endif /* IBMGMT_PORT_H */

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Reading sysfs. Every path is a format, relative to the root of sysfs. */
+
+#ifndef IBMGMT_SYSFS_H
+#define IBMGMT_SYSFS_H
+
+#include "common.h"
+
+#define SYSFS_DEVICES "class/infiniband"
+#define SYSFS_DEVICE SYSFS_DEVICES "/%s"
+#define SYSFS_PORT SYSFS_DEVICE "/ports/%u"
+/* The arguments of SYSFS_PORT, from a struct rte_ibmgmt_port_info. */
+#define SYSFS_PORT_OF(info) (info)->device, (info)->port_num
+
+/* Where sysfs is mounted: as in libibverbs, $SYSFS_PATH or /sys. */
+const char *ibmgmt_sysfs_root(void);
+
+/* A file's text without its final newline; empty after a failure. */
+int ibmgmt_sysfs_text(char *text, size_t size, const char *path, ...) __rte_format_printf(3, 4);
+
+/* The number that a file begins with, as in "0x1f" or "4: ACTIVE"; -EINVAL for other text. */
+int ibmgmt_sysfs_uint(uint64_t *value, const char *path, ...) __rte_format_printf(2, 3);
+
+int ibmgmt_sysfs_guid(uint64_t *guid, const char *path, ...) __rte_format_printf(2, 3);
+int ibmgmt_sysfs_gid(struct rte_ibmgmt_gid *gid, const char *path, ...) __rte_format_printf(2, 3);
+
+/* The last component of a symbolic link's target. */
+int ibmgmt_sysfs_link(char *name, size_t size, const char *path, ...) __rte_format_printf(3, 4);
+
+struct ibmgmt_folder {
+	unsigned int count;
+	char (*names)[RTE_IBMGMT_NAME_SIZE]; /* for the caller to free */
+};
+
+/* A folder's entries, with mlx5_2 ahead of mlx5_10; none after a failure. */
+int ibmgmt_sysfs_list(struct ibmgmt_folder *folder, const char *path, ...)
+	__rte_format_printf(2, 3);
+
+#endif /* IBMGMT_SYSFS_H */

@@ -1,0 +1,358 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The queries about this host's own ports: devices, port, counters and events. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "counters/sampler.h"
+#include "device/attributes.h"
+#include "device/discovery.h"
+#include "device/link.h"
+#include "device/sysfs.h"
+#include "query/target.h"
+
+static const char *
+link_layer_name(const struct rte_ibmgmt_port_info *info)
+{
+	return info->link_layer == RTE_IBMGMT_LINK_ETHERNET ? "Ethernet" : "InfiniBand";
+}
+
+static void
+add_device_file(struct ibmgmt_value *fields, const char *name, const char *device, const char *file)
+{
+	char text[RTE_IBMGMT_NAME_SIZE];
+
+	if (ibmgmt_sysfs_text(text, sizeof(text), SYSFS_DEVICE "/%s", device, file) == 0)
+		ibmgmt_add_text(fields, name, "%s", text);
+}
+
+static void
+add_names(struct ibmgmt_value *fields, const struct rte_ibmgmt_port_info *info)
+{
+	ibmgmt_add_text(fields, "Port", "%s", info->name);
+	if (info->pci_address[0] != '\0')
+		ibmgmt_add_text(fields, "PciAddress", "%s", info->pci_address);
+	if (info->netdev[0] != '\0')
+		ibmgmt_add_text(fields, "Netdev", "%s", info->netdev);
+	ibmgmt_target_list_ethdevs(info->name, fields);
+	add_device_file(fields, "Type", info->device, "hca_type");
+	add_device_file(fields, "Firmware", info->device, "fw_ver");
+	ibmgmt_add_text(fields, "LinkLayer", "%s", link_layer_name(info));
+}
+
+static int
+add_device_row(const struct rte_ibmgmt_port_info *info, void *table)
+{
+	struct ibmgmt_value *row = ibmgmt_add_row(table, NULL);
+	uint64_t state;
+
+	add_names(row, info);
+	if (ibmgmt_sysfs_uint(&state, SYSFS_PORT "/state", SYSFS_PORT_OF(info)) == 0)
+		ibmgmt_add_text(row, "LinkState", "%s", ibmgmt_state_name(state));
+	ibmgmt_add_guid(row, "PortGuid", info->port_guid);
+	return 0;
+}
+
+static int
+show_devices(const struct ibmgmt_request *request __rte_unused, struct ibmgmt_value *reply,
+	     struct rte_ibmgmt_error *error __rte_unused)
+{
+	return ibmgmt_each_port(add_device_row, ibmgmt_add_table(reply, "Devices", NULL));
+}
+
+static void
+add_node(struct ibmgmt_value *reply, const struct rte_ibmgmt_node_attr *node)
+{
+	ibmgmt_add_text(reply, "NodeDesc", "%s", node->description);
+	ibmgmt_add_guid(reply, "NodeGuid", node->node_guid);
+	ibmgmt_add_guid(reply, "SystemGuid", node->system_image_guid);
+	if (node->vendor_id != 0)
+		ibmgmt_add_hex(reply, "VendorId", node->vendor_id, 6);
+	if (node->device_id != 0)
+		ibmgmt_add_hex(reply, "DevId", node->device_id, 4);
+	ibmgmt_add_hex(reply, "Revision", node->revision, 8);
+	ibmgmt_add_uint(reply, "NumPorts", node->num_ports);
+}
+
+static void
+add_link(struct ibmgmt_value *reply, const struct rte_ibmgmt_port_attr *attr)
+{
+	ibmgmt_add_guid(reply, "PortGuid", attr->port_guid);
+	ibmgmt_add_text(reply, "LinkState", "%s", ibmgmt_state_name(attr->state));
+	ibmgmt_add_text(reply, "PhysLinkState", "%s", ibmgmt_phys_state_name(attr->phys_state));
+	if (attr->rate_mbps != 0) {
+		ibmgmt_add_text(reply, "LinkWidthActive", "%uX", attr->lanes);
+		ibmgmt_add_text(reply, "LinkSpeedActive", "%s", ibmgmt_speed_name(attr->speed));
+		ibmgmt_add_uint(reply, "RateMbps", attr->rate_mbps);
+	}
+	ibmgmt_add_hex(reply, "CapMask", attr->cap_mask, 8);
+	if (!attr->detailed)
+		return;
+	ibmgmt_add_hex(reply, "CapabilityMask2", attr->cap_mask2, 4);
+	ibmgmt_add_uint(reply, "MtuCap", attr->max_mtu);
+	ibmgmt_add_uint(reply, "NeighborMTU", attr->active_mtu);
+	if (attr->max_message_size != 0)
+		ibmgmt_add_uint(reply, "MaxMessageSize", attr->max_message_size);
+	ibmgmt_add_uint(reply, "PkeyViolations", attr->pkey_violations);
+	ibmgmt_add_uint(reply, "QkeyViolations", attr->qkey_violations);
+}
+
+static void
+add_subnet(struct ibmgmt_value *reply, const struct rte_ibmgmt_port_attr *attr)
+{
+	ibmgmt_add_guid(reply, "GidPrefix", attr->gid_prefix);
+	ibmgmt_add_uint(reply, "Lid", attr->lid);
+	ibmgmt_add_uint(reply, "LMC", attr->lmc);
+	ibmgmt_add_uint(reply, "SMLid", attr->sm_lid);
+	ibmgmt_add_uint(reply, "SMSL", attr->sm_sl);
+	if (attr->detailed) {
+		ibmgmt_add_uint(reply, "DataVLs", attr->data_vls);
+		ibmgmt_add_uint(reply, "SubnetTimeout", attr->subnet_timeout);
+		ibmgmt_add_hex(reply, "InitReply", attr->init_type_reply, 2);
+	}
+	if (attr->state == RTE_IBMGMT_PORT_INIT)
+		ibmgmt_add_text(
+			reply, "Advice",
+			"the link is up, but no subnet manager has configured it: start opensm");
+}
+
+/* Only the entries in use, by their index. */
+static void
+add_tables(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port)
+{
+	char index[sizeof("-2147483648")];
+	struct rte_ibmgmt_gid *gids;
+	struct ibmgmt_value *group;
+	uint16_t *pkeys;
+	int count;
+
+	count = ibmgmt_pkeys_read(port, &pkeys);
+	group = count >= 0 ? ibmgmt_add_group(reply, "PKeys") : NULL;
+	for (int i = 0; i < count; i++) {
+		snprintf(index, sizeof(index), "%d", i);
+		if (IBMGMT_PKEY_BASE(pkeys[i]) != 0)
+			ibmgmt_add_hex(group, index, pkeys[i], 4);
+	}
+	free(pkeys);
+
+	count = ibmgmt_gids_read(port, &gids);
+	group = count >= 0 ? ibmgmt_add_group(reply, "Gids") : NULL;
+	for (int i = 0; i < count; i++) {
+		snprintf(index, sizeof(index), "%d", i);
+		if (ibmgmt_gid_guid(&gids[i]) != 0)
+			ibmgmt_add_gid(group, index, &gids[i]);
+	}
+	free(gids);
+}
+
+static int
+show_port(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+	  struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_port *port = request->port;
+	struct rte_ibmgmt_node_attr node;
+	struct rte_ibmgmt_port_attr attr;
+	int ret = rte_ibmgmt_node_query(port, &node, error);
+
+	if (ret == 0)
+		ret = rte_ibmgmt_port_query(port, &attr, error);
+	if (ret != 0)
+		return ret;
+	add_names(reply, &port->info);
+	add_node(reply, &node);
+	add_link(reply, &attr);
+	if (port->info.link_layer == RTE_IBMGMT_LINK_INFINIBAND)
+		add_subnet(reply, &attr);
+	ibmgmt_target_describe(request, reply);
+	add_tables(reply, port);
+	return 0;
+}
+
+/* The catalogue's groups, each once. */
+static const char *
+counter_group(unsigned int index)
+{
+	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
+		const char *group = ibmgmt_catalogue[i].info.group;
+		unsigned int first = 0;
+
+		while (strcmp(ibmgmt_catalogue[first].info.group, group) != 0)
+			first++;
+		if (first == i && index-- == 0)
+			return group;
+	}
+	return NULL;
+}
+
+static void
+add_counter(struct ibmgmt_value *table, struct rte_ibmgmt_counters *view, unsigned int index)
+{
+	const struct rte_ibmgmt_counter_info *info = rte_ibmgmt_counters_info(view, index);
+	struct ibmgmt_value *row = ibmgmt_add_row(table, info->name);
+	struct rte_ibmgmt_counter_status status;
+	const char *state = "ok";
+	uint64_t value;
+
+	rte_ibmgmt_counters_read(view, RTE_IBMGMT_READ_CACHED, index, 1, &value);
+	rte_ibmgmt_counters_status(view, index, &status);
+	if (status.stale)
+		state = "stale";
+	else if (status.saturated)
+		state = "saturated";
+	ibmgmt_add_uint(row, "Value", value);
+	ibmgmt_add_text(row, "Unit", "%s", info->unit);
+	ibmgmt_add_uint(row, "Width", info->width);
+	ibmgmt_add_text(row, "Source", "%s", status.source);
+	ibmgmt_add_uint(row, "AgeMs", status.age_ms);
+	ibmgmt_add_text(row, "State", "%s", state);
+}
+
+static int
+show_counters(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+	      struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_value *table, *unavailable = NULL;
+	struct rte_ibmgmt_counters *view;
+	struct rte_ibmgmt_error trouble;
+	const char *group = NULL;
+	int ret;
+
+	if (request->argc > 0) {
+		ret = ibmgmt_choose(request->argv[0], "counter group", counter_group, error);
+		if (ret < 0)
+			return ret;
+		group = counter_group(ret);
+	}
+	ret = rte_ibmgmt_counters_open(request->port, &view, error);
+	if (ret != 0)
+		return ret;
+	ibmgmt_add_text(reply, "Port", "%s", request->port->info.name);
+	table = ibmgmt_add_table(reply, "Counters", "Name");
+	for (unsigned int i = 0; i < rte_ibmgmt_counters_count(view); i++)
+		if (group == NULL || strcmp(rte_ibmgmt_counters_info(view, i)->group, group) == 0)
+			add_counter(table, view, i);
+	rte_ibmgmt_counters_close(view);
+
+	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
+		if (!ibmgmt_sampler_trouble(request->port->sampler, source, &trouble))
+			continue;
+		if (unavailable == NULL)
+			unavailable = ibmgmt_add_group(reply, "Unavailable");
+		ibmgmt_add_text(unavailable, ibmgmt_sources[source].name, "%s", trouble.message);
+	}
+	return 0;
+}
+
+static void
+add_event_values(struct ibmgmt_value *row, const struct rte_ibmgmt_event *event)
+{
+	switch (event->type) {
+	case RTE_IBMGMT_EVENT_PORT_UP:
+	case RTE_IBMGMT_EVENT_PORT_DOWN:
+		ibmgmt_add_text(row, "Old", "%s", ibmgmt_state_name(event->old_value));
+		ibmgmt_add_text(row, "New", "%s", ibmgmt_state_name(event->new_value));
+		break;
+	case RTE_IBMGMT_EVENT_PKEY_CHANGE:
+		ibmgmt_add_uint(row, "Index", event->index);
+		ibmgmt_add_hex(row, "Old", event->old_value, 4);
+		ibmgmt_add_hex(row, "New", event->new_value, 4);
+		break;
+	case RTE_IBMGMT_EVENT_GID_CHANGE:
+		ibmgmt_add_uint(row, "Index", event->index);
+		ibmgmt_add_gid(row, "Old", &event->old_gid);
+		ibmgmt_add_gid(row, "New", &event->new_gid);
+		break;
+	case RTE_IBMGMT_EVENT_FATAL:
+		break;
+	default:
+		ibmgmt_add_uint(row, "Old", event->old_value);
+		ibmgmt_add_uint(row, "New", event->new_value);
+	}
+}
+
+static void
+add_event(struct ibmgmt_value *table, const struct rte_ibmgmt_event *event)
+{
+	static const char *const names[] = {
+		[RTE_IBMGMT_EVENT_PORT_UP] = "port_up",
+		[RTE_IBMGMT_EVENT_PORT_DOWN] = "port_down",
+		[RTE_IBMGMT_EVENT_FATAL] = "fatal",
+		[RTE_IBMGMT_EVENT_LID_CHANGE] = "lid_change",
+		[RTE_IBMGMT_EVENT_SM_CHANGE] = "sm_change",
+		[RTE_IBMGMT_EVENT_CLIENT_REREGISTER] = "client_reregister",
+		[RTE_IBMGMT_EVENT_PKEY_CHANGE] = "pkey_change",
+		[RTE_IBMGMT_EVENT_GID_CHANGE] = "gid_change",
+	};
+	struct ibmgmt_value *row;
+	char text[32];
+	struct tm utc;
+
+	snprintf(text, sizeof(text), "%" PRIu64, event->sequence);
+	row = ibmgmt_add_row(table, text);
+	strftime(text, sizeof(text), "%FT%T", gmtime_r(&event->time.tv_sec, &utc));
+	ibmgmt_add_text(row, "Time", "%s.%03" PRIu64 "Z", text, event->time.tv_nsec / NS_PER_MS);
+	ibmgmt_add_text(row, "Event", "%s", names[event->type]);
+	add_event_values(row, event);
+}
+
+static int
+show_events(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+	    struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_event *events = calloc(RTE_IBMGMT_EVENT_HISTORY, sizeof(*events));
+	struct ibmgmt_value *table;
+	unsigned int count;
+
+	if (events == NULL)
+		return ibmgmt_no_memory(error);
+	count = rte_ibmgmt_event_history(request->port, events, RTE_IBMGMT_EVENT_HISTORY);
+	ibmgmt_add_text(reply, "Port", "%s", request->port->info.name);
+	ibmgmt_add_uint(reply, "Forgotten", count > 0 ? events[0].sequence - 1 : 0);
+	table = ibmgmt_add_table(reply, "Events", "Number");
+	for (unsigned int i = 0; i < count; i++)
+		add_event(table, &events[i]);
+	free(events);
+	return 0;
+}
+
+static struct ibmgmt_query devices_query = {
+	.name = "devices",
+	.command = "show devices",
+	.help = "List the ports of all RDMA devices",
+	.subject = IBMGMT_QUERY_HOST,
+	.run = show_devices,
+};
+IBMGMT_QUERY_REGISTER(devices_query)
+
+static struct ibmgmt_query port_query = {
+	.name = "port",
+	.command = "show port",
+	.help = "Show a port's identity, state and tables",
+	.subject = IBMGMT_QUERY_PORT,
+	.run = show_port,
+};
+IBMGMT_QUERY_REGISTER(port_query)
+
+static struct ibmgmt_query counters_query = {
+	.name = "counters",
+	.command = "show counters",
+	.arguments = "[GROUP]",
+	.help = "Sample a port's hardware counters",
+	.subject = IBMGMT_QUERY_PORT,
+	.max_arguments = 1,
+	.choice = counter_group,
+	.run = show_counters,
+};
+IBMGMT_QUERY_REGISTER(counters_query)
+
+static struct ibmgmt_query events_query = {
+	.name = "events",
+	.command = "show events",
+	.help = "List what happened to a port since it was first named",
+	.subject = IBMGMT_QUERY_PORT,
+	.run = show_events,
+};
+IBMGMT_QUERY_REGISTER(events_query)

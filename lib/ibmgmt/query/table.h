@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#ifndef IBMGMT_TABLE_H
+#define IBMGMT_TABLE_H
+
+#include "query/value.h"
+
+/*
+ * Run a query. The request's words still begin with PORT, and its port is yet to be found. The
+ * caller destroys the reply.
+ */
+int ibmgmt_query_run(const struct ibmgmt_query *query, struct ibmgmt_request *request,
+		     struct ibmgmt_value **reply, struct rte_ibmgmt_error *error);
+
+/* Give a query its telemetry endpoint. */
+void ibmgmt_telemetry_register(const struct ibmgmt_query *query);
+
+#endif /* IBMGMT_TABLE_H */

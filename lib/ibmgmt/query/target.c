@@ -1,0 +1,290 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_string_fns.h>
+
+#include "device/discovery.h"
+#include "query/target.h"
+
+#define NO_ETHDEV RTE_MAX_ETHPORTS
+#define ETHDEV_LIST_SIZE (RTE_MAX_ETHPORTS * sizeof("65535, "))
+
+static struct binding {
+	struct rte_ibmgmt_port *port;
+	ibmgmt_describe_fn describe;
+} bindings[RTE_MAX_ETHPORTS];
+
+/* Busy telemetry clients must not keep a port from closing. */
+static pthread_rwlock_t bindings_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+/*
+ * A port that a command named by its device stays open until the process ends, so that the next
+ * command finds its events, its widened counters and its sweep.
+ */
+struct kept_port {
+	SLIST_ENTRY(kept_port) next;
+	struct rte_ibmgmt_port *port;
+};
+
+static SLIST_HEAD(, kept_port) kept_ports;
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void
+ibmgmt_ethdev_bind(uint16_t ethdev_id, struct rte_ibmgmt_port *port, ibmgmt_describe_fn describe)
+{
+	pthread_rwlock_wrlock(&bindings_lock);
+	bindings[ethdev_id] = (struct binding){port, describe};
+	pthread_rwlock_unlock(&bindings_lock);
+}
+
+void
+ibmgmt_ethdev_unbind(uint16_t ethdev_id)
+{
+	ibmgmt_ethdev_bind(ethdev_id, NULL, NULL);
+}
+
+/* List the numbers bound to a port, or to any if `port_name` is NULL. It needs the lock. */
+static unsigned int
+list_bound(const char *port_name, char list[ETHDEV_LIST_SIZE], uint16_t *last)
+{
+	char number[sizeof("65535")];
+	unsigned int count = 0;
+
+	list[0] = '\0';
+	for (uint16_t id = 0; id < NO_ETHDEV; id++) {
+		const struct rte_ibmgmt_port *port = bindings[id].port;
+
+		if (port == NULL || (port_name != NULL && strcmp(port->info.name, port_name) != 0))
+			continue;
+		snprintf(number, sizeof(number), "%u", id);
+		ibmgmt_list_append(list, ETHDEV_LIST_SIZE, number);
+		*last = id;
+		count++;
+	}
+	return count;
+}
+
+/* The one ethdev port that a request means. It needs the lock. */
+static int
+find_bound(const struct ibmgmt_request *request, struct rte_ibmgmt_error *error)
+{
+	const char *name = request->port->info.name;
+	char list[ETHDEV_LIST_SIZE];
+	uint16_t id = request->ethdev_id;
+	unsigned int count;
+
+	if (id != NO_ETHDEV)
+		count = bindings[id].port == request->port;
+	else
+		count = list_bound(name, list, &id);
+	if (count == 0)
+		return ibmgmt_fail(error, -ENODEV,
+				   "no net_ibex port runs on %s: add one with --vdev", name);
+	if (count > 1)
+		return ibmgmt_fail(error, -EINVAL,
+				   "several net_ibex ports run on %s: name one of %s", name, list);
+	return id;
+}
+
+int
+ibmgmt_target_run_bound(const struct ibmgmt_query *query, struct ibmgmt_request *request,
+			struct ibmgmt_value *reply, struct rte_ibmgmt_error *error)
+{
+	int ret;
+
+	pthread_rwlock_rdlock(&bindings_lock);
+	ret = find_bound(request, error);
+	if (ret >= 0) {
+		request->ethdev_id = ret;
+		ret = query->run(request, reply, error);
+	}
+	pthread_rwlock_unlock(&bindings_lock);
+	return ret;
+}
+
+void
+ibmgmt_target_list_ethdevs(const char *port_name, struct ibmgmt_value *fields)
+{
+	char list[ETHDEV_LIST_SIZE];
+	uint16_t last;
+
+	pthread_rwlock_rdlock(&bindings_lock);
+	if (list_bound(port_name, list, &last) > 0)
+		ibmgmt_add_text(fields, "Ethdev", "%s", list);
+	pthread_rwlock_unlock(&bindings_lock);
+}
+
+void
+ibmgmt_target_describe(const struct ibmgmt_request *request, struct ibmgmt_value *fields)
+{
+	int id;
+
+	pthread_rwlock_rdlock(&bindings_lock);
+	id = find_bound(request, NULL);
+	if (id >= 0 && bindings[id].describe != NULL)
+		bindings[id].describe(id, fields);
+	pthread_rwlock_unlock(&bindings_lock);
+}
+
+static int
+open_ethdev(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
+	    struct rte_ibmgmt_error *error)
+{
+	char list[ETHDEV_LIST_SIZE];
+	uint16_t last;
+	uint64_t id;
+	int ret = 0;
+
+	pthread_rwlock_rdlock(&bindings_lock);
+	if (ibmgmt_parse_uint(text, NO_ETHDEV - 1, &id) == 0 && bindings[id].port != NULL) {
+		*port = bindings[id].port;
+		*ethdev_id = id;
+		ibmgmt_port_hold(*port);
+	} else {
+		const bool any = list_bound(NULL, list, &last) > 0;
+
+		ret = ibmgmt_fail(
+			error, -ENODEV,
+			"port %.32s is not a net_ibex port: name a device, as in mlx5_0/1%s%s",
+			text, any ? ", or choose from " : "", list);
+	}
+	pthread_rwlock_unlock(&bindings_lock);
+	return ret;
+}
+
+/* Threads must end before the libraries beneath them run their own exit handlers. */
+static void
+release_kept_ports(void)
+{
+	struct kept_port *kept, *following;
+
+	pthread_mutex_lock(&kept_lock);
+	kept = SLIST_FIRST(&kept_ports);
+	SLIST_INIT(&kept_ports);
+	pthread_mutex_unlock(&kept_lock);
+	for (; kept != NULL; kept = following) {
+		following = SLIST_NEXT(kept, next);
+		rte_ibmgmt_port_close(kept->port);
+		free(kept);
+	}
+}
+
+/* Keep a port, in place of a failed one of its name. */
+static int
+keep(struct rte_ibmgmt_port *port)
+{
+	struct rte_ibmgmt_port *replaced = NULL;
+	struct kept_port *kept;
+
+	pthread_mutex_lock(&kept_lock);
+	SLIST_FOREACH(kept, &kept_ports, next)
+		if (strcmp(kept->port->info.name, port->info.name) == 0)
+			break;
+	if (kept == NULL && (kept = calloc(1, sizeof(*kept))) != NULL) {
+		if (SLIST_EMPTY(&kept_ports))
+			atexit(release_kept_ports);
+		SLIST_INSERT_HEAD(&kept_ports, kept, next);
+	}
+	if (kept != NULL) {
+		replaced = kept->port;
+		kept->port = port;
+		ibmgmt_port_hold(port);
+	}
+	pthread_mutex_unlock(&kept_lock);
+	rte_ibmgmt_port_close(replaced);
+	return kept != NULL ? 0 : -ENOMEM;
+}
+
+/* A device that has left can still be asked what happened to it. */
+static struct rte_ibmgmt_port *
+hold_departed(const char *device, unsigned int port_num)
+{
+	struct rte_ibmgmt_port *port = NULL;
+	struct kept_port *kept;
+
+	pthread_mutex_lock(&kept_lock);
+	SLIST_FOREACH(kept, &kept_ports, next)
+		if (kept->port->failed && strcasecmp(kept->port->info.device, device) == 0 &&
+		    kept->port->info.port_num == RTE_MAX(port_num, 1U))
+			port = kept->port;
+	if (port != NULL)
+		ibmgmt_port_hold(port);
+	pthread_mutex_unlock(&kept_lock);
+	return port;
+}
+
+int
+ibmgmt_target_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
+		   struct rte_ibmgmt_error *error)
+{
+	const size_t length = strcspn(text, "/");
+	char device[RTE_IBMGMT_NAME_SIZE + 1];
+	uint64_t port_num = 0;
+	int ret;
+
+	if (text[0] != '\0' && text[strspn(text, "0123456789")] == '\0')
+		return open_ethdev(text, port, ethdev_id, error);
+	if (text[length] == '/' &&
+	    (ibmgmt_parse_uint(text + length + 1, UINT8_MAX, &port_num) != 0 || port_num == 0))
+		return ibmgmt_fail(
+			error, -EINVAL,
+			"'%.80s' has no valid port number: ports count from 1, as in mlx5_0/1",
+			text);
+	strlcpy(device, text, RTE_MIN(length + 1, sizeof(device)));
+	ret = rte_ibmgmt_port_open(device, port_num, port, error);
+	if (ret != 0) {
+		*port = hold_departed(device, port_num);
+		return *port != NULL ? 0 : ret;
+	}
+	if (keep(*port) != 0) {
+		rte_ibmgmt_port_close(*port);
+		return ibmgmt_no_memory(error);
+	}
+	return 0;
+}
+
+int
+ibmgmt_port_open_named(const char *text, struct rte_ibmgmt_port **port,
+		       struct rte_ibmgmt_error *error)
+{
+	uint16_t ethdev_id;
+
+	return ibmgmt_target_open(text, port, &ethdev_id, error);
+}
+
+struct choice {
+	unsigned int skip;
+	char *text;
+	size_t size;
+};
+
+static int
+choose(const struct rte_ibmgmt_port_info *info, void *arg)
+{
+	struct choice *choice = arg;
+
+	if (choice->skip-- > 0)
+		return 0;
+	strlcpy(choice->text, info->name, choice->size);
+	return 1;
+}
+
+int
+ibmgmt_port_choice(unsigned int index, char *text, size_t size)
+{
+	struct choice choice = {index, text, size};
+	bool chosen = false;
+
+	pthread_rwlock_rdlock(&bindings_lock);
+	for (uint16_t id = 0; id < NO_ETHDEV && !chosen; id++) {
+		chosen = bindings[id].port != NULL && choice.skip-- == 0;
+		if (chosen)
+			snprintf(text, size, "%u", id);
+	}
+	pthread_rwlock_unlock(&bindings_lock);
+	return chosen || ibmgmt_each_port(choose, &choice) != 0 ? 0 : -ENOENT;
+}
