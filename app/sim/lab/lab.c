@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lab/lab.h"
+
+/* Lower numbers have meanings: queue pairs 0 and 1, and the key that ends a scatter list. */
+#define FIRST_NUMBER 0x120
+#define LAST_NUMBER 0xfffffe
+
+#define NAME(name) #name,
+const char *const counter_names[COUNTERS] = {ALL_COUNTERS(NAME)};
+const char *const call_names[CALLS] = {ALL_CALLS(NAME)};
+const char *const object_names[OBJECT_TYPES] = {ALL_OBJECTS(NAME)};
+
+struct lab *lab;
+
+const char *
+lab_folder(void)
+{
+	/* A copy, since a program may clear its environment. */
+	static char folder[PATH_MAX];
+	static bool known;
+
+	if (!__atomic_load_n(&known, __ATOMIC_ACQUIRE)) {
+		const char *named = getenv(LAB_VARIABLE);
+
+		if (named == NULL || strlen(named) >= sizeof(folder))
+			return "/dev/null/no-lab";
+		memcpy(folder, named, strlen(named) + 1);
+		__atomic_store_n(&known, true, __ATOMIC_RELEASE);
+	}
+	return folder;
+}
+
+int
+lab_attach(void)
+{
+	struct lab *mapped, *none = NULL;
+	char path[PATH_MAX + sizeof(LAB_STATE_FILE)];
+	int fd;
+
+	if (__atomic_load_n(&lab, __ATOMIC_ACQUIRE) != NULL)
+		return 0;
+	snprintf(path, sizeof(path), "%s/" LAB_STATE_FILE, lab_folder());
+	fd = open(path, O_RDWR | O_CLOEXEC);
+	if (fd < 0)
+		return -ENODEV;
+	mapped = mmap(NULL, sizeof(*lab), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	close(fd);
+	if (mapped == MAP_FAILED)
+		return -ENOMEM;
+	if (!__atomic_compare_exchange_n(&lab, &none, mapped, false, __ATOMIC_ACQ_REL,
+					 __ATOMIC_ACQUIRE))
+		munmap(mapped, sizeof(*lab));
+	return 0;
+}
+
+void
+lab_lock(void)
+{
+	/* What a dead holder left half done is its own, and the daemon clears that. */
+	if (pthread_mutex_lock(&lab->lock) == EOWNERDEAD)
+		pthread_mutex_consistent(&lab->lock);
+}
+
+void
+lab_unlock(void)
+{
+	pthread_mutex_unlock(&lab->lock);
+}
+
+void
+lab_report(const struct lab_device *device, const char *format, ...)
+{
+	char text[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	dprintf(STDERR_FILENO, "ibex-sim: %s%s%s\n", device != NULL ? device->name : "",
+		device != NULL ? ": " : "", text);
+}
+
+int
+lab_enter_call(struct lab_device *device, enum call call)
+{
+	struct lab_fault *fault = &device->fault;
+	int error = 0;
+
+	lab_lock();
+	device->calls[call]++;
+	if (fault->error != 0 && (fault->call == call || fault->call == CALL_ANY) &&
+	    fault->skip-- == 0) {
+		error = fault->error;
+		fault->error = 0;
+	}
+	lab_unlock();
+	return -error;
+}
+
+uint32_t
+lab_next_number(void)
+{
+	if (lab->last_number < FIRST_NUMBER || lab->last_number == LAST_NUMBER)
+		lab->last_number = FIRST_NUMBER;
+	return ++lab->last_number;
+}
+
+uint32_t
+lab_new_number(void)
+{
+	uint32_t number;
+
+	lab_lock();
+	number = lab_next_number();
+	lab_unlock();
+	return number;
+}
+
+void
+lab_remove_rule(struct lab_device *device, unsigned int index)
+{
+	device->rule_count--;
+	memmove(&device->rules[index], &device->rules[index + 1],
+		(device->rule_count - index) * sizeof(device->rules[0]));
+}
+
+void
+lab_close_endpoint(unsigned int endpoint)
+{
+	struct lab_device *device = &lab->devices[lab->endpoints[endpoint].device];
+
+	for (unsigned int i = device->rule_count; i-- > 0;)
+		if (lab->qps[device->rules[i].qpn % LAB_QPS].endpoint == endpoint)
+			lab_remove_rule(device, i);
+	for (unsigned int i = 0; i < LAB_QPS; i++)
+		if (lab->qps[i].endpoint == endpoint)
+			lab->qps[i].qpn = 0;
+	memset(&lab->endpoints[endpoint], 0, sizeof(lab->endpoints[endpoint]));
+}
+
+void
+lab_port_gid(const struct lab_device *device, unsigned int index, uint8_t gid[16])
+{
+	const struct lab_port *port = &device->port;
+	uint64_t halves[2] = {0, htobe64(port->guids[index])};
+
+	if (halves[1] != 0)
+		halves[0] = htobe64(port->gid_prefix);
+	memcpy(gid, halves, sizeof(halves));
+}

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The state that all processes of a lab share: a mapped file under one robust lock. */
+
+#ifndef IBEX_SIM_LAB_H
+#define IBEX_SIM_LAB_H
+
+#include <net/ethernet.h>
+#include <net/if.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lab/counters.h"
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Names the lab's folder, which holds these files and the stand-ins for /sys and /dev. */
+#define LAB_VARIABLE "IBEX_SIM_LAB"
+#define LAB_STATE_FILE "state"
+#define LAB_SOCKET_FILE "socket"
+
+enum {
+	LAB_DEVICES = 2,
+	LAB_ENDPOINTS = 256, /* device contexts open at once */
+	LAB_QPS = 8192,
+	LAB_RULES = 4096, /* of one device */
+	PORT_PKEYS = 128,
+	PORT_GUIDS = 8,
+	PORT_VL_CAP = 4, /* VL0 to VL7 */
+	PORT_MAX_MTU = 9978,
+	VENDOR_PCI_ID = 0x15b3,
+	VENDOR_OUI = 0x0002c9,
+	CHAR_MAJOR = 231,
+	UVERBS_FIRST_MINOR = 192,
+};
+
+/* clang-format off */
+
+/* The kernel calls that `ctl fail` can fail and `ctl calls` counts. */
+#define ALL_CALLS(X) \
+	X(open) X(get_context) X(alloc_async_fd) X(alloc_uar) X(destroy_uar) \
+	X(query_device) X(query_port) X(query_gid) X(alloc_pd) X(dealloc_pd) \
+	X(reg_mr) X(dereg_mr) X(create_comp_channel) X(create_cq) X(destroy_cq) \
+	X(create_qp) X(modify_qp) X(query_qp) X(destroy_qp) \
+	X(create_wq) X(modify_wq) X(destroy_wq) X(create_ind_table) X(destroy_ind_table) \
+	X(create_srq) X(modify_srq) X(query_srq) X(destroy_srq) \
+	X(attach_mcast) X(detach_mcast) \
+	X(create_flow) X(destroy_flow) X(devx) X(devx_create) X(devx_query) X(devx_destroy) \
+	X(get_netdev) X(set_mtu) X(set_mac) X(set_flags) X(ethtool) X(read_counter)
+
+#define CALL_ID(name) CALL_##name,
+enum call { ALL_CALLS(CALL_ID) CALLS, CALL_ANY = CALLS };
+
+#define ALL_OBJECTS(X) \
+	X(uar) X(pd) X(mr) X(cq) X(qp) X(srq) X(wq) X(ind_table) X(flow) X(devx)
+
+#define OBJECT_ID(name) OBJECT_##name,
+enum object_type { ALL_OBJECTS(OBJECT_ID) OBJECT_TYPES };
+
+/* clang-format on */
+
+enum hidden {
+	HIDE_UVERBS = 1 << 0,
+	HIDE_UMAD = 1 << 1,
+	HIDE_COUNTERS = 1 << 2,
+	HIDE_HW_COUNTERS = 1 << 3,
+};
+
+enum phys_state {
+	PHYS_POLLING = 2,
+	PHYS_DISABLED = 3,
+	PHYS_LINK_UP = 5,
+};
+
+/* Widths and speeds as verbs reports them. */
+enum {
+	WIDTH_1X = 1,
+	WIDTH_4X = 2,
+	SPEED_EDR = 32,
+	SPEED_NDR = 128,
+};
+
+struct lab_model {
+	uint16_t pci_id;
+	uint16_t firmware[3];
+	char board_id[16];
+	uint8_t width;
+	uint8_t speed;
+	uint16_t gbps;
+	uint8_t min_inline;
+	bool infiniband;
+	bool empw;
+	bool devx;
+};
+
+struct lab_port {
+	bool unplugged;
+	uint8_t state; /* enum ibv_port_state */
+	uint8_t phys_state;
+	uint8_t active_mtu; /* enum ibv_mtu */
+	uint8_t lmc;
+	uint8_t sm_sl;
+	uint8_t subnet_timeout;
+	uint8_t init_type_reply;
+	uint16_t lid;
+	uint16_t sm_lid;
+	uint32_t cap_mask;
+	uint16_t cap_mask2;
+	uint64_t gid_prefix;
+	uint64_t guids[PORT_GUIDS];
+	uint16_t pkeys[PORT_PKEYS];
+	uint64_t counters[COUNTERS];
+};
+
+struct lab_netdev {
+	char name[IFNAMSIZ];
+	int index;
+	int mtu;
+	unsigned short flags;
+	uint8_t mac[ETH_ALEN];
+	uint8_t permanent_mac[ETH_ALEN];
+};
+
+/* The header fields that steering matches, in network byte order. */
+union flow_key {
+	struct {
+		uint8_t dst_mac[ETH_ALEN];
+		uint8_t src_mac[ETH_ALEN];
+		uint16_t ether_type;
+		uint16_t vlan_tci;
+		uint8_t src_ip[16];
+		uint8_t dst_ip[16];
+		uint32_t flow_label;
+		uint16_t src_port;
+		uint16_t dst_port;
+		uint8_t has_vlan;
+		uint8_t ip_version;
+		uint8_t protocol;
+		uint8_t tos;
+	};
+	uint64_t words[8];
+};
+
+struct lab_rule {
+	union flow_key value;
+	union flow_key mask;
+	uint32_t id;
+	uint32_t qpn;
+	uint8_t level; /* the flow table; lower ones see a packet first */
+	bool dont_trap;
+};
+
+struct lab_fault {
+	int error; /* 0 when none is set */
+	enum call call;
+	uint64_t skip;
+};
+
+struct lab_device {
+	char name[16];
+	char pci_address[16];
+	struct lab_model model;
+	uint64_t guid;
+	unsigned int hidden;
+	bool vfio;
+	bool removed;
+	uint32_t generation; /* contexts of an earlier one were disassociated */
+	int peer; /* the device at the other end of an Ethernet cable */
+	struct lab_port port;
+	struct lab_netdev netdev;
+	struct lab_fault fault;
+	bool fail_next_send;
+	bool fail_next_receive;
+	uint64_t calls[CALLS];
+	unsigned int rule_count;
+	struct lab_rule rules[LAB_RULES]; /* by level, then by age */
+};
+
+/* One open device context. */
+struct lab_endpoint {
+	bool open;
+	uint8_t device;
+	uint32_t inbox_bytes;
+	uint32_t objects[OBJECT_TYPES];
+};
+
+/* Queue pair number N is in slot N % LAB_QPS. */
+struct lab_qp {
+	uint32_t qpn;
+	uint16_t endpoint;
+};
+
+struct lab_options {
+	bool step;
+	bool compress_across_wrap;
+	bool strict_doorbell;
+	bool no_cap_net_raw;
+	bool no_cap_net_admin;
+	uint64_t memlock_bytes;
+};
+
+struct lab {
+	pthread_mutex_t lock;
+	struct lab_options options;
+	uint32_t last_number;
+	struct lab_endpoint endpoints[LAB_ENDPOINTS];
+	struct lab_qp qps[LAB_QPS];
+	struct lab_device devices[LAB_DEVICES];
+};
+
+extern struct lab *lab;
+extern const char *const call_names[CALLS];
+extern const char *const object_names[OBJECT_TYPES];
+
+/* The lab's folder. Outside a lab it is a path that does not exist. */
+const char *lab_folder(void);
+/* Set `lab`, if that has not been done. */
+int lab_attach(void);
+void lab_lock(void);
+void lab_unlock(void);
+
+/* One line on stderr. `device` may be NULL. */
+void lab_report(const struct lab_device *device, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+/* Report, and yield -error. */
+#define REFUSE(device, error, ...) (lab_report(device, __VA_ARGS__), -(error))
+
+/* These two take the lock. The first counts a call and returns the fault set for it, or 0. */
+int lab_enter_call(struct lab_device *device, enum call call);
+/* A 24-bit number for a queue, key or rule, unique in the lab. */
+uint32_t lab_new_number(void);
+
+/* The rest need the lock. */
+uint32_t lab_next_number(void);
+void lab_remove_rule(struct lab_device *device, unsigned int index);
+/* Forget whatever a context has left in the shared tables. */
+void lab_close_endpoint(unsigned int endpoint);
+
+/* All zeros where the table has no entry. */
+void lab_port_gid(const struct lab_device *device, unsigned int index, uint8_t gid[16]);
+
+static inline unsigned int
+lab_device_index(const struct lab_device *device)
+{
+	return device - lab->devices;
+}
+
+static inline bool
+lab_device_present(const struct lab_device *device)
+{
+	return !device->removed && !device->vfio;
+}
+
+/* `packets` names a packet counter; its byte counter is the next. */
+static inline void
+lab_count_packet(struct lab_port *port, enum counter packets, uint32_t bytes)
+{
+	port->counters[packets]++;
+	port->counters[packets + 1] += bytes;
+}
+
+#endif
