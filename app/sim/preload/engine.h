@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The adapter's datapath. All but the first group runs inside a pass, under `engine_lock`. */
+
+#ifndef IBEX_SIM_ENGINE_H
+#define IBEX_SIM_ENGINE_H
+
+#include <infiniband/mlx5dv.h>
+
+#include "preload/frame.h"
+#include "preload/objects.h"
+
+/* The completion entry, with the fields that mlx5dv.h leaves unnamed. Big-endian. */
+struct cqe {
+	uint8_t tunnel_flags;
+	uint8_t reserved_1[11];
+	uint32_t rss_hash;
+	uint8_t rss_hash_type;
+	uint8_t path_bits;
+	uint8_t reserved_18[2];
+	uint16_t checksum;
+	uint16_t slid;
+	uint32_t flags_rqpn;
+	uint8_t layers_ok;
+	uint8_t header_types;
+	uint16_t vlan_info;
+	uint32_t user_index;
+	uint32_t immediate;
+	uint8_t reserved_40[4];
+	uint32_t byte_count;
+	uint8_t timestamp[7];
+	uint8_t syndrome; /* error entries only */
+	uint32_t opcode_qpn;
+	uint16_t wqe_counter;
+	uint8_t signature;
+	uint8_t op_own;
+};
+
+_Static_assert(sizeof(struct cqe) == sizeof(struct mlx5_cqe64), "CQE size");
+_Static_assert(offsetof(struct cqe, syndrome) == offsetof(struct mlx5_err_cqe, syndrome),
+	       "syndrome");
+
+#define CQE_OPCODE_SHIFT 4
+#define CQE_SOLICITED 0x2
+
+/* Why a WQE failed. A syndrome of 0 is success. */
+struct verdict {
+	uint8_t syndrome;
+	const char *rule;
+};
+
+#define VERDICT_OK ((struct verdict){0})
+#define VERDICT(syndrome, rule) ((struct verdict){MLX5_CQE_SYNDROME_##syndrome, rule})
+
+/* A packet being read from a WQE, of which `next` to `end` is still unread. */
+struct gather {
+	struct qp *qp;
+	const uint8_t *next;
+	const uint8_t *end;
+	uint32_t length; /* may exceed the buffer, which then holds the packet's start */
+	uint8_t data[FRAME_MAX_BYTES];
+};
+
+/* engine.c */
+void engine_lock(void);
+void engine_unlock(void);
+/* These two take the lock. */
+void engine_add_context(struct context *context);
+void engine_remove_context(struct context *context);
+/* Start the device thread, if there is to be one. */
+int engine_start(void);
+
+/* Hold the lab's lock from now to the end of the pass. */
+void engine_enter_lab(void);
+/* The adapter has read or written this memory. */
+void engine_touched(const void *address, size_t length);
+void engine_count_packet(void);
+/* The producer index in a queue's doorbell record. */
+uint16_t engine_read_doorbell(const struct queue *queue);
+
+/* cq.c */
+void cq_add(struct cq *cq, const struct cqe *cqe);
+/* Write what is pending, and raise the completion event if it is due. */
+void cq_flush(struct cq *cq);
+
+/* send.c: returns whether there was work. */
+bool send_run(struct qp *qp);
+/* Forget the doorbells of a queue pair that is reset. */
+void send_reset(struct qp *qp);
+void gather_bytes(struct gather *gather, const void *bytes, uint32_t length);
+/* Append one data segment, inline or not; or all that are left. */
+struct verdict gather_segment(struct gather *gather);
+struct verdict gather_rest(struct gather *gather);
+
+/* receive.c */
+/* Scatter a packet into the next WQE, and complete it with `cqe`. Returns the syndrome. */
+uint8_t receive_packet(struct queue *rq, const uint8_t *data, uint32_t length, struct cqe *cqe);
+/* Complete the WQEs of a queue in error. Returns whether there were any. */
+bool receive_flush(struct queue *rq);
+
+/* ethernet.c */
+struct verdict ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
+void ethernet_receive(struct qp *qp, const struct frame *frame);
+
+/* flow.c: hand a frame to the queue pairs that the rules name. Returns whether one trapped it. */
+bool flow_steer(struct qp *sender, const struct lab_device *device, const struct frame *frame);
+
+/* wire.c */
+/* Give a queue pair its number, by which every process can reach it. These take the lab's lock. */
+int wire_add_qp(struct qp *qp);
+void wire_remove_qp(const struct qp *qp);
+void wire_forget_all(void);
+/* The queue pair, if this process has it. */
+struct qp *wire_local_qp(uint32_t qpn);
+/* Queue a packet for another process. */
+void wire_forward(struct qp *sender, uint32_t qpn, const uint8_t *data, uint32_t length);
+bool wire_is_congested(struct qp *sender);
+/* Deliver what other processes have queued. Returns whether there was any. */
+bool wire_drain(struct context *context);
+
+#endif

@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Raw Ethernet: from a WQE, over the cable, to a receive queue. */
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+#include "preload/engine.h"
+
+#define OPCODE_ENHANCED_MPSW 0x29
+#define ETH_SEGMENT_BYTES 16
+#define ETH_INSERT_FLAG 0x8000 /* in place of an inline size: insert a VLAN tag */
+
+/* The CQE's header_types and rss_hash_type, as in Linux's mlx5/device.h. */
+enum {
+	HEADER_IP_OPTIONS = 1 << 1,
+	HEADER_IPV6 = 1 << 2,
+	HEADER_IPV4 = 2 << 2,
+	HEADER_TCP_NO_ACK = 1 << 4,
+	HEADER_UDP = 2 << 4,
+	HEADER_TCP_ACK_NO_DATA = 3 << 4,
+	HEADER_TCP_ACK_AND_DATA = 4 << 4,
+	HEADER_FRAGMENT = 1 << 7,
+
+	HASHED_IPV4 = 1 << 2,
+	HASHED_IPV6 = 2 << 2,
+	HASHED_TCP = 1 << 6,
+	HASHED_UDP = 2 << 6,
+};
+
+enum cast {
+	UNICAST,
+	MULTICAST,
+	BROADCAST
+};
+
+struct direction {
+	enum counter phy;
+	enum counter multicast_phy;
+	enum counter broadcast_phy;
+	enum counter vport[3];
+};
+
+#define DIRECTION(d) \
+	{ \
+		COUNTER_##d##_packets_phy, COUNTER_##d##_multicast_phy, \
+			COUNTER_##d##_broadcast_phy, \
+		{ \
+			COUNTER_##d##_vport_unicast_packets, \
+				COUNTER_##d##_vport_multicast_packets, \
+				COUNTER_##d##_vport_broadcast_packets \
+		} \
+	}
+
+static const struct direction sent = DIRECTION(tx), received = DIRECTION(rx);
+
+static void
+count_frame(struct lab_port *port, const struct direction *direction, const struct frame *frame)
+{
+	static const uint8_t everyone[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+	enum cast cast = UNICAST;
+
+	if (frame->data[0] & 1) {
+		cast = memcmp(frame->data, everyone, ETH_ALEN) == 0 ? BROADCAST : MULTICAST;
+		port->counters[cast == BROADCAST ? direction->broadcast_phy :
+						   direction->multicast_phy]++;
+	}
+	lab_count_packet(port, direction->phy, frame->length + ETH_FCS_LEN);
+	lab_count_packet(port, direction->vport[cast], frame->length);
+}
+
+static bool
+fits_mtu(const struct lab_device *device, uint32_t length)
+{
+	return length <= (uint32_t)device->netdev.mtu + FRAME_OVERHEAD_BYTES;
+}
+
+static void
+arrive(struct qp *sender, struct lab_device *device, const struct frame *frame)
+{
+	struct lab_port *port = &device->port;
+
+	if (!fits_mtu(device, frame->length)) {
+		port->counters[COUNTER_rx_oversize_pkts_phy]++;
+		return;
+	}
+	count_frame(port, &received, frame);
+	if (flow_steer(sender, device, frame))
+		return;
+	/* What no rule took is for the kernel's netdev, if that wants it. */
+	if ((frame->data[0] & 1) || memcmp(frame->data, device->netdev.mac, ETH_ALEN) == 0 ||
+	    (device->netdev.flags & IFF_PROMISC))
+		lab_count_packet(port, COUNTER_rx_packets, frame->length);
+	else
+		port->counters[COUNTER_rx_steer_missed_packets]++;
+}
+
+/* A frame that the port discards completes as a success all the same. */
+static void
+transmit(struct gather *gather, uint8_t checksums)
+{
+	struct queue *sq = &gather->qp->sq;
+	struct lab_device *device = sq->context->device;
+	uint32_t length = gather->length;
+	struct frame frame;
+
+	engine_count_packet();
+	if (length < ETH_HLEN || !fits_mtu(device, length)) {
+		if (!sq->warned)
+			lab_report(
+				device,
+				"QP 0x%x: a frame of %u bytes is dropped: MTU %d allows %d to %d",
+				sq->number, length, device->netdev.mtu, ETH_HLEN,
+				device->netdev.mtu + FRAME_OVERHEAD_BYTES);
+		sq->warned = true;
+		lab_count_packet(&device->port, COUNTER_tx_vport_error_packets, length);
+		device->port.counters[COUNTER_tx_errors_phy]++;
+		return;
+	}
+	if (device->port.state != IBV_PORT_ACTIVE) {
+		device->port.counters[COUNTER_tx_link_down_discards]++;
+		return;
+	}
+	if (length < ETH_ZLEN) {
+		memset(gather->data + length, 0, ETH_ZLEN - length);
+		length = ETH_ZLEN;
+	}
+	frame_parse(&frame, gather->data, length);
+	frame_set_checksums(&frame, gather->data, checksums & MLX5_ETH_WQE_L3_CSUM,
+			    checksums & MLX5_ETH_WQE_L4_CSUM);
+	count_frame(&device->port, &sent, &frame);
+	arrive(gather->qp, &lab->devices[device->peer], &frame);
+}
+
+static struct verdict
+send_one(struct gather *gather, const struct mlx5_wqe_eth_seg *segment)
+{
+	uint32_t inlined = be16toh(segment->inline_hdr_sz);
+	uint32_t start = offsetof(struct mlx5_wqe_eth_seg, inline_hdr_start);
+	uint32_t bytes = (start + inlined + ETH_SEGMENT_BYTES - 1) & -ETH_SEGMENT_BYTES;
+	struct verdict verdict;
+
+	if (bytes > gather->end - gather->next)
+		return VERDICT(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
+	gather_bytes(gather, gather->next + start, inlined);
+	gather->next += bytes;
+	verdict = gather_rest(gather);
+	if (verdict.syndrome != 0)
+		return verdict;
+	if (inlined < gather->qp->sq.context->device->model.min_inline && inlined < gather->length)
+		return VERDICT(LOCAL_QP_OP_ERR,
+			       "this adapter needs a frame's first 18 bytes inline");
+	transmit(gather, segment->cs_flags);
+	return VERDICT_OK;
+}
+
+/* Each data segment is a whole frame. */
+static struct verdict
+send_many(struct gather *gather, const struct mlx5_wqe_eth_seg *segment)
+{
+	if (!gather->qp->sq.context->device->model.empw)
+		return VERDICT(LOCAL_QP_OP_ERR, "this adapter has no enhanced multi-packet WQEs");
+	gather->next += ETH_SEGMENT_BYTES;
+	if (segment->inline_hdr_sz != 0 || gather->next == gather->end)
+		return VERDICT(LOCAL_QP_OP_ERR,
+			       "a multi-packet WQE has no inline header, and at least one packet");
+	while (gather->next < gather->end) {
+		struct verdict verdict;
+
+		gather->length = 0;
+		verdict = gather_segment(gather);
+		if (verdict.syndrome != 0)
+			return verdict;
+		transmit(gather, segment->cs_flags);
+	}
+	return VERDICT_OK;
+}
+
+struct verdict
+ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
+{
+	const struct mlx5_wqe_eth_seg *segment = (const void *)gather->next;
+	uint8_t opcode = be32toh(control->opmod_idx_opcode);
+	uint8_t modifier = be32toh(control->opmod_idx_opcode) >> 24;
+
+	if ((opcode != MLX5_OPCODE_SEND && opcode != OPCODE_ENHANCED_MPSW) || modifier != 0)
+		return VERDICT(LOCAL_QP_OP_ERR, "not modelled: opcodes but NOP, SEND and eMPW");
+	if (gather->next == gather->end)
+		return VERDICT(LOCAL_QP_OP_ERR, "the Ethernet segment is missing");
+	if ((be16toh(segment->inline_hdr_sz) & ETH_INSERT_FLAG) ||
+	    (segment->cs_flags & ~(MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L4_CSUM)))
+		return VERDICT(LOCAL_QP_OP_ERR, "not modelled: VLAN insertion and inner checksums");
+	return opcode == MLX5_OPCODE_SEND ? send_one(gather, segment) : send_many(gather, segment);
+}
+
+static uint8_t
+header_types(const struct frame *frame)
+{
+	uint8_t types = (frame->key.ip_version == 4 ? HEADER_IPV4 : 0) |
+			(frame->key.ip_version == 6 ? HEADER_IPV6 : 0) |
+			(frame->ip_options ? HEADER_IP_OPTIONS : 0) |
+			(frame->fragment ? HEADER_FRAGMENT : 0);
+	struct tcphdr tcp;
+
+	if (frame->l4_offset == 0)
+		return types;
+	if (frame->key.protocol == IPPROTO_UDP)
+		return types | HEADER_UDP;
+	memcpy(&tcp, frame->data + frame->l4_offset, sizeof(tcp));
+	if (!tcp.ack)
+		return types | HEADER_TCP_NO_ACK;
+	return types |
+	       (frame->l4_bytes > tcp.doff * 4u ? HEADER_TCP_ACK_AND_DATA : HEADER_TCP_ACK_NO_DATA);
+}
+
+/* Fields that the frame lacks are left out of the hash. */
+static uint32_t
+hash_frame(const struct qp *qp, const struct frame *frame, uint8_t *hash_type)
+{
+	const union flow_key *key = &frame->key;
+	bool v4 = key->ip_version == 4, tcp = key->protocol == IPPROTO_TCP;
+	unsigned int address_bytes = v4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+	uint8_t l3 = key->ip_version == 0 ? 0 : v4 ? HASHED_IPV4 : HASHED_IPV6;
+	uint8_t l4 = frame->l4_offset == 0 ? 0 : tcp ? HASHED_TCP : HASHED_UDP;
+	const struct {
+		uint8_t type;
+		uint64_t selector;
+		const void *bytes;
+		unsigned int length;
+	} fields[] = {
+		{l3, v4 ? IBV_RX_HASH_SRC_IPV4 : IBV_RX_HASH_SRC_IPV6, key->src_ip, address_bytes},
+		{l3, v4 ? IBV_RX_HASH_DST_IPV4 : IBV_RX_HASH_DST_IPV6, key->dst_ip, address_bytes},
+		{l4, tcp ? IBV_RX_HASH_SRC_PORT_TCP : IBV_RX_HASH_SRC_PORT_UDP, &key->src_port, 2},
+		{l4, tcp ? IBV_RX_HASH_DST_PORT_TCP : IBV_RX_HASH_DST_PORT_UDP, &key->dst_port, 2},
+	};
+	unsigned int position = 0;
+	uint32_t hash = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		if (fields[i].type == 0 || !(qp->hash_fields & fields[i].selector))
+			continue;
+		hash ^= toeplitz_hash(qp->hash_key + position, fields[i].bytes, fields[i].length);
+		position += fields[i].length;
+		*hash_type |= fields[i].type;
+	}
+	return hash;
+}
+
+void
+ethernet_receive(struct qp *qp, const struct frame *frame)
+{
+	struct cqe cqe = {
+		.checksum = frame_sum(frame->data + ETH_HLEN, frame->length - ETH_HLEN, 0),
+		.layers_ok = MLX5_CQE_L2_OK | (frame_l3_ok(frame) ? MLX5_CQE_L3_OK : 0) |
+			     (frame_l4_ok(frame) ? MLX5_CQE_L4_OK : 0),
+		.header_types = header_types(frame),
+		.op_own = MLX5_CQE_RESP_SEND << CQE_OPCODE_SHIFT,
+	};
+	struct queue *rq = &qp->rq;
+
+	if (qp->table != NULL) {
+		uint32_t hash = hash_frame(qp, frame, &cqe.rss_hash_type);
+
+		cqe.rss_hash = htobe32(hash);
+		rq = &qp->table->wqs[hash & (qp->table->size - 1)]->rq;
+	}
+	if (receive_packet(rq, frame->data, frame->length, &cqe) ==
+	    MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
+		rq->context->device->port.counters[COUNTER_rx_oversize_pkts_buffer]++;
+}

@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Hooks for the calls that take a descriptor. */
+
+#include <elf.h>
+#include <fcntl.h>
+#include <link.h>
+#include <linux/netlink.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "preload/files.h"
+
+#define MAX_DESCRIPTORS 65536
+
+struct attribute_file {
+	struct file file;
+	struct attribute_stub stub;
+};
+
+static struct file *files[MAX_DESCRIPTORS];
+
+static ino_t
+inode_of(int fd)
+{
+	struct stat status;
+
+	return fstatat(fd, "", &status, AT_EMPTY_PATH) == 0 ? status.st_ino : 0;
+}
+
+int
+file_register(struct file *file, int open_flags)
+{
+	struct file *stale;
+	int fd = file->fd;
+
+	if (fd >= MAX_DESCRIPTORS) {
+		file->ops->release(file);
+		close(fd);
+		return -EMFILE;
+	}
+	fcntl(fd, F_SETFD, open_flags & O_CLOEXEC ? FD_CLOEXEC : 0);
+	fcntl(fd, F_SETFL, open_flags & O_NONBLOCK);
+	file->inode = inode_of(fd);
+	file->owner = getpid();
+	stale = __atomic_exchange_n(&files[fd], file, __ATOMIC_ACQ_REL);
+	if (stale != NULL && stale->owner == file->owner)
+		stale->ops->release(stale);
+	return fd;
+}
+
+struct file *
+file_find(int fd)
+{
+	struct file *file;
+
+	if (fd < 0 || fd >= MAX_DESCRIPTORS)
+		return NULL;
+	file = __atomic_load_n(&files[fd], __ATOMIC_ACQUIRE);
+	/* fclose() and dup2() close descriptors unseen. */
+	return file != NULL && file->inode == inode_of(fd) ? file : NULL;
+}
+
+static int
+fill_attribute(int fd, const struct attribute_stub *stub, bool counts_as_read)
+{
+	char text[ATTRIBUTE_MAX_TEXT];
+	int length = 0;
+
+	if (counts_as_read &&
+	    (stub->attribute == ATTRIBUTE_COUNTER || stub->attribute == ATTRIBUTE_TRAFFIC))
+		length = lab_enter_call(&lab->devices[stub->device], CALL_read_counter);
+	if (length == 0)
+		length = attribute_show(stub, text);
+	if (length < 0)
+		return length;
+	return pwrite(fd, text, length, 0) < 0 || ftruncate(fd, length) < 0 ? -errno : 0;
+}
+
+/* As in sysfs, each read from the start gets a fresh value. */
+static ssize_t
+read_attribute(struct file *file, void *buffer, size_t size, off_t offset)
+{
+	struct iovec target = {buffer, size};
+	ssize_t result = 0;
+
+	if (offset == 0 || (offset < 0 && lseek(file->fd, 0, SEEK_CUR) == 0))
+		result = fill_attribute(file->fd, &((struct attribute_file *)file)->stub, true);
+	if (result < 0)
+		return result;
+	result = offset < 0 ? readv(file->fd, &target, 1) : preadv(file->fd, &target, 1, offset);
+	return result < 0 ? -errno : result;
+}
+
+static void
+release_attribute(struct file *file)
+{
+	free(file);
+}
+
+int
+attribute_open(const struct attribute_stub *stub, int flags, bool stream)
+{
+	static const struct file_ops ops = {.read = read_attribute, .release = release_attribute};
+	int fd = memfd_create("sysfs", MFD_CLOEXEC);
+	struct attribute_file *opened;
+	int result;
+
+	if (fd < 0)
+		return -errno;
+	result = fill_attribute(fd, stub, stream);
+	if (stream && result == 0)
+		return fd;
+	opened = stream ? NULL : malloc(sizeof(*opened));
+	if (opened == NULL) {
+		close(fd);
+		return stream ? result : -ENOMEM;
+	}
+	*opened = (struct attribute_file){{.ops = &ops, .fd = fd}, *stub};
+	return file_register(&opened->file, flags);
+}
+
+HOOK(int, close, int fd)
+{
+	struct file *file = file_find(fd);
+
+	/* A child of vfork() shares the table, but closes only its own copy. */
+	if (file != NULL && file->owner == getpid()) {
+		__atomic_store_n(&files[fd], NULL, __ATOMIC_RELEASE);
+		file->ops->release(file);
+	}
+	return NEXT(close)(fd);
+}
+
+#define READ_HOOK(name, offset_or_none, arguments, ...) \
+	HOOK(ssize_t, name, int fd, void *buffer, size_t size, ##__VA_ARGS__) \
+	{ \
+		struct file *file = file_find(fd); \
+		if (file == NULL || file->ops->read == NULL) \
+			return NEXT(name) arguments; \
+		return libc_result(file->ops->read(file, buffer, size, offset_or_none)); \
+	}
+
+READ_HOOK(read, -1, (fd, buffer, size))
+READ_HOOK(__read_chk, -1, (fd, buffer, size, room), size_t room)
+READ_HOOK(pread, offset, (fd, buffer, size, offset), off_t offset)
+READ_HOOK(pread64, offset, (fd, buffer, size, offset), off_t offset)
+READ_HOOK(__pread_chk, offset, (fd, buffer, size, offset, room), off_t offset, size_t room)
+READ_HOOK(__pread64_chk, offset, (fd, buffer, size, offset, room), off_t offset, size_t room)
+
+HOOK(ssize_t, write, int fd, const void *buffer, size_t size)
+{
+	struct file *file = file_find(fd);
+
+	if (file == NULL || file->ops->write == NULL)
+		return NEXT(write)(fd, buffer, size);
+	return libc_result(file->ops->write(file, buffer, size));
+}
+
+HOOK(int, ioctl, int fd, unsigned long request, ...)
+{
+	struct file *file = file_find(fd);
+	va_list arguments;
+	void *argument;
+	int result;
+
+	va_start(arguments, request);
+	argument = va_arg(arguments, void *);
+	va_end(arguments);
+	/* The kernel reads 32 bits, and some callers extend the sign. */
+	request = (uint32_t)request;
+	if (file != NULL && file->ops->ioctl != NULL)
+		return libc_result(file->ops->ioctl(file, request, argument));
+	if (_IOC_TYPE(request) == RDMA_IOCTL_MAGIC)
+		return libc_result(REFUSE(
+			NULL, ENODEV,
+			"not modelled: RDMA calls on a descriptor that was duplicated, passed or opened outside the lab"));
+	if (netdev_ioctl(request, argument, &result))
+		return libc_result(result);
+	return NEXT(ioctl)(fd, request, argument);
+}
+
+#define FSTAT_HOOK(name) \
+	HOOK(int, name, int fd, struct stat *status) \
+	{ \
+		struct file *file = file_find(fd); \
+		int result = NEXT(name)(fd, status); \
+		if (result == 0 && file != NULL && file->node != 0) { \
+			status->st_mode = S_IFCHR | DEFFILEMODE; \
+			status->st_rdev = file->node; \
+		} \
+		return result; \
+	}
+
+FSTAT_HOOK(fstat)
+FSTAT_HOOK(fstat64)
+
+HOOK(int, socket, int domain, int type, int protocol)
+{
+	/*
+	 * RDMA netlink would list the host's adapters. Without it rdma-core reads sysfs, and
+	 * without generic netlink ethtool makes ioctls.
+	 */
+	if (domain == AF_NETLINK && (protocol == NETLINK_RDMA || protocol == NETLINK_GENERIC))
+		return libc_result(-EPROTONOSUPPORT);
+	return NEXT(socket)(domain, type, protocol);
+}
+
+#ifdef __SANITIZE_ADDRESS__
+/* This build brings ASan into every program. Look for leaks only in those built with it. */
+HOOK(int, __lsan_is_turned_off, void)
+{
+	const char *names = NULL;
+
+	for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == DT_STRTAB)
+			names = (const char *)entry->d_un.d_ptr;
+	for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == DT_NEEDED &&
+		    strstr(names + entry->d_un.d_val, "libasan") != NULL)
+			return false;
+	return true;
+}
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What the adapter's parser makes of an Ethernet frame. */
+
+#ifndef IBEX_SIM_FRAME_H
+#define IBEX_SIM_FRAME_H
+
+#include "lab/lab.h"
+
+/* The port's MTU leaves room for one VLAN tag. */
+#define FRAME_OVERHEAD_BYTES 18
+#define FRAME_MAX_BYTES (PORT_MAX_MTU + FRAME_OVERHEAD_BYTES)
+
+struct frame {
+	const uint8_t *data;
+	uint32_t length;
+	union flow_key key;
+	uint32_t l3_offset;
+	uint32_t l3_header_bytes;
+	uint32_t l4_offset; /* 0 unless there is a whole TCP or UDP header */
+	uint32_t l4_bytes;
+	bool fragment;
+	bool ip_options;
+	bool complete; /* all that the IP header promises is there */
+};
+
+/* `length` is at least that of an Ethernet header. */
+void frame_parse(struct frame *frame, const uint8_t *data, uint32_t length);
+/* The ones' complement sum, in network byte order. */
+uint16_t frame_sum(const void *bytes, uint32_t length, uint32_t start);
+bool frame_l3_ok(const struct frame *frame);
+bool frame_l4_ok(const struct frame *frame);
+/* `data` is the frame's own, writable. */
+void frame_set_checksums(const struct frame *frame, uint8_t *data, bool l3, bool l4);
+/* `key` is 4 bytes longer than the input. */
+uint32_t toeplitz_hash(const uint8_t *key, const uint8_t *input, unsigned int length);
+
+#endif

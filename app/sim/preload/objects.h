@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What the kernel and the adapter keep for a device context. `engine_lock` guards all of it. */
+
+#ifndef IBEX_SIM_OBJECTS_H
+#define IBEX_SIM_OBJECTS_H
+
+#include <infiniband/verbs.h>
+#include <rdma/ib_user_ioctl_verbs.h>
+#include <sys/queue.h>
+
+#include "preload/files.h"
+
+enum {
+	PAGE_BYTES = 4096,
+	BF_REGISTER_BYTES = 512,
+	MAX_QUEUE_ENTRIES = 32768,
+	MAX_CQES = 1 << 22,
+	MAX_SGES = 30,
+	MAX_OBJECTS = 1 << 23,
+	MAX_MESSAGE_BYTES = 1 << 30,
+	MAX_RECEIVE_WQE_BYTES = 512,
+	MAX_IND_TABLE_SIZE = 2048,
+	MAX_COMPRESSED_RUN = 64,
+	TOEPLITZ_KEY_BYTES = 40,
+	MAX_DEPENDENCIES = 4,
+};
+
+struct object {
+	enum object_type type;
+	struct context *context;
+	uint32_t handle;
+	unsigned int users;
+	uint64_t pinned_bytes;
+	struct object *dependencies[MAX_DEPENDENCIES];
+	void (*release)(struct object *object); /* all but freeing it; may be NULL */
+	uint64_t user_handle;
+	uint32_t async_events;
+};
+
+/* A stream of events. The program has the descriptor `reader`; the rest are ours. */
+struct event_file {
+	int reader;
+	int spare_reader;
+	int writer;
+	ino_t inode;
+	LIST_ENTRY(event_file) link;
+};
+
+struct uar {
+	struct object object;
+	uint8_t *page;
+	unsigned int send_queues;
+};
+
+struct mr {
+	struct object object;
+	uint32_t key;
+	uint64_t iova;
+	uint64_t start;
+	uint64_t length;
+	bool writable;
+	LIST_ENTRY(mr) link;
+};
+
+struct pd {
+	struct object object;
+	LIST_HEAD(, mr) regions;
+	struct mr *recent;
+};
+
+struct cq {
+	struct object object;
+	uint32_t number;
+	uint8_t *ring;
+	uint32_t *doorbell;
+	uint32_t entries;
+	uint32_t entry_bytes;
+	uint32_t produced;
+	uint8_t compression; /* enum mlx5_ib_cqe_comp_res_format, or 0 */
+	bool ignore_overrun;
+	bool overrun;
+	/* What the current pass has completed and not yet written. */
+	struct cqe *pending;
+	uint32_t pending_count;
+	/* Completion events. */
+	struct event_file *channel;
+	uint32_t completion_events;
+	uint32_t after_last_solicited;
+	uint32_t arm_command;
+	bool armed;
+	LIST_ENTRY(cq) link;
+};
+
+enum queue_state {
+	QUEUE_RESET,
+	QUEUE_READY,
+	QUEUE_ERROR,
+};
+
+/* A send or receive ring. */
+struct queue {
+	struct context *context;
+	enum queue_state state;
+	uint32_t number;
+	uint32_t user_index;
+	uint8_t *ring;
+	uint32_t *doorbell;
+	uint32_t entries; /* 0 if the queue pair lacks this half */
+	uint32_t entry_bytes;
+	uint16_t consumed;
+	struct pd *pd;
+	struct cq *cq;
+	bool warned; /* a mistake that repeats with each packet is told once */
+	LIST_ENTRY(queue) link;
+};
+
+struct wq {
+	struct object object;
+	enum ibv_wq_state state; /* as the kernel believes it */
+	struct queue rq;
+};
+
+struct ind_table {
+	struct object object;
+	unsigned int size;
+	struct wq *wqs[];
+};
+
+struct qp {
+	struct object object;
+	uint32_t number;
+	enum ibv_qp_type type;
+	enum ibv_qp_state state; /* as the kernel believes it */
+	struct ib_uverbs_qp_cap cap;
+	bool signal_all;
+	struct queue sq;
+	struct queue rq;
+	struct uar *uar;
+	uint16_t rung; /* --strict-doorbell: how far the UAR has allowed the send queue to run */
+	uint64_t unrung_since_ns;
+	int congested_endpoint; /* an inbox to wait for, or -1 */
+	/* RSS queue pairs have these in place of queues. */
+	struct ind_table *table;
+	uint64_t hash_fields;
+	uint8_t hash_key[TOEPLITZ_KEY_BYTES];
+	LIST_ENTRY(qp) link;
+};
+
+struct context {
+	struct file file;
+	struct lab_device *device;
+	uint32_t generation;
+	int channel;
+	unsigned int endpoint;
+	bool allocated;
+	bool devx;
+	struct event_file *async;
+	struct object **objects; /* by handle */
+	uint32_t handles;
+	LIST_HEAD(, event_file) event_files;
+	LIST_HEAD(, cq) cqs;
+	LIST_HEAD(, qp) qps;
+	LIST_HEAD(, queue) receive_queues;
+	LIST_ENTRY(context) link;
+};
+
+static inline bool
+context_is_dead(const struct context *context)
+{
+	return context->generation !=
+	       __atomic_load_n(&context->device->generation, __ATOMIC_RELAXED);
+}
+
+static inline bool
+is_power_of_two(uint32_t value)
+{
+	return value != 0 && (value & (value - 1)) == 0;
+}
+
+static inline void *
+user_pointer(uint64_t address)
+{
+	return (void *)(uintptr_t)address;
+}
+
+/* context.c */
+
+/* Zeroed, and `size` long. On failure errno is set. The pages of the range count as pinned. */
+void *object_create(struct context *context, enum object_type type, size_t size, uint64_t address,
+		    uint64_t length);
+void *object_find(const struct context *context, enum object_type type, uint64_t handle);
+/* Keep `dependency`, which may be NULL, from being destroyed first. */
+void object_depend(struct object *object, void *dependency);
+void object_destroy(struct object *object);
+void object_raise(struct object *object, enum ibv_event_type event);
+
+/* On failure errno is set. */
+struct event_file *event_file_create(struct context *context);
+struct event_file *event_file_find(const struct context *context, int fd);
+/* Take back the unread events, each `size` long, that begin with `user_handle`; count them. */
+uint32_t event_file_purge(const struct event_file *events, uint64_t user_handle, size_t size);
+
+/* memory.c: the host address of a range under a key, or NULL and the rule that was broken. */
+void *memory_translate(struct pd *pd, uint32_t key, uint64_t address, uint32_t length, bool write,
+		       const char **rule);
+
+/* wq.c: check a receive ring's geometry; then make the queue known to the engine, or forget it. */
+int receive_queue_check(const struct context *context, uint32_t entries, uint32_t entry_shift);
+void receive_queue_add(struct queue *rq);
+void receive_queue_remove(struct queue *rq);
+void queue_set_state(struct queue *queue, enum queue_state state);
+
+#endif

@@ -1,0 +1,303 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Queue pairs and their states. */
+
+#include <string.h>
+
+#include "preload/engine.h"
+#include "preload/uverbs.h"
+
+#define HASH_IPV4 (MLX5_RX_HASH_SRC_IPV4 | MLX5_RX_HASH_DST_IPV4)
+#define HASH_IPV6 (MLX5_RX_HASH_SRC_IPV6 | MLX5_RX_HASH_DST_IPV6)
+#define HASH_TCP (MLX5_RX_HASH_SRC_PORT_TCP | MLX5_RX_HASH_DST_PORT_TCP)
+#define HASH_UDP (MLX5_RX_HASH_SRC_PORT_UDP | MLX5_RX_HASH_DST_PORT_UDP)
+
+/* Scattering into the CQE is the adapter's choice, and this one never does. */
+#define MODELLED_DRIVER_FLAGS \
+	(MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
+
+static const char *const state_names[] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+
+/* Linux's qp_state_table, but for RESET and ERR, which need no attribute. */
+static const struct transition {
+	enum ibv_qp_type type;
+	enum ibv_qp_state from;
+	enum ibv_qp_state to;
+	uint32_t required;
+	uint32_t optional;
+} transitions[] = {
+	{IBV_QPT_RAW_PACKET, IBV_QPS_RESET, IBV_QPS_INIT, IBV_QP_PORT, 0},
+	{IBV_QPT_RAW_PACKET, IBV_QPS_INIT, IBV_QPS_INIT, 0, 0},
+	{IBV_QPT_RAW_PACKET, IBV_QPS_INIT, IBV_QPS_RTR, 0, 0},
+	{IBV_QPT_RAW_PACKET, IBV_QPS_RTR, IBV_QPS_RTS, 0, 0},
+	{IBV_QPT_RAW_PACKET, IBV_QPS_RTS, IBV_QPS_RTS, 0, 0},
+};
+
+static void
+release_qp(struct object *object)
+{
+	struct qp *qp = (struct qp *)object;
+
+	if (qp->rq.entries > 0)
+		receive_queue_remove(&qp->rq);
+	if (qp->sq.entries > 0) {
+		LIST_REMOVE(qp, link);
+		qp->uar->send_queues--;
+	}
+	wire_remove_qp(qp);
+}
+
+/* On failure errno is set. */
+static struct qp *
+new_qp(const struct method_call *call, struct pd *pd, uint64_t ring, uint64_t ring_bytes)
+{
+	struct qp *qp = object_create(call->context, OBJECT_qp, sizeof(*qp), ring, ring_bytes);
+
+	if (qp == NULL)
+		return NULL;
+	if (wire_add_qp(qp) < 0) {
+		object_destroy(&qp->object);
+		errno = ENOMEM;
+		return NULL;
+	}
+	qp->object.user_handle = attr_number(call, UVERBS_ATTR_CREATE_QP_USER_HANDLE);
+	qp->object.release = release_qp;
+	object_depend(&qp->object, pd);
+	qp->type = attr_number(call, UVERBS_ATTR_CREATE_QP_TYPE);
+	qp->congested_endpoint = -1;
+	ATTR_READ(call, UVERBS_ATTR_CREATE_QP_CAP, qp->cap);
+	attr_set(call, UVERBS_ATTR_CREATE_QP_HANDLE, qp->object.handle);
+	ATTR_WRITE(call, UVERBS_ATTR_CREATE_QP_RESP_CAP, qp->cap);
+	ATTR_WRITE(call, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, qp->number);
+	attr_write(call, UVERBS_ATTR_UHW_OUT, "", 0);
+	return qp;
+}
+
+static int
+create_rss_qp(const struct method_call *call, struct pd *pd, struct ind_table *table)
+{
+	struct mlx5_ib_create_qp_rss request;
+	uint64_t fields;
+	struct qp *qp;
+
+	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
+	fields = request.rx_hash_fields_mask;
+	if (request.flags != 0 || (fields & ~(HASH_IPV4 | HASH_IPV6 | HASH_TCP | HASH_UDP)))
+		return REFUSE(call->device, EOPNOTSUPP,
+			      "not modelled: RSS with tunnels, IPsec or loopback");
+	if (request.rx_hash_function != MLX5_RX_HASH_FUNC_TOEPLITZ)
+		return REFUSE(call->device, EOPNOTSUPP, "the RSS function must be Toeplitz");
+	if (request.rx_key_len != TOEPLITZ_KEY_BYTES)
+		return REFUSE(call->device, EINVAL, "an RSS key has %d bytes", TOEPLITZ_KEY_BYTES);
+	if (fields == 0 && table->size > 1)
+		return REFUSE(call->device, EINVAL,
+			      "an RSS queue pair without hash fields needs a table of one entry");
+	if (((fields & HASH_IPV4) && (fields & HASH_IPV6)) ||
+	    ((fields & HASH_TCP) && (fields & HASH_UDP)))
+		return REFUSE(call->device, EINVAL,
+			      "an RSS queue pair hashes one IP version and one transport");
+	qp = new_qp(call, pd, 0, 0);
+	if (qp == NULL)
+		return -errno;
+	object_depend(&qp->object, table);
+	qp->table = table;
+	qp->hash_fields = fields;
+	memcpy(qp->hash_key, request.rx_hash_key, TOEPLITZ_KEY_BYTES);
+	return 0;
+}
+
+static void
+start_queue(struct qp *qp, struct queue *queue, const struct mlx5_ib_create_qp *request,
+	    unsigned int record)
+{
+	queue->context = qp->object.context;
+	queue->number = qp->number;
+	queue->user_index = request->uidx;
+	queue->doorbell = (uint32_t *)user_pointer(request->db_addr) + record;
+	queue->pd = (struct pd *)qp->object.dependencies[0];
+	object_depend(&qp->object, queue->cq);
+}
+
+static int
+check_rings(const struct method_call *call, const struct mlx5_ib_create_qp *request)
+{
+	if (request->flags & ~MODELLED_DRIVER_FLAGS)
+		return REFUSE(call->device, EOPNOTSUPP, "not modelled: mlx5 queue pair flags 0x%x",
+			      request->flags & ~MODELLED_DRIVER_FLAGS);
+	if (request->sq_wqe_count > MAX_QUEUE_ENTRIES ||
+	    (request->sq_wqe_count > 0 && !is_power_of_two(request->sq_wqe_count)))
+		return REFUSE(call->device, EINVAL, "a send queue has up to %d blocks",
+			      MAX_QUEUE_ENTRIES);
+	if (request->rq_wqe_count > 0 &&
+	    receive_queue_check(call->context, request->rq_wqe_count, request->rq_wqe_shift) < 0)
+		return -EINVAL;
+	return engine_start();
+}
+
+static int
+create_ring_qp(const struct method_call *call, struct pd *pd)
+{
+	struct queue sq = {
+		.cq = attr_object(call, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE, OBJECT_cq)};
+	struct queue rq = {
+		.cq = attr_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE, OBJECT_cq)};
+	struct mlx5_ib_create_qp request;
+	uint32_t rq_bytes, sq_bytes;
+	struct uar *uar;
+	struct qp *qp;
+	int result;
+
+	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
+	uar = object_find(call->context, OBJECT_uar, request.bfreg_index);
+	result = sq.cq == NULL || rq.cq == NULL || uar == NULL ? -EINVAL :
+								 check_rings(call, &request);
+	if (result < 0)
+		return result;
+	rq.entries = request.rq_wqe_count;
+	rq.entry_bytes = rq.entries > 0 ? 1u << request.rq_wqe_shift : 0;
+	rq.ring = user_pointer(request.buf_addr);
+	rq_bytes = rq.entries * rq.entry_bytes;
+	sq.entries = request.sq_wqe_count;
+	sq.entry_bytes = MLX5_SEND_WQE_BB;
+	sq_bytes = sq.entries * sq.entry_bytes;
+	/* A raw packet queue pair is two objects, each with its own buffer. */
+	if (request.sq_buf_addr != 0) {
+		sq.ring = user_pointer(request.sq_buf_addr);
+		qp = sq_bytes > rq_bytes ? new_qp(call, pd, request.sq_buf_addr, sq_bytes) :
+					   new_qp(call, pd, request.buf_addr, rq_bytes);
+	} else {
+		sq.ring = user_pointer(request.buf_addr + rq_bytes);
+		qp = new_qp(call, pd, request.buf_addr, rq_bytes + sq_bytes);
+	}
+	if (qp == NULL)
+		return -errno;
+	qp->signal_all =
+		attr_number(call, UVERBS_ATTR_CREATE_QP_FLAGS) & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
+	qp->sq = sq;
+	qp->rq = rq;
+	qp->uar = uar;
+	object_depend(&qp->object, uar);
+	start_queue(qp, &qp->sq, &request, MLX5_SND_DBR);
+	start_queue(qp, &qp->rq, &request, MLX5_RCV_DBR);
+	if (rq.entries > 0)
+		receive_queue_add(&qp->rq);
+	if (sq.entries > 0) {
+		LIST_INSERT_HEAD(&call->context->qps, qp, link);
+		uar->send_queues++;
+	}
+	return 0;
+}
+
+int
+create_qp(const struct method_call *call)
+{
+	struct pd *pd = attr_object(call, UVERBS_ATTR_CREATE_QP_PD_HANDLE, OBJECT_pd);
+	struct ind_table *table =
+		attr_object(call, UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE, OBJECT_ind_table);
+	unsigned int type = attr_number(call, UVERBS_ATTR_CREATE_QP_TYPE);
+	uint32_t flags = attr_number(call, UVERBS_ATTR_CREATE_QP_FLAGS);
+
+	if (type == IBV_QPT_RAW_PACKET && lab->options.no_cap_net_raw)
+		return -EPERM;
+	if (type != IBV_QPT_RAW_PACKET)
+		return REFUSE(call->device, EOPNOTSUPP,
+			      "not modelled: queue pairs of type %u on this port", type);
+	flags &= ~IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
+	if (flags != 0 || attr_find(call, UVERBS_ATTR_CREATE_QP_SOURCE_QPN) != NULL)
+		return REFUSE(call->device, EOPNOTSUPP,
+			      "not modelled: queue pairs with flags (0x%x) or a source QPN", flags);
+	if (pd == NULL)
+		return -EINVAL;
+	return table != NULL ? create_rss_qp(call, pd, table) : create_ring_qp(call, pd);
+}
+
+static bool
+transition_allowed(const struct qp *qp, enum ibv_qp_state from, enum ibv_qp_state to, uint32_t mask)
+{
+	mask &= ~IBV_QP_STATE;
+	if (to == IBV_QPS_RESET || to == IBV_QPS_ERR)
+		return mask == 0 && (to == IBV_QPS_RESET || from != IBV_QPS_RESET);
+	for (const struct transition *rule = transitions;
+	     rule < transitions + ARRAY_SIZE(transitions); rule++)
+		if (rule->type == qp->type && rule->from == from && rule->to == to)
+			return (mask & ~rule->optional) == rule->required;
+	return false;
+}
+
+/* The state with the errors that the adapter met, of which the kernel learns only by asking. */
+static enum ibv_qp_state
+actual_state(const struct qp *qp)
+{
+	if (qp->rq.state == QUEUE_ERROR || qp->state == IBV_QPS_ERR)
+		return IBV_QPS_ERR;
+	return qp->sq.state == QUEUE_ERROR ? IBV_QPS_SQE : qp->state;
+}
+
+static void
+enter_state(struct qp *qp, enum ibv_qp_state state)
+{
+	qp->state = state;
+	if (state == IBV_QPS_RESET || state == IBV_QPS_ERR) {
+		queue_set_state(&qp->sq, state == IBV_QPS_ERR ? QUEUE_ERROR : QUEUE_RESET);
+		queue_set_state(&qp->rq, state == IBV_QPS_ERR ? QUEUE_ERROR : QUEUE_RESET);
+	}
+	if (state == IBV_QPS_RESET)
+		send_reset(qp);
+	if (state == IBV_QPS_RTR)
+		queue_set_state(&qp->rq, QUEUE_READY);
+	if (state == IBV_QPS_RTS)
+		queue_set_state(&qp->sq, QUEUE_READY);
+}
+
+int
+modify_qp(const struct method_call *call)
+{
+	struct ib_uverbs_modify_qp request;
+	enum ibv_qp_state from, to;
+	struct qp *qp;
+
+	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
+	qp = object_find(call->context, OBJECT_qp, request.qp_handle);
+	if (qp == NULL || qp->table != NULL)
+		return -EINVAL;
+	from = actual_state(qp);
+	to = request.attr_mask & IBV_QP_STATE ? request.qp_state : qp->state;
+	if (to > IBV_QPS_ERR)
+		return -EINVAL;
+	if (!transition_allowed(qp, from, to, request.attr_mask))
+		return REFUSE(call->device, EINVAL,
+			      "QP 0x%x cannot go from %s to %s with attribute mask 0x%x",
+			      qp->number, state_names[from], state_names[to], request.attr_mask);
+	if ((request.attr_mask & IBV_QP_PORT) && request.port_num != 1)
+		return REFUSE(call->device, EINVAL, "there is no port %u", request.port_num);
+	enter_state(qp, to);
+	return 0;
+}
+
+int
+query_qp(const struct method_call *call)
+{
+	struct ib_uverbs_query_qp_resp reply;
+	struct ib_uverbs_query_qp request;
+	const struct qp *qp;
+
+	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
+	qp = object_find(call->context, OBJECT_qp, request.qp_handle);
+	if (qp == NULL)
+		return -EINVAL;
+	reply = (struct ib_uverbs_query_qp_resp){
+		.qp_state = actual_state(qp),
+		.cur_qp_state = actual_state(qp),
+		.max_send_wr = qp->cap.max_send_wr,
+		.max_recv_wr = qp->cap.max_recv_wr,
+		.max_send_sge = qp->cap.max_send_sge,
+		.max_recv_sge = qp->cap.max_recv_sge,
+		.max_inline_data = qp->cap.max_inline_data,
+		.port_num = 1,
+		.sq_sig_all = qp->signal_all,
+	};
+	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);
+	return 0;
+}

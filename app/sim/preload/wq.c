@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Receive work queues and their indirection tables. */
+
+#include <string.h>
+
+#include "preload/engine.h"
+#include "preload/uverbs.h"
+
+int
+receive_queue_check(const struct context *context, uint32_t entries, uint32_t entry_shift)
+{
+	if (is_power_of_two(entries) && entries <= MAX_QUEUE_ENTRIES &&
+	    entry_shift >= (uint32_t)__builtin_ctz(sizeof(struct mlx5_wqe_data_seg)) &&
+	    entry_shift <= (uint32_t)__builtin_ctz(MAX_RECEIVE_WQE_BYTES))
+		return 0;
+	return REFUSE(context->device, EINVAL,
+		      "a receive queue has up to %d WQEs of up to %d bytes", MAX_QUEUE_ENTRIES,
+		      MAX_RECEIVE_WQE_BYTES);
+}
+
+void
+receive_queue_add(struct queue *rq)
+{
+	LIST_INSERT_HEAD(&rq->context->receive_queues, rq, link);
+}
+
+void
+receive_queue_remove(struct queue *rq)
+{
+	LIST_REMOVE(rq, link);
+}
+
+void
+queue_set_state(struct queue *queue, enum queue_state state)
+{
+	if (queue->entries == 0)
+		return;
+	queue->state = state;
+	if (state == QUEUE_RESET)
+		queue->consumed = 0;
+}
+
+static void
+release_wq(struct object *object)
+{
+	receive_queue_remove(&((struct wq *)object)->rq);
+}
+
+int
+create_wq(const struct method_call *call)
+{
+	struct pd *pd = attr_object(call, UVERBS_ATTR_CREATE_WQ_PD_HANDLE, OBJECT_pd);
+	struct cq *cq = attr_object(call, UVERBS_ATTR_CREATE_WQ_CQ_HANDLE, OBJECT_cq);
+	uint32_t flags = attr_number(call, UVERBS_ATTR_CREATE_WQ_FLAGS);
+	uint32_t max_wr = attr_number(call, UVERBS_ATTR_CREATE_WQ_MAX_WR);
+	uint32_t max_sge = attr_number(call, UVERBS_ATTR_CREATE_WQ_MAX_SGE);
+	struct mlx5_ib_create_wq request;
+	struct wq *wq;
+	int result;
+
+	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
+	if (pd == NULL || cq == NULL)
+		return -EINVAL;
+	if (flags != 0 || request.flags != 0 || request.comp_mask != 0 ||
+	    call->device->model.infiniband)
+		return REFUSE(
+			call->device, EOPNOTSUPP,
+			"not modelled: WQs with flags (0x%x), signatures or strides, or on InfiniBand",
+			flags);
+	result = receive_queue_check(call->context, request.rq_wqe_count, request.rq_wqe_shift);
+	if (result == 0)
+		result = engine_start();
+	if (result < 0)
+		return result;
+	wq = object_create(call->context, OBJECT_wq, sizeof(*wq), request.buf_addr,
+			   request.rq_wqe_count << request.rq_wqe_shift);
+	if (wq == NULL)
+		return -errno;
+	wq->object.user_handle = attr_number(call, UVERBS_ATTR_CREATE_WQ_USER_HANDLE);
+	wq->object.release = release_wq;
+	object_depend(&wq->object, pd);
+	object_depend(&wq->object, cq);
+	wq->rq = (struct queue){
+		.context = call->context,
+		.number = lab_new_number(),
+		.user_index = request.user_index,
+		.ring = user_pointer(request.buf_addr),
+		.doorbell = (uint32_t *)user_pointer(request.db_addr) + MLX5_RCV_DBR,
+		.entries = request.rq_wqe_count,
+		.entry_bytes = 1u << request.rq_wqe_shift,
+		.pd = pd,
+		.cq = cq,
+	};
+	receive_queue_add(&wq->rq);
+	attr_set(call, UVERBS_ATTR_CREATE_WQ_HANDLE, wq->object.handle);
+	ATTR_WRITE(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_WR, max_wr);
+	ATTR_WRITE(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_SGE, max_sge);
+	ATTR_WRITE(call, UVERBS_ATTR_CREATE_WQ_RESP_WQ_NUM, wq->rq.number);
+	return 0;
+}
+
+int
+modify_wq(const struct method_call *call)
+{
+	static const char *const names[] = {"RESET", "RDY", "ERR"};
+	static const enum queue_state states[] = {QUEUE_RESET, QUEUE_READY, QUEUE_ERROR};
+	struct ib_uverbs_ex_modify_wq request;
+	uint32_t from, to;
+	struct wq *wq;
+
+	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
+	wq = object_find(call->context, OBJECT_wq, request.wq_handle);
+	if (wq == NULL || request.attr_mask == 0)
+		return -EINVAL;
+	if (request.attr_mask & IBV_WQ_ATTR_FLAGS)
+		return REFUSE(call->device, EOPNOTSUPP, "not modelled: changing a WQ's flags");
+	from = request.attr_mask & IBV_WQ_ATTR_CURR_STATE ? request.curr_wq_state : wq->state;
+	to = request.attr_mask & IBV_WQ_ATTR_STATE ? request.wq_state : from;
+	if (from > IBV_WQS_ERR || to > IBV_WQS_ERR)
+		return -EINVAL;
+	/* The adapter puts a queue in error without the kernel's knowing. */
+	if (wq->rq.state == QUEUE_ERROR && to == IBV_WQS_RDY)
+		from = IBV_WQS_ERR;
+	if ((from == IBV_WQS_RESET) != (wq->state == IBV_WQS_RESET) ||
+	    (from == IBV_WQS_RESET && to != IBV_WQS_RDY) ||
+	    (from == IBV_WQS_ERR && to != IBV_WQS_RESET))
+		return REFUSE(call->device, EINVAL, "WQ 0x%x, in %s, cannot go from %s to %s",
+			      wq->rq.number, names[wq->rq.state], names[from], names[to]);
+	wq->state = to;
+	queue_set_state(&wq->rq, states[to]);
+	return 0;
+}
+
+static void
+release_ind_table(struct object *object)
+{
+	const struct ind_table *table = (struct ind_table *)object;
+
+	for (unsigned int i = 0; i < table->size; i++)
+		table->wqs[i]->object.users--;
+}
+
+int
+create_ind_table(const struct method_call *call)
+{
+	const struct ib_uverbs_attr *input = attr_find(call, UVERBS_ATTR_CORE_IN);
+	const struct ib_uverbs_ex_create_rwq_ind_table *request = attr_data(input);
+	struct ib_uverbs_ex_create_rwq_ind_table_resp reply = {.response_length = sizeof(reply)};
+	struct ind_table *table;
+	unsigned int size;
+
+	if (request->log_ind_tbl_size > (uint32_t)__builtin_ctz(MAX_IND_TABLE_SIZE))
+		return REFUSE(call->device, EINVAL, "an indirection table has up to %d entries",
+			      MAX_IND_TABLE_SIZE);
+	size = 1u << request->log_ind_tbl_size;
+	if (input->len < sizeof(*request) + size * sizeof(request->wq_handles[0]))
+		return -EINVAL;
+	table = object_create(call->context, OBJECT_ind_table,
+			      sizeof(*table) + size * sizeof(table->wqs[0]), 0, 0);
+	if (table == NULL)
+		return -errno;
+	table->object.release = release_ind_table;
+	for (; table->size < size; table->size++) {
+		struct wq *wq =
+			object_find(call->context, OBJECT_wq, request->wq_handles[table->size]);
+
+		if (wq == NULL) {
+			object_destroy(&table->object);
+			return -EINVAL;
+		}
+		wq->object.users++;
+		table->wqs[table->size] = wq;
+	}
+	reply.ind_tbl_handle = table->object.handle;
+	reply.ind_tbl_num = lab_new_number();
+	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);
+	return 0;
+}
