@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The commands of `ibex-sim ctl`, which run in the daemon. */
+
+#include <ctype.h>
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/host.h"
+#include "lab/attributes.h"
+
+#define MAX_ERRNO 133
+
+/* `words` are those after the device, and end with NULL. Returns 0, or a negative errno. */
+typedef int command_fn(struct lab_device *device, char **words, FILE *out);
+
+static int
+cable(struct lab_device *device, char **words, FILE *out)
+{
+	static const char *const states[] = {"up", "down"};
+	int down = word_choose(words[0], states, ARRAY_SIZE(states), "cable state", out);
+
+	if (down < 0)
+		return down;
+	device->port.unplugged = down;
+	lab->devices[device->peer].port.unplugged = down;
+	link_update();
+	return 0;
+}
+
+static int
+counter(struct lab_device *device, char **words, FILE *out)
+{
+	const char *names[COUNTERS + TRAFFIC_COUNTERS];
+	uint64_t values[ARRAY_SIZE(names)], value;
+	struct lab_port *port = &device->port;
+	int id;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(names); i++) {
+		names[i] = i < COUNTERS ? counter_names[i] : traffic_names[i - COUNTERS];
+		values[i] = i < COUNTERS ? port->counters[i] : traffic_get(port, i - COUNTERS);
+		if (words[0] == NULL)
+			fprintf(out, "%s %" PRIu64 "\n", names[i], values[i]);
+	}
+	if (words[0] == NULL)
+		return 0;
+	id = word_choose(words[0], names, ARRAY_SIZE(names), "counter", out);
+	if (id < 0)
+		return id;
+	if (words[1] == NULL) {
+		fprintf(out, "%" PRIu64 "\n", values[id]);
+		return 0;
+	}
+	if (word_number(words[1], UINT64_MAX, &value, "the value", out) < 0)
+		return -EINVAL;
+	if (id < COUNTERS)
+		port->counters[id] = value;
+	else
+		traffic_set(port, id - COUNTERS, value);
+	return 0;
+}
+
+static int
+parse_errno(const char *word, FILE *out)
+{
+	for (int error = 1; error <= MAX_ERRNO; error++) {
+		const char *name = strerrorname_np(error);
+		char number[8];
+
+		snprintf(number, sizeof(number), "%d", error);
+		if (strcmp(word, number) == 0 || (name != NULL && strcasecmp(word, name) == 0))
+			return error;
+	}
+	fprintf(out, "ibex-sim: '%s' is no errno: write a name such as ENOMEM, or its number\n",
+		word);
+	return -EINVAL;
+}
+
+static int
+fail(struct lab_device *device, char **words, FILE *out)
+{
+	enum {
+		CALL_NONE = CALL_ANY + 1
+	};
+	const char *names[CALL_NONE + 1] = {[CALL_ANY] = "any", [CALL_NONE] = "none"};
+	struct lab_fault fault = {.error = EIO};
+	int call;
+
+	memcpy(names, call_names, sizeof(call_names));
+	if (words[0] == NULL) {
+		fprintf(out, "%s\n",
+			names[device->fault.error != 0 ? device->fault.call : CALL_NONE]);
+		return 0;
+	}
+	call = word_choose(words[0], names, ARRAY_SIZE(names), "call", out);
+	if (call < 0)
+		return call;
+	if (words[1] != NULL) {
+		fault.error = parse_errno(words[1], out);
+		if (fault.error < 0 ||
+		    (words[2] != NULL &&
+		     word_number(words[2], UINT64_MAX, &fault.skip, "SKIP", out) < 0))
+			return -EINVAL;
+	}
+	fault.call = call;
+	device->fault = call == CALL_NONE ? (struct lab_fault){0} : fault;
+	return 0;
+}
+
+static int
+calls(struct lab_device *device, char **words, FILE *out)
+{
+	(void)words;
+	for (unsigned int i = 0; i < CALLS; i++)
+		fprintf(out, "%s %" PRIu64 "\n", call_names[i], device->calls[i]);
+	return 0;
+}
+
+static int
+error_cqe(struct lab_device *device, char **words, FILE *out)
+{
+	static const char *const directions[] = {"tx", "rx"};
+	int receive = word_choose(words[0], directions, ARRAY_SIZE(directions), "direction", out);
+
+	if (receive < 0)
+		return receive;
+	*(receive ? &device->fail_next_receive : &device->fail_next_send) = true;
+	return 0;
+}
+
+static int
+remove_device(struct lab_device *device, char **words, FILE *out)
+{
+	(void)words, (void)out;
+	if (device->removed)
+		return 0;
+	device->removed = true;
+	device->generation++;
+	device->rule_count = 0;
+	sysfs_remove_device(device);
+	daemon_raise(device, IBV_EVENT_DEVICE_FATAL);
+	link_update();
+	return 0;
+}
+
+static int
+restore_device(struct lab_device *device, char **words, FILE *out)
+{
+	struct lab_netdev *netdev = &device->netdev;
+	int result;
+
+	(void)words;
+	if (!device->removed)
+		return 0;
+	result = sysfs_add_device(device);
+	if (result < 0) {
+		fprintf(out, "ibex-sim: cannot write to %s: %s\n", lab_folder(), strerror(-result));
+		sysfs_remove_device(device);
+		return result;
+	}
+	/* A function comes back as from a reset. */
+	memset(device->port.counters, 0, sizeof(device->port.counters));
+	memcpy(netdev->mac, netdev->permanent_mac, ETH_ALEN);
+	netdev->mtu = ETH_DATA_LEN;
+	device->removed = false;
+	link_update();
+	return 0;
+}
+
+static int
+objects(struct lab_device *device, char **words, FILE *out)
+{
+	unsigned int contexts = 0, totals[OBJECT_TYPES] = {0};
+
+	(void)words;
+	for (unsigned int i = 0; i < LAB_ENDPOINTS; i++) {
+		const struct lab_endpoint *endpoint = &lab->endpoints[i];
+
+		if (!endpoint->open || endpoint->device != lab_device_index(device))
+			continue;
+		contexts++;
+		for (unsigned int type = 0; type < OBJECT_TYPES; type++)
+			totals[type] += endpoint->objects[type];
+	}
+	fprintf(out, "context %u\n", contexts);
+	for (unsigned int type = 0; type < OBJECT_TYPES; type++)
+		fprintf(out, "%s %u\n", object_names[type], totals[type]);
+	return 0;
+}
+
+static const struct command {
+	const char *name;
+	const char *arguments;
+	int min_words; /* after the name */
+	int max_words;
+	command_fn *execute;
+	const char *purpose;
+} commands[] = {
+	{"cable", "DEV down|up", 2, 2, cable, "pull or plug the device's cable"},
+	{"counter", "DEV [NAME [VALUE]]", 1, 3, counter, "list counters, read one, or set one"},
+	{"fail", "DEV [CALL [ERRNO [SKIP]]]", 1, 4, fail,
+	 "fail a call once, after SKIP good ones; or show what is set"},
+	{"calls", "DEV", 1, 1, calls, "count the kernel calls made so far"},
+	{"error-cqe", "DEV tx|rx", 2, 2, error_cqe, "fail the next WQE, and flush its queue"},
+	{"remove", "DEV", 1, 1, remove_device, "unplug the function"},
+	{"restore", "DEV", 1, 1, restore_device, "bring a removed function back"},
+	{"objects", "DEV", 1, 1, objects, "count live objects over all processes"},
+};
+
+void
+control_help(FILE *out)
+{
+	fputs("usage: ibex-sim ctl COMMAND, from inside ibex-sim run\n\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %s %s\n      %s\n", commands[i].name, commands[i].arguments,
+			commands[i].purpose);
+}
+
+int
+control_execute(int count, char **words, FILE *out)
+{
+	const char *names[ARRAY_SIZE(commands)];
+	const struct command *command;
+	struct lab_device *device = NULL;
+	int index, result;
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		names[i] = commands[i].name;
+	index = word_choose(*words++, names, ARRAY_SIZE(names), "command", out);
+	if (index < 0)
+		return EXIT_USAGE;
+	command = &commands[index];
+	if (count - 1 < command->min_words || count - 1 > command->max_words) {
+		fprintf(out, "usage: ibex-sim ctl %s %s\n", command->name, command->arguments);
+		return EXIT_USAGE;
+	}
+	if (strncmp(command->arguments, "DEV", strlen("DEV")) == 0) {
+		device = inventory_find(*words++, out);
+		if (device == NULL)
+			return EXIT_USAGE;
+	}
+	result = command->execute(device, words, out);
+	return result == 0 ? EXIT_SUCCESS : result == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}

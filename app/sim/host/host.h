@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The parts of the ibex-sim program: launcher, daemon and control commands. */
+
+#ifndef IBEX_SIM_HOST_H
+#define IBEX_SIM_HOST_H
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "lab/lab.h"
+
+enum {
+	EXIT_USAGE = 2,
+	/* As env(1) and timeout(1) use them. */
+	EXIT_LAB_FAILED = 125,
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+/* inventory.c */
+void inventory_fill(void);
+/* These explain a failure on `errors`. */
+struct lab_device *inventory_find(const char *name, FILE *errors);
+int inventory_apply_profile(struct lab_device *device, const char *name, FILE *errors);
+
+/* words.c: these explain a failure on `errors`, where `what` says what was expected. */
+int word_choose(const char *word, const char *const *choices, size_t count, const char *what,
+		FILE *errors);
+int word_number(const char *word, uint64_t max, uint64_t *value, const char *what, FILE *errors);
+
+/* options.c: fill `lab`; returns the index of the command, or 0 after printing the help. */
+int options_parse(int argc, char **argv);
+extern const char options_help[];
+
+/* folder.c */
+int folder_create(void);
+void folder_remove(const char *path);
+
+/* sysfs_tree.c */
+int sysfs_create(void);
+int sysfs_add_device(const struct lab_device *device);
+void sysfs_remove_device(const struct lab_device *device);
+
+/* run.c: returns the exit status. */
+int run_lab(char **command);
+/* In a child: become `command`, inside the lab. */
+void run_execute(char **command) __attribute__((noreturn));
+
+/* daemon.c */
+int daemon_listen(void);
+/* Serve until killed. One byte goes to `ready_fd` once the lab is fit for use. */
+int daemon_serve(int listener, int ready_fd);
+/* Send an asynchronous event to every context of a device. */
+void daemon_raise(const struct lab_device *device, unsigned int event);
+
+/* link.c: bring the ports' states in line with cables, netdevs and removals. Needs the lock. */
+void link_update(void);
+
+/* control.c: run one `ibex-sim ctl` command, under the lock. Returns its exit status. */
+int control_execute(int count, char **words, FILE *out);
+void control_help(FILE *out);
+
+#endif

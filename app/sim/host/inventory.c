@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Which adapters the lab has. */
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <string.h>
+
+#include "host/host.h"
+
+#define FIRST_PCI_BUS 0xf0
+#define FIRST_IFINDEX 0x7f00 /* far above the host's own */
+#define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)
+
+static const struct lab_model connectx6_dx = {
+	.pci_id = 0x101d,
+	.firmware = {22, 41, 1000},
+	.board_id = "MT_0000000359",
+	.width = WIDTH_4X,
+	.speed = SPEED_EDR,
+	.gbps = 100,
+	.empw = true,
+	.devx = true,
+};
+
+static const struct lab_model connectx4_lx = {
+	.pci_id = 0x1015,
+	.firmware = {14, 32, 1010},
+	.board_id = "MT_2420110034",
+	.width = WIDTH_1X,
+	.speed = SPEED_EDR,
+	.gbps = 25,
+	.min_inline = 18,
+	.devx = true,
+};
+
+static void
+fill_ethernet(struct lab_device *device, unsigned int index)
+{
+	struct lab_netdev *netdev = &device->netdev;
+	const uint8_t mac[ETH_ALEN] = {0x00, 0x02, 0xc9, 0x1b, 0xe0, index};
+	struct lab_port *port = &device->port;
+
+	device->model = connectx6_dx;
+	device->peer = index ^ 1;
+	snprintf(netdev->name, sizeof(netdev->name), "enp%us0np0", FIRST_PCI_BUS + index);
+	netdev->index = FIRST_IFINDEX + index;
+	netdev->mtu = ETH_DATA_LEN;
+	netdev->flags = IFF_UP | IFF_BROADCAST | IFF_MULTICAST;
+	memcpy(netdev->mac, mac, ETH_ALEN);
+	memcpy(netdev->permanent_mac, mac, ETH_ALEN);
+	port->cap_mask = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
+	port->active_mtu = IBV_MTU_1024;
+	/* The link-local address, once for each version of RoCE. */
+	port->guids[0] = UINT64_C(0x0202c9fffe1be000) + index;
+	port->guids[1] = port->guids[0];
+}
+
+void
+inventory_fill(void)
+{
+	lab->options.memlock_bytes = UINT64_MAX;
+	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
+		struct lab_device *device = &lab->devices[i];
+
+		snprintf(device->name, sizeof(device->name), "mlx5_%u", i);
+		snprintf(device->pci_address, sizeof(device->pci_address), "0000:%02x:00.0",
+			 FIRST_PCI_BUS + i);
+		device->guid = UINT64_C(0x0002c903001be000) + i;
+		device->port.state = IBV_PORT_DOWN;
+		device->port.gid_prefix = LINK_LOCAL_PREFIX;
+		device->port.pkeys[0] = 0xffff;
+		fill_ethernet(device, i);
+	}
+}
+
+struct lab_device *
+inventory_find(const char *name, FILE *errors)
+{
+	const char *names[LAB_DEVICES];
+	int index;
+
+	for (unsigned int i = 0; i < LAB_DEVICES; i++)
+		names[i] = lab->devices[i].name;
+	index = word_choose(name, names, LAB_DEVICES, "device", errors);
+	return index < 0 ? NULL : &lab->devices[index];
+}
+
+int
+inventory_apply_profile(struct lab_device *device, const char *name, FILE *errors)
+{
+	enum {
+		CX4LX,
+		NO_DEVX
+	};
+	static const char *const profiles[] = {[CX4LX] = "cx4lx", [NO_DEVX] = "no-devx"};
+	bool devx = device->model.devx;
+
+	switch (word_choose(name, profiles, ARRAY_SIZE(profiles), "profile", errors)) {
+	case CX4LX:
+		if (device->model.infiniband) {
+			fprintf(errors, "ibex-sim: cx4lx is an Ethernet adapter, and %s is not\n",
+				device->name);
+			return -EINVAL;
+		}
+		device->model = connectx4_lx;
+		device->model.devx = devx;
+		return 0;
+	case NO_DEVX:
+		device->model.devx = false;
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Which links have carrier. */
+
+#include <infiniband/verbs.h>
+
+#include "host/host.h"
+
+static bool
+transmits(const struct lab_device *device)
+{
+	return lab_device_present(device) && (device->netdev.flags & IFF_UP) &&
+	       !device->port.unplugged;
+}
+
+static void
+update_ethernet(struct lab_device *device)
+{
+	struct lab_port *port = &device->port;
+	bool carrier = transmits(device) && transmits(&lab->devices[device->peer]);
+	uint8_t state = carrier ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
+
+	port->phys_state = carrier ? PHYS_LINK_UP : PHYS_DISABLED;
+	if (state == port->state)
+		return;
+	port->state = state;
+	if (!carrier)
+		port->counters[COUNTER_link_down_events_phy]++;
+	daemon_raise(device, carrier ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+}
+
+void
+link_update(void)
+{
+	for (unsigned int i = 0; i < LAB_DEVICES; i++)
+		update_ethernet(&lab->devices[i]);
+}

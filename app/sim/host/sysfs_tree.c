@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The lab's stand-ins for /sys and /dev/infiniband. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <net/if_arp.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "host/host.h"
+#include "lab/attributes.h"
+
+#define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
+#define ROOT_FOLDER "devices/pci0000:f0"
+#define BAR_START UINT64_C(0xe0000000000)
+#define BAR_SIZE UINT64_C(0x2000000)
+#define BAR_FLAGS 0x14220c /* 64-bit prefetchable memory */
+
+/* Writes files into one folder after another, and keeps the first error. */
+struct writer {
+	const struct lab_device *device;
+	char function[64]; /* the PCI function's folder, below /sys */
+	int folder_fd;
+	int error;
+};
+
+static void
+check(struct writer *writer, long result)
+{
+	if (result < 0 && writer->error == 0)
+		writer->error = -errno;
+}
+
+/* Make a folder below the lab's, with its parents, and write there from now on. */
+static PRINTF(2) void enter(struct writer *writer, const char *format, ...)
+{
+	char path[PATH_MAX];
+	int start = snprintf(path, sizeof(path), "%s/", lab_folder());
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path + start, sizeof(path) - start, format, arguments);
+	va_end(arguments);
+	for (char *slash = path + start; (slash = strchr(slash, '/')) != NULL; *slash++ = '/') {
+		*slash = '\0';
+		mkdir(path, 0755);
+	}
+	mkdir(path, 0755);
+	if (writer->folder_fd >= 0)
+		close(writer->folder_fd);
+	writer->folder_fd = open(path, O_PATH | O_CLOEXEC);
+	check(writer, writer->folder_fd);
+}
+
+static void
+put_bytes(struct writer *writer, const char *name, const void *bytes, size_t length, bool stub)
+{
+	static const struct timespec mark[] = {{.tv_nsec = UTIME_OMIT},
+					       {.tv_sec = ATTRIBUTE_STUB_MTIME}};
+	int fd = openat(writer->folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+
+	check(writer, fd);
+	if (fd < 0)
+		return;
+	check(writer, write(fd, bytes, length));
+	if (stub)
+		check(writer, futimens(fd, mark));
+	close(fd);
+}
+
+static PRINTF(3) void put(struct writer *writer, const char *name, const char *format, ...)
+{
+	char text[512];
+	va_list arguments;
+	int length;
+
+	va_start(arguments, format);
+	length = vsnprintf(text, sizeof(text) - 1, format, arguments);
+	va_end(arguments);
+	text[length] = '\n';
+	put_bytes(writer, name, text, length + 1, false);
+}
+
+static void
+put_live(struct writer *writer, const char *name, enum attribute attribute, unsigned int index)
+{
+	struct attribute_stub stub = {lab_device_index(writer->device), attribute, index};
+
+	put_bytes(writer, name, &stub, sizeof(stub), true);
+}
+
+static void
+put_table(struct writer *writer, enum attribute attribute, unsigned int entries)
+{
+	for (unsigned int i = 0; i < entries; i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "%u", i);
+		put_live(writer, name, attribute, i);
+	}
+}
+
+static void
+put_guid(struct writer *writer, const char *name, uint64_t guid)
+{
+	put(writer, name, "%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48), (uint16_t)(guid >> 32),
+	    (uint16_t)(guid >> 16), (uint16_t)guid);
+}
+
+static PRINTF(3) void put_link(struct writer *writer, const char *name, const char *format, ...)
+{
+	char target[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(target, sizeof(target), format, arguments);
+	va_end(arguments);
+	check(writer, symlinkat(target, writer->folder_fd, name));
+}
+
+/* Start a class device of the function. */
+static void
+enter_class(struct writer *writer, const char *class, const char *name)
+{
+	enter(writer, "sys/class/%s", class);
+	put_link(writer, name, "../../%s/%s/%s", writer->function, class, name);
+	enter(writer, "sys/%s/%s/%s", writer->function, class, name);
+	put_link(writer, "device", "../../../%s", writer->device->pci_address);
+}
+
+static void
+write_function(struct writer *writer)
+{
+	const struct lab_device *device = writer->device;
+	const char *driver = device->vfio ? "vfio-pci" : "mlx5_core";
+	unsigned int subclass = device->model.infiniband ? 7 : 0, id = device->model.pci_id;
+	unsigned long long bar = BAR_START + lab_device_index(device) * BAR_SIZE;
+
+	enter(writer, "sys/bus/pci/devices");
+	put_link(writer, device->pci_address, "../../../%s", writer->function);
+	enter(writer, "sys/bus/pci/drivers/%s", driver);
+	enter(writer, "sys/%s", writer->function);
+	put_link(writer, "driver", "../../../bus/pci/drivers/%s", driver);
+	put_link(writer, "subsystem", "../../../bus/pci");
+	put(writer, "vendor", "0x%04x", VENDOR_PCI_ID);
+	put(writer, "device", "0x%04x", id);
+	put(writer, "subsystem_vendor", "0x%04x", VENDOR_PCI_ID);
+	put(writer, "subsystem_device", "0x0001");
+	put(writer, "class", "0x02%02x00", subclass);
+	put(writer, "numa_node", "-1");
+	put(writer, "modalias", "pci:v%08Xd%08Xsv%08Xsd00000001bc02sc%02Xi00", VENDOR_PCI_ID, id,
+	    VENDOR_PCI_ID, subclass);
+	put(writer, "uevent", "DRIVER=%s\nPCI_CLASS=2%02X00\nPCI_ID=%04X:%04X\nPCI_SLOT_NAME=%s",
+	    driver, subclass, VENDOR_PCI_ID, id, device->pci_address);
+#define NO_BAR "\n0x0000000000000000 0x0000000000000000 0x0000000000000000"
+	put(writer, "resource", "0x%016llx 0x%016llx 0x%016x" NO_BAR NO_BAR NO_BAR NO_BAR NO_BAR,
+	    bar, bar + BAR_SIZE - 1, BAR_FLAGS);
+}
+
+static void
+write_counters(struct writer *writer, const char *port)
+{
+	if (!(writer->device->hidden & HIDE_COUNTERS)) {
+		enter(writer, "%s/counters", port);
+		for (unsigned int i = ETHTOOL_COUNTERS_END; i < PMA_COUNTERS_END; i++)
+			put_live(writer, counter_names[i], ATTRIBUTE_COUNTER, i);
+		for (unsigned int i = 0; i < TRAFFIC_COUNTERS; i++)
+			put_live(writer, traffic_names[i], ATTRIBUTE_TRAFFIC, i);
+	}
+	if (!(writer->device->hidden & HIDE_HW_COUNTERS)) {
+		enter(writer, "%s/hw_counters", port);
+		put_live(writer, "out_of_buffer", ATTRIBUTE_COUNTER, COUNTER_out_of_buffer);
+		put(writer, "lifespan", "0");
+	}
+}
+
+static void
+write_port(struct writer *writer)
+{
+	const struct lab_model *model = &writer->device->model;
+	char port[128];
+
+	snprintf(port, sizeof(port), "sys/%s/infiniband/%s/ports/1", writer->function,
+		 writer->device->name);
+	enter(writer, "%s", port);
+	put(writer, "link_layer", model->infiniband ? "InfiniBand" : "Ethernet");
+	put(writer, "rate", "%u Gb/sec (%s %s)", model->gbps,
+	    model->width == WIDTH_1X ? "1X" : "4X", model->speed == SPEED_NDR ? "NDR" : "EDR");
+	put_live(writer, "state", ATTRIBUTE_STATE, 0);
+	put_live(writer, "phys_state", ATTRIBUTE_PHYS_STATE, 0);
+	put_live(writer, "lid", ATTRIBUTE_LID, 0);
+	put_live(writer, "lid_mask_count", ATTRIBUTE_LMC, 0);
+	put_live(writer, "sm_lid", ATTRIBUTE_SM_LID, 0);
+	put_live(writer, "sm_sl", ATTRIBUTE_SM_SL, 0);
+	put_live(writer, "cap_mask", ATTRIBUTE_CAP_MASK, 0);
+	enter(writer, "%s/gids", port);
+	put_table(writer, ATTRIBUTE_GID, PORT_GUIDS);
+	enter(writer, "%s/pkeys", port);
+	put_table(writer, ATTRIBUTE_PKEY, model->infiniband ? PORT_PKEYS : 1);
+	write_counters(writer, port);
+}
+
+static void
+write_rdma_device(struct writer *writer)
+{
+	const struct lab_device *device = writer->device;
+	const uint16_t *firmware = device->model.firmware;
+
+	enter_class(writer, "infiniband", device->name);
+	put(writer, "node_type", "1: CA");
+	put_guid(writer, "node_guid", device->guid);
+	put_guid(writer, "sys_image_guid", device->guid);
+	put(writer, "node_desc", "ibex-sim %s", device->name);
+	put(writer, "fw_ver", "%u.%u.%04u", firmware[0], firmware[1], firmware[2]);
+	put(writer, "hca_type", "MT%u", device->model.pci_id);
+	put(writer, "hw_rev", "0x0");
+	put(writer, "board_id", "%s", device->model.board_id);
+	write_port(writer);
+}
+
+/* A hidden node is missing from /dev alone, as in a container that was not given it. */
+static void
+write_node(struct writer *writer, const char *class, const char *kind, unsigned int first_minor,
+	   enum hidden hidden)
+{
+	unsigned int index = lab_device_index(writer->device);
+	char name[16];
+
+	snprintf(name, sizeof(name), "%s%u", kind, index);
+	if (!(writer->device->hidden & hidden)) {
+		enter(writer, "dev/infiniband");
+		put_bytes(writer, name, "", 0, false);
+		check(writer, fchmodat(writer->folder_fd, name, 0600, 0));
+	}
+	enter_class(writer, class, name);
+	put(writer, "ibdev", "%s", writer->device->name);
+	put(writer, "dev", "%u:%u", CHAR_MAJOR, first_minor + index);
+}
+
+static void
+write_netdev(struct writer *writer)
+{
+	const struct lab_netdev *netdev = &writer->device->netdev;
+
+	enter_class(writer, "net", netdev->name);
+	put(writer, "ifindex", "%d", netdev->index);
+	put(writer, "type", "%d", ARPHRD_ETHER);
+	put(writer, "addr_len", "%d", ETH_ALEN);
+	put(writer, "dev_port", "0");
+	put(writer, "dev_id", "0x0");
+	put(writer, "phys_port_name", "p0");
+	put_live(writer, "address", ATTRIBUTE_ADDRESS, 0);
+	put_live(writer, "mtu", ATTRIBUTE_MTU, 0);
+	put_live(writer, "flags", ATTRIBUTE_FLAGS, 0);
+	put_live(writer, "carrier", ATTRIBUTE_CARRIER, 0);
+	put_live(writer, "operstate", ATTRIBUTE_OPERSTATE, 0);
+	put_live(writer, "speed", ATTRIBUTE_SPEED, 0);
+}
+
+int
+sysfs_add_device(const struct lab_device *device)
+{
+	struct writer writer = {.device = device, .folder_fd = -1};
+
+	snprintf(writer.function, sizeof(writer.function), ROOT_FOLDER "/%s", device->pci_address);
+	write_function(&writer);
+	if (!device->vfio) {
+		write_rdma_device(&writer);
+		write_node(&writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
+		put(&writer, "abi_version", "1");
+		if (!device->model.infiniband)
+			write_netdev(&writer);
+	}
+	close(writer.folder_fd);
+	return writer.error;
+}
+
+static PRINTF(1) void erase(const char *format, ...)
+{
+	char path[PATH_MAX];
+	int start = snprintf(path, sizeof(path), "%s/", lab_folder());
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path + start, sizeof(path) - start, format, arguments);
+	va_end(arguments);
+	folder_remove(path);
+}
+
+void
+sysfs_remove_device(const struct lab_device *device)
+{
+	unsigned int index = lab_device_index(device);
+
+	erase("dev/infiniband/uverbs%u", index);
+	erase("sys/class/infiniband_verbs/uverbs%u", index);
+	erase("sys/class/infiniband/%s", device->name);
+	if (!device->model.infiniband)
+		erase("sys/class/net/%s", device->netdev.name);
+	erase("sys/bus/pci/devices/%s", device->pci_address);
+	erase("sys/" ROOT_FOLDER "/%s", device->pci_address);
+}
+
+int
+sysfs_create(void)
+{
+	static const char *const modules[] = {"ib_core", "ib_uverbs", "ib_umad", "mlx5_core",
+					      "mlx5_ib"};
+	struct writer writer = {.folder_fd = -1};
+
+	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
+		enter(&writer, "sys/module/%s", modules[i]);
+	enter(&writer, "dev/infiniband");
+	enter(&writer, "sys/class/infiniband");
+	enter(&writer, "sys/class/infiniband_verbs");
+	put(&writer, "abi_version", "6");
+	close(writer.folder_fd);
+	for (unsigned int i = 0; i < LAB_DEVICES && writer.error == 0; i++)
+		writer.error = sysfs_add_device(&lab->devices[i]);
+	return writer.error;
+}
