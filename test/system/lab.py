@@ -1,0 +1,210 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The ibex authors
+
+"""Drive a lab of software adapters, testpmd's prompt and DPDK's telemetry socket.
+
+    with Lab("--profile", "mlx5_0=cx4lx") as lab:
+        testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
+        lab.ctl("cable", "mlx5_0", "down")
+        wait_until(lambda: testpmd.telemetry("/ethdev/link_status,0")["status"] == "DOWN")
+"""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+import tty
+from pathlib import Path
+
+import tree
+
+DEADLINE_S = 60
+PROMPT = "testpmd> "
+
+
+def wait_until(condition, timeout=DEADLINE_S, explain=None):
+    """Return the first true result of `condition`. On a timeout, `explain()` is the message."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, explain() if explain else f"{condition} stays false"
+        time.sleep(0.02)
+    return result
+
+
+def eal_arguments(memory_mb=256):
+    """No hugepages and no PCI. Two lcores share all CPUs, so that tests can run side by side."""
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))))
+    return ["--no-huge", "-m", str(memory_mb), "--no-pci", f"--lcores=(0,1)@({cpus})"]
+
+
+def vdev_arguments(ports):
+    """A port is net_ibex's devargs ("dev=mlx5_0"), or another driver's whole "net_..." string."""
+    return [f"--vdev={port}" if port.startswith("net_") else f"--vdev=net_ibex{i},{port}"
+            for i, port in enumerate(ports)]
+
+
+class Process:
+    """A program in the background. It writes to a terminal, so nothing waits in its buffers."""
+
+    def __init__(self, command, **options):
+        self.command = [str(word) for word in command]
+        self._terminal, theirs = pty.openpty()
+        tty.setraw(theirs)
+        self._bytes = bytearray()
+        self.popen = subprocess.Popen(self.command, stdin=theirs, stdout=theirs, stderr=theirs,
+                                      **options)
+        os.close(theirs)
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self):
+        # The terminal reports EIO once its last writer has gone.
+        with contextlib.suppress(OSError):
+            while data := os.read(self._terminal, 65536):
+                self._bytes += data
+
+    @property
+    def output(self):
+        return self._bytes.decode(errors="replace").replace("\r", "")
+
+    def type(self, text):
+        os.write(self._terminal, text.encode())
+
+    def expect(self, pattern, start=0, timeout=DEADLINE_S):
+        """Wait for a regular expression in the output from offset `start` on; return the match."""
+        def explain():
+            return f"no {pattern!r} from {self.command}:\n{self.output}"
+
+        def match():
+            ended = not self._reader.is_alive()
+            found = re.compile(pattern).search(self.output, start)
+            assert found or not ended, explain()
+            return found
+
+        return wait_until(match, timeout, explain)
+
+    def wait(self, status=0):
+        """Return all output, once the program has ended with `status`, unless that is None."""
+        self.popen.wait(DEADLINE_S)
+        self._reader.join(DEADLINE_S)
+        assert status in (None, self.popen.returncode), \
+            f"{self.command} ended with {self.popen.returncode}:\n{self.output}"
+        return self.output
+
+    def close(self):
+        self.popen.kill()
+        self.popen.wait()
+        self._reader.join(1)
+        os.close(self._terminal)
+
+
+class Testpmd(Process):
+    """testpmd at its prompt."""
+
+    __test__ = False
+
+    def __init__(self, command, env):
+        super().__init__(command, env=env)
+        self.env = env
+
+    def __call__(self, line):
+        """Run a command; return what it printed."""
+        start = len(self.output)
+        self.type(line + "\n")
+        return self.expect(f"(?s)\n(.*?){PROMPT}", start)[1]
+
+    def telemetry(self, request):
+        """The decoded reply, without the outer object that repeats the command."""
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
+            connection.settimeout(DEADLINE_S)
+            connection.connect(f"{self.env['RUNTIME_DIRECTORY']}/dpdk/rte/dpdk_telemetry.v2")
+            size = json.loads(connection.recv(1024))["max_output_len"]
+            connection.send(request.encode())
+            return json.loads(connection.recv(size))[request.split(",")[0]]
+
+    def xstats(self, port):
+        return {name: int(value) for name, value
+                in re.findall(r"(?m)^(\w+): (\d+)$", self(f"show port xstats {port}"))}
+
+    def wait_for_link(self, port, status="UP"):
+        wait_until(lambda: self.telemetry(f"/ethdev/link_status,{port}")["status"] == status,
+                   explain=lambda: f"port {port} is not {status}:\n{self.output}")
+
+    def quit(self):
+        """End in good order; return all output."""
+        self.type("quit\n")
+        return self.wait()
+
+
+class Lab(contextlib.ExitStack):
+    """One `ibex-sim run`, whose options are the arguments. What was started in it ends with it.
+
+    `inside` is a command that ibex-sim itself runs under, such as unshare.
+    """
+
+    def __init__(self, *options, build=tree.BUILD, inside=()):
+        super().__init__()
+        self.build = build
+        self.sim = build / "app/sim/ibex-sim"
+        self._command = [*inside, self.sim, "run", *options, "--",
+                         "sh", "-c", "env -0 && echo $$ && exec cat"]
+
+    def __enter__(self):
+        with contextlib.ExitStack() as stack:
+            self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ibex.")))
+            # The lab lasts until cat's input is closed.
+            launcher = stack.enter_context(subprocess.Popen(
+                map(str, self._command), stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+            text = b""
+            while not re.search(rb"\0\d+\n$", text):
+                line = launcher.stdout.readline()
+                assert line, f"{self._command} did not start"
+                text += line
+            *variables, pid = os.fsdecode(text).split("\0")
+            self.pid = int(pid)
+            self.env = dict(variable.split("=", 1) for variable in variables)
+            # EAL finds a plugin without a folder in its name as the dynamic linker does.
+            self.env["LD_LIBRARY_PATH"] = str(self.build / "drivers/net/ibex")
+            self.env["PATH"] = f"{self.sim.parent}:{self.env['PATH']}"
+            self.push(stack.pop_all())
+        return self
+
+    def _own_environment(self):
+        """Each DPDK program has a folder of its own, for its lock and its telemetry socket."""
+        return {**self.env, "RUNTIME_DIRECTORY": tempfile.mkdtemp(dir=self.folder)}
+
+    def run(self, *command, **options):
+        """As tree.run(), in the lab."""
+        return tree.run(*command, **{"env": self._own_environment(), **options})
+
+    def start(self, *command):
+        process = Process(command, env=self._own_environment())
+        self.callback(process.close)
+        return process
+
+    def ctl(self, *words, **options):
+        return self.run(self.sim, "ctl", *words, **options)
+
+    def numbers(self, *words):
+        """A list of `ctl`, such as "counter", "objects" or "calls" of a device, by name."""
+        return {name: int(value) for name, value in map(str.split, self.ctl(*words).splitlines())}
+
+    def testpmd_command(self, *ports, program="dpdk-testpmd", eal=(), options=()):
+        """`program` is stock testpmd, with the driver as a plugin, or the path of another."""
+        plugin = ["-d", "librte_net_ibex.so"] if program == "dpdk-testpmd" else []
+        return [program, *plugin, *eal_arguments(), *vdev_arguments(ports), *eal, "--",
+                "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check", *options]
+
+    def testpmd(self, *ports, inside=(), **arguments):
+        """Start testpmd_command(), under the command `inside` if any, and wait for its prompt."""
+        testpmd = Testpmd([*inside, *self.testpmd_command(*ports, **arguments), "-i"],
+                          self._own_environment())
+        self.callback(testpmd.close)
+        testpmd.expect(PROMPT)
+        return testpmd
