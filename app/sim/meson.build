@@ -18,7 +18,6 @@ sim_lab = static_library('ibex-sim-lab',
         'lab/attributes.c',
         'lab/channel.c',
         'lab/lab.c',
-        'lab/packet.c',
         dependencies: sim_headers,
         gnu_symbol_visibility: 'hidden')
 
