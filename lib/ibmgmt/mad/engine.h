@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The MAD engine, as the rest of the library sees it. */
+
+#ifndef IBMGMT_ENGINE_H
+#define IBMGMT_ENGINE_H
+
+#include <infiniband/mad.h>
+#include <infiniband/umad_types.h>
+
+#include <rte_ibmgmt_mad.h>
+
+#include "device/port.h"
+
+/* No descriptor is opened, and no thread runs, until ibmgmt_engine_start() or the first request. */
+struct ibmgmt_engine *ibmgmt_engine_create(struct rte_ibmgmt_port *port);
+int ibmgmt_engine_start(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *error);
+
+/* Transactions that are still open end with -ECANCELED. */
+void ibmgmt_engine_destroy(struct ibmgmt_engine *engine);
+
+/*
+ * Send a whole MAD, made elsewhere, to the local port's own agent. Unless `out` is NULL, wait for
+ * the answer, which counts as success whatever its status.
+ */
+int ibmgmt_engine_relay(struct ibmgmt_engine *engine, const struct umad_packet *in,
+			struct umad_packet *out, struct rte_ibmgmt_error *error);
+
+#define IBMGMT_DEST_TEXT_SIZE (sizeof("route 0") + RTE_IBMGMT_MAX_HOPS * (sizeof(".255") - 1))
+
+/* "LID 12" or "route 0.1.3". Returns `text`. */
+const char *ibmgmt_dest_text(const struct rte_ibmgmt_dest *dest, char text[IBMGMT_DEST_TEXT_SIZE]);
+
+/* Fields of an attribute, by libibmad's table. */
+static inline uint32_t
+ibmgmt_field(const uint8_t *data, enum MAD_FIELDS field)
+{
+	return mad_get_field((void *)data, 0, field);
+}
+
+static inline uint64_t
+ibmgmt_field64(const uint8_t *data, enum MAD_FIELDS field)
+{
+	return mad_get_field64((void *)data, 0, field);
+}
+
+#endif /* IBMGMT_ENGINE_H */

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Subnet management attributes: reading them, and what their fields mean. */
+
+#ifndef IBMGMT_SMP_H
+#define IBMGMT_SMP_H
+
+#include <infiniband/umad_sm.h>
+
+#include "mad/engine.h"
+
+enum ibmgmt_node_type {
+	IBMGMT_NODE_ADAPTER = 1,
+	IBMGMT_NODE_SWITCH,
+	IBMGMT_NODE_ROUTER,
+};
+
+/* Get one attribute, and wait for it. */
+int ibmgmt_smp_get(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
+		   uint16_t attribute, uint32_t modifier, uint8_t data[UMAD_LEN_SMP_DATA],
+		   struct rte_ibmgmt_error *error);
+
+/* Fill in all but the description. */
+void ibmgmt_node_info_decode(const uint8_t *node_info, struct rte_ibmgmt_node_attr *attr);
+void ibmgmt_node_desc_decode(const uint8_t *node_desc, char text[RTE_IBMGMT_DESCRIPTION_SIZE]);
+
+/* Widths are masks of PortInfo's codes, speeds of enum rte_ibmgmt_speed: see device/link.h. */
+struct ibmgmt_link_modes {
+	uint16_t widths;
+	uint16_t speeds;
+};
+
+struct ibmgmt_link {
+	struct ibmgmt_link_modes supported, enabled, active;
+};
+
+/* Which extended speeds and widths are valid. For all ports of a switch, port 0 says it. */
+struct ibmgmt_port_caps {
+	uint32_t mask;
+	uint16_t mask2;
+};
+
+struct ibmgmt_port_caps ibmgmt_port_caps_decode(const uint8_t *port_info);
+
+/* It shows FDR10 as QDR, until ibmgmt_link_add_fdr10(). */
+void ibmgmt_link_decode(const uint8_t *port_info, struct ibmgmt_port_caps caps,
+			struct ibmgmt_link *link);
+
+/* Whether to ask for UMAD_SM_ATTR_MLNX_EXT_PORT_INFO, with the port's number as the modifier. */
+bool ibmgmt_link_may_be_fdr10(const struct ibmgmt_link *link, uint32_t vendor_id);
+void ibmgmt_link_add_fdr10(const uint8_t *mlnx_ext_port_info, struct ibmgmt_link *link);
+
+#endif /* IBMGMT_SMP_H */
