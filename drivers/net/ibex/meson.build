@@ -50,5 +50,6 @@ net_ibex_library = shared_library('rte_net_ibex', net_ibex_sources,
         build_rpath: ibmgmt_build_dir)
 
 # A program calls nothing in the driver, which registers itself.
-net_ibex = declare_dependency(link_with: net_ibex_library, link_args: '-Wl,--no-as-needed',
-        dependencies: ibmgmt)
+net_ibex = declare_dependency(link_with: net_ibex_library, dependencies: ibmgmt,
+        link_args: '-Wl,--push-state,--no-as-needed,@0@,--pop-state'.format(
+                net_ibex_library.full_path()))
