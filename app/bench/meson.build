@@ -1,1 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
+
+ibex_bench = executable('ibex-bench',
+        'ethernet.c',
+        'launch.c',
+        'main.c',
+        'measure.c',
+        'port.c',
+        'report.c',
+        'traffic.c',
+        c_args: ['-fno-strict-aliasing', '-DIBEX_SIM_PATH="@0@"'.format(ibex_sim.full_path())],
+        include_directories: sim_includes,
+        link_depends: ibex_sim,
+        dependencies: [dpdk, net_ibex, ibverbs])

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * net_ibex and stock net_mlx5 share mlx5_1, each under its own MAC address. The tester is another
+ * net_ibex port, at the other end of the cable.
+ */
+
+#include <rte_vect.h>
+
+#include "measure.h"
+#include "port.h"
+#include "traffic.h"
+
+#define TESTER_NAME "net_ibex0"
+#define IBEX_NAME "net_ibex1"
+#define MLX5_NAME "0000:f1:00.0"
+
+#define MAX_BYTES_PER_DESCRIPTOR 256
+
+struct ethernet_case {
+	struct bench_case spec;
+	uint16_t frame_size;
+	bool fast_free;
+	bool mixed;
+	bool scalar;
+};
+
+static const struct ethernet_case cases[] = {
+	{{"64 bytes, burst 32", 32, .instructions.ratio = 0.45, .cycles.ratio = 0.65},
+	 .frame_size = 64},
+	{{"64 bytes, burst 32, adapter's lines flushed", 32, .cold = true, .cycles.ratio = 0.65},
+	 .frame_size = 64},
+	{{"64 bytes, burst 32, fast free", 32, .instructions.ratio = 0.50},
+	 .frame_size = 64,
+	 .fast_free = true},
+	{{"64 bytes, burst 8", 8, .instructions.ratio = 0.65}, .frame_size = 64},
+	{{"64 bytes, burst 1", 1, .instructions.ratio = 0.65}, .frame_size = 64},
+	{{"1,500 bytes, burst 32", 32, .instructions.ratio = 0.65}, .frame_size = 1500},
+	{{"64 bytes, burst 32, no compressed CQEs", .burst = 32}, .frame_size = 64, .mixed = true},
+	{{"64 bytes, burst 32, both scalar", .burst = 32}, .frame_size = 64, .scalar = true},
+};
+
+struct contender {
+	struct bench_port port; /* first, as bench_port_forward() is given the contender */
+	struct bench_loop loop;
+	struct bench_traffic traffic;
+};
+
+static struct bench_port tester;
+static struct contender contenders[2];
+
+static struct rte_ether_hdr
+header_for(const struct contender *contender)
+{
+	return (struct rte_ether_hdr){contender->port.mac, tester.mac,
+				      RTE_BE16(RTE_ETHER_TYPE_IPV4)};
+}
+
+static int
+offer(void *context, unsigned int burst)
+{
+	struct contender *contender = context;
+	struct rte_mbuf *packets[BENCH_MAX_BURST];
+
+	if (rte_pktmbuf_alloc_bulk(tester.pool, packets, burst) < 0)
+		return bench_fail("the tester is out of mbufs");
+	for (unsigned int i = 0; i < burst; i++) {
+		struct rte_ether_hdr *header = (void *)rte_pktmbuf_append(
+			packets[i], sizeof(*header) + contender->traffic.size);
+
+		*header = header_for(contender);
+		bench_traffic_write(&contender->traffic, header + 1);
+	}
+	if (rte_eth_tx_burst(tester.id, 0, packets, burst) != burst)
+		return bench_fail("the tester cannot send");
+	return 0;
+}
+
+/* Take a burst from a port, and compare it with what was offered. */
+static int
+receive_and_check(struct contender *contender, uint16_t port_id, struct rte_mbuf **packets,
+		  unsigned int burst)
+{
+	const struct rte_ether_hdr expected = header_for(contender);
+	unsigned int count = rte_eth_rx_burst(port_id, 0, packets, burst);
+
+	if (count != burst)
+		return bench_fail("%s: %u of %u packets arrived", contender->loop.name, count,
+				  burst);
+	for (unsigned int i = 0; i < burst; i++) {
+		const struct rte_ether_hdr *header = rte_pktmbuf_mtod(packets[i], void *);
+
+		if (memcmp(header, &expected, sizeof(expected)) != 0 ||
+		    bench_traffic_check(&contender->traffic, header + 1,
+					packets[i]->pkt_len - sizeof(*header)) < 0)
+			return bench_fail("%s changed a frame", contender->loop.name);
+	}
+	return 0;
+}
+
+static int
+collect(void *context, unsigned int burst)
+{
+	struct rte_mbuf *packets[BENCH_MAX_BURST];
+
+	if (receive_and_check(context, tester.id, packets, burst) < 0)
+		return -1;
+	rte_pktmbuf_free_bulk(packets, burst);
+	return 0;
+}
+
+/* A driver that left out an offload would do less work than the other. */
+static int
+check_offloads(struct contender *contender)
+{
+	const uint64_t flags =
+		RTE_MBUF_F_RX_RSS_HASH | RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+	struct rte_mbuf *packets[BENCH_MAX_BURST];
+
+	if (offer(contender, BENCH_MAX_BURST) < 0 || bench_step() < 0 ||
+	    receive_and_check(contender, contender->port.id, packets, BENCH_MAX_BURST) < 0)
+		return -1;
+	for (unsigned int i = 0; i < BENCH_MAX_BURST; i++)
+		if (packets[i]->ol_flags != flags || !RTE_ETH_IS_IPV4_HDR(packets[i]->packet_type))
+			return bench_fail("%s gave flags 0x%" PRIx64 " and packet type 0x%x",
+					  contender->loop.name, packets[i]->ol_flags,
+					  packets[i]->packet_type);
+	rte_pktmbuf_free_bulk(packets, BENCH_MAX_BURST);
+	return 0;
+}
+
+static struct bench_port_setup
+usual_setup(void)
+{
+	return (struct bench_port_setup){
+		.conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
+		.conf.rxmode.offloads = RTE_ETH_RX_OFFLOAD_CHECKSUM | RTE_ETH_RX_OFFLOAD_RSS_HASH,
+		.conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IPV4,
+		.rx_descriptors = BENCH_DESCRIPTORS,
+		.tx_descriptors = BENCH_DESCRIPTORS,
+	};
+}
+
+static int
+prepare(const struct ethernet_case *wanted)
+{
+	struct bench_port_setup setup = usual_setup();
+
+	if (wanted->fast_free)
+		setup.conf.txmode.offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	rte_vect_set_max_simd_bitwidth(wanted->scalar ? RTE_VECT_SIMD_DISABLED :
+							RTE_VECT_DEFAULT_SIMD_BITWIDTH);
+	for (size_t i = 0; i < RTE_DIM(contenders); i++) {
+		contenders[i].traffic = (struct bench_traffic){
+			.size = wanted->frame_size - RTE_ETHER_HDR_LEN,
+			.mixed = wanted->mixed,
+		};
+		if (bench_port_start(&contenders[i].port, &setup) < 0 ||
+		    check_offloads(&contenders[i]) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* What a longer ring adds to the heaps, over the descriptors that it adds. */
+static int
+measure_descriptor(const char *label, bool rx)
+{
+	struct bench_port_setup usual = usual_setup(), longer = usual;
+	double bytes[RTE_DIM(contenders)];
+
+	*(rx ? &longer.rx_descriptors : &longer.tx_descriptors) = BENCH_MAX_DESCRIPTORS;
+	for (size_t i = 0; i < RTE_DIM(contenders); i++) {
+		if (bench_port_start(&contenders[i].port, &longer) < 0)
+			return -1;
+		bytes[i] = bench_heap_bytes();
+		if (bench_port_start(&contenders[i].port, &usual) < 0)
+			return -1;
+		bytes[i] = (bytes[i] - bench_heap_bytes()) /
+			   (BENCH_MAX_DESCRIPTORS - BENCH_DESCRIPTORS);
+	}
+	bench_print_row(label, bytes[0], bytes[1],
+			(struct bench_target){.value = MAX_BYTES_PER_DESCRIPTOR});
+	return 0;
+}
+
+static int
+measure_memory(void)
+{
+	bench_print_heading("Ethernet, memory besides mbufs: bytes", contenders[0].loop.name,
+			    contenders[1].loop.name);
+	if (prepare(&cases[0]) < 0 ||
+	    bench_measure_growth(&contenders[0].loop, &contenders[1].loop) < 0 ||
+	    measure_descriptor("an Rx descriptor", true) < 0)
+		return -1;
+	return measure_descriptor("a Tx descriptor", false);
+}
+
+static int
+open_ports(void)
+{
+	static const char *const devices[] = {
+		"--vdev=" TESTER_NAME ",dev=mlx5_0",
+		"--vdev=" IBEX_NAME ",dev=mlx5_1,mac=02:00:00:00:00:01",
+		/* The software adapter has the flow rules of verbs, and no others. */
+		"--allow=" MLX5_NAME ",dv_flow_en=0",
+		NULL,
+	};
+	const struct bench_port_setup setup = usual_setup();
+
+	for (size_t i = 0; i < RTE_DIM(contenders); i++)
+		contenders[i].loop =
+			(struct bench_loop){i == 0 ? "net_ibex" : "net_mlx5", &contenders[i], offer,
+					    bench_port_forward, collect};
+	if (bench_eal_init(devices) < 0 || bench_port_open(&tester, TESTER_NAME) < 0 ||
+	    bench_port_open(&contenders[0].port, IBEX_NAME) < 0 ||
+	    bench_port_open(&contenders[1].port, MLX5_NAME) < 0 ||
+	    bench_port_start(&tester, &setup) < 0)
+		return -1;
+	if (rte_eth_promiscuous_enable(tester.id) < 0)
+		return bench_fail("the tester cannot be made promiscuous");
+	return 0;
+}
+
+int
+bench_ethernet(void)
+{
+	if (bench_options.pass == BENCH_OUTSIDE)
+		return bench_run_in_lab("ethernet", false);
+	if (open_ports() < 0)
+		return -1;
+	bench_print_cost_heading("Ethernet", contenders[0].loop.name, contenders[1].loop.name);
+	for (size_t i = 0; i < RTE_DIM(cases); i++)
+		if (bench_case_applies(&cases[i].spec) &&
+		    (prepare(&cases[i]) < 0 ||
+		     bench_measure(&cases[i].spec, &contenders[0].loop, &contenders[1].loop) < 0))
+			return -1;
+	return bench_options.pass == BENCH_TIMING ? measure_memory() : 0;
+}

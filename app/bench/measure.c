@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <math.h>
+
+#include <rte_cycles.h>
+#include <rte_malloc.h>
+#include <valgrind/callgrind.h>
+
+#include <ibex_sim_step.h>
+
+#include "measure.h"
+
+/* Whole laps of every ring, so that a batch holds its share of refills and completions. */
+#define BATCH_PACKETS 4096
+#define BATCHES 101
+#define QUICK_BATCHES 3
+#define GROWTH_PACKETS 1000000
+
+static int
+step(unsigned int flags)
+{
+	static __typeof__(ibex_sim_step) *function;
+
+	if (function == NULL)
+		function = dlsym(RTLD_DEFAULT, "ibex_sim_step");
+	if (function == NULL || function(flags) < 0)
+		return bench_fail("the adapters do not step: leave out the --in-lab options");
+	return 0;
+}
+
+int
+bench_step(void)
+{
+	return step(0);
+}
+
+/* Earlier stores have reached the cache, and later instructions have not begun. */
+static inline uint64_t
+read_clock(void)
+{
+	uint64_t now = rte_rdtsc_precise();
+
+	rte_rmb();
+	return now;
+}
+
+static __rte_noinline unsigned int
+forward_nothing(void *context __rte_unused, unsigned int burst)
+{
+	rte_compiler_barrier();
+	return burst;
+}
+
+/* The one place where cost is taken, by the clock or by callgrind. */
+static __rte_noinline unsigned int
+forward_measured(const struct bench_loop *loop, unsigned int burst, uint64_t *cycles)
+{
+	uint64_t start;
+	unsigned int count;
+
+	if (bench_options.pass == BENCH_COUNTING) {
+		CALLGRIND_TOGGLE_COLLECT;
+		count = loop->forward(loop->context, burst);
+		CALLGRIND_TOGGLE_COLLECT;
+		return count;
+	}
+	start = read_clock();
+	count = loop->forward(loop->context, burst);
+	*cycles += read_clock() - start;
+	return count;
+}
+
+static int
+run_batch(const struct bench_loop *loop, unsigned int burst, bool cold, uint64_t *cycles)
+{
+	unsigned int flags = cold ? IBEX_SIM_STEP_COLD : 0;
+
+	for (unsigned int done = 0; done < BATCH_PACKETS; done += burst) {
+		unsigned int count;
+
+		if (loop->offer(loop->context, burst) < 0 || step(flags) < 0)
+			return -1;
+		count = forward_measured(loop, burst, cycles);
+		if (count != burst)
+			return bench_fail("%s forwarded %u of %u packets", loop->name, count,
+					  burst);
+		if (step(flags) < 0 || loop->collect(loop->context, burst) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* What measuring itself adds to a batch, and is taken off it. */
+static uint64_t
+run_empty_batch(unsigned int burst)
+{
+	static const struct bench_loop empty = {.forward = forward_nothing};
+	const struct bench_loop *volatile opaque = &empty;
+	uint64_t cycles = 0;
+
+	for (unsigned int done = 0; done < BATCH_PACKETS; done += burst)
+		forward_measured(opaque, burst, &cycles);
+	return cycles;
+}
+
+static int
+count_instructions(const struct bench_case *spec, const struct bench_loop *loop, double *cost)
+{
+	char label[128];
+	double overhead, total;
+	uint64_t unused = 0;
+
+	if (run_batch(loop, spec->burst, false, &unused) < 0)
+		return -1;
+	CALLGRIND_START_INSTRUMENTATION;
+	run_empty_batch(spec->burst);
+	overhead = bench_take_instructions("the measurement alone");
+	if (overhead < 0 || run_batch(loop, spec->burst, false, &unused) < 0)
+		return -1;
+	snprintf(label, sizeof(label), "%s: %s", loop->name, spec->label);
+	total = bench_take_instructions(label);
+	CALLGRIND_STOP_INSTRUMENTATION;
+	*cost = (total - overhead) / BATCH_PACKETS;
+	return total < 0 ? -1 : 0;
+}
+
+/* The loops take turns, and the median leaves out the batches that something else disturbed. */
+static int
+count_cycles(const struct bench_case *spec, const struct bench_loop *const loops[2],
+	     double costs[2])
+{
+	size_t batches = bench_options.quick ? QUICK_BATCHES : BATCHES;
+	double samples[2][BATCHES], overheads[BATCHES];
+
+	for (size_t batch = 0; batch < batches; batch++) {
+		overheads[batch] = run_empty_batch(spec->burst);
+		for (size_t i = 0; i < 2 && loops[i] != NULL; i++) {
+			uint64_t cycles = 0;
+
+			if (run_batch(loops[i], spec->burst, spec->cold, &cycles) < 0)
+				return -1;
+			samples[i][batch] = cycles;
+		}
+	}
+	for (size_t i = 0; i < 2 && loops[i] != NULL; i++)
+		costs[i] = (bench_median(samples[i], batches) - bench_median(overheads, batches)) /
+			   BATCH_PACKETS;
+	return 0;
+}
+
+bool
+bench_case_applies(const struct bench_case *spec)
+{
+	return !spec->cold || bench_options.pass == BENCH_TIMING;
+}
+
+void
+bench_print_cost_heading(const char *medium, const char *ours, const char *peer)
+{
+	char title[64];
+
+	snprintf(title, sizeof(title), "%s, Rx + Tx: %s a packet", medium,
+		 bench_options.pass == BENCH_COUNTING ? "instructions" : "cycles");
+	bench_print_heading(title, ours, peer);
+}
+
+int
+bench_measure(const struct bench_case *spec, const struct bench_loop *ours,
+	      const struct bench_loop *peer)
+{
+	const struct bench_loop *const loops[2] = {ours, peer};
+	bool counting = bench_options.pass == BENCH_COUNTING;
+	double costs[2] = {NAN, NAN};
+
+	if (!counting && count_cycles(spec, loops, costs) < 0)
+		return -1;
+	for (size_t i = 0; counting && i < 2 && loops[i] != NULL; i++)
+		if (count_instructions(spec, loops[i], &costs[i]) < 0)
+			return -1;
+	bench_print_row(spec->label, costs[0], costs[1],
+			counting ? spec->instructions : spec->cycles);
+	return 0;
+}
+
+double
+bench_heap_bytes(void)
+{
+	struct mallinfo2 libc = mallinfo2();
+	size_t bytes = libc.uordblks + libc.hblkhd;
+
+	for (unsigned int i = 0; i < rte_socket_count(); i++) {
+		struct rte_malloc_socket_stats heap;
+
+		if (rte_malloc_get_socket_stats(rte_socket_id_by_idx(i), &heap) == 0)
+			bytes += heap.heap_allocsz_bytes;
+	}
+	return bytes;
+}
+
+int
+bench_measure_growth(const struct bench_loop *ours, const struct bench_loop *peer)
+{
+	const struct bench_loop *const loops[2] = {ours, peer};
+	unsigned int packets = bench_options.quick ? BATCH_PACKETS : GROWTH_PACKETS;
+	double growth[2] = {NAN, NAN};
+	char label[64];
+
+	for (size_t i = 0; i < 2 && loops[i] != NULL; i++) {
+		double before = bench_heap_bytes();
+		uint64_t unused = 0;
+
+		for (unsigned int done = 0; done < packets; done += BATCH_PACKETS)
+			if (run_batch(loops[i], BENCH_MAX_BURST, false, &unused) < 0)
+				return -1;
+		growth[i] = bench_heap_bytes() - before;
+	}
+	snprintf(label, sizeof(label), "growth over %u packets", packets);
+	bench_print_row(label, growth[0], growth[1], (struct bench_target){0});
+	return 0;
+}

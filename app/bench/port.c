@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <sys/mman.h>
+
+#include <rte_errno.h>
+
+#include "measure.h"
+#include "port.h"
+
+#define MAX_EAL_WORDS 32
+#define POOL_MBUFS (2 * BENCH_MAX_DESCRIPTORS - 1)
+#define POOL_CACHE_MBUFS 256
+
+int
+bench_eal_init(const char *const *devices)
+{
+	const char *words[MAX_EAL_WORDS] = {
+		"ibex-bench",
+		"--no-huge",
+		"-m256",
+		"--no-shconf",
+		"--no-telemetry",
+		"--iova-mode=va",
+		"--log-level=*:warning",
+	};
+	char lcores[32];
+	int count = 0;
+
+	while (words[count] != NULL)
+		count++;
+	while (*devices != NULL)
+		words[count++] = *devices++;
+	/* One lcore, on a processor that this process is known to be allowed. */
+	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", sched_getcpu());
+	words[count++] = lcores;
+	if (rte_eal_init(count, (char **)words) < 0)
+		return bench_fail("cannot start DPDK: %s", rte_strerror(rte_errno));
+	return 0;
+}
+
+/*
+ * With small pages DPDK puts every mbuf at the same offset in its page, and so in the same few
+ * cache sets. Transparent huge pages give the layout of a real pool, and need no privilege.
+ */
+static int
+pool_populate(struct rte_mempool *pool)
+{
+	size_t object_size = pool->header_size + pool->elt_size + pool->trailer_size;
+	size_t size = RTE_ALIGN(object_size * (pool->size + 1), RTE_PGSIZE_2M);
+	char *memory = mmap(NULL, size + RTE_PGSIZE_2M, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return -errno;
+	memory = RTE_PTR_ALIGN(memory, RTE_PGSIZE_2M);
+	madvise(memory, size, MADV_HUGEPAGE);
+	return rte_mempool_populate_iova(pool, memory, (uintptr_t)memory, size, NULL, NULL);
+}
+
+static struct rte_mempool *
+pool_create(const char *name)
+{
+	struct rte_mempool *pool = rte_mempool_create_empty(
+		name, POOL_MBUFS, sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE,
+		POOL_CACHE_MBUFS, sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0);
+
+	if (pool == NULL || rte_mempool_set_ops_byname(pool, "ring_mp_mc", NULL) < 0 ||
+	    pool_populate(pool) < 0) {
+		rte_mempool_free(pool);
+		return NULL;
+	}
+	rte_pktmbuf_pool_init(pool, NULL);
+	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+	return pool;
+}
+
+int
+bench_port_open(struct bench_port *port, const char *name)
+{
+	if (rte_eth_dev_get_port_by_name(name, &port->id) < 0 ||
+	    rte_eth_macaddr_get(port->id, &port->mac) < 0)
+		return bench_fail("%s was not probed: DPDK's messages above say why", name);
+	port->pool = pool_create(name);
+	return port->pool != NULL ? 0 : bench_fail("no memory for the mbufs of %s", name);
+}
+
+int
+bench_port_start(struct bench_port *port, const struct bench_port_setup *setup)
+{
+	int ret = port->started ? rte_eth_dev_stop(port->id) : 0;
+
+	if (ret == 0)
+		ret = rte_eth_dev_configure(port->id, 1, 1, &setup->conf);
+	if (ret == 0)
+		ret = rte_eth_rx_queue_setup(port->id, 0, setup->rx_descriptors, rte_socket_id(),
+					     NULL, port->pool);
+	if (ret == 0)
+		ret = rte_eth_tx_queue_setup(port->id, 0, setup->tx_descriptors, rte_socket_id(),
+					     NULL);
+	if (ret == 0)
+		ret = rte_eth_dev_start(port->id);
+	port->started = ret == 0;
+	return ret == 0 ? 0 : bench_fail("cannot start port %u: %s", port->id, rte_strerror(-ret));
+}
+
+unsigned int
+bench_port_forward(void *context, unsigned int burst)
+{
+	const struct bench_port *port = context;
+	struct rte_mbuf *packets[BENCH_MAX_BURST];
+	uint16_t count = rte_eth_rx_burst(port->id, 0, packets, burst);
+
+	return rte_eth_tx_burst(port->id, 0, packets, count);
+}

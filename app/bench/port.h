@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* DPDK's part of a measurement: the EAL, and ports with one queue each way. */
+
+#ifndef BENCH_PORT_H
+#define BENCH_PORT_H
+
+#include <rte_ethdev.h>
+
+#define BENCH_DESCRIPTORS 512
+#define BENCH_MAX_DESCRIPTORS 4096
+
+struct bench_port {
+	uint16_t id;
+	bool started;
+	struct rte_mempool *pool;
+	struct rte_ether_addr mac;
+};
+
+struct bench_port_setup {
+	struct rte_eth_conf conf;
+	uint16_t rx_descriptors;
+	uint16_t tx_descriptors;
+};
+
+/* `devices` is a list of EAL options that ends with NULL. */
+int bench_eal_init(const char *const *devices);
+
+/* Find a probed port, and give it a pool of its own. */
+int bench_port_open(struct bench_port *port, const char *name);
+
+/* Stop the port if it runs, and start it afresh. */
+int bench_port_start(struct bench_port *port, const struct bench_port_setup *setup);
+
+/* What testpmd's io mode does with a burst. The context is a struct bench_port. */
+unsigned int bench_port_forward(void *context, unsigned int burst);
+
+#endif /* BENCH_PORT_H */

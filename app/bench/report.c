@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Tables of figures beside their targets, and errors. */
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "bench.h"
+
+#define LABEL_WIDTH 48
+
+int
+bench_fail(const char *format, ...)
+{
+	va_list arguments;
+
+	fputs("ibex-bench: ", stderr);
+	va_start(arguments, format);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	fputc('\n', stderr);
+	return -1;
+}
+
+void
+bench_print_heading(const char *title, const char *ours, const char *peer)
+{
+	printf("\n%-*s %9s %9s %6s  %s\n", LABEL_WIDTH + 2, title, ours, peer, "ratio", "target");
+}
+
+static void
+print_limit(int decimals, double figure, double limit)
+{
+	if (limit > 0)
+		printf("  <= %.*f %s", decimals, limit, figure <= limit ? "met" : "MISSED");
+}
+
+void
+bench_print_row(const char *label, double ours, double peer, struct bench_target target)
+{
+	printf("  %-*s %9.1f", LABEL_WIDTH, label, ours);
+	if (peer > 0)
+		printf(" %9.1f %6.2f", peer, ours / peer);
+	else
+		printf(" %9s %6s", isnan(peer) ? "-" : "0.0", "-");
+	print_limit(2, ours / peer, target.ratio);
+	print_limit(0, ours, target.value);
+	putchar('\n');
+}
+
+static int
+compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+double
+bench_median(double *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare_doubles);
+	return values[count / 2];
+}
