@@ -49,27 +49,26 @@ read_clock(void)
 }
 
 static __rte_noinline unsigned int
-forward_nothing(void *context __rte_unused, unsigned int burst)
+forward_nothing(void *context __rte_unused)
 {
-	rte_compiler_barrier();
-	return burst;
+	return 0;
 }
 
 /* The one place where cost is taken, by the clock or by callgrind. */
 static __rte_noinline unsigned int
-forward_measured(const struct bench_loop *loop, unsigned int burst, uint64_t *cycles)
+forward_measured(const struct bench_loop *loop, uint64_t *cycles)
 {
 	uint64_t start;
 	unsigned int count;
 
 	if (bench_options.pass == BENCH_COUNTING) {
 		CALLGRIND_TOGGLE_COLLECT;
-		count = loop->forward(loop->context, burst);
+		count = loop->forward(loop->context);
 		CALLGRIND_TOGGLE_COLLECT;
 		return count;
 	}
 	start = read_clock();
-	count = loop->forward(loop->context, burst);
+	count = loop->forward(loop->context);
 	*cycles += read_clock() - start;
 	return count;
 }
@@ -84,7 +83,7 @@ run_batch(const struct bench_loop *loop, unsigned int burst, bool cold, uint64_t
 
 		if (loop->offer(loop->context, burst) < 0 || step(flags) < 0)
 			return -1;
-		count = forward_measured(loop, burst, cycles);
+		count = forward_measured(loop, cycles);
 		if (count != burst)
 			return bench_fail("%s forwarded %u of %u packets", loop->name, count,
 					  burst);
@@ -103,7 +102,7 @@ run_empty_batch(unsigned int burst)
 	uint64_t cycles = 0;
 
 	for (unsigned int done = 0; done < BATCH_PACKETS; done += burst)
-		forward_measured(opaque, burst, &cycles);
+		forward_measured(opaque, &cycles);
 	return cycles;
 }
 

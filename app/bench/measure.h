@@ -19,8 +19,8 @@ struct bench_loop {
 	const char *name;
 	void *context;
 	int (*offer)(void *context, unsigned int burst);
-	/* Returns the number of packets sent back. */
-	unsigned int (*forward)(void *context, unsigned int burst);
+	/* Asks for BENCH_MAX_BURST packets however many came, and returns how many it sent. */
+	unsigned int (*forward)(void *context);
 	int (*collect)(void *context, unsigned int burst);
 };
 

@@ -106,11 +106,11 @@ bench_port_start(struct bench_port *port, const struct bench_port_setup *setup)
 }
 
 unsigned int
-bench_port_forward(void *context, unsigned int burst)
+bench_port_forward(void *context)
 {
 	const struct bench_port *port = context;
 	struct rte_mbuf *packets[BENCH_MAX_BURST];
-	uint16_t count = rte_eth_rx_burst(port->id, 0, packets, burst);
+	uint16_t count = rte_eth_rx_burst(port->id, 0, packets, BENCH_MAX_BURST);
 
 	return rte_eth_tx_burst(port->id, 0, packets, count);
 }

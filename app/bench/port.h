@@ -35,6 +35,6 @@ int bench_port_open(struct bench_port *port, const char *name);
 int bench_port_start(struct bench_port *port, const struct bench_port_setup *setup);
 
 /* What testpmd's io mode does with a burst. The context is a struct bench_port. */
-unsigned int bench_port_forward(void *context, unsigned int burst);
+unsigned int bench_port_forward(void *context);
 
 #endif /* BENCH_PORT_H */
