@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <rte_errno.h>
+#include <rte_malloc.h>
 
 #include "measure.h"
 #include "port.h"
@@ -12,6 +13,7 @@
 #define MAX_EAL_WORDS 32
 #define POOL_MBUFS (2 * BENCH_MAX_DESCRIPTORS - 1)
 #define POOL_CACHE_MBUFS 256
+#define POOL_HUGE_PAGES 12
 
 int
 bench_eal_init(const char *const *devices)
@@ -42,38 +44,28 @@ bench_eal_init(const char *const *devices)
 
 /*
  * With small pages DPDK puts every mbuf at the same offset in its page, and so in the same few
- * cache sets. Transparent huge pages give the layout of a real pool, and need no privilege.
+ * cache sets. A heap of transparent huge pages gives a real pool's layout, and needs no privilege.
  */
-static int
-pool_populate(struct rte_mempool *pool)
+static struct rte_mempool *
+pool_create(const char *name)
 {
-	size_t object_size = pool->header_size + pool->elt_size + pool->trailer_size;
-	size_t size = RTE_ALIGN(object_size * (pool->size + 1), RTE_PGSIZE_2M);
+	rte_iova_t pages[POOL_HUGE_PAGES];
+	size_t size = POOL_HUGE_PAGES * RTE_PGSIZE_2M;
 	char *memory = mmap(NULL, size + RTE_PGSIZE_2M, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED)
-		return -errno;
+		return NULL;
 	memory = RTE_PTR_ALIGN(memory, RTE_PGSIZE_2M);
 	madvise(memory, size, MADV_HUGEPAGE);
-	return rte_mempool_populate_iova(pool, memory, (uintptr_t)memory, size, NULL, NULL);
-}
-
-static struct rte_mempool *
-pool_create(const char *name)
-{
-	struct rte_mempool *pool = rte_mempool_create_empty(
-		name, POOL_MBUFS, sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE,
-		POOL_CACHE_MBUFS, sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0);
-
-	if (pool == NULL || rte_mempool_set_ops_byname(pool, "ring_mp_mc", NULL) < 0 ||
-	    pool_populate(pool) < 0) {
-		rte_mempool_free(pool);
+	for (size_t i = 0; i < RTE_DIM(pages); i++)
+		pages[i] = (uintptr_t)memory + i * RTE_PGSIZE_2M;
+	if (rte_malloc_heap_create(name) < 0 ||
+	    rte_malloc_heap_memory_add(name, memory, size, pages, RTE_DIM(pages), RTE_PGSIZE_2M) <
+		    0)
 		return NULL;
-	}
-	rte_pktmbuf_pool_init(pool, NULL);
-	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
-	return pool;
+	return rte_pktmbuf_pool_create(name, POOL_MBUFS, POOL_CACHE_MBUFS, 0,
+				       RTE_MBUF_DEFAULT_BUF_SIZE, rte_malloc_heap_get_socket(name));
 }
 
 int
