@@ -33,8 +33,9 @@ net_ibex_args = ['-fno-strict-aliasing', '-fno-semantic-interposition']
 
 net_ibex_vector = []
 if host_machine.cpu_family() == 'x86_64'
+    # DPDK's baseline tuning would split every unaligned vector in two.
     net_ibex_vector = static_library('net_ibex_avx2', 'mlx5/ibex_mlx5_avx2.c',
-            c_args: net_ibex_args + ['-mavx2'],
+            c_args: net_ibex_args + ['-mavx2', '-mtune=haswell'],
             include_directories: net_ibex_includes,
             dependencies: net_ibex_deps)
 endif

@@ -97,6 +97,30 @@ rx_decode_minis(struct ibex_mlx5_rxq *q, const struct mini_cqe *minis)
 	return bytes;
 }
 
+/*
+ * All that the adapter has touched is a cache miss, and each would wait for the one before. So ask
+ * at once for the mini-CQEs that a full burst may have, and for what the next refill writes. A
+ * prefetch past the ring's end is merely useless.
+ */
+static __rte_always_inline void
+rx_prefetch_minis(const union cq_slot *title)
+{
+	rte_prefetch0(&title[1]);
+	for (unsigned int i = MINI_CQES_PER_SLOT; i < RX_REFILL_BATCH; i += MINI_CQES_PER_SLOT)
+		rte_prefetch0(&title[i]);
+}
+
+static __rte_always_inline void
+rx_prefetch_refill(const struct ibex_mlx5_rxq *q)
+{
+	const struct mlx5_wqe_data_seg *wqes = &q->wqes[q->posted & q->mask];
+
+	for (unsigned int i = 0; i < RX_REFILL_BATCH; i += RTE_CACHE_LINE_SIZE / sizeof(*wqes))
+		rte_prefetch0_write(&wqes[i]);
+	rte_prefetch0_write((const void *)q->record);
+	rte_prefetch0_write((const void *)q->cq.record);
+}
+
 /* Decode until `wanted` packets await delivery, or the adapter has no more. Returns their bytes. */
 static __rte_always_inline uint64_t
 rx_decode(struct ibex_mlx5_rxq *q, uint32_t wanted)
@@ -117,10 +141,12 @@ rx_decode(struct ibex_mlx5_rxq *q, uint32_t wanted)
 					ibex_mlx5_rx_error(q, cqe);
 				break;
 			}
+			rx_prefetch_refill(q);
 			if (!ibex_cqe_is_title(cqe)) {
 				bytes += rx_decode_plain(q, wanted - ready);
 				continue;
 			}
+			rx_prefetch_minis(slot);
 			q->run_left = rte_be_to_cpu_32(cqe->byte_count);
 			q->run_kind = rx_kind(q, cqe);
 			slot = ibex_cq_slot(&q->cq, q->cq.index + 1);

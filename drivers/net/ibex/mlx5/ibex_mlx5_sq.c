@@ -39,11 +39,11 @@ ibex_sq_map(struct ibex_sq *sq)
 	if (error != 0)
 		return ibex_refusal(queue->port, error, "map Tx queue %u", queue->index);
 	sq->packets =
-		rte_zmalloc_socket("ibex_sq", packets_size + ring.sq.wqe_cnt * sizeof(uint16_t),
+		rte_zmalloc_socket("ibex_sq", packets_size + ring.sq.wqe_cnt * sizeof(*sq->extents),
 				   RTE_CACHE_LINE_SIZE, queue->socket);
 	if (sq->packets == NULL)
 		return ibex_no_memory(queue->port, "a Tx queue");
-	sq->first_packet = RTE_PTR_ADD(sq->packets, packets_size);
+	sq->extents = RTE_PTR_ADD(sq->packets, packets_size);
 	sq->units = ring.sq.buf;
 	sq->wqebb_mask = ring.sq.wqe_cnt - 1;
 	sq->qpn_shifted = sq->qp->qp_num << WQE_QPN_SHIFT;
@@ -108,7 +108,7 @@ static inline void
 retire_before(struct ibex_sq *sq, uint16_t wqebb)
 {
 	sq->wqebb_tail = wqebb;
-	free_packets(sq, sq->first_packet[wqebb & sq->wqebb_mask]);
+	free_packets(sq, sq->extents[wqebb & sq->wqebb_mask].first_packet);
 }
 
 static inline const union wqe_unit *
@@ -124,7 +124,6 @@ ibex_sq_complete(struct ibex_sq *sq)
 
 	while ((cqe = ibex_cq_peek(&sq->cq)) != NULL) {
 		uint16_t wqebb = rte_be_to_cpu_16(cqe->wqe_counter);
-		unsigned int units;
 
 		sq->cq.index++;
 		if (unlikely(ibex_cqe_is_error(cqe))) {
@@ -133,8 +132,7 @@ ibex_sq_complete(struct ibex_sq *sq)
 			ibex_queue_set_state(&sq->txq.queue, IBEX_QUEUE_FAILED);
 			break;
 		}
-		units = rte_be_to_cpu_32(wqe_at(sq, wqebb)->ctrl.qpn_ds) & WQE_UNITS_MASK;
-		retire_before(sq, wqebb + (units + WQEBB_UNITS - 1) / WQEBB_UNITS);
+		retire_before(sq, sq->extents[wqebb & sq->wqebb_mask].next_wqebb);
 	}
 	ibex_cq_publish(&sq->cq);
 }
@@ -153,7 +151,7 @@ ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason)
 	sq->wqebb_rung = 0;
 	sq->wqebb_signalled = 0;
 	sq->unsignalled_mbufs = 0;
-	sq->first_packet[0] = sq->packet_head;
+	sq->extents[0].first_packet = sq->packet_head;
 }
 
 bool

@@ -10,6 +10,12 @@
 #include "ibex_gather.h"
 #include "ibex_mlx5_cq.h"
 
+/* What a completion needs to know of a WQE, whose own cache lines the adapter has taken. */
+struct wqe_extent {
+	uint16_t first_packet;
+	uint16_t next_wqebb;
+};
+
 /* Both rings' indexes run free in 16 bits, as the adapter's WQE counter does. */
 struct ibex_sq {
 	struct ibex_txq txq;
@@ -21,7 +27,7 @@ struct ibex_sq {
 	uint16_t wqebb_rung; /* the head at the last doorbell */
 	uint32_t qpn_shifted;
 	union wqe_unit *last_wqe;
-	uint16_t *first_packet; /* by WQEBB: the index of the first packet of the WQE there */
+	struct wqe_extent *extents; /* by the WQEBB where a WQE starts */
 
 	struct rte_mbuf **packets;
 	uint16_t packet_head;
@@ -85,7 +91,16 @@ ibex_sq_poll(struct ibex_sq *sq)
 		ibex_sq_complete(sq);
 }
 
-/* One block stays free, for first_packet to have a slot for the next WQE. */
+/* The lines that end a burst were last touched by the adapter: have them arrive meanwhile. */
+static inline void
+ibex_sq_prefetch(const struct ibex_sq *sq)
+{
+	rte_prefetch0_write((const void *)sq->record);
+	rte_prefetch0(ibex_cq_slot(&sq->cq, sq->cq.index));
+	rte_prefetch0_write((const void *)sq->cq.record);
+}
+
+/* One block stays free, for `extents` to have a slot for the next WQE. */
 static inline unsigned int
 ibex_sq_free_wqebbs(const struct ibex_sq *sq)
 {
@@ -135,7 +150,8 @@ ibex_sq_commit(struct ibex_sq *sq, uint8_t opcode, unsigned int units, unsigned 
 	sq->wqebb_head = index + (units + WQEBB_UNITS - 1) / WQEBB_UNITS;
 	sq->packet_head += packets;
 	sq->unsignalled_mbufs += packets;
-	sq->first_packet[sq->wqebb_head & sq->wqebb_mask] = sq->packet_head;
+	sq->extents[index & sq->wqebb_mask].next_wqebb = sq->wqebb_head;
+	sq->extents[sq->wqebb_head & sq->wqebb_mask].first_packet = sq->packet_head;
 }
 
 /* Nonzero unless the mbuf may go back to sq->pool untouched. */

@@ -130,6 +130,7 @@ tx_burst(struct ibex_mlx5_txq *q, struct rte_mbuf **packets, unsigned int wanted
 
 	if (!ibex_sq_is_ready(sq))
 		return 0;
+	ibex_sq_prefetch(sq);
 	/* A CQE is usually a cache miss, so it waits until after the doorbell if there is room. */
 	if (unlikely(wanted > RTE_MIN(ibex_sq_free_packets(sq), ibex_sq_free_wqebbs(sq)))) {
 		ibex_sq_poll(sq);
