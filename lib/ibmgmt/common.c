@@ -156,3 +156,13 @@ ibmgmt_gid_guid(const struct rte_ibmgmt_gid *gid)
 {
 	return load_be64(gid->raw + sizeof(uint64_t));
 }
+
+struct rte_ibmgmt_gid
+ibmgmt_gid_make(uint64_t prefix, uint64_t guid)
+{
+	const rte_be64_t halves[] = {rte_cpu_to_be_64(prefix), rte_cpu_to_be_64(guid)};
+	struct rte_ibmgmt_gid gid;
+
+	memcpy(gid.raw, halves, sizeof(gid.raw));
+	return gid;
+}

@@ -51,5 +51,6 @@ int ibmgmt_parse_guid(const char *text, uint64_t *guid);
 
 uint64_t ibmgmt_gid_prefix(const struct rte_ibmgmt_gid *gid);
 uint64_t ibmgmt_gid_guid(const struct rte_ibmgmt_gid *gid);
+struct rte_ibmgmt_gid ibmgmt_gid_make(uint64_t prefix, uint64_t guid);
 
 #endif /* IBMGMT_COMMON_H */

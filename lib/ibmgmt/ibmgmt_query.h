@@ -105,6 +105,10 @@ __rte_internal int ibmgmt_query_print(const struct ibmgmt_query *query, unsigned
 __rte_internal int ibmgmt_port_open_named(const char *text, struct rte_ibmgmt_port **port,
 					  struct rte_ibmgmt_error *error);
 
+/* Parse PORTNUM as commands take it: a number, or "all" for RTE_IBMGMT_PERF_ALL_PORTS. */
+__rte_internal int ibmgmt_port_num_parse(const char *text, uint8_t *port_num,
+					 struct rte_ibmgmt_error *error);
+
 /* The values that PORT can have, for completion. Returns -ENOENT past the last. */
 __rte_internal int ibmgmt_port_choice(unsigned int index, char *text, size_t size);
 

@@ -13,6 +13,17 @@ ibmgmt_sources = files(
         'device/link.c',
         'device/port.c',
         'device/sysfs.c',
+        'mad/call.c',
+        'mad/dest.c',
+        'mad/engine.c',
+        'mad/message.c',
+        'mad/perf.c',
+        'mad/process.c',
+        'mad/sa.c',
+        'mad/smp.c',
+        'mad/transport.c',
+        'query/fabric.c',
+        'query/port_fields.c',
         'query/show.c',
         'query/table.c',
         'query/target.c',
@@ -23,6 +34,7 @@ ibmgmt_sources = files(
 ibmgmt_headers = files(
         'rte_ibmgmt.h',
         'rte_ibmgmt_counters.h',
+        'rte_ibmgmt_mad.h',
 )
 ibmgmt_includes = include_directories('.', '../compat')
 ibmgmt_needs = [dpdk_internal, threads, ibverbs, mlx5, dependency('libibumad'),

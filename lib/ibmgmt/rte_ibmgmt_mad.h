@@ -54,10 +54,10 @@ struct rte_ibmgmt_mad_request {
 	uint8_t mgmt_class; /**< Either class of SMP will do: the destination decides. */
 	uint8_t class_version; /**< 0 means 2 for the SA and congestion control, else 1. */
 	uint8_t method; /**< 0 means Get. */
-	uint8_t attempts; /**< How often it is sent while unanswered or told BUSY; 0 means 3. */
+	uint8_t attempts; /**< Sends while unanswered or BUSY: up to 15, and 0 means 3. */
 	uint16_t attribute; /**< The attribute's ID. */
 	uint32_t modifier; /**< The attribute modifier. */
-	uint32_t timeout_ms; /**< For each attempt; 0 means 1,000 for the SA, else 500. */
+	uint32_t timeout_ms; /**< Of each: up to 60,000. 0 means 1,000 for the SA, else 500. */
 	uint64_t component_mask; /**< For the SA. */
 	/**
 	 * In network byte order, or NULL for zeroes. For SMPs, PerfMgt and the SA it is the
@@ -108,7 +108,7 @@ __rte_experimental int rte_ibmgmt_mad_submit(struct rte_ibmgmt_port *port,
 
 /**
  * Cancel every transaction that was submitted with @p arg. On return none of their callbacks runs
- * on another thread, and none will be called.
+ * on another thread, and none will be called, not even for what a running one has submitted.
  *
  * @return
  *   How many callbacks were spared.

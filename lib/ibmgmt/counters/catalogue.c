@@ -4,6 +4,7 @@
 
 #include "counters/catalogue.h"
 #include "device/devx.h"
+#include "mad/perf.h"
 
 #define VPORT_COUNTER(xstat, unit_name, text, field, position) \
 	{ \
@@ -18,6 +19,27 @@
 		VPORT_COUNTER(prefix "_bytes", "bytes", text ", in bytes.", field ".octets", \
 			      VPORT_OCTETS(traffic))
 
+/* A PerfMgt counter. The kernel shows each as a file, which needs no privilege to read. */
+#define PERF_KEYS(file, counter) \
+	.infiniband_only = true, .keys[SOURCE_SYSFS] = {file}, \
+	.keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter}
+
+#define IB_ERRORS(xstat, unit_name, bits, file, counter, text) \
+	{ \
+		.info = {xstat, "ib_errors", unit_name, text, bits}, PERF_KEYS(file, counter), \
+	}
+
+#define IB_PACKETS(xstat, bits, file, counter, text) \
+	{ \
+		.info = {xstat, "ib_port", "packets", text, bits}, PERF_KEYS(file, counter), \
+	}
+
+#define IB_BYTES(xstat, file, counter, text) \
+	{ \
+		.info = {xstat, "ib_port", "bytes", text, 32}, .in_words = true, \
+		PERF_KEYS(file, counter), \
+	}
+
 const struct ibmgmt_counter ibmgmt_catalogue[] = {
 	{
 		.info = {"rx_out_of_buffer", "drops", "packets",
@@ -26,6 +48,53 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		.wraps = true,
 		.keys[SOURCE_HW_COUNTERS] = {"out_of_buffer"},
 	},
+	IB_ERRORS("rx_ib_errors", "packets", 16, "port_rcv_errors", RCV_ERRORS,
+		  "Received with a bad CRC or length, malformed, or lost to a buffer overrun."),
+	IB_ERRORS("tx_ib_discards", "packets", 16, "port_xmit_discards", XMIT_DISCARDS,
+		  "Not sent because the port was down or congested."),
+	IB_ERRORS("rx_ib_symbol_errors", "events", 16, "symbol_error", SYMBOL_ERRORS,
+		  "Minor errors on a lane: suspect the cable."),
+	IB_ERRORS("ib_link_downed", "events", 8, "link_downed", LINK_DOWNED,
+		  "The link failed to recover from errors, and went down."),
+	IB_ERRORS("ib_link_error_recoveries", "events", 8, "link_error_recovery",
+		  LINK_ERROR_RECOVERIES, "The link retrained after errors, and stayed up."),
+	IB_ERRORS("ib_link_integrity_errors", "events", 4, "local_link_integrity_errors",
+		  LOCAL_LINK_INTEGRITY_ERRORS, "Physical errors exceeded the port's threshold."),
+	IB_ERRORS("rx_ib_buffer_overruns", "events", 4, "excessive_buffer_overrun_errors",
+		  EXCESSIVE_BUFFER_OVERRUNS,
+		  "Receive buffer overruns exceeded the port's threshold."),
+	IB_ERRORS("rx_ib_remote_physical_errors", "packets", 16, "port_rcv_remote_physical_errors",
+		  RCV_REMOTE_PHYSICAL_ERRORS, "Received marked as bad by an earlier hop."),
+	IB_ERRORS("rx_ib_switch_relay_errors", "packets", 16, "port_rcv_switch_relay_errors",
+		  RCV_SWITCH_RELAY_ERRORS, "Received, but no route or virtual lane led on."),
+	IB_ERRORS("rx_ib_constraint_errors", "packets", 8, "port_rcv_constraint_errors",
+		  RCV_CONSTRAINT_ERRORS,
+		  "Refused on arrival by the partition or raw-packet filter."),
+	IB_ERRORS("tx_ib_constraint_errors", "packets", 8, "port_xmit_constraint_errors",
+		  XMIT_CONSTRAINT_ERRORS, "Held back by the partition or raw-packet filter."),
+	IB_ERRORS("rx_ib_vl15_dropped", "packets", 16, "VL15_dropped", VL15_DROPPED,
+		  "SMPs dropped for lack of a buffer."),
+	{
+		.info = {"tx_ib_wait_ticks", "ib_port", "ticks",
+			 "Time with data to send but no credit: congestion further on.", 32},
+		PERF_KEYS("port_xmit_wait", XMIT_WAIT),
+	},
+	IB_PACKETS("rx_ib_port_packets", 32, "port_rcv_packets", RCV_PACKETS,
+		   "Received by the port."),
+	IB_BYTES("rx_ib_port_bytes", "port_rcv_data", RCV_DATA,
+		 "Received by the port, in bytes: PortRcvData times 4."),
+	IB_PACKETS("tx_ib_port_packets", 32, "port_xmit_packets", XMIT_PACKETS,
+		   "Sent by the port."),
+	IB_BYTES("tx_ib_port_bytes", "port_xmit_data", XMIT_DATA,
+		 "Sent by the port, in bytes: PortXmitData times 4."),
+	IB_PACKETS("rx_ib_port_unicast_packets", 64, "unicast_rcv_packets", UNICAST_RCV_PACKETS,
+		   "Unicast received by the port."),
+	IB_PACKETS("rx_ib_port_multicast_packets", 64, "multicast_rcv_packets",
+		   MULTICAST_RCV_PACKETS, "Multicast received by the port."),
+	IB_PACKETS("tx_ib_port_unicast_packets", 64, "unicast_xmit_packets", UNICAST_XMIT_PACKETS,
+		   "Unicast sent by the port."),
+	IB_PACKETS("tx_ib_port_multicast_packets", 64, "multicast_xmit_packets",
+		   MULTICAST_XMIT_PACKETS, "Multicast sent by the port."),
 	VPORT_PAIR("rx_vport_error", VPORT_RX_ERRORS, "received_errors",
 		   "Packets for this function that had an error"),
 	VPORT_PAIR("tx_vport_error", VPORT_TX_ERRORS, "transmit_errors",

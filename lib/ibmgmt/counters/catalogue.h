@@ -8,6 +8,7 @@
 #define IBMGMT_CATALOGUE_H
 
 #include <rte_ibmgmt_counters.h>
+#include <rte_ibmgmt_mad.h>
 
 #include "device/port.h"
 
@@ -59,5 +60,9 @@ struct ibmgmt_source {
 };
 
 extern const struct ibmgmt_source ibmgmt_sources[SOURCE_COUNT];
+
+/* Add the PerfMgt counters with a bit in `wanted`, as far as sysfs has them. RoCE ports do too. */
+void ibmgmt_perf_from_sysfs(const struct rte_ibmgmt_port *port, uint32_t wanted,
+			    struct rte_ibmgmt_perf *perf);
 
 #endif /* IBMGMT_CATALOGUE_H */

@@ -9,6 +9,7 @@
 #include "counters/catalogue.h"
 #include "device/devx.h"
 #include "device/sysfs.h"
+#include "mad/perf.h"
 
 static int
 read_devx(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
@@ -29,29 +30,39 @@ read_devx(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
 }
 
 static int
-read_files(struct rte_ibmgmt_port *port, enum ibmgmt_source_id source, const char *folder,
+read_file(const struct rte_ibmgmt_port *port, const struct ibmgmt_counter *counter,
+	  enum ibmgmt_source_id source, struct ibmgmt_reading *reading,
+	  struct rte_ibmgmt_error *error)
+{
+	const char *folder = source == SOURCE_HW_COUNTERS ? "hw_counters" : "counters";
+	const char *file = counter->keys[source].name;
+	int ret = ibmgmt_sysfs_uint(&reading->raw, SYSFS_PORT "/%s/%s", SYSFS_PORT_OF(&port->info),
+				    folder, file);
+
+	if (ret != 0)
+		return ibmgmt_fail(error, ret, "cannot read %s/" SYSFS_PORT "/%s/%s: %s",
+				   ibmgmt_sysfs_root(), SYSFS_PORT_OF(&port->info), folder, file,
+				   ret == -EINVAL ? "no number" : strerror(-ret));
+	reading->valid = true;
+	reading->saturated =
+		!counter->wraps && reading->raw == RTE_LEN2MASK(counter->info.width, uint64_t);
+	return 0;
+}
+
+static int
+read_files(struct rte_ibmgmt_port *port, enum ibmgmt_source_id source,
 	   struct ibmgmt_reading *readings, struct rte_ibmgmt_error *error)
 {
 	int result = 0;
 
 	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const struct ibmgmt_counter *counter = &ibmgmt_catalogue[i];
-		const char *file = counter->keys[source].name;
-		struct ibmgmt_reading *reading = &readings[i];
 		int ret;
 
-		if (!ibmgmt_counter_offered(counter, source, port))
+		if (!ibmgmt_counter_offered(&ibmgmt_catalogue[i], source, port))
 			continue;
-		ret = ibmgmt_sysfs_uint(&reading->raw, SYSFS_PORT "/%s/%s",
-					SYSFS_PORT_OF(&port->info), folder, file);
-		reading->valid = ret == 0;
-		reading->saturated = ret == 0 && !counter->wraps &&
-				     reading->raw == RTE_LEN2MASK(counter->info.width, uint64_t);
-		if (ret != 0 && result == 0)
-			result =
-				ibmgmt_fail(error, ret, "cannot read %s/" SYSFS_PORT "/%s/%s: %s",
-					    ibmgmt_sysfs_root(), SYSFS_PORT_OF(&port->info), folder,
-					    file, ret == -EINVAL ? "no number" : strerror(-ret));
+		ret = read_file(port, &ibmgmt_catalogue[i], source, &readings[i],
+				result == 0 ? error : NULL);
+		result = result ?: ret;
 	}
 	return result;
 }
@@ -60,18 +71,54 @@ static int
 read_hw_counters(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
 		 struct rte_ibmgmt_error *error)
 {
-	return read_files(port, SOURCE_HW_COUNTERS, "hw_counters", readings, error);
+	return read_files(port, SOURCE_HW_COUNTERS, readings, error);
 }
 
 static int
 read_sysfs(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
 	   struct rte_ibmgmt_error *error)
 {
-	return read_files(port, SOURCE_SYSFS, "counters", readings, error);
+	return read_files(port, SOURCE_SYSFS, readings, error);
+}
+
+static int
+read_pma(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
+	 struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_perf perf;
+	int ret = ibmgmt_perf_from_agent(port, &(struct rte_ibmgmt_dest){0}, port->info.port_num,
+					 &perf, error);
+
+	for (unsigned int i = 0; i < ibmgmt_catalogue_size && ret == 0; i++) {
+		const unsigned int index = ibmgmt_catalogue[i].keys[SOURCE_PMA].index;
+
+		if (ibmgmt_counter_offered(&ibmgmt_catalogue[i], SOURCE_PMA, port))
+			readings[i] = (struct ibmgmt_reading){
+				.raw = perf.values[index],
+				.valid = perf.valid >> index & 1,
+				.saturated = perf.saturated >> index & 1,
+			};
+	}
+	return ret;
+}
+
+void
+ibmgmt_perf_from_sysfs(const struct rte_ibmgmt_port *port, uint32_t wanted,
+		       struct rte_ibmgmt_perf *perf)
+{
+	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
+		const struct ibmgmt_counter_key *key = &ibmgmt_catalogue[i].keys[SOURCE_PMA];
+		struct ibmgmt_reading reading = {0};
+
+		if (key->name != NULL && (wanted >> key->index & 1) &&
+		    read_file(port, &ibmgmt_catalogue[i], SOURCE_SYSFS, &reading, NULL) == 0)
+			ibmgmt_perf_set(perf, key->index, reading.raw, reading.saturated);
+	}
 }
 
 const struct ibmgmt_source ibmgmt_sources[SOURCE_COUNT] = {
 	[SOURCE_DEVX] = {"devx", read_devx},
 	[SOURCE_HW_COUNTERS] = {"hw_counters", read_hw_counters},
 	[SOURCE_SYSFS] = {"sysfs", read_sysfs},
+	[SOURCE_PMA] = {"pma", read_pma},
 };

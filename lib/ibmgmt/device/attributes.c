@@ -14,18 +14,12 @@
 #include "device/attributes.h"
 #include "device/link.h"
 #include "device/sysfs.h"
+#include "mad/smp.h"
 
 #define VENDOR_ID_MASK 0xffffff
 
-static int
-check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
-{
-	if (!port->failed)
-		return 0;
-	return ibmgmt_fail(error, -ENODEV,
-			   "%s failed or was removed: open it again once it is back",
-			   port->info.device);
-}
+/* Without verbs, the port's own SMA knows more than sysfs does. */
+static const struct rte_ibmgmt_dest own_agent;
 
 /* An optional number of the device's folder; 0 if it is absent. */
 static uint64_t
@@ -59,7 +53,7 @@ rte_ibmgmt_node_query(struct rte_ibmgmt_port *port, struct rte_ibmgmt_node_attr 
 		      struct rte_ibmgmt_error *error)
 {
 	struct ibv_device_attr verbs;
-	int ret = check_alive(port, error);
+	int ret = ibmgmt_port_check_alive(port, error);
 
 	if (ret != 0)
 		return ret;
@@ -67,7 +61,8 @@ rte_ibmgmt_node_query(struct rte_ibmgmt_port *port, struct rte_ibmgmt_node_attr 
 	ibmgmt_sysfs_text(attr->description, sizeof(attr->description), SYSFS_DEVICE "/node_desc",
 			  port->info.device);
 	if (port->verbs == NULL) {
-		node_from_sysfs(port, attr);
+		if (rte_ibmgmt_remote_node_query(port, &own_agent, attr, NULL) != 0)
+			node_from_sysfs(port, attr);
 		return 0;
 	}
 	ret = ibv_query_device(port->verbs, &verbs);
@@ -171,7 +166,7 @@ ibmgmt_port_attr_read(struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr 
 		      struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_gid gid = {0};
-	int ret = check_alive(port, error);
+	int ret = ibmgmt_port_check_alive(port, error);
 
 	if (ret != 0)
 		return ret;
@@ -191,6 +186,9 @@ int
 rte_ibmgmt_port_query(struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr *attr,
 		      struct rte_ibmgmt_error *error)
 {
+	if (port->verbs == NULL &&
+	    rte_ibmgmt_remote_port_query(port, &own_agent, port->info.port_num, attr, NULL) == 0)
+		return 0;
 	return ibmgmt_port_attr_read(port, attr, error);
 }
 

@@ -6,6 +6,8 @@
 
 #include "device/link.h"
 
+#define MAX_MTU_CODE 5
+
 static const struct {
 	const char *name;
 	enum rte_ibmgmt_speed speed;
@@ -72,7 +74,17 @@ ibmgmt_rate_mbps(unsigned int lanes, enum rte_ibmgmt_speed speed)
 uint16_t
 ibmgmt_mtu_bytes(unsigned int code)
 {
-	return code >= 1 && code <= 5 ? 128 << code : 0;
+	return code >= 1 && code <= MAX_MTU_CODE ? 128 << code : 0;
+}
+
+unsigned int
+ibmgmt_mtu_code(unsigned int bytes)
+{
+	unsigned int code = MAX_MTU_CODE;
+
+	while (code > 0 && ibmgmt_mtu_bytes(code) != bytes)
+		code--;
+	return code;
 }
 
 uint8_t

@@ -27,6 +27,9 @@ uint32_t ibmgmt_rate_mbps(unsigned int lanes, enum rte_ibmgmt_speed speed);
 uint16_t ibmgmt_mtu_bytes(unsigned int code);
 uint8_t ibmgmt_data_vls(unsigned int code);
 
+/* The reverse of ibmgmt_mtu_bytes(); 0 for a size that has no code. */
+unsigned int ibmgmt_mtu_code(unsigned int bytes);
+
 /* In the spelling of smpquery. */
 const char *ibmgmt_state_name(unsigned int state);
 const char *ibmgmt_phys_state_name(unsigned int phys_state);

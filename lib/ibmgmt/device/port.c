@@ -15,6 +15,7 @@
 #include "device/discovery.h"
 #include "device/events.h"
 #include "device/port.h"
+#include "mad/engine.h"
 
 /* Opening talks to firmware, so it has a lock that holding and closing do not wait for. */
 static pthread_mutex_t opening_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -85,10 +86,21 @@ ibmgmt_verbs_open(const struct rte_ibmgmt_port *port, struct ibv_context **conte
 	return open_verbs(port->info.device, context, &has_devx, error);
 }
 
+int
+ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
+{
+	if (!port->failed)
+		return 0;
+	return ibmgmt_fail(error, -ENODEV,
+			   "%s failed or was removed: open it again once it is back",
+			   port->info.device);
+}
+
 void
 ibmgmt_port_destroy(struct rte_ibmgmt_port *port)
 {
 	ibmgmt_sampler_destroy(port->sampler);
+	ibmgmt_engine_destroy(port->engine);
 	ibmgmt_events_destroy(port->events);
 	if (port->verbs != NULL)
 		ibv_close_device(port->verbs);
@@ -115,7 +127,9 @@ create_port(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **cr
 		ibmgmt_devx_probe(port);
 
 	port->sampler = ibmgmt_sampler_create(port);
-	ret = port->sampler == NULL ? ibmgmt_no_memory(error) : ibmgmt_events_create(port, error);
+	port->engine = ibmgmt_engine_create(port);
+	ret = port->sampler == NULL || port->engine == NULL ? ibmgmt_no_memory(error) :
+							      ibmgmt_events_create(port, error);
 	if (ret != 0) {
 		ibmgmt_port_destroy(port);
 		return ret;

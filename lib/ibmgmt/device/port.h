@@ -20,6 +20,7 @@ struct rte_ibmgmt_port {
 
 	struct ibmgmt_events *events;
 	struct ibmgmt_sampler *sampler;
+	struct ibmgmt_engine *engine;
 
 	LIST_ENTRY(rte_ibmgmt_port) next;
 	unsigned int references;
@@ -27,6 +28,9 @@ struct rte_ibmgmt_port {
 
 /* Take one more reference to a port that is certain to be open. */
 void ibmgmt_port_hold(struct rte_ibmgmt_port *port);
+
+/* -ENODEV after a fatal event. */
+int ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error);
 
 /* Release a port that has no reference left. */
 void ibmgmt_port_destroy(struct rte_ibmgmt_port *port);

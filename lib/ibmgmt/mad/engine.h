@@ -21,12 +21,21 @@ int ibmgmt_engine_start(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *e
 /* Transactions that are still open end with -ECANCELED. */
 void ibmgmt_engine_destroy(struct ibmgmt_engine *engine);
 
+struct ibmgmt_message;
+
+/* As rte_ibmgmt_mad_submit(). Of the request, only the attempts, timeout and tag are read. */
+int ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *message,
+			 const struct rte_ibmgmt_mad_request *request, rte_ibmgmt_mad_fn callback,
+			 void *arg, struct rte_ibmgmt_error *error);
+
+bool ibmgmt_engine_in_callback(struct ibmgmt_engine *engine);
+
 /*
- * Send a whole MAD, made elsewhere, to the local port's own agent. Unless `out` is NULL, wait for
- * the answer, which counts as success whatever its status.
+ * Send a whole MAD, made elsewhere, to the local port's own agent. Where its method has an answer,
+ * wait for that, and count it a success whatever its status.
  */
-int ibmgmt_engine_relay(struct ibmgmt_engine *engine, const struct umad_packet *in,
-			struct umad_packet *out, struct rte_ibmgmt_error *error);
+int ibmgmt_mad_relay(struct rte_ibmgmt_port *port, const struct umad_packet *in,
+		     struct umad_packet *out, struct rte_ibmgmt_error *error);
 
 #define IBMGMT_DEST_TEXT_SIZE (sizeof("route 0") + RTE_IBMGMT_MAX_HOPS * (sizeof(".255") - 1))
 

@@ -47,6 +47,12 @@ int ibmgmt_perf_from_agent(struct rte_ibmgmt_port *port, const struct rte_ibmgmt
 			   uint8_t port_num, struct rte_ibmgmt_perf *perf,
 			   struct rte_ibmgmt_error *error);
 
+/* Read the local port without a MAD. False if neither firmware nor sysfs has any counter. */
+bool ibmgmt_perf_from_host(struct rte_ibmgmt_port *port, struct rte_ibmgmt_perf *perf);
+
+void ibmgmt_perf_set(struct rte_ibmgmt_perf *perf, enum rte_ibmgmt_perf_counter counter,
+		     uint64_t value, bool saturated);
+
 /* As perfquery spells it. */
 const char *ibmgmt_perf_name(enum rte_ibmgmt_perf_counter counter);
 

@@ -52,4 +52,16 @@ void ibmgmt_link_decode(const uint8_t *port_info, struct ibmgmt_port_caps caps,
 bool ibmgmt_link_may_be_fdr10(const struct ibmgmt_link *link, uint32_t vendor_id);
 void ibmgmt_link_add_fdr10(const uint8_t *mlnx_ext_port_info, struct ibmgmt_link *link);
 
+/* A port of the node that a destination reaches. */
+struct ibmgmt_remote_port {
+	uint8_t node_info[UMAD_LEN_SMP_DATA];
+	uint8_t port_num;
+	bool is_switch;
+};
+
+/* Read NodeInfo, and check `port_num` as rte_ibmgmt_remote_port_query() takes it. */
+int ibmgmt_remote_port_find(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
+			    uint8_t port_num, struct ibmgmt_remote_port *remote,
+			    struct rte_ibmgmt_error *error);
+
 #endif /* IBMGMT_SMP_H */

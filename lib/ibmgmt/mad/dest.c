@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Destinations as text. */
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mad/sa.h"
+
+/* A LID may be padded, as in 0x0000000c. More digits make a GUID. */
+#define MAX_LID_TEXT (sizeof("0x00000000") - 1)
+
+const char *
+ibmgmt_dest_text(const struct rte_ibmgmt_dest *dest, char text[IBMGMT_DEST_TEXT_SIZE])
+{
+	size_t used;
+
+	if (dest->lid != 0) {
+		snprintf(text, IBMGMT_DEST_TEXT_SIZE, "LID %u", dest->lid);
+		return text;
+	}
+	used = snprintf(text, IBMGMT_DEST_TEXT_SIZE, "route 0");
+	for (unsigned int hop = 0; hop < dest->hops && hop < RTE_IBMGMT_MAX_HOPS; hop++)
+		used += snprintf(text + used, IBMGMT_DEST_TEXT_SIZE - used, ".%u",
+				 dest->route[hop]);
+	return text;
+}
+
+static int
+parse_route(const char *text, struct rte_ibmgmt_dest *dest, struct rte_ibmgmt_error *error)
+{
+	const char *cursor = text + 1;
+	char *end;
+
+	while (text[0] == '0' && (cursor[0] == '.' || cursor[0] == ',') &&
+	       isdigit((unsigned char)cursor[1]) && dest->hops < RTE_IBMGMT_MAX_HOPS) {
+		const unsigned long port_num = strtoul(cursor + 1, &end, 10);
+
+		if (port_num == 0 || port_num >= UINT8_MAX)
+			break;
+		dest->route[dest->hops++] = port_num;
+		cursor = end;
+	}
+	if (text[0] == '0' && *cursor == '\0')
+		return 0;
+	return ibmgmt_fail(
+		error, -EINVAL,
+		"'%.64s' is not a directed route, which is 0 and then up to %d ports from 1 to 254, as in 0.1.3",
+		text, RTE_IBMGMT_MAX_HOPS);
+}
+
+static int
+resolve_guid(struct rte_ibmgmt_port *port, uint64_t guid, struct rte_ibmgmt_dest *dest,
+	     struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_port_attr attr;
+	struct ibmgmt_path path;
+	int ret = rte_ibmgmt_port_query(port, &attr, error);
+
+	if (ret != 0)
+		return ret;
+	path = (struct ibmgmt_path){
+		.sgid = ibmgmt_gid_make(attr.gid_prefix, attr.port_guid),
+		.dgid = ibmgmt_gid_make(attr.gid_prefix, guid),
+	};
+	ret = ibmgmt_sa_find_path(port, &path, error);
+	/* OpenSM calls an unknown GID invalid. */
+	if (ret == -ENOENT || ret == -EREMOTEIO)
+		return ibmgmt_fail(
+			error, -ENOENT,
+			"the SA knows no path to port GUID 0x%016" PRIx64
+			": check that it is a port's GUID, not a node's, and that the port is active",
+			guid);
+	dest->lid = path.dlid;
+	dest->sl = path.sl;
+	return ret;
+}
+
+int
+rte_ibmgmt_dest_parse(struct rte_ibmgmt_port *port, const char *text, struct rte_ibmgmt_dest *dest,
+		      struct rte_ibmgmt_error *error)
+{
+	uint64_t number;
+
+	*dest = (struct rte_ibmgmt_dest){0};
+	if (strcmp(text, "0") == 0 || strpbrk(text, ".,") != NULL)
+		return parse_route(text, dest, error);
+	if (ibmgmt_parse_guid(text, &number) == 0 &&
+	    (number > UINT16_MAX || strlen(text) > MAX_LID_TEXT))
+		return resolve_guid(port, number, dest, error);
+	switch (ibmgmt_parse_uint(text, IB_MAX_UCAST_LID, &number)) {
+	case -EINVAL:
+		return ibmgmt_fail(
+			error, -EINVAL,
+			"'%.64s' is not a LID (12), a port GUID (0x0002c90300a1b2c3) or a directed route (0.1.3)",
+			text);
+	case 0:
+		dest->lid = number;
+		if (number != 0)
+			return 0;
+		/* fall through */
+	default:
+		return ibmgmt_fail(error, -EINVAL,
+				   "%.64s is not a port's LID: those run from 1 to %d", text,
+				   IB_MAX_UCAST_LID);
+	}
+}

@@ -1,0 +1,579 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * Transactions. A request is sent by the thread that submits it, if its lane has room. The engine's
+ * thread matches replies, keeps the deadlines, sends what had to wait, and calls the callbacks.
+ *
+ * Deadlines and retries are the engine's own, so that each attempt is addressed afresh and no wait
+ * depends on the kernel's reporting a timeout.
+ */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_byteorder.h>
+
+#include "device/events.h"
+#include "mad/message.h"
+
+#define DEFAULT_ATTEMPTS 3
+#define DEFAULT_TIMEOUT_MS 500
+#define DEFAULT_SA_TIMEOUT_MS 1000
+#define MAX_TIMEOUT_MS 60000
+/* Time for the event thread to find a new subnet manager, ahead of the next attempt. */
+#define SA_PAUSE_NS (20 * NS_PER_MS)
+/* BUSY is retried after this part of the timeout. */
+#define BUSY_PAUSE_DIVISOR 4
+/* Nothing interrupts umad_poll(), so a new deadline or a close is seen this late at most. */
+#define TICK_MS 20
+/* How long a close waits for the replies that are on their way. */
+#define LINGER_NS (250 * NS_PER_MS)
+
+/*
+ * The kernel leaves us the low half of a transaction ID. It holds the slot, which finds the
+ * transaction; the slot's generation, which exposes a late or duplicate reply; and the number of
+ * the attempt, because the kernel refuses an ID that it is still waiting on.
+ */
+#define SLOT_BITS 8
+#define SEND_BITS 4
+#define SLOTS (1U << SLOT_BITS)
+#define SEND_MASK ((1U << SEND_BITS) - 1)
+#define ID_SLOT(id) ((id) >> SEND_BITS & (SLOTS - 1))
+#define NEXT_GENERATION (1U << (SLOT_BITS + SEND_BITS))
+/* One number stays free for a redirection. */
+#define MAX_ATTEMPTS SEND_MASK
+
+/* Each kind has its own share of the slots, so that a dead SA holds up no SMP. */
+enum lane_id {
+	LANE_SMP,
+	LANE_SA,
+	LANE_OTHER,
+	LANES
+};
+
+static const unsigned int lane_widths[LANES] = {
+	[LANE_SMP] = 64, [LANE_SA] = 32, [LANE_OTHER] = 128};
+
+struct transaction {
+	TAILQ_ENTRY(transaction) next; /* while it waits for a slot */
+	rte_ibmgmt_mad_fn callback; /* NULL once cancelled: it then only waits out its reply */
+	void *arg;
+	uint64_t tag;
+	uint32_t timeout_ms;
+	uint8_t attempts;
+	uint8_t sends;
+	uint32_t id; /* without the number of the attempt */
+	bool must_send; /* the deadline is that of a pause, not of an attempt */
+	uint64_t deadline;
+	unsigned int reprieves; /* how many other replies were read since the deadline */
+	struct ibmgmt_message message;
+};
+
+struct lane {
+	unsigned int used;
+	TAILQ_HEAD(, transaction) waiting;
+};
+
+struct ibmgmt_engine {
+	struct rte_ibmgmt_port *port;
+	_Atomic uint64_t mkey;
+
+	pthread_mutex_t lock; /* guards the rest; not held while receiving or in a callback */
+	pthread_cond_t wake;
+	pthread_cond_t callback_returned;
+	ibex_thread_t thread;
+	bool has_thread;
+	bool stopping;
+	bool refusing; /* new requests, while the descriptor is being given up */
+	const struct transaction *running; /* whose callback */
+	bool running_cancelled;
+	uint64_t callbacks; /* that have returned */
+	struct ibmgmt_transport transport;
+	struct lane lanes[LANES];
+	uint64_t next_deadline; /* none is earlier */
+	struct transaction *slots[SLOTS];
+	unsigned int free_count;
+	uint32_t free_ids[SLOTS];
+};
+
+static struct lane *
+lane_of(struct ibmgmt_engine *engine, const struct transaction *transaction)
+{
+	const uint8_t mgmt_class = transaction->message.mad.header.mgmt_class;
+
+	if (ibmgmt_class_is_smp(mgmt_class))
+		return &engine->lanes[LANE_SMP];
+	return &engine->lanes[mgmt_class == UMAD_CLASS_SUBN_ADM ? LANE_SA : LANE_OTHER];
+}
+
+static void
+set_deadline(struct ibmgmt_engine *engine, struct transaction *transaction, uint64_t from_now_ns,
+	     bool must_send)
+{
+	transaction->must_send = must_send;
+	transaction->reprieves = 0;
+	transaction->deadline = ibmgmt_now() + from_now_ns;
+	engine->next_deadline = RTE_MIN(engine->next_deadline, transaction->deadline);
+}
+
+static void
+take_slot(struct ibmgmt_engine *engine, struct transaction *transaction)
+{
+	transaction->id = engine->free_ids[--engine->free_count];
+	engine->slots[ID_SLOT(transaction->id)] = transaction;
+	lane_of(engine, transaction)->used++;
+}
+
+/* The slot goes to whoever has waited longest in the lane. */
+static void
+release_slot(struct ibmgmt_engine *engine, const struct transaction *transaction)
+{
+	struct lane *lane = lane_of(engine, transaction);
+	struct transaction *heir = TAILQ_FIRST(&lane->waiting);
+
+	engine->slots[ID_SLOT(transaction->id)] = NULL;
+	engine->free_ids[engine->free_count++] = transaction->id + NEXT_GENERATION;
+	lane->used--;
+	if (heir != NULL) {
+		TAILQ_REMOVE(&lane->waiting, heir, next);
+		take_slot(engine, heir);
+		set_deadline(engine, heir, 0, true);
+	}
+}
+
+static int
+send_attempt(struct ibmgmt_engine *engine, struct transaction *transaction,
+	     struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_message *message = &transaction->message;
+	const unsigned int timeout_ms =
+		ibmgmt_message_expects_reply(message) ? transaction->timeout_ms : 0;
+	int ret = ibmgmt_message_address(message, engine->port, error);
+
+	if (ret != 0)
+		return ret;
+	/* A relayed TrapRepress names its trap by the ID that it has. */
+	if (timeout_ms != 0 || !message->relayed)
+		message->mad.header.tid = rte_cpu_to_be_64(transaction->id | transaction->sends);
+	/* A slow answer to this attempt is as good as any while later ones are made. */
+	ret = ibmgmt_transport_send(&engine->transport, &message->mad.packet, &message->address,
+				    timeout_ms * (transaction->attempts - transaction->sends),
+				    error);
+	if (ret != 0)
+		return ret;
+	transaction->sends++;
+	set_deadline(engine, transaction, timeout_ms * NS_PER_MS, false);
+	return 0;
+}
+
+static unsigned int
+cancel_locked(struct ibmgmt_engine *engine, const void *arg)
+{
+	struct transaction *transaction, *following;
+	unsigned int count = 0;
+
+	for (struct lane *lane = engine->lanes; lane < engine->lanes + LANES; lane++)
+		for (transaction = TAILQ_FIRST(&lane->waiting); transaction != NULL;
+		     transaction = following) {
+			following = TAILQ_NEXT(transaction, next);
+			if (transaction->arg != arg)
+				continue;
+			TAILQ_REMOVE(&lane->waiting, transaction, next);
+			free(transaction);
+			count++;
+		}
+	for (unsigned int slot = 0; slot < SLOTS; slot++) {
+		transaction = engine->slots[slot];
+		if (transaction != NULL && transaction->arg == arg &&
+		    transaction->callback != NULL) {
+			transaction->callback = NULL;
+			count++;
+		}
+	}
+	return count;
+}
+
+/* Call a transaction's callback, if it still has one. The lock is given up meanwhile. */
+static void
+report(struct ibmgmt_engine *engine, struct transaction *transaction,
+       struct rte_ibmgmt_mad_reply reply, const struct rte_ibmgmt_error *error)
+{
+	const struct umad_hdr *header = &transaction->message.mad.header;
+	const rte_ibmgmt_mad_fn callback = transaction->callback;
+
+	if (callback == NULL)
+		return;
+	reply.message = reply.result != 0 ? error->message : "";
+	reply.attribute = rte_be_to_cpu_16(header->attr_id);
+	reply.modifier = rte_be_to_cpu_32(header->attr_mod);
+	reply.tag = transaction->tag;
+	transaction->callback = NULL;
+	engine->running = transaction;
+	pthread_mutex_unlock(&engine->lock);
+	callback(&reply, transaction->arg);
+	pthread_mutex_lock(&engine->lock);
+	/* What it submitted meanwhile is cancelled too. */
+	if (engine->running_cancelled)
+		cancel_locked(engine, transaction->arg);
+	engine->running_cancelled = false;
+	engine->running = NULL;
+	engine->callbacks++;
+	pthread_cond_broadcast(&engine->callback_returned);
+}
+
+static void
+finish(struct ibmgmt_engine *engine, struct transaction *transaction,
+       struct rte_ibmgmt_mad_reply reply, const struct rte_ibmgmt_error *error)
+{
+	release_slot(engine, transaction);
+	report(engine, transaction, reply, error);
+	free(transaction);
+}
+
+static void
+handle_deadline(struct ibmgmt_engine *engine, struct transaction *transaction)
+{
+	const bool to_sa = lane_of(engine, transaction) == &engine->lanes[LANE_SA];
+	struct rte_ibmgmt_mad_reply reply = {0};
+	struct rte_ibmgmt_error error;
+
+	if (transaction->callback == NULL) {
+		/* Nobody waits for it. */
+	} else if (transaction->must_send) {
+		reply.result = send_attempt(engine, transaction, &error);
+		if (reply.result == 0)
+			return;
+	} else if (ibmgmt_message_expects_reply(&transaction->message)) {
+		if (to_sa)
+			ibmgmt_events_recheck(engine->port->events);
+		if (transaction->sends < transaction->attempts) {
+			set_deadline(engine, transaction, to_sa ? SA_PAUSE_NS : 0, true);
+			return;
+		}
+		reply.result = ibmgmt_message_explain_silence(&transaction->message,
+							      transaction->sends, &error);
+	}
+	finish(engine, transaction, reply, &error);
+}
+
+/* After a stall, a reply that is still unread must not count as missing. */
+static bool
+is_due(struct transaction *transaction, uint64_t now, bool more_may_be_unread)
+{
+	if (transaction->deadline > now)
+		return false;
+	return transaction->must_send || !more_may_be_unread || ++transaction->reprieves > SLOTS;
+}
+
+static void
+handle_deadlines(struct ibmgmt_engine *engine, bool more_may_be_unread)
+{
+	const uint64_t now = ibmgmt_now();
+
+	if (now < engine->next_deadline)
+		return;
+	engine->next_deadline = IBMGMT_NEVER;
+	for (unsigned int slot = 0; slot < SLOTS; slot++) {
+		struct transaction *transaction = engine->slots[slot];
+
+		if (transaction != NULL && is_due(transaction, now, more_may_be_unread))
+			handle_deadline(engine, transaction);
+		else if (transaction != NULL)
+			engine->next_deadline =
+				RTE_MIN(engine->next_deadline, transaction->deadline);
+	}
+}
+
+static void
+handle_arrival(struct ibmgmt_engine *engine, const struct ibmgmt_arrival *arrival)
+{
+	const struct umad_hdr *header = &arrival->packet->mad_hdr;
+	const uint32_t id = rte_be_to_cpu_64(header->tid);
+	struct transaction *transaction = engine->slots[ID_SLOT(id)];
+	struct rte_ibmgmt_mad_reply reply = {0};
+	struct rte_ibmgmt_error error;
+	bool latest;
+
+	if (transaction == NULL || transaction->id != (id & ~SEND_MASK) ||
+	    transaction->message.mad.header.mgmt_class != header->mgmt_class ||
+	    (!arrival->unanswered && (header->method & UMAD_METHOD_RESP_MASK) == 0))
+		return;
+	latest = !transaction->must_send && (id & SEND_MASK) + 1 == transaction->sends;
+	if (arrival->unanswered) {
+		if (latest)
+			handle_deadline(engine, transaction);
+		return;
+	}
+	ibmgmt_message_decode(&transaction->message, arrival, &reply, &error);
+	if ((reply.status & (UMAD_STATUS_BUSY | UMAD_STATUS_REDIRECT)) != 0 && !latest)
+		return;
+	if (reply.result == -EBUSY && transaction->sends < transaction->attempts) {
+		set_deadline(engine, transaction,
+			     transaction->timeout_ms * NS_PER_MS / BUSY_PAUSE_DIVISOR, true);
+	} else if (reply.result != -EBUSY &&
+		   ibmgmt_message_redirect(&transaction->message, &reply)) {
+		transaction->attempts++;
+		set_deadline(engine, transaction, 0, true);
+	} else {
+		finish(engine, transaction, reply, &error);
+	}
+}
+
+/* End every transaction for its caller. Those on the wire keep their slots. */
+static void
+abandon_all(struct ibmgmt_engine *engine, int result, const struct rte_ibmgmt_error *error)
+{
+	const struct rte_ibmgmt_mad_reply reply = {.result = result};
+	struct transaction *transaction;
+
+	for (struct lane *lane = engine->lanes; lane < engine->lanes + LANES; lane++)
+		while ((transaction = TAILQ_FIRST(&lane->waiting)) != NULL) {
+			TAILQ_REMOVE(&lane->waiting, transaction, next);
+			report(engine, transaction, reply, error);
+			free(transaction);
+		}
+	for (unsigned int slot = 0; slot < SLOTS; slot++)
+		if (engine->slots[slot] != NULL)
+			report(engine, engine->slots[slot], reply, error);
+}
+
+static void
+free_slots(struct ibmgmt_engine *engine)
+{
+	for (unsigned int slot = 0; slot < SLOTS; slot++)
+		if (engine->slots[slot] != NULL)
+			finish(engine, engine->slots[slot], (struct rte_ibmgmt_mad_reply){0}, NULL);
+}
+
+/* The next request opens the node again, or tells why it cannot. */
+static void
+lose_transport(struct ibmgmt_engine *engine, int cause)
+{
+	struct rte_ibmgmt_error error;
+
+	ibmgmt_fail(&error, 0, "the umad node of %s failed (%s): was the device reset or removed?",
+		    engine->port->info.name, strerror(-cause));
+	engine->refusing = true;
+	abandon_all(engine, -ENODEV, &error);
+	free_slots(engine);
+	ibmgmt_transport_close(&engine->transport);
+	engine->refusing = engine->stopping;
+}
+
+static void
+serve_once(struct ibmgmt_engine *engine)
+{
+	const uint64_t now = ibmgmt_now();
+	const uint64_t wait_ns = RTE_MIN(
+		engine->next_deadline - RTE_MIN(now, engine->next_deadline), TICK_MS * NS_PER_MS);
+	struct ibmgmt_arrival arrival;
+	int ret;
+
+	pthread_mutex_unlock(&engine->lock);
+	ret = ibmgmt_transport_receive(&engine->transport, (wait_ns + NS_PER_MS - 1) / NS_PER_MS,
+				       &arrival);
+	pthread_mutex_lock(&engine->lock);
+	if (ret == 0)
+		handle_arrival(engine, &arrival);
+	else if (ret != -EAGAIN)
+		lose_transport(engine, ret);
+	handle_deadlines(engine, ret == 0);
+}
+
+static ibex_thread_result_t
+run_engine(void *arg)
+{
+	static const struct rte_ibmgmt_error closed = {"the port was closed"};
+	struct ibmgmt_engine *engine = arg;
+	uint64_t linger_end;
+
+	pthread_mutex_lock(&engine->lock);
+	while (!engine->stopping) {
+		if (engine->free_count == SLOTS)
+			pthread_cond_wait(&engine->wake, &engine->lock);
+		else
+			serve_once(engine);
+	}
+	abandon_all(engine, -ECANCELED, &closed);
+	linger_end = ibmgmt_now() + LINGER_NS;
+	while (engine->free_count < SLOTS && ibmgmt_now() < linger_end)
+		serve_once(engine);
+	free_slots(engine);
+	pthread_mutex_unlock(&engine->lock);
+	return 0;
+}
+
+static int
+start_locked(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *error)
+{
+	const struct rte_ibmgmt_port_info *info = &engine->port->info;
+	int ret;
+
+	if (info->link_layer != RTE_IBMGMT_LINK_INFINIBAND)
+		return ibmgmt_fail(error, -ENOTSUP,
+				   "the link layer of %s is Ethernet, which carries no MADs",
+				   info->name);
+	if (engine->refusing)
+		return ibmgmt_fail(error, -ENODEV, "the umad node of %s is being closed",
+				   info->name);
+	ret = ibmgmt_transport_open(&engine->transport, error);
+	if (ret == 0 && !engine->has_thread) {
+		ret = ibmgmt_thread_start(&engine->thread, "ibmgmt-mad", run_engine, engine, error);
+		engine->has_thread = ret == 0;
+	}
+	return ret;
+}
+
+int
+ibmgmt_engine_start(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *error)
+{
+	int ret;
+
+	pthread_mutex_lock(&engine->lock);
+	ret = start_locked(engine, error);
+	pthread_mutex_unlock(&engine->lock);
+	return ret;
+}
+
+static int
+admit(struct ibmgmt_engine *engine, struct transaction *transaction, struct rte_ibmgmt_error *error)
+{
+	struct lane *lane = lane_of(engine, transaction);
+	int ret = start_locked(engine, error);
+
+	if (ret != 0)
+		return ret;
+	if (lane->used == lane_widths[lane - engine->lanes]) {
+		TAILQ_INSERT_TAIL(&lane->waiting, transaction, next);
+		return 0;
+	}
+	take_slot(engine, transaction);
+	ret = send_attempt(engine, transaction, error);
+	if (ret != 0)
+		release_slot(engine, transaction);
+	else
+		pthread_cond_signal(&engine->wake);
+	return ret;
+}
+
+int
+ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *message,
+		     const struct rte_ibmgmt_mad_request *request, rte_ibmgmt_mad_fn callback,
+		     void *arg, struct rte_ibmgmt_error *error)
+{
+	const bool to_sa = message->mad.header.mgmt_class == UMAD_CLASS_SUBN_ADM;
+	struct transaction *transaction;
+	int ret;
+
+	if (callback == NULL || request->attempts > MAX_ATTEMPTS ||
+	    request->timeout_ms > MAX_TIMEOUT_MS)
+		return ibmgmt_fail(error, -EINVAL,
+				   "a request needs a callback, and at most %u attempts of %u ms",
+				   MAX_ATTEMPTS, MAX_TIMEOUT_MS);
+	transaction = malloc(sizeof(*transaction));
+	if (transaction == NULL)
+		return ibmgmt_no_memory(error);
+	*transaction = (struct transaction){
+		.callback = callback,
+		.arg = arg,
+		.tag = request->tag,
+		.timeout_ms = request->timeout_ms ?:
+				      to_sa	  ? DEFAULT_SA_TIMEOUT_MS :
+						    DEFAULT_TIMEOUT_MS,
+		.attempts = request->attempts ?: DEFAULT_ATTEMPTS,
+		.message = *message,
+	};
+	pthread_mutex_lock(&engine->lock);
+	ret = admit(engine, transaction, error);
+	pthread_mutex_unlock(&engine->lock);
+	if (ret != 0)
+		free(transaction);
+	return ret;
+}
+
+int
+rte_ibmgmt_mad_submit(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_mad_request *request,
+		      rte_ibmgmt_mad_fn callback, void *arg, struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_message message;
+	int ret = ibmgmt_message_encode(&message, request, port->engine->mkey, error);
+
+	return ret != 0 ?
+		       ret :
+		       ibmgmt_engine_submit(port->engine, &message, request, callback, arg, error);
+}
+
+bool
+ibmgmt_engine_in_callback(struct ibmgmt_engine *engine)
+{
+	bool inside;
+
+	pthread_mutex_lock(&engine->lock);
+	inside = engine->has_thread && ibex_thread_is_self(engine->thread);
+	pthread_mutex_unlock(&engine->lock);
+	return inside;
+}
+
+unsigned int
+rte_ibmgmt_mad_cancel(struct rte_ibmgmt_port *port, const void *arg)
+{
+	struct ibmgmt_engine *engine = port->engine;
+	unsigned int count;
+
+	pthread_mutex_lock(&engine->lock);
+	count = cancel_locked(engine, arg);
+	if (engine->running != NULL && engine->running->arg == arg &&
+	    !ibex_thread_is_self(engine->thread)) {
+		const uint64_t callbacks = engine->callbacks;
+
+		engine->running_cancelled = true;
+		while (engine->callbacks == callbacks)
+			pthread_cond_wait(&engine->callback_returned, &engine->lock);
+	}
+	pthread_mutex_unlock(&engine->lock);
+	return count;
+}
+
+void
+rte_ibmgmt_mkey_set(struct rte_ibmgmt_port *port, uint64_t mkey)
+{
+	port->engine->mkey = mkey;
+}
+
+struct ibmgmt_engine *
+ibmgmt_engine_create(struct rte_ibmgmt_port *port)
+{
+	struct ibmgmt_engine *engine = calloc(1, sizeof(*engine));
+
+	if (engine == NULL)
+		return NULL;
+	engine->port = port;
+	engine->transport = (struct ibmgmt_transport){.port = port, .fd = -1};
+	engine->next_deadline = IBMGMT_NEVER;
+	pthread_mutex_init(&engine->lock, NULL);
+	pthread_cond_init(&engine->wake, NULL);
+	pthread_cond_init(&engine->callback_returned, NULL);
+	for (unsigned int lane = 0; lane < LANES; lane++)
+		TAILQ_INIT(&engine->lanes[lane].waiting);
+	for (; engine->free_count < SLOTS; engine->free_count++)
+		engine->free_ids[engine->free_count] = engine->free_count << SEND_BITS;
+	return engine;
+}
+
+void
+ibmgmt_engine_destroy(struct ibmgmt_engine *engine)
+{
+	if (engine == NULL)
+		return;
+	pthread_mutex_lock(&engine->lock);
+	engine->stopping = true;
+	engine->refusing = true;
+	pthread_cond_signal(&engine->wake);
+	pthread_mutex_unlock(&engine->lock);
+	if (engine->has_thread)
+		ibex_thread_join(engine->thread);
+	ibmgmt_transport_close(&engine->transport);
+	free(engine);
+}

@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The SA's path and multicast records, and the client that collects them for the driver. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/sa.h>
+#include <infiniband/umad_sa_mcm.h>
+
+#include <rte_byteorder.h>
+
+#include "device/link.h"
+#include "mad/sa.h"
+
+/* PathRecord's component mask. */
+#define PATH_DGID (1U << 2)
+#define PATH_SGID (1U << 3)
+#define PATH_TRAFFIC_CLASS (1U << 10)
+#define PATH_COUNT (1U << 12)
+#define PATH_PKEY (1U << 13)
+
+#define PATH_FLOW_LABEL(word) ((word) >> 8 & 0xfffff)
+#define PATH_SL(word) ((word)&0xf)
+
+#define MEMBER_MASK \
+	(UMAD_SA_MCM_COMP_MASK_MGID | UMAD_SA_MCM_COMP_MASK_PORT_GID | \
+	 UMAD_SA_MCM_COMP_MASK_JOIN_STATE)
+#define CREATE_MASK \
+	(UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_MTU_SEL | UMAD_SA_MCM_COMP_MASK_MTU | \
+	 UMAD_SA_MCM_COMP_MASK_TCLASS | UMAD_SA_MCM_COMP_MASK_RATE_SEL | \
+	 UMAD_SA_MCM_COMP_MASK_RATE | UMAD_SA_MCM_COMP_MASK_SL | \
+	 UMAD_SA_MCM_COMP_MASK_FLOW_LABEL | UMAD_SA_MCM_COMP_MASK_HOP_LIMIT)
+
+/* Allocated with its request, so that a result is never lost for lack of memory. */
+struct entry {
+	TAILQ_ENTRY(entry) next;
+	struct ibmgmt_sa_result result;
+};
+
+TAILQ_HEAD(entry_list, entry);
+
+struct ibmgmt_sa_client {
+	struct rte_ibmgmt_port *port;
+	void (*notify)(void *arg);
+	void *arg;
+	pthread_mutex_t lock;
+	pthread_cond_t answered;
+	struct entry_list open, ready;
+};
+
+static struct rte_ibmgmt_mad_request
+path_request(const struct ibmgmt_path *path, uint64_t mask, struct ibv_path_record *record)
+{
+	*record = (struct ibv_path_record){
+		.tclass = path->traffic_class,
+		.reversible_numpath = 1,
+		.pkey = rte_cpu_to_be_16(path->pkey),
+	};
+	memcpy(&record->sgid, &path->sgid, sizeof(record->sgid));
+	memcpy(&record->dgid, &path->dgid, sizeof(record->dgid));
+	return (struct rte_ibmgmt_mad_request){
+		.mgmt_class = UMAD_CLASS_SUBN_ADM,
+		.attribute = UMAD_SA_ATTR_PATH_REC,
+		.component_mask = PATH_SGID | PATH_DGID | PATH_COUNT | mask,
+		.data = record,
+		.size = sizeof(*record),
+	};
+}
+
+static void
+decode_path(const void *data, struct ibmgmt_path *path)
+{
+	struct ibv_path_record record;
+
+	memcpy(&record, data, sizeof(record));
+	*path = (struct ibmgmt_path){
+		.flow_label = PATH_FLOW_LABEL(rte_be_to_cpu_32(record.flowlabel_hoplimit)),
+		.slid = rte_be_to_cpu_16(record.slid),
+		.dlid = rte_be_to_cpu_16(record.dlid),
+		.pkey = rte_be_to_cpu_16(record.pkey),
+		.mtu = ibmgmt_mtu_bytes(umad_sa_get_rate_mtu_or_life(record.mtu)),
+		.traffic_class = record.tclass,
+		.hop_limit = (uint8_t)rte_be_to_cpu_32(record.flowlabel_hoplimit),
+		.sl = PATH_SL(rte_be_to_cpu_16(record.qosclass_sl)),
+		.rate = umad_sa_get_rate_mtu_or_life(record.rate),
+	};
+	memcpy(&path->sgid, &record.sgid, sizeof(path->sgid));
+	memcpy(&path->dgid, &record.dgid, sizeof(path->dgid));
+}
+
+static void
+encode_group(const struct ibmgmt_group *group, struct umad_sa_mcmember_record *record)
+{
+	*record = (struct umad_sa_mcmember_record){
+		.qkey = rte_cpu_to_be_32(group->qkey),
+		.mtu = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY,
+						    ibmgmt_mtu_code(group->mtu)),
+		.tclass = group->traffic_class,
+		.pkey = rte_cpu_to_be_16(group->pkey),
+		.rate = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, group->rate),
+		.sl_flow_hop = umad_sa_mcm_set_sl_flow_hop(0, group->flow_label, group->hop_limit),
+		.scope_state = umad_sa_mcm_set_scope_state(0, group->join_state),
+	};
+	/* libibumad's helper would shift an SL above 7 into the sign bit. */
+	mad_set_field(record, 0, IB_SA_MCM_SL_F, group->sl);
+	memcpy(record->mgid, &group->mgid, sizeof(record->mgid));
+	memcpy(record->portgid, &group->port_gid, sizeof(record->portgid));
+}
+
+static void
+decode_group(const void *data, struct ibmgmt_group *group)
+{
+	struct umad_sa_mcmember_record record;
+
+	memcpy(&record, data, sizeof(record));
+	*group = (struct ibmgmt_group){
+		.qkey = rte_be_to_cpu_32(record.qkey),
+		.mlid = rte_be_to_cpu_16(record.mlid),
+		.pkey = rte_be_to_cpu_16(record.pkey),
+		.mtu = ibmgmt_mtu_bytes(umad_sa_get_rate_mtu_or_life(record.mtu)),
+		.traffic_class = record.tclass,
+		.rate = umad_sa_get_rate_mtu_or_life(record.rate),
+	};
+	umad_sa_mcm_get_sl_flow_hop(record.sl_flow_hop, &group->sl, &group->flow_label,
+				    &group->hop_limit);
+	umad_sa_mcm_get_scope_state(record.scope_state, NULL, &group->join_state);
+	memcpy(&group->mgid, record.mgid, sizeof(group->mgid));
+	memcpy(&group->port_gid, record.portgid, sizeof(group->port_gid));
+}
+
+int
+ibmgmt_sa_find_path(struct rte_ibmgmt_port *port, struct ibmgmt_path *path,
+		    struct rte_ibmgmt_error *error)
+{
+	struct ibv_path_record record;
+	const struct rte_ibmgmt_mad_request request = path_request(path, 0, &record);
+	int ret = rte_ibmgmt_mad_call(port, &request, &record, sizeof(record), error);
+
+	if (ret < 0)
+		return ret;
+	decode_path(&record, path);
+	return 0;
+}
+
+static void
+take_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
+{
+	struct entry *entry = (struct entry *)(uintptr_t)reply->tag;
+	struct ibmgmt_sa_result *result = &entry->result;
+	struct ibmgmt_sa_client *client = arg;
+
+	if (reply->result != 0)
+		result->result = ibmgmt_fail(&result->error, reply->result, "%s", reply->message);
+	else if (result->operation == IBMGMT_SA_PATH)
+		decode_path(reply->data, &result->path);
+	else
+		decode_group(reply->data, &result->group);
+	pthread_mutex_lock(&client->lock);
+	TAILQ_REMOVE(&client->open, entry, next);
+	TAILQ_INSERT_TAIL(&client->ready, entry, next);
+	pthread_cond_broadcast(&client->answered);
+	pthread_mutex_unlock(&client->lock);
+	if (client->notify != NULL)
+		client->notify(client->arg);
+}
+
+/* A result that reports a failure keeps the path or group that was asked for. */
+static int
+start_request(struct ibmgmt_sa_client *client, struct rte_ibmgmt_mad_request request,
+	      const struct ibmgmt_sa_result *asked, struct rte_ibmgmt_error *error)
+{
+	struct entry *entry = malloc(sizeof(*entry));
+	int ret;
+
+	if (entry == NULL)
+		return ibmgmt_no_memory(error);
+	entry->result = *asked;
+	request.tag = (uintptr_t)entry;
+	pthread_mutex_lock(&client->lock);
+	TAILQ_INSERT_TAIL(&client->open, entry, next);
+	ret = rte_ibmgmt_mad_submit(client->port, &request, take_reply, client, error);
+	if (ret != 0) {
+		TAILQ_REMOVE(&client->open, entry, next);
+		free(entry);
+	}
+	pthread_mutex_unlock(&client->lock);
+	return ret;
+}
+
+int
+ibmgmt_sa_path(struct ibmgmt_sa_client *client, const struct ibmgmt_path *path, uint64_t tag,
+	       struct rte_ibmgmt_error *error)
+{
+	const struct ibmgmt_sa_result asked = {
+		.operation = IBMGMT_SA_PATH, .tag = tag, .path = *path};
+	struct ibv_path_record record;
+
+	return start_request(client, path_request(path, PATH_PKEY | PATH_TRAFFIC_CLASS, &record),
+			     &asked, error);
+}
+
+static int
+change_membership(struct ibmgmt_sa_client *client, enum ibmgmt_sa_operation operation,
+		  const struct ibmgmt_group *group, uint64_t mask, uint64_t tag,
+		  struct rte_ibmgmt_error *error)
+{
+	const struct ibmgmt_sa_result asked = {.operation = operation, .tag = tag, .group = *group};
+	struct umad_sa_mcmember_record record;
+	const struct rte_ibmgmt_mad_request request = {
+		.mgmt_class = UMAD_CLASS_SUBN_ADM,
+		.method = operation == IBMGMT_SA_JOIN ? UMAD_METHOD_SET : UMAD_SA_METHOD_DELETE,
+		.attribute = UMAD_SA_ATTR_MCMEMBER_REC,
+		.component_mask = MEMBER_MASK | mask,
+		.data = &record,
+		.size = sizeof(record),
+	};
+
+	encode_group(group, &record);
+	return start_request(client, request, &asked, error);
+}
+
+int
+ibmgmt_sa_join(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group, bool create,
+	       uint64_t tag, struct rte_ibmgmt_error *error)
+{
+	return change_membership(client, IBMGMT_SA_JOIN, group,
+				 UMAD_SA_MCM_COMP_MASK_PKEY | (create ? CREATE_MASK : 0), tag,
+				 error);
+}
+
+int
+ibmgmt_sa_leave(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group, uint64_t tag,
+		struct rte_ibmgmt_error *error)
+{
+	return change_membership(client, IBMGMT_SA_LEAVE, group, 0, tag, error);
+}
+
+bool
+ibmgmt_sa_collect(struct ibmgmt_sa_client *client, struct ibmgmt_sa_result *result)
+{
+	struct entry *entry;
+
+	pthread_mutex_lock(&client->lock);
+	entry = TAILQ_FIRST(&client->ready);
+	if (entry != NULL)
+		TAILQ_REMOVE(&client->ready, entry, next);
+	pthread_mutex_unlock(&client->lock);
+	if (entry == NULL)
+		return false;
+	*result = entry->result;
+	free(entry);
+	return true;
+}
+
+bool
+ibmgmt_sa_drain(struct ibmgmt_sa_client *client, unsigned int timeout_ms)
+{
+	const uint64_t deadline = ibmgmt_now() + timeout_ms * NS_PER_MS;
+	bool drained;
+
+	pthread_mutex_lock(&client->lock);
+	while (!TAILQ_EMPTY(&client->open) &&
+	       ibmgmt_wait_until(&client->answered, &client->lock, deadline))
+		;
+	drained = TAILQ_EMPTY(&client->open);
+	pthread_mutex_unlock(&client->lock);
+	return drained;
+}
+
+void
+ibmgmt_sa_cancel(struct ibmgmt_sa_client *client)
+{
+	struct entry *entry, *following;
+
+	rte_ibmgmt_mad_cancel(client->port, client);
+	TAILQ_CONCAT(&client->ready, &client->open, next);
+	for (entry = TAILQ_FIRST(&client->ready); entry != NULL; entry = following) {
+		following = TAILQ_NEXT(entry, next);
+		free(entry);
+	}
+	TAILQ_INIT(&client->ready);
+}
+
+int
+ibmgmt_sa_open(struct rte_ibmgmt_port *port, void (*notify)(void *arg), void *arg,
+	       struct ibmgmt_sa_client **opened, struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_sa_client *client;
+	int ret = ibmgmt_engine_start(port->engine, error);
+
+	if (ret != 0)
+		return ret;
+	client = malloc(sizeof(*client));
+	if (client == NULL)
+		return ibmgmt_no_memory(error);
+	*client = (struct ibmgmt_sa_client){.port = port, .notify = notify, .arg = arg};
+	pthread_mutex_init(&client->lock, NULL);
+	pthread_cond_init(&client->answered, NULL);
+	TAILQ_INIT(&client->open);
+	TAILQ_INIT(&client->ready);
+	*opened = client;
+	return 0;
+}
+
+void
+ibmgmt_sa_close(struct ibmgmt_sa_client *client)
+{
+	if (client == NULL)
+		return;
+	ibmgmt_sa_cancel(client);
+	free(client);
+}

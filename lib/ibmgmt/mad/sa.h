@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#ifndef IBMGMT_MAD_SA_H
+#define IBMGMT_MAD_SA_H
+
+#include <ibmgmt_sa.h>
+
+#include "mad/engine.h"
+
+/* Complete a path, in any partition, from its two GIDs, and wait for it. */
+int ibmgmt_sa_find_path(struct rte_ibmgmt_port *port, struct ibmgmt_path *path,
+			struct rte_ibmgmt_error *error);
+
+#endif /* IBMGMT_MAD_SA_H */
