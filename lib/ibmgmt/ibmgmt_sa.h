@@ -47,13 +47,14 @@ struct ibmgmt_group {
 	uint8_t hop_limit;
 	uint8_t sl;
 	uint8_t rate;
-	uint8_t join_state; /* in a result, every state that the port now holds */
+	uint8_t join_state; /* in the result of a join, every state that the port now holds */
 };
 
 enum ibmgmt_sa_operation {
 	IBMGMT_SA_PATH,
 	IBMGMT_SA_JOIN,
 	IBMGMT_SA_LEAVE,
+	IBMGMT_SA_MEMBER,
 };
 
 struct ibmgmt_sa_result {
@@ -81,11 +82,11 @@ __rte_internal int ibmgmt_sa_open(struct rte_ibmgmt_port *port, void (*notify)(v
 __rte_internal void ibmgmt_sa_close(struct ibmgmt_sa_client *client);
 
 /*
- * The three requests return 0, and then yield one result with the tag. They fail at once with
+ * The requests return 0, and then yield one result with the tag. They fail at once with
  * -ENETDOWN while the port is not active.
  */
 
-/* Ask for one path by the sgid, dgid, pkey and traffic_class of `path`. */
+/* Ask for one path by the sgid, pkey, traffic_class and dgid of `path`, or dlid if dgid is zero. */
 __rte_internal int ibmgmt_sa_path(struct ibmgmt_sa_client *client, const struct ibmgmt_path *path,
 				  uint64_t tag, struct rte_ibmgmt_error *error);
 
@@ -100,6 +101,14 @@ __rte_internal int ibmgmt_sa_join(struct ibmgmt_sa_client *client, const struct 
 __rte_internal int ibmgmt_sa_leave(struct ibmgmt_sa_client *client,
 				   const struct ibmgmt_group *group, uint64_t tag,
 				   struct rte_ibmgmt_error *error);
+
+/*
+ * Ask whether port_gid is in mgid: the result is 0 or -ENOENT. The SA does not tell an ordinary
+ * client in which state.
+ */
+__rte_internal int ibmgmt_sa_member(struct ibmgmt_sa_client *client,
+				    const struct ibmgmt_group *group, uint64_t tag,
+				    struct rte_ibmgmt_error *error);
 
 /* Take the oldest result; false if none is ready. */
 __rte_internal bool ibmgmt_sa_collect(struct ibmgmt_sa_client *client,

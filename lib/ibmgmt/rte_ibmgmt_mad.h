@@ -74,7 +74,8 @@ struct rte_ibmgmt_mad_reply {
 	/**
 	 * 0; -ETIMEDOUT; -EBUSY if the last answer was BUSY; -EOPNOTSUPP for an unsupported
 	 * version, method or attribute; -ENOENT if the SA has no such record; -EREMOTEIO for any
-	 * other status; or why it could not be sent.
+	 * other status; -ECANCELED if the port was closed; or why it could not be sent. Send, Trap
+	 * and TrapRepress have no answer, and succeed once sent.
 	 */
 	int result;
 	const char *message; /**< Unless the result is 0, one sentence on what went wrong. */

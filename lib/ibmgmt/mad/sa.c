@@ -18,6 +18,7 @@
 /* PathRecord's component mask. */
 #define PATH_DGID (1U << 2)
 #define PATH_SGID (1U << 3)
+#define PATH_DLID (1U << 4)
 #define PATH_TRAFFIC_CLASS (1U << 10)
 #define PATH_COUNT (1U << 12)
 #define PATH_PKEY (1U << 13)
@@ -25,9 +26,8 @@
 #define PATH_FLOW_LABEL(word) ((word) >> 8 & 0xfffff)
 #define PATH_SL(word) ((word)&0xf)
 
-#define MEMBER_MASK \
-	(UMAD_SA_MCM_COMP_MASK_MGID | UMAD_SA_MCM_COMP_MASK_PORT_GID | \
-	 UMAD_SA_MCM_COMP_MASK_JOIN_STATE)
+#define MEMBER_MASK (UMAD_SA_MCM_COMP_MASK_MGID | UMAD_SA_MCM_COMP_MASK_PORT_GID)
+#define JOIN_MASK (UMAD_SA_MCM_COMP_MASK_JOIN_STATE | UMAD_SA_MCM_COMP_MASK_PKEY)
 #define CREATE_MASK \
 	(UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_MTU_SEL | UMAD_SA_MCM_COMP_MASK_MTU | \
 	 UMAD_SA_MCM_COMP_MASK_TCLASS | UMAD_SA_MCM_COMP_MASK_RATE_SEL | \
@@ -54,7 +54,11 @@ struct ibmgmt_sa_client {
 static struct rte_ibmgmt_mad_request
 path_request(const struct ibmgmt_path *path, uint64_t mask, struct ibv_path_record *record)
 {
+	const bool by_lid =
+		ibmgmt_gid_prefix(&path->dgid) == 0 && ibmgmt_gid_guid(&path->dgid) == 0;
+
 	*record = (struct ibv_path_record){
+		.dlid = rte_cpu_to_be_16(path->dlid),
 		.tclass = path->traffic_class,
 		.reversible_numpath = 1,
 		.pkey = rte_cpu_to_be_16(path->pkey),
@@ -64,7 +68,7 @@ path_request(const struct ibmgmt_path *path, uint64_t mask, struct ibv_path_reco
 	return (struct rte_ibmgmt_mad_request){
 		.mgmt_class = UMAD_CLASS_SUBN_ADM,
 		.attribute = UMAD_SA_ATTR_PATH_REC,
-		.component_mask = PATH_SGID | PATH_DGID | PATH_COUNT | mask,
+		.component_mask = PATH_SGID | (by_lid ? PATH_DLID : PATH_DGID) | PATH_COUNT | mask,
 		.data = record,
 		.size = sizeof(*record),
 	};
@@ -203,15 +207,20 @@ ibmgmt_sa_path(struct ibmgmt_sa_client *client, const struct ibmgmt_path *path, 
 }
 
 static int
-change_membership(struct ibmgmt_sa_client *client, enum ibmgmt_sa_operation operation,
-		  const struct ibmgmt_group *group, uint64_t mask, uint64_t tag,
-		  struct rte_ibmgmt_error *error)
+request_membership(struct ibmgmt_sa_client *client, enum ibmgmt_sa_operation operation,
+		   const struct ibmgmt_group *group, uint64_t mask, uint64_t tag,
+		   struct rte_ibmgmt_error *error)
 {
+	static const uint8_t methods[] = {
+		[IBMGMT_SA_JOIN] = UMAD_METHOD_SET,
+		[IBMGMT_SA_LEAVE] = UMAD_SA_METHOD_DELETE,
+		[IBMGMT_SA_MEMBER] = UMAD_METHOD_GET,
+	};
 	const struct ibmgmt_sa_result asked = {.operation = operation, .tag = tag, .group = *group};
 	struct umad_sa_mcmember_record record;
 	const struct rte_ibmgmt_mad_request request = {
 		.mgmt_class = UMAD_CLASS_SUBN_ADM,
-		.method = operation == IBMGMT_SA_JOIN ? UMAD_METHOD_SET : UMAD_SA_METHOD_DELETE,
+		.method = methods[operation],
 		.attribute = UMAD_SA_ATTR_MCMEMBER_REC,
 		.component_mask = MEMBER_MASK | mask,
 		.data = &record,
@@ -226,16 +235,23 @@ int
 ibmgmt_sa_join(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group, bool create,
 	       uint64_t tag, struct rte_ibmgmt_error *error)
 {
-	return change_membership(client, IBMGMT_SA_JOIN, group,
-				 UMAD_SA_MCM_COMP_MASK_PKEY | (create ? CREATE_MASK : 0), tag,
-				 error);
+	return request_membership(client, IBMGMT_SA_JOIN, group,
+				  JOIN_MASK | (create ? CREATE_MASK : 0), tag, error);
 }
 
 int
 ibmgmt_sa_leave(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group, uint64_t tag,
 		struct rte_ibmgmt_error *error)
 {
-	return change_membership(client, IBMGMT_SA_LEAVE, group, 0, tag, error);
+	return request_membership(client, IBMGMT_SA_LEAVE, group, UMAD_SA_MCM_COMP_MASK_JOIN_STATE,
+				  tag, error);
+}
+
+int
+ibmgmt_sa_member(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group, uint64_t tag,
+		 struct rte_ibmgmt_error *error)
+{
+	return request_membership(client, IBMGMT_SA_MEMBER, group, 0, tag, error);
 }
 
 bool
