@@ -9,6 +9,9 @@
 
 #include "ibex_mlx5.h"
 
+/* Uncompressed CQEs take a cache line each, which is asked for this far ahead. */
+#define RX_CQES_AHEAD 16
+
 /* Set an mbuf's fields from its kind, and the hash and length that the adapter wrote. */
 static __rte_always_inline void rx_fill(struct rte_mbuf *mbuf, const struct rx_fields *kind,
 					const rte_be32_t *hash, const rte_be32_t *length);
@@ -49,6 +52,7 @@ rx_decode_plain(struct ibex_mlx5_rxq *q, uint32_t wanted)
 	do {
 		const struct rx_fields *kind;
 
+		rte_prefetch0(slot + RX_CQES_AHEAD);
 		rte_io_rmb();
 		kind = rx_kind(q, &slot->cqe);
 		flags |= kind->ol_flags;

@@ -66,6 +66,8 @@ tx_post_mpw(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int wa
 	wanted = RTE_MIN(wanted, MPW_MAX_PACKETS);
 	wanted = RTE_MIN(wanted, wqebbs * WQEBB_UNITS - MPW_TITLE_UNITS);
 	wanted = RTE_MIN(wanted, sq->packet_mask + 1 - first_held);
+	for (unsigned int unit = 0; unit < wanted; unit += WQEBB_UNITS)
+		rte_prefetch0_write(&data[unit]);
 
 	for (count = tx_pack(sq, data, held, packets, wanted, &totals, fast_free); count < wanted;
 	     count++) {
