@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+bench_includes = include_directories('.')
 ibex_bench = executable('ibex-bench',
         'ethernet.c',
         'launch.c',

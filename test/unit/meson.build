@@ -2,4 +2,5 @@
 
 subdir('sim')
 subdir('ibmgmt')
+subdir('bench')
 subdir('driver')
