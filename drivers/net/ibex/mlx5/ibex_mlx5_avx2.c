@@ -17,6 +17,9 @@
 #define SWAP64(offset) SWAP32((offset) + 4), SWAP32(offset)
 #define NIL32 NIL, NIL, NIL, NIL
 
+/* A blend's mask. */
+#define ODD_LANES 0xaa
+
 /* Transmission reads an mbuf's first cache line as two vectors of four words. */
 static_assert(offsetof(struct rte_mbuf, buf_addr) == 0, "word 0");
 static_assert(offsetof(struct rte_mbuf, data_off) == 16, "word 2");
@@ -71,11 +74,9 @@ static __rte_always_inline void
 rx_fill(struct rte_mbuf *mbuf, const struct rx_fields *kind, const rte_be32_t *hash,
 	const rte_be32_t *length)
 {
-	const int odd_lanes = 0xaa;
-
 	rx_store(mbuf, load256(kind),
 		 _mm256_blend_epi32(_mm256_set1_epi32(*hash), _mm256_set1_epi32(*length),
-				    odd_lanes));
+				    ODD_LANES));
 }
 
 static __rte_always_inline uint32_t
