@@ -30,11 +30,19 @@ ibmgmt_sources = files(
         'query/telemetry.c',
         'query/text.c',
         'query/value.c',
+        'sweep/counters.c',
+        'sweep/discover.c',
+        'sweep/fabric.c',
+        'sweep/findings.c',
+        'sweep/names.c',
+        'sweep/query.c',
+        'sweep/sweep.c',
 )
 ibmgmt_headers = files(
         'rte_ibmgmt.h',
         'rte_ibmgmt_counters.h',
         'rte_ibmgmt_mad.h',
+        'rte_ibmgmt_sweep.h',
 )
 ibmgmt_includes = include_directories('.', '../compat')
 ibmgmt_needs = [dpdk_internal, threads, ibverbs, mlx5, dependency('libibumad'),

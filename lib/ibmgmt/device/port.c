@@ -16,6 +16,7 @@
 #include "device/events.h"
 #include "device/port.h"
 #include "mad/engine.h"
+#include "sweep/sweep.h"
 
 /* Opening talks to firmware, so it has a lock that holding and closing do not wait for. */
 static pthread_mutex_t opening_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -99,6 +100,7 @@ ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_er
 void
 ibmgmt_port_destroy(struct rte_ibmgmt_port *port)
 {
+	ibmgmt_sweep_commands_destroy(port);
 	ibmgmt_sampler_destroy(port->sampler);
 	ibmgmt_engine_destroy(port->engine);
 	ibmgmt_events_destroy(port->events);

@@ -20,6 +20,7 @@ struct rte_ibmgmt_port {
 
 	struct ibmgmt_events *events;
 	struct ibmgmt_sampler *sampler;
+	struct ibmgmt_sweep_commands *sweep_commands; /* NULL until the first */
 	struct ibmgmt_engine *engine;
 
 	LIST_ENTRY(rte_ibmgmt_port) next;

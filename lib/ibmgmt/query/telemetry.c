@@ -175,6 +175,8 @@ add_page(struct pager *pager, const struct ibmgmt_value *reply, bool always_numb
 	STAILQ_FOREACH(value, &reply->children, next)
 		pager->fixed_bytes +=
 			ibmgmt_value_is_field(value) ? measure(value).bytes : key_bytes(value);
+	/* A field that grows by a digit between two requests must not move rows to another page. */
+	pager->fixed_bytes = RTE_ALIGN_CEIL(pager->fixed_bytes, 1024);
 	if (pager->fixed_bytes > PAGE_BYTES)
 		return -E2BIG;
 	STAILQ_FOREACH(value, &reply->children, next) {

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * Reading the fabric's counters. A switch that can add up its ports is asked for the sum of their
+ * errors, and port by port only if there are any.
+ */
+
+#include <rte_bitops.h>
+
+#include "mad/perf.h"
+#include "sweep/sweep.h"
+
+#define ERRORS RTE_IBMGMT_SWEEP_ERRORS
+#define TRAFFIC RTE_IBMGMT_SWEEP_TRAFFIC
+
+#define ERROR_COUNTERS \
+	((RTE_BIT32(RTE_IBMGMT_PERF_VL15_DROPPED + 1) - 1) | RTE_BIT32(RTE_IBMGMT_PERF_QP1_DROPPED))
+#define BYTES_PER_DATA_UNIT 4
+
+static const struct sweep_step counters_step;
+
+static void
+send_perf(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, uint16_t attribute,
+	  uint8_t port_num)
+{
+	struct ibmgmt_perf_request request;
+
+	ibmgmt_perf_request_init(&request, fabric_end_port(port)->lid, attribute, port_num);
+	ibmgmt_sweep_send(sweep, port, &request.mad);
+}
+
+static void
+decode(struct fabric_port *port, const struct rte_ibmgmt_mad_reply *reply,
+       struct rte_ibmgmt_perf *perf)
+{
+	const struct fabric_port *end = fabric_end_port(port);
+
+	*perf = (struct rte_ibmgmt_perf){
+		.cap_mask = end->perf_cap_mask,
+		.cap_mask2 = end->perf_cap_mask2,
+	};
+	ibmgmt_perf_decode(reply->attribute, reply->data, perf);
+}
+
+/* The attribute with the widest form of the errors, or of the traffic. */
+static uint16_t
+attribute_for(struct fabric_port *port, unsigned int kind)
+{
+	const struct fabric_port *end = fabric_end_port(port);
+
+	if ((end->perf_cap_mask & (PERF_CAP_EXT_WIDTH | PERF_CAP_EXT_WIDTH_NO_IETF)) != 0 &&
+	    (kind == TRAFFIC || (end->perf_cap_mask2 & PERF_CAP2_EXT_ERRORS) != 0))
+		return PERF_ATTR_COUNTERS_EXT;
+	return PERF_ATTR_COUNTERS;
+}
+
+static uint32_t
+errors_above_zero(const struct rte_ibmgmt_perf *perf)
+{
+	uint32_t found = 0;
+
+	for (unsigned int counter = 0; counter < PERF_COUNTERS; counter++)
+		if (perf->values[counter] != 0)
+			found |= RTE_BIT32(counter);
+	return found & perf->valid & ERROR_COUNTERS;
+}
+
+static void
+take_errors(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	    const struct rte_ibmgmt_perf *perf)
+{
+	const uint32_t errors = errors_above_zero(perf);
+	struct rte_ibmgmt_sweep_finding *finding;
+
+	if (errors == 0)
+		return;
+	finding = ibmgmt_sweep_note(sweep, port, RTE_IBMGMT_SWEEP_PORT_ERRORS);
+	if (finding == NULL)
+		return;
+	finding->counters = *perf;
+	finding->counters.valid = errors;
+	finding->counters.saturated &= errors;
+}
+
+/* Counters that were cleared meanwhile, or have stopped, give no rate. */
+static void
+take_traffic(struct fabric_port *port, const struct rte_ibmgmt_perf *perf)
+{
+	const struct fabric_traffic before = port->traffic;
+	struct fabric_traffic *now = &port->traffic;
+	double scale;
+
+	*now = (struct fabric_traffic){
+		.time = ibmgmt_now(),
+		.xmit_data = perf->values[RTE_IBMGMT_PERF_XMIT_DATA],
+		.rcv_data = perf->values[RTE_IBMGMT_PERF_RCV_DATA],
+		.saturated = perf->saturated & SWEEP_DATA_COUNTERS,
+	};
+	now->has_rates = before.time != 0 && now->time > before.time && now->saturated == 0 &&
+			 now->xmit_data >= before.xmit_data && now->rcv_data >= before.rcv_data;
+	if (!now->has_rates)
+		return;
+	scale = BYTES_PER_DATA_UNIT * 1e9 / (now->time - before.time);
+	/* A node can claim anything, and a double beyond the integer's range has no conversion. */
+	now->xmit_bytes_per_s = RTE_MIN((now->xmit_data - before.xmit_data) * scale, 0x1p63);
+	now->rcv_bytes_per_s = RTE_MIN((now->rcv_data - before.rcv_data) * scale, 0x1p63);
+}
+
+/* A port without a link carries nothing, but its errors may tell why it has none. */
+static void
+queue_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, unsigned int kinds)
+{
+	port->unread = kinds & (port->peer != NULL ? ERRORS | TRAFFIC : ERRORS);
+	if (port->unread != 0)
+		ibmgmt_sweep_queue(sweep, port, &counters_step);
+}
+
+static void
+queue_ports(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end, unsigned int kinds)
+{
+	queue_port(sweep, end, kinds);
+	if (fabric_on_switch(end))
+		for (unsigned int num = 1; num <= end->node->num_ports; num++)
+			queue_port(sweep, &end->node->ports[num], kinds);
+}
+
+static void
+ask_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+{
+	send_perf(sweep, port, attribute_for(port, port->unread & ERRORS ? ERRORS : TRAFFIC),
+		  port->num);
+}
+
+static void
+take_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	      const struct rte_ibmgmt_mad_reply *reply)
+{
+	unsigned int unread = port->unread & ~ERRORS;
+	struct rte_ibmgmt_perf perf;
+
+	decode(port, reply, &perf);
+	if (port->unread & ERRORS)
+		take_errors(sweep, port, &perf);
+	if (unread == TRAFFIC && reply->attribute == attribute_for(port, TRAFFIC)) {
+		take_traffic(port, &perf);
+		unread = 0;
+	}
+	queue_port(sweep, port, unread);
+}
+
+static void
+miss(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *port,
+     const struct fabric_fault *fault)
+{
+	fabric_note_fault(&fabric_end_port(port)->counter_fault, fault->attribute, fault->result);
+}
+
+/* A base port 0 has no counters, and a switch may refuse to speak of a port that is not in use. */
+static void
+miss_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	      const struct fabric_fault *fault)
+{
+	if (port->peer != NULL || (port->num != 0 && fault->result == -ETIMEDOUT))
+		miss(sweep, port, fault);
+}
+
+static const struct sweep_step counters_step = {
+	.attribute = "PortCounters",
+	.ask = ask_counters,
+	.answered = take_counters,
+	.failed = miss_counters,
+	.asks_port = true,
+};
+
+static void
+ask_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
+{
+	send_perf(sweep, end, attribute_for(end, ERRORS), RTE_IBMGMT_PERF_ALL_PORTS);
+}
+
+static void
+take_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
+	 const struct rte_ibmgmt_mad_reply *reply)
+{
+	struct rte_ibmgmt_perf perf;
+
+	decode(end, reply, &perf);
+	queue_ports(sweep, end,
+		    sweep->config.flags & (errors_above_zero(&perf) ? ERRORS | TRAFFIC : TRAFFIC));
+}
+
+static void
+miss_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end, const struct fabric_fault *fault)
+{
+	if (fault->result == -ETIMEDOUT)
+		miss(sweep, end, fault);
+	else
+		queue_ports(sweep, end, sweep->config.flags);
+}
+
+static const struct sweep_step sum_step = {
+	.attribute = "PortCounters",
+	.ask = ask_sum,
+	.answered = take_sum,
+	.failed = miss_sum,
+	.asks_port = true,
+};
+
+static void
+read_end_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
+{
+	if ((sweep->config.flags & ERRORS) != 0 && fabric_on_switch(end) &&
+	    (end->perf_cap_mask & PERF_CAP_ALL_PORT_SELECT) != 0)
+		ibmgmt_sweep_queue(sweep, end, &sum_step);
+	else
+		queue_ports(sweep, end, sweep->config.flags);
+}
+
+static void
+ask_capabilities(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
+{
+	send_perf(sweep, end, UMAD_ATTR_CLASS_PORT_INFO, end->num);
+}
+
+static void
+take_capabilities(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
+		  const struct rte_ibmgmt_mad_reply *reply)
+{
+	struct rte_ibmgmt_perf perf;
+
+	decode(end, reply, &perf);
+	end->perf_cap_mask = perf.cap_mask;
+	end->perf_cap_mask2 = perf.cap_mask2;
+	end->has_perf_caps = true;
+	read_end_port(sweep, end);
+}
+
+static const struct sweep_step capabilities_step = {
+	.attribute = "ClassPortInfo",
+	.ask = ask_capabilities,
+	.answered = take_capabilities,
+	.failed = miss,
+	.asks_port = true,
+};
+
+void
+ibmgmt_sweep_read_counters(struct rte_ibmgmt_sweep *sweep)
+{
+	struct fabric_port *port;
+
+	FABRIC_FOREACH_PORT(port, sweep->fabric) {
+		port->timeouts = 0;
+		port->asked_name = false;
+		port->counter_fault.result = 0;
+		if (!port->reached || (sweep->config.flags & (ERRORS | TRAFFIC)) == 0)
+			continue;
+		if (!port->configured)
+			fabric_note_fault(&port->counter_fault, counters_step.attribute, -ENETDOWN);
+		else if (!port->has_perf_caps)
+			ibmgmt_sweep_queue(sweep, port, &capabilities_step);
+		else
+			read_end_port(sweep, port);
+	}
+}

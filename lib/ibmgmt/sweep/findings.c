@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What a sweep makes of all that it has read. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_string_fns.h>
+
+#include "device/link.h"
+#include "sweep/sweep.h"
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+struct rte_ibmgmt_sweep_finding *
+ibmgmt_sweep_note(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+		  enum rte_ibmgmt_sweep_kind kind)
+{
+	struct sweep_findings *draft = &sweep->draft;
+
+	if (draft->count == draft->capacity) {
+		const unsigned int capacity = draft->capacity + draft->capacity / 2 + 16;
+		struct sweep_finding *items = reallocarray(draft->items, capacity, sizeof(*items));
+
+		if (items == NULL) {
+			ibmgmt_sweep_fail(sweep, -ENOMEM, "out of memory");
+			return NULL;
+		}
+		draft->items = items;
+		draft->capacity = capacity;
+	}
+	draft->items[draft->count] = (struct sweep_finding){.shown.kind = kind, .port = port};
+	return &draft->items[draft->count++].shown;
+}
+
+/* Each link is judged once: from its adapter if it has one, else from the lower GUID. */
+static bool
+speaks_for_link(const struct fabric_port *port)
+{
+	const struct fabric_port *peer = port->peer;
+
+	if (fabric_on_switch(port) != fabric_on_switch(peer))
+		return !fabric_on_switch(port);
+	return port->node != peer->node ? port->node->guid < peer->node->guid :
+					  port->num <= peer->num;
+}
+
+static void
+judge_link(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+{
+	const struct ibmgmt_link *near = &port->link, *far = &port->peer->link;
+	const unsigned int lanes = ibmgmt_width_lanes(near->active.widths | far->active.widths);
+	const unsigned int enabled_lanes =
+		ibmgmt_width_lanes(near->enabled.widths & far->enabled.widths);
+	const enum rte_ibmgmt_speed speed =
+		ibmgmt_speed_best(near->active.speeds | far->active.speeds);
+	const enum rte_ibmgmt_speed enabled_speed =
+		ibmgmt_speed_best(near->enabled.speeds & far->enabled.speeds);
+	struct rte_ibmgmt_sweep_finding *finding;
+
+	if (lanes >= enabled_lanes && speed >= enabled_speed)
+		return;
+	finding = ibmgmt_sweep_note(sweep, port, RTE_IBMGMT_SWEEP_SLOW_LINK);
+	if (finding == NULL)
+		return;
+	finding->lanes = lanes;
+	finding->enabled_lanes = enabled_lanes;
+	finding->speed = speed;
+	finding->enabled_speed = enabled_speed;
+}
+
+static void
+judge_answers(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+{
+	const struct fabric_fault *fault =
+		port->discovery_fault.result != 0 ? &port->discovery_fault : &port->counter_fault;
+	struct rte_ibmgmt_sweep_finding *finding;
+
+	if (fault->result == 0)
+		return;
+	finding = ibmgmt_sweep_note(sweep, port, RTE_IBMGMT_SWEEP_UNANSWERED);
+	if (finding == NULL)
+		return;
+	finding->result = fault->result;
+	finding->attribute = fault->attribute;
+}
+
+static double
+traffic_load(const struct fabric_traffic *traffic)
+{
+	return traffic->has_rates ? (double)traffic->xmit_bytes_per_s + traffic->rcv_bytes_per_s :
+				    (double)traffic->xmit_data + traffic->rcv_data;
+}
+
+static int
+busier_first(const void *a, const void *b)
+{
+	const struct fabric_port *first = *(struct fabric_port *const *)a;
+	const struct fabric_port *second = *(struct fabric_port *const *)b;
+
+	if (first->traffic.has_rates != second->traffic.has_rates)
+		return second->traffic.has_rates - first->traffic.has_rates;
+	return COMPARE(traffic_load(&second->traffic), traffic_load(&first->traffic));
+}
+
+static void
+note_traffic(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+{
+	struct rte_ibmgmt_sweep_finding *finding =
+		ibmgmt_sweep_note(sweep, port, RTE_IBMGMT_SWEEP_BUSY_PORT);
+
+	if (finding == NULL)
+		return;
+	finding->counters.values[RTE_IBMGMT_PERF_XMIT_DATA] = port->traffic.xmit_data;
+	finding->counters.values[RTE_IBMGMT_PERF_RCV_DATA] = port->traffic.rcv_data;
+	finding->counters.valid = SWEEP_DATA_COUNTERS;
+	finding->counters.saturated = port->traffic.saturated;
+	finding->has_rates = port->traffic.has_rates;
+	finding->xmit_bytes_per_s = port->traffic.xmit_bytes_per_s;
+	finding->rcv_bytes_per_s = port->traffic.rcv_bytes_per_s;
+}
+
+static bool
+carried_traffic(const struct rte_ibmgmt_sweep *sweep, const struct fabric_port *port)
+{
+	return port->traffic.time >= sweep->start_time && traffic_load(&port->traffic) > 0;
+}
+
+static void
+rank_traffic(struct rte_ibmgmt_sweep *sweep)
+{
+	struct fabric_port *port, **ranking;
+	size_t count = 0;
+
+	FABRIC_FOREACH_PORT(port, sweep->fabric)
+		count += carried_traffic(sweep, port);
+	if (count == 0)
+		return;
+	ranking = calloc(count, sizeof(*ranking));
+	if (ranking == NULL) {
+		ibmgmt_sweep_fail(sweep, -ENOMEM, "out of memory");
+		return;
+	}
+	count = 0;
+	FABRIC_FOREACH_PORT(port, sweep->fabric)
+		if (carried_traffic(sweep, port))
+			ranking[count++] = port;
+	qsort(ranking, count, sizeof(*ranking), busier_first);
+	for (size_t i = 0; i < count && i < sweep->config.busiest; i++)
+		note_traffic(sweep, ranking[i]);
+	free(ranking);
+}
+
+void
+ibmgmt_sweep_judge(struct rte_ibmgmt_sweep *sweep)
+{
+	struct fabric_port *port;
+
+	FABRIC_FOREACH_PORT(port, sweep->fabric) {
+		if (port->has_link && port->peer != NULL && port->peer->has_link &&
+		    speaks_for_link(port))
+			judge_link(sweep, port);
+		judge_answers(sweep, port);
+	}
+	rank_traffic(sweep);
+}
+
+static void
+describe_port(struct fabric_port *port, struct rte_ibmgmt_sweep_port *shown)
+{
+	shown->guid = fabric_end_port(port)->guid;
+	shown->lid = fabric_end_port(port)->lid;
+	shown->port_num = port->num;
+	strlcpy(shown->description, port->node->description, sizeof(shown->description));
+}
+
+static int
+compare_ports(const struct rte_ibmgmt_sweep_port *first, const struct rte_ibmgmt_sweep_port *second)
+{
+	int order = strverscmp(first->description, second->description);
+
+	if (order == 0)
+		order = COMPARE(first->guid, second->guid);
+	return order != 0 ? order : first->port_num - second->port_num;
+}
+
+static int
+compare_findings(const void *a, const void *b)
+{
+	const struct sweep_finding *first = a, *second = b;
+	int order = COMPARE(first->shown.kind, second->shown.kind);
+
+	if (order == 0 && first->shown.kind == RTE_IBMGMT_SWEEP_BUSY_PORT)
+		order = busier_first(&first->port, &second->port);
+	if (order == 0)
+		order = compare_ports(&first->shown.port, &second->shown.port);
+	return order != 0 ? order : compare_ports(&first->shown.peer, &second->shown.peer);
+}
+
+/* A dead switch is met at the end of each of its cables. */
+static bool
+repeats(const struct rte_ibmgmt_sweep_finding *finding, const struct rte_ibmgmt_sweep_finding *last)
+{
+	return finding->kind == RTE_IBMGMT_SWEEP_UNANSWERED && last->kind == finding->kind &&
+	       finding->port.guid != 0 && last->port.guid == finding->port.guid &&
+	       last->result == finding->result;
+}
+
+void
+ibmgmt_sweep_publish(struct rte_ibmgmt_sweep *sweep)
+{
+	struct sweep_finding *items = sweep->draft.items;
+	const unsigned int count = sweep->draft.count;
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		describe_port(items[i].port, &items[i].shown.port);
+		if (items[i].port->peer != NULL)
+			describe_port(items[i].port->peer, &items[i].shown.peer);
+	}
+	if (count > 0)
+		qsort(items, count, sizeof(*items), compare_findings);
+	for (unsigned int i = 0; i < count; i++)
+		if (kept == 0 || !repeats(&items[i].shown, &items[kept - 1].shown))
+			items[kept++].shown = items[i].shown;
+	free(sweep->findings.items);
+	sweep->findings = (struct sweep_findings){.items = items, .count = kept};
+	sweep->draft.items = NULL;
+}
+
+const struct rte_ibmgmt_sweep_finding *
+rte_ibmgmt_sweep_finding(const struct rte_ibmgmt_sweep *sweep, unsigned int index)
+{
+	return index < sweep->findings.count ? &sweep->findings.items[index].shown : NULL;
+}

@@ -1,0 +1,323 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The life of a sweep, and the window that keeps its requests flowing. */
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "sweep/sweep.h"
+
+#define ALL_FLAGS (RTE_IBMGMT_SWEEP_ERRORS | RTE_IBMGMT_SWEEP_TRAFFIC | RTE_IBMGMT_SWEEP_KNOWN)
+#define DEFAULT_BUSIEST 20
+/* PerfMgt travels on a data lane, which has flow control. */
+#define PERF_WINDOW 64
+
+/*
+ * An SMP that has been unanswered this long no longer lies in a VL15 buffer. Up to MAX_OVERDUE of
+ * them are repeated outside the window, so that dead nodes do not hold up the living.
+ */
+#define FIRST_SMP_TIMEOUT_MS 100
+#define MAX_OVERDUE 16
+/* After so many timeouts a node is asked nothing more. */
+#define MAX_TIMEOUTS 3
+
+void
+ibmgmt_sweep_fail(struct rte_ibmgmt_sweep *sweep, int code, const char *format, ...)
+{
+	va_list args;
+
+	if (sweep->result != 0)
+		return;
+	sweep->result = code;
+	va_start(args, format);
+	vsnprintf(sweep->error.message, sizeof(sweep->error.message), format, args);
+	va_end(args);
+}
+
+void
+ibmgmt_sweep_queue(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+		   const struct sweep_step *step)
+{
+	port->step = step;
+	port->overdue = false;
+	STAILQ_INSERT_TAIL(&sweep->waiting, port, next);
+}
+
+static void
+fail_step(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, int result)
+{
+	const struct sweep_step *step = port->step;
+
+	if (step->failed != NULL)
+		step->failed(sweep, port, &(struct fabric_fault){step->attribute, result});
+}
+
+/* The findings are worth having without their names. */
+static void
+fail_to_send(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, int result,
+	     const char *message)
+{
+	if (sweep->phase == SWEEP_NAMING && result != -ECANCELED)
+		fail_step(sweep, port, result);
+	else
+		ibmgmt_sweep_fail(sweep, result, "%s", message);
+}
+
+static void
+take_step(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+{
+	if (port->step->asks_port && fabric_end_port(port)->timeouts >= MAX_TIMEOUTS)
+		fail_step(sweep, port, -ETIMEDOUT);
+	else
+		port->step->ask(sweep, port);
+}
+
+static void
+enter_next_phase(struct rte_ibmgmt_sweep *sweep)
+{
+	sweep->phase = sweep->result != 0 ? SWEEP_ENDED : sweep->phase + 1;
+	if (sweep->phase == SWEEP_DISCOVERING) {
+		if (sweep->fabric == NULL || (sweep->config.flags & RTE_IBMGMT_SWEEP_KNOWN) == 0)
+			ibmgmt_sweep_discover(sweep);
+	} else if (sweep->phase == SWEEP_READING) {
+		if (sweep->growing != NULL)
+			ibmgmt_sweep_adopt_topology(sweep);
+		ibmgmt_sweep_read_counters(sweep);
+	} else if (sweep->phase == SWEEP_NAMING) {
+		ibmgmt_sweep_judge(sweep);
+		ibmgmt_sweep_name_findings(sweep);
+	} else {
+		sweep->end_time = ibmgmt_now();
+		pthread_cond_broadcast(&sweep->ended);
+	}
+}
+
+static bool
+window_is_open(const struct rte_ibmgmt_sweep *sweep)
+{
+	return sweep->outstanding - RTE_MIN(sweep->overdue, (unsigned int)MAX_OVERDUE) <
+	       (sweep->phase == SWEEP_READING ? PERF_WINDOW : sweep->config.smps);
+}
+
+static void
+advance(struct rte_ibmgmt_sweep *sweep)
+{
+	while (sweep->phase != SWEEP_ENDED) {
+		struct fabric_port *port = STAILQ_FIRST(&sweep->waiting);
+
+		if (port != NULL && sweep->result == 0 && window_is_open(sweep)) {
+			STAILQ_REMOVE_HEAD(&sweep->waiting, next);
+			take_step(sweep, port);
+		} else if (sweep->outstanding == 0) {
+			enter_next_phase(sweep);
+		} else {
+			break;
+		}
+	}
+}
+
+static void
+end_step(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	 const struct rte_ibmgmt_mad_reply *reply)
+{
+	const bool unanswered = reply->result == -ETIMEDOUT;
+
+	if (reply->result == 0) {
+		port->step->answered(sweep, port, reply);
+	} else if ((unanswered || reply->result == -EBUSY) && port->hurried) {
+		port->overdue = true;
+		take_step(sweep, port);
+	} else if (unanswered || reply->status != 0) {
+		if (unanswered && port->step->asks_port &&
+		    fabric_end_port(port)->timeouts < MAX_TIMEOUTS)
+			fabric_end_port(port)->timeouts++;
+		fail_step(sweep, port, reply->result);
+	} else {
+		fail_to_send(sweep, port, reply->result, reply->message);
+	}
+}
+
+static void
+receive(const struct rte_ibmgmt_mad_reply *reply, void *arg)
+{
+	struct fabric_port *port = (struct fabric_port *)(uintptr_t)reply->tag;
+	struct rte_ibmgmt_sweep *sweep = arg;
+
+	pthread_mutex_lock(&sweep->lock);
+	sweep->outstanding--;
+	sweep->overdue -= port->overdue;
+	if (sweep->result == 0)
+		end_step(sweep, port, reply);
+	advance(sweep);
+	pthread_mutex_unlock(&sweep->lock);
+}
+
+void
+ibmgmt_sweep_send(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+		  struct rte_ibmgmt_mad_request *request)
+{
+	struct rte_ibmgmt_error error;
+	int ret;
+
+	port->hurried = request->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE && !port->overdue;
+	if (port->hurried) {
+		request->attempts = 1;
+		request->timeout_ms = FIRST_SMP_TIMEOUT_MS;
+	}
+	request->tag = (uintptr_t)port;
+	ret = rte_ibmgmt_mad_submit(sweep->port, request, receive, sweep, &error);
+	if (ret != 0) {
+		fail_to_send(sweep, port, ret, error.message);
+		return;
+	}
+	sweep->requests++;
+	sweep->outstanding++;
+	sweep->overdue += port->overdue;
+}
+
+void
+ibmgmt_sweep_send_smp(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, uint16_t attribute,
+		      uint32_t modifier)
+{
+	struct rte_ibmgmt_mad_request request = {
+		.mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+		.attribute = attribute,
+		.modifier = modifier,
+	};
+
+	if (port != &sweep->origin)
+		ibmgmt_fabric_route(port, &request.dest);
+	ibmgmt_sweep_send(sweep, port, &request);
+}
+
+int
+rte_ibmgmt_sweep_create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_sweep **sweep,
+			struct rte_ibmgmt_error *error)
+{
+	*sweep = malloc(sizeof(**sweep));
+	if (*sweep == NULL)
+		return ibmgmt_no_memory(error);
+	**sweep = (struct rte_ibmgmt_sweep){
+		.port = port,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.ended = PTHREAD_COND_INITIALIZER,
+	};
+	return 0;
+}
+
+/* Drop what only a running sweep needs. */
+static void
+become_idle(struct rte_ibmgmt_sweep *sweep)
+{
+	ibmgmt_fabric_destroy(sweep->growing);
+	sweep->growing = NULL;
+	free(sweep->draft.items);
+	sweep->draft = (struct sweep_findings){0};
+	sweep->phase = SWEEP_IDLE;
+}
+
+void
+rte_ibmgmt_sweep_destroy(struct rte_ibmgmt_sweep *sweep)
+{
+	if (sweep == NULL)
+		return;
+	/* First see to it that no callback submits anew. */
+	pthread_mutex_lock(&sweep->lock);
+	sweep->result = -ECANCELED;
+	pthread_mutex_unlock(&sweep->lock);
+	rte_ibmgmt_mad_cancel(sweep->port, sweep);
+	become_idle(sweep);
+	ibmgmt_fabric_destroy(sweep->fabric);
+	free(sweep->findings.items);
+	free(sweep);
+}
+
+static int
+collect(struct rte_ibmgmt_sweep *sweep, struct rte_ibmgmt_error *error)
+{
+	if (sweep->result == 0)
+		ibmgmt_sweep_publish(sweep);
+	become_idle(sweep);
+	return sweep->result == 0 ? 0 :
+				    ibmgmt_fail(error, sweep->result, "%s", sweep->error.message);
+}
+
+static int
+launch(struct rte_ibmgmt_sweep *sweep, const struct rte_ibmgmt_sweep_config *config,
+       struct rte_ibmgmt_error *error)
+{
+	if (sweep->phase != SWEEP_IDLE)
+		return ibmgmt_fail(error, -EBUSY, "a sweep is running: wait for it first");
+	sweep->config = *config;
+	if (config->smps == 0)
+		sweep->config.smps = RTE_IBMGMT_SWEEP_DEFAULT_SMPS;
+	if (config->busiest == 0)
+		sweep->config.busiest = DEFAULT_BUSIEST;
+	sweep->result = 0;
+	sweep->requests = 0;
+	sweep->start_time = ibmgmt_now();
+	STAILQ_INIT(&sweep->waiting);
+	advance(sweep);
+	return sweep->phase == SWEEP_ENDED && sweep->result != 0 ? collect(sweep, error) : 0;
+}
+
+int
+rte_ibmgmt_sweep_start(struct rte_ibmgmt_sweep *sweep, const struct rte_ibmgmt_sweep_config *config,
+		       struct rte_ibmgmt_error *error)
+{
+	int ret;
+
+	if ((config->flags & ~ALL_FLAGS) != 0)
+		return ibmgmt_fail(error, -EINVAL, "a sweep has no flags %#x",
+				   config->flags & ~ALL_FLAGS);
+	if (config->smps > RTE_IBMGMT_SWEEP_MAX_SMPS)
+		return ibmgmt_fail(error, -EINVAL, "a sweep keeps at most %d SMPs outstanding",
+				   RTE_IBMGMT_SWEEP_MAX_SMPS);
+	pthread_mutex_lock(&sweep->lock);
+	ret = launch(sweep, config, error);
+	pthread_mutex_unlock(&sweep->lock);
+	return ret;
+}
+
+static void
+read_status(const struct rte_ibmgmt_sweep *sweep, struct rte_ibmgmt_sweep_status *status)
+{
+	const struct fabric *fabric = sweep->growing != NULL ? sweep->growing : sweep->fabric;
+	const bool running = sweep->phase != SWEEP_IDLE;
+
+	*status = (struct rte_ibmgmt_sweep_status){
+		.findings = running || sweep->result != 0 ? 0 : sweep->findings.count,
+		.requests = sweep->requests,
+		.elapsed_us = ((running ? ibmgmt_now() : sweep->end_time) - sweep->start_time) /
+			      NS_PER_US,
+	};
+	if (fabric != NULL) {
+		status->switches = fabric->switches;
+		status->adapters = fabric->adapters;
+		status->links = fabric->links;
+	}
+}
+
+int
+rte_ibmgmt_sweep_wait(struct rte_ibmgmt_sweep *sweep, uint32_t timeout_ms,
+		      struct rte_ibmgmt_sweep_status *status, struct rte_ibmgmt_error *error)
+{
+	const uint64_t deadline = ibmgmt_now() + timeout_ms * NS_PER_MS;
+	int ret;
+
+	pthread_mutex_lock(&sweep->lock);
+	while (sweep->phase != SWEEP_IDLE && sweep->phase != SWEEP_ENDED &&
+	       ibmgmt_wait_until(&sweep->ended, &sweep->lock, deadline))
+		;
+	if (sweep->phase == SWEEP_IDLE)
+		ret = ibmgmt_fail(error, -ENOENT, "no sweep is running: start one first");
+	else if (sweep->phase == SWEEP_ENDED)
+		ret = collect(sweep, error);
+	else
+		ret = ibmgmt_fail(error, -EINPROGRESS, "the sweep is still running");
+	read_status(sweep, status);
+	pthread_mutex_unlock(&sweep->lock);
+	return ret;
+}
