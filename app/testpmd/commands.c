@@ -253,7 +253,7 @@ query_at(unsigned int index)
 RTE_INIT(add_ibex_commands)
 {
 	static struct token first = {{&token_ops, 0}, TOKEN_FIRST, FIRST_WORD, NULL};
-	struct testpmd_driver_commands *list;
+	static struct testpmd_driver_commands *list;
 
 	while (query_at(command_count) != NULL)
 		command_count++;
