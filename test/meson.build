@@ -4,3 +4,7 @@ cmocka = dependency('cmocka')
 
 subdir('unit')
 subdir('guest')
+
+
+shared_module('ibsim_tap', 'system/ibsim_tap.c',
+        dependencies: [dependency('libibumad'), dependency('libibmad')])

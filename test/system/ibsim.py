@@ -6,17 +6,21 @@
         fabric.run("perfquery", fabric.lids()["host3"], 1)
 """
 
+import contextlib
 import os
 import re
 import subprocess
 import sysconfig
+import tempfile
 import time
 import uuid
 
+import lab
 import tree
 
 DEVICE = "ibsim0"
 PRELOAD = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/umad2sim/libumad2sim.so"
+TESTPMD = tree.BUILD / "app/testpmd/ibex-testpmd"
 PATIENCE_S = 120
 
 
@@ -43,6 +47,7 @@ class Fabric:
         self.log = folder / "ibsim.log"
         self.prompts = 1
         self.sm = None
+        self.cleanup = contextlib.ExitStack()
         (folder / "fabric.topo").write_text(topology, errors="surrogateescape")
         with self.log.open("w") as log:
             self.simulator = subprocess.Popen(
@@ -64,6 +69,7 @@ class Fabric:
         self.close()
 
     def close(self):
+        self.cleanup.close()
         self.stop_sm()
         self.simulator.kill()
         self.simulator.communicate()
@@ -88,6 +94,17 @@ class Fabric:
     def run(self, *command, host=None, preload=(), **options):
         """As tree.run(), on the fabric."""
         return tree.run(*command, **self.options(host, preload), **options)
+
+    def testpmd(self, host=None, preload=(), **variables):
+        """ibex-testpmd at its prompt, with no ethdev port. It ends with the fabric."""
+        env = {**self.options(host, preload)["env"], **variables,
+               "RUNTIME_DIRECTORY": self.cleanup.enter_context(tempfile.TemporaryDirectory())}
+        preloads = f"LD_PRELOAD={env.pop('LD_PRELOAD')}"
+        testpmd = lab.Testpmd(["env", "-C", self.folder, preloads, TESTPMD, *lab.eal_arguments(64),
+                               "--", "--total-num-mbufs=2048", "--no-mlockall", "-i"], env)
+        self.cleanup.callback(testpmd.close)
+        testpmd.expect(lab.PROMPT)
+        return testpmd
 
     def start_sm(self, *arguments, host=None):
         log = self.folder / "opensm.log"

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * A preload between libibumad and a client of ibsim, for what ibsim cannot do itself.
+ *
+ * ibsim reports a lost MAD at once; here the report is lost too, so that the client must wait.
+ * Its links always run as fast as both ends enable; with TAP_ENABLE_ALL set, every port claims to
+ * enable 4x and HDR, so that a link which the topology gives less has fallen short.
+ * At the end the tap prints what it saw.
+ */
+
+#include <dlfcn.h>
+#include <endian.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <infiniband/mad.h>
+#include <infiniband/umad.h>
+#include <infiniband/umad_sm.h>
+
+#define WIDTH_4X 2
+#define SPEED_EXT_HDR 4
+
+static atomic_int smps, most_smps, not_gets;
+
+int
+umad_send(int fd, int agent, void *umad, int length, int timeout_ms, int retries)
+{
+	typeof(umad_send) *next = dlsym(RTLD_NEXT, "umad_send");
+	const struct umad_hdr *header = umad_get_mad(umad);
+
+	if (header->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE && ++smps > most_smps)
+		most_smps = smps;
+	not_gets += header->method != UMAD_METHOD_GET;
+	return next(fd, agent, umad, length, timeout_ms, retries);
+}
+
+static void
+enable(uint8_t *port_info, enum MAD_FIELDS field, uint32_t bit)
+{
+	mad_set_field(port_info, 0, field, mad_get_field(port_info, 0, field) | bit);
+}
+
+int
+umad_recv(int fd, void *umad, int *length, int timeout_ms)
+{
+	typeof(umad_recv) *next = dlsym(RTLD_NEXT, "umad_recv");
+	const int ret = next(fd, umad, length, timeout_ms);
+	struct umad_smp *smp = umad_get_mad(umad);
+
+	if (ret < 0)
+		return ret;
+	smps -= smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+	if (umad_status(umad) != 0) {
+		smp->tid = ~smp->tid;
+	} else if (smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+		   be16toh(smp->attr_id) == UMAD_SM_ATTR_PORT_INFO && getenv("TAP_ENABLE_ALL")) {
+		enable(smp->data, IB_PORT_LINK_WIDTH_ENABLED_F, WIDTH_4X);
+		enable(smp->data, IB_PORT_LINK_SPEED_EXT_ENABLED_F, SPEED_EXT_HDR);
+	}
+	return ret;
+}
+
+static __attribute__((destructor)) void
+report(void)
+{
+	printf("tap: at most %d SMPs outstanding, %d MADs other than Gets\n", most_smps, not_gets);
+}
