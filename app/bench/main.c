@@ -19,6 +19,7 @@ struct part {
 
 static const struct part parts[] = {
 	{"ethernet", bench_ethernet, "forwarding, beside net_mlx5"},
+	{"fabric", bench_fabric, "sweeps, beside ibqueryerrors"},
 };
 
 struct bench_options bench_options;

@@ -3,13 +3,15 @@
 bench_includes = include_directories('.')
 ibex_bench = executable('ibex-bench',
         'ethernet.c',
+        'fabric.c',
         'launch.c',
         'main.c',
         'measure.c',
         'port.c',
         'report.c',
         'traffic.c',
-        c_args: ['-fno-strict-aliasing', '-DIBEX_SIM_PATH="@0@"'.format(ibex_sim.full_path())],
+        c_args: ['-fno-strict-aliasing', '-DIBEX_SIM_PATH="@0@"'.format(ibex_sim.full_path()),
+                '-DFABRIC_SCRIPT="@0@/fabric.sh"'.format(meson.current_source_dir())],
         include_directories: sim_includes,
         link_depends: ibex_sim,
         dependencies: [dpdk, net_ibex, ibverbs])
