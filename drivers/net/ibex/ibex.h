@@ -25,6 +25,8 @@
 /* What the bursts ask of the control thread waits this long at most. */
 #define IBEX_CONTROL_PERIOD_MS 2
 
+struct ibmgmt_value;
+
 /* The verbs objects and capabilities that all queues of a port share. */
 struct ibex_adapter {
 	struct ibv_context *context;
@@ -55,6 +57,22 @@ struct ibex_medium {
 	int (*set_filter)(struct ibex_port *port, const struct rte_ether_addr *mac,
 			  bool promiscuous, bool all_multicast);
 	int (*read_link)(struct ibex_port *port, struct rte_eth_link *link);
+
+	/* How much of its mbufs' data room the longest frame of an MTU takes. */
+	uint32_t (*rx_room)(uint16_t mtu);
+	const uint32_t *packet_types;
+	bool has_ipoib_counters;
+
+	/* The rest may be NULL. */
+
+	/* With this, stopped queues keep their objects and memory keys until it is called. */
+	void (*release)(struct ibex_port *port);
+	/* The control thread's work. Returns whether more is waiting. */
+	bool (*serve)(struct ibex_port *port);
+	/* With this, the medium reports the link itself, through ibex_link_report(). */
+	void (*on_event)(struct ibex_port *port, const struct rte_ibmgmt_event *event);
+	/* Add to `ibex show port`. */
+	void (*show)(struct ibex_port *port, struct ibmgmt_value *fields);
 };
 
 struct ibex_bursts {
@@ -99,6 +117,7 @@ struct ibex_port {
 	const struct ibex_datapath *datapath;
 	union {
 		struct ibex_ethernet *ethernet;
+		struct ipoib *ipoib;
 	};
 	struct ibex_adapter adapter;
 	struct ibex_stats stats;
@@ -115,6 +134,7 @@ struct ibex_port {
 extern const struct eth_dev_ops ibex_dev_ops;
 extern const struct ibex_medium ibex_ethernet_medium;
 extern const struct ibex_datapath ibex_mlx5_datapath;
+extern const struct ibex_datapath ibex_verbs_datapath;
 
 /* ibex_vdev.c */
 int ibex_dev_close(struct rte_eth_dev *dev);
@@ -126,6 +146,9 @@ int ibex_dev_stop(struct rte_eth_dev *dev);
 int ibex_adapter_open(struct ibex_port *port);
 void ibex_adapter_close(struct ibex_port *port);
 bool ibex_avx2_allowed(void);
+
+/* 1 for the direct datapath, 0 for verbs, or a negative errno. */
+int ibex_adapter_goes_direct(const struct ibex_port *port, enum ibex_datapath_choice choice);
 
 /* Log why the kernel refused to do something, with the cure. Both return a negative errno. */
 int ibex_refusal(const struct ibex_port *port, int error, const char *action, ...)
@@ -140,6 +163,7 @@ void ibex_control_stop(struct ibex_port *port);
 int ibex_link_subscribe(struct ibex_port *port);
 void ibex_link_unsubscribe(struct ibex_port *port);
 int ibex_link_update(struct rte_eth_dev *dev, int wait_to_complete);
+void ibex_link_report(struct ibex_port *port);
 
 /* ibex_stats.c */
 int ibex_stats_open(struct ibex_port *port);

@@ -75,6 +75,19 @@ ibex_avx2_allowed(void)
 #endif
 }
 
+int
+ibex_adapter_goes_direct(const struct ibex_port *port, enum ibex_datapath_choice choice)
+{
+	if (choice == IBEX_DATAPATH_DIRECT && !port->adapter.is_mlx5) {
+		PORT_LOG(ERR, port,
+			 "datapath=direct needs a ConnectX-4 or later, which %s is not: "
+			 "use datapath=verbs",
+			 rte_ibmgmt_port_info(port->mgmt)->device);
+		return -ENOTSUP;
+	}
+	return choice != IBEX_DATAPATH_VERBS && port->adapter.is_mlx5;
+}
+
 /* Rings lie in DPDK's shared memory. The kernel maps them to the adapter by whole pages. */
 static void *
 ring_alloc(size_t size, void *context)

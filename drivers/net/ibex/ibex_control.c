@@ -15,7 +15,8 @@ control_run(void *context)
 
 	while (__atomic_load_n(&port->control_running, __ATOMIC_ACQUIRE)) {
 		ibex_queues_serve(port);
-		rte_delay_us_sleep(IBEX_CONTROL_PERIOD_MS * 1000);
+		if (port->medium->serve == NULL || !port->medium->serve(port))
+			rte_delay_us_sleep(IBEX_CONTROL_PERIOD_MS * 1000);
 	}
 	return 0;
 }

@@ -7,17 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <rte_kvargs.h>
 #include <rte_string_fns.h>
 
 #include <ibmgmt_driver.h>
 
 #include "ibex_devargs.h"
+#include "ibex_parse.h"
+
+#define FOR_IPOIB 1U
+#define REPEATS 2U
 
 struct devarg {
 	const char *key;
 	bool (*parse)(const char *value, struct ibex_devargs *args);
 	const char *expected;
+	unsigned int flags;
 };
 
 static bool
@@ -37,25 +41,10 @@ parse_port(const char *value, struct ibex_devargs *args)
 	       number <= UINT8_MAX;
 }
 
-/* Tools separate the digits by colons, dashes, dots or nothing. */
 static bool
 parse_mac(const char *value, struct ibex_devargs *args)
 {
-	char digits[2 * RTE_ETHER_ADDR_LEN + 1] = "";
-	size_t count = 0;
-
-	if (rte_ether_unformat_addr(value, &args->mac) == 0)
-		return rte_is_valid_assigned_ether_addr(&args->mac);
-	for (; *value != '\0'; value++) {
-		if (isxdigit((unsigned char)*value) && count < sizeof(digits) - 1)
-			digits[count++] = *value;
-		else if (strchr("-.", *value) == NULL || count % 2 != 0)
-			return false;
-	}
-	for (size_t i = 0; i < RTE_ETHER_ADDR_LEN; i++)
-		args->mac.addr_bytes[i] =
-			strtoull(digits, NULL, 16) >> 8 * (RTE_ETHER_ADDR_LEN - 1 - i);
-	return count == sizeof(digits) - 1 && rte_is_valid_assigned_ether_addr(&args->mac);
+	return ibex_parse_mac(value, &args->mac) && rte_is_valid_assigned_ether_addr(&args->mac);
 }
 
 static bool
@@ -64,6 +53,7 @@ parse_datapath(const char *value, struct ibex_devargs *args)
 	static const char *const names[] = {
 		[IBEX_DATAPATH_AUTO] = "auto",
 		[IBEX_DATAPATH_DIRECT] = "direct",
+		[IBEX_DATAPATH_VERBS] = "verbs",
 	};
 
 	for (args->datapath = 0; args->datapath < RTE_DIM(names); args->datapath++)
@@ -72,11 +62,51 @@ parse_datapath(const char *value, struct ibex_devargs *args)
 	return false;
 }
 
+/* Tools write a P_Key in hexadecimal, some without 0x. So "8001" alone could mean either. */
+static bool
+parse_pkey(const char *value, struct ibex_devargs *args)
+{
+	char *end;
+	unsigned long pkey = strtoul(value, &end, 16);
+
+	args->pkey = pkey;
+	if (strncasecmp(value, "0x", 2) != 0 && strpbrk(value, "abcdefABCDEF") == NULL && pkey > 9)
+		return false;
+	return isxdigit((unsigned char)value[0]) && *end == '\0' && pkey <= UINT16_MAX &&
+	       (pkey & INT16_MAX) != 0;
+}
+
+static bool
+parse_neighbor(const char *value, struct ibex_devargs *args)
+{
+	struct ibex_static_neighbor *neighbor = &args->neighbors[args->neighbor_count++];
+	const char *address = strchr(value, '@');
+	char mac[2 * RTE_ETHER_ADDR_FMT_SIZE];
+
+	if (address == NULL)
+		return false;
+	snprintf(mac, sizeof(mac), "%.*s", (int)(address - value), value);
+	return ibex_parse_mac(mac, &neighbor->mac) &&
+	       ibex_parse_bytes(address + 1, &neighbor->address, sizeof(neighbor->address));
+}
+
+static bool
+parse_unknown(const char *value, struct ibex_devargs *args)
+{
+	args->broadcast_unknown = strcasecmp(value, "broadcast") == 0;
+	return args->broadcast_unknown || strcasecmp(value, "drop") == 0;
+}
+
 static const struct devarg devargs[] = {
-	{"dev", parse_device, "an RDMA device, a netdev or a PCI address"},
-	{"port", parse_port, "a port number from 1 to 255"},
-	{"mac", parse_mac, "a unicast address such as 02:00:00:00:00:01"},
-	{"datapath", parse_datapath, "auto or direct"},
+	{"dev", parse_device, "an RDMA device, a netdev or a PCI address", 0},
+	{"port", parse_port, "a port number from 1 to 255", 0},
+	{"mac", parse_mac, "a unicast address such as 02:00:00:00:00:01", 0},
+	{"datapath", parse_datapath, "auto, direct or verbs", 0},
+	{"pkey", parse_pkey, "a P_Key in hexadecimal after 0x, such as 0x8001", FOR_IPOIB},
+	{"neighbor", parse_neighbor,
+	 "a MAC, then @, then the peer's link address of 20 bytes as `ip link` prints it",
+	 FOR_IPOIB | REPEATS},
+	{"unknown", parse_unknown, "drop or broadcast", FOR_IPOIB},
 };
 
 static char *
@@ -101,7 +131,10 @@ parse_pair(struct rte_kvargs_pair *pair, struct ibex_devargs *args, uint32_t *se
 			continue;
 		if ((*seen & RTE_BIT32(i)) != 0)
 			return ibmgmt_fail(error, -EINVAL, "%s= is given twice: keep one", key);
-		*seen |= RTE_BIT32(i);
+		if ((devargs[i].flags & REPEATS) == 0)
+			*seen |= RTE_BIT32(i);
+		if ((devargs[i].flags & FOR_IPOIB) != 0)
+			args->ipoib_key = devargs[i].key;
 		if (!devargs[i].parse(value, args))
 			return ibmgmt_fail(error, -EINVAL, "%s=%s is not valid: give %s", key,
 					   value, devargs[i].expected);

@@ -6,15 +6,24 @@
 #define IBEX_DEVARGS_H
 
 #include <rte_ether.h>
+#include <rte_kvargs.h>
 
-#include <rte_ibmgmt.h>
+#include "rte_pmd_ibex.h"
 
 #define IBEX_DEVARGS_USAGE \
-	"dev=<RDMA device|netdev|PCI address> port=<1-255> mac=<address> datapath=auto|direct"
+	"dev=<RDMA device|netdev|PCI address> port=<1-255> mac=<address> " \
+	"datapath=auto|direct|verbs pkey=<P_Key> neighbor=<MAC>@<link address> " \
+	"unknown=drop|broadcast"
 
 enum ibex_datapath_choice {
 	IBEX_DATAPATH_AUTO,
 	IBEX_DATAPATH_DIRECT,
+	IBEX_DATAPATH_VERBS,
+};
+
+struct ibex_static_neighbor {
+	struct rte_ether_addr mac;
+	struct rte_pmd_ibex_link_address address;
 };
 
 struct ibex_devargs {
@@ -22,6 +31,12 @@ struct ibex_devargs {
 	unsigned int port_num; /* 0 if not given */
 	struct rte_ether_addr mac; /* zero if not given */
 	enum ibex_datapath_choice datapath;
+
+	const char *ipoib_key; /* one that was given of the arguments below, or NULL */
+	uint16_t pkey; /* 0 if not given */
+	bool broadcast_unknown;
+	unsigned int neighbor_count;
+	struct ibex_static_neighbor neighbors[RTE_KVARGS_MAX];
 };
 
 int ibex_devargs_parse(const char *text, struct ibex_devargs *args, struct rte_ibmgmt_error *error);

@@ -83,7 +83,7 @@ ibex_dev_start(struct rte_eth_dev *dev)
 		return ret;
 	ret = ibex_queues_start(port);
 	if (ret < 0)
-		goto untrack_keys;
+		goto release_queues;
 	ret = port->medium->start(port);
 	if (ret < 0)
 		goto stop_queues;
@@ -98,8 +98,8 @@ stop_medium:
 	port->medium->stop(port);
 stop_queues:
 	ibex_queues_stop(port);
-untrack_keys:
-	ibex_keys_untrack(port);
+release_queues:
+	ibex_queues_release(port);
 	return ret;
 }
 
@@ -115,7 +115,8 @@ ibex_dev_stop(struct rte_eth_dev *dev)
 	ibex_control_stop(port);
 	port->medium->stop(port);
 	ibex_queues_stop(port);
-	ibex_keys_untrack(port);
+	if (port->medium->release == NULL)
+		ibex_queues_release(port);
 	dev->data->dev_started = 0;
 	return 0;
 }
@@ -132,11 +133,7 @@ ibex_mtu_set(struct rte_eth_dev *dev, uint16_t mtu)
 	struct ibex_port *port = ibex_port_of(dev);
 	int ret = ibex_queues_check_mtu(port, mtu);
 
-	if (ret == 0)
-		ret = port->medium->set_mtu(port, mtu);
-	if (ret == 0)
-		ibex_queues_set_mtu(port, mtu);
-	return ret;
+	return ret < 0 ? ret : port->medium->set_mtu(port, mtu);
 }
 
 static int
@@ -178,20 +175,9 @@ ibex_allmulticast_disable(struct rte_eth_dev *dev)
 }
 
 static const uint32_t *
-ibex_supported_ptypes(struct rte_eth_dev *dev __rte_unused)
+ibex_supported_ptypes(struct rte_eth_dev *dev)
 {
-	static const uint32_t ptypes[] = {
-		RTE_PTYPE_L2_ETHER,
-		RTE_PTYPE_L3_IPV4_EXT_UNKNOWN,
-		RTE_PTYPE_L3_IPV6_EXT_UNKNOWN,
-		RTE_PTYPE_L4_TCP,
-		RTE_PTYPE_L4_UDP,
-		RTE_PTYPE_L4_FRAG,
-		RTE_PTYPE_L4_NONFRAG,
-		RTE_PTYPE_UNKNOWN,
-	};
-
-	return ptypes;
+	return ibex_port_of(dev)->medium->packet_types;
 }
 
 static int

@@ -74,12 +74,14 @@ ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
 {
 	const struct rte_ibmgmt_port_info *info = rte_ibmgmt_port_info(port->mgmt);
 	struct rte_ether_addr *mac = port->data->mac_addrs;
-	int ret;
+	int ret = ibex_adapter_goes_direct(port, args->datapath);
 
-	if (!port->adapter.is_mlx5) {
-		PORT_LOG(ERR, port, "%s is not an mlx5 device: name a ConnectX-4 or later",
-			 info->device);
-		return -ENOTSUP;
+	if (ret < 0)
+		return ret;
+	if (args->ipoib_key != NULL) {
+		PORT_LOG(ERR, port, "%s= is for IPoIB, but %s is an Ethernet port: leave it out",
+			 args->ipoib_key, info->name);
+		return -EINVAL;
 	}
 	if (info->netdev[0] == '\0') {
 		PORT_LOG(
@@ -88,7 +90,7 @@ ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
 			info->name);
 		return -ENODEV;
 	}
-	port->datapath = &ibex_mlx5_datapath;
+	port->datapath = ret ? &ibex_mlx5_datapath : &ibex_verbs_datapath;
 	port->ethernet = rte_zmalloc("ibex_ethernet", sizeof(*port->ethernet), 0);
 	if (port->ethernet == NULL)
 		return ibex_no_memory(port, "a port");
@@ -118,9 +120,14 @@ ethernet_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 static int
 ethernet_set_mtu(struct ibex_port *port, uint16_t mtu)
 {
-	int present = ibex_netdev_get_mtu(port);
+	int ret = ibex_netdev_get_mtu(port);
 
-	return present < 0 || present == mtu ? RTE_MIN(present, 0) : ibex_netdev_set_mtu(port, mtu);
+	if (ret >= 0 && ret != mtu)
+		ret = ibex_netdev_set_mtu(port, mtu);
+	if (ret < 0)
+		return ret;
+	ibex_queues_limit_tx(port, ibex_frame_length(mtu));
+	return 0;
 }
 
 static void
@@ -136,8 +143,8 @@ ethernet_start(struct ibex_port *port)
 {
 	int ret = ibex_netdev_get_mtu(port);
 
-	/* A port that was never given an MTU has 1,500, which is no reason to lower the kernel's.
-	 */
+	ibex_queues_limit_tx(port, ibex_frame_length(port->data->mtu));
+	/* A port that was never given an MTU has 1,500: no reason to lower the kernel's. */
 	if (ret >= 0 && ret < port->data->mtu)
 		ret = ibex_netdev_set_mtu(port, port->data->mtu);
 	if (ret >= 0)
@@ -169,6 +176,17 @@ ethernet_read_link(struct ibex_port *port, struct rte_eth_link *link)
 	return ret;
 }
 
+static const uint32_t packet_types[] = {
+	RTE_PTYPE_L2_ETHER,
+	RTE_PTYPE_L3_IPV4_EXT_UNKNOWN,
+	RTE_PTYPE_L3_IPV6_EXT_UNKNOWN,
+	RTE_PTYPE_L4_TCP,
+	RTE_PTYPE_L4_UDP,
+	RTE_PTYPE_L4_FRAG,
+	RTE_PTYPE_L4_NONFRAG,
+	RTE_PTYPE_UNKNOWN,
+};
+
 const struct ibex_medium ibex_ethernet_medium = {
 	.open = ethernet_open,
 	.close = ethernet_close,
@@ -179,4 +197,6 @@ const struct ibex_medium ibex_ethernet_medium = {
 	.set_mtu = ethernet_set_mtu,
 	.set_filter = ethernet_set_filter,
 	.read_link = ethernet_read_link,
+	.rx_room = ibex_frame_length,
+	.packet_types = packet_types,
 };

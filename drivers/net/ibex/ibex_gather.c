@@ -2,9 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-#include <errno.h>
-
 #include "ibex_gather.h"
+#include "ibex.h"
 
 static int
 drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter reason)
@@ -56,7 +55,7 @@ ibex_txq_gather(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 				return key_may_come(txq, segment->pool, address) ?
 					       -EAGAIN :
 					       drop(txq, packet, IBEX_TX_NO_KEY);
-			if (gather->count == IBEX_MAX_TX_SEGMENTS)
+			if (gather->count == txq->queue.port->datapath->max_tx_segments)
 				return drop(txq, packet, IBEX_TX_BAD_CHAIN);
 			gather->pieces[gather->count++] =
 				(struct ibv_sge){address, length, rte_be_to_cpu_32(keys->lkey)};

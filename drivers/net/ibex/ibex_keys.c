@@ -328,6 +328,8 @@ ibex_keys_track(struct ibex_port *port)
 {
 	struct span_walk heap = {.port = port};
 
+	if (port->keys.tracking)
+		return 0;
 	/* A heap that cannot grow (--legacy-mem, --no-huge) refuses the callback. */
 	if (rte_mem_event_callback_register(HEAP_CALLBACK_NAME, on_heap_event, port) < 0 &&
 	    rte_errno != ENOTSUP)

@@ -4,6 +4,7 @@
 
 /* Link state, and the events that the application may ask for. */
 
+#include <rte_alarm.h>
 #include <rte_cycles.h>
 
 #include "ibex.h"
@@ -35,10 +36,26 @@ ibex_link_update(struct rte_eth_dev *dev, int wait_to_complete)
 		link_refresh(port);
 		rte_eth_linkstatus_get(dev, &link);
 		if (!wait_to_complete || link.link_status == RTE_ETH_LINK_UP ||
-		    waited_ms >= LINK_WAIT_MS || ibex_port_is_removed(port))
+		    waited_ms >= LINK_WAIT_MS || !dev->data->dev_started ||
+		    ibex_port_is_removed(port))
 			return 0;
 		rte_delay_us_sleep(LINK_POLL_MS * 1000);
 	}
+}
+
+static void
+tell_application(void *context)
+{
+	rte_eth_dev_callback_process(ibex_dev_of(context), RTE_ETH_EVENT_INTR_LSC, NULL);
+}
+
+/* A callback may stop the port, which waits for the control thread: so EAL's thread calls it. */
+void
+ibex_link_report(struct ibex_port *port)
+{
+	link_refresh(port);
+	if (port->data->dev_conf.intr_conf.lsc)
+		rte_eal_alarm_set(1, tell_application, port);
 }
 
 /* The application may close the port in its callback, so that is the last to use it. */
@@ -56,12 +73,13 @@ on_port_event(struct rte_ibmgmt_port *mgmt __rte_unused, const struct rte_ibmgmt
 		if (wanted->rmv)
 			rte_eth_dev_callback_process(ibex_dev_of(port), RTE_ETH_EVENT_INTR_RMV,
 						     NULL);
+	} else if (port->medium->on_event != NULL) {
+		port->medium->on_event(port, event);
 	} else if (event->type == RTE_IBMGMT_EVENT_PORT_UP ||
 		   event->type == RTE_IBMGMT_EVENT_PORT_DOWN) {
 		link_refresh(port);
 		if (wanted->lsc)
-			rte_eth_dev_callback_process(ibex_dev_of(port), RTE_ETH_EVENT_INTR_LSC,
-						     NULL);
+			tell_application(port);
 	}
 }
 
@@ -77,4 +95,9 @@ void
 ibex_link_unsubscribe(struct ibex_port *port)
 {
 	rte_ibmgmt_event_unsubscribe(port->mgmt, on_port_event, port);
+	/* Only the control thread sets alarms. A callback that is running may itself stop the port.
+	 */
+	rte_eal_alarm_cancel(tell_application, port);
+	ibex_control_stop(port);
+	rte_eal_alarm_cancel(tell_application, port);
 }

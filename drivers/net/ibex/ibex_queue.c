@@ -12,6 +12,14 @@
 /* A queue that cannot be restarted is tried again this seldom. */
 #define RESTART_RETRY_MS 1000
 
+void
+ibex_queues_release(struct ibex_port *port)
+{
+	if (port->medium->release != NULL)
+		port->medium->release(port);
+	ibex_keys_untrack(port);
+}
+
 static int
 queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue settings)
 {
@@ -20,6 +28,7 @@ queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue
 
 	if (queue == NULL)
 		return ibex_no_memory(port, "a queue");
+	ibex_queues_release(port);
 	*queue = settings;
 	queue->port = port;
 	queue->descriptors = rte_align32pow2(settings.descriptors);
@@ -39,7 +48,7 @@ refuse_deferred_start(const struct ibex_port *port)
 static int
 rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu)
 {
-	uint32_t length = ibex_frame_length(mtu);
+	uint32_t length = port->medium->rx_room(mtu);
 	uint32_t segments = (length + room - 1) / room;
 
 	if (segments > 1 && (offloads & RTE_ETH_RX_OFFLOAD_SCATTER) == 0) {
@@ -71,19 +80,21 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		.offloads = conf->offloads | dev->data->dev_conf.rxmode.offloads,
 	};
 	struct ibex_rxq *rxq;
+	int segments;
 	int ret;
 
 	if (conf->rx_deferred_start)
 		return refuse_deferred_start(port);
-	ret = rx_segments(port, room, settings.offloads, dev->data->mtu);
-	if (ret >= 0)
-		ret = queue_create(port, &dev->data->rx_queues[index], port->datapath->rxq_size,
-				   settings);
+	segments = rx_segments(port, room, settings.offloads, dev->data->mtu);
+	if (segments < 0)
+		return segments;
+	ret = queue_create(port, &dev->data->rx_queues[index], port->datapath->rxq_size, settings);
 	if (ret < 0)
 		return ret;
 	rxq = dev->data->rx_queues[index];
 	rxq->pool = pool;
 	rxq->buffer_room = room;
+	rxq->segments = segments;
 	return 0;
 }
 
@@ -111,6 +122,7 @@ queue_release(struct ibex_port *port, void **slot, uint64_t *retired)
 
 	if (queue == NULL)
 		return;
+	ibex_queues_release(port);
 	ibex_stats_retire_queue(port, slot, retired);
 	rte_free(queue);
 }
@@ -139,7 +151,7 @@ ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_i
 	info->mp = rxq->pool;
 	info->nb_desc = rxq->queue.descriptors;
 	info->rx_buf_size = rxq->buffer_room;
-	info->scattered_rx = ibex_frame_length(dev->data->mtu) > rxq->buffer_room;
+	info->scattered_rx = rxq->segments > 1;
 	info->conf.rx_drop_en = 1;
 	info->conf.offloads = rxq->queue.offloads;
 }
@@ -176,14 +188,13 @@ ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu)
 }
 
 void
-ibex_queues_set_mtu(struct ibex_port *port, uint16_t mtu)
+ibex_queues_limit_tx(struct ibex_port *port, uint32_t frame_length)
 {
 	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
 		struct ibex_txq *txq = port->data->tx_queues[i];
 
 		if (txq != NULL)
-			__atomic_store_n(&txq->max_length, ibex_frame_length(mtu),
-					 __ATOMIC_RELAXED);
+			__atomic_store_n(&txq->max_length, frame_length, __ATOMIC_RELAXED);
 	}
 }
 
@@ -263,7 +274,6 @@ ibex_queues_start(struct ibex_port *port)
 	int ret = 0;
 
 	port->data->scattered_rx = 0;
-	ibex_queues_set_mtu(port, port->data->mtu);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++)
 		ret = rxq_start(port, i);
 	for (uint16_t i = 0; i < port->data->nb_tx_queues && ret == 0; i++)

@@ -42,6 +42,15 @@ enum ibex_queue_counter {
 	IBEX_TX_TOO_SHORT,
 	IBEX_TX_BAD_CHAIN,
 	IBEX_TX_NO_KEY,
+	IBEX_IPOIB_ETHER_TYPE,
+	IBEX_IPOIB_MALFORMED,
+	IBEX_IPOIB_BACKLOG,
+	IBEX_IPOIB_TABLE_FULL,
+	IBEX_IPOIB_RX_OWN_MULTICAST,
+	IBEX_IPOIB_TX_VLAN,
+	IBEX_IPOIB_TX_LINK_DOWN,
+	IBEX_IPOIB_TX_UNKNOWN_DESTINATION,
+	IBEX_IPOIB_TX_UNRESOLVED,
 	IBEX_QUEUE_COUNTERS
 };
 
@@ -55,6 +64,7 @@ struct ibex_queue {
 	uint16_t descriptors;
 	int socket;
 	uint64_t offloads;
+	uint64_t relayed[IBEX_QUEUE_COUNTERS]; /* of packets that the control thread took over */
 	uint64_t baseline[IBEX_QUEUE_COUNTERS];
 	uint64_t next_restart_cycles;
 };
@@ -88,9 +98,12 @@ void ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_
 int ibex_queues_start(struct ibex_port *port);
 void ibex_queues_stop(struct ibex_port *port);
 
+/* Destroy whatever stopped queues have kept, and the memory keys. */
+void ibex_queues_release(struct ibex_port *port);
+
 /* Check that every Rx queue can take frames of this MTU. */
 int ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu);
-void ibex_queues_set_mtu(struct ibex_port *port, uint16_t mtu);
+void ibex_queues_limit_tx(struct ibex_port *port, uint32_t frame_length);
 
 /* The control thread's part: what the bursts asked for. */
 void ibex_queues_serve(struct ibex_port *port);
@@ -122,6 +135,14 @@ ibex_queue_count(struct ibex_queue *queue, enum ibex_queue_counter counter, uint
 {
 	__atomic_store_n(&queue->counters[counter], queue->counters[counter] + amount,
 			 __ATOMIC_RELAXED);
+}
+
+/* A burst has reset the rings of a restarted queue. */
+static inline void
+ibex_queue_recovered(struct ibex_queue *queue)
+{
+	ibex_queue_count(queue, IBEX_RECOVERIES, 1);
+	ibex_queue_set_state(queue, IBEX_QUEUE_RUNNING);
 }
 
 static inline void

@@ -68,7 +68,9 @@ ibex_rss_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 	if (info->reta_size == 0)
 		return;
 	info->hash_key_size = IBEX_RSS_KEY_SIZE;
-	info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_RSS_HASH;
+	/* A verbs completion does not tell the hash. */
+	if (port->datapath == &ibex_mlx5_datapath)
+		info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_RSS_HASH;
 	for (size_t i = 0; i < RTE_DIM(classes); i++)
 		if ((classes[i].fields & ~fields) == 0)
 			info->flow_type_rss_offloads |= classes[i].types;

@@ -38,7 +38,34 @@ static const struct port_counter port_counters[] = {
 	{"tx_completion_errors", TX, IBEX_COMPLETION_ERRORS, true},
 	{"tx_stop_discard_packets", TX, IBEX_STOP_DISCARDS, true},
 	{"tx_queue_recoveries", TX, IBEX_RECOVERIES, false},
+
+	{"rx_ipoib_ether_type_errors", RX, IBEX_IPOIB_ETHER_TYPE, true},
+	{"rx_ipoib_malformed_errors", RX, IBEX_IPOIB_MALFORMED, true},
+	{"rx_ipoib_backlog_errors", RX, IBEX_IPOIB_BACKLOG, true},
+	{"rx_ipoib_table_full_errors", RX, IBEX_IPOIB_TABLE_FULL, true},
+	{"rx_ipoib_own_multicast_packets", RX, IBEX_IPOIB_RX_OWN_MULTICAST, false},
+	{"tx_ipoib_vlan_errors", TX, IBEX_IPOIB_TX_VLAN, true},
+	{"tx_ipoib_ether_type_errors", TX, IBEX_IPOIB_ETHER_TYPE, true},
+	{"tx_ipoib_malformed_errors", TX, IBEX_IPOIB_MALFORMED, true},
+	{"tx_ipoib_link_down_errors", TX, IBEX_IPOIB_TX_LINK_DOWN, true},
+	{"tx_ipoib_unknown_destination_errors", TX, IBEX_IPOIB_TX_UNKNOWN_DESTINATION, true},
+	{"tx_ipoib_unresolved_errors", TX, IBEX_IPOIB_TX_UNRESOLVED, true},
+	{"tx_ipoib_backlog_errors", TX, IBEX_IPOIB_BACKLOG, true},
+	{"tx_ipoib_table_full_errors", TX, IBEX_IPOIB_TABLE_FULL, true},
 };
+
+/* An Ethernet port has those before IPoIB's. */
+static unsigned int
+port_counter_count(const struct ibex_port *port)
+{
+	unsigned int count = 0;
+
+	if (port->medium->has_ipoib_counters)
+		return RTE_DIM(port_counters);
+	while (port_counters[count].counter < IBEX_IPOIB_ETHER_TYPE)
+		count++;
+	return count;
+}
 
 enum queue_xstat {
 	QUEUE_PACKETS,
@@ -72,8 +99,9 @@ static void
 queue_add_to(const struct ibex_queue *queue, uint64_t *totals)
 {
 	for (int i = 0; queue != NULL && i < IBEX_QUEUE_COUNTERS; i++)
-		totals[i] +=
-			__atomic_load_n(&queue->counters[i], __ATOMIC_RELAXED) - queue->baseline[i];
+		totals[i] += __atomic_load_n(&queue->counters[i], __ATOMIC_RELAXED) +
+			     __atomic_load_n(&queue->relayed[i], __ATOMIC_RELAXED) -
+			     queue->baseline[i];
 }
 
 static uint64_t
@@ -177,7 +205,7 @@ ibex_stats_retire_queue(struct ibex_port *port, void **slot, uint64_t *retired)
 static unsigned int
 xstats_count(const struct ibex_port *port, const uint16_t queues[DIRECTIONS])
 {
-	return RTE_DIM(port_counters) + rte_ibmgmt_counters_count(port->stats.hardware) +
+	return port_counter_count(port) + rte_ibmgmt_counters_count(port->stats.hardware) +
 	       (queues[RX] + queues[TX]) * QUEUE_XSTATS;
 }
 
@@ -191,7 +219,7 @@ ibex_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names,
 
 	if (names == NULL || size < count)
 		return count;
-	for (size_t i = 0; i < RTE_DIM(port_counters); i++)
+	for (size_t i = 0; i < port_counter_count(port); i++)
 		strlcpy(names++->name, port_counters[i].name, RTE_ETH_XSTATS_NAME_SIZE);
 	for (unsigned int i = 0; i < rte_ibmgmt_counters_count(hardware); i++)
 		strlcpy(names++->name, rte_ibmgmt_counters_info(hardware, i)->name,
@@ -218,7 +246,7 @@ ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned 
 	struct ibex_port *port = ibex_port_of(dev);
 	const uint16_t queues[DIRECTIONS] = {queue_count(port, RX), queue_count(port, TX)};
 	unsigned int hardware_count = rte_ibmgmt_counters_count(port->stats.hardware);
-	unsigned int next = RTE_DIM(port_counters) + hardware_count;
+	unsigned int next = port_counter_count(port) + hardware_count;
 	uint64_t totals[DIRECTIONS][IBEX_QUEUE_COUNTERS];
 	uint64_t values[READ_CHUNK];
 
@@ -233,12 +261,12 @@ ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned 
 					 first == 0 ? RTE_IBMGMT_READ_RECENT :
 						      RTE_IBMGMT_READ_CACHED,
 					 first, count, values);
-		xstats_store(xstats, RTE_DIM(port_counters) + first, values, count);
+		xstats_store(xstats, port_counter_count(port) + first, values, count);
 	}
 
 	pthread_mutex_lock(&port->stats.lock);
 	port_read(port, totals);
-	for (size_t i = 0; i < RTE_DIM(port_counters); i++)
+	for (size_t i = 0; i < port_counter_count(port); i++)
 		xstats_store(xstats, i,
 			     &totals[port_counters[i].direction][port_counters[i].counter], 1);
 	for (enum direction direction = RX; direction < DIRECTIONS; direction++) {

@@ -17,12 +17,14 @@
 static void
 describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
 {
-	const struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
+	struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
 	char mac[RTE_ETHER_ADDR_FMT_SIZE];
 
 	rte_ether_format_addr(mac, sizeof(mac), port->data->mac_addrs);
 	ibmgmt_add_text(fields, "Datapath", "%s", port->datapath->name);
 	ibmgmt_add_text(fields, "MAC", "%s", mac);
+	if (port->medium->show != NULL)
+		port->medium->show(port, fields);
 }
 
 static int
@@ -93,6 +95,7 @@ ibex_dev_close(struct rte_eth_dev *dev)
 	ibmgmt_ethdev_unbind(dev->data->port_id);
 	ibex_link_unsubscribe(port);
 	ibex_dev_stop(dev);
+	ibex_queues_release(port);
 	for (uint16_t i = 0; i < dev->data->nb_rx_queues; i++)
 		ibex_rx_queue_release(dev, i);
 	for (uint16_t i = 0; i < dev->data->nb_tx_queues; i++)

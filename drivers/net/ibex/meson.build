@@ -15,6 +15,7 @@ net_ibex_sources = files(
         'ibex_queue.c',
         'ibex_raw.c',
         'ibex_rss.c',
+        'ibex_slots.c',
         'ibex_stats.c',
         'ibex_steering.c',
         'ibex_vdev.c',
@@ -24,6 +25,9 @@ net_ibex_sources = files(
         'mlx5/ibex_mlx5_scalar.c',
         'mlx5/ibex_mlx5_sq.c',
         'mlx5/ibex_mlx5_txq.c',
+        'verbs/ibex_verbs_raw.c',
+        'verbs/ibex_verbs_rx.c',
+        'verbs/ibex_verbs_tx.c',
 )
 net_ibex_includes = include_directories('.')
 net_ibex_deps = [dpdk_internal, ibmgmt, ibverbs, mlx5, threads,

@@ -230,8 +230,7 @@ ibex_mlx5_rx_resume(struct ibex_mlx5_rxq *q)
 	if (ibex_queue_state(queue) != IBEX_QUEUE_RESTARTED)
 		return false;
 	rings_reset(q, IBEX_COMPLETION_ERRORS);
-	ibex_queue_count(queue, IBEX_RECOVERIES, 1);
-	ibex_queue_set_state(queue, IBEX_QUEUE_RUNNING);
+	ibex_queue_recovered(queue);
 	return true;
 }
 

@@ -117,22 +117,28 @@ wqe_at(const struct ibex_sq *sq, uint16_t wqebb)
 	return &sq->units[(wqebb & sq->wqebb_mask) * WQEBB_UNITS];
 }
 
+static inline void
+retire_through(struct ibex_sq *sq, const struct cqe *cqe)
+{
+	uint16_t wqebb = rte_be_to_cpu_16(cqe->wqe_counter);
+
+	retire_before(sq, sq->extents[wqebb & sq->wqebb_mask].next_wqebb);
+}
+
 void
 ibex_sq_complete(struct ibex_sq *sq)
 {
 	const struct cqe *cqe;
 
 	while ((cqe = ibex_cq_peek(&sq->cq)) != NULL) {
-		uint16_t wqebb = rte_be_to_cpu_16(cqe->wqe_counter);
-
 		sq->cq.index++;
 		if (unlikely(ibex_cqe_is_error(cqe))) {
-			retire_before(sq, wqebb);
+			retire_before(sq, rte_be_to_cpu_16(cqe->wqe_counter));
 			sq->error = *cqe;
 			ibex_queue_set_state(&sq->txq.queue, IBEX_QUEUE_FAILED);
 			break;
 		}
-		retire_before(sq, sq->extents[wqebb & sq->wqebb_mask].next_wqebb);
+		retire_through(sq, cqe);
 	}
 	ibex_cq_publish(&sq->cq);
 }
@@ -140,8 +146,9 @@ ibex_sq_complete(struct ibex_sq *sq)
 void
 ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason)
 {
-	while (ibex_cq_peek(&sq->cq) != NULL)
-		sq->cq.index++;
+	for (const struct cqe *cqe; (cqe = ibex_cq_peek(&sq->cq)) != NULL; sq->cq.index++)
+		if (!ibex_cqe_is_error(cqe))
+			retire_through(sq, cqe);
 	ibex_cq_publish(&sq->cq);
 
 	ibex_queue_count(&sq->txq.queue, reason, (uint16_t)(sq->packet_head - sq->packet_tail));
@@ -163,8 +170,7 @@ ibex_sq_resume(struct ibex_sq *sq)
 	if (state != IBEX_QUEUE_RESTARTED)
 		return state == IBEX_QUEUE_RUNNING;
 	ibex_sq_reset(sq, IBEX_COMPLETION_ERRORS);
-	ibex_queue_count(queue, IBEX_RECOVERIES, 1);
-	ibex_queue_set_state(queue, IBEX_QUEUE_RUNNING);
+	ibex_queue_recovered(queue);
 	return true;
 }
 
@@ -204,6 +210,9 @@ ibex_sq_drain(struct ibex_sq *sq)
 	} else {
 		failed = ibex_queue_state(queue) != IBEX_QUEUE_RUNNING;
 	}
+	/* A reset alone could lose the shared receive WQEs that the QP is filling. */
+	if (sq->qp->srq != NULL)
+		ibv_modify_qp(sq->qp, &attr, IBV_QP_STATE);
 	attr.qp_state = IBV_QPS_RESET;
 	ibv_modify_qp(sq->qp, &attr, IBV_QP_STATE);
 	ibex_sq_reset(sq, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);

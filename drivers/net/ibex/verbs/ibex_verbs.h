@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The portable datapath: queues on ibv_post_send() and ibv_poll_cq(), raw or UD. */
+
+#ifndef IBEX_VERBS_H
+#define IBEX_VERBS_H
+
+#include <stdalign.h>
+
+#include "ibex_gather.h"
+#include "ibex_slots.h"
+
+/* Requests are posted, and completions polled, this many at a time. */
+#define VERBS_BATCH 32U
+
+/* Each WQE has room for the longest chain, so this is kept short. One more piece is our own. */
+#define VERBS_MAX_TX_SEGMENTS 11
+#define VERBS_MAX_TX_PIECES (VERBS_MAX_TX_SEGMENTS + 1)
+
+struct ibex_verbs_rxq {
+	struct ibex_slots slots;
+	struct ibv_cq *cq;
+	struct ibv_srq *srq; /* NULL if slots go to rxq.wq */
+	struct ibv_wc error; /* the completion that failed the queue */
+
+	/* Completions wait here while there are no mbufs to replace theirs. */
+	unsigned int next;
+	unsigned int polled;
+	struct ibv_wc completions[VERBS_BATCH];
+};
+
+struct ibex_verbs_txq {
+	struct ibex_txq txq;
+	struct ibv_cq *cq;
+	struct ibv_qp *qp;
+	struct ibv_wc error;
+
+	/* The packets in flight. A request's ID is its packet's index, which runs free. */
+	struct rte_mbuf **packets;
+	uint32_t head;
+	uint32_t tail;
+
+	/* Bytes that go before or after a packet's own, where the adapter can read them. */
+	uint32_t constants_lkey;
+	alignas(RTE_CACHE_LINE_SIZE) uint8_t constants[16];
+};
+
+/* Make a received packet fit to deliver, or dispose of it and return NULL. */
+typedef struct rte_mbuf *(*ibex_verbs_finish_fn)(struct ibex_rxq *rxq, struct rte_mbuf *packet,
+						 const struct ibv_wc *completion);
+
+/*
+ * Fill in a request's pieces and, for UD, its destination. Returns -EAGAIN if the packet has to
+ * wait, and another negative errno if it has been disposed of.
+ */
+typedef int (*ibex_verbs_prepare_fn)(struct ibex_verbs_txq *q, struct rte_mbuf *packet,
+				     struct ibv_send_wr *request);
+
+/* Create the CQ and fill the slots. The caller then creates the WQ or the SRQ, and posts. */
+int ibex_verbs_rxq_create(struct ibex_verbs_rxq *q);
+void ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q);
+int ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q);
+
+/* Empty the CQ, and return how many packets were in it. Slots of an SRQ are posted again. */
+uint32_t ibex_verbs_rx_flush(struct ibex_verbs_rxq *q);
+
+/* The same for the completions that the queue has polled, which only its burst may touch. */
+uint32_t ibex_verbs_rx_forget(struct ibex_verbs_rxq *q);
+
+unsigned int ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int wanted,
+			   ibex_verbs_finish_fn finish);
+
+/* Create the CQ. The caller then creates q->qp on it. */
+int ibex_verbs_txq_create(struct ibex_verbs_txq *q);
+void ibex_verbs_txq_destroy(struct ibex_verbs_txq *q);
+
+/* Let the adapter finish, within a bounded time. */
+void ibex_verbs_tx_drain(struct ibex_verbs_txq *q);
+
+/* Free what was in flight on a QP that went through RESET or away, counting what was not sent. */
+void ibex_verbs_tx_reset(struct ibex_verbs_txq *q, enum ibex_queue_counter reason);
+
+uint16_t ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t count,
+		       ibex_verbs_prepare_fn prepare);
+
+/* Append the bytes of a packet after its first `skip`. Returns as ibex_txq_gather() does. */
+int ibex_verbs_tx_gather(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
+			 struct ibv_send_wr *request);
+
+void ibex_verbs_log_restart(const struct ibex_queue *queue, const char *direction,
+			    const struct ibv_wc *error);
+
+static inline void
+ibex_verbs_tx_add_constant(const struct ibex_verbs_txq *q, struct ibv_send_wr *request,
+			   unsigned int offset, uint32_t length)
+{
+	request->sg_list[request->num_sge++] =
+		(struct ibv_sge){(uintptr_t)&q->constants[offset], length, q->constants_lkey};
+}
+
+static inline struct ibex_verbs_rxq *
+ibex_verbs_rxq_of(struct ibex_rxq *rxq)
+{
+	return container_of(rxq, struct ibex_verbs_rxq, slots.rxq);
+}
+
+static inline struct ibex_verbs_txq *
+ibex_verbs_txq_of(struct ibex_txq *txq)
+{
+	return container_of(txq, struct ibex_verbs_txq, txq);
+}
+
+#endif /* IBEX_VERBS_H */

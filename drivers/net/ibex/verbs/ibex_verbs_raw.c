@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The portable Ethernet datapath. */
+
+#include <rte_net.h>
+
+#include "ibex_checksum.h"
+#include "ibex_raw.h"
+#include "ibex_verbs.h"
+
+/* libmlx5 copies this much of a frame into the WQE, and refuses one that is shorter. */
+#define MIN_FRAME_LENGTH (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
+
+/* A completion tells no packet type. These are the ones that the direct datapath reports. */
+static uint32_t
+packet_type_of(const struct rte_mbuf *packet)
+{
+	uint32_t exact = rte_net_get_ptype(
+		packet, NULL, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
+	uint32_t l4 = exact & RTE_PTYPE_L4_MASK;
+
+	if ((exact & RTE_PTYPE_L3_MASK) == 0)
+		return RTE_PTYPE_L2_ETHER;
+	if (l4 != RTE_PTYPE_L4_TCP && l4 != RTE_PTYPE_L4_UDP && l4 != RTE_PTYPE_L4_FRAG)
+		l4 = RTE_PTYPE_L4_NONFRAG;
+	return RTE_PTYPE_L2_ETHER | l4 |
+	       (RTE_ETH_IS_IPV4_HDR(exact) ? RTE_PTYPE_L3_IPV4_EXT_UNKNOWN :
+					     RTE_PTYPE_L3_IPV6_EXT_UNKNOWN);
+}
+
+static struct rte_mbuf *
+finish_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ibv_wc *completion)
+{
+	uint32_t l4;
+
+	packet->packet_type = packet_type_of(packet);
+	if ((rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) == 0)
+		return packet;
+	l4 = packet->packet_type & RTE_PTYPE_L4_MASK;
+	if ((completion->wc_flags & IBV_WC_IP_CSUM_OK) != 0 &&
+	    (l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP))
+		packet->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+	else
+		packet->ol_flags |= ibex_checksum_verify(packet);
+	return packet;
+}
+
+static uint16_t
+rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
+{
+	struct ibex_verbs_rxq *q = rxq;
+	struct ibex_queue *queue = rxq;
+
+	if (unlikely(ibex_queue_state(queue) == IBEX_QUEUE_RESTARTED)) {
+		ibex_queue_count(queue, IBEX_COMPLETION_ERRORS,
+				 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
+		q->error.status = IBV_WC_SUCCESS;
+		ibex_queue_recovered(queue);
+		if (ibex_verbs_rx_post_all(q) < 0)
+			ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+	}
+	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING))
+		return 0;
+	return ibex_verbs_rx(q, packets, count, finish_frame);
+}
+
+static void
+rxq_stop(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+
+	/* A provider takes a WQ's completions away with it, so they are counted first. */
+	if (rxq->wq != NULL)
+		ibex_queue_count(&rxq->queue, IBEX_STOP_DISCARDS,
+				 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
+	ibex_wq_destroy(rxq);
+	ibex_verbs_rxq_destroy(q);
+}
+
+static int
+rxq_start(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+	int ret;
+
+	q->slots.count = ibex_rxq_frames(rxq);
+	q->slots.segments = rxq->segments;
+	q->slots.head_offset = RTE_PKTMBUF_HEADROOM;
+	ret = ibex_verbs_rxq_create(q);
+	if (ret == 0)
+		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
+	if (ret == 0) {
+		ret = ibex_verbs_rx_post_all(q);
+		if (ret < 0)
+			ibex_refusal(rxq->queue.port, -ret, "fill Rx queue %u", rxq->queue.index);
+	}
+	if (ret < 0)
+		rxq_stop(rxq);
+	return ret;
+}
+
+static int
+rxq_restart(struct ibex_rxq *rxq)
+{
+	ibex_verbs_log_restart(&rxq->queue, "Rx", &ibex_verbs_rxq_of(rxq)->error);
+	return ibex_wq_make_ready(rxq);
+}
+
+static int
+prepare_frame(struct ibex_verbs_txq *q, struct rte_mbuf *packet, struct ibv_send_wr *request)
+{
+	int ret = ibex_verbs_tx_gather(q, packet, 0, request);
+
+	/* The constants are zeros: it is padded as the wire would pad it. */
+	if (ret == 0 && packet->pkt_len < MIN_FRAME_LENGTH)
+		ibex_verbs_tx_add_constant(q, request, 0, MIN_FRAME_LENGTH - packet->pkt_len);
+	return ret;
+}
+
+static uint16_t
+tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
+{
+	return ibex_verbs_tx(txq, packets, count, prepare_frame);
+}
+
+static void
+txq_stop(struct ibex_txq *txq)
+{
+	ibex_verbs_tx_drain(ibex_verbs_txq_of(txq));
+	ibex_verbs_txq_destroy(ibex_verbs_txq_of(txq));
+}
+
+static int
+txq_start(struct ibex_txq *txq)
+{
+	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
+	int ret = ibex_verbs_txq_create(q);
+
+	if (ret == 0)
+		ret = ibex_raw_qp_create(txq->queue.port, q->cq, txq->queue.descriptors,
+					 VERBS_MAX_TX_PIECES, &q->qp);
+	if (ret < 0)
+		ibex_verbs_txq_destroy(q);
+	return ret;
+}
+
+static int
+txq_restart(struct ibex_txq *txq)
+{
+	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
+
+	ibex_verbs_log_restart(&txq->queue, "Tx", &q->error);
+	return ibex_raw_qp_make_ready(txq->queue.port, q->qp);
+}
+
+static struct ibex_bursts
+choose_bursts(const struct ibex_port *port __rte_unused)
+{
+	return (struct ibex_bursts){rx_burst, tx_burst, "Verbs", "Verbs"};
+}
+
+const struct ibex_datapath ibex_verbs_datapath = {
+	.name = "verbs",
+	.rxq_size = sizeof(struct ibex_verbs_rxq),
+	.txq_size = sizeof(struct ibex_verbs_txq),
+	.max_tx_segments = VERBS_MAX_TX_SEGMENTS,
+	.rxq_start = rxq_start,
+	.rxq_stop = rxq_stop,
+	.rxq_restart = rxq_restart,
+	.txq_start = txq_start,
+	.txq_stop = txq_stop,
+	.txq_restart = txq_restart,
+	.choose_bursts = choose_bursts,
+};

@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Reception through verbs, from a WQ or an SRQ. */
+
+#include "ibex.h"
+#include "ibex_verbs.h"
+
+/* Post the slots that some completions name. */
+static int
+post(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int count)
+{
+	struct ibv_sge pieces[VERBS_BATCH * IBEX_MAX_SLOT_PIECES];
+	struct ibv_recv_wr requests[VERBS_BATCH];
+	struct ibv_sge *list = pieces;
+	struct ibv_recv_wr *refused;
+
+	if (count == 0)
+		return 0;
+	for (unsigned int i = 0; i < count; list += requests[i++].num_sge)
+		requests[i] = (struct ibv_recv_wr){
+			.wr_id = completions[i].wr_id,
+			.next = i + 1 < count ? &requests[i + 1] : NULL,
+			.sg_list = list,
+			.num_sge = ibex_slot_list(&q->slots, completions[i].wr_id, list),
+		};
+	return q->srq != NULL ? ibv_post_srq_recv(q->srq, requests, &refused) :
+				ibv_post_wq_recv(q->slots.rxq.wq, requests, &refused);
+}
+
+int
+ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q)
+{
+	int error = 0;
+
+	for (uint32_t first = 0; first < q->slots.count && error == 0; first += VERBS_BATCH) {
+		for (unsigned int i = 0; i < VERBS_BATCH; i++)
+			q->completions[i].wr_id = first + i;
+		error = post(q, q->completions, VERBS_BATCH);
+	}
+	return -error;
+}
+
+static uint32_t
+discard(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int count)
+{
+	uint32_t packets = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		packets += completions[i].status != IBV_WC_WR_FLUSH_ERR;
+	if (q->srq != NULL)
+		post(q, completions, count);
+	return packets;
+}
+
+uint32_t
+ibex_verbs_rx_flush(struct ibex_verbs_rxq *q)
+{
+	struct ibv_wc completions[VERBS_BATCH];
+	uint32_t packets = 0;
+
+	/* Other QPs of an SRQ may still receive, so one lap is the limit. */
+	for (uint32_t seen = 0; seen < q->slots.count; seen += VERBS_BATCH) {
+		int count = ibv_poll_cq(q->cq, VERBS_BATCH, completions);
+
+		if (count <= 0)
+			break;
+		packets += discard(q, completions, count);
+	}
+	return packets;
+}
+
+uint32_t
+ibex_verbs_rx_forget(struct ibex_verbs_rxq *q)
+{
+	unsigned int first = q->next;
+
+	q->next = q->polled;
+	return discard(q, &q->completions[first], q->polled - first);
+}
+
+/* Returns false if the packet has to wait. */
+static bool
+receive(struct ibex_verbs_rxq *q, const struct ibv_wc *completion, struct rte_mbuf **packet)
+{
+	struct ibex_queue *queue = &q->slots.rxq.queue;
+
+	*packet = NULL;
+	if (likely(completion->status == IBV_WC_SUCCESS &&
+		   completion->byte_len <= q->slots.capacity)) {
+		*packet = ibex_slot_take(&q->slots, completion->wr_id, completion->byte_len);
+		return *packet != NULL;
+	}
+	/* Should a length error stop the queue too, flushed completions will follow. */
+	if (completion->status == IBV_WC_SUCCESS || completion->status == IBV_WC_LOC_LEN_ERR) {
+		ibex_queue_count(queue, IBEX_TOO_LONG, 1);
+		return true;
+	}
+	ibex_queue_count(queue, IBEX_COMPLETION_ERRORS, completion->status != IBV_WC_WR_FLUSH_ERR);
+	if (q->error.status == IBV_WC_SUCCESS)
+		q->error = *completion;
+	return true;
+}
+
+unsigned int
+ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int wanted,
+	      ibex_verbs_finish_fn finish)
+{
+	struct ibex_queue *queue = &q->slots.rxq.queue;
+	unsigned int delivered = 0;
+	uint64_t bytes = 0;
+
+	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
+	while (wanted > 0) {
+		struct rte_mbuf *packet;
+		unsigned int first;
+		unsigned int end;
+
+		if (q->next == q->polled) {
+			int count =
+				ibv_poll_cq(q->cq, RTE_MIN(wanted, VERBS_BATCH), q->completions);
+
+			if (count <= 0)
+				break;
+			q->next = 0;
+			q->polled = count;
+		}
+		first = q->next;
+		end = RTE_MIN(q->polled, first + wanted);
+		for (; q->next < end && receive(q, &q->completions[q->next], &packet); q->next++) {
+			if (packet != NULL)
+				packet = finish(&q->slots.rxq, packet, &q->completions[q->next]);
+			if (packet != NULL) {
+				bytes += packet->pkt_len;
+				packets[delivered++] = packet;
+			}
+		}
+		if (post(q, &q->completions[first], q->next - first) != 0)
+			q->error.status = IBV_WC_GENERAL_ERR;
+		if (unlikely(q->error.status != IBV_WC_SUCCESS)) {
+			ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+			break;
+		}
+		wanted = q->next < end ? 0 : wanted - (end - first);
+	}
+	ibex_queue_count(queue, IBEX_PACKETS, delivered);
+	ibex_queue_count(queue, IBEX_BYTES, bytes);
+	return delivered;
+}
+
+int
+ibex_verbs_rxq_create(struct ibex_verbs_rxq *q)
+{
+	struct ibex_port *port = q->slots.rxq.queue.port;
+
+	q->next = 0;
+	q->polled = 0;
+	q->error.status = IBV_WC_SUCCESS;
+	q->cq = ibv_create_cq(port->adapter.context, q->slots.count, NULL, NULL, 0);
+	if (q->cq == NULL)
+		return ibex_refusal(port, errno, "create a completion queue");
+	return ibex_slots_fill(&q->slots);
+}
+
+void
+ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q)
+{
+	ibex_slots_free(&q->slots);
+	if (q->cq != NULL)
+		ibv_destroy_cq(q->cq);
+	q->cq = NULL;
+}
+
+void
+ibex_verbs_log_restart(const struct ibex_queue *queue, const char *direction,
+		       const struct ibv_wc *error)
+{
+	if (error->status != IBV_WC_SUCCESS && ibex_queue_should_log_restart(queue))
+		PORT_LOG(WARNING, queue->port, "restarting %s queue %u: %s (vendor 0x%02x)",
+			 direction, queue->index, ibv_wc_status_str(error->status),
+			 error->vendor_err);
+}

@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Transmission through verbs, whatever the requests hold. */
+
+#include <rte_cycles.h>
+#include <rte_malloc.h>
+
+#include "ibex.h"
+#include "ibex_verbs.h"
+
+#define DRAIN_TIMEOUT_US 50000
+#define DRAIN_POLL_US 100
+
+static void
+free_before(struct ibex_verbs_txq *q, uint32_t end)
+{
+	uint32_t size = q->txq.queue.descriptors;
+
+	while (q->tail != end) {
+		uint32_t first = q->tail & (size - 1);
+		uint32_t count = RTE_MIN(end - q->tail, size - first);
+
+		rte_pktmbuf_free_bulk(&q->packets[first], count);
+		q->tail += count;
+	}
+}
+
+static void
+fail(struct ibex_verbs_txq *q, const struct ibv_wc *error)
+{
+	q->error = *error;
+	ibex_queue_set_state(&q->txq.queue, IBEX_QUEUE_FAILED);
+}
+
+/* Returns false if the queue has failed. */
+static bool
+complete(struct ibex_verbs_txq *q)
+{
+	struct ibv_wc completions[VERBS_BATCH];
+	int count = q->head != q->tail ? ibv_poll_cq(q->cq, VERBS_BATCH, completions) : 0;
+
+	for (int i = 0; i < count; i++) {
+		if (unlikely(completions[i].status != IBV_WC_SUCCESS)) {
+			free_before(q, completions[i].wr_id);
+			fail(q, &completions[i]);
+			return false;
+		}
+		free_before(q, completions[i].wr_id + 1);
+	}
+	return true;
+}
+
+void
+ibex_verbs_tx_reset(struct ibex_verbs_txq *q, enum ibex_queue_counter reason)
+{
+	struct ibv_wc completion;
+
+	while (ibv_poll_cq(q->cq, 1, &completion) > 0)
+		if (completion.status == IBV_WC_SUCCESS)
+			free_before(q, completion.wr_id + 1);
+	ibex_queue_count(&q->txq.queue, reason, q->head - q->tail);
+	free_before(q, q->head);
+	q->error.status = IBV_WC_SUCCESS;
+}
+
+void
+ibex_verbs_tx_drain(struct ibex_verbs_txq *q)
+{
+	struct ibex_queue *queue = &q->txq.queue;
+
+	for (unsigned int waited_us = 0; waited_us < DRAIN_TIMEOUT_US; waited_us += DRAIN_POLL_US) {
+		if (ibex_queue_state(queue) != IBEX_QUEUE_RUNNING ||
+		    ibex_port_is_removed(queue->port) || !complete(q) || q->head == q->tail)
+			return;
+		rte_delay_us_sleep(DRAIN_POLL_US);
+	}
+}
+
+int
+ibex_verbs_tx_gather(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
+		     struct ibv_send_wr *request)
+{
+	struct ibex_gather gather;
+	int ret = ibex_txq_gather(&q->txq, packet, skip, &gather);
+
+	for (unsigned int i = 0; ret == 0 && i < gather.count; i++)
+		request->sg_list[request->num_sge++] = gather.pieces[i];
+	return ret;
+}
+
+/* Post up to a batch, for which there is room. Returns how many packets were taken. */
+static unsigned int
+post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
+     ibex_verbs_prepare_fn prepare)
+{
+	struct ibv_sge pieces[VERBS_BATCH * VERBS_MAX_TX_PIECES];
+	struct ibv_send_wr requests[VERBS_BATCH];
+	struct ibex_queue *queue = &q->txq.queue;
+	struct ibv_send_wr *request = requests;
+	struct ibv_sge *list = pieces;
+	unsigned int taken;
+	uint64_t bytes = 0;
+
+	for (taken = 0; taken < count; taken++) {
+		int ret;
+
+		request->sg_list = list;
+		request->num_sge = 0;
+		ret = prepare(q, packets[taken], request);
+		if (ret == -EAGAIN)
+			break;
+		if (ret < 0)
+			continue;
+		request->wr_id = q->head;
+		request->next = request + 1;
+		request->opcode = IBV_WR_SEND;
+		request->send_flags = 0;
+		list += request++->num_sge;
+		q->packets[q->head++ & (queue->descriptors - 1)] = packets[taken];
+		bytes += packets[taken]->pkt_len;
+	}
+	if (request == requests)
+		return taken;
+	ibex_queue_count(queue, IBEX_PACKETS, request - requests);
+	ibex_queue_count(queue, IBEX_BYTES, bytes);
+	request[-1].next = NULL;
+	request[-1].send_flags = IBV_SEND_SIGNALED;
+	if (unlikely(ibv_post_send(q->qp, requests, &request) != 0))
+		fail(q, &(struct ibv_wc){.status = IBV_WC_GENERAL_ERR});
+	return taken;
+}
+
+uint16_t
+ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t count,
+	      ibex_verbs_prepare_fn prepare)
+{
+	struct ibex_queue *queue = &q->txq.queue;
+	unsigned int taken = 0;
+
+	if (unlikely(ibex_txq_refresh(&q->txq) == IBEX_QUEUE_RESTARTED)) {
+		ibex_verbs_tx_reset(q, IBEX_COMPLETION_ERRORS);
+		ibex_queue_recovered(queue);
+	}
+	while (ibex_queue_state(queue) == IBEX_QUEUE_RUNNING && complete(q) && taken < count) {
+		unsigned int room = queue->descriptors - (q->head - q->tail);
+		unsigned int wanted = RTE_MIN(count - taken, VERBS_BATCH);
+		unsigned int posted = post(q, &packets[taken], RTE_MIN(wanted, room), prepare);
+
+		taken += posted;
+		if (posted < VERBS_BATCH)
+			break;
+	}
+	return taken;
+}
+
+int
+ibex_verbs_txq_create(struct ibex_verbs_txq *q)
+{
+	struct ibex_queue *queue = &q->txq.queue;
+
+	q->head = 0;
+	q->tail = 0;
+	q->packets = rte_malloc_socket("ibex_sq", queue->descriptors * sizeof(*q->packets),
+				       RTE_CACHE_LINE_SIZE, queue->socket);
+	if (q->packets == NULL ||
+	    !ibex_key_covers(&queue->keys, (uintptr_t)q->constants, sizeof(q->constants)))
+		return ibex_no_memory(queue->port, "a Tx queue");
+	q->constants_lkey = rte_be_to_cpu_32(queue->keys.lkey);
+	q->cq = ibv_create_cq(queue->port->adapter.context, queue->descriptors, NULL, NULL, 0);
+	return q->cq != NULL ? 0 : ibex_refusal(queue->port, errno, "create a completion queue");
+}
+
+void
+ibex_verbs_txq_destroy(struct ibex_verbs_txq *q)
+{
+	bool failed = ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING;
+
+	if (q->qp != NULL)
+		ibv_destroy_qp(q->qp);
+	q->qp = NULL;
+	if (q->cq != NULL) {
+		ibex_verbs_tx_reset(q, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
+		ibv_destroy_cq(q->cq);
+	}
+	q->cq = NULL;
+	rte_free(q->packets);
+	q->packets = NULL;
+}
