@@ -11,17 +11,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/host.h"
+#include "fabric/fabric.h"
+#include "host/control.h"
 #include "lab/attributes.h"
 
 #define MAX_ERRNO 133
 
-/* `words` are those after the device, and end with NULL. Returns 0, or a negative errno. */
-typedef int command_fn(struct lab_device *device, char **words, FILE *out);
-
 static int
-cable(struct lab_device *device, char **words, FILE *out)
+cable(const struct target *target, char **words, FILE *out)
 {
+	struct lab_device *device = target->device;
 	static const char *const states[] = {"up", "down"};
 	int down = word_choose(words[0], states, ARRAY_SIZE(states), "cable state", out);
 
@@ -34,11 +33,11 @@ cable(struct lab_device *device, char **words, FILE *out)
 }
 
 static int
-counter(struct lab_device *device, char **words, FILE *out)
+counter(const struct target *target, char **words, FILE *out)
 {
 	const char *names[COUNTERS + TRAFFIC_COUNTERS];
 	uint64_t values[ARRAY_SIZE(names)], value;
-	struct lab_port *port = &device->port;
+	struct lab_port *port = target->port;
 	int id;
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(names); i++) {
@@ -82,8 +81,9 @@ parse_errno(const char *word, FILE *out)
 }
 
 static int
-fail(struct lab_device *device, char **words, FILE *out)
+fail(const struct target *target, char **words, FILE *out)
 {
+	struct lab_device *device = target->device;
 	enum {
 		CALL_NONE = CALL_ANY + 1
 	};
@@ -113,29 +113,31 @@ fail(struct lab_device *device, char **words, FILE *out)
 }
 
 static int
-calls(struct lab_device *device, char **words, FILE *out)
+calls(const struct target *target, char **words, FILE *out)
 {
 	(void)words;
 	for (unsigned int i = 0; i < CALLS; i++)
-		fprintf(out, "%s %" PRIu64 "\n", call_names[i], device->calls[i]);
+		fprintf(out, "%s %" PRIu64 "\n", call_names[i], target->device->calls[i]);
 	return 0;
 }
 
 static int
-error_cqe(struct lab_device *device, char **words, FILE *out)
+error_cqe(const struct target *target, char **words, FILE *out)
 {
 	static const char *const directions[] = {"tx", "rx"};
 	int receive = word_choose(words[0], directions, ARRAY_SIZE(directions), "direction", out);
 
 	if (receive < 0)
 		return receive;
-	*(receive ? &device->fail_next_receive : &device->fail_next_send) = true;
+	*(receive ? &target->device->fail_next_receive : &target->device->fail_next_send) = true;
 	return 0;
 }
 
 static int
-remove_device(struct lab_device *device, char **words, FILE *out)
+remove_device(const struct target *target, char **words, FILE *out)
 {
+	struct lab_device *device = target->device;
+
 	(void)words, (void)out;
 	if (device->removed)
 		return 0;
@@ -149,8 +151,9 @@ remove_device(struct lab_device *device, char **words, FILE *out)
 }
 
 static int
-restore_device(struct lab_device *device, char **words, FILE *out)
+restore_device(const struct target *target, char **words, FILE *out)
 {
+	struct lab_device *device = target->device;
 	struct lab_netdev *netdev = &device->netdev;
 	int result;
 
@@ -167,13 +170,15 @@ restore_device(struct lab_device *device, char **words, FILE *out)
 	memset(device->port.counters, 0, sizeof(device->port.counters));
 	memcpy(netdev->mac, netdev->permanent_mac, ETH_ALEN);
 	netdev->mtu = ETH_DATA_LEN;
+	if (device->model.infiniband)
+		node_reset(node_of(device));
 	device->removed = false;
 	link_update();
 	return 0;
 }
 
 static int
-objects(struct lab_device *device, char **words, FILE *out)
+objects(const struct target *target, char **words, FILE *out)
 {
 	unsigned int contexts = 0, totals[OBJECT_TYPES] = {0};
 
@@ -181,7 +186,7 @@ objects(struct lab_device *device, char **words, FILE *out)
 	for (unsigned int i = 0; i < LAB_ENDPOINTS; i++) {
 		const struct lab_endpoint *endpoint = &lab->endpoints[i];
 
-		if (!endpoint->open || endpoint->device != lab_device_index(device))
+		if (!endpoint->open || endpoint->device != lab_device_index(target->device))
 			continue;
 		contexts++;
 		for (unsigned int type = 0; type < OBJECT_TYPES; type++)
@@ -202,7 +207,7 @@ static const struct command {
 	const char *purpose;
 } commands[] = {
 	{"cable", "DEV down|up", 2, 2, cable, "pull or plug the device's cable"},
-	{"counter", "DEV [NAME [VALUE]]", 1, 3, counter, "list counters, read one, or set one"},
+	{"counter", "PORT [NAME [VALUE]]", 1, 3, counter, "list counters, read one, or set one"},
 	{"fail", "DEV [CALL [ERRNO [SKIP]]]", 1, 4, fail,
 	 "fail a call once, after SKIP good ones; or show what is set"},
 	{"calls", "DEV", 1, 1, calls, "count the kernel calls made so far"},
@@ -210,6 +215,22 @@ static const struct command {
 	{"remove", "DEV", 1, 1, remove_device, "unplug the function"},
 	{"restore", "DEV", 1, 1, restore_device, "bring a removed function back"},
 	{"objects", "DEV", 1, 1, objects, "count live objects over all processes"},
+	{"sm", "stop|start|restart|sweep|wait", 1, 1, control_sm,
+	 "control OpenSM; all but stop return once the subnet is up"},
+	{"lid", "NODE LID", 2, 2, control_lid, "restart OpenSM so that it assigns this LID"},
+	{"partitions", "FILE", 1, 1, control_partitions, "have OpenSM apply a new partition file"},
+	{"pkeys", "NODE PKEY...", 2, 1 + SWITCH_PKEYS, control_pkeys,
+	 "write the P_Key table, in this order, as a subnet manager would"},
+	{"link", "HCA WIDTH SPEED", 3, 3, control_link,
+	 "retrain the link, as in 'link mlx5_2 2x FDR10'"},
+	{"description", "NODE TEXT", 2, 2, control_description, "set the node description"},
+	{"drop-mads", "NODE COUNT|all [CLASS]", 2, 3, control_drop_mads,
+	 "lose the next MADs that reach the node"},
+	{"busy-mads", "NODE COUNT|all [CLASS]", 2, 3, control_busy_mads,
+	 "answer the next requests with the status Busy"},
+	{"delay-mads", "MICROSECONDS", 1, 1, control_delay_mads,
+	 "add to the way of every MAD: twice to a request and its response"},
+	{"mads", "NODE", 1, 1, control_mads, "count the MADs sent and received"},
 };
 
 void
@@ -219,6 +240,44 @@ control_help(FILE *out)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "  %s %s\n      %s\n", commands[i].name, commands[i].arguments,
 			commands[i].purpose);
+	fputs("\nDEV is a device, and HCA an InfiniBand one. NODE is an HCA or 'switch'.\n"
+	      "PORT is a DEV or 'switch/N'. CLASS is smp, sa, pma, other or any.\n",
+	      out);
+}
+
+static bool
+takes(const struct command *command, const char *kind)
+{
+	return strncmp(command->arguments, kind, strlen(kind)) == 0;
+}
+
+static int
+find_target(const struct command *command, const char *word, struct target *target, FILE *out)
+{
+	static const char switch_port[] = "switch/";
+	uint64_t number;
+
+	if (takes(command, "NODE") && word_equals(word, "switch"))
+		return 0;
+	if (takes(command, "PORT") && strncasecmp(word, switch_port, strlen(switch_port)) == 0) {
+		if (word_number(word + strlen(switch_port), SWITCH_PORTS, &number, "the port",
+				out) < 0)
+			return -EINVAL;
+		target->port = &lab->ib_switch.ports[number];
+		return 0;
+	}
+	target->device = inventory_find(word, out);
+	if (target->device == NULL) {
+		fprintf(out, "usage: ibex-sim ctl %s %s; see ibex-sim ctl help\n", command->name,
+			command->arguments);
+		return -EINVAL;
+	}
+	target->port = &target->device->port;
+	if (target->device->model.infiniband || takes(command, "DEV") || takes(command, "PORT"))
+		return 0;
+	fprintf(out, "ibex-sim: %s is for InfiniBand, and %s is an Ethernet adapter\n",
+		command->name, target->device->name);
+	return -EINVAL;
 }
 
 int
@@ -226,7 +285,7 @@ control_execute(int count, char **words, FILE *out)
 {
 	const char *names[ARRAY_SIZE(commands)];
 	const struct command *command;
-	struct lab_device *device = NULL;
+	struct target target = {0};
 	int index, result;
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
@@ -239,11 +298,12 @@ control_execute(int count, char **words, FILE *out)
 		fprintf(out, "usage: ibex-sim ctl %s %s\n", command->name, command->arguments);
 		return EXIT_USAGE;
 	}
-	if (strncmp(command->arguments, "DEV", strlen("DEV")) == 0) {
-		device = inventory_find(*words++, out);
-		if (device == NULL)
-			return EXIT_USAGE;
-	}
-	result = command->execute(device, words, out);
+	if ((takes(command, "DEV") || takes(command, "HCA") || takes(command, "NODE") ||
+	     takes(command, "PORT")) &&
+	    find_target(command, *words++, &target, out) < 0)
+		return EXIT_USAGE;
+	result = command->execute(&target, words, out);
+	if (result == -EINPROGRESS)
+		return result;
 	return result == 0 ? EXIT_SUCCESS : result == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -13,16 +13,23 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "fabric/fabric.h"
+#include "fabric/umad.h"
 #include "host/host.h"
 #include "lab/channel.h"
 
 #define MAX_CLIENTS 1024
-#define MAX_WORDS 32
+#define MAX_WORDS 40
+/* How often OpenSM's log is read while somebody waits for it. */
+#define MANAGER_POLL_NS NS_PER_MS
 
 struct client {
 	int channel;
 	int endpoint; /* -1 unless it is a device context */
 	int event_fd;
+	struct umad_file *umad;
+	struct lab_device *issm; /* the device whose IsSM it holds */
+	uint64_t patience_ns; /* until when it waits for OpenSM, or 0 */
 };
 
 struct message {
@@ -52,6 +59,10 @@ daemon_raise(const struct lab_device *device, unsigned int event)
 	bool fatal = event == IBV_EVENT_DEVICE_FATAL;
 
 	for (struct client *client = clients; client < clients + client_count; client++) {
+		if (fatal && client->umad != NULL)
+			umad_file_disassociate(client->umad, device);
+		if (fatal && client->issm == device)
+			client->issm = NULL;
 		if (client->event_fd < 0 ||
 		    lab->endpoints[client->endpoint].device != lab_device_index(device))
 			continue;
@@ -101,13 +112,29 @@ control(const struct message *request, struct message *reply)
 	return status;
 }
 
+static int
+answer_umad(struct umad_file *umad, enum request_type type, const struct message *request)
+{
+	if (umad == NULL)
+		return -EINVAL;
+	if (type == REQUEST_REGISTER_AGENT)
+		return umad_file_register(umad, request->data, request->length);
+	if (type == REQUEST_UNREGISTER_AGENT)
+		return umad_file_unregister(umad, request->data, request->length);
+	return umad_file_write(umad, request->data, request->length);
+}
+
 /* Whoever keeps `passed_fd` sets it to -1. */
 static int
 answer(struct client *client, struct channel_header header, int *passed_fd,
        const struct message *request, struct message *reply)
 {
+	struct lab_device *device;
+	int result;
+
 	if (header.device >= LAB_DEVICES)
 		return -ENODEV;
+	device = &lab->devices[header.device];
 	switch ((enum request_type)header.code) {
 	case REQUEST_CONTROL:
 		return control(request, reply);
@@ -122,6 +149,20 @@ answer(struct client *client, struct channel_header header, int *passed_fd,
 	case REQUEST_UPDATE_LINKS:
 		link_update();
 		return 0;
+	case REQUEST_OPEN_UMAD:
+		result = umad_file_open(device, *passed_fd, &client->umad);
+		if (result == 0)
+			*passed_fd = -1;
+		return result;
+	case REQUEST_OPEN_ISSM:
+		result = issm_set(device, true);
+		if (result == 0)
+			client->issm = device;
+		return result;
+	case REQUEST_REGISTER_AGENT:
+	case REQUEST_UNREGISTER_AGENT:
+	case REQUEST_WRITE_MAD:
+		return answer_umad(client->umad, header.code, request);
 	}
 	return -EINVAL;
 }
@@ -132,6 +173,10 @@ drop_client(struct client *client)
 	lab_lock();
 	if (client->endpoint >= 0)
 		lab_close_endpoint(client->endpoint);
+	if (client->umad != NULL)
+		umad_file_close(client->umad);
+	if (client->issm != NULL)
+		issm_set(client->issm, false);
 	lab_unlock();
 	if (client->event_fd >= 0)
 		close(client->event_fd);
@@ -159,7 +204,10 @@ serve_client(struct client *client)
 	lab_unlock();
 	if (passed_fd >= 0)
 		close(passed_fd);
-	channel_send(client->channel, header, reply.data, reply.length, 0);
+	if (header.code == -EINPROGRESS)
+		client->patience_ns = now_ns() + MANAGER_PATIENCE_S * NS_PER_S;
+	else
+		channel_send(client->channel, header, reply.data, reply.length, 0);
 }
 
 static void
@@ -178,16 +226,72 @@ accept_client(int listener)
 		(struct client){.channel = channel, .endpoint = -1, .event_fd = -1};
 }
 
-static int
-serve_once(int listener)
+static void
+answer_if_subnet_is_up(struct client *client)
 {
-	static struct pollfd watched[MAX_CLIENTS + 1];
-	unsigned int count = client_count;
+	char text[1024];
+	FILE *out = fmemopen(text, sizeof(text), "w");
+	int result =
+		out == NULL ? -EINPROGRESS : manager_check(now_ns() > client->patience_ns, out);
 
-	for (unsigned int i = 0; i < count; i++)
+	if (result != -EINPROGRESS) {
+		fflush(out);
+		channel_send(
+			client->channel,
+			(struct channel_header){.code = result < 0 ? EXIT_FAILURE : EXIT_SUCCESS},
+			text, ftell(out), 0);
+		client->patience_ns = 0;
+	}
+	if (out != NULL)
+		fclose(out);
+}
+
+static uint64_t
+sooner(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+/* Do what time has made due. Returns when there is more, `latest` at the latest. */
+static uint64_t
+run_timers(uint64_t latest)
+{
+	lab_lock();
+	/* A response that is due counts before the timeout of its request. */
+	transit_run();
+	latest = sooner(latest, agents_run());
+	latest = sooner(latest, transit_next_ns());
+	for (struct client *client = clients; client < clients + client_count; client++) {
+		if (client->patience_ns != 0) {
+			answer_if_subnet_is_up(client);
+			latest = sooner(latest, now_ns() + MANAGER_POLL_NS);
+		}
+	}
+	lab_unlock();
+	return latest;
+}
+
+static int
+serve_once(int listener, uint64_t latest)
+{
+	static struct pollfd watched[2 * MAX_CLIENTS + 1];
+	unsigned int count = client_count, total = count + 1;
+	uint64_t until = run_timers(latest), now, wait_ns;
+
+	for (unsigned int i = 0; i < count; i++) {
+		int full = clients[i].umad != NULL ? umad_file_flush(clients[i].umad) : -1;
+
 		watched[i] = (struct pollfd){.fd = clients[i].channel, .events = POLLIN};
+		if (full >= 0)
+			watched[total++] = (struct pollfd){.fd = full, .events = POLLOUT};
+	}
 	watched[count] = (struct pollfd){.fd = listener, .events = POLLIN};
-	if (poll(watched, count + 1, -1) < 0)
+	now = now_ns();
+	wait_ns = until > now ? until - now : 0;
+	if (ppoll(watched, total,
+		  until == NEVER ? NULL :
+				   &(struct timespec){wait_ns / NS_PER_S, wait_ns % NS_PER_S},
+		  NULL) < 0)
 		return errno == EINTR ? 0 : -errno;
 	/* Backwards, since the last client takes the place of one that leaves. */
 	for (unsigned int i = count; i-- > 0;)
@@ -199,6 +303,24 @@ serve_once(int listener)
 	return 0;
 }
 
+static int
+bring_up(int listener)
+{
+	uint64_t patience_ns = now_ns() + MANAGER_PATIENCE_S * NS_PER_S;
+	int result;
+
+	lab_lock();
+	topology_create();
+	link_update();
+	lab_unlock();
+	for (result = manager_is_running() ? -EINPROGRESS : 0; result == -EINPROGRESS;) {
+		if (serve_once(listener, now_ns() + MANAGER_POLL_NS) < 0)
+			return -EIO;
+		result = manager_check(now_ns() > patience_ns, stderr);
+	}
+	return result;
+}
+
 int
 daemon_serve(int listener, int ready_fd)
 {
@@ -208,12 +330,9 @@ daemon_serve(int listener, int ready_fd)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	lab_lock();
-	link_update();
-	lab_unlock();
-	if (write(ready_fd, "", 1) != 1)
+	if (bring_up(listener) < 0 || write(ready_fd, "", 1) != 1)
 		return EXIT_LAB_FAILED;
-	while (serve_once(listener) == 0)
+	while (serve_once(listener, NEVER) == 0)
 		;
 	return EXIT_LAB_FAILED;
 }

@@ -120,8 +120,9 @@ fill_folder(void)
 	if (result == 0)
 		result = set_preload();
 	if (result < 0)
-		lab_report(NULL, "cannot set up %s: %s", lab_folder(), strerror(-result));
-	return result;
+		return REFUSE(NULL, -result, "cannot set up %s: %s", lab_folder(),
+			      strerror(-result));
+	return manager_prepare();
 }
 
 int

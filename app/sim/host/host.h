@@ -30,6 +30,9 @@ int inventory_apply_profile(struct lab_device *device, const char *name, FILE *e
 int word_choose(const char *word, const char *const *choices, size_t count, const char *what,
 		FILE *errors);
 int word_number(const char *word, uint64_t max, uint64_t *value, const char *what, FILE *errors);
+bool word_equals(const char *a, const char *b);
+/* A file's text, to be freed; or NULL, after a report. */
+char *word_from_file(const char *path);
 
 /* options.c: fill `lab`; returns the index of the command, or 0 after printing the help. */
 int options_parse(int argc, char **argv);
@@ -53,13 +56,32 @@ void run_execute(char **command) __attribute__((noreturn));
 int daemon_listen(void);
 /* Serve until killed. One byte goes to `ready_fd` once the lab is fit for use. */
 int daemon_serve(int listener, int ready_fd);
-/* Send an asynchronous event to every context of a device. */
+/* Send an asynchronous event to every context of a device. A fatal one ends its umad files. */
 void daemon_raise(const struct lab_device *device, unsigned int event);
 
 /* link.c: bring the ports' states in line with cables, netdevs and removals. Needs the lock. */
 void link_update(void);
 
-/* control.c: run one `ibex-sim ctl` command, under the lock. Returns its exit status. */
+/* manager.c: the lab's OpenSM. These four are for the launcher. */
+#define MANAGER_PATIENCE_S 30
+void manager_want(bool wanted);
+int manager_add_options(const char *words);
+int manager_load_partitions(const char *path);
+int manager_prepare(void);
+/* Start or kill OpenSM, so that it runs while it is wanted and has its device. */
+void manager_update(void);
+bool manager_is_running(void);
+void manager_sweep(void);
+int manager_set_partitions(const char *text, FILE *errors);
+/* It takes effect when OpenSM next starts. A NULL device is the switch. */
+void manager_assign_lid(const struct lab_device *device, uint16_t lid);
+/* 0 once a sweep has ended with every link active; until then -EINPROGRESS, or an error. */
+int manager_check(bool last_chance, FILE *errors);
+
+/*
+ * control.c: run one `ibex-sim ctl` command, under the lock. Returns its exit status, or
+ * -EINPROGRESS if that is to be manager_check()'s.
+ */
 int control_execute(int count, char **words, FILE *out);
 void control_help(FILE *out);
 

@@ -9,10 +9,11 @@
 #include <string.h>
 
 #include "host/host.h"
+#include "lab/subnet.h"
 
+#define ETHERNET_DEVICES 2
 #define FIRST_PCI_BUS 0xf0
 #define FIRST_IFINDEX 0x7f00 /* far above the host's own */
-#define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)
 
 static const struct lab_model connectx6_dx = {
 	.pci_id = 0x101d,
@@ -33,6 +34,17 @@ static const struct lab_model connectx4_lx = {
 	.speed = SPEED_EDR,
 	.gbps = 25,
 	.min_inline = 18,
+	.devx = true,
+};
+
+static const struct lab_model connectx7 = {
+	.pci_id = 0x1021,
+	.firmware = {28, 39, 1002},
+	.board_id = "MT_0000000838",
+	.width = WIDTH_4X,
+	.speed = SPEED_NDR,
+	.gbps = 400,
+	.infiniband = true,
 	.devx = true,
 };
 
@@ -58,6 +70,15 @@ fill_ethernet(struct lab_device *device, unsigned int index)
 	port->guids[1] = port->guids[0];
 }
 
+/* The fabric sets up the port. */
+static void
+fill_infiniband(struct lab_device *device, unsigned int index)
+{
+	device->model = connectx7;
+	device->peer = index;
+	device->switch_port = 1 + index - ETHERNET_DEVICES;
+}
+
 void
 inventory_fill(void)
 {
@@ -68,11 +89,15 @@ inventory_fill(void)
 		snprintf(device->name, sizeof(device->name), "mlx5_%u", i);
 		snprintf(device->pci_address, sizeof(device->pci_address), "0000:%02x:00.0",
 			 FIRST_PCI_BUS + i);
+		snprintf(device->description, sizeof(device->description), "ibex-sim mlx5_%u", i);
 		device->guid = UINT64_C(0x0002c903001be000) + i;
 		device->port.state = IBV_PORT_DOWN;
 		device->port.gid_prefix = LINK_LOCAL_PREFIX;
-		device->port.pkeys[0] = 0xffff;
-		fill_ethernet(device, i);
+		device->port.pkeys[0] = DEFAULT_PKEY;
+		if (i < ETHERNET_DEVICES)
+			fill_ethernet(device, i);
+		else
+			fill_infiniband(device, i);
 	}
 }
 
@@ -93,25 +118,27 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 {
 	enum {
 		CX4LX,
-		NO_DEVX
+		NO_DEVX,
+		NO_SMI,
+		GRH_REQUIRED
 	};
-	static const char *const profiles[] = {[CX4LX] = "cx4lx", [NO_DEVX] = "no-devx"};
-	bool devx = device->model.devx;
+	static const char *const profiles[] = {"cx4lx", "no-devx", "no-smi", "grh-required"};
+	int profile = word_choose(name, profiles, ARRAY_SIZE(profiles), "profile", errors);
+	struct lab_model *model = &device->model;
+	bool devx = model->devx;
 
-	switch (word_choose(name, profiles, ARRAY_SIZE(profiles), "profile", errors)) {
-	case CX4LX:
-		if (device->model.infiniband) {
-			fprintf(errors, "ibex-sim: cx4lx is an Ethernet adapter, and %s is not\n",
-				device->name);
-			return -EINVAL;
-		}
-		device->model = connectx4_lx;
-		device->model.devx = devx;
-		return 0;
-	case NO_DEVX:
-		device->model.devx = false;
-		return 0;
-	default:
+	if (profile < 0)
+		return profile;
+	if (profile != NO_DEVX && (profile == CX4LX) == model->infiniband) {
+		fprintf(errors, "ibex-sim: %s is for an %s adapter, and %s is not one\n",
+			profiles[profile], model->infiniband ? "Ethernet" : "InfiniBand",
+			device->name);
 		return -EINVAL;
 	}
+	if (profile == CX4LX)
+		*model = connectx4_lx;
+	model->devx = devx && profile != NO_DEVX;
+	model->no_smi |= profile == NO_SMI;
+	model->grh_required |= profile == GRH_REQUIRED;
+	return 0;
 }

@@ -6,6 +6,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "fabric/fabric.h"
 #include "host/host.h"
 
 static bool
@@ -22,6 +23,8 @@ update_ethernet(struct lab_device *device)
 	bool carrier = transmits(device) && transmits(&lab->devices[device->peer]);
 	uint8_t state = carrier ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
 
+	port->width = device->model.width;
+	port->speed = device->model.speed;
 	port->phys_state = carrier ? PHYS_LINK_UP : PHYS_DISABLED;
 	if (state == port->state)
 		return;
@@ -34,6 +37,11 @@ update_ethernet(struct lab_device *device)
 void
 link_update(void)
 {
-	for (unsigned int i = 0; i < LAB_DEVICES; i++)
-		update_ethernet(&lab->devices[i]);
+	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
+		if (lab->devices[i].model.infiniband)
+			port_update_link(node_of(&lab->devices[i])->home);
+		else
+			update_ethernet(&lab->devices[i]);
+	}
+	manager_update();
 }

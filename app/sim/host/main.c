@@ -39,14 +39,23 @@ control(char **words)
 	static char text[CHANNEL_MAX_DATA];
 	struct request request = {
 		.type = REQUEST_CONTROL, .reply = text, .reply_length = sizeof(text)};
-	char *packed;
+	char *packed, *partitions = NULL;
 	int status;
 
 	if (words[0] == NULL || asks_for_help(words[0])) {
 		control_help(words[0] == NULL ? stderr : stdout);
 		return words[0] == NULL ? EXIT_USAGE : EXIT_SUCCESS;
 	}
-	if (argz_create(words, &packed, &request.length) != 0)
+	/* The daemon has neither this process's folder nor its input. */
+	if (word_equals(words[0], "partitions") && words[1] != NULL) {
+		partitions = word_from_file(words[1]);
+		if (partitions == NULL)
+			return EXIT_USAGE;
+		words[1] = partitions;
+	}
+	status = argz_create(words, &packed, &request.length);
+	free(partitions);
+	if (status != 0)
 		return EXIT_FAILURE;
 	request.data = packed;
 	status = channel_call_once(&request);

@@ -9,14 +9,20 @@
 #include <string.h>
 
 #include "host/host.h"
+#include "lab/subnet.h"
 
 const char options_help[] =
 	"usage: ibex-sim run [OPTION]... -- COMMAND...   run COMMAND with software adapters\n"
 	"       ibex-sim ctl COMMAND...                  change the lab from inside a run\n"
 	"\n"
 	"mlx5_0 and mlx5_1 are Ethernet adapters, cabled to each other.\n"
+	"mlx5_2 to mlx5_4 are InfiniBand adapters on one switch; OpenSM runs on mlx5_4.\n"
 	"\n"
-	"  --profile DEV=NAME      cx4lx (ConnectX-4 Lx) or no-devx\n"
+	"  --no-sm                 do not start OpenSM: InfiniBand ports stay in Init\n"
+	"  --sm-options 'WORDS'    add to OpenSM's command line\n"
+	"  --partitions FILE       OpenSM's partition file\n"
+	"  --capture FILE          write every InfiniBand packet to a pcap file\n"
+	"  --profile DEV=NAME      cx4lx (ConnectX-4 Lx), no-devx, no-smi or grh-required\n"
 	"  --step                  no device thread: the program calls ibex_sim_step()\n"
 	"  --strict-doorbell       run WQEs only after a correct write to the UAR\n"
 	"  --compress-across-wrap  let runs of compressed CQEs cross the ring's end\n"
@@ -29,6 +35,10 @@ const char options_help[] =
 enum {
 	OPTION_HELP = 'h',
 	OPTION_PROFILE = 256,
+	OPTION_NO_SM,
+	OPTION_SM_OPTIONS,
+	OPTION_PARTITIONS,
+	OPTION_CAPTURE,
 	OPTION_STEP,
 	OPTION_STRICT_DOORBELL,
 	OPTION_COMPRESS_ACROSS_WRAP,
@@ -41,6 +51,10 @@ enum {
 
 static const struct option options[] = {
 	{"help", no_argument, NULL, OPTION_HELP},
+	{"no-sm", no_argument, NULL, OPTION_NO_SM},
+	{"sm-options", required_argument, NULL, OPTION_SM_OPTIONS},
+	{"partitions", required_argument, NULL, OPTION_PARTITIONS},
+	{"capture", required_argument, NULL, OPTION_CAPTURE},
 	{"profile", required_argument, NULL, OPTION_PROFILE},
 	{"step", no_argument, NULL, OPTION_STEP},
 	{"strict-doorbell", no_argument, NULL, OPTION_STRICT_DOORBELL},
@@ -87,6 +101,15 @@ apply_option(int option, char *value)
 	struct lab_device *device;
 
 	switch (option) {
+	case OPTION_NO_SM:
+		manager_want(false);
+		return 0;
+	case OPTION_SM_OPTIONS:
+		return manager_add_options(value);
+	case OPTION_PARTITIONS:
+		return manager_load_partitions(value);
+	case OPTION_CAPTURE:
+		return capture_create(value);
 	case OPTION_PROFILE:
 		return apply_to_device(value, inventory_apply_profile);
 	case OPTION_HIDE:

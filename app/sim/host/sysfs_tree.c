@@ -190,8 +190,7 @@ write_port(struct writer *writer)
 		 writer->device->name);
 	enter(writer, "%s", port);
 	put(writer, "link_layer", model->infiniband ? "InfiniBand" : "Ethernet");
-	put(writer, "rate", "%u Gb/sec (%s %s)", model->gbps,
-	    model->width == WIDTH_1X ? "1X" : "4X", model->speed == SPEED_NDR ? "NDR" : "EDR");
+	put_live(writer, "rate", ATTRIBUTE_RATE, 0);
 	put_live(writer, "state", ATTRIBUTE_STATE, 0);
 	put_live(writer, "phys_state", ATTRIBUTE_PHYS_STATE, 0);
 	put_live(writer, "lid", ATTRIBUTE_LID, 0);
@@ -216,7 +215,7 @@ write_rdma_device(struct writer *writer)
 	put(writer, "node_type", "1: CA");
 	put_guid(writer, "node_guid", device->guid);
 	put_guid(writer, "sys_image_guid", device->guid);
-	put(writer, "node_desc", "ibex-sim %s", device->name);
+	put_live(writer, "node_desc", ATTRIBUTE_DESCRIPTION, 0);
 	put(writer, "fw_ver", "%u.%u.%04u", firmware[0], firmware[1], firmware[2]);
 	put(writer, "hca_type", "MT%u", device->model.pci_id);
 	put(writer, "hw_rev", "0x0");
@@ -241,6 +240,13 @@ write_node(struct writer *writer, const char *class, const char *kind, unsigned 
 	enter_class(writer, class, name);
 	put(writer, "ibdev", "%s", writer->device->name);
 	put(writer, "dev", "%u:%u", CHAR_MAJOR, first_minor + index);
+}
+
+static void
+write_mad_node(struct writer *writer, const char *kind, unsigned int first_minor)
+{
+	write_node(writer, "infiniband_mad", kind, first_minor, HIDE_UMAD);
+	put(writer, "port", "1");
 }
 
 static void
@@ -274,7 +280,10 @@ sysfs_add_device(const struct lab_device *device)
 		write_rdma_device(&writer);
 		write_node(&writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
 		put(&writer, "abi_version", "1");
-		if (!device->model.infiniband)
+		write_mad_node(&writer, "umad", UMAD_FIRST_MINOR);
+		if (device->model.infiniband)
+			write_mad_node(&writer, "issm", ISSM_FIRST_MINOR);
+		else
 			write_netdev(&writer);
 	}
 	close(writer.folder_fd);
@@ -300,6 +309,10 @@ sysfs_remove_device(const struct lab_device *device)
 
 	erase("dev/infiniband/uverbs%u", index);
 	erase("sys/class/infiniband_verbs/uverbs%u", index);
+	erase("dev/infiniband/umad%u", index);
+	erase("sys/class/infiniband_mad/umad%u", index);
+	erase("dev/infiniband/issm%u", index);
+	erase("sys/class/infiniband_mad/issm%u", index);
 	erase("sys/class/infiniband/%s", device->name);
 	if (!device->model.infiniband)
 		erase("sys/class/net/%s", device->netdev.name);
@@ -320,6 +333,8 @@ sysfs_create(void)
 	enter(&writer, "sys/class/infiniband");
 	enter(&writer, "sys/class/infiniband_verbs");
 	put(&writer, "abi_version", "6");
+	enter(&writer, "sys/class/infiniband_mad");
+	put(&writer, "abi_version", "5");
 	close(writer.folder_fd);
 	for (unsigned int i = 0; i < LAB_DEVICES && writer.error == 0; i++)
 		writer.error = sysfs_add_device(&lab->devices[i]);

@@ -19,8 +19,8 @@ fold(char letter)
 	return letter == '-' ? '_' : tolower((unsigned char)letter);
 }
 
-static bool
-same_word(const char *a, const char *b)
+bool
+word_equals(const char *a, const char *b)
 {
 	for (; fold(*a) == fold(*b); a++, b++)
 		if (*a == '\0')
@@ -33,7 +33,7 @@ word_choose(const char *word, const char *const *choices, size_t count, const ch
 	    FILE *errors)
 {
 	for (size_t i = 0; i < count; i++)
-		if (same_word(word, choices[i]))
+		if (word_equals(word, choices[i]))
 			return i;
 	fprintf(errors, "ibex-sim: unknown %s '%s'; choose from:", what, word);
 	for (size_t i = 0; i < count; i++)
@@ -54,4 +54,22 @@ word_number(const char *word, uint64_t max, uint64_t *value, const char *what, F
 	fprintf(errors, "ibex-sim: %s must be a number from 0 to %" PRIu64 ", not '%s'\n", what,
 		max, word);
 	return -EINVAL;
+}
+
+char *
+word_from_file(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char *text = NULL;
+	size_t room = 0;
+
+	if (file != NULL && getdelim(&text, &room, '\0', file) < 0) {
+		free(text);
+		text = ferror(file) ? NULL : strdup("");
+	}
+	if (text == NULL)
+		lab_report(NULL, "cannot read %s: %m", path);
+	if (file != NULL)
+		fclose(file);
+	return text;
 }

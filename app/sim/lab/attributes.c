@@ -102,6 +102,15 @@ show_gid(const struct lab_device *device, unsigned int index, char *text)
 }
 
 static int
+show_rate(const struct lab_port *port, char *text)
+{
+	const struct rate *width = rate_find(widths, port->width);
+	const struct rate *speed = rate_find(speeds, port->speed);
+
+	return SHOW("%g Gb/sec (%s %s)\n", width->factor * speed->factor, width->name, speed->name);
+}
+
+static int
 show(const struct lab_device *device, const struct attribute_stub *stub, char *text)
 {
 	static const char *const states[] = {"NOP", "DOWN", "INIT", "ARMED", "ACTIVE"};
@@ -116,6 +125,10 @@ show(const struct lab_device *device, const struct attribute_stub *stub, char *t
 	bool up = device->netdev.flags & IFF_UP;
 
 	switch ((enum attribute)stub->attribute) {
+	case ATTRIBUTE_DESCRIPTION:
+		return SHOW("%.*s\n", DESCRIPTION_BYTES, device->description);
+	case ATTRIBUTE_RATE:
+		return show_rate(port, text);
 	case ATTRIBUTE_STATE:
 		return SHOW("%d: %s\n", port->state, states[port->state]);
 	case ATTRIBUTE_PHYS_STATE:

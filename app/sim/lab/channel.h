@@ -7,12 +7,13 @@
 #ifndef IBEX_SIM_CHANNEL_H
 #define IBEX_SIM_CHANNEL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 #include <sys/un.h>
 
-#define CHANNEL_MAX_DATA 16384
+#define CHANNEL_MAX_DATA 65536
 
 enum request_type {
 	/* Data: words, each ending in NUL. Reply: an exit status, and text. */
@@ -23,6 +24,26 @@ enum request_type {
 	REQUEST_SEND_EVENTS,
 	/* A netdev was set up or down. */
 	REQUEST_UPDATE_LINKS,
+	/* The connection becomes a umad file. Carries the socket to which its MADs go. */
+	REQUEST_OPEN_UMAD,
+	/* The connection holds the port's IsSM bit. */
+	REQUEST_OPEN_ISSM,
+	/* Data: a struct agent_request. Reply: the agent's number. */
+	REQUEST_REGISTER_AGENT,
+	/* Data: that number, in 32 bits. */
+	REQUEST_UNREGISTER_AGENT,
+	/* Data: what the program wrote. */
+	REQUEST_WRITE_MAD,
+};
+
+struct agent_request {
+	uint64_t methods[2]; /* a bit for each request that it takes */
+	uint32_t qpn;
+	uint32_t oui;
+	uint8_t class; /* 0 if it takes only responses */
+	uint8_t class_version;
+	uint8_t rmpp_version;
+	bool user_rmpp;
 };
 
 struct request {

@@ -7,6 +7,7 @@
 #ifndef IBEX_SIM_LAB_H
 #define IBEX_SIM_LAB_H
 
+#include <limits.h>
 #include <net/ethernet.h>
 #include <net/if.h>
 #include <pthread.h>
@@ -15,6 +16,7 @@
 #include <stdint.h>
 
 #include "lab/counters.h"
+#include "lab/rates.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -24,7 +26,7 @@
 #define LAB_SOCKET_FILE "socket"
 
 enum {
-	LAB_DEVICES = 2,
+	LAB_DEVICES = 5,
 	LAB_ENDPOINTS = 256, /* device contexts open at once */
 	LAB_QPS = 8192,
 	LAB_RULES = 4096, /* of one device */
@@ -32,9 +34,15 @@ enum {
 	PORT_GUIDS = 8,
 	PORT_VL_CAP = 4, /* VL0 to VL7 */
 	PORT_MAX_MTU = 9978,
+	SWITCH_PORTS = 8, /* besides its own, port 0 */
+	SWITCH_LINEAR_LIDS = 0xc000,
+	SWITCH_MULTICAST_LIDS = 4096,
+	DESCRIPTION_BYTES = 64, /* a full one has no NUL */
 	VENDOR_PCI_ID = 0x15b3,
 	VENDOR_OUI = 0x0002c9,
 	CHAR_MAJOR = 231,
+	UMAD_FIRST_MINOR = 0,
+	ISSM_FIRST_MINOR = 64,
 	UVERBS_FIRST_MINOR = 192,
 };
 
@@ -50,7 +58,8 @@ enum {
 	X(create_srq) X(modify_srq) X(query_srq) X(destroy_srq) \
 	X(attach_mcast) X(detach_mcast) \
 	X(create_flow) X(destroy_flow) X(devx) X(devx_create) X(devx_query) X(devx_destroy) \
-	X(get_netdev) X(set_mtu) X(set_mac) X(set_flags) X(ethtool) X(read_counter)
+	X(get_netdev) X(set_mtu) X(set_mac) X(set_flags) X(ethtool) X(read_counter) \
+	X(mad_open) X(mad_register) X(mad_send)
 
 #define CALL_ID(name) CALL_##name,
 enum call { ALL_CALLS(CALL_ID) CALLS, CALL_ANY = CALLS };
@@ -76,31 +85,29 @@ enum phys_state {
 	PHYS_LINK_UP = 5,
 };
 
-/* Widths and speeds as verbs reports them. */
-enum {
-	WIDTH_1X = 1,
-	WIDTH_4X = 2,
-	SPEED_EDR = 32,
-	SPEED_NDR = 128,
-};
-
 struct lab_model {
 	uint16_t pci_id;
 	uint16_t firmware[3];
 	char board_id[16];
-	uint8_t width;
-	uint8_t speed;
+	uint8_t width; /* the best that the link trains to */
+	uint16_t speed;
 	uint16_t gbps;
 	uint8_t min_inline;
 	bool infiniband;
 	bool empw;
 	bool devx;
+	bool no_smi;
+	bool grh_required;
 };
 
 struct lab_port {
 	bool unplugged;
 	uint8_t state; /* enum ibv_port_state */
 	uint8_t phys_state;
+	uint8_t width;
+	uint16_t speed;
+	bool filters_inbound; /* by P_Key, on a switch */
+	bool filters_outbound;
 	uint8_t active_mtu; /* enum ibv_mtu */
 	uint8_t lmc;
 	uint8_t sm_sl;
@@ -165,11 +172,13 @@ struct lab_device {
 	char pci_address[16];
 	struct lab_model model;
 	uint64_t guid;
+	char description[DESCRIPTION_BYTES];
 	unsigned int hidden;
 	bool vfio;
 	bool removed;
 	uint32_t generation; /* contexts of an earlier one were disassociated */
 	int peer; /* the device at the other end of an Ethernet cable */
+	uint8_t switch_port; /* where an InfiniBand cable leads */
 	struct lab_port port;
 	struct lab_netdev netdev;
 	struct lab_fault fault;
@@ -178,6 +187,14 @@ struct lab_device {
 	uint64_t calls[CALLS];
 	unsigned int rule_count;
 	struct lab_rule rules[LAB_RULES]; /* by level, then by age */
+};
+
+struct lab_switch {
+	char description[DESCRIPTION_BYTES];
+	struct lab_port ports[1 + SWITCH_PORTS];
+	uint16_t linear_top;
+	uint8_t linear[SWITCH_LINEAR_LIDS]; /* the way out for each LID */
+	uint16_t multicast[SWITCH_MULTICAST_LIDS]; /* a bit for each port */
 };
 
 /* One open device context. */
@@ -201,6 +218,7 @@ struct lab_options {
 	bool no_cap_net_raw;
 	bool no_cap_net_admin;
 	uint64_t memlock_bytes;
+	char capture[PATH_MAX]; /* empty for none */
 };
 
 struct lab {
@@ -210,6 +228,7 @@ struct lab {
 	struct lab_endpoint endpoints[LAB_ENDPOINTS];
 	struct lab_qp qps[LAB_QPS];
 	struct lab_device devices[LAB_DEVICES];
+	struct lab_switch ib_switch;
 };
 
 extern struct lab *lab;

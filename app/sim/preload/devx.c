@@ -237,7 +237,7 @@ query_hca_vport_context(struct command *command)
 	if (!command->device->model.infiniband)
 		return STATUS_BAD_OPCODE;
 	set_vport_identity(command);
-	set(command, HCA_HAS_SMI, 1);
+	set(command, HCA_HAS_SMI, !command->device->model.no_smi);
 	set(command, HCA_PHYSICAL_STATE, port->phys_state);
 	set(command, HCA_PORT_STATE, port->state);
 	set(command, HCA_VPORT_STATE, port->state);

@@ -75,6 +75,8 @@ struct file *file_find(int fd);
 /* These return a descriptor. A stream is read past the hooks, so it holds a snapshot. */
 int attribute_open(const struct attribute_stub *stub, int flags, bool stream);
 int uverbs_open(struct lab_device *device, int flags);
+int umad_node_open(struct lab_device *device, int flags);
+int issm_node_open(struct lab_device *device, int flags);
 
 /* netdev.c */
 struct lab_device *netdev_find(const char *name, size_t length);

@@ -84,13 +84,24 @@ redirect(const char *path, char buffer[PATH_MAX])
 static int
 bring_to_life(int fd, const char *inside, int flags, bool stream)
 {
-	const char *number = after(inside, "/dev/infiniband/uverbs");
+	static const struct {
+		const char *prefix;
+		int (*open)(struct lab_device *device, int flags);
+	} nodes[] = {
+		{"/dev/infiniband/uverbs", uverbs_open},
+		{"/dev/infiniband/umad", umad_node_open},
+		{"/dev/infiniband/issm", issm_node_open},
+	};
 	struct attribute_stub stub;
 	struct stat status;
 
-	if (number != NULL && lab_attach() == 0) {
-		close(fd);
-		return uverbs_open(&lab->devices[strtoul(number, NULL, 10)], flags);
+	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++) {
+		const char *number = after(inside, nodes[i].prefix);
+
+		if (number != NULL && lab_attach() == 0) {
+			close(fd);
+			return nodes[i].open(&lab->devices[strtoul(number, NULL, 10)], flags);
+		}
 	}
 	if (fstat(fd, &status) < 0 || status.st_mtime != ATTRIBUTE_STUB_MTIME ||
 	    status.st_size != sizeof(stub) || pread(fd, &stub, sizeof(stub), 0) != sizeof(stub) ||

@@ -123,13 +123,15 @@ query_port(const struct method_call *call)
 		.sm_sl = port->sm_sl,
 		.subnet_timeout = port->subnet_timeout,
 		.init_type_reply = port->init_type_reply,
-		.active_width = model->width,
-		.active_speed = model->speed,
+		.active_width = port->width,
+		.active_speed = port->speed < SPEED_NDR ? port->speed : SPEED_NDR,
 		.phys_state = port->phys_state,
 		.link_layer =
 			model->infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET,
-		.flags = model->infiniband ? 0 : IBV_QPF_GRH_REQUIRED,
+		.flags = model->infiniband && !model->grh_required ? 0 : IBV_QPF_GRH_REQUIRED,
 	};
+	/* The last word is active_speed_ex, which headers before Linux 6.7 call reserved. */
+	memcpy((char *)(&reply + 1) - sizeof(uint32_t), &(uint32_t){port->speed}, sizeof(uint32_t));
 	lab_unlock();
 	ATTR_WRITE(call, UVERBS_ATTR_QUERY_PORT_RESP, reply);
 	return 0;

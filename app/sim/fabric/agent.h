@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The kernel's MAD layer, after ib_umad and ib_mad of Linux 6.12. */
+
+#ifndef IBEX_SIM_AGENT_H
+#define IBEX_SIM_AGENT_H
+
+#include "fabric/fabric.h"
+#include "lab/channel.h"
+
+#define FILE_AGENTS 32
+
+/* A MAD that waits for a response or, with RMPP, for acknowledgements. */
+struct transaction {
+	TAILQ_ENTRY(transaction) link;
+	struct agent *agent;
+	ib_user_mad_t *written; /* all that the program wrote */
+	size_t length; /* of the MAD in it */
+	struct mad mad; /* the first, or only, segment */
+	uint64_t deadline_ns;
+	uint32_t retries_left;
+	uint32_t segments; /* 0 without RMPP */
+	uint32_t sent;
+	uint32_t acknowledged;
+	uint32_t window; /* the last segment that may be sent */
+};
+
+struct agent {
+	LIST_ENTRY(agent) link;
+	struct umad_file *file;
+	struct node *node;
+	uint32_t id; /* within the file */
+	uint32_t high_tid;
+	struct agent_request is;
+	TAILQ_HEAD(, transaction) transactions;
+	struct assembly *assemblies;
+};
+
+/* umad.c: queue a MAD for reading. `first` gives its address, and `data` all its segments. */
+void umad_deliver(const struct agent *agent, const struct mad *first, const void *data,
+		  size_t length);
+void umad_report_timeout(const struct transaction *transaction);
+
+/* agent.c */
+/* `agent` is allocated and filled in by the caller, and freed by agent_unregister(). */
+int agent_register(struct agent *agent);
+void agent_unregister(struct agent *agent);
+/* Send what a program wrote; `mad` holds its address. */
+int agent_send(struct agent *agent, const ib_user_mad_t *written, size_t length, struct mad *mad);
+/* The transaction that a response or an acknowledgement belongs to, or NULL. */
+struct transaction *agent_find_transaction(const struct agent *agent, const struct mad *mad);
+void transaction_end(struct transaction *transaction);
+
+/* rmpp.c */
+bool class_has_rmpp(uint8_t class);
+/* The size of the headers that every segment repeats. */
+size_t class_header_bytes(uint8_t class);
+bool rmpp_is_active(const struct mad *mad);
+void rmpp_start(struct transaction *transaction);
+/* Send again from the first segment that has no acknowledgement. */
+void rmpp_repeat(struct transaction *transaction);
+void rmpp_receive(struct agent *agent, const struct mad *mad);
+void rmpp_forget(struct agent *agent);
+
+static inline bool
+agent_has_kernel_rmpp(const struct agent *agent)
+{
+	return agent->is.rmpp_version != 0 && !agent->is.user_rmpp;
+}
+
+#endif

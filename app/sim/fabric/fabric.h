@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * The InfiniBand fabric's management, which runs in the daemon under the lab's lock.
+ *
+ *   umad.c, agent.c, rmpp.c    the kernel: device files, transactions, segments
+ *   transit.c                  MADs under way: routes, delay, loss
+ *   sma.c, port_info.c, pma.c  the firmware of adapters and switch
+ *   topology.c                 nodes, ports and link training
+ */
+
+#ifndef IBEX_SIM_FABRIC_H
+#define IBEX_SIM_FABRIC_H
+
+#include <endian.h>
+#include <infiniband/umad_sm.h>
+#include <sys/queue.h>
+
+#include "lab/subnet.h"
+
+#define NEVER UINT64_MAX
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_S (1000 * NS_PER_MS)
+
+enum {
+	MAD_BYTES = 256,
+	SWITCH_PKEYS = 32,
+	SL_TO_VL_BYTES = 8,
+	VL_ARBITRATION_BLOCKS = 4,
+};
+
+/* What faults and counts tell apart. */
+enum mad_kind {
+	KIND_SMP,
+	KIND_SA,
+	KIND_PMA,
+	KIND_OTHER,
+	MAD_KINDS,
+	KIND_ANY = MAD_KINDS,
+};
+
+struct mad_fault {
+	uint64_t count; /* NEVER does not run out */
+	enum mad_kind kind;
+};
+
+struct port {
+	struct lab_port *shared;
+	struct node *node;
+	struct port *peer; /* NULL without a cable */
+	uint8_t number;
+	bool disabled;
+	unsigned int widths_supported;
+	unsigned int widths_enabled;
+	unsigned int speeds_supported;
+	unsigned int speeds_enabled;
+	uint64_t lease_end_ns; /* of the M_Key, once a check has failed */
+	uint8_t info[UMAD_LEN_SMP_DATA]; /* the fields of PortInfo that only the SMA uses */
+	uint8_t sl_to_vl[1 + SWITCH_PORTS][SL_TO_VL_BYTES]; /* by input port */
+	uint8_t vl_arbitration[VL_ARBITRATION_BLOCKS][UMAD_LEN_SMP_DATA];
+};
+
+struct node {
+	struct lab_device *device; /* NULL for the switch */
+	uint64_t guid;
+	char *description;
+	struct port *home; /* the port with the LID: an adapter's only one, or the switch's 0 */
+	struct port ports[1 + SWITCH_PORTS];
+	uint8_t switch_info[UMAD_LEN_SMP_DATA];
+	struct mad_fault drop;
+	struct mad_fault busy;
+	uint64_t sent[MAD_KINDS];
+	uint64_t received[MAD_KINDS];
+};
+
+/* Where a MAD goes next, unless out of the port with that number. */
+enum {
+	WAY_INVALID = -3,
+	WAY_BY_LID = -2,
+	WAY_LOCAL = -1, /* a directed route of no hops */
+};
+
+struct mad {
+	struct datagram address;
+	int way;
+	union {
+		struct umad_hdr header;
+		struct umad_smp smp;
+		struct umad_rmpp_packet segment;
+		struct umad_vendor_packet vendor;
+		struct umad_dm_packet gmp;
+		uint8_t bytes[MAD_BYTES];
+	};
+};
+
+/* An SMP as an attribute's handler sees it. The handler leaves its answer in `data`. */
+struct smp_query {
+	struct node *node;
+	struct port *entry;
+	uint32_t modifier;
+	const uint8_t *set; /* NULL for a Get */
+	bool hide_mkey;
+	uint8_t *data;
+};
+
+/* topology.c */
+void topology_create(void);
+/* NULL names the switch. */
+struct node *node_of(const struct lab_device *device);
+/* On an adapter, 0 names its port too. NULL if there is none. */
+struct port *node_port(struct node *node, unsigned int number);
+/* As after power-on. */
+void node_reset(struct node *node);
+/* Bring the link at a port in line with its cable and its two ends. */
+void port_update_link(struct port *port);
+void port_retrain(struct port *port);
+void port_set_state(struct port *port, enum ibv_port_state state);
+/* Raise an asynchronous event, if the port is an adapter's. */
+void port_raise(const struct port *port, enum ibv_event_type event);
+
+/* transit.c */
+extern uint64_t transit_delay_ns;
+uint64_t now_ns(void);
+/* Set `way` for a MAD that starts at `node`. Fails on a directed route that cannot start there. */
+int transit_route(const struct node *node, struct mad *mad);
+void transit_send(struct node *node, const struct mad *mad);
+/* Send `mad` back to where it came from. */
+void transit_return(struct node *node, struct mad *mad);
+/* Turn a request into its response, and return it. */
+void transit_answer(struct node *node, struct mad *mad, uint16_t status);
+/* When the next MAD arrives, or NEVER. */
+uint64_t transit_next_ns(void);
+/* Deliver what is due. */
+void transit_run(void);
+
+/* sma.c */
+void sma_process(struct port *entry, struct mad *mad);
+void sma_set_pkeys(struct port *port, const uint16_t pkeys[PORT_PKEYS]);
+void sma_report_link_change(struct node *node);
+void sma_report_local_change(struct node *node, bool description);
+
+/* port_info.c: these return a MAD status. */
+uint16_t port_info(const struct smp_query *query);
+uint16_t extended_port_info(const struct smp_query *query);
+void port_info_reset(struct port *port);
+
+/* pma.c */
+void pma_process(struct node *node, struct mad *mad);
+
+/* agent.c */
+/* Hand a MAD to the kernel of an adapter. Returns false if no agent is there for it. */
+bool agents_receive(struct node *node, const struct mad *mad);
+/* Repeat or give up what has timed out. Returns when to call again. */
+uint64_t agents_run(void);
+
+static inline bool
+class_is_smp(uint8_t class)
+{
+	return class == UMAD_CLASS_SUBN_LID_ROUTED || class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+}
+
+static inline bool
+mad_is_response(const struct umad_hdr *header)
+{
+	return (header->method & UMAD_METHOD_RESP_MASK) ||
+	       header->method == UMAD_METHOD_TRAP_REPRESS;
+}
+
+static inline bool
+mad_is_get_or_set(const struct umad_hdr *header)
+{
+	return header->method == UMAD_METHOD_GET || header->method == UMAD_METHOD_SET;
+}
+
+#endif

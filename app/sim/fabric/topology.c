@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The nodes and cables of the fabric, and the state machine of a link. */
+
+#include <stdio.h>
+#include <string.h>
+
+#include "fabric/fabric.h"
+#include "host/host.h"
+
+#define SWITCH_GUID UINT64_C(0x0002c903001be100)
+#define USUAL_WIDTHS (WIDTH_1X | WIDTH_2X | WIDTH_4X)
+#define USUAL_SPEEDS ((SPEED_XDR - 1) & ~SPEED_FDR10)
+
+enum {
+	CAP_MASK_COMMON = IBV_PORT_TRAP_SUP | IBV_PORT_SL_MAP_SUP | IBV_PORT_SYS_IMAGE_GUID_SUP |
+			  IBV_PORT_EXTENDED_SPEEDS_SUP | IBV_PORT_CAP_MASK2_SUP |
+			  IBV_PORT_CAP_MASK_NOTICE_SUP | 1 << 26 /* other local changes notice */,
+	CAP_MASK_ADAPTER = CAP_MASK_COMMON | IBV_PORT_CM_SUP | IBV_PORT_CLIENT_REG_SUP,
+	CAP_MASK2_COMMON = IBV_PORT_LINK_WIDTH_2X_SUP | IBV_PORT_LINK_SPEED_HDR_SUP |
+			   IBV_PORT_LINK_SPEED_NDR_SUP,
+	CAP_MASK2_XDR = 1 << 11 /* extended speeds 2 */ | 1 << 12,
+	NO_PORT = 0xff,
+};
+
+static struct node nodes[LAB_DEVICES + 1];
+
+struct node *
+node_of(const struct lab_device *device)
+{
+	return &nodes[device != NULL ? lab_device_index(device) : LAB_DEVICES];
+}
+
+struct port *
+node_port(struct node *node, unsigned int number)
+{
+	if (node->device != NULL)
+		return number <= 1 ? node->home : NULL;
+	return number <= SWITCH_PORTS ? &node->ports[number] : NULL;
+}
+
+void
+port_raise(const struct port *port, enum ibv_event_type event)
+{
+	if (port->node->device != NULL)
+		daemon_raise(port->node->device, event);
+}
+
+void
+port_set_state(struct port *port, enum ibv_port_state state)
+{
+	port->shared->state = state;
+	/* mlx5_ib turns both "down" and "initialized" into a port error. */
+	if (state != IBV_PORT_ARMED)
+		port_raise(port,
+			   state == IBV_PORT_ACTIVE ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+}
+
+/* The best of `allowed`, up to `limit`; 0 if there is none. */
+static unsigned int
+negotiate(const struct rate *table, unsigned int limit, unsigned int allowed)
+{
+	for (ptrdiff_t i = rate_find(table, limit) - table; i >= 0; i--)
+		if (table[i].code & allowed)
+			return table[i].code;
+	return 0;
+}
+
+/* A link that is told to run beyond the usual gets ends that can. */
+static void
+support(struct port *port, unsigned int width, unsigned int speed)
+{
+	if (port->widths_supported != (USUAL_WIDTHS | width))
+		port->widths_enabled = port->widths_supported = USUAL_WIDTHS | width;
+	if (port->speeds_supported != (USUAL_SPEEDS | speed))
+		port->speeds_enabled = port->speeds_supported = USUAL_SPEEDS | speed;
+	if (port->node->device != NULL)
+		port->shared->cap_mask2 =
+			CAP_MASK2_COMMON | (speed == SPEED_XDR ? CAP_MASK2_XDR : 0);
+}
+
+/* `width` is 0 for no carrier. Returns whether the carrier came or went. */
+static bool
+set_carrier(struct port *port, unsigned int width, unsigned int speed)
+{
+	struct lab_port *shared = port->shared;
+	bool up = width != 0 && speed != 0;
+
+	shared->phys_state = up ? PHYS_LINK_UP : port->disabled ? PHYS_DISABLED : PHYS_POLLING;
+	if (up == (shared->state != IBV_PORT_DOWN))
+		return false;
+	shared->width = up ? width : WIDTH_4X;
+	shared->speed = up ? speed : SPEED_SDR;
+	shared->counters[COUNTER_link_downed] += !up;
+	port_set_state(port, up ? IBV_PORT_INIT : IBV_PORT_DOWN);
+	return true;
+}
+
+static void
+set_link(struct port *port, unsigned int width, unsigned int speed)
+{
+	bool changed = set_carrier(port, width, speed);
+
+	if (port->peer != NULL)
+		set_carrier(port->peer, width, speed);
+	if (changed)
+		sma_report_link_change(node_of(NULL));
+}
+
+void
+port_update_link(struct port *port)
+{
+	struct port *peer = port->peer;
+	const struct lab_device *device = NULL;
+
+	if (peer != NULL)
+		device = port->node->device != NULL ? port->node->device : peer->node->device;
+	if (device == NULL || !lab_device_present(device) || device->port.unplugged ||
+	    port->disabled || peer->disabled) {
+		set_link(port, 0, 0);
+		return;
+	}
+	support(port, device->model.width, device->model.speed);
+	support(peer, device->model.width, device->model.speed);
+	set_link(
+		port,
+		negotiate(widths, device->model.width, port->widths_enabled & peer->widths_enabled),
+		negotiate(speeds, device->model.speed,
+			  port->speeds_enabled & peer->speeds_enabled));
+}
+
+void
+port_retrain(struct port *port)
+{
+	set_link(port, 0, 0);
+	port_update_link(port);
+}
+
+static void
+reset_port(struct port *port)
+{
+	*port->shared = (struct lab_port){
+		.unplugged = port->shared->unplugged,
+		.state = IBV_PORT_DOWN,
+		.phys_state = PHYS_POLLING,
+		.width = WIDTH_4X,
+		.speed = SPEED_SDR,
+		.active_mtu = IBV_MTU_4096,
+		.pkeys = {DEFAULT_PKEY},
+	};
+	*port = (struct port){.shared = port->shared,
+			      .node = port->node,
+			      .peer = port->peer,
+			      .number = port->number};
+	support(port, 0, 0);
+	port_info_reset(port);
+}
+
+static void
+reset_switch(struct node *node)
+{
+	struct lab_port *home = node->home->shared;
+
+	for (unsigned int number = 0; number <= SWITCH_PORTS; number++)
+		reset_port(&node->ports[number]);
+	memset(lab->ib_switch.linear, NO_PORT, sizeof(lab->ib_switch.linear));
+	home->state = IBV_PORT_ACTIVE;
+	home->phys_state = PHYS_LINK_UP;
+	home->cap_mask = CAP_MASK_COMMON;
+	home->cap_mask2 = CAP_MASK2_COMMON | CAP_MASK2_XDR;
+}
+
+void
+node_reset(struct node *node)
+{
+	struct lab_port *home = node->home->shared;
+
+	if (node->device == NULL) {
+		reset_switch(node);
+	} else {
+		reset_port(node->home);
+		/* What a ConnectX shows until a subnet manager has found it. */
+		home->lid = PERMISSIVE_LID;
+		home->cap_mask = CAP_MASK_ADAPTER;
+	}
+	home->gid_prefix = LINK_LOCAL_PREFIX;
+	home->guids[0] = node->guid;
+}
+
+void
+topology_create(void)
+{
+	struct node *hub = node_of(NULL);
+
+	*hub = (struct node){
+		.guid = SWITCH_GUID, .description = lab->ib_switch.description, .home = hub->ports};
+	snprintf(hub->description, DESCRIPTION_BYTES, "ibex-sim switch");
+	for (unsigned int number = 0; number <= SWITCH_PORTS; number++)
+		hub->ports[number] = (struct port){
+			.shared = &lab->ib_switch.ports[number], .node = hub, .number = number};
+	node_reset(hub);
+	for (struct lab_device *device = lab->devices; device < lab->devices + LAB_DEVICES;
+	     device++) {
+		struct node *node = node_of(device);
+
+		*node = (struct node){.device = device,
+				      .guid = device->guid,
+				      .description = device->description,
+				      .home = &node->ports[1]};
+		*node->home = (struct port){.shared = &device->port, .node = node, .number = 1};
+		if (!device->model.infiniband)
+			continue;
+		node->home->peer = &hub->ports[device->switch_port];
+		node->home->peer->peer = node->home;
+		node_reset(node);
+	}
+}

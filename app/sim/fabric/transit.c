@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* MADs under way: from the queue pair of one node to the agent of another. */
+
+#include <errno.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "fabric/fabric.h"
+
+struct parcel {
+	STAILQ_ENTRY(parcel) link;
+	uint64_t sent_ns;
+	struct node *source;
+	struct mad mad;
+};
+
+static STAILQ_HEAD(, parcel) parcels = STAILQ_HEAD_INITIALIZER(parcels);
+
+uint64_t transit_delay_ns;
+
+uint64_t
+now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static enum mad_kind
+kind_of(const struct mad *mad)
+{
+	uint8_t class = mad->header.mgmt_class;
+
+	if (class_is_smp(class))
+		return KIND_SMP;
+	if (class == UMAD_CLASS_SUBN_ADM)
+		return KIND_SA;
+	return class == UMAD_CLASS_PERF_MGMT ? KIND_PMA : KIND_OTHER;
+}
+
+static bool
+is_directed(const struct mad *mad)
+{
+	return mad->header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+}
+
+static bool
+is_returning(const struct umad_smp *smp)
+{
+	return be16toh(smp->status) & UMAD_SMP_DIRECTION;
+}
+
+static bool
+is_past_route(const struct umad_smp *smp)
+{
+	return smp->hop_ptr == (is_returning(smp) ? 0 : smp->hop_cnt + 1);
+}
+
+/* Move one hop along a directed route, which may end in a LID-routed part (IBA 14.2.2). */
+static int
+take_hop(const struct node *node, struct mad *mad)
+{
+	struct umad_smp *smp = &mad->smp;
+	bool returning = is_returning(smp);
+	uint16_t last_lid = be16toh(returning ? smp->dr_slid : smp->dr_dlid);
+
+	if (smp->hop_cnt >= UMAD_SMP_MAX_HOPS || smp->hop_ptr > smp->hop_cnt + 1)
+		return WAY_INVALID;
+	if (is_past_route(smp))
+		return WAY_LOCAL;
+	smp->hop_ptr += returning ? -1 : 1;
+	if (!is_past_route(smp)) {
+		mad->address.slid = mad->address.dlid = PERMISSIVE_LID;
+		return (returning ? smp->return_path : smp->initial_path)[smp->hop_ptr];
+	}
+	if (last_lid == PERMISSIVE_LID)
+		return WAY_LOCAL;
+	mad->address.slid = node->home->shared->lid;
+	mad->address.dlid = last_lid;
+	return node->device == NULL ? WAY_BY_LID : WAY_INVALID;
+}
+
+int
+transit_route(const struct node *node, struct mad *mad)
+{
+	const struct umad_smp *smp = &mad->smp;
+
+	mad->way = WAY_BY_LID;
+	if (is_directed(mad) &&
+	    be16toh(is_returning(smp) ? smp->dr_dlid : smp->dr_slid) == PERMISSIVE_LID)
+		mad->way = take_hop(node, mad);
+	if (mad->way == WAY_LOCAL)
+		mad->address.slid = mad->address.dlid = PERMISSIVE_LID;
+	if (mad->way == WAY_INVALID ||
+	    (node->device != NULL && mad->way >= 0 && mad->way != node->home->number))
+		return -EINVAL;
+	return 0;
+}
+
+void
+transit_send(struct node *node, const struct mad *mad)
+{
+	struct parcel *parcel = mad->way == WAY_INVALID ? NULL : malloc(sizeof(*parcel));
+
+	if (parcel == NULL)
+		return;
+	*parcel = (struct parcel){.sent_ns = now_ns(), .source = node, .mad = *mad};
+	parcel->mad.address.length = MAD_BYTES;
+	parcel->mad.address.qkey = mad->address.dest_qpn == 0 ? 0 : UMAD_QKEY;
+	STAILQ_INSERT_TAIL(&parcels, parcel, link);
+	node->sent[kind_of(mad)]++;
+}
+
+void
+transit_return(struct node *node, struct mad *mad)
+{
+	const struct lab_port *port = node->home->shared;
+	struct datagram came = mad->address, *back = &mad->address;
+	int pkey_index = port_find_pkey(port, came.pkey);
+
+	back->dlid = came.slid;
+	back->slid = port_source_lid(port, came.dlid);
+	back->dest_qpn = came.source_qpn;
+	back->source_qpn = came.dest_qpn;
+	back->grh.dgid = came.grh.sgid;
+	back->grh.sgid = came.grh.dgid;
+	if (came.dest_qpn != 0 && pkey_index >= 0)
+		back->pkey = port->pkeys[pkey_index];
+	if (transit_route(node, mad) == 0)
+		transit_send(node, mad);
+}
+
+void
+transit_answer(struct node *node, struct mad *mad, uint16_t status)
+{
+	uint8_t method = mad->header.method;
+
+	mad->header.method =
+		method == UMAD_METHOD_SET ? UMAD_METHOD_GET_RESP : method | UMAD_METHOD_RESP_MASK;
+	mad->header.status = htobe16(status | (is_directed(mad) ? UMAD_SMP_DIRECTION : 0));
+	transit_return(node, mad);
+}
+
+static bool
+strikes(struct mad_fault *fault, const struct mad *mad)
+{
+	if (fault->count == 0 || (fault->kind != KIND_ANY && fault->kind != kind_of(mad)))
+		return false;
+	fault->count -= fault->count != NEVER;
+	return true;
+}
+
+static bool
+is_admitted(struct node *node, const struct mad *mad)
+{
+	struct lab_port *port = node->home->shared;
+
+	if (mad->address.dest_qpn != (kind_of(mad) == KIND_SMP ? 0 : 1)) {
+		port->counters[COUNTER_rx_no_queue_pair]++;
+		return false;
+	}
+	if (mad->address.dest_qpn != 0 && port_find_pkey(port, mad->address.pkey) < 0) {
+		port->counters[COUNTER_pkey_violations]++;
+		return false;
+	}
+	return mad->header.base_version == UMAD_BASE_VERSION;
+}
+
+/* The firmware has first refusal, by the rules of mlx5_ib_process_mad(). */
+static void
+consume(struct port *entry, struct mad *mad)
+{
+	const struct umad_hdr *header = &mad->header;
+	struct node *node = entry->node;
+	enum mad_kind kind = kind_of(mad);
+	bool for_sma = kind == KIND_SMP && be16toh(header->attr_id) != UMAD_SM_ATTR_SM_INFO;
+
+	if (!is_admitted(node, mad))
+		return;
+	node->received[kind]++;
+	if (strikes(&node->drop, mad) || (for_sma && header->method == UMAD_METHOD_TRAP_REPRESS))
+		return;
+	if (!mad_is_response(header) && header->method != UMAD_METHOD_TRAP &&
+	    strikes(&node->busy, mad))
+		transit_answer(node, mad, UMAD_STATUS_BUSY);
+	else if (for_sma && mad_is_get_or_set(header))
+		sma_process(entry, mad);
+	else if (kind == KIND_PMA && mad_is_get_or_set(header))
+		pma_process(node, mad);
+	else if (!agents_receive(node, mad) && mad_is_get_or_set(header) && mad->way != WAY_LOCAL)
+		transit_answer(node, mad, UMAD_STATUS_ATTR_NOT_SUPPORTED);
+}
+
+/* Take a MAD the way it has set. Returns the port by which it enters a node, or NULL. */
+static struct port *
+travel(struct node *node, const struct mad *mad)
+{
+	unsigned int reached;
+	struct port *port;
+
+	if (mad->way == WAY_LOCAL)
+		return node->home;
+	if (mad->way != WAY_BY_LID) {
+		port = node_port(node, mad->way);
+		return port != NULL && port->peer != NULL &&
+				       subnet_cross(port->shared, port->peer->shared,
+						    &mad->address) ?
+			       port->peer :
+			       NULL;
+	}
+	reached = subnet_send(node->device, &mad->address, mad->bytes);
+	/* Queue pairs 0 and 1 belong to no group. */
+	if (reached == 0 || lid_is_multicast(mad->address.dlid))
+		return NULL;
+	return reached == REACHES_SWITCH ? node->home->peer :
+					   node_of(&lab->devices[__builtin_ctz(reached)])->home;
+}
+
+static void
+deliver(struct node *source, struct mad *mad)
+{
+	struct umad_smp *smp = &mad->smp;
+	struct port *entry;
+
+	if (source->device != NULL && !lab_device_present(source->device))
+		return;
+	if (mad->way == WAY_LOCAL ||
+	    (mad->way != WAY_BY_LID && source->home->shared->state != IBV_PORT_DOWN))
+		capture_packet(&mad->address, mad->bytes);
+	entry = travel(source, mad);
+	while (entry != NULL && is_directed(mad) && !is_past_route(smp)) {
+		int way;
+
+		if (!is_returning(smp) && smp->hop_ptr > 0 && smp->hop_ptr < UMAD_SMP_MAX_HOPS)
+			smp->return_path[smp->hop_ptr] = entry->number;
+		way = take_hop(entry->node, mad);
+		if (way == WAY_LOCAL)
+			break;
+		if (way == WAY_INVALID || entry->node->device != NULL)
+			return;
+		mad->way = way;
+		entry = travel(entry->node, mad);
+	}
+	if (entry != NULL)
+		consume(entry, mad);
+}
+
+uint64_t
+transit_next_ns(void)
+{
+	return STAILQ_EMPTY(&parcels) ? NEVER : STAILQ_FIRST(&parcels)->sent_ns + transit_delay_ns;
+}
+
+void
+transit_run(void)
+{
+	while (transit_next_ns() <= now_ns()) {
+		struct parcel *parcel = STAILQ_FIRST(&parcels);
+
+		STAILQ_REMOVE_HEAD(&parcels, link);
+		deliver(parcel->source, &parcel->mad);
+		free(parcel);
+	}
+}
