@@ -105,8 +105,11 @@ set_link(struct port *port, unsigned int width, unsigned int speed)
 
 	if (port->peer != NULL)
 		set_carrier(port->peer, width, speed);
-	if (changed)
-		sma_report_link_change(node_of(NULL));
+	if (!changed)
+		return;
+	sma_report_link_change(node_of(NULL));
+	/* OpenSM ignores a trap after ten in quick succession, and tests flap links faster. */
+	manager_sweep();
 }
 
 void
