@@ -69,7 +69,7 @@ parse_errno(const char *word, FILE *out)
 {
 	for (int error = 1; error <= MAX_ERRNO; error++) {
 		const char *name = strerrorname_np(error);
-		char number[8];
+		char number[16];
 
 		snprintf(number, sizeof(number), "%d", error);
 		if (strcmp(word, number) == 0 || (name != NULL && strcasecmp(word, name) == 0))

@@ -98,6 +98,20 @@ is_multicast_only(const union spec *first)
 	       (first->eth.val.dst_mac[0] & first->eth.mask.dst_mac[0] & 1);
 }
 
+/* A value and a mask each take half of a spec, and libibverbs has a short form of IPv4's. */
+static void
+widen_ipv4(struct ib_uverbs_flow_spec_ipv4 *spec, const uint8_t *filters)
+{
+	size_t half = (spec->size - sizeof(spec->hdr)) / 2;
+
+	if (half >= sizeof(spec->val))
+		return;
+	memset(&spec->val, 0, sizeof(spec->val));
+	memset(&spec->mask, 0, sizeof(spec->mask));
+	memcpy(&spec->val, filters, half);
+	memcpy(&spec->mask, filters + half, half);
+}
+
 static int
 read_specs(const struct lab_device *device, const struct ib_uverbs_flow_attr *attr,
 	   struct lab_rule *rule)
@@ -113,6 +127,8 @@ read_specs(const struct lab_device *device, const struct ib_uverbs_flow_attr *at
 		       (size_t)(end - next) < sizeof(spec) ? (size_t)(end - next) : sizeof(spec));
 		if (spec.header.size < sizeof(spec.header) || spec.header.size > end - next)
 			return -EINVAL;
+		if (spec.header.type == IBV_FLOW_SPEC_IPV4)
+			widen_ipv4(&spec.ipv4, next + sizeof(spec.header));
 		result = add_spec(rule, &spec);
 		if (result < 0)
 			return REFUSE(
