@@ -81,6 +81,8 @@ kinds_init(struct ibex_mlx5_rxq *q)
 								   << RX_KIND_CHECKS_SHIFT);
 		if (ibex_rss_hashes(queue->port, kind->packet_type))
 			kind->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
+		if (ibex_pool_is_pinned(q->rxq.pool))
+			kind->ol_flags |= RTE_MBUF_F_EXTERNAL;
 	}
 }
 
@@ -205,8 +207,12 @@ rings_reset(struct ibex_mlx5_rxq *q, enum ibex_queue_counter reason)
 		if (cqe != NULL && ibex_cqe_is_title(cqe)) {
 			q->run_left = rte_be_to_cpu_32(cqe->byte_count);
 		} else if (cqe != NULL) {
-			lost += !ibex_cqe_is_error(cqe) ||
-				cqe->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
+			if (!ibex_cqe_is_error(cqe))
+				lost++;
+			else if (cqe->syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
+				ibex_queue_count(&q->rxq.queue, IBEX_TOO_LONG, 1);
+			else if (cqe->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR)
+				ibex_queue_count(&q->rxq.queue, IBEX_COMPLETION_ERRORS, 1);
 			q->cq.index++;
 		}
 	} while (cqe != NULL);
