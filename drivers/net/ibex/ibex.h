@@ -127,6 +127,7 @@ struct ibex_port {
 
 	ibex_thread_t control_thread;
 	bool control_running;
+	uint32_t control_passes;
 
 	struct ibex_key_table keys;
 };
@@ -158,6 +159,8 @@ int ibex_no_memory(const struct ibex_port *port, const char *what);
 /* ibex_control.c */
 int ibex_control_start(struct ibex_port *port);
 void ibex_control_stop(struct ibex_port *port);
+/* Wait until the control thread, if it runs, has acted on what the caller changed. */
+void ibex_control_sync(const struct ibex_port *port);
 
 /* ibex_link.c */
 int ibex_link_subscribe(struct ibex_port *port);

@@ -22,6 +22,11 @@
 /* What is safe to inline when the firmware cannot be asked: an Ethernet header with a VLAN tag. */
 #define ASSUMED_INLINE_SIZE (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
 
+#define MORE_MEMORY "give DPDK more memory (-m, --socket-mem)"
+
+/* libmlx5 says ENOMEM both when DPDK has no room for a ring and when the kernel will not pin it. */
+static __thread bool ring_refused;
+
 /* libibverbs reads these once, and must be prepared for fork() before it registers any memory. */
 RTE_INIT(ibex_prepare_verbs)
 {
@@ -44,6 +49,8 @@ ibex_refusal(const struct ibex_port *port, int error, const char *action, ...)
 
 	if (error == EPERM)
 		strcpy(cure, ": run as root, or with CAP_NET_RAW");
+	else if (ring_refused)
+		strcpy(cure, ": " MORE_MEMORY);
 	else if (error == EIO || error == ENODEV)
 		strcpy(cure, ": the device has failed or left, see dmesg");
 	else if (error == ENOMEM && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
@@ -52,6 +59,7 @@ ibex_refusal(const struct ibex_port *port, int error, const char *action, ...)
 			 ": raise the limit of lockable memory (ulimit -l, now %ju KiB), "
 			 "or run with CAP_IPC_LOCK",
 			 (uintmax_t)limit.rlim_cur / 1024);
+	ring_refused = false;
 	PORT_LOG(ERR, port, "cannot %s (%s)%s", what, strerror(error), cure);
 	/* Some failures inside rdma-core leave errno unset. */
 	return error > 0 ? -error : -EIO;
@@ -60,7 +68,7 @@ ibex_refusal(const struct ibex_port *port, int error, const char *action, ...)
 int
 ibex_no_memory(const struct ibex_port *port, const char *what)
 {
-	PORT_LOG(ERR, port, "no memory for %s: give DPDK more (-m, --socket-mem)", what);
+	PORT_LOG(ERR, port, "no memory for %s: " MORE_MEMORY, what);
 	return -ENOMEM;
 }
 
@@ -101,8 +109,9 @@ ring_alloc(size_t size, void *context)
 		return NULL;
 	ring = rte_zmalloc_socket("ibex_ring", RTE_ALIGN_CEIL(size, page_size), page_size,
 				  adapter->ring_socket);
-	if (ring == NULL)
-		errno = ENOBUFS;
+	ring_refused = ring == NULL;
+	if (ring_refused)
+		errno = ENOMEM;
 	return ring;
 }
 

@@ -8,6 +8,8 @@
 
 #include "ibex.h"
 
+#define SYNC_TIMEOUT_MS 1000
+
 static ibex_thread_result_t
 control_run(void *context)
 {
@@ -15,6 +17,7 @@ control_run(void *context)
 
 	while (__atomic_load_n(&port->control_running, __ATOMIC_ACQUIRE)) {
 		ibex_queues_serve(port);
+		__atomic_fetch_add(&port->control_passes, 1, __ATOMIC_SEQ_CST);
 		if (port->medium->serve == NULL || !port->medium->serve(port))
 			rte_delay_us_sleep(IBEX_CONTROL_PERIOD_MS * 1000);
 	}
@@ -35,6 +38,20 @@ ibex_control_start(struct ibex_port *port)
 	port->control_running = false;
 	PORT_LOG(ERR, port, "cannot start the control thread (%s): see ulimit -u", strerror(-ret));
 	return ret;
+}
+
+void
+ibex_control_sync(const struct ibex_port *port)
+{
+	uint32_t start = __atomic_load_n(&port->control_passes, __ATOMIC_SEQ_CST);
+
+	/* The first pass to end may have begun too early. */
+	for (int waited_ms = 0; waited_ms < SYNC_TIMEOUT_MS; waited_ms++) {
+		if (!__atomic_load_n(&port->control_running, __ATOMIC_ACQUIRE) ||
+		    __atomic_load_n(&port->control_passes, __ATOMIC_ACQUIRE) - start >= 2)
+			return;
+		rte_delay_us_sleep(1000);
+	}
 }
 
 void

@@ -12,7 +12,10 @@ drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter reas
 	return -EINVAL;
 }
 
-/* Pinned buffers are known only to their mbufs, so they get a key when a queue first meets one. */
+/*
+ * Pinned buffers are known only to their mbufs, and a pool without IOVAs is seldom meant for
+ * packets, so both get their keys when a queue first meets them.
+ */
 static bool
 key_may_come(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
 {
@@ -20,7 +23,8 @@ key_may_come(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
 	if (__atomic_load_n(&txq->wanted_pool, __ATOMIC_ACQUIRE) != NULL ||
 	    ibex_key_lookup(&txq->queue.keys, address, 1) > 0)
 		return true;
-	if (!ibex_pool_is_pinned(pool) || pool == txq->examined_pool)
+	if (pool == txq->examined_pool ||
+	    (!ibex_pool_is_pinned(pool) && (pool->flags & RTE_MEMPOOL_F_NON_IO) == 0))
 		return false;
 	txq->examined_pool = pool;
 	__atomic_store_n(&txq->wanted_pool, pool, __ATOMIC_RELEASE);

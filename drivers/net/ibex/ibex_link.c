@@ -69,6 +69,8 @@ on_port_event(struct rte_ibmgmt_port *mgmt __rte_unused, const struct rte_ibmgmt
 	if (event->type == RTE_IBMGMT_EVENT_FATAL) {
 		PORT_LOG(ERR, port, "the device has failed or left: close the port");
 		__atomic_store_n(&port->removed, true, __ATOMIC_RELEASE);
+		/* By the time that the application hears of it, the bursts return 0. */
+		ibex_control_sync(port);
 		link_refresh(port);
 		if (wanted->rmv)
 			rte_eth_dev_callback_process(ibex_dev_of(port), RTE_ETH_EVENT_INTR_RMV,

@@ -80,7 +80,7 @@ struct ibex_rxq {
 struct ibex_txq {
 	struct ibex_queue queue;
 	uint32_t max_length; /* of a frame */
-	/* A pool of pinned buffers that the control thread should register, and the last it did. */
+	/* A pool that the control thread should register, and the last it did. */
 	struct rte_mempool *wanted_pool;
 	struct rte_mempool *examined_pool;
 };

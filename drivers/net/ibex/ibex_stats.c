@@ -146,13 +146,13 @@ ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 
 	pthread_mutex_lock(&port->stats.lock);
 	port_read(port, totals);
-	for (uint16_t i = 0; i < RTE_MIN(queue_count(port, RX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
+	for (int i = 0; i < RTE_MIN(queue_count(port, RX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
 		queue_read(port, RX, i, values);
 		stats->q_ipackets[i] = values[QUEUE_PACKETS];
 		stats->q_ibytes[i] = values[QUEUE_BYTES];
 		stats->q_errors[i] = values[QUEUE_ERRORS];
 	}
-	for (uint16_t i = 0; i < RTE_MIN(queue_count(port, TX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
+	for (int i = 0; i < RTE_MIN(queue_count(port, TX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
 		queue_read(port, TX, i, values);
 		stats->q_opackets[i] = values[QUEUE_PACKETS];
 		stats->q_obytes[i] = values[QUEUE_BYTES];
