@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Run the suites of test/unit/driver, which use the driver through the ethdev API."""
+
+import pytest
+
+import tree
+from lab import Lab, eal_arguments
+
+SCALAR = ["--force-max-simd-bitwidth=64"]
+CX4LX = ["--profile", "mlx5_0=cx4lx", "--profile", "mlx5_1=cx4lx"]
+WRAPPING = ["--compress-across-wrap"]
+
+
+def run_suite(build, suite, lab_options=(), eal=()):
+    with Lab("--step", "--strict-doorbell", *lab_options, build=build) as lab:
+        output = lab.run(build / "test/unit/driver/test-driver", *eal_arguments(), *eal, "--",
+                         suite, timeout=600)
+    assert "[       OK ]" in output
+    # The model names each rule that is broken. Some tests send frames that are too long.
+    assert [line for line in output.splitlines()
+            if line.startswith("ibex-sim:") and "longer than the WQE's buffers" not in line] == []
+
+
+@pytest.mark.parametrize("build, lab_options, eal", [
+    pytest.param(tree.BUILD, [], [], id="vector"),
+    pytest.param(tree.BUILD, [], SCALAR, id="scalar"),
+    pytest.param(tree.BUILD, CX4LX, [], id="cx4lx"),
+    pytest.param(tree.SANITIZED, [], [], id="sanitized"),
+])
+@pytest.mark.parametrize("suite", ["bursts", "keys"])
+def test_datapath(build, suite, lab_options, eal):
+    run_suite(build, suite, lab_options, eal)
+
+
+@pytest.mark.parametrize("build, lab_options", [
+    pytest.param(tree.BUILD, [], id="cx6dx"),
+    pytest.param(tree.BUILD, CX4LX, id="cx4lx"),
+    pytest.param(tree.SANITIZED, WRAPPING, id="sanitized"),
+])
+def test_random_traffic_finds_scalar_and_vector_alike(build, lab_options):
+    run_suite(build, "property", lab_options)
+
+
+@pytest.mark.parametrize("suite", ["lifecycle", "steering", "stats"])
+def test_control_path(suite):
+    run_suite(tree.SANITIZED, suite)
+
+
+def test_endurance():
+    run_suite(tree.BUILD, "endurance")

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What the driver's tests share. They run under `ibex-sim run --step` and use DPDK's API alone. */
+
+#ifndef HARNESS_H
+#define HARNESS_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <rte_cycles.h>
+#include <rte_ethdev.h>
+
+#define MAX_FRAME 10000
+#define PADDED_LENGTH (RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN)
+#define POOL_SIZE 4095
+
+struct suite {
+	const char *name;
+	const struct CMUnitTest *tests;
+	size_t count;
+};
+
+extern const struct suite bursts_suite, property_suite, endurance_suite, keys_suite,
+	lifecycle_suite, steering_suite, stats_suite;
+
+/* After each test, no mbuf, DPDK memory, descriptor, thread or verbs object may be left. */
+#define TEST(function) cmocka_unit_test_setup_teardown(function, test_begin, test_end)
+#define SUITE(name, ...) \
+	static const struct CMUnitTest name##_tests[] = {__VA_ARGS__}; \
+	const struct suite name##_suite = {#name, name##_tests, RTE_DIM(name##_tests)}
+
+int test_begin(void **state);
+int test_end(void **state);
+
+/* Wait for what another thread does. */
+#define WAIT_UNTIL(condition) \
+	for (unsigned int waited_ms = 0; !(condition); waited_ms++, rte_delay_us_sleep(1000)) \
+		if (waited_ms == 60000) \
+	fail_msg("still not: %s", #condition)
+
+/* The lab: harness.c */
+
+/* Run `ibex-sim ctl`. The output is valid until the next call. */
+const char *ctl(const char *format, ...) __rte_format_printf(1, 2);
+/* Let the adapters do all that they were asked to. */
+void step(void);
+/* How many lines the driver has logged during this test that hold `text`. */
+unsigned int logged(const char *text);
+void assert_no_verbs_objects(const char *device);
+
+/* Pools, which the end of the test checks and frees. `pool` has mbufs of the default size. */
+extern struct rte_mempool *pool;
+struct rte_mempool *pool_adopt(struct rte_mempool *created);
+struct rte_mempool *pool_create(unsigned int size, uint16_t room);
+void assert_pool_whole(struct rte_mempool *checked);
+
+/* Ports: ports.c */
+
+/* What is left zero has a default: one queue, 512 descriptors, `pool`, promiscuous. */
+struct settings {
+	struct rte_eth_conf conf;
+	uint16_t queues;
+	uint16_t descriptors;
+	struct rte_mempool *pool;
+	bool filtered;
+};
+
+/* The two ends of the cable, on mlx5_0 and mlx5_1. */
+extern uint16_t sender, receiver;
+
+/* Returns the port number, or a negative errno. */
+int port_attach(const char *devargs);
+void port_detach(uint16_t port);
+void port_configure(uint16_t port, const struct settings *settings);
+uint16_t port_start(const char *devargs, const struct settings *settings);
+void pair_start(const struct settings *settings);
+void ports_detach_all(void);
+
+uint64_t xstat(uint16_t port, const char *name);
+struct rte_eth_stats stats_of(uint16_t port);
+
+/* Hand packets to the sender's queue 0 until it has taken all, and let them cross. */
+void send_all(struct rte_mbuf **packets, unsigned int count);
+void send_one(struct rte_mbuf *packet);
+/* The receiver's next packet on queue 0, which must be there. */
+struct rte_mbuf *receive_one(void);
+/* Free all that a queue has received, and return how many packets that was. */
+unsigned int drain(uint16_t port, uint16_t queue);
+
+/* Frames: frames.c */
+
+struct frame {
+	uint32_t length;
+	uint8_t bytes[MAX_FRAME];
+};
+
+/* The headers of an IP frame. Its addresses, ports and payload follow from `flow`. */
+struct headers {
+	uint8_t version;
+	uint8_t protocol;
+	bool vlan;
+	bool fragment;
+	bool bad_ip_checksum;
+	bool bad_l4_checksum;
+	uint32_t flow;
+	uint16_t payload_length;
+};
+
+/* splitmix64: a number below `limit`. */
+uint32_t random_below(uint64_t *state, uint32_t limit);
+
+/* A unicast frame of an experimental EtherType, whose payload follows from `serial`. */
+void frame_plain(struct frame *frame, uint32_t length, uint32_t serial);
+void frame_ip(struct frame *frame, const struct headers *headers);
+
+/* The frame in segments of the `count` given lengths, then as many full ones as the rest takes. */
+struct rte_mbuf *packet_cut(struct rte_mempool *from, const struct frame *frame,
+			    const uint16_t *lengths, unsigned int count);
+struct rte_mbuf *packet_of(const struct frame *frame);
+struct rte_mbuf *packet_plain(uint32_t length, uint32_t serial);
+
+/* The packet is a sound chain from the receiver, and holds the frame as the wire pads it. */
+void assert_packet_is(const struct rte_mbuf *packet, const struct frame *frame);
+void expect_frame(const struct frame *frame);
+void expect_plain(uint32_t length, uint32_t serial);
+void send_plain(unsigned int count, uint32_t length);
+void assert_traffic_flows(void);
+
+#endif /* HARNESS_H */

@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Packets in every kind of memory. The software adapter checks each key and its bounds. */
+
+#include <sys/mman.h>
+
+#include <rte_dev.h>
+#include <rte_errno.h>
+#include <rte_malloc.h>
+
+#include "harness.h"
+
+#define PAGE 4096UL
+#define AREA_SIZE (2048 * PAGE)
+#define LENGTH 1000
+
+static struct {
+	rte_mem_event_callback_t callback;
+	void *context;
+} heap_watcher;
+
+/*
+ * Without hugepages DPDK's heap never grows, so these stand in for EAL's functions, and a test
+ * reports the growth itself. They keep the first port's callback.
+ */
+int
+rte_mem_event_callback_register(const char *name __rte_unused, rte_mem_event_callback_t callback,
+				void *context)
+{
+	if (heap_watcher.callback == NULL)
+		heap_watcher = (typeof(heap_watcher)){callback, context};
+	return 0;
+}
+
+int
+rte_mem_event_callback_unregister(const char *name __rte_unused, void *context)
+{
+	if (heap_watcher.context == context)
+		heap_watcher.callback = NULL;
+	return 0;
+}
+
+static char *
+area_map(void)
+{
+	char *area =
+		mmap(NULL, AREA_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	assert_ptr_not_equal(area, MAP_FAILED);
+	return area;
+}
+
+static void
+keep_buffer(void *buffer __rte_unused, void *context __rte_unused)
+{
+}
+
+/* Send a frame from the application's own buffer. Returns whether it arrived. */
+static bool
+crosses_from(char *buffer)
+{
+	static struct rte_mbuf_ext_shared_info shared = {.free_cb = keep_buffer, .refcnt = 1};
+	uint64_t refused = xstat(sender, "tx_unregistered_memory_errors");
+	struct rte_mbuf *packet = rte_pktmbuf_alloc(pool);
+	struct frame frame;
+
+	frame_plain(&frame, LENGTH, (uintptr_t)buffer);
+	memcpy(buffer, frame.bytes, LENGTH);
+	rte_mbuf_ext_refcnt_update(&shared, 1);
+	rte_pktmbuf_attach_extbuf(packet, buffer, (uintptr_t)buffer, LENGTH, &shared);
+	packet->pkt_len = packet->data_len = LENGTH;
+	send_one(packet);
+	if (xstat(sender, "tx_unregistered_memory_errors") > refused) {
+		assert_int_equal(drain(receiver, 0), 0);
+		return false;
+	}
+	expect_frame(&frame);
+	return true;
+}
+
+/* Several laps of the rings, with the pool's mbufs between those of the default pool. */
+static void
+assert_sends_from(struct rte_mempool *from)
+{
+	struct rte_mbuf *packets[24];
+	struct frame frame;
+
+	for (unsigned int round = 0; round < 60; round++) {
+		for (unsigned int i = 0; i < RTE_DIM(packets); i++) {
+			frame_plain(&frame, LENGTH, i);
+			packets[i] =
+				packet_cut(round % 2 && i % 5 == 0 ? pool : from, &frame, NULL, 0);
+		}
+		send_all(packets, RTE_DIM(packets));
+		for (unsigned int i = 0; i < RTE_DIM(packets); i++)
+			expect_plain(LENGTH, i);
+	}
+}
+
+/* The pool is new to a running sender, then known at its start; then the receiver uses it. */
+static void
+assert_usable(struct rte_mempool *tried)
+{
+	assert_sends_from(tried);
+	ports_detach_all();
+	sender = port_start("dev=mlx5_0", &(struct settings){0});
+	receiver = port_start("dev=mlx5_1", &(struct settings){.pool = tried, .descriptors = 128});
+	assert_sends_from(tried);
+	ports_detach_all();
+	assert_pool_whole(tried);
+	rte_mempool_free(tried);
+}
+
+static void
+a_pool_with_private_data_is_usable(void **state __rte_unused)
+{
+	pair_start(&(struct settings){0});
+	assert_usable(rte_pktmbuf_pool_create("private", 1024, 0, 72, RTE_MBUF_DEFAULT_BUF_SIZE,
+					      SOCKET_ID_ANY));
+}
+
+static void
+a_pool_on_an_external_heap_is_usable(void **state __rte_unused)
+{
+	char *area = area_map();
+
+	pair_start(&(struct settings){0});
+	assert_int_equal(rte_malloc_heap_create("external"), 0);
+	assert_int_equal(rte_malloc_heap_memory_add("external", area, AREA_SIZE, NULL, 0, PAGE), 0);
+	assert_usable(rte_pktmbuf_pool_create("external", 1024, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
+					      rte_malloc_heap_get_socket("external")));
+	assert_int_equal(rte_malloc_heap_memory_remove("external", area, AREA_SIZE), 0);
+	assert_int_equal(rte_malloc_heap_destroy("external"), 0);
+	munmap(area, AREA_SIZE);
+}
+
+/* A pool in `pieces` parts of the area, with a gap after each. */
+static struct rte_mempool *
+pool_in_pieces(char *area, unsigned int pieces, bool with_iova)
+{
+	const unsigned int size = 1024, stride = AREA_SIZE / pieces;
+	struct rte_mempool *made = rte_mempool_create_empty(
+		"pieces", size, sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE, 0,
+		sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0);
+
+	assert_non_null(made);
+	rte_pktmbuf_pool_init(made, NULL);
+	for (char *piece = area; made->populated_size < size; piece += stride)
+		assert_true(rte_mempool_populate_iova(made, piece,
+						      with_iova ? (uintptr_t)piece : RTE_BAD_IOVA,
+						      stride / 2, NULL, NULL) > 0);
+	rte_mempool_obj_iter(made, rte_pktmbuf_init, NULL);
+	return made;
+}
+
+/* More pieces than a queue caches keys for. The adapter needs no IOVA. */
+static void
+a_pool_in_many_pieces_is_usable_with_or_without_iovas(void **state __rte_unused)
+{
+	for (int with_iova = 1; with_iova >= 0; with_iova--) {
+		char *area = area_map();
+
+		pair_start(&(struct settings){0});
+		assert_usable(pool_in_pieces(area, 64, with_iova));
+		munmap(area, AREA_SIZE);
+	}
+}
+
+static void
+a_pool_of_pinned_buffers_is_usable(void **state __rte_unused)
+{
+	struct rte_pktmbuf_extmem memory = {
+		.buf_ptr = area_map(),
+		.buf_iova = RTE_BAD_IOVA,
+		.buf_len = AREA_SIZE,
+		.elt_size = RTE_MBUF_DEFAULT_BUF_SIZE,
+	};
+	struct rte_mempool *pinned = rte_pktmbuf_pool_create_extbuf(
+		"pinned", 1024, 0, 0, memory.elt_size, SOCKET_ID_ANY, &memory, 1);
+	struct rte_mbuf *packet;
+
+	sender = port_start("dev=mlx5_0", &(struct settings){0});
+	receiver = port_start("dev=mlx5_1", &(struct settings){.pool = pinned});
+	send_plain(1, LENGTH);
+	packet = receive_one();
+	assert_true(RTE_MBUF_HAS_EXTBUF(packet));
+	rte_pktmbuf_free(packet);
+	assert_usable(pinned);
+	munmap(memory.buf_ptr, AREA_SIZE);
+}
+
+static void
+a_freed_pool_takes_its_keys_along(void **state __rte_unused)
+{
+	char *area = area_map();
+	/* In the pool's memory, behind its last mbuf. */
+	char *buffer = area + AREA_SIZE / 2 - LENGTH;
+	struct rte_mempool *passing;
+
+	pair_start(&(struct settings){0});
+	passing = pool_in_pieces(area, 1, true);
+	assert_true(crosses_from(buffer));
+	rte_mempool_free(passing);
+	assert_false(crosses_from(buffer));
+	munmap(area, AREA_SIZE);
+}
+
+static void
+external_buffers_need_a_dma_mapping(void **state __rte_unused)
+{
+	char *area = area_map();
+	struct rte_eth_dev_info info;
+
+	pair_start(&(struct settings){0});
+	assert_int_equal(rte_eth_dev_info_get(sender, &info), 0);
+	assert_int_equal(rte_extmem_register(area, AREA_SIZE, NULL, 0, PAGE), 0);
+	assert_false(crosses_from(area));
+
+	assert_int_equal(rte_dev_dma_map(info.device, area, 0, AREA_SIZE / 2), 0);
+	assert_true(crosses_from(area));
+	assert_true(crosses_from(area + AREA_SIZE / 2 - LENGTH));
+	assert_false(crosses_from(area + AREA_SIZE / 2 - LENGTH + 1));
+	assert_int_equal(rte_eth_dev_stop(sender), 0);
+	assert_int_equal(rte_eth_dev_start(sender), 0);
+	assert_true(crosses_from(area));
+
+	assert_int_equal(rte_dev_dma_unmap(info.device, area, 0, AREA_SIZE / 2), 0);
+	assert_false(crosses_from(area));
+	assert_int_equal(rte_dev_dma_unmap(info.device, area, 0, AREA_SIZE / 2), -1);
+	assert_int_equal(rte_errno, EINVAL);
+	assert_int_equal(xstat(sender, "tx_queue_recoveries"), 0);
+	assert_int_equal(rte_extmem_unregister(area, AREA_SIZE), 0);
+	munmap(area, AREA_SIZE);
+}
+
+static void
+keys_follow_the_heap_as_it_grows_and_shrinks(void **state __rte_unused)
+{
+	const size_t half = AREA_SIZE / 2, quarter = AREA_SIZE / 4;
+	char *area = area_map();
+	char *allocated = rte_malloc(NULL, LENGTH, 0);
+
+	pair_start(&(struct settings){0});
+	assert_true(crosses_from(allocated));
+	heap_watcher.callback(RTE_MEM_EVENT_ALLOC, area, half, heap_watcher.context);
+	assert_true(crosses_from(area));
+	assert_false(crosses_from(area + half));
+	heap_watcher.callback(RTE_MEM_EVENT_ALLOC, area + half, half, heap_watcher.context);
+	assert_true(crosses_from(area + half));
+	assert_true(crosses_from(area + half - LENGTH / 2));
+
+	heap_watcher.callback(RTE_MEM_EVENT_FREE, area + quarter, half, heap_watcher.context);
+	assert_false(crosses_from(area + half));
+	assert_false(crosses_from(area + quarter));
+	assert_true(crosses_from(area));
+	assert_true(crosses_from(area + half + quarter));
+	ports_detach_all();
+	assert_null(heap_watcher.callback);
+	rte_free(allocated);
+	munmap(area, AREA_SIZE);
+}
+
+SUITE(keys, TEST(a_pool_with_private_data_is_usable), TEST(a_pool_on_an_external_heap_is_usable),
+      TEST(a_pool_in_many_pieces_is_usable_with_or_without_iovas),
+      TEST(a_pool_of_pinned_buffers_is_usable), TEST(a_freed_pool_takes_its_keys_along),
+      TEST(external_buffers_need_a_dma_mapping),
+      TEST(keys_follow_the_heap_as_it_grows_and_shrinks));
