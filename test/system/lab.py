@@ -1,6 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# Copyright(c) 2026 The ibex authors
-
 """Drive a lab of software adapters, testpmd's prompt and DPDK's telemetry socket.
 
     with Lab("--profile", "mlx5_0=cx4lx") as lab:
@@ -14,6 +12,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -142,38 +141,16 @@ class Testpmd(Process):
         return self.wait()
 
 
-class Lab(contextlib.ExitStack):
-    """One `ibex-sim run`, whose options are the arguments. What was started in it ends with it.
+class Host(contextlib.ExitStack):
+    """Runs programs with the driver at hand. What was started here ends with the `with` block."""
 
-    `inside` is a command that ibex-sim itself runs under, such as unshare.
-    """
-
-    def __init__(self, *options, build=tree.BUILD, inside=()):
+    def __init__(self, build=tree.BUILD):
         super().__init__()
         self.build = build
-        self.sim = build / "app/sim/ibex-sim"
-        self._command = [*inside, self.sim, "run", *options, "--",
-                         "sh", "-c", "env -0 && echo $$ && exec cat"]
-
-    def __enter__(self):
-        with contextlib.ExitStack() as stack:
-            self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ibex.")))
-            # The lab lasts until cat's input is closed.
-            launcher = stack.enter_context(subprocess.Popen(
-                map(str, self._command), stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-            text = b""
-            while not re.search(rb"\0\d+\n$", text):
-                line = launcher.stdout.readline()
-                assert line, f"{self._command} did not start"
-                text += line
-            *variables, pid = os.fsdecode(text).split("\0")
-            self.pid = int(pid)
-            self.env = dict(variable.split("=", 1) for variable in variables)
-            # EAL finds a plugin without a folder in its name as the dynamic linker does.
-            self.env["LD_LIBRARY_PATH"] = str(self.build / "drivers/net/ibex")
-            self.env["PATH"] = f"{self.sim.parent}:{self.env['PATH']}"
-            self.push(stack.pop_all())
-        return self
+        self.env = dict(os.environ)
+        # EAL finds a plugin without a folder in its name as the dynamic linker does.
+        self.env["LD_LIBRARY_PATH"] = str(build / "drivers/net/ibex")
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ibex.")))
 
     def _own_environment(self):
         """Each DPDK program has a folder of its own, for its lock and its telemetry socket."""
@@ -188,23 +165,55 @@ class Lab(contextlib.ExitStack):
         self.callback(process.close)
         return process
 
+    def testpmd_command(self, *ports, program="dpdk-testpmd", eal=(), options=()):
+        """`program` is stock testpmd, with the driver as a plugin, or the path of another."""
+        plugin = ["-d", "librte_net_ibex.so"] if program == "dpdk-testpmd" else []
+        return [shutil.which(program), *plugin, *eal_arguments(), *vdev_arguments(ports), *eal, "--",
+                "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check", *options]
+
+    def testpmd(self, *ports, inside=(), **arguments):
+        """Start testpmd_command(), under the command `inside` if any, and wait for its prompt."""
+        return self.start_testpmd([*inside, *self.testpmd_command(*ports, **arguments)])
+
+    def start_testpmd(self, command):
+        testpmd = Testpmd([*command, "-i"], self._own_environment())
+        self.callback(testpmd.close)
+        testpmd.expect(PROMPT)
+        return testpmd
+
+
+class Lab(Host):
+    """One `ibex-sim run`, whose options are the arguments.
+
+    `inside` is a command that ibex-sim itself runs under, such as unshare.
+    """
+
+    def __init__(self, *options, build=tree.BUILD, inside=()):
+        super().__init__(build)
+        self.sim = build / "app/sim/ibex-sim"
+        self.env["PATH"] = f"{self.sim.parent}:{self.env['PATH']}"
+        self._command = [*inside, self.sim, "run", *options, "--",
+                         "sh", "-c", "env -0 && echo $$ && exec cat"]
+
+    def __enter__(self):
+        # The lab lasts until cat's input is closed.
+        launcher = self.enter_context(subprocess.Popen(
+            map(str, self._command), env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        text = b""
+        while not re.search(rb"\0\d+\n$", text):
+            line = launcher.stdout.readline()
+            if not line:
+                self.close()
+                raise AssertionError(f"{self._command} did not start")
+            text += line
+        *variables, pid = os.fsdecode(text).split("\0")
+        self.pid = int(pid)
+        self.env = dict(variable.split("=", 1) for variable in variables)
+        return self
+
     def ctl(self, *words, **options):
         return self.run(self.sim, "ctl", *words, **options)
 
     def numbers(self, *words):
         """A list of `ctl`, such as "counter", "objects" or "calls" of a device, by name."""
         return {name: int(value) for name, value in map(str.split, self.ctl(*words).splitlines())}
-
-    def testpmd_command(self, *ports, program="dpdk-testpmd", eal=(), options=()):
-        """`program` is stock testpmd, with the driver as a plugin, or the path of another."""
-        plugin = ["-d", "librte_net_ibex.so"] if program == "dpdk-testpmd" else []
-        return [program, *plugin, *eal_arguments(), *vdev_arguments(ports), *eal, "--",
-                "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check", *options]
-
-    def testpmd(self, *ports, inside=(), **arguments):
-        """Start testpmd_command(), under the command `inside` if any, and wait for its prompt."""
-        testpmd = Testpmd([*inside, *self.testpmd_command(*ports, **arguments), "-i"],
-                          self._own_environment())
-        self.callback(testpmd.close)
-        testpmd.expect(PROMPT)
-        return testpmd

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What an operator sees in stock testpmd when a port lacks something, changes, comes or goes."""
+
+import re
+
+import pytest
+
+from lab import Lab, wait_until
+
+
+def forwards(testpmd, port=1):
+    before = testpmd.xstats(port)["rx_good_packets"]
+    testpmd("set fwd rxonly")
+    testpmd("start tx_first")
+    wait_until(lambda: testpmd.xstats(port)["rx_good_packets"] == before + 32)
+    testpmd("stop")
+    return True
+
+
+@pytest.mark.parametrize("lab_options, cause, cure", [
+    (["--hide", "mlx5_0=uverbs"], "uverbs", "ib_uverbs"),
+    (["--no-cap-net-raw"], "Operation not permitted", "CAP_NET_RAW"),
+    (["--memlock", "65536"], "Cannot allocate memory", "ulimit -l"),
+    (["--vfio", "mlx5_0"], "vfio-pci", "mlx5_core"),
+], ids=["uverbs", "cap_net_raw", "memlock", "vfio"])
+def test_a_missing_prerequisite_gets_one_message_with_cause_and_cure(lab_options, cause, cure):
+    with Lab(*lab_options) as lab:
+        output = lab.run(*lab.testpmd_command("dev=0000:f0:00.0"), input="\n", status=None)
+    message, = re.findall("(?m)^net_ibex0: .*", output)
+    assert cause in message and cure in message
+
+
+@pytest.mark.parametrize("part", ["umad", "counters", "hw_counters"])
+def test_a_port_works_without(part):
+    with Lab("--hide", f"mlx5_0={part}", "--hide", f"mlx5_1={part}") as lab:
+        testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
+        assert forwards(testpmd)
+        assert ("rx_out_of_buffer" in testpmd.xstats(0)) == (part != "hw_counters")
+        if part == "hw_counters":
+            assert len(re.findall("mlx5_0/ports/1/hw_counters", testpmd.quit())) == 1
+
+
+def test_cap_net_admin_is_needed_only_to_change_the_netdev():
+    with Lab("--no-cap-net-admin") as lab:
+        testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
+        assert forwards(testpmd)
+        assert "first run: ip link set enp240s0np0 mtu 2000" in testpmd("port config mtu 0 2000")
+
+
+def test_ports_attach_and_detach_while_testpmd_runs():
+    with Lab() as lab:
+        testpmd = lab.testpmd("dev=mlx5_0")
+        for _ in range(2):
+            testpmd("port attach net_ibex1,dev=mlx5_1")
+            testpmd("port start 1")
+            assert forwards(testpmd)
+            testpmd("port stop 1")
+            testpmd("port detach 1")
+            assert not any(lab.numbers("objects", "mlx5_1").values())
+
+
+def test_testpmd_hears_of_the_link_and_drops_a_removed_device():
+    with Lab() as lab:
+        testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
+        lab.ctl("cable", "mlx5_0", "down")
+        testpmd.expect("Port 1: link state change event")
+        testpmd.wait_for_link(1, "DOWN")
+        lab.ctl("cable", "mlx5_0", "up")
+        testpmd.wait_for_link(1)
+        assert forwards(testpmd)
+
+        lab.ctl("remove", "mlx5_1")
+        testpmd.expect("Device is detached")
+        assert testpmd.telemetry("/ethdev/list") == [0]
+        assert testpmd.quit().count("device removal event") == 1
+
+
+@pytest.mark.parametrize("allocation", ["anon", "xmem", "xbuf"])
+def test_testpmds_kinds_of_mempool_forward(allocation):
+    with Lab() as lab:
+        testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1", options=[f"--mp-alloc={allocation}"])
+        testpmd("start tx_first")
+        wait_until(lambda: testpmd.xstats(1)["rx_good_packets"] > 20000)
+        testpmd("stop")
+        assert testpmd.xstats(0)["tx_errors"] == 0
+        testpmd.quit()
