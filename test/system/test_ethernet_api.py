@@ -12,7 +12,7 @@ WRAPPING = ["--compress-across-wrap"]
 
 
 def run_suite(build, suite, lab_options=(), eal=()):
-    with Lab("--step", "--strict-doorbell", *lab_options, build=build) as lab:
+    with Lab("--no-sm", "--step", "--strict-doorbell", *lab_options, build=build) as lab:
         output = lab.run(build / "test/unit/driver/test-driver", *eal_arguments(), *eal, "--",
                          suite, timeout=600)
     assert "[       OK ]" in output

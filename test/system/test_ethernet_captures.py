@@ -55,7 +55,7 @@ def test_public_captures_come_out_byte_for_byte(shared_data, lab_options, eal, m
     captures = sorted((shared_data / "ethernet").glob("*.pcap"))
     assert captures
     frames = [frame for capture in captures for frame in replay.read_frames(capture)]
-    with Lab("--strict-doorbell", *lab_options) as lab:
+    with Lab("--no-sm", "--strict-doorbell", *lab_options) as lab:
         result = replay.replay(lab, frames, eal=eal)
     assert (result.tx_mode, result.rx_mode) == modes
     assert_faithful(result, frames)
@@ -64,7 +64,7 @@ def test_public_captures_come_out_byte_for_byte(shared_data, lab_options, eal, m
 @PATHS
 def test_generated_traffic_comes_out_byte_for_byte(lab_options, eal, modes):
     frames = replay.generate_frames(20000) + [bytes(range(length)) for length in range(14, 70)]
-    with Lab("--strict-doorbell", *lab_options) as lab:
+    with Lab("--no-sm", "--strict-doorbell", *lab_options) as lab:
         result = replay.replay(lab, frames, eal=eal)
     assert (result.tx_mode, result.rx_mode) == modes
     assert_faithful(result, frames)
@@ -72,7 +72,7 @@ def test_generated_traffic_comes_out_byte_for_byte(lab_options, eal, modes):
 
 def test_without_devx_the_driver_inlines_to_be_safe():
     frames = replay.generate_frames(100)
-    with Lab(*profile("cx4lx"), *profile("no-devx")) as lab:
+    with Lab("--no-sm", *profile("cx4lx"), *profile("no-devx")) as lab:
         result = replay.replay(lab, frames)
     assert result.tx_mode == "Scalar, inline header"
     assert result.arrived == frames
@@ -80,7 +80,7 @@ def test_without_devx_the_driver_inlines_to_be_safe():
 
 def test_the_build_runs_on_a_cpu_without_avx():
     frames = replay.generate_frames(100)
-    with Lab() as lab:
+    with Lab("--no-sm") as lab:
         # The software adapter belongs in the emulated program, not in the emulator.
         preload = lab.env.pop("LD_PRELOAD")
         emulator = ["qemu-x86_64", "-cpu", "Nehalem", "-E", f"LD_PRELOAD={preload}"]
@@ -103,7 +103,7 @@ def test_all_24_vport_counters_show_in_testpmd_and_dpdk_telemetry():
     names = {**VPORT_NAMES, "out_of_buffer": "rx_out_of_buffer"}
     expected = {name: (2**33 if name in VPORT_NAMES.values() else 0) + 1000 + i
                 for i, name in enumerate(names.values())}
-    with Lab() as lab:
+    with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0")
         for theirs, ours in names.items():
             lab.ctl("counter", "mlx5_0", theirs, expected[ours])
@@ -117,7 +117,7 @@ def test_all_24_vport_counters_show_in_testpmd_and_dpdk_telemetry():
 
 def test_counters_mean_what_they_mean_in_net_mlx5():
     """Both drivers watch one adapter while a third port sends to it."""
-    with Lab() as lab:
+    with Lab("--no-sm") as lab:
         command = lab.testpmd_command("dev=mlx5_1", "dev=mlx5_0",
                                       eal=["-a", "f1:00.0,dv_flow_en=0"])
         testpmd = lab.start_testpmd([word for word in command if word != "--no-pci"])

@@ -24,7 +24,7 @@ def forwards(testpmd, port=1):
     (["--vfio", "mlx5_0"], "vfio-pci", "mlx5_core"),
 ], ids=["uverbs", "cap_net_raw", "memlock", "vfio"])
 def test_a_missing_prerequisite_gets_one_message_with_cause_and_cure(lab_options, cause, cure):
-    with Lab(*lab_options) as lab:
+    with Lab("--no-sm", *lab_options) as lab:
         output = lab.run(*lab.testpmd_command("dev=0000:f0:00.0"), input="\n", status=None)
     message, = re.findall("(?m)^net_ibex0: .*", output)
     assert cause in message and cure in message
@@ -32,7 +32,7 @@ def test_a_missing_prerequisite_gets_one_message_with_cause_and_cure(lab_options
 
 @pytest.mark.parametrize("part", ["umad", "counters", "hw_counters"])
 def test_a_port_works_without(part):
-    with Lab("--hide", f"mlx5_0={part}", "--hide", f"mlx5_1={part}") as lab:
+    with Lab("--no-sm", "--hide", f"mlx5_0={part}", "--hide", f"mlx5_1={part}") as lab:
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
         assert forwards(testpmd)
         assert ("rx_out_of_buffer" in testpmd.xstats(0)) == (part != "hw_counters")
@@ -41,14 +41,14 @@ def test_a_port_works_without(part):
 
 
 def test_cap_net_admin_is_needed_only_to_change_the_netdev():
-    with Lab("--no-cap-net-admin") as lab:
+    with Lab("--no-sm", "--no-cap-net-admin") as lab:
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
         assert forwards(testpmd)
         assert "first run: ip link set enp240s0np0 mtu 2000" in testpmd("port config mtu 0 2000")
 
 
 def test_ports_attach_and_detach_while_testpmd_runs():
-    with Lab() as lab:
+    with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0")
         for _ in range(2):
             testpmd("port attach net_ibex1,dev=mlx5_1")
@@ -60,7 +60,7 @@ def test_ports_attach_and_detach_while_testpmd_runs():
 
 
 def test_testpmd_hears_of_the_link_and_drops_a_removed_device():
-    with Lab() as lab:
+    with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
         lab.ctl("cable", "mlx5_0", "down")
         testpmd.expect("Port 1: link state change event")
@@ -77,7 +77,7 @@ def test_testpmd_hears_of_the_link_and_drops_a_removed_device():
 
 @pytest.mark.parametrize("allocation", ["anon", "xmem", "xbuf"])
 def test_testpmds_kinds_of_mempool_forward(allocation):
-    with Lab() as lab:
+    with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1", options=[f"--mp-alloc={allocation}"])
         testpmd("start tx_first")
         wait_until(lambda: testpmd.xstats(1)["rx_good_packets"] > 20000)

@@ -54,7 +54,7 @@ def test_the_demo_says_why_it_cannot_replay_a_file(tmp_path, change, cause):
 
 def test_the_demo_touches_only_the_adapters_that_are_named():
     """A lab around the demo stands for the machine's own adapters."""
-    with Lab() as lab:
+    with Lab("--no-sm") as lab:
         output = lab.run(DEMO, "--devices", "enp241s0np0", "mlx5_0", timeout=900)
         assert INTACT in output
         assert lab.numbers("counter", "mlx5_0")["rx_packets_phy"] == 2000
@@ -70,7 +70,7 @@ def test_the_driver_loads_from_below_a_world_writable_folder(tmp_path):
     for folder in "app/sim", "drivers/net/ibex", "lib/ibmgmt":
         shutil.copytree(tree.BUILD / folder, build / folder, ignore=shutil.ignore_patterns("*.p"))
     frames = replay.generate_frames(10)
-    with Lab(build=build) as lab:
+    with Lab("--no-sm", build=build) as lab:
         assert replay.replay(lab, frames).arrived == frames
 
 
