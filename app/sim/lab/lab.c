@@ -111,12 +111,18 @@ lab_enter_call(struct lab_device *device, enum call call)
 	return -error;
 }
 
-uint32_t
-lab_next_number(void)
+static uint32_t
+next_number(uint32_t *last)
 {
-	if (lab->last_number < FIRST_NUMBER || lab->last_number == LAST_NUMBER)
-		lab->last_number = FIRST_NUMBER;
-	return ++lab->last_number;
+	if (*last < FIRST_NUMBER || *last == LAST_NUMBER)
+		*last = FIRST_NUMBER;
+	return ++*last;
+}
+
+uint32_t
+lab_next_queue_number(struct lab_device *device)
+{
+	return next_number(&device->last_queue_number);
 }
 
 uint32_t
@@ -125,7 +131,7 @@ lab_new_number(void)
 	uint32_t number;
 
 	lab_lock();
-	number = lab_next_number();
+	number = next_number(&lab->last_number);
 	lab_unlock();
 	return number;
 }
@@ -144,11 +150,11 @@ lab_close_endpoint(unsigned int endpoint)
 	struct lab_device *device = &lab->devices[lab->endpoints[endpoint].device];
 
 	for (unsigned int i = device->rule_count; i-- > 0;)
-		if (lab->qps[device->rules[i].qpn % LAB_QPS].endpoint == endpoint)
+		if (device->qps[device->rules[i].qpn % LAB_QPS].endpoint == endpoint)
 			lab_remove_rule(device, i);
 	for (unsigned int i = 0; i < LAB_QPS; i++)
-		if (lab->qps[i].endpoint == endpoint)
-			lab->qps[i].qpn = 0;
+		if (device->qps[i].endpoint == endpoint)
+			device->qps[i].qpn = 0;
 	memset(&lab->endpoints[endpoint], 0, sizeof(lab->endpoints[endpoint]));
 }
 

@@ -28,8 +28,8 @@
 enum {
 	LAB_DEVICES = 5,
 	LAB_ENDPOINTS = 256, /* device contexts open at once */
-	LAB_QPS = 8192,
-	LAB_RULES = 4096, /* of one device */
+	LAB_QPS = 16384, /* of one device */
+	LAB_RULES = 4096, /* flows or multicast attachments of one device */
 	PORT_PKEYS = 128,
 	PORT_GUIDS = 8,
 	PORT_VL_CAP = 4, /* VL0 to VL7 */
@@ -65,7 +65,7 @@ enum {
 enum call { ALL_CALLS(CALL_ID) CALLS, CALL_ANY = CALLS };
 
 #define ALL_OBJECTS(X) \
-	X(uar) X(pd) X(mr) X(cq) X(qp) X(srq) X(wq) X(ind_table) X(flow) X(devx)
+	X(uar) X(pd) X(mr) X(cq) X(qp) X(srq) X(wq) X(ind_table) X(flow) X(mcast) X(devx)
 
 #define OBJECT_ID(name) OBJECT_##name,
 enum object_type { ALL_OBJECTS(OBJECT_ID) OBJECT_TYPES };
@@ -161,6 +161,12 @@ struct lab_rule {
 	bool dont_trap;
 };
 
+/* Queue pair number N is in slot N % LAB_QPS. */
+struct lab_qp {
+	uint32_t qpn;
+	uint16_t endpoint;
+};
+
 struct lab_fault {
 	int error; /* 0 when none is set */
 	enum call call;
@@ -185,6 +191,8 @@ struct lab_device {
 	bool fail_next_send;
 	bool fail_next_receive;
 	uint64_t calls[CALLS];
+	uint32_t last_queue_number;
+	struct lab_qp qps[LAB_QPS];
 	unsigned int rule_count;
 	struct lab_rule rules[LAB_RULES]; /* by level, then by age */
 };
@@ -205,12 +213,6 @@ struct lab_endpoint {
 	uint32_t objects[OBJECT_TYPES];
 };
 
-/* Queue pair number N is in slot N % LAB_QPS. */
-struct lab_qp {
-	uint32_t qpn;
-	uint16_t endpoint;
-};
-
 struct lab_options {
 	bool step;
 	bool compress_across_wrap;
@@ -226,7 +228,6 @@ struct lab {
 	struct lab_options options;
 	uint32_t last_number;
 	struct lab_endpoint endpoints[LAB_ENDPOINTS];
-	struct lab_qp qps[LAB_QPS];
 	struct lab_device devices[LAB_DEVICES];
 	struct lab_switch ib_switch;
 };
@@ -250,11 +251,12 @@ void lab_report(const struct lab_device *device, const char *format, ...)
 
 /* These two take the lock. The first counts a call and returns the fault set for it, or 0. */
 int lab_enter_call(struct lab_device *device, enum call call);
-/* A 24-bit number for a queue, key or rule, unique in the lab. */
+/* A 24-bit number for a key, rule or other object, unique in the lab. */
 uint32_t lab_new_number(void);
 
 /* The rest need the lock. */
-uint32_t lab_next_number(void);
+/* Each adapter numbers its own queues, so two hosts may well have the same QPN. */
+uint32_t lab_next_queue_number(struct lab_device *device);
 void lab_remove_rule(struct lab_device *device, unsigned int index);
 /* Forget whatever a context has left in the shared tables. */
 void lab_close_endpoint(unsigned int endpoint);

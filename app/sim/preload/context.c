@@ -30,9 +30,9 @@ free_handle(struct context *context)
 	uint32_t old = context->handles, grown = old == 0 ? 64 : 2 * old;
 	struct object **objects;
 
-	for (uint32_t handle = 0; handle < old; handle++)
-		if (context->objects[handle] == NULL)
-			return handle;
+	for (; context->lowest_free_handle < old; context->lowest_free_handle++)
+		if (context->objects[context->lowest_free_handle] == NULL)
+			return context->lowest_free_handle;
 	objects = reallocarray(context->objects, grown, sizeof(*objects));
 	if (objects == NULL)
 		return -ENOMEM;
@@ -98,10 +98,10 @@ object_depend(struct object *object, void *dependency)
 	}
 }
 
-void
-object_destroy(struct object *object)
+static void
+destroy_handle(struct context *context, uint32_t handle)
 {
-	struct context *context = object->context;
+	struct object *object = context->objects[handle];
 
 	if (object->release != NULL)
 		object->release(object);
@@ -109,8 +109,16 @@ object_destroy(struct object *object)
 		object->dependencies[i]->users--;
 	lab->endpoints[context->endpoint].objects[object->type]--;
 	pinned_bytes -= object->pinned_bytes;
-	context->objects[object->handle] = NULL;
+	context->objects[handle] = NULL;
+	if (handle < context->lowest_free_handle)
+		context->lowest_free_handle = handle;
 	free(object);
+}
+
+void
+object_destroy(struct object *object)
+{
+	destroy_handle(object->context, object->handle);
 }
 
 void
@@ -234,6 +242,7 @@ get_context(const struct method_call *call)
 		.max_rq_desc_sz = MAX_RECEIVE_WQE_BYTES,
 		.max_send_wqebb = MAX_QUEUE_ENTRIES,
 		.max_recv_wr = MAX_QUEUE_ENTRIES,
+		.max_srq_recv_wr = MAX_QUEUE_ENTRIES,
 		.num_ports = 1,
 		.response_length = sizeof(reply),
 		.cqe_version = 1,
@@ -297,19 +306,17 @@ alloc_uar(const struct method_call *call)
 static void
 destroy_all_objects(struct context *context)
 {
-	bool progress;
+	/* Users come before what they use. */
+	static const enum object_type order[] = {
+		OBJECT_flow, OBJECT_mcast, OBJECT_qp, OBJECT_ind_table, OBJECT_wq,   OBJECT_srq,
+		OBJECT_cq,   OBJECT_mr,	   OBJECT_pd, OBJECT_uar,	OBJECT_devx,
+	};
 
-	do {
-		progress = false;
-		for (uint32_t handle = 0; handle < context->handles; handle++) {
-			struct object *object = context->objects[handle];
-
-			if (object != NULL && object->users == 0) {
-				object_destroy(object);
-				progress = true;
-			}
-		}
-	} while (progress);
+	_Static_assert(ARRAY_SIZE(order) == OBJECT_TYPES, "a type is missing");
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		for (uint32_t handle = 0; handle < context->handles; handle++)
+			if (object_find(context, order[i], handle) != NULL)
+				destroy_handle(context, handle);
 }
 
 static void

@@ -156,7 +156,8 @@ can_share_title(const struct cqe *title, const struct cqe *cqe)
 	shared.rss_hash = title->rss_hash;
 	shared.checksum = title->checksum;
 	shared.byte_count = title->byte_count;
-	shared.wqe_counter = title->wqe_counter;
+	/* A reader counts on from the title's WQE, and a shared queue's need not be in order. */
+	shared.wqe_counter = htobe16(be16toh(cqe->wqe_counter) - (cqe - title));
 	return memcmp(&shared, title, sizeof(shared)) == 0;
 }
 

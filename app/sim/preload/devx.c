@@ -63,6 +63,7 @@ struct field {
 #define NIC_MTU PAYLOAD(0x130, 16)
 #define NIC_PERMANENT_ADDRESS_BYTE(i) PAYLOAD(0x7b0 + 8 * (i), 8)
 #define HCA_HAS_SMI PAYLOAD(0x101, 1)
+#define HCA_GRH_REQUIRED PAYLOAD(0x103, 1)
 #define HCA_PHYSICAL_STATE PAYLOAD(0x110, 4)
 #define HCA_PORT_STATE PAYLOAD(0x118, 4)
 #define HCA_VPORT_STATE PAYLOAD(0x11c, 4)
@@ -238,6 +239,7 @@ query_hca_vport_context(struct command *command)
 		return STATUS_BAD_OPCODE;
 	set_vport_identity(command);
 	set(command, HCA_HAS_SMI, !command->device->model.no_smi);
+	set(command, HCA_GRH_REQUIRED, command->device->model.grh_required);
 	set(command, HCA_PHYSICAL_STATE, port->phys_state);
 	set(command, HCA_PORT_STATE, port->state);
 	set(command, HCA_VPORT_STATE, port->state);

@@ -97,9 +97,12 @@ run_queues(struct context *context)
 	struct queue *rq;
 	struct qp *qp;
 
+	/* Its inbox is emptied all the same, or senders would wait for ever. */
+	if (context_is_dead(context))
+		return worked;
 	LIST_FOREACH(qp, &context->qps, link)
 		worked |= send_run(qp);
-	LIST_FOREACH(rq, &context->receive_queues, link)
+	LIST_FOREACH(rq, &context->flushing, link)
 		worked |= receive_flush(rq);
 	return worked;
 }
@@ -113,8 +116,7 @@ run_pass(void)
 
 	engine.packets = 0;
 	LIST_FOREACH(context, &engine.contexts, link)
-		if (!context_is_dead(context))
-			worked |= run_queues(context);
+		worked |= run_queues(context);
 	if (engine.holds_lab)
 		lab_unlock();
 	engine.holds_lab = false;

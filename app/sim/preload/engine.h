@@ -9,6 +9,7 @@
 
 #include <infiniband/mlx5dv.h>
 
+#include "lab/subnet.h"
 #include "preload/frame.h"
 #include "preload/objects.h"
 
@@ -54,6 +55,14 @@ struct verdict {
 #define VERDICT_OK ((struct verdict){0})
 #define VERDICT(syndrome, rule) ((struct verdict){MLX5_CQE_SYNDROME_##syndrome, rule})
 
+/* A packet's data, and what goes before it. */
+struct packet {
+	const void *header;
+	uint32_t header_bytes;
+	const uint8_t *data;
+	uint32_t length;
+};
+
 /* A packet being read from a WQE, of which `next` to `end` is still unread. */
 struct gather {
 	struct qp *qp;
@@ -89,6 +98,8 @@ void cq_flush(struct cq *cq);
 bool send_run(struct qp *qp);
 /* Forget the doorbells of a queue pair that is reset. */
 void send_reset(struct qp *qp);
+/* Tell of a mistake that repeats with each packet. */
+void send_warn_once(struct queue *sq, const char *rule);
 void gather_bytes(struct gather *gather, const void *bytes, uint32_t length);
 /* Append one data segment, inline or not; or all that are left. */
 struct verdict gather_segment(struct gather *gather);
@@ -96,7 +107,7 @@ struct verdict gather_rest(struct gather *gather);
 
 /* receive.c */
 /* Scatter a packet into the next WQE, and complete it with `cqe`. Returns the syndrome. */
-uint8_t receive_packet(struct queue *rq, const uint8_t *data, uint32_t length, struct cqe *cqe);
+uint8_t receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe);
 /* Complete the WQEs of a queue in error. Returns whether there were any. */
 bool receive_flush(struct queue *rq);
 
@@ -104,8 +115,17 @@ bool receive_flush(struct queue *rq);
 struct verdict ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
 void ethernet_receive(struct qp *qp, const struct frame *frame);
 
+/* datagram.c */
+struct verdict datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
+/* The packet's header is a struct datagram. */
+void datagram_receive(struct qp *qp, const struct packet *packet);
+
+/* multicast.c: whether `rule` is the first that attaches its queue pair to the group. */
+bool multicast_delivers(const struct lab_device *device, const struct lab_rule *rule,
+			const union ibv_gid *group);
+
 /* flow.c: hand a frame to the queue pairs that the rules name. Returns whether one trapped it. */
-bool flow_steer(struct qp *sender, const struct lab_device *device, const struct frame *frame);
+bool flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame);
 
 /* wire.c */
 /* Give a queue pair its number, by which every process can reach it. These take the lab's lock. */
@@ -113,9 +133,10 @@ int wire_add_qp(struct qp *qp);
 void wire_remove_qp(const struct qp *qp);
 void wire_forget_all(void);
 /* The queue pair, if this process has it. */
-struct qp *wire_local_qp(uint32_t qpn);
+struct qp *wire_local_qp(const struct lab_device *device, uint32_t qpn);
 /* Queue a packet for another process. */
-void wire_forward(struct qp *sender, uint32_t qpn, const uint8_t *data, uint32_t length);
+void wire_forward(struct qp *sender, struct lab_device *device, uint32_t qpn,
+		  const struct packet *packet);
 bool wire_is_congested(struct qp *sender);
 /* Deliver what other processes have queued. Returns whether there was any. */
 bool wire_drain(struct context *context);

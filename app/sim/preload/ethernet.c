@@ -227,7 +227,7 @@ hash_frame(const struct qp *qp, const struct frame *frame, uint8_t *hash_type)
 	uint8_t l4 = frame->l4_offset == 0 ? 0 : tcp ? HASHED_TCP : HASHED_UDP;
 	const struct {
 		uint8_t type;
-		uint64_t selector;
+		uint32_t selector;
 		const void *bytes;
 		unsigned int length;
 	} fields[] = {
@@ -259,6 +259,7 @@ ethernet_receive(struct qp *qp, const struct frame *frame)
 		.header_types = header_types(frame),
 		.op_own = MLX5_CQE_RESP_SEND << CQE_OPCODE_SHIFT,
 	};
+	struct packet packet = {.data = frame->data, .length = frame->length};
 	struct queue *rq = &qp->rq;
 
 	if (qp->table != NULL) {
@@ -267,7 +268,6 @@ ethernet_receive(struct qp *qp, const struct frame *frame)
 		cqe.rss_hash = htobe32(hash);
 		rq = &qp->table->wqs[hash & (qp->table->size - 1)]->rq;
 	}
-	if (receive_packet(rq, frame->data, frame->length, &cqe) ==
-	    MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
+	if (receive_packet(rq, &packet, &cqe) == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
 		rq->context->device->port.counters[COUNTER_rx_oversize_pkts_buffer]++;
 }

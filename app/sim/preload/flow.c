@@ -15,11 +15,6 @@
 #define MULTICAST_LEVEL (2 * PRIORITIES)
 #define LEFTOVERS_LEVEL (MULTICAST_LEVEL + 1)
 
-struct flow {
-	struct object object;
-	uint32_t id;
-};
-
 union spec {
 	struct ib_uverbs_flow_spec_hdr header;
 	struct ib_uverbs_flow_spec_eth eth;
@@ -182,7 +177,8 @@ insert_rule(struct lab_device *device, const struct lab_rule *rule)
 	unsigned int at = 0;
 
 	if (device->rule_count == LAB_RULES)
-		return REFUSE(device, ENOMEM, "a device holds %d flows", LAB_RULES);
+		return REFUSE(device, ENOMEM, "a device holds %d flows or multicast attachments",
+			      LAB_RULES);
 	for (; at < device->rule_count && device->rules[at].level <= rule->level; at++)
 		if (same_match(&device->rules[at], rule))
 			break;
@@ -200,9 +196,33 @@ release_flow(struct object *object)
 
 	lab_lock();
 	for (unsigned int i = 0; i < device->rule_count; i++)
-		if (device->rules[i].id == ((struct flow *)object)->id)
+		if (device->rules[i].id == ((struct flow *)object)->rule.id)
 			lab_remove_rule(device, i);
 	lab_unlock();
+}
+
+struct flow *
+flow_create(struct qp *qp, enum object_type type, const struct lab_rule *rule)
+{
+	struct context *context = qp->object.context;
+	struct flow *flow = object_create(context, type, sizeof(*flow), 0, 0);
+	int result;
+
+	if (flow == NULL)
+		return NULL;
+	object_depend(&flow->object, qp);
+	flow->object.release = release_flow;
+	flow->rule = *rule;
+	flow->rule.id = lab_new_number();
+	flow->rule.qpn = qp->number;
+	lab_lock();
+	result = insert_rule(context->device, &flow->rule);
+	lab_unlock();
+	if (result == 0)
+		return flow;
+	object_destroy(&flow->object);
+	errno = -result;
+	return NULL;
 }
 
 int
@@ -229,21 +249,9 @@ create_flow(const struct method_call *call)
 	result = read_rule(call->device, &request->flow_attr, &rule);
 	if (result < 0)
 		return result;
-	flow = object_create(call->context, OBJECT_flow, sizeof(*flow), 0, 0);
+	flow = flow_create(qp, OBJECT_flow, &rule);
 	if (flow == NULL)
 		return -errno;
-	object_depend(&flow->object, qp);
-	flow->object.release = release_flow;
-	flow->id = lab_new_number();
-	rule.id = flow->id;
-	rule.qpn = qp->number;
-	lab_lock();
-	result = insert_rule(call->device, &rule);
-	lab_unlock();
-	if (result < 0) {
-		object_destroy(&flow->object);
-		return result;
-	}
 	reply.flow_handle = flow->object.handle;
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);
 	return 0;
@@ -261,13 +269,15 @@ matches(const struct lab_rule *rule, const union flow_key *key)
 
 /* An entry names each destination once, however many flows asked for it. */
 static void
-deliver_to_entry(struct qp *sender, const struct lab_rule *first, const struct lab_rule *end,
+deliver_to_entry(struct qp *sender, struct lab_device *device, const struct lab_rule *first,
 		 const struct frame *frame)
 {
+	const struct lab_rule *end = device->rules + device->rule_count;
+
 	for (const struct lab_rule *rule = first;
 	     rule < end && (rule == first || same_match(rule, first)); rule++) {
 		const struct lab_rule *earlier = first;
-		struct qp *local = wire_local_qp(rule->qpn);
+		struct qp *local = wire_local_qp(device, rule->qpn);
 
 		while (earlier->qpn != rule->qpn)
 			earlier++;
@@ -276,12 +286,14 @@ deliver_to_entry(struct qp *sender, const struct lab_rule *first, const struct l
 		if (local != NULL)
 			ethernet_receive(local, frame);
 		else
-			wire_forward(sender, rule->qpn, frame->data, frame->length);
+			wire_forward(
+				sender, device, rule->qpn,
+				&(struct packet){.data = frame->data, .length = frame->length});
 	}
 }
 
 bool
-flow_steer(struct qp *sender, const struct lab_device *device, const struct frame *frame)
+flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame)
 {
 	const struct lab_rule *end = device->rules + device->rule_count;
 	bool for_netdev = memcmp(frame->data, device->netdev.mac, ETH_ALEN) == 0;
@@ -292,7 +304,7 @@ flow_steer(struct qp *sender, const struct lab_device *device, const struct fram
 		if (rule->level == served_level || !matches(rule, &frame->key) ||
 		    (rule->level == LEFTOVERS_LEVEL && for_netdev))
 			continue;
-		deliver_to_entry(sender, rule, end, frame);
+		deliver_to_entry(sender, device, rule, frame);
 		if (!rule->dont_trap)
 			return true;
 		served_level = rule->level;

@@ -25,8 +25,12 @@ enum {
 	MAX_IND_TABLE_SIZE = 2048,
 	MAX_COMPRESSED_RUN = 64,
 	TOEPLITZ_KEY_BYTES = 40,
-	MAX_DEPENDENCIES = 4,
+	MAX_DEPENDENCIES = 5,
 };
+
+/* Only the privileged give a queue pair such a Q_Key. In a WQE it stands for the queue pair's. */
+#define QKEY_CONTROLLED 0x80000000u
+#define QPN_MASK 0xffffffu /* PSNs are as wide */
 
 struct object {
 	enum object_type type;
@@ -103,16 +107,19 @@ enum queue_state {
 /* A send or receive ring. */
 struct queue {
 	struct context *context;
+	struct object *owner;
+	bool receives;
 	enum queue_state state;
 	uint32_t number;
 	uint32_t user_index;
 	uint8_t *ring;
 	uint32_t *doorbell;
-	uint32_t entries; /* 0 if the queue pair lacks this half */
+	uint32_t entries; /* 0 if the queue pair lacks this ring */
 	uint32_t entry_bytes;
 	uint16_t consumed;
 	struct pd *pd;
 	struct cq *cq;
+	struct srq *srq; /* where a receive queue without a ring takes its WQEs */
 	bool warned; /* a mistake that repeats with each packet is told once */
 	LIST_ENTRY(queue) link;
 };
@@ -121,6 +128,15 @@ struct wq {
 	struct object object;
 	enum ibv_wq_state state; /* as the kernel believes it */
 	struct queue rq;
+};
+
+/* Its WQEs form a linked list, and complete on the queue pair that takes them. */
+struct srq {
+	struct object object;
+	struct queue ring;
+	uint16_t head;
+	uint32_t max_sge;
+	uint32_t limit; /* 0 unless armed */
 };
 
 struct ind_table {
@@ -136,6 +152,10 @@ struct qp {
 	enum ibv_qp_state state; /* as the kernel believes it */
 	struct ib_uverbs_qp_cap cap;
 	bool signal_all;
+	bool blocks_own_multicast;
+	uint16_t pkey_index;
+	uint32_t qkey;
+	uint32_t psn;
 	struct queue sq;
 	struct queue rq;
 	struct uar *uar;
@@ -149,6 +169,12 @@ struct qp {
 	LIST_ENTRY(qp) link;
 };
 
+/* A flow, or an attachment to a multicast group. */
+struct flow {
+	struct object object;
+	struct lab_rule rule;
+};
+
 struct context {
 	struct file file;
 	struct lab_device *device;
@@ -160,10 +186,11 @@ struct context {
 	struct event_file *async;
 	struct object **objects; /* by handle */
 	uint32_t handles;
+	uint32_t lowest_free_handle; /* none below it is free */
 	LIST_HEAD(, event_file) event_files;
 	LIST_HEAD(, cq) cqs;
 	LIST_HEAD(, qp) qps;
-	LIST_HEAD(, queue) receive_queues;
+	LIST_HEAD(, queue) flushing; /* receive rings in error */
 	LIST_ENTRY(context) link;
 };
 
@@ -207,10 +234,12 @@ uint32_t event_file_purge(const struct event_file *events, uint64_t user_handle,
 void *memory_translate(struct pd *pd, uint32_t key, uint64_t address, uint32_t length, bool write,
 		       const char **rule);
 
-/* wq.c: check a receive ring's geometry; then make the queue known to the engine, or forget it. */
+/* wq.c: check a receive ring's geometry. */
 int receive_queue_check(const struct context *context, uint32_t entries, uint32_t entry_shift);
-void receive_queue_add(struct queue *rq);
-void receive_queue_remove(struct queue *rq);
+/* A queue is reset before it is freed. */
 void queue_set_state(struct queue *queue, enum queue_state state);
+
+/* flow.c: keep `rule`, leading to `qp`, in the device's table. On failure errno is set. */
+struct flow *flow_create(struct qp *qp, enum object_type type, const struct lab_rule *rule);
 
 #endif

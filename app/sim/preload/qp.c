@@ -33,6 +33,12 @@ static const struct transition {
 	{IBV_QPT_RAW_PACKET, IBV_QPS_INIT, IBV_QPS_RTR, 0, 0},
 	{IBV_QPT_RAW_PACKET, IBV_QPS_RTR, IBV_QPS_RTS, 0, 0},
 	{IBV_QPT_RAW_PACKET, IBV_QPS_RTS, IBV_QPS_RTS, 0, 0},
+	{IBV_QPT_UD, IBV_QPS_RESET, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, 0},
+	{IBV_QPT_UD, IBV_QPS_INIT, IBV_QPS_INIT, 0, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
+	{IBV_QPT_UD, IBV_QPS_INIT, IBV_QPS_RTR, 0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY},
+	{IBV_QPT_UD, IBV_QPS_RTR, IBV_QPS_RTS, IBV_QP_SQ_PSN, IBV_QP_CUR_STATE | IBV_QP_QKEY},
+	{IBV_QPT_UD, IBV_QPS_RTS, IBV_QPS_RTS, 0, IBV_QP_CUR_STATE | IBV_QP_QKEY},
+	{IBV_QPT_UD, IBV_QPS_SQE, IBV_QPS_RTS, 0, IBV_QP_CUR_STATE | IBV_QP_QKEY},
 };
 
 static void
@@ -40,8 +46,7 @@ release_qp(struct object *object)
 {
 	struct qp *qp = (struct qp *)object;
 
-	if (qp->rq.entries > 0)
-		receive_queue_remove(&qp->rq);
+	queue_set_state(&qp->rq, QUEUE_RESET);
 	if (qp->sq.entries > 0) {
 		LIST_REMOVE(qp, link);
 		qp->uar->send_queues--;
@@ -54,6 +59,7 @@ static struct qp *
 new_qp(const struct method_call *call, struct pd *pd, uint64_t ring, uint64_t ring_bytes)
 {
 	struct qp *qp = object_create(call->context, OBJECT_qp, sizeof(*qp), ring, ring_bytes);
+	uint32_t flags = attr_number(call, UVERBS_ATTR_CREATE_QP_FLAGS);
 
 	if (qp == NULL)
 		return NULL;
@@ -66,6 +72,8 @@ new_qp(const struct method_call *call, struct pd *pd, uint64_t ring, uint64_t ri
 	qp->object.release = release_qp;
 	object_depend(&qp->object, pd);
 	qp->type = attr_number(call, UVERBS_ATTR_CREATE_QP_TYPE);
+	qp->signal_all = flags & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
+	qp->blocks_own_multicast = flags & IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
 	qp->congested_endpoint = -1;
 	ATTR_READ(call, UVERBS_ATTR_CREATE_QP_CAP, qp->cap);
 	attr_set(call, UVERBS_ATTR_CREATE_QP_HANDLE, qp->object.handle);
@@ -113,6 +121,7 @@ start_queue(struct qp *qp, struct queue *queue, const struct mlx5_ib_create_qp *
 	    unsigned int record)
 {
 	queue->context = qp->object.context;
+	queue->owner = &qp->object;
 	queue->number = qp->number;
 	queue->user_index = request->uidx;
 	queue->doorbell = (uint32_t *)user_pointer(request->db_addr) + record;
@@ -142,7 +151,10 @@ create_ring_qp(const struct method_call *call, struct pd *pd)
 	struct queue sq = {
 		.cq = attr_object(call, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE, OBJECT_cq)};
 	struct queue rq = {
-		.cq = attr_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE, OBJECT_cq)};
+		.receives = true,
+		.cq = attr_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE, OBJECT_cq),
+		.srq = attr_object(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE, OBJECT_srq),
+	};
 	struct mlx5_ib_create_qp request;
 	uint32_t rq_bytes, sq_bytes;
 	struct uar *uar;
@@ -173,16 +185,13 @@ create_ring_qp(const struct method_call *call, struct pd *pd)
 	}
 	if (qp == NULL)
 		return -errno;
-	qp->signal_all =
-		attr_number(call, UVERBS_ATTR_CREATE_QP_FLAGS) & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
 	qp->sq = sq;
 	qp->rq = rq;
 	qp->uar = uar;
 	object_depend(&qp->object, uar);
+	object_depend(&qp->object, rq.srq);
 	start_queue(qp, &qp->sq, &request, MLX5_SND_DBR);
 	start_queue(qp, &qp->rq, &request, MLX5_RCV_DBR);
-	if (rq.entries > 0)
-		receive_queue_add(&qp->rq);
 	if (sq.entries > 0) {
 		LIST_INSERT_HEAD(&call->context->qps, qp, link);
 		uar->send_queues++;
@@ -201,10 +210,14 @@ create_qp(const struct method_call *call)
 
 	if (type == IBV_QPT_RAW_PACKET && lab->options.no_cap_net_raw)
 		return -EPERM;
-	if (type != IBV_QPT_RAW_PACKET)
+	if (type != (call->device->model.infiniband ? IBV_QPT_UD : IBV_QPT_RAW_PACKET))
 		return REFUSE(call->device, EOPNOTSUPP,
 			      "not modelled: queue pairs of type %u on this port", type);
+	if (type == IBV_QPT_RAW_PACKET && attr_find(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE) != NULL)
+		return REFUSE(call->device, EOPNOTSUPP, "not modelled: raw queue pairs on an SRQ");
 	flags &= ~IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
+	if (type == IBV_QPT_UD)
+		flags &= ~IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
 	if (flags != 0 || attr_find(call, UVERBS_ATTR_CREATE_QP_SOURCE_QPN) != NULL)
 		return REFUSE(call->device, EOPNOTSUPP,
 			      "not modelled: queue pairs with flags (0x%x) or a source QPN", flags);
@@ -251,29 +264,55 @@ enter_state(struct qp *qp, enum ibv_qp_state state)
 		queue_set_state(&qp->sq, QUEUE_READY);
 }
 
+static int
+set_attributes(struct qp *qp, const struct ib_uverbs_modify_qp *request)
+{
+	const struct lab_device *device = qp->object.context->device;
+	uint32_t mask = request->attr_mask;
+
+	if ((mask & IBV_QP_PORT) && request->port_num != 1)
+		return REFUSE(device, EINVAL, "there is no port %u", request->port_num);
+	if ((mask & IBV_QP_PKEY_INDEX) && request->pkey_index >= PORT_PKEYS)
+		return REFUSE(device, EINVAL, "P_Key indexes end at %d", PORT_PKEYS - 1);
+	if ((mask & IBV_QP_QKEY) && (request->qkey & QKEY_CONTROLLED) &&
+	    lab->options.no_cap_net_raw)
+		return -EPERM;
+	if (mask & IBV_QP_PKEY_INDEX)
+		qp->pkey_index = request->pkey_index;
+	if (mask & IBV_QP_QKEY)
+		qp->qkey = request->qkey;
+	if (mask & IBV_QP_SQ_PSN)
+		qp->psn = request->sq_psn & QPN_MASK;
+	return 0;
+}
+
 int
 modify_qp(const struct method_call *call)
 {
 	struct ib_uverbs_modify_qp request;
 	enum ibv_qp_state from, to;
 	struct qp *qp;
+	int result;
 
 	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
 	qp = object_find(call->context, OBJECT_qp, request.qp_handle);
 	if (qp == NULL || qp->table != NULL)
 		return -EINVAL;
-	from = actual_state(qp);
-	to = request.attr_mask & IBV_QP_STATE ? request.qp_state : qp->state;
-	if (to > IBV_QPS_ERR)
+	from = request.attr_mask & IBV_QP_CUR_STATE ? request.cur_qp_state : qp->state;
+	to = request.attr_mask & IBV_QP_STATE ? request.qp_state : from;
+	if (from > IBV_QPS_ERR || to > IBV_QPS_ERR)
 		return -EINVAL;
 	if (!transition_allowed(qp, from, to, request.attr_mask))
 		return REFUSE(call->device, EINVAL,
 			      "QP 0x%x cannot go from %s to %s with attribute mask 0x%x",
 			      qp->number, state_names[from], state_names[to], request.attr_mask);
-	if ((request.attr_mask & IBV_QP_PORT) && request.port_num != 1)
-		return REFUSE(call->device, EINVAL, "there is no port %u", request.port_num);
-	enter_state(qp, to);
-	return 0;
+	if (to != IBV_QPS_RESET && to != IBV_QPS_ERR && from != actual_state(qp))
+		return REFUSE(call->device, EINVAL, "QP 0x%x is in %s, not in %s", qp->number,
+			      state_names[actual_state(qp)], state_names[from]);
+	result = set_attributes(qp, &request);
+	if (result == 0)
+		enter_state(qp, to);
+	return result;
 }
 
 int
@@ -281,15 +320,19 @@ query_qp(const struct method_call *call)
 {
 	struct ib_uverbs_query_qp_resp reply;
 	struct ib_uverbs_query_qp request;
-	const struct qp *qp;
+	struct qp *qp;
 
 	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
 	qp = object_find(call->context, OBJECT_qp, request.qp_handle);
 	if (qp == NULL)
 		return -EINVAL;
+	qp->state = actual_state(qp);
 	reply = (struct ib_uverbs_query_qp_resp){
-		.qp_state = actual_state(qp),
-		.cur_qp_state = actual_state(qp),
+		.qp_state = qp->state,
+		.cur_qp_state = qp->state,
+		.qkey = qp->qkey,
+		.sq_psn = qp->psn,
+		.pkey_index = qp->pkey_index,
 		.max_send_wr = qp->cap.max_send_wr,
 		.max_recv_wr = qp->cap.max_recv_wr,
 		.max_send_sge = qp->cap.max_send_sge,

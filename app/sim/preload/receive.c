@@ -8,37 +8,96 @@
 
 #include "preload/engine.h"
 
+/* The buffers of a WQE, of which `room` bytes at `buffer` and those from `next` on are unused. */
+struct scatter {
+	struct pd *pd;
+	const struct mlx5_wqe_data_seg *next;
+	const struct mlx5_wqe_data_seg *end;
+	uint8_t *buffer;
+	uint32_t room;
+};
+
 static struct verdict
-scatter(const struct queue *rq, const uint8_t *data, uint32_t length)
+open_buffer(struct scatter *scatter)
 {
-	const struct mlx5_wqe_data_seg *first =
-		(const void *)(rq->ring + (rq->consumed & (rq->entries - 1)) * rq->entry_bytes);
-	const struct mlx5_wqe_data_seg *end = first + rq->entry_bytes / sizeof(*first);
+	const struct mlx5_wqe_data_seg *segment = scatter->next;
+	const char *rule;
 
-	for (const struct mlx5_wqe_data_seg *segment = first; length > 0; segment++) {
-		uint32_t room, part;
-		const char *rule;
-		void *buffer;
+	if (segment == scatter->end || be32toh(segment->lkey) == MLX5_INVALID_LKEY)
+		return VERDICT(LOCAL_LENGTH_ERR, "a packet is longer than the WQE's buffers");
+	scatter->next++;
+	scatter->room = be32toh(segment->byte_count);
+	if (scatter->room == 0)
+		return VERDICT(LOCAL_PROT_ERR, "a data segment of length 0 stands for 2 GiB");
+	scatter->buffer = memory_translate(scatter->pd, be32toh(segment->lkey),
+					   be64toh(segment->addr), scatter->room, true, &rule);
+	return scatter->buffer == NULL ? VERDICT(LOCAL_PROT_ERR, rule) : VERDICT_OK;
+}
 
-		if (segment == end || be32toh(segment->lkey) == MLX5_INVALID_LKEY)
-			return VERDICT(LOCAL_LENGTH_ERR,
-				       "a packet is longer than the WQE's buffers");
-		room = be32toh(segment->byte_count);
-		if (room == 0)
-			return VERDICT(LOCAL_PROT_ERR,
-				       "a data segment of length 0 stands for 2 GiB");
-		buffer = memory_translate(rq->pd, be32toh(segment->lkey), be64toh(segment->addr),
-					  room, true, &rule);
-		if (buffer == NULL)
-			return VERDICT(LOCAL_PROT_ERR, rule);
-		part = length < room ? length : room;
-		memcpy(buffer, data, part);
-		engine_touched(buffer, part);
-		data += part;
+static struct verdict
+scatter_bytes(struct scatter *scatter, const uint8_t *bytes, uint32_t length)
+{
+	while (length > 0) {
+		struct verdict verdict = scatter->room == 0 ? open_buffer(scatter) : VERDICT_OK;
+		uint32_t part = length < scatter->room ? length : scatter->room;
+
+		if (verdict.syndrome != 0)
+			return verdict;
+		memcpy(scatter->buffer, bytes, part);
+		engine_touched(scatter->buffer, part);
+		scatter->buffer += part;
+		scatter->room -= part;
+		bytes += part;
 		length -= part;
 	}
-	engine_touched(first, rq->entry_bytes);
 	return VERDICT_OK;
+}
+
+static const uint8_t *
+wqe_at(const struct queue *ring, uint16_t index)
+{
+	return ring->ring + (index & (ring->entries - 1)) * ring->entry_bytes;
+}
+
+static struct verdict
+fill_wqe(const struct queue *rq, const struct packet *packet)
+{
+	const struct queue *ring = rq->srq != NULL ? &rq->srq->ring : rq;
+	const uint8_t *wqe = wqe_at(ring, rq->srq != NULL ? rq->srq->head : rq->consumed);
+	struct scatter scatter = {
+		.pd = ring->pd,
+		.next = (const void *)(wqe + (rq->srq != NULL ?
+						      sizeof(struct mlx5_wqe_srq_next_seg) :
+						      0)),
+		.end = (const void *)(wqe + ring->entry_bytes),
+	};
+	struct verdict verdict;
+
+	if (rq->srq != NULL && rq->srq->head >= ring->entries)
+		return VERDICT(LOCAL_QP_OP_ERR, "the shared queue's list leads out of its buffer");
+	verdict = scatter_bytes(&scatter, packet->header, packet->header_bytes);
+	if (verdict.syndrome == 0)
+		verdict = scatter_bytes(&scatter, packet->data, packet->length);
+	engine_touched(wqe, ring->entry_bytes);
+	return verdict;
+}
+
+/* Returns the index of the WQE taken. Its link is read now, so must be set before it is posted. */
+static uint16_t
+take_shared_wqe(struct srq *srq)
+{
+	const struct mlx5_wqe_srq_next_seg *link = (const void *)wqe_at(&srq->ring, srq->head);
+	uint16_t taken = srq->head;
+
+	srq->head = be16toh(link->next_wqe_index);
+	engine_touched(link, sizeof(*link));
+	srq->ring.consumed++;
+	if (srq->limit > 0 &&
+	    (uint16_t)(engine_read_doorbell(&srq->ring) - srq->ring.consumed) < srq->limit) {
+		srq->limit = 0;
+		object_raise(&srq->object, IBV_EVENT_SRQ_LIMIT_REACHED);
+	}
+	return taken;
 }
 
 static void
@@ -46,7 +105,7 @@ complete(struct queue *rq, struct cqe *cqe)
 {
 	cqe->user_index = htobe32(rq->user_index);
 	cqe->opcode_qpn = htobe32(rq->number);
-	cqe->wqe_counter = htobe16(rq->consumed++);
+	cqe->wqe_counter = htobe16(rq->srq != NULL ? take_shared_wqe(rq->srq) : rq->consumed++);
 	cq_add(rq->cq, cqe);
 }
 
@@ -57,9 +116,31 @@ complete_in_error(struct queue *rq, uint8_t syndrome)
 				   .op_own = MLX5_CQE_RESP_ERR << CQE_OPCODE_SHIFT});
 }
 
-uint8_t
-receive_packet(struct queue *rq, const uint8_t *data, uint32_t length, struct cqe *cqe)
+static void
+fail(struct queue *rq, struct verdict verdict)
 {
+	const struct lab_device *device = rq->context->device;
+	/* A raw queue survives a long packet, so that may well happen again. */
+	bool survives =
+		verdict.syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR && !device->model.infiniband;
+
+	if (verdict.rule != NULL && !(survives && rq->warned))
+		lab_report(device, "receive queue 0x%x, WQE %u: %s", rq->number,
+			   rq->srq != NULL ? rq->srq->head : rq->consumed, verdict.rule);
+	rq->warned = true;
+	complete_in_error(rq, verdict.syndrome);
+	if (survives)
+		return;
+	queue_set_state(rq, QUEUE_ERROR);
+	/* A raw queue pair's halves are separate objects; a datagram queue pair fails as one. */
+	if (device->model.infiniband)
+		queue_set_state(&((struct qp *)rq->owner)->sq, QUEUE_ERROR);
+}
+
+uint8_t
+receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
+{
+	const struct queue *ring = rq->srq != NULL ? &rq->srq->ring : rq;
 	struct lab_device *device = rq->context->device;
 	struct verdict verdict;
 	uint16_t posted;
@@ -68,43 +149,32 @@ receive_packet(struct queue *rq, const uint8_t *data, uint32_t length, struct cq
 		device->port.counters[COUNTER_rx_queue_not_ready]++;
 		return 0;
 	}
-	posted = engine_read_doorbell(rq) - rq->consumed;
+	posted = engine_read_doorbell(ring) - ring->consumed;
 	if (posted == 0) {
 		device->port.counters[COUNTER_out_of_buffer]++;
 		return 0;
 	}
-	if (posted > rq->entries)
+	if (posted > ring->entries)
 		verdict = VERDICT(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
 	else if (device->fail_next_receive)
 		verdict = VERDICT(LOCAL_QP_OP_ERR, NULL);
 	else
-		verdict = scatter(rq, data, length);
+		verdict = fill_wqe(rq, packet);
 	device->fail_next_receive = false;
-	if (verdict.syndrome == 0) {
-		cqe->byte_count = htobe32(length);
-		complete(rq, cqe);
-		return 0;
+	if (verdict.syndrome != 0) {
+		fail(rq, verdict);
+		return verdict.syndrome;
 	}
-	/* A raw queue survives a long packet, so that may well happen again. */
-	if (verdict.rule != NULL &&
-	    !(verdict.syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR && rq->warned))
-		lab_report(device, "receive queue 0x%x, WQE %u: %s", rq->number, rq->consumed,
-			   verdict.rule);
-	rq->warned = true;
-	if (verdict.syndrome != MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
-		rq->state = QUEUE_ERROR;
-	complete_in_error(rq, verdict.syndrome);
-	return verdict.syndrome;
+	cqe->byte_count = htobe32(packet->header_bytes + packet->length);
+	complete(rq, cqe);
+	return 0;
 }
 
 bool
 receive_flush(struct queue *rq)
 {
-	uint16_t posted;
+	uint16_t posted = engine_read_doorbell(rq) - rq->consumed;
 
-	if (rq->state != QUEUE_ERROR)
-		return false;
-	posted = engine_read_doorbell(rq) - rq->consumed;
 	if (posted > rq->entries)
 		return false;
 	for (unsigned int i = 0; i < posted; i++)

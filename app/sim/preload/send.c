@@ -119,8 +119,8 @@ send_reset(struct qp *qp)
 		take_doorbell(qp, half, &id);
 }
 
-static void
-warn_once(struct queue *sq, const char *rule)
+void
+send_warn_once(struct queue *sq, const char *rule)
 {
 	if (!sq->warned)
 		lab_report(sq->context->device, "QP 0x%x: %s", sq->number, rule);
@@ -142,7 +142,7 @@ watch_for_missing_doorbell(struct qp *qp)
 	if (qp->unrung_since_ns == 0)
 		qp->unrung_since_ns = now_ns;
 	if (lab->options.step || now_ns - qp->unrung_since_ns > MISSING_DOORBELL_NS)
-		warn_once(&qp->sq, "WQEs wait: no doorbell for them was written to the UAR");
+		send_warn_once(&qp->sq, "WQEs wait: no doorbell for them was written to the UAR");
 }
 
 /* How far the queue may run. */
@@ -163,7 +163,7 @@ rung_index(struct qp *qp)
 			continue;
 		produced = engine_read_doorbell(&qp->sq);
 		if ((uint16_t)(produced - id.index - 1) >= qp->sq.entries * 2) {
-			warn_once(
+			send_warn_once(
 				&qp->sq,
 				"the doorbell names a WQE that the doorbell record does not cover");
 			continue;
@@ -220,6 +220,8 @@ execute(struct qp *qp, struct wqe_id id, uint16_t rung_blocks)
 	gather.next = wqe + sizeof(struct mlx5_wqe_ctrl_seg);
 	gather.end = wqe + id.segments * SEGMENT_BYTES;
 	gather.length = 0;
+	if (qp->type == IBV_QPT_UD)
+		return datagram_execute(&gather, (const void *)wqe);
 	return ethernet_execute(&gather, (const void *)wqe);
 }
 
@@ -257,7 +259,7 @@ run_wqe(struct qp *qp, uint16_t rung_blocks)
 			lab_report(sq->context->device, "QP 0x%x, WQE %u: %s", sq->number,
 				   sq->consumed, verdict.rule);
 		if (verdict.syndrome != 0)
-			sq->state = QUEUE_ERROR;
+			queue_set_state(sq, QUEUE_ERROR);
 		if (verdict.syndrome != 0 || (mode & MLX5_WQE_CTRL_CQ_UPDATE))
 			complete(sq, id, verdict.syndrome);
 	}

@@ -18,52 +18,63 @@ struct method {
 	uint16_t object;
 	uint32_t id;
 	enum call call;
-	method_fn *execute; /* NULL to destroy an object */
 	enum object_type destroys;
+	method_fn *execute; /* NULL to destroy an object */
 };
 
 static const struct method methods[] = {
-	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, CALL_get_context, get_context, 0},
-	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT, CALL_query_port, query_port, 0},
-	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, CALL_query_gid, query_gid, 0},
+	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, CALL_get_context, .execute = get_context},
+	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT, CALL_query_port, .execute = query_port},
+	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, CALL_query_gid, .execute = query_gid},
 	{UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC, CALL_alloc_async_fd,
-	 alloc_async_fd, 0},
-	{UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, CALL_create_cq, create_cq, 0},
-	{UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, CALL_create_qp, create_qp, 0},
-	{UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_CREATE, CALL_create_wq, create_wq, 0},
-	{MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC, CALL_alloc_uar, alloc_uar, 0},
-	{MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER, CALL_devx, devx_general, 0},
-	{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_CREATE, CALL_devx_create, devx_create, 0},
-	{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_QUERY, CALL_devx_query, devx_query, 0},
+	 .execute = alloc_async_fd},
+	{UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, CALL_create_cq, .execute = create_cq},
+	{UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, CALL_create_qp, .execute = create_qp},
+	{UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_CREATE, CALL_create_wq, .execute = create_wq},
+	{UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, CALL_create_srq, .execute = create_srq},
+	{MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC, CALL_alloc_uar, .execute = alloc_uar},
+	{MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER, CALL_devx, .execute = devx_general},
+	{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_CREATE, CALL_devx_create,
+	 .execute = devx_create},
+	{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_QUERY, CALL_devx_query,
+	 .execute = devx_query},
 	{MLX5_IB_OBJECT_DEVX_ASYNC_CMD_FD, MLX5_IB_METHOD_DEVX_ASYNC_CMD_FD_ALLOC, CALL_devx_create,
-	 devx_alloc_command_fd, 0},
+	 .execute = devx_alloc_command_fd},
 
-	{WRITE_COMMAND, IB_USER_VERBS_CMD_QUERY_DEVICE, CALL_query_device, query_device, 0},
+	{WRITE_COMMAND, IB_USER_VERBS_CMD_QUERY_DEVICE, CALL_query_device, .execute = query_device},
 	{WRITE_COMMAND, EXTENDED(IB_USER_VERBS_EX_CMD_QUERY_DEVICE), CALL_query_device,
-	 query_device_ex, 0},
-	{WRITE_COMMAND, IB_USER_VERBS_CMD_ALLOC_PD, CALL_alloc_pd, alloc_pd, 0},
-	{WRITE_COMMAND, IB_USER_VERBS_CMD_REG_MR, CALL_reg_mr, reg_mr, 0},
+	 .execute = query_device_ex},
+	{WRITE_COMMAND, IB_USER_VERBS_CMD_ALLOC_PD, CALL_alloc_pd, .execute = alloc_pd},
+	{WRITE_COMMAND, IB_USER_VERBS_CMD_REG_MR, CALL_reg_mr, .execute = reg_mr},
 	{WRITE_COMMAND, IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, CALL_create_comp_channel,
-	 create_comp_channel, 0},
-	{WRITE_COMMAND, IB_USER_VERBS_CMD_MODIFY_QP, CALL_modify_qp, modify_qp, 0},
-	{WRITE_COMMAND, IB_USER_VERBS_CMD_QUERY_QP, CALL_query_qp, query_qp, 0},
-	{WRITE_COMMAND, EXTENDED(IB_USER_VERBS_EX_CMD_MODIFY_WQ), CALL_modify_wq, modify_wq, 0},
+	 .execute = create_comp_channel},
+	{WRITE_COMMAND, IB_USER_VERBS_CMD_MODIFY_QP, CALL_modify_qp, .execute = modify_qp},
+	{WRITE_COMMAND, IB_USER_VERBS_CMD_QUERY_QP, CALL_query_qp, .execute = query_qp},
+	{WRITE_COMMAND, IB_USER_VERBS_CMD_MODIFY_SRQ, CALL_modify_srq, .execute = modify_srq},
+	{WRITE_COMMAND, IB_USER_VERBS_CMD_QUERY_SRQ, CALL_query_srq, .execute = query_srq},
+	{WRITE_COMMAND, IB_USER_VERBS_CMD_ATTACH_MCAST, CALL_attach_mcast, .execute = attach_mcast},
+	{WRITE_COMMAND, IB_USER_VERBS_CMD_DETACH_MCAST, CALL_detach_mcast, .execute = detach_mcast},
+	{WRITE_COMMAND, EXTENDED(IB_USER_VERBS_EX_CMD_MODIFY_WQ), CALL_modify_wq,
+	 .execute = modify_wq},
 	{WRITE_COMMAND, EXTENDED(IB_USER_VERBS_EX_CMD_CREATE_RWQ_IND_TBL), CALL_create_ind_table,
-	 create_ind_table, 0},
-	{WRITE_COMMAND, EXTENDED(IB_USER_VERBS_EX_CMD_CREATE_FLOW), CALL_create_flow, create_flow,
-	 0},
+	 .execute = create_ind_table},
+	{WRITE_COMMAND, EXTENDED(IB_USER_VERBS_EX_CMD_CREATE_FLOW), CALL_create_flow,
+	 .execute = create_flow},
 
-	{UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, CALL_dealloc_pd, NULL, OBJECT_pd},
-	{UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, CALL_dereg_mr, NULL, OBJECT_mr},
-	{UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, CALL_destroy_cq, NULL, OBJECT_cq},
-	{UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, CALL_destroy_qp, NULL, OBJECT_qp},
-	{UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_DESTROY, CALL_destroy_wq, NULL, OBJECT_wq},
-	{UVERBS_OBJECT_RWQ_IND_TBL, UVERBS_METHOD_RWQ_IND_TBL_DESTROY, CALL_destroy_ind_table, NULL,
-	 OBJECT_ind_table},
-	{UVERBS_OBJECT_FLOW, UVERBS_METHOD_FLOW_DESTROY, CALL_destroy_flow, NULL, OBJECT_flow},
-	{MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY, CALL_destroy_uar, NULL, OBJECT_uar},
-	{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_DESTROY, CALL_devx_destroy, NULL,
-	 OBJECT_devx},
+	{UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, CALL_dealloc_pd, .destroys = OBJECT_pd},
+	{UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, CALL_dereg_mr, .destroys = OBJECT_mr},
+	{UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, CALL_destroy_cq, .destroys = OBJECT_cq},
+	{UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, CALL_destroy_qp, .destroys = OBJECT_qp},
+	{UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY, CALL_destroy_srq, .destroys = OBJECT_srq},
+	{UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_DESTROY, CALL_destroy_wq, .destroys = OBJECT_wq},
+	{UVERBS_OBJECT_RWQ_IND_TBL, UVERBS_METHOD_RWQ_IND_TBL_DESTROY, CALL_destroy_ind_table,
+	 .destroys = OBJECT_ind_table},
+	{UVERBS_OBJECT_FLOW, UVERBS_METHOD_FLOW_DESTROY, CALL_destroy_flow,
+	 .destroys = OBJECT_flow},
+	{MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY, CALL_destroy_uar,
+	 .destroys = OBJECT_uar},
+	{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_DESTROY, CALL_devx_destroy,
+	 .destroys = OBJECT_devx},
 };
 
 struct ib_uverbs_attr *
@@ -158,6 +169,8 @@ report_events(const struct method_call *call, struct object *object)
 		ATTR_WRITE(call, UVERBS_ATTR_DESTROY_CQ_RESP, reply);
 	else if (object->type == OBJECT_qp)
 		ATTR_WRITE(call, UVERBS_ATTR_DESTROY_QP_RESP, reply.async_events_reported);
+	else if (object->type == OBJECT_srq)
+		ATTR_WRITE(call, UVERBS_ATTR_DESTROY_SRQ_RESP, reply.async_events_reported);
 	else if (object->type == OBJECT_wq)
 		ATTR_WRITE(call, UVERBS_ATTR_DESTROY_WQ_RESP, reply.async_events_reported);
 }

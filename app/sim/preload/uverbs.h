@@ -52,6 +52,10 @@ method_fn create_cq;
 method_fn create_qp, modify_qp, query_qp;
 /* wq.c */
 method_fn create_wq, modify_wq, create_ind_table;
+/* srq.c */
+method_fn create_srq, modify_srq, query_srq;
+/* multicast.c */
+method_fn attach_mcast, detach_mcast;
 /* flow.c */
 method_fn create_flow;
 /* devx.c */

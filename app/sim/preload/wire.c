@@ -22,39 +22,49 @@
 
 struct parcel {
 	uint32_t qpn;
-	uint32_t length;
-	uint8_t data[];
+	uint16_t header_bytes;
+	uint16_t length;
+	uint8_t bytes[];
 };
 
-static struct qp *local_qps[LAB_QPS];
+static struct qp *local_qps[LAB_DEVICES][LAB_QPS];
 static uint8_t *inboxes[LAB_ENDPOINTS];
+
+static struct qp **
+local_slot(const struct lab_device *device, uint32_t qpn)
+{
+	return &local_qps[lab_device_index(device)][qpn % LAB_QPS];
+}
 
 int
 wire_add_qp(struct qp *qp)
 {
+	const struct context *context = qp->object.context;
+	struct lab_device *device = context->device;
+
 	lab_lock();
 	for (unsigned int tries = 0; tries < LAB_QPS && qp->number == 0; tries++) {
-		uint32_t qpn = lab_next_number();
+		uint32_t qpn = lab_next_queue_number(device);
 
-		if (lab->qps[qpn % LAB_QPS].qpn != 0)
+		if (device->qps[qpn % LAB_QPS].qpn != 0)
 			continue;
-		lab->qps[qpn % LAB_QPS] = (struct lab_qp){qpn, qp->object.context->endpoint};
-		local_qps[qpn % LAB_QPS] = qp;
+		device->qps[qpn % LAB_QPS] = (struct lab_qp){qpn, context->endpoint};
+		*local_slot(device, qpn) = qp;
 		qp->number = qpn;
 	}
 	lab_unlock();
-	if (qp->number == 0)
-		return REFUSE(qp->object.context->device, ENOMEM, "a lab holds %d queue pairs",
-			      LAB_QPS);
-	return 0;
+	return qp->number == 0 ? REFUSE(device, ENOMEM, "a device holds %d queue pairs", LAB_QPS) :
+				 0;
 }
 
 void
 wire_remove_qp(const struct qp *qp)
 {
-	local_qps[qp->number % LAB_QPS] = NULL;
+	struct lab_device *device = qp->object.context->device;
+
+	*local_slot(device, qp->number) = NULL;
 	lab_lock();
-	lab->qps[qp->number % LAB_QPS].qpn = 0;
+	device->qps[qp->number % LAB_QPS].qpn = 0;
 	lab_unlock();
 }
 
@@ -65,9 +75,9 @@ wire_forget_all(void)
 }
 
 struct qp *
-wire_local_qp(uint32_t qpn)
+wire_local_qp(const struct lab_device *device, uint32_t qpn)
 {
-	struct qp *qp = local_qps[qpn % LAB_QPS];
+	struct qp *qp = *local_slot(device, qpn);
 
 	return qp != NULL && qp->number == qpn && !context_is_dead(qp->object.context) ? qp : NULL;
 }
@@ -100,21 +110,30 @@ parcel_bytes(uint32_t length)
 }
 
 void
-wire_forward(struct qp *sender, uint32_t qpn, const uint8_t *data, uint32_t length)
+wire_forward(struct qp *sender, struct lab_device *device, uint32_t qpn,
+	     const struct packet *packet)
 {
-	unsigned int index = lab->qps[qpn % LAB_QPS].endpoint;
+	unsigned int index = device->qps[qpn % LAB_QPS].endpoint;
 	struct lab_endpoint *endpoint = &lab->endpoints[index];
-	uint32_t filled = endpoint->inbox_bytes + parcel_bytes(length);
-	uint8_t *inbox = map_inbox(index);
+	uint32_t filled =
+		endpoint->inbox_bytes + parcel_bytes(packet->header_bytes + packet->length);
 	struct parcel *parcel;
+	uint8_t *inbox;
 
+	if (qpn == 0 || device->qps[qpn % LAB_QPS].qpn != qpn) {
+		device->port.counters[COUNTER_rx_no_queue_pair]++;
+		return;
+	}
+	inbox = map_inbox(index);
 	if (inbox == NULL || filled > INBOX_BYTES) {
-		lab->devices[endpoint->device].port.counters[COUNTER_rx_discards_phy]++;
+		device->port.counters[COUNTER_rx_discards_phy]++;
 		return;
 	}
 	parcel = (struct parcel *)(inbox + endpoint->inbox_bytes);
-	*parcel = (struct parcel){qpn, length};
-	memcpy(parcel->data, data, length);
+	*parcel = (struct parcel){qpn, packet->header_bytes, packet->length};
+	if (packet->header_bytes > 0)
+		memcpy(parcel->bytes, packet->header, packet->header_bytes);
+	memcpy(parcel->bytes + packet->header_bytes, packet->data, packet->length);
 	__atomic_store_n(&endpoint->inbox_bytes, filled, __ATOMIC_RELEASE);
 	if (filled > INBOX_CONGESTED_BYTES)
 		sender->congested_endpoint = index;
@@ -133,16 +152,20 @@ wire_is_congested(struct qp *sender)
 static void
 deliver(struct context *context, const struct parcel *parcel)
 {
-	struct qp *qp = wire_local_qp(parcel->qpn);
+	struct packet packet = {parcel->bytes, parcel->header_bytes,
+				parcel->bytes + parcel->header_bytes, parcel->length};
+	struct qp *qp = wire_local_qp(context->device, parcel->qpn);
 	struct frame frame;
 
 	engine_count_packet();
 	if (qp == NULL) {
 		context->device->port.counters[COUNTER_rx_no_queue_pair]++;
-		return;
+	} else if (qp->type == IBV_QPT_UD) {
+		datagram_receive(qp, &packet);
+	} else {
+		frame_parse(&frame, packet.data, packet.length);
+		ethernet_receive(qp, &frame);
 	}
-	frame_parse(&frame, parcel->data, parcel->length);
-	ethernet_receive(qp, &frame);
 }
 
 bool
@@ -161,7 +184,7 @@ wire_drain(struct context *context)
 		const struct parcel *parcel = (const struct parcel *)(inbox + offset);
 
 		deliver(context, parcel);
-		offset += parcel_bytes(parcel->length);
+		offset += parcel_bytes(parcel->header_bytes + parcel->length);
 	}
 	__atomic_store_n(&endpoint->inbox_bytes, 0, __ATOMIC_RELEASE);
 	return true;

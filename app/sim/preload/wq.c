@@ -22,31 +22,31 @@ receive_queue_check(const struct context *context, uint32_t entries, uint32_t en
 }
 
 void
-receive_queue_add(struct queue *rq)
-{
-	LIST_INSERT_HEAD(&rq->context->receive_queues, rq, link);
-}
-
-void
-receive_queue_remove(struct queue *rq)
-{
-	LIST_REMOVE(rq, link);
-}
-
-void
 queue_set_state(struct queue *queue, enum queue_state state)
 {
-	if (queue->entries == 0)
+	bool fails = state == QUEUE_ERROR && queue->state != QUEUE_ERROR;
+	bool recovers = state != QUEUE_ERROR && queue->state == QUEUE_ERROR;
+
+	if (queue->entries == 0 && queue->srq == NULL)
 		return;
 	queue->state = state;
 	if (state == QUEUE_RESET)
 		queue->consumed = 0;
+	/* A shared queue's WQEs are not flushed: the other queue pairs go on using them. */
+	if (queue->srq != NULL && fails)
+		object_raise(queue->owner, IBV_EVENT_QP_LAST_WQE_REACHED);
+	if (queue->srq != NULL || !queue->receives)
+		return;
+	if (fails)
+		LIST_INSERT_HEAD(&queue->context->flushing, queue, link);
+	if (recovers)
+		LIST_REMOVE(queue, link);
 }
 
 static void
 release_wq(struct object *object)
 {
-	receive_queue_remove(&((struct wq *)object)->rq);
+	queue_set_state(&((struct wq *)object)->rq, QUEUE_RESET);
 }
 
 int
@@ -85,7 +85,8 @@ create_wq(const struct method_call *call)
 	object_depend(&wq->object, cq);
 	wq->rq = (struct queue){
 		.context = call->context,
-		.number = lab_new_number(),
+		.owner = &wq->object,
+		.receives = true,
 		.user_index = request.user_index,
 		.ring = user_pointer(request.buf_addr),
 		.doorbell = (uint32_t *)user_pointer(request.db_addr) + MLX5_RCV_DBR,
@@ -94,7 +95,9 @@ create_wq(const struct method_call *call)
 		.pd = pd,
 		.cq = cq,
 	};
-	receive_queue_add(&wq->rq);
+	lab_lock();
+	wq->rq.number = lab_next_queue_number(call->device);
+	lab_unlock();
 	attr_set(call, UVERBS_ATTR_CREATE_WQ_HANDLE, wq->object.handle);
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_WR, max_wr);
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_SGE, max_sge);
