@@ -1,1 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
+
+# A plain verbs program: it knows the model only through ibex_sim_step() and `ibex-sim ctl`.
+executable('test-sim-verbs',
+        'host.c',
+        'main.c',
+        'test_datagram.c',
+        'test_ethernet.c',
+        'test_objects.c',
+        'test_wqe.c',
+        include_directories: sim_includes,
+        dependencies: [cmocka, ibverbs, mlx5])

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* One adapter with one queue pair, as the tests of the model use it. */
+
+#ifndef TEST_SIM_HOST_H
+#define TEST_SIM_HOST_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+#include <infiniband/mlx5dv.h>
+
+enum {
+	QUEUE_SIZE = 64,
+	SLOT_BYTES = 8192,
+	SLOTS = 2 * QUEUE_SIZE,
+	SEND_SLOT = SLOTS - 1,
+	FRAME_BYTES = 64,
+	GRH_BYTES = sizeof(struct ibv_grh),
+	QKEY = 0x0b1b,
+};
+
+struct host {
+	const char *name;
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_mr *mr;
+	struct ibv_cq *send_cq;
+	struct ibv_cq *recv_cq;
+	struct ibv_qp *qp;
+	struct ibv_flow *flow;
+	struct ibv_ah *ah; /* leads to the other host */
+	uint32_t peer_qpn;
+	uint16_t lid;
+	uint16_t blocks_posted;
+	uint8_t slots[SLOTS][SLOT_BYTES];
+};
+
+extern struct host sender, receiver;
+
+/* cmocka's fixtures, which fill both hosts. The receiver takes every Ethernet frame. */
+int open_ethernet(void **state);
+int open_infiniband(void **state);
+int close_hosts(void **state);
+
+#define ETHERNET_TEST(name) cmocka_unit_test_setup_teardown(name, open_ethernet, close_hosts)
+#define INFINIBAND_TEST(name) cmocka_unit_test_setup_teardown(name, open_infiniband, close_hosts)
+
+int step(void);
+/* Run `ibex-sim ctl`; return the number that it prints, if any. */
+uint64_t ctl(const char *format, ...) __attribute__((format(printf, 1, 2)));
+uint64_t counter(const struct host *host, const char *name);
+
+/* A queue pair of the port's kind, ready to send. Fields left zero get the host's own. */
+struct ibv_qp *create_qp(struct host *host, struct ibv_qp_init_attr_ex attr);
+int move_qp(struct ibv_qp *qp, enum ibv_qp_state state);
+void start_qp(struct ibv_qp *qp, uint16_t pkey_index);
+enum ibv_qp_state qp_state(struct ibv_qp *qp);
+
+struct ibv_sge slot_sge(const struct host *host, unsigned int slot, uint32_t length);
+/* The work request's ID is the slot. */
+void post_receive(struct host *host, struct ibv_qp *qp, unsigned int slot, uint32_t length);
+/* Fill the send slot with a pattern, and return a signalled request for the other host. */
+struct ibv_send_wr *prepare_send(struct host *host, uint32_t length);
+/* Post and step. Returns the completion's status. */
+enum ibv_wc_status complete_send(struct host *host, struct ibv_send_wr *request);
+
+/* Write a signalled WQE past libmlx5, and its doorbell record. Returns its control segment. */
+struct mlx5_wqe_ctrl_seg *write_wqe(struct host *host, uint8_t opcode, const void *body,
+				    size_t bytes);
+void ring_doorbell(const struct host *host, const struct mlx5_wqe_ctrl_seg *control);
+
+#define expect_completion(cq, wanted) \
+	({ \
+		struct ibv_wc completion; \
+		assert_int_equal(ibv_poll_cq(cq, 1, &completion), 1); \
+		assert_int_equal(completion.status, wanted); \
+		completion; \
+	})
+#define expect_no_completion(cq) assert_int_equal(ibv_poll_cq(cq, 1, &(struct ibv_wc){0}), 0)
+void expect_event(struct host *host, enum ibv_event_type type);
+
+/* The groups of tests. Each returns how many failed. */
+int test_ethernet(void);
+int test_objects(void);
+int test_wqes(void);
+int test_strict_doorbell(void);
+int test_cx4lx(void);
+int test_unprivileged(void);
+int test_datagrams(void);
+
+#endif

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What the kernel refuses, DEVX, and failures made to order. */
+
+#include <errno.h>
+
+#include "host.h"
+
+enum {
+	QUERY_HCA_VPORT_GID = 0x764,
+	QUERY_VPORT_COUNTER = 0x770,
+	ACCESS_REG = 0x805,
+	/* In 64-bit words of query_vport_counter_out, in Linux's mlx5_ifc.h. */
+	TRANSMITTED_ETH_UNICAST = 2 + 18,
+	VPORT_COUNTER_WORDS = 66,
+};
+
+static int
+command(uint16_t opcode, uint64_t out[VPORT_COUNTER_WORDS])
+{
+	uint16_t in[16] = {htobe16(opcode)};
+
+	return mlx5dv_devx_general_cmd(sender.context, in, sizeof(in), out,
+				       VPORT_COUNTER_WORDS * sizeof(*out));
+}
+
+static void
+objects_in_use_are_not_destroyed(void **state)
+{
+	(void)state;
+	assert_int_equal(ibv_dealloc_pd(sender.pd), EBUSY);
+	assert_int_equal(ibv_destroy_cq(sender.send_cq), EBUSY);
+	assert_int_equal(ibv_destroy_qp(receiver.qp), EBUSY);
+}
+
+static void
+states_cannot_be_skipped(void **state)
+{
+	(void)state;
+	assert_int_equal(move_qp(sender.qp, IBV_QPS_RESET), 0);
+	assert_int_equal(move_qp(sender.qp, IBV_QPS_RTS), EINVAL);
+	assert_int_equal(move_qp(sender.qp, IBV_QPS_INIT), EINVAL);
+	assert_int_equal(qp_state(sender.qp), IBV_QPS_RESET);
+}
+
+static void
+unmapped_memory_is_not_registered(void **state)
+{
+	(void)state;
+	assert_null(ibv_reg_mr(sender.pd, NULL, SLOT_BYTES, 0));
+	assert_int_equal(errno, EFAULT);
+}
+
+static void
+connected_queue_pairs_are_refused(void **state)
+{
+	struct ibv_qp_init_attr attr = {.send_cq = sender.send_cq,
+					.recv_cq = sender.recv_cq,
+					.cap = {1, 1, 1, 1, 0},
+					.qp_type = IBV_QPT_RC};
+
+	(void)state;
+	assert_null(ibv_create_qp(sender.pd, &attr));
+	assert_int_equal(errno, EOPNOTSUPP);
+}
+
+static void
+vport_counters_count_the_traffic(void **state)
+{
+	uint64_t out[VPORT_COUNTER_WORDS];
+
+	(void)state;
+	complete_send(&sender, prepare_send(&sender, 100));
+	complete_send(&sender, prepare_send(&sender, 200));
+	assert_int_equal(command(QUERY_VPORT_COUNTER, out), 0);
+	assert_int_equal(be64toh(out[TRANSMITTED_ETH_UNICAST]), 2);
+	assert_int_equal(be64toh(out[TRANSMITTED_ETH_UNICAST + 1]), 300);
+}
+
+static void
+devx_keeps_to_the_allow_list(void **state)
+{
+	uint64_t out[VPORT_COUNTER_WORDS];
+
+	(void)state;
+	assert_int_equal(command(ACCESS_REG, out), EINVAL);
+	assert_int_equal(command(QUERY_HCA_VPORT_GID, out), EINVAL);
+}
+
+static void
+chosen_call_fails_once(void **state)
+{
+	uint64_t out[VPORT_COUNTER_WORDS];
+
+	(void)state;
+	ctl("fail mlx5_0 devx EBUSY 1");
+	assert_int_equal(command(QUERY_VPORT_COUNTER, out), 0);
+	assert_int_equal(command(QUERY_VPORT_COUNTER, out), EBUSY);
+	assert_int_equal(command(QUERY_VPORT_COUNTER, out), 0);
+}
+
+static void
+removed_device_is_fatal_and_completes_nothing(void **state)
+{
+	struct ibv_send_wr *bad;
+
+	(void)state;
+	ctl("remove mlx5_0");
+	expect_event(&sender, IBV_EVENT_DEVICE_FATAL);
+	expect_event(&receiver, IBV_EVENT_PORT_ERR);
+	ctl("restore mlx5_0");
+	assert_int_equal(ibv_post_send(sender.qp, prepare_send(&sender, FRAME_BYTES), &bad), 0);
+	assert_int_equal(step(), 0);
+	expect_no_completion(sender.send_cq);
+	assert_int_equal(move_qp(sender.qp, IBV_QPS_RESET), EIO);
+}
+
+int
+test_objects(void)
+{
+	const struct CMUnitTest tests[] = {
+		ETHERNET_TEST(objects_in_use_are_not_destroyed),
+		ETHERNET_TEST(states_cannot_be_skipped),
+		ETHERNET_TEST(unmapped_memory_is_not_registered),
+		ETHERNET_TEST(connected_queue_pairs_are_refused),
+		ETHERNET_TEST(vport_counters_count_the_traffic),
+		ETHERNET_TEST(devx_keeps_to_the_allow_list),
+		ETHERNET_TEST(chosen_call_fails_once),
+		ETHERNET_TEST(removed_device_is_fatal_and_completes_nothing),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static void
+controlled_qkey_needs_privilege(void **state)
+{
+	struct ibv_qp_attr attr = {.qkey = 0x80010000};
+
+	(void)state;
+	assert_int_equal(ibv_modify_qp(sender.qp, &attr, IBV_QP_QKEY), EPERM);
+	attr.qkey = 0x7fffffff;
+	assert_int_equal(ibv_modify_qp(sender.qp, &attr, IBV_QP_QKEY), 0);
+}
+
+static void
+raw_queue_pair_needs_privilege(void **state)
+{
+	struct ibv_qp_init_attr attr = {.send_cq = sender.send_cq,
+					.recv_cq = sender.recv_cq,
+					.cap = {1, 1, 1, 1, 0},
+					.qp_type = IBV_QPT_RAW_PACKET};
+
+	(void)state;
+	assert_null(ibv_create_qp(sender.pd, &attr));
+	assert_int_equal(errno, EPERM);
+}
+
+static void
+memlock_limit_counts_every_registration(void **state)
+{
+	(void)state;
+	assert_null(ibv_reg_mr(sender.pd, sender.slots, sizeof(sender.slots), 0));
+	assert_int_equal(errno, ENOMEM);
+}
+
+int
+test_unprivileged(void)
+{
+	const struct CMUnitTest tests[] = {
+		INFINIBAND_TEST(controlled_qkey_needs_privilege),
+		INFINIBAND_TEST(raw_queue_pair_needs_privilege),
+		INFINIBAND_TEST(memlock_limit_counts_every_registration),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* WQEs written by hand: what the adapter takes, and what puts a queue in error. */
+
+#include "host.h"
+
+#define OPCODE_ENHANCED_MPSW 0x29
+
+/* What follows the control segment: an Ethernet segment with nothing inline, and pointers. */
+struct body {
+	uint8_t ethernet[16];
+	struct mlx5_wqe_data_seg data[8];
+};
+
+static struct body
+body_of_frames(void)
+{
+	struct body body = {0};
+
+	prepare_send(&sender, FRAME_BYTES + 8);
+	for (unsigned int i = 0; i < 8; i++)
+		mlx5dv_set_data_seg(&body.data[i], FRAME_BYTES + i, sender.mr->lkey,
+				    (uintptr_t)sender.slots[SEND_SLOT]);
+	return body;
+}
+
+static struct mlx5_wqe_ctrl_seg *
+write_body(uint8_t opcode, struct body body, unsigned int pointers)
+{
+	return write_wqe(&sender, opcode, &body,
+			 sizeof(body.ethernet) + pointers * sizeof(body.data[0]));
+}
+
+static void
+expect_status(const struct mlx5_wqe_ctrl_seg *control, enum ibv_wc_status status)
+{
+	ring_doorbell(&sender, control);
+	step();
+	expect_completion(sender.send_cq, status);
+}
+
+static void
+multi_packet_wqe_sends_each_segment_as_a_frame(void **state)
+{
+	unsigned int frames = 8;
+
+	(void)state;
+	for (unsigned int i = 0; i < frames; i++)
+		post_receive(&receiver, receiver.qp, i, SLOT_BYTES);
+	expect_status(write_body(OPCODE_ENHANCED_MPSW, body_of_frames(), frames), IBV_WC_SUCCESS);
+	for (unsigned int i = 0; i < frames; i++)
+		assert_int_equal(expect_completion(receiver.recv_cq, 0).byte_len, FRAME_BYTES + i);
+}
+
+static void
+wrong_key_fails_and_flushes_until_reset(void **state)
+{
+	struct body body = body_of_frames();
+
+	(void)state;
+	body.data[0].lkey = htobe32(receiver.mr->lkey);
+	expect_status(write_body(MLX5_OPCODE_SEND, body, 1), IBV_WC_LOC_PROT_ERR);
+	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_WR_FLUSH_ERR);
+	assert_int_not_equal(move_qp(sender.qp, IBV_QPS_RTS), 0);
+	start_qp(sender.qp, 0);
+	sender.blocks_posted = 0;
+	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_SUCCESS);
+}
+
+static void
+segment_one_byte_past_its_region_fails(void **state)
+{
+	uintptr_t last = (uintptr_t)sender.slots + sizeof(sender.slots) - FRAME_BYTES;
+	struct body body = body_of_frames();
+
+	(void)state;
+	body.data[0].addr = htobe64(last);
+	expect_status(write_body(MLX5_OPCODE_SEND, body, 1), IBV_WC_SUCCESS);
+	body.data[0].addr = htobe64(last + 1);
+	expect_status(write_body(MLX5_OPCODE_SEND, body, 1), IBV_WC_LOC_PROT_ERR);
+}
+
+static void
+empty_segment_fails(void **state)
+{
+	struct body body = body_of_frames();
+
+	(void)state;
+	body.data[1].byte_count = 0;
+	expect_status(write_body(MLX5_OPCODE_SEND, body, 2), IBV_WC_LOC_LEN_ERR);
+}
+
+static void
+inline_data_past_the_wqe_fails(void **state)
+{
+	struct body body = body_of_frames();
+
+	(void)state;
+	body.data[0].byte_count = htobe32(MLX5_INLINE_SEG | 13);
+	expect_status(write_body(MLX5_OPCODE_SEND, body, 1), IBV_WC_LOC_QP_OP_ERR);
+}
+
+static void
+wqe_with_another_index_fails(void **state)
+{
+	struct mlx5_wqe_ctrl_seg *control = write_body(MLX5_OPCODE_SEND, body_of_frames(), 1);
+
+	(void)state;
+	control->opmod_idx_opcode = htobe32(1 << 8 | MLX5_OPCODE_SEND);
+	expect_status(control, IBV_WC_LOC_QP_OP_ERR);
+}
+
+static void
+read_only_receive_buffer_fails_and_flushes(void **state)
+{
+	struct ibv_mr *read_only = ibv_reg_mr(receiver.pd, receiver.slots, SLOT_BYTES, 0);
+	struct ibv_mr *writable = receiver.mr;
+
+	(void)state;
+	receiver.mr = read_only;
+	post_receive(&receiver, receiver.qp, 0, SLOT_BYTES);
+	receiver.mr = writable;
+	post_receive(&receiver, receiver.qp, 1, SLOT_BYTES);
+	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_SUCCESS);
+	step();
+	expect_completion(receiver.recv_cq, IBV_WC_LOC_PROT_ERR);
+	expect_completion(receiver.recv_cq, IBV_WC_WR_FLUSH_ERR);
+	assert_int_equal(ibv_dereg_mr(read_only), 0);
+}
+
+static void
+error_cqes_come_on_request(void **state)
+{
+	(void)state;
+	post_receive(&receiver, receiver.qp, 0, SLOT_BYTES);
+	ctl("error-cqe mlx5_1 rx");
+	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_SUCCESS);
+	expect_completion(receiver.recv_cq, IBV_WC_LOC_QP_OP_ERR);
+	ctl("error-cqe mlx5_0 tx");
+	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_LOC_QP_OP_ERR);
+}
+
+int
+test_wqes(void)
+{
+	const struct CMUnitTest tests[] = {
+		ETHERNET_TEST(multi_packet_wqe_sends_each_segment_as_a_frame),
+		ETHERNET_TEST(wrong_key_fails_and_flushes_until_reset),
+		ETHERNET_TEST(segment_one_byte_past_its_region_fails),
+		ETHERNET_TEST(empty_segment_fails),
+		ETHERNET_TEST(inline_data_past_the_wqe_fails),
+		ETHERNET_TEST(wqe_with_another_index_fails),
+		ETHERNET_TEST(read_only_receive_buffer_fails_and_flushes),
+		ETHERNET_TEST(error_cqes_come_on_request),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static void
+wqe_waits_for_its_doorbell(void **state)
+{
+	struct mlx5_wqe_ctrl_seg *control = write_body(MLX5_OPCODE_SEND, body_of_frames(), 1);
+
+	(void)state;
+	assert_int_equal(step(), 0);
+	expect_no_completion(sender.send_cq);
+	expect_status(control, IBV_WC_SUCCESS);
+}
+
+static void
+libmlx5_rings_correctly(void **state)
+{
+	int sends = 4 * QUEUE_SIZE;
+
+	(void)state;
+	while (sends-- > 0)
+		assert_int_equal(complete_send(&sender, prepare_send(&sender, FRAME_BYTES)), 0);
+}
+
+int
+test_strict_doorbell(void)
+{
+	const struct CMUnitTest tests[] = {
+		ETHERNET_TEST(wqe_waits_for_its_doorbell),
+		ETHERNET_TEST(libmlx5_rings_correctly),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static void
+frame_needs_its_header_inline(void **state)
+{
+	(void)state;
+	assert_int_equal(complete_send(&sender, prepare_send(&sender, FRAME_BYTES)), 0);
+	start_qp(sender.qp, 0);
+	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_LOC_QP_OP_ERR);
+}
+
+static void
+multi_packet_wqes_are_neither_offered_nor_taken(void **state)
+{
+	struct mlx5dv_context offered = {0};
+
+	(void)state;
+	assert_int_equal(mlx5dv_query_device(sender.context, &offered), 0);
+	assert_false(offered.flags & MLX5DV_CONTEXT_FLAGS_ENHANCED_MPW);
+	expect_status(write_body(OPCODE_ENHANCED_MPSW, body_of_frames(), 2), IBV_WC_LOC_QP_OP_ERR);
+}
+
+int
+test_cx4lx(void)
+{
+	const struct CMUnitTest tests[] = {
+		ETHERNET_TEST(frame_needs_its_header_inline),
+		ETHERNET_TEST(multi_packet_wqes_are_neither_offered_nor_taken),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
