@@ -28,7 +28,7 @@ def show_ethernet(host: lab.Host, frames: list[bytes], devices: list[str]) -> bo
     result = replay.replay(host, frames, (f"dev={sender}", f"dev={receiver}"))
     expected = replay.on_the_wire(frames)
     padded = sum(replay.SHORTEST <= len(frame) < replay.PADDED_LENGTH for frame in frames)
-    intact = result.arrived == expected
+    intact: bool = result.arrived == expected
 
     print(f"Sent:     {describe(frames)}, from {sender} ({result.tx_mode})")
     print(f"Arrived:  {describe(result.arrived)}, at {receiver} ({result.rx_mode})")
@@ -45,7 +45,7 @@ def show_ethernet(host: lab.Host, frames: list[bytes], devices: list[str]) -> bo
 
 def load(capture: Path) -> list[bytes]:
     try:
-        frames = replay.read_frames(capture)
+        frames: list[bytes] = replay.read_frames(capture)
     except OSError as error:
         sys.exit(f"demo: cannot read {capture}: {error.strerror}")
     except ValueError as error:

@@ -168,8 +168,8 @@ class Host(contextlib.ExitStack):
     def testpmd_command(self, *ports, program="dpdk-testpmd", eal=(), options=()):
         """`program` is stock testpmd, with the driver as a plugin, or the path of another."""
         plugin = ["-d", "librte_net_ibex.so"] if program == "dpdk-testpmd" else []
-        return [shutil.which(program), *plugin, *eal_arguments(), *vdev_arguments(ports), *eal, "--",
-                "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check", *options]
+        return [shutil.which(program), *plugin, *eal_arguments(), *vdev_arguments(ports), *eal,
+                "--", "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check", *options]
 
     def testpmd(self, *ports, inside=(), **arguments):
         """Start testpmd_command(), under the command `inside` if any, and wait for its prompt."""
