@@ -102,8 +102,9 @@ time_program(const char *const *words, int output, int worst_status)
 static double
 time_peer(const struct site *site, const struct race *race, const char *only)
 {
-	const char *words[12] = {"ibqueryerrors", "--Ca", site->device, "--outstanding_smps"};
-	unsigned int count = 4;
+	const char *words[12] = {"ibqueryerrors", "--Ca", site->device, "--skip-sl",
+				 "--outstanding_smps"};
+	unsigned int count = 5;
 	char smps[16];
 
 	snprintf(smps, sizeof(smps), "%u", race->smps);
@@ -349,12 +350,11 @@ bench_fabric(void)
 
 	if (bench_options.pass != BENCH_OUTSIDE && job != NULL)
 		return run_job(job);
-	if (launch_on_ibsim("races", quick ? "2" : "6", quick ? "6" : "18") < 0 ||
-	    launch_job("lab", (const char *[]){IBEX_SIM_PATH, "run", "--", NULL}) < 0)
+	if (launch_on_ibsim("races", quick ? "2" : "6", quick ? "6" : "18") < 0)
 		return -1;
 	bench_print_heading("Discovery, errors and traffic, for each port", "ibex", "");
 	for (size_t i = 0; i < (quick ? 1 : RTE_DIM(scaling_pods)); i++)
 		if (launch_on_ibsim("scaling", scaling_pods[i], RTE_STR(SCALING_HALF)) < 0)
 			return -1;
-	return 0;
+	return launch_job("lab", (const char *[]){IBEX_SIM_PATH, "run", "--", NULL});
 }

@@ -8,7 +8,7 @@
  * ibsim reports a lost MAD at once; here the report is lost too, so that the client must wait.
  * Its links always run as fast as both ends enable; with TAP_ENABLE_ALL set, every port claims to
  * enable 4x and HDR, so that a link which the topology gives less has fallen short.
- * At the end the tap prints what it saw.
+ * It prints each SMP that is lost, and at the end what it saw of the rest.
  */
 
 #include <dlfcn.h>
@@ -24,7 +24,11 @@
 #define WIDTH_4X 2
 #define SPEED_EXT_HDR 4
 
-static atomic_int smps, most_smps, not_gets;
+#define MAX_OUTSTANDING 256
+
+static atomic_uint smps, not_gets;
+/* How often an SMP that was sent made so many outstanding. */
+static atomic_uint tally[MAX_OUTSTANDING];
 
 int
 umad_send(int fd, int agent, void *umad, int length, int timeout_ms, int retries)
@@ -32,8 +36,8 @@ umad_send(int fd, int agent, void *umad, int length, int timeout_ms, int retries
 	typeof(umad_send) *next = dlsym(RTLD_NEXT, "umad_send");
 	const struct umad_hdr *header = umad_get_mad(umad);
 
-	if (header->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE && ++smps > most_smps)
-		most_smps = smps;
+	if (header->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+		tally[++smps % MAX_OUTSTANDING]++;
 	not_gets += header->method != UMAD_METHOD_GET;
 	return next(fd, agent, umad, length, timeout_ms, retries);
 }
@@ -42,6 +46,16 @@ static void
 enable(uint8_t *port_info, enum MAD_FIELDS field, uint32_t bit)
 {
 	mad_set_field(port_info, 0, field, mad_get_field(port_info, 0, field) | bit);
+}
+
+static void
+print_loss(const struct umad_smp *smp)
+{
+	char route[2 * UMAD_SMP_MAX_HOPS + 1] = "";
+
+	for (unsigned int hop = 1; hop <= smp->hop_cnt && hop < UMAD_SMP_MAX_HOPS; hop++)
+		snprintf(&route[2 * (hop - 1)], 3, "%02x", smp->initial_path[hop]);
+	printf("\ntap: lost SMP to %s\n", route);
 }
 
 int
@@ -56,6 +70,8 @@ umad_recv(int fd, void *umad, int *length, int timeout_ms)
 	smps -= smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
 	if (umad_status(umad) != 0) {
 		smp->tid = ~smp->tid;
+		if (smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+			print_loss(smp);
 	} else if (smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
 		   be16toh(smp->attr_id) == UMAD_SM_ATTR_PORT_INFO && getenv("TAP_ENABLE_ALL")) {
 		enable(smp->data, IB_PORT_LINK_WIDTH_ENABLED_F, WIDTH_4X);
@@ -67,5 +83,10 @@ umad_recv(int fd, void *umad, int *length, int timeout_ms)
 static __attribute__((destructor)) void
 report(void)
 {
-	printf("tap: at most %d SMPs outstanding, %d MADs other than Gets\n", most_smps, not_gets);
+	unsigned int usual = 0;
+
+	for (unsigned int count = 0; count < MAX_OUTSTANDING; count++)
+		if (tally[count] > tally[usual])
+			usual = count;
+	printf("tap: mostly %u SMPs outstanding, %u MADs other than Gets\n", usual, not_gets);
 }

@@ -1,0 +1,297 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""`ibex sweep` and /ibex/sweep on stock ibsim and OpenSM, with faults that the tests plant."""
+
+import random
+import re
+
+import pytest
+
+import ibsim
+import tree
+from lab import eal_arguments, wait_until
+
+TAP = tree.BUILD / "test/libibsim_tap.so"
+ERROR_COUNTERS = [
+    "SymbolErrorCounter", "LinkErrorRecoveryCounter", "LinkDownedCounter", "PortRcvErrors",
+    "PortRcvRemotePhysicalErrors", "PortRcvSwitchRelayErrors", "PortXmitDiscards",
+    "PortXmitConstraintErrors", "PortRcvConstraintErrors", "LocalLinkIntegrityErrors",
+    "ExcessiveBufferOverrunErrors", "VL15Dropped"]
+TABLES = ["Errors", "SlowLinks", "Unanswered", "Busiest"]
+# With an attribute, ibsim drops a MAD at its destination and counts no error on the way.
+CLASS_PORT_INFO, NODE_INFO, PORT_COUNTERS, PORT_INFO = 0x01, 0x11, 0x12, 0x15
+
+
+def set_counter(node, port, counter, value, attribute="PortCounters"):
+    return f'PerformanceSet "{node}"[{port}] {attribute}.{counter}={value}'
+
+
+def drop(node, attribute):
+    return f'Error "{node}" 100 {attribute}'
+
+
+def with_link(topology, first, second, mode):
+    """Give the cables between two nodes another width and speed, such as 1xEDR."""
+    for node, peer in (first, second), (second, first):
+        block = re.search(rf'(?ms)^(?:Ca|Switch)\s+\d+ "{node}".*?(?:\n\n|\Z)', topology)[0]
+        changed = re.sub(rf'(?m)^(\[.*?"{peer}"\[.*) \d+x\w+$', rf"\1 {mode}", block)
+        assert changed != block
+        topology = topology.replace(block, changed)
+    return topology
+
+
+def read_page(testpmd, page):
+    return testpmd.telemetry(f"/ibex/sweep,{ibsim.DEVICE},{page}")
+
+
+def sweep(testpmd, *options):
+    """A whole sweep through telemetry, with each table as a list of rows."""
+    assert testpmd.telemetry(",".join(["/ibex/sweep", ibsim.DEVICE, *options]))["State"] \
+        == "running"
+    report = wait_until(lambda: (page := read_page(testpmd, 0))["State"] == "done" and page)
+    pages = [read_page(testpmd, number) for number in range(report["Pages"])]
+    return {**report, **{table: [row for page in pages for row in page[table].values()]
+                         for table in TABLES if table in report}}
+
+
+def columns(rows, *names):
+    return [tuple(row.get(name) for name in names) for row in rows]
+
+
+@pytest.fixture
+def fabric(tmp_path):
+    """18 adapters and 15 switches."""
+    with ibsim.Fabric(tmp_path, ibsim.fat_tree(2, 3)) as fabric:
+        yield fabric
+
+
+@pytest.mark.parametrize("option, window", [("", 4), ("SMPS=1", 1)])
+def test_a_sound_fabric_is_found_whole_with_few_smps_and_only_gets(fabric, option, window):
+    testpmd = fabric.testpmd(preload=[TAP])
+    text = testpmd(f"ibex sweep {ibsim.DEVICE} {option}")
+    assert f"Switches: 15\nAdapters: 18\nLinks: {len(fabric.ports()) // 2}\n" in text
+    assert text.endswith("Errors: none\nSlowLinks: none\nUnanswered: none\n")
+    assert f"tap: mostly {window} SMPs outstanding, 0 MADs other than Gets" in testpmd.quit()
+
+
+def test_a_real_cluster_shows_exactly_the_faults_planted_in_it(tmp_path, shared_data):
+    topology = (shared_data / "topology/cluster-622.topo").read_text()
+    names = dict(re.findall(r'(?m)^(?:Ca|Switch)\s+\d+ "([^"]+)"\s+# "([^"]*)"', topology))
+    uplinks = dict(re.findall(r'(?m)^Ca\s+1 "(H-\w+)".*\n\[1\]\S*\s+"(S-\w+)"', topology))
+    dice = random.Random(622)
+    home, *hosts = dice.sample(sorted(uplinks), 19)
+    silent, narrow, slow, erring = hosts[:10], hosts[10], hosts[11], hosts[12:]
+    switches = dice.sample(sorted(node for node in names if node.startswith("S-")), 6)
+    places = [(node, 1) for node in erring] + [(node, dice.randint(1, 64)) for node in switches]
+    errors = [(*place, counter, dice.randint(1, 14))
+              for place, counter in zip(places, ERROR_COUNTERS, strict=True)]
+    topology = with_link(topology, narrow, uplinks[narrow], "1xHDR")
+    topology = with_link(topology, slow, uplinks[slow], "4xEDR")
+
+    with ibsim.Fabric(tmp_path, topology, host=home) as fabric:
+        testpmd = fabric.testpmd(preload=[TAP], TAP_ENABLE_ALL="1")
+        clean = sweep(testpmd)
+        assert (clean["Switches"], clean["Adapters"], clean["Links"]) == (40, 582, 1114)
+        assert clean["Errors"] == clean["Unanswered"] == []
+
+        fabric.console(*(set_counter(*error) for error in errors))
+        witness = re.findall(r"GUID (0x\w+) port (\d+): \[(\w+) == (\d+)\]",
+                             fabric.run("ibqueryerrors", status=1))
+        fabric.console(*(drop(node, NODE_INFO) for node in silent))
+        report = sweep(testpmd)
+
+    assert sorted(columns(report["Errors"], "NodeDesc", "Port", "Counter", "Value")) \
+        == sorted((names[node], *rest) for node, *rest in errors)
+    assert sorted((hex(int(guid, 16)), str(port), counter, str(value)) for guid, port, counter, value
+                  in columns(report["Errors"], "PortGuid", "Port", "Counter", "Value")) \
+        == sorted(witness)
+    assert sorted(columns(report["SlowLinks"], "Active", "Enabled", "NodeDesc", "PeerDesc")) == [
+        ("1X HDR", "4X HDR", names[narrow], names[uplinks[narrow]]),
+        ("4X EDR", "4X HDR", names[slow], names[uplinks[slow]])]
+    assert sorted(columns(report["Unanswered"], "NodeDesc", "PeerDesc", "Reason")) \
+        == sorted((names[node], names[uplinks[node]], "no answer") for node in silent)
+    assert report["Adapters"] == 572
+
+
+def test_ten_nodes_that_drop_mads_are_named_and_their_timeouts_overlap(fabric):
+    silent = [f"host{number}" for number in range(8, 18)]
+    ports = fabric.ports()
+    fabric.console(*(drop(node, NODE_INFO) for node in silent),
+                   set_counter("host7", 1, "PortRcvErrors", 3))
+    testpmd = fabric.testpmd(preload=[TAP])
+    text = testpmd(f"ibex sweep {ibsim.DEVICE}")
+
+    assert "Switches: 15\nAdapters: 8\n" in text
+    assert re.search(r"host7 .* PortRcvErrors +3 ", text)
+    assert re.findall(r"(host\d+) +(0x\w+) +(\d+) +1 +NodeInfo +no answer", text) \
+        == [(node, f"{ports[node, 1][1]:#018x}", str(ports[node, 1][0])) for node in silent]
+    # All ten were tried before any was given up.
+    losses = re.findall(r"tap: lost SMP to (\w+)", text)
+    first_given_up = min(len(losses) - 1 - losses[::-1].index(route) for route in losses)
+    assert len(set(losses[:first_given_up])) == 10
+    # The wait showed on the terminal, and was wiped away.
+    assert re.search(r"(?s)\033\[KSweeping: 15 switches, 8 adapters.*\033\[KSwitches: ", text)
+
+
+def test_a_node_is_named_once_at_whatever_stage_it_falls_silent(fabric):
+    fabric.console(drop("core1", NODE_INFO), drop("core2", PORT_INFO), drop("host4", PORT_INFO),
+                   drop("host5", CLASS_PORT_INFO), drop("leaf4", PORT_COUNTERS))
+    report = sweep(fabric.testpmd())
+    assert columns(report["Unanswered"], "NodeDesc", "Attribute", "Reason") == [
+        ("core1", "NodeInfo", "no answer"), ("core2", "PortInfo", "no answer"),
+        ("host4", "PortInfo", "no answer"), ("host5", "ClassPortInfo", "no answer"),
+        ("leaf4", "PortCounters", "no answer")]
+    assert (report["Adapters"], report["Errors"], report["SlowLinks"]) == (18, [], [])
+
+
+def test_without_the_sa_a_silent_node_is_placed_by_its_neighbour(fabric):
+    fabric.stop_sm()
+    fabric.console(drop("host4", NODE_INFO), 'Unlink "host9"[1]', 'ReLink "host9"[1]')
+    report = sweep(fabric.testpmd())
+    assert columns(report["Unanswered"], "NodeDesc", "Reason", "PeerDesc", "PeerPort") == [
+        ("", "no answer", "leaf1", 2), ("host9", "not configured by a subnet manager", "leaf3", 1)]
+
+
+def test_a_fabric_without_a_subnet_manager_is_an_error_that_says_so(tmp_path):
+    with ibsim.Fabric(tmp_path, ibsim.fat_tree(1, 2), sm=False) as fabric:
+        testpmd = fabric.testpmd()
+        message = "no subnet manager has configured ibsim0/1: start opensm"
+        assert f"error: {message}" in testpmd(f"ibex sweep {ibsim.DEVICE}")
+        assert wait_until(lambda: testpmd.telemetry("/ibex/sweep,ibsim0").get("error")) == message
+
+
+def test_a_duplicate_guid_is_reported_and_not_followed(fabric):
+    guid = fabric.ports()["host1", 1][1] - 1
+    fabric.stop_sm()
+    fabric.console(f'Guid "host17" {guid:#x}')
+    assert columns(sweep(fabric.testpmd())["Unanswered"], "Reason", "PeerDesc", "PeerPort") \
+        == [("duplicate GUID", "leaf5", 3)]
+
+
+def test_errors_are_found_on_second_ports_and_dead_links_but_waiting_is_none(tmp_path):
+    topology = """
+Ca 1 "home"
+[1] "switch"[1]
+
+Ca 2 "dual"
+[1] "switch"[2]
+[2] "switch"[3]
+
+Switch 8 "switch"
+[1] "home"[1]
+[2] "dual"[1]
+[3] "dual"[2]
+"""
+    with ibsim.Fabric(tmp_path, topology) as fabric:
+        fabric.console(set_counter("dual", 2, "SymbolErrorCounter", 0xffff),
+                       set_counter("dual", 2, "PortXmitDiscards", 9),
+                       set_counter("switch", 8, "LinkDownedCounter", 1),
+                       set_counter("home", 1, "PortXmitWait", 1000))
+        report = sweep(fabric.testpmd())
+    assert (report["Adapters"], report["Links"]) == (2, 3)
+    assert columns(report["Errors"], "NodeDesc", "Port", "Counter", "Value", "State", "PeerPort") \
+        == [("dual", 2, "SymbolErrorCounter", 0xffff, "saturated", 3),
+            ("dual", 2, "PortXmitDiscards", 9, None, 3),
+            ("switch", 8, "LinkDownedCounter", 1, None, None)]
+
+
+def test_a_link_is_slow_only_below_what_both_ends_enable(tmp_path):
+    topology = ibsim.fat_tree(1, 3, "HDR")
+    for first, second, mode in [("host1", "leaf0", "2xHDR"), ("host2", "leaf0", "4xFDR10"),
+                                ("host3", "leaf1", "4xQDR"), ("leaf2", "spine1", "1xFDR")]:
+        topology = with_link(topology, first, second, mode)
+    # Only the switch's end of this one enables HDR.
+    topology = topology.replace('lmc 0 "leaf2" lid 0 4xHDR', 'lmc 0 "leaf2" lid 0 4xQDR', 1)
+    with ibsim.Fabric(tmp_path, topology) as fabric:
+        assert sweep(fabric.testpmd())["SlowLinks"] == []
+        report = sweep(fabric.testpmd(preload=[TAP], TAP_ENABLE_ALL="1"))
+    assert columns(report["SlowLinks"], "NodeDesc", "PeerDesc", "Active", "Enabled") == [
+        ("host1", "leaf0", "2X HDR", "4X HDR"), ("host2", "leaf0", "4X FDR10", "4X HDR"),
+        ("host3", "leaf1", "4X QDR", "4X HDR"), ("host6", "leaf2", "4X QDR", "4X HDR"),
+        ("leaf2", "spine1", "1X FDR", "4X HDR")]
+
+
+def test_busiest_ports_are_ranked_by_totals_at_first_and_then_by_rates(fabric):
+    def carry(node, port, counter, words):
+        fabric.console(set_counter(node, port, counter, words, "PortCountersExtended"))
+
+    testpmd = fabric.testpmd()
+    carry("host5", 1, "PortXmitData", 9 << 40)
+    carry("spine2", 4, "PortRcvData", 5 << 40)
+    carry("host6", 1, "PortRcvData", 1 << 40)
+    assert "Busiest" not in sweep(testpmd)
+    busiest = sweep(testpmd, "traffic")["Busiest"]
+    assert len(busiest) == 20
+    assert columns(busiest[:3], "NodeDesc", "Port", "XmitBytesPerS") \
+        == [("host5", 1, None), ("spine2", 4, None), ("host6", 1, None)]
+    assert busiest[0]["PortXmitData"] >> 20 == 9 << 20
+
+    # A counter that somebody cleared has fallen, which must not pass for a huge rate.
+    carry("host5", 1, "PortXmitData", 0)
+    carry("host6", 1, "PortRcvData", 3 << 40)
+    carry("host6", 1, "PortXmitData", 1 << 40)
+    report = sweep(testpmd, "Traffic")
+    first, second = report["Busiest"][:2]
+    assert first["NodeDesc"] == "host6" and second["XmitBytesPerS"] < 1 << 30
+    assert first["RcvBytesPerS"] / first["XmitBytesPerS"] == pytest.approx(2, rel=1e-3)
+
+
+def test_a_known_topology_takes_one_request_for_each_sound_node(fabric):
+    testpmd = fabric.testpmd()
+    assert sweep(testpmd, "known")["Adapters"] == 18
+    assert sweep(testpmd, "known")["Requests"] == 18 + 15
+    fabric.console(drop("host2", PORT_COUNTERS))
+    assert columns(sweep(testpmd, "known")["Unanswered"], "NodeDesc") == [("host2",)]
+    fabric.console('Error "host2" 0')
+    assert sweep(testpmd, "known")["Unanswered"] == []
+
+
+def test_telemetry_pages_a_long_report_and_keeps_it_while_the_next_sweep_runs(tmp_path):
+    errors = [(f"host{number}", 1, counter, 1 + number % 14)
+              for number in range(32) for counter in ERROR_COUNTERS]
+    planted = "".join(f"do {set_counter(*error)}\n" for error in errors)
+    with ibsim.Fabric(tmp_path, ibsim.fat_tree(2, 4) + planted) as fabric:
+        testpmd = fabric.testpmd(preload=[TAP])
+        assert "no sweep has run yet" in read_page(testpmd, 0)["error"]
+        report = sweep(testpmd)
+        assert report["Pages"] > 3
+        assert columns(report["Errors"], "NodeDesc", "Port", "Counter", "Value") == errors
+        assert "there is no page" in read_page(testpmd, report["Pages"])["error"]
+
+        page = read_page(testpmd, 2)
+        fabric.console(drop("host9", NODE_INFO))
+        running = testpmd.telemetry(f"/ibex/sweep,{ibsim.DEVICE}")
+        assert (running["State"], running["Sweep"]) == ("running", 1)
+        assert running["Errors"] == read_page(testpmd, 0)["Errors"]
+        assert read_page(testpmd, 2)["Errors"] == page["Errors"]
+        # The process ends in good order in the midst of that sweep.
+        testpmd.quit()
+
+
+def test_asking_telemetry_again_and_again_shows_each_sweep_done_once(fabric):
+    testpmd = fabric.testpmd()
+
+    def done():
+        reply = testpmd.telemetry(f"/ibex/sweep,{ibsim.DEVICE}")
+        return reply["State"] == "done" and reply["Sweep"]
+
+    assert [wait_until(done) for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_strangers_description_stays_text(tmp_path):
+    description = "\033[2J\a %s%n \\ \udcff\u00e9"
+    escaped = r"\x1b[2J\x07 %s%n \ \xff\xc3\xa9"
+    topology = ibsim.fat_tree(1, 2).replace('Ca 1 "host3"', f'Ca 1 "host3" # "{description}"')
+    with ibsim.Fabric(tmp_path, topology) as fabric:
+        fabric.console(set_counter("host3", 1, "VL15Dropped", 1))
+        testpmd = fabric.testpmd()
+        assert columns(sweep(testpmd)["Errors"], "NodeDesc") == [(escaped,)]
+        assert f"\n  {escaped}  0x" in testpmd(f"ibex sweep {ibsim.DEVICE}")
+        assert "\033[2J" not in testpmd.output
+
+
+def test_the_c_interface(fabric, any_build):
+    fabric.console(drop("host9", NODE_INFO), set_counter("host3", 1, "SymbolErrorCounter", 1))
+    program = any_build / "test/sweep_calls"
+    runtime = re.findall(r"/\S*libasan\S*", tree.run("ldd", program))
+    assert "3 test(s)" in fabric.run(program, *eal_arguments(64), "--no-shconf", "--no-telemetry",
+                                     preload=runtime)
