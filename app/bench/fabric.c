@@ -29,7 +29,7 @@
 #define SCALING_HALF 10
 #define MAX_BYTES_PER_PORT 2048
 #define LAB_DEVICE "mlx5_2"
-#define LAB_DELAY_US "1000"
+#define LAB_DELAY_US "500" /* each way */
 #define PATIENCE_MS 600000
 
 #define ERRORS RTE_IBMGMT_SWEEP_ERRORS
@@ -277,11 +277,11 @@ measure_scaling(struct site *site)
 static int
 race_on_lab(struct site *site)
 {
-	const char *const slow_down[] = {IBEX_SIM_PATH, "ctl", "mad-delay", LAB_DELAY_US, NULL};
+	const char *const slow_down[] = {IBEX_SIM_PATH, "ctl", "delay-mads", LAB_DELAY_US, NULL};
 
 	if (time_program(slow_down, -1, 0) < 0)
 		return -1;
-	return run_races(site, "the lab, 1 ms a MAD", false);
+	return run_races(site, "the lab, 1 ms a round trip", false);
 }
 
 static int

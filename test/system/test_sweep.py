@@ -101,9 +101,9 @@ def test_a_real_cluster_shows_exactly_the_faults_planted_in_it(tmp_path, shared_
 
     assert sorted(columns(report["Errors"], "NodeDesc", "Port", "Counter", "Value")) \
         == sorted((names[node], *rest) for node, *rest in errors)
-    assert sorted((hex(int(guid, 16)), str(port), counter, str(value)) for guid, port, counter, value
-                  in columns(report["Errors"], "PortGuid", "Port", "Counter", "Value")) \
-        == sorted(witness)
+    assert sorted(columns(report["Errors"], "PortGuid", "Port", "Counter", "Value")) \
+        == sorted((f"{int(guid, 16):#018x}", int(port), counter, int(value))
+                  for guid, port, counter, value in witness)
     assert sorted(columns(report["SlowLinks"], "Active", "Enabled", "NodeDesc", "PeerDesc")) == [
         ("1X HDR", "4X HDR", names[narrow], names[uplinks[narrow]]),
         ("4X EDR", "4X HDR", names[slow], names[uplinks[slow]])]
@@ -292,6 +292,9 @@ def test_a_strangers_description_stays_text(tmp_path):
 def test_the_c_interface(fabric, any_build):
     fabric.console(drop("host9", NODE_INFO), set_counter("host3", 1, "SymbolErrorCounter", 1))
     program = any_build / "test/sweep_calls"
-    runtime = re.findall(r"/\S*libasan\S*", tree.run("ldd", program))
-    assert "3 test(s)" in fabric.run(program, *eal_arguments(64), "--no-shconf", "--no-telemetry",
-                                     preload=runtime)
+    options = fabric.options(preload=re.findall(r"/\S*libasan\S*", tree.run("ldd", program)))
+    # ibsim's preload reads past the end of its own buffers.
+    (fabric.folder / "suppressions").write_text("interceptor_via_lib:libumad2sim.so\n")
+    options["env"]["ASAN_OPTIONS"] = f"suppressions={fabric.folder}/suppressions"
+    assert "[  PASSED  ] 3 test(s)" in tree.run(program, *eal_arguments(64), "--no-shconf",
+                                                "--no-telemetry", **options)
