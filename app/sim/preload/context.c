@@ -55,7 +55,8 @@ check_pinnable(const struct context *context, uint64_t address, uint64_t length)
 		return -EINVAL;
 	if (bytes > lab->options.memlock_bytes - pinned_bytes)
 		return -ENOMEM;
-	if (msync(user_pointer(first), bytes, MS_ASYNC) < 0)
+	/* This fails on a hole, and unlike msync() does not make valgrind read the range. */
+	if (madvise(user_pointer(first), bytes, MADV_NORMAL) < 0)
 		return REFUSE(context->device, EFAULT, "memory to be pinned must be mapped");
 	return bytes;
 }
