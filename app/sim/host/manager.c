@@ -139,6 +139,8 @@ become_opensm(void)
 	argz_extract(manager.options, manager.options_length, command + count);
 	setenv("OSM_CACHE_DIR", path_of(""), 1);
 	setenv("OSM_TMP_DIR", path_of(""), 1);
+	/* ASan checks a buffer after write(), when OpenSM may have freed it on the MAD's reply. */
+	setenv("ASAN_OPTIONS", "poison_heap=0", 1);
 	if (asprintf(&search, "%s:/usr/sbin", getenv("PATH") ?: "/usr/bin") >= 0)
 		setenv("PATH", search, 1);
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
