@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,6 +19,12 @@ from lab import Lab, wait_until
 
 SIM = tree.BUILD / "app/sim/ibex-sim"
 NOBODY = 65534
+SET_MTU = """
+import fcntl, socket, struct, sys
+SIOCSIFMTU = 0x8922
+request = struct.pack("16si20x", b"enp240s0np0", int(sys.argv[1]))
+fcntl.ioctl(socket.socket(socket.AF_UNIX), SIOCSIFMTU, request)
+"""
 
 
 def is_running(pid):
@@ -90,6 +97,15 @@ def test_parts_of_a_device_can_be_withheld():
         assert "vfio-pci" in lab.run("readlink", "/sys/bus/pci/devices/0000:f3:00.0/driver")
         lab.run("test", "-e", f"{port}/counters", status=1)
         assert lab.run("cat", f"{port}/hw_counters/out_of_buffer") == "0\n"
+
+
+def test_netdev_takes_an_mtu_in_range_from_an_administrator():
+    with Lab() as lab:
+        lab.run(sys.executable, "-c", SET_MTU, 9000)
+        assert "Invalid argument" in lab.run(sys.executable, "-c", SET_MTU, 9979, status=1)
+        assert lab.run("cat", "/sys/class/net/enp240s0np0/mtu") == "9000\n"
+    with Lab("--no-cap-net-admin") as lab:
+        assert "not permitted" in lab.run(sys.executable, "-c", SET_MTU, 9000, status=1)
 
 
 def test_objects_of_a_killed_process_are_freed():

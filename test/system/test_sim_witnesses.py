@@ -101,7 +101,8 @@ def test_ibv_ud_pingpong_gets_its_payloads_back(options):
         assert lab.numbers("counter", "mlx5_2")["rx_vport_rdma_unicast_packets"] >= 50
 
 
-@pytest.mark.parametrize("options", [[], ["--use-srq"]], ids=["own-queue", "srq"])
+@pytest.mark.parametrize("options", [[], ["--use-srq"], ["--mcg"]],
+                         ids=["own-queue", "srq", "multicast"])
 def test_ib_send_bw_runs_over_ud(options):
     with Lab() as lab:
         output = run_pair(lab, "ib_send_bw", "-c", "UD", "-F", "-s", 1024, "-n", 400, *options)

@@ -91,7 +91,7 @@ void expect_event(struct host *host, enum ibv_event_type type);
 int test_ethernet(void);
 int test_objects(void);
 int test_wqes(void);
-int test_strict_doorbell(void);
+int test_strict(void);
 int test_cx4lx(void);
 int test_unprivileged(void);
 int test_datagrams(void);

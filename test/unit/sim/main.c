@@ -14,7 +14,7 @@ main(int argc, char **argv)
 		int (*run)(void);
 	} groups[] = {
 		{"ethernet", test_ethernet},   {"objects", test_objects},
-		{"wqes", test_wqes},	       {"strict-doorbell", test_strict_doorbell},
+		{"wqes", test_wqes},	       {"strict", test_strict},
 		{"cx4lx", test_cx4lx},	       {"unprivileged", test_unprivileged},
 		{"datagrams", test_datagrams},
 	};

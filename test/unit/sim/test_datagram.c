@@ -379,6 +379,26 @@ shared_queue_reports_its_limit_once(void **state)
 	destroy_shared(shared);
 }
 
+static void
+ten_thousand_queue_pairs_share_one_queue(void **state)
+{
+	static struct ibv_qp *qps[10000];
+	size_t count = sizeof(qps) / sizeof(qps[0]);
+	struct shared shared = create_shared();
+
+	(void)state;
+	for (size_t i = 0; i < count; i++)
+		qps[i] = create_qp(&receiver, (struct ibv_qp_init_attr_ex){.srq = shared.srq});
+	for (size_t i = 0; i < count; i += 99) {
+		post_receive(&receiver, qps[i], 0, SLOT_BYTES);
+		send_to(qps[i]->qp_num);
+		assert_int_equal(expect_payload(&receiver).qp_num, qps[i]->qp_num);
+	}
+	for (size_t i = 0; i < count; i++)
+		assert_int_equal(ibv_destroy_qp(qps[i]), 0);
+	destroy_shared(shared);
+}
+
 int
 test_datagrams(void)
 {
@@ -398,6 +418,7 @@ test_datagrams(void)
 		INFINIBAND_TEST(shared_queue_follows_its_list),
 		INFINIBAND_TEST(shared_queue_outlives_a_failed_queue_pair),
 		INFINIBAND_TEST(shared_queue_reports_its_limit_once),
+		INFINIBAND_TEST(ten_thousand_queue_pairs_share_one_queue),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

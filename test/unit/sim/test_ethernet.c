@@ -188,6 +188,44 @@ first_priority_traps_unless_told_not_to(void **state)
 }
 
 static void
+flow_matches_ipv4_addresses_and_ports(void **state)
+{
+	struct ibv_qp *other = create_qp(&receiver, (struct ibv_qp_init_attr_ex){0});
+	struct {
+		struct ibv_flow_attr attr;
+		struct ibv_flow_spec_ipv4 ip;
+		struct ibv_flow_spec_tcp_udp tcp;
+	} rule = {
+		{.num_of_specs = 2, .port = 1},
+		{IBV_FLOW_SPEC_IPV4, sizeof(rule.ip), .mask.dst_ip = inet_addr("255.255.255.0")},
+		{IBV_FLOW_SPEC_TCP, sizeof(rule.tcp), .mask.dst_port = UINT16_MAX},
+	};
+	static const struct {
+		const char *network;
+		uint16_t port;
+		bool matches;
+	} cases[] = {{"161.142.100.0", 1766, true},
+		     {"161.142.101.0", 1766, false},
+		     {"161.142.100.0", 2794, false}};
+
+	(void)state;
+	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+		struct ibv_flow *flow;
+
+		rule.ip.val.dst_ip = inet_addr(cases[i].network);
+		rule.tcp.val.dst_port = htons(cases[i].port);
+		flow = ibv_create_flow(other, &rule.attr);
+		assert_non_null(flow);
+		post_receive(&receiver, receiver.qp, 0, SLOT_BYTES);
+		post_receive(&receiver, other, 1, SLOT_BYTES);
+		complete_send(&sender, prepare_known_frame());
+		assert_int_equal(expect_completion(receiver.recv_cq, 0).wr_id, cases[i].matches);
+		assert_int_equal(ibv_destroy_flow(flow), 0);
+	}
+	assert_int_equal(ibv_destroy_qp(other), 0);
+}
+
+static void
 no_rule_means_no_frames(void **state)
 {
 	(void)state;
@@ -308,6 +346,7 @@ test_ethernet(void)
 		ETHERNET_TEST(pulled_cable_raises_events_and_carries_nothing),
 		ETHERNET_TEST(checksums_are_written_on_request_and_checked),
 		ETHERNET_TEST(first_priority_traps_unless_told_not_to),
+		ETHERNET_TEST(flow_matches_ipv4_addresses_and_ports),
 		ETHERNET_TEST(no_rule_means_no_frames),
 		ETHERNET_TEST(toeplitz_hash_picks_the_work_queue),
 		ETHERNET_TEST(armed_cq_notifies_once),

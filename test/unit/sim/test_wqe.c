@@ -54,6 +54,51 @@ multi_packet_wqe_sends_each_segment_as_a_frame(void **state)
 		assert_int_equal(expect_completion(receiver.recv_cq, 0).byte_len, FRAME_BYTES + i);
 }
 
+/* Two bursts of six frames into a CQ of eight entries. */
+static void
+expect_compression(bool across_wrap)
+{
+	enum {
+		COMPRESSED = 0x0c,
+		FRAMES = 6,
+		ENTRIES = 8
+	};
+	struct mlx5dv_cq_init_attr hashes = {.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_COMPRESSED_CQE,
+					     .cqe_comp_res_format = MLX5DV_CQE_RES_FORMAT_HASH};
+	struct ibv_cq *cq = ibv_cq_ex_to_cq(mlx5dv_create_cq(
+		receiver.context, &(struct ibv_cq_init_attr_ex){.cqe = ENTRIES - 1}, &hashes));
+	struct ibv_qp *qp = create_qp(&receiver, (struct ibv_qp_init_attr_ex){.recv_cq = cq});
+	struct ibv_flow *flow = ibv_create_flow(qp, &(struct ibv_flow_attr){.port = 1});
+	struct mlx5dv_cq ring = {0};
+	const struct mlx5_cqe64 *cqes;
+	const uint32_t *hash_and_length;
+
+	mlx5dv_init_obj(&(struct mlx5dv_obj){.cq = {cq, &ring}}, MLX5DV_OBJ_CQ);
+	cqes = ring.buf;
+	for (unsigned int i = 0; i < 2 * FRAMES; i++)
+		post_receive(&receiver, qp, i, SLOT_BYTES);
+	expect_status(write_body(OPCODE_ENHANCED_MPSW, body_of_frames(), FRAMES), IBV_WC_SUCCESS);
+	assert_int_equal(cqes[0].op_own, MLX5_CQE_RESP_SEND << 4 | COMPRESSED);
+	assert_int_equal(be32toh(cqes[0].byte_cnt), FRAMES);
+	hash_and_length = (const void *)&cqes[1];
+	for (unsigned int i = 0; i < FRAMES; i++)
+		assert_int_equal(be32toh(hash_and_length[2 * i + 1]), FRAME_BYTES + i);
+	*ring.dbrec = htobe32(FRAMES);
+	expect_status(write_body(OPCODE_ENHANCED_MPSW, body_of_frames(), FRAMES), IBV_WC_SUCCESS);
+	assert_int_equal(be32toh(cqes[FRAMES].byte_cnt), across_wrap ? FRAMES : ENTRIES - FRAMES);
+	/* A run leaves most of its slots as they were; a new title has the next lap's owner. */
+	assert_int_equal(be32toh(cqes[0].byte_cnt), across_wrap ? FRAMES : 2 * FRAMES - ENTRIES);
+	assert_int_equal(cqes[0].op_own & MLX5_CQE_OWNER_MASK, !across_wrap);
+	assert_false(ibv_destroy_flow(flow) || ibv_destroy_qp(qp) || ibv_destroy_cq(cq));
+}
+
+static void
+like_frames_share_a_title_up_to_the_rings_end(void **state)
+{
+	(void)state;
+	expect_compression(false);
+}
+
 static void
 wrong_key_fails_and_flushes_until_reset(void **state)
 {
@@ -147,6 +192,7 @@ test_wqes(void)
 {
 	const struct CMUnitTest tests[] = {
 		ETHERNET_TEST(multi_packet_wqe_sends_each_segment_as_a_frame),
+		ETHERNET_TEST(like_frames_share_a_title_up_to_the_rings_end),
 		ETHERNET_TEST(wrong_key_fails_and_flushes_until_reset),
 		ETHERNET_TEST(segment_one_byte_past_its_region_fails),
 		ETHERNET_TEST(empty_segment_fails),
@@ -180,12 +226,20 @@ libmlx5_rings_correctly(void **state)
 		assert_int_equal(complete_send(&sender, prepare_send(&sender, FRAME_BYTES)), 0);
 }
 
+static void
+compressed_run_crosses_the_rings_end(void **state)
+{
+	(void)state;
+	expect_compression(true);
+}
+
 int
-test_strict_doorbell(void)
+test_strict(void)
 {
 	const struct CMUnitTest tests[] = {
 		ETHERNET_TEST(wqe_waits_for_its_doorbell),
 		ETHERNET_TEST(libmlx5_rings_correctly),
+		ETHERNET_TEST(compressed_run_crosses_the_rings_end),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
