@@ -26,7 +26,7 @@ reset_perf(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	if (request->argc == 1)
 		return ibmgmt_fail(error, -EINVAL,
 				   "DEST needs a PORTNUM after it: a port of that node, or 'all'");
-	ibmgmt_add_text(reply, "Cleared", "port %s of %s", request->argv[1], request->argv[0]);
+	ibmgmt_add_text(reply, "Cleared", "%s, port %s", request->argv[0], request->argv[1]);
 	ret = ibmgmt_port_num_parse(request->argv[1], &port_num, error);
 	if (ret == 0)
 		ret = rte_ibmgmt_dest_parse(request->port, request->argv[0], &dest, error);

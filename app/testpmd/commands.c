@@ -250,6 +250,14 @@ query_at(unsigned int index)
 	return ibex_changes[index].command != NULL ? &ibex_changes[index] : NULL;
 }
 
+static int
+compare_commands(const void *a, const void *b)
+{
+	const struct command *first = a, *second = b;
+
+	return strcmp(first->query->command, second->query->command);
+}
+
 RTE_INIT(add_ibex_commands)
 {
 	static struct token first = {{&token_ops, 0}, TOKEN_FIRST, FIRST_WORD, NULL};
@@ -258,13 +266,16 @@ RTE_INIT(add_ibex_commands)
 	while (query_at(command_count) != NULL)
 		command_count++;
 	commands = allocate(command_count * sizeof(*commands));
+	for (unsigned int i = 0; i < command_count; i++)
+		commands[i].query = query_at(i);
+	qsort(commands, command_count, sizeof(*commands), compare_commands);
+
 	list = allocate(sizeof(*list) + (command_count + 2) * sizeof(list->commands[0]));
 	list->commands[0].ctx = make_instruction(&first, 1, FIRST_WORD ": List the ibex commands");
 	list->commands[0].help = FIRST_WORD " [help]\n    List the ibex commands.\n";
 	for (unsigned int i = 0; i < command_count; i++) {
 		struct command *command = &commands[i];
 
-		command->query = query_at(i);
 		list->commands[i + 1].ctx =
 			make_instruction(command->tokens, describe_command(command), command->hint);
 		list->commands[i + 1].help = command->help;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""`ibex sweep` and /ibex/sweep on stock ibsim and OpenSM, with faults that the tests plant."""
+"""`ibex sweep` and /ibex/sweep on stock ibsim and on the lab, with faults that the tests plant."""
 
 import random
 import re
@@ -8,7 +8,7 @@ import pytest
 
 import ibsim
 import tree
-from lab import eal_arguments, wait_until
+from lab import Lab, eal_arguments, wait_until
 
 TAP = tree.BUILD / "test/libibsim_tap.so"
 ERROR_COUNTERS = [
@@ -39,16 +39,15 @@ def with_link(topology, first, second, mode):
     return topology
 
 
-def read_page(testpmd, page):
-    return testpmd.telemetry(f"/ibex/sweep,{ibsim.DEVICE},{page}")
+def read_page(testpmd, page, port=ibsim.DEVICE):
+    return testpmd.telemetry(f"/ibex/sweep,{port},{page}")
 
 
-def sweep(testpmd, *options):
+def sweep(testpmd, *options, port=ibsim.DEVICE):
     """A whole sweep through telemetry, with each table as a list of rows."""
-    assert testpmd.telemetry(",".join(["/ibex/sweep", ibsim.DEVICE, *options]))["State"] \
-        == "running"
-    report = wait_until(lambda: (page := read_page(testpmd, 0))["State"] == "done" and page)
-    pages = [read_page(testpmd, number) for number in range(report["Pages"])]
+    assert testpmd.telemetry(",".join(["/ibex/sweep", port, *options]))["State"] == "running"
+    report = wait_until(lambda: (page := read_page(testpmd, 0, port))["State"] == "done" and page)
+    pages = [read_page(testpmd, number, port) for number in range(report["Pages"])]
     return {**report, **{table: [row for page in pages for row in page[table].values()]
                          for table in TABLES if table in report}}
 
@@ -287,6 +286,41 @@ def test_a_strangers_description_stays_text(tmp_path):
         assert columns(sweep(testpmd)["Errors"], "NodeDesc") == [(escaped,)]
         assert f"\n  {escaped}  0x" in testpmd(f"ibex sweep {ibsim.DEVICE}")
         assert "\033[2J" not in testpmd.output
+
+
+def test_stock_testpmd_finds_what_only_the_lab_can_plant():
+    with Lab() as lab:
+        testpmd = lab.testpmd()
+        lab.ctl("link", "mlx5_4", "2x", "HDR")
+        lab.ctl("sm", "wait")
+        for port in "mlx5_4", "switch/3":
+            lab.ctl("counter", port, "link_downed", 0)
+        lab.ctl("counter", "mlx5_2", "symbol_error", 1 << 40)
+        lab.ctl("busy-mads", "switch", 2, "pma")
+        lab.ctl("busy-mads", "mlx5_3", "all", "pma")
+        report = sweep(testpmd, port="mlx5_2")
+    assert columns(report["Errors"], "NodeDesc", "Counter", "Value", "State") \
+        == [("ibex-sim mlx5_2", "SymbolErrorCounter", 1 << 40, None)]
+    assert columns(report["SlowLinks"], "NodeDesc", "Active", "Enabled") \
+        == [("ibex-sim mlx5_4", "2X HDR", "4X NDR")]
+    assert columns(report["Unanswered"], "NodeDesc", "Reason") == [("ibex-sim mlx5_3", "busy")]
+
+
+def test_a_sweep_ends_when_its_own_link_or_device_goes():
+    with Lab() as lab:
+        testpmd = lab.testpmd()
+        lab.ctl("drop-mads", "mlx5_3", "all")
+        assert testpmd.telemetry("/ibex/sweep,mlx5_2")["State"] == "running"
+        lab.ctl("remove", "mlx5_2")
+        wait_until(lambda: read_page(testpmd, 0, "mlx5_2").get("State") != "running")
+
+        lab.ctl("drop-mads", "mlx5_3", 0)
+        lab.ctl("cable", "mlx5_3", "down")
+        assert "down" in wait_until(lambda: testpmd.telemetry("/ibex/sweep,mlx5_3").get("error"))
+        lab.ctl("cable", "mlx5_3", "up")
+        lab.ctl("sm", "wait")
+        assert sweep(testpmd, port="mlx5_3")["Adapters"] == 2
+        testpmd.quit()
 
 
 def test_the_c_interface(fabric, any_build):
