@@ -86,6 +86,8 @@ ibex_checksum_verify(const struct rte_mbuf *packet)
 		l4.may_omit_checksum = true;
 	} else if ((type & RTE_PTYPE_L3_MASK) == RTE_PTYPE_L3_IPV6 &&
 		   read_header(packet, lengths.l2_len, sizeof(ip.v6), &ip)) {
+		/* As the adapter does, call a header good that has no checksum to be bad. */
+		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
 		/* Extension headers are left out: they may change the pseudo-header. */
 		l4.length = rte_be_to_cpu_16(ip.v6.payload_len);
 		l4.pseudo_header_sum = rte_ipv6_phdr_cksum(&ip.v6, 0);

@@ -13,7 +13,8 @@
 #include "ibex_keys.h"
 
 #define IBEX_MIN_DESCRIPTORS 64
-#define IBEX_MAX_DESCRIPTORS 16384
+/* A send ring has at most 32,768 blocks, and a request through verbs takes four. */
+#define IBEX_MAX_DESCRIPTORS 8192
 #define IBEX_DEFAULT_DESCRIPTORS 512
 
 /* Buffers for one received frame: enough for 9 KiB in the smallest usual mbufs. */

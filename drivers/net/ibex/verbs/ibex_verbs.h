@@ -63,7 +63,7 @@ int ibex_verbs_rxq_create(struct ibex_verbs_rxq *q);
 void ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q);
 int ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q);
 
-/* Empty the CQ, and return how many packets were in it. Slots of an SRQ are posted again. */
+/* Empty the CQ, and return how many good packets it held. Slots of an SRQ are posted again. */
 uint32_t ibex_verbs_rx_flush(struct ibex_verbs_rxq *q);
 
 /* The same for the completions that the queue has polled, which only its burst may touch. */

@@ -47,8 +47,14 @@ discard(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int
 {
 	uint32_t packets = 0;
 
-	for (unsigned int i = 0; i < count; i++)
-		packets += completions[i].status != IBV_WC_WR_FLUSH_ERR;
+	for (unsigned int i = 0; i < count; i++) {
+		if (completions[i].status == IBV_WC_SUCCESS)
+			packets++;
+		else if (completions[i].status == IBV_WC_LOC_LEN_ERR)
+			ibex_queue_count(&q->slots.rxq.queue, IBEX_TOO_LONG, 1);
+		else if (completions[i].status != IBV_WC_WR_FLUSH_ERR)
+			ibex_queue_count(&q->slots.rxq.queue, IBEX_COMPLETION_ERRORS, 1);
+	}
 	if (q->srq != NULL)
 		post(q, completions, count);
 	return packets;
