@@ -11,8 +11,9 @@ CX4LX = ["--profile", "mlx5_0=cx4lx", "--profile", "mlx5_1=cx4lx"]
 WRAPPING = ["--compress-across-wrap"]
 
 
-def run_suite(build, suite, lab_options=(), eal=()):
+def run_suite(build, suite, lab_options=(), eal=(), datapath="direct"):
     with Lab("--no-sm", "--step", "--strict-doorbell", *lab_options, build=build) as lab:
+        lab.env["IBEX_TEST_DATAPATH"] = datapath
         output = lab.run(build / "test/unit/driver/test-driver", *eal_arguments(), *eal, "--",
                          suite, timeout=600)
     assert "[       OK ]" in output
@@ -44,6 +45,11 @@ def test_random_traffic_finds_scalar_and_vector_alike(build, lab_options):
 @pytest.mark.parametrize("suite", ["lifecycle", "steering", "stats"])
 def test_control_path(suite):
     run_suite(tree.SANITIZED, suite)
+
+
+@pytest.mark.parametrize("suite", ["bursts", "keys", "property", "lifecycle", "steering"])
+def test_verbs_datapath(suite):
+    run_suite(tree.SANITIZED if suite == "bursts" else tree.BUILD, suite, datapath="verbs")
 
 
 def test_endurance():

@@ -70,6 +70,14 @@ def test_generated_traffic_comes_out_byte_for_byte(lab_options, eal, modes):
     assert_faithful(result, frames)
 
 
+def test_the_verbs_datapath_forwards_alike():
+    frames = replay.generate_frames() + [bytes(range(length)) for length in range(14, 70)]
+    with Lab("--no-sm", *profile("cx4lx")) as lab:
+        result = replay.replay(lab, frames, [f"dev=mlx5_{i},datapath=verbs" for i in (0, 1)])
+    assert (result.tx_mode, result.rx_mode) == ("Verbs", "Verbs")
+    assert_faithful(result, frames)
+
+
 def test_without_devx_the_driver_inlines_to_be_safe():
     frames = replay.generate_frames(100)
     with Lab("--no-sm", *profile("cx4lx"), *profile("no-devx")) as lab:

@@ -232,7 +232,7 @@ main(int argc, char **argv)
 	cmocka_set_test_filter(argv[used + 2]);
 
 	/* DPDK keeps some memory from its first port on. */
-	port_detach(port_attach("dev=mlx5_0"));
+	port_detach(port_open("dev=mlx5_0"));
 	failures = run_suite(argv[used + 1]);
 
 	rte_openlog_stream(stderr);

@@ -76,8 +76,9 @@ struct settings {
 /* The two ends of the cable, on mlx5_0 and mlx5_1. */
 extern uint16_t sender, receiver;
 
-/* Returns the port number, or a negative errno. */
+/* These return the port number, or a negative errno. The second adds $IBEX_TEST_DATAPATH. */
 int port_attach(const char *devargs);
+int port_open(const char *devargs);
 void port_detach(uint16_t port);
 void port_configure(uint16_t port, const struct settings *settings);
 uint16_t port_start(const char *devargs, const struct settings *settings);

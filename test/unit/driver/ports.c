@@ -4,6 +4,8 @@
 
 /* Ports, as an application sets them up and uses them. */
 
+#include <stdlib.h>
+
 #include <rte_dev.h>
 
 #include "harness.h"
@@ -28,6 +30,16 @@ port_attach(const char *devargs)
 		return ret;
 	assert_int_equal(rte_eth_dev_get_port_by_name(name, &port), 0);
 	return port;
+}
+
+int
+port_open(const char *devargs)
+{
+	char all[256];
+
+	snprintf(all, sizeof(all), "%s,datapath=%s", devargs,
+		 getenv("IBEX_TEST_DATAPATH") ?: "auto");
+	return port_attach(all);
 }
 
 void
@@ -70,7 +82,7 @@ port_configure(uint16_t port, const struct settings *settings)
 uint16_t
 port_start(const char *devargs, const struct settings *settings)
 {
-	int port = port_attach(devargs);
+	int port = port_open(devargs);
 
 	assert_true(port >= 0);
 	port_configure(port, settings);

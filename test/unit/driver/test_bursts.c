@@ -171,11 +171,11 @@ reception_resumes_when_mbufs_return(void **state __rte_unused)
 	sender = port_start("dev=mlx5_0", &defaults);
 	receiver = port_start("dev=mlx5_1", &(struct settings){.descriptors = 64, .pool = scarce});
 	send_plain(RTE_DIM(held), 64);
-	while (count < RTE_DIM(held))
-		held[count++] = receive_one();
+	while (count < RTE_DIM(held) && rte_eth_rx_burst(receiver, 0, &held[count], 1) == 1)
+		count++;
 	assert_true(stats_of(receiver).rx_nombuf > 0);
 	rte_pktmbuf_free_bulk(held, count);
-	assert_int_equal(drain(receiver, 0), 0);
+	assert_int_equal(drain(receiver, 0), RTE_DIM(held) - count);
 	assert_traffic_flows();
 }
 

@@ -104,7 +104,7 @@ probe_unwinds_when_any_kernel_call_fails(void **state __rte_unused)
 		int port;
 
 		ctl("fail mlx5_0 any EIO %u", skip);
-		port = port_attach("dev=mlx5_0");
+		port = port_open("dev=mlx5_0");
 		all_tried = fault_is_pending();
 		ctl("fail mlx5_0 none");
 		if (port >= 0) {
@@ -128,7 +128,7 @@ start_unwinds_when_any_kernel_call_fails(void **state __rte_unused)
 	char objects[512];
 
 	receiver = port_start("dev=mlx5_1", &(struct settings){0});
-	sender = port_attach("dev=mlx5_0");
+	sender = port_open("dev=mlx5_0");
 	port_configure(sender, &with_rss);
 	mbufs = rte_mempool_in_use_count(pool);
 	/* libmlx5 keeps the doorbell pages of a context until it closes. */
@@ -162,7 +162,7 @@ start_unwinds_when_memory_runs_out(void **state __rte_unused)
 	void *blocks[1024];
 
 	receiver = port_start("dev=mlx5_1", &(struct settings){0});
-	sender = port_attach("dev=mlx5_0");
+	sender = port_open("dev=mlx5_0");
 	port_configure(sender, &with_rss);
 	for (size_t size = 1 << 30; size > 0; size /= 2) {
 		while ((blocks[count] = rte_malloc(NULL, size, 0)) != NULL)
@@ -182,7 +182,7 @@ start_unwinds_when_memory_runs_out(void **state __rte_unused)
 static void
 start_names_a_pool_that_is_too_small(void **state __rte_unused)
 {
-	int port = port_attach("dev=mlx5_0");
+	int port = port_open("dev=mlx5_0");
 
 	port_configure(port, &(struct settings){.pool = pool_create(100, 2048)});
 	assert_int_equal(rte_eth_dev_start(port), -ENOMEM);
@@ -192,7 +192,7 @@ start_names_a_pool_that_is_too_small(void **state __rte_unused)
 static void
 start_names_a_queue_that_is_not_set_up(void **state __rte_unused)
 {
-	int port = port_attach("dev=mlx5_0");
+	int port = port_open("dev=mlx5_0");
 
 	port_configure(port, &(struct settings){0});
 	assert_int_equal(rte_eth_dev_configure(port, 1, 2, &(struct rte_eth_conf){0}), 0);
@@ -205,8 +205,8 @@ a_port_may_only_send_or_only_receive(void **state __rte_unused)
 {
 	const struct rte_eth_conf conf = {0};
 
-	sender = port_attach("dev=mlx5_0");
-	receiver = port_attach("dev=mlx5_1");
+	sender = port_open("dev=mlx5_0");
+	receiver = port_open("dev=mlx5_1");
 	assert_int_equal(rte_eth_dev_configure(sender, 0, 1, &conf), 0);
 	assert_int_equal(rte_eth_tx_queue_setup(sender, 0, 0, SOCKET_ID_ANY, NULL), 0);
 	assert_int_equal(rte_eth_dev_configure(receiver, 1, 0, &conf), 0);
@@ -246,7 +246,7 @@ the_largest_rings_work(void **state __rte_unused)
 	struct rte_eth_dev_info info;
 	struct settings settings = {0};
 
-	assert_int_equal(rte_eth_dev_info_get(port_attach("dev=mlx5_0"), &info), 0);
+	assert_int_equal(rte_eth_dev_info_get(port_open("dev=mlx5_0"), &info), 0);
 	settings.descriptors = RTE_MIN(info.rx_desc_lim.nb_max, info.tx_desc_lim.nb_max);
 	settings.pool = pool_create(2 * settings.descriptors + 1024, 1536);
 	pair_start(&settings);

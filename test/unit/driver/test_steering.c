@@ -121,6 +121,7 @@ assert_spread(uint16_t queues, uint64_t types, uint8_t *given_key, const char *d
 	static const uint8_t protocols[] = {IPPROTO_TCP, IPPROTO_UDP, IPPROTO_GRE};
 	alignas(uint32_t) uint8_t key[KEY_SIZE];
 	struct rte_eth_rss_conf in_use = {.rss_key = key, .rss_key_len = sizeof(key)};
+	struct rte_eth_dev_info info;
 	struct frame frame;
 
 	sender = port_start("dev=mlx5_0", &(struct settings){0});
@@ -133,6 +134,7 @@ assert_spread(uint16_t queues, uint64_t types, uint8_t *given_key, const char *d
 				      .filtered = true,
 			      });
 	assert_int_equal(rte_eth_dev_rss_hash_conf_get(receiver, &in_use), 0);
+	assert_int_equal(rte_eth_dev_info_get(receiver, &info), 0);
 	assert_int_equal(in_use.rss_hf, types);
 	if (given_key != NULL)
 		assert_memory_equal(key, given_key, sizeof(key));
@@ -152,6 +154,8 @@ assert_spread(uint16_t queues, uint64_t types, uint8_t *given_key, const char *d
 		assert_int_equal(
 			rte_eth_rx_burst(receiver, hashed ? queue_of_hash(hash) : 0, &packet, 1),
 			1);
+		/* Through verbs the adapter spreads packets, but keeps the hash to itself. */
+		hashed &= (info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0;
 		assert_int_equal(packet->ol_flags, hashed ? RTE_MBUF_F_RX_RSS_HASH : 0);
 		if (hashed)
 			assert_int_equal(packet->hash.rss, hash);
@@ -186,7 +190,7 @@ a_key_of_52_bytes_is_refused(void **state __rte_unused)
 		.rx_adv_conf.rss_conf = {key, sizeof(key), RTE_ETH_RSS_IP},
 	};
 
-	assert_int_equal(rte_eth_dev_configure(port_attach("dev=mlx5_0"), 4, 4, &conf), -EINVAL);
+	assert_int_equal(rte_eth_dev_configure(port_open("dev=mlx5_0"), 4, 4, &conf), -EINVAL);
 	assert_int_equal(logged("the RSS key has 52 bytes: give one of 40"), 1);
 }
 
