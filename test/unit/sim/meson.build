@@ -10,3 +10,11 @@ executable('test-sim-verbs',
         'test_wqe.c',
         include_directories: sim_includes,
         dependencies: [cmocka, ibverbs, mlx5])
+
+executable('test-sim-mads',
+        'host.c',
+        'mad_port.c',
+        'test_fabric.c',
+        'test_mad_layer.c',
+        include_directories: sim_includes,
+        dependencies: [cmocka, ibverbs, mlx5, dependency('libibumad')])
