@@ -172,9 +172,19 @@ def test_partitions_can_be_given_changed_and_reordered(tmp_path):
         assert "0xffff 0x0000 0x0123" in lab.tool("smpquery", "pkeys", 2)
 
 
+@pytest.mark.parametrize("text, message", [
+    ("blue=0x123 ALL=full", "line 1: no partition definition"),
+    ("\nblue=0x123:ALL=fulll;", "line 2: unrecognized port flag 'fulll'")])
+def test_fault_in_a_partition_file_is_named(lab, text, message):
+    assert message in lab.ctl("partitions", "/dev/stdin", input=text, status=1)
+    lab.ctl("partitions", "/dev/null")
+    assert message in tree.run(lab.sim, "run", "--partitions", "/dev/stdin", "--", "true",
+                               input=text, status=125)
+
+
 def test_sm_options_reach_opensm():
-    with Fabric("--sm-options", "--lmc 2  --qos", "--sm-options=--subnet_prefix=0xfec0000000000007"
-                ) as lab:
+    with Fabric("--sm-options", "--lmc 2  --qos",
+                "--sm-options=--subnet_prefix=0xfec0000000000007") as lab:
         assert lab.read("lid_mask_count", "gids/0") == "2\nfec0:0000:0000:0007:0002:c903:001b:e002"
         lid = int(lab.fields("smpquery", "-D", "portinfo", "0,1,2")["Lid"])
         assert "mlx5_3" in lab.tool("smpquery", "nodedesc", lid + 3)
@@ -196,14 +206,26 @@ def test_mkey_protects_as_far_as_its_level_says(tmp_path, protection):
         lab.ctl("sm", "restart")
 
 
+def test_mkey_protection_ends_with_its_lease(tmp_path):
+    (tmp_path / "opensm.conf").write_text(
+        "m_key 0x1234\nm_key_protection_level 2\nm_key_lease_period 1\n")
+    with Fabric("--sm-options", f"--config {tmp_path}/opensm.conf") as lab:
+        lab.ctl("sm", "stop")
+        wait_until(lambda: not lab.gets_no_answer("smpquery", "-D", "nodedesc", "0,1"))
+        port = lab.fields("smpquery", "-D", "portinfo", "0,1", 0)
+        assert port["ProtectBits"] == "0" and port["MkeyViolations"] != "0"
+
+
 @pytest.mark.parametrize("width, speed, rate, lane", [
     ("1x", "sdr", "2.5", "2.5"), ("2x", "ddr", "10", "5.0"), ("4x", "qdr", "40", "10.0"),
-    ("8x", "fdr10", "80", "10.0"), ("12x", "fdr", "168", "14.0625"), ("1X", "EDR", "25", "25.78125"),
-    ("2X", "HDR", "100", "53.125"), ("4X", "XDR", "800", "106.25")])
+    ("8x", "fdr10", "80", "10.0"), ("12x", "fdr", "168", "14.0625"),
+    ("1X", "EDR", "25", "25.78125"), ("2X", "HDR", "100", "53.125"), ("2X", "NDR", "200", "106.25"),
+    ("4X", "XDR", "800", "106.25")])
 def test_link_runs_at_every_width_and_speed(lab, width, speed, rate, lane):
     lab.ctl("link", "mlx5_2", width, speed)
     lab.ctl("sm", "wait")
     assert lab.read("rate") == f"{rate} Gb/sec ({width.upper()} {speed.upper()})"
+    assert f"active_width:\t\t{width.upper()} " in lab.run("ibv_devinfo", "-v", "-d", "mlx5_2")
     for end in [2], [1, 1]:
         port = lab.fields("smpquery", "portinfo", *end)
         active = port["LinkSpeedExtActive" if float(lane) > 10 else "LinkSpeedActive"]
@@ -257,6 +279,16 @@ def test_ibqueryerrors_finds_a_switch_ports_errors(lab):
     report = lab.tool("ibqueryerrors", status=1)
     assert re.findall(r"port (\w+): \[SymbolErrorCounter == (\d+)", report) == [
         ("ALL", "77"), ("2", "70"), ("3", "7")]
+
+
+def test_switch_counts_what_it_cannot_deliver(lab):
+    lab.ctl("sm", "stop")
+    lab.ctl("cable", "mlx5_3", "down")
+    for lid, port, field in (3, 2, "PortXmitDiscards"), (99, 1, "PortRcvSwitchRelayErrors"):
+        before = lab.numbers("mads", "mlx5_2")["pma_sent"]
+        assert lab.gets_no_answer("perfquery", lid, 1)
+        tries = lab.numbers("mads", "mlx5_2")["pma_sent"] - before
+        assert int(lab.fields("perfquery", 1, port)[field]) == tries > 0
 
 
 def test_traffic_shows_alike_in_counters_and_capture(tmp_path):

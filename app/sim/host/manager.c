@@ -36,6 +36,7 @@ static struct {
 	FILE *log;
 	bool awaits_sweep;
 	bool sweeping;
+	char partition_fault[256]; /* the first that the last sweep found */
 } manager = {.wanted = true};
 
 static struct lab_device *
@@ -80,8 +81,12 @@ read_log(void)
 		if (strstr(line, "INITIATING HEAVY SWEEP") != NULL) {
 			manager.awaits_sweep = false;
 			manager.sweeping = true;
+			manager.partition_fault[0] = '\0';
 		} else if (strstr(line, "SUBNET UP") != NULL) {
 			manager.sweeping = false;
+		} else if (strstr(line, "PARSE ") != NULL && manager.partition_fault[0] == '\0') {
+			sscanf(strstr(line, "PARSE "), "%*s %*s %255[^\n]",
+			       manager.partition_fault);
 		}
 	}
 }
@@ -304,11 +309,18 @@ manager_check(bool last_chance, FILE *errors)
 		return -ENETDOWN;
 	}
 	read_log();
-	if (!manager.awaits_sweep && !manager.sweeping && all_links_are_active())
-		return 0;
+	if (!manager.awaits_sweep && !manager.sweeping && all_links_are_active()) {
+		if (manager.partition_fault[0] == '\0')
+			return 0;
+		/* OpenSM goes on with a guess, which would make a test fail far from the cause. */
+		fprintf(errors, "ibex-sim: correct the partition file: %s\n",
+			manager.partition_fault);
+		return -EINVAL;
+	}
 	if (!last_chance)
 		return -EINPROGRESS;
-	fprintf(errors, "ibex-sim: OpenSM did not bring the subnet up in %d s: see %s\n",
-		MANAGER_PATIENCE_S, path_of(LOG_FILE));
+	fprintf(errors,
+		"ibex-sim: OpenSM did not bring the subnet up in %d s: check --sm-options and ctl drop-mads; inside a run, read $%s/opensm/%s\n",
+		MANAGER_PATIENCE_S, LAB_VARIABLE, LOG_FILE);
 	return -ETIMEDOUT;
 }

@@ -290,34 +290,36 @@ sysfs_add_device(const struct lab_device *device)
 	return writer.error;
 }
 
-static PRINTF(1) void erase(const char *format, ...)
+static void
+erase(const char *folder, const char *name)
 {
 	char path[PATH_MAX];
-	int start = snprintf(path, sizeof(path), "%s/", lab_folder());
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(path + start, sizeof(path) - start, format, arguments);
-	va_end(arguments);
+	snprintf(path, sizeof(path), "%s/%s/%s", lab_folder(), folder, name);
 	folder_remove(path);
+}
+
+static void
+erase_node(const struct lab_device *device, const char *class_folder, const char *kind)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "%s%u", kind, lab_device_index(device));
+	erase("dev/infiniband", name);
+	erase(class_folder, name);
 }
 
 void
 sysfs_remove_device(const struct lab_device *device)
 {
-	unsigned int index = lab_device_index(device);
-
-	erase("dev/infiniband/uverbs%u", index);
-	erase("sys/class/infiniband_verbs/uverbs%u", index);
-	erase("dev/infiniband/umad%u", index);
-	erase("sys/class/infiniband_mad/umad%u", index);
-	erase("dev/infiniband/issm%u", index);
-	erase("sys/class/infiniband_mad/issm%u", index);
-	erase("sys/class/infiniband/%s", device->name);
+	erase_node(device, "sys/class/infiniband_verbs", "uverbs");
+	erase_node(device, "sys/class/infiniband_mad", "umad");
+	erase_node(device, "sys/class/infiniband_mad", "issm");
+	erase("sys/class/infiniband", device->name);
 	if (!device->model.infiniband)
-		erase("sys/class/net/%s", device->netdev.name);
-	erase("sys/bus/pci/devices/%s", device->pci_address);
-	erase("sys/" ROOT_FOLDER "/%s", device->pci_address);
+		erase("sys/class/net", device->netdev.name);
+	erase("sys/bus/pci/devices", device->pci_address);
+	erase("sys/" ROOT_FOLDER, device->pci_address);
 }
 
 int

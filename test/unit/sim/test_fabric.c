@@ -16,6 +16,7 @@
 #define CLIENT_GUID UINT64_C(0x0002c903001be002)
 #define SA_WELL_KNOWN_GUID UINT64_C(0x0200000000000002)
 #define SM_LID 4
+#define BROADCAST_LID 0xc000
 
 static struct letter sent, came;
 
@@ -99,6 +100,24 @@ each_bad_smp_has_its_status(void **state)
 	}
 }
 
+/* infiniband-diags 44 predates XDR, so this reads it as mlx5_query_mad_ifc_port() does. */
+static void
+xdr_shows_in_the_second_extended_speed(void **state)
+{
+	const uint8_t *info = ((struct umad_smp *)came.bytes)->data;
+	const unsigned int xdr_caps = 1 << 11 | 1 << 12;
+
+	(void)state;
+	prepare_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO, 0);
+	for (int xdr = 1; xdr >= 0; xdr--) {
+		ctl("link %s 4x %s", client.name, xdr ? "xdr" : "ndr");
+		assert_int_equal(exchange(), 0);
+		assert_int_equal(info[60] << 8 & xdr_caps, xdr ? xdr_caps : 0);
+		assert_int_equal(info[56] >> 4 & 6, xdr ? 2 : 0);
+	}
+	ctl("sm wait");
+}
+
 static void
 guid_info_set_adds_a_gid_and_keeps_the_first(void **state)
 {
@@ -167,12 +186,17 @@ change_membership(const struct mad_port *port, uint64_t guid, uint8_t method)
 }
 
 static void
-joins_and_leaves_reach_the_switch(void **state)
+group_reaches_the_ports_that_joined_it(void **state)
 {
 	(void)state;
 	change_membership(&client, CLIENT_GUID, UMAD_METHOD_SET);
 	change_membership(&server, CLIENT_GUID + 1, UMAD_METHOD_SET);
 	await_broadcast_ports(1 << 1 | 1 << 2);
+	sent = make_request(add_agent(&client, 0, 0), 1, 0);
+	sent.address.lid = htobe16(BROADCAST_LID);
+	assert_int_equal(post(&client, &sent, MAD_BYTES), MAD_BYTES);
+	for (int device = 2; device <= 4; device++)
+		assert_int_equal(ctl("counter mlx5_%d multicast_rcv_packets", device), device == 3);
 	change_membership(&client, CLIENT_GUID, UMAD_SA_METHOD_DELETE);
 	change_membership(&server, CLIENT_GUID + 1, UMAD_SA_METHOD_DELETE);
 	await_broadcast_ports(0);
@@ -285,8 +309,9 @@ test_fabric(void)
 	const struct CMUnitTest tests[] = {
 		MAD_TEST(directed_route_records_the_way_back),
 		MAD_TEST(each_bad_smp_has_its_status),
+		MAD_TEST(xdr_shows_in_the_second_extended_speed),
 		MAD_TEST(guid_info_set_adds_a_gid_and_keeps_the_first),
-		MAD_TEST(joins_and_leaves_reach_the_switch),
+		MAD_TEST(group_reaches_the_ports_that_joined_it),
 		MAD_TEST(lost_segments_and_acknowledgements_are_repeated),
 		MAD_TEST(mad_needs_a_common_partition_with_a_full_member),
 		MAD_TEST(issm_has_one_holder),
