@@ -166,6 +166,18 @@ def test_a_duplicate_guid_is_reported_and_not_followed(fabric):
         == [("duplicate GUID", "leaf5", 3)]
 
 
+def test_discovery_stops_where_directed_routes_end(tmp_path):
+    chain = 'Ca 1 "home"\n[1] "s0"[1]\n'
+    for number in range(64):
+        chain += f'\nSwitch 2 "s{number}"\n'
+        chain += f'[1] "s{number - 1}"[2]\n' if number > 0 else '[1] "home"[1]\n'
+        chain += f'[2] "s{number + 1}"[1]\n' if number < 63 else ""
+    with ibsim.Fabric(tmp_path, chain) as fabric:
+        report = sweep(fabric.testpmd())
+    assert report["Switches"] == 63
+    assert ("too many hops away", "s62") in columns(report["Unanswered"], "Reason", "PeerDesc")
+
+
 def test_errors_are_found_on_second_ports_and_dead_links_but_waiting_is_none(tmp_path):
     topology = """
 Ca 1 "home"
@@ -296,6 +308,8 @@ def test_stock_testpmd_finds_what_only_the_lab_can_plant():
         for port in "mlx5_4", "switch/3":
             lab.ctl("counter", port, "link_downed", 0)
         lab.ctl("counter", "mlx5_2", "symbol_error", 1 << 40)
+        # What is lost or refused only twice must not show.
+        lab.ctl("drop-mads", "switch", 2, "smp")
         lab.ctl("busy-mads", "switch", 2, "pma")
         lab.ctl("busy-mads", "mlx5_3", "all", "pma")
         report = sweep(testpmd, port="mlx5_2")
@@ -315,8 +329,12 @@ def test_a_sweep_ends_when_its_own_link_or_device_goes():
         wait_until(lambda: read_page(testpmd, 0, "mlx5_2").get("State") != "running")
 
         lab.ctl("drop-mads", "mlx5_3", 0)
+        lab.ctl("drop-mads", "switch", "all", "smp")
+        assert testpmd.telemetry("/ibex/sweep,mlx5_3")["State"] == "running"
         lab.ctl("cable", "mlx5_3", "down")
-        assert "down" in wait_until(lambda: testpmd.telemetry("/ibex/sweep,mlx5_3").get("error"))
+        assert "down" in wait_until(
+            lambda: testpmd.telemetry("/ibex/sweep,mlx5_3").get("error", "")).lower()
+        lab.ctl("drop-mads", "switch", 0)
         lab.ctl("cable", "mlx5_3", "up")
         lab.ctl("sm", "wait")
         assert sweep(testpmd, port="mlx5_3")["Adapters"] == 2
