@@ -51,13 +51,14 @@ def vdev_arguments(ports):
 class Process:
     """A program in the background. It writes to a terminal, so nothing waits in its buffers."""
 
-    def __init__(self, command, **options):
+    def __init__(self, command, env=None, **options):
+        self.env = env
         self.command = [str(word) for word in command]
         self._terminal, theirs = pty.openpty()
         tty.setraw(theirs)
         self._bytes = bytearray()
         self.popen = subprocess.Popen(self.command, stdin=theirs, stdout=theirs, stderr=theirs,
-                                      **options)
+                                      env=env, **options)
         os.close(theirs)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
@@ -88,6 +89,15 @@ class Process:
 
         return wait_until(match, timeout, explain)
 
+    def telemetry(self, request):
+        """A DPDK program's reply, without the outer object that repeats the command."""
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
+            connection.settimeout(DEADLINE_S)
+            connection.connect(f"{self.env['RUNTIME_DIRECTORY']}/dpdk/rte/dpdk_telemetry.v2")
+            size = json.loads(connection.recv(1024))["max_output_len"]
+            connection.send(request.encode())
+            return json.loads(connection.recv(size))[request.split(",")[0]]
+
     def wait(self, status=0):
         """Return all output, once the program has ended with `status`, unless that is None."""
         self.popen.wait(DEADLINE_S)
@@ -108,24 +118,11 @@ class Testpmd(Process):
 
     __test__ = False
 
-    def __init__(self, command, env):
-        super().__init__(command, env=env)
-        self.env = env
-
     def __call__(self, line):
         """Run a command; return what it printed."""
         start = len(self.output)
         self.type(line + "\n")
         return self.expect(f"(?s)\n(.*?){PROMPT}", start)[1]
-
-    def telemetry(self, request):
-        """The decoded reply, without the outer object that repeats the command."""
-        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
-            connection.settimeout(DEADLINE_S)
-            connection.connect(f"{self.env['RUNTIME_DIRECTORY']}/dpdk/rte/dpdk_telemetry.v2")
-            size = json.loads(connection.recv(1024))["max_output_len"]
-            connection.send(request.encode())
-            return json.loads(connection.recv(size))[request.split(",")[0]]
 
     def xstats(self, port):
         return {name: int(value) for name, value
