@@ -3,6 +3,7 @@
 ibmgmt_sources = files(
         'common.c',
         'counters/catalogue.c',
+        'counters/ethtool.c',
         'counters/sampler.c',
         'counters/sources.c',
         'counters/view.c',

@@ -15,6 +15,7 @@
 /* In order of preference. A source is read only for what the earlier ones do not deliver. */
 enum ibmgmt_source_id {
 	SOURCE_DEVX,
+	SOURCE_ETHTOOL,
 	SOURCE_HW_COUNTERS,
 	SOURCE_SYSFS,
 	SOURCE_PMA,
@@ -31,13 +32,15 @@ struct ibmgmt_counter {
 	struct rte_ibmgmt_counter_info info;
 	bool wraps; /* at its width; otherwise a fall means that somebody cleared it */
 	bool in_words; /* the hardware counts units of four bytes */
-	bool infiniband_only;
 	struct ibmgmt_counter_key keys[SOURCE_COUNT];
 };
 
 /* Most important first, because /ethdev/xstats drops what does not fit its reply. */
 extern const struct ibmgmt_counter ibmgmt_catalogue[];
 extern const unsigned int ibmgmt_catalogue_size;
+
+/* The catalogue's groups, each once; NULL past the last. */
+const char *ibmgmt_counter_group(unsigned int index);
 
 /* Whether a source could have a counter on this port. */
 bool ibmgmt_counter_offered(const struct ibmgmt_counter *counter, enum ibmgmt_source_id source,
@@ -51,6 +54,7 @@ struct ibmgmt_reading {
 
 struct ibmgmt_source {
 	const char *name;
+	enum rte_ibmgmt_link_layer only_on; /* 0 if it serves both */
 	/*
 	 * Fill in `readings`, which is zeroed and parallels the catalogue. It may block. A source
 	 * that fails in part returns the error, and its valid readings still count.

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "counters/catalogue.h"
+#include "counters/ethtool.h"
 #include "device/devx.h"
 #include "device/sysfs.h"
 #include "mad/perf.h"
@@ -117,8 +117,9 @@ ibmgmt_perf_from_sysfs(const struct rte_ibmgmt_port *port, uint32_t wanted,
 }
 
 const struct ibmgmt_source ibmgmt_sources[SOURCE_COUNT] = {
-	[SOURCE_DEVX] = {"devx", read_devx},
-	[SOURCE_HW_COUNTERS] = {"hw_counters", read_hw_counters},
-	[SOURCE_SYSFS] = {"sysfs", read_sysfs},
-	[SOURCE_PMA] = {"pma", read_pma},
+	[SOURCE_DEVX] = {"devx", 0, read_devx},
+	[SOURCE_ETHTOOL] = {"ethtool", RTE_IBMGMT_LINK_ETHERNET, ibmgmt_ethtool_read},
+	[SOURCE_HW_COUNTERS] = {"hw_counters", 0, read_hw_counters},
+	[SOURCE_SYSFS] = {"sysfs", RTE_IBMGMT_LINK_INFINIBAND, read_sysfs},
+	[SOURCE_PMA] = {"pma", RTE_IBMGMT_LINK_INFINIBAND, read_pma},
 };

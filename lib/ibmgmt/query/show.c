@@ -98,22 +98,6 @@ show_port(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	return 0;
 }
 
-/* The catalogue's groups, each once. */
-static const char *
-counter_group(unsigned int index)
-{
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const char *group = ibmgmt_catalogue[i].info.group;
-		unsigned int first = 0;
-
-		while (strcmp(ibmgmt_catalogue[first].info.group, group) != 0)
-			first++;
-		if (first == i && index-- == 0)
-			return group;
-	}
-	return NULL;
-}
-
 static void
 add_counter(struct ibmgmt_value *table, struct rte_ibmgmt_counters *view, unsigned int index)
 {
@@ -148,10 +132,10 @@ show_counters(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	int ret;
 
 	if (request->argc > 0) {
-		ret = ibmgmt_choose(request->argv[0], "counter group", counter_group, error);
+		ret = ibmgmt_choose(request->argv[0], "counter group", ibmgmt_counter_group, error);
 		if (ret < 0)
 			return ret;
-		group = counter_group(ret);
+		group = ibmgmt_counter_group(ret);
 	}
 	ret = rte_ibmgmt_counters_open(request->port, &view, error);
 	if (ret != 0)
@@ -270,7 +254,7 @@ static struct ibmgmt_query counters_query = {
 	.help = "Sample a port's hardware counters",
 	.subject = IBMGMT_QUERY_PORT,
 	.max_arguments = 1,
-	.choice = counter_group,
+	.choice = ibmgmt_counter_group,
 	.run = show_counters,
 };
 IBMGMT_QUERY_REGISTER(counters_query)

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Nothing is kept between samples: interfaces are renamed, and their lists of counters change. */
+
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <rte_string_fns.h>
+
+#include "counters/ethtool.h"
+#include "device/discovery.h"
+
+/*
+ * The kernel writes as many entries as it has at the moment, whatever room there is. New queues
+ * may add thousands between two calls; pages that stay untouched cost nothing.
+ */
+#define SPARE_ENTRIES 32768
+
+struct netdev {
+	int socket;
+	struct ifreq request;
+};
+
+static int
+ask(struct netdev *netdev, void *command)
+{
+	netdev->request.ifr_data = command;
+	return ioctl(netdev->socket, SIOCETHTOOL, &netdev->request) == 0 ? 0 : -errno;
+}
+
+static void
+pick_counters(const struct ethtool_gstrings *names, const struct ethtool_stats *stats,
+	      struct ibmgmt_reading *readings)
+{
+	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
+		const char *wanted = ibmgmt_catalogue[i].keys[SOURCE_ETHTOOL].name;
+
+		for (uint32_t n = 0; wanted != NULL && n < names->len && !readings[i].valid; n++)
+			if (strncmp((const char *)names->data + n * ETH_GSTRING_LEN, wanted,
+				    ETH_GSTRING_LEN) == 0)
+				readings[i] = (struct ibmgmt_reading){.raw = stats->data[n],
+								      .valid = true};
+	}
+}
+
+static int
+read_statistics(struct netdev *netdev, struct ibmgmt_reading *readings)
+{
+	struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
+	int ret = ask(netdev, &driver);
+	const size_t room = driver.n_stats + SPARE_ENTRIES;
+	struct ethtool_gstrings *names = malloc(sizeof(*names) + room * ETH_GSTRING_LEN);
+	struct ethtool_stats *stats = malloc(sizeof(*stats) + room * sizeof(*stats->data));
+
+	if (names == NULL || stats == NULL)
+		ret = -ENOMEM;
+	if (ret == 0) {
+		*names = (struct ethtool_gstrings){
+			.cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_STATS, .len = driver.n_stats};
+		*stats = (struct ethtool_stats){.cmd = ETHTOOL_GSTATS, .n_stats = driver.n_stats};
+		ret = ask(netdev, names) ?: ask(netdev, stats);
+	}
+	if (ret == 0 && (names->len != driver.n_stats || stats->n_stats != driver.n_stats))
+		ret = -EAGAIN;
+	if (ret == 0)
+		pick_counters(names, stats, readings);
+	free(names);
+	free(stats);
+	return ret;
+}
+
+int
+ibmgmt_ethtool_read(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
+		    struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_port_info now;
+	struct netdev netdev = {0};
+	int ret = ibmgmt_discover(port->info.device, port->info.port_num, &now, error);
+
+	if (ret != 0)
+		return ret;
+	if (now.netdev[0] == '\0')
+		return ibmgmt_fail(error, -ENODEV, "%s has no interface in this network namespace",
+				   port->info.name);
+	strlcpy(netdev.request.ifr_name, now.netdev, sizeof(netdev.request.ifr_name));
+	netdev.socket = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	ret = netdev.socket < 0 ? -errno : read_statistics(&netdev, readings);
+	if (netdev.socket >= 0)
+		close(netdev.socket);
+	if (ret != 0)
+		return ibmgmt_fail(error, ret, "cannot read the statistics of %s: %s", now.netdev,
+				   strerror(-ret));
+	return 0;
+}
