@@ -7,6 +7,7 @@
  * results, and never waits for the fabric. Not installed, and no part of the ABI.
  *
  * Each attempt goes to the subnet manager of the moment. A request has three attempts of 1 s.
+ * Without a manager it ends in -ETIMEDOUT, or in -EOPNOTSUPP if that manager's host is still up.
  */
 
 #ifndef IBMGMT_SA_H

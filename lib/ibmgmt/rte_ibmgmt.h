@@ -125,7 +125,7 @@ enum rte_ibmgmt_speed {
 struct rte_ibmgmt_port_attr {
 	uint64_t port_guid; /**< 0 if none is assigned. */
 	uint64_t gid_prefix; /**< The subnet prefix. */
-	uint16_t lid; /**< 0 until a subnet manager assigns one. */
+	uint16_t lid; /**< 0 or 0xffff until a subnet manager assigns one. */
 	uint16_t sm_lid; /**< Of the master subnet manager. */
 	uint8_t lmc; /**< The port answers to 2^lmc LIDs. */
 	uint8_t sm_sl; /**< Service level towards the subnet manager. */

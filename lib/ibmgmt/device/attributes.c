@@ -91,8 +91,8 @@ rate_from_sysfs(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr 
 		return;
 	cursor[strcspn(cursor, ")")] = '\0';
 	attr->lanes = strtoul(cursor + 1, &cursor, 10);
-	cursor += strspn(cursor, "X ");
-	attr->speed = *cursor == '\0' ? RTE_IBMGMT_SPEED_SDR : ibmgmt_speed_by_name(cursor);
+	cursor = strchr(cursor, ' ');
+	attr->speed = cursor == NULL ? RTE_IBMGMT_SPEED_SDR : ibmgmt_speed_by_name(cursor + 1);
 }
 
 static uint64_t

@@ -286,6 +286,34 @@ handle_deadlines(struct ibmgmt_engine *engine, bool more_may_be_unread)
 	}
 }
 
+/* Whether a status leaves the transaction open. Only the latest attempt's leads to another. */
+static bool
+arrange_retry(struct ibmgmt_engine *engine, struct transaction *transaction,
+	      const struct rte_ibmgmt_mad_reply *reply, bool latest)
+{
+	const bool missed_sa = ibmgmt_message_missed_sa(&transaction->message, reply->status);
+	uint64_t pause_ns = 0;
+
+	if (!missed_sa && (reply->status & (UMAD_STATUS_BUSY | UMAD_STATUS_REDIRECT)) == 0)
+		return false;
+	if (!latest)
+		return true;
+	if (missed_sa) {
+		ibmgmt_events_recheck(engine->port->events);
+		pause_ns = SA_PAUSE_NS;
+	} else if (reply->status & UMAD_STATUS_BUSY) {
+		pause_ns = transaction->timeout_ms * NS_PER_MS / BUSY_PAUSE_DIVISOR;
+	} else if (ibmgmt_message_redirect(&transaction->message, reply)) {
+		transaction->attempts++;
+	} else {
+		return false;
+	}
+	if (transaction->sends == transaction->attempts)
+		return false;
+	set_deadline(engine, transaction, pause_ns, true);
+	return true;
+}
+
 static void
 handle_arrival(struct ibmgmt_engine *engine, const struct ibmgmt_arrival *arrival)
 {
@@ -307,18 +335,8 @@ handle_arrival(struct ibmgmt_engine *engine, const struct ibmgmt_arrival *arriva
 		return;
 	}
 	ibmgmt_message_decode(&transaction->message, arrival, &reply, &error);
-	if ((reply.status & (UMAD_STATUS_BUSY | UMAD_STATUS_REDIRECT)) != 0 && !latest)
-		return;
-	if (reply.result == -EBUSY && transaction->sends < transaction->attempts) {
-		set_deadline(engine, transaction,
-			     transaction->timeout_ms * NS_PER_MS / BUSY_PAUSE_DIVISOR, true);
-	} else if (reply.result != -EBUSY &&
-		   ibmgmt_message_redirect(&transaction->message, &reply)) {
-		transaction->attempts++;
-		set_deadline(engine, transaction, 0, true);
-	} else {
+	if (reply.status == 0 || !arrange_retry(engine, transaction, &reply, latest))
 		finish(engine, transaction, reply, &error);
-	}
 }
 
 /* End every transaction for its caller. Those on the wire keep their slots. */

@@ -37,6 +37,13 @@ bool ibmgmt_engine_in_callback(struct ibmgmt_engine *engine);
 int ibmgmt_mad_relay(struct rte_ibmgmt_port *port, const struct umad_packet *in,
 		     struct umad_packet *out, struct rte_ibmgmt_error *error);
 
+/* Until it is assigned one, a port has LID 0 or, on mlx5, 0xffff. */
+static inline bool
+ibmgmt_lid_is_assigned(uint16_t lid)
+{
+	return lid >= IB_MIN_UCAST_LID && lid <= IB_MAX_UCAST_LID;
+}
+
 #define IBMGMT_DEST_TEXT_SIZE (sizeof("route 0") + RTE_IBMGMT_MAX_HOPS * (sizeof(".255") - 1))
 
 /* "LID 12" or "route 0.1.3". Returns `text`. */

@@ -19,6 +19,7 @@
 #define SA_WELL_KNOWN_GUID UINT64_C(0x0200000000000002)
 #define SA_STATUS(status) ((status) >> 8)
 #define SA_OFFSET_UNIT 8
+#define SA_CURE "check that the subnet manager is running"
 #define CONGESTION_CLASS_VERSION 2
 #define SUBJECT_SIZE (IBMGMT_DEST_TEXT_SIZE + 64)
 
@@ -166,7 +167,7 @@ address_smp(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port,
 			"%s has no SMI, as is usual for a virtual function: send SMPs from the physical function",
 			port->info.name);
 	if ((travels && attr->state == RTE_IBMGMT_PORT_DOWN) ||
-	    (message->lid != 0 && attr->lid == 0))
+	    (message->lid != 0 && !ibmgmt_lid_is_assigned(attr->lid)))
 		return explain_inactive(port, attr, error);
 	/* A switch, which is managed through port 0, can leave by any port. */
 	if (smp->hop_cnt > 0 && port->info.port_num != 0 &&
@@ -282,6 +283,13 @@ subject(const struct ibmgmt_message *message, char text[SUBJECT_SIZE])
 	return text;
 }
 
+bool
+ibmgmt_message_missed_sa(const struct ibmgmt_message *message, uint16_t status)
+{
+	return message->mad.header.mgmt_class == UMAD_CLASS_SUBN_ADM &&
+	       status == UMAD_STATUS_ATTR_NOT_SUPPORTED;
+}
+
 static int
 explain_status(const struct ibmgmt_message *message, uint16_t status,
 	       struct rte_ibmgmt_error *error)
@@ -304,8 +312,8 @@ explain_status(const struct ibmgmt_message *message, uint16_t status,
 				code = -ENOENT;
 		}
 	}
-	return ibmgmt_fail(error, code, "%s: %s (status 0x%04x)", subject(message, text), meaning,
-			   status);
+	return ibmgmt_fail(error, code, "%s: %s (status 0x%04x)%s", subject(message, text), meaning,
+			   status, ibmgmt_message_missed_sa(message, status) ? ": " SA_CURE : "");
 }
 
 void
@@ -342,7 +350,7 @@ ibmgmt_message_explain_silence(const struct ibmgmt_message *message, unsigned in
 	if (ibmgmt_class_is_smp(mgmt_class))
 		cure = "check that the node is there, and whether the fabric has an M_Key";
 	else if (mgmt_class == UMAD_CLASS_SUBN_ADM)
-		cure = "check that the subnet manager is running";
+		cure = SA_CURE;
 	return ibmgmt_fail(error, -ETIMEDOUT, "%s: no answer to %u attempt%s: %s",
 			   subject(message, text), attempts, attempts == 1 ? "" : "s", cure);
 }

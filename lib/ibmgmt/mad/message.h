@@ -60,6 +60,9 @@ void ibmgmt_message_decode(const struct ibmgmt_message *message,
 			   const struct ibmgmt_arrival *arrival, struct rte_ibmgmt_mad_reply *reply,
 			   struct rte_ibmgmt_error *error);
 
+/* Whether the status may come from Linux on a host where the subnet manager has stopped. */
+bool ibmgmt_message_missed_sa(const struct ibmgmt_message *message, uint16_t status);
+
 /* Returns -ETIMEDOUT. */
 int ibmgmt_message_explain_silence(const struct ibmgmt_message *message, unsigned int attempts,
 				   struct rte_ibmgmt_error *error);

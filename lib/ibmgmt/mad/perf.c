@@ -187,12 +187,12 @@ meet_agent(struct rte_ibmgmt_port *port, struct rte_ibmgmt_dest *dest, uint8_t p
 		ret = ibmgmt_smp_get(port, dest, UMAD_SM_ATTR_PORT_INFO, 0, info, error);
 		if (ret != 0)
 			return ret;
-		dest->lid = ibmgmt_field(info, IB_PORT_LID_F);
-		if (dest->lid == 0)
+		if (!ibmgmt_lid_is_assigned(ibmgmt_field(info, IB_PORT_LID_F)))
 			return ibmgmt_fail(
 				error, -ENETDOWN,
 				"the node at %s has no LID, which PerfMgt needs: start opensm",
 				ibmgmt_dest_text(dest, place));
+		dest->lid = ibmgmt_field(info, IB_PORT_LID_F);
 	}
 	*perf = (struct rte_ibmgmt_perf){0};
 	ret = get_attribute(port, dest, UMAD_ATTR_CLASS_PORT_INFO, 0, perf, error);
