@@ -1,1 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
+
+ibmgmt_test_needs = [ibmgmt, dpdk_internal, threads]
+
+# wire.c stands in for libibumad's transport.
+executable('test-ibmgmt', 'main.c', 'test_attributes.c', 'test_engine.c', 'test_process.c',
+        'wire.c',
+        dependencies: [ibmgmt_test_needs, cmocka],
+        export_dynamic: true)
+
+executable('ibmgmt-shell', 'shell.c', dependencies: ibmgmt_test_needs)
+
+executable('ibmgmt-catalogue', 'catalogue.c',
+        objects: ibmgmt_library.extract_all_objects(recursive: false),
+        include_directories: ibmgmt_includes,
+        dependencies: [dpdk, ibmgmt_needs])
