@@ -79,7 +79,8 @@ def test_perfquery_sysfs_perf_and_telemetry_agree_after_traffic(hidden, source):
                 assert (source, name) == ("pma", "PortXmitWait")
                 continue
             assert perf[name] == perfquery[name]
-            assert (rows[xstat]["Value"], rows[xstat]["Source"]) == (in_bytes(file, perf[name]), source)
+            assert rows[xstat]["Value"] == in_bytes(file, perf[name])
+            assert rows[xstat]["Source"] == source
             if not hidden:
                 path = f"/sys/class/infiniband/mlx5_2/ports/1/counters/{file}"
                 assert int(lab.run("cat", path)) == perf[name]
@@ -90,7 +91,8 @@ def test_perfquery_sysfs_perf_and_telemetry_agree_after_traffic(hidden, source):
             assert perf[f"Port{way}Data"] - before[f"Port{way}Data"] == 50 * 1032 // 4
 
 
-@pytest.mark.parametrize("profile, source", [([], "devx"), (["--profile", "mlx5_0=no-devx"], "ethtool")])
+@pytest.mark.parametrize("profile, source", [([], "devx"),
+                                             (["--profile", "mlx5_0=no-devx"], "ethtool")])
 def test_each_ethernet_counter_is_the_one_that_ethtool_names(profile, source):
     names = {f"{way}_vport_{rdma}{cast}_{unit}": f"{way}_{ib}{cast}_{unit}"
              for way in ("rx", "tx") for unit in ("packets", "bytes")
@@ -170,7 +172,8 @@ def test_a_removed_devices_counters_keep_their_values_and_turn_stale():
         before = values(testpmd, "mlx5_0")
         lab.ctl("remove", "mlx5_0")
         wait_until(lambda: "fatal" in testpmd("ibex show events mlx5_0"))
-        wait_until(lambda: {row["State"] for row in counters(testpmd, "mlx5_0").values()} == {"stale"})
+        wait_until(lambda: all(row["State"] == "stale"
+                               for row in counters(testpmd, "mlx5_0").values()))
         assert values(testpmd, "mlx5_0") == before and before["rx_unicast_packets"] == 42
 
 

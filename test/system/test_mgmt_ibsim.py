@@ -123,29 +123,37 @@ def test_a_bad_query_names_its_cause(testpmd, request_, cause):
     assert cause in error_of(testpmd.telemetry("/ibex/" + request_.format(PORT)))
 
 
-def test_perf_agrees_with_perfquery(fabric, testpmd):
+def test_perf_and_its_reset_agree_with_perfquery(fabric, testpmd):
     # No MAD crosses this port, so its counters stand still.
     lid, port = fabric.lid["spine1"], 4
-    plant(fabric, "spine1", port, "PortCounters", {name: i + 1 for i, name in enumerate(ERRORS)})
     wide = TRAFFIC + [f"Port{cast}{way}Pkts" for cast in ("Unicast", "Multicast")
                       for way in ("Xmit", "Rcv")]
-    plant(fabric, "spine1", port, "PortCountersExtended",
-          {name: 178791657177235 + i for i, name in enumerate(wide)})
-    expected = {**fields(fabric.run("perfquery", lid, port)),
-                **fields(fabric.run("perfquery", "-x", lid, port))}
+
+    def plant_all():
+        plant(fabric, "spine1", port, "PortCounters", {name: i for i, name in enumerate(ERRORS, 1)})
+        plant(fabric, "spine1", port, "PortCountersExtended",
+              {name: i for i, name in enumerate(wide, 178791657177235)})
+
+    def perfquery(*options):
+        both = {**fields(fabric.run("perfquery", *options, lid, port)),
+                **fields(fabric.run("perfquery", *options, "-x", lid, port))}
+        return {name: both.get(name) for name in ERRORS + wide}
+
+    plant_all()
     reply = both_ways(testpmd, "perf", lid, port)
     assert reply == both_ways(testpmd, "perf", "0.1.4", port)
-    assert sorted(reply) == sorted(["PortSelect", "CapMask", "CapMask2", *ERRORS, *wide])
-    for name in ["PortSelect", *ERRORS, *wide]:
-        assert reply[name] == expected[name], name
+    assert reply == {"PortSelect": port, "CapMask": 0x1300, "CapMask2": 0, **perfquery()}
+    assert reply["PortXmitData"] == 178791657177235
     # ibsim leaves PortMulticastRcvPkts at 0.
     assert all(reply[name] for name in ERRORS + wide[:-1])
-    assert reply["PortXmitData"] == 178791657177235
 
     testpmd(f"ibex perf reset {PORT} {lid} {port}")
-    after = {**fields(fabric.run("perfquery", lid, port)),
-             **fields(fabric.run("perfquery", "-x", lid, port))}
-    assert [after[name] for name in ERRORS + wide] == [0] * len(ERRORS + wide)
+    after_ours = perfquery()
+    plant_all()
+    perfquery("-R")
+    assert after_ours == perfquery()
+    # ibsim clears the extended PortRcvPkts for neither.
+    assert [name for name, value in after_ours.items() if value] in ([], ["PortRcvPkts"])
 
 
 def test_all_ports_of_a_switch_are_summed_and_saturation_is_marked(fabric, testpmd):

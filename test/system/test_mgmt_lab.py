@@ -82,7 +82,7 @@ def test_an_ethernet_port_sends_no_mad_but_has_perf_counters():
     with Lab("--no-sm", build=tree.SANITIZED) as lab, Shell(lab) as shell:
         for words in (["smp", "nodeinfo", 0], ["smp", "nodeinfo", "0x0002c903001be003"],
                       ["perf", 1, 1], ["path", PEER_GID, 0xffff]):
-            assert "link layer of mlx5_0/1 is Ethernet" in shell.error(words[0], "mlx5_0", *words[1:])
+            assert "of mlx5_0/1 is Ethernet" in shell.error(words[0], "mlx5_0", *words[1:])
         for name, value in {"unicast_bytes": 4000, "multicast_bytes": 403, "unicast_packets": 10,
                             "multicast_packets": 2}.items():
             lab.ctl("counter", "mlx5_0", f"tx_vport_rdma_{name}", value)

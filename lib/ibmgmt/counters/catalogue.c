@@ -9,7 +9,7 @@
 #define VPORT_COUNTER(xstat, unit_name, text, field, position, ethtool) \
 	{ \
 		.info = {xstat, "vport", unit_name, text, 64}, \
-		.keys[SOURCE_DEVX] = {field, position}, .keys[SOURCE_ETHTOOL] = {ethtool}, \
+		.keys[SOURCE_DEVX] = {field, position}, .keys[SOURCE_ETHTOOL].name = ethtool, \
 	}
 
 /* Two counters, PREFIX_packets and PREFIX_bytes, from one of QUERY_VPORT_COUNTER's pairs. */
@@ -29,12 +29,12 @@
 #define ETHTOOL_COUNTER(xstat, group_name, unit_name, ethtool, text) \
 	{ \
 		.info = {xstat, group_name, unit_name, text, 64}, \
-		.keys[SOURCE_ETHTOOL] = {ethtool}, \
+		.keys[SOURCE_ETHTOOL].name = ethtool, \
 	}
 
 /* A PerfMgt counter. The kernel shows each as a file, which needs no privilege to read. */
 #define PERF_KEYS(file, counter) \
-	.keys[SOURCE_SYSFS] = {file}, .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter}
+	.keys[SOURCE_SYSFS].name = file, .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter}
 
 #define IB_ERRORS(xstat, unit_name, bits, file, counter, text) \
 	{ \
@@ -58,7 +58,7 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 			 "Dropped because a receive queue of this function had no free buffer.",
 			 32},
 		.wraps = true,
-		.keys[SOURCE_HW_COUNTERS] = {"out_of_buffer"},
+		.keys[SOURCE_HW_COUNTERS].name = "out_of_buffer",
 	},
 	ETHTOOL_COUNTER(
 		"rx_phy_discard_packets", "drops", "packets", "rx_discards_phy",
@@ -69,7 +69,7 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		.info = {"rx_oversize_buffer_packets", "drops", "packets",
 			 "Dropped because they were longer than a receive queue's buffers.", 32},
 		.wraps = true,
-		.keys[SOURCE_ETHTOOL] = {"rx_oversize_pkts_buffer"},
+		.keys[SOURCE_ETHTOOL].name = "rx_oversize_pkts_buffer",
 	},
 	ETHTOOL_COUNTER("rx_phy_oversize_packets", "drops", "packets", "rx_oversize_pkts_phy",
 			"Dropped because they were longer than the port's MTU."),

@@ -223,14 +223,14 @@ read_table(const struct rte_ibmgmt_port *port, const char *name, size_t entry_si
 
 	free(entries.names);
 	*table = NULL;
-	if (ret != 0)
+	if (ret < 0)
 		return ret;
 	*table = calloc(entries.count + 1, entry_size);
 	if (*table == NULL)
 		return -ENOMEM;
-	for (unsigned int i = 0; i < entries.count && ret == 0; i++)
+	for (unsigned int i = 0; i < entries.count && ret >= 0; i++)
 		ret = read_entry(&port->info, i, *table);
-	if (ret == 0)
+	if (ret >= 0)
 		return entries.count;
 	free(*table);
 	*table = NULL;

@@ -183,6 +183,7 @@ meet_agent(struct rte_ibmgmt_port *port, struct rte_ibmgmt_dest *dest, uint8_t p
 	uint8_t info[UMAD_LEN_SMP_DATA];
 	int ret;
 
+	*perf = (struct rte_ibmgmt_perf){0};
 	if (dest->lid == 0 && dest->hops > 0) {
 		ret = ibmgmt_smp_get(port, dest, UMAD_SM_ATTR_PORT_INFO, 0, info, error);
 		if (ret != 0)
@@ -194,7 +195,6 @@ meet_agent(struct rte_ibmgmt_port *port, struct rte_ibmgmt_dest *dest, uint8_t p
 				ibmgmt_dest_text(dest, place));
 		dest->lid = ibmgmt_field(info, IB_PORT_LID_F);
 	}
-	*perf = (struct rte_ibmgmt_perf){0};
 	ret = get_attribute(port, dest, UMAD_ATTR_CLASS_PORT_INFO, 0, perf, error);
 	if (ret == 0 && port_num == RTE_IBMGMT_PERF_ALL_PORTS &&
 	    (perf->cap_mask & PERF_CAP_ALL_PORT_SELECT) == 0)
