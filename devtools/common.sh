@@ -11,7 +11,7 @@ die() {
 
 # install_missing GROUP...: install the absent Debian packages of these groups in packages.txt.
 install_missing() {
-	local group package missing=()
+	local group package missing=() mask=()
 
 	command -v dpkg-query >/dev/null ||
 		die "this is not Debian: install what $root/devtools/packages.txt lists, then run meson"
@@ -21,9 +21,15 @@ install_missing() {
 			missing+=("$package")
 	done <"$root/devtools/packages.txt"
 	((${#missing[@]} > 0)) || return 0
+	# Debian would start OpenSM on this machine's own ports, where it could take over a fabric.
+	if [[ " ${missing[*]} " == *" opensm "* && -d /run/systemd/system ]]; then
+		mask=(systemctl mask opensm.service)
+	fi
 	((EUID == 0)) || die "packages are missing. Run this, then try again:
-  sudo apt-get update && sudo apt-get install --no-install-recommends ${missing[*]}"
+  ${mask:+sudo ${mask[*]} && }sudo apt-get update && \
+sudo apt-get install --no-install-recommends ${missing[*]}"
 	echo "Installing ${missing[*]}"
+	"${mask[@]}"
 	apt-get -qq update
 	DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" \
 		>/dev/null
