@@ -192,8 +192,8 @@ struct rte_ibmgmt_perf {
 	uint64_t values[32]; /**< By rte_ibmgmt_perf_counter. */
 	uint32_t valid; /**< A bit for each counter that the port has. */
 	uint32_t saturated; /**< A bit for each counter that has stopped at its maximum. */
-	uint32_t cap_mask2; /**< From ClassPortInfo. */
-	uint16_t cap_mask; /**< From ClassPortInfo. */
+	uint32_t cap_mask2; /**< From ClassPortInfo, if a destination was given. */
+	uint16_t cap_mask; /**< Likewise. */
 	uint64_t reserved[4]; /**< For later fields. */
 };
 

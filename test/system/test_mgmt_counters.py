@@ -135,6 +135,17 @@ def test_port_buffer_and_empty_ring_drops_are_told_apart():
         assert "rx_out_of_buffer" in drops and "rx_unicast_packets" not in drops
 
 
+def test_a_saturated_counter_goes_on_in_its_64_bit_form():
+    with Lab() as lab:
+        testpmd = lab.testpmd(program=TESTPMD)
+        for value, source in (60000, "sysfs"), (70000, "pma"), (2**33, "pma"):
+            lab.ctl("counter", "mlx5_2", "symbol_error", value)
+            row = counters(testpmd, "mlx5_2")["rx_ib_symbol_errors"]
+            assert (row["Value"], row["Source"], row["State"]) == (value, source, "ok")
+            perf = testpmd.telemetry("/ibex/perf,mlx5_2")
+            assert perf["SymbolErrorCounter"] == value and "Saturated" not in perf
+
+
 def test_a_narrow_counter_is_widened_across_its_wrap():
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd(program=TESTPMD)

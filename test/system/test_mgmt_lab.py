@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The management library on the software adapters: MADs, the SA, attributes and events."""
 
+import concurrent.futures
 import re
 import struct
 
@@ -76,6 +77,7 @@ def test_the_sa_is_reached_from_a_port_that_needs_a_grh():
     with Lab("--profile", "mlx5_2=grh-required", build=tree.SANITIZED) as lab, Shell(lab) as shell:
         assert shell("path", "mlx5_2", PEER_GID, 0xffff)["dlid"] == 3
         assert shell("join", "mlx5_2", BROADCAST, FULL)["qkey"] == 0xb1b
+        assert "reaches only the SA" in shell.error("perf", "mlx5_2", 3, 1)
 
 
 def test_an_ethernet_port_sends_no_mad_but_has_perf_counters():
@@ -101,7 +103,7 @@ def test_without_a_subnet_manager_only_directed_routes_work():
                       ["join", BROADCAST, FULL]):
             assert re.match("ENETDOWN.*start opensm", shell.error(words[0], "mlx5_2", *words[1:]))
         lab.ctl("cable", "mlx5_2", "down")
-        assert "check the cable" in shell.error("smp", "mlx5_2", "nodeinfo", "0.1")
+        wait_until(lambda: "check the cable" in shell.error("smp", "mlx5_2", "nodeinfo", "0.1"))
         assert shell("smp", "mlx5_2", "portinfo", 0)["LinkState"] == "Down"
 
 
@@ -227,6 +229,22 @@ def test_callbacks_hear_of_the_link_and_of_the_devices_end(lab, shell):
     lab.ctl("sm", "wait")
     assert shell("smp", "mlx5_2", "nodeinfo", 3)["NumPorts"] == 1
     assert shell.error("unsubscribe", "mlx5_2").startswith("ENOENT")
+
+
+def test_stock_testpmd_answers_and_forwards_while_a_query_waits():
+    def forwarded():
+        return testpmd.telemetry("/ethdev/stats,0")["ipackets"]
+
+    with Lab() as lab, concurrent.futures.ThreadPoolExecutor() as pool:
+        testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
+        testpmd("start tx_first")
+        lab.ctl("drop-mads", "mlx5_3", "all", "pma")
+        waiting = pool.submit(testpmd.telemetry, "/ibex/perf,mlx5_2,3,1")
+        wait_until(lambda: lab.numbers("calls", "mlx5_2")["mad_send"] > 0)
+        before = forwarded()
+        assert testpmd.telemetry("/ibex/smp,mlx5_2,nodeinfo,3")["NumPorts"] == 1
+        wait_until(lambda: forwarded() > before)
+        assert "LID 3: no answer" in error_of(waiting.result())
 
 
 class History:

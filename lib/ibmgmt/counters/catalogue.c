@@ -9,7 +9,7 @@
 #define VPORT_COUNTER(xstat, unit_name, text, field, position, ethtool) \
 	{ \
 		.info = {xstat, "vport", unit_name, text, 64}, \
-		.keys[SOURCE_DEVX] = {field, position}, .keys[SOURCE_ETHTOOL].name = ethtool, \
+		.keys[SOURCE_DEVX] = {field, position}, .keys[SOURCE_ETHTOOL].name = (ethtool), \
 	}
 
 /* Two counters, PREFIX_packets and PREFIX_bytes, from one of QUERY_VPORT_COUNTER's pairs. */
@@ -29,12 +29,12 @@
 #define ETHTOOL_COUNTER(xstat, group_name, unit_name, ethtool, text) \
 	{ \
 		.info = {xstat, group_name, unit_name, text, 64}, \
-		.keys[SOURCE_ETHTOOL].name = ethtool, \
+		.keys[SOURCE_ETHTOOL].name = (ethtool), \
 	}
 
 /* A PerfMgt counter. The kernel shows each as a file, which needs no privilege to read. */
 #define PERF_KEYS(file, counter) \
-	.keys[SOURCE_SYSFS].name = file, .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter}
+	.keys[SOURCE_SYSFS].name = (file), .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter}
 
 #define IB_ERRORS(xstat, unit_name, bits, file, counter, text) \
 	{ \

@@ -191,36 +191,49 @@ address_sa(ib_mad_addr_t *address, const struct rte_ibmgmt_port_attr *attr)
 	}
 }
 
+static int
+address_by(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port,
+	   const struct rte_ibmgmt_port_attr *attr, struct rte_ibmgmt_error *error)
+{
+	const uint8_t mgmt_class = message->mad.header.mgmt_class;
+	const bool to_sa = mgmt_class == UMAD_CLASS_SUBN_ADM && message->lid == 0;
+
+	if (attr->grh_required && !to_sa)
+		return ibmgmt_fail(
+			error, -ENOTSUP,
+			"%s is a virtual port that sends to GIDs alone, so it reaches only the SA: use the physical function",
+			port->info.name);
+	if (ibmgmt_class_is_smp(mgmt_class))
+		return address_smp(message, port, attr, error);
+	if (attr->state != RTE_IBMGMT_PORT_ACTIVE)
+		return explain_inactive(port, attr, error);
+	message->address = (ib_mad_addr_t){
+		.qpn = RTE_BE32(GSI_QP),
+		.qkey = RTE_BE32(UMAD_QKEY),
+		.lid = rte_cpu_to_be_16(message->lid ?: attr->lid),
+		.sl = message->sl,
+		.pkey_index = ibmgmt_events_default_pkey_index(port->events),
+	};
+	if (to_sa)
+		address_sa(&message->address, attr);
+	return 0;
+}
+
 int
 ibmgmt_message_address(struct ibmgmt_message *message, struct rte_ibmgmt_port *port,
 		       struct rte_ibmgmt_error *error)
 {
-	const uint8_t mgmt_class = message->mad.header.mgmt_class;
 	struct rte_ibmgmt_port_attr attr;
-	int ret = 0;
+	int ret;
 
 	if (message->redirected)
 		return 0;
 	ibmgmt_events_known_attr(port->events, &attr);
+	if (address_by(message, port, &attr, NULL) == 0)
+		return 0;
 	/* The caller may have seen the port come up before the event thread has. */
-	if (attr.state != RTE_IBMGMT_PORT_ACTIVE)
-		ret = ibmgmt_port_attr_read(port, &attr, error);
-	if (ret != 0)
-		return ret;
-	if (ibmgmt_class_is_smp(mgmt_class))
-		return address_smp(message, port, &attr, error);
-	if (attr.state != RTE_IBMGMT_PORT_ACTIVE)
-		return explain_inactive(port, &attr, error);
-	message->address = (ib_mad_addr_t){
-		.qpn = RTE_BE32(GSI_QP),
-		.qkey = RTE_BE32(UMAD_QKEY),
-		.lid = rte_cpu_to_be_16(message->lid ?: attr.lid),
-		.sl = message->sl,
-		.pkey_index = ibmgmt_events_default_pkey_index(port->events),
-	};
-	if (mgmt_class == UMAD_CLASS_SUBN_ADM && message->lid == 0)
-		address_sa(&message->address, &attr);
-	return 0;
+	ret = ibmgmt_port_attr_read(port, &attr, error);
+	return ret != 0 ? ret : address_by(message, port, &attr, error);
 }
 
 bool

@@ -282,8 +282,9 @@ rte_ibmgmt_perf_query(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest
 	/* The agent may have what sysfs lacks, or have it in 64 bits. */
 	ret = ibmgmt_perf_from_agent(port, &(struct rte_ibmgmt_dest){0}, port->info.port_num,
 				     &agent, &cause);
-	if (ret == 0)
-		*perf = agent;
+	for (unsigned int i = 0; i < PERF_COUNTERS && ret == 0; i++)
+		if ((agent.valid & (~perf->valid | perf->saturated)) >> i & 1)
+			ibmgmt_perf_set(perf, i, agent.values[i], agent.saturated >> i & 1);
 	if (ret == 0 || from_host)
 		return 0;
 	return ibmgmt_fail(error, ret, "neither DEVX nor sysfs has the counters of %s, and %s",

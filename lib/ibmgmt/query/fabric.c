@@ -37,7 +37,7 @@ struct attribute {
 	bool takes_port;
 	int (*show)(const struct smp_question *question, struct ibmgmt_value *reply,
 		    struct rte_ibmgmt_error *error);
-	struct field_range fields[3];
+	struct field_range fields[2];
 };
 
 /* As smpquery prints it, and as a number wherever that is all it prints. */
@@ -158,14 +158,6 @@ static const struct attribute attributes[] = {
 	 show_fields,
 	 {{IB_PORT_GID_PREFIX_F, IB_PORT_LAST_F},
 	  {IB_PORT_CAPMASK2_F, IB_PORT_LINK_SPEED_EXT_LAST_F}}},
-	{"PortInfoExtended",
-	 "PIE",
-	 UMAD_SM_ATTR_PORT_INFO_EXT,
-	 true,
-	 show_fields,
-	 {{IB_PORT_EXT_FIRST_F, IB_PORT_EXT_LAST_F},
-	  {IB_PORT_EXT_HDR_FEC_MODE_SUPPORTED_F, IB_PORT_EXT_HDR_FEC_MODE_LAST_F},
-	  {IB_PORT_EXT_NDR_FEC_MODE_SUPPORTED_F, IB_PORT_EXT_NDR_FEC_MODE_LAST_F}}},
 	{"SwitchInfo",
 	 "SI",
 	 UMAD_SM_ATTR_SWITCH_INFO,

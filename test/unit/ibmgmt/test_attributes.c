@@ -248,6 +248,21 @@ perf_uses_the_widest_advertised_form(void **state __rte_unused)
 }
 
 static void
+local_perf_keeps_what_the_agent_does_not_advertise(void **state __rte_unused)
+{
+	struct rte_ibmgmt_perf perf;
+
+	reset_node();
+	put(node.counters + 4, 2, 0xffff);
+	wire_file("counters/symbol_error", "65535");
+	wire_file("counters/port_xmit_wait", "9");
+	assert_int_equal(rte_ibmgmt_perf_query(port, NULL, 0, &perf, &error), 0);
+	assert_int_equal(wire_take().address.lid, RTE_BE16(WIRE_OWN_LID));
+	assert_int_equal(perf.saturated, 1 << RTE_IBMGMT_PERF_SYMBOL_ERRORS);
+	assert_int_equal(perf.values[RTE_IBMGMT_PERF_XMIT_WAIT], 9);
+}
+
+static void
 reset_selects_every_counter_that_the_agent_has(void **state __rte_unused)
 {
 	reset_node();
@@ -278,6 +293,7 @@ run_attribute_tests(void)
 		WIRE_TEST(fdr10_needs_a_valid_answer_from_mellanox),
 		WIRE_TEST(switch_port_takes_capabilities_from_port_zero),
 		WIRE_TEST(perf_uses_the_widest_advertised_form),
+		WIRE_TEST(local_perf_keeps_what_the_agent_does_not_advertise),
 		WIRE_TEST(reset_selects_every_counter_that_the_agent_has),
 	};
 

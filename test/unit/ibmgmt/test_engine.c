@@ -494,6 +494,23 @@ close_ends_open_transactions(void **state __rte_unused)
 }
 
 static void
+close_on_event(struct rte_ibmgmt_port *changed, const struct rte_ibmgmt_event *event __rte_unused,
+	       void *arg __rte_unused)
+{
+	rte_ibmgmt_port_close(changed);
+}
+
+static void
+event_callback_may_close_the_port(void **state __rte_unused)
+{
+	submit(request_of(UMAD_CLASS_PERF_MGMT, 0));
+	assert_int_equal(rte_ibmgmt_event_subscribe(port, close_on_event, NULL), 0);
+	port = NULL;
+	wire_file("lid", "6");
+	assert_int_equal(next_end()->reply.result, -ECANCELED);
+}
+
+static void
 lost_descriptor_fails_all_and_is_reopened(void **state __rte_unused)
 {
 	struct rte_ibmgmt_mad_request request = request_of(UMAD_CLASS_SUBN_ADM, 0);
@@ -562,6 +579,7 @@ run_engine_tests(void)
 		TEST(close_ends_open_transactions),
 		TEST(lost_descriptor_fails_all_and_is_reopened),
 		TEST(bad_requests_send_nothing),
+		TEST(event_callback_may_close_the_port),
 	};
 
 	return cmocka_run_group_tests(engine, NULL, NULL);
