@@ -27,7 +27,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static char root[PATH_MAX / 2];
 
 static struct {
-	unsigned int opens, sent, taken, delivered, read;
+	unsigned int opens, closes, sent, taken, delivered, read;
 	bool broken;
 	struct wire_mad outbound[QUEUE_SIZE];
 	struct inbound {
@@ -138,6 +138,10 @@ umad_open_port(const char *ca_name __rte_unused, int portnum __rte_unused)
 int
 umad_close_port(int portid __rte_unused)
 {
+	pthread_mutex_lock(&lock);
+	wire.closes++;
+	pthread_cond_broadcast(&changed);
+	pthread_mutex_unlock(&lock);
 	return 0;
 }
 
@@ -269,7 +273,15 @@ remove_entry(const char *path, const struct stat *status __rte_unused, int kind 
 int
 wire_tear_down(void **state __rte_unused)
 {
+	const unsigned int one_left = wire.opens - 1;
+	bool closed;
+
 	rte_ibmgmt_port_close(port);
+	/* A port that its own event thread closes may not have come that far. */
+	pthread_mutex_lock(&lock);
+	closed = wait_for(&wire.closes, &one_left, PATIENCE_MS) && wire.closes == wire.opens;
+	pthread_mutex_unlock(&lock);
+	assert_true(closed);
 	while (wire.read < wire.delivered)
 		free(wire.inbound[wire.read++ % QUEUE_SIZE].bytes);
 	return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
