@@ -7,6 +7,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <rte_ibmgmt_counters.h>
 
 #include "wire.h"
 
@@ -263,6 +267,33 @@ local_perf_keeps_what_the_agent_does_not_advertise(void **state __rte_unused)
 }
 
 static void
+refuse(struct wire_mad *mad)
+{
+	mad->header.status = RTE_BE16(UMAD_STATUS_ATTR_NOT_SUPPORTED);
+}
+
+static void
+failing_counter_source_is_asked_ever_less_often(void **state __rte_unused)
+{
+	const time_t start = time(NULL);
+	struct rte_ibmgmt_counters *view;
+	uint64_t value;
+
+	wire_agent = refuse;
+	wire_file("counters/symbol_error", "7");
+	assert_int_equal(rte_ibmgmt_counters_open(port, &view, &error), 0);
+	assert_int_equal(rte_ibmgmt_counters_count(view), 1);
+	for (int i = 0; i < 1000; i++) {
+		rte_ibmgmt_counters_read(view, RTE_IBMGMT_READ_RECENT, 0, 1, &value);
+		usleep(1000);
+	}
+	rte_ibmgmt_counters_close(view);
+	assert_int_equal(value, 7);
+	/* A source that works would have been asked ten times a second. */
+	assert_in_range(wire_sent(), 1, 4 + time(NULL) - start);
+}
+
+static void
 reset_selects_every_counter_that_the_agent_has(void **state __rte_unused)
 {
 	reset_node();
@@ -294,6 +325,7 @@ run_attribute_tests(void)
 		WIRE_TEST(switch_port_takes_capabilities_from_port_zero),
 		WIRE_TEST(perf_uses_the_widest_advertised_form),
 		WIRE_TEST(local_perf_keeps_what_the_agent_does_not_advertise),
+		WIRE_TEST(failing_counter_source_is_asked_ever_less_often),
 		WIRE_TEST(reset_selects_every_counter_that_the_agent_has),
 	};
 
