@@ -134,6 +134,7 @@ struct ibex_port {
 
 extern const struct eth_dev_ops ibex_dev_ops;
 extern const struct ibex_medium ibex_ethernet_medium;
+extern const struct ibex_medium ipoib_medium;
 extern const struct ibex_datapath ibex_mlx5_datapath;
 extern const struct ibex_datapath ibex_verbs_datapath;
 

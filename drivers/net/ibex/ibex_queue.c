@@ -304,9 +304,8 @@ ibex_queues_stop(struct ibex_port *port)
 	}
 }
 
-/* Whether the control thread should restart this queue now. */
-static bool
-queue_wants_restart(struct ibex_queue *queue)
+bool
+ibex_queue_wants_restart(struct ibex_queue *queue)
 {
 	if (ibex_port_is_removed(queue->port))
 		ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
@@ -314,8 +313,8 @@ queue_wants_restart(struct ibex_queue *queue)
 	       rte_get_timer_cycles() >= queue->next_restart_cycles;
 }
 
-static void
-queue_restart_done(struct ibex_queue *queue, int ret)
+void
+ibex_queue_restart_done(struct ibex_queue *queue, int ret)
 {
 	if (ret == 0)
 		ibex_queue_set_state(queue, IBEX_QUEUE_RESTARTED);
@@ -330,15 +329,15 @@ ibex_queues_serve(struct ibex_port *port)
 	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
-		if (queue_wants_restart(&rxq->queue))
-			queue_restart_done(&rxq->queue, port->datapath->rxq_restart(rxq));
+		if (ibex_queue_wants_restart(&rxq->queue))
+			ibex_queue_restart_done(&rxq->queue, port->datapath->rxq_restart(rxq));
 	}
 	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
 		struct ibex_txq *txq = port->data->tx_queues[i];
 		struct rte_mempool *pool = __atomic_load_n(&txq->wanted_pool, __ATOMIC_ACQUIRE);
 
-		if (queue_wants_restart(&txq->queue))
-			queue_restart_done(&txq->queue, port->datapath->txq_restart(txq));
+		if (ibex_queue_wants_restart(&txq->queue))
+			ibex_queue_restart_done(&txq->queue, port->datapath->txq_restart(txq));
 		if (pool != NULL) {
 			ibex_keys_add_pool(port, pool);
 			__atomic_store_n(&txq->wanted_pool, NULL, __ATOMIC_RELEASE);

@@ -108,6 +108,8 @@ void ibex_queues_limit_tx(struct ibex_port *port, uint32_t frame_length);
 
 /* The control thread's part: what the bursts asked for. */
 void ibex_queues_serve(struct ibex_port *port);
+bool ibex_queue_wants_restart(struct ibex_queue *queue);
+void ibex_queue_restart_done(struct ibex_queue *queue, int ret);
 
 /* How many frames the ring of a starting Rx queue holds: its descriptors count mbufs. */
 uint32_t ibex_rxq_frames(const struct ibex_rxq *rxq);
@@ -136,6 +138,13 @@ ibex_queue_count(struct ibex_queue *queue, enum ibex_queue_counter counter, uint
 {
 	__atomic_store_n(&queue->counters[counter], queue->counters[counter] + amount,
 			 __ATOMIC_RELAXED);
+}
+
+/* For any other thread than that of the queue's bursts. */
+static inline void
+ibex_queue_count_relayed(struct ibex_queue *queue, enum ibex_queue_counter counter, uint64_t amount)
+{
+	__atomic_fetch_add(&queue->relayed[counter], amount, __ATOMIC_RELAXED);
 }
 
 /* A burst has reset the rings of a restarted queue. */

@@ -35,18 +35,21 @@ find_device(struct ibex_port *port, const char *devargs, struct ibex_devargs *ar
 
 	if (ret == 0)
 		ret = rte_ibmgmt_port_open(args->device, args->port_num, &port->mgmt, &error);
-	if (ret < 0) {
+	if (ret < 0)
 		PORT_LOG(ERR, port, "%s", error.message);
-		return ret;
-	}
-	if (rte_ibmgmt_port_info(port->mgmt)->link_layer != RTE_IBMGMT_LINK_ETHERNET) {
-		PORT_LOG(ERR, port, "%s is an InfiniBand port: name an Ethernet port",
-			 rte_ibmgmt_port_info(port->mgmt)->name);
-		rte_ibmgmt_port_close(port->mgmt);
-		return -ENOTSUP;
-	}
-	port->medium = &ibex_ethernet_medium;
-	return 0;
+	return ret;
+}
+
+/* A RoCE device without the work queues that raw packets need, such as Soft-RoCE, still has UD. */
+static const struct ibex_medium *
+choose_medium(const struct ibex_port *port)
+{
+	bool has_raw_queues = port->adapter.is_mlx5 || port->adapter.attr.max_wq_type_rq > 0;
+
+	if (rte_ibmgmt_port_info(port->mgmt)->link_layer == RTE_IBMGMT_LINK_ETHERNET &&
+	    has_raw_queues)
+		return &ibex_ethernet_medium;
+	return &ipoib_medium;
 }
 
 static int
@@ -64,6 +67,7 @@ port_open(struct ibex_port *port, const char *devargs)
 	ret = ibex_adapter_open(port);
 	if (ret < 0)
 		goto close_mgmt;
+	port->medium = choose_medium(port);
 	ret = ibex_stats_open(port);
 	if (ret < 0)
 		goto close_adapter;

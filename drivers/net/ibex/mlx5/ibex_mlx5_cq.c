@@ -67,3 +67,13 @@ ibex_cqe_syndrome_name(uint8_t syndrome)
 		return "unexpected error";
 	}
 }
+
+void
+ibex_cq_log_rx_error(const struct ibex_queue *queue, const struct cqe *error)
+{
+	if (ibex_queue_should_log_restart(queue))
+		PORT_LOG(WARNING, queue->port,
+			 "restarting Rx queue %u: %s (syndrome 0x%02x, vendor 0x%02x) in WQE %u",
+			 queue->index, ibex_cqe_syndrome_name(error->syndrome), error->syndrome,
+			 error->vendor_syndrome, rte_be_to_cpu_16(error->wqe_counter));
+}

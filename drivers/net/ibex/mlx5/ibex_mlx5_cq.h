@@ -14,6 +14,7 @@
 #include "ibex_mlx5_hw.h"
 
 struct ibex_port;
+struct ibex_queue;
 
 struct ibex_cq {
 	union cq_slot *slots;
@@ -28,6 +29,7 @@ void ibex_cq_destroy(struct ibex_cq *cq);
 
 /* The meaning of an error CQE's syndrome. */
 const char *ibex_cqe_syndrome_name(uint8_t syndrome);
+void ibex_cq_log_rx_error(const struct ibex_queue *queue, const struct cqe *error);
 
 static inline union cq_slot *
 ibex_cq_slot(const struct ibex_cq *cq, uint32_t index)

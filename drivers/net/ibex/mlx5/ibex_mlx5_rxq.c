@@ -245,12 +245,7 @@ ibex_mlx5_rxq_restart(struct ibex_rxq *rxq)
 {
 	const struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
 
-	if (ibex_queue_should_log_restart(&rxq->queue))
-		PORT_LOG(WARNING, rxq->queue.port,
-			 "restarting Rx queue %u: %s (syndrome 0x%02x, vendor 0x%02x) in WQE %u",
-			 rxq->queue.index, ibex_cqe_syndrome_name(q->error.syndrome),
-			 q->error.syndrome, q->error.vendor_syndrome,
-			 rte_be_to_cpu_16(q->error.wqe_counter));
+	ibex_cq_log_rx_error(&rxq->queue, &q->error);
 	return ibex_wq_make_ready(rxq);
 }
 

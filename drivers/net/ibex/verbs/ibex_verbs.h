@@ -41,6 +41,7 @@ struct ibex_verbs_txq {
 	struct rte_mbuf **packets;
 	uint32_t head;
 	uint32_t tail;
+	uint32_t sent; /* how many from the tail on are known to be sent, but not yet freed */
 
 	/* Bytes that go before or after a packet's own, where the adapter can read them. */
 	uint32_t constants_lkey;
@@ -79,8 +80,11 @@ void ibex_verbs_txq_destroy(struct ibex_verbs_txq *q);
 /* Let the adapter finish, within a bounded time. */
 void ibex_verbs_tx_drain(struct ibex_verbs_txq *q);
 
-/* Free what was in flight on a QP that went through RESET or away, counting what was not sent. */
-void ibex_verbs_tx_reset(struct ibex_verbs_txq *q, enum ibex_queue_counter reason);
+/* Empty the CQ and free nothing. A provider takes the completions away when it resets the QP. */
+void ibex_verbs_tx_note_sent(struct ibex_verbs_txq *q);
+
+/* Free what was in flight on a QP that has stopped, counting what was not sent. */
+void ibex_verbs_tx_discard(struct ibex_verbs_txq *q);
 
 uint16_t ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t count,
 		       ibex_verbs_prepare_fn prepare);

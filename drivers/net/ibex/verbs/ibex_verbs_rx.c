@@ -51,9 +51,9 @@ discard(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int
 		if (completions[i].status == IBV_WC_SUCCESS)
 			packets++;
 		else if (completions[i].status == IBV_WC_LOC_LEN_ERR)
-			ibex_queue_count(&q->slots.rxq.queue, IBEX_TOO_LONG, 1);
+			ibex_queue_count_relayed(&q->slots.rxq.queue, IBEX_TOO_LONG, 1);
 		else if (completions[i].status != IBV_WC_WR_FLUSH_ERR)
-			ibex_queue_count(&q->slots.rxq.queue, IBEX_COMPLETION_ERRORS, 1);
+			ibex_queue_count_relayed(&q->slots.rxq.queue, IBEX_COMPLETION_ERRORS, 1);
 	}
 	if (q->srq != NULL)
 		post(q, completions, count);

@@ -53,16 +53,31 @@ complete(struct ibex_verbs_txq *q)
 }
 
 void
-ibex_verbs_tx_reset(struct ibex_verbs_txq *q, enum ibex_queue_counter reason)
+ibex_verbs_tx_note_sent(struct ibex_verbs_txq *q)
 {
 	struct ibv_wc completion;
 
 	while (ibv_poll_cq(q->cq, 1, &completion) > 0)
 		if (completion.status == IBV_WC_SUCCESS)
-			free_before(q, completion.wr_id + 1);
-	ibex_queue_count(&q->txq.queue, reason, q->head - q->tail);
+			q->sent = completion.wr_id + 1 - q->tail;
+}
+
+static void
+reset(struct ibex_verbs_txq *q, enum ibex_queue_counter reason)
+{
+	ibex_verbs_tx_note_sent(q);
+	ibex_queue_count(&q->txq.queue, reason, q->head - q->tail - q->sent);
 	free_before(q, q->head);
+	q->sent = 0;
 	q->error.status = IBV_WC_SUCCESS;
+}
+
+void
+ibex_verbs_tx_discard(struct ibex_verbs_txq *q)
+{
+	bool failed = ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING;
+
+	reset(q, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
 }
 
 void
@@ -140,7 +155,7 @@ ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t coun
 	unsigned int taken = 0;
 
 	if (unlikely(ibex_txq_refresh(&q->txq) == IBEX_QUEUE_RESTARTED)) {
-		ibex_verbs_tx_reset(q, IBEX_COMPLETION_ERRORS);
+		reset(q, IBEX_COMPLETION_ERRORS);
 		ibex_queue_recovered(queue);
 	}
 	while (ibex_queue_state(queue) == IBEX_QUEUE_RUNNING && complete(q) && taken < count) {
@@ -175,13 +190,11 @@ ibex_verbs_txq_create(struct ibex_verbs_txq *q)
 void
 ibex_verbs_txq_destroy(struct ibex_verbs_txq *q)
 {
-	bool failed = ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING;
-
 	if (q->qp != NULL)
 		ibv_destroy_qp(q->qp);
 	q->qp = NULL;
 	if (q->cq != NULL) {
-		ibex_verbs_tx_reset(q, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
+		ibex_verbs_tx_discard(q);
 		ibv_destroy_cq(q->cq);
 	}
 	q->cq = NULL;

@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * The IPoIB medium: the application sees Ethernet, and the wire carries UD datagrams.
+ *
+ * Each Tx queue has a QP, and so has the control thread. All receive into one shared queue, so a
+ * peer may answer any of them. The first is the one in the port's link address.
+ */
+
+#ifndef IPOIB_H
+#define IPOIB_H
+
+#include <rte_ring.h>
+
+#include <ibmgmt_sa.h>
+
+#include "ibex.h"
+#include "ipoib_table.h"
+#include "ipoib_translate.h"
+#include "verbs/ibex_verbs.h"
+
+/* Tx queues read the table under their own index. */
+#define IPOIB_RX_READER IBEX_MAX_QUEUES
+
+/* Packets on their way through the control thread, at most. Rings hold one less than their size. */
+#define IPOIB_TX_BACKLOG 255U
+#define IPOIB_RX_BACKLOG 1023U
+#define IPOIB_MAX_HELD 192U
+
+/* Requests that the SA has from one port at a time. */
+#define IPOIB_SA_WINDOW 16U
+
+struct ipoib_datapath {
+	struct ibex_datapath ops;
+	/* A stopped queue keeps its objects, and so its QPN, until these. They may find none. */
+	void (*rxq_destroy)(struct ibex_rxq *rxq);
+	void (*txq_destroy)(struct ibex_txq *txq);
+	/* Called between a QP's flush and its reset. May be NULL. */
+	void (*rxq_save_slots)(struct ibex_rxq *rxq);
+};
+
+struct ipoib_qp {
+	struct ibv_qp *verbs;
+	struct ibex_txq *txq;
+	bool stale; /* it must go through reset: it is in error, or its P_Key has moved */
+};
+
+/* Who sent a packet, as far as its completion and its GRH tell. */
+struct ipoib_sender {
+	uint32_t qpn;
+	uint16_t lid;
+	bool has_grh;
+	bool by_gid; /* it has no LID, or one that it may share */
+	struct rte_ibmgmt_gid gid;
+};
+
+struct ipoib_link {
+	uint32_t speed_mbps; /* 0 while the link is down; any thread reads it */
+	bool started;
+	bool usable; /* the port is active and in the partition, so joins may be tried */
+	bool has_event; /* set by the event thread, as is the next */
+	bool sa_forgot;
+	uint64_t next_check_ms;
+
+	struct rte_ibmgmt_port_attr attr;
+	uint8_t gid_index;
+	uint16_t pkey; /* with the membership bit; 0 until the default is known */
+	uint16_t pkey_index;
+	struct ibmgmt_group broadcast; /* its Q_Key, MTU and SL are the link's */
+	char waiting_for[sizeof(struct rte_ibmgmt_error) + 64];
+};
+
+/* Why the port receives a group. */
+enum ipoib_listener {
+	IPOIB_LISTENER_PORT = 1 << 0, /* no host reports it */
+	IPOIB_LISTENER_REPORT = 1 << 1,
+	IPOIB_LISTENER_CALL = 1 << 2,
+};
+
+struct ipoib_group {
+	uint8_t listeners;
+	uint8_t joined; /* the join states that we have at the SA */
+	uint8_t announced; /* those that other ports know us to want */
+	uint8_t asked; /* those in the request under way */
+	bool checked; /* it is known whether somebody else on this port joined first */
+	bool foreign; /* somebody did */
+	bool needs_full_join; /* the SA refused a send-only join */
+	uint16_t attached_lid;
+	bool attached;
+};
+
+struct ipoib {
+	/* What bursts read. */
+	ipoib_key_t mac;
+	rte_be64_t guid;
+	bool is_roce;
+	bool broadcast_unknown;
+	uint16_t qp_count;
+	struct rte_mempool *copies;
+	struct rte_ring *tx_to_control;
+	struct rte_ring *rx_to_control;
+	struct rte_ring *rx_from_control;
+	struct ipoib_qp qps[IBEX_MAX_QUEUES + 1];
+
+	/* The Rx burst's own: how many of its packets the control thread has. */
+	alignas(RTE_CACHE_LINE_SIZE) unsigned int rx_away;
+
+	/* The rest changes under the lock, which the control thread holds while it works. */
+	alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock;
+	struct ibex_port *port;
+	uint64_t now_ms;
+	struct ibv_srq *srq;
+	struct ibv_cq *rx_cq;
+	struct ibex_verbs_txq control;
+	struct ipoib_link link;
+
+	struct ibmgmt_sa_client *sa; /* NULL on RoCE */
+	unsigned int asking;
+	int share_fd; /* see ipoib_share.c */
+
+	struct ipoib_translator translator;
+	const struct ipoib_sender *sender; /* of the packet that is being translated */
+	unsigned int held_count;
+	struct rte_mbuf *held[IPOIB_MAX_HELD];
+
+	ipoib_index_t next_visit;
+	ipoib_index_t next_victim;
+	bool warned_full;
+	bool warned_groups_full;
+	struct ipoib_group groups[IPOIB_FIRST_NEIGHBOR];
+	struct ipoib_table table;
+};
+
+extern const struct ipoib_datapath ipoib_mlx5_datapath;
+extern const struct ipoib_datapath ipoib_verbs_datapath;
+
+/* ipoib_medium.c: take the lock, and read the clock. */
+void ipoib_lock(struct ipoib *ipoib);
+void ipoib_unlock(struct ipoib *ipoib);
+
+/* ipoib_qp.c */
+int ipoib_srq_create(struct ibex_slots *slots, struct ibv_cq *cq, uint32_t size);
+void ipoib_srq_destroy(struct ipoib *ipoib);
+int ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t pieces, struct ibv_qp **qp);
+void ipoib_qp_halt(struct ibex_txq *txq);
+int ipoib_qp_make_ready(struct ibex_txq *txq);
+bool ipoib_qp_is_left_alone(struct ibex_txq *txq);
+int ipoib_qps_start(struct ipoib *ipoib);
+int ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey);
+void ipoib_qps_find_failed(struct ipoib *ipoib);
+void ipoib_qps_serve(struct ipoib *ipoib);
+void ipoib_qps_release(struct ibex_port *port);
+
+/* verbs/ibex_verbs_ud.c: the control thread's queue is one of these on either datapath. */
+int ipoib_verbs_txq_start(struct ibex_txq *txq);
+void ipoib_verbs_txq_stop(struct ibex_txq *txq);
+int ipoib_verbs_txq_restart(struct ibex_txq *txq);
+int ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_index_t index,
+			rte_be16_t ether_type, struct ibv_send_wr *request);
+
+/* ipoib_link.c */
+void ipoib_link_check(struct ipoib *ipoib);
+void ipoib_link_serve(struct ipoib *ipoib);
+int ipoib_link_adopt(struct ipoib *ipoib, const struct ibmgmt_group *broadcast);
+void ipoib_link_up(struct ipoib *ipoib);
+/* Take the link down, and say what for. */
+void ipoib_link_wait(struct ipoib *ipoib, const char *format, ...) __rte_format_printf(2, 3);
+
+/* ipoib_route.c */
+int ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path);
+void ipoib_route_withdraw(struct ipoib *ipoib, ipoib_index_t index);
+bool ipoib_route_may_ask(const struct ipoib *ipoib, ipoib_index_t index);
+uint64_t ipoib_route_tag(const struct ipoib *ipoib, ipoib_index_t index);
+/* Note how a request to the SA began: `ret` is what the call returned. */
+void ipoib_route_asked(struct ipoib *ipoib, ipoib_index_t index, int ret);
+void ipoib_route_failed(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_route_confirmed(struct ipoib *ipoib, ipoib_index_t index);
+/* Seconds since a burst used it. */
+uint32_t ipoib_route_idle_s(struct ipoib *ipoib, ipoib_index_t index);
+/* Have the SA asked anew about everything, with the routes kept meanwhile or not. */
+void ipoib_routes_refresh(struct ipoib *ipoib, bool withdraw);
+void ipoib_routes_collect(struct ipoib *ipoib);
+
+/* ipoib_neighbor.c */
+int ipoib_neighbor_learn(struct ipoib *ipoib, const ipoib_address_t *address,
+			 const struct ipoib_sender *sender, ipoib_index_t *index);
+ipoib_index_t ipoib_neighbor_add_provisional(struct ipoib *ipoib, ipoib_key_t mac);
+int ipoib_neighbor_add_static(struct ipoib *ipoib, const struct rte_ether_addr *mac,
+			      const ipoib_address_t *address, struct rte_ibmgmt_error *error);
+void ipoib_neighbor_resolve(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_neighbor_answered(struct ipoib *ipoib, ipoib_index_t index,
+			     const struct ibmgmt_sa_result *result);
+void ipoib_neighbors_serve(struct ipoib *ipoib);
+
+/* ipoib_group.c */
+ipoib_index_t ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *address);
+int ipoib_group_listen(struct ipoib *ipoib, const ipoib_address_t *address,
+		       enum ipoib_listener listener, bool wanted);
+struct rte_ibmgmt_gid ipoib_group_mgid(const struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_group_answered(struct ipoib *ipoib, ipoib_index_t index,
+			  const struct ibmgmt_sa_result *result);
+void ipoib_groups_serve(struct ipoib *ipoib);
+void ipoib_groups_stop(struct ipoib *ipoib);
+
+/* ipoib_share.c */
+void ipoib_share_open(struct ipoib *ipoib);
+void ipoib_share_close(struct ipoib *ipoib);
+/* Announce our interest in a join state. Returns whether that settled `foreign`. */
+bool ipoib_share_enter(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t state,
+		       bool *foreign);
+void ipoib_share_mark_foreign(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, bool foreign);
+/* Give some join states up, and return those of them that nobody else is known to hold. */
+uint8_t ipoib_share_exit(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t states);
+/* On RoCE, have the kernel's interface pass a group's packets, or cease to. */
+int ipoib_share_tell_netdev(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, bool wanted);
+
+/* ipoib_relay.c */
+int ipoib_relay_open(struct ipoib *ipoib);
+void ipoib_relay_close(struct ipoib *ipoib);
+bool ipoib_relay_serve(struct ipoib *ipoib);
+void ipoib_relay_stop(struct ipoib *ipoib);
+/* Send what waits for a destination that has an address handle, or else drop it. */
+void ipoib_relay_flush(struct ipoib *ipoib, ipoib_index_t index, bool send);
+
+/* ipoib_query.c */
+#define IPOIB_ADDRESS_TEXT_SIZE (3 * sizeof(ipoib_address_t))
+const char *ipoib_address_format(const ipoib_address_t *address, char *text);
+void ipoib_show(struct ibex_port *port, struct ibmgmt_value *fields);
+
+/* ipoib_api.c: find and lock the IPoIB port with this number. */
+int ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error *error);
+
+static inline bool
+ipoib_link_is_up(const struct ipoib *ipoib)
+{
+	return __atomic_load_n(&ipoib->link.speed_mbps, __ATOMIC_RELAXED) != 0;
+}
+
+static inline uint32_t
+ipoib_link_mtu(const struct ipoib *ipoib)
+{
+	return ipoib->link.broadcast.mtu - sizeof(struct ipoib_header);
+}
+
+static inline uint32_t
+ipoib_now_s(const struct ipoib *ipoib)
+{
+	return ipoib->now_ms / MS_PER_S;
+}
+
+static inline const struct ipoib_datapath *
+ipoib_datapath_of(const struct ibex_port *port)
+{
+	return container_of(port->datapath, const struct ipoib_datapath, ops);
+}
+
+#endif /* IPOIB_H */

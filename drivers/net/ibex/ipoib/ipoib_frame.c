@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include "ipoib_frame.h"
+#include "ibex_checksum.h"
+
+#define GRH_VERSION_SHIFT 28
+#define GRH_VERSION 6
+#define FIRST_MULTICAST_LID 0xc000
+
+void
+ipoib_rx_shape(struct ibex_slots *slots)
+{
+	struct ibex_rxq *rxq = &slots->rxq;
+	uint32_t room = rxq->buffer_room;
+
+	rxq->segments = 1;
+	if ((rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_SCATTER) != 0)
+		rxq->segments = (IPOIB_MAX_IB_MTU + room - 1) / room;
+	slots->segments = rxq->segments;
+	slots->count = ibex_rxq_frames(rxq);
+	slots->head_offset = IPOIB_GRH_OFFSET;
+	slots->sink.length = IPOIB_MAX_IB_MTU - RTE_MIN(rxq->segments * room, IPOIB_MAX_IB_MTU);
+}
+
+static struct rte_mbuf *
+rx_drop(struct ibex_rxq *rxq, struct rte_mbuf *packet, enum ibex_queue_counter reason)
+{
+	ibex_queue_drop(&rxq->queue, packet, reason);
+	return NULL;
+}
+
+/* A UD queue gets no verdict on checksums that holds on every adapter. */
+static struct rte_mbuf *
+rx_finish(const struct ibex_rxq *rxq, struct rte_mbuf *packet)
+{
+	if ((rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0)
+		packet->ol_flags |= ibex_checksum_verify(packet);
+	return packet;
+}
+
+/* Functions that share a LID have their own GUIDs, and multicast always shows the GUID. */
+static bool
+is_own_qp(const struct ipoib *ipoib, const struct ipoib_sender *sender)
+{
+	if (ipoib_guid_of(&sender->gid) != __atomic_load_n(&ipoib->guid, __ATOMIC_RELAXED))
+		return false;
+	for (unsigned int i = 0; i < ipoib->qp_count; i++)
+		if (ipoib->qps[i].verbs->qp_num == sender->qpn)
+			return true;
+	return false;
+}
+
+static struct rte_mbuf *
+rx_hand_over(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_sender *sender)
+{
+	struct ipoib *ipoib = rxq->queue.port->ipoib;
+
+	if (ipoib->rx_away == IPOIB_RX_BACKLOG)
+		return rx_drop(rxq, packet, IBEX_IPOIB_BACKLOG);
+	ipoib_envelope_of(packet)->sender = *sender;
+	rte_ring_sp_enqueue(ipoib->rx_to_control, packet);
+	ipoib->rx_away++;
+	return NULL;
+}
+
+struct rte_mbuf *
+ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint32_t qpn,
+	       bool has_grh)
+{
+	struct ipoib *ipoib = rxq->queue.port->ipoib;
+	const struct ipoib_grh *grh = rte_pktmbuf_mtod(packet, const struct ipoib_grh *);
+	const struct ipoib_header *header = (const void *)(grh + 1);
+	bool multicast = has_grh && ipoib_gid_is_multicast(&grh->dgid);
+	const struct ipoib_sender sender = {qpn, lid, has_grh,
+					    ipoib->is_roce || (has_grh && !multicast), grh->sgid};
+	struct rte_ether_hdr ether = {.ether_type = header->ether_type};
+	enum ipoib_kind kind;
+	ipoib_index_t index;
+
+	/* RoCE over IPv4 leaves an IPv4 header where the GRH would be. */
+	if (packet->pkt_len <= IPOIB_RX_PREFIX ||
+	    (ipoib->is_roce &&
+	     rte_be_to_cpu_32(grh->version_class_flow) >> GRH_VERSION_SHIFT != GRH_VERSION))
+		return rx_drop(rxq, packet, IBEX_IPOIB_MALFORMED);
+	if (multicast && is_own_qp(ipoib, &sender))
+		return rx_drop(rxq, packet, IBEX_IPOIB_RX_OWN_MULTICAST);
+	kind = ipoib_kind_of(ether.ether_type, (const uint8_t *)(header + 1),
+			     packet->data_len - IPOIB_RX_PREFIX);
+	if (kind == IPOIB_FOREIGN)
+		return rx_drop(rxq, packet, IBEX_IPOIB_ETHER_TYPE);
+
+	if (multicast)
+		ipoib_mac_of_group(&grh->dgid, &ether.dst_addr);
+	else
+		ether.dst_addr = ipoib_mac_of_key(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED));
+	index = ipoib_find_sender(&ipoib->table, &sender);
+	ether.src_addr = ipoib_mac_of_key(index != 0 ? ipoib->table.routes[index].mac :
+						       ipoib_provisional_key(lid, qpn));
+	memcpy(rte_pktmbuf_adj(packet, IPOIB_GRH_TO_FRAME), &ether, sizeof(ether));
+	packet->packet_type = ipoib_packet_type(ether.ether_type);
+
+	if (kind == IPOIB_ARP || kind == IPOIB_ND || kind == IPOIB_DHCP ||
+	    (index == 0 && sender.by_gid))
+		return rx_hand_over(rxq, packet, &sender);
+	ipoib_route_touch(&ipoib->table.routes[index]);
+	return rx_finish(rxq, packet);
+}
+
+unsigned int
+ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int wanted)
+{
+	struct ipoib *ipoib = rxq->queue.port->ipoib;
+	unsigned int count =
+		rte_ring_sc_dequeue_burst(ipoib->rx_from_control, (void **)packets, wanted, NULL);
+	unsigned int delivered = 0;
+
+	ipoib->rx_away -= count;
+	for (unsigned int i = 0; i < count; i++) {
+		enum ibex_queue_counter verdict = ipoib_envelope_of(packets[i])->verdict;
+
+		if (verdict != IBEX_PACKETS) {
+			rx_drop(rxq, packets[i], verdict);
+			continue;
+		}
+		ibex_queue_count(&rxq->queue, IBEX_BYTES, packets[i]->pkt_len);
+		packets[delivered++] = rx_finish(rxq, packets[i]);
+	}
+	ibex_queue_count(&rxq->queue, IBEX_PACKETS, delivered);
+	return delivered;
+}
+
+static bool
+names_a_sender(ipoib_key_t mac)
+{
+	return ipoib_key_is_provisional(mac) && ipoib_provisional_lid(mac) != 0 &&
+	       ipoib_provisional_lid(mac) < FIRST_MULTICAST_LID &&
+	       ipoib_qpn_is_peer(ipoib_provisional_qpn(mac));
+}
+
+ipoib_index_t
+ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint32_t length,
+	      enum ibex_queue_counter *verdict)
+{
+	ipoib_key_t mac = ipoib_key_of_mac(&frame->dst_addr);
+	ipoib_address_t group;
+	ipoib_index_t index;
+
+	*verdict = IBEX_PACKETS;
+	if ((mac & IPOIB_KEY_GROUP_BIT) != 0) {
+		ipoib_group_of_packet(frame->ether_type, (const uint8_t *)(frame + 1),
+				      length - sizeof(*frame), &group);
+		return ipoib_table_find_address(&ipoib->table, &group);
+	}
+	index = ipoib_table_find(&ipoib->table, mac);
+	if (index != 0 || (!ipoib->is_roce && names_a_sender(mac)))
+		return index;
+	if (ipoib->broadcast_unknown)
+		return IPOIB_BROADCAST;
+	*verdict = IBEX_IPOIB_TX_UNKNOWN_DESTINATION;
+	return 0;
+}
+
+static ipoib_index_t
+tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter reason)
+{
+	ibex_queue_drop(&txq->queue, packet, reason);
+	return 0;
+}
+
+/* The control thread gets a copy: it rewrites the frame, and the pool may allow it no access. */
+static ipoib_index_t
+tx_hand_over(struct ibex_txq *txq, struct rte_mbuf *packet)
+{
+	struct ipoib *ipoib = txq->queue.port->ipoib;
+	struct rte_mbuf *copy = rte_pktmbuf_copy(packet, ipoib->copies, 0, packet->pkt_len);
+
+	if (copy == NULL)
+		return tx_drop(txq, packet, IBEX_IPOIB_BACKLOG);
+	*(struct ipoib_copy_note *)rte_mbuf_to_priv(copy) =
+		(struct ipoib_copy_note){.origin = &txq->queue, .frame_length = packet->pkt_len};
+	rte_ring_mp_enqueue(ipoib->tx_to_control, copy);
+	rte_pktmbuf_free(packet);
+	return 0;
+}
+
+static enum ibex_queue_counter
+check_lengths(const struct ibex_txq *txq, const struct rte_mbuf *packet)
+{
+	uint32_t total = 0;
+
+	if (packet->pkt_len <= RTE_ETHER_HDR_LEN)
+		return IBEX_TX_TOO_SHORT;
+	if (packet->pkt_len > __atomic_load_n(&txq->max_length, __ATOMIC_RELAXED))
+		return IBEX_TOO_LONG;
+	for (const struct rte_mbuf *segment = packet; segment != NULL; segment = segment->next)
+		total += segment->data_len;
+	return total == packet->pkt_len ? IBEX_PACKETS : IBEX_TX_BAD_CHAIN;
+}
+
+static bool
+is_vlan(rte_be16_t ether_type)
+{
+	return ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN) ||
+	       ether_type == RTE_BE16(RTE_ETHER_TYPE_QINQ) ||
+	       ether_type == RTE_BE16(RTE_ETHER_TYPE_QINQ1);
+}
+
+ipoib_index_t
+ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type)
+{
+	struct ipoib *ipoib = txq->queue.port->ipoib;
+	enum ibex_queue_counter verdict = check_lengths(txq, packet);
+	alignas(uint16_t) uint8_t start[RTE_ETHER_HDR_LEN + IPOIB_KIND_BYTES];
+	uint32_t length = RTE_MIN(packet->pkt_len, sizeof(start));
+	const struct rte_ether_hdr *frame;
+	struct ipoib_route *route;
+	enum ipoib_kind kind;
+	ipoib_index_t index;
+
+	if (verdict != IBEX_PACKETS)
+		return tx_drop(txq, packet, verdict);
+	frame = rte_pktmbuf_read(packet, 0, length, start);
+	if (unlikely((uintptr_t)frame % alignof(struct rte_ether_hdr) != 0))
+		frame = memcpy(start, (const uint8_t *)frame, length);
+	*ether_type = frame->ether_type;
+	kind = ipoib_kind_of(*ether_type, (const uint8_t *)(frame + 1), length - sizeof(*frame));
+	if (kind == IPOIB_FOREIGN)
+		return tx_drop(txq, packet,
+			       is_vlan(*ether_type) ? IBEX_IPOIB_TX_VLAN : IBEX_IPOIB_ETHER_TYPE);
+	/* A host reports its groups once, whether our link is up or not. */
+	if (kind != IPOIB_IGMP && kind != IPOIB_MLD && !ipoib_link_is_up(ipoib))
+		return tx_drop(txq, packet, IBEX_IPOIB_TX_LINK_DOWN);
+	if (kind != IPOIB_PLAIN)
+		return tx_hand_over(txq, packet);
+
+	index = ipoib_tx_find(ipoib, frame, length, &verdict);
+	if (verdict != IBEX_PACKETS)
+		return tx_drop(txq, packet, verdict);
+	route = &ipoib->table.routes[index];
+	if (likely(ipoib_route_is_ready(route))) {
+		ipoib_route_touch(route);
+		return index;
+	}
+	if (__atomic_load_n(&route->crowded, __ATOMIC_RELAXED))
+		return tx_drop(txq, packet, IBEX_IPOIB_TX_UNRESOLVED);
+	return tx_hand_over(txq, packet);
+}

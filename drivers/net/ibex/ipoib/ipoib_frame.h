@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* A burst's part in turning frames into datagrams and back, on either datapath. */
+
+#ifndef IPOIB_FRAME_H
+#define IPOIB_FRAME_H
+
+#include "ipoib.h"
+
+/*
+ * A received frame starts this much inside the headroom. Then the frame of a 2,048-byte datagram
+ * fits a default mbuf, and that of a 4,096-byte one fits two.
+ */
+#define IPOIB_BORROWED_HEADROOM (RTE_ETHER_HDR_LEN - sizeof(struct ipoib_header))
+#define IPOIB_FRAME_OFFSET (RTE_PKTMBUF_HEADROOM - IPOIB_BORROWED_HEADROOM)
+#define IPOIB_GRH_TO_FRAME (IPOIB_RX_PREFIX - RTE_ETHER_HDR_LEN)
+#define IPOIB_GRH_OFFSET (IPOIB_FRAME_OFFSET - IPOIB_GRH_TO_FRAME)
+
+static_assert(RTE_PKTMBUF_HEADROOM >= sizeof(struct ipoib_grh), "the headroom takes the GRH");
+
+/* It travels with a received packet to the control thread and back, where the GRH was. */
+struct ipoib_envelope {
+	struct ipoib_sender sender;
+	uint8_t verdict; /* the counter that the packet belongs in */
+} __attribute__((packed));
+
+static_assert(sizeof(struct ipoib_envelope) <= IPOIB_GRH_TO_FRAME, "it ends before the frame");
+
+/* The private area of a Tx frame's copy. */
+struct ipoib_copy_note {
+	struct ibex_queue *origin;
+	uint64_t expiry_ms;
+	uint32_t frame_length; /* before translation */
+	ipoib_index_t index;
+	uint16_t generation;
+};
+
+/* Set the shape of the slots: whatever a peer sends must fit, or it would stop the QP. */
+void ipoib_rx_shape(struct ibex_slots *slots);
+
+/*
+ * Make a frame of a packet that starts at its GRH. Returns NULL if it was dropped, or went to the
+ * control thread. The caller is a reader of the table, and counts what it delivers.
+ */
+struct rte_mbuf *ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid,
+				uint32_t qpn, bool has_grh);
+
+/* Take and count packets that are back from the control thread. */
+unsigned int ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int wanted);
+
+/*
+ * The destination of a frame, or 0. Then *verdict is the counter to drop it in, or IBEX_PACKETS if
+ * the control thread can add the destination. `length` bytes of the frame can be read.
+ */
+ipoib_index_t ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame,
+			    uint32_t length, enum ibex_queue_counter *verdict);
+
+/*
+ * The ready destination of a frame that may go out as it is. Otherwise 0: the frame was dropped, or
+ * copied for the control thread. The caller is a reader of the table.
+ */
+ipoib_index_t ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type);
+
+static inline struct ipoib_envelope *
+ipoib_envelope_of(const struct rte_mbuf *packet)
+{
+	return RTE_PTR_ADD(packet->buf_addr, IPOIB_GRH_OFFSET);
+}
+
+static inline ipoib_index_t
+ipoib_find_sender(const struct ipoib_table *table, const struct ipoib_sender *sender)
+{
+	ipoib_index_t index = 0;
+
+	if (!sender->by_gid)
+		index = ipoib_table_find(table, ipoib_provisional_key(sender->lid, sender->qpn));
+	if (index == 0 && sender->has_grh) {
+		const ipoib_address_t address = ipoib_address(&sender->gid, sender->qpn);
+
+		index = ipoib_table_find_sender(table, &address);
+	}
+	return index;
+}
+
+static __rte_always_inline uint32_t
+ipoib_packet_type(rte_be16_t ether_type)
+{
+	if (likely(ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
+		return RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4_EXT_UNKNOWN;
+	if (ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6))
+		return RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV6_EXT_UNKNOWN;
+	return RTE_PTYPE_L2_ETHER;
+}
+
+#endif /* IPOIB_FRAME_H */

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The UD QPs of a port, and the receive queue that they share. */
+
+#include "ipoib.h"
+
+int
+ipoib_srq_create(struct ibex_slots *slots, struct ibv_cq *cq, uint32_t size)
+{
+	struct ibex_port *port = slots->rxq.queue.port;
+	struct ibv_srq_init_attr attr = {
+		.attr = {.max_wr = size, .max_sge = ibex_slot_pieces(slots)}};
+
+	port->ipoib->srq = ibv_create_srq(port->adapter.pd, &attr);
+	if (port->ipoib->srq == NULL)
+		return ibex_refusal(port, errno, "create a shared receive queue");
+	port->ipoib->rx_cq = cq;
+	return 0;
+}
+
+void
+ipoib_srq_destroy(struct ipoib *ipoib)
+{
+	if (ipoib->srq != NULL)
+		ibv_destroy_srq(ipoib->srq);
+	ipoib->srq = NULL;
+	ipoib->rx_cq = NULL;
+}
+
+int
+ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t pieces, struct ibv_qp **qp)
+{
+	struct ibex_port *port = txq->queue.port;
+	struct ipoib *ipoib = port->ipoib;
+	struct ibv_qp_init_attr attr = {
+		.send_cq = cq,
+		.recv_cq = ipoib->rx_cq ?: cq,
+		.srq = ipoib->srq,
+		.cap = {.max_send_wr = txq->queue.descriptors, .max_send_sge = pieces},
+		.qp_type = IBV_QPT_UD,
+	};
+
+	*qp = ibv_create_qp(port->adapter.pd, &attr);
+	if (*qp == NULL)
+		return ibex_refusal(port, errno, "create a UD queue pair");
+	ipoib->qps[ipoib->qp_count++] = (struct ipoib_qp){.verbs = *qp, .txq = txq};
+	return 0;
+}
+
+static struct ipoib_qp *
+qp_of(const struct ibex_txq *txq)
+{
+	return &txq->queue.port->ipoib->qps[txq->queue.index];
+}
+
+/* A reset alone could lose the shared receive WQEs that the QP is filling, so it is flushed. */
+void
+ipoib_qp_halt(struct ibex_txq *txq)
+{
+	struct ibex_port *port = txq->queue.port;
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
+	struct ibv_qp *qp = qp_of(txq)->verbs;
+
+	if (qp->state == IBV_QPS_RESET)
+		return;
+	ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+	if (qp->srq != NULL && ipoib_datapath_of(port)->rxq_save_slots != NULL)
+		ipoib_datapath_of(port)->rxq_save_slots(port->data->rx_queues[0]);
+	attr.qp_state = IBV_QPS_RESET;
+	ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+}
+
+int
+ipoib_qp_make_ready(struct ibex_txq *txq)
+{
+	static const struct {
+		enum ibv_qp_state state;
+		int mask;
+	} steps[] = {
+		{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
+		{IBV_QPS_RTR, 0},
+		{IBV_QPS_RTS, IBV_QP_SQ_PSN},
+	};
+	struct ibex_port *port = txq->queue.port;
+	struct ibv_qp_attr attr = {
+		.pkey_index = port->ipoib->link.pkey_index,
+		.port_num = port->adapter.port_num,
+		.qkey = port->ipoib->link.broadcast.qkey,
+	};
+
+	ipoib_qp_halt(txq);
+	for (size_t i = 0; i < RTE_DIM(steps); i++) {
+		int error;
+
+		attr.qp_state = steps[i].state;
+		error = ibv_modify_qp(qp_of(txq)->verbs, &attr, IBV_QP_STATE | steps[i].mask);
+		if (error != 0)
+			return ibex_refusal(port, error, "start a UD queue pair");
+	}
+	qp_of(txq)->stale = false;
+	return 0;
+}
+
+/* The control thread may have failed the queue itself, under a burst that has yet to notice. */
+bool
+ipoib_qp_is_left_alone(struct ibex_txq *txq)
+{
+	return ipoib_table_await_readers(&txq->queue.port->ipoib->table) &&
+	       ibex_queue_state(&txq->queue) == IBEX_QUEUE_FAILED;
+}
+
+int
+ipoib_qps_start(struct ipoib *ipoib)
+{
+	struct ibex_port *port = ipoib->port;
+	struct ibex_queue *control = &ipoib->control.txq.queue;
+	int ret;
+
+	control->port = port;
+	control->index = port->data->nb_tx_queues;
+	control->descriptors = IPOIB_TX_BACKLOG + 1;
+	control->socket = SOCKET_ID_ANY;
+	ibex_key_cache_reset(&control->keys, &port->keys);
+	ret = ipoib_verbs_txq_start(&ipoib->control.txq);
+	ibex_queue_set_state(control, IBEX_QUEUE_RUNNING);
+	for (unsigned int i = 0; i < ipoib->qp_count && ret == 0; i++)
+		ret = ipoib_qp_make_ready(ipoib->qps[i].txq);
+	if (ret == 0)
+		ipoib->translator.address =
+			ipoib_address(&ipoib->translator.address.gid, ipoib->qps[0].verbs->qp_num);
+	return ret;
+}
+
+int
+ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTS, .qkey = qkey};
+
+	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
+		int error = ibv_modify_qp(ipoib->qps[i].verbs, &attr, IBV_QP_STATE | IBV_QP_QKEY);
+
+		if (error == EPERM)
+			return -EPERM;
+		/* One that is in error gets the key when it restarts. */
+		ipoib->qps[i].stale |= error != 0;
+	}
+	return 0;
+}
+
+void
+ipoib_qps_find_failed(struct ipoib *ipoib)
+{
+	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
+		struct ibv_qp_init_attr unused;
+		struct ibv_qp_attr attr;
+
+		if (ibv_query_qp(ipoib->qps[i].verbs, &attr, IBV_QP_STATE, &unused) != 0 ||
+		    attr.qp_state != IBV_QPS_RTS)
+			ipoib->qps[i].stale = true;
+	}
+}
+
+void
+ipoib_qps_serve(struct ipoib *ipoib)
+{
+	struct ibex_txq *control = &ipoib->control.txq;
+
+	if (ibex_port_is_removed(ipoib->port))
+		return;
+	for (unsigned int i = 0; i < ipoib->qp_count; i++)
+		if (ipoib->qps[i].stale)
+			ibex_queue_set_state(&ipoib->qps[i].txq->queue, IBEX_QUEUE_FAILED);
+	if (ibex_queue_wants_restart(&control->queue))
+		ibex_queue_restart_done(&control->queue, ipoib_verbs_txq_restart(control));
+}
+
+void
+ipoib_qps_release(struct ibex_port *port)
+{
+	const struct ipoib_datapath *datapath = ipoib_datapath_of(port);
+	struct ipoib *ipoib = port->ipoib;
+	struct rte_eth_dev_data *data = port->data;
+
+	ibex_verbs_txq_destroy(&ipoib->control);
+	while (ipoib->qp_count > 0) {
+		struct ibex_txq *txq = ipoib->qps[--ipoib->qp_count].txq;
+
+		if (txq != &ipoib->control.txq)
+			datapath->txq_destroy(txq);
+	}
+	if (ipoib->srq != NULL)
+		datapath->rxq_destroy(data->rx_queues[0]);
+}

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What neighbours and groups have in common: a route for the bursts, and requests to the SA. */
+
+#include "ipoib.h"
+
+#define FIRST_RETRY_MS 125U
+#define LONGEST_RETRY_MS 16000U
+/* The link waits for the broadcast group, and one request every so often burdens no SA. */
+#define LONGEST_BROADCAST_RETRY_MS 2000U
+
+/*
+ * Nothing tells us when a peer gets another LID, or when another user of this port leaves a group
+ * for all of us. So what is in use is asked about again.
+ */
+#define PATH_REFRESH_MS 60000U
+#define GROUP_REFRESH_MS 30000U
+
+#define TAG_GENERATION_SHIFT 16
+
+static struct ibv_ah *
+handle_create(const struct ipoib *ipoib, const struct ibmgmt_path *path)
+{
+	struct ibv_ah_attr attr = {
+		.grh = {.flow_label = path->flow_label,
+			.sgid_index = ipoib->link.gid_index,
+			.hop_limit = path->hop_limit,
+			.traffic_class = path->traffic_class},
+		.dlid = path->dlid,
+		.sl = path->sl,
+		.static_rate = path->rate,
+		.is_global = ipoib->is_roce || ipoib->link.attr.grh_required ||
+			     path->hop_limit > 1 || ipoib_gid_is_multicast(&path->dgid),
+		.port_num = ipoib->port->adapter.port_num,
+	};
+
+	memcpy(&attr.grh.dgid, &path->dgid, sizeof(path->dgid));
+	return ibv_create_ah(ipoib->port->adapter.pd, &attr);
+}
+
+static int
+fill_vector(const struct ipoib *ipoib, const struct ipoib_destination *destination,
+	    struct mlx5_wqe_av *vector)
+{
+	struct mlx5dv_ah inside = {0};
+	struct mlx5dv_obj object = {.ah = {destination->ah, &inside}};
+
+	if (ipoib->port->adapter.is_mlx5) {
+		int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_AH);
+
+		if (error != 0)
+			return -error;
+		*vector = *inside.av;
+	}
+	vector->key.qkey.qkey = rte_cpu_to_be_32(ipoib->link.broadcast.qkey);
+	vector->dqp_dct =
+		rte_cpu_to_be_32(ipoib_qpn_of(&destination->address) | MLX5_EXTENDED_UD_AV);
+	return 0;
+}
+
+int
+ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path)
+{
+	struct ipoib_destination *destination = &ipoib->table.destinations[index];
+	struct ipoib_route *route = &ipoib->table.routes[index];
+	int ret;
+
+	if (route->ready && destination->lid == path->dlid && destination->sl == path->sl &&
+	    destination->rate == path->rate)
+		return 0;
+	if (destination->ah != NULL) {
+		ipoib_route_withdraw(ipoib, index);
+		if (!ipoib_table_await_readers(&ipoib->table))
+			return -EAGAIN;
+		ibv_destroy_ah(destination->ah);
+	}
+	destination->ah = handle_create(ipoib, path);
+	if (destination->ah == NULL)
+		return errno > 0 ? -errno : -EIO;
+	ret = fill_vector(ipoib, destination, &route->av);
+	if (ret < 0)
+		return ret;
+	destination->lid = path->dlid;
+	destination->sl = path->sl;
+	destination->rate = path->rate;
+	/* What has waited goes first. */
+	ipoib_relay_flush(ipoib, index, true);
+	__atomic_store_n(&route->ready, true, __ATOMIC_RELEASE);
+	return 0;
+}
+
+void
+ipoib_route_withdraw(struct ipoib *ipoib, ipoib_index_t index)
+{
+	__atomic_store_n(&ipoib->table.routes[index].ready, false, __ATOMIC_RELEASE);
+	ipoib->table.destinations[index].due_ms = 0;
+}
+
+bool
+ipoib_route_may_ask(const struct ipoib *ipoib, ipoib_index_t index)
+{
+	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
+
+	return !destination->asking && ipoib->now_ms >= destination->due_ms &&
+	       ipoib->asking < IPOIB_SA_WINDOW &&
+	       (index == IPOIB_BROADCAST ? ipoib->link.usable : ipoib_link_is_up(ipoib));
+}
+
+uint64_t
+ipoib_route_tag(const struct ipoib *ipoib, ipoib_index_t index)
+{
+	return (uint64_t)ipoib->table.destinations[index].generation << TAG_GENERATION_SHIFT |
+	       index;
+}
+
+void
+ipoib_route_asked(struct ipoib *ipoib, ipoib_index_t index, int ret)
+{
+	if (ret < 0) {
+		ipoib_route_failed(ipoib, index);
+		return;
+	}
+	ipoib->table.destinations[index].asking = true;
+	ipoib->asking++;
+}
+
+/* A route that is there stays: the fabric forwards without its SM. */
+void
+ipoib_route_failed(struct ipoib *ipoib, ipoib_index_t index)
+{
+	struct ipoib_destination *destination = &ipoib->table.destinations[index];
+	uint32_t longest = index == IPOIB_BROADCAST ? LONGEST_BROADCAST_RETRY_MS : LONGEST_RETRY_MS;
+	uint32_t delay_ms = FIRST_RETRY_MS << destination->failures;
+
+	destination->due_ms = ipoib->now_ms + RTE_MIN(delay_ms, longest);
+	destination->failures += delay_ms < longest;
+	ipoib_relay_flush(ipoib, index, false);
+}
+
+void
+ipoib_route_confirmed(struct ipoib *ipoib, ipoib_index_t index)
+{
+	struct ipoib_destination *destination = &ipoib->table.destinations[index];
+
+	destination->failures = 0;
+	destination->due_ms =
+		ipoib->now_ms + (index < IPOIB_FIRST_NEIGHBOR ? GROUP_REFRESH_MS : PATH_REFRESH_MS);
+}
+
+uint32_t
+ipoib_route_idle_s(struct ipoib *ipoib, ipoib_index_t index)
+{
+	struct ipoib_destination *destination = &ipoib->table.destinations[index];
+	bool *used = &ipoib->table.routes[index].used;
+
+	/* Once a second at most, as each time the bursts lose the route's cache line. */
+	if (destination->active_s != ipoib_now_s(ipoib) &&
+	    __atomic_load_n(used, __ATOMIC_RELAXED)) {
+		__atomic_store_n(used, false, __ATOMIC_RELAXED);
+		destination->active_s = ipoib_now_s(ipoib);
+	}
+	return destination->active_s != 0 ? ipoib_now_s(ipoib) - destination->active_s : UINT32_MAX;
+}
+
+void
+ipoib_routes_refresh(struct ipoib *ipoib, bool withdraw)
+{
+	if (ipoib->sa != NULL)
+		ibmgmt_sa_cancel(ipoib->sa);
+	ipoib->asking = 0;
+	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.neighbors.end; i++) {
+		struct ipoib_destination *destination = &ipoib->table.destinations[i];
+
+		/* A join that was cancelled may have taken effect. */
+		if (i < IPOIB_FIRST_NEIGHBOR && destination->asking)
+			ipoib->groups[i].joined |= ipoib->groups[i].asked;
+		destination->asking = false;
+		destination->failures = 0;
+		destination->due_ms = 0;
+		if (withdraw)
+			ipoib_route_withdraw(ipoib, i);
+	}
+}
+
+void
+ipoib_routes_collect(struct ipoib *ipoib)
+{
+	struct ibmgmt_sa_result result;
+
+	while (ipoib->sa != NULL && ibmgmt_sa_collect(ipoib->sa, &result)) {
+		ipoib_index_t index = result.tag;
+
+		ipoib->asking--;
+		if (result.tag != ipoib_route_tag(ipoib, index))
+			continue;
+		ipoib->table.destinations[index].asking = false;
+		if (index < IPOIB_FIRST_NEIGHBOR)
+			ipoib_group_answered(ipoib, index, &result);
+		else
+			ipoib_neighbor_answered(ipoib, index, &result);
+	}
+}

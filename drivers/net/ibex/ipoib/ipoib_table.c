@@ -1,0 +1,283 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <rte_cycles.h>
+#include <rte_malloc.h>
+
+#include "ipoib_table.h"
+
+#define MAP_MASK (IPOIB_MAP_SIZE - 1)
+#define INDEX_MASK ((uint64_t)UINT16_MAX)
+
+/* A burst is over in microseconds, unless its thread has lost the processor. */
+#define READERS_TIMEOUT_US 200000
+#define READERS_POLL_US 20
+
+enum match {
+	MATCH_KEY,
+	MATCH_GID,
+	MATCH_ADDRESS,
+};
+
+static uint64_t
+mix(uint64_t value)
+{
+	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+	return value ^ value >> 31;
+}
+
+static uint64_t
+gid_hash(const struct rte_ibmgmt_gid *gid)
+{
+	rte_be64_t halves[2];
+
+	memcpy(halves, gid, sizeof(halves));
+	return mix(mix(rte_be_to_cpu_64(halves[0])) ^ rte_be_to_cpu_64(halves[1]));
+}
+
+uint64_t
+ipoib_address_hash(const ipoib_address_t *address, unsigned int attempt)
+{
+	return mix(gid_hash(&address->gid) ^ ((uint64_t)attempt << 32 | ipoib_qpn_of(address)));
+}
+
+/* QPs of one GID never share a key, so a match of key and GID is a match of the QPN. */
+ipoib_key_t
+ipoib_address_key(const ipoib_address_t *address)
+{
+	return ((gid_hash(&address->gid) ^ (uint64_t)ipoib_qpn_of(address) << 40) & ~INDEX_MASK) |
+	       IPOIB_KEY_GROUP_BIT;
+}
+
+static ipoib_index_t
+search_once(const struct ipoib_table *table, ipoib_key_t key, enum match match,
+	    const ipoib_address_t *address)
+{
+	uint32_t home = ipoib_map_home(key);
+
+	for (uint32_t i = 0; i < IPOIB_MAX_PROBES; i++) {
+		uint64_t word =
+			__atomic_load_n(&table->map[(home + i) & MAP_MASK], __ATOMIC_ACQUIRE);
+		const ipoib_address_t *found = &table->destinations[word & INDEX_MASK].address;
+
+		if (word == 0)
+			break;
+		if ((word & ~INDEX_MASK) == key &&
+		    (match == MATCH_KEY ||
+		     (match == MATCH_GID ? ipoib_same_gid(&found->gid, &address->gid) :
+					   ipoib_same_address(found, address))))
+			return word & INDEX_MASK;
+	}
+	return 0;
+}
+
+/* A removal can move a word back past a reader, so a miss is checked once more. */
+static ipoib_index_t
+search(const struct ipoib_table *table, ipoib_key_t key, enum match match,
+       const ipoib_address_t *address)
+{
+	return search_once(table, key, match, address) ?: search_once(table, key, match, address);
+}
+
+ipoib_index_t
+ipoib_table_probe(const struct ipoib_table *table, ipoib_key_t key)
+{
+	return search(table, key, MATCH_KEY, NULL);
+}
+
+ipoib_index_t
+ipoib_table_find_address(const struct ipoib_table *table, const ipoib_address_t *address)
+{
+	return search(table, ipoib_address_key(address), MATCH_ADDRESS, address);
+}
+
+ipoib_index_t
+ipoib_table_find_sender(const struct ipoib_table *table, const ipoib_address_t *address)
+{
+	return search(table, ipoib_address_key(address), MATCH_GID, address);
+}
+
+/* Where a word is, or for 0 where the next with its key would go. NULL if nowhere. */
+static uint64_t *
+map_slot(struct ipoib_table *table, ipoib_key_t key, uint64_t word)
+{
+	for (uint32_t i = 0; i < IPOIB_MAX_PROBES; i++) {
+		uint64_t *slot = &table->map[(ipoib_map_home(key) + i) & MAP_MASK];
+
+		if (*slot == word)
+			return slot;
+		if (*slot == 0)
+			break;
+	}
+	return NULL;
+}
+
+static bool
+map_insert(struct ipoib_table *table, ipoib_key_t key, ipoib_index_t index)
+{
+	uint64_t *slot = key != 0 ? map_slot(table, key, 0) : NULL;
+
+	if (slot != NULL)
+		__atomic_store_n(slot, key | index, __ATOMIC_RELEASE);
+	return key == 0 || slot != NULL;
+}
+
+/* Later words close the gap, so that the map never fills with tombstones. */
+static void
+map_remove(struct ipoib_table *table, ipoib_key_t key, ipoib_index_t index)
+{
+	const uint64_t *slot = key != 0 ? map_slot(table, key, key | index) : NULL;
+	uint32_t gap;
+
+	if (slot == NULL)
+		return;
+	gap = slot - table->map;
+	for (uint32_t next = (gap + 1) & MAP_MASK; table->map[next] != 0;
+	     next = (next + 1) & MAP_MASK) {
+		uint32_t home = ipoib_map_home(table->map[next]);
+
+		if (((next - home) & MAP_MASK) >= ((next - gap) & MAP_MASK)) {
+			__atomic_store_n(&table->map[gap], table->map[next], __ATOMIC_RELEASE);
+			gap = next;
+		}
+	}
+	__atomic_store_n(&table->map[gap], 0, __ATOMIC_RELEASE);
+}
+
+static struct ipoib_index_pool *
+pool_of(struct ipoib_table *table, bool is_group)
+{
+	return is_group ? &table->groups : &table->neighbors;
+}
+
+ipoib_index_t
+ipoib_table_add(struct ipoib_table *table, enum ipoib_role role, ipoib_key_t mac,
+		const ipoib_address_t *address)
+{
+	struct ipoib_index_pool *pool = pool_of(table, role == IPOIB_GROUP);
+	ipoib_index_t index = pool->free ?: pool->end;
+	struct ipoib_destination *destination;
+
+	if (index == (role == IPOIB_GROUP ? IPOIB_FIRST_NEIGHBOR : IPOIB_INDEXES))
+		return 0;
+	destination = &table->destinations[index];
+	if (pool->free != 0)
+		pool->free = destination->next;
+	else
+		pool->end++;
+	pool->count++;
+	*destination = (struct ipoib_destination){
+		.address = *address, .role = role, .generation = destination->generation};
+	table->routes[index] = (struct ipoib_route){.mac = mac};
+	if (map_insert(table, mac, index) &&
+	    (role == IPOIB_PROVISIONAL || map_insert(table, ipoib_address_key(address), index)))
+		return index;
+	ipoib_table_retire(table, index);
+	return 0;
+}
+
+void
+ipoib_table_retire(struct ipoib_table *table, ipoib_index_t index)
+{
+	struct ipoib_destination *destination = &table->destinations[index];
+
+	__atomic_store_n(&table->routes[index].ready, false, __ATOMIC_RELEASE);
+	map_remove(table, table->routes[index].mac, index);
+	map_remove(table, ipoib_address_key(&destination->address), index);
+	for (unsigned int i = 0; i < IPOIB_ALIASES; i++)
+		map_remove(table, destination->aliases[i], index);
+	pool_of(table, index < IPOIB_FIRST_NEIGHBOR)->count--;
+	destination->role = IPOIB_RETIRED;
+	destination->generation++;
+	destination->next = table->retired;
+	table->retired = index;
+}
+
+void
+ipoib_table_reclaim(struct ipoib_table *table)
+{
+	if (table->retired == 0 || !ipoib_table_await_readers(table))
+		return;
+	while (table->retired != 0) {
+		ipoib_index_t index = table->retired;
+		struct ipoib_destination *destination = &table->destinations[index];
+		struct ipoib_index_pool *pool = pool_of(table, index < IPOIB_FIRST_NEIGHBOR);
+
+		if (destination->ah != NULL)
+			ibv_destroy_ah(destination->ah);
+		destination->ah = NULL;
+		destination->role = IPOIB_FREE;
+		table->retired = destination->next;
+		destination->next = pool->free;
+		pool->free = index;
+	}
+}
+
+void
+ipoib_table_unalias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key)
+{
+	ipoib_key_t *aliases = table->destinations[index].aliases;
+
+	for (unsigned int i = 0; i < IPOIB_ALIASES; i++) {
+		if (aliases[i] != key)
+			continue;
+		map_remove(table, key, index);
+		memmove(&aliases[i], &aliases[i + 1], (IPOIB_ALIASES - 1 - i) * sizeof(key));
+		aliases[IPOIB_ALIASES - 1] = 0;
+		return;
+	}
+}
+
+void
+ipoib_table_alias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key)
+{
+	ipoib_key_t *aliases = table->destinations[index].aliases;
+
+	if (!map_insert(table, key, index))
+		return;
+	map_remove(table, aliases[IPOIB_ALIASES - 1], index);
+	memmove(&aliases[1], aliases, (IPOIB_ALIASES - 1) * sizeof(key));
+	aliases[0] = key;
+}
+
+bool
+ipoib_table_await_readers(struct ipoib_table *table)
+{
+	uint64_t token = rte_rcu_qsbr_start(table->readers);
+
+	/* A reader that enters after this fence sees what was stored before it. */
+	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (unsigned int waited_us = 0; waited_us < READERS_TIMEOUT_US;
+	     waited_us += READERS_POLL_US) {
+		if (rte_rcu_qsbr_check(table->readers, token, false))
+			return true;
+		rte_delay_us_sleep(READERS_POLL_US);
+	}
+	return false;
+}
+
+int
+ipoib_table_init(struct ipoib_table *table, unsigned int readers)
+{
+	table->groups.end = IPOIB_BROADCAST;
+	table->neighbors.end = IPOIB_FIRST_NEIGHBOR;
+	table->readers =
+		rte_zmalloc("ibex_readers", rte_rcu_qsbr_get_memsize(readers), RTE_CACHE_LINE_SIZE);
+	if (table->readers == NULL)
+		return -ENOMEM;
+	rte_rcu_qsbr_init(table->readers, readers);
+	for (unsigned int i = 0; i < readers; i++)
+		rte_rcu_qsbr_thread_register(table->readers, i);
+	return 0;
+}
+
+void
+ipoib_table_fini(struct ipoib_table *table)
+{
+	for (unsigned int i = 0; i < table->neighbors.end; i++)
+		if (table->destinations[i].ah != NULL)
+			ibv_destroy_ah(table->destinations[i].ah);
+	rte_free(table->readers);
+}

@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * Where packets can go: neighbours and groups, and the map that finds them. One thread at a time
+ * writes. Bursts read without a lock, between ipoib_table_enter() and ipoib_table_exit().
+ */
+
+#ifndef IPOIB_TABLE_H
+#define IPOIB_TABLE_H
+
+#include <stdalign.h>
+
+#include <infiniband/mlx5dv.h>
+
+#include <rte_rcu_qsbr.h>
+
+#include "ipoib_wire.h"
+
+#define IPOIB_MAX_GROUPS 2048
+#define IPOIB_MAX_NEIGHBORS 51200
+#define IPOIB_ALIASES 4
+
+/* A destination's index. Groups come first, and 0 is no destination: its route is never ready. */
+typedef uint16_t ipoib_index_t;
+
+#define IPOIB_BROADCAST 1
+#define IPOIB_FIRST_NEIGHBOR (IPOIB_BROADCAST + IPOIB_MAX_GROUPS)
+#define IPOIB_INDEXES (IPOIB_FIRST_NEIGHBOR + IPOIB_MAX_NEIGHBORS)
+
+/*
+ * A key is a MAC, as a little-endian load gives it, shifted left by 16. A word of the map is a key
+ * and an index, which one load reads together. Keys made from link addresses have the group bit
+ * set, so no unicast frame can meet them.
+ */
+typedef uint64_t ipoib_key_t;
+
+#define IPOIB_KEY_SHIFT 16
+#define IPOIB_KEY_GROUP_BIT ((ipoib_key_t)RTE_ETHER_GROUP_ADDR << IPOIB_KEY_SHIFT)
+#define IPOIB_MAP_BITS 19
+#define IPOIB_MAP_SIZE (1U << IPOIB_MAP_BITS)
+#define IPOIB_MAX_PROBES 64U
+
+/* The first byte of a MAC made from a link address, and of one made from a LID and a QPN. */
+#define IPOIB_NAMED_PREFIX 0x1aU
+#define IPOIB_PROVISIONAL_PREFIX 0x1eU
+
+/* All that a burst needs of a destination, in one cache line. */
+struct ipoib_route {
+	alignas(RTE_CACHE_LINE_SIZE) struct mlx5_wqe_av av;
+	ipoib_key_t mac;
+	bool ready; /* the address vector and handle are good, and stay so while a burst reads */
+	bool used; /* set by bursts, cleared by the control thread */
+	bool crowded; /* it is not ready, and no more packets can wait for it */
+};
+
+enum ipoib_role {
+	IPOIB_FREE,
+	IPOIB_RETIRED, /* gone from the map, but a burst may still hold it */
+	IPOIB_GROUP,
+	IPOIB_PROVISIONAL, /* known by LID and QPN alone */
+	IPOIB_LEARNED,
+	IPOIB_STATIC,
+};
+
+struct ipoib_destination {
+	ipoib_address_t address;
+	uint8_t role;
+	bool asking; /* the SA has a request about it */
+	uint8_t failures;
+	uint8_t sl;
+	ipoib_key_t aliases[IPOIB_ALIASES]; /* senders that are this neighbour, newest first */
+	struct ibv_ah *ah;
+	uint64_t due_ms; /* when to ask the SA again */
+	uint32_t active_s; /* when a burst last used it; 0 if none has */
+	uint32_t heard_s; /* when it was added, or last named by ARP or ND */
+	uint16_t lid;
+	uint16_t generation; /* tells a reply for an earlier owner of the index */
+	ipoib_index_t next; /* in a list of free or retired ones */
+	uint8_t rate;
+	uint8_t held; /* packets that wait for its route */
+};
+
+struct ipoib_index_pool {
+	ipoib_index_t free;
+	ipoib_index_t end; /* none at or above it was ever used */
+	unsigned int count;
+};
+
+struct ipoib_table {
+	struct rte_rcu_qsbr *readers;
+	struct ipoib_index_pool groups;
+	struct ipoib_index_pool neighbors;
+	ipoib_index_t retired;
+	struct ipoib_route routes[IPOIB_INDEXES];
+	uint64_t map[IPOIB_MAP_SIZE];
+	struct ipoib_destination destinations[IPOIB_INDEXES];
+};
+
+/* The table's memory is zeroed. Readers have the numbers below `readers`. */
+int ipoib_table_init(struct ipoib_table *table, unsigned int readers);
+void ipoib_table_fini(struct ipoib_table *table);
+
+/* Wait, for a bounded time, until no burst holds anything that it saw before this call. */
+bool ipoib_table_await_readers(struct ipoib_table *table);
+
+/* Add a destination under its MAC (none for a group) and its address. 0 if there is no room. */
+ipoib_index_t ipoib_table_add(struct ipoib_table *table, enum ipoib_role role, ipoib_key_t mac,
+			      const ipoib_address_t *address);
+
+/* Its index is free again after ipoib_table_reclaim(). */
+void ipoib_table_retire(struct ipoib_table *table, ipoib_index_t index);
+void ipoib_table_reclaim(struct ipoib_table *table);
+
+/* Let another key find a neighbour, in place of its oldest alias; and undo that. */
+void ipoib_table_alias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
+void ipoib_table_unalias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
+
+/* It mixes the same in every process and release, as MACs are made from it. */
+uint64_t ipoib_address_hash(const ipoib_address_t *address, unsigned int attempt);
+ipoib_key_t ipoib_address_key(const ipoib_address_t *address);
+
+ipoib_index_t ipoib_table_probe(const struct ipoib_table *table, ipoib_key_t key);
+ipoib_index_t ipoib_table_find_address(const struct ipoib_table *table,
+				       const ipoib_address_t *address);
+
+/* The same, but a neighbour's other QPs count too. */
+ipoib_index_t ipoib_table_find_sender(const struct ipoib_table *table,
+				      const ipoib_address_t *address);
+
+static __rte_always_inline uint32_t
+ipoib_map_home(ipoib_key_t key)
+{
+	return (key >> IPOIB_KEY_SHIFT) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - IPOIB_MAP_BITS);
+}
+
+/* The neighbour with this MAC, or 0. */
+static __rte_always_inline ipoib_index_t
+ipoib_table_find(const struct ipoib_table *table, ipoib_key_t key)
+{
+	uint64_t rest = __atomic_load_n(&table->map[ipoib_map_home(key)], __ATOMIC_ACQUIRE) ^ key;
+
+	return likely(rest <= UINT16_MAX) ? rest : ipoib_table_probe(table, key);
+}
+
+static __rte_always_inline void
+ipoib_table_enter(const struct ipoib_table *table, unsigned int reader)
+{
+	rte_rcu_qsbr_thread_online(table->readers, reader);
+}
+
+static __rte_always_inline void
+ipoib_table_exit(const struct ipoib_table *table, unsigned int reader)
+{
+	rte_rcu_qsbr_thread_offline(table->readers, reader);
+}
+
+static __rte_always_inline bool
+ipoib_route_is_ready(const struct ipoib_route *route)
+{
+	return __atomic_load_n(&route->ready, __ATOMIC_ACQUIRE);
+}
+
+/* Many cores may read the line, so it is written only when that changes it. */
+static __rte_always_inline void
+ipoib_route_touch(struct ipoib_route *route)
+{
+	if (unlikely(!__atomic_load_n(&route->used, __ATOMIC_RELAXED)))
+		__atomic_store_n(&route->used, true, __ATOMIC_RELAXED);
+}
+
+static inline ipoib_key_t
+ipoib_key_of_mac(const struct rte_ether_addr *mac)
+{
+	rte_le64_t word = 0;
+
+	memcpy(&word, mac, sizeof(*mac));
+	return rte_le_to_cpu_64(word) << IPOIB_KEY_SHIFT;
+}
+
+static inline struct rte_ether_addr
+ipoib_mac_of_key(ipoib_key_t key)
+{
+	rte_le64_t word = rte_cpu_to_le_64(key >> IPOIB_KEY_SHIFT);
+	struct rte_ether_addr mac;
+
+	memcpy(&mac, &word, sizeof(mac));
+	return mac;
+}
+
+/* The MAC of a sender that nothing has named: the prefix, then its QPN and its LID. */
+static __rte_always_inline ipoib_key_t
+ipoib_provisional_key(uint16_t lid, uint32_t qpn)
+{
+	return rte_bswap64((uint64_t)IPOIB_PROVISIONAL_PREFIX << 40 | (uint64_t)qpn << 16 | lid);
+}
+
+static inline bool
+ipoib_key_is_provisional(ipoib_key_t key)
+{
+	return (uint8_t)(key >> IPOIB_KEY_SHIFT) == IPOIB_PROVISIONAL_PREFIX;
+}
+
+static inline uint16_t
+ipoib_provisional_lid(ipoib_key_t key)
+{
+	return rte_bswap64(key);
+}
+
+static inline uint32_t
+ipoib_provisional_qpn(ipoib_key_t key)
+{
+	return rte_bswap64(key) >> 16 & IPOIB_MULTICAST_QPN;
+}
+
+#endif /* IPOIB_TABLE_H */

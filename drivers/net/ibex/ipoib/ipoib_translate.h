@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * The packets that hold link addresses or memberships. This part only parses and rewrites bytes,
+ * all of which may come from strangers. It knows neither mbufs nor the port.
+ */
+
+#ifndef IPOIB_TRANSLATE_H
+#define IPOIB_TRANSLATE_H
+
+#include "ipoib_wire.h"
+
+#define IPOIB_DHCP_EXCHANGES 256
+
+/* What follows the link header. It is rewritten in place, and may grow up to its capacity. */
+struct ipoib_packet {
+	uint8_t *bytes;
+	uint32_t length;
+	uint32_t capacity;
+};
+
+/* A DHCP request that was translated, for its replies to be translated back. */
+struct ipoib_dhcp_exchange {
+	bool used;
+	bool added_client_id;
+	rte_be16_t flags;
+	rte_be32_t xid;
+	struct rte_ether_addr mac;
+};
+
+struct ipoib_dhcp_log {
+	unsigned int next;
+	struct ipoib_dhcp_exchange exchanges[IPOIB_DHCP_EXCHANGES];
+};
+
+struct ipoib_translator {
+	ipoib_address_t address; /* the port's own */
+	struct rte_ether_addr mac;
+
+	/* The address of a neighbour, or NULL. */
+	const ipoib_address_t *(*address_of)(struct ipoib_translator *translator,
+					     const struct rte_ether_addr *mac);
+	/* The MAC of a peer, learning it if need be. `is_sender`: the packet came from it. */
+	int (*mac_of)(struct ipoib_translator *translator, const ipoib_address_t *peer,
+		      bool is_sender, struct rte_ether_addr *mac);
+	void (*listen)(struct ipoib_translator *translator, const ipoib_address_t *group,
+		       bool wanted);
+
+	/* Apart, so that strangers' requests cannot push out our own. */
+	struct ipoib_dhcp_log local_clients;
+	struct ipoib_dhcp_log remote_clients;
+};
+
+/*
+ * Each returns 0, -EBADMSG for a malformed packet, -EMSGSIZE if it cannot grow, or what mac_of()
+ * returned. After a failure the packet is of no use.
+ */
+int ipoib_arp_to_wire(struct ipoib_translator *translator, struct ipoib_packet *packet);
+int ipoib_arp_from_wire(struct ipoib_translator *translator, struct ipoib_packet *packet);
+int ipoib_nd_to_wire(struct ipoib_translator *translator, struct ipoib_packet *packet);
+int ipoib_nd_from_wire(struct ipoib_translator *translator, struct ipoib_packet *packet);
+int ipoib_dhcp_to_wire(struct ipoib_translator *translator, struct ipoib_packet *packet);
+int ipoib_dhcp_from_wire(struct ipoib_translator *translator, struct ipoib_packet *packet,
+			 const struct rte_ether_addr *sender);
+
+/* Call listen() for each group that the application's report joins or leaves. */
+void ipoib_snoop_igmp(struct ipoib_translator *translator, const struct ipoib_packet *packet);
+void ipoib_snoop_mld(struct ipoib_translator *translator, const struct ipoib_packet *packet);
+
+/* Give the bytes from `at` to `at + old_size` a new size, moving the rest. */
+static inline int
+ipoib_packet_resize(struct ipoib_packet *packet, uint8_t *at, uint32_t old_size, uint32_t new_size)
+{
+	if (packet->length - old_size + new_size > packet->capacity)
+		return -EMSGSIZE;
+	memmove(at + new_size, at + old_size, packet->bytes + packet->length - at - old_size);
+	packet->length += new_size - old_size;
+	return 0;
+}
+
+/* The sum of the bytes from `offset` on, and of their length in the pseudo-header. */
+static inline uint32_t
+ipoib_transport_sum(const struct ipoib_packet *packet, uint32_t offset)
+{
+	uint32_t length = packet->length - offset;
+
+	return rte_raw_cksum(packet->bytes + offset, length) + rte_cpu_to_be_16(length);
+}
+
+/*
+ * A checksum after its data went from one sum to another (RFC 1624). One that was wrong stays
+ * wrong, which computing it afresh would hide.
+ */
+static inline rte_be16_t
+ipoib_checksum_adjust(rte_be16_t checksum, uint32_t sum_before, uint32_t sum_after)
+{
+	const uint32_t terms[] = {(uint16_t)~checksum, ~sum_before, sum_after};
+
+	return ~rte_raw_cksum(terms, sizeof(terms));
+}
+
+#endif /* IPOIB_TRANSLATE_H */

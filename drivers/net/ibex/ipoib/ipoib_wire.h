@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What IPoIB puts on the wire in datagram mode (RFC 4391), and which packets need translating. */
+
+#ifndef IPOIB_WIRE_H
+#define IPOIB_WIRE_H
+
+#include <netinet/icmp6.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include <rte_ether.h>
+#include <rte_ip.h>
+#include <rte_udp.h>
+
+#include "rte_pmd_ibex.h"
+
+/* Inside the driver its flags are zero, so addresses compare as bytes. */
+typedef struct rte_pmd_ibex_link_address ipoib_address_t;
+
+struct ipoib_header {
+	rte_be16_t ether_type;
+	rte_be16_t reserved;
+} __attribute__((packed));
+
+/* Every receive buffer starts with room for a GRH, whether the packet had one or not. */
+struct ipoib_grh {
+	rte_be32_t version_class_flow;
+	rte_be16_t payload_length;
+	uint8_t next_header;
+	uint8_t hop_limit;
+	struct rte_ibmgmt_gid sgid;
+	struct rte_ibmgmt_gid dgid;
+} __attribute__((packed));
+
+#define IPOIB_RX_PREFIX (sizeof(struct ipoib_grh) + sizeof(struct ipoib_header))
+
+#define IPOIB_MAX_IB_MTU 4096U
+#define IPOIB_MAX_MTU (IPOIB_MAX_IB_MTU - sizeof(struct ipoib_header))
+#define IPOIB_HARDWARE_TYPE 32
+#define IPOIB_MULTICAST_QPN 0xffffffU
+#define IPOIB_PKEY_FULL_MEMBER 0x8000U
+#define IPV4_ADDRESS_SIZE 4
+#define IPV6_ADDRESS_SIZE 16
+
+/* An MGID is ff12, a signature, the P_Key, then the low bits of the IP group. */
+struct ipoib_mgid {
+	uint8_t prefix[2];
+	uint8_t signature[2];
+	uint8_t pkey[2];
+	uint8_t group[10];
+};
+
+#define IPOIB_SIGNATURE_IPV4 0x40
+#define IPOIB_SIGNATURE_IPV6 0x60
+
+#define DHCP_SERVER_PORT 67
+#define DHCP_CLIENT_PORT 68
+#define MLD_V2_REPORT 143
+
+enum ipoib_kind {
+	IPOIB_PLAIN, /* IP that crosses unchanged */
+	IPOIB_ARP,
+	IPOIB_ND,
+	IPOIB_DHCP,
+	IPOIB_IGMP,
+	IPOIB_MLD,
+	IPOIB_FOREIGN, /* IPoIB does not carry it */
+};
+
+/* How many bytes of a packet ipoib_kind_of() and ipoib_is_plain() may need. */
+#define IPOIB_KIND_BYTES 96U
+#define IPOIB_PLAIN_BYTES (sizeof(struct rte_ipv4_hdr) + 2 * sizeof(rte_be16_t))
+
+/* `bytes` are those after the link header. */
+enum ipoib_kind ipoib_kind_of(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length);
+
+/* Where an IPv6 packet's ICMP message starts, after any hop-by-hop options; 0 if it has none. */
+uint32_t ipoib_icmp6_offset(const uint8_t *bytes, uint32_t length);
+
+/*
+ * The addresses of groups. Their P_Key is left zero, as it may not be known yet. An IP address that
+ * is not multicast gives false.
+ */
+void ipoib_broadcast_address(ipoib_address_t *group);
+bool ipoib_group_address(int family, const uint8_t *ip, ipoib_address_t *group);
+
+/* The group that a frame with a multicast MAC goes to. That MAC has too few bits to tell. */
+void ipoib_group_of_packet(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length,
+			   ipoib_address_t *group);
+
+void ipoib_mac_of_group(const struct rte_ibmgmt_gid *mgid, struct rte_ether_addr *mac);
+
+/* Copy an address from a packet. False if no peer can have it. */
+bool ipoib_read_peer_address(const void *bytes, ipoib_address_t *address);
+
+/* A quick test for unicast, that some plain packets fail. */
+static __rte_always_inline bool
+ipoib_is_plain(rte_be16_t ether_type, const uint8_t *bytes)
+{
+	const struct rte_udp_hdr *udp = (const void *)(bytes + sizeof(struct rte_ipv4_hdr));
+
+	if (likely(ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
+		return (uint16_t)(udp->dst_port - RTE_BE16(DHCP_SERVER_PORT)) >
+		       RTE_BE16(DHCP_CLIENT_PORT) - RTE_BE16(DHCP_SERVER_PORT);
+	return ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6) &&
+	       bytes[offsetof(struct rte_ipv6_hdr, proto)] != IPPROTO_ICMPV6;
+}
+
+static inline uint32_t
+ipoib_qpn_of(const ipoib_address_t *address)
+{
+	return address->qpn[0] << 16 | address->qpn[1] << 8 | address->qpn[2];
+}
+
+/* QPs 0 and 1 are for management. */
+static inline bool
+ipoib_qpn_is_peer(uint32_t qpn)
+{
+	return qpn > 1 && qpn != IPOIB_MULTICAST_QPN;
+}
+
+static inline ipoib_address_t
+ipoib_address(const struct rte_ibmgmt_gid *gid, uint32_t qpn)
+{
+	return (ipoib_address_t){.qpn = {qpn >> 16, qpn >> 8, qpn}, .gid = *gid};
+}
+
+static inline bool
+ipoib_same_address(const ipoib_address_t *a, const ipoib_address_t *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+static inline bool
+ipoib_same_gid(const struct rte_ibmgmt_gid *a, const struct rte_ibmgmt_gid *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+static inline bool
+ipoib_gid_is_multicast(const struct rte_ibmgmt_gid *gid)
+{
+	return gid->raw[0] == 0xff;
+}
+
+/* The GUID half, as its bytes lie in memory. */
+static inline rte_be64_t
+ipoib_guid_of(const struct rte_ibmgmt_gid *gid)
+{
+	rte_be64_t guid;
+
+	memcpy(&guid, &gid->raw[sizeof(guid)], sizeof(guid));
+	return guid;
+}
+
+#endif /* IPOIB_WIRE_H */

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The direct IPoIB datapath. */
+
+#ifndef IBEX_MLX5_UD_H
+#define IBEX_MLX5_UD_H
+
+#include "ibex_mlx5.h"
+#include "ipoib/ipoib_frame.h"
+
+/* A WQE of the SRQ: the link to the next, then the pieces of its slot. */
+struct srq_wqe {
+	struct mlx5_wqe_srq_next_seg link;
+	struct mlx5_wqe_data_seg pieces[];
+};
+
+/*
+ * The adapter follows the links, and reads a WQE's link when it takes the WQE. So one WQE is always
+ * spare: the last posted one links to it. A completed WQE gets new mbufs and becomes the spare.
+ */
+struct ibex_mlx5_ud_rxq {
+	struct ibex_slots slots;
+
+	struct ibex_cq cq;
+	void *wqes;
+	uint32_t wqe_size;
+	uint16_t spare;
+	uint16_t posted; /* runs free, as the doorbell record does */
+	volatile rte_be32_t *record;
+
+	/* With one key for the pool and buffers at a fixed offset, a WQE needs only its address. */
+	uint32_t buffer_offset; /* 0 if that is not so */
+	struct rx_fields blank; /* what a new frame's mbuf holds */
+	struct cqe error; /* the CQE that failed the queue */
+
+	unsigned int fresh_count;
+	struct rte_mbuf *fresh[RX_REFILL_BATCH];
+};
+
+uint16_t ibex_mlx5_ud_rx(void *queue, struct rte_mbuf **packets, uint16_t count);
+int ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq);
+void ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq);
+int ibex_mlx5_ud_rxq_restart(struct ibex_rxq *rxq);
+void ibex_mlx5_ud_rxq_destroy(struct ibex_rxq *rxq);
+
+#endif /* IBEX_MLX5_UD_H */

@@ -1,0 +1,370 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Direct reception of IPoIB, from the queue that a port's QPs share. */
+
+#include "ibex_checksum.h"
+#include "ibex_mlx5_ud.h"
+
+#define CQE_SOURCE_QPN_MASK 0xffffffU
+#define CQE_HAS_GRH 0x30000000U
+
+/* The shortest datagram that ipoib_is_plain() can judge. */
+#define MIN_PLAIN_LENGTH (IPOIB_RX_PREFIX + IPOIB_PLAIN_BYTES)
+
+static __rte_always_inline struct srq_wqe *
+wqe_at(const struct ibex_mlx5_ud_rxq *q, uint32_t slot)
+{
+	return RTE_PTR_ADD(q->wqes, slot * q->wqe_size);
+}
+
+static void
+write_pieces(struct ibex_mlx5_ud_rxq *q, uint32_t slot)
+{
+	struct ibv_sge pieces[IBEX_MAX_SLOT_PIECES];
+	struct srq_wqe *wqe = wqe_at(q, slot);
+	unsigned int count = ibex_slot_list(&q->slots, slot, pieces);
+
+	for (unsigned int i = 0; i < count; i++)
+		mlx5dv_set_data_seg(&wqe->pieces[i], pieces[i].length, pieces[i].lkey,
+				    pieces[i].addr);
+	/* This key ends a list that is shorter than its WQE. */
+	if (sizeof(*wqe) + count * sizeof(*wqe->pieces) < q->wqe_size)
+		mlx5dv_set_data_seg(&wqe->pieces[count], 0, MLX5_INVALID_LKEY, 0);
+}
+
+/* Consume the next CQE: post the spare WQE, and let this one be the spare. */
+static inline void
+recycle(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe)
+{
+	wqe_at(q, q->spare)->link.next_wqe_index = cqe->wqe_counter;
+	q->spare = rte_be_to_cpu_16(cqe->wqe_counter);
+	q->posted++;
+	q->cq.index++;
+}
+
+/* The CQ has one slot for each WQE, so it cannot overrun if its slots are given back first. */
+static inline void
+publish(const struct ibex_mlx5_ud_rxq *q)
+{
+	ibex_cq_publish(&q->cq);
+	rte_io_wmb();
+	*q->record = rte_cpu_to_be_32(q->posted);
+}
+
+static bool
+is_lost_packet(const struct cqe *cqe)
+{
+	return !ibex_cqe_is_error(cqe) || cqe->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
+}
+
+/* Any CQE. Returns false if the burst should end: short of mbufs, or after an error. */
+static __rte_noinline bool
+receive_one(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf **frame)
+{
+	struct ibex_rxq *rxq = &q->slots.rxq;
+	uint32_t source = rte_be_to_cpu_32(cqe->flags_source_qpn);
+	uint32_t length = rte_be_to_cpu_32(cqe->byte_count);
+	uint16_t slot = rte_be_to_cpu_16(cqe->wqe_counter);
+
+	*frame = NULL;
+	if (unlikely(ibex_cqe_is_error(cqe))) {
+		ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS, is_lost_packet(cqe));
+		q->error = *cqe;
+		recycle(q, cqe);
+		ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_FAILED);
+		return false;
+	}
+	if (length > q->slots.capacity) {
+		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
+	} else {
+		struct rte_mbuf *packet = ibex_slot_take(&q->slots, slot, length);
+
+		if (packet == NULL)
+			return false;
+		write_pieces(q, slot);
+		*frame = ipoib_rx_frame(rxq, packet, rte_be_to_cpu_16(cqe->source_lid),
+					source & CQE_SOURCE_QPN_MASK, (source & CQE_HAS_GRH) != 0);
+	}
+	recycle(q, cqe);
+	return true;
+}
+
+/* The MAC of a sender without a GRH. */
+static __rte_always_inline ipoib_key_t
+mac_of_source(struct ipoib_table *table, const struct cqe *cqe)
+{
+	ipoib_key_t key = ipoib_provisional_key(rte_be_to_cpu_16(cqe->source_lid),
+						rte_be_to_cpu_32(cqe->flags_source_qpn) &
+							CQE_SOURCE_QPN_MASK);
+	ipoib_index_t index = ipoib_table_find(table, key);
+
+	if (unlikely(index == 0))
+		return key;
+	ipoib_route_touch(&table->routes[index]);
+	return table->routes[index].mac;
+}
+
+/* The LID, the flags and the QPN lie together, so one load tells a sender from the last. */
+static __rte_always_inline uint64_t
+source_word(const struct cqe *cqe)
+{
+	rte_le64_t word;
+
+	memcpy(&word, &cqe->source_lid, sizeof(word));
+	return rte_le_to_cpu_64(word) << IPOIB_KEY_SHIFT;
+}
+
+/* Receive leading unicast IP packets that fit one mbuf, not past the CQ's end. Returns how many. */
+static __rte_always_inline unsigned int
+receive_plain(struct ibex_mlx5_ud_rxq *q, struct ipoib *ipoib, struct rte_mbuf **frames,
+	      unsigned int wanted, uint64_t *bytes)
+{
+	uint32_t first = q->cq.index & (q->cq.size - 1);
+	unsigned int limit = RTE_MIN(RTE_MIN(wanted, q->fresh_count), q->cq.size - first);
+	const uint32_t length_range = q->slots.head_room - MIN_PLAIN_LENGTH;
+	const rte_le64_t own_mac =
+		rte_cpu_to_le_64(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED) >> IPOIB_KEY_SHIFT);
+	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
+	const struct rx_fields blank = q->blank;
+	const uintptr_t buffer_offset = q->buffer_offset;
+	const struct cqe *cqe = &q->cq.slots[first].cqe;
+	struct rte_mbuf **fresh = &q->fresh[q->fresh_count];
+	struct rte_mbuf **heads = q->slots.heads;
+	struct srq_wqe *spare = wqe_at(q, q->spare);
+	uint64_t last_source = 1;
+	rte_le64_t source_mac = 0;
+	uint32_t total = 0;
+	unsigned int count;
+
+	for (count = 0; count < limit && ibex_cqe_is_plain(ibex_cqe_op_own(cqe), owner);
+	     count++, cqe++) {
+		struct rte_mbuf *mbuf;
+		rte_be16_t ether_type;
+		uint32_t length;
+		uint8_t *frame;
+		uint16_t slot;
+
+		rte_io_rmb();
+		slot = rte_be_to_cpu_16(cqe->wqe_counter);
+		length = rte_be_to_cpu_32(cqe->byte_count);
+		mbuf = heads[slot];
+		frame = RTE_PTR_ADD(mbuf, buffer_offset + IPOIB_GRH_TO_FRAME);
+		ether_type = ((const struct ipoib_header *)(frame + IPOIB_BORROWED_HEADROOM))
+				     ->ether_type;
+		if (unlikely(length - MIN_PLAIN_LENGTH > length_range ||
+			     !ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
+			break;
+		if (source_word(cqe) != last_source) {
+			if (unlikely((cqe->flags_source_qpn & RTE_BE32(CQE_HAS_GRH)) != 0))
+				break;
+			last_source = source_word(cqe);
+			source_mac = rte_cpu_to_le_64(mac_of_source(&ipoib->table, cqe) >>
+						      IPOIB_KEY_SHIFT);
+		}
+
+		/* Each store runs two bytes into the next field. */
+		memcpy(frame, &own_mac, sizeof(own_mac));
+		memcpy(frame + RTE_ETHER_ADDR_LEN, &source_mac, sizeof(source_mac));
+		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN, &ether_type, sizeof(ether_type));
+		length -= IPOIB_GRH_TO_FRAME;
+		total += length;
+		memcpy(rx_fields_of(mbuf), &blank, sizeof(blank));
+		mbuf->packet_type = ipoib_packet_type(ether_type);
+		mbuf->pkt_len = length;
+		mbuf->data_len = length;
+		frames[count] = mbuf;
+
+		heads[slot] = *--fresh;
+		spare->link.next_wqe_index = cqe->wqe_counter;
+		spare = wqe_at(q, slot);
+		spare->pieces[0].addr = rte_cpu_to_be_64((uintptr_t)*fresh + buffer_offset);
+	}
+	if (count > 0)
+		q->spare = rte_be_to_cpu_16(cqe[-1].wqe_counter);
+	q->fresh_count -= count;
+	q->posted += count;
+	q->cq.index += count;
+	*bytes += total;
+	return count;
+}
+
+static __rte_noinline void
+verify_checksums(struct rte_mbuf **frames, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++)
+		frames[i]->ol_flags |= ibex_checksum_verify(frames[i]);
+}
+
+static __rte_always_inline unsigned int
+receive(struct ibex_mlx5_ud_rxq *q, struct ipoib *ipoib, struct rte_mbuf **frames,
+	unsigned int wanted)
+{
+	struct ibex_queue *queue = &q->slots.rxq.queue;
+	unsigned int delivered = 0;
+	const struct cqe *cqe;
+	uint64_t bytes = 0;
+
+	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
+	while (wanted > 0 && (cqe = ibex_cq_peek(&q->cq)) != NULL) {
+		unsigned int count;
+
+		if (q->fresh_count == 0 && q->buffer_offset != 0 &&
+		    rte_mempool_get_bulk(q->slots.rxq.pool, (void **)q->fresh, RX_REFILL_BATCH) ==
+			    0)
+			q->fresh_count = RX_REFILL_BATCH;
+		count = receive_plain(q, ipoib, &frames[delivered], wanted, &bytes);
+		if (likely(count > 0)) {
+			if (unlikely((queue->offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0))
+				verify_checksums(&frames[delivered], count);
+			delivered += count;
+			wanted -= count;
+			continue;
+		}
+		if (!receive_one(q, cqe, &frames[delivered]))
+			break;
+		if (frames[delivered] != NULL)
+			bytes += frames[delivered++]->pkt_len;
+		wanted--;
+	}
+	publish(q);
+	ibex_queue_count(queue, IBEX_PACKETS, delivered);
+	ibex_queue_count(queue, IBEX_BYTES, bytes);
+	return delivered;
+}
+
+uint16_t
+ibex_mlx5_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
+{
+	struct ibex_mlx5_ud_rxq *q = rxq;
+	struct ibex_queue *queue = rxq;
+	struct ipoib *ipoib = queue->port->ipoib;
+	unsigned int delivered = 0;
+
+	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING)) {
+		if (ibex_queue_state(queue) != IBEX_QUEUE_RESTARTED)
+			return 0;
+		ibex_queue_recovered(queue);
+	}
+	if (unlikely(ipoib->rx_away != 0))
+		delivered = ipoib_rx_collect(rxq, packets, count);
+	if (ibex_cq_peek(&q->cq) == NULL)
+		return delivered;
+	ipoib_table_enter(&ipoib->table, IPOIB_RX_READER);
+	delivered += receive(q, ipoib, &packets[delivered], count - delivered);
+	ipoib_table_exit(&ipoib->table, IPOIB_RX_READER);
+	return delivered;
+}
+
+static struct ibex_mlx5_ud_rxq *
+rxq_of(struct ibex_rxq *rxq)
+{
+	return container_of(rxq, struct ibex_mlx5_ud_rxq, slots.rxq);
+}
+
+static int
+srq_map(struct ibex_mlx5_ud_rxq *q)
+{
+	struct ibex_port *port = q->slots.rxq.queue.port;
+	struct mlx5dv_srq ring = {0};
+	struct mlx5dv_obj object = {.srq = {port->ipoib->srq, &ring}};
+	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ);
+
+	if (error == 0 && (ring.head != 0 || ring.tail < q->slots.count - 1))
+		error = EOPNOTSUPP;
+	if (error != 0)
+		return ibex_refusal(port, error, "map the Rx queue");
+	q->wqes = ring.buf;
+	q->wqe_size = ring.stride;
+	q->record = ring.dbrec;
+	for (uint32_t slot = 0; slot < q->slots.count; slot++) {
+		write_pieces(q, slot);
+		wqe_at(q, slot)->link.next_wqe_index =
+			rte_cpu_to_be_16((slot + 1) % q->slots.count);
+	}
+	q->spare = q->slots.count - 1;
+	q->posted = q->slots.count - 1;
+	return 0;
+}
+
+/* A refill that writes only the address relies on the WQE having the pool's one key. */
+static void
+choose_refill(struct ibex_mlx5_ud_rxq *q)
+{
+	struct ibex_rxq *rxq = &q->slots.rxq;
+	rte_be32_t lkey;
+
+	q->buffer_offset = 0;
+	if (ibex_pool_is_pinned(rxq->pool) || !ibex_keys_of_pool(rxq->queue.port, rxq->pool, &lkey))
+		return;
+	for (uint32_t slot = 0; slot < q->slots.count; slot++)
+		if (wqe_at(q, slot)->pieces[0].lkey != lkey)
+			return;
+	q->buffer_offset =
+		sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) + IPOIB_GRH_OFFSET;
+}
+
+int
+ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
+{
+	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
+	struct ibex_port *port = rxq->queue.port;
+	int ret;
+
+	ipoib_rx_shape(&q->slots);
+	if (port->ipoib->srq != NULL)
+		return 0;
+	q->blank = (struct rx_fields){.data_off = IPOIB_FRAME_OFFSET,
+				      .refcnt = 1,
+				      .nb_segs = 1,
+				      .port = port->data->port_id};
+	ret = ibex_cq_create(port, &q->cq, q->slots.count, false);
+	if (ret == 0)
+		ret = ibex_slots_fill(&q->slots);
+	if (ret == 0)
+		ret = ipoib_srq_create(&q->slots, q->cq.verbs, q->slots.count - 1);
+	if (ret == 0)
+		ret = srq_map(q);
+	if (ret < 0) {
+		ibex_mlx5_ud_rxq_destroy(rxq);
+		return ret;
+	}
+	choose_refill(q);
+	publish(q);
+	return 0;
+}
+
+/* The QPs are in reset by now, so no more completions come. */
+void
+ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq)
+{
+	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
+	const struct cqe *cqe;
+
+	while ((cqe = ibex_cq_peek(&q->cq)) != NULL) {
+		ibex_queue_count(&rxq->queue, IBEX_STOP_DISCARDS, is_lost_packet(cqe));
+		recycle(q, cqe);
+	}
+	publish(q);
+}
+
+int
+ibex_mlx5_ud_rxq_restart(struct ibex_rxq *rxq)
+{
+	ibex_cq_log_rx_error(&rxq->queue, &rxq_of(rxq)->error);
+	ipoib_qps_find_failed(rxq->queue.port->ipoib);
+	return 0;
+}
+
+void
+ibex_mlx5_ud_rxq_destroy(struct ibex_rxq *rxq)
+{
+	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
+
+	ipoib_srq_destroy(rxq->queue.port->ipoib);
+	rte_mempool_put_bulk(rxq->pool, (void **)q->fresh, q->fresh_count);
+	q->fresh_count = 0;
+	ibex_slots_free(&q->slots);
+	ibex_cq_destroy(&q->cq);
+}
