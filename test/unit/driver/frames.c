@@ -79,6 +79,8 @@ finish_l4(const union ip_packet *ip, void *l4, uint16_t length, const struct hea
 		udp->dgram_len = rte_cpu_to_be_16(length);
 		udp->dgram_cksum = 0;
 	}
+	if (headers->no_l4_checksum)
+		return;
 	sum = headers->version == 4 ? rte_ipv4_udptcp_cksum(&ip->v4, l4) :
 				      rte_ipv6_udptcp_cksum(&ip->v6, l4);
 	if (headers->bad_l4_checksum)

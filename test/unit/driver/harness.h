@@ -111,6 +111,7 @@ struct headers {
 	bool fragment;
 	bool bad_ip_checksum;
 	bool bad_l4_checksum;
+	bool no_l4_checksum;
 	uint32_t flow;
 	uint16_t payload_length;
 };

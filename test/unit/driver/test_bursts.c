@@ -296,6 +296,8 @@ packet_types_and_checksum_flags_follow_the_headers(void **state __rte_unused)
 		{{4, IPPROTO_UDP, .fragment = true}, V4 | RTE_PTYPE_L4_FRAG, IP_GOOD},
 		{{4, IPPROTO_TCP, .bad_l4_checksum = true}, V4 | RTE_PTYPE_L4_TCP, L4_BAD},
 		{{6, IPPROTO_UDP, .bad_l4_checksum = true}, V6 | RTE_PTYPE_L4_UDP, L4_BAD},
+		{{4, IPPROTO_UDP, .no_l4_checksum = true}, V4 | RTE_PTYPE_L4_UDP, GOOD},
+		{{6, IPPROTO_UDP, .no_l4_checksum = true}, V6 | RTE_PTYPE_L4_UDP, IP_GOOD},
 		{{4, IPPROTO_GRE, .bad_ip_checksum = true},
 		 V4 | RTE_PTYPE_L4_NONFRAG,
 		 RTE_MBUF_F_RX_IP_CKSUM_BAD},
