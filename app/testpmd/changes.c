@@ -2,12 +2,15 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
+#include <ibex_parse.h>
 #include <ibmgmt_driver.h>
 #include <rte_ibmgmt_mad.h>
+#include <rte_pmd_ibex.h>
 
 #include "changes.h"
 
@@ -51,6 +54,78 @@ set_mkey(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_
 	return 0;
 }
 
+static int
+parse_mac(const char *text, struct rte_ether_addr *mac, struct rte_ibmgmt_error *error)
+{
+	if (ibex_parse_mac(text, mac))
+		return 0;
+	return ibmgmt_fail(error, -EINVAL, "'%.32s' is not a MAC address such as 02:00:00:00:00:01",
+			   text);
+}
+
+static int
+add_neighbor(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	     struct rte_ibmgmt_error *error)
+{
+	struct rte_pmd_ibex_link_address address;
+	struct rte_ether_addr mac;
+
+	if (!ibex_parse_bytes(request->argv[1], &address, sizeof(address)))
+		return ibmgmt_fail(
+			error, -EINVAL,
+			"'%.80s' is not a link address: give the 20 bytes that `ip link` prints on the peer",
+			request->argv[1]);
+	return parse_mac(request->argv[0], &mac, error) ?:
+		       rte_pmd_ibex_neighbor_add(request->ethdev_id, &mac, &address, error);
+}
+
+static int
+delete_neighbor(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+		struct rte_ibmgmt_error *error)
+{
+	struct rte_ether_addr mac;
+
+	return parse_mac(request->argv[0], &mac, error) ?:
+		       rte_pmd_ibex_neighbor_delete(request->ethdev_id, &mac, error);
+}
+
+static int
+change_group(const struct ibmgmt_request *request, typeof(rte_pmd_ibex_group_join) *change,
+	     struct rte_ibmgmt_error *error)
+{
+	const char *text = request->argv[0];
+	const int family = strchr(text, ':') != NULL ? AF_INET6 : AF_INET;
+	struct in6_addr group;
+
+	if (inet_pton(family, text, &group) != 1)
+		return ibmgmt_fail(error, -EINVAL,
+				   "'%.64s' is not an IP address such as 239.1.2.3 or ff05::2",
+				   text);
+	return change(request->ethdev_id, family, &group, error);
+}
+
+static int
+join_group(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	   struct rte_ibmgmt_error *error)
+{
+	return change_group(request, rte_pmd_ibex_group_join, error);
+}
+
+static int
+leave_group(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	    struct rte_ibmgmt_error *error)
+{
+	return change_group(request, rte_pmd_ibex_group_leave, error);
+}
+
+/* A change that takes a fixed number of words after PORT. */
+#define CHANGE(words, subject_, count, names, function, summary) \
+	{ \
+		.command = (words), .arguments = (names), .help = (summary), \
+		.subject = (subject_), .min_arguments = (count), .max_arguments = (count), \
+		.run = (function), \
+	}
+
 const struct ibmgmt_query ibex_changes[] = {
 	{
 		.command = "perf reset",
@@ -60,14 +135,14 @@ const struct ibmgmt_query ibex_changes[] = {
 		.max_arguments = 2,
 		.run = reset_perf,
 	},
-	{
-		.command = "mkey",
-		.arguments = "KEY",
-		.help = "Set the M_Key that this process puts in a port's SMPs",
-		.subject = IBMGMT_QUERY_PORT,
-		.min_arguments = 1,
-		.max_arguments = 1,
-		.run = set_mkey,
-	},
+	CHANGE("mkey", IBMGMT_QUERY_PORT, 1, "KEY", set_mkey,
+	       "Set the M_Key that this process puts in a port's SMPs"),
+	CHANGE("neighbor add", IBMGMT_QUERY_ETHDEV, 2, "MAC LINKADDRESS", add_neighbor,
+	       "Let a MAC stand for an IPoIB peer"),
+	CHANGE("neighbor del", IBMGMT_QUERY_ETHDEV, 1, "MAC", delete_neighbor,
+	       "Forget an IPoIB peer"),
+	CHANGE("group join", IBMGMT_QUERY_ETHDEV, 1, "IP", join_group,
+	       "Receive an IP multicast group over IPoIB"),
+	CHANGE("group leave", IBMGMT_QUERY_ETHDEV, 1, "IP", leave_group, "Undo a join"),
 	{0},
 };

@@ -160,6 +160,11 @@ def test_a_bad_argument_gets_one_error_with_its_cause(console, stock, command, a
 @pytest.mark.parametrize("line, cause", [
     ("perf reset", "too few arguments"), ("perf reset mlx5_2 3", "DEST needs a PORTNUM"),
     ("perf reset mlx5_2 3 x", "not a port number"), ("perf reset 0", "Ethernet"),
+    (f"neighbor add 0 02:00 {'00' * 20}", "'02:00' is not a MAC"),
+    ("neighbor add 0 02:00:00:00:00:01 00:01", "the 20 bytes"),
+    ("neighbor del 0 02:00:00:00:00:01", "IPoIB"), ("group leave 0 239.1.2.3", "IPoIB"),
+    ("group join 0 239.1.2", "not an IP address"),
+    ("group join mlx5_2 239.1.2.3", "no net_ibex port runs on mlx5_2/1"),
     ("mkey mlx5_2 -1", "64 bits"), ("mkey mlx5_2 0x12g", "64 bits"),
     ("mkey mlx5_2 0x10000000000000000", "64 bits")])
 def test_a_bad_change_is_refused(console, line, cause):
@@ -181,6 +186,38 @@ def test_perf_reset_clears_one_port_in_the_hardware_and_telemetry_cannot(lab, co
                             ("1 2", [0, 0, 7, 0]), ("1 all", [0, 0, 0, 0])]:
         assert console(f"ibex perf reset mlx5_2 {arguments}").startswith("Cleared: ")
         assert symbol_errors() == left
+
+
+def test_a_neighbor_that_is_added_gets_the_traffic_until_it_is_deleted():
+    mac = "02:00:00:00:00:AB"
+    with Lab() as lab:
+        testpmd = lab.testpmd("dev=mlx5_2", "dev=mlx5_3", program=TESTPMD)
+        for port in 0, 1:
+            testpmd.wait_for_link(port)
+        address = fields(testpmd("ibex show port 1"))["LinkAddress"]
+        assert testpmd(f"ibex neighbor add mlx5_2 {mac.lower()} {address.upper()}") == ""
+        wait_until(lambda: re.search(f"{mac} +{address} +3 +0 +static +reachable",
+                                     testpmd("ibex show neighbors 0")))
+        for line in f"set eth-peer 0 {mac}", "set fwd rxonly", "start tx_first":
+            testpmd(line)
+        wait_until(lambda: testpmd.telemetry("/ethdev/stats,1")["ipackets"] == 32)
+
+        assert testpmd("ibex neighbor del 0 0200.0000.00ab") == ""
+        assert mac not in testpmd("ibex show neighbors 0")
+        assert testpmd(f"ibex neighbor del 0 {mac}").startswith("error: ")
+
+
+@pytest.mark.parametrize("group, mgid", [("239.1.2.3", "ff12:401b:ffff::f01:203"),
+                                         ("FF05::1:3", "ff12:601b:ffff::1:3")])
+def test_a_group_is_joined_and_left_at_the_sa(group, mgid):
+    with Lab() as lab:
+        testpmd = lab.testpmd("dev=mlx5_2", program=TESTPMD)
+        assert testpmd(f"ibex group join 0 {group}") == ""
+        wait_until(lambda: re.search(f"{mgid} .* call +joined", testpmd("ibex show groups 0")))
+        assert mgid in lab.run("saquery", "-C", "mlx5_4", "MCMR")
+        assert testpmd(f"ibex group leave 0 {group}") == ""
+        wait_until(lambda: mgid not in testpmd("ibex show groups 0"))
+        assert testpmd("ibex group join 0 10.0.0.1").startswith("error: ")
 
 
 def test_an_mkey_opens_a_protected_fabric(tmp_path):

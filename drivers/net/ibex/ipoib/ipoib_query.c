@@ -142,14 +142,14 @@ static int
 list_neighbors(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	       struct rte_ibmgmt_error *error)
 {
-	return list(request, ibmgmt_add_table(reply, "neighbors", NULL), false, error);
+	return list(request, ibmgmt_add_table(reply, "Neighbors", NULL), false, error);
 }
 
 static int
 list_groups(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	    struct rte_ibmgmt_error *error)
 {
-	return list(request, ibmgmt_add_table(reply, "groups", NULL), true, error);
+	return list(request, ibmgmt_add_table(reply, "Groups", NULL), true, error);
 }
 
 static struct ibmgmt_query neighbors_query = {
