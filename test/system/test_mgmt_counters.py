@@ -146,6 +146,26 @@ def test_a_saturated_counter_goes_on_in_its_64_bit_form():
             assert perf["SymbolErrorCounter"] == value and "Saturated" not in perf
 
 
+def test_a_reset_of_xstats_and_one_by_perfquery_leave_each_other_alone():
+    def symbol_errors():
+        """By way of a new sample."""
+        counters(testpmd, 0)
+        return testpmd.xstats(0)["rx_ib_symbol_errors"]
+
+    with Lab() as lab:
+        testpmd = lab.testpmd("dev=mlx5_2")
+        lab.ctl("counter", "mlx5_2", "symbol_error", 100)
+        testpmd("clear port xstats 0")
+        assert fields(lab.run("perfquery", "-C", "mlx5_2"))["SymbolErrorCounter"] == 100
+        lab.ctl("counter", "mlx5_2", "symbol_error", 107)
+        assert symbol_errors() == 7
+        lab.run("perfquery", "-C", "mlx5_2", "-R")
+        assert lab.numbers("counter", "mlx5_2")["symbol_error"] == 0
+        assert symbol_errors() == 7
+        lab.ctl("counter", "mlx5_2", "symbol_error", 2)
+        assert symbol_errors() == 9
+
+
 def test_a_narrow_counter_is_widened_across_its_wrap():
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd(program=TESTPMD)
