@@ -1,15 +1,22 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Replay a capture through two ports of stock dpdk-testpmd, and show what became of it."""
+"""Replay a capture through two ports of stock dpdk-testpmd, and show what became of it.
+
+With no argument, go on to query an InfiniBand fabric and to ping across it.
+"""
 
 import argparse
 import sys
 from pathlib import Path
+
+import dpkt
 
 import lab
 import replay
 import tree
 
 TARGETS = ["app/sim/ibex-sim", "drivers/net/ibex/librte_net_ibex.so"]
+ECHO_MAC = "020000000002"
+PINGS = 60
 
 
 def describe(frames: list[bytes]) -> str:
@@ -43,6 +50,55 @@ def show_ethernet(host: lab.Host, frames: list[bytes], devices: list[str]) -> bo
     return intact
 
 
+def show_fabric(host: lab.Lab, testpmd: lab.Testpmd) -> None:
+    def show(request: str, *fields: str) -> None:
+        reply = lab.wait_until(lambda: fields[0] in (got := testpmd.telemetry(request)) and got)
+        print(f"{request}\n  " + ", ".join(f"{field}: {reply[field]}" for field in fields))
+
+    show("/ibex/port,0", "Port", "LinkState", "LinkWidthActive", "LinkSpeedActive", "Lid", "SMLid")
+    show("/ibex/smp,0,NodeInfo,0.1", "NodeType", "Guid", "NumPorts")
+    host.ctl("counter", "switch/2", "symbol_error", 17)
+    print("With 17 symbol errors planted on port 2 of the switch:")
+    show("/ibex/sweep,0", "Switches", "Adapters", "Links")
+    for row in testpmd.telemetry("/ibex/sweep,0")["Errors"].values():
+        print("  " + ", ".join(f"{name}: {value}" for name, value in row.items()))
+
+
+def ping_frame(sequence: int) -> bytes:
+    echo = dpkt.icmp.ICMP.Echo(id=1, seq=sequence, data=bytes([sequence]) * (10 * sequence + 18))
+    ip = dpkt.ip.IP(src=bytes([192, 0, 2, 1]), dst=bytes([192, 0, 2, 2]), p=dpkt.ip.IP_PROTO_ICMP,
+                    data=dpkt.icmp.ICMP(type=dpkt.icmp.ICMP_ECHO, data=echo))
+    return bytes(dpkt.ethernet.Ethernet(dst=bytes.fromhex(ECHO_MAC), data=ip))
+
+
+def show_infiniband(host: lab.Lab, echo: lab.Testpmd) -> bool:
+    """One testpmd answers the pings that another reads from a file."""
+    pings = [ping_frame(sequence) for sequence in range(PINGS)]
+    source, sink = host.folder / "pings.pcap", host.folder / "replies.pcap"
+    replay.write_frames(source, pings)
+    address = echo.telemetry("/ibex/port,0")["LinkAddress"]
+    pinger = host.testpmd(f"dev=mlx5_2,neighbor={ECHO_MAC}@{address}",
+                          f"net_pcap0,rx_pcap={source},tx_pcap={sink}", options=["--no-flush-rx"])
+    lab.wait_until(lambda: pinger.telemetry("/ibex/neighbors,0")["Neighbors"]["0"]["State"]
+                   == "reachable")
+    echo("start")
+    pinger("start")
+    lab.wait_until(lambda: pinger.xstats(0)["rx_good_packets"] == PINGS,
+                   explain=lambda: f"replies are missing:\n{echo.xstats(0)}")
+    pinger.quit()
+
+    def echoes(frames: list[bytes]) -> list[bytes]:
+        return sorted(bytes(dpkt.ethernet.Ethernet(frame).ip.icmp.data) for frame in frames)
+
+    replies = replay.read_frames(sink)
+    intact = echoes(replies) == echoes(pings)
+    print(f"Sent:     {describe(pings)} of ICMP echo, from mlx5_2")
+    print(f"To:       testpmd's icmpecho on mlx5_3, {address}")
+    print(f"Returned: {describe(replies)}, with {'the same' if intact else 'OTHER'} payloads")
+    show_xstats("mlx5_3", echo.xstats(0))
+    return intact
+
+
 def load(capture: Path) -> list[bytes]:
     try:
         frames: list[bytes] = replay.read_frames(capture)
@@ -72,7 +128,16 @@ def main() -> int:
             return 0 if show_ethernet(host, frames, arguments.devices) else 1
     with lab.Lab() as host:
         print("== Ethernet: dpdk-testpmd forwards through net_ibex, on software adapters\n")
-        return 0 if show_ethernet(host, frames, ["mlx5_0", "mlx5_1"]) else 1
+        if not show_ethernet(host, frames, ["mlx5_0", "mlx5_1"]):
+            return 1
+        if arguments.capture:
+            return 0
+        echo = host.testpmd("dev=mlx5_3", options=["--forward-mode=icmpecho"])
+        echo.wait_for_link(0)
+        print("\n== InfiniBand: the fabric, through dpdk-testpmd's telemetry socket\n")
+        show_fabric(host, echo)
+        print("\n== InfiniBand: Ethernet frames cross the switch as IPoIB\n")
+        return 0 if show_infiniband(host, echo) else 1
 
 
 if __name__ == "__main__":

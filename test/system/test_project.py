@@ -21,6 +21,8 @@ def test_the_demo_runs_from_any_folder(tmp_path):
     output = tree.run(DEMO, cwd=tmp_path, timeout=900)
     assert re.search(r"Arrived: +2,000 frames", output) and INTACT in output
     assert re.search(r"rx_broadcast_packets +200\n", output)
+    assert "NodeType: Switch" in output and re.search("SymbolErrorCounter.* 17", output)
+    assert re.search("Returned: 60 frames.* the same payloads", output)
     assert list(tmp_path.iterdir()) == []
 
 
