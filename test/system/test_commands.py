@@ -132,7 +132,7 @@ def test_text_and_json_tell_the_same(console, command, arguments):
     ("show port", "0 " * 40, "too many arguments"),
     ("show port", "7", "port 7 is not a net_ibex port.*choose from 0, 1"),
     ("show port", "99999999999999999999", "is not a net_ibex port"),
-    ("show port", "mlx5_9", "not an RDMA device.*choose from mlx5_0, "),
+    ("show port", "mlx5_9", "not an RDMA device.*choose from mlx4_0, "),
     ("show port", "mlx5_2/2", "mlx5_2 has no port 2"),
     ("show port", "mlx5_2/0", "ports count from 1"),
     ("show counters", "0 nonsense", "unknown counter group 'nonsense': choose from .*vport"),

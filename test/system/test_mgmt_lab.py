@@ -151,7 +151,7 @@ def test_a_table_of_several_segments_arrives_whole(lab, shell):
     table = bytes.fromhex(re.search(r"Data: (\w+)", shell.text("table", "mlx5_2", 0x11))[1])
     records = sorted(struct.iter_unpack(">H22xQ12x64s4x", table))
     theirs = re.findall(r"port_guid\.+(\w+)", diag(lab, "saquery", "NodeRecord"))
-    assert len(table) > 256 and [lid for lid, _, _ in records] == [1, 2, 3, 4]
+    assert len(table) > 256 and [lid for lid, _, _ in records] == [1, 2, 3, 4, 5]
     assert sorted(guid for _, guid, _ in records) == sorted(int(guid, 16) for guid in theirs)
 
 

@@ -91,7 +91,7 @@ def test_command_starts_in_a_subnet_that_is_up(lab):
 
 
 def test_sa_answers_in_one_segment_and_in_many(lab):
-    assert len(re.findall("PortInfoRecord dump", lab.tool("saquery", "PIR"))) == 12
+    assert len(re.findall("PortInfoRecord dump", lab.tool("saquery", "PIR"))) == 13
     path = lab.fields("saquery", "PR", "--slid", 2, "--dlid", 3)
     assert (path["dgid"], path["pkey"], path["mtu"]) == ("fe80::2:c903:1b:e003", "0xFFFF", "0x85")
     assert lab.fields("saquery", "-g")["MGID"] == "ff12:401b:ffff::ffff:ffff"
@@ -349,7 +349,7 @@ def test_sm_returns_with_its_device(lab):
     assert "not running" in lab.ctl("sm", "wait", status=1)
     lab.ctl("restore", "mlx5_4")
     lab.ctl("sm", "wait")
-    assert len(re.findall("NodeRecord dump", lab.tool("saquery"))) == 4
+    assert len(re.findall("NodeRecord dump", lab.tool("saquery"))) == 5
 
 
 def test_bad_commands_get_the_cure(lab):

@@ -337,7 +337,7 @@ def test_a_sweep_ends_when_its_own_link_or_device_goes():
         lab.ctl("drop-mads", "switch", 0)
         lab.ctl("cable", "mlx5_3", "up")
         lab.ctl("sm", "wait")
-        assert sweep(testpmd, port="mlx5_3")["Adapters"] == 2
+        assert sweep(testpmd, port="mlx5_3")["Adapters"] == 3
         testpmd.quit()
 
 

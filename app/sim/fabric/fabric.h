@@ -155,6 +155,12 @@ bool agents_receive(struct node *node, const struct mad *mad);
 /* Repeat or give up what has timed out. Returns when to call again. */
 uint64_t agents_run(void);
 
+static inline unsigned int
+node_guid_cap(const struct node *node)
+{
+	return node->device != NULL ? node->device->model.guid_cap : GUIDS_PER_BLOCK;
+}
+
 static inline bool
 class_is_smp(uint8_t class)
 {

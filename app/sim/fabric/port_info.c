@@ -46,7 +46,7 @@ port_info_reset(struct port *port)
 	PUT(port->info, VL_ARBITRATION_LOW_CAP, VL_ARBITRATION_ENTRIES);
 	PUT(port->info, MTU_CAP, IBV_MTU_4096);
 	if (port == port->node->home) {
-		PUT(port->info, GUID_CAP, PORT_GUIDS);
+		PUT(port->info, GUID_CAP, node_guid_cap(port->node));
 		PUT(port->info, RESP_TIME_VAL, RESPONSE_TIME);
 	}
 }

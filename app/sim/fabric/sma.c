@@ -199,7 +199,8 @@ node_info(const struct smp_query *query)
 	mad_set_field(data, 0, IB_NODE_BASE_VERS_F, UMAD_BASE_VERSION);
 	mad_set_field(data, 0, IB_NODE_CLASS_VERS_F, CLASS_VERSION);
 	mad_set_field(data, 0, IB_NODE_TYPE_F, node_type(node));
-	mad_set_field(data, 0, IB_NODE_NPORTS_F, device != NULL ? 1 : SWITCH_PORTS);
+	mad_set_field(data, 0, IB_NODE_NPORTS_F,
+		      device != NULL ? 1 + device->model.extra_ports : SWITCH_PORTS);
 	mad_set_field64(data, 0, IB_NODE_SYSTEM_GUID_F, node->guid);
 	mad_set_field64(data, 0, IB_NODE_GUID_F, node->guid);
 	mad_set_field64(data, 0, IB_NODE_PORT_GUID_F, node->home->shared->guids[0]);
@@ -239,24 +240,27 @@ static uint16_t
 guid_info(const struct smp_query *query)
 {
 	struct port *port = query->node->home;
-	uint64_t *guids = port->shared->guids;
-	__be64 block[PORT_GUIDS];
+	__be64 block[GUIDS_PER_BLOCK];
 	bool changed = false;
+	uint64_t *guids;
 
-	if (query->modifier != 0)
+	if (query->modifier >= node_guid_cap(query->node) / GUIDS_PER_BLOCK)
 		return INVALID;
+	guids = port->shared->guids + query->modifier * GUIDS_PER_BLOCK;
 	if (query->set != NULL)
 		memcpy(block, query->set, sizeof(block));
-	for (unsigned int i = 0; i < PORT_GUIDS; i++) {
+	for (unsigned int i = 0; i < GUIDS_PER_BLOCK; i++) {
 		/* The first is the manufacturer's. */
-		if (query->set != NULL && i > 0 && guids[i] != be64toh(block[i])) {
+		if (query->set != NULL && &guids[i] != port->shared->guids &&
+		    guids[i] != be64toh(block[i])) {
 			guids[i] = be64toh(block[i]);
 			changed = true;
 		}
 		block[i] = htobe64(guids[i]);
 	}
 	memcpy(query->data, block, sizeof(block));
-	if (changed)
+	/* The aliases of a master are not in its own GID table. */
+	if (changed && !(query->node->device != NULL && query->node->device->model.mlx4_master))
 		port_raise(port, IBV_EVENT_GID_CHANGE);
 	return 0;
 }

@@ -12,6 +12,8 @@
 
 #define SWITCH_GUID UINT64_C(0x0002c903001be100)
 #define USUAL_WIDTHS (WIDTH_1X | WIDTH_2X | WIDTH_4X)
+#define MLX4_WIDTHS (WIDTH_1X | WIDTH_4X)
+#define MLX4_SPEEDS ((SPEED_EDR - 1) & ~SPEED_FDR10)
 #define USUAL_SPEEDS ((SPEED_XDR - 1) & ~SPEED_FDR10)
 
 enum {
@@ -72,11 +74,15 @@ negotiate(const struct rate *table, unsigned int limit, unsigned int allowed)
 static void
 support(struct port *port, unsigned int width, unsigned int speed)
 {
-	if (port->widths_supported != (USUAL_WIDTHS | width))
-		port->widths_enabled = port->widths_supported = USUAL_WIDTHS | width;
-	if (port->speeds_supported != (USUAL_SPEEDS | speed))
-		port->speeds_enabled = port->speeds_supported = USUAL_SPEEDS | speed;
-	if (port->node->device != NULL)
+	bool mlx4 = port->node->device != NULL && port->node->device->model.mlx4;
+	unsigned int width_set = (mlx4 ? MLX4_WIDTHS : USUAL_WIDTHS) | width;
+	unsigned int speed_set = (mlx4 ? MLX4_SPEEDS : USUAL_SPEEDS) | speed;
+
+	if (port->widths_supported != width_set)
+		port->widths_enabled = port->widths_supported = width_set;
+	if (port->speeds_supported != speed_set)
+		port->speeds_enabled = port->speeds_supported = speed_set;
+	if (port->node->device != NULL && (!mlx4 || width == WIDTH_2X || speed > SPEED_EDR))
 		port->shared->cap_mask2 =
 			CAP_MASK2_COMMON | (speed == SPEED_XDR ? CAP_MASK2_XDR : 0);
 }
@@ -189,7 +195,8 @@ node_reset(struct node *node)
 		home->cap_mask = CAP_MASK_ADAPTER;
 	}
 	home->gid_prefix = LINK_LOCAL_PREFIX;
-	home->guids[0] = node->guid;
+	/* A ConnectX-3 numbers its ports' GUIDs on from the node's. */
+	home->guids[0] = node->guid + (node->device != NULL && node->device->model.mlx4);
 }
 
 void

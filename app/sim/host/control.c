@@ -83,7 +83,7 @@ parse_errno(const char *word, FILE *out)
 static int
 fail(const struct target *target, char **words, FILE *out)
 {
-	struct lab_device *device = target->device;
+	struct lab_device *device = lab_function(target->device);
 	enum {
 		CALL_NONE = CALL_ANY + 1
 	};
@@ -117,7 +117,8 @@ calls(const struct target *target, char **words, FILE *out)
 {
 	(void)words;
 	for (unsigned int i = 0; i < CALLS; i++)
-		fprintf(out, "%s %" PRIu64 "\n", call_names[i], target->device->calls[i]);
+		fprintf(out, "%s %" PRIu64 "\n", call_names[i],
+			lab_function(target->device)->calls[i]);
 	return 0;
 }
 
@@ -136,16 +137,18 @@ error_cqe(const struct target *target, char **words, FILE *out)
 static int
 remove_device(const struct target *target, char **words, FILE *out)
 {
-	struct lab_device *device = target->device;
+	struct lab_device *device = lab_function(target->device);
 
 	(void)words, (void)out;
 	if (device->removed)
 		return 0;
 	device->removed = true;
 	device->generation++;
-	device->rule_count = 0;
 	sysfs_remove_device(device);
-	daemon_raise(device, IBV_EVENT_DEVICE_FATAL);
+	FOR_EACH_PORT(port, device) {
+		port->rule_count = 0;
+		daemon_raise(port, IBV_EVENT_DEVICE_FATAL);
+	}
 	link_update();
 	return 0;
 }
@@ -153,8 +156,7 @@ remove_device(const struct target *target, char **words, FILE *out)
 static int
 restore_device(const struct target *target, char **words, FILE *out)
 {
-	struct lab_device *device = target->device;
-	struct lab_netdev *netdev = &device->netdev;
+	struct lab_device *device = lab_function(target->device);
 	int result;
 
 	(void)words;
@@ -167,11 +169,13 @@ restore_device(const struct target *target, char **words, FILE *out)
 		return result;
 	}
 	/* A function comes back as from a reset. */
-	memset(device->port.counters, 0, sizeof(device->port.counters));
-	memcpy(netdev->mac, netdev->permanent_mac, ETH_ALEN);
-	netdev->mtu = ETH_DATA_LEN;
-	if (device->model.infiniband)
-		node_reset(node_of(device));
+	FOR_EACH_PORT(port, device) {
+		memset(port->port.counters, 0, sizeof(port->port.counters));
+		memcpy(port->netdev.mac, port->netdev.permanent_mac, ETH_ALEN);
+		port->netdev.mtu = ETH_DATA_LEN;
+		if (port->model.infiniband)
+			node_reset(node_of(port));
+	}
 	device->removed = false;
 	link_update();
 	return 0;
@@ -186,7 +190,8 @@ objects(const struct target *target, char **words, FILE *out)
 	for (unsigned int i = 0; i < LAB_ENDPOINTS; i++) {
 		const struct lab_endpoint *endpoint = &lab->endpoints[i];
 
-		if (!endpoint->open || endpoint->device != lab_device_index(target->device))
+		if (!endpoint->open ||
+		    endpoint->device != lab_device_index(lab_function(target->device)))
 			continue;
 		contexts++;
 		for (unsigned int type = 0; type < OBJECT_TYPES; type++)
@@ -240,7 +245,7 @@ control_help(FILE *out)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "  %s %s\n      %s\n", commands[i].name, commands[i].arguments,
 			commands[i].purpose);
-	fputs("\nDEV is a device, and HCA an InfiniBand one. NODE is an HCA or 'switch'.\n"
+	fputs("\nDEV is a device, or mlx4_0/2 for its second port. HCA is an InfiniBand one. NODE is an HCA or 'switch'.\n"
 	      "PORT is a DEV or 'switch/N'. CLASS is smp, sa, pma, other or any.\n",
 	      out);
 }

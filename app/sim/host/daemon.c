@@ -63,10 +63,10 @@ daemon_raise(const struct lab_device *device, unsigned int event)
 			umad_file_disassociate(client->umad, device);
 		if (fatal && client->issm == device)
 			client->issm = NULL;
-		if (client->event_fd < 0 ||
-		    lab->endpoints[client->endpoint].device != lab_device_index(device))
+		if (client->event_fd < 0 || lab->endpoints[client->endpoint].device !=
+						    lab_device_index(lab_function(device)))
 			continue;
-		channel_post_event(client->event_fd, fatal ? 0 : 1, event);
+		channel_post_event(client->event_fd, fatal ? 0 : device->port_index + 1, event);
 		if (fatal) {
 			/* As the kernel's, the file is now always ready, and reads fail. */
 			shutdown(client->event_fd, SHUT_WR);

@@ -12,6 +12,9 @@
 #include "lab/subnet.h"
 
 #define ETHERNET_DEVICES 2
+#define MLX5_DEVICES 5
+#define FIRST_GUID UINT64_C(0x0002c903001be000)
+#define MLX4_GUID (FIRST_GUID + 0x10) /* its ports have the next ones */
 #define FIRST_PCI_BUS 0xf0
 #define FIRST_IFINDEX 0x7f00 /* far above the host's own */
 
@@ -23,6 +26,7 @@ static const struct lab_model connectx6_dx = {
 	.speed = SPEED_EDR,
 	.gbps = 100,
 	.empw = true,
+	.guid_cap = GUIDS_PER_BLOCK,
 	.devx = true,
 };
 
@@ -34,6 +38,7 @@ static const struct lab_model connectx4_lx = {
 	.speed = SPEED_EDR,
 	.gbps = 25,
 	.min_inline = 18,
+	.guid_cap = GUIDS_PER_BLOCK,
 	.devx = true,
 };
 
@@ -45,7 +50,22 @@ static const struct lab_model connectx7 = {
 	.speed = SPEED_NDR,
 	.gbps = 400,
 	.infiniband = true,
+	.guid_cap = GUIDS_PER_BLOCK,
 	.devx = true,
+};
+
+static const struct lab_model connectx3_pro = {
+	.pci_id = 0x1007,
+	.firmware = {2, 42, 5000},
+	.board_id = "MT_1090111019",
+	.width = WIDTH_4X,
+	.speed = SPEED_FDR,
+	.gbps = 56,
+	.guid_cap = PORT_GUIDS,
+	.extra_ports = 1,
+	.mlx4 = true,
+	.mlx4_master = true,
+	.infiniband = true,
 };
 
 static void
@@ -79,18 +99,40 @@ fill_infiniband(struct lab_device *device, unsigned int index)
 	device->switch_port = 1 + index - ETHERNET_DEVICES;
 }
 
+/* Port 1 is on the switch, and port 2 has a loopback plug. */
+static void
+fill_connectx3(struct lab_device *function)
+{
+	struct lab_device *second = function + 1;
+
+	function->model = connectx3_pro;
+	function->guid = MLX4_GUID;
+	snprintf(function->name, sizeof(function->name), "mlx4_0");
+	snprintf(function->description, sizeof(function->description), "ibex-sim mlx4_0");
+	*second = *function;
+	fill_ethernet(second, lab_device_index(second));
+	second->model = connectx3_pro;
+	second->model.infiniband = false;
+	second->model.speed = SPEED_QDR;
+	second->model.gbps = 40;
+	second->port_index = 1;
+	second->switch_port = 0;
+	second->peer = lab_device_index(second);
+	snprintf(second->netdev.name, IFNAMSIZ, "enp%us0d1", FIRST_PCI_BUS + MLX5_DEVICES);
+}
+
 void
 inventory_fill(void)
 {
 	lab->options.memlock_bytes = UINT64_MAX;
-	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
+	for (unsigned int i = 0; i <= MLX5_DEVICES; i++) {
 		struct lab_device *device = &lab->devices[i];
 
 		snprintf(device->name, sizeof(device->name), "mlx5_%u", i);
 		snprintf(device->pci_address, sizeof(device->pci_address), "0000:%02x:00.0",
 			 FIRST_PCI_BUS + i);
 		snprintf(device->description, sizeof(device->description), "ibex-sim mlx5_%u", i);
-		device->guid = UINT64_C(0x0002c903001be000) + i;
+		device->guid = FIRST_GUID + i;
 		device->port.state = IBV_PORT_DOWN;
 		device->port.gid_prefix = LINK_LOCAL_PREFIX;
 		device->port.pkeys[0] = DEFAULT_PKEY;
@@ -99,16 +141,23 @@ inventory_fill(void)
 		else
 			fill_infiniband(device, i);
 	}
+	fill_connectx3(&lab->devices[MLX5_DEVICES]);
 }
 
 struct lab_device *
 inventory_find(const char *name, FILE *errors)
 {
+	char further_ports[LAB_DEVICES][32];
 	const char *names[LAB_DEVICES];
 	int index;
 
-	for (unsigned int i = 0; i < LAB_DEVICES; i++)
-		names[i] = lab->devices[i].name;
+	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
+		const struct lab_device *device = &lab->devices[i];
+
+		snprintf(further_ports[i], sizeof(further_ports[i]), "%s/%d", device->name,
+			 device->port_index + 1);
+		names[i] = device->port_index == 0 ? device->name : further_ports[i];
+	}
 	index = word_choose(name, names, LAB_DEVICES, "device", errors);
 	return index < 0 ? NULL : &lab->devices[index];
 }
@@ -120,15 +169,27 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 		CX4LX,
 		NO_DEVX,
 		NO_SMI,
-		GRH_REQUIRED
+		GRH_REQUIRED,
+		NO_SRIOV
 	};
-	static const char *const profiles[] = {"cx4lx", "no-devx", "no-smi", "grh-required"};
+	static const char *const profiles[] = {"cx4lx", "no-devx", "no-smi", "grh-required",
+					       "no-sriov"};
 	int profile = word_choose(name, profiles, ARRAY_SIZE(profiles), "profile", errors);
 	struct lab_model *model = &device->model;
 	bool devx = model->devx;
 
 	if (profile < 0)
 		return profile;
+	if ((profile == NO_SRIOV) != model->mlx4) {
+		fprintf(errors,
+			"ibex-sim: no-sriov is the one profile of mlx4_0, and is for no other\n");
+		return -EINVAL;
+	}
+	if (profile == NO_SRIOV) {
+		FOR_EACH_PORT(port, device)
+			port->model.mlx4_master = false;
+		return 0;
+	}
 	if (profile != NO_DEVX && (profile == CX4LX) == model->infiniband) {
 		fprintf(errors, "ibex-sim: %s is for an %s adapter, and %s is not one\n",
 			profiles[profile], model->infiniband ? "Ethernet" : "InfiniBand",

@@ -110,7 +110,7 @@ write_lids(void)
 			lid = port_owns_lid(port, port->lid) ? port->lid :
 			      node->device != NULL	     ? i :
 							       SWITCH_LID;
-		fprintf(file, "0x%016" PRIx64 " 0x%04x 0x%04x\n\n", node->guid, lid,
+		fprintf(file, "0x%016" PRIx64 " 0x%04x 0x%04x\n\n", port->guids[0], lid,
 			lid + (1u << port->lmc) - 1);
 		manager.next_lids[i] = 0;
 	}

@@ -17,12 +17,14 @@ const char options_help[] =
 	"\n"
 	"mlx5_0 and mlx5_1 are Ethernet adapters, cabled to each other.\n"
 	"mlx5_2 to mlx5_4 are InfiniBand adapters on one switch; OpenSM runs on mlx5_4.\n"
+	"mlx4_0 has port 1 on that switch, and port 2 (mlx4_0/2) on Ethernet, looped back.\n"
 	"\n"
 	"  --no-sm                 do not start OpenSM: InfiniBand ports stay in Init\n"
 	"  --sm-options 'WORDS'    add to OpenSM's command line\n"
 	"  --partitions FILE       OpenSM's partition file\n"
 	"  --capture FILE          write every InfiniBand packet to a pcap file\n"
-	"  --profile DEV=NAME      cx4lx (ConnectX-4 Lx), no-devx, no-smi or grh-required\n"
+	"  --profile DEV=NAME      cx4lx (ConnectX-4 Lx), no-devx, no-smi, grh-required\n"
+	"                          or no-sriov (mlx4_0)\n"
 	"  --step                  no device thread: the program calls ibex_sim_step()\n"
 	"  --strict-doorbell       run WQEs only after a correct write to the UAR\n"
 	"  --compress-across-wrap  let runs of compressed CQEs cross the ring's end\n"
@@ -76,7 +78,8 @@ hide_part(struct lab_device *device, const char *name, FILE *errors)
 
 	if (part < 0)
 		return part;
-	device->hidden |= 1u << part;
+	FOR_EACH_PORT(port, device)
+		port->hidden |= 1u << part;
 	return 0;
 }
 
@@ -121,7 +124,7 @@ apply_option(int option, char *value)
 		device = inventory_find(value, stderr);
 		if (device == NULL)
 			return -EINVAL;
-		device->vfio = true;
+		lab_function(device)->vfio = true;
 		return 0;
 	case OPTION_STEP:
 		lab->options.step = true;

@@ -138,8 +138,11 @@ static void
 write_function(struct writer *writer)
 {
 	const struct lab_device *device = writer->device;
-	const char *driver = device->vfio ? "vfio-pci" : "mlx5_core";
-	unsigned int subclass = device->model.infiniband ? 7 : 0, id = device->model.pci_id;
+	const char *driver = device->vfio	? "vfio-pci" :
+			     device->model.mlx4 ? "mlx4_core" :
+						  "mlx5_core";
+	unsigned int subclass = device->model.mlx4 ? 0x80 : device->model.infiniband ? 7 : 0;
+	unsigned int id = device->model.pci_id;
 	unsigned long long bar = BAR_START + lab_device_index(device) * BAR_SIZE;
 
 	enter(writer, "sys/bus/pci/devices");
@@ -173,7 +176,8 @@ write_counters(struct writer *writer, const char *port)
 		for (unsigned int i = 0; i < TRAFFIC_COUNTERS; i++)
 			put_live(writer, traffic_names[i], ATTRIBUTE_TRAFFIC, i);
 	}
-	if (!(writer->device->hidden & HIDE_HW_COUNTERS)) {
+	/* mlx4_ib has no counter for empty receive queues. */
+	if (!(writer->device->hidden & HIDE_HW_COUNTERS) && !writer->device->model.mlx4) {
 		enter(writer, "%s/hw_counters", port);
 		put_live(writer, "out_of_buffer", ATTRIBUTE_COUNTER, COUNTER_out_of_buffer);
 		put(writer, "lifespan", "0");
@@ -186,8 +190,8 @@ write_port(struct writer *writer)
 	const struct lab_model *model = &writer->device->model;
 	char port[128];
 
-	snprintf(port, sizeof(port), "sys/%s/infiniband/%s/ports/1", writer->function,
-		 writer->device->name);
+	snprintf(port, sizeof(port), "sys/%s/infiniband/%s/ports/%d", writer->function,
+		 writer->device->name, writer->device->port_index + 1);
 	enter(writer, "%s", port);
 	put(writer, "link_layer", model->infiniband ? "InfiniBand" : "Ethernet");
 	put_live(writer, "rate", ATTRIBUTE_RATE, 0);
@@ -199,7 +203,7 @@ write_port(struct writer *writer)
 	put_live(writer, "sm_sl", ATTRIBUTE_SM_SL, 0);
 	put_live(writer, "cap_mask", ATTRIBUTE_CAP_MASK, 0);
 	enter(writer, "%s/gids", port);
-	put_table(writer, ATTRIBUTE_GID, PORT_GUIDS);
+	put_table(writer, ATTRIBUTE_GID, lab_visible_gids(writer->device));
 	enter(writer, "%s/pkeys", port);
 	put_table(writer, ATTRIBUTE_PKEY, model->infiniband ? PORT_PKEYS : 1);
 	write_counters(writer, port);
@@ -220,7 +224,6 @@ write_rdma_device(struct writer *writer)
 	put(writer, "hca_type", "MT%u", device->model.pci_id);
 	put(writer, "hw_rev", "0x0");
 	put(writer, "board_id", "%s", device->model.board_id);
-	write_port(writer);
 }
 
 /* A hidden node is missing from /dev alone, as in a container that was not given it. */
@@ -246,7 +249,7 @@ static void
 write_mad_node(struct writer *writer, const char *kind, unsigned int first_minor)
 {
 	write_node(writer, "infiniband_mad", kind, first_minor, HIDE_UMAD);
-	put(writer, "port", "1");
+	put(writer, "port", "%d", writer->device->port_index + 1);
 }
 
 static void
@@ -258,9 +261,10 @@ write_netdev(struct writer *writer)
 	put(writer, "ifindex", "%d", netdev->index);
 	put(writer, "type", "%d", ARPHRD_ETHER);
 	put(writer, "addr_len", "%d", ETH_ALEN);
-	put(writer, "dev_port", "0");
+	put(writer, "dev_port", "%d", writer->device->port_index);
 	put(writer, "dev_id", "0x0");
-	put(writer, "phys_port_name", "p0");
+	if (!writer->device->model.mlx4)
+		put(writer, "phys_port_name", "p0");
 	put_live(writer, "address", ATTRIBUTE_ADDRESS, 0);
 	put_live(writer, "mtu", ATTRIBUTE_MTU, 0);
 	put_live(writer, "flags", ATTRIBUTE_FLAGS, 0);
@@ -279,12 +283,16 @@ sysfs_add_device(const struct lab_device *device)
 	if (!device->vfio) {
 		write_rdma_device(&writer);
 		write_node(&writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
-		put(&writer, "abi_version", "1");
-		write_mad_node(&writer, "umad", UMAD_FIRST_MINOR);
-		if (device->model.infiniband)
-			write_mad_node(&writer, "issm", ISSM_FIRST_MINOR);
-		else
-			write_netdev(&writer);
+		put(&writer, "abi_version", device->model.mlx4 ? "4" : "1");
+		FOR_EACH_PORT(port, device) {
+			writer.device = port;
+			write_port(&writer);
+			write_mad_node(&writer, "umad", UMAD_FIRST_MINOR);
+			if (port->model.infiniband)
+				write_mad_node(&writer, "issm", ISSM_FIRST_MINOR);
+			else
+				write_netdev(&writer);
+		}
 	}
 	close(writer.folder_fd);
 	return writer.error;
@@ -313,11 +321,13 @@ void
 sysfs_remove_device(const struct lab_device *device)
 {
 	erase_node(device, "sys/class/infiniband_verbs", "uverbs");
-	erase_node(device, "sys/class/infiniband_mad", "umad");
-	erase_node(device, "sys/class/infiniband_mad", "issm");
+	FOR_EACH_PORT(port, device) {
+		erase_node(port, "sys/class/infiniband_mad", "umad");
+		erase_node(port, "sys/class/infiniband_mad", "issm");
+		if (!port->model.infiniband)
+			erase("sys/class/net", port->netdev.name);
+	}
 	erase("sys/class/infiniband", device->name);
-	if (!device->model.infiniband)
-		erase("sys/class/net", device->netdev.name);
 	erase("sys/bus/pci/devices", device->pci_address);
 	erase("sys/" ROOT_FOLDER, device->pci_address);
 }
@@ -326,7 +336,7 @@ int
 sysfs_create(void)
 {
 	static const char *const modules[] = {"ib_core", "ib_uverbs", "ib_umad", "mlx5_core",
-					      "mlx5_ib"};
+					      "mlx5_ib", "mlx4_core", "mlx4_en", "mlx4_ib"};
 	struct writer writer = {.folder_fd = -1};
 
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
@@ -339,6 +349,7 @@ sysfs_create(void)
 	put(&writer, "abi_version", "5");
 	close(writer.folder_fd);
 	for (unsigned int i = 0; i < LAB_DEVICES && writer.error == 0; i++)
-		writer.error = sysfs_add_device(&lab->devices[i]);
+		if (lab->devices[i].port_index == 0)
+			writer.error = sysfs_add_device(&lab->devices[i]);
 	return writer.error;
 }

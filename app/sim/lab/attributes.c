@@ -175,7 +175,7 @@ attribute_show(const struct attribute_stub *stub, char text[ATTRIBUTE_MAX_TEXT])
 	int result;
 
 	lab_lock();
-	result = device->removed ? -ENODEV : show(device, stub, text);
+	result = lab_function(device)->removed ? -ENODEV : show(device, stub, text);
 	lab_unlock();
 	return result;
 }

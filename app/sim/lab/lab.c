@@ -97,11 +97,11 @@ lab_report(const struct lab_device *device, const char *format, ...)
 int
 lab_enter_call(struct lab_device *device, enum call call)
 {
-	struct lab_fault *fault = &device->fault;
+	struct lab_fault *fault = &lab_function(device)->fault;
 	int error = 0;
 
 	lab_lock();
-	device->calls[call]++;
+	lab_function(device)->calls[call]++;
 	if (fault->error != 0 && (fault->call == call || fault->call == CALL_ANY) &&
 	    fault->skip-- == 0) {
 		error = fault->error;
@@ -149,9 +149,10 @@ lab_close_endpoint(unsigned int endpoint)
 {
 	struct lab_device *device = &lab->devices[lab->endpoints[endpoint].device];
 
-	for (unsigned int i = device->rule_count; i-- > 0;)
-		if (device->qps[device->rules[i].qpn % LAB_QPS].endpoint == endpoint)
-			lab_remove_rule(device, i);
+	FOR_EACH_PORT(port, device)
+		for (unsigned int i = port->rule_count; i-- > 0;)
+			if (device->qps[port->rules[i].qpn % LAB_QPS].endpoint == endpoint)
+				lab_remove_rule(port, i);
 	for (unsigned int i = 0; i < LAB_QPS; i++)
 		if (device->qps[i].endpoint == endpoint)
 			device->qps[i].qpn = 0;

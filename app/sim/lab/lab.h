@@ -26,12 +26,13 @@
 #define LAB_SOCKET_FILE "socket"
 
 enum {
-	LAB_DEVICES = 5,
+	LAB_DEVICES = 7, /* one for each port */
 	LAB_ENDPOINTS = 256, /* device contexts open at once */
 	LAB_QPS = 16384, /* of one device */
 	LAB_RULES = 4096, /* flows or multicast attachments of one device */
 	PORT_PKEYS = 128,
-	PORT_GUIDS = 8,
+	PORT_GUIDS = 128, /* the largest GUIDCap */
+	GUIDS_PER_BLOCK = 8,
 	PORT_VL_CAP = 4, /* VL0 to VL7 */
 	PORT_MAX_MTU = 9978,
 	SWITCH_PORTS = 8, /* besides its own, port 0 */
@@ -93,6 +94,10 @@ struct lab_model {
 	uint16_t speed;
 	uint16_t gbps;
 	uint8_t min_inline;
+	uint8_t guid_cap;
+	uint8_t extra_ports; /* beyond the first */
+	bool mlx4;
+	bool mlx4_master; /* with SR-IOV enabled */
 	bool infiniband;
 	bool empw;
 	bool devx;
@@ -173,11 +178,16 @@ struct lab_fault {
 	uint64_t skip;
 };
 
+/*
+ * A PCI function with its first port. A further port is the next device, with the same identity;
+ * of that, only the port, the netdev, the rules and the failing WQEs are its own.
+ */
 struct lab_device {
 	char name[16];
 	char pci_address[16];
 	struct lab_model model;
 	uint64_t guid;
+	uint8_t port_index; /* its port number, less one */
 	char description[DESCRIPTION_BYTES];
 	unsigned int hidden;
 	bool vfio;
@@ -270,10 +280,35 @@ lab_device_index(const struct lab_device *device)
 	return device - lab->devices;
 }
 
+static inline struct lab_device *
+lab_function(const struct lab_device *device)
+{
+	return &lab->devices[lab_device_index(device) - device->port_index];
+}
+
+/* NULL if the function has no such port. */
+static inline struct lab_device *
+lab_function_port(const struct lab_device *function, uint64_t number)
+{
+	return number - 1 <= function->model.extra_ports ? lab_function(function) + number - 1 :
+							   NULL;
+}
+
+#define FOR_EACH_PORT(each, device) \
+	for (struct lab_device *each = lab_function(device); \
+	     each <= lab_function(device) + (device)->model.extra_ports; each++)
+
+/* The length of the GID table in verbs and sysfs. A master keeps the aliases for its VFs. */
+static inline unsigned int
+lab_visible_gids(const struct lab_device *device)
+{
+	return device->model.mlx4_master && device->model.infiniband ? 1 : device->model.guid_cap;
+}
+
 static inline bool
 lab_device_present(const struct lab_device *device)
 {
-	return !device->removed && !device->vfio;
+	return !lab_function(device)->removed && !lab_function(device)->vfio;
 }
 
 /* `packets` names a packet counter; its byte counter is the next. */

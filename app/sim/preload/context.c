@@ -230,8 +230,8 @@ create_comp_channel(const struct method_call *call)
 	return 0;
 }
 
-int
-get_context(const struct method_call *call)
+static int
+get_mlx5_context(const struct method_call *call)
 {
 	const struct lab_model *model = &call->device->model;
 	struct mlx5_ib_alloc_ucontext_req_v2 request;
@@ -251,11 +251,9 @@ get_context(const struct method_call *call)
 		.log_uar_size = __builtin_ctz(PAGE_BYTES),
 		.num_uars_per_page = 1,
 	};
-	uint64_t core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
-	uint32_t vectors = 1;
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
-	if (call->context->allocated || ((request.flags & MLX5_IB_ALLOC_UCTX_DEVX) && !model->devx))
+	if ((request.flags & MLX5_IB_ALLOC_UCTX_DEVX) && !model->devx)
 		return -EINVAL;
 	/* libmlx5 retries a failed call in the forms that kernels before 5.7 knew. */
 	if (!(request.lib_caps & MLX5_LIB_CAP_DYN_UAR))
@@ -263,11 +261,26 @@ get_context(const struct method_call *call)
 	if (!model->infiniband)
 		reply.eth_min_inline = model->min_inline > 0 ? MLX5_USER_INLINE_MODE_L2 :
 							       MLX5_USER_INLINE_MODE_NONE;
-	call->context->allocated = true;
 	call->context->devx = request.flags & MLX5_IB_ALLOC_UCTX_DEVX;
+	ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, reply);
+	return 0;
+}
+
+int
+get_context(const struct method_call *call)
+{
+	uint64_t core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
+	uint32_t vectors = 1;
+	int result;
+
+	if (call->context->allocated)
+		return -EINVAL;
+	result = call->device->model.mlx4 ? mlx4_get_context(call) : get_mlx5_context(call);
+	if (result < 0)
+		return result;
+	call->context->allocated = true;
 	ATTR_WRITE(call, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, vectors);
 	ATTR_WRITE(call, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, core_support);
-	ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, reply);
 	return 0;
 }
 

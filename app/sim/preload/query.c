@@ -46,7 +46,7 @@ describe_device(const struct lab_device *device)
 		.max_srq_sge = MAX_SGES + 1,
 		.max_pkeys = PORT_PKEYS,
 		.local_ca_ack_delay = 16,
-		.phys_port_cnt = 1,
+		.phys_port_cnt = 1 + model->extra_ports,
 	};
 }
 
@@ -97,19 +97,26 @@ query_device_ex(const struct method_call *call)
 		driver.mlx5_ib_support_multi_pkt_send_wqes =
 			MLX5_IB_ALLOW_MPW | MLX5_IB_SUPPORT_EMPW;
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, core);
-	ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, driver);
+	if (model->mlx4)
+		attr_write(call, UVERBS_ATTR_UHW_OUT, "", 0);
+	else
+		ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, driver);
 	return 0;
 }
 
 int
 query_port(const struct method_call *call)
 {
-	const struct lab_model *model = &call->device->model;
-	const struct lab_port *port = &call->device->port;
+	const struct lab_device *device =
+		lab_function_port(call->device, attr_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM));
 	struct ib_uverbs_query_port_resp_ex reply = {0};
+	const struct lab_model *model;
+	const struct lab_port *port;
 
-	if (attr_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM) != 1)
+	if (device == NULL)
 		return -EINVAL;
+	model = &device->model;
+	port = &device->port;
 	lab_lock();
 	reply.port_cap_flags2 = port->cap_mask2;
 	reply.legacy_resp = (struct ib_uverbs_query_port_resp){
@@ -117,7 +124,7 @@ query_port(const struct method_call *call)
 		.max_msg_sz = MAX_MESSAGE_BYTES,
 		.bad_pkey_cntr = counter_get(port, COUNTER_pkey_violations),
 		.qkey_viol_cntr = counter_get(port, COUNTER_qkey_violations),
-		.gid_tbl_len = PORT_GUIDS,
+		.gid_tbl_len = lab_visible_gids(device),
 		.pkey_tbl_len = model->infiniband ? PORT_PKEYS : 1,
 		.lid = port->lid,
 		.sm_lid = port->sm_lid,
@@ -147,19 +154,22 @@ int
 query_gid(const struct method_call *call)
 {
 	uint64_t index = attr_number(call, UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX);
-	struct ib_uverbs_gid_entry entry = {.gid_index = index, .port_num = 1};
+	struct ib_uverbs_gid_entry entry = {
+		.gid_index = index,
+		.port_num = attr_number(call, UVERBS_ATTR_QUERY_GID_ENTRY_PORT)};
+	const struct lab_device *device = lab_function_port(call->device, entry.port_num);
 
-	if (attr_number(call, UVERBS_ATTR_QUERY_GID_ENTRY_PORT) != 1 || index >= PORT_GUIDS)
+	if (device == NULL || index >= lab_visible_gids(device))
 		return -EINVAL;
 	lab_lock();
-	lab_port_gid(call->device, index, (uint8_t *)entry.gid);
+	lab_port_gid(device, index, (uint8_t *)entry.gid);
 	lab_unlock();
 	if (entry.gid[1] == 0)
 		return -ENODATA;
-	if (!call->device->model.infiniband) {
+	if (!device->model.infiniband) {
 		entry.gid_type =
 			index == 0 ? IB_UVERBS_GID_TYPE_ROCE_V1 : IB_UVERBS_GID_TYPE_ROCE_V2;
-		entry.netdev_ifindex = call->device->netdev.index;
+		entry.netdev_ifindex = device->netdev.index;
 	}
 	ATTR_WRITE(call, UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY, entry);
 	return 0;
