@@ -1,6 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-net_ibex_sources = files(
+# These need nothing else of the driver, and the tests fuzz them alone.
+ipoib_parser_sources = files(
+        'ipoib/ipoib_arp.c',
+        'ipoib/ipoib_dhcp.c',
+        'ipoib/ipoib_nd.c',
+        'ipoib/ipoib_snoop.c',
+        'ipoib/ipoib_wire.c',
+)
+net_ibex_sources = ipoib_parser_sources + files(
         'ibex_adapter.c',
         'ibex_checksum.c',
         'ibex_control.c',
@@ -20,22 +28,17 @@ net_ibex_sources = files(
         'ibex_steering.c',
         'ibex_vdev.c',
         'ipoib/ipoib_api.c',
-        'ipoib/ipoib_arp.c',
-        'ipoib/ipoib_dhcp.c',
         'ipoib/ipoib_frame.c',
         'ipoib/ipoib_group.c',
         'ipoib/ipoib_link.c',
         'ipoib/ipoib_medium.c',
-        'ipoib/ipoib_nd.c',
         'ipoib/ipoib_neighbor.c',
         'ipoib/ipoib_qp.c',
         'ipoib/ipoib_query.c',
         'ipoib/ipoib_relay.c',
         'ipoib/ipoib_route.c',
         'ipoib/ipoib_share.c',
-        'ipoib/ipoib_snoop.c',
         'ipoib/ipoib_table.c',
-        'ipoib/ipoib_wire.c',
         'mlx5/ibex_mlx5.c',
         'mlx5/ibex_mlx5_cq.c',
         'mlx5/ibex_mlx5_rxq.c',

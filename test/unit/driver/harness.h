@@ -29,7 +29,8 @@ struct suite {
 };
 
 extern const struct suite bursts_suite, property_suite, endurance_suite, keys_suite,
-	lifecycle_suite, steering_suite, stats_suite;
+	lifecycle_suite, steering_suite, stats_suite, ipoib_packets_suite, ipoib_neighbors_suite,
+	ipoib_fabric_suite, ipoib_parsers_suite;
 
 /* After each test, no mbuf, DPDK memory, descriptor, thread or verbs object may be left. */
 #define TEST(function) cmocka_unit_test_setup_teardown(function, test_begin, test_end)

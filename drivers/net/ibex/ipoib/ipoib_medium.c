@@ -24,7 +24,7 @@ ipoib_lock(struct ipoib *ipoib)
 	struct timespec now;
 
 	pthread_mutex_lock(&ipoib->lock);
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 	/* A time of 0 means never. */
 	ipoib->now_ms = (now.tv_sec + 1) * MS_PER_S + now.tv_nsec / (NS_PER_S / MS_PER_S);
 }

@@ -313,7 +313,9 @@ report_losses(struct ipoib *ipoib)
 	uint64_t *counters = ipoib->control.txq.queue.counters;
 
 	for (int i = IBEX_TOO_LONG; i < IBEX_QUEUE_COUNTERS; i++) {
-		if (counters[i] != 0 && ipoib->port->data->nb_tx_queues > 0)
+		if (counters[i] == 0 || i == IBEX_RECOVERIES)
+			continue;
+		if (ipoib->port->data->nb_tx_queues > 0)
 			ibex_queue_count_relayed(ipoib->port->data->tx_queues[0], i, counters[i]);
 		counters[i] = 0;
 	}

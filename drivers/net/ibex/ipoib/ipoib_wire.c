@@ -104,7 +104,7 @@ ipoib_group_address(int family, const uint8_t *ip, ipoib_address_t *group)
 		memcpy(low, &ip[IPV6_ADDRESS_SIZE - size], size);
 		return true;
 	}
-	if (family != AF_INET || !RTE_IS_IPV4_MCAST(RTE_IPV4(ip[0], 0, 0, 0)))
+	if (family != AF_INET || !IN_MULTICAST((uint32_t)ip[0] << 24))
 		return false;
 	low = start_group(group, IPOIB_SIGNATURE_IPV4, IPV4_ADDRESS_SIZE);
 	memcpy(low, ip, IPV4_ADDRESS_SIZE);

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * A seeded fuzz run of the ARP, ND, DHCP, IGMP and MLD parsers. Each packet lies in an allocation
+ * of its exact capacity, so that ASan sees any byte too many.
+ */
+
+#include <stdlib.h>
+
+#include "ipoib/ipoib_translate.h"
+#include "ipoib_peer.h"
+
+#define ROUNDS 400000
+
+static const ipoib_address_t known = {0, {0, 0, 0x48}, {{0xfe, 0x80, [15] = 1}}};
+static uint64_t fuzz_state = 4390;
+static unsigned int groups_heard;
+
+static const ipoib_address_t *
+sometimes_known(struct ipoib_translator *translator __rte_unused, const struct rte_ether_addr *mac)
+{
+	return mac->addr_bytes[5] % 2 == 0 ? &known : NULL;
+}
+
+static int
+sometimes_full(struct ipoib_translator *translator __rte_unused, const ipoib_address_t *peer,
+	       bool is_sender __rte_unused, struct rte_ether_addr *mac)
+{
+	assert_int_equal(peer->flags, 0);
+	*mac = own_mac;
+	return random_below(&fuzz_state, 50) == 0 ? -ENOSPC : 0;
+}
+
+static void
+hear_group(struct ipoib_translator *translator __rte_unused, const ipoib_address_t *group,
+	   bool wanted __rte_unused)
+{
+	assert_true(ipoib_gid_is_multicast(&group->gid));
+	groups_heard++;
+}
+
+static struct ipoib_translator translator = {
+	.address = {0, {0, 0, 0x49}, {{0xfe, 0x80, [15] = 2}}},
+	.address_of = sometimes_known,
+	.mac_of = sometimes_full,
+	.listen = hear_group,
+};
+
+/* A good Ethernet-side packet of some kind. Returns its EtherType. */
+static uint16_t
+seed_packet(struct frame *packet, enum ipoib_kind kind)
+{
+	static const uint8_t ipv6[16] = {0xff, 2, [15] = 1};
+	static const uint8_t nd_sizes[] = {8, 16, 24, 24, 40};
+	uint8_t choice = random_below(&fuzz_state, 5);
+	struct frame l4;
+
+	l4.length = packet->length = 0;
+	memset(l4.bytes, 0, 64);
+	switch (kind) {
+	case IPOIB_ARP:
+		PUT(packet, 0, 1, 8, 0, 6, 4, 0, 1 + choice % 2, 2, [23] = choice, [27] = 1);
+		return TYPE_ARP;
+	case IPOIB_ND:
+		PUT(&l4, 133 + choice);
+		l4.length = nd_sizes[choice];
+		for (unsigned int i = random_below(&fuzz_state, 5); i > 0; i--)
+			PUT(&l4, i, 1, [7] = random_below(&fuzz_state, 2));
+		put_ipv6(packet, ipv6, IPPROTO_ICMPV6, &l4);
+		return TYPE_IPV6;
+	case IPOIB_DHCP:
+		PUT(&l4, 0, 68, 0, 67 + choice % 2, 1, 4, 0, 0, 1 + choice % 2, 1, 6, 0,
+		    choice / 4);
+		PUT(&l4, [231] = 99, 130, 83, 99, 53, 1, 1, 0, 60 + choice / 2, 4, 1, 2, 3, 4, 255,
+		    0);
+		put_ipv4(packet, some_ip, IPPROTO_UDP, &l4);
+		return TYPE_IPV4;
+	case IPOIB_IGMP:
+		PUT(&l4, choice == 0 ? 0x16 : 0x22, [7] = 2, 1 + choice, 0, 0, 1,
+		    239, [20] = 4, [24] = 224, 0, 0, 5);
+		put_ipv4(packet, some_ip, IPPROTO_IGMP, &l4);
+		return TYPE_IPV4;
+	default:
+		PUT(&l4, 58, [8] = choice == 0 ? 131 : 143, [15] = 1,
+		    1 + choice, [20] = 0xff, [35] = 1);
+		put_ipv6(packet, ipv6, IPPROTO_HOPOPTS, &l4);
+		return TYPE_IPV6;
+	}
+}
+
+/* As the driver does. Returns whether the packet was of that kind, and was accepted. */
+static bool
+translate(struct frame *bytes, uint16_t type, enum ipoib_kind kind, bool to_wire, uint32_t room)
+{
+	struct ipoib_packet packet = {malloc(bytes->length + room), bytes->length,
+				      bytes->length + room};
+	enum ipoib_kind found;
+	ipoib_address_t group;
+	int ret = 0;
+
+	memcpy(packet.bytes, bytes->bytes, bytes->length);
+	ipoib_group_of_packet(rte_cpu_to_be_16(type), packet.bytes, packet.length, &group);
+	found = ipoib_kind_of(rte_cpu_to_be_16(type), packet.bytes, packet.length);
+	if (found == IPOIB_ARP)
+		ret = (to_wire ? ipoib_arp_to_wire : ipoib_arp_from_wire)(&translator, &packet);
+	else if (found == IPOIB_ND)
+		ret = (to_wire ? ipoib_nd_to_wire : ipoib_nd_from_wire)(&translator, &packet);
+	else if (found == IPOIB_DHCP)
+		ret = to_wire ? ipoib_dhcp_to_wire(&translator, &packet) :
+				ipoib_dhcp_from_wire(&translator, &packet, &own_mac);
+	else if (found == IPOIB_IGMP)
+		ipoib_snoop_igmp(&translator, &packet);
+	else if (found == IPOIB_MLD)
+		ipoib_snoop_mld(&translator, &packet);
+	assert_true(packet.length <= packet.capacity);
+	bytes->length = 0;
+	put(bytes, packet.bytes, packet.length);
+	free(packet.bytes);
+	return found == kind && ret == 0;
+}
+
+static void
+mutate(struct frame *packet)
+{
+	for (unsigned int i = random_below(&fuzz_state, 4); i > 0; i--) {
+		/* Options lie at the end, and small numbers are their likeliest lengths. */
+		uint32_t back = random_below(&fuzz_state, 2) ? RTE_MIN(packet->length, 40U) :
+							       packet->length;
+
+		packet->bytes[packet->length - 1 - random_below(&fuzz_state, back)] =
+			random_below(&fuzz_state, random_below(&fuzz_state, 2) ? 5 : 256);
+	}
+	if (random_below(&fuzz_state, 4) == 0)
+		packet->length = 1 + random_below(&fuzz_state, packet->length);
+}
+
+static void
+no_packet_makes_a_parser_leave_its_buffer(void **state __rte_unused)
+{
+	unsigned int accepted[IPOIB_FOREIGN][2] = {0};
+	struct frame packet;
+
+	for (unsigned int round = 0; round < ROUNDS; round++) {
+		enum ipoib_kind kind = IPOIB_ARP + round % (IPOIB_FOREIGN - IPOIB_ARP);
+		uint16_t type = seed_packet(&packet, kind);
+		bool to_wire = random_below(&fuzz_state, 2);
+
+		if (!to_wire)
+			assert_true(translate(&packet, type, kind, true, 100));
+		mutate(&packet);
+		accepted[kind][to_wire] += translate(&packet, type, kind, to_wire,
+						     to_wire * random_below(&fuzz_state, 3) * 16);
+	}
+	/* The run reached deep into each parser, and also its refusals. */
+	for (enum ipoib_kind kind = IPOIB_ARP; kind < IPOIB_FOREIGN; kind++)
+		for (int to_wire = 0; to_wire < 2; to_wire++)
+			assert_in_range(accepted[kind][to_wire], ROUNDS / 100, ROUNDS / 10 * 0.98);
+	assert_true(groups_heard > ROUNDS / 10);
+}
+
+SUITE(ipoib_parsers, cmocka_unit_test(no_packet_makes_a_parser_leave_its_buffer));
