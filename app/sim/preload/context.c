@@ -15,6 +15,7 @@
 
 #include "lab/channel.h"
 #include "preload/engine.h"
+#include "preload/mlx4.h"
 #include "preload/uverbs.h"
 
 /* The device file is a memfd, so mmap() needs no hook. A UAR's page is that of its handle. */

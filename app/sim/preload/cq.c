@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "preload/engine.h"
+#include "preload/mlx4.h"
 #include "preload/uverbs.h"
 
 #define PENDING_CQES 512
@@ -67,7 +68,10 @@ create_cq(const struct method_call *call)
 	struct cq *cq;
 	int result;
 
+	/* libmlx4 sends the first two fields of this, and its entries have one size. */
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
+	if (call->device->model.mlx4)
+		request.cqe_size = MLX4_CQE_BYTES;
 	result = check_request(call, &request, usable + UINT64_C(1));
 	if (result < 0)
 		return result;
@@ -94,6 +98,8 @@ create_cq(const struct method_call *call)
 	cq->channel = events;
 	if (events != NULL)
 		cq->doorbell[ARM_RECORD] = ARM_SEEN;
+	if (call->device->model.mlx4)
+		mlx4_claim_cqes(cq);
 	LIST_INSERT_HEAD(&call->context->cqs, cq, link);
 	attr_set(call, UVERBS_ATTR_CREATE_CQ_HANDLE, cq->object.handle);
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_CQ_RESP_CQE, usable);
@@ -114,8 +120,12 @@ write_entry(const struct cq *cq, const struct cqe *cqe)
 	struct cqe *target = slot(cq, cq->produced);
 	uint8_t owner = (cq->produced & cq->entries) != 0;
 
-	memcpy(target, cqe, offsetof(struct cqe, op_own));
-	__atomic_store_n(&target->op_own, cqe->op_own | owner, __ATOMIC_RELEASE);
+	if (cq->object.context->device->model.mlx4) {
+		mlx4_write_cqe(target, cqe, owner);
+	} else {
+		memcpy(target, cqe, offsetof(struct cqe, op_own));
+		__atomic_store_n(&target->op_own, cqe->op_own | owner, __ATOMIC_RELEASE);
+	}
 	engine_touched(target, sizeof(*target));
 }
 

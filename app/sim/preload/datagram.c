@@ -6,21 +6,11 @@
 
 #include <string.h>
 
-#include "preload/engine.h"
+#include "preload/mlx4.h"
 
 #define MAX_DATAGRAM_BYTES 4096
 /* What a receive buffer starts with when the packet has no GRH is undefined. */
 #define NO_GRH_FILL 0xa5
-
-/* Fields of the address vector, as libmlx5's mlx5_create_ah() fills them, and of the CQE. */
-enum {
-	AV_SL_MASK = 0xf,
-	AV_HAS_GRH = 1 << 30,
-	AV_GID_INDEX_SHIFT = 20,
-	AV_FLOW_LABEL_MASK = 0xfffff,
-	CQE_SL_SHIFT = 24,
-	CQE_GRH_IN_BUFFER = 2 << 28,
-};
 
 static void
 deliver(struct qp *sender, struct lab_device *device, uint32_t qpn, const struct packet *packet)
@@ -37,7 +27,7 @@ static void
 arrive(struct qp *sender, struct lab_device *device, const struct packet *packet)
 {
 	const struct datagram *datagram = packet->header;
-	bool blocked = sender->blocks_own_multicast && device == sender->sq.context->device;
+	bool blocked = sender->blocks_own_multicast && device == sender->sq.device;
 
 	if (!lid_is_multicast(datagram->dlid)) {
 		deliver(sender, device, datagram->dest_qpn, packet);
@@ -56,7 +46,7 @@ transmit(struct gather *gather, const struct datagram *datagram)
 {
 	struct packet packet = {datagram, sizeof(*datagram), gather->data, gather->length};
 	struct queue *sq = &gather->qp->sq;
-	unsigned int reached = subnet_send(sq->context->device, datagram, gather->data);
+	unsigned int reached = subnet_send(sq->device, datagram, gather->data);
 
 	engine_count_packet();
 	if (lid_is_multicast(datagram->dlid) &&
@@ -72,24 +62,24 @@ transmit(struct gather *gather, const struct datagram *datagram)
 static struct verdict
 address(struct datagram *datagram, const struct qp *qp, const struct mlx5_wqe_av *av)
 {
-	const struct lab_device *device = qp->sq.context->device;
+	const struct lab_device *device = qp->sq.device;
 	uint32_t qkey = be32toh(av->key.qkey.qkey), grh = be32toh(av->grh_gid_fl);
 	struct ibv_global_route route = {
-		.flow_label = grh & AV_FLOW_LABEL_MASK,
-		.sgid_index = grh >> AV_GID_INDEX_SHIFT,
+		.flow_label = grh & MLX5_AV_FLOW_LABEL_MASK,
+		.sgid_index = grh >> MLX5_AV_GID_INDEX_SHIFT,
 		.hop_limit = av->hop_limit,
 		.traffic_class = av->tclass,
 	};
 
 	datagram->dlid = be16toh(av->rlid);
 	datagram->slid = port_source_lid(&device->port, av->fl_mlid);
-	datagram->sl = av->stat_rate_sl & AV_SL_MASK;
+	datagram->sl = av->stat_rate_sl & MLX5_AV_SL_MASK;
 	datagram->pkey = device->port.pkeys[qp->pkey_index];
 	datagram->dest_qpn = be32toh(av->dqp_dct) & QPN_MASK;
 	datagram->source_qpn = qp->number;
 	datagram->qkey = qkey & QKEY_CONTROLLED ? qp->qkey : qkey;
 	memcpy(route.dgid.raw, av->rgid, sizeof(av->rgid));
-	if ((grh & AV_HAS_GRH) && datagram_set_grh(datagram, device, &route) < 0)
+	if ((grh & MLX5_AV_HAS_GRH) && datagram_set_grh(datagram, device, &route) < 0)
 		return VERDICT(LOCAL_QP_OP_ERR,
 			       "the address vector names a GID that the port lacks");
 	return VERDICT_OK;
@@ -123,6 +113,8 @@ datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
 		return verdict;
 	if (gather->length > MAX_DATAGRAM_BYTES)
 		return VERDICT(LOCAL_LENGTH_ERR, "a datagram holds up to 4096 bytes");
+	if (qp->sq.device->model.mlx4)
+		mlx4_sum_ipoib(gather, control);
 	datagram.length = gather->length;
 	verdict = address(&datagram, qp, av);
 	if (verdict.syndrome != 0)
@@ -144,15 +136,19 @@ datagram_receive(struct qp *qp, const struct packet *packet)
 				     0 :
 				     datagram->dlid & ((1u << port->lmc) - 1),
 		.slid = htobe16(datagram->slid),
-		.flags_rqpn = htobe32((datagram->has_grh ? CQE_GRH_IN_BUFFER : 0) |
-				      datagram->sl << CQE_SL_SHIFT | datagram->source_qpn),
+		.flags_rqpn = htobe32((datagram->has_grh ? MLX5_CQE_GRH_IN_BUFFER : 0) |
+				      datagram->sl << MLX5_CQE_SL_SHIFT | datagram->source_qpn),
 		.immediate = datagram->has_immediate ? datagram->immediate : 0,
 		.op_own = opcode << CQE_OPCODE_SHIFT | (datagram->solicited ? CQE_SOLICITED : 0),
 	};
 
+	if (qp->rq.device->model.mlx4)
+		mlx4_check_ipoib(packet, &cqe);
 	if (!datagram->has_grh)
 		memset(&grh, NO_GRH_FILL, sizeof(grh));
-	if (qp->rq.state != QUEUE_READY)
+	if (qp->type != IBV_QPT_UD)
+		port->counters[COUNTER_rx_no_queue_pair]++;
+	else if (qp->rq.state != QUEUE_READY)
 		port->counters[COUNTER_rx_queue_not_ready]++;
 	else if (!pkeys_match(datagram->pkey, port->pkeys[qp->pkey_index]))
 		port->counters[COUNTER_pkey_violations]++;

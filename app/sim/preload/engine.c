@@ -11,6 +11,7 @@
 
 #include "ibex_sim_step.h"
 #include "preload/engine.h"
+#include "preload/mlx4.h"
 
 #define CACHE_LINE_BYTES 64
 
@@ -101,7 +102,7 @@ run_queues(struct context *context)
 	if (context_is_dead(context))
 		return worked;
 	LIST_FOREACH(qp, &context->qps, link)
-		worked |= send_run(qp);
+		worked |= context->device->model.mlx4 ? mlx4_send_run(qp) : send_run(qp);
 	LIST_FOREACH(rq, &context->flushing, link)
 		worked |= receive_flush(rq);
 	return worked;

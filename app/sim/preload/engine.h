@@ -46,6 +46,29 @@ _Static_assert(offsetof(struct cqe, syndrome) == offsetof(struct mlx5_err_cqe, s
 #define CQE_OPCODE_SHIFT 4
 #define CQE_SOLICITED 0x2
 
+/* The CQE's header_types, as in Linux's mlx5/device.h. */
+enum {
+	HEADER_IP_OPTIONS = 1 << 1,
+	HEADER_IPV6 = 1 << 2,
+	HEADER_IPV4 = 2 << 2,
+	HEADER_TCP_NO_ACK = 1 << 4,
+	HEADER_UDP = 2 << 4,
+	HEADER_TCP_ACK_NO_DATA = 3 << 4,
+	HEADER_TCP_ACK_AND_DATA = 4 << 4,
+	HEADER_L4_MASK = 7 << 4,
+	HEADER_FRAGMENT = 1 << 7,
+};
+
+/* Fields of the address vector, as libmlx5's mlx5_create_ah() fills them, and of the CQE. */
+enum {
+	MLX5_AV_SL_MASK = 0xf,
+	MLX5_AV_HAS_GRH = 1 << 30,
+	MLX5_AV_GID_INDEX_SHIFT = 20,
+	MLX5_AV_FLOW_LABEL_MASK = 0xfffff,
+	MLX5_CQE_SL_SHIFT = 24,
+	MLX5_CQE_GRH_IN_BUFFER = 2 << 28,
+};
+
 /* Why a WQE failed. A syndrome of 0 is success. */
 struct verdict {
 	uint8_t syndrome;
@@ -98,6 +121,9 @@ void cq_flush(struct cq *cq);
 bool send_run(struct qp *qp);
 /* Forget the doorbells of a queue pair that is reset. */
 void send_reset(struct qp *qp);
+/* Run a WQE that has been fetched; and write its CQE, if one is due, and stop a failed queue. */
+struct verdict send_execute(struct qp *qp, const void *wqe, unsigned int bytes);
+void send_finish(struct queue *sq, uint8_t opcode, struct verdict verdict, bool signalled);
 /* Tell of a mistake that repeats with each packet. */
 void send_warn_once(struct queue *sq, const char *rule);
 void gather_bytes(struct gather *gather, const void *bytes, uint32_t length);
@@ -113,6 +139,8 @@ bool receive_flush(struct queue *rq);
 
 /* ethernet.c */
 struct verdict ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
+/* Set what a CQE tells of headers and checksums. */
+void ethernet_describe(const struct frame *frame, struct cqe *cqe);
 void ethernet_receive(struct qp *qp, const struct frame *frame);
 
 /* datagram.c */

@@ -14,17 +14,8 @@
 #define ETH_SEGMENT_BYTES 16
 #define ETH_INSERT_FLAG 0x8000 /* in place of an inline size: insert a VLAN tag */
 
-/* The CQE's header_types and rss_hash_type, as in Linux's mlx5/device.h. */
+/* The CQE's rss_hash_type, as in Linux's mlx5/device.h. */
 enum {
-	HEADER_IP_OPTIONS = 1 << 1,
-	HEADER_IPV6 = 1 << 2,
-	HEADER_IPV4 = 2 << 2,
-	HEADER_TCP_NO_ACK = 1 << 4,
-	HEADER_UDP = 2 << 4,
-	HEADER_TCP_ACK_NO_DATA = 3 << 4,
-	HEADER_TCP_ACK_AND_DATA = 4 << 4,
-	HEADER_FRAGMENT = 1 << 7,
-
 	HASHED_IPV4 = 1 << 2,
 	HASHED_IPV6 = 2 << 2,
 	HASHED_TCP = 1 << 6,
@@ -103,7 +94,7 @@ static void
 transmit(struct gather *gather, uint8_t checksums)
 {
 	struct queue *sq = &gather->qp->sq;
-	struct lab_device *device = sq->context->device;
+	struct lab_device *device = sq->device;
 	uint32_t length = gather->length;
 	struct frame frame;
 
@@ -150,7 +141,7 @@ send_one(struct gather *gather, const struct mlx5_wqe_eth_seg *segment)
 	verdict = gather_rest(gather);
 	if (verdict.syndrome != 0)
 		return verdict;
-	if (inlined < gather->qp->sq.context->device->model.min_inline && inlined < gather->length)
+	if (inlined < gather->qp->sq.device->model.min_inline && inlined < gather->length)
 		return VERDICT(LOCAL_QP_OP_ERR,
 			       "this adapter needs a frame's first 18 bytes inline");
 	transmit(gather, segment->cs_flags);
@@ -161,7 +152,7 @@ send_one(struct gather *gather, const struct mlx5_wqe_eth_seg *segment)
 static struct verdict
 send_many(struct gather *gather, const struct mlx5_wqe_eth_seg *segment)
 {
-	if (!gather->qp->sq.context->device->model.empw)
+	if (!gather->qp->sq.device->model.empw)
 		return VERDICT(LOCAL_QP_OP_ERR, "this adapter has no enhanced multi-packet WQEs");
 	gather->next += ETH_SEGMENT_BYTES;
 	if (segment->inline_hdr_sz != 0 || gather->next == gather->end)
@@ -250,18 +241,26 @@ hash_frame(const struct qp *qp, const struct frame *frame, uint8_t *hash_type)
 }
 
 void
+ethernet_describe(const struct frame *frame, struct cqe *cqe)
+{
+	cqe->checksum = frame_sum(frame->data + ETH_HLEN, frame->length - ETH_HLEN, 0);
+	cqe->layers_ok = MLX5_CQE_L2_OK | (frame_l3_ok(frame) ? MLX5_CQE_L3_OK : 0) |
+			 (frame_l4_ok(frame) ? MLX5_CQE_L4_OK : 0);
+	cqe->header_types = header_types(frame);
+}
+
+void
 ethernet_receive(struct qp *qp, const struct frame *frame)
 {
-	struct cqe cqe = {
-		.checksum = frame_sum(frame->data + ETH_HLEN, frame->length - ETH_HLEN, 0),
-		.layers_ok = MLX5_CQE_L2_OK | (frame_l3_ok(frame) ? MLX5_CQE_L3_OK : 0) |
-			     (frame_l4_ok(frame) ? MLX5_CQE_L4_OK : 0),
-		.header_types = header_types(frame),
-		.op_own = MLX5_CQE_RESP_SEND << CQE_OPCODE_SHIFT,
-	};
+	struct cqe cqe = {.op_own = MLX5_CQE_RESP_SEND << CQE_OPCODE_SHIFT};
 	struct packet packet = {.data = frame->data, .length = frame->length};
 	struct queue *rq = &qp->rq;
 
+	if (rq->device->model.mlx4 && qp->table != NULL && qp->state != IBV_QPS_RTR) {
+		rq->device->port.counters[COUNTER_rx_queue_not_ready]++;
+		return;
+	}
+	ethernet_describe(frame, &cqe);
 	if (qp->table != NULL) {
 		uint32_t hash = hash_frame(qp, frame, &cqe.rss_hash_type);
 
@@ -269,5 +268,5 @@ ethernet_receive(struct qp *qp, const struct frame *frame)
 		rq = &qp->table->wqs[hash & (qp->table->size - 1)]->rq;
 	}
 	if (receive_packet(rq, &packet, &cqe) == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
-		rq->context->device->port.counters[COUNTER_rx_oversize_pkts_buffer]++;
+		rq->device->port.counters[COUNTER_rx_oversize_pkts_buffer]++;
 }

@@ -149,9 +149,10 @@ read_rule(const struct lab_device *device, const struct ib_uverbs_flow_attr *att
 	if ((attr->flags & ~IBV_FLOW_ATTR_FLAGS_DONT_TRAP) || attr->type == IBV_FLOW_ATTR_SNIFFER)
 		return REFUSE(device, EOPNOTSUPP, "not modelled: egress and sniffer flows");
 	rule->dont_trap = attr->flags & IBV_FLOW_ATTR_FLAGS_DONT_TRAP;
-	if (attr->port != 1 || attr->type > IBV_FLOW_ATTR_SNIFFER ||
+	if (attr->port != device->port_index + 1 || attr->type > IBV_FLOW_ATTR_SNIFFER ||
 	    (rule->dont_trap && attr->type != IBV_FLOW_ATTR_NORMAL))
-		return REFUSE(device, EINVAL, "a flow is on port 1, and a default flow traps");
+		return REFUSE(device, EINVAL,
+			      "a flow is on its queue pair's port, and a default flow traps");
 	if (attr->type == IBV_FLOW_ATTR_NORMAL) {
 		rule->level = 2 * attr->priority + !rule->dont_trap;
 		return read_specs(device, attr, rule);
@@ -192,7 +193,7 @@ insert_rule(struct lab_device *device, const struct lab_rule *rule)
 static void
 release_flow(struct object *object)
 {
-	struct lab_device *device = object->context->device;
+	struct lab_device *device = ((struct flow *)object)->device;
 
 	lab_lock();
 	for (unsigned int i = 0; i < device->rule_count; i++)
@@ -212,11 +213,12 @@ flow_create(struct qp *qp, enum object_type type, const struct lab_rule *rule)
 		return NULL;
 	object_depend(&flow->object, qp);
 	flow->object.release = release_flow;
+	flow->device = qp->rq.device;
 	flow->rule = *rule;
 	flow->rule.id = lab_new_number();
 	flow->rule.qpn = qp->number;
 	lab_lock();
-	result = insert_rule(context->device, &flow->rule);
+	result = insert_rule(flow->device, &flow->rule);
 	lab_unlock();
 	if (result == 0)
 		return flow;
@@ -246,7 +248,7 @@ create_flow(const struct method_call *call)
 	    (qp->table == NULL && qp->rq.entries == 0))
 		return REFUSE(call->device, EINVAL,
 			      "a flow needs a raw queue pair that can receive");
-	result = read_rule(call->device, &request->flow_attr, &rule);
+	result = read_rule(qp->rq.device, &request->flow_attr, &rule);
 	if (result < 0)
 		return result;
 	flow = flow_create(qp, OBJECT_flow, &rule);

@@ -32,6 +32,8 @@ enum {
 #define QKEY_CONTROLLED 0x80000000u
 #define QPN_MASK 0xffffffu /* PSNs are as wide */
 
+struct method_call;
+
 struct object {
 	enum object_type type;
 	struct context *context;
@@ -107,6 +109,7 @@ enum queue_state {
 /* A send or receive ring. */
 struct queue {
 	struct context *context;
+	struct lab_device *device; /* the port that it is on */
 	struct object *owner;
 	bool receives;
 	enum queue_state state;
@@ -128,6 +131,7 @@ struct wq {
 	struct object object;
 	enum ibv_wq_state state; /* as the kernel believes it */
 	struct queue rq;
+	unsigned int rss_users; /* mlx4: the queue pairs that keep it on their port */
 };
 
 /* Its WQEs form a linked list, and complete on the queue pair that takes them. */
@@ -158,7 +162,7 @@ struct qp {
 	uint32_t psn;
 	struct queue sq;
 	struct queue rq;
-	struct uar *uar;
+	struct uar *uar; /* NULL on mlx4 */
 	uint16_t rung; /* --strict-doorbell: how far the UAR has allowed the send queue to run */
 	uint64_t unrung_since_ns;
 	int congested_endpoint; /* an inbox to wait for, or -1 */
@@ -172,6 +176,7 @@ struct qp {
 /* A flow, or an attachment to a multicast group. */
 struct flow {
 	struct object object;
+	struct lab_device *device;
 	struct lab_rule rule;
 };
 
@@ -183,6 +188,8 @@ struct context {
 	unsigned int endpoint;
 	bool allocated;
 	bool devx;
+	uint32_t next_wq_number; /* mlx4: what is left of the range that it reserved last */
+	uint32_t wq_numbers_left;
 	struct event_file *async;
 	struct object **objects; /* by handle */
 	uint32_t handles;
@@ -238,6 +245,12 @@ void *memory_translate(struct pd *pd, uint32_t key, uint64_t address, uint32_t l
 int receive_queue_check(const struct context *context, uint32_t entries, uint32_t entry_shift);
 /* A queue is reset before it is freed. */
 void queue_set_state(struct queue *queue, enum queue_state state);
+
+/* qp.c: a queue pair with what the call says of it, but no queues. On failure errno is set. */
+struct qp *qp_create(const struct method_call *call, struct pd *pd, uint64_t ring,
+		     uint64_t ring_bytes);
+/* Give it the queues, of which the caller has set the rings and the doorbell records. */
+void qp_add_queues(const struct method_call *call, struct qp *qp, struct queue sq, struct queue rq);
 
 /* flow.c: keep `rule`, leading to `qp`, in the device's table. On failure errno is set. */
 struct flow *flow_create(struct qp *qp, enum object_type type, const struct lab_rule *rule);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "preload/engine.h"
+#include "preload/mlx4.h"
 #include "preload/uverbs.h"
 
 #define HASH_IPV4 (MLX5_RX_HASH_SRC_IPV4 | MLX5_RX_HASH_DST_IPV4)
@@ -47,16 +48,17 @@ release_qp(struct object *object)
 	struct qp *qp = (struct qp *)object;
 
 	queue_set_state(&qp->rq, QUEUE_RESET);
-	if (qp->sq.entries > 0) {
+	if (qp->sq.entries > 0)
 		LIST_REMOVE(qp, link);
+	if (qp->sq.entries > 0 && qp->uar != NULL)
 		qp->uar->send_queues--;
-	}
+	if (qp->table != NULL && qp->state != IBV_QPS_RESET)
+		mlx4_release_wqs(qp->table);
 	wire_remove_qp(qp);
 }
 
-/* On failure errno is set. */
-static struct qp *
-new_qp(const struct method_call *call, struct pd *pd, uint64_t ring, uint64_t ring_bytes)
+struct qp *
+qp_create(const struct method_call *call, struct pd *pd, uint64_t ring, uint64_t ring_bytes)
 {
 	struct qp *qp = object_create(call->context, OBJECT_qp, sizeof(*qp), ring, ring_bytes);
 	uint32_t flags = attr_number(call, UVERBS_ATTR_CREATE_QP_FLAGS);
@@ -75,6 +77,8 @@ new_qp(const struct method_call *call, struct pd *pd, uint64_t ring, uint64_t ri
 	qp->signal_all = flags & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
 	qp->blocks_own_multicast = flags & IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
 	qp->congested_endpoint = -1;
+	qp->sq.device = call->device;
+	qp->rq.device = call->device;
 	ATTR_READ(call, UVERBS_ATTR_CREATE_QP_CAP, qp->cap);
 	attr_set(call, UVERBS_ATTR_CREATE_QP_HANDLE, qp->object.handle);
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_QP_RESP_CAP, qp->cap);
@@ -106,7 +110,7 @@ create_rss_qp(const struct method_call *call, struct pd *pd, struct ind_table *t
 	    ((fields & HASH_TCP) && (fields & HASH_UDP)))
 		return REFUSE(call->device, EINVAL,
 			      "an RSS queue pair hashes one IP version and one transport");
-	qp = new_qp(call, pd, 0, 0);
+	qp = qp_create(call, pd, 0, 0);
 	if (qp == NULL)
 		return -errno;
 	object_depend(&qp->object, table);
@@ -117,16 +121,31 @@ create_rss_qp(const struct method_call *call, struct pd *pd, struct ind_table *t
 }
 
 static void
-start_queue(struct qp *qp, struct queue *queue, const struct mlx5_ib_create_qp *request,
-	    unsigned int record)
+start_queue(struct qp *qp, struct queue *queue, struct cq *cq)
 {
 	queue->context = qp->object.context;
+	queue->device = queue->context->device;
 	queue->owner = &qp->object;
 	queue->number = qp->number;
-	queue->user_index = request->uidx;
-	queue->doorbell = (uint32_t *)user_pointer(request->db_addr) + record;
 	queue->pd = (struct pd *)qp->object.dependencies[0];
-	object_depend(&qp->object, queue->cq);
+	queue->cq = cq;
+	object_depend(&qp->object, cq);
+}
+
+void
+qp_add_queues(const struct method_call *call, struct qp *qp, struct queue sq, struct queue rq)
+{
+	qp->sq = sq;
+	qp->rq = rq;
+	qp->rq.receives = true;
+	qp->rq.srq = attr_object(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE, OBJECT_srq);
+	object_depend(&qp->object, qp->rq.srq);
+	start_queue(qp, &qp->sq,
+		    attr_object(call, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE, OBJECT_cq));
+	start_queue(qp, &qp->rq,
+		    attr_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE, OBJECT_cq));
+	if (sq.entries > 0)
+		LIST_INSERT_HEAD(&call->context->qps, qp, link);
 }
 
 static int
@@ -148,13 +167,7 @@ check_rings(const struct method_call *call, const struct mlx5_ib_create_qp *requ
 static int
 create_ring_qp(const struct method_call *call, struct pd *pd)
 {
-	struct queue sq = {
-		.cq = attr_object(call, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE, OBJECT_cq)};
-	struct queue rq = {
-		.receives = true,
-		.cq = attr_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE, OBJECT_cq),
-		.srq = attr_object(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE, OBJECT_srq),
-	};
+	struct queue sq = {0}, rq = {0};
 	struct mlx5_ib_create_qp request;
 	uint32_t rq_bytes, sq_bytes;
 	struct uar *uar;
@@ -163,8 +176,7 @@ create_ring_qp(const struct method_call *call, struct pd *pd)
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	uar = object_find(call->context, OBJECT_uar, request.bfreg_index);
-	result = sq.cq == NULL || rq.cq == NULL || uar == NULL ? -EINVAL :
-								 check_rings(call, &request);
+	result = uar == NULL ? -EINVAL : check_rings(call, &request);
 	if (result < 0)
 		return result;
 	rq.entries = request.rq_wqe_count;
@@ -177,26 +189,28 @@ create_ring_qp(const struct method_call *call, struct pd *pd)
 	/* A raw packet queue pair is two objects, each with its own buffer. */
 	if (request.sq_buf_addr != 0) {
 		sq.ring = user_pointer(request.sq_buf_addr);
-		qp = sq_bytes > rq_bytes ? new_qp(call, pd, request.sq_buf_addr, sq_bytes) :
-					   new_qp(call, pd, request.buf_addr, rq_bytes);
+		qp = sq_bytes > rq_bytes ? qp_create(call, pd, request.sq_buf_addr, sq_bytes) :
+					   qp_create(call, pd, request.buf_addr, rq_bytes);
 	} else {
 		sq.ring = user_pointer(request.buf_addr + rq_bytes);
-		qp = new_qp(call, pd, request.buf_addr, rq_bytes + sq_bytes);
+		qp = qp_create(call, pd, request.buf_addr, rq_bytes + sq_bytes);
 	}
 	if (qp == NULL)
 		return -errno;
-	qp->sq = sq;
-	qp->rq = rq;
+	sq.user_index = rq.user_index = request.uidx;
+	sq.doorbell = (uint32_t *)user_pointer(request.db_addr) + MLX5_SND_DBR;
+	rq.doorbell = (uint32_t *)user_pointer(request.db_addr) + MLX5_RCV_DBR;
+	qp_add_queues(call, qp, sq, rq);
 	qp->uar = uar;
 	object_depend(&qp->object, uar);
-	object_depend(&qp->object, rq.srq);
-	start_queue(qp, &qp->sq, &request, MLX5_SND_DBR);
-	start_queue(qp, &qp->rq, &request, MLX5_RCV_DBR);
-	if (sq.entries > 0) {
-		LIST_INSERT_HEAD(&call->context->qps, qp, link);
-		uar->send_queues++;
-	}
+	uar->send_queues += sq.entries > 0;
 	return 0;
+}
+
+static bool
+suits_port(const struct lab_device *port, unsigned int type)
+{
+	return type == (port->model.infiniband ? IBV_QPT_UD : IBV_QPT_RAW_PACKET);
 }
 
 int
@@ -210,7 +224,8 @@ create_qp(const struct method_call *call)
 
 	if (type == IBV_QPT_RAW_PACKET && lab->options.no_cap_net_raw)
 		return -EPERM;
-	if (type != (call->device->model.infiniband ? IBV_QPT_UD : IBV_QPT_RAW_PACKET))
+	if (!suits_port(call->device, type) &&
+	    !suits_port(call->device + call->device->model.extra_ports, type))
 		return REFUSE(call->device, EOPNOTSUPP,
 			      "not modelled: queue pairs of type %u on this port", type);
 	if (type == IBV_QPT_RAW_PACKET && attr_find(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE) != NULL)
@@ -221,8 +236,14 @@ create_qp(const struct method_call *call)
 	if (flags != 0 || attr_find(call, UVERBS_ATTR_CREATE_QP_SOURCE_QPN) != NULL)
 		return REFUSE(call->device, EOPNOTSUPP,
 			      "not modelled: queue pairs with flags (0x%x) or a source QPN", flags);
-	if (pd == NULL)
+	if (pd == NULL ||
+	    (table == NULL &&
+	     (attr_object(call, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE, OBJECT_cq) == NULL ||
+	      attr_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE, OBJECT_cq) == NULL)))
 		return -EINVAL;
+	if (call->device->model.mlx4)
+		return table != NULL ? mlx4_create_rss_qp(call, pd, table) :
+				       mlx4_create_qp(call, pd);
 	return table != NULL ? create_rss_qp(call, pd, table) : create_ring_qp(call, pd);
 }
 
@@ -256,7 +277,7 @@ enter_state(struct qp *qp, enum ibv_qp_state state)
 		queue_set_state(&qp->sq, state == IBV_QPS_ERR ? QUEUE_ERROR : QUEUE_RESET);
 		queue_set_state(&qp->rq, state == IBV_QPS_ERR ? QUEUE_ERROR : QUEUE_RESET);
 	}
-	if (state == IBV_QPS_RESET)
+	if (state == IBV_QPS_RESET && qp->uar != NULL)
 		send_reset(qp);
 	if (state == IBV_QPS_RTR)
 		queue_set_state(&qp->rq, QUEUE_READY);
@@ -268,15 +289,19 @@ static int
 set_attributes(struct qp *qp, const struct ib_uverbs_modify_qp *request)
 {
 	const struct lab_device *device = qp->object.context->device;
+	struct lab_device *port = lab_function_port(device, request->port_num);
 	uint32_t mask = request->attr_mask;
 
-	if ((mask & IBV_QP_PORT) && request->port_num != 1)
-		return REFUSE(device, EINVAL, "there is no port %u", request->port_num);
+	if ((mask & IBV_QP_PORT) && (port == NULL || !suits_port(port, qp->type)))
+		return REFUSE(device, EINVAL, "there is no port %u for this type of queue pair",
+			      request->port_num);
 	if ((mask & IBV_QP_PKEY_INDEX) && request->pkey_index >= PORT_PKEYS)
 		return REFUSE(device, EINVAL, "P_Key indexes end at %d", PORT_PKEYS - 1);
 	if ((mask & IBV_QP_QKEY) && (request->qkey & QKEY_CONTROLLED) &&
 	    lab->options.no_cap_net_raw)
 		return -EPERM;
+	if (mask & IBV_QP_PORT)
+		qp->sq.device = qp->rq.device = port;
 	if (mask & IBV_QP_PKEY_INDEX)
 		qp->pkey_index = request->pkey_index;
 	if (mask & IBV_QP_QKEY)
@@ -296,7 +321,7 @@ modify_qp(const struct method_call *call)
 
 	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
 	qp = object_find(call->context, OBJECT_qp, request.qp_handle);
-	if (qp == NULL || qp->table != NULL)
+	if (qp == NULL || (qp->table != NULL && !call->device->model.mlx4))
 		return -EINVAL;
 	from = request.attr_mask & IBV_QP_CUR_STATE ? request.cur_qp_state : qp->state;
 	to = request.attr_mask & IBV_QP_STATE ? request.qp_state : from;
@@ -309,7 +334,12 @@ modify_qp(const struct method_call *call)
 	if (to != IBV_QPS_RESET && to != IBV_QPS_ERR && from != actual_state(qp))
 		return REFUSE(call->device, EINVAL, "QP 0x%x is in %s, not in %s", qp->number,
 			      state_names[actual_state(qp)], state_names[from]);
+	if (qp->table != NULL && (to != from + 1 || to > IBV_QPS_RTR))
+		return REFUSE(call->device, EOPNOTSUPP,
+			      "an RSS queue pair goes to INIT, then to RTR");
 	result = set_attributes(qp, &request);
+	if (result == 0 && qp->table != NULL && to == IBV_QPS_INIT)
+		mlx4_hold_wqs(qp->table, qp->rq.device);
 	if (result == 0)
 		enter_state(qp, to);
 	return result;
@@ -338,7 +368,7 @@ query_qp(const struct method_call *call)
 		.max_send_sge = qp->cap.max_send_sge,
 		.max_recv_sge = qp->cap.max_recv_sge,
 		.max_inline_data = qp->cap.max_inline_data,
-		.port_num = 1,
+		.port_num = qp->rq.device->port_index + 1,
 		.sq_sig_all = qp->signal_all,
 	};
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);

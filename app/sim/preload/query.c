@@ -7,6 +7,7 @@
 #include <endian.h>
 #include <string.h>
 
+#include "preload/mlx4.h"
 #include "preload/uverbs.h"
 
 #define RAW_PACKET_ONLY (1u << IBV_QPT_RAW_PACKET)
@@ -55,6 +56,8 @@ query_device(const struct method_call *call)
 {
 	struct ib_uverbs_query_device_resp reply = describe_device(call->device);
 
+	if (call->device->model.mlx4)
+		mlx4_describe_device(&reply);
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);
 	return 0;
 }
@@ -83,6 +86,8 @@ query_device_ex(const struct method_call *call)
 		.flags = MLX5_IB_QUERY_DEV_RESP_FLAGS_CQE_128B_COMP,
 	};
 
+	if (model->mlx4)
+		return mlx4_query_device(call, &core);
 	core.device_cap_flags_ex = core.base.device_cap_flags;
 	if (!model->infiniband) {
 		core.rss_caps.supported_qpts = RAW_PACKET_ONLY;
@@ -97,10 +102,7 @@ query_device_ex(const struct method_call *call)
 		driver.mlx5_ib_support_multi_pkt_send_wqes =
 			MLX5_IB_ALLOW_MPW | MLX5_IB_SUPPORT_EMPW;
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, core);
-	if (model->mlx4)
-		attr_write(call, UVERBS_ATTR_UHW_OUT, "", 0);
-	else
-		ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, driver);
+	ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, driver);
 	return 0;
 }
 

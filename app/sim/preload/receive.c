@@ -119,7 +119,7 @@ complete_in_error(struct queue *rq, uint8_t syndrome)
 static void
 fail(struct queue *rq, struct verdict verdict)
 {
-	const struct lab_device *device = rq->context->device;
+	const struct lab_device *device = rq->device;
 	/* A raw queue survives a long packet, so that may well happen again. */
 	bool survives =
 		verdict.syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR && !device->model.infiniband;
@@ -141,7 +141,7 @@ uint8_t
 receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 {
 	const struct queue *ring = rq->srq != NULL ? &rq->srq->ring : rq;
-	struct lab_device *device = rq->context->device;
+	struct lab_device *device = rq->device;
 	struct verdict verdict;
 	uint16_t posted;
 

@@ -123,7 +123,7 @@ void
 send_warn_once(struct queue *sq, const char *rule)
 {
 	if (!sq->warned)
-		lab_report(sq->context->device, "QP 0x%x: %s", sq->number, rule);
+		lab_report(sq->device, "QP 0x%x: %s", sq->number, rule);
 	sq->warned = true;
 }
 
@@ -198,8 +198,6 @@ static struct verdict
 execute(struct qp *qp, struct wqe_id id, uint16_t rung_blocks)
 {
 	static uint8_t wqe[(MAX_SEGMENTS + 1) * SEGMENT_BYTES] __attribute__((aligned(16)));
-	static struct gather gather;
-	struct lab_device *device = qp->sq.context->device;
 
 	if (rung_blocks > qp->sq.entries)
 		return VERDICT(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
@@ -209,34 +207,50 @@ execute(struct qp *qp, struct wqe_id id, uint16_t rung_blocks)
 		return VERDICT(LOCAL_QP_OP_ERR, "the doorbell record ends inside a WQE");
 	if (id.index != qp->sq.consumed || id.qpn != qp->number)
 		return VERDICT(LOCAL_QP_OP_ERR, "a WQE must carry its own index and queue number");
+	fetch(&qp->sq, wqe, blocks_of(id));
+	return send_execute(qp, wqe, id.segments * SEGMENT_BYTES);
+}
+
+struct verdict
+send_execute(struct qp *qp, const void *wqe, unsigned int bytes)
+{
+	static struct gather gather;
+	struct lab_device *device = qp->sq.device;
+
 	if (device->fail_next_send) {
 		device->fail_next_send = false;
 		return VERDICT(LOCAL_QP_OP_ERR, NULL);
 	}
-	fetch(&qp->sq, wqe, blocks_of(id));
-	if (id.opcode == MLX5_OPCODE_NOP)
+	if (read_id(wqe).opcode == MLX5_OPCODE_NOP)
 		return VERDICT_OK;
 	gather.qp = qp;
-	gather.next = wqe + sizeof(struct mlx5_wqe_ctrl_seg);
-	gather.end = wqe + id.segments * SEGMENT_BYTES;
+	gather.next = (const uint8_t *)wqe + sizeof(struct mlx5_wqe_ctrl_seg);
+	gather.end = (const uint8_t *)wqe + bytes;
 	gather.length = 0;
 	if (qp->type == IBV_QPT_UD)
-		return datagram_execute(&gather, (const void *)wqe);
-	return ethernet_execute(&gather, (const void *)wqe);
+		return datagram_execute(&gather, wqe);
+	return ethernet_execute(&gather, wqe);
 }
 
-static void
-complete(const struct queue *sq, struct wqe_id id, uint8_t syndrome)
+void
+send_finish(struct queue *sq, uint8_t opcode, struct verdict verdict, bool signalled)
 {
 	struct cqe cqe = {
 		.user_index = htobe32(sq->user_index),
-		.syndrome = syndrome,
-		.opcode_qpn = htobe32((uint32_t)id.opcode << 24 | sq->number),
+		.syndrome = verdict.syndrome,
+		.opcode_qpn = htobe32((uint32_t)opcode << 24 | sq->number),
 		.wqe_counter = htobe16(sq->consumed),
-		.op_own = (syndrome == 0 ? MLX5_CQE_REQ : MLX5_CQE_REQ_ERR) << CQE_OPCODE_SHIFT,
+		.op_own = (verdict.syndrome == 0 ? MLX5_CQE_REQ : MLX5_CQE_REQ_ERR)
+			  << CQE_OPCODE_SHIFT,
 	};
 
-	cq_add(sq->cq, &cqe);
+	if (verdict.rule != NULL)
+		lab_report(sq->device, "QP 0x%x, WQE %u: %s", sq->number, sq->consumed,
+			   verdict.rule);
+	if (verdict.syndrome != 0)
+		queue_set_state(sq, QUEUE_ERROR);
+	if (verdict.syndrome != 0 || signalled)
+		cq_add(sq->cq, &cqe);
 }
 
 static void
@@ -249,20 +263,11 @@ run_wqe(struct qp *qp, uint16_t rung_blocks)
 	struct wqe_id id = read_id(control);
 	unsigned int blocks = blocks_of(id);
 
-	if (sq->state == QUEUE_ERROR) {
-		if (mode != COMPLETE_ON_FIRST_ERROR)
-			complete(sq, id, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
-	} else {
-		struct verdict verdict = execute(qp, id, rung_blocks);
-
-		if (verdict.rule != NULL)
-			lab_report(sq->context->device, "QP 0x%x, WQE %u: %s", sq->number,
-				   sq->consumed, verdict.rule);
-		if (verdict.syndrome != 0)
-			queue_set_state(sq, QUEUE_ERROR);
-		if (verdict.syndrome != 0 || (mode & MLX5_WQE_CTRL_CQ_UPDATE))
-			complete(sq, id, verdict.syndrome);
-	}
+	if (sq->state != QUEUE_ERROR)
+		send_finish(sq, id.opcode, execute(qp, id, rung_blocks),
+			    mode & MLX5_WQE_CTRL_CQ_UPDATE);
+	else if (mode != COMPLETE_ON_FIRST_ERROR)
+		send_finish(sq, id.opcode, VERDICT(WR_FLUSH_ERR, NULL), true);
 	/* After a malformed WQE there is no telling where the next begins. */
 	sq->consumed += blocks == 0 || blocks > rung_blocks || rung_blocks > sq->entries ?
 				rung_blocks :

@@ -58,8 +58,6 @@ method_fn create_srq, modify_srq, query_srq;
 method_fn attach_mcast, detach_mcast;
 /* flow.c */
 method_fn create_flow;
-/* mlx4_verbs.c */
-method_fn mlx4_get_context;
 /* devx.c */
 method_fn devx_general, devx_create, devx_query, devx_alloc_command_fd;
 

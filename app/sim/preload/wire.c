@@ -33,7 +33,7 @@ static uint8_t *inboxes[LAB_ENDPOINTS];
 static struct qp **
 local_slot(const struct lab_device *device, uint32_t qpn)
 {
-	return &local_qps[lab_device_index(device)][qpn % LAB_QPS];
+	return &local_qps[lab_device_index(lab_function(device))][qpn % LAB_QPS];
 }
 
 int
@@ -113,14 +113,15 @@ void
 wire_forward(struct qp *sender, struct lab_device *device, uint32_t qpn,
 	     const struct packet *packet)
 {
-	unsigned int index = device->qps[qpn % LAB_QPS].endpoint;
+	const struct lab_qp *owner = &lab_function(device)->qps[qpn % LAB_QPS];
+	unsigned int index = owner->endpoint;
 	struct lab_endpoint *endpoint = &lab->endpoints[index];
 	uint32_t filled =
 		endpoint->inbox_bytes + parcel_bytes(packet->header_bytes + packet->length);
 	struct parcel *parcel;
 	uint8_t *inbox;
 
-	if (qpn == 0 || device->qps[qpn % LAB_QPS].qpn != qpn) {
+	if (qpn == 0 || owner->qpn != qpn) {
 		device->port.counters[COUNTER_rx_no_queue_pair]++;
 		return;
 	}
@@ -160,7 +161,7 @@ deliver(struct context *context, const struct parcel *parcel)
 	engine_count_packet();
 	if (qp == NULL) {
 		context->device->port.counters[COUNTER_rx_no_queue_pair]++;
-	} else if (qp->type == IBV_QPT_UD) {
+	} else if (packet.header_bytes > 0) {
 		datagram_receive(qp, &packet);
 	} else {
 		frame_parse(&frame, packet.data, packet.length);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "preload/engine.h"
+#include "preload/mlx4.h"
 #include "preload/uverbs.h"
 
 int
@@ -47,6 +48,20 @@ static void
 release_wq(struct object *object)
 {
 	queue_set_state(&((struct wq *)object)->rq, QUEUE_RESET);
+	/* mlx4_ib takes no more numbers from a range that has a hole. */
+	object->context->wq_numbers_left = 0;
+}
+
+static int
+take_number(const struct method_call *call)
+{
+	int number;
+
+	lab_lock();
+	number = call->device->model.mlx4 ? mlx4_take_wq_number(call) :
+					    (int)lab_next_queue_number(call->device);
+	lab_unlock();
+	return number;
 }
 
 int
@@ -61,11 +76,14 @@ create_wq(const struct method_call *call)
 	struct wq *wq;
 	int result;
 
-	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	if (pd == NULL || cq == NULL)
 		return -EINVAL;
+	if (call->device->model.mlx4)
+		mlx4_read_wq(call, &request, &max_wr, &max_sge);
+	else
+		ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	if (flags != 0 || request.flags != 0 || request.comp_mask != 0 ||
-	    call->device->model.infiniband)
+	    call->device[call->device->model.extra_ports].model.infiniband)
 		return REFUSE(
 			call->device, EOPNOTSUPP,
 			"not modelled: WQs with flags (0x%x), signatures or strides, or on InfiniBand",
@@ -73,6 +91,8 @@ create_wq(const struct method_call *call)
 	result = receive_queue_check(call->context, request.rq_wqe_count, request.rq_wqe_shift);
 	if (result == 0)
 		result = engine_start();
+	if (result == 0)
+		result = take_number(call);
 	if (result < 0)
 		return result;
 	wq = object_create(call->context, OBJECT_wq, sizeof(*wq), request.buf_addr,
@@ -85,6 +105,8 @@ create_wq(const struct method_call *call)
 	object_depend(&wq->object, cq);
 	wq->rq = (struct queue){
 		.context = call->context,
+		.device = call->device,
+		.number = result,
 		.owner = &wq->object,
 		.receives = true,
 		.user_index = request.user_index,
@@ -95,9 +117,6 @@ create_wq(const struct method_call *call)
 		.pd = pd,
 		.cq = cq,
 	};
-	lab_lock();
-	wq->rq.number = lab_next_queue_number(call->device);
-	lab_unlock();
 	attr_set(call, UVERBS_ATTR_CREATE_WQ_HANDLE, wq->object.handle);
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_WR, max_wr);
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_SGE, max_sge);
@@ -124,6 +143,8 @@ modify_wq(const struct method_call *call)
 	to = request.attr_mask & IBV_WQ_ATTR_STATE ? request.wq_state : from;
 	if (from > IBV_WQS_ERR || to > IBV_WQS_ERR)
 		return -EINVAL;
+	if (call->device->model.mlx4)
+		return mlx4_modify_wq(wq, from, to);
 	/* The adapter puts a queue in error without the kernel's knowing. */
 	if (wq->rq.state == QUEUE_ERROR && to == IBV_WQS_RDY)
 		from = IBV_WQS_ERR;
@@ -176,6 +197,10 @@ create_ind_table(const struct method_call *call)
 		}
 		wq->object.users++;
 		table->wqs[table->size] = wq;
+	}
+	if (call->device->model.mlx4 && mlx4_check_table(table) < 0) {
+		object_destroy(&table->object);
+		return -EINVAL;
 	}
 	reply.ind_tbl_handle = table->object.handle;
 	reply.ind_tbl_num = lab_new_number();
