@@ -86,7 +86,8 @@ def test_lab_needs_no_root():
 def test_valgrind_runs_programs_in_a_lab():
     with Lab("--step") as lab:
         assert "[  PASSED  ]" in lab.run("valgrind", "--tool=none", "-q",
-                                         tree.BUILD / "test/unit/sim/test-sim-verbs", "wqes")
+                                         tree.BUILD / "test/unit/sim/test-sim-verbs", "wqes",
+                                         "mlx5_0", "mlx5_1")
 
 
 def test_parts_of_a_device_can_be_withheld():

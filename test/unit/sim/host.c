@@ -13,6 +13,7 @@
 #include "ibex_sim_step.h"
 
 struct host sender, receiver;
+const char *ports[2];
 
 int
 step(void)
@@ -57,8 +58,11 @@ move_qp(struct ibv_qp *qp, enum ibv_qp_state state)
 void
 start_qp(struct ibv_qp *qp, uint16_t pkey_index)
 {
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY, .pkey_index = pkey_index};
+	const struct host *host = qp->context == sender.context ? &sender : &receiver;
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT,
+				   .port_num = host->port,
+				   .qkey = QKEY,
+				   .pkey_index = pkey_index};
 	bool ud = qp->qp_type == IBV_QPT_UD;
 	int keys = ud ? IBV_QP_QKEY | IBV_QP_PKEY_INDEX : 0;
 
@@ -105,14 +109,17 @@ open_host(struct host *host, const char *name)
 
 	memset(host, 0, sizeof(*host));
 	host->name = name;
+	host->port = strchr(name, '/') != NULL ? 2 : 1;
 	for (struct ibv_device **device = devices; *device != NULL; device++)
-		if (strcmp(ibv_get_device_name(*device), name) == 0)
-			host->context = mlx5dv_open_device(*device, &devx);
+		if (strncmp(ibv_get_device_name(*device), name, strcspn(name, "/")) == 0)
+			host->context = mlx5dv_is_supported(*device) ?
+						mlx5dv_open_device(*device, &devx) :
+						ibv_open_device(*device);
 	ibv_free_device_list(devices);
 	if (host->context == NULL)
 		err(EXIT_FAILURE, "cannot open %s", name);
 	fcntl(host->context->async_fd, F_SETFL, O_NONBLOCK);
-	assert_int_equal(ibv_query_port(host->context, 1, &port), 0);
+	assert_int_equal(ibv_query_port(host->context, host->port, &port), 0);
 	host->lid = port.lid;
 	host->pd = ibv_alloc_pd(host->context);
 	host->mr = ibv_reg_mr(host->pd, host->slots, sizeof(host->slots), IBV_ACCESS_LOCAL_WRITE);
@@ -120,17 +127,6 @@ open_host(struct host *host, const char *name)
 	host->recv_cq = ibv_create_cq(host->context, QUEUE_SIZE, NULL, NULL, 0);
 	assert_true(host->mr != NULL && host->send_cq != NULL && host->recv_cq != NULL);
 	host->qp = create_qp(host, (struct ibv_qp_init_attr_ex){0});
-}
-
-int
-open_ethernet(void **state)
-{
-	(void)state;
-	open_host(&sender, "mlx5_0");
-	open_host(&receiver, "mlx5_1");
-	receiver.flow = ibv_create_flow(
-		receiver.qp, &(struct ibv_flow_attr){.type = IBV_FLOW_ATTR_ALL_DEFAULT, .port = 1});
-	return receiver.flow == NULL;
 }
 
 static void
@@ -141,11 +137,17 @@ introduce(struct host *host, const struct host *peer)
 }
 
 int
-open_infiniband(void **state)
+open_hosts(void **state)
 {
 	(void)state;
-	open_host(&sender, "mlx5_2");
-	open_host(&receiver, "mlx5_3");
+	open_host(&sender, ports[0]);
+	open_host(&receiver, ports[1]);
+	if (receiver.lid == 0) {
+		receiver.flow = ibv_create_flow(
+			receiver.qp, &(struct ibv_flow_attr){.type = IBV_FLOW_ATTR_ALL_DEFAULT,
+							     .port = receiver.port});
+		return receiver.flow == NULL;
+	}
 	introduce(&sender, &receiver);
 	introduce(&receiver, &sender);
 	return sender.ah == NULL || receiver.ah == NULL;

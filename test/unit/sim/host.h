@@ -28,7 +28,8 @@ enum {
 };
 
 struct host {
-	const char *name;
+	const char *name; /* as ibex-sim ctl takes it */
+	uint8_t port;
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_mr *mr;
@@ -44,14 +45,14 @@ struct host {
 };
 
 extern struct host sender, receiver;
+/* The ports that the fixtures open: a sender and a receiver. */
+extern const char *ports[2];
 
 /* cmocka's fixtures, which fill both hosts. The receiver takes every Ethernet frame. */
-int open_ethernet(void **state);
-int open_infiniband(void **state);
+int open_hosts(void **state);
 int close_hosts(void **state);
 
-#define ETHERNET_TEST(name) cmocka_unit_test_setup_teardown(name, open_ethernet, close_hosts)
-#define INFINIBAND_TEST(name) cmocka_unit_test_setup_teardown(name, open_infiniband, close_hosts)
+#define HOSTS_TEST(name) cmocka_unit_test_setup_teardown(name, open_hosts, close_hosts)
 
 int step(void);
 /* Run `ibex-sim ctl`; return the number that it prints, if any. */
@@ -77,6 +78,17 @@ struct mlx5_wqe_ctrl_seg *write_wqe(struct host *host, uint8_t opcode, const voi
 				    size_t bytes);
 void ring_doorbell(const struct host *host, const struct mlx5_wqe_ctrl_seg *control);
 
+/* A TCP segment with Microsoft's first IPv4 case of "Verifying the RSS Hash Calculation". */
+struct ibv_send_wr *prepare_known_frame(void);
+extern uint8_t known_key[40];
+#define KNOWN_HASH 0x51ccc178
+#define KNOWN_FRAME_BYTES 54
+/* These two are the receiver's. The WQ has one buffer, and the RSS queue pair the known key. */
+struct ibv_wq *create_ready_wq(unsigned int slot);
+struct ibv_qp *create_rss_qp(struct ibv_rwq_ind_table *table);
+/* Frames for the address that prepare_send() writes. */
+struct ibv_flow *steer(struct ibv_qp *qp, uint16_t priority, uint32_t flags);
+
 #define expect_completion(cq, wanted) \
 	({ \
 		struct ibv_wc completion; \
@@ -95,5 +107,9 @@ int test_strict(void);
 int test_cx4lx(void);
 int test_unprivileged(void);
 int test_datagrams(void);
+int test_mlx5_datagrams(void);
+int test_mlx5_ethernet(void);
+int test_mlx4_rss(void);
+int test_mlx4_checksums(void);
 
 #endif

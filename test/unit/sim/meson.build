@@ -6,10 +6,11 @@ executable('test-sim-verbs',
         'main.c',
         'test_datagram.c',
         'test_ethernet.c',
+        'test_mlx4.c',
         'test_objects.c',
         'test_wqe.c',
         include_directories: sim_includes,
-        dependencies: [cmocka, ibverbs, mlx5])
+        dependencies: [cmocka, ibverbs, mlx5, dependency('libmlx4')])
 
 executable('test-sim-mads',
         'host.c',

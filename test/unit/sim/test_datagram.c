@@ -403,22 +403,31 @@ int
 test_datagrams(void)
 {
 	const struct CMUnitTest tests[] = {
-		INFINIBAND_TEST(datagram_names_its_sender_and_leaves_room_for_a_grh),
-		INFINIBAND_TEST(grh_lets_libibverbs_address_the_reply),
-		INFINIBAND_TEST(scatter_list_may_split_anywhere),
-		INFINIBAND_TEST(inline_and_pointer_segments_join_across_the_rings_end),
-		INFINIBAND_TEST(address_vector_must_be_marked_extended),
-		INFINIBAND_TEST(wrong_qkey_is_dropped_and_counted),
-		INFINIBAND_TEST(wrong_pkey_is_dropped_and_counted),
-		INFINIBAND_TEST(unknown_queue_pair_is_counted),
-		INFINIBAND_TEST(short_buffer_puts_the_queue_pair_in_error),
-		INFINIBAND_TEST(long_datagram_stops_only_the_send_queue),
-		INFINIBAND_TEST(multicast_loops_back_but_needs_a_join_to_cross_the_switch),
-		INFINIBAND_TEST(blocked_loopback_spares_only_the_sender),
-		INFINIBAND_TEST(shared_queue_follows_its_list),
-		INFINIBAND_TEST(shared_queue_outlives_a_failed_queue_pair),
-		INFINIBAND_TEST(shared_queue_reports_its_limit_once),
-		INFINIBAND_TEST(ten_thousand_queue_pairs_share_one_queue),
+		HOSTS_TEST(datagram_names_its_sender_and_leaves_room_for_a_grh),
+		HOSTS_TEST(grh_lets_libibverbs_address_the_reply),
+		HOSTS_TEST(scatter_list_may_split_anywhere),
+		HOSTS_TEST(wrong_qkey_is_dropped_and_counted),
+		HOSTS_TEST(wrong_pkey_is_dropped_and_counted),
+		HOSTS_TEST(unknown_queue_pair_is_counted),
+		HOSTS_TEST(short_buffer_puts_the_queue_pair_in_error),
+		HOSTS_TEST(long_datagram_stops_only_the_send_queue),
+		HOSTS_TEST(multicast_loops_back_but_needs_a_join_to_cross_the_switch),
+		HOSTS_TEST(blocked_loopback_spares_only_the_sender),
+		HOSTS_TEST(shared_queue_follows_its_list),
+		HOSTS_TEST(shared_queue_outlives_a_failed_queue_pair),
+		HOSTS_TEST(shared_queue_reports_its_limit_once),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+int
+test_mlx5_datagrams(void)
+{
+	const struct CMUnitTest tests[] = {
+		HOSTS_TEST(inline_and_pointer_segments_join_across_the_rings_end),
+		HOSTS_TEST(address_vector_must_be_marked_extended),
+		HOSTS_TEST(ten_thousand_queue_pairs_share_one_queue),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

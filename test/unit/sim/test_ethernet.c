@@ -18,15 +18,13 @@ struct tcp_frame {
 	struct tcphdr tcp;
 } __attribute__((packed));
 
-/* The first IPv4 case of Microsoft's "Verifying the RSS Hash Calculation". */
-static const uint32_t known_hash = 0x51ccc178;
-static uint8_t known_key[] = {
+uint8_t known_key[] = {
 	0x6d, 0x5a, 0x56, 0xda, 0x25, 0x5b, 0x0e, 0xc2, 0x41, 0x67, 0x25, 0x3d, 0x43, 0xa3,
 	0x8f, 0xb0, 0xd0, 0xca, 0x2b, 0xcb, 0xae, 0x7b, 0x30, 0xb4, 0x77, 0xcb, 0x2d, 0xa3,
 	0x80, 0x30, 0xf2, 0x0c, 0x6a, 0x42, 0xb7, 0x3b, 0xbe, 0xac, 0x01, 0xfa,
 };
 
-static struct ibv_send_wr *
+struct ibv_send_wr *
 prepare_known_frame(void)
 {
 	struct ibv_send_wr *request = prepare_send(&sender, sizeof(struct tcp_frame));
@@ -51,15 +49,14 @@ send_frame(uint32_t length)
 	assert_int_equal(complete_send(&sender, prepare_send(&sender, length)), IBV_WC_SUCCESS);
 }
 
-/* Frames for the address that prepare_send() writes. */
-static struct ibv_flow *
+struct ibv_flow *
 steer(struct ibv_qp *qp, uint16_t priority, uint32_t flags)
 {
 	struct {
 		struct ibv_flow_attr attr;
 		struct ibv_flow_spec_eth eth;
 	} rule = {
-		{.priority = priority, .num_of_specs = 1, .port = 1, .flags = flags},
+		{.priority = priority, .num_of_specs = 1, .port = receiver.port, .flags = flags},
 		{IBV_FLOW_SPEC_ETH, sizeof(rule.eth), {.dst_mac = {2}}, {.dst_mac = {0xff}}},
 	};
 	struct ibv_flow *flow = ibv_create_flow(qp, &rule.attr);
@@ -137,11 +134,11 @@ pulled_cable_raises_events_and_carries_nothing(void **state)
 {
 	(void)state;
 	post_receive(&receiver, receiver.qp, 0, SLOT_BYTES);
-	ctl("cable mlx5_0 down");
+	ctl("cable %s down", sender.name);
 	expect_event(&receiver, IBV_EVENT_PORT_ERR);
 	send_frame(FRAME_BYTES);
 	expect_no_completion(receiver.recv_cq);
-	ctl("cable mlx5_1 up");
+	ctl("cable %s up", receiver.name);
 	expect_event(&receiver, IBV_EVENT_PORT_ACTIVE);
 	send_frame(FRAME_BYTES);
 	expect_completion(receiver.recv_cq, IBV_WC_SUCCESS);
@@ -196,7 +193,7 @@ flow_matches_ipv4_addresses_and_ports(void **state)
 		struct ibv_flow_spec_ipv4 ip;
 		struct ibv_flow_spec_tcp_udp tcp;
 	} rule = {
-		{.num_of_specs = 2, .port = 1},
+		{.num_of_specs = 2, .port = receiver.port},
 		{IBV_FLOW_SPEC_IPV4, sizeof(rule.ip), .mask.dst_ip = inet_addr("255.255.255.0")},
 		{IBV_FLOW_SPEC_TCP, sizeof(rule.tcp), .mask.dst_port = UINT16_MAX},
 	};
@@ -237,7 +234,7 @@ no_rule_means_no_frames(void **state)
 	assert_int_equal(counter(&receiver, "rx_steer_missed_packets"), 1);
 }
 
-static struct ibv_wq *
+struct ibv_wq *
 create_ready_wq(unsigned int slot)
 {
 	struct ibv_wq_init_attr init = {.wq_type = IBV_WQT_RQ,
@@ -255,6 +252,23 @@ create_ready_wq(unsigned int slot)
 	return wq;
 }
 
+struct ibv_qp *
+create_rss_qp(struct ibv_rwq_ind_table *table)
+{
+	struct ibv_qp_init_attr_ex attr = {
+		.qp_type = IBV_QPT_RAW_PACKET,
+		.comp_mask =
+			IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
+		.pd = receiver.pd,
+		.rwq_ind_tbl = table,
+		.rx_hash_conf = {IBV_RX_HASH_FUNC_TOEPLITZ, sizeof(known_key), known_key,
+				 IBV_RX_HASH_SRC_IPV4 | IBV_RX_HASH_DST_IPV4 |
+					 IBV_RX_HASH_SRC_PORT_TCP | IBV_RX_HASH_DST_PORT_TCP},
+	};
+
+	return ibv_create_qp_ex(receiver.context, &attr);
+}
+
 static void
 toeplitz_hash_picks_the_work_queue(void **state)
 {
@@ -262,15 +276,7 @@ toeplitz_hash_picks_the_work_queue(void **state)
 		LOG_QUEUES = 4,
 		QUEUES = 1 << LOG_QUEUES
 	};
-	struct ibv_qp_init_attr_ex attr = {
-		.qp_type = IBV_QPT_RAW_PACKET,
-		.comp_mask =
-			IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
-		.pd = receiver.pd,
-		.rx_hash_conf = {IBV_RX_HASH_FUNC_TOEPLITZ, sizeof(known_key), known_key,
-				 IBV_RX_HASH_SRC_IPV4 | IBV_RX_HASH_DST_IPV4 |
-					 IBV_RX_HASH_SRC_PORT_TCP | IBV_RX_HASH_DST_PORT_TCP},
-	};
+	struct ibv_rwq_ind_table *table;
 	struct ibv_wq *wqs[QUEUES];
 	struct ibv_flow *flow;
 	struct mlx5dv_cq ring = {0};
@@ -280,18 +286,18 @@ toeplitz_hash_picks_the_work_queue(void **state)
 	(void)state;
 	for (unsigned int i = 0; i < QUEUES; i++)
 		wqs[i] = create_ready_wq(i);
-	attr.rwq_ind_tbl = ibv_create_rwq_ind_table(
-		receiver.context, &(struct ibv_rwq_ind_table_init_attr){LOG_QUEUES, wqs, 0});
-	qp = ibv_create_qp_ex(receiver.context, &attr);
+	table = ibv_create_rwq_ind_table(receiver.context,
+					 &(struct ibv_rwq_ind_table_init_attr){LOG_QUEUES, wqs, 0});
+	qp = create_rss_qp(table);
 	assert_non_null(qp);
 	flow = steer(qp, 0, 0);
 	complete_send(&sender, prepare_known_frame());
-	assert_int_equal(expect_completion(receiver.recv_cq, 0).wr_id, known_hash % QUEUES);
+	assert_int_equal(expect_completion(receiver.recv_cq, 0).wr_id, KNOWN_HASH % QUEUES);
 	mlx5dv_init_obj(&(struct mlx5dv_obj){.cq = {receiver.recv_cq, &ring}}, MLX5DV_OBJ_CQ);
 	memcpy(words, ring.buf, sizeof(words));
-	assert_int_equal(be32toh(words[3]), known_hash);
+	assert_int_equal(be32toh(words[3]), KNOWN_HASH);
 	assert_false(ibv_destroy_flow(flow) || ibv_destroy_qp(qp) ||
-		     ibv_destroy_rwq_ind_table(attr.rwq_ind_tbl));
+		     ibv_destroy_rwq_ind_table(table));
 	for (unsigned int i = 0; i < QUEUES; i++)
 		assert_int_equal(ibv_destroy_wq(wqs[i]), 0);
 }
@@ -338,19 +344,28 @@ int
 test_ethernet(void)
 {
 	const struct CMUnitTest tests[] = {
-		ETHERNET_TEST(frames_arrive_whole_across_index_wrap),
-		ETHERNET_TEST(short_frame_is_padded_with_zeros),
-		ETHERNET_TEST(frame_above_the_mtu_is_counted_as_an_error),
-		ETHERNET_TEST(frame_without_a_buffer_is_counted),
-		ETHERNET_TEST(raw_queue_survives_a_short_buffer),
-		ETHERNET_TEST(pulled_cable_raises_events_and_carries_nothing),
-		ETHERNET_TEST(checksums_are_written_on_request_and_checked),
-		ETHERNET_TEST(first_priority_traps_unless_told_not_to),
-		ETHERNET_TEST(flow_matches_ipv4_addresses_and_ports),
-		ETHERNET_TEST(no_rule_means_no_frames),
-		ETHERNET_TEST(toeplitz_hash_picks_the_work_queue),
-		ETHERNET_TEST(armed_cq_notifies_once),
-		ETHERNET_TEST(unpolled_cq_overruns),
+		HOSTS_TEST(frames_arrive_whole_across_index_wrap),
+		HOSTS_TEST(short_frame_is_padded_with_zeros),
+		HOSTS_TEST(frame_above_the_mtu_is_counted_as_an_error),
+		HOSTS_TEST(frame_without_a_buffer_is_counted),
+		HOSTS_TEST(raw_queue_survives_a_short_buffer),
+		HOSTS_TEST(pulled_cable_raises_events_and_carries_nothing),
+		HOSTS_TEST(checksums_are_written_on_request_and_checked),
+		HOSTS_TEST(flow_matches_ipv4_addresses_and_ports),
+		HOSTS_TEST(no_rule_means_no_frames),
+		HOSTS_TEST(armed_cq_notifies_once),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+int
+test_mlx5_ethernet(void)
+{
+	const struct CMUnitTest tests[] = {
+		HOSTS_TEST(first_priority_traps_unless_told_not_to),
+		HOSTS_TEST(toeplitz_hash_picks_the_work_queue),
+		HOSTS_TEST(unpolled_cq_overruns),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

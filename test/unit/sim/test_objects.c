@@ -121,14 +121,14 @@ int
 test_objects(void)
 {
 	const struct CMUnitTest tests[] = {
-		ETHERNET_TEST(objects_in_use_are_not_destroyed),
-		ETHERNET_TEST(states_cannot_be_skipped),
-		ETHERNET_TEST(unmapped_memory_is_not_registered),
-		ETHERNET_TEST(connected_queue_pairs_are_refused),
-		ETHERNET_TEST(vport_counters_count_the_traffic),
-		ETHERNET_TEST(devx_keeps_to_the_allow_list),
-		ETHERNET_TEST(chosen_call_fails_once),
-		ETHERNET_TEST(removed_device_is_fatal_and_completes_nothing),
+		HOSTS_TEST(objects_in_use_are_not_destroyed),
+		HOSTS_TEST(states_cannot_be_skipped),
+		HOSTS_TEST(unmapped_memory_is_not_registered),
+		HOSTS_TEST(connected_queue_pairs_are_refused),
+		HOSTS_TEST(vport_counters_count_the_traffic),
+		HOSTS_TEST(devx_keeps_to_the_allow_list),
+		HOSTS_TEST(chosen_call_fails_once),
+		HOSTS_TEST(removed_device_is_fatal_and_completes_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
@@ -170,9 +170,9 @@ int
 test_unprivileged(void)
 {
 	const struct CMUnitTest tests[] = {
-		INFINIBAND_TEST(controlled_qkey_needs_privilege),
-		INFINIBAND_TEST(raw_queue_pair_needs_privilege),
-		INFINIBAND_TEST(memlock_limit_counts_every_registration),
+		HOSTS_TEST(controlled_qkey_needs_privilege),
+		HOSTS_TEST(raw_queue_pair_needs_privilege),
+		HOSTS_TEST(memlock_limit_counts_every_registration),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -191,15 +191,15 @@ int
 test_wqes(void)
 {
 	const struct CMUnitTest tests[] = {
-		ETHERNET_TEST(multi_packet_wqe_sends_each_segment_as_a_frame),
-		ETHERNET_TEST(like_frames_share_a_title_up_to_the_rings_end),
-		ETHERNET_TEST(wrong_key_fails_and_flushes_until_reset),
-		ETHERNET_TEST(segment_one_byte_past_its_region_fails),
-		ETHERNET_TEST(empty_segment_fails),
-		ETHERNET_TEST(inline_data_past_the_wqe_fails),
-		ETHERNET_TEST(wqe_with_another_index_fails),
-		ETHERNET_TEST(read_only_receive_buffer_fails_and_flushes),
-		ETHERNET_TEST(error_cqes_come_on_request),
+		HOSTS_TEST(multi_packet_wqe_sends_each_segment_as_a_frame),
+		HOSTS_TEST(like_frames_share_a_title_up_to_the_rings_end),
+		HOSTS_TEST(wrong_key_fails_and_flushes_until_reset),
+		HOSTS_TEST(segment_one_byte_past_its_region_fails),
+		HOSTS_TEST(empty_segment_fails),
+		HOSTS_TEST(inline_data_past_the_wqe_fails),
+		HOSTS_TEST(wqe_with_another_index_fails),
+		HOSTS_TEST(read_only_receive_buffer_fails_and_flushes),
+		HOSTS_TEST(error_cqes_come_on_request),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
@@ -237,9 +237,9 @@ int
 test_strict(void)
 {
 	const struct CMUnitTest tests[] = {
-		ETHERNET_TEST(wqe_waits_for_its_doorbell),
-		ETHERNET_TEST(libmlx5_rings_correctly),
-		ETHERNET_TEST(compressed_run_crosses_the_rings_end),
+		HOSTS_TEST(wqe_waits_for_its_doorbell),
+		HOSTS_TEST(libmlx5_rings_correctly),
+		HOSTS_TEST(compressed_run_crosses_the_rings_end),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
@@ -269,8 +269,8 @@ int
 test_cx4lx(void)
 {
 	const struct CMUnitTest tests[] = {
-		ETHERNET_TEST(frame_needs_its_header_inline),
-		ETHERNET_TEST(multi_packet_wqes_are_neither_offered_nor_taken),
+		HOSTS_TEST(frame_needs_its_header_inline),
+		HOSTS_TEST(multi_packet_wqes_are_neither_offered_nor_taken),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
