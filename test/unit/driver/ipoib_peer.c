@@ -67,7 +67,7 @@ peer_post_buffer(unsigned int index)
 static void
 peer_open(void)
 {
-	struct ibv_qp_init_attr init = {.cap = {1, BUFFERS, 1, 1}, .qp_type = IBV_QPT_UD};
+	struct ibv_qp_init_attr init = {.cap = {1, BUFFERS, 1, 1, 0}, .qp_type = IBV_QPT_UD};
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY};
 	struct ibv_device **devices = ibv_get_device_list(NULL);
 	union ibv_gid gid;

@@ -397,6 +397,70 @@ queues_recover_from_error_completions(void **state __rte_unused)
 	assert_int_equal(drain(receiver, 0), 63);
 }
 
+/* Returns whether the fault struck. What fails after the start is tried again in the background. */
+static bool
+survives_failure_of(const char *call, unsigned int skip)
+{
+	struct frame frame;
+	bool struck;
+	int port;
+
+	ctl("fail mlx5_3 %s EIO %u", call, skip);
+	port = port_open("dev=mlx5_3");
+	if (port < 0)
+		port = port_open("dev=mlx5_3");
+	port_configure(port, &(struct settings){.descriptors = 64});
+	if (rte_eth_dev_start(port) < 0)
+		assert_int_equal(rte_eth_dev_start(port), 0);
+	WAIT_UNTIL(count_of(shown("groups", port), "joined") == 3);
+	struck = strcmp(ctl("fail mlx5_3"), "none\n") == 0;
+	ctl("fail mlx5_3 none");
+	start_frame(&frame, &broadcast_mac, &own_mac, TYPE_IPV4);
+	put_udp(&frame, some_ip, 60, skip);
+	assert_multicast_arrives(port, receiver, &frame);
+	drain(receiver, 0);
+	port_detach(port);
+	assert_no_verbs_objects("mlx5_3");
+	return struck;
+}
+
+static void
+a_port_survives_the_failure_of_each_kernel_call(void **state __rte_unused)
+{
+	static const struct {
+		const char *name;
+		unsigned int count;
+	} calls[] = {
+		{"mad_open", 1},  {"query_gid", 1}, {"create_cq", 3},	 {"create_srq", 1},
+		{"create_qp", 2}, {"modify_qp", 6}, {"attach_mcast", 3}, {"mad_send", 5},
+	};
+
+	receiver = ipoib_port_start("dev=mlx5_2", &plain);
+	for (size_t i = 0; i < RTE_DIM(calls); i++)
+		for (unsigned int skip = 0; skip < calls[i].count; skip++)
+			assert_true(survives_failure_of(calls[i].name, skip));
+}
+
+static void
+a_port_closes_after_its_device_has_left(void **state __rte_unused)
+{
+	struct rte_mbuf *packet;
+
+	start_two("", &plain);
+	await_traffic(60);
+	ctl("remove mlx5_3");
+	WAIT_UNTIL(rte_eth_dev_is_removed(sender));
+	await_link(sender, false);
+	packet = packet_plain(60, 0);
+	WAIT_UNTIL(rte_eth_tx_burst(sender, 0, &packet, 1) == 0 ||
+		   (packet = packet_plain(60, 0), false));
+	rte_pktmbuf_free(packet);
+	port_detach(sender);
+	ctl("restore mlx5_3");
+	ctl("sm wait");
+	ipoib_port_start("dev=mlx5_3", &plain);
+}
+
 SUITE(ipoib_fabric, IPOIB_TEST(groups_come_from_the_ip_header_and_not_the_mac),
       IPOIB_TEST(igmp_and_mld_reports_join_and_leave),
       IPOIB_TEST(only_the_last_port_on_an_adapter_leaves_a_group),
@@ -404,4 +468,6 @@ SUITE(ipoib_fabric, IPOIB_TEST(groups_come_from_the_ip_header_and_not_the_mac),
       IPOIB_TEST(the_sa_keeps_no_group_after_1100_joins_and_leaves),
       IPOIB_TEST(traffic_heals_after_the_sm_a_lid_or_a_cable_changes),
       IPOIB_TEST(a_partition_is_awaited_and_followed_through_the_table),
-      IPOIB_TEST(queues_recover_from_error_completions));
+      IPOIB_TEST(queues_recover_from_error_completions),
+      IPOIB_TEST(a_port_survives_the_failure_of_each_kernel_call),
+      IPOIB_TEST(a_port_closes_after_its_device_has_left));

@@ -71,14 +71,14 @@ every_tx_queue_can_be_answered(void **state __rte_unused)
 	ipoib_start("", &(struct settings){.queues = RTE_DIM(macs)});
 	assert_int_equal(rte_pmd_ibex_neighbor_add(sender, &chosen, &own_address, NULL), 0);
 	WAIT_UNTIL(strstr(shown("neighbors", sender), "reachable") != NULL);
-	for (uint16_t queue = 0; queue < RTE_DIM(macs); queue++) {
+	for (size_t queue = 0; queue < RTE_DIM(macs); queue++) {
 		start_frame(&frame, &chosen, &own_mac, TYPE_IPV4);
 		put_udp(&frame, some_ip, 60, queue);
 		transmit(sender, queue, packet_of(&frame));
 		macs[queue] = await_udp(receiver, 60, queue);
 		assert_int_equal(stats_of(sender).q_opackets[queue], 1);
 	}
-	for (uint16_t queue = 0; queue < RTE_DIM(macs); queue++) {
+	for (size_t queue = 0; queue < RTE_DIM(macs); queue++) {
 		transmit_udp(receiver, &macs[queue], 60, queue);
 		await_udp(sender, 60, queue);
 	}

@@ -156,7 +156,7 @@ no_packet_makes_a_parser_leave_its_buffer(void **state __rte_unused)
 	/* The run reached deep into each parser, and also its refusals. */
 	for (enum ipoib_kind kind = IPOIB_ARP; kind < IPOIB_FOREIGN; kind++)
 		for (int to_wire = 0; to_wire < 2; to_wire++)
-			assert_in_range(accepted[kind][to_wire], ROUNDS / 100, ROUNDS / 10 * 0.98);
+			assert_in_range(accepted[kind][to_wire], ROUNDS / 100, ROUNDS / 1000 * 98);
 	assert_true(groups_heard > ROUNDS / 10);
 }
 

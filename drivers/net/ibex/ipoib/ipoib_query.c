@@ -127,7 +127,7 @@ list(const struct ibmgmt_request *request, struct ibmgmt_value *table, bool grou
 
 	if (ret < 0)
 		return ret;
-	for (ipoib_index_t i = groups ? IPOIB_BROADCAST : IPOIB_FIRST_NEIGHBOR;
+	for (int i = groups ? IPOIB_BROADCAST : IPOIB_FIRST_NEIGHBOR;
 	     i < (groups ? ipoib->table.groups.end : ipoib->table.neighbors.end); i++) {
 		if (ipoib->table.destinations[i].role > IPOIB_RETIRED)
 			(groups ? add_group : add_neighbor)(ipoib, i, table);
