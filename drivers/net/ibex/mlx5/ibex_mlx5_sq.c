@@ -211,7 +211,7 @@ ibex_sq_drain(struct ibex_sq *sq)
 		failed = ibex_queue_state(queue) != IBEX_QUEUE_RUNNING;
 	}
 	/* A reset alone could lose the shared receive WQEs that the QP is filling. */
-	if (sq->qp->srq != NULL)
+	if (sq->qp->srq != NULL && sq->qp->state != IBV_QPS_RESET)
 		ibv_modify_qp(sq->qp, &attr, IBV_QP_STATE);
 	attr.qp_state = IBV_QPS_RESET;
 	ibv_modify_qp(sq->qp, &attr, IBV_QP_STATE);
