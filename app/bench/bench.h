@@ -30,6 +30,7 @@ extern struct bench_options bench_options;
 
 /* The parts. */
 int bench_ethernet(void);
+int bench_ipoib(void);
 int bench_fabric(void);
 
 /* Print one line of error, and return -1. */

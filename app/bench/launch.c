@@ -49,7 +49,8 @@ run_pass(const char *part, bool subnet_manager, const char *profiles)
 
 	if (realpath("/proc/self/exe", program) == NULL)
 		return bench_fail("cannot find this program's file: %m");
-	(void)subnet_manager;
+	if (!subnet_manager)
+		words[count++] = "--no-sm";
 	words[count++] = "--";
 	if (profiles != NULL) {
 		snprintf(profile_option, sizeof(profile_option),

@@ -42,22 +42,34 @@ bench_eal_init(const char *const *devices)
 	return 0;
 }
 
+void *
+bench_map_huge_pages(size_t size)
+{
+	char *memory;
+
+	size = RTE_ALIGN(size, RTE_PGSIZE_2M);
+	memory = mmap(NULL, size + RTE_PGSIZE_2M, PROT_READ | PROT_WRITE,
+		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (memory == MAP_FAILED)
+		return NULL;
+	memory = RTE_PTR_ALIGN(memory, RTE_PGSIZE_2M);
+	madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
+}
+
 /*
  * With small pages DPDK puts every mbuf at the same offset in its page, and so in the same few
- * cache sets. A heap of transparent huge pages gives a real pool's layout, and needs no privilege.
+ * cache sets. A heap of huge pages gives the layout of a real pool.
  */
 static struct rte_mempool *
 pool_create(const char *name)
 {
 	rte_iova_t pages[POOL_HUGE_PAGES];
 	size_t size = POOL_HUGE_PAGES * RTE_PGSIZE_2M;
-	char *memory = mmap(NULL, size + RTE_PGSIZE_2M, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *memory = bench_map_huge_pages(size);
 
-	if (memory == MAP_FAILED)
+	if (memory == NULL)
 		return NULL;
-	memory = RTE_PTR_ALIGN(memory, RTE_PGSIZE_2M);
-	madvise(memory, size, MADV_HUGEPAGE);
 	for (size_t i = 0; i < RTE_DIM(pages); i++)
 		pages[i] = (uintptr_t)memory + i * RTE_PGSIZE_2M;
 	if (rte_malloc_heap_create(name) < 0 ||

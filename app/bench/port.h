@@ -28,6 +28,9 @@ struct bench_port_setup {
 /* `devices` is a list of EAL options that ends with NULL. */
 int bench_eal_init(const char *const *devices);
 
+/* Transparent ones, which need no privilege. NULL if there is no memory. */
+void *bench_map_huge_pages(size_t size);
+
 /* Find a probed port, and give it a pool of its own. */
 int bench_port_open(struct bench_port *port, const char *name);
 

@@ -1,0 +1,312 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * net_ibex and a plain verbs program share mlx5_2. The tester is on mlx5_3, where each peer is a
+ * queue pair of its own.
+ */
+
+#include <math.h>
+
+#include <rte_cycles.h>
+#include <rte_random.h>
+
+#include <rte_pmd_ibex.h>
+
+#include "measure.h"
+#include "traffic.h"
+#include "ud.h"
+
+#define DEVICE "mlx5_2"
+#define TESTER_DEVICE "mlx5_3"
+#define IBEX_NAME "net_ibex0"
+#define IDLE_NAME "net_ibex1"
+
+#define MAX_PEERS 10000
+#define QUICK_PEERS 100
+#define PACKET_SIZE (64 - RTE_ETHER_HDR_LEN)
+#define MAX_BYTES_PER_NEIGHBOR 256
+
+/* For the subnet manager's answers. */
+#define DEADLINE_S 60
+#define POLL_US 500
+
+struct ipoib_case {
+	struct bench_case spec;
+	unsigned int peers;
+	bool checksums;
+};
+
+/* Peers are only ever added: idle ones would slow the model, and push the caches out. */
+static const struct ipoib_case cases[] = {
+	{{"64 bytes, burst 32", 32, .instructions = {150, 0.40}}, .peers = 1},
+	{{"64 bytes, burst 32, adapter's lines flushed", 32, .cold = true}, .peers = 1},
+	{{"64 bytes, burst 8", .burst = 8}, .peers = 1},
+	{{"64 bytes, burst 1", .burst = 1}, .peers = 1},
+	{{"64 bytes, burst 32, checksums by net_ibex", .burst = 32}, .peers = 1, .checksums = true},
+	{{"64 bytes, burst 32, 10,000 peers", 32, .instructions.value = 190}, .peers = MAX_PEERS},
+};
+
+static struct {
+	struct bench_ud ud;
+	struct bench_traffic traffic;
+	unsigned int peer_count;
+	struct ibv_qp *peers[MAX_PEERS];
+} tester = {.traffic.size = PACKET_SIZE};
+
+static struct bench_port port;
+static struct bench_ud_echo echo;
+
+/* A loop's context is the number of its queue pair. */
+static uint32_t ibex_qpn, verbs_qpn;
+
+/* Packet N of a burst is sent from buffer N, and expected back in this one. */
+static unsigned int
+reply_buffer(unsigned int n)
+{
+	return BENCH_MAX_BURST + n;
+}
+
+static int
+offer_one(struct ibv_qp *peer, unsigned int n, uint32_t qpn)
+{
+	struct bench_ud_buffer *buffer = &tester.ud.buffers[n];
+
+	buffer->ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
+	bench_traffic_write(&tester.traffic, buffer->packet);
+	if (bench_ud_receive(&tester.ud, peer, reply_buffer(n)) < 0)
+		return -1;
+	return bench_ud_send(&tester.ud, peer, n, PACKET_SIZE, qpn);
+}
+
+static int
+offer(void *qpn, unsigned int burst)
+{
+	for (unsigned int n = 0; n < burst; n++)
+		if (offer_one(tester.peers[rte_rand_max(tester.peer_count)], n, *(uint32_t *)qpn) <
+		    0)
+			return -1;
+	return 0;
+}
+
+/* Returns how many of a burst's packets have come back since the last call. */
+static int
+poll_replies(void)
+{
+	const uint32_t length = offsetof(struct bench_ud_buffer, packet) + PACKET_SIZE;
+	struct ibv_wc completions[BENCH_MAX_BURST];
+	int count;
+
+	ibv_poll_cq(tester.ud.send_cq, BENCH_MAX_BURST, completions);
+	count = ibv_poll_cq(tester.ud.receive_cq, BENCH_MAX_BURST, completions);
+	for (int i = 0; i < count; i++)
+		if (completions[i].status != IBV_WC_SUCCESS || completions[i].byte_len != length)
+			return bench_fail("%u bytes came back in place of %u: %s",
+					  completions[i].byte_len, length,
+					  ibv_wc_status_str(completions[i].status));
+	return count;
+}
+
+/* A packet that went to the wrong peer lands in the wrong buffer, or in none. */
+static int
+check_replies(unsigned int burst)
+{
+	for (unsigned int n = 0; n < burst; n++) {
+		const struct bench_ud_buffer *buffer = &tester.ud.buffers[reply_buffer(n)];
+
+		if (buffer->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4) || buffer->reserved != 0)
+			return bench_fail("a packet came back with another IPoIB header");
+		if (bench_traffic_check(&tester.traffic, buffer->packet, PACKET_SIZE) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int
+collect(void *qpn __rte_unused, unsigned int burst)
+{
+	int count = poll_replies();
+
+	if (count != (int)burst)
+		return bench_fail("%d of %u packets came back", RTE_MAX(count, 0), burst);
+	return check_replies(burst);
+}
+
+/* The application's least: address each frame to its sender. IPoIB ignores the source. */
+static unsigned int
+forward_by_ibex(void *qpn __rte_unused)
+{
+	struct rte_mbuf *packets[BENCH_MAX_BURST];
+	uint16_t count = rte_eth_rx_burst(port.id, 0, packets, BENCH_MAX_BURST);
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct rte_ether_hdr *header = rte_pktmbuf_mtod(packets[i], void *);
+		uint64_t source;
+
+		/* One move each way, which spills into the source. */
+		memcpy(&source, &header->src_addr, sizeof(source));
+		memcpy(header, &source, sizeof(source));
+	}
+	return rte_eth_tx_burst(port.id, 0, packets, count);
+}
+
+static unsigned int
+forward_by_verbs(void *qpn __rte_unused)
+{
+	return bench_ud_echo_forward(&echo);
+}
+
+static const struct bench_loop ours = {"net_ibex", &ibex_qpn, offer, forward_by_ibex, collect};
+static const struct bench_loop peer = {"verbs", &verbs_qpn, offer, forward_by_verbs, collect};
+
+static int
+add_neighbor(uint16_t port_id, uint32_t qpn, struct rte_ibmgmt_error *error)
+{
+	const struct rte_ether_addr mac = {
+		{RTE_ETHER_LOCAL_ADMIN_ADDR, 0, 0, qpn >> 16, qpn >> 8, qpn}};
+	struct rte_pmd_ibex_link_address address = {.qpn = {qpn >> 16, qpn >> 8, qpn}};
+
+	memcpy(&address.gid, &tester.ud.gid, sizeof(address.gid));
+	return rte_pmd_ibex_neighbor_add(port_id, &mac, &address, error);
+}
+
+static int
+pause_before(uint64_t deadline, const char *awaited)
+{
+	if (rte_get_timer_cycles() > deadline)
+		return bench_fail("%s took more than %d s", awaited, DEADLINE_S);
+	rte_delay_us_sleep(POLL_US);
+	return 0;
+}
+
+static uint64_t
+new_deadline(void)
+{
+	return rte_get_timer_cycles() + DEADLINE_S * rte_get_timer_hz();
+}
+
+/* Exchange a packet with each of some peers, however long their paths take to resolve. */
+static int
+greet_peers(unsigned int first, unsigned int count)
+{
+	uint64_t deadline = new_deadline();
+
+	for (unsigned int n = 0; n < count; n++)
+		if (offer_one(tester.peers[first + n], n, ibex_qpn) < 0)
+			return -1;
+	for (unsigned int missing = count;;) {
+		int replies;
+
+		bench_step();
+		forward_by_ibex(NULL);
+		bench_step();
+		replies = poll_replies();
+		if (replies < 0)
+			return -1;
+		missing -= replies;
+		if (missing == 0)
+			return check_replies(count);
+		if (pause_before(deadline, "reaching a peer") < 0)
+			return -1;
+	}
+}
+
+static int
+add_peers(unsigned int wanted)
+{
+	struct rte_ibmgmt_error error;
+
+	while (tester.peer_count < wanted) {
+		struct ibv_qp *qp = bench_ud_create_qp(&tester.ud, BENCH_MAX_BURST);
+
+		if (qp == NULL)
+			return -1;
+		tester.peers[tester.peer_count++] = qp;
+		if (add_neighbor(port.id, qp->qp_num, &error) < 0)
+			return bench_fail("cannot add a neighbour: %s", error.message);
+	}
+	for (unsigned int first = 0; first < wanted; first += BENCH_MAX_BURST)
+		if (greet_peers(first, RTE_MIN(wanted - first, (unsigned int)BENCH_MAX_BURST)) < 0)
+			return -1;
+	return 0;
+}
+
+static int
+prepare(const struct ipoib_case *wanted)
+{
+	const struct bench_port_setup setup = {
+		.conf.rxmode.offloads = wanted->checksums ? RTE_ETH_RX_OFFLOAD_CHECKSUM : 0,
+		.rx_descriptors = BENCH_DESCRIPTORS,
+		.tx_descriptors = BENCH_DESCRIPTORS,
+	};
+	struct rte_pmd_ibex_link_address address;
+	uint64_t deadline = new_deadline();
+
+	if (bench_port_start(&port, &setup) < 0)
+		return -1;
+	while (rte_pmd_ibex_link_address_get(port.id, &address, NULL) < 0)
+		if (pause_before(deadline, "joining the broadcast group") < 0)
+			return -1;
+	ibex_qpn = address.qpn[0] << 16 | address.qpn[1] << 8 | address.qpn[2];
+	return add_peers(RTE_MIN(wanted->peers, bench_options.quick ? QUICK_PEERS : UINT_MAX));
+}
+
+/* All that a port takes with its table full. A port that never starts has no address handles. */
+static int
+measure_neighbor(void)
+{
+	const uint32_t first_qpn = 2; /* after the management queue pairs */
+	double before = bench_heap_bytes();
+	struct rte_ibmgmt_error error;
+	unsigned int count = 0;
+	char label[64];
+	uint16_t id;
+	int ret;
+
+	if (rte_dev_probe(IDLE_NAME ",dev=" DEVICE) < 0 ||
+	    rte_eth_dev_get_port_by_name(IDLE_NAME, &id) < 0)
+		return bench_fail("cannot open a second port");
+	while ((ret = add_neighbor(id, first_qpn + count, &error)) == 0)
+		count++;
+	if (ret != -ENOSPC)
+		return bench_fail("cannot add a neighbour: %s", error.message);
+	snprintf(label, sizeof(label), "a neighbour, with all %u in use", count);
+	bench_print_row(label, (bench_heap_bytes() - before) / count, NAN,
+			(struct bench_target){.value = MAX_BYTES_PER_NEIGHBOR});
+	return 0;
+}
+
+static int
+open_ports(void)
+{
+	static const char *const devices[] = {"--no-pci", "--vdev=" IBEX_NAME ",dev=" DEVICE, NULL};
+
+	if (bench_eal_init(devices) < 0 || bench_port_open(&port, IBEX_NAME) < 0 ||
+	    bench_ud_open(&tester.ud, TESTER_DEVICE) < 0 || bench_ud_open(&echo.ud, DEVICE) < 0 ||
+	    bench_ud_aim(&tester.ud, &echo.ud) < 0 || bench_ud_aim(&echo.ud, &tester.ud) < 0 ||
+	    bench_ud_echo_start(&echo) < 0)
+		return -1;
+	verbs_qpn = echo.qp->qp_num;
+	/* The same order of peers in every run. */
+	rte_srand(1);
+	return 0;
+}
+
+int
+bench_ipoib(void)
+{
+	if (bench_options.pass == BENCH_OUTSIDE)
+		return bench_run_in_lab("ipoib", true);
+	if (open_ports() < 0)
+		return -1;
+	bench_print_cost_heading("IPoIB", ours.name, peer.name);
+	for (size_t i = 0; i < RTE_DIM(cases); i++)
+		if (bench_case_applies(&cases[i].spec) &&
+		    (prepare(&cases[i]) < 0 || bench_measure(&cases[i].spec, &ours, &peer) < 0))
+			return -1;
+	if (bench_options.pass == BENCH_COUNTING)
+		return 0;
+	bench_print_heading("IPoIB, memory besides mbufs: bytes", ours.name, peer.name);
+	return bench_measure_growth(&ours, &peer) < 0 ? -1 : measure_neighbor();
+}
