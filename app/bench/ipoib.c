@@ -24,7 +24,6 @@
 #define IDLE_NAME "net_ibex1"
 
 #define MAX_PEERS 10000
-#define QUICK_PEERS 100
 #define PACKET_SIZE (64 - RTE_ETHER_HDR_LEN)
 #define MAX_BYTES_PER_NEIGHBOR 256
 
@@ -38,15 +37,19 @@ struct ipoib_case {
 	bool checksums;
 };
 
-/* Peers are only ever added: idle ones would slow the model, and push the caches out. */
 static const struct ipoib_case cases[] = {
 	{{"64 bytes, burst 32", 32, .instructions = {150, 0.40}}, .peers = 1},
 	{{"64 bytes, burst 32, adapter's lines flushed", 32, .cold = true}, .peers = 1},
 	{{"64 bytes, burst 8", .burst = 8}, .peers = 1},
 	{{"64 bytes, burst 1", .burst = 1}, .peers = 1},
 	{{"64 bytes, burst 32, checksums by net_ibex", .burst = 32}, .peers = 1, .checksums = true},
-	{{"64 bytes, burst 32, 10,000 peers", 32, .instructions.value = 190}, .peers = MAX_PEERS},
 };
+
+/* Peers are only ever added, so this comes last: idle ones slow the model, and empty the caches. */
+static const struct ipoib_case crowd = {
+	{"64 bytes, burst 32, 10,000 peers", 32, .instructions.value = 190}, .peers = MAX_PEERS};
+static const struct ipoib_case quick_crowd = {{"64 bytes, burst 32, 100 peers", .burst = 32},
+					      .peers = 100};
 
 static struct {
 	struct bench_ud ud;
@@ -140,6 +143,7 @@ forward_by_ibex(void *qpn __rte_unused)
 	struct rte_mbuf *packets[BENCH_MAX_BURST];
 	uint16_t count = rte_eth_rx_burst(port.id, 0, packets, BENCH_MAX_BURST);
 
+#pragma GCC unroll 8
 	for (unsigned int i = 0; i < count; i++) {
 		struct rte_ether_hdr *header = rte_pktmbuf_mtod(packets[i], void *);
 		uint64_t source;
@@ -249,7 +253,25 @@ prepare(const struct ipoib_case *wanted)
 		if (pause_before(deadline, "joining the broadcast group") < 0)
 			return -1;
 	ibex_qpn = address.qpn[0] << 16 | address.qpn[1] << 8 | address.qpn[2];
-	return add_peers(RTE_MIN(wanted->peers, bench_options.quick ? QUICK_PEERS : UINT_MAX));
+	return add_peers(wanted->peers);
+}
+
+static void
+add_pool_bytes(struct rte_mempool *pool, void *bytes)
+{
+	const struct rte_mempool_memhdr *chunk;
+
+	STAILQ_FOREACH(chunk, &pool->mem_list, next)
+		*(double *)bytes += chunk->len;
+}
+
+static double
+bytes_besides_mbufs(void)
+{
+	double pools = 0;
+
+	rte_mempool_walk(add_pool_bytes, &pools);
+	return bench_heap_bytes() - pools;
 }
 
 /* All that a port takes with its table full. A port that never starts has no address handles. */
@@ -257,7 +279,7 @@ static int
 measure_neighbor(void)
 {
 	const uint32_t first_qpn = 2; /* after the management queue pairs */
-	double before = bench_heap_bytes();
+	double before = bytes_besides_mbufs();
 	struct rte_ibmgmt_error error;
 	unsigned int count = 0;
 	char label[64];
@@ -272,7 +294,7 @@ measure_neighbor(void)
 	if (ret != -ENOSPC)
 		return bench_fail("cannot add a neighbour: %s", error.message);
 	snprintf(label, sizeof(label), "a neighbour, with all %u in use", count);
-	bench_print_row(label, (bench_heap_bytes() - before) / count, NAN,
+	bench_print_row(label, (bytes_besides_mbufs() - before) / count, NAN,
 			(struct bench_target){.value = MAX_BYTES_PER_NEIGHBOR});
 	return 0;
 }
@@ -293,6 +315,14 @@ open_ports(void)
 	return 0;
 }
 
+static int
+run_case(const struct ipoib_case *wanted)
+{
+	if (!bench_case_applies(&wanted->spec))
+		return 0;
+	return prepare(wanted) < 0 ? -1 : bench_measure(&wanted->spec, &ours, &peer);
+}
+
 int
 bench_ipoib(void)
 {
@@ -302,9 +332,10 @@ bench_ipoib(void)
 		return -1;
 	bench_print_cost_heading("IPoIB", ours.name, peer.name);
 	for (size_t i = 0; i < RTE_DIM(cases); i++)
-		if (bench_case_applies(&cases[i].spec) &&
-		    (prepare(&cases[i]) < 0 || bench_measure(&cases[i].spec, &ours, &peer) < 0))
+		if (run_case(&cases[i]) < 0)
 			return -1;
+	if (run_case(bench_options.quick ? &quick_crowd : &crowd) < 0)
+		return -1;
 	if (bench_options.pass == BENCH_COUNTING)
 		return 0;
 	bench_print_heading("IPoIB, memory besides mbufs: bytes", ours.name, peer.name);

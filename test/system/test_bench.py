@@ -29,6 +29,14 @@ def test_ethernet_is_counted_and_timed_beside_net_mlx5(tmp_path):
     assert any("ibex_mlx5_rx_" in file.read_text() for file in (tmp_path / "new").iterdir())
 
 
+def test_ipoib_is_counted_and_timed_beside_plain_verbs():
+    output = tree.run(BENCH, "--quick", "ipoib", timeout=600)
+    assert "64 bytes, burst 32" in rows(output, "IPoIB, Rx + Tx: instructions")
+    assert "64 bytes, burst 32, 100 peers" in rows(output, "IPoIB, Rx + Tx: cycles")
+    assert any(label.startswith("a neighbour") for label in rows(output, "IPoIB, memory"))
+    assert "ibex-sim:" not in output
+
+
 def test_the_payload_check_notices_damage():
     assert "2 test(s)" in tree.run(tree.BUILD / "test/unit/bench/test-bench")
 
