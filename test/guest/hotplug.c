@@ -88,7 +88,7 @@ write_frame(uint8_t *frame)
 		.version_ihl = RTE_IPV4_VHL_DEF,
 		.total_length = RTE_BE16(FRAME_SIZE - sizeof(ether)),
 		.next_proto_id = PROTOCOL_FOR_TESTS,
-		.dst_addr = RTE_BE32(RTE_IPV4_BROADCAST),
+		.dst_addr = RTE_BE32(INADDR_BROADCAST),
 	};
 
 	memset(frame, ++serial, FRAME_SIZE);

@@ -12,7 +12,7 @@ import contextlib
 import shlex
 
 import tree
-from lab import Process, Testpmd, vdev_arguments
+from lab import Process, wait_until
 
 # Everything is emulated, and the host may be busy too.
 DEADLINE_S = 300
@@ -30,18 +30,18 @@ ip link set lo up
 """
 
 
-class Guest(Testpmd, contextlib.AbstractContextManager):
-    """A root shell on the guest's console, from which testpmd can take over."""
+class Guest(Process, contextlib.AbstractContextManager):
+    """A root shell on the guest's console."""
 
-    def __init__(self, *qemu_options):
+    def __init__(self):
         self.kernel = tree.run(tree.ROOT / "devtools/guest-kernel", timeout=900).splitlines()[-1]
         # The kernel hands init the settings that it does not know, as its environment.
         settings = f'console=ttyS0 loglevel=3 panic=-1 mitigations=off PS1="{PROMPT}"'
-        Process.__init__(self, [
+        super().__init__([
             "qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-cpu", "max", "-m", "1536",
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
             "-kernel", f"{self.kernel}/vmlinuz", "-initrd", f"{self.kernel}/initrd",
-            "-append", settings, *qemu_options,
+            "-append", settings,
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
         ])
 
@@ -83,17 +83,7 @@ class Guest(Testpmd, contextlib.AbstractContextManager):
                        f"ip link set cable{end} up && "
                        f"rdma link add rxe{end} type rxe netdev cable{end}")
 
-    @contextlib.contextmanager
-    def testpmd(self, *ports, program, options=()):
-        """While this lasts, calling the guest with a line runs a command of testpmd."""
-        start = len(self.output)
-        self.type(shlex.join([str(program), "--no-huge", "-m", "256", "--no-pci",
-                              "--lcores=(0,1)@0", *vdev_arguments(ports), "--", "-i",
-                              "--total-num-mbufs=4096", "--no-mlockall", "--disable-link-check",
-                              *options]) + "\n")
-        assert self.expect(f"testpmd> |{PROMPT}", start)[0] != PROMPT, self.output[start:]
-        yield self
-        start = len(self.output)
-        self.type("quit\n")
-        self.expect(PROMPT, start)
-        self.shell("test $? = 0")
+    def wait_until(self, line):
+        """Repeat a line of shell until it succeeds."""
+        wait_until(lambda: self.shell(f"{line} && echo done", None).endswith("done\n"), DEADLINE_S,
+                   lambda: f"{line} keeps failing:\n{self.output[-4000:]}")
