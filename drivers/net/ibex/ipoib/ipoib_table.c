@@ -136,7 +136,7 @@ map_remove(struct ipoib_table *table, ipoib_key_t key, ipoib_index_t index)
 	gap = slot - table->map;
 	for (uint32_t next = (gap + 1) & MAP_MASK; table->map[next] != 0;
 	     next = (next + 1) & MAP_MASK) {
-		uint32_t home = ipoib_map_home(table->map[next]);
+		uint32_t home = ipoib_map_home(table->map[next] & ~INDEX_MASK);
 
 		if (((next - home) & MAP_MASK) >= ((next - gap) & MAP_MASK)) {
 			__atomic_store_n(&table->map[gap], table->map[next], __ATOMIC_RELEASE);

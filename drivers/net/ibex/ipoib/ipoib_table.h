@@ -50,8 +50,14 @@ typedef uint64_t ipoib_key_t;
 struct ipoib_route {
 	alignas(RTE_CACHE_LINE_SIZE) struct mlx5_wqe_av av;
 	ipoib_key_t mac;
-	bool ready; /* the address vector and handle are good, and stay so while a burst reads */
-	bool used; /* set by bursts, cleared by the control thread */
+	union {
+		struct {
+			bool ready; /* the vector and the handle are good, and stay so while a burst
+				       reads */
+			bool used; /* set by bursts, cleared by the control thread */
+		};
+		uint16_t ready_and_used;
+	};
 	bool crowded; /* it is not ready, and no more packets can wait for it */
 };
 
@@ -89,12 +95,12 @@ struct ipoib_index_pool {
 };
 
 struct ipoib_table {
+	uint64_t map[IPOIB_MAP_SIZE]; /* first, which spares a lookup an addition */
 	struct rte_rcu_qsbr *readers;
 	struct ipoib_index_pool groups;
 	struct ipoib_index_pool neighbors;
 	ipoib_index_t retired;
 	struct ipoib_route routes[IPOIB_INDEXES];
-	uint64_t map[IPOIB_MAP_SIZE];
 	struct ipoib_destination destinations[IPOIB_INDEXES];
 };
 
@@ -121,7 +127,7 @@ void ipoib_table_unalias(struct ipoib_table *table, ipoib_index_t index, ipoib_k
 uint64_t ipoib_address_hash(const ipoib_address_t *address, unsigned int attempt);
 ipoib_key_t ipoib_address_key(const ipoib_address_t *address);
 
-ipoib_index_t ipoib_table_probe(const struct ipoib_table *table, ipoib_key_t key);
+__rte_cold ipoib_index_t ipoib_table_probe(const struct ipoib_table *table, ipoib_key_t key);
 ipoib_index_t ipoib_table_find_address(const struct ipoib_table *table,
 				       const ipoib_address_t *address);
 
@@ -129,10 +135,11 @@ ipoib_index_t ipoib_table_find_address(const struct ipoib_table *table,
 ipoib_index_t ipoib_table_find_sender(const struct ipoib_table *table,
 				      const ipoib_address_t *address);
 
-static __rte_always_inline uint32_t
+/* Fibonacci hashing, on the 48 bits of a key. */
+static __rte_always_inline size_t
 ipoib_map_home(ipoib_key_t key)
 {
-	return (key >> IPOIB_KEY_SHIFT) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - IPOIB_MAP_BITS);
+	return key * UINT64_C(0x9e3779b97f4b) >> (64 - IPOIB_MAP_BITS);
 }
 
 /* The neighbour with this MAC, or 0. */
@@ -142,6 +149,22 @@ ipoib_table_find(const struct ipoib_table *table, ipoib_key_t key)
 	uint64_t rest = __atomic_load_n(&table->map[ipoib_map_home(key)], __ATOMIC_ACQUIRE) ^ key;
 
 	return likely(rest <= UINT16_MAX) ? rest : ipoib_table_probe(table, key);
+}
+
+/* The same for a burst, which wants the route. Returns whether there is one. */
+static __rte_always_inline bool
+ipoib_table_find_route(struct ipoib_table *table, ipoib_key_t key, struct ipoib_route **route)
+{
+	uint64_t index = __atomic_load_n(&table->map[ipoib_map_home(key)], __ATOMIC_ACQUIRE) ^ key;
+
+	if (unlikely(index > UINT16_MAX)) {
+		index = ipoib_table_probe(table, key);
+		if (index == 0)
+			return false;
+	}
+	/* As an array's element, GCC would work the address out anew for each field. */
+	*route = RTE_PTR_ADD(table->routes, index * sizeof(*table->routes));
+	return true;
 }
 
 static __rte_always_inline void
@@ -170,6 +193,20 @@ ipoib_route_touch(struct ipoib_route *route)
 		__atomic_store_n(&route->used, true, __ATOMIC_RELAXED);
 }
 
+/* Whether a route is ready, in which case it is touched. One test serves the usual case. */
+static __rte_always_inline bool
+ipoib_route_take(struct ipoib_route *route)
+{
+	const uint16_t both = true << CHAR_BIT | true;
+
+	if (likely(__atomic_load_n(&route->ready_and_used, __ATOMIC_ACQUIRE) == both))
+		return true;
+	if (!ipoib_route_is_ready(route))
+		return false;
+	ipoib_route_touch(route);
+	return true;
+}
+
 static inline ipoib_key_t
 ipoib_key_of_mac(const struct rte_ether_addr *mac)
 {
@@ -194,6 +231,15 @@ static __rte_always_inline ipoib_key_t
 ipoib_provisional_key(uint16_t lid, uint32_t qpn)
 {
 	return rte_bswap64((uint64_t)IPOIB_PROVISIONAL_PREFIX << 40 | (uint64_t)qpn << 16 | lid);
+}
+
+/* The same from big-endian fields, with no swap. The QPN's top byte is ignored. */
+static __rte_always_inline ipoib_key_t
+ipoib_provisional_key_of_wire(rte_be16_t lid, rte_be32_t qpn)
+{
+	uint32_t start = (rte_le_to_cpu_32(qpn) & ~UINT8_MAX) | IPOIB_PROVISIONAL_PREFIX;
+
+	return ((uint64_t)rte_le_to_cpu_16(lid) << 32 | start) << IPOIB_KEY_SHIFT;
 }
 
 static inline bool

@@ -21,6 +21,7 @@
 #define WQE_MAX_UNITS 63U
 #define WQE_UNITS_MASK 0x3fU
 #define WQE_INDEX_SHIFT 8
+#define WQE_INDEX_OFFSET 1 /* the same field, in bytes */
 #define WQE_QPN_SHIFT 8
 
 /* One WQE for many packets of one segment each. */

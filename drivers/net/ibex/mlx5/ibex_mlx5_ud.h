@@ -10,6 +10,24 @@
 #include "ibex_mlx5.h"
 #include "ipoib/ipoib_frame.h"
 
+/* Sixteen bytes in a register. A compiler would take a structure apart, and store its fields. */
+typedef uint64_t unit_t __attribute__((vector_size(WQE_UNIT_SIZE)));
+
+static __rte_always_inline unit_t
+unit_load(const void *address)
+{
+	unit_t unit;
+
+	memcpy(&unit, address, sizeof(unit));
+	return unit;
+}
+
+static __rte_always_inline void
+unit_store(void *address, unit_t unit)
+{
+	memcpy(address, &unit, sizeof(unit));
+}
+
 /* A WQE of the SRQ: the link to the next, then the pieces of its slot. */
 struct srq_wqe {
 	struct mlx5_wqe_srq_next_seg link;
@@ -25,17 +43,17 @@ struct ibex_mlx5_ud_rxq {
 
 	struct ibex_cq cq;
 	void *wqes;
-	uint32_t wqe_size;
+	size_t wqe_size;
 	uint16_t spare;
 	uint16_t posted; /* runs free, as the doorbell record does */
 	volatile rte_be32_t *record;
 
 	/* With one key for the pool and buffers at a fixed offset, a WQE needs only its address. */
-	uint32_t buffer_offset; /* 0 if that is not so */
-	struct rx_fields blank; /* what a new frame's mbuf holds */
+	uintptr_t buffer_offset; /* 0 if that is not so */
+	struct rx_fields blank; /* what a new IPv4 frame's mbuf holds */
 	struct cqe error; /* the CQE that failed the queue */
 
-	unsigned int fresh_count;
+	unsigned int fresh_count; /* the last so many are left */
 	struct rte_mbuf *fresh[RX_REFILL_BATCH];
 };
 

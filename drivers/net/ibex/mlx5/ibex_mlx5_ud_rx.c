@@ -12,11 +12,18 @@
 
 /* The shortest datagram that ipoib_is_plain() can judge. */
 #define MIN_PLAIN_LENGTH (IPOIB_RX_PREFIX + IPOIB_PLAIN_BYTES)
+#define MIN_PLAIN_FRAME (uint32_t)(MIN_PLAIN_LENGTH - IPOIB_GRH_TO_FRAME)
 
 static __rte_always_inline struct srq_wqe *
-wqe_at(const struct ibex_mlx5_ud_rxq *q, uint32_t slot)
+wqe_at(const struct ibex_mlx5_ud_rxq *q, size_t slot)
 {
 	return RTE_PTR_ADD(q->wqes, slot * q->wqe_size);
+}
+
+static __rte_always_inline struct rte_mbuf **
+first_fresh(struct ibex_mlx5_ud_rxq *q)
+{
+	return &q->fresh[RX_REFILL_BATCH - q->fresh_count];
 }
 
 static void
@@ -91,21 +98,6 @@ receive_one(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 	return true;
 }
 
-/* The MAC of a sender without a GRH. */
-static __rte_always_inline ipoib_key_t
-mac_of_source(struct ipoib_table *table, const struct cqe *cqe)
-{
-	ipoib_key_t key = ipoib_provisional_key(rte_be_to_cpu_16(cqe->source_lid),
-						rte_be_to_cpu_32(cqe->flags_source_qpn) &
-							CQE_SOURCE_QPN_MASK);
-	ipoib_index_t index = ipoib_table_find(table, key);
-
-	if (unlikely(index == 0))
-		return key;
-	ipoib_route_touch(&table->routes[index]);
-	return table->routes[index].mac;
-}
-
 /* The LID, the flags and the QPN lie together, so one load tells a sender from the last. */
 static __rte_always_inline uint64_t
 source_word(const struct cqe *cqe)
@@ -116,77 +108,112 @@ source_word(const struct cqe *cqe)
 	return rte_le_to_cpu_64(word) << IPOIB_KEY_SHIFT;
 }
 
-/* Receive leading unicast IP packets that fit one mbuf, not past the CQ's end. Returns how many. */
-static __rte_always_inline unsigned int
-receive_plain(struct ibex_mlx5_ud_rxq *q, struct ipoib *ipoib, struct rte_mbuf **frames,
-	      unsigned int wanted, uint64_t *bytes)
+/* The MAC of a sender without a GRH. */
+static __rte_always_inline ipoib_key_t
+mac_of_source(struct ipoib_table *table, const struct cqe *cqe)
 {
-	uint32_t first = q->cq.index & (q->cq.size - 1);
-	unsigned int limit = RTE_MIN(RTE_MIN(wanted, q->fresh_count), q->cq.size - first);
-	const uint32_t length_range = q->slots.head_room - MIN_PLAIN_LENGTH;
-	const rte_le64_t own_mac =
-		rte_cpu_to_le_64(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED) >> IPOIB_KEY_SHIFT);
-	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
-	const struct rx_fields blank = q->blank;
-	const uintptr_t buffer_offset = q->buffer_offset;
-	const struct cqe *cqe = &q->cq.slots[first].cqe;
-	struct rte_mbuf **fresh = &q->fresh[q->fresh_count];
-	struct rte_mbuf **heads = q->slots.heads;
-	struct srq_wqe *spare = wqe_at(q, q->spare);
-	uint64_t last_source = 1;
-	rte_le64_t source_mac = 0;
-	uint32_t total = 0;
-	unsigned int count;
+	ipoib_key_t key = ipoib_provisional_key_of_wire(cqe->source_lid, cqe->flags_source_qpn);
+	struct ipoib_route *route;
 
-	for (count = 0; count < limit && ibex_cqe_is_plain(ibex_cqe_op_own(cqe), owner);
-	     count++, cqe++) {
-		struct rte_mbuf *mbuf;
-		rte_be16_t ether_type;
+	if (unlikely(!ipoib_table_find_route(table, key, &route)))
+		return key;
+	ipoib_route_touch(route);
+	return route->mac;
+}
+
+/*
+ * Receive leading unicast IP packets that fit one mbuf. `frames` comes filled with fresh mbufs, and
+ * each packet changes places with one. Returns the first that is left.
+ *
+ * Inlined, the loop would run out of registers.
+ */
+static __rte_noinline struct rte_mbuf **
+receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+	    struct rte_mbuf **end)
+{
+	struct ipoib *ipoib = q->slots.rxq.queue.port->ipoib;
+	struct ipoib_table *table = &ipoib->table;
+	const unit_t own_mac = {0,
+				rte_cpu_to_le_64(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED))};
+	const uint32_t length_range = q->slots.head_room - MIN_PLAIN_LENGTH;
+	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
+	const unit_t rearm = unit_load(&q->blank);
+	const unit_t ipv4 = unit_load(&q->blank.packet_type);
+	struct srq_wqe *spare = wqe_at(q, q->spare);
+	rte_le64_t source_mac = 0;
+	uint64_t last_source = 1;
+	uint32_t bytes = 0;
+
+#pragma GCC unroll 4
+	for (; frames != end; frames++, cqe++) {
+		struct rte_mbuf **head, *mbuf, *successor;
+		rte_be16_t ether_type, link;
 		uint32_t length;
 		uint8_t *frame;
-		uint16_t slot;
+		size_t slot;
 
-		rte_io_rmb();
-		slot = rte_be_to_cpu_16(cqe->wqe_counter);
-		length = rte_be_to_cpu_32(cqe->byte_count);
-		mbuf = heads[slot];
-		frame = RTE_PTR_ADD(mbuf, buffer_offset + IPOIB_GRH_TO_FRAME);
-		ether_type = ((const struct ipoib_header *)(frame + IPOIB_BORROWED_HEADROOM))
-				     ->ether_type;
-		if (unlikely(length - MIN_PLAIN_LENGTH > length_range ||
-			     !ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
+		if (unlikely(!ibex_cqe_is_plain(ibex_cqe_op_own(cqe), owner)))
 			break;
+		rte_io_rmb();
 		if (source_word(cqe) != last_source) {
 			if (unlikely((cqe->flags_source_qpn & RTE_BE32(CQE_HAS_GRH)) != 0))
 				break;
 			last_source = source_word(cqe);
-			source_mac = rte_cpu_to_le_64(mac_of_source(&ipoib->table, cqe) >>
-						      IPOIB_KEY_SHIFT);
+			source_mac = rte_cpu_to_le_64(mac_of_source(table, cqe));
 		}
+		length = rte_be_to_cpu_32(cqe->byte_count) - (uint32_t)IPOIB_GRH_TO_FRAME;
+		link = cqe->wqe_counter;
+		/* This is right whichever path takes the packet. */
+		spare->link.next_wqe_index = link;
+		slot = be16toh(link);
+		head = &q->slots.heads[slot];
+		mbuf = *head;
+		frame = RTE_PTR_ADD(mbuf, q->buffer_offset + IPOIB_GRH_TO_FRAME);
+		memcpy(&ether_type, frame + IPOIB_BORROWED_HEADROOM, sizeof(ether_type));
+		if (unlikely(length - MIN_PLAIN_FRAME > length_range ||
+			     !ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
+			break;
 
-		/* Each store runs two bytes into the next field. */
-		memcpy(frame, &own_mac, sizeof(own_mac));
-		memcpy(frame + RTE_ETHER_ADDR_LEN, &source_mac, sizeof(source_mac));
+		unit_store(&mbuf->packet_type, ipv4);
+		if (unlikely(ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4)))
+			mbuf->packet_type = ipoib_packet_type(ether_type);
 		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN, &ether_type, sizeof(ether_type));
-		length -= IPOIB_GRH_TO_FRAME;
-		total += length;
-		memcpy(rx_fields_of(mbuf), &blank, sizeof(blank));
-		mbuf->packet_type = ipoib_packet_type(ether_type);
+		/* A key ends with its MAC. What comes before lands on the next store, or on the
+		 * GRH. */
+		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN - sizeof(source_mac), &source_mac,
+		       sizeof(source_mac));
+		unit_store(frame + RTE_ETHER_ADDR_LEN - sizeof(own_mac), own_mac);
+		unit_store(rx_fields_of(mbuf), rearm);
 		mbuf->pkt_len = length;
 		mbuf->data_len = length;
-		frames[count] = mbuf;
+		bytes += length;
 
-		heads[slot] = *--fresh;
-		spare->link.next_wqe_index = cqe->wqe_counter;
+		successor = *frames;
+		*frames = mbuf;
+		*head = successor;
 		spare = wqe_at(q, slot);
-		spare->pieces[0].addr = rte_cpu_to_be_64((uintptr_t)*fresh + buffer_offset);
+		spare->pieces[0].addr = rte_cpu_to_be_64((uintptr_t)successor + q->buffer_offset);
 	}
-	if (count > 0)
-		q->spare = rte_be_to_cpu_16(cqe[-1].wqe_counter);
+	ibex_queue_count(&q->slots.rxq.queue, IBEX_BYTES, bytes);
+	return frames;
+}
+
+/* Receive what receive_run() can, not past the CQ's end. Returns how many. */
+static __rte_always_inline unsigned int
+receive_plain(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+{
+	uint32_t index = q->cq.index & (q->cq.size - 1);
+	unsigned int limit = RTE_MIN(RTE_MIN(wanted, q->fresh_count), q->cq.size - index);
+	const struct cqe *first = &q->cq.slots[index].cqe;
+	unsigned int count;
+
+	memcpy(frames, first_fresh(q), limit * sizeof(*frames));
+	count = receive_run(q, first, frames, frames + limit) - frames;
+	if (likely(count > 0))
+		q->spare = rte_be_to_cpu_16(first[count - 1].wqe_counter);
 	q->fresh_count -= count;
 	q->posted += count;
 	q->cq.index += count;
-	*bytes += total;
 	return count;
 }
 
@@ -198,13 +225,11 @@ verify_checksums(struct rte_mbuf **frames, unsigned int count)
 }
 
 static __rte_always_inline unsigned int
-receive(struct ibex_mlx5_ud_rxq *q, struct ipoib *ipoib, struct rte_mbuf **frames,
-	unsigned int wanted)
+receive(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
 {
 	struct ibex_queue *queue = &q->slots.rxq.queue;
 	unsigned int delivered = 0;
 	const struct cqe *cqe;
-	uint64_t bytes = 0;
 
 	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
 	while (wanted > 0 && (cqe = ibex_cq_peek(&q->cq)) != NULL) {
@@ -214,7 +239,7 @@ receive(struct ibex_mlx5_ud_rxq *q, struct ipoib *ipoib, struct rte_mbuf **frame
 		    rte_mempool_get_bulk(q->slots.rxq.pool, (void **)q->fresh, RX_REFILL_BATCH) ==
 			    0)
 			q->fresh_count = RX_REFILL_BATCH;
-		count = receive_plain(q, ipoib, &frames[delivered], wanted, &bytes);
+		count = receive_plain(q, &frames[delivered], wanted);
 		if (likely(count > 0)) {
 			if (unlikely((queue->offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0))
 				verify_checksums(&frames[delivered], count);
@@ -225,12 +250,11 @@ receive(struct ibex_mlx5_ud_rxq *q, struct ipoib *ipoib, struct rte_mbuf **frame
 		if (!receive_one(q, cqe, &frames[delivered]))
 			break;
 		if (frames[delivered] != NULL)
-			bytes += frames[delivered++]->pkt_len;
+			ibex_queue_count(queue, IBEX_BYTES, frames[delivered++]->pkt_len);
 		wanted--;
 	}
 	publish(q);
 	ibex_queue_count(queue, IBEX_PACKETS, delivered);
-	ibex_queue_count(queue, IBEX_BYTES, bytes);
 	return delivered;
 }
 
@@ -252,7 +276,7 @@ ibex_mlx5_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	if (ibex_cq_peek(&q->cq) == NULL)
 		return delivered;
 	ipoib_table_enter(&ipoib->table, IPOIB_RX_READER);
-	delivered += receive(q, ipoib, &packets[delivered], count - delivered);
+	delivered += receive(q, &packets[delivered], count - delivered);
 	ipoib_table_exit(&ipoib->table, IPOIB_RX_READER);
 	return delivered;
 }
@@ -315,10 +339,12 @@ ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
 	ipoib_rx_shape(&q->slots);
 	if (port->ipoib->srq != NULL)
 		return 0;
-	q->blank = (struct rx_fields){.data_off = IPOIB_FRAME_OFFSET,
-				      .refcnt = 1,
-				      .nb_segs = 1,
-				      .port = port->data->port_id};
+	q->blank =
+		(struct rx_fields){.data_off = IPOIB_FRAME_OFFSET,
+				   .refcnt = 1,
+				   .nb_segs = 1,
+				   .port = port->data->port_id,
+				   .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
 	ret = ibex_cq_create(port, &q->cq, q->slots.count, false);
 	if (ret == 0)
 		ret = ibex_slots_fill(&q->slots);
@@ -363,7 +389,7 @@ ibex_mlx5_ud_rxq_destroy(struct ibex_rxq *rxq)
 	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
 
 	ipoib_srq_destroy(rxq->queue.port->ipoib);
-	rte_mempool_put_bulk(rxq->pool, (void **)q->fresh, q->fresh_count);
+	rte_mempool_put_bulk(rxq->pool, (void **)first_fresh(q), q->fresh_count);
 	q->fresh_count = 0;
 	ibex_slots_free(&q->slots);
 	ibex_cq_destroy(&q->cq);

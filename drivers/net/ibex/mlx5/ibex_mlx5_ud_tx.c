@@ -12,27 +12,24 @@ struct ud_wqe_start {
 	struct mlx5_wqe_av av;
 };
 
-/* The frame is never written to, so the IPoIB header is inline. */
-struct ud_inline_header {
-	rte_be32_t size;
-	struct ipoib_header header;
-};
-
 #define UD_TITLE_UNITS (WQEBB_UNITS + 1)
 #define UD_WQEBBS 2U
+#define UD_WQE_UNITS (UD_WQEBBS * WQEBB_UNITS)
 
 /* Adapters take WQEs of 512 bytes at least. */
 #define UD_MAX_SEGMENTS (512 / WQE_UNIT_SIZE - UD_TITLE_UNITS)
 
 #define MIN_PLAIN_LENGTH (RTE_ETHER_HDR_LEN + IPOIB_PLAIN_BYTES)
 
+/* The frame is never written to, so the IPoIB header is inline: its size, and then itself. */
 static __rte_always_inline void
-write_title(union wqe_unit *first_block, union wqe_unit *second_block,
-	    const struct ipoib_route *route, rte_be16_t ether_type)
+write_header(union wqe_unit *second_block, rte_be16_t ether_type)
 {
-	((struct ud_wqe_start *)first_block)->av = route->av;
-	*(struct ud_inline_header *)second_block = (struct ud_inline_header){
-		RTE_BE32(MLX5_INLINE_SEG | sizeof(struct ipoib_header)), {ether_type, 0}};
+	const uint64_t size =
+		rte_le_to_cpu_32(RTE_BE32(MLX5_INLINE_SEG | sizeof(struct ipoib_header)));
+
+	*(rte_le64_t *)second_block =
+		rte_cpu_to_le_64((uint64_t)rte_le_to_cpu_16(ether_type) << 32 | size);
 }
 
 /* Any frame. Returns false if it has to wait. */
@@ -51,10 +48,122 @@ post_one(struct ibex_sq *sq, const struct ipoib_table *table, struct rte_mbuf *p
 		return ret != -EAGAIN;
 	if (UD_TITLE_UNITS + gather.count > ibex_sq_free_wqebbs(sq) * WQEBB_UNITS)
 		return false;
-	write_title(ibex_sq_unit(sq, 0), ibex_sq_unit(sq, WQEBB_UNITS), &table->routes[index],
-		    ether_type);
+	((struct ud_wqe_start *)ibex_sq_unit(sq, 0))->av = table->routes[index].av;
+	write_header(ibex_sq_unit(sq, WQEBB_UNITS), ether_type);
 	ibex_sq_post_gathered(sq, packet, &gather, UD_TITLE_UNITS);
 	return true;
+}
+
+/* The control segment of a plain WQE, but for its index. */
+static __rte_noinline unit_t
+blank_ctrl(const struct ibex_sq *sq)
+{
+	union wqe_unit ctrl;
+
+	ibex_wqe_set_ctrl(&ctrl, 0, MLX5_OPCODE_SEND, sq->qpn_shifted | (UD_TITLE_UNITS + 1));
+	return unit_load(&ctrl);
+}
+
+/* The two fields lie together, so one comparison does. */
+static __rte_always_inline bool
+is_single_and_unshared(const struct rte_mbuf *mbuf)
+{
+	static const uint16_t ones[2] = {1, 1};
+
+	return memcmp(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, refcnt)), ones, sizeof(ones)) ==
+	       0;
+}
+
+/*
+ * Write a WQE for each leading unicast IP frame of one segment, under the key at hand. Returns the
+ * packet after them, and says whether they need care when they are freed.
+ *
+ * Inlined, the loop would run out of registers.
+ */
+static __rte_noinline struct rte_mbuf *const *
+write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *next,
+	  struct rte_mbuf *const *end, bool *needs_care)
+{
+	const struct ibex_key_cache *keys = &sq->txq.queue.keys;
+	const uint32_t length_range =
+		__atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_PLAIN_LENGTH;
+	const unit_t ctrl = blank_ctrl(sq);
+	union wqe_unit *wqe = ibex_sq_unit(sq, 0);
+	unit_t av[WQEBB_UNITS - 1] = {0};
+	uint64_t ol_flags = 0;
+	uint16_t index = sq->wqebb_head;
+	ipoib_key_t last_mac = 1;
+	uint32_t bytes = 0;
+
+#pragma GCC unroll 4
+	do {
+		const struct rte_mbuf *mbuf = *next;
+		const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
+		uint32_t length = mbuf->data_len;
+		rte_be16_t ether_type, wire_index;
+		rte_le64_t start;
+
+		if (unlikely(!is_single_and_unshared(mbuf) || mbuf->pool != sq->pool)) {
+			if (mbuf->nb_segs != 1)
+				break;
+			*needs_care = true;
+		}
+		ol_flags |= mbuf->ol_flags;
+		if (unlikely(length - (uint32_t)MIN_PLAIN_LENGTH > length_range ||
+			     (uintptr_t)frame - keys->start >= keys->safe_length))
+			break;
+		memcpy(&start, frame, sizeof(start));
+		if (rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT != last_mac) {
+			struct ipoib_route *route;
+
+			last_mac = rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT;
+			if (unlikely((last_mac & IPOIB_KEY_GROUP_BIT) != 0 ||
+				     !ipoib_table_find_route(table, last_mac, &route) ||
+				     !ipoib_route_take(route)))
+				break;
+			for (size_t i = 0; i < RTE_DIM(av); i++)
+				av[i] = unit_load(RTE_PTR_ADD(&route->av, i * WQE_UNIT_SIZE));
+		}
+		memcpy(&ether_type, frame + 2 * RTE_ETHER_ADDR_LEN, sizeof(ether_type));
+		if (unlikely(!ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
+			break;
+
+		write_header(&wqe[WQEBB_UNITS], ether_type);
+		bytes += length;
+		ibex_wqe_set_data(&wqe[UD_TITLE_UNITS], (uintptr_t)frame + RTE_ETHER_HDR_LEN,
+				  length - RTE_ETHER_HDR_LEN, keys->lkey);
+		unit_store(wqe, ctrl);
+		wire_index = htobe16(index);
+		memcpy(RTE_PTR_ADD(wqe, WQE_INDEX_OFFSET), &wire_index, sizeof(wire_index));
+		for (size_t i = 0; i < RTE_DIM(av); i++)
+			unit_store(&wqe[1 + i], av[i]);
+		index += UD_WQEBBS;
+		wqe += UD_WQE_UNITS;
+	} while (++next != end);
+	*needs_care |= (ol_flags & (RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL)) != 0;
+	ibex_queue_count(&sq->txq.queue, IBEX_BYTES, bytes);
+	return next;
+}
+
+/* What ibex_sq_commit() does, for a run of WQEs that wraps neither ring. */
+static __rte_always_inline void
+commit_run(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int count)
+{
+	struct wqe_extent *extents = &sq->extents[sq->wqebb_head & sq->wqebb_mask];
+	struct wqe_extent extent = {sq->packet_head, sq->wqebb_head};
+
+	memcpy(&sq->packets[sq->packet_head & sq->packet_mask], packets, count * sizeof(*packets));
+	for (size_t i = 0; i < count; i++, extent.first_packet++) {
+		extent.next_wqebb += UD_WQEBBS;
+		/* No WQE starts at the second, but with no gaps the loop can be vectorized. */
+		extents[i * UD_WQEBBS] = extent;
+		extents[i * UD_WQEBBS + 1] = extent;
+	}
+	sq->last_wqe = ibex_sq_unit(sq, (count - 1) * UD_WQE_UNITS);
+	sq->wqebb_head += count * UD_WQEBBS;
+	sq->packet_head += count;
+	sq->unsignalled_mbufs += count;
+	sq->extents[sq->wqebb_head & sq->wqebb_mask].first_packet = sq->packet_head;
 }
 
 /* Post leading unicast IP frames of one segment, wrapping neither ring. Returns how many. */
@@ -62,75 +171,22 @@ static __rte_always_inline unsigned int
 post_plain(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *packets,
 	   unsigned int wanted)
 {
-	struct ibex_key_cache *keys = &sq->txq.queue.keys;
 	unsigned int first_wqebb = sq->wqebb_head & sq->wqebb_mask;
 	unsigned int first_held = sq->packet_head & sq->packet_mask;
 	unsigned int wqebbs = RTE_MIN(ibex_sq_free_wqebbs(sq), sq->wqebb_mask + 1 - first_wqebb);
-	const uint32_t length_range =
-		__atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_PLAIN_LENGTH;
-	const uint32_t qpn_and_units = sq->qpn_shifted | (UD_TITLE_UNITS + 1);
-	union wqe_unit *wqe = &sq->units[first_wqebb * WQEBB_UNITS];
-	struct wqe_extent *extent = &sq->extents[first_wqebb];
-	struct rte_mbuf **held = &sq->packets[first_held];
-	struct ipoib_route *route = NULL;
-	uint16_t packet_index = sq->packet_head;
-	uint16_t index = sq->wqebb_head;
-	ipoib_key_t last_mac = 1;
-	uint64_t needs_care = 0;
-	uint64_t bytes = 0;
+	bool needs_care = false;
 	unsigned int count;
 
 	wanted = RTE_MIN(RTE_MIN(wanted, wqebbs / UD_WQEBBS), sq->packet_mask + 1 - first_held);
-	for (count = 0; count < wanted; count++) {
-		struct rte_mbuf *mbuf = packets[count];
-		const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
-		uint32_t length = mbuf->data_len;
-		rte_be16_t ether_type;
-		rte_le64_t start;
-		ipoib_key_t mac;
-
-		if (unlikely(mbuf->nb_segs != 1 || length - MIN_PLAIN_LENGTH > length_range))
-			break;
-		memcpy(&start, frame, sizeof(start));
-		memcpy(&ether_type, frame + 2 * RTE_ETHER_ADDR_LEN, sizeof(ether_type));
-		if (unlikely(!ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN) ||
-			     !ibex_key_covers(keys, (uintptr_t)frame, length)))
-			break;
-		mac = rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT;
-		if (mac != last_mac) {
-			if (unlikely((mac & IPOIB_KEY_GROUP_BIT) != 0))
-				break;
-			route = &table->routes[ipoib_table_find(table, mac)];
-			if (unlikely(!ipoib_route_is_ready(route)))
-				break;
-			ipoib_route_touch(route);
-			last_mac = mac;
-		}
-
-		ibex_wqe_set_ctrl(wqe, index, MLX5_OPCODE_SEND, qpn_and_units);
-		write_title(wqe, &wqe[WQEBB_UNITS], route, ether_type);
-		ibex_wqe_set_data(&wqe[UD_TITLE_UNITS], (uintptr_t)frame + RTE_ETHER_HDR_LEN,
-				  length - RTE_ETHER_HDR_LEN, keys->lkey);
-		index += UD_WQEBBS;
-		*extent = (struct wqe_extent){packet_index++, index};
-		extent += UD_WQEBBS;
-		wqe += UD_WQEBBS * WQEBB_UNITS;
-		held[count] = mbuf;
-		needs_care |= ibex_sq_needs_care(sq, mbuf);
-		bytes += length;
-	}
+	if (unlikely(wanted == 0))
+		return 0;
+	count = write_run(sq, table, packets, packets + wanted, &needs_care) - packets;
 	if (unlikely(count == 0))
 		return 0;
-
-	sq->last_wqe = wqe - UD_WQEBBS * WQEBB_UNITS;
-	sq->wqebb_head = index;
-	sq->packet_head = packet_index;
-	sq->unsignalled_mbufs += count;
-	sq->extents[index & sq->wqebb_mask].first_packet = packet_index;
-	if (unlikely(needs_care != 0))
+	commit_run(sq, packets, count);
+	if (unlikely(needs_care))
 		ibex_sq_take_care(sq, packets[count - 1]);
 	ibex_queue_count(&sq->txq.queue, IBEX_PACKETS, count);
-	ibex_queue_count(&sq->txq.queue, IBEX_BYTES, bytes);
 	return count;
 }
 
