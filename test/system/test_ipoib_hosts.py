@@ -15,8 +15,8 @@ DATAPATHS = ["direct", "verbs"]
 PARTITION = "Default=0x7fff,ipoib: ALL=full;\nblue=0x0001,ipoib: {members};\n"
 
 
-def host_pair(lab, devargs):
-    return (LinuxHost(lab, 1, f"dev=mlx5_2,{devargs}"), LinuxHost(lab, 2, f"dev=mlx5_3,{devargs}"))
+def host_pair(lab, devargs, first="mlx5_2"):
+    return LinuxHost(lab, 1, f"dev={first},{devargs}"), LinuxHost(lab, 2, f"dev=mlx5_3,{devargs}")
 
 
 def stream(sender, receiver, group):
@@ -37,12 +37,13 @@ def lease(lab, server, client):
     return output.split("lease of ")[1].split()[0]
 
 
-@pytest.mark.parametrize("datapath", DATAPATHS, scope="class")
+@pytest.mark.parametrize("device, datapath", [("mlx5_2", "direct"), ("mlx5_2", "verbs"),
+                                              ("mlx4_0", "verbs")], scope="class")
 class TestTwoHosts:
     @pytest.fixture(scope="class")
-    def network(self, datapath):
+    def network(self, device, datapath):
         with Lab() as lab:
-            a, b = host_pair(lab, f"datapath={datapath}")
+            a, b = host_pair(lab, f"datapath={datapath}", device)
             assert a.testpmd.telemetry("/ibex/port,0")["Datapath"] == datapath
             yield lab, a, b
             for host in a, b:
