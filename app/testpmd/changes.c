@@ -13,6 +13,7 @@
 #include <rte_pmd_ibex.h>
 
 #include "changes.h"
+#include "function_changes.h"
 
 static int
 reset_perf(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
@@ -144,5 +145,22 @@ const struct ibmgmt_query ibex_changes[] = {
 	CHANGE("group join", IBMGMT_QUERY_ETHDEV, 1, "IP", join_group,
 	       "Receive an IP multicast group over IPoIB"),
 	CHANGE("group leave", IBMGMT_QUERY_ETHDEV, 1, "IP", leave_group, "Undo a join"),
+	CHANGE("vf count", IBMGMT_QUERY_PORT, 1, "N", ibex_change_vf_count,
+	       "Remove a port's virtual functions and make N"),
+	{
+		.command = "vf set",
+		.arguments = "VF FIELD VALUE...",
+		.help = "Set mac, vlan, trust, link, node_guid or port_guid: all that are named, or none",
+		.subject = IBMGMT_QUERY_PORT,
+		.min_arguments = 3,
+		.max_arguments = 9,
+		.run = ibex_change_vf_set,
+	},
+	CHANGE("vf rebind", IBMGMT_QUERY_PORT, 1, "VF", ibex_change_vf_rebind,
+	       "Restart a VF's driver, so that it takes its new addresses"),
+	CHANGE("vf pkey", IBMGMT_QUERY_PORT, 3, "VF INDEX PORTINDEX|none", ibex_change_vf_pkey,
+	       "Show a VF of a ConnectX-3 an entry of the port's P_Key table"),
+	CHANGE("reset", IBMGMT_QUERY_PORT, 0, NULL, ibex_change_reset,
+	       "Have the kernel reload a port's function, for everybody"),
 	{0},
 };

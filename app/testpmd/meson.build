@@ -38,7 +38,7 @@ foreach level, sources: testpmd_sources
             override_options: ['optimization=' + level, 'debug=false', 'werror=false'])
 endforeach
 
-executable('ibex-testpmd', 'changes.c', 'commands.c',
+executable('ibex-testpmd', 'changes.c', 'commands.c', 'function_changes.c',
         c_args: testpmd_args,
         link_whole: testpmd_parts,
         dependencies: [testpmd_deps, net_ibex],

@@ -27,6 +27,14 @@ __rte_internal int ibmgmt_fail(struct rte_ibmgmt_error *error, int code, const c
 __rte_internal int ibmgmt_verbs_open(const struct rte_ibmgmt_port *port,
 				     struct ibv_context **context, struct rte_ibmgmt_error *error);
 
+/* Whether the function of a device that failed is still there, and its driver's: a reset, then. */
+__rte_internal bool ibmgmt_function_is_present(const struct rte_ibmgmt_port *port);
+
+/* Open the same port of the same function, once that is whole again. */
+__rte_internal int ibmgmt_port_reopen(const struct rte_ibmgmt_port *old,
+				      struct rte_ibmgmt_port **reopened,
+				      struct rte_ibmgmt_error *error);
+
 /* Run a DEVX general command. -ENOTSUP: no DEVX. -EREMOTEIO: the firmware refused. */
 __rte_internal int ibmgmt_devx_command(struct rte_ibmgmt_port *port, const void *in, size_t in_size,
 				       void *out, size_t out_size, struct rte_ibmgmt_error *error);

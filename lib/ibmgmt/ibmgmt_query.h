@@ -109,6 +109,16 @@ __rte_internal int ibmgmt_port_open_named(const char *text, struct rte_ibmgmt_po
 __rte_internal int ibmgmt_port_num_parse(const char *text, uint8_t *port_num,
 					 struct rte_ibmgmt_error *error);
 
+/* Parse a count or an index. `what` names it in an error: "a VF". */
+__rte_internal int ibmgmt_number_parse(const char *text, const char *what, unsigned int *number,
+				       struct rte_ibmgmt_error *error);
+
+/* Parse pairs of FIELD and VALUE. */
+struct rte_ibmgmt_vf_config;
+__rte_internal int ibmgmt_vf_config_parse(unsigned int argc, char *const *argv,
+					  struct rte_ibmgmt_vf_config *config,
+					  struct rte_ibmgmt_error *error);
+
 /* The values that PORT can have, for completion. Returns -ENOENT past the last. */
 __rte_internal int ibmgmt_port_choice(unsigned int index, char *text, size_t size);
 

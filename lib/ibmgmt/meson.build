@@ -11,7 +11,9 @@ ibmgmt_sources = files(
         'device/devx.c',
         'device/discovery.c',
         'device/events.c',
+        'device/function.c',
         'device/link.c',
+        'device/netlink.c',
         'device/port.c',
         'device/sysfs.c',
         'mad/call.c',
@@ -31,6 +33,13 @@ ibmgmt_sources = files(
         'query/telemetry.c',
         'query/text.c',
         'query/value.c',
+        'sriov/vf_change.c',
+        'sriov/vf_check.c',
+        'sriov/vf_config.c',
+        'sriov/vf_list.c',
+        'sriov/vf_netlink.c',
+        'sriov/vf_pkeys.c',
+        'sriov/vf_query.c',
         'sweep/counters.c',
         'sweep/discover.c',
         'sweep/fabric.c',
@@ -43,11 +52,12 @@ ibmgmt_headers = files(
         'rte_ibmgmt.h',
         'rte_ibmgmt_counters.h',
         'rte_ibmgmt_mad.h',
+        'rte_ibmgmt_sriov.h',
         'rte_ibmgmt_sweep.h',
 )
 ibmgmt_includes = include_directories('.', '../compat')
 ibmgmt_needs = [dpdk_internal, threads, ibverbs, mlx5, dependency('libibumad'),
-        dependency('libibmad')]
+        dependency('libibmad'), dependency('libmnl')]
 ibmgmt_build_dir = meson.current_build_dir()
 
 ibmgmt_library = shared_library('rte_ibmgmt', ibmgmt_sources,

@@ -85,6 +85,14 @@ __rte_experimental void rte_ibmgmt_port_close(struct rte_ibmgmt_port *port);
 __rte_experimental const struct rte_ibmgmt_port_info *
 rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port);
 
+/**
+ * Have the kernel reload the port's function, as `devlink dev reload` does, and wait until it has.
+ * Every user of the function, of its other port and of its VFs gets a fatal event, in any process.
+ * It needs CAP_NET_ADMIN.
+ */
+__rte_experimental int rte_ibmgmt_function_reset(struct rte_ibmgmt_port *port,
+						 struct rte_ibmgmt_error *error);
+
 /** The identity of an adapter, a switch or a router. */
 struct rte_ibmgmt_node_attr {
 	uint64_t node_guid; /**< Of the node. */

@@ -137,48 +137,33 @@ error_cqe(const struct target *target, char **words, FILE *out)
 static int
 remove_device(const struct target *target, char **words, FILE *out)
 {
-	struct lab_device *device = lab_function(target->device);
-
 	(void)words, (void)out;
-	if (device->removed)
-		return 0;
-	device->removed = true;
-	device->generation++;
-	sysfs_remove_device(device);
-	FOR_EACH_PORT(port, device) {
-		port->rule_count = 0;
-		daemon_raise(port, IBV_EVENT_DEVICE_FATAL);
-	}
-	link_update();
+	function_unplug(lab_function(target->device));
+	return 0;
+}
+
+static int
+fatal(const struct target *target, char **words, FILE *out)
+{
+	static const char *const kinds[] = {"unreadable"};
+	struct lab_device *function = lab_function(target->device);
+
+	if (words[0] != NULL && word_choose(words[0], kinds, ARRAY_SIZE(kinds), "kind", out) < 0)
+		return -EINVAL;
+	function->unreadable = words[0] != NULL;
+	function_unload(function);
 	return 0;
 }
 
 static int
 restore_device(const struct target *target, char **words, FILE *out)
 {
-	struct lab_device *device = lab_function(target->device);
-	int result;
+	const int result = function_restore(lab_function(target->device));
 
 	(void)words;
-	if (!device->removed)
-		return 0;
-	result = sysfs_add_device(device);
-	if (result < 0) {
+	if (result < 0)
 		fprintf(out, "ibex-sim: cannot write to %s: %s\n", lab_folder(), strerror(-result));
-		sysfs_remove_device(device);
-		return result;
-	}
-	/* A function comes back as from a reset. */
-	FOR_EACH_PORT(port, device) {
-		memset(port->port.counters, 0, sizeof(port->port.counters));
-		memcpy(port->netdev.mac, port->netdev.permanent_mac, ETH_ALEN);
-		port->netdev.mtu = ETH_DATA_LEN;
-		if (port->model.infiniband)
-			node_reset(node_of(port));
-	}
-	device->removed = false;
-	link_update();
-	return 0;
+	return result;
 }
 
 static int
@@ -218,7 +203,8 @@ static const struct command {
 	{"calls", "DEV", 1, 1, calls, "count the kernel calls made so far"},
 	{"error-cqe", "DEV tx|rx", 2, 2, error_cqe, "fail the next WQE, and flush its queue"},
 	{"remove", "DEV", 1, 1, remove_device, "unplug the function"},
-	{"restore", "DEV", 1, 1, restore_device, "bring a removed function back"},
+	{"fatal", "DEV [unreadable]", 1, 2, fatal, "fail the function, which stays on the bus"},
+	{"restore", "DEV", 1, 1, restore_device, "bring a removed or failed function back"},
 	{"objects", "DEV", 1, 1, objects, "count live objects over all processes"},
 	{"sm", "stop|start|restart|sweep|wait", 1, 1, control_sm,
 	 "control OpenSM; all but stop return once the subnet is up"},
@@ -278,6 +264,13 @@ find_target(const struct command *command, const char *word, struct target *targ
 		return -EINVAL;
 	}
 	target->port = &target->device->port;
+	if (lab_is_vf(target->device) &&
+	    (takes(command, "HCA") || takes(command, "NODE") || command->execute == cable ||
+	     command->execute == remove_device)) {
+		fprintf(out, "ibex-sim: %s is for a physical function, and %s is a VF of %s\n",
+			command->name, target->device->name, lab_parent(target->device)->name);
+		return -EINVAL;
+	}
 	if (target->device->model.infiniband || takes(command, "DEV") || takes(command, "PORT"))
 		return 0;
 	fprintf(out, "ibex-sim: %s is for InfiniBand, and %s is an Ethernet adapter\n",

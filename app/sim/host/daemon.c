@@ -132,7 +132,7 @@ answer(struct client *client, struct channel_header header, int *passed_fd,
 	struct lab_device *device;
 	int result;
 
-	if (header.device >= LAB_DEVICES)
+	if (header.device >= LAB_FUNCTIONS)
 		return -ENODEV;
 	device = &lab->devices[header.device];
 	switch ((enum request_type)header.code) {
@@ -163,6 +163,12 @@ answer(struct client *client, struct channel_header header, int *passed_fd,
 	case REQUEST_UNREGISTER_AGENT:
 	case REQUEST_WRITE_MAD:
 		return answer_umad(client->umad, header.code, request);
+	case REQUEST_STORE_ATTRIBUTE:
+		return store_attribute(request->data, request->length);
+	case REQUEST_RTNETLINK:
+	case REQUEST_GENERIC_NETLINK:
+		return netlink_answer(header.code == REQUEST_GENERIC_NETLINK, request->data,
+				      request->length, reply->data, &reply->length);
 	}
 	return -EINVAL;
 }

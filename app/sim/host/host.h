@@ -44,8 +44,29 @@ void folder_remove(const char *path);
 
 /* sysfs_tree.c */
 int sysfs_create(void);
+int sysfs_add_function(const struct lab_device *device);
+void sysfs_remove_function(const struct lab_device *device);
+int sysfs_update_driver(const struct lab_device *device);
+/* These two are for what the driver adds to a function. */
 int sysfs_add_device(const struct lab_device *device);
 void sysfs_remove_device(const struct lab_device *device);
+
+/* function.c: these need the lock. */
+void function_unload(struct lab_device *function);
+int function_load(struct lab_device *function);
+void function_unbind(struct lab_device *function);
+int function_bind(struct lab_device *function, bool vfio);
+void function_unplug(struct lab_device *function);
+/* Undo an unplugging or an unloading. */
+int function_restore(struct lab_device *function);
+int function_set_vf_count(struct lab_device *pf, unsigned int count);
+/* Those that mlx4_core makes when it is bound. */
+int function_create_fixed_vfs(struct lab_device *function);
+
+/* store.c and netlink.c: answer the requests of these names. */
+int store_attribute(const void *data, size_t length);
+int netlink_answer(bool generic, const void *request, size_t length, void *replies,
+		   size_t *replies_length);
 
 /* run.c: returns the exit status. */
 int run_lab(char **command);

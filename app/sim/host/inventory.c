@@ -16,7 +16,6 @@
 #define FIRST_GUID UINT64_C(0x0002c903001be000)
 #define MLX4_GUID (FIRST_GUID + 0x10) /* its ports have the next ones */
 #define FIRST_PCI_BUS 0xf0
-#define FIRST_IFINDEX 0x7f00 /* far above the host's own */
 
 static const struct lab_model connectx6_dx = {
 	.pci_id = 0x101d,
@@ -142,6 +141,8 @@ inventory_fill(void)
 			fill_infiniband(device, i);
 	}
 	fill_connectx3(&lab->devices[MLX5_DEVICES]);
+	for (unsigned int i = LAB_DEVICES; i < LAB_FUNCTIONS; i++)
+		lab->devices[i].absent = lab->devices[i].removed = true;
 }
 
 struct lab_device *
@@ -151,6 +152,9 @@ inventory_find(const char *name, FILE *errors)
 	const char *names[LAB_DEVICES];
 	int index;
 
+	for (unsigned int i = LAB_DEVICES; i < LAB_FUNCTIONS; i++)
+		if (name[0] != '\0' && word_equals(name, lab->devices[i].name))
+			return &lab->devices[i];
 	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
 		const struct lab_device *device = &lab->devices[i];
 
@@ -170,10 +174,11 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 		NO_DEVX,
 		NO_SMI,
 		GRH_REQUIRED,
-		NO_SRIOV
+		NO_SRIOV,
+		IPOIB
 	};
-	static const char *const profiles[] = {"cx4lx", "no-devx", "no-smi", "grh-required",
-					       "no-sriov"};
+	static const char *const profiles[] = {"cx4lx",	       "no-devx",  "no-smi",
+					       "grh-required", "no-sriov", "ipoib"};
 	int profile = word_choose(name, profiles, ARRAY_SIZE(profiles), "profile", errors);
 	struct lab_model *model = &device->model;
 	bool devx = model->devx;
@@ -195,6 +200,14 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 			profiles[profile], model->infiniband ? "Ethernet" : "InfiniBand",
 			device->name);
 		return -EINVAL;
+	}
+	if (profile == IPOIB) {
+		device->netdev =
+			(struct lab_netdev){.index = FIRST_IFINDEX + lab_device_index(device),
+					    .mtu = ETH_DATA_LEN,
+					    .flags = IFF_UP | IFF_BROADCAST | IFF_MULTICAST};
+		snprintf(device->netdev.name, IFNAMSIZ, "ibp%us0",
+			 FIRST_PCI_BUS + lab_device_index(device));
 	}
 	if (profile == CX4LX)
 		*model = connectx4_lx;

@@ -5,6 +5,7 @@
 /* Which links have carrier. */
 
 #include <infiniband/verbs.h>
+#include <linux/if_link.h>
 
 #include "fabric/fabric.h"
 #include "host/host.h"
@@ -16,11 +17,21 @@ transmits(const struct lab_device *device)
 	       !device->port.unplugged;
 }
 
+/* An InfiniBand VF needs a subnet manager that knows virtual ports, which OpenSM does not. */
+static bool
+vf_has_carrier(const struct lab_device *device)
+{
+	if (device->model.infiniband || !transmits(device))
+		return false;
+	if (device->vf.link == IFLA_VF_LINK_STATE_AUTO)
+		return lab_parent(device)->port.state == IBV_PORT_ACTIVE;
+	return device->vf.link == IFLA_VF_LINK_STATE_ENABLE;
+}
+
 static void
-update_ethernet(struct lab_device *device)
+update_port(struct lab_device *device, bool carrier)
 {
 	struct lab_port *port = &device->port;
-	bool carrier = transmits(device) && transmits(&lab->devices[device->peer]);
 	uint8_t state = carrier ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
 
 	port->width = device->model.width;
@@ -41,7 +52,11 @@ link_update(void)
 		if (lab->devices[i].model.infiniband)
 			port_update_link(node_of(&lab->devices[i])->home);
 		else
-			update_ethernet(&lab->devices[i]);
+			update_port(&lab->devices[i],
+				    transmits(&lab->devices[i]) &&
+					    transmits(&lab->devices[lab->devices[i].peer]));
 	}
+	for (unsigned int i = LAB_DEVICES; i < LAB_FUNCTIONS; i++)
+		update_port(&lab->devices[i], vf_has_carrier(&lab->devices[i]));
 	manager_update();
 }

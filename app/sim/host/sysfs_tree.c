@@ -22,6 +22,8 @@
 #define BAR_SIZE UINT64_C(0x2000000)
 #define BAR_FLAGS 0x14220c /* 64-bit prefetchable memory */
 
+static const char *const driver_names[DRIVERS] = {"mlx5_core", "mlx4_core", "vfio-pci"};
+
 /* Writes files into one folder after another, and keeps the first error. */
 struct writer {
 	const struct lab_device *device;
@@ -134,22 +136,22 @@ enter_class(struct writer *writer, const char *class, const char *name)
 	put_link(writer, "device", "../../../%s", writer->device->pci_address);
 }
 
+static unsigned int
+subclass_of(const struct lab_model *model)
+{
+	return model->mlx4 ? 0x80 : model->infiniband ? 7 : 0;
+}
+
 static void
 write_function(struct writer *writer)
 {
 	const struct lab_device *device = writer->device;
-	const char *driver = device->vfio	? "vfio-pci" :
-			     device->model.mlx4 ? "mlx4_core" :
-						  "mlx5_core";
-	unsigned int subclass = device->model.mlx4 ? 0x80 : device->model.infiniband ? 7 : 0;
-	unsigned int id = device->model.pci_id;
+	unsigned int subclass = subclass_of(&device->model), id = device->model.pci_id;
 	unsigned long long bar = BAR_START + lab_device_index(device) * BAR_SIZE;
 
 	enter(writer, "sys/bus/pci/devices");
 	put_link(writer, device->pci_address, "../../../%s", writer->function);
-	enter(writer, "sys/bus/pci/drivers/%s", driver);
 	enter(writer, "sys/%s", writer->function);
-	put_link(writer, "driver", "../../../bus/pci/drivers/%s", driver);
 	put_link(writer, "subsystem", "../../../bus/pci");
 	put(writer, "vendor", "0x%04x", VENDOR_PCI_ID);
 	put(writer, "device", "0x%04x", id);
@@ -159,11 +161,47 @@ write_function(struct writer *writer)
 	put(writer, "numa_node", "-1");
 	put(writer, "modalias", "pci:v%08Xd%08Xsv%08Xsd00000001bc02sc%02Xi00", VENDOR_PCI_ID, id,
 	    VENDOR_PCI_ID, subclass);
-	put(writer, "uevent", "DRIVER=%s\nPCI_CLASS=2%02X00\nPCI_ID=%04X:%04X\nPCI_SLOT_NAME=%s",
-	    driver, subclass, VENDOR_PCI_ID, id, device->pci_address);
 #define NO_BAR "\n0x0000000000000000 0x0000000000000000 0x0000000000000000"
 	put(writer, "resource", "0x%016llx 0x%016llx 0x%016x" NO_BAR NO_BAR NO_BAR NO_BAR NO_BAR,
 	    bar, bar + BAR_SIZE - 1, BAR_FLAGS);
+	put_live(writer, "config", ATTRIBUTE_PCI_CONFIG, 0);
+}
+
+static void
+write_sriov(struct writer *writer)
+{
+	const struct lab_device *device = writer->device, *pf = lab_parent(device);
+	char name[16];
+
+	if (lab_is_vf(device)) {
+		put_link(writer, "physfn", "../%s", pf->pci_address);
+		enter(writer, "sys/" ROOT_FOLDER "/%s", pf->pci_address);
+		snprintf(name, sizeof(name), "virtfn%u", device->vf.number);
+		put_link(writer, name, "../%s", device->pci_address);
+	} else if (!device->model.mlx4 || device->model.mlx4_master) {
+		put(writer, "sriov_totalvfs", "%d", PF_MAX_VFS);
+		put_live(writer, "sriov_numvfs", ATTRIBUTE_VF_COUNT, 0);
+	}
+}
+
+/* mlx4_ib's folder for each function that shares the InfiniBand port. The PF is number 0. */
+static void
+write_pkey_maps(struct writer *writer)
+{
+	const struct lab_device *pf = writer->device;
+	char iov[128];
+
+	snprintf(iov, sizeof(iov), "sys/%s/infiniband/%s/iov", writer->function, pf->name);
+	enter(writer, "%s/ports/1/pkeys", iov);
+	put_table(writer, ATTRIBUTE_PKEY, PORT_PKEYS);
+	for (unsigned int number = 0; number <= pf->vf_count; number++) {
+		writer->device = number == 0 ? pf : lab_vf(pf, number - 1);
+		enter(writer, "%s/%s/ports/1/gid_idx", iov, writer->device->pci_address);
+		put(writer, "0", "%u", number);
+		enter(writer, "%s/%s/ports/1/pkey_idx", iov, writer->device->pci_address);
+		put_table(writer, ATTRIBUTE_PKEY_INDEX, PORT_PKEYS);
+	}
+	writer->device = pf;
 }
 
 static void
@@ -259,11 +297,14 @@ write_netdev(struct writer *writer)
 
 	enter_class(writer, "net", netdev->name);
 	put(writer, "ifindex", "%d", netdev->index);
-	put(writer, "type", "%d", ARPHRD_ETHER);
-	put(writer, "addr_len", "%d", ETH_ALEN);
+	put(writer, "type", "%d",
+	    writer->device->model.infiniband ? ARPHRD_INFINIBAND : ARPHRD_ETHER);
 	put(writer, "dev_port", "%d", writer->device->port_index);
+	if (writer->device->model.infiniband)
+		return;
+	put(writer, "addr_len", "%d", ETH_ALEN);
 	put(writer, "dev_id", "0x0");
-	if (!writer->device->model.mlx4)
+	if (!writer->device->model.mlx4 && !lab_is_vf(writer->device))
 		put(writer, "phys_port_name", "p0");
 	put_live(writer, "address", ATTRIBUTE_ADDRESS, 0);
 	put_live(writer, "mtu", ATTRIBUTE_MTU, 0);
@@ -273,26 +314,66 @@ write_netdev(struct writer *writer)
 	put_live(writer, "speed", ATTRIBUTE_SPEED, 0);
 }
 
-int
-sysfs_add_device(const struct lab_device *device)
+static struct writer
+writer_for(const struct lab_device *device)
 {
 	struct writer writer = {.device = device, .folder_fd = -1};
 
 	snprintf(writer.function, sizeof(writer.function), ROOT_FOLDER "/%s", device->pci_address);
+	return writer;
+}
+
+int
+sysfs_update_driver(const struct lab_device *device)
+{
+	struct writer writer = writer_for(device);
+	const enum driver driver = lab_driver(device);
+	char line[32] = "";
+
+	enter(&writer, "sys/%s", writer.function);
+	unlinkat(writer.folder_fd, "driver", 0);
+	unlinkat(writer.folder_fd, "uevent", 0);
+	if (driver != DRIVER_NONE) {
+		put_link(&writer, "driver", "../../../bus/pci/drivers/%s", driver_names[driver]);
+		snprintf(line, sizeof(line), "DRIVER=%s\n", driver_names[driver]);
+	}
+	put(&writer, "uevent", "%sPCI_CLASS=2%02X00\nPCI_ID=%04X:%04X\nPCI_SLOT_NAME=%s", line,
+	    subclass_of(&device->model), VENDOR_PCI_ID, device->model.pci_id, device->pci_address);
+	close(writer.folder_fd);
+	return writer.error;
+}
+
+int
+sysfs_add_function(const struct lab_device *device)
+{
+	struct writer writer = writer_for(device);
+
 	write_function(&writer);
-	if (!device->vfio) {
-		write_rdma_device(&writer);
-		write_node(&writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
-		put(&writer, "abi_version", device->model.mlx4 ? "4" : "1");
-		FOR_EACH_PORT(port, device) {
-			writer.device = port;
-			write_port(&writer);
-			write_mad_node(&writer, "umad", UMAD_FIRST_MINOR);
-			if (port->model.infiniband)
-				write_mad_node(&writer, "issm", ISSM_FIRST_MINOR);
-			else
-				write_netdev(&writer);
-		}
+	write_sriov(&writer);
+	close(writer.folder_fd);
+	return writer.error ?: sysfs_update_driver(device);
+}
+
+int
+sysfs_add_device(const struct lab_device *device)
+{
+	struct writer writer = writer_for(device);
+
+	write_rdma_device(&writer);
+	write_node(&writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
+	put(&writer, "abi_version", device->model.mlx4 ? "4" : "1");
+	if (device->model.mlx4_master)
+		write_pkey_maps(&writer);
+	FOR_EACH_PORT(port, device) {
+		writer.device = port;
+		write_port(&writer);
+		if (port->netdev.index != 0)
+			write_netdev(&writer);
+		if (lab_is_vf(port))
+			continue;
+		write_mad_node(&writer, "umad", UMAD_FIRST_MINOR);
+		if (port->model.infiniband)
+			write_mad_node(&writer, "issm", ISSM_FIRST_MINOR);
 	}
 	close(writer.folder_fd);
 	return writer.error;
@@ -320,14 +401,33 @@ erase_node(const struct lab_device *device, const char *class_folder, const char
 void
 sysfs_remove_device(const struct lab_device *device)
 {
+	static const char *const classes[] = {"infiniband", "infiniband_verbs", "infiniband_mad",
+					      "net"};
+	char function[64];
+
 	erase_node(device, "sys/class/infiniband_verbs", "uverbs");
 	FOR_EACH_PORT(port, device) {
 		erase_node(port, "sys/class/infiniband_mad", "umad");
 		erase_node(port, "sys/class/infiniband_mad", "issm");
-		if (!port->model.infiniband)
+		if (port->netdev.index != 0)
 			erase("sys/class/net", port->netdev.name);
 	}
 	erase("sys/class/infiniband", device->name);
+	snprintf(function, sizeof(function), "sys/" ROOT_FOLDER "/%s", device->pci_address);
+	for (size_t i = 0; i < ARRAY_SIZE(classes); i++)
+		erase(function, classes[i]);
+}
+
+void
+sysfs_remove_function(const struct lab_device *device)
+{
+	char link[64];
+
+	if (lab_is_vf(device)) {
+		snprintf(link, sizeof(link), "%s/virtfn%u", lab_parent(device)->pci_address,
+			 device->vf.number);
+		erase("sys/" ROOT_FOLDER, link);
+	}
 	erase("sys/bus/pci/devices", device->pci_address);
 	erase("sys/" ROOT_FOLDER, device->pci_address);
 }
@@ -337,7 +437,7 @@ sysfs_create(void)
 {
 	static const char *const modules[] = {"ib_core", "ib_uverbs", "ib_umad", "mlx5_core",
 					      "mlx5_ib", "mlx4_core", "mlx4_en", "mlx4_ib"};
-	struct writer writer = {.folder_fd = -1};
+	struct writer writer = {.device = lab->devices, .folder_fd = -1};
 
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
 		enter(&writer, "sys/module/%s", modules[i]);
@@ -347,9 +447,21 @@ sysfs_create(void)
 	put(&writer, "abi_version", "6");
 	enter(&writer, "sys/class/infiniband_mad");
 	put(&writer, "abi_version", "5");
+	for (enum driver driver = 0; driver < DRIVERS; driver++) {
+		enter(&writer, "sys/bus/pci/drivers/%s", driver_names[driver]);
+		put_live(&writer, "bind", ATTRIBUTE_BIND, driver);
+		put_live(&writer, "unbind", ATTRIBUTE_UNBIND, driver);
+	}
 	close(writer.folder_fd);
-	for (unsigned int i = 0; i < LAB_DEVICES && writer.error == 0; i++)
-		if (lab->devices[i].port_index == 0)
-			writer.error = sysfs_add_device(&lab->devices[i]);
+	for (unsigned int i = 0; i < LAB_DEVICES && writer.error == 0; i++) {
+		struct lab_device *device = &lab->devices[i];
+
+		if (device->port_index != 0)
+			continue;
+		writer.error = sysfs_add_function(device) ?: function_create_fixed_vfs(device);
+		device->removed = device->vfio;
+		if (writer.error == 0 && !device->vfio)
+			writer.error = sysfs_add_device(device);
+	}
 	return writer.error;
 }

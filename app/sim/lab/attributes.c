@@ -164,8 +164,32 @@ show(const struct lab_device *device, const struct attribute_stub *stub, char *t
 		return SHOW("%s\n", running ? "up" : "down");
 	case ATTRIBUTE_SPEED:
 		return up ? SHOW("%d\n", running ? device->model.gbps * 1000 : -1) : -EINVAL;
+	default:
+		return -EACCES;
 	}
-	return -EINVAL;
+}
+
+/* The files of a function stay when its RDMA device goes. */
+static int
+show_function(const struct lab_device *device, const struct attribute_stub *stub, char *text)
+{
+	const uint16_t id = device->model.pci_id;
+	unsigned int index;
+
+	switch (stub->attribute) {
+	case ATTRIBUTE_PCI_CONFIG:
+		if (device->unreadable)
+			return SHOW("\xff\xff\xff\xff");
+		return SHOW("%c%c%c%c", VENDOR_PCI_ID & 0xff, VENDOR_PCI_ID >> 8, id & 0xff,
+			    id >> 8);
+	case ATTRIBUTE_VF_COUNT:
+		return SHOW("%u\n", device->vf_count);
+	case ATTRIBUTE_PKEY_INDEX:
+		index = lab_is_vf(device) ? device->vf.pkey_map[stub->index] : stub->index;
+		return index == NO_PKEY_INDEX ? SHOW("none\n") : SHOW("%u\n", index);
+	default:
+		return lab_function(device)->removed ? -ENODEV : show(device, stub, text);
+	}
 }
 
 int
@@ -175,7 +199,7 @@ attribute_show(const struct attribute_stub *stub, char text[ATTRIBUTE_MAX_TEXT])
 	int result;
 
 	lab_lock();
-	result = lab_function(device)->removed ? -ENODEV : show(device, stub, text);
+	result = show_function(device, stub, text);
 	lab_unlock();
 	return result;
 }

@@ -35,12 +35,24 @@ enum attribute {
 	ATTRIBUTE_CARRIER,
 	ATTRIBUTE_OPERSTATE,
 	ATTRIBUTE_SPEED,
+	ATTRIBUTE_PCI_CONFIG,
+	/* From here on they can be written: see host/store.c. */
+	ATTRIBUTE_VF_COUNT,
+	ATTRIBUTE_FIRST_WRITABLE = ATTRIBUTE_VF_COUNT,
+	ATTRIBUTE_BIND,
+	ATTRIBUTE_UNBIND,
+	ATTRIBUTE_PKEY_INDEX,
 };
 
 struct attribute_stub {
 	uint32_t device;
 	uint32_t attribute;
-	uint32_t index; /* of a GID, a P_Key, a counter or a traffic counter */
+	uint32_t index; /* of a GID, a P_Key, a counter, a traffic counter or a driver */
+};
+
+struct attribute_store {
+	struct attribute_stub stub;
+	char text[ATTRIBUTE_MAX_TEXT];
 };
 
 /* PortCountersExtended, in its order. Data is in units of four octets. */
@@ -63,6 +75,8 @@ uint64_t traffic_get(const struct lab_port *port, enum traffic traffic);
 void traffic_set(struct lab_port *port, enum traffic traffic, uint64_t value);
 /* The value at the hardware counter's width: PMA counters saturate, out_of_buffer wraps. */
 uint64_t counter_get(const struct lab_port *port, enum counter counter);
+
+#define NETDEV_SETTABLE_FLAGS (IFF_UP | IFF_PROMISC | IFF_ALLMULTI | IFF_MULTICAST | IFF_NOARP)
 
 /* The netdev's flags, IFF_RUNNING included. */
 unsigned short netdev_flags(const struct lab_device *device);

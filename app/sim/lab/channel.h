@@ -34,7 +34,15 @@ enum request_type {
 	REQUEST_UNREGISTER_AGENT,
 	/* Data: what the program wrote. */
 	REQUEST_WRITE_MAD,
+	/* Data: a struct attribute_store. */
+	REQUEST_STORE_ATTRIBUTE,
+	/* Data: a netlink message. Reply: 0 or NETLINK_FOR_KERNEL, and netlink messages. */
+	REQUEST_RTNETLINK,
+	REQUEST_GENERIC_NETLINK,
 };
+
+/* The request concerns the host's own interfaces, alone or as well. */
+#define NETLINK_FOR_KERNEL 1
 
 struct agent_request {
 	uint64_t methods[2]; /* a bit for each request that it takes */

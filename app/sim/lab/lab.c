@@ -95,20 +95,39 @@ lab_report(const struct lab_device *device, const char *format, ...)
 }
 
 int
-lab_enter_call(struct lab_device *device, enum call call)
+lab_count_call(struct lab_device *device, enum call call)
 {
 	struct lab_fault *fault = &lab_function(device)->fault;
 	int error = 0;
 
-	lab_lock();
 	lab_function(device)->calls[call]++;
 	if (fault->error != 0 && (fault->call == call || fault->call == CALL_ANY) &&
 	    fault->skip-- == 0) {
 		error = fault->error;
 		fault->error = 0;
 	}
-	lab_unlock();
 	return -error;
+}
+
+int
+lab_enter_call(struct lab_device *device, enum call call)
+{
+	int result;
+
+	lab_lock();
+	result = lab_count_call(device, call);
+	lab_unlock();
+	return result;
+}
+
+struct lab_device *
+lab_find_function(const char *address)
+{
+	for (struct lab_device *device = lab->devices; device < lab->devices + LAB_FUNCTIONS;
+	     device++)
+		if (!lab_function(device)->absent && strcmp(device->pci_address, address) == 0)
+			return device;
+	return NULL;
 }
 
 static uint32_t

@@ -27,6 +27,11 @@
 
 enum {
 	LAB_DEVICES = 7, /* one for each port */
+	LAB_VFS = 20,
+	LAB_FUNCTIONS = LAB_DEVICES + LAB_VFS, /* the places for VFs follow the devices */
+	PF_MAX_VFS = 8,
+	NO_PKEY_INDEX = 0xff,
+	FIRST_IFINDEX = 0x7f00, /* far above the host's own */
 	LAB_ENDPOINTS = 256, /* device contexts open at once */
 	LAB_QPS = 16384, /* of one device */
 	LAB_RULES = 4096, /* flows or multicast attachments of one device */
@@ -60,6 +65,7 @@ enum {
 	X(attach_mcast) X(detach_mcast) \
 	X(create_flow) X(destroy_flow) X(devx) X(devx_create) X(devx_query) X(devx_destroy) \
 	X(get_netdev) X(set_mtu) X(set_mac) X(set_flags) X(ethtool) X(read_counter) \
+	X(get_vfs) X(set_vf) X(set_numvfs) X(bind) X(unbind) X(reload) \
 	X(mad_open) X(mad_register) X(mad_send)
 
 #define CALL_ID(name) CALL_##name,
@@ -78,6 +84,14 @@ enum hidden {
 	HIDE_UMAD = 1 << 1,
 	HIDE_COUNTERS = 1 << 2,
 	HIDE_HW_COUNTERS = 1 << 3,
+};
+
+enum driver {
+	DRIVER_MLX5,
+	DRIVER_MLX4,
+	DRIVER_VFIO,
+	DRIVERS,
+	DRIVER_NONE = DRIVERS,
 };
 
 enum phys_state {
@@ -172,6 +186,20 @@ struct lab_qp {
 	uint16_t endpoint;
 };
 
+/* What its PF keeps for a VF. */
+struct lab_vf {
+	uint8_t parent;
+	uint8_t number;
+	uint8_t mac[ETH_ALEN];
+	uint16_t vlan;
+	uint8_t qos;
+	uint8_t link; /* IFLA_VF_LINK_STATE_* */
+	bool trust;
+	uint64_t node_guid;
+	uint64_t port_guid;
+	uint8_t pkey_map[PORT_PKEYS]; /* on mlx4 */
+};
+
 struct lab_fault {
 	int error; /* 0 when none is set */
 	enum call call;
@@ -191,7 +219,13 @@ struct lab_device {
 	char description[DESCRIPTION_BYTES];
 	unsigned int hidden;
 	bool vfio;
-	bool removed;
+	bool absent; /* from the bus */
+	bool unbound;
+	bool removed; /* it has no RDMA device */
+	bool unreadable; /* its configuration space */
+	uint8_t vf_count;
+	uint8_t vfs[PF_MAX_VFS];
+	struct lab_vf vf;
 	uint32_t generation; /* contexts of an earlier one were disassociated */
 	int peer; /* the device at the other end of an Ethernet cable */
 	uint8_t switch_port; /* where an InfiniBand cable leads */
@@ -238,7 +272,7 @@ struct lab {
 	struct lab_options options;
 	uint32_t last_number;
 	struct lab_endpoint endpoints[LAB_ENDPOINTS];
-	struct lab_device devices[LAB_DEVICES];
+	struct lab_device devices[LAB_FUNCTIONS];
 	struct lab_switch ib_switch;
 };
 
@@ -265,6 +299,10 @@ int lab_enter_call(struct lab_device *device, enum call call);
 uint32_t lab_new_number(void);
 
 /* The rest need the lock. */
+/* As lab_enter_call(). */
+int lab_count_call(struct lab_device *device, enum call call);
+/* The function on the bus at a PCI address, or NULL. */
+struct lab_device *lab_find_function(const char *address);
 /* Each adapter numbers its own queues, so two hosts may well have the same QPN. */
 uint32_t lab_next_queue_number(struct lab_device *device);
 void lab_remove_rule(struct lab_device *device, unsigned int index);
@@ -309,6 +347,39 @@ static inline bool
 lab_device_present(const struct lab_device *device)
 {
 	return !lab_function(device)->removed && !lab_function(device)->vfio;
+}
+
+static inline bool
+lab_is_vf(const struct lab_device *device)
+{
+	return lab_device_index(device) >= LAB_DEVICES;
+}
+
+static inline struct lab_device *
+lab_vf(const struct lab_device *pf, unsigned int number)
+{
+	return &lab->devices[pf->vfs[number]];
+}
+
+/* The PF of a VF; any other device is its own. */
+static inline struct lab_device *
+lab_parent(const struct lab_device *device)
+{
+	return &lab->devices[lab_is_vf(device) ? device->vf.parent : lab_device_index(device)];
+}
+
+static inline enum driver
+lab_own_driver(const struct lab_device *function)
+{
+	return function->model.mlx4 ? DRIVER_MLX4 : DRIVER_MLX5;
+}
+
+static inline enum driver
+lab_driver(const struct lab_device *function)
+{
+	return function->unbound ? DRIVER_NONE :
+	       function->vfio	 ? DRIVER_VFIO :
+				   lab_own_driver(function);
 }
 
 /* `packets` names a packet counter; its byte counter is the next. */

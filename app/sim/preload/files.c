@@ -7,17 +7,16 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <link.h>
-#include <linux/netlink.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "lab/channel.h"
 #include "preload/files.h"
 
 #define MAX_DESCRIPTORS 65536
@@ -107,26 +106,67 @@ release_attribute(struct file *file)
 	free(file);
 }
 
+static ssize_t
+write_attribute(struct file *file, const void *buffer, size_t size)
+{
+	struct attribute_store store = {.stub = ((struct attribute_file *)file)->stub};
+
+	if (size >= sizeof(store.text))
+		return -EINVAL;
+	memcpy(store.text, buffer, size);
+	return channel_call_once(&(struct request){.type = REQUEST_STORE_ATTRIBUTE, .data = &store, .length = sizeof(store)}) ?:
+		       (ssize_t)size;
+}
+
+static const struct file_ops store_ops = {.write = write_attribute, .release = release_attribute};
+
+static int
+register_attribute(int fd, const struct file_ops *ops, const struct attribute_stub *stub, int flags)
+{
+	struct attribute_file *opened = malloc(sizeof(*opened));
+
+	if (opened == NULL) {
+		close(fd);
+		return -ENOMEM;
+	}
+	*opened = (struct attribute_file){{.ops = ops, .fd = fd}, *stub};
+	return file_register(&opened->file, flags);
+}
+
+/* The descriptor stays read-only, so a write past the hooks, as stdio makes, fails aloud. */
+int
+attribute_open_to_store(int fd, const struct attribute_stub *stub, int flags)
+{
+	return register_attribute(fd, &store_ops, stub, flags);
+}
+
+/* For `echo 4 >FILE` in a shell. */
+HOOK(int, dup2, int old_fd, int new_fd)
+{
+	const struct file *file = file_find(old_fd);
+	const int fd = NEXT(dup2)(old_fd, new_fd);
+
+	if (fd < 0 || fd == old_fd || file == NULL || file->ops != &store_ops)
+		return fd;
+	return libc_result(
+		attribute_open_to_store(fd, &((const struct attribute_file *)file)->stub, 0));
+}
+
 int
 attribute_open(const struct attribute_stub *stub, int flags, bool stream)
 {
 	static const struct file_ops ops = {.read = read_attribute, .release = release_attribute};
 	int fd = memfd_create("sysfs", MFD_CLOEXEC);
-	struct attribute_file *opened;
 	int result;
 
 	if (fd < 0)
 		return -errno;
 	result = fill_attribute(fd, stub, stream);
-	if (stream && result == 0)
-		return fd;
-	opened = stream ? NULL : malloc(sizeof(*opened));
-	if (opened == NULL) {
+	if (!stream)
+		return register_attribute(fd, &ops, stub, flags);
+	if (result < 0)
 		close(fd);
-		return stream ? result : -ENOMEM;
-	}
-	*opened = (struct attribute_file){{.ops = &ops, .fd = fd}, *stub};
-	return file_register(&opened->file, flags);
+	return result < 0 ? result : fd;
 }
 
 HOOK(int, close, int fd)
@@ -203,17 +243,6 @@ HOOK(int, ioctl, int fd, unsigned long request, ...)
 
 FSTAT_HOOK(fstat)
 FSTAT_HOOK(fstat64)
-
-HOOK(int, socket, int domain, int type, int protocol)
-{
-	/*
-	 * RDMA netlink would list the host's adapters. Without it rdma-core reads sysfs, and
-	 * without generic netlink ethtool makes ioctls.
-	 */
-	if (domain == AF_NETLINK && (protocol == NETLINK_RDMA || protocol == NETLINK_GENERIC))
-		return libc_result(-EPROTONOSUPPORT);
-	return NEXT(socket)(domain, type, protocol);
-}
 
 #ifdef __SANITIZE_ADDRESS__
 /* This build brings ASan into every program. Look for leaks only in those built with it. */

@@ -12,14 +12,13 @@
 #include "preload/files.h"
 
 #define MIN_MTU 68
-#define SETTABLE_FLAGS (IFF_UP | IFF_PROMISC | IFF_ALLMULTI | IFF_MULTICAST | IFF_NOARP)
 
 static struct lab_device *
 find(const char *name, size_t length, int index)
 {
 	if (lab_attach() < 0)
 		return NULL;
-	for (struct lab_device *device = lab->devices; device < lab->devices + LAB_DEVICES;
+	for (struct lab_device *device = lab->devices; device < lab->devices + LAB_FUNCTIONS;
 	     device++) {
 		const struct lab_netdev *netdev = &device->netdev;
 
@@ -105,8 +104,8 @@ execute(struct lab_device *device, unsigned long request, struct ifreq *interfac
 		netdev->mtu = interface->ifr_mtu;
 		return 0;
 	case SIOCSIFFLAGS:
-		netdev->flags =
-			(netdev->flags & ~SETTABLE_FLAGS) | (interface->ifr_flags & SETTABLE_FLAGS);
+		netdev->flags = (netdev->flags & ~NETDEV_SETTABLE_FLAGS) |
+				(interface->ifr_flags & NETDEV_SETTABLE_FLAGS);
 		return 0;
 	default:
 		return ethtool_execute(device, interface->ifr_data);

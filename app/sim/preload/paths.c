@@ -80,6 +80,16 @@ redirect(const char *path, char buffer[PATH_MAX])
 	return belongs_to_lab(inside) ? buffer : path;
 }
 
+static bool
+read_stub(int fd, struct attribute_stub *stub)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_mtime == ATTRIBUTE_STUB_MTIME &&
+	       status.st_size == sizeof(*stub) &&
+	       pread(fd, stub, sizeof(*stub), 0) == sizeof(*stub) && lab_attach() == 0;
+}
+
 /* Returns what stands for the stub or node that `fd` was opened on, or `fd` if it is neither. */
 static int
 bring_to_life(int fd, const char *inside, int flags, bool stream)
@@ -93,7 +103,6 @@ bring_to_life(int fd, const char *inside, int flags, bool stream)
 		{"/dev/infiniband/issm", issm_node_open},
 	};
 	struct attribute_stub stub;
-	struct stat status;
 
 	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++) {
 		const char *number = after(inside, nodes[i].prefix);
@@ -103,12 +112,29 @@ bring_to_life(int fd, const char *inside, int flags, bool stream)
 			return nodes[i].open(&lab->devices[strtoul(number, NULL, 10)], flags);
 		}
 	}
-	if (fstat(fd, &status) < 0 || status.st_mtime != ATTRIBUTE_STUB_MTIME ||
-	    status.st_size != sizeof(stub) || pread(fd, &stub, sizeof(stub), 0) != sizeof(stub) ||
-	    lab_attach() < 0)
+	if (!read_stub(fd, &stub))
 		return fd;
 	close(fd);
 	return attribute_open(&stub, flags, stream);
+}
+
+/* `fd` is the file in the lab's tree, open for reading. */
+static int
+open_to_store(int fd, const char *path, int flags, bool stream)
+{
+	struct attribute_stub stub;
+
+	if (fd < 0)
+		return -errno;
+	if (stream || !read_stub(fd, &stub) || stub.attribute < ATTRIBUTE_FIRST_WRITABLE) {
+		close(fd);
+		return REFUSE(NULL, EACCES, "not modelled: writing to %s%s", path,
+			      stream ? " with stdio" : "");
+	}
+	if (!lab->options.no_cap_net_admin)
+		return attribute_open_to_store(fd, &stub, flags);
+	close(fd);
+	return -EACCES;
 }
 
 static int open_path(int folder_fd, const char *path, int flags, mode_t mode, bool stream);
@@ -150,9 +176,8 @@ open_path(int folder_fd, const char *path, int flags, mode_t mode, bool stream)
 
 	if (actual != path) {
 		if (after(inside, "/sys/") != NULL && (flags & O_ACCMODE) != O_RDONLY)
-			return access(actual, F_OK) < 0 ?
-				       -errno :
-				       REFUSE(NULL, EACCES, "not modelled: writing to %s", path);
+			return open_to_store(NEXT(openat64)(folder_fd, actual, O_RDONLY), path,
+					     flags, stream);
 		flags &= ~(O_CREAT | O_TRUNC);
 	}
 	fd = NEXT(openat64)(folder_fd, actual, flags, mode);

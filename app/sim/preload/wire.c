@@ -27,7 +27,7 @@ struct parcel {
 	uint8_t bytes[];
 };
 
-static struct qp *local_qps[LAB_DEVICES][LAB_QPS];
+static struct qp *local_qps[LAB_FUNCTIONS][LAB_QPS];
 static uint8_t *inboxes[LAB_ENDPOINTS];
 
 static struct qp **

@@ -121,6 +121,7 @@ create_port(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **cr
 		return ibmgmt_no_memory(error);
 	port->info = *info;
 	port->references = 1;
+	ibmgmt_function_of(info->device, &port->function);
 	port->has_smi = info->link_layer == RTE_IBMGMT_LINK_INFINIBAND;
 	if (open_verbs(info->device, &port->verbs, &port->has_devx, &verbs_error) != 0)
 		IBMGMT_LOG(INFO, "%s is managed through sysfs and umad alone: %s", info->name,

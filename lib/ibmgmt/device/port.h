@@ -8,10 +8,11 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "common.h"
+#include "device/function.h"
 
 struct rte_ibmgmt_port {
 	struct rte_ibmgmt_port_info info;
+	struct ibmgmt_function function;
 	struct ibv_context *verbs; /* NULL where the device has no uverbs node that we may open */
 	bool has_devx;
 	bool two_port_function; /* firmware commands must then name the port */

@@ -123,6 +123,28 @@ ibmgmt_sysfs_link(char *name, size_t size, const char *path, ...)
 	return 0;
 }
 
+int
+ibmgmt_sysfs_write(const char *text, const char *path, ...)
+{
+	FULL_PATH(full, path);
+	const int fd = open(full, O_WRONLY | O_CLOEXEC);
+	int ret;
+
+	if (fd < 0)
+		return -errno;
+	ret = write(fd, text, strlen(text)) < 0 ? -errno : 0;
+	close(fd);
+	return ret;
+}
+
+const char *
+ibmgmt_sysfs_cure(int code)
+{
+	if (code == -EACCES || code == -EPERM)
+		return "run as root";
+	return code == -EROFS ? "mount sysfs for writing" : "see the kernel's log";
+}
+
 static int
 is_visible(const struct dirent *entry)
 {

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Reading sysfs. Every path is a format, relative to the root of sysfs. */
+/* Reading and writing sysfs. Every path is a format, relative to the root of sysfs. */
 
 #ifndef IBMGMT_SYSFS_H
 #define IBMGMT_SYSFS_H
@@ -29,6 +29,11 @@ int ibmgmt_sysfs_gid(struct rte_ibmgmt_gid *gid, const char *path, ...) __rte_fo
 
 /* The last component of a symbolic link's target. */
 int ibmgmt_sysfs_link(char *name, size_t size, const char *path, ...) __rte_format_printf(3, 4);
+
+/* Write to a file that exists. */
+int ibmgmt_sysfs_write(const char *text, const char *path, ...) __rte_format_printf(2, 3);
+/* What to do about the failure of such a write. */
+const char *ibmgmt_sysfs_cure(int code);
 
 struct ibmgmt_folder {
 	unsigned int count;

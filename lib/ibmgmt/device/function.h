@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The PCI function or subfunction beneath an RDMA device, which outlasts it in a reset. */
+
+#ifndef IBMGMT_FUNCTION_H
+#define IBMGMT_FUNCTION_H
+
+#include "common.h"
+
+#define SYSFS_FUNCTION "bus/%s/devices/%s"
+#define SYSFS_FUNCTION_OF(function) (function)->bus, (function)->name
+
+/* As devlink names it. Both are empty for a device without hardware, such as Soft-RoCE. */
+struct ibmgmt_function {
+	char bus[RTE_IBMGMT_NAME_SIZE];
+	char name[RTE_IBMGMT_NAME_SIZE];
+};
+
+void ibmgmt_function_of(const char *device, struct ibmgmt_function *function);
+
+/* The function's RDMA device ("infiniband") or first interface ("net"); empty if it has none. */
+void ibmgmt_function_child(const struct ibmgmt_function *function, const char *class,
+			   char name[RTE_IBMGMT_NAME_SIZE]);
+
+#endif /* IBMGMT_FUNCTION_H */

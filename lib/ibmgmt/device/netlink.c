@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/netlink.h"
+
+/* An interface's list of VFs alone may take 64 KiB. */
+#define REPLY_SIZE ((size_t)128 * 1024)
+
+static const struct nlattr *
+find(const void *attributes, size_t size, uint16_t type)
+{
+	const struct nlattr *attr;
+
+	mnl_attr_for_each_payload((void *)attributes, size)
+		if (mnl_attr_get_type(attr) == type)
+			return attr;
+	return NULL;
+}
+
+const struct nlattr *
+ibmgmt_netlink_find(const struct nlmsghdr *message, size_t offset, uint16_t type)
+{
+	const size_t size = mnl_nlmsg_get_payload_len(message);
+
+	if (size < MNL_ALIGN(offset))
+		return NULL;
+	return find(mnl_nlmsg_get_payload_offset(message, offset), size - MNL_ALIGN(offset), type);
+}
+
+const struct nlattr *
+ibmgmt_netlink_find_nested(const struct nlattr *nest, uint16_t type)
+{
+	if (nest == NULL)
+		return NULL;
+	return find(mnl_attr_get_payload(nest), mnl_attr_get_payload_len(nest), type);
+}
+
+bool
+ibmgmt_netlink_get(const struct nlattr *attribute, void *value, size_t size)
+{
+	if (attribute == NULL || mnl_attr_get_payload_len(attribute) < size)
+		return false;
+	memcpy(value, mnl_attr_get_payload(attribute), size);
+	return true;
+}
+
+/* The kernel has served a request by the time that it is sent, so no read has to wait. */
+static int
+exchange(struct mnl_socket *socket, struct nlmsghdr *request, struct nlmsghdr *reply,
+	 mnl_cb_t on_reply, void *arg)
+{
+	int on = 1, status = MNL_CB_OK;
+
+	request->nlmsg_flags |= NLM_F_REQUEST | NLM_F_ACK;
+	mnl_socket_setsockopt(socket, NETLINK_CAP_ACK, &on, sizeof(on));
+	mnl_socket_setsockopt(socket, NETLINK_EXT_ACK, &on, sizeof(on));
+	if (mnl_socket_sendto(socket, request, request->nlmsg_len) < 0)
+		return -errno;
+	while (status == MNL_CB_OK) {
+		const ssize_t length = mnl_socket_recvfrom(socket, reply, REPLY_SIZE);
+
+		status = length < 0 ? MNL_CB_ERROR : mnl_cb_run(reply, length, 0, 0, on_reply, arg);
+	}
+	return status == MNL_CB_ERROR ? -errno : 0;
+}
+
+static void
+explain(int code, const struct nlmsghdr *reply, struct rte_ibmgmt_error *cause)
+{
+	const struct nlattr *words = NULL;
+
+	if (reply->nlmsg_type == NLMSG_ERROR && (reply->nlmsg_flags & NLM_F_ACK_TLVS) != 0)
+		words = ibmgmt_netlink_find(reply, sizeof(struct nlmsgerr), NLMSGERR_ATTR_MSG);
+	if (words != NULL)
+		ibmgmt_fail(cause, code, "%s; %.*s", strerror(-code),
+			    mnl_attr_get_payload_len(words), mnl_attr_get_str(words));
+	else
+		ibmgmt_fail(cause, code, "%s%s", strerror(-code),
+			    code == -EPERM ? "; run as root, or with CAP_NET_ADMIN" : "");
+}
+
+int
+ibmgmt_netlink_call(int protocol, struct nlmsghdr *request, mnl_cb_t on_reply, void *arg,
+		    struct rte_ibmgmt_error *cause)
+{
+	struct nlmsghdr *reply = calloc(1, REPLY_SIZE);
+	struct mnl_socket *socket;
+	int ret;
+
+	if (reply == NULL)
+		return ibmgmt_no_memory(cause);
+	socket = mnl_socket_open2(protocol, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (socket == NULL) {
+		ret = -errno;
+	} else {
+		ret = exchange(socket, request, reply, on_reply, arg);
+		mnl_socket_close(socket);
+	}
+	if (ret != 0)
+		explain(ret, reply, cause);
+	free(reply);
+	return ret;
+}

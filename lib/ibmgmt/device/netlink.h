@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Requests to the kernel's rtnetlink and devlink. */
+
+#ifndef IBMGMT_NETLINK_H
+#define IBMGMT_NETLINK_H
+
+#include <libmnl/libmnl.h>
+
+#include "common.h"
+
+/* Room for any request of the library. */
+struct ibmgmt_netlink_request {
+	struct nlmsghdr header;
+	char payload[256];
+};
+
+/*
+ * Send a request, and pass each reply to `on_reply`, which may be NULL. After a failure, `cause`
+ * holds the errno's text, with the kernel's own words or the cure where there are any.
+ */
+int ibmgmt_netlink_call(int protocol, struct nlmsghdr *request, mnl_cb_t on_reply, void *arg,
+			struct rte_ibmgmt_error *cause);
+
+/* An attribute among those that follow a header of `offset` bytes, or in a nest; or NULL. */
+const struct nlattr *ibmgmt_netlink_find(const struct nlmsghdr *message, size_t offset,
+					 uint16_t type);
+const struct nlattr *ibmgmt_netlink_find_nested(const struct nlattr *nest, uint16_t type);
+
+/* Copy the first `size` bytes of an attribute, unless it is NULL or too short. */
+bool ibmgmt_netlink_get(const struct nlattr *attribute, void *value, size_t size);
+
+#endif /* IBMGMT_NETLINK_H */

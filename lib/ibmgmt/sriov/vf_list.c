@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Which VFs a function has: PCI facts from sysfs, settings and counters from rtnetlink. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/discovery.h"
+#include "device/sysfs.h"
+#include "sriov/vf.h"
+
+#define SYSFS_IOV_PORT SYSFS_DEVICE "/iov/ports/%u"
+#define MAX_VFS UINT16_MAX
+
+uint32_t
+ibmgmt_pf_fields(const struct ibmgmt_pf *pf)
+{
+	const uint32_t ethernet = RTE_IBMGMT_VF_MAC | RTE_IBMGMT_VF_VLAN | RTE_IBMGMT_VF_LINK;
+
+	if (pf->is_mlx4)
+		return pf->is_ethernet ? ethernet : 0;
+	if (pf->is_ethernet)
+		return ethernet | RTE_IBMGMT_VF_TRUST;
+	return RTE_IBMGMT_VF_LINK | RTE_IBMGMT_VF_NODE_GUID | RTE_IBMGMT_VF_PORT_GUID;
+}
+
+static void
+read_active(const struct ibmgmt_pf *pf, struct rte_ibmgmt_vf *vf)
+{
+	char mac[RTE_IBMGMT_NAME_SIZE];
+	struct rte_ibmgmt_port_info info;
+	uint64_t state;
+
+	/* A VF of a two-port function may have one port alone. */
+	if (ibmgmt_discover(vf->device, pf->info.port_num, &info, NULL) != 0 &&
+	    ibmgmt_discover(vf->device, 1, &info, NULL) != 0)
+		return;
+	memcpy(vf->netdev, info.netdev, sizeof(vf->netdev));
+	ibmgmt_sysfs_guid(&vf->active_node_guid, SYSFS_DEVICE "/node_guid", vf->device);
+	if (ibmgmt_sysfs_uint(&state, SYSFS_PORT "/state", SYSFS_PORT_OF(&info)) == 0)
+		vf->state = state;
+	if (!pf->is_ethernet)
+		vf->active_port_guid = info.port_guid;
+	else if (ibmgmt_sysfs_text(mac, sizeof(mac), SYSFS_PCI "/net/%s/address", vf->pci_address,
+				   vf->netdev) == 0)
+		rte_ether_unformat_addr(mac, &vf->active_mac);
+}
+
+/* Entry 0 of the table is the PF's own, and all ones there means that the alias is deleted. */
+static void
+read_alias(const struct ibmgmt_pf *pf, unsigned int number, struct rte_ibmgmt_vf *vf)
+{
+	char text[RTE_IBMGMT_NAME_SIZE];
+	struct rte_ibmgmt_gid gid;
+
+	if (ibmgmt_sysfs_text(text, sizeof(text), SYSFS_IOV_PORT "/admin_guids/%u",
+			      SYSFS_PORT_OF(&pf->info), number + 1) == 0) {
+		const uint64_t guid = strtoull(text, NULL, 16);
+
+		vf->config.fields |= RTE_IBMGMT_VF_PORT_GUID;
+		vf->config.port_guid = guid != UINT64_MAX ? guid : 0;
+	}
+	if (ibmgmt_sysfs_gid(&gid, SYSFS_IOV_PORT "/gids/%u", SYSFS_PORT_OF(&pf->info),
+			     number + 1) == 0)
+		vf->active_port_guid = ibmgmt_gid_guid(&gid);
+}
+
+static void
+read_function(const struct ibmgmt_pf *pf, unsigned int number, struct rte_ibmgmt_vf *vf)
+{
+	struct ibmgmt_function function = {.bus = "pci"};
+
+	if (ibmgmt_sysfs_link(function.name, sizeof(function.name), SYSFS_PCI "/virtfn%u",
+			      pf->info.pci_address, number) != 0)
+		return;
+	memcpy(vf->pci_address, function.name, sizeof(vf->pci_address));
+	ibmgmt_sysfs_link(vf->driver, sizeof(vf->driver), SYSFS_PCI "/driver", function.name);
+	ibmgmt_function_child(&function, "infiniband", vf->device);
+	if (vf->device[0] != '\0')
+		read_active(pf, vf);
+	if (pf->is_mlx4 && !pf->is_ethernet)
+		read_alias(pf, number, vf);
+}
+
+static int
+explain_no_sriov(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_error *error)
+{
+	char parent[RTE_IBMGMT_NAME_SIZE];
+
+	if (info->pci_address[0] == '\0')
+		return ibmgmt_fail(error, -ENOTSUP, "%s is no PCI function, so it has no VFs",
+				   info->device);
+	if (ibmgmt_sysfs_link(parent, sizeof(parent), SYSFS_PCI "/physfn", info->pci_address) == 0)
+		return ibmgmt_fail(error, -ENOTSUP, "%s is itself a VF: name its PF, %s",
+				   info->device, parent);
+	return ibmgmt_fail(
+		error, -ENOTSUP,
+		"%s has no SR-IOV: enable it with 'mstconfig -d %s set SRIOV_EN=1 NUM_OF_VFS=8', and in the BIOS, then reboot",
+		info->device, info->pci_address);
+}
+
+int
+ibmgmt_pf_read(struct rte_ibmgmt_port *port, struct ibmgmt_pf *pf, struct rte_ibmgmt_error *error)
+{
+	const char *address = port->info.pci_address;
+	uint64_t limit, count;
+	int ret = ibmgmt_port_check_alive(port, error);
+
+	*pf = (struct ibmgmt_pf){.port = port};
+	if (ret == 0)
+		ret = ibmgmt_discover(port->info.device, port->info.port_num, &pf->info, error);
+	if (ret != 0)
+		return ret;
+	if (ibmgmt_sysfs_uint(&limit, SYSFS_PCI "/sriov_totalvfs", address) != 0 || limit == 0 ||
+	    ibmgmt_sysfs_uint(&count, SYSFS_PCI "/sriov_numvfs", address) != 0 || count > MAX_VFS)
+		return explain_no_sriov(&pf->info, error);
+	ibmgmt_sysfs_link(pf->driver, sizeof(pf->driver), SYSFS_PCI "/driver", address);
+	pf->is_mlx4 = strcmp(pf->driver, "mlx4_core") == 0;
+	pf->is_ethernet = pf->info.link_layer == RTE_IBMGMT_LINK_ETHERNET;
+	pf->limit = limit;
+	pf->vfs = calloc(count + 1, sizeof(*pf->vfs));
+	if (pf->vfs == NULL)
+		return ibmgmt_no_memory(error);
+	pf->count = count;
+	for (unsigned int i = 0; i < count; i++)
+		read_function(pf, i, &pf->vfs[i]);
+	if (count == 0 || ibmgmt_pf_fields(pf) == 0 || pf->info.netdev[0] == '\0')
+		return 0;
+	return ibmgmt_vf_netlink_read(pf, error);
+}
+
+int
+ibmgmt_pf_read_with(struct rte_ibmgmt_port *port, unsigned int vf, struct ibmgmt_pf *pf,
+		    struct rte_ibmgmt_error *error)
+{
+	int ret = ibmgmt_pf_read(port, pf, error);
+
+	if (ret != 0 || vf < pf->count)
+		return ret;
+	if (pf->count == 0)
+		return ibmgmt_fail(error, -ENODEV, "%s has no VFs: set their count first",
+				   pf->info.name);
+	return ibmgmt_fail(error, -ENODEV, "%s has no VF %u: its VFs are 0 to %u", pf->info.name,
+			   vf, pf->count - 1);
+}
+
+int
+rte_ibmgmt_vf_list(struct rte_ibmgmt_port *port, struct rte_ibmgmt_vf *vfs, unsigned int size,
+		   struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_pf pf;
+	int ret = ibmgmt_pf_read(port, &pf, error);
+
+	for (unsigned int i = 0; ret == 0 && i < RTE_MIN(size, pf.count); i++)
+		vfs[i] = pf.vfs[i];
+	free(pf.vfs);
+	return ret != 0 ? ret : (int)pf.count;
+}
