@@ -15,6 +15,7 @@
 
 struct ibv_context;
 struct ibmgmt_value;
+struct rte_ibmgmt_counters;
 
 /* Write a message to `error`, which may be NULL, and return `code`. */
 __rte_internal int ibmgmt_fail(struct rte_ibmgmt_error *error, int code, const char *format, ...)
@@ -34,6 +35,10 @@ __rte_internal bool ibmgmt_function_is_present(const struct rte_ibmgmt_port *por
 __rte_internal int ibmgmt_port_reopen(const struct rte_ibmgmt_port *old,
 				      struct rte_ibmgmt_port **reopened,
 				      struct rte_ibmgmt_error *error);
+
+/* Let a view count on at the reopened port, with its names and values. Others may be reading. */
+__rte_internal void ibmgmt_counters_move(struct rte_ibmgmt_counters *view,
+					 struct rte_ibmgmt_port *port);
 
 /* Run a DEVX general command. -ENOTSUP: no DEVX. -EREMOTEIO: the firmware refused. */
 __rte_internal int ibmgmt_devx_command(struct rte_ibmgmt_port *port, const void *in, size_t in_size,

@@ -78,6 +78,7 @@ get_family(struct exchange *exchange)
 		(struct genlmsghdr){.cmd = CTRL_CMD_NEWFAMILY, .version = 2};
 	mnl_attr_put_strz(reply, CTRL_ATTR_FAMILY_NAME, name);
 	mnl_attr_put_u16(reply, CTRL_ATTR_FAMILY_ID, DEVLINK_FAMILY);
+	mnl_attr_put_u32(reply, CTRL_ATTR_MAXATTR, DEVLINK_ATTR_MAX);
 	return 0;
 }
 

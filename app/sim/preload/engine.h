@@ -142,6 +142,14 @@ struct verdict ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctr
 /* Set what a CQE tells of headers and checksums. */
 void ethernet_describe(const struct frame *frame, struct cqe *cqe);
 void ethernet_receive(struct qp *qp, const struct frame *frame);
+void ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct frame *frame);
+void ethernet_enter_function(struct qp *sender, struct lab_device *device,
+			     const struct frame *frame);
+
+/* eswitch.c: what lies between those two, in an adapter with VFs. */
+bool eswitch_is_active(const struct lab_device *device);
+void eswitch_send(struct qp *sender, struct lab_device *source, const struct frame *frame);
+void eswitch_receive(struct qp *sender, struct lab_device *pf, const struct frame *frame);
 
 /* datagram.c */
 struct verdict datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);

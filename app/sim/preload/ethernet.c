@@ -48,19 +48,25 @@ struct direction {
 
 static const struct direction sent = DIRECTION(tx), received = DIRECTION(rx);
 
-static void
-count_frame(struct lab_port *port, const struct direction *direction, const struct frame *frame)
+static enum cast
+cast_of(const struct frame *frame)
 {
 	static const uint8_t everyone[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
-	enum cast cast = UNICAST;
 
-	if (frame->data[0] & 1) {
-		cast = memcmp(frame->data, everyone, ETH_ALEN) == 0 ? BROADCAST : MULTICAST;
+	if (!(frame->data[0] & 1))
+		return UNICAST;
+	return memcmp(frame->data, everyone, ETH_ALEN) == 0 ? BROADCAST : MULTICAST;
+}
+
+static void
+count_on_cable(struct lab_port *port, const struct direction *direction, const struct frame *frame)
+{
+	const enum cast cast = cast_of(frame);
+
+	if (cast != UNICAST)
 		port->counters[cast == BROADCAST ? direction->broadcast_phy :
 						   direction->multicast_phy]++;
-	}
 	lab_count_packet(port, direction->phy, frame->length + ETH_FCS_LEN);
-	lab_count_packet(port, direction->vport[cast], frame->length);
 }
 
 static bool
@@ -69,16 +75,16 @@ fits_mtu(const struct lab_device *device, uint32_t length)
 	return length <= (uint32_t)device->netdev.mtu + FRAME_OVERHEAD_BYTES;
 }
 
-static void
-arrive(struct qp *sender, struct lab_device *device, const struct frame *frame)
+void
+ethernet_enter_function(struct qp *sender, struct lab_device *device, const struct frame *frame)
 {
 	struct lab_port *port = &device->port;
 
 	if (!fits_mtu(device, frame->length)) {
-		port->counters[COUNTER_rx_oversize_pkts_phy]++;
+		lab_count_packet(port, COUNTER_rx_vport_error_packets, frame->length);
 		return;
 	}
-	count_frame(port, &received, frame);
+	lab_count_packet(port, received.vport[cast_of(frame)], frame->length);
 	if (flow_steer(sender, device, frame))
 		return;
 	/* What no rule took is for the kernel's netdev, if that wants it. */
@@ -87,6 +93,24 @@ arrive(struct qp *sender, struct lab_device *device, const struct frame *frame)
 		lab_count_packet(port, COUNTER_rx_packets, frame->length);
 	else
 		port->counters[COUNTER_rx_steer_missed_packets]++;
+}
+
+void
+ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct frame *frame)
+{
+	struct lab_device *peer = &lab->devices[device->peer];
+
+	if (device->port.state != IBV_PORT_ACTIVE) {
+		device->port.counters[COUNTER_tx_link_down_discards]++;
+		return;
+	}
+	count_on_cable(&device->port, &sent, frame);
+	if (!fits_mtu(peer, frame->length)) {
+		peer->port.counters[COUNTER_rx_oversize_pkts_phy]++;
+		return;
+	}
+	count_on_cable(&peer->port, &received, frame);
+	(eswitch_is_active(peer) ? eswitch_receive : ethernet_enter_function)(sender, peer, frame);
 }
 
 /* A frame that the port discards completes as a success all the same. */
@@ -122,8 +146,9 @@ transmit(struct gather *gather, uint8_t checksums)
 	frame_parse(&frame, gather->data, length);
 	frame_set_checksums(&frame, gather->data, checksums & MLX5_ETH_WQE_L3_CSUM,
 			    checksums & MLX5_ETH_WQE_L4_CSUM);
-	count_frame(&device->port, &sent, &frame);
-	arrive(gather->qp, &lab->devices[device->peer], &frame);
+	lab_count_packet(&device->port, sent.vport[cast_of(&frame)], length);
+	(eswitch_is_active(device) ? eswitch_send : ethernet_cross_cable)(gather->qp, device,
+									  &frame);
 }
 
 static struct verdict

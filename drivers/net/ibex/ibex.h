@@ -48,6 +48,8 @@ struct ibex_medium {
 	void (*close)(struct ibex_port *port);
 	void (*describe)(const struct ibex_port *port, struct rte_eth_dev_info *info);
 	int (*configure)(struct ibex_port *port);
+	/* The stopped port has a new adapter: let go of the old. A failure changes nothing. */
+	int (*reopen)(struct ibex_port *port);
 
 	/* Let traffic in, once the queues run; and shut it out, before they stop. */
 	int (*start)(struct ibex_port *port);
@@ -123,7 +125,8 @@ struct ibex_port {
 	struct ibex_stats stats;
 
 	pthread_mutex_t link_lock;
-	bool removed;
+	bool removed; /* its RDMA device is gone, as in a reset too */
+	bool function_gone; /* and not expected back */
 
 	ibex_thread_t control_thread;
 	bool control_running;
@@ -140,6 +143,11 @@ extern const struct ibex_datapath ibex_verbs_datapath;
 
 /* ibex_vdev.c */
 int ibex_dev_close(struct rte_eth_dev *dev);
+/* Let commands and telemetry name the port by its number. */
+void ibex_port_bind(struct ibex_port *port);
+
+/* ibex_reset.c */
+int ibex_dev_reset(struct rte_eth_dev *dev);
 
 /* ibex_ethdev.c */
 int ibex_dev_stop(struct rte_eth_dev *dev);
@@ -147,6 +155,9 @@ int ibex_dev_stop(struct rte_eth_dev *dev);
 /* ibex_adapter.c */
 int ibex_adapter_open(struct ibex_port *port);
 void ibex_adapter_close(struct ibex_port *port);
+/* The same without the memory keys, which outlast a reset. */
+int ibex_adapter_connect(struct ibex_port *port);
+void ibex_adapter_disconnect(struct ibex_adapter *adapter);
 bool ibex_avx2_allowed(void);
 
 /* 1 for the direct datapath, 0 for verbs, or a negative errno. */

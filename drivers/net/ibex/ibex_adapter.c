@@ -170,7 +170,7 @@ read_numa_node(const struct ibv_device *device)
 }
 
 int
-ibex_adapter_open(struct ibex_port *port)
+ibex_adapter_connect(struct ibex_port *port)
 {
 	struct ibex_adapter *adapter = &port->adapter;
 	struct rte_ibmgmt_error error;
@@ -196,18 +196,31 @@ ibex_adapter_open(struct ibex_port *port)
 		if (adapter->pd == NULL)
 			ret = ibex_refusal(port, errno, "allocate a protection domain");
 	}
-	if (ret < 0) {
+	if (ret < 0)
 		ibv_close_device(adapter->context);
-		return ret;
-	}
-	ibex_keys_init(port);
-	return 0;
+	return ret;
+}
+
+void
+ibex_adapter_disconnect(struct ibex_adapter *adapter)
+{
+	ibv_dealloc_pd(adapter->pd);
+	ibv_close_device(adapter->context);
+}
+
+int
+ibex_adapter_open(struct ibex_port *port)
+{
+	int ret = ibex_adapter_connect(port);
+
+	if (ret == 0)
+		ibex_keys_init(port);
+	return ret;
 }
 
 void
 ibex_adapter_close(struct ibex_port *port)
 {
 	ibex_keys_fini(port);
-	ibv_dealloc_pd(port->adapter.pd);
-	ibv_close_device(port->adapter.context);
+	ibex_adapter_disconnect(&port->adapter);
 }

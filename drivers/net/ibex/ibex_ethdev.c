@@ -124,7 +124,7 @@ ibex_dev_stop(struct rte_eth_dev *dev)
 static int
 ibex_is_removed(struct rte_eth_dev *dev)
 {
-	return ibex_port_is_removed(ibex_port_of(dev));
+	return __atomic_load_n(&ibex_port_of(dev)->function_gone, __ATOMIC_ACQUIRE);
 }
 
 static int
@@ -206,6 +206,7 @@ const struct eth_dev_ops ibex_dev_ops = {
 	.dev_start = ibex_dev_start,
 	.dev_stop = ibex_dev_stop,
 	.dev_close = ibex_dev_close,
+	.dev_reset = ibex_dev_reset,
 	.is_removed = ibex_is_removed,
 	.link_update = ibex_link_update,
 	.mtu_set = ibex_mtu_set,

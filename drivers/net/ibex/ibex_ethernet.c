@@ -108,6 +108,14 @@ ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
 	return ret;
 }
 
+/* The interface is new. ethdev gives it the port's MAC and modes again at the start. */
+static int
+ethernet_reopen(struct ibex_port *port)
+{
+	port->ethernet->netdev_flags = 0;
+	return 0;
+}
+
 static void
 ethernet_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
@@ -190,6 +198,7 @@ static const uint32_t packet_types[] = {
 const struct ibex_medium ibex_ethernet_medium = {
 	.open = ethernet_open,
 	.close = ethernet_close,
+	.reopen = ethernet_reopen,
 	.describe = ethernet_describe,
 	.configure = ibex_rss_configure,
 	.start = ethernet_start,

@@ -372,6 +372,24 @@ ibex_keys_unmap(struct ibex_port *port, void *start, size_t length)
 }
 
 void
+ibex_keys_renew(struct ibex_port *port)
+{
+	struct ibex_key_table *table = &port->keys;
+
+	pthread_mutex_lock(&table->lock);
+	for (uint32_t slot = 0; slot < table->used_slots; slot++) {
+		const struct ibex_key_range range = table->ranges[slot];
+
+		if (table->regions[slot] == NULL)
+			continue;
+		/* The new range gets this slot or an earlier one. */
+		range_remove(table, slot);
+		region_create(port, &application_owner, (void *)range.start, range.length);
+	}
+	pthread_mutex_unlock(&table->lock);
+}
+
+void
 ibex_keys_init(struct ibex_port *port)
 {
 	pthread_mutex_init(&port->keys.lock, NULL);

@@ -69,6 +69,8 @@ bool ibex_keys_of_pool(struct ibex_port *port, struct rte_mempool *pool, rte_be3
 /* Memory that the application announces with rte_dev_dma_map(). */
 int ibex_keys_map(struct ibex_port *port, void *start, size_t length);
 int ibex_keys_unmap(struct ibex_port *port, void *start, size_t length);
+/* Register it with a port's new adapter. Nothing may be tracked. */
+void ibex_keys_renew(struct ibex_port *port);
 
 void ibex_key_cache_reset(struct ibex_key_cache *cache, const struct ibex_key_table *table);
 

@@ -7,6 +7,8 @@
 #include <rte_alarm.h>
 #include <rte_cycles.h>
 
+#include <ibmgmt_driver.h>
+
 #include "ibex.h"
 
 /* What rte_eth_link_get() promises. */
@@ -58,6 +60,24 @@ ibex_link_report(struct ibex_port *port)
 		rte_eal_alarm_set(1, tell_application, port);
 }
 
+static void
+report_failure(struct ibex_port *port)
+{
+	const bool gone = !ibmgmt_function_is_present(port->mgmt);
+
+	PORT_LOG(ERR, port, "the device has %s",
+		 gone ? "left: close the port" : "failed or is being reloaded: reset the port");
+	__atomic_store_n(&port->function_gone, gone, __ATOMIC_RELEASE);
+	__atomic_store_n(&port->removed, true, __ATOMIC_RELEASE);
+	/* By the time that the application hears of it, the bursts return 0. */
+	ibex_control_sync(port);
+	link_refresh(port);
+	if (!gone || port->data->dev_conf.intr_conf.rmv)
+		rte_eth_dev_callback_process(
+			ibex_dev_of(port), gone ? RTE_ETH_EVENT_INTR_RMV : RTE_ETH_EVENT_INTR_RESET,
+			NULL);
+}
+
 /* The application may close the port in its callback, so that is the last to use it. */
 static void
 on_port_event(struct rte_ibmgmt_port *mgmt __rte_unused, const struct rte_ibmgmt_event *event,
@@ -67,14 +87,7 @@ on_port_event(struct rte_ibmgmt_port *mgmt __rte_unused, const struct rte_ibmgmt
 	const struct rte_eth_intr_conf *wanted = &port->data->dev_conf.intr_conf;
 
 	if (event->type == RTE_IBMGMT_EVENT_FATAL) {
-		PORT_LOG(ERR, port, "the device has failed or left: close the port");
-		__atomic_store_n(&port->removed, true, __ATOMIC_RELEASE);
-		/* By the time that the application hears of it, the bursts return 0. */
-		ibex_control_sync(port);
-		link_refresh(port);
-		if (wanted->rmv)
-			rte_eth_dev_callback_process(ibex_dev_of(port), RTE_ETH_EVENT_INTR_RMV,
-						     NULL);
+		report_failure(port);
 	} else if (port->medium->on_event != NULL) {
 		port->medium->on_event(port, event);
 	} else if (event->type == RTE_IBMGMT_EVENT_PORT_UP ||

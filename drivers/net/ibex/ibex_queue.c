@@ -144,6 +144,16 @@ ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index)
 }
 
 void
+ibex_queues_free(struct rte_eth_dev *dev)
+{
+	ibex_queues_release(ibex_port_of(dev));
+	for (uint16_t i = 0; i < dev->data->nb_rx_queues; i++)
+		ibex_rx_queue_release(dev, i);
+	for (uint16_t i = 0; i < dev->data->nb_tx_queues; i++)
+		ibex_tx_queue_release(dev, i);
+}
+
+void
 ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info)
 {
 	const struct ibex_rxq *rxq = dev->data->rx_queues[index];

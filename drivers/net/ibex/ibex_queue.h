@@ -101,6 +101,8 @@ void ibex_queues_stop(struct ibex_port *port);
 
 /* Destroy whatever stopped queues have kept, and the memory keys. */
 void ibex_queues_release(struct ibex_port *port);
+/* And the queues themselves. */
+void ibex_queues_free(struct rte_eth_dev *dev);
 
 /* Check that every Rx queue can take frames of this MTU. */
 int ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu);

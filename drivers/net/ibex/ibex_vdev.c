@@ -27,6 +27,12 @@ describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
 		port->medium->show(port, fields);
 }
 
+void
+ibex_port_bind(struct ibex_port *port)
+{
+	ibmgmt_ethdev_bind(port->data->port_id, port->mgmt, describe_port);
+}
+
 static int
 find_device(struct ibex_port *port, const char *devargs, struct ibex_devargs *args)
 {
@@ -77,7 +83,7 @@ port_open(struct ibex_port *port, const char *devargs)
 	ret = ibex_link_subscribe(port);
 	if (ret < 0)
 		goto close_medium;
-	ibmgmt_ethdev_bind(port->data->port_id, port->mgmt, describe_port);
+	ibex_port_bind(port);
 	return 0;
 
 close_medium:
@@ -99,11 +105,7 @@ ibex_dev_close(struct rte_eth_dev *dev)
 	ibmgmt_ethdev_unbind(dev->data->port_id);
 	ibex_link_unsubscribe(port);
 	ibex_dev_stop(dev);
-	ibex_queues_release(port);
-	for (uint16_t i = 0; i < dev->data->nb_rx_queues; i++)
-		ibex_rx_queue_release(dev, i);
-	for (uint16_t i = 0; i < dev->data->nb_tx_queues; i++)
-		ibex_tx_queue_release(dev, i);
+	ibex_queues_free(dev);
 	port->medium->close(port);
 	ibex_stats_close(port);
 	ibex_adapter_close(port);

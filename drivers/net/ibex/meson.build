@@ -22,6 +22,7 @@ net_ibex_sources = ipoib_parser_sources + files(
         'ibex_netdev.c',
         'ibex_queue.c',
         'ibex_raw.c',
+        'ibex_reset.c',
         'ibex_rss.c',
         'ibex_slots.c',
         'ibex_stats.c',

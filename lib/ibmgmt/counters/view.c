@@ -12,9 +12,11 @@
 struct entry {
 	const struct ibmgmt_tally *tally;
 	uint64_t baseline; /* guarded by the sampler's lock */
+	unsigned int counter; /* in the catalogue */
 };
 
 struct rte_ibmgmt_counters {
+	pthread_rwlock_t moving; /* guards `sampler`, and the entries' way into it */
 	struct ibmgmt_sampler *sampler;
 	unsigned int count;
 	struct entry entries[];
@@ -23,7 +25,21 @@ struct rte_ibmgmt_counters {
 static unsigned int
 catalogue_index(const struct rte_ibmgmt_counters *view, unsigned int index)
 {
-	return view->entries[index].tally - view->sampler->tallies;
+	return view->entries[index].counter;
+}
+
+static void
+lock_sampler(struct rte_ibmgmt_counters *view)
+{
+	pthread_rwlock_rdlock(&view->moving);
+	pthread_mutex_lock(&view->sampler->lock);
+}
+
+static void
+unlock_sampler(struct rte_ibmgmt_counters *view)
+{
+	pthread_mutex_unlock(&view->sampler->lock);
+	pthread_rwlock_unlock(&view->moving);
 }
 
 int
@@ -38,13 +54,15 @@ rte_ibmgmt_counters_open(struct rte_ibmgmt_port *port, struct rte_ibmgmt_counter
 	if (view == NULL)
 		return ibmgmt_no_memory(error);
 	view->sampler = sampler;
+	pthread_rwlock_init(&view->moving, NULL);
 	pthread_mutex_lock(&sampler->lock);
 	ret = ibmgmt_sampler_start(sampler, error);
 	if (ret == 0)
 		ibmgmt_sampler_refresh(sampler, ALL_SOURCES, RTE_IBMGMT_READ_NOW);
 	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++)
 		if (sampler->tallies[i].sampled != 0)
-			view->entries[view->count++].tally = &sampler->tallies[i];
+			view->entries[view->count++] =
+				(struct entry){.tally = &sampler->tallies[i], .counter = i};
 	pthread_mutex_unlock(&sampler->lock);
 	if (ret == 0)
 		*opened = view;
@@ -90,7 +108,7 @@ rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *view, enum rte_ibmgmt_fresh
 	if (first > view->count || count > view->count - first)
 		return -EINVAL;
 	entries = &view->entries[first];
-	pthread_mutex_lock(&view->sampler->lock);
+	lock_sampler(view);
 	/* A reader of one counter, such as imissed, does not keep the other sources busy. */
 	if (count == view->count || freshness == RTE_IBMGMT_READ_NOW)
 		sources = ALL_SOURCES;
@@ -100,7 +118,7 @@ rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *view, enum rte_ibmgmt_fresh
 	ibmgmt_sampler_refresh(view->sampler, sources, freshness);
 	for (unsigned int i = 0; i < count; i++)
 		values[i] = entries[i].tally->total - entries[i].baseline;
-	pthread_mutex_unlock(&view->sampler->lock);
+	unlock_sampler(view);
 	return 0;
 }
 
@@ -110,18 +128,48 @@ rte_ibmgmt_counters_status(struct rte_ibmgmt_counters *view, unsigned int index,
 {
 	if (index >= view->count)
 		return -EINVAL;
-	pthread_mutex_lock(&view->sampler->lock);
+	lock_sampler(view);
 	ibmgmt_sampler_status(view->sampler, catalogue_index(view, index), status);
-	pthread_mutex_unlock(&view->sampler->lock);
+	unlock_sampler(view);
 	return 0;
 }
 
 void
 rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *view)
 {
-	pthread_mutex_lock(&view->sampler->lock);
+	lock_sampler(view);
 	ibmgmt_sampler_refresh(view->sampler, ALL_SOURCES, RTE_IBMGMT_READ_NOW);
 	for (unsigned int i = 0; i < view->count; i++)
 		view->entries[i].baseline = view->entries[i].tally->total;
-	pthread_mutex_unlock(&view->sampler->lock);
+	unlock_sampler(view);
+}
+
+/* A reset clears some counters and not others, so each goes on from its first new sample. */
+void
+ibmgmt_counters_move(struct rte_ibmgmt_counters *view, struct rte_ibmgmt_port *port)
+{
+	struct ibmgmt_sampler *old = view->sampler, *sampler = port->sampler;
+	struct rte_ibmgmt_error error;
+
+	pthread_mutex_lock(&sampler->lock);
+	if (ibmgmt_sampler_start(sampler, &error) == 0)
+		ibmgmt_sampler_refresh(sampler, ALL_SOURCES, RTE_IBMGMT_READ_NOW);
+	else
+		IBMGMT_LOG(WARNING, "%s: the counters stand still: %s", port->info.name,
+			   error.message);
+	pthread_mutex_unlock(&sampler->lock);
+
+	pthread_rwlock_wrlock(&view->moving);
+	pthread_mutex_lock(&old->lock);
+	pthread_mutex_lock(&sampler->lock);
+	for (struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
+		const struct ibmgmt_tally *tally = &sampler->tallies[entry->counter];
+
+		entry->baseline += tally->total - entry->tally->total;
+		entry->tally = tally;
+	}
+	view->sampler = sampler;
+	pthread_mutex_unlock(&sampler->lock);
+	pthread_mutex_unlock(&old->lock);
+	pthread_rwlock_unlock(&view->moving);
 }

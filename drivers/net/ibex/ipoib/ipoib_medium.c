@@ -161,6 +161,27 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	return ret;
 }
 
+/* Neighbours and groups stay. Their routes were withdrawn when the port stopped. */
+static int
+ipoib_reopen(struct ibex_port *port)
+{
+	struct ipoib *ipoib = port->ipoib;
+	struct ibmgmt_sa_client *sa = NULL;
+	struct rte_ibmgmt_error error;
+	int ret = ipoib->is_roce ? 0 : ibmgmt_sa_open(port->mgmt, NULL, NULL, &sa, &error);
+
+	if (ret < 0) {
+		PORT_LOG(ERR, port, "%s", error.message);
+		return ret;
+	}
+	ipoib_lock(ipoib);
+	ibmgmt_sa_close(ipoib->sa);
+	ipoib->sa = sa;
+	ipoib_table_drop_handles(&ipoib->table);
+	ipoib_unlock(ipoib);
+	return 0;
+}
+
 static void
 ipoib_describe(const struct ibex_port *port __rte_unused, struct rte_eth_dev_info *info)
 {
@@ -312,6 +333,7 @@ static const uint32_t packet_types[] = {
 const struct ibex_medium ipoib_medium = {
 	.open = ipoib_open,
 	.close = ipoib_close,
+	.reopen = ipoib_reopen,
 	.describe = ipoib_describe,
 	.configure = ipoib_configure,
 	.start = ipoib_start,

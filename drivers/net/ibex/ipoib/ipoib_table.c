@@ -274,10 +274,18 @@ ipoib_table_init(struct ipoib_table *table, unsigned int readers)
 }
 
 void
-ipoib_table_fini(struct ipoib_table *table)
+ipoib_table_drop_handles(struct ipoib_table *table)
 {
-	for (unsigned int i = 0; i < table->neighbors.end; i++)
+	for (unsigned int i = 0; i < table->neighbors.end; i++) {
 		if (table->destinations[i].ah != NULL)
 			ibv_destroy_ah(table->destinations[i].ah);
+		table->destinations[i].ah = NULL;
+	}
+}
+
+void
+ipoib_table_fini(struct ipoib_table *table)
+{
+	ipoib_table_drop_handles(table);
 	rte_free(table->readers);
 }

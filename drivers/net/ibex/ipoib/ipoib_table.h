@@ -107,6 +107,8 @@ struct ipoib_table {
 /* The table's memory is zeroed. Readers have the numbers below `readers`. */
 int ipoib_table_init(struct ipoib_table *table, unsigned int readers);
 void ipoib_table_fini(struct ipoib_table *table);
+/* Destroy the address handles. No route may be ready. */
+void ipoib_table_drop_handles(struct ipoib_table *table);
 
 /* Wait, for a bounded time, until no burst holds anything that it saw before this call. */
 bool ipoib_table_await_readers(struct ipoib_table *table);
