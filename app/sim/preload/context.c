@@ -18,7 +18,8 @@
 #include "preload/mlx4.h"
 #include "preload/uverbs.h"
 
-/* The device file is a memfd, so mmap() needs no hook. A UAR's page is that of its handle. */
+/* The device file is a memfd, so mmap() needs no hook. A UAR's page follows from its handle. */
+#define FIRST_UAR_PAGE 2048 /* after the clock's */
 #define UAR_PAGES 65536
 #define MAX_UNREAD_EVENTS 4096
 #define EVENT_BUFFER_BYTES (1 << 20)
@@ -251,7 +252,9 @@ get_mlx5_context(const struct method_call *call)
 		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE,
 		.log_uar_size = __builtin_ctz(PAGE_BYTES),
 		.num_uars_per_page = 1,
+		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET,
 	};
+	int result;
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	if ((request.flags & MLX5_IB_ALLOC_UCTX_DEVX) && !model->devx)
@@ -262,6 +265,9 @@ get_mlx5_context(const struct method_call *call)
 	if (!model->infiniband)
 		reply.eth_min_inline = model->min_inline > 0 ? MLX5_USER_INLINE_MODE_L2 :
 							       MLX5_USER_INLINE_MODE_NONE;
+	result = clock_open(call->context);
+	if (result < 0)
+		return result;
 	call->context->devx = request.flags & MLX5_IB_ALLOC_UCTX_DEVX;
 	ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, reply);
 	return 0;
@@ -300,7 +306,7 @@ alloc_uar(const struct method_call *call)
 
 	if (uar == NULL)
 		return -errno;
-	offset = (uint64_t)uar->object.handle * length;
+	offset = (uint64_t)(FIRST_UAR_PAGE + uar->object.handle) * length;
 	uar->page = uar->object.handle >= UAR_PAGES ?
 			    MAP_FAILED :
 			    mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -351,6 +357,7 @@ release_context(struct file *file)
 	/* A child may hold a copy of the connection, which a mere close would leave open. */
 	shutdown(context->channel, SHUT_RDWR);
 	close(context->channel);
+	clock_close(context);
 	free(context->objects);
 	free(context);
 }
@@ -379,8 +386,9 @@ open_on_channel(struct lab_device *device, int channel, struct context **opened)
 	fd = memfd_create("uverbs", MFD_CLOEXEC);
 	if (fd < 0)
 		return -EMFILE;
-	*opened = ftruncate(fd, UAR_PAGES * sysconf(_SC_PAGESIZE)) < 0 ? NULL :
-									 malloc(sizeof(**opened));
+	*opened = ftruncate(fd, (FIRST_UAR_PAGE + UAR_PAGES) * sysconf(_SC_PAGESIZE)) < 0 ?
+			  NULL :
+			  malloc(sizeof(**opened));
 	if (*opened == NULL) {
 		close(fd);
 		return -ENOMEM;

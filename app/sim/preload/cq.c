@@ -52,8 +52,9 @@ check_request(const struct method_call *call, const struct mlx5_ib_create_cq *re
 	    request->cqe_comp_res_format != MLX5_IB_CQE_RES_FORMAT_CSUM)
 		return REFUSE(call->device, EOPNOTSUPP, "not modelled: mini-CQE format 0x%x",
 			      request->cqe_comp_res_format);
-	if (attr_number(call, UVERBS_ATTR_CREATE_CQ_FLAGS) & ~IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
-		return REFUSE(call->device, EOPNOTSUPP, "not modelled: completion timestamps");
+	if (call->device->model.mlx4 && (attr_number(call, UVERBS_ATTR_CREATE_CQ_FLAGS) &
+					 IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION))
+		return REFUSE(call->device, EOPNOTSUPP, "not modelled: ConnectX-3's timestamps");
 	return 0;
 }
 
@@ -94,7 +95,8 @@ create_cq(const struct method_call *call)
 	cq->entries = usable + 1;
 	cq->entry_bytes = request.cqe_size;
 	cq->compression = request.cqe_comp_en ? request.cqe_comp_res_format : 0;
-	cq->ignore_overrun = attr_number(call, UVERBS_ATTR_CREATE_CQ_FLAGS) != 0;
+	cq->ignore_overrun =
+		attr_number(call, UVERBS_ATTR_CREATE_CQ_FLAGS) & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
 	cq->channel = events;
 	if (events != NULL)
 		cq->doorbell[ARM_RECORD] = ARM_SEEN;
@@ -166,6 +168,9 @@ can_share_title(const struct cqe *title, const struct cqe *cqe)
 	shared.rss_hash = title->rss_hash;
 	shared.checksum = title->checksum;
 	shared.byte_count = title->byte_count;
+	/* A mini-CQE has no room for its time. */
+	memcpy(shared.timestamp, title->timestamp, sizeof(shared.timestamp));
+	shared.syndrome = title->syndrome;
 	/* A reader counts on from the title's WQE, and a shared queue's need not be in order. */
 	shared.wqe_counter = htobe16(be16toh(cqe->wqe_counter) - (cqe - title));
 	return memcmp(&shared, title, sizeof(shared)) == 0;
@@ -198,6 +203,14 @@ free_slots(const struct cq *cq)
 	return unread > cq->entries ? 0 : cq->entries - unread;
 }
 
+static bool
+is_error(const struct cqe *cqe)
+{
+	uint8_t opcode = cqe->op_own >> CQE_OPCODE_SHIFT;
+
+	return opcode == MLX5_CQE_REQ_ERR || opcode == MLX5_CQE_RESP_ERR;
+}
+
 static void
 write_pending(struct cq *cq)
 {
@@ -213,7 +226,7 @@ write_pending(struct cq *cq)
 		else
 			write_entry(cq, cqe);
 		cq->produced += run;
-		if ((cqe->op_own & CQE_SOLICITED) || cqe->syndrome != 0)
+		if ((cqe->op_own & CQE_SOLICITED) || is_error(cqe))
 			cq->after_last_solicited = cq->produced;
 	}
 	if (count < cq->pending_count) {

@@ -51,6 +51,9 @@ struct field {
 #define CAP_CQE_COMPRESSION_MAX_NUM PAYLOAD(0x5d0, 16)
 
 #define ETH_CSUM_CAP PAYLOAD(0x00, 1)
+#define ETH_VLAN_CAP PAYLOAD(0x01, 1)
+#define ETH_WQE_VLAN_INSERT PAYLOAD(0x07, 1)
+#define ETH_MAX_LSO_CAP PAYLOAD(0x0b, 5)
 #define ETH_WQE_INLINE_MODE PAYLOAD(0x12, 2)
 #define ETH_RSS_IND_TBL_CAP PAYLOAD(0x14, 4)
 #define ETH_ENHANCED_MPW PAYLOAD(0x1a, 1)
@@ -194,6 +197,9 @@ query_hca_cap(struct command *command)
 		set(command, CAP_CQE_COMPRESSION_MAX_NUM, MAX_COMPRESSED_RUN);
 	} else if (type == CAP_ETHERNET_OFFLOADS && !model->infiniband) {
 		set(command, ETH_CSUM_CAP, 1);
+		set(command, ETH_VLAN_CAP, 1);
+		set(command, ETH_WQE_VLAN_INSERT, model->min_inline == 0);
+		set(command, ETH_MAX_LSO_CAP, LOG2(MAX_LSO_BYTES));
 		set(command, ETH_WQE_INLINE_MODE,
 		    model->min_inline > 0 ? INLINE_MODE_BY_VPORT : INLINE_MODE_NOT_REQUIRED);
 		set(command, ETH_RSS_IND_TBL_CAP, LOG2(MAX_IND_TABLE_SIZE));

@@ -101,6 +101,7 @@ run_queues(struct context *context)
 	/* Its inbox is emptied all the same, or senders would wait for ever. */
 	if (context_is_dead(context))
 		return worked;
+	clock_advance(context);
 	LIST_FOREACH(qp, &context->qps, link)
 		worked |= context->device->model.mlx4 ? mlx4_send_run(qp) : send_run(qp);
 	LIST_FOREACH(rq, &context->flushing, link)

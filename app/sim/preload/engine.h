@@ -32,7 +32,7 @@ struct cqe {
 	uint8_t reserved_40[4];
 	uint32_t byte_count;
 	uint8_t timestamp[7];
-	uint8_t syndrome; /* error entries only */
+	uint8_t syndrome; /* of an error; otherwise the timestamp's last byte */
 	uint32_t opcode_qpn;
 	uint16_t wqe_counter;
 	uint8_t signature;
@@ -48,6 +48,7 @@ _Static_assert(offsetof(struct cqe, syndrome) == offsetof(struct mlx5_err_cqe, s
 
 /* The CQE's header_types, as in Linux's mlx5/device.h. */
 enum {
+	HEADER_VLAN_STRIPPED = 1 << 0,
 	HEADER_IP_OPTIONS = 1 << 1,
 	HEADER_IPV6 = 1 << 2,
 	HEADER_IPV4 = 2 << 2,
@@ -92,8 +93,24 @@ struct gather {
 	const uint8_t *next;
 	const uint8_t *end;
 	uint32_t length; /* may exceed the buffer, which then holds the packet's start */
-	uint8_t data[FRAME_MAX_BYTES];
+	uint8_t data[MAX_LSO_HEADER_BYTES + MAX_LSO_BYTES];
 };
+
+/* The first 16 bytes of an Ethernet segment, as in Linux's mlx5/qp.h. Big-endian. */
+struct offload_request {
+	uint8_t outer_l4; /* the software parser's offsets, or 0 */
+	uint8_t outer_l3;
+	uint8_t inner_l4;
+	uint8_t inner_l3;
+	uint8_t checksums;
+	uint8_t parser_flags;
+	uint16_t mss;
+	uint32_t metadata;
+	uint16_t inline_size;
+	uint16_t vlan_tci; /* with INSERT_VLAN; otherwise the inline header starts here */
+};
+
+#define INSERT_VLAN 0x8000 /* in place of an inline size */
 
 /* engine.c */
 void engine_lock(void);
@@ -137,7 +154,23 @@ uint8_t receive_packet(struct queue *rq, const struct packet *packet, struct cqe
 /* Complete the WQEs of a queue in error. Returns whether there were any. */
 bool receive_flush(struct queue *rq);
 
+/* offload.c: send what was gathered, as one frame or as TCP segments. */
+struct verdict offload_send(struct gather *gather, const struct offload_request *request);
+struct verdict offload_segment(struct gather *gather, const struct offload_request *request);
+/* The bytes that a queue is given of a frame. They are valid until the next call. */
+struct packet offload_receive(const struct queue *rq, const struct frame *frame, struct cqe *cqe);
+
+/* clock.c */
+/* Map the context's clock page, for libmlx5 to find. */
+int clock_open(struct context *context);
+void clock_close(struct context *context);
+/* Set the context's clock to the present. */
+void clock_advance(struct context *context);
+void clock_stamp(struct context *context, struct cqe *cqe);
+
 /* ethernet.c */
+/* `data` has room for the padding. */
+void ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length);
 struct verdict ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
 /* Set what a CQE tells of headers and checksums. */
 void ethernet_describe(const struct frame *frame, struct cqe *cqe);

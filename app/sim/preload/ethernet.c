@@ -12,7 +12,12 @@
 
 #define OPCODE_ENHANCED_MPSW 0x29
 #define ETH_SEGMENT_BYTES 16
-#define ETH_INSERT_FLAG 0x8000 /* in place of an inline size: insert a VLAN tag */
+
+/* The CQE's tunnel_flags. */
+enum {
+	TUNNELLED = 1 << 0,
+	TUNNEL_OUTER_IPV6 = 1 << 1,
+};
 
 /* The CQE's rss_hash_type, as in Linux's mlx5/device.h. */
 enum {
@@ -114,12 +119,11 @@ ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct 
 }
 
 /* A frame that the port discards completes as a success all the same. */
-static void
-transmit(struct gather *gather, uint8_t checksums)
+void
+ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
 {
-	struct queue *sq = &gather->qp->sq;
+	struct queue *sq = &qp->sq;
 	struct lab_device *device = sq->device;
-	uint32_t length = gather->length;
 	struct frame frame;
 
 	engine_count_packet();
@@ -140,21 +144,19 @@ transmit(struct gather *gather, uint8_t checksums)
 		return;
 	}
 	if (length < ETH_ZLEN) {
-		memset(gather->data + length, 0, ETH_ZLEN - length);
+		memset(data + length, 0, ETH_ZLEN - length);
 		length = ETH_ZLEN;
 	}
-	frame_parse(&frame, gather->data, length);
-	frame_set_checksums(&frame, gather->data, checksums & MLX5_ETH_WQE_L3_CSUM,
-			    checksums & MLX5_ETH_WQE_L4_CSUM);
+	frame_parse(&frame, data, length);
 	lab_count_packet(&device->port, sent.vport[cast_of(&frame)], length);
-	(eswitch_is_active(device) ? eswitch_send : ethernet_cross_cable)(gather->qp, device,
-									  &frame);
+	(eswitch_is_active(device) ? eswitch_send : ethernet_cross_cable)(qp, device, &frame);
 }
 
 static struct verdict
-send_one(struct gather *gather, const struct mlx5_wqe_eth_seg *segment)
+send_one(struct gather *gather, const struct offload_request *request, bool large)
 {
-	uint32_t inlined = be16toh(segment->inline_hdr_sz);
+	bool inserts = be16toh(request->inline_size) & INSERT_VLAN;
+	uint32_t inlined = inserts ? 0 : be16toh(request->inline_size);
 	uint32_t start = offsetof(struct mlx5_wqe_eth_seg, inline_hdr_start);
 	uint32_t bytes = (start + inlined + ETH_SEGMENT_BYTES - 1) & -ETH_SEGMENT_BYTES;
 	struct verdict verdict;
@@ -169,28 +171,28 @@ send_one(struct gather *gather, const struct mlx5_wqe_eth_seg *segment)
 	if (inlined < gather->qp->sq.device->model.min_inline && inlined < gather->length)
 		return VERDICT(LOCAL_QP_OP_ERR,
 			       "this adapter needs a frame's first 18 bytes inline");
-	transmit(gather, segment->cs_flags);
-	return VERDICT_OK;
+	return large ? offload_segment(gather, request) : offload_send(gather, request);
 }
 
 /* Each data segment is a whole frame. */
 static struct verdict
-send_many(struct gather *gather, const struct mlx5_wqe_eth_seg *segment)
+send_many(struct gather *gather, const struct offload_request *request)
 {
 	if (!gather->qp->sq.device->model.empw)
 		return VERDICT(LOCAL_QP_OP_ERR, "this adapter has no enhanced multi-packet WQEs");
 	gather->next += ETH_SEGMENT_BYTES;
-	if (segment->inline_hdr_sz != 0 || gather->next == gather->end)
+	if (request->inline_size != 0 || gather->next == gather->end)
 		return VERDICT(LOCAL_QP_OP_ERR,
-			       "a multi-packet WQE has no inline header, and at least one packet");
+			       "a multi-packet WQE has packets, and no inline header or VLAN tag");
 	while (gather->next < gather->end) {
 		struct verdict verdict;
 
 		gather->length = 0;
 		verdict = gather_segment(gather);
+		if (verdict.syndrome == 0)
+			verdict = offload_send(gather, request);
 		if (verdict.syndrome != 0)
 			return verdict;
-		transmit(gather, segment->cs_flags);
 	}
 	return VERDICT_OK;
 }
@@ -198,18 +200,20 @@ send_many(struct gather *gather, const struct mlx5_wqe_eth_seg *segment)
 struct verdict
 ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
 {
-	const struct mlx5_wqe_eth_seg *segment = (const void *)gather->next;
+	const struct offload_request *request = (const void *)gather->next;
 	uint8_t opcode = be32toh(control->opmod_idx_opcode);
 	uint8_t modifier = be32toh(control->opmod_idx_opcode) >> 24;
 
-	if ((opcode != MLX5_OPCODE_SEND && opcode != OPCODE_ENHANCED_MPSW) || modifier != 0)
-		return VERDICT(LOCAL_QP_OP_ERR, "not modelled: opcodes but NOP, SEND and eMPW");
+	if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_TSO &&
+	     opcode != OPCODE_ENHANCED_MPSW) ||
+	    modifier != 0)
+		return VERDICT(LOCAL_QP_OP_ERR,
+			       "not modelled: opcodes but NOP, SEND, LSO and eMPW");
 	if (gather->next == gather->end)
 		return VERDICT(LOCAL_QP_OP_ERR, "the Ethernet segment is missing");
-	if ((be16toh(segment->inline_hdr_sz) & ETH_INSERT_FLAG) ||
-	    (segment->cs_flags & ~(MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L4_CSUM)))
-		return VERDICT(LOCAL_QP_OP_ERR, "not modelled: VLAN insertion and inner checksums");
-	return opcode == MLX5_OPCODE_SEND ? send_one(gather, segment) : send_many(gather, segment);
+	if (opcode == OPCODE_ENHANCED_MPSW)
+		return send_many(gather, request);
+	return send_one(gather, request, opcode == MLX5_OPCODE_TSO);
 }
 
 static uint8_t
@@ -274,24 +278,43 @@ ethernet_describe(const struct frame *frame, struct cqe *cqe)
 	cqe->header_types = header_types(frame);
 }
 
+/* The types become the inner packet's, and a layer is good if it is in both. */
+static void
+describe_tunnel(const struct frame *outer, struct cqe *cqe)
+{
+	struct frame inner;
+
+	if (!frame_parse_inner(outer, &inner))
+		return;
+	cqe->tunnel_flags = TUNNELLED | (outer->key.ip_version == 6 ? TUNNEL_OUTER_IPV6 : 0);
+	cqe->header_types = header_types(&inner);
+	if (outer->tunnel == TUNNEL_GRE)
+		cqe->layers_ok |= MLX5_CQE_L4_OK;
+	cqe->layers_ok &= MLX5_CQE_L2_OK | (frame_l3_ok(&inner) ? MLX5_CQE_L3_OK : 0) |
+			  (frame_l4_ok(&inner) ? MLX5_CQE_L4_OK : 0);
+}
+
 void
 ethernet_receive(struct qp *qp, const struct frame *frame)
 {
 	struct cqe cqe = {.op_own = MLX5_CQE_RESP_SEND << CQE_OPCODE_SHIFT};
-	struct packet packet = {.data = frame->data, .length = frame->length};
 	struct queue *rq = &qp->rq;
+	struct packet packet;
 
 	if (rq->device->model.mlx4 && qp->table != NULL && qp->state != IBV_QPS_RTR) {
 		rq->device->port.counters[COUNTER_rx_queue_not_ready]++;
 		return;
 	}
 	ethernet_describe(frame, &cqe);
+	if (qp->tunnel_offloads)
+		describe_tunnel(frame, &cqe);
 	if (qp->table != NULL) {
 		uint32_t hash = hash_frame(qp, frame, &cqe.rss_hash_type);
 
 		cqe.rss_hash = htobe32(hash);
 		rq = &qp->table->wqs[hash & (qp->table->size - 1)]->rq;
 	}
+	packet = offload_receive(rq, frame, &cqe);
 	if (receive_packet(rq, &packet, &cqe) == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
 		rq->device->port.counters[COUNTER_rx_oversize_pkts_buffer]++;
 }

@@ -11,10 +11,18 @@
 
 #include "preload/frame.h"
 
-#define VLAN_TAG_BYTES 4
 #define MAX_VLAN_TAGS 2
 #define IPV6_FLOW_LABEL_MASK 0xfffff
 #define IPV6_EXTENSION_UNIT 8
+
+#define VXLAN_PORT 4789
+#define GENEVE_PORT 6081
+#define UDP_TUNNEL_BYTES 8 /* VXLAN's header, and GENEVE's without options */
+#define GENEVE_OPTIONS_MASK 0x3f
+#define GRE_BYTES 4
+#define GRE_OPTIONAL_FIELDS 0xb0 /* checksum, key and sequence number */
+#define TUNNEL_WORD_BYTES 4
+#define TUNNEL_TYPE_OFFSET 2
 
 /* These two return where the payload starts, and set its length. */
 static uint32_t
@@ -58,7 +66,8 @@ parse_ipv6(struct frame *frame)
 	memcpy(frame->key.src_ip, &ip.ip6_src, sizeof(ip.ip6_src));
 	memcpy(frame->key.dst_ip, &ip.ip6_dst, sizeof(ip.ip6_dst));
 	end = offset + be16toh(ip.ip6_plen);
-	frame->complete = end <= frame->length;
+	/* A sender of large segments may leave the length 0. */
+	frame->complete = ip.ip6_plen != 0 && end <= frame->length;
 	if (!frame->complete)
 		end = frame->length;
 	for (next = ip.ip6_nxt; !frame->fragment && offset + IPV6_EXTENSION_UNIT <= end &&
@@ -76,18 +85,61 @@ parse_ipv6(struct frame *frame)
 	return offset;
 }
 
-void
-frame_parse(struct frame *frame, const uint8_t *data, uint32_t length)
+static void
+find_tunnel(struct frame *frame, uint32_t offset)
+{
+	const union flow_key *key = &frame->key;
+
+	if (key->protocol == IPPROTO_GRE && frame->l4_bytes >= GRE_BYTES) {
+		frame->tunnel = TUNNEL_GRE;
+		frame->tunnel_offset = offset;
+	} else if (key->protocol == IPPROTO_UDP &&
+		   frame->l4_bytes >= sizeof(struct udphdr) + UDP_TUNNEL_BYTES) {
+		frame->tunnel = key->dst_port == htobe16(VXLAN_PORT)  ? TUNNEL_VXLAN :
+				key->dst_port == htobe16(GENEVE_PORT) ? TUNNEL_GENEVE :
+									TUNNEL_NONE;
+		frame->tunnel_offset = offset + sizeof(struct udphdr);
+	}
+}
+
+/* What follows the EtherType, which is in the key. */
+static void
+parse_network(struct frame *frame, uint32_t offset)
 {
 	union flow_key *key = &frame->key;
-	uint32_t offset = 2 * ETH_ALEN;
 
-	*frame = (struct frame){.data = data, .length = length};
-	memcpy(key->dst_mac, data, ETH_ALEN);
-	memcpy(key->src_mac, data + ETH_ALEN, ETH_ALEN);
+	if (offset > frame->length)
+		return;
+	frame->l3_offset = offset;
+	if (key->ether_type == htobe16(ETH_P_IP))
+		offset = parse_ipv4(frame);
+	else if (key->ether_type == htobe16(ETH_P_IPV6))
+		offset = parse_ipv6(frame);
+	if (frame->fragment)
+		return;
+	if ((key->protocol == IPPROTO_TCP && frame->l4_bytes >= sizeof(struct tcphdr)) ||
+	    (key->protocol == IPPROTO_UDP && frame->l4_bytes >= sizeof(struct udphdr))) {
+		frame->l4_offset = offset;
+		memcpy(&key->src_port, frame->data + offset, sizeof(key->src_port));
+		memcpy(&key->dst_port, frame->data + offset + sizeof(key->src_port),
+		       sizeof(key->dst_port));
+	}
+	find_tunnel(frame, offset);
+}
+
+static void
+parse_ethernet(struct frame *frame, uint32_t offset)
+{
+	const uint8_t *data = frame->data;
+	union flow_key *key = &frame->key;
+
+	memcpy(key->dst_mac, data + offset, ETH_ALEN);
+	memcpy(key->src_mac, data + offset + ETH_ALEN, ETH_ALEN);
+	offset += 2 * ETH_ALEN;
 	for (unsigned int tags = 0;; tags++, offset += VLAN_TAG_BYTES) {
 		memcpy(&key->ether_type, data + offset, sizeof(key->ether_type));
-		if (tags == MAX_VLAN_TAGS || offset + VLAN_TAG_BYTES + ETHER_TYPE_LEN > length ||
+		if (tags == MAX_VLAN_TAGS ||
+		    offset + VLAN_TAG_BYTES + ETHER_TYPE_LEN > frame->length ||
 		    (key->ether_type != htobe16(ETH_P_8021Q) &&
 		     key->ether_type != htobe16(ETH_P_8021AD)))
 			break;
@@ -97,18 +149,54 @@ frame_parse(struct frame *frame, const uint8_t *data, uint32_t length)
 			       sizeof(key->vlan_tci));
 		}
 	}
-	frame->l3_offset = offset + ETHER_TYPE_LEN;
-	if (key->ether_type == htobe16(ETH_P_IP))
-		offset = parse_ipv4(frame);
-	else if (key->ether_type == htobe16(ETH_P_IPV6))
-		offset = parse_ipv6(frame);
-	if (frame->fragment ||
-	    !((key->protocol == IPPROTO_TCP && frame->l4_bytes >= sizeof(struct tcphdr)) ||
-	      (key->protocol == IPPROTO_UDP && frame->l4_bytes >= sizeof(struct udphdr))))
-		return;
-	frame->l4_offset = offset;
-	memcpy(&key->src_port, data + offset, sizeof(key->src_port));
-	memcpy(&key->dst_port, data + offset + sizeof(key->src_port), sizeof(key->dst_port));
+	parse_network(frame, offset + ETHER_TYPE_LEN);
+}
+
+void
+frame_parse(struct frame *frame, const uint8_t *data, uint32_t length)
+{
+	*frame = (struct frame){.data = data, .length = length};
+	parse_ethernet(frame, 0);
+}
+
+void
+frame_parse_ip(struct frame *frame, const uint8_t *data, uint32_t length, uint32_t offset,
+	       bool ipv6)
+{
+	*frame = (struct frame){.data = data, .length = length};
+	frame->key.ether_type = htobe16(ipv6 ? ETH_P_IPV6 : ETH_P_IP);
+	parse_network(frame, offset);
+}
+
+bool
+frame_parse_inner(const struct frame *outer, struct frame *inner)
+{
+	const uint8_t *header = outer->data + outer->tunnel_offset;
+	uint32_t offset = outer->tunnel_offset;
+	uint16_t type = htobe16(ETH_P_TEB);
+
+	if (outer->tunnel == TUNNEL_NONE)
+		return false;
+	if (outer->tunnel == TUNNEL_GRE)
+		offset += GRE_BYTES +
+			  TUNNEL_WORD_BYTES * __builtin_popcount(header[0] & GRE_OPTIONAL_FIELDS);
+	else
+		offset += UDP_TUNNEL_BYTES;
+	if (outer->tunnel == TUNNEL_GENEVE)
+		offset += TUNNEL_WORD_BYTES * (header[0] & GENEVE_OPTIONS_MASK);
+	if (outer->tunnel != TUNNEL_VXLAN)
+		memcpy(&type, header + TUNNEL_TYPE_OFFSET, sizeof(type));
+
+	*inner = (struct frame){.data = outer->data, .length = outer->length};
+	if (type != htobe16(ETH_P_TEB)) {
+		inner->key.ether_type = type;
+		parse_network(inner, offset);
+		return inner->key.ip_version != 0;
+	}
+	if (offset + ETH_HLEN > outer->length)
+		return false;
+	parse_ethernet(inner, offset);
+	return true;
 }
 
 uint16_t

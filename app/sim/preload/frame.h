@@ -11,7 +11,15 @@
 
 /* The port's MTU leaves room for one VLAN tag. */
 #define FRAME_OVERHEAD_BYTES 18
+#define VLAN_TAG_BYTES 4
 #define FRAME_MAX_BYTES (PORT_MAX_MTU + FRAME_OVERHEAD_BYTES)
+
+enum tunnel {
+	TUNNEL_NONE,
+	TUNNEL_VXLAN,
+	TUNNEL_GENEVE,
+	TUNNEL_GRE,
+};
 
 struct frame {
 	const uint8_t *data;
@@ -21,6 +29,8 @@ struct frame {
 	uint32_t l3_header_bytes;
 	uint32_t l4_offset; /* 0 unless there is a whole TCP or UDP header */
 	uint32_t l4_bytes;
+	enum tunnel tunnel;
+	uint32_t tunnel_offset; /* of the tunnel's own header */
 	bool fragment;
 	bool ip_options;
 	bool complete; /* all that the IP header promises is there */
@@ -28,6 +38,11 @@ struct frame {
 
 /* `length` is at least that of an Ethernet header. */
 void frame_parse(struct frame *frame, const uint8_t *data, uint32_t length);
+/* Returns false without a tunnel. The inner frame has the outer's `data`, `length` and origin. */
+bool frame_parse_inner(const struct frame *outer, struct frame *inner);
+/* Parse from an IP header on, wherever that lies. */
+void frame_parse_ip(struct frame *frame, const uint8_t *data, uint32_t length, uint32_t offset,
+		    bool ipv6);
 /* The ones' complement sum, in network byte order. */
 uint16_t frame_sum(const void *bytes, uint32_t length, uint32_t start);
 bool frame_l3_ok(const struct frame *frame);

@@ -24,6 +24,9 @@ enum {
 	MAX_RECEIVE_WQE_BYTES = 512,
 	MAX_IND_TABLE_SIZE = 2048,
 	MAX_COMPRESSED_RUN = 64,
+	MAX_LSO_BYTES = 1 << 18,
+	MAX_LSO_HEADER_BYTES = 1024,
+	CLOCK_KHZ = 1000000,
 	TOEPLITZ_KEY_BYTES = 40,
 	MAX_DEPENDENCIES = 5,
 };
@@ -123,6 +126,7 @@ struct queue {
 	struct pd *pd;
 	struct cq *cq;
 	struct srq *srq; /* where a receive queue without a ring takes its WQEs */
+	uint32_t wq_flags; /* enum ibv_wq_flags */
 	bool warned; /* a mistake that repeats with each packet is told once */
 	LIST_ENTRY(queue) link;
 };
@@ -168,6 +172,7 @@ struct qp {
 	int congested_endpoint; /* an inbox to wait for, or -1 */
 	/* RSS queue pairs have these in place of queues. */
 	struct ind_table *table;
+	bool tunnel_offloads; /* its CQEs describe a tunnel's inner packet */
 	uint64_t hash_fields;
 	uint8_t hash_key[TOEPLITZ_KEY_BYTES];
 	LIST_ENTRY(qp) link;
@@ -190,6 +195,7 @@ struct context {
 	bool devx;
 	uint32_t next_wq_number; /* mlx4: what is left of the range that it reserved last */
 	uint32_t wq_numbers_left;
+	uint64_t *clock; /* big-endian, in the page that libmlx5 maps; or NULL */
 	struct event_file *async;
 	struct object **objects; /* by handle */
 	uint32_t handles;

@@ -71,6 +71,22 @@ response_length(const struct method_call *call, uint16_t id, size_t size)
 	return attr != NULL && attr->len < size ? attr->len : size;
 }
 
+static void
+describe_offloads(struct ib_uverbs_ex_query_device_resp *core,
+		  struct mlx5_ib_query_device_resp *driver)
+{
+	core->device_cap_flags_ex |= IBV_DEVICE_RAW_SCATTER_FCS;
+	core->raw_packet_caps = IBV_RAW_PACKET_CAP_IP_CSUM | IBV_RAW_PACKET_CAP_CVLAN_STRIPPING |
+				IBV_RAW_PACKET_CAP_SCATTER_FCS;
+	driver->tso_caps = (struct mlx5_ib_tso_caps){MAX_LSO_BYTES, RAW_PACKET_ONLY};
+	driver->sw_parsing_caps = (struct mlx5_ib_sw_parsing_caps){
+		MLX5_IB_SW_PARSING | MLX5_IB_SW_PARSING_CSUM | MLX5_IB_SW_PARSING_LSO,
+		RAW_PACKET_ONLY};
+	driver->tunnel_offloads_caps = MLX5_IB_TUNNELED_OFFLOADS_VXLAN |
+				       MLX5_IB_TUNNELED_OFFLOADS_GRE |
+				       MLX5_IB_TUNNELED_OFFLOADS_GENEVE;
+}
+
 int
 query_device_ex(const struct method_call *call)
 {
@@ -89,12 +105,14 @@ query_device_ex(const struct method_call *call)
 	if (model->mlx4)
 		return mlx4_query_device(call, &core);
 	core.device_cap_flags_ex = core.base.device_cap_flags;
+	core.hca_core_clock = CLOCK_KHZ;
+	core.timestamp_mask = INT64_MAX;
 	if (!model->infiniband) {
 		core.rss_caps.supported_qpts = RAW_PACKET_ONLY;
 		core.rss_caps.max_rwq_indirection_tables = LAB_QPS;
 		core.rss_caps.max_rwq_indirection_table_size = MAX_IND_TABLE_SIZE;
 		core.max_wq_type_rq = MAX_OBJECTS;
-		core.raw_packet_caps = IBV_RAW_PACKET_CAP_IP_CSUM;
+		describe_offloads(&core, &driver);
 		driver.rss_caps.rx_hash_function = MLX5_RX_HASH_FUNC_TOEPLITZ;
 		driver.rss_caps.rx_hash_fields_mask = MLX5_RX_HASH_IPSEC_SPI - 1;
 	}

@@ -166,6 +166,7 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 		return verdict.syndrome;
 	}
 	cqe->byte_count = htobe32(packet->header_bytes + packet->length);
+	clock_stamp(rq->context, cqe);
 	complete(rq, cqe);
 	return 0;
 }

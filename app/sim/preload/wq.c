@@ -52,6 +52,12 @@ release_wq(struct object *object)
 	object->context->wq_numbers_left = 0;
 }
 
+static uint32_t
+known_flags(const struct lab_device *device)
+{
+	return IBV_WQ_FLAGS_SCATTER_FCS | (device->model.mlx4 ? 0 : IBV_WQ_FLAGS_CVLAN_STRIPPING);
+}
+
 static int
 take_number(const struct method_call *call)
 {
@@ -82,7 +88,8 @@ create_wq(const struct method_call *call)
 		mlx4_read_wq(call, &request, &max_wr, &max_sge);
 	else
 		ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
-	if (flags != 0 || request.flags != 0 || request.comp_mask != 0 ||
+	if ((flags & ~known_flags(call->device)) != 0 || request.flags != 0 ||
+	    request.comp_mask != 0 ||
 	    call->device[call->device->model.extra_ports].model.infiniband)
 		return REFUSE(
 			call->device, EOPNOTSUPP,
@@ -116,6 +123,7 @@ create_wq(const struct method_call *call)
 		.entry_bytes = 1u << request.rq_wqe_shift,
 		.pd = pd,
 		.cq = cq,
+		.wq_flags = flags,
 	};
 	attr_set(call, UVERBS_ATTR_CREATE_WQ_HANDLE, wq->object.handle);
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_WR, max_wr);
@@ -137,8 +145,11 @@ modify_wq(const struct method_call *call)
 	wq = object_find(call->context, OBJECT_wq, request.wq_handle);
 	if (wq == NULL || request.attr_mask == 0)
 		return -EINVAL;
-	if (request.attr_mask & IBV_WQ_ATTR_FLAGS)
-		return REFUSE(call->device, EOPNOTSUPP, "not modelled: changing a WQ's flags");
+	if (!(request.attr_mask & IBV_WQ_ATTR_FLAGS))
+		request.flags_mask = 0;
+	if (request.flags_mask & ~(known_flags(call->device) & IBV_WQ_FLAGS_CVLAN_STRIPPING))
+		return REFUSE(call->device, EOPNOTSUPP,
+			      "of a WQ's flags, only VLAN stripping changes");
 	from = request.attr_mask & IBV_WQ_ATTR_CURR_STATE ? request.curr_wq_state : wq->state;
 	to = request.attr_mask & IBV_WQ_ATTR_STATE ? request.wq_state : from;
 	if (from > IBV_WQS_ERR || to > IBV_WQS_ERR)
@@ -153,6 +164,7 @@ modify_wq(const struct method_call *call)
 	    (from == IBV_WQS_ERR && to != IBV_WQS_RESET))
 		return REFUSE(call->device, EINVAL, "WQ 0x%x, in %s, cannot go from %s to %s",
 			      wq->rq.number, names[wq->rq.state], names[from], names[to]);
+	wq->rq.wq_flags ^= (wq->rq.wq_flags ^ request.flags) & request.flags_mask;
 	wq->state = to;
 	queue_set_state(&wq->rq, states[to]);
 	return 0;
