@@ -3,7 +3,7 @@
 project('ibex', 'c',
         version: '0.1.0',
         license: 'BSD-3-Clause',
-        meson_version: '>= 0.60',
+        meson_version: '>= 0.61',
         default_options: [
             'c_std=gnu11',
             'warning_level=2',
@@ -14,6 +14,7 @@ project('ibex', 'c',
 
 cc = meson.get_compiler('c')
 fs = import('fs')
+pkgconfig = import('pkgconfig')
 add_project_arguments('-D_GNU_SOURCE', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wshadow',
         '-Wformat-security', language: 'c')
 

@@ -76,7 +76,25 @@ net_ibex_library = shared_library('rte_net_ibex', net_ibex_sources,
         link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
         link_depends: 'version.map',
         # A copy of the plugin, made where EAL accepts it, must still find the library.
-        build_rpath: ibmgmt_build_dir)
+        build_rpath: ibmgmt_build_dir,
+        version: meson.project_version(),
+        install: true)
+install_headers('rte_pmd_ibex.h')
+
+# EAL loads all of its plugin folder. A link keeps that the same file that programs link with.
+plugin_dir = get_option('plugin_dir')
+if plugin_dir == ''
+    plugin_dir = cc.get_define('RTE_EAL_PMD_PATH', dependencies: dpdk).strip('"')
+endif
+install_symlink('librte_net_ibex.so', install_dir: plugin_dir,
+        pointing_to: get_option('prefix') / get_option('libdir') /
+                'librte_net_ibex.so.' + meson.project_version())
+
+pkgconfig.generate(name: 'libibex',
+        description: 'The net_ibex driver for DPDK, and librte_ibmgmt',
+        requires: 'libdpdk',
+        libraries: ['-L${libdir}', '-lrte_net_ibex', '-lrte_ibmgmt'],
+        extra_cflags: '-DALLOW_EXPERIMENTAL_API')
 
 # A program calls nothing in the driver, which registers itself.
 net_ibex = declare_dependency(link_with: net_ibex_library, dependencies: ibmgmt,
