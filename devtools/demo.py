@@ -14,7 +14,7 @@ import lab
 import replay
 import tree
 
-TARGETS = ["app/sim/ibex-sim", "drivers/net/ibex/librte_net_ibex.so"]
+TARGETS = ["app/sim/ibex-sim", "net_ibex"]
 ECHO_MAC = "020000000002"
 PINGS = 60
 

@@ -79,6 +79,7 @@ net_ibex_library = shared_library('rte_net_ibex', net_ibex_sources,
         build_rpath: ibmgmt_build_dir,
         version: meson.project_version(),
         install: true)
+alias_target('net_ibex', net_ibex_library)
 install_headers('rte_pmd_ibex.h')
 
 # EAL loads all of its plugin folder. A link keeps that the same file that programs link with.
