@@ -63,6 +63,7 @@ enum {
 	X(create_wq) X(modify_wq) X(destroy_wq) X(create_ind_table) X(destroy_ind_table) \
 	X(create_srq) X(modify_srq) X(query_srq) X(destroy_srq) \
 	X(attach_mcast) X(detach_mcast) \
+	X(create_counters) X(read_counters) X(destroy_counters) \
 	X(create_flow) X(destroy_flow) X(devx) X(devx_create) X(devx_query) X(devx_destroy) \
 	X(get_netdev) X(set_mtu) X(set_mac) X(set_flags) X(ethtool) X(read_counter) \
 	X(get_vfs) X(set_vf) X(set_numvfs) X(bind) X(unbind) X(reload) \
@@ -72,7 +73,8 @@ enum {
 enum call { ALL_CALLS(CALL_ID) CALLS, CALL_ANY = CALLS };
 
 #define ALL_OBJECTS(X) \
-	X(uar) X(pd) X(mr) X(cq) X(qp) X(srq) X(wq) X(ind_table) X(flow) X(mcast) X(devx)
+	X(uar) X(pd) X(mr) X(cq) X(qp) X(srq) X(wq) X(ind_table) X(counters) X(flow) X(mcast) \
+	X(devx)
 
 #define OBJECT_ID(name) OBJECT_##name,
 enum object_type { ALL_OBJECTS(OBJECT_ID) OBJECT_TYPES };
@@ -149,6 +151,10 @@ struct lab_netdev {
 	unsigned short flags;
 	uint8_t mac[ETH_ALEN];
 	uint8_t permanent_mac[ETH_ALEN];
+	bool rx_pause; /* kept, but the cable never needs to pause */
+	bool tx_pause;
+	bool forced_speed;
+	uint16_t limit_gbps; /* 0 for the adapter's best */
 };
 
 /* The header fields that steering matches, in network byte order. */
@@ -171,13 +177,41 @@ union flow_key {
 	uint64_t words[8];
 };
 
-struct lab_rule {
+struct flow_match {
 	union flow_key value;
 	union flow_key mask;
+};
+
+/* What its own port sends, and a queue pair may receive. */
+enum own_traffic {
+	OWN_NONE = 0,
+	OWN_UNICAST = 1 << 0,
+	OWN_MULTICAST = 1 << 1,
+};
+
+/* In the order of the kernel's ABI. */
+enum {
+	FLOW_PACKETS,
+	FLOW_BYTES,
+	FLOW_COUNTS
+};
+
+struct lab_rule {
+	struct flow_match outer;
+	uint16_t level; /* the flow table; lower ones see a packet first */
+	bool in_tunnel; /* it matches `inner` and the VNI too */
+	bool dont_trap;
+	bool drops;
+	bool has_tag;
+	uint8_t own_traffic;
 	uint32_t id;
 	uint32_t qpn;
-	uint8_t level; /* the flow table; lower ones see a packet first */
-	bool dont_trap;
+	uint32_t tag;
+	uint32_t counters_id;
+	uint64_t counts[FLOW_COUNTS];
+	uint32_t vni;
+	uint32_t vni_mask;
+	struct flow_match inner;
 };
 
 /* Queue pair number N is in slot N % LAB_QPS. */

@@ -44,7 +44,7 @@ arrive(struct qp *sender, struct lab_device *device, const struct packet *packet
 static void
 transmit(struct gather *gather, const struct datagram *datagram)
 {
-	struct packet packet = {datagram, sizeof(*datagram), gather->data, gather->length};
+	struct packet packet = {datagram, sizeof(*datagram), gather->data, gather->length, 0};
 	struct queue *sq = &gather->qp->sq;
 	unsigned int reached = subnet_send(sq->device, datagram, gather->data);
 
@@ -156,6 +156,6 @@ datagram_receive(struct qp *qp, const struct packet *packet)
 		port->counters[COUNTER_qkey_violations]++;
 	else
 		receive_packet(&qp->rq,
-			       &(struct packet){&grh, sizeof(grh), packet->data, packet->length},
+			       &(struct packet){&grh, sizeof(grh), packet->data, packet->length, 0},
 			       &cqe);
 }

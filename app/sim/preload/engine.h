@@ -85,6 +85,7 @@ struct packet {
 	uint32_t header_bytes;
 	const uint8_t *data;
 	uint32_t length;
+	uint32_t flow_tag;
 };
 
 /* A packet being read from a WQE, of which `next` to `end` is still unread. */
@@ -174,7 +175,7 @@ void ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length);
 struct verdict ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
 /* Set what a CQE tells of headers and checksums. */
 void ethernet_describe(const struct frame *frame, struct cqe *cqe);
-void ethernet_receive(struct qp *qp, const struct frame *frame);
+void ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag);
 void ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct frame *frame);
 void ethernet_enter_function(struct qp *sender, struct lab_device *device,
 			     const struct frame *frame);
@@ -183,6 +184,9 @@ void ethernet_enter_function(struct qp *sender, struct lab_device *device,
 bool eswitch_is_active(const struct lab_device *device);
 void eswitch_send(struct qp *sender, struct lab_device *source, const struct frame *frame);
 void eswitch_receive(struct qp *sender, struct lab_device *pf, const struct frame *frame);
+
+/* rss.c: the hash of an RSS queue pair. Adds what it hashed to the CQE's `hash_type`. */
+uint32_t rss_hash(const struct qp *qp, const struct frame *frame, uint8_t *hash_type);
 
 /* datagram.c */
 struct verdict datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
@@ -194,7 +198,8 @@ bool multicast_delivers(const struct lab_device *device, const struct lab_rule *
 			const union ibv_gid *group);
 
 /* flow.c: hand a frame to the queue pairs that the rules name. Returns whether one trapped it. */
-bool flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame);
+bool flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame,
+		enum own_traffic own);
 
 /* wire.c */
 /* Give a queue pair its number, by which every process can reach it. These take the lab's lock. */

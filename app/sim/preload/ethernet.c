@@ -19,14 +19,6 @@ enum {
 	TUNNEL_OUTER_IPV6 = 1 << 1,
 };
 
-/* The CQE's rss_hash_type, as in Linux's mlx5/device.h. */
-enum {
-	HASHED_IPV4 = 1 << 2,
-	HASHED_IPV6 = 2 << 2,
-	HASHED_TCP = 1 << 6,
-	HASHED_UDP = 2 << 6,
-};
-
 enum cast {
 	UNICAST,
 	MULTICAST,
@@ -90,7 +82,7 @@ ethernet_enter_function(struct qp *sender, struct lab_device *device, const stru
 		return;
 	}
 	lab_count_packet(port, received.vport[cast_of(frame)], frame->length);
-	if (flow_steer(sender, device, frame))
+	if (flow_steer(sender, device, frame, OWN_NONE))
 		return;
 	/* What no rule took is for the kernel's netdev, if that wants it. */
 	if ((frame->data[0] & 1) || memcmp(frame->data, device->netdev.mac, ETH_ALEN) == 0 ||
@@ -116,6 +108,26 @@ ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct 
 	}
 	count_on_cable(&peer->port, &received, frame);
 	(eswitch_is_active(peer) ? eswitch_receive : ethernet_enter_function)(sender, peer, frame);
+}
+
+/*
+ * Queue pairs that allow it get the multicast that their own port sends, and the frames for its own
+ * address. Returns true for the latter, which never reach the cable.
+ */
+static bool
+loop_back(struct qp *sender, const struct frame *frame)
+{
+	struct lab_device *device = sender->sq.device;
+
+	if (frame->data[0] & 1) {
+		flow_steer(sender, device, frame, OWN_MULTICAST);
+		return false;
+	}
+	if (memcmp(frame->data, device->netdev.mac, ETH_ALEN) != 0 ||
+	    !flow_steer(sender, device, frame, OWN_UNICAST))
+		return false;
+	lab_count_packet(&device->port, received.vport[UNICAST], frame->length);
+	return true;
 }
 
 /* A frame that the port discards completes as a success all the same. */
@@ -149,6 +161,8 @@ ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
 	}
 	frame_parse(&frame, data, length);
 	lab_count_packet(&device->port, sent.vport[cast_of(&frame)], length);
+	if (loop_back(qp, &frame))
+		return;
 	(eswitch_is_active(device) ? eswitch_send : ethernet_cross_cable)(qp, device, &frame);
 }
 
@@ -236,39 +250,6 @@ header_types(const struct frame *frame)
 	       (frame->l4_bytes > tcp.doff * 4u ? HEADER_TCP_ACK_AND_DATA : HEADER_TCP_ACK_NO_DATA);
 }
 
-/* Fields that the frame lacks are left out of the hash. */
-static uint32_t
-hash_frame(const struct qp *qp, const struct frame *frame, uint8_t *hash_type)
-{
-	const union flow_key *key = &frame->key;
-	bool v4 = key->ip_version == 4, tcp = key->protocol == IPPROTO_TCP;
-	unsigned int address_bytes = v4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
-	uint8_t l3 = key->ip_version == 0 ? 0 : v4 ? HASHED_IPV4 : HASHED_IPV6;
-	uint8_t l4 = frame->l4_offset == 0 ? 0 : tcp ? HASHED_TCP : HASHED_UDP;
-	const struct {
-		uint8_t type;
-		uint32_t selector;
-		const void *bytes;
-		unsigned int length;
-	} fields[] = {
-		{l3, v4 ? IBV_RX_HASH_SRC_IPV4 : IBV_RX_HASH_SRC_IPV6, key->src_ip, address_bytes},
-		{l3, v4 ? IBV_RX_HASH_DST_IPV4 : IBV_RX_HASH_DST_IPV6, key->dst_ip, address_bytes},
-		{l4, tcp ? IBV_RX_HASH_SRC_PORT_TCP : IBV_RX_HASH_SRC_PORT_UDP, &key->src_port, 2},
-		{l4, tcp ? IBV_RX_HASH_DST_PORT_TCP : IBV_RX_HASH_DST_PORT_UDP, &key->dst_port, 2},
-	};
-	unsigned int position = 0;
-	uint32_t hash = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		if (fields[i].type == 0 || !(qp->hash_fields & fields[i].selector))
-			continue;
-		hash ^= toeplitz_hash(qp->hash_key + position, fields[i].bytes, fields[i].length);
-		position += fields[i].length;
-		*hash_type |= fields[i].type;
-	}
-	return hash;
-}
-
 void
 ethernet_describe(const struct frame *frame, struct cqe *cqe)
 {
@@ -295,7 +276,7 @@ describe_tunnel(const struct frame *outer, struct cqe *cqe)
 }
 
 void
-ethernet_receive(struct qp *qp, const struct frame *frame)
+ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag)
 {
 	struct cqe cqe = {.op_own = MLX5_CQE_RESP_SEND << CQE_OPCODE_SHIFT};
 	struct queue *rq = &qp->rq;
@@ -308,8 +289,9 @@ ethernet_receive(struct qp *qp, const struct frame *frame)
 	ethernet_describe(frame, &cqe);
 	if (qp->tunnel_offloads)
 		describe_tunnel(frame, &cqe);
+	cqe.opcode_qpn = htobe32(flow_tag);
 	if (qp->table != NULL) {
-		uint32_t hash = hash_frame(qp, frame, &cqe.rss_hash_type);
+		uint32_t hash = rss_hash(qp, frame, &cqe.rss_hash_type);
 
 		cqe.rss_hash = htobe32(hash);
 		rq = &qp->table->wqs[hash & (qp->table->size - 1)]->rq;

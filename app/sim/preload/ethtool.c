@@ -11,9 +11,6 @@
 
 #include "preload/files.h"
 
-#define LINK_MODE_WORDS 4
-#define LINK_MODE_MASKS 3 /* supported, advertised, and advertised by the peer */
-
 /* mlx5_core does not show the vport's error counters. */
 #define FIRST_STATISTIC COUNTER_rx_vport_rdma_unicast_packets
 #define STATISTICS (ETHTOOL_COUNTERS_END - FIRST_STATISTIC)
@@ -36,43 +33,6 @@ get_driver_info(const struct lab_device *device, struct ethtool_drvinfo *info)
 }
 
 static int
-get_link_settings(const struct lab_device *device, struct ethtool_link_settings *settings)
-{
-	static const struct {
-		uint16_t gbps;
-		uint8_t bit;
-	} modes[] = {
-		{0, ETHTOOL_LINK_MODE_Autoneg_BIT},
-		{1, ETHTOOL_LINK_MODE_1000baseKX_Full_BIT},
-		{10, ETHTOOL_LINK_MODE_10000baseKR_Full_BIT},
-		{25, ETHTOOL_LINK_MODE_25000baseCR_Full_BIT},
-		{40, ETHTOOL_LINK_MODE_40000baseCR4_Full_BIT},
-		{50, ETHTOOL_LINK_MODE_50000baseCR2_Full_BIT},
-		{100, ETHTOOL_LINK_MODE_100000baseCR4_Full_BIT},
-	};
-	uint32_t masks[LINK_MODE_MASKS][LINK_MODE_WORDS] = {{0}};
-	bool running = device->port.state == IBV_PORT_ACTIVE;
-	bool sized = settings->link_mode_masks_nwords == LINK_MODE_WORDS;
-
-	/* A caller learns the masks' size by asking with a wrong one. */
-	*settings = (struct ethtool_link_settings){
-		.cmd = ETHTOOL_GLINKSETTINGS,
-		.link_mode_masks_nwords = sized ? LINK_MODE_WORDS : -LINK_MODE_WORDS,
-	};
-	if (!sized)
-		return 0;
-	settings->speed = running ? device->model.gbps * 1000 : SPEED_UNKNOWN;
-	settings->duplex = running ? DUPLEX_FULL : DUPLEX_UNKNOWN;
-	settings->port = PORT_DA;
-	settings->autoneg = AUTONEG_ENABLE;
-	for (size_t i = 0; i < ARRAY_SIZE(modes) && modes[i].gbps <= device->model.gbps; i++)
-		masks[0][modes[i].bit / 32] |= 1u << modes[i].bit % 32;
-	memcpy(masks[1], masks[0], sizeof(masks[0]));
-	memcpy(settings->link_mode_masks, masks, sizeof(masks));
-	return 0;
-}
-
-static int
 get_set_sizes(struct ethtool_sset_info *info)
 {
 	info->sset_mask &= 1 << ETH_SS_STATS;
@@ -84,6 +44,8 @@ get_set_sizes(struct ethtool_sset_info *info)
 static int
 get_strings(struct ethtool_gstrings *strings)
 {
+	if (strings->string_set == ETH_SS_LINK_MODES)
+		return link_modes_name(strings);
 	if (strings->string_set != ETH_SS_STATS)
 		return -EOPNOTSUPP;
 	strings->len = STATISTICS;
@@ -112,16 +74,42 @@ get_permanent_address(const struct lab_device *device, struct ethtool_perm_addr 
 	return 0;
 }
 
+static int
+access_pause(struct lab_netdev *netdev, struct ethtool_pauseparam *pause)
+{
+	if (pause->cmd == ETHTOOL_GPAUSEPARAM) {
+		*pause = (struct ethtool_pauseparam){pause->cmd, 0, netdev->rx_pause,
+						     netdev->tx_pause};
+		return 0;
+	}
+	if (pause->autoneg)
+		return -EINVAL;
+	netdev->rx_pause = pause->rx_pause;
+	netdev->tx_pause = pause->tx_pause;
+	return 0;
+}
+
+static bool
+needs_privilege(uint32_t command)
+{
+	return command == ETHTOOL_SLINKSETTINGS || command == ETHTOOL_SPAUSEPARAM ||
+	       command == ETHTOOL_GMODULEINFO || command == ETHTOOL_GMODULEEEPROM;
+}
+
 int
-ethtool_execute(const struct lab_device *device, void *command)
+ethtool_execute(struct lab_device *device, void *command)
 {
 	struct ethtool_value *simple = command;
 
+	if (lab->options.no_cap_net_admin && needs_privilege(simple->cmd))
+		return -EPERM;
 	switch (simple->cmd) {
 	case ETHTOOL_GDRVINFO:
 		return get_driver_info(device, command);
 	case ETHTOOL_GLINKSETTINGS:
-		return get_link_settings(device, command);
+		return link_modes_get(device, command);
+	case ETHTOOL_SLINKSETTINGS:
+		return link_modes_set(device, command);
 	case ETHTOOL_GLINK:
 		simple->data = device->port.state == IBV_PORT_ACTIVE;
 		return 0;
@@ -134,10 +122,11 @@ ethtool_execute(const struct lab_device *device, void *command)
 	case ETHTOOL_GPERMADDR:
 		return get_permanent_address(device, command);
 	case ETHTOOL_GPAUSEPARAM:
-		/* The cable never pauses. */
-		*(struct ethtool_pauseparam *)command =
-			(struct ethtool_pauseparam){.cmd = ETHTOOL_GPAUSEPARAM};
-		return 0;
+	case ETHTOOL_SPAUSEPARAM:
+		return access_pause(&device->netdev, command);
+	case ETHTOOL_GMODULEINFO:
+	case ETHTOOL_GMODULEEEPROM:
+		return module_execute(device, command);
 	case ETHTOOL_GPFLAGS:
 	case ETHTOOL_GMSGLVL:
 		simple->data = 0;

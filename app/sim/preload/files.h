@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/ethtool.h>
 #include <sys/types.h>
 
 #include "lab/attributes.h"
@@ -84,6 +85,12 @@ struct lab_device *netdev_find(const char *name, size_t length);
 /* Returns false if the request is not about a netdev of the lab. */
 bool netdev_ioctl(unsigned long request, void *argument, int *result);
 /* ethtool.c */
-int ethtool_execute(const struct lab_device *device, void *command);
+int ethtool_execute(struct lab_device *device, void *command);
+
+/* link_modes.c and module.c answer some of its commands. */
+int link_modes_get(const struct lab_device *device, struct ethtool_link_settings *settings);
+int link_modes_set(struct lab_device *device, const struct ethtool_link_settings *settings);
+int link_modes_name(struct ethtool_gstrings *strings);
+int module_execute(const struct lab_device *device, void *command);
 
 #endif

@@ -24,7 +24,7 @@ struct attachment {
 static int
 read_request(const struct method_call *call, struct attachment *attachment)
 {
-	union flow_key *group = &attachment->rule.value;
+	union flow_key *group = &attachment->rule.outer.value;
 	struct ib_uverbs_attach_mcast request;
 
 	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
@@ -40,7 +40,7 @@ read_request(const struct method_call *call, struct attachment *attachment)
 		struct flow *flow = object_find(call->context, OBJECT_mcast, handle);
 
 		if (flow != NULL && flow->rule.qpn == attachment->qp->number &&
-		    memcmp(flow->rule.value.words, group->words, sizeof(*group)) == 0)
+		    memcmp(flow->rule.outer.value.words, group->words, sizeof(*group)) == 0)
 			attachment->existing = flow;
 	}
 	return 0;
@@ -55,7 +55,10 @@ attach_mcast(const struct method_call *call)
 	/* The kernel keeps no count: one detach undoes any number of attaches. */
 	if (result < 0 || attachment.existing != NULL)
 		return result;
-	return flow_create(attachment.qp, OBJECT_mcast, &attachment.rule) == NULL ? -errno : 0;
+	return flow_create(attachment.qp, attachment.qp->rq.device, OBJECT_mcast,
+			   &attachment.rule) == NULL ?
+		       -errno :
+		       0;
 }
 
 int
@@ -76,7 +79,7 @@ detach_mcast(const struct method_call *call)
 static bool
 names_group(const struct lab_rule *rule, const union ibv_gid *group)
 {
-	return memcmp(rule->value.dst_ip, group->raw, sizeof(group->raw)) == 0;
+	return memcmp(rule->outer.value.dst_ip, group->raw, sizeof(group->raw)) == 0;
 }
 
 /* mlx5_ib tells the adapter only the MGID. */

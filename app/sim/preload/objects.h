@@ -174,6 +174,7 @@ struct qp {
 	struct ind_table *table;
 	bool tunnel_offloads; /* its CQEs describe a tunnel's inner packet */
 	uint64_t hash_fields;
+	uint8_t own_traffic; /* enum own_traffic */
 	uint8_t hash_key[TOEPLITZ_KEY_BYTES];
 	LIST_ENTRY(qp) link;
 };
@@ -183,6 +184,7 @@ struct flow {
 	struct object object;
 	struct lab_device *device;
 	struct lab_rule rule;
+	struct flow_counters *counters; /* may be NULL */
 };
 
 struct context {
@@ -258,7 +260,8 @@ struct qp *qp_create(const struct method_call *call, struct pd *pd, uint64_t rin
 /* Give it the queues, of which the caller has set the rings and the doorbell records. */
 void qp_add_queues(const struct method_call *call, struct qp *qp, struct queue sq, struct queue rq);
 
-/* flow.c: keep `rule`, leading to `qp`, in the device's table. On failure errno is set. */
-struct flow *flow_create(struct qp *qp, enum object_type type, const struct lab_rule *rule);
+/* flow.c: keep `rule`, leading to `qp`, in a port's table. On failure errno is set. */
+struct flow *flow_create(struct qp *qp, struct lab_device *port, enum object_type type,
+			 const struct lab_rule *rule);
 
 #endif

@@ -15,6 +15,10 @@
 #define HASH_TCP (MLX5_RX_HASH_SRC_PORT_TCP | MLX5_RX_HASH_DST_PORT_TCP)
 #define HASH_UDP (MLX5_RX_HASH_SRC_PORT_UDP | MLX5_RX_HASH_DST_PORT_UDP)
 
+#define RSS_DRIVER_FLAGS \
+	(MLX5_QP_FLAG_TUNNEL_OFFLOADS | MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC | \
+	 MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC)
+
 /* Scattering into the CQE is the adapter's choice, and this one never does. */
 #define MODELLED_DRIVER_FLAGS \
 	(MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
@@ -96,9 +100,13 @@ create_rss_qp(const struct method_call *call, struct pd *pd, struct ind_table *t
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	fields = request.rx_hash_fields_mask;
-	if (request.flags != 0 || (fields & ~(HASH_IPV4 | HASH_IPV6 | HASH_TCP | HASH_UDP)))
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "not modelled: RSS with tunnels, IPsec or loopback");
+	if (request.flags & ~RSS_DRIVER_FLAGS)
+		return REFUSE(call->device, EINVAL, "an RSS queue pair has no flags 0x%x",
+			      request.flags & ~RSS_DRIVER_FLAGS);
+	if (fields & ~(HASH_IPV4 | HASH_IPV6 | HASH_TCP | HASH_UDP | MLX5_RX_HASH_INNER))
+		return REFUSE(call->device, EOPNOTSUPP, "not modelled: RSS on IPsec");
+	if ((fields & MLX5_RX_HASH_INNER) && !(request.flags & MLX5_QP_FLAG_TUNNEL_OFFLOADS))
+		return REFUSE(call->device, EOPNOTSUPP, "inner RSS needs tunnel offloads");
 	if (request.rx_hash_function != MLX5_RX_HASH_FUNC_TOEPLITZ)
 		return REFUSE(call->device, EOPNOTSUPP, "the RSS function must be Toeplitz");
 	if (request.rx_key_len != TOEPLITZ_KEY_BYTES)
@@ -116,6 +124,9 @@ create_rss_qp(const struct method_call *call, struct pd *pd, struct ind_table *t
 	object_depend(&qp->object, table);
 	qp->table = table;
 	qp->hash_fields = fields;
+	qp->tunnel_offloads = request.flags & MLX5_QP_FLAG_TUNNEL_OFFLOADS;
+	qp->own_traffic = (request.flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC ? OWN_UNICAST : 0) |
+			  (request.flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC ? OWN_MULTICAST : 0);
 	memcpy(qp->hash_key, request.rx_hash_key, TOEPLITZ_KEY_BYTES);
 	return 0;
 }

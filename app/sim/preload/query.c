@@ -114,7 +114,8 @@ query_device_ex(const struct method_call *call)
 		core.max_wq_type_rq = MAX_OBJECTS;
 		describe_offloads(&core, &driver);
 		driver.rss_caps.rx_hash_function = MLX5_RX_HASH_FUNC_TOEPLITZ;
-		driver.rss_caps.rx_hash_fields_mask = MLX5_RX_HASH_IPSEC_SPI - 1;
+		driver.rss_caps.rx_hash_fields_mask =
+			(MLX5_RX_HASH_IPSEC_SPI - 1) | MLX5_RX_HASH_INNER;
 	}
 	if (model->empw)
 		driver.mlx5_ib_support_multi_pkt_send_wqes =

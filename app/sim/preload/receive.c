@@ -104,7 +104,9 @@ static void
 complete(struct queue *rq, struct cqe *cqe)
 {
 	cqe->user_index = htobe32(rq->user_index);
-	cqe->opcode_qpn = htobe32(rq->number);
+	/* A frame's completion on mlx5 has the flow's tag there. */
+	if (rq->device->model.infiniband || rq->device->model.mlx4 || cqe->syndrome != 0)
+		cqe->opcode_qpn = htobe32(rq->number);
 	cqe->wqe_counter = htobe16(rq->srq != NULL ? take_shared_wqe(rq->srq) : rq->consumed++);
 	cq_add(rq->cq, cqe);
 }

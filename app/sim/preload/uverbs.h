@@ -58,6 +58,8 @@ method_fn create_srq, modify_srq, query_srq;
 method_fn attach_mcast, detach_mcast;
 /* flow.c */
 method_fn create_flow;
+/* flow_counters.c */
+method_fn create_counters, read_counters;
 /* devx.c */
 method_fn devx_general, devx_create, devx_query, devx_alloc_command_fd;
 

@@ -22,9 +22,10 @@
 
 struct parcel {
 	uint32_t qpn;
+	uint32_t flow_tag;
 	uint16_t header_bytes;
 	uint16_t length;
-	uint8_t bytes[];
+	_Alignas(uint64_t) uint8_t bytes[];
 };
 
 static struct qp *local_qps[LAB_FUNCTIONS][LAB_QPS];
@@ -131,7 +132,7 @@ wire_forward(struct qp *sender, struct lab_device *device, uint32_t qpn,
 		return;
 	}
 	parcel = (struct parcel *)(inbox + endpoint->inbox_bytes);
-	*parcel = (struct parcel){qpn, packet->header_bytes, packet->length};
+	*parcel = (struct parcel){qpn, packet->flow_tag, packet->header_bytes, packet->length};
 	if (packet->header_bytes > 0)
 		memcpy(parcel->bytes, packet->header, packet->header_bytes);
 	memcpy(parcel->bytes + packet->header_bytes, packet->data, packet->length);
@@ -154,7 +155,8 @@ static void
 deliver(struct context *context, const struct parcel *parcel)
 {
 	struct packet packet = {parcel->bytes, parcel->header_bytes,
-				parcel->bytes + parcel->header_bytes, parcel->length};
+				parcel->bytes + parcel->header_bytes, parcel->length,
+				parcel->flow_tag};
 	struct qp *qp = wire_local_qp(context->device, parcel->qpn);
 	struct frame frame;
 
@@ -165,7 +167,7 @@ deliver(struct context *context, const struct parcel *parcel)
 		datagram_receive(qp, &packet);
 	} else {
 		frame_parse(&frame, packet.data, packet.length);
-		ethernet_receive(qp, &frame);
+		ethernet_receive(qp, &frame, packet.flow_tag);
 	}
 }
 

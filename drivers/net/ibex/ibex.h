@@ -35,6 +35,7 @@ struct ibex_adapter {
 	uint8_t port_num;
 	int ring_socket; /* where libmlx5's next ring goes */
 
+	bool is_mlx4;
 	bool is_mlx5;
 	bool enhanced_mpw;
 	bool cqe_compression;
@@ -95,6 +96,13 @@ struct ibex_datapath {
 	void (*rxq_stop)(struct ibex_rxq *rxq);
 	int (*txq_start)(struct ibex_txq *txq);
 	void (*txq_stop)(struct ibex_txq *txq);
+
+	/*
+	 * On Ethernet, steering keeps the WQ of an Rx queue that is stopped alone. These take its
+	 * buffers away, so that the adapter counts its packets as missed, and post new ones.
+	 */
+	int (*rxq_empty)(struct ibex_rxq *rxq);
+	int (*rxq_fill)(struct ibex_rxq *rxq);
 
 	/* Take a failed queue of the adapter through reset. The control thread calls these. */
 	int (*rxq_restart)(struct ibex_rxq *rxq);

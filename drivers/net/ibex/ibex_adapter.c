@@ -22,6 +22,8 @@
 /* What is safe to inline when the firmware cannot be asked: an Ethernet header with a VLAN tag. */
 #define ASSUMED_INLINE_SIZE (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
 
+#define MELLANOX_OUI 0x0002c9
+
 #define MORE_MEMORY "give DPDK more memory (-m, --socket-mem)"
 
 /* libmlx5 says ENOMEM both when DPDK has no room for a ring and when the kernel will not pin it. */
@@ -191,6 +193,8 @@ ibex_adapter_connect(struct ibex_port *port)
 		ret = ibex_refusal(port, ret, "query the device");
 	else if (adapter->is_mlx5)
 		ret = prepare_mlx5(port);
+	else
+		adapter->is_mlx4 = adapter->attr.orig_attr.vendor_id == MELLANOX_OUI;
 	if (ret == 0) {
 		adapter->pd = ibv_alloc_pd(adapter->context);
 		if (adapter->pd == NULL)

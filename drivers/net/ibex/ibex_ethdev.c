@@ -4,10 +4,14 @@
 
 /* The ethdev operations that concern a port as a whole. */
 
+#include <net/if.h>
+
 #include <rte_string_fns.h>
 
-#include "ibex.h"
-#include "ibex_rss.h"
+#include "ibex_ethernet.h"
+#include "ibex_ethtool.h"
+#include "ibex_flow.h"
+#include "ibex_netdev.h"
 
 #define PREFERRED_BURST_SIZE 32
 
@@ -53,9 +57,15 @@ ibex_dev_configure(struct rte_eth_dev *dev)
 	struct ibex_port *port = ibex_port_of(dev);
 	const struct rte_eth_conf *conf = &dev->data->dev_conf;
 
-	if (conf->lpbk_mode != 0 || conf->intr_conf.rxq != 0) {
-		PORT_LOG(ERR, port,
-			 "loopback mode and Rx interrupts are not supported: clear them");
+	if (conf->intr_conf.rxq != 0) {
+		PORT_LOG(ERR, port, "Rx interrupts are not supported: clear them");
+		return -ENOTSUP;
+	}
+	if (conf->lpbk_mode != 0 &&
+	    (port->medium != &ibex_ethernet_medium || !port->adapter.is_mlx5)) {
+		PORT_LOG(
+			ERR, port,
+			"loopback needs an Ethernet port of a ConnectX-4 or later: clear lpbk_mode");
 		return -ENOTSUP;
 	}
 	if ((conf->rxmode.mq_mode & ~RTE_ETH_MQ_RX_RSS_FLAG) != 0 ||
@@ -125,6 +135,40 @@ static int
 ibex_is_removed(struct rte_eth_dev *dev)
 {
 	return __atomic_load_n(&ibex_port_of(dev)->function_gone, __ATOMIC_ACQUIRE);
+}
+
+static int
+set_link(struct rte_eth_dev *dev, bool up)
+{
+	const struct ibex_port *port = ibex_port_of(dev);
+	int ret;
+
+	if (ibex_lacks_ethernet(port, "setting the link up or down"))
+		return -ENOTSUP;
+	ret = ibex_netdev_change_flags(port, up ? IFF_UP : 0, up ? 0 : IFF_UP);
+	return ret < 0 ? ret : ibex_link_update(dev, 0);
+}
+
+static int
+ibex_set_link_up(struct rte_eth_dev *dev)
+{
+	return set_link(dev, true);
+}
+
+static int
+ibex_set_link_down(struct rte_eth_dev *dev)
+{
+	return set_link(dev, false);
+}
+
+/* Returns the size that is needed, if the buffer has less. */
+static int
+ibex_firmware_version(struct rte_eth_dev *dev, char *text, size_t size)
+{
+	size_t length =
+		snprintf(text, size, "%s", ibex_port_of(dev)->adapter.attr.orig_attr.fw_ver);
+
+	return length < size ? 0 : length + 1;
 }
 
 static int
@@ -209,19 +253,38 @@ const struct eth_dev_ops ibex_dev_ops = {
 	.dev_reset = ibex_dev_reset,
 	.is_removed = ibex_is_removed,
 	.link_update = ibex_link_update,
+	.dev_set_link_up = ibex_set_link_up,
+	.dev_set_link_down = ibex_set_link_down,
+	.fw_version_get = ibex_firmware_version,
+	.flow_ctrl_get = ibex_flow_control_get,
+	.flow_ctrl_set = ibex_flow_control_set,
+	.get_module_info = ibex_module_info,
+	.get_module_eeprom = ibex_module_eeprom,
 	.mtu_set = ibex_mtu_set,
 	.mac_addr_set = ibex_mac_addr_set,
+	.mac_addr_add = ibex_mac_addr_add,
+	.mac_addr_remove = ibex_mac_addr_remove,
+	.set_mc_addr_list = ibex_multicast_list_set,
+	.vlan_filter_set = ibex_vlan_filter_set,
+	.vlan_offload_set = ibex_vlan_offload_set,
 	.promiscuous_enable = ibex_promiscuous_enable,
 	.promiscuous_disable = ibex_promiscuous_disable,
 	.allmulticast_enable = ibex_allmulticast_enable,
 	.allmulticast_disable = ibex_allmulticast_disable,
 	.dev_supported_ptypes_get = ibex_supported_ptypes,
 	.rss_hash_conf_get = ibex_rss_conf_get,
+	.rss_hash_update = ibex_rss_conf_update,
 	.reta_query = ibex_rss_reta_query,
+	.reta_update = ibex_rss_reta_update,
+	.flow_ops_get = ibex_flow_ops_get,
+	.rx_queue_start = ibex_rx_queue_start,
+	.rx_queue_stop = ibex_rx_queue_stop,
 	.rx_queue_setup = ibex_rx_queue_setup,
 	.rx_queue_release = ibex_rx_queue_release,
 	.rxq_info_get = ibex_rx_queue_info,
 	.rx_burst_mode_get = ibex_rx_burst_mode,
+	.tx_queue_start = ibex_tx_queue_start,
+	.tx_queue_stop = ibex_tx_queue_stop,
 	.tx_queue_setup = ibex_tx_queue_setup,
 	.tx_queue_release = ibex_tx_queue_release,
 	.txq_info_get = ibex_tx_queue_info,

@@ -10,6 +10,8 @@
 #include <rte_malloc.h>
 
 #include "ibex_ethernet.h"
+#include "ibex_ethtool.h"
+#include "ibex_flow.h"
 #include "ibex_netdev.h"
 
 /* The adapter's port takes 10,000 bytes, with header, VLAN tag and CRC. */
@@ -25,40 +27,25 @@ device_has(const struct ibex_port *port, const char *file)
 	return access(path, F_OK) == 0;
 }
 
-/* The embedded switch gives a virtual function or subfunction only what its netdev asks for. */
-static int
-tell_switch(struct ibex_port *port, const struct ibex_filter *filter)
+bool
+ibex_lacks_ethernet(const struct ibex_port *port, const char *feature)
 {
-	struct ibex_ethernet *ethernet = port->ethernet;
-	uint16_t flags = (filter->promiscuous ? IFF_PROMISC : 0) |
-			 (filter->all_multicast ? IFF_ALLMULTI : 0);
-	int ret;
-
-	if (ethernet->is_physical_function)
-		return 0;
-	ret = ibex_netdev_set_mac(port, &filter->mac);
-	if (ret == 0)
-		ret = ibex_netdev_change_flags(port, flags, ethernet->netdev_flags & ~flags);
-	if (ret == 0)
-		ethernet->netdev_flags = flags;
-	return ret;
+	if (port->medium == &ibex_ethernet_medium)
+		return false;
+	PORT_LOG(ERR, port, "%s needs an Ethernet port, and this one runs IPoIB", feature);
+	return true;
 }
 
 static int
 ethernet_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac, bool promiscuous,
 		    bool all_multicast)
 {
-	struct ibex_ethernet *ethernet = port->ethernet;
-	const struct ibex_filter filter = {*mac, promiscuous, all_multicast};
-	int ret = tell_switch(port, &filter);
+	struct ibex_filter filter = port->ethernet->filter;
 
-	if (ret == 0 && ethernet->steering)
-		ret = ibex_steering_apply(port, &filter);
-	if (ret == 0)
-		ethernet->filter = filter;
-	else
-		tell_switch(port, &ethernet->filter);
-	return ret;
+	filter.addresses[0] = *mac;
+	filter.promiscuous = promiscuous;
+	filter.all_multicast = all_multicast;
+	return ibex_filter_change(port, &filter);
 }
 
 static void
@@ -66,6 +53,7 @@ ethernet_close(struct ibex_port *port)
 {
 	if (port->ethernet->netdev_flags != 0 && !ibex_port_is_removed(port))
 		ibex_netdev_change_flags(port, 0, port->ethernet->netdev_flags);
+	ibex_flows_destroy(port);
 	rte_free(port->ethernet);
 }
 
@@ -96,9 +84,12 @@ ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
 		return ibex_no_memory(port, "a port");
 	port->ethernet->is_physical_function =
 		!device_has(port, "physfn") && !device_has(port, "sfnum");
+	port->ethernet->speeds = ibex_ethtool_supported_speeds(port);
+	TAILQ_INIT(&port->ethernet->flows);
+	ibex_rss_open(port);
 
 	ret = ibex_netdev_get_mac(port, mac);
-	port->ethernet->filter.mac = *mac;
+	port->ethernet->filter.addresses[0] = *mac;
 	if (ret == 0 && !rte_is_zero_ether_addr(&args->mac)) {
 		*mac = args->mac;
 		ret = ethernet_set_filter(port, mac, false, false);
@@ -122,6 +113,10 @@ ethernet_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 	info->if_index = if_nametoindex(rte_ibmgmt_port_info(port->mgmt)->netdev);
 	info->min_mtu = RTE_ETHER_MIN_MTU;
 	info->max_mtu = MAX_MTU;
+	info->max_mac_addrs = IBEX_MAX_UNICAST;
+	info->speed_capa = port->ethernet->speeds;
+	info->dev_capa |= RTE_ETH_DEV_CAPA_FLOW_RULE_KEEP;
+	info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
 	ibex_rss_describe(port, info);
 }
 
@@ -142,8 +137,9 @@ static void
 ethernet_stop(struct ibex_port *port)
 {
 	port->ethernet->steering = false;
-	ibex_steering_clear(port);
-	ibex_rss_stop(port);
+	ibex_filter_stop(port);
+	ibex_flows_stop(port);
+	ibex_targets_stop(port);
 }
 
 static int
@@ -160,15 +156,16 @@ ethernet_start(struct ibex_port *port)
 	if (ret < 0 || port->data->nb_rx_queues == 0)
 		return ret;
 
-	ret = ibex_rss_start(port);
-	if (ret == 0)
-		ret = ibex_steering_apply(port, &port->ethernet->filter);
-	if (ret < 0) {
-		ethernet_stop(port);
-		return ret;
-	}
 	port->ethernet->steering = true;
-	return 0;
+	ret = ibex_targets_start(port);
+	/* The application's rules come first, so that nothing slips past one that drops. */
+	if (ret == 0)
+		ret = ibex_flows_start(port);
+	if (ret == 0)
+		ret = ibex_filter_start(port);
+	if (ret < 0)
+		ethernet_stop(port);
+	return ret;
 }
 
 static int
@@ -179,7 +176,7 @@ ethernet_read_link(struct ibex_port *port, struct rte_eth_link *link)
 
 	if (ret == 0 && attr.state == RTE_IBMGMT_PORT_ACTIVE) {
 		link->link_status = RTE_ETH_LINK_UP;
-		ibex_netdev_get_speed(port, link);
+		ibex_ethtool_get_speed(port, link);
 	}
 	return ret;
 }

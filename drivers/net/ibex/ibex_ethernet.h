@@ -7,15 +7,25 @@
 #ifndef IBEX_ETHERNET_H
 #define IBEX_ETHERNET_H
 
-#include "ibex_steering.h"
+#include "ibex_filter.h"
 
 struct ibex_ethernet {
-	struct ibex_rss rss;
-	struct ibex_rules rules;
+	bool steering; /* the rules are in the adapter */
+	LIST_HEAD(, ibex_target) targets;
+	TAILQ_HEAD(, rte_flow) flows;
+
 	struct ibex_filter filter;
-	bool steering; /* the rules follow the filter */
+	LIST_HEAD(, ibex_filter_rule) filter_rules;
+	struct ibex_spread spread; /* of what the filter admits */
+	uint16_t spread_queues; /* how many Rx queues there were when its table was made */
+	bool shifted; /* which of their two priorities the filter's rules have */
+
 	bool is_physical_function;
 	uint16_t netdev_flags; /* those that the filter set */
+	uint32_t speeds; /* RTE_ETH_LINK_SPEED_* */
 };
+
+/* True, and logged, if the port runs IPoIB and so lacks a feature. */
+bool ibex_lacks_ethernet(const struct ibex_port *port, const char *feature);
 
 #endif /* IBEX_ETHERNET_H */

@@ -8,7 +8,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <linux/ethtool.h>
 #include <linux/sockios.h>
 
 #include <rte_string_fns.h>
@@ -124,26 +123,8 @@ ibex_netdev_change_flags(const struct ibex_port *port, uint16_t set, uint16_t cl
 	return netdev_set(port, SIOCSIFFLAGS, &request, words);
 }
 
-void
-ibex_netdev_get_speed(const struct ibex_port *port, struct rte_eth_link *link)
+int
+ibex_netdev_ethtool(const struct ibex_port *port, void *command)
 {
-	/* Three bitmaps of link modes follow the settings. */
-	uint32_t buffer[sizeof(struct ethtool_link_settings) / sizeof(uint32_t) + 3 * INT8_MAX] = {
-		0};
-	struct ethtool_link_settings settings = {.cmd = ETHTOOL_GLINKSETTINGS};
-	struct ifreq request = {.ifr_data = (void *)buffer};
-
-	link->link_speed = RTE_ETH_SPEED_NUM_UNKNOWN;
-	link->link_duplex = RTE_ETH_LINK_FULL_DUPLEX;
-	/* The first call only learns the size of a bitmap, which it gets negated. */
-	for (int call = 0; call < 2; call++) {
-		settings.link_mode_masks_nwords = -settings.link_mode_masks_nwords;
-		memcpy(buffer, &settings, sizeof(settings));
-		if (netdev_call(port, SIOCETHTOOL, &request) < 0)
-			return;
-		memcpy(&settings, buffer, sizeof(settings));
-	}
-	if (settings.speed != (uint32_t)SPEED_UNKNOWN && settings.speed != 0)
-		link->link_speed = settings.speed;
-	link->link_autoneg = settings.autoneg == AUTONEG_ENABLE;
+	return netdev_call(port, SIOCETHTOOL, &(struct ifreq){.ifr_data = command});
 }

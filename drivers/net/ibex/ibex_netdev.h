@@ -19,7 +19,7 @@ int ibex_netdev_set_mtu(const struct ibex_port *port, uint16_t mtu);
 /* Set and clear IFF_* flags. Needs no privilege when they are as wanted already. */
 int ibex_netdev_change_flags(const struct ibex_port *port, uint16_t set, uint16_t clear);
 
-/* Fill in speed, duplex and autonegotiation, as far as the kernel knows them. */
-void ibex_netdev_get_speed(const struct ibex_port *port, struct rte_eth_link *link);
+/* Unlike the others, this does not log its failure. */
+int ibex_netdev_ethtool(const struct ibex_port *port, void *command);
 
 #endif /* IBEX_NETDEV_H */

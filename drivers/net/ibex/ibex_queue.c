@@ -7,7 +7,7 @@
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
-#include "ibex.h"
+#include "ibex_ethernet.h"
 
 /* A queue that cannot be restarted is tried again this seldom. */
 #define RESTART_RETRY_MS 1000
@@ -23,9 +23,11 @@ ibex_queues_release(struct ibex_port *port)
 static int
 queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue settings)
 {
-	struct ibex_queue *queue =
-		rte_zmalloc_socket("ibex_queue", size, RTE_CACHE_LINE_SIZE, settings.socket);
+	struct ibex_queue *queue;
 
+	if (settings.deferred && ibex_lacks_ethernet(port, "deferred start"))
+		return -ENOTSUP;
+	queue = rte_zmalloc_socket("ibex_queue", size, RTE_CACHE_LINE_SIZE, settings.socket);
 	if (queue == NULL)
 		return ibex_no_memory(port, "a queue");
 	ibex_queues_release(port);
@@ -35,13 +37,6 @@ queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue
 	ibex_key_cache_reset(&queue->keys, &port->keys);
 	__atomic_store_n(slot, queue, __ATOMIC_RELEASE);
 	return 0;
-}
-
-static int
-refuse_deferred_start(const struct ibex_port *port)
-{
-	PORT_LOG(ERR, port, "queues start with their port: clear deferred_start");
-	return -ENOTSUP;
 }
 
 /* How many mbufs the longest frame takes, or a negative errno. */
@@ -78,13 +73,12 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		.descriptors = descriptors,
 		.socket = socket,
 		.offloads = conf->offloads | dev->data->dev_conf.rxmode.offloads,
+		.deferred = conf->rx_deferred_start,
 	};
 	struct ibex_rxq *rxq;
 	int segments;
 	int ret;
 
-	if (conf->rx_deferred_start)
-		return refuse_deferred_start(port);
 	segments = rx_segments(port, room, settings.offloads, dev->data->mtu);
 	if (segments < 0)
 		return segments;
@@ -108,10 +102,9 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		.descriptors = descriptors,
 		.socket = socket,
 		.offloads = conf->offloads | dev->data->dev_conf.txmode.offloads,
+		.deferred = conf->tx_deferred_start,
 	};
 
-	if (conf->tx_deferred_start)
-		return refuse_deferred_start(port);
 	return queue_create(port, &dev->data->tx_queues[index], port->datapath->txq_size, settings);
 }
 
@@ -163,6 +156,7 @@ ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_i
 	info->rx_buf_size = rxq->buffer_room;
 	info->scattered_rx = rxq->segments > 1;
 	info->conf.rx_drop_en = 1;
+	info->conf.rx_deferred_start = rxq->queue.deferred;
 	info->conf.offloads = rxq->queue.offloads;
 }
 
@@ -172,6 +166,7 @@ ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_i
 	const struct ibex_txq *txq = dev->data->tx_queues[index];
 
 	info->nb_desc = txq->queue.descriptors;
+	info->conf.tx_deferred_start = txq->queue.deferred;
 	info->conf.offloads = txq->queue.offloads;
 }
 
@@ -239,6 +234,20 @@ queue_prepare(struct ibex_port *port, struct ibex_queue *queue, const char *dire
 	return 0;
 }
 
+static void
+mark_started(struct ibex_queue *queue, uint8_t *states)
+{
+	states[queue->index] = RTE_ETH_QUEUE_STATE_STARTED;
+	ibex_queue_set_state(queue, IBEX_QUEUE_RUNNING);
+}
+
+static void
+mark_stopped(struct ibex_queue *queue, uint8_t *states)
+{
+	states[queue->index] = RTE_ETH_QUEUE_STATE_STOPPED;
+	ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
+}
+
 static int
 rxq_start(struct ibex_port *port, uint16_t index)
 {
@@ -256,25 +265,28 @@ rxq_start(struct ibex_port *port, uint16_t index)
 	if (ret < 0)
 		return ret;
 	port->data->scattered_rx |= rxq->segments > 1;
-	port->data->rx_queue_state[index] = RTE_ETH_QUEUE_STATE_STARTED;
-	ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_RUNNING);
+	rxq->queue.created = true;
+	if (rxq->queue.deferred)
+		return port->datapath->rxq_empty(rxq);
+	mark_started(&rxq->queue, port->data->rx_queue_state);
 	return 0;
 }
 
 static int
-txq_start(struct ibex_port *port, uint16_t index)
+txq_start(struct ibex_port *port, uint16_t index, bool with_port)
 {
 	struct ibex_txq *txq = port->data->tx_queues[index];
 	int ret = queue_prepare(port, port->data->tx_queues[index], "Tx", index);
 
-	if (ret == 0)
-		ret = port->datapath->txq_start(txq);
+	if (ret < 0 || (with_port && txq->queue.deferred))
+		return ret;
+	ret = port->datapath->txq_start(txq);
 	if (ret < 0)
 		return ret;
 	txq->wanted_pool = NULL;
 	txq->examined_pool = NULL;
-	port->data->tx_queue_state[index] = RTE_ETH_QUEUE_STATE_STARTED;
-	ibex_queue_set_state(&txq->queue, IBEX_QUEUE_RUNNING);
+	txq->queue.created = true;
+	mark_started(&txq->queue, port->data->tx_queue_state);
 	return 0;
 }
 
@@ -287,36 +299,102 @@ ibex_queues_start(struct ibex_port *port)
 	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++)
 		ret = rxq_start(port, i);
 	for (uint16_t i = 0; i < port->data->nb_tx_queues && ret == 0; i++)
-		ret = txq_start(port, i);
+		ret = txq_start(port, i, true);
 	if (ret < 0)
 		ibex_queues_stop(port);
 	return ret;
 }
 
+static void
+txq_stop(struct ibex_port *port, struct ibex_txq *txq)
+{
+	if (txq == NULL || !txq->queue.created)
+		return;
+	port->datapath->txq_stop(txq);
+	txq->queue.created = false;
+	mark_stopped(&txq->queue, port->data->tx_queue_state);
+}
+
 void
 ibex_queues_stop(struct ibex_port *port)
 {
-	struct rte_eth_dev_data *data = port->data;
+	for (uint16_t i = port->data->nb_tx_queues; i-- > 0;)
+		txq_stop(port, port->data->tx_queues[i]);
+	for (uint16_t i = port->data->nb_rx_queues; i-- > 0;) {
+		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
-	for (uint16_t i = data->nb_tx_queues; i-- > 0;) {
-		if (data->tx_queue_state[i] != RTE_ETH_QUEUE_STATE_STARTED)
+		if (rxq == NULL || !rxq->queue.created)
 			continue;
-		port->datapath->txq_stop(data->tx_queues[i]);
-		ibex_queue_set_state(data->tx_queues[i], IBEX_QUEUE_STOPPED);
-		data->tx_queue_state[i] = RTE_ETH_QUEUE_STATE_STOPPED;
+		port->datapath->rxq_stop(rxq);
+		rxq->queue.created = false;
+		mark_stopped(&rxq->queue, port->data->rx_queue_state);
 	}
-	for (uint16_t i = data->nb_rx_queues; i-- > 0;) {
-		if (data->rx_queue_state[i] != RTE_ETH_QUEUE_STATE_STARTED)
-			continue;
-		port->datapath->rxq_stop(data->rx_queues[i]);
-		ibex_queue_set_state(data->rx_queues[i], IBEX_QUEUE_STOPPED);
-		data->rx_queue_state[i] = RTE_ETH_QUEUE_STATE_STOPPED;
-	}
+}
+
+/* ethdev calls the next four only to change a queue's state. */
+int
+ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_rxq *rxq = dev->data->rx_queues[index];
+	int ret = ibex_port_of(dev)->datapath->rxq_fill(rxq);
+
+	if (ret == 0)
+		mark_started(&rxq->queue, dev->data->rx_queue_state);
+	return ret;
+}
+
+int
+ibex_tx_queue_start(struct rte_eth_dev *dev, uint16_t index)
+{
+	return txq_start(ibex_port_of(dev), index, false);
+}
+
+/* Keep the control thread away from a queue: it may be restarting that very one. */
+static int
+queue_claim(struct ibex_port *port, struct ibex_queue *queue)
+{
+	if (ibex_lacks_ethernet(port, "stopping one queue"))
+		return -ENOTSUP;
+	__atomic_store_n(&queue->claimed, true, __ATOMIC_SEQ_CST);
+	ibex_control_sync(port);
+	return 0;
+}
+
+int
+ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	struct ibex_rxq *rxq = dev->data->rx_queues[index];
+	int ret = queue_claim(port, &rxq->queue);
+
+	if (ret == 0)
+		ret = port->datapath->rxq_empty(rxq);
+	if (ret == 0)
+		mark_stopped(&rxq->queue, dev->data->rx_queue_state);
+	else if (ret != -ENOTSUP)
+		ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_FAILED);
+	__atomic_store_n(&rxq->queue.claimed, false, __ATOMIC_RELEASE);
+	return ret;
+}
+
+int
+ibex_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	struct ibex_txq *txq = dev->data->tx_queues[index];
+	int ret = queue_claim(port, &txq->queue);
+
+	if (ret == 0)
+		txq_stop(port, txq);
+	__atomic_store_n(&txq->queue.claimed, false, __ATOMIC_RELEASE);
+	return ret;
 }
 
 bool
 ibex_queue_wants_restart(struct ibex_queue *queue)
 {
+	if (__atomic_load_n(&queue->claimed, __ATOMIC_SEQ_CST))
+		return false;
 	if (ibex_port_is_removed(queue->port))
 		ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
 	return ibex_queue_state(queue) == IBEX_QUEUE_FAILED &&

@@ -20,6 +20,10 @@
 /* Buffers for one received frame: enough for 9 KiB in the smallest usual mbufs. */
 #define IBEX_MAX_RX_SEGMENTS 32
 
+/* The tag that a steering rule gives a packet. Any other is a mark plus one. */
+#define IBEX_TAG_NONE 0
+#define IBEX_TAG_FLAG 0xffffff
+
 /*
  * A burst makes no system call, so it shares the recovery of a queue with the control thread. The
  * mbufs stay the burst's business, as their pool may allow no second thread.
@@ -65,6 +69,9 @@ struct ibex_queue {
 	uint16_t descriptors;
 	int socket;
 	uint64_t offloads;
+	bool deferred; /* it does not start with its port */
+	bool claimed; /* it is being stopped alone */
+	bool created; /* it has its objects in the adapter */
 	uint64_t relayed[IBEX_QUEUE_COUNTERS]; /* of packets that the control thread took over */
 	uint64_t baseline[IBEX_QUEUE_COUNTERS];
 	uint64_t next_restart_cycles;
@@ -95,6 +102,12 @@ void ibex_rx_queue_release(struct rte_eth_dev *dev, uint16_t index);
 void ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index);
 void ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info);
 void ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
+
+/* One queue of a started port. No burst may run on it meanwhile. */
+int ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index);
+int ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
+int ibex_tx_queue_start(struct rte_eth_dev *dev, uint16_t index);
+int ibex_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
 
 int ibex_queues_start(struct ibex_port *port);
 void ibex_queues_stop(struct ibex_port *port);

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+#include <infiniband/mlx4dv.h>
+
 #include "ibex_raw.h"
 
 static int
@@ -36,6 +38,16 @@ ibex_wq_make_ready(struct ibex_rxq *rxq)
 	return 0;
 }
 
+/* mlx4 spreads over a range of WQ numbers, which must be reserved with the first of them. */
+static void
+reserve_wq_numbers(const struct ibex_port *port)
+{
+	uint8_t log_count = rte_log2_u32(port->data->nb_rx_queues);
+
+	mlx4dv_set_context_attr(port->adapter.context, MLX4DV_SET_CTX_ATTR_LOG_WQS_RANGE_SZ,
+				&log_count);
+}
+
 int
 ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t segments)
 {
@@ -48,6 +60,8 @@ ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t 
 		.cq = cq,
 	};
 
+	if (rxq->queue.index == 0 && port->adapter.is_mlx4)
+		reserve_wq_numbers(port);
 	rxq->wq = ibv_create_wq(port->adapter.context, &attr);
 	if (rxq->wq == NULL)
 		return ibex_refusal(port, errno, "create Rx queue %u", rxq->queue.index);
@@ -63,21 +77,28 @@ ibex_wq_destroy(struct ibex_rxq *rxq)
 }
 
 int
-ibex_raw_qp_make_ready(struct ibex_port *port, struct ibv_qp *qp)
+ibex_raw_qp_raise(struct ibex_port *port, struct ibv_qp *qp, enum ibv_qp_state state)
 {
 	static const enum ibv_qp_state steps[] = {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR,
 						  IBV_QPS_RTS};
 
-	for (size_t i = qp->state == IBV_QPS_RESET ? 1 : 0; i < RTE_DIM(steps); i++) {
+	for (size_t i = qp->state == IBV_QPS_RESET ? 1 : 0; i < RTE_DIM(steps) && steps[i] <= state;
+	     i++) {
 		struct ibv_qp_attr attr = {.qp_state = steps[i],
 					   .port_num = port->adapter.port_num};
 		int error = ibv_modify_qp(
 			qp, &attr, IBV_QP_STATE | (steps[i] == IBV_QPS_INIT ? IBV_QP_PORT : 0));
 
 		if (error != 0)
-			return ibex_refusal(port, error, "start a Tx queue");
+			return ibex_refusal(port, error, "start a raw packet queue");
 	}
 	return 0;
+}
+
+int
+ibex_raw_qp_make_ready(struct ibex_port *port, struct ibv_qp *qp)
+{
+	return ibex_raw_qp_raise(port, qp, IBV_QPS_RTS);
 }
 
 int

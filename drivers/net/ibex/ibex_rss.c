@@ -8,30 +8,36 @@
 #define TYPES_IPV6 \
 	(RTE_ETH_RSS_IPV6 | RTE_ETH_RSS_FRAG_IPV6 | RTE_ETH_RSS_NONFRAG_IPV6_OTHER | \
 	 RTE_ETH_RSS_IPV6_EX)
+#define TYPES_HALVES \
+	(RTE_ETH_RSS_L3_SRC_ONLY | RTE_ETH_RSS_L3_DST_ONLY | RTE_ETH_RSS_L4_SRC_ONLY | \
+	 RTE_ETH_RSS_L4_DST_ONLY)
 
 #define FIELDS_IPV4 (IBV_RX_HASH_SRC_IPV4 | IBV_RX_HASH_DST_IPV4)
 #define FIELDS_IPV6 (IBV_RX_HASH_SRC_IPV6 | IBV_RX_HASH_DST_IPV6)
 #define FIELDS_TCP (IBV_RX_HASH_SRC_PORT_TCP | IBV_RX_HASH_DST_PORT_TCP)
 #define FIELDS_UDP (IBV_RX_HASH_SRC_PORT_UDP | IBV_RX_HASH_DST_PORT_UDP)
 
+const struct ibex_rss_class ibex_rss_classes[IBEX_RSS_CLASSES] = {
+	{RTE_ETH_RSS_NONFRAG_IPV4_TCP, FIELDS_IPV4 | FIELDS_TCP, IBV_FLOW_SPEC_IPV4_EXT,
+	 IBV_FLOW_SPEC_TCP},
+	{RTE_ETH_RSS_NONFRAG_IPV4_UDP, FIELDS_IPV4 | FIELDS_UDP, IBV_FLOW_SPEC_IPV4_EXT,
+	 IBV_FLOW_SPEC_UDP},
+	{RTE_ETH_RSS_NONFRAG_IPV6_TCP | RTE_ETH_RSS_IPV6_TCP_EX, FIELDS_IPV6 | FIELDS_TCP,
+	 IBV_FLOW_SPEC_IPV6, IBV_FLOW_SPEC_TCP},
+	{RTE_ETH_RSS_NONFRAG_IPV6_UDP | RTE_ETH_RSS_IPV6_UDP_EX, FIELDS_IPV6 | FIELDS_UDP,
+	 IBV_FLOW_SPEC_IPV6, IBV_FLOW_SPEC_UDP},
+	{TYPES_IPV4, FIELDS_IPV4, IBV_FLOW_SPEC_IPV4_EXT, 0},
+	{TYPES_IPV6, FIELDS_IPV6, IBV_FLOW_SPEC_IPV6, 0},
+};
+
 static const struct {
-	uint64_t types;
-	uint64_t fields;
-	uint32_t l3_type;
-	uint32_t l4_type; /* 0 for any */
-} classes[IBEX_RSS_UNHASHED] = {
-	[IBEX_RSS_TCP4] = {RTE_ETH_RSS_NONFRAG_IPV4_TCP, FIELDS_IPV4 | FIELDS_TCP,
-			   RTE_PTYPE_L3_IPV4_EXT_UNKNOWN, RTE_PTYPE_L4_TCP},
-	[IBEX_RSS_UDP4] = {RTE_ETH_RSS_NONFRAG_IPV4_UDP, FIELDS_IPV4 | FIELDS_UDP,
-			   RTE_PTYPE_L3_IPV4_EXT_UNKNOWN, RTE_PTYPE_L4_UDP},
-	[IBEX_RSS_TCP6] = {RTE_ETH_RSS_NONFRAG_IPV6_TCP | RTE_ETH_RSS_IPV6_TCP_EX,
-			   FIELDS_IPV6 | FIELDS_TCP, RTE_PTYPE_L3_IPV6_EXT_UNKNOWN,
-			   RTE_PTYPE_L4_TCP},
-	[IBEX_RSS_UDP6] = {RTE_ETH_RSS_NONFRAG_IPV6_UDP | RTE_ETH_RSS_IPV6_UDP_EX,
-			   FIELDS_IPV6 | FIELDS_UDP, RTE_PTYPE_L3_IPV6_EXT_UNKNOWN,
-			   RTE_PTYPE_L4_UDP},
-	[IBEX_RSS_IPV4] = {TYPES_IPV4, FIELDS_IPV4, RTE_PTYPE_L3_IPV4_EXT_UNKNOWN, 0},
-	[IBEX_RSS_IPV6] = {TYPES_IPV6, FIELDS_IPV6, RTE_PTYPE_L3_IPV6_EXT_UNKNOWN, 0},
+	uint64_t type;
+	uint64_t omitted_fields;
+} halves[] = {
+	{RTE_ETH_RSS_L3_SRC_ONLY, IBV_RX_HASH_DST_IPV4 | IBV_RX_HASH_DST_IPV6},
+	{RTE_ETH_RSS_L3_DST_ONLY, IBV_RX_HASH_SRC_IPV4 | IBV_RX_HASH_SRC_IPV6},
+	{RTE_ETH_RSS_L4_SRC_ONLY, IBV_RX_HASH_DST_PORT_TCP | IBV_RX_HASH_DST_PORT_UDP},
+	{RTE_ETH_RSS_L4_DST_ONLY, IBV_RX_HASH_SRC_PORT_TCP | IBV_RX_HASH_SRC_PORT_UDP},
 };
 
 /* The key of Microsoft's RSS specification, whose test vectors users can check against. */
@@ -41,149 +47,125 @@ static const uint8_t default_key[IBEX_RSS_KEY_SIZE] = {
 	0x80, 0x30, 0xf2, 0x0c, 0x6a, 0x42, 0xb7, 0x3b, 0xbe, 0xac, 0x01, 0xfa,
 };
 
-/* 0 on a port without RSS. */
-static uint16_t
-table_size(const struct ibex_port *port)
+uint64_t
+ibex_rss_fields(const struct ibex_spread *spread, const struct ibex_rss_class *rss_class)
 {
-	uint32_t most = port->adapter.attr.rss_caps.max_rwq_indirection_table_size;
+	uint64_t types = rte_eth_rss_hf_refine(spread->types);
+	uint64_t fields = rss_class->fields;
 
-	if (port->medium != &ibex_ethernet_medium || most == 0)
+	if ((types & rss_class->types) == 0)
 		return 0;
-	return RTE_MIN(rte_align32prevpow2(most), (uint32_t)IBEX_RSS_MAX_TABLE_SIZE);
+	for (size_t i = 0; i < RTE_DIM(halves); i++)
+		if ((types & halves[i].type) != 0)
+			fields &= ~halves[i].omitted_fields;
+	return fields | (spread->inner ? IBV_RX_HASH_INNER : 0);
+}
+
+uint64_t
+ibex_rss_supported_types(const struct ibex_port *port)
+{
+	uint64_t fields = port->adapter.attr.rss_caps.rx_hash_fields_mask;
+	uint64_t types = port->adapter.is_mlx5 ? TYPES_HALVES : 0;
+
+	for (int i = 0; i < IBEX_RSS_CLASSES; i++)
+		if ((ibex_rss_classes[i].fields & ~fields) == 0)
+			types |= ibex_rss_classes[i].types;
+	return types;
 }
 
 static uint16_t
-table_entry(const struct ibex_port *port, uint16_t index)
+largest_table(const struct ibex_port *port)
 {
-	return port->ethernet->rss.types != 0 ? index % RTE_MAX(port->data->nb_rx_queues, 1) : 0;
+	uint32_t most = port->adapter.attr.rss_caps.max_rwq_indirection_table_size;
+
+	return RTE_MIN(rte_align32prevpow2(RTE_MAX(most, 1u)), (uint32_t)IBEX_RSS_MAX_TABLE_SIZE);
+}
+
+void
+ibex_rss_fill_table(const struct ibex_port *port, struct ibex_spread *spread,
+		    const uint16_t *queues, uint16_t count)
+{
+	/* mlx4 has no table, only a range of queues whose size is a power of two. */
+	spread->size = port->adapter.is_mlx5 ? largest_table(port) : rte_align32prevpow2(count);
+	for (uint16_t i = 0; i < spread->size; i++)
+		spread->table[i] = queues != NULL ? queues[i % count] : i % count;
+}
+
+void
+ibex_rss_open(struct ibex_port *port)
+{
+	memcpy(port->ethernet->spread.key, default_key, sizeof(default_key));
+	ibex_rss_fill_table(port, &port->ethernet->spread, NULL, 1);
 }
 
 void
 ibex_rss_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
-	uint64_t fields = port->adapter.attr.rss_caps.rx_hash_fields_mask;
-
-	info->reta_size = table_size(port);
-	info->max_rx_queues = RTE_MIN(info->max_rx_queues, RTE_MAX(info->reta_size, 1));
-	if (info->reta_size == 0)
-		return;
+	info->reta_size = port->ethernet->spread.size;
+	info->max_rx_queues = RTE_MIN(info->max_rx_queues, largest_table(port));
 	info->hash_key_size = IBEX_RSS_KEY_SIZE;
+	info->flow_type_rss_offloads = ibex_rss_supported_types(port);
 	/* A verbs completion does not tell the hash. */
 	if (port->datapath == &ibex_mlx5_datapath)
 		info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_RSS_HASH;
-	for (size_t i = 0; i < RTE_DIM(classes); i++)
-		if ((classes[i].fields & ~fields) == 0)
-			info->flow_type_rss_offloads |= classes[i].types;
+}
+
+static int
+read_key(const struct ibex_port *port, const struct rte_eth_rss_conf *conf, uint8_t *key)
+{
+	if (conf->rss_key == NULL)
+		return 0;
+	/* Older applications leave the length 0, for the usual 40 bytes. */
+	if (conf->rss_key_len != 0 && conf->rss_key_len != IBEX_RSS_KEY_SIZE) {
+		PORT_LOG(ERR, port, "the RSS key has %u bytes: give one of %u", conf->rss_key_len,
+			 IBEX_RSS_KEY_SIZE);
+		return -EINVAL;
+	}
+	memcpy(key, conf->rss_key, IBEX_RSS_KEY_SIZE);
+	return 0;
 }
 
 int
 ibex_rss_configure(struct ibex_port *port)
 {
 	const struct rte_eth_conf *conf = &port->data->dev_conf;
-	const struct rte_eth_rss_conf *wanted = &conf->rx_adv_conf.rss_conf;
-	struct ibex_rss *rss = &port->ethernet->rss;
+	struct ibex_ethernet *ethernet = port->ethernet;
+	struct ibex_spread *spread = &ethernet->spread;
+	uint16_t queues = RTE_MAX(port->data->nb_rx_queues, 1);
+	bool enabled = (conf->rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) != 0;
 
-	/* Older applications leave the length 0, for the usual 40 bytes. */
-	if (wanted->rss_key != NULL && wanted->rss_key_len != 0 &&
-	    wanted->rss_key_len != IBEX_RSS_KEY_SIZE) {
-		PORT_LOG(ERR, port, "the RSS key has %u bytes: give one of %u", wanted->rss_key_len,
-			 IBEX_RSS_KEY_SIZE);
-		return -EINVAL;
-	}
-	memcpy(rss->key, wanted->rss_key != NULL ? wanted->rss_key : default_key, sizeof(rss->key));
-	rss->types = (conf->rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) != 0 ? wanted->rss_hf : 0;
-	return 0;
+	spread->types = enabled ? conf->rx_adv_conf.rss_conf.rss_hf : 0;
+	/* The application's table lasts as long as its queues. */
+	if (queues != ethernet->spread_queues)
+		ibex_rss_fill_table(port, spread, NULL, queues);
+	ethernet->spread_queues = queues;
+	if (spread->types != 0 && spread->size < queues)
+		PORT_LOG(WARNING, port, "RSS reaches only %u of %u Rx queues: use a power of two",
+			 spread->size, queues);
+	memcpy(spread->key, default_key, sizeof(default_key));
+	return read_key(port, &conf->rx_adv_conf.rss_conf, spread->key);
 }
 
 bool
 ibex_rss_hashes(const struct ibex_port *port, uint32_t packet_type)
 {
-	for (size_t i = 0; i < RTE_DIM(classes); i++)
-		if ((port->ethernet->rss.types & classes[i].types) != 0 &&
-		    (packet_type & RTE_PTYPE_L3_MASK) == classes[i].l3_type &&
-		    (classes[i].l4_type == 0 ||
-		     (packet_type & RTE_PTYPE_L4_MASK) == classes[i].l4_type))
-			return true;
-	return false;
-}
-
-static int
-table_create(struct ibex_port *port, uint16_t size, struct ibv_rwq_ind_table **table)
-{
-	struct ibv_wq *wqs[IBEX_RSS_MAX_TABLE_SIZE];
-	struct ibv_rwq_ind_table_init_attr attr = {
-		.log_ind_tbl_size = rte_log2_u32(size),
-		.ind_tbl = wqs,
-	};
-
-	for (uint16_t i = 0; i < size; i++) {
-		const struct ibex_rxq *rxq = port->data->rx_queues[table_entry(port, i)];
-
-		wqs[i] = rxq->wq;
-	}
-	*table = ibv_create_rwq_ind_table(port->adapter.context, &attr);
-	return *table == NULL ? ibex_refusal(port, errno, "create an RSS table") : 0;
-}
-
-static int
-qp_create(struct ibex_port *port, enum ibex_rss_class rss_class, struct ibv_rwq_ind_table *table,
-	  uint64_t fields)
-{
-	struct ibex_rss *rss = &port->ethernet->rss;
-	struct ibv_qp_init_attr_ex attr = {
-		.qp_type = IBV_QPT_RAW_PACKET,
-		.comp_mask =
-			IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
-		.pd = port->adapter.pd,
-		.rwq_ind_tbl = table,
-		.rx_hash_conf.rx_hash_function = IBV_RX_HASH_FUNC_TOEPLITZ,
-		.rx_hash_conf.rx_hash_key_len = sizeof(rss->key),
-		.rx_hash_conf.rx_hash_key = rss->key,
-		.rx_hash_conf.rx_hash_fields_mask = fields,
-	};
-
-	rss->qps[rss_class] = ibv_create_qp_ex(port->adapter.context, &attr);
-	return rss->qps[rss_class] == NULL ?
-		       ibex_refusal(port, errno, "create a raw packet queue") :
-		       0;
-}
-
-int
-ibex_rss_start(struct ibex_port *port)
-{
-	struct ibex_rss *rss = &port->ethernet->rss;
-	int ret;
-
-	/* The kernel takes a QP that hashes nothing only with a table of one entry. */
-	ret = table_create(port, 1, &rss->first_queue);
-	if (ret == 0)
-		ret = qp_create(port, IBEX_RSS_UNHASHED, rss->first_queue, 0);
-	if (ret == 0 && rss->types != 0)
-		ret = table_create(port, table_size(port), &rss->all_queues);
-	for (size_t i = 0; i < RTE_DIM(classes) && ret == 0; i++)
-		if ((rss->types & classes[i].types) != 0)
-			ret = qp_create(port, i, rss->all_queues, classes[i].fields);
-	if (ret < 0)
-		ibex_rss_stop(port);
-	return ret;
-}
-
-void
-ibex_rss_stop(struct ibex_port *port)
-{
-	struct ibex_rss *rss = &port->ethernet->rss;
+	uint32_t l4 = packet_type & RTE_PTYPE_L4_MASK;
+	enum ibv_flow_spec_type ip = RTE_ETH_IS_IPV4_HDR(packet_type) ? IBV_FLOW_SPEC_IPV4_EXT :
+				     RTE_ETH_IS_IPV6_HDR(packet_type) ? IBV_FLOW_SPEC_IPV6 :
+									0;
+	enum ibv_flow_spec_type ports = l4 == RTE_PTYPE_L4_TCP ? IBV_FLOW_SPEC_TCP :
+					l4 == RTE_PTYPE_L4_UDP ? IBV_FLOW_SPEC_UDP :
+								 0;
 
 	for (int i = 0; i < IBEX_RSS_CLASSES; i++) {
-		if (rss->qps[i] != NULL)
-			ibv_destroy_qp(rss->qps[i]);
-		rss->qps[i] = NULL;
+		const struct ibex_rss_class *rss_class = &ibex_rss_classes[i];
+
+		if ((port->ethernet->spread.types & rss_class->types) != 0 &&
+		    rss_class->ip_spec == ip &&
+		    (rss_class->ports_spec == 0 || rss_class->ports_spec == ports))
+			return true;
 	}
-	if (rss->all_queues != NULL)
-		ibv_destroy_rwq_ind_table(rss->all_queues);
-	if (rss->first_queue != NULL)
-		ibv_destroy_rwq_ind_table(rss->first_queue);
-	rss->all_queues = NULL;
-	rss->first_queue = NULL;
+	return false;
 }
 
 int
@@ -191,34 +173,85 @@ ibex_rss_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 {
 	const struct ibex_port *port = ibex_port_of(dev);
 
-	if (table_size(port) == 0)
+	if (port->medium != &ibex_ethernet_medium)
 		return -ENOTSUP;
 	if (conf->rss_key != NULL) {
 		if (conf->rss_key_len != 0 && conf->rss_key_len < IBEX_RSS_KEY_SIZE)
 			return -EINVAL;
-		memcpy(conf->rss_key, port->ethernet->rss.key, IBEX_RSS_KEY_SIZE);
+		memcpy(conf->rss_key, port->ethernet->spread.key, IBEX_RSS_KEY_SIZE);
 	}
 	conf->rss_key_len = IBEX_RSS_KEY_SIZE;
-	conf->rss_hf = port->ethernet->rss.types;
+	conf->rss_hf = port->ethernet->spread.types;
 	return 0;
+}
+
+int
+ibex_rss_conf_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	struct ibex_spread spread;
+
+	if (ibex_lacks_ethernet(port, "RSS"))
+		return -ENOTSUP;
+	spread = port->ethernet->spread;
+	if (read_key(port, conf, spread.key) < 0)
+		return -EINVAL;
+	spread.types = conf->rss_hf;
+	return ibex_filter_respread(port, &spread);
+}
+
+static int
+check_table_size(const struct ibex_port *port, uint16_t size)
+{
+	if (ibex_lacks_ethernet(port, "RSS"))
+		return -ENOTSUP;
+	if (size != port->ethernet->spread.size) {
+		PORT_LOG(ERR, port, "the RSS table has %u entries, not %u",
+			 port->ethernet->spread.size, size);
+		return -EINVAL;
+	}
+	return 0;
+}
+
+/* NULL for an entry that the caller's mask leaves out. */
+static uint16_t *
+reta_entry(struct rte_eth_rss_reta_entry64 *groups, uint16_t index)
+{
+	struct rte_eth_rss_reta_entry64 *group = &groups[index / RTE_ETH_RETA_GROUP_SIZE];
+
+	index %= RTE_ETH_RETA_GROUP_SIZE;
+	return (group->mask & RTE_BIT64(index)) != 0 ? &group->reta[index] : NULL;
 }
 
 int
 ibex_rss_reta_query(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups, uint16_t size)
 {
 	const struct ibex_port *port = ibex_port_of(dev);
+	int ret = check_table_size(port, size);
 
-	if (table_size(port) == 0)
+	for (uint16_t i = 0; i < size && ret == 0; i++)
+		if (reta_entry(groups, i) != NULL)
+			*reta_entry(groups, i) = port->ethernet->spread.table[i];
+	return ret;
+}
+
+int
+ibex_rss_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups,
+		     uint16_t size)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	int ret = check_table_size(port, size);
+	struct ibex_spread spread;
+
+	if (ret < 0)
+		return ret;
+	if (!port->adapter.is_mlx5) {
+		PORT_LOG(ERR, port, "this adapter's RSS table is fixed: steer with rte_flow");
 		return -ENOTSUP;
-	if (size != table_size(port)) {
-		PORT_LOG(ERR, port, "the RSS table has %u entries, not %u", table_size(port), size);
-		return -EINVAL;
 	}
-	for (uint16_t i = 0; i < size; i++) {
-		struct rte_eth_rss_reta_entry64 *group = &groups[i / RTE_ETH_RETA_GROUP_SIZE];
-
-		if ((group->mask & RTE_BIT64(i % RTE_ETH_RETA_GROUP_SIZE)) != 0)
-			group->reta[i % RTE_ETH_RETA_GROUP_SIZE] = table_entry(port, i);
-	}
-	return 0;
+	spread = port->ethernet->spread;
+	for (uint16_t i = 0; i < size; i++)
+		if (reta_entry(groups, i) != NULL)
+			spread.table[i] = *reta_entry(groups, i);
+	return ibex_filter_respread(port, &spread);
 }

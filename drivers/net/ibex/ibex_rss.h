@@ -2,46 +2,45 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Receive side scaling: the configuration, and the QPs that steering rules deliver to. */
+/* Receive side scaling: what the adapter can hash, and the port's own spread. */
 
 #ifndef IBEX_RSS_H
 #define IBEX_RSS_H
 
-#include "ibex.h"
+#include "ibex_target.h"
 
-#define IBEX_RSS_KEY_SIZE 40
-#define IBEX_RSS_MAX_TABLE_SIZE 512
-
-/* A verbs QP hashes one fixed set of fields, so each class of packet has its own. */
-enum ibex_rss_class {
-	IBEX_RSS_TCP4,
-	IBEX_RSS_UDP4,
-	IBEX_RSS_TCP6,
-	IBEX_RSS_UDP6,
-	IBEX_RSS_IPV4,
-	IBEX_RSS_IPV6,
-	IBEX_RSS_UNHASHED, /* all else, which goes to queue 0 */
-	IBEX_RSS_CLASSES
-};
-
-struct ibex_rss {
+/* Packets that have the same fields to hash. */
+struct ibex_rss_class {
 	uint64_t types; /* RTE_ETH_RSS_* */
-	uint8_t key[IBEX_RSS_KEY_SIZE];
-	struct ibv_rwq_ind_table *all_queues;
-	struct ibv_rwq_ind_table *first_queue;
-	struct ibv_qp *qps[IBEX_RSS_CLASSES]; /* NULL for a class that is not hashed */
+	uint64_t fields; /* IBV_RX_HASH_* */
+	enum ibv_flow_spec_type ip_spec;
+	enum ibv_flow_spec_type ports_spec; /* 0 for any transport */
 };
 
+/* TCP and UDP over each IP version, then the rest of each. */
+#define IBEX_RSS_CLASSES 6
+extern const struct ibex_rss_class ibex_rss_classes[IBEX_RSS_CLASSES];
+
+/* What a spread hashes in packets of a class, or 0. */
+uint64_t ibex_rss_fields(const struct ibex_spread *spread, const struct ibex_rss_class *rss_class);
+uint64_t ibex_rss_supported_types(const struct ibex_port *port);
+
+/* Fill the table with these queues in turn, or with the first `count` if `queues` is NULL. */
+void ibex_rss_fill_table(const struct ibex_port *port, struct ibex_spread *spread,
+			 const uint16_t *queues, uint16_t count);
+
+void ibex_rss_open(struct ibex_port *port);
 void ibex_rss_describe(const struct ibex_port *port, struct rte_eth_dev_info *info);
 int ibex_rss_configure(struct ibex_port *port);
-int ibex_rss_start(struct ibex_port *port);
-void ibex_rss_stop(struct ibex_port *port);
 
 /* Whether packets of this type get a hash. */
 bool ibex_rss_hashes(const struct ibex_port *port, uint32_t packet_type);
 
 int ibex_rss_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf);
+int ibex_rss_conf_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf);
 int ibex_rss_reta_query(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups,
 			uint16_t size);
+int ibex_rss_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups,
+			 uint16_t size);
 
 #endif /* IBEX_RSS_H */

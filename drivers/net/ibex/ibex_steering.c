@@ -2,201 +2,225 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-#include <stdlib.h>
+#include <netinet/in.h>
 
-#include "ibex_ethernet.h"
+#include "ibex_steering.h"
 
-/* A lower number wins. Those below these are left for rules of the application's own. */
-#define PRIORITY_L4 5
-#define PRIORITY_L3 6
-#define PRIORITY_L2 7
+/*
+ * mlx5_ib has 16 priorities. A rule takes three, so that flows on ports come before those on
+ * addresses and those on Ethernet alone. The very last is for a shifted rule of the filter.
+ */
+#define MLX5_PRIORITIES 16
+#define DEPTHS 3
+#define MLX4_PRIORITIES 4096
 
-/* The port's address, broadcast and IPv6 multicast. */
-#define MAX_PATTERNS 3
-
-struct pattern {
-	struct rte_ether_addr address;
-	struct rte_ether_addr mask;
-};
-
-struct ibex_rule {
-	LIST_ENTRY(ibex_rule) next;
-	struct pattern pattern;
-	struct ibv_flow *flows[IBEX_RSS_CLASSES];
-};
-
-/* A flow's attributes, with its specifications packed behind them. */
+/* A flow's attributes, and packed behind them its layers, an empty one and two actions. */
 struct flow_request {
 	struct ibv_flow_attr attr;
-	uint8_t specs[3 * sizeof(struct ibv_flow_spec)];
+	uint8_t specs[(IBEX_LAYERS + 3) * sizeof(struct ibv_flow_spec)];
 };
 
-static const struct {
-	uint16_t priority;
-	enum ibv_flow_spec_type l3;
-	enum ibv_flow_spec_type l4;
-} class_headers[IBEX_RSS_CLASSES] = {
-	[IBEX_RSS_TCP4] = {PRIORITY_L4, IBV_FLOW_SPEC_IPV4, IBV_FLOW_SPEC_TCP},
-	[IBEX_RSS_UDP4] = {PRIORITY_L4, IBV_FLOW_SPEC_IPV4, IBV_FLOW_SPEC_UDP},
-	[IBEX_RSS_TCP6] = {PRIORITY_L4, IBV_FLOW_SPEC_IPV6, IBV_FLOW_SPEC_TCP},
-	[IBEX_RSS_UDP6] = {PRIORITY_L4, IBV_FLOW_SPEC_IPV6, IBV_FLOW_SPEC_UDP},
-	[IBEX_RSS_IPV4] = {PRIORITY_L3, IBV_FLOW_SPEC_IPV4, 0},
-	[IBEX_RSS_IPV6] = {PRIORITY_L3, IBV_FLOW_SPEC_IPV6, 0},
-	[IBEX_RSS_UNHASHED] = {PRIORITY_L2, 0, 0},
-};
+uint16_t
+ibex_filter_priority(const struct ibex_port *port)
+{
+	return port->adapter.is_mlx5 ? (MLX5_PRIORITIES - 1) / DEPTHS - 1 : MLX4_PRIORITIES - 2;
+}
 
+struct ibv_flow_spec *
+ibex_match_require(struct ibex_match *match, enum ibex_layer layer, enum ibv_flow_spec_type type)
+{
+	struct ibv_flow_spec *spec = &match->layers[layer];
+
+	if (spec->hdr.type != 0)
+		return spec;
+	spec->hdr.type = type;
+	spec->hdr.size = type == IBV_FLOW_SPEC_ETH	    ? sizeof(spec->eth) :
+			 type == IBV_FLOW_SPEC_IPV4_EXT	    ? sizeof(spec->ipv4_ext) :
+			 type == IBV_FLOW_SPEC_IPV6	    ? sizeof(spec->ipv6) :
+			 type == IBV_FLOW_SPEC_VXLAN_TUNNEL ? sizeof(spec->tunnel) :
+							      sizeof(spec->tcp_udp);
+	return spec;
+}
+
+/* Restrict the three layers from `first` to a class of packet. False if they rule it out. */
+static bool
+narrow(struct ibex_match *match, enum ibex_layer first, const struct ibex_rss_class *wanted)
+{
+	const struct ibv_flow_spec_eth *eth = &match->layers[first].eth;
+	const struct ibv_flow_spec *ip =
+		ibex_match_require(match, first + IBEX_LAYER_IP, wanted->ip_spec);
+	bool v6 = wanted->ip_spec == IBV_FLOW_SPEC_IPV6;
+	uint8_t protocol = wanted->ports_spec == IBV_FLOW_SPEC_TCP ? IPPROTO_TCP : IPPROTO_UDP;
+
+	if (ip->hdr.type != wanted->ip_spec ||
+	    (eth->mask.ether_type != 0 && rte_be_to_cpu_16(eth->val.ether_type) !=
+						  (v6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4)))
+		return false;
+	if (wanted->ports_spec == 0)
+		return true;
+	if (v6 ? ip->ipv6.mask.next_hdr != 0 && ip->ipv6.val.next_hdr != protocol :
+		 ip->ipv4_ext.mask.proto != 0 && ip->ipv4_ext.val.proto != protocol)
+		return false;
+	return ibex_match_require(match, first + IBEX_LAYER_PORTS, wanted->ports_spec)->hdr.type ==
+	       wanted->ports_spec;
+}
+
+/* How many of the two layers after `first` a match leaves open. */
 static unsigned int
-patterns_of(const struct ibex_filter *filter, struct pattern patterns[MAX_PATTERNS])
+open_layers(const struct ibex_match *match, enum ibex_layer first)
 {
-	static const struct rte_ether_addr ones = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
-	static const struct pattern multicast = {{{RTE_ETHER_GROUP_ADDR}},
-						 {{RTE_ETHER_GROUP_ADDR}}};
-	/* Neighbour discovery needs these, as ARP needs broadcast. */
-	static const struct pattern ipv6_multicast = {{{0x33, 0x33}}, {{0xff, 0xff}}};
+	return (match->layers[first + IBEX_LAYER_IP].hdr.type == 0) +
+	       (match->layers[first + IBEX_LAYER_PORTS].hdr.type == 0);
+}
 
-	if (filter->promiscuous) {
-		memset(&patterns[0], 0, sizeof(patterns[0]));
-		return 1;
+static enum ibex_layer
+hashed_layers(const struct ibex_spread *spread)
+{
+	return spread->inner ? IBEX_LAYER_INNER : IBEX_LAYER_ETHERNET;
+}
+
+static void
+append(struct flow_request *flow, const void *spec, uint16_t size)
+{
+	memcpy((uint8_t *)flow + flow->attr.size, spec, size);
+	flow->attr.size += size;
+	flow->attr.num_of_specs++;
+}
+
+#define APPEND(flow, name, ...) \
+	append(flow, &(struct name){.size = sizeof(struct name), __VA_ARGS__}, sizeof(struct name))
+
+static void
+append_layers(struct flow_request *flow, const struct ibex_match *match)
+{
+	for (int layer = 0; layer < IBEX_LAYERS; layer++) {
+		struct ibv_flow_spec spec = match->layers[layer];
+
+		if (spec.hdr.type == 0)
+			continue;
+		if (layer >= IBEX_LAYER_INNER)
+			spec.hdr.type |= IBV_FLOW_SPEC_INNER;
+		append(flow, &spec, spec.hdr.size);
 	}
-	patterns[0] = (struct pattern){filter->mac, ones};
-	if (filter->all_multicast) {
-		patterns[1] = multicast;
-		return 2;
-	}
-	patterns[1] = (struct pattern){ones, ones};
-	patterns[2] = ipv6_multicast;
-	return 3;
 }
 
 static void
-request_append(struct flow_request *request, const void *spec, uint16_t size)
+describe_for_mlx5(struct flow_request *flow, const struct ibex_rule_request *request,
+		  const struct ibex_match *match)
 {
-	memcpy((uint8_t *)request + request->attr.size, spec, size);
-	request->attr.size += size;
-	request->attr.num_of_specs++;
+	const struct ibv_flow_spec_eth *eth = &match->layers[IBEX_LAYER_ETHERNET].eth;
+	bool tunnel = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0;
+
+	flow->attr.priority = request->priority * DEPTHS + request->shifted +
+			      open_layers(match, tunnel ? IBEX_LAYER_INNER : IBEX_LAYER_ETHERNET);
+	/* mlx5_ib ignores the priority of a flow that starts with a multicast address. */
+	if ((eth->val.dst_mac[0] & RTE_ETHER_GROUP_ADDR) != 0)
+		APPEND(flow, ibv_flow_spec_eth, .type = IBV_FLOW_SPEC_ETH);
+	append_layers(flow, match);
+	if (request->spread->size == 0)
+		APPEND(flow, ibv_flow_spec_action_drop, .type = IBV_FLOW_SPEC_ACTION_DROP);
+	else if (request->tag != IBEX_TAG_NONE)
+		APPEND(flow, ibv_flow_spec_action_tag, .type = IBV_FLOW_SPEC_ACTION_TAG,
+		       .tag_id = request->tag);
+	if (request->counters != NULL)
+		APPEND(flow, ibv_flow_spec_counter_action, .type = IBV_FLOW_SPEC_ACTION_COUNT,
+		       .counters = request->counters);
 }
 
-/* Ask only that a header be there. */
+/* mlx4 matches whole addresses. Besides those it has default flows, for what no other took. */
 static void
-request_append_any(struct flow_request *request, enum ibv_flow_spec_type type)
+describe_for_mlx4(struct flow_request *flow, const struct ibex_rule_request *request)
 {
-	struct ibv_flow_spec spec;
+	const uint8_t *mask = request->match.layers[IBEX_LAYER_ETHERNET].eth.mask.dst_mac;
 
-	if (type == 0)
-		return;
-	memset(&spec, 0, sizeof(spec));
-	spec.hdr.type = type;
-	spec.hdr.size = type == IBV_FLOW_SPEC_IPV4 ? sizeof(spec.ipv4) :
-			type == IBV_FLOW_SPEC_IPV6 ? sizeof(spec.ipv6) :
-						     sizeof(spec.tcp_udp);
-	request_append(request, &spec, spec.hdr.size);
-}
-
-static struct ibv_flow *
-flow_create(struct ibex_port *port, const struct pattern *pattern, enum ibex_rss_class rss_class)
-{
-	struct flow_request request = {
-		.attr.type = IBV_FLOW_ATTR_NORMAL,
-		.attr.size = sizeof(request.attr),
-		.attr.priority = class_headers[rss_class].priority,
-		.attr.port = port->adapter.port_num,
-	};
-	struct ibv_flow_spec_eth eth = {.type = IBV_FLOW_SPEC_ETH, .size = sizeof(eth)};
-
-	memcpy(eth.val.dst_mac, &pattern->address, sizeof(eth.val.dst_mac));
-	memcpy(eth.mask.dst_mac, &pattern->mask, sizeof(eth.mask.dst_mac));
-	/*
-	 * mlx5_ib ignores the priority of a flow that starts with a multicast address, and puts it
-	 * last. With the IP header first, that befalls only the flow that belongs there.
-	 */
-	request_append_any(&request, class_headers[rss_class].l3);
-	request_append(&request, &eth, sizeof(eth));
-	request_append_any(&request, class_headers[rss_class].l4);
-	return ibv_create_flow(port->ethernet->rss.qps[rss_class], &request.attr);
-}
-
-static void
-rule_destroy(struct ibex_rule *rule)
-{
-	for (int rss_class = IBEX_RSS_CLASSES; rss_class-- > 0;)
-		if (rule->flows[rss_class] != NULL)
-			ibv_destroy_flow(rule->flows[rss_class]);
-	LIST_REMOVE(rule, next);
-	free(rule);
+	flow->attr.priority = request->priority + request->shifted;
+	if (mask[0] == 0)
+		flow->attr.type = IBV_FLOW_ATTR_ALL_DEFAULT;
+	else if (mask[0] == RTE_ETHER_GROUP_ADDR)
+		flow->attr.type = IBV_FLOW_ATTR_MC_DEFAULT;
+	else
+		append_layers(flow, &request->match);
 }
 
 static int
-rule_create(struct ibex_port *port, const struct pattern *pattern)
+flow_add(struct ibex_port *port, const struct ibex_rule_request *request,
+	 const struct ibex_match *match, uint64_t fields, struct ibex_rule *rule)
 {
-	struct ibex_rule *rule = calloc(1, sizeof(*rule));
+	static const struct ibex_spread first_queue = {.size = 1};
+	const struct ibex_spread *spread = request->spread;
+	bool tunnels = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0;
+	struct ibex_target **target = &rule->targets[rule->count];
+	struct flow_request flow = {
+		.attr.type = IBV_FLOW_ATTR_NORMAL,
+		.attr.size = sizeof(flow.attr),
+		.attr.port = port->adapter.port_num,
+	};
+	int ret;
 
-	if (rule == NULL)
-		return ibex_refusal(port, ENOMEM, "create a steering rule");
-	rule->pattern = *pattern;
-	LIST_INSERT_HEAD(&port->ethernet->rules, rule, next);
-	for (int rss_class = 0; rss_class < IBEX_RSS_CLASSES; rss_class++) {
-		if (port->ethernet->rss.qps[rss_class] == NULL)
-			continue;
-		rule->flows[rss_class] = flow_create(port, pattern, rss_class);
-		if (rule->flows[rss_class] == NULL)
-			return ibex_refusal(port, errno, "create a steering rule");
+	if (port->adapter.is_mlx5)
+		describe_for_mlx5(&flow, request, match);
+	else
+		describe_for_mlx4(&flow, request);
+	/* A flow with the drop action needs a QP all the same. */
+	if (port->adapter.is_mlx5 && spread->size == 0)
+		spread = &first_queue;
+	ret = ibex_target_get(port, spread, fields, tunnels, target);
+	if (ret < 0)
+		return ret;
+	rule->flows[rule->count] = ibv_create_flow((*target)->qp, &flow.attr);
+	if (rule->flows[rule->count] == NULL) {
+		ret = ibex_refusal(port, errno, "create a steering rule");
+		ibex_target_put(*target);
+		return ret;
 	}
+	rule->count++;
 	return 0;
 }
 
-static bool
-has_rule(const struct ibex_port *port, const struct pattern *pattern)
+/* The flows come narrowest first, so a packet never meets one that hashes it wrongly. */
+static int
+install_for_mlx5(struct ibex_port *port, const struct ibex_rule_request *request,
+		 struct ibex_rule *rule)
 {
-	const struct ibex_rule *rule;
+	enum ibex_layer first = hashed_layers(request->spread);
 
-	LIST_FOREACH(rule, &port->ethernet->rules, next)
-		if (memcmp(&rule->pattern, pattern, sizeof(*pattern)) == 0)
-			return true;
-	return false;
-}
+	for (int i = 0; i < IBEX_RSS_CLASSES; i++) {
+		uint64_t fields = ibex_rss_fields(request->spread, &ibex_rss_classes[i]);
+		struct ibex_match match = request->match;
+		int ret;
 
-static void
-keep_only(struct ibex_port *port, const struct pattern *patterns, unsigned int count)
-{
-	struct ibex_rule *following;
-
-	for (struct ibex_rule *rule = LIST_FIRST(&port->ethernet->rules); rule != NULL;
-	     rule = following) {
-		bool wanted = false;
-
-		following = LIST_NEXT(rule, next);
-		for (unsigned int i = 0; i < count; i++)
-			wanted |= memcmp(&rule->pattern, &patterns[i], sizeof(patterns[i])) == 0;
-		if (!wanted)
-			rule_destroy(rule);
+		if (fields == 0 || !narrow(&match, first, &ibex_rss_classes[i]))
+			continue;
+		ret = flow_add(port, request, &match, fields, rule);
+		if (ret < 0 || open_layers(&match, first) == open_layers(&request->match, first))
+			return ret;
 	}
+	return flow_add(port, request, &request->match, 0, rule);
 }
 
 int
-ibex_steering_apply(struct ibex_port *port, const struct ibex_filter *filter)
+ibex_rule_install(struct ibex_port *port, const struct ibex_rule_request *request,
+		  struct ibex_rule *rule)
 {
-	struct pattern patterns[MAX_PATTERNS];
-	unsigned int count = patterns_of(filter, patterns);
-	struct pattern former[MAX_PATTERNS];
-	unsigned int former_count = 0;
-	const struct ibex_rule *rule;
-	int ret = 0;
+	uint64_t fields = 0;
+	int ret;
 
-	LIST_FOREACH(rule, &port->ethernet->rules, next)
-		former[former_count++] = rule->pattern;
-	/* The new rules come before the old go, so that what both admit is never lost. */
-	for (unsigned int i = 0; i < count && ret == 0; i++)
-		if (!has_rule(port, &patterns[i]))
-			ret = rule_create(port, &patterns[i]);
-	if (ret == 0)
-		keep_only(port, patterns, count);
-	else
-		keep_only(port, former, former_count);
+	/* One QP of mlx4 hashes each packet by those of its fields that the packet has. */
+	for (int i = 0; i < IBEX_RSS_CLASSES; i++)
+		fields |= ibex_rss_fields(request->spread, &ibex_rss_classes[i]);
+	ret = port->adapter.is_mlx5 ? install_for_mlx5(port, request, rule) :
+				      flow_add(port, request, &request->match, fields, rule);
+	if (ret < 0)
+		ibex_rule_remove(rule);
 	return ret;
 }
 
 void
-ibex_steering_clear(struct ibex_port *port)
+ibex_rule_remove(struct ibex_rule *rule)
 {
-	keep_only(port, NULL, 0);
+	while (rule->count > 0) {
+		rule->count--;
+		ibv_destroy_flow(rule->flows[rule->count]);
+		ibex_target_put(rule->targets[rule->count]);
+	}
 }

@@ -2,27 +2,56 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The rules that take a port's frames from the kernel. Without one, a queue receives nothing. */
+/*
+ * The rules that take a port's frames from the kernel. Without one, a queue receives nothing. The
+ * port's filter and rte_flow are both made of them.
+ */
 
 #ifndef IBEX_STEERING_H
 #define IBEX_STEERING_H
 
-#include <sys/queue.h>
-
 #include "ibex_rss.h"
 
-struct ibex_filter {
-	struct rte_ether_addr mac;
-	bool promiscuous;
-	bool all_multicast;
+enum ibex_layer {
+	IBEX_LAYER_ETHERNET,
+	IBEX_LAYER_IP,
+	IBEX_LAYER_PORTS,
+	IBEX_LAYER_TUNNEL,
+	IBEX_LAYER_INNER, /* the first three again */
+	IBEX_LAYERS = IBEX_LAYER_INNER + IBEX_LAYER_TUNNEL
 };
 
-/* One pattern of destination addresses, with a flow for each RSS class. */
-struct ibex_rule;
-LIST_HEAD(ibex_rules, ibex_rule);
+/* The outer Ethernet layer is always there. Another that is not has type 0. */
+struct ibex_match {
+	struct ibv_flow_spec layers[IBEX_LAYERS];
+};
 
-/* Bring the rules in line with a filter. On failure they stay as they were. */
-int ibex_steering_apply(struct ibex_port *port, const struct ibex_filter *filter);
-void ibex_steering_clear(struct ibex_port *port);
+struct ibex_rule_request {
+	struct ibex_match match;
+	uint16_t priority; /* a lower one wins */
+	bool shifted; /* comes just after the same rule without this, so that both can exist */
+	const struct ibex_spread *spread;
+	uint32_t tag;
+	struct ibv_counters *counters; /* may be NULL */
+};
+
+/* A rule in the adapter: one flow for each class of packet that is hashed in its own way. */
+struct ibex_rule {
+	unsigned int count;
+	struct ibv_flow *flows[IBEX_RSS_CLASSES + 1];
+	struct ibex_target *targets[IBEX_RSS_CLASSES + 1];
+};
+
+/* Make a layer ask for a header of this type, unless it is set already. */
+struct ibv_flow_spec *ibex_match_require(struct ibex_match *match, enum ibex_layer layer,
+					 enum ibv_flow_spec_type type);
+
+/* The priority of the port's filter. Those below it are the application's. */
+uint16_t ibex_filter_priority(const struct ibex_port *port);
+
+/* `rule` starts zeroed, and is so again after a failure and after its removal. */
+int ibex_rule_install(struct ibex_port *port, const struct ibex_rule_request *request,
+		      struct ibex_rule *rule);
+void ibex_rule_remove(struct ibex_rule *rule);
 
 #endif /* IBEX_STEERING_H */

@@ -64,7 +64,8 @@ port_open(struct ibex_port *port, const char *devargs)
 	struct ibex_devargs args;
 	int ret;
 
-	port->data->mac_addrs = rte_zmalloc("ibex_mac", sizeof(*port->data->mac_addrs), 0);
+	port->data->mac_addrs = rte_calloc("ibex_mac", RTE_ETH_NUM_RECEIVE_MAC_ADDR,
+					   sizeof(*port->data->mac_addrs), 0);
 	if (port->data->mac_addrs == NULL)
 		return ibex_no_memory(port, "a port");
 	ret = find_device(port, devargs, &args);

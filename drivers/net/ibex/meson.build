@@ -15,6 +15,10 @@ net_ibex_sources = ipoib_parser_sources + files(
         'ibex_devargs.c',
         'ibex_ethdev.c',
         'ibex_ethernet.c',
+        'ibex_ethtool.c',
+        'ibex_filter.c',
+        'ibex_flow.c',
+        'ibex_flow_parse.c',
         'ibex_gather.c',
         'ibex_key_cache.c',
         'ibex_keys.c',
@@ -27,6 +31,7 @@ net_ibex_sources = ipoib_parser_sources + files(
         'ibex_slots.c',
         'ibex_stats.c',
         'ibex_steering.c',
+        'ibex_target.c',
         'ibex_vdev.c',
         'ipoib/ipoib_api.c',
         'ipoib/ipoib_frame.c',
@@ -54,7 +59,7 @@ net_ibex_sources = ipoib_parser_sources + files(
         'verbs/ibex_verbs_ud.c',
 )
 net_ibex_includes = include_directories('.')
-net_ibex_deps = [dpdk_internal, ibmgmt, ibverbs, mlx5, threads,
+net_ibex_deps = [dpdk_internal, ibmgmt, ibverbs, dependency('libmlx4'), mlx5, threads,
         cc.find_library('rte_bus_vdev', dirs: libdpdk.get_variable('libdir'))]
 # The bursts read rings and mbufs through more than one type.
 net_ibex_args = ['-fno-strict-aliasing', '-fno-semantic-interposition']

@@ -12,6 +12,12 @@
 
 #include "host.h"
 
+/* How the frames of prepare_send() start. */
+#define DESTINATION \
+	{ \
+		2, 9, 16, 23, 30, 37 \
+	}
+
 struct tcp_frame {
 	struct ether_header ethernet;
 	struct iphdr ip;
@@ -29,7 +35,7 @@ prepare_known_frame(void)
 {
 	struct ibv_send_wr *request = prepare_send(&sender, sizeof(struct tcp_frame));
 	struct tcp_frame frame = {
-		.ethernet = {.ether_dhost = {2}, .ether_type = htons(ETHERTYPE_IP)},
+		.ethernet = {.ether_dhost = DESTINATION, .ether_type = htons(ETHERTYPE_IP)},
 		.ip = {.version = 4,
 		       .ihl = 5,
 		       .tot_len = htons(40),
@@ -57,7 +63,10 @@ steer(struct ibv_qp *qp, uint16_t priority, uint32_t flags)
 		struct ibv_flow_spec_eth eth;
 	} rule = {
 		{.priority = priority, .num_of_specs = 1, .port = receiver.port, .flags = flags},
-		{IBV_FLOW_SPEC_ETH, sizeof(rule.eth), {.dst_mac = {2}}, {.dst_mac = {0xff}}},
+		{IBV_FLOW_SPEC_ETH,
+		 sizeof(rule.eth),
+		 {.dst_mac = DESTINATION},
+		 {.dst_mac = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff}}},
 	};
 	struct ibv_flow *flow = ibv_create_flow(qp, &rule.attr);
 
@@ -194,22 +203,22 @@ flow_matches_ipv4_addresses_and_ports(void **state)
 		struct ibv_flow_spec_tcp_udp tcp;
 	} rule = {
 		{.num_of_specs = 2, .port = receiver.port},
-		{IBV_FLOW_SPEC_IPV4, sizeof(rule.ip), .mask.dst_ip = inet_addr("255.255.255.0")},
+		{IBV_FLOW_SPEC_IPV4, sizeof(rule.ip), .mask.dst_ip = INADDR_BROADCAST},
 		{IBV_FLOW_SPEC_TCP, sizeof(rule.tcp), .mask.dst_port = UINT16_MAX},
 	};
 	static const struct {
-		const char *network;
+		const char *address;
 		uint16_t port;
 		bool matches;
-	} cases[] = {{"161.142.100.0", 1766, true},
-		     {"161.142.101.0", 1766, false},
-		     {"161.142.100.0", 2794, false}};
+	} cases[] = {{"161.142.100.80", 1766, true},
+		     {"161.142.101.80", 1766, false},
+		     {"161.142.100.80", 2794, false}};
 
 	(void)state;
 	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
 		struct ibv_flow *flow;
 
-		rule.ip.val.dst_ip = inet_addr(cases[i].network);
+		rule.ip.val.dst_ip = inet_addr(cases[i].address);
 		rule.tcp.val.dst_port = htons(cases[i].port);
 		flow = ibv_create_flow(other, &rule.attr);
 		assert_non_null(flow);

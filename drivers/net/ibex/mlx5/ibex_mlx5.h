@@ -89,6 +89,8 @@ struct ibex_mlx5_txq {
 
 int ibex_mlx5_rxq_start(struct ibex_rxq *rxq);
 void ibex_mlx5_rxq_stop(struct ibex_rxq *rxq);
+int ibex_mlx5_rxq_empty(struct ibex_rxq *rxq);
+int ibex_mlx5_rxq_fill(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_restart(struct ibex_rxq *rxq);
 int ibex_mlx5_txq_start(struct ibex_txq *txq);
 void ibex_mlx5_txq_stop(struct ibex_txq *txq);

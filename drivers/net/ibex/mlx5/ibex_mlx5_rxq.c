@@ -322,17 +322,48 @@ ibex_mlx5_rxq_start(struct ibex_rxq *rxq)
 	if (ret == 0)
 		ret = wq_create(q, size);
 	if (ret == 0)
-		ret = buffers_alloc(q, size);
-	if (ret < 0) {
+		ret = ibex_mlx5_rxq_fill(rxq);
+	if (ret < 0)
 		ibex_mlx5_rxq_stop(rxq);
+	return ret;
+}
+
+int
+ibex_mlx5_rxq_fill(struct ibex_rxq *rxq)
+{
+	struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
+	int ret = buffers_alloc(q, q->mask + 1);
+
+	if (ret < 0)
 		return ret;
-	}
 	/* A refill that writes only addresses relies on every WQE having this very key. */
-	for (uint32_t wqe = 0; q->buffer_offset != 0 && wqe < size; wqe++)
+	for (uint32_t wqe = 0; q->buffer_offset != 0 && wqe <= q->mask; wqe++)
 		q->wqes[wqe].lkey = q->lkey;
 	rte_io_wmb();
 	*q->record = rte_cpu_to_be_32(q->posted);
 	return 0;
+}
+
+static void
+buffers_free(struct ibex_mlx5_rxq *q)
+{
+	if (q->heads != NULL) {
+		rings_reset(q, IBEX_STOP_DISCARDS);
+		if (q->tails != NULL)
+			rte_pktmbuf_free_bulk(q->tails, (q->mask + 1) * (q->rxq.segments - 1));
+	}
+	rte_free(q->heads);
+	q->heads = NULL;
+}
+
+int
+ibex_mlx5_rxq_empty(struct ibex_rxq *rxq)
+{
+	int ret = ibex_wq_make_ready(rxq);
+
+	if (ret == 0)
+		buffers_free(container_of(rxq, struct ibex_mlx5_rxq, rxq));
+	return ret;
 }
 
 void
@@ -342,12 +373,6 @@ ibex_mlx5_rxq_stop(struct ibex_rxq *rxq)
 
 	/* The adapter writes to no buffer of a WQ that has gone. */
 	ibex_wq_destroy(rxq);
-	if (q->heads != NULL) {
-		rings_reset(q, IBEX_STOP_DISCARDS);
-		if (q->tails != NULL)
-			rte_pktmbuf_free_bulk(q->tails, (q->mask + 1) * (rxq->segments - 1));
-	}
-	rte_free(q->heads);
-	q->heads = NULL;
+	buffers_free(q);
 	ibex_cq_destroy(&q->cq);
 }

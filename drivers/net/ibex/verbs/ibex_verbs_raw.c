@@ -67,14 +67,57 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 }
 
 static void
+discard_completions(struct ibex_verbs_rxq *q)
+{
+	ibex_queue_count(&q->slots.rxq.queue, IBEX_STOP_DISCARDS,
+			 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
+}
+
+static int
+rxq_empty(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+	int ret;
+
+	/* A reset takes completions away too. */
+	discard_completions(q);
+	ret = ibex_wq_make_ready(rxq);
+	if (ret < 0)
+		return ret;
+	q->error.status = IBV_WC_SUCCESS;
+	ibex_slots_free(&q->slots);
+	return 0;
+}
+
+static int
+post_all(struct ibex_rxq *rxq)
+{
+	int ret = ibex_verbs_rx_post_all(ibex_verbs_rxq_of(rxq));
+
+	return ret < 0 ? ibex_refusal(rxq->queue.port, -ret, "fill Rx queue %u", rxq->queue.index) :
+			 0;
+}
+
+static int
+rxq_fill(struct ibex_rxq *rxq)
+{
+	int ret = ibex_slots_fill(&ibex_verbs_rxq_of(rxq)->slots);
+
+	if (ret == 0)
+		ret = post_all(rxq);
+	if (ret < 0)
+		rxq_empty(rxq);
+	return ret;
+}
+
+static void
 rxq_stop(struct ibex_rxq *rxq)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
 
 	/* A provider takes a WQ's completions away with it, so they are counted first. */
 	if (rxq->wq != NULL)
-		ibex_queue_count(&rxq->queue, IBEX_STOP_DISCARDS,
-				 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
+		discard_completions(q);
 	ibex_wq_destroy(rxq);
 	ibex_verbs_rxq_destroy(q);
 }
@@ -91,11 +134,8 @@ rxq_start(struct ibex_rxq *rxq)
 	ret = ibex_verbs_rxq_create(q);
 	if (ret == 0)
 		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
-	if (ret == 0) {
-		ret = ibex_verbs_rx_post_all(q);
-		if (ret < 0)
-			ibex_refusal(rxq->queue.port, -ret, "fill Rx queue %u", rxq->queue.index);
-	}
+	if (ret == 0)
+		ret = post_all(rxq);
 	if (ret < 0)
 		rxq_stop(rxq);
 	return ret;
@@ -168,6 +208,8 @@ const struct ibex_datapath ibex_verbs_datapath = {
 	.max_tx_segments = VERBS_MAX_TX_SEGMENTS,
 	.rxq_start = rxq_start,
 	.rxq_stop = rxq_stop,
+	.rxq_empty = rxq_empty,
+	.rxq_fill = rxq_fill,
 	.rxq_restart = rxq_restart,
 	.txq_start = txq_start,
 	.txq_stop = txq_stop,

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Which frames an Ethernet port asks for. The kernel's interface keeps the rest. */
+
+#ifndef IBEX_FILTER_H
+#define IBEX_FILTER_H
+
+#include "ibex_steering.h"
+
+#define IBEX_MAX_UNICAST RTE_ETH_NUM_RECEIVE_MAC_ADDR
+#define IBEX_MAX_MULTICAST 128
+
+struct ibex_filter {
+	/* The port's addresses by their index, then its multicast list. Free ones are zero. */
+	struct rte_ether_addr addresses[IBEX_MAX_UNICAST + IBEX_MAX_MULTICAST];
+	bool vlans[RTE_ETHER_MAX_VLAN_ID + 1];
+	bool vlan_filtering;
+	bool promiscuous;
+	bool all_multicast;
+	bool isolated; /* only rte_flow brings frames */
+};
+
+/* The rule for one pattern of destination and VLAN. */
+struct ibex_filter_rule;
+
+/* These take effect at once on a started port. On failure nothing has changed. */
+int ibex_filter_change(struct ibex_port *port, const struct ibex_filter *filter);
+int ibex_filter_respread(struct ibex_port *port, const struct ibex_spread *spread);
+
+int ibex_filter_start(struct ibex_port *port);
+void ibex_filter_stop(struct ibex_port *port);
+
+int ibex_mac_addr_add(struct rte_eth_dev *dev, struct rte_ether_addr *mac, uint32_t index,
+		      uint32_t pool);
+void ibex_mac_addr_remove(struct rte_eth_dev *dev, uint32_t index);
+int ibex_multicast_list_set(struct rte_eth_dev *dev, struct rte_ether_addr *list, uint32_t count);
+int ibex_vlan_filter_set(struct rte_eth_dev *dev, uint16_t vlan, int on);
+int ibex_vlan_offload_set(struct rte_eth_dev *dev, int changed);
+
+#endif /* IBEX_FILTER_H */
