@@ -17,7 +17,7 @@ def run_suite(build, suite, datapath):
 
 
 @pytest.mark.parametrize("datapath", ["direct", "verbs"])
-@pytest.mark.parametrize("suite", ["ipoib_packets", "ipoib_neighbors", "ipoib_fabric"])
+@pytest.mark.parametrize("suite", ["ipoib_packets", "ipoib_neighbors", "ipoib_fabric", "reset"])
 def test_ipoib(suite, datapath):
     run_suite(tree.SANITIZED, suite, datapath)
 

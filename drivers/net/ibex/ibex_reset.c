@@ -70,16 +70,23 @@ move_port(struct ibex_port *port, struct rte_ibmgmt_port *mgmt)
 	return 0;
 }
 
+/* A failure may have come before the subscription, or its event may still be on its way. */
+static bool
+device_answers(const struct ibex_port *port)
+{
+	struct rte_ibmgmt_port_attr attr = {0};
+
+	return rte_ibmgmt_port_query(port->mgmt, &attr, NULL) == 0;
+}
+
 static int
 resume(struct ibex_port *port)
 {
-	struct rte_ibmgmt_port_attr attr;
 	int ret;
 
 	__atomic_store_n(&port->removed, false, __ATOMIC_RELEASE);
 	ret = ibex_link_subscribe(port);
-	/* A failure before the subscription raises no event. */
-	if (ret == 0 && rte_ibmgmt_port_query(port->mgmt, &attr, NULL) < 0) {
+	if (ret == 0 && !device_answers(port)) {
 		PORT_LOG(ERR, port, "the device has failed anew: reset the port again");
 		ret = -EAGAIN;
 	}
@@ -101,9 +108,10 @@ ibex_dev_reset(struct rte_eth_dev *dev)
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
 		return -EPERM;
 	ibex_queues_free(dev);
-	if (!ibex_port_is_removed(port))
+	if (!ibex_port_is_removed(port) && device_answers(port))
 		return 0;
 	ibex_link_unsubscribe(port);
+	__atomic_store_n(&port->removed, true, __ATOMIC_RELEASE);
 	ret = await_return(port, &mgmt);
 	if (ret < 0)
 		return ret;

@@ -151,6 +151,8 @@ ibmgmt_counters_move(struct rte_ibmgmt_counters *view, struct rte_ibmgmt_port *p
 	struct ibmgmt_sampler *old = view->sampler, *sampler = port->sampler;
 	struct rte_ibmgmt_error error;
 
+	if (sampler == old)
+		return;
 	pthread_mutex_lock(&sampler->lock);
 	if (ibmgmt_sampler_start(sampler, &error) == 0)
 		ibmgmt_sampler_refresh(sampler, ALL_SOURCES, RTE_IBMGMT_READ_NOW);

@@ -63,6 +63,7 @@ ibmgmt_port_reopen(const struct rte_ibmgmt_port *old, struct rte_ibmgmt_port **r
 		   struct rte_ibmgmt_error *error)
 {
 	char device[RTE_IBMGMT_NAME_SIZE];
+	struct rte_ibmgmt_port_attr attr = {0};
 	struct rte_ibmgmt_port *port;
 	int ret;
 
@@ -84,6 +85,9 @@ ibmgmt_port_reopen(const struct rte_ibmgmt_port *old, struct rte_ibmgmt_port **r
 					 port->info.netdev[0] == '\0'))
 		ret = ibmgmt_fail(error, -ENODEV, "%s has no %s", port->info.name,
 				  port->verbs == NULL ? "uverbs node that opens" : "interface");
+	/* The handle is the old one until that has heard of its end. */
+	if (ret == 0)
+		ret = rte_ibmgmt_port_query(port, &attr, error);
 	if (ret == 0)
 		*reopened = port;
 	else

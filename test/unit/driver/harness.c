@@ -204,7 +204,8 @@ run_suite(const char *name)
 		&bursts_suite,	     &property_suite,	   &endurance_suite,
 		&keys_suite,	     &lifecycle_suite,	   &steering_suite,
 		&stats_suite,	     &ipoib_packets_suite, &ipoib_neighbors_suite,
-		&ipoib_fabric_suite, &ipoib_parsers_suite,
+		&ipoib_fabric_suite, &ipoib_parsers_suite, &reset_suite,
+		&vf_suite,
 	};
 
 	for (size_t i = 0; i < RTE_DIM(suites); i++)

@@ -30,7 +30,7 @@ struct suite {
 
 extern const struct suite bursts_suite, property_suite, endurance_suite, keys_suite,
 	lifecycle_suite, steering_suite, stats_suite, ipoib_packets_suite, ipoib_neighbors_suite,
-	ipoib_fabric_suite, ipoib_parsers_suite;
+	ipoib_fabric_suite, ipoib_parsers_suite, reset_suite, vf_suite;
 
 /* After each test, no mbuf, DPDK memory, descriptor, thread or verbs object may be left. */
 #define TEST(function) cmocka_unit_test_setup_teardown(function, test_begin, test_end)
@@ -85,6 +85,9 @@ void port_configure(uint16_t port, const struct settings *settings);
 uint16_t port_start(const char *devargs, const struct settings *settings);
 void pair_start(const struct settings *settings);
 void ports_detach_all(void);
+/* Have the kernel reload a device's function; and reset, configure and start a port. */
+void function_reload(const char *device);
+void port_recover(uint16_t port, const struct settings *settings);
 
 uint64_t xstat(uint16_t port, const char *name);
 struct rte_eth_stats stats_of(uint16_t port);

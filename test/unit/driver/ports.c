@@ -8,6 +8,8 @@
 
 #include <rte_dev.h>
 
+#include <rte_ibmgmt.h>
+
 #include "harness.h"
 
 #define DEFAULT_DESCRIPTORS 512
@@ -95,6 +97,24 @@ pair_start(const struct settings *settings)
 {
 	sender = port_start("dev=mlx5_0", settings);
 	receiver = port_start("dev=mlx5_1", settings);
+}
+
+void
+function_reload(const char *device)
+{
+	struct rte_ibmgmt_port *port;
+
+	assert_int_equal(rte_ibmgmt_port_open(device, 1, &port, NULL), 0);
+	assert_int_equal(rte_ibmgmt_function_reset(port, NULL), 0);
+	rte_ibmgmt_port_close(port);
+}
+
+void
+port_recover(uint16_t port, const struct settings *settings)
+{
+	assert_int_equal(rte_eth_dev_reset(port), 0);
+	port_configure(port, settings);
+	assert_int_equal(rte_eth_dev_start(port), 0);
 }
 
 uint64_t

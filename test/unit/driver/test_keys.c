@@ -225,6 +225,9 @@ external_buffers_need_a_dma_mapping(void **state __rte_unused)
 	assert_int_equal(rte_eth_dev_stop(sender), 0);
 	assert_int_equal(rte_eth_dev_start(sender), 0);
 	assert_true(crosses_from(area));
+	function_reload("mlx5_0");
+	port_recover(sender, &(struct settings){0});
+	assert_true(crosses_from(area));
 
 	assert_int_equal(rte_dev_dma_unmap(info.device, area, 0, AREA_SIZE / 2), 0);
 	assert_false(crosses_from(area));
