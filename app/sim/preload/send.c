@@ -141,7 +141,7 @@ watch_for_missing_doorbell(struct qp *qp)
 	now_ns = now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 	if (qp->unrung_since_ns == 0)
 		qp->unrung_since_ns = now_ns;
-	if (lab->options.step || now_ns - qp->unrung_since_ns > MISSING_DOORBELL_NS)
+	if (now_ns - qp->unrung_since_ns > MISSING_DOORBELL_NS)
 		send_warn_once(&qp->sq, "WQEs wait: no doorbell for them was written to the UAR");
 }
 
