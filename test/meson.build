@@ -7,6 +7,7 @@ subdir('guest')
 
 shared_module('ibsim_tap', 'system/ibsim_tap.c',
         dependencies: [dependency('libibumad'), dependency('libibmad')])
+executable('guid_calls', 'system/guid_calls.c', dependencies: [cmocka, ibmgmt])
 executable('sweep_calls', 'system/sweep_calls.c', dependencies: [cmocka, ibmgmt])
 executable('ud-peer', 'system/ud_peer.c', dependencies: ibverbs)
 

@@ -33,6 +33,10 @@ int bench_ethernet(void);
 int bench_ipoib(void);
 int bench_fabric(void);
 
+struct rte_ibmgmt_port;
+/* The last of the fabric's jobs, on a ConnectX-3 without SR-IOV. */
+int bench_fabric_guids(struct rte_ibmgmt_port *port);
+
 /* Print one line of error, and return -1. */
 int bench_fail(const char *format, ...) __rte_format_printf(1, 2);
 

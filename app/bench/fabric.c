@@ -287,13 +287,14 @@ race_on_lab(struct site *site)
 static int
 run_job(const char *job)
 {
-	const bool on_lab = strcmp(job, "lab") == 0;
-	struct site site = {.device = on_lab ? LAB_DEVICE : "ibsim0",
-			    .faults = on_lab ? 0 : FAULTS};
+	const bool on_lab = strcmp(job, "lab") == 0, guids = strcmp(job, "guids") == 0;
+	struct site site = {.device = "ibsim0", .faults = FAULTS};
 	struct rte_ibmgmt_error error;
 	cpu_set_t processors;
 	int ret;
 
+	if (on_lab || guids)
+		site = (struct site){.device = guids ? "mlx4_0" : LAB_DEVICE};
 	/* EAL pins this thread, and the peer would inherit that. */
 	sched_getaffinity(0, sizeof(processors), &processors);
 	if (bench_eal_init((const char *[]){"--no-pci", NULL}) < 0)
@@ -303,6 +304,8 @@ run_job(const char *job)
 	if (rte_ibmgmt_port_open(site.device, 1, &site.port, &error) != 0 ||
 	    rte_ibmgmt_sweep_create(site.port, &site.sweep, &error) != 0)
 		ret = bench_fail("%s", error.message);
+	else if (guids)
+		ret = bench_fabric_guids(site.port);
 	else if (on_lab)
 		ret = race_on_lab(&site);
 	else if (strcmp(job, "scaling") == 0)
@@ -356,5 +359,8 @@ bench_fabric(void)
 	for (size_t i = 0; i < (quick ? 1 : RTE_DIM(scaling_pods)); i++)
 		if (launch_on_ibsim("scaling", scaling_pods[i], RTE_STR(SCALING_HALF)) < 0)
 			return -1;
-	return launch_job("lab", (const char *[]){IBEX_SIM_PATH, "run", "--", NULL});
+	if (launch_job("lab", (const char *[]){IBEX_SIM_PATH, "run", "--", NULL}) < 0)
+		return -1;
+	return launch_job("guids", (const char *[]){IBEX_SIM_PATH, "run", "--profile",
+						    "mlx4_0=no-sriov", "--", NULL});
 }

@@ -20,7 +20,7 @@ struct part {
 static const struct part parts[] = {
 	{"ethernet", bench_ethernet, "forwarding, beside net_mlx5"},
 	{"ipoib", bench_ipoib, "forwarding over InfiniBand, beside plain verbs"},
-	{"fabric", bench_fabric, "sweeps, beside ibqueryerrors"},
+	{"fabric", bench_fabric, "sweeps, beside ibqueryerrors; alias GUIDs"},
 };
 
 struct bench_options bench_options;

@@ -4,6 +4,7 @@ bench_includes = include_directories('.')
 ibex_bench = executable('ibex-bench',
         'ethernet.c',
         'fabric.c',
+        'fabric_guids.c',
         'ipoib.c',
         'launch.c',
         'main.c',

@@ -68,6 +68,7 @@ sim_preload = shared_module('ibex-sim-preload',
 
 ibex_sim = executable('ibex-sim',
         'fabric/agent.c',
+        'fabric/alias_guids.c',
         'fabric/pma.c',
         'fabric/port_info.c',
         'fabric/rmpp.c',

@@ -119,6 +119,10 @@ __rte_internal int ibmgmt_vf_config_parse(unsigned int argc, char *const *argv,
 					  struct rte_ibmgmt_vf_config *config,
 					  struct rte_ibmgmt_error *error);
 
+/* Run `ibex guid set` on the words INDEX and GUID, or `ibex guid del` on INDEX alone. */
+__rte_internal int ibmgmt_guid_command(const struct ibmgmt_request *request,
+				       struct ibmgmt_value *reply, struct rte_ibmgmt_error *error);
+
 /* The values that PORT can have, for completion. Returns -ENOENT past the last. */
 __rte_internal int ibmgmt_port_choice(unsigned int index, char *text, size_t size);
 

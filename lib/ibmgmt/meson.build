@@ -16,6 +16,10 @@ ibmgmt_sources = files(
         'device/netlink.c',
         'device/port.c',
         'device/sysfs.c',
+        'guids/iov.c',
+        'guids/query.c',
+        'guids/sa.c',
+        'guids/service.c',
         'mad/call.c',
         'mad/dest.c',
         'mad/engine.c',
@@ -51,6 +55,7 @@ ibmgmt_sources = files(
 ibmgmt_headers = files(
         'rte_ibmgmt.h',
         'rte_ibmgmt_counters.h',
+        'rte_ibmgmt_guid.h',
         'rte_ibmgmt_mad.h',
         'rte_ibmgmt_sriov.h',
         'rte_ibmgmt_sweep.h',

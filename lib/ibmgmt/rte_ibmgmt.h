@@ -215,12 +215,13 @@ enum rte_ibmgmt_event_type {
 	RTE_IBMGMT_EVENT_CLIENT_REREGISTER, /**< The SA forgot its clients: the manager's LIDs. */
 	RTE_IBMGMT_EVENT_PKEY_CHANGE, /**< One for each entry that changed: P_Keys. */
 	RTE_IBMGMT_EVENT_GID_CHANGE, /**< One for each entry that changed: GUIDs. */
+	RTE_IBMGMT_EVENT_VF_STATE, /**< Of an mlx4 function's port: see rte_ibmgmt_guid.h. */
 };
 
 /** Something that happened to a port. */
 struct rte_ibmgmt_event {
 	enum rte_ibmgmt_event_type type; /**< What. */
-	uint32_t index; /**< The entry of the P_Key or GID table. */
+	uint32_t index; /**< The entry of the P_Key or GID table, or the virtual function. */
 	uint64_t sequence; /**< Counts the port's events, from 1. */
 	struct timespec time; /**< When the library saw it, by CLOCK_REALTIME. */
 	uint64_t old_value; /**< See the type. */

@@ -257,6 +257,8 @@ agents_receive(struct node *node, const struct mad *mad)
 
 	if (node->device == NULL || (mad->address.dest_qpn == 0 && node->device->model.no_smi))
 		return false;
+	if (alias_guids_receive(node, mad))
+		return true;
 	LIST_FOREACH(agent, &agents, link) {
 		if (is_recipient(agent, node, mad)) {
 			receive(agent, mad);

@@ -146,6 +146,16 @@ uint16_t port_info(const struct smp_query *query);
 uint16_t extended_port_info(const struct smp_query *query);
 void port_info_reset(struct port *port);
 
+/* alias_guids.c: the kernel of an mlx4 SR-IOV master. They ignore other nodes. */
+void alias_guids_reset(struct node *node);
+/* A write to iov/ports/1/admin_guids/`index`. */
+void alias_guids_store(struct lab_device *device, unsigned int index, const char *text);
+void alias_guids_notice(const struct node *node, enum ibv_event_type event);
+/* Returns whether the MAD answers its request. */
+bool alias_guids_receive(const struct node *node, const struct mad *mad);
+/* Returns when to call again. */
+uint64_t alias_guids_run(void);
+
 /* pma.c */
 void pma_process(struct node *node, struct mad *mad);
 

@@ -48,6 +48,7 @@ port_raise(const struct port *port, enum ibv_event_type event)
 {
 	if (port->node->device != NULL)
 		daemon_raise(port->node->device, event);
+	alias_guids_notice(port->node, event);
 }
 
 void
@@ -193,6 +194,7 @@ node_reset(struct node *node)
 		/* What a ConnectX shows until a subnet manager has found it. */
 		home->lid = PERMISSIVE_LID;
 		home->cap_mask = CAP_MASK_ADAPTER;
+		alias_guids_reset(node);
 	}
 	home->gid_prefix = LINK_LOCAL_PREFIX;
 	/* A ConnectX-3 numbers its ports' GUIDs on from the node's. */

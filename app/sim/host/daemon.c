@@ -266,6 +266,7 @@ run_timers(uint64_t latest)
 	/* A response that is due counts before the timeout of its request. */
 	transit_run();
 	latest = sooner(latest, agents_run());
+	latest = sooner(latest, alias_guids_run());
 	latest = sooner(latest, transit_next_ns());
 	for (struct client *client = clients; client < clients + client_count; client++) {
 		if (client->patience_ns != 0) {

@@ -15,7 +15,6 @@
 #include "host/host.h"
 #include "lab/subnet.h"
 
-#define MLX4_VFS 4 /* as with num_vfs=4 probe_vf=0 */
 #define MLX4_VF_PCI_ID 0x1004
 #define CONNECTX4_LX_PCI_ID 0x1015
 #define CONNECTX4_LX_VF_PCI_ID 0x1016

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/fabric.h"
 #include "host/host.h"
 #include "lab/attributes.h"
 
@@ -80,6 +81,9 @@ store_attribute(const void *data, size_t length)
 							   number > UINT16_MAX ? UINT16_MAX : number);
 	case ATTRIBUTE_PKEY_INDEX:
 		return store_pkey_index(device, store.stub.index, text);
+	case ATTRIBUTE_ADMIN_GUID:
+		alias_guids_store(device, store.stub.index, text);
+		return 0;
 	default:
 		return -EACCES;
 	}

@@ -184,14 +184,18 @@ write_sriov(struct writer *writer)
 	}
 }
 
-/* mlx4_ib's folder for each function that shares the InfiniBand port. The PF is number 0. */
+/* mlx4_ib's tables of the InfiniBand port, and of each function on it. The PF is number 0. */
 static void
-write_pkey_maps(struct writer *writer)
+write_iov(struct writer *writer)
 {
 	const struct lab_device *pf = writer->device;
 	char iov[128];
 
 	snprintf(iov, sizeof(iov), "sys/%s/infiniband/%s/iov", writer->function, pf->name);
+	enter(writer, "%s/ports/1/admin_guids", iov);
+	put_table(writer, ATTRIBUTE_ADMIN_GUID, PORT_GUIDS);
+	enter(writer, "%s/ports/1/gids", iov);
+	put_table(writer, ATTRIBUTE_IOV_GID, PORT_GUIDS);
 	enter(writer, "%s/ports/1/pkeys", iov);
 	put_table(writer, ATTRIBUTE_PKEY, PORT_PKEYS);
 	for (unsigned int number = 0; number <= pf->vf_count; number++) {
@@ -363,7 +367,7 @@ sysfs_add_device(const struct lab_device *device)
 	write_node(&writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
 	put(&writer, "abi_version", device->model.mlx4 ? "4" : "1");
 	if (device->model.mlx4_master)
-		write_pkey_maps(&writer);
+		write_iov(&writer);
 	FOR_EACH_PORT(port, device) {
 		writer.device = port;
 		write_port(&writer);

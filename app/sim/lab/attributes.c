@@ -6,6 +6,7 @@
 #include <infiniband/verbs.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "lab/attributes.h"
 
@@ -89,12 +90,16 @@ netdev_flags(const struct lab_device *device)
 }
 
 static int
-show_gid(const struct lab_device *device, unsigned int index, char *text)
+show_gid(const struct lab_device *device, const struct attribute_stub *stub, char *text)
 {
 	uint8_t gid[16];
 	int length = 0;
 
-	lab_port_gid(device, index, gid);
+	lab_port_gid(device, stub->index, gid);
+	/* iov/ asks the firmware, not the kernel's cache, and has the prefix in empty entries too.
+	 */
+	if (stub->attribute == ATTRIBUTE_IOV_GID)
+		memcpy(gid, &(uint64_t){htobe64(device->port.gid_prefix)}, sizeof(uint64_t));
 	for (unsigned int i = 0; i < sizeof(gid); i += 2)
 		length += sprintf(text + length, "%02x%02x:", gid[i], gid[i + 1]);
 	text[length - 1] = '\n';
@@ -144,7 +149,10 @@ show(const struct lab_device *device, const struct attribute_stub *stub, char *t
 	case ATTRIBUTE_CAP_MASK:
 		return SHOW("0x%08x\n", port->cap_mask);
 	case ATTRIBUTE_GID:
-		return show_gid(device, stub->index, text);
+	case ATTRIBUTE_IOV_GID:
+		return show_gid(device, stub, text);
+	case ATTRIBUTE_ADMIN_GUID:
+		return SHOW("%" PRIx64 "\n", device->admin_guids[stub->index]);
 	case ATTRIBUTE_PKEY:
 		return SHOW("0x%04x\n", port->pkeys[stub->index]);
 	case ATTRIBUTE_COUNTER:

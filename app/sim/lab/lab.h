@@ -38,6 +38,7 @@ enum {
 	PORT_PKEYS = 128,
 	PORT_GUIDS = 128, /* the largest GUIDCap */
 	GUIDS_PER_BLOCK = 8,
+	MLX4_VFS = 4, /* as with num_vfs=4 probe_vf=0 */
 	PORT_VL_CAP = 4, /* VL0 to VL7 */
 	PORT_MAX_MTU = 9978,
 	SWITCH_PORTS = 8, /* besides its own, port 0 */
@@ -264,6 +265,7 @@ struct lab_device {
 	int peer; /* the device at the other end of an Ethernet cable */
 	uint8_t switch_port; /* where an InfiniBand cable leads */
 	struct lab_port port;
+	uint64_t admin_guids[PORT_GUIDS]; /* on an mlx4 master: what iov/ shows */
 	struct lab_netdev netdev;
 	struct lab_fault fault;
 	bool fail_next_send;

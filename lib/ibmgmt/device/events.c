@@ -49,6 +49,8 @@ struct ibmgmt_events {
 	const struct subscriber *running;
 	struct rte_ibmgmt_port_attr known;
 	uint16_t default_pkey_index;
+	unsigned int posted_count;
+	struct rte_ibmgmt_event *posted; /* not yet published */
 	uint64_t sequence;
 	struct rte_ibmgmt_event history[RTE_IBMGMT_EVENT_HISTORY];
 };
@@ -94,6 +96,23 @@ publish_values(struct ibmgmt_events *events, enum rte_ibmgmt_event_type type, ui
 {
 	publish(events, (struct rte_ibmgmt_event){
 				.type = type, .old_value = old_value, .new_value = new_value});
+}
+
+static void
+publish_posted(struct ibmgmt_events *events)
+{
+	struct rte_ibmgmt_event *posted;
+	unsigned int count;
+
+	pthread_mutex_lock(&events->lock);
+	posted = events->posted;
+	count = events->posted_count;
+	events->posted = NULL;
+	events->posted_count = 0;
+	pthread_mutex_unlock(&events->lock);
+	for (unsigned int i = 0; i < count; i++)
+		publish(events, posted[i]);
+	free(posted);
 }
 
 static void
@@ -287,6 +306,7 @@ watch_port(void *arg)
 		    events->stopping)
 			continue;
 		eventfd_read(events->wake_fd, &wakes);
+		publish_posted(events);
 		if (!announced)
 			look_unannounced(events);
 		else if (fds[1].revents != 0)
@@ -357,6 +377,7 @@ ibmgmt_events_destroy(struct ibmgmt_events *events)
 	}
 	if (events->wake_fd >= 0)
 		close(events->wake_fd);
+	free(events->posted);
 	free(events->pkeys);
 	free(events->gids);
 	free(events);
@@ -365,6 +386,24 @@ ibmgmt_events_destroy(struct ibmgmt_events *events)
 void
 ibmgmt_events_recheck(struct ibmgmt_events *events)
 {
+	eventfd_write(events->wake_fd, 1);
+}
+
+void
+ibmgmt_events_post(struct ibmgmt_events *events, const struct rte_ibmgmt_event *event)
+{
+	struct rte_ibmgmt_event *grown;
+
+	pthread_mutex_lock(&events->lock);
+	grown = reallocarray(events->posted, events->posted_count + 1, sizeof(*grown));
+	if (grown != NULL) {
+		events->posted = grown;
+		grown[events->posted_count++] = *event;
+	}
+	pthread_mutex_unlock(&events->lock);
+	if (grown == NULL)
+		IBMGMT_LOG(ERR, "%s: an event was lost for lack of memory",
+			   events->port->info.name);
 	eventfd_write(events->wake_fd, 1);
 }
 

@@ -21,6 +21,9 @@ void ibmgmt_events_destroy(struct ibmgmt_events *events);
 /* Have the thread look for changes that the kernel does not announce, such as a new SM. */
 void ibmgmt_events_recheck(struct ibmgmt_events *events);
 
+/* Have the thread report an event that another part of the library has inferred. */
+void ibmgmt_events_post(struct ibmgmt_events *events, const struct rte_ibmgmt_event *event);
+
 /* The port's attributes as of the latest event or recheck. It makes no system call. */
 void ibmgmt_events_known_attr(struct ibmgmt_events *events, struct rte_ibmgmt_port_attr *attr);
 

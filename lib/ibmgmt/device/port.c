@@ -15,6 +15,7 @@
 #include "device/discovery.h"
 #include "device/events.h"
 #include "device/port.h"
+#include "guids/guids.h"
 #include "mad/engine.h"
 #include "sweep/sweep.h"
 
@@ -100,6 +101,7 @@ ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_er
 void
 ibmgmt_port_destroy(struct rte_ibmgmt_port *port)
 {
+	ibmgmt_guids_destroy(port);
 	ibmgmt_sweep_commands_destroy(port);
 	ibmgmt_sampler_destroy(port->sampler);
 	ibmgmt_engine_destroy(port->engine);

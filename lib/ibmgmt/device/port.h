@@ -23,6 +23,7 @@ struct rte_ibmgmt_port {
 	struct ibmgmt_sampler *sampler;
 	struct ibmgmt_sweep_commands *sweep_commands; /* NULL until the first */
 	struct ibmgmt_engine *engine;
+	struct ibmgmt_guids *guids; /* NULL until the first call */
 
 	LIST_ENTRY(rte_ibmgmt_port) next;
 	unsigned int references;

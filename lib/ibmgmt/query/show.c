@@ -12,6 +12,7 @@
 #include "device/discovery.h"
 #include "device/link.h"
 #include "device/sysfs.h"
+#include "guids/guids.h"
 #include "query/port_fields.h"
 #include "query/target.h"
 
@@ -176,6 +177,11 @@ add_event_values(struct ibmgmt_value *row, const struct rte_ibmgmt_event *event)
 		ibmgmt_add_gid(row, "Old", &event->old_gid);
 		ibmgmt_add_gid(row, "New", &event->new_gid);
 		break;
+	case RTE_IBMGMT_EVENT_VF_STATE:
+		ibmgmt_add_uint(row, "Index", event->index);
+		ibmgmt_add_text(row, "Old", "%s", ibmgmt_vf_port_state_name(event->old_value));
+		ibmgmt_add_text(row, "New", "%s", ibmgmt_vf_port_state_name(event->new_value));
+		break;
 	case RTE_IBMGMT_EVENT_FATAL:
 		break;
 	default:
@@ -196,6 +202,7 @@ add_event(struct ibmgmt_value *table, const struct rte_ibmgmt_event *event)
 		[RTE_IBMGMT_EVENT_CLIENT_REREGISTER] = "client_reregister",
 		[RTE_IBMGMT_EVENT_PKEY_CHANGE] = "pkey_change",
 		[RTE_IBMGMT_EVENT_GID_CHANGE] = "gid_change",
+		[RTE_IBMGMT_EVENT_VF_STATE] = "vf_state",
 	};
 	struct ibmgmt_value *row;
 	char text[32];

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What it takes to fill a ConnectX-3's table of alias GUIDs, as the lab counts it. */
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_ibmgmt_guid.h>
+
+#include "bench.h"
+
+#define ALIASES (RTE_IBMGMT_GUID_TABLE_SIZE - 1)
+#define MAX_REQUESTS 16
+#define PATIENCE_MS 60000
+
+static double
+sa_requests_sent(void)
+{
+	static const char key[] = "sa_sent ";
+	FILE *counts = popen("'" IBEX_SIM_PATH "' ctl mads mlx4_0", "re");
+	double sent = -1;
+	char line[64];
+
+	while (counts != NULL && fgets(line, sizeof(line), counts) != NULL)
+		if (strncmp(line, key, strlen(key)) == 0)
+			sent = strtod(line + strlen(key), NULL);
+	if (counts == NULL || pclose(counts) != 0 || sent < 0)
+		return bench_fail("the lab does not tell its count of MADs");
+	return sent;
+}
+
+int
+bench_fabric_guids(struct rte_ibmgmt_port *port)
+{
+	struct rte_ibmgmt_guid_entry table[RTE_IBMGMT_GUID_TABLE_SIZE];
+	struct rte_ibmgmt_guid_wish wishes[ALIASES];
+	struct rte_ibmgmt_error error;
+	double requests;
+
+	for (unsigned int i = 0; i < ALIASES; i++)
+		wishes[i] =
+			(struct rte_ibmgmt_guid_wish){.index = i + 1, .origin = RTE_IBMGMT_GUID_SM};
+	if (rte_ibmgmt_guid_set(port, wishes, ALIASES, &error) != 0 ||
+	    rte_ibmgmt_guid_wait(port, PATIENCE_MS, &error) != 0 ||
+	    rte_ibmgmt_guid_table(port, table, RTE_DIM(table), &error) < 0)
+		return bench_fail("%s", error.message);
+	for (unsigned int index = 1; index <= ALIASES; index++)
+		if (table[index].state != RTE_IBMGMT_GUID_ASSIGNED)
+			return bench_fail("alias %u was not assigned", index);
+	requests = sa_requests_sent();
+	if (requests < 0)
+		return -1;
+	bench_print_heading("Alias GUIDs, SA requests", "ibex", "");
+	bench_print_row("127 aliases", requests, NAN, (struct bench_target){.value = MAX_REQUESTS});
+	return 0;
+}

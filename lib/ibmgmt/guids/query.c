@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* `ibex show guids`, and what `ibex guid set` and `ibex guid del` do. */
+
+#include <string.h>
+
+#include <rte_string_fns.h>
+
+#include <ibmgmt_query.h>
+
+#include "guids/guids.h"
+
+/* Enough for a deletion that the subnet manager must first be reminded of. */
+#define COMMAND_WAIT_MS 4000
+
+static const char *
+cause_text(const struct rte_ibmgmt_guid_entry *entry, bool by_kernel)
+{
+	switch (entry->cause) {
+	case -ENETDOWN:
+		return "the port is not active";
+	case -ENOTUNIQ:
+		return by_kernel ? "not granted: a duplicate, or no subnet manager" :
+				   "not granted: another port may have this GUID";
+	case -ETIMEDOUT:
+	case -EOPNOTSUPP:
+		return "no subnet manager answers";
+	case -EREMOTEIO:
+		if (entry->origin == RTE_IBMGMT_GUID_NONE)
+			return "the SA refused: the alias may be in a multicast group";
+		/* fallthrough */
+	case -ENOENT:
+		return "the SA refused";
+	default:
+		return strerror(-entry->cause);
+	}
+}
+
+static void
+add_entry(struct ibmgmt_value *table, unsigned int index, const struct rte_ibmgmt_guid_entry *entry,
+	  bool by_kernel)
+{
+	static const char *const origins[] = {
+		[RTE_IBMGMT_GUID_NONE] = "none",   [RTE_IBMGMT_GUID_ADMIN] = "admin",
+		[RTE_IBMGMT_GUID_SM] = "sm",	   [RTE_IBMGMT_GUID_RANDOM] = "random",
+		[RTE_IBMGMT_GUID_OTHER] = "other",
+	};
+	static const char *const states[] = {
+		[RTE_IBMGMT_GUID_FREE] = "unassigned",
+		[RTE_IBMGMT_GUID_ASSIGNED] = "assigned",
+		[RTE_IBMGMT_GUID_PENDING] = "pending",
+		[RTE_IBMGMT_GUID_DECLINED] = "declined",
+	};
+	char key[sizeof("4294967295")];
+	struct ibmgmt_value *row;
+
+	snprintf(key, sizeof(key), "%u", index);
+	row = ibmgmt_add_row(table, key);
+	ibmgmt_add_text(row, "Origin", "%s", index == 0 ? "hardware" : origins[entry->origin]);
+	if (entry->wanted != 0)
+		ibmgmt_add_guid(row, "Wanted", entry->wanted);
+	if (entry->active != 0)
+		ibmgmt_add_guid(row, "Active", entry->active);
+	ibmgmt_add_text(row, "State", "%s", states[entry->state]);
+	if (entry->vf_state != RTE_IBMGMT_VF_PORT_NONE) {
+		ibmgmt_add_uint(row, "VF", index - 1);
+		ibmgmt_add_text(row, "VFPort", "%s", ibmgmt_vf_port_state_name(entry->vf_state));
+	}
+	if (entry->retry_ms != 0)
+		ibmgmt_add_uint(row, "RetryMs", entry->retry_ms);
+	if (entry->cause != 0)
+		ibmgmt_add_text(row, "Cause", "%s", cause_text(entry, by_kernel));
+}
+
+static int
+add_entries(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port, unsigned int first,
+	    unsigned int last, struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_guid_entry entries[RTE_IBMGMT_GUID_TABLE_SIZE];
+	const int size = rte_ibmgmt_guid_table(port, entries, RTE_DIM(entries), error);
+	struct ibmgmt_value *table;
+	bool by_kernel;
+
+	if (size < 0)
+		return size;
+	by_kernel = port->guids->registrar == &ibmgmt_guid_iov;
+	ibmgmt_add_text(reply, "Port", "%s", port->info.name);
+	ibmgmt_add_uint(reply, "GuidCap", size);
+	ibmgmt_add_text(reply, "Through", "%s", by_kernel ? "kernel" : "SA");
+	table = ibmgmt_add_table(reply, "Guids", "Index");
+	for (unsigned int index = first; index <= last && index < (unsigned int)size; index++)
+		if (entries[index].state != RTE_IBMGMT_GUID_FREE ||
+		    entries[index].vf_state != RTE_IBMGMT_VF_PORT_NONE)
+			add_entry(table, index, &entries[index], by_kernel);
+	return 0;
+}
+
+static int
+show_guids(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+	   struct rte_ibmgmt_error *error)
+{
+	return add_entries(reply, request->port, 0, RTE_IBMGMT_GUID_TABLE_SIZE, error);
+}
+
+static int
+parse_indexes(const char *text, uint64_t *first, uint64_t *last, struct rte_ibmgmt_error *error)
+{
+	const size_t length = strcspn(text, "-");
+	char start[32];
+
+	strlcpy(start, text, RTE_MIN(length + 1, sizeof(start)));
+	if (ibmgmt_parse_uint(start, UINT16_MAX, first) != 0 ||
+	    ibmgmt_parse_uint(text[length] == '-' ? text + length + 1 : text, UINT16_MAX, last) !=
+		    0 ||
+	    *first > *last)
+		return ibmgmt_fail(error, -EINVAL,
+				   "'%.32s' is neither an index such as 3 nor a range such as 1-8",
+				   text);
+	return 0;
+}
+
+static int
+parse_wish(const char *text, struct rte_ibmgmt_guid_wish *wish, struct rte_ibmgmt_error *error)
+{
+	if (strcasecmp(text, "sm") == 0)
+		wish->origin = RTE_IBMGMT_GUID_SM;
+	else if (strcasecmp(text, "random") == 0)
+		wish->origin = RTE_IBMGMT_GUID_RANDOM;
+	else if (ibmgmt_parse_guid(text, &wish->guid) == 0)
+		wish->origin = RTE_IBMGMT_GUID_ADMIN;
+	else
+		return ibmgmt_fail(
+			error, -EINVAL,
+			"'%.40s' is not sm, random, or a GUID of 8 bytes such as 0x0202c90300a1b2c3",
+			text);
+	return 0;
+}
+
+/* What is still pending after the wait shows in the reply, with its cause. */
+int
+ibmgmt_guid_command(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+		    struct rte_ibmgmt_error *error)
+{
+	/* A range that does not fit reaches entry 0 or passes the last, and is refused for that. */
+	struct rte_ibmgmt_guid_wish wishes[RTE_IBMGMT_GUID_TABLE_SIZE] = {0};
+	unsigned int count = 0;
+	uint64_t first = 0, last = 0;
+	int ret = parse_indexes(request->argv[0], &first, &last, error);
+
+	if (ret == 0 && request->argc > 1)
+		ret = parse_wish(request->argv[1], &wishes[0], error);
+	if (ret != 0)
+		return ret;
+	if (wishes[0].origin == RTE_IBMGMT_GUID_ADMIN && first != last)
+		return ibmgmt_fail(error, -EINVAL,
+				   "one GUID fills one entry: a range takes sm or random");
+	for (; first + count <= last && count < RTE_DIM(wishes); count++) {
+		wishes[count] = wishes[0];
+		wishes[count].index = first + count;
+	}
+	ret = rte_ibmgmt_guid_set(request->port, wishes, count, error);
+	if (ret != 0)
+		return ret;
+	rte_ibmgmt_guid_wait(request->port, COMMAND_WAIT_MS, NULL);
+	return add_entries(reply, request->port, first, last, error);
+}
+
+static struct ibmgmt_query guids_query = {
+	.name = "guids",
+	.command = "show guids",
+	.help = "List a port's alias GUIDs, wanted and active",
+	.subject = IBMGMT_QUERY_PORT,
+	.run = show_guids,
+};
+IBMGMT_QUERY_REGISTER(guids_query)

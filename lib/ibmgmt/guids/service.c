@@ -1,0 +1,373 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The wanted table, its thread, and the calls on it. */
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "device/attributes.h"
+#include "guids/guids.h"
+
+/* The first byte of an EUI-64. */
+#define GUID_GROUP_BIT (UINT64_C(1) << 56)
+#define GUID_LOCAL_BIT (UINT64_C(1) << 57)
+
+uint64_t
+ibmgmt_guid_random(void)
+{
+	uint64_t guid;
+
+	/* Not rte_rand(): hosts that seed it alike would draw alike. So few bytes always come. */
+	RTE_SET_USED(!getrandom(&guid, sizeof(guid), 0));
+	return (guid & ~GUID_GROUP_BIT) | GUID_LOCAL_BIT;
+}
+
+static int
+read_table(struct ibmgmt_guids *guids)
+{
+	int ret = 0;
+
+	for (unsigned int index = 0; index < guids->size && ret == 0; index++)
+		ret = guids->registrar->read(guids, index);
+	return ret;
+}
+
+static ibex_thread_result_t
+serve(void *arg)
+{
+	struct ibmgmt_guids *guids = arg;
+
+	pthread_mutex_lock(&guids->lock);
+	while (!guids->stopping && !guids->port->failed) {
+		uint64_t due;
+
+		if (guids->table_changed)
+			read_table(guids);
+		guids->table_changed = false;
+		due = guids->registrar->run(guids);
+		pthread_cond_broadcast(&guids->changed);
+		ibmgmt_wait_until(&guids->wake, &guids->lock, due);
+	}
+	pthread_cond_broadcast(&guids->changed);
+	pthread_mutex_unlock(&guids->lock);
+	return 0;
+}
+
+static void
+take_event(struct rte_ibmgmt_port *port __rte_unused, const struct rte_ibmgmt_event *event,
+	   void *arg)
+{
+	struct ibmgmt_guids *guids = arg;
+
+	pthread_mutex_lock(&guids->lock);
+	switch (event->type) {
+	case RTE_IBMGMT_EVENT_PORT_DOWN:
+		guids->port_active = false;
+		/* Here, so that no flap is too short to be seen. */
+		ibmgmt_guid_follow_vfs(guids);
+		break;
+	case RTE_IBMGMT_EVENT_PORT_UP:
+		guids->port_active = true;
+		/* fallthrough */
+	case RTE_IBMGMT_EVENT_CLIENT_REREGISTER:
+	case RTE_IBMGMT_EVENT_SM_CHANGE:
+		guids->registrar->replay(guids);
+		/* fallthrough */
+	case RTE_IBMGMT_EVENT_GID_CHANGE:
+		guids->table_changed = true;
+		break;
+	default:
+		break;
+	}
+	pthread_cond_signal(&guids->wake);
+	pthread_mutex_unlock(&guids->lock);
+}
+
+static int
+launch(struct ibmgmt_guids *guids, struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_port_attr attr;
+	int ret;
+
+	/* Events first, so that none falls between the look at the port and the subscription. */
+	if (rte_ibmgmt_event_subscribe(guids->port, take_event, guids) != 0)
+		return ibmgmt_no_memory(error);
+	pthread_mutex_lock(&guids->lock);
+	ret = ibmgmt_port_attr_read(guids->port, &attr, error);
+	if (ret == 0) {
+		guids->port_active = attr.state == RTE_IBMGMT_PORT_ACTIVE;
+		if (guids->size == 0)
+			guids->size = attr.gid_table_size;
+		guids->size = RTE_MIN(guids->size, (unsigned int)RTE_IBMGMT_GUID_TABLE_SIZE);
+		ret = ibmgmt_thread_start(&guids->thread, "ibmgmt-guids", serve, guids, error);
+	}
+	pthread_mutex_unlock(&guids->lock);
+	if (ret != 0)
+		rte_ibmgmt_event_unsubscribe(guids->port, take_event, guids);
+	return ret;
+}
+
+static int
+create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_guids *guids = malloc(sizeof(*guids));
+	const unsigned int iov_size = ibmgmt_guid_iov_size(port);
+	int ret;
+
+	if (guids == NULL)
+		return ibmgmt_no_memory(error);
+	*guids = (struct ibmgmt_guids){
+		.port = port,
+		.registrar = iov_size > 0 ? &ibmgmt_guid_iov : &ibmgmt_guid_sa,
+		.size = iov_size,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.wake = PTHREAD_COND_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+	};
+	ret = launch(guids, error);
+	if (ret == 0)
+		port->guids = guids;
+	else
+		free(guids);
+	return ret;
+}
+
+/* Lock the port's service, which this starts if need be, with a fresh copy of the port's table. */
+static int
+enter(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
+{
+	static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
+	int ret = ibmgmt_port_check_alive(port, error);
+
+	if (ret != 0)
+		return ret;
+	if (port->info.link_layer != RTE_IBMGMT_LINK_INFINIBAND)
+		return ibmgmt_fail(error, -ENOTSUP,
+				   "the link layer of %s is Ethernet, which has no alias GUIDs",
+				   port->info.name);
+	pthread_mutex_lock(&creating);
+	ret = port->guids == NULL ? create(port, error) : 0;
+	pthread_mutex_unlock(&creating);
+	if (ret != 0)
+		return ret;
+	pthread_mutex_lock(&port->guids->lock);
+	ret = read_table(port->guids);
+	if (ret == 0)
+		return 0;
+	pthread_mutex_unlock(&port->guids->lock);
+	return ibmgmt_fail(error, ret, "cannot read the GUID table of %s from sysfs: %s",
+			   port->info.name, strerror(-ret));
+}
+
+static void
+leave(struct ibmgmt_guids *guids)
+{
+	pthread_cond_signal(&guids->wake);
+	pthread_mutex_unlock(&guids->lock);
+}
+
+void
+ibmgmt_guids_destroy(struct rte_ibmgmt_port *port)
+{
+	struct ibmgmt_guids *guids = port->guids;
+
+	if (guids == NULL)
+		return;
+	pthread_mutex_lock(&guids->lock);
+	guids->stopping = true;
+	leave(guids);
+	ibex_thread_join(guids->thread);
+	guids->registrar->stop(guids);
+	free(guids);
+}
+
+static int
+check_wish(const struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wish *wish,
+	   struct rte_ibmgmt_error *error)
+{
+	const char *name = guids->port->info.name;
+
+	if (guids->size < 2)
+		return ibmgmt_fail(
+			error, -ERANGE,
+			"%s has no room for aliases: a virtual function's GUID is set on its physical function",
+			name);
+	if (wish->index == 0 || wish->index >= guids->size)
+		return ibmgmt_fail(error, wish->index == 0 ? -EINVAL : -ERANGE,
+				   "the aliases of %s are entries 1 to %u%s", name, guids->size - 1,
+				   wish->index == 0 ? ": entry 0 is the port's own GUID" : "");
+	if ((unsigned int)wish->origin >= RTE_IBMGMT_GUID_OTHER)
+		return ibmgmt_fail(error, -EINVAL, "%d is no origin that can be wished for",
+				   wish->origin);
+	if (wish->origin == RTE_IBMGMT_GUID_ADMIN && (wish->guid == 0 || wish->guid == UINT64_MAX))
+		return ibmgmt_fail(error, -EINVAL, "a GUID is neither all zeroes nor all ones");
+	return 0;
+}
+
+/* A GUID that an entry still holds can move only if that entry is being emptied. */
+static int
+check_unique(const struct ibmgmt_guids *guids, const struct guid_entry *entries, unsigned int index,
+	     struct rte_ibmgmt_error *error)
+{
+	const uint64_t guid = entries[index].wanted;
+
+	for (unsigned int other = 0; guid != 0 && other < guids->size; other++) {
+		const struct guid_entry *entry = &entries[other];
+		const bool emptying =
+			entry->phase != GUID_UNMANAGED && entry->origin == RTE_IBMGMT_GUID_NONE;
+
+		if (other != index && !emptying && (entry->wanted == guid || entry->active == guid))
+			return ibmgmt_fail(error, -EEXIST,
+					   "0x%016" PRIx64 " is already entry %u of %s", guid,
+					   other, guids->port->info.name);
+	}
+	return 0;
+}
+
+static void
+apply_wish(struct guid_entry *entry, const struct rte_ibmgmt_guid_wish *wish)
+{
+	*entry = (struct guid_entry){
+		.phase = GUID_TO_ASK,
+		.origin = wish->origin,
+		.active = entry->active,
+		.vf_state = entry->vf_state,
+	};
+	if (wish->origin == RTE_IBMGMT_GUID_ADMIN)
+		entry->wanted = wish->guid;
+	else if (wish->origin == RTE_IBMGMT_GUID_RANDOM)
+		entry->wanted = ibmgmt_guid_random();
+}
+
+static int
+take_wishes(struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wish *wishes,
+	    unsigned int count, struct rte_ibmgmt_error *error)
+{
+	struct guid_entry draft[RTE_IBMGMT_GUID_TABLE_SIZE];
+	int ret = 0;
+
+	memcpy(draft, guids->entries, sizeof(draft));
+	for (unsigned int i = 0; i < count && ret == 0; i++) {
+		ret = check_wish(guids, &wishes[i], error);
+		if (ret == 0)
+			apply_wish(&draft[wishes[i].index], &wishes[i]);
+	}
+	for (unsigned int i = 0; i < count && ret == 0; i++)
+		ret = check_unique(guids, draft, wishes[i].index, error);
+	for (unsigned int i = 0; i < count && ret == 0; i++) {
+		const unsigned int index = wishes[i].index;
+
+		ret = guids->registrar->accept(guids, index, &draft[index], error);
+		if (ret == 0)
+			guids->entries[index] = draft[index];
+	}
+	return ret;
+}
+
+int
+rte_ibmgmt_guid_set(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_guid_wish *wishes,
+		    unsigned int count, struct rte_ibmgmt_error *error)
+{
+	int ret = enter(port, error);
+
+	if (ret != 0)
+		return ret;
+	ret = take_wishes(port->guids, wishes, count, error);
+	leave(port->guids);
+	return ret;
+}
+
+static bool
+is_pending(const struct guid_entry *entry)
+{
+	return entry->phase != GUID_UNMANAGED && entry->phase != GUID_SETTLED && !entry->declined;
+}
+
+static int
+await_entries(struct ibmgmt_guids *guids, uint64_t deadline, struct rte_ibmgmt_error *error)
+{
+	const char *name = guids->port->info.name;
+	unsigned int index = 1;
+
+	while (index < guids->size) {
+		if (!is_pending(&guids->entries[index])) {
+			index++;
+			continue;
+		}
+		if (guids->port->failed)
+			return ibmgmt_port_check_alive(guids->port, error);
+		if (!guids->port_active)
+			return ibmgmt_fail(error, -ENETDOWN,
+					   "%s is not active: its aliases wait until it is", name);
+		if (ibmgmt_now() >= deadline)
+			return ibmgmt_fail(
+				error, -ETIMEDOUT,
+				"entry %u of %s is still pending: check the subnet manager", index,
+				name);
+		ibmgmt_wait_until(&guids->changed, &guids->lock, deadline);
+		index = 1;
+	}
+	return 0;
+}
+
+int
+rte_ibmgmt_guid_wait(struct rte_ibmgmt_port *port, uint32_t timeout_ms,
+		     struct rte_ibmgmt_error *error)
+{
+	int ret = enter(port, error);
+
+	if (ret != 0)
+		return ret;
+	ret = await_entries(port->guids, ibmgmt_now() + timeout_ms * NS_PER_MS, error);
+	leave(port->guids);
+	return ret;
+}
+
+static struct rte_ibmgmt_guid_entry
+describe(const struct ibmgmt_guids *guids, const struct guid_entry *entry)
+{
+	struct rte_ibmgmt_guid_entry shown = {
+		.wanted = entry->wanted,
+		.active = entry->active,
+		.origin = entry->origin,
+		.cause = entry->cause,
+		.vf_state = entry->vf_state,
+	};
+	const uint64_t now = ibmgmt_now();
+
+	if (entry->phase == GUID_UNMANAGED) {
+		shown.wanted = entry->wanted ?: entry->active;
+		shown.origin = shown.wanted != 0 ? RTE_IBMGMT_GUID_OTHER : RTE_IBMGMT_GUID_NONE;
+	}
+	if (entry->declined)
+		shown.state = RTE_IBMGMT_GUID_DECLINED;
+	else if (is_pending(entry) || shown.wanted != shown.active)
+		shown.state = RTE_IBMGMT_GUID_PENDING;
+	else
+		shown.state = shown.active != 0 ? RTE_IBMGMT_GUID_ASSIGNED : RTE_IBMGMT_GUID_FREE;
+	if (shown.state == RTE_IBMGMT_GUID_PENDING && !guids->port_active)
+		shown.cause = -ENETDOWN;
+	if (entry->declined && entry->phase == GUID_TO_ASK && entry->due > now)
+		shown.retry_ms = (entry->due - now) / NS_PER_MS;
+	return shown;
+}
+
+int
+rte_ibmgmt_guid_table(struct rte_ibmgmt_port *port, struct rte_ibmgmt_guid_entry *entries,
+		      unsigned int size, struct rte_ibmgmt_error *error)
+{
+	const int ret = enter(port, error);
+	struct ibmgmt_guids *guids;
+
+	if (ret != 0)
+		return ret;
+	guids = port->guids;
+	guids->registrar->run(guids);
+	for (unsigned int index = 0; index < RTE_MIN(size, guids->size); index++)
+		entries[index] = describe(guids, &guids->entries[index]);
+	leave(guids);
+	return guids->size;
+}

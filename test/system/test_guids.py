@@ -1,0 +1,247 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Alias GUIDs on the lab's ConnectX-3, held to stock OpenSM, saquery and the port's own table."""
+
+import re
+import time
+
+import pytest
+
+import mgmt
+from lab import Lab, eal_arguments, wait_until
+
+NO_SRIOV = ["--profile", "mlx4_0=no-sriov"]
+LID = 5
+OWN_GUID = "0x0002c903001be011"
+GUID, OTHER_GUID = "0x0202c90300000a01", "0x0202c90300000a02"
+IOV = "/sys/class/infiniband/mlx4_0/iov/ports/1"
+
+
+class Site:
+    """A lab and ibex-testpmd in it."""
+
+    def __init__(self, lab):
+        self.lab = lab
+        self.testpmd = lab.testpmd(program=mgmt.TESTPMD)
+
+    def __call__(self, words, port="mlx4_0"):
+        verb, rest = words.split(maxsplit=1)
+        return self.testpmd(f"ibex guid {verb} {port} {rest}")
+
+    def entries(self, port="mlx4_0"):
+        return {int(index): row for page in mgmt.pages(self.testpmd, f"/ibex/guids,{port}")
+                for index, row in page["Guids"].items() if index != "0"}
+
+    def wait_for(self, index, port="mlx4_0", **wanted):
+        """The entry, once it has these fields."""
+        def matching():
+            entry = self.entries(port).get(index, {})
+            return entry.items() >= wanted.items() and entry
+
+        return wait_until(matching, explain=lambda: str(self.entries(port)))
+
+    def assigned(self):
+        return {index: row["Active"] for index, row in self.entries().items()
+                if row["State"] == "assigned"}
+
+    def known_to_sa(self, lid=LID):
+        text = self.lab.run("saquery", "-C", "mlx5_3", "GIR", lid, status=None)
+        return {int(block) * 8 + int(slot): guid
+                for block, guids in re.findall(r"(?s)Block\.+(\d+)(.*?GUID 7\.+\w+)", text)
+                for slot, guid in re.findall(r"GUID (\d)\.+(0x\w+)", guids)
+                if int(guid, 16) != 0 and (block, slot) != ("0", "0")}
+
+    def in_table(self, folder="/sys/class/infiniband/mlx4_0/ports/1"):
+        lines = self.lab.run("sh", "-c", f"for n in $(seq 127); do read -r gid <{folder}/gids/$n;"
+                                         " echo $gid; done").split()
+        guids = ["0x" + line.replace(":", "")[16:] for line in lines]
+        return {index: guid for index, guid in enumerate(guids, 1) if int(guid, 16) != 0}
+
+    def sa_requests(self):
+        return self.lab.numbers("mads", "mlx4_0")["sa_sent"]
+
+    def vf_events(self):
+        events = self.testpmd.telemetry("/ibex/events,mlx4_0")["Events"].values()
+        return [(row["Index"], row["Old"], row["New"]) for row in events
+                if row["Event"] == "vf_state"]
+
+
+@pytest.fixture
+def plain():
+    """The ConnectX-3 without SR-IOV, where the library asks the SA itself."""
+    with Lab(*NO_SRIOV) as lab:
+        yield Site(lab)
+
+
+@pytest.fixture
+def master():
+    with Lab() as lab:
+        yield Site(lab)
+
+
+def test_127_aliases_take_16_requests_and_are_back_within_5_s_of_a_restart(plain):
+    assert plain("set 1-127 sm").count(" assigned") == 127
+    assert plain.sa_requests() == 16
+    plain("set 8-15 random")
+    plain(f"set 127 {GUID}")
+    aliases = plain.assigned()
+    assert len(set(aliases.values())) == 127 and aliases[127] == GUID
+    assert all(int(aliases[index], 16) >> 56 & 3 == 2 for index in range(8, 16))
+    assert plain.known_to_sa() == plain.in_table() == aliases
+
+    # A loaded machine can stall any one round.
+    def back_in_time():
+        plain.lab.ctl("sm", "restart")
+        start = time.monotonic()
+        wait_until(lambda: plain.known_to_sa() == aliases)
+        return time.monotonic() - start < 5
+
+    assert any(back_in_time() for _ in range(3))
+    wait_until(lambda: plain.assigned() == plain.in_table() == aliases)
+
+    assert "Guids: none" in plain("del 1-127")
+    assert plain.known_to_sa() == plain.in_table() == {}
+
+
+def test_without_the_service_a_restart_loses_the_aliases(plain):
+    plain(f"set 1 {GUID}")
+    plain.testpmd.quit()
+    assert plain.known_to_sa() == {1: GUID}
+    plain.lab.ctl("sm", "restart")
+    assert (plain.known_to_sa(), plain.in_table()) == ({}, {1: GUID})
+
+    # The next process sees it as a stranger's, and can delete what OpenSM has forgotten.
+    site = Site(plain.lab)
+    assert site.entries()[1]["Origin"] == "other"
+    site("del 1")
+    wait_until(lambda: site.entries() == site.in_table() == site.known_to_sa() == {})
+
+
+def test_a_duplicate_is_declined_with_back_off_until_it_is_free(plain):
+    assert "assigned" in plain(f"set 1 {GUID}", port="mlx5_2")
+    plain(f"set 9 {OTHER_GUID}")
+    assert re.search(rf"9 +admin +{GUID} +{OTHER_GUID} +declined .*another port",
+                     plain(f"set 9 {GUID}"))
+    # It holds up no neighbour in its block.
+    assert "assigned" in plain("set 10 sm")
+    before = plain.sa_requests()
+    wait_until(lambda: plain.entries()[9].get("RetryMs", 0) > 2000)
+    assert plain.sa_requests() - before <= 3
+    assert plain.testpmd.output.count("alias GUID 9 was declined") == 1
+    assert plain.known_to_sa()[9] == OTHER_GUID
+
+    plain("del 1", port="mlx5_2")
+    plain.wait_for(9, State="assigned", Active=GUID)
+
+
+def test_wishes_wait_for_the_port_and_for_the_subnet_manager(plain):
+    plain(f"set 1 {GUID}")
+    plain.lab.ctl("cable", "mlx4_0", "down")
+    wait_until(lambda: "port_down" in plain.testpmd("ibex show events mlx4_0"))
+    assert re.search("pending +the port is not active", plain("set 2 sm"))
+    plain.lab.ctl("cable", "mlx4_0", "up")
+    wait_until(lambda: len(plain.assigned()) == 2 and plain.known_to_sa() == plain.assigned())
+
+    plain.lab.ctl("sm", "stop")
+    assert re.search("pending +no subnet manager answers", plain("set 3 random"))
+    plain.lab.ctl("lid", "mlx4_0", 77)
+    plain.lab.ctl("sm", "start")
+    wait_until(lambda: len(plain.assigned()) == 3 and plain.known_to_sa(77) == plain.assigned())
+
+
+def test_an_alias_that_somebody_deletes_comes_back(plain):
+    plain(f"set 4 {GUID}")
+    other = Site(plain.lab)
+    requests = plain.sa_requests()
+    other.testpmd.type("ibex guid del mlx4_0 4\n")
+    wait_until(lambda: plain.sa_requests() >= requests + 2)
+    other.testpmd.popen.kill()
+    wait_until(lambda: plain.known_to_sa() == plain.in_table() == plain.assigned() == {4: GUID})
+
+
+def test_a_bad_wish_is_refused_and_changes_nothing(plain):
+    plain(f"set 1 {GUID.upper()}")
+    plain("set 2 02:02:C9:03:00:00:0A:02")
+    requests = plain.sa_requests()
+    for words, port, cause in [
+            ("set 0 sm", "mlx4_0", "entry 0 is the port's own GUID"),
+            ("del 0-127", "mlx4_0", "entry 0 is the port's own GUID"),
+            ("set 128 sm", "mlx4_0", "entries 1 to 127"),
+            ("set 1-500 sm", "mlx4_0", "entries 1 to 127"),
+            ("set 8 sm", "mlx5_2", "entries 1 to 7"),
+            ("set 3-1 sm", "mlx4_0", "neither an index"),
+            ("del 3-", "mlx4_0", "neither an index"),
+            ("set 3 0202:c903:0000", "mlx4_0", "a GUID of 8 bytes"),
+            ("set 3 0x0", "mlx4_0", "neither all zeroes nor all ones"),
+            ("set 3 0xffffffffffffffff", "mlx4_0", "neither all zeroes nor all ones"),
+            (f"set 3 {GUID}", "mlx4_0", "already entry 1"),
+            (f"set 3 {OWN_GUID}", "mlx4_0", "already entry 0"),
+            ("set 3-4 0x123", "mlx4_0", "a range takes sm or random"),
+            ("set 1 sm", "mlx4_0/2", "Ethernet")]:
+        assert re.fullmatch(f"error: .*{cause}.*\n", plain(words, port))
+    assert plain.assigned() == {1: GUID, 2: OTHER_GUID} and plain.sa_requests() == requests
+
+
+def test_the_c_interface(any_build):
+    with Lab(*NO_SRIOV, build=any_build) as lab:
+        text = lab.run(any_build / "test/guid_calls", *eal_arguments(16))
+    assert "[  PASSED  ] 4 test(s)" in text
+
+
+def test_on_a_master_the_kernel_asks_and_replays(master):
+    assert "Through: kernel" in master(f"set 1 {GUID}")
+    master("set 2 sm")
+    master("set 100 random")
+    aliases = master.assigned()
+    assert list(aliases) == [1, 2, 100]
+    assert master.known_to_sa() == master.in_table(IOV) == aliases
+    assert master.lab.run("cat", f"{IOV}/admin_guids/2") == f"{int(aliases[2], 16):x}\n"
+    assert master.lab.numbers("calls", "mlx4_0")["mad_open"] == 0
+
+    master("del 100")
+    assert master.lab.run("cat", f"{IOV}/admin_guids/100") == "ffffffffffffffff\n"
+    del aliases[100]
+    master.testpmd.quit()
+    master.lab.ctl("sm", "restart")
+    wait_until(lambda: master.known_to_sa() == aliases)
+
+
+def test_on_a_master_a_duplicate_shows_as_declined_and_a_stranger_has_the_last_word(master):
+    master(f"set 1 {GUID}", port="mlx5_2")
+    master(f"set 1 {GUID}")
+    assert "Active" not in master.wait_for(1, State="declined", VFPort="pending")
+    master.lab.run("sh", "-c", f"echo {OTHER_GUID} >{IOV}/admin_guids/1")
+    master.wait_for(1, State="assigned", Origin="other", Active=OTHER_GUID, VFPort="up")
+
+
+def test_on_a_master_an_alias_that_the_subnet_manager_forgot_is_deleted_too(master):
+    master(f"set 7 {GUID}")
+    master.lab.ctl("sm", "stop")
+    master("del 7")
+    master.lab.ctl("sm", "start")
+    wait_until(lambda: 7 not in master.entries())
+    assert master.in_table(IOV) == master.known_to_sa() == {}
+    assert master.lab.run("cat", f"{IOV}/admin_guids/7") == "ffffffffffffffff\n"
+
+
+def test_each_change_of_a_vf_port_is_one_event(master):
+    def expect(*events):
+        seen.extend(events)
+        wait_until(lambda: len(master.vf_events()) >= len(seen))
+        assert master.vf_events() == seen
+
+    seen = []
+    assert [(row["VF"], row["VFPort"]) for row in master.entries().values()] \
+        == [(vf, "pending") for vf in range(4)]
+    master(f"set 2 {GUID}")
+    expect((1, "pending", "up"))
+    master(f"set 2 {OTHER_GUID}")
+    master.lab.ctl("sm", "restart")
+    master.lab.ctl("cable", "mlx4_0", "down")
+    expect(*((vf, "up" if vf == 1 else "pending", "down") for vf in range(4)))
+    master.lab.ctl("cable", "mlx4_0", "up")
+    wait_until(lambda: len(master.vf_events()) == len(seen) + 5)
+    assert sorted(master.vf_events()[len(seen):]) \
+        == sorted([(vf, "down", "pending") for vf in range(4)] + [(1, "pending", "up")])
+    seen = master.vf_events()
+    master("del 2")
+    expect((1, "up", "pending"))
