@@ -9,11 +9,14 @@ import pytest
 
 from lab import PROMPT, Lab, Testpmd, eal_arguments, wait_until
 
-PCI = {"mlx5_0": "f0:00.0", "mlx5_1": "f1:00.0"}
+# net_mlx4 counts ports from 0.
+PCI = {"mlx5_0": "f0:00.0,dv_flow_en=0", "mlx5_1": "f1:00.0,dv_flow_en=0",
+       "mlx4_0": "f5:00.0,port=1"}
 # Their handshake is by TCP, so each pair gets a loopback interface of its own.
 SERVER_AND_CLIENT = """
 ip link set lo up
-"$@" -d mlx5_2 & server=$!
+first=$1; shift
+"$@" -d $first & server=$!
 until ss -Hltn | grep -q .; do kill -0 $server || exit; sleep 0.02; done
 "$@" -d mlx5_3 127.0.0.1 && wait $server
 """
@@ -21,7 +24,7 @@ until ss -Hltn | grep -q .; do kill -0 $server || exit; sleep 0.02; done
 
 def stock_testpmd(lab, *devices, devargs="", options=(), inside=()):
     eal = [word for word in eal_arguments() if word != "--no-pci"]
-    eal += [f"--allow={PCI[device]},dv_flow_en=0{devargs}" for device in devices]
+    eal += [f"--allow={PCI[device]}{devargs}" for device in devices]
     testpmd = Testpmd([*inside, "dpdk-testpmd", *eal, "--no-shconf", "--no-telemetry", "--", "-i",
                        "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check",
                        *options], lab.env)
@@ -30,8 +33,8 @@ def stock_testpmd(lab, *devices, devargs="", options=(), inside=()):
     return testpmd
 
 
-def run_pair(lab, *command):
-    return lab.run("unshare", "-rn", "sh", "-c", SERVER_AND_CLIENT, "sh", *command)
+def run_pair(lab, *command, server="mlx5_2"):
+    return lab.run("unshare", "-rn", "sh", "-c", SERVER_AND_CLIENT, "sh", server, *command)
 
 
 def test_ibv_devinfo_shows_each_adapter():
@@ -60,7 +63,7 @@ def test_ethtool_shows_link_and_counters():
 ], ids=["cx6dx", "cx4lx"])
 def test_net_mlx5_forwards_without_loss(profile, tx_mode):
     with Lab(*profile) as lab:
-        testpmd = stock_testpmd(lab, *PCI)
+        testpmd = stock_testpmd(lab, "mlx5_0", "mlx5_1")
         assert "Burst mode: Vector" in testpmd("show rxq info 0 0")
         assert f"Burst mode: {tx_mode}" in testpmd("show txq info 0 0")
         testpmd("start tx_first")
@@ -80,6 +83,22 @@ def test_net_mlx5_forwards_without_loss(profile, tx_mode):
         assert set(lab.numbers("objects", "mlx5_0").values()) == {0}
 
 
+def test_net_mlx4_forwards_through_the_loopback_plug():
+    with Lab("--no-sm") as lab:
+        testpmd = stock_testpmd(lab, "mlx4_0", options=["--rxq=4", "--txq=4", "--txonly-multi-flow"])
+        assert "Link speed: 40 Gbps" in testpmd("show port info 0")
+        testpmd("set txpkts 64,100,300")
+        testpmd("start tx_first")
+        wait_until(lambda: testpmd.xstats(0)["rx_good_packets"] > 5000)
+        for line in "stop", "set fwd rxonly", "set flush_rx off", "start":
+            testpmd(line)
+        wait_until(lambda: (xstats := testpmd.xstats(0))["rx_good_bytes"] ==
+                   xstats["tx_good_bytes"] == xstats["rx_good_packets"] * 464)
+        assert all(testpmd.xstats(0)[f"rx_q{queue}_packets"] > 0 for queue in range(4))
+        assert "ibex-sim:" not in testpmd.quit()
+        assert set(lab.numbers("objects", "mlx4_0").values()) == {0}
+
+
 def test_cable_joins_processes_in_different_network_namespaces():
     with Lab() as lab:
         receiver = stock_testpmd(lab, "mlx5_1", inside=["unshare", "-rn"],
@@ -92,13 +111,14 @@ def test_cable_joins_processes_in_different_network_namespaces():
         assert all(receiver.xstats(0)[f"rx_q{queue}_packets"] > 0 for queue in range(4))
 
 
+@pytest.mark.parametrize("server", ["mlx5_2", "mlx4_0"])
 @pytest.mark.parametrize("options", [["-s", 2048], ["--events", "-g", 0]], ids=["poll", "events"])
-def test_ibv_ud_pingpong_gets_its_payloads_back(options):
+def test_ibv_ud_pingpong_gets_its_payloads_back(options, server):
     with Lab() as lab:
-        output = run_pair(lab, "ibv_ud_pingpong", "--chk", "-n", 50, *options)
+        output = run_pair(lab, "ibv_ud_pingpong", "--chk", "-n", 50, *options, server=server)
         assert output.count("50 iters in") == 2
         assert "invalid data" not in output and "ibex-sim:" not in output
-        assert lab.numbers("counter", "mlx5_2")["rx_vport_rdma_unicast_packets"] >= 50
+        assert lab.numbers("counter", server)["rx_vport_rdma_unicast_packets"] >= 50
 
 
 @pytest.mark.parametrize("options", [[], ["--use-srq"], ["--mcg"]],

@@ -108,6 +108,8 @@ ethtool_execute(struct lab_device *device, void *command)
 		return get_driver_info(device, command);
 	case ETHTOOL_GLINKSETTINGS:
 		return link_modes_get(device, command);
+	case ETHTOOL_GSET:
+		return link_modes_get_legacy(device, command);
 	case ETHTOOL_SLINKSETTINGS:
 		return link_modes_set(device, command);
 	case ETHTOOL_GLINK:

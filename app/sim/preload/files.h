@@ -89,6 +89,8 @@ int ethtool_execute(struct lab_device *device, void *command);
 
 /* link_modes.c and module.c answer some of its commands. */
 int link_modes_get(const struct lab_device *device, struct ethtool_link_settings *settings);
+struct ethtool_cmd;
+int link_modes_get_legacy(const struct lab_device *device, struct ethtool_cmd *reply);
 int link_modes_set(struct lab_device *device, const struct ethtool_link_settings *settings);
 int link_modes_name(struct ethtool_gstrings *strings);
 int module_execute(const struct lab_device *device, void *command);

@@ -79,6 +79,28 @@ link_modes_get(const struct lab_device *device, struct ethtool_link_settings *se
 	return 0;
 }
 
+/* The older command, which net_mlx4 uses. */
+int
+link_modes_get_legacy(const struct lab_device *device, struct ethtool_cmd *reply)
+{
+	union {
+		struct ethtool_link_settings settings;
+		uint8_t room[sizeof(struct ethtool_link_settings) + sizeof(uint32_t[MASKS][WORDS])];
+	} full = {.settings.link_mode_masks_nwords = WORDS};
+
+	link_modes_get(device, &full.settings);
+	*reply = (struct ethtool_cmd){
+		.cmd = ETHTOOL_GSET,
+		.supported = full.settings.link_mode_masks[(size_t)SUPPORTED * WORDS],
+		.advertising = full.settings.link_mode_masks[(size_t)ADVERTISED * WORDS],
+		.duplex = full.settings.duplex,
+		.port = full.settings.port,
+		.autoneg = full.settings.autoneg,
+	};
+	ethtool_cmd_speed_set(reply, full.settings.speed);
+	return 0;
+}
+
 int
 link_modes_set(struct lab_device *device, const struct ethtool_link_settings *settings)
 {

@@ -60,6 +60,7 @@ mlx4_query_device(const struct method_call *call, struct ib_uverbs_ex_query_devi
 
 	mlx4_describe_device(&core->base);
 	core->device_cap_flags_ex = core->base.device_cap_flags;
+	core->raw_packet_caps = IBV_RAW_PACKET_CAP_SCATTER_FCS;
 	core->rss_caps.supported_qpts = 1u << IBV_QPT_RAW_PACKET;
 	core->rss_caps.max_rwq_indirection_tables = LAB_QPS;
 	core->rss_caps.max_rwq_indirection_table_size = MAX_TABLE_SIZE;
