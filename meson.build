@@ -47,6 +47,7 @@ subdir('lib/ibmgmt')
 subdir('drivers/net/ibex')
 subdir('app/sim')
 subdir('app/bench')
+subdir('app/example')
 if get_option('testpmd')
     subdir('app/testpmd')
 endif

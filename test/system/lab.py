@@ -185,9 +185,9 @@ class Lab(Host):
     `inside` is a command that ibex-sim itself runs under, such as unshare.
     """
 
-    def __init__(self, *options, build=tree.BUILD, inside=()):
+    def __init__(self, *options, build=tree.BUILD, inside=(), sim=None):
         super().__init__(build)
-        self.sim = build / "app/sim/ibex-sim"
+        self.sim = sim or build / "app/sim/ibex-sim"
         self.env["PATH"] = f"{self.sim.parent}:{self.env['PATH']}"
         self._command = [*inside, self.sim, "run", *options, "--",
                          "sh", "-c", "env -0 && echo $$ && exec cat"]

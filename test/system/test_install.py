@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Build Debian's packages from a clone, and use them where no checkout can be seen."""
+
+import os
+import shutil
+import signal
+
+import pytest
+
+import tree
+from lab import Host, Lab, eal_arguments, vdev_arguments, wait_until
+
+ALIAS = "0x0200000000000001"
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    """The folder that they are unpacked in."""
+    folder = tmp_path_factory.mktemp("packages")
+    tree.run("git", "clone", "--quiet", tree.ROOT.as_uri(), folder / "ibex")
+    source = tree.run(tree.ROOT / "devtools/dpdk-source").strip()
+    tree.run("dpkg-buildpackage", "-b", "-uc", cwd=folder / "ibex", timeout=3000,
+             env={**os.environ, "DPDK_SOURCE": source, "DEB_BUILD_OPTIONS": "noautodbgsym"})
+    shutil.rmtree(folder / "ibex")
+    debs = sorted(folder.glob("*.deb"))
+    assert [deb.name.split("_")[0] for deb in debs] == [
+        "ibex-sim", "ibex-testpmd", "libibex-dev", "libibex0"]
+    for deb in debs:
+        tree.run("dpkg-deb", "--extract", deb, folder / "root")
+    return folder
+
+
+def installed(packages, *command):
+    """The command, in a namespace whose /usr has the packages and where the checkout is empty."""
+    mounts = ('mount -t overlay -o "ro,lowerdir=$1/root/usr:/usr" overlay /usr && '
+              'mount -t tmpfs tmpfs "$2" && shift 2 && unset LD_LIBRARY_PATH && exec "$@"')
+    return ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", mounts, "sh", packages,
+            tree.ROOT, *command]
+
+
+def test_the_driver_is_tied_to_its_dpdk_release(packages):
+    release = tree.run("pkg-config", "--modversion", "libdpdk").strip()
+    depends = tree.run("dpkg-deb", "--field", *packages.glob("libibex0_*.deb"), "Depends")
+    assert f"(>= {release})" in depends and f"(<< {release}.0~)" in depends
+
+
+@pytest.mark.parametrize("program", ["dpdk-testpmd", "ibex-testpmd"])
+def test_testpmd_forwards_with_no_plugin_named(packages, program):
+    with Host() as host:
+        testpmd = host.start_testpmd(installed(
+            packages, "ibex-sim", "run", "--no-sm", "--", program, *eal_arguments(),
+            *vdev_arguments(["dev=mlx5_0", "dev=mlx5_1"]), "--", "--total-num-mbufs=8192",
+            "--no-mlockall"))
+        testpmd("start tx_first")
+        wait_until(lambda: testpmd.xstats(1)["rx_unicast_packets"] > 1000)
+        testpmd.quit()
+
+
+def test_the_example_builds_against_the_packages_and_runs(packages, tmp_path):
+    shutil.copytree(packages / "root/usr/share/doc/libibex-dev/examples", tmp_path / "example")
+    tree.run(*installed(packages, "make", "-C", tmp_path / "example", "CFLAGS=-Wall -Werror"))
+    with Lab(sim=packages / "root/usr/bin/ibex-sim") as lab:
+        ports = vdev_arguments(["dev=mlx5_0", "dev=mlx5_2,unknown=broadcast"])
+        appliance = lab.start(*installed(packages, tmp_path / "example/ibex-appliance",
+                                         *eal_arguments(), *ports, "--", "mlx5_2", ALIAS))
+        appliance.expect(f"(?s)The alias {ALIAS} is assigned.*Forwarding")
+        assert ALIAS in lab.run("smpquery", "-C", "mlx5_2", "gi", "2")
+
+        ends = lab.testpmd("dev=mlx5_1", "dev=mlx5_3")
+        ends("set fwd rxonly")
+        ends("start tx_first")
+        wait_until(lambda: ends.xstats(1)["rx_good_packets"] == 32)
+
+        lab.ctl("cable", "mlx5_2", "down")
+        appliance.expect("mlx5_2/1 is down")
+        appliance.popen.send_signal(signal.SIGINT)
+        assert "Forwarded " in appliance.wait()
