@@ -9,6 +9,7 @@
 
 #include <ibex_parse.h>
 #include <ibmgmt_driver.h>
+#include <rte_ibmgmt_counters.h>
 #include <rte_ibmgmt_mad.h>
 #include <rte_pmd_ibex.h>
 
@@ -53,6 +54,24 @@ set_mkey(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_
 				   "an M_Key is a number of 64 bits, such as 0x1234abcd");
 	rte_ibmgmt_mkey_set(request->port, mkey);
 	return 0;
+}
+
+static int
+set_diagnostics(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+		struct rte_ibmgmt_error *error)
+{
+	static const char *const names[] = {
+		"off",
+		[RTE_IBMGMT_DIAGNOSTICS_PCIE] = "pcie",
+		[RTE_IBMGMT_DIAGNOSTICS_GENERAL] = "general",
+		[RTE_IBMGMT_DIAGNOSTICS_PCIE | RTE_IBMGMT_DIAGNOSTICS_GENERAL] = "all",
+	};
+
+	for (unsigned int groups = 0; groups < RTE_DIM(names); groups++)
+		if (strcasecmp(request->argv[0], names[groups]) == 0)
+			return rte_ibmgmt_diagnostics_set(request->port, groups, error);
+	return ibmgmt_fail(error, -EINVAL, "'%.32s' is none of pcie, general, all and off",
+			   request->argv[0]);
 }
 
 static int
@@ -142,6 +161,8 @@ const struct ibmgmt_query ibex_changes[] = {
 	       "Give a port an alias GUID, and keep it"),
 	CHANGE("guid del", IBMGMT_QUERY_PORT, 1, "INDEX", ibmgmt_guid_command,
 	       "Delete an alias GUID"),
+	CHANGE("diagnostics", IBMGMT_QUERY_PORT, 1, "pcie|general|all|off", set_diagnostics,
+	       "Enable the firmware's diagnostic counters, which taints the kernel"),
 	CHANGE("neighbor add", IBMGMT_QUERY_ETHDEV, 2, "MAC LINKADDRESS", add_neighbor,
 	       "Let a MAC stand for an IPoIB peer"),
 	CHANGE("neighbor del", IBMGMT_QUERY_ETHDEV, 1, "MAC", delete_neighbor,

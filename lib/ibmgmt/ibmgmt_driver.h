@@ -51,6 +51,24 @@ __rte_internal int ibmgmt_devx_command(struct rte_ibmgmt_port *port, const void 
 __rte_internal int ibmgmt_min_inline_size(struct rte_ibmgmt_port *port,
 					  struct rte_ibmgmt_error *error);
 
+/* Where a packet can be lost. One that is received passes these in order. */
+enum ibmgmt_stage {
+	IBMGMT_STAGE_WIRE,
+	IBMGMT_STAGE_PORT,
+	IBMGMT_STAGE_FUNCTION,
+	IBMGMT_STAGE_QUEUE,
+	IBMGMT_STAGE_DRIVER,
+	IBMGMT_STAGE_APPLICATION,
+	IBMGMT_STAGES
+};
+
+/* What `ibex show drops` says of a counter. The name of one for sent packets begins with "tx_". */
+struct ibmgmt_loss {
+	enum ibmgmt_stage stage;
+	const char *cure;
+	bool is_detail; /* left out of the total, as when another counter has the same packets */
+};
+
 /* Add an ethdev port's own fields to the reply of `ibex show port`; see ibmgmt_query.h. */
 typedef void (*ibmgmt_describe_fn)(uint16_t ethdev_id, struct ibmgmt_value *fields);
 

@@ -11,7 +11,8 @@
  *
  * Threads of the library sample each source. Values are 64 bits wide and never fall, whoever
  * clears the hardware. A counter that no source could read is absent from a view; one whose source
- * was lost keeps its last value and is marked stale.
+ * was lost keeps its last value and is marked stale. A value whose unit is "percent" is a level,
+ * not a count: it may fall, and has no baseline.
  */
 
 #include <rte_ibmgmt.h>
@@ -91,6 +92,21 @@ __rte_experimental int rte_ibmgmt_counters_status(struct rte_ibmgmt_counters *vi
 
 /** Sample as RTE_IBMGMT_READ_NOW does, and count from there. Hardware and other views go on. */
 __rte_experimental void rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *view);
+
+#define RTE_IBMGMT_DIAGNOSTICS_PCIE (1U << 0) /**< The group "diag_pcie". */
+#define RTE_IBMGMT_DIAGNOSTICS_GENERAL (1U << 1) /**< The group "diag_general". */
+
+/**
+ * Have mlx5 firmware keep these groups of diagnostic counters, or none. Views that are opened
+ * afterwards have them. It needs fwctl, and it taints the kernel until the next boot. The setting
+ * is the adapter's, and outlasts the process.
+ *
+ * @return
+ *   0; -ENOTSUP without fwctl or such counters; -EBUSY while another tool captures them over time,
+ *   which only @p groups of 0 ends.
+ */
+__rte_experimental int rte_ibmgmt_diagnostics_set(struct rte_ibmgmt_port *port, unsigned int groups,
+						  struct rte_ibmgmt_error *error);
 
 #ifdef __cplusplus
 }

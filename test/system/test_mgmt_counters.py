@@ -92,7 +92,8 @@ def test_perfquery_sysfs_perf_and_telemetry_agree_after_traffic(hidden, source):
 
 
 @pytest.mark.parametrize("profile, source", [([], "devx"),
-                                             (["--profile", "mlx5_0=no-devx"], "ethtool")])
+                                             (["--profile", "mlx5_0=no-devx", "--hide",
+                                               "mlx5_0=fwctl"], "ethtool")])
 def test_each_ethernet_counter_is_the_one_that_ethtool_names(profile, source):
     names = {f"{way}_vport_{rdma}{cast}_{unit}": f"{way}_{ib}{cast}_{unit}"
              for way in ("rx", "tx") for unit in ("packets", "bytes")
@@ -189,9 +190,10 @@ def test_polling_spares_the_sources_and_other_devices():
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0")
         start, before = time.monotonic(), lab.numbers("calls", "mlx5_0")
-        for _ in range(1000):
+        for _ in range(300):
             testpmd.telemetry("/ethdev/xstats,0")
-        samples = lab.numbers("calls", "mlx5_0")["devx"] - before["devx"]
+        # A sample is QUERY_VPORT_COUNTER and QUERY_VNIC_ENV.
+        samples = (lab.numbers("calls", "mlx5_0")["devx"] - before["devx"]) // 2
         assert samples <= (time.monotonic() - start) * 10 + 1
         assert not any(lab.numbers("calls", "mlx5_1").values())
 

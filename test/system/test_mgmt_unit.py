@@ -17,8 +17,8 @@ def test_the_counter_reference_is_the_catalogue():
     tables = tree.run(tree.BUILD / "test/unit/ibmgmt/ibmgmt-catalogue")
     names = re.findall(r"(?m)^\|`(\w+)`", tables)
     assert len(set(names)) == len(names) > 24
-    assert (tree.ROOT / "doc/counters.md").read_text().endswith("## Reference\n" + tables), \
-        "end doc/counters.md with the output of build/test/unit/ibmgmt/ibmgmt-catalogue"
+    assert (tree.ROOT / "doc/counter-reference.md").read_text() == tables, \
+        "run build/test/unit/ibmgmt/ibmgmt-catalogue > doc/counter-reference.md"
 
 
 def test_the_library_exports_what_its_public_headers_declare():

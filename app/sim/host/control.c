@@ -16,6 +16,7 @@
 #include "lab/attributes.h"
 
 #define MAX_ERRNO 133
+#define MAX_STALL_MS 60000
 
 static int
 cable(const struct target *target, char **words, FILE *out)
@@ -113,6 +114,18 @@ fail(const struct target *target, char **words, FILE *out)
 }
 
 static int
+stall(const struct target *target, char **words, FILE *out)
+{
+	int call = word_choose(words[0], call_names, CALLS, "call", out);
+	uint64_t milliseconds;
+
+	if (call < 0 || word_number(words[1], MAX_STALL_MS, &milliseconds, "the time", out) < 0)
+		return -EINVAL;
+	target->device->stall_ms[call] = milliseconds;
+	return 0;
+}
+
+static int
 calls(const struct target *target, char **words, FILE *out)
 {
 	(void)words;
@@ -200,6 +213,7 @@ static const struct command {
 	{"counter", "PORT [NAME [VALUE]]", 1, 3, counter, "list counters, read one, or set one"},
 	{"fail", "DEV [CALL [ERRNO [SKIP]]]", 1, 4, fail,
 	 "fail a call once, after SKIP good ones; or show what is set"},
+	{"stall", "DEV CALL MILLISECONDS", 3, 3, stall, "make every such call take this long"},
 	{"calls", "DEV", 1, 1, calls, "count the kernel calls made so far"},
 	{"error-cqe", "DEV tx|rx", 2, 2, error_cqe, "fail the next WQE, and flush its queue"},
 	{"remove", "DEV", 1, 1, remove_device, "unplug the function"},

@@ -31,7 +31,8 @@ const char options_help[] =
 	"  --no-cap-net-raw        refuse raw packet queues and flow rules\n"
 	"  --no-cap-net-admin      refuse changes to netdevs, VFs and functions\n"
 	"  --memlock BYTES         limit the memory that each process may pin\n"
-	"  --hide DEV=PART         leave out uverbs, umad, counters or hw_counters\n"
+	"  --hide DEV=PART         leave out uverbs, umad, counters, hw_counters, fwctl,\n"
+	"                          statistics (ethtool's) or mpcnt\n"
 	"  --vfio DEV              bind the function to vfio-pci\n";
 
 enum {
@@ -73,7 +74,8 @@ static int
 hide_part(struct lab_device *device, const char *name, FILE *errors)
 {
 	/* In the order of enum hidden. */
-	static const char *const parts[] = {"uverbs", "umad", "counters", "hw_counters"};
+	static const char *const parts[] = {"uverbs", "umad",	    "counters", "hw_counters",
+					    "fwctl",  "statistics", "mpcnt"};
 	int part = word_choose(name, parts, ARRAY_SIZE(parts), "part", errors);
 
 	if (part < 0)

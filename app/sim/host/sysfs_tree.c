@@ -294,6 +294,21 @@ write_mad_node(struct writer *writer, const char *kind, unsigned int first_minor
 	put(writer, "port", "%d", writer->device->port_index + 1);
 }
 
+/* A hidden one is missing altogether, as before Linux 6.15. */
+static void
+write_fwctl(struct writer *writer)
+{
+	char name[16];
+
+	if (writer->device->model.mlx4 || (writer->device->hidden & HIDE_FWCTL))
+		return;
+	snprintf(name, sizeof(name), "fwctl%u", lab_device_index(writer->device));
+	enter(writer, "dev/fwctl");
+	put_bytes(writer, name, "", 0, false);
+	check(writer, fchmodat(writer->folder_fd, name, 0600, 0));
+	enter_class(writer, "fwctl", name);
+}
+
 static void
 write_netdev(struct writer *writer)
 {
@@ -363,6 +378,7 @@ sysfs_add_device(const struct lab_device *device)
 {
 	struct writer writer = writer_for(device);
 
+	write_fwctl(&writer);
 	write_rdma_device(&writer);
 	write_node(&writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
 	put(&writer, "abi_version", device->model.mlx4 ? "4" : "1");
@@ -398,7 +414,7 @@ erase_node(const struct lab_device *device, const char *class_folder, const char
 	char name[16];
 
 	snprintf(name, sizeof(name), "%s%u", kind, lab_device_index(device));
-	erase("dev/infiniband", name);
+	erase(strcmp(kind, "fwctl") == 0 ? "dev/fwctl" : "dev/infiniband", name);
 	erase(class_folder, name);
 }
 
@@ -406,9 +422,10 @@ void
 sysfs_remove_device(const struct lab_device *device)
 {
 	static const char *const classes[] = {"infiniband", "infiniband_verbs", "infiniband_mad",
-					      "net"};
+					      "net", "fwctl"};
 	char function[64];
 
+	erase_node(device, "sys/class/fwctl", "fwctl");
 	erase_node(device, "sys/class/infiniband_verbs", "uverbs");
 	FOR_EACH_PORT(port, device) {
 		erase_node(port, "sys/class/infiniband_mad", "umad");

@@ -24,13 +24,53 @@
 	X(rx_vport_multicast_packets) X(rx_vport_multicast_bytes) \
 	X(tx_vport_multicast_packets) X(tx_vport_multicast_bytes)
 
+/* One counter for each priority. */
+#define EACH_PRIORITY(X, before, after) \
+	X(before##0##after) X(before##1##after) X(before##2##after) X(before##3##after) \
+	X(before##4##after) X(before##5##after) X(before##6##after) X(before##7##after)
+#define EACH_LANE(X, before, after) \
+	X(before##0##after) X(before##1##after) X(before##2##after) X(before##3##after)
+
+#define SIZE_COUNTERS(X) \
+	X(rx_64_bytes_phy) X(rx_65_to_127_bytes_phy) X(rx_128_to_255_bytes_phy) \
+	X(rx_256_to_511_bytes_phy) X(rx_512_to_1023_bytes_phy) X(rx_1024_to_1518_bytes_phy) \
+	X(rx_1519_to_2047_bytes_phy) X(rx_2048_to_4095_bytes_phy) X(rx_4096_to_8191_bytes_phy) \
+	X(rx_8192_to_10239_bytes_phy)
+
+/* What mlx5_core takes from registers, beside the traffic of the whole port. */
+#define REGISTER_COUNTERS(X) \
+	X(rx_in_range_len_errors_phy) X(rx_out_of_range_len_phy) X(rx_symbol_err_phy) \
+	X(tx_mac_control_phy) X(rx_mac_control_phy) X(rx_unsupported_op_phy) \
+	X(rx_pause_ctrl_phy) X(tx_pause_ctrl_phy) X(tx_discards_phy) \
+	X(rx_undersize_pkts_phy) X(rx_fragments_phy) X(rx_jabbers_phy) SIZE_COUNTERS(X) \
+	X(rx_pcs_symbol_err_phy) X(rx_corrected_bits_phy) EACH_LANE(X, rx_err_lane_, _phy) \
+	X(rx_buffer_passed_thres_phy) X(rx_pci_signal_integrity) X(tx_pci_signal_integrity) \
+	X(outbound_pci_buffer_overflow) X(outbound_pci_stalled_rd) X(outbound_pci_stalled_wr) \
+	X(outbound_pci_stalled_rd_events) X(outbound_pci_stalled_wr_events) \
+	EACH_PRIORITY(X, rx_prio, _bytes) EACH_PRIORITY(X, rx_prio, _packets) \
+	EACH_PRIORITY(X, tx_prio, _bytes) EACH_PRIORITY(X, tx_prio, _packets) \
+	EACH_PRIORITY(X, rx_prio, _discards) EACH_PRIORITY(X, rx_prio, _buf_discard) \
+	EACH_PRIORITY(X, rx_prio, _cong_discard) EACH_PRIORITY(X, rx_prio, _marked)
+
+/* What only firmware commands yield, mostly under its field's name. ethtool lacks it without PFC. */
+#define FIRMWARE_COUNTERS(X) \
+	X(rx_vport_down_discards) X(tx_vport_down_discards) \
+	EACH_PRIORITY(X, rx_prio, _pause) EACH_PRIORITY(X, rx_prio, _pause_duration) \
+	EACH_PRIORITY(X, tx_prio, _pause) EACH_PRIORITY(X, tx_prio, _pause_duration) \
+	EACH_PRIORITY(X, rx_prio, _pause_transition) X(phy_received_bits) \
+	EACH_LANE(X, fc_fec_corrected_blocks_lane, ) EACH_LANE(X, fc_fec_uncorrectable_blocks_lane, ) \
+	X(rs_fec_corrected_blocks) X(rs_fec_uncorrectable_blocks) X(crc_error_dllp) X(crc_error_tlp) \
+	X(correctable_err_msg_sent) X(non_fatal_err_msg_sent) X(fatal_err_msg_sent) \
+	X(pxd_ready_bp) X(pci_write_bp) X(pci_read_bp) X(used_pci_bw) X(l0_mtt_miss) X(l0_mtt_hit)
+
 /* The rest of `ethtool -S`. The physical port's bytes include the FCS. */
 #define ETHTOOL_COUNTERS(X) \
 	X(rx_packets) X(rx_bytes) \
 	X(rx_packets_phy) X(rx_bytes_phy) X(tx_packets_phy) X(tx_bytes_phy) \
 	X(rx_multicast_phy) X(tx_multicast_phy) X(rx_broadcast_phy) X(tx_broadcast_phy) \
 	X(rx_crc_errors_phy) X(rx_oversize_pkts_phy) X(rx_discards_phy) X(tx_errors_phy) \
-	X(link_down_events_phy) X(rx_steer_missed_packets) X(rx_oversize_pkts_buffer)
+	X(link_down_events_phy) X(rx_steer_missed_packets) X(rx_oversize_pkts_buffer) \
+	X(dev_internal_queue_oob) X(rx_wqe_err) REGISTER_COUNTERS(X)
 
 /* InfiniBand's PortCounters, but for traffic, which is derived from the vport counters. */
 #define PMA_COUNTERS(X) \
@@ -47,7 +87,8 @@
 	X(rx_queue_not_ready) X(rx_no_queue_pair) X(rx_eswitch_discards) X(tx_eswitch_discards)
 
 #define ALL_COUNTERS(X) \
-	VPORT_COUNTERS(X) ETHTOOL_COUNTERS(X) PMA_COUNTERS(X) OTHER_COUNTERS(X)
+	VPORT_COUNTERS(X) ETHTOOL_COUNTERS(X) PMA_COUNTERS(X) OTHER_COUNTERS(X) \
+	FIRMWARE_COUNTERS(X)
 
 #define COUNTER_ID(name) COUNTER_##name,
 enum counter {

@@ -112,11 +112,14 @@ lab_count_call(struct lab_device *device, enum call call)
 int
 lab_enter_call(struct lab_device *device, enum call call)
 {
+	const uint32_t stall_ms = lab_function(device)->stall_ms[call];
 	int result;
 
 	lab_lock();
 	result = lab_count_call(device, call);
 	lab_unlock();
+	if (stall_ms != 0)
+		usleep(stall_ms * 1000);
 	return result;
 }
 

@@ -68,7 +68,7 @@ enum {
 	X(create_flow) X(destroy_flow) X(devx) X(devx_create) X(devx_query) X(devx_destroy) \
 	X(get_netdev) X(set_mtu) X(set_mac) X(set_flags) X(ethtool) X(read_counter) \
 	X(get_vfs) X(set_vf) X(set_numvfs) X(bind) X(unbind) X(reload) \
-	X(mad_open) X(mad_register) X(mad_send)
+	X(fwctl_open) X(fwctl) X(fwctl_taint) X(mad_open) X(mad_register) X(mad_send)
 
 #define CALL_ID(name) CALL_##name,
 enum call { ALL_CALLS(CALL_ID) CALLS, CALL_ANY = CALLS };
@@ -87,6 +87,9 @@ enum hidden {
 	HIDE_UMAD = 1 << 1,
 	HIDE_COUNTERS = 1 << 2,
 	HIDE_HW_COUNTERS = 1 << 3,
+	HIDE_FWCTL = 1 << 4,
+	HIDE_STATISTICS = 1 << 5, /* of ethtool */
+	HIDE_MPCNT = 1 << 6, /* the firmware advertises the register, and refuses it */
 };
 
 enum driver {
@@ -235,6 +238,14 @@ struct lab_vf {
 	uint8_t pkey_map[PORT_PKEYS]; /* on mlx4 */
 };
 
+/* What SET_DIAGNOSTIC_PARAMS last enabled. */
+struct lab_diagnostics {
+	bool enabled;
+	bool on_demand;
+	uint16_t count;
+	uint16_t ids[16];
+};
+
 struct lab_fault {
 	int error; /* 0 when none is set */
 	enum call call;
@@ -271,6 +282,8 @@ struct lab_device {
 	bool fail_next_send;
 	bool fail_next_receive;
 	uint64_t calls[CALLS];
+	uint32_t stall_ms[CALLS];
+	struct lab_diagnostics diagnostics;
 	uint32_t last_queue_number;
 	struct lab_qp qps[LAB_QPS];
 	unsigned int rule_count;

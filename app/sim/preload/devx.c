@@ -7,23 +7,12 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "preload/command.h"
 #include "preload/uverbs.h"
 
-/* A field's offset and width in bits, big-endian, counted from the start of its message. */
-struct field {
-	uint16_t offset;
-	uint8_t width;
-};
-
-#define FIELD(offset, width) ((struct field){offset, width})
-#define PAYLOAD(offset, width) FIELD(0x80 + (offset), width)
-
-#define IN_OPCODE FIELD(0x00, 16)
-#define IN_OP_MOD FIELD(0x30, 16)
 #define IN_OTHER_VPORT FIELD(0x40, 1)
 #define IN_COUNTER_CLEAR FIELD(0xc0, 1)
 #define IN_TIS_DOMAIN FIELD(0x228, 24)
-#define OUT_STATUS FIELD(0x00, 8)
 #define OUT_OBJECT_NUMBER FIELD(0x48, 24)
 #define OUT_VPORT_ADMIN_STATE FIELD(0x78, 4)
 #define OUT_VPORT_STATE FIELD(0x7c, 4)
@@ -81,42 +70,8 @@ struct field {
 #define HCA_PKEY_VIOLATIONS PAYLOAD(0x350, 16)
 #define VPORT_COUNTER(i) PAYLOAD(64 * (i), 64)
 
-#define HEADER_BYTES 16
 #define HARDWARE_MTU_OVERHEAD 22 /* header, one VLAN tag and the FCS */
 #define LOG2(value) __builtin_ctz(value)
-
-enum opcode {
-	QUERY_HCA_CAP = 0x100,
-	QUERY_ADAPTER = 0x101,
-	QUERY_ISSI = 0x10a,
-	QUERY_ESW_FUNCTIONS = 0x740,
-	QUERY_VPORT_STATE = 0x750,
-	QUERY_ESW_VPORT_CONTEXT = 0x752,
-	QUERY_NIC_VPORT_CONTEXT = 0x754,
-	QUERY_ROCE_ADDRESS = 0x760,
-	QUERY_HCA_VPORT_CONTEXT = 0x762,
-	QUERY_VNIC_ENV = 0x76f,
-	QUERY_VPORT_COUNTER = 0x770,
-	GET_DROPPED_PACKET_LOG = 0x80a,
-	NOP = 0x80d,
-	ALLOC_TRANSPORT_DOMAIN = 0x816,
-	QUERY_CONG_STATUS = 0x822,
-	QUERY_CONG_PARAMS = 0x824,
-	QUERY_CONG_STATISTICS = 0x826,
-	QUERY_LAG = 0x842,
-	CREATE_TIS = 0x912,
-	QUERY_TIS = 0x915,
-	GENERAL_START = 0xb00,
-	GENERAL_END = 0xd00,
-};
-
-enum status {
-	STATUS_OK = 0x00,
-	STATUS_BAD_OPCODE = 0x02,
-	STATUS_BAD_PARAMETER = 0x03,
-	STATUS_BAD_INPUT_LENGTH = 0x50,
-	STATUS_BAD_OUTPUT_LENGTH = 0x51,
-};
 
 enum {
 	CAP_GENERAL,
@@ -132,42 +87,11 @@ enum {
 	VPORT_INLINE_L2
 };
 
-struct command {
-	struct lab_device *device;
-	const uint8_t *in;
-	size_t in_bytes;
-	uint8_t *out;
-	size_t out_bytes;
-	bool out_too_short;
-};
-
 struct devx_object {
 	struct object object;
 	enum opcode created_by;
 	uint32_t transport_domain;
 };
-
-static uint32_t
-get(const struct command *command, struct field field)
-{
-	uint32_t value = 0;
-
-	for (unsigned int bit = field.offset; bit < field.offset + field.width; bit++)
-		value = value << 1 |
-			(bit / 8 < command->in_bytes && (command->in[bit / 8] & 0x80 >> bit % 8));
-	return value;
-}
-
-static void
-set(struct command *command, struct field field, uint64_t value)
-{
-	if (field.offset + field.width > command->out_bytes * 8) {
-		command->out_too_short = true;
-		return;
-	}
-	for (unsigned int bit = field.offset + field.width; bit-- > field.offset; value >>= 1)
-		command->out[bit / 8] |= (value & 1) << (7 - bit % 8);
-}
 
 static enum status
 query_hca_cap(struct command *command)
@@ -195,6 +119,7 @@ query_hca_cap(struct command *command)
 		set(command, CAP_CQE_COMPRESSION_128, 1);
 		set(command, CAP_CQE_COMPRESSION, 1);
 		set(command, CAP_CQE_COMPRESSION_MAX_NUM, MAX_COMPRESSED_RUN);
+		set_counter_capabilities(command);
 	} else if (type == CAP_ETHERNET_OFFLOADS && !model->infiniband) {
 		set(command, ETH_CSUM_CAP, 1);
 		set(command, ETH_VLAN_CAP, 1);
@@ -205,6 +130,7 @@ query_hca_cap(struct command *command)
 		set(command, ETH_RSS_IND_TBL_CAP, LOG2(MAX_IND_TABLE_SIZE));
 		set(command, ETH_ENHANCED_MPW, model->empw);
 	}
+	set_diagnostic_capabilities(command, type);
 	/* Every other group is all zeros: the adapter has none of it. */
 	return STATUS_OK;
 }
@@ -307,7 +233,7 @@ static const struct general_command {
 	{QUERY_ADAPTER, false, NULL},
 	{QUERY_ISSI, false, NULL},
 	{QUERY_ROCE_ADDRESS, false, NULL},
-	{QUERY_VNIC_ENV, false, NULL},
+	{QUERY_VNIC_ENV, false, query_vnic_env},
 	{GET_DROPPED_PACKET_LOG, false, NULL},
 	{QUERY_CONG_STATUS, false, NULL},
 	{QUERY_CONG_PARAMS, false, NULL},
@@ -339,9 +265,17 @@ begin(const struct method_call *call, uint16_t input_id, struct command *command
 	return get(command, IN_OPCODE);
 }
 
-static int
-finish(struct command *command, enum status status)
+int
+firmware_finish(struct command *command, enum status status)
 {
+	static const char *const reasons[] = {
+		[STATUS_BAD_OPCODE] = "not modelled on this port",
+		[STATUS_BAD_PARAMETER] = "there is no such vport, register, group or counter",
+		[STATUS_BAD_SYSTEM_STATE] = "not in this state",
+		[STATUS_BAD_INPUT_LENGTH] = "the input is too short",
+		[STATUS_BAD_OUTPUT_LENGTH] = "the output is too short",
+	};
+
 	if (status == STATUS_OK && command->out_too_short)
 		status = STATUS_BAD_OUTPUT_LENGTH;
 	if (status == STATUS_OK)
@@ -349,24 +283,44 @@ finish(struct command *command, enum status status)
 	memset(command->out, 0, command->out_bytes);
 	set(command, OUT_STATUS, status);
 	return REFUSE(command->device, EREMOTEIO, "firmware command 0x%x: %s",
-		      get(command, IN_OPCODE),
-		      status == STATUS_BAD_OPCODE    ? "not modelled on this port" :
-		      status == STATUS_BAD_PARAMETER ? "there is no other vport" :
-						       "a message is too short");
+		      get(command, IN_OPCODE), reasons[status]);
+}
+
+static const struct general_command *
+find_general(int opcode)
+{
+	const struct general_command *known = general_commands;
+
+	while (known->opcode != (enum opcode)opcode && known->opcode != GENERAL_START)
+		known++;
+	return known;
+}
+
+enum status
+firmware_execute(struct command *command)
+{
+	const struct general_command *known = find_general(get(command, IN_OPCODE));
+	enum status status;
+
+	if (known->execute == NULL)
+		return STATUS_BAD_OPCODE;
+	if (get(command, IN_OTHER_VPORT))
+		return STATUS_BAD_PARAMETER;
+	lab_lock();
+	status = known->execute(command);
+	lab_unlock();
+	return status;
 }
 
 int
 devx_general(const struct method_call *call)
 {
-	const struct general_command *known = general_commands;
 	struct command command;
 	int opcode = begin(call, MLX5_IB_ATTR_DEVX_OTHER_CMD_IN, &command);
-	enum status status;
+	const struct general_command *known = find_general(opcode);
 
 	if (opcode < 0)
 		return opcode;
-	while (known->opcode != (enum opcode)opcode && known->opcode != GENERAL_START)
-		known++;
 	if (known->opcode == GENERAL_START && (opcode < GENERAL_START || opcode >= GENERAL_END))
 		return REFUSE(call->device, EINVAL,
 			      "the kernel does not allow firmware command 0x%x through DEVX",
@@ -374,14 +328,7 @@ devx_general(const struct method_call *call)
 	if (!call->context->devx && !known->for_any_context)
 		return REFUSE(call->device, EINVAL,
 			      "firmware command 0x%x needs a context opened for DEVX", opcode);
-	if (known->execute == NULL)
-		return finish(&command, STATUS_BAD_OPCODE);
-	if (get(&command, IN_OTHER_VPORT))
-		return finish(&command, STATUS_BAD_PARAMETER);
-	lab_lock();
-	status = known->execute(&command);
-	lab_unlock();
-	return finish(&command, status);
+	return firmware_finish(&command, firmware_execute(&command));
 }
 
 /* net_mlx5 makes these two objects at probe, even when its queues come from verbs. */
@@ -395,7 +342,7 @@ devx_create(const struct method_call *call)
 	if (opcode < 0 || !call->context->devx)
 		return opcode < 0 ? opcode : -EINVAL;
 	if (opcode != ALLOC_TRANSPORT_DOMAIN && opcode != CREATE_TIS)
-		return finish(&command, STATUS_BAD_OPCODE);
+		return firmware_finish(&command, STATUS_BAD_OPCODE);
 	made = object_create(call->context, OBJECT_devx, sizeof(*made), 0, 0);
 	if (made == NULL)
 		return -errno;
@@ -416,8 +363,10 @@ devx_query(const struct method_call *call)
 
 	if (opcode < 0 || !call->context->devx || handle == NULL)
 		return opcode < 0 ? opcode : -EINVAL;
+	if (opcode == QUERY_RQ || opcode == QUERY_RMP)
+		return query_queue_context(call->context, handle->data, &command);
 	if (opcode != QUERY_TIS)
-		return finish(&command, STATUS_BAD_OPCODE);
+		return firmware_finish(&command, STATUS_BAD_OPCODE);
 	/* A verbs queue pair has a TIS too, in its context's own domain. */
 	made = object_find(call->context, OBJECT_devx, handle->data);
 	if (made != NULL ? made->created_by != CREATE_TIS :
@@ -425,7 +374,7 @@ devx_query(const struct method_call *call)
 		return -EINVAL;
 	set(&command, OUT_TIS_DOMAIN,
 	    made != NULL ? made->transport_domain : call->context->endpoint + 1);
-	return finish(&command, STATUS_OK);
+	return firmware_finish(&command, STATUS_OK);
 }
 
 /* Asynchronous commands are refused, so no completion ever comes. */

@@ -19,6 +19,8 @@ enum {
 	TUNNEL_OUTER_IPV6 = 1 << 1,
 };
 
+#define VLAN_PRIORITY_SHIFT 13
+
 enum cast {
 	UNICAST,
 	MULTICAST,
@@ -45,6 +47,23 @@ struct direction {
 
 static const struct direction sent = DIRECTION(tx), received = DIRECTION(rx);
 
+static void
+count_priority_and_size(struct lab_port *port, const struct frame *frame, bool arrived)
+{
+	static const uint16_t longest[] = {64, 127, 255, 511, 1023, 1518, 2047, 4095, 8191};
+	const unsigned int priority = be16toh(frame->key.vlan_tci) >> VLAN_PRIORITY_SHIFT;
+	const uint32_t bytes = frame->length + ETH_FCS_LEN;
+	unsigned int size = 0;
+
+	port->counters[(arrived ? COUNTER_rx_prio0_packets : COUNTER_tx_prio0_packets) +
+		       priority]++;
+	port->counters[(arrived ? COUNTER_rx_prio0_bytes : COUNTER_tx_prio0_bytes) + priority] +=
+		bytes;
+	while (size < ARRAY_SIZE(longest) && bytes > longest[size])
+		size++;
+	port->counters[COUNTER_rx_64_bytes_phy + size] += arrived;
+}
+
 static enum cast
 cast_of(const struct frame *frame)
 {
@@ -63,6 +82,7 @@ count_on_cable(struct lab_port *port, const struct direction *direction, const s
 	if (cast != UNICAST)
 		port->counters[cast == BROADCAST ? direction->broadcast_phy :
 						   direction->multicast_phy]++;
+	count_priority_and_size(port, frame, direction == &received);
 	lab_count_packet(port, direction->phy, frame->length + ETH_FCS_LEN);
 }
 
@@ -153,6 +173,7 @@ ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
 	}
 	if (device->port.state != IBV_PORT_ACTIVE) {
 		device->port.counters[COUNTER_tx_link_down_discards]++;
+		device->port.counters[COUNTER_tx_discards_phy]++;
 		return;
 	}
 	if (length < ETH_ZLEN) {

@@ -120,6 +120,8 @@ ethtool_execute(struct lab_device *device, void *command)
 	case ETHTOOL_GSTRINGS:
 		return get_strings(command);
 	case ETHTOOL_GSTATS:
+		if (device->hidden & HIDE_STATISTICS)
+			return -EOPNOTSUPP;
 		return get_statistics(device, command);
 	case ETHTOOL_GPERMADDR:
 		return get_permanent_address(device, command);

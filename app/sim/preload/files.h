@@ -77,6 +77,7 @@ struct file *file_find(int fd);
 int attribute_open(const struct attribute_stub *stub, int flags, bool stream);
 int attribute_open_to_store(int fd, const struct attribute_stub *stub, int flags);
 int uverbs_open(struct lab_device *device, int flags);
+int fwctl_open(struct lab_device *device, int flags);
 int umad_node_open(struct lab_device *device, int flags);
 int issm_node_open(struct lab_device *device, int flags);
 

@@ -19,7 +19,8 @@ alloc_pd(const struct method_call *call)
 
 	if (pd == NULL)
 		return -errno;
-	reply.pdn = lab_new_number();
+	pd->number = lab_new_number();
+	reply.pdn = pd->number;
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, pd->object.handle);
 	ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, reply);
 	return 0;

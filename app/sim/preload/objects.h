@@ -76,6 +76,7 @@ struct mr {
 
 struct pd {
 	struct object object;
+	uint32_t number;
 	LIST_HEAD(, mr) regions;
 	struct mr *recent;
 };
@@ -127,6 +128,7 @@ struct queue {
 	struct cq *cq;
 	struct srq *srq; /* where a receive queue without a ring takes its WQEs */
 	uint32_t wq_flags; /* enum ibv_wq_flags */
+	bool has_signatures; /* of WQEs, which the model passes over */
 	bool warned; /* a mistake that repeats with each packet is told once */
 	LIST_ENTRY(queue) link;
 };

@@ -101,6 +101,7 @@ bring_to_life(int fd, const char *inside, int flags, bool stream)
 		{"/dev/infiniband/uverbs", uverbs_open},
 		{"/dev/infiniband/umad", umad_node_open},
 		{"/dev/infiniband/issm", issm_node_open},
+		{"/dev/fwctl/fwctl", fwctl_open},
 	};
 	struct attribute_stub stub;
 

@@ -66,9 +66,9 @@ fill_wqe(const struct queue *rq, const struct packet *packet)
 	const uint8_t *wqe = wqe_at(ring, rq->srq != NULL ? rq->srq->head : rq->consumed);
 	struct scatter scatter = {
 		.pd = ring->pd,
-		.next = (const void *)(wqe + (rq->srq != NULL ?
-						      sizeof(struct mlx5_wqe_srq_next_seg) :
-						      0)),
+		/* A link or a signature takes the place of one segment. */
+		.next = (const struct mlx5_wqe_data_seg *)wqe +
+			(rq->srq != NULL || ring->has_signatures),
 		.end = (const void *)(wqe + ring->entry_bytes),
 	};
 	struct verdict verdict;

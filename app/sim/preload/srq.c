@@ -30,9 +30,9 @@ create_srq(const struct method_call *call)
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	if (attr_number(call, UVERBS_ATTR_CREATE_SRQ_TYPE) != IB_UVERBS_SRQT_BASIC ||
-	    request.flags != 0)
+	    (request.flags & ~MLX5_SRQ_FLAG_SIGNATURE) != 0)
 		return REFUSE(call->device, EOPNOTSUPP,
-			      "not modelled: SRQs with XRC, tag matching or signatures");
+			      "not modelled: SRQs with XRC or tag matching");
 	if (pd == NULL || receive_queue_check(call->context, entries, shift) < 0)
 		return -EINVAL;
 	srq = object_create(call->context, OBJECT_srq, sizeof(*srq), request.buf_addr,
@@ -48,6 +48,7 @@ create_srq(const struct method_call *call)
 		.doorbell = user_pointer(request.db_addr),
 		.entries = entries,
 		.entry_bytes = 1u << shift,
+		.has_signatures = request.flags != 0,
 		.pd = pd,
 	};
 	max_wr = entries - 1;

@@ -88,13 +88,12 @@ create_wq(const struct method_call *call)
 		mlx4_read_wq(call, &request, &max_wr, &max_sge);
 	else
 		ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
-	if ((flags & ~known_flags(call->device)) != 0 || request.flags != 0 ||
-	    request.comp_mask != 0 ||
+	if ((flags & ~known_flags(call->device)) != 0 ||
+	    (request.flags & ~MLX5_WQ_FLAG_SIGNATURE) != 0 || request.comp_mask != 0 ||
 	    call->device[call->device->model.extra_ports].model.infiniband)
-		return REFUSE(
-			call->device, EOPNOTSUPP,
-			"not modelled: WQs with flags (0x%x), signatures or strides, or on InfiniBand",
-			flags);
+		return REFUSE(call->device, EOPNOTSUPP,
+			      "not modelled: WQs with flags (0x%x) or strides, or on InfiniBand",
+			      flags);
 	result = receive_queue_check(call->context, request.rq_wqe_count, request.rq_wqe_shift);
 	if (result == 0)
 		result = engine_start();
@@ -121,6 +120,7 @@ create_wq(const struct method_call *call)
 		.doorbell = (uint32_t *)user_pointer(request.db_addr) + MLX5_RCV_DBR,
 		.entries = request.rq_wqe_count,
 		.entry_bytes = 1u << request.rq_wqe_shift,
+		.has_signatures = request.flags != 0,
 		.pd = pd,
 		.cq = cq,
 		.wq_flags = flags,

@@ -3,168 +3,467 @@
  */
 
 #include "counters/catalogue.h"
+#include "counters/firmware.h"
 #include "device/devx.h"
 #include "mad/perf.h"
 
-#define VPORT_COUNTER(xstat, unit_name, text, field, position, ethtool) \
-	{ \
-		.info = {xstat, "vport", unit_name, text, 64}, \
-		.keys[SOURCE_DEVX] = {field, position}, .keys[SOURCE_ETHTOOL].name = (ethtool), \
-	}
+/* clang-format off */
 
-/* Two counters, PREFIX_packets and PREFIX_bytes, from one of QUERY_VPORT_COUNTER's pairs. */
-#define VPORT_PAIR(prefix, traffic, field, ethtool, text) \
-	VPORT_COUNTER(prefix "_packets", "packets", text ".", field ".packets", \
-		      VPORT_PACKETS(traffic), ethtool "_packets"), \
-		VPORT_COUNTER(prefix "_bytes", "bytes", text ", in bytes.", field ".octets", \
-			      VPORT_OCTETS(traffic), ethtool "_bytes")
+/* A row. After its meaning come its places in the sources, and what else is true of it. */
+#define ROW(name, group, unit, bits, meaning, ...) \
+	{.info = {name, group, unit, meaning, bits}, __VA_ARGS__}
+#define PACKETS(name, group, ...) ROW(name, group, "packets", 64, __VA_ARGS__)
+#define BYTES(name, group, ...) ROW(name, group, "bytes", 64, __VA_ARGS__)
+#define EVENTS_32(name, group, ...) ROW(name, group, "events", 32, __VA_ARGS__, .wraps = true)
+#define DROPS(name, ...) PACKETS(name, "drops", __VA_ARGS__)
+#define DROPS_32(name, ...) ROW(name, "drops", "packets", 32, __VA_ARGS__, .wraps = true)
 
-/* The kernel does not pass these on to ethtool. */
-#define VPORT_ERROR_PAIR(prefix, traffic, field, text) \
-	VPORT_COUNTER(prefix "_packets", "packets", text ".", field ".packets", \
-		      VPORT_PACKETS(traffic), NULL), \
-		VPORT_COUNTER(prefix "_bytes", "bytes", text ", in bytes.", field ".octets", \
-			      VPORT_OCTETS(traffic), NULL)
-
-#define ETHTOOL_COUNTER(xstat, group_name, unit_name, ethtool, text) \
-	{ \
-		.info = {xstat, group_name, unit_name, text, 64}, \
-		.keys[SOURCE_ETHTOOL].name = (ethtool), \
-	}
-
+/* Field names and offsets are those of Linux's mlx5_ifc.h. */
+#define REGISTER(in_page, field, bit) \
+	.keys[SOURCE_FWCTL].name = (field), .firmware.page = PAGE_##in_page, .firmware.offset = (bit)
+#define COMMAND(in_page, field, bit) .keys[SOURCE_DEVX].name = (field), REGISTER(in_page, field, bit)
+#define NEEDS(capability) .firmware.needs = HAS_##capability
+#define ETHTOOL(text) .keys[SOURCE_ETHTOOL].name = (text)
 /* A PerfMgt counter. The kernel shows each as a file, which needs no privilege to read. */
-#define PERF_KEYS(file, counter) \
+#define PERF(file, counter) \
 	.keys[SOURCE_SYSFS].name = (file), .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter}
 
-#define IB_ERRORS(xstat, unit_name, bits, file, counter, text) \
-	{ \
-		.info = {xstat, "ib_errors", unit_name, text, bits}, PERF_KEYS(file, counter), \
-	}
+#define LOST(where, cure) .loss = {IBMGMT_STAGE_##where, cure, false}
+#define LOST_DETAIL(where, cure) .loss = {IBMGMT_STAGE_##where, cure, true}
 
-#define IB_PACKETS(xstat, bits, file, counter, text) \
-	{ \
-		.info = {xstat, "ib_port", "packets", text, bits}, PERF_KEYS(file, counter), \
-	}
+#define CURE_CABLE "Clean or replace the cable and its modules; use one FEC mode at both ends."
+#define CURE_SENDER "The sender's frames are malformed: capture them at the switch."
+#define CURE_HOST "Check the PCIe link's width and speed (lspci -vv), keep mbufs on the adapter's NUMA node, or turn on pause frames."
+#define CURE_VPORT "Bring the function's link up: 'ibex vf set PORT VF link auto' on the PF."
+#define CURE_PARTITION "Put both ends in one partition, at least one as a full member."
+#define CURE_INTERNAL "Give the adapter's own queues, such as hairpin queues, more buffers."
 
-#define IB_BYTES(xstat, file, counter, text) \
-	{ \
-		.info = {xstat, "ib_port", "bytes", text, 32}, .in_words = true, \
-		PERF_KEYS(file, counter), \
-	}
+#define IB_ERRORS(name, unit, bits, ...) ROW(name, "ib_errors", unit, bits, __VA_ARGS__)
+#define IB_PORT(name, unit, bits, ...) ROW(name, "ib_port", unit, bits, __VA_ARGS__)
+
+#define VPORT_PACKETS_AT(field, traffic) COMMAND(VPORT, field ".packets", 64 * VPORT_PACKETS(traffic))
+#define VPORT_OCTETS_AT(field, traffic) COMMAND(VPORT, field ".octets", 64 * VPORT_OCTETS(traffic))
+#define VPORT_PAIR(prefix, traffic, field, ethtool, text) \
+	PACKETS(prefix "_packets", "vport", text ".", \
+		VPORT_PACKETS_AT(field, traffic), ETHTOOL(ethtool "_packets")), \
+	BYTES(prefix "_bytes", "vport", text ", in bytes.", \
+		VPORT_OCTETS_AT(field, traffic), ETHTOOL(ethtool "_bytes"))
+
+#define SIZE(range, field, bit) \
+	PACKETS("rx_phy_size_" range "_packets", "size", "Received with this length, FCS included.", \
+		REGISTER(RFC_2819, "ether_stats_pkts" field "octets", bit), \
+		ETHTOOL("rx_" range "_bytes_phy"))
+
+#define EACH_PRIORITY(rows) rows(0), rows(1), rows(2), rows(3), rows(4), rows(5), rows(6), rows(7)
+#define PRIORITY(n, in_page, field, bit, ethtool) \
+	REGISTER(in_page, field, bit), .firmware.priority = (n), ETHTOOL(ethtool)
+
+#define PRIORITY_DROPS(n) \
+	PACKETS("rx_prio" #n "_discard_packets", "priority", \
+		"The share of this priority in rx_phy_discard_packets.", \
+		PRIORITY(n, PRIORITY, "rx_discards", 0x3c0, "rx_prio" #n "_discards"), \
+		LOST_DETAIL(PORT, "Give this priority more of the port's buffer, or PFC.")), \
+	PACKETS("rx_prio" #n "_buf_discard_packets", "priority", \
+		"Dropped because this host's share of the port's buffer was full.", \
+		PRIORITY(n, TRAFFIC_CLASS, "no_buffer_discard_uc", 0x40, "rx_prio" #n "_buf_discard"), \
+		LOST_DETAIL(PORT, CURE_HOST)), \
+	PACKETS("rx_prio" #n "_cong_discard_packets", "priority", \
+		"Dropped early because this host was congested.", \
+		PRIORITY(n, CONGESTION, "wred_discard", 0x0, "rx_prio" #n "_cong_discard"), \
+		LOST_DETAIL(PORT, CURE_HOST))
+
+#define PRIORITY_TRAFFIC(n) \
+	PACKETS("rx_prio" #n "_packets", "priority", "Received by the port with this priority.", \
+		PRIORITY(n, PRIORITY, "rx_frames", 0x100, "rx_prio" #n "_packets")), \
+	BYTES("rx_prio" #n "_bytes", "priority", "Received by the port with this priority, in bytes.", \
+		PRIORITY(n, PRIORITY, "rx_octets", 0x0, "rx_prio" #n "_bytes")), \
+	PACKETS("tx_prio" #n "_packets", "priority", "Sent by the port with this priority.", \
+		PRIORITY(n, PRIORITY, "tx_frames", 0x240, "tx_prio" #n "_packets")), \
+	BYTES("tx_prio" #n "_bytes", "priority", "Sent by the port with this priority, in bytes.", \
+		PRIORITY(n, PRIORITY, "tx_octets", 0x140, "tx_prio" #n "_bytes")), \
+	PACKETS("rx_prio" #n "_marked_packets", "priority", \
+		"Marked with ECN because this host was congested.", \
+		PRIORITY(n, CONGESTION, "ecn_marked_tc", 0x40, "rx_prio" #n "_marked"))
+
+#define PRIORITY_PAUSE(n) \
+	PACKETS("rx_prio" #n "_pause_packets", "pause", "Pause frames received for this priority.", \
+		PRIORITY(n, PRIORITY, "rx_pause", 0x280, "rx_prio" #n "_pause")), \
+	ROW("rx_prio" #n "_pause_duration", "pause", "us", 64, \
+		"Time for which the peer paused this priority.", \
+		PRIORITY(n, PRIORITY, "rx_pause_duration", 0x2c0, "rx_prio" #n "_pause_duration")), \
+	ROW("rx_prio" #n "_pause_transitions", "pause", "events", 64, \
+		"The peer let this priority go on after a pause.", \
+		PRIORITY(n, PRIORITY, "rx_pause_transition", 0x380, "rx_prio" #n "_pause_transition")), \
+	PACKETS("tx_prio" #n "_pause_packets", "pause", "Pause frames sent for this priority.", \
+		PRIORITY(n, PRIORITY, "tx_pause", 0x300, "tx_prio" #n "_pause")), \
+	ROW("tx_prio" #n "_pause_duration", "pause", "us", 64, \
+		"Time for which the port paused this priority.", \
+		PRIORITY(n, PRIORITY, "tx_pause_duration", 0x340, "tx_prio" #n "_pause_duration"))
+
+#define LANE(n) \
+	ROW("rx_fec_lane" #n "_corrected_bits", "fec", "bits", 64, "Corrected on this lane.", \
+		REGISTER(STATISTICAL, "phy_corrected_bits_lane" #n, 0x100 + 0x40 * (n)), \
+		NEEDS(LANES), ETHTOOL("rx_err_lane_" #n "_phy")), \
+	ROW("rx_fec_lane" #n "_fc_corrected_blocks", "fec", "blocks", 64, \
+		"Corrected on this lane by Firecode FEC.", \
+		REGISTER(PHYSICAL, "fc_fec_corrected_blocks_lane" #n, 0x1c0 + 0x40 * (n))), \
+	ROW("rx_fec_lane" #n "_fc_uncorrectable_blocks", "fec", "blocks", 64, \
+		"Beyond the repair of Firecode FEC on this lane.", \
+		REGISTER(PHYSICAL, "fc_fec_uncorrectable_blocks_lane" #n, 0x2c0 + 0x40 * (n)))
+
+#define DIAG_PCIE(id, name, unit, text) \
+	ROW("diag_" name, "diag_pcie", unit, 64, text, REGISTER(DIAG_PCIE, #id, id))
+#define DIAG(id, name, text) \
+	ROW("diag_" name, "diag_general", "events", 64, text, REGISTER(DIAG_GENERAL, #id, id))
+#define INTERNAL "Internal to the adapter."
 
 const struct ibmgmt_counter ibmgmt_catalogue[] = {
-	{
-		.info = {"rx_out_of_buffer", "drops", "packets",
-			 "Dropped because a receive queue of this function had no free buffer.",
-			 32},
-		.wraps = true,
+	DROPS_32("rx_out_of_buffer",
+		"Dropped because a receive queue of this function had no free buffer.",
 		.keys[SOURCE_HW_COUNTERS].name = "out_of_buffer",
-	},
-	ETHTOOL_COUNTER(
-		"rx_phy_discard_packets", "drops", "packets", "rx_discards_phy",
-		"Dropped because the port's buffer was full: the adapter or PCIe is too slow."),
-	ETHTOOL_COUNTER("rx_steer_missed_packets", "drops", "packets", "rx_steer_missed_packets",
-			"Dropped because no steering rule took them."),
-	{
-		.info = {"rx_oversize_buffer_packets", "drops", "packets",
-			 "Dropped because they were longer than a receive queue's buffers.", 32},
-		.wraps = true,
-		.keys[SOURCE_ETHTOOL].name = "rx_oversize_pkts_buffer",
-	},
-	ETHTOOL_COUNTER("rx_phy_oversize_packets", "drops", "packets", "rx_oversize_pkts_phy",
-			"Dropped because they were longer than the port's MTU."),
-	ETHTOOL_COUNTER("rx_phy_crc_errors", "drops", "packets", "rx_crc_errors_phy",
-			"Dropped for a bad frame check sequence: suspect the cable."),
-	ETHTOOL_COUNTER("rx_phy_in_range_len_errors", "drops", "packets",
-			"rx_in_range_len_errors_phy",
-			"Dropped because the length field contradicted the frame."),
-	ETHTOOL_COUNTER("rx_phy_symbol_errors", "drops", "packets", "rx_symbol_err_phy",
-			"Dropped for a coding error on the wire: suspect the cable."),
-	ETHTOOL_COUNTER("tx_phy_discard_packets", "drops", "packets", "tx_discards_phy",
-			"Not sent although they had no error, as when the link is down or paused."),
-	ETHTOOL_COUNTER("tx_phy_errors", "drops", "packets", "tx_errors_phy",
-			"Not sent because they were longer than the port's MTU."),
-	IB_ERRORS("rx_ib_errors", "packets", 16, "port_rcv_errors", RCV_ERRORS,
-		  "Received with a bad CRC or length, malformed, or lost to a buffer overrun."),
-	IB_ERRORS("tx_ib_discards", "packets", 16, "port_xmit_discards", XMIT_DISCARDS,
-		  "Not sent because the port was down or congested."),
-	IB_ERRORS("rx_ib_symbol_errors", "events", 16, "symbol_error", SYMBOL_ERRORS,
-		  "Minor errors on a lane: suspect the cable."),
-	IB_ERRORS("ib_link_downed", "events", 8, "link_downed", LINK_DOWNED,
-		  "The link failed to recover from errors, and went down."),
-	IB_ERRORS("ib_link_error_recoveries", "events", 8, "link_error_recovery",
-		  LINK_ERROR_RECOVERIES, "The link retrained after errors, and stayed up."),
-	IB_ERRORS("ib_link_integrity_errors", "events", 4, "local_link_integrity_errors",
-		  LOCAL_LINK_INTEGRITY_ERRORS, "Physical errors exceeded the port's threshold."),
-	IB_ERRORS("rx_ib_buffer_overruns", "events", 4, "excessive_buffer_overrun_errors",
-		  EXCESSIVE_BUFFER_OVERRUNS,
-		  "Receive buffer overruns exceeded the port's threshold."),
-	IB_ERRORS("rx_ib_remote_physical_errors", "packets", 16, "port_rcv_remote_physical_errors",
-		  RCV_REMOTE_PHYSICAL_ERRORS, "Received marked as bad by an earlier hop."),
-	IB_ERRORS("rx_ib_switch_relay_errors", "packets", 16, "port_rcv_switch_relay_errors",
-		  RCV_SWITCH_RELAY_ERRORS, "Received, but no route or virtual lane led on."),
-	IB_ERRORS("rx_ib_constraint_errors", "packets", 8, "port_rcv_constraint_errors",
-		  RCV_CONSTRAINT_ERRORS,
-		  "Refused on arrival by the partition or raw-packet filter."),
-	IB_ERRORS("tx_ib_constraint_errors", "packets", 8, "port_xmit_constraint_errors",
-		  XMIT_CONSTRAINT_ERRORS, "Held back by the partition or raw-packet filter."),
-	IB_ERRORS("rx_ib_vl15_dropped", "packets", 16, "VL15_dropped", VL15_DROPPED,
-		  "SMPs dropped for lack of a buffer."),
-	{
-		.info = {"tx_ib_wait_ticks", "ib_port", "ticks",
-			 "Time with data to send but no credit: congestion further on.", 32},
-		PERF_KEYS("port_xmit_wait", XMIT_WAIT),
-	},
-	IB_PACKETS("rx_ib_port_packets", 32, "port_rcv_packets", RCV_PACKETS,
-		   "Received by the port."),
-	IB_BYTES("rx_ib_port_bytes", "port_rcv_data", RCV_DATA,
-		 "Received by the port, in bytes: PortRcvData times 4."),
-	IB_PACKETS("tx_ib_port_packets", 32, "port_xmit_packets", XMIT_PACKETS,
-		   "Sent by the port."),
-	IB_BYTES("tx_ib_port_bytes", "port_xmit_data", XMIT_DATA,
-		 "Sent by the port, in bytes: PortXmitData times 4."),
-	IB_PACKETS("rx_ib_port_unicast_packets", 64, "unicast_rcv_packets", UNICAST_RCV_PACKETS,
-		   "Unicast received by the port."),
-	IB_PACKETS("rx_ib_port_multicast_packets", 64, "multicast_rcv_packets",
-		   MULTICAST_RCV_PACKETS, "Multicast received by the port."),
-	IB_PACKETS("tx_ib_port_unicast_packets", 64, "unicast_xmit_packets", UNICAST_XMIT_PACKETS,
-		   "Unicast sent by the port."),
-	IB_PACKETS("tx_ib_port_multicast_packets", 64, "multicast_xmit_packets",
-		   MULTICAST_XMIT_PACKETS, "Multicast sent by the port."),
-	VPORT_ERROR_PAIR("rx_vport_error", VPORT_RX_ERRORS, "received_errors",
-			 "Packets for this function that had an error"),
-	VPORT_ERROR_PAIR("tx_vport_error", VPORT_TX_ERRORS, "transmit_errors",
-			 "Packets from this function that had an error"),
+		LOST(QUEUE, "Poll more often, or add descriptors, queues or cores.")),
+	DROPS("rx_phy_discard_packets",
+		"Dropped because the port's buffer was full: the adapter or PCIe is too slow.",
+		REGISTER(RFC_2863, "if_in_discards", 0x80), ETHTOOL("rx_discards_phy"),
+		LOST(PORT, CURE_HOST)),
+	DROPS("rx_steer_missed_packets", "Dropped because no steering rule took them.",
+		COMMAND(VNIC_ENV, "nic_receive_steering_discard", 0x80), NEEDS(STEERING_DISCARD),
+		ETHTOOL("rx_steer_missed_packets"),
+		LOST(FUNCTION, "Start the port, add their MAC address or VLAN, or go promiscuous.")),
+	DROPS("rx_vport_down_discard_packets", "Dropped because this function's vport was down.",
+		COMMAND(VNIC_ENV, "receive_discard_vport_down", VNIC_RX_VPORT_DOWN),
+		NEEDS(RX_VPORT_DOWN), LOST(FUNCTION, CURE_VPORT)),
+	DROPS("tx_vport_down_discard_packets", "Not sent because this function's vport was down.",
+		COMMAND(VNIC_ENV, "transmit_discard_vport_down", VNIC_TX_VPORT_DOWN),
+		NEEDS(TX_VPORT_DOWN), LOST(FUNCTION, CURE_VPORT)),
+	/* The queue's owner counts these too, from their completions. */
+	DROPS_32("rx_oversize_buffer_packets",
+		"Dropped because they were longer than a receive queue's buffers.",
+		COMMAND(VNIC_ENV, "eth_wqe_too_small", 0x220), NEEDS(WQE_TOO_SMALL),
+		ETHTOOL("rx_oversize_pkts_buffer"),
+		LOST_DETAIL(QUEUE, "Use larger mbufs, or the scatter offload.")),
+	DROPS("rx_phy_oversize_packets", "Dropped because they were longer than the port's MTU.",
+		REGISTER(IEEE_802_3, "a_frame_too_long_errors", 0x300),
+		ETHTOOL("rx_oversize_pkts_phy"),
+		LOST(PORT, "Raise this port's MTU, or lower the sender's.")),
+	DROPS("rx_phy_crc_errors", "Dropped for a bad frame check sequence: suspect the cable.",
+		REGISTER(IEEE_802_3, "a_frame_check_sequence_errors", 0x80),
+		ETHTOOL("rx_crc_errors_phy"), LOST(WIRE, CURE_CABLE)),
+	DROPS("rx_phy_in_range_len_errors", "Dropped because the length field contradicted the frame.",
+		REGISTER(IEEE_802_3, "a_in_range_length_errors", 0x280),
+		ETHTOOL("rx_in_range_len_errors_phy"), LOST(WIRE, CURE_SENDER)),
+	DROPS("rx_phy_out_of_range_len_errors", "Dropped because the length field was too large.",
+		REGISTER(IEEE_802_3, "a_out_of_range_length_field", 0x2c0),
+		ETHTOOL("rx_out_of_range_len_phy"), LOST(WIRE, CURE_SENDER)),
+	/* By IEEE 802.3, a frame with a coding error fails its check sequence too. */
+	DROPS("rx_phy_symbol_errors", "Dropped for a coding error on the wire: suspect the cable.",
+		REGISTER(IEEE_802_3, "a_symbol_error_during_carrier", 0x340),
+		ETHTOOL("rx_symbol_err_phy"), LOST_DETAIL(WIRE, CURE_CABLE)),
+	DROPS("rx_phy_undersize_errors", "Dropped for being shorter than 64 bytes.",
+		REGISTER(RFC_2819, "ether_stats_undersize_pkts", 0x180),
+		ETHTOOL("rx_undersize_pkts_phy"), LOST(WIRE, CURE_SENDER)),
+	DROPS("rx_phy_fragment_errors", "Dropped for being too short, with a bad check sequence.",
+		REGISTER(RFC_2819, "ether_stats_fragments", 0x200), ETHTOOL("rx_fragments_phy"),
+		LOST(WIRE, CURE_CABLE)),
+	DROPS("rx_phy_jabber_errors", "Dropped for being too long, with a bad check sequence.",
+		REGISTER(RFC_2819, "ether_stats_jabbers", 0x240), ETHTOOL("rx_jabbers_phy"),
+		LOST(WIRE, CURE_CABLE)),
+	DROPS("tx_phy_discard_packets",
+		"Not sent although they had no error, as when the link is down or paused.",
+		REGISTER(RFC_2863, "if_out_discards", 0x1c0), ETHTOOL("tx_discards_phy"),
+		LOST(PORT, "Check the link, and whether the peer pauses it for long.")),
+	DROPS("tx_phy_errors", "Not sent because they were longer than the port's MTU.",
+		REGISTER(RFC_2863, "if_out_errors", 0x200), ETHTOOL("tx_errors_phy"),
+		LOST(PORT, "Raise the MTU of the kernel's interface, or send shorter frames.")),
+	DROPS("rx_wqe_errors", "Failed completions on the kernel's own receive queues.",
+		ETHTOOL("rx_wqe_err")),
+	DROPS_32("dev_internal_queue_oob",
+		"Dropped because a queue inside the adapter had no free buffer.",
+		COMMAND(VNIC_ENV, "internal_rq_out_of_buffer", 0x1e0), NEEDS(INTERNAL_RQ),
+		ETHTOOL("dev_internal_queue_oob"), LOST(QUEUE, CURE_INTERNAL)),
+	DROPS_32("dev_out_of_buffer", "The same, as NVIDIA's own kernel driver names it.",
+		ETHTOOL("dev_out_of_buffer"), LOST_DETAIL(QUEUE, CURE_INTERNAL)),
+
+	IB_ERRORS("rx_ib_errors", "packets", 16,
+		"Received with a bad CRC or length, malformed, or lost to a buffer overrun.",
+		PERF("port_rcv_errors", RCV_ERRORS), LOST(WIRE, "Clean or replace the cable.")),
+	IB_ERRORS("tx_ib_discards", "packets", 16, "Not sent because the port was down or congested.",
+		PERF("port_xmit_discards", XMIT_DISCARDS),
+		LOST(PORT, "Check the link; 'ibex sweep PORT traffic' finds congestion.")),
+	IB_ERRORS("rx_ib_pkey_violations", "packets", 16,
+		"Dropped because their P_Key was not the queue pair's.",
+		COMMAND(HCA_VPORT, "pkey_violation_counter", 0x350), LOST(FUNCTION, CURE_PARTITION)),
+	IB_ERRORS("rx_ib_qkey_violations", "packets", 16,
+		"Dropped because their Q_Key was not the queue pair's.",
+		COMMAND(HCA_VPORT, "qkey_violation_counter", 0x340),
+		LOST(FUNCTION, "Have the sender join the broadcast group again, for its Q_Key.")),
+	IB_ERRORS("rx_ib_symbol_errors", "events", 16, "Minor errors on a lane: suspect the cable.",
+		PERF("symbol_error", SYMBOL_ERRORS)),
+	IB_ERRORS("ib_link_downed", "events", 8,
+		"The link failed to recover from errors, and went down.",
+		PERF("link_downed", LINK_DOWNED)),
+	IB_ERRORS("ib_link_error_recoveries", "events", 8,
+		"The link retrained after errors, and stayed up.",
+		PERF("link_error_recovery", LINK_ERROR_RECOVERIES)),
+	IB_ERRORS("ib_link_integrity_errors", "events", 4,
+		"Physical errors exceeded the port's threshold.",
+		PERF("local_link_integrity_errors", LOCAL_LINK_INTEGRITY_ERRORS)),
+	IB_ERRORS("rx_ib_buffer_overruns", "events", 4,
+		"Receive buffer overruns exceeded the port's threshold.",
+		PERF("excessive_buffer_overrun_errors", EXCESSIVE_BUFFER_OVERRUNS)),
+	IB_ERRORS("rx_ib_remote_physical_errors", "packets", 16,
+		"Received marked as bad by an earlier hop.",
+		PERF("port_rcv_remote_physical_errors", RCV_REMOTE_PHYSICAL_ERRORS),
+		LOST(WIRE, "A link further away is bad: 'ibex sweep' finds it.")),
+	IB_ERRORS("rx_ib_switch_relay_errors", "packets", 16,
+		"Received, but no route or virtual lane led on.",
+		PERF("port_rcv_switch_relay_errors", RCV_SWITCH_RELAY_ERRORS),
+		LOST(PORT, "Check the subnet manager's routes and SL-to-VL tables.")),
+	IB_ERRORS("rx_ib_constraint_errors", "packets", 8,
+		"Refused on arrival by the partition or raw-packet filter.",
+		PERF("port_rcv_constraint_errors", RCV_CONSTRAINT_ERRORS), LOST(PORT, CURE_PARTITION)),
+	IB_ERRORS("tx_ib_constraint_errors", "packets", 8,
+		"Held back by the partition or raw-packet filter.",
+		PERF("port_xmit_constraint_errors", XMIT_CONSTRAINT_ERRORS),
+		LOST(PORT, CURE_PARTITION)),
+	IB_ERRORS("rx_ib_vl15_dropped", "packets", 16, "SMPs dropped for lack of a buffer.",
+		PERF("VL15_dropped", VL15_DROPPED)),
+
+	IB_PORT("tx_ib_wait_ticks", "ticks", 32,
+		"Time with data to send but no credit: congestion further on.",
+		PERF("port_xmit_wait", XMIT_WAIT)),
+	IB_PORT("rx_ib_port_packets", "packets", 32, "Received by the port.",
+		PERF("port_rcv_packets", RCV_PACKETS)),
+	IB_PORT("rx_ib_port_bytes", "bytes", 32, "Received by the port, in bytes: PortRcvData times 4.",
+		PERF("port_rcv_data", RCV_DATA), .in_words = true),
+	IB_PORT("tx_ib_port_packets", "packets", 32, "Sent by the port.",
+		PERF("port_xmit_packets", XMIT_PACKETS)),
+	IB_PORT("tx_ib_port_bytes", "bytes", 32, "Sent by the port, in bytes: PortXmitData times 4.",
+		PERF("port_xmit_data", XMIT_DATA), .in_words = true),
+	IB_PORT("rx_ib_port_unicast_packets", "packets", 64, "Unicast received by the port.",
+		PERF("unicast_rcv_packets", UNICAST_RCV_PACKETS)),
+	IB_PORT("rx_ib_port_multicast_packets", "packets", 64, "Multicast received by the port.",
+		PERF("multicast_rcv_packets", MULTICAST_RCV_PACKETS)),
+	IB_PORT("tx_ib_port_unicast_packets", "packets", 64, "Unicast sent by the port.",
+		PERF("unicast_xmit_packets", UNICAST_XMIT_PACKETS)),
+	IB_PORT("tx_ib_port_multicast_packets", "packets", 64, "Multicast sent by the port.",
+		PERF("multicast_xmit_packets", MULTICAST_XMIT_PACKETS)),
+
+	/* The kernel does not pass these four on to ethtool. */
+	PACKETS("rx_vport_error_packets", "vport", "Packets for this function that had an error.",
+		VPORT_PACKETS_AT("received_errors", VPORT_RX_ERRORS),
+		LOST_DETAIL(FUNCTION, "See the other rows for the cause.")),
+	BYTES("rx_vport_error_bytes", "vport", "Packets for this function that had an error, in bytes.",
+		VPORT_OCTETS_AT("received_errors", VPORT_RX_ERRORS)),
+	PACKETS("tx_vport_error_packets", "vport", "Packets from this function that had an error.",
+		VPORT_PACKETS_AT("transmit_errors", VPORT_TX_ERRORS),
+		LOST_DETAIL(FUNCTION, "Send no frame longer than the function's MTU.")),
+	BYTES("tx_vport_error_bytes", "vport",
+		"Packets from this function that had an error, in bytes.",
+		VPORT_OCTETS_AT("transmit_errors", VPORT_TX_ERRORS)),
 	VPORT_PAIR("rx_unicast", VPORT_RX_ETH_UNICAST, "received_eth_unicast", "rx_vport_unicast",
-		   "Ethernet unicast received by this function"),
+		"Ethernet unicast received by this function"),
 	VPORT_PAIR("rx_multicast", VPORT_RX_ETH_MULTICAST, "received_eth_multicast",
-		   "rx_vport_multicast", "Ethernet multicast received by this function"),
+		"rx_vport_multicast", "Ethernet multicast received by this function"),
 	VPORT_PAIR("rx_broadcast", VPORT_RX_ETH_BROADCAST, "received_eth_broadcast",
-		   "rx_vport_broadcast", "Ethernet broadcast received by this function"),
+		"rx_vport_broadcast", "Ethernet broadcast received by this function"),
 	VPORT_PAIR("tx_unicast", VPORT_TX_ETH_UNICAST, "transmitted_eth_unicast",
-		   "tx_vport_unicast", "Ethernet unicast sent by this function"),
+		"tx_vport_unicast", "Ethernet unicast sent by this function"),
 	VPORT_PAIR("tx_multicast", VPORT_TX_ETH_MULTICAST, "transmitted_eth_multicast",
-		   "tx_vport_multicast", "Ethernet multicast sent by this function"),
+		"tx_vport_multicast", "Ethernet multicast sent by this function"),
 	VPORT_PAIR("tx_broadcast", VPORT_TX_ETH_BROADCAST, "transmitted_eth_broadcast",
-		   "tx_vport_broadcast", "Ethernet broadcast sent by this function"),
+		"tx_vport_broadcast", "Ethernet broadcast sent by this function"),
 	VPORT_PAIR("rx_ib_unicast", VPORT_RX_IB_UNICAST, "received_ib_unicast",
-		   "rx_vport_rdma_unicast", "InfiniBand or RoCE unicast received by this function"),
+		"rx_vport_rdma_unicast", "InfiniBand or RoCE unicast received by this function"),
 	VPORT_PAIR("rx_ib_multicast", VPORT_RX_IB_MULTICAST, "received_ib_multicast",
-		   "rx_vport_rdma_multicast",
-		   "InfiniBand or RoCE multicast received by this function"),
+		"rx_vport_rdma_multicast",
+		"InfiniBand or RoCE multicast received by this function"),
 	VPORT_PAIR("tx_ib_unicast", VPORT_TX_IB_UNICAST, "transmitted_ib_unicast",
-		   "tx_vport_rdma_unicast", "InfiniBand or RoCE unicast sent by this function"),
+		"tx_vport_rdma_unicast", "InfiniBand or RoCE unicast sent by this function"),
 	VPORT_PAIR("tx_ib_multicast", VPORT_TX_IB_MULTICAST, "transmitted_ib_multicast",
-		   "tx_vport_rdma_multicast", "InfiniBand or RoCE multicast sent by this function"),
-	ETHTOOL_COUNTER("rx_phy_packets", "phy", "packets", "rx_packets_phy",
-			"Received by the port, for any function."),
-	ETHTOOL_COUNTER("rx_phy_bytes", "phy", "bytes", "rx_bytes_phy",
-			"Received by the port, in bytes, with the FCS."),
-	ETHTOOL_COUNTER("tx_phy_packets", "phy", "packets", "tx_packets_phy",
-			"Sent by the port, for any function."),
-	ETHTOOL_COUNTER("tx_phy_bytes", "phy", "bytes", "tx_bytes_phy",
-			"Sent by the port, in bytes, with the FCS."),
+		"tx_vport_rdma_multicast", "InfiniBand or RoCE multicast sent by this function"),
+	PACKETS("rx_vport_packets", "vport", "Received by a representor's function.",
+		ETHTOOL("vport_rx_packets")),
+	BYTES("rx_vport_bytes", "vport", "Received by a representor's function, in bytes.",
+		ETHTOOL("vport_rx_bytes")),
+	PACKETS("tx_vport_packets", "vport", "Sent by a representor's function.",
+		ETHTOOL("vport_tx_packets")),
+	BYTES("tx_vport_bytes", "vport", "Sent by a representor's function, in bytes.",
+		ETHTOOL("vport_tx_bytes")),
+
+	PACKETS("rx_phy_packets", "phy", "Received by the port, for any function.",
+		REGISTER(IEEE_802_3, "a_frames_received_ok", 0x40), ETHTOOL("rx_packets_phy")),
+	BYTES("rx_phy_bytes", "phy", "Received by the port, in bytes, with the FCS.",
+		REGISTER(IEEE_802_3, "a_octets_received_ok", 0x140), ETHTOOL("rx_bytes_phy")),
+	PACKETS("tx_phy_packets", "phy", "Sent by the port, for any function.",
+		REGISTER(IEEE_802_3, "a_frames_transmitted_ok", 0x0), ETHTOOL("tx_packets_phy")),
+	BYTES("tx_phy_bytes", "phy", "Sent by the port, in bytes, with the FCS.",
+		REGISTER(IEEE_802_3, "a_octets_transmitted_ok", 0x100), ETHTOOL("tx_bytes_phy")),
+	PACKETS("rx_phy_multicast_packets", "phy", "Multicast received by the port.",
+		REGISTER(IEEE_802_3, "a_multicast_frames_received_ok", 0x200),
+		ETHTOOL("rx_multicast_phy")),
+	PACKETS("rx_phy_broadcast_packets", "phy", "Broadcast received by the port.",
+		REGISTER(IEEE_802_3, "a_broadcast_frames_received_ok", 0x240),
+		ETHTOOL("rx_broadcast_phy")),
+	PACKETS("tx_phy_multicast_packets", "phy", "Multicast sent by the port.",
+		REGISTER(IEEE_802_3, "a_multicast_frames_xmitted_ok", 0x180),
+		ETHTOOL("tx_multicast_phy")),
+	PACKETS("tx_phy_broadcast_packets", "phy", "Broadcast sent by the port.",
+		REGISTER(IEEE_802_3, "a_broadcast_frames_xmitted_ok", 0x1c0),
+		ETHTOOL("tx_broadcast_phy")),
+	PACKETS("rx_phy_mac_control_packets", "phy", "MAC control frames received.",
+		REGISTER(IEEE_802_3, "a_mac_control_frames_received", 0x3c0),
+		ETHTOOL("rx_mac_control_phy")),
+	PACKETS("tx_phy_mac_control_packets", "phy", "MAC control frames sent.",
+		REGISTER(IEEE_802_3, "a_mac_control_frames_transmitted", 0x380),
+		ETHTOOL("tx_mac_control_phy")),
+	PACKETS("rx_phy_unsupported_opcode_packets", "phy",
+		"MAC control frames received with an unknown opcode.",
+		REGISTER(IEEE_802_3, "a_unsupported_opcodes_received", 0x400),
+		ETHTOOL("rx_unsupported_op_phy")),
+	ROW("rx_phy_buffer_almost_full", "phy", "events", 64,
+		"The port's receive buffer was over 85% full: drops are near.",
+		REGISTER(EXTENDED, "rx_buffer_almost_full", 0x140),
+		ETHTOOL("rx_buffer_passed_thres_phy")),
+	EVENTS_32("phy_link_down_events", "phy", "The link went down.",
+		REGISTER(PHYSICAL, "link_down_events", 0x600), ETHTOOL("link_down_events_phy")),
+
+	EVENTS_32("rx_pci_signal_integrity", "pcie",
+		"PCIe receive errors: reseat the adapter, or try another slot.",
+		REGISTER(PCIE, "rx_errors", 0x40), ETHTOOL("rx_pci_signal_integrity")),
+	EVENTS_32("tx_pci_signal_integrity", "pcie", "PCIe transmit errors, which the host reported.",
+		REGISTER(PCIE, "tx_errors", 0x60), ETHTOOL("tx_pci_signal_integrity")),
+	EVENTS_32("rx_pci_dllp_crc_errors", "pcie", "PCIe link-layer packets with a bad CRC.",
+		REGISTER(PCIE, "crc_error_dllp", 0x100)),
+	EVENTS_32("rx_pci_tlp_crc_errors", "pcie", "PCIe transactions with a bad CRC.",
+		REGISTER(PCIE, "crc_error_tlp", 0x120)),
+	EVENTS_32("tx_pci_correctable_errors", "pcie", "ERR_COR messages sent to the host.",
+		REGISTER(PCIE_STATES, "correctable_err_msg_sent", 0x280)),
+	EVENTS_32("tx_pci_non_fatal_errors", "pcie", "ERR_NONFATAL messages sent to the host.",
+		REGISTER(PCIE_STATES, "non_fatal_err_msg_sent", 0x2a0)),
+	EVENTS_32("tx_pci_fatal_errors", "pcie", "ERR_FATAL messages sent to the host.",
+		REGISTER(PCIE_STATES, "fatal_err_msg_sent", 0x2c0)),
+	PACKETS("outbound_pci_buffer_overflow", "pcie",
+		"Received, and dropped because the buffer towards PCIe was full.",
+		REGISTER(PCIE, "tx_overflow_buffer_pkt", 0x140), NEEDS(PCIE_OVERFLOW),
+		ETHTOOL("outbound_pci_buffer_overflow"), LOST(QUEUE, CURE_HOST)),
+	ROW("outbound_pci_stalled_rd", "pcie", "percent", 32,
+		"The share of the last second in which reads waited for PCIe credits.",
+		REGISTER(PCIE, "outbound_stalled_reads", 0x180), NEEDS(PCIE_STALLS),
+		ETHTOOL("outbound_pci_stalled_rd"), .is_level = true),
+	ROW("outbound_pci_stalled_wr", "pcie", "percent", 32,
+		"The share of the last second in which writes waited for PCIe credits.",
+		REGISTER(PCIE, "outbound_stalled_writes", 0x1a0), NEEDS(PCIE_STALLS),
+		ETHTOOL("outbound_pci_stalled_wr"), .is_level = true),
+	EVENTS_32("outbound_pci_stalled_rd_events", "pcie",
+		"Seconds in which reads waited over 30% of the time.",
+		REGISTER(PCIE, "outbound_stalled_reads_events", 0x1c0), NEEDS(PCIE_STALLS),
+		ETHTOOL("outbound_pci_stalled_rd_events")),
+	EVENTS_32("outbound_pci_stalled_wr_events", "pcie",
+		"Seconds in which writes waited over 30% of the time.",
+		REGISTER(PCIE, "outbound_stalled_writes_events", 0x1e0), NEEDS(PCIE_STALLS),
+		ETHTOOL("outbound_pci_stalled_wr_events")),
+
+	ROW("rx_fec_received_bits", "fec", "bits", 64, "All that the port received, for error rates.",
+		REGISTER(STATISTICAL, "phy_received_bits", 0x40)),
+	ROW("rx_fec_corrected_bits", "fec", "bits", 64, "Received wrong, and corrected.",
+		REGISTER(STATISTICAL, "phy_corrected_bits", 0xc0), ETHTOOL("rx_corrected_bits_phy")),
+	ROW("rx_fec_symbol_errors", "fec", "events", 64, "Symbols that were wrong and not corrected.",
+		REGISTER(STATISTICAL, "phy_symbol_errors", 0x80), ETHTOOL("rx_pcs_symbol_err_phy")),
+	ROW("rx_fec_rs_corrected_blocks", "fec", "blocks", 64, "Corrected by Reed-Solomon FEC.",
+		REGISTER(PHYSICAL, "rs_fec_corrected_blocks", 0x3c0)),
+	ROW("rx_fec_rs_uncorrectable_blocks", "fec", "blocks", 64,
+		"Beyond the repair of Reed-Solomon FEC: suspect the cable.",
+		REGISTER(PHYSICAL, "rs_fec_uncorrectable_blocks", 0x400)),
+
+	PACKETS("rx_pause_packets", "pause", "Pause frames received: the peer is congested.",
+		REGISTER(IEEE_802_3, "a_pause_mac_ctrl_frames_received", 0x440),
+		ETHTOOL("rx_pause_ctrl_phy")),
+	PACKETS("tx_pause_packets", "pause", "Pause frames sent: this host is congested.",
+		REGISTER(IEEE_802_3, "a_pause_mac_ctrl_frames_transmitted", 0x480),
+		ETHTOOL("tx_pause_ctrl_phy")),
+	/* mlx5 keeps these as priority 0's. ethtool has them while global pause is on. */
+	ROW("rx_global_pause_duration", "pause", "us", 64, "Time for which the peer paused the port.",
+		ETHTOOL("rx_global_pause_duration")),
+	ROW("rx_global_pause_transitions", "pause", "events", 64,
+		"The peer let the port go on after a pause.", ETHTOOL("rx_global_pause_transition")),
+	ROW("tx_global_pause_duration", "pause", "us", 64, "Time for which the port paused the peer.",
+		ETHTOOL("tx_global_pause_duration")),
+
+	SIZE("64", "64", 0x2c0),
+	SIZE("65_to_127", "65to127", 0x300),
+	SIZE("128_to_255", "128to255", 0x340),
+	SIZE("256_to_511", "256to511", 0x380),
+	SIZE("512_to_1023", "512to1023", 0x3c0),
+	SIZE("1024_to_1518", "1024to1518", 0x400),
+	SIZE("1519_to_2047", "1519to2047", 0x440),
+	SIZE("2048_to_4095", "2048to4095", 0x480),
+	SIZE("4096_to_8191", "4096to8191", 0x4c0),
+	SIZE("8192_to_10239", "8192to10239", 0x500),
+
+	EACH_PRIORITY(PRIORITY_DROPS),
+	EACH_PRIORITY(PRIORITY_TRAFFIC),
+	EACH_PRIORITY(PRIORITY_PAUSE),
+	LANE(0), LANE(1), LANE(2), LANE(3),
+
+	/* The names are those that FreeBSD's driver gives these IDs. */
+	DIAG_PCIE(0x0401, "pxd_ready_bp", "clocks", "The PCIe block held back the rest of the adapter."),
+	DIAG_PCIE(0x0402, "pci_write_bp", "clocks", "Writes waited for PCIe credits."),
+	DIAG_PCIE(0x0403, "pci_read_bp", "clocks", "Reads waited for PCIe credits."),
+	DIAG_PCIE(0x0404, "pci_read_stuck_no_completion_buffer", "events",
+		"Reads waited for a completion buffer."),
+	DIAG_PCIE(0x0405, "max_pci_bw", "events", "The PCIe bandwidth on offer."),
+	DIAG_PCIE(0x0406, "used_pci_bw", "events", "Inbound PCIe data, in units of 128 bytes."),
+	DIAG(0x0801, "l0_mtt_miss", "Misses in the level 0 cache of address translations."),
+	DIAG(0x0802, "l0_mtt_hit", "Hits in the level 0 cache of address translations."),
+	DIAG(0x0803, "l1_mtt_miss", "Misses in the level 1 cache of address translations."),
+	DIAG(0x0804, "l1_mtt_hit", "Hits in the level 1 cache of address translations."),
+	DIAG(0x0805, "l0_mpt_miss", "Misses in the level 0 cache of memory keys."),
+	DIAG(0x0806, "l0_mpt_hit", "Hits in the level 0 cache of memory keys."),
+	DIAG(0x0807, "l1_mpt_miss", "Misses in the level 1 cache of memory keys."),
+	DIAG(0x0808, "l1_mpt_hit", "Hits in the level 1 cache of memory keys."),
+	DIAG(0x0c01, "rxb_no_slow_path_credits", INTERNAL),
+	DIAG(0x0c02, "rxb_no_fast_path_credits", INTERNAL),
+	DIAG(0x0c03, "rxb_rxt_no_slow_path_cred_perf_count", INTERNAL),
+	DIAG(0x0c04, "rxb_rxt_no_fast_path_cred_perf_count", INTERNAL),
+	DIAG(0x1001, "rxt_ctrl_perf_slice_load_slow", "Packets that went through receive steering."),
+	DIAG(0x1002, "rxt_ctrl_perf_slice_load_fast", INTERNAL),
+	DIAG(0x1003, "rxt_steering_perf_count_steering0_rse_work_rate", INTERNAL),
+	DIAG(0x1004, "rxt_steering_perf_count_steering1_rse_work_rate", INTERNAL),
+	DIAG(0x1401, "perf_count_tpt_credit", INTERNAL),
+	DIAG(0x1402, "perf_wb_miss", INTERNAL),
+	DIAG(0x1403, "perf_wb_hit", INTERNAL),
+	DIAG(0x1404, "rxw_perf_rx_l1_slow_miss_ldb", INTERNAL),
+	DIAG(0x1405, "rxw_perf_rx_l1_slow_hit_ldb", INTERNAL),
+	DIAG(0x1406, "rxw_perf_rx_l1_fast_miss_ldb", INTERNAL),
+	DIAG(0x1407, "rxw_perf_rx_l1_fast_hit_ldb", INTERNAL),
+	DIAG(0x1408, "rxw_perf_l2_cache_read_miss_ldb", INTERNAL),
+	DIAG(0x1409, "rxw_perf_l2_cache_read_hit_ldb", INTERNAL),
+	DIAG(0x140a, "rxw_perf_rx_l1_slow_miss_reqsl", INTERNAL),
+	DIAG(0x140b, "rxw_perf_rx_l1_slow_hit_reqsl", INTERNAL),
+	DIAG(0x140c, "rxw_perf_rx_l1_fast_miss_reqsl", INTERNAL),
+	DIAG(0x140d, "rxw_perf_rx_l1_fast_hit_reqsl", INTERNAL),
+	DIAG(0x140e, "rxw_perf_l2_cache_read_miss_reqsl", INTERNAL),
+	DIAG(0x140f, "rxw_perf_l2_cache_read_hit_reqsl", INTERNAL),
+	DIAG(0x1801, "rxs_no_pxt_credits", INTERNAL),
+	DIAG(0x1c01, "rxc_eq_all_slices_busy", INTERNAL),
+	DIAG(0x1c02, "rxc_cq_all_slices_busy", INTERNAL),
+	DIAG(0x1c03, "rxc_msix_all_slices_busy", INTERNAL),
+	DIAG(0x2001, "sxw_qp_done_due_to_vl_limited", "Clocks in which the transmit buffer was full."),
+	DIAG(0x2002, "sxw_qp_done_due_to_desched", INTERNAL),
+	DIAG(0x2003, "sxw_qp_done_due_to_work_done", INTERNAL),
+	DIAG(0x2004, "sxw_qp_done_due_to_limited", INTERNAL),
+	DIAG(0x2005, "sxw_qp_done_due_to_e2e_credits", INTERNAL),
+	DIAG(0x2006, "sxw_packet_send_sxw2sxp_go_vld", "Packets in the transmit pipeline."),
+	DIAG(0x2007, "sxw_perf_count_steering_hit", INTERNAL),
+	DIAG(0x2008, "sxw_perf_count_steering_miss", INTERNAL),
+	DIAG(0x2009, "sxw_perf_count_steering_rse_0", INTERNAL),
+	DIAG(0x2401, "sxd_no_sched_credits", INTERNAL),
+	DIAG(0x2402, "sxd_no_slow_path_sched_credits", INTERNAL),
+	DIAG(0x2801, "tpt_indirect_mem_key", INTERNAL),
 };
+
+/* clang-format on */
 
 const unsigned int ibmgmt_catalogue_size = RTE_DIM(ibmgmt_catalogue);
 
@@ -174,8 +473,11 @@ ibmgmt_counter_offered(const struct ibmgmt_counter *counter, enum ibmgmt_source_
 {
 	const enum rte_ibmgmt_link_layer only_on = ibmgmt_sources[source].only_on;
 
-	return counter->keys[source].name != NULL &&
-	       (only_on == 0 || only_on == port->info.link_layer);
+	if (counter->keys[source].name == NULL)
+		return false;
+	if (source == SOURCE_DEVX || source == SOURCE_FWCTL)
+		return ibmgmt_firmware_offers(counter, port);
+	return only_on == 0 || only_on == port->info.link_layer;
 }
 
 const char *

@@ -15,6 +15,7 @@
 /* In order of preference. A source is read only for what the earlier ones do not deliver. */
 enum ibmgmt_source_id {
 	SOURCE_DEVX,
+	SOURCE_FWCTL,
 	SOURCE_ETHTOOL,
 	SOURCE_HW_COUNTERS,
 	SOURCE_SYSFS,
@@ -28,11 +29,22 @@ struct ibmgmt_counter_key {
 	unsigned int index; /* for the sources that deliver an array */
 };
 
+/* Where mlx5 firmware keeps a counter. firmware.h has the pages and the capabilities. */
+struct ibmgmt_firmware_place {
+	uint8_t page;
+	uint8_t priority;
+	uint8_t needs; /* a capability: without it the field reads 0 */
+	uint16_t offset; /* in bits; of a diagnostic counter, its ID */
+};
+
 struct ibmgmt_counter {
 	struct rte_ibmgmt_counter_info info;
 	bool wraps; /* at its width; otherwise a fall means that somebody cleared it */
 	bool in_words; /* the hardware counts units of four bytes */
+	bool is_level; /* it is no count, and shown as it is */
 	struct ibmgmt_counter_key keys[SOURCE_COUNT];
+	struct ibmgmt_firmware_place firmware;
+	struct ibmgmt_loss loss; /* has a cure if the counter counts lost packets */
 };
 
 /* Most important first, because /ethdev/xstats drops what does not fit its reply. */
@@ -52,6 +64,15 @@ struct ibmgmt_reading {
 	bool saturated;
 };
 
+/* A value as wide as the catalogue says. A counter that does not wrap stops at its maximum. */
+static inline struct ibmgmt_reading
+ibmgmt_reading_of(const struct ibmgmt_counter *counter, uint64_t raw)
+{
+	const bool is_full = raw == RTE_LEN2MASK(counter->info.width, uint64_t);
+
+	return (struct ibmgmt_reading){raw, true, is_full && !counter->wraps};
+}
+
 struct ibmgmt_source {
 	const char *name;
 	enum rte_ibmgmt_link_layer only_on; /* 0 if it serves both */
@@ -64,6 +85,13 @@ struct ibmgmt_source {
 };
 
 extern const struct ibmgmt_source ibmgmt_sources[SOURCE_COUNT];
+
+/* How long to leave alone what has failed once more: 200 ms at first, 30 s at most. */
+static inline uint64_t
+ibmgmt_next_backoff(uint64_t backoff_ns)
+{
+	return RTE_MIN(2 * backoff_ns + 200 * NS_PER_MS, 30000 * NS_PER_MS);
+}
 
 /* Add the PerfMgt counters with a bit in `wanted`, as far as sysfs has them. RoCE ports do too. */
 void ibmgmt_perf_from_sysfs(const struct rte_ibmgmt_port *port, uint32_t wanted,

@@ -13,8 +13,6 @@
 #define RECENT_WAIT_NS (20 * NS_PER_MS)
 /* How long a forced sample is waited for. A source that takes longer counts as stuck. */
 #define STUCK_NS (2000 * NS_PER_MS)
-#define FIRST_BACKOFF_NS (200 * NS_PER_MS)
-#define MAX_BACKOFF_NS (30000 * NS_PER_MS)
 #define BYTES_PER_WORD 4
 
 static bool
@@ -38,7 +36,7 @@ accumulate(struct ibmgmt_tally *tally, const struct ibmgmt_counter *counter,
 {
 	uint64_t increase;
 
-	if (raw >= tally->raw)
+	if (raw >= tally->raw || counter->is_level)
 		increase = raw - tally->raw;
 	else if (feed->source != tally->source)
 		increase = 0; /* two sources may hold it in different widths */
@@ -100,6 +98,19 @@ plan_sources(struct ibmgmt_sampler *sampler)
 	}
 }
 
+static void
+log_failure(const struct ibmgmt_feed *feed, int result, const struct rte_ibmgmt_error *error)
+{
+	const char *port = feed->sampler->port->info.name;
+	const char *source = ibmgmt_sources[feed->source].name;
+
+	/* Most hosts have no fwctl, or keep it for root. */
+	if (feed->source == SOURCE_FWCTL && (result == -ENOTSUP || result == -EACCES))
+		IBMGMT_LOG(INFO, "%s: counter source %s: %s", port, source, error->message);
+	else
+		IBMGMT_LOG(WARNING, "%s: counter source %s: %s", port, source, error->message);
+}
+
 /* Called with the lock, which it gives up meanwhile. */
 static void
 take_sample(struct ibmgmt_feed *feed)
@@ -120,14 +131,13 @@ take_sample(struct ibmgmt_feed *feed)
 	else
 		result = source->read(port, feed->readings, &error);
 	if (result != 0 && feed->result == 0 && !port->failed)
-		IBMGMT_LOG(WARNING, "%s: counter source %s: %s", port->info.name, source->name,
-			   error.message);
+		log_failure(feed, result, &error);
 	pthread_mutex_lock(&sampler->lock);
 
 	if (record_sample(feed) > 0)
 		feed->backoff_ns = 0;
 	else
-		feed->backoff_ns = RTE_MIN(2 * feed->backoff_ns + FIRST_BACKOFF_NS, MAX_BACKOFF_NS);
+		feed->backoff_ns = ibmgmt_next_backoff(feed->backoff_ns);
 	feed->not_before = feed->began + feed->backoff_ns;
 	feed->complete = feed->began;
 	feed->result = result;

@@ -7,27 +7,9 @@
 #include <string.h>
 
 #include "counters/ethtool.h"
-#include "device/devx.h"
+#include "counters/firmware.h"
 #include "device/sysfs.h"
 #include "mad/perf.h"
-
-static int
-read_devx(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
-	  struct rte_ibmgmt_error *error)
-{
-	uint64_t vport[VPORT_COUNTERS];
-	int ret = ibmgmt_devx_vport_counters(port, vport, error);
-
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size && ret == 0; i++) {
-		const struct ibmgmt_counter *counter = &ibmgmt_catalogue[i];
-
-		if (!ibmgmt_counter_offered(counter, SOURCE_DEVX, port))
-			continue;
-		readings[i].raw = vport[counter->keys[SOURCE_DEVX].index];
-		readings[i].valid = true;
-	}
-	return ret;
-}
 
 static int
 read_file(const struct rte_ibmgmt_port *port, const struct ibmgmt_counter *counter,
@@ -43,9 +25,7 @@ read_file(const struct rte_ibmgmt_port *port, const struct ibmgmt_counter *count
 		return ibmgmt_fail(error, ret, "cannot read %s/" SYSFS_PORT "/%s/%s: %s",
 				   ibmgmt_sysfs_root(), SYSFS_PORT_OF(&port->info), folder, file,
 				   ret == -EINVAL ? "no number" : strerror(-ret));
-	reading->valid = true;
-	reading->saturated =
-		!counter->wraps && reading->raw == RTE_LEN2MASK(counter->info.width, uint64_t);
+	*reading = ibmgmt_reading_of(counter, reading->raw);
 	return 0;
 }
 
@@ -117,7 +97,8 @@ ibmgmt_perf_from_sysfs(const struct rte_ibmgmt_port *port, uint32_t wanted,
 }
 
 const struct ibmgmt_source ibmgmt_sources[SOURCE_COUNT] = {
-	[SOURCE_DEVX] = {"devx", 0, read_devx},
+	[SOURCE_DEVX] = {"devx", 0, ibmgmt_devx_read},
+	[SOURCE_FWCTL] = {"fwctl", 0, ibmgmt_fwctl_read},
 	[SOURCE_ETHTOOL] = {"ethtool", RTE_IBMGMT_LINK_ETHERNET, ibmgmt_ethtool_read},
 	[SOURCE_HW_COUNTERS] = {"hw_counters", 0, read_hw_counters},
 	[SOURCE_SYSFS] = {"sysfs", RTE_IBMGMT_LINK_INFINIBAND, read_sysfs},

@@ -110,7 +110,7 @@ rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *view, enum rte_ibmgmt_fresh
 	entries = &view->entries[first];
 	lock_sampler(view);
 	/* A reader of one counter, such as imissed, does not keep the other sources busy. */
-	if (count == view->count || freshness == RTE_IBMGMT_READ_NOW)
+	if (count == view->count || freshness != RTE_IBMGMT_READ_CACHED)
 		sources = ALL_SOURCES;
 	else
 		for (unsigned int i = 0; i < count; i++)
@@ -140,7 +140,8 @@ rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *view)
 	lock_sampler(view);
 	ibmgmt_sampler_refresh(view->sampler, ALL_SOURCES, RTE_IBMGMT_READ_NOW);
 	for (unsigned int i = 0; i < view->count; i++)
-		view->entries[i].baseline = view->entries[i].tally->total;
+		if (!ibmgmt_catalogue[view->entries[i].counter].is_level)
+			view->entries[i].baseline = view->entries[i].tally->total;
 	unlock_sampler(view);
 }
 
@@ -167,7 +168,8 @@ ibmgmt_counters_move(struct rte_ibmgmt_counters *view, struct rte_ibmgmt_port *p
 	for (struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
 		const struct ibmgmt_tally *tally = &sampler->tallies[entry->counter];
 
-		entry->baseline += tally->total - entry->tally->total;
+		if (!ibmgmt_catalogue[entry->counter].is_level)
+			entry->baseline += tally->total - entry->tally->total;
 		entry->tally = tally;
 	}
 	view->sampler = sampler;

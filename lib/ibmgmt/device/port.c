@@ -10,6 +10,7 @@
 #include <infiniband/mlx5dv.h>
 #include <infiniband/verbs.h>
 
+#include "counters/firmware.h"
 #include "counters/sampler.h"
 #include "device/devx.h"
 #include "device/discovery.h"
@@ -104,6 +105,7 @@ ibmgmt_port_destroy(struct rte_ibmgmt_port *port)
 	ibmgmt_guids_destroy(port);
 	ibmgmt_sweep_commands_destroy(port);
 	ibmgmt_sampler_destroy(port->sampler);
+	ibmgmt_firmware_close(port);
 	ibmgmt_engine_destroy(port->engine);
 	ibmgmt_events_destroy(port->events);
 	if (port->verbs != NULL)

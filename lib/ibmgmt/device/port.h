@@ -17,10 +17,12 @@ struct rte_ibmgmt_port {
 	bool has_devx;
 	bool two_port_function; /* firmware commands must then name the port */
 	bool has_smi; /* false only where the firmware says so */
+	atomic_uint diagnostics; /* RTE_IBMGMT_DIAGNOSTICS_* that this process enabled */
 	atomic_bool failed; /* since a fatal event */
 
 	struct ibmgmt_events *events;
 	struct ibmgmt_sampler *sampler;
+	struct ibmgmt_firmware *devx_source, *fwctl_source; /* each is its sampling thread's */
 	struct ibmgmt_sweep_commands *sweep_commands; /* NULL until the first */
 	struct ibmgmt_engine *engine;
 	struct ibmgmt_guids *guids; /* NULL until the first call */

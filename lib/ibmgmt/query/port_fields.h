@@ -17,4 +17,7 @@ void ibmgmt_add_port_fields(struct ibmgmt_value *reply, const struct rte_ibmgmt_
 void ibmgmt_add_pkey_table(struct ibmgmt_value *reply, const uint16_t *pkeys, int count);
 void ibmgmt_add_gid_table(struct ibmgmt_value *reply, const struct rte_ibmgmt_gid *gids, int count);
 
+/* show.c: name the sources of counters that are in trouble, each with the reason. */
+void ibmgmt_add_unavailable(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port);
+
 #endif /* IBMGMT_PORT_FIELDS_H */

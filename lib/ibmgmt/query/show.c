@@ -122,13 +122,27 @@ add_counter(struct ibmgmt_value *table, struct rte_ibmgmt_counters *view, unsign
 	ibmgmt_add_text(row, "State", "%s", state);
 }
 
+void
+ibmgmt_add_unavailable(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port)
+{
+	struct ibmgmt_value *unavailable = NULL;
+	struct rte_ibmgmt_error trouble;
+
+	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
+		if (!ibmgmt_sampler_trouble(port->sampler, source, &trouble))
+			continue;
+		if (unavailable == NULL)
+			unavailable = ibmgmt_add_group(reply, "Unavailable");
+		ibmgmt_add_text(unavailable, ibmgmt_sources[source].name, "%s", trouble.message);
+	}
+}
+
 static int
 show_counters(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	      struct rte_ibmgmt_error *error)
 {
-	struct ibmgmt_value *table, *unavailable = NULL;
+	struct ibmgmt_value *table;
 	struct rte_ibmgmt_counters *view;
-	struct rte_ibmgmt_error trouble;
 	const char *group = NULL;
 	int ret;
 
@@ -142,19 +156,12 @@ show_counters(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	if (ret != 0)
 		return ret;
 	ibmgmt_add_text(reply, "Port", "%s", request->port->info.name);
+	ibmgmt_add_unavailable(reply, request->port);
 	table = ibmgmt_add_table(reply, "Counters", "Name");
 	for (unsigned int i = 0; i < rte_ibmgmt_counters_count(view); i++)
 		if (group == NULL || strcmp(rte_ibmgmt_counters_info(view, i)->group, group) == 0)
 			add_counter(table, view, i);
 	rte_ibmgmt_counters_close(view);
-
-	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
-		if (!ibmgmt_sampler_trouble(request->port->sampler, source, &trouble))
-			continue;
-		if (unavailable == NULL)
-			unavailable = ibmgmt_add_group(reply, "Unavailable");
-		ibmgmt_add_text(unavailable, ibmgmt_sources[source].name, "%s", trouble.message);
-	}
 	return 0;
 }
 

@@ -2,26 +2,54 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Print the catalogue as the tables of doc/counters.md, one for each group. */
+/* Print the catalogue as the tables of doc/counter-reference.md, one for each group. */
 
 #include <stdio.h>
 #include <string.h>
 
 #include "counters/catalogue.h"
 
+/* The source's own name for the counter, where that tells the reader something. */
+static const char *
+key_of(const struct ibmgmt_counter *counter, enum ibmgmt_source_id source)
+{
+	const char *key = counter->keys[source].name;
+
+	if (source == SOURCE_PMA || strcmp(key, counter->info.name) == 0 ||
+	    (source == SOURCE_DEVX && counter->keys[SOURCE_FWCTL].name != NULL))
+		return NULL;
+	return key;
+}
+
+/* One row stands for all priorities, or all lanes. */
+static void
+print_name(const char *name, bool is_numbered)
+{
+	putchar('`');
+	for (; *name != '\0'; name++)
+		putchar(*name == '0' && is_numbered ? 'N' : *name);
+	putchar('`');
+}
+
 static void
 print_row(const struct ibmgmt_counter *counter)
 {
-	const char *separator = "";
+	const char *name = counter->info.name, *separator = "";
+	const char *series = strstr(name, "_prio") ?: strstr(name, "_lane");
 
-	printf("|`%s`|%s|%u|%s|", counter->info.name, counter->info.unit, counter->info.width,
-	       counter->info.meaning);
+	if (series != NULL && series[strlen("_prio")] != '0')
+		return;
+	putchar('|');
+	print_name(name, series != NULL);
+	printf("|%s|%u|%s|", counter->info.unit, counter->info.width, counter->info.meaning);
 	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
 		if (counter->keys[source].name == NULL)
 			continue;
 		printf("%s%s", separator, ibmgmt_sources[source].name);
-		if (source != SOURCE_PMA)
-			printf(" `%s`", counter->keys[source].name);
+		if (key_of(counter, source) != NULL) {
+			putchar(' ');
+			print_name(key_of(counter, source), series != NULL);
+		}
 		separator = ", ";
 	}
 	puts("|");
@@ -32,8 +60,12 @@ main(void)
 {
 	const char *group;
 
+	puts("# Counter reference\n\n"
+	     "Generated from the catalogue; [Hardware counters](counters.md) explains it. Bits is the\n"
+	     "narrowest form that hardware keeps. N stands for a priority, 0 to 7, or a lane, 0 to 3. A\n"
+	     "source is followed by its own name for the counter; DEVX has the names of fwctl.");
 	for (unsigned int g = 0; (group = ibmgmt_counter_group(g)) != NULL; g++) {
-		printf("\n### %s\n\n|Name|Unit|Bits|Meaning|Sources|\n|---|---|--:|---|---|\n",
+		printf("\n## %s\n\n|Name|Unit|Bits|Meaning|Sources|\n|---|---|--:|---|---|\n",
 		       group);
 		for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++)
 			if (strcmp(ibmgmt_catalogue[i].info.group, group) == 0)
