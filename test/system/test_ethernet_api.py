@@ -54,3 +54,11 @@ def test_verbs_datapath(suite):
 
 def test_endurance():
     run_suite(tree.BUILD, "endurance")
+
+
+@pytest.mark.parametrize("suite, datapath", [
+    ("port", "direct"), ("port", "verbs"), ("port", "mlx4"),
+    ("flows", "direct"), ("flows", "mlx4"), ("steering", "mlx4"),
+])
+def test_port_operations_and_rules(suite, datapath):
+    run_suite(tree.SANITIZED, suite, datapath=datapath)

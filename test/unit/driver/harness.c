@@ -191,7 +191,7 @@ test_end(void **state __rte_unused)
 	}
 	WAIT_UNTIL(resources_in_use().threads == before_test.threads);
 	assert_no_verbs_objects("mlx5_0");
-	assert_no_verbs_objects("mlx5_1");
+	assert_no_verbs_objects(receiver_name());
 	assert_int_equal(resources_in_use().descriptors, before_test.descriptors);
 	assert_int_equal(resources_in_use().heap_blocks, before_test.heap_blocks);
 	return 0;
@@ -205,7 +205,7 @@ run_suite(const char *name)
 		&keys_suite,	     &lifecycle_suite,	   &steering_suite,
 		&stats_suite,	     &ipoib_packets_suite, &ipoib_neighbors_suite,
 		&ipoib_fabric_suite, &ipoib_parsers_suite, &reset_suite,
-		&vf_suite,
+		&vf_suite,	     &port_suite,	   &flows_suite,
 	};
 
 	for (size_t i = 0; i < RTE_DIM(suites); i++)

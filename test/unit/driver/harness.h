@@ -30,7 +30,7 @@ struct suite {
 
 extern const struct suite bursts_suite, property_suite, endurance_suite, keys_suite,
 	lifecycle_suite, steering_suite, stats_suite, ipoib_packets_suite, ipoib_neighbors_suite,
-	ipoib_fabric_suite, ipoib_parsers_suite, reset_suite, vf_suite;
+	ipoib_fabric_suite, ipoib_parsers_suite, reset_suite, vf_suite, port_suite, flows_suite;
 
 /* After each test, no mbuf, DPDK memory, descriptor, thread or verbs object may be left. */
 #define TEST(function) cmocka_unit_test_setup_teardown(function, test_begin, test_end)
@@ -74,8 +74,14 @@ struct settings {
 	bool filtered;
 };
 
-/* The two ends of the cable, on mlx5_0 and mlx5_1. */
+/*
+ * The two ends of the cable, on mlx5_0 and mlx5_1. If $IBEX_TEST_DATAPATH is mlx4, pair_start()
+ * puts both on the looped port of mlx4_0.
+ */
 extern uint16_t sender, receiver;
+bool on_mlx4(void);
+/* As `ibex-sim ctl` names it. */
+const char *receiver_name(void);
 
 /* These return the port number, or a negative errno. The second adds $IBEX_TEST_DATAPATH. */
 int port_attach(const char *devargs);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include <rte_dev.h>
+#include <rte_flow.h>
 
 #include <rte_ibmgmt.h>
 
@@ -15,6 +16,18 @@
 #define DEFAULT_DESCRIPTORS 512
 
 uint16_t sender, receiver;
+
+bool
+on_mlx4(void)
+{
+	return strcmp(getenv("IBEX_TEST_DATAPATH") ?: "", "mlx4") == 0;
+}
+
+const char *
+receiver_name(void)
+{
+	return on_mlx4() ? "mlx4_0/2" : "mlx5_1";
+}
 
 int
 port_attach(const char *devargs)
@@ -40,7 +53,9 @@ port_open(const char *devargs)
 	char all[256];
 
 	snprintf(all, sizeof(all), "%s,datapath=%s", devargs,
-		 getenv("IBEX_TEST_DATAPATH") ?: "auto");
+		 on_mlx4()		      ? "auto" :
+		 getenv("IBEX_TEST_DATAPATH") ?:
+						"auto");
 	return port_attach(all);
 }
 
@@ -95,8 +110,10 @@ port_start(const char *devargs, const struct settings *settings)
 void
 pair_start(const struct settings *settings)
 {
-	sender = port_start("dev=mlx5_0", settings);
-	receiver = port_start("dev=mlx5_1", settings);
+	sender = port_start(on_mlx4() ? "dev=mlx4_0,port=2" : "dev=mlx5_0", settings);
+	if (on_mlx4())
+		assert_int_equal(rte_flow_isolate(sender, 1, NULL), 0);
+	receiver = port_start(on_mlx4() ? "dev=mlx4_0,port=2" : "dev=mlx5_1", settings);
 }
 
 void

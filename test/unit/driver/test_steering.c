@@ -5,7 +5,9 @@
 /* Which frames a port takes, and which queue gets them. */
 
 #include <netinet/in.h>
+#include <pthread.h>
 #include <stdalign.h>
+#include <stdlib.h>
 
 #include <rte_thash.h>
 
@@ -14,7 +16,7 @@
 #define KEY_SIZE 40
 #define MAX_RETA_SIZE 512
 
-#define OWN "00:02:c9:1b:e0:01"
+#define OWN (on_mlx4() ? "00:02:c9:1b:e0:06" : "00:02:c9:1b:e0:01")
 #define OTHER "02:00:00:00:00:07"
 #define BROADCAST "ff:ff:ff:ff:ff:ff"
 #define MULTICAST "01:00:5e:00:00:05"
@@ -63,7 +65,8 @@ promiscuous_and_all_multicast_widen_the_filter(void **state __rte_unused)
 						 rte_eth_allmulticast_disable(receiver),
 				 0);
 		for (int restarted = 0; restarted <= 1; restarted++) {
-			assert_true(admits(OWN) && admits(BROADCAST) && admits(SOLICITED_NODE));
+			assert_true(admits(OWN) && admits(BROADCAST));
+			assert_int_equal(admits(SOLICITED_NODE), !on_mlx4() || mode % 4 != 0);
 			assert_int_equal(admits(MULTICAST), promiscuous || all_multicast);
 			assert_int_equal(admits(OTHER), promiscuous);
 			assert_int_equal(rte_eth_dev_stop(receiver), 0);
@@ -79,11 +82,129 @@ a_new_address_replaces_the_old_unless_the_kernel_refuses(void **state __rte_unus
 
 	filtered_pair_start();
 	rte_ether_unformat_addr(OTHER, &mac);
-	ctl("fail mlx5_1 create_flow ENOSPC 1");
+	ctl(on_mlx4() ? "fail mlx4_0 create_flow ENOSPC" : "fail mlx5_1 create_flow ENOSPC 1");
 	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, &mac), -ENOSPC);
 	assert_true(admits(OWN) && !admits(OTHER));
 	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, &mac), 0);
 	assert_true(admits(OTHER) && !admits(OWN));
+}
+
+static struct rte_ether_addr
+address_of(const char *text)
+{
+	struct rte_ether_addr address;
+
+	assert_int_equal(rte_ether_unformat_addr(text, &address), 0);
+	return address;
+}
+
+static bool
+admits_address(const struct rte_ether_addr *address)
+{
+	char text[RTE_ETHER_ADDR_FMT_SIZE];
+
+	rte_ether_format_addr(text, sizeof(text), address);
+	return admits(text);
+}
+
+static void
+the_unicast_list_holds_as_many_addresses_as_it_says(void **state __rte_unused)
+{
+	struct rte_ether_addr mac = {{2}};
+	struct rte_eth_dev_info info;
+
+	filtered_pair_start();
+	assert_int_equal(rte_eth_dev_info_get(receiver, &info), 0);
+	for (mac.addr_bytes[5] = 1; mac.addr_bytes[5] < info.max_mac_addrs; mac.addr_bytes[5]++) {
+		assert_false(admits_address(&mac));
+		assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), 0);
+		assert_true(admits_address(&mac));
+	}
+	assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), -ENOSPC);
+	mac = address_of(OTHER);
+	assert_int_equal(rte_eth_dev_mac_addr_remove(receiver, &mac), 0);
+	for (int restarted = 0; restarted <= 1; restarted++) {
+		assert_true(!admits(OTHER) && admits(OWN) && admits("02:00:00:00:00:7f"));
+		assert_false(rte_eth_dev_stop(receiver) || rte_eth_dev_start(receiver));
+	}
+}
+
+static void
+a_multicast_list_replaces_the_last_unless_it_is_refused(void **state __rte_unused)
+{
+	struct rte_ether_addr list[129] = {address_of(MULTICAST), address_of(MULTICAST),
+					   address_of(SOLICITED_NODE), address_of(OTHER)};
+
+	filtered_pair_start();
+	assert_int_equal(rte_eth_dev_set_mc_addr_list(receiver, list, 3), 0);
+	assert_int_equal(rte_eth_dev_set_mc_addr_list(receiver, list + 2, 2), -EINVAL);
+	assert_int_equal(logged(OTHER " is not multicast"), 1);
+	assert_int_equal(rte_eth_dev_set_mc_addr_list(receiver, list, RTE_DIM(list)), -ENOSPC);
+	assert_false(rte_eth_dev_stop(receiver) || rte_eth_dev_start(receiver));
+	assert_true(admits(MULTICAST) && admits(SOLICITED_NODE) && !admits("01:00:5e:00:00:06"));
+	assert_int_equal(rte_eth_dev_set_mc_addr_list(receiver, NULL, 0), 0);
+	assert_true(!admits(MULTICAST) && admits(OWN));
+}
+
+/* A bit for each of VLANs 7 and 8, and for no tag, on which a frame for the port arrives. */
+static unsigned int
+admitted_vlans(void)
+{
+	unsigned int admitted = 0;
+	struct frame frame;
+
+	for (unsigned int i = 0; i < 3; i++) {
+		struct rte_ether_addr own = address_of(OWN);
+
+		frame_ip(&frame, &(struct headers){4, IPPROTO_UDP, .vlan = i < 2});
+		memcpy(frame.bytes, &own, sizeof(own));
+		/* The filter disregards the priority. */
+		if (i < 2)
+			memcpy(frame.bytes + RTE_ETHER_HDR_LEN, (uint8_t[]){0xa0, 7 + i}, 2);
+		send_one(packet_of(&frame));
+		admitted |= drain(receiver, 0) << i;
+	}
+	return admitted;
+}
+
+static void
+the_vlan_filter_admits_the_listed_vlans_while_it_is_on(void **state __rte_unused)
+{
+	filtered_pair_start();
+	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, RTE_ETH_VLAN_FILTER_OFFLOAD), 0);
+	assert_int_equal(admitted_vlans(), 7);
+	assert_int_equal(rte_eth_dev_vlan_filter(receiver, 7, 1), 0);
+	assert_int_equal(admitted_vlans(), 1);
+	assert_int_equal(rte_eth_dev_vlan_filter(receiver, 8, 1), 0);
+	assert_int_equal(admitted_vlans(), 3);
+	assert_int_equal(rte_eth_dev_vlan_filter(receiver, 7, 0), 0);
+	assert_false(rte_eth_dev_stop(receiver) || rte_eth_dev_start(receiver));
+	assert_int_equal(admitted_vlans(), 2);
+	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, 0), 0);
+	assert_int_equal(admitted_vlans(), 7);
+}
+
+static unsigned long
+kernel_frames(void)
+{
+	return strtoul(ctl("counter %s rx_packets", receiver_name()), NULL, 10);
+}
+
+static void
+the_kernel_keeps_what_the_port_did_not_ask_for(void **state __rte_unused)
+{
+	struct rte_ether_addr mac = address_of(OTHER);
+	unsigned long before;
+
+	filtered_pair_start();
+	before = kernel_frames();
+	assert_true(admits(OWN) && admits(BROADCAST));
+	assert_int_equal(kernel_frames(), before);
+	assert_false(admits(MULTICAST));
+	assert_int_equal(kernel_frames(), before + 2);
+	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, &mac), 0);
+	assert_false(admits(OWN));
+	assert_int_equal(kernel_frames(), before + 4);
 }
 
 /* DPDK's own Toeplitz hash of the frame's addresses, and maybe its ports. */
@@ -116,7 +237,7 @@ queue_of_hash(uint32_t hash)
 }
 
 static void
-assert_spread(uint16_t queues, uint64_t types, uint8_t *given_key, const char *destination)
+assert_hashes(uint64_t types, const uint8_t *given_key, const char *destination)
 {
 	static const uint8_t protocols[] = {IPPROTO_TCP, IPPROTO_UDP, IPPROTO_GRE};
 	alignas(uint32_t) uint8_t key[KEY_SIZE];
@@ -124,15 +245,6 @@ assert_spread(uint16_t queues, uint64_t types, uint8_t *given_key, const char *d
 	struct rte_eth_dev_info info;
 	struct frame frame;
 
-	sender = port_start("dev=mlx5_0", &(struct settings){0});
-	receiver = port_start("dev=mlx5_1",
-			      &(struct settings){
-				      .conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
-				      .conf.rx_adv_conf.rss_conf = {given_key, KEY_SIZE, types},
-				      .queues = queues,
-				      .descriptors = 64,
-				      .filtered = true,
-			      });
 	assert_int_equal(rte_eth_dev_rss_hash_conf_get(receiver, &in_use), 0);
 	assert_int_equal(rte_eth_dev_info_get(receiver, &info), 0);
 	assert_int_equal(in_use.rss_hf, types);
@@ -143,7 +255,8 @@ assert_spread(uint16_t queues, uint64_t types, uint8_t *given_key, const char *d
 		struct headers headers = {flow % 2 ? 4 : 6, protocols[flow % 3], .flow = flow};
 		bool with_ports = (headers.protocol == IPPROTO_TCP && (types & RTE_ETH_RSS_TCP)) ||
 				  (headers.protocol == IPPROTO_UDP && (types & RTE_ETH_RSS_UDP));
-		bool hashed = with_ports || (types & RTE_ETH_RSS_IP) != 0;
+		bool hashed =
+			with_ports || (types & RTE_ETH_RSS_IP) != 0 || (on_mlx4() && types != 0);
 		struct rte_mbuf *packet;
 		uint32_t hash;
 
@@ -152,7 +265,7 @@ assert_spread(uint16_t queues, uint64_t types, uint8_t *given_key, const char *d
 		hash = software_hash(&frame, headers.version, with_ports, key);
 		send_one(packet_of(&frame));
 		assert_int_equal(
-			rte_eth_rx_burst(receiver, hashed ? queue_of_hash(hash) : 0, &packet, 1),
+			rte_eth_rx_burst(receiver, queue_of_hash(hashed ? hash : 0), &packet, 1),
 			1);
 		/* Through verbs the adapter spreads packets, but keeps the hash to itself. */
 		hashed &= (info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0;
@@ -161,6 +274,28 @@ assert_spread(uint16_t queues, uint64_t types, uint8_t *given_key, const char *d
 			assert_int_equal(packet->hash.rss, hash);
 		rte_pktmbuf_free(packet);
 	}
+}
+
+static void
+spread_pair_start(uint16_t queues, uint64_t types, uint8_t *key)
+{
+	pair_start(&(struct settings){
+		.conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
+		.conf.rx_adv_conf.rss_conf = {key, KEY_SIZE, types},
+		.queues = queues,
+		.descriptors = 64,
+		.pool = pool_create(2 * POOL_SIZE + 1, RTE_MBUF_DEFAULT_DATAROOM),
+		.filtered = true,
+	});
+}
+
+static void
+assert_spread(uint16_t queues, uint64_t types, uint8_t *key, const char *destination)
+{
+	spread_pair_start(queues, types, key);
+	assert_hashes(types, key, destination);
+	if (on_mlx4())
+		queues = rte_align32prevpow2(queues);
 	for (int i = 0; i < RTE_MIN(queues, RTE_ETHDEV_QUEUE_STAT_CNTRS); i++)
 		assert_true(stats_of(receiver).q_ipackets[i] > 0);
 	ports_detach_all();
@@ -176,9 +311,104 @@ hash_and_queue_match_rte_softrss_and_the_reta(void **state __rte_unused)
 	for (size_t i = 0; i < sizeof(key); i++)
 		key[i] = random_below(&random, UINT8_MAX + 1);
 	assert_spread(4, all, key, OWN);
-	assert_spread(4, all, NULL, SOLICITED_NODE);
+	assert_spread(4, all, NULL, on_mlx4() ? BROADCAST : SOLICITED_NODE);
 	assert_spread(3, RTE_ETH_RSS_IP, NULL, OWN);
 	assert_spread(32, RTE_ETH_RSS_UDP, key, BROADCAST);
+}
+
+/* Point every entry of the table to one of the first three queues, or the last three. */
+static int
+rotate_reta(unsigned int turn)
+{
+	struct rte_eth_rss_reta_entry64 reta[MAX_RETA_SIZE / RTE_ETH_RETA_GROUP_SIZE];
+	struct rte_eth_dev_info info;
+
+	memset(reta, 0xff, sizeof(reta));
+	assert_int_equal(rte_eth_dev_info_get(receiver, &info), 0);
+	for (unsigned int i = 0; i < info.reta_size; i++)
+		reta[i / RTE_ETH_RETA_GROUP_SIZE].reta[i % RTE_ETH_RETA_GROUP_SIZE] =
+			i % 3 + turn % 2;
+	return rte_eth_dev_rss_reta_update(receiver, reta, info.reta_size);
+}
+
+static void
+key_types_and_reta_change_on_a_running_port(void **state __rte_unused)
+{
+	uint8_t key[KEY_SIZE] = "a key that has no more than forty bytes";
+	struct rte_eth_rss_conf conf = {key, sizeof(key), RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP};
+
+	spread_pair_start(4, RTE_ETH_RSS_IP, NULL);
+	ctl("fail %s create_flow ENOSPC 1", on_mlx4() ? "mlx4_0" : "mlx5_1");
+	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &conf), -ENOSPC);
+	assert_hashes(RTE_ETH_RSS_IP, NULL, OWN);
+	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &conf), 0);
+	assert_hashes(conf.rss_hf, key, OWN);
+
+	assert_int_equal(rotate_reta(1), on_mlx4() ? -ENOTSUP : 0);
+	assert_int_equal(queue_of_hash(0), !on_mlx4());
+	assert_hashes(conf.rss_hf, key, OWN);
+	assert_false(rte_eth_dev_stop(receiver) || rte_eth_dev_start(receiver));
+	assert_int_equal(queue_of_hash(0), !on_mlx4());
+	assert_hashes(conf.rss_hf, key, OWN);
+
+	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &(struct rte_eth_rss_conf){0}), 0);
+	assert_hashes(0, key, OWN);
+}
+
+struct traffic {
+	struct rte_ether_addr destination;
+	bool done;
+	unsigned int frames;
+	unsigned int lost_or_doubled;
+};
+
+static void *
+send_until_done(void *context)
+{
+	struct traffic *traffic = context;
+	struct frame frame;
+
+	for (uint32_t flow = 0; !__atomic_load_n(&traffic->done, __ATOMIC_RELAXED); flow++) {
+		unsigned int copies = 0;
+
+		frame_ip(&frame,
+			 &(struct headers){4, flow % 2 ? IPPROTO_TCP : IPPROTO_UDP, .flow = flow});
+		memcpy(frame.bytes, &traffic->destination, sizeof(traffic->destination));
+		send_one(packet_of(&frame));
+		for (uint16_t queue = 0; queue < 4; queue++)
+			copies += drain(receiver, queue);
+		traffic->lost_or_doubled += copies != 1;
+		__atomic_store_n(&traffic->frames, flow, __ATOMIC_RELAXED);
+	}
+	return NULL;
+}
+
+static void
+updates_under_traffic_neither_lose_nor_double_a_packet(void **state __rte_unused)
+{
+	const uint64_t types[] = {RTE_ETH_RSS_IP, RTE_ETH_RSS_TCP, 0,
+				  RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP};
+	struct traffic traffic = {.destination = address_of(OWN)};
+	pthread_t thread;
+	int failures = 0;
+
+	spread_pair_start(4, RTE_ETH_RSS_IP, NULL);
+	assert_int_equal(pthread_create(&thread, NULL, send_until_done, &traffic), 0);
+	for (unsigned int turn = 0;
+	     turn < 300 || __atomic_load_n(&traffic.frames, __ATOMIC_RELAXED) < 50000; turn++) {
+		uint8_t key[KEY_SIZE] = {turn, 1, 2, 3, 4, 5, 6, 7};
+
+		failures += rte_eth_dev_rss_hash_update(
+				    receiver, &(struct rte_eth_rss_conf){key, KEY_SIZE,
+									 types[turn % 4]}) != 0;
+		failures += !on_mlx4() && turn % 3 == 0 && rotate_reta(turn) != 0;
+		failures += (turn % 5 == 0 ? rte_eth_promiscuous_enable(receiver) :
+					     rte_eth_promiscuous_disable(receiver)) != 0;
+	}
+	__atomic_store_n(&traffic.done, true, __ATOMIC_RELAXED);
+	pthread_join(thread, NULL);
+	assert_int_equal(failures, 0);
+	assert_int_equal(traffic.lost_or_doubled, 0);
 }
 
 static void
@@ -196,4 +426,10 @@ a_key_of_52_bytes_is_refused(void **state __rte_unused)
 
 SUITE(steering, TEST(promiscuous_and_all_multicast_widen_the_filter),
       TEST(a_new_address_replaces_the_old_unless_the_kernel_refuses),
+      TEST(the_unicast_list_holds_as_many_addresses_as_it_says),
+      TEST(a_multicast_list_replaces_the_last_unless_it_is_refused),
+      TEST(the_vlan_filter_admits_the_listed_vlans_while_it_is_on),
+      TEST(the_kernel_keeps_what_the_port_did_not_ask_for),
+      TEST(key_types_and_reta_change_on_a_running_port),
+      TEST(updates_under_traffic_neither_lose_nor_double_a_packet),
       TEST(hash_and_queue_match_rte_softrss_and_the_reta), TEST(a_key_of_52_bytes_is_refused));

@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The life of rte_flow rules. test_flow.py checks what they match, beside the stock drivers. */
+
+#include <netinet/in.h>
+
+#include <rte_flow.h>
+
+#include "harness.h"
+
+#define ITEM(name, ...) ((struct rte_flow_item){.type = RTE_FLOW_ITEM_TYPE_##name, __VA_ARGS__})
+#define ACTION(name, ...) \
+	((struct rte_flow_action){.type = RTE_FLOW_ACTION_TYPE_##name, __VA_ARGS__})
+#define TO_QUEUE(index) ACTION(QUEUE, .conf = &(struct rte_flow_action_queue){index})
+#define ACTIONS(...) ((struct rte_flow_action[]){__VA_ARGS__, ACTION(END)})
+#define NOWHERE (-1)
+#define QUEUES 4
+
+static struct rte_flow_error error;
+
+/* For the frames of frame_ip() that are IPv4. */
+static struct rte_flow *
+create(uint32_t priority, const struct rte_flow_action *actions)
+{
+	static const struct rte_flow_item_eth spec = {.hdr.dst_addr = {{2, 0, 0, 0, 0, 2}}};
+	static const struct rte_flow_item_eth mask = {.hdr.dst_addr = {"\xff\xff\xff\xff\xff\xff"}};
+	const struct rte_flow_item pattern[] = {ITEM(ETH, .spec = &spec, .mask = &mask), ITEM(VOID),
+						ITEM(IPV4), ITEM(END)};
+
+	return rte_flow_create(receiver,
+			       &(struct rte_flow_attr){.priority = priority, .ingress = 1}, pattern,
+			       actions, &error);
+}
+
+static void
+start(void)
+{
+	pair_start(&(struct settings){.queues = QUEUES, .descriptors = 64});
+}
+
+static int
+queue_of_a_frame(void)
+{
+	struct frame frame;
+	int found = NOWHERE;
+
+	frame_ip(&frame, &(struct headers){4, IPPROTO_UDP, .payload_length = 58});
+	send_one(packet_of(&frame));
+	for (int queue = 0; queue < QUEUES; queue++)
+		for (unsigned int count = drain(receiver, queue); count > 0; count--) {
+			assert_int_equal(found, NOWHERE);
+			found = queue;
+		}
+	return found;
+}
+
+static void
+the_lowest_priority_number_wins_whatever_the_order(void **state __rte_unused)
+{
+	struct rte_flow *flows[QUEUES];
+
+	start();
+	flows[2] = create(2, ACTIONS(TO_QUEUE(2)));
+	flows[0] = create(0, ACTIONS(ACTION(DROP)));
+	flows[3] = create(3, ACTIONS(TO_QUEUE(3)));
+	flows[1] = create(1, ACTIONS(ACTION(VOID), TO_QUEUE(1)));
+	for (int i = 0; i < QUEUES; i++) {
+		assert_int_equal(queue_of_a_frame(), i == 0 ? NOWHERE : i);
+		assert_int_equal(rte_flow_destroy(receiver, flows[i], &error), 0);
+	}
+	assert_int_equal(queue_of_a_frame(), 0);
+}
+
+static void
+a_queue_works_on_when_its_rules_come_and_go(void **state __rte_unused)
+{
+	start();
+	for (int round = 0; round < 100; round++) {
+		assert_non_null(create(0, ACTIONS(TO_QUEUE(3))));
+		assert_int_equal(queue_of_a_frame(), 3);
+		assert_int_equal(rte_flow_flush(receiver, &error), 0);
+		assert_int_equal(queue_of_a_frame(), 0);
+	}
+}
+
+static void
+rules_wait_for_the_start_and_outlast_a_stop(void **state __rte_unused)
+{
+	start();
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	assert_non_null(create(0, ACTIONS(TO_QUEUE(3))));
+	for (int round = 0; round < 2; round++) {
+		assert_int_equal(rte_eth_dev_start(receiver), 0);
+		assert_int_equal(queue_of_a_frame(), 3);
+		assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	}
+	port_configure(receiver, &(struct settings){.queues = 2});
+	assert_int_equal(rte_eth_dev_start(receiver), -EINVAL);
+	assert_int_equal(logged("leads to Rx queue 3, which is no longer configured"), 1);
+	assert_int_equal(rte_flow_flush(receiver, &error), 0);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+}
+
+static void
+an_isolated_port_gets_only_what_its_rules_bring(void **state __rte_unused)
+{
+	start();
+	assert_int_equal(rte_flow_isolate(receiver, 1, &error), 0);
+	assert_int_equal(queue_of_a_frame(), NOWHERE);
+	assert_false(rte_eth_dev_stop(receiver) || rte_eth_dev_start(receiver));
+	assert_int_equal(queue_of_a_frame(), NOWHERE);
+	assert_non_null(create(0, ACTIONS(TO_QUEUE(1))));
+	assert_int_equal(queue_of_a_frame(), 1);
+	assert_false(rte_flow_flush(receiver, &error) || rte_flow_isolate(receiver, 0, &error));
+	assert_int_equal(queue_of_a_frame(), 0);
+}
+
+static void
+assert_count(struct rte_flow *flow, bool reset, uint64_t packets)
+{
+	struct rte_flow_query_count query = {.reset = reset};
+
+	assert_int_equal(rte_flow_query(receiver, flow, ACTIONS(ACTION(COUNT)), &query, &error), 0);
+	assert_true(query.hits_set && query.bytes_set);
+	assert_int_equal(query.hits, packets);
+	assert_int_equal(query.bytes, packets * 100);
+}
+
+static void
+a_count_outlasts_a_stop_until_it_is_reset(void **state __rte_unused)
+{
+	struct rte_flow *flow;
+
+	start();
+	flow = create(0, ACTIONS(ACTION(COUNT), ACTION(DROP)));
+	if (on_mlx4()) {
+		assert_null(flow);
+		assert_string_equal(error.message, "action COUNT needs a ConnectX-4 or later");
+		return;
+	}
+	queue_of_a_frame();
+	assert_count(flow, false, 1);
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	assert_count(flow, false, 1);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	queue_of_a_frame();
+	assert_count(flow, true, 2);
+	assert_count(flow, false, 0);
+	queue_of_a_frame();
+	assert_count(flow, false, 1);
+}
+
+/* The verbs objects of the receiver's device. */
+static char *
+objects(void)
+{
+	return strdup(ctl("objects %s", receiver_name()));
+}
+
+static void
+a_rule_that_the_kernel_refuses_at_any_step_leaves_nothing(void **state __rte_unused)
+{
+	const uint16_t queues[] = {2, 3};
+	const struct rte_flow_action_rss rss = {
+		.types = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP, .queue_num = 2, .queue = queues};
+	const struct rte_flow_action *actions =
+		ACTIONS(on_mlx4() ? ACTION(VOID) : ACTION(COUNT), ACTION(RSS, .conf = &rss));
+	static const char *const calls[] = {"create_counters", "create_ind_table", "create_qp",
+					    "modify_qp", "create_flow"};
+	unsigned int failures = 0;
+	char *before, *after;
+
+	start();
+	before = objects();
+	for (size_t i = 0; i < RTE_DIM(calls); i++) {
+		for (unsigned int skip = 0;; skip++, failures++) {
+			ctl("fail %s %s ENOSPC %u", on_mlx4() ? "mlx4_0" : "mlx5_1", calls[i],
+			    skip);
+			if (create(0, actions) != NULL)
+				break;
+			assert_int_equal(rte_errno, ENOSPC);
+			assert_int_equal(queue_of_a_frame(), 0);
+		}
+		ctl("fail %s none", on_mlx4() ? "mlx4_0" : "mlx5_1");
+		assert_in_range(queue_of_a_frame(), 2, 3);
+		assert_int_equal(rte_flow_flush(receiver, &error), 0);
+	}
+	after = objects();
+	assert_string_equal(after, before);
+	assert_int_equal(failures, on_mlx4() ? 5 : 7);
+	free(before);
+	free(after);
+}
+
+static void
+missing_parts_of_a_request_are_refused(void **state __rte_unused)
+{
+	const struct rte_flow_item_ipv4 mask = {0};
+	const struct rte_flow_item pattern[] = {ITEM(IPV4, .mask = &mask), ITEM(END)};
+	const struct rte_flow_attr attr = {.ingress = 1};
+	struct rte_flow_query_count query = {0};
+
+	start();
+	assert_int_equal(rte_flow_validate(receiver, &attr, NULL, NULL, NULL), -EINVAL);
+	assert_int_equal(rte_flow_validate(receiver, &attr, pattern, ACTIONS(ACTION(DROP)), &error),
+			 -EINVAL);
+	assert_ptr_equal(error.cause, &pattern[0]);
+	assert_null(create(0, ACTIONS(ACTION(QUEUE))));
+	assert_string_equal(error.message, "action QUEUE lacks its configuration");
+	assert_int_equal(rte_flow_destroy(receiver, NULL, &error), -EINVAL);
+	assert_int_equal(rte_flow_query(receiver, create(0, ACTIONS(ACTION(DROP))),
+					ACTIONS(ACTION(COUNT)), &query, &error),
+			 -ENOTSUP);
+}
+
+SUITE(flows, TEST(the_lowest_priority_number_wins_whatever_the_order),
+      TEST(a_queue_works_on_when_its_rules_come_and_go),
+      TEST(rules_wait_for_the_start_and_outlast_a_stop),
+      TEST(an_isolated_port_gets_only_what_its_rules_bring),
+      TEST(a_count_outlasts_a_stop_until_it_is_reset),
+      TEST(a_rule_that_the_kernel_refuses_at_any_step_leaves_nothing),
+      TEST(missing_parts_of_a_request_are_refused));
