@@ -4,6 +4,7 @@
 import pytest
 
 import tree
+from guest import Guest
 
 
 def pytest_unconfigure(config):
@@ -30,3 +31,14 @@ def shared_data():
 def any_build(request):
     """Each build folder in turn."""
     return tree.BUILD if request.param == "plain" else tree.SANITIZED
+
+
+@pytest.fixture(scope="session")
+def guest(tmp_path_factory):
+    """One QEMU guest for all, as it is slow to start: with huge pages, rxe0, rxe1 and ibex."""
+    with Guest() as running:
+        running.install(tmp_path_factory.mktemp("installed"))
+        running.shell("echo 256 >/proc/sys/vm/nr_hugepages && mkdir /dev/hugepages && "
+                      "mount -t hugetlbfs huge /dev/hugepages")
+        running.add_soft_roce_pair()
+        yield running

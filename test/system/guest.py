@@ -12,10 +12,10 @@ import contextlib
 import shlex
 
 import tree
-from lab import Process, wait_until
+from lab import Process
 
 # Everything is emulated, and the host may be busy too.
-DEADLINE_S = 300
+DEADLINE_S = 70
 PROMPT = "guest-ready> "
 
 SET_UP = """
@@ -50,7 +50,6 @@ class Guest(Process, contextlib.AbstractContextManager):
             stack.callback(self.close)
             self.expect(PROMPT)
             self.shell(" && ".join(SET_UP.strip().splitlines()))
-            self.run("export", f"LD_LIBRARY_PATH={tree.BUILD / 'drivers/net/ibex'}")
             stack.pop_all()
         return self
 
@@ -71,6 +70,19 @@ class Guest(Process, contextlib.AbstractContextManager):
     def run(self, *command, status=0):
         return self.shell(shlex.join(map(str, command)), status)
 
+    @contextlib.contextmanager
+    def inside(self, *command):
+        """While this lasts, the shell is one that runs under a command."""
+        start = len(self.output)
+        self.type(shlex.join([*map(str, command), "sh"]) + "\n")
+        self.expect(PROMPT, start)
+        try:
+            yield
+        finally:
+            start = len(self.output)
+            self.type("exit\n")
+            self.expect(PROMPT, start)
+
     def modprobe(self, *modules):
         self.run("modprobe", "-d", self.kernel, "-a", *modules)
 
@@ -83,7 +95,47 @@ class Guest(Process, contextlib.AbstractContextManager):
                        f"ip link set cable{end} up && "
                        f"rdma link add rxe{end} type rxe netdev cable{end}")
 
+    def install(self, folder):
+        """Lay what `meson install` gives over the guest's /usr. `folder` is one of the host's."""
+        tree.run("meson", "install", "-C", tree.BUILD, "--no-rebuild", "--destdir", folder)
+        self.modprobe("overlay")
+        self.run("mount", "-t", "overlay", "-o", f"lowerdir={folder}/usr:/usr", "installed", "/usr")
+
     def wait_until(self, line):
         """Repeat a line of shell until it succeeds."""
-        wait_until(lambda: self.shell(f"{line} && echo done", None).endswith("done\n"), DEADLINE_S,
-                   lambda: f"{line} keeps failing:\n{self.output[-4000:]}")
+        self.shell(f"until {line}; do sleep 0.2; done")
+
+
+class GuestTestpmd:
+    """Stock testpmd in the guest's background. Calling it with a line runs that command."""
+
+    def __init__(self, guest, name, *eal, options=()):
+        self.guest = guest
+        self.input, self.log = f"/run/{name}.in", f"/run/{name}.log"
+        command = ["nice", "-n", "5", "stdbuf", "-oL", "dpdk-testpmd", "--no-pci", *eal, "--", "-i",
+                   "--total-num-mbufs=4096", "--no-mlockall", "--disable-link-check", *options]
+        # Opened for writing too, the pipe does not end with each command.
+        guest.shell(f"mkfifo {self.input} && "
+                    f"{{ {shlex.join(command)} <>{self.input} >{self.log} 2>&1 & }}")
+        self.pid = int(guest.shell("echo $!"))
+        self.prompts = 0
+        self._await_prompt()
+
+    def _await_prompt(self):
+        self.prompts += 1
+        self.guest.wait_until(f"{{ test $(grep -c 'testpmd> ' {self.log}) -ge {self.prompts} || "
+                              f"! kill -0 {self.pid}; }}")
+        parts = self.output.split("testpmd> ")
+        assert len(parts) > self.prompts, f"testpmd has ended:\n{self.output}"
+        return parts[self.prompts - 1]
+
+    @property
+    def output(self):
+        return self.guest.run("cat", self.log)
+
+    def __call__(self, line):
+        self.guest.shell(f"echo {shlex.quote(line)} >{self.input}")
+        return self._await_prompt()
+
+    def quit(self):
+        self.guest.shell(f"echo quit >{self.input} && wait {self.pid}")

@@ -1,26 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The ibex authors
 
-"""What only a real kernel can show. One guest serves all tests, as it takes a while to start."""
-
-import shlex
+"""What only a real kernel can show."""
 
 import pytest
 
 import tree
-from guest import Guest
+from guest import GuestTestpmd
 from lab import vdev_arguments
 
 HOTPLUG = [tree.BUILD / "test/guest/test-hotplug", "--in-memory", "--no-pci", "--iova-mode=va"]
 HOSTS = ["left", "right"]
-
-
-@pytest.fixture(scope="module")
-def guest():
-    with Guest() as running:
-        running.shell("echo 64 >/proc/sys/vm/nr_hugepages")
-        running.add_soft_roce_pair()
-        yield running
 
 
 def test_hot_plugged_huge_pages_get_keys_on_the_direct_path(guest):
@@ -41,13 +31,10 @@ def hosts(guest):
     for end, host in enumerate(HOSTS):
         mac = f"02:00:00:00:00:0{end + 1}"
         ports += [f"net_tap{end},iface={host},mac={mac}", f"dev=rxe{end},mac={mac}"]
-    testpmd = ["dpdk-testpmd", "-d", "librte_net_ibex.so", "--no-huge", "-m", "256", "--no-pci",
-               "--lcores=(0,1)@0", *vdev_arguments(ports), "--",
-               "--total-num-mbufs=4096", "--no-mlockall", "--stats-period=3600"]
     guest.modprobe("tun")
-    guest.shell(f"{{ stdbuf -oL {shlex.join(testpmd)} >/run/testpmd.log 2>&1 & }}")
-    guest.wait_until("{ grep -q 'forwards packets on' /run/testpmd.log || ! kill -0 $!; }")
-    assert "forwards packets on" in (log := guest.run("cat", "/run/testpmd.log")), log
+    testpmd = GuestTestpmd(guest, "router", "--no-huge", "-m", "256", "--lcores=(0,1)@0",
+                           *vdev_arguments(ports))
+    testpmd("start")
     for number, host in enumerate(HOSTS, 1):
         guest.shell(f"ip netns add {host} && ip link set {host} netns {host} && "
                     f"ip -n {host} link set {host} up && "
@@ -56,7 +43,7 @@ def hosts(guest):
                     f"ip -n {host} route add default dev {host} && ip netns exec {host} "
                     "sh -c 'echo 0 >/proc/sys/net/ipv4/icmp_echo_ignore_broadcasts'")
     yield guest
-    guest.shell("kill -INT $! && wait $!")
+    testpmd.quit()
 
 
 def ping(hosts, *arguments):

@@ -136,6 +136,11 @@ struct ibex_port {
 	bool removed; /* its RDMA device is gone, as in a reset too */
 	bool function_gone; /* and not expected back */
 
+	/* `medium` and `datapath` point into the primary, so other processes go by these. */
+	uint16_t max_tx_segments;
+	bool secondaries_may_burst; /* on this datapath */
+	bool queues_shared; /* and right now */
+
 	ibex_thread_t control_thread;
 	bool control_running;
 	uint32_t control_passes;

@@ -12,6 +12,7 @@
 #include "ibex_ethtool.h"
 #include "ibex_flow.h"
 #include "ibex_netdev.h"
+#include "ibex_process.h"
 
 #define PREFERRED_BURST_SIZE 32
 
@@ -102,6 +103,7 @@ ibex_dev_start(struct rte_eth_dev *dev)
 		goto stop_medium;
 	dev->rx_pkt_burst = bursts.rx;
 	dev->tx_pkt_burst = bursts.tx;
+	ibex_primary_share_queues(port, true);
 	return ibex_link_update(dev, 0);
 
 stop_medium:
@@ -122,6 +124,7 @@ ibex_dev_stop(struct rte_eth_dev *dev)
 		return 0;
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
+	ibex_primary_share_queues(port, false);
 	ibex_control_stop(port);
 	port->medium->stop(port);
 	ibex_queues_stop(port);

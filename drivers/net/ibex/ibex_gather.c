@@ -59,7 +59,7 @@ ibex_txq_gather(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 				return key_may_come(txq, segment->pool, address) ?
 					       -EAGAIN :
 					       drop(txq, packet, IBEX_TX_NO_KEY);
-			if (gather->count == txq->queue.port->datapath->max_tx_segments)
+			if (gather->count == txq->queue.port->max_tx_segments)
 				return drop(txq, packet, IBEX_TX_BAD_CHAIN);
 			gather->pieces[gather->count++] =
 				(struct ibv_sge){address, length, rte_be_to_cpu_32(keys->lkey)};

@@ -88,10 +88,19 @@ struct ibex_rxq {
 struct ibex_txq {
 	struct ibex_queue queue;
 	uint32_t max_length; /* of a frame */
+
+	/* A direct queue's doorbell register: in ibex_doorbells, and in the device file. */
+	uint32_t doorbell_slot;
+	uint32_t doorbell_offset; /* within its page; 0 until the queue first starts */
+	off_t doorbell_page;
+
 	/* A pool that the control thread should register, and the last it did. */
 	struct rte_mempool *wanted_pool;
 	struct rte_mempool *examined_pool;
 };
+
+/* Each process maps the registers at addresses of its own. */
+extern volatile uint64_t *ibex_doorbells[] __attribute__((visibility("hidden")));
 
 int ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
 			unsigned int socket, const struct rte_eth_rxconf *conf,

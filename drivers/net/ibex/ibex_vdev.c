@@ -12,7 +12,7 @@
 #include <ibmgmt_driver.h>
 #include <ibmgmt_query.h>
 
-#include "ibex.h"
+#include "ibex_process.h"
 
 static void
 describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
@@ -103,6 +103,7 @@ ibex_dev_close(struct rte_eth_dev *dev)
 {
 	struct ibex_port *port = ibex_port_of(dev);
 
+	ibex_primary_withdraw(port);
 	ibmgmt_ethdev_unbind(dev->data->port_id);
 	ibex_link_unsubscribe(port);
 	ibex_dev_stop(dev);
@@ -122,11 +123,8 @@ ibex_probe(struct rte_vdev_device *vdev)
 	struct ibex_port *port;
 	int ret;
 
-	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
-		IBEX_LOG(ERR, "%s: a secondary process cannot use this port: use it in the primary",
-			 rte_vdev_device_name(vdev));
-		return -ENOTSUP;
-	}
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+		return ibex_secondary_attach(vdev);
 	dev = rte_eth_vdev_allocate(vdev, sizeof(*port));
 	if (dev == NULL) {
 		IBEX_LOG(ERR, "%s: no room for another port: close one, or give DPDK more memory",
@@ -148,6 +146,7 @@ ibex_probe(struct rte_vdev_device *vdev)
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
 	ibex_link_update(dev, 0);
+	ibex_primary_serve(port);
 	rte_eth_dev_probing_finish(dev);
 	PORT_LOG(INFO, port, "%s, %s datapath", rte_ibmgmt_port_info(port->mgmt)->name,
 		 port->datapath->name);
@@ -168,7 +167,7 @@ ibex_remove(struct rte_vdev_device *vdev)
 
 	if (dev == NULL)
 		return 0;
-	ibex_dev_close(dev);
+	dev->dev_ops->dev_close(dev);
 	return rte_eth_dev_release_port(dev);
 }
 
@@ -181,12 +180,22 @@ dma_result(int ret)
 	return -1;
 }
 
+static int
+refuse_dma(const struct rte_vdev_device *vdev)
+{
+	IBEX_LOG(ERR, "%s: a secondary process cannot map memory: do it in the primary",
+		 rte_vdev_device_name(vdev));
+	return dma_result(-ENOTSUP);
+}
+
 /* The adapter works in virtual addresses, so the IOVA does not matter. */
 static int
 ibex_dma_map(struct rte_vdev_device *vdev, void *start, uint64_t iova __rte_unused, size_t length)
 {
 	struct rte_eth_dev *dev = dev_of_vdev(vdev);
 
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+		return refuse_dma(vdev);
 	return dma_result(dev != NULL ? ibex_keys_map(ibex_port_of(dev), start, length) : -ENODEV);
 }
 
@@ -195,6 +204,8 @@ ibex_dma_unmap(struct rte_vdev_device *vdev, void *start, uint64_t iova __rte_un
 {
 	struct rte_eth_dev *dev = dev_of_vdev(vdev);
 
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+		return refuse_dma(vdev);
 	return dma_result(dev != NULL ? ibex_keys_unmap(ibex_port_of(dev), start, length) : 0);
 }
 

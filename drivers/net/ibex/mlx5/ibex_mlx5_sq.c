@@ -5,8 +5,8 @@
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
-#include "ibex.h"
 #include "ibex_mlx5_sq.h"
+#include "ibex_process.h"
 
 /* A completion costs a write across the bus, so one is asked for only every so many mbufs. */
 #define MBUFS_PER_COMPLETION 32U
@@ -31,7 +31,7 @@ int
 ibex_sq_map(struct ibex_sq *sq)
 {
 	struct ibex_queue *queue = &sq->txq.queue;
-	struct mlx5dv_qp ring = {0};
+	struct mlx5dv_qp ring = {.comp_mask = MLX5DV_QP_MASK_UAR_MMAP_OFFSET};
 	struct mlx5dv_obj object = {.qp = {.in = sq->qp, .out = &ring}};
 	size_t packets_size = queue->descriptors * sizeof(*sq->packets);
 	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_QP);
@@ -48,7 +48,7 @@ ibex_sq_map(struct ibex_sq *sq)
 	sq->wqebb_mask = ring.sq.wqe_cnt - 1;
 	sq->qpn_shifted = sq->qp->qp_num << WQE_QPN_SHIFT;
 	sq->record = &ring.dbrec[MLX5_SND_DBR];
-	sq->uar = ring.bf.reg;
+	ibex_primary_set_doorbell(&sq->txq, ring.bf.reg, ring.uar_mmap_offset);
 	sq->packet_head = 0;
 	sq->packet_tail = 0;
 	ibex_sq_reset(sq, IBEX_STOP_DISCARDS);

@@ -47,7 +47,6 @@ struct ibex_sq {
 	uint16_t wqebb_signalled;
 
 	volatile rte_be32_t *record;
-	volatile uint64_t *uar;
 	struct ibex_cq cq;
 	struct ibv_qp *qp;
 	struct cqe error; /* the CQE that failed the queue */
@@ -197,7 +196,7 @@ ibex_sq_ring(struct ibex_sq *sq)
 	*sq->record = rte_cpu_to_be_32(head);
 	/* The UAR is write-combining: fence before, for order, and after, or the write lingers. */
 	rte_wmb();
-	*sq->uar = sq->last_wqe->doorbell;
+	*ibex_doorbells[sq->txq.doorbell_slot] = sq->last_wqe->doorbell;
 	rte_wmb();
 }
 

@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The ibex authors
+
+"""Secondary processes, which need huge pages. The lab runs in the guest, on the installed driver."""
+
+import re
+
+import pytest
+
+import tree
+from guest import GuestTestpmd
+from lab import vdev_arguments, wait_until
+
+EAL = ["--iova-mode=va"]
+VERBS_PORT = 2
+
+
+@pytest.fixture(scope="module")
+def primary(guest):
+    """Ports 0 and 1 are cabled to each other. The model insists on a write to the doorbell."""
+    with guest.inside(tree.BUILD / "app/sim/ibex-sim", "run", "--no-sm", "--strict-doorbell", "--"):
+        ports = ["dev=mlx5_0", "dev=mlx5_1", "dev=mlx5_0,datapath=verbs,mac=02:00:00:00:00:02"]
+        testpmd = GuestTestpmd(guest, "primary", *EAL, "--lcores=(0,1)@0", *vdev_arguments(ports),
+                               options=["--portlist=0,1", "--forward-mode=rxonly"])
+        testpmd(f"set promisc {VERBS_PORT} off")
+        yield testpmd
+        testpmd.quit()
+        assert "ibex-sim:" not in testpmd.output
+
+
+@pytest.fixture(scope="module")
+def secondary(guest, primary):
+    testpmd = GuestTestpmd(guest, "secondary", *EAL, "--proc-type=secondary", "--lcores=(2,3)@0",
+                           options=["--portlist=0,1", "--forward-mode=rxonly"])
+    yield testpmd
+    testpmd.quit()
+
+
+def packets(text):
+    """Received and sent, by port."""
+    return [(int(rx), int(tx))
+            for rx, tx in re.findall(r"(?s)RX-packets: +(\d+).*?TX-packets: +(\d+)", text)]
+
+
+def exchange_a_burst(testpmd, witness):
+    """Have one process send a burst each way and receive it, as another sees it."""
+    testpmd("clear port stats all")
+    testpmd("start tx_first")
+    wait_until(lambda: packets(witness("show port stats all"))[:2] == [(32, 32)] * 2,
+               explain=lambda: testpmd.output + witness.output)
+    testpmd("stop")
+
+
+def proc_info(guest, *options):
+    return guest.run("dpdk-proc-info", "--no-pci", *EAL, "--", *options)
+
+
+def test_a_secondary_sends_and_receives(primary, secondary):
+    exchange_a_burst(secondary, primary)
+    assert "Vector AVX2" in secondary("show rxq info 0 0")
+
+
+def test_a_secondary_follows_a_restart_of_the_ports(primary, secondary):
+    primary("port stop all")
+    primary("port config all txd 1024")
+    primary("port start all")
+    exchange_a_burst(secondary, primary)
+
+
+def test_the_primary_uses_the_same_queues_while_a_secondary_counts(primary, secondary):
+    exchange_a_burst(primary, secondary)
+
+
+def test_a_secondary_is_told_what_only_the_primary_can_do(secondary):
+    assert "do it in the primary" in secondary("port config mtu 0 1400")
+    secondary(f"set portlist {VERBS_PORT}")
+    secondary("start")
+    wait_until(lambda: "for IPoIB and verbs, use the primary" in secondary.output)
+    secondary("stop")
+    secondary("set portlist 0,1")
+
+
+def test_proc_info_shows_the_primarys_counters_and_ports(guest, primary):
+    exchange_a_burst(primary, primary)
+    output = proc_info(guest, "-p", "2", "--xstats", "--show-port")
+    assert re.search(r"(?m)^rx_good_packets: 32$", output), output
+    assert re.search(r"(?m)^rx_vport_unicast_packets: 32$", output), output
+    assert "net_ibex" in output and "Link up" in output
+
+
+def test_dumpcap_captures_what_the_primary_receives(guest, primary):
+    primary("set fwd io")
+    primary("start tx_first")
+    output = guest.shell("dpdk-dumpcap -i net_ibex1 -c 10 -P -w /run/capture.pcap")
+    primary("stop")
+    assert re.search(r"Packets received/dropped on interface 'net_ibex1': [1-9]", output), output
+    # testpmd's packets go from 198.18.0.1 to 198.18.0.2.
+    capture = guest.shell("od -An -v -tx1 /run/capture.pcap | tr -d ' \\n'")
+    assert capture.count("c6120001c6120002") >= 10
