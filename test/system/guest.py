@@ -15,7 +15,7 @@ import tree
 from lab import Process
 
 # Everything is emulated, and the host may be busy too.
-DEADLINE_S = 70
+DEADLINE_S = 300
 PROMPT = "guest-ready> "
 
 SET_UP = """

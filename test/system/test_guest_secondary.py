@@ -8,7 +8,7 @@ import re
 import pytest
 
 import tree
-from guest import GuestTestpmd
+from guest import DEADLINE_S, GuestTestpmd
 from lab import vdev_arguments, wait_until
 
 EAL = ["--iova-mode=va"]
@@ -47,7 +47,7 @@ def exchange_a_burst(testpmd, witness):
     testpmd("clear port stats all")
     testpmd("start tx_first")
     wait_until(lambda: packets(witness("show port stats all"))[:2] == [(32, 32)] * 2,
-               explain=lambda: testpmd.output + witness.output)
+               DEADLINE_S, lambda: testpmd.output + witness.output)
     testpmd("stop")
 
 
@@ -75,7 +75,7 @@ def test_a_secondary_is_told_what_only_the_primary_can_do(secondary):
     assert "do it in the primary" in secondary("port config mtu 0 1400")
     secondary(f"set portlist {VERBS_PORT}")
     secondary("start")
-    wait_until(lambda: "for IPoIB and verbs, use the primary" in secondary.output)
+    wait_until(lambda: "for IPoIB and verbs, use the primary" in secondary.output, DEADLINE_S)
     secondary("stop")
     secondary("set portlist 0,1")
 
