@@ -39,6 +39,8 @@ struct ibex_adapter {
 	bool is_mlx5;
 	bool enhanced_mpw;
 	bool cqe_compression;
+	bool software_parser; /* a WQE can say where a tunnel's headers lie */
+	bool tunnel_offloads; /* the adapter can look into received tunnels */
 	uint16_t min_inline_size;
 };
 
@@ -109,6 +111,10 @@ struct ibex_datapath {
 	int (*txq_restart)(struct ibex_txq *txq);
 
 	struct ibex_bursts (*choose_bursts)(const struct ibex_port *port);
+
+	/* These belong to the thread of a queue's bursts, and may be NULL. */
+	int (*tx_cleanup)(void *txq, uint32_t most);
+	eth_tx_descriptor_status_t tx_descriptor_status;
 };
 
 struct ibex_stats {
@@ -131,6 +137,7 @@ struct ibex_port {
 	};
 	struct ibex_adapter adapter;
 	struct ibex_stats stats;
+	uint16_t tx_inline_size; /* the devarg */
 
 	pthread_mutex_t link_lock;
 	bool removed; /* its RDMA device is gone, as in a reset too */
@@ -164,6 +171,8 @@ int ibex_dev_reset(struct rte_eth_dev *dev);
 
 /* ibex_ethdev.c */
 int ibex_dev_stop(struct rte_eth_dev *dev);
+/* The operations that ethdev calls as it does bursts, without its table. */
+void ibex_dev_set_queue_ops(struct rte_eth_dev *dev, const struct ibex_datapath *datapath);
 
 /* ibex_adapter.c */
 int ibex_adapter_open(struct ibex_port *port);

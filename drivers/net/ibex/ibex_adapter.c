@@ -130,7 +130,11 @@ prepare_mlx5(struct ibex_port *port)
 		MLX5DV_CONTEXT_FLAGS_MPW_ALLOWED | MLX5DV_CONTEXT_FLAGS_ENHANCED_MPW;
 	struct ibex_adapter *adapter = &port->adapter;
 	struct mlx5dv_ctx_allocators allocators = {ring_alloc, ring_free, adapter};
-	struct mlx5dv_context caps = {.comp_mask = MLX5DV_CONTEXT_MASK_CQE_COMPRESION};
+	const uint32_t parser_flags =
+		MLX5DV_SW_PARSING | MLX5DV_SW_PARSING_CSUM | MLX5DV_SW_PARSING_LSO;
+	struct mlx5dv_context caps = {.comp_mask = MLX5DV_CONTEXT_MASK_CQE_COMPRESION |
+						   MLX5DV_CONTEXT_MASK_SWP |
+						   MLX5DV_CONTEXT_MASK_TUNNEL_OFFLOADS};
 	int error;
 
 	error = mlx5dv_query_device(adapter->context, &caps);
@@ -147,6 +151,9 @@ prepare_mlx5(struct ibex_port *port)
 	}
 	adapter->enhanced_mpw =
 		(caps.flags & mpw_flags) == mpw_flags && adapter->min_inline_size == 0;
+	adapter->software_parser =
+		(caps.sw_parsing_caps.sw_parsing_offloads & parser_flags) == parser_flags;
+	adapter->tunnel_offloads = caps.tunnel_offloads_caps != 0;
 	adapter->cqe_compression =
 		(caps.comp_mask & MLX5DV_CONTEXT_MASK_CQE_COMPRESION) != 0 &&
 		caps.cqe_comp_caps.max_num > 0 &&

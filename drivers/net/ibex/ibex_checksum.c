@@ -22,15 +22,46 @@ struct transport {
 	bool may_omit_checksum;
 };
 
+bool
+ibex_packet_read(const struct rte_mbuf *packet, uint32_t offset, uint32_t length, void *copy)
+{
+	for (; packet != NULL && length > 0; packet = packet->next) {
+		uint32_t skipped = RTE_MIN(offset, (uint32_t)packet->data_len);
+		uint32_t part = RTE_MIN(length, packet->data_len - skipped);
+
+		copy = mempcpy(copy, rte_pktmbuf_mtod_offset(packet, void *, skipped), part);
+		offset -= skipped;
+		length -= part;
+	}
+	return length == 0;
+}
+
+/* Not rte_raw_cksum_mbuf(), which loses carries in a segment that starts at an odd offset. */
+uint16_t
+ibex_checksum_sum(const struct rte_mbuf *packet, uint32_t offset, uint32_t length)
+{
+	uint32_t sum = 0;
+
+	for (uint32_t done = 0; packet != NULL && done < length; packet = packet->next) {
+		uint32_t skipped = RTE_MIN(offset, (uint32_t)packet->data_len);
+		uint32_t part = RTE_MIN(length - done, packet->data_len - skipped);
+		uint16_t partial =
+			rte_raw_cksum(rte_pktmbuf_mtod_offset(packet, void *, skipped), part);
+
+		sum += done % 2 == 0 ? partial : rte_bswap16(partial);
+		offset -= skipped;
+		done += part;
+	}
+	return rte_raw_cksum(&sum, sizeof(sum));
+}
+
 static uint64_t
 verify_transport(const struct rte_mbuf *packet, const struct transport *l4)
 {
 	size_t header_length = l4->is_udp ? sizeof(struct rte_udp_hdr) : sizeof(struct rte_tcp_hdr);
 	uint32_t sum = l4->pseudo_header_sum;
-	uint16_t data_sum;
 
-	if (l4->length < header_length ||
-	    rte_raw_cksum_mbuf(packet, l4->offset, l4->length, &data_sum) < 0)
+	if (l4->length < header_length || l4->offset + l4->length > packet->pkt_len)
 		return RTE_MBUF_F_RX_L4_CKSUM_BAD;
 	if (l4->is_udp) {
 		uint16_t checksum = 0;
@@ -42,20 +73,9 @@ verify_transport(const struct rte_mbuf *packet, const struct transport *l4)
 			return l4->may_omit_checksum ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
 						       RTE_MBUF_F_RX_L4_CKSUM_UNKNOWN;
 	}
-	sum += data_sum;
+	sum += ibex_checksum_sum(packet, l4->offset, l4->length);
 	return (sum & UINT16_MAX) + (sum >> 16) == INTACT ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
 							    RTE_MBUF_F_RX_L4_CKSUM_BAD;
-}
-
-/* Copy a header out, as it may be unaligned or span segments. */
-static bool
-read_header(const struct rte_mbuf *packet, uint32_t offset, uint32_t length, void *copy)
-{
-	const void *header = rte_pktmbuf_read(packet, offset, length, copy);
-
-	if (header != NULL && header != copy)
-		memcpy(copy, header, length);
-	return header != NULL;
 }
 
 uint64_t
@@ -77,7 +97,7 @@ ibex_checksum_verify(const struct rte_mbuf *packet)
 
 	if (RTE_ETH_IS_IPV4_HDR(type)) {
 		if (lengths.l3_len < sizeof(ip.v4) ||
-		    !read_header(packet, lengths.l2_len, lengths.l3_len, &ip) ||
+		    !ibex_packet_read(packet, lengths.l2_len, lengths.l3_len, &ip) ||
 		    rte_raw_cksum(&ip, lengths.l3_len) != INTACT)
 			return RTE_MBUF_F_RX_IP_CKSUM_BAD;
 		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
@@ -85,7 +105,7 @@ ibex_checksum_verify(const struct rte_mbuf *packet)
 		l4.pseudo_header_sum = rte_ipv4_phdr_cksum(&ip.v4, 0);
 		l4.may_omit_checksum = true;
 	} else if ((type & RTE_PTYPE_L3_MASK) == RTE_PTYPE_L3_IPV6 &&
-		   read_header(packet, lengths.l2_len, sizeof(ip.v6), &ip)) {
+		   ibex_packet_read(packet, lengths.l2_len, sizeof(ip.v6), &ip)) {
 		/* As the adapter does, call a header good that has no checksum to be bad. */
 		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
 		/* Extension headers are left out: they may change the pseudo-header. */

@@ -2,12 +2,19 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Checksums of a received packet, verified by the processor. */
+/* Checksums that the processor works out. */
 
 #ifndef IBEX_CHECKSUM_H
 #define IBEX_CHECKSUM_H
 
 #include <rte_mbuf.h>
+
+/* Copy bytes out, as they may be unaligned or span segments. Returns whether the packet has them.
+ */
+bool ibex_packet_read(const struct rte_mbuf *packet, uint32_t offset, uint32_t length, void *copy);
+
+/* The ones' complement sum of a part of a packet. */
+uint16_t ibex_checksum_sum(const struct rte_mbuf *packet, uint32_t offset, uint32_t length);
 
 /* The RTE_MBUF_F_RX_*_CKSUM_* flags that are true of a packet. What cannot be told is unknown. */
 uint64_t ibex_checksum_verify(const struct rte_mbuf *packet);

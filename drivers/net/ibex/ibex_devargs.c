@@ -31,14 +31,25 @@ parse_device(const char *value, struct ibex_devargs *args)
 }
 
 static bool
-parse_port(const char *value, struct ibex_devargs *args)
+parse_number(const char *value, unsigned long most, unsigned int *result)
 {
 	char *end;
 	unsigned long number = strtoul(value, &end, 10);
 
-	args->port_num = number;
-	return isdigit((unsigned char)value[0]) && *end == '\0' && number >= 1 &&
-	       number <= UINT8_MAX;
+	*result = number;
+	return isdigit((unsigned char)value[0]) && *end == '\0' && number <= most;
+}
+
+static bool
+parse_port(const char *value, struct ibex_devargs *args)
+{
+	return parse_number(value, UINT8_MAX, &args->port_num) && args->port_num >= 1;
+}
+
+static bool
+parse_tx_inline(const char *value, struct ibex_devargs *args)
+{
+	return parse_number(value, IBEX_MAX_TX_INLINE, &args->tx_inline_size);
 }
 
 static bool
@@ -102,6 +113,7 @@ static const struct devarg devargs[] = {
 	{"port", parse_port, "a port number from 1 to 255", 0},
 	{"mac", parse_mac, "a unicast address such as 02:00:00:00:00:01", 0},
 	{"datapath", parse_datapath, "auto, direct or verbs", 0},
+	{"tx_inline", parse_tx_inline, "a frame length from 0 to " RTE_STR(IBEX_MAX_TX_INLINE), 0},
 	{"pkey", parse_pkey, "a P_Key in hexadecimal after 0x, such as 0x8001", FOR_IPOIB},
 	{"neighbor", parse_neighbor,
 	 "a MAC, then @, then the peer's link address of 20 bytes as `ip link` prints it",

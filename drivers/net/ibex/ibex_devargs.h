@@ -12,8 +12,11 @@
 
 #define IBEX_DEVARGS_USAGE \
 	"dev=<RDMA device|netdev|PCI address> port=<1-255> mac=<address> " \
-	"datapath=auto|direct|verbs pkey=<P_Key> neighbor=<MAC>@<link address> " \
-	"unknown=drop|broadcast"
+	"datapath=auto|direct|verbs tx_inline=<0-188> pkey=<P_Key> " \
+	"neighbor=<MAC>@<link address> unknown=drop|broadcast"
+
+/* With a VLAN tag, such a frame fills three cache lines. */
+#define IBEX_MAX_TX_INLINE 188
 
 enum ibex_datapath_choice {
 	IBEX_DATAPATH_AUTO,
@@ -31,6 +34,7 @@ struct ibex_devargs {
 	unsigned int port_num; /* 0 if not given */
 	struct rte_ether_addr mac; /* zero if not given */
 	enum ibex_datapath_choice datapath;
+	unsigned int tx_inline_size;
 
 	const char *ipoib_key; /* one that was given of the arguments below, or NULL */
 	uint16_t pkey; /* 0 if not given */

@@ -13,6 +13,7 @@
 #include "ibex_flow.h"
 #include "ibex_netdev.h"
 #include "ibex_process.h"
+#include "ibex_tx_offload.h"
 
 #define PREFERRED_BURST_SIZE 32
 
@@ -247,6 +248,21 @@ ibex_tx_burst_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused,
 	return 0;
 }
 
+static int
+ibex_tx_done_cleanup(void *txq, uint32_t most)
+{
+	const struct ibex_datapath *datapath = ((struct ibex_queue *)txq)->port->datapath;
+
+	return datapath->tx_cleanup != NULL ? datapath->tx_cleanup(txq, most) : -ENOTSUP;
+}
+
+void
+ibex_dev_set_queue_ops(struct rte_eth_dev *dev, const struct ibex_datapath *datapath)
+{
+	dev->tx_pkt_prepare = ibex_tx_prepare;
+	dev->tx_descriptor_status = datapath->tx_descriptor_status;
+}
+
 const struct eth_dev_ops ibex_dev_ops = {
 	.dev_infos_get = ibex_dev_info,
 	.dev_configure = ibex_dev_configure,
@@ -292,6 +308,7 @@ const struct eth_dev_ops ibex_dev_ops = {
 	.tx_queue_release = ibex_tx_queue_release,
 	.txq_info_get = ibex_tx_queue_info,
 	.tx_burst_mode_get = ibex_tx_burst_mode,
+	.tx_done_cleanup = ibex_tx_done_cleanup,
 	.stats_get = ibex_stats_get,
 	.stats_reset = ibex_stats_reset,
 	.xstats_get = ibex_xstats_get,

@@ -13,6 +13,7 @@
 #include "ibex_ethtool.h"
 #include "ibex_flow.h"
 #include "ibex_netdev.h"
+#include "ibex_tx_offload.h"
 
 /* The adapter's port takes 10,000 bytes, with header, VLAN tag and CRC. */
 #define MAX_MTU 9978
@@ -117,6 +118,7 @@ ethernet_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 	info->speed_capa = port->ethernet->speeds;
 	info->dev_capa |= RTE_ETH_DEV_CAPA_FLOW_RULE_KEEP;
 	info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
+	info->tx_offload_capa |= ibex_tx_offload_capabilities(port);
 	ibex_rss_describe(port, info);
 }
 

@@ -4,6 +4,7 @@
 
 #include "ibex_gather.h"
 #include "ibex.h"
+#include "ibex_tx_offload.h"
 
 static int
 drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter reason)
@@ -32,16 +33,19 @@ key_may_come(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
 }
 
 int
-ibex_txq_gather(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
-		struct ibex_gather *gather)
+ibex_txq_admit(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_t flags, uint64_t software)
+{
+	enum ibex_queue_counter fault = ibex_tx_fault(txq, packet, flags, software);
+
+	return fault == IBEX_PACKETS ? 0 : drop(txq, packet, fault);
+}
+
+int
+ibex_txq_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+	      struct ibex_gather *gather)
 {
 	struct ibex_key_cache *keys = &txq->queue.keys;
 	uint32_t total = 0;
-
-	if (packet->pkt_len < RTE_ETHER_HDR_LEN)
-		return drop(txq, packet, IBEX_TX_TOO_SHORT);
-	if (packet->pkt_len > txq->max_length)
-		return drop(txq, packet, IBEX_TOO_LONG);
 
 	gather->count = 0;
 	for (const struct rte_mbuf *segment = packet; segment != NULL; segment = segment->next) {
@@ -68,4 +72,13 @@ ibex_txq_gather(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 		}
 	}
 	return total == packet->pkt_len ? 0 : drop(txq, packet, IBEX_TX_BAD_CHAIN);
+}
+
+int
+ibex_txq_gather(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+		struct ibex_gather *gather)
+{
+	int ret = ibex_txq_admit(txq, packet, 0, 0);
+
+	return ret < 0 ? ret : ibex_txq_list(txq, packet, skip, gather);
 }

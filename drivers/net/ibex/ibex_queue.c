@@ -8,6 +8,7 @@
 #include <rte_malloc.h>
 
 #include "ibex_ethernet.h"
+#include "ibex_tx_offload.h"
 
 /* A queue that cannot be restarted is tried again this seldom. */
 #define RESTART_RETRY_MS 1000
@@ -104,8 +105,16 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		.offloads = conf->offloads | dev->data->dev_conf.txmode.offloads,
 		.deferred = conf->tx_deferred_start,
 	};
+	struct ibex_txq *txq;
+	int ret;
 
-	return queue_create(port, &dev->data->tx_queues[index], port->datapath->txq_size, settings);
+	ret = queue_create(port, &dev->data->tx_queues[index], port->datapath->txq_size, settings);
+	if (ret < 0)
+		return ret;
+	txq = dev->data->tx_queues[index];
+	txq->offload_flags = ibex_tx_offload_flags(settings.offloads);
+	txq->max_tso_payload = port->adapter.attr.tso_caps.max_tso;
+	return 0;
 }
 
 static void

@@ -47,6 +47,7 @@ enum ibex_queue_counter {
 	IBEX_TX_TOO_SHORT,
 	IBEX_TX_BAD_CHAIN,
 	IBEX_TX_NO_KEY,
+	IBEX_TX_BAD_OFFLOAD,
 	IBEX_IPOIB_ETHER_TYPE,
 	IBEX_IPOIB_MALFORMED,
 	IBEX_IPOIB_BACKLOG,
@@ -87,6 +88,8 @@ struct ibex_rxq {
 
 struct ibex_txq {
 	struct ibex_queue queue;
+	uint64_t offload_flags; /* the ol_flags that its offloads give a meaning */
+	uint32_t max_tso_payload;
 	uint32_t max_length; /* of a frame */
 
 	/* A direct queue's doorbell register: in ibex_doorbells, and in the device file. */

@@ -102,17 +102,21 @@ ibex_raw_qp_make_ready(struct ibex_port *port, struct ibv_qp *qp)
 }
 
 int
-ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, uint32_t size, uint32_t segments,
-		   struct ibv_qp **qp)
+ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, struct ibv_qp_cap room,
+		   uint16_t tso_header, struct ibv_qp **qp)
 {
-	struct ibv_qp_init_attr attr = {
+	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = cq,
 		.recv_cq = cq,
-		.cap = {.max_send_wr = size, .max_send_sge = segments},
+		.cap = room,
 		.qp_type = IBV_QPT_RAW_PACKET,
+		.comp_mask = IBV_QP_INIT_ATTR_PD |
+			     (tso_header > 0 ? IBV_QP_INIT_ATTR_MAX_TSO_HEADER : 0),
+		.pd = port->adapter.pd,
+		.max_tso_header = tso_header,
 	};
 
-	*qp = ibv_create_qp(port->adapter.pd, &attr);
+	*qp = ibv_create_qp_ex(port->adapter.context, &attr);
 	if (*qp == NULL)
 		return ibex_refusal(port, errno, "create a raw packet queue");
 	return ibex_raw_qp_make_ready(port, *qp);

@@ -17,8 +17,8 @@ void ibex_wq_destroy(struct ibex_rxq *rxq);
 int ibex_wq_make_ready(struct ibex_rxq *rxq);
 
 /* Create a QP that only sends. If *qp is set, it needs destroying even after a failure. */
-int ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, uint32_t size, uint32_t segments,
-		       struct ibv_qp **qp);
+int ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, struct ibv_qp_cap room,
+		       uint16_t tso_header, struct ibv_qp **qp);
 /* From any state, through RESET. */
 int ibex_raw_qp_raise(struct ibex_port *port, struct ibv_qp *qp, enum ibv_qp_state state);
 int ibex_raw_qp_make_ready(struct ibex_port *port, struct ibv_qp *qp);

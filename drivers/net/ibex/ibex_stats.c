@@ -34,6 +34,7 @@ static const struct port_counter port_counters[] = {
 	{"tx_too_short_errors", TX, IBEX_TX_TOO_SHORT, true},
 	{"tx_too_long_errors", TX, IBEX_TOO_LONG, true},
 	{"tx_bad_chain_errors", TX, IBEX_TX_BAD_CHAIN, true},
+	{"tx_bad_offload_errors", TX, IBEX_TX_BAD_OFFLOAD, true},
 	{"tx_unregistered_memory_errors", TX, IBEX_TX_NO_KEY, true},
 	{"tx_completion_errors", TX, IBEX_COMPLETION_ERRORS, true},
 	{"tx_stop_discard_packets", TX, IBEX_STOP_DISCARDS, true},

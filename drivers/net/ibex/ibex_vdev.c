@@ -75,6 +75,13 @@ port_open(struct ibex_port *port, const char *devargs)
 	if (ret < 0)
 		goto close_mgmt;
 	port->medium = choose_medium(port);
+	port->tx_inline_size = args.tx_inline_size;
+	if (port->tx_inline_size > 0 && port->medium != &ibex_ethernet_medium) {
+		PORT_LOG(ERR, port,
+			 "tx_inline= is for Ethernet, but this port runs IPoIB: leave it out");
+		ret = -EINVAL;
+		goto close_adapter;
+	}
 	ret = ibex_stats_open(port);
 	if (ret < 0)
 		goto close_adapter;
@@ -143,6 +150,7 @@ ibex_probe(struct rte_vdev_device *vdev)
 	}
 	vdev->device.numa_node = dev->data->numa_node;
 	dev->dev_ops = &ibex_dev_ops;
+	ibex_dev_set_queue_ops(dev, port->datapath);
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
 	ibex_link_update(dev, 0);

@@ -34,6 +34,7 @@ net_ibex_sources = ipoib_parser_sources + files(
         'ibex_stats.c',
         'ibex_steering.c',
         'ibex_target.c',
+        'ibex_tx_offload.c',
         'ibex_vdev.c',
         'ipoib/ipoib_api.c',
         'ipoib/ipoib_frame.c',

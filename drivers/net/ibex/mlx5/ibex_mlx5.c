@@ -10,6 +10,8 @@ choose_bursts(const struct ibex_port *port)
 {
 	bool fast_free =
 		(port->data->dev_conf.txmode.offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
+	bool offloads = port->tx_inline_size > 0 ||
+			ibex_tx_offload_flags(port->data->dev_conf.txmode.offloads) != 0;
 	bool mpw = port->adapter.enhanced_mpw;
 	struct ibex_bursts bursts = {
 		.rx = ibex_mlx5_rx_scalar,
@@ -18,11 +20,19 @@ choose_bursts(const struct ibex_port *port)
 		.tx_mode = mpw ? "Scalar, enhanced MPW" : "Scalar, inline header",
 	};
 
+	if (offloads) {
+		bursts.tx = ibex_mlx5_tx_scalar_offloads;
+		bursts.tx_mode =
+			mpw ? "Scalar, enhanced MPW, offloads" : "Scalar, inline header, offloads";
+	}
 #ifdef RTE_ARCH_X86_64
 	if (ibex_avx2_allowed()) {
 		bursts.rx = ibex_mlx5_rx_avx2;
 		bursts.rx_mode = "Vector AVX2";
-		if (mpw) {
+		if (mpw && offloads) {
+			bursts.tx = ibex_mlx5_tx_avx2_offloads;
+			bursts.tx_mode = "Vector AVX2, enhanced MPW, offloads";
+		} else if (mpw) {
 			bursts.tx = fast_free ? ibex_mlx5_tx_avx2_fast_free : ibex_mlx5_tx_avx2;
 			bursts.tx_mode = "Vector AVX2, enhanced MPW";
 		}
@@ -45,4 +55,6 @@ const struct ibex_datapath ibex_mlx5_datapath = {
 	.txq_stop = ibex_mlx5_txq_stop,
 	.txq_restart = ibex_mlx5_txq_restart,
 	.choose_bursts = choose_bursts,
+	.tx_cleanup = ibex_sq_cleanup,
+	.tx_descriptor_status = ibex_sq_descriptor_status,
 };

@@ -10,6 +10,7 @@
 #include <stdalign.h>
 
 #include "ibex_mlx5_sq.h"
+#include "ibex_tx_offload.h"
 
 /* WQEs are refilled this many at a time, which divides every ring. */
 #define RX_REFILL_BATCH 32U
@@ -84,7 +85,9 @@ struct ibex_mlx5_rxq {
 struct ibex_mlx5_txq {
 	struct ibex_sq sq;
 	uint16_t inline_size; /* header bytes that a SEND must hold itself */
+	uint16_t whole_inline_size; /* packets up to this long are copied into their WQE */
 	bool enhanced_mpw;
+	uint64_t software_flags; /* a packet with one of these gets its checksums from us */
 };
 
 int ibex_mlx5_rxq_start(struct ibex_rxq *rxq);
@@ -103,6 +106,8 @@ void ibex_mlx5_rx_write_wqes(struct ibex_mlx5_rxq *q, uint32_t first);
 unsigned int ibex_mlx5_rx_deliver_slowly(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets,
 					 unsigned int count);
 
+uint64_t ibex_mlx5_tx_tunnel_request(const struct rte_mbuf *packet, uint64_t flags);
+
 /* Returns 0 if the packet was posted or dropped, and a negative errno if it has to wait. */
 int ibex_mlx5_tx_post_one(struct ibex_mlx5_txq *q, struct rte_mbuf *packet);
 
@@ -110,6 +115,8 @@ uint16_t ibex_mlx5_rx_scalar(void *queue, struct rte_mbuf **packets, uint16_t co
 uint16_t ibex_mlx5_rx_avx2(void *queue, struct rte_mbuf **packets, uint16_t count);
 uint16_t ibex_mlx5_tx_scalar(void *queue, struct rte_mbuf **packets, uint16_t count);
 uint16_t ibex_mlx5_tx_scalar_fast_free(void *queue, struct rte_mbuf **packets, uint16_t count);
+uint16_t ibex_mlx5_tx_scalar_offloads(void *queue, struct rte_mbuf **packets, uint16_t count);
+uint16_t ibex_mlx5_tx_avx2_offloads(void *queue, struct rte_mbuf **packets, uint16_t count);
 uint16_t ibex_mlx5_tx_avx2(void *queue, struct rte_mbuf **packets, uint16_t count);
 uint16_t ibex_mlx5_tx_avx2_fast_free(void *queue, struct rte_mbuf **packets, uint16_t count);
 
@@ -117,6 +124,23 @@ static inline struct rx_fields *
 rx_fields_of(struct rte_mbuf *mbuf)
 {
 	return RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off));
+}
+
+/* The word of the union wqe_request that has the adapter do what `flags` ask. */
+static __rte_always_inline uint64_t
+tx_request(const struct rte_mbuf *packet, uint64_t flags)
+{
+	union wqe_request request = {.word = 0};
+
+	if (unlikely((flags & IBEX_TX_TUNNEL) != 0))
+		return ibex_mlx5_tx_tunnel_request(packet, flags);
+	if ((flags & (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_TCP_SEG)) != 0)
+		request.checksums |= MLX5_ETH_WQE_L3_CSUM;
+	if ((flags & (RTE_MBUF_F_TX_L4_MASK | RTE_MBUF_F_TX_TCP_SEG)) != 0)
+		request.checksums |= MLX5_ETH_WQE_L4_CSUM;
+	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0)
+		request.mss = rte_cpu_to_be_16(packet->tso_segsz);
+	return request.word;
 }
 
 #endif /* IBEX_MLX5_H */

@@ -7,7 +7,7 @@
 #include <immintrin.h>
 
 #include "ibex_mlx5_rx.h"
-#include "ibex_mlx5_tx.h"
+#include "ibex_mlx5_tx_offload.h"
 
 /* A shuffle index that yields a zero byte. */
 #define NIL (-1)
@@ -221,11 +221,17 @@ ibex_mlx5_rx_avx2(void *queue, struct rte_mbuf **packets, uint16_t count)
 uint16_t
 ibex_mlx5_tx_avx2(void *queue, struct rte_mbuf **packets, uint16_t count)
 {
-	return tx_burst(queue, packets, count, false);
+	return tx_burst(queue, packets, count, tx_post_plain, false);
 }
 
 uint16_t
 ibex_mlx5_tx_avx2_fast_free(void *queue, struct rte_mbuf **packets, uint16_t count)
 {
-	return tx_burst(queue, packets, count, true);
+	return tx_burst(queue, packets, count, tx_post_plain, true);
+}
+
+uint16_t
+ibex_mlx5_tx_avx2_offloads(void *queue, struct rte_mbuf **packets, uint16_t count)
+{
+	return tx_burst(queue, packets, count, tx_post_offloaded, false);
 }

@@ -17,6 +17,7 @@
 
 /* A send WQE is made of 16-byte units, and starts on a basic block (WQEBB) of four. */
 #define WQE_UNIT_SIZE 16U
+#define WQE_UNITS(bytes) (((bytes) + WQE_UNIT_SIZE - 1) / WQE_UNIT_SIZE)
 #define WQEBB_UNITS 4U
 #define WQE_MAX_UNITS 63U
 #define WQE_UNITS_MASK 0x3fU
@@ -31,12 +32,32 @@
 #define WQE_COMPLETE_ON_FIRST_ERROR (1U << 2)
 #define WQE_COMPLETE_ALWAYS MLX5_WQE_CTRL_CQ_UPDATE
 
+/* What the adapter is to do to a frame. */
+union wqe_request {
+	struct {
+		/* Where headers lie, in pairs of bytes: the "software parser". 0 is unknown. */
+		uint8_t outer_l4_offset;
+		uint8_t outer_l3_offset;
+		uint8_t inner_l4_offset;
+		uint8_t inner_l3_offset;
+		uint8_t checksums; /* MLX5_ETH_WQE_*_CSUM, WQE_INNER_*_CHECKSUM */
+		uint8_t parser_flags; /* WQE_PARSER_* */
+		rte_be16_t mss;
+	};
+	uint64_t word;
+};
+
+#define WQE_INNER_L3_CHECKSUM (1U << 4)
+#define WQE_INNER_L4_CHECKSUM (1U << 5)
+
+#define WQE_PARSER_INNER_IPV6 (1U << 0)
+#define WQE_PARSER_INNER_UDP (1U << 1)
+#define WQE_PARSER_OUTER_IPV6 (1U << 4)
+#define WQE_PARSER_OUTER_UDP (1U << 5)
+
 /* An Ethernet segment: one unit, then as many as the rest of the inline header fills. */
 struct wqe_eth_seg {
-	rte_be32_t parser_offsets;
-	uint8_t checksum_flags;
-	uint8_t parser_flags;
-	rte_be16_t mss;
+	uint64_t request; /* the word of a union wqe_request */
 	rte_be32_t metadata;
 	rte_be16_t inline_size;
 	uint8_t inline_start[2];

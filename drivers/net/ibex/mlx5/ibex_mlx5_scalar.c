@@ -5,7 +5,7 @@
 /* The bursts for any processor. */
 
 #include "ibex_mlx5_rx.h"
-#include "ibex_mlx5_tx.h"
+#include "ibex_mlx5_tx_offload.h"
 
 static __rte_always_inline void
 rx_fill(struct rte_mbuf *mbuf, const struct rx_fields *kind, const rte_be32_t *hash,
@@ -60,11 +60,17 @@ ibex_mlx5_rx_scalar(void *queue, struct rte_mbuf **packets, uint16_t count)
 uint16_t
 ibex_mlx5_tx_scalar(void *queue, struct rte_mbuf **packets, uint16_t count)
 {
-	return tx_burst(queue, packets, count, false);
+	return tx_burst(queue, packets, count, tx_post_plain, false);
 }
 
 uint16_t
 ibex_mlx5_tx_scalar_fast_free(void *queue, struct rte_mbuf **packets, uint16_t count)
 {
-	return tx_burst(queue, packets, count, true);
+	return tx_burst(queue, packets, count, tx_post_plain, true);
+}
+
+uint16_t
+ibex_mlx5_tx_scalar_offloads(void *queue, struct rte_mbuf **packets, uint16_t count)
+{
+	return tx_burst(queue, packets, count, tx_post_offloaded, false);
 }

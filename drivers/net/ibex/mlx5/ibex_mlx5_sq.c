@@ -69,14 +69,14 @@ ibex_sq_destroy(struct ibex_sq *sq)
 }
 
 void
-ibex_sq_post_gathered(struct ibex_sq *sq, struct rte_mbuf *packet, const struct ibex_gather *gather,
-		      unsigned int units)
+ibex_sq_post_gathered(struct ibex_sq *sq, uint8_t opcode, struct rte_mbuf *packet,
+		      const struct ibex_gather *gather, unsigned int units)
 {
 	for (unsigned int i = 0; i < gather->count; i++)
 		mlx5dv_set_data_seg(&ibex_sq_unit(sq, units + i)->data, gather->pieces[i].length,
 				    gather->pieces[i].lkey, gather->pieces[i].addr);
 	sq->packets[sq->packet_head & sq->packet_mask] = packet;
-	ibex_sq_commit(sq, MLX5_OPCODE_SEND, units + gather->count, 1);
+	ibex_sq_commit(sq, opcode, units + gather->count, 1);
 	sq->unsignalled_mbufs += RTE_MAX(gather->count, 1U) - 1;
 	ibex_sq_take_care(sq, packet);
 	ibex_queue_count(&sq->txq.queue, IBEX_PACKETS, 1);
@@ -174,6 +174,61 @@ ibex_sq_resume(struct ibex_sq *sq)
 	return true;
 }
 
+/* If the latest WQEs asked for no completion, one that does nothing else will. */
+static void
+ask_for_completion(struct ibex_sq *sq)
+{
+	if (sq->wqebb_signalled != sq->wqebb_head && ibex_sq_free_wqebbs(sq) > 0) {
+		ibex_sq_commit(sq, MLX5_OPCODE_NOP, 1, 0);
+		ibex_sq_signal_last(sq);
+		ibex_sq_ring(sq);
+	}
+}
+
+int
+ibex_sq_cleanup(void *txq, uint32_t most)
+{
+	struct ibex_sq *sq = txq;
+	uint16_t start = sq->packet_tail;
+	const struct cqe *cqe;
+
+	if (!ibex_sq_is_ready(sq))
+		return 0;
+	while ((cqe = ibex_cq_peek(&sq->cq)) != NULL && !ibex_cqe_is_error(cqe)) {
+		uint16_t next =
+			sq->extents[rte_be_to_cpu_16(cqe->wqe_counter) & sq->wqebb_mask].next_wqebb;
+		uint16_t sent = sq->extents[next & sq->wqebb_mask].first_packet - start;
+
+		/* The CQE stays, for whoever frees the rest. */
+		if (most != 0 && sent > most) {
+			free_packets(sq, start + most);
+			break;
+		}
+		retire_before(sq, next);
+		sq->cq.index++;
+	}
+	ibex_cq_publish(&sq->cq);
+	if (cqe != NULL && ibex_cqe_is_error(cqe))
+		ibex_sq_complete(sq);
+	else
+		ask_for_completion(sq);
+	return (uint16_t)(sq->packet_tail - start);
+}
+
+int
+ibex_sq_descriptor_status(void *txq, uint16_t offset)
+{
+	struct ibex_sq *sq = txq;
+
+	if (offset >= sq->txq.queue.descriptors)
+		return -EINVAL;
+	if (!ibex_sq_is_ready(sq))
+		return RTE_ETH_TX_DESC_UNAVAIL;
+	if (offset >= ibex_sq_free_packets(sq))
+		ibex_sq_cleanup(sq, 0);
+	return offset < ibex_sq_free_packets(sq) ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
+}
+
 /* Whether the ring emptied, or reported its first unsent WQE, in time. */
 static bool
 await_completions(struct ibex_sq *sq)
@@ -183,12 +238,7 @@ await_completions(struct ibex_sq *sq)
 		if (ibex_queue_state(&sq->txq.queue) != IBEX_QUEUE_RUNNING ||
 		    sq->wqebb_tail == sq->wqebb_head)
 			return true;
-		/* The latest WQEs asked for no completion: one that does nothing else will. */
-		if (sq->wqebb_signalled != sq->wqebb_head && ibex_sq_free_wqebbs(sq) > 0) {
-			ibex_sq_commit(sq, MLX5_OPCODE_NOP, 1, 0);
-			ibex_sq_signal_last(sq);
-			ibex_sq_ring(sq);
-		}
+		ask_for_completion(sq);
 		rte_delay_us_sleep(DRAIN_POLL_US);
 	}
 	return false;

@@ -65,9 +65,13 @@ void ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason);
 
 void ibex_sq_log_error(const struct ibex_sq *sq);
 
-/* Finish a SEND whose first `units` are written, and for which there is room. */
-void ibex_sq_post_gathered(struct ibex_sq *sq, struct rte_mbuf *packet,
+/* Finish a WQE whose first `units` are written, and for which there is room. */
+void ibex_sq_post_gathered(struct ibex_sq *sq, uint8_t opcode, struct rte_mbuf *packet,
 			   const struct ibex_gather *gather, unsigned int units);
+
+/* The ethdev operations, for any queue that starts with a struct ibex_sq. */
+int ibex_sq_cleanup(void *txq, uint32_t most);
+int ibex_sq_descriptor_status(void *txq, uint16_t offset);
 
 /* The slow halves of the inline functions below. */
 bool ibex_sq_resume(struct ibex_sq *sq);

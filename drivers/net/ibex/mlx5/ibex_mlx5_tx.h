@@ -27,11 +27,12 @@ static __rte_always_inline unsigned int tx_pack(const struct ibex_sq *sq, union 
 						struct rte_mbuf *const *packets, unsigned int count,
 						struct tx_totals *totals, bool fast_free);
 
-/* One segment, of a length that may be sent, under one key. */
+/* One segment, of a length that may be sent with `tag` more bytes, under one key. */
 static __rte_always_inline bool
-tx_is_simple(struct ibex_txq *txq, const struct rte_mbuf *mbuf, uint32_t min_length)
+tx_is_simple(struct ibex_txq *txq, const struct rte_mbuf *mbuf, uint32_t min_length, uint32_t tag)
 {
-	return mbuf->nb_segs == 1 && mbuf->data_len - min_length <= txq->max_length - min_length &&
+	return mbuf->nb_segs == 1 &&
+	       mbuf->data_len - min_length <= txq->max_length - tag - min_length &&
 	       ibex_key_covers(&txq->queue.keys, rte_pktmbuf_mtod(mbuf, uintptr_t), mbuf->data_len);
 }
 
@@ -47,24 +48,39 @@ tx_account(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int cou
 		ibex_sq_take_care(sq, packets[count - 1]);
 }
 
+static __rte_always_inline bool
+tx_is_sctp(uint64_t flags)
+{
+	return (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM;
+}
+
+/* The free units before the ring's end. */
+static __rte_always_inline unsigned int
+tx_unbroken_units(const struct ibex_sq *sq)
+{
+	return RTE_MIN(ibex_sq_free_wqebbs(sq),
+		       sq->wqebb_mask + 1U - (sq->wqebb_head & sq->wqebb_mask)) *
+	       WQEBB_UNITS;
+}
+
 /* Post leading simple packets in one multi-packet WQE that wraps neither ring. Returns how many. */
 static __rte_always_inline unsigned int
 tx_post_mpw(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int wanted,
-	    bool fast_free)
+	    uint64_t request, bool fast_free)
 {
 	unsigned int first_wqebb = sq->wqebb_head & sq->wqebb_mask;
 	unsigned int first_held = sq->packet_head & sq->packet_mask;
-	unsigned int wqebbs = RTE_MIN(ibex_sq_free_wqebbs(sq), sq->wqebb_mask + 1 - first_wqebb);
+	unsigned int room = tx_unbroken_units(sq);
 	union wqe_unit *wqe = &sq->units[first_wqebb * WQEBB_UNITS];
 	union wqe_unit *data = &wqe[MPW_TITLE_UNITS];
 	struct rte_mbuf **held = &sq->packets[first_held];
 	struct tx_totals totals = {0};
 	unsigned int count;
 
-	if (unlikely(wqebbs == 0))
+	if (unlikely(room == 0))
 		return 0;
 	wanted = RTE_MIN(wanted, MPW_MAX_PACKETS);
-	wanted = RTE_MIN(wanted, wqebbs * WQEBB_UNITS - MPW_TITLE_UNITS);
+	wanted = RTE_MIN(wanted, room - MPW_TITLE_UNITS);
 	wanted = RTE_MIN(wanted, sq->packet_mask + 1 - first_held);
 	for (unsigned int unit = 0; unit < wanted; unit += WQEBB_UNITS)
 		rte_prefetch0_write(&data[unit]);
@@ -73,7 +89,7 @@ tx_post_mpw(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int wa
 	     count++) {
 		struct rte_mbuf *mbuf = packets[count];
 
-		if (unlikely(!tx_is_simple(&sq->txq, mbuf, RTE_ETHER_HDR_LEN)))
+		if (unlikely(!tx_is_simple(&sq->txq, mbuf, RTE_ETHER_HDR_LEN, 0)))
 			break;
 		totals.bytes += mbuf->data_len;
 		if (!fast_free)
@@ -85,37 +101,70 @@ tx_post_mpw(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int wa
 	if (unlikely(count == 0))
 		return 0;
 
-	wqe[1].eth = (struct wqe_eth_seg){0};
+	wqe[1].eth = (struct wqe_eth_seg){.request = request};
 	ibex_sq_commit(sq, count > 1 ? WQE_OPCODE_ENHANCED_MPW : MLX5_OPCODE_SEND,
 		       MPW_TITLE_UNITS + count, count);
 	tx_account(sq, packets, count, &totals, fast_free);
 	return count;
 }
 
-/* Post leading simple packets in a block each, with the Ethernet header inline. */
-static __rte_always_inline unsigned int
-tx_post_sends(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int wanted,
-	      bool fast_free)
+/* The request of a packet that tx_post_sends() can take, or false. */
+static __rte_always_inline bool
+tx_request_of_send(const struct ibex_mlx5_txq *q, const struct rte_mbuf *mbuf, uint32_t tag,
+		   uint64_t *request)
 {
+	uint64_t flags = mbuf->ol_flags & q->sq.txq.offload_flags;
+
+	/* Without a tag, the packet is better off in a multi-packet WQE. */
+	if (ibex_tx_tag_length(flags) != tag || tx_is_sctp(flags) ||
+	    (flags & (q->software_flags | RTE_MBUF_F_TX_TCP_SEG)) != 0)
+		return false;
+	*request = tx_request(mbuf, flags);
+	return true;
+}
+
+/* Post leading simple packets in a block each, with the Ethernet header and any tag inline. */
+static __rte_always_inline unsigned int
+tx_post_sends(struct ibex_mlx5_txq *q, struct rte_mbuf *const *packets, unsigned int wanted,
+	      bool offloads, uint32_t tag, bool fast_free)
+{
+	const uint32_t copied = WQE_INLINE_L2_SIZE - tag;
+	struct ibex_sq *sq = &q->sq;
 	struct tx_totals totals = {0};
+	uint64_t known_flags = UINT64_MAX;
+	uint64_t request = 0;
 	unsigned int count;
 
 	wanted = RTE_MIN(wanted, ibex_sq_free_wqebbs(sq));
 	for (count = 0; count < wanted; count++) {
 		union wqe_unit *wqe = &sq->units[(sq->wqebb_head & sq->wqebb_mask) * WQEBB_UNITS];
+		uint8_t *copy = RTE_PTR_ADD(&wqe[1], offsetof(struct wqe_eth_seg, inline_start));
 		struct rte_mbuf *mbuf = packets[count];
 		const char *frame = rte_pktmbuf_mtod(mbuf, const char *);
+		uint32_t length = mbuf->data_len;
 
-		if (unlikely(!tx_is_simple(&sq->txq, mbuf, WQE_INLINE_L2_SIZE + 1)))
+		if (offloads && unlikely(mbuf->ol_flags != known_flags)) {
+			if (!tx_request_of_send(q, mbuf, tag, &request))
+				break;
+			known_flags = (mbuf->ol_flags & IBEX_TX_TUNNEL) != 0 ? UINT64_MAX :
+									       mbuf->ol_flags;
+		}
+		if (unlikely(!tx_is_simple(&sq->txq, mbuf, copied + 1, tag)))
 			break;
-		totals.bytes += mbuf->data_len;
+		totals.bytes += length + tag;
 		if (!fast_free)
 			totals.needs_care |= ibex_sq_needs_care(sq, mbuf);
-		wqe[1].eth = (struct wqe_eth_seg){.inline_size = RTE_BE16(WQE_INLINE_L2_SIZE)};
-		memcpy(RTE_PTR_ADD(&wqe[1], offsetof(struct wqe_eth_seg, inline_start)), frame,
-		       WQE_INLINE_L2_SIZE);
-		ibex_wqe_set_data(&wqe[3], (uintptr_t)frame + WQE_INLINE_L2_SIZE,
-				  mbuf->data_len - WQE_INLINE_L2_SIZE, sq->txq.queue.keys.lkey);
+		wqe[1].eth = (struct wqe_eth_seg){.request = request,
+						  .inline_size = RTE_BE16(WQE_INLINE_L2_SIZE)};
+		if (tag > 0) {
+			ibex_tx_write_tagged_addresses(copy, frame, mbuf->vlan_tci);
+			memcpy(copy + IBEX_VLAN_OFFSET + tag, frame + IBEX_VLAN_OFFSET,
+			       copied - IBEX_VLAN_OFFSET);
+		} else {
+			memcpy(copy, frame, copied);
+		}
+		ibex_wqe_set_data(&wqe[3], (uintptr_t)frame + copied, length - copied,
+				  sq->txq.queue.keys.lkey);
 		sq->packets[sq->packet_head & sq->packet_mask] = mbuf;
 		ibex_sq_commit(sq, MLX5_OPCODE_SEND, WQEBB_UNITS, 1);
 	}
@@ -124,8 +173,24 @@ tx_post_sends(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int 
 	return count;
 }
 
+static __rte_always_inline unsigned int
+tx_post_plain(struct ibex_mlx5_txq *q, struct rte_mbuf *const *packets, unsigned int wanted,
+	      bool fast_free)
+{
+	if (likely(q->enhanced_mpw))
+		return tx_post_mpw(&q->sq, packets, wanted, 0, fast_free);
+	if (q->inline_size <= WQE_INLINE_L2_SIZE)
+		return tx_post_sends(q, packets, wanted, false, 0, fast_free);
+	return 0;
+}
+
+/* Post some leading packets and return how many. If none, the first goes the slow way. */
+typedef unsigned int (*tx_post_fn)(struct ibex_mlx5_txq *q, struct rte_mbuf *const *packets,
+				   unsigned int wanted, bool fast_free);
+
 static __rte_always_inline uint16_t
-tx_burst(struct ibex_mlx5_txq *q, struct rte_mbuf **packets, unsigned int wanted, bool fast_free)
+tx_burst(struct ibex_mlx5_txq *q, struct rte_mbuf **packets, unsigned int wanted, tx_post_fn post,
+	 bool fast_free)
 {
 	struct ibex_sq *sq = &q->sq;
 	unsigned int taken = 0;
@@ -142,12 +207,8 @@ tx_burst(struct ibex_mlx5_txq *q, struct rte_mbuf **packets, unsigned int wanted
 	}
 
 	while (taken < wanted) {
-		unsigned int posted = 0;
+		unsigned int posted = post(q, &packets[taken], wanted - taken, fast_free);
 
-		if (likely(q->enhanced_mpw))
-			posted = tx_post_mpw(sq, &packets[taken], wanted - taken, fast_free);
-		else if (q->inline_size <= WQE_INLINE_L2_SIZE)
-			posted = tx_post_sends(sq, &packets[taken], wanted - taken, fast_free);
 		if (unlikely(posted == 0)) {
 			if (ibex_mlx5_tx_post_one(q, packets[taken]) < 0)
 				break;

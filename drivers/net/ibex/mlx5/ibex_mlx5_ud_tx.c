@@ -50,7 +50,7 @@ post_one(struct ibex_sq *sq, const struct ipoib_table *table, struct rte_mbuf *p
 		return false;
 	((struct ud_wqe_start *)ibex_sq_unit(sq, 0))->av = table->routes[index].av;
 	write_header(ibex_sq_unit(sq, WQEBB_UNITS), ether_type);
-	ibex_sq_post_gathered(sq, packet, &gather, UD_TITLE_UNITS);
+	ibex_sq_post_gathered(sq, MLX5_OPCODE_SEND, packet, &gather, UD_TITLE_UNITS);
 	return true;
 }
 

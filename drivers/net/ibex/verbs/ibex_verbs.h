@@ -11,6 +11,7 @@
 
 #include "ibex_gather.h"
 #include "ibex_slots.h"
+#include "ibex_tx_offload.h"
 
 /* Requests are posted, and completions polled, this many at a time. */
 #define VERBS_BATCH 32U
@@ -43,6 +44,8 @@ struct ibex_verbs_txq {
 	uint32_t tail;
 	uint32_t sent; /* how many from the tail on are known to be sent, but not yet freed */
 
+	struct ibex_tx_header *headers; /* one for each packet, if the queue has offloads */
+
 	/* Bytes that go before or after a packet's own, where the adapter can read them. */
 	uint32_t constants_lkey;
 	alignas(RTE_CACHE_LINE_SIZE) uint8_t constants[16];
@@ -53,7 +56,7 @@ typedef struct rte_mbuf *(*ibex_verbs_finish_fn)(struct ibex_rxq *rxq, struct rt
 						 const struct ibv_wc *completion);
 
 /*
- * Fill in a request's pieces and, for UD, its destination. Returns -EAGAIN if the packet has to
+ * Fill in a SEND's pieces, and its destination or offloads. Returns -EAGAIN if the packet has to
  * wait, and another negative errno if it has been disposed of.
  */
 typedef int (*ibex_verbs_prepare_fn)(struct ibex_verbs_txq *q, struct rte_mbuf *packet,
@@ -89,7 +92,12 @@ void ibex_verbs_tx_discard(struct ibex_verbs_txq *q);
 uint16_t ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t count,
 		       ibex_verbs_prepare_fn prepare);
 
-/* Append the bytes of a packet after its first `skip`. Returns as ibex_txq_gather() does. */
+/* The ethdev operations. */
+int ibex_verbs_tx_cleanup(void *txq, uint32_t most);
+int ibex_verbs_tx_descriptor_status(void *txq, uint16_t offset);
+
+/* Append the bytes of an admitted packet after its first `skip`. Returns as ibex_txq_list() does.
+ */
 int ibex_verbs_tx_gather(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
 			 struct ibv_send_wr *request);
 

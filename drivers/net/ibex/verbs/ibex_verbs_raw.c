@@ -4,6 +4,7 @@
 
 /* The portable Ethernet datapath. */
 
+#include <rte_malloc.h>
 #include <rte_net.h>
 
 #include "ibex_checksum.h"
@@ -148,15 +149,69 @@ rxq_restart(struct ibex_rxq *rxq)
 	return ibex_wq_make_ready(rxq);
 }
 
+/* A request can only ask for the outer IP and transport checksums together. */
+static bool
+adapter_writes_checksums(const struct ibex_txq *txq, uint64_t flags)
+{
+	return (flags & RTE_MBUF_F_TX_L4_MASK) != 0 && (flags & IBEX_TX_TUNNEL) == 0 &&
+	       (txq->queue.port->adapter.attr.orig_attr.device_cap_flags &
+		IBV_DEVICE_RAW_IP_CSUM) != 0;
+}
+
+/* Put a changed copy of the packet's headers into the request. Returns how much it replaces. */
+static uint32_t
+add_header(struct ibex_verbs_txq *q, const struct rte_mbuf *packet, uint64_t flags,
+	   uint64_t software, struct ibv_send_wr *request)
+{
+	struct ibex_tx_header *header = &q->headers[q->head & (q->txq.queue.descriptors - 1)];
+
+	ibex_tx_header_make(packet, flags, software, MIN_FRAME_LENGTH, header);
+	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
+		request->opcode = IBV_WR_TSO;
+		request->tso.hdr = header->bytes;
+		request->tso.hdr_sz = header->length;
+		request->tso.mss = packet->tso_segsz;
+	} else {
+		struct ibex_key_cache *keys = &q->txq.queue.keys;
+
+		/* DPDK's heap has keys, and a header lies within one page. */
+		ibex_key_covers(keys, (uintptr_t)header->bytes, header->length);
+		request->sg_list[request->num_sge++] = (struct ibv_sge){
+			(uintptr_t)header->bytes, header->length, rte_be_to_cpu_32(keys->lkey)};
+	}
+	return header->replaced;
+}
+
 static int
 prepare_frame(struct ibex_verbs_txq *q, struct rte_mbuf *packet, struct ibv_send_wr *request)
 {
-	int ret = ibex_verbs_tx_gather(q, packet, 0, request);
+	uint64_t flags = ibex_tx_flags(&q->txq, packet);
+	uint64_t software = flags & IBEX_TX_CHECKSUMS;
+	uint32_t length = packet->pkt_len + ibex_tx_tag_length(flags);
+	uint32_t skip = 0;
+	int ret;
 
+	if (adapter_writes_checksums(&q->txq, flags)) {
+		request->send_flags = IBV_SEND_IP_CSUM;
+		software = 0;
+	}
+	ret = ibex_txq_admit(&q->txq, packet, flags, software);
+	if (ret < 0)
+		return ret;
+	if (software != 0 || (flags & (RTE_MBUF_F_TX_VLAN | RTE_MBUF_F_TX_TCP_SEG)) != 0)
+		skip = add_header(q, packet, flags, software, request);
+	ret = ibex_verbs_tx_gather(q, packet, skip, request);
+	if (ret < 0)
+		return ret;
 	/* The constants are zeros: it is padded as the wire would pad it. */
-	if (ret == 0 && packet->pkt_len < MIN_FRAME_LENGTH)
-		ibex_verbs_tx_add_constant(q, request, 0, MIN_FRAME_LENGTH - packet->pkt_len);
-	return ret;
+	if (length < MIN_FRAME_LENGTH)
+		ibex_verbs_tx_add_constant(q, request, 0, MIN_FRAME_LENGTH - length);
+	if (length <= q->txq.queue.port->tx_inline_size && request->opcode == IBV_WR_SEND &&
+	    length >= MIN_FRAME_LENGTH)
+		request->send_flags |= IBV_SEND_INLINE;
+	if (flags != 0)
+		ibex_tx_count_growth(&q->txq, packet, flags);
+	return 0;
 }
 
 static uint16_t
@@ -176,11 +231,27 @@ static int
 txq_start(struct ibex_txq *txq)
 {
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
-	int ret = ibex_verbs_txq_create(q);
+	struct ibex_queue *queue = &txq->queue;
+	bool tso = (txq->offload_flags & RTE_MBUF_F_TX_TCP_SEG) != 0;
+	struct ibv_qp_cap room = {.max_send_sge = VERBS_MAX_TX_PIECES,
+				  .max_inline_data = queue->port->tx_inline_size};
+	int ret;
 
+	/* With room for TSO's headers, a request takes up to twice as much of the send ring. */
+	if (tso)
+		queue->descriptors = RTE_MIN(queue->descriptors, IBEX_MAX_DESCRIPTORS / 2);
+	room.max_send_wr = queue->descriptors;
+	ret = ibex_verbs_txq_create(q);
+	if (ret == 0 && txq->offload_flags != 0) {
+		q->headers =
+			rte_malloc_socket("ibex_headers", queue->descriptors * sizeof(*q->headers),
+					  sizeof(*q->headers), queue->socket);
+		if (q->headers == NULL)
+			ret = ibex_no_memory(queue->port, "a Tx queue");
+	}
 	if (ret == 0)
-		ret = ibex_raw_qp_create(txq->queue.port, q->cq, txq->queue.descriptors,
-					 VERBS_MAX_TX_PIECES, &q->qp);
+		ret = ibex_raw_qp_create(queue->port, q->cq, room, tso ? IBEX_MAX_TX_HEADER : 0,
+					 &q->qp);
 	if (ret < 0)
 		ibex_verbs_txq_destroy(q);
 	return ret;
@@ -215,4 +286,6 @@ const struct ibex_datapath ibex_verbs_datapath = {
 	.txq_stop = txq_stop,
 	.txq_restart = txq_restart,
 	.choose_bursts = choose_bursts,
+	.tx_cleanup = ibex_verbs_tx_cleanup,
+	.tx_descriptor_status = ibex_verbs_tx_descriptor_status,
 };

@@ -34,9 +34,9 @@ fail(struct ibex_verbs_txq *q, const struct ibv_wc *error)
 	ibex_queue_set_state(&q->txq.queue, IBEX_QUEUE_FAILED);
 }
 
-/* Returns false if the queue has failed. */
+/* Free at most `most` of the packets that were sent. Returns false if the queue has failed. */
 static bool
-complete(struct ibex_verbs_txq *q)
+complete_some(struct ibex_verbs_txq *q, uint32_t most)
 {
 	struct ibv_wc completions[VERBS_BATCH];
 	int count = q->head != q->tail ? ibv_poll_cq(q->cq, VERBS_BATCH, completions) : 0;
@@ -44,12 +44,46 @@ complete(struct ibex_verbs_txq *q)
 	for (int i = 0; i < count; i++) {
 		if (unlikely(completions[i].status != IBV_WC_SUCCESS)) {
 			free_before(q, completions[i].wr_id);
+			q->sent = 0;
 			fail(q, &completions[i]);
 			return false;
 		}
-		free_before(q, completions[i].wr_id + 1);
+		q->sent = completions[i].wr_id + 1 - q->tail;
 	}
+	most = RTE_MIN(most, q->sent);
+	free_before(q, q->tail + most);
+	q->sent -= most;
 	return true;
+}
+
+static bool
+complete(struct ibex_verbs_txq *q)
+{
+	return complete_some(q, UINT32_MAX);
+}
+
+int
+ibex_verbs_tx_cleanup(void *txq, uint32_t most)
+{
+	struct ibex_verbs_txq *q = txq;
+	uint32_t start = q->tail;
+
+	if (ibex_queue_state(&q->txq.queue) == IBEX_QUEUE_RUNNING)
+		complete_some(q, most != 0 ? most : UINT32_MAX);
+	return q->tail - start;
+}
+
+int
+ibex_verbs_tx_descriptor_status(void *txq, uint16_t offset)
+{
+	struct ibex_verbs_txq *q = txq;
+	uint32_t size = q->txq.queue.descriptors;
+
+	if (offset >= size)
+		return -EINVAL;
+	if (ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING || !complete(q))
+		return RTE_ETH_TX_DESC_UNAVAIL;
+	return offset < size - (q->head - q->tail) ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
 }
 
 void
@@ -98,7 +132,7 @@ ibex_verbs_tx_gather(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t
 		     struct ibv_send_wr *request)
 {
 	struct ibex_gather gather;
-	int ret = ibex_txq_gather(&q->txq, packet, skip, &gather);
+	int ret = ibex_txq_list(&q->txq, packet, skip, &gather);
 
 	for (unsigned int i = 0; ret == 0 && i < gather.count; i++)
 		request->sg_list[request->num_sge++] = gather.pieces[i];
@@ -123,6 +157,8 @@ post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
 
 		request->sg_list = list;
 		request->num_sge = 0;
+		request->opcode = IBV_WR_SEND;
+		request->send_flags = 0;
 		ret = prepare(q, packets[taken], request);
 		if (ret == -EAGAIN)
 			break;
@@ -130,8 +166,6 @@ post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
 			continue;
 		request->wr_id = q->head;
 		request->next = request + 1;
-		request->opcode = IBV_WR_SEND;
-		request->send_flags = 0;
 		list += request++->num_sge;
 		q->packets[q->head++ & (queue->descriptors - 1)] = packets[taken];
 		bytes += packets[taken]->pkt_len;
@@ -141,7 +175,7 @@ post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
 	ibex_queue_count(queue, IBEX_PACKETS, request - requests);
 	ibex_queue_count(queue, IBEX_BYTES, bytes);
 	request[-1].next = NULL;
-	request[-1].send_flags = IBV_SEND_SIGNALED;
+	request[-1].send_flags |= IBV_SEND_SIGNALED;
 	if (unlikely(ibv_post_send(q->qp, requests, &request) != 0))
 		fail(q, &(struct ibv_wc){.status = IBV_WC_GENERAL_ERR});
 	return taken;
@@ -198,6 +232,8 @@ ibex_verbs_txq_destroy(struct ibex_verbs_txq *q)
 		ibv_destroy_cq(q->cq);
 	}
 	q->cq = NULL;
+	rte_free(q->headers);
+	q->headers = NULL;
 	rte_free(q->packets);
 	q->packets = NULL;
 }

@@ -108,7 +108,10 @@ ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_ind
 	const struct ipoib_table *table = &q->txq.queue.port->ipoib->table;
 	const struct ipoib_destination *destination = &table->destinations[index];
 	unsigned int header = 0;
+	int ret = ibex_txq_admit(&q->txq, packet, 0, 0);
 
+	if (ret < 0)
+		return ret;
 	while (headers[header].ether_type != ether_type)
 		header++;
 	ibex_verbs_tx_add_constant(q, request, header * sizeof(*headers), sizeof(*headers));
