@@ -30,7 +30,7 @@ def packets(shared_data):
 
 
 def start_peer(lab):
-    peer = lab.start(tree.BUILD / "test/ud-peer", "mlx5_3")
+    peer = lab.start(tree.BUILD / "test/verbs-peer", "mlx5_3")
     return peer, bytes.fromhex(peer.expect(r"address (\w+)\n")[1])
 
 

@@ -3,13 +3,15 @@
  */
 
 /*
- * An IPoIB peer in plain verbs, which shares nothing with the driver: ud-peer DEVICE
+ * A peer in plain verbs, which shares nothing with the driver: verbs-peer DEVICE
  *
- * It prints its link address, sends each input line "LID QPN HEX", and prints what it receives.
+ * It prints its IPoIB link address, then sends each input line and prints what it receives. A line
+ * is a frame in hexadecimal on Ethernet, and "LID QPN PAYLOAD" on InfiniBand.
  */
 
 #include <err.h>
 #include <poll.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +20,8 @@
 
 #define QKEY 0x0b1b
 #define GRH_SIZE 40
-#define SLOTS 64
-#define SLOT_SIZE 4200
+#define SLOTS 512
+#define SLOT_SIZE 10240
 
 #define REQUIRE(condition) ((condition) ? (void)0 : err(EXIT_FAILURE, "%s", #condition))
 
@@ -27,6 +29,7 @@
 static uint8_t slots[SLOTS + 1][SLOT_SIZE];
 static struct ibv_mr *mr;
 static struct ibv_qp *qp;
+static bool ethernet;
 
 static void
 print_hex(const char *label, const uint8_t *bytes, size_t length)
@@ -54,9 +57,11 @@ create_qp(struct ibv_context *context)
 		.send_cq = ibv_create_cq(context, 1, NULL, NULL, 0),
 		.recv_cq = ibv_create_cq(context, SLOTS, NULL, NULL, 0),
 		.cap = {1, SLOTS, 1, 1, 0},
-		.qp_type = IBV_QPT_UD,
+		.qp_type = ethernet ? IBV_QPT_RAW_PACKET : IBV_QPT_UD,
 		.sq_sig_all = 1,
 	};
+	struct ibv_flow_attr everything = {
+		.type = IBV_FLOW_ATTR_ALL_DEFAULT, .size = sizeof(everything), .port = 1};
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY};
 
 	REQUIRE(pd != NULL && init.send_cq != NULL && init.recv_cq != NULL);
@@ -64,37 +69,43 @@ create_qp(struct ibv_context *context)
 	qp = ibv_create_qp(pd, &init);
 	REQUIRE(mr != NULL && qp != NULL);
 	REQUIRE(ibv_modify_qp(qp, &attr,
-			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY) == 0);
+			      IBV_QP_STATE | IBV_QP_PORT |
+				      (ethernet ? 0 : IBV_QP_PKEY_INDEX | IBV_QP_QKEY)) == 0);
 	attr.qp_state = IBV_QPS_RTR;
 	REQUIRE(ibv_modify_qp(qp, &attr, IBV_QP_STATE) == 0);
 	attr.qp_state = IBV_QPS_RTS;
-	REQUIRE(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN) == 0);
+	REQUIRE(ibv_modify_qp(qp, &attr, IBV_QP_STATE | (ethernet ? 0 : IBV_QP_SQ_PSN)) == 0);
 	for (unsigned int slot = 0; slot < SLOTS; slot++)
 		post_receive(slot);
+	if (ethernet)
+		REQUIRE(ibv_create_flow(qp, &everything) != NULL);
 }
 
 static void
 send_line(char *line)
 {
-	struct ibv_ah_attr path = {.dlid = strtoul(line, &line, 16), .port_num = 1};
 	struct ibv_sge buffer = {(uintptr_t)slots[SLOTS], 0, mr->lkey};
-	struct ibv_send_wr *bad,
-		request = {
-			.sg_list = &buffer,
-			.num_sge = 1,
-			.opcode = IBV_WR_SEND,
-			.wr.ud = {.remote_qpn = strtoul(line, &line, 16), .remote_qkey = QKEY},
-		};
+	struct ibv_send_wr request = {.sg_list = &buffer, .num_sge = 1, .opcode = IBV_WR_SEND};
+	struct ibv_send_wr *bad;
 	struct ibv_wc done;
 
-	for (line++; line[0] != '\n' && buffer.length < SLOT_SIZE; line += 2)
+	if (!ethernet) {
+		struct ibv_ah_attr path = {.dlid = strtoul(line, &line, 16), .port_num = 1};
+
+		request.wr.ud.remote_qpn = strtoul(line, &line, 16);
+		request.wr.ud.remote_qkey = QKEY;
+		request.wr.ud.ah = ibv_create_ah(qp->pd, &path);
+		REQUIRE(request.wr.ud.ah != NULL);
+		line++;
+	}
+	for (; line[0] != '\n' && buffer.length < SLOT_SIZE; line += 2)
 		slots[SLOTS][buffer.length++] = strtoul((char[]){line[0], line[1], 0}, NULL, 16);
-	request.wr.ud.ah = ibv_create_ah(qp->pd, &path);
-	REQUIRE(request.wr.ud.ah != NULL && ibv_post_send(qp, &request, &bad) == 0);
+	REQUIRE(ibv_post_send(qp, &request, &bad) == 0);
 	while (ibv_poll_cq(qp->send_cq, 1, &done) == 0)
 		poll(NULL, 0, 1);
 	REQUIRE(done.status == IBV_WC_SUCCESS);
-	ibv_destroy_ah(request.wr.ud.ah);
+	if (!ethernet)
+		ibv_destroy_ah(request.wr.ud.ah);
 }
 
 int
@@ -104,6 +115,7 @@ main(int argc, char **argv)
 	struct pollfd input = {.events = POLLIN};
 	char line[3 * SLOT_SIZE];
 	struct ibv_context *context;
+	struct ibv_port_attr port;
 	union ibv_gid gid;
 	struct ibv_wc done;
 
@@ -113,6 +125,8 @@ main(int argc, char **argv)
 	REQUIRE(*device != NULL);
 	context = ibv_open_device(*device);
 	REQUIRE(context != NULL && ibv_query_gid(context, 1, 0, &gid) == 0);
+	REQUIRE(ibv_query_port(context, 1, &port) == 0);
+	ethernet = port.link_layer == IBV_LINK_LAYER_ETHERNET;
 	create_qp(context);
 	setbuf(stdin, NULL);
 	printf("address 00%06x", qp->qp_num);
@@ -125,9 +139,10 @@ main(int argc, char **argv)
 			send_line(line);
 		}
 		while (ibv_poll_cq(qp->recv_cq, 1, &done) > 0) {
+			size_t start = ethernet ? 0 : GRH_SIZE;
+
 			REQUIRE(done.status == IBV_WC_SUCCESS);
-			print_hex("received ", slots[done.wr_id] + GRH_SIZE,
-				  done.byte_len - GRH_SIZE);
+			print_hex("received ", slots[done.wr_id] + start, done.byte_len - start);
 			post_receive(done.wr_id);
 		}
 	}

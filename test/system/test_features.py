@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""doc/features.md and doc/features/ibex.ini say what is so, and cover net_mlx4's list."""
+
+import configparser
+import re
+import zlib
+from pathlib import Path
+
+import dpkt
+import pytest
+
+import tree
+from lab import Lab, eal_arguments, vdev_arguments
+from rig import ADAPTERS, Rig, ethernet, ip_packet, plain, spoil
+
+# The columns of the table, in their order.
+PORTS = ["dev=mlx5_0", "dev=mlx5_0,datapath=verbs", "dev=mlx4_0,port=2",
+         "dev=mlx5_2", "dev=mlx5_2,datapath=verbs", "dev=mlx4_0,port=1"]
+ARCHITECTURES = {"Power8", "x86-32"}
+
+on_each_adapter = pytest.mark.parametrize("adapter", ADAPTERS)
+
+
+def read_ini(path):
+    parser = configparser.ConfigParser()
+    parser.optionxform = str
+    parser.read_string(path.read_text())
+    return {(section, name): value
+            for section in parser.sections() for name, value in parser[section].items()}
+
+
+def dpdk_ini(name):
+    options = (tree.BUILD / "options").read_text()
+    return read_ini(Path(re.search("-Ddpdk_source=(.*)", options)[1])
+                    / f"doc/guides/nics/features/{name}.ini")
+
+
+def table():
+    """Each row's marks, one for each port, and the tests that it names."""
+    page = (tree.ROOT / "doc/features.md").read_text()
+    rows = re.findall(r"(?m)^\|([^|]+)\|((?:[YP]?\|){%d})(.*)\|$" % len(PORTS), page)
+    return {name: (marks.split("|")[:-1], re.findall(r"`(\w+)`", tests))
+            for name, marks, tests in rows}
+
+
+@pytest.fixture
+def ini():
+    return read_ini(tree.ROOT / "doc/features/ibex.ini")
+
+
+def test_the_ini_has_dpdks_names_and_every_row_of_net_mlx4(ini):
+    assert ini.keys() <= dpdk_ini("default").keys()
+    assert set(ini.values()) <= {"Y", "P"}
+    assert [row for row, mark in dpdk_ini("mlx4").items()
+            if row[1] not in ARCHITECTURES and ini.get(row) not in (mark, "Y")] == []
+
+
+def test_each_row_of_the_ini_has_a_test(ini):
+    sources = "".join(path.read_text() for path in (tree.ROOT / "test").rglob("*")
+                      if path.suffix in (".c", ".py"))
+    defined = set(re.findall(r"(?m)^(?: *def )?(\w+)\(", sources))
+    rows = table()
+    listed = {name if section == "Features" else f"{section[:-1]} {name}": mark
+              for (section, name), mark in ini.items()
+              if not name.endswith(" doc") and name not in ("Linux", "x86-64")}
+    assert listed == {name: marks[0] for name, (marks, _) in rows.items() if marks[0]}
+    assert [name for name, (_, tests) in rows.items()
+            if not tests or not defined.issuperset(tests)] == []
+
+
+@pytest.mark.parametrize("column", range(len(PORTS)), ids=PORTS)
+def test_a_port_offers_what_its_column_says_and_no_more(column):
+    with Lab() as lab:
+        output = lab.run(tree.BUILD / "test/list-features", *eal_arguments(),
+                         *vdev_arguments([PORTS[column]]))
+    offered = dict(re.findall(r"(?m)^(.*) = ([YN])$", output))
+    rows = table()
+    assert len(offered) > 30
+    assert offered == {name: "Y" if name in rows and rows[name][0][column] else "N"
+                       for name in offered}
+
+
+# The rows of net_mlx4 that no suite of DTS reaches.
+
+@on_each_adapter
+def test_link_and_removal_events(adapter):
+    with Rig(adapter) as rig:
+        for state, status in ("down", "DOWN"), ("up", "UP"):
+            start = len(rig.dut.output)
+            rig.ctl("cable", rig.device, state)
+            rig.dut.expect("Port 0: link state change event", start)
+            rig.dut.wait_for_link(0, status)
+        rig.ctl("remove", rig.device.split("/")[0])
+        rig.dut.expect("(?s)Port 0: device removal event.*Device is detached")
+
+
+@on_each_adapter
+def test_firmware_version(adapter):
+    with Rig(adapter) as rig:
+        theirs = rig.run("ibv_devinfo", "-d", rig.device.split("/")[0])
+        assert re.search(r"fw_ver:\s+(\S+)", theirs)[1] in rig.info()["Firmware-version"]
+
+
+@on_each_adapter
+def test_flow_control_reaches_the_netdev(adapter):
+    with Rig(adapter) as rig:
+        netdev = rig.dut.telemetry("/ibex/port,0")["Netdev"]
+        for rx, tx in ("on", "off"), ("off", "on"):
+            rig(f"set flow_ctrl rx {rx} 0", f"set flow_ctrl tx {tx} 0")
+            assert re.search(rf"RX:\s+{rx}\nTX:\s+{tx}", rig.run("ethtool", "-a", netdev))
+
+
+@on_each_adapter
+def test_keep_crc(adapter):
+    with Rig(adapter) as rig:
+        rig("port stop 0", "port config 0 rx_offload keep_crc on", "port start 0", "start")
+        frame = plain(100)
+        assert rig.exchange(frame) == [frame + zlib.crc32(frame).to_bytes(4, "little")]
+        rig("stop")
+        assert rig.dut.xstats(0)["rx_good_bytes"] == len(frame)
+
+
+@on_each_adapter
+def test_inner_checksums(adapter):
+    def in_vxlan(packet):
+        udp = dpkt.udp.UDP(sport=5, dport=4789,
+                           data=bytes.fromhex("0800000000000100") + ethernet(packet))
+        udp.ulen = len(udp)
+        frame = ethernet(dpkt.ip.IP(src=b"\12\0\0\1", dst=b"\12\0\0\2", p=17, data=udp))
+        return frame[:40] + bytes(2) + frame[42:]
+
+    with Rig(adapter, "--enable-rx-cksum") as rig:
+        rig("port stop 0", "csum parse-tunnel on 0", "csum mac-swap off 0",
+            *(f"csum set {layer} hw 0" for layer in ("ip", "udp", "tcp", "outer-ip")),
+            *(f"csum parse-tunnel on {port}" for port in rig.ports[1:]),
+            "port start 0", "set fwd csum", "start")
+        for transport in dpkt.udp.UDP, dpkt.tcp.TCP:
+            packet = ip_packet(4, transport)
+            good = in_vxlan(packet)
+            (report,), (returned,) = rig.received(in_vxlan(spoil(spoil(packet, "L4"), "IP")))
+            assert returned[12:] == good[12:]
+            # mlx4's looped port has put the checksums right before it receives the frame.
+            assert ("RX_L4_CKSUM_GOOD" in report) == (adapter == "mlx4")
+
+
+@on_each_adapter
+def test_net_mlx4s_flow_items_and_actions(adapter):
+    def queue_of(frame):
+        return int(re.search(r"Receive queue=(\w+)", rig.received(frame)[0][0])[1], 16)
+
+    with Rig(adapter, "--rxq=4", "--txq=4", "--disable-rss") as rig:
+        own = rig.info()["MAC address"]
+        rig("set promisc 0 off", "start")
+        for pattern, action in [
+                ("ipv4 src is 10.0.0.9 / udp src is 7", "queue index 1"),
+                ("ipv4 src is 10.0.0.9 / tcp src is 8", "rss queues 2 3 end types ipv4-tcp end"),
+                ("vlan vid is 5", "queue index 3"), ("ipv4 src is 10.0.0.66", "drop")]:
+            rig(f"flow create 0 ingress pattern eth dst is {own} / {pattern} / end "
+                f"actions {action} / end")
+        assert queue_of(ethernet(ip_packet(host=9, port=7), own)) == 1
+        assert queue_of(ethernet(ip_packet(host=9, port=8), own)) == 0
+        assert queue_of(ethernet(ip_packet(4, dpkt.tcp.TCP, host=9, port=8), own)) in (2, 3)
+        assert queue_of(plain(destination=own, vlan=5)) == 3
+        assert not rig.passes(ethernet(ip_packet(host=66), own))
+        rig("flow flush 0")
+        assert rig.passes(ethernet(ip_packet(host=66), own))
