@@ -63,8 +63,10 @@ class Guest(Process, contextlib.AbstractContextManager):
         """Return the output of a line of shell. It must end with `status`, unless that is None."""
         start = len(self.output)
         self.type(f"{line}; echo status=$?\n")
-        output, actual = self.expect(f"(?s)\n(.*?)status=(\\d+)\n{PROMPT}", start).groups()
-        assert status in (None, int(actual)), f"{line} ended with {actual}:\n{output}"
+        end = self.expect(f"status=(\\d+)\n{PROMPT}", start)
+        # The first line is the terminal's echo.
+        output = self.output[start:end.start()].partition("\n")[2]
+        assert status in (None, int(end[1])), f"{line} ended with {end[1]}:\n{output}"
         return output
 
     def run(self, *command, status=0):
@@ -100,6 +102,9 @@ class Guest(Process, contextlib.AbstractContextManager):
         tree.run("meson", "install", "-C", tree.BUILD, "--no-rebuild", "--destdir", folder)
         self.modprobe("overlay")
         self.run("mount", "-t", "overlay", "-o", f"lowerdir={folder}/usr:/usr", "installed", "/usr")
+        # In place of ldconfig, which cannot write its cache.
+        library = next(folder.rglob("librte_ibmgmt.so"))
+        self.run("export", f"LD_LIBRARY_PATH=/{library.parent.relative_to(folder)}")
 
     def wait_until(self, line):
         """Repeat a line of shell until it succeeds."""

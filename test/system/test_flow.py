@@ -128,9 +128,10 @@ MLX5_FRAMES = [
 
 
 def receiver(lab, driver):
-    if driver.startswith("net_"):
-        return stock_testpmd(lab, {"net_mlx5": "mlx5_1", "net_mlx4": "mlx4_0"}[driver],
-                             options=QUEUES)
+    if driver == "net_mlx5":
+        return stock_testpmd(lab, "mlx5_1", options=QUEUES)
+    if driver == "net_mlx4":
+        return stock_testpmd(lab, "mlx4_0", options=QUEUES)
     return lab.testpmd("dev=mlx4_0,port=2" if driver == "mlx4" else f"dev=mlx5_1,datapath={driver}",
                        options=QUEUES)
 

@@ -91,9 +91,9 @@ def test_proc_info_shows_the_primarys_counters_and_ports(guest, primary):
 def test_dumpcap_captures_what_the_primary_receives(guest, primary):
     primary("set fwd io")
     primary("start tx_first")
-    output = guest.shell("dpdk-dumpcap -i net_ibex1 -c 10 -P -w /run/capture.pcap")
+    output = guest.shell("dpdk-dumpcap -q -i net_ibex1 -c 10 -P -w /run/capture.pcap")
     primary("stop")
     assert re.search(r"Packets received/dropped on interface 'net_ibex1': [1-9]", output), output
     # testpmd's packets go from 198.18.0.1 to 198.18.0.2.
-    capture = guest.shell("od -An -v -tx1 /run/capture.pcap | tr -d ' \\n'")
+    capture = guest.shell("od -An -v -tx1 -N 2048 /run/capture.pcap | tr -d ' \\n'")
     assert capture.count("c6120001c6120002") >= 10
