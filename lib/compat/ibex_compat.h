@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Every call whose form differs between DPDK releases goes through this header. */
+/* Every call whose form differs between DPDK 22.11, 23.11, 24.11 and 25.11 goes through here. */
 
 #ifndef IBEX_COMPAT_H
 #define IBEX_COMPAT_H
@@ -13,19 +13,34 @@
 
 #include <rte_lcore.h>
 #include <rte_telemetry.h>
+#include <rte_version.h>
 
+#define IBEX_DPDK_SINCE(year, month) (RTE_VERSION >= RTE_VERSION_NUM(year, month, 0, 0))
+
+/*
+ * ibex_thread_create() starts a thread on EAL's control cores, with a name of at most 15
+ * characters. Its function is `static ibex_thread_result_t run(void *arg)`, and returns 0.
+ */
 typedef pthread_t ibex_thread_t;
 
-/* A thread's function is `static ibex_thread_result_t run(void *arg)`, and returns 0. */
+#if IBEX_DPDK_SINCE(23, 11)
+typedef uint32_t ibex_thread_result_t;
+
+static inline int
+ibex_thread_create(ibex_thread_t *thread, const char *name, rte_thread_func run, void *arg)
+{
+	/* On Linux it wraps a pthread_t. The new thread may read its own before the call ends. */
+	return rte_thread_create_control((rte_thread_t *)thread, name, run, arg);
+}
+#else
 typedef void *ibex_thread_result_t;
 
-/* Start a thread on EAL's control cores. `name` has at most 15 characters. */
 static inline int
-ibex_thread_create(ibex_thread_t *thread, const char *name, ibex_thread_result_t (*run)(void *),
-		   void *arg)
+ibex_thread_create(ibex_thread_t *thread, const char *name, void *(*run)(void *), void *arg)
 {
 	return rte_ctrl_thread_create(thread, name, NULL, run, arg);
 }
+#endif
 
 static inline void
 ibex_thread_join(ibex_thread_t thread)
@@ -45,10 +60,55 @@ ibex_thread_is_self(ibex_thread_t thread)
 	return pthread_equal(thread, pthread_self());
 }
 
-static inline int
-ibex_tel_add_dict_uint(struct rte_tel_data *dict, const char *name, uint64_t value)
-{
-	return rte_tel_data_add_dict_u64(dict, name, value);
-}
+#if IBEX_DPDK_SINCE(23, 3)
+#define ibex_tel_add_dict_uint rte_tel_data_add_dict_uint
+#else
+#define ibex_tel_add_dict_uint rte_tel_data_add_dict_u64
+#endif
+
+/* Define the ethdev operation `op` from `get(dev)`, whose list ends with RTE_PTYPE_UNKNOWN. */
+#if IBEX_DPDK_SINCE(24, 3)
+#define IBEX_DEFINE_PTYPES_OP(op, get) \
+	static const uint32_t *op(struct rte_eth_dev *dev, size_t *count) \
+	{ \
+		const uint32_t *types = get(dev); \
+\
+		for (*count = 0; types != NULL && types[*count] != RTE_PTYPE_UNKNOWN;) \
+			++*count; \
+		return types; \
+	}
+#else
+#define IBEX_DEFINE_PTYPES_OP(op, get) \
+	static const uint32_t *op(struct rte_eth_dev *dev) \
+	{ \
+		return get(dev); \
+	}
+#endif
+
+/* Define the ethdev operation `op` from a function for the port and one for its queues. */
+#if IBEX_DPDK_SINCE(25, 11)
+typedef struct eth_queue_stats ibex_queue_stats_t;
+typedef int ibex_descriptor_count_t;
+
+#define IBEX_DEFINE_STATS_OP(op, get_port, get_queues) \
+	static int op(struct rte_eth_dev *dev, struct rte_eth_stats *stats, \
+		      ibex_queue_stats_t *queues) \
+	{ \
+		int ret = queues != NULL ? get_queues(dev, queues) : 0; \
+\
+		return ret < 0 ? ret : get_port(dev, stats); \
+	}
+#else
+typedef struct rte_eth_stats ibex_queue_stats_t;
+typedef uint32_t ibex_descriptor_count_t;
+
+#define IBEX_DEFINE_STATS_OP(op, get_port, get_queues) \
+	static int op(struct rte_eth_dev *dev, struct rte_eth_stats *stats) \
+	{ \
+		int ret = get_queues(dev, stats); \
+\
+		return ret < 0 ? ret : get_port(dev, stats); \
+	}
+#endif
 
 #endif /* IBEX_COMPAT_H */

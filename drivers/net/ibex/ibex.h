@@ -207,6 +207,7 @@ int ibex_stats_open(struct ibex_port *port);
 void ibex_stats_close(struct ibex_port *port);
 void ibex_stats_retire_queue(struct ibex_port *port, void **slot, uint64_t *retired);
 int ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats);
+int ibex_queue_stats_get(struct rte_eth_dev *dev, ibex_queue_stats_t *stats);
 int ibex_stats_reset(struct rte_eth_dev *dev);
 int ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int size);
 int ibex_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names,

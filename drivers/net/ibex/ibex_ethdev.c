@@ -223,7 +223,7 @@ ibex_allmulticast_disable(struct rte_eth_dev *dev)
 }
 
 static const uint32_t *
-ibex_supported_ptypes(struct rte_eth_dev *dev)
+packet_types(struct rte_eth_dev *dev)
 {
 	return ibex_port_of(dev)->medium->packet_types;
 }
@@ -262,6 +262,9 @@ ibex_dev_set_queue_ops(struct rte_eth_dev *dev, const struct ibex_datapath *data
 	dev->tx_pkt_prepare = ibex_tx_prepare;
 	dev->tx_descriptor_status = datapath->tx_descriptor_status;
 }
+
+IBEX_DEFINE_PTYPES_OP(ibex_supported_ptypes, packet_types)
+IBEX_DEFINE_STATS_OP(get_stats, ibex_stats_get, ibex_queue_stats_get)
 
 const struct eth_dev_ops ibex_dev_ops = {
 	.dev_infos_get = ibex_dev_info,
@@ -309,7 +312,7 @@ const struct eth_dev_ops ibex_dev_ops = {
 	.txq_info_get = ibex_tx_queue_info,
 	.tx_burst_mode_get = ibex_tx_burst_mode,
 	.tx_done_cleanup = ibex_tx_done_cleanup,
-	.stats_get = ibex_stats_get,
+	.stats_get = get_stats,
 	.stats_reset = ibex_stats_reset,
 	.xstats_get = ibex_xstats_get,
 	.xstats_get_names = ibex_xstats_get_names,

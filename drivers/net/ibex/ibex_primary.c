@@ -20,7 +20,7 @@ static struct ibex_port *served[RTE_MAX_ETHPORTS];
 static int
 copy_packet_types(struct rte_eth_dev *dev, uint32_t *copy)
 {
-	const uint32_t *types = ibex_dev_ops.dev_supported_ptypes_get(dev);
+	const uint32_t *types = ibex_port_of(dev)->medium->packet_types;
 
 	for (size_t i = 0; i < IBEX_MAX_PACKET_TYPES - 1 && types[i] != RTE_PTYPE_UNKNOWN; i++)
 		copy[i] = types[i];
@@ -52,7 +52,9 @@ execute(struct rte_eth_dev *dev, const struct ibex_message *message)
 	case IBEX_REQUEST_RETA:
 		return ibex_dev_ops.reta_query(dev, message->buffer, message->count);
 	case IBEX_REQUEST_STATS:
-		return ibex_dev_ops.stats_get(dev, message->buffer);
+		return ibex_stats_get(dev, message->buffer);
+	case IBEX_REQUEST_QUEUE_STATS:
+		return ibex_queue_stats_get(dev, message->buffer);
 	case IBEX_REQUEST_STATS_RESET:
 		return ibex_dev_ops.stats_reset(dev);
 	case IBEX_REQUEST_XSTATS:

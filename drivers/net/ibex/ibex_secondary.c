@@ -88,7 +88,7 @@ update_link(struct rte_eth_dev *dev, int wait_to_complete __rte_unused)
 }
 
 static const uint32_t *
-get_packet_types(struct rte_eth_dev *dev)
+packet_types(struct rte_eth_dev *dev)
 {
 	static __thread uint32_t types[IBEX_MAX_PACKET_TYPES];
 
@@ -121,9 +121,15 @@ get_reta(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups, uint1
 }
 
 static int
-get_stats(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
+get_port_stats(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 {
 	return ask(dev, IBEX_REQUEST_STATS, stats, sizeof(*stats), 1);
+}
+
+static int
+get_queue_stats(struct rte_eth_dev *dev, ibex_queue_stats_t *stats)
+{
+	return ask(dev, IBEX_REQUEST_QUEUE_STATS, stats, sizeof(*stats), 1);
 }
 
 static int
@@ -306,6 +312,9 @@ close_port(struct rte_eth_dev *dev)
 	pthread_mutex_unlock(&follow_lock);
 	return 0;
 }
+
+IBEX_DEFINE_PTYPES_OP(get_packet_types, packet_types)
+IBEX_DEFINE_STATS_OP(get_stats, get_port_stats, get_queue_stats)
 
 /*
  * ethdev refuses what is left out. It would change shared data before it called configure, start,

@@ -139,14 +139,12 @@ port_read(const struct ibex_port *port, uint64_t totals[DIRECTIONS][IBEX_QUEUE_C
 }
 
 int
-ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
+ibex_queue_stats_get(struct rte_eth_dev *dev, ibex_queue_stats_t *stats)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	uint64_t totals[DIRECTIONS][IBEX_QUEUE_COUNTERS];
 	uint64_t values[QUEUE_XSTATS];
 
 	pthread_mutex_lock(&port->stats.lock);
-	port_read(port, totals);
 	for (int i = 0; i < RTE_MIN(queue_count(port, RX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
 		queue_read(port, RX, i, values);
 		stats->q_ipackets[i] = values[QUEUE_PACKETS];
@@ -158,6 +156,18 @@ ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 		stats->q_opackets[i] = values[QUEUE_PACKETS];
 		stats->q_obytes[i] = values[QUEUE_BYTES];
 	}
+	pthread_mutex_unlock(&port->stats.lock);
+	return 0;
+}
+
+int
+ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	uint64_t totals[DIRECTIONS][IBEX_QUEUE_COUNTERS];
+
+	pthread_mutex_lock(&port->stats.lock);
+	port_read(port, totals);
 	pthread_mutex_unlock(&port->stats.lock);
 
 	stats->ipackets = totals[RX][IBEX_PACKETS];

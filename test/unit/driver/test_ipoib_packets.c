@@ -69,7 +69,7 @@ arp_crosses_both_ways_and_names_the_peer(void **state __rte_unused)
 	assert_memory_equal(await_udp(receiver, 100, 7).addr_bytes, &mac, sizeof(mac));
 	assert_int_equal(stats_of(receiver).opackets, 3);
 	assert_int_equal(stats_of(receiver).obytes, 60 + 2 * 114);
-	assert_int_equal(stats_of(receiver).q_ipackets[0], 3);
+	assert_int_equal(xstat(receiver, "rx_q0_packets"), 3);
 	assert_int_equal(stats_of(receiver).ibytes, 2 * 42 + 114);
 }
 

@@ -296,8 +296,12 @@ assert_spread(uint16_t queues, uint64_t types, uint8_t *key, const char *destina
 	assert_hashes(types, key, destination);
 	if (on_mlx4())
 		queues = rte_align32prevpow2(queues);
-	for (int i = 0; i < RTE_MIN(queues, RTE_ETHDEV_QUEUE_STAT_CNTRS); i++)
-		assert_true(stats_of(receiver).q_ipackets[i] > 0);
+	for (int i = 0; i < RTE_MIN(queues, RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
+		char name[RTE_ETH_XSTATS_NAME_SIZE];
+
+		snprintf(name, sizeof(name), "rx_q%d_packets", i);
+		assert_true(xstat(receiver, name) > 0);
+	}
 	ports_detach_all();
 }
 
