@@ -18,6 +18,7 @@
 #define INDEX_MASK 0xffffff
 #define SET_CI_RECORD 0
 #define ARM_RECORD 1
+#define ARM_SEQUENCE_MASK (3u << 28)
 /* Arming may write any other value to its record, 0 included, so this one marks it as read. */
 #define ARM_SEEN UINT32_MAX
 
@@ -256,15 +257,19 @@ notify(struct cq *cq)
 		__atomic_exchange_n(&cq->doorbell[ARM_RECORD], ARM_SEEN, __ATOMIC_ACQ_REL);
 	uint32_t newest, unseen;
 
-	if (record != ARM_SEEN) {
+	/* A sequence number is good for one event, so that a late request cannot cause a second. */
+	if (record != ARM_SEEN &&
+	    (!cq->has_fired || (be32toh(record) ^ cq->arm_command) & ARM_SEQUENCE_MASK)) {
 		cq->arm_command = be32toh(record);
 		cq->armed = true;
+		cq->has_fired = false;
 	}
 	newest = cq->arm_command & MLX5_CQ_DB_REQ_NOT_SOL ? cq->after_last_solicited : cq->produced;
 	unseen = (newest - cq->arm_command) & INDEX_MASK;
 	if (!cq->armed || unseen == 0 || unseen > INDEX_MASK / 2)
 		return;
 	cq->armed = false;
+	cq->has_fired = true;
 	if (send(cq->channel->writer, &cq->object.user_handle, sizeof(cq->object.user_handle),
 		 MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
 		cq->completion_events++;

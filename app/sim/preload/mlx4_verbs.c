@@ -65,7 +65,6 @@ mlx4_query_device(const struct method_call *call, struct ib_uverbs_ex_query_devi
 	core->rss_caps.max_rwq_indirection_tables = LAB_QPS;
 	core->rss_caps.max_rwq_indirection_table_size = MAX_TABLE_SIZE;
 	core->max_wq_type_rq = LAB_QPS;
-	core->raw_packet_caps = IBV_RAW_PACKET_CAP_SCATTER_FCS;
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, *core);
 	ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, driver);
 	return 0;

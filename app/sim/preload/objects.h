@@ -101,6 +101,7 @@ struct cq {
 	uint32_t after_last_solicited;
 	uint32_t arm_command;
 	bool armed;
+	bool has_fired; /* for the sequence number in arm_command */
 	LIST_ENTRY(cq) link;
 };
 

@@ -113,6 +113,9 @@ struct ibex_datapath {
 	struct ibex_bursts (*choose_bursts)(const struct ibex_port *port);
 
 	/* These belong to the thread of a queue's bursts, and may be NULL. */
+	int (*rxq_arm)(struct ibex_rxq *rxq); /* ask for one interrupt */
+	/* It need not look past `enough` received frames. */
+	struct ibex_rx_level (*rxq_level)(struct ibex_rxq *rxq, uint32_t enough);
 	int (*tx_cleanup)(void *txq, uint32_t most);
 	eth_tx_descriptor_status_t tx_descriptor_status;
 };

@@ -3,7 +3,6 @@
  */
 
 #include <rte_ip.h>
-#include <rte_net.h>
 #include <rte_tcp.h>
 #include <rte_udp.h>
 
@@ -21,20 +20,6 @@ struct transport {
 	bool is_udp;
 	bool may_omit_checksum;
 };
-
-bool
-ibex_packet_read(const struct rte_mbuf *packet, uint32_t offset, uint32_t length, void *copy)
-{
-	for (; packet != NULL && length > 0; packet = packet->next) {
-		uint32_t skipped = RTE_MIN(offset, (uint32_t)packet->data_len);
-		uint32_t part = RTE_MIN(length, packet->data_len - skipped);
-
-		copy = mempcpy(copy, rte_pktmbuf_mtod_offset(packet, void *, skipped), part);
-		offset -= skipped;
-		length -= part;
-	}
-	return length == 0;
-}
 
 /* Not rte_raw_cksum_mbuf(), which loses carries in a segment that starts at an odd offset. */
 uint16_t
@@ -79,13 +64,11 @@ verify_transport(const struct rte_mbuf *packet, const struct transport *l4)
 }
 
 uint64_t
-ibex_checksum_verify(const struct rte_mbuf *packet)
+ibex_checksum_verify_layers(const struct rte_mbuf *packet, const struct ibex_layers *layers)
 {
-	struct rte_net_hdr_lens lengths = {0};
-	uint32_t type = rte_net_get_ptype(
-		packet, &lengths, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
+	uint32_t type = layers->type;
 	struct transport l4 = {
-		.offset = lengths.l2_len + lengths.l3_len,
+		.offset = layers->l3_offset + layers->l3_length,
 		.is_udp = (type & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_UDP,
 	};
 	union {
@@ -96,16 +79,16 @@ ibex_checksum_verify(const struct rte_mbuf *packet)
 	uint64_t flags = 0;
 
 	if (RTE_ETH_IS_IPV4_HDR(type)) {
-		if (lengths.l3_len < sizeof(ip.v4) ||
-		    !ibex_packet_read(packet, lengths.l2_len, lengths.l3_len, &ip) ||
-		    rte_raw_cksum(&ip, lengths.l3_len) != INTACT)
+		if (layers->l3_length < sizeof(ip.v4) ||
+		    !ibex_packet_read(packet, layers->l3_offset, layers->l3_length, &ip) ||
+		    rte_raw_cksum(&ip, layers->l3_length) != INTACT)
 			return RTE_MBUF_F_RX_IP_CKSUM_BAD;
 		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
-		l4.length = RTE_MAX(rte_be_to_cpu_16(ip.v4.total_length) - lengths.l3_len, 0);
+		l4.length = RTE_MAX(rte_be_to_cpu_16(ip.v4.total_length) - layers->l3_length, 0);
 		l4.pseudo_header_sum = rte_ipv4_phdr_cksum(&ip.v4, 0);
 		l4.may_omit_checksum = true;
 	} else if ((type & RTE_PTYPE_L3_MASK) == RTE_PTYPE_L3_IPV6 &&
-		   ibex_packet_read(packet, lengths.l2_len, sizeof(ip.v6), &ip)) {
+		   ibex_packet_read(packet, layers->l3_offset, sizeof(ip.v6), &ip)) {
 		/* As the adapter does, call a header good that has no checksum to be bad. */
 		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
 		/* Extension headers are left out: they may change the pseudo-header. */
@@ -116,5 +99,30 @@ ibex_checksum_verify(const struct rte_mbuf *packet)
 	}
 	if (l4.is_udp || (type & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_TCP)
 		flags |= verify_transport(packet, &l4);
+	return flags;
+}
+
+uint64_t
+ibex_checksum_verify(const struct rte_mbuf *packet)
+{
+	struct ibex_layers layers = ibex_layers_outer(packet);
+
+	return ibex_checksum_verify_layers(packet, &layers);
+}
+
+uint64_t
+ibex_checksum_verify_tunnel(const struct rte_mbuf *packet, const struct ibex_layers *outer,
+			    const struct ibex_layers *inner)
+{
+	uint64_t outside = ibex_checksum_verify_layers(packet, outer);
+	uint64_t flags = ibex_checksum_verify_layers(packet, inner);
+
+	if ((outside & RTE_MBUF_F_RX_IP_CKSUM_BAD) != 0)
+		return flags | RTE_MBUF_F_RX_OUTER_IP_CKSUM_BAD;
+	if ((outside & RTE_MBUF_F_RX_L4_CKSUM_BAD) != 0)
+		return flags | RTE_MBUF_F_RX_OUTER_L4_CKSUM_BAD;
+	/* As the adapter does, call GRE good: it has no UDP checksum to be bad. */
+	if ((outside & RTE_MBUF_F_RX_L4_CKSUM_GOOD) != 0 || (outer->type & RTE_PTYPE_L4_MASK) == 0)
+		return flags | RTE_MBUF_F_RX_OUTER_L4_CKSUM_GOOD;
 	return flags;
 }

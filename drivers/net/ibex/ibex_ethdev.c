@@ -11,8 +11,10 @@
 #include "ibex_ethernet.h"
 #include "ibex_ethtool.h"
 #include "ibex_flow.h"
+#include "ibex_interrupt.h"
 #include "ibex_netdev.h"
 #include "ibex_process.h"
+#include "ibex_rx_offload.h"
 #include "ibex_tx_offload.h"
 
 #define PREFERRED_BURST_SIZE 32
@@ -59,10 +61,8 @@ ibex_dev_configure(struct rte_eth_dev *dev)
 	struct ibex_port *port = ibex_port_of(dev);
 	const struct rte_eth_conf *conf = &dev->data->dev_conf;
 
-	if (conf->intr_conf.rxq != 0) {
-		PORT_LOG(ERR, port, "Rx interrupts are not supported: clear them");
+	if (conf->intr_conf.rxq != 0 && ibex_lacks_ethernet(port, "intr_conf.rxq"))
 		return -ENOTSUP;
-	}
 	if (conf->lpbk_mode != 0 &&
 	    (port->medium != &ibex_ethernet_medium || !port->adapter.is_mlx5)) {
 		PORT_LOG(
@@ -259,6 +259,10 @@ ibex_tx_done_cleanup(void *txq, uint32_t most)
 void
 ibex_dev_set_queue_ops(struct rte_eth_dev *dev, const struct ibex_datapath *datapath)
 {
+	if (datapath->rxq_level != NULL) {
+		dev->rx_queue_count = ibex_rx_queue_count;
+		dev->rx_descriptor_status = ibex_rx_descriptor_status;
+	}
 	dev->tx_pkt_prepare = ibex_tx_prepare;
 	dev->tx_descriptor_status = datapath->tx_descriptor_status;
 }
@@ -288,7 +292,9 @@ const struct eth_dev_ops ibex_dev_ops = {
 	.mac_addr_remove = ibex_mac_addr_remove,
 	.set_mc_addr_list = ibex_multicast_list_set,
 	.vlan_filter_set = ibex_vlan_filter_set,
-	.vlan_offload_set = ibex_vlan_offload_set,
+	.vlan_offload_set = ibex_vlan_offloads_change,
+	.vlan_strip_queue_set = ibex_vlan_strip_queue_set,
+	.read_clock = ibex_read_clock,
 	.promiscuous_enable = ibex_promiscuous_enable,
 	.promiscuous_disable = ibex_promiscuous_disable,
 	.allmulticast_enable = ibex_allmulticast_enable,
@@ -303,6 +309,8 @@ const struct eth_dev_ops ibex_dev_ops = {
 	.rx_queue_stop = ibex_rx_queue_stop,
 	.rx_queue_setup = ibex_rx_queue_setup,
 	.rx_queue_release = ibex_rx_queue_release,
+	.rx_queue_intr_enable = ibex_rx_interrupt_enable,
+	.rx_queue_intr_disable = ibex_rx_interrupt_disable,
 	.rxq_info_get = ibex_rx_queue_info,
 	.rx_burst_mode_get = ibex_rx_burst_mode,
 	.tx_queue_start = ibex_tx_queue_start,

@@ -13,6 +13,7 @@
 #include "ibex_ethtool.h"
 #include "ibex_flow.h"
 #include "ibex_netdev.h"
+#include "ibex_rx_offload.h"
 #include "ibex_tx_offload.h"
 
 /* The adapter's port takes 10,000 bytes, with header, VLAN tag and CRC. */
@@ -119,6 +120,7 @@ ethernet_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 	info->dev_capa |= RTE_ETH_DEV_CAPA_FLOW_RULE_KEEP;
 	info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
 	info->tx_offload_capa |= ibex_tx_offload_capabilities(port);
+	ibex_rx_offload_describe(port, info);
 	ibex_rss_describe(port, info);
 }
 
@@ -191,6 +193,13 @@ static const uint32_t packet_types[] = {
 	RTE_PTYPE_L4_UDP,
 	RTE_PTYPE_L4_FRAG,
 	RTE_PTYPE_L4_NONFRAG,
+	RTE_PTYPE_TUNNEL_GRENAT,
+	RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN,
+	RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN,
+	RTE_PTYPE_INNER_L4_TCP,
+	RTE_PTYPE_INNER_L4_UDP,
+	RTE_PTYPE_INNER_L4_FRAG,
+	RTE_PTYPE_INNER_L4_NONFRAG,
 	RTE_PTYPE_UNKNOWN,
 };
 

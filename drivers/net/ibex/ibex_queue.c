@@ -8,6 +8,8 @@
 #include <rte_malloc.h>
 
 #include "ibex_ethernet.h"
+#include "ibex_interrupt.h"
+#include "ibex_rx_offload.h"
 #include "ibex_tx_offload.h"
 
 /* A queue that cannot be restarted is tried again this seldom. */
@@ -44,7 +46,7 @@ queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue
 static int
 rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu)
 {
-	uint32_t length = port->medium->rx_room(mtu);
+	uint32_t length = port->medium->rx_room(mtu) + ibex_rx_crc_length(offloads);
 	uint32_t segments = (length + room - 1) / room;
 
 	if (segments > 1 && (offloads & RTE_ETH_RX_OFFLOAD_SCATTER) == 0) {
@@ -90,7 +92,10 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	rxq->pool = pool;
 	rxq->buffer_room = room;
 	rxq->segments = segments;
-	return 0;
+	ret = ibex_rx_offload_prepare(rxq);
+	if (ret < 0)
+		ibex_rx_queue_release(dev, index);
+	return ret;
 }
 
 int
@@ -177,6 +182,42 @@ ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_i
 	info->nb_desc = txq->queue.descriptors;
 	info->conf.tx_deferred_start = txq->queue.deferred;
 	info->conf.offloads = txq->queue.offloads;
+}
+
+/* A ring is measured in mbufs, and one that scatters has as many for each frame. */
+static uint32_t
+descriptors_per_frame(const struct ibex_rxq *rxq)
+{
+	return RTE_MAX(rxq->queue.descriptors / ibex_rxq_frames(rxq), 1U);
+}
+
+static struct ibex_rx_level
+rx_level(struct ibex_rxq *rxq, uint32_t enough)
+{
+	if (ibex_queue_state(&rxq->queue) != IBEX_QUEUE_RUNNING)
+		return (struct ibex_rx_level){0};
+	return rxq->queue.port->datapath->rxq_level(rxq, enough);
+}
+
+uint32_t
+ibex_rx_queue_count(void *queue)
+{
+	return rx_level(queue, UINT32_MAX).received * descriptors_per_frame(queue);
+}
+
+int
+ibex_rx_descriptor_status(void *queue, uint16_t offset)
+{
+	struct ibex_rxq *rxq = queue;
+	uint32_t frame = offset / descriptors_per_frame(rxq);
+	struct ibex_rx_level level;
+
+	if (offset >= rxq->queue.descriptors)
+		return -EINVAL;
+	level = rx_level(rxq, frame + 1);
+	return frame < level.received ? RTE_ETH_RX_DESC_DONE :
+	       frame < level.posted   ? RTE_ETH_RX_DESC_AVAIL :
+					RTE_ETH_RX_DESC_UNAVAIL;
 }
 
 int
@@ -302,7 +343,7 @@ txq_start(struct ibex_port *port, uint16_t index, bool with_port)
 int
 ibex_queues_start(struct ibex_port *port)
 {
-	int ret = 0;
+	int ret = ibex_interrupts_open(port);
 
 	port->data->scattered_rx = 0;
 	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++)
@@ -338,6 +379,7 @@ ibex_queues_stop(struct ibex_port *port)
 		rxq->queue.created = false;
 		mark_stopped(&rxq->queue, port->data->rx_queue_state);
 	}
+	ibex_interrupts_close(port);
 }
 
 /* ethdev calls the next four only to change a queue's state. */

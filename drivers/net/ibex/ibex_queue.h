@@ -83,7 +83,19 @@ struct ibex_rxq {
 	struct rte_mempool *pool;
 	uint16_t buffer_room; /* bytes that the adapter may write into one mbuf */
 	uint16_t segments; /* mbufs that the longest frame takes */
+	uint32_t crc_length; /* that a packet keeps */
+	int timestamp_offset;
+	uint64_t timestamp_flag; /* 0 without timestamps */
 	struct ibv_wq *wq; /* what steering points to, on Ethernet */
+
+	struct ibv_comp_channel *channel; /* NULL without interrupts */
+	uint32_t interrupts; /* that were taken from it */
+};
+
+/* Counted in frames, from the next one that a burst would return. */
+struct ibex_rx_level {
+	uint32_t received;
+	uint32_t posted; /* those, and the room that the adapter has for more */
 };
 
 struct ibex_txq {
@@ -114,6 +126,10 @@ void ibex_rx_queue_release(struct rte_eth_dev *dev, uint16_t index);
 void ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index);
 void ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info);
 void ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
+
+/* These two belong to the thread of the queue's bursts. */
+uint32_t ibex_rx_queue_count(void *queue);
+int ibex_rx_descriptor_status(void *queue, uint16_t offset);
 
 /* One queue of a started port. No burst may run on it meanwhile. */
 int ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index);

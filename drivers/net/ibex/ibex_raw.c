@@ -5,6 +5,7 @@
 #include <infiniband/mlx4dv.h>
 
 #include "ibex_raw.h"
+#include "ibex_rx_offload.h"
 
 static int
 wq_set_state(struct ibv_wq *wq, enum ibv_wq_state state)
@@ -58,8 +59,11 @@ ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t 
 		.max_sge = segments,
 		.pd = port->adapter.pd,
 		.cq = cq,
+		.create_flags = ibex_rx_offload_wq_flags(rxq),
 	};
 
+	if (attr.create_flags != 0)
+		attr.comp_mask = IBV_WQ_INIT_ATTR_FLAGS;
 	if (rxq->queue.index == 0 && port->adapter.is_mlx4)
 		reserve_wq_numbers(port);
 	rxq->wq = ibv_create_wq(port->adapter.context, &attr);

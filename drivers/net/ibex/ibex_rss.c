@@ -146,28 +146,6 @@ ibex_rss_configure(struct ibex_port *port)
 	return read_key(port, &conf->rx_adv_conf.rss_conf, spread->key);
 }
 
-bool
-ibex_rss_hashes(const struct ibex_port *port, uint32_t packet_type)
-{
-	uint32_t l4 = packet_type & RTE_PTYPE_L4_MASK;
-	enum ibv_flow_spec_type ip = RTE_ETH_IS_IPV4_HDR(packet_type) ? IBV_FLOW_SPEC_IPV4_EXT :
-				     RTE_ETH_IS_IPV6_HDR(packet_type) ? IBV_FLOW_SPEC_IPV6 :
-									0;
-	enum ibv_flow_spec_type ports = l4 == RTE_PTYPE_L4_TCP ? IBV_FLOW_SPEC_TCP :
-					l4 == RTE_PTYPE_L4_UDP ? IBV_FLOW_SPEC_UDP :
-								 0;
-
-	for (int i = 0; i < IBEX_RSS_CLASSES; i++) {
-		const struct ibex_rss_class *rss_class = &ibex_rss_classes[i];
-
-		if ((port->ethernet->spread.types & rss_class->types) != 0 &&
-		    rss_class->ip_spec == ip &&
-		    (rss_class->ports_spec == 0 || rss_class->ports_spec == ports))
-			return true;
-	}
-	return false;
-}
-
 int
 ibex_rss_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 {

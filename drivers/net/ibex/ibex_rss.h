@@ -33,9 +33,6 @@ void ibex_rss_open(struct ibex_port *port);
 void ibex_rss_describe(const struct ibex_port *port, struct rte_eth_dev_info *info);
 int ibex_rss_configure(struct ibex_port *port);
 
-/* Whether packets of this type get a hash. */
-bool ibex_rss_hashes(const struct ibex_port *port, uint32_t packet_type);
-
 int ibex_rss_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf);
 int ibex_rss_conf_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf);
 int ibex_rss_reta_query(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups,

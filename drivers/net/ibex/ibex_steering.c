@@ -4,6 +4,7 @@
 
 #include <netinet/in.h>
 
+#include "ibex_rx_offload.h"
 #include "ibex_steering.h"
 
 /*
@@ -148,7 +149,9 @@ flow_add(struct ibex_port *port, const struct ibex_rule_request *request,
 {
 	static const struct ibex_spread first_queue = {.size = 1};
 	const struct ibex_spread *spread = request->spread;
-	bool tunnels = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0;
+	bool tunnels = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0 ||
+		       (port->datapath == &ibex_mlx5_datapath &&
+			(port->data->dev_conf.rxmode.offloads & IBEX_RX_TUNNEL_OFFLOADS) != 0);
 	struct ibex_target **target = &rule->targets[rule->count];
 	struct flow_request flow = {
 		.attr.type = IBV_FLOW_ATTR_NORMAL,

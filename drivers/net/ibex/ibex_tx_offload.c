@@ -180,7 +180,7 @@ refusal_of(const struct ibex_txq *txq, const struct rte_mbuf *packet)
 	    (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM)
 		return ENOTSUP;
 	if (rte_validate_tx_offload(packet) != 0 ||
-	    packet->nb_segs > txq->queue.port->datapath->max_tx_segments ||
+	    packet->nb_segs > txq->queue.port->max_tx_segments ||
 	    ibex_tx_fault(txq, packet, flags, flags & IBEX_TX_CHECKSUMS) != IBEX_PACKETS)
 		return EINVAL;
 	return 0;

@@ -91,38 +91,112 @@ finish_l4(const union ip_packet *ip, void *l4, uint16_t length, const struct hea
 		udp->dgram_cksum = sum;
 }
 
+static uint16_t
+l3_header_length(const struct headers *headers)
+{
+	return headers->version == 4 ? sizeof(struct rte_ipv4_hdr) : sizeof(struct rte_ipv6_hdr);
+}
+
+/* Returns where its transport header lies. */
+static void *
+ip_start(union ip_packet *ip, const struct headers *headers, uint16_t l4_length)
+{
+	uint16_t l3_length = l3_header_length(headers);
+	uint64_t state = headers->flow;
+
+	for (size_t i = 0; i <= (l3_length + l4_length) / sizeof(uint64_t); i++)
+		ip->words[i] = random_word(&state);
+	if (headers->version == 4) {
+		ip->v4.version_ihl = RTE_IPV4_VHL_DEF;
+		ip->v4.total_length = rte_cpu_to_be_16(l3_length + l4_length);
+		ip->v4.fragment_offset = headers->fragment ? RTE_BE16(RTE_IPV4_HDR_MF_FLAG) : 0;
+		ip->v4.next_proto_id = headers->protocol;
+		ip->v4.hdr_checksum = 0;
+		ip->v4.hdr_checksum = rte_ipv4_cksum(&ip->v4) ^ headers->bad_ip_checksum;
+	} else {
+		ip->v6.vtc_flow = RTE_BE32(6 << 28);
+		ip->v6.payload_len = rte_cpu_to_be_16(l4_length);
+		ip->v6.proto = headers->protocol;
+	}
+	return RTE_PTR_ADD(ip, l3_length);
+}
+
+static void
+frame_of_ip(struct frame *frame, const union ip_packet *ip, const struct headers *headers,
+	    uint16_t l4_length)
+{
+	rte_be16_t type =
+		rte_cpu_to_be_16(headers->version == 4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
+
+	frame_plain(frame, 2 * RTE_ETHER_ADDR_LEN, 0);
+	frame_append(frame, &type, sizeof(type));
+	frame_append(frame, ip, l3_header_length(headers) + l4_length);
+	if (headers->vlan)
+		frame_tag(frame, 7);
+}
+
 void
 frame_ip(struct frame *frame, const struct headers *headers)
 {
-	static const rte_be16_t vlan_tag[] = {RTE_BE16(RTE_ETHER_TYPE_VLAN), RTE_BE16(7)};
-	bool v4 = headers->version == 4;
-	rte_be16_t type = rte_cpu_to_be_16(v4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
-	uint16_t l3_length = v4 ? sizeof(struct rte_ipv4_hdr) : sizeof(struct rte_ipv6_hdr);
 	uint16_t l4_length = l4_header_length(headers->protocol) + headers->payload_length;
-	uint64_t state = headers->flow;
 	union ip_packet ip;
 
-	for (size_t i = 0; i <= (l3_length + l4_length) / sizeof(uint64_t); i++)
-		ip.words[i] = random_word(&state);
-	if (v4) {
-		ip.v4.version_ihl = RTE_IPV4_VHL_DEF;
-		ip.v4.total_length = rte_cpu_to_be_16(l3_length + l4_length);
-		ip.v4.fragment_offset = headers->fragment ? RTE_BE16(RTE_IPV4_HDR_MF_FLAG) : 0;
-		ip.v4.next_proto_id = headers->protocol;
-		ip.v4.hdr_checksum = 0;
-		ip.v4.hdr_checksum = rte_ipv4_cksum(&ip.v4) ^ headers->bad_ip_checksum;
-	} else {
-		ip.v6.vtc_flow = RTE_BE32(6 << 28);
-		ip.v6.payload_len = rte_cpu_to_be_16(l4_length);
-		ip.v6.proto = headers->protocol;
-	}
-	finish_l4(&ip, RTE_PTR_ADD(&ip, l3_length), l4_length, headers);
+	finish_l4(&ip, ip_start(&ip, headers, l4_length), l4_length, headers);
+	frame_of_ip(frame, &ip, headers, l4_length);
+}
 
-	frame_plain(frame, 2 * RTE_ETHER_ADDR_LEN, 0);
-	if (headers->vlan)
-		frame_append(frame, vlan_tag, sizeof(vlan_tag));
-	frame_append(frame, &type, sizeof(type));
-	frame_append(frame, &ip, l3_length + l4_length);
+uint32_t
+frame_wrap(struct frame *frame, enum tunnel_kind kind, struct headers outer)
+{
+	static const struct {
+		uint8_t protocol;
+		uint16_t port;
+		bool bridged;
+		uint8_t length;
+		uint8_t header[12];
+	} tunnels[] = {
+		[VXLAN] = {IPPROTO_UDP, 4789, true, 8, {0x08, 0, 0, 0, 0, 0, 1}},
+		[GENEVE] =
+			{IPPROTO_UDP, 6081, true, 12, {0x01, 0, 0x65, 0x58, 0, 0, 1, 0, 1, 1, 1}},
+		[NVGRE] = {IPPROTO_GRE, 0, true, 8, {0x20, 0, 0x65, 0x58, 0, 0, 1}},
+		[GRE] = {IPPROTO_GRE, 0, false, 2},
+		[IP_IN_IP] = {IPPROTO_IPIP},
+		[OTHER_UDP] = {IPPROTO_UDP, 9, true, 2},
+	};
+	/* The second half of GRE's header is the frame's EtherType. */
+	uint32_t skip = tunnels[kind].bridged ? 0 :
+			kind == GRE	      ? 2 * RTE_ETHER_ADDR_LEN :
+						RTE_ETHER_HDR_LEN;
+	uint32_t udp_length = tunnels[kind].port != 0 ? sizeof(struct rte_udp_hdr) : 0;
+	uint16_t l4_length = udp_length + tunnels[kind].length + frame->length - skip;
+	uint32_t before = frame->length;
+	struct rte_udp_hdr *l4;
+	union ip_packet ip;
+
+	if (kind == NO_TUNNEL)
+		return 0;
+	outer.protocol = kind == IP_IN_IP && frame->bytes[skip] >> 4 == 6 ? IPPROTO_IPV6 :
+									    tunnels[kind].protocol;
+	l4 = ip_start(&ip, &outer, l4_length);
+	memcpy(mempcpy(RTE_PTR_ADD(l4, udp_length), tunnels[kind].header, tunnels[kind].length),
+	       frame->bytes + skip, frame->length - skip);
+	if (udp_length > 0) {
+		l4->dst_port = rte_cpu_to_be_16(tunnels[kind].port);
+		finish_l4(&ip, l4, l4_length, &outer);
+	}
+	frame_of_ip(frame, &ip, &outer, l4_length);
+	return frame->length - before;
+}
+
+void
+frame_tag(struct frame *frame, uint16_t tci)
+{
+	const rte_be16_t tag[] = {RTE_BE16(RTE_ETHER_TYPE_VLAN), rte_cpu_to_be_16(tci)};
+	uint8_t *place = &frame->bytes[2 * RTE_ETHER_ADDR_LEN];
+
+	memmove(place + sizeof(tag), place, frame->length - 2 * RTE_ETHER_ADDR_LEN);
+	memcpy(place, tag, sizeof(tag));
+	frame->length += sizeof(tag);
 }
 
 struct rte_mbuf *

@@ -206,6 +206,7 @@ run_suite(const char *name)
 		&stats_suite,	     &ipoib_packets_suite, &ipoib_neighbors_suite,
 		&ipoib_fabric_suite, &ipoib_parsers_suite, &reset_suite,
 		&vf_suite,	     &port_suite,	   &flows_suite,
+		&rx_offloads_suite,
 	};
 
 	for (size_t i = 0; i < RTE_DIM(suites); i++)
@@ -234,7 +235,8 @@ main(int argc, char **argv)
 	simd_bitwidth = rte_vect_get_max_simd_bitwidth();
 	cmocka_set_test_filter(argv[used + 2]);
 
-	/* DPDK keeps some memory from its first port on. */
+	/* DPDK keeps some memory from its first port, and its first dynamic field, on. */
+	rte_mbuf_dyn_rx_timestamp_register(NULL, NULL);
 	port_detach(port_open("dev=mlx5_0"));
 	failures = run_suite(argv[used + 1]);
 

@@ -30,7 +30,8 @@ struct suite {
 
 extern const struct suite bursts_suite, property_suite, endurance_suite, keys_suite,
 	lifecycle_suite, steering_suite, stats_suite, ipoib_packets_suite, ipoib_neighbors_suite,
-	ipoib_fabric_suite, ipoib_parsers_suite, reset_suite, vf_suite, port_suite, flows_suite;
+	ipoib_fabric_suite, ipoib_parsers_suite, reset_suite, vf_suite, port_suite, flows_suite,
+	rx_offloads_suite;
 
 /* After each test, no mbuf, DPDK memory, descriptor, thread or verbs object may be left. */
 #define TEST(function) cmocka_unit_test_setup_teardown(function, test_begin, test_end)
@@ -126,12 +127,27 @@ struct headers {
 	uint16_t payload_length;
 };
 
+enum tunnel_kind {
+	NO_TUNNEL,
+	VXLAN,
+	GENEVE, /* with an option */
+	NVGRE,
+	GRE, /* of IP packets */
+	/* No adapter knows these two by itself. */
+	IP_IN_IP,
+	OTHER_UDP,
+	TUNNEL_KINDS
+};
+
 /* splitmix64: a number below `limit`. */
 uint32_t random_below(uint64_t *state, uint32_t limit);
 
 /* A unicast frame of an experimental EtherType, whose payload follows from `serial`. */
 void frame_plain(struct frame *frame, uint32_t length, uint32_t serial);
 void frame_ip(struct frame *frame, const struct headers *headers);
+/* Put a frame in a tunnel, which decides outer's protocol. Returns how much longer it got. */
+uint32_t frame_wrap(struct frame *frame, enum tunnel_kind kind, struct headers outer);
+void frame_tag(struct frame *frame, uint16_t tci);
 
 /* The frame in segments of the `count` given lengths, then as many full ones as the rest takes. */
 struct rte_mbuf *packet_cut(struct rte_mempool *from, const struct frame *frame,

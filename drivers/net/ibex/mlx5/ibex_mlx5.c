@@ -55,6 +55,8 @@ const struct ibex_datapath ibex_mlx5_datapath = {
 	.txq_stop = ibex_mlx5_txq_stop,
 	.txq_restart = ibex_mlx5_txq_restart,
 	.choose_bursts = choose_bursts,
+	.rxq_arm = ibex_mlx5_rxq_arm,
+	.rxq_level = ibex_mlx5_rxq_level,
 	.tx_cleanup = ibex_sq_cleanup,
 	.tx_descriptor_status = ibex_sq_descriptor_status,
 };

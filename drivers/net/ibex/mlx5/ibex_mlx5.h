@@ -43,8 +43,9 @@ RX_FIELD_MATCHES(data_len, data_len);
 RX_FIELD_MATCHES(vlan_tci, vlan_tci);
 RX_FIELD_MATCHES(rss, hash.rss);
 
-/* What a CQE says of a packet's headers and checksums, in eight bits: its kind. */
-#define RX_KINDS 256
+/* What a CQE says of a packet's headers, checksums and hash, in nine bits: its kind. */
+#define RX_KINDS 512
+#define RX_KIND_HASHED 0x100U
 #define RX_KIND_HEADERS_MASK 0xfcU
 #define RX_KIND_CHECKS_SHIFT 1
 
@@ -65,6 +66,7 @@ struct ibex_mlx5_rxq {
 
 	/* The packets of a compressed run that are not yet decoded, and their kind. */
 	uint32_t run_left;
+	uint32_t run_tag;
 	const struct rx_fields *run_kind;
 
 	uint64_t undelivered_flags; /* all ol_flags of the decoded packets, and maybe more */
@@ -77,6 +79,7 @@ struct ibex_mlx5_rxq {
 	rte_be32_t lkey;
 	uint16_t wqe_segments; /* a power of two, at least `segments` */
 	struct rte_mbuf **tails;
+	struct rx_fields annotated_kind; /* of a run that none of `kinds` describes */
 	struct cqe error; /* the CQE that failed the queue */
 
 	alignas(RTE_CACHE_LINE_SIZE) struct rx_fields kinds[RX_KINDS];
@@ -95,6 +98,8 @@ void ibex_mlx5_rxq_stop(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_empty(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_fill(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_restart(struct ibex_rxq *rxq);
+int ibex_mlx5_rxq_arm(struct ibex_rxq *rxq);
+struct ibex_rx_level ibex_mlx5_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
 int ibex_mlx5_txq_start(struct ibex_txq *txq);
 void ibex_mlx5_txq_stop(struct ibex_txq *txq);
 int ibex_mlx5_txq_restart(struct ibex_txq *txq);
@@ -105,6 +110,14 @@ void ibex_mlx5_rx_error(struct ibex_mlx5_rxq *q, const struct cqe *cqe);
 void ibex_mlx5_rx_write_wqes(struct ibex_mlx5_rxq *q, uint32_t first);
 unsigned int ibex_mlx5_rx_deliver_slowly(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets,
 					 unsigned int count);
+
+/* ibex_mlx5_rx_kinds.c */
+void ibex_mlx5_rx_kinds_init(struct ibex_mlx5_rxq *q);
+/* Add what no kind tells to the packets of these uncompressed CQEs, or to the run of a title. */
+void ibex_mlx5_rx_annotate(struct ibex_mlx5_rxq *q, const union cq_slot *slots,
+			   struct rte_mbuf *const *packets, uint32_t count);
+void ibex_mlx5_rx_annotate_run(struct ibex_mlx5_rxq *q, const struct cqe *title);
+void ibex_mlx5_rx_settle_checksums(struct rte_mbuf *packet);
 
 uint64_t ibex_mlx5_tx_tunnel_request(const struct rte_mbuf *packet, uint64_t flags);
 

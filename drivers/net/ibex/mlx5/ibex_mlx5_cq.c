@@ -3,16 +3,16 @@
  */
 
 #include "ibex_mlx5_cq.h"
-#include "ibex.h"
+#include "ibex_interrupt.h"
 
 int
-ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size, bool compressed)
+ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size,
+	       const struct ibex_rxq *raw_rxq)
 {
 	/* libmlx5 adds one entry, then rounds up to a power of two. */
 	struct ibv_cq_init_attr_ex attr = {.cqe = size - 1};
 	struct mlx5dv_cq_init_attr mlx5_attr = {
-		.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE |
-			     (compressed ? MLX5DV_CQ_INIT_ATTR_MASK_COMPRESSED_CQE : 0),
+		.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE,
 		.cqe_size = sizeof(union cq_slot),
 		.cqe_comp_res_format = MLX5DV_CQE_RES_FORMAT_HASH,
 	};
@@ -21,6 +21,15 @@ ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size, bool c
 	struct ibv_cq_ex *created;
 	int error;
 
+	if (raw_rxq != NULL) {
+		attr.channel = raw_rxq->channel;
+		attr.comp_vector = ibex_rxq_vector(raw_rxq);
+		/* A mini-CQE has no room for a time. */
+		if (raw_rxq->timestamp_flag != 0)
+			attr.wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
+		else if (port->adapter.cqe_compression)
+			mlx5_attr.comp_mask |= MLX5DV_CQ_INIT_ATTR_MASK_COMPRESSED_CQE;
+	}
 	created = mlx5dv_create_cq(port->adapter.context, &attr, &mlx5_attr);
 	if (created == NULL)
 		return ibex_refusal(port, errno, "create a completion queue");
@@ -37,6 +46,8 @@ ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size, bool c
 		.record = ring.dbrec,
 		.size = ring.cqe_cnt,
 		.verbs = object.cq.in,
+		.doorbell = RTE_PTR_ADD(ring.cq_uar, MLX5_CQ_DOORBELL),
+		.number = ring.cqn,
 	};
 	return 0;
 }
@@ -47,6 +58,19 @@ ibex_cq_destroy(struct ibex_cq *cq)
 	if (cq->verbs != NULL)
 		ibv_destroy_cq(cq->verbs);
 	cq->verbs = NULL;
+}
+
+/* Not ibv_req_notify_cq(): libmlx5 does not know how far we have read. */
+void
+ibex_cq_arm(const struct ibex_cq *cq, uint32_t index, uint32_t interrupts)
+{
+	uint32_t command = (interrupts & CQ_ARM_SEQUENCE_MASK) << CQ_ARM_SEQUENCE_SHIFT |
+			   MLX5_CQ_DB_REQ_NOT | (index & CQ_INDEX_MASK);
+
+	cq->record[CQ_ARM_RECORD] = rte_cpu_to_be_32(command);
+	rte_wmb();
+	*cq->doorbell = rte_cpu_to_be_64((uint64_t)command << 32 | cq->number);
+	rte_wmb();
 }
 
 const char *

@@ -15,6 +15,7 @@
 
 struct ibex_port;
 struct ibex_queue;
+struct ibex_rxq;
 
 struct ibex_cq {
 	union cq_slot *slots;
@@ -22,10 +23,17 @@ struct ibex_cq {
 	uint32_t index; /* of the next CQE; never masked */
 	uint32_t size;
 	struct ibv_cq *verbs;
+	volatile rte_be64_t *doorbell;
+	uint32_t number;
 };
 
-int ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size, bool compressed);
+/* `raw_rxq` is the Ethernet Rx queue that it serves, or NULL. */
+int ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size,
+		   const struct ibex_rxq *raw_rxq);
 void ibex_cq_destroy(struct ibex_cq *cq);
+
+/* Ask for an interrupt once CQE `index` is written, having taken `interrupts` so far. */
+void ibex_cq_arm(const struct ibex_cq *cq, uint32_t index, uint32_t interrupts);
 
 /* The meaning of an error CQE's syndrome. */
 const char *ibex_cqe_syndrome_name(uint8_t syndrome);

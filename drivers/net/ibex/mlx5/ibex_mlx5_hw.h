@@ -76,19 +76,27 @@ union wqe_unit {
 static_assert(sizeof(union wqe_unit) == WQE_UNIT_SIZE, "a unit has 16 bytes");
 
 struct cqe {
-	uint8_t unused0[12];
+	uint8_t tunnel; /* CQE_TUNNEL_* */
+	uint8_t unused0[11];
 	rte_be32_t rss_hash;
-	uint8_t unused1[6];
+	uint8_t rss_hash_type; /* the layers that were hashed */
+	uint8_t unused1[5];
 	rte_be16_t source_lid;
 	rte_be32_t flags_source_qpn;
 	uint8_t checks; /* MLX5_CQE_L3_OK, MLX5_CQE_L4_OK */
 	uint8_t headers; /* CQE_HEADERS_* */
-	uint8_t unused2[14];
+	rte_be16_t vlan_tci;
+	uint8_t unused2[12];
 	rte_be32_t byte_count; /* in a title, the number of packets in its run */
-	uint8_t unused3[6];
-	uint8_t vendor_syndrome;
-	uint8_t syndrome;
-	rte_be32_t opcode_qpn;
+	union {
+		rte_be64_t timestamp;
+		struct {
+			uint8_t unused3[6];
+			uint8_t vendor_syndrome;
+			uint8_t syndrome;
+		};
+	};
+	rte_be32_t opcode_qpn; /* a raw queue's has the steering rule's tag in place of a QPN */
 	rte_be16_t wqe_counter;
 	uint8_t signature;
 	uint8_t op_own;
@@ -98,10 +106,19 @@ struct cqe {
 	static_assert(offsetof(struct cqe, field) == offsetof(struct theirs, their_field), #field)
 CQE_MATCHES(source_lid, mlx5_cqe64, slid);
 CQE_MATCHES(checks, mlx5_cqe64, hds_ip_ext);
+CQE_MATCHES(vlan_tci, mlx5_cqe64, vlan_info);
+CQE_MATCHES(timestamp, mlx5_cqe64, timestamp);
 CQE_MATCHES(byte_count, mlx5_cqe64, byte_cnt);
 CQE_MATCHES(syndrome, mlx5_err_cqe, syndrome);
 CQE_MATCHES(op_own, mlx5_cqe64, op_own);
 
+#define CQE_TAG_MASK 0xffffffU
+
+/* In a tunnel, `headers` tells of the inner packet, and `checks` of both. */
+#define CQE_TUNNEL_FOUND 0x1U
+#define CQE_TUNNEL_OUTER_IPV6 0x2U
+
+#define CQE_HEADERS_VLAN_STRIPPED 0x1U
 #define CQE_HEADERS_L3_SHIFT 2
 #define CQE_HEADERS_L3_MASK 0x3U /* MLX5_CQE_L3_HDR_TYPE_* */
 #define CQE_HEADERS_L4_SHIFT 4
@@ -125,6 +142,9 @@ enum cqe_l4_type {
 
 #define CQ_INDEX_MASK 0xffffffU
 #define CQ_CONSUMER_RECORD 0
+#define CQ_ARM_RECORD 1
+#define CQ_ARM_SEQUENCE_SHIFT 28
+#define CQ_ARM_SEQUENCE_MASK 0x3U
 
 /*
  * A compressed run of N packets takes N slots. The first is the title, a CQE with what the packets

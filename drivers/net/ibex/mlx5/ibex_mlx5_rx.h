@@ -8,6 +8,7 @@
 #define IBEX_MLX5_RX_H
 
 #include "ibex_mlx5.h"
+#include "ibex_rx_offload.h"
 
 /* Uncompressed CQEs take a cache line each, which is asked for this far ahead. */
 #define RX_CQES_AHEAD 16
@@ -31,7 +32,29 @@ rx_kind(const struct ibex_mlx5_rxq *q, const struct cqe *cqe)
 {
 	unsigned int checks = cqe->checks & (MLX5_CQE_L3_OK | MLX5_CQE_L4_OK);
 
-	return &q->kinds[(cqe->headers & RX_KIND_HEADERS_MASK) | checks >> RX_KIND_CHECKS_SHIFT];
+	return &q->kinds[(cqe->headers & RX_KIND_HEADERS_MASK) | checks >> RX_KIND_CHECKS_SHIFT |
+			 (cqe->rss_hash_type != 0 ? RX_KIND_HASHED : 0)];
+}
+
+/* Gathers whether any of some CQEs tells more than a kind: of a tunnel, a VLAN tag or a rule. */
+struct rx_extras {
+	uint8_t bits;
+	rte_be32_t tags;
+};
+
+static __rte_always_inline void
+rx_extras_add(struct rx_extras *extras, const struct cqe *cqe)
+{
+	RTE_BUILD_BUG_ON(CQE_TUNNEL_FOUND != CQE_HEADERS_VLAN_STRIPPED);
+	extras->bits |= cqe->tunnel | cqe->headers;
+	extras->tags |= cqe->opcode_qpn;
+}
+
+static __rte_always_inline bool
+rx_extras_any(const struct rx_extras *extras)
+{
+	return (extras->bits & CQE_TUNNEL_FOUND) != 0 ||
+	       (extras->tags & RTE_BE32(CQE_TAG_MASK)) != 0;
 }
 
 /* Decode up to `wanted` uncompressed CQEs, not past either ring's end. Returns their bytes. */
@@ -44,6 +67,7 @@ rx_decode_plain(struct ibex_mlx5_rxq *q, uint32_t wanted)
 	const union cq_slot *slot = &q->cq.slots[first_slot];
 	struct rte_mbuf *const *heads = &q->heads[first_head];
 	uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
+	struct rx_extras extras = {0};
 	uint64_t flags = 0;
 	uint32_t bytes = 0;
 	uint32_t count = 0;
@@ -55,12 +79,15 @@ rx_decode_plain(struct ibex_mlx5_rxq *q, uint32_t wanted)
 		rte_prefetch0(slot + RX_CQES_AHEAD);
 		rte_io_rmb();
 		kind = rx_kind(q, &slot->cqe);
+		rx_extras_add(&extras, &slot->cqe);
 		flags |= kind->ol_flags;
 		bytes += rte_be_to_cpu_32(slot->cqe.byte_count);
 		rx_fill(heads[count], kind, &slot->cqe.rss_hash, &slot->cqe.byte_count);
 		slot++;
 	} while (++count < limit && ibex_cqe_is_plain(ibex_cqe_op_own(&slot->cqe), owner));
 
+	if (rx_extras_any(&extras) || q->rxq.timestamp_flag != 0)
+		ibex_mlx5_rx_annotate(q, slot - count, heads, count);
 	q->undelivered_flags |= flags;
 	q->cq.index += count;
 	q->decoded += count;
@@ -95,6 +122,9 @@ rx_decode_minis(struct ibex_mlx5_rxq *q, const struct mini_cqe *minis)
 		for (uint32_t i = 0; i < count; i++)
 			ibex_cq_slot(&q->cq, first_slot + i)->cqe.op_own = CQE_INVALIDATED;
 	}
+	if (unlikely(q->run_tag != IBEX_TAG_NONE))
+		for (uint32_t i = 0; i < count; i++)
+			ibex_rx_set_mark(q->heads[(first_head + i) & q->mask], q->run_tag);
 	q->run_left -= count;
 	q->cq.index += count;
 	q->decoded += count;
@@ -125,6 +155,19 @@ rx_prefetch_refill(const struct ibex_mlx5_rxq *q)
 	rte_prefetch0_write((const void *)q->cq.record);
 }
 
+static __rte_always_inline void
+rx_start_run(struct ibex_mlx5_rxq *q, const struct cqe *title)
+{
+	struct rx_extras extras = {0};
+
+	q->run_left = rte_be_to_cpu_32(title->byte_count);
+	q->run_kind = rx_kind(q, title);
+	q->run_tag = IBEX_TAG_NONE;
+	rx_extras_add(&extras, title);
+	if (rx_extras_any(&extras))
+		ibex_mlx5_rx_annotate_run(q, title);
+}
+
 /* Decode until `wanted` packets await delivery, or the adapter has no more. Returns their bytes. */
 static __rte_always_inline uint64_t
 rx_decode(struct ibex_mlx5_rxq *q, uint32_t wanted)
@@ -151,8 +194,7 @@ rx_decode(struct ibex_mlx5_rxq *q, uint32_t wanted)
 				continue;
 			}
 			rx_prefetch_minis(slot);
-			q->run_left = rte_be_to_cpu_32(cqe->byte_count);
-			q->run_kind = rx_kind(q, cqe);
+			rx_start_run(q, cqe);
 			slot = ibex_cq_slot(&q->cq, q->cq.index + 1);
 		}
 		q->undelivered_flags |= q->run_kind->ol_flags;
@@ -230,7 +272,8 @@ rx_burst(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets, uint16_t wanted)
 		for (uint32_t left = q->delivered; unlikely(left != q->decoded); left++)
 			q->undelivered_bytes += q->heads[left & q->mask]->pkt_len;
 		ibex_queue_count(queue, IBEX_PACKETS, count);
-		ibex_queue_count(queue, IBEX_BYTES, bytes - q->undelivered_bytes);
+		ibex_queue_count(queue, IBEX_BYTES,
+				 bytes - q->undelivered_bytes - count * q->rxq.crc_length);
 	} else if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING)) {
 		return 0;
 	}

@@ -6,85 +6,8 @@
 
 #include <rte_malloc.h>
 
-#include "ibex_checksum.h"
 #include "ibex_mlx5.h"
 #include "ibex_raw.h"
-#include "ibex_rss.h"
-
-static uint32_t
-packet_type_of(unsigned int headers)
-{
-	uint32_t type = RTE_PTYPE_L2_ETHER;
-
-	switch (headers >> CQE_HEADERS_L3_SHIFT & CQE_HEADERS_L3_MASK) {
-	case MLX5_CQE_L3_HDR_TYPE_IPV4:
-		type |= RTE_PTYPE_L3_IPV4_EXT_UNKNOWN;
-		break;
-	case MLX5_CQE_L3_HDR_TYPE_IPV6:
-		type |= RTE_PTYPE_L3_IPV6_EXT_UNKNOWN;
-		break;
-	default:
-		return type;
-	}
-	if ((headers & CQE_HEADERS_FRAGMENT) != 0)
-		return type | RTE_PTYPE_L4_FRAG;
-	switch (headers >> CQE_HEADERS_L4_SHIFT & CQE_HEADERS_L4_MASK) {
-	case CQE_L4_TCP:
-	case CQE_L4_TCP_ACK:
-	case CQE_L4_TCP_ACK_AND_DATA:
-		return type | RTE_PTYPE_L4_TCP;
-	case CQE_L4_UDP:
-		return type | RTE_PTYPE_L4_UDP;
-	default:
-		return type | RTE_PTYPE_L4_NONFRAG;
-	}
-}
-
-/*
- * The adapter vouches for a checksum or does not, and gives no reason. So BAD here is only a
- * doubt, which ibex_mlx5_rx_deliver_slowly() settles.
- */
-static uint64_t
-checksum_flags_of(uint32_t packet_type, unsigned int checks)
-{
-	uint32_t l4_type = packet_type & RTE_PTYPE_L4_MASK;
-	uint64_t flags = 0;
-
-	if ((packet_type & RTE_PTYPE_L3_MASK) != 0 && (checks & MLX5_CQE_L3_OK) != 0)
-		flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD;
-	else if (RTE_ETH_IS_IPV4_HDR(packet_type))
-		flags |= RTE_MBUF_F_RX_IP_CKSUM_BAD;
-	if (l4_type == RTE_PTYPE_L4_TCP || l4_type == RTE_PTYPE_L4_UDP)
-		flags |= (checks & MLX5_CQE_L4_OK) != 0 ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
-							  RTE_MBUF_F_RX_L4_CKSUM_BAD;
-	return flags;
-}
-
-static void
-kinds_init(struct ibex_mlx5_rxq *q)
-{
-	const struct ibex_queue *queue = &q->rxq.queue;
-
-	for (unsigned int i = 0; i < RX_KINDS; i++) {
-		struct rx_fields *kind = &q->kinds[i];
-
-		*kind = (struct rx_fields){
-			.data_off = RTE_PKTMBUF_HEADROOM,
-			.refcnt = 1,
-			.nb_segs = 1,
-			.port = queue->port->data->port_id,
-			.packet_type = packet_type_of(i & RX_KIND_HEADERS_MASK),
-		};
-		if ((queue->offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0)
-			kind->ol_flags = checksum_flags_of(kind->packet_type,
-							   (i & ~RX_KIND_HEADERS_MASK)
-								   << RX_KIND_CHECKS_SHIFT);
-		if (ibex_rss_hashes(queue->port, kind->packet_type))
-			kind->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
-		if (ibex_pool_is_pinned(q->rxq.pool))
-			kind->ol_flags |= RTE_MBUF_F_EXTERNAL;
-	}
-}
 
 static struct rte_mbuf **
 tails_of(const struct ibex_mlx5_rxq *q, uint32_t wqe)
@@ -141,20 +64,6 @@ chain_tails(struct ibex_mlx5_rxq *q, uint32_t wqe)
 	return true;
 }
 
-static void
-settle_checksums(struct rte_mbuf *packet)
-{
-	uint64_t doubted = 0;
-
-	if ((packet->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_BAD) != 0)
-		doubted |= RTE_MBUF_F_RX_IP_CKSUM_MASK;
-	if ((packet->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_BAD) != 0)
-		doubted |= RTE_MBUF_F_RX_L4_CKSUM_MASK;
-	if (doubted != 0)
-		packet->ol_flags =
-			(packet->ol_flags & ~doubted) | (ibex_checksum_verify(packet) & doubted);
-}
-
 unsigned int
 ibex_mlx5_rx_deliver_slowly(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets, unsigned int count)
 {
@@ -167,7 +76,7 @@ ibex_mlx5_rx_deliver_slowly(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets, 
 		if (q->heads[wqe]->pkt_len > q->rxq.buffer_room && !chain_tails(q, wqe))
 			break;
 		packets[done] = q->heads[wqe];
-		settle_checksums(packets[done]);
+		ibex_mlx5_rx_settle_checksums(packets[done]);
 	}
 	q->undelivered_flags = 0;
 	for (uint32_t left = q->delivered; left != q->decoded; left++)
@@ -249,6 +158,36 @@ ibex_mlx5_rxq_restart(struct ibex_rxq *rxq)
 	return ibex_wq_make_ready(rxq);
 }
 
+/* Packets that are decoded but not delivered count as new, so none waits for the next. */
+int
+ibex_mlx5_rxq_arm(struct ibex_rxq *rxq)
+{
+	const struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
+
+	ibex_cq_arm(&q->cq, q->cq.index - (q->decoded - q->delivered), rxq->interrupts);
+	return 0;
+}
+
+struct ibex_rx_level
+ibex_mlx5_rxq_level(struct ibex_rxq *rxq, uint32_t enough)
+{
+	const struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
+	struct ibex_rx_level level = {q->decoded - q->delivered + q->run_left,
+				      q->posted - q->delivered};
+	struct ibex_cq ahead = q->cq;
+	const struct cqe *cqe;
+
+	ahead.index += q->run_left;
+	while (level.received < RTE_MIN(enough, level.posted) &&
+	       (cqe = ibex_cq_peek(&ahead)) != NULL) {
+		uint32_t frames = ibex_cqe_is_title(cqe) ? rte_be_to_cpu_32(cqe->byte_count) : 1;
+
+		level.received += frames;
+		ahead.index += frames;
+	}
+	return level;
+}
+
 static int
 wq_create(struct ibex_mlx5_rxq *q, uint32_t size)
 {
@@ -316,9 +255,9 @@ ibex_mlx5_rxq_start(struct ibex_rxq *rxq)
 	    ibex_keys_of_pool(port, rxq->pool, &q->lkey))
 		q->buffer_offset = sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) +
 				   RTE_PKTMBUF_HEADROOM;
-	kinds_init(q);
+	ibex_mlx5_rx_kinds_init(q);
 
-	ret = ibex_cq_create(port, &q->cq, size, port->adapter.cqe_compression);
+	ret = ibex_cq_create(port, &q->cq, size, rxq);
 	if (ret == 0)
 		ret = wq_create(q, size);
 	if (ret == 0)

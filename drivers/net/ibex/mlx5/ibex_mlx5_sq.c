@@ -24,7 +24,7 @@ ibex_sq_create(struct ibex_sq *sq, uint32_t wqebbs)
 	sq->packet_mask = queue->descriptors - 1;
 	sq->signal_mbufs = RTE_MIN(MBUFS_PER_COMPLETION, queue->descriptors / 4U);
 	return ibex_cq_create(queue->port, &sq->cq,
-			      wqebbs * WQEBB_UNITS / sq->signal_mbufs + spare_completions, false);
+			      wqebbs * WQEBB_UNITS / sq->signal_mbufs + spare_completions, NULL);
 }
 
 int

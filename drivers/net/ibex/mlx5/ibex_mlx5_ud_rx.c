@@ -345,7 +345,7 @@ ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
 				   .nb_segs = 1,
 				   .port = port->data->port_id,
 				   .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
-	ret = ibex_cq_create(port, &q->cq, q->slots.count, false);
+	ret = ibex_cq_create(port, &q->cq, q->slots.count, NULL);
 	if (ret == 0)
 		ret = ibex_slots_fill(&q->slots);
 	if (ret == 0)

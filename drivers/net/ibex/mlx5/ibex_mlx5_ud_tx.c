@@ -252,7 +252,7 @@ txq_start(struct ibex_txq *txq)
 	sq->signal_mbufs = 1;
 	sq->packet_mask = txq->queue.descriptors - 1;
 	/* libmlx5 gives a request with one segment two blocks, so no more WQEs than this fit. */
-	ret = ibex_cq_create(txq->queue.port, &sq->cq, txq->queue.descriptors, false);
+	ret = ibex_cq_create(txq->queue.port, &sq->cq, txq->queue.descriptors, NULL);
 	if (ret == 0)
 		ret = ipoib_qp_create(txq, sq->cq.verbs, 1, &sq->qp);
 	if (ret == 0)

@@ -20,16 +20,24 @@
 #define VERBS_MAX_TX_SEGMENTS 11
 #define VERBS_MAX_TX_PIECES (VERBS_MAX_TX_SEGMENTS + 1)
 
+/* What libmlx5 tells only of an extended CQ. */
+struct ibex_verbs_extras {
+	uint64_t timestamp;
+	uint32_t tag;
+};
+
 struct ibex_verbs_rxq {
 	struct ibex_slots slots;
 	struct ibv_cq *cq;
+	struct ibv_cq_ex *extended_cq; /* the same, or NULL */
 	struct ibv_srq *srq; /* NULL if slots go to rxq.wq */
 	struct ibv_wc error; /* the completion that failed the queue */
 
-	/* Completions wait here while there are no mbufs to replace theirs. */
+	/* Completions wait here for mbufs to replace theirs, or once they have been counted. */
 	unsigned int next;
 	unsigned int polled;
-	struct ibv_wc completions[VERBS_BATCH];
+	struct ibv_wc *completions; /* room for one for each slot */
+	struct ibex_verbs_extras *extras; /* of each of those, with an extended CQ */
 };
 
 struct ibex_verbs_txq {
@@ -63,7 +71,7 @@ typedef int (*ibex_verbs_prepare_fn)(struct ibex_verbs_txq *q, struct rte_mbuf *
 				     struct ibv_send_wr *request);
 
 /* Create the CQ and fill the slots. The caller then creates the WQ or the SRQ, and posts. */
-int ibex_verbs_rxq_create(struct ibex_verbs_rxq *q);
+int ibex_verbs_rxq_create(struct ibex_verbs_rxq *q, bool extended);
 void ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q);
 int ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q);
 
@@ -75,6 +83,9 @@ uint32_t ibex_verbs_rx_forget(struct ibex_verbs_rxq *q);
 
 unsigned int ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int wanted,
 			   ibex_verbs_finish_fn finish);
+
+int ibex_verbs_rxq_arm(struct ibex_rxq *rxq);
+struct ibex_rx_level ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
 
 /* Create the CQ. The caller then creates q->qp on it. */
 int ibex_verbs_txq_create(struct ibex_verbs_txq *q);

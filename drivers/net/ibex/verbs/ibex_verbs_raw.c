@@ -5,46 +5,55 @@
 /* The portable Ethernet datapath. */
 
 #include <rte_malloc.h>
-#include <rte_net.h>
 
 #include "ibex_checksum.h"
 #include "ibex_raw.h"
+#include "ibex_rx_offload.h"
 #include "ibex_verbs.h"
 
 /* libmlx5 copies this much of a frame into the WQE, and refuses one that is shorter. */
 #define MIN_FRAME_LENGTH (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
 
-/* A completion tells no packet type. These are the ones that the direct datapath reports. */
-static uint32_t
-packet_type_of(const struct rte_mbuf *packet)
+/* A completion tells no packet type, and its one verdict does not say of which headers. */
+static void
+classify(struct rte_mbuf *packet, uint64_t offloads, bool vouched)
 {
-	uint32_t exact = rte_net_get_ptype(
-		packet, NULL, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
-	uint32_t l4 = exact & RTE_PTYPE_L4_MASK;
+	struct ibex_layers outer = ibex_layers_outer(packet);
+	uint32_t l4 = outer.type & RTE_PTYPE_L4_MASK;
+	struct ibex_layers inner;
 
-	if ((exact & RTE_PTYPE_L3_MASK) == 0)
-		return RTE_PTYPE_L2_ETHER;
-	if (l4 != RTE_PTYPE_L4_TCP && l4 != RTE_PTYPE_L4_UDP && l4 != RTE_PTYPE_L4_FRAG)
-		l4 = RTE_PTYPE_L4_NONFRAG;
-	return RTE_PTYPE_L2_ETHER | l4 |
-	       (RTE_ETH_IS_IPV4_HDR(exact) ? RTE_PTYPE_L3_IPV4_EXT_UNKNOWN :
-					     RTE_PTYPE_L3_IPV6_EXT_UNKNOWN);
+	packet->packet_type = ibex_layers_type(&outer);
+	if ((offloads & IBEX_RX_CHECKSUM_OFFLOADS) == 0)
+		return;
+	if ((offloads & IBEX_RX_TUNNEL_OFFLOADS) != 0 &&
+	    ibex_layers_inner(packet, &outer, &inner)) {
+		packet->packet_type =
+			ibex_tunnel_type(packet->packet_type, ibex_layers_type(&inner));
+		packet->ol_flags |= ibex_checksum_verify_tunnel(packet, &outer, &inner);
+	} else if (vouched && (l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP)) {
+		packet->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+	} else {
+		packet->ol_flags |= ibex_checksum_verify_layers(packet, &outer);
+	}
 }
 
 static struct rte_mbuf *
 finish_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ibv_wc *completion)
 {
-	uint32_t l4;
+	const struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+	uint64_t offloads = __atomic_load_n(&rxq->queue.offloads, __ATOMIC_RELAXED);
 
-	packet->packet_type = packet_type_of(packet);
-	if ((rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) == 0)
-		return packet;
-	l4 = packet->packet_type & RTE_PTYPE_L4_MASK;
-	if ((completion->wc_flags & IBV_WC_IP_CSUM_OK) != 0 &&
-	    (l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP))
-		packet->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
-	else
-		packet->ol_flags |= ibex_checksum_verify(packet);
+	if ((offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) != 0)
+		rte_vlan_strip(packet);
+	classify(packet, offloads, (completion->wc_flags & IBV_WC_IP_CSUM_OK) != 0);
+	if (q->extended_cq != NULL) {
+		const struct ibex_verbs_extras *extras = &q->extras[completion - q->completions];
+
+		packet->ol_flags |= ibex_rx_tag_flags(extras->tag);
+		ibex_rx_set_mark(packet, extras->tag);
+		if (rxq->timestamp_flag != 0)
+			ibex_rx_set_timestamp(rxq, packet, extras->timestamp);
+	}
 	return packet;
 }
 
@@ -132,7 +141,7 @@ rxq_start(struct ibex_rxq *rxq)
 	q->slots.count = ibex_rxq_frames(rxq);
 	q->slots.segments = rxq->segments;
 	q->slots.head_offset = RTE_PKTMBUF_HEADROOM;
-	ret = ibex_verbs_rxq_create(q);
+	ret = ibex_verbs_rxq_create(q, rxq->queue.port->adapter.is_mlx5);
 	if (ret == 0)
 		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
 	if (ret == 0)
@@ -286,6 +295,8 @@ const struct ibex_datapath ibex_verbs_datapath = {
 	.txq_stop = txq_stop,
 	.txq_restart = txq_restart,
 	.choose_bursts = choose_bursts,
+	.rxq_arm = ibex_verbs_rxq_arm,
+	.rxq_level = ibex_verbs_rxq_level,
 	.tx_cleanup = ibex_verbs_tx_cleanup,
 	.tx_descriptor_status = ibex_verbs_tx_descriptor_status,
 };

@@ -4,7 +4,9 @@
 
 /* Reception through verbs, from a WQ or an SRQ. */
 
-#include "ibex.h"
+#include <rte_malloc.h>
+
+#include "ibex_interrupt.h"
 #include "ibex_verbs.h"
 
 /* Post the slots that some completions name. */
@@ -86,6 +88,76 @@ ibex_verbs_rx_forget(struct ibex_verbs_rxq *q)
 	return discard(q, &q->completions[first], q->polled - first);
 }
 
+static unsigned int
+poll_extended(struct ibex_verbs_rxq *q, unsigned int most)
+{
+	struct ibv_cq_ex *cq = q->extended_cq;
+	unsigned int count = 0;
+
+	if (ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0}) != 0)
+		return 0;
+	do {
+		struct ibv_wc *completion = &q->completions[q->polled + count];
+		struct ibex_verbs_extras *extras = &q->extras[q->polled + count];
+
+		completion->wr_id = cq->wr_id;
+		completion->status = cq->status;
+		if (unlikely(cq->status != IBV_WC_SUCCESS)) {
+			completion->vendor_err = ibv_wc_read_vendor_err(cq);
+			continue;
+		}
+		completion->byte_len = ibv_wc_read_byte_len(cq);
+		completion->wc_flags = ibv_wc_read_wc_flags(cq);
+		extras->tag = ibv_wc_read_flow_tag(cq);
+		if (q->slots.rxq.timestamp_flag != 0)
+			extras->timestamp = ibv_wc_read_completion_ts(cq);
+	} while (++count < most && ibv_next_poll(cq) == 0);
+	ibv_end_poll(cq);
+	return count;
+}
+
+/* Add at least one and at most `most` to the completions that wait. Returns false for none. */
+static bool
+poll_more(struct ibex_verbs_rxq *q, unsigned int most)
+{
+	int count = q->extended_cq != NULL ? (int)poll_extended(q, most) :
+					     ibv_poll_cq(q->cq, most, &q->completions[q->polled]);
+
+	q->polled += RTE_MAX(count, 0);
+	return count > 0;
+}
+
+/* A CQ cannot be looked into, so its completions are taken out, to wait for a burst. */
+struct ibex_rx_level
+ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough)
+{
+	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+	uint32_t waiting = q->polled - q->next;
+
+	enough = RTE_MIN(enough, q->slots.count);
+	if (waiting < enough) {
+		memmove(q->completions, &q->completions[q->next],
+			waiting * sizeof(*q->completions));
+		if (q->extended_cq != NULL)
+			memmove(q->extras, &q->extras[q->next], waiting * sizeof(*q->extras));
+		q->next = 0;
+		q->polled = waiting;
+		poll_more(q, enough - waiting);
+	}
+	return (struct ibex_rx_level){q->polled - q->next, q->slots.count};
+}
+
+int
+ibex_verbs_rxq_arm(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+
+	/* The adapter takes these for delivered, and would not interrupt for them. */
+	if (q->next != q->polled)
+		return -EAGAIN;
+	return -ibv_req_notify_cq(q->cq, 0);
+}
+
 /* Returns false if the packet has to wait. */
 static bool
 receive(struct ibex_verbs_rxq *q, const struct ibv_wc *completion, struct rte_mbuf **packet)
@@ -124,16 +196,14 @@ ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int 
 		unsigned int end;
 
 		if (q->next == q->polled) {
-			int count =
-				ibv_poll_cq(q->cq, RTE_MIN(wanted, VERBS_BATCH), q->completions);
-
-			if (count <= 0)
-				break;
 			q->next = 0;
-			q->polled = count;
+			q->polled = 0;
+			if (!poll_more(q, RTE_MIN(wanted, VERBS_BATCH)))
+				break;
 		}
 		first = q->next;
-		end = RTE_MIN(q->polled, first + wanted);
+		end = first + RTE_MIN(wanted, VERBS_BATCH);
+		end = RTE_MIN(end, q->polled);
 		for (; q->next < end && receive(q, &q->completions[q->next], &packet); q->next++) {
 			if (packet != NULL)
 				packet = finish(&q->slots.rxq, packet, &q->completions[q->next]);
@@ -151,21 +221,46 @@ ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int 
 		wanted = q->next < end ? 0 : wanted - (end - first);
 	}
 	ibex_queue_count(queue, IBEX_PACKETS, delivered);
-	ibex_queue_count(queue, IBEX_BYTES, bytes);
+	ibex_queue_count(queue, IBEX_BYTES, bytes - delivered * q->slots.rxq.crc_length);
 	return delivered;
 }
 
-int
-ibex_verbs_rxq_create(struct ibex_verbs_rxq *q)
+static struct ibv_cq *
+cq_create(struct ibex_verbs_rxq *q, bool extended)
 {
-	struct ibex_port *port = q->slots.rxq.queue.port;
+	const struct ibex_rxq *rxq = &q->slots.rxq;
+	struct ibv_context *context = rxq->queue.port->adapter.context;
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = q->slots.count,
+		.channel = rxq->channel,
+		.comp_vector = ibex_rxq_vector(rxq),
+		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_FLOW_TAG |
+			    (rxq->timestamp_flag != 0 ? IBV_WC_EX_WITH_COMPLETION_TIMESTAMP : 0),
+	};
+
+	if (!extended)
+		return ibv_create_cq(context, attr.cqe, NULL, attr.channel, attr.comp_vector);
+	q->extended_cq = ibv_create_cq_ex(context, &attr);
+	return ibv_cq_ex_to_cq(q->extended_cq);
+}
+
+int
+ibex_verbs_rxq_create(struct ibex_verbs_rxq *q, bool extended)
+{
+	struct ibex_queue *queue = &q->slots.rxq.queue;
+	size_t each = sizeof(*q->completions) + (extended ? sizeof(*q->extras) : 0);
 
 	q->next = 0;
 	q->polled = 0;
 	q->error.status = IBV_WC_SUCCESS;
-	q->cq = ibv_create_cq(port->adapter.context, q->slots.count, NULL, NULL, 0);
+	q->completions = rte_malloc_socket("ibex_completions", q->slots.count * each,
+					   RTE_CACHE_LINE_SIZE, queue->socket);
+	if (q->completions == NULL)
+		return ibex_no_memory(queue->port, "an Rx queue");
+	q->extras = (void *)&q->completions[q->slots.count];
+	q->cq = cq_create(q, extended);
 	if (q->cq == NULL)
-		return ibex_refusal(port, errno, "create a completion queue");
+		return ibex_refusal(queue->port, errno, "create a completion queue");
 	return ibex_slots_fill(&q->slots);
 }
 
@@ -176,6 +271,8 @@ ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q)
 	if (q->cq != NULL)
 		ibv_destroy_cq(q->cq);
 	q->cq = NULL;
+	rte_free(q->completions);
+	q->completions = NULL;
 }
 
 void

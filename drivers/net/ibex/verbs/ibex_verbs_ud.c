@@ -60,7 +60,7 @@ rxq_start(struct ibex_rxq *rxq)
 	ipoib_rx_shape(&q->slots);
 	if (port->ipoib->srq != NULL)
 		return 0;
-	ret = ibex_verbs_rxq_create(q);
+	ret = ibex_verbs_rxq_create(q, false);
 	if (ret == 0)
 		ret = ipoib_srq_create(&q->slots, q->cq, q->slots.count);
 	if (ret == 0) {

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* A received packet's headers, as the processor finds them. */
+
+#ifndef IBEX_LAYERS_H
+#define IBEX_LAYERS_H
+
+#include <rte_mbuf.h>
+
+/* One IP packet: the outer, or the one in a tunnel. */
+struct ibex_layers {
+	uint32_t type; /* as rte_net_get_ptype() gives it, up to L4 */
+	uint32_t l3_offset;
+	uint32_t l3_length;
+};
+
+/* Copy bytes out, as they may be unaligned or span segments. Returns whether it has them all. */
+bool ibex_packet_read(const struct rte_mbuf *packet, uint32_t offset, uint32_t length, void *copy);
+
+struct ibex_layers ibex_layers_outer(const struct rte_mbuf *packet);
+
+/* Returns false unless the packet is VXLAN or GENEVE on its usual port, or GRE. */
+bool ibex_layers_inner(const struct rte_mbuf *packet, const struct ibex_layers *outer,
+		       struct ibex_layers *inner);
+
+/* The packet type that an adapter would tell. */
+uint32_t ibex_layers_type(const struct ibex_layers *layers);
+
+/* The type of a tunnel, from those that its outer and inner packet would have by themselves. */
+static inline uint32_t
+ibex_tunnel_type(uint32_t outer, uint32_t inner)
+{
+	uint32_t type = RTE_PTYPE_L2_ETHER | (outer & RTE_PTYPE_L3_MASK) | RTE_PTYPE_TUNNEL_GRENAT;
+
+	if ((inner & RTE_PTYPE_L3_MASK) == 0)
+		return type;
+	/* The numbers of inner L3 types are not those of the outer, but those of L4 types are. */
+	return type | (inner & RTE_PTYPE_L4_MASK) * (RTE_PTYPE_INNER_L4_TCP / RTE_PTYPE_L4_TCP) |
+	       (RTE_ETH_IS_IPV4_HDR(inner) ? RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN :
+					     RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN);
+}
+
+#endif /* IBEX_LAYERS_H */
