@@ -59,7 +59,8 @@ def test_l3fwd(adapter):
             returned = tester.receive(len(frames))
             assert {frame[-50:] for frame in returned} == {frame[-50:] for frame in frames}
             assert {frame[:6] for frame in returned} == {mac_bytes(TESTER_MAC)}
-        assert all(l3fwd.telemetry(f"/ethdev/stats,{len(ports) - 1}")["q_ipackets"][:2])
+        xstats = l3fwd.telemetry(f"/ethdev/xstats,{len(ports) - 1}")
+        assert xstats["rx_q0_packets"] and xstats["rx_q1_packets"]
         l3fwd.popen.terminate()
         assert "Bye" in l3fwd.wait()
 

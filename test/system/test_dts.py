@@ -51,7 +51,7 @@ def test_port_stats(adapter):
         stats = rig.dut.telemetry("/ethdev/stats,0")
         assert [stats[name] for name in ("ipackets", "opackets", "ibytes", "obytes")] == \
             [2, 2, 1100, 1100]
-        assert [stats[name][0] for name in ("q_ipackets", "q_obytes")] == [2, 1100]
+        assert [rig.dut.xstats(0)[name] for name in ("rx_q0_packets", "tx_q0_bytes")] == [2, 1100]
         assert [stats[name] for name in ("imissed", "ierrors", "oerrors")] == [0, 0, 0]
 
 

@@ -88,6 +88,7 @@ ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
 		!device_has(port, "physfn") && !device_has(port, "sfnum");
 	port->ethernet->speeds = ibex_ethtool_supported_speeds(port);
 	TAILQ_INIT(&port->ethernet->flows);
+	TAILQ_INIT(&port->ethernet->filter_rules);
 	ibex_rss_open(port);
 
 	ret = ibex_netdev_get_mac(port, mac);

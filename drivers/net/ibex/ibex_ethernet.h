@@ -13,9 +13,10 @@ struct ibex_ethernet {
 	bool steering; /* the rules are in the adapter */
 	LIST_HEAD(, ibex_target) targets;
 	TAILQ_HEAD(, rte_flow) flows;
+	unsigned int flow_count;
 
 	struct ibex_filter filter;
-	LIST_HEAD(, ibex_filter_rule) filter_rules;
+	TAILQ_HEAD(, ibex_filter_rule) filter_rules;
 	struct ibex_spread spread; /* of what the filter admits */
 	uint16_t spread_queues; /* how many Rx queues there were when its table was made */
 	bool shifted; /* which of their two priorities the filter's rules have */

@@ -5,10 +5,13 @@
 #include <net/if.h>
 #include <stdlib.h>
 
+#include <rte_tailq.h>
+
 #include "ibex_ethernet.h"
 #include "ibex_netdev.h"
 
 #define ANY_VLAN UINT16_MAX
+#define STANDING_PATTERNS 2 /* broadcast and IPv6 multicast */
 
 struct pattern {
 	struct rte_ether_addr address;
@@ -18,7 +21,7 @@ struct pattern {
 };
 
 struct ibex_filter_rule {
-	LIST_ENTRY(ibex_filter_rule) next;
+	TAILQ_ENTRY(ibex_filter_rule) next;
 	struct pattern pattern;
 	bool wanted_before; /* these two tell of the change under way */
 	bool wanted_after;
@@ -48,6 +51,7 @@ install(struct ibex_port *port, struct ibex_filter_rule *entry)
 	return ibex_rule_install(port, &request, &entry->rule);
 }
 
+/* Every change asks in the same order, so with each found rule moved last, the next is first. */
 static int
 want(struct ibex_port *port, struct rte_ether_addr address, struct rte_ether_addr mask,
      uint16_t vlan)
@@ -55,9 +59,11 @@ want(struct ibex_port *port, struct rte_ether_addr address, struct rte_ether_add
 	const struct pattern pattern = {address, mask, vlan, port->ethernet->shifted};
 	struct ibex_filter_rule *entry;
 
-	LIST_FOREACH(entry, &port->ethernet->filter_rules, next)
+	TAILQ_FOREACH(entry, &port->ethernet->filter_rules, next)
 		if (memcmp(&entry->pattern, &pattern, sizeof(pattern)) == 0) {
 			entry->wanted_after = true;
+			TAILQ_REMOVE(&port->ethernet->filter_rules, entry, next);
+			TAILQ_INSERT_TAIL(&port->ethernet->filter_rules, entry, next);
 			return 0;
 		}
 	entry = calloc(1, sizeof(*entry));
@@ -65,62 +71,71 @@ want(struct ibex_port *port, struct rte_ether_addr address, struct rte_ether_add
 		return ibex_refusal(port, ENOMEM, "create a steering rule");
 	entry->pattern = pattern;
 	entry->wanted_after = true;
-	LIST_INSERT_HEAD(&port->ethernet->filter_rules, entry, next);
+	TAILQ_INSERT_TAIL(&port->ethernet->filter_rules, entry, next);
 	return install(port, entry);
 }
 
-static int
-want_on_vlan(struct ibex_port *port, const struct ibex_filter *filter, uint16_t vlan)
+static unsigned int
+listed_vlans(const struct ibex_filter *filter)
 {
-	/* Neighbour discovery needs these, as ARP needs broadcast. */
-	static const struct rte_ether_addr ipv6_multicast = {{0x33, 0x33}};
-	static const struct rte_ether_addr two_bytes = {{0xff, 0xff}};
-	int ret = want(port, ones, ones, vlan);
+	unsigned int count = 0;
 
-	if (ret == 0 && port->adapter.is_mlx5)
-		ret = want(port, ipv6_multicast, two_bytes, vlan);
-	for (size_t i = 0; i < RTE_DIM(filter->addresses) && ret == 0; i++)
-		if (!rte_is_zero_ether_addr(&filter->addresses[i]))
-			ret = want(port, filter->addresses[i], ones, vlan);
+	for (size_t vlan = 0; vlan < RTE_DIM(filter->vlans); vlan++)
+		count += filter->vlans[vlan];
+	return count;
+}
+
+static int
+want_on_vlans(struct ibex_port *port, const struct ibex_filter *filter,
+	      struct rte_ether_addr address, struct rte_ether_addr mask)
+{
+	int ret = 0;
+
+	if (!filter->vlan_filtering || listed_vlans(filter) == 0)
+		return want(port, address, mask, ANY_VLAN);
+	for (size_t vlan = 0; vlan < RTE_DIM(filter->vlans) && ret == 0; vlan++)
+		if (filter->vlans[vlan])
+			ret = want(port, address, mask, vlan);
 	return ret;
 }
 
 static int
 want_all(struct ibex_port *port, const struct ibex_filter *filter)
 {
+	/* Neighbour discovery needs these, as ARP needs broadcast. */
+	static const struct rte_ether_addr ipv6_multicast = {{0x33, 0x33}};
+	static const struct rte_ether_addr two_bytes = {{0xff, 0xff}};
 	const struct rte_ether_addr group = {{filter->promiscuous ? 0 : RTE_ETHER_GROUP_ADDR}};
-	bool any_vlan = true;
 	int ret = 0;
 
 	if (filter->promiscuous || filter->all_multicast)
 		ret = want(port, group, group, ANY_VLAN);
 	/* On mlx4 that rule gets only what the kernel's own rules leave. */
-	if (filter->promiscuous && port->adapter.is_mlx5)
+	if (ret < 0 || (filter->promiscuous && port->adapter.is_mlx5))
 		return ret;
-	for (size_t vlan = 0; vlan < RTE_DIM(filter->vlans) && ret == 0; vlan++)
-		if (filter->vlan_filtering && filter->vlans[vlan]) {
-			any_vlan = false;
-			ret = want_on_vlan(port, filter, vlan);
-		}
-	return ret == 0 && any_vlan ? want_on_vlan(port, filter, ANY_VLAN) : ret;
+	ret = want_on_vlans(port, filter, ones, ones);
+	if (ret == 0 && port->adapter.is_mlx5)
+		ret = want_on_vlans(port, filter, ipv6_multicast, two_bytes);
+	for (size_t i = 0; i < RTE_DIM(filter->addresses) && ret == 0; i++)
+		if (!rte_is_zero_ether_addr(&filter->addresses[i]))
+			ret = want_on_vlans(port, filter, filter->addresses[i], ones);
+	return ret;
 }
 
 /* End a change, or take it back. */
 static void
 settle(struct ibex_port *port, bool succeeded)
 {
-	struct ibex_filter_rule *following;
+	struct ibex_filter_rule *entry, *following;
 
-	for (struct ibex_filter_rule *entry = LIST_FIRST(&port->ethernet->filter_rules);
-	     entry != NULL; entry = following) {
-		following = LIST_NEXT(entry, next);
+	RTE_TAILQ_FOREACH_SAFE(entry, &port->ethernet->filter_rules, next, following) {
 		if (succeeded ? entry->wanted_after : entry->wanted_before) {
 			entry->wanted_before = true;
 			entry->wanted_after = false;
 			continue;
 		}
 		ibex_rule_remove(&entry->rule);
-		LIST_REMOVE(entry, next);
+		TAILQ_REMOVE(&port->ethernet->filter_rules, entry, next);
 		free(entry);
 	}
 }
@@ -158,11 +173,32 @@ tell_switch(struct ibex_port *port, const struct ibex_filter *filter)
 	return ret;
 }
 
+/* Whatever the port's state and modes, so that it is not a later start that fails. */
+static int
+check_size(const struct ibex_port *port, const struct ibex_filter *filter)
+{
+	unsigned int vlans = listed_vlans(filter);
+	unsigned int addresses = 0;
+
+	for (size_t i = 0; i < RTE_DIM(filter->addresses); i++)
+		addresses += !rte_is_zero_ether_addr(&filter->addresses[i]);
+	if ((addresses + STANDING_PATTERNS) * vlans <= IBEX_MAX_FILTER_RULES)
+		return 0;
+	PORT_LOG(ERR, port,
+		 "%u addresses on %u VLANs need more than the filter's %u rules: "
+		 "list fewer, and use promiscuous or allmulticast mode",
+		 addresses, vlans, IBEX_MAX_FILTER_RULES);
+	return -ENOSPC;
+}
+
 int
 ibex_filter_change(struct ibex_port *port, const struct ibex_filter *filter)
 {
-	int ret = tell_switch(port, filter);
+	int ret = check_size(port, filter);
 
+	if (ret < 0)
+		return ret;
+	ret = tell_switch(port, filter);
 	if (ret == 0)
 		ret = apply(port, filter);
 	if (ret == 0)

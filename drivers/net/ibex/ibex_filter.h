@@ -10,7 +10,9 @@
 #include "ibex_steering.h"
 
 #define IBEX_MAX_UNICAST RTE_ETH_NUM_RECEIVE_MAC_ADDR
-#define IBEX_MAX_MULTICAST 128
+#define IBEX_MAX_MULTICAST 1024
+/* Each address takes a rule on each VLAN, as do broadcast and IPv6 multicast. */
+#define IBEX_MAX_FILTER_RULES 32768
 
 struct ibex_filter {
 	/* The port's addresses by their index, then its multicast list. Free ones are zero. */

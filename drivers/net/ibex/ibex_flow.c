@@ -111,6 +111,7 @@ ibex_flows_destroy(struct ibex_port *port)
 		free(flow);
 	}
 	TAILQ_INIT(&port->ethernet->flows);
+	port->ethernet->flow_count = 0;
 }
 
 static int
@@ -156,6 +157,7 @@ flow_create(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 		return NULL;
 	}
 	TAILQ_INSERT_TAIL(&port->ethernet->flows, flow, next);
+	port->ethernet->flow_count++;
 	return flow;
 }
 
@@ -167,6 +169,7 @@ flow_destroy(struct rte_eth_dev *dev, struct rte_flow *flow, struct rte_flow_err
 					  "no rule is named");
 	flow_remove(flow);
 	TAILQ_REMOVE(&ibex_port_of(dev)->ethernet->flows, flow, next);
+	ibex_port_of(dev)->ethernet->flow_count--;
 	free(flow);
 	return 0;
 }

@@ -11,6 +11,9 @@
 
 #include "ibex_steering.h"
 
+/* As many as one of mlx5_ib's tables holds. */
+#define IBEX_MAX_FLOWS 65536
+
 struct ibex_flow_count {
 	uint64_t packets;
 	uint64_t bytes;

@@ -545,6 +545,9 @@ ibex_flow_parse(const struct ibex_port *port, const struct rte_flow_attr *attr,
 
 	if (attr == NULL || items == NULL || actions == NULL)
 		return refuse(&parser, EINVAL, "a rule needs attributes, a pattern and actions");
+	if (port->ethernet->flow_count == IBEX_MAX_FLOWS)
+		return refuse(&parser, ENOSPC, "a port holds %u rules: destroy some, or use masks",
+			      IBEX_MAX_FLOWS);
 	flow->request.spread = &flow->spread;
 	ret = parse_attributes(&parser, attr);
 	if (ret == 0)

@@ -195,6 +195,26 @@ a_rule_that_the_kernel_refuses_at_any_step_leaves_nothing(void **state __rte_unu
 }
 
 static void
+a_port_holds_65536_rules_and_refuses_the_next(void **state __rte_unused)
+{
+	const struct rte_flow_action *drop = ACTIONS(ACTION(DROP));
+	struct rte_flow *last = NULL;
+
+	start();
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	for (unsigned int i = 0; i < 65536; i++)
+		last = create(0, drop);
+	assert_non_null(last);
+	assert_null(create(0, drop));
+	assert_int_equal(rte_errno, ENOSPC);
+	assert_string_equal(error.message, "a port holds 65536 rules: destroy some, or use masks");
+	assert_int_equal(rte_flow_destroy(receiver, last, &error), 0);
+	assert_non_null(create(0, drop));
+	assert_int_equal(rte_flow_flush(receiver, &error), 0);
+	assert_non_null(create(0, drop));
+}
+
+static void
 missing_parts_of_a_request_are_refused(void **state __rte_unused)
 {
 	const struct rte_flow_item_ipv4 mask = {0};
@@ -221,4 +241,5 @@ SUITE(flows, TEST(the_lowest_priority_number_wins_whatever_the_order),
       TEST(an_isolated_port_gets_only_what_its_rules_bring),
       TEST(a_count_outlasts_a_stop_until_it_is_reset),
       TEST(a_rule_that_the_kernel_refuses_at_any_step_leaves_nothing),
+      TEST(a_port_holds_65536_rules_and_refuses_the_next),
       TEST(missing_parts_of_a_request_are_refused));

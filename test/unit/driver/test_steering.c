@@ -132,7 +132,7 @@ the_unicast_list_holds_as_many_addresses_as_it_says(void **state __rte_unused)
 static void
 a_multicast_list_replaces_the_last_unless_it_is_refused(void **state __rte_unused)
 {
-	struct rte_ether_addr list[129] = {address_of(MULTICAST), address_of(MULTICAST),
+	struct rte_ether_addr list[1025] = {address_of(MULTICAST), address_of(MULTICAST),
 					   address_of(SOLICITED_NODE), address_of(OTHER)};
 
 	filtered_pair_start();
@@ -182,6 +182,42 @@ the_vlan_filter_admits_the_listed_vlans_while_it_is_on(void **state __rte_unused
 	assert_int_equal(admitted_vlans(), 2);
 	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, 0), 0);
 	assert_int_equal(admitted_vlans(), 7);
+}
+
+static void
+addresses_times_vlans_have_a_limit_that_leaves_room_for_every_vlan(void **state __rte_unused)
+{
+	struct rte_ether_addr mac = {{2}};
+
+	filtered_pair_start();
+	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, RTE_ETH_VLAN_FILTER_OFFLOAD), 0);
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	for (uint16_t vlan = 0; vlan <= RTE_ETHER_MAX_VLAN_ID; vlan++)
+		assert_int_equal(rte_eth_dev_vlan_filter(receiver, vlan, 1), 0);
+	for (mac.addr_bytes[5] = 2; mac.addr_bytes[5] <= 6; mac.addr_bytes[5]++)
+		assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), 0);
+	assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), -ENOSPC);
+	assert_int_equal(logged("7 addresses on 4096 VLANs need more than the filter's 32768"), 1);
+
+	for (uint16_t vlan = 8; vlan <= RTE_ETHER_MAX_VLAN_ID; vlan++)
+		assert_int_equal(rte_eth_dev_vlan_filter(receiver, vlan, 0), 0);
+	assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), 0);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	assert_int_equal(admitted_vlans(), 1);
+}
+
+static void
+a_multicast_list_of_full_length_admits_each_group(void **state __rte_unused)
+{
+	struct rte_ether_addr list[1024];
+
+	pair_start(&(struct settings){.filtered = true});
+	for (unsigned int i = 0; i < RTE_DIM(list); i++)
+		list[i] = (struct rte_ether_addr){{1, 0, 0x5e, 1, i >> CHAR_BIT, i}};
+	assert_int_equal(rte_eth_dev_set_mc_addr_list(receiver, list, RTE_DIM(list)), 0);
+	for (unsigned int i = 0; i < RTE_DIM(list); i++)
+		assert_true(admits_address(&list[i]));
+	assert_false(admits(MULTICAST));
 }
 
 static unsigned long
@@ -433,6 +469,8 @@ SUITE(steering, TEST(promiscuous_and_all_multicast_widen_the_filter),
       TEST(the_unicast_list_holds_as_many_addresses_as_it_says),
       TEST(a_multicast_list_replaces_the_last_unless_it_is_refused),
       TEST(the_vlan_filter_admits_the_listed_vlans_while_it_is_on),
+      TEST(addresses_times_vlans_have_a_limit_that_leaves_room_for_every_vlan),
+      TEST(a_multicast_list_of_full_length_admits_each_group),
       TEST(the_kernel_keeps_what_the_port_did_not_ask_for),
       TEST(key_types_and_reta_change_on_a_running_port),
       TEST(updates_under_traffic_neither_lose_nor_double_a_packet),
