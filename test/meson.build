@@ -8,6 +8,7 @@ subdir('guest')
 shared_module('ibsim_tap', 'system/ibsim_tap.c',
         dependencies: [dependency('libibumad'), dependency('libibmad')])
 executable('guid_calls', 'system/guid_calls.c', dependencies: [cmocka, ibmgmt])
+executable('queue_calls', 'system/queue_calls.c', dependencies: [cmocka, ibmgmt, ibverbs, mlx5])
 executable('sweep_calls', 'system/sweep_calls.c', dependencies: [cmocka, ibmgmt])
 executable('verbs-peer', 'system/verbs_peer.c', dependencies: ibverbs)
 executable('list-features', 'system/features.c', dependencies: net_ibex)

@@ -31,6 +31,7 @@ extern struct bench_options bench_options;
 /* The parts. */
 int bench_ethernet(void);
 int bench_ipoib(void);
+int bench_counters(void);
 int bench_fabric(void);
 
 struct rte_ibmgmt_port;
@@ -42,6 +43,9 @@ int bench_fail(const char *format, ...) __rte_format_printf(1, 2);
 
 /* Run both passes of a part, each in a lab of its own. */
 int bench_run_in_lab(const char *part, bool subnet_manager);
+
+/* The number after `name` in the list that `ibex-sim ctl WORDS` prints, or -1. */
+double bench_lab_count(const char *words, const char *name);
 
 /* The instructions that callgrind has collected since the last call, or -1. */
 double bench_take_instructions(const char *label);

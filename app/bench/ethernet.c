@@ -225,6 +225,16 @@ open_ports(void)
 }
 
 int
+bench_ethernet_loop(struct bench_loop *loop, uint16_t *port_id)
+{
+	if (open_ports() < 0 || prepare(&cases[0]) < 0)
+		return -1;
+	*loop = contenders[0].loop;
+	*port_id = contenders[0].port.id;
+	return 0;
+}
+
+int
 bench_ethernet(void)
 {
 	if (bench_options.pass == BENCH_OUTSIDE)

@@ -5,9 +5,6 @@
 /* What it takes to fill a ConnectX-3's table of alias GUIDs, as the lab counts it. */
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include <rte_ibmgmt_guid.h>
 
@@ -16,22 +13,6 @@
 #define ALIASES (RTE_IBMGMT_GUID_TABLE_SIZE - 1)
 #define MAX_REQUESTS 16
 #define PATIENCE_MS 60000
-
-static double
-sa_requests_sent(void)
-{
-	static const char key[] = "sa_sent ";
-	FILE *counts = popen("'" IBEX_SIM_PATH "' ctl mads mlx4_0", "re");
-	double sent = -1;
-	char line[64];
-
-	while (counts != NULL && fgets(line, sizeof(line), counts) != NULL)
-		if (strncmp(line, key, strlen(key)) == 0)
-			sent = strtod(line + strlen(key), NULL);
-	if (counts == NULL || pclose(counts) != 0 || sent < 0)
-		return bench_fail("the lab does not tell its count of MADs");
-	return sent;
-}
 
 int
 bench_fabric_guids(struct rte_ibmgmt_port *port)
@@ -51,7 +32,7 @@ bench_fabric_guids(struct rte_ibmgmt_port *port)
 	for (unsigned int index = 1; index <= ALIASES; index++)
 		if (table[index].state != RTE_IBMGMT_GUID_ASSIGNED)
 			return bench_fail("alias %u was not assigned", index);
-	requests = sa_requests_sent();
+	requests = bench_lab_count("mads mlx4_0", "sa_sent");
 	if (requests < 0)
 		return -1;
 	bench_print_heading("Alias GUIDs, SA requests", "ibex", "");

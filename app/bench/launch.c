@@ -102,6 +102,23 @@ bench_run_in_lab(const char *part, bool subnet_manager)
 }
 
 double
+bench_lab_count(const char *words, const char *name)
+{
+	char command[sizeof(IBEX_SIM_PATH) + 64], line[64];
+	double count = -1;
+	FILE *list;
+
+	snprintf(command, sizeof(command), "'%s' ctl %s", IBEX_SIM_PATH, words);
+	list = popen(command, "re");
+	while (list != NULL && fgets(line, sizeof(line), list) != NULL)
+		if (strncmp(line, name, strlen(name)) == 0 && line[strlen(name)] == ' ')
+			count = strtod(line + strlen(name), NULL);
+	if (list == NULL || pclose(list) != 0 || count < 0)
+		return bench_fail("ibex-sim ctl %s does not tell %s", words, name);
+	return count;
+}
+
+double
 bench_take_instructions(const char *label)
 {
 	static const char key[] = "totals:";

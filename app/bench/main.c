@@ -20,6 +20,7 @@ struct part {
 static const struct part parts[] = {
 	{"ethernet", bench_ethernet, "forwarding, beside net_mlx5"},
 	{"ipoib", bench_ipoib, "forwarding over InfiniBand, beside plain verbs"},
+	{"counters", bench_counters, "polling xstats, beside net_mlx5"},
 	{"fabric", bench_fabric, "sweeps, beside ibqueryerrors; alias GUIDs"},
 };
 

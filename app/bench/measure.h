@@ -32,6 +32,9 @@ struct bench_case {
 	struct bench_target cycles;
 };
 
+/* ethernet.c: start its ports as for its first case, and give net_ibex's loop and port. */
+int bench_ethernet_loop(struct bench_loop *loop, uint16_t *port_id);
+
 /* Let the adapters do what they were asked to. */
 int bench_step(void);
 

@@ -2,6 +2,7 @@
 
 bench_includes = include_directories('.')
 ibex_bench = executable('ibex-bench',
+        'counters.c',
         'ethernet.c',
         'fabric.c',
         'fabric_guids.c',

@@ -69,6 +69,18 @@ struct ibmgmt_loss {
 	bool is_detail; /* left out of the total, as when another counter has the same packets */
 };
 
+struct ibmgmt_drop {
+	const char *name;
+	uint64_t packets;
+	struct ibmgmt_loss loss;
+	const char *state; /* NULL for a counter that is always current */
+};
+
+/* Sample the port, and add the losses of a view of it and the driver's `own` to a reply. */
+__rte_internal int ibmgmt_add_drops(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port,
+				    struct rte_ibmgmt_counters *view, const struct ibmgmt_drop *own,
+				    unsigned int own_count, struct rte_ibmgmt_error *error);
+
 /* Add an ethdev port's own fields to the reply of `ibex show port`; see ibmgmt_query.h. */
 typedef void (*ibmgmt_describe_fn)(uint16_t ethdev_id, struct ibmgmt_value *fields);
 

@@ -64,6 +64,7 @@ enum ibmgmt_query_subject {
 	IBMGMT_QUERY_HOST, /* takes no PORT */
 	IBMGMT_QUERY_PORT,
 	IBMGMT_QUERY_ETHDEV, /* PORT must be bound to an ethdev port, and stays so during the run */
+	IBMGMT_QUERY_PORT_OR_ETHDEV, /* the same if it is bound; if not, it runs all the same */
 };
 
 struct ibmgmt_query {

@@ -33,6 +33,7 @@ ibmgmt_sources = files(
         'mad/sa.c',
         'mad/smp.c',
         'mad/transport.c',
+        'query/drops.c',
         'query/fabric.c',
         'query/port_fields.c',
         'query/show.c',

@@ -30,7 +30,7 @@ struct rte_ibmgmt_counter_info {
 	const char *group; /**< Such as "vport". */
 	const char *unit; /**< Such as "packets". */
 	const char *meaning; /**< One sentence. */
-	unsigned int width; /**< In bits, of the narrowest form that hardware keeps. */
+	unsigned int width; /**< In bits, of the narrowest form that most adapters keep. */
 };
 
 /** How far a value can be trusted. */
@@ -39,6 +39,7 @@ struct rte_ibmgmt_counter_status {
 	uint64_t age_ms; /**< Since it was sampled. */
 	bool stale; /**< Its source fails or has stopped answering. */
 	bool saturated; /**< The hardware has stopped at its maximum: the true count is higher. */
+	uint8_t width; /**< In bits: the catalogue's, unless this adapter keeps fewer. */
 	uint64_t reserved[2]; /**< For later fields. */
 };
 

@@ -37,6 +37,16 @@ def test_ipoib_is_counted_and_timed_beside_plain_verbs():
     assert "ibex-sim:" not in output
 
 
+def test_counters_are_polled_beside_net_mlx5():
+    output = tree.run(BENCH, "--quick", "counters", timeout=600)
+    assert len(rows(output, "Cached counters: instructions")) == 2
+    assert "xstats read between all bursts" in rows(output, "Ethernet, Rx + Tx: instructions")
+    assert rows(output, "Polling xstats: samples").keys() == {"devx", "fwctl", "ethtool",
+                                                              "hw_counters"}
+    assert "all sources" in rows(output, "Polling xstats: kernel calls")
+    assert "ibex-sim:" not in output
+
+
 def test_the_payload_check_notices_damage():
     assert "2 test(s)" in tree.run(tree.BUILD / "test/unit/bench/test-bench")
 

@@ -34,6 +34,21 @@ cable(const struct target *target, char **words, FILE *out)
 }
 
 static int
+pfc(const struct target *target, char **words, FILE *out)
+{
+	static const char *const states[] = {"off", "on"};
+	struct lab_netdev *netdev = &target->device->netdev;
+	int on = word_choose(words[0], states, ARRAY_SIZE(states), "state", out);
+
+	if (on < 0)
+		return on;
+	netdev->pfc = on;
+	netdev->rx_pause &= !on;
+	netdev->tx_pause &= !on;
+	return 0;
+}
+
+static int
 counter(const struct target *target, char **words, FILE *out)
 {
 	const char *names[COUNTERS + TRAFFIC_COUNTERS];
@@ -211,6 +226,7 @@ static const struct command {
 } commands[] = {
 	{"cable", "DEV down|up", 2, 2, cable, "pull or plug the device's cable"},
 	{"counter", "PORT [NAME [VALUE]]", 1, 3, counter, "list counters, read one, or set one"},
+	{"pfc", "DEV on|off", 2, 2, pfc, "pause by priority, which changes what ethtool lists"},
 	{"fail", "DEV [CALL [ERRNO [SKIP]]]", 1, 4, fail,
 	 "fail a call once, after SKIP good ones; or show what is set"},
 	{"stall", "DEV CALL MILLISECONDS", 3, 3, stall, "make every such call take this long"},

@@ -60,8 +60,8 @@ put_vf_counters(struct nlmsghdr *reply, const uint64_t *counters)
 	mnl_attr_put_u64(reply, IFLA_VF_STATS_TX_BYTES, TOTAL(tx, bytes));
 	mnl_attr_put_u64(reply, IFLA_VF_STATS_BROADCAST, VPORT(rx, broadcast, packets));
 	mnl_attr_put_u64(reply, IFLA_VF_STATS_MULTICAST, VPORT(rx, multicast, packets));
-	mnl_attr_put_u64(reply, IFLA_VF_STATS_RX_DROPPED, counters[COUNTER_rx_eswitch_discards]);
-	mnl_attr_put_u64(reply, IFLA_VF_STATS_TX_DROPPED, counters[COUNTER_tx_eswitch_discards]);
+	mnl_attr_put_u64(reply, IFLA_VF_STATS_RX_DROPPED, counters[COUNTER_rx_eswitch_discards] + counters[COUNTER_rx_vport_down_discards]);
+	mnl_attr_put_u64(reply, IFLA_VF_STATS_TX_DROPPED, counters[COUNTER_tx_eswitch_discards] + counters[COUNTER_tx_vport_down_discards]);
 	mnl_attr_nest_end(reply, nest);
 	/* The kernel leaves this flag out of rtnetlink's old nests, and iproute2 relies on that. */
 	nest->nla_type &= ~NLA_F_NESTED;
@@ -239,7 +239,7 @@ set_link(const struct exchange *exchange, struct lab_device *device)
 
 	if (lab->options.no_cap_net_admin)
 		return -EPERM;
-	device->netdev.flags = (device->netdev.flags & ~changed) | (link->ifi_flags & changed);
+	lab_set_flags(device, changed, link->ifi_flags);
 	mnl_attr_for_each(attribute, exchange->request, sizeof(*link)) {
 		if (mnl_attr_get_type(attribute) == IFLA_VFINFO_LIST)
 			result = result ?: set_vfs(device, attribute);

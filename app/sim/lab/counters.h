@@ -86,9 +86,14 @@
 	X(rx_flow_drops) \
 	X(rx_queue_not_ready) X(rx_no_queue_pair) X(rx_eswitch_discards) X(tx_eswitch_discards)
 
+/* A ConnectX-3 keeps untagged frames apart from priority 0. */
+#define MLX4_COUNTERS(X) \
+	X(rx_novlan_packets) X(rx_novlan_bytes) X(tx_novlan_packets) X(tx_novlan_bytes) \
+	EACH_PRIORITY(X, tx_prio, _pause_transition)
+
 #define ALL_COUNTERS(X) \
 	VPORT_COUNTERS(X) ETHTOOL_COUNTERS(X) PMA_COUNTERS(X) OTHER_COUNTERS(X) \
-	FIRMWARE_COUNTERS(X)
+	FIRMWARE_COUNTERS(X) MLX4_COUNTERS(X)
 
 #define COUNTER_ID(name) COUNTER_##name,
 enum counter {

@@ -159,6 +159,16 @@ lab_new_number(void)
 }
 
 void
+lab_set_flags(struct lab_device *device, unsigned int mask, unsigned int flags)
+{
+	/* mlx4_en clears the port's counters when its interface comes up. */
+	if (device->model.mlx4 && !device->model.infiniband &&
+	    (flags & mask & ~device->netdev.flags & IFF_UP))
+		memset(device->port.counters, 0, sizeof(device->port.counters));
+	device->netdev.flags = (device->netdev.flags & ~mask) | (flags & mask);
+}
+
+void
 lab_remove_rule(struct lab_device *device, unsigned int index)
 {
 	device->rule_count--;

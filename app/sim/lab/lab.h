@@ -157,6 +157,7 @@ struct lab_netdev {
 	uint8_t permanent_mac[ETH_ALEN];
 	bool rx_pause; /* kept, but the cable never needs to pause */
 	bool tx_pause;
+	bool pfc; /* on every priority, in place of those two */
 	bool forced_speed;
 	uint16_t limit_gbps; /* 0 for the adapter's best */
 };
@@ -354,6 +355,8 @@ int lab_count_call(struct lab_device *device, enum call call);
 struct lab_device *lab_find_function(const char *address);
 /* Each adapter numbers its own queues, so two hosts may well have the same QPN. */
 uint32_t lab_next_queue_number(struct lab_device *device);
+/* Change the netdev's flags that are in `mask`. */
+void lab_set_flags(struct lab_device *device, unsigned int mask, unsigned int flags);
 void lab_remove_rule(struct lab_device *device, unsigned int index);
 /* Forget whatever a context has left in the shared tables. */
 void lab_close_endpoint(unsigned int endpoint);

@@ -11,6 +11,7 @@
 #include "preload/uverbs.h"
 
 #define IN_OTHER_VPORT FIELD(0x40, 1)
+#define IN_VPORT_NUMBER FIELD(0x50, 16)
 #define IN_COUNTER_CLEAR FIELD(0xc0, 1)
 #define IN_TIS_DOMAIN FIELD(0x228, 24)
 #define OUT_OBJECT_NUMBER FIELD(0x48, 24)
@@ -304,8 +305,13 @@ firmware_execute(struct command *command)
 
 	if (known->execute == NULL)
 		return STATUS_BAD_OPCODE;
-	if (get(command, IN_OTHER_VPORT))
-		return STATUS_BAD_PARAMETER;
+	if (get(command, IN_OTHER_VPORT)) {
+		const uint64_t vf = get(command, IN_VPORT_NUMBER) - 1;
+
+		if (known->opcode != QUERY_VNIC_ENV || vf >= command->device->vf_count)
+			return STATUS_BAD_PARAMETER;
+		command->device = lab_vf(command->device, vf);
+	}
 	lab_lock();
 	status = known->execute(command);
 	lab_unlock();

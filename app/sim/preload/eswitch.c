@@ -50,8 +50,11 @@ deliver_to_vf(struct qp *sender, struct lab_device *device, const struct frame *
 	uint8_t data[FRAME_MAX_BYTES];
 	struct frame stripped;
 
-	if (device->port.state != IBV_PORT_ACTIVE ||
-	    (device->vf.vlan != 0 && device->vf.vlan != vlan)) {
+	if (device->port.state != IBV_PORT_ACTIVE) {
+		device->port.counters[COUNTER_rx_vport_down_discards]++;
+		return;
+	}
+	if (device->vf.vlan != 0 && device->vf.vlan != vlan) {
 		device->port.counters[COUNTER_rx_eswitch_discards]++;
 		return;
 	}

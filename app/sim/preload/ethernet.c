@@ -75,14 +75,22 @@ cast_of(const struct frame *frame)
 }
 
 static void
-count_on_cable(struct lab_port *port, const struct direction *direction, const struct frame *frame)
+count_on_cable(struct lab_device *device, const struct direction *direction,
+	       const struct frame *frame)
 {
+	struct lab_port *port = &device->port;
 	const enum cast cast = cast_of(frame);
 
 	if (cast != UNICAST)
 		port->counters[cast == BROADCAST ? direction->broadcast_phy :
 						   direction->multicast_phy]++;
-	count_priority_and_size(port, frame, direction == &received);
+	if (device->model.mlx4 && !frame->key.has_vlan)
+		lab_count_packet(port,
+				 direction == &received ? COUNTER_rx_novlan_packets :
+							  COUNTER_tx_novlan_packets,
+				 frame->length + ETH_FCS_LEN);
+	else
+		count_priority_and_size(port, frame, direction == &received);
 	lab_count_packet(port, direction->phy, frame->length + ETH_FCS_LEN);
 }
 
@@ -121,12 +129,12 @@ ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct 
 		device->port.counters[COUNTER_tx_link_down_discards]++;
 		return;
 	}
-	count_on_cable(&device->port, &sent, frame);
+	count_on_cable(device, &sent, frame);
 	if (!fits_mtu(peer, frame->length)) {
 		peer->port.counters[COUNTER_rx_oversize_pkts_phy]++;
 		return;
 	}
-	count_on_cable(&peer->port, &received, frame);
+	count_on_cable(peer, &received, frame);
 	(eswitch_is_active(peer) ? eswitch_receive : ethernet_enter_function)(sender, peer, frame);
 }
 
@@ -173,7 +181,8 @@ ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
 	}
 	if (device->port.state != IBV_PORT_ACTIVE) {
 		device->port.counters[COUNTER_tx_link_down_discards]++;
-		device->port.counters[COUNTER_tx_discards_phy]++;
+		device->port.counters[lab_is_vf(device) ? COUNTER_tx_vport_down_discards :
+							  COUNTER_tx_discards_phy]++;
 		return;
 	}
 	if (length < ETH_ZLEN) {

@@ -11,10 +11,6 @@
 
 #include "preload/files.h"
 
-/* mlx5_core does not show the vport's error counters. */
-#define FIRST_STATISTIC COUNTER_rx_vport_rdma_unicast_packets
-#define STATISTICS (ETHTOOL_COUNTERS_END - FIRST_STATISTIC)
-
 static int
 get_driver_info(const struct lab_device *device, struct ethtool_drvinfo *info)
 {
@@ -24,43 +20,42 @@ get_driver_info(const struct lab_device *device, struct ethtool_drvinfo *info)
 		.cmd = ETHTOOL_GDRVINFO,
 		.driver = "mlx5_core",
 		.version = "ibex-sim",
-		.n_stats = STATISTICS,
+		.n_stats = statistics_list(device, NULL, NULL),
 	};
 	snprintf(info->fw_version, sizeof(info->fw_version), "%u.%u.%04u (%.13s)",
 		 (uint8_t)firmware[0], (uint8_t)firmware[1], firmware[2], device->model.board_id);
+	if (device->model.mlx4) {
+		snprintf(info->driver, sizeof(info->driver), "mlx4_en");
+		info->fw_version[strcspn(info->fw_version, " ")] = '\0';
+	}
 	snprintf(info->bus_info, sizeof(info->bus_info), "%s", device->pci_address);
 	return 0;
 }
 
 static int
-get_set_sizes(struct ethtool_sset_info *info)
+get_set_sizes(const struct lab_device *device, struct ethtool_sset_info *info)
 {
 	info->sset_mask &= 1 << ETH_SS_STATS;
 	if (info->sset_mask != 0)
-		info->data[0] = STATISTICS;
+		info->data[0] = statistics_list(device, NULL, NULL);
 	return 0;
 }
 
 static int
-get_strings(struct ethtool_gstrings *strings)
+get_strings(const struct lab_device *device, struct ethtool_gstrings *strings)
 {
 	if (strings->string_set == ETH_SS_LINK_MODES)
 		return link_modes_name(strings);
 	if (strings->string_set != ETH_SS_STATS)
 		return -EOPNOTSUPP;
-	strings->len = STATISTICS;
-	for (unsigned int i = 0; i < STATISTICS; i++)
-		strncpy((char *)strings->data + i * ETH_GSTRING_LEN,
-			counter_names[FIRST_STATISTIC + i], ETH_GSTRING_LEN);
+	strings->len = statistics_list(device, strings->data, NULL);
 	return 0;
 }
 
 static int
 get_statistics(const struct lab_device *device, struct ethtool_stats *statistics)
 {
-	statistics->n_stats = STATISTICS;
-	memcpy(statistics->data, &device->port.counters[FIRST_STATISTIC],
-	       STATISTICS * sizeof(uint64_t));
+	statistics->n_stats = statistics_list(device, NULL, statistics->data);
 	return 0;
 }
 
@@ -86,6 +81,7 @@ access_pause(struct lab_netdev *netdev, struct ethtool_pauseparam *pause)
 		return -EINVAL;
 	netdev->rx_pause = pause->rx_pause;
 	netdev->tx_pause = pause->tx_pause;
+	netdev->pfc &= !netdev->rx_pause && !netdev->tx_pause;
 	return 0;
 }
 
@@ -116,9 +112,9 @@ ethtool_execute(struct lab_device *device, void *command)
 		simple->data = device->port.state == IBV_PORT_ACTIVE;
 		return 0;
 	case ETHTOOL_GSSET_INFO:
-		return get_set_sizes(command);
+		return get_set_sizes(device, command);
 	case ETHTOOL_GSTRINGS:
-		return get_strings(command);
+		return get_strings(device, command);
 	case ETHTOOL_GSTATS:
 		if (device->hidden & HIDE_STATISTICS)
 			return -EOPNOTSUPP;

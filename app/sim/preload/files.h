@@ -87,6 +87,8 @@ struct lab_device *netdev_find(const char *name, size_t length);
 bool netdev_ioctl(unsigned long request, void *argument, int *result);
 /* ethtool.c */
 int ethtool_execute(struct lab_device *device, void *command);
+/* statistics.c: fill in the names or the values, unless they are NULL, and return their count. */
+unsigned int statistics_list(const struct lab_device *device, void *names, void *values);
 
 /* link_modes.c and module.c answer some of its commands. */
 int link_modes_get(const struct lab_device *device, struct ethtool_link_settings *settings);

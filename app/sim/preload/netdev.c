@@ -104,8 +104,7 @@ execute(struct lab_device *device, unsigned long request, struct ifreq *interfac
 		netdev->mtu = interface->ifr_mtu;
 		return 0;
 	case SIOCSIFFLAGS:
-		netdev->flags = (netdev->flags & ~NETDEV_SETTABLE_FLAGS) |
-				(interface->ifr_flags & NETDEV_SETTABLE_FLAGS);
+		lab_set_flags(device, NETDEV_SETTABLE_FLAGS, interface->ifr_flags);
 		return 0;
 	default:
 		return ethtool_execute(device, interface->ifr_data);

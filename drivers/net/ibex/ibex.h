@@ -87,6 +87,14 @@ struct ibex_bursts {
 	const char *tx_mode;
 };
 
+/* What `ibex show queues` tells of a started Tx queue. */
+struct ibex_tx_ring {
+	uint32_t qpn;
+	uint32_t cq_entries;
+	uint32_t blocks; /* of 64 bytes; 0 where the ring is the provider's */
+	uint16_t held; /* packets that are not yet freed */
+};
+
 /* How queues reach the adapter. A failed start leaves nothing behind. */
 struct ibex_datapath {
 	const char *name;
@@ -111,6 +119,8 @@ struct ibex_datapath {
 	int (*txq_restart)(struct ibex_txq *txq);
 
 	struct ibex_bursts (*choose_bursts)(const struct ibex_port *port);
+	/* Any thread may call this, beside the queue's bursts. */
+	struct ibex_tx_ring (*txq_describe)(const struct ibex_txq *txq);
 
 	/* These belong to the thread of a queue's bursts, and may be NULL. */
 	int (*rxq_arm)(struct ibex_rxq *rxq); /* ask for one interrupt */
@@ -123,7 +133,7 @@ struct ibex_datapath {
 struct ibex_stats {
 	pthread_mutex_t lock; /* telemetry reads while queues come and go */
 	struct rte_ibmgmt_counters *hardware;
-	int out_of_buffer; /* its index there, or negative */
+	int missed[2]; /* the indexes there of what imissed adds up; negative for none */
 	/* What released queues counted since the last reset. */
 	uint64_t retired_rx[IBEX_QUEUE_COUNTERS];
 	uint64_t retired_tx[IBEX_QUEUE_COUNTERS];
@@ -142,6 +152,8 @@ struct ibex_port {
 	struct ibex_stats stats;
 	uint16_t tx_inline_size; /* the devarg */
 
+	/* Its holder may look at a queue, and at the adapter's objects of one that is `created`. */
+	pthread_mutex_t queues_lock;
 	pthread_mutex_t link_lock;
 	bool removed; /* its RDMA device is gone, as in a reset too */
 	bool function_gone; /* and not expected back */
@@ -206,9 +218,13 @@ int ibex_link_update(struct rte_eth_dev *dev, int wait_to_complete);
 void ibex_link_report(struct ibex_port *port);
 
 /* ibex_stats.c */
+void *ibex_queue_peek(void **queues, uint16_t index);
 int ibex_stats_open(struct ibex_port *port);
 void ibex_stats_close(struct ibex_port *port);
 void ibex_stats_retire_queue(struct ibex_port *port, void **slot, uint64_t *retired);
+int ibex_stats_add_drops(struct ibex_port *port, struct ibmgmt_value *reply,
+			 struct rte_ibmgmt_error *error);
+void ibex_stats_add_queue(const struct ibex_queue *queue, bool is_tx, struct ibmgmt_value *row);
 int ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats);
 int ibex_queue_stats_get(struct rte_eth_dev *dev, ibex_queue_stats_t *stats);
 int ibex_stats_reset(struct rte_eth_dev *dev);

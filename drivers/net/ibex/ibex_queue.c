@@ -130,7 +130,9 @@ queue_release(struct ibex_port *port, void **slot, uint64_t *retired)
 	if (queue == NULL)
 		return;
 	ibex_queues_release(port);
+	pthread_mutex_lock(&port->queues_lock);
 	ibex_stats_retire_queue(port, slot, retired);
+	pthread_mutex_unlock(&port->queues_lock);
 	rte_free(queue);
 }
 
@@ -285,6 +287,14 @@ queue_prepare(struct ibex_port *port, struct ibex_queue *queue, const char *dire
 }
 
 static void
+set_created(struct ibex_queue *queue, bool created)
+{
+	pthread_mutex_lock(&queue->port->queues_lock);
+	queue->created = created;
+	pthread_mutex_unlock(&queue->port->queues_lock);
+}
+
+static void
 mark_started(struct ibex_queue *queue, uint8_t *states)
 {
 	states[queue->index] = RTE_ETH_QUEUE_STATE_STARTED;
@@ -315,7 +325,7 @@ rxq_start(struct ibex_port *port, uint16_t index)
 	if (ret < 0)
 		return ret;
 	port->data->scattered_rx |= rxq->segments > 1;
-	rxq->queue.created = true;
+	set_created(&rxq->queue, true);
 	if (rxq->queue.deferred)
 		return port->datapath->rxq_empty(rxq);
 	mark_started(&rxq->queue, port->data->rx_queue_state);
@@ -335,7 +345,7 @@ txq_start(struct ibex_port *port, uint16_t index, bool with_port)
 		return ret;
 	txq->wanted_pool = NULL;
 	txq->examined_pool = NULL;
-	txq->queue.created = true;
+	set_created(&txq->queue, true);
 	mark_started(&txq->queue, port->data->tx_queue_state);
 	return 0;
 }
@@ -360,8 +370,8 @@ txq_stop(struct ibex_port *port, struct ibex_txq *txq)
 {
 	if (txq == NULL || !txq->queue.created)
 		return;
+	set_created(&txq->queue, false);
 	port->datapath->txq_stop(txq);
-	txq->queue.created = false;
 	mark_stopped(&txq->queue, port->data->tx_queue_state);
 }
 
@@ -375,8 +385,8 @@ ibex_queues_stop(struct ibex_port *port)
 
 		if (rxq == NULL || !rxq->queue.created)
 			continue;
+		set_created(&rxq->queue, false);
 		port->datapath->rxq_stop(rxq);
-		rxq->queue.created = false;
 		mark_stopped(&rxq->queue, port->data->rx_queue_state);
 	}
 	ibex_interrupts_close(port);

@@ -87,6 +87,7 @@ struct ibex_rxq {
 	int timestamp_offset;
 	uint64_t timestamp_flag; /* 0 without timestamps */
 	struct ibv_wq *wq; /* what steering points to, on Ethernet */
+	struct ibv_srq *srq; /* what the QPs share, on IPoIB */
 
 	struct ibv_comp_channel *channel; /* NULL without interrupts */
 	uint32_t interrupts; /* that were taken from it */

@@ -11,6 +11,9 @@
 
 #include <rte_string_fns.h>
 
+#include <ibmgmt_driver.h>
+#include <ibmgmt_query.h>
+
 #include "ibex.h"
 
 enum direction {
@@ -24,36 +27,57 @@ struct port_counter {
 	enum direction direction;
 	enum ibex_queue_counter counter;
 	bool is_error; /* part of ierrors or oerrors */
+	const char *cure; /* NULL unless it counts lost packets */
 };
 
+#define CURE_FAILED "The log has the cause of each failure of a queue."
+#define CURE_BACKLOG "Too much ARP, ND, DHCP or new peers at once: leave a core for control threads."
+#define CURE_TABLE "The table of neighbours or groups is full: see 'ibex show neighbors'."
+
+/* clang-format off */
 static const struct port_counter port_counters[] = {
-	{"rx_too_long_errors", RX, IBEX_TOO_LONG, true},
-	{"rx_completion_errors", RX, IBEX_COMPLETION_ERRORS, true},
-	{"rx_stop_discard_packets", RX, IBEX_STOP_DISCARDS, false},
-	{"rx_queue_recoveries", RX, IBEX_RECOVERIES, false},
-	{"tx_too_short_errors", TX, IBEX_TX_TOO_SHORT, true},
-	{"tx_too_long_errors", TX, IBEX_TOO_LONG, true},
-	{"tx_bad_chain_errors", TX, IBEX_TX_BAD_CHAIN, true},
-	{"tx_bad_offload_errors", TX, IBEX_TX_BAD_OFFLOAD, true},
-	{"tx_unregistered_memory_errors", TX, IBEX_TX_NO_KEY, true},
-	{"tx_completion_errors", TX, IBEX_COMPLETION_ERRORS, true},
-	{"tx_stop_discard_packets", TX, IBEX_STOP_DISCARDS, true},
-	{"tx_queue_recoveries", TX, IBEX_RECOVERIES, false},
+	{"rx_too_long_errors", RX, IBEX_TOO_LONG, true,
+	 "Raise the MTU; use larger mbufs, or the scatter offload."},
+	{"rx_completion_errors", RX, IBEX_COMPLETION_ERRORS, true, CURE_FAILED},
+	{"rx_stop_discard_packets", RX, IBEX_STOP_DISCARDS, false,
+	 "Poll a queue until it is empty before stopping it."},
+	{"rx_queue_recoveries", RX, IBEX_RECOVERIES, false, NULL},
+	{"tx_too_short_errors", TX, IBEX_TX_TOO_SHORT, true, "Send whole Ethernet headers."},
+	{"tx_too_long_errors", TX, IBEX_TOO_LONG, true, "Raise the MTU, or send shorter frames."},
+	{"tx_bad_chain_errors", TX, IBEX_TX_BAD_CHAIN, true,
+	 "Keep chains within nb_seg_max, and their nb_segs and pkt_len true."},
+	{"tx_bad_offload_errors", TX, IBEX_TX_BAD_OFFLOAD, true,
+	 "Set the mbuf's header lengths; rte_eth_tx_prepare() finds the packet."},
+	{"tx_unregistered_memory_errors", TX, IBEX_TX_NO_KEY, true,
+	 "Call rte_dev_dma_map() for external buffers."},
+	{"tx_completion_errors", TX, IBEX_COMPLETION_ERRORS, true, CURE_FAILED},
+	{"tx_stop_discard_packets", TX, IBEX_STOP_DISCARDS, true,
+	 "The link was paused or had failed when the queue stopped."},
+	{"tx_queue_recoveries", TX, IBEX_RECOVERIES, false, NULL},
 
-	{"rx_ipoib_ether_type_errors", RX, IBEX_IPOIB_ETHER_TYPE, true},
-	{"rx_ipoib_malformed_errors", RX, IBEX_IPOIB_MALFORMED, true},
-	{"rx_ipoib_backlog_errors", RX, IBEX_IPOIB_BACKLOG, true},
-	{"rx_ipoib_table_full_errors", RX, IBEX_IPOIB_TABLE_FULL, true},
-	{"rx_ipoib_own_multicast_packets", RX, IBEX_IPOIB_RX_OWN_MULTICAST, false},
-	{"tx_ipoib_vlan_errors", TX, IBEX_IPOIB_TX_VLAN, true},
-	{"tx_ipoib_ether_type_errors", TX, IBEX_IPOIB_ETHER_TYPE, true},
-	{"tx_ipoib_malformed_errors", TX, IBEX_IPOIB_MALFORMED, true},
-	{"tx_ipoib_link_down_errors", TX, IBEX_IPOIB_TX_LINK_DOWN, true},
-	{"tx_ipoib_unknown_destination_errors", TX, IBEX_IPOIB_TX_UNKNOWN_DESTINATION, true},
-	{"tx_ipoib_unresolved_errors", TX, IBEX_IPOIB_TX_UNRESOLVED, true},
-	{"tx_ipoib_backlog_errors", TX, IBEX_IPOIB_BACKLOG, true},
-	{"tx_ipoib_table_full_errors", TX, IBEX_IPOIB_TABLE_FULL, true},
+	{"rx_ipoib_ether_type_errors", RX, IBEX_IPOIB_ETHER_TYPE, true,
+	 "A peer sends what is neither IPv4, IPv6 nor ARP."},
+	{"rx_ipoib_malformed_errors", RX, IBEX_IPOIB_MALFORMED, true,
+	 "A peer sends broken ARP, ND or DHCP, or empty datagrams."},
+	{"rx_ipoib_backlog_errors", RX, IBEX_IPOIB_BACKLOG, true, CURE_BACKLOG},
+	{"rx_ipoib_table_full_errors", RX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
+	{"rx_ipoib_own_multicast_packets", RX, IBEX_IPOIB_RX_OWN_MULTICAST, false, NULL},
+	{"tx_ipoib_vlan_errors", TX, IBEX_IPOIB_TX_VLAN, true,
+	 "IPoIB has no VLANs: use a partition, with the devarg pkey."},
+	{"tx_ipoib_ether_type_errors", TX, IBEX_IPOIB_ETHER_TYPE, true,
+	 "Send only IPv4, IPv6 and ARP."},
+	{"tx_ipoib_malformed_errors", TX, IBEX_IPOIB_MALFORMED, true,
+	 "Send well-formed ARP, ND and DHCP."},
+	{"tx_ipoib_link_down_errors", TX, IBEX_IPOIB_TX_LINK_DOWN, true,
+	 "Wait for the link: 'ibex show port' says what it lacks."},
+	{"tx_ipoib_unknown_destination_errors", TX, IBEX_IPOIB_TX_UNKNOWN_DESTINATION, true,
+	 "Learn the MAC by ARP or ND on this port, or use 'ibex neighbor add'."},
+	{"tx_ipoib_unresolved_errors", TX, IBEX_IPOIB_TX_UNRESOLVED, true,
+	 "The SA gave no path or group in time: check the subnet manager and the peer."},
+	{"tx_ipoib_backlog_errors", TX, IBEX_IPOIB_BACKLOG, true, CURE_BACKLOG},
+	{"tx_ipoib_table_full_errors", TX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
 };
+/* clang-format on */
 
 /* An Ethernet port has those before IPoIB's. */
 static unsigned int
@@ -87,13 +111,18 @@ queue_count(const struct ibex_port *port, enum direction direction)
 	return direction == RX ? port->data->nb_rx_queues : port->data->nb_tx_queues;
 }
 
-/* NULL if the queue is not set up. */
+/* For threads other than the port's own. NULL if the queue is not set up. */
+void *
+ibex_queue_peek(void **queues, uint16_t index)
+{
+	return queues != NULL ? __atomic_load_n(&queues[index], __ATOMIC_ACQUIRE) : NULL;
+}
+
 static struct ibex_queue *
 queue_at(const struct ibex_port *port, enum direction direction, uint16_t index)
 {
-	void **queues = direction == RX ? port->data->rx_queues : port->data->tx_queues;
-
-	return queues != NULL ? __atomic_load_n(&queues[index], __ATOMIC_ACQUIRE) : NULL;
+	return ibex_queue_peek(direction == RX ? port->data->rx_queues : port->data->tx_queues,
+			       index);
 }
 
 static void
@@ -177,10 +206,58 @@ ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 	stats->opackets = totals[TX][IBEX_PACKETS];
 	stats->obytes = totals[TX][IBEX_BYTES];
 	stats->oerrors = errors_of(totals[TX], TX);
-	if (port->stats.out_of_buffer >= 0)
-		rte_ibmgmt_counters_read(port->stats.hardware, RTE_IBMGMT_READ_CACHED,
-					 port->stats.out_of_buffer, 1, &stats->imissed);
+	for (size_t i = 0; i < RTE_DIM(port->stats.missed); i++) {
+		uint64_t missed;
+
+		if (port->stats.missed[i] >= 0 &&
+		    rte_ibmgmt_counters_read(port->stats.hardware, RTE_IBMGMT_READ_CACHED,
+					     port->stats.missed[i], 1, &missed) == 0)
+			stats->imissed += missed;
+	}
 	return 0;
+}
+
+int
+ibex_stats_add_drops(struct ibex_port *port, struct ibmgmt_value *reply,
+		     struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_drop drops[RTE_DIM(port_counters) + 1];
+	uint64_t totals[DIRECTIONS][IBEX_QUEUE_COUNTERS];
+	unsigned int count = 0;
+
+	pthread_mutex_lock(&port->stats.lock);
+	port_read(port, totals);
+	pthread_mutex_unlock(&port->stats.lock);
+	for (const struct port_counter *own = port_counters;
+	     own < port_counters + port_counter_count(port); own++)
+		if (own->cure != NULL)
+			drops[count++] = (struct ibmgmt_drop){
+				.name = own->name,
+				.packets = totals[own->direction][own->counter],
+				.loss = {.stage = IBMGMT_STAGE_DRIVER, .cure = own->cure}};
+	/* The packets wait in the ring meanwhile. Those that find it full are counted there. */
+	drops[count++] = (struct ibmgmt_drop){
+		.name = "rx_mbuf_allocation_errors",
+		.packets = totals[RX][IBEX_RX_NO_MBUF],
+		.loss = {.stage = IBMGMT_STAGE_APPLICATION,
+			 .cure = "The pool ran dry: enlarge it, or free mbufs sooner.",
+			 .is_detail = true}};
+	ibmgmt_add_uint(reply, "RxDelivered", totals[RX][IBEX_PACKETS]);
+	ibmgmt_add_uint(reply, "TxPosted", totals[TX][IBEX_PACKETS]);
+	return ibmgmt_add_drops(reply, port->mgmt, port->stats.hardware, drops, count, error);
+}
+
+void
+ibex_stats_add_queue(const struct ibex_queue *queue, bool is_tx, struct ibmgmt_value *row)
+{
+	uint64_t counters[IBEX_QUEUE_COUNTERS] = {0};
+
+	pthread_mutex_lock(&queue->port->stats.lock);
+	queue_add_to(queue, counters);
+	pthread_mutex_unlock(&queue->port->stats.lock);
+	ibmgmt_add_uint(row, "Packets", counters[IBEX_PACKETS]);
+	ibmgmt_add_uint(row, "Errors", errors_of(counters, is_tx ? TX : RX));
+	ibmgmt_add_uint(row, "Recoveries", counters[IBEX_RECOVERIES]);
 }
 
 int
@@ -290,6 +367,16 @@ ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned 
 	return next;
 }
 
+/* mlx4 has no counter for empty queues. Its two counters of drops for lack of room stand in. */
+static void
+find_missed(struct ibex_stats *stats)
+{
+	stats->missed[0] = rte_ibmgmt_counters_find(stats->hardware, "rx_port_dropped_packets");
+	stats->missed[1] = rte_ibmgmt_counters_find(
+		stats->hardware,
+		stats->missed[0] >= 0 ? "rx_phy_discard_packets" : "rx_out_of_buffer");
+}
+
 int
 ibex_stats_open(struct ibex_port *port)
 {
@@ -301,8 +388,7 @@ ibex_stats_open(struct ibex_port *port)
 		return ret;
 	}
 	rte_ibmgmt_counters_reset(port->stats.hardware);
-	port->stats.out_of_buffer =
-		rte_ibmgmt_counters_find(port->stats.hardware, "rx_out_of_buffer");
+	find_missed(&port->stats);
 	pthread_mutex_init(&port->stats.lock, NULL);
 	return 0;
 }

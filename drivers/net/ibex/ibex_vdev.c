@@ -119,6 +119,7 @@ ibex_dev_close(struct rte_eth_dev *dev)
 	ibex_stats_close(port);
 	ibex_adapter_close(port);
 	rte_ibmgmt_port_close(port->mgmt);
+	pthread_mutex_destroy(&port->queues_lock);
 	pthread_mutex_destroy(&port->link_lock);
 	return 0;
 }
@@ -141,9 +142,11 @@ ibex_probe(struct rte_vdev_device *vdev)
 	port = ibex_port_of(dev);
 	port->data = dev->data;
 	pthread_mutex_init(&port->link_lock, NULL);
+	pthread_mutex_init(&port->queues_lock, NULL);
 	dev->data->dev_flags |= RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV;
 	ret = port_open(port, rte_vdev_device_args(vdev));
 	if (ret < 0) {
+		pthread_mutex_destroy(&port->queues_lock);
 		pthread_mutex_destroy(&port->link_lock);
 		rte_eth_dev_release_port(dev);
 		return ret;

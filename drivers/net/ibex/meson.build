@@ -27,6 +27,7 @@ net_ibex_sources = ipoib_parser_sources + files(
         'ibex_link.c',
         'ibex_netdev.c',
         'ibex_primary.c',
+        'ibex_query.c',
         'ibex_queue.c',
         'ibex_raw.c',
         'ibex_reset.c',

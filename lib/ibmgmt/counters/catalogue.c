@@ -24,6 +24,9 @@
 #define COMMAND(in_page, field, bit) .keys[SOURCE_DEVX].name = (field), REGISTER(in_page, field, bit)
 #define NEEDS(capability) .firmware.needs = HAS_##capability
 #define ETHTOOL(text) .keys[SOURCE_ETHTOOL].name = (text)
+#define MLX4(text) .keys[SOURCE_MLX4_EN].name = (text)
+/* Whether these wrap or stop is not known. So a fall counts as a clearing, which is safe for both. */
+#define MLX4_32(text) MLX4(text), .keys[SOURCE_MLX4_EN].width = 32
 /* A PerfMgt counter. The kernel shows each as a file, which needs no privilege to read. */
 #define PERF(file, counter) \
 	.keys[SOURCE_SYSFS].name = (file), .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter}
@@ -32,6 +35,7 @@
 #define LOST_DETAIL(where, cure) .loss = {IBMGMT_STAGE_##where, cure, true}
 
 #define CURE_CABLE "Clean or replace the cable and its modules; use one FEC mode at both ends."
+#define CURE_POLL "Poll more often, or add descriptors, queues or cores."
 #define CURE_SENDER "The sender's frames are malformed: capture them at the switch."
 #define CURE_HOST "Check the PCIe link's width and speed (lspci -vv), keep mbufs on the adapter's NUMA node, or turn on pause frames."
 #define CURE_VPORT "Bring the function's link up: 'ibex vf set PORT VF link auto' on the PF."
@@ -74,31 +78,47 @@
 
 #define PRIORITY_TRAFFIC(n) \
 	PACKETS("rx_prio" #n "_packets", "priority", "Received by the port with this priority.", \
-		PRIORITY(n, PRIORITY, "rx_frames", 0x100, "rx_prio" #n "_packets")), \
+		PRIORITY(n, PRIORITY, "rx_frames", 0x100, "rx_prio" #n "_packets"), \
+		MLX4("rx_prio_" #n "_packets")), \
 	BYTES("rx_prio" #n "_bytes", "priority", "Received by the port with this priority, in bytes.", \
-		PRIORITY(n, PRIORITY, "rx_octets", 0x0, "rx_prio" #n "_bytes")), \
+		PRIORITY(n, PRIORITY, "rx_octets", 0x0, "rx_prio" #n "_bytes"), \
+		MLX4("rx_prio_" #n "_bytes")), \
 	PACKETS("tx_prio" #n "_packets", "priority", "Sent by the port with this priority.", \
-		PRIORITY(n, PRIORITY, "tx_frames", 0x240, "tx_prio" #n "_packets")), \
+		PRIORITY(n, PRIORITY, "tx_frames", 0x240, "tx_prio" #n "_packets"), \
+		MLX4("tx_prio_" #n "_packets")), \
 	BYTES("tx_prio" #n "_bytes", "priority", "Sent by the port with this priority, in bytes.", \
-		PRIORITY(n, PRIORITY, "tx_octets", 0x140, "tx_prio" #n "_bytes")), \
+		PRIORITY(n, PRIORITY, "tx_octets", 0x140, "tx_prio" #n "_bytes"), \
+		MLX4("tx_prio_" #n "_bytes")), \
 	PACKETS("rx_prio" #n "_marked_packets", "priority", \
 		"Marked with ECN because this host was congested.", \
 		PRIORITY(n, CONGESTION, "ecn_marked_tc", 0x40, "rx_prio" #n "_marked"))
 
 #define PRIORITY_PAUSE(n) \
 	PACKETS("rx_prio" #n "_pause_packets", "pause", "Pause frames received for this priority.", \
-		PRIORITY(n, PRIORITY, "rx_pause", 0x280, "rx_prio" #n "_pause")), \
+		PRIORITY(n, PRIORITY, "rx_pause", 0x280, "rx_prio" #n "_pause"), \
+		MLX4("rx_pause_prio_" #n)), \
 	ROW("rx_prio" #n "_pause_duration", "pause", "us", 64, \
 		"Time for which the peer paused this priority.", \
-		PRIORITY(n, PRIORITY, "rx_pause_duration", 0x2c0, "rx_prio" #n "_pause_duration")), \
+		PRIORITY(n, PRIORITY, "rx_pause_duration", 0x2c0, "rx_prio" #n "_pause_duration"), \
+		MLX4("rx_pause_duration_prio_" #n)), \
 	ROW("rx_prio" #n "_pause_transitions", "pause", "events", 64, \
 		"The peer let this priority go on after a pause.", \
-		PRIORITY(n, PRIORITY, "rx_pause_transition", 0x380, "rx_prio" #n "_pause_transition")), \
+		PRIORITY(n, PRIORITY, "rx_pause_transition", 0x380, "rx_prio" #n "_pause_transition"), \
+		MLX4("rx_pause_transition_prio_" #n)), \
 	PACKETS("tx_prio" #n "_pause_packets", "pause", "Pause frames sent for this priority.", \
-		PRIORITY(n, PRIORITY, "tx_pause", 0x300, "tx_prio" #n "_pause")), \
+		PRIORITY(n, PRIORITY, "tx_pause", 0x300, "tx_prio" #n "_pause"), \
+		MLX4("tx_pause_prio_" #n)), \
 	ROW("tx_prio" #n "_pause_duration", "pause", "us", 64, \
 		"Time for which the port paused this priority.", \
-		PRIORITY(n, PRIORITY, "tx_pause_duration", 0x340, "tx_prio" #n "_pause_duration"))
+		PRIORITY(n, PRIORITY, "tx_pause_duration", 0x340, "tx_prio" #n "_pause_duration"), \
+		MLX4("tx_pause_duration_prio_" #n)), \
+	ROW("tx_prio" #n "_pause_transitions", "pause", "events", 64, \
+		"The port let this priority go on after a pause.", \
+		MLX4("tx_pause_transition_prio_" #n))
+
+#define MLX4_PAIR(prefix, group, ethtool, text) \
+	PACKETS(prefix "_packets", group, text ".", MLX4(ethtool "_packets")), \
+	BYTES(prefix "_bytes", group, text ", in bytes.", MLX4(ethtool "_bytes"))
 
 #define LANE(n) \
 	ROW("rx_fec_lane" #n "_corrected_bits", "fec", "bits", 64, "Corrected on this lane.", \
@@ -121,11 +141,15 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 	DROPS_32("rx_out_of_buffer",
 		"Dropped because a receive queue of this function had no free buffer.",
 		.keys[SOURCE_HW_COUNTERS].name = "out_of_buffer",
-		LOST(QUEUE, "Poll more often, or add descriptors, queues or cores.")),
+		LOST(QUEUE, CURE_POLL)),
+	/* mlx4_en adds its own drops to the firmware's 32 bits, so this does not simply wrap. */
+	ROW("rx_port_dropped_packets", "drops", "packets", 32,
+		"Dropped without an error, for any function, as when a queue has no free buffer.",
+		MLX4("rx_dropped"), LOST(QUEUE, CURE_POLL)),
 	DROPS("rx_phy_discard_packets",
 		"Dropped because the port's buffer was full: the adapter or PCIe is too slow.",
 		REGISTER(RFC_2863, "if_in_discards", 0x80), ETHTOOL("rx_discards_phy"),
-		LOST(PORT, CURE_HOST)),
+		MLX4_32("rx_fifo_errors"), LOST(PORT, CURE_HOST)),
 	DROPS("rx_steer_missed_packets", "Dropped because no steering rule took them.",
 		COMMAND(VNIC_ENV, "nic_receive_steering_discard", 0x80), NEEDS(STEERING_DISCARD),
 		ETHTOOL("rx_steer_missed_packets"),
@@ -148,13 +172,16 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		LOST(PORT, "Raise this port's MTU, or lower the sender's.")),
 	DROPS("rx_phy_crc_errors", "Dropped for a bad frame check sequence: suspect the cable.",
 		REGISTER(IEEE_802_3, "a_frame_check_sequence_errors", 0x80),
-		ETHTOOL("rx_crc_errors_phy"), LOST(WIRE, CURE_CABLE)),
+		ETHTOOL("rx_crc_errors_phy"),
+		MLX4_32("rx_crc_errors"), LOST(WIRE, CURE_CABLE)),
 	DROPS("rx_phy_in_range_len_errors", "Dropped because the length field contradicted the frame.",
 		REGISTER(IEEE_802_3, "a_in_range_length_errors", 0x280),
-		ETHTOOL("rx_in_range_len_errors_phy"), LOST(WIRE, CURE_SENDER)),
+		ETHTOOL("rx_in_range_len_errors_phy"),
+		MLX4("rx_in_range_length_error"), LOST(WIRE, CURE_SENDER)),
 	DROPS("rx_phy_out_of_range_len_errors", "Dropped because the length field was too large.",
 		REGISTER(IEEE_802_3, "a_out_of_range_length_field", 0x2c0),
-		ETHTOOL("rx_out_of_range_len_phy"), LOST(WIRE, CURE_SENDER)),
+		ETHTOOL("rx_out_of_range_len_phy"),
+		MLX4("rx_out_range_length_error"), LOST(WIRE, CURE_SENDER)),
 	/* By IEEE 802.3, a frame with a coding error fails its check sequence too. */
 	DROPS("rx_phy_symbol_errors", "Dropped for a coding error on the wire: suspect the cable.",
 		REGISTER(IEEE_802_3, "a_symbol_error_during_carrier", 0x340),
@@ -167,13 +194,20 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		LOST(WIRE, CURE_CABLE)),
 	DROPS("rx_phy_jabber_errors", "Dropped for being too long, with a bad check sequence.",
 		REGISTER(RFC_2819, "ether_stats_jabbers", 0x240), ETHTOOL("rx_jabbers_phy"),
-		LOST(WIRE, CURE_CABLE)),
+		MLX4_32("rx_jabbers"), LOST(WIRE, CURE_CABLE)),
+	ROW("rx_phy_length_errors", "drops", "packets", 32, "Dropped for their length.",
+		MLX4("rx_length_errors"), LOST(PORT, "Raise this port's MTU, or lower the sender's.")),
+	DROPS("rx_phy_errors",
+		"The sum of coding, check sequence, jabber, runt, giant and length field errors.",
+		MLX4("rx_errors"), LOST_DETAIL(WIRE, CURE_CABLE)),
 	DROPS("tx_phy_discard_packets",
 		"Not sent although they had no error, as when the link is down or paused.",
 		REGISTER(RFC_2863, "if_out_discards", 0x1c0), ETHTOOL("tx_discards_phy"),
+		MLX4_32("tx_dropped"),
 		LOST(PORT, "Check the link, and whether the peer pauses it for long.")),
 	DROPS("tx_phy_errors", "Not sent because they were longer than the port's MTU.",
 		REGISTER(RFC_2863, "if_out_errors", 0x200), ETHTOOL("tx_errors_phy"),
+		MLX4("tx_errors"),
 		LOST(PORT, "Raise the MTU of the kernel's interface, or send shorter frames.")),
 	DROPS("rx_wqe_errors", "Failed completions on the kernel's own receive queues.",
 		ETHTOOL("rx_wqe_err")),
@@ -282,6 +316,8 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		"tx_vport_rdma_unicast", "InfiniBand or RoCE unicast sent by this function"),
 	VPORT_PAIR("tx_ib_multicast", VPORT_TX_IB_MULTICAST, "transmitted_ib_multicast",
 		"tx_vport_rdma_multicast", "InfiniBand or RoCE multicast sent by this function"),
+	MLX4_PAIR("rx_pf", "vport", "pf_rx", "Received by the PF of an SR-IOV master"),
+	MLX4_PAIR("tx_pf", "vport", "pf_tx", "Sent by the PF of an SR-IOV master"),
 	PACKETS("rx_vport_packets", "vport", "Received by a representor's function.",
 		ETHTOOL("vport_rx_packets")),
 	BYTES("rx_vport_bytes", "vport", "Received by a representor's function, in bytes.",
@@ -292,25 +328,29 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		ETHTOOL("vport_tx_bytes")),
 
 	PACKETS("rx_phy_packets", "phy", "Received by the port, for any function.",
-		REGISTER(IEEE_802_3, "a_frames_received_ok", 0x40), ETHTOOL("rx_packets_phy")),
+		REGISTER(IEEE_802_3, "a_frames_received_ok", 0x40), ETHTOOL("rx_packets_phy"),
+		MLX4("rx_packets_phy")),
 	BYTES("rx_phy_bytes", "phy", "Received by the port, in bytes, with the FCS.",
-		REGISTER(IEEE_802_3, "a_octets_received_ok", 0x140), ETHTOOL("rx_bytes_phy")),
+		REGISTER(IEEE_802_3, "a_octets_received_ok", 0x140), ETHTOOL("rx_bytes_phy"),
+		MLX4("rx_bytes_phy")),
 	PACKETS("tx_phy_packets", "phy", "Sent by the port, for any function.",
-		REGISTER(IEEE_802_3, "a_frames_transmitted_ok", 0x0), ETHTOOL("tx_packets_phy")),
+		REGISTER(IEEE_802_3, "a_frames_transmitted_ok", 0x0), ETHTOOL("tx_packets_phy"),
+		MLX4("tx_packets_phy")),
 	BYTES("tx_phy_bytes", "phy", "Sent by the port, in bytes, with the FCS.",
-		REGISTER(IEEE_802_3, "a_octets_transmitted_ok", 0x100), ETHTOOL("tx_bytes_phy")),
+		REGISTER(IEEE_802_3, "a_octets_transmitted_ok", 0x100), ETHTOOL("tx_bytes_phy"),
+		MLX4("tx_bytes_phy")),
 	PACKETS("rx_phy_multicast_packets", "phy", "Multicast received by the port.",
 		REGISTER(IEEE_802_3, "a_multicast_frames_received_ok", 0x200),
-		ETHTOOL("rx_multicast_phy")),
+		ETHTOOL("rx_multicast_phy"), MLX4("rx_multicast_packets")),
 	PACKETS("rx_phy_broadcast_packets", "phy", "Broadcast received by the port.",
 		REGISTER(IEEE_802_3, "a_broadcast_frames_received_ok", 0x240),
-		ETHTOOL("rx_broadcast_phy")),
+		ETHTOOL("rx_broadcast_phy"), MLX4("rx_broadcast_packets")),
 	PACKETS("tx_phy_multicast_packets", "phy", "Multicast sent by the port.",
 		REGISTER(IEEE_802_3, "a_multicast_frames_xmitted_ok", 0x180),
-		ETHTOOL("tx_multicast_phy")),
+		ETHTOOL("tx_multicast_phy"), MLX4("tx_multicast_packets")),
 	PACKETS("tx_phy_broadcast_packets", "phy", "Broadcast sent by the port.",
 		REGISTER(IEEE_802_3, "a_broadcast_frames_xmitted_ok", 0x1c0),
-		ETHTOOL("tx_broadcast_phy")),
+		ETHTOOL("tx_broadcast_phy"), MLX4("tx_broadcast_packets")),
 	PACKETS("rx_phy_mac_control_packets", "phy", "MAC control frames received.",
 		REGISTER(IEEE_802_3, "a_mac_control_frames_received", 0x3c0),
 		ETHTOOL("rx_mac_control_phy")),
@@ -378,17 +418,20 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 
 	PACKETS("rx_pause_packets", "pause", "Pause frames received: the peer is congested.",
 		REGISTER(IEEE_802_3, "a_pause_mac_ctrl_frames_received", 0x440),
-		ETHTOOL("rx_pause_ctrl_phy")),
+		ETHTOOL("rx_pause_ctrl_phy"), MLX4("rx_pause")),
 	PACKETS("tx_pause_packets", "pause", "Pause frames sent: this host is congested.",
 		REGISTER(IEEE_802_3, "a_pause_mac_ctrl_frames_transmitted", 0x480),
-		ETHTOOL("tx_pause_ctrl_phy")),
+		ETHTOOL("tx_pause_ctrl_phy"), MLX4("tx_pause")),
 	/* mlx5 keeps these as priority 0's. ethtool has them while global pause is on. */
 	ROW("rx_global_pause_duration", "pause", "us", 64, "Time for which the peer paused the port.",
-		ETHTOOL("rx_global_pause_duration")),
+		ETHTOOL("rx_global_pause_duration"), MLX4("rx_pause_duration")),
 	ROW("rx_global_pause_transitions", "pause", "events", 64,
-		"The peer let the port go on after a pause.", ETHTOOL("rx_global_pause_transition")),
+		"The peer let the port go on after a pause.", ETHTOOL("rx_global_pause_transition"),
+		MLX4("rx_pause_transition")),
 	ROW("tx_global_pause_duration", "pause", "us", 64, "Time for which the port paused the peer.",
-		ETHTOOL("tx_global_pause_duration")),
+		ETHTOOL("tx_global_pause_duration"), MLX4("tx_pause_duration")),
+	ROW("tx_global_pause_transitions", "pause", "events", 64,
+		"The port let the peer go on after a pause.", MLX4("tx_pause_transition")),
 
 	SIZE("64", "64", 0x2c0),
 	SIZE("65_to_127", "65to127", 0x300),
@@ -403,6 +446,8 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 
 	EACH_PRIORITY(PRIORITY_DROPS),
 	EACH_PRIORITY(PRIORITY_TRAFFIC),
+	MLX4_PAIR("rx_novlan", "priority", "rx_novlan", "Received by the port without a VLAN tag"),
+	MLX4_PAIR("tx_novlan", "priority", "tx_novlan", "Sent by the port without a VLAN tag"),
 	EACH_PRIORITY(PRIORITY_PAUSE),
 	LANE(0), LANE(1), LANE(2), LANE(3),
 
@@ -474,6 +519,10 @@ ibmgmt_counter_offered(const struct ibmgmt_counter *counter, enum ibmgmt_source_
 	const enum rte_ibmgmt_link_layer only_on = ibmgmt_sources[source].only_on;
 
 	if (counter->keys[source].name == NULL)
+		return false;
+	/* The two generations have only the standard InfiniBand counters in common. */
+	if (source != SOURCE_SYSFS && source != SOURCE_PMA &&
+	    (source == SOURCE_MLX4_EN) != port->is_mlx4)
 		return false;
 	if (source == SOURCE_DEVX || source == SOURCE_FWCTL)
 		return ibmgmt_firmware_offers(counter, port);

@@ -17,6 +17,7 @@ enum ibmgmt_source_id {
 	SOURCE_DEVX,
 	SOURCE_FWCTL,
 	SOURCE_ETHTOOL,
+	SOURCE_MLX4_EN, /* ethtool too, but with other names and meanings */
 	SOURCE_HW_COUNTERS,
 	SOURCE_SYSFS,
 	SOURCE_PMA,
@@ -27,6 +28,7 @@ enum ibmgmt_source_id {
 struct ibmgmt_counter_key {
 	const char *name; /* the source's own; NULL if it lacks the counter */
 	unsigned int index; /* for the sources that deliver an array */
+	uint8_t width; /* in bits, if this source has fewer than the others */
 };
 
 /* Where mlx5 firmware keeps a counter. firmware.h has the pages and the capabilities. */
@@ -51,6 +53,12 @@ struct ibmgmt_counter {
 extern const struct ibmgmt_counter ibmgmt_catalogue[];
 extern const unsigned int ibmgmt_catalogue_size;
 
+static inline unsigned int
+ibmgmt_counter_width(const struct ibmgmt_counter *counter, enum ibmgmt_source_id source)
+{
+	return counter->keys[source].width ?: counter->info.width;
+}
+
 /* The catalogue's groups, each once; NULL past the last. */
 const char *ibmgmt_counter_group(unsigned int index);
 
@@ -66,9 +74,9 @@ struct ibmgmt_reading {
 
 /* A value as wide as the catalogue says. A counter that does not wrap stops at its maximum. */
 static inline struct ibmgmt_reading
-ibmgmt_reading_of(const struct ibmgmt_counter *counter, uint64_t raw)
+ibmgmt_reading_of(const struct ibmgmt_counter *counter, enum ibmgmt_source_id source, uint64_t raw)
 {
-	const bool is_full = raw == RTE_LEN2MASK(counter->info.width, uint64_t);
+	const bool is_full = raw == RTE_LEN2MASK(ibmgmt_counter_width(counter, source), uint64_t);
 
 	return (struct ibmgmt_reading){raw, true, is_full && !counter->wraps};
 }

@@ -68,7 +68,7 @@ ibmgmt_diagnostics_read(const struct ibmgmt_route *route, struct ibmgmt_reading 
 		const int i = find_counter(field_get(out.context + at, sample_id), groups);
 
 		if (i >= 0)
-			readings[i] = ibmgmt_reading_of(&ibmgmt_catalogue[i],
+			readings[i] = ibmgmt_reading_of(&ibmgmt_catalogue[i], SOURCE_FWCTL,
 							field_get(out.context + at, sample_value));
 	}
 	return ret;

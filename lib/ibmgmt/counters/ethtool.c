@@ -23,7 +23,13 @@
  */
 #define SPARE_ENTRIES 32768
 
+/* What mlx4_en stores for pause counters that the firmware lacks. */
+#define NO_VALUE UINT64_MAX
+/* A VF of a ConnectX-3 lacks this. Its few names are those of a PF, but count the kernel's rings. */
+#define MLX4_PORT_COUNTER "rx_novlan_packets"
+
 struct netdev {
+	enum ibmgmt_source_id source;
 	int socket;
 	struct ifreq request;
 };
@@ -35,19 +41,31 @@ ask(struct netdev *netdev, void *command)
 	return ioctl(netdev->socket, SIOCETHTOOL, &netdev->request) == 0 ? 0 : -errno;
 }
 
-static void
-pick_counters(const struct ethtool_gstrings *names, const struct ethtool_stats *stats,
-	      struct ibmgmt_reading *readings)
+/* Its place in the list, or -ENOENT. */
+static int
+find_name(const struct ethtool_gstrings *names, const char *wanted)
 {
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const char *wanted = ibmgmt_catalogue[i].keys[SOURCE_ETHTOOL].name;
+	for (size_t i = 0; wanted != NULL && i < names->len; i++)
+		if (strncmp((const char *)names->data + i * ETH_GSTRING_LEN, wanted,
+			    ETH_GSTRING_LEN) == 0)
+			return i;
+	return -ENOENT;
+}
 
-		for (uint32_t n = 0; wanted != NULL && n < names->len && !readings[i].valid; n++)
-			if (strncmp((const char *)names->data + n * ETH_GSTRING_LEN, wanted,
-				    ETH_GSTRING_LEN) == 0)
-				readings[i] = (struct ibmgmt_reading){.raw = stats->data[n],
-								      .valid = true};
+static int
+pick_counters(enum ibmgmt_source_id source, const struct ethtool_gstrings *names,
+	      const struct ethtool_stats *stats, struct ibmgmt_reading *readings)
+{
+	if (source == SOURCE_MLX4_EN && find_name(names, MLX4_PORT_COUNTER) < 0)
+		return -ENODATA;
+	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
+		const struct ibmgmt_counter *counter = &ibmgmt_catalogue[i];
+		const int place = find_name(names, counter->keys[source].name);
+
+		if (place >= 0 && stats->data[place] != NO_VALUE)
+			readings[i] = ibmgmt_reading_of(counter, source, stats->data[place]);
 	}
+	return 0;
 }
 
 static int
@@ -70,7 +88,7 @@ read_statistics(struct netdev *netdev, struct ibmgmt_reading *readings)
 	if (ret == 0 && (names->len != driver.n_stats || stats->n_stats != driver.n_stats))
 		ret = -EAGAIN;
 	if (ret == 0)
-		pick_counters(names, stats, readings);
+		ret = pick_counters(netdev->source, names, stats, readings);
 	free(names);
 	free(stats);
 	return ret;
@@ -81,7 +99,7 @@ ibmgmt_ethtool_read(struct rte_ibmgmt_port *port, struct ibmgmt_reading *reading
 		    struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_port_info now;
-	struct netdev netdev = {0};
+	struct netdev netdev = {.source = port->is_mlx4 ? SOURCE_MLX4_EN : SOURCE_ETHTOOL};
 	int ret = ibmgmt_discover(port->info.device, port->info.port_num, &now, error);
 
 	if (ret != 0)
@@ -94,6 +112,9 @@ ibmgmt_ethtool_read(struct rte_ibmgmt_port *port, struct ibmgmt_reading *reading
 	ret = netdev.socket < 0 ? -errno : read_statistics(&netdev, readings);
 	if (netdev.socket >= 0)
 		close(netdev.socket);
+	if (ret == -ENODATA)
+		return ibmgmt_fail(error, ret, "%s has no port counters: read them on its PF",
+				   now.netdev);
 	if (ret != 0)
 		return ibmgmt_fail(error, ret, "cannot read the statistics of %s: %s", now.netdev,
 				   strerror(-ret));

@@ -257,7 +257,7 @@ read_page(const struct ibmgmt_firmware *firmware, enum ibmgmt_page id, unsigned 
 		if (ret != 0)
 			return ret;
 		fetched = true;
-		readings[i] = ibmgmt_reading_of(counter, field_get(out.context, field));
+		readings[i] = ibmgmt_reading_of(counter, source, field_get(out.context, field));
 	}
 	return 0;
 }

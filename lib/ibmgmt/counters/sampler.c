@@ -262,6 +262,7 @@ ibmgmt_sampler_status(const struct ibmgmt_sampler *sampler, unsigned int counter
 		.stale = (tally->valid & 1U << tally->source) == 0 ||
 			 is_stuck(&sampler->feeds[tally->source], now),
 		.saturated = (tally->saturated & 1U << tally->source) != 0,
+		.width = ibmgmt_counter_width(&ibmgmt_catalogue[counter], tally->source),
 	};
 }
 

@@ -25,7 +25,7 @@ read_file(const struct rte_ibmgmt_port *port, const struct ibmgmt_counter *count
 		return ibmgmt_fail(error, ret, "cannot read %s/" SYSFS_PORT "/%s/%s: %s",
 				   ibmgmt_sysfs_root(), SYSFS_PORT_OF(&port->info), folder, file,
 				   ret == -EINVAL ? "no number" : strerror(-ret));
-	*reading = ibmgmt_reading_of(counter, reading->raw);
+	*reading = ibmgmt_reading_of(counter, source, reading->raw);
 	return 0;
 }
 
@@ -100,6 +100,7 @@ const struct ibmgmt_source ibmgmt_sources[SOURCE_COUNT] = {
 	[SOURCE_DEVX] = {"devx", 0, ibmgmt_devx_read},
 	[SOURCE_FWCTL] = {"fwctl", 0, ibmgmt_fwctl_read},
 	[SOURCE_ETHTOOL] = {"ethtool", RTE_IBMGMT_LINK_ETHERNET, ibmgmt_ethtool_read},
+	[SOURCE_MLX4_EN] = {"mlx4_en", RTE_IBMGMT_LINK_ETHERNET, ibmgmt_ethtool_read},
 	[SOURCE_HW_COUNTERS] = {"hw_counters", 0, read_hw_counters},
 	[SOURCE_SYSFS] = {"sysfs", RTE_IBMGMT_LINK_INFINIBAND, read_sysfs},
 	[SOURCE_PMA] = {"pma", RTE_IBMGMT_LINK_INFINIBAND, read_pma},

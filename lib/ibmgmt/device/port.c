@@ -16,6 +16,7 @@
 #include "device/discovery.h"
 #include "device/events.h"
 #include "device/port.h"
+#include "device/sysfs.h"
 #include "guids/guids.h"
 #include "mad/engine.h"
 #include "sweep/sweep.h"
@@ -113,6 +114,16 @@ ibmgmt_port_destroy(struct rte_ibmgmt_port *port)
 	free(port);
 }
 
+static bool
+is_driven_by_mlx4(const char *device)
+{
+	char driver[RTE_IBMGMT_NAME_SIZE];
+
+	return ibmgmt_sysfs_link(driver, sizeof(driver), "class/infiniband/%s/device/driver",
+				 device) == 0 &&
+	       strcmp(driver, "mlx4_core") == 0;
+}
+
 static int
 create_port(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **created,
 	    struct rte_ibmgmt_error *error)
@@ -126,6 +137,7 @@ create_port(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **cr
 	port->info = *info;
 	port->references = 1;
 	ibmgmt_function_of(info->device, &port->function);
+	port->is_mlx4 = is_driven_by_mlx4(info->device);
 	port->has_smi = info->link_layer == RTE_IBMGMT_LINK_INFINIBAND;
 	if (open_verbs(info->device, &port->verbs, &port->has_devx, &verbs_error) != 0)
 		IBMGMT_LOG(INFO, "%s is managed through sysfs and umad alone: %s", info->name,

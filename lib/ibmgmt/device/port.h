@@ -14,6 +14,7 @@ struct rte_ibmgmt_port {
 	struct rte_ibmgmt_port_info info;
 	struct ibmgmt_function function;
 	struct ibv_context *verbs; /* NULL where the device has no uverbs node that we may open */
+	bool is_mlx4;
 	bool has_devx;
 	bool two_port_function; /* firmware commands must then name the port */
 	bool has_smi; /* false only where the firmware says so */

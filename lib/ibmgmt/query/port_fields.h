@@ -19,5 +19,7 @@ void ibmgmt_add_gid_table(struct ibmgmt_value *reply, const struct rte_ibmgmt_gi
 
 /* show.c: name the sources of counters that are in trouble, each with the reason. */
 void ibmgmt_add_unavailable(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port);
+struct rte_ibmgmt_counter_status;
+const char *ibmgmt_counter_state(const struct rte_ibmgmt_counter_status *status);
 
 #endif /* IBMGMT_PORT_FIELDS_H */

@@ -99,27 +99,30 @@ show_port(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	return 0;
 }
 
+const char *
+ibmgmt_counter_state(const struct rte_ibmgmt_counter_status *status)
+{
+	if (status->stale)
+		return "stale";
+	return status->saturated ? "saturated" : "ok";
+}
+
 static void
 add_counter(struct ibmgmt_value *table, struct rte_ibmgmt_counters *view, unsigned int index)
 {
 	const struct rte_ibmgmt_counter_info *info = rte_ibmgmt_counters_info(view, index);
 	struct ibmgmt_value *row = ibmgmt_add_row(table, info->name);
 	struct rte_ibmgmt_counter_status status;
-	const char *state = "ok";
 	uint64_t value;
 
 	rte_ibmgmt_counters_read(view, RTE_IBMGMT_READ_CACHED, index, 1, &value);
 	rte_ibmgmt_counters_status(view, index, &status);
-	if (status.stale)
-		state = "stale";
-	else if (status.saturated)
-		state = "saturated";
 	ibmgmt_add_uint(row, "Value", value);
 	ibmgmt_add_text(row, "Unit", "%s", info->unit);
-	ibmgmt_add_uint(row, "Width", info->width);
+	ibmgmt_add_uint(row, "Width", status.width);
 	ibmgmt_add_text(row, "Source", "%s", status.source);
 	ibmgmt_add_uint(row, "AgeMs", status.age_ms);
-	ibmgmt_add_text(row, "State", "%s", state);
+	ibmgmt_add_text(row, "State", "%s", ibmgmt_counter_state(&status));
 }
 
 void

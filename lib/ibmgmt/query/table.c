@@ -34,7 +34,7 @@ run_on_port(const struct ibmgmt_query *query, struct ibmgmt_request *request,
 		return ret;
 	request->argc--;
 	request->argv++;
-	if (query->subject == IBMGMT_QUERY_ETHDEV)
+	if (query->subject != IBMGMT_QUERY_PORT)
 		ret = ibmgmt_target_run_bound(query, request, reply, error);
 	else
 		ret = query->run(request, reply, error);

@@ -94,15 +94,21 @@ int
 ibmgmt_target_run_bound(const struct ibmgmt_query *query, struct ibmgmt_request *request,
 			struct ibmgmt_value *reply, struct rte_ibmgmt_error *error)
 {
+	bool is_unbound;
 	int ret;
 
 	pthread_rwlock_rdlock(&bindings_lock);
 	ret = find_bound(request, error);
+	is_unbound = ret == -ENODEV;
 	if (ret >= 0) {
 		request->ethdev_id = ret;
 		ret = query->run(request, reply, error);
 	}
 	pthread_rwlock_unlock(&bindings_lock);
+	if (is_unbound && query->subject == IBMGMT_QUERY_PORT_OR_ETHDEV) {
+		request->ethdev_id = NO_ETHDEV;
+		ret = query->run(request, reply, error);
+	}
 	return ret;
 }
 

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "counters/firmware.h"
 #include "device/link.h"
 #include "device/sysfs.h"
 #include "ibmgmt_query.h"
@@ -137,8 +138,14 @@ static void
 add_one(struct ibmgmt_value *reply, const struct ibmgmt_pf *pf, unsigned int number,
 	uint8_t pf_state)
 {
+	uint64_t rx_down, tx_down;
+
 	ibmgmt_add_uint(reply, "VF", number);
 	add_vf(reply, pf, &pf->vfs[number], UINT32_MAX);
+	if (ibmgmt_vf_down_discards(pf->port, number, &rx_down, &tx_down, NULL) == 0) {
+		ibmgmt_add_uint(reply, "RxVportDown", rx_down);
+		ibmgmt_add_uint(reply, "TxVportDown", tx_down);
+	}
 	add_name(reply, "Diagnosis", diagnose(pf, &pf->vfs[number], pf_state) ?: "");
 	if (pf->is_mlx4)
 		add_pkey_map(reply, pf, number);

@@ -4,6 +4,8 @@
 
 /* Basic statistics and xstats. */
 
+#include <rte_ibmgmt_sriov.h>
+
 #include "harness.h"
 
 #define MAX_XSTATS 1024
@@ -22,11 +24,29 @@ names_get(uint16_t port, struct names *names)
 }
 
 static void
-names_are_unique_and_every_call_agrees(void **state __rte_unused)
+assert_calls_agree(uint16_t port)
 {
 	static struct rte_eth_xstat xstats[MAX_XSTATS];
 	static struct names names;
 
+	names_get(port, &names);
+	assert_int_equal(rte_eth_xstats_get(port, NULL, 0), names.count);
+	assert_int_equal(rte_eth_xstats_get(port, xstats, names.count - 1), names.count);
+	assert_int_equal(rte_eth_xstats_get_names(port, names.list, names.count - 1), names.count);
+	assert_int_equal(rte_eth_xstats_get(port, xstats, names.count), names.count);
+	for (int i = 0; i < names.count; i++) {
+		uint64_t id;
+
+		assert_int_equal(rte_eth_xstats_get_id_by_name(port, names.list[i].name, &id), 0);
+		assert_int_equal(id, i);
+		assert_int_equal(xstats[i].id, i);
+		assert_int_equal(xstat(port, names.list[i].name), xstats[i].value);
+	}
+}
+
+static void
+names_are_unique_and_every_call_agrees(void **state __rte_unused)
+{
 	for (uint16_t queues = 1; queues <= 32; queues += 31) {
 		char last[RTE_ETH_XSTATS_NAME_SIZE];
 
@@ -34,28 +54,52 @@ names_are_unique_and_every_call_agrees(void **state __rte_unused)
 			.queues = queues, .descriptors = 64, .pool = pool_create(4200, 1536)});
 		assert_traffic_flows();
 		WAIT_UNTIL(xstat(receiver, "rx_unicast_packets") == stats_of(receiver).ipackets);
-		names_get(receiver, &names);
-		assert_int_equal(rte_eth_xstats_get(receiver, NULL, 0), names.count);
-		assert_int_equal(rte_eth_xstats_get(receiver, xstats, names.count - 1),
-				 names.count);
-		assert_int_equal(rte_eth_xstats_get_names(receiver, names.list, names.count - 1),
-				 names.count);
-		assert_int_equal(rte_eth_xstats_get(receiver, xstats, names.count), names.count);
-		for (int i = 0; i < names.count; i++) {
-			uint64_t id;
-
-			assert_int_equal(
-				rte_eth_xstats_get_id_by_name(receiver, names.list[i].name, &id),
-				0);
-			assert_int_equal(id, i);
-			assert_int_equal(xstats[i].id, i);
-			assert_int_equal(xstat(receiver, names.list[i].name), xstats[i].value);
-		}
+		WAIT_UNTIL(xstat(receiver, "rx_phy_packets") == stats_of(receiver).ipackets);
+		assert_calls_agree(receiver);
 		snprintf(last, sizeof(last), "rx_q%u_packets", queues - 1);
 		assert_int_equal(xstat(receiver, last),
 				 queues == 1 ? stats_of(sender).opackets : 0);
 		ports_detach_all();
 	}
+}
+
+static void
+so_they_do_on_vfs_on_infiniband_and_on_a_connectx3(void **state __rte_unused)
+{
+	static const struct {
+		const char *devargs;
+		const char *port; /* in the lab, whose counter follows */
+		const char *counter;
+		const char *xstat;
+	} kinds[] = {
+		{"dev=mlx5_5", "mlx5_5", "rx_vport_unicast_packets", "rx_unicast_packets"},
+		{"dev=mlx5_2", "mlx5_2", "out_of_buffer", "rx_out_of_buffer"},
+		{"dev=mlx4_0,port=1", "mlx4_0", "port_rcv_errors", "rx_ib_errors"},
+		{"dev=mlx4_0,port=2", "mlx4_0/2", "rx_crc_errors_phy", "rx_phy_crc_errors"},
+	};
+	struct rte_ibmgmt_port *pf;
+
+	assert_int_equal(rte_ibmgmt_port_open("mlx5_1", 1, &pf, NULL), 0);
+	assert_int_equal(rte_ibmgmt_vf_count_set(pf, 1, NULL), 0);
+	for (size_t i = 0; i < RTE_DIM(kinds); i++) {
+		const int port = port_attach(kinds[i].devargs);
+		struct rte_eth_dev_info info;
+
+		assert_int_equal(rte_eth_dev_info_get(port, &info), 0);
+		ctl("counter %s %s 7", kinds[i].port, kinds[i].counter);
+		WAIT_UNTIL(xstat(port, kinds[i].xstat) == 7);
+		for (uint16_t queues = 1; queues <= 32; queues += 31) {
+			assert_int_equal(rte_eth_dev_configure(port,
+							       RTE_MIN(queues, info.max_rx_queues),
+							       queues, &(struct rte_eth_conf){0}),
+					 0);
+			assert_calls_agree(port);
+		}
+		assert_int_equal(xstat(port, "tx_q31_packets"), 0);
+		port_detach(port);
+	}
+	assert_int_equal(rte_ibmgmt_vf_count_set(pf, 0, NULL), 0);
+	rte_ibmgmt_port_close(pf);
 }
 
 static void
@@ -134,6 +178,7 @@ totals_outlast_the_queues(void **state __rte_unused)
 }
 
 SUITE(stats, TEST(names_are_unique_and_every_call_agrees),
+      TEST(so_they_do_on_vfs_on_infiniband_and_on_a_connectx3),
       TEST(ids_outlast_a_link_flap_a_restart_and_a_lost_device),
       TEST(packets_on_the_wire_are_delivered_or_missed),
       TEST(a_reset_clears_the_port_and_not_the_hardware), TEST(totals_outlast_the_queues));

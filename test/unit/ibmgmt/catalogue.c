@@ -50,6 +50,8 @@ print_row(const struct ibmgmt_counter *counter)
 			putchar(' ');
 			print_name(key_of(counter, source), series != NULL);
 		}
+		if (counter->keys[source].width != 0)
+			printf(" (%u bits)", counter->keys[source].width);
 		separator = ", ";
 	}
 	puts("|");
@@ -62,7 +64,7 @@ main(void)
 
 	puts("# Counter reference\n\n"
 	     "Generated from the catalogue; [Hardware counters](counters.md) explains it. Bits is the\n"
-	     "narrowest form that hardware keeps. N stands for a priority, 0 to 7, or a lane, 0 to 3. A\n"
+	     "narrowest form that most adapters keep. N stands for a priority, 0 to 7, or a lane, 0 to 3. A\n"
 	     "source is followed by its own name for the counter; DEVX has the names of fwctl.");
 	for (unsigned int g = 0; (group = ibmgmt_counter_group(g)) != NULL; g++) {
 		printf("\n## %s\n\n|Name|Unit|Bits|Meaning|Sources|\n|---|---|--:|---|---|\n",

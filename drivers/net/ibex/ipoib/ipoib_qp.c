@@ -17,6 +17,7 @@ ipoib_srq_create(struct ibex_slots *slots, struct ibv_cq *cq, uint32_t size)
 	if (port->ipoib->srq == NULL)
 		return ibex_refusal(port, errno, "create a shared receive queue");
 	port->ipoib->rx_cq = cq;
+	slots->rxq.srq = port->ipoib->srq;
 	return 0;
 }
 

@@ -57,6 +57,7 @@ const struct ibex_datapath ibex_mlx5_datapath = {
 	.choose_bursts = choose_bursts,
 	.rxq_arm = ibex_mlx5_rxq_arm,
 	.rxq_level = ibex_mlx5_rxq_level,
+	.txq_describe = ibex_sq_describe,
 	.tx_cleanup = ibex_sq_cleanup,
 	.tx_descriptor_status = ibex_sq_descriptor_status,
 };

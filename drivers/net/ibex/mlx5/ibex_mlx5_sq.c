@@ -283,3 +283,17 @@ ibex_sq_log_error(const struct ibex_sq *sq)
 		 queue->index, ibex_cqe_syndrome_name(sq->error.syndrome), sq->error.syndrome,
 		 sq->error.vendor_syndrome, wqebb, dump);
 }
+
+struct ibex_tx_ring
+ibex_sq_describe(const struct ibex_txq *txq)
+{
+	const struct ibex_sq *sq = container_of(txq, const struct ibex_sq, txq);
+	const uint16_t tail = __atomic_load_n(&sq->packet_tail, __ATOMIC_ACQUIRE);
+
+	return (struct ibex_tx_ring){
+		.qpn = sq->qp->qp_num,
+		.cq_entries = sq->cq.size,
+		.blocks = sq->wqebb_mask + 1,
+		.held = __atomic_load_n(&sq->packet_head, __ATOMIC_RELAXED) - tail,
+	};
+}

@@ -64,6 +64,7 @@ void ibex_sq_drain(struct ibex_sq *sq);
 void ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason);
 
 void ibex_sq_log_error(const struct ibex_sq *sq);
+struct ibex_tx_ring ibex_sq_describe(const struct ibex_txq *txq);
 
 /* Finish a WQE whose first `units` are written, and for which there is room. */
 void ibex_sq_post_gathered(struct ibex_sq *sq, uint8_t opcode, struct rte_mbuf *packet,

@@ -302,6 +302,7 @@ const struct ipoib_datapath ipoib_mlx5_datapath = {
 	.ops.txq_stop = txq_stop,
 	.ops.txq_restart = txq_restart,
 	.ops.choose_bursts = choose_bursts,
+	.ops.txq_describe = ibex_sq_describe,
 	.rxq_destroy = ibex_mlx5_ud_rxq_destroy,
 	.txq_destroy = txq_destroy,
 };

@@ -103,6 +103,8 @@ void ibex_verbs_tx_discard(struct ibex_verbs_txq *q);
 uint16_t ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t count,
 		       ibex_verbs_prepare_fn prepare);
 
+struct ibex_tx_ring ibex_verbs_tx_describe(const struct ibex_txq *txq);
+
 /* The ethdev operations. */
 int ibex_verbs_tx_cleanup(void *txq, uint32_t most);
 int ibex_verbs_tx_descriptor_status(void *txq, uint16_t offset);

@@ -297,6 +297,7 @@ const struct ibex_datapath ibex_verbs_datapath = {
 	.choose_bursts = choose_bursts,
 	.rxq_arm = ibex_verbs_rxq_arm,
 	.rxq_level = ibex_verbs_rxq_level,
+	.txq_describe = ibex_verbs_tx_describe,
 	.tx_cleanup = ibex_verbs_tx_cleanup,
 	.tx_descriptor_status = ibex_verbs_tx_descriptor_status,
 };

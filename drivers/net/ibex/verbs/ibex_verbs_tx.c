@@ -237,3 +237,16 @@ ibex_verbs_txq_destroy(struct ibex_verbs_txq *q)
 	rte_free(q->packets);
 	q->packets = NULL;
 }
+
+struct ibex_tx_ring
+ibex_verbs_tx_describe(const struct ibex_txq *txq)
+{
+	const struct ibex_verbs_txq *q = container_of(txq, const struct ibex_verbs_txq, txq);
+	const uint32_t tail = __atomic_load_n(&q->tail, __ATOMIC_ACQUIRE);
+
+	return (struct ibex_tx_ring){
+		.qpn = q->qp->qp_num,
+		.cq_entries = q->cq->cqe + 1,
+		.held = __atomic_load_n(&q->head, __ATOMIC_RELAXED) - tail,
+	};
+}

@@ -206,6 +206,7 @@ const struct ipoib_datapath ipoib_verbs_datapath = {
 	.ops.txq_stop = ipoib_verbs_txq_stop,
 	.ops.txq_restart = ipoib_verbs_txq_restart,
 	.ops.choose_bursts = choose_bursts,
+	.ops.txq_describe = ibex_verbs_tx_describe,
 	.rxq_destroy = rxq_destroy,
 	.txq_destroy = txq_destroy,
 	.rxq_save_slots = rxq_save_slots,

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What `ethtool -S` lists. Its names come and go with the pause settings, as in Linux 6.12. */
+
+#include <linux/ethtool.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "preload/files.h"
+
+#define PRIORITIES 8
+#define COUNT(name) (device->port.counters[COUNTER_##name])
+#define PRIORITY_COUNT(first, priority) (device->port.counters[COUNTER_##first + (priority)])
+#define BOTH_CASTS(way, unit) (COUNT(way##_vport_multicast_##unit) + COUNT(way##_vport_broadcast_##unit))
+#define VPORT_TOTAL(way, unit) (COUNT(way##_vport_unicast_##unit) + BOTH_CASTS(way, unit))
+
+struct list {
+	char *names;
+	uint64_t *values;
+	unsigned int count;
+};
+
+/* One direction of a ConnectX-3's port. Those that are kept for each priority name the first. */
+static const struct direction {
+	const char *name;
+	enum counter packets, bytes, untagged, pauses, duration, transitions;
+} rx = {"rx",
+	COUNTER_rx_prio0_packets,
+	COUNTER_rx_prio0_bytes,
+	COUNTER_rx_novlan_packets,
+	COUNTER_rx_prio0_pause,
+	COUNTER_rx_prio0_pause_duration,
+	COUNTER_rx_prio0_pause_transition},
+  tx = {"tx",
+	COUNTER_tx_prio0_packets,
+	COUNTER_tx_prio0_bytes,
+	COUNTER_tx_novlan_packets,
+	COUNTER_tx_prio0_pause,
+	COUNTER_tx_prio0_pause_duration,
+	COUNTER_tx_prio0_pause_transition};
+
+static __attribute__((format(printf, 3, 4))) void
+put(struct list *list, uint64_t value, const char *format, ...)
+{
+	va_list arguments;
+
+	if (list->names != NULL) {
+		char *name = list->names + (size_t)list->count * ETH_GSTRING_LEN;
+
+		va_start(arguments, format);
+		vsnprintf(memset(name, 0, ETH_GSTRING_LEN), ETH_GSTRING_LEN, format, arguments);
+		va_end(arguments);
+	}
+	if (list->values != NULL)
+		list->values[list->count] = value;
+	list->count++;
+}
+
+/* Counters that the kernel never sets, or that count its own traffic, which the model lacks. */
+static void
+put_zeros(struct list *list, const char *names)
+{
+	while (*names != '\0') {
+		const int length = strcspn(names, " ");
+
+		put(list, 0, "%.*s", length, names);
+		names += length + (names[length] == ' ');
+	}
+}
+
+static void
+put_mlx5_pauses(struct list *list, const struct lab_device *device, const char *kind,
+		unsigned int priority)
+{
+	put(list, PRIORITY_COUNT(rx_prio0_pause, priority), "rx_%s_pause", kind);
+	put(list, PRIORITY_COUNT(rx_prio0_pause_duration, priority), "rx_%s_pause_duration", kind);
+	put(list, PRIORITY_COUNT(tx_prio0_pause, priority), "tx_%s_pause", kind);
+	put(list, PRIORITY_COUNT(tx_prio0_pause_duration, priority), "tx_%s_pause_duration", kind);
+	put(list, PRIORITY_COUNT(rx_prio0_pause_transition, priority), "rx_%s_pause_transition",
+	    kind);
+}
+
+/* mlx5_core does not show the vport's error counters. */
+static void
+list_mlx5(struct list *list, const struct lab_device *device)
+{
+	char kind[] = "prio0";
+
+	for (unsigned int i = COUNTER_rx_vport_rdma_unicast_packets; i < ETHTOOL_COUNTERS_END; i++)
+		put(list, device->port.counters[i], "%s", counter_names[i]);
+	for (unsigned int priority = 0; device->netdev.pfc && priority < PRIORITIES; priority++) {
+		kind[strlen("prio")] = '0' + priority;
+		put_mlx5_pauses(list, device, kind, priority);
+	}
+	if (device->netdev.rx_pause || device->netdev.tx_pause)
+		put_mlx5_pauses(list, device, "global", 0);
+}
+
+/* Packets, or bytes, of all priorities and of none. */
+static uint64_t
+mlx4_total(const struct lab_device *device, const struct direction *way, bool bytes)
+{
+	uint64_t total = device->port.counters[way->untagged + bytes];
+
+	for (unsigned int priority = 0; priority < PRIORITIES; priority++)
+		total += device->port.counters[(bytes ? way->bytes : way->packets) + priority];
+	return total;
+}
+
+/* The firmware keeps 32 bits of each kind of drop. */
+static void
+put_mlx4_netdev(struct list *list, const struct lab_device *device)
+{
+	const bool master = device->model.mlx4_master;
+	const uint64_t errors = COUNT(rx_symbol_err_phy) + COUNT(rx_in_range_len_errors_phy) +
+				COUNT(rx_out_of_range_len_phy) + COUNT(rx_oversize_pkts_phy) +
+				(uint32_t)COUNT(rx_jabbers_phy) +
+				(uint32_t)COUNT(rx_crc_errors_phy) +
+				(uint32_t)COUNT(rx_fragments_phy) +
+				(uint32_t)COUNT(rx_undersize_pkts_phy);
+
+	put(list, master ? mlx4_total(device, &rx, false) : COUNT(rx_packets), "rx_packets");
+	put(list, master ? mlx4_total(device, &tx, false) : 0, "tx_packets");
+	put(list, master ? mlx4_total(device, &rx, true) : COUNT(rx_bytes), "rx_bytes");
+	put(list, master ? mlx4_total(device, &tx, true) : 0, "tx_bytes");
+	put(list, errors, "rx_errors");
+	put(list, COUNT(tx_errors_phy), "tx_errors");
+	put(list, (uint32_t)COUNT(out_of_buffer), "rx_dropped");
+	put(list, (uint32_t)COUNT(tx_discards_phy), "tx_dropped");
+	put(list, COUNT(rx_multicast_phy), "multicast");
+	put_zeros(list, "collisions");
+	put(list, (uint32_t)COUNT(rx_oversize_pkts_phy), "rx_length_errors");
+	put_zeros(list, "rx_over_errors");
+	put(list, (uint32_t)COUNT(rx_crc_errors_phy), "rx_crc_errors");
+	put_zeros(list, "rx_frame_errors");
+	put(list, (uint32_t)COUNT(rx_discards_phy), "rx_fifo_errors");
+	put_zeros(list, "rx_missed_errors tx_aborted_errors tx_carrier_errors tx_fifo_errors "
+			"tx_heartbeat_errors tx_window_errors tso_packets xmit_more queue_stopped "
+			"wake_queue tx_timeout rx_alloc_pages rx_csum_good rx_csum_none "
+			"rx_csum_complete tx_chksum_offload");
+}
+
+/* Without PFC, priority 0 stands for the port. */
+static void
+put_mlx4_pauses(struct list *list, const struct lab_device *device, const struct direction *way,
+		bool paused)
+{
+	const uint64_t *counters = device->port.counters;
+	const bool pfc = device->netdev.pfc;
+	char suffix[sizeof("_prio_0")] = "";
+
+	for (int priority = 0; priority < (pfc ? PRIORITIES : paused); priority++) {
+		if (pfc)
+			snprintf(suffix, sizeof(suffix), "_prio_%c", '0' + priority);
+		put(list, counters[way->pauses + priority], "%s_pause%s", way->name, suffix);
+		put(list, counters[way->duration + priority], "%s_pause_duration%s", way->name,
+		    suffix);
+		put(list, counters[way->transitions + priority], "%s_pause_transition%s", way->name,
+		    suffix);
+	}
+}
+
+static void
+put_mlx4_priorities(struct list *list, const struct lab_device *device, const struct direction *way)
+{
+	const uint64_t *counters = device->port.counters;
+
+	for (unsigned int priority = 0; priority < PRIORITIES; priority++) {
+		put(list, counters[way->packets + priority], "%s_prio_%u_packets", way->name,
+		    priority);
+		put(list, counters[way->bytes + priority], "%s_prio_%u_bytes", way->name, priority);
+	}
+	put(list, counters[way->untagged], "%s_novlan_packets", way->name);
+	put(list, counters[way->untagged + 1], "%s_novlan_bytes", way->name);
+}
+
+/* All of mlx4_en's names, in its order, for a netdev with one ring each way. */
+static void
+list_mlx4(struct list *list, const struct lab_device *device)
+{
+	put_mlx4_netdev(list, device);
+	if (device->model.mlx4_master) {
+		put(list, VPORT_TOTAL(rx, packets), "pf_rx_packets");
+		put(list, VPORT_TOTAL(rx, bytes), "pf_rx_bytes");
+		put(list, VPORT_TOTAL(tx, packets), "pf_tx_packets");
+		put(list, VPORT_TOTAL(tx, bytes), "pf_tx_bytes");
+	}
+	put_mlx4_pauses(list, device, &rx, device->netdev.rx_pause);
+	put_mlx4_pauses(list, device, &tx, device->netdev.tx_pause);
+	put(list, COUNT(rx_multicast_phy), "rx_multicast_packets");
+	put(list, COUNT(rx_broadcast_phy), "rx_broadcast_packets");
+	put(list, (uint32_t)COUNT(rx_jabbers_phy), "rx_jabbers");
+	put(list, COUNT(rx_in_range_len_errors_phy), "rx_in_range_length_error");
+	put(list, COUNT(rx_out_of_range_len_phy), "rx_out_range_length_error");
+	put(list, COUNT(tx_multicast_phy), "tx_multicast_packets");
+	put(list, COUNT(tx_broadcast_phy), "tx_broadcast_packets");
+	put_mlx4_priorities(list, device, &rx);
+	put_mlx4_priorities(list, device, &tx);
+	put_zeros(list, "rx_xdp_drop rx_xdp_redirect rx_xdp_redirect_fail rx_xdp_tx rx_xdp_tx_full");
+	put(list, mlx4_total(device, &rx, false), "rx_packets_phy");
+	put(list, mlx4_total(device, &rx, true), "rx_bytes_phy");
+	put(list, mlx4_total(device, &tx, false), "tx_packets_phy");
+	put(list, mlx4_total(device, &tx, true), "tx_bytes_phy");
+	put_zeros(list, "tx0_packets tx0_bytes");
+	put(list, COUNT(rx_packets), "rx0_packets");
+	put(list, COUNT(rx_bytes), "rx0_bytes");
+	put_zeros(list, "rx0_dropped rx0_xdp_drop rx0_xdp_redirect rx0_xdp_redirect_fail "
+			"rx0_xdp_tx rx0_xdp_tx_full");
+}
+
+unsigned int
+statistics_list(const struct lab_device *device, void *names, void *values)
+{
+	struct list list = {names, values, 0};
+
+	(device->model.mlx4 ? list_mlx4 : list_mlx5)(&list, device);
+	return list.count;
+}
