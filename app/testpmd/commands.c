@@ -207,7 +207,7 @@ describe_command(struct command *command)
 		*token = (struct token){{&token_ops, 0}, TOKEN_ARGUMENT, words[i], NULL};
 		if (i < command->keywords)
 			token->kind = i == 0 ? TOKEN_FIRST : TOKEN_KEYWORD;
-		else if (i == command->keywords && takes_port)
+		else if (strcmp(words[i], "PORT") == 0)
 			token->kind = TOKEN_PORT;
 		else if (i == command->keywords + takes_port)
 			token->choice = query->choice;

@@ -31,9 +31,9 @@ ip link set lo up
 
 
 class Guest(Process, contextlib.AbstractContextManager):
-    """A root shell on the guest's console."""
+    """A root shell on the guest's console. `devices` are more of QEMU's arguments."""
 
-    def __init__(self):
+    def __init__(self, *devices):
         self.kernel = tree.run(tree.ROOT / "devtools/guest-kernel", timeout=900).splitlines()[-1]
         # The kernel hands init the settings that it does not know, as its environment.
         settings = f'console=ttyS0 loglevel=3 panic=-1 mitigations=off PS1="{PROMPT}"'
@@ -41,7 +41,7 @@ class Guest(Process, contextlib.AbstractContextManager):
             "qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-cpu", "max", "-m", "1536",
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
             "-kernel", f"{self.kernel}/vmlinuz", "-initrd", f"{self.kernel}/initrd",
-            "-append", settings,
+            "-append", settings, *devices,
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
         ])
 
@@ -112,13 +112,13 @@ class Guest(Process, contextlib.AbstractContextManager):
 
 
 class GuestTestpmd:
-    """Stock testpmd in the guest's background. Calling it with a line runs that command."""
+    """testpmd in the guest's background. Calling it with a line runs that command."""
 
-    def __init__(self, guest, name, *eal, options=()):
+    def __init__(self, guest, name, *eal, options=(), program=("dpdk-testpmd",)):
         self.guest = guest
         self.input, self.log = f"/run/{name}.in", f"/run/{name}.log"
-        command = ["nice", "-n", "5", "stdbuf", "-oL", "dpdk-testpmd", "--no-pci", *eal, "--", "-i",
-                   "--total-num-mbufs=4096", "--no-mlockall", "--disable-link-check", *options]
+        command = ["nice", "-n", "5", "stdbuf", "-oL", *map(str, program), "--no-pci", *eal, "--",
+                   "-i", "--total-num-mbufs=4096", "--no-mlockall", "--disable-link-check", *options]
         # Opened for writing too, the pipe does not end with each command.
         guest.shell(f"mkfifo {self.input} && "
                     f"{{ {shlex.join(command)} <>{self.input} >{self.log} 2>&1 & }}")

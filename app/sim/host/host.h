@@ -43,6 +43,9 @@ int folder_create(void);
 void folder_remove(const char *path);
 
 /* sysfs_tree.c */
+/* Those of enum module come first. */
+extern const char *const module_names[];
+
 int sysfs_create(void);
 int sysfs_add_function(const struct lab_device *device);
 void sysfs_remove_function(const struct lab_device *device);

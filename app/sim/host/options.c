@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "host/host.h"
@@ -32,7 +33,9 @@ const char options_help[] =
 	"  --no-cap-net-admin      refuse changes to netdevs, VFs and functions\n"
 	"  --memlock BYTES         limit the memory that each process may pin\n"
 	"  --hide DEV=PART         leave out uverbs, umad, counters, hw_counters, fwctl,\n"
-	"                          statistics (ethtool's) or mpcnt\n"
+	"                          statistics (ethtool's), mpcnt or steering\n"
+	"  --unload MODULE         ib_uverbs, ib_umad, mlx5_ib or mlx4_ib is not loaded\n"
+	"  --firmware DEV=VERSION  the version that the adapter reports\n"
 	"  --vfio DEV              bind the function to vfio-pci\n";
 
 enum {
@@ -50,6 +53,8 @@ enum {
 	OPTION_MEMLOCK,
 	OPTION_HIDE,
 	OPTION_VFIO,
+	OPTION_UNLOAD,
+	OPTION_FIRMWARE,
 };
 
 static const struct option options[] = {
@@ -67,6 +72,8 @@ static const struct option options[] = {
 	{"memlock", required_argument, NULL, OPTION_MEMLOCK},
 	{"hide", required_argument, NULL, OPTION_HIDE},
 	{"vfio", required_argument, NULL, OPTION_VFIO},
+	{"unload", required_argument, NULL, OPTION_UNLOAD},
+	{"firmware", required_argument, NULL, OPTION_FIRMWARE},
 	{0},
 };
 
@@ -75,13 +82,48 @@ hide_part(struct lab_device *device, const char *name, FILE *errors)
 {
 	/* In the order of enum hidden. */
 	static const char *const parts[] = {"uverbs", "umad",	    "counters", "hw_counters",
-					    "fwctl",  "statistics", "mpcnt"};
+					    "fwctl",  "statistics", "mpcnt",	"steering"};
 	int part = word_choose(name, parts, ARRAY_SIZE(parts), "part", errors);
 
 	if (part < 0)
 		return part;
 	FOR_EACH_PORT(port, device)
 		port->hidden |= 1u << part;
+	return 0;
+}
+
+static int
+set_firmware(struct lab_device *device, const char *version, FILE *errors)
+{
+	const char *rest = version;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(device->model.firmware); i++) {
+		char *end;
+		const unsigned long part = strtoul(rest, &end, 10);
+
+		if (end == rest || part > UINT16_MAX || *end != (i < 2 ? '.' : '\0')) {
+			fprintf(errors, "ibex-sim: '%s' is not a version such as 22.41.1000\n",
+				version);
+			return -EINVAL;
+		}
+		FOR_EACH_PORT(port, device)
+			port->model.firmware[i] = part;
+		rest = end + 1;
+	}
+	return 0;
+}
+
+static int
+unload_module(const char *name)
+{
+	int module = word_choose(name, module_names, OPTIONAL_MODULES, "module", stderr);
+
+	if (module < 0)
+		return module;
+	lab->options.unloaded[module] = true;
+	/* OpenSM needs both. */
+	if (module == MODULE_IB_UMAD || module == MODULE_MLX5_IB)
+		manager_want(false);
 	return 0;
 }
 
@@ -119,6 +161,10 @@ apply_option(int option, char *value)
 		return apply_to_device(value, inventory_apply_profile);
 	case OPTION_HIDE:
 		return apply_to_device(value, hide_part);
+	case OPTION_FIRMWARE:
+		return apply_to_device(value, set_firmware);
+	case OPTION_UNLOAD:
+		return unload_module(value);
 	case OPTION_MEMLOCK:
 		return word_number(value, UINT64_MAX, &lab->options.memlock_bytes, "--memlock",
 				   stderr);

@@ -23,6 +23,8 @@
 #define BAR_FLAGS 0x14220c /* 64-bit prefetchable memory */
 
 static const char *const driver_names[DRIVERS] = {"mlx5_core", "mlx4_core", "vfio-pci"};
+const char *const module_names[] = {"ib_uverbs", "ib_umad",   "mlx5_ib",   "mlx4_ib",
+				    "ib_core",	 "mlx5_core", "mlx4_core", "mlx4_en"};
 
 /* Writes files into one folder after another, and keeps the first error. */
 struct writer {
@@ -251,23 +253,6 @@ write_port(struct writer *writer)
 	write_counters(writer, port);
 }
 
-static void
-write_rdma_device(struct writer *writer)
-{
-	const struct lab_device *device = writer->device;
-	const uint16_t *firmware = device->model.firmware;
-
-	enter_class(writer, "infiniband", device->name);
-	put(writer, "node_type", "1: CA");
-	put_guid(writer, "node_guid", device->guid);
-	put_guid(writer, "sys_image_guid", device->guid);
-	put_live(writer, "node_desc", ATTRIBUTE_DESCRIPTION, 0);
-	put(writer, "fw_ver", "%u.%u.%04u", firmware[0], firmware[1], firmware[2]);
-	put(writer, "hca_type", "MT%u", device->model.pci_id);
-	put(writer, "hw_rev", "0x0");
-	put(writer, "board_id", "%s", device->model.board_id);
-}
-
 /* A hidden node is missing from /dev alone, as in a container that was not given it. */
 static void
 write_node(struct writer *writer, const char *class, const char *kind, unsigned int first_minor,
@@ -285,6 +270,29 @@ write_node(struct writer *writer, const char *class, const char *kind, unsigned 
 	enter_class(writer, class, name);
 	put(writer, "ibdev", "%s", writer->device->name);
 	put(writer, "dev", "%u:%u", CHAR_MAJOR, first_minor + index);
+}
+
+static void
+write_rdma_device(struct writer *writer)
+{
+	const struct lab_device *device = writer->device;
+	const uint16_t *firmware = device->model.firmware;
+
+	enter_class(writer, "infiniband", device->name);
+	put(writer, "node_type", "1: CA");
+	put_guid(writer, "node_guid", device->guid);
+	put_guid(writer, "sys_image_guid", device->guid);
+	put_live(writer, "node_desc", ATTRIBUTE_DESCRIPTION, 0);
+	put(writer, "fw_ver", "%u.%u.%04u", firmware[0], firmware[1], firmware[2]);
+	put(writer, "hca_type", "MT%u", device->model.pci_id);
+	put(writer, "hw_rev", "0x0");
+	put(writer, "board_id", "%s", device->model.board_id);
+	if (!lab->options.unloaded[MODULE_IB_UVERBS]) {
+		write_node(writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
+		put(writer, "abi_version", device->model.mlx4 ? "4" : "1");
+	}
+	if (device->model.mlx4_master)
+		write_iov(writer);
 }
 
 static void
@@ -376,20 +384,20 @@ sysfs_add_function(const struct lab_device *device)
 int
 sysfs_add_device(const struct lab_device *device)
 {
+	const bool has_rdma =
+		!lab->options.unloaded[device->model.mlx4 ? MODULE_MLX4_IB : MODULE_MLX5_IB];
 	struct writer writer = writer_for(device);
 
 	write_fwctl(&writer);
-	write_rdma_device(&writer);
-	write_node(&writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
-	put(&writer, "abi_version", device->model.mlx4 ? "4" : "1");
-	if (device->model.mlx4_master)
-		write_iov(&writer);
+	if (has_rdma)
+		write_rdma_device(&writer);
 	FOR_EACH_PORT(port, device) {
 		writer.device = port;
-		write_port(&writer);
-		if (port->netdev.index != 0)
+		if (has_rdma)
+			write_port(&writer);
+		if (port->netdev.index != 0 && (has_rdma || !port->model.infiniband))
 			write_netdev(&writer);
-		if (lab_is_vf(port))
+		if (!has_rdma || lab_is_vf(port) || lab->options.unloaded[MODULE_IB_UMAD])
 			continue;
 		write_mad_node(&writer, "umad", UMAD_FIRST_MINOR);
 		if (port->model.infiniband)
@@ -456,18 +464,21 @@ sysfs_remove_function(const struct lab_device *device)
 int
 sysfs_create(void)
 {
-	static const char *const modules[] = {"ib_core", "ib_uverbs", "ib_umad", "mlx5_core",
-					      "mlx5_ib", "mlx4_core", "mlx4_en", "mlx4_ib"};
 	struct writer writer = {.device = lab->devices, .folder_fd = -1};
 
-	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
-		enter(&writer, "sys/module/%s", modules[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(module_names); i++)
+		if (i >= OPTIONAL_MODULES || !lab->options.unloaded[i])
+			enter(&writer, "sys/module/%s", module_names[i]);
 	enter(&writer, "dev/infiniband");
 	enter(&writer, "sys/class/infiniband");
-	enter(&writer, "sys/class/infiniband_verbs");
-	put(&writer, "abi_version", "6");
-	enter(&writer, "sys/class/infiniband_mad");
-	put(&writer, "abi_version", "5");
+	if (!lab->options.unloaded[MODULE_IB_UVERBS]) {
+		enter(&writer, "sys/class/infiniband_verbs");
+		put(&writer, "abi_version", "6");
+	}
+	if (!lab->options.unloaded[MODULE_IB_UMAD]) {
+		enter(&writer, "sys/class/infiniband_mad");
+		put(&writer, "abi_version", "5");
+	}
 	for (enum driver driver = 0; driver < DRIVERS; driver++) {
 		enter(&writer, "sys/bus/pci/drivers/%s", driver_names[driver]);
 		put_live(&writer, "bind", ATTRIBUTE_BIND, driver);

@@ -90,6 +90,7 @@ enum hidden {
 	HIDE_FWCTL = 1 << 4,
 	HIDE_STATISTICS = 1 << 5, /* of ethtool */
 	HIDE_MPCNT = 1 << 6, /* the firmware advertises the register, and refuses it */
+	HIDE_STEERING = 1 << 7, /* as mlx4_core without log_num_mgm_entry_size=-1 */
 };
 
 enum driver {
@@ -307,7 +308,16 @@ struct lab_endpoint {
 	uint32_t objects[OBJECT_TYPES];
 };
 
+enum module {
+	MODULE_IB_UVERBS,
+	MODULE_IB_UMAD,
+	MODULE_MLX5_IB,
+	MODULE_MLX4_IB,
+	OPTIONAL_MODULES
+};
+
 struct lab_options {
+	bool unloaded[OPTIONAL_MODULES];
 	bool step;
 	bool compress_across_wrap;
 	bool strict_doorbell;

@@ -89,7 +89,8 @@ static bool
 needs_privilege(uint32_t command)
 {
 	return command == ETHTOOL_SLINKSETTINGS || command == ETHTOOL_SPAUSEPARAM ||
-	       command == ETHTOOL_GMODULEINFO || command == ETHTOOL_GMODULEEEPROM;
+	       command == ETHTOOL_GMODULEINFO || command == ETHTOOL_GMODULEEEPROM ||
+	       command == ETHTOOL_GWOL;
 }
 
 int

@@ -103,6 +103,8 @@ create_flow(const struct method_call *call)
 	struct qp *qp;
 	int result;
 
+	if (call->device->hidden & HIDE_STEERING)
+		return -EOPNOTSUPP;
 	if (lab->options.no_cap_net_raw)
 		return -EPERM;
 	if (input->len < sizeof(*request) ||

@@ -4,12 +4,28 @@
 
 /* Protection domains and memory keys. */
 
+#include <sys/resource.h>
+
+#include "preload/files.h"
 #include "preload/uverbs.h"
 
 #define MODELLED_ACCESS \
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 	 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND | IBV_ACCESS_HUGETLB | \
 	 IB_UVERBS_ACCESS_OPTIONAL_RANGE)
+
+/* The limit that the lab holds a process to is the one that it shows. */
+#define LIMIT_HOOK(name) \
+	HOOK(int, name, int resource, struct rlimit64 *limit) \
+	{ \
+		if (resource != RLIMIT_MEMLOCK || lab_attach() < 0) \
+			return NEXT(name)(resource, limit); \
+		limit->rlim_cur = limit->rlim_max = lab->options.memlock_bytes; \
+		return 0; \
+	}
+
+LIMIT_HOOK(getrlimit)
+LIMIT_HOOK(getrlimit64)
 
 int
 alloc_pd(const struct method_call *call)

@@ -31,7 +31,7 @@ describe_device(const struct lab_device *device)
 		.device_cap_flags =
 			IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
 			IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID |
-			IBV_DEVICE_MANAGED_FLOW_STEERING |
+			(device->hidden & HIDE_STEERING ? 0 : IBV_DEVICE_MANAGED_FLOW_STEERING) |
 			(model->infiniband ? IBV_DEVICE_UD_IP_CSUM : IBV_DEVICE_RAW_IP_CSUM),
 		.max_sge = MAX_SGES,
 		.max_cq = MAX_OBJECTS,

@@ -161,10 +161,38 @@ match_netdev(const struct rte_ibmgmt_port_info *info, void *arg)
 	return found;
 }
 
+/* By the PCI IDs of Linux's mlx4_core: ConnectX-2 and -3, and the first ConnectX. */
+static const char *
+driver_family(const char *address)
+{
+	uint64_t id = 0;
+
+	ibmgmt_sysfs_uint(&id, "bus/pci/devices/%s/device", address);
+	return (id >= 0x1002 && id <= 0x1010) || id >> 12 == 6 ? "mlx4" : "mlx5";
+}
+
+static int
+explain_bound(const char *address, const char *family, struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_folder module;
+	const bool loaded = ibmgmt_sysfs_list(&module, "module/%s_ib", family) == 0;
+
+	free(module.names);
+	if (!loaded)
+		return ibmgmt_fail(error, -ENODEV,
+				   "PCI function %s has no RDMA device: run 'modprobe %s_ib'",
+				   address, family);
+	return ibmgmt_fail(
+		error, -ENODEV,
+		"PCI function %s has no RDMA device in this namespace, though %s_ib is loaded: see dmesg, and if it has failed run 'devlink dev reload pci/%s'",
+		address, family, address);
+}
+
 /* Say why a PCI function has no RDMA device; 0 if there is no such function. */
 static int
 explain_function(const char *address, struct rte_ibmgmt_error *error)
 {
+	const char *family = driver_family(address);
 	char driver[RTE_IBMGMT_NAME_SIZE];
 	uint64_t vendor;
 
@@ -174,13 +202,11 @@ explain_function(const char *address, struct rte_ibmgmt_error *error)
 		strlcpy(driver, "no driver", sizeof(driver));
 	}
 	if (strcmp(driver, "mlx5_core") == 0 || strcmp(driver, "mlx4_core") == 0)
-		return ibmgmt_fail(error, -ENODEV,
-				   "PCI function %s has no RDMA device: run 'modprobe %.4s_ib'",
-				   address, driver);
+		return explain_bound(address, family, error);
 	return ibmgmt_fail(
 		error, -ENODEV,
-		"PCI function %s is bound to %s, but ibex works through the kernel's RDMA driver: for a ConnectX, run 'dpdk-devbind.py -b mlx5_core %s'",
-		address, driver, address);
+		"PCI function %s is bound to %s, but ibex works through the kernel's RDMA driver: for a ConnectX, run 'modprobe %s_ib' and 'dpdk-devbind.py -b %s_core %s'",
+		address, driver, family, family, address);
 }
 
 static int

@@ -125,8 +125,8 @@ is_driven_by_mlx4(const char *device)
 }
 
 static int
-create_port(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **created,
-	    struct rte_ibmgmt_error *error)
+create_port(const struct rte_ibmgmt_port_info *info, bool is_private,
+	    struct rte_ibmgmt_port **created, struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_port *port = calloc(1, sizeof(*port));
 	struct rte_ibmgmt_error verbs_error;
@@ -136,6 +136,7 @@ create_port(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **cr
 		return ibmgmt_no_memory(error);
 	port->info = *info;
 	port->references = 1;
+	port->is_private = is_private;
 	ibmgmt_function_of(info->device, &port->function);
 	port->is_mlx4 = is_driven_by_mlx4(info->device);
 	port->has_smi = info->link_layer == RTE_IBMGMT_LINK_INFINIBAND;
@@ -167,7 +168,8 @@ hold_open_port(const struct rte_ibmgmt_port_info *info)
 
 	pthread_mutex_lock(&ports_lock);
 	LIST_FOREACH(port, &ports, next) {
-		if (!port->failed && strcmp(port->info.name, info->name) == 0 &&
+		if (!port->failed && !port->is_private &&
+		    strcmp(port->info.name, info->name) == 0 &&
 		    port->info.link_layer == info->link_layer) {
 			port->references++;
 			break;
@@ -189,9 +191,16 @@ rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgm
 	pthread_mutex_lock(&opening_lock);
 	*port = hold_open_port(&info);
 	if (*port == NULL)
-		ret = create_port(&info, port, error);
+		ret = create_port(&info, false, port, error);
 	pthread_mutex_unlock(&opening_lock);
 	return ret;
+}
+
+int
+ibmgmt_port_open_private(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **port,
+			 struct rte_ibmgmt_error *error)
+{
+	return create_port(info, true, port, error);
 }
 
 void

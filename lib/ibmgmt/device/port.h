@@ -30,7 +30,12 @@ struct rte_ibmgmt_port {
 
 	LIST_ENTRY(rte_ibmgmt_port) next;
 	unsigned int references;
+	bool is_private;
 };
+
+/* Open a handle that nobody shares, and whose counter sources are not sampled. */
+int ibmgmt_port_open_private(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **port,
+			     struct rte_ibmgmt_error *error);
 
 /* Take one more reference to a port that is certain to be open. */
 void ibmgmt_port_hold(struct rte_ibmgmt_port *port);

@@ -24,6 +24,14 @@ ibmgmt_query_next(const struct ibmgmt_query *query)
 	return query == NULL ? STAILQ_FIRST(&queries) : STAILQ_NEXT(query, next);
 }
 
+const char *
+ibmgmt_query_lead(const struct ibmgmt_query *query)
+{
+	if (query->subject == IBMGMT_QUERY_HOST)
+		return query->arguments != NULL ? "" : "none";
+	return query->arguments != NULL ? "PORT " : "PORT";
+}
+
 static int
 run_on_port(const struct ibmgmt_query *query, struct ibmgmt_request *request,
 	    struct ibmgmt_value *reply, struct rte_ibmgmt_error *error)
@@ -52,9 +60,8 @@ ibmgmt_query_run(const struct ibmgmt_query *query, struct ibmgmt_request *reques
 
 	*reply = NULL;
 	if (too_few || request->argc > takes_port + query->max_arguments)
-		return ibmgmt_fail(error, -EINVAL, "too %s arguments: expected %s%s%s",
-				   too_few ? "few" : "many", takes_port ? "PORT" : "none",
-				   query->arguments != NULL ? " " : "",
+		return ibmgmt_fail(error, -EINVAL, "too %s arguments: expected %s%s",
+				   too_few ? "few" : "many", ibmgmt_query_lead(query),
 				   query->arguments != NULL ? query->arguments : "");
 	*reply = ibmgmt_value_create();
 	if (*reply == NULL)

@@ -14,6 +14,9 @@
 int ibmgmt_query_run(const struct ibmgmt_query *query, struct ibmgmt_request *request,
 		     struct ibmgmt_value **reply, struct rte_ibmgmt_error *error);
 
+/* What comes before the query's own arguments, where all are listed. */
+const char *ibmgmt_query_lead(const struct ibmgmt_query *query);
+
 /* Give a query its telemetry endpoint. */
 void ibmgmt_telemetry_register(const struct ibmgmt_query *query);
 

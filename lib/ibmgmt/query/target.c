@@ -136,6 +136,15 @@ ibmgmt_target_describe(const struct ibmgmt_request *request, struct ibmgmt_value
 	pthread_rwlock_unlock(&bindings_lock);
 }
 
+void
+ibmgmt_target_describe_ethdev(const char *port_name, uint16_t id, struct ibmgmt_value *fields)
+{
+	pthread_rwlock_rdlock(&bindings_lock);
+	if (bindings[id].describe != NULL && strcmp(bindings[id].port->info.name, port_name) == 0)
+		bindings[id].describe(id, fields);
+	pthread_rwlock_unlock(&bindings_lock);
+}
+
 static int
 open_ethdev(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
 	    struct rte_ibmgmt_error *error)
@@ -223,24 +232,66 @@ hold_departed(const char *device, unsigned int port_num)
 	return port;
 }
 
-int
-ibmgmt_target_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
-		   struct rte_ibmgmt_error *error)
+static bool
+is_ethdev(const char *text)
+{
+	return text[0] != '\0' && text[strspn(text, "0123456789")] == '\0';
+}
+
+/* Returns the port number of DEVICE/PORTNUM, or 0 for DEVICE alone. */
+static int
+split_name(const char *text, char device[RTE_IBMGMT_NAME_SIZE + 1], struct rte_ibmgmt_error *error)
 {
 	const size_t length = strcspn(text, "/");
-	char device[RTE_IBMGMT_NAME_SIZE + 1];
 	uint64_t port_num = 0;
-	int ret;
 
-	if (text[0] != '\0' && text[strspn(text, "0123456789")] == '\0')
-		return open_ethdev(text, port, ethdev_id, error);
+	strlcpy(device, text, RTE_MIN(length, (size_t)RTE_IBMGMT_NAME_SIZE) + 1);
 	if (text[length] == '/' &&
 	    (ibmgmt_parse_uint(text + length + 1, UINT8_MAX, &port_num) != 0 || port_num == 0))
 		return ibmgmt_fail(
 			error, -EINVAL,
 			"'%.80s' has no valid port number: ports count from 1, as in mlx5_0/1",
 			text);
-	strlcpy(device, text, RTE_MIN(length + 1, sizeof(device)));
+	return port_num;
+}
+
+int
+ibmgmt_target_find(const char *text, struct rte_ibmgmt_port_info *info,
+		   struct rte_ibmgmt_error *error)
+{
+	char device[RTE_IBMGMT_NAME_SIZE + 1];
+	struct rte_ibmgmt_port *port = NULL;
+	uint16_t ethdev_id;
+	int ret;
+
+	if (!is_ethdev(text)) {
+		ret = split_name(text, device, error);
+		return ret < 0 ? ret : ibmgmt_discover(device, ret, info, error);
+	}
+	ret = open_ethdev(text, &port, &ethdev_id, error);
+	if (port == NULL)
+		return ret;
+	/* Its device may have left, or returned under another name. */
+	ret = ibmgmt_discover(port->failed && port->info.pci_address[0] != '\0' ?
+				      port->info.pci_address :
+				      port->info.device,
+			      port->info.port_num, info, error);
+	rte_ibmgmt_port_close(port);
+	return ret;
+}
+
+int
+ibmgmt_target_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
+		   struct rte_ibmgmt_error *error)
+{
+	char device[RTE_IBMGMT_NAME_SIZE + 1];
+	int port_num, ret;
+
+	if (is_ethdev(text))
+		return open_ethdev(text, port, ethdev_id, error);
+	port_num = split_name(text, device, error);
+	if (port_num < 0)
+		return port_num;
 	ret = rte_ibmgmt_port_open(device, port_num, port, error);
 	if (ret != 0) {
 		*port = hold_departed(device, port_num);

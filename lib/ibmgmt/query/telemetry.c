@@ -283,9 +283,7 @@ ibmgmt_telemetry_register(const struct ibmgmt_query *query)
 	snprintf(command, sizeof(command), ENDPOINT_PREFIX "%s", query->name);
 	parameters = help + snprintf(help, sizeof(help),
 				     "%.*s. Parameters: ", RTE_TEL_MAX_STRING_LEN, query->help);
-	snprintf(parameters, help + sizeof(help) - parameters, "%s%s%s%s",
-		 query->subject == IBMGMT_QUERY_HOST ? "none" : "PORT",
-		 query->arguments != NULL ? " " : "",
+	snprintf(parameters, help + sizeof(help) - parameters, "%s%s%s", ibmgmt_query_lead(query),
 		 query->arguments != NULL ? query->arguments : "",
 		 query->page_argument ? " [PAGE]" : "");
 	for (char *space = parameters; (space = strchr(space, ' ')) != NULL;)

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/umad_sa_mcm.h>
+
+#include "device/attributes.h"
+#include "device/link.h"
+#include "device/sysfs.h"
+#include "doctor/doctor.h"
+#include "mad/sa.h"
+
+#define PHYS_DISABLED 3
+
+/* RFC 4391: ff12:401b:PKEY::ffff:ffff. */
+#define BROADCAST_PREFIX(pkey) \
+	(UINT64_C(0xff12401b00000000) | (uint64_t)((pkey) | IBMGMT_PKEY_FULL_MEMBER) << 16)
+#define BROADCAST_GUID UINT32_MAX
+
+/* Returns whether the interface is up. */
+static bool
+check_netdev(struct ibmgmt_exam *exam)
+{
+	const char *netdev = exam->port->info.netdev;
+	uint64_t flags;
+
+	if (netdev[0] == '\0' || ibmgmt_sysfs_uint(&flags, "class/net/%s/flags", netdev) != 0) {
+		ibmgmt_exam_note(
+			exam, "netdev", RESULT_FAILED,
+			"the port has no interface in this network namespace: %smove it here, or run in its own",
+			ibmgmt_exam_is(exam, "mlx4") ? "run 'modprobe mlx4_en', " : "");
+		return false;
+	}
+	if ((flags & IFF_UP) != 0)
+		ibmgmt_exam_note(exam, "netdev", RESULT_OK, "%s is up", netdev);
+	else
+		ibmgmt_exam_note(exam, "netdev", RESULT_WARNING,
+				 "%s is down: run 'ip link set %s up'", netdev, netdev);
+	return (flags & IFF_UP) != 0;
+}
+
+static void
+explain_down(struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr)
+{
+	const struct rte_ibmgmt_port_info *info = &exam->port->info;
+	char pf[RTE_IBMGMT_NAME_SIZE];
+
+	if (ibmgmt_sysfs_link(pf, sizeof(pf), SYSFS_DEVICE "/device/physfn", info->device) == 0)
+		ibmgmt_exam_note(exam, "link", RESULT_FAILED,
+				 "this virtual function is down: 'ibex show vfs %s' tells why", pf);
+	else if (info->link_layer == RTE_IBMGMT_LINK_INFINIBAND &&
+		 attr->phys_state == PHYS_DISABLED)
+		ibmgmt_exam_note(
+			exam, "link", RESULT_FAILED,
+			"the port is disabled: run 'ibportstate -C %s -P %u -D 0 %u enable'",
+			info->device, info->port_num, info->port_num);
+	else
+		ibmgmt_exam_note(
+			exam, "link", RESULT_FAILED,
+			"there is no link: check the cable, and the port at its other end");
+}
+
+/* Returns whether there is a link. */
+static bool
+check_link(struct ibmgmt_exam *exam, struct rte_ibmgmt_port_attr *attr)
+{
+	struct rte_ibmgmt_error error;
+
+	if (ibmgmt_port_attr_read(exam->port, attr, &error) != 0) {
+		ibmgmt_exam_note(exam, "link", RESULT_FAILED, "%s: see dmesg", error.message);
+		return false;
+	}
+	if (attr->state <= RTE_IBMGMT_PORT_DOWN) {
+		explain_down(exam, attr);
+		return false;
+	}
+	ibmgmt_exam_note(exam, "link", RESULT_OK, "up at %g Gb/s", attr->rate_mbps / 1000.0);
+	return true;
+}
+
+/* A port stays active when its subnet manager dies, so the SA is asked for a path to it. */
+static bool
+check_manager(struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr)
+{
+	struct ibmgmt_path path = {.sgid = ibmgmt_gid_make(attr->gid_prefix, attr->port_guid),
+				   .dlid = attr->lid};
+	struct rte_ibmgmt_error error;
+
+	if (attr->state != RTE_IBMGMT_PORT_ACTIVE) {
+		ibmgmt_exam_note(exam, "sm", RESULT_FAILED,
+				 "no subnet manager has activated the port: start opensm");
+	} else if (ibmgmt_engine_start(exam->port->engine, NULL) != 0) {
+		ibmgmt_exam_note(exam, "sm", RESULT_SKIPPED, "it needs the umad node");
+	} else if (ibmgmt_sa_find_path(exam->port, &path, &error) != 0) {
+		ibmgmt_exam_note(exam, "sm", RESULT_FAILED, "%s", error.message);
+	} else {
+		ibmgmt_exam_note(exam, "sm", RESULT_OK,
+				 "it answers at LID %u, and the port has LID %u", attr->sm_lid,
+				 attr->lid);
+		return true;
+	}
+	return false;
+}
+
+/* A Get, which joins nothing. */
+static int
+find_broadcast_group(struct rte_ibmgmt_port *port, uint16_t pkey, struct rte_ibmgmt_error *error)
+{
+	const struct rte_ibmgmt_gid mgid = ibmgmt_gid_make(BROADCAST_PREFIX(pkey), BROADCAST_GUID);
+	struct umad_sa_mcmember_record record = {0};
+	const struct rte_ibmgmt_mad_request request = {
+		.mgmt_class = UMAD_CLASS_SUBN_ADM,
+		.attribute = UMAD_SA_ATTR_MCMEMBER_REC,
+		.component_mask = UMAD_SA_MCM_COMP_MASK_MGID,
+		.data = &record,
+		.size = sizeof(record),
+	};
+
+	memcpy(record.mgid, &mgid, sizeof(record.mgid));
+	return RTE_MIN(rte_ibmgmt_mad_call(port, &request, &record, sizeof(record), error), 0);
+}
+
+/* Without pkey=, the driver takes the table's first entry. */
+static void
+judge_partition(struct ibmgmt_exam *exam, const uint16_t *pkeys, int count, uint16_t pkey)
+{
+	const uint16_t best = pkeys[ibmgmt_pkey_search(pkeys, count, pkey)];
+
+	if (IBMGMT_PKEY_BASE(pkeys[0]) != IBMGMT_PKEY_BASE(pkey))
+		ibmgmt_exam_note(
+			exam, "pkey", RESULT_WARNING,
+			"the table's first entry, 0x%04x, has no IPoIB broadcast group: give the driver pkey=0x%04x",
+			pkeys[0], best);
+	else if ((best & IBMGMT_PKEY_FULL_MEMBER) == 0)
+		ibmgmt_exam_note(
+			exam, "pkey", RESULT_WARNING,
+			"as a limited member of 0x%04x the port reaches only full members: make it one in the subnet manager's partitions, or give the driver another pkey=",
+			best);
+	else
+		ibmgmt_exam_note(exam, "pkey", RESULT_OK, "0x%04x has an IPoIB broadcast group",
+				 best);
+}
+
+static void
+check_partitions(struct ibmgmt_exam *exam)
+{
+	struct rte_ibmgmt_error error;
+	uint16_t *pkeys;
+	const int count = ibmgmt_pkeys_read(exam->port, &pkeys);
+	int index = -1, ret = -ENOENT;
+
+	while (ret == -ENOENT && ++index < count)
+		if (IBMGMT_PKEY_BASE(pkeys[index]) != 0)
+			ret = find_broadcast_group(exam->port, pkeys[index], &error);
+	if (count < 0)
+		ibmgmt_exam_note(exam, "pkey", RESULT_FAILED,
+				 "cannot read the P_Key table (%s): see dmesg", strerror(-count));
+	else if (ret == -ENOENT)
+		ibmgmt_exam_note(
+			exam, "pkey", RESULT_FAILED,
+			"no partition of the port has an IPoIB broadcast group: add the flag 'ipoib' to one in the subnet manager's partitions");
+	else if (ret != 0)
+		ibmgmt_exam_note(exam, "pkey", RESULT_FAILED, "%s", error.message);
+	else
+		judge_partition(exam, pkeys, count, pkeys[index]);
+	free(pkeys);
+}
+
+void
+ibmgmt_exam_network(struct ibmgmt_exam *exam)
+{
+	struct rte_ibmgmt_port_attr attr;
+
+	if (exam->port->info.link_layer == RTE_IBMGMT_LINK_ETHERNET) {
+		if (check_netdev(exam))
+			check_link(exam, &attr);
+		else
+			ibmgmt_exam_note(exam, "link", RESULT_SKIPPED, "it needs the interface up");
+		return;
+	}
+	if (!check_link(exam, &attr)) {
+		ibmgmt_exam_note(exam, "sm", RESULT_SKIPPED, "it needs a link");
+	} else if (check_manager(exam, &attr)) {
+		check_partitions(exam);
+		return;
+	}
+	ibmgmt_exam_note(exam, "pkey", RESULT_SKIPPED, "it needs the subnet manager");
+}
