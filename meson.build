@@ -17,6 +17,11 @@ fs = import('fs')
 pkgconfig = import('pkgconfig')
 add_project_arguments('-D_GNU_SOURCE', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wshadow',
         '-Wformat-security', language: 'c')
+if get_option('b_sanitize') == 'thread'
+    # TSan follows the order in DPDK's rings only in their C11 form, and knows no fences.
+    add_project_arguments('-DRTE_USE_C11_MEM_MODEL', cc.get_supported_arguments('-Wno-tsan'),
+            language: 'c')
+endif
 
 threads = dependency('threads')
 ibverbs = dependency('libibverbs')

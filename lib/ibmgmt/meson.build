@@ -82,6 +82,8 @@ ibmgmt_library = shared_library('rte_ibmgmt', ibmgmt_sources,
         version: meson.project_version(),
         install: true)
 install_headers(ibmgmt_headers)
+# For tests that call what is not exported.
+ibmgmt_objects = ibmgmt_library.extract_all_objects(recursive: false)
 
 ibmgmt = declare_dependency(link_with: ibmgmt_library, include_directories: ibmgmt_includes,
         dependencies: dpdk)

@@ -160,11 +160,11 @@ is_admitted(struct node *node, const struct mad *mad)
 	struct lab_port *port = node->home->shared;
 
 	if (mad->address.dest_qpn != (kind_of(mad) == KIND_SMP ? 0 : 1)) {
-		port->counters[COUNTER_rx_no_queue_pair]++;
+		subnet_lose(port, COUNTER_rx_no_queue_pair, &mad->address);
 		return false;
 	}
 	if (mad->address.dest_qpn != 0 && port_find_pkey(port, mad->address.pkey) < 0) {
-		port->counters[COUNTER_pkey_violations]++;
+		subnet_lose(port, COUNTER_pkey_violations, &mad->address);
 		return false;
 	}
 	return mad->header.base_version == UMAD_BASE_VERSION;

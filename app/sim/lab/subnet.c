@@ -88,13 +88,20 @@ is_smp(const struct datagram *datagram)
 	return datagram->dest_qpn == 0;
 }
 
+void
+subnet_lose(struct lab_port *port, enum counter counter, const struct datagram *datagram)
+{
+	port->counters[counter]++;
+	port->counters[COUNTER_mads_among_losses] += datagram->dest_qpn <= 1;
+}
+
 static bool
 may_leave(struct lab_port *port, const struct datagram *datagram)
 {
 	if (port->state >= (is_smp(datagram) ? IBV_PORT_INIT : IBV_PORT_ACTIVE) &&
 	    datagram->length <= 128u << port->active_mtu)
 		return true;
-	port->counters[COUNTER_port_xmit_discards]++;
+	subnet_lose(port, COUNTER_port_xmit_discards, datagram);
 	return false;
 }
 
@@ -130,7 +137,7 @@ is_addressed(struct lab_port *port, const struct datagram *datagram)
 	    (port_owns_lid(port, datagram->dlid) &&
 	     (!datagram->has_grh || port_find_gid(port, &datagram->grh.dgid) >= 0)))
 		return true;
-	port->counters[COUNTER_port_rcv_errors]++;
+	subnet_lose(port, COUNTER_port_rcv_errors, datagram);
 	return false;
 }
 
@@ -142,7 +149,7 @@ leave_switch(unsigned int number, const struct datagram *datagram)
 	if (number == 0)
 		return REACHES_SWITCH;
 	if (out->filters_outbound && !is_smp(datagram) && port_find_pkey(out, datagram->pkey) < 0) {
-		out->counters[COUNTER_port_xmit_constraint_errors]++;
+		subnet_lose(out, COUNTER_port_xmit_constraint_errors, datagram);
 		return 0;
 	}
 	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
@@ -153,7 +160,7 @@ leave_switch(unsigned int number, const struct datagram *datagram)
 				       1u << i :
 				       0;
 	}
-	out->counters[COUNTER_port_xmit_discards]++;
+	subnet_lose(out, COUNTER_port_xmit_discards, datagram);
 	return 0;
 }
 
@@ -182,11 +189,11 @@ relay(unsigned int entry, const struct datagram *datagram)
 
 	if (in->filters_inbound && !is_smp(datagram) &&
 	    port_find_pkey(in, datagram->pkey | PKEY_FULL_MEMBER) < 0) {
-		in->counters[COUNTER_port_rcv_constraint_errors]++;
+		subnet_lose(in, COUNTER_port_rcv_constraint_errors, datagram);
 		return 0;
 	}
 	if (exits == 0 || (exits == 1u << entry && !lid_is_multicast(datagram->dlid)))
-		in->counters[COUNTER_port_rcv_switch_relay_errors]++;
+		subnet_lose(in, COUNTER_port_rcv_switch_relay_errors, datagram);
 	for (unsigned int number = 0; number <= SWITCH_PORTS; number++)
 		if (number != entry && (exits & 1u << number))
 			reached |= leave_switch(number, datagram);

@@ -148,11 +148,11 @@ parse_pair(struct rte_kvargs_pair *pair, struct ibex_devargs *args, uint32_t *se
 		if ((devargs[i].flags & FOR_IPOIB) != 0)
 			args->ipoib_key = devargs[i].key;
 		if (!devargs[i].parse(value, args))
-			return ibmgmt_fail(error, -EINVAL, "%s=%s is not valid: give %s", key,
+			return ibmgmt_fail(error, -EINVAL, "%s=%.100s is not valid: give %s", key,
 					   value, devargs[i].expected);
 		return 0;
 	}
-	return ibmgmt_fail(error, -EINVAL, "unknown argument \"%s\": use %s", key,
+	return ibmgmt_fail(error, -EINVAL, "unknown argument \"%.32s\": use %s", key,
 			   IBEX_DEVARGS_USAGE);
 }
 
@@ -166,8 +166,9 @@ ibex_devargs_parse(const char *text, struct ibex_devargs *args, struct rte_ibmgm
 	*args = (struct ibex_devargs){0};
 	if (list == NULL)
 		return ibmgmt_fail(error, -EINVAL,
-				   "cannot parse \"%s\": separate these by single commas: %s", text,
-				   IBEX_DEVARGS_USAGE);
+				   "cannot parse \"%.100s\": give at most %d of these, "
+				   "separated by single commas: %s",
+				   text, RTE_KVARGS_MAX, IBEX_DEVARGS_USAGE);
 	for (unsigned int i = 0; i < list->count && ret == 0; i++)
 		ret = parse_pair(&list->pairs[i], args, &seen, error);
 	rte_kvargs_free(list);

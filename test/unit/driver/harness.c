@@ -17,14 +17,9 @@
 
 #define MAX_POOLS 8
 
-struct resources {
-	size_t heap_blocks;
-	size_t descriptors;
-	size_t threads;
-};
-
 struct rte_mempool *pool;
 
+static const struct suite *suites;
 static struct rte_mempool *pools[MAX_POOLS];
 static unsigned int pool_count;
 static struct resources before_test;
@@ -41,7 +36,7 @@ static struct {
 const char *
 ctl(const char *format, ...)
 {
-	static char output[4096];
+	static __thread char output[16384];
 	char command[256] = "ibex-sim ctl ";
 	size_t start = strlen(command);
 	va_list arguments;
@@ -157,7 +152,7 @@ count_paths(const char *pattern)
 	return count;
 }
 
-static struct resources
+struct resources
 resources_in_use(void)
 {
 	struct rte_malloc_socket_stats heap;
@@ -197,22 +192,20 @@ test_end(void **state __rte_unused)
 	return 0;
 }
 
+void
+suite_register(struct suite *suite)
+{
+	suite->next = suites;
+	suites = suite;
+}
+
 static int
 run_suite(const char *name)
 {
-	static const struct suite *const suites[] = {
-		&bursts_suite,	     &property_suite,	   &endurance_suite,
-		&keys_suite,	     &lifecycle_suite,	   &steering_suite,
-		&stats_suite,	     &ipoib_packets_suite, &ipoib_neighbors_suite,
-		&ipoib_fabric_suite, &ipoib_parsers_suite, &reset_suite,
-		&vf_suite,	     &port_suite,	   &flows_suite,
-		&rx_offloads_suite,
-	};
-
-	for (size_t i = 0; i < RTE_DIM(suites); i++)
-		if (strcmp(name, suites[i]->name) == 0)
-			return _cmocka_run_group_tests(name, suites[i]->tests, suites[i]->count,
-						       NULL, NULL);
+	for (const struct suite *suite = suites; suite != NULL; suite = suite->next)
+		if (strcmp(name, suite->name) == 0)
+			return _cmocka_run_group_tests(name, suite->tests, suite->count, NULL,
+						       NULL);
 	fprintf(stderr, "there is no suite %s\n", name);
 	return 1;
 }

@@ -26,18 +26,21 @@ struct suite {
 	const char *name;
 	const struct CMUnitTest *tests;
 	size_t count;
+	const struct suite *next;
 };
 
-extern const struct suite bursts_suite, property_suite, endurance_suite, keys_suite,
-	lifecycle_suite, steering_suite, stats_suite, ipoib_packets_suite, ipoib_neighbors_suite,
-	ipoib_fabric_suite, ipoib_parsers_suite, reset_suite, vf_suite, port_suite, flows_suite,
-	rx_offloads_suite;
+void suite_register(struct suite *suite);
 
 /* After each test, no mbuf, DPDK memory, descriptor, thread or verbs object may be left. */
 #define TEST(function) cmocka_unit_test_setup_teardown(function, test_begin, test_end)
 #define SUITE(name, ...) \
 	static const struct CMUnitTest name##_tests[] = {__VA_ARGS__}; \
-	const struct suite name##_suite = {#name, name##_tests, RTE_DIM(name##_tests)}
+	static struct suite name##_suite; \
+	RTE_INIT(register_##name) \
+	{ \
+		suite_register(&name##_suite); \
+	} \
+	static struct suite name##_suite = {#name, name##_tests, RTE_DIM(name##_tests), NULL}
 
 int test_begin(void **state);
 int test_end(void **state);
@@ -50,13 +53,21 @@ int test_end(void **state);
 
 /* The lab: harness.c */
 
-/* Run `ibex-sim ctl`. The output is valid until the next call. */
+/* Run `ibex-sim ctl`. The output is valid until the thread's next call. */
 const char *ctl(const char *format, ...) __rte_format_printf(1, 2);
 /* Let the adapters do all that they were asked to. */
 void step(void);
 /* How many lines the driver has logged during this test that hold `text`. */
 unsigned int logged(const char *text);
 void assert_no_verbs_objects(const char *device);
+
+struct resources {
+	size_t heap_blocks; /* DPDK's */
+	size_t descriptors;
+	size_t threads;
+};
+
+struct resources resources_in_use(void);
 
 /* Pools, which the end of the test checks and frees. `pool` has mbufs of the default size. */
 extern struct rte_mempool *pool;

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+harness_sources = files('frames.c', 'harness.c', 'ports.c')
+ipoib_peer_source = files('ipoib_peer.c')
+harness_includes = [include_directories('.'), sim_includes]
+
 executable('test-driver',
-        'frames.c',
-        'harness.c',
-        'ipoib_peer.c',
-        'ports.c',
+        harness_sources,
+        ipoib_peer_source,
         'test_bursts.c',
         'test_endurance.c',
         'test_flows.c',
@@ -14,6 +16,7 @@ executable('test-driver',
         'test_ipoib_parsers.c',
         'test_keys.c',
         'test_lifecycle.c',
+        'test_limits.c',
         'test_port.c',
         'test_property.c',
         'test_reset.c',

@@ -11,6 +11,6 @@ executable('test-ibmgmt', 'main.c', 'test_attributes.c', 'test_engine.c', 'test_
 executable('ibmgmt-shell', 'shell.c', dependencies: ibmgmt_test_needs)
 
 executable('ibmgmt-catalogue', 'catalogue.c',
-        objects: ibmgmt_library.extract_all_objects(recursive: false),
+        objects: ibmgmt_objects,
         include_directories: ibmgmt_includes,
         dependencies: [dpdk, ibmgmt_needs])

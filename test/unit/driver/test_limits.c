@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Each limit of doc/limits.md that a port has: it can be reached, and past it comes a refusal. */
+
+#include "ipoib_peer.h"
+
+#define QUEUES 256
+#define DESCRIPTORS 8192
+#define NEIGHBORS 51200
+#define GROUPS 2048
+/* Broadcast, all hosts and all nodes. */
+#define OWN_GROUPS 3
+#define DEVARGS 32
+
+static const struct rte_eth_conf conf;
+
+static void
+a_port_has_256_queues_of_8192_descriptors(void **state __rte_unused)
+{
+	const struct settings most = {
+		.queues = QUEUES, .descriptors = 64, .pool = pool_create(QUEUES * 64 + 1024, 1536)};
+	const int infiniband = port_open("dev=mlx5_2");
+
+	sender = port_start("dev=mlx5_0", &(struct settings){0});
+	receiver = port_open("dev=mlx5_1");
+	assert_int_equal(rte_eth_dev_configure(receiver, QUEUES + 1, 1, &conf), -EINVAL);
+	assert_int_equal(rte_eth_dev_configure(receiver, 1, QUEUES + 1, &conf), -EINVAL);
+	assert_int_equal(logged("x_queues=257 > 256"), 2);
+	port_configure(receiver, &most);
+	assert_int_equal(rte_eth_rx_queue_setup(receiver, 0, DESCRIPTORS + 1, 0, NULL, pool),
+			 -EINVAL);
+	assert_int_equal(rte_eth_tx_queue_setup(receiver, 0, DESCRIPTORS + 1, 0, NULL), -EINVAL);
+	assert_int_equal(logged("should be: <= 8192"), 2);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	assert_traffic_flows();
+
+	assert_int_equal(rte_eth_dev_configure(infiniband, 2, 1, &conf), -EINVAL);
+	assert_int_equal(logged("nb_rx_queues=2 > 1"), 1);
+}
+
+static int
+add_neighbor(uint32_t serial, struct rte_ibmgmt_error *error)
+{
+	const struct rte_ether_addr mac = {{2, 0, 0, serial >> 16, serial >> 8, serial}};
+	const struct rte_pmd_ibex_link_address address = {
+		.qpn = {0, 0, 0x48}, .gid = {{0xfe, 0x80, [13] = serial >> 16, serial >> 8, serial}}};
+
+	return rte_pmd_ibex_neighbor_add(receiver, &mac, &address, error);
+}
+
+static void
+a_port_has_51200_neighbors(void **state __rte_unused)
+{
+	struct rte_ibmgmt_error error;
+
+	receiver = port_open("dev=mlx5_2");
+	for (uint32_t i = 0; i < NEIGHBORS; i++)
+		assert_int_equal(add_neighbor(i, NULL), 0);
+	assert_int_equal(add_neighbor(NEIGHBORS, &error), -ENOSPC);
+	assert_string_equal(error.message, "all 51200 neighbours are in use: delete one");
+	assert_int_equal(add_neighbor(7, NULL), 0);
+	assert_int_equal(
+		rte_pmd_ibex_neighbor_del(receiver, &(struct rte_ether_addr){{2, [5] = 7}}, NULL),
+		0);
+	assert_int_equal(add_neighbor(NEIGHBORS, NULL), 0);
+}
+
+#define GROUP(serial) ((const uint8_t[]){239, 1, (serial) >> 8, (uint8_t)(serial)})
+
+static void
+a_port_has_2048_groups(void **state __rte_unused)
+{
+	struct rte_ibmgmt_error error;
+
+	receiver = port_open("dev=mlx5_2");
+	for (unsigned int i = OWN_GROUPS; i < GROUPS; i++)
+		assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, GROUP(i), NULL), 0);
+	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, GROUP(GROUPS), &error),
+			 -ENOSPC);
+	assert_non_null(strstr(error.message, "all 2048 groups are in use"));
+	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, GROUP(7), NULL), 0);
+	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, GROUP(GROUPS), NULL), 0);
+}
+
+static void
+a_port_takes_32_devargs_and_no_long_value_hides_the_cure(void **state __rte_unused)
+{
+	char devargs[4096] = "dev=mlx5_2";
+
+	for (unsigned int count = 2; count <= DEVARGS + 1; count++) {
+		snprintf(strchr(devargs, '\0'), 128,
+			 ",neighbor=0200000000%02x@00000048fe8000000000000000000000000000%02x", count,
+			 count);
+		if (count == DEVARGS)
+			assert_true(port_attach(devargs) >= 0);
+	}
+	assert_true(port_attach(devargs) < 0);
+	assert_int_equal(logged("give at most 32"), 1);
+
+	snprintf(devargs, sizeof(devargs), "dev=%04000d", 0);
+	assert_true(port_attach(devargs) < 0);
+	assert_int_equal(logged("is not valid: give an RDMA device"), 1);
+	snprintf(devargs, sizeof(devargs), "%04000d=1", 0);
+	assert_true(port_attach(devargs) < 0);
+	assert_int_equal(logged("\": use dev="), 1);
+}
+
+SUITE(limits, IPOIB_TEST(a_port_has_256_queues_of_8192_descriptors),
+      IPOIB_TEST(a_port_has_51200_neighbors), IPOIB_TEST(a_port_has_2048_groups),
+      IPOIB_TEST(a_port_takes_32_devargs_and_no_long_value_hides_the_cure));

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* As many telemetry clients as DPDK admits. Each reply must be JSON, and no counter may fall. */
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <jansson.h>
+
+#include <ibmgmt_query.h>
+
+#include "soak.h"
+
+#define CLIENTS 10
+#define MAX_REPLY 16384
+#define MAX_REQUEST 64
+#define MAX_QUESTIONS 64
+#define LONGEST_PAUSE_US 60000
+
+static struct client {
+	pthread_t thread;
+	uint64_t random;
+	int socket;
+	json_t *xstats[ENDS]; /* the latest */
+	unsigned int plugs[ENDS]; /* of the port that they belong to */
+} clients[CLIENTS];
+
+/* PORT goes between the two parts. */
+static struct question {
+	const char *name;
+	const char *rest;
+} questions[MAX_QUESTIONS] = {{"smp", ",PortInfo,1"}, {"perf", ",1,2"}};
+static unsigned int question_count = 2;
+
+static pthread_rwlock_t pause_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static atomic_bool running;
+static atomic_ullong replies;
+
+static json_t *
+ask(const struct client *client, const char *request)
+{
+	char command[MAX_REQUEST], text[MAX_REPLY];
+	json_t *whole, *reply;
+	ssize_t length;
+
+	assert_int_equal(write(client->socket, request, strlen(request)), strlen(request));
+	length = read(client->socket, text, sizeof(text));
+	assert_true(length > 0);
+	snprintf(command, sizeof(command), "%.*s", (int)strcspn(request, ","), request);
+	whole = json_loadb(text, length, JSON_DECODE_INT_AS_REAL, NULL);
+	reply = json_incref(json_object_get(whole, command));
+	if (json_object_size(reply) == 0)
+		fail_msg("%s gets %.*s", request, (int)length, text);
+	json_decref(whole);
+	replies++;
+	return reply;
+}
+
+/* By device, or by a number that may be no port's just now. */
+static void
+ask_ibex(const struct client *client, const struct question *question, unsigned int end,
+	 bool by_number)
+{
+	char request[MAX_REQUEST];
+
+	snprintf(request, sizeof(request), "/ibex/%s,%s%u%s", question->name,
+		 by_number ? "" : "mlx5_", end, question->rest);
+	json_decref(ask(client, request));
+}
+
+/* A queue's own counters start anew with the queue. */
+static void
+compare_xstats(struct client *client, struct end *end)
+{
+	json_t **before = &client->xstats[end - ends], *now, *value;
+	char request[MAX_REQUEST];
+	const char *name;
+
+	pthread_rwlock_rdlock(&end->plug_lock);
+	snprintf(request, sizeof(request), "/ethdev/xstats,%u", end->port);
+	now = ask(client, request);
+	if (client->plugs[end - ends] != end->plugs)
+		json_object_clear(*before);
+	client->plugs[end - ends] = end->plugs;
+	pthread_rwlock_unlock(&end->plug_lock);
+
+	json_object_foreach(*before, name, value) {
+		const json_t *later = json_object_get(now, name);
+
+		if (strstr(name, "x_q0_") != NULL || strstr(name, "x_q1_") != NULL)
+			continue;
+		if (later == NULL || json_real_value(later) < json_real_value(value))
+			fail_msg("%s of %s went from %.0f to %.0f", name, end->device,
+				 json_real_value(value), json_real_value(later));
+	}
+	json_decref(*before);
+	*before = now;
+}
+
+static void *
+run_client(void *arg)
+{
+	struct client *client = arg;
+	uint64_t *random = &client->random;
+
+	for (; running; rte_delay_us_sleep(random_below(random, LONGEST_PAUSE_US))) {
+		const unsigned int end = random_below(random, ENDS);
+		const unsigned int choice = random_below(random, 3 * question_count);
+
+		pthread_rwlock_rdlock(&pause_lock);
+		if (choice < 2 * question_count)
+			ask_ibex(client, &questions[choice / 2], end, choice % 2);
+		else if (random_below(random, 8) == 0)
+			json_decref(ask(client, "/ibex/devices"));
+		else
+			compare_xstats(client, &ends[end]);
+		pthread_rwlock_unlock(&pause_lock);
+	}
+	return NULL;
+}
+
+void
+clients_pause(void)
+{
+	pthread_rwlock_wrlock(&pause_lock);
+	for (unsigned int end = 0; end < ENDS; end++) {
+		for (unsigned int i = 0; i < question_count; i++)
+			ask_ibex(clients, &questions[i], end, false);
+		for (unsigned int i = 0; i < CLIENTS; i++)
+			compare_xstats(&clients[i], &ends[end]);
+	}
+}
+
+void
+clients_resume(void)
+{
+	pthread_rwlock_unlock(&pause_lock);
+}
+
+void
+clients_start(uint64_t seed)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	char greeting[MAX_REPLY];
+
+	for (const struct ibmgmt_query *query = NULL; (query = ibmgmt_query_next(query)) != NULL;)
+		if (query->subject != IBMGMT_QUERY_HOST && query->min_arguments == 0)
+			questions[question_count++] = (struct question){query->name, ""};
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/dpdk_telemetry.v2",
+		 rte_eal_get_runtime_dir());
+	running = true;
+	for (struct client *client = clients; client < clients + CLIENTS; client++) {
+		client->random = random_below(&seed, UINT32_MAX);
+		client->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+		assert_int_equal(connect(client->socket, (void *)&address, sizeof(address)), 0);
+		assert_true(read(client->socket, greeting, sizeof(greeting)) > 0);
+		assert_int_equal(pthread_create(&client->thread, NULL, run_client, client), 0);
+	}
+}
+
+uint64_t
+clients_stop(void)
+{
+	running = false;
+	for (struct client *client = clients; client < clients + CLIENTS; client++) {
+		pthread_join(client->thread, NULL);
+		close(client->socket);
+		for (unsigned int end = 0; end < ENDS; end++)
+			json_decref(client->xstats[end]);
+	}
+	return replies;
+}
