@@ -7,9 +7,19 @@ import tree
 from guest import Guest
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker has the guest. It begins at once, as those tests take longest."""
+    for item in items:
+        if "guest" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("guest"))
+    items.sort(key=lambda item: "guest" not in item.fixturenames)
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter is None or config.option.collectonly or config.option.help:
+    if (reporter is None or hasattr(config, "workerinput") or config.option.collectonly
+            or config.option.help):
         return
 
     def count(*outcomes):

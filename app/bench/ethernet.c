@@ -10,6 +10,7 @@
 #include <rte_vect.h>
 
 #include "measure.h"
+#include "offloads.h"
 #include "port.h"
 #include "traffic.h"
 
@@ -25,6 +26,7 @@ struct ethernet_case {
 	bool fast_free;
 	bool mixed;
 	bool scalar;
+	enum bench_offloads offloads;
 };
 
 static const struct ethernet_case cases[] = {
@@ -40,12 +42,22 @@ static const struct ethernet_case cases[] = {
 	{{"1,500 bytes, burst 32", 32, .instructions.ratio = 0.65}, .frame_size = 1500},
 	{{"64 bytes, burst 32, no compressed CQEs", .burst = 32}, .frame_size = 64, .mixed = true},
 	{{"64 bytes, burst 32, both scalar", .burst = 32}, .frame_size = 64, .scalar = true},
+	{{"64 bytes, burst 32, Tx checksums", .burst = 32},
+	 .frame_size = 64,
+	 .offloads = BENCH_CHECKSUMS},
+	{{"64 bytes, burst 32, checksums and VLAN", 32, .instructions.ratio = 0.65},
+	 .frame_size = 64,
+	 .offloads = BENCH_CHECKSUMS_AND_VLAN},
+	{{"1,500 bytes, burst 32, TSO in three", 32, .instructions.ratio = 0.65},
+	 .frame_size = 1500,
+	 .offloads = BENCH_TSO},
 };
 
 struct contender {
 	struct bench_port port; /* first, as bench_port_forward() is given the contender */
 	struct bench_loop loop;
 	struct bench_traffic traffic;
+	enum bench_offloads offloads;
 };
 
 static struct bench_port tester;
@@ -72,6 +84,9 @@ offer(void *context, unsigned int burst)
 
 		*header = header_for(contender);
 		bench_traffic_write(&contender->traffic, header + 1);
+		if (contender->offloads == BENCH_CHECKSUMS_AND_VLAN &&
+		    bench_tag(&packets[i]) < 0)
+			return -1;
 	}
 	if (rte_eth_tx_burst(tester.id, 0, packets, burst) != burst)
 		return bench_fail("the tester cannot send");
@@ -90,8 +105,12 @@ receive_and_check(struct contender *contender, uint16_t port_id, struct rte_mbuf
 		return bench_fail("%s: %u of %u packets arrived", contender->loop.name, count,
 				  burst);
 	for (unsigned int i = 0; i < burst; i++) {
-		const struct rte_ether_hdr *header = rte_pktmbuf_mtod(packets[i], void *);
+		const struct rte_ether_hdr *header;
 
+		if (contender->offloads == BENCH_CHECKSUMS_AND_VLAN &&
+		    bench_untag(packets[i], port_id == tester.id) < 0)
+			return -1;
+		header = rte_pktmbuf_mtod(packets[i], void *);
 		if (memcmp(header, &expected, sizeof(expected)) != 0 ||
 		    bench_traffic_check(&contender->traffic, header + 1,
 					packets[i]->pkt_len - sizeof(*header)) < 0)
@@ -103,9 +122,12 @@ receive_and_check(struct contender *contender, uint16_t port_id, struct rte_mbuf
 static int
 collect(void *context, unsigned int burst)
 {
+	struct contender *contender = context;
 	struct rte_mbuf *packets[BENCH_MAX_BURST];
 
-	if (receive_and_check(context, tester.id, packets, burst) < 0)
+	if (contender->offloads == BENCH_TSO)
+		return bench_collect_segments(tester.id, &contender->traffic, burst);
+	if (receive_and_check(contender, tester.id, packets, burst) < 0)
 		return -1;
 	rte_pktmbuf_free_bulk(packets, burst);
 	return 0;
@@ -150,13 +172,17 @@ prepare(const struct ethernet_case *wanted)
 
 	if (wanted->fast_free)
 		setup.conf.txmode.offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	bench_offloads_configure(wanted->offloads, &setup.conf);
 	rte_vect_set_max_simd_bitwidth(wanted->scalar ? RTE_VECT_SIMD_DISABLED :
 							RTE_VECT_DEFAULT_SIMD_BITWIDTH);
 	for (size_t i = 0; i < RTE_DIM(contenders); i++) {
 		contenders[i].traffic = (struct bench_traffic){
 			.size = wanted->frame_size - RTE_ETHER_HDR_LEN,
 			.mixed = wanted->mixed,
+			.tcp = wanted->offloads == BENCH_TSO,
 		};
+		contenders[i].offloads = wanted->offloads;
+		contenders[i].loop.forward = bench_offloads_forwarder(wanted->offloads);
 		if (bench_port_start(&contenders[i].port, &setup) < 0 ||
 		    check_offloads(&contenders[i]) < 0)
 			return -1;

@@ -41,7 +41,7 @@ static void
 write_packet(const struct bench_traffic *traffic, uint32_t number, uint8_t *packet)
 {
 	struct rte_ipv4_hdr *ip = (void *)packet;
-	bool tcp = traffic->mixed && number % 2 != 0;
+	bool tcp = traffic->mixed ? number % 2 != 0 : traffic->tcp;
 
 	for (unsigned int i = 0; i < traffic->size; i++)
 		packet[i] = number + i;

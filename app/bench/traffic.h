@@ -15,6 +15,7 @@
 struct bench_traffic {
 	uint16_t size; /* from the IP header on */
 	bool mixed; /* TCP and UDP take turns, so the adapter cannot compress their CQEs */
+	bool tcp; /* and not UDP */
 	uint32_t written;
 	uint32_t checked;
 };

@@ -24,6 +24,7 @@ def test_ethernet_is_counted_and_timed_beside_net_mlx5(tmp_path):
     output = tree.run(BENCH, "--quick", "--profiles", tmp_path / "new", "Ethernet", timeout=600)
     assert "64 bytes, burst 32" in rows(output, "Ethernet, Rx + Tx: instructions")
     assert "1,500 bytes, burst 32" in rows(output, "Ethernet, Rx + Tx: cycles")
+    assert "1,500 bytes, burst 32, TSO in three" in rows(output, "Ethernet, Rx + Tx: instructions")
     assert "a Tx descriptor" in rows(output, "Ethernet, memory")
     assert "ibex-sim:" not in output
     assert any("ibex_mlx5_rx_" in file.read_text() for file in (tmp_path / "new").iterdir())

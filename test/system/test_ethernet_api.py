@@ -59,6 +59,14 @@ def test_endurance():
 @pytest.mark.parametrize("suite, datapath", [
     ("port", "direct"), ("port", "verbs"), ("port", "mlx4"),
     ("flows", "direct"), ("flows", "mlx4"), ("steering", "mlx4"),
+    ("rx_offloads", "direct"), ("rx_offloads", "verbs"), ("rx_offloads", "mlx4"),
+    ("tx_offloads", "direct"), ("tx_offloads", "verbs"), ("tx_offloads", "mlx4"),
 ])
-def test_port_operations_and_rules(suite, datapath):
+def test_port_operations_rules_and_offloads(suite, datapath):
     run_suite(tree.SANITIZED, suite, datapath=datapath)
+
+
+@pytest.mark.parametrize("lab_options, eal", [([], SCALAR), (CX4LX, [])], ids=["scalar", "cx4lx"])
+@pytest.mark.parametrize("suite", ["rx_offloads", "tx_offloads"])
+def test_offloads_in_the_other_loops(suite, lab_options, eal):
+    run_suite(tree.BUILD, suite, lab_options, eal)

@@ -22,5 +22,9 @@ def test_ipoib(suite, datapath):
     run_suite(tree.SANITIZED, suite, datapath)
 
 
+def test_each_limit_is_reached_and_then_refused():
+    run_suite(tree.SANITIZED, "limits", "auto")
+
+
 def test_the_parsers_survive_fuzzing():
     run_suite(tree.SANITIZED, "ipoib_parsers", "auto")

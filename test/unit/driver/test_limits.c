@@ -62,7 +62,7 @@ a_port_has_51200_neighbors(void **state __rte_unused)
 	assert_string_equal(error.message, "all 51200 neighbours are in use: delete one");
 	assert_int_equal(add_neighbor(7, NULL), 0);
 	assert_int_equal(
-		rte_pmd_ibex_neighbor_del(receiver, &(struct rte_ether_addr){{2, [5] = 7}}, NULL),
+		rte_pmd_ibex_neighbor_delete(receiver, &(struct rte_ether_addr){{2, [5] = 7}}, NULL),
 		0);
 	assert_int_equal(add_neighbor(NEIGHBORS, NULL), 0);
 }

@@ -167,7 +167,8 @@ plug(struct end *end)
 	char devargs[64];
 	int port;
 
-	snprintf(devargs, sizeof(devargs), "dev=%s,datapath=%s", end->device, end->datapath);
+	snprintf(devargs, sizeof(devargs), "dev=%.*s,datapath=%s", (int)sizeof(end->device),
+		 end->device, end->datapath);
 	port = port_attach(devargs);
 	assert_true(port >= 0);
 	end->port = port;
