@@ -4,6 +4,7 @@ cmocka = dependency('cmocka')
 
 subdir('unit')
 subdir('guest')
+subdir('fuzz')
 
 shared_module('ibsim_tap', 'system/ibsim_tap.c',
         dependencies: [dependency('libibumad'), dependency('libibmad')])

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 
 #include <rte_ethdev.h>
+#include <rte_flow.h>
 
 #define PORT 0
 #define QUEUES 2
@@ -92,8 +93,23 @@ report_rss_updates(void)
 	report_call("RSS key update", rte_eth_dev_rss_hash_update(PORT, &rss));
 	report("RSS reta update",
 	       info.reta_size > 0 && rte_eth_dev_rss_reta_update(PORT, reta, info.reta_size) == 0);
-	rss.rss_hf |= RTE_ETH_RSS_LEVEL_INNERMOST;
-	report("Inner RSS", rte_eth_dev_rss_hash_update(PORT, &rss) == 0);
+}
+
+/* As with net_mlx5, a rule asks for it. */
+static void
+report_inner_rss(void)
+{
+	const uint16_t queues[QUEUES] = {0, 1};
+	const struct rte_flow_attr attr = {.ingress = 1};
+	const struct rte_flow_action_rss rss = {.level = 2, .queue_num = QUEUES, .queue = queues};
+	const struct rte_flow_item pattern[] = {{.type = RTE_FLOW_ITEM_TYPE_IPV4},
+						{.type = RTE_FLOW_ITEM_TYPE_UDP},
+						{.type = RTE_FLOW_ITEM_TYPE_VXLAN},
+						{.type = RTE_FLOW_ITEM_TYPE_END}};
+	const struct rte_flow_action actions[] = {{.type = RTE_FLOW_ACTION_TYPE_RSS, .conf = &rss},
+						  {.type = RTE_FLOW_ACTION_TYPE_END}};
+
+	report("Inner RSS", rte_flow_validate(PORT, &attr, pattern, actions, NULL) == 0);
 }
 
 static void
@@ -124,6 +140,7 @@ report_operations(void)
 	report_call("FW version", rte_eth_dev_fw_version_get(PORT, firmware, sizeof(firmware)));
 	report_call("Module EEPROM dump", rte_eth_dev_get_module_info(PORT, &module));
 	report_rss_updates();
+	report_inner_rss();
 	report_call("Queue start/stop", rte_eth_dev_rx_queue_stop(PORT, 0));
 }
 

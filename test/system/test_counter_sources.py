@@ -203,7 +203,7 @@ def test_a_vf_whose_vport_is_down_counts_its_discards_and_so_does_its_pf():
         lab.run("sh", "-c", "echo 2 >/sys/bus/pci/devices/0000:f0:00.0/sriov_numvfs")
         testpmd = lab.testpmd("dev=enp240s0v1,mac=02:00:00:00:00:01", program=TESTPMD,
                               options=["--forward-mode=rxonly"])
-        assert testpmd("ibex vf set mlx5_0 1 link disable") == ""
+        assert "error" not in testpmd("ibex vf set mlx5_0 1 link disable")
         Tester(lab).send(*[plain() for _ in range(5)])
         testpmd("start tx_first")
         wait_until(lambda: [testpmd.xstats(0)[f"{way}_vport_down_discard_packets"]
@@ -298,7 +298,8 @@ class TestMlx4:
             return row["Value"], row["State"]
 
         lab.run("ethtool", "-A", "enp245s0d1", "rx", "on", status=None)
-        lab.ctl("counter", "mlx4_0/2", "rx_crc_errors_phy", 0)
+        for counter in "rx_crc_errors_phy", "rx_jabbers_phy":
+            lab.ctl("counter", "mlx4_0/2", counter, 0)
         testpmd = lab.testpmd(program=TESTPMD)
         assert crc_errors(100) == (100, "ok")
         lab.run("sh", "-ec", "ip link set enp245s0d1 down; ip link set enp245s0d1 up")

@@ -19,7 +19,8 @@ def parse(text):
     rows = re.findall(rf"(?m)^  (\S+) +(\S+) +({RESULTS}) +(.*)$", text)
     results = [result for _, _, result, _ in rows]
     assert f"Failed: {results.count('FAILED')}\nWarnings: {results.count('warning')}\n" in text
-    assert "ibex-sim:" not in text
+    # The model names each rule that is broken, and also the register that it was told to hide.
+    assert not re.search("ibex-sim:(?!.*no such vport, register)", text)
     return {(subject, check): (result, finding) for subject, check, result, finding in rows}
 
 
@@ -51,10 +52,11 @@ def test_a_sound_lab_passes_every_check(console):
     assert list(dict.fromkeys(subject for subject, _ in rows)) == PORTS
     common = {"device", "ib_uverbs", "uverbs_node", "firmware", "memlock", "link"}
     firmware = {"counters/devx", "counters/fwctl", "counters/hw_counters"}
-    ethernet = {"cap_net_raw", "steering", "cap_net_admin", "netdev", "counters/ethtool"}
+    ethernet = {"cap_net_raw", "steering", "cap_net_admin", "netdev"}
     infiniband = {"ib_umad", "umad_node", "sm", "pkey", "counters/sysfs", "counters/pma"}
-    for port, checks in [("mlx5_0/1", ethernet | firmware), ("mlx5_2/1", infiniband | firmware),
-                         ("mlx4_0/1", infiniband), ("mlx4_0/2", ethernet)]:
+    for port, checks in [("mlx5_0/1", ethernet | firmware | {"counters/ethtool"}),
+                         ("mlx5_2/1", infiniband | firmware), ("mlx4_0/1", infiniband),
+                         ("mlx4_0/2", ethernet | {"counters/mlx4_en"})]:
         assert {check for subject, check in rows if subject == port} == common | checks
 
 
@@ -195,13 +197,15 @@ def test_faults_of_the_fabric_are_told_apart(tmp_path):
     with Lab() as lab:
         testpmd = lab.testpmd("dev=mlx5_3,pkey=0x8123", program=mgmt.TESTPMD)
         assert_troubles(testpmd, "0", "ethdev warning .*port 0 waits for P_Key 0x8123 .*: add ")
-        for text, pattern in [
-                ("Default=0x7fff, ipoib : ALL=limited, SELF=full;", "warning as a limited member"),
+        # A limited member does not reach itself, nor therefore its own PerfMgt agent.
+        for text, *patterns in [
+                ("Default=0x7fff, ipoib : ALL=limited, SELF=full;",
+                 "pkey warning as a limited member", "counters/pma warning"),
                 ("Default=0x7fff : ALL=full; Blue=0x123, ipoib : ALL=full;",
-                 "warning .*0xffff, has no IPoIB broadcast group: .*pkey=0x8123")]:
+                 "pkey warning .*0xffff, has no IPoIB broadcast group: .*pkey=0x8123")]:
             partitions(text)
             lab.ctl("sm", "restart")
-            assert_troubles(testpmd, "mlx5_2", f"pkey {pattern}")
+            assert_troubles(testpmd, "mlx5_2", *patterns)
         partitions("Default=0x7fff : ALL=full;")
         lab.ctl("sm", "restart")
         assert_troubles(testpmd, "mlx5_2", "pkey FAILED no partition .*the flag 'ipoib'")

@@ -34,7 +34,7 @@ def queues(testpmd, port=0):
 
 def address_of(testpmd):
     """Port 0's LID and QPN, as verbs-peer takes them."""
-    return f"{testpmd.telemetry('/ibex/port,0')['LID']:x} {link_address(testpmd, 0)[1:4].hex()}"
+    return f"{testpmd.telemetry('/ibex/port,0')['Lid']:x} {link_address(testpmd, 0)[1:4].hex()}"
 
 
 @DATAPATHS
@@ -104,10 +104,11 @@ def test_ipoib_losses_are_named_in_both_directions(device, datapath):
 
 
 def test_a_dry_pool_is_the_applications_fault():
+    """The few mbufs that the Rx ring leaves are held by the Tx ring."""
     with Lab("--no-sm") as lab:
         tester = Tester(lab)
         testpmd = lab.testpmd("dev=mlx5_0", program=TESTPMD, options=[
-            "--total-num-mbufs=1040", "--rxd=1024", "--mbcache=0", "--forward-mode=rxonly"])
+            "--total-num-mbufs=1040", "--rxd=1024", "--mbcache=0"])
         testpmd("start")
         tester.send(*[plain() for _ in range(40)])
         row = wait_until(lambda: drops(testpmd, 0)["Rx"].get("rx_mbuf_allocation_errors"))

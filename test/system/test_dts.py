@@ -233,9 +233,10 @@ def test_checksum_offload(adapter):
             spoilt = spoil(packet, "L4")
             spoilt = ethernet(spoil(spoilt, "IP") if version == 4 else spoilt, vlan=vlan)
             assert rig.exchange(spoilt)[0][12:] == good[12:]
-        # Only mlx4's looped port has received what it sent.
-        bad_l4 = re.search(r"(?s)statistics for port 0.*?Bad-l4csum: (\d+)", rig("stop"))[1]
-        assert int(bad_l4) == (0 if adapter == "mlx4" else len(kinds))
+        # Only mlx4's looped port has received what it sent. Behind a bad IPv4 header the lengths
+        # are in doubt, so the transport's checksum is unknown.
+        bad = re.search(r"(?s)for port 0.*?Bad-ipcsum: (\d+) +Bad-l4csum: (\d+)", rig("stop"))
+        assert bad.groups() == (("0", "0") if adapter == "mlx4" else ("4", "4"))
 
 
 def toeplitz(key, data):

@@ -46,6 +46,14 @@ _Static_assert(offsetof(struct cqe, syndrome) == offsetof(struct mlx5_err_cqe, s
 #define CQE_OPCODE_SHIFT 4
 #define CQE_SOLICITED 0x2
 
+static inline bool
+cqe_is_error(const struct cqe *cqe)
+{
+	uint8_t kind = cqe->op_own >> CQE_OPCODE_SHIFT;
+
+	return kind == MLX5_CQE_REQ_ERR || kind == MLX5_CQE_RESP_ERR;
+}
+
 /* The CQE's header_types, as in Linux's mlx5/device.h. */
 enum {
 	HEADER_VLAN_STRIPPED = 1 << 0,

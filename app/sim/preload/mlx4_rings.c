@@ -215,7 +215,7 @@ mlx4_write_cqe(void *entry, const struct cqe *cqe, bool owner)
 		.checksum = cqe->checksum,
 	}};
 
-	if (cqe->syndrome != 0) {
+	if (cqe_is_error(cqe)) {
 		made.bad.syndrome = cqe->syndrome;
 		opcode = MLX4_CQE_OPCODE_ERROR;
 	}

@@ -105,7 +105,7 @@ complete(struct queue *rq, struct cqe *cqe)
 {
 	cqe->user_index = htobe32(rq->user_index);
 	/* A frame's completion on mlx5 has the flow's tag there. */
-	if (rq->device->model.infiniband || rq->device->model.mlx4 || cqe->syndrome != 0)
+	if (rq->device->model.infiniband || rq->device->model.mlx4 || cqe_is_error(cqe))
 		cqe->opcode_qpn = htobe32(rq->number);
 	cqe->wqe_counter = htobe16(rq->srq != NULL ? take_shared_wqe(rq->srq) : rq->consumed++);
 	cq_add(rq->cq, cqe);

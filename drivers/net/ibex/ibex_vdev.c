@@ -164,11 +164,13 @@ ibex_probe(struct rte_vdev_device *vdev)
 	return 0;
 }
 
-/* NULL once the application has closed the port. */
+/* NULL once the application has closed the port. In a secondary, a closed port keeps its name. */
 static struct rte_eth_dev *
 dev_of_vdev(const struct rte_vdev_device *vdev)
 {
-	return rte_eth_dev_allocated(rte_vdev_device_name(vdev));
+	struct rte_eth_dev *dev = rte_eth_dev_allocated(rte_vdev_device_name(vdev));
+
+	return dev != NULL && dev->state != RTE_ETH_DEV_UNUSED ? dev : NULL;
 }
 
 static int

@@ -8,11 +8,11 @@ ipoib_parser_sources = files(
         'ipoib/ipoib_snoop.c',
         'ipoib/ipoib_wire.c',
 )
-net_ibex_sources = ipoib_parser_sources + files(
+devargs_source = files('ibex_devargs.c')
+net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ibex_adapter.c',
         'ibex_checksum.c',
         'ibex_control.c',
-        'ibex_devargs.c',
         'ibex_ethdev.c',
         'ibex_ethernet.c',
         'ibex_ethtool.c',

@@ -82,12 +82,15 @@ check_link(struct ibmgmt_exam *exam, struct rte_ibmgmt_port_attr *attr)
 	return true;
 }
 
-/* A port stays active when its subnet manager dies, so the SA is asked for a path to it. */
+/*
+ * A port stays active when its subnet manager dies, so the SA is asked for a path to the manager,
+ * which even a limited member has.
+ */
 static bool
 check_manager(struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr)
 {
 	struct ibmgmt_path path = {.sgid = ibmgmt_gid_make(attr->gid_prefix, attr->port_guid),
-				   .dlid = attr->lid};
+				   .dlid = attr->sm_lid};
 	struct rte_ibmgmt_error error;
 
 	if (attr->state != RTE_IBMGMT_PORT_ACTIVE) {

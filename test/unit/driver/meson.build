@@ -2,6 +2,7 @@
 
 harness_sources = files('frames.c', 'harness.c', 'ports.c')
 ipoib_peer_source = files('ipoib_peer.c')
+translate_source = files('translate.c')
 harness_includes = [include_directories('.'), sim_includes]
 
 executable('test-driver',
@@ -25,6 +26,7 @@ executable('test-driver',
         'test_steering.c',
         'test_tx_offloads.c',
         'test_vf.c',
+        translate_source,
         ipoib_parser_sources,
         c_args: '-fno-strict-aliasing',
         include_directories: sim_includes,

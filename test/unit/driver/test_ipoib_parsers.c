@@ -9,8 +9,8 @@
 
 #include <stdlib.h>
 
-#include "ipoib/ipoib_translate.h"
 #include "ipoib_peer.h"
+#include "translate.h"
 
 #define ROUNDS 400000
 
@@ -90,30 +90,17 @@ seed_packet(struct frame *packet, enum ipoib_kind kind)
 	}
 }
 
-/* As the driver does. Returns whether the packet was of that kind, and was accepted. */
+/* Returns whether the packet was of that kind, and was accepted. */
 static bool
 translate(struct frame *bytes, uint16_t type, enum ipoib_kind kind, bool to_wire, uint32_t room)
 {
 	struct ipoib_packet packet = {malloc(bytes->length + room), bytes->length,
 				      bytes->length + room};
 	enum ipoib_kind found;
-	ipoib_address_t group;
-	int ret = 0;
+	int ret;
 
 	memcpy(packet.bytes, bytes->bytes, bytes->length);
-	ipoib_group_of_packet(rte_cpu_to_be_16(type), packet.bytes, packet.length, &group);
-	found = ipoib_kind_of(rte_cpu_to_be_16(type), packet.bytes, packet.length);
-	if (found == IPOIB_ARP)
-		ret = (to_wire ? ipoib_arp_to_wire : ipoib_arp_from_wire)(&translator, &packet);
-	else if (found == IPOIB_ND)
-		ret = (to_wire ? ipoib_nd_to_wire : ipoib_nd_from_wire)(&translator, &packet);
-	else if (found == IPOIB_DHCP)
-		ret = to_wire ? ipoib_dhcp_to_wire(&translator, &packet) :
-				ipoib_dhcp_from_wire(&translator, &packet, &own_mac);
-	else if (found == IPOIB_IGMP)
-		ipoib_snoop_igmp(&translator, &packet);
-	else if (found == IPOIB_MLD)
-		ipoib_snoop_mld(&translator, &packet);
+	ret = translate_packet(&translator, &packet, type, to_wire, &found);
 	assert_true(packet.length <= packet.capacity);
 	bytes->length = 0;
 	put(bytes, packet.bytes, packet.length);

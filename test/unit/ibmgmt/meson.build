@@ -3,8 +3,10 @@
 ibmgmt_test_needs = [ibmgmt, dpdk_internal, threads]
 
 # wire.c stands in for libibumad's transport.
+wire_source = files('wire.c')
+wire_includes = include_directories('.')
 executable('test-ibmgmt', 'main.c', 'test_attributes.c', 'test_engine.c', 'test_process.c',
-        'wire.c',
+        wire_source,
         dependencies: [ibmgmt_test_needs, cmocka],
         export_dynamic: true)
 

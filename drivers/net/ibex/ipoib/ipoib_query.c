@@ -76,7 +76,7 @@ add_neighbor(struct ipoib *ipoib, ipoib_index_t index, struct ibmgmt_value *tabl
 
 	ibmgmt_add_text(row, "MAC", RTE_ETHER_ADDR_PRT_FMT, RTE_ETHER_ADDR_BYTES(&mac));
 	add_address(row, &neighbor->address);
-	ibmgmt_add_uint(row, "LID", neighbor->lid);
+	ibmgmt_add_uint(row, "Lid", neighbor->lid);
 	ibmgmt_add_uint(row, "SL", neighbor->sl);
 	ibmgmt_add_text(row, "Origin", "%s", origins[neighbor->role]);
 	ibmgmt_add_text(row, "State", "%s", neighbor_state(ipoib, index));
