@@ -89,10 +89,17 @@ def test_proc_info_shows_the_primarys_counters_and_ports(guest, primary):
 
 
 def test_dumpcap_captures_what_the_primary_receives(guest, primary):
-    primary("set fwd io")
-    primary("start tx_first")
-    output = guest.shell("dpdk-dumpcap -q -i net_ibex1 -c 10 -P -w /run/capture.pcap")
-    primary("stop")
+    """doc/secondary.md explains the preloaded library."""
+    def captured():
+        primary("start tx_first")
+        primary("stop")
+        return "Packets received" in guest.run("cat", "/run/dumpcap.log")
+
+    guest.shell('{ LD_PRELOAD="librte_mempool_dpaa.so $LD_PRELOAD" dpdk-dumpcap -q -i net_ibex1 '
+                "-c 10 -P -w /run/capture.pcap >/run/dumpcap.log 2>&1 & }")
+    guest.wait_until("grep -q -e File: -e exiting /run/dumpcap.log")
+    wait_until(captured, DEADLINE_S, lambda: guest.run("cat", "/run/dumpcap.log"))
+    output = guest.shell("wait $! && cat /run/dumpcap.log")
     assert re.search(r"Packets received/dropped on interface 'net_ibex1': [1-9]", output), output
     # testpmd's packets go from 198.18.0.1 to 198.18.0.2.
     capture = guest.shell("od -An -v -tx1 -N 2048 /run/capture.pcap | tr -d ' \\n'")

@@ -29,7 +29,7 @@
 #define MLX4_32(text) MLX4(text), .keys[SOURCE_MLX4_EN].width = 32
 /* A PerfMgt counter. The kernel shows each as a file, which needs no privilege to read. */
 #define PERF(file, counter) \
-	.keys[SOURCE_SYSFS].name = (file), .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter}
+	.keys[SOURCE_SYSFS].name = (file), .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter, 0}
 
 #define LOST(where, cure) .loss = {IBMGMT_STAGE_##where, cure, false}
 #define LOST_DETAIL(where, cure) .loss = {IBMGMT_STAGE_##where, cure, true}

@@ -159,9 +159,9 @@ frame_wrap(struct frame *frame, enum tunnel_kind kind, struct headers outer)
 		[GENEVE] =
 			{IPPROTO_UDP, 6081, true, 12, {0x01, 0, 0x65, 0x58, 0, 0, 1, 0, 1, 1, 1}},
 		[NVGRE] = {IPPROTO_GRE, 0, true, 8, {0x20, 0, 0x65, 0x58, 0, 0, 1}},
-		[GRE] = {IPPROTO_GRE, 0, false, 2},
-		[IP_IN_IP] = {IPPROTO_IPIP},
-		[OTHER_UDP] = {IPPROTO_UDP, 9, true, 2},
+		[GRE] = {IPPROTO_GRE, 0, false, 2, {0}},
+		[IP_IN_IP] = {IPPROTO_IPIP, 0, false, 0, {0}},
+		[OTHER_UDP] = {IPPROTO_UDP, 9, true, 2, {0}},
 	};
 	/* The second half of GRE's header is the frame's EtherType. */
 	uint32_t skip = tunnels[kind].bridged ? 0 :

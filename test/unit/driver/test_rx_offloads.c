@@ -534,7 +534,7 @@ a_start_that_fails_leaves_no_interrupt_behind(void **state __rte_unused)
 {
 	pair_start(&(struct settings){.conf.intr_conf.rxq = 1, .queues = 2});
 	assert_int_equal(rte_eth_dev_stop(receiver), 0);
-	for (int skip = 0; skip < 8; skip++) {
+	for (int skip = 0; skip < 16; skip++) {
 		int ret;
 
 		ctl("fail %s any EIO %d", receiver_name(), skip);
