@@ -12,6 +12,7 @@ executable('guid_calls', 'system/guid_calls.c', dependencies: [cmocka, ibmgmt])
 executable('queue_calls', 'system/queue_calls.c', dependencies: [cmocka, ibmgmt, ibverbs, mlx5])
 executable('sweep_calls', 'system/sweep_calls.c', dependencies: [cmocka, ibmgmt])
 executable('verbs-peer', 'system/verbs_peer.c', dependencies: ibverbs)
+executable('bad-key', 'system/bad_key.c', dependencies: [net_ibex, ibverbs], export_dynamic: true)
 executable('list-features', 'system/features.c', dependencies: net_ibex)
 
 # DPDK's own examples, unchanged. doc/router.md is a recipe for the second.

@@ -289,6 +289,8 @@ measure_neighbor(void)
 	if (rte_dev_probe(IDLE_NAME ",dev=" DEVICE) < 0 ||
 	    rte_eth_dev_get_port_by_name(IDLE_NAME, &id) < 0)
 		return bench_fail("cannot open a second port");
+	/* The driver would warn of the full table, in the middle of ours. */
+	rte_log_set_level_pattern("pmd.net.ibex", RTE_LOG_CRIT);
 	while ((ret = add_neighbor(id, first_qpn + count, &error)) == 0)
 		count++;
 	if (ret != -ENOSPC)

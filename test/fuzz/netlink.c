@@ -65,6 +65,8 @@ mnl_socket_recvfrom(const struct mnl_socket *socket __rte_unused, void *buffer, 
 	length = (choices & FRAMED) != 0 ? frame_one_vf(buffer, room) :
 					   fuzz_take(&input, buffer, room);
 	input.size = 0;
+	/* libmnl itself trusts the kernel here: it takes a length above 2 GiB for a negative one. */
+	((struct nlmsghdr *)buffer)->nlmsg_len = length;
 	ASAN_POISON_MEMORY_REGION(RTE_PTR_ADD(buffer, length), room - length);
 	return length;
 }

@@ -4,6 +4,7 @@
 
 /* The input chooses a telemetry endpoint, and is its parameters. */
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 #include <rte_telemetry.h>
@@ -12,6 +13,7 @@
 #include "wire.h"
 
 #define MAX_ENDPOINTS 32
+#define MAX_PARTS 1024
 #define MAX_REQUEST 1024
 #define NAME_THE_PORT 0x80
 
@@ -20,6 +22,8 @@ static struct endpoint {
 	telemetry_cb handler;
 } endpoints[MAX_ENDPOINTS];
 static unsigned int endpoint_count;
+static struct rte_tel_data *parts[MAX_PARTS];
+static unsigned int part_count;
 
 /* It stands in for DPDK's. */
 int
@@ -31,6 +35,21 @@ rte_telemetry_register_cmd(const char *name, telemetry_cb handler, const char *h
 	snprintf(endpoints[endpoint_count].name, RTE_TEL_MAX_STRING_LEN, "%s", name);
 	endpoints[endpoint_count++].handler = handler;
 	return 0;
+}
+
+/* DPDK frees the parts of a reply as it sends them. Here each input frees all that it made. */
+struct rte_tel_data *
+rte_tel_data_alloc(void)
+{
+	struct rte_tel_data *(*theirs)(void) = dlsym(RTLD_NEXT, "rte_tel_data_alloc");
+
+	FUZZ_REQUIRE(part_count < MAX_PARTS);
+	return parts[part_count++] = theirs();
+}
+
+void
+rte_tel_data_free(struct rte_tel_data *data __rte_unused)
+{
 }
 
 static void
@@ -60,15 +79,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		 (choice & NAME_THE_PORT) != 0 ? "wire0," : "", (int)input.size, input.data);
 	/* A client would get a bare null for anything else. */
 	FUZZ_REQUIRE(endpoint->handler(endpoint->name, parameters, reply) == 0);
-	rte_tel_data_free(reply);
+	while (part_count > 0)
+		free(parts[--part_count]);
 	return 0;
-}
-
-/* DPDK frees the parts of a reply only as it sends them. */
-const char *__lsan_default_suppressions(void);
-
-const char *
-__lsan_default_suppressions(void)
-{
-	return "leak:rte_tel_data_alloc";
 }

@@ -41,6 +41,17 @@ def counters(testpmd, port):
             for name, row in page["Counters"].items()}
 
 
+def catalogue(source):
+    """Our name -> the source's, from the counter reference."""
+    names = {}
+    for ours, row in re.findall(r"(?m)^\|`(\w+)`.*\|(.*)\|$",
+                                (tree.ROOT / "doc/counter-reference.md").read_text()):
+        if found := re.search(rf"(?:^|, ){source}\b(?: `(\w+)`)?", row):
+            for n in map(str, range(4 if "lane" in ours else 8)):
+                names[ours.replace("N", n)] = (found[1] or ours).replace("N", n)
+    return names
+
+
 class Sysfs(lab.Host):
     """Programs see a tree of plain files as sysfs."""
 

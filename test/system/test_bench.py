@@ -4,6 +4,7 @@
 """ibex-bench runs to its end. No figure is judged here."""
 
 import re
+from xml.etree import ElementTree
 
 import pytest
 
@@ -25,6 +26,8 @@ def test_ethernet_is_counted_and_timed_beside_net_mlx5(tmp_path):
     assert "64 bytes, burst 32" in rows(output, "Ethernet, Rx + Tx: instructions")
     assert "1,500 bytes, burst 32" in rows(output, "Ethernet, Rx + Tx: cycles")
     assert "1,500 bytes, burst 32, TSO in three" in rows(output, "Ethernet, Rx + Tx: instructions")
+    plot = ElementTree.fromstring(tree.run(tree.ROOT / "devtools/plot-bench", input=output))
+    assert "64 bytes, burst 32" in plot.itertext()
     assert "a Tx descriptor" in rows(output, "Ethernet, memory")
     assert "ibex-sim:" not in output
     assert any("ibex_mlx5_rx_" in file.read_text() for file in (tmp_path / "new").iterdir())

@@ -6,9 +6,8 @@ import time
 
 import pytest
 
-import tree
 from lab import Lab, wait_until
-from mgmt import TESTPMD, counters, fields
+from mgmt import TESTPMD, catalogue, counters, fields
 from rig import Tester, plain
 from test_sim_witnesses import stock_testpmd
 
@@ -55,17 +54,6 @@ NOT_OF_THE_PORT = re.compile(
     r"[rt]x_(packets|bytes)$|[rt]x0_|.*(xdp|csum|chksum)|multicast$|collisions|tso_|xmit_more"
     r"|queue_stopped|wake_queue|tx_timeout|rx_alloc_pages|rx_(over|frame|missed)_errors"
     r"|tx_(aborted|carrier|fifo|heartbeat|window)_errors")
-
-
-def catalogue(source):
-    """Our name -> the source's, from the counter reference."""
-    names = {}
-    for ours, row in re.findall(r"(?m)^\|`(\w+)`.*\|(.*)\|$",
-                                (tree.ROOT / "doc/counter-reference.md").read_text()):
-        if found := re.search(rf"(?:^|, ){source}\b(?: `(\w+)`)?", row):
-            for n in map(str, range(4 if "lane" in ours else 8)):
-                names[ours.replace("N", n)] = (found[1] or ours).replace("N", n)
-    return names
 
 
 def number_counters(lab, device):

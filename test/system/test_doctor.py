@@ -110,8 +110,7 @@ def test_it_changes_nothing_and_touches_no_other_device(tmp_path):
     }, id="ib_uverbs"),
     pytest.param(["--unload", "ib_umad"], {
         "mlx5_0": [],
-        "mlx5_2": ["ib_umad FAILED .*'modprobe ib_umad'", "sm FAILED .*start opensm",
-                   "counters/pma warning .*modprobe ib_umad"],
+        "mlx5_2": ["ib_umad FAILED .*'modprobe ib_umad'", "sm FAILED .*start opensm"],
     }, id="ib_umad"),
     pytest.param(["--unload", "mlx5_ib", "--unload", "mlx4_ib"], {
         "": [f"0000:f{bus}:00.0 device FAILED .*'modprobe mlx{4 if bus == 5 else 5}_ib'"

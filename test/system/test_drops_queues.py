@@ -239,9 +239,14 @@ def test_a_connectx3_forwards_between_its_ports_counts_them_apart_and_closes_one
 
 def test_a_full_ring_of_a_connectx3_is_in_imissed():
     with Lab("--no-sm") as lab:
-        testpmd = lab.testpmd("dev=mlx4_0,port=2", options=["--rxd=64", "--forward-mode=rxonly"])
-        testpmd("start tx_first 3")
-        reply = wait_until(lambda: (found := drops(testpmd, 0))["RxDelivered"] + found["RxLost"]
-                           == 96 and found)
+        sender = lab.testpmd("dev=mlx4_0,port=2,mac=02:00:00:00:00:01",
+                             options=["--forward-mode=rxonly"])
+        sender("set promisc 0 off")
+        testpmd = lab.testpmd("dev=mlx4_0,port=2",
+                              options=["--rxd=64", "--forward-mode=rxonly", "--no-flush-rx"])
+        sender("start tx_first 3")
+        drops(testpmd, 0, RxLost=32)
+        testpmd("start")
+        reply = drops(testpmd, 0, RxDelivered=64, RxLost=32)
         assert losses(reply["Rx"]) == [("queue", "rx_port_dropped_packets", 32)]
         assert testpmd.telemetry("/ethdev/stats,0")["imissed"] == 32

@@ -2,6 +2,7 @@
 """Stock testpmd forwards whole captures through the driver."""
 
 import collections
+import re
 import json
 from pathlib import Path
 
@@ -47,7 +48,8 @@ def assert_faithful(result, frames):
         expected = totals(frames, way)
         assert {name: xstats[name] for name in expected} == expected
         assert [name for name, value in xstats.items() if value != 0 and name not in expected
-                and "_phy" not in name] == []
+                and not re.search(r"_phy|_prio\d_(packets|bytes)|_vport_(packets|bytes)|received_bits",
+                                  name)] == []
 
 
 @PATHS

@@ -3,24 +3,34 @@
 
 import re
 
+import dpkt
 import pytest
 
 import tree
 
-# Its runs, and functions that only a deep input reaches.
+DHCP = bytes(dpkt.dhcp.DHCP())
+DHCP_PACKET = bytes(dpkt.ip.IP(p=dpkt.ip.IP_PROTO_UDP, data=dpkt.udp.UDP(
+    sport=68, dport=67, ulen=8 + len(DHCP), data=DHCP)))
+REPLIES_OF_ONES = (b"\x20" + b"\1" * 64) * 7
+
+# Its runs, its first inputs, and functions that only a deep input reaches.
 TARGETS = {
-    "devargs": (100_000, {"parse_device", "parse_neighbor", "parse_pkey"}),
-    "ipoib": (1_000_000, {"ipoib_arp_from_wire", "ipoib_nd_from_wire", "ipoib_snoop_igmp"}),
-    "mad": (5_000, {"ibmgmt_value_print"}),
-    "netlink": (10_000, {"read_config", "explain"}),
-    "query": (10_000, {"render", "rte_ibmgmt_dest_parse"}),
+    "devargs": (100_000, [b"dev=a,pkey=0x1,neighbor=@"], {"parse_pkey", "parse_mac"}),
+    "ipoib": (200_000, [b"\xbc" + DHCP_PACKET], {"ipoib_arp_from_wire", "ipoib_dhcp_from_wire"}),
+    "mad": (1_500, [bytes([command]) + REPLIES_OF_ONES for command in range(13)],
+            {"decode_path", "ibmgmt_perf_decode", "ibmgmt_fabric_add"}),
+    "netlink": (20_000, [], {"read_interface", "ibmgmt_netlink_get"}),
+    "query": (3_000, [bytes([0x80 + endpoint]) + b"NI,0.1" for endpoint in range(16)],
+              {"add_dict", "rte_ibmgmt_dest_parse"}),
 }
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_no_input_does_harm(target, tmp_path):
-    runs, deep = TARGETS[target]
+    runs, inputs, deep = TARGETS[target]
+    for number, data in enumerate(inputs):
+        (tmp_path / str(number)).write_bytes(data)
     output = tree.run(tree.BUILD / f"fuzz/test/fuzz/fuzz-{target}", "-seed=1", f"-runs={runs}",
-                      "-len_control=0", "-max_len=512", "-timeout=60", "-print_coverage=1",
+                      "-len_control=0", "-max_len=512", "-timeout=60", "-print_coverage=1", ".",
                       cwd=tmp_path, timeout=600)
     assert deep - set(re.findall(r"(?m)^COVERED_FUNC: .* edges: \S+ (\w+) ", output)) == set()

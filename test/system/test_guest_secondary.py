@@ -84,7 +84,7 @@ def test_proc_info_shows_the_primarys_counters_and_ports(guest, primary):
     exchange_a_burst(primary, primary)
     output = proc_info(guest, "-p", "2", "--xstats", "--show-port")
     assert re.search(r"(?m)^rx_good_packets: 32$", output), output
-    assert re.search(r"(?m)^rx_vport_unicast_packets: 32$", output), output
+    assert re.search(r"(?m)^rx_unicast_packets: 32$", output), output
     assert "net_ibex" in output and "Link up" in output
 
 

@@ -51,7 +51,7 @@ ibmgmt_netlink_get(const struct nlattr *attribute, void *value, size_t size)
 /* The kernel has served a request by the time that it is sent, so no read has to wait. */
 static int
 exchange(struct mnl_socket *socket, struct nlmsghdr *request, struct nlmsghdr *reply,
-	 mnl_cb_t on_reply, void *arg)
+	 mnl_cb_t on_reply, void *arg, bool *refused)
 {
 	int on = 1, status = MNL_CB_OK;
 
@@ -63,18 +63,24 @@ exchange(struct mnl_socket *socket, struct nlmsghdr *request, struct nlmsghdr *r
 	while (status == MNL_CB_OK) {
 		const ssize_t length = mnl_socket_recvfrom(socket, reply, REPLY_SIZE);
 
-		status = length < 0 ? MNL_CB_ERROR : mnl_cb_run(reply, length, 0, 0, on_reply, arg);
+		if (length < 0)
+			return -errno;
+		if (!mnl_nlmsg_ok(reply, length))
+			return -EBADMSG;
+		status = mnl_cb_run(reply, length, 0, 0, on_reply, arg);
 	}
+	*refused = status == MNL_CB_ERROR && reply->nlmsg_type == NLMSG_ERROR;
 	return status == MNL_CB_ERROR ? -errno : 0;
 }
 
+/* `refusal` is the kernel's error message, or NULL. */
 static void
-explain(int code, const struct nlmsghdr *reply, struct rte_ibmgmt_error *cause)
+explain(int code, const struct nlmsghdr *refusal, struct rte_ibmgmt_error *cause)
 {
 	const struct nlattr *words = NULL;
 
-	if (reply->nlmsg_type == NLMSG_ERROR && (reply->nlmsg_flags & NLM_F_ACK_TLVS) != 0)
-		words = ibmgmt_netlink_find(reply, sizeof(struct nlmsgerr), NLMSGERR_ATTR_MSG);
+	if (refusal != NULL && (refusal->nlmsg_flags & NLM_F_ACK_TLVS) != 0)
+		words = ibmgmt_netlink_find(refusal, sizeof(struct nlmsgerr), NLMSGERR_ATTR_MSG);
 	if (words != NULL)
 		ibmgmt_fail(cause, code, "%s; %.*s", strerror(-code),
 			    mnl_attr_get_payload_len(words), mnl_attr_get_str(words));
@@ -89,6 +95,7 @@ ibmgmt_netlink_call(int protocol, struct nlmsghdr *request, mnl_cb_t on_reply, v
 {
 	struct nlmsghdr *reply = calloc(1, REPLY_SIZE);
 	struct mnl_socket *socket;
+	bool refused = false;
 	int ret;
 
 	if (reply == NULL)
@@ -97,11 +104,11 @@ ibmgmt_netlink_call(int protocol, struct nlmsghdr *request, mnl_cb_t on_reply, v
 	if (socket == NULL) {
 		ret = -errno;
 	} else {
-		ret = exchange(socket, request, reply, on_reply, arg);
+		ret = exchange(socket, request, reply, on_reply, arg, &refused);
 		mnl_socket_close(socket);
 	}
 	if (ret != 0)
-		explain(ret, reply, cause);
+		explain(ret, refused ? reply : NULL, cause);
 	free(reply);
 	return ret;
 }

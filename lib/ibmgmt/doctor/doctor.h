@@ -25,6 +25,7 @@ struct ibmgmt_exam {
 	const char *subject;
 	struct rte_ibmgmt_port *port; /* no other thread has it */
 	char driver[RTE_IBMGMT_NAME_SIZE]; /* of the port's function; empty for Soft-RoCE */
+	bool is_active;
 };
 
 /* Add a row. A finding that is not ok reads "cause: cure". */

@@ -74,6 +74,7 @@ check_link(struct ibmgmt_exam *exam, struct rte_ibmgmt_port_attr *attr)
 		ibmgmt_exam_note(exam, "link", RESULT_FAILED, "%s: see dmesg", error.message);
 		return false;
 	}
+	exam->is_active = attr->state == RTE_IBMGMT_PORT_ACTIVE;
 	if (attr->state <= RTE_IBMGMT_PORT_DOWN) {
 		explain_down(exam, attr);
 		return false;

@@ -79,19 +79,24 @@ source_cure(enum ibmgmt_source_id source, int code)
 static int
 check_source(struct ibmgmt_exam *exam, enum ibmgmt_source_id source)
 {
-	struct ibmgmt_reading *readings = calloc(ibmgmt_catalogue_size, sizeof(*readings));
+	struct ibmgmt_reading *readings;
 	char check[RTE_IBMGMT_NAME_SIZE];
 	struct rte_ibmgmt_error error;
 	unsigned int count = 0;
 	int ret;
 
+	snprintf(check, sizeof(check), "counters/%s", ibmgmt_sources[source].name);
+	if (source == SOURCE_PMA && !exam->is_active) {
+		ibmgmt_exam_note(exam, check, RESULT_SKIPPED, "it needs an active port");
+		return 0;
+	}
+	readings = calloc(ibmgmt_catalogue_size, sizeof(*readings));
 	if (readings == NULL)
 		return -ENOMEM;
 	ret = ibmgmt_sources[source].read(exam->port, readings, &error);
 	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++)
 		count += readings[i].valid;
 	free(readings);
-	snprintf(check, sizeof(check), "counters/%s", ibmgmt_sources[source].name);
 	if (ret != 0)
 		ibmgmt_exam_note(exam, check, RESULT_WARNING, "%s%s", error.message,
 				 source_cure(source, ret));
@@ -129,6 +134,7 @@ examine_port(const struct rte_ibmgmt_port_info *info, void *arg)
 
 	exam->subject = info->name;
 	exam->driver[0] = '\0';
+	exam->is_active = false;
 	ibmgmt_sysfs_link(exam->driver, sizeof(exam->driver), SYSFS_DEVICE "/device/driver",
 			  info->device);
 	if (ibmgmt_port_open_private(info, &exam->port, &error) != 0) {
