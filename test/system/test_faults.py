@@ -19,9 +19,10 @@ def test_a_step_that_fails_says_why_and_works_when_repeated(link, datapath):
     assert output.count("[       OK ]") == 2
 
 
-@pytest.mark.parametrize("build", [tree.SANITIZED, tree.BUILD / "tsan"], ids=["asan", "tsan"])
-def test_soak(build):
-    with Lab(build=build, sim=tree.BUILD / "app/sim/ibex-sim") as lab:
+@pytest.mark.parametrize("build, sim", [(tree.SANITIZED, tree.SANITIZED),
+                                        (tree.BUILD / "tsan", tree.BUILD)], ids=["asan", "tsan"])
+def test_soak(build, sim):
+    with Lab(build=build, sim=sim / "app/sim/ibex-sim") as lab:
         output = lab.run(build / "test/unit/soak/test-soak", *eal_arguments(), "--", "soak",
                          timeout=600 + int(os.environ.get("IBEX_SOAK_SECONDS", 0)))
     assert "[       OK ]" in output

@@ -139,8 +139,8 @@ def test_inner_checksums(adapter):
             good = in_vxlan(packet)
             (report,), (returned,) = rig.received(in_vxlan(spoil(spoil(packet, "L4"), "IP")))
             assert returned[12:] == good[12:]
-            # mlx4's looped port has put the checksums right before it receives the frame.
-            assert ("RX_L4_CKSUM_GOOD" in report) == (adapter == "mlx4")
+            # The port was not asked to look into tunnels, and the outer packet is sound.
+            assert "RX_L4_CKSUM_GOOD" in report
 
 
 @on_each_adapter

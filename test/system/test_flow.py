@@ -14,7 +14,7 @@ from test_sim_witnesses import stock_testpmd
 
 KEY = bytes(range(7, 247, 6))
 PORT, GROUP = "02:00:00:00:00:02", "01:00:5e:00:00:09"
-QUEUES = ["--rxq=8", "--txq=1", "--rxd=128", "--disable-rss", "--forward-mode=rxonly"]
+QUEUES = ["--rxq=8", "--txq=8", "--rxd=128", "--disable-rss", "--forward-mode=rxonly"]
 TCP, UDP, VXLAN_PORT = 6, 17, 4789
 DROPPED, FLAGGED = None, "flag"
 

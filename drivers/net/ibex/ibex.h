@@ -154,6 +154,7 @@ struct ibex_port {
 
 	/* Its holder may look at a queue, and at the adapter's objects of one that is `created`. */
 	pthread_mutex_t queues_lock;
+	struct ibex_bursts bursts; /* the primary's at the last start, under that lock */
 	pthread_mutex_t link_lock;
 	bool removed; /* its RDMA device is gone, as in a reset too */
 	bool function_gone; /* and not expected back */

@@ -102,6 +102,9 @@ ibex_dev_start(struct rte_eth_dev *dev)
 	ret = ibex_control_start(port);
 	if (ret < 0)
 		goto stop_medium;
+	pthread_mutex_lock(&port->queues_lock);
+	port->bursts = bursts;
+	pthread_mutex_unlock(&port->queues_lock);
 	dev->rx_pkt_burst = bursts.rx;
 	dev->tx_pkt_burst = bursts.tx;
 	ibex_primary_share_queues(port, true);

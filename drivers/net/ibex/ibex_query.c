@@ -162,12 +162,13 @@ show_queues(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	    struct rte_ibmgmt_error *error __rte_unused)
 {
 	struct ibex_port *port = ibex_port_of(&rte_eth_devices[request->ethdev_id]);
-	const struct ibex_bursts bursts = port->datapath->choose_bursts(port);
 
 	ibmgmt_add_text(reply, "Port", "%s", rte_ibmgmt_port_info(request->port)->name);
 	ibmgmt_add_text(reply, "Datapath", "%s", port->datapath->name);
-	ibmgmt_add_text(reply, "RxBurst", "%s", bursts.rx_mode);
-	ibmgmt_add_text(reply, "TxBurst", "%s", bursts.tx_mode);
+	pthread_mutex_lock(&port->queues_lock);
+	ibmgmt_add_text(reply, "RxBurst", "%s", port->bursts.rx_mode ?: "none yet");
+	ibmgmt_add_text(reply, "TxBurst", "%s", port->bursts.tx_mode ?: "none yet");
+	pthread_mutex_unlock(&port->queues_lock);
 	add_rx_queues(reply, port);
 	add_tx_queues(reply, port);
 	return 0;

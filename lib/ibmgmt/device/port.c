@@ -179,10 +179,26 @@ hold_open_port(const struct rte_ibmgmt_port_info *info)
 	return port;
 }
 
+/* A device appears in steps, and a handle that was opened in between lacks the later ones. */
+static bool
+is_outdated(const struct rte_ibmgmt_port *port, const struct rte_ibmgmt_port_info *info)
+{
+	struct ibv_context *verbs;
+
+	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET &&
+	    strcmp(port->info.netdev, info->netdev) != 0)
+		return true;
+	if (port->verbs != NULL || ibmgmt_verbs_open(port, &verbs, NULL) != 0)
+		return false;
+	ibv_close_device(verbs);
+	return true;
+}
+
 int
 rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgmt_port **port,
 		     struct rte_ibmgmt_error *error)
 {
+	struct rte_ibmgmt_port *outdated = NULL;
 	struct rte_ibmgmt_port_info info;
 	int ret = ibmgmt_discover(device != NULL ? device : "", port_num, &info, error);
 
@@ -190,9 +206,14 @@ rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgm
 		return ret;
 	pthread_mutex_lock(&opening_lock);
 	*port = hold_open_port(&info);
+	if (*port != NULL && is_outdated(*port, &info)) {
+		outdated = *port;
+		*port = NULL;
+	}
 	if (*port == NULL)
 		ret = create_port(&info, false, port, error);
 	pthread_mutex_unlock(&opening_lock);
+	rte_ibmgmt_port_close(outdated);
 	return ret;
 }
 

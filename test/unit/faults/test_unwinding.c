@@ -154,6 +154,8 @@ reconfigure_with_failing_call(unsigned int skip)
 	assert_int_equal(probe(), 0);
 	bring_up(1);
 	assert_int_equal(rte_eth_dev_stop(tested.port), 0);
+	/* The old queues go first: libibverbs takes EIO from a destroy call for a dead device. */
+	assert_int_equal(set_queues_up(), 0);
 	ctl("fail %s any EIO %u", tested.device, skip);
 	bring_up(2);
 	snprintf(pending, sizeof(pending), "%s",
