@@ -16,12 +16,12 @@
 
 #define BENCH_IPOIB_HEADER_SIZE 4
 
-struct bench_ud_buffer {
+struct __rte_cache_aligned bench_ud_buffer {
 	struct ibv_grh grh; /* the adapter leaves room for one in any case */
 	rte_be16_t ether_type;
 	rte_be16_t reserved;
 	uint8_t packet[2044];
-} __rte_cache_aligned;
+};
 
 struct bench_ud {
 	struct ibv_context *context;

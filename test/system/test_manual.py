@@ -45,7 +45,7 @@ def test_an_example_works(page, shell, typed):
             type_in(lab.testpmd(*PORTS.get(page, ["dev=mlx5_0"]), program=mgmt.TESTPMD), typed)
         return
     with Host() as host:
-        for name in "app", "build":
+        for name in "app", "build", "devtools":
             (host.folder / name).symlink_to(tree.ROOT / name)
         host.env.update(PATH=f"{tree.BUILD}/app/sim:{host.env['PATH']}",
                         RUNTIME_DIRECTORY=str(host.folder))
@@ -56,7 +56,8 @@ def test_an_example_works(page, shell, typed):
         command = ["env", "-C", host.folder, "sh", "-ec",
                    shell.replace(" -i\n", " --no-mlockall -i\n")]
         if not typed:
-            assert host.run(*command)
+            # ibqueryerrors ends with 1 when it finds the errors that its example plants.
+            assert host.run(*command, status=int("ibqueryerrors" in shell), timeout=900)
             return
         testpmd = Testpmd(command, host.env)
         host.callback(testpmd.close)

@@ -52,7 +52,8 @@ def test_speed_capabilities_and_speed_follow_the_kernel(driver):
         lab.run("ethtool", "-s", netdev, "speed", 10000, "autoneg", "off")
         testpmd = start(lab, driver)
         speeds = re.search(r"Device speed capability:(.*)", testpmd("show device info all"))[1]
-        assert re.findall(r"(\d+) Gbps", speeds) == re.findall(r"(\d+)000base", modes) != []
+        theirs = sorted(re.findall(r"(\d+)000base", modes), key=int)
+        assert re.findall(r"(\d+) Gbps", speeds) == theirs != []
         assert "Link speed: 10 Gbps" in testpmd("show port info 0")
 
 

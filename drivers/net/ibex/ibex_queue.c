@@ -201,7 +201,7 @@ rx_level(struct ibex_rxq *rxq, uint32_t enough)
 	return rxq->queue.port->datapath->rxq_level(rxq, enough);
 }
 
-uint32_t
+ibex_descriptor_count_t
 ibex_rx_queue_count(void *queue)
 {
 	return rx_level(queue, UINT32_MAX).received * descriptors_per_frame(queue);

@@ -10,6 +10,8 @@
 #include <rte_ethdev.h>
 #include <rte_mbuf.h>
 
+#include <ibex_compat.h>
+
 #include "ibex_keys.h"
 
 #define IBEX_MIN_DESCRIPTORS 64
@@ -129,7 +131,7 @@ void ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_
 void ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
 
 /* These two belong to the thread of the queue's bursts. */
-uint32_t ibex_rx_queue_count(void *queue);
+ibex_descriptor_count_t ibex_rx_queue_count(void *queue);
 int ibex_rx_descriptor_status(void *queue, uint16_t offset);
 
 /* One queue of a started port. No burst may run on it meanwhile. */

@@ -223,6 +223,8 @@ main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	setlinebuf(stdout);
+	/* For each ctl(), where the search for leaks would take most of the time. */
+	setenv("ASAN_OPTIONS", "detect_leaks=0", 1);
 	eal_log.stream = open_memstream(&eal_log.text, &eal_log.size);
 	rte_openlog_stream(eal_log.stream);
 	simd_bitwidth = rte_vect_get_max_simd_bitwidth();

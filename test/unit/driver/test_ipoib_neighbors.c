@@ -67,6 +67,7 @@ every_tx_queue_can_be_answered(void **state __rte_unused)
 {
 	struct rte_ether_addr macs[4];
 	struct frame frame;
+	char name[RTE_ETH_XSTATS_NAME_SIZE];
 
 	ipoib_start("", &(struct settings){.queues = RTE_DIM(macs)});
 	assert_int_equal(rte_pmd_ibex_neighbor_add(sender, &chosen, &own_address, NULL), 0);
@@ -76,7 +77,8 @@ every_tx_queue_can_be_answered(void **state __rte_unused)
 		put_udp(&frame, some_ip, 60, queue);
 		transmit(sender, queue, packet_of(&frame));
 		macs[queue] = await_udp(receiver, 60, queue);
-		assert_int_equal(stats_of(sender).q_opackets[queue], 1);
+		snprintf(name, sizeof(name), "tx_q%u_packets", queue);
+		assert_int_equal(xstat(sender, name), 1);
 	}
 	for (size_t queue = 0; queue < RTE_DIM(macs); queue++) {
 		transmit_udp(receiver, &macs[queue], 60, queue);

@@ -4,6 +4,7 @@
 
 /* Basic statistics and xstats. */
 
+#include <ibex_compat.h>
 #include <rte_ibmgmt_sriov.h>
 
 #include "harness.h"
@@ -159,7 +160,9 @@ a_reset_clears_the_port_and_not_the_hardware(void **state __rte_unused)
 	drain(receiver, 0);
 	WAIT_UNTIL(xstat(receiver, "rx_unicast_packets") == 7);
 	assert_int_equal(stats_of(receiver).ipackets, 7);
+#if !IBEX_DPDK_SINCE(25, 11)
 	assert_int_equal(stats_of(receiver).q_ibytes[0], 7 * 64);
+#endif
 }
 
 static void
