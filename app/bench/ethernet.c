@@ -84,8 +84,7 @@ offer(void *context, unsigned int burst)
 
 		*header = header_for(contender);
 		bench_traffic_write(&contender->traffic, header + 1);
-		if (contender->offloads == BENCH_CHECKSUMS_AND_VLAN &&
-		    bench_tag(&packets[i]) < 0)
+		if (contender->offloads == BENCH_CHECKSUMS_AND_VLAN && bench_tag(&packets[i]) < 0)
 			return -1;
 	}
 	if (rte_eth_tx_burst(tester.id, 0, packets, burst) != burst)

@@ -66,6 +66,15 @@ ibex_thread_is_self(ibex_thread_t thread)
 #define ibex_tel_add_dict_uint rte_tel_data_add_dict_u64
 #endif
 
+/* The initializer of an address in struct rte_ipv6_hdr, from its bytes. */
+/* clang-format off */
+#if IBEX_DPDK_SINCE(24, 11)
+#define IBEX_IPV6_ADDRESS(...) {{__VA_ARGS__}}
+#else
+#define IBEX_IPV6_ADDRESS(...) {__VA_ARGS__}
+#endif
+/* clang-format on */
+
 /* Define the ethdev operation `op` from `get(dev)`, whose list ends with RTE_PTYPE_UNKNOWN. */
 #if IBEX_DPDK_SINCE(24, 3)
 #define IBEX_DEFINE_PTYPES_OP(op, get) \

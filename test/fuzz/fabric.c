@@ -17,8 +17,9 @@ close_fabric(void)
 void
 fuzz_open_fabric(char *program)
 {
-	char *arguments[] = {program,	    "--no-huge",      "-m16",	       "--no-pci",
-			     "--no-shconf", "--no-telemetry", "--log-level=*:crit"};
+	char *arguments[] = {
+		program,	  "--no-huge",	       "-m16", "--no-pci", "--no-shconf",
+		"--no-telemetry", "--log-level=*:crit"};
 
 	FUZZ_REQUIRE(rte_eal_init(RTE_DIM(arguments), arguments) >= 0 && wire_set_up(NULL) == 0);
 	atexit(close_fabric);

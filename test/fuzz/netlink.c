@@ -2,7 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The input is the kernel's answer to a request for the list of VFs. It replaces libmnl's socket. */
+/* The input is the kernel's answer to a request for the list of VFs. It replaces libmnl's socket.
+ */
 
 #include <sanitizer/asan_interface.h>
 
@@ -46,8 +47,8 @@ frame_one_vf(void *buffer, size_t room)
 	list = mnl_attr_nest_start(header, IFLA_VFINFO_LIST);
 	info = mnl_attr_nest_start(header, IFLA_VF_INFO);
 	mnl_attr_put(header, IFLA_VF_MAC, sizeof(struct ifla_vf_mac), &(struct ifla_vf_mac){0});
-	header->nlmsg_len += MNL_ALIGN(fuzz_take(&input, mnl_nlmsg_get_payload_tail(header),
-						 room - header->nlmsg_len));
+	header->nlmsg_len += MNL_ALIGN(
+		fuzz_take(&input, mnl_nlmsg_get_payload_tail(header), room - header->nlmsg_len));
 	mnl_attr_nest_end(header, info);
 	mnl_attr_nest_end(header, list);
 	return header->nlmsg_len;
@@ -65,7 +66,8 @@ mnl_socket_recvfrom(const struct mnl_socket *socket __rte_unused, void *buffer, 
 	length = (choices & FRAMED) != 0 ? frame_one_vf(buffer, room) :
 					   fuzz_take(&input, buffer, room);
 	input.size = 0;
-	/* libmnl itself trusts the kernel here: it takes a length above 2 GiB for a negative one. */
+	/* libmnl itself trusts the kernel here: it takes a length above 2 GiB for a negative one.
+	 */
 	((struct nlmsghdr *)buffer)->nlmsg_len = length;
 	ASAN_POISON_MEMORY_REGION(RTE_PTR_ADD(buffer, length), room - length);
 	return length;

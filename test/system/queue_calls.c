@@ -93,7 +93,8 @@ an_srq_shows_its_geometry_limit_and_signature(void **state __rte_unused)
 		set_signatures(signature);
 		srq = create_srq(pd);
 		assert_int_equal(
-			mlx5dv_init_obj(&(struct mlx5dv_obj){.srq = {srq, &ring}}, MLX5DV_OBJ_SRQ), 0);
+			mlx5dv_init_obj(&(struct mlx5dv_obj){.srq = {srq, &ring}}, MLX5DV_OBJ_SRQ),
+			0);
 		assert_int_equal(rte_ibmgmt_srq_query(srq, &context, NULL), 0);
 		assert_int_equal(context.signature, signature);
 		assert_int_equal(context.number, ring.srqn);
@@ -104,7 +105,8 @@ an_srq_shows_its_geometry_limit_and_signature(void **state __rte_unused)
 		assert_placed(&context, pd, ring.buf, ring.dbrec);
 
 		assert_int_equal(
-			ibv_modify_srq(srq, &(struct ibv_srq_attr){.srq_limit = 17}, IBV_SRQ_LIMIT), 0);
+			ibv_modify_srq(srq, &(struct ibv_srq_attr){.srq_limit = 17}, IBV_SRQ_LIMIT),
+			0);
 		assert_int_equal(rte_ibmgmt_srq_query(srq, &context, NULL), 0);
 		assert_int_equal(context.limit, 17);
 		assert_int_equal(context.signature, signature);
@@ -117,7 +119,8 @@ static void
 a_wq_shows_its_geometry_state_and_signature(void **state __rte_unused)
 {
 	for (int signature = 0; signature < 2; signature++) {
-		struct ibv_wq_attr ready = {.attr_mask = IBV_WQ_ATTR_STATE, .wq_state = IBV_WQS_RDY};
+		struct ibv_wq_attr ready = {.attr_mask = IBV_WQ_ATTR_STATE,
+					    .wq_state = IBV_WQS_RDY};
 		struct ibv_pd *pd = open_pd("mlx5_0", true);
 		struct ibv_wq_init_attr attr = {
 			.wq_type = IBV_WQT_RQ,
@@ -133,7 +136,8 @@ a_wq_shows_its_geometry_state_and_signature(void **state __rte_unused)
 		wq = ibv_create_wq(pd->context, &attr);
 		assert_non_null(wq);
 		assert_int_equal(
-			mlx5dv_init_obj(&(struct mlx5dv_obj){.rwq = {wq, &ring}}, MLX5DV_OBJ_RWQ), 0);
+			mlx5dv_init_obj(&(struct mlx5dv_obj){.rwq = {wq, &ring}}, MLX5DV_OBJ_RWQ),
+			0);
 		assert_int_equal(rte_ibmgmt_wq_query(wq, &context, NULL), 0);
 		assert_int_equal(context.signature, signature);
 		assert_int_equal(context.number, wq->wq_num);

@@ -8,7 +8,7 @@ import pytest
 
 import tree
 
-DHCP = bytes(dpkt.dhcp.DHCP())
+DHCP = bytes([1, 1, 6]).ljust(236, b"\0") + bytes([99, 130, 83, 99, 53, 1, 1, 255])
 DHCP_PACKET = bytes(dpkt.ip.IP(p=dpkt.ip.IP_PROTO_UDP, data=dpkt.udp.UDP(
     sport=68, dport=67, ulen=8 + len(DHCP), data=DHCP)))
 REPLIES_OF_ONES = (b"\x20" + b"\1" * 64) * 7

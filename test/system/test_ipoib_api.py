@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Run the IPoIB suites of test/unit/driver, on both datapaths."""
+"""Run the IPoIB suites of test/unit/driver, on both datapaths; share a port with the kernel."""
+
+import re
 
 import pytest
 
 import tree
-from lab import Lab, eal_arguments
+from lab import Lab, eal_arguments, wait_until
+from mgmt import TESTPMD
 
 
 def run_suite(build, suite, datapath):
@@ -28,3 +31,22 @@ def test_each_limit_is_reached_and_then_refused():
 
 def test_the_parsers_survive_fuzzing():
     run_suite(tree.SANITIZED, "ipoib_parsers", "auto")
+
+
+def test_a_group_that_the_kernels_ipoib_lists_is_not_left(tmp_path):
+    def at_the_sa():
+        return set(re.findall("ff12:401b:ffff::f01:(.)", lab.run("saquery", "-C", "mlx5_4", "-g")))
+
+    listed = tmp_path / "dev_mcast"
+    listed.write_text("2    eth0            1     0     01005e000001\n"
+                      "4    ibp242s0        1     0     00ffffffff12401bffff0000000000000f010001\n")
+    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+             'mount --bind "$0" /proc/$$/net/dev_mcast && exec "$@"', listed]
+    with Lab("--profile", "mlx5_2=ipoib") as lab:
+        testpmd = lab.testpmd("dev=mlx5_2", program=TESTPMD, inside=mount)
+        for verb, remaining in ("join", {"1", "2"}), ("leave", {"1"}):
+            for group in 1, 2:
+                testpmd(f"ibex group {verb} 0 239.1.0.{group}")
+            wait_until(lambda: at_the_sa() == remaining, explain=at_the_sa)
+        testpmd.quit()
+        assert at_the_sa() == {"1"}

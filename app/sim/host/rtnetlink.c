@@ -60,8 +60,12 @@ put_vf_counters(struct nlmsghdr *reply, const uint64_t *counters)
 	mnl_attr_put_u64(reply, IFLA_VF_STATS_TX_BYTES, TOTAL(tx, bytes));
 	mnl_attr_put_u64(reply, IFLA_VF_STATS_BROADCAST, VPORT(rx, broadcast, packets));
 	mnl_attr_put_u64(reply, IFLA_VF_STATS_MULTICAST, VPORT(rx, multicast, packets));
-	mnl_attr_put_u64(reply, IFLA_VF_STATS_RX_DROPPED, counters[COUNTER_rx_eswitch_discards] + counters[COUNTER_rx_vport_down_discards]);
-	mnl_attr_put_u64(reply, IFLA_VF_STATS_TX_DROPPED, counters[COUNTER_tx_eswitch_discards] + counters[COUNTER_tx_vport_down_discards]);
+	mnl_attr_put_u64(reply, IFLA_VF_STATS_RX_DROPPED,
+			 counters[COUNTER_rx_eswitch_discards] +
+				 counters[COUNTER_rx_vport_down_discards]);
+	mnl_attr_put_u64(reply, IFLA_VF_STATS_TX_DROPPED,
+			 counters[COUNTER_tx_eswitch_discards] +
+				 counters[COUNTER_tx_vport_down_discards]);
 	mnl_attr_nest_end(reply, nest);
 	/* The kernel leaves this flag out of rtnetlink's old nests, and iproute2 relies on that. */
 	nest->nla_type &= ~NLA_F_NESTED;

@@ -469,6 +469,9 @@ sysfs_create(void)
 	for (size_t i = 0; i < ARRAY_SIZE(module_names); i++)
 		if (i >= OPTIONAL_MODULES || !lab->options.unloaded[i])
 			enter(&writer, "sys/module/%s", module_names[i]);
+	for (unsigned int i = 0; i < LAB_DEVICES; i++)
+		if (lab->devices[i].model.infiniband && lab->devices[i].netdev.name[0] != '\0')
+			enter(&writer, "sys/module/ib_ipoib");
 	enter(&writer, "dev/infiniband");
 	enter(&writer, "sys/class/infiniband");
 	if (!lab->options.unloaded[MODULE_IB_UVERBS]) {

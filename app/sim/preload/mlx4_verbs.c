@@ -55,7 +55,8 @@ mlx4_query_device(const struct method_call *call, struct ib_uverbs_ex_query_devi
 {
 	struct mlx4_uverbs_ex_query_device_resp driver = {
 		.response_length = sizeof(driver),
-		.rss_caps = {.rx_hash_fields_mask = HASH_ALL, .rx_hash_function = MLX4_IB_RX_HASH_FUNC_TOEPLITZ},
+		.rss_caps = {.rx_hash_fields_mask = HASH_ALL,
+			     .rx_hash_function = MLX4_IB_RX_HASH_FUNC_TOEPLITZ},
 	};
 
 	mlx4_describe_device(&core->base);

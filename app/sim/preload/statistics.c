@@ -14,7 +14,8 @@
 #define PRIORITIES 8
 #define COUNT(name) (device->port.counters[COUNTER_##name])
 #define PRIORITY_COUNT(first, priority) (device->port.counters[COUNTER_##first + (priority)])
-#define BOTH_CASTS(way, unit) (COUNT(way##_vport_multicast_##unit) + COUNT(way##_vport_broadcast_##unit))
+#define BOTH_CASTS(way, unit) \
+	(COUNT(way##_vport_multicast_##unit) + COUNT(way##_vport_broadcast_##unit))
 #define VPORT_TOTAL(way, unit) (COUNT(way##_vport_unicast_##unit) + BOTH_CASTS(way, unit))
 
 struct list {
@@ -115,12 +116,11 @@ static void
 put_mlx4_netdev(struct list *list, const struct lab_device *device)
 {
 	const bool master = device->model.mlx4_master;
-	const uint64_t errors = COUNT(rx_symbol_err_phy) + COUNT(rx_in_range_len_errors_phy) +
-				COUNT(rx_out_of_range_len_phy) + COUNT(rx_oversize_pkts_phy) +
-				(uint32_t)COUNT(rx_jabbers_phy) +
-				(uint32_t)COUNT(rx_crc_errors_phy) +
-				(uint32_t)COUNT(rx_fragments_phy) +
-				(uint32_t)COUNT(rx_undersize_pkts_phy);
+	const uint64_t errors =
+		COUNT(rx_symbol_err_phy) + COUNT(rx_in_range_len_errors_phy) +
+		COUNT(rx_out_of_range_len_phy) + COUNT(rx_oversize_pkts_phy) +
+		(uint32_t)COUNT(rx_jabbers_phy) + (uint32_t)COUNT(rx_crc_errors_phy) +
+		(uint32_t)COUNT(rx_fragments_phy) + (uint32_t)COUNT(rx_undersize_pkts_phy);
 
 	put(list, master ? mlx4_total(device, &rx, false) : COUNT(rx_packets), "rx_packets");
 	put(list, master ? mlx4_total(device, &tx, false) : 0, "tx_packets");
@@ -199,7 +199,8 @@ list_mlx4(struct list *list, const struct lab_device *device)
 	put(list, COUNT(tx_broadcast_phy), "tx_broadcast_packets");
 	put_mlx4_priorities(list, device, &rx);
 	put_mlx4_priorities(list, device, &tx);
-	put_zeros(list, "rx_xdp_drop rx_xdp_redirect rx_xdp_redirect_fail rx_xdp_tx rx_xdp_tx_full");
+	put_zeros(list,
+		  "rx_xdp_drop rx_xdp_redirect rx_xdp_redirect_fail rx_xdp_tx rx_xdp_tx_full");
 	put(list, mlx4_total(device, &rx, false), "rx_packets_phy");
 	put(list, mlx4_total(device, &rx, true), "rx_bytes_phy");
 	put(list, mlx4_total(device, &tx, false), "tx_packets_phy");

@@ -15,9 +15,9 @@
 #define AFTER_L2 (AT_START | BIT_OF(ETH) | BIT_OF(VLAN) | BIT_OF(VXLAN))
 #define AFTER_IP (BIT_OF(IPV4) | BIT_OF(IPV6))
 
-#define ONES_3 "\xff\xff\xff"
-#define ONES_6 ONES_3 ONES_3
-#define ONES_16 ONES_6 ONES_6 ONES_3 "\xff"
+#define ONES_2 UINT8_MAX, UINT8_MAX
+#define ONES_6 ONES_2, ONES_2, ONES_2
+#define WHOLE_IPV6_ADDRESS IBEX_IPV6_ADDRESS(ONES_6, ONES_6, ONES_2, ONES_2)
 #define VNI_MASK 0xffffff
 #define VNI_SHIFT 8
 
@@ -157,7 +157,7 @@ static const struct item_kind {
 	[RTE_FLOW_ITEM_TYPE_ETH] = {
 		ITEM(eth, eth), convert_eth, IBEX_LAYER_ETHERNET, IBV_FLOW_SPEC_ETH,
 		AT_START | BIT_OF(VXLAN), "dst, src and type",
-		{.eth.hdr = {{ONES_6}, {ONES_6}, UINT16_MAX}}},
+		{.eth.hdr = {{{ONES_6}}, {{ONES_6}}, UINT16_MAX}}},
 	[RTE_FLOW_ITEM_TYPE_VLAN] = {
 		ITEM(vlan, eth), convert_vlan, IBEX_LAYER_ETHERNET, IBV_FLOW_SPEC_ETH,
 		BIT_OF(ETH), "tci and inner_type",
@@ -170,7 +170,8 @@ static const struct item_kind {
 	[RTE_FLOW_ITEM_TYPE_IPV6] = {
 		ITEM(ipv6, ipv6), convert_ipv6, IBEX_LAYER_IP, IBV_FLOW_SPEC_IPV6,
 		AFTER_L2, "src, dst, proto, tc and flow",
-		{.ipv6.hdr = {.src_addr = ONES_16, .dst_addr = ONES_16, .proto = UINT8_MAX,
+		{.ipv6.hdr = {.src_addr = WHOLE_IPV6_ADDRESS, .dst_addr = WHOLE_IPV6_ADDRESS,
+			      .proto = UINT8_MAX,
 			      .vtc_flow = RTE_BE32(RTE_IPV6_HDR_TC_MASK | RTE_IPV6_HDR_FL_MASK)}}},
 	[RTE_FLOW_ITEM_TYPE_TCP] = {
 		ITEM(tcp, tcp_udp), convert_ports, IBEX_LAYER_PORTS, IBV_FLOW_SPEC_TCP,

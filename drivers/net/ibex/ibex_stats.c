@@ -31,7 +31,8 @@ struct port_counter {
 };
 
 #define CURE_FAILED "The log has the cause of each failure of a queue."
-#define CURE_BACKLOG "Too much ARP, ND, DHCP or new peers at once: leave a core for control threads."
+#define CURE_BACKLOG \
+	"Too much ARP, ND, DHCP or new peers at once: leave a core for control threads."
 #define CURE_TABLE "The table of neighbours or groups is full: see 'ibex show neighbors'."
 
 /* clang-format off */

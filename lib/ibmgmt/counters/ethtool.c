@@ -25,7 +25,8 @@
 
 /* What mlx4_en stores for pause counters that the firmware lacks. */
 #define NO_VALUE UINT64_MAX
-/* A VF of a ConnectX-3 lacks this. Its few names are those of a PF, but count the kernel's rings. */
+/* A VF of a ConnectX-3 lacks this. Its few names are those of a PF, but count the kernel's rings.
+ */
 #define MLX4_PORT_COUNTER "rx_novlan_packets"
 
 struct netdev {

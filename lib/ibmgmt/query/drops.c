@@ -86,7 +86,8 @@ add_rows(struct ibmgmt_value *table, const struct report *report, bool sent)
 			const struct ibmgmt_drop *drop = &report->drops[i];
 			struct ibmgmt_value *row;
 
-			if (drop->packets == 0 || drop->loss.stage != stage || is_sent(drop) != sent)
+			if (drop->packets == 0 || drop->loss.stage != stage ||
+			    is_sent(drop) != sent)
 				continue;
 			row = ibmgmt_add_row(table, drop->name);
 			ibmgmt_add_text(row, "Stage", "%s", stage_names[stage]);

@@ -77,7 +77,7 @@ every_tx_queue_can_be_answered(void **state __rte_unused)
 		put_udp(&frame, some_ip, 60, queue);
 		transmit(sender, queue, packet_of(&frame));
 		macs[queue] = await_udp(receiver, 60, queue);
-		snprintf(name, sizeof(name), "tx_q%u_packets", queue);
+		snprintf(name, sizeof(name), "tx_q%zu_packets", queue);
 		assert_int_equal(xstat(sender, name), 1);
 	}
 	for (size_t queue = 0; queue < RTE_DIM(macs); queue++) {

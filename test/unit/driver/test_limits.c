@@ -45,7 +45,8 @@ add_neighbor(uint32_t serial, struct rte_ibmgmt_error *error)
 {
 	const struct rte_ether_addr mac = {{2, 0, 0, serial >> 16, serial >> 8, serial}};
 	const struct rte_pmd_ibex_link_address address = {
-		.qpn = {0, 0, 0x48}, .gid = {{0xfe, 0x80, [13] = serial >> 16, serial >> 8, serial}}};
+		.qpn = {0, 0, 0x48},
+		.gid = {{0xfe, 0x80, [12] = 1, serial >> 16, serial >> 8, serial}}};
 
 	return rte_pmd_ibex_neighbor_add(receiver, &mac, &address, error);
 }
@@ -61,9 +62,9 @@ a_port_has_51200_neighbors(void **state __rte_unused)
 	assert_int_equal(add_neighbor(NEIGHBORS, &error), -ENOSPC);
 	assert_string_equal(error.message, "all 51200 neighbours are in use: delete one");
 	assert_int_equal(add_neighbor(7, NULL), 0);
-	assert_int_equal(
-		rte_pmd_ibex_neighbor_delete(receiver, &(struct rte_ether_addr){{2, [5] = 7}}, NULL),
-		0);
+	assert_int_equal(rte_pmd_ibex_neighbor_delete(receiver,
+						      &(struct rte_ether_addr){{2, [5] = 7}}, NULL),
+			 0);
 	assert_int_equal(add_neighbor(NEIGHBORS, NULL), 0);
 }
 
@@ -91,8 +92,8 @@ a_port_takes_32_devargs_and_no_long_value_hides_the_cure(void **state __rte_unus
 
 	for (unsigned int count = 2; count <= DEVARGS + 1; count++) {
 		snprintf(strchr(devargs, '\0'), 128,
-			 ",neighbor=0200000000%02x@00000048fe8000000000000000000000000000%02x", count,
-			 count);
+			 ",neighbor=0200000000%02x@00000048fe8000000000000000000000000000%02x",
+			 count, count);
 		if (count == DEVARGS)
 			assert_true(port_attach(devargs) >= 0);
 	}

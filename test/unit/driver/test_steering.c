@@ -133,7 +133,7 @@ static void
 a_multicast_list_replaces_the_last_unless_it_is_refused(void **state __rte_unused)
 {
 	struct rte_ether_addr list[1025] = {address_of(MULTICAST), address_of(MULTICAST),
-					   address_of(SOLICITED_NODE), address_of(OTHER)};
+					    address_of(SOLICITED_NODE), address_of(OTHER)};
 
 	filtered_pair_start();
 	assert_int_equal(rte_eth_dev_set_mc_addr_list(receiver, list, 3), 0);

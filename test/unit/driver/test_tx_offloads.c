@@ -64,8 +64,8 @@ static uint64_t
 tunnel_flags(const struct job *job)
 {
 	static const uint64_t kinds[] = {
-		[VXLAN] = RTE_MBUF_F_TX_TUNNEL_VXLAN,	[GENEVE] = RTE_MBUF_F_TX_TUNNEL_GENEVE,
-		[NVGRE] = RTE_MBUF_F_TX_TUNNEL_GRE,	[GRE] = RTE_MBUF_F_TX_TUNNEL_GRE,
+		[VXLAN] = RTE_MBUF_F_TX_TUNNEL_VXLAN, [GENEVE] = RTE_MBUF_F_TX_TUNNEL_GENEVE,
+		[NVGRE] = RTE_MBUF_F_TX_TUNNEL_GRE,   [GRE] = RTE_MBUF_F_TX_TUNNEL_GRE,
 		[IP_IN_IP] = RTE_MBUF_F_TX_TUNNEL_IP, [OTHER_UDP] = RTE_MBUF_F_TX_TUNNEL_UDP,
 	};
 	uint64_t flags = kinds[job->tunnel];
@@ -105,8 +105,8 @@ packet_for(struct job job, uint16_t first)
 	}
 	packet->vlan_tci = TCI;
 	packet->tso_segsz = MSS;
-	packet->ol_flags |= (job.tag ? RTE_MBUF_F_TX_VLAN : 0) |
-			    (job.segment ? RTE_MBUF_F_TX_TCP_SEG : 0);
+	packet->ol_flags |=
+		(job.tag ? RTE_MBUF_F_TX_VLAN : 0) | (job.segment ? RTE_MBUF_F_TX_TCP_SEG : 0);
 	return packet;
 }
 
@@ -194,7 +194,8 @@ so_they_are_when_small_packets_go_inline(void **state __rte_unused)
 static void
 a_shared_mbuf_keeps_its_bytes(void **state __rte_unused)
 {
-	const struct job job = {{4, IPPROTO_TCP, .payload_length = 99}, VXLAN, {.version = 4}, .tag = true};
+	const struct job job = {
+		{4, IPPROTO_TCP, .payload_length = 99}, VXLAN, {.version = 4}, .tag = true};
 	struct rte_mbuf *packet, *twin = packet_for(job, 0);
 	struct frame frame;
 
@@ -294,7 +295,8 @@ large_packets_leave_in_segments_or_are_refused(void **state __rte_unused)
 		job.inner.payload_length = round % 4 ? 1 + random_below(&random, 9000) : 2 * MSS;
 		for (size_t i = 0; i < RTE_DIM(packets); i++)
 			packets[i] = packet_for(job, random_cut(&random));
-		if ((offered & (job.tunnel ? RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO : TSO_OFFLOADS)) == 0) {
+		if ((offered & (job.tunnel ? RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO : TSO_OFFLOADS)) ==
+		    0) {
 			assert_refused(packets[0], on_mlx4() ? ENOTSUP : EINVAL);
 			rte_pktmbuf_free_bulk(packets, RTE_DIM(packets));
 			continue;

@@ -87,7 +87,8 @@ compare_xstats(struct client *client, struct end *end)
 	client->plugs[end - ends] = end->plugs;
 	pthread_rwlock_unlock(&end->plug_lock);
 
-	json_object_foreach(*before, name, value) {
+	json_object_foreach(*before, name, value)
+	{
 		const json_t *later = json_object_get(now, name);
 
 		if (strstr(name, "x_q0_") != NULL || strstr(name, "x_q1_") != NULL)

@@ -75,10 +75,16 @@ static uint64_t
 lost_in_lab(const char *port, bool is_ipoib)
 {
 	static const char *const causes[] = {
-		"out_of_buffer",	   "rx_queue_not_ready", "rx_no_queue_pair",
-		"rx_steer_missed_packets", "pkey_violations",	 "qkey_violations",
-		"port_rcv_errors",	   "port_rcv_switch_relay_errors",
-		"port_rcv_constraint_errors", "port_xmit_constraint_errors",
+		"out_of_buffer",
+		"rx_queue_not_ready",
+		"rx_no_queue_pair",
+		"rx_steer_missed_packets",
+		"pkey_violations",
+		"qkey_violations",
+		"port_rcv_errors",
+		"port_rcv_switch_relay_errors",
+		"port_rcv_constraint_errors",
+		"port_xmit_constraint_errors",
 	};
 	const char *list = ctl("counter %s", port);
 	uint64_t lost = listed(list, is_ipoib ? "port_xmit_discards" : "tx_link_down_discards");

@@ -39,7 +39,8 @@ compose(struct frame *frame, uint32_t serial)
 	uint64_t state = serial;
 	const bool is_arp = random_below(&state, 8) == 0;
 
-	frame->length = PADDED_LENGTH + (is_arp ? 0 : random_below(&state, LONGEST - PADDED_LENGTH));
+	frame->length =
+		PADDED_LENGTH + (is_arp ? 0 : random_below(&state, LONGEST - PADDED_LENGTH));
 	if (!is_arp && random_below(&state, 100) == 0)
 		frame->length = serial % 2 ? TOO_SHORT : TOO_LONG;
 	memset(frame->bytes, is_arp ? 0 : serial, RTE_MAX(frame->length, (uint32_t)PADDED_LENGTH));
@@ -69,8 +70,8 @@ static void
 check(struct end *end, const struct rte_mbuf *packet)
 {
 	const uint8_t *bytes = rte_pktmbuf_mtod(packet, const uint8_t *);
-	const bool is_arp = ((const struct rte_ether_hdr *)bytes)->ether_type ==
-			    RTE_BE16(RTE_ETHER_TYPE_ARP);
+	const bool is_arp =
+		((const struct rte_ether_hdr *)bytes)->ether_type == RTE_BE16(RTE_ETHER_TYPE_ARP);
 	struct frame frame;
 	uint32_t serial, *last;
 

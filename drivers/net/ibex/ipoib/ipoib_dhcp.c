@@ -39,7 +39,7 @@ struct dhcp {
 	uint8_t names[64 + 128];
 	rte_be32_t cookie;
 	uint8_t options[];
-} __attribute__((packed));
+} __attribute__((packed, aligned(2)));
 
 /* RFC 4361: an interface's number, then the host's DUID, here made of the port's GUID. */
 struct client_id {

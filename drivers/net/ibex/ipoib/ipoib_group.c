@@ -96,6 +96,10 @@ ipoib_group_listen(struct ipoib *ipoib, const ipoib_address_t *address,
 		/* Reports are sent to their group, and that is no reason to stay in it. */
 		ipoib_route_idle_s(ipoib, index);
 		destination->active_s = 0;
+		/* A stopped port has no control thread to give the entry back. */
+		if (!ipoib->port->data->dev_started && listener == IPOIB_LISTENER_CALL &&
+		    (group->joined | group->announced | group->asked) == 0)
+			ipoib_table_retire(&ipoib->table, index);
 	}
 	return 0;
 }
