@@ -87,8 +87,9 @@ report_rss_updates(void)
 	struct rte_eth_rss_reta_entry64 reta[RTE_ETH_RSS_RETA_SIZE_512 / RTE_ETH_RETA_GROUP_SIZE] =
 		{{.mask = 1, .reta = {1}}};
 	uint8_t key[UINT8_MAX] = {1};
-	struct rte_eth_rss_conf rss = {key, info.hash_key_size,
-				       RTE_ETH_RSS_IP & info.flow_type_rss_offloads};
+	struct rte_eth_rss_conf rss = {.rss_key = key,
+				       .rss_key_len = info.hash_key_size,
+				       .rss_hf = RTE_ETH_RSS_IP & info.flow_type_rss_offloads};
 
 	report_call("RSS key update", rte_eth_dev_rss_hash_update(PORT, &rss));
 	report("RSS reta update",

@@ -41,7 +41,7 @@ def test_a_group_that_the_kernels_ipoib_lists_is_not_left(tmp_path):
     listed.write_text("2    eth0            1     0     01005e000001\n"
                       "4    ibp242s0        1     0     00ffffffff12401bffff0000000000000f010001\n")
     mount = ["unshare", "--map-root-user", "--mount", "sh", "-c",
-             'mount --bind "$0" /proc/$$/net/dev_mcast && exec "$@"', listed]
+             'mount --bind "$0" /proc/$$/net && exec "$@"', tmp_path]
     with Lab("--profile", "mlx5_2=ipoib") as lab:
         testpmd = lab.testpmd("dev=mlx5_2", program=TESTPMD, inside=mount)
         for verb, remaining in ("join", {"1", "2"}), ("leave", {"1"}):

@@ -127,7 +127,10 @@ subnet_cross(struct lab_port *from, struct lab_port *to, const struct datagram *
 	if (!may_leave(from, datagram))
 		return false;
 	count(from, to, datagram);
-	return is_smp(datagram) || to->state >= IBV_PORT_ARMED;
+	if (is_smp(datagram) || to->state >= IBV_PORT_ARMED)
+		return true;
+	subnet_lose(to, COUNTER_rx_port_not_armed, datagram);
+	return false;
 }
 
 static bool

@@ -20,6 +20,12 @@ enum {
 	TECHNOLOGY_PASSIVE_COPPER = 0xa0,
 };
 
+#if __has_attribute(nonstring)
+#define UNTERMINATED __attribute__((nonstring))
+#else
+#define UNTERMINATED
+#endif
+
 struct eeprom {
 	uint8_t identifier;
 	uint8_t revision;
@@ -33,19 +39,19 @@ struct eeprom {
 		uint8_t encoding_to_fibre_lengths[7];
 		uint8_t copper_metres;
 		uint8_t technology;
-		char vendor[16];
+		char vendor[16] UNTERMINATED;
 		uint8_t infiniband_rates;
 		uint8_t vendor_oui[3];
-		char part_number[16];
-		char part_revision[2];
+		char part_number[16] UNTERMINATED;
+		char part_revision[2] UNTERMINATED;
 		uint8_t attenuation_to_temperature[5];
 		uint8_t checksum;
 	} base;
 	struct {
 		uint8_t compliance;
 		uint8_t options[3];
-		char serial_number[16];
-		char date[8];
+		char serial_number[16] UNTERMINATED;
+		char date[8] UNTERMINATED;
 		uint8_t monitoring[3];
 		uint8_t checksum;
 	} extended;

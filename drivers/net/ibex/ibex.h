@@ -156,6 +156,9 @@ struct ibex_port {
 	pthread_mutex_t queues_lock;
 	struct ibex_bursts bursts; /* the primary's at the last start, under that lock */
 	pthread_mutex_t link_lock;
+	/* From intr_conf, which ethdev rewrites while events may come. */
+	bool wants_link_events;
+	bool wants_removal_events;
 	bool removed; /* its RDMA device is gone, as in a reset too */
 	bool function_gone; /* and not expected back */
 

@@ -61,6 +61,8 @@ ibex_dev_configure(struct rte_eth_dev *dev)
 	struct ibex_port *port = ibex_port_of(dev);
 	const struct rte_eth_conf *conf = &dev->data->dev_conf;
 
+	__atomic_store_n(&port->wants_link_events, conf->intr_conf.lsc, __ATOMIC_RELAXED);
+	__atomic_store_n(&port->wants_removal_events, conf->intr_conf.rmv, __ATOMIC_RELAXED);
 	if (conf->intr_conf.rxq != 0 && ibex_lacks_ethernet(port, "intr_conf.rxq"))
 		return -ENOTSUP;
 	if (conf->lpbk_mode != 0 &&

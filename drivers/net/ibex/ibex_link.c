@@ -56,7 +56,7 @@ void
 ibex_link_report(struct ibex_port *port)
 {
 	link_refresh(port);
-	if (port->data->dev_conf.intr_conf.lsc)
+	if (__atomic_load_n(&port->wants_link_events, __ATOMIC_RELAXED))
 		rte_eal_alarm_set(1, tell_application, port);
 }
 
@@ -72,7 +72,7 @@ report_failure(struct ibex_port *port)
 	/* By the time that the application hears of it, the bursts return 0. */
 	ibex_control_sync(port);
 	link_refresh(port);
-	if (!gone || port->data->dev_conf.intr_conf.rmv)
+	if (!gone || __atomic_load_n(&port->wants_removal_events, __ATOMIC_RELAXED))
 		rte_eth_dev_callback_process(
 			ibex_dev_of(port), gone ? RTE_ETH_EVENT_INTR_RMV : RTE_ETH_EVENT_INTR_RESET,
 			NULL);
@@ -84,7 +84,6 @@ on_port_event(struct rte_ibmgmt_port *mgmt __rte_unused, const struct rte_ibmgmt
 	      void *context)
 {
 	struct ibex_port *port = context;
-	const struct rte_eth_intr_conf *wanted = &port->data->dev_conf.intr_conf;
 
 	if (event->type == RTE_IBMGMT_EVENT_FATAL) {
 		report_failure(port);
@@ -93,7 +92,7 @@ on_port_event(struct rte_ibmgmt_port *mgmt __rte_unused, const struct rte_ibmgmt
 	} else if (event->type == RTE_IBMGMT_EVENT_PORT_UP ||
 		   event->type == RTE_IBMGMT_EVENT_PORT_DOWN) {
 		link_refresh(port);
-		if (wanted->lsc)
+		if (__atomic_load_n(&port->wants_link_events, __ATOMIC_RELAXED))
 			tell_application(port);
 	}
 }
@@ -110,8 +109,7 @@ void
 ibex_link_unsubscribe(struct ibex_port *port)
 {
 	rte_ibmgmt_event_unsubscribe(port->mgmt, on_port_event, port);
-	/* Only the control thread sets alarms. A callback that is running may itself stop the port.
-	 */
+	/* The control thread sets alarms. A callback that is running may itself stop the port. */
 	rte_eal_alarm_cancel(tell_application, port);
 	ibex_control_stop(port);
 	rte_eal_alarm_cancel(tell_application, port);

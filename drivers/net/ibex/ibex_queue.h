@@ -37,6 +37,9 @@ enum ibex_queue_state {
 	IBEX_QUEUE_RESTARTED, /* set by the control thread: the next burst resets the rings */
 };
 
+/* Set an index that only its burst writes, and that `ibex show queues` reads meanwhile. */
+#define IBEX_SHOW(index, value) __atomic_store_n(&(index), value, __ATOMIC_RELAXED)
+
 /* Why a queue lost a packet, and its other events. ibex_stats.c names them. */
 enum ibex_queue_counter {
 	IBEX_PACKETS,

@@ -150,6 +150,7 @@ enum ibex_queue_counter
 ibex_tx_fault(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags,
 	      uint64_t software)
 {
+	uint32_t max_length = __atomic_load_n(&txq->max_length, __ATOMIC_RELAXED);
 	uint32_t longest = packet->pkt_len;
 
 	if (packet->pkt_len < RTE_ETHER_HDR_LEN)
@@ -166,7 +167,7 @@ ibex_tx_fault(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_
 			return IBEX_TOO_LONG;
 		longest = RTE_MIN(longest, header + packet->tso_segsz);
 	}
-	return longest > txq->max_length - ibex_tx_tag_length(flags) ? IBEX_TOO_LONG : IBEX_PACKETS;
+	return longest > max_length - ibex_tx_tag_length(flags) ? IBEX_TOO_LONG : IBEX_PACKETS;
 }
 
 /* 0, or the errno that rte_eth_tx_prepare() reports. */

@@ -144,6 +144,8 @@ ibex_probe(struct rte_vdev_device *vdev)
 	pthread_mutex_init(&port->link_lock, NULL);
 	pthread_mutex_init(&port->queues_lock, NULL);
 	dev->data->dev_flags |= RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV;
+	/* Queries can reach the port as soon as it is open. */
+	dev->dev_ops = &ibex_dev_ops;
 	ret = port_open(port, rte_vdev_device_args(vdev));
 	if (ret < 0) {
 		pthread_mutex_destroy(&port->queues_lock);
@@ -152,7 +154,6 @@ ibex_probe(struct rte_vdev_device *vdev)
 		return ret;
 	}
 	vdev->device.numa_node = dev->data->numa_node;
-	dev->dev_ops = &ibex_dev_ops;
 	ibex_dev_set_queue_ops(dev, port->datapath);
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;

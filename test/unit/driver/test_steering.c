@@ -375,7 +375,9 @@ static void
 key_types_and_reta_change_on_a_running_port(void **state __rte_unused)
 {
 	uint8_t key[KEY_SIZE] = "a key that has no more than forty bytes";
-	struct rte_eth_rss_conf conf = {key, sizeof(key), RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP};
+	struct rte_eth_rss_conf conf = {.rss_key = key,
+					.rss_key_len = sizeof(key),
+					.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP};
 
 	spread_pair_start(4, RTE_ETH_RSS_IP, NULL);
 	ctl("fail %s create_flow ENOSPC 1", on_mlx4() ? "mlx4_0" : "mlx5_1");
@@ -439,8 +441,10 @@ updates_under_traffic_neither_lose_nor_double_a_packet(void **state __rte_unused
 		uint8_t key[KEY_SIZE] = {turn, 1, 2, 3, 4, 5, 6, 7};
 
 		failures += rte_eth_dev_rss_hash_update(
-				    receiver, &(struct rte_eth_rss_conf){key, KEY_SIZE,
-									 types[turn % 4]}) != 0;
+				    receiver,
+				    &(struct rte_eth_rss_conf){.rss_key = key,
+							       .rss_key_len = KEY_SIZE,
+							       .rss_hf = types[turn % 4]}) != 0;
 		failures += !on_mlx4() && turn % 3 == 0 && rotate_reta(turn) != 0;
 		failures += (turn % 5 == 0 ? rte_eth_promiscuous_enable(receiver) :
 					     rte_eth_promiscuous_disable(receiver)) != 0;

@@ -114,9 +114,9 @@ cross(uint16_t from, uint16_t to)
 		assert_traffic_flows();
 		return;
 	}
-	WAIT_UNTIL(rte_pmd_ibex_link_address_get(tested.port, &address, NULL) == 0 ||
+	WAIT_UNTIL((rte_pmd_ibex_link_address_get(from, &address, NULL) == 0 &&
+		    rte_pmd_ibex_link_address_get(to, &address, NULL) == 0) ||
 		   (skip_seconds(1), false));
-	address = address_of_port(to);
 	assert_int_equal(rte_pmd_ibex_neighbor_add(from, &other_mac, &address, NULL), 0);
 	transmit_udp(from, &other_mac, 60, 0);
 	await_udp(to, 60, 0);

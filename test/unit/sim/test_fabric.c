@@ -61,7 +61,7 @@ directed_route_records_the_way_back(void **state)
 
 	(void)state;
 	assert_int_equal(exchange(), 0);
-	assert_string_equal(answer->data, "ibex-sim mlx5_3");
+	assert_string_equal((const char *)answer->data, "ibex-sim mlx5_3");
 	assert_int_equal(be16toh(answer->status), UMAD_SMP_DIRECTION);
 	assert_int_equal(answer->hop_ptr, 0);
 	assert_memory_equal(answer->return_path, ((uint8_t[]){0, 1, 1}), 3);

@@ -17,7 +17,10 @@ strtok(char *text, const char *separators)
 
 #ifdef __SANITIZE_THREAD__
 
+#include <dlfcn.h>
 #include <sanitizer/tsan_interface.h>
+
+#include <rte_alarm.h>
 
 /* TSan cannot see that a pool's ring hands an mbuf from one thread to the next. */
 static struct rte_mempool_ops ring_ops;
@@ -50,13 +53,44 @@ dpdk_annotate_pools(void)
 	ops->dequeue = get_mbufs;
 }
 
+/* Nor the spinlock under which EAL hands an alarm to its thread. The driver has one kind. */
+static _Atomic rte_eal_alarm_callback drivers_alarm;
+
+static void
+ring_alarm(void *context)
+{
+	__tsan_acquire(context);
+	drivers_alarm(context);
+	__tsan_release(context);
+}
+
+int
+rte_eal_alarm_set(uint64_t us, rte_eal_alarm_callback callback, void *context)
+{
+	typeof(rte_eal_alarm_set) *theirs = dlsym(RTLD_NEXT, __func__);
+
+	drivers_alarm = callback;
+	__tsan_release(context);
+	return theirs(us, ring_alarm, context);
+}
+
+int
+rte_eal_alarm_cancel(rte_eal_alarm_callback callback, void *context)
+{
+	typeof(rte_eal_alarm_cancel) *theirs = dlsym(RTLD_NEXT, __func__);
+	int ret = theirs(callback == drivers_alarm ? ring_alarm : callback, context);
+
+	__tsan_acquire(context);
+	return ret;
+}
+
 /* The model stands for the kernel and for DMA, so its copies and its locks must not count. */
 const char *__tsan_default_suppressions(void);
 
 const char *
 __tsan_default_suppressions(void)
 {
-	return "called_from_lib:libibex-sim-preload.so";
+	return "called_from_lib:libibex-sim-preload.so\nrace:rte_eal_alarm_set";
 }
 
 #else

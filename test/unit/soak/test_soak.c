@@ -85,6 +85,7 @@ lost_in_lab(const char *port, bool is_ipoib)
 		"port_rcv_switch_relay_errors",
 		"port_rcv_constraint_errors",
 		"port_xmit_constraint_errors",
+		"rx_port_not_armed",
 	};
 	const char *list = ctl("counter %s", port);
 	uint64_t lost = listed(list, is_ipoib ? "port_xmit_discards" : "tx_link_down_discards");

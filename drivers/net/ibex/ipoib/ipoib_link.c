@@ -112,6 +112,9 @@ find_partition(struct ipoib *ipoib)
 				     DEFAULT_PKEY;
 	}
 	index = rte_ibmgmt_pkey_find(mgmt, link->pkey, NULL, NULL);
+	/* That says nothing about the table, and the next check reads it again. */
+	if (index == -ENOMEM && ipoib_link_is_up(ipoib))
+		return true;
 	if (index < 0) {
 		ipoib_link_wait(ipoib,
 				"P_Key 0x%04x in the table of %s: "

@@ -49,8 +49,8 @@ ibex_sq_map(struct ibex_sq *sq)
 	sq->qpn_shifted = sq->qp->qp_num << WQE_QPN_SHIFT;
 	sq->record = &ring.dbrec[MLX5_SND_DBR];
 	ibex_primary_set_doorbell(&sq->txq, ring.bf.reg, ring.uar_mmap_offset);
-	sq->packet_head = 0;
-	sq->packet_tail = 0;
+	IBEX_SHOW(sq->packet_head, 0);
+	IBEX_SHOW(sq->packet_tail, 0);
 	ibex_sq_reset(sq, IBEX_STOP_DISCARDS);
 	return 0;
 }
@@ -99,7 +99,7 @@ free_packets(struct ibex_sq *sq, uint16_t end)
 			rte_pktmbuf_free_bulk(&sq->packets[first], count);
 			sq->careful -= count;
 		}
-		sq->packet_tail += count;
+		IBEX_SHOW(sq->packet_tail, sq->packet_tail + count);
 	}
 }
 

@@ -152,7 +152,7 @@ ibex_sq_commit(struct ibex_sq *sq, uint8_t opcode, unsigned int units, unsigned 
 	sq->last_wqe = &sq->units[(index & sq->wqebb_mask) * WQEBB_UNITS];
 	ibex_wqe_set_ctrl(sq->last_wqe, index, opcode, sq->qpn_shifted | units);
 	sq->wqebb_head = index + (units + WQEBB_UNITS - 1) / WQEBB_UNITS;
-	sq->packet_head += packets;
+	IBEX_SHOW(sq->packet_head, sq->packet_head + packets);
 	sq->unsignalled_mbufs += packets;
 	sq->extents[index & sq->wqebb_mask].next_wqebb = sq->wqebb_head;
 	sq->extents[sq->wqebb_head & sq->wqebb_mask].first_packet = sq->packet_head;

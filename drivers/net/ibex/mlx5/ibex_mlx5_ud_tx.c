@@ -161,7 +161,7 @@ commit_run(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int cou
 	}
 	sq->last_wqe = ibex_sq_unit(sq, (count - 1) * UD_WQE_UNITS);
 	sq->wqebb_head += count * UD_WQEBBS;
-	sq->packet_head += count;
+	IBEX_SHOW(sq->packet_head, sq->packet_head + count);
 	sq->unsignalled_mbufs += count;
 	sq->extents[sq->wqebb_head & sq->wqebb_mask].first_packet = sq->packet_head;
 }

@@ -23,7 +23,7 @@ free_before(struct ibex_verbs_txq *q, uint32_t end)
 		uint32_t count = RTE_MIN(end - q->tail, size - first);
 
 		rte_pktmbuf_free_bulk(&q->packets[first], count);
-		q->tail += count;
+		IBEX_SHOW(q->tail, q->tail + count);
 	}
 }
 
@@ -167,7 +167,8 @@ post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
 		request->wr_id = q->head;
 		request->next = request + 1;
 		list += request++->num_sge;
-		q->packets[q->head++ & (queue->descriptors - 1)] = packets[taken];
+		q->packets[q->head & (queue->descriptors - 1)] = packets[taken];
+		IBEX_SHOW(q->head, q->head + 1);
 		bytes += packets[taken]->pkt_len;
 	}
 	if (request == requests)
@@ -209,8 +210,8 @@ ibex_verbs_txq_create(struct ibex_verbs_txq *q)
 {
 	struct ibex_queue *queue = &q->txq.queue;
 
-	q->head = 0;
-	q->tail = 0;
+	IBEX_SHOW(q->head, 0);
+	IBEX_SHOW(q->tail, 0);
 	q->packets = rte_malloc_socket("ibex_sq", queue->descriptors * sizeof(*q->packets),
 				       RTE_CACHE_LINE_SIZE, queue->socket);
 	if (q->packets == NULL ||
