@@ -64,8 +64,8 @@ class End:
         return frames
 
     def await_neighbor(self) -> None:
-        lab.wait_until(lambda: self.testpmd.telemetry("/ibex/neighbors,0")["Neighbors"]["0"]["State"]
-                       == "reachable", PATIENCE_S, lambda: "the SA gives no path to the peer")
+        lab.wait_until(lambda: "reachable" in self.testpmd("ibex show neighbors 0").split(),
+                       PATIENCE_S, lambda: "the SA gives no path to the peer")
 
     def reset(self) -> None:
         reply = self.testpmd("ibex reset 0")

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-cmocka = dependency('cmocka')
+# cmocka 2 deprecates assertions for which cmocka 1 has no others.
+cmocka = declare_dependency(dependencies: dependency('cmocka'),
+        compile_args: '-DCMOCKA_DISABLE_DEPRECATION_WARNINGS')
 
 subdir('unit')
 subdir('guest')

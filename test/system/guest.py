@@ -118,7 +118,8 @@ class GuestTestpmd:
         self.guest = guest
         self.input, self.log = f"/run/{name}.in", f"/run/{name}.log"
         command = ["nice", "-n", "5", "stdbuf", "-oL", *map(str, program), "--no-pci", *eal, "--",
-                   "-i", "--total-num-mbufs=4096", "--no-mlockall", "--disable-link-check", *options]
+                   "-i", "--total-num-mbufs=4096", "--no-mlockall", "--disable-link-check",
+                   *options]
         # Opened for writing too, the pipe does not end with each command.
         guest.shell(f"mkfifo {self.input} && "
                     f"{{ {shlex.join(command)} <>{self.input} >{self.log} 2>&1 & }}")

@@ -90,7 +90,7 @@ def test_it_changes_nothing_and_touches_no_other_device(tmp_path):
                     lab.numbers("counter", "mlx5_0"), lab.numbers("counter", "mlx5_1"),
                     lab.numbers("counter", "mlx5_2")["symbol_error"],
                     lab.run("ip", "link", "show", "enp240s0np0"),
-                    lab.run("ls", f"/proc/{testpmd.popen.pid}/fd", f"/proc/{testpmd.popen.pid}/task"))
+                    lab.run("env", "-C", f"/proc/{testpmd.popen.pid}", "ls", "fd", "task"))
 
         testpmd = lab.testpmd(program=mgmt.TESTPMD)
         lab.ctl("counter", "mlx5_2", "symbol_error", 7)
@@ -99,8 +99,8 @@ def test_it_changes_nothing_and_touches_no_other_device(tmp_path):
         for port in "mlx5_0", "mlx5_2", "mlx4_0/1", "mlx4_0/2":
             assert_troubles(testpmd, port)
         assert state() == before and lab.numbers("calls", "mlx5_3") == others
-        methods = lab.run("tshark", "-r", capture, "-T", "fields", "-e", "infiniband.mad.method",
-                          "-Y", "infiniband.lrh.slid in {2, 5} && infiniband.mad.mgmtclass in {3, 4}")
+        methods = lab.run("tshark", "-r", capture, "-T", "fields", "-e", "infiniband.mad.method", "-Y",
+                          "infiniband.lrh.slid in {2, 5} && infiniband.mad.mgmtclass in {3, 4}")
     assert set(re.findall(r"0x\w+", methods)) == {"0x01", "0x81"}
 
 

@@ -48,8 +48,7 @@ def assert_faithful(result, frames):
         expected = totals(frames, way)
         assert {name: xstats[name] for name in expected} == expected
         assert [name for name, value in xstats.items() if value != 0 and name not in expected
-                and not re.search(r"_phy|_prio\d_(packets|bytes)|_vport_(packets|bytes)|received_bits",
-                                  name)] == []
+                and not re.search(r"_phy|_(prio\d|vport)_(packets|bytes)|received_bits", name)] == []
 
 
 @PATHS

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The ibex authors
 
-"""Secondary processes, which need huge pages. The lab runs in the guest, on the installed driver."""
+"""Secondary processes, which need huge pages. They run in the guest, on the installed driver."""
 
 import re
 

@@ -16,6 +16,7 @@ PAGES = [tree.ROOT / "README.md", *sorted((tree.ROOT / "doc").glob("*.md"))]
 PORTS = {"infiniband.md": ["dev=mlx5_2"], "sriov.md": []}
 # test_install.py runs this page's, on the installed files.
 NEEDS_INSTALLING = "install.md"
+REFUSAL = r"(?m)^error:|Bad arguments|not found|Caught|Fail\b|Invalid"
 
 
 def examples():
@@ -33,8 +34,7 @@ def examples():
 def type_in(testpmd, lines):
     for line in lines:
         output = testpmd(line)
-        assert not re.search(r"(?m)^error:|Bad arguments|not found|Caught|Fail\b|Invalid", output), \
-            f"{line}\n{output}"
+        assert not re.search(REFUSAL, output), f"{line}\n{output}"
     testpmd.quit()
 
 
@@ -75,7 +75,7 @@ def test_links_lead_somewhere_and_the_readme_leads_to_every_page():
     for page in PAGES:
         for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             target = (page.parent / name).resolve() if name else page
-            assert target.exists() and (not anchor or anchor in anchors(target)), (page, name, anchor)
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page, name)
             if page == PAGES[0]:
                 linked.add(target)
     assert set(PAGES[1:]) <= linked

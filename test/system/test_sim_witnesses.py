@@ -85,7 +85,8 @@ def test_net_mlx5_forwards_without_loss(profile, tx_mode):
 
 def test_net_mlx4_forwards_through_the_loopback_plug():
     with Lab("--no-sm") as lab:
-        testpmd = stock_testpmd(lab, "mlx4_0", options=["--rxq=4", "--txq=4", "--txonly-multi-flow"])
+        testpmd = stock_testpmd(lab, "mlx4_0",
+                                options=["--rxq=4", "--txq=4", "--txonly-multi-flow"])
         assert "Link speed: 40 Gbps" in testpmd("show port info 0")
         testpmd("set txpkts 64,100,300")
         testpmd("start tx_first")

@@ -30,6 +30,6 @@ executable('test-driver',
         ipoib_parser_sources,
         c_args: '-fno-strict-aliasing',
         include_directories: sim_includes,
-        dependencies: [net_ibex, dpdk_internal, ibverbs, cmocka, threads],
+        dependencies: [net_ibex, dpdk_internal, ibverbs, cmocka, threads, dependency('zlib')],
         # test_keys.c stands in for two functions of EAL, and ipoib_peer.c for libc's clock.
         export_dynamic: true)

@@ -25,7 +25,8 @@ static struct rte_flow *
 create(uint32_t priority, const struct rte_flow_action *actions)
 {
 	static const struct rte_flow_item_eth spec = {.hdr.dst_addr = {{2, 0, 0, 0, 0, 2}}};
-	static const struct rte_flow_item_eth mask = {.hdr.dst_addr = {"\xff\xff\xff\xff\xff\xff"}};
+	static const struct rte_flow_item_eth mask = {
+		.hdr.dst_addr = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}}};
 	const struct rte_flow_item pattern[] = {ITEM(ETH, .spec = &spec, .mask = &mask), ITEM(VOID),
 						ITEM(IPV4), ITEM(END)};
 

@@ -8,9 +8,10 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include <zlib.h>
+
 #include <rte_flow.h>
 #include <rte_interrupts.h>
-#include <rte_net_crc.h>
 #include <rte_thash.h>
 
 #include "harness.h"
@@ -139,7 +140,7 @@ a_kept_crc_is_right_and_is_not_counted(void **state __rte_unused)
 		rte_le32_t crc;
 
 		frame_ip(&frame, &(struct headers){4, IPPROTO_UDP, .payload_length = length - 42});
-		crc = rte_cpu_to_le_32(rte_net_crc_calc(frame.bytes, length, RTE_NET_CRC32_ETH));
+		crc = rte_cpu_to_le_32(crc32(0, frame.bytes, length));
 		memcpy(frame.bytes + length, &crc, sizeof(crc));
 		for (unsigned int run = 1; run <= RUN; run += RUN - 1) {
 			frame.length = length;

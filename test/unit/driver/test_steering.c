@@ -332,7 +332,8 @@ assert_spread(uint16_t queues, uint64_t types, uint8_t *key, const char *destina
 	assert_hashes(types, key, destination);
 	if (on_mlx4())
 		queues = rte_align32prevpow2(queues);
-	for (int i = 0; i < RTE_MIN(queues, RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
+	/* The flows are too few to reach each of very many queues. */
+	for (int i = 0; i < RTE_MIN(queues, 16); i++) {
 		char name[RTE_ETH_XSTATS_NAME_SIZE];
 
 		snprintf(name, sizeof(name), "rx_q%d_packets", i);

@@ -213,7 +213,7 @@ start(struct end *end)
 }
 
 static void
-stop(struct end *end)
+halt(struct end *end)
 {
 	traffic_allow(end, false);
 	assert_int_equal(rte_eth_dev_stop(end->port), 0);
@@ -228,7 +228,7 @@ lose_adapter(struct end *end, const char *how, uint64_t *random)
 	ctl("%s %s", how, end->device);
 	WAIT_UNTIL(failures[end->port] > before);
 	pause_up_to(random, 20);
-	stop(end);
+	halt(end);
 	assert_int_equal(failures[end->port], before + 1);
 	ledger_of(end)->deaths++;
 	ledger_of(end)->vanished += lost_in_lab(end->device, end->is_ipoib);
@@ -273,7 +273,7 @@ disturb_ports(unsigned int round, uint64_t *random)
 			lose_adapter(end, "remove", random);
 			replug(end);
 		} else {
-			stop(end);
+			halt(end);
 			(i % 4 == 1 ? start : replug)(end);
 		}
 	}
@@ -405,7 +405,7 @@ audit(unsigned int round)
 	await_traffic();
 	clients_pause();
 	for (struct end *end = ends; end < ends + ENDS; end++)
-		stop(end);
+		halt(end);
 	for (struct end *end = ends; end < ends + ENDS; end += 2)
 		assert_link_balances(end);
 	assert_flat(round);
