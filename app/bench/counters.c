@@ -175,7 +175,7 @@ struct rates {
 static int
 measure_rates(const char *name, const char *words, struct rates *rates)
 {
-	double each[SOURCES], calls[SOURCES], seconds;
+	double each[SOURCES] = {0}, calls[SOURCES] = {0}, seconds;
 
 	if (rte_eth_dev_get_port_by_name(name, &polled_port) < 0)
 		return bench_fail("%s was not probed: DPDK's messages above say why", name);
@@ -198,7 +198,7 @@ count_kernel_calls(void)
 {
 	static const char *const devices[] = {"--vdev=net_ibex0,dev=mlx5_0",
 					      "--allow=0000:f1:00.0,dv_flow_en=0", NULL};
-	struct rates ours, peer;
+	struct rates ours = {0}, peer = {0};
 
 	if (bench_eal_init(devices) < 0 || measure_rates("net_ibex0", "calls mlx5_0", &ours) < 0 ||
 	    measure_rates("0000:f1:00.0", "calls mlx5_1", &peer) < 0)

@@ -394,9 +394,11 @@ lab_function_port(const struct lab_device *function, uint64_t number)
 							   NULL;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here */
 #define FOR_EACH_PORT(each, device) \
 	for (struct lab_device *each = lab_function(device); \
 	     each <= lab_function(device) + (device)->model.extra_ports; each++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The length of the GID table in verbs and sysfs. A master keeps the aliases for its VFs. */
 static inline unsigned int

@@ -13,11 +13,17 @@
 #define VXLAN_VNI_SHIFT 8
 
 static bool
+same_headers(const struct flow_match *a, const struct flow_match *b)
+{
+	return memcmp(a->value.words, b->value.words, sizeof(a->value.words)) == 0 &&
+	       memcmp(a->mask.words, b->mask.words, sizeof(a->mask.words)) == 0;
+}
+
+static bool
 same_match(const struct lab_rule *a, const struct lab_rule *b)
 {
 	return a->level == b->level && a->vni == b->vni && a->vni_mask == b->vni_mask &&
-	       memcmp(&a->outer, &b->outer, sizeof(a->outer)) == 0 &&
-	       memcmp(&a->inner, &b->inner, sizeof(a->inner)) == 0;
+	       same_headers(&a->outer, &b->outer) && same_headers(&a->inner, &b->inner);
 }
 
 /* Rules with one match are one table entry with several destinations, so they stay together. */

@@ -57,7 +57,7 @@ struct cell {
 #define WIDE(name) {64, COUNTER_##name},
 #define NARROW(name) {32, COUNTER_##name},
 #define SKIP(bits) {bits, COUNTERS},
-#define LAYOUT(cells) (const struct cell[]){cells {0}}
+#define LAYOUT(cells) (const struct cell[]){cells {0}} /* NOLINT(bugprone-macro-parentheses) */
 
 static const struct cell *const vnic_env = LAYOUT(
 	SKIP(4 * 32) WIDE(rx_steer_missed_packets) WIDE(rx_vport_down_discards)

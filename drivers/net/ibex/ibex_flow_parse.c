@@ -136,10 +136,12 @@ convert_vxlan(const union item *item, void *filter)
 		rte_cpu_to_be_32(rte_be_to_cpu_32(item->vxlan.hdr.vx_vni) >> VNI_SHIFT);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments name a type and a member */
 #define ITEM(name, spec_name) \
 	.size = sizeof(struct rte_flow_item_##name), .default_mask = &rte_flow_item_##name##_mask, \
 	.value_offset = offsetof(struct ibv_flow_spec, spec_name.val), \
 	.mask_offset = offsetof(struct ibv_flow_spec, spec_name.mask)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 static const struct item_kind {

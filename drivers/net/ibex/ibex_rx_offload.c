@@ -94,7 +94,7 @@ ibex_vlan_offloads_change(struct rte_eth_dev *dev, int changed)
 {
 	bool on = (dev->data->dev_conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) != 0;
 	uint16_t queues = (changed & RTE_ETH_VLAN_STRIP_MASK) != 0 ? dev->data->nb_rx_queues : 0;
-	bool before[IBEX_MAX_QUEUES];
+	bool before[IBEX_MAX_QUEUES] = {false};
 	uint16_t done;
 	int ret = 0;
 

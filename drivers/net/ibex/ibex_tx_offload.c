@@ -300,7 +300,7 @@ ibex_tx_header_make(const struct rte_mbuf *packet, uint64_t flags, uint64_t soft
 	if (tag > 0) {
 		memmove(&header->bytes[IBEX_VLAN_OFFSET + tag], &header->bytes[IBEX_VLAN_OFFSET],
 			header->replaced - IBEX_VLAN_OFFSET);
-		ibex_tx_write_tagged_addresses(header->bytes, header->bytes, packet->vlan_tci);
+		ibex_tx_write_tag(header->bytes, packet->vlan_tci);
 	}
 }
 

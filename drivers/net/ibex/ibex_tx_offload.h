@@ -78,14 +78,13 @@ ibex_tx_tso_header_length(const struct rte_mbuf *packet, uint64_t flags)
 	return ibex_tx_l3_offset(packet, flags) + packet->l3_len + packet->l4_len;
 }
 
-/* Write the addresses of a frame, then a tag. */
+/* Write a VLAN tag behind a frame's addresses. */
 static inline void
-ibex_tx_write_tagged_addresses(uint8_t *target, const void *frame, uint16_t tci)
+ibex_tx_write_tag(uint8_t *frame, uint16_t tci)
 {
 	rte_be32_t tag = rte_cpu_to_be_32((uint32_t)RTE_ETHER_TYPE_VLAN << 16 | tci);
 
-	memmove(target, frame, IBEX_VLAN_OFFSET);
-	memcpy(target + IBEX_VLAN_OFFSET, &tag, sizeof(tag));
+	memcpy(frame + IBEX_VLAN_OFFSET, &tag, sizeof(tag));
 }
 
 #endif /* IBEX_TX_OFFLOAD_H */

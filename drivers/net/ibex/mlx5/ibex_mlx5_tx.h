@@ -8,6 +8,7 @@
 #define IBEX_MLX5_TX_H
 
 #include "ibex_mlx5.h"
+#include "ibex_mlx5_series.h"
 
 /* The packets of one WQE are freed together, so a longer one would hold more mbufs back. */
 #define MPW_MAX_PACKETS 32U
@@ -27,12 +28,13 @@ static __rte_always_inline unsigned int tx_pack(const struct ibex_sq *sq, union 
 						struct rte_mbuf *const *packets, unsigned int count,
 						struct tx_totals *totals, bool fast_free);
 
-/* One segment, of a length that may be sent with `tag` more bytes, under one key. */
+/* One segment, of a length that may be sent, under one key. */
 static __rte_always_inline bool
-tx_is_simple(struct ibex_txq *txq, const struct rte_mbuf *mbuf, uint32_t min_length, uint32_t tag)
+tx_is_simple(struct ibex_txq *txq, const struct rte_mbuf *mbuf)
 {
 	return mbuf->nb_segs == 1 &&
-	       mbuf->data_len - min_length <= txq->max_length - tag - min_length &&
+	       (uint32_t)mbuf->data_len - RTE_ETHER_HDR_LEN <=
+		       txq->max_length - RTE_ETHER_HDR_LEN &&
 	       ibex_key_covers(&txq->queue.keys, rte_pktmbuf_mtod(mbuf, uintptr_t), mbuf->data_len);
 }
 
@@ -89,7 +91,7 @@ tx_post_mpw(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int wa
 	     count++) {
 		struct rte_mbuf *mbuf = packets[count];
 
-		if (unlikely(!tx_is_simple(&sq->txq, mbuf, RTE_ETHER_HDR_LEN, 0)))
+		if (unlikely(!tx_is_simple(&sq->txq, mbuf)))
 			break;
 		totals.bytes += mbuf->data_len;
 		if (!fast_free)
@@ -130,46 +132,56 @@ tx_post_sends(struct ibex_mlx5_txq *q, struct rte_mbuf *const *packets, unsigned
 {
 	const uint32_t copied = WQE_INLINE_L2_SIZE - tag;
 	struct ibex_sq *sq = &q->sq;
+	/* With a tag, a whole unit of the frame is read. */
+	const uint32_t shortest_rest = tag > 0 ? WQE_UNIT_SIZE - copied : 1;
+	const uint32_t longest_rest = sq->txq.max_length - WQE_INLINE_L2_SIZE;
+	uint64_t known_flags = UINT64_MAX, request = 0;
 	struct tx_totals totals = {0};
-	uint64_t known_flags = UINT64_MAX;
-	uint64_t request = 0;
+	struct tx_series series;
 	unsigned int count;
 
-	wanted = RTE_MIN(wanted, ibex_sq_free_wqebbs(sq));
+	wanted = tx_series_begin(&series, sq, RTE_MIN(wanted, tx_unbroken_units(sq) / WQEBB_UNITS));
 	for (count = 0; count < wanted; count++) {
-		union wqe_unit *wqe = &sq->units[(sq->wqebb_head & sq->wqebb_mask) * WQEBB_UNITS];
+		union wqe_unit *wqe = series.wqe;
 		uint8_t *copy = RTE_PTR_ADD(&wqe[1], offsetof(struct wqe_eth_seg, inline_start));
 		struct rte_mbuf *mbuf = packets[count];
 		const char *frame = rte_pktmbuf_mtod(mbuf, const char *);
-		uint32_t length = mbuf->data_len;
+		uint32_t rest = mbuf->data_len - copied;
 
-		if (offloads && unlikely(mbuf->ol_flags != known_flags)) {
-			if (!tx_request_of_send(q, mbuf, tag, &request))
+		if (unlikely(mbuf->ol_flags != known_flags)) {
+			if (offloads && !tx_request_of_send(q, mbuf, tag, &request))
 				break;
 			known_flags = (mbuf->ol_flags & IBEX_TX_TUNNEL) != 0 ? UINT64_MAX :
 									       mbuf->ol_flags;
+			totals.needs_care |= !RTE_MBUF_DIRECT(mbuf);
 		}
-		if (unlikely(!tx_is_simple(&sq->txq, mbuf, copied + 1, tag)))
+		if (unlikely(!tx_series_is_ordinary(&series, mbuf))) {
+			if (mbuf->nb_segs != 1)
+				break;
+			totals.needs_care = true;
+		}
+		if (unlikely(rest - shortest_rest > longest_rest - shortest_rest ||
+			     !tx_series_point(&series, sq, &wqe[3], (uintptr_t)frame + copied,
+					      rest)))
 			break;
-		totals.bytes += length + tag;
-		if (!fast_free)
-			totals.needs_care |= ibex_sq_needs_care(sq, mbuf);
+		totals.bytes += rest;
 		wqe[1].eth = (struct wqe_eth_seg){.request = request,
 						  .inline_size = RTE_BE16(WQE_INLINE_L2_SIZE)};
 		if (tag > 0) {
-			ibex_tx_write_tagged_addresses(copy, frame, mbuf->vlan_tci);
+			memcpy(copy, frame, WQE_UNIT_SIZE);
+			ibex_tx_write_tag(copy, mbuf->vlan_tci);
 			memcpy(copy + IBEX_VLAN_OFFSET + tag, frame + IBEX_VLAN_OFFSET,
 			       copied - IBEX_VLAN_OFFSET);
 		} else {
 			memcpy(copy, frame, copied);
 		}
-		ibex_wqe_set_data(&wqe[3], (uintptr_t)frame + copied, length - copied,
-				  sq->txq.queue.keys.lkey);
-		sq->packets[sq->packet_head & sq->packet_mask] = mbuf;
-		ibex_sq_commit(sq, MLX5_OPCODE_SEND, WQEBB_UNITS, 1);
+		tx_series_add(&series, mbuf, MLX5_OPCODE_SEND, WQEBB_UNITS);
 	}
-	if (likely(count > 0))
-		tx_account(sq, packets, count, &totals, fast_free);
+	if (unlikely(count == 0))
+		return 0;
+	tx_series_end(&series, sq, series.wqe - WQEBB_UNITS);
+	totals.bytes += count * WQE_INLINE_L2_SIZE;
+	tx_account(sq, packets, count, &totals, fast_free);
 	return count;
 }
 

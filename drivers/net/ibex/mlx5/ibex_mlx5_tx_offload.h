@@ -21,6 +21,19 @@ tx_copy(uint8_t *target, const uint8_t *source, size_t length)
 	memcpy(target + length - WQE_UNIT_SIZE, source + length - WQE_UNIT_SIZE, WQE_UNIT_SIZE);
 }
 
+/* The same for 32 bytes or more, of which there are seldom over 64. */
+static __rte_always_inline void
+tx_copy_headers(uint8_t *target, const uint8_t *source, size_t length)
+{
+	const size_t half = MLX5_SEND_WQE_BB / 2;
+
+	memcpy(target, source, half);
+	if (unlikely(length > 2 * half))
+		tx_copy(target + half, source + half, length - half);
+	else
+		memcpy(target + length - half, source + length - half, half);
+}
+
 /* How many leading packets can share the first one's Ethernet segment in a multi-packet WQE. */
 static __rte_always_inline unsigned int
 tx_count_alike(const struct ibex_mlx5_txq *q, struct rte_mbuf *const *packets, unsigned int wanted,
@@ -119,6 +132,8 @@ tx_point_to_rest(struct ibex_sq *sq, union wqe_unit *data, unsigned int room,
 	uint32_t left = mbuf->pkt_len - skip;
 	unsigned int count = 0;
 
+	if (mbuf->data_len < skip)
+		return 0;
 	if (mbuf->data_len == skip && mbuf->next != NULL) {
 		mbuf = mbuf->next;
 		skip = 0;
@@ -144,14 +159,16 @@ tx_post_large(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int 
 	      uint64_t flags)
 {
 	const uint32_t tag = ibex_tx_tag_length(flags);
-	uint64_t layout = packets[0]->tx_offload;
-	uint32_t header = ibex_tx_tso_header_length(packets[0], flags);
-	uint32_t mss = packets[0]->tso_segsz;
-	unsigned int title =
+	const uint64_t layout = packets[0]->tx_offload, all_flags = packets[0]->ol_flags;
+	const uint32_t header = ibex_tx_tso_header_length(packets[0], flags);
+	const uint32_t mss = packets[0]->tso_segsz, max_payload = sq->txq.max_tso_payload;
+	const unsigned int title =
 		1 + WQE_UNITS(offsetof(struct wqe_eth_seg, inline_start) + header + tag);
-	struct wqe_eth_seg eth = {.request = tx_request(packets[0], flags),
-				  .inline_size = rte_cpu_to_be_16(header + tag)};
-	struct tx_totals totals = {0};
+	const struct wqe_eth_seg eth = {.request = tx_request(packets[0], flags),
+					.inline_size = rte_cpu_to_be_16(header + tag)};
+	struct tx_totals totals = {.needs_care = !RTE_MBUF_DIRECT(packets[0])};
+	union wqe_unit *last = NULL, *end;
+	struct tx_series series;
 	uint64_t further = 0;
 	unsigned int count;
 
@@ -159,40 +176,49 @@ tx_post_large(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int 
 	if (header + mss + tag > sq->txq.max_length ||
 	    ibex_tx_fault(&sq->txq, packets[0], flags, 0) != IBEX_PACKETS)
 		return 0;
+	wanted = tx_series_begin(&series, sq, wanted);
+	end = series.wqe + tx_unbroken_units(sq);
 	for (count = 0; count < wanted; count++) {
 		struct rte_mbuf *mbuf = packets[count];
-		union wqe_unit *wqe = ibex_sq_unit(sq, 0);
+		union wqe_unit *wqe = series.wqe, *data = &wqe[title];
 		uint8_t *copy = RTE_PTR_ADD(&wqe[1], offsetof(struct wqe_eth_seg, inline_start));
 		const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
-		unsigned int room = RTE_MIN(tx_unbroken_units(sq), title + IBEX_MAX_TX_SEGMENTS);
-		uint32_t last_byte = mbuf->pkt_len - header - 1;
-		unsigned int pointers;
+		uint32_t payload = mbuf->pkt_len - header;
+		unsigned int pointers = 1;
 
-		if (unlikely(mbuf->tx_offload != layout || mbuf->data_len < header ||
-			     (mbuf->ol_flags & sq->txq.offload_flags) != flags ||
-			     last_byte >= sq->txq.max_tso_payload || room <= title))
+		if (unlikely(mbuf->tx_offload != layout || mbuf->ol_flags != all_flags ||
+			     payload - 1 >= max_payload || data >= end))
 			break;
-		pointers = tx_point_to_rest(sq, &wqe[title], room - title, mbuf, header);
-		if (unlikely(pointers == 0))
-			break;
+		if (likely(tx_series_is_ordinary(&series, mbuf) &&
+			   mbuf->data_len == mbuf->pkt_len)) {
+			if (!tx_series_point(&series, sq, data, (uintptr_t)frame + header, payload))
+				break;
+		} else {
+			pointers = tx_point_to_rest(
+				sq, data, RTE_MIN(end - data, IBEX_MAX_TX_SEGMENTS), mbuf, header);
+			if (pointers == 0)
+				break;
+			sq->unsignalled_mbufs += pointers - 1;
+			totals.needs_care = true;
+		}
 		wqe[1].eth = eth;
 		if (tag > 0) {
-			ibex_tx_write_tagged_addresses(copy, frame, mbuf->vlan_tci);
-			tx_copy(copy + IBEX_VLAN_OFFSET + tag, frame + IBEX_VLAN_OFFSET,
-				header - IBEX_VLAN_OFFSET);
+			memcpy(copy, frame, WQE_UNIT_SIZE);
+			ibex_tx_write_tag(copy, mbuf->vlan_tci);
+			copy += IBEX_VLAN_OFFSET + tag;
+			tx_copy_headers(copy, frame + IBEX_VLAN_OFFSET, header - IBEX_VLAN_OFFSET);
 		} else {
-			tx_copy(copy, frame, header);
+			tx_copy_headers(copy, frame, header);
 		}
-		sq->packets[sq->packet_head & sq->packet_mask] = mbuf;
-		ibex_sq_commit(sq, MLX5_OPCODE_TSO, title + pointers, 1);
-		sq->unsignalled_mbufs += pointers - 1;
-		further += last_byte / mss;
-		totals.bytes += mbuf->pkt_len + tag;
-		totals.needs_care |= ibex_sq_needs_care(sq, mbuf) | (mbuf->nb_segs - 1);
+		tx_series_add(&series, mbuf, MLX5_OPCODE_TSO, title + pointers);
+		last = wqe;
+		further += (payload - 1) / mss;
+		totals.bytes += payload;
 	}
 	if (count == 0)
 		return 0;
-	totals.bytes += further * (header + tag);
+	tx_series_end(&series, sq, last);
+	totals.bytes += (count + further) * (header + tag);
 	tx_account(sq, packets, count, &totals, false);
 	ibex_queue_count(&sq->txq.queue, IBEX_PACKETS, further);
 	return count;
