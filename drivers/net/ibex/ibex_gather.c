@@ -44,6 +44,7 @@ int
 ibex_txq_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 	      struct ibex_gather *gather)
 {
+	const uint32_t claimed = packet->pkt_len;
 	struct ibex_key_cache *keys = &txq->queue.keys;
 	uint32_t total = 0;
 
@@ -71,7 +72,7 @@ ibex_txq_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 			left -= length;
 		}
 	}
-	return total == packet->pkt_len ? 0 : drop(txq, packet, IBEX_TX_BAD_CHAIN);
+	return total == claimed ? 0 : drop(txq, packet, IBEX_TX_BAD_CHAIN);
 }
 
 int

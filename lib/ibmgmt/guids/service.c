@@ -117,8 +117,10 @@ create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
 	const unsigned int iov_size = ibmgmt_guid_iov_size(port);
 	int ret;
 
-	if (guids == NULL)
-		return ibmgmt_no_memory(error);
+	if (guids == NULL) {
+		ibmgmt_no_memory(error);
+		return -ENOMEM;
+	}
 	*guids = (struct ibmgmt_guids){
 		.port = port,
 		.registrar = iov_size > 0 ? &ibmgmt_guid_iov : &ibmgmt_guid_sa,

@@ -56,7 +56,9 @@ int ibmgmt_vf_check(const struct ibmgmt_pf *pf, unsigned int vf,
 		    const struct rte_ibmgmt_vf_config *config, struct rte_ibmgmt_error *error);
 
 /* Visit each bit of `fields`, from the lowest. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `field` is declared here */
 #define FOR_EACH_FIELD(field, fields) \
 	for (uint32_t rest_ = (fields), field; (field = rest_ & -rest_) != 0; rest_ &= rest_ - 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif /* IBMGMT_VF_H */
