@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include <rte_cycles.h>
+#include <rte_lcore.h>
 #include <rte_malloc.h>
 #include <valgrind/callgrind.h>
 

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+#include <stdlib.h>
+
 #include <rte_errno.h>
 
 #include "ibex_ethernet.h"

@@ -51,7 +51,9 @@ ledger_of(const struct end *end)
 static uint64_t
 setting(const char *name, uint64_t otherwise)
 {
-	return getenv(name) != NULL ? strtoull(getenv(name), NULL, 0) : otherwise;
+	const char *text = getenv(name);
+
+	return text != NULL ? strtoull(text, NULL, 0) : otherwise;
 }
 
 static void
