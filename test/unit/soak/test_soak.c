@@ -40,6 +40,7 @@ static struct ledger {
 	uint64_t vanished; /* losses in counters that a reset has cleared, or a close has ended */
 	int64_t surplus; /* of the rounds so far */
 	unsigned int deaths; /* of its adapters in this round */
+	uint64_t cut_off; /* by the stops of this round; some may have left unreported */
 } ledgers[LINKS];
 
 static struct ledger *
@@ -142,12 +143,13 @@ assert_link_balances(const struct end *first)
 	       "%u adapters died in this round, and %" PRId64 " packets count twice\n",
 	       first->is_ipoib ? "IPoIB" : "Ethernet", sent, delivered, lost, ledger->deaths,
 	       surplus);
-	if (surplus < 0 || surplus > ledger->deaths * UNREPORTED_MOST) {
+	if (surplus < 0 || (uint64_t)surplus > ledger->deaths * UNREPORTED_MOST + ledger->cut_off) {
 		print_xstats(first);
 		print_xstats(first->peer);
-		fail_msg("the books of %s do not balance", first->device);
+		fail_msg("the books of %s are out by %" PRId64, first->device, surplus);
 	}
 	ledger->deaths = 0;
+	ledger->cut_off = 0;
 }
 
 static int
@@ -217,8 +219,11 @@ start(struct end *end)
 static void
 halt(struct end *end)
 {
+	const uint64_t before = xstat(end->port, "tx_stop_discard_packets");
+
 	traffic_allow(end, false);
 	assert_int_equal(rte_eth_dev_stop(end->port), 0);
+	ledger_of(end)->cut_off += xstat(end->port, "tx_stop_discard_packets") - before;
 }
 
 /* The adapter dies under the bursts, and returns with its counters cleared. */
