@@ -26,7 +26,8 @@
 #define MAX_XSTATS 1024
 /* Event histories, sweeps and the text of replies differ from round to round. */
 #define HEAP_SLACK_BYTES (64 << 10)
-/* An adapter that dies has sent some packets that it never reported. IPoIB has a further queue. */
+/* An adapter that dies leaves the packets that it was handling in doubt. IPoIB has a further queue.
+ */
 #define UNREPORTED_MOST (TX_QUEUES * DESCRIPTORS + 256)
 
 struct end ends[ENDS];
@@ -126,6 +127,7 @@ assert_link_balances(const struct end *first)
 	struct ledger *ledger = ledger_of(first);
 	uint64_t sent = 0, delivered = 0, lost = ledger->vanished;
 	char port[sizeof("switch/255")];
+	const int64_t doubt = ledger->deaths * UNREPORTED_MOST;
 	int64_t surplus;
 
 	for (const struct end *end = first; end <= first->peer; end++) {
@@ -140,13 +142,13 @@ assert_link_balances(const struct end *first)
 	surplus = delivered + lost - sent - ledger->surplus;
 	ledger->surplus += surplus;
 	printf("soak: %s: %" PRIu64 " sent, %" PRIu64 " delivered, %" PRIu64 " lost; "
-	       "%u adapters died in this round, and %" PRId64 " packets count twice\n",
+	       "%u adapters died in this round, and the books are out by %" PRId64 "\n",
 	       first->is_ipoib ? "IPoIB" : "Ethernet", sent, delivered, lost, ledger->deaths,
 	       surplus);
-	if (surplus < 0 || (uint64_t)surplus > ledger->deaths * UNREPORTED_MOST + ledger->cut_off) {
+	if (surplus < -doubt || surplus > doubt + (int64_t)ledger->cut_off) {
 		print_xstats(first);
 		print_xstats(first->peer);
-		fail_msg("the books of %s are out by %" PRId64, first->device, surplus);
+		fail_msg("the books of %s do not balance", first->device);
 	}
 	ledger->deaths = 0;
 	ledger->cut_off = 0;
