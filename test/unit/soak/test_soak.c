@@ -26,8 +26,7 @@
 #define MAX_XSTATS 1024
 /* Event histories, sweeps and the text of replies differ from round to round. */
 #define HEAP_SLACK_BYTES (64 << 10)
-/* An adapter that dies leaves the packets that it was handling in doubt. IPoIB has a further queue.
- */
+/* An adapter that dies leaves the packets in its hands in doubt. IPoIB has a further queue. */
 #define UNREPORTED_MOST (TX_QUEUES * DESCRIPTORS + 256)
 
 struct end ends[ENDS];
