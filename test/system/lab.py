@@ -25,6 +25,9 @@ import tree
 
 DEADLINE_S = 60
 PROMPT = "testpmd> "
+# testpmd prints it letter by letter, so the lines of an event may land in the middle.
+ANY_PROMPT = "|".join([PROMPT, *(rf"{PROMPT[:cut]}(?:[^\n]*\n){{1,4}}{PROMPT[cut:]}"
+                                 for cut in range(1, len(PROMPT) - 1))])
 
 
 def wait_until(condition, timeout=DEADLINE_S, explain=None):
@@ -122,7 +125,7 @@ class Testpmd(Process):
         """Run a command; return what it printed."""
         start = len(self.output)
         self.type(line + "\n")
-        return self.expect(f"(?s)\n(.*?){PROMPT}", start)[1]
+        return self.expect(f"(?s)\n(.*?)(?:{ANY_PROMPT})", start)[1]
 
     def xstats(self, port):
         return {name: int(value) for name, value
@@ -175,7 +178,7 @@ class Host(contextlib.ExitStack):
     def start_testpmd(self, command):
         testpmd = Testpmd([*command, "-i"], self._own_environment())
         self.callback(testpmd.close)
-        testpmd.expect(PROMPT)
+        testpmd.expect(ANY_PROMPT)
         return testpmd
 
 

@@ -130,6 +130,7 @@ struct queue {
 	struct srq *srq; /* where a receive queue without a ring takes its WQEs */
 	uint32_t wq_flags; /* enum ibv_wq_flags */
 	bool has_signatures; /* of WQEs, which the model passes over */
+	bool told_error; /* by a CQE, since the queue last failed */
 	bool warned; /* a mistake that repeats with each packet is told once */
 	LIST_ENTRY(queue) link;
 };

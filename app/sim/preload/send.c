@@ -247,8 +247,10 @@ send_finish(struct queue *sq, uint8_t opcode, struct verdict verdict, bool signa
 	if (verdict.rule != NULL)
 		lab_report(sq->device, "QP 0x%x, WQE %u: %s", sq->number, sq->consumed,
 			   verdict.rule);
-	if (verdict.syndrome != 0)
+	if (verdict.syndrome != 0) {
 		queue_set_state(sq, QUEUE_ERROR);
+		sq->told_error = true;
+	}
 	if (verdict.syndrome != 0 || signalled)
 		cq_add(sq->cq, &cqe);
 }
@@ -263,10 +265,11 @@ run_wqe(struct qp *qp, uint16_t rung_blocks)
 	struct wqe_id id = read_id(control);
 	unsigned int blocks = blocks_of(id);
 
+	/* A queue that failed for another reason has its first error in a flushed WQE. */
 	if (sq->state != QUEUE_ERROR)
 		send_finish(sq, id.opcode, execute(qp, id, rung_blocks),
 			    mode & MLX5_WQE_CTRL_CQ_UPDATE);
-	else if (mode != COMPLETE_ON_FIRST_ERROR)
+	else if (mode != COMPLETE_ON_FIRST_ERROR || !sq->told_error)
 		send_finish(sq, id.opcode, VERDICT(WR_FLUSH_ERR, NULL), true);
 	/* After a malformed WQE there is no telling where the next begins. */
 	sq->consumed += blocks == 0 || blocks > rung_blocks || rung_blocks > sq->entries ?

@@ -31,6 +31,7 @@ queue_set_state(struct queue *queue, enum queue_state state)
 	if (queue->entries == 0 && queue->srq == NULL)
 		return;
 	queue->state = state;
+	queue->told_error &= state == QUEUE_ERROR;
 	if (state == QUEUE_RESET)
 		queue->consumed = 0;
 	/* A shared queue's WQEs are not flushed: the other queue pairs go on using them. */
