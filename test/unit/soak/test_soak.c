@@ -26,7 +26,7 @@
 #define MAX_XSTATS 1024
 /* Event histories, sweeps and the text of replies differ from round to round. */
 #define HEAP_SLACK_BYTES (64 << 10)
-/* An adapter that dies leaves the packets in its hands in doubt. IPoIB has a further queue. */
+/* An adapter that dies has sent some packets that it never reported. IPoIB has a further queue. */
 #define UNREPORTED_MOST (TX_QUEUES * DESCRIPTORS + 256)
 
 struct end ends[ENDS];
@@ -144,7 +144,7 @@ assert_link_balances(const struct end *first)
 	       "%u adapters died in this round, and the books are out by %" PRId64 "\n",
 	       first->is_ipoib ? "IPoIB" : "Ethernet", sent, delivered, lost, ledger->deaths,
 	       surplus);
-	if (surplus < -doubt || surplus > doubt + (int64_t)ledger->cut_off) {
+	if (surplus < 0 || surplus > doubt + (int64_t)ledger->cut_off) {
 		print_xstats(first);
 		print_xstats(first->peer);
 		fail_msg("the books of %s do not balance", first->device);
