@@ -99,8 +99,9 @@ def test_it_changes_nothing_and_touches_no_other_device(tmp_path):
         for port in "mlx5_0", "mlx5_2", "mlx4_0/1", "mlx4_0/2":
             assert_troubles(testpmd, port)
         assert state() == before and lab.numbers("calls", "mlx5_3") == others
-        methods = lab.run("tshark", "-r", capture, "-T", "fields", "-e", "infiniband.mad.method", "-Y",
-                          "infiniband.lrh.slid in {2, 5} && infiniband.mad.mgmtclass in {3, 4}")
+        ours = "infiniband.lrh.slid in {2, 5} && infiniband.mad.mgmtclass in {3, 4}"
+        methods = lab.run("tshark", "-r", capture, "-Y", ours, "-T", "fields", "-e",
+                          "infiniband.mad.method")
     assert set(re.findall(r"0x\w+", methods)) == {"0x01", "0x81"}
 
 

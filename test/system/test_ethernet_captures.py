@@ -11,6 +11,8 @@ import pytest
 import replay
 from lab import Lab, wait_until
 
+# These count the same packets at other places.
+OTHER_VIEWS = r"_phy|_(prio\d|vport)_(packets|bytes)|received_bits"
 HAS_AVX2 = " avx2" in Path("/proc/cpuinfo").read_text()
 BEST = "Vector AVX2" if HAS_AVX2 else "Scalar"
 
@@ -48,7 +50,7 @@ def assert_faithful(result, frames):
         expected = totals(frames, way)
         assert {name: xstats[name] for name in expected} == expected
         assert [name for name, value in xstats.items() if value != 0 and name not in expected
-                and not re.search(r"_phy|_(prio\d|vport)_(packets|bytes)|received_bits", name)] == []
+                and not re.search(OTHER_VIEWS, name)] == []
 
 
 @PATHS
