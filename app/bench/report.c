@@ -35,9 +35,8 @@ bench_print_heading(const char *title, const char *ours, const char *peer)
 static void
 print_limit(int decimals, double figure, double limit)
 {
-	/* Rings that stand at different places differ by a trace. */
 	if (limit > 0)
-		printf("  <= %.*f %s", decimals, limit, figure <= limit * 1.001 ? "met" : "MISSED");
+		printf("  <= %.*f %s", decimals, limit, figure <= limit ? "met" : "MISSED");
 }
 
 void

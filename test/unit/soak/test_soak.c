@@ -28,7 +28,7 @@
 #define HEAP_SLACK_BYTES (64 << 10)
 /* An adapter that dies has sent some packets that it never reported. IPoIB has a further queue. */
 #define UNREPORTED_MOST (TX_QUEUES * DESCRIPTORS + 256)
-/* Nor can it count what reaches it in its last moment. */
+/* A round with a death has been short of a packet, and the cause is not known. */
 #define SWALLOWED_MOST 32
 
 struct end ends[ENDS];
