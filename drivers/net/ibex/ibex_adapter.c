@@ -34,7 +34,9 @@ RTE_INIT(ibex_prepare_verbs)
 {
 	setenv("RDMAV_HUGEPAGES_SAFE", "1", 0);
 	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 0);
-	ibv_fork_init();
+	/* It makes each registration read /proc/self/smaps, which Linux 5.13 made needless. */
+	if (ibv_is_fork_initialized() != IBV_FORK_UNNEEDED)
+		ibv_fork_init();
 }
 
 int
