@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "host/host.h"
@@ -77,23 +78,39 @@ set_preload(void)
 	return result;
 }
 
+/* Nearly all of the plan is empty tables, which stay holes in the file. */
+static int
+write_plan(int fd, const char *plan)
+{
+	static const char empty[4096];
+
+	if (ftruncate(fd, sizeof(struct lab)) < 0)
+		return -errno;
+	for (size_t offset = 0; offset < sizeof(struct lab); offset += sizeof(empty)) {
+		const ssize_t length = MIN(sizeof(empty), sizeof(struct lab) - offset);
+
+		if (memcmp(plan + offset, empty, length) != 0 &&
+		    pwrite(fd, plan + offset, length, offset) != length)
+			return -ENOSPC;
+	}
+	return 0;
+}
+
 static int
 share_state(void)
 {
-	struct lab *plan = lab;
 	pthread_mutexattr_t attributes;
 	char path[PATH_MAX];
-	ssize_t written;
 	int fd, result;
 
 	snprintf(path, sizeof(path), "%s/" LAB_STATE_FILE, lab_folder());
 	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return -errno;
-	written = write(fd, plan, sizeof(*plan));
+	result = write_plan(fd, (const char *)lab);
 	close(fd);
-	if (written != sizeof(*plan))
-		return -ENOSPC;
+	if (result < 0)
+		return result;
 	lab = NULL;
 	result = lab_attach();
 	if (result < 0)
