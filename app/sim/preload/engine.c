@@ -119,13 +119,14 @@ run_pass(void)
 	engine.packets = 0;
 	LIST_FOREACH(context, &engine.contexts, link)
 		worked |= run_queues(context);
-	if (engine.holds_lab)
-		lab_unlock();
-	engine.holds_lab = false;
+	/* Under the lab's lock, or an adapter could die between counting a packet and its CQE. */
 	LIST_FOREACH(context, &engine.contexts, link)
 		if (!context_is_dead(context))
 			LIST_FOREACH(cq, &context->cqs, link)
 				cq_flush(cq);
+	if (engine.holds_lab)
+		lab_unlock();
+	engine.holds_lab = false;
 	return worked;
 }
 

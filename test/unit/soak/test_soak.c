@@ -28,8 +28,6 @@
 #define HEAP_SLACK_BYTES (64 << 10)
 /* An adapter that dies has sent some packets that it never reported. IPoIB has a further queue. */
 #define UNREPORTED_MOST (TX_QUEUES * DESCRIPTORS + 256)
-/* A round with a death has been short of a packet, and the cause is not known. */
-#define SWALLOWED_MOST 32
 
 struct end ends[ENDS];
 
@@ -146,8 +144,7 @@ assert_link_balances(const struct end *first)
 	       "%u adapters died in this round, and the books are out by %" PRId64 "\n",
 	       first->is_ipoib ? "IPoIB" : "Ethernet", sent, delivered, lost, ledger->deaths,
 	       surplus);
-	if (surplus < -(int64_t)ledger->deaths * SWALLOWED_MOST ||
-	    surplus > doubt + (int64_t)ledger->cut_off) {
+	if (surplus < 0 || surplus > doubt + (int64_t)ledger->cut_off) {
 		print_xstats(first);
 		print_xstats(first->peer);
 		fail_msg("the books of %s do not balance", first->device);
