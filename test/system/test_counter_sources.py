@@ -233,8 +233,9 @@ def test_slow_kernel_calls_hold_up_no_poll_and_show_as_age():
         return lab.numbers("calls", "mlx5_0")
 
     with Lab("--no-sm", "--hide", "mlx5_0=fwctl") as lab:
-        lab.run("sh", "-c", "echo 8 >/sys/bus/pci/devices/0000:f0:00.0/sriov_numvfs")
+        lab.run("sh", "-c", "echo 64 >/sys/bus/pci/devices/0000:f0:00.0/sriov_numvfs")
         testpmd = lab.testpmd("dev=mlx5_0")
+        assert testpmd.telemetry("/ibex/vfs,mlx5_0")["Count"] == 64
         for call in "ethtool", "get_vfs", "get_netdev", "read_counter":
             lab.ctl("stall", "mlx5_0", call, 1000)
         before = calls()

@@ -11,7 +11,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "host/host.h"
@@ -78,22 +77,21 @@ set_preload(void)
 	return result;
 }
 
-/* Nearly all of the plan is empty tables, which stay holes in the file. */
-static int
-write_plan(int fd, const char *plan)
+static bool
+write_part(int fd, const void *part, ssize_t length)
 {
-	static const char empty[4096];
+	return pwrite(fd, part, length, (const char *)part - (const char *)lab) == length;
+}
 
-	if (ftruncate(fd, sizeof(struct lab)) < 0)
-		return -errno;
-	for (size_t offset = 0; offset < sizeof(struct lab); offset += sizeof(empty)) {
-		const ssize_t length = MIN(sizeof(empty), sizeof(struct lab) - offset);
+/* Nearly all of the plan is the devices' empty tables, which stay holes in the file. */
+static int
+write_plan(int fd)
+{
+	bool written = write_part(fd, lab, offsetof(struct lab, devices));
 
-		if (memcmp(plan + offset, empty, length) != 0 &&
-		    pwrite(fd, plan + offset, length, offset) != length)
-			return -ENOSPC;
-	}
-	return 0;
+	for (unsigned int i = 0; i < LAB_FUNCTIONS && written; i++)
+		written = write_part(fd, &lab->devices[i], offsetof(struct lab_device, qps));
+	return written && write_part(fd, &lab->ib_switch, sizeof(lab->ib_switch)) ? 0 : -ENOSPC;
 }
 
 static int
@@ -107,7 +105,7 @@ share_state(void)
 	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return -errno;
-	result = write_plan(fd, (const char *)lab);
+	result = write_plan(fd);
 	close(fd);
 	if (result < 0)
 		return result;

@@ -100,6 +100,9 @@ put_vf(struct nlmsghdr *reply, const struct lab_device *pf, const struct lab_dev
 	nest->nla_type &= ~NLA_F_NESTED;
 }
 
+/* A link with a VF's entry in its PF's list takes less than 512 bytes. */
+_Static_assert(LAB_FUNCTIONS * 512 < CHANNEL_MAX_DATA, "a dump must fit one reply");
+
 static int
 put_link(struct exchange *exchange, struct lab_device *device)
 {

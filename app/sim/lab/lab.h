@@ -27,9 +27,9 @@
 
 enum {
 	LAB_DEVICES = 7, /* one for each port */
-	LAB_VFS = 20,
+	LAB_VFS = 80,
 	LAB_FUNCTIONS = LAB_DEVICES + LAB_VFS, /* the places for VFs follow the devices */
-	PF_MAX_VFS = 8,
+	PF_MAX_VFS = 64,
 	NO_PKEY_INDEX = 0xff,
 	FIRST_IFINDEX = 0x7f00, /* far above the host's own */
 	LAB_ENDPOINTS = 256, /* device contexts open at once */
@@ -287,6 +287,7 @@ struct lab_device {
 	uint32_t stall_ms[CALLS];
 	struct lab_diagnostics diagnostics;
 	uint32_t last_queue_number;
+	/* From here on, all is zero when the lab starts. */
 	struct lab_qp qps[LAB_QPS];
 	unsigned int rule_count;
 	struct lab_rule rules[LAB_RULES]; /* by level, then by age */

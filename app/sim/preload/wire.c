@@ -29,6 +29,7 @@ struct parcel {
 };
 
 static struct qp *local_qps[LAB_FUNCTIONS][LAB_QPS];
+static bool has_local_qps[LAB_FUNCTIONS];
 static uint8_t *inboxes[LAB_ENDPOINTS];
 
 static struct qp **
@@ -51,6 +52,7 @@ wire_add_qp(struct qp *qp)
 			continue;
 		device->qps[qpn % LAB_QPS] = (struct lab_qp){qpn, context->endpoint};
 		*local_slot(device, qpn) = qp;
+		has_local_qps[lab_device_index(lab_function(device))] = true;
 		qp->number = qpn;
 	}
 	lab_unlock();
@@ -72,7 +74,10 @@ wire_remove_qp(const struct qp *qp)
 void
 wire_forget_all(void)
 {
-	memset(local_qps, 0, sizeof(local_qps));
+	/* Clearing every table would cost each fork thousands of page faults. */
+	for (unsigned int i = 0; i < LAB_FUNCTIONS; i++)
+		if (has_local_qps[i])
+			memset(local_qps[i], 0, sizeof(local_qps[i]));
 }
 
 struct qp *
