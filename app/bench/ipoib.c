@@ -45,9 +45,10 @@ static const struct ipoib_case cases[] = {
 	{{"64 bytes, burst 32, checksums by net_ibex", .burst = 32}, .peers = 1, .checksums = true},
 };
 
-/* Peers are only ever added, so this comes last: idle ones slow the model, and empty the caches. */
+/* The model visits each idle peer in each step. That is slow, and empties the caches. */
 static const struct ipoib_case crowd = {
-	{"64 bytes, burst 32, 10,000 peers", 32, .instructions.value = 190}, .peers = MAX_PEERS};
+	{"64 bytes, burst 32, 10,000 peers", 32, .batches = 11, .instructions.value = 190},
+	.peers = MAX_PEERS};
 static const struct ipoib_case quick_crowd = {{"64 bytes, burst 32, 100 peers", .burst = 32},
 					      .peers = 100};
 
@@ -236,6 +237,13 @@ add_peers(unsigned int wanted)
 	return 0;
 }
 
+static void
+keep_one_peer(void)
+{
+	while (tester.peer_count > 1)
+		ibv_destroy_qp(tester.peers[--tester.peer_count]);
+}
+
 static int
 prepare(const struct ipoib_case *wanted)
 {
@@ -340,6 +348,7 @@ bench_ipoib(void)
 		return -1;
 	if (bench_options.pass == BENCH_COUNTING)
 		return 0;
+	keep_one_peer();
 	bench_print_heading("IPoIB, memory besides mbufs: bytes", ours.name, peer.name);
 	return bench_measure_growth(&ours, &peer) < 0 ? -1 : measure_neighbor();
 }

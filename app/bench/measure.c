@@ -133,7 +133,7 @@ static int
 count_cycles(const struct bench_case *spec, const struct bench_loop *const loops[2],
 	     double costs[2])
 {
-	size_t batches = bench_options.quick ? QUICK_BATCHES : BATCHES;
+	size_t batches = bench_options.quick ? QUICK_BATCHES : spec->batches ?: BATCHES;
 	double samples[2][BATCHES], overheads[BATCHES];
 
 	for (size_t batch = 0; batch < batches; batch++) {

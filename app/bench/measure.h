@@ -28,6 +28,7 @@ struct bench_case {
 	const char *label;
 	unsigned int burst;
 	bool cold; /* what the adapter touches leaves the caches, which changes only the cycles */
+	unsigned int batches; /* to time, where the usual number would take too long */
 	struct bench_target instructions;
 	struct bench_target cycles;
 };

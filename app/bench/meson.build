@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 bench_includes = include_directories('.')
+small_pages_source = files('small_pages.c')
 ibex_bench = executable('ibex-bench',
         'counters.c',
         'ethernet.c',
@@ -15,6 +16,7 @@ ibex_bench = executable('ibex-bench',
         'report.c',
         'traffic.c',
         'ud.c',
+        small_pages_source,
         c_args: ['-fno-strict-aliasing', '-DIBEX_SIM_PATH="@0@"'.format(ibex_sim.full_path()),
                 '-DFABRIC_SCRIPT="@0@/fabric.sh"'.format(meson.current_source_dir())],
         include_directories: [sim_includes, net_ibex_includes],

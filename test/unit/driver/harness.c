@@ -8,8 +8,6 @@
 #include <glob.h>
 #include <stdlib.h>
 
-#include <infiniband/verbs.h>
-
 #include <rte_errno.h>
 #include <rte_malloc.h>
 #include <rte_vect.h>
@@ -34,19 +32,6 @@ static struct {
 	size_t size;
 	size_t start; /* of this test's lines */
 } eal_log;
-
-/*
- * Stands in for libibverbs' own, which this driver and net_mlx5 call. Prepared for huge pages, of
- * which there are none here, it would spend most of a test reading /proc/self/smaps.
- */
-int
-ibv_fork_init(void)
-{
-	typeof(ibv_fork_init) *real = dlsym(RTLD_NEXT, "ibv_fork_init");
-
-	unsetenv("RDMAV_HUGEPAGES_SAFE");
-	return real();
-}
 
 const char *
 ctl(const char *format, ...)

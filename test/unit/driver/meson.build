@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-harness_sources = files('frames.c', 'harness.c', 'ports.c')
+harness_sources = files('frames.c', 'harness.c', 'ports.c') + small_pages_source
 ipoib_peer_source = files('ipoib_peer.c')
 translate_source = files('translate.c')
 harness_includes = [include_directories('.'), sim_includes]
