@@ -60,9 +60,8 @@ ibex_dev_configure(struct rte_eth_dev *dev)
 {
 	struct ibex_port *port = ibex_port_of(dev);
 	const struct rte_eth_conf *conf = &dev->data->dev_conf;
+	int ret;
 
-	__atomic_store_n(&port->wants_link_events, conf->intr_conf.lsc, __ATOMIC_RELAXED);
-	__atomic_store_n(&port->wants_removal_events, conf->intr_conf.rmv, __ATOMIC_RELAXED);
 	if (conf->intr_conf.rxq != 0 && ibex_lacks_ethernet(port, "intr_conf.rxq"))
 		return -ENOTSUP;
 	if (conf->lpbk_mode != 0 &&
@@ -82,7 +81,12 @@ ibex_dev_configure(struct rte_eth_dev *dev)
 			 "the kernel sets the link's speed: clear link_speeds and use ethtool -s");
 		return -ENOTSUP;
 	}
-	return port->medium->configure(port);
+	ret = port->medium->configure(port);
+	if (ret < 0)
+		return ret;
+	__atomic_store_n(&port->wants_link_events, conf->intr_conf.lsc, __ATOMIC_RELAXED);
+	__atomic_store_n(&port->wants_removal_events, conf->intr_conf.rmv, __ATOMIC_RELAXED);
+	return 0;
 }
 
 static int

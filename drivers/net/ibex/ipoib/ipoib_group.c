@@ -30,7 +30,6 @@ ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *address)
 
 	if (index != 0)
 		return index;
-	ipoib_table_reclaim(&ipoib->table);
 	index = ipoib_table_add(&ipoib->table, IPOIB_GROUP, 0, address);
 	ipoib->groups[index] = (struct ipoib_group){0};
 	return index;

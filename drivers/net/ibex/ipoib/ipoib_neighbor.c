@@ -61,7 +61,6 @@ add(struct ipoib *ipoib, enum ipoib_role role, ipoib_key_t mac, const ipoib_addr
 
 	if (ipoib->table.neighbors.count == IPOIB_MAX_NEIGHBORS)
 		make_room(ipoib);
-	ipoib_table_reclaim(&ipoib->table);
 	index = ipoib_table_add(&ipoib->table, role, mac, address);
 	if (index != 0) {
 		ipoib->table.destinations[index].heard_s = ipoib_now_s(ipoib);

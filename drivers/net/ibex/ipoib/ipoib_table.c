@@ -157,9 +157,11 @@ ipoib_table_add(struct ipoib_table *table, enum ipoib_role role, ipoib_key_t mac
 		const ipoib_address_t *address)
 {
 	struct ipoib_index_pool *pool = pool_of(table, role == IPOIB_GROUP);
-	ipoib_index_t index = pool->free ?: pool->end;
 	struct ipoib_destination *destination;
+	ipoib_index_t index;
 
+	ipoib_table_reclaim(table);
+	index = pool->free ?: pool->end;
 	if (index == (role == IPOIB_GROUP ? IPOIB_FIRST_NEIGHBOR : IPOIB_INDEXES))
 		return 0;
 	destination = &table->destinations[index];
