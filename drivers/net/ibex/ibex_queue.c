@@ -2,18 +2,13 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The life of a queue, whatever its datapath: setup, start, recovery, stop and release. */
+/* Setting up, describing and releasing a queue, whatever its datapath. */
 
-#include <rte_cycles.h>
 #include <rte_malloc.h>
 
 #include "ibex_ethernet.h"
-#include "ibex_interrupt.h"
 #include "ibex_rx_offload.h"
 #include "ibex_tx_offload.h"
-
-/* A queue that cannot be restarted is tried again this seldom. */
-#define RESTART_RETRY_MS 1000
 
 void
 ibex_queues_release(struct ibex_port *port)
@@ -42,9 +37,8 @@ queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue
 	return 0;
 }
 
-/* How many mbufs the longest frame takes, or a negative errno. */
-static int
-rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu)
+int
+ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu)
 {
 	uint32_t length = port->medium->rx_room(mtu) + ibex_rx_crc_length(offloads);
 	uint32_t segments = (length + room - 1) / room;
@@ -82,7 +76,7 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	int segments;
 	int ret;
 
-	segments = rx_segments(port, room, settings.offloads, dev->data->mtu);
+	segments = ibex_rx_segments(port, room, settings.offloads, dev->data->mtu);
 	if (segments < 0)
 		return segments;
 	ret = queue_create(port, &dev->data->rx_queues[index], port->datapath->rxq_size, settings);
@@ -232,7 +226,7 @@ ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu)
 		/* The application may yet set the queues of a stopped port up anew. */
 		if (rxq == NULL || !port->data->dev_started)
 			continue;
-		segments = rx_segments(port, rxq->buffer_room, rxq->queue.offloads, mtu);
+		segments = ibex_rx_segments(port, rxq->buffer_room, rxq->queue.offloads, mtu);
 		if (segments < 0)
 			return segments;
 		if (segments > rxq->segments) {
@@ -260,248 +254,4 @@ ibex_rxq_frames(const struct ibex_rxq *rxq)
 {
 	return RTE_MAX(rxq->queue.descriptors / rte_align32pow2(rxq->segments),
 		       (uint32_t)IBEX_MIN_DESCRIPTORS);
-}
-
-int
-ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed)
-{
-	PORT_LOG(
-		ERR, rxq->queue.port,
-		"Rx queue %u needs %u mbufs, but pool %s has %u left: enlarge it, or shorten the ring",
-		rxq->queue.index, needed, rxq->pool->name, rte_mempool_avail_count(rxq->pool));
-	return -ENOMEM;
-}
-
-static int
-queue_prepare(struct ibex_port *port, struct ibex_queue *queue, const char *direction,
-	      uint16_t index)
-{
-	if (queue == NULL) {
-		PORT_LOG(ERR, port, "%s queue %u is not set up: set it up, or configure fewer",
-			 direction, index);
-		return -EINVAL;
-	}
-	ibex_key_cache_reset(&queue->keys, &port->keys);
-	port->adapter.ring_socket = queue->socket;
-	return 0;
-}
-
-static void
-set_created(struct ibex_queue *queue, bool created)
-{
-	pthread_mutex_lock(&queue->port->queues_lock);
-	queue->created = created;
-	pthread_mutex_unlock(&queue->port->queues_lock);
-}
-
-static void
-mark_started(struct ibex_queue *queue, uint8_t *states)
-{
-	states[queue->index] = RTE_ETH_QUEUE_STATE_STARTED;
-	ibex_queue_set_state(queue, IBEX_QUEUE_RUNNING);
-}
-
-static void
-mark_stopped(struct ibex_queue *queue, uint8_t *states)
-{
-	states[queue->index] = RTE_ETH_QUEUE_STATE_STOPPED;
-	ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
-}
-
-static int
-rxq_start(struct ibex_port *port, uint16_t index)
-{
-	struct ibex_rxq *rxq = port->data->rx_queues[index];
-	int ret = queue_prepare(port, port->data->rx_queues[index], "Rx", index);
-
-	if (ret == 0)
-		ret = rx_segments(port, rxq->buffer_room, rxq->queue.offloads, port->data->mtu);
-	if (ret < 0)
-		return ret;
-	rxq->segments = ret;
-	ret = ibex_keys_add_pool(port, rxq->pool);
-	if (ret == 0)
-		ret = port->datapath->rxq_start(rxq);
-	if (ret < 0)
-		return ret;
-	port->data->scattered_rx |= rxq->segments > 1;
-	set_created(&rxq->queue, true);
-	if (rxq->queue.deferred)
-		return port->datapath->rxq_empty(rxq);
-	mark_started(&rxq->queue, port->data->rx_queue_state);
-	return 0;
-}
-
-static int
-txq_start(struct ibex_port *port, uint16_t index, bool with_port)
-{
-	struct ibex_txq *txq = port->data->tx_queues[index];
-	int ret = queue_prepare(port, port->data->tx_queues[index], "Tx", index);
-
-	if (ret < 0 || (with_port && txq->queue.deferred))
-		return ret;
-	ret = port->datapath->txq_start(txq);
-	if (ret < 0)
-		return ret;
-	txq->wanted_pool = NULL;
-	txq->examined_pool = NULL;
-	set_created(&txq->queue, true);
-	mark_started(&txq->queue, port->data->tx_queue_state);
-	return 0;
-}
-
-int
-ibex_queues_start(struct ibex_port *port)
-{
-	int ret = ibex_interrupts_open(port);
-
-	port->data->scattered_rx = 0;
-	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++)
-		ret = rxq_start(port, i);
-	for (uint16_t i = 0; i < port->data->nb_tx_queues && ret == 0; i++)
-		ret = txq_start(port, i, true);
-	if (ret < 0)
-		ibex_queues_stop(port);
-	return ret;
-}
-
-static void
-txq_stop(struct ibex_port *port, struct ibex_txq *txq)
-{
-	if (txq == NULL || !txq->queue.created)
-		return;
-	set_created(&txq->queue, false);
-	port->datapath->txq_stop(txq);
-	mark_stopped(&txq->queue, port->data->tx_queue_state);
-}
-
-void
-ibex_queues_stop(struct ibex_port *port)
-{
-	for (uint16_t i = port->data->nb_tx_queues; i-- > 0;)
-		txq_stop(port, port->data->tx_queues[i]);
-	for (uint16_t i = port->data->nb_rx_queues; i-- > 0;) {
-		struct ibex_rxq *rxq = port->data->rx_queues[i];
-
-		if (rxq == NULL || !rxq->queue.created)
-			continue;
-		set_created(&rxq->queue, false);
-		port->datapath->rxq_stop(rxq);
-		mark_stopped(&rxq->queue, port->data->rx_queue_state);
-	}
-	ibex_interrupts_close(port);
-}
-
-/* ethdev calls the next four only to change a queue's state. */
-int
-ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
-{
-	struct ibex_rxq *rxq = dev->data->rx_queues[index];
-	int ret = ibex_port_of(dev)->datapath->rxq_fill(rxq);
-
-	if (ret == 0)
-		mark_started(&rxq->queue, dev->data->rx_queue_state);
-	return ret;
-}
-
-int
-ibex_tx_queue_start(struct rte_eth_dev *dev, uint16_t index)
-{
-	return txq_start(ibex_port_of(dev), index, false);
-}
-
-/* Keep the control thread away from a queue: it may be restarting that very one. */
-static int
-queue_claim(struct ibex_port *port, struct ibex_queue *queue)
-{
-	if (ibex_lacks_ethernet(port, "stopping one queue"))
-		return -ENOTSUP;
-	__atomic_store_n(&queue->claimed, true, __ATOMIC_SEQ_CST);
-	ibex_control_sync(port);
-	return 0;
-}
-
-int
-ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
-{
-	struct ibex_port *port = ibex_port_of(dev);
-	struct ibex_rxq *rxq = dev->data->rx_queues[index];
-	int ret = queue_claim(port, &rxq->queue);
-
-	if (ret == 0)
-		ret = port->datapath->rxq_empty(rxq);
-	if (ret == 0)
-		mark_stopped(&rxq->queue, dev->data->rx_queue_state);
-	else if (ret != -ENOTSUP)
-		ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_FAILED);
-	__atomic_store_n(&rxq->queue.claimed, false, __ATOMIC_RELEASE);
-	return ret;
-}
-
-int
-ibex_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
-{
-	struct ibex_port *port = ibex_port_of(dev);
-	struct ibex_txq *txq = dev->data->tx_queues[index];
-	int ret = queue_claim(port, &txq->queue);
-
-	if (ret == 0)
-		txq_stop(port, txq);
-	__atomic_store_n(&txq->queue.claimed, false, __ATOMIC_RELEASE);
-	return ret;
-}
-
-bool
-ibex_queue_wants_restart(struct ibex_queue *queue)
-{
-	if (__atomic_load_n(&queue->claimed, __ATOMIC_SEQ_CST))
-		return false;
-	if (ibex_port_is_removed(queue->port))
-		ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
-	return ibex_queue_state(queue) == IBEX_QUEUE_FAILED &&
-	       rte_get_timer_cycles() >= queue->next_restart_cycles;
-}
-
-void
-ibex_queue_restart_done(struct ibex_queue *queue, int ret)
-{
-	if (ret == 0)
-		ibex_queue_set_state(queue, IBEX_QUEUE_RESTARTED);
-	else
-		queue->next_restart_cycles =
-			rte_get_timer_cycles() + rte_get_timer_hz() * RESTART_RETRY_MS / MS_PER_S;
-}
-
-void
-ibex_queues_serve(struct ibex_port *port)
-{
-	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
-		struct ibex_rxq *rxq = port->data->rx_queues[i];
-
-		if (ibex_queue_wants_restart(&rxq->queue))
-			ibex_queue_restart_done(&rxq->queue, port->datapath->rxq_restart(rxq));
-	}
-	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
-		struct ibex_txq *txq = port->data->tx_queues[i];
-		struct rte_mempool *pool = __atomic_load_n(&txq->wanted_pool, __ATOMIC_ACQUIRE);
-
-		if (ibex_queue_wants_restart(&txq->queue))
-			ibex_queue_restart_done(&txq->queue, port->datapath->txq_restart(txq));
-		if (pool != NULL) {
-			ibex_keys_add_pool(port, pool);
-			__atomic_store_n(&txq->wanted_pool, NULL, __ATOMIC_RELEASE);
-		}
-	}
-}
-
-enum ibex_queue_state
-ibex_txq_refresh(struct ibex_txq *txq)
-{
-	struct ibex_key_cache *keys = &txq->queue.keys;
-
-	if (ibex_key_cache_is_stale(keys)) {
-		ibex_key_cache_reset(keys, keys->table);
-		txq->examined_pool = NULL;
-	}
-	return ibex_queue_state(&txq->queue);
 }

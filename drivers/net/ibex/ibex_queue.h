@@ -151,6 +151,8 @@ void ibex_queues_release(struct ibex_port *port);
 /* And the queues themselves. */
 void ibex_queues_free(struct rte_eth_dev *dev);
 
+/* How many mbufs the longest frame takes, or a negative errno. */
+int ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu);
 /* Check that every Rx queue can take frames of this MTU. */
 int ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu);
 void ibex_queues_limit_tx(struct ibex_port *port, uint32_t frame_length);
