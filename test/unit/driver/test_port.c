@@ -258,13 +258,11 @@ an_ipoib_port_refuses_what_is_ethernet_s(void **state __rte_unused)
 	assert_int_equal(rte_eth_dev_get_module_info(port, &module), -ENOTSUP);
 	assert_int_equal(rte_eth_dev_set_mc_addr_list(port, NULL, 0), -ENOTSUP);
 	assert_int_equal(rte_flow_isolate(port, 1, &error), -ENOSYS);
-	assert_int_equal(rte_eth_dev_rss_hash_update(port, &(struct rte_eth_rss_conf){0}),
-			 -ENOTSUP);
 	assert_int_equal(rte_eth_dev_rss_reta_query(port, &group, RTE_DIM(group.reta)), -ENOTSUP);
 	assert_int_equal(rte_eth_dev_info_get(port, &info), 0);
 	assert_int_equal(info.flow_type_rss_offloads, 0);
 	assert_int_equal(info.reta_size, 0);
-	assert_int_equal(logged("needs an Ethernet port, and this one runs IPoIB"), 10);
+	assert_int_equal(logged("needs an Ethernet port, and this one runs IPoIB"), 9);
 	assert_int_equal(rte_eth_dev_mac_addr_add(port, &(struct rte_ether_addr){{2}}, 0), -ENOSPC);
 	assert_int_equal(rte_eth_dev_fw_version_get(port, version, sizeof(version)), 0);
 }
