@@ -30,12 +30,12 @@ ANY_PROMPT = "|".join([PROMPT, *(rf"{PROMPT[:cut]}(?:[^\n]*\n){{1,4}}{PROMPT[cut
                                  for cut in range(1, len(PROMPT) - 1))])
 
 
-def wait_until(condition, timeout=DEADLINE_S, explain=None):
+def wait_until(condition, timeout=DEADLINE_S, explain=None, pause=time.sleep):
     """Return the first true result of `condition`. On a timeout, `explain()` is the message."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, explain() if explain else f"{condition} stays false"
-        time.sleep(0.02)
+        pause(0.02)
     return result
 
 
@@ -60,6 +60,7 @@ class Process:
         self._terminal, theirs = pty.openpty()
         tty.setraw(theirs)
         self._bytes = bytearray()
+        self._news = threading.Event()
         self.popen = subprocess.Popen(self.command, stdin=theirs, stdout=theirs, stderr=theirs,
                                       env=env, **options)
         os.close(theirs)
@@ -71,6 +72,7 @@ class Process:
         with contextlib.suppress(OSError):
             while data := os.read(self._terminal, 65536):
                 self._bytes += data
+                self._news.set()
 
     @property
     def output(self):
@@ -85,12 +87,13 @@ class Process:
             return f"no {pattern!r} from {self.command}:\n{self.output}"
 
         def match():
+            self._news.clear()
             ended = not self._reader.is_alive()
             found = re.compile(pattern).search(self.output, start)
             assert found or not ended, explain()
             return found
 
-        return wait_until(match, timeout, explain)
+        return wait_until(match, timeout, explain, self._news.wait)
 
     def telemetry(self, request):
         """A DPDK program's reply, without the outer object that repeats the command."""

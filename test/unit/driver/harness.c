@@ -33,25 +33,6 @@ static struct {
 	size_t start; /* of this test's lines */
 } eal_log;
 
-const char *
-ctl(const char *format, ...)
-{
-	static __thread char output[16384];
-	char command[256] = "ibex-sim ctl ";
-	size_t start = strlen(command);
-	va_list arguments;
-	FILE *pipe;
-
-	va_start(arguments, format);
-	vsnprintf(command + start, sizeof(command) - start, format, arguments);
-	va_end(arguments);
-	pipe = popen(command, "re");
-	assert_non_null(pipe);
-	output[fread(output, 1, sizeof(output) - 1, pipe)] = '\0';
-	assert_int_equal(pclose(pipe), 0);
-	return output;
-}
-
 void
 step(void)
 {
@@ -223,8 +204,6 @@ main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	setlinebuf(stdout);
-	/* For each ctl(), where the search for leaks would take most of the time. */
-	setenv("ASAN_OPTIONS", "detect_leaks=0", 1);
 	eal_log.stream = open_memstream(&eal_log.text, &eal_log.size);
 	rte_openlog_stream(eal_log.stream);
 	simd_bitwidth = rte_vect_get_max_simd_bitwidth();

@@ -51,10 +51,12 @@ int test_end(void **state);
 		if (waited_ms == 60000) \
 	fail_msg("still not: %s", #condition)
 
-/* The lab: harness.c */
+/* The lab: ctl.c and harness.c */
 
-/* Run `ibex-sim ctl`. The output is valid until the thread's next call. */
+/* A command of `ibex-sim ctl`. The output is valid until the thread's next call. */
 const char *ctl(const char *format, ...) __rte_format_printf(1, 2);
+/* One that may fail. `last_word` may hold spaces, or be NULL. */
+int ctl_status(const char *command, const char *last_word);
 /* Let the adapters do all that they were asked to. */
 void step(void);
 /* How many lines the driver has logged during this test that hold `text`. */

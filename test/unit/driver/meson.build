@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-harness_sources = files('frames.c', 'harness.c', 'ports.c') + small_pages_source
+harness_sources = files('ctl.c', 'frames.c', 'harness.c', 'ports.c') + small_pages_source
 ipoib_peer_source = files('ipoib_peer.c')
 translate_source = files('translate.c')
 harness_includes = [include_directories('.'), sim_includes]
@@ -30,6 +30,7 @@ executable('test-driver',
         ipoib_parser_sources,
         c_args: '-fno-strict-aliasing',
         include_directories: sim_includes,
+        link_with: sim_lab,
         dependencies: [net_ibex, dpdk_internal, ibverbs, cmocka, threads, dependency('zlib')],
         # test_keys.c stands in for two functions of EAL, and ipoib_peer.c for libc's clock.
         export_dynamic: true)

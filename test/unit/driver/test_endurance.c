@@ -69,8 +69,8 @@ remove_under_traffic(unsigned int round)
 	assert_traffic_flows();
 	assert_int_equal(rte_eth_tx_burst(sender, 0, &packet, 1), 1);
 
-	ctl("remove mlx5_0 && exec ibex-sim ctl fail mlx5_0 %s",
-	    failing_calls[round % RTE_DIM(failing_calls)]);
+	ctl("remove mlx5_0");
+	ctl("fail mlx5_0 %s", failing_calls[round % RTE_DIM(failing_calls)]);
 	WAIT_UNTIL(removal_events > round);
 	assert_true(rte_eth_dev_is_removed(sender));
 	packet = packet_plain(64, 0);
@@ -84,7 +84,8 @@ remove_under_traffic(unsigned int round)
 						   NULL) == 0);
 	port_detach(sender);
 	assert_int_equal(removal_events, round + 1);
-	ctl("fail mlx5_0 none && exec ibex-sim ctl restore mlx5_0");
+	ctl("fail mlx5_0 none");
+	ctl("restore mlx5_0");
 }
 
 static void

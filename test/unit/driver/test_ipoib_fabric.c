@@ -328,14 +328,10 @@ traffic_heals_after_the_sm_a_lid_or_a_cable_changes(void **state __rte_unused)
 static void
 set_partitions(const char *more)
 {
-	char path[PATH_MAX];
-	FILE *file;
+	char text[256];
 
-	snprintf(path, sizeof(path), "%s/test-partitions", getenv("IBEX_SIM_LAB"));
-	file = fopen(path, "we");
-	fprintf(file, "Default=0x7fff, ipoib : ALL=full;\n%s\n", more);
-	fclose(file);
-	ctl("partitions '%s'", path);
+	snprintf(text, sizeof(text), "Default=0x7fff, ipoib : ALL=full;\n%s\n", more);
+	assert_int_equal(ctl_status("partitions", text), 0);
 }
 
 static void

@@ -114,7 +114,8 @@ ids_outlast_a_link_flap_a_restart_and_a_lost_device(void **state __rte_unused)
 	assert_traffic_flows();
 	packets = stats_of(sender).opackets;
 	WAIT_UNTIL(xstat(sender, "tx_unicast_packets") == packets);
-	ctl("cable mlx5_0 down && ibex-sim ctl cable mlx5_0 up");
+	ctl("cable mlx5_0 down");
+	ctl("cable mlx5_0 up");
 	assert_int_equal(rte_eth_dev_stop(sender), 0);
 	assert_int_equal(rte_eth_dev_start(sender), 0);
 	ctl("remove mlx5_0");

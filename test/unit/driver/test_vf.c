@@ -174,8 +174,9 @@ a_vf_is_reset_with_its_pf_and_gets_its_modes_back(void **state __rte_unused)
 static void
 a_vf_is_found_again_when_another_has_taken_its_name(void **state __rte_unused)
 {
-	ctl("calls mlx5_5 && for vf in 1 2; do "
-	    "echo 0000:f1:00.$vf >/sys/bus/pci/drivers/mlx5_core/unbind; done");
+	assert_int_equal(system("for vf in 1 2; do "
+				"echo 0000:f1:00.$vf >/sys/bus/pci/drivers/mlx5_core/unbind; done"),
+			 0);
 	WAIT_UNTIL(rte_eth_dev_is_removed(receiver));
 	await_link(receiver, false);
 	assert_int_equal(rte_ibmgmt_vf_rebind(pf, 1, NULL), 0);

@@ -6,7 +6,7 @@ wrapped = ['calloc', 'eventfd', 'malloc', 'realloc', 'reallocarray', 'rte_calloc
         'rte_ring_create', 'rte_thread_create_control', 'rte_zmalloc', 'rte_zmalloc_socket']
 executable('test-unwinding', harness_sources, ipoib_peer_source, 'shortage.c', 'test_unwinding.c',
         objects: [net_ibex_library.extract_all_objects(recursive: false), ibmgmt_objects],
-        link_with: net_ibex_vector,
+        link_with: [net_ibex_vector, sim_lab],
         link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
         include_directories: [harness_includes, net_ibex_includes, ibmgmt_includes],
         dependencies: [ibmgmt_needs, net_ibex_needs, cmocka],

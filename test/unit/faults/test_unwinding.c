@@ -158,8 +158,8 @@ reconfigure_with_failing_call(unsigned int skip)
 	assert_int_equal(set_queues_up(), 0);
 	ctl("fail %s any EIO %u", tested.device, skip);
 	bring_up(2);
-	snprintf(pending, sizeof(pending), "%s",
-		 ctl("fail %s && exec ibex-sim ctl fail %s none", tested.device, tested.device));
+	snprintf(pending, sizeof(pending), "%s", ctl("fail %s", tested.device));
+	ctl("fail %s none", tested.device);
 	check_and_close();
 	return strcmp(pending, "none\n") == 0;
 }

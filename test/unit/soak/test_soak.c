@@ -305,7 +305,7 @@ restart_sm(uint64_t *random)
 	pause_up_to(random, 1000);
 	ctl("sm stop");
 	pause_up_to(random, 200);
-	ctl("sm start || true");
+	ctl_status("sm start", NULL);
 }
 
 static void
