@@ -44,3 +44,13 @@ ctl(const char *format, ...)
 		fail_msg("%s: %s", command, reply);
 	return reply;
 }
+
+uint64_t
+listed(const char *list, const char *name)
+{
+	char key[64];
+
+	snprintf(key, sizeof(key), "\n%s ", name);
+	assert_non_null(strstr(list, key));
+	return strtoull(strstr(list, key) + strlen(key), NULL, 10);
+}

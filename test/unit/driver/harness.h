@@ -57,6 +57,8 @@ int test_end(void **state);
 const char *ctl(const char *format, ...) __rte_format_printf(1, 2);
 /* One that may fail. `last_word` may hold spaces, or be NULL. */
 int ctl_status(const char *command, const char *last_word);
+/* The number beside `name` in what `counter` or `calls` has printed. */
+uint64_t listed(const char *list, const char *name);
 /* Let the adapters do all that they were asked to. */
 void step(void);
 /* How many lines the driver has logged during this test that hold `text`. */

@@ -393,6 +393,48 @@ queues_recover_from_error_completions(void **state __rte_unused)
 	assert_int_equal(drain(receiver, 0), 63);
 }
 
+static uint64_t
+qp_changes_on(const char *device)
+{
+	return listed(ctl("calls %s", device), "modify_qp");
+}
+
+/* Unlike transmit(), this does not wait for a queue that has failed. */
+static void
+offer_packet(uint16_t port)
+{
+	struct rte_mbuf *packet;
+	struct frame frame;
+
+	start_frame(&frame, &other_mac, &own_mac, TYPE_IPV4);
+	put_udp(&frame, some_ip, 60, 0);
+	packet = packet_of(&frame);
+	if (rte_eth_tx_burst(port, 0, &packet, 1) == 0)
+		rte_pktmbuf_free(packet);
+	step();
+}
+
+static void
+a_receive_that_fails_while_its_qp_starts_fails_no_start(void **state __rte_unused)
+{
+	/* To ERR, to RESET, and the call for INIT. */
+	const unsigned int changes_until_deaf = 3;
+	uint64_t before;
+
+	start_two("", &plain);
+	await_traffic(60);
+	before = qp_changes_on("mlx5_2");
+	ctl("stall mlx5_2 modify_qp 50");
+	ctl("error-cqe mlx5_2 tx");
+	WAIT_UNTIL((offer_packet(receiver), qp_changes_on("mlx5_2") >= before + changes_until_deaf));
+	ctl("error-cqe mlx5_2 rx");
+	WAIT_UNTIL((one_crosses(sender, receiver, 60),
+		    xstat(receiver, "rx_completion_errors") == 1));
+	ctl("stall mlx5_2 modify_qp 0");
+	await_traffic(60);
+	assert_int_equal(logged("cannot start"), 0);
+}
+
 /* Returns whether the fault struck. What fails after the start is tried again in the background. */
 static bool
 survives_failure_of(const char *call, unsigned int skip)
@@ -465,5 +507,6 @@ SUITE(ipoib_fabric, IPOIB_TEST(groups_come_from_the_ip_header_and_not_the_mac),
       IPOIB_TEST(traffic_heals_after_the_sm_a_lid_or_a_cable_changes),
       IPOIB_TEST(a_partition_is_awaited_and_followed_through_the_table),
       IPOIB_TEST(queues_recover_from_error_completions),
+      IPOIB_TEST(a_receive_that_fails_while_its_qp_starts_fails_no_start),
       IPOIB_TEST(a_port_survives_the_failure_of_each_kernel_call),
       IPOIB_TEST(a_port_closes_after_its_device_has_left));

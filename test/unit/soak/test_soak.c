@@ -63,16 +63,6 @@ pause_up_to(uint64_t *random, unsigned int milliseconds)
 	rte_delay_us_sleep(random_below(random, milliseconds * 1000));
 }
 
-static uint64_t
-listed(const char *list, const char *name)
-{
-	char key[64];
-
-	snprintf(key, sizeof(key), "\n%s ", name);
-	assert_non_null(strstr(list, key));
-	return strtoull(strstr(list, key) + strlen(key), NULL, 10);
-}
-
 /* The lab's own counters are read, as the port's samples miss the last moments of an adapter. */
 static uint64_t
 lost_in_lab(const char *port, bool is_ipoib)

@@ -6,6 +6,8 @@
 
 #include "ipoib.h"
 
+#define START_ATTEMPTS 3
+
 int
 ipoib_srq_create(struct ibex_slots *slots, struct ibv_cq *cq, uint32_t size)
 {
@@ -73,8 +75,18 @@ ipoib_qp_halt(struct ibex_txq *txq)
 	ibv_modify_qp(qp, &attr, IBV_QP_STATE);
 }
 
-int
-ipoib_qp_make_ready(struct ibex_txq *txq)
+static bool
+qp_is_in(struct ibv_qp *qp, enum ibv_qp_state state)
+{
+	struct ibv_qp_init_attr unused;
+	struct ibv_qp_attr attr;
+
+	return ibv_query_qp(qp, &attr, IBV_QP_STATE, &unused) == 0 && attr.qp_state == state;
+}
+
+/* Returns a positive errno, as verbs do. */
+static int
+qp_raise(struct ibex_txq *txq)
 {
 	static const struct {
 		enum ibv_qp_state state;
@@ -90,16 +102,28 @@ ipoib_qp_make_ready(struct ibex_txq *txq)
 		.port_num = port->adapter.port_num,
 		.qkey = port->ipoib->link.broadcast.qkey,
 	};
+	int error = 0;
 
-	ipoib_qp_halt(txq);
-	for (size_t i = 0; i < RTE_DIM(steps); i++) {
-		int error;
-
+	for (size_t i = 0; i < RTE_DIM(steps) && error == 0; i++) {
 		attr.qp_state = steps[i].state;
 		error = ibv_modify_qp(qp_of(txq)->verbs, &attr, IBV_QP_STATE | steps[i].mask);
-		if (error != 0)
-			return ibex_refusal(port, error, "start a UD queue pair");
 	}
+	return error;
+}
+
+int
+ipoib_qp_make_ready(struct ibex_txq *txq)
+{
+	unsigned int attempts = START_ATTEMPTS;
+	int error;
+
+	/* A QP receives from RTR on, so a peer's packet can fail it before it reaches RTS. */
+	do {
+		ipoib_qp_halt(txq);
+		error = qp_raise(txq);
+	} while (error != 0 && --attempts > 0 && qp_is_in(qp_of(txq)->verbs, IBV_QPS_ERR));
+	if (error != 0)
+		return ibex_refusal(txq->queue.port, error, "start a UD queue pair");
 	qp_of(txq)->stale = false;
 	return 0;
 }
@@ -153,14 +177,8 @@ ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey)
 void
 ipoib_qps_find_failed(struct ipoib *ipoib)
 {
-	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
-		struct ibv_qp_init_attr unused;
-		struct ibv_qp_attr attr;
-
-		if (ibv_query_qp(ipoib->qps[i].verbs, &attr, IBV_QP_STATE, &unused) != 0 ||
-		    attr.qp_state != IBV_QPS_RTS)
-			ipoib->qps[i].stale = true;
-	}
+	for (unsigned int i = 0; i < ipoib->qp_count; i++)
+		ipoib->qps[i].stale |= !qp_is_in(ipoib->qps[i].verbs, IBV_QPS_RTS);
 }
 
 void
