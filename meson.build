@@ -48,6 +48,9 @@ foreach dir: ['lib/ethdev', 'lib/eal/include', 'drivers/bus/vdev', 'drivers/bus/
 endforeach
 dpdk_internal = declare_dependency(dependencies: dpdk, compile_args: dpdk_internal_args)
 
+# What is neither installed nor run under a sanitizer is built in the main folder alone.
+is_for_development = get_option('tests') and get_option('b_sanitize') == 'none'
+
 subdir('lib/ibmgmt')
 subdir('drivers/net/ibex')
 subdir('app/sim')

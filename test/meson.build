@@ -25,6 +25,6 @@ foreach example: ['l2fwd', 'l3fwd']
     executable('dpdk-' + example, found.stdout().strip().split('\n'),
             c_args: ['-w', '-idirafter' + dpdk_source / 'examples/common'],
             dependencies: dpdk,
-            build_by_default: get_option('b_sanitize') == 'none',
+            build_by_default: is_for_development,
             override_options: ['optimization=1', 'debug=false', 'werror=false'])
 endforeach

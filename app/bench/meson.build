@@ -21,4 +21,5 @@ ibex_bench = executable('ibex-bench',
                 '-DFABRIC_SCRIPT="@0@/fabric.sh"'.format(meson.current_source_dir())],
         include_directories: [sim_includes, net_ibex_includes],
         link_depends: ibex_sim,
+        build_by_default: is_for_development,
         dependencies: [dpdk, net_ibex, ibverbs])
