@@ -16,7 +16,11 @@ def run_suite(build, suite, datapath):
         output = lab.run(build / "test/unit/driver/test-driver", *eal_arguments(), "--", suite,
                          timeout=600)
     assert "[       OK ]" in output
-    assert [line for line in output.splitlines() if line.startswith("ibex-sim:")] == []
+    complaints = [line for line in output.splitlines() if line.startswith("ibex-sim:")]
+    # One test has a receive fail a QP between two of its states.
+    if suite == "ipoib_fabric" and complaints:
+        assert "is in ERR, not in RTR" in complaints.pop()
+    assert complaints == []
 
 
 @pytest.mark.parametrize("datapath", ["direct", "verbs"])
