@@ -200,11 +200,15 @@ rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgm
 {
 	struct rte_ibmgmt_port *outdated = NULL;
 	struct rte_ibmgmt_port_info info;
-	int ret = ibmgmt_discover(device != NULL ? device : "", port_num, &info, error);
+	int ret;
 
-	if (ret != 0)
-		return ret;
+	/* Facts from before the wait for this lock could make a newer handle look outdated. */
 	pthread_mutex_lock(&opening_lock);
+	ret = ibmgmt_discover(device != NULL ? device : "", port_num, &info, error);
+	if (ret != 0) {
+		pthread_mutex_unlock(&opening_lock);
+		return ret;
+	}
 	*port = hold_open_port(&info);
 	if (*port != NULL && is_outdated(*port, &info)) {
 		outdated = *port;
