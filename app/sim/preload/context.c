@@ -349,6 +349,9 @@ release_context(struct file *file)
 	engine_remove_context(context);
 	engine_lock();
 	destroy_all_objects(context);
+	/* Packets that still wait for its queue pairs are counted as lost. */
+	wire_drain(context);
+	engine_leave_lab();
 	engine_unlock();
 	for (struct event_file *events = LIST_FIRST(&context->event_files), *next; events != NULL;
 	     events = next) {

@@ -60,6 +60,14 @@ engine_enter_lab(void)
 }
 
 void
+engine_leave_lab(void)
+{
+	if (engine.holds_lab)
+		lab_unlock();
+	engine.holds_lab = false;
+}
+
+void
 engine_count_packet(void)
 {
 	engine.packets++;
@@ -124,9 +132,7 @@ run_pass(void)
 		if (!context_is_dead(context))
 			LIST_FOREACH(cq, &context->cqs, link)
 				cq_flush(cq);
-	if (engine.holds_lab)
-		lab_unlock();
-	engine.holds_lab = false;
+	engine_leave_lab();
 	return worked;
 }
 

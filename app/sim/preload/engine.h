@@ -132,6 +132,7 @@ int engine_start(void);
 
 /* Hold the lab's lock from now to the end of the pass. */
 void engine_enter_lab(void);
+void engine_leave_lab(void);
 /* The adapter has read or written this memory. */
 void engine_touched(const void *address, size_t length);
 void engine_count_packet(void);
