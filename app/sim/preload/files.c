@@ -36,10 +36,26 @@ inode_of(int fd)
 	return fstatat(fd, "", &status, AT_EMPTY_PATH) == 0 ? status.st_ino : 0;
 }
 
+/* Let `fd` stand for `file`, or for none. A file ends with its last descriptor. */
+static void
+assign(int fd, struct file *file)
+{
+	struct file *old = __atomic_exchange_n(&files[fd], file, __ATOMIC_ACQ_REL);
+
+	if (old == NULL || old->owner != getpid())
+		return;
+	if (old->duplicates == 0) {
+		old->ops->release(old);
+		return;
+	}
+	old->duplicates--;
+	for (old->fd = 0; files[old->fd] != old;)
+		old->fd++;
+}
+
 int
 file_register(struct file *file, int open_flags)
 {
-	struct file *stale;
 	int fd = file->fd;
 
 	if (fd >= MAX_DESCRIPTORS) {
@@ -51,9 +67,7 @@ file_register(struct file *file, int open_flags)
 	fcntl(fd, F_SETFL, open_flags & O_NONBLOCK);
 	file->inode = inode_of(fd);
 	file->owner = getpid();
-	stale = __atomic_exchange_n(&files[fd], file, __ATOMIC_ACQ_REL);
-	if (stale != NULL && stale->owner == file->owner)
-		stale->ops->release(stale);
+	assign(fd, file);
 	return fd;
 }
 
@@ -152,6 +166,19 @@ HOOK(int, dup2, int old_fd, int new_fd)
 		attribute_open_to_store(fd, &((const struct attribute_file *)file)->stub, 0));
 }
 
+/* For ibv_import_device(), which newer releases of net_mlx5 call. */
+HOOK(int, dup, int old_fd)
+{
+	struct file *file = file_find(old_fd);
+	const int fd = NEXT(dup)(old_fd);
+
+	if (fd >= 0 && fd < MAX_DESCRIPTORS && file != NULL && file->owner == getpid()) {
+		file->duplicates++;
+		assign(fd, file);
+	}
+	return fd;
+}
+
 int
 attribute_open(const struct attribute_stub *stub, int flags, bool stream)
 {
@@ -174,10 +201,8 @@ HOOK(int, close, int fd)
 	struct file *file = file_find(fd);
 
 	/* A child of vfork() shares the table, but closes only its own copy. */
-	if (file != NULL && file->owner == getpid()) {
-		__atomic_store_n(&files[fd], NULL, __ATOMIC_RELEASE);
-		file->ops->release(file);
-	}
+	if (file != NULL && file->owner == getpid())
+		assign(fd, NULL);
 	return NEXT(close)(fd);
 }
 
@@ -223,7 +248,7 @@ HOOK(int, ioctl, int fd, unsigned long request, ...)
 	if (_IOC_TYPE(request) == RDMA_IOCTL_MAGIC)
 		return libc_result(REFUSE(
 			NULL, ENODEV,
-			"not modelled: RDMA calls on a descriptor that was duplicated, passed or opened outside the lab"));
+			"not modelled: RDMA calls on a descriptor that was passed, copied other than by dup(), or opened outside the lab"));
 	if (netdev_ioctl(request, argument, &result))
 		return libc_result(result);
 	return NEXT(ioctl)(fd, request, argument);

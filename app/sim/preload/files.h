@@ -64,6 +64,7 @@ struct file_ops {
 struct file {
 	const struct file_ops *ops;
 	int fd;
+	unsigned int duplicates; /* further descriptors, from dup() */
 	dev_t node; /* for fstat(), if it is a character device */
 	ino_t inode;
 	pid_t owner;

@@ -24,6 +24,8 @@ struct method {
 
 static const struct method methods[] = {
 	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, CALL_get_context, .execute = get_context},
+	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, CALL_query_device,
+	 .execute = query_context},
 	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT, CALL_query_port, .execute = query_port},
 	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, CALL_query_gid, .execute = query_gid},
 	{UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC, CALL_alloc_async_fd,

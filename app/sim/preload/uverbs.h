@@ -40,8 +40,10 @@ void attr_set(const struct method_call *call, uint16_t id, uint64_t value);
 
 typedef int method_fn(const struct method_call *call);
 
+/* handshake.c */
+method_fn get_context, query_context;
 /* context.c */
-method_fn get_context, alloc_async_fd, create_comp_channel, alloc_uar;
+method_fn alloc_async_fd, create_comp_channel, alloc_uar;
 /* query.c */
 method_fn query_device, query_device_ex, query_port, query_gid;
 /* memory.c */

@@ -5,6 +5,7 @@
 /* What the kernel refuses, DEVX, and failures made to order. */
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "host.h"
 
@@ -43,6 +44,22 @@ states_cannot_be_skipped(void **state)
 	assert_int_equal(move_qp(sender.qp, IBV_QPS_RTS), EINVAL);
 	assert_int_equal(move_qp(sender.qp, IBV_QPS_INIT), EINVAL);
 	assert_int_equal(qp_state(sender.qp), IBV_QPS_RESET);
+}
+
+static void
+an_imported_context_outlives_the_first(void **state)
+{
+	struct ibv_context *first = ibv_open_device(sender.context->device);
+	struct ibv_context *imported = ibv_import_device(dup(first->cmd_fd));
+	struct ibv_cq *cq;
+
+	(void)state;
+	assert_non_null(imported);
+	assert_int_equal(ibv_close_device(first), 0);
+	cq = ibv_create_cq(imported, 1, NULL, NULL, 0);
+	assert_non_null(cq);
+	assert_int_equal(ibv_destroy_cq(cq), 0);
+	assert_int_equal(ibv_close_device(imported), 0);
 }
 
 static void
@@ -123,6 +140,7 @@ test_objects(void)
 	const struct CMUnitTest tests[] = {
 		HOSTS_TEST(objects_in_use_are_not_destroyed),
 		HOSTS_TEST(states_cannot_be_skipped),
+		HOSTS_TEST(an_imported_context_outlives_the_first),
 		HOSTS_TEST(unmapped_memory_is_not_registered),
 		HOSTS_TEST(connected_queue_pairs_are_refused),
 		HOSTS_TEST(vport_counters_count_the_traffic),
