@@ -182,5 +182,5 @@ def test_tshark_finds_the_wire_well_formed(tmp_path, datapath):
     assert dissect(capture, "icmpv6.opt.linkaddr && ipv6.src == fd00::/64", "ipv6.src",
                    "icmpv6.checksum.status", "icmpv6.opt.length", "icmpv6.opt.linkaddr") == {
         (a.ipv6, "1", "3", "0000" + of_a), (b.ipv6, "1", "3", "0000" + of_b)}
-    assert dissect(capture, "dhcp", "dhcp.hw.type", "dhcp.hw.len", "dhcp.flags.bc") == {
-        ("0x20", "0", "1")}
+    assert dissect(capture, "dhcp", "dhcp.hw.type", "dhcp.hw.len", "dhcp.flags") == {
+        ("0x20", "0", "0x8000")}

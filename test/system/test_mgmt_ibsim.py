@@ -60,7 +60,9 @@ def test_smp_agrees_with_smpquery(fabric, testpmd, attribute, node, route, modif
     for ours, theirs in ((fabric.lid[node], [fabric.lid[node]]),
                          (route, ["-D", route.replace(".", ",")])):
         expected = fields(fabric.run("smpquery", attribute, *theirs, *modifier))
-        for name in ("ibwarn", "Mkey"):
+        # Only newer releases of smpquery know the fields of XDR.
+        for name in ("ibwarn", "Mkey", *(f"LinkSpeedExt{state}2"
+                                         for state in ("Supported", "Enabled", "Active"))):
             expected.pop(name, None)
         assert both_ways(testpmd, "smp", attribute, ours, *modifier) == expected
         assert len(expected) >= count

@@ -126,6 +126,8 @@ def test_ibv_ud_pingpong_gets_its_payloads_back(options, server):
                          ids=["own-queue", "srq", "multicast"])
 def test_ib_send_bw_runs_over_ud(options):
     with Lab() as lab:
-        output = run_pair(lab, "ib_send_bw", "-c", "UD", "-F", "-s", 1024, "-n", 400, *options)
-        assert len(re.findall(r"(?m)^ 1024 +400 ", output)) == 2
+        # With its GRH this fills an MTU, to which newer releases round the buffers of an SRQ.
+        output = run_pair(lab, "ib_send_bw", "-c", "UD", "-F", "-s", 984, "-m", 1024, "-n", 400,
+                          *options)
+        assert len(re.findall(r"(?m)^ 984 +400 ", output)) == 2
         assert lab.numbers("counter", "mlx5_2")["out_of_buffer"] == 0

@@ -16,6 +16,8 @@ def dissect(path, *fields):
                       "-otcp.relative_sequence_numbers:false", "-otcp.desegment_tcp_streams:false",
                       *(f"-o{layer}.check_checksum:true" for layer in ("ip", "tcp", "udp")),
                       *(f"-e{field}" for field in fields))
+    # Newer releases spell truth values out.
+    output = output.replace("True", "1").replace("False", "0")
     return [tuple(line.split("\t")) for line in output.splitlines()]
 
 

@@ -70,8 +70,8 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'verbs/ibex_verbs_ud.c',
 )
 net_ibex_includes = include_directories('.')
-net_ibex_needs = [dpdk_internal, ibverbs, dependency('libmlx4'), mlx5, threads,
-        cc.find_library('rte_bus_vdev', dirs: libdpdk.get_variable('libdir'))]
+bus_vdev = cc.find_library('rte_bus_vdev', dirs: libdpdk.get_variable('libdir'))
+net_ibex_needs = [dpdk_internal, ibverbs, dependency('libmlx4'), mlx5, threads, bus_vdev]
 net_ibex_deps = [ibmgmt, net_ibex_needs]
 # The bursts read rings and mbufs through more than one type.
 net_ibex_args = ['-fno-strict-aliasing', '-fno-semantic-interposition']

@@ -31,6 +31,7 @@ executable('test-driver',
         c_args: '-fno-strict-aliasing',
         include_directories: sim_includes,
         link_with: sim_lab,
-        dependencies: [net_ibex, dpdk_internal, ibverbs, cmocka, threads, dependency('zlib')],
+        dependencies: [net_ibex, dpdk_internal, bus_vdev, ibverbs, cmocka, threads,
+                dependency('zlib')],
         # test_keys.c stands in for two functions of EAL, and ipoib_peer.c for libc's clock.
         export_dynamic: true)

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include <rte_bus_vdev.h>
 #include <rte_dev.h>
 #include <rte_flow.h>
 
@@ -14,6 +15,8 @@
 #include "harness.h"
 
 #define DEFAULT_DESCRIPTORS 512
+/* The hot-plug calls of DPDK 24.11.8 refuse more. */
+#define HOTPLUG_TEXT_SIZE 128
 
 uint16_t sender, receiver;
 
@@ -40,7 +43,10 @@ port_attach(const char *devargs)
 	do
 		snprintf(name, sizeof(name), "net_ibex%u", number++);
 	while (rte_eth_dev_get_port_by_name(name, &port) == 0);
-	ret = rte_eal_hotplug_add("vdev", name, devargs);
+	if (strlen("vdev:,") + strlen(name) + strlen(devargs) < HOTPLUG_TEXT_SIZE)
+		ret = rte_eal_hotplug_add("vdev", name, devargs);
+	else
+		ret = rte_vdev_init(name, devargs);
 	if (ret < 0)
 		return ret;
 	assert_int_equal(rte_eth_dev_get_port_by_name(name, &port), 0);

@@ -466,7 +466,10 @@ a_key_of_52_bytes_is_refused(void **state __rte_unused)
 	};
 
 	assert_int_equal(rte_eth_dev_configure(port_open("dev=mlx5_0"), 4, 4, &conf), -EINVAL);
-	assert_int_equal(logged("the RSS key has 52 bytes: give one of 40"), 1);
+	/* From DPDK 23.11 on, ethdev refuses it first. */
+	assert_int_equal(logged("the RSS key has 52 bytes: give one of 40") +
+				 logged("invalid RSS key len: 52, valid value: 40"),
+			 1);
 }
 
 SUITE(steering, TEST(promiscuous_and_all_multicast_widen_the_filter),

@@ -4,7 +4,7 @@ soak = executable('test-soak', harness_sources, 'clients.c', 'dpdk.c', 'test_soa
         c_args: '-fno-strict-aliasing',
         include_directories: harness_includes,
         link_with: sim_lab,
-        dependencies: [net_ibex, dpdk_internal, cmocka, dependency('jansson'), threads],
+        dependencies: [net_ibex, dpdk_internal, bus_vdev, cmocka, dependency('jansson'), threads],
         # dpdk.c stands in for a function of libc and some of EAL.
         export_dynamic: true)
 alias_target('soak', soak)
