@@ -246,6 +246,10 @@ open_ports(void)
 		return -1;
 	if (rte_eth_promiscuous_enable(tester.id) < 0)
 		return bench_fail("the tester cannot be made promiscuous");
+	/* net_mlx5 of DPDK 24.11.8 makes no rule for the address of a physical function. */
+	contenders[1].port.mac.addr_bytes[0] |= RTE_ETHER_GROUP_ADDR;
+	if (rte_eth_allmulticast_enable(contenders[1].port.id) < 0)
+		return bench_fail("net_mlx5 does not take multicast");
 	return 0;
 }
 

@@ -103,7 +103,8 @@ def test_net_mlx4_forwards_through_the_loopback_plug():
 def test_cable_joins_processes_in_different_network_namespaces():
     with Lab() as lab:
         receiver = stock_testpmd(lab, "mlx5_1", inside=["unshare", "-rn"],
-                                 options=["--forward-mode=rxonly", "--rxq=4", "--txq=4"])
+                                 options=["--forward-mode=rxonly", "--rxq=4", "--txq=4",
+                                          "--rss-udp"])
         sender = stock_testpmd(lab, "mlx5_0",
                                options=["--forward-mode=rxonly", "--txonly-multi-flow"])
         receiver("start")
