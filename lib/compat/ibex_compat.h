@@ -120,4 +120,21 @@ typedef uint32_t ibex_descriptor_count_t;
 	}
 #endif
 
+/* ethdev calls these without a check, but gives its stand-ins to a primary's ports alone. */
+#if IBEX_DPDK_SINCE(25, 11)
+#define IBEX_SET_ABSENT_QUEUE_OPS(dev) \
+	do { \
+		(dev)->tx_pkt_prepare = rte_eth_tx_pkt_prepare_dummy; \
+		(dev)->rx_queue_count = rte_eth_queue_count_dummy; \
+		(dev)->tx_queue_count = rte_eth_queue_count_dummy; \
+		(dev)->rx_descriptor_status = rte_eth_descriptor_status_dummy; \
+		(dev)->tx_descriptor_status = rte_eth_descriptor_status_dummy; \
+		(dev)->recycle_tx_mbufs_reuse = rte_eth_recycle_tx_mbufs_reuse_dummy; \
+		(dev)->recycle_rx_descriptors_refill = \
+			rte_eth_recycle_rx_descriptors_refill_dummy; \
+	} while (0)
+#else
+#define IBEX_SET_ABSENT_QUEUE_OPS(dev) RTE_SET_USED(dev)
+#endif
+
 #endif /* IBEX_COMPAT_H */

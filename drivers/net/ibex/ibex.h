@@ -163,6 +163,7 @@ struct ibex_port {
 	bool function_gone; /* and not expected back */
 
 	/* `medium` and `datapath` point into the primary, so other processes go by these. */
+	struct rte_eth_dev_info shared_info;
 	uint16_t max_tx_segments;
 	bool secondaries_may_burst; /* on this datapath */
 	bool queues_shared; /* and right now */

@@ -84,6 +84,7 @@ ibex_dev_configure(struct rte_eth_dev *dev)
 	ret = port->medium->configure(port);
 	if (ret < 0)
 		return ret;
+	ibex_primary_share_info(port);
 	__atomic_store_n(&port->wants_link_events, conf->intr_conf.lsc, __ATOMIC_RELAXED);
 	__atomic_store_n(&port->wants_removal_events, conf->intr_conf.rmv, __ATOMIC_RELAXED);
 	return 0;
@@ -265,6 +266,7 @@ ibex_tx_done_cleanup(void *txq, uint32_t most)
 	return datapath->tx_cleanup != NULL ? datapath->tx_cleanup(txq, most) : -ENOTSUP;
 }
 
+/* From DPDK 25.11 on, what is left alone holds a stand-in that ethdev calls unchecked. */
 void
 ibex_dev_set_queue_ops(struct rte_eth_dev *dev, const struct ibex_datapath *datapath)
 {
@@ -273,7 +275,8 @@ ibex_dev_set_queue_ops(struct rte_eth_dev *dev, const struct ibex_datapath *data
 		dev->rx_descriptor_status = ibex_rx_descriptor_status;
 	}
 	dev->tx_pkt_prepare = ibex_tx_prepare;
-	dev->tx_descriptor_status = datapath->tx_descriptor_status;
+	if (datapath->tx_descriptor_status != NULL)
+		dev->tx_descriptor_status = datapath->tx_descriptor_status;
 }
 
 IBEX_DEFINE_PTYPES_OP(ibex_supported_ptypes, packet_types)

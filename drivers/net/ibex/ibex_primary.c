@@ -41,8 +41,6 @@ execute(struct rte_eth_dev *dev, const struct ibex_message *message)
 	switch (message->request) {
 	case IBEX_REQUEST_FOLLOW:
 		return 0;
-	case IBEX_REQUEST_INFO:
-		return ibex_dev_ops.dev_infos_get(dev, message->buffer);
 	case IBEX_REQUEST_LINK:
 		return ibex_dev_ops.link_update(dev, 0);
 	case IBEX_REQUEST_PACKET_TYPES:
@@ -107,6 +105,15 @@ void
 ibex_primary_withdraw(struct ibex_port *port)
 {
 	set_served(port->data->port_id, NULL);
+}
+
+void
+ibex_primary_share_info(struct ibex_port *port)
+{
+	struct rte_eth_dev_info info;
+
+	if (rte_eth_dev_info_get(port->data->port_id, &info) == 0)
+		port->shared_info = info;
 }
 
 static void

@@ -24,7 +24,6 @@ enum ibex_request {
 	IBEX_REQUEST_FOLLOW,
 
 	/* The primary calls the operation, with the buffer as its argument. */
-	IBEX_REQUEST_INFO,
 	IBEX_REQUEST_LINK,
 	IBEX_REQUEST_PACKET_TYPES,
 	IBEX_REQUEST_RSS_CONF,
@@ -71,6 +70,9 @@ ibex_message_unpack(const struct rte_mp_msg *packed)
 /* ibex_primary.c: begin and cease to answer for a port. */
 void ibex_primary_serve(struct ibex_port *port);
 void ibex_primary_withdraw(struct ibex_port *port);
+
+/* Renew what rte_eth_dev_info_get() gives in a secondary. */
+void ibex_primary_share_info(struct ibex_port *port);
 
 /* Let the secondaries use the queues, or have them cease to. It returns once they know. */
 void ibex_primary_share_queues(struct ibex_port *port, bool shared);

@@ -12,6 +12,7 @@
 #include <ibmgmt_driver.h>
 
 #include "ibex.h"
+#include "ibex_process.h"
 
 /* A reload takes a few seconds. Recovery from a firmware fault may need further calls. */
 #define RETURN_WAIT_MS 5000
@@ -94,6 +95,7 @@ resume(struct ibex_port *port)
 		__atomic_store_n(&port->removed, true, __ATOMIC_RELEASE);
 		return ret;
 	}
+	ibex_primary_share_info(port);
 	PORT_LOG(NOTICE, port, "back on %s", rte_ibmgmt_port_info(port->mgmt)->name);
 	return ibex_link_update(ibex_dev_of(port), 0);
 }

@@ -75,10 +75,13 @@ ask(const struct rte_eth_dev *dev, enum ibex_request request, void *argument, si
 	return ret;
 }
 
+/* pdump calls this on EAL's message thread, which could not hear the primary's answer. */
 static int
 get_info(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
-	return ask(dev, IBEX_REQUEST_INFO, info, sizeof(*info), 1);
+	*info = ibex_port_of(dev)->shared_info;
+	info->device = dev->device;
+	return 0;
 }
 
 static int
@@ -366,6 +369,7 @@ ibex_secondary_attach(struct rte_vdev_device *vdev)
 	dev->device = &vdev->device;
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
+	IBEX_SET_ABSENT_QUEUE_OPS(dev);
 	dev->dev_ops = &secondary_ops;
 	rte_eth_dev_probing_finish(dev);
 	pthread_mutex_lock(&follow_lock);

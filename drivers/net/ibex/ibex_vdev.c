@@ -160,6 +160,7 @@ ibex_probe(struct rte_vdev_device *vdev)
 	ibex_link_update(dev, 0);
 	ibex_primary_serve(port);
 	rte_eth_dev_probing_finish(dev);
+	ibex_primary_share_info(port);
 	PORT_LOG(INFO, port, "%s, %s datapath", rte_ibmgmt_port_info(port->mgmt)->name,
 		 port->datapath->name);
 	return 0;
