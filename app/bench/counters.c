@@ -197,7 +197,7 @@ static int
 count_kernel_calls(void)
 {
 	static const char *const devices[] = {"--vdev=net_ibex0,dev=mlx5_0",
-					      "--allow=0000:f1:00.0,dv_flow_en=0", NULL};
+					      "--allow=0000:f1:00.0" BENCH_MLX5_DEVARGS, NULL};
 	struct rates ours = {0}, peer = {0};
 
 	if (bench_eal_init(devices) < 0 || measure_rates("net_ibex0", "calls mlx5_0", &ours) < 0 ||

@@ -229,8 +229,7 @@ open_ports(void)
 	static const char *const devices[] = {
 		"--vdev=" TESTER_NAME ",dev=mlx5_0",
 		"--vdev=" IBEX_NAME ",dev=mlx5_1,mac=02:00:00:00:00:01",
-		/* The software adapter has the flow rules of verbs, and no others. */
-		"--allow=" MLX5_NAME ",dv_flow_en=0",
+		"--allow=" MLX5_NAME BENCH_MLX5_DEVARGS,
 		NULL,
 	};
 	const struct bench_port_setup setup = usual_setup();

@@ -9,6 +9,15 @@
 
 #include <rte_ethdev.h>
 
+#include <ibex_compat.h>
+
+/* The software adapter has the flow rules and the queues of verbs, and no others. */
+#if IBEX_DPDK_SINCE(25, 7)
+#define BENCH_MLX5_DEVARGS ",dv_flow_en=0,txq_mem_algn=0"
+#else
+#define BENCH_MLX5_DEVARGS ",dv_flow_en=0"
+#endif
+
 #define BENCH_DESCRIPTORS 512
 #define BENCH_MAX_DESCRIPTORS 4096
 

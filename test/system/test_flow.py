@@ -97,7 +97,7 @@ FRAMES = [
     *(spread(frame, frame.hashed(ports=frame.protocol == TCP)) for frame in FLOWS),
 ]
 MLX5_RULES = [
-    (0, "eth / ipv4 src spec 203.0.113.0 src prefix 25", "mark id 0 / count / queue index 1"),
+    (0, "eth / ipv4 src spec 203.0.113.0 src mask 255.255.255.128", "mark id 0 / count / queue index 1"),
     (0, "eth / ipv4 tos is 0xb8 / udp dst spec 4096 dst mask 0xf000", "flag / queue index 2"),
     (0, "eth / ipv4 proto is 132", "mark id 16000000 / queue index 3"),
     (1, "eth / ipv6 dst is 2001:db8::9 / tcp", "count / drop"),
@@ -233,7 +233,7 @@ REFUSED_PATTERNS = {
         (f"eth src is {PORT}", "item ETH on a ConnectX-3 matches only a whole dst"),
         ("eth / ipv4", "item IPV4 on a ConnectX-3 matches only behind an eth item"),
         (f"eth dst is {PORT} / vlan pcp is 1", "item VLAN on a ConnectX-3 matches only a whole"),
-        (f"eth dst is {PORT} / ipv4 dst spec 10.0.0.0 dst prefix 8", "only whole addresses"),
+        (f"eth dst is {PORT} / ipv4 dst spec 10.0.0.0 dst mask 255.0.0.0", "only whole addresses"),
         (f"eth dst is {PORT} / ipv4 / udp dst spec 8 dst mask 8", "only whole ports"),
     ],
 }

@@ -7,10 +7,11 @@ import re
 
 import pytest
 
+import tree
 from lab import PROMPT, Lab, Testpmd, eal_arguments, wait_until
 
 # net_mlx4 counts ports from 0.
-PCI = {"mlx5_0": "f0:00.0,dv_flow_en=0", "mlx5_1": "f1:00.0,dv_flow_en=0",
+PCI = {"mlx5_0": f"f0:00.0,{tree.MLX5_DEVARGS}", "mlx5_1": f"f1:00.0,{tree.MLX5_DEVARGS}",
        "mlx4_0": "f5:00.0,port=1"}
 # Their handshake is by TCP, so each pair gets a loopback interface of its own.
 SERVER_AND_CLIENT = """

@@ -23,3 +23,8 @@ def run(*command, status=0, timeout=120, **options):
     assert status is None or done.returncode == status, \
         f"{done.args} ended with {done.returncode}:\n{done.stdout}"
     return done.stdout
+
+
+DPDK_RELEASE = tuple(map(int, run("pkg-config", "--modversion", "libdpdk").split(".")[:2]))
+# What keeps net_mlx5 on verbs: the lab has neither steering nor queues through DEVX.
+MLX5_DEVARGS = "dv_flow_en=0" + (",txq_mem_algn=0" if DPDK_RELEASE >= (25, 7) else "")

@@ -225,6 +225,10 @@ dispatch(const struct method_call *call)
 		object = WRITE_COMMAND;
 		id = attr_number(call, UVERBS_ATTR_WRITE_CMD);
 	}
+	/* The kernel that is modelled has no later ones, such as that for a port's speed. */
+	if (object == UVERBS_OBJECT_DEVICE && id > UVERBS_METHOD_QUERY_GID_ENTRY &&
+	    id < 1U << UVERBS_ID_NS_SHIFT)
+		return -EPROTONOSUPPORT;
 	method = find_method(object, id);
 	if (method == NULL && object == WRITE_COMMAND)
 		return REFUSE(call->device, EOPNOTSUPP, "not modelled: uverbs command 0x%x", id);
