@@ -124,6 +124,10 @@ generic_answer(struct exchange *exchange)
 		return get_family(exchange);
 	if (request->nlmsg_type != DEVLINK_FAMILY)
 		return -ENOENT;
+	/* The answer for a parameter that the driver lacks. net_mlx5 asks for this one. */
+	if (generic->cmd == DEVLINK_CMD_PARAM_GET &&
+	    strcmp(generic_text(exchange, DEVLINK_ATTR_PARAM_NAME) ?: "", "esw_multiport") == 0)
+		return -EINVAL;
 	if (generic->cmd == DEVLINK_CMD_RELOAD)
 		return reload(exchange);
 	/* The devlink program lists the ports before anything else. */
