@@ -120,6 +120,17 @@ typedef uint32_t ibex_descriptor_count_t;
 	}
 #endif
 
+/* The further fields of struct rte_eth_dev_info that ethdev fills before it asks the driver. */
+#if IBEX_DPDK_SINCE(23, 11)
+#define IBEX_KEEP_NEWER_INFO(info, preset) \
+	do { \
+		(info)->rss_algo_capa = (preset)->rss_algo_capa; \
+		(info)->max_rx_bufsize = (preset)->max_rx_bufsize; \
+	} while (0)
+#else
+#define IBEX_KEEP_NEWER_INFO(info, preset) RTE_SET_USED(preset)
+#endif
+
 /* ethdev calls these without a check, but gives its stand-ins to a primary's ports alone. */
 #if IBEX_DPDK_SINCE(25, 11)
 #define IBEX_SET_ABSENT_QUEUE_OPS(dev) \

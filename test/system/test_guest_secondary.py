@@ -60,6 +60,16 @@ def test_a_secondary_sends_and_receives(primary, secondary):
     assert "Vector AVX2" in secondary("show rxq info 0 0")
 
 
+def test_a_secondary_is_given_the_primarys_device_info(primary, secondary):
+    def limits(testpmd, port):
+        return re.findall(r"(?m)^(?:Max|Min|Hash key|Redirection).*: .*\d",
+                          testpmd(f"show port info {port}"))
+
+    for port in 0, VERBS_PORT:
+        assert limits(secondary, port) == limits(primary, port)
+        assert "Max possible RX queues: 256" in limits(secondary, port)
+
+
 def test_a_secondary_follows_a_restart_of_the_ports(primary, secondary):
     primary("port stop all")
     primary("port config all txd 1024")

@@ -110,10 +110,10 @@ ibex_primary_withdraw(struct ibex_port *port)
 void
 ibex_primary_share_info(struct ibex_port *port)
 {
-	struct rte_eth_dev_info info;
+	struct rte_eth_dev_info info = {0};
 
-	if (rte_eth_dev_info_get(port->data->port_id, &info) == 0)
-		port->shared_info = info;
+	ibex_dev_ops.dev_infos_get(ibex_dev_of(port), &info);
+	port->shared_info = info;
 }
 
 static void

@@ -79,8 +79,12 @@ ask(const struct rte_eth_dev *dev, enum ibex_request request, void *argument, si
 static int
 get_info(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
+	const struct rte_eth_dev_info preset = *info;
+
 	*info = ibex_port_of(dev)->shared_info;
-	info->device = dev->device;
+	info->device = preset.device;
+	info->switch_info = preset.switch_info;
+	IBEX_KEEP_NEWER_INFO(info, &preset);
 	return 0;
 }
 
