@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import replay
+import tree
 from lab import Lab, wait_until
 
 # These count the same packets at other places.

@@ -38,7 +38,7 @@ def type_in(testpmd, lines):
     testpmd.quit()
 
 
-@pytest.mark.parametrize("page, shell, typed", examples())
+@pytest.mark.parametrize("page, shell, typed", list(examples()))
 def test_an_example_works(page, shell, typed):
     if not shell:
         with Lab() as lab:
