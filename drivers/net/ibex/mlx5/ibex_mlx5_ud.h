@@ -54,7 +54,7 @@ struct ibex_mlx5_ud_rxq {
 	struct cqe error; /* the CQE that failed the queue */
 
 	unsigned int fresh_count; /* the last so many are left */
-	struct rte_mbuf *fresh[RX_REFILL_BATCH];
+	struct rte_mbuf *fresh[2 * RX_REFILL_BATCH];
 };
 
 uint16_t ibex_mlx5_ud_rx(void *queue, struct rte_mbuf **packets, uint16_t count);

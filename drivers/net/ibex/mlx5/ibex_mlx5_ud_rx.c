@@ -23,7 +23,7 @@ wqe_at(const struct ibex_mlx5_ud_rxq *q, size_t slot)
 static __rte_always_inline struct rte_mbuf **
 first_fresh(struct ibex_mlx5_ud_rxq *q)
 {
-	return &q->fresh[RX_REFILL_BATCH - q->fresh_count];
+	return &q->fresh[RTE_DIM(q->fresh) - q->fresh_count];
 }
 
 static void
@@ -235,10 +235,12 @@ receive(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int wante
 	while (wanted > 0 && (cqe = ibex_cq_peek(&q->cq)) != NULL) {
 		unsigned int count;
 
-		if (q->fresh_count == 0 && q->buffer_offset != 0 &&
-		    rte_mempool_get_bulk(q->slots.rxq.pool, (void **)q->fresh, RX_REFILL_BATCH) ==
-			    0)
-			q->fresh_count = RX_REFILL_BATCH;
+		/* Using up the rest first would split most bursts into two runs. */
+		if (q->fresh_count < RX_REFILL_BATCH && q->buffer_offset != 0 &&
+		    rte_mempool_get_bulk(q->slots.rxq.pool,
+					 (void **)first_fresh(q) - RX_REFILL_BATCH,
+					 RX_REFILL_BATCH) == 0)
+			q->fresh_count += RX_REFILL_BATCH;
 		count = receive_plain(q, &frames[delivered], wanted);
 		if (likely(count > 0)) {
 			if (unlikely((queue->offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0))
