@@ -139,6 +139,7 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
 	const unit_t rearm = unit_load(&q->blank);
 	const unit_t ipv4 = unit_load(&q->blank.packet_type);
+	const uintptr_t buffer_offset = q->buffer_offset;
 	struct srq_wqe *spare = wqe_at(q, q->spare);
 	rte_le64_t source_mac = 0;
 	uint64_t last_source = 1;
@@ -168,7 +169,7 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 		slot = be16toh(link);
 		head = &q->slots.heads[slot];
 		mbuf = *head;
-		frame = RTE_PTR_ADD(mbuf, q->buffer_offset + IPOIB_GRH_TO_FRAME);
+		frame = RTE_PTR_ADD(mbuf, buffer_offset + IPOIB_GRH_TO_FRAME);
 		memcpy(&ether_type, frame + IPOIB_BORROWED_HEADROOM, sizeof(ether_type));
 		if (unlikely(length - MIN_PLAIN_FRAME > length_range ||
 			     !ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
@@ -192,7 +193,7 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 		*frames = mbuf;
 		*head = successor;
 		spare = wqe_at(q, slot);
-		spare->pieces[0].addr = rte_cpu_to_be_64((uintptr_t)successor + q->buffer_offset);
+		spare->pieces[0].addr = rte_cpu_to_be_64((uintptr_t)successor + buffer_offset);
 	}
 	ibex_queue_count(&q->slots.rxq.queue, IBEX_BYTES, bytes);
 	return frames;
