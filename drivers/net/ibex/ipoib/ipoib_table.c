@@ -51,20 +51,20 @@ ipoib_address_key(const ipoib_address_t *address)
 	       IPOIB_KEY_GROUP_BIT;
 }
 
-static ipoib_index_t
+static __rte_always_inline ipoib_index_t
 search_once(const struct ipoib_table *table, ipoib_key_t key, enum match match,
-	    const ipoib_address_t *address)
+	    const ipoib_address_t *address, uint32_t skipped)
 {
 	uint32_t home = ipoib_map_home(key);
 
-	for (uint32_t i = 0; i < IPOIB_MAX_PROBES; i++) {
+	for (uint32_t i = skipped; i < IPOIB_MAX_PROBES; i++) {
 		uint64_t word =
 			__atomic_load_n(&table->map[(home + i) & MAP_MASK], __ATOMIC_ACQUIRE);
 		const ipoib_address_t *found = &table->destinations[word & INDEX_MASK].address;
 
 		if (word == 0)
 			break;
-		if ((word & ~INDEX_MASK) == key &&
+		if ((word ^ key) <= INDEX_MASK &&
 		    (match == MATCH_KEY ||
 		     (match == MATCH_GID ? ipoib_same_gid(&found->gid, &address->gid) :
 					   ipoib_same_address(found, address))))
@@ -74,11 +74,13 @@ search_once(const struct ipoib_table *table, ipoib_key_t key, enum match match,
 }
 
 /* A removal can move a word back past a reader, so a miss is checked once more. */
-static ipoib_index_t
+static __rte_always_inline ipoib_index_t
 search(const struct ipoib_table *table, ipoib_key_t key, enum match match,
        const ipoib_address_t *address)
 {
-	return search_once(table, key, match, address) ?: search_once(table, key, match, address);
+	/* Whoever looks for a key alone has just tried its home. */
+	return search_once(table, key, match, address, match == MATCH_KEY) ?:
+		       search_once(table, key, match, address, 0);
 }
 
 ipoib_index_t
