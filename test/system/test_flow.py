@@ -97,7 +97,8 @@ FRAMES = [
     *(spread(frame, frame.hashed(ports=frame.protocol == TCP)) for frame in FLOWS),
 ]
 MLX5_RULES = [
-    (0, "eth / ipv4 src spec 203.0.113.0 src mask 255.255.255.128", "mark id 0 / count / queue index 1"),
+    (0, "eth / ipv4 src spec 203.0.113.0 src mask 255.255.255.128",
+     "mark id 0 / count / queue index 1"),
     (0, "eth / ipv4 tos is 0xb8 / udp dst spec 4096 dst mask 0xf000", "flag / queue index 2"),
     (0, "eth / ipv4 proto is 132", "mark id 16000000 / queue index 3"),
     (1, "eth / ipv6 dst is 2001:db8::9 / tcp", "count / drop"),

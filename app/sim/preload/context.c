@@ -209,9 +209,9 @@ alloc_async_fd(const struct method_call *call)
 		return -errno;
 	/* Not modelled: events on the further file that an imported context has. */
 	if (context->async == NULL) {
-		const int result = channel_call(
-			context->channel, &(struct request){.type = REQUEST_SEND_EVENTS,
-							    .passed_fd = events->writer});
+		const int result = channel_call(context->channel,
+						&(struct request){.type = REQUEST_SEND_EVENTS,
+								  .passed_fd = events->writer});
 
 		if (result < 0) {
 			close(events->reader);

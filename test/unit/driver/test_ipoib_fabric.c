@@ -426,10 +426,11 @@ a_receive_that_fails_while_its_qp_starts_fails_no_start(void **state __rte_unuse
 	before = qp_changes_on("mlx5_2");
 	ctl("stall mlx5_2 modify_qp 50");
 	ctl("error-cqe mlx5_2 tx");
-	WAIT_UNTIL((offer_packet(receiver), qp_changes_on("mlx5_2") >= before + changes_until_deaf));
+	WAIT_UNTIL(
+		(offer_packet(receiver), qp_changes_on("mlx5_2") >= before + changes_until_deaf));
 	ctl("error-cqe mlx5_2 rx");
-	WAIT_UNTIL((one_crosses(sender, receiver, 60),
-		    xstat(receiver, "rx_completion_errors") == 1));
+	WAIT_UNTIL(
+		(one_crosses(sender, receiver, 60), xstat(receiver, "rx_completion_errors") == 1));
 	ctl("stall mlx5_2 modify_qp 0");
 	await_traffic(60);
 	assert_int_equal(logged("cannot start"), 0);
