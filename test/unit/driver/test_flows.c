@@ -5,6 +5,7 @@
 /* The life of rte_flow rules. test_flow.py checks what they match, beside the stock drivers. */
 
 #include <netinet/in.h>
+#include <stdlib.h>
 
 #include <rte_flow.h>
 

@@ -4,6 +4,8 @@
 
 /* Ports on the two VFs of mlx5_1. Plain frames are for 02:00:00:00:00:02, which VF 0 is given. */
 
+#include <stdlib.h>
+
 #include <rte_ibmgmt_sriov.h>
 
 #include "ipoib_peer.h"
