@@ -94,6 +94,7 @@ set_served(uint16_t port_id, struct ibex_port *port)
 void
 ibex_primary_serve(struct ibex_port *port)
 {
+	ibex_primary_share_info(port);
 	port->max_tx_segments = port->datapath->max_tx_segments;
 	port->secondaries_may_burst = port->datapath == &ibex_mlx5_datapath;
 	set_served(port->data->port_id, port);

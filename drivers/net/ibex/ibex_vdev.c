@@ -158,7 +158,6 @@ ibex_probe(struct rte_vdev_device *vdev)
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
 	ibex_link_update(dev, 0);
-	ibex_primary_share_info(port);
 	ibex_primary_serve(port);
 	rte_eth_dev_probing_finish(dev);
 	PORT_LOG(INFO, port, "%s, %s datapath", rte_ibmgmt_port_info(port->mgmt)->name,
