@@ -49,7 +49,7 @@ assign(int fd, struct file *file)
 		return;
 	}
 	old->duplicates--;
-	for (old->fd = 0; files[old->fd] != old;)
+	for (old->fd = 0; old->fd < MAX_DESCRIPTORS && files[old->fd] != old;)
 		old->fd++;
 }
 
