@@ -371,14 +371,20 @@ transmit(uint16_t port, uint16_t queue, struct rte_mbuf *packet)
 	step();
 }
 
-void
-transmit_udp(uint16_t port, const struct rte_ether_addr *to, uint32_t length, uint32_t serial)
+struct rte_mbuf *
+packet_udp(const struct rte_ether_addr *to, uint32_t length, uint32_t serial)
 {
 	struct frame frame;
 
 	start_frame(&frame, to, &own_mac, TYPE_IPV4);
 	put_udp(&frame, some_ip, length, serial);
-	transmit(port, 0, packet_of(&frame));
+	return packet_of(&frame);
+}
+
+void
+transmit_udp(uint16_t port, const struct rte_ether_addr *to, uint32_t length, uint32_t serial)
+{
+	transmit(port, 0, packet_udp(to, length, serial));
 }
 
 struct rte_mbuf *

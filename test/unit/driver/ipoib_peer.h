@@ -67,6 +67,7 @@ bool peer_expect(const struct frame *datagram);
 void peer_expect_udp(uint32_t length, uint32_t serial);
 void peer_expect_nothing(void);
 
+struct rte_mbuf *packet_udp(const struct rte_ether_addr *to, uint32_t length, uint32_t serial);
 void transmit(uint16_t port, uint16_t queue, struct rte_mbuf *packet);
 void transmit_udp(uint16_t port, const struct rte_ether_addr *to, uint32_t length, uint32_t serial);
 struct rte_mbuf *await_packet(uint16_t port);

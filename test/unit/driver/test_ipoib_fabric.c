@@ -403,12 +403,8 @@ qp_changes_on(const char *device)
 static void
 offer_packet(uint16_t port)
 {
-	struct rte_mbuf *packet;
-	struct frame frame;
+	struct rte_mbuf *packet = packet_udp(&other_mac, 60, 0);
 
-	start_frame(&frame, &other_mac, &own_mac, TYPE_IPV4);
-	put_udp(&frame, some_ip, 60, 0);
-	packet = packet_of(&frame);
 	if (rte_eth_tx_burst(port, 0, &packet, 1) == 0)
 		rte_pktmbuf_free(packet);
 	step();
