@@ -60,7 +60,7 @@ def test_smp_agrees_with_smpquery(fabric, testpmd, attribute, node, route, modif
     for ours, theirs in ((fabric.lid[node], [fabric.lid[node]]),
                          (route, ["-D", route.replace(".", ",")])):
         expected = fields(fabric.run("smpquery", attribute, *theirs, *modifier))
-        # Only newer releases of smpquery know the fields of XDR.
+        # Newer releases of smpquery list the fields of XDR, which `ibex smp` does not.
         for name in ("ibwarn", "Mkey", *(f"LinkSpeedExt{state}2"
                                          for state in ("Supported", "Enabled", "Active"))):
             expected.pop(name, None)

@@ -40,8 +40,8 @@ def test_the_module_eeprom_is_what_ethtool_dumps(driver):
         assert len(ours) == 40
         assert bytes.fromhex("".join(ours)) == bytes.fromhex("".join(theirs))
         decoded = lab.run("ethtool", "-m", NETDEVS[driver])
-        for field in "QSFP28", "100G Base-CR4", "(Copper cable", ": CABLE-1M":
-            assert field in decoded
+        for field in "QSFP28", "100G Base-CR4", "Copper cable,? unequalized", ": CABLE-1M":
+            assert re.search(field, decoded)
 
 
 @DRIVERS
