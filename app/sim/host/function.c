@@ -90,6 +90,8 @@ unload_one(struct lab_device *function)
 	function->removed = true;
 	function->generation++;
 	sysfs_remove_device(function);
+	/* Linux's mlx5_unload() returns the embedded switch to legacy mode. */
+	function->switchdev = false;
 	FOR_EACH_PORT(port, function) {
 		port->rule_count = 0;
 		daemon_raise(port, IBV_EVENT_DEVICE_FATAL);

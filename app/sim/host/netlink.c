@@ -82,23 +82,86 @@ get_family(struct exchange *exchange)
 	return 0;
 }
 
+/* Find the function that a privileged devlink command names. */
 static int
-reload(struct exchange *exchange)
+find_function(const struct exchange *exchange, struct lab_device **function)
 {
-	const struct nlattr *action =
-		exchange_attribute(exchange, GENL_HDRLEN, DEVLINK_ATTR_RELOAD_ACTION);
 	const char *bus = generic_text(exchange, DEVLINK_ATTR_BUS_NAME);
 	const char *name = generic_text(exchange, DEVLINK_ATTR_DEV_NAME);
-	struct lab_device *function;
-	int result;
 
 	if (lab->options.no_cap_net_admin)
 		return -EPERM;
 	if (bus == NULL || name == NULL)
 		return -EINVAL;
-	function = strcmp(bus, "pci") == 0 ? lab_find_function(name) : NULL;
-	if (function == NULL || lab_driver(function) != lab_own_driver(function))
+	*function = strcmp(bus, "pci") == 0 ? lab_find_function(name) : NULL;
+	if (*function == NULL || lab_driver(*function) != lab_own_driver(*function))
 		return -ENODEV;
+	return 0;
+}
+
+/* Only an Ethernet PF of mlx5 manages an embedded switch. */
+static int
+find_eswitch(const struct exchange *exchange, struct lab_device **pf)
+{
+	const int result = find_function(exchange, pf);
+
+	if (result < 0)
+		return result;
+	if ((*pf)->model.mlx4 || (*pf)->model.infiniband || lab_is_vf(*pf) ||
+	    !lab_device_present(*pf))
+		return -EOPNOTSUPP;
+	return 0;
+}
+
+static int
+get_eswitch(struct exchange *exchange)
+{
+	struct lab_device *pf;
+	struct nlmsghdr *reply;
+	const int result = find_eswitch(exchange, &pf);
+
+	if (result < 0)
+		return result;
+	reply = exchange_reply(exchange, DEVLINK_FAMILY);
+	*(struct genlmsghdr *)mnl_nlmsg_put_extra_header(reply, GENL_HDRLEN) = (struct genlmsghdr){
+		.cmd = DEVLINK_CMD_ESWITCH_GET, .version = DEVLINK_GENL_VERSION};
+	mnl_attr_put_strz(reply, DEVLINK_ATTR_BUS_NAME, "pci");
+	mnl_attr_put_strz(reply, DEVLINK_ATTR_DEV_NAME, pf->pci_address);
+	mnl_attr_put_u16(reply, DEVLINK_ATTR_ESWITCH_MODE,
+			 pf->switchdev ? DEVLINK_ESWITCH_MODE_SWITCHDEV :
+					 DEVLINK_ESWITCH_MODE_LEGACY);
+	return 0;
+}
+
+static int
+set_eswitch(const struct exchange *exchange)
+{
+	const struct nlattr *mode =
+		exchange_attribute(exchange, GENL_HDRLEN, DEVLINK_ATTR_ESWITCH_MODE);
+	struct lab_device *pf;
+	const int result = find_eswitch(exchange, &pf);
+
+	if (result < 0)
+		return result;
+	if (mode == NULL)
+		return REFUSE(pf, EOPNOTSUPP, "not modelled: eswitch settings but the mode");
+	if (mnl_attr_validate(mode, MNL_TYPE_U16) < 0 ||
+	    mnl_attr_get_u16(mode) > DEVLINK_ESWITCH_MODE_SWITCHDEV)
+		return -EINVAL;
+	pf->switchdev = mnl_attr_get_u16(mode) == DEVLINK_ESWITCH_MODE_SWITCHDEV;
+	return 0;
+}
+
+static int
+reload(struct exchange *exchange)
+{
+	const struct nlattr *action =
+		exchange_attribute(exchange, GENL_HDRLEN, DEVLINK_ATTR_RELOAD_ACTION);
+	struct lab_device *function;
+	int result = find_function(exchange, &function);
+
+	if (result < 0)
+		return result;
 	if (action != NULL && mnl_attr_get_u8(action) != DEVLINK_RELOAD_ACTION_DRIVER_REINIT)
 		return REFUSE(function, EOPNOTSUPP,
 			      "not modelled: reload actions but driver_reinit");
@@ -130,10 +193,14 @@ generic_answer(struct exchange *exchange)
 		return -EINVAL;
 	if (generic->cmd == DEVLINK_CMD_RELOAD)
 		return reload(exchange);
+	if (generic->cmd == DEVLINK_CMD_ESWITCH_GET)
+		return get_eswitch(exchange);
+	if (generic->cmd == DEVLINK_CMD_ESWITCH_SET)
+		return set_eswitch(exchange);
 	/* The devlink program lists the ports before anything else. */
 	if (generic->cmd == DEVLINK_CMD_PORT_GET && exchange_is_dump(exchange))
 		return 0;
-	return REFUSE(NULL, EOPNOTSUPP, "not modelled: devlink commands but reload");
+	return REFUSE(NULL, EOPNOTSUPP, "not modelled: devlink commands but reload and eswitch");
 }
 
 static void

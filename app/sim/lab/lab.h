@@ -271,6 +271,7 @@ struct lab_device {
 	bool unbound;
 	bool removed; /* it has no RDMA device */
 	bool unreadable; /* its configuration space */
+	bool switchdev; /* the mode of a PF's embedded switch; otherwise legacy */
 	uint8_t vf_count;
 	uint8_t vfs[PF_MAX_VFS];
 	struct lab_vf vf;
