@@ -97,6 +97,7 @@ ibex_sim = executable('ibex-sim',
         'host/run.c',
         'host/store.c',
         'host/sysfs_tree.c',
+        'host/vf_settings.c',
         'host/words.c',
         c_args: [
             '-DPRELOAD_LIBRARY="libibex-sim-preload.so"',

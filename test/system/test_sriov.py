@@ -59,7 +59,7 @@ def write(lab, path, text, **options):
 
 def test_vfs_are_listed_and_appear_as_devices(lab, console):
     listed = console.telemetry("/ibex/vfs,mlx5_0")
-    assert (listed["Count"], listed["Limit"], len(ip_vfs(lab, "enp240s0np0"))) == (4, 64, 4)
+    assert (listed["Count"], listed["Limit"], len(ip_vfs(lab, "enp240s0np0"))) == (4, 512, 4)
     for number, row in listed["VFs"].items():
         link = lab.run("readlink", f"{PCI}/0000:f0:00.0/virtfn{number}")
         assert link == f"../{row['PciAddress']}\n"
@@ -72,8 +72,8 @@ def test_vfs_are_listed_and_appear_as_devices(lab, console):
 def test_ip_link_shows_what_ibex_sets(lab, console):
     change(console, "vf set mlx5_0 2 mac 02:00:00:aa:bb:cc vlan 300 trust on link disable")
     shown = ip_vfs(lab, "enp240s0np0")
-    assert (shown[2]["address"], shown[2]["vlan"], shown[2]["trust"], shown[2]["link_state"]) \
-        == ("02:00:00:aa:bb:cc", 300, True, "disable")
+    assert shown[2].items() >= {"address": "02:00:00:aa:bb:cc", "vlan_list": [{"vlan": 300}],
+                                "trust": True, "link_state": "disable"}.items()
     change(console, "vf set mlx5_0 2 mac none vlan 0 trust off link auto")
     assert {**ip_vfs(lab, "enp240s0np0")[2], "vf": 1} == shown[1]
     change(console, f"vf set mlx5_2 1 node_guid {NODE} port_guid {PORT} link enable")
@@ -139,7 +139,7 @@ def test_each_bad_change_is_refused_with_its_reason_and_changes_nothing(lab, con
         ("set mlx5_0 1 vlan 5 vlan 6", "given twice"),
         ("set mlx5_0 one vlan 5", "not a VF"),
         ("set mlx5_1 0 vlan 5", "has no VFs"),
-        ("count mlx5_0 65", "can have 64 VFs"),
+        ("count mlx5_0 513", "can have 512 VFs"),
         ("count mlx5_0 -1", "not a count"),
         ("count mlx4_0 2", "num_vfs=2"),
         ("rebind mlx5_0 4", "no VF 4"),

@@ -34,7 +34,7 @@ struct client {
 
 struct message {
 	size_t length;
-	char data[CHANNEL_MAX_DATA];
+	char data[CHANNEL_MAX_REPLY];
 };
 
 static struct client clients[MAX_CLIENTS];
@@ -94,7 +94,7 @@ open_context(struct client *client, unsigned int device)
 static int
 control(const struct message *request, struct message *reply)
 {
-	FILE *out = fmemopen(reply->data, sizeof(reply->data), "w");
+	FILE *out = fmemopen(reply->data, CHANNEL_MAX_DATA, "w");
 	size_t count = argz_count(request->data, request->length);
 	char *words[MAX_WORDS + 1];
 	int status = EXIT_USAGE;
@@ -196,8 +196,8 @@ serve_client(struct client *client)
 	static struct message request, reply;
 	struct channel_header header;
 	int passed_fd;
-	ssize_t length = channel_receive(client->channel, &header, request.data,
-					 sizeof(request.data), &passed_fd);
+	ssize_t length = channel_receive(client->channel, &header, request.data, CHANNEL_MAX_DATA,
+					 &passed_fd);
 
 	if (length < 0) {
 		drop_client(client);
@@ -228,6 +228,8 @@ accept_client(int listener)
 		close(channel);
 		return;
 	}
+	/* A reply is one datagram, which must fit the send buffer. */
+	setsockopt(channel, SOL_SOCKET, SO_SNDBUF, &(int){CHANNEL_MAX_REPLY}, sizeof(int));
 	clients[client_count++] =
 		(struct client){.channel = channel, .endpoint = -1, .event_fd = -1};
 }

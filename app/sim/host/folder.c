@@ -91,7 +91,7 @@ write_plan(int fd)
 
 	for (unsigned int i = 0; i < LAB_FUNCTIONS && written; i++)
 		written = write_part(fd, &lab->devices[i], offsetof(struct lab_device, qps));
-	return written && write_part(fd, &lab->ib_switch, sizeof(lab->ib_switch)) ? 0 : -ENOSPC;
+	return written && ftruncate(fd, LAB_BYTES(LAB_FUNCTIONS)) == 0 ? 0 : -ENOSPC;
 }
 
 static int

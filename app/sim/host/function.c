@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fabric/fabric.h"
 #include "host/host.h"
@@ -20,6 +21,8 @@
 #define CONNECTX4_LX_VF_PCI_ID 0x1016
 #define MLX5_VF_PCI_ID 0x101e
 #define FUNCTIONS_PER_SLOT 8
+#define FUNCTIONS_PER_BUS 256
+#define FIRST_SPARE_BUS 0xc0
 
 static bool
 name_is_taken(const char *name)
@@ -51,7 +54,7 @@ take_identity(struct lab_device *device)
 	const bool has_mac = memcmp(vf->mac, unassigned, ETH_ALEN) != 0;
 	const uint8_t random[ETH_ALEN] = {0x7a,
 					  0x1b,
-					  0xe0,
+					  0xe0 + (lab_device_index(device) >> 8),
 					  lab_device_index(device),
 					  device->generation >> 8,
 					  device->generation};
@@ -169,17 +172,56 @@ destroy_vfs(struct lab_device *pf)
 	}
 }
 
+/* The file grows only on demand, because mlockall() makes a program hold all of it in memory. */
+static int
+add_place(const struct lab_device *pf)
+{
+	struct lab_device *device = &lab->devices[LAB_FUNCTIONS];
+	char path[PATH_MAX];
+
+	if (LAB_FUNCTIONS == LAB_MAX_FUNCTIONS)
+		return REFUSE(pf, ENOMEM, "a lab holds %d VFs", LAB_VFS);
+	snprintf(path, sizeof(path), "%s/" LAB_STATE_FILE, lab_folder());
+	if (truncate(path, LAB_BYTES(LAB_FUNCTIONS + 1)) < 0)
+		return REFUSE(pf, ENOMEM, "cannot enlarge %s: %m", path);
+	device->absent = device->removed = true;
+	lab->function_count++;
+	return 0;
+}
+
+/* VFs that the PF's bus cannot hold go on further buses, which the BIOS has set aside. */
+static void
+assign_address(const struct lab_device *pf, struct lab_device *device)
+{
+	const unsigned int offset = device->vf.number + 1, devfn = offset % FUNCTIONS_PER_BUS;
+	const uint8_t spare_bus = FIRST_SPARE_BUS +
+				  lab_device_index(pf) * (PF_MAX_VFS / FUNCTIONS_PER_BUS) +
+				  offset / FUNCTIONS_PER_BUS;
+	char bus[sizeof("0000:00:")];
+
+	if (offset < FUNCTIONS_PER_BUS)
+		snprintf(bus, sizeof(bus), "%.8s", pf->pci_address);
+	else
+		snprintf(bus, sizeof(bus), "0000:%02x:", spare_bus);
+	snprintf(device->pci_address, sizeof(device->pci_address), "%s%02x.%u", bus,
+		 devfn / FUNCTIONS_PER_SLOT, devfn % FUNCTIONS_PER_SLOT);
+}
+
 static int
 create_vf(struct lab_device *pf)
 {
 	struct lab_device *device = &lab->devices[LAB_DEVICES];
-	const unsigned int devfn = pf->vf_count + 1;
 
 	while (device < lab->devices + LAB_FUNCTIONS && !device->absent)
 		device++;
-	if (device == lab->devices + LAB_FUNCTIONS)
-		return REFUSE(pf, ENOMEM, "a lab holds %d VFs", LAB_VFS);
+	if (device == lab->devices + LAB_FUNCTIONS && add_place(pf) < 0)
+		return -ENOMEM;
 	device->vf = (struct lab_vf){.parent = lab_device_index(pf), .number = pf->vf_count};
+	if (pf->model.mlx4)
+		device->vf.vlan = MLX4_NO_VLAN;
+	/* mlx4_core numbers the VFs of port 1 first, then those of port 2, then those of both. */
+	if (pf->model.one_port_vfs && pf->vf_count <= pf->model.extra_ports)
+		device->vf.only_port = pf->vf_count + 1;
 	memset(device->vf.pkey_map + 1, NO_PKEY_INDEX, PORT_PKEYS - 1);
 	device->model = pf->model;
 	device->model.pci_id = pf->model.mlx4			       ? MLX4_VF_PCI_ID :
@@ -188,8 +230,7 @@ create_vf(struct lab_device *pf)
 	device->model.extra_ports = 0;
 	device->model.no_smi = true;
 	device->peer = lab_device_index(device);
-	snprintf(device->pci_address, sizeof(device->pci_address), "%.8s%02x.%u", pf->pci_address,
-		 devfn / FUNCTIONS_PER_SLOT, devfn % FUNCTIONS_PER_SLOT);
+	assign_address(pf, device);
 	device->absent = false;
 	device->fault = (struct lab_fault){0};
 	device->unbound = pf->model.mlx4;

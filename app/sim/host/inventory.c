@@ -124,6 +124,7 @@ void
 inventory_fill(void)
 {
 	lab->options.memlock_bytes = UINT64_MAX;
+	lab->function_count = LAB_DEVICES;
 	for (unsigned int i = 0; i <= MLX5_DEVICES; i++) {
 		struct lab_device *device = &lab->devices[i];
 
@@ -141,8 +142,6 @@ inventory_fill(void)
 			fill_infiniband(device, i);
 	}
 	fill_connectx3(&lab->devices[MLX5_DEVICES]);
-	for (unsigned int i = LAB_DEVICES; i < LAB_FUNCTIONS; i++)
-		lab->devices[i].absent = lab->devices[i].removed = true;
 }
 
 struct lab_device *
@@ -175,20 +174,25 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 		NO_SMI,
 		GRH_REQUIRED,
 		NO_SRIOV,
+		ONE_PORT_VFS,
 		IPOIB
 	};
-	static const char *const profiles[] = {"cx4lx",	       "no-devx",  "no-smi",
-					       "grh-required", "no-sriov", "ipoib"};
+	static const char *const profiles[] = {"cx4lx",	   "no-devx",	   "no-smi", "grh-required",
+					       "no-sriov", "one-port-vfs", "ipoib"};
 	int profile = word_choose(name, profiles, ARRAY_SIZE(profiles), "profile", errors);
 	struct lab_model *model = &device->model;
 	bool devx = model->devx;
 
 	if (profile < 0)
 		return profile;
-	if ((profile == NO_SRIOV) != model->mlx4) {
+	if ((profile == NO_SRIOV || profile == ONE_PORT_VFS) != model->mlx4) {
 		fprintf(errors,
-			"ibex-sim: no-sriov is the one profile of mlx4_0, and is for no other\n");
+			"ibex-sim: no-sriov and one-port-vfs are the profiles of mlx4_0, and are for no other\n");
 		return -EINVAL;
+	}
+	if (profile == ONE_PORT_VFS) {
+		lab_function(device)->model.one_port_vfs = true;
+		return 0;
 	}
 	if (profile == NO_SRIOV) {
 		FOR_EACH_PORT(port, device)

@@ -22,10 +22,14 @@ static int
 run(int argc, char **argv)
 {
 	/* The lab as the options describe it, until it has a file. */
-	static struct lab plan;
+	static struct lab *plan;
 	int command;
 
-	lab = &plan;
+	lab = plan = calloc(1, LAB_BYTES(LAB_DEVICES));
+	if (plan == NULL) {
+		lab_report(NULL, "out of memory");
+		return EXIT_FAILURE;
+	}
 	inventory_fill();
 	command = options_parse(argc, argv);
 	if (command <= 0)

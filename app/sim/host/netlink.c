@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <linux/devlink.h>
 #include <linux/genetlink.h>
+#include <linux/if_link.h>
 #include <string.h>
 
 #include "host/netlink.h"
@@ -149,6 +150,11 @@ set_eswitch(const struct exchange *exchange)
 	    mnl_attr_get_u16(mode) > DEVLINK_ESWITCH_MODE_SWITCHDEV)
 		return -EINVAL;
 	pf->switchdev = mnl_attr_get_u16(mode) == DEVLINK_ESWITCH_MODE_SWITCHDEV;
+	/* Linux's esw_offloads_enable() and esw_legacy_enable() overwrite each VF's link state. */
+	for (unsigned int i = 0; i < pf->vf_count; i++)
+		lab_vf(pf, i)->vf.link =
+			pf->switchdev ? IFLA_VF_LINK_STATE_DISABLE : IFLA_VF_LINK_STATE_AUTO;
+	link_update();
 	return 0;
 }
 

@@ -29,4 +29,7 @@ const struct nlattr *exchange_attribute(const struct exchange *exchange, size_t 
 /* 0, a negative errno, or NETLINK_FOR_KERNEL. */
 int rtnetlink_answer(struct exchange *exchange);
 
+/* Apply the IFLA_VFINFO_LIST of a request to the netdev of `device`. */
+int vf_settings_apply(struct lab_device *device, const struct nlattr *list);
+
 #endif

@@ -17,8 +17,6 @@
 #define IPOIB_ADDRESS_BYTES 20
 #define IPOIB_QPN 0x48
 #define UNREPORTED UINT32_MAX
-#define MAX_VLAN 4095
-#define MAX_QOS 7
 #define OPERSTATE_DOWN 2
 #define OPERSTATE_UP 6
 
@@ -44,6 +42,14 @@ link_address(const struct lab_device *device, uint8_t *address)
 	return IPOIB_ADDRESS_BYTES;
 }
 
+/* rtnetlink's old nests lack NLA_F_NESTED. As in nla_nest_end(), a length wraps at 64 KiB. */
+static void
+end_nest(struct nlmsghdr *reply, struct nlattr *nest)
+{
+	nest->nla_len = (uint16_t)((char *)mnl_nlmsg_get_payload_tail(reply) - (char *)nest);
+	nest->nla_type &= ~NLA_F_NESTED;
+}
+
 #define VPORT(direction, kind, unit) counters[COUNTER_##direction##_vport_##kind##_##unit]
 #define TOTAL(direction, unit) \
 	(VPORT(direction, unicast, unit) + VPORT(direction, multicast, unit) + \
@@ -66,42 +72,55 @@ put_vf_counters(struct nlmsghdr *reply, const uint64_t *counters)
 	mnl_attr_put_u64(reply, IFLA_VF_STATS_TX_DROPPED,
 			 counters[COUNTER_tx_eswitch_discards] +
 				 counters[COUNTER_tx_vport_down_discards]);
-	mnl_attr_nest_end(reply, nest);
-	/* The kernel leaves this flag out of rtnetlink's old nests, and iproute2 relies on that. */
-	nest->nla_type &= ~NLA_F_NESTED;
+	end_nest(reply, nest);
 }
 
-/* IPoIB reports its own address for each VF, and neither trust nor spoof checking. */
+/*
+ * The attributes are those of Linux's rtnl_fill_vfinfo(), in its order. IPoIB reports its own
+ * address for each VF. mlx4 shows a rate only while the VF has a VLAN.
+ */
 static void
-put_vf(struct nlmsghdr *reply, const struct lab_device *pf, const struct lab_device *device)
+put_vf(struct nlmsghdr *reply, const struct lab_device *pf, const struct lab_device *device,
+       bool with_counters)
 {
-	struct nlattr *nest = mnl_attr_nest_start(reply, IFLA_VF_INFO);
+	struct nlattr *nest = mnl_attr_nest_start(reply, IFLA_VF_INFO), *vlans;
 	const struct lab_vf *vf = &device->vf;
-	const bool ipoib = pf->model.infiniband;
+	const bool ipoib = pf->model.infiniband, mlx4 = pf->model.mlx4;
+	const uint32_t max_rate = mlx4 && vf->vlan == MLX4_NO_VLAN ? 0 : vf->max_rate;
+	const uint16_t protocol = !mlx4 ? 0 : vf->service_tag ? ETH_P_8021AD : ETH_P_8021Q;
+	struct ifla_vf_broadcast broadcast = {0};
 	struct ifla_vf_mac mac = {.vf = vf->number};
 
 	if (ipoib)
 		link_address(pf, mac.mac);
 	else
 		memcpy(mac.mac, vf->mac, ETH_ALEN);
+	memset(broadcast.broadcast, 0xff, ipoib ? IPOIB_ADDRESS_BYTES : ETH_ALEN);
 	mnl_attr_put(reply, IFLA_VF_MAC, sizeof(mac), &mac);
+	mnl_attr_put(reply, IFLA_VF_BROADCAST, sizeof(broadcast), &broadcast);
 	PUT(reply, IFLA_VF_VLAN, ifla_vf_vlan, vf->number, vf->vlan, vf->qos);
-	PUT(reply, IFLA_VF_TX_RATE, ifla_vf_tx_rate, vf->number, 0);
-	PUT(reply, IFLA_VF_SPOOFCHK, ifla_vf_spoofchk, vf->number, 0);
+	PUT(reply, IFLA_VF_RATE, ifla_vf_rate, vf->number, vf->min_rate, max_rate);
+	PUT(reply, IFLA_VF_TX_RATE, ifla_vf_tx_rate, vf->number, max_rate);
+	PUT(reply, IFLA_VF_SPOOFCHK, ifla_vf_spoofchk, vf->number, vf->spoofchk);
 	PUT(reply, IFLA_VF_LINK_STATE, ifla_vf_link_state, vf->number, vf->link);
-	PUT(reply, IFLA_VF_TRUST, ifla_vf_trust, vf->number,
-	    pf->model.mlx4 ? UNREPORTED : vf->trust);
+	PUT(reply, IFLA_VF_RSS_QUERY_EN, ifla_vf_rss_query_en, vf->number, mlx4 ? UNREPORTED : 0);
+	PUT(reply, IFLA_VF_TRUST, ifla_vf_trust, vf->number, mlx4 ? UNREPORTED : vf->trust);
 	if (ipoib) {
 		PUT(reply, IFLA_VF_IB_NODE_GUID, ifla_vf_guid, vf->number, vf->node_guid);
 		PUT(reply, IFLA_VF_IB_PORT_GUID, ifla_vf_guid, vf->number, vf->port_guid);
 	}
-	put_vf_counters(reply, device->port.counters);
-	mnl_attr_nest_end(reply, nest);
-	nest->nla_type &= ~NLA_F_NESTED;
+	/* mlx5 clears the kernel's preset of 802.1Q, and so reports protocol 0. */
+	vlans = mnl_attr_nest_start(reply, IFLA_VF_VLAN_LIST);
+	PUT(reply, IFLA_VF_VLAN_INFO, ifla_vf_vlan_info, vf->number, vf->vlan, vf->qos,
+	    htobe16(protocol));
+	end_nest(reply, vlans);
+	if (with_counters)
+		put_vf_counters(reply, device->port.counters);
+	end_nest(reply, nest);
 }
 
-/* A link with a VF's entry in its PF's list takes less than 512 bytes. */
-_Static_assert(LAB_FUNCTIONS * 512 < CHANNEL_MAX_DATA, "a dump must fit one reply");
+/* A link with a VF's entry in its PF's list takes less than 640 bytes. */
+_Static_assert(LAB_MAX_FUNCTIONS * 640 < CHANNEL_MAX_REPLY, "a dump must fit one reply");
 
 static int
 put_link(struct exchange *exchange, struct lab_device *device)
@@ -134,106 +153,12 @@ put_link(struct exchange *exchange, struct lab_device *device)
 	mnl_attr_put_u32(reply, IFLA_NUM_VF, function->vf_count);
 	list = mnl_attr_nest_start(reply, IFLA_VFINFO_LIST);
 	for (unsigned int i = 0; i < function->vf_count; i++)
-		put_vf(reply, device, lab_vf(function, i));
-	mnl_attr_nest_end(reply, list);
-	list->nla_type &= ~NLA_F_NESTED;
+		put_vf(reply, device, lab_vf(function, i),
+		       !(mnl_attr_get_u32(mask) & RTEXT_FILTER_SKIP_STATS));
+	end_nest(reply, list);
+	/* The kernel's message goes on after the list. */
+	mnl_attr_put_strz(reply, IFLA_PARENT_DEV_NAME, function->pci_address);
 	return 0;
-}
-
-union setting {
-	uint32_t vf;
-	struct ifla_vf_mac mac;
-	struct ifla_vf_vlan vlan;
-	struct ifla_vf_trust trust;
-	struct ifla_vf_link_state link;
-	struct ifla_vf_guid guid;
-};
-
-/* The size that rtnetlink's policy demands, or 0 if the netdev's driver lacks the operation. */
-static size_t
-setting_size(const struct lab_model *model, uint16_t type)
-{
-	switch (type) {
-	case IFLA_VF_MAC:
-		return model->infiniband ? 0 : sizeof(struct ifla_vf_mac);
-	case IFLA_VF_VLAN:
-		return model->infiniband ? 0 : sizeof(struct ifla_vf_vlan);
-	case IFLA_VF_TRUST:
-		return model->infiniband || model->mlx4 ? 0 : sizeof(struct ifla_vf_trust);
-	case IFLA_VF_LINK_STATE:
-		return sizeof(struct ifla_vf_link_state);
-	case IFLA_VF_IB_NODE_GUID:
-	case IFLA_VF_IB_PORT_GUID:
-		return model->infiniband ? sizeof(struct ifla_vf_guid) : 0;
-	default:
-		lab_report(NULL, "not modelled: VF attribute %u", type);
-		return 0;
-	}
-}
-
-/* Like the kernel, this takes an address that another function has. */
-static int
-apply_setting(struct lab_vf *vf, uint16_t type, const union setting *setting)
-{
-	switch (type) {
-	case IFLA_VF_MAC:
-		if (setting->mac.mac[0] & 1)
-			return -EINVAL;
-		memcpy(vf->mac, setting->mac.mac, ETH_ALEN);
-		return 0;
-	case IFLA_VF_VLAN:
-		if (setting->vlan.vlan > MAX_VLAN || setting->vlan.qos > MAX_QOS)
-			return -EINVAL;
-		vf->vlan = setting->vlan.vlan;
-		vf->qos = setting->vlan.qos;
-		return 0;
-	case IFLA_VF_TRUST:
-		vf->trust = setting->trust.setting != 0;
-		return 0;
-	case IFLA_VF_LINK_STATE:
-		if (setting->link.link_state > IFLA_VF_LINK_STATE_DISABLE)
-			return -EINVAL;
-		vf->link = setting->link.link_state;
-		return 0;
-	default:
-		*(type == IFLA_VF_IB_NODE_GUID ? &vf->node_guid : &vf->port_guid) =
-			setting->guid.guid;
-		return 0;
-	}
-}
-
-static int
-set_vf(struct lab_device *device, const struct nlattr *attribute)
-{
-	const size_t size = setting_size(&device->model, mnl_attr_get_type(attribute));
-	const struct lab_device *function = lab_function(device);
-	union setting setting;
-
-	if (size == 0)
-		return -EOPNOTSUPP;
-	if (mnl_attr_get_payload_len(attribute) < size)
-		return -ERANGE;
-	memcpy(&setting, mnl_attr_get_payload(attribute), size);
-	if (setting.vf >= function->vf_count)
-		return -EINVAL;
-	return lab_count_call(device, CALL_set_vf) ?:
-						     apply_setting(&lab_vf(function, setting.vf)->vf,
-								   mnl_attr_get_type(attribute), &setting);
-}
-
-static int
-set_vfs(struct lab_device *device, const struct nlattr *list)
-{
-	const struct nlattr *info, *setting;
-	int result = 0;
-
-	mnl_attr_for_each_nested(info, list) {
-		if (mnl_attr_get_type(info) != IFLA_VF_INFO)
-			return -EINVAL;
-		mnl_attr_for_each_nested(setting, info)
-			result = result ?: set_vf(device, setting);
-	}
-	return result;
 }
 
 static int
@@ -249,7 +174,7 @@ set_link(const struct exchange *exchange, struct lab_device *device)
 	lab_set_flags(device, changed, link->ifi_flags);
 	mnl_attr_for_each(attribute, exchange->request, sizeof(*link)) {
 		if (mnl_attr_get_type(attribute) == IFLA_VFINFO_LIST)
-			result = result ?: set_vfs(device, attribute);
+			result = result ?: vf_settings_apply(device, attribute);
 		else if (mnl_attr_get_type(attribute) != IFLA_IFNAME)
 			result = REFUSE(
 				device, EOPNOTSUPP,

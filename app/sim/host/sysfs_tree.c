@@ -202,10 +202,17 @@ write_iov(struct writer *writer)
 	put_table(writer, ATTRIBUTE_PKEY, PORT_PKEYS);
 	for (unsigned int number = 0; number <= pf->vf_count; number++) {
 		writer->device = number == 0 ? pf : lab_vf(pf, number - 1);
-		enter(writer, "%s/%s/ports/1/gid_idx", iov, writer->device->pci_address);
-		put(writer, "0", "%u", number);
-		enter(writer, "%s/%s/ports/1/pkey_idx", iov, writer->device->pci_address);
-		put_table(writer, ATTRIBUTE_PKEY_INDEX, PORT_PKEYS);
+		FOR_EACH_PORT(port, pf) {
+			if (!lab_vf_has_port(&writer->device->vf, port))
+				continue;
+			enter(writer, "%s/%s/ports/%d/gid_idx", iov, writer->device->pci_address,
+			      port->port_index + 1);
+			put(writer, "0", "%u", number);
+			if (!port->model.infiniband)
+				continue;
+			enter(writer, "%s/%s/ports/1/pkey_idx", iov, writer->device->pci_address);
+			put_table(writer, ATTRIBUTE_PKEY_INDEX, PORT_PKEYS);
+		}
 	}
 	writer->device = pf;
 }

@@ -14,6 +14,8 @@
 #include <sys/un.h>
 
 #define CHANNEL_MAX_DATA 65536
+/* Netlink's replies may be longer. Linux's default net.core.wmem_max allows up to 416 KiB. */
+#define CHANNEL_MAX_REPLY (384 << 10)
 
 enum request_type {
 	/* Data: words, each ending in NUL. Reply: an exit status, and text. */

@@ -57,13 +57,14 @@ lab_attach(void)
 	fd = open(path, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
 		return -ENODEV;
-	mapped = mmap(NULL, sizeof(*lab), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	mapped =
+		mmap(NULL, LAB_BYTES(LAB_MAX_FUNCTIONS), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	close(fd);
 	if (mapped == MAP_FAILED)
 		return -ENOMEM;
 	if (!__atomic_compare_exchange_n(&lab, &none, mapped, false, __ATOMIC_ACQ_REL,
 					 __ATOMIC_ACQUIRE))
-		munmap(mapped, sizeof(*lab));
+		munmap(mapped, LAB_BYTES(LAB_MAX_FUNCTIONS));
 	return 0;
 }
 

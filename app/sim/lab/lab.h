@@ -27,9 +27,9 @@
 
 enum {
 	LAB_DEVICES = 7, /* one for each port */
-	LAB_VFS = 80,
-	LAB_FUNCTIONS = LAB_DEVICES + LAB_VFS, /* the places for VFs follow the devices */
-	PF_MAX_VFS = 64,
+	LAB_VFS = 528,
+	LAB_MAX_FUNCTIONS = LAB_DEVICES + LAB_VFS, /* the places for VFs follow the devices */
+	PF_MAX_VFS = 512,
 	NO_PKEY_INDEX = 0xff,
 	FIRST_IFINDEX = 0x7f00, /* far above the host's own */
 	LAB_ENDPOINTS = 256, /* device contexts open at once */
@@ -39,6 +39,7 @@ enum {
 	PORT_GUIDS = 128, /* the largest GUIDCap */
 	GUIDS_PER_BLOCK = 8,
 	MLX4_VFS = 4, /* as with num_vfs=4 probe_vf=0 */
+	MLX4_NO_VLAN = 4095, /* Linux's MLX4_VGT */
 	PORT_VL_CAP = 4, /* VL0 to VL7 */
 	PORT_MAX_MTU = 9978,
 	SWITCH_PORTS = 8, /* besides its own, port 0 */
@@ -119,6 +120,7 @@ struct lab_model {
 	uint8_t extra_ports; /* beyond the first */
 	bool mlx4;
 	bool mlx4_master; /* with SR-IOV enabled */
+	bool one_port_vfs; /* as with mlx4_core's num_vfs=1,1,2 */
 	bool infiniband;
 	bool empw;
 	bool devx;
@@ -229,10 +231,15 @@ struct lab_qp {
 /* What its PF keeps for a VF. */
 struct lab_vf {
 	uint8_t parent;
-	uint8_t number;
+	uint16_t number;
+	uint8_t only_port; /* on mlx4; 0 if the VF has all ports */
 	uint8_t mac[ETH_ALEN];
 	uint16_t vlan;
 	uint8_t qos;
+	bool service_tag; /* 802.1ad */
+	bool spoofchk;
+	uint32_t min_rate; /* in Mb/s */
+	uint32_t max_rate;
 	uint8_t link; /* IFLA_VF_LINK_STATE_* */
 	bool trust;
 	uint64_t node_guid;
@@ -272,8 +279,8 @@ struct lab_device {
 	bool removed; /* it has no RDMA device */
 	bool unreadable; /* its configuration space */
 	bool switchdev; /* the mode of a PF's embedded switch; otherwise legacy */
-	uint8_t vf_count;
-	uint8_t vfs[PF_MAX_VFS];
+	uint16_t vf_count;
+	uint16_t vfs[PF_MAX_VFS];
 	struct lab_vf vf;
 	uint32_t generation; /* contexts of an earlier one were disassociated */
 	int peer; /* the device at the other end of an Ethernet cable */
@@ -305,7 +312,7 @@ struct lab_switch {
 /* One open device context. */
 struct lab_endpoint {
 	bool open;
-	uint8_t device;
+	uint16_t device;
 	uint32_t inbox_bytes;
 	uint32_t objects[OBJECT_TYPES];
 };
@@ -334,9 +341,14 @@ struct lab {
 	struct lab_options options;
 	uint32_t last_number;
 	struct lab_endpoint endpoints[LAB_ENDPOINTS];
-	struct lab_device devices[LAB_FUNCTIONS];
 	struct lab_switch ib_switch;
+	/* The file ends after these devices, and grows when a VF needs a further place. */
+	_Atomic unsigned int function_count;
+	struct lab_device devices[];
 };
+
+#define LAB_BYTES(functions) (sizeof(struct lab) + (functions) * sizeof(struct lab_device))
+#define LAB_FUNCTIONS (lab->function_count)
 
 extern struct lab *lab;
 extern const char *const call_names[CALLS];
@@ -425,6 +437,12 @@ static inline struct lab_device *
 lab_vf(const struct lab_device *pf, unsigned int number)
 {
 	return &lab->devices[pf->vfs[number]];
+}
+
+static inline bool
+lab_vf_has_port(const struct lab_vf *vf, const struct lab_device *port)
+{
+	return vf->only_port == 0 || vf->only_port == port->port_index + 1;
 }
 
 /* The PF of a VF; any other device is its own. */

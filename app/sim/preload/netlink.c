@@ -22,7 +22,7 @@ struct netlink_file {
 	struct file file;
 	bool generic;
 	size_t next, end; /* of the replies yet to be read */
-	_Alignas(struct nlmsghdr) char replies[CHANNEL_MAX_DATA];
+	_Alignas(struct nlmsghdr) char replies[CHANNEL_MAX_REPLY];
 };
 
 static void

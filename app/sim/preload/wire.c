@@ -19,6 +19,7 @@
 /* The difference is room for the WQEs that senders have begun. */
 #define INBOX_BYTES (32 << 20)
 #define INBOX_CONGESTED_BYTES (1 << 20)
+#define QP_TABLE_BYTES (LAB_QPS * sizeof(struct qp *))
 
 struct parcel {
 	uint32_t qpn;
@@ -28,9 +29,25 @@ struct parcel {
 	_Alignas(uint64_t) uint8_t bytes[];
 };
 
-static struct qp *local_qps[LAB_FUNCTIONS][LAB_QPS];
-static bool has_local_qps[LAB_FUNCTIONS];
+/* A function's table is mapped for its first queue pair in this process. */
+static struct qp **local_qps[LAB_MAX_FUNCTIONS];
 static uint8_t *inboxes[LAB_ENDPOINTS];
+
+static int
+map_qp_table(const struct lab_device *device)
+{
+	struct qp ***table = &local_qps[lab_device_index(lab_function(device))];
+	void *mapped;
+
+	if (*table != NULL)
+		return 0;
+	mapped = mmap(NULL, QP_TABLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		      0);
+	if (mapped == MAP_FAILED)
+		return -ENOMEM;
+	*table = mapped;
+	return 0;
+}
 
 static struct qp **
 local_slot(const struct lab_device *device, uint32_t qpn)
@@ -44,6 +61,8 @@ wire_add_qp(struct qp *qp)
 	const struct context *context = qp->object.context;
 	struct lab_device *device = context->device;
 
+	if (map_qp_table(device) < 0)
+		return -ENOMEM;
 	lab_lock();
 	for (unsigned int tries = 0; tries < LAB_QPS && qp->number == 0; tries++) {
 		uint32_t qpn = lab_next_queue_number(device);
@@ -52,7 +71,6 @@ wire_add_qp(struct qp *qp)
 			continue;
 		device->qps[qpn % LAB_QPS] = (struct lab_qp){qpn, context->endpoint};
 		*local_slot(device, qpn) = qp;
-		has_local_qps[lab_device_index(lab_function(device))] = true;
 		qp->number = qpn;
 	}
 	lab_unlock();
@@ -74,16 +92,16 @@ wire_remove_qp(const struct qp *qp)
 void
 wire_forget_all(void)
 {
-	/* Clearing every table would cost each fork thousands of page faults. */
-	for (unsigned int i = 0; i < LAB_FUNCTIONS; i++)
-		if (has_local_qps[i])
-			memset(local_qps[i], 0, sizeof(local_qps[i]));
+	for (unsigned int i = 0; i < LAB_MAX_FUNCTIONS; i++)
+		if (local_qps[i] != NULL)
+			memset(local_qps[i], 0, QP_TABLE_BYTES);
 }
 
 struct qp *
 wire_local_qp(const struct lab_device *device, uint32_t qpn)
 {
-	struct qp *qp = *local_slot(device, qpn);
+	struct qp *const *table = local_qps[lab_device_index(lab_function(device))];
+	struct qp *qp = table != NULL ? table[qpn % LAB_QPS] : NULL;
 
 	return qp != NULL && qp->number == qpn && !context_is_dead(qp->object.context) ? qp : NULL;
 }
