@@ -59,7 +59,7 @@ enum {
 /* The kernel calls that `ctl fail` can fail and `ctl calls` counts. */
 #define ALL_CALLS(X) \
 	X(open) X(get_context) X(alloc_async_fd) X(alloc_uar) X(destroy_uar) \
-	X(query_device) X(query_port) X(query_gid) X(alloc_pd) X(dealloc_pd) \
+	X(query_device) X(query_port) X(query_gid) X(query_pkey) X(alloc_pd) X(dealloc_pd) \
 	X(reg_mr) X(dereg_mr) X(create_comp_channel) X(create_cq) X(destroy_cq) \
 	X(create_qp) X(modify_qp) X(query_qp) X(destroy_qp) \
 	X(create_wq) X(modify_wq) X(destroy_wq) X(create_ind_table) X(destroy_ind_table) \

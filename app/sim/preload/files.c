@@ -7,12 +7,14 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/magic.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -92,6 +94,9 @@ fill_attribute(int fd, const struct attribute_stub *stub, bool counts_as_read)
 	if (counts_as_read &&
 	    (stub->attribute == ATTRIBUTE_COUNTER || stub->attribute == ATTRIBUTE_TRAFFIC))
 		length = lab_enter_call(&lab->devices[stub->device], CALL_read_counter);
+	/* Linux asks the firmware at each read: show_port_pkey() does not use the cache. */
+	if (counts_as_read && stub->attribute == ATTRIBUTE_PKEY)
+		length = lab_enter_call(&lab->devices[stub->device], CALL_query_pkey);
 	if (length == 0)
 		length = attribute_show(stub, text);
 	if (length < 0)
@@ -253,6 +258,43 @@ HOOK(int, ioctl, int fd, unsigned long request, ...)
 		return libc_result(result);
 	return NEXT(ioctl)(fd, request, argument);
 }
+
+/*
+ * All of a host's eventfds share one inode, and so its locks. Each lab is a host of its own, with
+ * the same GUIDs as the others, so it gets other bytes of that inode.
+ */
+static int
+control_file(int (*next)(int, int, ...), int fd, int command, void *argument)
+{
+	struct flock *lock = argument;
+	struct statfs system;
+	struct stat folder;
+	off_t shift;
+	int result;
+
+	if ((command != F_OFD_SETLK && command != F_OFD_GETLK) || fstatfs(fd, &system) < 0 ||
+	    system.f_type != ANON_INODE_FS_MAGIC || stat(lab_folder(), &folder) < 0)
+		return next(fd, command, argument);
+	shift = (off_t)(folder.st_ino & INT32_MAX) << 32;
+	lock->l_start ^= shift;
+	result = next(fd, command, lock);
+	lock->l_start ^= shift;
+	return result;
+}
+
+#define FCNTL_HOOK(name) \
+	HOOK(int, name, int fd, int command, ...) \
+	{ \
+		va_list arguments; \
+		void *argument; \
+		va_start(arguments, command); \
+		argument = va_arg(arguments, void *); \
+		va_end(arguments); \
+		return control_file(NEXT(name), fd, command, argument); \
+	}
+
+FCNTL_HOOK(fcntl)
+FCNTL_HOOK(fcntl64)
 
 #define FSTAT_HOOK(name) \
 	HOOK(int, name, int fd, struct stat *status) \

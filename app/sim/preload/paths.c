@@ -26,6 +26,7 @@ static const char *const prefixes[] = {
 	"/sys/devices/pci",
 	"/sys/bus/auxiliary",
 	"/sys/class/fwctl",
+	"/sys/kernel/debug/ipoib",
 	"/sys/module/ib_",
 	"/sys/module/mlx",
 	"/dev/infiniband",
