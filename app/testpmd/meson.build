@@ -38,8 +38,9 @@ foreach level, sources: testpmd_sources
             override_options: ['optimization=' + level, 'debug=false', 'werror=false'])
 endforeach
 
-executable('ibex-testpmd', 'changes.c', 'commands.c', 'function_changes.c',
+executable('ibex-testpmd', 'changes.c', 'command_file.c', 'commands.c', 'function_changes.c',
         c_args: testpmd_args,
+        link_args: '-Wl,--wrap=cmdline_new,--wrap=cmdline_file_new,--wrap=cmdline_interact',
         link_whole: testpmd_parts,
         dependencies: [testpmd_deps, net_ibex],
         install: true)
