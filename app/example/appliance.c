@@ -143,8 +143,8 @@ int
 main(int argc, char **argv)
 {
 	int used = rte_eal_init(argc, argv);
+	struct rte_ibmgmt_error error;
 	uint64_t guid = 0;
-	char *end = NULL;
 	int ret = -EINVAL;
 
 	if (used < 0)
@@ -152,9 +152,9 @@ main(int argc, char **argv)
 	setlinebuf(stdout);
 	signal(SIGINT, on_signal);
 	signal(SIGTERM, on_signal);
-	if (argc - used == 3)
-		guid = strtoull(argv[used + 2], &end, 16);
-	if (guid != 0 && *end == '\0' && rte_eth_dev_count_avail() == PORTS)
+	if (argc - used == 3 && rte_ibmgmt_guid_parse(argv[used + 2], &guid, &error) != 0)
+		fprintf(stderr, "%s\n", error.message);
+	if (guid != 0 && rte_eth_dev_count_avail() == PORTS)
 		ret = run(argv[used + 1], guid);
 	else
 		fputs("usage: ibex-appliance EAL_OPTION... -- INFINIBAND_DEVICE GUID\n"

@@ -6,9 +6,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include <ibex_parse.h>
 #include <ibmgmt_driver.h>
+#include <ibmgmt_parse.h>
 #include <rte_ibmgmt_counters.h>
 #include <rte_ibmgmt_mad.h>
 #include <rte_pmd_ibex.h>
@@ -75,27 +76,18 @@ set_diagnostics(const struct ibmgmt_request *request, struct ibmgmt_value *reply
 }
 
 static int
-parse_mac(const char *text, struct rte_ether_addr *mac, struct rte_ibmgmt_error *error)
-{
-	if (ibex_parse_mac(text, mac))
-		return 0;
-	return ibmgmt_fail(error, -EINVAL, "'%.32s' is not a MAC address such as 02:00:00:00:00:01",
-			   text);
-}
-
-static int
 add_neighbor(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
 	     struct rte_ibmgmt_error *error)
 {
 	struct rte_pmd_ibex_link_address address;
 	struct rte_ether_addr mac;
 
-	if (!ibex_parse_bytes(request->argv[1], &address, sizeof(address)))
+	if (!ibmgmt_parse_bytes(request->argv[1], &address, sizeof(address)))
 		return ibmgmt_fail(
 			error, -EINVAL,
 			"'%.80s' is not a link address: give the 20 bytes that `ip link` prints on the peer",
 			request->argv[1]);
-	return parse_mac(request->argv[0], &mac, error) ?:
+	return ibmgmt_parse_mac(request->argv[0], &mac, error) ?:
 		       rte_pmd_ibex_neighbor_add(request->ethdev_id, &mac, &address, error);
 }
 
@@ -105,7 +97,7 @@ delete_neighbor(const struct ibmgmt_request *request, struct ibmgmt_value *reply
 {
 	struct rte_ether_addr mac;
 
-	return parse_mac(request->argv[0], &mac, error) ?:
+	return ibmgmt_parse_mac(request->argv[0], &mac, error) ?:
 		       rte_pmd_ibex_neighbor_delete(request->ethdev_id, &mac, error);
 }
 

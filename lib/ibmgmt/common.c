@@ -14,7 +14,6 @@
 
 #define NS_PER_SECOND (1000 * NS_PER_MS)
 #define HEX_DIGITS "0123456789abcdefABCDEF"
-#define GUID_DIGITS 16
 
 RTE_LOG_REGISTER(ibmgmt_logtype, lib.ibmgmt, NOTICE);
 
@@ -114,26 +113,6 @@ ibmgmt_parse_uint(const char *text, uint64_t max, uint64_t *value)
 	errno = 0;
 	*value = strtoull(digits, NULL, hex ? 16 : 10);
 	return errno != 0 || *value > max ? -ERANGE : 0;
-}
-
-int
-ibmgmt_parse_guid(const char *text, uint64_t *guid)
-{
-	const size_t group = strspn(text, HEX_DIGITS);
-	char digits[GUID_DIGITS + 1] = "";
-
-	if (has_hex_prefix(text))
-		return ibmgmt_parse_uint(text, UINT64_MAX, guid);
-	if (group != 2 && group != 4 && group != GUID_DIGITS)
-		return -EINVAL;
-	for (size_t done = 0; done < GUID_DIGITS; done += group, text += group + 1) {
-		if (strspn(text, HEX_DIGITS) != group ||
-		    text[group] != (done + group == GUID_DIGITS ? '\0' : ':'))
-			return -EINVAL;
-		memcpy(digits + done, text, group);
-	}
-	*guid = strtoull(digits, NULL, 16);
-	return 0;
 }
 
 static uint64_t

@@ -15,6 +15,7 @@
 
 #include <ibex_compat.h>
 #include <ibmgmt_driver.h>
+#include <ibmgmt_parse.h>
 
 extern int ibmgmt_logtype;
 
@@ -45,9 +46,6 @@ int ibmgmt_choose(const char *text, const char *what, const char *(*choice)(unsi
 
 /* Decimal, or hexadecimal after 0x, and nothing else. A leading zero does not mean octal. */
 int ibmgmt_parse_uint(const char *text, uint64_t max, uint64_t *value);
-
-/* 16 hexadecimal digits, bare or in groups of 2 or 4 between colons; or any number after 0x. */
-int ibmgmt_parse_guid(const char *text, uint64_t *guid);
 
 uint64_t ibmgmt_gid_prefix(const struct rte_ibmgmt_gid *gid);
 uint64_t ibmgmt_gid_guid(const struct rte_ibmgmt_gid *gid);

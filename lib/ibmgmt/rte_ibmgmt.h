@@ -61,9 +61,10 @@ struct rte_ibmgmt_port_info {
  * the device that took its place.
  *
  * @param device
- *   An RDMA device, a network interface, or a PCI address with or without its domain.
+ *   An RDMA device, a network interface, or a PCI address with or without its domain. A port may
+ *   follow, as in "mlx5_2/1" or "mlx5_2:1". Or a devlink handle, or a port GUID.
  * @param port_num
- *   From 1. 0 means the interface's port if @p device names one, else port 1.
+ *   From 1. 0 means the port that @p device names, else port 1.
  * @param[out] port
  *   The handle.
  * @param[out] error

@@ -76,6 +76,16 @@ struct rte_ibmgmt_guid_entry {
 };
 
 /**
+ * Parse a GUID that is to be written, in a form that ibstat, ibnetdiscover, ip or sysfs prints:
+ * "0x0002c90300a1b2c3", "2c90300a1b2c3", "0002:c903:00a1:b2c3" or "00:02:c9:03:00:a1:b2:c3".
+ *
+ * @return
+ *   0, or -EINVAL. A leading zero with fewer than 16 digits is refused: a digit was lost.
+ */
+__rte_experimental int rte_ibmgmt_guid_parse(const char *text, uint64_t *guid,
+					     struct rte_ibmgmt_error *error);
+
+/**
  * Change what entries are to hold. It returns at once, and the service sends one request for each
  * block of eight entries.
  *

@@ -38,8 +38,9 @@ struct rte_ibmgmt_dest {
 };
 
 /**
- * Make a destination of a LID ("12", "0xc"), a directed route ("0", "0.1.3", "0,1,3") or a port
- * GUID ("0x0002c90300a1b2c3", "0002:c903:00a1:b2c3"). For a GUID it waits for the SA.
+ * Make a destination of a LID ("12", "0xc"), a directed route ("0", "0.1.3", "0,1,3"), a port
+ * GUID ("0x0002c90300a1b2c3", "0002:c903:00a1:b2c3"), a GID ("fe80::2:c903:a1:b2c3") or an IPoIB
+ * link address. For the last three it waits for the SA.
  */
 __rte_experimental int rte_ibmgmt_dest_parse(struct rte_ibmgmt_port *port, const char *text,
 					     struct rte_ibmgmt_dest *dest,

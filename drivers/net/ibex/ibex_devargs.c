@@ -10,9 +10,9 @@
 #include <rte_string_fns.h>
 
 #include <ibmgmt_driver.h>
+#include <ibmgmt_parse.h>
 
 #include "ibex_devargs.h"
-#include "ibex_parse.h"
 
 #define FOR_IPOIB 1U
 #define REPEATS 2U
@@ -55,7 +55,8 @@ parse_tx_inline(const char *value, struct ibex_devargs *args)
 static bool
 parse_mac(const char *value, struct ibex_devargs *args)
 {
-	return ibex_parse_mac(value, &args->mac) && rte_is_valid_assigned_ether_addr(&args->mac);
+	return ibmgmt_parse_mac(value, &args->mac, NULL) == 0 &&
+	       rte_is_valid_assigned_ether_addr(&args->mac);
 }
 
 static bool
@@ -97,8 +98,8 @@ parse_neighbor(const char *value, struct ibex_devargs *args)
 	if (address == NULL)
 		return false;
 	snprintf(mac, sizeof(mac), "%.*s", (int)(address - value), value);
-	return ibex_parse_mac(mac, &neighbor->mac) &&
-	       ibex_parse_bytes(address + 1, &neighbor->address, sizeof(neighbor->address));
+	return ibmgmt_parse_mac(mac, &neighbor->mac, NULL) == 0 &&
+	       ibmgmt_parse_bytes(address + 1, &neighbor->address, sizeof(neighbor->address));
 }
 
 static bool

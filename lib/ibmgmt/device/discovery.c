@@ -2,7 +2,6 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +9,7 @@
 #include <rte_string_fns.h>
 
 #include "device/discovery.h"
+#include "device/name.h"
 #include "device/sysfs.h"
 
 #define SYSFS_NETDEV SYSFS_DEVICE "/device/net/%s"
@@ -280,21 +280,10 @@ ibmgmt_discover(const char *text, unsigned int port_num, struct rte_ibmgmt_port_
 	char trimmed[RTE_IBMGMT_NAME_SIZE];
 	struct match match = {.text = trimmed};
 	struct ibmgmt_folder devices;
-	size_t length;
-	int ret;
+	int ret = ibmgmt_name_parse(text, trimmed, &port_num, error);
 
-	while (isspace((unsigned char)*text))
-		text++;
-	length = strlen(text);
-	while (length > 0 && isspace((unsigned char)text[length - 1]))
-		length--;
-	if (length == 0 || length >= sizeof(trimmed))
-		return ibmgmt_fail(
-			error, -EINVAL,
-			"the device name is %s: give an RDMA device, an interface or a PCI address",
-			length == 0 ? "empty" : "too long");
-	strlcpy(trimmed, text, length + 1);
-
+	if (ret != 0)
+		return ret;
 	if (ibmgmt_sysfs_list(&devices, SYSFS_DEVICES) == -ENOMEM)
 		return ibmgmt_no_memory(error);
 	ret = match_device(&devices, &match, error);

@@ -128,13 +128,12 @@ parse_wish(const char *text, struct rte_ibmgmt_guid_wish *wish, struct rte_ibmgm
 		wish->origin = RTE_IBMGMT_GUID_SM;
 	else if (strcasecmp(text, "random") == 0)
 		wish->origin = RTE_IBMGMT_GUID_RANDOM;
-	else if (ibmgmt_parse_guid(text, &wish->guid) == 0)
+	else if (rte_ibmgmt_guid_parse(text, &wish->guid, error) == 0)
 		wish->origin = RTE_IBMGMT_GUID_ADMIN;
 	else
-		return ibmgmt_fail(
-			error, -EINVAL,
-			"'%.40s' is not sm, random, or a GUID of 8 bytes such as 0x0202c90300a1b2c3",
-			text);
+		return error == NULL ? -EINVAL :
+				       ibmgmt_fail(error, -EINVAL, "%s; or write sm or random",
+						   error->message);
 	return 0;
 }
 

@@ -52,9 +52,10 @@ parse_route(const char *text, struct rte_ibmgmt_dest *dest, struct rte_ibmgmt_er
 		text, RTE_IBMGMT_MAX_HOPS);
 }
 
+/* A prefix of 0 stands for the port's own. */
 static int
-resolve_guid(struct rte_ibmgmt_port *port, uint64_t guid, struct rte_ibmgmt_dest *dest,
-	     struct rte_ibmgmt_error *error)
+resolve_guid(struct rte_ibmgmt_port *port, uint64_t prefix, uint64_t guid,
+	     struct rte_ibmgmt_dest *dest, struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_port_attr attr;
 	struct ibmgmt_path path;
@@ -64,7 +65,7 @@ resolve_guid(struct rte_ibmgmt_port *port, uint64_t guid, struct rte_ibmgmt_dest
 		return ret;
 	path = (struct ibmgmt_path){
 		.sgid = ibmgmt_gid_make(attr.gid_prefix, attr.port_guid),
-		.dgid = ibmgmt_gid_make(attr.gid_prefix, guid),
+		.dgid = ibmgmt_gid_make(prefix != 0 ? prefix : attr.gid_prefix, guid),
 	};
 	ret = ibmgmt_sa_find_path(port, &path, error);
 	/* OpenSM calls an unknown GID invalid. */
@@ -83,14 +84,18 @@ int
 rte_ibmgmt_dest_parse(struct rte_ibmgmt_port *port, const char *text, struct rte_ibmgmt_dest *dest,
 		      struct rte_ibmgmt_error *error)
 {
+	struct rte_ibmgmt_gid gid;
 	uint64_t number;
 
 	*dest = (struct rte_ibmgmt_dest){0};
-	if (strcmp(text, "0") == 0 || strpbrk(text, ".,") != NULL)
-		return parse_route(text, dest, error);
+	if (ibmgmt_parse_gid(text, &gid) == 0)
+		return resolve_guid(port, ibmgmt_gid_prefix(&gid), ibmgmt_gid_guid(&gid), dest,
+				    error);
 	if (ibmgmt_parse_guid(text, &number) == 0 &&
 	    (number > UINT16_MAX || strlen(text) > MAX_LID_TEXT))
-		return resolve_guid(port, number, dest, error);
+		return resolve_guid(port, 0, number, dest, error);
+	if (strcmp(text, "0") == 0 || strpbrk(text, ".,") != NULL)
+		return parse_route(text, dest, error);
 	switch (ibmgmt_parse_uint(text, IB_MAX_UCAST_LID, &number)) {
 	case -EINVAL:
 		return ibmgmt_fail(

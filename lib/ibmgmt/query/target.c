@@ -8,6 +8,7 @@
 #include <rte_string_fns.h>
 
 #include "device/discovery.h"
+#include "device/name.h"
 #include "query/target.h"
 
 #define NO_ETHDEV RTE_MAX_ETHPORTS
@@ -232,42 +233,26 @@ hold_departed(const char *device, unsigned int port_num)
 	return port;
 }
 
+/* A GUID may happen to have no letter among its digits. */
 static bool
 is_ethdev(const char *text)
 {
-	return text[0] != '\0' && text[strspn(text, "0123456789")] == '\0';
-}
+	uint64_t guid;
 
-/* Returns the port number of DEVICE/PORTNUM, or 0 for DEVICE alone. */
-static int
-split_name(const char *text, char device[RTE_IBMGMT_NAME_SIZE + 1], struct rte_ibmgmt_error *error)
-{
-	const size_t length = strcspn(text, "/");
-	uint64_t port_num = 0;
-
-	strlcpy(device, text, RTE_MIN(length, (size_t)RTE_IBMGMT_NAME_SIZE) + 1);
-	if (text[length] == '/' &&
-	    (ibmgmt_parse_uint(text + length + 1, UINT8_MAX, &port_num) != 0 || port_num == 0))
-		return ibmgmt_fail(
-			error, -EINVAL,
-			"'%.80s' has no valid port number: ports count from 1, as in mlx5_0/1",
-			text);
-	return port_num;
+	return text[0] != '\0' && text[strspn(text, "0123456789")] == '\0' &&
+	       ibmgmt_parse_guid(text, &guid) != 0;
 }
 
 int
 ibmgmt_target_find(const char *text, struct rte_ibmgmt_port_info *info,
 		   struct rte_ibmgmt_error *error)
 {
-	char device[RTE_IBMGMT_NAME_SIZE + 1];
 	struct rte_ibmgmt_port *port = NULL;
 	uint16_t ethdev_id;
 	int ret;
 
-	if (!is_ethdev(text)) {
-		ret = split_name(text, device, error);
-		return ret < 0 ? ret : ibmgmt_discover(device, ret, info, error);
-	}
+	if (!is_ethdev(text))
+		return ibmgmt_discover(text, 0, info, error);
 	ret = open_ethdev(text, &port, &ethdev_id, error);
 	if (port == NULL)
 		return ret;
@@ -284,14 +269,15 @@ int
 ibmgmt_target_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
 		   struct rte_ibmgmt_error *error)
 {
-	char device[RTE_IBMGMT_NAME_SIZE + 1];
-	int port_num, ret;
+	char device[RTE_IBMGMT_NAME_SIZE];
+	unsigned int port_num = 0;
+	int ret;
 
 	if (is_ethdev(text))
 		return open_ethdev(text, port, ethdev_id, error);
-	port_num = split_name(text, device, error);
-	if (port_num < 0)
-		return port_num;
+	ret = ibmgmt_name_parse(text, device, &port_num, error);
+	if (ret != 0)
+		return ret;
 	ret = rte_ibmgmt_port_open(device, port_num, port, error);
 	if (ret != 0) {
 		*port = hold_departed(device, port_num);

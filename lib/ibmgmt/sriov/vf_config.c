@@ -9,9 +9,9 @@
 #include <rte_string_fns.h>
 
 #include "ibmgmt_query.h"
+#include "rte_ibmgmt_guid.h"
 #include "sriov/vf.h"
 
-#define GUID_TEXT_MIN 16
 #define WORD(list, index) ((index) < RTE_DIM(list) ? (list)[index] : NULL)
 
 /* In the order of their bits. */
@@ -74,42 +74,6 @@ ibmgmt_vf_values_differ(const struct rte_ibmgmt_vf_config *a, const struct rte_i
 		      ibmgmt_vf_value_text(b, field, b_text)) != 0;
 }
 
-/* Six bytes, bare or with colons, hyphens or dots between them. */
-static int
-parse_mac(const char *text, struct rte_ether_addr *mac, struct rte_ibmgmt_error *error)
-{
-	char number[sizeof("0x") + 2 * sizeof(*mac)] = "0x";
-	size_t length = strlen(number);
-	const char *next = text;
-	uint64_t value;
-
-	for (; *next != '\0' && length < sizeof(number) - 1; next++)
-		if (strchr(":-.", *next) == NULL || length % 2 != 0)
-			number[length++] = *next;
-	if (*next != '\0' || length != sizeof(number) - 1 ||
-	    ibmgmt_parse_uint(number, UINT64_MAX, &value) != 0)
-		return ibmgmt_fail(error, -EINVAL,
-				   "'%.40s' is not a MAC: write six bytes, as in 02:00:00:12:34:56",
-				   text);
-	for (int i = RTE_ETHER_ADDR_LEN - 1; i >= 0; i--, value >>= 8)
-		mac->addr_bytes[i] = value;
-	return 0;
-}
-
-/* A GUID that lost a digit would still be a number, so all must be there. */
-static int
-parse_guid(const char *text, uint64_t *guid, struct rte_ibmgmt_error *error)
-{
-	const size_t prefix = strncasecmp(text, "0x", 2) == 0 ? 2 : 0;
-
-	if (strlen(text) - prefix >= GUID_TEXT_MIN && ibmgmt_parse_guid(text, guid) == 0)
-		return 0;
-	return ibmgmt_fail(
-		error, -EINVAL,
-		"'%.40s' is not a GUID: write all 16 digits, as in 0x0002c90300a1b2c3 or 00:02:c9:03:00:a1:b2:c3",
-		text);
-}
-
 static int
 parse_value(uint32_t field, const char *text, struct rte_ibmgmt_vf_config *config,
 	    struct rte_ibmgmt_error *error)
@@ -131,11 +95,11 @@ parse_value(uint32_t field, const char *text, struct rte_ibmgmt_vf_config *confi
 	    strcasecmp(text, "unassigned") == 0)
 		return 0;
 	if (field == RTE_IBMGMT_VF_MAC)
-		return parse_mac(text, &config->mac, error);
+		return ibmgmt_parse_mac(text, &config->mac, error);
 	if (field == RTE_IBMGMT_VF_NODE_GUID)
-		return parse_guid(text, &config->node_guid, error);
+		return rte_ibmgmt_guid_parse(text, &config->node_guid, error);
 	if (field == RTE_IBMGMT_VF_PORT_GUID)
-		return parse_guid(text, &config->port_guid, error);
+		return rte_ibmgmt_guid_parse(text, &config->port_guid, error);
 	if (ibmgmt_parse_uint(text, UINT16_MAX, &vlan) != 0)
 		return ibmgmt_fail(error, -EINVAL, "'%.40s' is not a VLAN: write its ID, or 'none'",
 				   text);

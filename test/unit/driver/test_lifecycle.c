@@ -37,6 +37,9 @@ devargs_are_taken_as_users_type_them(void **state __rte_unused)
 	static const char *const own_mac = "00:02:C9:1B:E0:01", *given_mac = "02:AB:00:00:00:0C";
 	const char *const cases[][2] = {
 		{"dev=mlx5_1", own_mac},
+		{"dev=mlx5_1/1", own_mac},
+		{"dev=mlx5_1:1,port=1", own_mac},
+		{"dev=pci/0000:f1:00.0/65535", own_mac},
 		{"dev=enp241s0np0", own_mac},
 		{"dev=0000:f1:00.0", own_mac},
 		{"dev=F1:00.0", own_mac},
@@ -45,6 +48,7 @@ devargs_are_taken_as_users_type_them(void **state __rte_unused)
 		{"dev=mlx5_1\r\n", own_mac},
 		{"dev=mlx5_1,mac=02:ab:00:00:00:0c", given_mac},
 		{"dev=mlx5_1,mac=02-AB-00-00-00-0C", given_mac},
+		{"dev=mlx5_1,mac=2:ab:0:0:0:c", given_mac},
 		{"dev=mlx5_1,mac=02ab.0000.000c", given_mac},
 		{"dev=mlx5_1,mac=02ab0000000c", given_mac},
 	};
@@ -72,6 +76,7 @@ a_bad_devarg_gets_one_message(void **state __rte_unused)
 		{"dev=mlx5_0,port=-1", "port=-1 is not valid"},
 		{"dev=mlx5_0,port=257", "port=257 is not valid"},
 		{"dev=mlx5_0,port=2", "port 2"},
+		{"dev=mlx4_0/2,port=1", "mlx4_0/2 is port 2, not port 1"},
 		{"dev=mlx5_0,mac=02:00:00", "mac=02:00:00 is not valid: give a unicast address"},
 		{"dev=mlx5_0,mac=01:00:5e:00:00:01", "mac=01:00:5e:00:00:01 is not valid"},
 		{"dev=mlx5_0,mac=02000000000001", "mac=02000000000001 is not valid"},

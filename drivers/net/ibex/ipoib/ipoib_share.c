@@ -14,7 +14,8 @@
 #include <net/if.h>
 #include <unistd.h>
 
-#include "ibex_parse.h"
+#include <ibmgmt_parse.h>
+
 #include "ipoib.h"
 
 #define MEETING_PLACE "/dev/infiniband"
@@ -73,7 +74,7 @@ kernel_may_hold(const struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, ui
 	if (list == NULL)
 		return true;
 	while (!found && fscanf(list, "%*s %*s %*s %*s %40s", text) == 1)
-		found = ibex_parse_bytes(text, &listed, sizeof(listed)) &&
+		found = ibmgmt_parse_bytes(text, &listed, sizeof(listed)) &&
 			ipoib_same_gid(&listed.gid, mgid);
 	fclose(list);
 	return found;

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The name of a port as users type it and as other programs print it. */
+
+#ifndef IBMGMT_NAME_H
+#define IBMGMT_NAME_H
+
+#include "common.h"
+
+/*
+ * Reduce `text` to an RDMA device, an interface or a PCI address, which need not exist.
+ * `port_num` is 0 or the port that the caller asks for, and becomes the port that `text` names.
+ */
+int ibmgmt_name_parse(const char *text, char device[RTE_IBMGMT_NAME_SIZE], unsigned int *port_num,
+		      struct rte_ibmgmt_error *error);
+
+#endif /* IBMGMT_NAME_H */
