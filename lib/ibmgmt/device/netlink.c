@@ -4,11 +4,17 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "device/netlink.h"
 
-/* An interface's list of VFs alone may take 64 KiB. */
-#define REPLY_SIZE ((size_t)128 * 1024)
+/* The kernel fills a dump's datagrams up to this size, if the reader has room for it. */
+#define FIRST_ROOM ((size_t)32 * 1024)
+
+struct reply {
+	struct nlmsghdr *header;
+	size_t room;
+};
 
 static const struct nlattr *
 find(const void *attributes, size_t size, uint16_t type)
@@ -48,28 +54,51 @@ ibmgmt_netlink_get(const struct nlattr *attribute, void *value, size_t size)
 	return true;
 }
 
-/* The kernel has served a request by the time that it is sent, so no read has to wait. */
+/* A reply has no upper size: an interface's takes some 300 bytes for each of its VFs. */
+static ssize_t
+receive(struct mnl_socket *socket, struct reply *reply)
+{
+	ssize_t length = recv(mnl_socket_get_fd(socket), NULL, 0, MSG_PEEK | MSG_TRUNC);
+
+	if (length < 0 && errno != EAGAIN)
+		return -errno;
+	if (length > (ssize_t)reply->room) {
+		struct nlmsghdr *larger = realloc(reply->header, length);
+
+		if (larger == NULL)
+			return -ENOMEM;
+		*reply = (struct reply){larger, length};
+	}
+	length = mnl_socket_recvfrom(socket, reply->header, reply->room);
+	return length < 0 ? -errno : length;
+}
+
+/*
+ * The kernel has served a request by the time that it is sent, so no read has to wait. A request
+ * that has an answer asks for no acknowledgement, which would overrun the socket after a long one.
+ */
 static int
-exchange(struct mnl_socket *socket, struct nlmsghdr *request, struct nlmsghdr *reply,
+exchange(struct mnl_socket *socket, struct nlmsghdr *request, struct reply *reply,
 	 mnl_cb_t on_reply, void *arg, bool *refused)
 {
-	int on = 1, status = MNL_CB_OK;
+	int on = 1, status;
 
-	request->nlmsg_flags |= NLM_F_REQUEST | NLM_F_ACK;
+	request->nlmsg_flags |= NLM_F_REQUEST | (on_reply == NULL ? NLM_F_ACK : 0);
 	mnl_socket_setsockopt(socket, NETLINK_CAP_ACK, &on, sizeof(on));
 	mnl_socket_setsockopt(socket, NETLINK_EXT_ACK, &on, sizeof(on));
 	if (mnl_socket_sendto(socket, request, request->nlmsg_len) < 0)
 		return -errno;
-	while (status == MNL_CB_OK) {
-		const ssize_t length = mnl_socket_recvfrom(socket, reply, REPLY_SIZE);
+	do {
+		const ssize_t length = receive(socket, reply);
 
 		if (length < 0)
-			return -errno;
-		if (!mnl_nlmsg_ok(reply, length))
+			return length;
+		if (!mnl_nlmsg_ok(reply->header, length))
 			return -EBADMSG;
-		status = mnl_cb_run(reply, length, 0, 0, on_reply, arg);
-	}
-	*refused = status == MNL_CB_ERROR && reply->nlmsg_type == NLMSG_ERROR;
+		status = mnl_cb_run(reply->header, length, 0, 0, on_reply, arg);
+	} while (status == MNL_CB_OK && ((request->nlmsg_flags & NLM_F_ACK) != 0 ||
+					 (request->nlmsg_flags & NLM_F_DUMP) == NLM_F_DUMP));
+	*refused = status == MNL_CB_ERROR && reply->header->nlmsg_type == NLMSG_ERROR;
 	return status == MNL_CB_ERROR ? -errno : 0;
 }
 
@@ -93,22 +122,22 @@ int
 ibmgmt_netlink_call(int protocol, struct nlmsghdr *request, mnl_cb_t on_reply, void *arg,
 		    struct rte_ibmgmt_error *cause)
 {
-	struct nlmsghdr *reply = calloc(1, REPLY_SIZE);
+	struct reply reply = {calloc(1, FIRST_ROOM), FIRST_ROOM};
 	struct mnl_socket *socket;
 	bool refused = false;
 	int ret;
 
-	if (reply == NULL)
+	if (reply.header == NULL)
 		return ibmgmt_no_memory(cause);
 	socket = mnl_socket_open2(protocol, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (socket == NULL) {
 		ret = -errno;
 	} else {
-		ret = exchange(socket, request, reply, on_reply, arg, &refused);
+		ret = exchange(socket, request, &reply, on_reply, arg, &refused);
 		mnl_socket_close(socket);
 	}
 	if (ret != 0)
-		explain(ret, refused ? reply : NULL, cause);
-	free(reply);
+		explain(ret, refused ? reply.header : NULL, cause);
+	free(reply.header);
 	return ret;
 }
