@@ -49,6 +49,10 @@ enum rte_ibmgmt_guid_state {
 	RTE_IBMGMT_GUID_PENDING, /**< Waiting for the port or the subnet manager. */
 	/** Refused, as a duplicate is. It is asked for again after 1, 2, 4... at most 60 s. */
 	RTE_IBMGMT_GUID_DECLINED,
+	/** Another's alias that is in the port's table, but that the SA does not know. */
+	RTE_IBMGMT_GUID_FORGOTTEN,
+	/** Another's alias that is in the port's table, while the SA cannot be asked. */
+	RTE_IBMGMT_GUID_UNCONFIRMED,
 };
 
 /** The port of an mlx4 virtual function, as its GUID and the link imply. */
@@ -66,8 +70,9 @@ struct rte_ibmgmt_guid_entry {
 	enum rte_ibmgmt_guid_origin origin; /**< Of the wanted GUID. */
 	enum rte_ibmgmt_guid_state state; /**< Whether the two agree. */
 	/**
-	 * Why it is pending or declined: 0 if a request is under way; -ENETDOWN for a port that is
-	 * not active; -ENOTUNIQ if the GUID was not granted; else as the result of a MAD.
+	 * Why it is pending, declined or unconfirmed: 0 if a request is under way; -ENETDOWN for a
+	 * port that is not active; -ENOTUNIQ if the GUID was not granted; else as the result of a
+	 * MAD.
 	 */
 	int cause;
 	uint32_t retry_ms; /**< Until this library asks again for a declined entry, or 0. */
@@ -91,7 +96,8 @@ __rte_experimental int rte_ibmgmt_guid_parse(const char *text, uint64_t *guid,
  *
  * @return
  *   0. Or, with nothing changed: -ERANGE for an index beyond GUIDCap, -EEXIST for a GUID that
- *   another entry has, -EINVAL, or -EACCES where the kernel's table is root's.
+ *   another entry, port or VF of the host has, -EINVAL, or -EACCES where the kernel's table is
+ * root's.
  */
 __rte_experimental int rte_ibmgmt_guid_set(struct rte_ibmgmt_port *port,
 					   const struct rte_ibmgmt_guid_wish *wishes,
@@ -108,7 +114,8 @@ __rte_experimental int rte_ibmgmt_guid_wait(struct rte_ibmgmt_port *port, uint32
 
 /**
  * Read the table. From then on the port has an RTE_IBMGMT_EVENT_VF_STATE for each change of a
- * `vf_state`.
+ * `vf_state`. If the table has aliases that this process did not wish for, the call asks the SA
+ * about them, and waits up to a second for the answer.
  *
  * @return
  *   Its size, of which at most @p size entries were stored, or a negative errno.

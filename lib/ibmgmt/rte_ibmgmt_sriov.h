@@ -90,18 +90,21 @@ __rte_experimental int rte_ibmgmt_vf_list(struct rte_ibmgmt_port *port, struct r
 
 /**
  * Set the number of VFs. The kernel can only remove all and make new ones: so their users lose
- * them, and those that exist before and after are given their settings again. It needs root.
+ * them, and those that exist before and after are given their settings again, also those that
+ * only other tools can make. It needs root.
  *
  * @return
  *   0, -ERANGE above the firmware's limit, -EBUSY while a VF is bound to a VFIO driver, or another
- *   negative errno.
+ *   negative errno. With -EOPNOTSUPP the count may have changed all the same: the error then names
+ *   the settings that the kernel no longer takes, as in switchdev mode, and the others are back.
  */
 __rte_experimental int rte_ibmgmt_vf_count_set(struct rte_ibmgmt_port *port, unsigned int count,
 					       struct rte_ibmgmt_error *error);
 
 /**
  * Change all the settings that @p config names, or none. It needs CAP_NET_ADMIN. A bound VF takes
- * a new MAC or GUID only when it is rebound, which this never does.
+ * a new MAC or GUID only when it is rebound, which this never does. A new VLAN keeps the priority
+ * and the protocol of the old one, and VLAN 0 removes them too.
  *
  * @return
  *   0, -EADDRINUSE if another function has the address, -ENOTSUP if the port lacks the setting, or

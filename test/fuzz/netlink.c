@@ -77,14 +77,15 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct rte_ibmgmt_vf vfs[VFS] = {0};
-	struct ibmgmt_pf pf = {.count = VFS, .vfs = vfs};
+	struct ibmgmt_vf_extra extras[VFS] = {0};
+	struct ibmgmt_pf pf = {.count = VFS, .vfs = vfs, .extras = extras};
 	struct rte_ibmgmt_error error;
 
 	input = (struct fuzz_input){data, size};
 	choices = fuzz_byte(&input);
 	pf.is_ethernet = (choices & ETHERNET) != 0;
 	pf.is_mlx4 = (choices & MLX4) != 0;
-	FUZZ_REQUIRE(ibmgmt_vf_netlink_read(&pf, &error) <= 0);
+	FUZZ_REQUIRE(ibmgmt_vf_netlink_read(&pf, true, &error) <= 0);
 	for (unsigned int i = 0; i < VFS; i++)
 		FUZZ_REQUIRE(vfs[i].config.link <= RTE_IBMGMT_VF_LINK_DISABLE);
 	return 0;

@@ -13,6 +13,8 @@ NO_SRIOV = ["--profile", "mlx4_0=no-sriov"]
 LID = 5
 OWN_GUID = "0x0002c903001be011"
 GUID, OTHER_GUID = "0x0202c90300000a01", "0x0202c90300000a02"
+# The SA knows this one as the switch's, and no port of the host has it.
+REMOTE_GUID = "0x0002c903001be100"
 IOV = "/sys/class/infiniband/mlx4_0/iov/ports/1"
 
 
@@ -111,16 +113,62 @@ def test_without_the_service_a_restart_loses_the_aliases(plain):
 
     # The next process sees it as a stranger's, and can delete what OpenSM has forgotten.
     site = Site(plain.lab)
-    assert site.entries()[1]["Origin"] == "other"
+    assert site.entries()[1].items() >= {"Origin": "other", "State": "forgotten"}.items()
     site("del 1")
     wait_until(lambda: site.entries() == site.in_table() == site.known_to_sa() == {})
 
 
-def test_a_duplicate_is_declined_with_back_off_until_it_is_free(plain):
-    assert "assigned" in plain(f"set 1 {GUID}", port="mlx5_2")
+def test_an_alias_of_an_earlier_process_is_shown_as_the_sa_knows_it(plain):
+    plain(f"set 1 {GUID}")
+    plain(f"set 100 {OTHER_GUID}")
+    plain.testpmd.quit()
+    site = Site(plain.lab)
+    assert site.assigned() == {1: GUID, 100: OTHER_GUID}
+    site.lab.ctl("sm", "stop")
+    assert site.entries()[1].items() \
+        >= {"State": "unconfirmed", "Cause": "no subnet manager answers"}.items()
+    site.lab.ctl("sm", "start")
+    assert [row["State"] for row in site.entries().values()] == ["forgotten"] * 2
+    site(f"set 100 {OTHER_GUID}")
+    assert site.assigned() == site.known_to_sa() == {100: OTHER_GUID}
+
+
+def leave_forgotten_alias(lab, port, wish):
+    """Entry 1 of the port keeps a GUID, which is returned, and the SA does not know of it."""
+    earlier = Site(lab)
+    earlier(f"set 1 {wish}", port=port)
+    guid = earlier.wait_for(1, port=port, State="assigned")["Active"]
+    earlier.testpmd.quit()
+    lab.ctl("sm", "restart")
+    return guid
+
+
+@pytest.mark.parametrize("kind", ["plain", "master"])
+def test_an_alias_that_another_port_still_has_is_refused(request, kind):
+    site = request.getfixturevalue(kind)
+    leave_forgotten_alias(site.lab, "mlx5_2", GUID)
+    assert "duplicate: entry 1 of mlx5_2/1 has it" in site(f"set 9 {GUID}")
+    assert 9 not in site.entries()
+    # A port that is down cannot give its alias up, so the alias may move.
+    site.lab.ctl("cable", "mlx5_2", "down")
+    site(f"set 9 {GUID}")
+    site.wait_for(9, State="assigned", Active=GUID)
+
+
+@pytest.mark.parametrize("kind, port", [("plain", "mlx5_2"), ("master", "mlx5_2"),
+                                        ("plain", "mlx4_0")])
+def test_a_restarted_manager_does_not_get_to_choose_a_forgotten_alias(request, kind, port):
+    site = request.getfixturevalue(kind)
+    forgotten = leave_forgotten_alias(site.lab, port, "sm")
+    site("set 9 sm")
+    alias = site.wait_for(9, State="assigned")["Active"]
+    assert alias != forgotten and site.known_to_sa()[9] == alias
+
+
+def test_a_duplicate_is_declined_with_back_off(plain):
     plain(f"set 9 {OTHER_GUID}")
-    assert re.search(rf"9 +admin +{GUID} +{OTHER_GUID} +declined .*another port",
-                     plain(f"set 9 {GUID}"))
+    assert re.search(rf"9 +admin +{REMOTE_GUID} +{OTHER_GUID} +declined .*another port",
+                     plain(f"set 9 {REMOTE_GUID}"))
     # It holds up no neighbour in its block.
     assert "assigned" in plain("set 10 sm")
     before = plain.sa_requests()
@@ -129,6 +177,14 @@ def test_a_duplicate_is_declined_with_back_off_until_it_is_free(plain):
     assert plain.testpmd.output.count("alias GUID 9 was declined") == 1
     assert plain.known_to_sa()[9] == OTHER_GUID
 
+
+def test_a_wish_that_another_port_got_first_is_declined_until_the_guid_is_free(plain):
+    plain.lab.ctl("cable", "mlx4_0", "down")
+    assert "pending" in plain(f"set 9 {GUID}")
+    leave_forgotten_alias(plain.lab, "mlx5_2", GUID)
+    plain.lab.ctl("cable", "mlx4_0", "up")
+    wait_until(lambda: plain.entries()[9]["State"] != "pending")
+    assert (plain.entries()[9]["State"], plain.in_table()) == ("declined", {})
     plain("del 1", port="mlx5_2")
     plain.wait_for(9, State="assigned", Active=GUID)
 
@@ -206,8 +262,7 @@ def test_on_a_master_the_kernel_asks_and_replays(master):
 
 
 def test_on_a_master_a_duplicate_shows_as_declined_and_a_stranger_has_the_last_word(master):
-    master(f"set 1 {GUID}", port="mlx5_2")
-    master(f"set 1 {GUID}")
+    master(f"set 1 {REMOTE_GUID}")
     assert "Active" not in master.wait_for(1, State="declined", VFPort="pending")
     master.lab.run("sh", "-c", f"echo {OTHER_GUID} >{IOV}/admin_guids/1")
     master.wait_for(1, State="assigned", Origin="other", Active=OTHER_GUID, VFPort="up")
@@ -221,6 +276,15 @@ def test_on_a_master_an_alias_that_the_subnet_manager_forgot_is_deleted_too(mast
     wait_until(lambda: 7 not in master.entries())
     assert master.in_table(IOV) == master.known_to_sa() == {}
     assert master.lab.run("cat", f"{IOV}/admin_guids/7") == "ffffffffffffffff\n"
+
+
+def test_on_a_master_an_alias_whose_deletion_was_left_unfinished_shows_as_forgotten(master):
+    master.lab.run("sh", "-c", f"echo {GUID} >{IOV}/admin_guids/7")
+    master.wait_for(7, State="assigned")
+    master.lab.ctl("sm", "stop")
+    master.lab.run("sh", "-c", f"echo ffffffffffffffff >{IOV}/admin_guids/7")
+    master.lab.ctl("sm", "start")
+    assert master.entries()[7].items() >= {"Active": GUID, "State": "forgotten"}.items()
 
 
 def test_each_change_of_a_vf_port_is_one_event(master):

@@ -10,6 +10,8 @@
 #ifndef IBMGMT_GUIDS_H
 #define IBMGMT_GUIDS_H
 
+#include <rte_byteorder.h>
+
 #include <rte_ibmgmt_guid.h>
 
 #include "device/port.h"
@@ -18,6 +20,13 @@
 #define GUID_BLOCKS (RTE_IBMGMT_GUID_TABLE_SIZE / GUIDS_PER_BLOCK)
 /* How long a subnet manager may take to write what it granted into the port's table. */
 #define GUID_CONFIRM_NS (2000 * NS_PER_MS)
+
+struct guid_info_record {
+	rte_be16_t lid;
+	uint8_t block;
+	uint8_t reserved[5];
+	rte_be64_t guids[GUIDS_PER_BLOCK];
+};
 
 enum guid_phase {
 	GUID_UNMANAGED, /* no wish stands */
@@ -37,6 +46,7 @@ struct guid_entry {
 	bool declined;
 	bool reverse; /* the next request is the opposite of the wish */
 	bool reminded; /* through the kernel, that is tried only once */
+	bool unchecked; /* the wanted GUID is yet to be compared with those of the host */
 	uint8_t backoff_s;
 	enum rte_ibmgmt_vf_port_state vf_state;
 };
@@ -82,6 +92,23 @@ void ibmgmt_guid_follow_vfs(struct ibmgmt_guids *guids);
 const char *ibmgmt_vf_port_state_name(enum rte_ibmgmt_vf_port_state state);
 
 uint64_t ibmgmt_guid_random(void);
+
+/*
+ * Fail if another port of the host, or a VF, has a GUID that is to become an entry. `wanted` has
+ * one for each entry, or 0.
+ */
+int ibmgmt_guid_check_host(const struct ibmgmt_guids *guids, const uint64_t *wanted,
+			   struct rte_ibmgmt_error *error);
+
+/* Call `resolve` for each unchecked entry whose GUID a port of the host has. None stays unchecked.
+ */
+void ibmgmt_guid_resolve_duplicates(struct ibmgmt_guids *guids,
+				    void (*resolve)(struct ibmgmt_guids *guids,
+						    unsigned int index));
+
+/* Correct the states of aliases that no wish stands for, by asking the SA. No lock may be held. */
+void ibmgmt_guid_confirm(struct rte_ibmgmt_port *port, struct rte_ibmgmt_guid_entry *entries,
+			 unsigned int count);
 
 /* End the service, if the port has one. The event thread must have stopped. */
 void ibmgmt_guids_destroy(struct rte_ibmgmt_port *port);

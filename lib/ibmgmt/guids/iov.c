@@ -78,6 +78,7 @@ follow_admin_guid(struct ibmgmt_guids *guids, unsigned int index, uint64_t admin
 	}
 	if (wanted != entry->wanted && !choice_awaited)
 		*entry = (struct guid_entry){.active = entry->active, .vf_state = entry->vf_state};
+	entry->unchecked |= choice_awaited && wanted != 0;
 	entry->wanted = wanted;
 }
 
@@ -186,6 +187,19 @@ find_vfs(struct ibmgmt_guids *guids)
 	free(folder.names);
 }
 
+/* Asked again, OpenSM would repeat its choice for the entry, so a random GUID takes its place. */
+static void
+replace_choice(struct ibmgmt_guids *guids, unsigned int index)
+{
+	struct guid_entry *entry = &guids->entries[index];
+	const uint64_t guid = ibmgmt_guid_random();
+
+	if (write_admin_guid(guids, index, guid) != 0)
+		return;
+	entry->wanted = guid;
+	entry->due = ibmgmt_now() + GUID_CONFIRM_NS;
+}
+
 static uint64_t
 run(struct ibmgmt_guids *guids)
 {
@@ -197,12 +211,17 @@ run(struct ibmgmt_guids *guids)
 		find_vfs(guids);
 	guids->vfs_found = true;
 	for (unsigned int index = 1; index < guids->size; index++) {
-		struct guid_entry *entry = &guids->entries[index];
+		const struct guid_entry *entry = &guids->entries[index];
 
 		if (entry->phase == GUID_ASKED || entry->vf_state != RTE_IBMGMT_VF_PORT_NONE) {
 			read_entry(guids, index);
 			due = RTE_MIN(due, now + IDLE_POLL_NS);
 		}
+	}
+	ibmgmt_guid_resolve_duplicates(guids, replace_choice);
+	for (unsigned int index = 1; index < guids->size; index++) {
+		struct guid_entry *entry = &guids->entries[index];
+
 		check_entry(guids, entry, now);
 		if (entry->phase == GUID_ASKED && !entry->declined && guids->port_active)
 			due = now + BUSY_POLL_NS;

@@ -52,6 +52,8 @@ add_entry(struct ibmgmt_value *table, unsigned int index, const struct rte_ibmgm
 		[RTE_IBMGMT_GUID_ASSIGNED] = "assigned",
 		[RTE_IBMGMT_GUID_PENDING] = "pending",
 		[RTE_IBMGMT_GUID_DECLINED] = "declined",
+		[RTE_IBMGMT_GUID_FORGOTTEN] = "forgotten",
+		[RTE_IBMGMT_GUID_UNCONFIRMED] = "unconfirmed",
 	};
 	char key[sizeof("4294967295")];
 	struct ibmgmt_value *row;
@@ -72,6 +74,9 @@ add_entry(struct ibmgmt_value *table, unsigned int index, const struct rte_ibmgm
 		ibmgmt_add_uint(row, "RetryMs", entry->retry_ms);
 	if (entry->cause != 0)
 		ibmgmt_add_text(row, "Cause", "%s", cause_text(entry, by_kernel));
+	else if (entry->state == RTE_IBMGMT_GUID_FORGOTTEN)
+		ibmgmt_add_text(row, "Cause",
+				"the SA does not know it: set it again, or delete it");
 }
 
 static int

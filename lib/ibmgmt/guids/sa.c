@@ -11,8 +11,6 @@
 
 #include <infiniband/umad_sa.h>
 
-#include <rte_byteorder.h>
-
 #include "device/events.h"
 #include "device/sysfs.h"
 #include "guids/guids.h"
@@ -25,13 +23,6 @@
 #define MAX_BACKOFF_S 60
 /* Without verbs, no event tells that the table has changed. */
 #define CONFIRM_POLL_NS (100 * NS_PER_MS)
-
-struct guid_info_record {
-	rte_be16_t lid;
-	uint8_t block;
-	uint8_t reserved[5];
-	rte_be64_t guids[GUIDS_PER_BLOCK];
-};
 
 static int
 accept_wish(struct ibmgmt_guids *guids, unsigned int index __rte_unused,
@@ -85,6 +76,7 @@ take_answer(struct ibmgmt_guids *guids, struct guid_entry *entry, uint64_t grant
 		entry->due = 0;
 	} else if (asks_to_delete(entry) ||
 		   (granted != 0 && (entry->wanted ?: granted) == granted)) {
+		entry->unchecked = entry->origin == RTE_IBMGMT_GUID_SM && entry->wanted == 0;
 		entry->wanted = asks_to_delete(entry) ? 0 : granted;
 		entry->phase = GUID_GRANTED;
 		entry->declined = false;
@@ -215,6 +207,38 @@ check_entry(struct ibmgmt_guids *guids, unsigned int index, uint64_t now)
 	}
 }
 
+/* Asked again, OpenSM would repeat its choice for the entry, so a random GUID takes its place. */
+static void
+resolve_duplicate(struct ibmgmt_guids *guids, unsigned int index)
+{
+	struct guid_entry *entry = &guids->entries[index];
+
+	if (entry->origin == RTE_IBMGMT_GUID_ADMIN) {
+		decline(guids, entry, -ENOTUNIQ, "another port of this host has that GUID");
+		return;
+	}
+	entry->wanted = ibmgmt_guid_random();
+	entry->phase = GUID_TO_ASK;
+	entry->due = 0;
+}
+
+/*
+ * Another port may have got a GUID while this one's wish waited. An entry that holds its GUID
+ * already is left to the SA, or two ports that both hold it would give way to each other.
+ */
+static void
+avoid_duplicates(struct ibmgmt_guids *guids, uint64_t now)
+{
+	for (unsigned int index = 1; index < guids->size; index++) {
+		struct guid_entry *entry = &guids->entries[index];
+
+		if (entry->origin == RTE_IBMGMT_GUID_ADMIN)
+			entry->unchecked = entry->phase == GUID_TO_ASK && entry->due <= now &&
+					   entry->wanted != entry->active;
+	}
+	ibmgmt_guid_resolve_duplicates(guids, resolve_duplicate);
+}
+
 static uint64_t
 run(struct ibmgmt_guids *guids)
 {
@@ -223,6 +247,7 @@ run(struct ibmgmt_guids *guids)
 
 	if (!guids->port_active)
 		return due;
+	avoid_duplicates(guids, now);
 	for (unsigned int index = 1; index < guids->size; index++)
 		check_entry(guids, index, now);
 	for (unsigned int block = 0; block < GUID_BLOCKS; block++)

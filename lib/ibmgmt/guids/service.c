@@ -249,6 +249,7 @@ take_wishes(struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wish *wishe
 	    unsigned int count, struct rte_ibmgmt_error *error)
 {
 	struct guid_entry draft[RTE_IBMGMT_GUID_TABLE_SIZE];
+	uint64_t new_guids[RTE_IBMGMT_GUID_TABLE_SIZE] = {0};
 	int ret = 0;
 
 	memcpy(draft, guids->entries, sizeof(draft));
@@ -257,8 +258,15 @@ take_wishes(struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wish *wishe
 		if (ret == 0)
 			apply_wish(&draft[wishes[i].index], &wishes[i]);
 	}
-	for (unsigned int i = 0; i < count && ret == 0; i++)
+	for (unsigned int i = 0; i < count && ret == 0; i++) {
+		const struct guid_entry *entry = &draft[wishes[i].index];
+
 		ret = check_unique(guids, draft, wishes[i].index, error);
+		if (entry->origin == RTE_IBMGMT_GUID_ADMIN && entry->wanted != entry->active)
+			new_guids[wishes[i].index] = entry->wanted;
+	}
+	if (ret == 0)
+		ret = ibmgmt_guid_check_host(guids, new_guids, error);
 	for (unsigned int i = 0; i < count && ret == 0; i++) {
 		const unsigned int index = wishes[i].index;
 
@@ -371,5 +379,6 @@ rte_ibmgmt_guid_table(struct rte_ibmgmt_port *port, struct rte_ibmgmt_guid_entry
 	for (unsigned int index = 0; index < RTE_MIN(size, guids->size); index++)
 		entries[index] = describe(guids, &guids->entries[index]);
 	leave(guids);
+	ibmgmt_guid_confirm(port, entries, RTE_MIN(size, guids->size));
 	return guids->size;
 }

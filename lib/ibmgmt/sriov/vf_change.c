@@ -4,7 +4,6 @@
 
 /* Changing VFs: their settings, their number and their driver. */
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "device/sysfs.h"
@@ -13,15 +12,25 @@
 /* A change holds this from its check to its read-back. */
 static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* A new VLAN ID keeps the priority and the protocol. They go when the tag goes. */
+static struct ibmgmt_vf_extra
+extra_after(const struct ibmgmt_vf_extra *old, const struct rte_ibmgmt_vf_config *config)
+{
+	if (config->vlan == 0)
+		return (struct ibmgmt_vf_extra){0};
+	return (struct ibmgmt_vf_extra){.qos = old->qos, .service_tag = old->service_tag};
+}
+
 /* Write settings in their order. Each that the kernel took is added to `done`. */
 static int
 write_fields(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgmt_vf_config *config,
-	     uint32_t fields, uint32_t *done, struct rte_ibmgmt_error *failure)
+	     uint32_t *done, struct rte_ibmgmt_error *failure)
 {
+	const struct ibmgmt_vf_extra extra = extra_after(&pf->extras[vf], config);
 	struct rte_ibmgmt_error cause;
 
-	FOR_EACH_FIELD(field, fields) {
-		const int ret = ibmgmt_vf_netlink_write(pf, vf, field, config, &cause);
+	FOR_EACH_FIELD(field, config->fields) {
+		const int ret = ibmgmt_vf_netlink_write(pf, vf, field, config, &extra, &cause);
 
 		if (ret != 0)
 			return ibmgmt_fail(failure, ret, "cannot set %s of VF %u of %s (%s)",
@@ -37,33 +46,33 @@ static int
 read_back(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgmt_vf_config *config,
 	  uint32_t fields, struct rte_ibmgmt_error *failure)
 {
+	const struct ibmgmt_vf_extra extra = extra_after(&pf->extras[vf], config);
 	char text[VF_VALUE_SIZE];
 	struct ibmgmt_pf now;
-	int ret = ibmgmt_pf_read_with(pf->port, vf, &now, failure);
+	int ret = ibmgmt_pf_read_settings(&pf->info, &now, failure);
 
-	FOR_EACH_FIELD(field, ret == 0 ? fields & now.vfs[vf].config.fields : 0)
-		if (ibmgmt_vf_values_differ(&now.vfs[vf].config, config, field))
-			ret = ibmgmt_fail(failure, -EIO, "%s of VF %u of %s reads back as %s",
-					  ibmgmt_vf_field_name(field), vf, pf->info.name,
-					  ibmgmt_vf_value_text(&now.vfs[vf].config, field, text));
-	free(now.vfs);
+	if (ret == 0 && vf >= now.count)
+		ret = ibmgmt_fail(failure, -ENODEV, "VF %u of %s has gone", vf, pf->info.name);
+	FOR_EACH_FIELD(field, ibmgmt_vf_differences(&now, vf, fields, config, &extra))
+		ret = ibmgmt_fail(failure, -EIO, "%s of VF %u of %s reads back as %s",
+				  ibmgmt_vf_field_name(field), vf, pf->info.name,
+				  ibmgmt_vf_value_text(&now.vfs[vf].config, field, text));
+	ibmgmt_pf_free(&now);
 	return ret;
 }
 
+/* The refused setting is restored too, because mlx5 stores a value before its last step. */
 static int
-undo_fields(const struct ibmgmt_pf *pf, unsigned int vf, uint32_t done, int code,
+undo_fields(const struct ibmgmt_pf *pf, unsigned int vf, uint32_t asked, uint32_t done, int code,
 	    const struct rte_ibmgmt_error *failure, struct rte_ibmgmt_error *error)
 {
-	const struct rte_ibmgmt_vf_config *old = &pf->vfs[vf].config;
+	const uint32_t missing =
+		ibmgmt_vf_restore(pf, vf, done | (asked & pf->vfs[vf].config.fields));
 	char undone[64] = "", stuck[64] = "";
 
-	FOR_EACH_FIELD(field, done) {
-		const bool restored = (old->fields & field) != 0 &&
-				      ibmgmt_vf_netlink_write(pf, vf, field, old, NULL) == 0;
-
-		ibmgmt_list_append(restored ? undone : stuck, sizeof(undone),
+	FOR_EACH_FIELD(field, done | missing)
+		ibmgmt_list_append((missing & field) != 0 ? stuck : undone, sizeof(undone),
 				   ibmgmt_vf_field_name(field));
-	}
 	if (stuck[0] != '\0')
 		return ibmgmt_fail(error, code, "%s: the change of %s could not be undone",
 				   failure->message, stuck);
@@ -79,11 +88,11 @@ apply(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgmt_vf_co
 {
 	struct rte_ibmgmt_error failure;
 	uint32_t done = 0;
-	int ret = write_fields(pf, vf, config, config->fields, &done, &failure);
+	int ret = write_fields(pf, vf, config, &done, &failure);
 
 	if (ret == 0)
 		ret = read_back(pf, vf, config, done, &failure);
-	return ret == 0 ? 0 : undo_fields(pf, vf, done, ret, &failure, error);
+	return ret == 0 ? 0 : undo_fields(pf, vf, config->fields, done, ret, &failure, error);
 }
 
 int
@@ -100,7 +109,7 @@ rte_ibmgmt_vf_set(struct rte_ibmgmt_port *port, unsigned int vf,
 	if (ret == 0)
 		ret = apply(&pf, vf, config, error);
 	pthread_mutex_unlock(&change_lock);
-	free(pf.vfs);
+	ibmgmt_pf_free(&pf);
 	return ret;
 }
 
@@ -134,6 +143,12 @@ check_count(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_er
 			error, -ERANGE,
 			"%s can have %u VFs: for more, run 'mstconfig -d %s set NUM_OF_VFS=%u' and reboot",
 			pf->info.name, pf->limit, pf->info.pci_address, count);
+	/* On InfiniBand, mlx5_core itself keeps the settings (sriov_restore_guids). */
+	if (pf->is_ethernet && pf->info.netdev[0] == '\0' && count != 0 && pf->count != 0)
+		return ibmgmt_fail(
+			error, -ENODEV,
+			"%s has no interface in this network namespace, so its VFs' settings would be lost: run this where the interface is, or set the count to 0 first",
+			pf->info.name);
 	for (unsigned int i = 0; i < pf->count && ret == 0; i++)
 		ret = check_not_passed_through(pf, i, error);
 	return ret;
@@ -158,39 +173,36 @@ write_count(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_er
 	return 0;
 }
 
-/* The kernel goes from one count to another only by way of 0. `pf` is as it was before. */
+/* `pf` is as it was before. */
 static int
-remake_vfs(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_error *failure)
+make_vfs(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_error *failure)
 {
-	static const struct rte_ibmgmt_vf_config fresh;
-	int ret = write_count(pf, 0, failure);
+	const unsigned int kept = RTE_MIN(count, pf->count);
+	const int ret = write_count(pf, count, failure);
 
-	if (ret == 0)
-		ret = write_count(pf, count, failure);
-	for (unsigned int i = 0; i < RTE_MIN(count, pf->count) && ret == 0; i++) {
-		const struct rte_ibmgmt_vf_config *old = &pf->vfs[i].config;
-		uint32_t wanted = 0, done = 0;
-
-		FOR_EACH_FIELD(field, old->fields)
-			wanted |= ibmgmt_vf_values_differ(old, &fresh, field) ? field : 0;
-		ret = write_fields(pf, i, old, wanted, &done, failure);
-	}
-	return ret;
+	return ret != 0 || kept == 0 ? ret : ibmgmt_vfs_restore(pf, kept, failure);
 }
 
+/* The kernel goes from one count to another only by way of 0. */
 static int
 change_count(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_error failure, second;
 	uint64_t now = 0;
-	int ret = remake_vfs(pf, count, &failure);
+	int ret = write_count(pf, 0, &failure);
 
+	if (ret == 0)
+		ret = make_vfs(pf, count, &failure);
 	if (ret == 0)
 		return 0;
 	ibmgmt_sysfs_uint(&now, SYSFS_PCI "/sriov_numvfs", pf->info.pci_address);
 	if (now == pf->count)
 		return ibmgmt_fail(error, ret, "%s: nothing was changed", failure.message);
-	if (remake_vfs(pf, pf->count, &second) != 0)
+	/* What the kernel never takes, it would not take for the old count either. */
+	if (now == count && ret == -EOPNOTSUPP)
+		return ibmgmt_fail(error, ret, "%s has %u VFs now, and some lack a setting: %s",
+				   pf->info.name, count, failure.message);
+	if (write_count(pf, 0, &second) != 0 || make_vfs(pf, pf->count, &second) != 0)
 		return ibmgmt_fail(error, ret, "%s, and that could not be undone: %s",
 				   failure.message, second.message);
 	return ibmgmt_fail(error, ret, "%s: it has %u VFs again, with their settings",
@@ -209,7 +221,7 @@ rte_ibmgmt_vf_count_set(struct rte_ibmgmt_port *port, unsigned int count,
 	if (ret == 0 && count != pf.count)
 		ret = check_count(&pf, count, error) ?: change_count(&pf, count, error);
 	pthread_mutex_unlock(&change_lock);
-	free(pf.vfs);
+	ibmgmt_pf_free(&pf);
 	return ret;
 }
 
@@ -250,6 +262,6 @@ rte_ibmgmt_vf_rebind(struct rte_ibmgmt_port *port, unsigned int vf, struct rte_i
 	if (ret == 0)
 		ret = check_not_passed_through(&pf, vf, error) ?: rebind(&pf, vf, error);
 	pthread_mutex_unlock(&change_lock);
-	free(pf.vfs);
+	ibmgmt_pf_free(&pf);
 	return ret;
 }

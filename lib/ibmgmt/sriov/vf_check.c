@@ -8,8 +8,7 @@
 
 #include <rte_ibmgmt_mad.h>
 
-#include "device/discovery.h"
-#include "device/sysfs.h"
+#include "sriov/addresses.h"
 #include "sriov/vf.h"
 
 #define MAX_VLAN 4094 /* 4095 is reserved, and switches the tag off on a ConnectX-3 */
@@ -17,10 +16,12 @@
 
 /* An address that one VF is to get, and who was found to have it. */
 struct claim {
+	const struct ibmgmt_pf *pf;
 	const struct rte_ibmgmt_vf *vf;
 	uint32_t field;
+	uint64_t number;
 	char value[VF_VALUE_SIZE];
-	char owner[2 * RTE_IBMGMT_NAME_SIZE];
+	char owner[ADDRESS_OWNER_SIZE];
 };
 
 static int
@@ -75,23 +76,18 @@ has_address(const struct rte_ibmgmt_vf_config *addresses, const struct claim *cl
 	return false;
 }
 
-static int
-find_on_host(const struct rte_ibmgmt_port_info *info, void *arg)
+/* A VF may have one address on both its ports, and may be using the address already. */
+static void
+note_owner(const struct ibmgmt_address *address, void *arg)
 {
-	struct rte_ibmgmt_vf_config addresses = {.port_guid = info->port_guid};
 	struct claim *claim = arg;
-	char mac[RTE_IBMGMT_NAME_SIZE];
+	const bool own = address->holder == IBMGMT_HOLDER_VF ?
+				 strcmp(address->port->device, claim->pf->info.device) == 0 &&
+					 address->number == claim->vf - claim->pf->vfs :
+				 strcmp(address->port->device, claim->vf->device) == 0;
 
-	if (strcmp(info->device, claim->vf->device) == 0)
-		return 0;
-	ibmgmt_sysfs_guid(&addresses.node_guid, SYSFS_DEVICE "/node_guid", info->device);
-	if (ibmgmt_sysfs_text(mac, sizeof(mac), SYSFS_DEVICE "/device/net/%s/address", info->device,
-			      info->netdev) == 0)
-		rte_ether_unformat_addr(mac, &addresses.mac);
-	if (!has_address(&addresses, claim))
-		return 0;
-	snprintf(claim->owner, sizeof(claim->owner), "%s", info->name);
-	return 1;
+	if (address->value == claim->number && !own && claim->owner[0] == '\0')
+		ibmgmt_address_owner(address, claim->owner);
 }
 
 static bool
@@ -121,15 +117,43 @@ find_on_fabric(const struct ibmgmt_pf *pf, struct claim *claim)
 	return true;
 }
 
+static int
+check_unique(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgmt_vf_config *config,
+	     uint32_t field, struct rte_ibmgmt_error *error)
+{
+	const enum ibmgmt_address_kind kind =
+		field == RTE_IBMGMT_VF_MAC ? IBMGMT_ADDRESS_MAC : IBMGMT_ADDRESS_GUID;
+	struct claim claim = {.pf = pf, .vf = &pf->vfs[vf], .field = field};
+	int ret = 0;
+
+	if (field == RTE_IBMGMT_VF_MAC)
+		claim.number = ibmgmt_mac_value(&config->mac);
+	else
+		claim.number =
+			field == RTE_IBMGMT_VF_NODE_GUID ? config->node_guid : config->port_guid;
+	if (claim.number == 0)
+		return 0;
+	ibmgmt_vf_value_text(config, field, claim.value);
+	if (!find_among_vfs(pf, &claim)) {
+		ibmgmt_each_port_address(kind, note_owner, &claim);
+		ret = ibmgmt_each_vf_address(kind, note_owner, &claim, error);
+	}
+	if (claim.owner[0] == '\0' && (ret != 0 || !find_on_fabric(pf, &claim)))
+		return ret;
+	return ibmgmt_fail(error, -EADDRINUSE, "%s %s is a duplicate: %s has it. Choose another",
+			   ibmgmt_vf_field_name(field), claim.value, claim.owner);
+}
+
 int
 ibmgmt_vf_check(const struct ibmgmt_pf *pf, unsigned int vf,
 		const struct rte_ibmgmt_vf_config *config, struct rte_ibmgmt_error *error)
 {
-	static const struct rte_ibmgmt_vf_config unassigned;
 	const uint32_t addresses =
 		RTE_IBMGMT_VF_MAC | RTE_IBMGMT_VF_NODE_GUID | RTE_IBMGMT_VF_PORT_GUID;
-	int ret;
+	int ret = ibmgmt_vf_check_port(pf, vf, error);
 
+	if (ret != 0)
+		return ret;
 	if ((config->fields & ~ALL_FIELDS) != 0)
 		return ibmgmt_fail(error, -EINVAL, "0x%x names unknown settings", config->fields);
 	FOR_EACH_FIELD(field, config->fields & ~ibmgmt_pf_fields(pf))
@@ -139,19 +163,15 @@ ibmgmt_vf_check(const struct ibmgmt_pf *pf, unsigned int vf,
 			error, -ENODEV,
 			"VFs are set through the interface of %s, which has none in this network namespace%s",
 			pf->info.name, pf->is_ethernet ? "" : ": run 'modprobe ib_ipoib'");
+	/* mlx4 refuses this with EPERM, as if privilege were lacking. */
+	if (pf->is_mlx4 && pf->extras[vf].spoofchk && (config->fields & RTE_IBMGMT_VF_MAC) != 0 &&
+	    rte_is_zero_ether_addr(&config->mac))
+		return ibmgmt_fail(
+			error, -EINVAL,
+			"a ConnectX-3 checks for spoofing only with a MAC: first run 'ip link set %s vf %u spoofchk off'",
+			pf->info.netdev, vf);
 	ret = check_values(config, error);
-	if (ret != 0)
-		return ret;
-	FOR_EACH_FIELD(field, config->fields & addresses) {
-		struct claim claim = {.vf = &pf->vfs[vf], .field = field};
-
-		ibmgmt_vf_value_text(config, field, claim.value);
-		if (ibmgmt_vf_values_differ(config, &unassigned, field) &&
-		    (find_among_vfs(pf, &claim) || ibmgmt_each_port(find_on_host, &claim) != 0 ||
-		     find_on_fabric(pf, &claim)))
-			return ibmgmt_fail(error, -EADDRINUSE,
-					   "%s %s is a duplicate: %s has it. Choose another",
-					   ibmgmt_vf_field_name(field), claim.value, claim.owner);
-	}
-	return 0;
+	FOR_EACH_FIELD(field, config->fields & addresses)
+		ret = ret ?: check_unique(pf, vf, config, field, error);
+	return ret;
 }

@@ -12,7 +12,9 @@
 #include "sriov/vf.h"
 
 #define SYSFS_IOV_PORT SYSFS_DEVICE "/iov/ports/%u"
+#define SYSFS_GID_INDEX SYSFS_DEVICE "/iov/%s/ports/%u/gid_idx/0"
 #define MAX_VFS UINT16_MAX
+#define MLX4_PORTS 2
 
 uint32_t
 ibmgmt_pf_fields(const struct ibmgmt_pf *pf)
@@ -78,6 +80,8 @@ read_function(const struct ibmgmt_pf *pf, unsigned int number, struct rte_ibmgmt
 	memcpy(vf->pci_address, function.name, sizeof(vf->pci_address));
 	ibmgmt_sysfs_link(vf->driver, sizeof(vf->driver), SYSFS_PCI "/driver", function.name);
 	ibmgmt_function_child(&function, "infiniband", vf->device);
+	if (pf->extras[number].other_port != 0)
+		return;
 	if (vf->device[0] != '\0')
 		read_active(pf, vf);
 	if (pf->is_mlx4 && !pf->is_ethernet)
@@ -101,18 +105,35 @@ explain_no_sriov(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_erro
 		info->device, info->pci_address);
 }
 
-int
-ibmgmt_pf_read(struct rte_ibmgmt_port *port, struct ibmgmt_pf *pf, struct rte_ibmgmt_error *error)
+/*
+ * mlx4_core's num_vfs can give a VF one port alone. Only mlx4_ib's iov/ tree tells which: a
+ * function's folder has just its own ports, and gid_idx there is the VF's number plus one.
+ */
+static void
+find_one_port_vfs(struct ibmgmt_pf *pf)
 {
-	const char *address = port->info.pci_address;
-	uint64_t limit, count;
-	int ret = ibmgmt_port_check_alive(port, error);
+	const char *device = pf->info.device;
+	const unsigned int own = pf->info.port_num, other = MLX4_PORTS + 1 - own;
+	struct ibmgmt_folder folders;
+	uint64_t index;
 
-	*pf = (struct ibmgmt_pf){.port = port};
-	if (ret == 0)
-		ret = ibmgmt_discover(port->info.device, port->info.port_num, &pf->info, error);
-	if (ret != 0)
-		return ret;
+	ibmgmt_sysfs_list(&folders, SYSFS_DEVICE "/iov", device);
+	for (unsigned int i = 0; i < folders.count; i++)
+		if (ibmgmt_sysfs_uint(&index, SYSFS_GID_INDEX, device, folders.names[i], own) ==
+			    -ENOENT &&
+		    ibmgmt_sysfs_uint(&index, SYSFS_GID_INDEX, device, folders.names[i], other) ==
+			    0 &&
+		    index > 0 && index <= pf->count)
+			pf->extras[index - 1].other_port = other;
+	free(folders.names);
+}
+
+static int
+read_settings(struct ibmgmt_pf *pf, bool with_counters, struct rte_ibmgmt_error *error)
+{
+	const char *address = pf->info.pci_address;
+	uint64_t limit, count;
+
 	if (ibmgmt_sysfs_uint(&limit, SYSFS_PCI "/sriov_totalvfs", address) != 0 || limit == 0 ||
 	    ibmgmt_sysfs_uint(&count, SYSFS_PCI "/sriov_numvfs", address) != 0 || count > MAX_VFS)
 		return explain_no_sriov(&pf->info, error);
@@ -121,14 +142,55 @@ ibmgmt_pf_read(struct rte_ibmgmt_port *port, struct ibmgmt_pf *pf, struct rte_ib
 	pf->is_ethernet = pf->info.link_layer == RTE_IBMGMT_LINK_ETHERNET;
 	pf->limit = limit;
 	pf->vfs = calloc(count + 1, sizeof(*pf->vfs));
-	if (pf->vfs == NULL)
+	pf->extras = calloc(count + 1, sizeof(*pf->extras));
+	if (pf->vfs == NULL || pf->extras == NULL)
 		return ibmgmt_no_memory(error);
 	pf->count = count;
-	for (unsigned int i = 0; i < count; i++)
-		read_function(pf, i, &pf->vfs[i]);
+	if (pf->is_mlx4)
+		find_one_port_vfs(pf);
 	if (count == 0 || ibmgmt_pf_fields(pf) == 0 || pf->info.netdev[0] == '\0')
 		return 0;
-	return ibmgmt_vf_netlink_read(pf, error);
+	return ibmgmt_vf_netlink_read(pf, with_counters, error);
+}
+
+int
+ibmgmt_pf_read_settings(const struct rte_ibmgmt_port_info *info, struct ibmgmt_pf *pf,
+			struct rte_ibmgmt_error *error)
+{
+	*pf = (struct ibmgmt_pf){.info = *info};
+	return read_settings(pf, false, error);
+}
+
+int
+ibmgmt_pf_read(struct rte_ibmgmt_port *port, struct ibmgmt_pf *pf, struct rte_ibmgmt_error *error)
+{
+	int ret = ibmgmt_port_check_alive(port, error);
+
+	*pf = (struct ibmgmt_pf){.port = port};
+	if (ret == 0)
+		ret = ibmgmt_discover(port->info.device, port->info.port_num, &pf->info, error);
+	if (ret == 0)
+		ret = read_settings(pf, true, error);
+	for (unsigned int i = 0; ret == 0 && i < pf->count; i++)
+		read_function(pf, i, &pf->vfs[i]);
+	return ret;
+}
+
+void
+ibmgmt_pf_free(struct ibmgmt_pf *pf)
+{
+	free(pf->extras);
+	free(pf->vfs);
+}
+
+/* mlx4 would change the VF's own port, and go on reporting this one (mlx4_slaves_closest_port). */
+int
+ibmgmt_vf_check_port(const struct ibmgmt_pf *pf, unsigned int vf, struct rte_ibmgmt_error *error)
+{
+	if (pf->extras[vf].other_port == 0)
+		return 0;
+	return ibmgmt_fail(error, -ENODEV, "VF %u is only on %s/%u: name that port", vf,
+			   pf->info.device, pf->extras[vf].other_port);
 }
 
 int
@@ -155,6 +217,6 @@ rte_ibmgmt_vf_list(struct rte_ibmgmt_port *port, struct rte_ibmgmt_vf *vfs, unsi
 
 	for (unsigned int i = 0; ret == 0 && i < RTE_MIN(size, pf.count); i++)
 		vfs[i] = pf.vfs[i];
-	free(pf.vfs);
+	ibmgmt_pf_free(&pf);
 	return ret != 0 ? ret : (int)pf.count;
 }

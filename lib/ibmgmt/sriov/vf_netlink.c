@@ -11,7 +11,9 @@
 #include "device/netlink.h"
 #include "sriov/vf.h"
 
-#define TRUST_UNREPORTED UINT32_MAX
+#define UNREPORTED UINT32_MAX
+/* mlx4 stores "no VLAN" as this ID, its MLX4_VGT, and reports it so. */
+#define MLX4_NO_VLAN 4095
 
 static_assert((int)RTE_IBMGMT_VF_LINK_AUTO == (int)IFLA_VF_LINK_STATE_AUTO &&
 		      (int)RTE_IBMGMT_VF_LINK_ENABLE == (int)IFLA_VF_LINK_STATE_ENABLE &&
@@ -60,7 +62,7 @@ read_config(const struct nlattr *info, struct rte_ibmgmt_vf_config *config)
 		config->fields |= RTE_IBMGMT_VF_VLAN;
 		config->vlan = vlan.vlan;
 	}
-	if (GET(info, IFLA_VF_TRUST, trust) && trust.setting != TRUST_UNREPORTED) {
+	if (GET(info, IFLA_VF_TRUST, trust) && trust.setting != UNREPORTED) {
 		config->fields |= RTE_IBMGMT_VF_TRUST;
 		config->trust = trust.setting != 0;
 	}
@@ -78,6 +80,31 @@ read_config(const struct nlattr *info, struct rte_ibmgmt_vf_config *config)
 	}
 }
 
+/* Only mlx4 has 802.1ad. mlx5 reports protocol 0, which stands for 802.1Q. */
+static void
+read_extra(const struct nlattr *info, struct ibmgmt_vf_extra *extra)
+{
+	const struct nlattr *tags = ibmgmt_netlink_find_nested(info, IFLA_VF_VLAN_LIST);
+	struct ifla_vf_spoofchk spoofchk;
+	struct ifla_vf_vlan_info tag;
+	struct ifla_vf_vlan vlan;
+	struct ifla_vf_rate rate;
+
+	if (GET(info, IFLA_VF_VLAN, vlan))
+		extra->qos = vlan.qos;
+	if (GET(tags, IFLA_VF_VLAN_INFO, tag))
+		extra->service_tag = tag.vlan_proto == RTE_BE16(RTE_ETHER_TYPE_QINQ);
+	if (GET(info, IFLA_VF_SPOOFCHK, spoofchk) && spoofchk.setting != UNREPORTED) {
+		extra->fields |= VF_SPOOFCHK;
+		extra->spoofchk = spoofchk.setting != 0;
+	}
+	if (GET(info, IFLA_VF_RATE, rate)) {
+		extra->fields |= VF_RATE;
+		extra->min_rate = rate.min_tx_rate;
+		extra->max_rate = rate.max_tx_rate;
+	}
+}
+
 /* The kernel sends every counter, with zeros for those that the driver does not fill in. */
 static uint32_t
 counters_of_driver(const struct ibmgmt_pf *pf)
@@ -92,47 +119,66 @@ counters_of_driver(const struct ibmgmt_pf *pf)
 }
 
 static void
-read_vf(const struct ibmgmt_pf *pf, const struct nlattr *info, struct rte_ibmgmt_vf *vf)
+read_vf(const struct ibmgmt_pf *pf, const struct nlattr *info, unsigned int number)
 {
 	const struct nlattr *counters = ibmgmt_netlink_find_nested(info, IFLA_VF_STATS);
+	struct ibmgmt_vf_extra *extra = &pf->extras[number];
+	struct rte_ibmgmt_vf *vf = &pf->vfs[number];
 
+	/* mlx4 reports settings for a port that the VF lacks, and they mean nothing. */
+	if (extra->other_port != 0)
+		return;
 	read_config(info, &vf->config);
 	vf->config.fields &= ibmgmt_pf_fields(pf);
 	/* IPoIB puts the PF's own address there. */
 	if (!pf->is_ethernet)
 		vf->config.mac = (struct rte_ether_addr){0};
+	else
+		read_extra(info, extra);
+	if (pf->is_mlx4 && vf->config.vlan == MLX4_NO_VLAN) {
+		vf->config.vlan = 0;
+		extra->qos_is_idle = extra->qos != 0;
+	}
 	for (unsigned int i = 0; i < VF_COUNTERS; i++)
 		if ((counters_of_driver(pf) & RTE_BIT32(i)) != 0 &&
 		    GET(counters, counter_attributes[i], vf->counters[i]))
 			vf->valid_counters |= RTE_BIT32(i);
 }
 
+/*
+ * The list's 16-bit length wraps at some 200 VFs (rtnl_fill_vf() of Linux), but all its entries are
+ * there. So the list is taken to end at the first attribute of another type.
+ */
 static int
 read_interface(const struct nlmsghdr *reply, void *arg)
 {
 	const struct nlattr *list =
 		ibmgmt_netlink_find(reply, sizeof(struct ifinfomsg), IFLA_VFINFO_LIST);
+	const char *end = RTE_PTR_ADD(reply, reply->nlmsg_len);
 	const struct ibmgmt_pf *pf = arg;
 	const struct nlattr *info;
 	struct ifla_vf_mac mac;
 
 	if (list == NULL)
 		return MNL_CB_OK;
-	mnl_attr_for_each_nested(info, list)
+	for (info = mnl_attr_get_payload(list);
+	     mnl_attr_ok(info, end - (const char *)info) && mnl_attr_get_type(info) == IFLA_VF_INFO;
+	     info = mnl_attr_next(info))
 		if (GET(info, IFLA_VF_MAC, mac) && mac.vf < pf->count)
-			read_vf(pf, info, &pf->vfs[mac.vf]);
+			read_vf(pf, info, mac.vf);
 	return MNL_CB_OK;
 }
 
 int
-ibmgmt_vf_netlink_read(struct ibmgmt_pf *pf, struct rte_ibmgmt_error *error)
+ibmgmt_vf_netlink_read(struct ibmgmt_pf *pf, bool with_counters, struct rte_ibmgmt_error *error)
 {
 	struct ibmgmt_netlink_request request;
 	struct nlmsghdr *header = start_request(&request, RTM_GETLINK, pf);
 	struct rte_ibmgmt_error cause;
 	int ret;
 
-	mnl_attr_put_u32(header, IFLA_EXT_MASK, RTEXT_FILTER_VF);
+	mnl_attr_put_u32(header, IFLA_EXT_MASK,
+			 RTEXT_FILTER_VF | (with_counters ? 0 : RTEXT_FILTER_SKIP_STATS));
 	ret = ibmgmt_netlink_call(NETLINK_ROUTE, header, read_interface, pf, &cause);
 	if (ret != 0)
 		return ibmgmt_fail(error, ret, "cannot read the VFs of %s from %s (%s)",
@@ -140,13 +186,32 @@ ibmgmt_vf_netlink_read(struct ibmgmt_pf *pf, struct rte_ibmgmt_error *error)
 	return 0;
 }
 
+/* The kernel sets a tag's ID, priority and protocol together. */
+static void
+put_vlan(struct nlmsghdr *header, uint32_t vf, uint16_t id, const struct ibmgmt_vf_extra *extra)
+{
+	const struct ifla_vf_vlan tag = {vf, extra->qos_is_idle ? MLX4_NO_VLAN : id, extra->qos};
+	const struct ifla_vf_vlan_info service_tag = {vf, id, extra->qos,
+						      RTE_BE16(RTE_ETHER_TYPE_QINQ)};
+	struct nlattr *list;
+
+	if (!extra->service_tag) {
+		mnl_attr_put(header, IFLA_VF_VLAN, sizeof(tag), &tag);
+		return;
+	}
+	list = mnl_attr_nest_start(header, IFLA_VF_VLAN_LIST);
+	mnl_attr_put(header, IFLA_VF_VLAN_INFO, sizeof(service_tag), &service_tag);
+	mnl_attr_nest_end(header, list);
+}
+
 static void
 put_setting(struct nlmsghdr *header, uint32_t vf, uint32_t field,
-	    const struct rte_ibmgmt_vf_config *config)
+	    const struct rte_ibmgmt_vf_config *config, const struct ibmgmt_vf_extra *extra)
 {
 	const struct ifla_vf_link_state link = {vf, config->link};
 	const struct ifla_vf_trust trust = {vf, config->trust};
-	const struct ifla_vf_vlan vlan = {.vf = vf, .vlan = config->vlan};
+	const struct ifla_vf_spoofchk spoofchk = {vf, extra->spoofchk};
+	const struct ifla_vf_rate rate = {vf, extra->min_rate, extra->max_rate};
 	const struct ifla_vf_guid node_guid = {vf, config->node_guid};
 	const struct ifla_vf_guid port_guid = {vf, config->port_guid};
 	struct ifla_vf_mac mac = {.vf = vf};
@@ -155,7 +220,11 @@ put_setting(struct nlmsghdr *header, uint32_t vf, uint32_t field,
 	if (field == RTE_IBMGMT_VF_MAC)
 		mnl_attr_put(header, IFLA_VF_MAC, sizeof(mac), &mac);
 	else if (field == RTE_IBMGMT_VF_VLAN)
-		mnl_attr_put(header, IFLA_VF_VLAN, sizeof(vlan), &vlan);
+		put_vlan(header, vf, config->vlan, extra);
+	else if (field == VF_SPOOFCHK)
+		mnl_attr_put(header, IFLA_VF_SPOOFCHK, sizeof(spoofchk), &spoofchk);
+	else if (field == VF_RATE)
+		mnl_attr_put(header, IFLA_VF_RATE, sizeof(rate), &rate);
 	else if (field == RTE_IBMGMT_VF_TRUST)
 		mnl_attr_put(header, IFLA_VF_TRUST, sizeof(trust), &trust);
 	else if (field == RTE_IBMGMT_VF_LINK)
@@ -169,7 +238,8 @@ put_setting(struct nlmsghdr *header, uint32_t vf, uint32_t field,
 /* One setting a request: of several, the kernel would not say which it had applied. */
 int
 ibmgmt_vf_netlink_write(const struct ibmgmt_pf *pf, unsigned int vf, uint32_t field,
-			const struct rte_ibmgmt_vf_config *config, struct rte_ibmgmt_error *cause)
+			const struct rte_ibmgmt_vf_config *config,
+			const struct ibmgmt_vf_extra *extra, struct rte_ibmgmt_error *cause)
 {
 	struct ibmgmt_netlink_request request;
 	struct nlmsghdr *header = start_request(&request, RTM_SETLINK, pf);
@@ -177,7 +247,7 @@ ibmgmt_vf_netlink_write(const struct ibmgmt_pf *pf, unsigned int vf, uint32_t fi
 	struct nlattr *info = mnl_attr_nest_start(header, IFLA_VF_INFO);
 	int ret;
 
-	put_setting(header, vf, field, config);
+	put_setting(header, vf, field, config, extra);
 	mnl_attr_nest_end(header, info);
 	mnl_attr_nest_end(header, list);
 	ret = ibmgmt_netlink_call(NETLINK_ROUTE, header, NULL, NULL, cause);

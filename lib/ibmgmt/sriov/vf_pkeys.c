@@ -43,7 +43,9 @@ open_map(struct rte_ibmgmt_port *port, unsigned int vf, char folder[RTE_IBMGMT_N
 	struct ibmgmt_pf pf;
 	int ret = ibmgmt_pf_read_with(port, vf, &pf, error);
 
-	free(pf.vfs);
+	if (ret == 0)
+		ret = ibmgmt_vf_check_port(&pf, vf, error);
+	ibmgmt_pf_free(&pf);
 	if (ret != 0)
 		return ret;
 	if (!pf.is_mlx4 || pf.is_ethernet)

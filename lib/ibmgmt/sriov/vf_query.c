@@ -33,6 +33,12 @@ static const char *const counter_titles[VF_COUNTERS] = {
 	"RxDropped", "TxPackets", "TxBytes",	 "TxDropped",
 };
 
+static bool
+lacks_port(const struct ibmgmt_pf *pf, const struct rte_ibmgmt_vf *vf)
+{
+	return pf->extras[vf - pf->vfs].other_port != 0;
+}
+
 static struct rte_ibmgmt_vf_config
 active_addresses(const struct ibmgmt_pf *pf, const struct rte_ibmgmt_vf *vf)
 {
@@ -40,6 +46,8 @@ active_addresses(const struct ibmgmt_pf *pf, const struct rte_ibmgmt_vf *vf)
 					      .node_guid = vf->active_node_guid,
 					      .port_guid = vf->active_port_guid};
 
+	if (lacks_port(pf, vf))
+		return active;
 	if (vf->device[0] != '\0')
 		active.fields =
 			pf->is_ethernet ? RTE_IBMGMT_VF_MAC : ADDRESSES & ~RTE_IBMGMT_VF_MAC;
@@ -55,6 +63,8 @@ diagnose(const struct ibmgmt_pf *pf, const struct rte_ibmgmt_vf *vf, uint8_t pf_
 	static const struct rte_ibmgmt_vf_config unassigned;
 	const struct rte_ibmgmt_vf_config active = active_addresses(pf, vf);
 
+	if (lacks_port(pf, vf))
+		return "it is only on the adapter's other port";
 	if (pf->is_mlx4 && !pf->is_ethernet)
 		return vf->active_port_guid == 0 ?
 			       "it has no port GUID yet: see 'ibex show guids'" :
@@ -196,7 +206,7 @@ show_vfs(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 		else
 			add_all(reply, &pf, attr.state);
 	}
-	free(pf.vfs);
+	ibmgmt_pf_free(&pf);
 	return ret;
 }
 

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The MACs and GUIDs that the host's RDMA ports and their VFs have, for finding duplicates. */
+
+#ifndef IBMGMT_ADDRESSES_H
+#define IBMGMT_ADDRESSES_H
+
+#include <rte_ether.h>
+
+#include "common.h"
+
+#define ADDRESS_OWNER_SIZE (2 * RTE_IBMGMT_NAME_SIZE)
+
+enum ibmgmt_address_kind {
+	IBMGMT_ADDRESS_MAC,
+	IBMGMT_ADDRESS_GUID,
+};
+
+enum ibmgmt_address_holder {
+	IBMGMT_HOLDER_PORT,
+	IBMGMT_HOLDER_ALIAS,
+	IBMGMT_HOLDER_VF,
+};
+
+struct ibmgmt_address {
+	uint64_t value; /* never 0 */
+	const struct rte_ibmgmt_port_info *port;
+	enum ibmgmt_address_holder holder;
+	unsigned int number; /* of the alias's entry, or of the VF */
+};
+
+typedef void (*ibmgmt_address_fn)(const struct ibmgmt_address *address, void *arg);
+
+uint64_t ibmgmt_mac_value(const struct rte_ether_addr *mac);
+
+/* Visit what the ports themselves have, with their alias GUIDs. Only sysfs is read. */
+void ibmgmt_each_port_address(enum ibmgmt_address_kind kind, ibmgmt_address_fn visit, void *arg);
+
+/* Visit what the PFs have given their VFs, bound or not. It fails if a PF's list cannot be read. */
+int ibmgmt_each_vf_address(enum ibmgmt_address_kind kind, ibmgmt_address_fn visit, void *arg,
+			   struct rte_ibmgmt_error *error);
+
+/* Name the holder, as in "VF 3 of mlx5_0/1". */
+void ibmgmt_address_owner(const struct ibmgmt_address *address, char text[ADDRESS_OWNER_SIZE]);
+
+#endif /* IBMGMT_ADDRESSES_H */
