@@ -2,67 +2,19 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Commands to mlx5 firmware, as DEVX and fwctl bring them. Layouts are those of mlx5_ifc.h. */
+/* Commands to mlx5 firmware, as DEVX and fwctl bring them. */
 
 #ifndef IBEX_SIM_COMMAND_H
 #define IBEX_SIM_COMMAND_H
 
+#include "preload/mlx5_layouts.h"
 #include "preload/objects.h"
 
-/* A field's offset and width in bits, big-endian, counted from the start of its message. */
-struct field {
-	uint16_t offset;
-	uint8_t width;
-};
+#define IN_OPCODE IFC_FIELD(nop_in, opcode)
+#define OUT_STATUS IFC_FIELD(nop_out, status)
+#define HEADER_BYTES ((int)IFC_BYTES(nop_in))
 
-#define FIELD(offset, width) ((struct field){offset, width})
-#define PAYLOAD(offset, width) FIELD(0x80 + (offset), width)
-
-#define IN_OPCODE FIELD(0x00, 16)
-#define IN_OP_MOD FIELD(0x30, 16)
-#define OUT_STATUS FIELD(0x00, 8)
-
-#define HEADER_BYTES 16
-
-enum opcode {
-	QUERY_HCA_CAP = 0x100,
-	QUERY_ADAPTER = 0x101,
-	QUERY_ISSI = 0x10a,
-	QUERY_ESW_FUNCTIONS = 0x740,
-	QUERY_VPORT_STATE = 0x750,
-	QUERY_ESW_VPORT_CONTEXT = 0x752,
-	QUERY_NIC_VPORT_CONTEXT = 0x754,
-	QUERY_ROCE_ADDRESS = 0x760,
-	QUERY_HCA_VPORT_CONTEXT = 0x762,
-	QUERY_VNIC_ENV = 0x76f,
-	QUERY_VPORT_COUNTER = 0x770,
-	ACCESS_REG = 0x805,
-	GET_DROPPED_PACKET_LOG = 0x80a,
-	NOP = 0x80d,
-	ALLOC_TRANSPORT_DOMAIN = 0x816,
-	QUERY_DIAGNOSTIC_PARAMS = 0x819,
-	SET_DIAGNOSTIC_PARAMS = 0x820,
-	QUERY_DIAGNOSTIC_COUNTERS = 0x821,
-	QUERY_CONG_STATUS = 0x822,
-	QUERY_CONG_PARAMS = 0x824,
-	QUERY_CONG_STATISTICS = 0x826,
-	QUERY_LAG = 0x842,
-	QUERY_RQ = 0x90b,
-	QUERY_RMP = 0x90f,
-	CREATE_TIS = 0x912,
-	QUERY_TIS = 0x915,
-	GENERAL_START = 0xb00,
-	GENERAL_END = 0xd00,
-};
-
-enum status {
-	STATUS_OK = 0x00,
-	STATUS_BAD_OPCODE = 0x02,
-	STATUS_BAD_PARAMETER = 0x03,
-	STATUS_BAD_SYSTEM_STATE = 0x04,
-	STATUS_BAD_INPUT_LENGTH = 0x50,
-	STATUS_BAD_OUTPUT_LENGTH = 0x51,
-};
+#define GENERAL_CAP(name) IFC_FIELD(query_hca_cap_out, cmd_hca_cap.name)
 
 struct command {
 	struct lab_device *device;

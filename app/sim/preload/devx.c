@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Firmware commands through DEVX. Layouts are those of Linux's mlx5_ifc.h. */
+/* Firmware commands through DEVX. */
 
 #include <string.h>
 #include <sys/eventfd.h>
@@ -10,83 +10,16 @@
 #include "preload/command.h"
 #include "preload/uverbs.h"
 
-#define IN_OTHER_VPORT FIELD(0x40, 1)
-#define IN_VPORT_NUMBER FIELD(0x50, 16)
-#define IN_COUNTER_CLEAR FIELD(0xc0, 1)
-#define IN_TIS_DOMAIN FIELD(0x228, 24)
-#define OUT_OBJECT_NUMBER FIELD(0x48, 24)
-#define OUT_VPORT_ADMIN_STATE FIELD(0x78, 4)
-#define OUT_VPORT_STATE FIELD(0x7c, 4)
-#define OUT_TIS_DOMAIN PAYLOAD(0x128, 24)
+/* Every command that can ask about another vport or function names it as this one does. */
+#define IN_OTHER_VPORT IFC_FIELD(query_vnic_env_in, other_vport)
+#define IN_VPORT_NUMBER IFC_FIELD(query_vnic_env_in, vport_number)
 
-#define CAP_VHCA_ID PAYLOAD(0x30, 16)
-#define CAP_LOG_MAX_QP_SZ PAYLOAD(0x88, 8)
-#define CAP_LOG_MAX_QP PAYLOAD(0x9b, 5)
-#define CAP_LOG_MAX_CQ_SZ PAYLOAD(0xc8, 8)
-#define CAP_LOG_MAX_CQ PAYLOAD(0xdb, 5)
-#define CAP_VPORT_COUNTERS PAYLOAD(0x181, 1)
-#define CAP_VPORT_GROUP_MANAGER PAYLOAD(0x1a0, 1)
-#define CAP_IB_VIRT PAYLOAD(0x1a2, 1)
-#define CAP_ETH_VIRT PAYLOAD(0x1a3, 1)
-#define CAP_PORT_TYPE PAYLOAD(0x1b6, 2)
-#define CAP_NUM_PORTS PAYLOAD(0x1b8, 8)
-#define CAP_LOG_MAX_MSG PAYLOAD(0x1c3, 5)
-#define CAP_CQE_VERSION PAYLOAD(0x1fc, 4)
-#define CAP_ETH_NET_OFFLOADS PAYLOAD(0x21c, 1)
-#define CAP_LOG_MAX_PD PAYLOAD(0x32b, 5)
-#define CAP_LOG_MAX_RQT_SIZE PAYLOAD(0x393, 5)
-#define CAP_LOG_MAX_WQ_SZ PAYLOAD(0x3db, 5)
-#define CAP_CQE_COMPRESSION_128 PAYLOAD(0x5be, 1)
-#define CAP_CQE_COMPRESSION PAYLOAD(0x5bf, 1)
-#define CAP_CQE_COMPRESSION_MAX_NUM PAYLOAD(0x5d0, 16)
-
-#define ETH_CSUM_CAP PAYLOAD(0x00, 1)
-#define ETH_VLAN_CAP PAYLOAD(0x01, 1)
-#define ETH_WQE_VLAN_INSERT PAYLOAD(0x07, 1)
-#define ETH_MAX_LSO_CAP PAYLOAD(0x0b, 5)
-#define ETH_WQE_INLINE_MODE PAYLOAD(0x12, 2)
-#define ETH_RSS_IND_TBL_CAP PAYLOAD(0x14, 4)
-#define ETH_ENHANCED_MPW PAYLOAD(0x1a, 1)
-
-#define VPORT_SYSTEM_IMAGE_GUID PAYLOAD(0x140, 64)
-#define VPORT_PORT_GUID PAYLOAD(0x180, 64)
-#define VPORT_NODE_GUID PAYLOAD(0x1c0, 64)
-#define VPORT_QKEY_VIOLATIONS PAYLOAD(0x340, 16)
-#define NIC_MIN_WQE_INLINE_MODE PAYLOAD(0x05, 3)
-#define NIC_MTU PAYLOAD(0x130, 16)
-#define NIC_PERMANENT_ADDRESS_BYTE(i) PAYLOAD(0x7b0 + 8 * (i), 8)
-#define HCA_HAS_SMI PAYLOAD(0x101, 1)
-#define HCA_GRH_REQUIRED PAYLOAD(0x103, 1)
-#define HCA_PHYSICAL_STATE PAYLOAD(0x110, 4)
-#define HCA_PORT_STATE PAYLOAD(0x118, 4)
-#define HCA_VPORT_STATE PAYLOAD(0x11c, 4)
-#define HCA_CAP_MASK1 PAYLOAD(0x200, 32)
-#define HCA_CAP_MASK2 PAYLOAD(0x240, 32)
-#define HCA_LID PAYLOAD(0x300, 16)
-#define HCA_INIT_TYPE_REPLY PAYLOAD(0x314, 4)
-#define HCA_LMC PAYLOAD(0x318, 3)
-#define HCA_SUBNET_TIMEOUT PAYLOAD(0x31b, 5)
-#define HCA_SM_LID PAYLOAD(0x320, 16)
-#define HCA_SM_SL PAYLOAD(0x330, 4)
-#define HCA_PKEY_VIOLATIONS PAYLOAD(0x350, 16)
-#define VPORT_COUNTER(i) PAYLOAD(64 * (i), 64)
+#define ETHERNET_CAP(name) IFC_FIELD(query_hca_cap_out, per_protocol_networking_offload_caps.name)
+#define NIC_VPORT(name) IFC_FIELD(query_nic_vport_context_out, nic_vport_context.name)
+#define HCA_VPORT(name) IFC_FIELD(query_hca_vport_context_out, hca_vport_context.name)
 
 #define HARDWARE_MTU_OVERHEAD 22 /* header, one VLAN tag and the FCS */
 #define LOG2(value) __builtin_ctz(value)
-
-enum {
-	CAP_GENERAL,
-	CAP_ETHERNET_OFFLOADS
-};
-enum {
-	INLINE_MODE_L2_ALWAYS,
-	INLINE_MODE_BY_VPORT,
-	INLINE_MODE_NOT_REQUIRED
-};
-enum {
-	VPORT_INLINE_NONE,
-	VPORT_INLINE_L2
-};
 
 struct devx_object {
 	struct object object;
@@ -98,69 +31,67 @@ static enum status
 query_hca_cap(struct command *command)
 {
 	const struct lab_model *model = &command->device->model;
-	unsigned int type = get(command, IN_OP_MOD) >> 1;
+	unsigned int type = get(command, IFC_FIELD(query_hca_cap_in, op_mod)) >> 1;
 
-	if (type == CAP_GENERAL) {
-		set(command, CAP_VHCA_ID, lab_device_index(command->device));
-		set(command, CAP_LOG_MAX_QP_SZ, LOG2(MAX_QUEUE_ENTRIES));
-		set(command, CAP_LOG_MAX_QP, LOG2(LAB_QPS));
-		set(command, CAP_LOG_MAX_CQ_SZ, LOG2(MAX_CQES));
-		set(command, CAP_LOG_MAX_CQ, LOG2(MAX_OBJECTS));
-		set(command, CAP_VPORT_COUNTERS, 1);
-		set(command, CAP_VPORT_GROUP_MANAGER, 1);
-		set(command, model->infiniband ? CAP_IB_VIRT : CAP_ETH_VIRT, 1);
-		set(command, CAP_PORT_TYPE, !model->infiniband);
-		set(command, CAP_NUM_PORTS, 1);
-		set(command, CAP_LOG_MAX_MSG, LOG2(MAX_MESSAGE_BYTES));
-		set(command, CAP_CQE_VERSION, 1);
-		set(command, CAP_ETH_NET_OFFLOADS, !model->infiniband);
-		set(command, CAP_LOG_MAX_PD, LOG2(MAX_OBJECTS));
-		set(command, CAP_LOG_MAX_RQT_SIZE, LOG2(MAX_IND_TABLE_SIZE));
-		set(command, CAP_LOG_MAX_WQ_SZ, LOG2(MAX_QUEUE_ENTRIES));
-		set(command, CAP_CQE_COMPRESSION_128, 1);
-		set(command, CAP_CQE_COMPRESSION, 1);
-		set(command, CAP_CQE_COMPRESSION_MAX_NUM, MAX_COMPRESSED_RUN);
+	if (type == MLX5_CAP_GENERAL) {
+		set(command, GENERAL_CAP(vhca_id), lab_device_index(command->device));
+		set(command, GENERAL_CAP(log_max_qp_sz), LOG2(MAX_QUEUE_ENTRIES));
+		set(command, GENERAL_CAP(log_max_qp), LOG2(LAB_QPS));
+		set(command, GENERAL_CAP(log_max_cq_sz), LOG2(MAX_CQES));
+		set(command, GENERAL_CAP(log_max_cq), LOG2(MAX_OBJECTS));
+		set(command, GENERAL_CAP(vport_counters), 1);
+		set(command, GENERAL_CAP(vport_group_manager), 1);
+		set(command, model->infiniband ? GENERAL_CAP(ib_virt) : GENERAL_CAP(eth_virt), 1);
+		set(command, GENERAL_CAP(port_type),
+		    model->infiniband ? MLX5_CAP_PORT_TYPE_IB : MLX5_CAP_PORT_TYPE_ETH);
+		set(command, GENERAL_CAP(num_ports), 1);
+		set(command, GENERAL_CAP(log_max_msg), LOG2(MAX_MESSAGE_BYTES));
+		set(command, GENERAL_CAP(cqe_version), 1);
+		set(command, GENERAL_CAP(eth_net_offloads), !model->infiniband);
+		set(command, GENERAL_CAP(log_max_pd), LOG2(MAX_OBJECTS));
+		set(command, GENERAL_CAP(log_max_rqt_size), LOG2(MAX_IND_TABLE_SIZE));
+		set(command, GENERAL_CAP(log_max_wq_sz), LOG2(MAX_QUEUE_ENTRIES));
+		set(command, GENERAL_CAP(cqe_compression_128), 1);
+		set(command, GENERAL_CAP(cqe_compression), 1);
+		set(command, GENERAL_CAP(cqe_compression_max_num), MAX_COMPRESSED_RUN);
 		set_counter_capabilities(command);
-	} else if (type == CAP_ETHERNET_OFFLOADS && !model->infiniband) {
-		set(command, ETH_CSUM_CAP, 1);
-		set(command, ETH_VLAN_CAP, 1);
-		set(command, ETH_WQE_VLAN_INSERT, model->min_inline == 0);
-		set(command, ETH_MAX_LSO_CAP, LOG2(MAX_LSO_BYTES));
-		set(command, ETH_WQE_INLINE_MODE,
-		    model->min_inline > 0 ? INLINE_MODE_BY_VPORT : INLINE_MODE_NOT_REQUIRED);
-		set(command, ETH_RSS_IND_TBL_CAP, LOG2(MAX_IND_TABLE_SIZE));
-		set(command, ETH_ENHANCED_MPW, model->empw);
+	} else if (type == MLX5_CAP_ETHERNET_OFFLOADS && !model->infiniband) {
+		set(command, ETHERNET_CAP(csum_cap), 1);
+		set(command, ETHERNET_CAP(vlan_cap), 1);
+		set(command, ETHERNET_CAP(wqe_vlan_insert), model->min_inline == 0);
+		set(command, ETHERNET_CAP(max_lso_cap), LOG2(MAX_LSO_BYTES));
+		set(command, ETHERNET_CAP(wqe_inline_mode),
+		    model->min_inline > 0 ? MLX5_CAP_INLINE_MODE_VPORT_CONTEXT :
+					    MLX5_CAP_INLINE_MODE_NOT_REQUIRED);
+		set(command, ETHERNET_CAP(rss_ind_tbl_cap), LOG2(MAX_IND_TABLE_SIZE));
+		set(command, ETHERNET_CAP(enhanced_multi_pkt_send_wqe), model->empw);
 	}
 	set_diagnostic_capabilities(command, type);
 	/* Every other group is all zeros: the adapter has none of it. */
-	return STATUS_OK;
-}
-
-static void
-set_vport_identity(struct command *command)
-{
-	const struct lab_device *device = command->device;
-
-	set(command, VPORT_SYSTEM_IMAGE_GUID, device->guid);
-	set(command, VPORT_PORT_GUID, device->guid);
-	set(command, VPORT_NODE_GUID, device->guid);
-	set(command, VPORT_QKEY_VIOLATIONS, counter_get(&device->port, COUNTER_qkey_violations));
+	return MLX5_CMD_STAT_OK;
 }
 
 static enum status
 query_nic_vport_context(struct command *command)
 {
 	const struct lab_device *device = command->device;
+	uint64_t mac = 0;
 
-	set_vport_identity(command);
+	set(command, NIC_VPORT(system_image_guid), device->guid);
+	set(command, NIC_VPORT(port_guid), device->guid);
+	set(command, NIC_VPORT(node_guid), device->guid);
+	set(command, NIC_VPORT(qkey_violation_counter),
+	    counter_get(&device->port, COUNTER_qkey_violations));
 	if (device->model.infiniband)
-		return STATUS_OK;
-	set(command, NIC_MIN_WQE_INLINE_MODE,
-	    device->model.min_inline > 0 ? VPORT_INLINE_L2 : VPORT_INLINE_NONE);
-	set(command, NIC_MTU, device->netdev.mtu + HARDWARE_MTU_OVERHEAD);
+		return MLX5_CMD_STAT_OK;
+	set(command, NIC_VPORT(min_wqe_inline_mode),
+	    device->model.min_inline > 0 ? MLX5_INLINE_MODE_L2 : MLX5_INLINE_MODE_NONE);
+	set(command, NIC_VPORT(mtu), device->netdev.mtu + HARDWARE_MTU_OVERHEAD);
 	for (unsigned int i = 0; i < ETH_ALEN; i++)
-		set(command, NIC_PERMANENT_ADDRESS_BYTE(i), device->netdev.permanent_mac[i]);
-	return STATUS_OK;
+		mac = mac << 8 | device->netdev.permanent_mac[i];
+	set(command, NIC_VPORT(permanent_address.mac_addr_47_32), mac >> 32);
+	set(command, NIC_VPORT(permanent_address.mac_addr_31_0), mac);
+	return MLX5_CMD_STAT_OK;
 }
 
 static enum status
@@ -169,52 +100,75 @@ query_hca_vport_context(struct command *command)
 	const struct lab_port *port = &command->device->port;
 
 	if (!command->device->model.infiniband)
-		return STATUS_BAD_OPCODE;
-	set_vport_identity(command);
-	set(command, HCA_HAS_SMI, !command->device->model.no_smi);
-	set(command, HCA_GRH_REQUIRED, command->device->model.grh_required);
-	set(command, HCA_PHYSICAL_STATE, port->phys_state);
-	set(command, HCA_PORT_STATE, port->state);
-	set(command, HCA_VPORT_STATE, port->state);
-	set(command, HCA_CAP_MASK1, port->cap_mask);
-	set(command, HCA_CAP_MASK2, port->cap_mask2);
-	set(command, HCA_LID, port->lid);
-	set(command, HCA_INIT_TYPE_REPLY, port->init_type_reply);
-	set(command, HCA_LMC, port->lmc);
-	set(command, HCA_SUBNET_TIMEOUT, port->subnet_timeout);
-	set(command, HCA_SM_LID, port->sm_lid);
-	set(command, HCA_SM_SL, port->sm_sl);
-	set(command, HCA_PKEY_VIOLATIONS, counter_get(port, COUNTER_pkey_violations));
-	return STATUS_OK;
+		return MLX5_CMD_STAT_BAD_OP_ERR;
+	set(command, HCA_VPORT(system_image_guid), command->device->guid);
+	set(command, HCA_VPORT(port_guid), command->device->guid);
+	set(command, HCA_VPORT(node_guid), command->device->guid);
+	set(command, HCA_VPORT(qkey_violation_counter), counter_get(port, COUNTER_qkey_violations));
+	set(command, HCA_VPORT(has_smi), !command->device->model.no_smi);
+	set(command, HCA_VPORT(grh_required), command->device->model.grh_required);
+	set(command, HCA_VPORT(port_physical_state), port->phys_state);
+	set(command, HCA_VPORT(port_state), port->state);
+	set(command, HCA_VPORT(vport_state), port->state);
+	set(command, HCA_VPORT(cap_mask1), port->cap_mask);
+	set(command, HCA_VPORT(cap_mask2), port->cap_mask2);
+	set(command, HCA_VPORT(lid), port->lid);
+	set(command, HCA_VPORT(init_type_reply), port->init_type_reply);
+	set(command, HCA_VPORT(lmc), port->lmc);
+	set(command, HCA_VPORT(subnet_timeout), port->subnet_timeout);
+	set(command, HCA_VPORT(sm_lid), port->sm_lid);
+	set(command, HCA_VPORT(sm_sl), port->sm_sl);
+	set(command, HCA_VPORT(pkey_violation_counter), counter_get(port, COUNTER_pkey_violations));
+	return MLX5_CMD_STAT_OK;
 }
+
+#define SET_TRAFFIC(name, counter) \
+	do { \
+		set(command, IFC_FIELD(query_vport_counter_out, name.packets), \
+		    counters[COUNTER_##counter##_packets]); \
+		set(command, IFC_FIELD(query_vport_counter_out, name.octets), \
+		    counters[COUNTER_##counter##_bytes]); \
+	} while (0)
 
 static enum status
 query_vport_counter(struct command *command)
 {
 	uint64_t *counters = command->device->port.counters;
 
-	if (command->in_bytes < 2 * HEADER_BYTES)
-		return STATUS_BAD_INPUT_LENGTH;
-	for (unsigned int i = 0; i < VPORT_COUNTERS_END; i++)
-		set(command, VPORT_COUNTER(i), counters[i]);
-	if (get(command, IN_COUNTER_CLEAR))
+	if (command->in_bytes < IFC_BYTES(query_vport_counter_in))
+		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
+	SET_TRAFFIC(received_errors, rx_vport_error);
+	SET_TRAFFIC(transmit_errors, tx_vport_error);
+	SET_TRAFFIC(received_ib_unicast, rx_vport_rdma_unicast);
+	SET_TRAFFIC(transmitted_ib_unicast, tx_vport_rdma_unicast);
+	SET_TRAFFIC(received_ib_multicast, rx_vport_rdma_multicast);
+	SET_TRAFFIC(transmitted_ib_multicast, tx_vport_rdma_multicast);
+	SET_TRAFFIC(received_eth_broadcast, rx_vport_broadcast);
+	SET_TRAFFIC(transmitted_eth_broadcast, tx_vport_broadcast);
+	SET_TRAFFIC(received_eth_unicast, rx_vport_unicast);
+	SET_TRAFFIC(transmitted_eth_unicast, tx_vport_unicast);
+	SET_TRAFFIC(received_eth_multicast, rx_vport_multicast);
+	SET_TRAFFIC(transmitted_eth_multicast, tx_vport_multicast);
+	if (get(command, IFC_FIELD(query_vport_counter_in, clear)))
 		memset(counters, 0, VPORT_COUNTERS_END * sizeof(*counters));
-	return STATUS_OK;
+	return MLX5_CMD_STAT_OK;
 }
 
 static enum status
 query_vport_state(struct command *command)
 {
-	set(command, OUT_VPORT_ADMIN_STATE, 1);
-	set(command, OUT_VPORT_STATE, command->device->port.state == IBV_PORT_ACTIVE);
-	return STATUS_OK;
+	set(command, IFC_FIELD(query_vport_state_out, admin_state), MLX5_VPORT_ADMIN_STATE_UP);
+	set(command, IFC_FIELD(query_vport_state_out, state),
+	    command->device->port.state == IBV_PORT_ACTIVE ? MLX5_QUERY_VPORT_STATE_OUT_STATE_UP :
+							     MLX5_QUERY_VPORT_STATE_OUT_STATE_DOWN);
+	return MLX5_CMD_STAT_OK;
 }
 
 static enum status
 do_nothing(struct command *command)
 {
 	(void)command;
-	return STATUS_OK;
+	return MLX5_CMD_STAT_OK;
 }
 
 /* What the kernel lets through. A few commands need no DEVX context. */
@@ -223,24 +177,24 @@ static const struct general_command {
 	bool for_any_context;
 	enum status (*execute)(struct command *command);
 } general_commands[] = {
-	{QUERY_HCA_CAP, true, query_hca_cap},
-	{QUERY_HCA_VPORT_CONTEXT, true, query_hca_vport_context},
-	{QUERY_ESW_VPORT_CONTEXT, true, NULL},
-	{QUERY_ESW_FUNCTIONS, true, NULL},
-	{QUERY_NIC_VPORT_CONTEXT, false, query_nic_vport_context},
-	{QUERY_VPORT_COUNTER, false, query_vport_counter},
-	{QUERY_VPORT_STATE, false, query_vport_state},
-	{NOP, false, do_nothing},
-	{QUERY_ADAPTER, false, NULL},
-	{QUERY_ISSI, false, NULL},
-	{QUERY_ROCE_ADDRESS, false, NULL},
-	{QUERY_VNIC_ENV, false, query_vnic_env},
-	{GET_DROPPED_PACKET_LOG, false, NULL},
-	{QUERY_CONG_STATUS, false, NULL},
-	{QUERY_CONG_PARAMS, false, NULL},
-	{QUERY_CONG_STATISTICS, false, NULL},
-	{QUERY_LAG, false, NULL},
-	{GENERAL_START, false, NULL},
+	{MLX5_CMD_OP_QUERY_HCA_CAP, true, query_hca_cap},
+	{MLX5_CMD_OP_QUERY_HCA_VPORT_CONTEXT, true, query_hca_vport_context},
+	{MLX5_CMD_OP_QUERY_ESW_VPORT_CONTEXT, true, NULL},
+	{MLX5_CMD_OP_QUERY_ESW_FUNCTIONS, true, NULL},
+	{MLX5_CMD_OP_QUERY_NIC_VPORT_CONTEXT, false, query_nic_vport_context},
+	{MLX5_CMD_OP_QUERY_VPORT_COUNTER, false, query_vport_counter},
+	{MLX5_CMD_OP_QUERY_VPORT_STATE, false, query_vport_state},
+	{MLX5_CMD_OP_NOP, false, do_nothing},
+	{MLX5_CMD_OP_QUERY_ADAPTER, false, NULL},
+	{MLX5_CMD_OP_QUERY_ISSI, false, NULL},
+	{MLX5_CMD_OP_QUERY_ROCE_ADDRESS, false, NULL},
+	{MLX5_CMD_OP_QUERY_VNIC_ENV, false, query_vnic_env},
+	{MLX5_CMD_OP_GET_DROPPED_PACKET_LOG, false, NULL},
+	{MLX5_CMD_OP_QUERY_CONG_STATUS, false, NULL},
+	{MLX5_CMD_OP_QUERY_CONG_PARAMS, false, NULL},
+	{MLX5_CMD_OP_QUERY_CONG_STATISTICS, false, NULL},
+	{MLX5_CMD_OP_QUERY_LAG, false, NULL},
+	{MLX5_CMD_OP_GENERAL_START, false, NULL},
 };
 
 /* In each method, the output is the attribute after the input. Returns the opcode. */
@@ -270,16 +224,17 @@ int
 firmware_finish(struct command *command, enum status status)
 {
 	static const char *const reasons[] = {
-		[STATUS_BAD_OPCODE] = "not modelled on this port",
-		[STATUS_BAD_PARAMETER] = "there is no such vport, register, group or counter",
-		[STATUS_BAD_SYSTEM_STATE] = "not in this state",
-		[STATUS_BAD_INPUT_LENGTH] = "the input is too short",
-		[STATUS_BAD_OUTPUT_LENGTH] = "the output is too short",
+		[MLX5_CMD_STAT_BAD_OP_ERR] = "not modelled on this port",
+		[MLX5_CMD_STAT_BAD_PARAM_ERR] =
+			"there is no such vport, register, group or counter",
+		[MLX5_CMD_STAT_BAD_SYS_STATE_ERR] = "not in this state",
+		[MLX5_CMD_STAT_BAD_INP_LEN_ERR] = "the input is too short",
+		[MLX5_CMD_STAT_BAD_OUTP_LEN_ERR] = "the output is too short",
 	};
 
-	if (status == STATUS_OK && command->out_too_short)
-		status = STATUS_BAD_OUTPUT_LENGTH;
-	if (status == STATUS_OK)
+	if (status == MLX5_CMD_STAT_OK && command->out_too_short)
+		status = MLX5_CMD_STAT_BAD_OUTP_LEN_ERR;
+	if (status == MLX5_CMD_STAT_OK)
 		return 0;
 	memset(command->out, 0, command->out_bytes);
 	set(command, OUT_STATUS, status);
@@ -292,7 +247,7 @@ find_general(int opcode)
 {
 	const struct general_command *known = general_commands;
 
-	while (known->opcode != (enum opcode)opcode && known->opcode != GENERAL_START)
+	while (known->opcode != (enum opcode)opcode && known->opcode != MLX5_CMD_OP_GENERAL_START)
 		known++;
 	return known;
 }
@@ -304,12 +259,12 @@ firmware_execute(struct command *command)
 	enum status status;
 
 	if (known->execute == NULL)
-		return STATUS_BAD_OPCODE;
+		return MLX5_CMD_STAT_BAD_OP_ERR;
 	if (get(command, IN_OTHER_VPORT)) {
 		const uint64_t vf = get(command, IN_VPORT_NUMBER) - 1;
 
-		if (known->opcode != QUERY_VNIC_ENV || vf >= command->device->vf_count)
-			return STATUS_BAD_PARAMETER;
+		if (known->opcode != MLX5_CMD_OP_QUERY_VNIC_ENV || vf >= command->device->vf_count)
+			return MLX5_CMD_STAT_BAD_PARAM_ERR;
 		command->device = lab_vf(command->device, vf);
 	}
 	lab_lock();
@@ -327,7 +282,8 @@ devx_general(const struct method_call *call)
 
 	if (opcode < 0)
 		return opcode;
-	if (known->opcode == GENERAL_START && (opcode < GENERAL_START || opcode >= GENERAL_END))
+	if (known->opcode == MLX5_CMD_OP_GENERAL_START &&
+	    (opcode < MLX5_CMD_OP_GENERAL_START || opcode >= MLX5_CMD_OP_GENERAL_END))
 		return REFUSE(call->device, EINVAL,
 			      "the kernel does not allow firmware command 0x%x through DEVX",
 			      opcode);
@@ -347,14 +303,18 @@ devx_create(const struct method_call *call)
 
 	if (opcode < 0 || !call->context->devx)
 		return opcode < 0 ? opcode : -EINVAL;
-	if (opcode != ALLOC_TRANSPORT_DOMAIN && opcode != CREATE_TIS)
-		return firmware_finish(&command, STATUS_BAD_OPCODE);
+	if (opcode != MLX5_CMD_OP_ALLOC_TRANSPORT_DOMAIN && opcode != MLX5_CMD_OP_CREATE_TIS)
+		return firmware_finish(&command, MLX5_CMD_STAT_BAD_OP_ERR);
 	made = object_create(call->context, OBJECT_devx, sizeof(*made), 0, 0);
 	if (made == NULL)
 		return -errno;
 	made->created_by = opcode;
-	made->transport_domain = get(&command, IN_TIS_DOMAIN);
-	set(&command, OUT_OBJECT_NUMBER, lab_new_number());
+	made->transport_domain = get(&command, IFC_FIELD(create_tis_in, ctx.transport_domain));
+	set(&command,
+	    opcode == MLX5_CMD_OP_CREATE_TIS ?
+		    IFC_FIELD(create_tis_out, tisn) :
+		    IFC_FIELD(alloc_transport_domain_out, transport_domain),
+	    lab_new_number());
 	attr_set(call, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE, made->object.handle);
 	return 0;
 }
@@ -369,18 +329,18 @@ devx_query(const struct method_call *call)
 
 	if (opcode < 0 || !call->context->devx || handle == NULL)
 		return opcode < 0 ? opcode : -EINVAL;
-	if (opcode == QUERY_RQ || opcode == QUERY_RMP)
+	if (opcode == MLX5_CMD_OP_QUERY_RQ || opcode == MLX5_CMD_OP_QUERY_RMP)
 		return query_queue_context(call->context, handle->data, &command);
-	if (opcode != QUERY_TIS)
-		return firmware_finish(&command, STATUS_BAD_OPCODE);
+	if (opcode != MLX5_CMD_OP_QUERY_TIS)
+		return firmware_finish(&command, MLX5_CMD_STAT_BAD_OP_ERR);
 	/* A verbs queue pair has a TIS too, in its context's own domain. */
 	made = object_find(call->context, OBJECT_devx, handle->data);
-	if (made != NULL ? made->created_by != CREATE_TIS :
+	if (made != NULL ? made->created_by != MLX5_CMD_OP_CREATE_TIS :
 			   object_find(call->context, OBJECT_qp, handle->data) == NULL)
 		return -EINVAL;
-	set(&command, OUT_TIS_DOMAIN,
+	set(&command, IFC_FIELD(query_tis_out, tis_context.transport_domain),
 	    made != NULL ? made->transport_domain : call->context->endpoint + 1);
-	return firmware_finish(&command, STATUS_OK);
+	return firmware_finish(&command, MLX5_CMD_STAT_OK);
 }
 
 /* Asynchronous commands are refused, so no completion ever comes. */

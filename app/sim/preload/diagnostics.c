@@ -2,25 +2,14 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Diagnostic counters, sampled on demand. Layouts are those of NVIDIA's mlx5ctl. */
+/* Diagnostic counters, sampled on demand. */
 
 #include "preload/command.h"
 
-#define CAP_TYPE_GENERAL 0
-#define CAP_TYPE_DEBUG 13
-#define CAP_DEBUG PAYLOAD(0x183, 1)
-#define CAP_DIAGNOSTIC_COUNTERS PAYLOAD(0x280, 16)
-#define DEBUG_SINGLE PAYLOAD(0x20, 1)
-#define DEBUG_COUNTER_ID(i) PAYLOAD(0x210 + 32 * (i), 16)
-
-#define PARAMS(offset, width) FIELD(0x40 + (offset), width)
-#define PARAMS_COUNT PARAMS(0x00, 16)
-#define PARAMS_ON_DEMAND PARAMS(0x24, 1)
-#define PARAMS_ENABLE PARAMS(0x25, 1)
-#define PARAMS_COUNTER_ID(i) PARAMS(0xd0 + 32 * (i), 16)
-
-#define SAMPLE_COUNTER_ID(i) PAYLOAD(128 * (i), 16)
-#define SAMPLE_VALUE(i) PAYLOAD(128 * (i) + 64, 64)
+#define DEBUG_CAP(name) IFC_FIELD(query_hca_cap_out, debug_cap.name)
+#define IN_PARAMS(name) IFC_FIELD(set_diagnostic_params_in, params.name)
+#define OUT_PARAMS(name) IFC_FIELD(query_diagnostic_params_out, params.name)
+#define OUT_SAMPLE(i, name) IFC_FIELD(query_diagnostic_counters_out, samples[i].name)
 
 /* A few of each group, and one that FreeBSD has no name for. */
 static const struct {
@@ -49,13 +38,13 @@ set_diagnostic_capabilities(struct command *command, unsigned int type)
 	/* A ConnectX-4 Lx stands for firmware without them. */
 	if (command->device->model.min_inline > 0)
 		return;
-	if (type == CAP_TYPE_GENERAL) {
-		set(command, CAP_DEBUG, 1);
-		set(command, CAP_DIAGNOSTIC_COUNTERS, ARRAY_SIZE(offered));
-	} else if (type == CAP_TYPE_DEBUG) {
-		set(command, DEBUG_SINGLE, 1);
+	if (type == MLX5_CAP_GENERAL) {
+		set(command, GENERAL_CAP(debug), 1);
+		set(command, GENERAL_CAP(num_of_diagnostic_counters), ARRAY_SIZE(offered));
+	} else if (type == MLX5_CAP_DEBUG) {
+		set(command, DEBUG_CAP(single), 1);
 		for (size_t i = 0; i < ARRAY_SIZE(offered); i++)
-			set(command, DEBUG_COUNTER_ID(i), offered[i].id);
+			set(command, DEBUG_CAP(diagnostic_counters[i].counter_id), offered[i].id);
 	}
 }
 
@@ -64,32 +53,32 @@ query_diagnostic_params(struct command *command)
 {
 	const struct lab_diagnostics *diagnostics = &command->device->diagnostics;
 
-	set(command, PARAMS_COUNT, diagnostics->count);
-	set(command, PARAMS_ON_DEMAND, diagnostics->on_demand);
-	set(command, PARAMS_ENABLE, diagnostics->enabled);
+	set(command, OUT_PARAMS(num_of_counters), diagnostics->count);
+	set(command, OUT_PARAMS(on_demand), diagnostics->on_demand);
+	set(command, OUT_PARAMS(enable), diagnostics->enabled);
 	for (unsigned int i = 0; i < diagnostics->count; i++)
-		set(command, PARAMS_COUNTER_ID(i), diagnostics->ids[i]);
-	return STATUS_OK;
+		set(command, OUT_PARAMS(counters[i].counter_id), diagnostics->ids[i]);
+	return MLX5_CMD_STAT_OK;
 }
 
 enum status
 set_diagnostic_params(struct command *command)
 {
 	struct lab_diagnostics wanted = {
-		.enabled = get(command, PARAMS_ENABLE),
-		.on_demand = get(command, PARAMS_ON_DEMAND),
-		.count = get(command, PARAMS_COUNT),
+		.enabled = get(command, IN_PARAMS(enable)),
+		.on_demand = get(command, IN_PARAMS(on_demand)),
+		.count = get(command, IN_PARAMS(num_of_counters)),
 	};
 
 	if (wanted.count > ARRAY_SIZE(offered))
-		return STATUS_BAD_PARAMETER;
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	for (unsigned int i = 0; i < wanted.count; i++) {
-		wanted.ids[i] = get(command, PARAMS_COUNTER_ID(i));
+		wanted.ids[i] = get(command, IN_PARAMS(counters[i].counter_id));
 		if (counter_of(wanted.ids[i]) == COUNTERS)
-			return STATUS_BAD_PARAMETER;
+			return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	}
 	command->device->diagnostics = wanted;
-	return STATUS_OK;
+	return MLX5_CMD_STAT_OK;
 }
 
 enum status
@@ -98,14 +87,14 @@ query_diagnostic_counters(struct command *command)
 	const struct lab_device *device = command->device;
 
 	if (!device->diagnostics.enabled)
-		return STATUS_BAD_SYSTEM_STATE;
+		return MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
 	if (!device->diagnostics.on_demand)
-		return STATUS_BAD_OPCODE;
+		return MLX5_CMD_STAT_BAD_OP_ERR;
 	for (unsigned int i = 0; i < device->diagnostics.count; i++) {
 		const uint16_t id = device->diagnostics.ids[i];
 
-		set(command, SAMPLE_COUNTER_ID(i), id);
-		set(command, SAMPLE_VALUE(i), device->port.counters[counter_of(id)]);
+		set(command, OUT_SAMPLE(i, counter_id), id);
+		set(command, OUT_SAMPLE(i, value), device->port.counters[counter_of(id)]);
 	}
-	return STATUS_OK;
+	return MLX5_CMD_STAT_OK;
 }

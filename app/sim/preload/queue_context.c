@@ -6,29 +6,23 @@
 
 #include "preload/command.h"
 
-#define IN_QUEUE_NUMBER FIELD(0x48, 24)
-#define CONTEXT(offset, width) FIELD(0x100 + (offset), width)
-#define CONTEXT_STATE CONTEXT(0x08, 4)
-#define WQ(offset, width) CONTEXT(0x180 + (offset), width)
-#define WQ_TYPE WQ(0x00, 4)
-#define WQ_SIGNATURE WQ(0x04, 1)
-#define WQ_PAGE_OFFSET WQ(0x2b, 5)
-#define WQ_LIMIT WQ(0x30, 16)
-#define WQ_PD WQ(0x48, 24)
-#define WQ_DOORBELL WQ(0x80, 64)
-#define WQ_LOG_STRIDE WQ(0x10c, 4)
-#define WQ_LOG_SIZE WQ(0x11b, 5)
-#define WQ_LAST_BIT WQ(0x5ff, 1)
+/* A field of the RMP's context if `shared`, and else of the RQ's. */
+#define CONTEXT(path) \
+	(shared ? IFC_FIELD(query_rmp_out, rmp_context.path) : \
+		  IFC_FIELD(query_rq_out, rq_context.path))
 
-#define TYPE_LINKED_LIST 0
-#define TYPE_CYCLIC 1
-#define PAGE_OFFSET_UNIT (PAGE_BYTES / 64)
+#define ADAPTER_PAGE_BYTES (1 << MLX5_ADAPTER_PAGE_SHIFT)
+#define PAGE_OFFSET_UNIT (ADAPTER_PAGE_BYTES / 64)
 
 int
 query_queue_context(const struct context *context, uint64_t handle, struct command *command)
 {
-	static const uint8_t states[] = {[QUEUE_RESET] = 0, [QUEUE_READY] = 1, [QUEUE_ERROR] = 3};
-	const bool shared = get(command, IN_OPCODE) == QUERY_RMP;
+	static const uint8_t states[] = {
+		[QUEUE_RESET] = MLX5_RQC_STATE_RST,
+		[QUEUE_READY] = MLX5_RQC_STATE_RDY,
+		[QUEUE_ERROR] = MLX5_RQC_STATE_ERR,
+	};
+	const bool shared = get(command, IN_OPCODE) == MLX5_CMD_OP_QUERY_RMP;
 	const void *object = object_find(context, shared ? OBJECT_srq : OBJECT_wq, handle);
 	const struct srq *srq = object;
 	const struct wq *wq = object;
@@ -37,18 +31,21 @@ query_queue_context(const struct context *context, uint64_t handle, struct comma
 	if (object == NULL)
 		return -EINVAL;
 	ring = shared ? &srq->ring : &wq->rq;
-	if (get(command, IN_QUEUE_NUMBER) != ring->number)
+	if (get(command, shared ? IFC_FIELD(query_rmp_in, rmpn) : IFC_FIELD(query_rq_in, rqn)) !=
+	    ring->number)
 		return -EINVAL;
-	set(command, CONTEXT_STATE, states[shared ? QUEUE_READY : ring->state]);
-	set(command, WQ_TYPE, shared ? TYPE_LINKED_LIST : TYPE_CYCLIC);
-	set(command, WQ_SIGNATURE, ring->has_signatures);
+	set(command, CONTEXT(state), shared ? MLX5_RMPC_STATE_RDY : states[ring->state]);
+	set(command, CONTEXT(wq.wq_type), shared ? MLX5_WQ_TYPE_LINKED_LIST : MLX5_WQ_TYPE_CYCLIC);
+	set(command, CONTEXT(wq.wq_signature), ring->has_signatures);
 	/* Pages have the smallest size, whose logarithm counts as 0. DMA addresses are virtual. */
-	set(command, WQ_PAGE_OFFSET, (uintptr_t)ring->ring % PAGE_BYTES / PAGE_OFFSET_UNIT);
-	set(command, WQ_LIMIT, shared ? srq->limit : 0);
-	set(command, WQ_PD, ring->pd->number);
-	set(command, WQ_DOORBELL, (uintptr_t)ring->doorbell);
-	set(command, WQ_LOG_STRIDE, __builtin_ctz(ring->entry_bytes));
-	set(command, WQ_LOG_SIZE, __builtin_ctz(ring->entries));
-	set(command, WQ_LAST_BIT, 0);
-	return firmware_finish(command, STATUS_OK);
+	set(command, CONTEXT(wq.page_offset),
+	    (uintptr_t)ring->ring % ADAPTER_PAGE_BYTES / PAGE_OFFSET_UNIT);
+	set(command, CONTEXT(wq.lwm), shared ? srq->limit : 0);
+	set(command, CONTEXT(wq.pd), ring->pd->number);
+	set(command, CONTEXT(wq.dbr_addr), (uintptr_t)ring->doorbell);
+	set(command, CONTEXT(wq.log_wq_stride), __builtin_ctz(ring->entry_bytes));
+	set(command, CONTEXT(wq.log_wq_sz), __builtin_ctz(ring->entries));
+	command->out_too_short |=
+		command->out_bytes < (shared ? IFC_BYTES(query_rmp_out) : IFC_BYTES(query_rq_out));
+	return firmware_finish(command, MLX5_CMD_STAT_OK);
 }

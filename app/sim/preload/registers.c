@@ -2,187 +2,272 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/*
- * The counters of QUERY_VNIC_ENV and of the registers PPCNT and MPCNT. A layout lists its fields
- * in order, as mlx5_ifc.h does, so no offset is shared with those who read them.
- */
+/* The counters of QUERY_VNIC_ENV and of the registers PPCNT and MPCNT. */
 
 #include "preload/command.h"
 
-#define IN_REGISTER_ID FIELD(0x50, 16)
-#define REG_LOCAL_PORT PAYLOAD(0x08, 8)
-#define REG_PNAT PAYLOAD(0x10, 2)
-#define REG_GROUP PAYLOAD(0x1a, 6)
-#define REG_CLEAR PAYLOAD(0x20, 1)
-#define REG_PRIORITY PAYLOAD(0x3b, 5)
-#define REG_HEADER_BITS 0x40
-#define COUNTER_REGISTER_BYTES 256
+#define IN(layout, path) IFC_REGISTER_FIELD(access_register_in, layout, path)
+#define OUT(layout, path) IFC_REGISTER_FIELD(access_register_out, layout, path)
 
-#define CAP_ETH_WQE_TOO_SMALL PAYLOAD(0x132, 1)
-#define CAP_VNIC_ENV_INT_RQ_OOB PAYLOAD(0x16c, 1)
-#define CAP_SBCAM_REG PAYLOAD(0x16d, 1)
-#define CAP_MCAM_REG PAYLOAD(0x1a9, 1)
-#define CAP_PCAM_REG PAYLOAD(0x1aa, 1)
-#define CAP_STEERING_DISCARD PAYLOAD(0x340, 1)
-#define CAP_RECEIVE_VPORT_DOWN PAYLOAD(0x341, 1)
-#define CAP_TRANSMIT_VPORT_DOWN PAYLOAD(0x342, 1)
-
-/* The masks of PCAM and MCAM have 128 bits, and count from the last. */
-#define CAM_REGISTER(id) PAYLOAD(0xbf - ((id)&0x7f), 1)
-#define CAM_FEATURE(bit) PAYLOAD(0x23f - (bit), 1)
-#define PCAM_STATISTICAL_GROUP CAM_FEATURE(0)
-#define PCAM_BUFFER_FULLNESS CAM_FEATURE(4)
-#define PCAM_PER_LANE_ERRORS CAM_FEATURE(5)
-#define MCAM_PCIE_PERFORMANCE CAM_FEATURE(0)
-#define MCAM_TX_OVERFLOW CAM_FEATURE(3)
-#define MCAM_OUTBOUND_STALLED CAM_FEATURE(4)
-
-#define ACCESS_READ 1
-#define PNAT_HOST 2
 #define PRIORITIES 8
 
-enum register_id {
-	PPCNT = 0x5008,
-	PCAM = 0x507f,
-	MPCNT = 0x9051,
-	MCAM = 0x907f,
-};
-
 struct cell {
-	uint16_t bits; /* 0 ends a layout */
-	enum counter counter; /* COUNTERS for fields that stay 0 */
+	struct field field;
+	enum counter counter;
 };
 
 /* clang-format off */
-#define WIDE(name) {64, COUNTER_##name},
-#define NARROW(name) {32, COUNTER_##name},
-#define SKIP(bits) {bits, COUNTERS},
-#define LAYOUT(cells) (const struct cell[]){cells {0}} /* NOLINT(bugprone-macro-parentheses) */
+#define CELL(layout, path, counter) {OUT(layout, path), COUNTER_##counter}
+#define CELLS(list) list, ARRAY_SIZE(list)
 
-static const struct cell *const vnic_env = LAYOUT(
-	SKIP(4 * 32) WIDE(rx_steer_missed_packets) WIDE(rx_vport_down_discards)
-	WIDE(tx_vport_down_discards) SKIP(5 * 32) NARROW(dev_internal_queue_oob) SKIP(32)
-	NARROW(rx_oversize_pkts_buffer));
+#define VNIC_ENV(name, counter) {IFC_FIELD(query_vnic_env_out, vport_env.name), COUNTER_##counter}
+static const struct cell vnic_env[] = {
+	VNIC_ENV(nic_receive_steering_discard, rx_steer_missed_packets),
+	VNIC_ENV(receive_discard_vport_down, rx_vport_down_discards),
+	VNIC_ENV(transmit_discard_vport_down, tx_vport_down_discards),
+	VNIC_ENV(internal_rq_out_of_buffer, dev_internal_queue_oob),
+	VNIC_ENV(eth_wqe_too_small, rx_oversize_pkts_buffer),
+};
+
+#define IEEE_802_3(name, counter) CELL(ppcnt_reg, eth_802_3_cntrs_grp_data_layout.name, counter)
+static const struct cell ieee_802_3[] = {
+	IEEE_802_3(a_frames_transmitted_ok, tx_packets_phy),
+	IEEE_802_3(a_frames_received_ok, rx_packets_phy),
+	IEEE_802_3(a_frame_check_sequence_errors, rx_crc_errors_phy),
+	IEEE_802_3(a_octets_transmitted_ok, tx_bytes_phy),
+	IEEE_802_3(a_octets_received_ok, rx_bytes_phy),
+	IEEE_802_3(a_multicast_frames_xmitted_ok, tx_multicast_phy),
+	IEEE_802_3(a_broadcast_frames_xmitted_ok, tx_broadcast_phy),
+	IEEE_802_3(a_multicast_frames_received_ok, rx_multicast_phy),
+	IEEE_802_3(a_broadcast_frames_received_ok, rx_broadcast_phy),
+	IEEE_802_3(a_in_range_length_errors, rx_in_range_len_errors_phy),
+	IEEE_802_3(a_out_of_range_length_field, rx_out_of_range_len_phy),
+	IEEE_802_3(a_frame_too_long_errors, rx_oversize_pkts_phy),
+	IEEE_802_3(a_symbol_error_during_carrier, rx_symbol_err_phy),
+	IEEE_802_3(a_mac_control_frames_transmitted, tx_mac_control_phy),
+	IEEE_802_3(a_mac_control_frames_received, rx_mac_control_phy),
+	IEEE_802_3(a_unsupported_opcodes_received, rx_unsupported_op_phy),
+	IEEE_802_3(a_pause_mac_ctrl_frames_received, rx_pause_ctrl_phy),
+	IEEE_802_3(a_pause_mac_ctrl_frames_transmitted, tx_pause_ctrl_phy),
+};
+
+#define RFC_2863(name, counter) CELL(ppcnt_reg, eth_2863_cntrs_grp_data_layout.name, counter)
+static const struct cell rfc_2863[] = {
+	RFC_2863(if_in_discards, rx_discards_phy),
+	RFC_2863(if_out_discards, tx_discards_phy),
+	RFC_2863(if_out_errors, tx_errors_phy),
+};
+
+#define RFC_2819(name, counter) CELL(ppcnt_reg, eth_2819_cntrs_grp_data_layout.name, counter)
+static const struct cell rfc_2819[] = {
+	RFC_2819(ether_stats_undersize_pkts, rx_undersize_pkts_phy),
+	RFC_2819(ether_stats_fragments, rx_fragments_phy),
+	RFC_2819(ether_stats_jabbers, rx_jabbers_phy),
+	RFC_2819(ether_stats_pkts64octets, rx_64_bytes_phy),
+	RFC_2819(ether_stats_pkts65to127octets, rx_65_to_127_bytes_phy),
+	RFC_2819(ether_stats_pkts128to255octets, rx_128_to_255_bytes_phy),
+	RFC_2819(ether_stats_pkts256to511octets, rx_256_to_511_bytes_phy),
+	RFC_2819(ether_stats_pkts512to1023octets, rx_512_to_1023_bytes_phy),
+	RFC_2819(ether_stats_pkts1024to1518octets, rx_1024_to_1518_bytes_phy),
+	RFC_2819(ether_stats_pkts1519to2047octets, rx_1519_to_2047_bytes_phy),
+	RFC_2819(ether_stats_pkts2048to4095octets, rx_2048_to_4095_bytes_phy),
+	RFC_2819(ether_stats_pkts4096to8191octets, rx_4096_to_8191_bytes_phy),
+	RFC_2819(ether_stats_pkts8192to10239octets, rx_8192_to_10239_bytes_phy),
+};
+
+#define EXTENDED(name, counter) CELL(ppcnt_reg, eth_extended_cntrs_grp_data_layout.name, counter)
+static const struct cell extended[] = {
+	EXTENDED(rx_buffer_almost_full, rx_buffer_passed_thres_phy),
+};
+
+#define PER_PRIORITY(name, counter) CELL(ppcnt_reg, eth_per_prio_grp_data_layout.name, counter)
+static const struct cell per_priority[] = {
+	PER_PRIORITY(rx_octets, rx_prio0_bytes),
+	PER_PRIORITY(rx_frames, rx_prio0_packets),
+	PER_PRIORITY(tx_octets, tx_prio0_bytes),
+	PER_PRIORITY(tx_frames, tx_prio0_packets),
+	PER_PRIORITY(rx_pause, rx_prio0_pause),
+	PER_PRIORITY(rx_pause_duration, rx_prio0_pause_duration),
+	PER_PRIORITY(tx_pause, tx_prio0_pause),
+	PER_PRIORITY(tx_pause_duration, tx_prio0_pause_duration),
+	PER_PRIORITY(rx_pause_transition, rx_prio0_pause_transition),
+	PER_PRIORITY(rx_discards, rx_prio0_discards),
+};
+
+#define TRAFFIC_CLASS(name, counter) CELL(ppcnt_reg, eth_per_tc_prio_grp_data_layout.name, counter)
+static const struct cell traffic_class[] = {
+	TRAFFIC_CLASS(no_buffer_discard_uc, rx_prio0_buf_discard),
+};
+
+#define PHYSICAL(name, counter) CELL(ppcnt_reg, phys_layer_cntrs.name, counter)
+static const struct cell physical[] = {
+	PHYSICAL(fc_fec_corrected_blocks_lane0, fc_fec_corrected_blocks_lane0),
+	PHYSICAL(fc_fec_corrected_blocks_lane1, fc_fec_corrected_blocks_lane1),
+	PHYSICAL(fc_fec_corrected_blocks_lane2, fc_fec_corrected_blocks_lane2),
+	PHYSICAL(fc_fec_corrected_blocks_lane3, fc_fec_corrected_blocks_lane3),
+	PHYSICAL(fc_fec_uncorrectable_blocks_lane0, fc_fec_uncorrectable_blocks_lane0),
+	PHYSICAL(fc_fec_uncorrectable_blocks_lane1, fc_fec_uncorrectable_blocks_lane1),
+	PHYSICAL(fc_fec_uncorrectable_blocks_lane2, fc_fec_uncorrectable_blocks_lane2),
+	PHYSICAL(fc_fec_uncorrectable_blocks_lane3, fc_fec_uncorrectable_blocks_lane3),
+	PHYSICAL(rs_fec_corrected_blocks, rs_fec_corrected_blocks),
+	PHYSICAL(rs_fec_uncorrectable_blocks, rs_fec_uncorrectable_blocks),
+	PHYSICAL(link_down_events, link_down_events_phy),
+};
+
+#define CONGESTION(name, counter) CELL(ppcnt_reg, eth_per_tc_congest_prio_grp_data_layout.name, counter)
+static const struct cell congestion[] = {
+	CONGESTION(wred_discard, rx_prio0_cong_discard),
+	CONGESTION(ecn_marked_tc, rx_prio0_marked),
+};
+
+#define STATISTICAL(name, counter) CELL(ppcnt_reg, phys_layer_statistical_cntrs.name, counter)
+static const struct cell statistical[] = {
+	STATISTICAL(phy_received_bits, phy_received_bits),
+	STATISTICAL(phy_symbol_errors, rx_pcs_symbol_err_phy),
+	STATISTICAL(phy_corrected_bits, rx_corrected_bits_phy),
+	STATISTICAL(phy_corrected_bits_lane0, rx_err_lane_0_phy),
+	STATISTICAL(phy_corrected_bits_lane1, rx_err_lane_1_phy),
+	STATISTICAL(phy_corrected_bits_lane2, rx_err_lane_2_phy),
+	STATISTICAL(phy_corrected_bits_lane3, rx_err_lane_3_phy),
+};
+
+#define PCIE(name, counter) CELL(mpcnt_reg, pcie_perf_cntrs_grp_data_layout.name, counter)
+static const struct cell pcie[] = {
+	PCIE(rx_errors, rx_pci_signal_integrity),
+	PCIE(tx_errors, tx_pci_signal_integrity),
+	PCIE(crc_error_dllp, crc_error_dllp),
+	PCIE(crc_error_tlp, crc_error_tlp),
+	PCIE(tx_overflow_buffer_pkt, outbound_pci_buffer_overflow),
+	PCIE(outbound_stalled_reads, outbound_pci_stalled_rd),
+	PCIE(outbound_stalled_writes, outbound_pci_stalled_wr),
+	PCIE(outbound_stalled_reads_events, outbound_pci_stalled_rd_events),
+	PCIE(outbound_stalled_writes_events, outbound_pci_stalled_wr_events),
+};
+
+#define PCIE_STATES(name, counter) CELL(mpcnt_reg, pcie_tas_cntrs_grp_data_layout.name, counter)
+static const struct cell pcie_states[] = {
+	PCIE_STATES(correctable_err_msg_sent, correctable_err_msg_sent),
+	PCIE_STATES(non_fatal_err_msg_sent, non_fatal_err_msg_sent),
+	PCIE_STATES(fatal_err_msg_sent, fatal_err_msg_sent),
+};
 
 static const struct group {
 	enum register_id id;
 	uint8_t number;
 	enum { OF_PORT, OF_PRIORITY, OF_HOST_PRIORITY } kind; /* the last two name priority 0's */
-	const struct cell *layout;
+	const struct cell *cells;
+	size_t count;
 } groups[] = {
-	{PPCNT, 0x00, OF_PORT, LAYOUT(
-		WIDE(tx_packets_phy) WIDE(rx_packets_phy) WIDE(rx_crc_errors_phy) SKIP(64)
-		WIDE(tx_bytes_phy) WIDE(rx_bytes_phy) WIDE(tx_multicast_phy) WIDE(tx_broadcast_phy)
-		WIDE(rx_multicast_phy) WIDE(rx_broadcast_phy) WIDE(rx_in_range_len_errors_phy)
-		WIDE(rx_out_of_range_len_phy) WIDE(rx_oversize_pkts_phy) WIDE(rx_symbol_err_phy)
-		WIDE(tx_mac_control_phy) WIDE(rx_mac_control_phy) WIDE(rx_unsupported_op_phy)
-		WIDE(rx_pause_ctrl_phy) WIDE(tx_pause_ctrl_phy))},
-	{PPCNT, 0x01, OF_PORT, LAYOUT(
-		SKIP(2 * 64) WIDE(rx_discards_phy) SKIP(4 * 64) WIDE(tx_discards_phy)
-		WIDE(tx_errors_phy))},
-	{PPCNT, 0x02, OF_PORT, LAYOUT(
-		SKIP(6 * 64) WIDE(rx_undersize_pkts_phy) SKIP(64) WIDE(rx_fragments_phy)
-		WIDE(rx_jabbers_phy) SKIP(64) SIZE_COUNTERS(WIDE))},
-	{PPCNT, 0x05, OF_PORT, LAYOUT(SKIP(5 * 64) WIDE(rx_buffer_passed_thres_phy))},
-	{PPCNT, 0x10, OF_PRIORITY, LAYOUT(
-		WIDE(rx_prio0_bytes) SKIP(3 * 64) WIDE(rx_prio0_packets) WIDE(tx_prio0_bytes)
-		SKIP(3 * 64) WIDE(tx_prio0_packets) WIDE(rx_prio0_pause) WIDE(rx_prio0_pause_duration)
-		WIDE(tx_prio0_pause) WIDE(tx_prio0_pause_duration) WIDE(rx_prio0_pause_transition)
-		WIDE(rx_prio0_discards))},
-	{PPCNT, 0x11, OF_HOST_PRIORITY, LAYOUT(SKIP(64) WIDE(rx_prio0_buf_discard))},
-	{PPCNT, 0x12, OF_PORT, LAYOUT(
-		SKIP(7 * 64) EACH_LANE(WIDE, fc_fec_corrected_blocks_lane, )
-		EACH_LANE(WIDE, fc_fec_uncorrectable_blocks_lane, ) WIDE(rs_fec_corrected_blocks)
-		WIDE(rs_fec_uncorrectable_blocks) SKIP(7 * 64) NARROW(link_down_events_phy))},
-	{PPCNT, 0x13, OF_HOST_PRIORITY, LAYOUT(WIDE(rx_prio0_cong_discard) WIDE(rx_prio0_marked))},
-	{PPCNT, 0x16, OF_PORT, LAYOUT(
-		SKIP(64) WIDE(phy_received_bits) WIDE(rx_pcs_symbol_err_phy)
-		WIDE(rx_corrected_bits_phy) EACH_LANE(WIDE, rx_err_lane_, _phy))},
-	{MPCNT, 0x00, OF_PORT, LAYOUT(
-		SKIP(64) NARROW(rx_pci_signal_integrity) NARROW(tx_pci_signal_integrity) SKIP(4 * 32)
-		NARROW(crc_error_dllp) NARROW(crc_error_tlp) WIDE(outbound_pci_buffer_overflow)
-		NARROW(outbound_pci_stalled_rd) NARROW(outbound_pci_stalled_wr)
-		NARROW(outbound_pci_stalled_rd_events) NARROW(outbound_pci_stalled_wr_events))},
-	{MPCNT, 0x02, OF_PORT, LAYOUT(
-		SKIP(64) SKIP(18 * 32) NARROW(correctable_err_msg_sent) NARROW(non_fatal_err_msg_sent)
-		NARROW(fatal_err_msg_sent))},
+	{MLX5_REG_PPCNT, MLX5_IEEE_802_3_COUNTERS_GROUP, OF_PORT, CELLS(ieee_802_3)},
+	{MLX5_REG_PPCNT, MLX5_RFC_2863_COUNTERS_GROUP, OF_PORT, CELLS(rfc_2863)},
+	{MLX5_REG_PPCNT, MLX5_RFC_2819_COUNTERS_GROUP, OF_PORT, CELLS(rfc_2819)},
+	{MLX5_REG_PPCNT, MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP, OF_PORT, CELLS(extended)},
+	{MLX5_REG_PPCNT, MLX5_PER_PRIORITY_COUNTERS_GROUP, OF_PRIORITY, CELLS(per_priority)},
+	{MLX5_REG_PPCNT, MLX5_PER_TRAFFIC_CLASS_COUNTERS_GROUP, OF_HOST_PRIORITY, CELLS(traffic_class)},
+	{MLX5_REG_PPCNT, MLX5_PHYSICAL_LAYER_COUNTERS_GROUP, OF_PORT, CELLS(physical)},
+	{MLX5_REG_PPCNT, MLX5_PER_TRAFFIC_CLASS_CONGESTION_GROUP, OF_HOST_PRIORITY, CELLS(congestion)},
+	{MLX5_REG_PPCNT, MLX5_PHYSICAL_LAYER_STATISTICAL_GROUP, OF_PORT, CELLS(statistical)},
+	{MLX5_REG_MPCNT, MLX5_PCIE_PERFORMANCE_COUNTERS_GROUP, OF_PORT, CELLS(pcie)},
+	{MLX5_REG_MPCNT, MLX5_PCIE_TIMERS_AND_STATES_COUNTERS_GROUP, OF_PORT, CELLS(pcie_states)},
 };
 /* clang-format on */
 
 static void
-put_layout(struct command *command, const struct cell *cell, unsigned int offset,
-	   unsigned int priority)
+put_cells(struct command *command, const struct cell *cells, size_t count, unsigned int priority)
 {
-	for (; cell->bits != 0; offset += cell++->bits)
-		if (cell->counter != COUNTERS)
-			set(command, PAYLOAD(offset, cell->bits),
-			    command->device->port.counters[cell->counter + priority]);
+	for (size_t i = 0; i < count; i++)
+		set(command, cells[i].field,
+		    command->device->port.counters[cells[i].counter + priority]);
 }
 
 void
 set_counter_capabilities(struct command *command)
 {
-	const struct field fields[] = {
-		CAP_ETH_WQE_TOO_SMALL,	CAP_VNIC_ENV_INT_RQ_OOB,
-		CAP_SBCAM_REG,		CAP_MCAM_REG,
-		CAP_PCAM_REG,		CAP_STEERING_DISCARD,
-		CAP_RECEIVE_VPORT_DOWN, CAP_TRANSMIT_VPORT_DOWN,
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		set(command, fields[i], 1);
+	set(command, GENERAL_CAP(eth_wqe_too_small), 1);
+	set(command, GENERAL_CAP(vnic_env_int_rq_oob), 1);
+	set(command, GENERAL_CAP(sbcam_reg), 1);
+	set(command, GENERAL_CAP(mcam_reg), 1);
+	set(command, GENERAL_CAP(pcam_reg), 1);
+	set(command, GENERAL_CAP(nic_receive_steering_discard), 1);
+	set(command, GENERAL_CAP(receive_discard_vport_down), 1);
+	set(command, GENERAL_CAP(transmit_discard_vport_down), 1);
 }
 
 enum status
 query_vnic_env(struct command *command)
 {
-	put_layout(command, vnic_env, 0, 0);
-	return STATUS_OK;
+	put_cells(command, CELLS(vnic_env), 0);
+	return MLX5_CMD_STAT_OK;
 }
 
 static enum status
-read_counters(struct command *command, enum register_id id)
+read_group(struct command *command, enum register_id id, unsigned int number, unsigned int priority)
 {
-	const unsigned int priority = get(command, REG_PRIORITY);
 	const struct group *group = groups;
 
-	if (command->in_bytes < HEADER_BYTES + COUNTER_REGISTER_BYTES)
-		return STATUS_BAD_INPUT_LENGTH;
-	if (get(command, REG_CLEAR))
-		return STATUS_BAD_OPCODE;
-	while (group->id != id || group->number != get(command, REG_GROUP))
+	while (group->id != id || group->number != number)
 		if (++group == groups + ARRAY_SIZE(groups))
-			return STATUS_BAD_PARAMETER;
-	if (priority >= (group->kind == OF_PORT ? 1 : PRIORITIES) ||
-	    (id == MPCNT && (command->device->hidden & HIDE_MPCNT)))
-		return STATUS_BAD_PARAMETER;
-	if (group->kind == OF_HOST_PRIORITY ? get(command, REG_PNAT) != PNAT_HOST :
-					      get(command, REG_LOCAL_PORT) != (id == PPCNT))
-		return STATUS_BAD_PARAMETER;
-	put_layout(command, group->layout, REG_HEADER_BITS, priority);
-	return STATUS_OK;
+			return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	if (priority >= (group->kind == OF_PORT ? 1 : PRIORITIES))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	if (id == MLX5_REG_PPCNT &&
+	    (group->kind == OF_HOST_PRIORITY ?
+		     get(command, IN(ppcnt_reg, pnat)) != MLX5_PNAT_HOST_PORT :
+		     get(command, IN(ppcnt_reg, local_port)) != 1))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	put_cells(command, group->cells, group->count, priority);
+	return MLX5_CMD_STAT_OK;
+}
+
+static enum status
+read_ppcnt(struct command *command)
+{
+	if (command->in_bytes < IFC_BYTES(access_register_in) + IFC_BYTES(ppcnt_reg))
+		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
+	if (get(command, IN(ppcnt_reg, clr)))
+		return MLX5_CMD_STAT_BAD_OP_ERR;
+	return read_group(command, MLX5_REG_PPCNT, get(command, IN(ppcnt_reg, grp)),
+			  get(command, IN(ppcnt_reg, prio_tc)));
+}
+
+static enum status
+read_mpcnt(struct command *command)
+{
+	if (command->in_bytes < IFC_BYTES(access_register_in) + IFC_BYTES(mpcnt_reg))
+		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
+	if (get(command, IN(mpcnt_reg, clr)))
+		return MLX5_CMD_STAT_BAD_OP_ERR;
+	if (get(command, IN(mpcnt_reg, pcie_index)) != 0 || (command->device->hidden & HIDE_MPCNT))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	return read_group(command, MLX5_REG_MPCNT, get(command, IN(mpcnt_reg, grp)), 0);
 }
 
 enum status
 access_register(struct command *command)
 {
-	const enum register_id id = get(command, IN_REGISTER_ID);
 	/* A ConnectX-4 Lx stands for firmware without the later counters. */
 	const bool recent = command->device->model.min_inline == 0;
 
-	if (get(command, IN_OP_MOD) != ACCESS_READ)
-		return STATUS_BAD_OPCODE;
-	if (id == PCAM) {
-		set(command, CAM_REGISTER(PPCNT), 1);
-		set(command, PCAM_STATISTICAL_GROUP, 1);
-		set(command, PCAM_BUFFER_FULLNESS, 1);
-		set(command, PCAM_PER_LANE_ERRORS, recent);
-	} else if (id == MCAM) {
-		set(command, MCAM_PCIE_PERFORMANCE, 1);
-		set(command, MCAM_TX_OVERFLOW, recent);
-		set(command, MCAM_OUTBOUND_STALLED, 1);
-	} else {
-		return read_counters(command, id);
+	if (get(command, IFC_FIELD(access_register_in, op_mod)) !=
+	    MLX5_ACCESS_REGISTER_IN_OP_MOD_READ)
+		return MLX5_CMD_STAT_BAD_OP_ERR;
+	switch (get(command, IFC_FIELD(access_register_in, register_id))) {
+	case MLX5_REG_PCAM:
+		set(command, OUT(pcam_reg, regs_5000_to_507f.ppcnt), 1);
+		set(command, OUT(pcam_reg, enhanced_features.ppcnt_statistical_group), 1);
+		set(command, OUT(pcam_reg, enhanced_features.rx_buffer_fullness_counters), 1);
+		set(command, OUT(pcam_reg, enhanced_features.per_lane_error_counters), recent);
+		return MLX5_CMD_STAT_OK;
+	case MLX5_REG_MCAM:
+		set(command, OUT(mcam_reg, enhanced_features.pcie_performance_group), 1);
+		set(command, OUT(mcam_reg, enhanced_features.tx_overflow_buffer_pkt), recent);
+		set(command, OUT(mcam_reg, enhanced_features.pcie_outbound_stalled), 1);
+		return MLX5_CMD_STAT_OK;
+	case MLX5_REG_PPCNT:
+		return read_ppcnt(command);
+	case MLX5_REG_MPCNT:
+		return read_mpcnt(command);
+	default:
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	}
-	return STATUS_OK;
 }

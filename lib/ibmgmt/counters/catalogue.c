@@ -4,7 +4,6 @@
 
 #include "counters/catalogue.h"
 #include "counters/firmware.h"
-#include "device/devx.h"
 #include "mad/perf.h"
 
 /* clang-format off */
@@ -18,10 +17,28 @@
 #define DROPS(name, ...) PACKETS(name, "drops", __VA_ARGS__)
 #define DROPS_32(name, ...) ROW(name, "drops", "packets", 32, __VA_ARGS__, .wraps = true)
 
-/* Field names and offsets are those of Linux's mlx5_ifc.h. */
-#define REGISTER(in_page, field, bit) \
-	.keys[SOURCE_FWCTL].name = (field), .firmware.page = PAGE_##in_page, .firmware.offset = (bit)
-#define COMMAND(in_page, field, bit) .keys[SOURCE_DEVX].name = (field), REGISTER(in_page, field, bit)
+/* Where each page has the counter that Linux's mlx5_ifc.h gives this name. */
+#define IN_VPORT(path) IFC_FIELD(query_vport_counter_out, path)
+#define IN_VNIC_ENV(name) IFC_FIELD(query_vnic_env_out, vport_env.name)
+#define IN_HCA_VPORT(name) IFC_FIELD(query_hca_vport_context_out, hca_vport_context.name)
+#define IN_IEEE_802_3(name) IFC_FIELD(ppcnt_reg, eth_802_3_cntrs_grp_data_layout.name)
+#define IN_RFC_2863(name) IFC_FIELD(ppcnt_reg, eth_2863_cntrs_grp_data_layout.name)
+#define IN_RFC_2819(name) IFC_FIELD(ppcnt_reg, eth_2819_cntrs_grp_data_layout.name)
+#define IN_EXTENDED(name) IFC_FIELD(ppcnt_reg, eth_extended_cntrs_grp_data_layout.name)
+#define IN_PRIORITY(name) IFC_FIELD(ppcnt_reg, eth_per_prio_grp_data_layout.name)
+#define IN_TRAFFIC_CLASS(name) IFC_FIELD(ppcnt_reg, eth_per_tc_prio_grp_data_layout.name)
+#define IN_CONGESTION(name) IFC_FIELD(ppcnt_reg, eth_per_tc_congest_prio_grp_data_layout.name)
+#define IN_PHYSICAL(name) IFC_FIELD(ppcnt_reg, phys_layer_cntrs.name)
+#define IN_STATISTICAL(name) IFC_FIELD(ppcnt_reg, phys_layer_statistical_cntrs.name)
+#define IN_PCIE(name) IFC_FIELD(mpcnt_reg, pcie_perf_cntrs_grp_data_layout.name)
+#define IN_PCIE_STATES(name) IFC_FIELD(mpcnt_reg, pcie_tas_cntrs_grp_data_layout.name)
+
+#define REGISTER(in_page, path) \
+	.keys[SOURCE_FWCTL].name = #path, .firmware.page = PAGE_##in_page, \
+	.firmware.field = IN_##in_page(path)
+#define COMMAND(in_page, path) .keys[SOURCE_DEVX].name = #path, REGISTER(in_page, path)
+#define DIAGNOSTIC(in_page, id) \
+	.keys[SOURCE_FWCTL].name = #id, .firmware.page = PAGE_##in_page, .firmware.diagnostic_id = (id)
 #define NEEDS(capability) .firmware.needs = HAS_##capability
 #define ETHTOOL(text) .keys[SOURCE_ETHTOOL].name = (text)
 #define MLX4(text) .keys[SOURCE_MLX4_EN].name = (text)
@@ -45,72 +62,70 @@
 #define IB_ERRORS(name, unit, bits, ...) ROW(name, "ib_errors", unit, bits, __VA_ARGS__)
 #define IB_PORT(name, unit, bits, ...) ROW(name, "ib_port", unit, bits, __VA_ARGS__)
 
-#define VPORT_PACKETS_AT(field, traffic) COMMAND(VPORT, field ".packets", 64 * VPORT_PACKETS(traffic))
-#define VPORT_OCTETS_AT(field, traffic) COMMAND(VPORT, field ".octets", 64 * VPORT_OCTETS(traffic))
-#define VPORT_PAIR(prefix, traffic, field, ethtool, text) \
+#define VPORT_PAIR(prefix, field, ethtool, text) \
 	PACKETS(prefix "_packets", "vport", text ".", \
-		VPORT_PACKETS_AT(field, traffic), ETHTOOL(ethtool "_packets")), \
+		COMMAND(VPORT, field.packets), ETHTOOL(ethtool "_packets")), \
 	BYTES(prefix "_bytes", "vport", text ", in bytes.", \
-		VPORT_OCTETS_AT(field, traffic), ETHTOOL(ethtool "_bytes"))
+		COMMAND(VPORT, field.octets), ETHTOOL(ethtool "_bytes"))
 
-#define SIZE(range, field, bit) \
+#define SIZE(range, field) \
 	PACKETS("rx_phy_size_" range "_packets", "size", "Received with this length, FCS included.", \
-		REGISTER(RFC_2819, "ether_stats_pkts" field "octets", bit), \
+		REGISTER(RFC_2819, ether_stats_pkts##field##octets), \
 		ETHTOOL("rx_" range "_bytes_phy"))
 
 #define EACH_PRIORITY(rows) rows(0), rows(1), rows(2), rows(3), rows(4), rows(5), rows(6), rows(7)
-#define PRIORITY(n, in_page, field, bit, ethtool) \
-	REGISTER(in_page, field, bit), .firmware.priority = (n), ETHTOOL(ethtool)
+#define PRIORITY(n, in_page, field, ethtool) \
+	REGISTER(in_page, field), .firmware.priority = (n), ETHTOOL(ethtool)
 
 #define PRIORITY_DROPS(n) \
 	PACKETS("rx_prio" #n "_discard_packets", "priority", \
 		"The share of this priority in rx_phy_discard_packets.", \
-		PRIORITY(n, PRIORITY, "rx_discards", 0x3c0, "rx_prio" #n "_discards"), \
+		PRIORITY(n, PRIORITY, rx_discards, "rx_prio" #n "_discards"), \
 		LOST_DETAIL(PORT, "Give this priority more of the port's buffer, or PFC.")), \
 	PACKETS("rx_prio" #n "_buf_discard_packets", "priority", \
 		"Dropped because this host's share of the port's buffer was full.", \
-		PRIORITY(n, TRAFFIC_CLASS, "no_buffer_discard_uc", 0x40, "rx_prio" #n "_buf_discard"), \
+		PRIORITY(n, TRAFFIC_CLASS, no_buffer_discard_uc, "rx_prio" #n "_buf_discard"), \
 		LOST_DETAIL(PORT, CURE_HOST)), \
 	PACKETS("rx_prio" #n "_cong_discard_packets", "priority", \
 		"Dropped early because this host was congested.", \
-		PRIORITY(n, CONGESTION, "wred_discard", 0x0, "rx_prio" #n "_cong_discard"), \
+		PRIORITY(n, CONGESTION, wred_discard, "rx_prio" #n "_cong_discard"), \
 		LOST_DETAIL(PORT, CURE_HOST))
 
 #define PRIORITY_TRAFFIC(n) \
 	PACKETS("rx_prio" #n "_packets", "priority", "Received by the port with this priority.", \
-		PRIORITY(n, PRIORITY, "rx_frames", 0x100, "rx_prio" #n "_packets"), \
+		PRIORITY(n, PRIORITY, rx_frames, "rx_prio" #n "_packets"), \
 		MLX4("rx_prio_" #n "_packets")), \
 	BYTES("rx_prio" #n "_bytes", "priority", "Received by the port with this priority, in bytes.", \
-		PRIORITY(n, PRIORITY, "rx_octets", 0x0, "rx_prio" #n "_bytes"), \
+		PRIORITY(n, PRIORITY, rx_octets, "rx_prio" #n "_bytes"), \
 		MLX4("rx_prio_" #n "_bytes")), \
 	PACKETS("tx_prio" #n "_packets", "priority", "Sent by the port with this priority.", \
-		PRIORITY(n, PRIORITY, "tx_frames", 0x240, "tx_prio" #n "_packets"), \
+		PRIORITY(n, PRIORITY, tx_frames, "tx_prio" #n "_packets"), \
 		MLX4("tx_prio_" #n "_packets")), \
 	BYTES("tx_prio" #n "_bytes", "priority", "Sent by the port with this priority, in bytes.", \
-		PRIORITY(n, PRIORITY, "tx_octets", 0x140, "tx_prio" #n "_bytes"), \
+		PRIORITY(n, PRIORITY, tx_octets, "tx_prio" #n "_bytes"), \
 		MLX4("tx_prio_" #n "_bytes")), \
 	PACKETS("rx_prio" #n "_marked_packets", "priority", \
 		"Marked with ECN because this host was congested.", \
-		PRIORITY(n, CONGESTION, "ecn_marked_tc", 0x40, "rx_prio" #n "_marked"))
+		PRIORITY(n, CONGESTION, ecn_marked_tc, "rx_prio" #n "_marked"))
 
 #define PRIORITY_PAUSE(n) \
 	PACKETS("rx_prio" #n "_pause_packets", "pause", "Pause frames received for this priority.", \
-		PRIORITY(n, PRIORITY, "rx_pause", 0x280, "rx_prio" #n "_pause"), \
+		PRIORITY(n, PRIORITY, rx_pause, "rx_prio" #n "_pause"), \
 		MLX4("rx_pause_prio_" #n)), \
 	ROW("rx_prio" #n "_pause_duration", "pause", "us", 64, \
 		"Time for which the peer paused this priority.", \
-		PRIORITY(n, PRIORITY, "rx_pause_duration", 0x2c0, "rx_prio" #n "_pause_duration"), \
+		PRIORITY(n, PRIORITY, rx_pause_duration, "rx_prio" #n "_pause_duration"), \
 		MLX4("rx_pause_duration_prio_" #n)), \
 	ROW("rx_prio" #n "_pause_transitions", "pause", "events", 64, \
 		"The peer let this priority go on after a pause.", \
-		PRIORITY(n, PRIORITY, "rx_pause_transition", 0x380, "rx_prio" #n "_pause_transition"), \
+		PRIORITY(n, PRIORITY, rx_pause_transition, "rx_prio" #n "_pause_transition"), \
 		MLX4("rx_pause_transition_prio_" #n)), \
 	PACKETS("tx_prio" #n "_pause_packets", "pause", "Pause frames sent for this priority.", \
-		PRIORITY(n, PRIORITY, "tx_pause", 0x300, "tx_prio" #n "_pause"), \
+		PRIORITY(n, PRIORITY, tx_pause, "tx_prio" #n "_pause"), \
 		MLX4("tx_pause_prio_" #n)), \
 	ROW("tx_prio" #n "_pause_duration", "pause", "us", 64, \
 		"Time for which the port paused this priority.", \
-		PRIORITY(n, PRIORITY, "tx_pause_duration", 0x340, "tx_prio" #n "_pause_duration"), \
+		PRIORITY(n, PRIORITY, tx_pause_duration, "tx_prio" #n "_pause_duration"), \
 		MLX4("tx_pause_duration_prio_" #n)), \
 	ROW("tx_prio" #n "_pause_transitions", "pause", "events", 64, \
 		"The port let this priority go on after a pause.", \
@@ -122,19 +137,19 @@
 
 #define LANE(n) \
 	ROW("rx_fec_lane" #n "_corrected_bits", "fec", "bits", 64, "Corrected on this lane.", \
-		REGISTER(STATISTICAL, "phy_corrected_bits_lane" #n, 0x100 + 0x40 * (n)), \
+		REGISTER(STATISTICAL, phy_corrected_bits_lane##n), \
 		NEEDS(LANES), ETHTOOL("rx_err_lane_" #n "_phy")), \
 	ROW("rx_fec_lane" #n "_fc_corrected_blocks", "fec", "blocks", 64, \
 		"Corrected on this lane by Firecode FEC.", \
-		REGISTER(PHYSICAL, "fc_fec_corrected_blocks_lane" #n, 0x1c0 + 0x40 * (n))), \
+		REGISTER(PHYSICAL, fc_fec_corrected_blocks_lane##n)), \
 	ROW("rx_fec_lane" #n "_fc_uncorrectable_blocks", "fec", "blocks", 64, \
 		"Beyond the repair of Firecode FEC on this lane.", \
-		REGISTER(PHYSICAL, "fc_fec_uncorrectable_blocks_lane" #n, 0x2c0 + 0x40 * (n)))
+		REGISTER(PHYSICAL, fc_fec_uncorrectable_blocks_lane##n))
 
 #define DIAG_PCIE(id, name, unit, text) \
-	ROW("diag_" name, "diag_pcie", unit, 64, text, REGISTER(DIAG_PCIE, #id, id))
+	ROW("diag_" name, "diag_pcie", unit, 64, text, DIAGNOSTIC(DIAG_PCIE, id))
 #define DIAG(id, name, text) \
-	ROW("diag_" name, "diag_general", "events", 64, text, REGISTER(DIAG_GENERAL, #id, id))
+	ROW("diag_" name, "diag_general", "events", 64, text, DIAGNOSTIC(DIAG_GENERAL, id))
 #define INTERNAL "Internal to the adapter."
 
 const struct ibmgmt_counter ibmgmt_catalogue[] = {
@@ -148,52 +163,52 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		MLX4("rx_dropped"), LOST(QUEUE, CURE_POLL)),
 	DROPS("rx_phy_discard_packets",
 		"Dropped because the port's buffer was full: the adapter or PCIe is too slow.",
-		REGISTER(RFC_2863, "if_in_discards", 0x80), ETHTOOL("rx_discards_phy"),
+		REGISTER(RFC_2863, if_in_discards), ETHTOOL("rx_discards_phy"),
 		MLX4_32("rx_fifo_errors"), LOST(PORT, CURE_HOST)),
 	DROPS("rx_steer_missed_packets", "Dropped because no steering rule took them.",
-		COMMAND(VNIC_ENV, "nic_receive_steering_discard", 0x80), NEEDS(STEERING_DISCARD),
+		COMMAND(VNIC_ENV, nic_receive_steering_discard), NEEDS(STEERING_DISCARD),
 		ETHTOOL("rx_steer_missed_packets"),
 		LOST(FUNCTION, "Start the port, add their MAC address or VLAN, or go promiscuous.")),
 	DROPS("rx_vport_down_discard_packets", "Dropped because this function's vport was down.",
-		COMMAND(VNIC_ENV, "receive_discard_vport_down", VNIC_RX_VPORT_DOWN),
+		COMMAND(VNIC_ENV, receive_discard_vport_down),
 		NEEDS(RX_VPORT_DOWN), LOST(FUNCTION, CURE_VPORT)),
 	DROPS("tx_vport_down_discard_packets", "Not sent because this function's vport was down.",
-		COMMAND(VNIC_ENV, "transmit_discard_vport_down", VNIC_TX_VPORT_DOWN),
+		COMMAND(VNIC_ENV, transmit_discard_vport_down),
 		NEEDS(TX_VPORT_DOWN), LOST(FUNCTION, CURE_VPORT)),
 	/* The queue's owner counts these too, from their completions. */
 	DROPS_32("rx_oversize_buffer_packets",
 		"Dropped because they were longer than a receive queue's buffers.",
-		COMMAND(VNIC_ENV, "eth_wqe_too_small", 0x220), NEEDS(WQE_TOO_SMALL),
+		COMMAND(VNIC_ENV, eth_wqe_too_small), NEEDS(WQE_TOO_SMALL),
 		ETHTOOL("rx_oversize_pkts_buffer"),
 		LOST_DETAIL(QUEUE, "Use larger mbufs, or the scatter offload.")),
 	DROPS("rx_phy_oversize_packets", "Dropped because they were longer than the port's MTU.",
-		REGISTER(IEEE_802_3, "a_frame_too_long_errors", 0x300),
+		REGISTER(IEEE_802_3, a_frame_too_long_errors),
 		ETHTOOL("rx_oversize_pkts_phy"),
 		LOST(PORT, "Raise this port's MTU, or lower the sender's.")),
 	DROPS("rx_phy_crc_errors", "Dropped for a bad frame check sequence: suspect the cable.",
-		REGISTER(IEEE_802_3, "a_frame_check_sequence_errors", 0x80),
+		REGISTER(IEEE_802_3, a_frame_check_sequence_errors),
 		ETHTOOL("rx_crc_errors_phy"),
 		MLX4_32("rx_crc_errors"), LOST(WIRE, CURE_CABLE)),
 	DROPS("rx_phy_in_range_len_errors", "Dropped because the length field contradicted the frame.",
-		REGISTER(IEEE_802_3, "a_in_range_length_errors", 0x280),
+		REGISTER(IEEE_802_3, a_in_range_length_errors),
 		ETHTOOL("rx_in_range_len_errors_phy"),
 		MLX4("rx_in_range_length_error"), LOST(WIRE, CURE_SENDER)),
 	DROPS("rx_phy_out_of_range_len_errors", "Dropped because the length field was too large.",
-		REGISTER(IEEE_802_3, "a_out_of_range_length_field", 0x2c0),
+		REGISTER(IEEE_802_3, a_out_of_range_length_field),
 		ETHTOOL("rx_out_of_range_len_phy"),
 		MLX4("rx_out_range_length_error"), LOST(WIRE, CURE_SENDER)),
 	/* By IEEE 802.3, a frame with a coding error fails its check sequence too. */
 	DROPS("rx_phy_symbol_errors", "Dropped for a coding error on the wire: suspect the cable.",
-		REGISTER(IEEE_802_3, "a_symbol_error_during_carrier", 0x340),
+		REGISTER(IEEE_802_3, a_symbol_error_during_carrier),
 		ETHTOOL("rx_symbol_err_phy"), LOST_DETAIL(WIRE, CURE_CABLE)),
 	DROPS("rx_phy_undersize_errors", "Dropped for being shorter than 64 bytes.",
-		REGISTER(RFC_2819, "ether_stats_undersize_pkts", 0x180),
+		REGISTER(RFC_2819, ether_stats_undersize_pkts),
 		ETHTOOL("rx_undersize_pkts_phy"), LOST(WIRE, CURE_SENDER)),
 	DROPS("rx_phy_fragment_errors", "Dropped for being too short, with a bad check sequence.",
-		REGISTER(RFC_2819, "ether_stats_fragments", 0x200), ETHTOOL("rx_fragments_phy"),
+		REGISTER(RFC_2819, ether_stats_fragments), ETHTOOL("rx_fragments_phy"),
 		LOST(WIRE, CURE_CABLE)),
 	DROPS("rx_phy_jabber_errors", "Dropped for being too long, with a bad check sequence.",
-		REGISTER(RFC_2819, "ether_stats_jabbers", 0x240), ETHTOOL("rx_jabbers_phy"),
+		REGISTER(RFC_2819, ether_stats_jabbers), ETHTOOL("rx_jabbers_phy"),
 		MLX4_32("rx_jabbers"), LOST(WIRE, CURE_CABLE)),
 	ROW("rx_phy_length_errors", "drops", "packets", 32, "Dropped for their length.",
 		MLX4("rx_length_errors"), LOST(PORT, "Raise this port's MTU, or lower the sender's.")),
@@ -202,18 +217,18 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		MLX4("rx_errors"), LOST_DETAIL(WIRE, CURE_CABLE)),
 	DROPS("tx_phy_discard_packets",
 		"Not sent although they had no error, as when the link is down or paused.",
-		REGISTER(RFC_2863, "if_out_discards", 0x1c0), ETHTOOL("tx_discards_phy"),
+		REGISTER(RFC_2863, if_out_discards), ETHTOOL("tx_discards_phy"),
 		MLX4_32("tx_dropped"),
 		LOST(PORT, "Check the link, and whether the peer pauses it for long.")),
 	DROPS("tx_phy_errors", "Not sent because they were longer than the port's MTU.",
-		REGISTER(RFC_2863, "if_out_errors", 0x200), ETHTOOL("tx_errors_phy"),
+		REGISTER(RFC_2863, if_out_errors), ETHTOOL("tx_errors_phy"),
 		MLX4("tx_errors"),
 		LOST(PORT, "Raise the MTU of the kernel's interface, or send shorter frames.")),
 	DROPS("rx_wqe_errors", "Failed completions on the kernel's own receive queues.",
 		ETHTOOL("rx_wqe_err")),
 	DROPS_32("dev_internal_queue_oob",
 		"Dropped because a queue inside the adapter had no free buffer.",
-		COMMAND(VNIC_ENV, "internal_rq_out_of_buffer", 0x1e0), NEEDS(INTERNAL_RQ),
+		COMMAND(VNIC_ENV, internal_rq_out_of_buffer), NEEDS(INTERNAL_RQ),
 		ETHTOOL("dev_internal_queue_oob"), LOST(QUEUE, CURE_INTERNAL)),
 	DROPS_32("dev_out_of_buffer", "The same, as NVIDIA's own kernel driver names it.",
 		ETHTOOL("dev_out_of_buffer"), LOST_DETAIL(QUEUE, CURE_INTERNAL)),
@@ -226,10 +241,10 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		LOST(PORT, "Check the link; 'ibex sweep PORT traffic' finds congestion.")),
 	IB_ERRORS("rx_ib_pkey_violations", "packets", 16,
 		"Dropped because their P_Key was not the queue pair's.",
-		COMMAND(HCA_VPORT, "pkey_violation_counter", 0x350), LOST(FUNCTION, CURE_PARTITION)),
+		COMMAND(HCA_VPORT, pkey_violation_counter), LOST(FUNCTION, CURE_PARTITION)),
 	IB_ERRORS("rx_ib_qkey_violations", "packets", 16,
 		"Dropped because their Q_Key was not the queue pair's.",
-		COMMAND(HCA_VPORT, "qkey_violation_counter", 0x340),
+		COMMAND(HCA_VPORT, qkey_violation_counter),
 		LOST(FUNCTION, "Have the sender join the broadcast group again, for its Q_Key.")),
 	IB_ERRORS("rx_ib_symbol_errors", "events", 16, "Minor errors on a lane: suspect the cable.",
 		PERF("symbol_error", SYMBOL_ERRORS)),
@@ -285,36 +300,36 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 
 	/* The kernel does not pass these four on to ethtool. */
 	PACKETS("rx_vport_error_packets", "vport", "Packets for this function that had an error.",
-		VPORT_PACKETS_AT("received_errors", VPORT_RX_ERRORS),
+		COMMAND(VPORT, received_errors.packets),
 		LOST_DETAIL(FUNCTION, "See the other rows for the cause.")),
 	BYTES("rx_vport_error_bytes", "vport", "Packets for this function that had an error, in bytes.",
-		VPORT_OCTETS_AT("received_errors", VPORT_RX_ERRORS)),
+		COMMAND(VPORT, received_errors.octets)),
 	PACKETS("tx_vport_error_packets", "vport", "Packets from this function that had an error.",
-		VPORT_PACKETS_AT("transmit_errors", VPORT_TX_ERRORS),
+		COMMAND(VPORT, transmit_errors.packets),
 		LOST_DETAIL(FUNCTION, "Send no frame longer than the function's MTU.")),
 	BYTES("tx_vport_error_bytes", "vport",
 		"Packets from this function that had an error, in bytes.",
-		VPORT_OCTETS_AT("transmit_errors", VPORT_TX_ERRORS)),
-	VPORT_PAIR("rx_unicast", VPORT_RX_ETH_UNICAST, "received_eth_unicast", "rx_vport_unicast",
+		COMMAND(VPORT, transmit_errors.octets)),
+	VPORT_PAIR("rx_unicast", received_eth_unicast, "rx_vport_unicast",
 		"Ethernet unicast received by this function"),
-	VPORT_PAIR("rx_multicast", VPORT_RX_ETH_MULTICAST, "received_eth_multicast",
+	VPORT_PAIR("rx_multicast", received_eth_multicast,
 		"rx_vport_multicast", "Ethernet multicast received by this function"),
-	VPORT_PAIR("rx_broadcast", VPORT_RX_ETH_BROADCAST, "received_eth_broadcast",
+	VPORT_PAIR("rx_broadcast", received_eth_broadcast,
 		"rx_vport_broadcast", "Ethernet broadcast received by this function"),
-	VPORT_PAIR("tx_unicast", VPORT_TX_ETH_UNICAST, "transmitted_eth_unicast",
+	VPORT_PAIR("tx_unicast", transmitted_eth_unicast,
 		"tx_vport_unicast", "Ethernet unicast sent by this function"),
-	VPORT_PAIR("tx_multicast", VPORT_TX_ETH_MULTICAST, "transmitted_eth_multicast",
+	VPORT_PAIR("tx_multicast", transmitted_eth_multicast,
 		"tx_vport_multicast", "Ethernet multicast sent by this function"),
-	VPORT_PAIR("tx_broadcast", VPORT_TX_ETH_BROADCAST, "transmitted_eth_broadcast",
+	VPORT_PAIR("tx_broadcast", transmitted_eth_broadcast,
 		"tx_vport_broadcast", "Ethernet broadcast sent by this function"),
-	VPORT_PAIR("rx_ib_unicast", VPORT_RX_IB_UNICAST, "received_ib_unicast",
+	VPORT_PAIR("rx_ib_unicast", received_ib_unicast,
 		"rx_vport_rdma_unicast", "InfiniBand or RoCE unicast received by this function"),
-	VPORT_PAIR("rx_ib_multicast", VPORT_RX_IB_MULTICAST, "received_ib_multicast",
+	VPORT_PAIR("rx_ib_multicast", received_ib_multicast,
 		"rx_vport_rdma_multicast",
 		"InfiniBand or RoCE multicast received by this function"),
-	VPORT_PAIR("tx_ib_unicast", VPORT_TX_IB_UNICAST, "transmitted_ib_unicast",
+	VPORT_PAIR("tx_ib_unicast", transmitted_ib_unicast,
 		"tx_vport_rdma_unicast", "InfiniBand or RoCE unicast sent by this function"),
-	VPORT_PAIR("tx_ib_multicast", VPORT_TX_IB_MULTICAST, "transmitted_ib_multicast",
+	VPORT_PAIR("tx_ib_multicast", transmitted_ib_multicast,
 		"tx_vport_rdma_multicast", "InfiniBand or RoCE multicast sent by this function"),
 	MLX4_PAIR("rx_pf", "vport", "pf_rx", "Received by the PF of an SR-IOV master"),
 	MLX4_PAIR("tx_pf", "vport", "pf_tx", "Sent by the PF of an SR-IOV master"),
@@ -328,99 +343,99 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		ETHTOOL("vport_tx_bytes")),
 
 	PACKETS("rx_phy_packets", "phy", "Received by the port, for any function.",
-		REGISTER(IEEE_802_3, "a_frames_received_ok", 0x40), ETHTOOL("rx_packets_phy"),
+		REGISTER(IEEE_802_3, a_frames_received_ok), ETHTOOL("rx_packets_phy"),
 		MLX4("rx_packets_phy")),
 	BYTES("rx_phy_bytes", "phy", "Received by the port, in bytes, with the FCS.",
-		REGISTER(IEEE_802_3, "a_octets_received_ok", 0x140), ETHTOOL("rx_bytes_phy"),
+		REGISTER(IEEE_802_3, a_octets_received_ok), ETHTOOL("rx_bytes_phy"),
 		MLX4("rx_bytes_phy")),
 	PACKETS("tx_phy_packets", "phy", "Sent by the port, for any function.",
-		REGISTER(IEEE_802_3, "a_frames_transmitted_ok", 0x0), ETHTOOL("tx_packets_phy"),
+		REGISTER(IEEE_802_3, a_frames_transmitted_ok), ETHTOOL("tx_packets_phy"),
 		MLX4("tx_packets_phy")),
 	BYTES("tx_phy_bytes", "phy", "Sent by the port, in bytes, with the FCS.",
-		REGISTER(IEEE_802_3, "a_octets_transmitted_ok", 0x100), ETHTOOL("tx_bytes_phy"),
+		REGISTER(IEEE_802_3, a_octets_transmitted_ok), ETHTOOL("tx_bytes_phy"),
 		MLX4("tx_bytes_phy")),
 	PACKETS("rx_phy_multicast_packets", "phy", "Multicast received by the port.",
-		REGISTER(IEEE_802_3, "a_multicast_frames_received_ok", 0x200),
+		REGISTER(IEEE_802_3, a_multicast_frames_received_ok),
 		ETHTOOL("rx_multicast_phy"), MLX4("rx_multicast_packets")),
 	PACKETS("rx_phy_broadcast_packets", "phy", "Broadcast received by the port.",
-		REGISTER(IEEE_802_3, "a_broadcast_frames_received_ok", 0x240),
+		REGISTER(IEEE_802_3, a_broadcast_frames_received_ok),
 		ETHTOOL("rx_broadcast_phy"), MLX4("rx_broadcast_packets")),
 	PACKETS("tx_phy_multicast_packets", "phy", "Multicast sent by the port.",
-		REGISTER(IEEE_802_3, "a_multicast_frames_xmitted_ok", 0x180),
+		REGISTER(IEEE_802_3, a_multicast_frames_xmitted_ok),
 		ETHTOOL("tx_multicast_phy"), MLX4("tx_multicast_packets")),
 	PACKETS("tx_phy_broadcast_packets", "phy", "Broadcast sent by the port.",
-		REGISTER(IEEE_802_3, "a_broadcast_frames_xmitted_ok", 0x1c0),
+		REGISTER(IEEE_802_3, a_broadcast_frames_xmitted_ok),
 		ETHTOOL("tx_broadcast_phy"), MLX4("tx_broadcast_packets")),
 	PACKETS("rx_phy_mac_control_packets", "phy", "MAC control frames received.",
-		REGISTER(IEEE_802_3, "a_mac_control_frames_received", 0x3c0),
+		REGISTER(IEEE_802_3, a_mac_control_frames_received),
 		ETHTOOL("rx_mac_control_phy")),
 	PACKETS("tx_phy_mac_control_packets", "phy", "MAC control frames sent.",
-		REGISTER(IEEE_802_3, "a_mac_control_frames_transmitted", 0x380),
+		REGISTER(IEEE_802_3, a_mac_control_frames_transmitted),
 		ETHTOOL("tx_mac_control_phy")),
 	PACKETS("rx_phy_unsupported_opcode_packets", "phy",
 		"MAC control frames received with an unknown opcode.",
-		REGISTER(IEEE_802_3, "a_unsupported_opcodes_received", 0x400),
+		REGISTER(IEEE_802_3, a_unsupported_opcodes_received),
 		ETHTOOL("rx_unsupported_op_phy")),
 	ROW("rx_phy_buffer_almost_full", "phy", "events", 64,
 		"The port's receive buffer was over 85% full: drops are near.",
-		REGISTER(EXTENDED, "rx_buffer_almost_full", 0x140),
+		REGISTER(EXTENDED, rx_buffer_almost_full),
 		ETHTOOL("rx_buffer_passed_thres_phy")),
 	EVENTS_32("phy_link_down_events", "phy", "The link went down.",
-		REGISTER(PHYSICAL, "link_down_events", 0x600), ETHTOOL("link_down_events_phy")),
+		REGISTER(PHYSICAL, link_down_events), ETHTOOL("link_down_events_phy")),
 
 	EVENTS_32("rx_pci_signal_integrity", "pcie",
 		"PCIe receive errors: reseat the adapter, or try another slot.",
-		REGISTER(PCIE, "rx_errors", 0x40), ETHTOOL("rx_pci_signal_integrity")),
+		REGISTER(PCIE, rx_errors), ETHTOOL("rx_pci_signal_integrity")),
 	EVENTS_32("tx_pci_signal_integrity", "pcie", "PCIe transmit errors, which the host reported.",
-		REGISTER(PCIE, "tx_errors", 0x60), ETHTOOL("tx_pci_signal_integrity")),
+		REGISTER(PCIE, tx_errors), ETHTOOL("tx_pci_signal_integrity")),
 	EVENTS_32("rx_pci_dllp_crc_errors", "pcie", "PCIe link-layer packets with a bad CRC.",
-		REGISTER(PCIE, "crc_error_dllp", 0x100)),
+		REGISTER(PCIE, crc_error_dllp)),
 	EVENTS_32("rx_pci_tlp_crc_errors", "pcie", "PCIe transactions with a bad CRC.",
-		REGISTER(PCIE, "crc_error_tlp", 0x120)),
+		REGISTER(PCIE, crc_error_tlp)),
 	EVENTS_32("tx_pci_correctable_errors", "pcie", "ERR_COR messages sent to the host.",
-		REGISTER(PCIE_STATES, "correctable_err_msg_sent", 0x280)),
+		REGISTER(PCIE_STATES, correctable_err_msg_sent)),
 	EVENTS_32("tx_pci_non_fatal_errors", "pcie", "ERR_NONFATAL messages sent to the host.",
-		REGISTER(PCIE_STATES, "non_fatal_err_msg_sent", 0x2a0)),
+		REGISTER(PCIE_STATES, non_fatal_err_msg_sent)),
 	EVENTS_32("tx_pci_fatal_errors", "pcie", "ERR_FATAL messages sent to the host.",
-		REGISTER(PCIE_STATES, "fatal_err_msg_sent", 0x2c0)),
+		REGISTER(PCIE_STATES, fatal_err_msg_sent)),
 	PACKETS("outbound_pci_buffer_overflow", "pcie",
 		"Received, and dropped because the buffer towards PCIe was full.",
-		REGISTER(PCIE, "tx_overflow_buffer_pkt", 0x140), NEEDS(PCIE_OVERFLOW),
+		REGISTER(PCIE, tx_overflow_buffer_pkt), NEEDS(PCIE_OVERFLOW),
 		ETHTOOL("outbound_pci_buffer_overflow"), LOST(QUEUE, CURE_HOST)),
 	ROW("outbound_pci_stalled_rd", "pcie", "percent", 32,
 		"The share of the last second in which reads waited for PCIe credits.",
-		REGISTER(PCIE, "outbound_stalled_reads", 0x180), NEEDS(PCIE_STALLS),
+		REGISTER(PCIE, outbound_stalled_reads), NEEDS(PCIE_STALLS),
 		ETHTOOL("outbound_pci_stalled_rd"), .is_level = true),
 	ROW("outbound_pci_stalled_wr", "pcie", "percent", 32,
 		"The share of the last second in which writes waited for PCIe credits.",
-		REGISTER(PCIE, "outbound_stalled_writes", 0x1a0), NEEDS(PCIE_STALLS),
+		REGISTER(PCIE, outbound_stalled_writes), NEEDS(PCIE_STALLS),
 		ETHTOOL("outbound_pci_stalled_wr"), .is_level = true),
 	EVENTS_32("outbound_pci_stalled_rd_events", "pcie",
 		"Seconds in which reads waited over 30% of the time.",
-		REGISTER(PCIE, "outbound_stalled_reads_events", 0x1c0), NEEDS(PCIE_STALLS),
+		REGISTER(PCIE, outbound_stalled_reads_events), NEEDS(PCIE_STALLS),
 		ETHTOOL("outbound_pci_stalled_rd_events")),
 	EVENTS_32("outbound_pci_stalled_wr_events", "pcie",
 		"Seconds in which writes waited over 30% of the time.",
-		REGISTER(PCIE, "outbound_stalled_writes_events", 0x1e0), NEEDS(PCIE_STALLS),
+		REGISTER(PCIE, outbound_stalled_writes_events), NEEDS(PCIE_STALLS),
 		ETHTOOL("outbound_pci_stalled_wr_events")),
 
 	ROW("rx_fec_received_bits", "fec", "bits", 64, "All that the port received, for error rates.",
-		REGISTER(STATISTICAL, "phy_received_bits", 0x40)),
+		REGISTER(STATISTICAL, phy_received_bits)),
 	ROW("rx_fec_corrected_bits", "fec", "bits", 64, "Received wrong, and corrected.",
-		REGISTER(STATISTICAL, "phy_corrected_bits", 0xc0), ETHTOOL("rx_corrected_bits_phy")),
+		REGISTER(STATISTICAL, phy_corrected_bits), ETHTOOL("rx_corrected_bits_phy")),
 	ROW("rx_fec_symbol_errors", "fec", "events", 64, "Symbols that were wrong and not corrected.",
-		REGISTER(STATISTICAL, "phy_symbol_errors", 0x80), ETHTOOL("rx_pcs_symbol_err_phy")),
+		REGISTER(STATISTICAL, phy_symbol_errors), ETHTOOL("rx_pcs_symbol_err_phy")),
 	ROW("rx_fec_rs_corrected_blocks", "fec", "blocks", 64, "Corrected by Reed-Solomon FEC.",
-		REGISTER(PHYSICAL, "rs_fec_corrected_blocks", 0x3c0)),
+		REGISTER(PHYSICAL, rs_fec_corrected_blocks)),
 	ROW("rx_fec_rs_uncorrectable_blocks", "fec", "blocks", 64,
 		"Beyond the repair of Reed-Solomon FEC: suspect the cable.",
-		REGISTER(PHYSICAL, "rs_fec_uncorrectable_blocks", 0x400)),
+		REGISTER(PHYSICAL, rs_fec_uncorrectable_blocks)),
 
 	PACKETS("rx_pause_packets", "pause", "Pause frames received: the peer is congested.",
-		REGISTER(IEEE_802_3, "a_pause_mac_ctrl_frames_received", 0x440),
+		REGISTER(IEEE_802_3, a_pause_mac_ctrl_frames_received),
 		ETHTOOL("rx_pause_ctrl_phy"), MLX4("rx_pause")),
 	PACKETS("tx_pause_packets", "pause", "Pause frames sent: this host is congested.",
-		REGISTER(IEEE_802_3, "a_pause_mac_ctrl_frames_transmitted", 0x480),
+		REGISTER(IEEE_802_3, a_pause_mac_ctrl_frames_transmitted),
 		ETHTOOL("tx_pause_ctrl_phy"), MLX4("tx_pause")),
 	/* mlx5 keeps these as priority 0's. ethtool has them while global pause is on. */
 	ROW("rx_global_pause_duration", "pause", "us", 64, "Time for which the peer paused the port.",
@@ -433,16 +448,16 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 	ROW("tx_global_pause_transitions", "pause", "events", 64,
 		"The port let the peer go on after a pause.", MLX4("tx_pause_transition")),
 
-	SIZE("64", "64", 0x2c0),
-	SIZE("65_to_127", "65to127", 0x300),
-	SIZE("128_to_255", "128to255", 0x340),
-	SIZE("256_to_511", "256to511", 0x380),
-	SIZE("512_to_1023", "512to1023", 0x3c0),
-	SIZE("1024_to_1518", "1024to1518", 0x400),
-	SIZE("1519_to_2047", "1519to2047", 0x440),
-	SIZE("2048_to_4095", "2048to4095", 0x480),
-	SIZE("4096_to_8191", "4096to8191", 0x4c0),
-	SIZE("8192_to_10239", "8192to10239", 0x500),
+	SIZE("64", 64),
+	SIZE("65_to_127", 65to127),
+	SIZE("128_to_255", 128to255),
+	SIZE("256_to_511", 256to511),
+	SIZE("512_to_1023", 512to1023),
+	SIZE("1024_to_1518", 1024to1518),
+	SIZE("1519_to_2047", 1519to2047),
+	SIZE("2048_to_4095", 2048to4095),
+	SIZE("4096_to_8191", 4096to8191),
+	SIZE("8192_to_10239", 8192to10239),
 
 	EACH_PRIORITY(PRIORITY_DROPS),
 	EACH_PRIORITY(PRIORITY_TRAFFIC),

@@ -10,6 +10,7 @@
 #include <rte_ibmgmt_counters.h>
 #include <rte_ibmgmt_mad.h>
 
+#include "device/mlx5_layouts.h"
 #include "device/port.h"
 
 /* In order of preference. A source is read only for what the earlier ones do not deliver. */
@@ -36,7 +37,8 @@ struct ibmgmt_firmware_place {
 	uint8_t page;
 	uint8_t priority;
 	uint8_t needs; /* a capability: without it the field reads 0 */
-	uint16_t offset; /* in bits; of a diagnostic counter, its ID */
+	struct field field; /* in its command's output, or in its register */
+	uint16_t diagnostic_id; /* a diagnostic counter has this instead */
 };
 
 struct ibmgmt_counter {

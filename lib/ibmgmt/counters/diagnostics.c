@@ -12,22 +12,16 @@
 #include "counters/firmware.h"
 #include "device/command.h"
 
-#define ID_SIZE 4
-#define OFFERED_IDS_START 64 /* in the debug capabilities */
-#define PARAMS_IDS_START 32 /* in SET_DIAGNOSTIC_PARAMS' input and QUERY's output */
-#define SAMPLE_SIZE 16
-#define MAX_COUNTERS (CAP_SIZE / SAMPLE_SIZE)
+#define IN_PARAMS(path) IFC_FIELD(set_diagnostic_params_in, params.path)
+#define OUT_PARAMS(path) IFC_FIELD(query_diagnostic_params_out, params.path)
+#define SAMPLE(i, name) IFC_FIELD(query_diagnostic_counters_out, samples[i].name)
 
-static const struct field cap_debug = {0x183, 1};
-static const struct field cap_diagnostic_counters = {0x280, 16};
-static const struct field listed_id = {0x10, 16};
-static const struct field params_count = {0x40, 16};
-static const struct field params_single = {0x60, 1};
-static const struct field params_on_demand = {0x64, 1};
-static const struct field params_enable = {0x65, 1};
-static const struct field in_samples = {0x40, 16};
-static const struct field sample_id = {0x0, 16};
-static const struct field sample_value = {0x40, 64};
+/* How many entries of a list fit into a struct command_output. */
+#define ROOM(layout, list, entry) \
+	((sizeof(struct command_output) - IFC_START(layout, list)) / IFC_SIZE(entry))
+#define MAX_OFFERED ROOM(query_hca_cap_out, debug_cap.diagnostic_counters, diagnostic_counter_id)
+#define MAX_COUNTERS ROOM(query_diagnostic_counters_out, samples, diagnostic_sample)
+#define PARAMS_SIZE(layout, count) (IFC_SIZE(layout) + (count)*IFC_SIZE(diagnostic_counter_id))
 
 unsigned int
 ibmgmt_diagnostic_group(const struct ibmgmt_counter *counter)
@@ -43,7 +37,7 @@ find_counter(unsigned int id, unsigned int groups)
 {
 	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++)
 		if ((ibmgmt_diagnostic_group(&ibmgmt_catalogue[i]) & groups) != 0 &&
-		    ibmgmt_catalogue[i].firmware.offset == id)
+		    ibmgmt_catalogue[i].firmware.diagnostic_id == id)
 			return i;
 	return -ENOENT;
 }
@@ -53,49 +47,52 @@ ibmgmt_diagnostics_read(const struct ibmgmt_route *route, struct ibmgmt_reading 
 			struct rte_ibmgmt_error *error)
 {
 	const unsigned int groups = route->port->diagnostics;
-	uint8_t in[HEADER_SIZE] = {0};
+	uint8_t in[IFC_SIZE(query_diagnostic_counters_in)] = {0};
 	struct command_output out;
 	int ret;
 
 	if (groups == 0 || route->fwctl < 0)
 		return 0;
-	field_set(in, in_opcode, OPCODE_QUERY_DIAGNOSTIC_COUNTERS);
-	field_set(in, in_samples, 1);
+	field_set(in, IN_OPCODE, MLX5_CMD_OP_QUERY_DIAGNOSTIC_COUNTERS);
+	field_set(in, IFC_FIELD(query_diagnostic_counters_in, num_of_samples), 1);
 	ret = ibmgmt_command_run(route, "QUERY_DIAGNOSTIC_COUNTERS", in, sizeof(in), &out,
 				 sizeof(out), error);
 	/* Each sample names its counter, so one that the firmware leaves out stays absent. */
-	for (size_t at = 0; at < sizeof(out.context) && ret == 0; at += SAMPLE_SIZE) {
-		const int i = find_counter(field_get(out.context + at, sample_id), groups);
+	for (size_t at = 0; at < MAX_COUNTERS && ret == 0; at++) {
+		const int i = find_counter(field_get(out.bytes, SAMPLE(at, counter_id)), groups);
 
 		if (i >= 0)
 			readings[i] = ibmgmt_reading_of(&ibmgmt_catalogue[i], SOURCE_FWCTL,
-							field_get(out.context + at, sample_value));
+							field_get(out.bytes, SAMPLE(at, value)));
 	}
 	return ret;
 }
 
-/* Write the IDs of the groups' counters that the firmware has. Returns how many. */
+/* Put the IDs of the groups' counters that the firmware has into `in`. Returns how many. */
 static int
-list_counters(const struct ibmgmt_route *route, unsigned int groups, uint8_t *list,
+list_counters(const struct ibmgmt_route *route, unsigned int groups, uint8_t *in,
 	      struct rte_ibmgmt_error *error)
 {
 	struct command_output caps;
 	size_t offered = 0, count = 0;
-	int ret = ibmgmt_command_caps(route, CAP_GENERAL, &caps, error);
+	int ret = ibmgmt_command_caps(route, MLX5_CAP_GENERAL, &caps, error);
 
-	if (ret == 0 && field_get(caps.context, cap_debug)) {
-		offered = RTE_MIN(field_get(caps.context, cap_diagnostic_counters),
-				  (size_t)(CAP_SIZE - OFFERED_IDS_START) / ID_SIZE);
-		ret = ibmgmt_command_caps(route, CAP_DEBUG, &caps, error);
+	if (ret == 0 && field_get(caps.bytes, GENERAL_CAP(debug))) {
+		offered = RTE_MIN(field_get(caps.bytes, GENERAL_CAP(num_of_diagnostic_counters)),
+				  MAX_OFFERED);
+		ret = ibmgmt_command_caps(route, MLX5_CAP_DEBUG, &caps, error);
 	}
 	if (ret != 0)
 		return ret;
 	for (size_t i = 0; i < offered && count < MAX_COUNTERS; i++) {
-		const unsigned int id =
-			field_get(caps.context + OFFERED_IDS_START + i * ID_SIZE, listed_id);
+		const unsigned int id = field_get(
+			caps.bytes,
+			IFC_FIELD(query_hca_cap_out, debug_cap.diagnostic_counters[i].counter_id));
 
-		if (find_counter(id, groups) >= 0)
-			field_set(list + count++ * ID_SIZE, listed_id, id);
+		if (find_counter(id, groups) < 0)
+			continue;
+		field_set(in, IN_PARAMS(counters[count].counter_id), id);
+		count++;
 	}
 	if (count == 0)
 		return ibmgmt_fail(error, -ENOTSUP,
@@ -109,41 +106,43 @@ static int
 write_params(const struct ibmgmt_route *route, uint8_t *in, size_t count,
 	     struct rte_ibmgmt_error *error)
 {
-	uint8_t out[HEADER_SIZE];
+	uint8_t out[IFC_SIZE(nop_out)];
 
-	field_set(in, in_opcode, OPCODE_SET_DIAGNOSTIC_PARAMS);
-	field_set(in, params_count, count);
-	field_set(in, params_single, 1);
-	field_set(in, params_on_demand, 1);
-	field_set(in, params_enable, count > 0);
+	field_set(in, IN_OPCODE, MLX5_CMD_OP_SET_DIAGNOSTIC_PARAMS);
+	field_set(in, IN_PARAMS(num_of_counters), count);
+	field_set(in, IN_PARAMS(single), 1);
+	field_set(in, IN_PARAMS(on_demand), 1);
+	field_set(in, IN_PARAMS(enable), count > 0);
 	return ibmgmt_command_run(route, "SET_DIAGNOSTIC_PARAMS", in,
-				  PARAMS_IDS_START + count * ID_SIZE, out, sizeof(out), error);
+				  PARAMS_SIZE(set_diagnostic_params_in, count), out, sizeof(out),
+				  error);
 }
 
 /* Whatever can fail is tried before the first write, which taints the kernel. */
 static int
 set_groups(const struct ibmgmt_route *route, unsigned int groups, struct rte_ibmgmt_error *error)
 {
-	uint8_t start[PARAMS_IDS_START + MAX_COUNTERS * ID_SIZE] = {0}, now[sizeof(start)];
-	uint8_t stop[PARAMS_IDS_START] = {0}, query[HEADER_SIZE] = {0};
-	const int count =
-		groups != 0 ? list_counters(route, groups, start + PARAMS_IDS_START, error) : 0;
+	uint8_t start[PARAMS_SIZE(set_diagnostic_params_in, MAX_COUNTERS)] = {0};
+	uint8_t now[PARAMS_SIZE(query_diagnostic_params_out, MAX_COUNTERS)];
+	uint8_t stop[IFC_SIZE(set_diagnostic_params_in)] = {0}, query[IFC_SIZE(nop_in)] = {0};
+	const int count = groups != 0 ? list_counters(route, groups, start, error) : 0;
 	int ret;
 
 	if (count < 0)
 		return count;
-	field_set(query, in_opcode, OPCODE_QUERY_DIAGNOSTIC_PARAMS);
+	field_set(query, IN_OPCODE, MLX5_CMD_OP_QUERY_DIAGNOSTIC_PARAMS);
 	ret = ibmgmt_command_run(route, "QUERY_DIAGNOSTIC_PARAMS", query, sizeof(query), now,
 				 sizeof(now), error);
 	if (ret != 0)
 		return ret;
-	if (field_get(now, params_enable) && !field_get(now, params_on_demand) && count > 0)
+	if (field_get(now, OUT_PARAMS(enable)) && !field_get(now, OUT_PARAMS(on_demand)) &&
+	    count > 0)
 		return ibmgmt_fail(
 			error, -EBUSY,
 			"another tool is capturing the diagnostic counters of %s: let it finish, or turn them off first",
 			route->port->info.device);
 	route->port->diagnostics = 0;
-	if (field_get(now, params_enable))
+	if (field_get(now, OUT_PARAMS(enable)))
 		ret = write_params(route, stop, 0, error);
 	if (ret == 0 && count > 0)
 		ret = write_params(route, start, count, error);

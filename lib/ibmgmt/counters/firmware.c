@@ -4,59 +4,46 @@
 
 /* No command here sets its `clear` bit: the counters belong to every user of the adapter. */
 
+#include <assert.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "counters/firmware.h"
 #include "device/command.h"
 
-enum register_id {
-	REG_PPCNT = 0x5008,
-	REG_PCAM = 0x507f,
-	REG_MPCNT = 0x9051,
-	REG_MCAM = 0x907f,
-};
+#define NO_REGISTER 0
+/* PPCNT and MPCNT are the longest input. */
+#define MAX_IN_SIZE (IFC_SIZE(access_register_in) + IFC_SIZE(ppcnt_reg))
+static_assert(IFC_SIZE(mpcnt_reg) <= IFC_SIZE(ppcnt_reg), "MPCNT fits");
 
-#define ACCESS_READ 1
-#define COUNTER_REGISTER_SIZE 256
-#define COUNTER_SET_BITS 0x40 /* of a register, ahead of its counters */
-#define PCAM_SIZE 80
-#define MCAM_SIZE 72
-#define CAM_REGISTERS 0x40
-#define CAM_FEATURES 0x1c0
-#define VPORT_CONTEXT_SIZE 512
-#define PNAT_HOST_PORT 2
+#define REGISTER_IN(in) ((in) + IFC_START(access_register_in, register_data))
+#define REGISTER_OUT(out) ((out)->bytes + IFC_START(access_register_out, register_data))
 
-static const struct field in_other_vport = {0x40, 1};
-static const struct field in_vport_number = {0x50, 16};
-static const struct field in_register_id = {0x50, 16};
-static const struct field reg_local_port = {0x8, 8};
-static const struct field reg_pnat = {0x10, 2};
-static const struct field reg_group = {0x1a, 6};
-static const struct field reg_priority = {0x3b, 5};
-static const struct field cap_vport_group_manager = {0x1a0, 1};
-static const struct field cap_mcam = {0x1a9, 1};
-static const struct field cap_pcam = {0x1aa, 1};
+/* clang-format off */
+#define OF_HCA(name) {NO_REGISTER, GENERAL_CAP(name)}
+#define OF_PCAM(path) {MLX5_REG_PCAM, IFC_FIELD(pcam_reg, path)}
+#define OF_MCAM(path) {MLX5_REG_MCAM, IFC_FIELD(mcam_reg, path)}
+/* clang-format on */
 
 /* A capability is a bit of the general capabilities, or of one of two registers. */
 static const struct {
 	enum register_id in_register;
-	uint16_t bit;
+	struct field bit;
 } capability_bits[CAPABILITIES] = {
-	[HAS_IB_VIRT] = {0, 0x1a2},
-	[HAS_STEERING_DISCARD] = {0, 0x340},
-	[HAS_RX_VPORT_DOWN] = {0, 0x341},
-	[HAS_TX_VPORT_DOWN] = {0, 0x342},
-	[HAS_INTERNAL_RQ] = {0, 0x16c},
-	[HAS_WQE_TOO_SMALL] = {0, 0x132},
-	[HAS_SHARED_BUFFERS] = {0, 0x16d},
-	[HAS_PPCNT] = {REG_PCAM, CAM_REGISTERS + 0x77},
-	[HAS_BUFFER_FULLNESS] = {REG_PCAM, CAM_FEATURES + 0x7b},
-	[HAS_STATISTICAL] = {REG_PCAM, CAM_FEATURES + 0x7f},
-	[HAS_LANES] = {REG_PCAM, CAM_FEATURES + 0x7a},
-	[HAS_PCIE] = {REG_MCAM, CAM_FEATURES + 0x7f},
-	[HAS_PCIE_OVERFLOW] = {REG_MCAM, CAM_FEATURES + 0x7c},
-	[HAS_PCIE_STALLS] = {REG_MCAM, CAM_FEATURES + 0x7b},
+	[HAS_IB_VIRT] = OF_HCA(ib_virt),
+	[HAS_STEERING_DISCARD] = OF_HCA(nic_receive_steering_discard),
+	[HAS_RX_VPORT_DOWN] = OF_HCA(receive_discard_vport_down),
+	[HAS_TX_VPORT_DOWN] = OF_HCA(transmit_discard_vport_down),
+	[HAS_INTERNAL_RQ] = OF_HCA(vnic_env_int_rq_oob),
+	[HAS_WQE_TOO_SMALL] = OF_HCA(eth_wqe_too_small),
+	[HAS_SHARED_BUFFERS] = OF_HCA(sbcam_reg),
+	[HAS_PPCNT] = OF_PCAM(regs_5000_to_507f.ppcnt),
+	[HAS_BUFFER_FULLNESS] = OF_PCAM(enhanced_features.rx_buffer_fullness_counters),
+	[HAS_STATISTICAL] = OF_PCAM(enhanced_features.ppcnt_statistical_group),
+	[HAS_LANES] = OF_PCAM(enhanced_features.per_lane_error_counters),
+	[HAS_PCIE] = OF_MCAM(enhanced_features.pcie_performance_group),
+	[HAS_PCIE_OVERFLOW] = OF_MCAM(enhanced_features.tx_overflow_buffer_pkt),
+	[HAS_PCIE_STALLS] = OF_MCAM(enhanced_features.pcie_outbound_stalled),
 };
 
 struct page {
@@ -65,8 +52,9 @@ struct page {
 	enum ibmgmt_capability needs;
 	/* Either a command... */
 	enum opcode opcode;
-	uint8_t in_size;
-	bool names_port;
+	uint16_t in_size;
+	uint16_t out_size;
+	struct field port_num; /* of no width if the command names no port */
 	/* ...or a group of a register. */
 	enum register_id register_id;
 	uint8_t group;
@@ -74,34 +62,35 @@ struct page {
 	bool of_host; /* and not of the network port */
 };
 
-#define PPCNT(number, link_layer, capability, ...) \
-	{ \
-		"PPCNT group " #number, link_layer, capability, .register_id = REG_PPCNT, \
-								.group = (number), __VA_ARGS__ \
-	}
-#define ETHERNET RTE_IBMGMT_LINK_ETHERNET
+#define COMMAND(command, layout) \
+	.name = #command, .opcode = MLX5_CMD_OP_##command, .in_size = IFC_SIZE(layout##_in), \
+	.out_size = IFC_SIZE(layout##_out)
+#define GROUP(id, number, capability) \
+	.name = #id, .register_id = MLX5_REG_##id, .group = MLX5_##number##_GROUP, \
+	.needs = HAS_##capability
+#define ETHERNET .only_on = RTE_IBMGMT_LINK_ETHERNET
 
 static const struct page pages[PAGES] = {
-	[PAGE_VPORT] = {"QUERY_VPORT_COUNTER", .opcode = OPCODE_QUERY_VPORT_COUNTER, .in_size = 32,
-			.names_port = true},
-	[PAGE_VNIC_ENV] = {"QUERY_VNIC_ENV", .opcode = OPCODE_QUERY_VNIC_ENV, .in_size = 16},
-	[PAGE_HCA_VPORT] = {"QUERY_HCA_VPORT_CONTEXT", RTE_IBMGMT_LINK_INFINIBAND, HAS_IB_VIRT,
-			    .opcode = OPCODE_QUERY_HCA_VPORT_CONTEXT, .in_size = 16,
-			    .names_port = true},
-	[PAGE_IEEE_802_3] = PPCNT(0x00, ETHERNET, HAS_PPCNT),
-	[PAGE_RFC_2863] = PPCNT(0x01, ETHERNET, HAS_PPCNT),
-	[PAGE_RFC_2819] = PPCNT(0x02, ETHERNET, HAS_PPCNT),
-	[PAGE_EXTENDED] = PPCNT(0x05, ETHERNET, HAS_BUFFER_FULLNESS),
-	[PAGE_PRIORITY] = PPCNT(0x10, ETHERNET, HAS_PPCNT, .per_priority = true),
-	[PAGE_TRAFFIC_CLASS] =
-		PPCNT(0x11, ETHERNET, HAS_SHARED_BUFFERS, .per_priority = true, .of_host = true),
-	[PAGE_CONGESTION] =
-		PPCNT(0x13, ETHERNET, HAS_SHARED_BUFFERS, .per_priority = true, .of_host = true),
-	[PAGE_PHYSICAL] = PPCNT(0x12, 0, HAS_PPCNT),
-	[PAGE_STATISTICAL] = PPCNT(0x16, 0, HAS_STATISTICAL),
-	[PAGE_PCIE] = {"MPCNT group 0", .needs = HAS_PCIE, .register_id = REG_MPCNT, .group = 0},
-	[PAGE_PCIE_STATES] = {"MPCNT group 2", .needs = HAS_PCIE, .register_id = REG_MPCNT,
-			      .group = 2},
+	[PAGE_VPORT] = {COMMAND(QUERY_VPORT_COUNTER, query_vport_counter),
+			.port_num = IFC_FIELD(query_vport_counter_in, port_num)},
+	[PAGE_VNIC_ENV] = {COMMAND(QUERY_VNIC_ENV, query_vnic_env)},
+	[PAGE_HCA_VPORT] = {COMMAND(QUERY_HCA_VPORT_CONTEXT, query_hca_vport_context),
+			    .port_num = IFC_FIELD(query_hca_vport_context_in, port_num),
+			    .only_on = RTE_IBMGMT_LINK_INFINIBAND, .needs = HAS_IB_VIRT},
+	[PAGE_IEEE_802_3] = {GROUP(PPCNT, IEEE_802_3_COUNTERS, PPCNT), ETHERNET},
+	[PAGE_RFC_2863] = {GROUP(PPCNT, RFC_2863_COUNTERS, PPCNT), ETHERNET},
+	[PAGE_RFC_2819] = {GROUP(PPCNT, RFC_2819_COUNTERS, PPCNT), ETHERNET},
+	[PAGE_EXTENDED] = {GROUP(PPCNT, ETHERNET_EXTENDED_COUNTERS, BUFFER_FULLNESS), ETHERNET},
+	[PAGE_PRIORITY] = {GROUP(PPCNT, PER_PRIORITY_COUNTERS, PPCNT), ETHERNET,
+			   .per_priority = true},
+	[PAGE_TRAFFIC_CLASS] = {GROUP(PPCNT, PER_TRAFFIC_CLASS_COUNTERS, SHARED_BUFFERS), ETHERNET,
+				.per_priority = true, .of_host = true},
+	[PAGE_CONGESTION] = {GROUP(PPCNT, PER_TRAFFIC_CLASS_CONGESTION, SHARED_BUFFERS), ETHERNET,
+			     .per_priority = true, .of_host = true},
+	[PAGE_PHYSICAL] = {GROUP(PPCNT, PHYSICAL_LAYER_COUNTERS, PPCNT)},
+	[PAGE_STATISTICAL] = {GROUP(PPCNT, PHYSICAL_LAYER_STATISTICAL, STATISTICAL)},
+	[PAGE_PCIE] = {GROUP(MPCNT, PCIE_PERFORMANCE_COUNTERS, PCIE)},
+	[PAGE_PCIE_STATES] = {GROUP(MPCNT, PCIE_TIMERS_AND_STATES_COUNTERS, PCIE)},
 };
 
 /* A page that the firmware refuses backs off by itself, so that the others stay fresh. */
@@ -123,11 +112,11 @@ static int
 read_register(const struct ibmgmt_route *route, const char *name, enum register_id id, uint8_t *in,
 	      size_t size, struct command_output *out, struct rte_ibmgmt_error *error)
 {
-	field_set(in, in_opcode, OPCODE_ACCESS_REG);
-	field_set(in, in_op_mod, ACCESS_READ);
-	field_set(in, in_register_id, id);
-	return ibmgmt_command_run(route, name, in, HEADER_SIZE + size, out, HEADER_SIZE + size,
-				  error);
+	field_set(in, IN_OPCODE, MLX5_CMD_OP_ACCESS_REG);
+	field_set(in, IFC_FIELD(access_register_in, op_mod), MLX5_ACCESS_REGISTER_IN_OP_MOD_READ);
+	field_set(in, IFC_FIELD(access_register_in, register_id), id);
+	return ibmgmt_command_run(route, name, in, IFC_SIZE(access_register_in) + size, out,
+				  IFC_SIZE(access_register_out) + size, error);
 }
 
 static void
@@ -135,20 +124,19 @@ note_capabilities(struct ibmgmt_firmware *firmware, enum register_id id, const u
 {
 	for (unsigned int i = HAS_ANY + 1; i < CAPABILITIES; i++)
 		if (capability_bits[i].in_register == id)
-			firmware->has[i] =
-				field_get(bits, (struct field){capability_bits[i].bit, 1});
+			firmware->has[i] = field_get(bits, capability_bits[i].bit);
 }
 
 static int
 read_cam(struct ibmgmt_firmware *firmware, const char *name, enum register_id id, size_t size,
 	 struct rte_ibmgmt_error *error)
 {
-	uint8_t in[HEADER_SIZE + PCAM_SIZE] = {0};
+	uint8_t in[MAX_IN_SIZE] = {0};
 	struct command_output out;
 	int ret = read_register(&firmware->route, name, id, in, size, &out, error);
 
 	if (ret == 0)
-		note_capabilities(firmware, id, out.context);
+		note_capabilities(firmware, id, REGISTER_OUT(&out));
 	return ret;
 }
 
@@ -156,21 +144,21 @@ static int
 learn_capabilities(struct ibmgmt_firmware *firmware, struct rte_ibmgmt_error *error)
 {
 	struct command_output caps;
-	int ret = ibmgmt_command_caps(&firmware->route, CAP_GENERAL, &caps, error);
+	int ret = ibmgmt_command_caps(&firmware->route, MLX5_CAP_GENERAL, &caps, error);
 
 	if (ret != 0)
 		return ret;
 	firmware->has[HAS_ANY] = true;
-	firmware->manages_vports = field_get(caps.context, cap_vport_group_manager);
-	note_capabilities(firmware, 0, caps.context);
+	firmware->manages_vports = field_get(caps.bytes, GENERAL_CAP(vport_group_manager));
+	note_capabilities(firmware, NO_REGISTER, caps.bytes);
 	if (firmware->route.fwctl < 0)
 		return 0;
 	/* Firmware from before PCAM has the basic groups. */
 	firmware->has[HAS_PPCNT] = true;
-	if (field_get(caps.context, cap_pcam))
-		ret = read_cam(firmware, "PCAM", REG_PCAM, PCAM_SIZE, error);
-	if (ret == 0 && field_get(caps.context, cap_mcam))
-		ret = read_cam(firmware, "MCAM", REG_MCAM, MCAM_SIZE, error);
+	if (field_get(caps.bytes, GENERAL_CAP(pcam_reg)))
+		ret = read_cam(firmware, "PCAM", MLX5_REG_PCAM, IFC_SIZE(pcam_reg), error);
+	if (ret == 0 && field_get(caps.bytes, GENERAL_CAP(mcam_reg)))
+		ret = read_cam(firmware, "MCAM", MLX5_REG_MCAM, IFC_SIZE(mcam_reg), error);
 	return ret;
 }
 
@@ -210,25 +198,31 @@ fetch_page(const struct ibmgmt_route *route, const struct page *page, unsigned i
 	   struct command_output *out, struct rte_ibmgmt_error *error)
 {
 	const struct rte_ibmgmt_port *port = route->port;
-	uint8_t in[HEADER_SIZE + COUNTER_REGISTER_SIZE] = {0};
-	uint8_t *request = in + HEADER_SIZE;
+	uint8_t in[MAX_IN_SIZE] = {0};
+	uint8_t *request = REGISTER_IN(in);
+	char name[sizeof("PPCNT group 0xff")];
 
-	if (page->register_id == 0) {
-		field_set(in, in_opcode, page->opcode);
-		if (page->names_port && port->two_port_function)
-			field_set(in, in_port_num, port->info.port_num);
-		return ibmgmt_command_run(route, page->name, in, page->in_size, out,
-					  HEADER_SIZE + VPORT_CONTEXT_SIZE, error);
+	if (page->register_id == NO_REGISTER) {
+		field_set(in, IN_OPCODE, page->opcode);
+		if (port->two_port_function)
+			field_set(in, page->port_num, port->info.port_num);
+		return ibmgmt_command_run(route, page->name, in, page->in_size, out, page->out_size,
+					  error);
+	}
+	snprintf(name, sizeof(name), "%.5s group %#x", page->name, page->group);
+	if (page->register_id == MLX5_REG_MPCNT) {
+		field_set(request, IFC_FIELD(mpcnt_reg, grp), page->group);
+		return read_register(route, name, MLX5_REG_MPCNT, in, IFC_SIZE(mpcnt_reg), out,
+				     error);
 	}
 	if (page->of_host)
-		field_set(request, reg_pnat, PNAT_HOST_PORT);
-	else if (page->register_id == REG_PPCNT)
-		field_set(request, reg_local_port,
+		field_set(request, IFC_FIELD(ppcnt_reg, pnat), MLX5_PNAT_HOST_PORT);
+	else
+		field_set(request, IFC_FIELD(ppcnt_reg, local_port),
 			  port->two_port_function ? port->info.port_num : 1);
-	field_set(request, reg_group, page->group);
-	field_set(request, reg_priority, priority);
-	return read_register(route, page->name, page->register_id, in, COUNTER_REGISTER_SIZE, out,
-			     error);
+	field_set(request, IFC_FIELD(ppcnt_reg, grp), page->group);
+	field_set(request, IFC_FIELD(ppcnt_reg, prio_tc), priority);
+	return read_register(route, name, MLX5_REG_PPCNT, in, IFC_SIZE(ppcnt_reg), out, error);
 }
 
 /* The page is fetched only if the port has one of its counters. */
@@ -239,14 +233,13 @@ read_page(const struct ibmgmt_firmware *firmware, enum ibmgmt_page id, unsigned 
 	const struct ibmgmt_route *route = &firmware->route;
 	const enum ibmgmt_source_id source = route->fwctl >= 0 ? SOURCE_FWCTL : SOURCE_DEVX;
 	const struct page *page = &pages[id];
-	const unsigned int start = page->register_id != 0 ? COUNTER_SET_BITS : 0;
 	struct command_output out;
+	const uint8_t *reply = page->register_id != NO_REGISTER ? REGISTER_OUT(&out) : out.bytes;
 	bool fetched = false;
 
 	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
 		const struct ibmgmt_counter *counter = &ibmgmt_catalogue[i];
 		const struct ibmgmt_firmware_place *place = &counter->firmware;
-		const struct field field = {start + place->offset, counter->info.width};
 		int ret;
 
 		if (place->page != id || place->priority != priority ||
@@ -257,7 +250,7 @@ read_page(const struct ibmgmt_firmware *firmware, enum ibmgmt_page id, unsigned 
 		if (ret != 0)
 			return ret;
 		fetched = true;
-		readings[i] = ibmgmt_reading_of(counter, source, field_get(out.context, field));
+		readings[i] = ibmgmt_reading_of(counter, source, field_get(reply, place->field));
 	}
 	return 0;
 }
@@ -339,22 +332,24 @@ ibmgmt_vf_down_discards(struct rte_ibmgmt_port *port, unsigned int vf, uint64_t 
 			struct rte_ibmgmt_error *error)
 {
 	struct ibmgmt_firmware *firmware;
-	uint8_t in[HEADER_SIZE] = {0};
+	uint8_t in[IFC_SIZE(query_vnic_env_in)] = {0};
 	struct command_output out;
 	int ret = firmware_create(port, port->has_devx ? SOURCE_DEVX : SOURCE_FWCTL, &firmware,
 				  error);
 
 	if (ret != 0)
 		return ret;
-	field_set(in, in_opcode, OPCODE_QUERY_VNIC_ENV);
-	field_set(in, in_other_vport, 1);
-	field_set(in, in_vport_number, vf + 1);
+	field_set(in, IN_OPCODE, MLX5_CMD_OP_QUERY_VNIC_ENV);
+	field_set(in, IFC_FIELD(query_vnic_env_in, other_vport), 1);
+	field_set(in, IFC_FIELD(query_vnic_env_in, vport_number), vf + 1);
 	if (firmware->manages_vports && firmware->has[HAS_RX_VPORT_DOWN] &&
 	    firmware->has[HAS_TX_VPORT_DOWN]) {
 		ret = ibmgmt_command_run(&firmware->route, pages[PAGE_VNIC_ENV].name, in,
-					 sizeof(in), &out, HEADER_SIZE + VPORT_CONTEXT_SIZE, error);
-		*rx = field_get(out.context, (struct field){VNIC_RX_VPORT_DOWN, 64});
-		*tx = field_get(out.context, (struct field){VNIC_TX_VPORT_DOWN, 64});
+					 sizeof(in), &out, IFC_SIZE(query_vnic_env_out), error);
+		*rx = field_get(out.bytes, IFC_FIELD(query_vnic_env_out,
+						     vport_env.receive_discard_vport_down));
+		*tx = field_get(out.bytes, IFC_FIELD(query_vnic_env_out,
+						     vport_env.transmit_discard_vport_down));
 	} else {
 		ret = ibmgmt_fail(error, -ENOTSUP, "%s does not count its VFs' discards",
 				  port->info.device);

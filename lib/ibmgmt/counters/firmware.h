@@ -53,10 +53,6 @@ enum ibmgmt_capability {
 	CAPABILITIES
 };
 
-/* In QUERY_VNIC_ENV's context, in bits. */
-#define VNIC_RX_VPORT_DOWN 0xc0
-#define VNIC_TX_VPORT_DOWN 0x100
-
 struct ibmgmt_route;
 
 /* Whether the counter's page suits the port's link layer, and has been enabled if it must be. */

@@ -27,20 +27,23 @@ struct fwctl_rpc {
 #define FWCTL_RPC_DEBUG_READ_ONLY 1
 #define FWCTL_RPC_DEBUG_WRITE 2 /* taints the kernel */
 
-static const struct field out_status = {0x0, 8};
-static const struct field out_syndrome = {0x20, 32};
-
 static const char *
 status_name(unsigned int status)
 {
 	static const char *const names[] = {
-		[0x1] = "internal error",     [0x2] = "bad operation",
-		[0x3] = "bad parameter",      [0x4] = "bad system state",
-		[0x5] = "bad resource",	      [0x6] = "resource busy",
-		[0x7] = "not ready",	      [0x8] = "limits exceeded",
-		[0x9] = "bad resource state", [0xa] = "bad index",
-		[0xf] = "no resources",	      [0x50] = "bad input length",
-		[0x51] = "bad output length",
+		[MLX5_CMD_STAT_INT_ERR] = "internal error",
+		[MLX5_CMD_STAT_BAD_OP_ERR] = "bad operation",
+		[MLX5_CMD_STAT_BAD_PARAM_ERR] = "bad parameter",
+		[MLX5_CMD_STAT_BAD_SYS_STATE_ERR] = "bad system state",
+		[MLX5_CMD_STAT_BAD_RES_ERR] = "bad resource",
+		[MLX5_CMD_STAT_RES_BUSY] = "resource busy",
+		[MLX5_CMD_STAT_NOT_READY] = "not ready",
+		[MLX5_CMD_STAT_LIM_ERR] = "limits exceeded",
+		[MLX5_CMD_STAT_BAD_RES_STATE_ERR] = "bad resource state",
+		[MLX5_CMD_STAT_IX_ERR] = "bad index",
+		[MLX5_CMD_STAT_NO_RES_ERR] = "no resources",
+		[MLX5_CMD_STAT_BAD_INP_LEN_ERR] = "bad input length",
+		[MLX5_CMD_STAT_BAD_OUTP_LEN_ERR] = "bad output length",
 	};
 
 	return status < RTE_DIM(names) && names[status] != NULL ? names[status] : "unknown error";
@@ -83,7 +86,7 @@ call_fwctl(const struct ibmgmt_route *route, const void *in, size_t in_size, voi
 {
 	struct fwctl_rpc rpc = {
 		.size = sizeof(rpc),
-		.scope = field_get(in, in_opcode) == OPCODE_SET_DIAGNOSTIC_PARAMS ?
+		.scope = field_get(in, IN_OPCODE) == MLX5_CMD_OP_SET_DIAGNOSTIC_PARAMS ?
 				 FWCTL_RPC_DEBUG_WRITE :
 				 FWCTL_RPC_DEBUG_READ_ONLY,
 		.in_len = in_size,
@@ -120,12 +123,13 @@ ibmgmt_command_result(const char *name, const char *device, int cause, const voi
 		      struct rte_ibmgmt_error *error)
 {
 	/* fwctl reports success whenever the command has reached the firmware. */
-	const unsigned int status = field_get(out, out_status);
+	const unsigned int status = field_get(out, IFC_FIELD(nop_out, status));
 
 	if (status != 0)
 		return ibmgmt_fail(error, -EREMOTEIO,
 				   "%s on %s: %s (status %#x, syndrome %#" PRIx64 ")", name, device,
-				   status_name(status), status, field_get(out, out_syndrome));
+				   status_name(status), status,
+				   field_get(out, IFC_FIELD(nop_out, syndrome)));
 	if (cause != 0)
 		return ibmgmt_fail(error, -cause, "%s on %s: %s", name, device, strerror(cause));
 	return 0;
@@ -135,9 +139,9 @@ int
 ibmgmt_command_caps(const struct ibmgmt_route *route, enum cap_type type,
 		    struct command_output *out, struct rte_ibmgmt_error *error)
 {
-	uint8_t in[HEADER_SIZE] = {0};
+	uint8_t in[IFC_SIZE(query_hca_cap_in)] = {0};
 
-	field_set(in, in_opcode, OPCODE_QUERY_HCA_CAP);
-	field_set(in, in_op_mod, CAP_CURRENT(type));
+	field_set(in, IN_OPCODE, MLX5_CMD_OP_QUERY_HCA_CAP);
+	field_set(in, IFC_FIELD(query_hca_cap_in, op_mod), type << 1 | HCA_CAP_OPMOD_GET_CUR);
 	return ibmgmt_command_run(route, "QUERY_HCA_CAP", in, sizeof(in), out, sizeof(*out), error);
 }

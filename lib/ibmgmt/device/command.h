@@ -2,41 +2,18 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/*
- * Commands to mlx5 firmware, through DEVX or fwctl. Layouts are those of Linux's
- * include/linux/mlx5/mlx5_ifc.h.
- */
+/* Commands to mlx5 firmware, through DEVX or fwctl. */
 
 #ifndef IBMGMT_COMMAND_H
 #define IBMGMT_COMMAND_H
 
 #include <limits.h>
 
+#include "device/mlx5_layouts.h"
 #include "device/port.h"
 
-enum opcode {
-	OPCODE_QUERY_HCA_CAP = 0x100,
-	OPCODE_QUERY_NIC_VPORT_CONTEXT = 0x754,
-	OPCODE_QUERY_HCA_VPORT_CONTEXT = 0x762,
-	OPCODE_QUERY_VNIC_ENV = 0x76f,
-	OPCODE_QUERY_VPORT_COUNTER = 0x770,
-	OPCODE_ACCESS_REG = 0x805,
-	OPCODE_QUERY_DIAGNOSTIC_PARAMS = 0x819,
-	OPCODE_SET_DIAGNOSTIC_PARAMS = 0x820,
-	OPCODE_QUERY_DIAGNOSTIC_COUNTERS = 0x821,
-	OPCODE_QUERY_RQ = 0x90b,
-	OPCODE_QUERY_RMP = 0x90f,
-};
-
-/* A big-endian field, in bits from the start of its command or context. */
-struct field {
-	uint16_t offset;
-	uint8_t width;
-};
-
-static const struct field in_opcode = {0x0, 16};
-static const struct field in_op_mod = {0x30, 16};
-static const struct field in_port_num = {0x4c, 4};
+#define IN_OPCODE IFC_FIELD(nop_in, opcode)
+#define GENERAL_CAP(name) IFC_FIELD(query_hca_cap_out, cmd_hca_cap.name)
 
 static inline uint64_t
 field_get(const uint8_t *bytes, struct field field)
@@ -56,19 +33,9 @@ field_set(uint8_t *bytes, struct field field, uint64_t value)
 		bytes[bit / CHAR_BIT] |= (value & 1) << (7 - bit % CHAR_BIT);
 }
 
-#define HEADER_SIZE 16 /* of every output, ahead of its context */
-#define CAP_SIZE 4096
-#define CAP_CURRENT(type) ((type) << 1 | 1)
-
-enum cap_type {
-	CAP_GENERAL = 0,
-	CAP_ETHERNET = 1,
-	CAP_DEBUG = 13,
-};
-
+/* Room for the longest reply. */
 struct command_output {
-	uint8_t header[HEADER_SIZE];
-	uint8_t context[CAP_SIZE];
+	uint8_t bytes[IFC_SIZE(query_hca_cap_out)];
 };
 
 struct ibmgmt_route {

@@ -2,8 +2,6 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-#include <string.h>
-
 #include <rte_ether.h>
 #include <rte_ip.h>
 #include <rte_tcp.h>
@@ -13,36 +11,27 @@
 #include "device/command.h"
 #include "device/devx.h"
 
-static const struct field cap_ib_virt = {0x1a2, 1};
-static const struct field cap_num_ports = {0x1b8, 8};
-static const struct field eth_cap_wqe_inline_mode = {0x12, 2};
-static const struct field nic_vport_min_wqe_inline_mode = {0x5, 3};
-static const struct field nic_vport_port_guid = {0x180, 64};
-static const struct field hca_vport_has_smi = {0x101, 1};
-static const struct field hca_vport_port_guid = {0x180, 64};
+#define NIC_VPORT(name) IFC_FIELD(query_nic_vport_context_out, nic_vport_context.name)
+#define HCA_VPORT(name) IFC_FIELD(query_hca_vport_context_out, hca_vport_context.name)
+#define VPORT_COUNTER(path) IFC_FIELD(query_vport_counter_out, path)
 
 struct query {
 	const char *name;
 	uint16_t opcode;
 	uint16_t in_size;
-	uint16_t context_size;
-	bool names_port;
+	uint16_t out_size;
+	struct field port_num; /* of no width if the command names no port */
 };
 
-#define MAX_IN_SIZE 32
+#define QUERY(command, layout) \
+	.name = #command, .opcode = MLX5_CMD_OP_##command, .in_size = IFC_SIZE(layout##_in), \
+	.out_size = IFC_SIZE(layout##_out)
 
-static const struct query nic_vport = {"QUERY_NIC_VPORT_CONTEXT", OPCODE_QUERY_NIC_VPORT_CONTEXT,
-				       16, 256, false};
-static const struct query hca_vport = {"QUERY_HCA_VPORT_CONTEXT", OPCODE_QUERY_HCA_VPORT_CONTEXT,
-				       16, 512, true};
-static const struct query vport_counter = {"QUERY_VPORT_COUNTER", OPCODE_QUERY_VPORT_COUNTER, 32,
-					   512, true};
-
-enum wqe_inline_mode {
-	INLINE_L2,
-	INLINE_AS_VPORT_SAYS,
-	INLINE_NOT_REQUIRED
-};
+static const struct query nic_vport = {QUERY(QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context)};
+static const struct query hca_vport = {QUERY(QUERY_HCA_VPORT_CONTEXT, query_hca_vport_context),
+				       .port_num = IFC_FIELD(query_hca_vport_context_in, port_num)};
+static const struct query vport_counter = {QUERY(QUERY_VPORT_COUNTER, query_vport_counter),
+					   .port_num = IFC_FIELD(query_vport_counter_in, port_num)};
 
 int
 ibmgmt_devx_command(struct rte_ibmgmt_port *port, const void *in, size_t in_size, void *out,
@@ -50,10 +39,10 @@ ibmgmt_devx_command(struct rte_ibmgmt_port *port, const void *in, size_t in_size
 {
 	char name[sizeof("command 0xffff")];
 
-	if (in_size < HEADER_SIZE || out_size < HEADER_SIZE)
-		return ibmgmt_fail(error, -EINVAL, "a firmware command has at least %d bytes",
-				   HEADER_SIZE);
-	snprintf(name, sizeof(name), "command %#x", (uint16_t)field_get(in, in_opcode));
+	if (in_size < IFC_SIZE(nop_in) || out_size < IFC_SIZE(nop_out))
+		return ibmgmt_fail(error, -EINVAL, "a firmware command has at least %zu bytes",
+				   IFC_SIZE(nop_in));
+	snprintf(name, sizeof(name), "command %#x", (uint16_t)field_get(in, IN_OPCODE));
 	return ibmgmt_command_run(&DEVX_ROUTE(port), name, in, in_size, out, out_size, error);
 }
 
@@ -63,13 +52,13 @@ static int
 run_query(struct rte_ibmgmt_port *port, const struct query *query, struct command_output *out,
 	  struct rte_ibmgmt_error *error)
 {
-	uint8_t in[MAX_IN_SIZE] = {0};
+	uint8_t in[IFC_SIZE(query_vport_counter_in)] = {0};
 
-	field_set(in, in_opcode, query->opcode);
-	if (query->names_port && port->two_port_function)
-		field_set(in, in_port_num, port->info.port_num);
+	field_set(in, IN_OPCODE, query->opcode);
+	if (port->two_port_function)
+		field_set(in, query->port_num, port->info.port_num);
 	return ibmgmt_command_run(&DEVX_ROUTE(port), query->name, in, query->in_size, out,
-				  HEADER_SIZE + query->context_size, error);
+				  query->out_size, error);
 }
 
 void
@@ -78,19 +67,19 @@ ibmgmt_devx_probe(struct rte_ibmgmt_port *port)
 	struct rte_ibmgmt_port_info *info = &port->info;
 	struct command_output out = {0};
 
-	if (ibmgmt_command_caps(&DEVX_ROUTE(port), CAP_GENERAL, &out, NULL) != 0)
+	if (ibmgmt_command_caps(&DEVX_ROUTE(port), MLX5_CAP_GENERAL, &out, NULL) != 0)
 		return;
-	port->two_port_function = field_get(out.context, cap_num_ports) == 2;
+	port->two_port_function = field_get(out.bytes, GENERAL_CAP(num_ports)) == 2;
 
 	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET) {
 		/* The GID table, where a port GUID is usually read, is empty while RoCE is off. */
 		if (info->port_guid == 0 && run_query(port, &nic_vport, &out, NULL) == 0)
-			info->port_guid = field_get(out.context, nic_vport_port_guid);
-	} else if (field_get(out.context, cap_ib_virt) &&
+			info->port_guid = field_get(out.bytes, NIC_VPORT(port_guid));
+	} else if (field_get(out.bytes, GENERAL_CAP(ib_virt)) &&
 		   run_query(port, &hca_vport, &out, NULL) == 0) {
-		port->has_smi = field_get(out.context, hca_vport_has_smi);
+		port->has_smi = field_get(out.bytes, HCA_VPORT(has_smi));
 		if (info->port_guid == 0)
-			info->port_guid = field_get(out.context, hca_vport_port_guid);
+			info->port_guid = field_get(out.bytes, HCA_VPORT(port_guid));
 	}
 }
 
@@ -103,9 +92,22 @@ ibmgmt_devx_vport_counters(struct rte_ibmgmt_port *port, uint64_t counters[VPORT
 
 	if (ret != 0)
 		return ret;
-	memcpy(counters, out.context, VPORT_COUNTERS * sizeof(*counters));
-	for (unsigned int i = 0; i < VPORT_COUNTERS; i++)
-		counters[i] = rte_be_to_cpu_64(counters[i]);
+	counters[VPORT_PACKETS(VPORT_RX_IB_UNICAST)] =
+		field_get(out.bytes, VPORT_COUNTER(received_ib_unicast.packets));
+	counters[VPORT_OCTETS(VPORT_RX_IB_UNICAST)] =
+		field_get(out.bytes, VPORT_COUNTER(received_ib_unicast.octets));
+	counters[VPORT_PACKETS(VPORT_TX_IB_UNICAST)] =
+		field_get(out.bytes, VPORT_COUNTER(transmitted_ib_unicast.packets));
+	counters[VPORT_OCTETS(VPORT_TX_IB_UNICAST)] =
+		field_get(out.bytes, VPORT_COUNTER(transmitted_ib_unicast.octets));
+	counters[VPORT_PACKETS(VPORT_RX_IB_MULTICAST)] =
+		field_get(out.bytes, VPORT_COUNTER(received_ib_multicast.packets));
+	counters[VPORT_OCTETS(VPORT_RX_IB_MULTICAST)] =
+		field_get(out.bytes, VPORT_COUNTER(received_ib_multicast.octets));
+	counters[VPORT_PACKETS(VPORT_TX_IB_MULTICAST)] =
+		field_get(out.bytes, VPORT_COUNTER(transmitted_ib_multicast.packets));
+	counters[VPORT_OCTETS(VPORT_TX_IB_MULTICAST)] =
+		field_get(out.bytes, VPORT_COUNTER(transmitted_ib_multicast.octets));
 	return 0;
 }
 
@@ -118,22 +120,31 @@ ibmgmt_min_inline_size(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *er
 		L4 = L3 + sizeof(struct rte_tcp_hdr),
 		TUNNEL = L3 + sizeof(struct rte_udp_hdr) + sizeof(struct rte_vxlan_hdr),
 	};
-	/* By min_wqe_inline_mode. 4 is reserved, and gets what the deepest mode needs. */
-	static const uint8_t vport_sizes[8] = {0,	    L2,		 L3,	      L4,
-					       TUNNEL + L4, TUNNEL + L2, TUNNEL + L3, TUNNEL + L4};
+	/* By min_wqe_inline_mode. The reserved mode gets what the deepest one needs. */
+	static const uint8_t vport_sizes[] = {
+		[MLX5_INLINE_MODE_NONE] = 0,
+		[MLX5_INLINE_MODE_L2] = L2,
+		[MLX5_INLINE_MODE_IP] = L3,
+		[MLX5_INLINE_MODE_TCP_UDP] = L4,
+		[MLX5_INLINE_MODE_RESERVED] = TUNNEL + L4,
+		[MLX5_INLINE_MODE_INNER_L2] = TUNNEL + L2,
+		[MLX5_INLINE_MODE_INNER_IP] = TUNNEL + L3,
+		[MLX5_INLINE_MODE_INNER_TCP_UDP] = TUNNEL + L4,
+	};
 	struct command_output out = {0};
-	int ret = ibmgmt_command_caps(&DEVX_ROUTE(port), CAP_ETHERNET, &out, error);
+	int ret = ibmgmt_command_caps(&DEVX_ROUTE(port), MLX5_CAP_ETHERNET_OFFLOADS, &out, error);
 
 	if (ret != 0)
 		return ret;
-	switch (field_get(out.context, eth_cap_wqe_inline_mode)) {
-	case INLINE_NOT_REQUIRED:
+	switch (field_get(out.bytes,
+			  IFC_FIELD(query_hca_cap_out,
+				    per_protocol_networking_offload_caps.wqe_inline_mode))) {
+	case MLX5_CAP_INLINE_MODE_NOT_REQUIRED:
 		return 0;
-	case INLINE_AS_VPORT_SAYS:
+	case MLX5_CAP_INLINE_MODE_VPORT_CONTEXT:
 		ret = run_query(port, &nic_vport, &out, error);
-		return ret != 0 ?
-			       ret :
-			       vport_sizes[field_get(out.context, nic_vport_min_wqe_inline_mode)];
+		return ret != 0 ? ret :
+				  vport_sizes[field_get(out.bytes, NIC_VPORT(min_wqe_inline_mode))];
 	default:
 		return L2;
 	}

@@ -2,27 +2,19 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Queries to mlx5 firmware. Layouts are those of Linux's include/linux/mlx5/mlx5_ifc.h. */
+/* Queries to mlx5 firmware. */
 
 #ifndef IBMGMT_DEVX_H
 #define IBMGMT_DEVX_H
 
 #include "device/port.h"
 
-/* QUERY_VPORT_COUNTER's pairs, in the firmware's order. */
+/* The InfiniBand traffic that QUERY_VPORT_COUNTER counts. */
 enum ibmgmt_vport_traffic {
-	VPORT_RX_ERRORS,
-	VPORT_TX_ERRORS,
 	VPORT_RX_IB_UNICAST,
 	VPORT_TX_IB_UNICAST,
 	VPORT_RX_IB_MULTICAST,
 	VPORT_TX_IB_MULTICAST,
-	VPORT_RX_ETH_BROADCAST,
-	VPORT_TX_ETH_BROADCAST,
-	VPORT_RX_ETH_UNICAST,
-	VPORT_TX_ETH_UNICAST,
-	VPORT_RX_ETH_MULTICAST,
-	VPORT_TX_ETH_MULTICAST,
 	VPORT_TRAFFIC_KINDS
 };
 

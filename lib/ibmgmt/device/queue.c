@@ -7,34 +7,35 @@
  * an RMP, whose context has the layout of a work queue's.
  */
 
+#include <assert.h>
+
 #include <infiniband/mlx5dv.h>
 
 #include <rte_ibmgmt_queue.h>
 
 #include "device/command.h"
 
-#define CONTEXT_START 32
-#define WQ_START (CONTEXT_START + 48)
-#define OUTPUT_SIZE (WQ_START + 192)
-#define SMALLEST_PAGE UINT64_C(4096)
+#define SMALLEST_PAGE (UINT64_C(1) << MLX5_ADAPTER_PAGE_SHIFT)
 #define OFFSETS_IN_PAGE 64
 
-static const struct field in_queue_number = {0x48, 24};
-static const struct field context_state = {0x8, 4};
-static const struct field wq_signature = {0x4, 1};
-static const struct field wq_page_offset = {0x2b, 5};
-static const struct field wq_limit = {0x30, 16};
-static const struct field wq_pd = {0x48, 24};
-static const struct field wq_doorbell = {0x80, 64};
-static const struct field wq_log_stride = {0x10c, 4};
-static const struct field wq_log_page_size = {0x113, 5};
-static const struct field wq_log_size = {0x11b, 5};
+#define SAME_CODE(ours, theirs) static_assert((int)(ours) == (int)(theirs), #theirs)
+SAME_CODE(RTE_IBMGMT_QUEUE_RESET, MLX5_RQC_STATE_RST);
+SAME_CODE(RTE_IBMGMT_QUEUE_READY, MLX5_RQC_STATE_RDY);
+SAME_CODE(RTE_IBMGMT_QUEUE_READY, MLX5_RMPC_STATE_RDY);
+SAME_CODE(RTE_IBMGMT_QUEUE_ERROR, MLX5_RQC_STATE_ERR);
+SAME_CODE(RTE_IBMGMT_QUEUE_ERROR, MLX5_RMPC_STATE_ERR);
+static_assert(IFC_SIZE(query_rq_in) == IFC_SIZE(query_rmp_in) &&
+		      IFC_SIZE(query_rq_out) == IFC_SIZE(query_rmp_out),
+	      "one exchange serves both commands");
 
 struct exchange {
 	const char *name;
 	struct ibv_context *verbs;
-	uint8_t in[HEADER_SIZE];
-	uint8_t out[OUTPUT_SIZE];
+	uint32_t number;
+	struct field state; /* in the output */
+	size_t wq_start; /* likewise, in bytes */
+	uint8_t in[IFC_SIZE(query_rq_in)];
+	uint8_t out[IFC_SIZE(query_rq_out)];
 };
 
 /* `cause` is the call's positive errno. */
@@ -43,8 +44,8 @@ decode(const struct exchange *exchange, int cause, struct rte_ibmgmt_queue_conte
        struct rte_ibmgmt_error *error)
 {
 	const char *device = ibv_get_device_name(exchange->verbs->device);
-	const uint8_t *wq = exchange->out + WQ_START;
-	const uint64_t page_size = SMALLEST_PAGE << field_get(wq, wq_log_page_size);
+	const uint8_t *wq = exchange->out + exchange->wq_start;
+	const uint64_t page_size = SMALLEST_PAGE << field_get(wq, IFC_FIELD(wq, log_wq_pg_sz));
 	int ret;
 
 	if (cause == EINVAL || cause == EOPNOTSUPP || cause == EPROTONOSUPPORT)
@@ -56,16 +57,17 @@ decode(const struct exchange *exchange, int cause, struct rte_ibmgmt_queue_conte
 	if (ret != 0)
 		return ret;
 	*context = (struct rte_ibmgmt_queue_context){
-		.number = field_get(exchange->in, in_queue_number),
-		.state = field_get(exchange->out + CONTEXT_START, context_state),
-		.size = UINT32_C(1) << field_get(wq, wq_log_size),
-		.stride = UINT32_C(1) << field_get(wq, wq_log_stride),
+		.number = exchange->number,
+		.state = field_get(exchange->out, exchange->state),
+		.size = UINT32_C(1) << field_get(wq, IFC_FIELD(wq, log_wq_sz)),
+		.stride = UINT32_C(1) << field_get(wq, IFC_FIELD(wq, log_wq_stride)),
 		.page_size = page_size,
-		.page_offset = page_size / OFFSETS_IN_PAGE * field_get(wq, wq_page_offset),
-		.doorbell_address = field_get(wq, wq_doorbell),
-		.pd = field_get(wq, wq_pd),
-		.limit = field_get(wq, wq_limit),
-		.signature = field_get(wq, wq_signature),
+		.page_offset =
+			page_size / OFFSETS_IN_PAGE * field_get(wq, IFC_FIELD(wq, page_offset)),
+		.doorbell_address = field_get(wq, IFC_FIELD(wq, dbr_addr)),
+		.pd = field_get(wq, IFC_FIELD(wq, pd)),
+		.limit = field_get(wq, IFC_FIELD(wq, lwm)),
+		.signature = field_get(wq, IFC_FIELD(wq, wq_signature)),
 	};
 	return 0;
 }
@@ -74,11 +76,17 @@ int
 rte_ibmgmt_wq_query(struct ibv_wq *wq, struct rte_ibmgmt_queue_context *context,
 		    struct rte_ibmgmt_error *error)
 {
-	struct exchange query = {.name = "QUERY_RQ", .verbs = wq->context};
+	struct exchange query = {
+		.name = "QUERY_RQ",
+		.verbs = wq->context,
+		.number = wq->wq_num,
+		.state = IFC_FIELD(query_rq_out, rq_context.state),
+		.wq_start = IFC_START(query_rq_out, rq_context.wq),
+	};
 	int cause;
 
-	field_set(query.in, in_opcode, OPCODE_QUERY_RQ);
-	field_set(query.in, in_queue_number, wq->wq_num);
+	field_set(query.in, IN_OPCODE, MLX5_CMD_OP_QUERY_RQ);
+	field_set(query.in, IFC_FIELD(query_rq_in, rqn), query.number);
 	cause = mlx5dv_devx_wq_query(wq, query.in, sizeof(query.in), query.out, sizeof(query.out));
 	return decode(&query, cause, context, error);
 }
@@ -87,12 +95,18 @@ int
 rte_ibmgmt_srq_query(struct ibv_srq *srq, struct rte_ibmgmt_queue_context *context,
 		     struct rte_ibmgmt_error *error)
 {
-	struct exchange query = {.name = "QUERY_RMP", .verbs = srq->context};
+	struct exchange query = {
+		.name = "QUERY_RMP",
+		.verbs = srq->context,
+		.state = IFC_FIELD(query_rmp_out, rmp_context.state),
+		.wq_start = IFC_START(query_rmp_out, rmp_context.wq),
+	};
 	struct mlx5dv_srq details = {.comp_mask = MLX5DV_SRQ_MASK_SRQN};
 	int cause = mlx5dv_init_obj(&(struct mlx5dv_obj){.srq = {srq, &details}}, MLX5DV_OBJ_SRQ);
 
-	field_set(query.in, in_opcode, OPCODE_QUERY_RMP);
-	field_set(query.in, in_queue_number, details.srqn);
+	query.number = details.srqn;
+	field_set(query.in, IN_OPCODE, MLX5_CMD_OP_QUERY_RMP);
+	field_set(query.in, IFC_FIELD(query_rmp_in, rmpn), query.number);
 	if (cause == 0)
 		cause = mlx5dv_devx_srq_query(srq, query.in, sizeof(query.in), query.out,
 					      sizeof(query.out));

@@ -57,11 +57,30 @@ print_row(const struct ibmgmt_counter *counter)
 	puts("|");
 }
 
+/* A counter's width decides where it wraps or stops, so it must be that of the firmware's field. */
+static bool
+has_true_widths(void)
+{
+	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
+		const struct ibmgmt_counter *counter = &ibmgmt_catalogue[i];
+		const unsigned int width = counter->firmware.field.width;
+
+		if (width != 0 && width != counter->info.width) {
+			fprintf(stderr, "%s has %u bits in the firmware\n", counter->info.name,
+				width);
+			return false;
+		}
+	}
+	return true;
+}
+
 int
 main(void)
 {
 	const char *group;
 
+	if (!has_true_widths())
+		return 1;
 	puts("# Counter reference\n\n"
 	     "Generated from the catalogue; [Hardware counters](counters.md) explains it. Bits is the\n"
 	     "narrowest form that most adapters keep. N stands for a priority, 0 to 7, or a lane, 0 to 3. A\n"

@@ -1,0 +1,489 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * The formats of the modelled mlx5 firmware commands. Every name is that of Linux's
+ * include/linux/mlx5, and test_firmware_layouts.py holds every number to those headers.
+ */
+
+#ifndef IBEX_SIM_MLX5_LAYOUTS_H
+#define IBEX_SIM_MLX5_LAYOUTS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A field's offset and width in bits, big-endian. Only the macros of this file make one. */
+struct field {
+	uint16_t offset;
+	uint8_t width;
+};
+
+/* clang-format off */
+
+/* Each bit of a message is a byte of its type, so offsetof() and sizeof count bits. */
+#define IFC_LAYOUT(name, bits, members) union ifc_##name {char all[bits]; members}
+#define IFC_BITS(name, offset, width) struct {char before_##name[offset], name[width];};
+#define IFC_PART(name, offset, layout) struct {char before_##name[offset]; union ifc_##layout name;};
+#define IFC_LIST(name, offset, layout) IFC_PART_AS(name, offset, union ifc_##layout name[0])
+#define IFC_PART_AS(name, offset, declaration) struct {char before_##name[offset]; declaration;};
+
+/* A path leads through parts and lists, and leaves out the names of Linux's unions. */
+#define IFC_OFFSET(layout, path) offsetof(union ifc_##layout, path)
+#define IFC_WIDTH(layout, path) sizeof(((union ifc_##layout *)0)->path)
+#define IFC_FIELD(layout, path) ((struct field){IFC_OFFSET(layout, path), IFC_WIDTH(layout, path)})
+/* A field of the register in a message, which is access_register_in or access_register_out. */
+#define IFC_REGISTER_FIELD(message, layout, path) \
+	((struct field){IFC_OFFSET(message, register_data) + IFC_OFFSET(layout, path), \
+			IFC_WIDTH(layout, path)})
+#define IFC_BYTES(layout) (sizeof(union ifc_##layout) / 8)
+
+enum opcode {
+	MLX5_CMD_OP_QUERY_HCA_CAP = 0x100,
+	MLX5_CMD_OP_QUERY_ADAPTER = 0x101,
+	MLX5_CMD_OP_QUERY_ISSI = 0x10a,
+	MLX5_CMD_OP_QUERY_ESW_FUNCTIONS = 0x740,
+	MLX5_CMD_OP_QUERY_VPORT_STATE = 0x750,
+	MLX5_CMD_OP_QUERY_ESW_VPORT_CONTEXT = 0x752,
+	MLX5_CMD_OP_QUERY_NIC_VPORT_CONTEXT = 0x754,
+	MLX5_CMD_OP_QUERY_ROCE_ADDRESS = 0x760,
+	MLX5_CMD_OP_QUERY_HCA_VPORT_CONTEXT = 0x762,
+	MLX5_CMD_OP_QUERY_VNIC_ENV = 0x76f,
+	MLX5_CMD_OP_QUERY_VPORT_COUNTER = 0x770,
+	MLX5_CMD_OP_ACCESS_REG = 0x805,
+	MLX5_CMD_OP_GET_DROPPED_PACKET_LOG = 0x80a,
+	MLX5_CMD_OP_NOP = 0x80d,
+	MLX5_CMD_OP_ALLOC_TRANSPORT_DOMAIN = 0x816,
+	MLX5_CMD_OP_QUERY_DIAGNOSTIC_PARAMS = 0x819,
+	MLX5_CMD_OP_SET_DIAGNOSTIC_PARAMS = 0x820,
+	MLX5_CMD_OP_QUERY_DIAGNOSTIC_COUNTERS = 0x821,
+	MLX5_CMD_OP_QUERY_CONG_STATUS = 0x822,
+	MLX5_CMD_OP_QUERY_CONG_PARAMS = 0x824,
+	MLX5_CMD_OP_QUERY_CONG_STATISTICS = 0x826,
+	MLX5_CMD_OP_QUERY_LAG = 0x842,
+	MLX5_CMD_OP_QUERY_RQ = 0x90b,
+	MLX5_CMD_OP_QUERY_RMP = 0x90f,
+	MLX5_CMD_OP_CREATE_TIS = 0x912,
+	MLX5_CMD_OP_QUERY_TIS = 0x915,
+	MLX5_CMD_OP_GENERAL_START = 0xb00,
+	MLX5_CMD_OP_GENERAL_END = 0xd00,
+};
+
+enum status {
+	MLX5_CMD_STAT_OK = 0x0,
+	MLX5_CMD_STAT_BAD_OP_ERR = 0x2,
+	MLX5_CMD_STAT_BAD_PARAM_ERR = 0x3,
+	MLX5_CMD_STAT_BAD_SYS_STATE_ERR = 0x4,
+	MLX5_CMD_STAT_BAD_INP_LEN_ERR = 0x50,
+	MLX5_CMD_STAT_BAD_OUTP_LEN_ERR = 0x51,
+};
+
+/* NOP's messages are the header that all others begin with. */
+IFC_LAYOUT(nop_in, 0x80,
+	IFC_BITS(opcode, 0x0, 16));
+IFC_LAYOUT(nop_out, 0x80,
+	IFC_BITS(status, 0x0, 8));
+
+/* Linux has no layouts for diagnostic counters. These are those of NVIDIA's mlx5ctl. */
+
+IFC_LAYOUT(diagnostic_counter_id, 0x20,
+	IFC_BITS(counter_id, 0x10, 16));
+IFC_LAYOUT(diagnostic_params, 0xc0,
+	IFC_BITS(num_of_counters, 0x0, 16)
+	IFC_BITS(on_demand, 0x24, 1)
+	IFC_BITS(enable, 0x25, 1)
+	IFC_LIST(counters, 0xc0, diagnostic_counter_id));
+IFC_LAYOUT(set_diagnostic_params_in, 0x100,
+	IFC_PART(params, 0x40, diagnostic_params));
+IFC_LAYOUT(query_diagnostic_params_out, 0x100,
+	IFC_PART(params, 0x40, diagnostic_params));
+IFC_LAYOUT(diagnostic_sample, 0x80,
+	IFC_BITS(counter_id, 0x0, 16)
+	IFC_BITS(value, 0x40, 64));
+IFC_LAYOUT(query_diagnostic_counters_out, 0x80,
+	IFC_LIST(samples, 0x80, diagnostic_sample));
+
+/* Capabilities */
+
+enum {
+	MLX5_CAP_GENERAL = 0x0,
+	MLX5_CAP_ETHERNET_OFFLOADS = 0x1,
+	MLX5_CAP_DEBUG = 0xd,
+};
+
+enum {
+	MLX5_CAP_PORT_TYPE_IB = 0x0,
+	MLX5_CAP_PORT_TYPE_ETH = 0x1,
+};
+
+enum {
+	MLX5_CAP_INLINE_MODE_VPORT_CONTEXT = 1,
+	MLX5_CAP_INLINE_MODE_NOT_REQUIRED = 2,
+};
+
+IFC_LAYOUT(cmd_hca_cap, 0x800,
+	IFC_BITS(vhca_id, 0x30, 16)
+	IFC_BITS(log_max_qp_sz, 0x88, 8)
+	IFC_BITS(log_max_qp, 0x9b, 5)
+	IFC_BITS(log_max_cq_sz, 0xc8, 8)
+	IFC_BITS(log_max_cq, 0xdb, 5)
+	IFC_BITS(eth_wqe_too_small, 0x132, 1)
+	IFC_BITS(vnic_env_int_rq_oob, 0x16c, 1)
+	IFC_BITS(sbcam_reg, 0x16d, 1)
+	IFC_BITS(vport_counters, 0x181, 1)
+	IFC_BITS(debug, 0x183, 1)
+	IFC_BITS(vport_group_manager, 0x1a0, 1)
+	IFC_BITS(ib_virt, 0x1a2, 1)
+	IFC_BITS(eth_virt, 0x1a3, 1)
+	IFC_BITS(mcam_reg, 0x1a9, 1)
+	IFC_BITS(pcam_reg, 0x1aa, 1)
+	IFC_BITS(port_type, 0x1b6, 2)
+	IFC_BITS(num_ports, 0x1b8, 8)
+	IFC_BITS(log_max_msg, 0x1c3, 5)
+	IFC_BITS(cqe_version, 0x1fc, 4)
+	IFC_BITS(eth_net_offloads, 0x21c, 1)
+	IFC_BITS(num_of_diagnostic_counters, 0x280, 16)
+	IFC_BITS(log_max_pd, 0x32b, 5)
+	IFC_BITS(nic_receive_steering_discard, 0x340, 1)
+	IFC_BITS(receive_discard_vport_down, 0x341, 1)
+	IFC_BITS(transmit_discard_vport_down, 0x342, 1)
+	IFC_BITS(log_max_rqt_size, 0x393, 5)
+	IFC_BITS(log_max_wq_sz, 0x3db, 5)
+	IFC_BITS(cqe_compression_128, 0x5be, 1)
+	IFC_BITS(cqe_compression, 0x5bf, 1)
+	IFC_BITS(cqe_compression_max_num, 0x5d0, 16));
+IFC_LAYOUT(per_protocol_networking_offload_caps, 0x800,
+	IFC_BITS(csum_cap, 0x0, 1)
+	IFC_BITS(vlan_cap, 0x1, 1)
+	IFC_BITS(wqe_vlan_insert, 0x7, 1)
+	IFC_BITS(max_lso_cap, 0xb, 5)
+	IFC_BITS(wqe_inline_mode, 0x12, 2)
+	IFC_BITS(rss_ind_tbl_cap, 0x14, 4)
+	IFC_BITS(enhanced_multi_pkt_send_wqe, 0x1a, 1));
+IFC_LAYOUT(debug_cap, 0x800,
+	IFC_BITS(single, 0x20, 1)
+	IFC_LIST(diagnostic_counters, 0x200, diagnostic_counter_id));
+IFC_LAYOUT(query_hca_cap_in, 0x80,
+	IFC_BITS(op_mod, 0x30, 16));
+IFC_LAYOUT(query_hca_cap_out, 0x8080,
+	IFC_PART(cmd_hca_cap, 0x80, cmd_hca_cap)
+	IFC_PART(per_protocol_networking_offload_caps, 0x80, per_protocol_networking_offload_caps)
+	IFC_PART(debug_cap, 0x80, debug_cap));
+
+/* Vports */
+
+enum {
+	MLX5_INLINE_MODE_NONE = 0,
+	MLX5_INLINE_MODE_L2 = 1,
+};
+
+enum {
+	MLX5_VPORT_ADMIN_STATE_UP = 0x1,
+	MLX5_QUERY_VPORT_STATE_OUT_STATE_DOWN = 0x0,
+	MLX5_QUERY_VPORT_STATE_OUT_STATE_UP = 0x1,
+};
+
+IFC_LAYOUT(query_vport_state_out, 0x80,
+	IFC_BITS(admin_state, 0x78, 4)
+	IFC_BITS(state, 0x7c, 4));
+
+IFC_LAYOUT(mac_address_layout, 0x40,
+	IFC_BITS(mac_addr_47_32, 0x10, 16)
+	IFC_BITS(mac_addr_31_0, 0x20, 32));
+IFC_LAYOUT(nic_vport_context, 0x800,
+	IFC_BITS(min_wqe_inline_mode, 0x5, 3)
+	IFC_BITS(mtu, 0x130, 16)
+	IFC_BITS(system_image_guid, 0x140, 64)
+	IFC_BITS(port_guid, 0x180, 64)
+	IFC_BITS(node_guid, 0x1c0, 64)
+	IFC_BITS(qkey_violation_counter, 0x340, 16)
+	IFC_PART(permanent_address, 0x7a0, mac_address_layout));
+IFC_LAYOUT(query_nic_vport_context_out, 0x880,
+	IFC_PART(nic_vport_context, 0x80, nic_vport_context));
+
+IFC_LAYOUT(hca_vport_context, 0x1000,
+	IFC_BITS(has_smi, 0x101, 1)
+	IFC_BITS(grh_required, 0x103, 1)
+	IFC_BITS(port_physical_state, 0x110, 4)
+	IFC_BITS(port_state, 0x118, 4)
+	IFC_BITS(vport_state, 0x11c, 4)
+	IFC_BITS(system_image_guid, 0x140, 64)
+	IFC_BITS(port_guid, 0x180, 64)
+	IFC_BITS(node_guid, 0x1c0, 64)
+	IFC_BITS(cap_mask1, 0x200, 32)
+	IFC_BITS(cap_mask2, 0x240, 32)
+	IFC_BITS(lid, 0x300, 16)
+	IFC_BITS(init_type_reply, 0x314, 4)
+	IFC_BITS(lmc, 0x318, 3)
+	IFC_BITS(subnet_timeout, 0x31b, 5)
+	IFC_BITS(sm_lid, 0x320, 16)
+	IFC_BITS(sm_sl, 0x330, 4)
+	IFC_BITS(qkey_violation_counter, 0x340, 16)
+	IFC_BITS(pkey_violation_counter, 0x350, 16));
+IFC_LAYOUT(query_hca_vport_context_out, 0x1080,
+	IFC_PART(hca_vport_context, 0x80, hca_vport_context));
+
+IFC_LAYOUT(vnic_diagnostic_statistics, 0x1000,
+	IFC_BITS(nic_receive_steering_discard, 0x80, 64)
+	IFC_BITS(receive_discard_vport_down, 0xc0, 64)
+	IFC_BITS(transmit_discard_vport_down, 0x100, 64)
+	IFC_BITS(internal_rq_out_of_buffer, 0x1e0, 32)
+	IFC_BITS(eth_wqe_too_small, 0x220, 32));
+IFC_LAYOUT(query_vnic_env_in, 0x80,
+	IFC_BITS(other_vport, 0x40, 1)
+	IFC_BITS(vport_number, 0x50, 16));
+IFC_LAYOUT(query_vnic_env_out, 0x1080,
+	IFC_PART(vport_env, 0x80, vnic_diagnostic_statistics));
+
+IFC_LAYOUT(traffic_counter, 0x80,
+	IFC_BITS(packets, 0x0, 64)
+	IFC_BITS(octets, 0x40, 64));
+IFC_LAYOUT(query_vport_counter_in, 0x100,
+	IFC_BITS(clear, 0xc0, 1));
+IFC_LAYOUT(query_vport_counter_out, 0x1080,
+	IFC_PART(received_errors, 0x80, traffic_counter)
+	IFC_PART(transmit_errors, 0x100, traffic_counter)
+	IFC_PART(received_ib_unicast, 0x180, traffic_counter)
+	IFC_PART(transmitted_ib_unicast, 0x200, traffic_counter)
+	IFC_PART(received_ib_multicast, 0x280, traffic_counter)
+	IFC_PART(transmitted_ib_multicast, 0x300, traffic_counter)
+	IFC_PART(received_eth_broadcast, 0x380, traffic_counter)
+	IFC_PART(transmitted_eth_broadcast, 0x400, traffic_counter)
+	IFC_PART(received_eth_unicast, 0x480, traffic_counter)
+	IFC_PART(transmitted_eth_unicast, 0x500, traffic_counter)
+	IFC_PART(received_eth_multicast, 0x580, traffic_counter)
+	IFC_PART(transmitted_eth_multicast, 0x600, traffic_counter));
+
+/* Transport domains and TISes */
+
+IFC_LAYOUT(alloc_transport_domain_out, 0x80,
+	IFC_BITS(transport_domain, 0x48, 24));
+IFC_LAYOUT(tisc, 0x500,
+	IFC_BITS(transport_domain, 0x128, 24));
+IFC_LAYOUT(create_tis_in, 0x600,
+	IFC_PART(ctx, 0x100, tisc));
+IFC_LAYOUT(create_tis_out, 0x80,
+	IFC_BITS(tisn, 0x48, 24));
+IFC_LAYOUT(query_tis_out, 0x580,
+	IFC_PART(tis_context, 0x80, tisc));
+
+/* Receive queues */
+
+enum {
+	MLX5_RQC_STATE_RST = 0x0,
+	MLX5_RQC_STATE_RDY = 0x1,
+	MLX5_RQC_STATE_ERR = 0x3,
+	MLX5_RMPC_STATE_RDY = 0x1,
+};
+
+enum {
+	MLX5_WQ_TYPE_LINKED_LIST = 0x0,
+	MLX5_WQ_TYPE_CYCLIC = 0x1,
+};
+
+enum {
+	MLX5_ADAPTER_PAGE_SHIFT = 12,
+};
+
+IFC_LAYOUT(wq, 0x600,
+	IFC_BITS(wq_type, 0x0, 4)
+	IFC_BITS(wq_signature, 0x4, 1)
+	IFC_BITS(page_offset, 0x2b, 5)
+	IFC_BITS(lwm, 0x30, 16)
+	IFC_BITS(pd, 0x48, 24)
+	IFC_BITS(dbr_addr, 0x80, 64)
+	IFC_BITS(log_wq_stride, 0x10c, 4)
+	IFC_BITS(log_wq_pg_sz, 0x113, 5)
+	IFC_BITS(log_wq_sz, 0x11b, 5));
+IFC_LAYOUT(rqc, 0x780,
+	IFC_BITS(state, 0x8, 4)
+	IFC_PART(wq, 0x180, wq));
+IFC_LAYOUT(query_rq_in, 0x80,
+	IFC_BITS(rqn, 0x48, 24));
+IFC_LAYOUT(query_rq_out, 0x880,
+	IFC_PART(rq_context, 0x100, rqc));
+IFC_LAYOUT(rmpc, 0x780,
+	IFC_BITS(state, 0x8, 4)
+	IFC_PART(wq, 0x180, wq));
+IFC_LAYOUT(query_rmp_in, 0x80,
+	IFC_BITS(rmpn, 0x48, 24));
+IFC_LAYOUT(query_rmp_out, 0x880,
+	IFC_PART(rmp_context, 0x100, rmpc));
+
+/* Registers */
+
+enum register_id {
+	MLX5_REG_PPCNT = 0x5008,
+	MLX5_REG_PCAM = 0x507f,
+	MLX5_REG_MPCNT = 0x9051,
+	MLX5_REG_MCAM = 0x907f,
+};
+
+enum {
+	MLX5_ACCESS_REGISTER_IN_OP_MOD_READ = 0x1,
+};
+
+IFC_LAYOUT(access_register_in, 0x80,
+	IFC_BITS(op_mod, 0x30, 16)
+	IFC_BITS(register_id, 0x50, 16)
+	IFC_BITS(register_data, 0x80, 0));
+IFC_LAYOUT(access_register_out, 0x80,
+	IFC_BITS(register_data, 0x80, 0));
+
+IFC_LAYOUT(pcam_regs_5000_to_507f, 0x80,
+	IFC_BITS(ppcnt, 0x77, 1));
+IFC_LAYOUT(pcam_enhanced_features, 0x80,
+	IFC_BITS(per_lane_error_counters, 0x7a, 1)
+	IFC_BITS(rx_buffer_fullness_counters, 0x7b, 1)
+	IFC_BITS(ppcnt_statistical_group, 0x7f, 1));
+IFC_LAYOUT(pcam_reg, 0x280,
+	IFC_PART(regs_5000_to_507f, 0x40, pcam_regs_5000_to_507f)
+	IFC_PART(enhanced_features, 0x140, pcam_enhanced_features));
+
+IFC_LAYOUT(mcam_enhanced_features, 0x80,
+	IFC_BITS(pcie_outbound_stalled, 0x7b, 1)
+	IFC_BITS(tx_overflow_buffer_pkt, 0x7c, 1)
+	IFC_BITS(pcie_performance_group, 0x7f, 1));
+IFC_LAYOUT(mcam_reg, 0x240,
+	IFC_PART(enhanced_features, 0x140, mcam_enhanced_features));
+
+/* PPCNT. A counter of 64 bits is NAME_high and NAME_low in Linux. */
+
+enum {
+	MLX5_IEEE_802_3_COUNTERS_GROUP = 0x0,
+	MLX5_RFC_2863_COUNTERS_GROUP = 0x1,
+	MLX5_RFC_2819_COUNTERS_GROUP = 0x2,
+	MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP = 0x5,
+	MLX5_PER_PRIORITY_COUNTERS_GROUP = 0x10,
+	MLX5_PER_TRAFFIC_CLASS_COUNTERS_GROUP = 0x11,
+	MLX5_PHYSICAL_LAYER_COUNTERS_GROUP = 0x12,
+	MLX5_PER_TRAFFIC_CLASS_CONGESTION_GROUP = 0x13,
+	MLX5_PHYSICAL_LAYER_STATISTICAL_GROUP = 0x16,
+};
+
+enum {
+	MLX5_PNAT_HOST_PORT = 2,
+};
+
+IFC_LAYOUT(eth_802_3_cntrs_grp_data_layout, 0x7c0,
+	IFC_BITS(a_frames_transmitted_ok, 0x0, 64)
+	IFC_BITS(a_frames_received_ok, 0x40, 64)
+	IFC_BITS(a_frame_check_sequence_errors, 0x80, 64)
+	IFC_BITS(a_octets_transmitted_ok, 0x100, 64)
+	IFC_BITS(a_octets_received_ok, 0x140, 64)
+	IFC_BITS(a_multicast_frames_xmitted_ok, 0x180, 64)
+	IFC_BITS(a_broadcast_frames_xmitted_ok, 0x1c0, 64)
+	IFC_BITS(a_multicast_frames_received_ok, 0x200, 64)
+	IFC_BITS(a_broadcast_frames_received_ok, 0x240, 64)
+	IFC_BITS(a_in_range_length_errors, 0x280, 64)
+	IFC_BITS(a_out_of_range_length_field, 0x2c0, 64)
+	IFC_BITS(a_frame_too_long_errors, 0x300, 64)
+	IFC_BITS(a_symbol_error_during_carrier, 0x340, 64)
+	IFC_BITS(a_mac_control_frames_transmitted, 0x380, 64)
+	IFC_BITS(a_mac_control_frames_received, 0x3c0, 64)
+	IFC_BITS(a_unsupported_opcodes_received, 0x400, 64)
+	IFC_BITS(a_pause_mac_ctrl_frames_received, 0x440, 64)
+	IFC_BITS(a_pause_mac_ctrl_frames_transmitted, 0x480, 64));
+IFC_LAYOUT(eth_2863_cntrs_grp_data_layout, 0x7c0,
+	IFC_BITS(if_in_discards, 0x80, 64)
+	IFC_BITS(if_out_discards, 0x1c0, 64)
+	IFC_BITS(if_out_errors, 0x200, 64));
+IFC_LAYOUT(eth_2819_cntrs_grp_data_layout, 0x7c0,
+	IFC_BITS(ether_stats_undersize_pkts, 0x180, 64)
+	IFC_BITS(ether_stats_fragments, 0x200, 64)
+	IFC_BITS(ether_stats_jabbers, 0x240, 64)
+	IFC_BITS(ether_stats_pkts64octets, 0x2c0, 64)
+	IFC_BITS(ether_stats_pkts65to127octets, 0x300, 64)
+	IFC_BITS(ether_stats_pkts128to255octets, 0x340, 64)
+	IFC_BITS(ether_stats_pkts256to511octets, 0x380, 64)
+	IFC_BITS(ether_stats_pkts512to1023octets, 0x3c0, 64)
+	IFC_BITS(ether_stats_pkts1024to1518octets, 0x400, 64)
+	IFC_BITS(ether_stats_pkts1519to2047octets, 0x440, 64)
+	IFC_BITS(ether_stats_pkts2048to4095octets, 0x480, 64)
+	IFC_BITS(ether_stats_pkts4096to8191octets, 0x4c0, 64)
+	IFC_BITS(ether_stats_pkts8192to10239octets, 0x500, 64));
+IFC_LAYOUT(eth_extended_cntrs_grp_data_layout, 0x7c0,
+	IFC_BITS(rx_buffer_almost_full, 0x140, 64));
+IFC_LAYOUT(eth_per_prio_grp_data_layout, 0x7c0,
+	IFC_BITS(rx_octets, 0x0, 64)
+	IFC_BITS(rx_frames, 0x100, 64)
+	IFC_BITS(tx_octets, 0x140, 64)
+	IFC_BITS(tx_frames, 0x240, 64)
+	IFC_BITS(rx_pause, 0x280, 64)
+	IFC_BITS(rx_pause_duration, 0x2c0, 64)
+	IFC_BITS(tx_pause, 0x300, 64)
+	IFC_BITS(tx_pause_duration, 0x340, 64)
+	IFC_BITS(rx_pause_transition, 0x380, 64)
+	IFC_BITS(rx_discards, 0x3c0, 64));
+IFC_LAYOUT(eth_per_tc_prio_grp_data_layout, 0x7c0,
+	IFC_BITS(no_buffer_discard_uc, 0x40, 64));
+IFC_LAYOUT(phys_layer_cntrs, 0x7c0,
+	IFC_BITS(fc_fec_corrected_blocks_lane0, 0x1c0, 64)
+	IFC_BITS(fc_fec_corrected_blocks_lane1, 0x200, 64)
+	IFC_BITS(fc_fec_corrected_blocks_lane2, 0x240, 64)
+	IFC_BITS(fc_fec_corrected_blocks_lane3, 0x280, 64)
+	IFC_BITS(fc_fec_uncorrectable_blocks_lane0, 0x2c0, 64)
+	IFC_BITS(fc_fec_uncorrectable_blocks_lane1, 0x300, 64)
+	IFC_BITS(fc_fec_uncorrectable_blocks_lane2, 0x340, 64)
+	IFC_BITS(fc_fec_uncorrectable_blocks_lane3, 0x380, 64)
+	IFC_BITS(rs_fec_corrected_blocks, 0x3c0, 64)
+	IFC_BITS(rs_fec_uncorrectable_blocks, 0x400, 64)
+	IFC_BITS(link_down_events, 0x600, 32));
+IFC_LAYOUT(eth_per_tc_congest_prio_grp_data_layout, 0x7c0,
+	IFC_BITS(wred_discard, 0x0, 64)
+	IFC_BITS(ecn_marked_tc, 0x40, 64));
+IFC_LAYOUT(phys_layer_statistical_cntrs, 0x7c0,
+	IFC_BITS(phy_received_bits, 0x40, 64)
+	IFC_BITS(phy_symbol_errors, 0x80, 64)
+	IFC_BITS(phy_corrected_bits, 0xc0, 64)
+	IFC_BITS(phy_corrected_bits_lane0, 0x100, 64)
+	IFC_BITS(phy_corrected_bits_lane1, 0x140, 64)
+	IFC_BITS(phy_corrected_bits_lane2, 0x180, 64)
+	IFC_BITS(phy_corrected_bits_lane3, 0x1c0, 64));
+IFC_LAYOUT(ppcnt_reg, 0x800,
+	IFC_BITS(local_port, 0x8, 8)
+	IFC_BITS(pnat, 0x10, 2)
+	IFC_BITS(grp, 0x1a, 6)
+	IFC_BITS(clr, 0x20, 1)
+	IFC_BITS(prio_tc, 0x3b, 5)
+	IFC_PART(eth_802_3_cntrs_grp_data_layout, 0x40, eth_802_3_cntrs_grp_data_layout)
+	IFC_PART(eth_2863_cntrs_grp_data_layout, 0x40, eth_2863_cntrs_grp_data_layout)
+	IFC_PART(eth_2819_cntrs_grp_data_layout, 0x40, eth_2819_cntrs_grp_data_layout)
+	IFC_PART(eth_extended_cntrs_grp_data_layout, 0x40, eth_extended_cntrs_grp_data_layout)
+	IFC_PART(eth_per_prio_grp_data_layout, 0x40, eth_per_prio_grp_data_layout)
+	IFC_PART(eth_per_tc_prio_grp_data_layout, 0x40, eth_per_tc_prio_grp_data_layout)
+	IFC_PART(phys_layer_cntrs, 0x40, phys_layer_cntrs)
+	IFC_PART(eth_per_tc_congest_prio_grp_data_layout, 0x40, eth_per_tc_congest_prio_grp_data_layout)
+	IFC_PART(phys_layer_statistical_cntrs, 0x40, phys_layer_statistical_cntrs));
+
+/* MPCNT */
+
+enum {
+	MLX5_PCIE_PERFORMANCE_COUNTERS_GROUP = 0x0,
+	MLX5_PCIE_TIMERS_AND_STATES_COUNTERS_GROUP = 0x2,
+};
+
+IFC_LAYOUT(pcie_perf_cntrs_grp_data_layout, 0x7c0,
+	IFC_BITS(rx_errors, 0x40, 32)
+	IFC_BITS(tx_errors, 0x60, 32)
+	IFC_BITS(crc_error_dllp, 0x100, 32)
+	IFC_BITS(crc_error_tlp, 0x120, 32)
+	IFC_BITS(tx_overflow_buffer_pkt, 0x140, 64)
+	IFC_BITS(outbound_stalled_reads, 0x180, 32)
+	IFC_BITS(outbound_stalled_writes, 0x1a0, 32)
+	IFC_BITS(outbound_stalled_reads_events, 0x1c0, 32)
+	IFC_BITS(outbound_stalled_writes_events, 0x1e0, 32));
+IFC_LAYOUT(pcie_tas_cntrs_grp_data_layout, 0x7c0,
+	IFC_BITS(correctable_err_msg_sent, 0x280, 32)
+	IFC_BITS(non_fatal_err_msg_sent, 0x2a0, 32)
+	IFC_BITS(fatal_err_msg_sent, 0x2c0, 32));
+IFC_LAYOUT(mpcnt_reg, 0x800,
+	IFC_BITS(pcie_index, 0x8, 8)
+	IFC_BITS(grp, 0x1a, 6)
+	IFC_BITS(clr, 0x20, 1)
+	IFC_PART(pcie_perf_cntrs_grp_data_layout, 0x40, pcie_perf_cntrs_grp_data_layout)
+	IFC_PART(pcie_tas_cntrs_grp_data_layout, 0x40, pcie_tas_cntrs_grp_data_layout));
+
+/* clang-format on */
+
+#endif
