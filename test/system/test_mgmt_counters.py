@@ -175,6 +175,39 @@ def test_a_narrow_counter_is_widened_across_its_wrap():
             wait_until(lambda: values(testpmd, "mlx5_0")["rx_out_of_buffer"] == total)
 
 
+@pytest.mark.parametrize("name, ours", [("out_of_buffer", "rx_out_of_buffer"),
+                                        ("rx_oversize_pkts_buffer", "rx_oversize_buffer_packets"),
+                                        ("link_down_events_phy", "phy_link_down_events")])
+def test_a_counter_that_wraps_does_not_jump_when_it_is_zeroed(name, ours):
+    with Lab("--no-sm") as lab:
+        lab.ctl("counter", "mlx5_0", name, 0)
+        testpmd = lab.testpmd("dev=mlx5_0")
+        for raw, total in [(500, 500), (0, 500), (3 * 10**9, 3 * 10**9 + 500),
+                           (7, 3 * 10**9 + 507)]:
+            lab.ctl("counter", "mlx5_0", name, raw)
+            wait_until(lambda: values(testpmd, 0)[ours] >= total)
+            assert values(testpmd, 0)[ours] == testpmd.xstats(0)[ours] == total
+            assert testpmd.telemetry("/ethdev/stats,0")["imissed"] == \
+                (total if name == "out_of_buffer" else 0)
+
+
+def test_a_saturated_counter_does_not_jump_when_its_wide_form_goes_and_returns():
+    def symbol_errors(source):
+        wait_until(lambda: counters(testpmd, "mlx5_2")["rx_ib_symbol_errors"]["Source"] == source)
+        return values(testpmd, "mlx5_2")["rx_ib_symbol_errors"]
+
+    with Lab() as lab:
+        testpmd = lab.testpmd(program=TESTPMD)
+        lab.ctl("counter", "mlx5_2", "symbol_error", 70000)
+        assert symbol_errors("pma") == 70000
+        lab.ctl("cable", "mlx5_2", "down")
+        assert symbol_errors("sysfs") == 70000
+        lab.ctl("cable", "mlx5_2", "up")
+        assert symbol_errors("pma") == 70000
+        lab.ctl("counter", "mlx5_2", "symbol_error", 3)
+        assert symbol_errors("sysfs") == 70003
+
+
 def test_a_missing_folder_is_named_once_and_its_counter_is_absent():
     with Lab("--no-sm", "--hide", "mlx5_0=hw_counters", "--hide", "mlx5_0=counters") as lab:
         testpmd = lab.testpmd("dev=mlx5_0")

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "counters/sampler.h"
+#include "device/events.h"
 
 #define MIN_AGE_NS (100 * NS_PER_MS)
 /* A 32-bit packet counter takes some seconds to wrap, even at 800 Gb/s. */
@@ -14,6 +15,11 @@
 /* How long a forced sample is waited for. A source that takes longer counts as stuck. */
 #define STUCK_NS (2000 * NS_PER_MS)
 #define BYTES_PER_WORD 4
+/* Traffic between the functions of one adapter may be faster than a slow link, or none. */
+#define LEAST_RATE_MBPS 100000U
+#define SHORTEST_PACKET_BITS 512
+/* The kernel serves hw_counters from a cache of this age. */
+#define KERNEL_CACHE_NS (10 * NS_PER_MS)
 
 static bool
 is_stuck(const struct ibmgmt_feed *feed, uint64_t now)
@@ -30,24 +36,67 @@ best_source(const struct ibmgmt_tally *tally)
 	return __builtin_ctz((counting != 0 ? counting : tally->valid) | 1U << SOURCE_COUNT);
 }
 
+/*
+ * The hardware does not say whether a counter has wrapped or was cleared. A wrap is believed only
+ * if the port could have carried that many packets since the last sample, and never if it needs
+ * more than a quarter of the counter's range, which no adapter counts in one period.
+ */
+static bool
+is_possible_wrap(const struct ibmgmt_tally *tally, const struct ibmgmt_counter *counter,
+		 const struct rte_ibmgmt_port *port, uint64_t increase)
+{
+	const uint64_t elapsed_us = (ibmgmt_now() - tally->sampled + KERNEL_CACHE_NS) / 1000;
+	struct rte_ibmgmt_port_attr attr;
+
+	if (!counter->wraps || tally->device_failed ||
+	    increase > RTE_LEN2MASK(counter->info.width, uint64_t) / 4)
+		return false;
+	ibmgmt_events_known_attr(port->events, &attr);
+	return increase <=
+	       elapsed_us * RTE_MAX(attr.rate_mbps, LEAST_RATE_MBPS) / SHORTEST_PACKET_BITS;
+}
+
+/* How much a counter has counted, if it now reads less than before. */
+static uint64_t
+increase_after_fall(struct ibmgmt_tally *tally, const struct ibmgmt_counter *counter,
+		    const struct ibmgmt_feed *feed, uint64_t raw)
+{
+	const uint64_t wrapped = (raw - tally->raw) & RTE_LEN2MASK(counter->info.width, uint64_t);
+
+	if (is_possible_wrap(tally, counter, feed->sampler->port, wrapped))
+		return wrapped;
+	tally->zero = tally->total;
+	return raw;
+}
+
+/*
+ * Two sources may show one counter. A narrow one that has stopped knows nothing of what a wider one
+ * has counted beyond it, and a sample may be overtaken by a later one from another source.
+ */
+static bool
+lags_behind(const struct ibmgmt_tally *tally, const struct ibmgmt_feed *feed,
+	    const struct ibmgmt_reading *reading)
+{
+	return reading->raw < tally->raw &&
+	       (reading->saturated || (feed->source != tally->source &&
+				       feed->began < feed->sampler->feeds[tally->source].ended));
+}
+
 static void
 accumulate(struct ibmgmt_tally *tally, const struct ibmgmt_counter *counter,
-	   const struct ibmgmt_feed *feed, uint64_t raw)
+	   const struct ibmgmt_feed *feed, const struct ibmgmt_reading *reading)
 {
-	uint64_t increase;
+	const uint64_t raw =
+		!counter->is_level && lags_behind(tally, feed, reading) ? tally->raw : reading->raw;
+	uint64_t increase = raw - tally->raw;
 
-	if (raw >= tally->raw || counter->is_level)
-		increase = raw - tally->raw;
-	else if (feed->source != tally->source)
-		increase = 0; /* two sources may hold it in different widths */
-	else if (counter->wraps)
-		increase = (raw - tally->raw) & RTE_LEN2MASK(counter->info.width, uint64_t);
-	else
-		increase = raw; /* it was cleared, and has counted this much since */
+	if (raw < tally->raw && !counter->is_level)
+		increase = increase_after_fall(tally, counter, feed, raw);
 	tally->total += counter->in_words ? increase * BYTES_PER_WORD : increase;
 	tally->raw = raw;
 	tally->source = feed->source;
 	tally->sampled = feed->began;
+	tally->device_failed = false;
 }
 
 /* Returns how many counters the sample had. */
@@ -64,7 +113,7 @@ record_sample(struct ibmgmt_feed *feed)
 		tally->valid = (tally->valid & ~bit) | (reading->valid ? bit : 0);
 		tally->saturated = (tally->saturated & ~bit) | (reading->saturated ? bit : 0);
 		if (best_source(tally) == feed->source)
-			accumulate(tally, &ibmgmt_catalogue[i], feed, reading->raw);
+			accumulate(tally, &ibmgmt_catalogue[i], feed, reading);
 		delivered += reading->valid;
 	}
 	return delivered;
@@ -140,6 +189,7 @@ take_sample(struct ibmgmt_feed *feed)
 		feed->backoff_ns = ibmgmt_next_backoff(feed->backoff_ns);
 	feed->not_before = feed->began + feed->backoff_ns;
 	feed->complete = feed->began;
+	feed->ended = ibmgmt_now();
 	feed->result = result;
 	feed->error = error;
 	feed->busy = false;
@@ -302,6 +352,22 @@ ibmgmt_sampler_create(struct rte_ibmgmt_port *port)
 		pthread_cond_init(&sampler->feeds[source].wake, NULL);
 	}
 	return sampler;
+}
+
+/* A reset clears some counters and not others, so the next sample of each tells which it was. */
+void
+ibmgmt_sampler_inherit(struct ibmgmt_sampler *sampler, struct ibmgmt_sampler *earlier)
+{
+	pthread_mutex_lock(&earlier->lock);
+	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
+		struct ibmgmt_tally *tally = &sampler->tallies[i];
+
+		*tally = earlier->tallies[i];
+		tally->valid = 0;
+		tally->saturated = 0;
+		tally->device_failed |= earlier->port->failed;
+	}
+	pthread_mutex_unlock(&earlier->lock);
 }
 
 void
