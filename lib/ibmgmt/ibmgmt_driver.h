@@ -67,6 +67,7 @@ struct ibmgmt_loss {
 	enum ibmgmt_stage stage;
 	const char *cure;
 	bool is_detail; /* left out of the total, as when another counter has the same packets */
+	bool is_main; /* unless it is counting, packets may be lost at its stage unseen */
 };
 
 struct ibmgmt_drop {
@@ -76,7 +77,10 @@ struct ibmgmt_drop {
 	const char *state; /* NULL for a counter that is always current */
 };
 
-/* Sample the port, and add the losses of a view of it and the driver's `own` to a reply. */
+/*
+ * Sample the port, and add the losses of a view of it and the driver's `own` to a reply. With `own`
+ * NULL the view is no driver's, and is made to count from the hardware's zero.
+ */
 __rte_internal int ibmgmt_add_drops(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port,
 				    struct rte_ibmgmt_counters *view, const struct ibmgmt_drop *own,
 				    unsigned int own_count, struct rte_ibmgmt_error *error);

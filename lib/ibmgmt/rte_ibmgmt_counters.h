@@ -55,7 +55,9 @@ enum rte_ibmgmt_freshness {
 
 /**
  * Sample a port and open a view of the counters that could be read, which may be none. They count
- * from the hardware's own zero until rte_ibmgmt_counters_reset(). Close the view before its port.
+ * from the hardware's zero as of the port's first sample, until rte_ibmgmt_counters_reset(). A
+ * handle that is opened while the port's failed one is still open counts on from that one's values.
+ * Close the view before its port.
  */
 __rte_experimental int rte_ibmgmt_counters_open(struct rte_ibmgmt_port *port,
 						struct rte_ibmgmt_counters **view,

@@ -127,6 +127,37 @@ def test_a_port_without_a_driver_shows_the_hardwares_losses_and_what_it_cannot_s
         wait_until(lambda: drops(testpmd, "mlx5_0")["Rx"]["rx_out_of_buffer"]["State"] == "stale")
 
 
+def test_losses_since_the_hardwares_zero_begin_anew_with_perf_reset():
+    with Lab() as lab:
+        testpmd = lab.testpmd(program=TESTPMD)
+        lab.ctl("counter", "mlx5_2", "port_rcv_errors", 9)
+        drops(testpmd, "mlx5_2", RxLost=9, Since="the hardware's zero")
+        assert testpmd("ibex perf reset mlx5_2").startswith("Cleared: ")
+        assert drops(testpmd, "mlx5_2", Since="the hardware's zero")["RxLost"] == 0
+        lab.ctl("counter", "mlx5_2", "port_rcv_errors", 2)
+        assert losses(drops(testpmd, "mlx5_2")["Rx"]) == [("wire", "rx_ib_errors", 2)]
+        assert counters(testpmd, "mlx5_2")["rx_ib_errors"]["Value"] == 11
+
+
+def test_a_full_ring_is_named_as_uncounted_without_hw_counters():
+    with Lab("--no-sm", "--hide", "mlx5_0=hw_counters") as lab:
+        testpmd = lab.testpmd("dev=mlx5_0", options=["--rxd=64"])
+        Tester(lab).send(*[plain() for _ in range(100)])
+        wait_until(lambda: lab.numbers("counter", "mlx5_0")["out_of_buffer"] == 36)
+        reply = drops(testpmd, 0)
+        assert (reply["RxLost"], reply.get("RxUncounted")) == (0, "queue")
+
+
+def test_a_stage_whose_counter_has_stopped_is_named_as_uncounted():
+    with Lab() as lab:
+        testpmd = lab.testpmd(program=TESTPMD)
+        assert "RxUncounted" not in drops(testpmd, "mlx5_2")
+        lab.ctl("counter", "mlx5_2", "qkey_violations", 0xffff)
+        assert drops(testpmd, "mlx5_2").get("RxUncounted") == "function"
+        lab.ctl("remove", "mlx5_2")
+        drops(testpmd, "mlx5_2", RxUncounted="wire, port, function, queue")
+
+
 @DATAPATHS
 def test_queues_show_their_geometry_and_follow_their_state(datapath):
     def states():

@@ -48,8 +48,11 @@
 #define PERF(file, counter) \
 	.keys[SOURCE_SYSFS].name = (file), .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter, 0}
 
-#define LOST(where, cure) .loss = {IBMGMT_STAGE_##where, cure, false}
-#define LOST_DETAIL(where, cure) .loss = {IBMGMT_STAGE_##where, cure, true}
+#define LOST(where, text) .loss = {.stage = IBMGMT_STAGE_##where, .cure = (text)}
+#define LOST_MAIN(where, text) \
+	.loss = {.stage = IBMGMT_STAGE_##where, .cure = (text), .is_main = true}
+#define LOST_DETAIL(where, text) \
+	.loss = {.stage = IBMGMT_STAGE_##where, .cure = (text), .is_detail = true}
 
 #define CURE_CABLE "Clean or replace the cable and its modules; use one FEC mode at both ends."
 #define CURE_POLL "Poll more often, or add descriptors, queues or cores."
@@ -156,19 +159,19 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 	DROPS_32("rx_out_of_buffer",
 		"Dropped because a receive queue of this function had no free buffer.",
 		.keys[SOURCE_HW_COUNTERS].name = "out_of_buffer",
-		LOST(QUEUE, CURE_POLL)),
+		LOST_MAIN(QUEUE, CURE_POLL)),
 	/* mlx4_en adds its own drops to the firmware's 32 bits, so this does not simply wrap. */
 	ROW("rx_port_dropped_packets", "drops", "packets", 32,
 		"Dropped without an error, for any function, as when a queue has no free buffer.",
-		MLX4("rx_dropped"), LOST(QUEUE, CURE_POLL)),
+		MLX4("rx_dropped"), LOST_MAIN(QUEUE, CURE_POLL)),
 	DROPS("rx_phy_discard_packets",
 		"Dropped because the port's buffer was full: the adapter or PCIe is too slow.",
 		REGISTER(RFC_2863, if_in_discards), ETHTOOL("rx_discards_phy"),
-		MLX4_32("rx_fifo_errors"), LOST(PORT, CURE_HOST)),
+		MLX4_32("rx_fifo_errors"), LOST_MAIN(PORT, CURE_HOST)),
 	DROPS("rx_steer_missed_packets", "Dropped because no steering rule took them.",
 		COMMAND(VNIC_ENV, nic_receive_steering_discard), NEEDS(STEERING_DISCARD),
 		ETHTOOL("rx_steer_missed_packets"),
-		LOST(FUNCTION, "Start the port, add their MAC address or VLAN, or go promiscuous.")),
+		LOST_MAIN(FUNCTION, "Start the port, add their MAC address or VLAN, or go promiscuous.")),
 	DROPS("rx_vport_down_discard_packets", "Dropped because this function's vport was down.",
 		COMMAND(VNIC_ENV, receive_discard_vport_down),
 		NEEDS(RX_VPORT_DOWN), LOST(FUNCTION, CURE_VPORT)),
@@ -188,7 +191,7 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 	DROPS("rx_phy_crc_errors", "Dropped for a bad frame check sequence: suspect the cable.",
 		REGISTER(IEEE_802_3, a_frame_check_sequence_errors),
 		ETHTOOL("rx_crc_errors_phy"),
-		MLX4_32("rx_crc_errors"), LOST(WIRE, CURE_CABLE)),
+		MLX4_32("rx_crc_errors"), LOST_MAIN(WIRE, CURE_CABLE)),
 	DROPS("rx_phy_in_range_len_errors", "Dropped because the length field contradicted the frame.",
 		REGISTER(IEEE_802_3, a_in_range_length_errors),
 		ETHTOOL("rx_in_range_len_errors_phy"),
@@ -235,17 +238,17 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 
 	IB_ERRORS("rx_ib_errors", "packets", 16,
 		"Received with a bad CRC or length, malformed, or lost to a buffer overrun.",
-		PERF("port_rcv_errors", RCV_ERRORS), LOST(WIRE, "Clean or replace the cable.")),
+		PERF("port_rcv_errors", RCV_ERRORS), LOST_MAIN(WIRE, "Clean or replace the cable.")),
 	IB_ERRORS("tx_ib_discards", "packets", 16, "Not sent because the port was down or congested.",
 		PERF("port_xmit_discards", XMIT_DISCARDS),
 		LOST(PORT, "Check the link; 'ibex sweep PORT traffic' finds congestion.")),
 	IB_ERRORS("rx_ib_pkey_violations", "packets", 16,
 		"Dropped because their P_Key was not the queue pair's.",
-		COMMAND(HCA_VPORT, pkey_violation_counter), LOST(FUNCTION, CURE_PARTITION)),
+		COMMAND(HCA_VPORT, pkey_violation_counter), LOST_MAIN(FUNCTION, CURE_PARTITION)),
 	IB_ERRORS("rx_ib_qkey_violations", "packets", 16,
 		"Dropped because their Q_Key was not the queue pair's.",
 		COMMAND(HCA_VPORT, qkey_violation_counter),
-		LOST(FUNCTION, "Have the sender join the broadcast group again, for its Q_Key.")),
+		LOST_MAIN(FUNCTION, "Have the sender join the broadcast group again, for its Q_Key.")),
 	IB_ERRORS("rx_ib_symbol_errors", "events", 16, "Minor errors on a lane: suspect the cable.",
 		PERF("symbol_error", SYMBOL_ERRORS)),
 	IB_ERRORS("ib_link_downed", "events", 8,
@@ -270,7 +273,8 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 		LOST(PORT, "Check the subnet manager's routes and SL-to-VL tables.")),
 	IB_ERRORS("rx_ib_constraint_errors", "packets", 8,
 		"Refused on arrival by the partition or raw-packet filter.",
-		PERF("port_rcv_constraint_errors", RCV_CONSTRAINT_ERRORS), LOST(PORT, CURE_PARTITION)),
+		PERF("port_rcv_constraint_errors", RCV_CONSTRAINT_ERRORS),
+		LOST_MAIN(PORT, CURE_PARTITION)),
 	IB_ERRORS("tx_ib_constraint_errors", "packets", 8,
 		"Held back by the partition or raw-packet filter.",
 		PERF("port_xmit_constraint_errors", XMIT_CONSTRAINT_ERRORS),

@@ -145,6 +145,15 @@ rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *view)
 	unlock_sampler(view);
 }
 
+void
+ibmgmt_counters_from_zero(struct rte_ibmgmt_counters *view)
+{
+	lock_sampler(view);
+	for (unsigned int i = 0; i < view->count; i++)
+		view->entries[i].baseline = view->entries[i].tally->zero;
+	unlock_sampler(view);
+}
+
 /* A reset clears some counters and not others, so each goes on from its first new sample. */
 void
 ibmgmt_counters_move(struct rte_ibmgmt_counters *view, struct rte_ibmgmt_port *port)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "counters/catalogue.h"
+#include "counters/sampler.h"
 #include "query/port_fields.h"
 
 static const char *const stage_names[IBMGMT_STAGES] = {
@@ -30,7 +30,6 @@ is_sent(const struct ibmgmt_drop *drop)
 static void
 collect_hardware(struct report *report, struct rte_ibmgmt_counters *view)
 {
-	rte_ibmgmt_counters_read(view, RTE_IBMGMT_READ_NOW, 0, 0, NULL);
 	for (unsigned int i = 0; i < rte_ibmgmt_counters_count(view); i++) {
 		const struct ibmgmt_counter *counter = container_of(
 			rte_ibmgmt_counters_info(view, i), const struct ibmgmt_counter, info);
@@ -59,18 +58,48 @@ total_of(const struct report *report, bool sent)
 	return total;
 }
 
+static bool
+port_should_have(const struct rte_ibmgmt_port *port, const struct ibmgmt_counter *counter)
+{
+	for (unsigned int source = 0; source < SOURCE_COUNT; source++)
+		if (ibmgmt_counter_offered(counter, source, port))
+			return true;
+	return false;
+}
+
+/* A stage is watched if it has main counters on this kind of port, and all of them are counting. */
+static bool
+is_watched(const struct report *report, const struct rte_ibmgmt_port *port, enum ibmgmt_stage stage)
+{
+	unsigned int expected = 0, counting = 0;
+
+	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
+		const struct ibmgmt_counter *counter = &ibmgmt_catalogue[i];
+
+		expected += counter->loss.is_main && counter->loss.stage == stage &&
+			    port_should_have(port, counter);
+	}
+	for (unsigned int i = 0; i < report->count; i++) {
+		const struct ibmgmt_drop *drop = &report->drops[i];
+
+		if (!drop->loss.is_main || drop->loss.stage != stage)
+			continue;
+		if (drop->state != NULL && strcmp(drop->state, "ok") != 0)
+			return false;
+		counting++;
+	}
+	return expected > 0 && counting >= expected;
+}
+
 /* Silence about a stage of the adapter must not pass for health. */
 static void
-add_blind_stages(struct ibmgmt_value *reply, const struct report *report)
+add_blind_stages(struct ibmgmt_value *reply, const struct report *report,
+		 const struct rte_ibmgmt_port *port)
 {
 	char list[sizeof("wire, port, function, queue")] = "";
-	bool watched[IBMGMT_STAGES] = {false};
 
-	for (unsigned int i = 0; i < report->count; i++)
-		watched[report->drops[i].loss.stage] |=
-			!is_sent(&report->drops[i]) && !report->drops[i].loss.is_detail;
 	for (unsigned int stage = 0; stage < IBMGMT_STAGE_DRIVER; stage++)
-		if (!watched[stage])
+		if (!is_watched(report, port, stage))
 			ibmgmt_list_append(list, sizeof(list), stage_names[stage]);
 	if (list[0] != '\0')
 		ibmgmt_add_text(reply, "RxUncounted", "%s", list);
@@ -109,12 +138,15 @@ ibmgmt_add_drops(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port,
 
 	if (report == NULL)
 		return ibmgmt_no_memory(error);
+	rte_ibmgmt_counters_read(view, RTE_IBMGMT_READ_NOW, 0, 0, NULL);
+	if (own == NULL)
+		ibmgmt_counters_from_zero(view);
 	collect_hardware(report, view);
 	for (unsigned int i = 0; i < own_count; i++)
 		report->drops[report->count++] = own[i];
 	ibmgmt_add_uint(reply, "RxLost", total_of(report, false));
 	ibmgmt_add_uint(reply, "TxLost", total_of(report, true));
-	add_blind_stages(reply, report);
+	add_blind_stages(reply, report, port);
 	ibmgmt_add_unavailable(reply, port);
 	add_rows(ibmgmt_add_table(reply, "Rx", "Counter"), report, false);
 	add_rows(ibmgmt_add_table(reply, "Tx", "Counter"), report, true);
