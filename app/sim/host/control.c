@@ -151,15 +151,33 @@ calls(const struct target *target, char **words, FILE *out)
 }
 
 static int
-error_cqe(const struct target *target, char **words, FILE *out)
+set_queue_fault(const struct target *target, const char *direction, enum queue_fault fault,
+		FILE *out)
 {
 	static const char *const directions[] = {"tx", "rx"};
-	int receive = word_choose(words[0], directions, ARRAY_SIZE(directions), "direction", out);
+	int receive = word_choose(direction, directions, ARRAY_SIZE(directions), "direction", out);
 
 	if (receive < 0)
 		return receive;
-	*(receive ? &target->device->fail_next_receive : &target->device->fail_next_send) = true;
+	*(receive ? &target->device->next_receive_fault : &target->device->next_send_fault) = fault;
 	return 0;
+}
+
+static int
+error_cqe(const struct target *target, char **words, FILE *out)
+{
+	return set_queue_fault(target, words[0], QUEUE_FAULT_CQE, out);
+}
+
+static int
+error_event(const struct target *target, char **words, FILE *out)
+{
+	static const char *const objects[] = {"queue", "cq"};
+	int of_cq = word_choose(words[1], objects, ARRAY_SIZE(objects), "object", out);
+
+	if (of_cq < 0)
+		return of_cq;
+	return set_queue_fault(target, words[0], of_cq ? QUEUE_FAULT_CQ : QUEUE_FAULT_FATAL, out);
 }
 
 static int
@@ -232,6 +250,8 @@ static const struct command {
 	{"stall", "DEV CALL MILLISECONDS", 3, 3, stall, "make every such call take this long"},
 	{"calls", "DEV", 1, 1, calls, "count the kernel calls made so far"},
 	{"error-cqe", "DEV tx|rx", 2, 2, error_cqe, "fail the next WQE, and flush its queue"},
+	{"error-event", "DEV tx|rx queue|cq", 3, 3, error_event,
+	 "at the next WQE, fail its queue or its CQ with an event and no CQE"},
 	{"remove", "DEV", 1, 1, remove_device, "unplug the function"},
 	{"fatal", "DEV [unreadable]", 1, 2, fatal, "fail the function, which stays on the bus"},
 	{"restore", "DEV", 1, 1, restore_device, "bring a removed or failed function back"},

@@ -74,6 +74,14 @@ enum {
 #define CALL_ID(name) CALL_##name,
 enum call { ALL_CALLS(CALL_ID) CALLS, CALL_ANY = CALLS };
 
+/* How the next WQE of a device is to fail. */
+enum queue_fault {
+	QUEUE_FAULT_NONE,
+	QUEUE_FAULT_CQE, /* with an error CQE */
+	QUEUE_FAULT_FATAL, /* with a fatal event of its queue */
+	QUEUE_FAULT_CQ, /* with that, and an error of its CQ */
+};
+
 #define ALL_OBJECTS(X) \
 	X(uar) X(pd) X(mr) X(cq) X(qp) X(srq) X(wq) X(ind_table) X(counters) X(flow) X(mcast) \
 	X(devx)
@@ -289,8 +297,8 @@ struct lab_device {
 	uint64_t admin_guids[PORT_GUIDS]; /* on an mlx4 master: what iov/ shows */
 	struct lab_netdev netdev;
 	struct lab_fault fault;
-	bool fail_next_send;
-	bool fail_next_receive;
+	enum queue_fault next_send_fault;
+	enum queue_fault next_receive_fault;
 	uint64_t calls[CALLS];
 	uint32_t stall_ms[CALLS];
 	struct lab_diagnostics diagnostics;

@@ -48,7 +48,7 @@ transmit(struct gather *gather, const struct datagram *datagram)
 	struct queue *sq = &gather->qp->sq;
 	unsigned int reached = subnet_send(sq->device, datagram, gather->data);
 
-	engine_count_packet();
+	send_count_packet(sq);
 	if (lid_is_multicast(datagram->dlid) &&
 	    (!datagram->has_grh || datagram->dest_qpn != MULTICAST_QPN)) {
 		send_warn_once(sq, "a multicast packet is lost without a GRH and QPN 0xffffff");

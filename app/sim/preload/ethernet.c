@@ -166,7 +166,7 @@ ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
 	struct lab_device *device = sq->device;
 	struct frame frame;
 
-	engine_count_packet();
+	send_count_packet(sq);
 	if (length < ETH_HLEN || !fits_mtu(device, length)) {
 		if (!sq->warned)
 			lab_report(

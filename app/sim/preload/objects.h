@@ -131,6 +131,8 @@ struct queue {
 	uint32_t wq_flags; /* enum ibv_wq_flags */
 	bool has_signatures; /* of WQEs, which the model passes over */
 	bool told_error; /* by a CQE, since the queue last failed */
+	bool is_fatal; /* it failed with an event, and writes no CQE until it is reset */
+	uint32_t unreported; /* packets that it has sent since its last CQE */
 	bool warned; /* a mistake that repeats with each packet is told once */
 	LIST_ENTRY(queue) link;
 };
@@ -163,6 +165,7 @@ struct qp {
 	enum ibv_qp_type type;
 	enum ibv_qp_state state; /* as the kernel believes it */
 	struct ib_uverbs_qp_cap cap;
+	enum queue_state sq_state; /* of an mlx5 raw queue pair's SQ, as the kernel believes it */
 	bool signal_all;
 	bool blocks_own_multicast;
 	uint16_t pkey_index;
@@ -257,6 +260,8 @@ void *memory_translate(struct pd *pd, uint32_t key, uint64_t address, uint32_t l
 int receive_queue_check(const struct context *context, uint32_t entries, uint32_t entry_shift);
 /* A queue is reset before it is freed. */
 void queue_set_state(struct queue *queue, enum queue_state state);
+/* Fail a queue with an asynchronous event in place of a CQE. */
+void queue_fail_fatally(struct queue *queue, enum queue_fault fault);
 
 /* qp.c: a queue pair with what the call says of it, but no queues. On failure errno is set. */
 struct qp *qp_create(const struct method_call *call, struct pd *pd, uint64_t ring,

@@ -271,6 +271,13 @@ transition_allowed(const struct qp *qp, enum ibv_qp_state from, enum ibv_qp_stat
 	return false;
 }
 
+/* mlx5_ib makes a raw queue pair of an SQ and an RQ, which have states of their own. */
+static bool
+has_own_sq(const struct qp *qp)
+{
+	return qp->type == IBV_QPT_RAW_PACKET && qp->uar != NULL && qp->sq.entries > 0;
+}
+
 /* The state with the errors that the adapter met, of which the kernel learns only by asking. */
 static enum ibv_qp_state
 actual_state(const struct qp *qp)
@@ -294,6 +301,16 @@ enter_state(struct qp *qp, enum ibv_qp_state state)
 		queue_set_state(&qp->rq, QUEUE_READY);
 	if (state == IBV_QPS_RTS)
 		queue_set_state(&qp->sq, QUEUE_READY);
+	qp->sq_state = qp->sq.state;
+	/* An adapter flushes also while its link is paused, so this waits for no step. */
+	if (state == IBV_QPS_ERR && qp->sq.entries > 0) {
+		if (qp->uar != NULL)
+			send_run(qp);
+		else
+			mlx4_send_run(qp);
+		cq_flush(qp->sq.cq);
+		engine_leave_lab();
+	}
 }
 
 static int
@@ -342,6 +359,12 @@ modify_qp(const struct method_call *call)
 		return REFUSE(call->device, EINVAL,
 			      "QP 0x%x cannot go from %s to %s with attribute mask 0x%x",
 			      qp->number, state_names[from], state_names[to], request.attr_mask);
+	/* MODIFY_SQ names the state that the kernel saw last (modify_raw_packet_qp_sq()). */
+	if (has_own_sq(qp) && qp->sq_state != qp->sq.state)
+		return REFUSE(
+			call->device, EINVAL,
+			"the SQ of QP 0x%x has failed, which the kernel learns only by a query",
+			qp->number);
 	if (to != IBV_QPS_RESET && to != IBV_QPS_ERR && from != actual_state(qp))
 		return REFUSE(call->device, EINVAL, "QP 0x%x is in %s, not in %s", qp->number,
 			      state_names[actual_state(qp)], state_names[from]);
@@ -367,7 +390,10 @@ query_qp(const struct method_call *call)
 	qp = object_find(call->context, OBJECT_qp, request.qp_handle);
 	if (qp == NULL)
 		return -EINVAL;
-	qp->state = actual_state(qp);
+	/* Without an RQ, mlx5_ib's sqrq_state_to_qp_state() keeps the state that it believed. */
+	if (!has_own_sq(qp) || qp->rq.entries > 0)
+		qp->state = actual_state(qp);
+	qp->sq_state = qp->sq.state;
 	reply = (struct ib_uverbs_query_qp_resp){
 		.qp_state = qp->state,
 		.cur_qp_state = qp->state,

@@ -147,6 +147,13 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 	struct verdict verdict;
 	uint16_t posted;
 
+	if (rq->state == QUEUE_READY && device->next_receive_fault > QUEUE_FAULT_CQE) {
+		queue_fail_fatally(rq, device->next_receive_fault);
+		device->next_receive_fault = QUEUE_FAULT_NONE;
+	}
+	/* The adapter fails a queue whose completion it cannot write (IBA 11.6.3.2). */
+	if (rq->state == QUEUE_READY && rq->cq->overrun)
+		queue_fail_fatally(rq, QUEUE_FAULT_FATAL);
 	if (rq->state != QUEUE_READY) {
 		device->port.counters[COUNTER_rx_queue_not_ready]++;
 		return 0;
@@ -158,11 +165,11 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 	}
 	if (posted > ring->entries)
 		verdict = VERDICT(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
-	else if (device->fail_next_receive)
+	else if (device->next_receive_fault == QUEUE_FAULT_CQE)
 		verdict = VERDICT(LOCAL_QP_OP_ERR, NULL);
 	else
 		verdict = fill_wqe(rq, packet);
-	device->fail_next_receive = false;
+	device->next_receive_fault = QUEUE_FAULT_NONE;
 	if (verdict.syndrome != 0) {
 		fail(rq, verdict);
 		return verdict.syndrome;
@@ -178,7 +185,7 @@ receive_flush(struct queue *rq)
 {
 	uint16_t posted = engine_read_doorbell(rq) - rq->consumed;
 
-	if (posted > rq->entries)
+	if (posted > rq->entries || rq->is_fatal)
 		return false;
 	for (unsigned int i = 0; i < posted; i++)
 		complete_in_error(rq, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);

@@ -127,6 +127,14 @@ send_warn_once(struct queue *sq, const char *rule)
 	sq->warned = true;
 }
 
+void
+send_count_packet(struct queue *sq)
+{
+	engine_count_packet();
+	sq->unreported++;
+	sq->device->port.counters[COUNTER_tx_unreported_packets]++;
+}
+
 static void
 watch_for_missing_doorbell(struct qp *qp)
 {
@@ -217,8 +225,10 @@ send_execute(struct qp *qp, const void *wqe, unsigned int bytes)
 	static struct gather gather;
 	struct lab_device *device = qp->sq.device;
 
-	if (device->fail_next_send) {
-		device->fail_next_send = false;
+	if (device->next_send_fault != QUEUE_FAULT_NONE) {
+		if (device->next_send_fault != QUEUE_FAULT_CQE)
+			queue_fail_fatally(&qp->sq, device->next_send_fault);
+		device->next_send_fault = QUEUE_FAULT_NONE;
 		return VERDICT(LOCAL_QP_OP_ERR, NULL);
 	}
 	if (read_id(wqe).opcode == MLX5_OPCODE_NOP)
@@ -251,8 +261,11 @@ send_finish(struct queue *sq, uint8_t opcode, struct verdict verdict, bool signa
 		queue_set_state(sq, QUEUE_ERROR);
 		sq->told_error = true;
 	}
-	if (verdict.syndrome != 0 || signalled)
-		cq_add(sq->cq, &cqe);
+	if ((verdict.syndrome == 0 && !signalled) || sq->is_fatal || sq->cq->overrun)
+		return;
+	cq_add(sq->cq, &cqe);
+	sq->device->port.counters[COUNTER_tx_unreported_packets] -= sq->unreported;
+	sq->unreported = 0;
 }
 
 static void
@@ -285,7 +298,7 @@ send_run(struct qp *qp)
 	if (qp->sq.state == QUEUE_RESET)
 		return false;
 	rung = rung_index(qp);
-	while (qp->sq.consumed != rung && !wire_is_congested(qp)) {
+	while (qp->sq.consumed != rung && (qp->sq.state == QUEUE_ERROR || !wire_is_congested(qp))) {
 		engine_enter_lab();
 		run_wqe(qp, rung - qp->sq.consumed);
 	}

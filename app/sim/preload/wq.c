@@ -32,8 +32,11 @@ queue_set_state(struct queue *queue, enum queue_state state)
 		return;
 	queue->state = state;
 	queue->told_error &= state == QUEUE_ERROR;
-	if (state == QUEUE_RESET)
+	queue->is_fatal &= state == QUEUE_ERROR;
+	if (state == QUEUE_RESET) {
 		queue->consumed = 0;
+		queue->unreported = 0;
+	}
 	/* A shared queue's WQEs are not flushed: the other queue pairs go on using them. */
 	if (queue->srq != NULL && fails)
 		object_raise(queue->owner, IBV_EVENT_QP_LAST_WQE_REACHED);
@@ -43,6 +46,26 @@ queue_set_state(struct queue *queue, enum queue_state state)
 		LIST_INSERT_HEAD(&queue->context->flushing, queue, link);
 	if (recovers)
 		LIST_REMOVE(queue, link);
+}
+
+void
+queue_fail_fatally(struct queue *queue, enum queue_fault fault)
+{
+	const bool is_wq = queue->owner->type == OBJECT_wq;
+
+	if (fault == QUEUE_FAULT_CQ) {
+		cq_flush(queue->cq);
+		queue->cq->overrun = true;
+		object_raise(&queue->cq->object, IBV_EVENT_CQ_ERR);
+	}
+	object_raise(queue->owner, is_wq ? IBV_EVENT_WQ_FATAL : IBV_EVENT_QP_FATAL);
+	queue_set_state(queue, QUEUE_ERROR);
+	queue->is_fatal = true;
+	/* A datagram queue pair fails as one. */
+	if (!is_wq && queue->device->model.infiniband) {
+		queue_set_state(&((struct qp *)queue->owner)->sq, QUEUE_ERROR);
+		queue_set_state(&((struct qp *)queue->owner)->rq, QUEUE_ERROR);
+	}
 }
 
 static void
@@ -157,11 +180,8 @@ modify_wq(const struct method_call *call)
 		return -EINVAL;
 	if (call->device->model.mlx4)
 		return mlx4_modify_wq(wq, from, to);
-	/* The adapter puts a queue in error without the kernel's knowing. */
-	if (wq->rq.state == QUEUE_ERROR && to == IBV_WQS_RDY)
-		from = IBV_WQS_ERR;
-	if ((from == IBV_WQS_RESET) != (wq->state == IBV_WQS_RESET) ||
-	    (from == IBV_WQS_RESET && to != IBV_WQS_RDY) ||
+	/* MODIFY_RQ names the present state, and the kernel does not know of a failure. */
+	if (states[from] != wq->rq.state || (from == IBV_WQS_RESET && to != IBV_WQS_RDY) ||
 	    (from == IBV_WQS_ERR && to != IBV_WQS_RESET))
 		return REFUSE(call->device, EINVAL, "WQ 0x%x, in %s, cannot go from %s to %s",
 			      wq->rq.number, names[wq->rq.state], names[from], names[to]);
