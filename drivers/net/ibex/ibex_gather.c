@@ -13,6 +13,29 @@ drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter reas
 	return -EINVAL;
 }
 
+/* A clone's buffer belongs to the pool of the mbuf that it was cloned from. */
+static struct rte_mempool *
+pool_of_buffer(const struct rte_mbuf *mbuf)
+{
+	const struct rte_mbuf *owner;
+	uintptr_t distance;
+
+	if (RTE_MBUF_CLONED(mbuf))
+		return rte_mbuf_from_indirect((struct rte_mbuf *)mbuf)->pool;
+	if (!RTE_MBUF_HAS_EXTBUF(mbuf) || mbuf->shinfo == NULL)
+		return mbuf->pool;
+	/*
+	 * rte_pktmbuf_pool_create_extbuf() puts the shared info behind its mbuf's private area, and
+	 * points it back at the mbuf. For other external buffers, that pointer may be anything.
+	 */
+	owner = mbuf->shinfo->fcb_opaque;
+	distance = (uintptr_t)mbuf->shinfo - (uintptr_t)owner - sizeof(*owner);
+	if (distance <= UINT16_MAX && distance == owner->priv_size &&
+	    owner->shinfo == mbuf->shinfo && owner->buf_addr == mbuf->buf_addr)
+		return owner->pool;
+	return mbuf->pool;
+}
+
 /*
  * Pinned buffers are known only to their mbufs, and a pool without IOVAs is seldom meant for
  * packets, so both get their keys when a queue first meets them.
@@ -61,7 +84,7 @@ ibex_txq_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 			uint32_t length = ibex_key_lookup(keys, address, left);
 
 			if (length == 0)
-				return key_may_come(txq, segment->pool, address) ?
+				return key_may_come(txq, pool_of_buffer(segment), address) ?
 					       -EAGAIN :
 					       drop(txq, packet, IBEX_TX_NO_KEY);
 			if (gather->count == txq->queue.port->max_tx_segments)

@@ -191,6 +191,54 @@ a_pool_of_pinned_buffers_is_usable(void **state __rte_unused)
 	munmap(memory.buf_ptr, AREA_SIZE);
 }
 
+/* A clone comes from `pool`, and its data lies in the other pool, which this frees. */
+static void
+assert_clones_are_sent(struct rte_mempool *source)
+{
+	struct frame frame;
+
+	for (uint32_t serial = 0; serial < 3; serial++) {
+		struct rte_mbuf *original;
+
+		frame_plain(&frame, LENGTH, serial);
+		original = packet_cut(source, &frame, NULL, 0);
+		send_one(rte_pktmbuf_clone(original, pool));
+		rte_pktmbuf_free(original);
+		assert_int_equal(stats_of(sender).oerrors, 0);
+		expect_frame(&frame);
+	}
+	ports_detach_all();
+	assert_pool_whole(source);
+	rte_mempool_free(source);
+}
+
+static void
+clones_of_pinned_buffers_may_be_the_first_packets(void **state __rte_unused)
+{
+	struct rte_pktmbuf_extmem memory = {
+		.buf_ptr = area_map(),
+		.buf_iova = RTE_BAD_IOVA,
+		.buf_len = AREA_SIZE,
+		.elt_size = RTE_MBUF_DEFAULT_BUF_SIZE,
+	};
+	struct rte_mempool *pinned = rte_pktmbuf_pool_create_extbuf(
+		"pinned", 64, 0, 0, memory.elt_size, SOCKET_ID_ANY, &memory, 1);
+
+	pair_start(&(struct settings){0});
+	assert_clones_are_sent(pinned);
+	munmap(memory.buf_ptr, AREA_SIZE);
+}
+
+static void
+so_may_clones_from_a_pool_without_iovas(void **state __rte_unused)
+{
+	char *area = area_map();
+
+	pair_start(&(struct settings){0});
+	assert_clones_are_sent(pool_in_pieces(area, 1, false));
+	munmap(area, AREA_SIZE);
+}
+
 static void
 a_freed_pool_takes_its_keys_along(void **state __rte_unused)
 {
@@ -267,6 +315,8 @@ keys_follow_the_heap_as_it_grows_and_shrinks(void **state __rte_unused)
 
 SUITE(keys, TEST(a_pool_with_private_data_is_usable), TEST(a_pool_on_an_external_heap_is_usable),
       TEST(a_pool_in_many_pieces_is_usable_with_or_without_iovas),
-      TEST(a_pool_of_pinned_buffers_is_usable), TEST(a_freed_pool_takes_its_keys_along),
+      TEST(a_pool_of_pinned_buffers_is_usable),
+      TEST(clones_of_pinned_buffers_may_be_the_first_packets),
+      TEST(so_may_clones_from_a_pool_without_iovas), TEST(a_freed_pool_takes_its_keys_along),
       TEST(external_buffers_need_a_dma_mapping),
       TEST(keys_follow_the_heap_as_it_grows_and_shrinks));
