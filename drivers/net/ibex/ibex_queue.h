@@ -26,6 +26,12 @@
 #define IBEX_TAG_NONE 0
 #define IBEX_TAG_FLAG 0xffffff
 
+enum ibex_direction {
+	IBEX_RX,
+	IBEX_TX,
+	IBEX_DIRECTIONS
+};
+
 /*
  * A burst makes no system call, so it shares the recovery of a queue with the control thread. The
  * mbufs stay the burst's business, as their pool may allow no second thread.
@@ -53,6 +59,7 @@ enum ibex_queue_counter {
 	IBEX_TX_BAD_CHAIN,
 	IBEX_TX_NO_KEY,
 	IBEX_TX_BAD_OFFLOAD,
+	IBEX_TX_UNCONFIRMED,
 	IBEX_IPOIB_ETHER_TYPE,
 	IBEX_IPOIB_MALFORMED,
 	IBEX_IPOIB_BACKLOG,

@@ -8,32 +8,37 @@
 #include "ibex_rx_offload.h"
 
 static int
-wq_set_state(struct ibv_wq *wq, enum ibv_wq_state state)
+wq_change_state(struct ibv_wq *wq, enum ibv_wq_state from, enum ibv_wq_state to)
 {
-	struct ibv_wq_attr attr = {.attr_mask = IBV_WQ_ATTR_STATE, .wq_state = state};
+	struct ibv_wq_attr attr = {
+		.attr_mask = IBV_WQ_ATTR_STATE | IBV_WQ_ATTR_CURR_STATE,
+		.wq_state = to,
+		.curr_wq_state = from,
+	};
 
 	return ibv_modify_wq(wq, &attr);
+}
+
+/* MODIFY_RQ must name the present state, and verbs has no query for it. So both are tried. */
+static int
+wq_reset(struct ibex_rxq *rxq)
+{
+	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
+	const bool failed = rxq->wq->state == IBV_WQS_ERR || state == IBEX_QUEUE_FAILED;
+
+	if (rxq->wq->state == IBV_WQS_RESET ||
+	    wq_change_state(rxq->wq, failed ? IBV_WQS_ERR : IBV_WQS_RDY, IBV_WQS_RESET) == 0)
+		return 0;
+	return wq_change_state(rxq->wq, failed ? IBV_WQS_RDY : IBV_WQS_ERR, IBV_WQS_RESET);
 }
 
 int
 ibex_wq_make_ready(struct ibex_rxq *rxq)
 {
-	int error = 0;
+	int error = wq_reset(rxq);
 
-	if (rxq->wq->state != IBV_WQS_RESET)
-		error = wq_set_state(rxq->wq, IBV_WQS_RESET);
-	/* Firmware wants to be told the present state, and the kernel knows of no failure. */
-	if (error != 0) {
-		struct ibv_wq_attr attr = {
-			.attr_mask = IBV_WQ_ATTR_STATE | IBV_WQ_ATTR_CURR_STATE,
-			.wq_state = IBV_WQS_RESET,
-			.curr_wq_state = IBV_WQS_ERR,
-		};
-
-		error = ibv_modify_wq(rxq->wq, &attr);
-	}
 	if (error == 0)
-		error = wq_set_state(rxq->wq, IBV_WQS_RDY);
+		error = wq_change_state(rxq->wq, IBV_WQS_RESET, IBV_WQS_RDY);
 	if (error != 0)
 		return ibex_refusal(rxq->queue.port, error, "start Rx queue %u", rxq->queue.index);
 	return 0;
@@ -81,22 +86,35 @@ ibex_wq_destroy(struct ibex_rxq *rxq)
 }
 
 int
+ibex_qp_halt(struct ibv_qp *qp, enum ibv_qp_state state)
+{
+	struct ibv_qp_init_attr unused;
+	struct ibv_qp_attr attr;
+
+	/*
+	 * For a raw QP, mlx5_ib tells the firmware the state that it last saw, and only a query
+	 * shows it a failure (modify_raw_packet_qp_sq() and query_raw_packet_qp_sq_state()).
+	 */
+	if (qp->qp_type == IBV_QPT_RAW_PACKET)
+		ibv_query_qp(qp, &attr, IBV_QP_STATE, &unused);
+	attr = (struct ibv_qp_attr){.qp_state = state};
+	return ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+}
+
+int
 ibex_raw_qp_raise(struct ibex_port *port, struct ibv_qp *qp, enum ibv_qp_state state)
 {
-	static const enum ibv_qp_state steps[] = {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR,
-						  IBV_QPS_RTS};
+	static const enum ibv_qp_state steps[] = {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS};
+	int error = qp->state != IBV_QPS_RESET ? ibex_qp_halt(qp, IBV_QPS_RESET) : 0;
 
-	for (size_t i = qp->state == IBV_QPS_RESET ? 1 : 0; i < RTE_DIM(steps) && steps[i] <= state;
-	     i++) {
+	for (size_t i = 0; i < RTE_DIM(steps) && steps[i] <= state && error == 0; i++) {
 		struct ibv_qp_attr attr = {.qp_state = steps[i],
 					   .port_num = port->adapter.port_num};
-		int error = ibv_modify_qp(
-			qp, &attr, IBV_QP_STATE | (steps[i] == IBV_QPS_INIT ? IBV_QP_PORT : 0));
 
-		if (error != 0)
-			return ibex_refusal(port, error, "start a raw packet queue");
+		error = ibv_modify_qp(qp, &attr,
+				      IBV_QP_STATE | (steps[i] == IBV_QPS_INIT ? IBV_QP_PORT : 0));
 	}
-	return 0;
+	return error != 0 ? ibex_refusal(port, error, "start a raw packet queue") : 0;
 }
 
 int

@@ -16,6 +16,9 @@ void ibex_wq_destroy(struct ibex_rxq *rxq);
 /* From any state. The WQ is then empty, and its index 0. */
 int ibex_wq_make_ready(struct ibex_rxq *rxq);
 
+/* Move a QP of any type to ERR or RESET, whether or not it has failed. Returns a positive errno. */
+int ibex_qp_halt(struct ibv_qp *qp, enum ibv_qp_state state);
+
 /* Create a QP that only sends. If *qp is set, it needs destroying even after a failure. */
 int ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, struct ibv_qp_cap room,
 		       uint16_t tso_header, struct ibv_qp **qp);

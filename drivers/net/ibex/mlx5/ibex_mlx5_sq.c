@@ -7,6 +7,7 @@
 
 #include "ibex_mlx5_sq.h"
 #include "ibex_process.h"
+#include "ibex_raw.h"
 
 /* A completion costs a write across the bus, so one is asked for only every so many mbufs. */
 #define MBUFS_PER_COMPLETION 32U
@@ -18,7 +19,7 @@ int
 ibex_sq_create(struct ibex_sq *sq, uint32_t wqebbs)
 {
 	struct ibex_queue *queue = &sq->txq.queue;
-	/* Each mbuf takes a unit. Some spare entries are for half rings, a drain and an error. */
+	/* Each mbuf takes a unit. The spare entries are for two half rings, a NOP and an error. */
 	const unsigned int spare_completions = 8;
 
 	sq->packet_mask = queue->descriptors - 1;
@@ -135,6 +136,7 @@ ibex_sq_complete(struct ibex_sq *sq)
 		if (unlikely(ibex_cqe_is_error(cqe))) {
 			retire_before(sq, rte_be_to_cpu_16(cqe->wqe_counter));
 			sq->error = *cqe;
+			sq->rest_is_unsent = true;
 			ibex_queue_set_state(&sq->txq.queue, IBEX_QUEUE_FAILED);
 			break;
 		}
@@ -146,12 +148,18 @@ ibex_sq_complete(struct ibex_sq *sq)
 void
 ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason)
 {
-	for (const struct cqe *cqe; (cqe = ibex_cq_peek(&sq->cq)) != NULL; sq->cq.index++)
+	for (const struct cqe *cqe; (cqe = ibex_cq_peek(&sq->cq)) != NULL; sq->cq.index++) {
 		if (!ibex_cqe_is_error(cqe))
 			retire_through(sq, cqe);
+		else if (!sq->rest_is_unsent)
+			retire_before(sq, rte_be_to_cpu_16(cqe->wqe_counter));
+		sq->rest_is_unsent |= ibex_cqe_is_error(cqe);
+	}
 	ibex_cq_publish(&sq->cq);
 
-	ibex_queue_count(&sq->txq.queue, reason, (uint16_t)(sq->packet_head - sq->packet_tail));
+	ibex_queue_count(&sq->txq.queue, sq->rest_is_unsent ? reason : IBEX_TX_UNCONFIRMED,
+			 (uint16_t)(sq->packet_head - sq->packet_tail));
+	sq->rest_is_unsent = false;
 	free_packets(sq, sq->packet_head);
 	sq->wqebb_head = 0;
 	sq->wqebb_tail = 0;
@@ -174,11 +182,15 @@ ibex_sq_resume(struct ibex_sq *sq)
 	return true;
 }
 
-/* If the latest WQEs asked for no completion, one that does nothing else will. */
+/*
+ * If the latest WQEs asked for no completion, a NOP will. It waits until no other completion is
+ * due, because the CQ has room for one NOP's only, and an overrun is fatal to a CQ.
+ */
 static void
 ask_for_completion(struct ibex_sq *sq)
 {
-	if (sq->wqebb_signalled != sq->wqebb_head && ibex_sq_free_wqebbs(sq) > 0) {
+	if (sq->wqebb_signalled == sq->wqebb_tail && sq->wqebb_signalled != sq->wqebb_head &&
+	    ibex_sq_free_wqebbs(sq) > 0) {
 		ibex_sq_commit(sq, MLX5_OPCODE_NOP, 1, 0);
 		ibex_sq_signal_last(sq);
 		ibex_sq_ring(sq);
@@ -248,13 +260,12 @@ void
 ibex_sq_drain(struct ibex_sq *sq)
 {
 	struct ibex_queue *queue = &sq->txq.queue;
-	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
 	bool failed;
 
 	if (ibex_queue_state(queue) == IBEX_QUEUE_RUNNING && !ibex_port_is_removed(queue->port) &&
 	    !await_completions(sq)) {
 		/* The link may be paused. A flush tells exactly how far the adapter came. */
-		if (ibv_modify_qp(sq->qp, &attr, IBV_QP_STATE) == 0)
+		if (ibex_qp_halt(sq->qp, IBV_QPS_ERR) == 0)
 			await_completions(sq);
 		failed = false;
 	} else {
@@ -262,9 +273,8 @@ ibex_sq_drain(struct ibex_sq *sq)
 	}
 	/* A reset alone could lose the shared receive WQEs that the QP is filling. */
 	if (sq->qp->srq != NULL && sq->qp->state != IBV_QPS_RESET)
-		ibv_modify_qp(sq->qp, &attr, IBV_QP_STATE);
-	attr.qp_state = IBV_QPS_RESET;
-	ibv_modify_qp(sq->qp, &attr, IBV_QP_STATE);
+		ibex_qp_halt(sq->qp, IBV_QPS_ERR);
+	ibex_qp_halt(sq->qp, IBV_QPS_RESET);
 	ibex_sq_reset(sq, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
 }
 

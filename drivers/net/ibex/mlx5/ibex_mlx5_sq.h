@@ -50,6 +50,8 @@ struct ibex_sq {
 	struct ibex_cq cq;
 	struct ibv_qp *qp;
 	struct cqe error; /* the CQE that failed the queue */
+	/* An error CQE has said that nothing was sent from the oldest packet on. */
+	bool rest_is_unsent;
 };
 
 /* Create the CQ. The caller creates sq->qp on it with `wqebbs` basic blocks, then maps it. */
@@ -60,7 +62,7 @@ void ibex_sq_destroy(struct ibex_sq *sq);
 /* Let the adapter finish, within a bounded time, and free what is in flight. */
 void ibex_sq_drain(struct ibex_sq *sq);
 
-/* Empty both rings of a QP that was taken through RESET, counting what was not sent. */
+/* Empty both rings of a QP that was taken through RESET. `reason` counts what was not sent. */
 void ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason);
 
 void ibex_sq_log_error(const struct ibex_sq *sq);

@@ -51,6 +51,7 @@ struct ibex_verbs_txq {
 	uint32_t head;
 	uint32_t tail;
 	uint32_t sent; /* how many from the tail on are known to be sent, but not yet freed */
+	bool rest_is_unsent; /* an error completion has said so of all after those */
 
 	struct ibex_tx_header *headers; /* one for each packet, if the queue has offloads */
 
@@ -94,7 +95,10 @@ void ibex_verbs_txq_destroy(struct ibex_verbs_txq *q);
 /* Let the adapter finish, within a bounded time. */
 void ibex_verbs_tx_drain(struct ibex_verbs_txq *q);
 
-/* Empty the CQ and free nothing. A provider takes the completions away when it resets the QP. */
+/*
+ * Flush the QP, to learn what it has sent, and free nothing. This comes before a reset, in which
+ * a provider takes the completions away.
+ */
 void ibex_verbs_tx_note_sent(struct ibex_verbs_txq *q);
 
 /* Free what was in flight on a QP that has stopped, counting what was not sent. */

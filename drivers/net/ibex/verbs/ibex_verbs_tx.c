@@ -7,7 +7,7 @@
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
-#include "ibex.h"
+#include "ibex_raw.h"
 #include "ibex_verbs.h"
 
 #define DRAIN_TIMEOUT_US 50000
@@ -45,6 +45,7 @@ complete_some(struct ibex_verbs_txq *q, uint32_t most)
 		if (unlikely(completions[i].status != IBV_WC_SUCCESS)) {
 			free_before(q, completions[i].wr_id);
 			q->sent = 0;
+			q->rest_is_unsent = true;
 			fail(q, &completions[i]);
 			return false;
 		}
@@ -86,21 +87,38 @@ ibex_verbs_tx_descriptor_status(void *txq, uint16_t offset)
 	return offset < size - (q->head - q->tail) ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
 }
 
-void
-ibex_verbs_tx_note_sent(struct ibex_verbs_txq *q)
+/* Empty the CQ. Returns whether the fate of every packet in flight is now known. */
+static bool
+read_completions(struct ibex_verbs_txq *q)
 {
 	struct ibv_wc completion;
 
-	while (ibv_poll_cq(q->cq, 1, &completion) > 0)
-		if (completion.status == IBV_WC_SUCCESS)
-			q->sent = completion.wr_id + 1 - q->tail;
+	while (ibv_poll_cq(q->cq, 1, &completion) > 0) {
+		if (q->rest_is_unsent)
+			continue;
+		q->rest_is_unsent = completion.status != IBV_WC_SUCCESS;
+		q->sent = completion.wr_id + !q->rest_is_unsent - q->tail;
+	}
+	return q->rest_is_unsent || q->sent == q->head - q->tail;
+}
+
+void
+ibex_verbs_tx_note_sent(struct ibex_verbs_txq *q)
+{
+	if (read_completions(q) || ibex_qp_halt(q->qp, IBV_QPS_ERR) != 0)
+		return;
+	for (unsigned int waited_us = 0; waited_us < DRAIN_TIMEOUT_US && !read_completions(q);
+	     waited_us += DRAIN_POLL_US)
+		rte_delay_us_sleep(DRAIN_POLL_US);
 }
 
 static void
 reset(struct ibex_verbs_txq *q, enum ibex_queue_counter reason)
 {
-	ibex_verbs_tx_note_sent(q);
-	ibex_queue_count(&q->txq.queue, reason, q->head - q->tail - q->sent);
+	read_completions(q);
+	ibex_queue_count(&q->txq.queue, q->rest_is_unsent ? reason : IBEX_TX_UNCONFIRMED,
+			 q->head - q->tail - q->sent);
+	q->rest_is_unsent = false;
 	free_before(q, q->head);
 	q->sent = 0;
 	q->error.status = IBV_WC_SUCCESS;
@@ -122,9 +140,10 @@ ibex_verbs_tx_drain(struct ibex_verbs_txq *q)
 	for (unsigned int waited_us = 0; waited_us < DRAIN_TIMEOUT_US; waited_us += DRAIN_POLL_US) {
 		if (ibex_queue_state(queue) != IBEX_QUEUE_RUNNING ||
 		    ibex_port_is_removed(queue->port) || !complete(q) || q->head == q->tail)
-			return;
+			break;
 		rte_delay_us_sleep(DRAIN_POLL_US);
 	}
+	ibex_verbs_tx_note_sent(q);
 }
 
 int
