@@ -133,10 +133,13 @@ struct ibex_datapath {
 struct ibex_stats {
 	pthread_mutex_t lock; /* telemetry reads while queues come and go */
 	struct rte_ibmgmt_counters *hardware;
+	/* The indexes there in the order of the xstats. The first `early` precede the queues'. */
+	uint16_t *order;
+	unsigned int early;
+	unsigned int port_counters; /* how many of the driver's own apply */
 	int missed[2]; /* the indexes there of what imissed adds up; negative for none */
 	/* What released queues counted since the last reset. */
-	uint64_t retired_rx[IBEX_QUEUE_COUNTERS];
-	uint64_t retired_tx[IBEX_QUEUE_COUNTERS];
+	uint64_t retired[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 };
 
 struct ibex_port {
@@ -154,6 +157,8 @@ struct ibex_port {
 
 	/* Its holder may look at a queue, and at the adapter's objects of one that is `created`. */
 	pthread_mutex_t queues_lock;
+	/* For other threads: ethdev frees its own arrays when a configuration fails. */
+	struct ibex_queue *queues[IBEX_DIRECTIONS][IBEX_MAX_QUEUES];
 	struct ibex_bursts bursts; /* the primary's at the last start, under that lock */
 	pthread_mutex_t link_lock;
 	/* From intr_conf, which ethdev rewrites while events may come. */
@@ -223,10 +228,9 @@ int ibex_link_update(struct rte_eth_dev *dev, int wait_to_complete);
 void ibex_link_report(struct ibex_port *port);
 
 /* ibex_stats.c */
-void *ibex_queue_peek(void **queues, uint16_t index);
 int ibex_stats_open(struct ibex_port *port);
 void ibex_stats_close(struct ibex_port *port);
-void ibex_stats_retire_queue(struct ibex_port *port, void **slot, uint64_t *retired);
+void ibex_stats_retire_queue(struct ibex_port *port, enum ibex_direction direction, uint16_t index);
 int ibex_stats_add_drops(struct ibex_port *port, struct ibmgmt_value *reply,
 			 struct rte_ibmgmt_error *error);
 void ibex_stats_add_queue(const struct ibex_queue *queue, bool is_tx, struct ibmgmt_value *row);
@@ -247,6 +251,13 @@ static inline struct rte_eth_dev *
 ibex_dev_of(const struct ibex_port *port)
 {
 	return &rte_eth_devices[port->data->port_id];
+}
+
+/* NULL if the queue is not set up. It lasts while the caller holds queues_lock or stats.lock. */
+static inline struct ibex_queue *
+ibex_queue_peek(const struct ibex_port *port, enum ibex_direction direction, uint16_t index)
+{
+	return __atomic_load_n(&port->queues[direction][index], __ATOMIC_ACQUIRE);
 }
 
 static inline bool

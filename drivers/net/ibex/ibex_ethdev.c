@@ -11,6 +11,7 @@
 #include "ibex_ethernet.h"
 #include "ibex_ethtool.h"
 #include "ibex_flow.h"
+#include "ibex_guard.h"
 #include "ibex_interrupt.h"
 #include "ibex_netdev.h"
 #include "ibex_process.h"
@@ -145,10 +146,12 @@ ibex_dev_stop(struct rte_eth_dev *dev)
 	return 0;
 }
 
+/* ethdev asks this after every error, that of a guarded operation on a closed port too. */
 static int
 ibex_is_removed(struct rte_eth_dev *dev)
 {
-	return __atomic_load_n(&ibex_port_of(dev)->function_gone, __ATOMIC_ACQUIRE);
+	return IBEX_GUARDED(dev, __atomic_load_n(&ibex_port_of(dev)->function_gone,
+						 __ATOMIC_ACQUIRE)) > 0;
 }
 
 static int
@@ -239,22 +242,11 @@ packet_types(struct rte_eth_dev *dev)
 }
 
 static int
-ibex_rx_burst_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused,
-		   struct rte_eth_burst_mode *mode)
+get_burst_mode(const struct ibex_port *port, bool is_tx, struct rte_eth_burst_mode *mode)
 {
-	const struct ibex_port *port = ibex_port_of(dev);
+	const struct ibex_bursts bursts = port->datapath->choose_bursts(port);
 
-	strlcpy(mode->info, port->datapath->choose_bursts(port).rx_mode, sizeof(mode->info));
-	return 0;
-}
-
-static int
-ibex_tx_burst_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused,
-		   struct rte_eth_burst_mode *mode)
-{
-	const struct ibex_port *port = ibex_port_of(dev);
-
-	strlcpy(mode->info, port->datapath->choose_bursts(port).tx_mode, sizeof(mode->info));
+	strlcpy(mode->info, is_tx ? bursts.tx_mode : bursts.rx_mode, sizeof(mode->info));
 	return 0;
 }
 
@@ -279,25 +271,123 @@ ibex_dev_set_queue_ops(struct rte_eth_dev *dev, const struct ibex_datapath *data
 		dev->tx_descriptor_status = datapath->tx_descriptor_status;
 }
 
+/* Telemetry reaches the following operations. */
+
+static int
+guarded_info(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
+{
+	return IBEX_GUARDED(dev, ibex_dev_info(dev, info));
+}
+
+static int
+guarded_link_update(struct rte_eth_dev *dev, int wait_to_complete)
+{
+	return IBEX_GUARDED(dev, ibex_link_update(dev, wait_to_complete));
+}
+
+static int
+guarded_flow_control(struct rte_eth_dev *dev, struct rte_eth_fc_conf *conf)
+{
+	return IBEX_GUARDED(dev, ibex_flow_control_get(dev, conf));
+}
+
+static int
+guarded_module_info(struct rte_eth_dev *dev, struct rte_eth_dev_module_info *info)
+{
+	return IBEX_GUARDED(dev, ibex_module_info(dev, info));
+}
+
+static int
+guarded_module_eeprom(struct rte_eth_dev *dev, struct rte_dev_eeprom_info *eeprom)
+{
+	return IBEX_GUARDED(dev, ibex_module_eeprom(dev, eeprom));
+}
+
+static int
+guarded_rss_conf(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
+{
+	return IBEX_GUARDED(dev, ibex_rss_conf_get(dev, conf));
+}
+
+static int
+guarded_rx_burst_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused,
+		      struct rte_eth_burst_mode *mode)
+{
+	return IBEX_GUARDED(dev, get_burst_mode(ibex_port_of(dev), false, mode));
+}
+
+static int
+guarded_tx_burst_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused,
+		      struct rte_eth_burst_mode *mode)
+{
+	return IBEX_GUARDED(dev, get_burst_mode(ibex_port_of(dev), true, mode));
+}
+
+static int
+guarded_port_stats(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
+{
+	return IBEX_GUARDED(dev, ibex_stats_get(dev, stats));
+}
+
+static int
+guarded_queue_stats(struct rte_eth_dev *dev, ibex_queue_stats_t *stats)
+{
+	return IBEX_GUARDED(dev, ibex_queue_stats_get(dev, stats));
+}
+
+static int
+guarded_xstats(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int size)
+{
+	return IBEX_GUARDED(dev, ibex_xstats_get(dev, xstats, size));
+}
+
+static int
+guarded_xstats_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names, unsigned int size)
+{
+	return IBEX_GUARDED(dev, ibex_xstats_get_names(dev, names, size));
+}
+
+static void
+guarded_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info)
+{
+	if (!ibex_guard_lock_shared(dev))
+		return;
+	pthread_mutex_lock(&ibex_port_of(dev)->queues_lock);
+	ibex_rx_queue_info(dev, index, info);
+	pthread_mutex_unlock(&ibex_port_of(dev)->queues_lock);
+	ibex_guard_unlock(dev);
+}
+
+static void
+guarded_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info)
+{
+	if (!ibex_guard_lock_shared(dev))
+		return;
+	pthread_mutex_lock(&ibex_port_of(dev)->queues_lock);
+	ibex_tx_queue_info(dev, index, info);
+	pthread_mutex_unlock(&ibex_port_of(dev)->queues_lock);
+	ibex_guard_unlock(dev);
+}
+
 IBEX_DEFINE_PTYPES_OP(ibex_supported_ptypes, packet_types)
-IBEX_DEFINE_STATS_OP(get_stats, ibex_stats_get, ibex_queue_stats_get)
+IBEX_DEFINE_STATS_OP(get_stats, guarded_port_stats, guarded_queue_stats)
 
 const struct eth_dev_ops ibex_dev_ops = {
-	.dev_infos_get = ibex_dev_info,
+	.dev_infos_get = guarded_info,
 	.dev_configure = ibex_dev_configure,
 	.dev_start = ibex_dev_start,
 	.dev_stop = ibex_dev_stop,
 	.dev_close = ibex_dev_close,
 	.dev_reset = ibex_dev_reset,
 	.is_removed = ibex_is_removed,
-	.link_update = ibex_link_update,
+	.link_update = guarded_link_update,
 	.dev_set_link_up = ibex_set_link_up,
 	.dev_set_link_down = ibex_set_link_down,
 	.fw_version_get = ibex_firmware_version,
-	.flow_ctrl_get = ibex_flow_control_get,
+	.flow_ctrl_get = guarded_flow_control,
 	.flow_ctrl_set = ibex_flow_control_set,
-	.get_module_info = ibex_module_info,
-	.get_module_eeprom = ibex_module_eeprom,
+	.get_module_info = guarded_module_info,
+	.get_module_eeprom = guarded_module_eeprom,
 	.mtu_set = ibex_mtu_set,
 	.mac_addr_set = ibex_mac_addr_set,
 	.mac_addr_add = ibex_mac_addr_add,
@@ -312,7 +402,7 @@ const struct eth_dev_ops ibex_dev_ops = {
 	.allmulticast_enable = ibex_allmulticast_enable,
 	.allmulticast_disable = ibex_allmulticast_disable,
 	.dev_supported_ptypes_get = ibex_supported_ptypes,
-	.rss_hash_conf_get = ibex_rss_conf_get,
+	.rss_hash_conf_get = guarded_rss_conf,
 	.rss_hash_update = ibex_rss_conf_update,
 	.reta_query = ibex_rss_reta_query,
 	.reta_update = ibex_rss_reta_update,
@@ -323,18 +413,18 @@ const struct eth_dev_ops ibex_dev_ops = {
 	.rx_queue_release = ibex_rx_queue_release,
 	.rx_queue_intr_enable = ibex_rx_interrupt_enable,
 	.rx_queue_intr_disable = ibex_rx_interrupt_disable,
-	.rxq_info_get = ibex_rx_queue_info,
-	.rx_burst_mode_get = ibex_rx_burst_mode,
+	.rxq_info_get = guarded_rx_queue_info,
+	.rx_burst_mode_get = guarded_rx_burst_mode,
 	.tx_queue_start = ibex_tx_queue_start,
 	.tx_queue_stop = ibex_tx_queue_stop,
 	.tx_queue_setup = ibex_tx_queue_setup,
 	.tx_queue_release = ibex_tx_queue_release,
-	.txq_info_get = ibex_tx_queue_info,
-	.tx_burst_mode_get = ibex_tx_burst_mode,
+	.txq_info_get = guarded_tx_queue_info,
+	.tx_burst_mode_get = guarded_tx_burst_mode,
 	.tx_done_cleanup = ibex_tx_done_cleanup,
 	.stats_get = get_stats,
 	.stats_reset = ibex_stats_reset,
-	.xstats_get = ibex_xstats_get,
-	.xstats_get_names = ibex_xstats_get_names,
+	.xstats_get = guarded_xstats,
+	.xstats_get_names = guarded_xstats_names,
 	.xstats_reset = ibex_stats_reset,
 };

@@ -118,7 +118,7 @@ add_rx_queues(struct ibmgmt_value *reply, struct ibex_port *port)
 		const struct ibex_rxq *rxq;
 
 		pthread_mutex_lock(&port->queues_lock);
-		rxq = ibex_queue_peek(port->data->rx_queues, i);
+		rxq = (const struct ibex_rxq *)ibex_queue_peek(port, IBEX_RX, i);
 		if (add_queue(row, (const struct ibex_queue *)rxq, false)) {
 			ibmgmt_add_uint(row, "Frames", ibex_rxq_frames(rxq));
 			ibmgmt_add_uint(row, "MbufsPerFrame", rxq->segments);
@@ -142,7 +142,7 @@ add_tx_queues(struct ibmgmt_value *reply, struct ibex_port *port)
 		const struct ibex_txq *txq;
 
 		pthread_mutex_lock(&port->queues_lock);
-		txq = ibex_queue_peek(port->data->tx_queues, i);
+		txq = (const struct ibex_txq *)ibex_queue_peek(port, IBEX_TX, i);
 		if (add_queue(row, (const struct ibex_queue *)txq, true)) {
 			const struct ibex_tx_ring ring = port->datapath->txq_describe(txq);
 

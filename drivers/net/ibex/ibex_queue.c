@@ -33,7 +33,7 @@ queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue
 	queue->port = port;
 	queue->descriptors = rte_align32pow2(settings.descriptors);
 	ibex_key_cache_reset(&queue->keys, &port->keys);
-	__atomic_store_n(slot, queue, __ATOMIC_RELEASE);
+	*slot = queue;
 	return 0;
 }
 
@@ -87,6 +87,7 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	rxq->buffer_room = room;
 	rxq->segments = segments;
 	ret = ibex_rx_offload_prepare(rxq);
+	__atomic_store_n(&port->queues[IBEX_RX][index], &rxq->queue, __ATOMIC_RELEASE);
 	if (ret < 0)
 		ibex_rx_queue_release(dev, index);
 	return ret;
@@ -113,37 +114,35 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	txq = dev->data->tx_queues[index];
 	txq->offload_flags = ibex_tx_offload_flags(settings.offloads);
 	txq->max_tso_payload = port->adapter.attr.tso_caps.max_tso;
+	__atomic_store_n(&port->queues[IBEX_TX][index], &txq->queue, __ATOMIC_RELEASE);
 	return 0;
 }
 
 static void
-queue_release(struct ibex_port *port, void **slot, uint64_t *retired)
+queue_release(struct ibex_port *port, enum ibex_direction direction, void **slot)
 {
-	void *queue = *slot;
+	struct ibex_queue *queue = *slot;
 
 	if (queue == NULL)
 		return;
 	ibex_queues_release(port);
 	pthread_mutex_lock(&port->queues_lock);
-	ibex_stats_retire_queue(port, slot, retired);
+	ibex_stats_retire_queue(port, direction, queue->index);
 	pthread_mutex_unlock(&port->queues_lock);
+	*slot = NULL;
 	rte_free(queue);
 }
 
 void
 ibex_rx_queue_release(struct rte_eth_dev *dev, uint16_t index)
 {
-	struct ibex_port *port = ibex_port_of(dev);
-
-	queue_release(port, &dev->data->rx_queues[index], port->stats.retired_rx);
+	queue_release(ibex_port_of(dev), IBEX_RX, &dev->data->rx_queues[index]);
 }
 
 void
 ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index)
 {
-	struct ibex_port *port = ibex_port_of(dev);
-
-	queue_release(port, &dev->data->tx_queues[index], port->stats.retired_tx);
+	queue_release(ibex_port_of(dev), IBEX_TX, &dev->data->tx_queues[index]);
 }
 
 void
@@ -159,8 +158,10 @@ ibex_queues_free(struct rte_eth_dev *dev)
 void
 ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info)
 {
-	const struct ibex_rxq *rxq = dev->data->rx_queues[index];
+	const struct ibex_rxq *rxq = (void *)ibex_queue_peek(ibex_port_of(dev), IBEX_RX, index);
 
+	if (rxq == NULL)
+		return;
 	info->mp = rxq->pool;
 	info->nb_desc = rxq->queue.descriptors;
 	info->rx_buf_size = rxq->buffer_room;
@@ -173,8 +174,10 @@ ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_i
 void
 ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info)
 {
-	const struct ibex_txq *txq = dev->data->tx_queues[index];
+	const struct ibex_txq *txq = (void *)ibex_queue_peek(ibex_port_of(dev), IBEX_TX, index);
 
+	if (txq == NULL)
+		return;
 	info->nb_desc = txq->queue.descriptors;
 	info->conf.tx_deferred_start = txq->queue.deferred;
 	info->conf.offloads = txq->queue.offloads;

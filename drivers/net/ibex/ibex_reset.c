@@ -11,7 +11,7 @@
 
 #include <ibmgmt_driver.h>
 
-#include "ibex.h"
+#include "ibex_guard.h"
 #include "ibex_process.h"
 
 /* A reload takes a few seconds. Recovery from a firmware fault may need further calls. */
@@ -122,7 +122,9 @@ ibex_dev_reset(struct rte_eth_dev *dev)
 	dev->state = RTE_ETH_DEV_ATTACHED;
 
 	ibmgmt_ethdev_unbind(dev->data->port_id);
+	ibex_guard_lock(dev);
 	ret = move_port(port, mgmt);
+	ibex_guard_unlock(dev);
 	ibex_port_bind(port);
 	return ret < 0 ? ret : resume(port);
 }

@@ -3,8 +3,9 @@
  */
 
 /*
- * Basic statistics and xstats. The xstats come in the order of their use in explaining a loss,
- * because telemetry cuts a long list: the driver's drops, the adapter's counters, then each queue.
+ * Basic statistics and xstats. Telemetry cuts the xstats after 256, so those most likely to move
+ * come first: the driver's drops, the adapter's counters, each queue's, and then the adapter's
+ * counters for diagnostics and for the priorities above 0.
  */
 
 #include <stdlib.h>
@@ -16,15 +17,9 @@
 
 #include "ibex.h"
 
-enum direction {
-	RX,
-	TX,
-	DIRECTIONS
-};
-
 struct port_counter {
 	const char *name;
-	enum direction direction;
+	enum ibex_direction direction;
 	enum ibex_queue_counter counter;
 	bool is_error; /* part of ierrors or oerrors */
 	const char *cure; /* NULL unless it counts lost packets */
@@ -37,46 +32,48 @@ struct port_counter {
 
 /* clang-format off */
 static const struct port_counter port_counters[] = {
-	{"rx_too_long_errors", RX, IBEX_TOO_LONG, true,
+	{"rx_too_long_errors", IBEX_RX, IBEX_TOO_LONG, true,
 	 "Raise the MTU; use larger mbufs, or the scatter offload."},
-	{"rx_completion_errors", RX, IBEX_COMPLETION_ERRORS, true, CURE_FAILED},
-	{"rx_stop_discard_packets", RX, IBEX_STOP_DISCARDS, false,
+	{"rx_completion_errors", IBEX_RX, IBEX_COMPLETION_ERRORS, true, CURE_FAILED},
+	{"rx_stop_discard_packets", IBEX_RX, IBEX_STOP_DISCARDS, false,
 	 "Poll a queue until it is empty before stopping it."},
-	{"rx_queue_recoveries", RX, IBEX_RECOVERIES, false, NULL},
-	{"tx_too_short_errors", TX, IBEX_TX_TOO_SHORT, true, "Send whole Ethernet headers."},
-	{"tx_too_long_errors", TX, IBEX_TOO_LONG, true, "Raise the MTU, or send shorter frames."},
-	{"tx_bad_chain_errors", TX, IBEX_TX_BAD_CHAIN, true,
+	{"rx_queue_recoveries", IBEX_RX, IBEX_RECOVERIES, false, NULL},
+	{"tx_too_short_errors", IBEX_TX, IBEX_TX_TOO_SHORT, true, "Send whole Ethernet headers."},
+	{"tx_too_long_errors", IBEX_TX, IBEX_TOO_LONG, true, "Raise the MTU, or send shorter frames."},
+	{"tx_bad_chain_errors", IBEX_TX, IBEX_TX_BAD_CHAIN, true,
 	 "Keep chains within nb_seg_max, and their nb_segs and pkt_len true."},
-	{"tx_bad_offload_errors", TX, IBEX_TX_BAD_OFFLOAD, true,
+	{"tx_bad_offload_errors", IBEX_TX, IBEX_TX_BAD_OFFLOAD, true,
 	 "Set the mbuf's header lengths; rte_eth_tx_prepare() finds the packet."},
-	{"tx_unregistered_memory_errors", TX, IBEX_TX_NO_KEY, true,
+	{"tx_unregistered_memory_errors", IBEX_TX, IBEX_TX_NO_KEY, true,
 	 "Call rte_dev_dma_map() for external buffers."},
-	{"tx_completion_errors", TX, IBEX_COMPLETION_ERRORS, true, CURE_FAILED},
-	{"tx_stop_discard_packets", TX, IBEX_STOP_DISCARDS, true,
+	{"tx_completion_errors", IBEX_TX, IBEX_COMPLETION_ERRORS, true, CURE_FAILED},
+	{"tx_stop_discard_packets", IBEX_TX, IBEX_STOP_DISCARDS, true,
 	 "The link was paused or had failed when the queue stopped."},
-	{"tx_queue_recoveries", TX, IBEX_RECOVERIES, false, NULL},
+	{"tx_unconfirmed_packets", IBEX_TX, IBEX_TX_UNCONFIRMED, false,
+	 "The adapter or the queue failed before it reported these: any of them may have left."},
+	{"tx_queue_recoveries", IBEX_TX, IBEX_RECOVERIES, false, NULL},
 
-	{"rx_ipoib_ether_type_errors", RX, IBEX_IPOIB_ETHER_TYPE, true,
+	{"rx_ipoib_ether_type_errors", IBEX_RX, IBEX_IPOIB_ETHER_TYPE, true,
 	 "A peer sends what is neither IPv4, IPv6 nor ARP."},
-	{"rx_ipoib_malformed_errors", RX, IBEX_IPOIB_MALFORMED, true,
+	{"rx_ipoib_malformed_errors", IBEX_RX, IBEX_IPOIB_MALFORMED, true,
 	 "A peer sends broken ARP, ND or DHCP, or empty datagrams."},
-	{"rx_ipoib_backlog_errors", RX, IBEX_IPOIB_BACKLOG, true, CURE_BACKLOG},
-	{"rx_ipoib_table_full_errors", RX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
-	{"rx_ipoib_own_multicast_packets", RX, IBEX_IPOIB_RX_OWN_MULTICAST, false, NULL},
-	{"tx_ipoib_vlan_errors", TX, IBEX_IPOIB_TX_VLAN, true,
+	{"rx_ipoib_backlog_errors", IBEX_RX, IBEX_IPOIB_BACKLOG, true, CURE_BACKLOG},
+	{"rx_ipoib_table_full_errors", IBEX_RX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
+	{"rx_ipoib_own_multicast_packets", IBEX_RX, IBEX_IPOIB_RX_OWN_MULTICAST, false, NULL},
+	{"tx_ipoib_vlan_errors", IBEX_TX, IBEX_IPOIB_TX_VLAN, true,
 	 "IPoIB has no VLANs: use a partition, with the devarg pkey."},
-	{"tx_ipoib_ether_type_errors", TX, IBEX_IPOIB_ETHER_TYPE, true,
+	{"tx_ipoib_ether_type_errors", IBEX_TX, IBEX_IPOIB_ETHER_TYPE, true,
 	 "Send only IPv4, IPv6 and ARP."},
-	{"tx_ipoib_malformed_errors", TX, IBEX_IPOIB_MALFORMED, true,
+	{"tx_ipoib_malformed_errors", IBEX_TX, IBEX_IPOIB_MALFORMED, true,
 	 "Send well-formed ARP, ND and DHCP."},
-	{"tx_ipoib_link_down_errors", TX, IBEX_IPOIB_TX_LINK_DOWN, true,
+	{"tx_ipoib_link_down_errors", IBEX_TX, IBEX_IPOIB_TX_LINK_DOWN, true,
 	 "Wait for the link: 'ibex show port' says what it lacks."},
-	{"tx_ipoib_unknown_destination_errors", TX, IBEX_IPOIB_TX_UNKNOWN_DESTINATION, true,
+	{"tx_ipoib_unknown_destination_errors", IBEX_TX, IBEX_IPOIB_TX_UNKNOWN_DESTINATION, true,
 	 "Learn the MAC by ARP or ND on this port, or use 'ibex neighbor add'."},
-	{"tx_ipoib_unresolved_errors", TX, IBEX_IPOIB_TX_UNRESOLVED, true,
+	{"tx_ipoib_unresolved_errors", IBEX_TX, IBEX_IPOIB_TX_UNRESOLVED, true,
 	 "The SA gave no path or group in time: check the subnet manager and the peer."},
-	{"tx_ipoib_backlog_errors", TX, IBEX_IPOIB_BACKLOG, true, CURE_BACKLOG},
-	{"tx_ipoib_table_full_errors", TX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
+	{"tx_ipoib_backlog_errors", IBEX_TX, IBEX_IPOIB_BACKLOG, true, CURE_BACKLOG},
+	{"tx_ipoib_table_full_errors", IBEX_TX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
 };
 /* clang-format on */
 
@@ -101,29 +98,14 @@ enum queue_xstat {
 };
 
 static const char *const queue_xstat_names[QUEUE_XSTATS] = {"packets", "bytes", "errors"};
-static const char *const direction_names[DIRECTIONS] = {"rx", "tx"};
+static const char *const direction_names[IBEX_DIRECTIONS] = {"rx", "tx"};
 
-/* Hardware counters are fetched this many at a time. */
-#define READ_CHUNK 64U
+#define PRIORITIES 8
 
 static uint16_t
-queue_count(const struct ibex_port *port, enum direction direction)
+queue_count(const struct ibex_port *port, enum ibex_direction direction)
 {
-	return direction == RX ? port->data->nb_rx_queues : port->data->nb_tx_queues;
-}
-
-/* For threads other than the port's own. NULL if the queue is not set up. */
-void *
-ibex_queue_peek(void **queues, uint16_t index)
-{
-	return queues != NULL ? __atomic_load_n(&queues[index], __ATOMIC_ACQUIRE) : NULL;
-}
-
-static struct ibex_queue *
-queue_at(const struct ibex_port *port, enum direction direction, uint16_t index)
-{
-	return ibex_queue_peek(direction == RX ? port->data->rx_queues : port->data->tx_queues,
-			       index);
+	return direction == IBEX_RX ? port->data->nb_rx_queues : port->data->nb_tx_queues;
 }
 
 static void
@@ -136,7 +118,7 @@ queue_add_to(const struct ibex_queue *queue, uint64_t *totals)
 }
 
 static uint64_t
-errors_of(const uint64_t *counters, enum direction direction)
+errors_of(const uint64_t *counters, enum ibex_direction direction)
 {
 	uint64_t errors = 0;
 
@@ -147,25 +129,24 @@ errors_of(const uint64_t *counters, enum direction direction)
 }
 
 static void
-queue_read(const struct ibex_port *port, enum direction direction, uint16_t index,
+queue_read(const struct ibex_port *port, enum ibex_direction direction, uint16_t index,
 	   uint64_t values[QUEUE_XSTATS])
 {
 	uint64_t counters[IBEX_QUEUE_COUNTERS] = {0};
 
-	queue_add_to(queue_at(port, direction, index), counters);
+	queue_add_to(ibex_queue_peek(port, direction, index), counters);
 	values[QUEUE_PACKETS] = counters[IBEX_PACKETS];
 	values[QUEUE_BYTES] = counters[IBEX_BYTES];
 	values[QUEUE_ERRORS] = errors_of(counters, direction);
 }
 
 static void
-port_read(const struct ibex_port *port, uint64_t totals[DIRECTIONS][IBEX_QUEUE_COUNTERS])
+port_read(const struct ibex_port *port, uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS])
 {
-	memcpy(totals[RX], port->stats.retired_rx, sizeof(totals[RX]));
-	memcpy(totals[TX], port->stats.retired_tx, sizeof(totals[TX]));
-	for (enum direction direction = RX; direction < DIRECTIONS; direction++)
+	memcpy(totals, port->stats.retired, sizeof(port->stats.retired));
+	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++)
 		for (uint16_t i = 0; i < queue_count(port, direction); i++)
-			queue_add_to(queue_at(port, direction, i), totals[direction]);
+			queue_add_to(ibex_queue_peek(port, direction, i), totals[direction]);
 }
 
 int
@@ -175,14 +156,14 @@ ibex_queue_stats_get(struct rte_eth_dev *dev, ibex_queue_stats_t *stats)
 	uint64_t values[QUEUE_XSTATS];
 
 	pthread_mutex_lock(&port->stats.lock);
-	for (int i = 0; i < RTE_MIN(queue_count(port, RX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
-		queue_read(port, RX, i, values);
+	for (int i = 0; i < RTE_MIN(queue_count(port, IBEX_RX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
+		queue_read(port, IBEX_RX, i, values);
 		stats->q_ipackets[i] = values[QUEUE_PACKETS];
 		stats->q_ibytes[i] = values[QUEUE_BYTES];
 		stats->q_errors[i] = values[QUEUE_ERRORS];
 	}
-	for (int i = 0; i < RTE_MIN(queue_count(port, TX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
-		queue_read(port, TX, i, values);
+	for (int i = 0; i < RTE_MIN(queue_count(port, IBEX_TX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
+		queue_read(port, IBEX_TX, i, values);
 		stats->q_opackets[i] = values[QUEUE_PACKETS];
 		stats->q_obytes[i] = values[QUEUE_BYTES];
 	}
@@ -194,19 +175,19 @@ int
 ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	uint64_t totals[DIRECTIONS][IBEX_QUEUE_COUNTERS];
+	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 
 	pthread_mutex_lock(&port->stats.lock);
 	port_read(port, totals);
 	pthread_mutex_unlock(&port->stats.lock);
 
-	stats->ipackets = totals[RX][IBEX_PACKETS];
-	stats->ibytes = totals[RX][IBEX_BYTES];
-	stats->ierrors = errors_of(totals[RX], RX);
-	stats->rx_nombuf = totals[RX][IBEX_RX_NO_MBUF];
-	stats->opackets = totals[TX][IBEX_PACKETS];
-	stats->obytes = totals[TX][IBEX_BYTES];
-	stats->oerrors = errors_of(totals[TX], TX);
+	stats->ipackets = totals[IBEX_RX][IBEX_PACKETS];
+	stats->ibytes = totals[IBEX_RX][IBEX_BYTES];
+	stats->ierrors = errors_of(totals[IBEX_RX], IBEX_RX);
+	stats->rx_nombuf = totals[IBEX_RX][IBEX_RX_NO_MBUF];
+	stats->opackets = totals[IBEX_TX][IBEX_PACKETS];
+	stats->obytes = totals[IBEX_TX][IBEX_BYTES];
+	stats->oerrors = errors_of(totals[IBEX_TX], IBEX_TX);
 	for (size_t i = 0; i < RTE_DIM(port->stats.missed); i++) {
 		uint64_t missed;
 
@@ -223,28 +204,30 @@ ibex_stats_add_drops(struct ibex_port *port, struct ibmgmt_value *reply,
 		     struct rte_ibmgmt_error *error)
 {
 	struct ibmgmt_drop drops[RTE_DIM(port_counters) + 1];
-	uint64_t totals[DIRECTIONS][IBEX_QUEUE_COUNTERS];
+	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 	unsigned int count = 0;
 
 	pthread_mutex_lock(&port->stats.lock);
 	port_read(port, totals);
 	pthread_mutex_unlock(&port->stats.lock);
 	for (const struct port_counter *own = port_counters;
-	     own < port_counters + port_counter_count(port); own++)
+	     own < port_counters + port->stats.port_counters; own++)
 		if (own->cure != NULL)
 			drops[count++] = (struct ibmgmt_drop){
 				.name = own->name,
 				.packets = totals[own->direction][own->counter],
-				.loss = {.stage = IBMGMT_STAGE_DRIVER, .cure = own->cure}};
+				.loss = {.stage = IBMGMT_STAGE_DRIVER,
+					 .cure = own->cure,
+					 .is_detail = own->counter == IBEX_TX_UNCONFIRMED}};
 	/* The packets wait in the ring meanwhile. Those that find it full are counted there. */
 	drops[count++] = (struct ibmgmt_drop){
 		.name = "rx_mbuf_allocation_errors",
-		.packets = totals[RX][IBEX_RX_NO_MBUF],
+		.packets = totals[IBEX_RX][IBEX_RX_NO_MBUF],
 		.loss = {.stage = IBMGMT_STAGE_APPLICATION,
 			 .cure = "The pool ran dry: enlarge it, or free mbufs sooner.",
 			 .is_detail = true}};
-	ibmgmt_add_uint(reply, "RxDelivered", totals[RX][IBEX_PACKETS]);
-	ibmgmt_add_uint(reply, "TxPosted", totals[TX][IBEX_PACKETS]);
+	ibmgmt_add_uint(reply, "RxDelivered", totals[IBEX_RX][IBEX_PACKETS]);
+	ibmgmt_add_uint(reply, "TxPosted", totals[IBEX_TX][IBEX_PACKETS]);
 	return ibmgmt_add_drops(reply, port->mgmt, port->stats.hardware, drops, count, error);
 }
 
@@ -257,7 +240,7 @@ ibex_stats_add_queue(const struct ibex_queue *queue, bool is_tx, struct ibmgmt_v
 	queue_add_to(queue, counters);
 	pthread_mutex_unlock(&queue->port->stats.lock);
 	ibmgmt_add_uint(row, "Packets", counters[IBEX_PACKETS]);
-	ibmgmt_add_uint(row, "Errors", errors_of(counters, is_tx ? TX : RX));
+	ibmgmt_add_uint(row, "Errors", errors_of(counters, is_tx ? IBEX_TX : IBEX_RX));
 	ibmgmt_add_uint(row, "Recoveries", counters[IBEX_RECOVERIES]);
 }
 
@@ -268,11 +251,10 @@ ibex_stats_reset(struct rte_eth_dev *dev)
 
 	rte_ibmgmt_counters_reset(port->stats.hardware);
 	pthread_mutex_lock(&port->stats.lock);
-	memset(port->stats.retired_rx, 0, sizeof(port->stats.retired_rx));
-	memset(port->stats.retired_tx, 0, sizeof(port->stats.retired_tx));
-	for (enum direction direction = RX; direction < DIRECTIONS; direction++) {
+	memset(port->stats.retired, 0, sizeof(port->stats.retired));
+	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++) {
 		for (uint16_t i = 0; i < queue_count(port, direction); i++) {
-			struct ibex_queue *queue = queue_at(port, direction, i);
+			struct ibex_queue *queue = ibex_queue_peek(port, direction, i);
 
 			if (queue != NULL)
 				queue_add_to(queue, queue->baseline);
@@ -283,89 +265,134 @@ ibex_stats_reset(struct rte_eth_dev *dev)
 }
 
 void
-ibex_stats_retire_queue(struct ibex_port *port, void **slot, uint64_t *retired)
+ibex_stats_retire_queue(struct ibex_port *port, enum ibex_direction direction, uint16_t index)
 {
 	pthread_mutex_lock(&port->stats.lock);
-	queue_add_to(*slot, retired);
-	*slot = NULL;
+	queue_add_to(port->queues[direction][index], port->stats.retired[direction]);
+	port->queues[direction][index] = NULL;
 	pthread_mutex_unlock(&port->stats.lock);
 }
 
 static unsigned int
-xstats_count(const struct ibex_port *port, const uint16_t queues[DIRECTIONS])
+xstats_count(const struct ibex_port *port, const uint16_t queues[IBEX_DIRECTIONS])
 {
-	return port_counter_count(port) + rte_ibmgmt_counters_count(port->stats.hardware) +
-	       (queues[RX] + queues[TX]) * QUEUE_XSTATS;
+	return port->stats.port_counters + rte_ibmgmt_counters_count(port->stats.hardware) +
+	       (queues[IBEX_RX] + queues[IBEX_TX]) * QUEUE_XSTATS;
+}
+
+static struct rte_eth_xstat_name *
+put_hardware_names(const struct ibex_stats *stats, unsigned int first, unsigned int end,
+		   struct rte_eth_xstat_name *names)
+{
+	for (unsigned int i = first; i < end; i++)
+		strlcpy(names++->name,
+			rte_ibmgmt_counters_info(stats->hardware, stats->order[i])->name,
+			RTE_ETH_XSTATS_NAME_SIZE);
+	return names;
 }
 
 int
 ibex_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names, unsigned int size)
 {
 	const struct ibex_port *port = ibex_port_of(dev);
-	const struct rte_ibmgmt_counters *hardware = port->stats.hardware;
-	const uint16_t queues[DIRECTIONS] = {queue_count(port, RX), queue_count(port, TX)};
+	const struct ibex_stats *stats = &port->stats;
+	const uint16_t queues[IBEX_DIRECTIONS] = {queue_count(port, IBEX_RX),
+						  queue_count(port, IBEX_TX)};
 	unsigned int count = xstats_count(port, queues);
 
 	if (names == NULL || size < count)
 		return count;
-	for (size_t i = 0; i < port_counter_count(port); i++)
+	for (size_t i = 0; i < stats->port_counters; i++)
 		strlcpy(names++->name, port_counters[i].name, RTE_ETH_XSTATS_NAME_SIZE);
-	for (unsigned int i = 0; i < rte_ibmgmt_counters_count(hardware); i++)
-		strlcpy(names++->name, rte_ibmgmt_counters_info(hardware, i)->name,
-			RTE_ETH_XSTATS_NAME_SIZE);
-	for (enum direction direction = RX; direction < DIRECTIONS; direction++)
+	names = put_hardware_names(stats, 0, stats->early, names);
+	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++)
 		for (unsigned int i = 0; i < queues[direction] * QUEUE_XSTATS; i++)
 			snprintf(names++->name, RTE_ETH_XSTATS_NAME_SIZE, "%s_q%u_%s",
 				 direction_names[direction], i / QUEUE_XSTATS,
 				 queue_xstat_names[i % QUEUE_XSTATS]);
+	put_hardware_names(stats, stats->early, rte_ibmgmt_counters_count(stats->hardware), names);
 	return count;
 }
 
-static void
-xstats_store(struct rte_eth_xstat *xstats, unsigned int first, const uint64_t *values,
-	     unsigned int count)
+/* Returns the next ID. */
+static size_t
+put_xstat(struct rte_eth_xstat *xstats, size_t id, uint64_t value)
 {
-	for (unsigned int i = 0; i < count; i++)
-		xstats[first + i] = (struct rte_eth_xstat){.id = first + i, .value = values[i]};
+	xstats[id] = (struct rte_eth_xstat){.id = id, .value = value};
+	return id + 1;
 }
 
 int
 ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int size)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	const uint16_t queues[DIRECTIONS] = {queue_count(port, RX), queue_count(port, TX)};
-	unsigned int hardware_count = rte_ibmgmt_counters_count(port->stats.hardware);
-	unsigned int next = port_counter_count(port) + hardware_count;
-	uint64_t totals[DIRECTIONS][IBEX_QUEUE_COUNTERS];
-	uint64_t values[READ_CHUNK];
+	struct ibex_stats *stats = &port->stats;
+	const uint16_t queues[IBEX_DIRECTIONS] = {queue_count(port, IBEX_RX),
+						  queue_count(port, IBEX_TX)};
+	const size_t hardware_count = rte_ibmgmt_counters_count(stats->hardware);
+	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
+	uint64_t hardware[hardware_count + 1]; /* a port may have none */
+	uint64_t values[QUEUE_XSTATS];
+	size_t id = 0;
 
 	if (xstats == NULL || size < xstats_count(port, queues))
 		return xstats_count(port, queues);
+	rte_ibmgmt_counters_read(stats->hardware, RTE_IBMGMT_READ_RECENT, 0, hardware_count,
+				 hardware);
 
-	/* Only the first read may wait, and it does so for every source. */
-	for (unsigned int first = 0; first < hardware_count; first += READ_CHUNK) {
-		unsigned int count = RTE_MIN(hardware_count - first, READ_CHUNK);
-
-		rte_ibmgmt_counters_read(port->stats.hardware,
-					 first == 0 ? RTE_IBMGMT_READ_RECENT :
-						      RTE_IBMGMT_READ_CACHED,
-					 first, count, values);
-		xstats_store(xstats, port_counter_count(port) + first, values, count);
-	}
-
-	pthread_mutex_lock(&port->stats.lock);
+	pthread_mutex_lock(&stats->lock);
 	port_read(port, totals);
-	for (size_t i = 0; i < port_counter_count(port); i++)
-		xstats_store(xstats, i,
-			     &totals[port_counters[i].direction][port_counters[i].counter], 1);
-	for (enum direction direction = RX; direction < DIRECTIONS; direction++) {
-		for (uint16_t i = 0; i < queues[direction]; i++, next += QUEUE_XSTATS) {
+	for (size_t i = 0; i < stats->port_counters; i++)
+		id = put_xstat(xstats, id,
+			       totals[port_counters[i].direction][port_counters[i].counter]);
+	for (size_t i = 0, early = stats->early; i < early; i++)
+		id = put_xstat(xstats, id, hardware[stats->order[i]]);
+	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++) {
+		for (uint16_t i = 0; i < queues[direction]; i++) {
 			queue_read(port, direction, i, values);
-			xstats_store(xstats, next, values, QUEUE_XSTATS);
+			for (size_t j = 0; j < QUEUE_XSTATS; j++)
+				id = put_xstat(xstats, id, values[j]);
 		}
 	}
-	pthread_mutex_unlock(&port->stats.lock);
-	return next;
+	pthread_mutex_unlock(&stats->lock);
+	for (size_t i = stats->early; i < hardware_count; i++)
+		id = put_xstat(xstats, id, hardware[stats->order[i]]);
+	return id;
+}
+
+/*
+ * Rank 0 precedes the queues' xstats. A priority above 0 counts only tagged traffic, and pauses
+ * only under priority flow control, which RoCE fabrics usually give to priority 3.
+ */
+static unsigned int
+xstat_rank(const struct rte_ibmgmt_counter_info *counter)
+{
+	const char *priority = strstr(counter->name, "_prio");
+
+	if (strncmp(counter->group, "diag_", strlen("diag_")) == 0)
+		return 1;
+	if (priority == NULL || priority[strlen("_prio")] == '0')
+		return 0;
+	return 1 + (strcmp(counter->group, "pause") == 0 ? priority[strlen("_prio")] - '0' : 0);
+}
+
+static int
+order_xstats(struct ibex_stats *stats)
+{
+	const unsigned int count = rte_ibmgmt_counters_count(stats->hardware);
+	unsigned int next = 0;
+
+	stats->order = calloc(count + 1, sizeof(*stats->order));
+	if (stats->order == NULL)
+		return -ENOMEM;
+	for (unsigned int rank = 0; rank <= PRIORITIES; rank++) {
+		for (unsigned int i = 0; i < count; i++)
+			if (xstat_rank(rte_ibmgmt_counters_info(stats->hardware, i)) == rank)
+				stats->order[next++] = i;
+		if (rank == 0)
+			stats->early = next;
+	}
+	return 0;
 }
 
 /* mlx4 has no counter for empty queues. Its two counters of drops for lack of room stand in. */
@@ -388,6 +415,11 @@ ibex_stats_open(struct ibex_port *port)
 		PORT_LOG(ERR, port, "%s", error.message);
 		return ret;
 	}
+	if (order_xstats(&port->stats) < 0) {
+		rte_ibmgmt_counters_close(port->stats.hardware);
+		return ibex_no_memory(port, "the xstats");
+	}
+	port->stats.port_counters = port_counter_count(port);
 	rte_ibmgmt_counters_reset(port->stats.hardware);
 	find_missed(&port->stats);
 	pthread_mutex_init(&port->stats.lock, NULL);
@@ -398,5 +430,6 @@ void
 ibex_stats_close(struct ibex_port *port)
 {
 	rte_ibmgmt_counters_close(port->stats.hardware);
+	free(port->stats.order);
 	pthread_mutex_destroy(&port->stats.lock);
 }

@@ -12,7 +12,10 @@
 #include <ibmgmt_driver.h>
 #include <ibmgmt_query.h>
 
+#include "ibex_guard.h"
 #include "ibex_process.h"
+
+static struct rte_vdev_driver ibex_driver;
 
 static void
 describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
@@ -113,6 +116,7 @@ ibex_dev_close(struct rte_eth_dev *dev)
 	ibex_primary_withdraw(port);
 	ibmgmt_ethdev_unbind(dev->data->port_id);
 	ibex_link_unsubscribe(port);
+	ibex_guard_close(dev);
 	ibex_dev_stop(dev);
 	ibex_queues_free(dev);
 	port->medium->close(port);
@@ -121,6 +125,7 @@ ibex_dev_close(struct rte_eth_dev *dev)
 	rte_ibmgmt_port_close(port->mgmt);
 	pthread_mutex_destroy(&port->queues_lock);
 	pthread_mutex_destroy(&port->link_lock);
+	ibex_guard_retire(dev);
 	return 0;
 }
 
@@ -154,10 +159,13 @@ ibex_probe(struct rte_vdev_device *vdev)
 		return ret;
 	}
 	vdev->device.numa_node = dev->data->numa_node;
+	/* The bus sets this only after the probe, but rte_eth_dev_info_get() follows it at once. */
+	vdev->device.driver = &ibex_driver.driver;
 	ibex_dev_set_queue_ops(dev, port->datapath);
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
 	ibex_link_update(dev, 0);
+	ibex_guard_open(dev);
 	ibex_primary_serve(port);
 	rte_eth_dev_probing_finish(dev);
 	PORT_LOG(INFO, port, "%s, %s datapath", rte_ibmgmt_port_info(port->mgmt)->name,

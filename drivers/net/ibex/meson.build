@@ -22,6 +22,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ibex_flow_parse.c',
         'ibex_flow_pattern.c',
         'ibex_gather.c',
+        'ibex_guard.c',
         'ibex_interrupt.c',
         'ibex_key_cache.c',
         'ibex_keys.c',

@@ -181,7 +181,27 @@ totals_outlast_the_queues(void **state __rte_unused)
 	assert_int_equal(stats_of(receiver).ipackets, 2 * packets);
 }
 
-SUITE(stats, TEST(names_are_unique_and_every_call_agrees),
+/* DPDK's telemetry drops the xstats after these. */
+static void
+the_first_256_hold_all_that_moves_with_8_queue_pairs(void **state __rte_unused)
+{
+	static struct names names;
+
+	pair_start(&(struct settings){.queues = 8, .descriptors = 64});
+	names_get(receiver, &names);
+	assert_true(names.count > 256);
+	/* What is left out stands still unless its priority, from 4 on, has flow control. */
+	for (int i = 256; i < names.count; i++) {
+		const char *name = names.list[i].name;
+
+		if (strstr(name, "_pause_") == NULL || strncmp(name + 2, "_prio", 5) != 0 ||
+		    name[strlen("rx_prio")] < '4')
+			fail_msg("%s is xstat %d", name, i);
+	}
+}
+
+SUITE(stats, TEST(the_first_256_hold_all_that_moves_with_8_queue_pairs),
+      TEST(names_are_unique_and_every_call_agrees),
       TEST(so_they_do_on_vfs_on_infiniband_and_on_a_connectx3),
       TEST(ids_outlast_a_link_flap_a_restart_and_a_lost_device),
       TEST(packets_on_the_wire_are_delivered_or_missed),
