@@ -484,6 +484,21 @@ IFC_LAYOUT(mpcnt_reg, 0x800,
 	IFC_PART(pcie_perf_cntrs_grp_data_layout, 0x40, pcie_perf_cntrs_grp_data_layout)
 	IFC_PART(pcie_tas_cntrs_grp_data_layout, 0x40, pcie_tas_cntrs_grp_data_layout));
 
+/* Flow steering */
+
+enum {
+	MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_OUTER_HEADERS = 0x0,
+};
+
+IFC_LAYOUT(fte_match_set_lyr_2_4, 0x200,
+	IFC_BITS(dmac_47_16, 0x40, 32)
+	IFC_BITS(ip_protocol, 0x80, 8)
+	IFC_BITS(cvlan_tag, 0x90, 1)
+	IFC_BITS(svlan_tag, 0x91, 1)
+	IFC_BITS(ip_version, 0x93, 4));
+IFC_LAYOUT(fte_match_param, 0x1000,
+	IFC_PART(outer_headers, 0x0, fte_match_set_lyr_2_4));
+
 /* clang-format on */
 
 #endif

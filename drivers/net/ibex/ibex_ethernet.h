@@ -8,15 +8,17 @@
 #define IBEX_ETHERNET_H
 
 #include "ibex_filter.h"
+#include "ibex_flow_tables.h"
 
 struct ibex_ethernet {
 	bool steering; /* the rules are in the adapter */
 	LIST_HEAD(, ibex_target) targets;
 	TAILQ_HEAD(, rte_flow) flows;
 	unsigned int flow_count;
+	struct ibex_flow_tables flow_tables;
 
 	struct ibex_filter filter;
-	TAILQ_HEAD(, ibex_filter_rule) filter_rules;
+	TAILQ_HEAD(ibex_filter_rules, ibex_filter_rule) filter_rules;
 	struct ibex_spread spread; /* of what the filter admits */
 	uint16_t spread_queues; /* how many Rx queues there were when its table was made */
 	bool shifted; /* which of their two priorities the filter's rules have */
