@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What every test shares: the closing line, and the fixtures that find things."""
+"""What every test shares: the tiers, the closing line, and the fixtures that find things."""
 
 import pytest
 
@@ -7,9 +7,25 @@ import tree
 from guest import Guest
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="add the tests marked full")
+    parser.addoption("--long", action="store_true", help="add those, and the tests marked long")
+
+
+def is_in_tier(item, options):
+    if item.get_closest_marker("long"):
+        return options.long
+    if item.get_closest_marker("full") or "guest" in item.fixturenames:
+        return options.full or options.long
+    return True
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """One worker has the guest. It begins at once, as those tests take longest."""
+def pytest_collection_modifyitems(config, items):
+    """Keep the tier's tests. One worker has the guest, and begins at once, as it takes longest."""
+    config.hook.pytest_deselected(
+        items=[item for item in items if not is_in_tier(item, config.option)])
+    items[:] = [item for item in items if is_in_tier(item, config.option)]
     for item in items:
         if "guest" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("guest"))
@@ -37,7 +53,8 @@ def shared_data():
     return tree.SHARED_DATA
 
 
-@pytest.fixture(scope="session", params=["plain", "sanitized"])
+@pytest.fixture(scope="session", params=[pytest.param("plain", marks=pytest.mark.long),
+                                         "sanitized"])
 def any_build(request):
     """Each build folder in turn."""
     return tree.BUILD if request.param == "plain" else tree.SANITIZED

@@ -19,6 +19,7 @@ def test_a_step_that_fails_says_why_and_works_when_repeated(link, datapath):
     assert output.count("[       OK ]") == 2
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("build, sim", [(tree.SANITIZED, tree.SANITIZED),
                                         (tree.BUILD / "tsan", tree.BUILD)], ids=["asan", "tsan"])
 def test_soak(build, sim):

@@ -25,6 +25,7 @@ TARGETS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("target", TARGETS)
 def test_no_input_does_harm(target, tmp_path):
     runs, inputs, deep = TARGETS[target]

@@ -13,7 +13,7 @@ from lab import Host, Lab, eal_arguments, vdev_arguments, wait_until
 ALIAS = "0x0200000000000001"
 
 # One worker builds the packages.
-pytestmark = pytest.mark.xdist_group("packages")
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("packages")]
 
 
 @pytest.fixture(scope="module")
