@@ -14,7 +14,8 @@ import lab
 import replay
 import tree
 
-TARGETS = ["app/sim/ibex-sim", "net_ibex"]
+# The README goes on with ibex-testpmd.
+TARGETS = ["app/sim/ibex-sim", "net_ibex", "app/testpmd/ibex-testpmd"]
 ECHO_MAC = "020000000002"
 PINGS = 60
 

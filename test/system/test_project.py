@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The scripts that a newcomer runs first."""
 
+import ast
 import gzip
 import os
 import re
@@ -24,6 +25,14 @@ def test_the_demo_runs_from_any_folder(tmp_path):
     assert "NodeType: Switch" in output and re.search("SymbolErrorCounter.* 17", output)
     assert re.search("Returned: 60 frames.* the same payloads", output)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_demo_builds_every_program_that_the_readme_goes_on_with():
+    targets = ast.literal_eval(
+        re.search(r"(?m)^TARGETS = (.*)", (tree.ROOT / "devtools/demo.py").read_text())[1])
+    linked = re.findall(r" -o (\S+)", tree.run("ninja", "-C", tree.BUILD, "-t", "commands", *targets))
+    named = set(re.findall(r"build/(app/[\w/-]+)", (tree.ROOT / "README.md").read_text()))
+    assert "app/testpmd/ibex-testpmd" in named and named <= set(linked)
 
 
 @pytest.mark.parametrize("writer", [dpkt.pcap.Writer, dpkt.pcapng.Writer], ids=["pcap", "pcapng"])
