@@ -16,6 +16,7 @@ PAGES = [tree.ROOT / "README.md", *sorted((tree.ROOT / "doc").glob("*.md"))]
 PORTS = {"infiniband.md": ["dev=mlx5_2"], "sriov.md": []}
 # test_install.py runs this page's, on the installed files.
 NEEDS_INSTALLING = "install.md"
+ASKS_ABOUT_A_DEVICE = r"ibex (show devices|doctor$|[a-z ]+ mlx\d)"
 REFUSAL = r"(?m)^error:|Bad arguments|not found|Caught|Fail\b|Invalid"
 
 
@@ -38,6 +39,7 @@ def type_in(testpmd, lines):
     testpmd.quit()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("page, shell, typed", list(examples()))
 def test_an_example_works(page, shell, typed):
     if not shell:
@@ -62,6 +64,9 @@ def test_an_example_works(page, shell, typed):
         testpmd = Testpmd(command, host.env)
         host.callback(testpmd.close)
         testpmd.expect(PROMPT)
+        # A started port takes traffic from the host, so an example that only asks opens none.
+        if all(re.match(ASKS_ABOUT_A_DEVICE, line) for line in typed):
+            assert "Number of available ports: 0" in testpmd("show port summary all")
         type_in(testpmd, typed)
 
 
