@@ -39,6 +39,7 @@ static pthread_rwlock_t pause_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALI
 static atomic_bool running;
 static atomic_ullong replies;
 
+/* Returns NULL for no answer. */
 static json_t *
 ask(const struct client *client, const char *request)
 {
@@ -51,12 +52,35 @@ ask(const struct client *client, const char *request)
 	assert_true(length > 0);
 	snprintf(command, sizeof(command), "%.*s", (int)strcspn(request, ","), request);
 	whole = json_loadb(text, length, JSON_DECODE_INT_AS_REAL, NULL);
-	reply = json_incref(json_object_get(whole, command));
-	if (json_object_size(reply) == 0)
+	reply = json_object_get(whole, command);
+	if (reply == NULL)
 		fail_msg("%s gets %.*s", request, (int)length, text);
+	reply = json_object_size(reply) > 0 ? json_incref(reply) : NULL;
 	json_decref(whole);
 	replies++;
 	return reply;
+}
+
+static void
+ask_for_answer(const struct client *client, const char *request)
+{
+	json_t *reply = ask(client, request);
+
+	if (reply == NULL)
+		fail_msg("%s gets no answer", request);
+	json_decref(reply);
+}
+
+/* ethdev gives no answer for a port that is not there. */
+static void
+ask_ethdev(const struct client *client, uint64_t *random)
+{
+	static const char *const endpoints[] = {"stats", "link_status", "info", "module_eeprom"};
+	char request[MAX_REQUEST];
+
+	snprintf(request, sizeof(request), "/ethdev/%s,%u",
+		 endpoints[random_below(random, RTE_DIM(endpoints))], random_below(random, ENDS));
+	json_decref(ask(client, request));
 }
 
 /* By device, or by a number that may be no port's just now. */
@@ -68,7 +92,7 @@ ask_ibex(const struct client *client, const struct question *question, unsigned 
 
 	snprintf(request, sizeof(request), "/ibex/%s,%s%u%s", question->name,
 		 by_number ? "" : "mlx5_", end, question->rest);
-	json_decref(ask(client, request));
+	ask_for_answer(client, request);
 }
 
 /* A queue's own counters start anew with the queue. */
@@ -76,16 +100,22 @@ static void
 compare_xstats(struct client *client, struct end *end)
 {
 	json_t **before = &client->xstats[end - ends], *now, *value;
+	const unsigned int plugs = end->plugs;
 	char request[MAX_REQUEST];
 	const char *name;
 
-	pthread_rwlock_rdlock(&end->plug_lock);
 	snprintf(request, sizeof(request), "/ethdev/xstats,%u", end->port);
 	now = ask(client, request);
-	if (client->plugs[end - ends] != end->plugs)
+	/* The number may have been no port's, or a later one's. */
+	if (plugs % 2 != 0 || end->plugs != plugs) {
+		json_decref(now);
+		return;
+	}
+	if (now == NULL)
+		fail_msg("%s gets no answer", request);
+	if (client->plugs[end - ends] != plugs)
 		json_object_clear(*before);
-	client->plugs[end - ends] = end->plugs;
-	pthread_rwlock_unlock(&end->plug_lock);
+	client->plugs[end - ends] = plugs;
 
 	json_object_foreach(*before, name, value)
 	{
@@ -115,7 +145,9 @@ run_client(void *arg)
 		if (choice < 2 * question_count)
 			ask_ibex(client, &questions[choice / 2], end, choice % 2);
 		else if (random_below(random, 8) == 0)
-			json_decref(ask(client, "/ibex/devices"));
+			ask_for_answer(client, "/ibex/devices");
+		else if (random_below(random, 4) == 0)
+			ask_ethdev(client, random);
 		else
 			compare_xstats(client, &ends[end]);
 		pthread_rwlock_unlock(&pause_lock);

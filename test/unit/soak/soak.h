@@ -30,10 +30,9 @@ struct end {
 	bool is_ipoib;
 	struct end *peer;
 
-	/* DPDK lets no thread ask ethdev about a port that is being closed. It guards the next. */
-	pthread_rwlock_t plug_lock;
-	uint16_t port;
-	unsigned int plugs;
+	/* Odd from before the port is unplugged until its successor has its number in `port`. */
+	atomic_uint plugs;
+	_Atomic uint16_t port;
 
 	pthread_mutex_t burst_lock;
 	bool bursting;

@@ -26,8 +26,6 @@
 #define MAX_XSTATS 1024
 /* Event histories, sweeps and the text of replies differ from round to round. */
 #define HEAP_SLACK_BYTES (64 << 10)
-/* An adapter that dies has sent some packets that it never reported. IPoIB has a further queue. */
-#define UNREPORTED_MOST (TX_QUEUES * DESCRIPTORS + 256)
 
 struct end ends[ENDS];
 
@@ -38,9 +36,9 @@ static atomic_bool disturbing;
 /* The books of a link. */
 static struct ledger {
 	uint64_t vanished; /* losses in counters that a reset has cleared, or a close has ended */
-	int64_t surplus; /* of the rounds so far */
 	unsigned int deaths; /* of its adapters in this round */
-	uint64_t cut_off; /* by the stops of this round; some may have left unreported */
+	uint64_t unconfirmed; /* what the driver has called so, at stops of dead adapters */
+	uint64_t unreported; /* those of them that the adapter had sent */
 } ledgers[LINKS];
 
 static struct ledger *
@@ -116,9 +114,9 @@ assert_link_balances(const struct end *first)
 	struct ledger *ledger = ledger_of(first);
 	uint64_t sent = 0, delivered = 0, lost = ledger->vanished;
 	char port[sizeof("switch/255")];
-	const int64_t doubt = ledger->deaths * UNREPORTED_MOST;
-	int64_t surplus;
 
+	assert_in_range(ledger->unreported, 0, ledger->unconfirmed);
+	lost += ledger->unconfirmed - ledger->unreported;
 	for (const struct end *end = first; end <= first->peer; end++) {
 		sent += end->sent;
 		delivered += end->received[KIND_IP] + end->received[KIND_ARP];
@@ -128,19 +126,15 @@ assert_link_balances(const struct end *first)
 		snprintf(port, sizeof(port), "switch/%u", number);
 		lost += lost_in_lab(port, true);
 	}
-	surplus = delivered + lost - sent - ledger->surplus;
-	ledger->surplus += surplus;
 	printf("soak: %s: %" PRIu64 " sent, %" PRIu64 " delivered, %" PRIu64 " lost; "
-	       "%u adapters died in this round, and the books are out by %" PRId64 "\n",
-	       first->is_ipoib ? "IPoIB" : "Ethernet", sent, delivered, lost, ledger->deaths,
-	       surplus);
-	if (surplus < 0 || surplus > doubt + (int64_t)ledger->cut_off) {
+	       "%u adapters died in this round\n",
+	       first->is_ipoib ? "IPoIB" : "Ethernet", sent, delivered, lost, ledger->deaths);
+	if (delivered + lost != sent) {
 		print_xstats(first);
 		print_xstats(first->peer);
 		fail_msg("the books of %s do not balance", first->device);
 	}
 	ledger->deaths = 0;
-	ledger->cut_off = 0;
 }
 
 static int
@@ -210,17 +204,18 @@ start(struct end *end)
 static void
 halt(struct end *end)
 {
-	const uint64_t before = xstat(end->port, "tx_stop_discard_packets");
-
 	traffic_allow(end, false);
 	assert_int_equal(rte_eth_dev_stop(end->port), 0);
-	ledger_of(end)->cut_off += xstat(end->port, "tx_stop_discard_packets") - before;
 }
 
-/* The adapter dies under the bursts, and returns with its counters cleared. */
+/*
+ * The adapter dies under the bursts, and returns with its counters cleared. No driver can know
+ * which of the packets in flight had left, so the adapter's own count of those decides.
+ */
 static void
 lose_adapter(struct end *end, const char *how, uint64_t *random)
 {
+	const uint64_t unconfirmed = xstat(end->port, "tx_unconfirmed_packets");
 	const unsigned int before = failures[end->port];
 
 	ctl("%s %s", how, end->device);
@@ -229,6 +224,9 @@ lose_adapter(struct end *end, const char *how, uint64_t *random)
 	halt(end);
 	assert_int_equal(failures[end->port], before + 1);
 	ledger_of(end)->deaths++;
+	ledger_of(end)->unconfirmed += xstat(end->port, "tx_unconfirmed_packets") - unconfirmed;
+	ledger_of(end)->unreported +=
+		listed(ctl("counter %s", end->device), "tx_unreported_packets");
 	ledger_of(end)->vanished += lost_in_lab(end->device, end->is_ipoib);
 	ctl("restore %s", end->device);
 }
@@ -246,14 +244,13 @@ static void
 replug(struct end *end)
 {
 	ledger_of(end)->vanished += lost_in_driver(end);
-	pthread_rwlock_wrlock(&end->plug_lock);
+	end->plugs++;
 	port_detach(end->port);
 	plug(end);
-	pthread_rwlock_unlock(&end->plug_lock);
 	start(end);
 }
 
-/* Adapters die on one link a round, so that the other's books must balance to the packet. */
+/* Adapters die on one link a round, and the other's ports are only stopped or replugged. */
 static void
 disturb_ports(unsigned int round, uint64_t *random)
 {
@@ -425,7 +422,7 @@ open_ends(uint64_t seed)
 			.datapath = (seed + i) % 2 ? "verbs" : "direct",
 			.is_ipoib = i >= 2,
 			.peer = &ends[i ^ 1],
-			.plug_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+			.plugs = 1,
 			.burst_lock = PTHREAD_MUTEX_INITIALIZER,
 		};
 		snprintf(ends[i].device, sizeof(ends[i].device), "mlx5_%u", i);
