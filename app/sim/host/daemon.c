@@ -66,7 +66,7 @@ daemon_raise(const struct lab_device *device, unsigned int event)
 		if (client->event_fd < 0 || lab->endpoints[client->endpoint].device !=
 						    lab_device_index(lab_function(device)))
 			continue;
-		channel_post_event(client->event_fd, fatal ? 0 : device->port_index + 1, event);
+		channel_post_event(client->event_fd, fatal ? 0 : lab_port_number(device), event);
 		if (fatal) {
 			/* As the kernel's, the file is now always ready, and reads fail. */
 			shutdown(client->event_fd, SHUT_WR);
@@ -167,8 +167,9 @@ answer(struct client *client, struct channel_header header, int *passed_fd,
 		return store_attribute(request->data, request->length);
 	case REQUEST_RTNETLINK:
 	case REQUEST_GENERIC_NETLINK:
-		return netlink_answer(header.code == REQUEST_GENERIC_NETLINK, request->data,
-				      request->length, reply->data, &reply->length);
+	case REQUEST_RDMA_NETLINK:
+		return netlink_answer(header.code, request->data, request->length, reply->data,
+				      &reply->length);
 	}
 	return -EINVAL;
 }

@@ -9,11 +9,14 @@
 
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <linux/if_link.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "fabric/fabric.h"
 #include "host/host.h"
+#include "lab/netdev.h"
 #include "lab/subnet.h"
 
 #define MLX4_VF_PCI_ID 0x1004
@@ -77,12 +80,47 @@ take_identity(struct lab_device *device)
 	*netdev = (struct lab_netdev){0};
 	if (device->model.infiniband)
 		return;
-	*netdev = (struct lab_netdev){.index = FIRST_IFINDEX + lab_device_index(device),
+	*netdev = (struct lab_netdev){.index = lab_next_ifindex(),
 				      .flags = IFF_BROADCAST | IFF_MULTICAST};
 	snprintf(netdev->name, sizeof(netdev->name), "%.8sv%u", pf->netdev.name, vf->number);
 	memcpy(netdev->permanent_mac, has_mac ? vf->mac : random, ETH_ALEN);
 	device->port.guids[0] = guid_of_mac(netdev->permanent_mac) ^ UINT64_C(2) << 56;
 	device->port.guids[1] = device->port.guids[0];
+}
+
+static int
+add_representor(struct lab_device *device)
+{
+	struct lab_idle_netdev *representor = &device->vf.representor;
+
+	if (!lab_parent(device)->switchdev)
+		return 0;
+	snprintf(representor->name, IFNAMSIZ, "enp%us0r%u",
+		 (uint8_t)strtoul(lab_parent(device)->pci_address + strlen("0000:"), NULL, 16),
+		 device->vf.number % PF_MAX_VFS);
+	representor->index = lab_next_ifindex();
+	return sysfs_add_representor(device);
+}
+
+static void
+remove_representor(struct lab_device *device)
+{
+	if (device->vf.representor.index != 0)
+		sysfs_remove_representor(device);
+	device->vf.representor.index = 0;
+}
+
+static void
+remove_rdma_device(struct lab_device *function)
+{
+	function->generation++;
+	for (unsigned int i = 0; i < function->vf_count; i++)
+		remove_representor(lab_vf(function, i));
+	sysfs_remove_device(function);
+	FOR_EACH_PORT(port, function) {
+		port->rule_count = 0;
+		daemon_raise(port, IBV_EVENT_DEVICE_FATAL);
+	}
 }
 
 static void
@@ -91,14 +129,20 @@ unload_one(struct lab_device *function)
 	if (function->removed)
 		return;
 	function->removed = true;
-	function->generation++;
-	sysfs_remove_device(function);
+	remove_rdma_device(function);
 	/* Linux's mlx5_unload() returns the embedded switch to legacy mode. */
 	function->switchdev = false;
-	FOR_EACH_PORT(port, function) {
-		port->rule_count = 0;
-		daemon_raise(port, IBV_EVENT_DEVICE_FATAL);
-	}
+}
+
+/* The driver registers a new netdev. The lab gives it the old one's name and state, as udev would.
+ */
+static void
+renew_netdev(struct lab_netdev *netdev)
+{
+	if (netdev->index != 0)
+		netdev->index = lab_next_ifindex();
+	netdev->flags &= ~(IFF_PROMISC | IFF_ALLMULTI);
+	netdev->bonded = false;
 }
 
 static int
@@ -110,6 +154,8 @@ load_one(struct lab_device *function)
 		return 0;
 	if (lab_is_vf(function))
 		take_identity(function);
+	FOR_EACH_PORT(port, function)
+		renew_netdev(&port->netdev);
 	result = sysfs_add_device(function);
 	if (result < 0) {
 		sysfs_remove_device(function);
@@ -166,6 +212,7 @@ destroy_vfs(struct lab_device *pf)
 	while (pf->vf_count > 0) {
 		struct lab_device *device = lab_vf(pf, --pf->vf_count);
 
+		remove_representor(device);
 		unbind_one(device);
 		sysfs_remove_function(device);
 		device->absent = true;
@@ -235,7 +282,7 @@ create_vf(struct lab_device *pf)
 	device->fault = (struct lab_fault){0};
 	device->unbound = pf->model.mlx4;
 	pf->vfs[pf->vf_count++] = lab_device_index(device);
-	return sysfs_add_function(device) ?: load_one(device);
+	return sysfs_add_function(device) ?: add_representor(device) ?: load_one(device);
 }
 
 static int
@@ -264,7 +311,7 @@ function_set_vf_count(struct lab_device *pf, unsigned int count)
 {
 	int result;
 
-	if (count > PF_MAX_VFS)
+	if (count > lab_total_vfs(pf))
 		return -ERANGE;
 	if (count == pf->vf_count)
 		return 0;
@@ -277,6 +324,27 @@ function_set_vf_count(struct lab_device *pf, unsigned int count)
 		return result;
 	destroy_vfs(pf);
 	result = create_vfs(pf, count);
+	link_update();
+	return result;
+}
+
+/* mlx5_ib replaces the PF's RDMA device with one of the other kind. The PF's netdev stays. */
+int
+function_set_switchdev(struct lab_device *pf, bool switchdev)
+{
+	int result;
+
+	if (pf->switchdev == switchdev)
+		return 0;
+	remove_rdma_device(pf);
+	pf->switchdev = switchdev;
+	result = sysfs_add_device(pf);
+	/* Linux's esw_offloads_enable() and esw_legacy_enable() overwrite each VF's link state. */
+	for (unsigned int i = 0; i < pf->vf_count; i++) {
+		lab_vf(pf, i)->vf.link =
+			switchdev ? IFLA_VF_LINK_STATE_DISABLE : IFLA_VF_LINK_STATE_AUTO;
+		result = result ?: add_representor(lab_vf(pf, i));
+	}
 	link_update();
 	return result;
 }

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "lab/channel.h"
 #include "lab/lab.h"
 
 enum {
@@ -53,6 +54,12 @@ int sysfs_update_driver(const struct lab_device *device);
 /* These two are for what the driver adds to a function. */
 int sysfs_add_device(const struct lab_device *device);
 void sysfs_remove_device(const struct lab_device *device);
+int sysfs_add_representor(const struct lab_device *vf);
+void sysfs_remove_representor(const struct lab_device *vf);
+int sysfs_add_bond(void);
+/* These two follow a change of `device->netdev`. */
+int sysfs_rename_netdev(const struct lab_device *device, const char *old_name);
+int sysfs_update_master(const struct lab_device *device);
 
 /* function.c: these need the lock. */
 void function_unload(struct lab_device *function);
@@ -63,12 +70,13 @@ void function_unplug(struct lab_device *function);
 /* Undo an unplugging or an unloading. */
 int function_restore(struct lab_device *function);
 int function_set_vf_count(struct lab_device *pf, unsigned int count);
+int function_set_switchdev(struct lab_device *pf, bool switchdev);
 /* Those that mlx4_core makes when it is bound. */
 int function_create_fixed_vfs(struct lab_device *function);
 
 /* store.c and netlink.c: answer the requests of these names. */
 int store_attribute(const void *data, size_t length);
-int netlink_answer(bool generic, const void *request, size_t length, void *replies,
+int netlink_answer(enum request_type type, const void *request, size_t length, void *replies,
 		   size_t *replies_length);
 
 /* run.c: returns the exit status. */

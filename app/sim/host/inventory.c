@@ -175,10 +175,12 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 		GRH_REQUIRED,
 		NO_SRIOV,
 		ONE_PORT_VFS,
+		FEW_VFS,
 		IPOIB
 	};
-	static const char *const profiles[] = {"cx4lx",	   "no-devx",	   "no-smi", "grh-required",
-					       "no-sriov", "one-port-vfs", "ipoib"};
+	static const char *const profiles[] = {"cx4lx",	       "no-devx",  "no-smi",
+					       "grh-required", "no-sriov", "one-port-vfs",
+					       "few-vfs",      "ipoib"};
 	int profile = word_choose(name, profiles, ARRAY_SIZE(profiles), "profile", errors);
 	struct lab_model *model = &device->model;
 	bool devx = model->devx;
@@ -192,6 +194,10 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 	}
 	if (profile == ONE_PORT_VFS) {
 		lab_function(device)->model.one_port_vfs = true;
+		return 0;
+	}
+	if (profile == FEW_VFS) {
+		device->few_vfs = true;
 		return 0;
 	}
 	if (profile == NO_SRIOV) {

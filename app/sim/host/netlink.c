@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <linux/devlink.h>
 #include <linux/genetlink.h>
-#include <linux/if_link.h>
 #include <string.h>
 
 #include "host/netlink.h"
@@ -149,13 +148,7 @@ set_eswitch(const struct exchange *exchange)
 	if (mnl_attr_validate(mode, MNL_TYPE_U16) < 0 ||
 	    mnl_attr_get_u16(mode) > DEVLINK_ESWITCH_MODE_SWITCHDEV)
 		return -EINVAL;
-	pf->switchdev = mnl_attr_get_u16(mode) == DEVLINK_ESWITCH_MODE_SWITCHDEV;
-	/* Linux's esw_offloads_enable() and esw_legacy_enable() overwrite each VF's link state. */
-	for (unsigned int i = 0; i < pf->vf_count; i++)
-		lab_vf(pf, i)->vf.link =
-			pf->switchdev ? IFLA_VF_LINK_STATE_DISABLE : IFLA_VF_LINK_STATE_AUTO;
-	link_update();
-	return 0;
+	return function_set_switchdev(pf, mnl_attr_get_u16(mode) == DEVLINK_ESWITCH_MODE_SWITCHDEV);
 }
 
 static int
@@ -229,7 +222,7 @@ acknowledge(struct exchange *exchange, int result)
 }
 
 int
-netlink_answer(bool generic, const void *request, size_t length, void *replies,
+netlink_answer(enum request_type type, const void *request, size_t length, void *replies,
 	       size_t *replies_length)
 {
 	struct exchange exchange = {.request = request, .replies = replies};
@@ -237,7 +230,12 @@ netlink_answer(bool generic, const void *request, size_t length, void *replies,
 
 	if (!mnl_nlmsg_ok(request, length))
 		return -EINVAL;
-	result = generic ? generic_answer(&exchange) : rtnetlink_answer(&exchange);
+	if (type == REQUEST_RTNETLINK)
+		result = rtnetlink_answer(&exchange);
+	else if (type == REQUEST_RDMA_NETLINK)
+		result = rdma_netlink_answer(&exchange);
+	else
+		result = generic_answer(&exchange);
 	if (result != NETLINK_FOR_KERNEL)
 		acknowledge(&exchange, result);
 	finish_reply(&exchange);

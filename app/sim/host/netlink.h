@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The kernel's side of rtnetlink and devlink, for the lab's netdevs and functions. */
+/* The kernel's side of rtnetlink, devlink and RDMA netlink, for the lab's netdevs and functions. */
 
 #ifndef IBEX_SIM_NETLINK_H
 #define IBEX_SIM_NETLINK_H
@@ -28,6 +28,9 @@ const struct nlattr *exchange_attribute(const struct exchange *exchange, size_t 
 
 /* 0, a negative errno, or NETLINK_FOR_KERNEL. */
 int rtnetlink_answer(struct exchange *exchange);
+int netdev_create(const struct exchange *exchange);
+int netdev_change(const struct exchange *exchange, struct lab_device *device);
+int rdma_netlink_answer(struct exchange *exchange);
 
 /* Apply the IFLA_VFINFO_LIST of a request to the netdev of `device`. */
 int vf_settings_apply(struct lab_device *device, const struct nlattr *list);

@@ -13,6 +13,7 @@
 #include "host/netlink.h"
 #include "lab/attributes.h"
 #include "lab/channel.h"
+#include "lab/netdev.h"
 
 #define IPOIB_ADDRESS_BYTES 20
 #define IPOIB_QPN 0x48
@@ -22,12 +23,6 @@
 
 #define PUT(reply, type, structure, ...) \
 	mnl_attr_put(reply, type, sizeof(struct structure), &(struct structure){__VA_ARGS__})
-
-static bool
-has_netdev(const struct lab_device *device)
-{
-	return device->netdev.index != 0 && lab_device_present(device);
-}
 
 /* Returns its length. */
 static size_t
@@ -119,8 +114,8 @@ put_vf(struct nlmsghdr *reply, const struct lab_device *pf, const struct lab_dev
 	end_nest(reply, nest);
 }
 
-/* A link with a VF's entry in its PF's list takes less than 640 bytes. */
-_Static_assert(LAB_MAX_FUNCTIONS * 640 < CHANNEL_MAX_REPLY, "a dump must fit one reply");
+/* A VF's link, its representor and its entry in its PF's list take less than 720 bytes. */
+_Static_assert(LAB_MAX_FUNCTIONS * 720 < CHANNEL_MAX_REPLY, "a dump must fit one reply");
 
 static int
 put_link(struct exchange *exchange, struct lab_device *device)
@@ -147,6 +142,12 @@ put_link(struct exchange *exchange, struct lab_device *device)
 	mnl_attr_put_u8(reply, IFLA_OPERSTATE,
 			netdev_flags(device) & IFF_RUNNING ? OPERSTATE_UP : OPERSTATE_DOWN);
 	mnl_attr_put_u32(reply, IFLA_MTU, device->netdev.mtu);
+	if (!device->model.infiniband) {
+		mnl_attr_put_u32(reply, IFLA_MIN_MTU, NETDEV_MIN_MTU);
+		mnl_attr_put_u32(reply, IFLA_MAX_MTU, lab_max_mtu(device));
+	}
+	if (device->netdev.bonded)
+		mnl_attr_put_u32(reply, IFLA_MASTER, lab->bond.index);
 	mnl_attr_put(reply, IFLA_ADDRESS, link_address(device, address), address);
 	if (!with_vfs)
 		return 0;
@@ -161,58 +162,79 @@ put_link(struct exchange *exchange, struct lab_device *device)
 	return 0;
 }
 
+/* A representor, or the bond. */
 static int
-set_link(const struct exchange *exchange, struct lab_device *device)
+put_idle_link(struct exchange *exchange, const struct lab_link *link)
 {
-	const struct ifinfomsg *link = mnl_nlmsg_get_payload(exchange->request);
-	const unsigned int changed = link->ifi_change & NETDEV_SETTABLE_FLAGS;
-	const struct nlattr *attribute;
-	int result = 0;
+	struct nlmsghdr *reply = exchange_reply(exchange, RTM_NEWLINK);
+	char port_name[IFNAMSIZ];
 
-	if (lab->options.no_cap_net_admin)
-		return -EPERM;
-	lab_set_flags(device, changed, link->ifi_flags);
-	mnl_attr_for_each(attribute, exchange->request, sizeof(*link)) {
-		if (mnl_attr_get_type(attribute) == IFLA_VFINFO_LIST)
-			result = result ?: vf_settings_apply(device, attribute);
-		else if (mnl_attr_get_type(attribute) != IFLA_IFNAME)
-			result = REFUSE(
-				device, EOPNOTSUPP,
-				"not modelled: changes through rtnetlink but to flags and VFs");
-	}
-	link_update();
-	return result;
+	*(struct ifinfomsg *)mnl_nlmsg_put_extra_header(reply, sizeof(struct ifinfomsg)) =
+		(struct ifinfomsg){.ifi_type = ARPHRD_ETHER,
+				   .ifi_index = link->index,
+				   .ifi_flags = IFF_BROADCAST | IFF_MULTICAST};
+	mnl_attr_put_strz(reply, IFLA_IFNAME, link->name);
+	mnl_attr_put_u32(reply, IFLA_TXQLEN, 1000);
+	mnl_attr_put_u32(reply, IFLA_MTU, ETH_DATA_LEN);
+	if (link->represented == NULL)
+		return 0;
+	snprintf(port_name, sizeof(port_name), REPRESENTOR_PORT_NAME, link->represented->vf.number);
+	mnl_attr_put_strz(reply, IFLA_PHYS_PORT_NAME, port_name);
+	return 0;
+}
+
+static int
+get_link(struct exchange *exchange, const struct lab_link *link)
+{
+	return link->device != NULL ? put_link(exchange, link->device) :
+				      put_idle_link(exchange, link);
 }
 
 static bool
-is_named(const struct exchange *exchange, const struct lab_netdev *netdev)
+dump_link(const struct lab_link *link, void *exchange)
 {
-	const struct ifinfomsg *link = mnl_nlmsg_get_payload(exchange->request);
-	const struct nlattr *name = exchange_attribute(exchange, sizeof(*link), IFLA_IFNAME);
+	get_link(exchange, link);
+	return false;
+}
 
-	if (link->ifi_index != 0)
-		return link->ifi_index == netdev->index;
+static bool
+find_link(const struct exchange *exchange, struct lab_link *link)
+{
+	const struct ifinfomsg *header = mnl_nlmsg_get_payload(exchange->request);
+	const struct nlattr *name = exchange_attribute(exchange, sizeof(*header), IFLA_IFNAME);
+
+	if (header->ifi_index != 0)
+		return lab_find_link(NULL, 0, header->ifi_index, link);
 	return name != NULL && mnl_attr_validate(name, MNL_TYPE_NUL_STRING) == 0 &&
-	       strcmp(mnl_attr_get_str(name), netdev->name) == 0;
+	       lab_find_link(mnl_attr_get_str(name), strlen(mnl_attr_get_str(name)), 0, link);
 }
 
 int
 rtnetlink_answer(struct exchange *exchange)
 {
-	const struct ifinfomsg *link = mnl_nlmsg_get_payload(exchange->request);
+	const struct ifinfomsg *header = mnl_nlmsg_get_payload(exchange->request);
 	const bool get = exchange->request->nlmsg_type == RTM_GETLINK;
+	struct lab_link link;
 
-	if (mnl_nlmsg_get_payload_len(exchange->request) < sizeof(*link) ||
-	    link->ifi_family == AF_BRIDGE)
+	if (mnl_nlmsg_get_payload_len(exchange->request) < sizeof(*header) ||
+	    header->ifi_family == AF_BRIDGE)
 		return NETLINK_FOR_KERNEL;
-	for (struct lab_device *device = lab->devices; device < lab->devices + LAB_FUNCTIONS;
-	     device++) {
-		if (!has_netdev(device))
-			continue;
-		if (get && exchange_is_dump(exchange))
-			put_link(exchange, device);
-		else if (is_named(exchange, &device->netdev))
-			return get ? put_link(exchange, device) : set_link(exchange, device);
+	if (get && exchange_is_dump(exchange)) {
+		lab_each_link(dump_link, exchange);
+		return NETLINK_FOR_KERNEL;
 	}
-	return NETLINK_FOR_KERNEL;
+	if (!find_link(exchange, &link)) {
+		/* The index of a netdev that the lab once had must not reach one of the host's. */
+		if (header->ifi_index >= FIRST_IFINDEX &&
+		    header->ifi_index < FIRST_IFINDEX + LAB_DEVICES + lab->later_netdevs)
+			return -ENODEV;
+		return get ? NETLINK_FOR_KERNEL : netdev_create(exchange);
+	}
+	if (get)
+		return get_link(exchange, &link);
+	if (exchange->request->nlmsg_flags & NLM_F_EXCL)
+		return -EEXIST;
+	if (link.device == NULL)
+		return REFUSE(NULL, EOPNOTSUPP, "not modelled: changes to a representor or a bond");
+	return netdev_change(exchange, link.device);
 }

@@ -181,7 +181,7 @@ write_sriov(struct writer *writer)
 		snprintf(name, sizeof(name), "virtfn%u", device->vf.number);
 		put_link(writer, name, "../%s", device->pci_address);
 	} else if (!device->model.mlx4 || device->model.mlx4_master) {
-		put(writer, "sriov_totalvfs", "%d", PF_MAX_VFS);
+		put(writer, "sriov_totalvfs", "%u", lab_total_vfs(device));
 		put_live(writer, "sriov_numvfs", ATTRIBUTE_VF_COUNT, 0);
 	}
 }
@@ -235,14 +235,43 @@ write_counters(struct writer *writer, const char *port)
 	}
 }
 
+/* A bond takes the GIDs of its members: see ndev_event_link() in Linux's roce_gid_mgmt.c. */
+static void
+write_gid_netdevs(struct writer *writer)
+{
+	const struct lab_device *device = writer->device;
+
+	if (device->model.infiniband || device->switchdev ||
+	    lab->options.unloaded[device->model.mlx4 ? MODULE_MLX4_IB : MODULE_MLX5_IB])
+		return;
+	enter(writer, "sys/%s/infiniband/%s/ports/%u/gid_attrs/ndevs", writer->function,
+	      device->name, lab_port_number(device));
+	unlinkat(writer->folder_fd, "0", 0);
+	put(writer, "0", "%s", device->netdev.bonded ? lab->bond.name : device->netdev.name);
+}
+
+/* In switchdev mode, the uplink's port follows one for the PF and one for each possible VF. */
+static void
+write_switch_ports(struct writer *writer)
+{
+	for (unsigned int number = 1; number < lab_port_number(writer->device); number++) {
+		enter(writer, "sys/%s/infiniband/%s/ports/%u", writer->function,
+		      writer->device->name, number);
+		put(writer, "link_layer", "Ethernet");
+		put(writer, "state", "1: DOWN");
+		put(writer, "phys_state", "3: Disabled");
+		put_live(writer, "rate", ATTRIBUTE_RATE, 0);
+	}
+}
+
 static void
 write_port(struct writer *writer)
 {
 	const struct lab_model *model = &writer->device->model;
 	char port[128];
 
-	snprintf(port, sizeof(port), "sys/%s/infiniband/%s/ports/%d", writer->function,
-		 writer->device->name, writer->device->port_index + 1);
+	snprintf(port, sizeof(port), "sys/%s/infiniband/%s/ports/%u", writer->function,
+		 writer->device->name, lab_port_number(writer->device));
 	enter(writer, "%s", port);
 	put(writer, "link_layer", model->infiniband ? "InfiniBand" : "Ethernet");
 	put_live(writer, "rate", ATTRIBUTE_RATE, 0);
@@ -258,6 +287,9 @@ write_port(struct writer *writer)
 	enter(writer, "%s/pkeys", port);
 	put_table(writer, ATTRIBUTE_PKEY, model->infiniband ? PORT_PKEYS : 1);
 	write_counters(writer, port);
+	write_gid_netdevs(writer);
+	if (writer->device->switchdev)
+		write_switch_ports(writer);
 }
 
 /* A hidden node is missing from /dev alone, as in a container that was not given it. */
@@ -325,6 +357,14 @@ write_fwctl(struct writer *writer)
 }
 
 static void
+write_master(struct writer *writer)
+{
+	unlinkat(writer->folder_fd, "master", 0);
+	if (writer->device->netdev.bonded)
+		put_link(writer, "master", "../../../../virtual/net/%s", lab->bond.name);
+}
+
+static void
 write_netdev(struct writer *writer)
 {
 	const struct lab_netdev *netdev = &writer->device->netdev;
@@ -346,6 +386,7 @@ write_netdev(struct writer *writer)
 	put_live(writer, "carrier", ATTRIBUTE_CARRIER, 0);
 	put_live(writer, "operstate", ATTRIBUTE_OPERSTATE, 0);
 	put_live(writer, "speed", ATTRIBUTE_SPEED, 0);
+	write_master(writer);
 }
 
 static struct writer
@@ -404,7 +445,8 @@ sysfs_add_device(const struct lab_device *device)
 			write_port(&writer);
 		if (port->netdev.index != 0 && (has_rdma || !port->model.infiniband))
 			write_netdev(&writer);
-		if (!has_rdma || lab_is_vf(port) || lab->options.unloaded[MODULE_IB_UMAD])
+		if (!has_rdma || lab_is_vf(port) || port->switchdev ||
+		    lab->options.unloaded[MODULE_IB_UMAD])
 			continue;
 		write_mad_node(&writer, "umad", UMAD_FIRST_MINOR);
 		if (port->model.infiniband)
@@ -452,6 +494,76 @@ sysfs_remove_device(const struct lab_device *device)
 	snprintf(function, sizeof(function), "sys/" ROOT_FOLDER "/%s", device->pci_address);
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++)
 		erase(function, classes[i]);
+}
+
+/* A representor is a child of the PF, like the uplink's netdev: see mlx5e_build_rep_netdev(). */
+int
+sysfs_add_representor(const struct lab_device *vf)
+{
+	struct writer writer = writer_for(lab_parent(vf));
+
+	enter_class(&writer, "net", vf->vf.representor.name);
+	put(&writer, "ifindex", "%d", vf->vf.representor.index);
+	put(&writer, "type", "%d", ARPHRD_ETHER);
+	put(&writer, "dev_port", "0");
+	put(&writer, "phys_port_name", REPRESENTOR_PORT_NAME, vf->vf.number);
+	close(writer.folder_fd);
+	return writer.error;
+}
+
+void
+sysfs_remove_representor(const struct lab_device *vf)
+{
+	char netdevs[64];
+
+	snprintf(netdevs, sizeof(netdevs), "sys/" ROOT_FOLDER "/%s/net",
+		 lab_parent(vf)->pci_address);
+	erase("sys/class/net", vf->vf.representor.name);
+	erase(netdevs, vf->vf.representor.name);
+}
+
+int
+sysfs_add_bond(void)
+{
+	struct writer writer = {.folder_fd = -1};
+
+	enter(&writer, "sys/class/net");
+	put_link(&writer, lab->bond.name, "../../devices/virtual/net/%s", lab->bond.name);
+	enter(&writer, "sys/devices/virtual/net/%s", lab->bond.name);
+	put(&writer, "ifindex", "%d", lab->bond.index);
+	put(&writer, "type", "%d", ARPHRD_ETHER);
+	enter(&writer, "sys/devices/virtual/net/%s/bonding", lab->bond.name);
+	put(&writer, "mode", "balance-rr 0");
+	close(writer.folder_fd);
+	return writer.error;
+}
+
+int
+sysfs_rename_netdev(const struct lab_device *device, const char *old_name)
+{
+	struct writer writer = writer_for(device);
+	const char *name = device->netdev.name;
+
+	enter(&writer, "sys/%s/net", writer.function);
+	check(&writer, renameat(writer.folder_fd, old_name, writer.folder_fd, name));
+	enter(&writer, "sys/class/net");
+	check(&writer, unlinkat(writer.folder_fd, old_name, 0));
+	put_link(&writer, name, "../../%s/net/%s", writer.function, name);
+	write_gid_netdevs(&writer);
+	close(writer.folder_fd);
+	return writer.error;
+}
+
+int
+sysfs_update_master(const struct lab_device *device)
+{
+	struct writer writer = writer_for(device);
+
+	enter(&writer, "sys/%s/net/%s", writer.function, device->netdev.name);
+	write_master(&writer);
+	write_gid_netdevs(&writer);
+	close(writer.folder_fd);
+	return writer.error;
 }
 
 void

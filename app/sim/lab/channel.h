@@ -41,6 +41,7 @@ enum request_type {
 	/* Data: a netlink message. Reply: 0 or NETLINK_FOR_KERNEL, and netlink messages. */
 	REQUEST_RTNETLINK,
 	REQUEST_GENERIC_NETLINK,
+	REQUEST_RDMA_NETLINK,
 };
 
 /* The request concerns the host's own interfaces, alone or as well. */

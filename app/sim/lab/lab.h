@@ -25,11 +25,15 @@
 #define LAB_STATE_FILE "state"
 #define LAB_SOCKET_FILE "socket"
 
+#define REPRESENTOR_PORT_NAME "pf0vf%u"
+
 enum {
 	LAB_DEVICES = 7, /* one for each port */
 	LAB_VFS = 528,
 	LAB_MAX_FUNCTIONS = LAB_DEVICES + LAB_VFS, /* the places for VFs follow the devices */
 	PF_MAX_VFS = 512,
+	PF_FEW_VFS = 8,
+	FIRST_REPRESENTOR_PORT = 2, /* of the RDMA device, in switchdev mode */
 	NO_PKEY_INDEX = 0xff,
 	FIRST_IFINDEX = 0x7f00, /* far above the host's own */
 	LAB_ENDPOINTS = 256, /* device contexts open at once */
@@ -170,7 +174,14 @@ struct lab_netdev {
 	bool tx_pause;
 	bool pfc; /* on every priority, in place of those two */
 	bool forced_speed;
+	bool bonded;
 	uint16_t limit_gbps; /* 0 for the adapter's best */
+};
+
+/* A representor or a bond, which the lab only lists. It exists if its index is not 0. */
+struct lab_idle_netdev {
+	char name[IFNAMSIZ];
+	int index;
 };
 
 /* The header fields that steering matches, in network byte order. */
@@ -252,6 +263,7 @@ struct lab_vf {
 	bool trust;
 	uint64_t node_guid;
 	uint64_t port_guid;
+	struct lab_idle_netdev representor;
 	uint8_t pkey_map[PORT_PKEYS]; /* on mlx4 */
 };
 
@@ -286,6 +298,7 @@ struct lab_device {
 	bool unbound;
 	bool removed; /* it has no RDMA device */
 	bool unreadable; /* its configuration space */
+	bool few_vfs; /* its firmware allows PF_FEW_VFS */
 	bool switchdev; /* the mode of a PF's embedded switch; otherwise legacy */
 	uint16_t vf_count;
 	uint16_t vfs[PF_MAX_VFS];
@@ -348,6 +361,8 @@ struct lab {
 	pthread_mutex_t lock;
 	struct lab_options options;
 	uint32_t last_number;
+	int later_netdevs; /* how many were made since the lab started */
+	struct lab_idle_netdev bond;
 	struct lab_endpoint endpoints[LAB_ENDPOINTS];
 	struct lab_switch ib_switch;
 	/* The file ends after these devices, and grows when a VF needs a further place. */
@@ -408,10 +423,32 @@ lab_function(const struct lab_device *device)
 	return &lab->devices[lab_device_index(device) - device->port_index];
 }
 
-/* NULL if the function has no such port. */
+static inline unsigned int
+lab_total_vfs(const struct lab_device *pf)
+{
+	return pf->few_vfs ? PF_FEW_VFS : PF_MAX_VFS;
+}
+
+/* In switchdev mode the uplink is the last port: see Linux's mlx5_esw_vports_init(). */
+static inline unsigned int
+lab_port_number(const struct lab_device *device)
+{
+	return device->switchdev ? FIRST_REPRESENTOR_PORT + lab_total_vfs(device) :
+				   device->port_index + 1U;
+}
+
+static inline unsigned int
+lab_port_count(const struct lab_device *function)
+{
+	return lab_port_number(lab_function(function) + function->model.extra_ports);
+}
+
+/* NULL if the function has no such port, or none that leads to a cable. */
 static inline struct lab_device *
 lab_function_port(const struct lab_device *function, uint64_t number)
 {
+	if (function->switchdev)
+		return number == lab_port_number(function) ? lab_function(function) : NULL;
 	return number - 1 <= function->model.extra_ports ? lab_function(function) + number - 1 :
 							   NULL;
 }
@@ -426,6 +463,8 @@ lab_function_port(const struct lab_device *function, uint64_t number)
 static inline unsigned int
 lab_visible_gids(const struct lab_device *device)
 {
+	if (device->switchdev)
+		return 0;
 	return device->model.mlx4_master && device->model.infiniband ? 1 : device->model.guid_cap;
 }
 

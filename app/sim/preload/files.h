@@ -83,7 +83,6 @@ int umad_node_open(struct lab_device *device, int flags);
 int issm_node_open(struct lab_device *device, int flags);
 
 /* netdev.c */
-struct lab_device *netdev_find(const char *name, size_t length);
 /* Returns false if the request is not about a netdev of the lab. */
 bool netdev_ioctl(unsigned long request, void *argument, int *result);
 /* ethtool.c */

@@ -20,7 +20,7 @@
 
 struct netlink_file {
 	struct file file;
-	bool generic;
+	enum request_type type;
 	size_t next, end; /* of the replies yet to be read */
 	_Alignas(struct nlmsghdr) char replies[CHANNEL_MAX_REPLY];
 };
@@ -46,10 +46,8 @@ HOOK(int, socket, int domain, int type, int protocol)
 	struct netlink_file *opened;
 	int fd;
 
-	/* RDMA netlink would list the host's adapters. Without it rdma-core reads sysfs. */
-	if (domain == AF_NETLINK && protocol == NETLINK_RDMA)
-		return libc_result(-EPROTONOSUPPORT);
-	if (domain != AF_NETLINK || (protocol != NETLINK_ROUTE && protocol != NETLINK_GENERIC))
+	if (domain != AF_NETLINK ||
+	    (protocol != NETLINK_ROUTE && protocol != NETLINK_GENERIC && protocol != NETLINK_RDMA))
 		return NEXT(socket)(domain, type, protocol);
 	opened = calloc(1, sizeof(*opened));
 	fd = opened != NULL ? NEXT(socket)(domain, type, NETLINK_ROUTE) : -1;
@@ -58,7 +56,9 @@ HOOK(int, socket, int domain, int type, int protocol)
 		return -1;
 	}
 	opened->file = (struct file){.ops = &netlink_ops, .fd = fd};
-	opened->generic = protocol == NETLINK_GENERIC;
+	opened->type = protocol == NETLINK_ROUTE ? REQUEST_RTNETLINK :
+		       protocol == NETLINK_RDMA	 ? REQUEST_RDMA_NETLINK :
+						   REQUEST_GENERIC_NETLINK;
 	return libc_result(file_register(&opened->file, type));
 }
 
@@ -70,33 +70,35 @@ serve(int fd, const struct iovec *parts, size_t count, ssize_t *result)
 	struct nlmsghdr message[MAX_REQUEST / sizeof(struct nlmsghdr)];
 	struct request request = {.data = message};
 	struct sockaddr_nl own = {0};
+	bool lab_alone;
 	int code;
 
 	if (file == NULL)
 		return false;
+	lab_alone = file->type != REQUEST_RTNETLINK;
 	*result = -EMSGSIZE;
 	for (size_t i = 0; i < count; request.length += parts[i++].iov_len) {
 		if (parts[i].iov_len > sizeof(message) - request.length)
-			return file->generic;
+			return lab_alone;
 		memcpy((char *)message + request.length, parts[i].iov_base, parts[i].iov_len);
 	}
 	if (request.length < sizeof(*message))
-		return file->generic;
-	if (!file->generic && message->nlmsg_type != RTM_GETLINK &&
+		return lab_alone;
+	if (!lab_alone && message->nlmsg_type != RTM_GETLINK &&
 	    message->nlmsg_type != RTM_SETLINK && message->nlmsg_type != RTM_NEWLINK)
 		return false;
 	getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof(own)});
 	message->nlmsg_pid = own.nl_pid;
 	if (file->next == file->end)
 		file->next = file->end = 0;
-	request.type = file->generic ? REQUEST_GENERIC_NETLINK : REQUEST_RTNETLINK;
+	request.type = file->type;
 	request.reply = file->replies + file->end;
 	request.reply_length = sizeof(file->replies) - file->end;
 	code = channel_call_once(&request);
 	if (code >= 0)
 		file->end += request.reply_length;
 	*result = code < 0 ? code : (ssize_t)request.length;
-	return code == 0 || file->generic;
+	return code == 0 || lab_alone;
 }
 
 HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)

@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lab/netdev.h"
 #include "preload/files.h"
 
 #define NET_CLASS "/sys/class/net/"
@@ -49,7 +50,7 @@ belongs_to_lab(const char *path)
 	const char *netdev = after(path, NET_CLASS);
 
 	if (netdev != NULL)
-		return netdev_find(netdev, strcspn(netdev, "/")) != NULL;
+		return lab_find_link(netdev, strcspn(netdev, "/"), 0, &(struct lab_link){0});
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (after(path, prefixes[i]) != NULL)
 			return true;

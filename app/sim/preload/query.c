@@ -47,7 +47,8 @@ describe_device(const struct lab_device *device)
 		.max_srq_sge = MAX_SGES + 1,
 		.max_pkeys = PORT_PKEYS,
 		.local_ca_ack_delay = 16,
-		.phys_port_cnt = 1 + model->extra_ports,
+		.phys_port_cnt =
+			lab_port_count(device) < UINT8_MAX ? lab_port_count(device) : UINT8_MAX,
 	};
 }
 
@@ -128,14 +129,24 @@ query_device_ex(const struct method_call *call)
 int
 query_port(const struct method_call *call)
 {
-	const struct lab_device *device =
-		lab_function_port(call->device, attr_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM));
+	const uint64_t number = attr_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM);
+	const struct lab_device *device = lab_function_port(call->device, number);
 	struct ib_uverbs_query_port_resp_ex reply = {0};
 	const struct lab_model *model;
 	const struct lab_port *port;
 
-	if (device == NULL)
+	if (number - 1 >= lab_port_count(call->device))
 		return -EINVAL;
+	/* The port is a representor's, or unused. */
+	if (device == NULL) {
+		reply.legacy_resp = (struct ib_uverbs_query_port_resp){
+			.state = IBV_PORT_DOWN,
+			.phys_state = PHYS_DISABLED,
+			.link_layer = IBV_LINK_LAYER_ETHERNET,
+		};
+		ATTR_WRITE(call, UVERBS_ATTR_QUERY_PORT_RESP, reply);
+		return 0;
+	}
 	model = &device->model;
 	port = &device->port;
 	lab_lock();
