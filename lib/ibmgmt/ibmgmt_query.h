@@ -58,6 +58,7 @@ struct ibmgmt_request {
 	char *const *argv;
 	FILE *console; /* where an operator waits for the answer; NULL for telemetry */
 	bool page_named; /* telemetry asks for a certain page of the reply */
+	unsigned int page; /* 0 unless it is named */
 };
 
 enum ibmgmt_query_subject {
@@ -75,7 +76,11 @@ struct ibmgmt_query {
 	enum ibmgmt_query_subject subject;
 	unsigned int min_arguments;
 	unsigned int max_arguments;
-	bool page_argument; /* in telemetry a last, bare number means what page=N does */
+	/*
+	 * In telemetry a last, bare number means what page=N does, and a request for a page may
+	 * leave out the arguments after PORT.
+	 */
+	bool page_argument;
 	/* The values of the first argument, for completion; NULL past the last. May be NULL. */
 	const char *(*choice)(unsigned int index);
 	/* Runs on any thread, beside other queries. */

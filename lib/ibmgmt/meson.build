@@ -40,6 +40,7 @@ ibmgmt_sources = files(
         'mad/smp.c',
         'mad/transport.c',
         'parse.c',
+        'query/connection.c',
         'query/drops.c',
         'query/fabric.c',
         'query/port_fields.c',
@@ -62,8 +63,10 @@ ibmgmt_sources = files(
         'sweep/discover.c',
         'sweep/fabric.c',
         'sweep/findings.c',
+        'sweep/monitor.c',
         'sweep/names.c',
         'sweep/query.c',
+        'sweep/report.c',
         'sweep/sweep.c',
 )
 ibmgmt_headers = files(

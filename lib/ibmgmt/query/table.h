@@ -20,4 +20,7 @@ const char *ibmgmt_query_lead(const struct ibmgmt_query *query);
 /* Give a query its telemetry endpoint. */
 void ibmgmt_telemetry_register(const struct ibmgmt_query *query);
 
+/* How many pages telemetry makes of a reply, or -E2BIG. */
+int ibmgmt_telemetry_pages(const struct ibmgmt_value *reply);
+
 #endif /* IBMGMT_TABLE_H */

@@ -12,11 +12,13 @@
 
 #include <rte_string_fns.h>
 
+#include "query/connection.h"
 #include "query/table.h"
 
 #define ENDPOINT_PREFIX "/ibex/"
 #define PAGE_KEY "page="
 #define MAX_WORDS 8
+#define MAX_TABLES 64
 #define MAX_PARAMS_SIZE 1024
 #define MAX_PIECE (RTE_TEL_MAX_STRING_LEN - 1)
 /* DPDK's 16 KiB, less room for the command's name and for Page and Pages. */
@@ -85,17 +87,92 @@ measure(const struct ibmgmt_value *value)
 	return extent;
 }
 
+/* The rows of a table, or the fields of a group, that one page holds. */
+struct share {
+	const struct ibmgmt_value *first, *end;
+	unsigned int entries;
+};
+
 /*
- * Every page has the reply's own fields, and each of its groups and tables. What those hold is
- * dealt out to the pages in order.
+ * Deal the next page. The tables take a row each in turn, so that a table is empty only on a page
+ * that no row of it follows. Returns whether rows remain, or -E2BIG.
  */
+static int
+deal_page(struct share *shares, unsigned int count, size_t room)
+{
+	bool dealt, remaining;
+
+	for (unsigned int i = 0; i < count; i++)
+		shares[i] = (struct share){.first = shares[i].end, .end = shares[i].end};
+	do {
+		dealt = remaining = false;
+		for (struct share *share = shares; share < shares + count; share++) {
+			struct extent extent;
+
+			if (share->end == NULL)
+				continue;
+			remaining = true;
+			extent = measure(share->end);
+			if (extent.bytes > room ||
+			    share->entries + extent.entries > RTE_TEL_MAX_DICT_ENTRIES) {
+				if (share->entries == 0)
+					return -E2BIG;
+				continue;
+			}
+			room -= extent.bytes;
+			share->entries += extent.entries;
+			share->end = STAILQ_NEXT(share->end, next);
+			dealt = true;
+		}
+	} while (dealt);
+	return remaining;
+}
+
+/*
+ * Every page has the reply's own fields, and each of its groups and tables. Returns the number of
+ * pages. `chosen` gets the shares of page `wanted`, in the order of the groups and tables.
+ */
+static int
+deal_pages(const struct ibmgmt_value *reply, unsigned int wanted, struct share chosen[MAX_TABLES])
+{
+	struct share shares[MAX_TABLES];
+	const struct ibmgmt_value *value;
+	unsigned int count = 0, pages = 0;
+	size_t fixed_bytes = 0;
+	int ret;
+
+	STAILQ_FOREACH(value, &reply->children, next) {
+		if (ibmgmt_value_is_field(value)) {
+			fixed_bytes += measure(value).bytes;
+			continue;
+		}
+		if (count == MAX_TABLES)
+			return -E2BIG;
+		fixed_bytes += key_bytes(value);
+		shares[count++] = (struct share){.end = STAILQ_FIRST(&value->children)};
+	}
+	/* A field that grows by a digit between two requests must not move rows to another page. */
+	fixed_bytes = RTE_ALIGN_CEIL(fixed_bytes, 1024);
+	if (fixed_bytes > PAGE_BYTES)
+		return -E2BIG;
+	do {
+		ret = deal_page(shares, count, PAGE_BYTES - fixed_bytes);
+		if (pages++ == wanted)
+			memcpy(chosen, shares, count * sizeof(*shares));
+	} while (ret > 0);
+	return ret < 0 ? ret : (int)pages;
+}
+
+int
+ibmgmt_telemetry_pages(const struct ibmgmt_value *reply)
+{
+	struct share shares[MAX_TABLES];
+
+	return deal_pages(reply, 0, shares);
+}
+
+/* DPDK frees containers only in a reply that it sends; these are for one that is abandoned. */
 struct pager {
-	unsigned int wanted;
-	unsigned int page; /* that is being dealt */
-	size_t fixed_bytes;
-	size_t bytes;
-	/* DPDK frees containers only in a reply that it sends; these are for one that is abandoned.
-	 */
 	struct rte_tel_data **containers;
 	size_t container_count;
 };
@@ -138,95 +215,69 @@ add_whole(struct pager *pager, struct rte_tel_data *parent, const struct ibmgmt_
 }
 
 static int
-add_share(struct pager *pager, struct rte_tel_data *parent, const struct ibmgmt_value *container)
+add_share(struct pager *pager, struct rte_tel_data *parent, const char *name,
+	  const struct share *share)
 {
-	struct rte_tel_data *dict = add_dict(pager, parent, container->name);
-	const struct ibmgmt_value *child;
-	unsigned int entries = 0;
+	struct rte_tel_data *dict = add_dict(pager, parent, name);
 
 	if (dict == NULL)
 		return -ENOMEM;
-	STAILQ_FOREACH(child, &container->children, next) {
-		const struct extent extent = measure(child);
-
-		if (pager->fixed_bytes + extent.bytes > PAGE_BYTES)
+	for (const struct ibmgmt_value *row = share->first; row != share->end;
+	     row = STAILQ_NEXT(row, next))
+		if (add_whole(pager, dict, row) != 0)
 			return -E2BIG;
-		if (pager->fixed_bytes + pager->bytes + extent.bytes > PAGE_BYTES ||
-		    entries + extent.entries > RTE_TEL_MAX_DICT_ENTRIES) {
-			pager->page++;
-			pager->bytes = 0;
-			entries = 0;
-		}
-		pager->bytes += extent.bytes;
-		entries += extent.entries;
-		if (pager->page == pager->wanted && add_whole(pager, dict, child) != 0)
-			return -E2BIG;
-	}
 	return 0;
 }
 
-static int
-add_page(struct pager *pager, const struct ibmgmt_value *reply, bool always_numbered,
-	 struct rte_tel_data *data)
-{
-	const struct ibmgmt_value *value;
-	int ret = 0;
-
-	STAILQ_FOREACH(value, &reply->children, next)
-		pager->fixed_bytes +=
-			ibmgmt_value_is_field(value) ? measure(value).bytes : key_bytes(value);
-	/* A field that grows by a digit between two requests must not move rows to another page. */
-	pager->fixed_bytes = RTE_ALIGN_CEIL(pager->fixed_bytes, 1024);
-	if (pager->fixed_bytes > PAGE_BYTES)
-		return -E2BIG;
-	STAILQ_FOREACH(value, &reply->children, next) {
-		ret = ibmgmt_value_is_field(value) ? add_whole(pager, data, value) :
-						     add_share(pager, data, value);
-		if (ret != 0)
-			return ret;
-	}
-	if (pager->page == 0 && !always_numbered)
-		return 0;
-	ret = ibex_tel_add_dict_uint(data, "Page", pager->wanted);
-	return ret != 0 ? ret : ibex_tel_add_dict_uint(data, "Pages", pager->page + 1);
-}
-
+/* Returns the number of pages. */
 static int
 render(const struct ibmgmt_value *reply, unsigned int page, bool always_numbered,
        struct rte_tel_data *data, struct rte_ibmgmt_error *error)
 {
-	struct pager pager = {.wanted = page};
-	int ret = add_page(&pager, reply, always_numbered, data);
+	struct share shares[MAX_TABLES] = {0}, *share = shares;
+	const int pages = deal_pages(reply, page, shares);
+	const struct ibmgmt_value *value;
+	struct pager pager = {0};
+	int ret = RTE_MIN(pages, 0);
 
-	if (ret != 0)
-		ret = ibmgmt_fail(error, -ENOSPC,
-				  "telemetry cannot hold this reply: ask in ibex-testpmd");
-	else if (page > pager.page)
-		ret = ibmgmt_fail(error, -ERANGE,
-				  "there is no page %u: this reply has pages 0 to %u", page,
-				  pager.page);
+	if (ret == 0 && page >= (unsigned int)pages)
+		return ibmgmt_fail(error, -ERANGE,
+				   "there is no page %u: this reply has pages 0 to %d", page,
+				   pages - 1);
+	for (value = STAILQ_FIRST(&reply->children); value != NULL && ret == 0;
+	     value = STAILQ_NEXT(value, next))
+		ret = ibmgmt_value_is_field(value) ? add_whole(&pager, data, value) :
+						     add_share(&pager, data, value->name, share++);
+	if (ret == 0 && (pages > 1 || always_numbered))
+		ret = ibex_tel_add_dict_uint(data, "Page", page) ?:
+			      ibex_tel_add_dict_uint(data, "Pages", pages);
 	for (size_t i = 0; ret != 0 && i < pager.container_count; i++)
 		rte_tel_data_free(pager.containers[i]);
 	free(pager.containers);
-	return ret;
+	if (ret != 0)
+		return ibmgmt_fail(error, -ENOSPC,
+				   "telemetry cannot hold this reply: ask in ibex-testpmd");
+	return pages;
 }
 
 /* Take a last word that names a page off the request. */
 static int
-take_page(const struct ibmgmt_query *query, struct ibmgmt_request *request, uint64_t *page,
+take_page(const struct ibmgmt_query *query, struct ibmgmt_request *request,
 	  struct rte_ibmgmt_error *error)
 {
 	const char *last = request->argc > 0 ? request->argv[request->argc - 1] : "";
+	uint64_t page;
 
 	if (strncasecmp(last, PAGE_KEY, strlen(PAGE_KEY)) == 0)
 		last += strlen(PAGE_KEY);
 	else if (!query->page_argument || request->argc < 2 || last[0] < '0' || last[0] > '9')
 		return 0;
-	if (ibmgmt_parse_uint(last, UINT32_MAX, page) != 0)
+	if (ibmgmt_parse_uint(last, UINT32_MAX, &page) != 0)
 		return ibmgmt_fail(error, -EINVAL, "'%.32s' is not a page: pages count from 0",
 				   last);
 	request->argc--;
 	request->page_named = true;
+	request->page = page;
 	return 0;
 }
 
@@ -236,22 +287,31 @@ answer(const struct ibmgmt_query *query, const char *params, struct rte_tel_data
 {
 	char line[MAX_PARAMS_SIZE], *words[MAX_WORDS], *rest = NULL;
 	struct ibmgmt_request request = {.argv = words};
+	const struct ibmgmt_value *kept;
+	struct ibmgmt_request asked;
 	struct ibmgmt_value *reply;
-	uint64_t page = 0;
 	int ret;
 
 	strlcpy(line, params != NULL ? params : "", sizeof(line));
 	while (request.argc < MAX_WORDS &&
 	       (words[request.argc] = strtok_r(request.argc == 0 ? line : NULL, ", \t\r\n", &rest)))
 		request.argc++;
-	ret = take_page(query, &request, &page, error);
+	ret = take_page(query, &request, error);
 	if (ret != 0)
 		return ret;
+	kept = ibmgmt_connection_resume(query, &request);
+	if (kept != NULL)
+		return RTE_MIN(render(kept, request.page, query->page_argument, data, error), 0);
+	/* Running a query takes PORT off the request. */
+	asked = request;
 	ret = ibmgmt_query_run(query, &request, &reply, error);
 	if (ret == 0)
-		ret = render(reply, page, query->page_argument, data, error);
-	ibmgmt_value_destroy(reply);
-	return ret;
+		ret = render(reply, request.page, query->page_argument, data, error);
+	if (request.page == 0 && (ret > 1 || (ret == 1 && query->page_argument)))
+		ibmgmt_connection_keep(query, &asked, reply);
+	else
+		ibmgmt_value_destroy(reply);
+	return RTE_MIN(ret, 0);
 }
 
 /* A negative return would reach the client as a bare null, so failures are replies too. */

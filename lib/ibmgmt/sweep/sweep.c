@@ -144,6 +144,7 @@ receive(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 {
 	struct fabric_port *port = (struct fabric_port *)(uintptr_t)reply->tag;
 	struct rte_ibmgmt_sweep *sweep = arg;
+	bool ended;
 
 	pthread_mutex_lock(&sweep->lock);
 	sweep->outstanding--;
@@ -151,7 +152,10 @@ receive(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 	if (sweep->result == 0)
 		end_step(sweep, port, reply);
 	advance(sweep);
+	ended = sweep->phase == SWEEP_ENDED;
 	pthread_mutex_unlock(&sweep->lock);
+	if (ended && sweep->on_end != NULL)
+		sweep->on_end(sweep->on_end_arg);
 }
 
 void

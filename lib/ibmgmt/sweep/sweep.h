@@ -52,6 +52,9 @@ struct rte_ibmgmt_sweep {
 	struct rte_ibmgmt_port *port;
 	pthread_mutex_t lock;
 	pthread_cond_t ended;
+	/* If set, the MAD thread calls it without the lock when a reply has ended the sweep. */
+	void (*on_end)(void *arg);
+	void *on_end_arg;
 
 	struct rte_ibmgmt_sweep_config config;
 	enum sweep_phase phase;
