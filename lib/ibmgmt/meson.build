@@ -34,6 +34,7 @@ ibmgmt_sources = files(
         'mad/dest.c',
         'mad/engine.c',
         'mad/message.c',
+        'mad/partition.c',
         'mad/perf.c',
         'mad/process.c',
         'mad/sa.c',

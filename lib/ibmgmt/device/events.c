@@ -49,6 +49,7 @@ struct ibmgmt_events {
 	const struct subscriber *running;
 	struct rte_ibmgmt_port_attr known;
 	uint16_t default_pkey_index;
+	uint16_t default_pkey;
 	unsigned int posted_count;
 	struct rte_ibmgmt_event *posted; /* not yet published */
 	uint64_t sequence;
@@ -162,6 +163,8 @@ locate_default_pkey(struct ibmgmt_events *events)
 
 	pthread_mutex_lock(&events->lock);
 	events->default_pkey_index = RTE_MAX(index, 0);
+	events->default_pkey =
+		events->pkey_count > 0 ? events->pkeys[events->default_pkey_index] : 0;
 	pthread_mutex_unlock(&events->lock);
 }
 
@@ -424,6 +427,17 @@ ibmgmt_events_default_pkey_index(struct ibmgmt_events *events)
 	index = events->default_pkey_index;
 	pthread_mutex_unlock(&events->lock);
 	return index;
+}
+
+uint16_t
+ibmgmt_events_default_pkey(struct ibmgmt_events *events)
+{
+	uint16_t pkey;
+
+	pthread_mutex_lock(&events->lock);
+	pkey = events->default_pkey;
+	pthread_mutex_unlock(&events->lock);
+	return pkey;
 }
 
 static struct subscriber *

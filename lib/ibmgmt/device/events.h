@@ -30,4 +30,7 @@ void ibmgmt_events_known_attr(struct ibmgmt_events *events, struct rte_ibmgmt_po
 /* The table index of the default partition, or 0, likewise. */
 uint16_t ibmgmt_events_default_pkey_index(struct ibmgmt_events *events);
 
+/* The P_Key at that index; 0 if the table could not be read. */
+uint16_t ibmgmt_events_default_pkey(struct ibmgmt_events *events);
+
 #endif /* IBMGMT_EVENTS_H */

@@ -17,6 +17,7 @@
 
 #include "device/events.h"
 #include "mad/message.h"
+#include "mad/partition.h"
 
 #define DEFAULT_ATTEMPTS 3
 #define DEFAULT_TIMEOUT_MS 500
@@ -68,7 +69,9 @@ struct transaction {
 	bool must_send; /* the deadline is that of a pause, not of an attempt */
 	uint64_t deadline;
 	unsigned int reprieves; /* how many other replies were read since the deadline */
+	bool asks_path; /* the message asks the SA whether the deferred one can arrive */
 	struct ibmgmt_message message;
+	struct ibmgmt_message deferred[];
 };
 
 struct lane {
@@ -200,7 +203,9 @@ static void
 report(struct ibmgmt_engine *engine, struct transaction *transaction,
        struct rte_ibmgmt_mad_reply reply, const struct rte_ibmgmt_error *error)
 {
-	const struct umad_hdr *header = &transaction->message.mad.header;
+	const struct umad_hdr *header = transaction->asks_path ?
+						&transaction->deferred->mad.header :
+						&transaction->message.mad.header;
 	const rte_ibmgmt_mad_fn callback = transaction->callback;
 
 	if (callback == NULL)
@@ -223,11 +228,38 @@ report(struct ibmgmt_engine *engine, struct transaction *transaction,
 	pthread_cond_broadcast(&engine->callback_returned);
 }
 
+static int admit(struct ibmgmt_engine *engine, struct transaction *transaction,
+		 struct rte_ibmgmt_error *error);
+
+/* Go on to the caller's own message, once the SA has given `result` for its path. */
+static int
+admit_deferred(struct ibmgmt_engine *engine, struct transaction *transaction, int result,
+	       const struct rte_ibmgmt_error *cause, struct rte_ibmgmt_error *error)
+{
+	const int ret = ibmgmt_partition_conclude(engine->port, transaction->deferred, result,
+						  cause, error);
+
+	transaction->message = *transaction->deferred;
+	transaction->asks_path = false;
+	transaction->sends = 0;
+	return ret != 0 ? ret : admit(engine, transaction, error);
+}
+
 static void
 finish(struct ibmgmt_engine *engine, struct transaction *transaction,
        struct rte_ibmgmt_mad_reply reply, const struct rte_ibmgmt_error *error)
 {
+	struct rte_ibmgmt_error refusal;
+
 	release_slot(engine, transaction);
+	if (transaction->asks_path && transaction->callback != NULL) {
+		reply = (struct rte_ibmgmt_mad_reply){
+			.result =
+				admit_deferred(engine, transaction, reply.result, error, &refusal)};
+		if (reply.result == 0)
+			return;
+		error = &refusal;
+	}
 	report(engine, transaction, reply, error);
 	free(transaction);
 }
@@ -482,7 +514,9 @@ ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *
 		     void *arg, struct rte_ibmgmt_error *error)
 {
 	const bool to_sa = message->mad.header.mgmt_class == UMAD_CLASS_SUBN_ADM;
+	struct ibmgmt_message question;
 	struct transaction *transaction;
+	bool asks_path;
 	int ret;
 
 	if (callback == NULL || request->attempts > MAX_ATTEMPTS ||
@@ -490,7 +524,11 @@ ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *
 		return ibmgmt_fail(error, -EINVAL,
 				   "a request needs a callback, and at most %u attempts of %u ms",
 				   MAX_ATTEMPTS, MAX_TIMEOUT_MS);
-	transaction = malloc(sizeof(*transaction));
+	ret = ibmgmt_partition_check(engine->port, message, &question, error);
+	if (ret < 0)
+		return ret;
+	asks_path = ret > 0;
+	transaction = malloc(sizeof(*transaction) + (asks_path ? sizeof(*message) : 0));
 	if (transaction == NULL)
 		return ibmgmt_no_memory(error);
 	*transaction = (struct transaction){
@@ -501,8 +539,11 @@ ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *
 				      to_sa	  ? DEFAULT_SA_TIMEOUT_MS :
 						    DEFAULT_TIMEOUT_MS,
 		.attempts = request->attempts ?: DEFAULT_ATTEMPTS,
-		.message = *message,
+		.asks_path = asks_path,
+		.message = asks_path ? question : *message,
 	};
+	if (asks_path)
+		*transaction->deferred = *message;
 	pthread_mutex_lock(&engine->lock);
 	ret = admit(engine, transaction, error);
 	pthread_mutex_unlock(&engine->lock);
@@ -511,16 +552,33 @@ ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *
 	return ret;
 }
 
+static int
+submit_request(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_mad_request *request,
+	       bool reachable, rte_ibmgmt_mad_fn callback, void *arg,
+	       struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_message message;
+	const int ret = ibmgmt_message_encode(&message, request, port->engine->mkey, error);
+
+	if (ret != 0)
+		return ret;
+	message.reachable = reachable;
+	return ibmgmt_engine_submit(port->engine, &message, request, callback, arg, error);
+}
+
 int
 rte_ibmgmt_mad_submit(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_mad_request *request,
 		      rte_ibmgmt_mad_fn callback, void *arg, struct rte_ibmgmt_error *error)
 {
-	struct ibmgmt_message message;
-	int ret = ibmgmt_message_encode(&message, request, port->engine->mkey, error);
+	return submit_request(port, request, false, callback, arg, error);
+}
 
-	return ret != 0 ?
-		       ret :
-		       ibmgmt_engine_submit(port->engine, &message, request, callback, arg, error);
+int
+ibmgmt_mad_submit_reachable(struct rte_ibmgmt_port *port,
+			    const struct rte_ibmgmt_mad_request *request,
+			    rte_ibmgmt_mad_fn callback, void *arg, struct rte_ibmgmt_error *error)
+{
+	return submit_request(port, request, true, callback, arg, error);
 }
 
 bool

@@ -28,6 +28,12 @@ int ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_messa
 			 const struct rte_ibmgmt_mad_request *request, rte_ibmgmt_mad_fn callback,
 			 void *arg, struct rte_ibmgmt_error *error);
 
+/* As rte_ibmgmt_mad_submit(), where the destination is known to take the port's P_Key. */
+int ibmgmt_mad_submit_reachable(struct rte_ibmgmt_port *port,
+				const struct rte_ibmgmt_mad_request *request,
+				rte_ibmgmt_mad_fn callback, void *arg,
+				struct rte_ibmgmt_error *error);
+
 bool ibmgmt_engine_in_callback(struct ibmgmt_engine *engine);
 
 /*

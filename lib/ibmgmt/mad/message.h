@@ -27,6 +27,7 @@ struct ibmgmt_message {
 	ib_mad_addr_t address; /* of the latest attempt */
 	uint16_t lid; /* as in struct rte_ibmgmt_dest */
 	uint8_t sl;
+	bool reachable; /* the sender knows that the destination takes its P_Key */
 	bool redirected; /* the address is then final */
 	bool relayed; /* its reply is passed on whole, whatever the status */
 };

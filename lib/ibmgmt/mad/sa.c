@@ -13,6 +13,7 @@
 #include <rte_byteorder.h>
 
 #include "device/link.h"
+#include "mad/message.h"
 #include "mad/sa.h"
 
 /* PathRecord's component mask. */
@@ -147,6 +148,16 @@ ibmgmt_sa_find_path(struct rte_ibmgmt_port *port, struct ibmgmt_path *path,
 		return ret;
 	decode_path(&record, path);
 	return 0;
+}
+
+int
+ibmgmt_sa_encode_path_query(struct ibmgmt_message *message, const struct ibmgmt_path *path,
+			    struct rte_ibmgmt_error *error)
+{
+	struct ibv_path_record record;
+	const struct rte_ibmgmt_mad_request request = path_request(path, PATH_PKEY, &record);
+
+	return ibmgmt_message_encode(message, &request, 0, error);
 }
 
 static void

@@ -13,4 +13,8 @@
 int ibmgmt_sa_find_path(struct rte_ibmgmt_port *port, struct ibmgmt_path *path,
 			struct rte_ibmgmt_error *error);
 
+/* Encode a Get of the path from a GID to a LID, in the partition of the path's P_Key. */
+int ibmgmt_sa_encode_path_query(struct ibmgmt_message *message, const struct ibmgmt_path *path,
+				struct rte_ibmgmt_error *error);
+
 #endif /* IBMGMT_MAD_SA_H */
