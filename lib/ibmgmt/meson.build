@@ -24,6 +24,7 @@ ibmgmt_sources = files(
         'doctor/host.c',
         'doctor/network.c',
         'doctor/query.c',
+        'doctor/rate.c',
         'guids/confirm.c',
         'guids/duplicates.c',
         'guids/iov.c',

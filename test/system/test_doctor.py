@@ -189,6 +189,34 @@ def test_faults_of_link_and_device_are_found_and_then_their_cure(lab, console):
     console("ibex vf count mlx5_3 0")
 
 
+def test_a_link_below_what_both_ends_enable_is_a_warning():
+    def retrain(device, *mode):
+        lab.ctl("link", device, *mode)
+        lab.ctl("sm", "wait")
+
+    with Lab("--profile", "mlx5_3=no-smi") as lab:
+        testpmd = lab.testpmd(program=mgmt.TESTPMD)
+        # A link at its adapter's best needs no SMP, which a fabric with an M_Key would report.
+        sent = lab.numbers("mads", "mlx5_2")["smp_sent"]
+        assert_troubles(testpmd, "mlx5_2")
+        assert lab.numbers("mads", "mlx5_2")["smp_sent"] == sent
+        for mode in "1X SDR", "2X NDR", "4X HDR":
+            retrain("mlx5_2", *mode.split())
+            assert_troubles(testpmd, "mlx5_2",
+                            f"link warning .*{mode}.* both ends enable 4X NDR: .*cable")
+        retrain("mlx4_0", "4x", "QDR")
+        assert_troubles(testpmd, "mlx4_0/1", "link warning .*4X QDR.* both ends enable 4X FDR")
+        # Without SMPs the enabled modes are unknown, but no link is meant to have one lane.
+        retrain("mlx5_3", "1x", "NDR")
+        assert_troubles(testpmd, "mlx5_3", "link warning .*1X NDR.*cable")
+
+        # The switch's end enables no more than HDR, which OpenSM would undo.
+        lab.ctl("sm", "stop")
+        lab.run("ibportstate", "-C", "mlx5_2", "-D", "0,1", 1, "espeed", 7)
+        lab.ctl("link", "mlx5_2", "4x", "NDR")
+        assert parse(testpmd("ibex doctor mlx5_2"))["mlx5_2/1", "link"] == ("ok", "up at 200 Gb/s")
+
+
 def test_faults_of_the_fabric_are_told_apart(tmp_path):
     def partitions(text):
         (tmp_path / "partitions").write_text(text)
@@ -200,7 +228,7 @@ def test_faults_of_the_fabric_are_told_apart(tmp_path):
         # A limited member does not reach itself, nor therefore its own PerfMgt agent.
         for text, *patterns in [
                 ("Default=0x7fff, ipoib : ALL=limited, SELF=full;",
-                 "pkey warning as a limited member", "counters/pma warning"),
+                 "pkey warning as a limited member", "counters/pma warning .*limited member"),
                 ("Default=0x7fff : ALL=full; Blue=0x123, ipoib : ALL=full;",
                  "pkey warning .*0xffff, has no IPoIB broadcast group: .*pkey=0x8123")]:
             partitions(text)

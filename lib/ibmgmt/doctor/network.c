@@ -79,7 +79,7 @@ check_link(struct ibmgmt_exam *exam, struct rte_ibmgmt_port_attr *attr)
 		explain_down(exam, attr);
 		return false;
 	}
-	ibmgmt_exam_note(exam, "link", RESULT_OK, "up at %g Gb/s", attr->rate_mbps / 1000.0);
+	ibmgmt_exam_rate(exam, attr);
 	return true;
 }
 

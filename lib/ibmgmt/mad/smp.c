@@ -147,6 +147,19 @@ ibmgmt_link_add_fdr10(const uint8_t *mlnx_ext_port_info, struct ibmgmt_link *lin
 		link->active.speeds = RTE_IBMGMT_SPEED_FDR10;
 }
 
+bool
+ibmgmt_link_is_slow(const struct ibmgmt_link *near, const struct ibmgmt_link *far,
+		    struct ibmgmt_link_rates *rates)
+{
+	*rates = (struct ibmgmt_link_rates){
+		.lanes = ibmgmt_width_lanes(near->active.widths | far->active.widths),
+		.enabled_lanes = ibmgmt_width_lanes(near->enabled.widths & far->enabled.widths),
+		.speed = ibmgmt_speed_best(near->active.speeds | far->active.speeds),
+		.enabled_speed = ibmgmt_speed_best(near->enabled.speeds & far->enabled.speeds),
+	};
+	return rates->lanes < rates->enabled_lanes || rates->speed < rates->enabled_speed;
+}
+
 int
 rte_ibmgmt_remote_node_query(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
 			     struct rte_ibmgmt_node_attr *attr, struct rte_ibmgmt_error *error)
@@ -230,30 +243,64 @@ decode_port(const uint8_t *info, const uint8_t *end_port, struct rte_ibmgmt_port
 	};
 }
 
+/* The PortInfo of a port, and the one that has its addresses: on a switch, that of port 0. */
+struct port_infos {
+	uint8_t own[UMAD_LEN_SMP_DATA];
+	uint8_t end_port[UMAD_LEN_SMP_DATA];
+};
+
 static int
-read_rate(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
-	  const struct ibmgmt_remote_port *remote, const uint8_t *info,
-	  struct rte_ibmgmt_port_attr *attr, struct rte_ibmgmt_error *error)
+read_port_infos(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
+		const struct ibmgmt_remote_port *remote, struct port_infos *infos,
+		struct rte_ibmgmt_error *error)
+{
+	const int ret = ibmgmt_smp_get(port, dest, UMAD_SM_ATTR_PORT_INFO, remote->port_num,
+				       infos->own, error);
+
+	if (ret == 0 && remote->is_switch && remote->port_num != 0)
+		return ibmgmt_smp_get(port, dest, UMAD_SM_ATTR_PORT_INFO, 0, infos->end_port,
+				      error);
+	memcpy(infos->end_port, infos->own, sizeof(infos->end_port));
+	return ret;
+}
+
+static int
+read_modes(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
+	   const struct ibmgmt_remote_port *remote, const struct port_infos *infos,
+	   struct ibmgmt_link *link, struct rte_ibmgmt_error *error)
 {
 	uint8_t extended[UMAD_LEN_SMP_DATA];
 	struct rte_ibmgmt_error cause;
-	struct ibmgmt_link link;
+	int ret;
 
-	ibmgmt_link_decode(info, (struct ibmgmt_port_caps){attr->cap_mask, attr->cap_mask2}, &link);
-	if (ibmgmt_link_may_be_fdr10(&link, ibmgmt_field(remote->node_info, IB_NODE_VENDORID_F))) {
-		int ret = ibmgmt_smp_get(port, dest, UMAD_SM_ATTR_MLNX_EXT_PORT_INFO,
-					 remote->port_num, extended, &cause);
-
-		/* A device that is too old for FDR10 refuses the attribute. */
-		if (ret == 0)
-			ibmgmt_link_add_fdr10(extended, &link);
-		else if (ret != -EOPNOTSUPP && ret != -EREMOTEIO)
-			return ibmgmt_fail(error, ret, "%s", cause.message);
-	}
-	attr->lanes = ibmgmt_width_lanes(link.active.widths);
-	attr->speed = ibmgmt_speed_best(link.active.speeds);
-	attr->rate_mbps = ibmgmt_rate_mbps(attr->lanes, attr->speed);
+	ibmgmt_link_decode(infos->own, ibmgmt_port_caps_decode(infos->end_port), link);
+	if (!ibmgmt_link_may_be_fdr10(link, ibmgmt_field(remote->node_info, IB_NODE_VENDORID_F)))
+		return 0;
+	ret = ibmgmt_smp_get(port, dest, UMAD_SM_ATTR_MLNX_EXT_PORT_INFO, remote->port_num,
+			     extended, &cause);
+	/* A device that is too old for FDR10 refuses the attribute. */
+	if (ret == 0)
+		ibmgmt_link_add_fdr10(extended, link);
+	else if (ret != -EOPNOTSUPP && ret != -EREMOTEIO)
+		return ibmgmt_fail(error, ret, "%s", cause.message);
 	return 0;
+}
+
+int
+ibmgmt_remote_link_read(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
+			struct ibmgmt_link *link, struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_remote_port remote;
+	struct port_infos infos;
+	int ret = ibmgmt_remote_port_find(port, dest, 0, &remote, error);
+
+	if (ret != 0)
+		return ret;
+	remote.port_num = ibmgmt_field(remote.node_info, IB_NODE_LOCAL_PORT_F);
+	ret = read_port_infos(port, dest, &remote, &infos, error);
+	if (ret == 0)
+		ret = read_modes(port, dest, &remote, &infos, link, error);
+	return ret != 0 ? ret : remote.port_num;
 }
 
 int
@@ -261,26 +308,27 @@ rte_ibmgmt_remote_port_query(struct rte_ibmgmt_port *port, const struct rte_ibmg
 			     uint8_t port_num, struct rte_ibmgmt_port_attr *attr,
 			     struct rte_ibmgmt_error *error)
 {
-	uint8_t info[UMAD_LEN_SMP_DATA], port_zero[UMAD_LEN_SMP_DATA];
-	const uint8_t *end_port = info;
 	struct ibmgmt_remote_port remote;
+	struct port_infos infos;
+	struct ibmgmt_link link;
 	int ret = ibmgmt_remote_port_find(port, dest, port_num, &remote, error);
 
 	if (ret == 0)
-		ret = ibmgmt_smp_get(port, dest, UMAD_SM_ATTR_PORT_INFO, remote.port_num, info,
-				     error);
-	if (ret == 0 && remote.is_switch && port_num != 0) {
-		ret = ibmgmt_smp_get(port, dest, UMAD_SM_ATTR_PORT_INFO, 0, port_zero, error);
-		end_port = port_zero;
-	}
+		ret = read_port_infos(port, dest, &remote, &infos, error);
 	if (ret == 0)
 		ret = count_pkeys(port, dest, &remote, error);
 	if (ret < 0)
 		return ret;
-	decode_port(info, end_port, attr);
+	decode_port(infos.own, infos.end_port, attr);
 	attr->pkey_table_size = ret;
 	attr->port_guid = ibmgmt_field64(remote.node_info, IB_NODE_PORT_GUID_F);
-	return read_rate(port, dest, &remote, info, attr, error);
+	ret = read_modes(port, dest, &remote, &infos, &link, error);
+	if (ret != 0)
+		return ret;
+	attr->lanes = ibmgmt_width_lanes(link.active.widths);
+	attr->speed = ibmgmt_speed_best(link.active.speeds);
+	attr->rate_mbps = ibmgmt_rate_mbps(attr->lanes, attr->speed);
+	return 0;
 }
 
 int

@@ -52,6 +52,16 @@ void ibmgmt_link_decode(const uint8_t *port_info, struct ibmgmt_port_caps caps,
 bool ibmgmt_link_may_be_fdr10(const struct ibmgmt_link *link, uint32_t vendor_id);
 void ibmgmt_link_add_fdr10(const uint8_t *mlnx_ext_port_info, struct ibmgmt_link *link);
 
+/* What a link runs at, and the best that both its ends enable. */
+struct ibmgmt_link_rates {
+	unsigned int lanes, enabled_lanes;
+	enum rte_ibmgmt_speed speed, enabled_speed;
+};
+
+/* Fill in `rates` from a link's two ends, and return whether it is narrower or slower. */
+bool ibmgmt_link_is_slow(const struct ibmgmt_link *near, const struct ibmgmt_link *far,
+			 struct ibmgmt_link_rates *rates);
+
 /* A port of the node that a destination reaches. */
 struct ibmgmt_remote_port {
 	uint8_t node_info[UMAD_LEN_SMP_DATA];
@@ -63,5 +73,9 @@ struct ibmgmt_remote_port {
 int ibmgmt_remote_port_find(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
 			    uint8_t port_num, struct ibmgmt_remote_port *remote,
 			    struct rte_ibmgmt_error *error);
+
+/* Read the modes of the port by which an SMP enters a node. Returns that port's number. */
+int ibmgmt_remote_link_read(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
+			    struct ibmgmt_link *link, struct rte_ibmgmt_error *error);
 
 #endif /* IBMGMT_SMP_H */
