@@ -25,7 +25,10 @@ struct rte_ibmgmt_sweep;
 
 #define RTE_IBMGMT_SWEEP_ERRORS (1U << 0) /**< Read the error counters. */
 #define RTE_IBMGMT_SWEEP_TRAFFIC (1U << 1) /**< Read the traffic counters. */
-/** Take the topology from the last sweep, if there is one, with its slow links and its gaps. */
+/**
+ * Take the topology from the last sweep, with its slow links and its gaps. The fabric is discovered
+ * all the same if there was none, or if a port's LID, GUID or state has changed.
+ */
 #define RTE_IBMGMT_SWEEP_KNOWN (1U << 2)
 
 #define RTE_IBMGMT_SWEEP_DEFAULT_SMPS 4 /**< VL15 has no flow control, so they are few. */
@@ -63,7 +66,7 @@ struct rte_ibmgmt_sweep_port {
 /** What a sweep can find. More may be added. */
 enum rte_ibmgmt_sweep_kind {
 	RTE_IBMGMT_SWEEP_PORT_ERRORS, /**< Error counters above 0. PortXmitWait is no error. */
-	RTE_IBMGMT_SWEEP_SLOW_LINK, /**< Narrower or slower than both ends enable. */
+	RTE_IBMGMT_SWEEP_SLOW_LINK, /**< Below what both ends enable, or not active. */
 	RTE_IBMGMT_SWEEP_UNANSWERED, /**< A node that could not be read, or not wholly. */
 	RTE_IBMGMT_SWEEP_BUSY_PORT, /**< One of the busiest. */
 };
@@ -84,8 +87,10 @@ struct rte_ibmgmt_sweep_finding {
 
 	/**
 	 * Why a node could not be read: a MAD's result, -ENETDOWN if no subnet manager has
-	 * configured it, -ENOTUNIQ if another node has its GUID, -EPROTO if its answer is
-	 * impossible, or -EMLINK if no directed route is long enough.
+	 * configured it, -EACCES if the sweeping port is a limited member and the node is no full
+	 * one, -EPERM if it is outside the port's partition, -ENOTUNIQ if another node has its
+	 * GUID, -EPROTO if its answer is impossible, or -EMLINK if no directed route is long
+	 * enough.
 	 */
 	int result;
 	const char *attribute; /**< The name of what it was asked for. */
@@ -94,6 +99,10 @@ struct rte_ibmgmt_sweep_finding {
 	bool has_rates;
 	uint64_t xmit_bytes_per_s; /**< Since that sweep. */
 	uint64_t rcv_bytes_per_s; /**< Likewise. */
+
+	/** The lower state of a slow link's ends. Below RTE_IBMGMT_PORT_ACTIVE it carries no data.
+	 */
+	uint8_t state;
 };
 
 /** Make a handle. The port must stay open until it is destroyed. */

@@ -9,6 +9,7 @@ import pytest
 import ibsim
 import tree
 from lab import Lab, eal_arguments, wait_until
+from mgmt import TESTPMD, error_of
 
 TAP = tree.BUILD / "test/libibsim_tap.so"
 ERROR_COUNTERS = [
@@ -246,14 +247,120 @@ def test_busiest_ports_are_ranked_by_totals_at_first_and_then_by_rates(fabric):
     assert first["RcvBytesPerS"] / first["XmitBytesPerS"] == pytest.approx(2, rel=1e-3)
 
 
-def test_a_known_topology_takes_one_request_for_each_sound_node(fabric):
+def test_a_known_topology_takes_two_requests_for_each_sound_node(fabric):
     testpmd = fabric.testpmd()
     assert sweep(testpmd, "known")["Adapters"] == 18
-    assert sweep(testpmd, "known")["Requests"] == 18 + 15
+    assert sweep(testpmd, "known")["Requests"] == 2 * (18 + 15)
     fabric.console(drop("host2", PORT_COUNTERS))
     assert columns(sweep(testpmd, "known")["Unanswered"], "NodeDesc") == [("host2",)]
     fabric.console('Error "host2" 0')
     assert sweep(testpmd, "known")["Unanswered"] == []
+
+
+def test_a_known_topology_follows_hosts_that_exchange_their_lids():
+    with Lab() as lab:
+        testpmd = lab.testpmd(program=TESTPMD)
+        lab.ctl("counter", "mlx5_3", "symbol_error", 7)
+        sweep(testpmd, port="mlx5_2")
+        for moves in [("mlx5_3", 30), ("mlx4_0", 3), ("mlx5_3", 5)], [("mlx5_3", 40)]:
+            for move in moves:
+                lab.ctl("lid", *move)
+            report = sweep(testpmd, "known", port="mlx5_2")
+            assert columns(report["Errors"], "NodeDesc", "Lid", "Counter") \
+                == [("ibex-sim mlx5_3", moves[-1][1], "SymbolErrorCounter")]
+            assert report["Unanswered"] == []
+
+
+def test_a_known_topology_notices_another_adapter_at_an_old_lid(fabric):
+    testpmd = fabric.testpmd()
+    fabric.console(set_counter("host17", 1, "PortRcvErrors", 3))
+    old, = sweep(testpmd)["Errors"]
+    fabric.stop_sm()
+    fabric.console('Guid "host17" 0xabc000')
+    new, = sweep(testpmd, "known")["Errors"]
+    assert (new["Lid"], new["PortGuid"]) == (old["Lid"], f"{0xabc001:#018x}")
+
+
+def test_a_known_topology_tries_the_lid_of_a_node_that_its_route_does_not_reach(fabric):
+    testpmd = fabric.testpmd()
+    sweep(testpmd)
+    fabric.console(drop("host4", PORT_INFO), set_counter("host4", 1, "PortRcvErrors", 3),
+                   'Error "host5" 100')
+    report = sweep(testpmd, "known")
+    assert ("host4", 3) in columns(report["Errors"], "NodeDesc", "Value")
+    assert columns(report["Unanswered"], "NodeDesc", "Reason") == [("host5", "no answer")]
+
+
+def test_a_link_that_is_not_active_has_a_row_until_it_is(tmp_path):
+    topology = """
+Ca 1 "home"
+[1] "near"[1]
+
+Ca 1 "away"
+[1] "far"[1]
+
+Switch 4 "near"
+[1] "home"[1]
+[2] "far"[2]
+[3] "far"[3]
+
+Switch 4 "far"
+[1] "away"[1]
+[2] "near"[2]
+[3] "near"[3]
+"""
+    with ibsim.Fabric(tmp_path, topology) as fabric:
+        testpmd = fabric.testpmd()
+        fabric.stop_sm()
+        fabric.console('Unlink "near"[3]', 'ReLink "near"[3]')
+        assert columns(sweep(testpmd)["SlowLinks"], "NodeDesc", "Port", "State", "PeerDesc") \
+            == [("near", 3, "Initialize", "far")]
+
+        # No PerfMgt request is sent across links that would discard it.
+        fabric.console('Unlink "near"[2]', 'ReLink "near"[2]')
+        report = sweep(testpmd)
+        assert columns(report["SlowLinks"], "Port") == [(2,), (3,)]
+        assert columns(report["Unanswered"], "NodeDesc", "Reason") == [
+            (node, "not configured by a subnet manager") for node in ("away", "far")]
+
+        fabric.start_sm()
+        report = sweep(testpmd, "known")
+        assert report["SlowLinks"] == report["Unanswered"] == []
+
+
+@pytest.mark.parametrize("partitions, full_members", [
+    ("a=0x0101, ipoib : ALL=full;", ["mlx5_4"]),
+    ("Default=0x7fff : ALL=limited, ALL_SWITCHES=full, SELF=full, 0x0002c903001be003=full;",
+     ["mlx5_3", "mlx5_4", "switch"])], ids=["only_the_manager", "some"])
+def test_a_limited_member_asks_only_full_members(tmp_path, partitions, full_members):
+    lids = {"switch": 1, "mlx5_2": 2, "mlx5_3": 3, "mlx5_4": 4, "mlx4_0": 5}
+    places = {node: "switch/2" if node == "switch" else node for node in lids}
+    (tmp_path / "partitions").write_text(partitions)
+    with Lab("--partitions", tmp_path / "partitions") as lab:
+        testpmd = lab.testpmd(program=TESTPMD)
+        for place in places.values():
+            lab.ctl("counter", place, "symbol_error", 7)
+        reports = [sweep(testpmd, *options, port="mlx5_2") for options in ([], ["known"])]
+        answers = {node: testpmd.telemetry(f"/ibex/perf,mlx5_2,{lid},{2 if lid == 1 else 1}")
+                   for node, lid in lids.items()}
+        refusals = testpmd("ibex perf reset mlx5_2 5 1"), testpmd("ibex doctor mlx5_2")
+        losses = {(place, name): value
+                  for place in [*lids.keys() - {"switch"}, *(f"switch/{n}" for n in range(5))]
+                  for name, value in lab.numbers("counter", place).items()
+                  if value and re.search("pkey_violations|constraint", name)}
+    assert losses == {}
+    for report in reports:
+        assert columns(report["Errors"], "NodeDesc") \
+            == [(f"ibex-sim {node}",) for node in full_members]
+        assert columns(report["Unanswered"], "NodeDesc", "Reason") \
+            == [(f"ibex-sim {node}", "out of reach of a limited member")
+                for node in sorted(lids.keys() - full_members)]
+    for node, answer in answers.items():
+        if node in full_members:
+            assert answer["SymbolErrorCounter"] == 7
+        else:
+            assert "mlx5_2/1 is a limited member of partition 0x7fff" in error_of(answer)
+    assert all("is a limited member of partition 0x7fff" in text for text in refusals)
 
 
 def test_telemetry_pages_a_long_report_and_keeps_it_while_the_next_sweep_runs(tmp_path):

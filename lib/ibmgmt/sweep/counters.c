@@ -253,10 +253,10 @@ ibmgmt_sweep_read_counters(struct rte_ibmgmt_sweep *sweep)
 	FABRIC_FOREACH_PORT(port, sweep->fabric) {
 		port->timeouts = 0;
 		port->asked_name = false;
-		port->counter_fault.result = 0;
-		if (!port->reached || (sweep->config.flags & (ERRORS | TRAFFIC)) == 0)
+		if (!port->reached || port->counter_fault.result != 0 ||
+		    (sweep->config.flags & (ERRORS | TRAFFIC)) == 0)
 			continue;
-		if (!port->configured)
+		if (!port->configured || !port->connected)
 			fabric_note_fault(&port->counter_fault, counters_step.attribute, -ENETDOWN);
 		else if (!port->has_perf_caps)
 			ibmgmt_sweep_queue(sweep, port, &capabilities_step);

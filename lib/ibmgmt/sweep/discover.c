@@ -44,8 +44,8 @@ take_end_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, const ui
 	port->has_caps = true;
 	port->lid = ibmgmt_field(port_info, IB_PORT_LID_F);
 	/* A base port 0 has no state to speak of. */
-	port->configured =
-		port->lid != 0 && (fabric_on_switch(port) || state >= RTE_IBMGMT_PORT_ACTIVE);
+	port->configured = ibmgmt_lid_is_assigned(port->lid) &&
+			   (fabric_on_switch(port) || state >= RTE_IBMGMT_PORT_ACTIVE);
 	if (port->configured || port->via != NULL)
 		return;
 	if (state == RTE_IBMGMT_PORT_DOWN)
@@ -67,7 +67,8 @@ take_port_info(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 		explore_switch(sweep, port->node);
 		return;
 	}
-	if (ibmgmt_field(reply->data, IB_PORT_STATE_F) <= RTE_IBMGMT_PORT_DOWN)
+	port->state = ibmgmt_field(reply->data, IB_PORT_STATE_F);
+	if (port->state <= RTE_IBMGMT_PORT_DOWN)
 		return;
 	ibmgmt_link_decode(reply->data, end->caps, &port->link);
 	port->has_link = end->has_caps;
@@ -148,6 +149,7 @@ find_entry(struct rte_ibmgmt_sweep *sweep, const uint8_t *node_info, bool over_c
 	}
 	if (node->type != attr.node_type || node->num_ports != attr.num_ports)
 		return -ENOTUNIQ;
+	node->pkey_table_size = ibmgmt_field(node_info, IB_NODE_PARTITION_CAP_F);
 	*entry = &node->ports[num];
 	return 0;
 }
@@ -294,6 +296,35 @@ inherit_traffic(struct fabric_node *node, const struct fabric *earlier)
 			node->ports[num].traffic = same->ports[num].traffic;
 }
 
+/* A node may keep its LID and its state while every link towards it waits to be activated. */
+static void
+mark_connected(struct fabric *fabric)
+{
+	STAILQ_HEAD(, fabric_port) ends = STAILQ_HEAD_INITIALIZER(ends);
+	struct fabric_port *end = STAILQ_FIRST(&fabric->nodes)->ports;
+
+	while (!end->reached || end->via != NULL)
+		end++;
+	end->connected = true;
+	STAILQ_INSERT_TAIL(&ends, end, next);
+	STAILQ_FOREACH(end, &ends, next) {
+		const unsigned int last = fabric_on_switch(end) ? end->node->num_ports : end->num;
+
+		for (unsigned int num = end->num; num <= last; num++) {
+			const struct fabric_port *port = &end->node->ports[num];
+			struct fabric_port *far;
+
+			if (port->peer == NULL || fabric_awaits_activation(port) ||
+			    fabric_awaits_activation(port->peer))
+				continue;
+			far = fabric_end_port(port->peer);
+			if (!far->connected)
+				STAILQ_INSERT_TAIL(&ends, far, next);
+			far->connected = true;
+		}
+	}
+}
+
 void
 ibmgmt_sweep_adopt_topology(struct rte_ibmgmt_sweep *sweep)
 {
@@ -302,6 +333,7 @@ ibmgmt_sweep_adopt_topology(struct rte_ibmgmt_sweep *sweep)
 
 	sweep->fabric = sweep->growing;
 	sweep->growing = NULL;
+	mark_connected(sweep->fabric);
 	FABRIC_FOREACH_PORT(port, sweep->fabric) {
 		if (port->num == 0 && earlier != NULL)
 			inherit_traffic(port->node, earlier);

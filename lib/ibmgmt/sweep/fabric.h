@@ -27,6 +27,7 @@ struct fabric_port {
 	struct fabric_node *node;
 	struct fabric_port *peer;
 	uint8_t num;
+	uint8_t state; /* 0 if it is unknown */
 	bool has_link; /* the modes are known */
 	struct ibmgmt_link link;
 	struct fabric_fault peer_fault; /* the link is up, but what lies behind it is unknown */
@@ -46,10 +47,13 @@ struct fabric_port {
 	uint8_t hops;
 	uint8_t timeouts; /* in this sweep */
 	bool asked_name; /* in this sweep */
+	bool asked_guid; /* in this sweep, at its LID */
+	bool connected; /* active links lead to it */
 	struct fabric_port *via; /* the last port that the route leaves by */
 	uint64_t guid;
 	uint16_t lid;
 	bool configured; /* it can be reached by its LID */
+	uint16_t pkey_block; /* the next one to read */
 	struct ibmgmt_port_caps caps;
 	uint16_t perf_cap_mask;
 	uint32_t perf_cap_mask2;
@@ -62,6 +66,7 @@ struct fabric_node {
 	uint32_t vendor_id;
 	uint8_t type; /* 0 for a stand-in: whatever lies behind a port with a peer_fault */
 	uint8_t num_ports;
+	uint16_t pkey_table_size; /* of its end ports */
 	bool named;
 	char description[RTE_IBMGMT_DESCRIPTION_SIZE];
 	struct fabric_port ports[]; /* by number, from 0 */
@@ -99,6 +104,13 @@ static inline struct fabric_port *
 fabric_end_port(struct fabric_port *port)
 {
 	return fabric_on_switch(port) ? &port->node->ports[0] : port;
+}
+
+/* Such a link has trained, and carries SMPs alone. */
+static inline bool
+fabric_awaits_activation(const struct fabric_port *port)
+{
+	return port->state > RTE_IBMGMT_PORT_DOWN && port->state < RTE_IBMGMT_PORT_ACTIVE;
 }
 
 static inline void

@@ -9,7 +9,6 @@
 
 #include <rte_string_fns.h>
 
-#include "device/link.h"
 #include "sweep/sweep.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -50,25 +49,21 @@ speaks_for_link(const struct fabric_port *port)
 static void
 judge_link(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
-	const struct ibmgmt_link *near = &port->link, *far = &port->peer->link;
-	const unsigned int lanes = ibmgmt_width_lanes(near->active.widths | far->active.widths);
-	const unsigned int enabled_lanes =
-		ibmgmt_width_lanes(near->enabled.widths & far->enabled.widths);
-	const enum rte_ibmgmt_speed speed =
-		ibmgmt_speed_best(near->active.speeds | far->active.speeds);
-	const enum rte_ibmgmt_speed enabled_speed =
-		ibmgmt_speed_best(near->enabled.speeds & far->enabled.speeds);
+	const uint8_t state = RTE_MIN(port->state, port->peer->state);
 	struct rte_ibmgmt_sweep_finding *finding;
+	struct ibmgmt_link_rates rates;
 
-	if (lanes >= enabled_lanes && speed >= enabled_speed)
+	if (!ibmgmt_link_is_slow(&port->link, &port->peer->link, &rates) &&
+	    state >= RTE_IBMGMT_PORT_ACTIVE)
 		return;
 	finding = ibmgmt_sweep_note(sweep, port, RTE_IBMGMT_SWEEP_SLOW_LINK);
 	if (finding == NULL)
 		return;
-	finding->lanes = lanes;
-	finding->enabled_lanes = enabled_lanes;
-	finding->speed = speed;
-	finding->enabled_speed = enabled_speed;
+	finding->lanes = rates.lanes;
+	finding->enabled_lanes = rates.enabled_lanes;
+	finding->speed = rates.speed;
+	finding->enabled_speed = rates.enabled_speed;
+	finding->state = state;
 }
 
 static void

@@ -59,6 +59,8 @@ add_slow_link(struct ibmgmt_value *table, const struct rte_ibmgmt_sweep_finding 
 	ibmgmt_add_text(row, "Active", "%uX %s", finding->lanes, ibmgmt_speed_name(finding->speed));
 	ibmgmt_add_text(row, "Enabled", "%uX %s", finding->enabled_lanes,
 			ibmgmt_speed_name(finding->enabled_speed));
+	if (finding->state < RTE_IBMGMT_PORT_ACTIVE)
+		ibmgmt_add_text(row, "State", "%s", ibmgmt_state_name(finding->state));
 	add_peer(row, &finding->peer);
 }
 
@@ -74,6 +76,10 @@ reason_text(int result)
 		return "not supported";
 	case -ENETDOWN:
 		return "not configured by a subnet manager";
+	case -EACCES:
+		return "out of reach of a limited member";
+	case -EPERM:
+		return "in another partition";
 	case -ENOTUNIQ:
 		return "duplicate GUID";
 	case -EPROTO:

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "mad/message.h"
 #include "sweep/sweep.h"
 
 #define ALL_FLAGS (RTE_IBMGMT_SWEEP_ERRORS | RTE_IBMGMT_SWEEP_TRAFFIC | RTE_IBMGMT_SWEEP_KNOWN)
@@ -78,17 +79,38 @@ static void
 enter_next_phase(struct rte_ibmgmt_sweep *sweep)
 {
 	sweep->phase = sweep->result != 0 ? SWEEP_ENDED : sweep->phase + 1;
-	if (sweep->phase == SWEEP_DISCOVERING) {
-		if (sweep->fabric == NULL || (sweep->config.flags & RTE_IBMGMT_SWEEP_KNOWN) == 0)
+	if (sweep->phase == SWEEP_NAMING && sweep->must_discover) {
+		sweep->draft.count = 0;
+		sweep->phase = SWEEP_DISCOVERING;
+	}
+	switch (sweep->phase) {
+	case SWEEP_CHECKING_LIDS:
+		if (!sweep->must_discover)
+			ibmgmt_sweep_check_lids(sweep);
+		break;
+	case SWEEP_DISCOVERING:
+		sweep->discovered = sweep->must_discover;
+		sweep->must_discover = false;
+		if (sweep->discovered)
 			ibmgmt_sweep_discover(sweep);
-	} else if (sweep->phase == SWEEP_READING) {
-		if (sweep->growing != NULL)
+		break;
+	case SWEEP_CHECKING_PKEYS:
+		if (sweep->discovered)
 			ibmgmt_sweep_adopt_topology(sweep);
+		ibmgmt_sweep_check_pkeys(sweep);
+		break;
+	case SWEEP_READING:
 		ibmgmt_sweep_read_counters(sweep);
-	} else if (sweep->phase == SWEEP_NAMING) {
+		break;
+	case SWEEP_CHECKING_GUIDS:
 		ibmgmt_sweep_judge(sweep);
+		if (!sweep->discovered)
+			ibmgmt_sweep_check_guids(sweep);
+		break;
+	case SWEEP_NAMING:
 		ibmgmt_sweep_name_findings(sweep);
-	} else {
+		break;
+	default:
 		sweep->end_time = ibmgmt_now();
 		pthread_cond_broadcast(&sweep->ended);
 	}
@@ -165,13 +187,13 @@ ibmgmt_sweep_send(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 	struct rte_ibmgmt_error error;
 	int ret;
 
-	port->hurried = request->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE && !port->overdue;
+	port->hurried = ibmgmt_class_is_smp(request->mgmt_class) && !port->overdue;
 	if (port->hurried) {
 		request->attempts = 1;
 		request->timeout_ms = FIRST_SMP_TIMEOUT_MS;
 	}
 	request->tag = (uintptr_t)port;
-	ret = rte_ibmgmt_mad_submit(sweep->port, request, receive, sweep, &error);
+	ret = ibmgmt_mad_submit_reachable(sweep->port, request, receive, sweep, &error);
 	if (ret != 0) {
 		fail_to_send(sweep, port, ret, error.message);
 		return;
@@ -259,6 +281,8 @@ launch(struct rte_ibmgmt_sweep *sweep, const struct rte_ibmgmt_sweep_config *con
 		sweep->config.smps = RTE_IBMGMT_SWEEP_DEFAULT_SMPS;
 	if (config->busiest == 0)
 		sweep->config.busiest = DEFAULT_BUSIEST;
+	sweep->must_discover =
+		sweep->fabric == NULL || (config->flags & RTE_IBMGMT_SWEEP_KNOWN) == 0;
 	sweep->result = 0;
 	sweep->requests = 0;
 	sweep->start_time = ibmgmt_now();

@@ -3,9 +3,9 @@
  */
 
 /*
- * A sweep has three phases: discovery, reading the counters, and naming the nodes that it will
- * report. A phase gives ports a step to take, the answer to a step may give more, and the phase
- * ends when none is left. All of it happens under the sweep's lock.
+ * A sweep discovers the fabric or checks a known one, reads the counters, and names the nodes that
+ * it will report. Each phase gives ports a step to take, the answer to a step may give more, and
+ * the phase ends when none is left. All of it happens under the sweep's lock.
  */
 
 #ifndef IBMGMT_SWEEP_H
@@ -42,8 +42,11 @@ struct sweep_findings {
 
 enum sweep_phase {
 	SWEEP_IDLE,
+	SWEEP_CHECKING_LIDS,
 	SWEEP_DISCOVERING,
+	SWEEP_CHECKING_PKEYS,
 	SWEEP_READING,
+	SWEEP_CHECKING_GUIDS,
 	SWEEP_NAMING,
 	SWEEP_ENDED, /* until somebody waits for it */
 };
@@ -68,6 +71,9 @@ struct rte_ibmgmt_sweep {
 
 	struct fabric *fabric; /* whole, or NULL */
 	struct fabric *growing; /* during discovery */
+	bool must_discover; /* no topology is known, or it has proved outdated */
+	bool discovered; /* in this sweep */
+	uint16_t pkey; /* of the PerfMgt requests */
 	struct fabric_port origin; /* takes the first step, before there is a node */
 
 	struct sweep_findings draft, findings;
@@ -90,6 +96,13 @@ void ibmgmt_sweep_discover(struct rte_ibmgmt_sweep *sweep);
 
 /* Put what discovery has found in the place of the earlier topology. */
 void ibmgmt_sweep_adopt_topology(struct rte_ibmgmt_sweep *sweep);
+
+/* Both set must_discover where the known topology no longer holds. */
+void ibmgmt_sweep_check_lids(struct rte_ibmgmt_sweep *sweep);
+void ibmgmt_sweep_check_guids(struct rte_ibmgmt_sweep *sweep);
+
+/* Give a counter_fault to each port that would drop a PerfMgt request for its P_Key. */
+void ibmgmt_sweep_check_pkeys(struct rte_ibmgmt_sweep *sweep);
 
 void ibmgmt_sweep_read_counters(struct rte_ibmgmt_sweep *sweep);
 
