@@ -75,8 +75,9 @@ struct rte_ibmgmt_mad_reply {
 	/**
 	 * 0; -ETIMEDOUT; -EBUSY if the last answer was BUSY; -EOPNOTSUPP for an unsupported
 	 * version, method or attribute; -ENOENT if the SA has no such record; -EREMOTEIO for any
-	 * other status; -ECANCELED if the port was closed; or why it could not be sent. Send, Trap
-	 * and TrapRepress have no answer, and succeed once sent.
+	 * other status; -ECANCELED if the port was closed; -EACCES if the port's partition does not
+	 * reach the destination, as between two limited members; or why it could not be sent. Send,
+	 * Trap and TrapRepress have no answer, and succeed once sent.
 	 */
 	int result;
 	const char *message; /**< Unless the result is 0, one sentence on what went wrong. */
