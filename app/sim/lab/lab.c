@@ -169,12 +169,47 @@ lab_set_flags(struct lab_device *device, unsigned int mask, unsigned int flags)
 	device->netdev.flags = (device->netdev.flags & ~mask) | (flags & mask);
 }
 
+/* The device that outgrows its own array moves to the lab's, unless another has rules there. */
+static bool
+make_room_for_rule(struct lab_device *device)
+{
+	if (device->has_many_rules)
+		return device->rule_count < LAB_MANY_RULES;
+	if (device->rule_count < LAB_RULES)
+		return true;
+	if (device->model.infiniband)
+		return false;
+	for (unsigned int i = 0; i < LAB_FUNCTIONS; i++) {
+		if (lab->devices[i].has_many_rules && lab->devices[i].rule_count > 0)
+			return false;
+		lab->devices[i].has_many_rules = false;
+	}
+	memcpy(lab->many_rules, device->rules, sizeof(device->rules));
+	device->has_many_rules = true;
+	return true;
+}
+
+bool
+lab_insert_rule(struct lab_device *device, unsigned int index, const struct lab_rule *rule)
+{
+	struct lab_rule *rules;
+
+	if (!make_room_for_rule(device))
+		return false;
+	rules = lab_rules(device);
+	memmove(&rules[index + 1], &rules[index], (device->rule_count - index) * sizeof(*rules));
+	rules[index] = *rule;
+	device->rule_count++;
+	return true;
+}
+
 void
 lab_remove_rule(struct lab_device *device, unsigned int index)
 {
+	struct lab_rule *rules = lab_rules(device);
+
 	device->rule_count--;
-	memmove(&device->rules[index], &device->rules[index + 1],
-		(device->rule_count - index) * sizeof(device->rules[0]));
+	memmove(&rules[index], &rules[index + 1], (device->rule_count - index) * sizeof(*rules));
 }
 
 void
@@ -184,7 +219,7 @@ lab_close_endpoint(unsigned int endpoint)
 
 	FOR_EACH_PORT(port, device)
 		for (unsigned int i = port->rule_count; i-- > 0;)
-			if (device->qps[port->rules[i].qpn % LAB_QPS].endpoint == endpoint)
+			if (device->qps[lab_rules(port)[i].qpn % LAB_QPS].endpoint == endpoint)
 				lab_remove_rule(port, i);
 	for (unsigned int i = 0; i < LAB_QPS; i++)
 		if (device->qps[i].endpoint == endpoint)

@@ -39,6 +39,7 @@ enum {
 	LAB_ENDPOINTS = 256, /* device contexts open at once */
 	LAB_QPS = 16384, /* of one device */
 	LAB_RULES = 4096, /* flows or multicast attachments of one device */
+	LAB_MANY_RULES = 65536, /* flows of the one device that may have more */
 	PORT_PKEYS = 128,
 	PORT_GUIDS = 128, /* the largest GUIDCap */
 	GUIDS_PER_BLOCK = 8,
@@ -88,7 +89,7 @@ enum queue_fault {
 
 #define ALL_OBJECTS(X) \
 	X(uar) X(pd) X(mr) X(cq) X(qp) X(srq) X(wq) X(ind_table) X(counters) X(flow) X(mcast) \
-	X(devx)
+	X(matcher) X(devx)
 
 #define OBJECT_ID(name) OBJECT_##name,
 enum object_type { ALL_OBJECTS(OBJECT_ID) OBJECT_TYPES };
@@ -200,6 +201,7 @@ union flow_key {
 		uint8_t ip_version;
 		uint8_t protocol;
 		uint8_t tos;
+		uint8_t has_service_vlan; /* all ones if the first tag is 802.1ad's */
 	};
 	uint64_t words[8];
 };
@@ -226,6 +228,7 @@ enum {
 struct lab_rule {
 	struct flow_match outer;
 	uint16_t level; /* the flow table; lower ones see a packet first */
+	uint16_t index; /* of its entry in a table of mlx5; a lower one sees a packet first */
 	bool in_tunnel; /* it matches `inner` and the VNI too */
 	bool dont_trap;
 	bool drops;
@@ -319,7 +322,8 @@ struct lab_device {
 	/* From here on, all is zero when the lab starts. */
 	struct lab_qp qps[LAB_QPS];
 	unsigned int rule_count;
-	struct lab_rule rules[LAB_RULES]; /* by level, then by age */
+	bool has_many_rules; /* they are in the lab's array: see lab_rules() */
+	struct lab_rule rules[LAB_RULES]; /* by level, then by index, then by age */
 };
 
 struct lab_switch {
@@ -365,6 +369,7 @@ struct lab {
 	struct lab_idle_netdev bond;
 	struct lab_endpoint endpoints[LAB_ENDPOINTS];
 	struct lab_switch ib_switch;
+	struct lab_rule many_rules[LAB_MANY_RULES];
 	/* The file ends after these devices, and grows when a VF needs a further place. */
 	_Atomic unsigned int function_count;
 	struct lab_device devices[];
@@ -404,6 +409,15 @@ struct lab_device *lab_find_function(const char *address);
 uint32_t lab_next_queue_number(struct lab_device *device);
 /* Change the netdev's flags that are in `mask`. */
 void lab_set_flags(struct lab_device *device, unsigned int mask, unsigned int flags);
+
+static inline struct lab_rule *
+lab_rules(struct lab_device *device)
+{
+	return device->has_many_rules ? lab->many_rules : device->rules;
+}
+
+/* Returns false if the device has no room. */
+bool lab_insert_rule(struct lab_device *device, unsigned int index, const struct lab_rule *rule);
 void lab_remove_rule(struct lab_device *device, unsigned int index);
 /* Forget whatever a context has left in the shared tables. */
 void lab_close_endpoint(unsigned int endpoint);

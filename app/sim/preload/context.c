@@ -273,9 +273,9 @@ destroy_all_objects(struct context *context)
 {
 	/* Users come before what they use. */
 	static const enum object_type order[] = {
-		OBJECT_flow,	  OBJECT_counters, OBJECT_mcast, OBJECT_qp,
-		OBJECT_ind_table, OBJECT_wq,	   OBJECT_srq,	 OBJECT_cq,
-		OBJECT_mr,	  OBJECT_pd,	   OBJECT_uar,	 OBJECT_devx,
+		OBJECT_flow,	  OBJECT_matcher, OBJECT_counters, OBJECT_mcast, OBJECT_qp,
+		OBJECT_ind_table, OBJECT_wq,	  OBJECT_srq,	   OBJECT_cq,	 OBJECT_mr,
+		OBJECT_pd,	  OBJECT_uar,	  OBJECT_devx,
 	};
 
 	_Static_assert(ARRAY_SIZE(order) == OBJECT_TYPES, "a type is missing");

@@ -12,60 +12,19 @@
 #define VXLAN_VNI_OFFSET 4
 #define VXLAN_VNI_SHIFT 8
 
-static bool
-same_headers(const struct flow_match *a, const struct flow_match *b)
-{
-	return memcmp(a->value.words, b->value.words, sizeof(a->value.words)) == 0 &&
-	       memcmp(a->mask.words, b->mask.words, sizeof(a->mask.words)) == 0;
-}
-
-static bool
-same_match(const struct lab_rule *a, const struct lab_rule *b)
-{
-	return a->level == b->level && a->vni == b->vni && a->vni_mask == b->vni_mask &&
-	       same_headers(&a->outer, &b->outer) && same_headers(&a->inner, &b->inner);
-}
-
-/* Rules with one match are one table entry with several destinations, so they stay together. */
-static int
-insert_rule(struct lab_device *device, struct lab_rule *rule)
-{
-	unsigned int at = 0;
-
-	if (device->rule_count == LAB_RULES)
-		return REFUSE(device, ENOMEM, "a device holds %d flows or multicast attachments",
-			      LAB_RULES);
-	for (; at < device->rule_count && device->rules[at].level <= rule->level; at++)
-		if (same_match(&device->rules[at], rule))
-			break;
-	if (at < device->rule_count && same_match(&device->rules[at], rule)) {
-		const struct lab_rule *entry = &device->rules[at];
-
-		if (rule->drops != entry->drops || (rule->has_tag && rule->tag != entry->tag))
-			return REFUSE(device, EEXIST,
-				      "a flow with this match and priority has other actions");
-		rule->tag = entry->tag;
-	}
-	memmove(&device->rules[at + 1], &device->rules[at],
-		(device->rule_count - at) * sizeof(*rule));
-	device->rules[at] = *rule;
-	device->rule_count++;
-	return 0;
-}
-
 static void
 release_flow(struct object *object)
 {
 	const struct flow *flow = (struct flow *)object;
 	struct lab_device *device = flow->device;
+	unsigned int at;
 
 	lab_lock();
-	for (unsigned int i = 0; i < device->rule_count; i++) {
-		if (device->rules[i].id != flow->rule.id)
-			continue;
+	at = flow_table_find(device, &flow->rule);
+	if (at < device->rule_count) {
 		for (int count = 0; count < FLOW_COUNTS && flow->counters != NULL; count++)
-			flow->counters->values[count] += device->rules[i].counts[count];
-		lab_remove_rule(device, i);
+			flow->counters->values[count] += lab_rules(device)[at].counts[count];
+		lab_remove_rule(device, at);
 	}
 	lab_unlock();
 }
@@ -87,7 +46,7 @@ flow_create(struct qp *qp, struct lab_device *port, enum object_type type,
 	flow->rule.id = lab_new_number();
 	flow->rule.qpn = qp->number;
 	lab_lock();
-	result = insert_rule(flow->device, &flow->rule);
+	result = flow_table_insert(flow->device, &flow->rule);
 	lab_unlock();
 	if (result == 0)
 		return flow;
@@ -175,11 +134,11 @@ static void
 deliver_to_entry(struct qp *sender, struct lab_device *device, struct lab_rule *first,
 		 const struct frame *frame)
 {
-	const struct lab_rule *end = device->rules + device->rule_count;
+	const struct lab_rule *end = lab_rules(device) + device->rule_count;
 
 	device->port.counters[COUNTER_rx_flow_drops] += first->drops;
 	for (struct lab_rule *rule = first;
-	     rule < end && (rule == first || same_match(rule, first)); rule++) {
+	     rule < end && (rule == first || flow_same_entry(rule, first)); rule++) {
 		const struct lab_rule *earlier = first;
 		struct qp *local = wire_local_qp(device, rule->qpn);
 
@@ -203,11 +162,11 @@ bool
 flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame,
 	   enum own_traffic own)
 {
-	const struct lab_rule *end = device->rules + device->rule_count;
+	const struct lab_rule *end = lab_rules(device) + device->rule_count;
 	bool for_netdev = memcmp(frame->data, device->netdev.mac, ETH_ALEN) == 0;
 	int served_level = -1;
 
-	for (struct lab_rule *rule = device->rules; rule < end; rule++) {
+	for (struct lab_rule *rule = lab_rules(device); rule < end; rule++) {
 		/* Leftovers are what the kernel's own rules did not take. */
 		if (rule->level == served_level || (own & ~rule->own_traffic) ||
 		    !matches(rule, frame) || (rule->level >= LEFTOVERS_LEVEL && for_netdev))

@@ -31,6 +31,11 @@ int flow_read_rule(const struct method_call *call, const struct lab_device *port
 		   const struct ib_uverbs_flow_attr *attr, struct lab_rule *rule,
 		   struct flow_counters **counters);
 
+/* flow_table.c: these need the lab's lock. The second gives rule_count for a rule that has gone. */
+int flow_table_insert(struct lab_device *device, struct lab_rule *rule);
+unsigned int flow_table_find(struct lab_device *device, const struct lab_rule *rule);
+bool flow_same_entry(const struct lab_rule *a, const struct lab_rule *b);
+
 /* flow_counters.c: take the points that come with the first flow of some counters. */
 int flow_counters_bind(const struct method_call *call, struct flow_counters *counters);
 

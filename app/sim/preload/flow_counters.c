@@ -59,7 +59,7 @@ read_counters(const struct method_call *call)
 	const struct flow_counters *counters =
 		attr_object(call, UVERBS_ATTR_READ_COUNTERS_HANDLE, OBJECT_counters);
 	const struct ib_uverbs_attr *buffer = attr_find(call, UVERBS_ATTR_READ_COUNTERS_BUFF);
-	const struct lab_device *device = call->device;
+	struct lab_device *device = call->device;
 	uint64_t values[FLOW_COUNTS], reply[MAX_POINT_INDEX + 1] = {0};
 
 	if (counters == NULL || buffer == NULL || counters->object.users == 0)
@@ -68,8 +68,8 @@ read_counters(const struct method_call *call)
 	lab_lock();
 	for (unsigned int i = 0; i < device->rule_count; i++)
 		for (int count = 0; count < FLOW_COUNTS; count++)
-			if (device->rules[i].counters_id == counters->id)
-				values[count] += device->rules[i].counts[count];
+			if (lab_rules(device)[i].counters_id == counters->id)
+				values[count] += lab_rules(device)[i].counts[count];
 	lab_unlock();
 	for (unsigned int i = 0; i < counters->point_count; i++) {
 		uint32_t index = counters->points[i].index;

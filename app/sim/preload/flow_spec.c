@@ -55,8 +55,6 @@ add_header(struct flow_match *match, const union spec *spec)
 		MATCH(match, src_mac, spec->eth, src_mac);
 		MATCH(match, ether_type, spec->eth, ether_type);
 		MATCH(match, vlan_tci, spec->eth, vlan_tag);
-		if (spec->eth.mask.vlan_tag != 0)
-			REQUIRE(match, has_vlan, 1);
 		return 0;
 	case IBV_FLOW_SPEC_IPV4:
 		REQUIRE(match, ip_version, 4);
@@ -90,6 +88,9 @@ static int
 add_mlx5_spec(const struct method_call *call, struct lab_rule *rule, const union spec *spec,
 	      struct flow_counters **counters)
 {
+	struct flow_match *match =
+		spec->header.type & IBV_FLOW_SPEC_INNER ? &rule->inner : &rule->outer;
+
 	switch (spec->header.type) {
 	case IBV_FLOW_SPEC_VXLAN_TUNNEL:
 		rule->vni_mask = be32toh(spec->tunnel.mask.tunnel_id) & VNI_MASK;
@@ -108,9 +109,11 @@ add_mlx5_spec(const struct method_call *call, struct lab_rule *rule, const union
 		*counters = object_find(call->context, OBJECT_counters, spec->count.handle);
 		return *counters == NULL ? -EINVAL : 0;
 	default:
-		return add_header(spec->header.type & IBV_FLOW_SPEC_INNER ? &rule->inner :
-									    &rule->outer,
-				  spec);
+		/* mlx5_ib asks for a customer tag. mlx4_ib passes on only the TCI and its mask. */
+		if ((spec->header.type & ~IBV_FLOW_SPEC_INNER) == IBV_FLOW_SPEC_ETH &&
+		    spec->eth.mask.vlan_tag != 0)
+			REQUIRE(match, has_vlan, 1);
+		return add_header(match, spec);
 	}
 }
 

@@ -143,6 +143,8 @@ parse_ethernet(struct frame *frame, uint32_t offset)
 		    (key->ether_type != htobe16(ETH_P_8021Q) &&
 		     key->ether_type != htobe16(ETH_P_8021AD)))
 			break;
+		if (tags == 0 && key->ether_type == htobe16(ETH_P_8021AD))
+			key->has_service_vlan = UINT8_MAX;
 		if (tags == 0 && key->ether_type == htobe16(ETH_P_8021Q)) {
 			key->has_vlan = 1;
 			memcpy(&key->vlan_tci, data + offset + ETHER_TYPE_LEN,

@@ -60,6 +60,8 @@ method_fn create_srq, modify_srq, query_srq;
 method_fn attach_mcast, detach_mcast;
 /* flow.c */
 method_fn create_flow;
+/* flow_matcher.c */
+method_fn create_matcher, create_matcher_flow;
 /* flow_counters.c */
 method_fn create_counters, read_counters;
 /* devx.c */
