@@ -217,6 +217,11 @@ REFUSED_PATTERNS = {
     "direct": [
         ("eth / ipv4 / sctp", "item SCTP is not supported"),
         ("eth / ipv4 / gre", "item GRE is not supported"),
+        ("eth / ipv4 / udp / geneve", "item GENEVE is not supported"),
+        ("eth / ipv4 / udp / vxlan-gpe", "item VXLAN_GPE is not supported"),
+        ("eth / ipv4 / udp dst is 8472 / vxlan vni is 1", "item VXLAN .*UDP port 8472"),
+        ("eth / ipv6 / udp dst is 6081 / vxlan / eth / ipv4", "item VXLAN .*UDP port 6081"),
+        ("eth / ipv4 / udp dst spec 4789 dst mask 0xff00 / vxlan vni is 1", "one whole UDP port"),
         ("eth / ipv4 ttl is 1", "item IPV4 can match only src, dst, proto and tos"),
         ("eth / ipv4 / tcp flags is 2", "item TCP can match only src and dst"),
         ("eth / ipv4 / udp dst spec 1 dst last 9 dst mask 0xffff", "item UDP cannot match a range"),
@@ -275,7 +280,7 @@ def test_anything_else_is_refused_by_name(driver, priorities):
     with Lab("--no-sm") as lab:
         testpmd = receiver(lab, driver)
         for line, answer in cases:
-            assert answer in testpmd(line), line
+            assert re.search(answer, testpmd(line)), line
         assert "ibex-sim:" not in testpmd.quit()
 
 

@@ -5,13 +5,11 @@
 #include <net/if.h>
 #include <stdlib.h>
 
-#include <rte_tailq.h>
-
 #include "ibex_ethernet.h"
 #include "ibex_netdev.h"
 
 #define ANY_VLAN UINT16_MAX
-#define STANDING_PATTERNS 2 /* broadcast and IPv6 multicast */
+#define NO_VLAN (UINT16_MAX - 1)
 
 struct pattern {
 	struct rte_ether_addr address;
@@ -37,6 +35,7 @@ install(struct ibex_port *port, struct ibex_filter_rule *entry)
 	struct ibex_rule_request request = {
 		.priority = ibex_filter_priority(port),
 		.shifted = pattern->shifted,
+		.untagged = pattern->vlan == NO_VLAN,
 		.spread = &port->ethernet->spread,
 	};
 	struct ibv_flow_spec_eth *eth =
@@ -44,7 +43,7 @@ install(struct ibex_port *port, struct ibex_filter_rule *entry)
 
 	memcpy(eth->val.dst_mac, &pattern->address, sizeof(eth->val.dst_mac));
 	memcpy(eth->mask.dst_mac, &pattern->mask, sizeof(eth->mask.dst_mac));
-	if (pattern->vlan != ANY_VLAN) {
+	if (pattern->vlan <= RTE_ETHER_MAX_VLAN_ID) {
 		eth->val.vlan_tag = rte_cpu_to_be_16(pattern->vlan);
 		eth->mask.vlan_tag = RTE_BE16(RTE_ETHER_MAX_VLAN_ID);
 	}
@@ -93,10 +92,15 @@ want_on_vlans(struct ibex_port *port, const struct ibex_filter *filter,
 
 	if (!filter->vlan_filtering || listed_vlans(filter) == 0)
 		return want(port, address, mask, ANY_VLAN);
+	/* These rules would add nothing to that for all multicast, but take room beside it. */
+	if (filter->all_multicast && port->adapter.is_mlx5 && rte_is_multicast_ether_addr(&address))
+		return 0;
+	/* A tag with ID 0 gives only a priority: IEEE 802.1Q has such a frame on no VLAN. */
 	for (size_t vlan = 0; vlan < RTE_DIM(filter->vlans) && ret == 0; vlan++)
-		if (filter->vlans[vlan])
+		if (filter->vlans[vlan] || vlan == 0)
 			ret = want(port, address, mask, vlan);
-	return ret;
+	/* A rule of mlx4 has no field for the presence of a tag, so ID 0 is all that it can ask. */
+	return ret < 0 || !port->adapter.is_mlx5 ? ret : want(port, address, mask, NO_VLAN);
 }
 
 static int
@@ -126,9 +130,11 @@ want_all(struct ibex_port *port, const struct ibex_filter *filter)
 static void
 settle(struct ibex_port *port, bool succeeded)
 {
-	struct ibex_filter_rule *entry, *following;
+	struct ibex_filter_rule *entry =
+		TAILQ_LAST(&port->ethernet->filter_rules, ibex_filter_rules);
 
-	RTE_TAILQ_FOREACH_SAFE(entry, &port->ethernet->filter_rules, next, following) {
+	for (struct ibex_filter_rule *earlier; entry != NULL; entry = earlier) {
+		earlier = TAILQ_PREV(entry, ibex_filter_rules, next);
 		if (succeeded ? entry->wanted_after : entry->wanted_before) {
 			entry->wanted_before = true;
 			entry->wanted_after = false;
@@ -146,6 +152,10 @@ apply(struct ibex_port *port, const struct ibex_filter *filter)
 {
 	int ret = port->ethernet->steering && !filter->isolated ? want_all(port, filter) : 0;
 
+	if (ret == -ENOSPC && port->data->dev_started)
+		PORT_LOG(ERR, port,
+			 "the adapter has no room for the filter's new rules beside its old ones: "
+			 "make this change while the port is stopped");
 	settle(port, ret == 0);
 	return ret;
 }
@@ -173,28 +183,47 @@ tell_switch(struct ibex_port *port, const struct ibex_filter *filter)
 	return ret;
 }
 
-/* Whatever the port's state and modes, so that it is not a later start that fails. */
-static int
-check_size(const struct ibex_port *port, const struct ibex_filter *filter)
+/* How many entries a rule takes in its fullest table. Flows on ports and on addresses have two. */
+static unsigned int
+entries_of_a_rule(const struct ibex_port *port, const struct ibex_spread *spread)
 {
-	unsigned int vlans = listed_vlans(filter);
+	unsigned int on_ports = 0, on_addresses = 0;
+
+	for (int i = 0; i < IBEX_RSS_CLASSES && port->adapter.is_mlx5; i++) {
+		const bool is_hashed = ibex_rss_fields(spread, &ibex_rss_classes[i]) != 0;
+
+		if (ibex_rss_classes[i].ports_spec != 0)
+			on_ports += is_hashed;
+		else
+			on_addresses += is_hashed;
+	}
+	on_ports = RTE_MAX(on_ports, on_addresses);
+	return RTE_MAX(on_ports, 1U);
+}
+
+int
+ibex_filter_check_size(const struct ibex_port *port, const struct ibex_filter *filter,
+		       const struct ibex_spread *spread)
+{
+	const unsigned int each = entries_of_a_rule(port, spread), vlans = listed_vlans(filter);
 	unsigned int addresses = 0;
 
 	for (size_t i = 0; i < RTE_DIM(filter->addresses); i++)
 		addresses += !rte_is_zero_ether_addr(&filter->addresses[i]);
-	if ((addresses + STANDING_PATTERNS) * vlans <= IBEX_MAX_FILTER_RULES)
+	if ((addresses + 1) * vlans * each <= IBEX_MAX_FILTER_ENTRIES)
 		return 0;
-	PORT_LOG(ERR, port,
-		 "%u addresses on %u VLANs need more than the filter's %u rules: "
-		 "list fewer, and use promiscuous or allmulticast mode",
-		 addresses, vlans, IBEX_MAX_FILTER_RULES);
+	PORT_LOG(
+		ERR, port,
+		"%u addresses and broadcast on %u VLANs, times %u for the hash types, need more than "
+		"the filter's %u entries: list fewer, and use promiscuous or allmulticast mode",
+		addresses, vlans, each, IBEX_MAX_FILTER_ENTRIES);
 	return -ENOSPC;
 }
 
 int
 ibex_filter_change(struct ibex_port *port, const struct ibex_filter *filter)
 {
-	int ret = check_size(port, filter);
+	int ret = ibex_filter_check_size(port, filter, &port->ethernet->spread);
 
 	if (ret < 0)
 		return ret;
@@ -217,8 +246,10 @@ ibex_filter_respread(struct ibex_port *port, const struct ibex_spread *spread)
 {
 	struct ibex_ethernet *ethernet = port->ethernet;
 	const struct ibex_spread former = ethernet->spread;
-	int ret;
+	int ret = ibex_filter_check_size(port, &ethernet->filter, spread);
 
+	if (ret < 0)
+		return ret;
 	ethernet->spread = *spread;
 	ethernet->shifted = !ethernet->shifted;
 	ret = apply(port, &ethernet->filter);

@@ -11,8 +11,12 @@
 
 #define IBEX_MAX_UNICAST RTE_ETH_NUM_RECEIVE_MAC_ADDR
 #define IBEX_MAX_MULTICAST 1024
-/* Each address takes a rule on each VLAN, as do broadcast and IPv6 multicast. */
-#define IBEX_MAX_FILTER_RULES 32768
+/*
+ * Each address and broadcast take a rule on each VLAN, and each rule up to four entries of one
+ * table of mlx5_ib. So many fill four of its seven groups, and leave room for IPv6 multicast, for
+ * untagged frames and for one mode: see ibex_flow_tables.c.
+ */
+#define IBEX_MAX_FILTER_ENTRIES 32768
 
 struct ibex_filter {
 	/* The port's addresses by their index, then its multicast list. Free ones are zero. */
@@ -30,6 +34,10 @@ struct ibex_filter_rule;
 /* These take effect at once on a started port. On failure nothing has changed. */
 int ibex_filter_change(struct ibex_port *port, const struct ibex_filter *filter);
 int ibex_filter_respread(struct ibex_port *port, const struct ibex_spread *spread);
+
+/* Whether the filter would fit with this spread, whatever the port's state and modes. */
+int ibex_filter_check_size(const struct ibex_port *port, const struct ibex_filter *filter,
+			   const struct ibex_spread *spread);
 
 int ibex_filter_start(struct ibex_port *port);
 void ibex_filter_stop(struct ibex_port *port);

@@ -30,17 +30,22 @@ counters_create(struct ibex_port *port, struct rte_flow *flow)
 	return error != 0 ? ibex_refusal(port, error, "create a flow counter") : 0;
 }
 
+/* If the device has failed, the total stays what it was at the last read. */
 static int
-counters_read(const struct rte_flow *flow, struct ibex_flow_count *count)
+counters_read(struct rte_flow *flow)
 {
 	uint64_t values[2] = {0};
-	int error = 0;
+	int error;
 
-	if (flow->counts && flow->rule.count > 0)
-		error = ibv_read_counters(flow->request.counters, values, RTE_DIM(values), 0);
-	*count = (struct ibex_flow_count){flow->offset.packets + values[0],
-					  flow->offset.bytes + values[1]};
-	return -error;
+	if (!flow->counts || flow->rule.count == 0)
+		return 0;
+	error = ibv_read_counters(flow->request.counters, values, RTE_DIM(values), 0);
+	if (error != 0)
+		return -error;
+	flow->total.packets += values[0] - flow->last_read.packets;
+	flow->total.bytes += values[1] - flow->last_read.bytes;
+	flow->last_read = (struct ibex_flow_count){values[0], values[1]};
+	return 0;
 }
 
 static void
@@ -50,6 +55,15 @@ flow_remove(struct rte_flow *flow)
 	if (flow->request.counters != NULL)
 		ibv_destroy_counters(flow->request.counters);
 	flow->request.counters = NULL;
+	flow->last_read = (struct ibex_flow_count){0};
+}
+
+static void
+flow_free(struct ibex_port *port, struct rte_flow *flow)
+{
+	flow_remove(flow);
+	ibex_flow_tables_release(port, &flow->request);
+	free(flow);
 }
 
 static int
@@ -96,7 +110,7 @@ ibex_flows_stop(struct ibex_port *port)
 	struct rte_flow *flow;
 
 	TAILQ_FOREACH(flow, &port->ethernet->flows, next) {
-		counters_read(flow, &flow->offset);
+		counters_read(flow);
 		flow_remove(flow);
 	}
 }
@@ -106,10 +120,8 @@ ibex_flows_destroy(struct ibex_port *port)
 {
 	struct rte_flow *flow, *following;
 
-	RTE_TAILQ_FOREACH_SAFE(flow, &port->ethernet->flows, next, following) {
-		flow_remove(flow);
-		free(flow);
-	}
+	RTE_TAILQ_FOREACH_SAFE(flow, &port->ethernet->flows, next, following)
+		flow_free(port, flow);
 	TAILQ_INIT(&port->ethernet->flows);
 	port->ethernet->flow_count = 0;
 }
@@ -117,10 +129,33 @@ ibex_flows_destroy(struct ibex_port *port)
 static int
 refused(struct rte_flow_error *error, int ret)
 {
-	return rte_flow_error_set(error, -ret, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL,
-				  ret == -EEXIST ? "a rule with the same pattern and priority "
-						   "has other actions" :
-						   "the kernel refused: see the driver's log");
+	const char *message = "the kernel refused: see the driver's log";
+
+	if (ret == -EEXIST)
+		message = "a rule with the same pattern and priority has other actions";
+	return rte_flow_error_set(error, -ret, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL, message);
+}
+
+/* Fill a zeroed flow, and reserve its entries of the adapter's tables. */
+static int
+flow_prepare(struct ibex_port *port, const struct rte_flow_attr *attr,
+	     const struct rte_flow_item *items, const struct rte_flow_action *actions,
+	     struct rte_flow *flow, struct rte_flow_error *error)
+{
+	int ret = ibex_flow_parse(port, attr, items, actions, flow, error);
+
+	if (ret < 0)
+		return ret;
+	ret = ibex_flow_tables_reserve(port, &flow->request, flow->counts);
+	if (ret == -ENOSPC)
+		return rte_flow_error_set(
+			error, ENOSPC, RTE_FLOW_ERROR_TYPE_ATTR_PRIORITY, attr,
+			"this priority's table is full: it holds from " RTE_STR(
+				IBEX_FLOW_TABLE_SURE_SIZE) " entries of many masks to 65536 of one; use fewer masks, or another priority");
+	if (ret == -ENOMEM)
+		return rte_flow_error_set(error, ENOMEM, RTE_FLOW_ERROR_TYPE_HANDLE, NULL,
+					  "no memory for a rule");
+	return ret < 0 ? refused(error, ret) : 0;
 }
 
 static int
@@ -128,8 +163,13 @@ flow_validate(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 	      const struct rte_flow_item *items, const struct rte_flow_action *actions,
 	      struct rte_flow_error *error)
 {
-	return ibex_flow_parse(ibex_port_of(dev), attr, items, actions, &(struct rte_flow){0},
-			       error);
+	struct ibex_port *port = ibex_port_of(dev);
+	struct rte_flow flow = {0};
+	int ret = flow_prepare(port, attr, items, actions, &flow, error);
+
+	if (ret == 0)
+		ibex_flow_tables_release(port, &flow.request);
+	return ret;
 }
 
 static struct rte_flow *
@@ -146,14 +186,14 @@ flow_create(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 				   "no memory for a rule");
 		return NULL;
 	}
-	ret = ibex_flow_parse(port, attr, items, actions, flow, error);
-	if (ret == 0 && port->ethernet->steering) {
-		ret = flow_install(port, flow);
-		if (ret < 0)
-			refused(error, ret);
-	}
-	if (ret < 0) {
+	if (flow_prepare(port, attr, items, actions, flow, error) < 0) {
 		free(flow);
+		return NULL;
+	}
+	ret = port->ethernet->steering ? flow_install(port, flow) : 0;
+	if (ret < 0) {
+		flow_free(port, flow);
+		refused(error, ret);
 		return NULL;
 	}
 	TAILQ_INSERT_TAIL(&port->ethernet->flows, flow, next);
@@ -167,10 +207,9 @@ flow_destroy(struct rte_eth_dev *dev, struct rte_flow *flow, struct rte_flow_err
 	if (flow == NULL)
 		return rte_flow_error_set(error, EINVAL, RTE_FLOW_ERROR_TYPE_HANDLE, NULL,
 					  "no rule is named");
-	flow_remove(flow);
 	TAILQ_REMOVE(&ibex_port_of(dev)->ethernet->flows, flow, next);
 	ibex_port_of(dev)->ethernet->flow_count--;
-	free(flow);
+	flow_free(ibex_port_of(dev), flow);
 	return 0;
 }
 
@@ -186,23 +225,20 @@ flow_query(struct rte_eth_dev *dev, struct rte_flow *flow, const struct rte_flow
 	   void *data, struct rte_flow_error *error)
 {
 	struct rte_flow_query_count *query = data;
-	struct ibex_flow_count count;
 	int ret;
 
 	if (action->type != RTE_FLOW_ACTION_TYPE_COUNT || flow == NULL || !flow->counts)
 		return rte_flow_error_set(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ACTION, action,
 					  "only a rule's count action can be queried");
-	ret = counters_read(flow, &count);
+	ret = counters_read(flow);
 	if (ret < 0)
 		return refused(error, ibex_refusal(ibex_port_of(dev), -ret, "read a flow counter"));
 	query->hits_set = 1;
 	query->bytes_set = 1;
-	query->hits = count.packets;
-	query->bytes = count.bytes;
-	if (query->reset) {
-		flow->offset.packets -= count.packets;
-		flow->offset.bytes -= count.bytes;
-	}
+	query->hits = flow->total.packets;
+	query->bytes = flow->total.bytes;
+	if (query->reset)
+		flow->total = (struct ibex_flow_count){0};
 	return 0;
 }
 

@@ -11,7 +11,7 @@
 
 #include "ibex_steering.h"
 
-/* As many as one of mlx5_ib's tables holds. */
+/* As many as one of mlx5_ib's tables holds at best. */
 #define IBEX_MAX_FLOWS 65536
 
 struct ibex_flow_count {
@@ -25,7 +25,8 @@ struct rte_flow {
 	struct ibex_rule_request request;
 	struct ibex_spread spread;
 	bool counts;
-	struct ibex_flow_count offset; /* from the adapter's counters to what a query shows */
+	struct ibex_flow_count total; /* what a query shows */
+	struct ibex_flow_count last_read; /* how much of the adapter's counters is in the total */
 	struct ibex_rule rule;
 };
 

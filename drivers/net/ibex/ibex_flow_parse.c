@@ -55,6 +55,45 @@ parse_attributes(struct ibex_flow_parser *parser, const struct rte_flow_attr *at
 	return 0;
 }
 
+/* Whether the rule needs the adapter to read the VXLAN header or what follows it. */
+static bool
+looks_into_tunnel(const struct rte_flow *flow)
+{
+	static const struct ibv_flow_eth_filter any_frame;
+	const struct ibv_flow_spec *layers = flow->request.match.layers;
+
+	return flow->spread.inner || layers[IBEX_LAYER_TUNNEL].tunnel.mask.tunnel_id != 0 ||
+	       memcmp(&layers[IBEX_LAYER_INNER].eth.mask, &any_frame, sizeof(any_frame)) != 0 ||
+	       layers[IBEX_LAYER_INNER + IBEX_LAYER_IP].hdr.type != 0;
+}
+
+/* The adapter finds VXLAN only behind the UDP ports that it was told: see Linux's lib/vxlan.c. */
+static int
+check_tunnel(struct ibex_flow_parser *parser, const struct rte_flow_item *item)
+{
+	const struct ibv_flow_spec *layers = parser->flow->request.match.layers;
+	const struct ibv_flow_spec_tcp_udp *udp = &layers[IBEX_LAYER_PORTS].tcp_udp;
+	const uint16_t udp_port = rte_be_to_cpu_16(udp->val.dst_port);
+
+	if (layers[IBEX_LAYER_TUNNEL].hdr.type == 0)
+		return 0;
+	while (item->type != RTE_FLOW_ITEM_TYPE_VXLAN)
+		item++;
+	ibex_flow_blame(parser, RTE_FLOW_ERROR_TYPE_ITEM, item);
+	if (!parser->port->adapter.tunnel_offloads)
+		return ibex_flow_refuse(parser, ENOTSUP,
+					"needs an adapter that parses tunnels: match the UDP port");
+	if (!looks_into_tunnel(parser->flow))
+		return 0;
+	if (udp->mask.dst_port != UINT16_MAX)
+		return ibex_flow_refuse(parser, ENOTSUP,
+					"is parsed only behind one whole UDP port");
+	if (udp_port == RTE_VXLAN_DEFAULT_PORT)
+		return 0;
+	return ibex_flow_refuse(parser, ENOTSUP, "is not parsed behind UDP port %u: use port %u",
+				udp_port, RTE_VXLAN_DEFAULT_PORT);
+}
+
 int
 ibex_flow_parse(const struct ibex_port *port, const struct rte_flow_attr *attr,
 		const struct rte_flow_item *items, const struct rte_flow_action *actions,
@@ -75,5 +114,7 @@ ibex_flow_parse(const struct ibex_port *port, const struct rte_flow_attr *attr,
 	ret = parse_attributes(&parser, attr);
 	if (ret == 0)
 		ret = ibex_flow_parse_pattern(&parser, items);
-	return ret < 0 ? ret : ibex_flow_parse_actions(&parser, actions);
+	if (ret == 0)
+		ret = ibex_flow_parse_actions(&parser, actions);
+	return ret < 0 ? ret : check_tunnel(&parser, items);
 }

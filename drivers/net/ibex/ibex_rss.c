@@ -133,8 +133,13 @@ ibex_rss_configure(struct ibex_port *port)
 	struct ibex_spread *spread = &ethernet->spread;
 	uint16_t queues = RTE_MAX(port->data->nb_rx_queues, 1);
 	bool enabled = (conf->rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) != 0;
+	const struct ibex_spread wanted = {.types =
+						   enabled ? conf->rx_adv_conf.rss_conf.rss_hf : 0};
+	int ret = ibex_filter_check_size(port, &ethernet->filter, &wanted);
 
-	spread->types = enabled ? conf->rx_adv_conf.rss_conf.rss_hf : 0;
+	if (ret < 0)
+		return ret;
+	spread->types = wanted.types;
 	/* The application's table lasts as long as its queues. */
 	if (queues != ethernet->spread_queues)
 		ibex_rss_fill_table(port, spread, NULL, queues);

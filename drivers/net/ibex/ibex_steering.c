@@ -4,14 +4,16 @@
 
 #include <netinet/in.h>
 
+#include <infiniband/mlx5dv.h>
+
 #include "ibex_rx_offload.h"
 #include "ibex_steering.h"
+#include "ibex_untagged.h"
 
 /*
  * mlx5_ib has 16 priorities. A rule takes three, so that flows on ports come before those on
  * addresses and those on Ethernet alone. The very last is for a shifted rule of the filter.
  */
-#define MLX5_PRIORITIES 16
 #define DEPTHS 3
 #define MLX4_PRIORITIES 4096
 
@@ -24,7 +26,8 @@ struct flow_request {
 uint16_t
 ibex_filter_priority(const struct ibex_port *port)
 {
-	return port->adapter.is_mlx5 ? (MLX5_PRIORITIES - 1) / DEPTHS - 1 : MLX4_PRIORITIES - 2;
+	return port->adapter.is_mlx5 ? (IBEX_MLX5_PRIORITIES - 1) / DEPTHS - 1 :
+				       MLX4_PRIORITIES - 2;
 }
 
 struct ibv_flow_spec *
@@ -110,10 +113,7 @@ describe_for_mlx5(struct flow_request *flow, const struct ibex_rule_request *req
 		  const struct ibex_match *match)
 {
 	const struct ibv_flow_spec_eth *eth = &match->layers[IBEX_LAYER_ETHERNET].eth;
-	bool tunnel = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0;
 
-	flow->attr.priority = request->priority * DEPTHS + request->shifted +
-			      open_layers(match, tunnel ? IBEX_LAYER_INNER : IBEX_LAYER_ETHERNET);
 	/* mlx5_ib ignores the priority of a flow that starts with a multicast address. */
 	if ((eth->val.dst_mac[0] & RTE_ETHER_GROUP_ADDR) != 0)
 		APPEND(flow, ibv_flow_spec_eth, .type = IBV_FLOW_SPEC_ETH);
@@ -134,7 +134,6 @@ describe_for_mlx4(struct flow_request *flow, const struct ibex_rule_request *req
 {
 	const uint8_t *mask = request->match.layers[IBEX_LAYER_ETHERNET].eth.mask.dst_mac;
 
-	flow->attr.priority = request->priority + request->shifted;
 	if (mask[0] == 0)
 		flow->attr.type = IBV_FLOW_ATTR_ALL_DEFAULT;
 	else if (mask[0] == RTE_ETHER_GROUP_ADDR)
@@ -145,9 +144,10 @@ describe_for_mlx4(struct flow_request *flow, const struct ibex_rule_request *req
 
 static int
 flow_add(struct ibex_port *port, const struct ibex_rule_request *request,
-	 const struct ibex_match *match, uint64_t fields, struct ibex_rule *rule)
+	 const struct ibex_rule_part *part, struct ibex_rule *rule)
 {
 	static const struct ibex_spread first_queue = {.size = 1};
+	const struct ibex_match *match = &part->match;
 	const struct ibex_spread *spread = request->spread;
 	bool tunnels = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0 ||
 		       (port->datapath == &ibex_mlx5_datapath &&
@@ -156,6 +156,7 @@ flow_add(struct ibex_port *port, const struct ibex_rule_request *request,
 	struct flow_request flow = {
 		.attr.type = IBV_FLOW_ATTR_NORMAL,
 		.attr.size = sizeof(flow.attr),
+		.attr.priority = part->priority,
 		.attr.port = port->adapter.port_num,
 	};
 	int ret;
@@ -167,10 +168,14 @@ flow_add(struct ibex_port *port, const struct ibex_rule_request *request,
 	/* A flow with the drop action needs a QP all the same. */
 	if (port->adapter.is_mlx5 && spread->size == 0)
 		spread = &first_queue;
-	ret = ibex_target_get(port, spread, fields, tunnels, target);
+	ret = ibex_target_get(port, spread, part->fields, tunnels, target);
 	if (ret < 0)
 		return ret;
-	rule->flows[rule->count] = ibv_create_flow((*target)->qp, &flow.attr);
+	if (request->untagged)
+		rule->flows[rule->count] = ibex_untagged_flow_create(
+			(*target)->qp, part, request->shifted, &rule->matchers[rule->count]);
+	else
+		rule->flows[rule->count] = ibv_create_flow((*target)->qp, &flow.attr);
 	if (rule->flows[rule->count] == NULL) {
 		ret = ibex_refusal(port, errno, "create a steering rule");
 		ibex_target_put(*target);
@@ -180,39 +185,77 @@ flow_add(struct ibex_port *port, const struct ibex_rule_request *request,
 	return 0;
 }
 
-/* The flows come narrowest first, so a packet never meets one that hashes it wrongly. */
-static int
-install_for_mlx5(struct ibex_port *port, const struct ibex_rule_request *request,
-		 struct ibex_rule *rule)
+static struct ibex_rule_part
+mlx5_part(const struct ibex_rule_request *request, const struct ibex_match *match, uint64_t fields)
 {
-	enum ibex_layer first = hashed_layers(request->spread);
+	const bool tunnel = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0;
+	struct ibex_rule_part part = {
+		.match = *match,
+		.priority = request->priority * DEPTHS + request->shifted +
+			    open_layers(match, tunnel ? IBEX_LAYER_INNER : IBEX_LAYER_ETHERNET),
+		.fields = fields,
+	};
 
-	for (int i = 0; i < IBEX_RSS_CLASSES; i++) {
+	/* An IP spec implies its EtherType. Without that, equal patterns make equal entries. */
+	for (int first = 0; first <= IBEX_LAYER_INNER; first += IBEX_LAYER_INNER) {
+		struct ibv_flow_spec_eth *eth = &part.match.layers[first].eth;
+
+		if (match->layers[first + IBEX_LAYER_IP].hdr.type != 0)
+			eth->val.ether_type = eth->mask.ether_type = 0;
+	}
+	return part;
+}
+
+/* The flows come narrowest first, so a packet never meets one that hashes it wrongly. */
+static unsigned int
+expand_for_mlx5(const struct ibex_rule_request *request, struct ibex_rule_part *parts)
+{
+	const uint8_t *mac = request->match.layers[IBEX_LAYER_ETHERNET].eth.val.dst_mac;
+	/*
+	 * mlx5_ib puts a matcher's multicast flows in one table, whatever their priority: see
+	 * raw_fs_is_multicast(). Nothing orders flows that overlap there, so such a rule has one.
+	 */
+	const bool hashes = !request->untagged || (mac[0] & RTE_ETHER_GROUP_ADDR) == 0;
+	enum ibex_layer first = hashed_layers(request->spread);
+	unsigned int count = 0;
+
+	for (int i = 0; i < IBEX_RSS_CLASSES && hashes; i++) {
 		uint64_t fields = ibex_rss_fields(request->spread, &ibex_rss_classes[i]);
 		struct ibex_match match = request->match;
-		int ret;
 
 		if (fields == 0 || !narrow(&match, first, &ibex_rss_classes[i]))
 			continue;
-		ret = flow_add(port, request, &match, fields, rule);
-		if (ret < 0 || open_layers(&match, first) == open_layers(&request->match, first))
-			return ret;
+		parts[count++] = mlx5_part(request, &match, fields);
+		if (open_layers(&match, first) == open_layers(&request->match, first))
+			return count;
 	}
-	return flow_add(port, request, &request->match, 0, rule);
+	parts[count++] = mlx5_part(request, &request->match, 0);
+	return count;
+}
+
+unsigned int
+ibex_rule_expand(const struct ibex_port *port, const struct ibex_rule_request *request,
+		 struct ibex_rule_part parts[IBEX_RULE_MAX_PARTS])
+{
+	if (port->adapter.is_mlx5)
+		return expand_for_mlx5(request, parts);
+	parts[0] = (struct ibex_rule_part){request->match, request->priority + request->shifted, 0};
+	/* One QP of mlx4 hashes each packet by those of its fields that the packet has. */
+	for (int i = 0; i < IBEX_RSS_CLASSES; i++)
+		parts[0].fields |= ibex_rss_fields(request->spread, &ibex_rss_classes[i]);
+	return 1;
 }
 
 int
 ibex_rule_install(struct ibex_port *port, const struct ibex_rule_request *request,
 		  struct ibex_rule *rule)
 {
-	uint64_t fields = 0;
-	int ret;
+	struct ibex_rule_part parts[IBEX_RULE_MAX_PARTS];
+	const unsigned int count = ibex_rule_expand(port, request, parts);
+	int ret = 0;
 
-	/* One QP of mlx4 hashes each packet by those of its fields that the packet has. */
-	for (int i = 0; i < IBEX_RSS_CLASSES; i++)
-		fields |= ibex_rss_fields(request->spread, &ibex_rss_classes[i]);
-	ret = port->adapter.is_mlx5 ? install_for_mlx5(port, request, rule) :
-				      flow_add(port, request, &request->match, fields, rule);
+	for (unsigned int i = 0; i < count && ret == 0; i++)
+		ret = flow_add(port, request, &parts[i], rule);
 	if (ret < 0)
 		ibex_rule_remove(rule);
 	return ret;
@@ -224,6 +267,9 @@ ibex_rule_remove(struct ibex_rule *rule)
 	while (rule->count > 0) {
 		rule->count--;
 		ibv_destroy_flow(rule->flows[rule->count]);
+		if (rule->matchers[rule->count] != NULL)
+			mlx5dv_destroy_flow_matcher(rule->matchers[rule->count]);
+		rule->matchers[rule->count] = NULL;
 		ibex_target_put(rule->targets[rule->count]);
 	}
 }

@@ -97,8 +97,7 @@ int
 ibex_target_get(struct ibex_port *port, const struct ibex_spread *spread, uint64_t fields,
 		bool tunnels, struct ibex_target **found)
 {
-	/* The kernel takes a QP that hashes nothing only with a table of one entry. */
-	uint16_t size = fields != 0 ? spread->size : RTE_MIN(spread->size, 1);
+	uint16_t size = ibex_spread_reach(spread, fields);
 	struct ibex_target *target;
 	int ret;
 

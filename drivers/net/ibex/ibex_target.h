@@ -23,6 +23,13 @@ struct ibex_spread {
 	uint16_t table[IBEX_RSS_MAX_TABLE_SIZE];
 };
 
+/* The entries of its table in use. The kernel takes a QP that hashes nothing only with one. */
+static inline uint16_t
+ibex_spread_reach(const struct ibex_spread *spread, uint64_t fields)
+{
+	return fields != 0 ? spread->size : RTE_MIN(spread->size, 1);
+}
+
 struct ibex_target {
 	LIST_ENTRY(ibex_target) next;
 	unsigned int users;

@@ -16,6 +16,7 @@
 	((struct rte_flow_action){.type = RTE_FLOW_ACTION_TYPE_##name, __VA_ARGS__})
 #define TO_QUEUE(index) ACTION(QUEUE, .conf = &(struct rte_flow_action_queue){index})
 #define ACTIONS(...) ((struct rte_flow_action[]){__VA_ARGS__, ACTION(END)})
+#define PATTERN(...) ((struct rte_flow_item[]){__VA_ARGS__, ITEM(END)})
 #define NOWHERE (-1)
 #define QUEUES 4
 
@@ -154,6 +155,159 @@ a_count_outlasts_a_stop_until_it_is_reset(void **state __rte_unused)
 	assert_count(flow, false, 1);
 }
 
+static void
+a_count_outlasts_a_failure_of_the_device(void **state __rte_unused)
+{
+	const struct settings settings = {.queues = QUEUES, .descriptors = 64};
+	struct rte_flow *flow;
+
+	if (on_mlx4())
+		skip();
+	start();
+	flow = create(0, ACTIONS(ACTION(COUNT), ACTION(DROP)));
+	for (int cleared = 1; cleared >= 0; cleared--) {
+		for (int i = 0; i < 100; i++)
+			queue_of_a_frame();
+		assert_count(flow, cleared, 100);
+		ctl("fatal mlx5_1");
+		ctl("restore mlx5_1");
+		port_recover(receiver, &settings);
+		assert_count(flow, false, cleared ? 0 : 100);
+	}
+	queue_of_a_frame();
+	assert_count(flow, false, 101);
+}
+
+static struct rte_flow *
+create_for(const struct rte_flow_item *pattern, const struct rte_flow_action *actions)
+{
+	const struct rte_flow_attr attr = {.ingress = 1};
+	const int verdict = rte_flow_validate(receiver, &attr, pattern, actions, &error);
+	struct rte_flow *flow = rte_flow_create(receiver, &attr, pattern, actions, &error);
+
+	assert_int_equal(verdict, flow != NULL ? 0 : -rte_errno);
+	return flow;
+}
+
+static void
+a_second_rule_for_one_match_needs_the_same_actions(void **state __rte_unused)
+{
+	struct rte_flow *first, *twin;
+
+	start();
+	for (int stopped = 0; stopped <= 1; stopped++) {
+		assert_false(stopped && rte_eth_dev_stop(receiver));
+		first = create(1, ACTIONS(TO_QUEUE(1)));
+		twin = create(1, ACTIONS(TO_QUEUE(1)));
+		assert_true(first != NULL && twin != NULL);
+		assert_int_equal(rte_flow_destroy(receiver, first, &error), 0);
+		assert_null(create(1, ACTIONS(TO_QUEUE(2))));
+		assert_int_equal(rte_errno, EEXIST);
+		assert_null(create(1, ACTIONS(ACTION(DROP))));
+		assert_null(create(1, ACTIONS(ACTION(FLAG), TO_QUEUE(1))));
+		assert_null(create(1, ACTIONS(ACTION(COUNT), TO_QUEUE(1))));
+		assert_non_null(create(2, ACTIONS(TO_QUEUE(2))));
+		assert_false(stopped && rte_eth_dev_start(receiver));
+		assert_int_equal(queue_of_a_frame(), 1);
+		assert_int_equal(rte_flow_destroy(receiver, twin, &error), 0);
+		assert_non_null(create(1, ACTIONS(TO_QUEUE(3))));
+		assert_int_equal(queue_of_a_frame(), 3);
+		assert_int_equal(rte_flow_flush(receiver, &error), 0);
+	}
+}
+
+static void
+patterns_that_become_one_match_conflict_too(void **state __rte_unused)
+{
+	const struct rte_flow_action_rss rss = {.types = RTE_ETH_RSS_NONFRAG_IPV4_UDP,
+						.queue_num = 2,
+						.queue = (const uint16_t[]){2, 3}};
+	const struct rte_flow_item_eth type = {.hdr.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4)};
+	const struct rte_flow_item_eth type_mask = {.hdr.ether_type = UINT16_MAX};
+	const struct rte_flow_item_ipv4 udp = {.hdr.next_proto_id = IPPROTO_UDP};
+	const struct rte_flow_item_ipv4 udp_mask = {.hdr.next_proto_id = UINT8_MAX};
+
+	if (on_mlx4())
+		skip();
+	start();
+	assert_non_null(create_for(PATTERN(ITEM(IPV4), ITEM(UDP)), ACTIONS(TO_QUEUE(1))));
+	assert_null(create_for(PATTERN(ITEM(ETH)), ACTIONS(ACTION(RSS, .conf = &rss))));
+	assert_null(create_for(PATTERN(ITEM(IPV4, .spec = &udp, .mask = &udp_mask), ITEM(UDP)),
+			       ACTIONS(TO_QUEUE(2))));
+	assert_null(create_for(
+		PATTERN(ITEM(ETH, .spec = &type, .mask = &type_mask), ITEM(IPV4), ITEM(UDP)),
+		ACTIONS(TO_QUEUE(2))));
+	/* The refused RSS rule has left no claim on its other match. */
+	assert_non_null(create_for(PATTERN(ITEM(ETH)), ACTIONS(ACTION(DROP))));
+	assert_non_null(create_for(PATTERN(ITEM(IPV4), ITEM(TCP)), ACTIONS(TO_QUEUE(2))));
+	assert_int_equal(queue_of_a_frame(), 1);
+}
+
+static struct rte_flow *
+create_for_prefix(uint32_t address, unsigned int length)
+{
+	const struct rte_flow_item_ipv4 spec = {.hdr.dst_addr = rte_cpu_to_be_32(address)};
+	const struct rte_flow_item_ipv4 mask = {
+		.hdr.dst_addr = rte_cpu_to_be_32(UINT32_MAX << (32 - length))};
+
+	return create_for(PATTERN(ITEM(IPV4, .spec = &spec, .mask = &mask)), ACTIONS(ACTION(DROP)));
+}
+
+/* How many host rules a stopped port takes after one rule for each of some other masks. */
+static uint32_t
+room_after(unsigned int masks)
+{
+	uint32_t count = 0;
+
+	assert_int_equal(rte_flow_flush(receiver, &error), 0);
+	for (unsigned int i = 0; i < masks; i++)
+		assert_non_null(create_for_prefix(RTE_IPV4(100, 0, 0, 0), 8 + i));
+	while (create_for_prefix(RTE_IPV4(100, 0, 0, 0) + count, 32) != NULL)
+		count++;
+	assert_int_equal(rte_errno, ENOSPC);
+	return count;
+}
+
+static void
+a_rule_that_its_table_cannot_hold_is_refused_before_the_start(void **state __rte_unused)
+{
+	if (on_mlx4())
+		skip();
+	start();
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	assert_int_equal(room_after(0), 65536);
+	assert_int_equal(room_after(5), 9362 + 9364);
+	assert_int_equal(room_after(6), 9364);
+	assert_non_null(strstr(error.message, "another priority"));
+	assert_non_null(create(1, ACTIONS(TO_QUEUE(1))));
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	assert_int_equal(queue_of_a_frame(), 1);
+}
+
+/* The port's own accounts do not cover what another port of the device has taken. */
+static void
+a_rule_is_refused_when_others_have_filled_its_table(void **state __rte_unused)
+{
+	uint32_t count = 0;
+
+	if (on_mlx4())
+		skip();
+	start();
+	for (unsigned int i = 0; i < 6; i++)
+		assert_non_null(create_for_prefix(RTE_IPV4(100, 0, 0, 0), 8 + i));
+	receiver = port_start("dev=mlx5_1", &(struct settings){.filtered = true});
+	for (; count <= 9364; count++) {
+		const struct rte_flow_item_ipv4 spec = {.hdr.dst_addr = count};
+
+		if (rte_flow_create(receiver, &(struct rte_flow_attr){.ingress = 1},
+				    PATTERN(ITEM(IPV4, .spec = &spec)), ACTIONS(ACTION(DROP)),
+				    &error) == NULL)
+			break;
+	}
+	assert_int_equal(count, 9364);
+	assert_int_equal(rte_errno, ENOSPC);
+}
+
 /* The verbs objects of the receiver's device. */
 static char *
 objects(void)
@@ -242,6 +396,11 @@ SUITE(flows, TEST(the_lowest_priority_number_wins_whatever_the_order),
       TEST(rules_wait_for_the_start_and_outlast_a_stop),
       TEST(an_isolated_port_gets_only_what_its_rules_bring),
       TEST(a_count_outlasts_a_stop_until_it_is_reset),
+      TEST(a_count_outlasts_a_failure_of_the_device),
+      TEST(a_second_rule_for_one_match_needs_the_same_actions),
+      TEST(patterns_that_become_one_match_conflict_too),
+      TEST(a_rule_that_its_table_cannot_hold_is_refused_before_the_start),
+      TEST(a_rule_is_refused_when_others_have_filled_its_table),
       TEST(a_rule_that_the_kernel_refuses_at_any_step_leaves_nothing),
       TEST(a_port_holds_65536_rules_and_refuses_the_next),
       TEST(missing_parts_of_a_request_are_refused));

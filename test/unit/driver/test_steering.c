@@ -174,36 +174,143 @@ the_vlan_filter_admits_the_listed_vlans_while_it_is_on(void **state __rte_unused
 	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, RTE_ETH_VLAN_FILTER_OFFLOAD), 0);
 	assert_int_equal(admitted_vlans(), 7);
 	assert_int_equal(rte_eth_dev_vlan_filter(receiver, 7, 1), 0);
-	assert_int_equal(admitted_vlans(), 1);
+	assert_int_equal(admitted_vlans(), 5);
 	assert_int_equal(rte_eth_dev_vlan_filter(receiver, 8, 1), 0);
-	assert_int_equal(admitted_vlans(), 3);
+	assert_int_equal(admitted_vlans(), 7);
 	assert_int_equal(rte_eth_dev_vlan_filter(receiver, 7, 0), 0);
 	assert_false(rte_eth_dev_stop(receiver) || rte_eth_dev_start(receiver));
-	assert_int_equal(admitted_vlans(), 2);
+	assert_int_equal(admitted_vlans(), 6);
 	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, 0), 0);
 	assert_int_equal(admitted_vlans(), 7);
+}
+
+static unsigned long
+kernel_frames(void)
+{
+	return strtoul(ctl("counter %s rx_packets", receiver_name()), NULL, 10);
+}
+
+/* How many copies of a frame arrive that has these four bytes after its addresses, or none. */
+static unsigned int
+copies_with_tag(const char *destination, uint16_t tpid, uint16_t tci)
+{
+	struct frame frame;
+
+	frame_ip(&frame, &(struct headers){4, IPPROTO_UDP, .vlan = tpid != 0});
+	assert_int_equal(rte_ether_unformat_addr(destination, (void *)frame.bytes), 0);
+	if (tpid != 0)
+		memcpy(frame.bytes + 2 * RTE_ETHER_ADDR_LEN,
+		       (rte_be16_t[]){rte_cpu_to_be_16(tpid), rte_cpu_to_be_16(tci)}, 4);
+	send_one(packet_of(&frame));
+	return drain(receiver, 0);
+}
+
+static void
+filter_vlan(uint16_t vlan)
+{
+	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, RTE_ETH_VLAN_FILTER_OFFLOAD), 0);
+	assert_int_equal(rte_eth_dev_vlan_filter(receiver, vlan, 1), 0);
+}
+
+static void
+the_vlan_filter_admits_frames_that_are_on_no_vlan(void **state __rte_unused)
+{
+	const char *const wanted[] = {OWN, BROADCAST, MULTICAST, on_mlx4() ? OWN : SOLICITED_NODE};
+	struct rte_ether_addr group = address_of(MULTICAST);
+	unsigned long before;
+
+	filtered_pair_start();
+	assert_int_equal(rte_eth_dev_set_mc_addr_list(receiver, &group, 1), 0);
+	filter_vlan(100);
+	for (size_t i = 0; i < RTE_DIM(wanted); i++) {
+		assert_int_equal(copies_with_tag(wanted[i], 0, 0), 1);
+		assert_int_equal(copies_with_tag(wanted[i], RTE_ETHER_TYPE_VLAN, 0xa000), 1);
+		assert_int_equal(copies_with_tag(wanted[i], RTE_ETHER_TYPE_VLAN, 100), 1);
+		assert_int_equal(copies_with_tag(wanted[i], RTE_ETHER_TYPE_VLAN, 101), 0);
+	}
+	assert_int_equal(copies_with_tag(OTHER, 0, 0), 0);
+	/* A ConnectX-3's rule knows only of customer tags. */
+	assert_true(on_mlx4() || copies_with_tag(OWN, RTE_ETHER_TYPE_QINQ, 101) == 0);
+	before = kernel_frames();
+	assert_int_equal(copies_with_tag(OWN, RTE_ETHER_TYPE_VLAN, 101), 0);
+	assert_int_equal(kernel_frames(), before + 1);
+	assert_int_equal(rte_eth_allmulticast_enable(receiver), 0);
+	for (size_t i = 0; i < RTE_DIM(wanted); i++)
+		assert_int_equal(copies_with_tag(wanted[i], 0, 0), 1);
+}
+
+static void
+a_vlan_that_the_kernel_refuses_at_any_step_leaves_nothing(void **state __rte_unused)
+{
+	const char *device = on_mlx4() ? "mlx4_0" : "mlx5_1";
+	unsigned int skip = 0;
+	char *before;
+
+	filtered_pair_start();
+	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, RTE_ETH_VLAN_FILTER_OFFLOAD), 0);
+	before = strdup(ctl("objects %s", receiver_name()));
+	for (;; skip++) {
+		ctl("fail %s create_flow ENOSPC %u", device, skip);
+		if (rte_eth_dev_vlan_filter(receiver, 7, 1) == 0)
+			break;
+		assert_string_equal(ctl("objects %s", receiver_name()), before);
+	}
+	free(before);
+	ctl("fail %s none", device);
+	assert_true(skip >= 4);
+	assert_int_equal(admitted_vlans(), 5);
+}
+
+static void
+list_all_vlans(void)
+{
+	for (uint16_t vlan = 0; vlan <= RTE_ETHER_MAX_VLAN_ID; vlan++)
+		filter_vlan(vlan);
 }
 
 static void
 addresses_times_vlans_have_a_limit_that_leaves_room_for_every_vlan(void **state __rte_unused)
 {
+	/* On mlx5 an address takes an entry of one table for each of IPv4's and IPv6's UDP. */
+	const unsigned int most = on_mlx4() ? 7 : 3;
 	struct rte_ether_addr mac = {{2}};
 
 	filtered_pair_start();
-	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, RTE_ETH_VLAN_FILTER_OFFLOAD), 0);
 	assert_int_equal(rte_eth_dev_stop(receiver), 0);
-	for (uint16_t vlan = 0; vlan <= RTE_ETHER_MAX_VLAN_ID; vlan++)
-		assert_int_equal(rte_eth_dev_vlan_filter(receiver, vlan, 1), 0);
-	for (mac.addr_bytes[5] = 2; mac.addr_bytes[5] <= 6; mac.addr_bytes[5]++)
+	list_all_vlans();
+	for (mac.addr_bytes[5] = 2; mac.addr_bytes[5] <= most; mac.addr_bytes[5]++)
 		assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), 0);
 	assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), -ENOSPC);
-	assert_int_equal(logged("7 addresses on 4096 VLANs need more than the filter's 32768"), 1);
+	assert_int_equal(logged("on 4096 VLANs"), 1);
+	assert_int_equal(logged("more than the filter's 32768"), 1);
 
 	for (uint16_t vlan = 8; vlan <= RTE_ETHER_MAX_VLAN_ID; vlan++)
 		assert_int_equal(rte_eth_dev_vlan_filter(receiver, vlan, 0), 0);
 	assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), 0);
 	assert_int_equal(rte_eth_dev_start(receiver), 0);
-	assert_int_equal(admitted_vlans(), 1);
+	assert_int_equal(admitted_vlans(), 5);
+}
+
+static void
+hash_types_that_the_filter_has_no_room_for_are_refused(void **state __rte_unused)
+{
+	const struct rte_eth_conf wide = {
+		.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
+		.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP,
+	};
+	struct rte_eth_rss_conf conf = wide.rx_adv_conf.rss_conf;
+	struct rte_ether_addr mac = address_of(OTHER);
+
+	if (on_mlx4())
+		skip();
+	filtered_pair_start();
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	list_all_vlans();
+	assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), 0);
+	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &conf), -ENOSPC);
+	assert_int_equal(rte_eth_dev_configure(receiver, 1, 1, &wide), -ENOSPC);
+	assert_int_equal(rte_eth_dev_mac_addr_remove(receiver, &mac), 0);
+	assert_int_equal(rte_eth_dev_configure(receiver, 1, 1, &wide), 0);
 }
 
 static void
@@ -218,12 +325,6 @@ a_multicast_list_of_full_length_admits_each_group(void **state __rte_unused)
 	for (unsigned int i = 0; i < RTE_DIM(list); i++)
 		assert_true(admits_address(&list[i]));
 	assert_false(admits(MULTICAST));
-}
-
-static unsigned long
-kernel_frames(void)
-{
-	return strtoul(ctl("counter %s rx_packets", receiver_name()), NULL, 10);
 }
 
 static void
@@ -357,6 +458,18 @@ hash_and_queue_match_rte_softrss_and_the_reta(void **state __rte_unused)
 	assert_spread(32, RTE_ETH_RSS_UDP, key, BROADCAST);
 }
 
+static void
+untagged_frames_are_hashed_under_the_vlan_filter(void **state __rte_unused)
+{
+	struct rte_eth_rss_conf conf = {.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP};
+
+	spread_pair_start(4, RTE_ETH_RSS_UDP, NULL);
+	filter_vlan(100);
+	assert_hashes(RTE_ETH_RSS_UDP, NULL, OWN);
+	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &conf), 0);
+	assert_hashes(conf.rss_hf, NULL, OWN);
+}
+
 /* Point every entry of the table to one of the first three queues, or the last three. */
 static int
 rotate_reta(unsigned int turn)
@@ -427,18 +540,17 @@ send_until_done(void *context)
 }
 
 static void
-updates_under_traffic_neither_lose_nor_double_a_packet(void **state __rte_unused)
+update_under_traffic(const char *destination, unsigned int frames)
 {
 	const uint64_t types[] = {RTE_ETH_RSS_IP, RTE_ETH_RSS_TCP, 0,
 				  RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP};
-	struct traffic traffic = {.destination = address_of(OWN)};
+	struct traffic traffic = {.destination = address_of(destination)};
 	pthread_t thread;
 	int failures = 0;
 
-	spread_pair_start(4, RTE_ETH_RSS_IP, NULL);
 	assert_int_equal(pthread_create(&thread, NULL, send_until_done, &traffic), 0);
 	for (unsigned int turn = 0;
-	     turn < 300 || __atomic_load_n(&traffic.frames, __ATOMIC_RELAXED) < 50000; turn++) {
+	     turn < 300 || __atomic_load_n(&traffic.frames, __ATOMIC_RELAXED) < frames; turn++) {
 		uint8_t key[KEY_SIZE] = {turn, 1, 2, 3, 4, 5, 6, 7};
 
 		failures += rte_eth_dev_rss_hash_update(
@@ -457,6 +569,19 @@ updates_under_traffic_neither_lose_nor_double_a_packet(void **state __rte_unused
 }
 
 static void
+updates_under_traffic_neither_lose_nor_double_a_packet(void **state __rte_unused)
+{
+	spread_pair_start(4, RTE_ETH_RSS_IP, NULL);
+	update_under_traffic(OWN, 50000);
+	filter_vlan(100);
+	update_under_traffic(OWN, 10000);
+	/* Under SR-IOV mlx4_ib gives all multicast flows one priority, so old and new both deliver.
+	 */
+	if (!on_mlx4())
+		update_under_traffic(BROADCAST, 10000);
+}
+
+static void
 a_key_of_52_bytes_is_refused(void **state __rte_unused)
 {
 	uint8_t key[52] = {0};
@@ -472,11 +597,38 @@ a_key_of_52_bytes_is_refused(void **state __rte_unused)
 			 1);
 }
 
+static void
+a_running_port_reaches_the_limit_of_its_filter(void **state __rte_unused)
+{
+	struct rte_ether_addr mac = {{2}};
+
+	pair_start(&(struct settings){.filtered = true});
+	filter_vlan(0);
+	for (mac.addr_bytes[5] = 2; mac.addr_bytes[5] <= 7; mac.addr_bytes[5]++) {
+		assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), 0);
+		if (mac.addr_bytes[5] == 2)
+			list_all_vlans();
+	}
+	assert_int_equal(rte_eth_dev_mac_addr_add(receiver, &mac, 0), -ENOSPC);
+	assert_int_equal(rte_eth_allmulticast_enable(receiver), 0);
+	assert_int_equal(rte_eth_allmulticast_disable(receiver), 0);
+	assert_false(rte_eth_dev_stop(receiver) || rte_eth_dev_start(receiver));
+	assert_int_equal(copies_with_tag(OTHER, RTE_ETHER_TYPE_VLAN, RTE_ETHER_MAX_VLAN_ID), 1);
+	assert_int_equal(copies_with_tag(OTHER, 0, 0), 1);
+}
+
+/* It makes 36,000 flows twice, which is too slow for the suite below. */
+SUITE(full_filter, TEST(a_running_port_reaches_the_limit_of_its_filter));
+
 SUITE(steering, TEST(promiscuous_and_all_multicast_widen_the_filter),
       TEST(a_new_address_replaces_the_old_unless_the_kernel_refuses),
       TEST(the_unicast_list_holds_as_many_addresses_as_it_says),
       TEST(a_multicast_list_replaces_the_last_unless_it_is_refused),
       TEST(the_vlan_filter_admits_the_listed_vlans_while_it_is_on),
+      TEST(the_vlan_filter_admits_frames_that_are_on_no_vlan),
+      TEST(a_vlan_that_the_kernel_refuses_at_any_step_leaves_nothing),
+      TEST(untagged_frames_are_hashed_under_the_vlan_filter),
+      TEST(hash_types_that_the_filter_has_no_room_for_are_refused),
       TEST(addresses_times_vlans_have_a_limit_that_leaves_room_for_every_vlan),
       TEST(a_multicast_list_of_full_length_admits_each_group),
       TEST(the_kernel_keeps_what_the_port_did_not_ask_for),
