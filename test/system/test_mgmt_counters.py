@@ -243,6 +243,36 @@ def test_a_removed_devices_counters_keep_their_values_and_turn_stale():
         assert values(testpmd, "mlx5_0") == before and before["rx_unicast_packets"] == 42
 
 
+@pytest.mark.parametrize("port", ["mlx5_0", 0], ids=["by-name", "by-number"])
+def test_counters_and_events_go_on_when_a_device_fails_and_returns(port):
+    def events():
+        return [row["Event"] for row in testpmd.telemetry(f"/ibex/events,{port}")["Events"].values()
+                if not row["Event"].startswith(("port_", "gid_"))]
+
+    def count(packets, missed):
+        lab.ctl("counter", "mlx5_0", "rx_vport_unicast_packets", packets)
+        lab.ctl("counter", "mlx5_0", "out_of_buffer", missed)
+        now = values(testpmd, port)
+        return now["rx_unicast_packets"], now["rx_out_of_buffer"]
+
+    with Lab("--no-sm") as lab:
+        testpmd = lab.testpmd(*["dev=mlx5_0"] * (port == 0), program=TESTPMD)
+        # The fall from here to 0 would pass for a wrap, but for the failure.
+        assert count(42, 2**32 - 10) == (42, 2**32 - 10)
+        for failures in 1, 2:
+            lab.ctl("fatal", "mlx5_0")
+            wait_until(lambda: events() == ["fatal"] * failures, explain=events)
+            lab.ctl("restore", "mlx5_0")
+            if port == 0:
+                testpmd("port stop 0")
+                testpmd("port reset 0")
+            assert counters(testpmd, port)["rx_unicast_packets"]["State"] == "ok"
+            assert count(5, 3) == (42 + 5 * failures, 2**32 - 10 + 3 * failures)
+            assert events() == ["fatal"] * failures
+        drops = testpmd.telemetry(f"/ibex/drops,{port}")
+        assert drops["RxLost"] == (2**32 - 4 if port == 0 else 3)
+
+
 @pytest.fixture
 def sysfs():
     with Sysfs() as host:

@@ -75,6 +75,9 @@ publish(struct ibmgmt_events *events, struct rte_ibmgmt_event event)
 
 	clock_gettime(CLOCK_REALTIME, &event.time);
 	pthread_mutex_lock(&events->lock);
+	/* Whoever sees the failure and opens the port anew must find its event in the history. */
+	if (event.type == RTE_IBMGMT_EVENT_FATAL)
+		events->port->failed = true;
 	event.sequence = ++events->sequence;
 	events->history[(event.sequence - 1) % RTE_IBMGMT_EVENT_HISTORY] = event;
 	while (!events->stopping && (subscriber = next_to_serve(events)) != NULL) {
@@ -119,7 +122,7 @@ publish_posted(struct ibmgmt_events *events)
 static void
 fail_device(struct ibmgmt_events *events)
 {
-	if (!atomic_exchange(&events->port->failed, true))
+	if (!events->port->failed)
 		publish_values(events, RTE_IBMGMT_EVENT_FATAL, 0, 0);
 }
 
@@ -324,8 +327,18 @@ watch_port(void *arg)
 	return 0;
 }
 
+static void
+inherit_history(struct ibmgmt_events *events, struct ibmgmt_events *earlier)
+{
+	pthread_mutex_lock(&earlier->lock);
+	events->sequence = earlier->sequence;
+	memcpy(events->history, earlier->history, sizeof(events->history));
+	pthread_mutex_unlock(&earlier->lock);
+}
+
 int
-ibmgmt_events_create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
+ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier,
+		     struct rte_ibmgmt_error *error)
 {
 	struct ibmgmt_events *events = calloc(1, sizeof(*events));
 	int ret;
@@ -337,6 +350,8 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *erro
 	pthread_mutex_init(&events->lock, NULL);
 	pthread_cond_init(&events->callback_returned, NULL);
 	TAILQ_INIT(&events->subscribers);
+	if (earlier != NULL)
+		inherit_history(events, earlier);
 	events->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (events->wake_fd < 0 ||
 	    (port->verbs != NULL && fcntl(port->verbs->async_fd, F_SETFL, O_NONBLOCK) != 0))

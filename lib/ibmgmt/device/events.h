@@ -7,8 +7,12 @@
 
 #include "device/port.h"
 
-/* Set port->events and start its thread. After a failure it still needs destroying. */
-int ibmgmt_events_create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error);
+/*
+ * Set port->events and start its thread. Its history goes on from that of `earlier`, which may be
+ * NULL. After a failure it still needs destroying.
+ */
+int ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier,
+			 struct rte_ibmgmt_error *error);
 
 /*
  * End the thread. Called from a callback, it returns false: the thread then destroys the port once

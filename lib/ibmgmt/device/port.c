@@ -124,9 +124,11 @@ is_driven_by_mlx4(const char *device)
 	       strcmp(driver, "mlx4_core") == 0;
 }
 
+/* `earlier` is NULL, or the handle whose counters and events the new one goes on with. */
 static int
 create_port(const struct rte_ibmgmt_port_info *info, bool is_private,
-	    struct rte_ibmgmt_port **created, struct rte_ibmgmt_error *error)
+	    struct rte_ibmgmt_port *earlier, struct rte_ibmgmt_port **created,
+	    struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_port *port = calloc(1, sizeof(*port));
 	struct rte_ibmgmt_error verbs_error;
@@ -148,8 +150,13 @@ create_port(const struct rte_ibmgmt_port_info *info, bool is_private,
 
 	port->sampler = ibmgmt_sampler_create(port);
 	port->engine = ibmgmt_engine_create(port);
-	ret = port->sampler == NULL || port->engine == NULL ? ibmgmt_no_memory(error) :
-							      ibmgmt_events_create(port, error);
+	if (port->sampler != NULL && earlier != NULL &&
+	    earlier->info.link_layer == info->link_layer)
+		ibmgmt_sampler_inherit(port->sampler, earlier->sampler);
+	if (port->sampler == NULL || port->engine == NULL)
+		ret = ibmgmt_no_memory(error);
+	else
+		ret = ibmgmt_events_create(port, earlier != NULL ? earlier->events : NULL, error);
 	if (ret != 0) {
 		ibmgmt_port_destroy(port);
 		return ret;
@@ -179,6 +186,37 @@ hold_open_port(const struct rte_ibmgmt_port_info *info)
 	return port;
 }
 
+/* A function may return under another device name, and another function may take its old one. */
+static bool
+is_same_port(const struct rte_ibmgmt_port *port, const struct rte_ibmgmt_port_info *info,
+	     const struct ibmgmt_function *function)
+{
+	return port->info.port_num == info->port_num &&
+	       strcmp(port->function.bus, function->bus) == 0 &&
+	       strcmp(port->function.name, function->name) == 0 &&
+	       (strcmp(port->info.device, info->device) == 0 ||
+		(port->failed && function->name[0] != '\0'));
+}
+
+/* Returns the newest handle that is still open on this port, failed or not; or NULL. */
+static struct rte_ibmgmt_port *
+hold_earlier_port(const struct rte_ibmgmt_port_info *info)
+{
+	struct ibmgmt_function function;
+	struct rte_ibmgmt_port *port;
+
+	ibmgmt_function_of(info->device, &function);
+	pthread_mutex_lock(&ports_lock);
+	LIST_FOREACH(port, &ports, next) {
+		if (!port->is_private && is_same_port(port, info, &function)) {
+			port->references++;
+			break;
+		}
+	}
+	pthread_mutex_unlock(&ports_lock);
+	return port;
+}
+
 /* A device appears in steps, and a handle that was opened in between lacks the later ones. */
 static bool
 is_outdated(const struct rte_ibmgmt_port *port, const struct rte_ibmgmt_port_info *info)
@@ -198,7 +236,7 @@ int
 rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgmt_port **port,
 		     struct rte_ibmgmt_error *error)
 {
-	struct rte_ibmgmt_port *outdated = NULL;
+	struct rte_ibmgmt_port *outdated = NULL, *earlier = NULL;
 	struct rte_ibmgmt_port_info info;
 	int ret;
 
@@ -214,10 +252,13 @@ rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgm
 		outdated = *port;
 		*port = NULL;
 	}
-	if (*port == NULL)
-		ret = create_port(&info, false, port, error);
+	if (*port == NULL) {
+		earlier = hold_earlier_port(&info);
+		ret = create_port(&info, false, earlier, port, error);
+	}
 	pthread_mutex_unlock(&opening_lock);
 	rte_ibmgmt_port_close(outdated);
+	rte_ibmgmt_port_close(earlier);
 	return ret;
 }
 
@@ -225,7 +266,7 @@ int
 ibmgmt_port_open_private(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **port,
 			 struct rte_ibmgmt_error *error)
 {
-	return create_port(info, true, port, error);
+	return create_port(info, true, NULL, port, error);
 }
 
 void
