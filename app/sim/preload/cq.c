@@ -13,22 +13,8 @@
 #include "preload/uverbs.h"
 
 #define PENDING_CQES 512
-#define CQE_FORMAT_COMPRESSED 0x0c
-#define MINI_CQES_PER_ARRAY 8
-#define INDEX_MASK 0xffffff
-#define SET_CI_RECORD 0
-#define ARM_RECORD 1
-#define ARM_SEQUENCE_MASK (3u << 28)
 /* Arming may write any other value to its record, 0 included, so this one marks it as read. */
 #define ARM_SEEN UINT32_MAX
-
-struct mini_cqe {
-	union {
-		uint32_t rss_hash;
-		uint16_t checksum;
-	};
-	uint32_t byte_count;
-};
 
 static void
 release_cq(struct object *object)

@@ -11,40 +11,8 @@
 
 #include "lab/subnet.h"
 #include "preload/frame.h"
+#include "preload/mlx5_rings.h"
 #include "preload/objects.h"
-
-/* The completion entry, with the fields that mlx5dv.h leaves unnamed. Big-endian. */
-struct cqe {
-	uint8_t tunnel_flags;
-	uint8_t reserved_1[11];
-	uint32_t rss_hash;
-	uint8_t rss_hash_type;
-	uint8_t path_bits;
-	uint8_t reserved_18[2];
-	uint16_t checksum;
-	uint16_t slid;
-	uint32_t flags_rqpn;
-	uint8_t layers_ok;
-	uint8_t header_types;
-	uint16_t vlan_info;
-	uint32_t user_index;
-	uint32_t immediate;
-	uint8_t reserved_40[4];
-	uint32_t byte_count;
-	uint8_t timestamp[7];
-	uint8_t syndrome; /* of an error; otherwise the timestamp's last byte */
-	uint32_t opcode_qpn;
-	uint16_t wqe_counter;
-	uint8_t signature;
-	uint8_t op_own;
-};
-
-_Static_assert(sizeof(struct cqe) == sizeof(struct mlx5_cqe64), "CQE size");
-_Static_assert(offsetof(struct cqe, syndrome) == offsetof(struct mlx5_err_cqe, syndrome),
-	       "syndrome");
-
-#define CQE_OPCODE_SHIFT 4
-#define CQE_SOLICITED 0x2
 
 static inline bool
 cqe_is_error(const struct cqe *cqe)
@@ -53,30 +21,6 @@ cqe_is_error(const struct cqe *cqe)
 
 	return kind == MLX5_CQE_REQ_ERR || kind == MLX5_CQE_RESP_ERR;
 }
-
-/* The CQE's header_types, as in Linux's mlx5/device.h. */
-enum {
-	HEADER_VLAN_STRIPPED = 1 << 0,
-	HEADER_IP_OPTIONS = 1 << 1,
-	HEADER_IPV6 = 1 << 2,
-	HEADER_IPV4 = 2 << 2,
-	HEADER_TCP_NO_ACK = 1 << 4,
-	HEADER_UDP = 2 << 4,
-	HEADER_TCP_ACK_NO_DATA = 3 << 4,
-	HEADER_TCP_ACK_AND_DATA = 4 << 4,
-	HEADER_L4_MASK = 7 << 4,
-	HEADER_FRAGMENT = 1 << 7,
-};
-
-/* Fields of the address vector, as libmlx5's mlx5_create_ah() fills them, and of the CQE. */
-enum {
-	MLX5_AV_SL_MASK = 0xf,
-	MLX5_AV_HAS_GRH = 1 << 30,
-	MLX5_AV_GID_INDEX_SHIFT = 20,
-	MLX5_AV_FLOW_LABEL_MASK = 0xfffff,
-	MLX5_CQE_SL_SHIFT = 24,
-	MLX5_CQE_GRH_IN_BUFFER = 2 << 28,
-};
 
 /* Why a WQE failed. A syndrome of 0 is success. */
 struct verdict {
@@ -104,22 +48,6 @@ struct gather {
 	uint32_t length; /* may exceed the buffer, which then holds the packet's start */
 	uint8_t data[MAX_LSO_HEADER_BYTES + MAX_LSO_BYTES];
 };
-
-/* The first 16 bytes of an Ethernet segment, as in Linux's mlx5/qp.h. Big-endian. */
-struct offload_request {
-	uint8_t outer_l4; /* the software parser's offsets, or 0 */
-	uint8_t outer_l3;
-	uint8_t inner_l4;
-	uint8_t inner_l3;
-	uint8_t checksums;
-	uint8_t parser_flags;
-	uint16_t mss;
-	uint32_t metadata;
-	uint16_t inline_size;
-	uint16_t vlan_tci; /* with INSERT_VLAN; otherwise the inline header starts here */
-};
-
-#define INSERT_VLAN 0x8000 /* in place of an inline size */
 
 /* engine.c */
 void engine_lock(void);

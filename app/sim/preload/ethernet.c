@@ -10,15 +10,6 @@
 
 #include "preload/engine.h"
 
-#define OPCODE_ENHANCED_MPSW 0x29
-#define ETH_SEGMENT_BYTES 16
-
-/* The CQE's tunnel_flags. */
-enum {
-	TUNNELLED = 1 << 0,
-	TUNNEL_OUTER_IPV6 = 1 << 1,
-};
-
 #define VLAN_PRIORITY_SHIFT 13
 
 enum cast {
@@ -202,7 +193,7 @@ send_one(struct gather *gather, const struct offload_request *request, bool larg
 	bool inserts = be16toh(request->inline_size) & INSERT_VLAN;
 	uint32_t inlined = inserts ? 0 : be16toh(request->inline_size);
 	uint32_t start = offsetof(struct mlx5_wqe_eth_seg, inline_hdr_start);
-	uint32_t bytes = (start + inlined + ETH_SEGMENT_BYTES - 1) & -ETH_SEGMENT_BYTES;
+	uint32_t bytes = (start + inlined + WQE_SEGMENT_BYTES - 1) & -WQE_SEGMENT_BYTES;
 	struct verdict verdict;
 
 	if (bytes > gather->end - gather->next)
@@ -224,7 +215,7 @@ send_many(struct gather *gather, const struct offload_request *request)
 {
 	if (!gather->qp->sq.device->model.empw)
 		return VERDICT(LOCAL_QP_OP_ERR, "this adapter has no enhanced multi-packet WQEs");
-	gather->next += ETH_SEGMENT_BYTES;
+	gather->next += WQE_SEGMENT_BYTES;
 	if (request->inline_size != 0 || gather->next == gather->end)
 		return VERDICT(LOCAL_QP_OP_ERR,
 			       "a multi-packet WQE has packets, and no inline header or VLAN tag");

@@ -17,17 +17,6 @@
 #define TCP_OFFSET_BYTE 12
 #define CRC32_POLYNOMIAL 0xedb88320u
 
-/* An Ethernet segment's flags, as in Linux's mlx5/qp.h. */
-enum {
-	INNER_L3_CHECKSUM = 1 << 4,
-	INNER_L4_CHECKSUM = 1 << 5,
-
-	PARSER_INNER_IPV6 = 1 << 0,
-	PARSER_INNER_UDP = 1 << 1,
-	PARSER_OUTER_IPV6 = 1 << 4,
-	PARSER_OUTER_UDP = 1 << 5,
-};
-
 struct layers {
 	struct frame outer;
 	struct frame inner; /* all zero without a tunnel */

@@ -8,14 +8,6 @@
 
 #include "preload/engine.h"
 
-/* The CQE's rss_hash_type, as in Linux's mlx5/device.h. */
-enum {
-	HASHED_IPV4 = 1 << 2,
-	HASHED_IPV6 = 2 << 2,
-	HASHED_TCP = 1 << 6,
-	HASHED_UDP = 2 << 6,
-};
-
 /* Fields that the frame lacks are left out of the hash. */
 static uint32_t
 hash_frame(const struct qp *qp, const struct frame *frame, uint8_t *hash_type)

@@ -9,16 +9,8 @@
 
 #include "preload/engine.h"
 
-#define SEGMENT_BYTES 16
-#define MAX_SEGMENTS 63
-#define UAR_FIRST_REGISTER 0x800
-/* Two BlueFlame registers, each written in alternating halves. */
-#define UAR_REGISTERS 2
-#define UAR_HALVES 4
+#define UAR_HALVES (2 * UAR_REGISTERS)
 #define MISSING_DOORBELL_NS 1000000000
-
-#define COMPLETION_MODE_MASK 0x0c
-#define COMPLETE_ON_FIRST_ERROR 0x04
 
 /* The first eight bytes of a WQE, which are also what a doorbell writes. */
 struct wqe_id {
@@ -35,10 +27,10 @@ read_id(const void *control)
 
 	memcpy(words, control, sizeof(words));
 	return (struct wqe_id){
-		.index = be32toh(words[0]) >> 8,
+		.index = be32toh(words[0]) >> WQE_INDEX_SHIFT,
 		.opcode = be32toh(words[0]),
 		.segments = be32toh(words[1]),
-		.qpn = be32toh(words[1]) >> 8,
+		.qpn = be32toh(words[1]) >> WQE_QPN_SHIFT,
 	};
 }
 
@@ -56,13 +48,14 @@ struct verdict
 gather_segment(struct gather *gather)
 {
 	const struct mlx5_wqe_data_seg *segment = (const void *)gather->next;
-	uint32_t length = be32toh(segment->byte_count), bytes = SEGMENT_BYTES;
+	uint32_t length = be32toh(segment->byte_count), bytes = WQE_SEGMENT_BYTES;
 	const void *source = gather->next + sizeof(segment->byte_count);
 	const char *rule;
 
 	if (length & MLX5_INLINE_SEG) {
 		length &= ~MLX5_INLINE_SEG;
-		bytes = (sizeof(segment->byte_count) + length + SEGMENT_BYTES - 1) & -SEGMENT_BYTES;
+		bytes = (sizeof(segment->byte_count) + length + WQE_SEGMENT_BYTES - 1) &
+			-WQE_SEGMENT_BYTES;
 		if (bytes > gather->end - gather->next)
 			return VERDICT(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
 	} else if (length == 0) {
@@ -199,24 +192,24 @@ fetch(const struct queue *sq, uint8_t *wqe, unsigned int blocks)
 static unsigned int
 blocks_of(struct wqe_id id)
 {
-	return (id.segments * SEGMENT_BYTES + MLX5_SEND_WQE_BB - 1) / MLX5_SEND_WQE_BB;
+	return (id.segments * WQE_SEGMENT_BYTES + MLX5_SEND_WQE_BB - 1) / MLX5_SEND_WQE_BB;
 }
 
 static struct verdict
 execute(struct qp *qp, struct wqe_id id, uint16_t rung_blocks)
 {
-	static uint8_t wqe[(MAX_SEGMENTS + 1) * SEGMENT_BYTES] __attribute__((aligned(16)));
+	static uint8_t wqe[(WQE_MAX_SEGMENTS + 1) * WQE_SEGMENT_BYTES] __attribute__((aligned(16)));
 
 	if (rung_blocks > qp->sq.entries)
 		return VERDICT(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
-	if (id.segments == 0 || id.segments > MAX_SEGMENTS)
+	if (id.segments == 0 || id.segments > WQE_MAX_SEGMENTS)
 		return VERDICT(LOCAL_QP_OP_ERR, "a WQE has 1 to 63 segments");
 	if (blocks_of(id) > rung_blocks)
 		return VERDICT(LOCAL_QP_OP_ERR, "the doorbell record ends inside a WQE");
 	if (id.index != qp->sq.consumed || id.qpn != qp->number)
 		return VERDICT(LOCAL_QP_OP_ERR, "a WQE must carry its own index and queue number");
 	fetch(&qp->sq, wqe, blocks_of(id));
-	return send_execute(qp, wqe, id.segments * SEGMENT_BYTES);
+	return send_execute(qp, wqe, id.segments * WQE_SEGMENT_BYTES);
 }
 
 struct verdict
