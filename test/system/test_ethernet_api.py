@@ -52,6 +52,11 @@ def test_verbs_datapath(suite):
     run_suite(tree.SANITIZED if suite == "bursts" else tree.BUILD, suite, datapath="verbs")
 
 
+@pytest.mark.long
+def test_the_filter_can_be_filled_to_its_limit():
+    run_suite(tree.BUILD, "full_filter")
+
+
 def test_endurance():
     run_suite(tree.BUILD, "endurance")
 
