@@ -280,7 +280,7 @@ create_vf(struct lab_device *pf)
 	assign_address(pf, device);
 	device->absent = false;
 	device->fault = (struct lab_fault){0};
-	device->unbound = pf->model.mlx4;
+	device->unbound = pf->model.mlx4 || pf->no_autoprobe;
 	pf->vfs[pf->vf_count++] = lab_device_index(device);
 	return sysfs_add_function(device) ?: add_representor(device) ?: load_one(device);
 }

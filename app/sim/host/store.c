@@ -34,6 +34,10 @@ store_binding(enum driver driver, bool bind, const char *address)
 		return -ENODEV;
 	if (bind && !function->unbound)
 		return -EBUSY;
+	/* Without autoprobe a VF needs a driver_override, which the lab assumes for vfio-pci. */
+	if (bind && driver != DRIVER_VFIO && lab_is_vf(function) &&
+	    lab_parent(function)->no_autoprobe)
+		return -ENODEV;
 	result = lab_count_call(lab_parent(function), bind ? CALL_bind : CALL_unbind);
 	if (result < 0)
 		return result;
@@ -79,6 +83,11 @@ store_attribute(const void *data, size_t length)
 		return parse_number(text, &number) ?:
 						     function_set_vf_count(device,
 							   number > UINT16_MAX ? UINT16_MAX : number);
+	case ATTRIBUTE_AUTOPROBE:
+		if (parse_number(text, &number) < 0 || number > 1)
+			return -EINVAL;
+		device->no_autoprobe = number == 0;
+		return 0;
 	case ATTRIBUTE_PKEY_INDEX:
 		return store_pkey_index(device, store.stub.index, text);
 	case ATTRIBUTE_ADMIN_GUID:

@@ -183,6 +183,7 @@ write_sriov(struct writer *writer)
 	} else if (!device->model.mlx4 || device->model.mlx4_master) {
 		put(writer, "sriov_totalvfs", "%u", lab_total_vfs(device));
 		put_live(writer, "sriov_numvfs", ATTRIBUTE_VF_COUNT, 0);
+		put_live(writer, "sriov_drivers_autoprobe", ATTRIBUTE_AUTOPROBE, 0);
 	}
 }
 

@@ -192,6 +192,8 @@ show_function(const struct lab_device *device, const struct attribute_stub *stub
 			    id >> 8);
 	case ATTRIBUTE_VF_COUNT:
 		return SHOW("%u\n", device->vf_count);
+	case ATTRIBUTE_AUTOPROBE:
+		return SHOW("%d\n", !device->no_autoprobe);
 	case ATTRIBUTE_PKEY_INDEX:
 		index = lab_is_vf(device) ? device->vf.pkey_map[stub->index] : stub->index;
 		return index == NO_PKEY_INDEX ? SHOW("none\n") : SHOW("%u\n", index);

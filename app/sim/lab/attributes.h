@@ -40,6 +40,7 @@ enum attribute {
 	/* From here on they can be written: see host/store.c. */
 	ATTRIBUTE_VF_COUNT,
 	ATTRIBUTE_FIRST_WRITABLE = ATTRIBUTE_VF_COUNT,
+	ATTRIBUTE_AUTOPROBE,
 	ATTRIBUTE_BIND,
 	ATTRIBUTE_UNBIND,
 	ATTRIBUTE_PKEY_INDEX,

@@ -303,6 +303,7 @@ struct lab_device {
 	bool unreadable; /* its configuration space */
 	bool few_vfs; /* its firmware allows PF_FEW_VFS */
 	bool switchdev; /* the mode of a PF's embedded switch; otherwise legacy */
+	bool no_autoprobe; /* no driver takes the PF's VFs */
 	uint16_t vf_count;
 	uint16_t vfs[PF_MAX_VFS];
 	struct lab_vf vf;
