@@ -4,7 +4,7 @@
 import pytest
 
 from lab import Lab
-from mgmt import TESTPMD, Sysfs
+from mgmt import TESTPMD, Sysfs, pages
 from test_sriov import NODE, PCI, PORT, change, ip_vfs, refusal, vf, write
 
 MLX5, MLX4 = "enp240s0np0", "enp245s0d1"
@@ -157,3 +157,21 @@ def test_an_address_that_a_vf_of_another_pf_has_is_refused(lab, console):
     lab.ctl("fail", "mlx5_0", "get_vfs")
     assert "cannot read the VFs of mlx5_0/1" in refusal(console, f"vf set mlx5_1 1 mac {MAC}")
     assert lab.run("ip", "link", "show") == before
+
+
+@pytest.mark.parametrize("count", [254, 500])
+def test_vfs_past_the_length_of_a_netlink_attribute_are_all_seen(lab, console, count):
+    last = count - 1
+    write(lab, f"{PCI}/0000:f1:00.0/sriov_drivers_autoprobe", 0)
+    change(console, f"vf count mlx5_1 {count}")
+    ip_set(lab, "enp241s0np0", last, f"mac {MAC} vlan 7")
+    change(console, f"vf set mlx5_1 {last - 1} vlan 8")
+    assert f"VF {last} of mlx5_1/1 has it" in refusal(console, f"vf set mlx5_0 0 mac {MAC}")
+    change(console, f"vf count mlx5_1 {count + 1}")
+    rows = [row for page in pages(console, "/ibex/vfs,mlx5_1") for row in page["VFs"].values()]
+    assert [row["VLAN"] for row in rows] == ["none"] * (count - 2) + ["8", "7", "none"]
+    assert len({row["PciAddress"] for row in rows}) == count + 1
+    assert "sriov_drivers_autoprobe" in refusal(console, f"vf rebind mlx5_1 {last}")
+    write(lab, f"{PCI}/0000:f1:00.0/sriov_drivers_autoprobe", 1)
+    change(console, f"vf rebind mlx5_1 {last}")
+    assert vf(console, "mlx5_1", last)["ActiveMAC"] == MAC

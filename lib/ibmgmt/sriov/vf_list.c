@@ -171,9 +171,11 @@ ibmgmt_pf_read(struct rte_ibmgmt_port *port, struct ibmgmt_pf *pf, struct rte_ib
 		ret = ibmgmt_discover(port->info.device, port->info.port_num, &pf->info, error);
 	if (ret == 0)
 		ret = read_settings(pf, true, error);
-	for (unsigned int i = 0; ret == 0 && i < pf->count; i++)
+	if (ret != 0 || pf->vfs == NULL)
+		return ret;
+	for (unsigned int i = 0; i < pf->count; i++)
 		read_function(pf, i, &pf->vfs[i]);
-	return ret;
+	return 0;
 }
 
 void
