@@ -71,6 +71,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'verbs/ibex_verbs_rx.c',
         'verbs/ibex_verbs_tx.c',
         'verbs/ibex_verbs_ud.c',
+        'verbs/ibex_verbs_ud_rx.c',
 )
 net_ibex_includes = include_directories('.')
 bus_vdev = cc.find_library('rte_bus_vdev', dirs: libdpdk.get_variable('libdir'))

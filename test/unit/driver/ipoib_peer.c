@@ -15,7 +15,7 @@
 #define QKEY 0x0b1b
 #define GRH_SIZE 40
 #define BUFFER_SIZE (GRH_SIZE + 4096)
-#define BUFFERS 256
+#define BUFFERS 1024
 
 const struct rte_ether_addr own_mac = {{0x02, 0, 0, 0, 0, 0x01}};
 const struct rte_ether_addr broadcast_mac = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
@@ -25,7 +25,8 @@ struct rte_pmd_ibex_link_address own_address, peer_address;
 static const union ibv_gid broadcast_mgid = {
 	.raw = {0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, [12] = 0xff, 0xff, 0xff, 0xff}};
 
-static struct {
+static struct peer {
+	struct rte_pmd_ibex_link_address address;
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_mr *mr;
@@ -33,19 +34,41 @@ static struct {
 	struct ibv_cq *receive_cq;
 	struct ibv_qp *qp;
 	uint8_t buffers[BUFFERS + 1][BUFFER_SIZE]; /* the last is for sending */
-} peer;
+} peers[2], *peer = peers;
 
 static unsigned int skipped_seconds;
+static time_t frozen_second;
 
 /* It stands in for libc's. Nothing but the IPoIB medium reads the coarse clock. */
 int
 clock_gettime(clockid_t clock, struct timespec *now)
 {
 	int ret = syscall(SYS_clock_gettime, clock, now);
+	time_t frozen = __atomic_load_n(&frozen_second, __ATOMIC_RELAXED);
 
-	if (clock == CLOCK_MONOTONIC_COARSE)
-		now->tv_sec += __atomic_load_n(&skipped_seconds, __ATOMIC_RELAXED);
+	if (clock != CLOCK_MONOTONIC_COARSE)
+		return ret;
+	if (frozen != 0)
+		*now = (struct timespec){.tv_sec = frozen};
+	now->tv_sec += __atomic_load_n(&skipped_seconds, __ATOMIC_RELAXED);
 	return ret;
+}
+
+void
+freeze_clock(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	__atomic_store_n(&frozen_second, now.tv_sec + 1, __ATOMIC_RELAXED);
+}
+
+void
+thaw_clock(void)
+{
+	/* The clock was frozen at the next whole second, and must not run backwards. */
+	skip_seconds(__atomic_load_n(&frozen_second, __ATOMIC_RELAXED) != 0);
+	__atomic_store_n(&frozen_second, 0, __ATOMIC_RELAXED);
 }
 
 void
@@ -57,15 +80,15 @@ skip_seconds(unsigned int seconds)
 static void
 peer_post_buffer(unsigned int index)
 {
-	struct ibv_sge piece = {(uintptr_t)peer.buffers[index], BUFFER_SIZE, peer.mr->lkey};
+	struct ibv_sge piece = {(uintptr_t)peer->buffers[index], BUFFER_SIZE, peer->mr->lkey};
 	struct ibv_recv_wr request = {.wr_id = index, .sg_list = &piece, .num_sge = 1};
 	struct ibv_recv_wr *refused;
 
-	assert_int_equal(ibv_post_recv(peer.qp, &request, &refused), 0);
+	assert_int_equal(ibv_post_recv(peer->qp, &request, &refused), 0);
 }
 
 static void
-peer_open(void)
+peer_open(const char *name, uint32_t least_qpn)
 {
 	struct ibv_qp_init_attr init = {.cap = {1, BUFFERS, 1, 1, 0}, .qp_type = IBV_QPT_UD};
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY};
@@ -73,47 +96,83 @@ peer_open(void)
 	union ibv_gid gid;
 
 	for (struct ibv_device **device = devices; *device != NULL; device++)
-		if (strcmp(ibv_get_device_name(*device), "mlx5_3") == 0)
-			peer.context = ibv_open_device(*device);
+		if (strcmp(ibv_get_device_name(*device), name) == 0)
+			peer->context = ibv_open_device(*device);
 	ibv_free_device_list(devices);
-	assert_non_null(peer.context);
-	peer.pd = ibv_alloc_pd(peer.context);
-	peer.mr = ibv_reg_mr(peer.pd, peer.buffers, sizeof(peer.buffers), IBV_ACCESS_LOCAL_WRITE);
-	init.send_cq = peer.send_cq = ibv_create_cq(peer.context, 1, NULL, NULL, 0);
-	init.recv_cq = peer.receive_cq = ibv_create_cq(peer.context, BUFFERS, NULL, NULL, 0);
-	peer.qp = ibv_create_qp(peer.pd, &init);
-	assert_non_null(peer.qp);
+	assert_non_null(peer->context);
+	peer->pd = ibv_alloc_pd(peer->context);
+	peer->mr =
+		ibv_reg_mr(peer->pd, peer->buffers, sizeof(peer->buffers), IBV_ACCESS_LOCAL_WRITE);
+	init.send_cq = peer->send_cq = ibv_create_cq(peer->context, 1, NULL, NULL, 0);
+	init.recv_cq = peer->receive_cq = ibv_create_cq(peer->context, BUFFERS, NULL, NULL, 0);
+	peer->qp = ibv_create_qp(peer->pd, &init);
+	while (peer->qp != NULL && peer->qp->qp_num < least_qpn) {
+		ibv_destroy_qp(peer->qp);
+		peer->qp = ibv_create_qp(peer->pd, &init);
+	}
+	assert_non_null(peer->qp);
 	assert_int_equal(
-		ibv_modify_qp(peer.qp, &attr,
+		ibv_modify_qp(peer->qp, &attr,
 			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY),
 		0);
 	attr.qp_state = IBV_QPS_RTR;
-	assert_int_equal(ibv_modify_qp(peer.qp, &attr, IBV_QP_STATE), 0);
+	assert_int_equal(ibv_modify_qp(peer->qp, &attr, IBV_QP_STATE), 0);
 	attr.qp_state = IBV_QPS_RTS;
-	assert_int_equal(ibv_modify_qp(peer.qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN), 0);
-	assert_int_equal(ibv_attach_mcast(peer.qp, &broadcast_mgid, BROADCAST_MLID), 0);
+	assert_int_equal(ibv_modify_qp(peer->qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN), 0);
+	assert_int_equal(ibv_attach_mcast(peer->qp, &broadcast_mgid, BROADCAST_MLID), 0);
 	for (unsigned int i = 0; i < BUFFERS; i++)
 		peer_post_buffer(i);
 
-	assert_int_equal(ibv_query_gid(peer.context, 1, 0, &gid), 0);
+	assert_int_equal(ibv_query_gid(peer->context, 1, 0, &gid), 0);
 	peer_address = (struct rte_pmd_ibex_link_address){
-		.qpn = {peer.qp->qp_num >> 16, peer.qp->qp_num >> 8, peer.qp->qp_num}};
+		.qpn = {peer->qp->qp_num >> 16, peer->qp->qp_num >> 8, peer->qp->qp_num}};
 	memcpy(&peer_address.gid, &gid, sizeof(gid));
+	peer->address = peer_address;
+}
+
+static void
+peer_close(void)
+{
+	if (peer->context == NULL)
+		return;
+	ibv_detach_mcast(peer->qp, &broadcast_mgid, BROADCAST_MLID);
+	ibv_destroy_qp(peer->qp);
+	ibv_destroy_cq(peer->receive_cq);
+	ibv_destroy_cq(peer->send_cq);
+	ibv_dereg_mr(peer->mr);
+	ibv_dealloc_pd(peer->pd);
+	ibv_close_device(peer->context);
+	peer->context = NULL;
+}
+
+void
+peer_select(enum peer_name name)
+{
+	peer = &peers[name];
+	peer_address = peer->address;
+}
+
+void
+twin_open(void)
+{
+	peer_select(TWIN);
+	peer_open("mlx4_0", peers[PEER].qp->qp_num);
+	peer_select(PEER);
+	if (peer->qp->qp_num != peers[TWIN].qp->qp_num) {
+		peer_close();
+		peer_open("mlx5_3", peers[TWIN].qp->qp_num);
+	}
+	assert_int_equal(peer->qp->qp_num, peers[TWIN].qp->qp_num);
 }
 
 int
 ipoib_test_end(void **state)
 {
-	if (peer.context != NULL) {
-		ibv_detach_mcast(peer.qp, &broadcast_mgid, BROADCAST_MLID);
-		ibv_destroy_qp(peer.qp);
-		ibv_destroy_cq(peer.receive_cq);
-		ibv_destroy_cq(peer.send_cq);
-		ibv_dereg_mr(peer.mr);
-		ibv_dealloc_pd(peer.pd);
-		ibv_close_device(peer.context);
-		peer.context = NULL;
-	}
+	thaw_clock();
+	peer_select(TWIN);
+	peer_close();
+	peer_select(PEER);
+	peer_close();
 	test_end(state);
 	assert_no_verbs_objects("mlx5_2");
 	assert_no_verbs_objects("mlx5_3");
@@ -173,7 +232,7 @@ ipoib_start(const char *more_devargs, const struct settings *settings)
 	receiver = ipoib_port_start(devargs, settings);
 	sender = ipoib_port_start("dev=mlx5_3", settings);
 	own_address = address_of_port(receiver);
-	peer_open();
+	peer_open("mlx5_3", 0);
 }
 
 void
@@ -257,21 +316,22 @@ put_udp(struct frame *frame, const uint8_t *to, uint32_t length, uint32_t serial
 static void
 peer_post(const struct frame *datagram, struct ibv_ah_attr attr, uint32_t qpn)
 {
-	struct ibv_sge piece = {(uintptr_t)peer.buffers[BUFFERS], datagram->length, peer.mr->lkey};
+	struct ibv_sge piece = {(uintptr_t)peer->buffers[BUFFERS], datagram->length,
+				peer->mr->lkey};
 	struct ibv_send_wr request = {
 		.sg_list = &piece,
 		.num_sge = 1,
 		.opcode = IBV_WR_SEND,
 		.send_flags = IBV_SEND_SIGNALED,
-		.wr.ud = {ibv_create_ah(peer.pd, &attr), qpn, QKEY},
+		.wr.ud = {ibv_create_ah(peer->pd, &attr), qpn, QKEY},
 	};
 	struct ibv_send_wr *refused;
 	struct ibv_wc completion;
 
-	memcpy(peer.buffers[BUFFERS], datagram->bytes, datagram->length);
-	assert_int_equal(ibv_post_send(peer.qp, &request, &refused), 0);
+	memcpy(peer->buffers[BUFFERS], datagram->bytes, datagram->length);
+	assert_int_equal(ibv_post_send(peer->qp, &request, &refused), 0);
 	step();
-	assert_int_equal(ibv_poll_cq(peer.send_cq, 1, &completion), 1);
+	assert_int_equal(ibv_poll_cq(peer->send_cq, 1, &completion), 1);
 	assert_int_equal(completion.status, IBV_WC_SUCCESS);
 	ibv_destroy_ah(request.wr.ud.ah);
 }
@@ -336,10 +396,10 @@ peer_expect(const struct frame *datagram)
 {
 	struct ibv_wc completion;
 
-	WAIT_UNTIL((step(), ibv_poll_cq(peer.receive_cq, 1, &completion) == 1));
+	WAIT_UNTIL((step(), ibv_poll_cq(peer->receive_cq, 1, &completion) == 1));
 	assert_int_equal(completion.status, IBV_WC_SUCCESS);
 	assert_int_equal(completion.byte_len, GRH_SIZE + datagram->length);
-	assert_memory_equal(&peer.buffers[completion.wr_id][GRH_SIZE], datagram->bytes,
+	assert_memory_equal(&peer->buffers[completion.wr_id][GRH_SIZE], datagram->bytes,
 			    datagram->length);
 	peer_post_buffer(completion.wr_id);
 	return (completion.wc_flags & IBV_WC_GRH) != 0;
@@ -356,12 +416,23 @@ peer_expect_udp(uint32_t length, uint32_t serial)
 }
 
 void
+assert_peer_is(const struct rte_ether_addr *mac)
+{
+	static uint32_t serial;
+
+	transmit_udp(receiver, mac, 60, ++serial);
+	peer_expect_udp(60, serial);
+	peer_send_udp(60, serial);
+	assert_memory_equal(await_udp(receiver, 60, serial).addr_bytes, mac, sizeof(*mac));
+}
+
+void
 peer_expect_nothing(void)
 {
 	struct ibv_wc completion;
 
 	step();
-	assert_int_equal(ibv_poll_cq(peer.receive_cq, 1, &completion), 0);
+	assert_int_equal(ibv_poll_cq(peer->receive_cq, 1, &completion), 0);
 }
 
 void

@@ -40,6 +40,19 @@ void ipoib_start(const char *more_devargs, const struct settings *settings);
 
 /* Move the clock that the driver ages by. */
 void skip_seconds(unsigned int seconds);
+/* While the clock is frozen, only skip_seconds() moves it. The end of the test thaws it. */
+void freeze_clock(void);
+void thaw_clock(void);
+
+/* The twin is a second host, on mlx4_0, that has the peer's QPN. */
+enum peer_name {
+	PEER,
+	TWIN,
+};
+
+void twin_open(void);
+/* Choose the host that peer_address and the functions named peer_*() stand for. */
+void peer_select(enum peer_name name);
 
 /* A frame here is an Ethernet frame, or a datagram that starts with its IPoIB header. */
 void put(struct frame *frame, const void *bytes, uint32_t length);
@@ -66,6 +79,8 @@ struct rte_ether_addr peer_introduce(void);
 bool peer_expect(const struct frame *datagram);
 void peer_expect_udp(uint32_t length, uint32_t serial);
 void peer_expect_nothing(void);
+/* A frame to this MAC reaches the peer, and the peer's answer carries the MAC. */
+void assert_peer_is(const struct rte_ether_addr *mac);
 
 struct rte_mbuf *packet_udp(const struct rte_ether_addr *to, uint32_t length, uint32_t serial);
 void transmit(uint16_t port, uint16_t queue, struct rte_mbuf *packet);

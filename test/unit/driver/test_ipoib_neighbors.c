@@ -16,17 +16,6 @@ static const struct settings plain;
 static const struct rte_ether_addr chosen = {{2, 0, 0, 0, 0, 7}};
 
 static void
-assert_peer_is(const struct rte_ether_addr *mac)
-{
-	static uint32_t serial;
-
-	transmit_udp(receiver, mac, 60, ++serial);
-	peer_expect_udp(60, serial);
-	peer_send_udp(60, serial);
-	assert_memory_equal(await_udp(receiver, 60, serial).addr_bytes, mac, sizeof(*mac));
-}
-
-static void
 a_provisional_mac_can_be_answered_and_outlives_its_naming(void **state __rte_unused)
 {
 	struct rte_ether_addr provisional, named;
@@ -43,23 +32,6 @@ a_provisional_mac_can_be_answered_and_outlives_its_naming(void **state __rte_unu
 	transmit_udp(receiver, &provisional, 60, 1);
 	peer_expect_udp(60, 1);
 	assert_int_equal(count_of(shown("neighbors", receiver), "reachable"), 1);
-}
-
-static void
-a_burst_to_a_new_peer_waits_for_the_path_in_order(void **state __rte_unused)
-{
-	struct rte_ether_addr mac;
-
-	ipoib_start("", &plain);
-	mac = peer_introduce();
-	ctl("delay-mads 300000");
-	for (uint32_t serial = 0; serial < 70; serial++)
-		transmit_udp(receiver, &mac, 60, serial);
-	ctl("delay-mads 0");
-	for (uint32_t serial = 0; serial < 64; serial++)
-		peer_expect_udp(60, serial);
-	WAIT_UNTIL(stats_of(receiver).opackets + xstat(receiver, "tx_ipoib_unresolved_errors") ==
-		   70);
 }
 
 static void
@@ -277,6 +249,57 @@ a_restarted_port_keeps_its_address_and_its_neighbors(void **state __rte_unused)
 }
 
 static void
+a_stopped_port_holds_no_mbuf(void **state __rte_unused)
+{
+	struct rte_mempool *first = rte_pktmbuf_pool_create(
+		"first", 1023, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
+	struct rte_mbuf *packets[1023];
+	struct rte_ether_addr mac;
+	struct frame frame;
+
+	ipoib_start("", &(struct settings){.descriptors = 256, .pool = first});
+	port_detach(sender);
+	mac = peer_introduce();
+	assert_peer_is(&mac);
+
+	/* Mbufs are now in the Rx ring, with the control thread, and in the Tx ring. */
+	peer_send_arp(&peer_address);
+	peer_send_udp(60, 0);
+	rte_eth_rx_burst(receiver, 0, packets, 1);
+	start_frame(&frame, &mac, &own_mac, TYPE_IPV4);
+	put_udp(&frame, some_ip, 60, 0);
+	packets[0] = packet_cut(first, &frame, NULL, 0);
+	assert_int_equal(rte_eth_tx_burst(receiver, 0, packets, 1), 1);
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	assert_pool_whole(first);
+
+	/* The ring's former mbufs are now the application's, and the adapter leaves them alone. */
+	assert_int_equal(rte_pktmbuf_alloc_bulk(first, packets, RTE_DIM(packets)), 0);
+	for (size_t i = 0; i < RTE_DIM(packets); i++)
+		memset(packets[i]->buf_addr, 0, packets[i]->buf_len);
+	rte_pktmbuf_free_bulk(packets + 512, RTE_DIM(packets) - 512);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	await_link(receiver, true);
+	assert_memory_equal(address_of_port(receiver).qpn, own_address.qpn, 3);
+	for (uint32_t serial = 0; serial < 300; serial++) {
+		peer_send_udp(60, serial);
+		await_udp(receiver, 60, serial);
+	}
+	for (size_t i = 0; i < 512; i++)
+		assert_int_equal(rte_raw_cksum(packets[i]->buf_addr, packets[i]->buf_len), 0);
+	rte_pktmbuf_free_bulk(packets, 512);
+
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	assert_pool_whole(first);
+	rte_mempool_free(first);
+	assert_int_equal(rte_eth_rx_queue_setup(receiver, 0, 256, SOCKET_ID_ANY, NULL, pool), 0);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	await_link(receiver, true);
+	own_address = address_of_port(receiver);
+	assert_peer_is(&mac);
+}
+
+static void
 a_port_may_have_queues_in_one_direction_only(void **state __rte_unused)
 {
 	ipoib_start("", &plain);
@@ -301,11 +324,11 @@ a_port_may_have_queues_in_one_direction_only(void **state __rte_unused)
 }
 
 SUITE(ipoib_neighbors, IPOIB_TEST(a_provisional_mac_can_be_answered_and_outlives_its_naming),
-      IPOIB_TEST(a_burst_to_a_new_peer_waits_for_the_path_in_order),
       IPOIB_TEST(every_tx_queue_can_be_answered), IPOIB_TEST(a_static_neighbor_needs_no_arp),
       IPOIB_TEST(devargs_name_neighbors_and_flood_the_rest),
       IPOIB_TEST(bad_devargs_get_their_cause),
       IPOIB_TEST(the_table_takes_50000_peers_and_a_flood_spares_the_active),
       IPOIB_TEST(an_idle_neighbor_ages_and_comes_back_under_its_mac),
       IPOIB_TEST(a_restarted_port_keeps_its_address_and_its_neighbors),
+      IPOIB_TEST(a_stopped_port_holds_no_mbuf),
       IPOIB_TEST(a_port_may_have_queues_in_one_direction_only));

@@ -34,7 +34,7 @@
 
 struct ipoib_datapath {
 	struct ibex_datapath ops;
-	/* A stopped queue keeps its objects, and so its QPN, until these. They may find none. */
+	/* A stopped queue has no mbufs, but keeps its objects and so its QPN until these calls. */
 	void (*rxq_destroy)(struct ibex_rxq *rxq);
 	void (*txq_destroy)(struct ibex_txq *txq);
 	/* Called between a QP's flush and its reset. May be NULL. */
@@ -141,7 +141,7 @@ void ipoib_lock(struct ipoib *ipoib);
 void ipoib_unlock(struct ipoib *ipoib);
 
 /* ipoib_qp.c */
-int ipoib_srq_create(struct ibex_slots *slots, struct ibv_cq *cq, uint32_t size);
+int ipoib_srq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t pieces);
 void ipoib_srq_destroy(struct ipoib *ipoib);
 int ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t pieces, struct ibv_qp **qp);
 void ipoib_qp_halt(struct ibex_txq *txq);

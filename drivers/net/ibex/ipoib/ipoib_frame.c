@@ -9,19 +9,12 @@
 #define GRH_VERSION 6
 #define FIRST_MULTICAST_LID 0xc000
 
-void
-ipoib_rx_shape(struct ibex_slots *slots)
+uint16_t
+ipoib_rx_segments(const struct ibex_rxq *rxq)
 {
-	struct ibex_rxq *rxq = &slots->rxq;
-	uint32_t room = rxq->buffer_room;
-
-	rxq->segments = 1;
-	if ((rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_SCATTER) != 0)
-		rxq->segments = (IPOIB_MAX_IB_MTU + room - 1) / room;
-	slots->segments = rxq->segments;
-	slots->count = ibex_rxq_frames(rxq);
-	slots->head_offset = IPOIB_GRH_OFFSET;
-	slots->sink.length = IPOIB_MAX_IB_MTU - RTE_MIN(rxq->segments * room, IPOIB_MAX_IB_MTU);
+	if ((rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_SCATTER) == 0)
+		return 1;
+	return (IPOIB_MAX_IB_MTU + rxq->buffer_room - 1) / rxq->buffer_room;
 }
 
 static struct rte_mbuf *

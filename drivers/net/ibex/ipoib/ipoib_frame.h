@@ -37,8 +37,8 @@ struct ipoib_copy_note {
 	uint16_t generation;
 };
 
-/* Set the shape of the slots: whatever a peer sends must fit, or it would stop the QP. */
-void ipoib_rx_shape(struct ibex_slots *slots);
+/* How many mbufs a received packet may take. */
+uint16_t ipoib_rx_segments(const struct ibex_rxq *rxq);
 
 /*
  * Make a frame of a packet that starts at its GRH. Returns NULL if it was dropped, or went to the

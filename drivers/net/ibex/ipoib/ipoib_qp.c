@@ -9,17 +9,16 @@
 #define START_ATTEMPTS 3
 
 int
-ipoib_srq_create(struct ibex_slots *slots, struct ibv_cq *cq, uint32_t size)
+ipoib_srq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t pieces)
 {
-	struct ibex_port *port = slots->rxq.queue.port;
-	struct ibv_srq_init_attr attr = {
-		.attr = {.max_wr = size, .max_sge = ibex_slot_pieces(slots)}};
+	struct ibex_port *port = rxq->queue.port;
+	struct ibv_srq_init_attr attr = {.attr = {.max_wr = size, .max_sge = pieces}};
 
 	port->ipoib->srq = ibv_create_srq(port->adapter.pd, &attr);
 	if (port->ipoib->srq == NULL)
 		return ibex_refusal(port, errno, "create a shared receive queue");
 	port->ipoib->rx_cq = cq;
-	slots->rxq.srq = port->ipoib->srq;
+	rxq->srq = port->ipoib->srq;
 	return 0;
 }
 
@@ -155,6 +154,8 @@ ipoib_qps_start(struct ipoib *ipoib)
 	if (ret == 0)
 		ipoib->translator.address =
 			ipoib_address(&ipoib->translator.address.gid, ipoib->qps[0].verbs->qp_num);
+	else if (ipoib->control.qp != NULL)
+		ipoib_qp_halt(&ipoib->control.txq);
 	return ret;
 }
 

@@ -305,11 +305,9 @@ srq_map(struct ibex_mlx5_ud_rxq *q)
 	q->wqes = ring.buf;
 	q->wqe_size = ring.stride;
 	q->record = ring.dbrec;
-	for (uint32_t slot = 0; slot < q->slots.count; slot++) {
-		write_pieces(q, slot);
+	for (uint32_t slot = 0; slot < q->slots.count; slot++)
 		wqe_at(q, slot)->link.next_wqe_index =
 			rte_cpu_to_be_16((slot + 1) % q->slots.count);
-	}
 	q->spare = q->slots.count - 1;
 	q->posted = q->slots.count - 1;
 	return 0;
@@ -332,6 +330,36 @@ choose_refill(struct ibex_mlx5_ud_rxq *q)
 		sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) + IPOIB_GRH_OFFSET;
 }
 
+/* Whatever a peer sends must fit a slot, because a longer datagram would stop the QP. */
+static void
+shape_slots(struct ibex_slots *slots)
+{
+	struct ibex_rxq *rxq = &slots->rxq;
+	uint32_t room = rxq->buffer_room;
+
+	rxq->segments = ipoib_rx_segments(rxq);
+	slots->segments = rxq->segments;
+	slots->count = ibex_rxq_frames(rxq);
+	slots->head_offset = IPOIB_GRH_OFFSET;
+	slots->sink.length = IPOIB_MAX_IB_MTU - RTE_MIN(rxq->segments * room, IPOIB_MAX_IB_MTU);
+}
+
+static int
+rings_create(struct ibex_mlx5_ud_rxq *q)
+{
+	struct ibex_rxq *rxq = &q->slots.rxq;
+	int ret = ibex_cq_create(rxq->queue.port, &q->cq, q->slots.count, NULL);
+
+	if (ret == 0)
+		ret = ipoib_srq_create(rxq, q->cq.verbs, q->slots.count - 1,
+				       ibex_slot_pieces(&q->slots));
+	if (ret == 0)
+		ret = srq_map(q);
+	if (ret < 0)
+		ibex_mlx5_ud_rxq_destroy(rxq);
+	return ret;
+}
+
 int
 ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
 {
@@ -339,32 +367,31 @@ ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
 	struct ibex_port *port = rxq->queue.port;
 	int ret;
 
-	ipoib_rx_shape(&q->slots);
-	if (port->ipoib->srq != NULL)
-		return 0;
+	shape_slots(&q->slots);
 	q->blank =
 		(struct rx_fields){.data_off = IPOIB_FRAME_OFFSET,
 				   .refcnt = 1,
 				   .nb_segs = 1,
 				   .port = port->data->port_id,
 				   .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
-	ret = ibex_cq_create(port, &q->cq, q->slots.count, NULL);
-	if (ret == 0)
-		ret = ibex_slots_fill(&q->slots);
-	if (ret == 0)
-		ret = ipoib_srq_create(&q->slots, q->cq.verbs, q->slots.count - 1);
-	if (ret == 0)
-		ret = srq_map(q);
+	ret = ibex_slots_fill(&q->slots);
+	if (ret == 0 && port->ipoib->srq == NULL)
+		ret = rings_create(q);
 	if (ret < 0) {
-		ibex_mlx5_ud_rxq_destroy(rxq);
+		ibex_slots_free(&q->slots);
 		return ret;
 	}
+	for (uint32_t slot = 0; slot < q->slots.count; slot++)
+		write_pieces(q, slot);
 	choose_refill(q);
 	publish(q);
 	return 0;
 }
 
-/* The QPs are in reset by now, so no more completions come. */
+/*
+ * The SRQ cannot be emptied, and it must last as long as the QPs that keep the port's QPN. Those
+ * are in reset by now, so its WQEs lie unused until the next start gives them new mbufs.
+ */
 void
 ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq)
 {
@@ -376,6 +403,11 @@ ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq)
 		recycle(q, cqe);
 	}
 	publish(q);
+	/* An adapter that has cached a WQE must find its lkey invalid, and not write to the mbuf. */
+	ibex_keys_untrack(rxq->queue.port);
+	rte_mempool_put_bulk(rxq->pool, (void **)first_fresh(q), q->fresh_count);
+	q->fresh_count = 0;
+	ibex_slots_free(&q->slots);
 }
 
 int
@@ -389,11 +421,6 @@ ibex_mlx5_ud_rxq_restart(struct ibex_rxq *rxq)
 void
 ibex_mlx5_ud_rxq_destroy(struct ibex_rxq *rxq)
 {
-	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
-
 	ipoib_srq_destroy(rxq->queue.port->ipoib);
-	rte_mempool_put_bulk(rxq->pool, (void **)first_fresh(q), q->fresh_count);
-	q->fresh_count = 0;
-	ibex_slots_free(&q->slots);
-	ibex_cq_destroy(&q->cq);
+	ibex_cq_destroy(&rxq_of(rxq)->cq);
 }

@@ -30,7 +30,6 @@ struct ibex_verbs_rxq {
 	struct ibex_slots slots;
 	struct ibv_cq *cq;
 	struct ibv_cq_ex *extended_cq; /* the same, or NULL */
-	struct ibv_srq *srq; /* NULL if slots go to rxq.wq */
 	struct ibv_wc error; /* the completion that failed the queue */
 
 	/* Completions wait here for mbufs to replace theirs, or once they have been counted. */
@@ -71,12 +70,12 @@ typedef struct rte_mbuf *(*ibex_verbs_finish_fn)(struct ibex_rxq *rxq, struct rt
 typedef int (*ibex_verbs_prepare_fn)(struct ibex_verbs_txq *q, struct rte_mbuf *packet,
 				     struct ibv_send_wr *request);
 
-/* Create the CQ and fill the slots. The caller then creates the WQ or the SRQ, and posts. */
+/* Create the CQ and fill the slots. The caller then creates the WQ, and posts. */
 int ibex_verbs_rxq_create(struct ibex_verbs_rxq *q, bool extended);
 void ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q);
 int ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q);
 
-/* Empty the CQ, and return how many good packets it held. Slots of an SRQ are posted again. */
+/* Empty the CQ, and return how many good packets it held. */
 uint32_t ibex_verbs_rx_flush(struct ibex_verbs_rxq *q);
 
 /* The same for the completions that the queue has polled, which only its burst may touch. */

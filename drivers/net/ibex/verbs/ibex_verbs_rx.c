@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Reception through verbs, from a WQ or an SRQ. */
+/* Reception through verbs, from a WQ. */
 
 #include <rte_malloc.h>
 
@@ -27,8 +27,7 @@ post(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int co
 			.sg_list = list,
 			.num_sge = ibex_slot_list(&q->slots, completions[i].wr_id, list),
 		};
-	return q->srq != NULL ? ibv_post_srq_recv(q->srq, requests, &refused) :
-				ibv_post_wq_recv(q->slots.rxq.wq, requests, &refused);
+	return ibv_post_wq_recv(q->slots.rxq.wq, requests, &refused);
 }
 
 int
@@ -57,8 +56,6 @@ discard(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int
 		else if (completions[i].status != IBV_WC_WR_FLUSH_ERR)
 			ibex_queue_count_relayed(&q->slots.rxq.queue, IBEX_COMPLETION_ERRORS, 1);
 	}
-	if (q->srq != NULL)
-		post(q, completions, count);
 	return packets;
 }
 
@@ -68,7 +65,7 @@ ibex_verbs_rx_flush(struct ibex_verbs_rxq *q)
 	struct ibv_wc completions[VERBS_BATCH];
 	uint32_t packets = 0;
 
-	/* Other QPs of an SRQ may still receive, so one lap is the limit. */
+	/* Each slot completes once at most, so one lap is the limit. */
 	for (uint32_t seen = 0; seen < q->slots.count; seen += VERBS_BATCH) {
 		int count = ibv_poll_cq(q->cq, VERBS_BATCH, completions);
 

@@ -4,8 +4,7 @@
 
 /* The portable IPoIB datapath. */
 
-#include "ibex_verbs.h"
-#include "ipoib/ipoib_frame.h"
+#include "ibex_verbs_ud.h"
 
 /* A frame is never written to, so its IPoIB header comes from among the queue's constants. */
 static const struct ipoib_header headers[] = {
@@ -13,93 +12,6 @@ static const struct ipoib_header headers[] = {
 	{RTE_BE16(RTE_ETHER_TYPE_IPV6), 0},
 	{RTE_BE16(RTE_ETHER_TYPE_ARP), 0},
 };
-
-static struct rte_mbuf *
-finish_datagram(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ibv_wc *completion)
-{
-	return ipoib_rx_frame(rxq, packet, completion->slid, completion->src_qp,
-			      (completion->wc_flags & IBV_WC_GRH) != 0);
-}
-
-static uint16_t
-rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
-{
-	struct ibex_verbs_rxq *q = rxq;
-	struct ibex_queue *queue = rxq;
-	const struct ipoib *ipoib = queue->port->ipoib;
-	unsigned int delivered = 0;
-
-	if (unlikely(ibex_queue_state(queue) == IBEX_QUEUE_RESTARTED)) {
-		q->error.status = IBV_WC_SUCCESS;
-		ibex_queue_recovered(queue);
-	}
-	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING))
-		return 0;
-	if (unlikely(ipoib->rx_away != 0))
-		delivered = ipoib_rx_collect(rxq, packets, count);
-	ipoib_table_enter(&ipoib->table, IPOIB_RX_READER);
-	delivered += ibex_verbs_rx(q, &packets[delivered], count - delivered, finish_datagram);
-	ipoib_table_exit(&ipoib->table, IPOIB_RX_READER);
-	return delivered;
-}
-
-static void
-rxq_destroy(struct ibex_rxq *rxq)
-{
-	ipoib_srq_destroy(rxq->queue.port->ipoib);
-	ibex_verbs_rxq_destroy(ibex_verbs_rxq_of(rxq));
-}
-
-static int
-rxq_start(struct ibex_rxq *rxq)
-{
-	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
-	struct ibex_port *port = rxq->queue.port;
-	int ret;
-
-	ipoib_rx_shape(&q->slots);
-	if (port->ipoib->srq != NULL)
-		return 0;
-	ret = ibex_verbs_rxq_create(q, false);
-	if (ret == 0)
-		ret = ipoib_srq_create(&q->slots, q->cq, q->slots.count);
-	if (ret == 0) {
-		q->srq = port->ipoib->srq;
-		ret = ibex_verbs_rx_post_all(q);
-		if (ret < 0)
-			ibex_refusal(port, -ret, "fill the Rx queue");
-	}
-	if (ret < 0)
-		rxq_destroy(rxq);
-	return ret;
-}
-
-/* A provider takes the completions of a QP away when it is reset, and their slots with them. */
-static void
-rxq_save_slots(struct ibex_rxq *rxq)
-{
-	ibex_queue_count_relayed(&rxq->queue,
-				 rxq->queue.port->ipoib->link.started ? IBEX_COMPLETION_ERRORS :
-									IBEX_STOP_DISCARDS,
-				 ibex_verbs_rx_flush(ibex_verbs_rxq_of(rxq)));
-}
-
-static void
-rxq_stop(struct ibex_rxq *rxq)
-{
-	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
-
-	ibex_queue_count(&rxq->queue, IBEX_STOP_DISCARDS, ibex_verbs_rx_forget(q));
-	q->error.status = IBV_WC_SUCCESS;
-}
-
-static int
-rxq_restart(struct ibex_rxq *rxq)
-{
-	ibex_verbs_log_restart(&rxq->queue, "Rx", &ibex_verbs_rxq_of(rxq)->error);
-	ipoib_qps_find_failed(rxq->queue.port->ipoib);
-	return 0;
-}
 
 int
 ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_index_t index,
@@ -154,8 +66,14 @@ ipoib_verbs_txq_start(struct ibex_txq *txq)
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 	int ret;
 
-	if (q->qp != NULL)
+	/* The port's memory may have been registered anew since the queue stopped. */
+	if (q->qp != NULL) {
+		if (!ibex_key_covers(&txq->queue.keys, (uintptr_t)q->constants,
+				     sizeof(q->constants)))
+			return ibex_no_memory(txq->queue.port, "a Tx queue");
+		q->constants_lkey = rte_be_to_cpu_32(txq->queue.keys.lkey);
 		return 0;
+	}
 	static_assert(sizeof(headers) <= sizeof(q->constants), "the headers fit");
 	memcpy(q->constants, headers, sizeof(headers));
 	ret = ibex_verbs_txq_create(q);
@@ -191,23 +109,23 @@ ipoib_verbs_txq_restart(struct ibex_txq *txq)
 static struct ibex_bursts
 choose_bursts(const struct ibex_port *port __rte_unused)
 {
-	return (struct ibex_bursts){rx_burst, tx_burst, "Verbs, IPoIB", "Verbs, IPoIB"};
+	return (struct ibex_bursts){ibex_verbs_ud_rx, tx_burst, "Verbs, IPoIB", "Verbs, IPoIB"};
 }
 
 const struct ipoib_datapath ipoib_verbs_datapath = {
 	.ops.name = "verbs",
-	.ops.rxq_size = sizeof(struct ibex_verbs_rxq),
+	.ops.rxq_size = sizeof(struct ibex_verbs_ud_rxq),
 	.ops.txq_size = sizeof(struct ibex_verbs_txq),
 	.ops.max_tx_segments = VERBS_MAX_TX_SEGMENTS,
-	.ops.rxq_start = rxq_start,
-	.ops.rxq_stop = rxq_stop,
-	.ops.rxq_restart = rxq_restart,
+	.ops.rxq_start = ibex_verbs_ud_rxq_start,
+	.ops.rxq_stop = ibex_verbs_ud_rxq_stop,
+	.ops.rxq_restart = ibex_verbs_ud_rxq_restart,
 	.ops.txq_start = ipoib_verbs_txq_start,
 	.ops.txq_stop = ipoib_verbs_txq_stop,
 	.ops.txq_restart = ipoib_verbs_txq_restart,
 	.ops.choose_bursts = choose_bursts,
 	.ops.txq_describe = ibex_verbs_tx_describe,
-	.rxq_destroy = rxq_destroy,
+	.rxq_destroy = ibex_verbs_ud_rxq_destroy,
 	.txq_destroy = txq_destroy,
-	.rxq_save_slots = rxq_save_slots,
+	.rxq_save_slots = ibex_verbs_ud_rxq_save_slots,
 };
