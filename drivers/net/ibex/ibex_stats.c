@@ -26,8 +26,6 @@ struct port_counter {
 };
 
 #define CURE_FAILED "The log has the cause of each failure of a queue."
-#define CURE_BACKLOG \
-	"Too much ARP, ND, DHCP or new peers at once: leave a core for control threads."
 #define CURE_TABLE "The table of neighbours or groups is full: see 'ibex show neighbors'."
 
 /* clang-format off */
@@ -57,7 +55,8 @@ static const struct port_counter port_counters[] = {
 	 "A peer sends what is neither IPv4, IPv6 nor ARP."},
 	{"rx_ipoib_malformed_errors", IBEX_RX, IBEX_IPOIB_MALFORMED, true,
 	 "A peer sends broken ARP, ND or DHCP, or empty datagrams."},
-	{"rx_ipoib_backlog_errors", IBEX_RX, IBEX_IPOIB_BACKLOG, true, CURE_BACKLOG},
+	{"rx_ipoib_backlog_errors", IBEX_RX, IBEX_IPOIB_BACKLOG, true,
+	 "Too much ARP, ND, DHCP or new peers at once: leave a core for control threads."},
 	{"rx_ipoib_table_full_errors", IBEX_RX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
 	{"rx_ipoib_own_multicast_packets", IBEX_RX, IBEX_IPOIB_RX_OWN_MULTICAST, false, NULL},
 	{"tx_ipoib_vlan_errors", IBEX_TX, IBEX_IPOIB_TX_VLAN, true,
@@ -72,7 +71,7 @@ static const struct port_counter port_counters[] = {
 	 "Learn the MAC by ARP or ND on this port, or use 'ibex neighbor add'."},
 	{"tx_ipoib_unresolved_errors", IBEX_TX, IBEX_IPOIB_TX_UNRESOLVED, true,
 	 "The SA gave no path or group in time: check the subnet manager and the peer."},
-	{"tx_ipoib_backlog_errors", IBEX_TX, IBEX_IPOIB_BACKLOG, true, CURE_BACKLOG},
+	{"tx_ipoib_backlog_errors", IBEX_TX, IBEX_IPOIB_BACKLOG, true, CURE_FAILED},
 	{"tx_ipoib_table_full_errors", IBEX_TX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
 };
 /* clang-format on */

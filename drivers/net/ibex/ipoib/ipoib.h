@@ -26,8 +26,11 @@
 
 /* Packets on their way through the control thread, at most. Rings hold one less than their size. */
 #define IPOIB_TX_BACKLOG 255U
-#define IPOIB_RX_BACKLOG 1023U
-#define IPOIB_MAX_HELD 192U
+#define IPOIB_RX_BACKLOG (IBEX_MAX_DESCRIPTORS - 1U)
+/* The control thread may have a whole Rx ring's packets, and this many if the ring is smaller. */
+#define IPOIB_MIN_RX_BACKLOG 1023U
+/* Packets that wait for their sender to be verified leave the rest of that for ARP and ND. */
+#define IPOIB_MAX_UNVERIFIED 768U
 
 /* Requests that the SA has from one port at a time. */
 #define IPOIB_SA_WINDOW 16U
@@ -106,6 +109,9 @@ struct ipoib {
 
 	/* The Rx burst's own: how many of its packets the control thread has. */
 	alignas(RTE_CACHE_LINE_SIZE) unsigned int rx_away;
+	/* The burst leaves the latest of each here, and the control thread asks the SA about it. */
+	ipoib_key_t stranger; /* a LID and a QPN that the table lacks */
+	ipoib_index_t disputed; /* a neighbour whose LID and QPN came with another GID */
 
 	/* The rest changes under the lock, which the control thread holds while it works. */
 	alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock;
@@ -118,12 +124,16 @@ struct ipoib {
 
 	struct ibmgmt_sa_client *sa; /* NULL on RoCE */
 	unsigned int asking;
+	uint64_t answered_ms; /* when the SA last answered */
+	uint64_t late_until_ms; /* until then, or until it answers, nothing waits for it */
 	int share_fd; /* see ipoib_share.c */
 
 	struct ipoib_translator translator;
 	const struct ipoib_sender *sender; /* of the packet that is being translated */
 	unsigned int held_count;
-	struct rte_mbuf *held[IPOIB_MAX_HELD];
+	struct rte_mbuf *held[IPOIB_TX_BACKLOG];
+	unsigned int unverified_count;
+	struct rte_mbuf *unverified[IPOIB_MAX_UNVERIFIED];
 
 	ipoib_index_t next_visit;
 	ipoib_index_t next_victim;
@@ -177,6 +187,10 @@ uint64_t ipoib_route_tag(const struct ipoib *ipoib, ipoib_index_t index);
 void ipoib_route_asked(struct ipoib *ipoib, ipoib_index_t index, int ret);
 void ipoib_route_failed(struct ipoib *ipoib, ipoib_index_t index);
 void ipoib_route_confirmed(struct ipoib *ipoib, ipoib_index_t index);
+/* Forget its failures, so that the SA may be asked at once and packets wait for the answer. */
+void ipoib_route_forgive(struct ipoib *ipoib, ipoib_index_t index);
+/* Whether the SA confirmed a neighbour's path within the last second. */
+bool ipoib_path_is_fresh(const struct ipoib *ipoib, ipoib_index_t index);
 /* Seconds since a burst used it. */
 uint32_t ipoib_route_idle_s(struct ipoib *ipoib, ipoib_index_t index);
 /* Have the SA asked anew about everything, with the routes kept meanwhile or not. */
@@ -193,6 +207,19 @@ void ipoib_neighbor_resolve(struct ipoib *ipoib, ipoib_index_t index);
 void ipoib_neighbor_answered(struct ipoib *ipoib, ipoib_index_t index,
 			     const struct ibmgmt_sa_result *result);
 void ipoib_neighbors_serve(struct ipoib *ipoib);
+
+/* ipoib_sender.c */
+/* ARP or ND from this sender has named the neighbour. */
+void ipoib_sender_adopt(struct ipoib *ipoib, ipoib_index_t index,
+			const struct ipoib_sender *sender);
+/* The SA says that the neighbour has this LID, or that it has none. */
+void ipoib_sender_confirm(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid);
+void ipoib_sender_forget(struct ipoib *ipoib, ipoib_index_t index);
+/* The neighbour's LID has long been unconfirmed, or there is a sign that it has changed. */
+void ipoib_sender_expire(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_sender_doubt(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_sender_stop_waiting(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_senders_serve(struct ipoib *ipoib);
 
 /* ipoib_group.c */
 ipoib_index_t ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *address);
@@ -220,9 +247,19 @@ int ipoib_share_tell_netdev(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mg
 int ipoib_relay_open(struct ipoib *ipoib);
 void ipoib_relay_close(struct ipoib *ipoib);
 bool ipoib_relay_serve(struct ipoib *ipoib);
+/* Hand back the received packets whose senders no longer wait for the SA. */
+void ipoib_relay_release(struct ipoib *ipoib);
 void ipoib_relay_stop(struct ipoib *ipoib);
+
+/* ipoib_pending.c */
+/* Send a translated copy of a Tx frame, or keep it until its route is ready. */
+void ipoib_pending_add(struct ipoib *ipoib, struct rte_mbuf *copy);
 /* Send what waits for a destination that has an address handle, or else drop it. */
-void ipoib_relay_flush(struct ipoib *ipoib, ipoib_index_t index, bool send);
+void ipoib_pending_flush(struct ipoib *ipoib, ipoib_index_t index, bool send);
+/* Whether a packet that began to wait for the SA's word on a destination then should give up. */
+bool ipoib_pending_is_overdue(struct ipoib *ipoib, ipoib_index_t index, uint32_t since_ms);
+void ipoib_pending_serve(struct ipoib *ipoib);
+void ipoib_pending_stop(struct ipoib *ipoib);
 
 /* ipoib_query.c */
 #define IPOIB_ADDRESS_TEXT_SIZE (3 * sizeof(ipoib_address_t))

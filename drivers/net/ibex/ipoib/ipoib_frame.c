@@ -7,7 +7,6 @@
 
 #define GRH_VERSION_SHIFT 28
 #define GRH_VERSION 6
-#define FIRST_MULTICAST_LID 0xc000
 
 uint16_t
 ipoib_rx_segments(const struct ibex_rxq *rxq)
@@ -49,13 +48,28 @@ static struct rte_mbuf *
 rx_hand_over(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_sender *sender)
 {
 	struct ipoib *ipoib = rxq->queue.port->ipoib;
+	unsigned int limit = RTE_MAX(rxq->queue.descriptors - 1U, IPOIB_MIN_RX_BACKLOG);
 
-	if (ipoib->rx_away == IPOIB_RX_BACKLOG)
+	if (ipoib->rx_away >= limit)
 		return rx_drop(rxq, packet, IBEX_IPOIB_BACKLOG);
 	ipoib_envelope_of(packet)->sender = *sender;
 	rte_ring_sp_enqueue(ipoib->rx_to_control, packet);
 	ipoib->rx_away++;
 	return NULL;
+}
+
+/* Tell the control thread if the sender's LID and QPN are new, or are listed for another host. */
+static void
+report_sender(struct ipoib *ipoib, const struct ipoib_sender *sender, ipoib_index_t index)
+{
+	ipoib_key_t key = ipoib_provisional_key(sender->lid, sender->qpn);
+	ipoib_index_t owner = sender->has_grh ? ipoib_table_find(&ipoib->table, key) : index;
+
+	/* A GRH has already told whether the sender is a neighbour. */
+	if (owner == 0 && (index != 0 || !sender->has_grh))
+		__atomic_store_n(&ipoib->stranger, key, __ATOMIC_RELAXED);
+	else if (owner != index)
+		__atomic_store_n(&ipoib->disputed, owner, __ATOMIC_RELAXED);
 }
 
 struct rte_mbuf *
@@ -71,6 +85,7 @@ ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint
 	struct rte_ether_hdr ether = {.ether_type = header->ether_type};
 	enum ipoib_kind kind;
 	ipoib_index_t index;
+	uint8_t unverified;
 
 	/* RoCE over IPv4 leaves an IPv4 header where the GRH would be. */
 	if (packet->pkt_len <= IPOIB_RX_PREFIX ||
@@ -89,8 +104,10 @@ ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint
 	else
 		ether.dst_addr = ipoib_mac_of_key(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED));
 	index = ipoib_find_sender(&ipoib->table, &sender);
-	ether.src_addr = ipoib_mac_of_key(index != 0 ? ipoib->table.routes[index].mac :
-						       ipoib_provisional_key(lid, qpn));
+	unverified = ipoib_sender_unverified(&ipoib->table, &sender, index);
+	ether.src_addr =
+		ipoib_mac_of_key(index != 0 && unverified == 0 ? ipoib->table.routes[index].mac :
+								 ipoib_provisional_key(lid, qpn));
 	memcpy(rte_pktmbuf_adj(packet, IPOIB_GRH_TO_FRAME), &ether, sizeof(ether));
 	packet->packet_type = ipoib_packet_type(ether.ether_type);
 
@@ -98,6 +115,11 @@ ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint
 	    (index == 0 && sender.by_gid))
 		return rx_hand_over(rxq, packet, &sender);
 	ipoib_route_touch(&ipoib->table.routes[index]);
+	if (unlikely((unverified & IPOIB_SENDER_AWAITED) != 0) &&
+	    ipoib->rx_away < IPOIB_MAX_UNVERIFIED)
+		return rx_hand_over(rxq, packet, &sender);
+	if (unlikely(index == 0 || has_grh) && !sender.by_gid)
+		report_sender(ipoib, &sender, index);
 	return rx_finish(rxq, packet);
 }
 
@@ -124,14 +146,6 @@ ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int w
 	return delivered;
 }
 
-static bool
-names_a_sender(ipoib_key_t mac)
-{
-	return ipoib_key_is_provisional(mac) && ipoib_provisional_lid(mac) != 0 &&
-	       ipoib_provisional_lid(mac) < FIRST_MULTICAST_LID &&
-	       ipoib_qpn_is_peer(ipoib_provisional_qpn(mac));
-}
-
 ipoib_index_t
 ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint32_t length,
 	      enum ibex_queue_counter *verdict)
@@ -147,7 +161,7 @@ ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint
 		return ipoib_table_find_address(&ipoib->table, &group);
 	}
 	index = ipoib_table_find(&ipoib->table, mac);
-	if (index != 0 || (!ipoib->is_roce && names_a_sender(mac)))
+	if (index != 0 || (!ipoib->is_roce && ipoib_key_names_a_sender(mac)))
 		return index;
 	if (ipoib->broadcast_unknown)
 		return IPOIB_BROADCAST;
@@ -155,7 +169,7 @@ ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint
 	return 0;
 }
 
-static ipoib_index_t
+static int
 tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter reason)
 {
 	ibex_queue_drop(&txq->queue, packet, reason);
@@ -163,15 +177,16 @@ tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter r
 }
 
 /* The control thread gets a copy: it rewrites the frame, and the pool may allow it no access. */
-static ipoib_index_t
+static int
 tx_hand_over(struct ibex_txq *txq, struct rte_mbuf *packet)
 {
 	struct ipoib *ipoib = txq->queue.port->ipoib;
 	struct rte_mbuf *copy = rte_pktmbuf_copy(packet, ipoib->copies, 0, packet->pkt_len);
 
+	/* The copies come back soon, because dead peers can never hold all of them. */
 	if (copy == NULL)
-		return tx_drop(txq, packet, IBEX_IPOIB_BACKLOG);
-	*(struct ipoib_copy_note *)rte_mbuf_to_priv(copy) =
+		return -EAGAIN;
+	*ipoib_note_of(copy) =
 		(struct ipoib_copy_note){.origin = &txq->queue, .frame_length = packet->pkt_len};
 	rte_ring_mp_enqueue(ipoib->tx_to_control, copy);
 	rte_pktmbuf_free(packet);
@@ -200,7 +215,7 @@ is_vlan(rte_be16_t ether_type)
 	       ether_type == RTE_BE16(RTE_ETHER_TYPE_QINQ1);
 }
 
-ipoib_index_t
+int
 ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type)
 {
 	struct ipoib *ipoib = txq->queue.port->ipoib;
@@ -211,6 +226,7 @@ ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_
 	struct ipoib_route *route;
 	enum ipoib_kind kind;
 	ipoib_index_t index;
+	uint8_t pending;
 
 	if (verdict != IBEX_PACKETS)
 		return tx_drop(txq, packet, verdict);
@@ -232,11 +248,13 @@ ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_
 	if (verdict != IBEX_PACKETS)
 		return tx_drop(txq, packet, verdict);
 	route = &ipoib->table.routes[index];
-	if (likely(ipoib_route_is_ready(route))) {
-		ipoib_route_touch(route);
+	ipoib_route_touch(route);
+	/* The control thread sets `ready` before it clears `pending`, so no packet slips between.
+	 */
+	pending = __atomic_load_n(&route->pending, __ATOMIC_ACQUIRE);
+	if (likely(ipoib_route_is_ready(route)))
 		return index;
-	}
-	if (__atomic_load_n(&route->crowded, __ATOMIC_RELAXED))
+	if (pending == IPOIB_PENDING_DROP)
 		return tx_drop(txq, packet, IBEX_IPOIB_TX_UNRESOLVED);
-	return tx_hand_over(txq, packet);
+	return pending == IPOIB_PENDING_REFUSE ? -EAGAIN : tx_hand_over(txq, packet);
 }

@@ -23,6 +23,7 @@ static_assert(RTE_PKTMBUF_HEADROOM >= sizeof(struct ipoib_grh), "the headroom ta
 /* It travels with a received packet to the control thread and back, where the GRH was. */
 struct ipoib_envelope {
 	struct ipoib_sender sender;
+	uint32_t since_ms; /* when it began to wait for its sender to be verified */
 	uint8_t verdict; /* the counter that the packet belongs in */
 } __attribute__((packed));
 
@@ -31,7 +32,7 @@ static_assert(sizeof(struct ipoib_envelope) <= IPOIB_GRH_TO_FRAME, "it ends befo
 /* The private area of a Tx frame's copy. */
 struct ipoib_copy_note {
 	struct ibex_queue *origin;
-	uint64_t expiry_ms;
+	uint32_t since_ms; /* when it began to wait for its route */
 	uint32_t frame_length; /* before translation */
 	ipoib_index_t index;
 	uint16_t generation;
@@ -59,9 +60,10 @@ ipoib_index_t ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hd
 
 /*
  * The ready destination of a frame that may go out as it is. Otherwise 0: the frame was dropped, or
- * copied for the control thread. The caller is a reader of the table.
+ * copied for the control thread. Or -EAGAIN: the burst must not take it yet. The caller is a reader
+ * of the table.
  */
-ipoib_index_t ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type);
+int ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type);
 
 static inline struct ipoib_envelope *
 ipoib_envelope_of(const struct rte_mbuf *packet)
@@ -69,6 +71,20 @@ ipoib_envelope_of(const struct rte_mbuf *packet)
 	return RTE_PTR_ADD(packet->buf_addr, IPOIB_GRH_OFFSET);
 }
 
+static inline struct ipoib_copy_note *
+ipoib_note_of(struct rte_mbuf *copy)
+{
+	return rte_mbuf_to_priv(copy);
+}
+
+static inline void
+ipoib_copy_drop(struct rte_mbuf *copy, enum ibex_queue_counter reason)
+{
+	ibex_queue_count_relayed(ipoib_note_of(copy)->origin, reason, 1);
+	rte_pktmbuf_free(copy);
+}
+
+/* A GID outweighs a LID, which may have passed to another host. */
 static inline ipoib_index_t
 ipoib_find_sender(const struct ipoib_table *table, const struct ipoib_sender *sender)
 {
@@ -76,12 +92,24 @@ ipoib_find_sender(const struct ipoib_table *table, const struct ipoib_sender *se
 
 	if (!sender->by_gid)
 		index = ipoib_table_find(table, ipoib_provisional_key(sender->lid, sender->qpn));
-	if (index == 0 && sender->has_grh) {
+	if (sender->has_grh &&
+	    (index == 0 ||
+	     !ipoib_same_gid(&table->destinations[index].address.gid, &sender->gid))) {
 		const ipoib_address_t address = ipoib_address(&sender->gid, sender->qpn);
 
 		index = ipoib_table_find_sender(table, &address);
 	}
 	return index;
+}
+
+/* Why the neighbour that ipoib_find_sender() gave may be the wrong one: enum ipoib_unverified. */
+static inline uint8_t
+ipoib_sender_unverified(const struct ipoib_table *table, const struct ipoib_sender *sender,
+			ipoib_index_t index)
+{
+	if (sender->has_grh)
+		return 0;
+	return __atomic_load_n(&table->routes[index].unverified, __ATOMIC_ACQUIRE);
 }
 
 static __rte_always_inline uint32_t

@@ -207,6 +207,8 @@ serve_locked(struct ipoib *ipoib)
 	/* Packets before answers: those for a new route are then held, and leave in their order. */
 	more = ipoib_relay_serve(ipoib);
 	ipoib_routes_collect(ipoib);
+	ipoib_relay_release(ipoib);
+	ipoib_senders_serve(ipoib);
 	ipoib_groups_serve(ipoib);
 	ipoib_neighbors_serve(ipoib);
 	ipoib_table_reclaim(&ipoib->table);

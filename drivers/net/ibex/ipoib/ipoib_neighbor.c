@@ -16,6 +16,7 @@
 #define FORGET_S (4U * 60 * 60)
 
 #define MAC_ATTEMPTS 8U
+#define PREFETCH_ATTEMPTS 4U
 #define VISITS_PER_PASS 256U
 #define VICTIMS_PER_SEARCH 32U
 #define VISITS_PER_SEARCH 1024U
@@ -64,6 +65,7 @@ add(struct ipoib *ipoib, enum ipoib_role role, ipoib_key_t mac, const ipoib_addr
 	index = ipoib_table_add(&ipoib->table, role, mac, address);
 	if (index != 0) {
 		ipoib->table.destinations[index].heard_s = ipoib_now_s(ipoib);
+		ipoib->table.destinations[index].prefetch = role == IPOIB_STATIC;
 	} else if (!ipoib->warned_full) {
 		ipoib->warned_full = true;
 		PORT_LOG(WARNING, ipoib->port,
@@ -87,46 +89,6 @@ choose_mac(const struct ipoib *ipoib, const ipoib_address_t *address)
 	return 0;
 }
 
-/* From now on, the sender with this LID and QPN is that neighbour. */
-static void
-claim(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid, uint32_t qpn)
-{
-	ipoib_key_t key = ipoib_provisional_key(lid, qpn);
-	ipoib_index_t owner = ipoib_table_find(&ipoib->table, key);
-
-	if (owner == index)
-		return;
-	/* The new word goes in first, so that a burst always finds one of the two. */
-	ipoib_table_alias(&ipoib->table, index, key);
-	if (owner != 0 && ipoib->table.destinations[owner].role == IPOIB_PROVISIONAL)
-		ipoib_table_retire(&ipoib->table, owner);
-	else if (owner != 0)
-		ipoib_table_unalias(&ipoib->table, owner, key);
-}
-
-static void
-adopt(struct ipoib *ipoib, ipoib_index_t index, const struct ipoib_sender *sender)
-{
-	struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
-	const ipoib_address_t address = ipoib_address(&sender->gid, sender->qpn);
-	uint8_t lmc = ipoib->link.attr.lmc;
-
-	if (sender->has_grh && !ipoib_same_gid(&sender->gid, &neighbor->address.gid))
-		return;
-	if (sender->by_gid) {
-		if (ipoib_table_find_sender(&ipoib->table, &address) == 0)
-			ipoib_table_alias(&ipoib->table, index, ipoib_address_key(&address));
-	} else {
-		claim(ipoib, index, sender->lid, sender->qpn);
-		claim(ipoib, index, sender->lid, ipoib_qpn_of(&neighbor->address));
-		if (sender->lid >> lmc != neighbor->lid >> lmc)
-			ipoib_route_withdraw(ipoib, index);
-	}
-	/* It is back, so the wait after a failed path request is over. */
-	if (neighbor->failures > 0)
-		neighbor->due_ms = 0;
-}
-
 int
 ipoib_neighbor_learn(struct ipoib *ipoib, const ipoib_address_t *address,
 		     const struct ipoib_sender *sender, ipoib_index_t *index)
@@ -141,7 +103,7 @@ ipoib_neighbor_learn(struct ipoib *ipoib, const ipoib_address_t *address,
 	}
 	ipoib->table.destinations[*index].heard_s = ipoib_now_s(ipoib);
 	if (sender != NULL)
-		adopt(ipoib, *index, sender);
+		ipoib_sender_adopt(ipoib, *index, sender);
 	return 0;
 }
 
@@ -202,8 +164,12 @@ static void
 take_path(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path)
 {
 	struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
-	int ret = ipoib_route_publish(ipoib, index, path);
+	int ret;
 
+	neighbor->prefetch = false;
+	if (neighbor->role != IPOIB_PROVISIONAL && !ipoib->is_roce)
+		ipoib_sender_confirm(ipoib, index, path->dlid);
+	ret = ipoib_route_publish(ipoib, index, path);
 	if (ret < 0) {
 		PORT_LOG(INFO, ipoib->port, "no address handle for a neighbour: %s",
 			 strerror(-ret));
@@ -211,8 +177,19 @@ take_path(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *pa
 		return;
 	}
 	ipoib_route_confirmed(ipoib, index);
-	if (neighbor->role != IPOIB_PROVISIONAL && !ipoib->is_roce)
-		claim(ipoib, index, path->dlid, ipoib_qpn_of(&neighbor->address));
+}
+
+/* The path to a provisional neighbour tells its GID. Returns the neighbour that it really is. */
+static ipoib_index_t
+identify(const struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path)
+{
+	const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
+	const ipoib_address_t address =
+		ipoib_address(&path->dgid, ipoib_qpn_of(&neighbor->address));
+
+	if (neighbor->role != IPOIB_PROVISIONAL)
+		return index;
+	return ipoib_table_find_address(&ipoib->table, &address) ?: index;
 }
 
 void
@@ -244,35 +221,58 @@ ipoib_neighbor_answered(struct ipoib *ipoib, ipoib_index_t index,
 			const struct ibmgmt_sa_result *result)
 {
 	if (result->result == 0) {
-		take_path(ipoib, index, &result->path);
+		ipoib_index_t named = identify(ipoib, index, &result->path);
+
+		/* The named neighbour takes the provisional one's place, which retires that one. */
+		if (named != index)
+			take_path(ipoib, named, &result->path);
+		if (ipoib->table.destinations[index].role > IPOIB_RETIRED)
+			take_path(ipoib, index, &result->path);
 		return;
 	}
 	PORT_LOG(INFO, ipoib->port, "no path to a neighbour: %s", result->error.message);
 	/* The peer has left, and its LID may be given to another. */
-	if (result->result == -ENOENT)
-		ipoib_route_withdraw(ipoib, index);
+	if (result->result == -ENOENT) {
+		ipoib->table.destinations[index].prefetch = false;
+		ipoib_sender_forget(ipoib, index);
+	}
 	ipoib_route_failed(ipoib, index);
+}
+
+/* The SA hears no more of an idle neighbour. Its last path serves until use brings a new one. */
+static void
+set_idle(struct ipoib *ipoib, ipoib_index_t index)
+{
+	ipoib->table.destinations[index].prefetch = false;
+	ipoib_route_forgive(ipoib, index);
+	/* On RoCE a new address handle needs no SA, and it takes the peer's present MAC. */
+	if (!ipoib->is_roce)
+		ipoib_sender_expire(ipoib, index);
+	else if (ipoib->table.routes[index].ready)
+		ipoib_route_withdraw(ipoib, index);
 }
 
 static void
 visit(struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
+	uint32_t unheard_s = ipoib_now_s(ipoib) - neighbor->heard_s;
 	uint32_t idle_s;
 
-	if (neighbor->role == IPOIB_STATIC)
-		ipoib_neighbor_resolve(ipoib, index);
+	if (neighbor->role <= IPOIB_RETIRED)
+		return;
 	idle_s = ipoib_route_idle_s(ipoib, index);
-	if (!is_dynamic(neighbor))
-		return;
-	if (RTE_MIN(idle_s, ipoib_now_s(ipoib) - neighbor->heard_s) > FORGET_S)
+	if (is_dynamic(neighbor) && RTE_MIN(idle_s, unheard_s) > FORGET_S) {
 		ipoib_table_retire(&ipoib->table, index);
-	else if (!ipoib->table.routes[index].ready || ipoib->now_ms < neighbor->due_ms)
-		return;
-	else if (idle_s <= ACTIVE_S)
-		ipoib_neighbor_resolve(ipoib, index);
-	else
-		ipoib_route_withdraw(ipoib, index);
+	} else if (idle_s <= ACTIVE_S ||
+		   (neighbor->prefetch && neighbor->failures < PREFETCH_ATTEMPTS)) {
+		/* Half of the window stays free for peers that packets are waiting for. */
+		if (ipoib->asking < IPOIB_SA_WINDOW / 2)
+			ipoib_neighbor_resolve(ipoib, index);
+	} else if (unheard_s > ACTIVE_S && neighbor->held == 0 &&
+		   (neighbor->failures > 0 || ipoib->now_ms >= neighbor->due_ms)) {
+		set_idle(ipoib, index);
+	}
 }
 
 void
@@ -280,8 +280,6 @@ ipoib_neighbors_serve(struct ipoib *ipoib)
 {
 	unsigned int known = ipoib->table.neighbors.end - IPOIB_FIRST_NEIGHBOR;
 
-	/* Half of the window stays free for peers that packets are waiting for. */
-	for (unsigned int i = 0;
-	     i < RTE_MIN(known, VISITS_PER_PASS) && ipoib->asking < IPOIB_SA_WINDOW / 2; i++)
+	for (unsigned int i = 0; i < RTE_MIN(known, VISITS_PER_PASS); i++)
 		visit(ipoib, advance(ipoib, &ipoib->next_visit));
 }

@@ -54,9 +54,10 @@ static const char *
 neighbor_state(const struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
+	const struct ipoib_route *route = &ipoib->table.routes[index];
 
-	if (ipoib->table.routes[index].ready)
-		return "reachable";
+	if (route->ready)
+		return (route->unverified & IPOIB_SENDER_AWAITED) != 0 ? "idle" : "reachable";
 	if (neighbor->failures > 0)
 		return "no path";
 	return neighbor->asking || neighbor->held > 0 ? "resolving" : "idle";

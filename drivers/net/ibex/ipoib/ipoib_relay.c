@@ -2,16 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Packets that pass through the control thread: to be translated, or to wait for their route. */
+/* Packets that pass through the control thread, to be translated or to have their sender named. */
 
 #include "ipoib_frame.h"
 
 #define BATCH 64U
-#define HOLD_MS 3000
-
-/* A destination may hold a burst or two while there is plenty of room, and otherwise a few. */
-#define HELD_EACH_MOST 64U
-#define HELD_EACH_LEAST 3U
 
 static struct ipoib *
 ipoib_of(struct ipoib_translator *translator)
@@ -99,8 +94,10 @@ name_sender(struct ipoib *ipoib, const struct ipoib_sender *sender, struct rte_e
 	const ipoib_address_t given = ipoib_address(&sender->gid, sender->qpn);
 	ipoib_address_t address;
 
-	if (index != 0)
+	if (index != 0 && ipoib_sender_unverified(&ipoib->table, sender, index) == 0)
 		*mac = ipoib_mac_of_key(ipoib->table.routes[index].mac);
+	else
+		*mac = ipoib_mac_of_key(ipoib_provisional_key(sender->lid, sender->qpn));
 	if (index != 0 || !sender->by_gid)
 		return 0;
 	if (!ipoib_read_peer_address(&given, &address))
@@ -112,7 +109,7 @@ static int
 translate_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 {
 	const struct ipoib_sender sender = ipoib_envelope_of(mbuf)->sender;
-	struct rte_ether_hdr *frame = rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *);
+	const struct rte_ether_hdr *frame = rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *);
 	struct ipoib_packet payload = payload_of(mbuf);
 	enum ipoib_kind kind = ipoib_kind_of(frame->ether_type, payload.bytes, payload.length);
 	int ret = 0;
@@ -123,101 +120,76 @@ translate_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 	else if (kind == IPOIB_ND)
 		ret = ipoib_nd_from_wire(&ipoib->translator, &payload);
 	ipoib->sender = NULL;
-	if (ret == 0)
-		ret = name_sender(ipoib, &sender, &frame->src_addr);
-	if (ret == 0 && kind == IPOIB_DHCP)
+	return ret ?: set_payload(mbuf, &payload);
+}
+
+/* A DHCP request is translated only now, because it takes the sender's MAC. */
+static int
+finish_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
+{
+	const struct ipoib_sender sender = ipoib_envelope_of(mbuf)->sender;
+	struct rte_ether_hdr *frame = rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *);
+	struct ipoib_packet payload = payload_of(mbuf);
+	int ret = name_sender(ipoib, &sender, &frame->src_addr);
+
+	if (ret == 0 &&
+	    ipoib_kind_of(frame->ether_type, payload.bytes, payload.length) == IPOIB_DHCP)
 		ret = ipoib_dhcp_from_wire(&ipoib->translator, &payload, &frame->src_addr);
 	return ret ?: set_payload(mbuf, &payload);
 }
 
-static struct ipoib_copy_note *
-note_of(struct rte_mbuf *copy)
-{
-	return rte_mbuf_to_priv(copy);
-}
-
 static void
-drop(struct rte_mbuf *copy, enum ibex_queue_counter reason)
+hand_back(struct ipoib *ipoib, struct rte_mbuf *mbuf, int ret)
 {
-	ibex_queue_count_relayed(note_of(copy)->origin, reason, 1);
-	rte_pktmbuf_free(copy);
+	ipoib_envelope_of(mbuf)->verdict = verdict_of(ret);
+	rte_ring_sp_enqueue(ipoib->rx_from_control, mbuf);
 }
 
-static int
-prepare_copy(struct ibex_verbs_txq *q, struct rte_mbuf *copy, struct ibv_send_wr *request)
+/* Returns whether the packet should wait for the SA to confirm its sender's LID. */
+static bool
+await_sender(struct ipoib *ipoib, const struct rte_mbuf *mbuf)
 {
-	const struct ipoib_copy_note note = *note_of(copy);
-	rte_be16_t ether_type = rte_pktmbuf_mtod(copy, struct rte_ether_hdr *)->ether_type;
-	int ret = ipoib_verbs_prepare(q, copy, note.index, ether_type, request);
+	const struct ipoib_envelope *envelope = ipoib_envelope_of(mbuf);
+	const struct ipoib_sender sender = envelope->sender;
+	ipoib_index_t index = ipoib_find_sender(&ipoib->table, &sender);
 
-	if (ret == 0) {
-		ibex_queue_count_relayed(note.origin, IBEX_PACKETS, 1);
-		ibex_queue_count_relayed(note.origin, IBEX_BYTES, note.frame_length);
+	if ((ipoib_sender_unverified(&ipoib->table, &sender, index) & IPOIB_SENDER_AWAITED) == 0)
+		return false;
+	ipoib_route_touch(&ipoib->table.routes[index]);
+	if (ipoib_pending_is_overdue(ipoib, index, envelope->since_ms)) {
+		ipoib_sender_stop_waiting(ipoib, index);
+		return false;
 	}
-	return ret;
+	ipoib_neighbor_resolve(ipoib, index);
+	return true;
 }
 
 static void
-send_copy(struct ipoib *ipoib, struct rte_mbuf *copy)
+relay_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 {
-	if (ibex_verbs_tx(&ipoib->control, &copy, 1, prepare_copy) == 0)
-		drop(copy, IBEX_IPOIB_BACKLOG);
-}
+	int ret = translate_received(ipoib, mbuf);
 
-static void
-hold(struct ipoib *ipoib, struct rte_mbuf *copy)
-{
-	struct ipoib_copy_note *note = note_of(copy);
-	struct ipoib_destination *destination = &ipoib->table.destinations[note->index];
-	unsigned int limit =
-		ipoib->held_count < IPOIB_MAX_HELD / 2 ? HELD_EACH_MOST : HELD_EACH_LEAST;
-
-	if (destination->held >= limit)
-		__atomic_store_n(&ipoib->table.routes[note->index].crowded, true, __ATOMIC_RELAXED);
-	if (destination->held >= limit || ipoib->held_count == IPOIB_MAX_HELD) {
-		drop(copy, IBEX_IPOIB_TX_UNRESOLVED);
-		return;
-	}
-	note->generation = destination->generation;
-	note->expiry_ms = ipoib->now_ms + HOLD_MS;
-	destination->held++;
-	ipoib->held[ipoib->held_count++] = copy;
-}
-
-static ipoib_index_t
-add_destination(struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint32_t length)
-{
-	ipoib_address_t group;
-
-	if (rte_is_unicast_ether_addr(&frame->dst_addr))
-		return ipoib_neighbor_add_provisional(ipoib, ipoib_key_of_mac(&frame->dst_addr));
-	ipoib_group_of_packet(frame->ether_type, (const uint8_t *)(frame + 1),
-			      length - sizeof(*frame), &group);
-	return ipoib_group_get(ipoib, &group);
-}
-
-static void
-dispatch(struct ipoib *ipoib, struct rte_mbuf *copy)
-{
-	const struct rte_ether_hdr *frame = rte_pktmbuf_mtod(copy, const struct rte_ether_hdr *);
-	enum ibex_queue_counter verdict = IBEX_IPOIB_TX_LINK_DOWN;
-	ipoib_index_t index = 0;
-
-	if (ipoib_link_is_up(ipoib))
-		index = ipoib_tx_find(ipoib, frame, copy->data_len, &verdict);
-	if (index == 0 && verdict == IBEX_PACKETS) {
-		index = add_destination(ipoib, frame, copy->data_len);
-		verdict = IBEX_IPOIB_TABLE_FULL;
-	}
-	note_of(copy)->index = index;
-	if (index == 0)
-		drop(copy, verdict);
-	else if (ipoib_route_is_ready(&ipoib->table.routes[index]))
-		send_copy(ipoib, copy);
+	ipoib_envelope_of(mbuf)->since_ms = ipoib->now_ms;
+	if (ret == 0 && ipoib->unverified_count < IPOIB_MAX_UNVERIFIED && await_sender(ipoib, mbuf))
+		ipoib->unverified[ipoib->unverified_count++] = mbuf;
 	else
-		hold(ipoib, copy);
-	if (index != 0 && index < IPOIB_FIRST_NEIGHBOR)
-		ipoib_route_touch(&ipoib->table.routes[index]);
+		hand_back(ipoib, mbuf, ret ?: finish_received(ipoib, mbuf));
+}
+
+void
+ipoib_relay_release(struct ipoib *ipoib)
+{
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < ipoib->unverified_count; i++) {
+		struct rte_mbuf *mbuf = ipoib->unverified[i];
+
+		if (await_sender(ipoib, mbuf))
+			ipoib->unverified[kept++] = mbuf;
+		else
+			hand_back(ipoib, mbuf, finish_received(ipoib, mbuf));
+	}
+	ipoib->unverified_count = kept;
 }
 
 static int
@@ -251,61 +223,6 @@ translate_for_wire(struct ipoib *ipoib, struct rte_mbuf *copy)
 	return ret ?: set_payload(copy, &payload);
 }
 
-/* Returns the packet, which no longer waits. */
-static struct rte_mbuf *
-unhold(struct ipoib *ipoib, unsigned int position)
-{
-	struct rte_mbuf *copy = ipoib->held[position];
-	const struct ipoib_copy_note *note = note_of(copy);
-	struct ipoib_destination *destination = &ipoib->table.destinations[note->index];
-
-	memmove(&ipoib->held[position], &ipoib->held[position + 1],
-		(--ipoib->held_count - position) * sizeof(copy));
-	if (note->generation == destination->generation) {
-		destination->held--;
-		__atomic_store_n(&ipoib->table.routes[note->index].crowded, false,
-				 __ATOMIC_RELAXED);
-	}
-	return copy;
-}
-
-void
-ipoib_relay_flush(struct ipoib *ipoib, ipoib_index_t index, bool send)
-{
-	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
-
-	for (unsigned int i = 0; destination->held > 0;) {
-		const struct ipoib_copy_note *note = note_of(ipoib->held[i]);
-
-		if (note->index != index || note->generation != destination->generation)
-			i++;
-		else if (send)
-			send_copy(ipoib, unhold(ipoib, i));
-		else
-			drop(unhold(ipoib, i), IBEX_IPOIB_TX_UNRESOLVED);
-	}
-}
-
-static void
-review_held(struct ipoib *ipoib)
-{
-	for (unsigned int i = 0; i < ipoib->held_count;) {
-		const struct ipoib_copy_note *note = note_of(ipoib->held[i]);
-		unsigned int before = ipoib->held_count;
-
-		/* A provisional neighbour has gone when ARP named it: its MAC now finds that one.
-		 */
-		if (note->generation != ipoib->table.destinations[note->index].generation ||
-		    !ipoib_link_is_up(ipoib))
-			dispatch(ipoib, unhold(ipoib, i));
-		else if (ipoib->now_ms >= note->expiry_ms)
-			drop(unhold(ipoib, i), IBEX_IPOIB_TX_UNRESOLVED);
-		else if (note->index >= IPOIB_FIRST_NEIGHBOR)
-			ipoib_neighbor_resolve(ipoib, note->index);
-		i += ipoib->held_count == before;
-	}
-}
-
 /* The control thread's queue is no queue of the port: its losses show in the first that is. */
 static void
 report_losses(struct ipoib *ipoib)
@@ -324,29 +241,28 @@ report_losses(struct ipoib *ipoib)
 bool
 ipoib_relay_serve(struct ipoib *ipoib)
 {
-	struct rte_mbuf *packets[BATCH];
+	struct rte_mbuf *packets[IPOIB_TX_BACKLOG];
 	unsigned int received;
 	unsigned int copied;
 
 	received = rte_ring_sc_dequeue_burst(ipoib->rx_to_control, (void **)packets, BATCH, NULL);
 	for (unsigned int i = 0; i < received; i++)
-		ipoib_envelope_of(packets[i])->verdict =
-			verdict_of(translate_received(ipoib, packets[i]));
-	rte_ring_sp_enqueue_bulk(ipoib->rx_from_control, (void **)packets, received, NULL);
+		relay_received(ipoib, packets[i]);
 
-	copied = rte_ring_sc_dequeue_burst(ipoib->tx_to_control, (void **)packets, BATCH, NULL);
+	/* All copies are taken, so that none is overtaken when its route becomes ready. */
+	copied = rte_ring_sc_dequeue_burst(ipoib->tx_to_control, (void **)packets, RTE_DIM(packets),
+					   NULL);
 	for (unsigned int i = 0; i < copied; i++) {
 		int ret = translate_for_wire(ipoib, packets[i]);
 
 		if (ret == 0)
-			dispatch(ipoib, packets[i]);
+			ipoib_pending_add(ipoib, packets[i]);
 		else
-			drop(packets[i], verdict_of(ret));
+			ipoib_copy_drop(packets[i], verdict_of(ret));
 	}
-	review_held(ipoib);
-	ibex_verbs_tx(&ipoib->control, NULL, 0, prepare_copy);
+	ipoib_pending_serve(ipoib);
 	report_losses(ipoib);
-	return received == BATCH || copied == BATCH;
+	return received == BATCH || copied >= BATCH;
 }
 
 void
@@ -354,10 +270,12 @@ ipoib_relay_stop(struct ipoib *ipoib)
 {
 	void *packet;
 
-	while (ipoib->held_count > 0)
-		drop(unhold(ipoib, ipoib->held_count - 1), IBEX_STOP_DISCARDS);
+	ipoib_pending_stop(ipoib);
 	while (rte_ring_sc_dequeue(ipoib->tx_to_control, &packet) == 0)
-		drop(packet, IBEX_STOP_DISCARDS);
+		ipoib_copy_drop(packet, IBEX_STOP_DISCARDS);
+	while (ipoib->unverified_count > 0)
+		ibex_queue_drop(ipoib->port->data->rx_queues[0],
+				ipoib->unverified[--ipoib->unverified_count], IBEX_STOP_DISCARDS);
 	while (rte_ring_sc_dequeue(ipoib->rx_from_control, &packet) == 0 ||
 	       rte_ring_sc_dequeue(ipoib->rx_to_control, &packet) == 0)
 		ibex_queue_drop(ipoib->port->data->rx_queues[0], packet, IBEX_STOP_DISCARDS);
@@ -386,7 +304,8 @@ ipoib_relay_open(struct ipoib *ipoib)
 	ipoib->translator.listen = listen_by_report;
 	snprintf(name, sizeof(name), "ibex%u_copies", data->port_id);
 	ipoib->copies = rte_pktmbuf_pool_create(
-		name, IPOIB_TX_BACKLOG, 0, sizeof(struct ipoib_copy_note),
+		name, IPOIB_TX_BACKLOG, 0,
+		RTE_ALIGN(sizeof(struct ipoib_copy_note), RTE_MBUF_PRIV_ALIGN),
 		RTE_PKTMBUF_HEADROOM + RTE_ETHER_HDR_LEN + IPOIB_MAX_MTU, SOCKET_ID_ANY);
 	ipoib->tx_to_control = ring_create(ipoib, "tx", IPOIB_TX_BACKLOG);
 	ipoib->rx_to_control = ring_create(ipoib, "rx", IPOIB_RX_BACKLOG);

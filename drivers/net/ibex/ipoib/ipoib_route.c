@@ -18,35 +18,63 @@
 #define PATH_REFRESH_MS 60000U
 #define GROUP_REFRESH_MS 30000U
 
-#define TAG_GENERATION_SHIFT 16
+#define FRESH_MS 1000U
 
-static struct ibv_ah *
-handle_create(const struct ipoib *ipoib, const struct ibmgmt_path *path)
+#define TAG_GENERATION_SHIFT 16
+#define FLOW_LABEL_MASK 0xfffffU
+
+/*
+ * Linux lowers a rate until the adapter's stat_rate_support has it (mlx4/ah.c). libmlx4 does not,
+ * and that mask cannot be read from here. It has no room for the codes from FDR on, which so end
+ * up unthrottled. A rate of the port's own or more throttles nothing on any adapter.
+ */
+static uint8_t
+static_rate(const struct ipoib *ipoib, uint8_t rate)
+{
+	int mbps = ibv_rate_to_mbps(rate);
+
+	if (mbps < 0 || (uint32_t)mbps >= ipoib->link.attr.rate_mbps ||
+	    (!ipoib->port->adapter.is_mlx5 && rate > IBV_RATE_120_GBPS))
+		return IBV_RATE_MAX;
+	return rate;
+}
+
+/* Any hop limit asks for a GRH, as in Linux's ib_init_ah_attr_from_path(). */
+static struct ibv_ah_attr
+attributes_of(const struct ipoib *ipoib, const struct ibmgmt_path *path)
 {
 	struct ibv_ah_attr attr = {
-		.grh = {.flow_label = path->flow_label,
-			.sgid_index = ipoib->link.gid_index,
-			.hop_limit = path->hop_limit,
-			.traffic_class = path->traffic_class},
 		.dlid = path->dlid,
 		.sl = path->sl,
-		.static_rate = path->rate,
+		.src_path_bits = path->slid & ((1U << ipoib->link.attr.lmc) - 1),
+		.static_rate = static_rate(ipoib, path->rate),
 		.is_global = ipoib->is_roce || ipoib->link.attr.grh_required ||
-			     path->hop_limit > 1 || ipoib_gid_is_multicast(&path->dgid),
+			     path->hop_limit > 0 || ipoib_gid_is_multicast(&path->dgid),
 		.port_num = ipoib->port->adapter.port_num,
 	};
 
-	memcpy(&attr.grh.dgid, &path->dgid, sizeof(path->dgid));
-	return ibv_create_ah(ipoib->port->adapter.pd, &attr);
+	if (attr.is_global) {
+		attr.grh = (struct ibv_global_route){.flow_label = path->flow_label,
+						     .sgid_index = ipoib->link.gid_index,
+						     .hop_limit = path->hop_limit,
+						     .traffic_class = path->traffic_class};
+		memcpy(&attr.grh.dgid, &path->dgid, sizeof(path->dgid));
+	}
+	return attr;
 }
 
+/* Other adapters never read the vector, so for them it only records what is_current() compares. */
 static int
-fill_vector(const struct ipoib *ipoib, const struct ipoib_destination *destination,
-	    struct mlx5_wqe_av *vector)
+fill_vector(const struct ipoib *ipoib, ipoib_index_t index, struct ibv_ah *ah,
+	    const struct ibv_ah_attr *attr, struct mlx5_wqe_av *vector)
 {
 	struct mlx5dv_ah inside = {0};
-	struct mlx5dv_obj object = {.ah = {destination->ah, &inside}};
+	struct mlx5dv_obj object = {.ah = {ah, &inside}};
 
+	*vector = (struct mlx5_wqe_av){.fl_mlid = attr->src_path_bits,
+				       .tclass = attr->grh.traffic_class,
+				       .hop_limit = attr->grh.hop_limit,
+				       .grh_gid_fl = rte_cpu_to_be_32(attr->grh.flow_label)};
 	if (ipoib->port->adapter.is_mlx5) {
 		int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_AH);
 
@@ -55,9 +83,22 @@ fill_vector(const struct ipoib *ipoib, const struct ipoib_destination *destinati
 		*vector = *inside.av;
 	}
 	vector->key.qkey.qkey = rte_cpu_to_be_32(ipoib->link.broadcast.qkey);
-	vector->dqp_dct =
-		rte_cpu_to_be_32(ipoib_qpn_of(&destination->address) | MLX5_EXTENDED_UD_AV);
+	vector->dqp_dct = rte_cpu_to_be_32(ipoib_qpn_of(&ipoib->table.destinations[index].address) |
+					   MLX5_EXTENDED_UD_AV);
 	return 0;
+}
+
+static bool
+is_current(const struct ipoib *ipoib, ipoib_index_t index, const struct ibv_ah_attr *attr)
+{
+	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
+	const struct ipoib_route *route = &ipoib->table.routes[index];
+
+	return route->ready && destination->lid == attr->dlid && destination->sl == attr->sl &&
+	       destination->rate == attr->static_rate && route->av.fl_mlid == attr->src_path_bits &&
+	       route->av.tclass == attr->grh.traffic_class &&
+	       route->av.hop_limit == attr->grh.hop_limit &&
+	       (rte_be_to_cpu_32(route->av.grh_gid_fl) & FLOW_LABEL_MASK) == attr->grh.flow_label;
 }
 
 int
@@ -65,29 +106,39 @@ ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgm
 {
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
 	struct ipoib_route *route = &ipoib->table.routes[index];
+	struct ibv_ah_attr attr = attributes_of(ipoib, path);
+	struct mlx5_wqe_av vector;
+	struct ibv_ah *ah;
 	int ret;
 
-	if (route->ready && destination->lid == path->dlid && destination->sl == path->sl &&
-	    destination->rate == path->rate)
+	if (is_current(ipoib, index, &attr))
 		return 0;
-	if (destination->ah != NULL) {
+	/* The last path serves until the new one is complete, unless its LID is wrong. */
+	if (destination->lid != attr.dlid)
 		ipoib_route_withdraw(ipoib, index);
-		if (!ipoib_table_await_readers(&ipoib->table))
-			return -EAGAIN;
-		ibv_destroy_ah(destination->ah);
-	}
-	destination->ah = handle_create(ipoib, path);
-	if (destination->ah == NULL)
+	ah = ibv_create_ah(ipoib->port->adapter.pd, &attr);
+	if (ah == NULL)
 		return errno > 0 ? -errno : -EIO;
-	ret = fill_vector(ipoib, destination, &route->av);
-	if (ret < 0)
+	ret = fill_vector(ipoib, index, ah, &attr, &vector);
+	if (ret == 0 && destination->ah != NULL) {
+		ipoib_route_withdraw(ipoib, index);
+		ret = ipoib_table_await_readers(&ipoib->table) ? 0 : -EAGAIN;
+	}
+	if (ret < 0) {
+		ibv_destroy_ah(ah);
 		return ret;
-	destination->lid = path->dlid;
-	destination->sl = path->sl;
-	destination->rate = path->rate;
+	}
+	if (destination->ah != NULL)
+		ibv_destroy_ah(destination->ah);
+	destination->ah = ah;
+	destination->lid = attr.dlid;
+	destination->sl = attr.sl;
+	destination->rate = attr.static_rate;
+	route->av = vector;
 	/* What has waited goes first. */
-	ipoib_relay_flush(ipoib, index, true);
+	ipoib_pending_flush(ipoib, index, true);
 	__atomic_store_n(&route->ready, true, __ATOMIC_RELEASE);
+	ipoib_route_set_pending(route, IPOIB_PENDING_HAND_OVER);
 	return 0;
 }
 
@@ -136,7 +187,7 @@ ipoib_route_failed(struct ipoib *ipoib, ipoib_index_t index)
 
 	destination->due_ms = ipoib->now_ms + RTE_MIN(delay_ms, longest);
 	destination->failures += delay_ms < longest;
-	ipoib_relay_flush(ipoib, index, false);
+	ipoib_pending_flush(ipoib, index, false);
 }
 
 void
@@ -147,6 +198,20 @@ ipoib_route_confirmed(struct ipoib *ipoib, ipoib_index_t index)
 	destination->failures = 0;
 	destination->due_ms =
 		ipoib->now_ms + (index < IPOIB_FIRST_NEIGHBOR ? GROUP_REFRESH_MS : PATH_REFRESH_MS);
+}
+
+void
+ipoib_route_forgive(struct ipoib *ipoib, ipoib_index_t index)
+{
+	ipoib->table.destinations[index].failures = 0;
+	ipoib->table.destinations[index].due_ms = 0;
+	ipoib_route_set_pending(&ipoib->table.routes[index], IPOIB_PENDING_HAND_OVER);
+}
+
+bool
+ipoib_path_is_fresh(const struct ipoib *ipoib, ipoib_index_t index)
+{
+	return ipoib->table.destinations[index].due_ms > ipoib->now_ms + PATH_REFRESH_MS - FRESH_MS;
 }
 
 uint32_t
@@ -170,6 +235,7 @@ ipoib_routes_refresh(struct ipoib *ipoib, bool withdraw)
 	if (ipoib->sa != NULL)
 		ibmgmt_sa_cancel(ipoib->sa);
 	ipoib->asking = 0;
+	ipoib->late_until_ms = 0;
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.neighbors.end; i++) {
 		struct ipoib_destination *destination = &ipoib->table.destinations[i];
 
@@ -177,10 +243,13 @@ ipoib_routes_refresh(struct ipoib *ipoib, bool withdraw)
 		if (i < IPOIB_FIRST_NEIGHBOR && destination->asking)
 			ipoib->groups[i].joined |= ipoib->groups[i].asked;
 		destination->asking = false;
-		destination->failures = 0;
-		destination->due_ms = 0;
-		if (withdraw)
+		ipoib_route_forgive(ipoib, i);
+		if (withdraw) {
 			ipoib_route_withdraw(ipoib, i);
+			destination->prefetch = destination->role == IPOIB_STATIC;
+		}
+		/* Whatever calls for a refresh may also have given LIDs to other hosts. */
+		ipoib_sender_doubt(ipoib, i);
 	}
 }
 
@@ -193,6 +262,10 @@ ipoib_routes_collect(struct ipoib *ipoib)
 		ipoib_index_t index = result.tag;
 
 		ipoib->asking--;
+		if (result.result != -ETIMEDOUT) {
+			ipoib->answered_ms = ipoib->now_ms;
+			ipoib->late_until_ms = 0;
+		}
 		if (result.tag != ipoib_route_tag(ipoib, index))
 			continue;
 		ipoib->table.destinations[index].asking = false;

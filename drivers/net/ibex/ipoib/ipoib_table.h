@@ -21,6 +21,7 @@
 #define IPOIB_MAX_GROUPS 2048
 #define IPOIB_MAX_NEIGHBORS 51200
 #define IPOIB_ALIASES 4
+#define IPOIB_FIRST_MULTICAST_LID 0xc000
 
 /* A destination's index. Groups come first, and 0 is no destination: its route is never ready. */
 typedef uint16_t ipoib_index_t;
@@ -46,6 +47,19 @@ typedef uint64_t ipoib_key_t;
 #define IPOIB_NAMED_PREFIX 0x1aU
 #define IPOIB_PROVISIONAL_PREFIX 0x1eU
 
+/* What a Tx burst does with a packet whose route is not ready. */
+enum ipoib_pending {
+	IPOIB_PENDING_HAND_OVER,
+	IPOIB_PENDING_REFUSE, /* enough packets wait, and the SA is expected to answer */
+	IPOIB_PENDING_DROP, /* enough packets wait, and the SA has failed or is late */
+};
+
+/* Why a LID and a QPN alone do not identify a neighbour at present. See ipoib_sender.c. */
+enum ipoib_unverified {
+	IPOIB_SENDER_AWAITED = 1 << 0, /* its packets wait for the SA to confirm its LID */
+	IPOIB_SENDER_DOUBTED = 1 << 1, /* those that do not wait get a provisional MAC */
+};
+
 /* All that a burst needs of a destination, in one cache line. */
 struct ipoib_route {
 	alignas(RTE_CACHE_LINE_SIZE) struct mlx5_wqe_av av;
@@ -55,11 +69,16 @@ struct ipoib_route {
 			bool ready; /* the vector and the handle are good, and stay so while a burst
 				       reads */
 			bool used; /* set by bursts, cleared by the control thread */
+			uint8_t pending; /* enum ipoib_pending */
+			uint8_t unverified; /* enum ipoib_unverified */
 		};
 		uint16_t ready_and_used;
+		rte_le32_t flags;
 	};
-	bool crowded; /* it is not ready, and no more packets can wait for it */
 };
+
+/* The flags of a route that is ready and used. With anything else to heed, they are greater. */
+#define IPOIB_ROUTE_IN_USE ((uint32_t) true << CHAR_BIT | true)
 
 enum ipoib_role {
 	IPOIB_FREE,
@@ -73,7 +92,8 @@ enum ipoib_role {
 struct ipoib_destination {
 	ipoib_address_t address;
 	uint8_t role;
-	bool asking; /* the SA has a request about it */
+	bool asking : 1; /* the SA has a request about it */
+	bool prefetch : 1; /* a static neighbour's first path is asked for before any use */
 	uint8_t failures;
 	uint8_t sl;
 	ipoib_key_t aliases[IPOIB_ALIASES]; /* senders that are this neighbour, newest first */
@@ -199,14 +219,33 @@ ipoib_route_touch(struct ipoib_route *route)
 static __rte_always_inline bool
 ipoib_route_take(struct ipoib_route *route)
 {
-	const uint16_t both = true << CHAR_BIT | true;
-
-	if (likely(__atomic_load_n(&route->ready_and_used, __ATOMIC_ACQUIRE) == both))
+	if (likely(__atomic_load_n(&route->ready_and_used, __ATOMIC_ACQUIRE) == IPOIB_ROUTE_IN_USE))
 		return true;
 	if (!ipoib_route_is_ready(route))
 		return false;
 	ipoib_route_touch(route);
 	return true;
+}
+
+/* Whether a sender needs no second look, in which case its route is touched. */
+static __rte_always_inline bool
+ipoib_route_take_sender(struct ipoib_route *route)
+{
+	uint32_t flags = rte_le_to_cpu_32(__atomic_load_n(&route->flags, __ATOMIC_RELAXED));
+
+	if (likely(flags == IPOIB_ROUTE_IN_USE))
+		return true;
+	if (flags > IPOIB_ROUTE_IN_USE)
+		return false;
+	__atomic_store_n(&route->used, true, __ATOMIC_RELAXED);
+	return true;
+}
+
+static inline void
+ipoib_route_set_pending(struct ipoib_route *route, enum ipoib_pending pending)
+{
+	if (route->pending != pending)
+		__atomic_store_n(&route->pending, pending, __ATOMIC_RELEASE);
 }
 
 static inline ipoib_key_t
@@ -239,9 +278,11 @@ ipoib_provisional_key(uint16_t lid, uint32_t qpn)
 static __rte_always_inline ipoib_key_t
 ipoib_provisional_key_of_wire(rte_be16_t lid, rte_be32_t qpn)
 {
-	uint32_t start = (rte_le_to_cpu_32(qpn) & ~UINT8_MAX) | IPOIB_PROVISIONAL_PREFIX;
+	uint64_t qpn_bytes = rte_le_to_cpu_32(qpn) & ~UINT8_MAX;
 
-	return ((uint64_t)rte_le_to_cpu_16(lid) << 32 | start) << IPOIB_KEY_SHIFT;
+	/* A sum of three terms takes one instruction on x86, where two ORs take two. */
+	return ((uint64_t)rte_le_to_cpu_16(lid) << (32 + IPOIB_KEY_SHIFT)) +
+	       (qpn_bytes << IPOIB_KEY_SHIFT) + (IPOIB_PROVISIONAL_PREFIX << IPOIB_KEY_SHIFT);
 }
 
 static inline bool
@@ -260,6 +301,14 @@ static inline uint32_t
 ipoib_provisional_qpn(ipoib_key_t key)
 {
 	return rte_bswap64(key) >> 16 & IPOIB_MULTICAST_QPN;
+}
+
+static inline bool
+ipoib_key_names_a_sender(ipoib_key_t key)
+{
+	return ipoib_key_is_provisional(key) && ipoib_provisional_lid(key) != 0 &&
+	       ipoib_provisional_lid(key) < IPOIB_FIRST_MULTICAST_LID &&
+	       ipoib_qpn_is_peer(ipoib_provisional_qpn(key));
 }
 
 #endif /* IPOIB_TABLE_H */

@@ -108,17 +108,21 @@ source_word(const struct cqe *cqe)
 	return rte_le_to_cpu_64(word) << IPOIB_KEY_SHIFT;
 }
 
-/* The MAC of a sender without a GRH. */
-static __rte_always_inline ipoib_key_t
-mac_of_source(struct ipoib_table *table, const struct cqe *cqe)
+/* Find the MAC of a sender without a GRH. Returns false if that takes the slow path. */
+static __rte_always_inline bool
+mac_of_source(struct ipoib_table *table, const struct cqe *cqe, rte_le64_t *mac)
 {
 	ipoib_key_t key = ipoib_provisional_key_of_wire(cqe->source_lid, cqe->flags_source_qpn);
 	struct ipoib_route *route;
 
-	if (unlikely(!ipoib_table_find_route(table, key, &route)))
-		return key;
-	ipoib_route_touch(route);
-	return route->mac;
+	if (unlikely(!ipoib_table_find_route(table, key, &route))) {
+		__atomic_store_n(&container_of(table, struct ipoib, table)->stranger, key,
+				 __ATOMIC_RELAXED);
+		*mac = rte_cpu_to_le_64(key);
+		return true;
+	}
+	*mac = rte_cpu_to_le_64(route->mac);
+	return ipoib_route_take_sender(route);
 }
 
 /*
@@ -160,7 +164,8 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 			if (unlikely((cqe->flags_source_qpn & RTE_BE32(CQE_HAS_GRH)) != 0))
 				break;
 			last_source = source_word(cqe);
-			source_mac = rte_cpu_to_le_64(mac_of_source(table, cqe));
+			if (unlikely(!mac_of_source(table, cqe, &source_mac)))
+				break;
 		}
 		length = rte_be_to_cpu_32(cqe->byte_count) - (uint32_t)IPOIB_GRH_TO_FRAME;
 		link = cqe->wqe_counter;
@@ -403,7 +408,8 @@ ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq)
 		recycle(q, cqe);
 	}
 	publish(q);
-	/* An adapter that has cached a WQE must find its lkey invalid, and not write to the mbuf. */
+	/* An adapter that has cached a WQE must find its lkey invalid, and not write to the mbuf.
+	 */
 	ibex_keys_untrack(rxq->queue.port);
 	rte_mempool_put_bulk(rxq->pool, (void **)first_fresh(q), q->fresh_count);
 	q->fresh_count = 0;

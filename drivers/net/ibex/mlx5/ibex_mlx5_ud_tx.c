@@ -38,11 +38,11 @@ post_one(struct ibex_sq *sq, const struct ipoib_table *table, struct rte_mbuf *p
 {
 	struct ibex_gather gather;
 	rte_be16_t ether_type;
-	ipoib_index_t index = ipoib_tx_route(&sq->txq, packet, &ether_type);
+	int index = ipoib_tx_route(&sq->txq, packet, &ether_type);
 	int ret;
 
-	if (index == 0)
-		return true;
+	if (index <= 0)
+		return index == 0;
 	ret = ibex_txq_gather(&sq->txq, packet, RTE_ETHER_HDR_LEN, &gather);
 	if (ret < 0)
 		return ret != -EAGAIN;

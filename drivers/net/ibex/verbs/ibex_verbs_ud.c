@@ -37,9 +37,11 @@ static int
 prepare_datagram(struct ibex_verbs_txq *q, struct rte_mbuf *packet, struct ibv_send_wr *request)
 {
 	rte_be16_t ether_type;
-	ipoib_index_t index = ipoib_tx_route(&q->txq, packet, &ether_type);
+	int index = ipoib_tx_route(&q->txq, packet, &ether_type);
 
-	return index != 0 ? ipoib_verbs_prepare(q, packet, index, ether_type, request) : -ENOENT;
+	if (index <= 0)
+		return index == 0 ? -ENOENT : index;
+	return ipoib_verbs_prepare(q, packet, index, ether_type, request);
 }
 
 static uint16_t
