@@ -20,6 +20,17 @@
 #define CHECKSUM_FLAGS (MLX4_WQE_CTRL_IP_HDR_CSUM | MLX4_WQE_CTRL_TCP_UDP_CSUM)
 #define IPOIB_HEADER_BYTES 4
 
+/*
+ * Linux lowers a static rate until the firmware lists it in stat_rate_support (mlx4/ah.c), and
+ * libmlx4 passes any rate on. That mask has 16 bits, so it ends before the codes of FDR.
+ */
+#define STAT_RATE_OFFSET 5
+#define STAT_RATE(gbps) (1u << (IBV_RATE_##gbps##_GBPS + STAT_RATE_OFFSET))
+#define STAT_RATE_SUPPORT \
+	(1u | STAT_RATE(2_5) | STAT_RATE(5) | STAT_RATE(10) | STAT_RATE(20) | STAT_RATE(30) | \
+	 STAT_RATE(40))
+#define STAT_RATE_CODES 16
+
 /* As libmlx4 fills an address vector, and as Linux's mlx4/cq.h reads a CQE. */
 enum {
 	AV_HAS_GRH = 0x80,
@@ -110,6 +121,11 @@ execute(struct qp *qp, const struct mlx4_wqe_ctrl_seg *control, uint32_t bytes)
 	wqe.control.imm = control->imm;
 	if (datagram) {
 		fetch(&qp->sq, sizeof(*control), &address, sizeof(address));
+		if (address.av.stat_rate >= STAT_RATE_CODES ||
+		    !(STAT_RATE_SUPPORT & 1u << address.av.stat_rate))
+			return VERDICT(
+				LOCAL_QP_OP_ERR,
+				"the address vector has a static rate that the adapter lacks");
 		wqe.av = restate_address(&address);
 	} else {
 		wqe.ethernet.cs_flags =
