@@ -617,8 +617,18 @@ a_running_port_reaches_the_limit_of_its_filter(void **state __rte_unused)
 	assert_int_equal(copies_with_tag(OTHER, 0, 0), 1);
 }
 
-/* It makes 36,000 flows twice, which is too slow for the suite below. */
-SUITE(full_filter, TEST(a_running_port_reaches_the_limit_of_its_filter));
+static void
+every_vlan_fits_under_four_hash_types(void **state __rte_unused)
+{
+	spread_pair_start(1, RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP, NULL);
+	list_all_vlans();
+	assert_int_equal(copies_with_tag(OWN, RTE_ETHER_TYPE_VLAN, RTE_ETHER_MAX_VLAN_ID), 1);
+	assert_int_equal(copies_with_tag(OWN, 0, 0), 1);
+}
+
+/* These make tens of thousands of flows, which is too slow for the suite below. */
+SUITE(full_filter, TEST(a_running_port_reaches_the_limit_of_its_filter),
+      TEST(every_vlan_fits_under_four_hash_types));
 
 SUITE(steering, TEST(promiscuous_and_all_multicast_widen_the_filter),
       TEST(a_new_address_replaces_the_old_unless_the_kernel_refuses),
