@@ -9,6 +9,9 @@
 #include <string.h>
 
 #include "fabric/agent.h"
+#include "fabric/umad.h"
+#include "host/host.h"
+#include "lab/planes.h"
 
 enum {
 	MAX_CLASS = 0x50,
@@ -57,6 +60,10 @@ agent_register(struct agent *agent)
 
 	if (agent->is.qpn == 0 && !agent->node->device->model.infiniband)
 		return -EPROTONOSUPPORT;
+	/* The file is of an SMI sub-device that has been deleted since it was opened. */
+	if (agent->is.qpn == 0 && lab_has_planes(agent->node->device) &&
+	    !sysfs_has_smi_device(agent->node->device))
+		return -EPIPE;
 	if (!is_consistent(agent))
 		return -EINVAL;
 	if (agent->is.class == 0)
@@ -92,6 +99,24 @@ agent_unregister(struct agent *agent)
 	rmpp_forget(agent);
 	LIST_REMOVE(agent, link);
 	free(agent);
+}
+
+static struct agent *
+find_smi_agent(const struct node *node)
+{
+	struct agent *agent;
+
+	LIST_FOREACH(agent, &agents, link)
+		if (agent->node == node && agent->is.qpn == 0)
+			break;
+	return agent;
+}
+
+void
+agents_end_smi(const struct node *node)
+{
+	for (struct agent *agent; (agent = find_smi_agent(node)) != NULL;)
+		umad_file_disassociate(agent->file, node->device);
 }
 
 static bool

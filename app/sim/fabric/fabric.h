@@ -162,6 +162,8 @@ void pma_process(struct node *node, struct mad *mad);
 /* agent.c */
 /* Hand a MAD to the kernel of an adapter. Returns false if no agent is there for it. */
 bool agents_receive(struct node *node, const struct mad *mad);
+/* The SMI sub-device is gone: fail each file that has an agent on queue pair 0. */
+void agents_end_smi(const struct node *node);
 /* Repeat or give up what has timed out. Returns when to call again. */
 uint64_t agents_run(void);
 

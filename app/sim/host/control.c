@@ -271,6 +271,7 @@ static const struct command {
 	 "answer the next requests with the status Busy"},
 	{"delay-mads", "MICROSECONDS", 1, 1, control_delay_mads,
 	 "add to the way of every MAD: twice to a request and its response"},
+	{"smi", "HCA NAME|none", 2, 2, control_smi, "add or delete the SMI device of a ConnectX-8"},
 	{"mads", "NODE", 1, 1, control_mads, "count the MADs sent and received"},
 };
 

@@ -23,6 +23,7 @@ typedef int command_fn(const struct target *target, char **words, FILE *out);
 
 /* fabric_control.c */
 command_fn control_sm, control_lid, control_partitions, control_pkeys, control_link,
-	control_description, control_drop_mads, control_busy_mads, control_delay_mads, control_mads;
+	control_description, control_drop_mads, control_busy_mads, control_delay_mads, control_mads,
+	control_smi;
 
 #endif

@@ -4,12 +4,14 @@
 
 /* The commands of `ibex-sim ctl` for the InfiniBand fabric. */
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "fabric/fabric.h"
 #include "host/control.h"
+#include "lab/planes.h"
 
 #define MAX_DELAY_US 60000000
 
@@ -162,6 +164,33 @@ control_description(const struct target *target, char **words, FILE *out)
 	memcpy(node->description, words[0], length);
 	sma_report_local_change(node, true);
 	return 0;
+}
+
+/* As `rdma dev add NAME type SMI parent DEV` and `rdma dev delete NAME` of newer iproute2. */
+int
+control_smi(const struct target *target, char **words, FILE *out)
+{
+	const struct lab_device *device = target->device;
+	int result;
+
+	if (!lab_has_planes(device) || !lab_device_present(device)) {
+		fprintf(out, "ibex-sim: %s has no planes: run with --profile %s=cx8\n",
+			device->name, device->name);
+		return -EINVAL;
+	}
+	if (word_equals(words[0], "none")) {
+		sysfs_remove_smi_device(device);
+		agents_end_smi(node_of(device));
+		return 0;
+	}
+	if (!isalpha((unsigned char)words[0][0]) || strchr(words[0], '/') != NULL)
+		result = -EINVAL;
+	else
+		result = sysfs_add_smi_device(device, words[0]);
+	if (result < 0)
+		fprintf(out, "ibex-sim: cannot add the SMI device '%s' to %s: %s\n", words[0],
+			device->name, strerror(-result));
+	return result;
 }
 
 static int

@@ -54,6 +54,10 @@ int sysfs_update_driver(const struct lab_device *device);
 /* These two are for what the driver adds to a function. */
 int sysfs_add_device(const struct lab_device *device);
 void sysfs_remove_device(const struct lab_device *device);
+/* A device has at most one SMI sub-device, which goes when it does. */
+int sysfs_add_smi_device(const struct lab_device *device, const char *name);
+void sysfs_remove_smi_device(const struct lab_device *device);
+bool sysfs_has_smi_device(const struct lab_device *device);
 int sysfs_add_representor(const struct lab_device *vf);
 void sysfs_remove_representor(const struct lab_device *vf);
 int sysfs_add_bond(void);

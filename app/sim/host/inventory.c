@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "host/host.h"
+#include "lab/planes.h"
 #include "lab/subnet.h"
 
 #define ETHERNET_DEVICES 2
@@ -48,6 +49,18 @@ static const struct lab_model connectx7 = {
 	.width = WIDTH_4X,
 	.speed = SPEED_NDR,
 	.gbps = 400,
+	.infiniband = true,
+	.guid_cap = GUIDS_PER_BLOCK,
+	.devx = true,
+};
+
+static const struct lab_model connectx8 = {
+	.pci_id = CONNECTX8_PCI_ID,
+	.firmware = {40, 44, 1036},
+	.board_id = "MT_0000001167",
+	.width = WIDTH_4X,
+	.speed = SPEED_XDR,
+	.gbps = 800,
 	.infiniband = true,
 	.guid_cap = GUIDS_PER_BLOCK,
 	.devx = true,
@@ -176,11 +189,12 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 		NO_SRIOV,
 		ONE_PORT_VFS,
 		FEW_VFS,
+		CX8,
 		IPOIB
 	};
 	static const char *const profiles[] = {"cx4lx",	       "no-devx",  "no-smi",
 					       "grh-required", "no-sriov", "one-port-vfs",
-					       "few-vfs",      "ipoib"};
+					       "few-vfs",      "cx8",	   "ipoib"};
 	int profile = word_choose(name, profiles, ARRAY_SIZE(profiles), "profile", errors);
 	struct lab_model *model = &device->model;
 	bool devx = model->devx;
@@ -221,6 +235,8 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 	}
 	if (profile == CX4LX)
 		*model = connectx4_lx;
+	if (profile == CX8)
+		*model = connectx8;
 	model->devx = devx && profile != NO_DEVX;
 	model->no_smi |= profile == NO_SMI;
 	model->grh_required |= profile == GRH_REQUIRED;

@@ -17,6 +17,7 @@
 
 #include "fabric/fabric.h"
 #include "host/host.h"
+#include "lab/planes.h"
 
 #define MANAGER_DEVICE 4
 #define SWITCH_LID 1
@@ -250,8 +251,9 @@ manager_prepare(void)
 {
 	const struct lab_device *device = manager_device();
 
-	if (manager.wanted && (device->vfio || (device->hidden & HIDE_UMAD) ||
-			       device->model.no_smi || device->model.grh_required))
+	if (manager.wanted &&
+	    (device->vfio || (device->hidden & HIDE_UMAD) || device->model.no_smi ||
+	     lab_has_planes(device) || device->model.grh_required))
 		return REFUSE(device, EINVAL,
 			      "OpenSM needs this device as it is: choose another, or add --no-sm");
 	mkdir(path_of(""), 0700);

@@ -25,7 +25,7 @@ const char options_help[] =
 	"  --partitions FILE       OpenSM's partition file\n"
 	"  --capture FILE          write every InfiniBand packet to a pcap file\n"
 	"  --profile DEV=NAME      cx4lx (ConnectX-4 Lx), no-devx, no-smi, grh-required\n"
-	"                          few-vfs (the firmware allows 8)\n"
+	"                          few-vfs (the firmware allows 8), cx8 (ConnectX-8)\n"
 	"                          ipoib (a kernel netdev); no-sriov, one-port-vfs (mlx4_0)\n"
 	"  --step                  no device thread: the program calls ibex_sim_step()\n"
 	"  --strict-doorbell       run WQEs only after a correct write to the UAR\n"

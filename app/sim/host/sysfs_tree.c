@@ -15,6 +15,7 @@
 
 #include "host/host.h"
 #include "lab/attributes.h"
+#include "lab/planes.h"
 
 #define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 #define ROOT_FOLDER "devices/pci0000:f0"
@@ -25,6 +26,9 @@
 static const char *const driver_names[DRIVERS] = {"mlx5_core", "mlx4_core", "vfio-pci"};
 const char *const module_names[] = {"ib_uverbs", "ib_umad",   "mlx5_ib",   "mlx4_ib",
 				    "ib_core",	 "mlx5_core", "mlx4_core", "mlx4_en"};
+
+/* The SMI sub-device of each device; empty for none. */
+static char smi_names[LAB_DEVICES][sizeof(lab->devices[0].name)];
 
 /* Writes files into one folder after another, and keeps the first error. */
 struct writer {
@@ -265,14 +269,12 @@ write_switch_ports(struct writer *writer)
 	}
 }
 
+/* `plane` is 0 unless the port is one of an SMI sub-device. */
 static void
-write_port(struct writer *writer)
+write_port_attributes(struct writer *writer, const char *port, unsigned int plane)
 {
 	const struct lab_model *model = &writer->device->model;
-	char port[128];
 
-	snprintf(port, sizeof(port), "sys/%s/infiniband/%s/ports/%u", writer->function,
-		 writer->device->name, lab_port_number(writer->device));
 	enter(writer, "%s", port);
 	put(writer, "link_layer", model->infiniband ? "InfiniBand" : "Ethernet");
 	put_live(writer, "rate", ATTRIBUTE_RATE, 0);
@@ -282,11 +284,21 @@ write_port(struct writer *writer)
 	put_live(writer, "lid_mask_count", ATTRIBUTE_LMC, 0);
 	put_live(writer, "sm_lid", ATTRIBUTE_SM_LID, 0);
 	put_live(writer, "sm_sl", ATTRIBUTE_SM_SL, 0);
-	put_live(writer, "cap_mask", ATTRIBUTE_CAP_MASK, 0);
+	put_live(writer, "cap_mask", ATTRIBUTE_CAP_MASK, plane);
 	enter(writer, "%s/gids", port);
 	put_table(writer, ATTRIBUTE_GID, lab_visible_gids(writer->device));
 	enter(writer, "%s/pkeys", port);
 	put_table(writer, ATTRIBUTE_PKEY, model->infiniband ? PORT_PKEYS : 1);
+}
+
+static void
+write_port(struct writer *writer)
+{
+	char port[128];
+
+	snprintf(port, sizeof(port), "sys/%s/infiniband/%s/ports/%u", writer->function,
+		 writer->device->name, lab_port_number(writer->device));
+	write_port_attributes(writer, port, 0);
 	write_counters(writer, port);
 	write_gid_netdevs(writer);
 	if (writer->device->switchdev)
@@ -296,9 +308,10 @@ write_port(struct writer *writer)
 /* A hidden node is missing from /dev alone, as in a container that was not given it. */
 static void
 write_node(struct writer *writer, const char *class, const char *kind, unsigned int first_minor,
-	   enum hidden hidden)
+	   enum hidden hidden, unsigned int plane)
 {
-	unsigned int index = lab_device_index(writer->device);
+	const struct lab_device *device = writer->device;
+	unsigned int index = plane != 0 ? lab_plane_node(device, plane) : lab_device_index(device);
 	char name[16];
 
 	snprintf(name, sizeof(name), "%s%u", kind, index);
@@ -308,17 +321,17 @@ write_node(struct writer *writer, const char *class, const char *kind, unsigned 
 		check(writer, fchmodat(writer->folder_fd, name, 0600, 0));
 	}
 	enter_class(writer, class, name);
-	put(writer, "ibdev", "%s", writer->device->name);
+	put(writer, "ibdev", "%s", plane != 0 ? smi_names[lab_device_index(device)] : device->name);
 	put(writer, "dev", "%u:%u", CHAR_MAJOR, first_minor + index);
 }
 
 static void
-write_rdma_device(struct writer *writer)
+write_identity(struct writer *writer, const char *name)
 {
 	const struct lab_device *device = writer->device;
 	const uint16_t *firmware = device->model.firmware;
 
-	enter_class(writer, "infiniband", device->name);
+	enter_class(writer, "infiniband", name);
 	put(writer, "node_type", "1: CA");
 	put_guid(writer, "node_guid", device->guid);
 	put_guid(writer, "sys_image_guid", device->guid);
@@ -327,8 +340,17 @@ write_rdma_device(struct writer *writer)
 	put(writer, "hca_type", "MT%u", device->model.pci_id);
 	put(writer, "hw_rev", "0x0");
 	put(writer, "board_id", "%s", device->model.board_id);
+}
+
+static void
+write_rdma_device(struct writer *writer)
+{
+	const struct lab_device *device = writer->device;
+
+	write_identity(writer, device->name);
 	if (!lab->options.unloaded[MODULE_IB_UVERBS]) {
-		write_node(writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS);
+		write_node(writer, "infiniband_verbs", "uverbs", UVERBS_FIRST_MINOR, HIDE_UVERBS,
+			   0);
 		put(writer, "abi_version", device->model.mlx4 ? "4" : "1");
 	}
 	if (device->model.mlx4_master)
@@ -336,10 +358,11 @@ write_rdma_device(struct writer *writer)
 }
 
 static void
-write_mad_node(struct writer *writer, const char *kind, unsigned int first_minor)
+write_mad_node(struct writer *writer, const char *kind, unsigned int first_minor,
+	       unsigned int plane)
 {
-	write_node(writer, "infiniband_mad", kind, first_minor, HIDE_UMAD);
-	put(writer, "port", "%d", writer->device->port_index + 1);
+	write_node(writer, "infiniband_mad", kind, first_minor, HIDE_UMAD, plane);
+	put(writer, "port", "%u", plane ?: writer->device->port_index + 1u);
 }
 
 /* A hidden one is missing altogether, as before Linux 6.15. */
@@ -449,9 +472,9 @@ sysfs_add_device(const struct lab_device *device)
 		if (!has_rdma || lab_is_vf(port) || port->switchdev ||
 		    lab->options.unloaded[MODULE_IB_UMAD])
 			continue;
-		write_mad_node(&writer, "umad", UMAD_FIRST_MINOR);
-		if (port->model.infiniband)
-			write_mad_node(&writer, "issm", ISSM_FIRST_MINOR);
+		write_mad_node(&writer, "umad", UMAD_FIRST_MINOR, 0);
+		if (port->model.infiniband && !lab_has_planes(port))
+			write_mad_node(&writer, "issm", ISSM_FIRST_MINOR, 0);
 	}
 	close(writer.folder_fd);
 	return writer.error;
@@ -467,13 +490,77 @@ erase(const char *folder, const char *name)
 }
 
 static void
-erase_node(const struct lab_device *device, const char *class_folder, const char *kind)
+erase_numbered_node(const char *class_folder, const char *kind, unsigned int number)
 {
 	char name[16];
 
-	snprintf(name, sizeof(name), "%s%u", kind, lab_device_index(device));
+	snprintf(name, sizeof(name), "%s%u", kind, number);
 	erase(strcmp(kind, "fwctl") == 0 ? "dev/fwctl" : "dev/infiniband", name);
 	erase(class_folder, name);
+}
+
+static void
+erase_node(const struct lab_device *device, const char *class_folder, const char *kind)
+{
+	erase_numbered_node(class_folder, kind, lab_device_index(device));
+}
+
+bool
+sysfs_has_smi_device(const struct lab_device *device)
+{
+	return lab_has_planes(device) && smi_names[lab_device_index(device)][0] != '\0';
+}
+
+/* It has no uverbs node (ib_uverbs_add_one()), and each plane shows the state of the whole port. */
+int
+sysfs_add_smi_device(const struct lab_device *device, const char *name)
+{
+	struct writer writer = writer_for(device);
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/sys/class/infiniband/%s", lab_folder(), name);
+	if (sysfs_has_smi_device(device) || access(path, F_OK) == 0)
+		return -EEXIST;
+	if (strlen(name) >= sizeof(smi_names[0]))
+		return -ENAMETOOLONG;
+	snprintf(smi_names[lab_device_index(device)], sizeof(smi_names[0]), "%s", name);
+	write_identity(&writer, name);
+	for (unsigned int plane = 1; plane <= PLANES; plane++) {
+		snprintf(path, sizeof(path), "sys/%s/infiniband/%s/ports/%u", writer.function, name,
+			 plane);
+		write_port_attributes(&writer, path, plane);
+		if (lab->options.unloaded[MODULE_IB_UMAD])
+			continue;
+		write_mad_node(&writer, "umad", UMAD_FIRST_MINOR, plane);
+		write_mad_node(&writer, "issm", ISSM_FIRST_MINOR, plane);
+	}
+	close(writer.folder_fd);
+	return writer.error;
+}
+
+void
+sysfs_remove_smi_device(const struct lab_device *device)
+{
+	char nodes[128], devices[128], *name;
+
+	if (!sysfs_has_smi_device(device))
+		return;
+	name = smi_names[lab_device_index(device)];
+	snprintf(nodes, sizeof(nodes), "sys/" ROOT_FOLDER "/%s/infiniband_mad",
+		 device->pci_address);
+	snprintf(devices, sizeof(devices), "sys/" ROOT_FOLDER "/%s/infiniband",
+		 device->pci_address);
+	for (unsigned int plane = 1; plane <= PLANES; plane++) {
+		const unsigned int number = lab_plane_node(device, plane);
+
+		erase_numbered_node("sys/class/infiniband_mad", "umad", number);
+		erase_numbered_node("sys/class/infiniband_mad", "issm", number);
+		erase_numbered_node(nodes, "umad", number);
+		erase_numbered_node(nodes, "issm", number);
+	}
+	erase("sys/class/infiniband", name);
+	erase(devices, name);
+	name[0] = '\0';
 }
 
 void
@@ -483,6 +570,7 @@ sysfs_remove_device(const struct lab_device *device)
 					      "net", "fwctl"};
 	char function[64];
 
+	sysfs_remove_smi_device(device);
 	erase_node(device, "sys/class/fwctl", "fwctl");
 	erase_node(device, "sys/class/infiniband_verbs", "uverbs");
 	FOR_EACH_PORT(port, device) {

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "lab/attributes.h"
+#include "lab/planes.h"
 
 #define SHOW(...) snprintf(text, ATTRIBUTE_MAX_TEXT, __VA_ARGS__)
 #define RDMA(direction, cast, unit) COUNTER_##direction##_vport_rdma_##cast##_##unit
@@ -147,7 +148,7 @@ show(const struct lab_device *device, const struct attribute_stub *stub, char *t
 	case ATTRIBUTE_SM_SL:
 		return SHOW("%d\n", port->sm_sl);
 	case ATTRIBUTE_CAP_MASK:
-		return SHOW("0x%08x\n", port->cap_mask);
+		return SHOW("0x%08x\n", lab_port_cap_flags(device, stub->index != 0));
 	case ATTRIBUTE_GID:
 	case ATTRIBUTE_IOV_GID:
 		return show_gid(device, stub, text);

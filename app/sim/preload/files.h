@@ -81,6 +81,8 @@ int uverbs_open(struct lab_device *device, int flags);
 int fwctl_open(struct lab_device *device, int flags);
 int umad_node_open(struct lab_device *device, int flags);
 int issm_node_open(struct lab_device *device, int flags);
+/* The umad or issm node with this number, which is that of an SMI sub-device. */
+int plane_node_open(unsigned int number, bool issm, int flags);
 
 /* netdev.c */
 /* Returns false if the request is not about a netdev of the lab. */

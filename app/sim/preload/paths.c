@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "lab/netdev.h"
+#include "lab/planes.h"
 #include "preload/files.h"
 
 #define NET_CLASS "/sys/class/net/"
@@ -111,8 +112,13 @@ bring_to_life(int fd, const char *inside, int flags, bool stream)
 		const char *number = after(inside, nodes[i].prefix);
 
 		if (number != NULL && lab_attach() == 0) {
+			const unsigned int index = strtoul(number, NULL, 10);
+			const bool issm = nodes[i].open == issm_node_open;
+
 			close(fd);
-			return nodes[i].open(&lab->devices[strtoul(number, NULL, 10)], flags);
+			if ((issm || nodes[i].open == umad_node_open) && index >= FIRST_PLANE_NODE)
+				return plane_node_open(index, issm, flags);
+			return nodes[i].open(&lab->devices[index], flags);
 		}
 	}
 	if (!read_stub(fd, &stub))

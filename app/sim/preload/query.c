@@ -7,6 +7,7 @@
 #include <endian.h>
 #include <string.h>
 
+#include "lab/planes.h"
 #include "preload/mlx4.h"
 #include "preload/uverbs.h"
 
@@ -152,7 +153,7 @@ query_port(const struct method_call *call)
 	lab_lock();
 	reply.port_cap_flags2 = port->cap_mask2;
 	reply.legacy_resp = (struct ib_uverbs_query_port_resp){
-		.port_cap_flags = port->cap_mask,
+		.port_cap_flags = lab_port_cap_flags(device, false),
 		.max_msg_sz = MAX_MESSAGE_BYTES,
 		.bad_pkey_cntr = counter_get(port, COUNTER_pkey_violations),
 		.qkey_viol_cntr = counter_get(port, COUNTER_qkey_violations),

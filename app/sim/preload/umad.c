@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "lab/channel.h"
+#include "lab/planes.h"
 #include "preload/files.h"
 
 #define MAD_BYTES 256
@@ -27,6 +28,7 @@ struct umad {
 	uint32_t generation;
 	int channel;
 	pthread_mutex_t lock;
+	bool of_plane;
 	bool used;
 	bool has_pkey_index;
 };
@@ -121,6 +123,9 @@ register_agent(struct umad *umad, const struct agent_request *request, uint32_t 
 {
 	int result = lab_enter_call(umad->device, CALL_mad_register);
 
+	/* ib_register_mad_agent() refuses the queue pair that the device lacks. */
+	if (result == 0 && lab_has_planes(umad->device) && (request->qpn == 0) != umad->of_plane)
+		result = -EPROTONOSUPPORT;
 	if (result == 0)
 		result = call(umad, REQUEST_REGISTER_AGENT, request, sizeof(*request));
 	if (result < 0)
@@ -217,8 +222,8 @@ open_in_daemon(struct lab_device *device, enum request_type type, int passed_fd)
 	return result < 0 ? result : channel;
 }
 
-int
-umad_node_open(struct lab_device *device, int flags)
+static int
+open_umad(struct lab_device *device, unsigned int number, int flags)
 {
 	static const struct file_ops ops = {umad_read, umad_write, umad_ioctl, umad_release};
 	uint32_t generation = device->generation;
@@ -240,13 +245,20 @@ umad_node_open(struct lab_device *device, int flags)
 	*umad = (struct umad){
 		.file = {.ops = &ops,
 			 .fd = pair[0],
-			 .node = makedev(CHAR_MAJOR, UMAD_FIRST_MINOR + lab_device_index(device))},
+			 .node = makedev(CHAR_MAJOR, UMAD_FIRST_MINOR + number)},
 		.device = device,
 		.generation = generation,
 		.channel = channel,
+		.of_plane = number >= FIRST_PLANE_NODE,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	return file_register(&umad->file, flags);
+}
+
+int
+umad_node_open(struct lab_device *device, int flags)
+{
+	return open_umad(device, lab_device_index(device), flags);
 }
 
 int
@@ -261,4 +273,14 @@ issm_node_open(struct lab_device *device, int flags)
 	if (channel >= 0 && !(flags & O_CLOEXEC))
 		fcntl(channel, F_SETFD, 0);
 	return channel;
+}
+
+int
+plane_node_open(unsigned int number, bool issm, int flags)
+{
+	struct lab_device *device = &lab->devices[(number - FIRST_PLANE_NODE) / PLANES];
+
+	if (number != lab_plane_node(device, 1))
+		return REFUSE(device, ENXIO, "not modelled: MADs on any plane but the first");
+	return issm ? issm_node_open(device, flags) : open_umad(device, number, flags);
 }

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * A ConnectX-8, whose port has several planes. mlx5_ib gives its RDMA device no SMI. That is a
+ * sub-device, with a port and a umad and an issm node for each plane: see get_core_cap_flags().
+ */
+
+#ifndef IBEX_SIM_PLANES_H
+#define IBEX_SIM_PLANES_H
+
+#include <infiniband/verbs.h>
+
+#include "lab/lab.h"
+
+enum {
+	CONNECTX8_PCI_ID = 0x1023,
+	PLANES = 4,
+	PORT_SM_DISABLED = 1 << 10,
+	/* Only VFs, which have no such nodes, have these numbers. libibumad 44 looks below 64. */
+	FIRST_PLANE_NODE = 64 - LAB_DEVICES * PLANES,
+};
+
+static inline bool
+lab_has_planes(const struct lab_device *device)
+{
+	return device->model.pci_id == CONNECTX8_PCI_ID;
+}
+
+/* Planes count from 1. */
+static inline unsigned int
+lab_plane_node(const struct lab_device *device, unsigned int plane)
+{
+	return FIRST_PLANE_NODE + lab_device_index(device) * PLANES + plane - 1;
+}
+
+/* The capability mask in sysfs and verbs, as mlx5_query_hca_port() alters the firmware's. */
+static inline uint32_t
+lab_port_cap_flags(const struct lab_device *device, bool of_plane)
+{
+	const uint32_t mask = device->port.cap_mask;
+
+	if (of_plane)
+		return mask & ~IBV_PORT_CM_SUP;
+	return lab_has_planes(device) ? (mask | PORT_SM_DISABLED) & ~IBV_PORT_SM : mask;
+}
+
+#endif
