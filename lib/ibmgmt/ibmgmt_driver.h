@@ -31,6 +31,12 @@ __rte_internal int ibmgmt_verbs_open(const struct rte_ibmgmt_port *port,
 /* Whether the function of a device that failed is still there, and its driver's: a reset, then. */
 __rte_internal bool ibmgmt_function_is_present(const struct rte_ibmgmt_port *port);
 
+/*
+ * The index of a partition in the P_Key table as of the latest event, or -ENOENT. It makes no
+ * system call. A `*pkey` of 0 is first replaced by the entry at index 0.
+ */
+__rte_internal int ibmgmt_pkey_lookup(struct rte_ibmgmt_port *port, uint16_t *pkey);
+
 /* Open the same port of the same function, once that is whole again. */
 __rte_internal int ibmgmt_port_reopen(const struct rte_ibmgmt_port *old,
 				      struct rte_ibmgmt_port **reopened,

@@ -18,9 +18,14 @@
 
 #include "device/attributes.h"
 #include "device/events.h"
+#include "ibmgmt_driver.h"
 
 /* Without verbs nothing announces a change. */
 #define UNANNOUNCED_POLL_MS 1000
+/* Each entry of the P_Key table takes a firmware command to read, so the tables wait longer. */
+#define UNANNOUNCED_TABLES_MS 30000
+#define FIRST_RETRY_MS 125
+#define LONGEST_RETRY_MS 64000
 #define DEFAULT_PKEY 0xffff
 
 struct subscriber {
@@ -39,8 +44,10 @@ struct ibmgmt_events {
 	/* The thread's own. */
 	bool destroy_port;
 	uint8_t reported_state;
-	int pkey_count, gid_count;
-	uint16_t *pkeys;
+	bool attr_unread, pkeys_unread, gids_unread; /* the latest read failed */
+	int retry_ms;
+	uint64_t tables_due;
+	int gid_count;
 	struct rte_ibmgmt_gid *gids;
 
 	pthread_mutex_t lock; /* guards the rest */
@@ -48,8 +55,8 @@ struct ibmgmt_events {
 	TAILQ_HEAD(, subscriber) subscribers;
 	const struct subscriber *running;
 	struct rte_ibmgmt_port_attr known;
-	uint16_t default_pkey_index;
-	uint16_t default_pkey;
+	int pkey_count;
+	uint16_t *pkeys;
 	unsigned int posted_count;
 	struct rte_ibmgmt_event *posted; /* not yet published */
 	uint64_t sequence;
@@ -146,6 +153,7 @@ compare_attributes(struct ibmgmt_events *events)
 	struct rte_ibmgmt_port_attr new;
 	int ret = ibmgmt_port_attr_read(events->port, &new, NULL);
 
+	events->attr_unread = ret != 0;
 	if (ret != 0)
 		return ret;
 	pthread_mutex_lock(&events->lock);
@@ -158,17 +166,11 @@ compare_attributes(struct ibmgmt_events *events)
 	return 0;
 }
 
-/* GMPs go out in the default partition, as a full member where the port is one. */
-static void
-locate_default_pkey(struct ibmgmt_events *events)
+/* A port need not have the table at all. */
+static bool
+table_is_unread(int count)
 {
-	const int index = ibmgmt_pkey_search(events->pkeys, events->pkey_count, DEFAULT_PKEY);
-
-	pthread_mutex_lock(&events->lock);
-	events->default_pkey_index = RTE_MAX(index, 0);
-	events->default_pkey =
-		events->pkey_count > 0 ? events->pkeys[events->default_pkey_index] : 0;
-	pthread_mutex_unlock(&events->lock);
+	return count < 0 && count != -ENOENT;
 }
 
 /* The kernel announces every Set of the table, also one that changes nothing. */
@@ -179,11 +181,13 @@ compare_pkeys(struct ibmgmt_events *events)
 	const int old_count = events->pkey_count;
 	const int count = ibmgmt_pkeys_read(events->port, &new);
 
+	events->pkeys_unread = table_is_unread(count);
 	if (count < 0)
 		return;
+	pthread_mutex_lock(&events->lock);
 	events->pkeys = new;
 	events->pkey_count = count;
-	locate_default_pkey(events);
+	pthread_mutex_unlock(&events->lock);
 	for (int i = 0; i < count; i++) {
 		const struct rte_ibmgmt_event event = {
 			.type = RTE_IBMGMT_EVENT_PKEY_CHANGE,
@@ -204,6 +208,7 @@ compare_gids(struct ibmgmt_events *events)
 	struct rte_ibmgmt_gid *new;
 	const int count = ibmgmt_gids_read(events->port, &new);
 
+	events->gids_unread = table_is_unread(count);
 	if (count < 0)
 		return;
 	for (int i = 0; i < count; i++) {
@@ -284,15 +289,44 @@ read_kernel_event(struct ibmgmt_events *events)
 static void
 look_unannounced(struct ibmgmt_events *events)
 {
+	const struct rte_ibmgmt_port_attr old = events->known;
 	const int ret = compare_attributes(events);
 
 	if (ret == -ENOENT || ret == -ENODEV)
 		fail_device(events);
 	if (ret != 0)
 		return;
-	compare_pkeys(events);
-	compare_gids(events);
+	if (ibmgmt_now() >= events->tables_due || events->known.state != old.state ||
+	    events->known.lid != old.lid || events->known.sm_lid != old.sm_lid) {
+		events->tables_due = ibmgmt_now() + UNANNOUNCED_TABLES_MS * NS_PER_MS;
+		compare_pkeys(events);
+		compare_gids(events);
+	}
 	report_state(events, events->known.state);
+}
+
+/* The kernel announces a change only once, so a read that has failed must be repeated. */
+static void
+repeat_failed_reads(struct ibmgmt_events *events)
+{
+	events->retry_ms = RTE_MIN(2 * events->retry_ms, LONGEST_RETRY_MS);
+	if (events->attr_unread)
+		compare_attributes(events);
+	if (events->pkeys_unread)
+		compare_pkeys(events);
+	if (events->gids_unread)
+		compare_gids(events);
+}
+
+static int
+next_timeout_ms(struct ibmgmt_events *events)
+{
+	if (events->port->verbs == NULL)
+		return UNANNOUNCED_POLL_MS;
+	if (events->attr_unread || events->pkeys_unread || events->gids_unread)
+		return events->retry_ms;
+	events->retry_ms = FIRST_RETRY_MS;
+	return -1;
 }
 
 static ibex_thread_result_t
@@ -308,8 +342,7 @@ watch_port(void *arg)
 	eventfd_t wakes;
 
 	while (!events->stopping && !port->failed) {
-		if (poll(fds, RTE_DIM(fds), announced ? -1 : UNANNOUNCED_POLL_MS) < 0 ||
-		    events->stopping)
+		if (poll(fds, RTE_DIM(fds), next_timeout_ms(events)) < 0 || events->stopping)
 			continue;
 		eventfd_read(events->wake_fd, &wakes);
 		publish_posted(events);
@@ -317,8 +350,10 @@ watch_port(void *arg)
 			look_unannounced(events);
 		else if (fds[1].revents != 0)
 			read_kernel_event(events);
-		else
+		else if (fds[0].revents != 0)
 			compare_attributes(events);
+		else
+			repeat_failed_reads(events);
 	}
 	if (events->destroy_port) {
 		ibex_thread_detach(events->thread);
@@ -364,7 +399,9 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier
 	events->reported_state = events->known.state;
 	events->pkey_count = ibmgmt_pkeys_read(port, &events->pkeys);
 	events->gid_count = ibmgmt_gids_read(port, &events->gids);
-	locate_default_pkey(events);
+	events->pkeys_unread = table_is_unread(events->pkey_count);
+	events->gids_unread = table_is_unread(events->gid_count);
+	events->retry_ms = FIRST_RETRY_MS;
 	return ibmgmt_thread_start(&events->thread, "ibmgmt-events", watch_port, events, error);
 }
 
@@ -433,13 +470,36 @@ ibmgmt_events_known_attr(struct ibmgmt_events *events, struct rte_ibmgmt_port_at
 	pthread_mutex_unlock(&events->lock);
 }
 
+int
+ibmgmt_pkey_lookup(struct rte_ibmgmt_port *port, uint16_t *pkey)
+{
+	struct ibmgmt_events *events = port->events;
+	int index;
+
+	pthread_mutex_lock(&events->lock);
+	if (*pkey == 0 && events->pkey_count > 0)
+		*pkey = events->pkeys[0];
+	index = ibmgmt_pkey_search(events->pkeys, events->pkey_count, *pkey);
+	pthread_mutex_unlock(&events->lock);
+	return index;
+}
+
+/* GMPs go out in the default partition, as a full member where the port is one. */
+static uint16_t
+locate_default_pkey(const struct ibmgmt_events *events)
+{
+	const int index = ibmgmt_pkey_search(events->pkeys, events->pkey_count, DEFAULT_PKEY);
+
+	return RTE_MAX(index, 0);
+}
+
 uint16_t
 ibmgmt_events_default_pkey_index(struct ibmgmt_events *events)
 {
 	uint16_t index;
 
 	pthread_mutex_lock(&events->lock);
-	index = events->default_pkey_index;
+	index = locate_default_pkey(events);
 	pthread_mutex_unlock(&events->lock);
 	return index;
 }
@@ -450,7 +510,7 @@ ibmgmt_events_default_pkey(struct ibmgmt_events *events)
 	uint16_t pkey;
 
 	pthread_mutex_lock(&events->lock);
-	pkey = events->default_pkey;
+	pkey = events->pkey_count > 0 ? events->pkeys[locate_default_pkey(events)] : 0;
 	pthread_mutex_unlock(&events->lock);
 	return pkey;
 }
