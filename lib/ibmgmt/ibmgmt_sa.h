@@ -32,6 +32,7 @@ struct ibmgmt_path {
 
 enum ibmgmt_join_state {
 	IBMGMT_JOIN_FULL = 1,
+	IBMGMT_JOIN_NON_MEMBER = 2, /* cannot create a group */
 	IBMGMT_JOIN_SEND_ONLY_NON_MEMBER = 4, /* cannot create a group */
 	IBMGMT_JOIN_SEND_ONLY_FULL = 8, /* older subnet managers refuse it */
 };
@@ -48,7 +49,7 @@ struct ibmgmt_group {
 	uint8_t hop_limit;
 	uint8_t sl;
 	uint8_t rate;
-	uint8_t join_state; /* in the result of a join, every state that the port now holds */
+	uint8_t join_state; /* in a result, every state that the port now holds */
 };
 
 enum ibmgmt_sa_operation {
@@ -56,6 +57,8 @@ enum ibmgmt_sa_operation {
 	IBMGMT_SA_JOIN,
 	IBMGMT_SA_LEAVE,
 	IBMGMT_SA_MEMBER,
+	IBMGMT_SA_LIST,
+	IBMGMT_SA_LISTED,
 };
 
 struct ibmgmt_sa_result {
@@ -94,6 +97,7 @@ __rte_internal int ibmgmt_sa_path(struct ibmgmt_sa_client *client, const struct 
 /*
  * Join by the mgid, port_gid, pkey and join_state of `group`. With `create`, also send its qkey,
  * mtu, rate, sl, traffic_class, flow_label and hop_limit, so that a missing group is created.
+ * The result is -ENOSPC if the subnet has no MLID for it.
  */
 __rte_internal int ibmgmt_sa_join(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group,
 				  bool create, uint64_t tag, struct rte_ibmgmt_error *error);
@@ -104,12 +108,20 @@ __rte_internal int ibmgmt_sa_leave(struct ibmgmt_sa_client *client,
 				   struct rte_ibmgmt_error *error);
 
 /*
- * Ask whether port_gid is in mgid: the result is 0 or -ENOENT. The SA does not tell an ordinary
- * client in which state.
+ * Ask in which states port_gid is in mgid: the result is 0 or -ENOENT. The SA zeroes the JoinState
+ * in its answers to an ordinary client, but does match it, so this tries one value after another.
+ * It begins with the join_state of `group`, unless that is 0. The result has 0 if none matched.
  */
 __rte_internal int ibmgmt_sa_member(struct ibmgmt_sa_client *client,
 				    const struct ibmgmt_group *group, uint64_t tag,
 				    struct rte_ibmgmt_error *error);
+
+/*
+ * Ask for the groups in which port_gid has exactly this join_state. Each group yields a result
+ * IBMGMT_SA_LISTED, ahead of the request's own.
+ */
+__rte_internal int ibmgmt_sa_list(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group,
+				  uint64_t tag, struct rte_ibmgmt_error *error);
 
 /* Take the oldest result; false if none is ready. */
 __rte_internal bool ibmgmt_sa_collect(struct ibmgmt_sa_client *client,

@@ -28,17 +28,26 @@
 #define PATH_SL(word) ((word)&0xf)
 
 #define MEMBER_MASK (UMAD_SA_MCM_COMP_MASK_MGID | UMAD_SA_MCM_COMP_MASK_PORT_GID)
-#define JOIN_MASK (UMAD_SA_MCM_COMP_MASK_JOIN_STATE | UMAD_SA_MCM_COMP_MASK_PKEY)
+#define JOIN_MASK (MEMBER_MASK | UMAD_SA_MCM_COMP_MASK_PKEY)
 #define CREATE_MASK \
 	(UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_MTU_SEL | UMAD_SA_MCM_COMP_MASK_MTU | \
 	 UMAD_SA_MCM_COMP_MASK_TCLASS | UMAD_SA_MCM_COMP_MASK_RATE_SEL | \
 	 UMAD_SA_MCM_COMP_MASK_RATE | UMAD_SA_MCM_COMP_MASK_SL | \
 	 UMAD_SA_MCM_COMP_MASK_FLOW_LABEL | UMAD_SA_MCM_COMP_MASK_HOP_LIMIT)
 
+#define STATUS_NO_RESOURCES (UMAD_SA_STATUS_NO_RESOURCES << 8)
+
+/*
+ * The join states to ask for, in turn. 0 matches any. If an SA ignores the component, the first
+ * after that seems to match, so it is the one that claims both kinds of full membership.
+ */
+static const uint8_t probed_states[] = {0, 9, 1, 8, 3, 12, 4, 11, 13, 15, 2, 5, 6, 7, 10, 14};
+
 /* Allocated with its request, so that a result is never lost for lack of memory. */
 struct entry {
 	TAILQ_ENTRY(entry) next;
 	struct ibmgmt_sa_result result;
+	unsigned int probes; /* how many of probed_states were asked for */
 };
 
 TAILQ_HEAD(entry_list, entry);
@@ -160,6 +169,79 @@ ibmgmt_sa_encode_path_query(struct ibmgmt_message *message, const struct ibmgmt_
 	return ibmgmt_message_encode(message, &request, 0, error);
 }
 
+static struct rte_ibmgmt_mad_request
+member_request(const struct ibmgmt_sa_result *asked, uint64_t mask,
+	       struct umad_sa_mcmember_record *record)
+{
+	static const uint8_t methods[] = {
+		[IBMGMT_SA_JOIN] = UMAD_METHOD_SET,
+		[IBMGMT_SA_LEAVE] = UMAD_SA_METHOD_DELETE,
+		[IBMGMT_SA_MEMBER] = UMAD_METHOD_GET,
+		[IBMGMT_SA_LIST] = UMAD_SA_METHOD_GET_TABLE,
+	};
+
+	encode_group(&asked->group, record);
+	if (asked->group.join_state != 0)
+		mask |= UMAD_SA_MCM_COMP_MASK_JOIN_STATE;
+	return (struct rte_ibmgmt_mad_request){
+		.mgmt_class = UMAD_CLASS_SUBN_ADM,
+		.method = methods[asked->operation],
+		.attribute = UMAD_SA_ATTR_MCMEMBER_REC,
+		.component_mask = mask,
+		.data = record,
+		.size = sizeof(*record),
+	};
+}
+
+static void take_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg);
+
+/* Returns whether the entry waits for a further reply. */
+static bool
+probe_next_state(struct ibmgmt_sa_client *client, struct entry *entry)
+{
+	struct ibmgmt_sa_result *result = &entry->result;
+	const bool any_state = result->group.join_state == 0;
+	struct umad_sa_mcmember_record record;
+	struct rte_ibmgmt_mad_request request;
+
+	if (result->result != (any_state ? 0 : -ENOENT))
+		return false;
+	if (entry->probes == RTE_DIM(probed_states)) {
+		result->result = 0;
+		result->group.join_state = 0;
+		return false;
+	}
+	result->group.join_state = probed_states[entry->probes++];
+	request = member_request(result, MEMBER_MASK, &record);
+	request.tag = (uintptr_t)entry;
+	result->result =
+		rte_ibmgmt_mad_submit(client->port, &request, take_reply, client, &result->error);
+	return result->result == 0;
+}
+
+static int
+take_list(struct ibmgmt_sa_client *client, const struct rte_ibmgmt_mad_reply *reply,
+	  struct ibmgmt_sa_result *list)
+{
+	const size_t size = RTE_MAX(reply->record_size, sizeof(struct umad_sa_mcmember_record));
+
+	for (size_t end = size; reply->record_size != 0 && end <= reply->size; end += size) {
+		struct entry *entry = calloc(1, sizeof(*entry));
+
+		if (entry == NULL)
+			return ibmgmt_no_memory(&list->error);
+		entry->result.operation = IBMGMT_SA_LISTED;
+		entry->result.tag = list->tag;
+		decode_group(reply->data + end - size, &entry->result.group);
+		entry->result.group.port_gid = list->group.port_gid;
+		entry->result.group.join_state = list->group.join_state;
+		pthread_mutex_lock(&client->lock);
+		TAILQ_INSERT_TAIL(&client->ready, entry, next);
+		pthread_mutex_unlock(&client->lock);
+	}
+	return 0;
+}
+
 static void
 take_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 {
@@ -167,12 +249,18 @@ take_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 	struct ibmgmt_sa_result *result = &entry->result;
 	struct ibmgmt_sa_client *client = arg;
 
-	if (reply->result != 0)
+	if (result->operation == IBMGMT_SA_JOIN && reply->status == STATUS_NO_RESOURCES)
+		result->result = ibmgmt_fail(&result->error, -ENOSPC, "%s", reply->message);
+	else if (reply->result != 0)
 		result->result = ibmgmt_fail(&result->error, reply->result, "%s", reply->message);
 	else if (result->operation == IBMGMT_SA_PATH)
 		decode_path(reply->data, &result->path);
-	else
+	else if (result->operation == IBMGMT_SA_LIST)
+		result->result = take_list(client, reply, result);
+	else if (result->operation != IBMGMT_SA_MEMBER)
 		decode_group(reply->data, &result->group);
+	if (result->operation == IBMGMT_SA_MEMBER && probe_next_state(client, entry))
+		return;
 	pthread_mutex_lock(&client->lock);
 	TAILQ_REMOVE(&client->open, entry, next);
 	TAILQ_INSERT_TAIL(&client->ready, entry, next);
@@ -193,6 +281,7 @@ start_request(struct ibmgmt_sa_client *client, struct rte_ibmgmt_mad_request req
 	if (entry == NULL)
 		return ibmgmt_no_memory(error);
 	entry->result = *asked;
+	entry->probes = asked->operation == IBMGMT_SA_MEMBER && asked->group.join_state == 0;
 	request.tag = (uintptr_t)entry;
 	pthread_mutex_lock(&client->lock);
 	TAILQ_INSERT_TAIL(&client->open, entry, next);
@@ -222,24 +311,10 @@ request_membership(struct ibmgmt_sa_client *client, enum ibmgmt_sa_operation ope
 		   const struct ibmgmt_group *group, uint64_t mask, uint64_t tag,
 		   struct rte_ibmgmt_error *error)
 {
-	static const uint8_t methods[] = {
-		[IBMGMT_SA_JOIN] = UMAD_METHOD_SET,
-		[IBMGMT_SA_LEAVE] = UMAD_SA_METHOD_DELETE,
-		[IBMGMT_SA_MEMBER] = UMAD_METHOD_GET,
-	};
 	const struct ibmgmt_sa_result asked = {.operation = operation, .tag = tag, .group = *group};
 	struct umad_sa_mcmember_record record;
-	const struct rte_ibmgmt_mad_request request = {
-		.mgmt_class = UMAD_CLASS_SUBN_ADM,
-		.method = methods[operation],
-		.attribute = UMAD_SA_ATTR_MCMEMBER_REC,
-		.component_mask = MEMBER_MASK | mask,
-		.data = &record,
-		.size = sizeof(record),
-	};
 
-	encode_group(group, &record);
-	return start_request(client, request, &asked, error);
+	return start_request(client, member_request(&asked, mask, &record), &asked, error);
 }
 
 int
@@ -254,15 +329,22 @@ int
 ibmgmt_sa_leave(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group, uint64_t tag,
 		struct rte_ibmgmt_error *error)
 {
-	return request_membership(client, IBMGMT_SA_LEAVE, group, UMAD_SA_MCM_COMP_MASK_JOIN_STATE,
-				  tag, error);
+	return request_membership(client, IBMGMT_SA_LEAVE, group, MEMBER_MASK, tag, error);
 }
 
 int
 ibmgmt_sa_member(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group, uint64_t tag,
 		 struct rte_ibmgmt_error *error)
 {
-	return request_membership(client, IBMGMT_SA_MEMBER, group, 0, tag, error);
+	return request_membership(client, IBMGMT_SA_MEMBER, group, MEMBER_MASK, tag, error);
+}
+
+int
+ibmgmt_sa_list(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group, uint64_t tag,
+	       struct rte_ibmgmt_error *error)
+{
+	return request_membership(client, IBMGMT_SA_LIST, group, UMAD_SA_MCM_COMP_MASK_PORT_GID,
+				  tag, error);
 }
 
 bool
