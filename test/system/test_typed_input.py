@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import mgmt
-from lab import Lab
+from lab import Lab, eal_arguments
 from mgmt import TESTPMD, fields
 
 GUID = "0x0002c90300aa0002"
@@ -67,6 +67,16 @@ def test_an_auxiliary_devlink_port_is_the_rdma_device_beside_it():
         (bus / "mlx5_core.eth.0").symlink_to(function / "mlx5_core.eth.0")
         with mgmt.Shell(host) as shell:
             assert shell("port", "auxiliary/mlx5_core.eth.0/65535")["Port"] == "files0/1"
+
+
+def test_a_netdev_is_found_by_its_alternative_name():
+    with mgmt.Sysfs() as host:
+        host.write(state="4: ACTIVE", link_layer="InfiniBand")
+        (host.devices / "files0/device/net/lo").mkdir(parents=True)
+        text = host.run("unshare", "--map-root-user", "--net", "sh", "-c",
+                        'ip link property add dev lo altname ibs7 && exec "$@"', "sh",
+                        host.build / mgmt.SHELL, *eal_arguments(16), input="port ibs7\nquit\n")
+    assert "Port: files0/1" in text
 
 
 @pytest.mark.parametrize("dest", [

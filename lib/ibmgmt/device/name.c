@@ -2,6 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -113,6 +114,22 @@ is_switch(const char *device)
 	return has_port_0;
 }
 
+/* ip also prints a netdev's alternative names, which sysfs lacks. An RDMA device's name wins. */
+static void
+resolve_altname(char name[RTE_IBMGMT_NAME_SIZE])
+{
+	struct ibmgmt_folder ports;
+	char netdev[IF_NAMESIZE];
+	unsigned int index = 0;
+
+	if (ibmgmt_sysfs_list(&ports, SYSFS_DEVICE "/ports", name) != 0 &&
+	    strchr(name, ':') == NULL)
+		index = if_nametoindex(name);
+	free(ports.names);
+	if (index != 0 && if_indextoname(index, netdev) != NULL)
+		strlcpy(name, netdev, RTE_IBMGMT_NAME_SIZE);
+}
+
 /* DEVICE/PORT is rdma's form, DEVICE:PORT is UCX's and ibstatus's, and NETDEV@PARENT is ip's. */
 static int
 parse_device(const char *text, struct name *name, struct rte_ibmgmt_error *error)
@@ -127,6 +144,7 @@ parse_device(const char *text, struct name *name, struct rte_ibmgmt_error *error
 	if (suffix != NULL)
 		name->device[suffix - text] = '\0';
 	name->device[strcspn(name->device, "@")] = '\0';
+	resolve_altname(name->device);
 	if (suffix == NULL)
 		return 0;
 	if (ibmgmt_parse_uint(suffix + 1, UINT8_MAX, &number) != 0 ||
