@@ -23,27 +23,27 @@ union parameters {
 };
 
 struct match {
-	union parameters value;
-	union parameters mask;
+	union parameters *value;
+	union parameters *mask;
 };
 
 static void
-require(struct match *match, struct field field, uint64_t value)
+require(const struct match *match, struct field field, uint64_t value)
 {
-	field_set(match->value.headers, field, value);
-	field_set(match->mask.headers, field, UINT64_MAX);
+	field_set(match->value->headers, field, value);
+	field_set(match->mask->headers, field, UINT64_MAX);
 }
 
 static void
-describe(struct match *match, const struct ibv_flow_spec *layers, bool shifted)
+describe(const struct match *match, const struct ibv_flow_spec *layers, bool shifted)
 {
 	const struct ibv_flow_spec_eth *eth = &layers[IBEX_LAYER_ETHERNET].eth;
 	const enum ibv_flow_spec_type ip = layers[IBEX_LAYER_IP].hdr.type;
 	const enum ibv_flow_spec_type ports = layers[IBEX_LAYER_PORTS].hdr.type;
 
-	match->value.size = match->mask.size = sizeof(match->value.headers);
-	memcpy(match->value.headers + DMAC_START, eth->val.dst_mac, sizeof(eth->val.dst_mac));
-	memcpy(match->mask.headers + DMAC_START, eth->mask.dst_mac, sizeof(eth->mask.dst_mac));
+	match->value->size = match->mask->size = sizeof(match->value->headers);
+	memcpy(match->value->headers + DMAC_START, eth->val.dst_mac, sizeof(eth->val.dst_mac));
+	memcpy(match->mask->headers + DMAC_START, eth->mask.dst_mac, sizeof(eth->mask.dst_mac));
 	/* This rules out service tags too: see MLX5E_VLAN_RULE_TYPE_UNTAGGED in Linux's en_fs.c. */
 	require(match, HEADER(cvlan_tag), 0);
 	/* Multicast flows share one table, so a shifted one differs by a field that adds nothing.
@@ -61,23 +61,23 @@ struct ibv_flow *
 ibex_untagged_flow_create(struct ibv_qp *qp, const struct ibex_rule_part *part, bool shifted,
 			  struct mlx5dv_flow_matcher **matcher)
 {
-	struct match match = {0};
+	union parameters value = {.headers = {0}}, mask = {.headers = {0}};
 	struct mlx5dv_flow_matcher_attr attr = {
 		.type = IBV_FLOW_ATTR_NORMAL,
 		.priority = part->priority,
 		.match_criteria_enable =
 			RTE_BIT32(MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_OUTER_HEADERS),
-		.match_mask = &match.mask.parameters,
+		.match_mask = &mask.parameters,
 	};
 	struct mlx5dv_flow_action_attr action = {.type = MLX5DV_FLOW_ACTION_DEST_IBV_QP, .qp = qp};
 	struct ibv_flow *flow;
 	int error;
 
-	describe(&match, part->match.layers, shifted);
+	describe(&(struct match){&value, &mask}, part->match.layers, shifted);
 	*matcher = mlx5dv_create_flow_matcher(qp->context, &attr);
 	if (*matcher == NULL)
 		return NULL;
-	flow = mlx5dv_create_flow(*matcher, &match.value.parameters, 1, &action);
+	flow = mlx5dv_create_flow(*matcher, &value.parameters, 1, &action);
 	if (flow != NULL)
 		return flow;
 	error = errno;
