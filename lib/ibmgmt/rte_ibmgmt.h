@@ -48,11 +48,12 @@ enum rte_ibmgmt_link_layer {
 struct rte_ibmgmt_port_info {
 	char name[RTE_IBMGMT_NAME_SIZE + 4]; /**< As commands take it: "mlx5_0/1". */
 	char device[RTE_IBMGMT_NAME_SIZE]; /**< RDMA device: "mlx5_0". */
-	char netdev[RTE_IBMGMT_NAME_SIZE]; /**< The kernel's interface, or empty. */
+	char netdev[RTE_IBMGMT_NAME_SIZE]; /**< The kernel's interface then, or empty. */
 	char pci_address[RTE_IBMGMT_NAME_SIZE]; /**< "0000:03:00.0", or empty. */
 	uint8_t port_num; /**< From 1. */
 	enum rte_ibmgmt_link_layer link_layer; /**< InfiniBand or Ethernet. */
 	uint64_t port_guid; /**< 0 if none is assigned. */
+	uint32_t if_index; /**< Of the interface, or 0. Unlike the name, it outlasts a rename. */
 };
 
 /**
@@ -64,13 +65,15 @@ struct rte_ibmgmt_port_info {
  *   An RDMA device, a network interface, or a PCI address with or without its domain. A port may
  *   follow, as in "mlx5_2/1" or "mlx5_2:1". Or a devlink handle, or a port GUID.
  * @param port_num
- *   From 1. 0 means the port that @p device names, else port 1.
+ *   From 1. 0 means the port that @p device names, else port 1. In switchdev
+ *   mode, port 1 means the uplink, whatever number the kernel gives that.
  * @param[out] port
  *   The handle.
  * @param[out] error
  *   The reason for a failure.
  * @return
- *   0, -ENODEV if there is no such device or port, or another negative errno.
+ *   0, -ENODEV if there is no such device or port, -ENOTSUP for a representor, or another
+ *   negative errno.
  */
 __rte_experimental int rte_ibmgmt_port_open(const char *device, unsigned int port_num,
 					    struct rte_ibmgmt_port **port,
@@ -82,7 +85,7 @@ __rte_experimental int rte_ibmgmt_port_open(const char *device, unsigned int por
  */
 __rte_experimental void rte_ibmgmt_port_close(struct rte_ibmgmt_port *port);
 
-/** The names of a port, valid until it is closed. */
+/** The names of a port when it was last opened. They stay valid until it is closed. */
 __rte_experimental const struct rte_ibmgmt_port_info *
 rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port);
 

@@ -5,17 +5,12 @@
 /* Nothing is kept between samples: interfaces are renamed, and their lists of counters change. */
 
 #include <linux/ethtool.h>
-#include <linux/sockios.h>
-#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-#include <rte_string_fns.h>
 
 #include "counters/ethtool.h"
-#include "device/discovery.h"
+#include "device/port.h"
+#include "ibmgmt_netdev.h"
 
 /*
  * The kernel writes as many entries as it has at the moment, whatever room there is. New queues
@@ -31,15 +26,13 @@
 
 struct netdev {
 	enum ibmgmt_source_id source;
-	int socket;
-	struct ifreq request;
+	unsigned int index;
 };
 
 static int
-ask(struct netdev *netdev, void *command)
+ask(const struct netdev *netdev, void *command)
 {
-	netdev->request.ifr_data = command;
-	return ioctl(netdev->socket, SIOCETHTOOL, &netdev->request) == 0 ? 0 : -errno;
+	return ibmgmt_netdev_ethtool(netdev->index, command);
 }
 
 /* Its place in the list, or -ENOENT. */
@@ -99,25 +92,22 @@ int
 ibmgmt_ethtool_read(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
 		    struct rte_ibmgmt_error *error)
 {
-	struct rte_ibmgmt_port_info now;
-	struct netdev netdev = {.source = port->is_mlx4 ? SOURCE_MLX4_EN : SOURCE_ETHTOOL};
-	int ret = ibmgmt_discover(port->info.device, port->info.port_num, &now, error);
+	char name[IF_NAMESIZE];
+	struct netdev netdev = {.source = port->is_mlx4 ? SOURCE_MLX4_EN : SOURCE_ETHTOOL,
+				.index = ibmgmt_port_netdev(port, name)};
+	int ret = ibmgmt_port_check_alive(port, error);
 
 	if (ret != 0)
 		return ret;
-	if (now.netdev[0] == '\0')
+	if (netdev.index == 0)
 		return ibmgmt_fail(error, -ENODEV, "%s has no interface in this network namespace",
 				   port->info.name);
-	strlcpy(netdev.request.ifr_name, now.netdev, sizeof(netdev.request.ifr_name));
-	netdev.socket = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	ret = netdev.socket < 0 ? -errno : read_statistics(&netdev, readings);
-	if (netdev.socket >= 0)
-		close(netdev.socket);
+	ret = read_statistics(&netdev, readings);
 	if (ret == -ENODATA)
 		return ibmgmt_fail(error, ret, "%s has no port counters: read them on its PF",
-				   now.netdev);
+				   name);
 	if (ret != 0)
-		return ibmgmt_fail(error, ret, "cannot read the statistics of %s: %s", now.netdev,
+		return ibmgmt_fail(error, ret, "cannot read the statistics of %s: %s", name,
 				   strerror(-ret));
 	return 0;
 }

@@ -10,6 +10,7 @@
 
 #include "device/discovery.h"
 #include "device/name.h"
+#include "device/port_netdev.h"
 #include "device/sysfs.h"
 
 #define SYSFS_NETDEV SYSFS_DEVICE "/device/net/%s"
@@ -44,31 +45,6 @@ port_of_netdev(const char *device, const char *netdev)
 }
 
 static void
-read_netdev(struct rte_ibmgmt_port_info *info)
-{
-	char parent[RTE_IBMGMT_NAME_SIZE];
-	struct ibmgmt_folder netdevs;
-
-	/* RoCE's first GID names it, also among representors, in a bond and on Soft-RoCE. */
-	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET &&
-	    ibmgmt_sysfs_text(info->netdev, sizeof(info->netdev), SYSFS_PORT "/gid_attrs/ndevs/0",
-			      SYSFS_PORT_OF(info)) == 0 &&
-	    info->netdev[0] != '\0')
-		return;
-	ibmgmt_sysfs_list(&netdevs, SYSFS_DEVICE "/device/net", info->device);
-	for (unsigned int i = 0; i < netdevs.count && info->netdev[0] == '\0'; i++) {
-		const char *netdev = netdevs.names[i];
-
-		/* IPoIB's interfaces for further partitions have a parent. */
-		if (port_of_netdev(info->device, netdev) == info->port_num &&
-		    ibmgmt_sysfs_text(parent, sizeof(parent), SYSFS_NETDEV "/parent", info->device,
-				      netdev) != 0)
-			strlcpy(info->netdev, netdev, sizeof(info->netdev));
-	}
-	free(netdevs.names);
-}
-
-static void
 describe_port(const char *device, uint8_t port_num, struct rte_ibmgmt_port_info *info)
 {
 	char link_layer[RTE_IBMGMT_NAME_SIZE];
@@ -83,9 +59,34 @@ describe_port(const char *device, uint8_t port_num, struct rte_ibmgmt_port_info 
 			  SYSFS_PORT_OF(info));
 	info->link_layer = strcmp(link_layer, "Ethernet") == 0 ? RTE_IBMGMT_LINK_ETHERNET :
 								 RTE_IBMGMT_LINK_INFINIBAND;
-	read_netdev(info);
+	ibmgmt_find_netdev(info);
 	if (ibmgmt_sysfs_gid(&gid, SYSFS_PORT "/gids/0", SYSFS_PORT_OF(info)) == 0)
 		info->port_guid = ibmgmt_gid_guid(&gid);
+}
+
+/* The uplink's port. If verbs cannot address that, the PF's unused port 1 stands for it. */
+static unsigned int
+first_uplink(const char *device)
+{
+	const unsigned int uplink = ibmgmt_next_uplink(device, 0);
+
+	return uplink <= UINT8_MAX ? uplink : 1;
+}
+
+static int
+each_uplink(const char *device, int (*visit)(const struct rte_ibmgmt_port_info *info, void *arg),
+	    void *arg)
+{
+	struct rte_ibmgmt_port_info info;
+	int ret = 0;
+
+	for (unsigned int port_num = first_uplink(device);
+	     port_num != 0 && port_num <= UINT8_MAX && ret == 0;
+	     port_num = ibmgmt_next_uplink(device, port_num)) {
+		describe_port(device, port_num, &info);
+		ret = visit(&info, arg);
+	}
+	return ret;
 }
 
 int
@@ -98,6 +99,10 @@ ibmgmt_each_port(int (*visit)(const struct rte_ibmgmt_port_info *info, void *arg
 
 	ibmgmt_sysfs_list(&devices, SYSFS_DEVICES);
 	for (unsigned int d = 0; d < devices.count && ret == 0; d++) {
+		if (ibmgmt_is_switchdev(devices.names[d])) {
+			ret = each_uplink(devices.names[d], visit, arg);
+			continue;
+		}
 		ibmgmt_sysfs_list(&ports, SYSFS_DEVICE "/ports", devices.names[d]);
 		for (unsigned int p = 0; p < ports.count && ret == 0; p++) {
 			if (ibmgmt_parse_uint(ports.names[p], UINT8_MAX, &port_num) != 0)
@@ -139,6 +144,9 @@ struct match {
 	const char *text;
 	char device[RTE_IBMGMT_NAME_SIZE];
 	unsigned int port_num;
+	char representor[RTE_IBMGMT_NAME_SIZE]; /* as the kernel spells it, if the text is one */
+	char bond_members[LIST_SIZE];
+	unsigned int bond_size;
 };
 
 static int
@@ -151,14 +159,35 @@ match_netdev(const struct rte_ibmgmt_port_info *info, void *arg)
 
 	ibmgmt_sysfs_list(&netdevs, SYSFS_DEVICE "/device/net", info->device);
 	netdev = find_name(&netdevs, match->text);
+	if (netdev != NULL && ibmgmt_refuse_representor(netdev, NULL) != 0)
+		strlcpy(match->representor, netdev, sizeof(match->representor));
 	found = strcasecmp(info->netdev, match->text) == 0 ||
-		(netdev != NULL && port_of_netdev(info->device, netdev) == info->port_num);
+		(netdev != NULL && (port_of_netdev(info->device, netdev) == info->port_num ||
+				    match->representor[0] != '\0'));
 	free(netdevs.names);
-	if (found) {
-		strlcpy(match->device, info->device, sizeof(match->device));
-		match->port_num = info->port_num;
+	if (!found && !ibmgmt_is_in_bond(info->netdev, match->text))
+		return 0;
+	strlcpy(match->device, info->device, sizeof(match->device));
+	match->port_num = info->port_num;
+	if (!found) {
+		ibmgmt_list_append(match->bond_members, sizeof(match->bond_members), info->name);
+		match->bond_size++;
 	}
 	return found;
+}
+
+/* A bond names a port only if it has one alone, as when the adapter does the bonding. */
+static int
+match_interface(struct match *match, struct rte_ibmgmt_error *error)
+{
+	if (ibmgmt_each_port(match_netdev, match) != 0)
+		return ibmgmt_refuse_representor(match->representor, error);
+	if (match->bond_size > 1)
+		return ibmgmt_fail(error, -EINVAL, "%s is a bond of several ports: choose from %s",
+				   match->text, match->bond_members);
+	if (match->bond_size == 1)
+		return 0;
+	return ibmgmt_refuse_representor(match->text, error) ?: -ENODEV;
 }
 
 /* By the PCI IDs of Linux's mlx4_core: ConnectX-2 and -3, and the first ConnectX. */
@@ -216,6 +245,7 @@ match_device(const struct ibmgmt_folder *devices, struct match *match,
 	char wanted[RTE_IBMGMT_NAME_SIZE], address[RTE_IBMGMT_NAME_SIZE], present[LIST_SIZE];
 	const char *device = find_name(devices, match->text);
 	struct rte_pci_addr pci;
+	int ret;
 
 	if (device == NULL && rte_pci_addr_parse(match->text, &pci) == 0) {
 		rte_pci_device_name(&pci, wanted, sizeof(wanted));
@@ -231,8 +261,9 @@ match_device(const struct ibmgmt_folder *devices, struct match *match,
 		strlcpy(match->device, device, sizeof(match->device));
 		return 0;
 	}
-	if (ibmgmt_each_port(match_netdev, match) != 0)
-		return 0;
+	ret = match_interface(match, error);
+	if (ret != -ENODEV)
+		return ret;
 	if (devices->count == 0)
 		return ibmgmt_fail(error, -ENODEV,
 				   "no device '%s', and no RDMA device at all in %s/" SYSFS_DEVICES
@@ -245,6 +276,26 @@ match_device(const struct ibmgmt_folder *devices, struct match *match,
 		match->text, present);
 }
 
+/* Port 1 of a switch is the PF's own vport, which has a netdev only as a representor on a DPU. */
+static int
+choose_uplink(const char *device, unsigned int port_num, struct rte_ibmgmt_port_info *info,
+	      struct rte_ibmgmt_error *error)
+{
+	const unsigned int uplink = first_uplink(device);
+
+	if (port_num <= 1)
+		port_num = uplink;
+	if (port_num <= UINT8_MAX) {
+		describe_port(device, port_num, info);
+		if (port_num == uplink || info->if_index != 0)
+			return ibmgmt_refuse_representor(info->netdev, error);
+	}
+	return ibmgmt_fail(
+		error, -ENODEV,
+		"%s is in switchdev mode, and port %u is not its uplink: leave the port number out",
+		device, port_num);
+}
+
 static int
 choose_port(const struct match *match, unsigned int port_num, struct rte_ibmgmt_port_info *info,
 	    struct rte_ibmgmt_error *error)
@@ -253,6 +304,8 @@ choose_port(const struct match *match, unsigned int port_num, struct rte_ibmgmt_
 	struct ibmgmt_folder ports;
 	int ret = 0;
 
+	if (ibmgmt_is_switchdev(match->device) && (match->port_num == 0 || port_num <= 1))
+		return choose_uplink(match->device, match->port_num ?: port_num, info, error);
 	if (match->port_num != 0 && port_num != 0 && port_num != match->port_num)
 		return ibmgmt_fail(error, -EINVAL,
 				   "%s is port %u of %s, not port %u: leave the port number out",

@@ -16,6 +16,7 @@
 #include "device/netlink.h"
 #include "device/port.h"
 #include "device/sysfs.h"
+#include "ibmgmt_netdev.h"
 
 #define NOTICE_WAIT_MS 2000
 /* The vendor ID that a function which no longer answers seems to have. */
@@ -75,14 +76,16 @@ ibmgmt_port_reopen(const struct rte_ibmgmt_port *old, struct rte_ibmgmt_port **r
 	if (device[0] == '\0')
 		return ibmgmt_fail(error, -ENODEV, "function %s has no RDMA device",
 				   old->function.name);
-	ret = rte_ibmgmt_port_open(device, old->info.port_num, &port, error);
+	/* The uplink has another number after a change of the switch's mode. */
+	ret = rte_ibmgmt_port_open(
+		device, old->info.port_num == old->uplink ? 1 : old->info.port_num, &port, error);
 	if (ret != 0)
 		return ret;
 	if (port->info.link_layer != old->info.link_layer)
 		ret = ibmgmt_fail(error, -EMEDIUMTYPE, "%s has changed its link layer",
 				  port->info.name);
 	else if (port->verbs == NULL || (port->info.link_layer == RTE_IBMGMT_LINK_ETHERNET &&
-					 port->info.netdev[0] == '\0'))
+					 ibmgmt_port_netdev(port, NULL) == 0))
 		ret = ibmgmt_fail(error, -ENODEV, "%s has no %s", port->info.name,
 				  port->verbs == NULL ? "uverbs node that opens" : "interface");
 	/* The handle is the old one until that has heard of its end. */

@@ -54,6 +54,14 @@ ibmgmt_netlink_get(const struct nlattr *attribute, void *value, size_t size)
 	return true;
 }
 
+bool
+ibmgmt_netlink_get_text(const struct nlattr *attribute, char *text, size_t size)
+{
+	return attribute != NULL && mnl_attr_validate(attribute, MNL_TYPE_NUL_STRING) == 0 &&
+	       mnl_attr_get_payload_len(attribute) <= size &&
+	       ibmgmt_netlink_get(attribute, text, mnl_attr_get_payload_len(attribute));
+}
+
 /* A reply has no upper size: an interface's takes some 300 bytes for each of its VFs. */
 static ssize_t
 receive(struct mnl_socket *socket, struct reply *reply)

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Requests to the kernel's rtnetlink and devlink. */
+/* Requests to the kernel's rtnetlink, devlink and RDMA netlink. */
 
 #ifndef IBMGMT_NETLINK_H
 #define IBMGMT_NETLINK_H
@@ -31,5 +31,8 @@ const struct nlattr *ibmgmt_netlink_find_nested(const struct nlattr *nest, uint1
 
 /* Copy the first `size` bytes of an attribute, unless it is NULL or too short. */
 bool ibmgmt_netlink_get(const struct nlattr *attribute, void *value, size_t size);
+
+/* Copy an attribute's text, unless it is NULL, has no end, or does not fit. */
+bool ibmgmt_netlink_get_text(const struct nlattr *attribute, char *text, size_t size);
 
 #endif /* IBMGMT_NETLINK_H */

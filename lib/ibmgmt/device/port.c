@@ -10,16 +10,26 @@
 #include <infiniband/mlx5dv.h>
 #include <infiniband/verbs.h>
 
+#include <rte_string_fns.h>
+
 #include "counters/firmware.h"
 #include "counters/sampler.h"
 #include "device/devx.h"
 #include "device/discovery.h"
 #include "device/events.h"
 #include "device/port.h"
+#include "device/port_netdev.h"
 #include "device/sysfs.h"
 #include "guids/guids.h"
+#include "ibmgmt_netdev.h"
 #include "mad/engine.h"
 #include "sweep/sweep.h"
+
+/* The application may hold an earlier info, so a change of the netdev makes a new one. */
+struct ibmgmt_newer_info {
+	struct rte_ibmgmt_port_info info;
+	struct ibmgmt_newer_info *earlier;
+};
 
 /* Opening talks to firmware, so it has a lock that holding and closing do not wait for. */
 static pthread_mutex_t opening_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -111,6 +121,11 @@ ibmgmt_port_destroy(struct rte_ibmgmt_port *port)
 	ibmgmt_events_destroy(port->events);
 	if (port->verbs != NULL)
 		ibv_close_device(port->verbs);
+	for (struct ibmgmt_newer_info *newer = port->newer_info, *earlier; newer != NULL;
+	     newer = earlier) {
+		earlier = newer->earlier;
+		free(newer);
+	}
 	free(port);
 }
 
@@ -137,6 +152,9 @@ create_port(const struct rte_ibmgmt_port_info *info, bool is_private,
 	if (port == NULL)
 		return ibmgmt_no_memory(error);
 	port->info = *info;
+	port->if_index = info->if_index;
+	if (ibmgmt_is_switchdev(info->device))
+		port->uplink = ibmgmt_next_uplink(info->device, 0);
 	port->references = 1;
 	port->is_private = is_private;
 	ibmgmt_function_of(info->device, &port->function);
@@ -191,7 +209,11 @@ static bool
 is_same_port(const struct rte_ibmgmt_port *port, const struct rte_ibmgmt_port_info *info,
 	     const struct ibmgmt_function *function)
 {
-	return port->info.port_num == info->port_num &&
+	/* A change of the switch's mode gives the cable's port another number. */
+	const bool renumbered =
+		port->failed && (port->uplink != 0) != ibmgmt_is_switchdev(info->device);
+
+	return (port->info.port_num == info->port_num || renumbered) &&
 	       strcmp(port->function.bus, function->bus) == 0 &&
 	       strcmp(port->function.name, function->name) == 0 &&
 	       (strcmp(port->info.device, info->device) == 0 ||
@@ -219,17 +241,65 @@ hold_earlier_port(const struct rte_ibmgmt_port_info *info)
 
 /* A device appears in steps, and a handle that was opened in between lacks the later ones. */
 static bool
-is_outdated(const struct rte_ibmgmt_port *port, const struct rte_ibmgmt_port_info *info)
+is_outdated(const struct rte_ibmgmt_port *port)
 {
 	struct ibv_context *verbs;
 
-	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET &&
-	    strcmp(port->info.netdev, info->netdev) != 0)
-		return true;
 	if (port->verbs != NULL || ibmgmt_verbs_open(port, &verbs, NULL) != 0)
 		return false;
 	ibv_close_device(verbs);
 	return true;
+}
+
+/*
+ * A port stays with its netdev for as long as that exists, even when a bond fails over to another,
+ * because each netdev has its own counters and settings.
+ */
+unsigned int
+ibmgmt_port_netdev(struct rte_ibmgmt_port *port, char *name)
+{
+	struct rte_ibmgmt_port_info now = port->info;
+
+	now.if_index = port->if_index;
+	if (now.if_index == 0 || if_indextoname(now.if_index, now.netdev) == NULL) {
+		const bool is_gone = now.if_index == 0 || errno == ENXIO;
+
+		now.if_index = 0;
+		now.netdev[0] = '\0';
+		/* Another device may have taken the name of one that failed. */
+		if (is_gone && !port->failed)
+			ibmgmt_find_netdev(&now);
+		if (now.if_index != 0)
+			port->if_index = now.if_index;
+	}
+	if (name != NULL)
+		strlcpy(name, now.netdev, IF_NAMESIZE);
+	return now.if_index;
+}
+
+unsigned int
+ibmgmt_port_unreachable_uplink(const struct rte_ibmgmt_port *port)
+{
+	return port->uplink > UINT8_MAX ? port->uplink : 0;
+}
+
+/* It needs the opening lock. */
+static int
+update_info(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
+{
+	const struct rte_ibmgmt_port_info *latest = rte_ibmgmt_port_info(port);
+	struct rte_ibmgmt_port_info now = *latest;
+	struct ibmgmt_newer_info *newer;
+
+	now.if_index = ibmgmt_port_netdev(port, now.netdev);
+	if (now.if_index == latest->if_index && strcmp(now.netdev, latest->netdev) == 0)
+		return 0;
+	newer = malloc(sizeof(*newer));
+	if (newer == NULL)
+		return ibmgmt_no_memory(error);
+	*newer = (struct ibmgmt_newer_info){now, port->newer_info};
+	port->newer_info = newer;
+	return 0;
 }
 
 int
@@ -248,13 +318,16 @@ rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgm
 		return ret;
 	}
 	*port = hold_open_port(&info);
-	if (*port != NULL && is_outdated(*port, &info)) {
+	if (*port != NULL && is_outdated(*port)) {
 		outdated = *port;
 		*port = NULL;
 	}
 	if (*port == NULL) {
 		earlier = hold_earlier_port(&info);
 		ret = create_port(&info, false, earlier, port, error);
+	} else {
+		ret = update_info(*port, error);
+		outdated = ret != 0 ? *port : NULL;
 	}
 	pthread_mutex_unlock(&opening_lock);
 	rte_ibmgmt_port_close(outdated);
@@ -297,5 +370,7 @@ rte_ibmgmt_port_close(struct rte_ibmgmt_port *port)
 const struct rte_ibmgmt_port_info *
 rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port)
 {
-	return &port->info;
+	const struct ibmgmt_newer_info *newer = port->newer_info;
+
+	return newer != NULL ? &newer->info : &port->info;
 }

@@ -11,7 +11,11 @@
 #include "device/function.h"
 
 struct rte_ibmgmt_port {
+	/* Of `info`, the netdev's name and index may be outdated: see ibmgmt_port_netdev(). */
 	struct rte_ibmgmt_port_info info;
+	struct ibmgmt_newer_info *_Atomic newer_info; /* a list, the latest first */
+	atomic_uint if_index;
+	unsigned int uplink; /* the device's first, in switchdev mode; else 0 */
 	struct ibmgmt_function function;
 	struct ibv_context *verbs; /* NULL where the device has no uverbs node that we may open */
 	bool is_mlx4;

@@ -8,11 +8,9 @@
  */
 
 #include <linux/ethtool.h>
-#include <linux/sockios.h>
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -24,6 +22,7 @@
 
 #include "device/sysfs.h"
 #include "doctor/doctor.h"
+#include "ibmgmt_netdev.h"
 #include "mad/engine.h"
 
 #define KIB 1024
@@ -215,25 +214,23 @@ static void
 check_net_admin(struct ibmgmt_exam *exam)
 {
 	struct ethtool_wolinfo settings = {.cmd = ETHTOOL_GWOL};
-	struct ifreq request = {.ifr_data = (void *)&settings};
-	const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	char name[IF_NAMESIZE];
+	const unsigned int index = ibmgmt_port_netdev(exam->port, name);
 	int cause;
 
-	strlcpy(request.ifr_name, exam->port->info.netdev, sizeof(request.ifr_name));
-	cause = fd < 0 || ioctl(fd, SIOCETHTOOL, &request) != 0 ? errno : 0;
-	if (fd >= 0)
-		close(fd);
+	if (index == 0)
+		return;
+	cause = -ibmgmt_netdev_ethtool(index, &settings);
 	if (cause == 0 || cause == EOPNOTSUPP)
-		ibmgmt_exam_note(exam, "cap_net_admin", RESULT_OK, "%s may be changed",
-				 request.ifr_name);
+		ibmgmt_exam_note(exam, "cap_net_admin", RESULT_OK, "%s may be changed", name);
 	else if (cause == EPERM)
 		ibmgmt_exam_note(
 			exam, "cap_net_admin", RESULT_WARNING,
 			"the MTU, the state and the VFs of %s cannot be changed: set them with 'ip link' beforehand, or run with CAP_NET_ADMIN",
-			request.ifr_name);
+			name);
 	else
 		ibmgmt_exam_note(exam, "cap_net_admin", RESULT_SKIPPED, "%s cannot be asked (%s)",
-				 request.ifr_name, strerror(cause));
+				 name, strerror(cause));
 }
 
 void
@@ -255,8 +252,7 @@ ibmgmt_exam_host(struct ibmgmt_exam *exam)
 	/* On other devices the driver sends datagrams, which need no privilege. */
 	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET && ibmgmt_exam_is(exam, "mlx")) {
 		check_raw_queues(exam, pd);
-		if (info->netdev[0] != '\0')
-			check_net_admin(exam);
+		check_net_admin(exam);
 	}
 	if (pd != NULL)
 		ibv_dealloc_pd(pd);

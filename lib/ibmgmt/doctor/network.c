@@ -12,6 +12,7 @@
 #include "device/link.h"
 #include "device/sysfs.h"
 #include "doctor/doctor.h"
+#include "ibmgmt_netdev.h"
 #include "mad/sa.h"
 
 #define PHYS_DISABLED 3
@@ -25,10 +26,17 @@
 static bool
 check_netdev(struct ibmgmt_exam *exam)
 {
-	const char *netdev = exam->port->info.netdev;
-	uint64_t flags;
+	struct ibmgmt_netdev state;
+	const int ret = ibmgmt_netdev_get(ibmgmt_port_netdev(exam->port, NULL), &state);
+	const char *netdev = state.name;
+	const uint32_t flags = state.flags;
 
-	if (netdev[0] == '\0' || ibmgmt_sysfs_uint(&flags, "class/net/%s/flags", netdev) != 0) {
+	if (ret != 0 && ret != -ENODEV) {
+		ibmgmt_exam_note(exam, "netdev", RESULT_SKIPPED, "it cannot be asked (%s)",
+				 strerror(-ret));
+		return true;
+	}
+	if (ret != 0) {
 		ibmgmt_exam_note(
 			exam, "netdev", RESULT_FAILED,
 			"the port has no interface in this network namespace: %smove it here, or run in its own",

@@ -13,6 +13,7 @@
 #include "device/link.h"
 #include "device/sysfs.h"
 #include "guids/guids.h"
+#include "ibmgmt_netdev.h"
 #include "query/port_fields.h"
 #include "query/target.h"
 
@@ -86,13 +87,15 @@ show_port(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	struct rte_ibmgmt_port *port = request->port;
 	struct rte_ibmgmt_node_attr node;
 	struct rte_ibmgmt_port_attr attr;
+	struct rte_ibmgmt_port_info names = port->info;
 	int ret = rte_ibmgmt_node_query(port, &node, error);
 
 	if (ret == 0)
 		ret = rte_ibmgmt_port_query(port, &attr, error);
 	if (ret != 0)
 		return ret;
-	add_names(reply, &port->info);
+	ibmgmt_port_netdev(port, names.netdev);
+	add_names(reply, &names);
 	ibmgmt_add_port_fields(reply, &node, &attr, port->info.link_layer);
 	ibmgmt_target_describe(request, reply);
 	add_tables(reply, port);

@@ -38,10 +38,10 @@ static struct nlmsghdr *
 start_request(struct ibmgmt_netlink_request *request, uint16_t type, const struct ibmgmt_pf *pf)
 {
 	struct nlmsghdr *header = mnl_nlmsg_put_header(memset(request, 0, sizeof(*request)));
+	struct ifinfomsg *link = mnl_nlmsg_put_extra_header(header, sizeof(*link));
 
 	header->nlmsg_type = type;
-	mnl_nlmsg_put_extra_header(header, sizeof(struct ifinfomsg));
-	mnl_attr_put_strz(header, IFLA_IFNAME, pf->info.netdev);
+	link->ifi_index = pf->info.if_index;
 	return header;
 }
 

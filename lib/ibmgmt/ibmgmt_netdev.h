@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * The kernel's netdevs, for the library and net_ibex. Not installed, and no part of the ABI.
+ *
+ * A netdev is known by its index, because it can be renamed at any time and another can then take
+ * its name. The functions that take an index return -ENODEV once that netdev has gone.
+ */
+
+#ifndef IBMGMT_NETDEV_H
+#define IBMGMT_NETDEV_H
+
+#include <net/if.h>
+
+#include <rte_ether.h>
+
+#include <rte_ibmgmt.h>
+
+struct ibmgmt_netdev {
+	char name[IF_NAMESIZE];
+	struct rte_ether_addr mac;
+	uint32_t flags; /* IFF_* */
+	uint32_t mtu;
+	uint32_t min_mtu;
+	uint32_t max_mtu; /* 0 if the kernel states no limit */
+};
+
+/* What is zero stays as it is. */
+struct ibmgmt_netdev_change {
+	struct rte_ether_addr mac;
+	uint32_t mtu;
+	uint32_t flags_mask;
+	uint32_t flags;
+};
+
+/* The index and present name of a port's netdev; or 0, and an empty name. `name` may be NULL. */
+__rte_internal unsigned int ibmgmt_port_netdev(struct rte_ibmgmt_port *port, char *name);
+
+/* The number of the uplink's RDMA port if verbs cannot address that, else 0. */
+__rte_internal unsigned int ibmgmt_port_unreachable_uplink(const struct rte_ibmgmt_port *port);
+
+__rte_internal int ibmgmt_netdev_get(unsigned int index, struct ibmgmt_netdev *netdev);
+__rte_internal int ibmgmt_netdev_set(unsigned int index, const struct ibmgmt_netdev_change *change);
+
+/* Make an SIOCETHTOOL call. */
+__rte_internal int ibmgmt_netdev_ethtool(unsigned int index, void *command);
+
+#endif /* IBMGMT_NETDEV_H */
