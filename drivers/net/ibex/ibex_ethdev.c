@@ -4,8 +4,6 @@
 
 /* The ethdev operations that concern a port as a whole. */
 
-#include <net/if.h>
-
 #include <rte_string_fns.h>
 
 #include "ibex_ethernet.h"
@@ -157,12 +155,12 @@ ibex_is_removed(struct rte_eth_dev *dev)
 static int
 set_link(struct rte_eth_dev *dev, bool up)
 {
-	const struct ibex_port *port = ibex_port_of(dev);
+	struct ibex_port *port = ibex_port_of(dev);
 	int ret;
 
 	if (ibex_lacks_ethernet(port, "setting the link up or down"))
 		return -ENOTSUP;
-	ret = ibex_netdev_change_flags(port, up ? IFF_UP : 0, up ? 0 : IFF_UP);
+	ret = ibex_netdev_set(port, IBEX_NETDEV_UP, up);
 	return ret < 0 ? ret : ibex_link_update(dev, 0);
 }
 

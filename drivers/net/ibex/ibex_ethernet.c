@@ -4,7 +4,6 @@
 
 /* The Ethernet medium: frames go out as they are, and the kernel's interface keeps the link. */
 
-#include <net/if.h>
 #include <unistd.h>
 
 #include <rte_malloc.h>
@@ -15,9 +14,6 @@
 #include "ibex_netdev.h"
 #include "ibex_rx_offload.h"
 #include "ibex_tx_offload.h"
-
-/* The adapter's port takes 10,000 bytes, with header, VLAN tag and CRC. */
-#define MAX_MTU 9978
 
 static bool
 device_has(const struct ibex_port *port, const char *file)
@@ -53,8 +49,7 @@ ethernet_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac, bo
 static void
 ethernet_close(struct ibex_port *port)
 {
-	if (port->ethernet->netdev_flags != 0 && !ibex_port_is_removed(port))
-		ibex_netdev_change_flags(port, 0, port->ethernet->netdev_flags);
+	ibex_netdev_close(port, &port->ethernet->netdev);
 	ibex_flows_destroy(port);
 	rte_free(port->ethernet);
 }
@@ -73,17 +68,15 @@ ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
 			 args->ipoib_key, info->name);
 		return -EINVAL;
 	}
-	if (info->netdev[0] == '\0') {
-		PORT_LOG(
-			ERR, port,
-			"%s has no netdev in this network namespace: move it here, or run in its own",
-			info->name);
-		return -ENODEV;
-	}
 	port->datapath = ret ? &ibex_mlx5_datapath : &ibex_verbs_datapath;
 	port->ethernet = rte_zmalloc("ibex_ethernet", sizeof(*port->ethernet), 0);
 	if (port->ethernet == NULL)
 		return ibex_no_memory(port, "a port");
+	ret = ibex_netdev_open(port, &port->ethernet->netdev, mac);
+	if (ret < 0) {
+		rte_free(port->ethernet);
+		return ret;
+	}
 	port->ethernet->is_physical_function =
 		!device_has(port, "physfn") && !device_has(port, "sfnum");
 	port->ethernet->speeds = ibex_ethtool_supported_speeds(port);
@@ -91,9 +84,8 @@ ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
 	TAILQ_INIT(&port->ethernet->filter_rules);
 	ibex_rss_open(port);
 
-	ret = ibex_netdev_get_mac(port, mac);
 	port->ethernet->filter.addresses[0] = *mac;
-	if (ret == 0 && !rte_is_zero_ether_addr(&args->mac)) {
+	if (!rte_is_zero_ether_addr(&args->mac)) {
 		*mac = args->mac;
 		ret = ethernet_set_filter(port, mac, false, false);
 	}
@@ -106,16 +98,15 @@ ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
 static int
 ethernet_reopen(struct ibex_port *port)
 {
-	port->ethernet->netdev_flags = 0;
-	return 0;
+	return ibex_netdev_reopen(port);
 }
 
 static void
 ethernet_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
-	info->if_index = if_nametoindex(rte_ibmgmt_port_info(port->mgmt)->netdev);
-	info->min_mtu = RTE_ETHER_MIN_MTU;
-	info->max_mtu = MAX_MTU;
+	info->if_index = port->ethernet->netdev.index;
+	info->min_mtu = port->ethernet->netdev.min_mtu;
+	info->max_mtu = port->ethernet->netdev.max_mtu;
 	info->max_mac_addrs = IBEX_MAX_UNICAST;
 	info->speed_capa = port->ethernet->speeds;
 	info->dev_capa |= RTE_ETH_DEV_CAPA_FLOW_RULE_KEEP;
@@ -128,10 +119,8 @@ ethernet_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 static int
 ethernet_set_mtu(struct ibex_port *port, uint16_t mtu)
 {
-	int ret = ibex_netdev_get_mtu(port);
+	int ret = ibex_netdev_set(port, IBEX_NETDEV_MTU, mtu);
 
-	if (ret >= 0 && ret != mtu)
-		ret = ibex_netdev_set_mtu(port, mtu);
 	if (ret < 0)
 		return ret;
 	ibex_queues_limit_tx(port, ibex_frame_length(mtu));
@@ -150,14 +139,12 @@ ethernet_stop(struct ibex_port *port)
 static int
 ethernet_start(struct ibex_port *port)
 {
-	int ret = ibex_netdev_get_mtu(port);
+	/* A port that was never given an MTU has 1,500: no reason to lower the kernel's. */
+	int ret = ibex_netdev_require(port, IBEX_NETDEV_MTU, port->data->mtu);
 
 	ibex_queues_limit_tx(port, ibex_frame_length(port->data->mtu));
-	/* A port that was never given an MTU has 1,500: no reason to lower the kernel's. */
-	if (ret >= 0 && ret < port->data->mtu)
-		ret = ibex_netdev_set_mtu(port, port->data->mtu);
-	if (ret >= 0)
-		ret = ibex_netdev_change_flags(port, IFF_UP, 0);
+	if (ret == 0)
+		ret = ibex_netdev_require(port, IBEX_NETDEV_UP, true);
 	if (ret < 0 || port->data->nb_rx_queues == 0)
 		return ret;
 

@@ -9,6 +9,7 @@
 
 #include "ibex_filter.h"
 #include "ibex_flow_tables.h"
+#include "ibex_netdev.h"
 
 struct ibex_ethernet {
 	bool steering; /* the rules are in the adapter */
@@ -24,7 +25,7 @@ struct ibex_ethernet {
 	bool shifted; /* which of their two priorities the filter's rules have */
 
 	bool is_physical_function;
-	uint16_t netdev_flags; /* those that the filter set */
+	struct ibex_netdev netdev;
 	uint32_t speeds; /* RTE_ETH_LINK_SPEED_* */
 };
 

@@ -74,7 +74,7 @@ ibex_ethtool_supported_speeds(const struct ibex_port *port)
 }
 
 static int
-call(const struct rte_eth_dev *dev, void *command, const char *verb, const char *feature)
+call(const struct rte_eth_dev *dev, void *command, const char *feature)
 {
 	const struct ibex_port *port = ibex_port_of(dev);
 	int ret;
@@ -83,12 +83,11 @@ call(const struct rte_eth_dev *dev, void *command, const char *verb, const char 
 		return -ENOTSUP;
 	ret = ibex_netdev_ethtool(port, command);
 	if (ret == -EPERM)
-		PORT_LOG(ERR, port, "cannot %s %s: run as root, or with CAP_NET_ADMIN", verb,
-			 feature);
+		PORT_LOG(ERR, port, "cannot read %s: run as root, or with CAP_NET_ADMIN", feature);
 	else if (ret == -EIO && *(const uint32_t *)command == ETHTOOL_GMODULEINFO)
 		PORT_LOG(ERR, port, "cannot read a module's EEPROM: is one plugged in?");
 	else if (ret < 0)
-		ibex_refusal(port, -ret, "%s %s", verb, feature);
+		ibex_refusal(port, -ret, "read %s", feature);
 	return ret;
 }
 
@@ -100,7 +99,7 @@ ibex_flow_control_get(struct rte_eth_dev *dev, struct rte_eth_fc_conf *conf)
 		{RTE_ETH_FC_RX_PAUSE, RTE_ETH_FC_FULL},
 	};
 	struct ethtool_pauseparam pause = {.cmd = ETHTOOL_GPAUSEPARAM};
-	int ret = call(dev, &pause, "read", "flow control");
+	int ret = call(dev, &pause, "flow control");
 
 	conf->mode = modes[pause.rx_pause != 0][pause.tx_pause != 0];
 	conf->autoneg = pause.autoneg;
@@ -111,25 +110,25 @@ ibex_flow_control_get(struct rte_eth_dev *dev, struct rte_eth_fc_conf *conf)
 int
 ibex_flow_control_set(struct rte_eth_dev *dev, struct rte_eth_fc_conf *conf)
 {
-	struct ethtool_pauseparam pause = {
-		.cmd = ETHTOOL_SPAUSEPARAM,
-		.rx_pause = conf->mode == RTE_ETH_FC_RX_PAUSE || conf->mode == RTE_ETH_FC_FULL,
-		.tx_pause = conf->mode == RTE_ETH_FC_TX_PAUSE || conf->mode == RTE_ETH_FC_FULL,
-	};
+	const bool rx = conf->mode == RTE_ETH_FC_RX_PAUSE || conf->mode == RTE_ETH_FC_FULL;
+	const bool tx = conf->mode == RTE_ETH_FC_TX_PAUSE || conf->mode == RTE_ETH_FC_FULL;
 
 	if (conf->autoneg) {
 		PORT_LOG(ERR, ibex_port_of(dev),
 			 "the adapter does not negotiate flow control: clear autoneg");
 		return -EINVAL;
 	}
-	return call(dev, &pause, "set", "flow control");
+	if (ibex_lacks_ethernet(ibex_port_of(dev), "flow control"))
+		return -ENOTSUP;
+	return ibex_netdev_set(ibex_port_of(dev), IBEX_NETDEV_PAUSE,
+			       (rx ? IBEX_PAUSE_RX : 0) | (tx ? IBEX_PAUSE_TX : 0));
 }
 
 int
 ibex_module_info(struct rte_eth_dev *dev, struct rte_eth_dev_module_info *info)
 {
 	struct ethtool_modinfo module = {.cmd = ETHTOOL_GMODULEINFO};
-	int ret = call(dev, &module, "read", "a module's EEPROM");
+	int ret = call(dev, &module, "a module's EEPROM");
 
 	/* DPDK numbers the types as Linux does. */
 	info->type = module.type;
@@ -157,7 +156,7 @@ ibex_module_eeprom(struct rte_eth_dev *dev, struct rte_dev_eeprom_info *eeprom)
 	reply->cmd = ETHTOOL_GMODULEEEPROM;
 	reply->offset = eeprom->offset;
 	reply->len = eeprom->length;
-	ret = call(dev, reply, "read", "a module's EEPROM");
+	ret = call(dev, reply, "a module's EEPROM");
 	if (ret == 0)
 		memcpy(eeprom->data, reply->data, eeprom->length);
 	free(reply);

@@ -177,9 +177,11 @@ tell_switch(struct ibex_port *port, const struct ibex_filter *filter)
 										      IFF_PROMISC;
 	ret = ibex_netdev_set_mac(port, &filter->addresses[0]);
 	if (ret == 0)
-		ret = ibex_netdev_change_flags(port, flags, ethernet->netdev_flags & ~flags);
+		ret = ibex_netdev_require(port, IBEX_NETDEV_PROMISCUOUS,
+					  (flags & IFF_PROMISC) != 0);
 	if (ret == 0)
-		ethernet->netdev_flags = flags;
+		ret = ibex_netdev_require(port, IBEX_NETDEV_ALL_MULTICAST,
+					  (flags & IFF_ALLMULTI) != 0);
 	return ret;
 }
 

@@ -30,6 +30,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ibex_layers.c',
         'ibex_link.c',
         'ibex_netdev.c',
+        'ibex_netdev_share.c',
         'ibex_primary.c',
         'ibex_query.c',
         'ibex_queue.c',
