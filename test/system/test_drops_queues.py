@@ -159,6 +159,56 @@ def test_a_stage_whose_counter_has_stopped_is_named_as_uncounted():
 
 
 @DATAPATHS
+def test_a_failed_rx_queue_is_named_as_uncounted(datapath):
+    with Lab("--no-sm") as lab:
+        testpmd = lab.testpmd(f"dev=mlx5_0,datapath={datapath}",
+                              options=["--forward-mode=rxonly", "--no-flush-rx"])
+        assert "RxUncounted" not in drops(testpmd, 0)
+        lab.ctl("error-cqe", "mlx5_0", "rx")
+        Tester(lab).send(*[plain() for _ in range(10)])
+        wait_until(lambda: lab.numbers("counter", "mlx5_0")["rx_queue_not_ready"] == 9)
+        assert drops(testpmd, 0).get("RxUncounted") == "queue"
+        testpmd("start")
+        wait_until(lambda: queues(testpmd)["Rx"]["0"]["Recoveries"] == 1)
+        assert drops(testpmd, 0, RxLost=1).get("RxUncounted") == "queue"
+        for line in "clear port xstats 0", "stop", "port stop 0":
+            testpmd(line)
+            assert "RxUncounted" not in drops(testpmd, 0)
+
+
+@DATAPATHS
+def test_frames_that_arrive_while_an_rx_queue_stops_are_counted_or_named(datapath):
+    """The frames come while the stop's first kernel call is held up."""
+    def hardware(name):
+        return lab.numbers("counter", "mlx5_0")[name]
+
+    with Lab("--no-sm") as lab:
+        tester = Tester(lab)
+        testpmd = lab.testpmd(f"dev=mlx5_0,datapath={datapath}")
+        lab.ctl("stall", "mlx5_0", "modify_wq", 1000)
+        before = lab.numbers("calls", "mlx5_0")["modify_wq"]
+        testpmd.type("port 0 rxq 0 stop\n")
+        wait_until(lambda: lab.numbers("calls", "mlx5_0")["modify_wq"] > before)
+        tester.send(*[plain() for _ in range(20)])
+        lab.ctl("stall", "mlx5_0", "modify_wq", 0)
+        wait_until(lambda: queues(testpmd)["Rx"]["0"]["State"] == "stopped")
+        wait_until(lambda: drops(testpmd, 0)["RxLost"] + hardware("rx_queue_not_ready") == 20,
+                   explain=lambda: drops(testpmd, 0))
+        assert drops(testpmd, 0).get("RxUncounted") == "queue"
+
+
+@DATAPATHS
+def test_a_stopped_ipoib_port_is_named_as_uncounted(datapath):
+    with Lab() as lab:
+        testpmd = lab.testpmd(f"dev=mlx5_2,datapath={datapath}")
+        testpmd.wait_for_link(0)
+        for line, uncounted in [("port stop 0", "queue"), ("port start 0", "queue"),
+                                ("clear port xstats 0", None)]:
+            testpmd(line)
+            assert drops(testpmd, 0).get("RxUncounted") == uncounted
+
+
+@DATAPATHS
 def test_queues_show_their_geometry_and_follow_their_state(datapath):
     def states():
         shown = queues(testpmd)

@@ -214,6 +214,20 @@ find_method(uint16_t object, uint32_t id)
 	return NULL;
 }
 
+/* An adapter goes on with its packets while a command is slow. */
+static int
+enter_call(struct lab_device *device, enum call call)
+{
+	int result;
+
+	if (lab_function(device)->stall_ms[call] == 0)
+		return lab_enter_call(device, call);
+	engine_unlock();
+	result = lab_enter_call(device, call);
+	engine_lock();
+	return result;
+}
+
 static int
 dispatch(const struct method_call *call)
 {
@@ -243,7 +257,7 @@ dispatch(const struct method_call *call)
 			      "not modelled: method 0x%x of uverbs object 0x%x", id, object);
 	if (!call->context->allocated && method->call != CALL_get_context)
 		return -EINVAL;
-	result = lab_enter_call(call->device, method->call);
+	result = enter_call(call->device, method->call);
 	if (result < 0)
 		return result;
 	return method->execute != NULL ? method->execute(call) : destroy(call, method);

@@ -138,6 +138,7 @@ struct ibex_stats {
 	unsigned int early;
 	unsigned int port_counters; /* how many of the driver's own apply */
 	int missed[2]; /* the indexes there of what imissed adds up; negative for none */
+	bool rx_halted; /* since the last reset, a stop has left packets without a ready queue */
 	/* What released queues counted since the last reset. */
 	uint64_t retired[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 };
@@ -231,7 +232,8 @@ void ibex_link_report(struct ibex_port *port);
 int ibex_stats_open(struct ibex_port *port);
 void ibex_stats_close(struct ibex_port *port);
 void ibex_stats_retire_queue(struct ibex_port *port, enum ibex_direction direction, uint16_t index);
-int ibex_stats_add_drops(struct ibex_port *port, struct ibmgmt_value *reply,
+/* `rx_halted`: some Rx queue is not ready to receive at present. */
+int ibex_stats_add_drops(struct ibex_port *port, bool rx_halted, struct ibmgmt_value *reply,
 			 struct rte_ibmgmt_error *error);
 void ibex_stats_add_queue(const struct ibex_queue *queue, bool is_tx, struct ibmgmt_value *row);
 int ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats);

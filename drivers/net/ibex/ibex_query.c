@@ -25,17 +25,50 @@ show_hardware_drops(const struct ibmgmt_request *request, struct ibmgmt_value *r
 	return ret;
 }
 
+/* A stopped Ethernet queue is ready and empty, so the adapter counts what it drops for it. */
+static bool
+is_halted(const struct ibex_port *port, const struct ibex_rxq *rxq)
+{
+	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
+	struct rte_ibmgmt_queue_context context;
+
+	if (state != IBEX_QUEUE_RUNNING)
+		return state != IBEX_QUEUE_STOPPED || port->medium == &ipoib_medium;
+	/* Until a burst polls the queue, only the adapter knows of its failure. */
+	return rxq->queue.created && rxq->wq != NULL && port->adapter.is_mlx5 &&
+	       rte_ibmgmt_wq_query(rxq->wq, &context, NULL) == 0 &&
+	       context.state != RTE_IBMGMT_QUEUE_READY;
+}
+
+static bool
+has_halted_rx_queue(struct ibex_port *port)
+{
+	bool halted = false;
+
+	for (uint16_t i = 0; i < port->data->nb_rx_queues && !halted; i++) {
+		const struct ibex_rxq *rxq;
+
+		pthread_mutex_lock(&port->queues_lock);
+		rxq = (const struct ibex_rxq *)ibex_queue_peek(port, IBEX_RX, i);
+		halted = rxq != NULL && is_halted(port, rxq);
+		pthread_mutex_unlock(&port->queues_lock);
+	}
+	return halted;
+}
+
 static int
 show_drops(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	   struct rte_ibmgmt_error *error)
 {
+	struct ibex_port *port;
+
 	ibmgmt_add_text(reply, "Port", "%s", rte_ibmgmt_port_info(request->port)->name);
 	if (request->ethdev_id == RTE_MAX_ETHPORTS)
 		return show_hardware_drops(request, reply, error);
 	ibmgmt_add_text(reply, "Since", "the statistics of port %u were cleared",
 			request->ethdev_id);
-	return ibex_stats_add_drops(ibex_port_of(&rte_eth_devices[request->ethdev_id]), reply,
-				    error);
+	port = ibex_port_of(&rte_eth_devices[request->ethdev_id]);
+	return ibex_stats_add_drops(port, has_halted_rx_queue(port), reply, error);
 }
 
 static struct ibmgmt_value *

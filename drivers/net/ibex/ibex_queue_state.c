@@ -126,6 +126,12 @@ txq_stop(struct ibex_port *port, struct ibex_txq *txq)
 	mark_stopped(&txq->queue, port->data->tx_queue_state);
 }
 
+static void
+note_rx_halt(struct ibex_port *port)
+{
+	__atomic_store_n(&port->stats.rx_halted, true, __ATOMIC_RELAXED);
+}
+
 void
 ibex_queues_stop(struct ibex_port *port)
 {
@@ -137,6 +143,9 @@ ibex_queues_stop(struct ibex_port *port)
 		if (rxq == NULL || !rxq->queue.created)
 			continue;
 		set_created(&rxq->queue, false);
+		/* An Ethernet port has removed its steering rules by now, but peers know a QPN. */
+		if (port->medium == &ipoib_medium)
+			note_rx_halt(port);
 		port->datapath->rxq_stop(rxq);
 		mark_stopped(&rxq->queue, port->data->rx_queue_state);
 	}
@@ -179,8 +188,10 @@ ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
 	struct ibex_rxq *rxq = dev->data->rx_queues[index];
 	int ret = queue_claim(port, &rxq->queue);
 
-	if (ret == 0)
+	if (ret == 0) {
+		note_rx_halt(port);
 		ret = port->datapath->rxq_empty(rxq);
+	}
 	if (ret == 0)
 		mark_stopped(&rxq->queue, dev->data->rx_queue_state);
 	else if (ret != -ENOTSUP)

@@ -19,6 +19,13 @@ wq_change_state(struct ibv_wq *wq, enum ibv_wq_state from, enum ibv_wq_state to)
 	return ibv_modify_wq(wq, &attr);
 }
 
+void
+ibex_wq_halt(struct ibex_rxq *rxq)
+{
+	if (ibex_queue_state(&rxq->queue) == IBEX_QUEUE_RUNNING && rxq->wq->state == IBV_WQS_RDY)
+		wq_change_state(rxq->wq, IBV_WQS_RDY, IBV_WQS_ERR);
+}
+
 /* MODIFY_RQ must name the present state, and verbs has no query for it. So both are tried. */
 static int
 wq_reset(struct ibex_rxq *rxq)

@@ -13,6 +13,9 @@
 int ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t segments);
 void ibex_wq_destroy(struct ibex_rxq *rxq);
 
+/* Have a running queue take no more packets. A failure means that it has stopped already. */
+void ibex_wq_halt(struct ibex_rxq *rxq);
+
 /* From any state. The WQ is then empty, and its index 0. */
 int ibex_wq_make_ready(struct ibex_rxq *rxq);
 

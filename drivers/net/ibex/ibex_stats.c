@@ -198,11 +198,21 @@ ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 	return 0;
 }
 
+/* Each Tx queue of an IPoIB port has a QP that receives too. */
+static bool
+rx_was_halted(const struct ibex_port *port, uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS])
+{
+	return __atomic_load_n(&port->stats.rx_halted, __ATOMIC_RELAXED) ||
+	       totals[IBEX_RX][IBEX_RECOVERIES] > 0 ||
+	       totals[IBEX_RX][IBEX_COMPLETION_ERRORS] > 0 ||
+	       (port->medium == &ipoib_medium && totals[IBEX_TX][IBEX_RECOVERIES] > 0);
+}
+
 int
-ibex_stats_add_drops(struct ibex_port *port, struct ibmgmt_value *reply,
+ibex_stats_add_drops(struct ibex_port *port, bool rx_halted, struct ibmgmt_value *reply,
 		     struct rte_ibmgmt_error *error)
 {
-	struct ibmgmt_drop drops[RTE_DIM(port_counters) + 1];
+	struct ibmgmt_drop drops[RTE_DIM(port_counters) + 2];
 	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 	unsigned int count = 0;
 
@@ -225,6 +235,12 @@ ibex_stats_add_drops(struct ibex_port *port, struct ibmgmt_value *reply,
 		.loss = {.stage = IBMGMT_STAGE_APPLICATION,
 			 .cure = "The pool ran dry: enlarge it, or free mbufs sooner.",
 			 .is_detail = true}};
+	/* The adapter has no counter for the packets that find their queue in RESET or ERR. */
+	if (rx_halted || rx_was_halted(port, totals))
+		drops[count++] =
+			(struct ibmgmt_drop){.name = "rx_queue_not_ready",
+					     .loss = {.stage = IBMGMT_STAGE_QUEUE, .is_main = true},
+					     .state = "uncounted"};
 	ibmgmt_add_uint(reply, "RxDelivered", totals[IBEX_RX][IBEX_PACKETS]);
 	ibmgmt_add_uint(reply, "TxPosted", totals[IBEX_TX][IBEX_PACKETS]);
 	return ibmgmt_add_drops(reply, port->mgmt, port->stats.hardware, drops, count, error);
@@ -250,6 +266,7 @@ ibex_stats_reset(struct rte_eth_dev *dev)
 
 	rte_ibmgmt_counters_reset(port->stats.hardware);
 	pthread_mutex_lock(&port->stats.lock);
+	__atomic_store_n(&port->stats.rx_halted, false, __ATOMIC_RELAXED);
 	memset(port->stats.retired, 0, sizeof(port->stats.retired));
 	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++) {
 		for (uint16_t i = 0; i < queue_count(port, direction); i++) {

@@ -76,11 +76,18 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	return ibex_verbs_rx(q, packets, count, finish_frame);
 }
 
+/* The last poll follows a halt of the WQ, as a later packet would be counted nowhere. */
 static void
 discard_completions(struct ibex_verbs_rxq *q)
 {
-	ibex_queue_count(&q->slots.rxq.queue, IBEX_STOP_DISCARDS,
-			 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
+	struct ibex_queue *queue = &q->slots.rxq.queue;
+	const uint64_t errors = queue->relayed[IBEX_COMPLETION_ERRORS];
+	uint32_t packets = ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q);
+
+	/* An error completion means that the adapter has halted it. */
+	if (queue->relayed[IBEX_COMPLETION_ERRORS] == errors)
+		ibex_wq_halt(&q->slots.rxq);
+	ibex_queue_count(queue, IBEX_STOP_DISCARDS, packets + ibex_verbs_rx_flush(q));
 }
 
 static int
@@ -155,6 +162,9 @@ static int
 rxq_restart(struct ibex_rxq *rxq)
 {
 	ibex_verbs_log_restart(&rxq->queue, "Rx", &ibex_verbs_rxq_of(rxq)->error);
+	/* The provider would take the completions away with the reset. */
+	ibex_queue_count_relayed(&rxq->queue, IBEX_COMPLETION_ERRORS,
+				 ibex_verbs_rx_flush(ibex_verbs_rxq_of(rxq)));
 	return ibex_wq_make_ready(rxq);
 }
 
