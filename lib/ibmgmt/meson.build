@@ -22,6 +22,7 @@ ibmgmt_sources = files(
         'device/port.c',
         'device/port_netdev.c',
         'device/queue.c',
+        'device/smi.c',
         'device/sysfs.c',
         'doctor/host.c',
         'doctor/network.c',

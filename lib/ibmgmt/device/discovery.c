@@ -11,6 +11,7 @@
 #include "device/discovery.h"
 #include "device/name.h"
 #include "device/port_netdev.h"
+#include "device/smi.h"
 #include "device/sysfs.h"
 
 #define SYSFS_NETDEV SYSFS_DEVICE "/device/net/%s"
@@ -99,6 +100,8 @@ ibmgmt_each_port(int (*visit)(const struct rte_ibmgmt_port_info *info, void *arg
 
 	ibmgmt_sysfs_list(&devices, SYSFS_DEVICES);
 	for (unsigned int d = 0; d < devices.count && ret == 0; d++) {
+		if (ibmgmt_smi_is_device(devices.names[d]))
+			continue;
 		if (ibmgmt_is_switchdev(devices.names[d])) {
 			ret = each_uplink(devices.names[d], visit, arg);
 			continue;
@@ -251,7 +254,8 @@ match_device(const struct ibmgmt_folder *devices, struct match *match,
 		rte_pci_device_name(&pci, wanted, sizeof(wanted));
 		for (unsigned int i = 0; i < devices->count && device == NULL; i++) {
 			read_pci_address(devices->names[i], address);
-			if (strcasecmp(address, wanted) == 0)
+			if (strcasecmp(address, wanted) == 0 &&
+			    !ibmgmt_smi_is_device(devices->names[i]))
 				device = devices->names[i];
 		}
 		if (device == NULL && explain_function(wanted, error) != 0)

@@ -13,7 +13,10 @@
 int ibmgmt_discover(const char *text, unsigned int port_num, struct rte_ibmgmt_port_info *info,
 		    struct rte_ibmgmt_error *error);
 
-/* Call `visit` for each port of each RDMA device, until it returns other than 0; return that. */
+/*
+ * Call `visit` for each port of each RDMA device, until it returns other than 0; return that. An
+ * SMI sub-device is left out, since its ports are the planes of another's.
+ */
 int ibmgmt_each_port(int (*visit)(const struct rte_ibmgmt_port_info *info, void *arg), void *arg);
 
 #endif /* IBMGMT_DISCOVERY_H */

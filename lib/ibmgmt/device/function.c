@@ -15,6 +15,7 @@
 
 #include "device/netlink.h"
 #include "device/port.h"
+#include "device/smi.h"
 #include "device/sysfs.h"
 #include "ibmgmt_netdev.h"
 
@@ -37,9 +38,12 @@ ibmgmt_function_child(const struct ibmgmt_function *function, const char *class,
 		      char name[RTE_IBMGMT_NAME_SIZE])
 {
 	struct ibmgmt_folder children;
+	unsigned int first = 0;
 
 	ibmgmt_sysfs_list(&children, SYSFS_FUNCTION "/%s", SYSFS_FUNCTION_OF(function), class);
-	strlcpy(name, children.count > 0 ? children.names[0] : "", RTE_IBMGMT_NAME_SIZE);
+	while (first + 1 < children.count && ibmgmt_smi_is_device(children.names[first]))
+		first++;
+	strlcpy(name, children.count > 0 ? children.names[first] : "", RTE_IBMGMT_NAME_SIZE);
 	free(children.names);
 }
 

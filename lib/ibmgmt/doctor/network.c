@@ -10,6 +10,7 @@
 
 #include "device/attributes.h"
 #include "device/link.h"
+#include "device/smi.h"
 #include "device/sysfs.h"
 #include "doctor/doctor.h"
 #include "ibmgmt_netdev.h"
@@ -182,6 +183,22 @@ check_partitions(struct ibmgmt_exam *exam)
 	free(pkeys);
 }
 
+static void
+check_smi(struct ibmgmt_exam *exam)
+{
+	struct rte_ibmgmt_error error;
+	struct ibmgmt_port_name smi;
+
+	if (!ibmgmt_smi_is_separate(&exam->port->info) ||
+	    ibmgmt_engine_start(exam->port->engine, NULL) != 0)
+		return;
+	if (ibmgmt_smi_find(&exam->port->info, &smi, &error) == 0)
+		ibmgmt_exam_note(exam, "smi", RESULT_OK, "SMPs leave by %s/%u", smi.device,
+				 smi.port_num);
+	else
+		ibmgmt_exam_note(exam, "smi", RESULT_WARNING, "%s", error.message);
+}
+
 void
 ibmgmt_exam_network(struct ibmgmt_exam *exam)
 {
@@ -194,6 +211,7 @@ ibmgmt_exam_network(struct ibmgmt_exam *exam)
 			ibmgmt_exam_note(exam, "link", RESULT_SKIPPED, "it needs the interface up");
 		return;
 	}
+	check_smi(exam);
 	if (!check_link(exam, &attr)) {
 		ibmgmt_exam_note(exam, "sm", RESULT_SKIPPED, "it needs a link");
 	} else if (check_manager(exam, &attr)) {

@@ -12,6 +12,7 @@
 
 #include "counters/catalogue.h"
 #include "device/discovery.h"
+#include "device/smi.h"
 #include "device/sysfs.h"
 #include "doctor/doctor.h"
 #include "query/target.h"
@@ -129,10 +130,17 @@ static int
 examine_port(const struct rte_ibmgmt_port_info *info, void *arg)
 {
 	struct ibmgmt_exam *exam = arg;
+	struct ibmgmt_port_name parent;
 	struct rte_ibmgmt_error error;
 	int ret = 0;
 
 	exam->subject = info->name;
+	if (ibmgmt_smi_find_parent(info->device, &parent)) {
+		ibmgmt_exam_note(exam, "device", RESULT_OK,
+				 "a plane of %s/%u, for SMPs alone: that port has the checks",
+				 parent.device, parent.port_num);
+		return 0;
+	}
 	exam->driver[0] = '\0';
 	exam->is_active = false;
 	ibmgmt_sysfs_link(exam->driver, sizeof(exam->driver), SYSFS_DEVICE "/device/driver",

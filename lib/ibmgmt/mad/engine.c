@@ -153,8 +153,12 @@ send_attempt(struct ibmgmt_engine *engine, struct transaction *transaction,
 	struct ibmgmt_message *message = &transaction->message;
 	const unsigned int timeout_ms =
 		ibmgmt_message_expects_reply(message) ? transaction->timeout_ms : 0;
-	int ret = ibmgmt_message_address(message, engine->port, error);
+	int smi_port = -1, ret = 0;
 
+	if (ibmgmt_class_is_smp(message->mad.header.mgmt_class))
+		ret = ibmgmt_transport_smi_port(&engine->transport, &smi_port, error);
+	if (ret == 0)
+		ret = ibmgmt_message_address(message, engine->port, smi_port, error);
 	if (ret != 0)
 		return ret;
 	/* A relayed TrapRepress names its trap by the ID that it has. */
@@ -626,7 +630,7 @@ ibmgmt_engine_create(struct rte_ibmgmt_port *port)
 	if (engine == NULL)
 		return NULL;
 	engine->port = port;
-	engine->transport = (struct ibmgmt_transport){.port = port, .fd = -1};
+	ibmgmt_transport_init(&engine->transport, port);
 	engine->next_deadline = IBMGMT_NEVER;
 	pthread_mutex_init(&engine->lock, NULL);
 	pthread_cond_init(&engine->wake, NULL);

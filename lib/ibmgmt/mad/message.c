@@ -155,13 +155,13 @@ explain_inactive(const struct rte_ibmgmt_port *port, const struct rte_ibmgmt_por
 }
 
 static int
-address_smp(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port,
+address_smp(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port, int smi_port,
 	    const struct rte_ibmgmt_port_attr *attr, struct rte_ibmgmt_error *error)
 {
 	const struct umad_smp *smp = &message->mad.smp;
 	const bool travels = message->lid != 0 || smp->hop_cnt > 0;
 
-	if (!port->has_smi)
+	if (smi_port < 0)
 		return ibmgmt_fail(
 			error, -ENOTSUP,
 			"%s has no SMI, as is usual for a virtual function: send SMPs from the physical function",
@@ -170,10 +170,9 @@ address_smp(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port,
 	    (message->lid != 0 && !ibmgmt_lid_is_assigned(attr->lid)))
 		return explain_inactive(port, attr, error);
 	/* A switch, which is managed through port 0, can leave by any port. */
-	if (smp->hop_cnt > 0 && port->info.port_num != 0 &&
-	    smp->initial_path[1] != port->info.port_num)
-		return ibmgmt_fail(error, -EINVAL, "a directed route from %s must begin with 0.%u",
-				   port->info.name, port->info.port_num);
+	if (smp->hop_cnt > 0 && smi_port != 0 && smp->initial_path[1] != smi_port)
+		return ibmgmt_fail(error, -EINVAL, "a directed route from %s must begin with 0.%d",
+				   port->info.name, smi_port);
 	message->address = (ib_mad_addr_t){.lid = rte_cpu_to_be_16(message->lid ?: PERMISSIVE_LID)};
 	return 0;
 }
@@ -192,7 +191,7 @@ address_sa(ib_mad_addr_t *address, const struct rte_ibmgmt_port_attr *attr)
 }
 
 static int
-address_by(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port,
+address_by(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port, int smi_port,
 	   const struct rte_ibmgmt_port_attr *attr, struct rte_ibmgmt_error *error)
 {
 	const uint8_t mgmt_class = message->mad.header.mgmt_class;
@@ -204,7 +203,7 @@ address_by(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port,
 			"%s is a virtual port that sends to GIDs alone, so it reaches only the SA: use the physical function",
 			port->info.name);
 	if (ibmgmt_class_is_smp(mgmt_class))
-		return address_smp(message, port, attr, error);
+		return address_smp(message, port, smi_port, attr, error);
 	if (attr->state != RTE_IBMGMT_PORT_ACTIVE)
 		return explain_inactive(port, attr, error);
 	message->address = (ib_mad_addr_t){
@@ -220,7 +219,7 @@ address_by(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port,
 }
 
 int
-ibmgmt_message_address(struct ibmgmt_message *message, struct rte_ibmgmt_port *port,
+ibmgmt_message_address(struct ibmgmt_message *message, struct rte_ibmgmt_port *port, int smi_port,
 		       struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_port_attr attr;
@@ -229,11 +228,11 @@ ibmgmt_message_address(struct ibmgmt_message *message, struct rte_ibmgmt_port *p
 	if (message->redirected)
 		return 0;
 	ibmgmt_events_known_attr(port->events, &attr);
-	if (address_by(message, port, &attr, NULL) == 0)
+	if (address_by(message, port, smi_port, &attr, NULL) == 0)
 		return 0;
 	/* The caller may have seen the port come up before the event thread has. */
 	ret = ibmgmt_port_attr_read(port, &attr, error);
-	return ret != 0 ? ret : address_by(message, port, &attr, error);
+	return ret != 0 ? ret : address_by(message, port, smi_port, &attr, error);
 }
 
 bool

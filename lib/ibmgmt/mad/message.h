@@ -48,9 +48,12 @@ void ibmgmt_message_adopt(struct ibmgmt_message *message, const struct umad_pack
 
 bool ibmgmt_message_expects_reply(const struct ibmgmt_message *message);
 
-/* Set the address by the port's present state, or say why the MAD cannot arrive. */
+/*
+ * Set the address by the port's present state, or say why the MAD cannot arrive. An SMP leaves by
+ * `smi_port`, which is -1 on a port without an SMI.
+ */
 int ibmgmt_message_address(struct ibmgmt_message *message, struct rte_ibmgmt_port *port,
-			   struct rte_ibmgmt_error *error);
+			   int smi_port, struct rte_ibmgmt_error *error);
 
 /* Follow a reply that points to another agent. False if it is no such reply, or the second. */
 bool ibmgmt_message_redirect(struct ibmgmt_message *message,
