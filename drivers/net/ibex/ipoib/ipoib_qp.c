@@ -31,20 +31,41 @@ ipoib_srq_destroy(struct ipoib *ipoib)
 	ipoib->rx_cq = NULL;
 }
 
+/*
+ * Groups are attached to the port's first QP. An adapter can keep a QP's own multicast from it, and
+ * still gives that to every other QP. Soft-RoCE cannot, nor can firmware without block_lb_mc.
+ */
+static struct ibv_qp *
+create_without_loopback(struct ibv_qp_init_attr_ex attr)
+{
+	struct ibv_qp_init_attr_ex blocking = attr;
+	struct ibv_qp *qp;
+
+	blocking.comp_mask |= IBV_QP_INIT_ATTR_CREATE_FLAGS;
+	blocking.create_flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB;
+	qp = ibv_create_qp_ex(attr.pd->context, &blocking);
+	if (qp == NULL && (errno == EOPNOTSUPP || errno == EINVAL))
+		qp = ibv_create_qp_ex(attr.pd->context, &attr);
+	return qp;
+}
+
 int
 ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t pieces, struct ibv_qp **qp)
 {
 	struct ibex_port *port = txq->queue.port;
 	struct ipoib *ipoib = port->ipoib;
-	struct ibv_qp_init_attr attr = {
+	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = cq,
 		.recv_cq = ipoib->rx_cq ?: cq,
 		.srq = ipoib->srq,
 		.cap = {.max_send_wr = txq->queue.descriptors, .max_send_sge = pieces},
 		.qp_type = IBV_QPT_UD,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = port->adapter.pd,
 	};
 
-	*qp = ibv_create_qp(port->adapter.pd, &attr);
+	*qp = ipoib->qp_count == 0 ? create_without_loopback(attr) :
+				     ibv_create_qp_ex(port->adapter.context, &attr);
 	if (*qp == NULL)
 		return ibex_refusal(port, errno, "create a UD queue pair");
 	ipoib->qps[ipoib->qp_count++] = (struct ipoib_qp){.verbs = *qp, .txq = txq};
