@@ -50,6 +50,8 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ipoib/ipoib_api.c',
         'ipoib/ipoib_frame.c',
         'ipoib/ipoib_group.c',
+        'ipoib/ipoib_kernel.c',
+        'ipoib/ipoib_leave.c',
         'ipoib/ipoib_link.c',
         'ipoib/ipoib_medium.c',
         'ipoib/ipoib_neighbor.c',

@@ -2,239 +2,12 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* An IPoIB port and its subnet: groups, partitions, and changes that it has to follow. */
+/* An IPoIB port and its subnet: partitions, and changes that it has to follow. */
 
-#include <stdlib.h>
-#include <unistd.h>
-
-#include <ibmgmt_sa.h>
-
-#include "ipoib_peer.h"
-
-#define GROUP_MGID "ff12:401b:ffff::f81:203"
+#include "ipoib_multicast.h"
 
 static const struct settings plain;
-static const uint8_t group_ip[4] = {239, 129, 2, 3};
-static const struct rte_ether_addr group_mac = {{0x01, 0x00, 0x5e, 1, 2, 3}};
 static const struct rte_ether_addr other_mac = {{2, 0, 0, 0, 0, 7}};
-
-/* How many groups that saquery lists have this text in their MGID. */
-static unsigned int
-sa_groups(const char *text)
-{
-	FILE *pipe = popen("saquery -C mlx5_4 -g", "re");
-	unsigned int count = 0;
-	char line[256];
-
-	while (fgets(line, sizeof(line), pipe) != NULL)
-		count += strstr(line, "MGID") != NULL && strstr(line, text) != NULL;
-	assert_int_equal(pclose(pipe), 0);
-	return count;
-}
-
-static void
-await_joined(uint16_t port, unsigned int count)
-{
-	/* Broadcast, all hosts and all nodes are always there. */
-	WAIT_UNTIL(count_of(shown("groups", port), "joined") == 3 + count);
-}
-
-/* OpenSM sets the switch up some time after a join, so the first packets may be lost. */
-static void
-assert_multicast_arrives(uint16_t from, uint16_t to, const struct frame *frame)
-{
-	struct rte_mbuf *packet = NULL;
-	const uint8_t *bytes;
-
-	WAIT_UNTIL((transmit(from, 0, packet_of(frame)), rte_eth_rx_burst(to, 0, &packet, 1) == 1));
-	bytes = rte_pktmbuf_mtod(packet, const uint8_t *);
-	assert_int_equal(packet->pkt_len, frame->length);
-	assert_memory_equal(bytes, frame->bytes, RTE_ETHER_ADDR_LEN);
-	assert_memory_equal(bytes + 12, frame->bytes + 12, frame->length - 12);
-	rte_pktmbuf_free(packet);
-}
-
-static void
-frame_for_group(struct frame *frame, const uint8_t *ip)
-{
-	start_frame(frame, &group_mac, &own_mac, TYPE_IPV4);
-	put_udp(frame, ip, 60, 0);
-}
-
-static void
-groups_come_from_the_ip_header_and_not_the_mac(void **state __rte_unused)
-{
-	static const uint8_t same_mac_ip[4] = {239, 1, 2, 3};
-	uint64_t received;
-	struct frame frame;
-
-	ipoib_start("", &plain);
-	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, some_ip, NULL), -EINVAL);
-	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, group_ip, NULL), -ENOENT);
-	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, group_ip, NULL), 0);
-	await_joined(receiver, 1);
-	frame_for_group(&frame, group_ip);
-	assert_multicast_arrives(sender, receiver, &frame);
-	assert_non_null(strstr(shown("groups", sender), "send-only"));
-	assert_int_equal(sa_groups(GROUP_MGID), 1);
-
-	await_xstat(receiver, "rx_ipoib_own_multicast_packets", 0);
-	received = stats_of(receiver).ipackets;
-	transmit(receiver, 0, packet_of(&frame));
-	frame_for_group(&frame, same_mac_ip);
-	transmit(sender, 0, packet_of(&frame));
-	WAIT_UNTIL(count_of(shown("groups", sender), "send-only") == 2);
-	await_xstat(receiver, "rx_ipoib_own_multicast_packets", 1);
-	assert_int_equal(stats_of(receiver).ipackets, received);
-
-	/* A group that is only sent to is left once the sending has ceased. */
-	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, group_ip, NULL), 0);
-	WAIT_UNTIL((skip_seconds(400), sa_groups("::f") == 1));
-}
-
-static void
-report(const uint8_t *to, const struct frame *message, bool is_ipv6)
-{
-	struct frame frame;
-
-	start_frame(&frame, &group_mac, &own_mac, is_ipv6 ? TYPE_IPV6 : TYPE_IPV4);
-	if (is_ipv6)
-		put_ipv6(&frame, to, IPPROTO_HOPOPTS, message);
-	else
-		put_ipv4(&frame, to, IPPROTO_IGMP, message);
-	transmit(receiver, 0, packet_of(&frame));
-}
-
-#define REPORT(to, is_ipv6, ...) \
-	report(to, &(struct frame){sizeof((const uint8_t[]){__VA_ARGS__}), {__VA_ARGS__}}, is_ipv6)
-#define IPV6_GROUP 0xff, 0x05, 0, 0, 0, 0, 0, 7, 0, 0, 0, 0, 1, 2, 3, 4
-#define ROUTER_ALERT 58, 0, 5, 2, 0, 0, 1, 0
-
-static void
-igmp_and_mld_reports_join_and_leave(void **state __rte_unused)
-{
-	static const uint8_t routers[4] = {224, 0, 0, 22};
-	static const uint8_t routers6[16] = {0xff, 0x02, [15] = 0x16};
-	static const uint8_t group6[16] = {IPV6_GROUP};
-	struct frame frame;
-
-	ipoib_start("", &plain);
-	REPORT(group_ip, false, 0x16, 0, 0, 0, 239, 129, 2, 3);
-	await_joined(receiver, 1);
-	REPORT(routers, false, 0x17, 0, 0, 0, 239, 129, 2, 3);
-	WAIT_UNTIL(sa_groups(GROUP_MGID) == 0);
-
-	/* Exclude nobody, and include one source; then include nobody. */
-	REPORT(routers, false, 0x22, 0, 0, 0, 0, 0, 0, 2, 1, 0, 0, 1, 232, 1, 1, 1, 10, 0, 0, 1, 4,
-	       0, 0, 0, 239, 129, 2, 3);
-	await_joined(receiver, 2);
-	REPORT(routers, false, 0x22, 0, 0, 0, 0, 0, 0, 1, 3, 0, 0, 0, 232, 1, 1, 1);
-	await_joined(receiver, 1);
-	assert_non_null(strstr(shown("groups", receiver), GROUP_MGID));
-
-	REPORT(routers6, true, ROUTER_ALERT, 143, 0, 0, 0, 0, 0, 0, 1, 4, 0, 0, 0, IPV6_GROUP);
-	await_joined(receiver, 2);
-	assert_int_equal(sa_groups("ff12:601b:ffff:7::102:304"), 1);
-	start_frame(&frame, &(struct rte_ether_addr){{0x33, 0x33, 1, 2, 3, 4}}, &own_mac,
-		    TYPE_IPV6);
-	put_ipv6(&frame, group6, IPPROTO_NONE, &(struct frame){.length = 20});
-	assert_multicast_arrives(sender, receiver, &frame);
-	REPORT(routers6, true, ROUTER_ALERT, 132, 0, 0, 0, 0, 0, 0, 0, IPV6_GROUP);
-	await_joined(receiver, 1);
-}
-
-static void
-only_the_last_port_on_an_adapter_leaves_a_group(void **state __rte_unused)
-{
-	struct frame frame;
-	uint16_t second;
-
-	ipoib_start("", &plain);
-	second = ipoib_port_start("dev=mlx5_2", &plain);
-	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, group_ip, NULL), 0);
-	await_joined(receiver, 1);
-	assert_int_equal(rte_pmd_ibex_group_join(second, AF_INET, group_ip, NULL), 0);
-	await_joined(second, 1);
-
-	/* The other port's multicast is not our own. */
-	frame_for_group(&frame, group_ip);
-	assert_multicast_arrives(receiver, second, &frame);
-	port_detach(receiver);
-	assert_int_equal(sa_groups(GROUP_MGID), 1);
-	port_detach(second);
-	assert_int_equal(sa_groups(GROUP_MGID), 0);
-}
-
-static void
-as_another_program(bool join)
-{
-	struct ibmgmt_group group = {
-		.mgid = {{0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, [12] = 15, 129, 2, 3}},
-		.port_gid = own_address.gid,
-		.qkey = 0x0b1b,
-		.pkey = 0xffff,
-		.mtu = 2048,
-		.rate = IBV_RATE_10_GBPS,
-		.join_state = IBMGMT_JOIN_FULL,
-	};
-	struct ibmgmt_sa_client *client;
-	struct ibmgmt_sa_result result;
-	struct rte_ibmgmt_port *port;
-
-	assert_int_equal(rte_ibmgmt_port_open("mlx5_2", 1, &port, NULL), 0);
-	assert_int_equal(ibmgmt_sa_open(port, NULL, NULL, &client, NULL), 0);
-	assert_int_equal(join ? ibmgmt_sa_join(client, &group, true, 0, NULL) :
-				ibmgmt_sa_leave(client, &group, 0, NULL),
-			 0);
-	WAIT_UNTIL(ibmgmt_sa_collect(client, &result));
-	assert_int_equal(result.result, 0);
-	ibmgmt_sa_close(client);
-	rte_ibmgmt_port_close(port);
-}
-
-static void
-another_programs_membership_is_neither_ended_nor_relied_on(void **state __rte_unused)
-{
-	ipoib_start("", &plain);
-	as_another_program(true);
-	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, group_ip, NULL), 0);
-	await_joined(receiver, 1);
-	as_another_program(false);
-	WAIT_UNTIL((skip_seconds(30), sa_groups(GROUP_MGID) == 1));
-	port_detach(receiver);
-	assert_int_equal(sa_groups(GROUP_MGID), 1);
-	as_another_program(false);
-}
-
-static void
-the_sa_keeps_no_group_after_1100_joins_and_leaves(void **state __rte_unused)
-{
-	unsigned int before = sa_groups("ff12");
-
-	receiver = ipoib_port_start("dev=mlx5_2", &plain);
-	for (uint8_t round = 0; round < 11; round++) {
-		for (uint8_t i = 0; i < 100; i++)
-			assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET,
-								 (uint8_t[]){239, 1, round, i},
-								 NULL),
-					 0);
-		if (round % 4 == 1) {
-			/* With joins under way. */
-			assert_int_equal(rte_eth_dev_stop(receiver), 0);
-			WAIT_UNTIL(sa_groups("ff12") == before);
-			assert_int_equal(rte_eth_dev_start(receiver), 0);
-		}
-		await_joined(receiver, 100);
-		for (uint8_t i = 0; i < 100; i++)
-			assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET,
-								  (uint8_t[]){239, 1, round, i},
-								  NULL),
-					 0);
-	}
-	WAIT_UNTIL(sa_groups("ff12") == before + 2);
-	port_detach(receiver);
-	assert_int_equal(sa_groups("ff12"), before);
-}
 
 /* Two ports on two adapters, that know each other. */
 static void
@@ -371,6 +144,93 @@ a_partition_is_awaited_and_followed_through_the_table(void **state __rte_unused)
 }
 
 static void
+a_port_without_pkey_follows_index_0(void **state __rte_unused)
+{
+	uint16_t fixed, blue;
+	struct frame frame;
+
+	set_partitions("Blue=0x0123, ipoib, Q_Key=0x1234 : ALL=full;");
+	ctl("pkeys mlx5_2 ffff 8123");
+	receiver = ipoib_port_start("dev=mlx5_2", &plain);
+	fixed = ipoib_port_start("dev=mlx5_2,pkey=0xffff", &plain);
+	blue = ipoib_port_start("dev=mlx5_3,pkey=0x8123", &plain);
+	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, group_ip, NULL), 0);
+	await_joined(receiver, 1);
+
+	ctl("pkeys mlx5_2 8123 ffff");
+	WAIT_UNTIL(strstr(shown("port", receiver), "PKey: 0x8123") != NULL);
+	frame_for_group(&frame, group_ip);
+	assert_multicast_arrives(blue, receiver, &frame);
+	WAIT_UNTIL(sa_groups(GROUP_MGID) == 0);
+	assert_non_null(strstr(shown("port", fixed), "PKey: 0xffff"));
+
+	ctl("pkeys mlx5_2 ffff 8123");
+	WAIT_UNTIL(sa_groups(GROUP_MGID) == 1);
+	assert_multicast_arrives(fixed, receiver, &frame);
+	ports_detach_all();
+	set_partitions("");
+}
+
+/* The control thread has made a whole pass since this call when it has taken two packets. */
+static void
+await_control_pass(uint16_t port)
+{
+	struct frame frame;
+
+	start_frame(&frame, &broadcast_mac, &own_mac, TYPE_ARP);
+	PUT(&frame, [27] = 0);
+	for (unsigned int i = 0; i < 2; i++) {
+		const uint64_t before = stats_of(port).oerrors;
+
+		transmit(port, 0, packet_of(&frame));
+		WAIT_UNTIL(stats_of(port).oerrors > before);
+	}
+}
+
+static uint64_t
+reads_of(const char *device)
+{
+	const char *calls = ctl("calls %s", device);
+
+	return listed(calls, "query_pkey") + listed(calls, "query_port") +
+	       listed(calls, "query_gid");
+}
+
+static void
+an_idle_port_reads_nothing_from_the_adapter(void **state __rte_unused)
+{
+	uint64_t before;
+
+	receiver = ipoib_port_start("dev=mlx5_2", &plain);
+	await_joined(receiver, 0);
+	before = reads_of("mlx5_2");
+	for (unsigned int i = 0; i < 10; i++) {
+		skip_seconds(10);
+		await_control_pass(receiver);
+	}
+	assert_int_equal(reads_of("mlx5_2"), before);
+}
+
+static void
+a_failed_read_neither_takes_the_link_down_nor_hides_a_change(void **state __rte_unused)
+{
+	/* The library's event thread queries the port first, and then the driver does. */
+	static const char *const faults[] = {"query_pkey EIO 0", "query_port EIO 0",
+					     "query_port EIO 1", "query_gid EIO 0"};
+
+	start_two(",pkey=0xffff", &plain);
+	for (unsigned int i = 0; i < RTE_DIM(faults); i++) {
+		ctl("fail mlx5_3 %s", faults[i]);
+		ctl("pkeys mlx5_3 %s", i % 2 == 0 ? "0 ffff" : "ffff");
+		WAIT_UNTIL((skip_seconds(1), one_crosses(sender, receiver, 60),
+			    xstat(sender, "tx_queue_recoveries") == i + 1));
+		await_traffic(60);
+		assert_string_equal(ctl("fail mlx5_3"), "none\n");
+		assert_int_equal(logged("link down"), 0);
+	}
+}
+
+static void
 queues_recover_from_error_completions(void **state __rte_unused)
 {
 	start_two("", &(struct settings){.descriptors = 64});
@@ -496,13 +356,11 @@ a_port_closes_after_its_device_has_left(void **state __rte_unused)
 	ipoib_port_start("dev=mlx5_3", &plain);
 }
 
-SUITE(ipoib_fabric, IPOIB_TEST(groups_come_from_the_ip_header_and_not_the_mac),
-      IPOIB_TEST(igmp_and_mld_reports_join_and_leave),
-      IPOIB_TEST(only_the_last_port_on_an_adapter_leaves_a_group),
-      IPOIB_TEST(another_programs_membership_is_neither_ended_nor_relied_on),
-      IPOIB_TEST(the_sa_keeps_no_group_after_1100_joins_and_leaves),
-      IPOIB_TEST(traffic_heals_after_the_sm_a_lid_or_a_cable_changes),
+SUITE(ipoib_fabric, IPOIB_TEST(traffic_heals_after_the_sm_a_lid_or_a_cable_changes),
       IPOIB_TEST(a_partition_is_awaited_and_followed_through_the_table),
+      IPOIB_TEST(a_port_without_pkey_follows_index_0),
+      IPOIB_TEST(an_idle_port_reads_nothing_from_the_adapter),
+      IPOIB_TEST(a_failed_read_neither_takes_the_link_down_nor_hides_a_change),
       IPOIB_TEST(queues_recover_from_error_completions),
       IPOIB_TEST(a_receive_that_fails_while_its_qp_starts_fails_no_start),
       IPOIB_TEST(a_port_survives_the_failure_of_each_kernel_call),

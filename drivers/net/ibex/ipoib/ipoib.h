@@ -17,6 +17,7 @@
 #include <ibmgmt_sa.h>
 
 #include "ibex.h"
+#include "ipoib_member.h"
 #include "ipoib_table.h"
 #include "ipoib_translate.h"
 #include "verbs/ibex_verbs.h"
@@ -71,6 +72,7 @@ struct ipoib_link {
 	uint8_t gid_index;
 	uint16_t pkey; /* with the membership bit; 0 until the default is known */
 	uint16_t pkey_index;
+	bool follows_first_pkey;
 	struct ibmgmt_group broadcast; /* its Q_Key, MTU and SL are the link's */
 	char waiting_for[sizeof(struct rte_ibmgmt_error) + 64];
 };
@@ -84,14 +86,17 @@ enum ipoib_listener {
 
 struct ipoib_group {
 	uint8_t listeners;
-	uint8_t joined; /* the join states that we have at the SA */
+	uint8_t joined; /* the join states that we have asked the SA for, with their marks */
 	uint8_t announced; /* those that other ports know us to want */
 	uint8_t asked; /* those in the request under way */
-	bool checked; /* it is known whether somebody else on this port joined first */
-	bool foreign; /* somebody did */
+	uint8_t checked; /* those of which it is known whether another program set them first */
+	uint8_t foreign; /* those that another program did set */
+	uint8_t at_sa; /* those of all users of the port, in the SA's latest answer */
+	bool contested; /* another port's leave may overtake the join under way */
 	bool needs_full_join; /* the SA refused a send-only join */
 	uint16_t attached_lid;
 	bool attached;
+	uint32_t added_s;
 };
 
 struct ipoib {
@@ -127,6 +132,7 @@ struct ipoib {
 	uint64_t answered_ms; /* when the SA last answered */
 	uint64_t late_until_ms; /* until then, or until it answers, nothing waits for it */
 	int share_fd; /* see ipoib_share.c */
+	struct ipoib_leaves leaves;
 
 	struct ipoib_translator translator;
 	const struct ipoib_sender *sender; /* of the packet that is being translated */
@@ -139,6 +145,8 @@ struct ipoib {
 	ipoib_index_t next_victim;
 	bool warned_full;
 	bool warned_groups_full;
+	unsigned int report_count;
+	ipoib_address_t reports[IPOIB_MAX_GROUPS]; /* reported groups that wait for room */
 	struct ipoib_group groups[IPOIB_FIRST_NEIGHBOR];
 	struct ipoib_table table;
 };
@@ -228,18 +236,16 @@ int ipoib_group_listen(struct ipoib *ipoib, const ipoib_address_t *address,
 struct rte_ibmgmt_gid ipoib_group_mgid(const struct ipoib *ipoib, ipoib_index_t index);
 void ipoib_group_answered(struct ipoib *ipoib, ipoib_index_t index,
 			  const struct ibmgmt_sa_result *result);
+/* Whether the port has asked for that membership, and still wants it. */
+bool ipoib_group_is_member(const struct ipoib *ipoib, const struct ibmgmt_group *record);
 void ipoib_groups_serve(struct ipoib *ipoib);
+/* Give all memberships up, before the port's P_Key or GID changes. */
+void ipoib_groups_release(struct ipoib *ipoib);
 void ipoib_groups_stop(struct ipoib *ipoib);
 
 /* ipoib_share.c */
 void ipoib_share_open(struct ipoib *ipoib);
 void ipoib_share_close(struct ipoib *ipoib);
-/* Announce our interest in a join state. Returns whether that settled `foreign`. */
-bool ipoib_share_enter(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t state,
-		       bool *foreign);
-void ipoib_share_mark_foreign(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, bool foreign);
-/* Give some join states up, and return those of them that nobody else is known to hold. */
-uint8_t ipoib_share_exit(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t states);
 /* On RoCE, have the kernel's interface pass a group's packets, or cease to. */
 int ipoib_share_tell_netdev(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, bool wanted);
 

@@ -11,6 +11,13 @@
 /* A group that is only sent to is left after this long without a packet. */
 #define SEND_ONLY_IDLE_S 300U
 
+/* Such a group gives way to another after this long. */
+#define GIVE_WAY_IDLE_S 2U
+
+/* A join waits this long for the port's own leave, or is repeated after that of another port. */
+#define OWN_LEAVE_WAIT_MS 2U
+#define OTHER_LEAVE_WAIT_MS 250U
+
 #define STOP_WAIT_MS 500
 
 struct rte_ibmgmt_gid
@@ -23,16 +30,30 @@ ipoib_group_mgid(const struct ipoib *ipoib, ipoib_index_t index)
 	return gid;
 }
 
-ipoib_index_t
-ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *address)
+static struct ibmgmt_group
+record_of(const struct ipoib *ipoib, ipoib_index_t index, uint8_t states)
 {
-	ipoib_index_t index = ipoib_table_find_address(&ipoib->table, address);
+	struct ibmgmt_group record = ipoib->link.broadcast;
 
-	if (index != 0)
-		return index;
-	index = ipoib_table_add(&ipoib->table, IPOIB_GROUP, 0, address);
-	ipoib->groups[index] = (struct ipoib_group){0};
-	return index;
+	record.mgid = ipoib_group_mgid(ipoib, index);
+	record.port_gid = ipoib->translator.address.gid;
+	record.pkey = ipoib->link.pkey;
+	record.join_state = states;
+	return record;
+}
+
+bool
+ipoib_group_is_member(const struct ipoib *ipoib, const struct ibmgmt_group *record)
+{
+	ipoib_address_t address = ipoib_address(&record->mgid, IPOIB_MULTICAST_QPN);
+	struct ibmgmt_group own;
+	ipoib_index_t index;
+
+	memset(((struct ipoib_mgid *)&address.gid)->pkey, 0, sizeof(record->pkey));
+	index = ipoib_table_find_address(&ipoib->table, &address);
+	own = record_of(ipoib, index, 0);
+	return ipoib->groups[index].announced != 0 && ipoib_same_gid(&own.mgid, &record->mgid) &&
+	       ipoib_same_gid(&own.port_gid, &record->port_gid);
 }
 
 static int
@@ -70,20 +91,135 @@ detach(struct ipoib *ipoib, ipoib_index_t index)
 	group->attached = false;
 }
 
+/* Give the membership up. The entry stays, and may join anew. The broadcast group is never left. */
+static void
+release(struct ipoib *ipoib, ipoib_index_t index)
+{
+	struct ipoib_group *group = &ipoib->groups[index];
+	const uint8_t joined =
+		group->joined | (ipoib->table.destinations[index].asking ? group->asked : 0);
+	const struct ibmgmt_group record = record_of(ipoib, index, joined | group->at_sa);
+
+	detach(ipoib, index);
+	ipoib_route_withdraw(ipoib, index);
+	if (group->announced != 0) {
+		ipoib_share_set(ipoib, &record, group->announced, false);
+		ipoib_leaves_add(ipoib, &record, joined & IPOIB_MARKS,
+				 group->foreign & IPOIB_MARKS);
+	}
+	*group = (struct ipoib_group){.listeners = group->listeners, .added_s = group->added_s};
+}
+
+static void
+remove_group(struct ipoib *ipoib, ipoib_index_t index)
+{
+	release(ipoib, index);
+	ipoib_table_retire(&ipoib->table, index);
+}
+
+static bool
+is_send_only(const struct ipoib *ipoib, ipoib_index_t index)
+{
+	return ipoib->table.destinations[index].role == IPOIB_GROUP &&
+	       ipoib->groups[index].listeners == 0;
+}
+
+/* A group that had packets only in its first second, as a solicitation's has, is idle at once. */
+static bool
+is_idle(struct ipoib *ipoib, ipoib_index_t index)
+{
+	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
+
+	return !destination->asking && destination->held == 0 &&
+	       (ipoib_route_idle_s(ipoib, index) >= GIVE_WAY_IDLE_S ||
+		destination->active_s <= ipoib->groups[index].added_s);
+}
+
+/* The send-only group that has been idle for longest, or 0. A busy one yields only if it must. */
+static ipoib_index_t
+find_victim(struct ipoib *ipoib, bool must)
+{
+	const struct ipoib_destination *destinations = ipoib->table.destinations;
+	ipoib_index_t idle = 0, busy = 0;
+
+	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++) {
+		ipoib_index_t *oldest;
+
+		if (!is_send_only(ipoib, i))
+			continue;
+		oldest = is_idle(ipoib, i) ? &idle : &busy;
+		if (*oldest == 0 || destinations[i].active_s < destinations[*oldest].active_s)
+			*oldest = i;
+	}
+	return idle == 0 && must ? busy : idle;
+}
+
+/* Which of its groups the port alone keeps alive is not known, so it leaves all that are idle. */
+static void
+free_mlids(struct ipoib *ipoib, ipoib_index_t refused)
+{
+	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
+		if (i != refused && is_send_only(ipoib, i) && is_idle(ipoib, i))
+			remove_group(ipoib, i);
+}
+
+static ipoib_index_t
+find_or_add(struct ipoib *ipoib, const ipoib_address_t *address, bool to_listen)
+{
+	ipoib_index_t index = ipoib_table_find_address(&ipoib->table, address);
+
+	if (index != 0)
+		return index;
+	if (ipoib->table.groups.count == IPOIB_MAX_GROUPS) {
+		index = find_victim(ipoib, to_listen);
+		if (index == 0)
+			return 0;
+		remove_group(ipoib, index);
+	}
+	index = ipoib_table_add(&ipoib->table, IPOIB_GROUP, 0, address);
+	if (index != 0)
+		ipoib->groups[index] = (struct ipoib_group){.added_s = ipoib_now_s(ipoib)};
+	return index;
+}
+
+ipoib_index_t
+ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *address)
+{
+	return find_or_add(ipoib, address, false);
+}
+
+/* A host does not repeat its report unasked, so one that finds no room is kept. */
+static void
+note_report(struct ipoib *ipoib, const ipoib_address_t *address, bool waits)
+{
+	unsigned int i = 0;
+
+	while (i < ipoib->report_count && !ipoib_same_address(&ipoib->reports[i], address))
+		i++;
+	if (waits && i == ipoib->report_count && i < RTE_DIM(ipoib->reports))
+		ipoib->reports[ipoib->report_count++] = *address;
+	else if (!waits && i < ipoib->report_count)
+		memmove(&ipoib->reports[i], &ipoib->reports[i + 1],
+			(--ipoib->report_count - i) * sizeof(*address));
+}
+
 int
 ipoib_group_listen(struct ipoib *ipoib, const ipoib_address_t *address,
 		   enum ipoib_listener listener, bool wanted)
 {
-	ipoib_index_t index = wanted ? ipoib_group_get(ipoib, address) :
+	ipoib_index_t index = wanted ? find_or_add(ipoib, address, true) :
 				       ipoib_table_find_address(&ipoib->table, address);
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
 	struct ipoib_group *group = &ipoib->groups[index];
 	bool listened = group->listeners != 0;
 
+	if (listener == IPOIB_LISTENER_REPORT)
+		note_report(ipoib, address, wanted && index == 0);
 	if (index == 0 && wanted && !ipoib->warned_groups_full) {
 		ipoib->warned_groups_full = true;
 		PORT_LOG(WARNING, ipoib->port,
-			 "all %u groups are in use, so joins fail: leave some", IPOIB_MAX_GROUPS);
+			 "all %u groups are in use, so no more are joined: leave some",
+			 IPOIB_MAX_GROUPS);
 	}
 	if (index == 0 || (!wanted && (group->listeners & listener) == 0))
 		return wanted ? -ENOSPC : -ENOENT;
@@ -102,18 +238,6 @@ ipoib_group_listen(struct ipoib *ipoib, const ipoib_address_t *address,
 			ipoib_table_retire(&ipoib->table, index);
 	}
 	return 0;
-}
-
-static struct ibmgmt_group
-record_of(const struct ipoib *ipoib, ipoib_index_t index, uint8_t states)
-{
-	struct ibmgmt_group record = ipoib->link.broadcast;
-
-	record.mgid = ipoib_group_mgid(ipoib, index);
-	record.port_gid = ipoib->translator.address.gid;
-	record.pkey = ipoib->link.pkey;
-	record.join_state = states;
-	return record;
 }
 
 /* The kernel of the SM's host answers for a subnet manager that has stopped. */
@@ -183,6 +307,8 @@ take_membership(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_gr
 		return;
 	}
 	ipoib_route_confirmed(ipoib, index);
+	if (group->contested)
+		ipoib->table.destinations[index].due_ms = ipoib->now_ms + OTHER_LEAVE_WAIT_MS;
 	/* A listener may have come while a send-only join was under way. */
 	if (group->listeners != 0 && (group->joined & IBMGMT_JOIN_FULL) == 0)
 		ipoib->table.destinations[index].due_ms = 0;
@@ -190,14 +316,44 @@ take_membership(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_gr
 		ipoib_link_up(ipoib);
 }
 
+/* Tell the other ports of our interest in a state. Returns false if that has to wait. */
+static bool
+announce(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *record)
+{
+	struct ipoib_group *group = &ipoib->groups[index];
+
+	if ((group->announced & record->join_state) != 0)
+		return true;
+	if (group->announced == 0 && ipoib_leaves_block_join(ipoib, record)) {
+		ipoib->table.destinations[index].due_ms = ipoib->now_ms + OWN_LEAVE_WAIT_MS;
+		return false;
+	}
+	ipoib_share_set(ipoib, record, record->join_state, true);
+	group->announced |= record->join_state;
+	return true;
+}
+
+/*
+ * The SA is asked who has the state before the first join, and again before each routine repeat of
+ * a join that another program made first. After a restart it knows of nobody, and is not asked.
+ */
+static bool
+must_check(const struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
+{
+	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
+	const struct ipoib_group *group = &ipoib->groups[index];
+
+	return (group->checked & state) == 0 ||
+	       ((group->foreign & state) != 0 && destination->due_ms != 0 &&
+		destination->failures == 0);
+}
+
 static void
 join(struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
 {
-	const struct ibmgmt_group record = record_of(ipoib, index, state);
+	struct ibmgmt_group record = record_of(ipoib, index, state);
 	struct ipoib_group *group = &ipoib->groups[index];
 	uint64_t tag = ipoib_route_tag(ipoib, index);
-	bool foreign;
-	int ret;
 
 	if (ipoib->is_roce) {
 		group->joined |= state;
@@ -205,44 +361,43 @@ join(struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
 		return;
 	}
 	/* The broadcast group is never left, so it does not matter who else is in it. */
-	if (index == IPOIB_BROADCAST) {
-		group->checked = true;
-	} else if (ipoib_share_enter(ipoib, &record.mgid, state, &foreign) && !group->checked) {
-		group->checked = true;
-		group->foreign = foreign;
-		ipoib_share_mark_foreign(ipoib, &record.mgid, foreign);
+	if (index != IPOIB_BROADCAST) {
+		if (!announce(ipoib, index, &record))
+			return;
+		if (must_check(ipoib, index, state)) {
+			group->asked = 0;
+			record.join_state = group->at_sa;
+			ipoib_route_asked(ipoib, index,
+					  ibmgmt_sa_member(ipoib->sa, &record, tag, NULL));
+			return;
+		}
+		if ((group->foreign & state) == 0)
+			record.join_state |= ipoib_marks_of(state);
+		group->contested = ipoib_share_held_by_others(ipoib, &record, IPOIB_LEAVING) != 0;
 	}
-	group->announced |= state;
-	group->asked = group->checked ? state : 0;
-	if (group->checked)
-		ret = ibmgmt_sa_join(ipoib->sa, &record, index != IPOIB_BROADCAST, tag, NULL);
-	else
-		ret = ibmgmt_sa_member(ipoib->sa, &record, tag, NULL);
-	ipoib_route_asked(ipoib, index, ret);
+	group->asked = record.join_state;
+	ipoib_route_asked(ipoib, index,
+			  ibmgmt_sa_join(ipoib->sa, &record, index != IPOIB_BROADCAST, tag, NULL));
 }
 
-/* The SA keeps one membership for all users of a port, so only the last of them tells it. */
+/* A state without its mark, or a mark without its state, is another program's. */
 static void
-leave(struct ipoib *ipoib, ipoib_index_t index, uint8_t states)
+take_states(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_sa_result *result)
 {
-	struct ibmgmt_group record = record_of(ipoib, index, 0);
 	struct ipoib_group *group = &ipoib->groups[index];
+	uint8_t states = result->result == 0 ? result->group.join_state : 0;
+	uint8_t marked;
 
-	if (!ipoib->is_roce && index != IPOIB_BROADCAST)
-		record.join_state = ipoib_share_exit(ipoib, &record.mgid, states) & group->joined;
-	if (record.join_state != 0 && !group->foreign &&
-	    ibmgmt_sa_leave(ipoib->sa, &record, ipoib_route_tag(ipoib, index), NULL) == 0)
-		ipoib_route_asked(ipoib, index, 0);
-	group->asked = 0;
-	group->joined &= ~states;
-	group->announced &= ~states;
-	if (group->joined != 0)
-		return;
-	ipoib_route_withdraw(ipoib, index);
-	if (group->foreign)
-		ipoib_share_mark_foreign(ipoib, &record.mgid, false);
-	group->checked = false;
-	group->foreign = false;
+	/* In doubt, another program has every state. */
+	if (states == 0 && result->result != -ENOENT)
+		states = IPOIB_FULL_STATES;
+	marked = states & ipoib_marked_by(states);
+	group->foreign =
+		(states & ~(marked | ipoib_marks_of(marked) | (group->joined & IPOIB_MARKS))) |
+		(states & group->foreign & IPOIB_MARKS);
+	group->checked = group->announced;
+	group->at_sa = states;
+	ipoib->table.destinations[index].due_ms = 0;
 }
 
 void
@@ -251,62 +406,75 @@ ipoib_group_answered(struct ipoib *ipoib, ipoib_index_t index,
 {
 	struct ipoib_group *group = &ipoib->groups[index];
 
-	if (result->operation == IBMGMT_SA_LEAVE)
-		return;
 	if (result->operation == IBMGMT_SA_MEMBER && !sa_is_silent(result->result)) {
-		group->checked = true;
-		group->foreign = result->result != -ENOENT;
-		ipoib_share_mark_foreign(ipoib, &result->group.mgid, group->foreign);
+		take_states(ipoib, index, result);
 		return;
 	}
 	/* If only the reply was lost, there is a membership to leave. */
 	if (result->result == 0 || result->result == -ETIMEDOUT)
 		group->joined |= group->asked;
-	if (result->result == 0)
+	if (result->result == 0) {
+		group->at_sa = result->group.join_state;
 		take_membership(ipoib, index, &result->group);
-	else if (result->result == -EREMOTEIO && group->asked == IBMGMT_JOIN_SEND_ONLY_FULL)
+		return;
+	}
+	if (result->result == -EREMOTEIO && (group->asked & IBMGMT_JOIN_SEND_ONLY_FULL) != 0) {
 		group->needs_full_join = true;
-	else
-		join_failed(ipoib, index, result->result, result->error.message);
-}
-
-static uint8_t
-wanted_state(struct ipoib *ipoib, ipoib_index_t index)
-{
-	const struct ipoib_group *group = &ipoib->groups[index];
-
-	if (ipoib_route_idle_s(ipoib, index) > SEND_ONLY_IDLE_S && group->listeners == 0 &&
-	    ipoib->table.destinations[index].held == 0)
-		return 0;
-	return group->listeners != 0 || group->needs_full_join ? IBMGMT_JOIN_FULL :
-								 IBMGMT_JOIN_SEND_ONLY_FULL;
+		return;
+	}
+	/* If the SA refuses a full join as well, the kind of join was not its reason. */
+	group->needs_full_join &= (group->joined & IBMGMT_JOIN_FULL) != 0;
+	if (result->result == -ENOSPC)
+		free_mlids(ipoib, index);
+	join_failed(ipoib, index, result->result, result->error.message);
 }
 
 static void
 step(struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_group *group = &ipoib->groups[index];
-	uint8_t wanted = wanted_state(ipoib, index);
-	uint8_t surplus =
-		wanted == IBMGMT_JOIN_FULL ? 0 : (group->joined | group->announced) & ~wanted;
+	const bool awaited = group->listeners != 0 || ipoib->table.destinations[index].held > 0;
+	const uint32_t idle_s = ipoib_route_idle_s(ipoib, index);
+	const uint8_t state = group->listeners != 0 || group->needs_full_join ?
+				      IBMGMT_JOIN_FULL :
+				      IBMGMT_JOIN_SEND_ONLY_FULL;
 
-	if (surplus != 0) {
-		if (ipoib->asking < IPOIB_SA_WINDOW)
-			leave(ipoib, index, surplus);
-	} else if (wanted == 0) {
-		ipoib_table_retire(&ipoib->table, index);
-	} else if (ipoib_route_may_ask(ipoib, index)) {
-		join(ipoib, index, wanted);
-	}
+	/*
+	 * A listener that goes on sending leaves altogether and joins anew, as OpenSM mishandles
+	 * the leave of the one state: see ipoib_leave.c. A sender without a route joins only on
+	 * demand.
+	 */
+	if (!awaited && idle_s > SEND_ONLY_IDLE_S)
+		remove_group(ipoib, index);
+	else if (state != IBMGMT_JOIN_FULL && (group->joined & IBMGMT_JOIN_FULL) != 0)
+		release(ipoib, index);
+	else if (ipoib_route_may_ask(ipoib, index) &&
+		 (awaited || idle_s < GIVE_WAY_IDLE_S || ipoib->table.routes[index].ready))
+		join(ipoib, index, state);
 }
 
 void
 ipoib_groups_serve(struct ipoib *ipoib)
 {
+	if (ipoib->report_count > 0) {
+		const ipoib_address_t oldest = ipoib->reports[0];
+
+		ipoib_group_listen(ipoib, &oldest, IPOIB_LISTENER_REPORT, true);
+	}
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
 		if (ipoib->table.destinations[i].role == IPOIB_GROUP &&
 		    !ipoib->table.destinations[i].asking)
 			step(ipoib, i);
+	ipoib_leaves_serve(ipoib);
+}
+
+void
+ipoib_groups_release(struct ipoib *ipoib)
+{
+	ipoib_routes_refresh(ipoib, true);
+	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
+		if (ipoib->table.destinations[i].role == IPOIB_GROUP)
+			release(ipoib, i);
 }
 
 void
@@ -315,16 +483,9 @@ ipoib_groups_stop(struct ipoib *ipoib)
 	/* A leave must not overtake its join. */
 	if (ipoib->sa != NULL && ibmgmt_sa_drain(ipoib->sa, STOP_WAIT_MS))
 		ipoib_routes_collect(ipoib);
-	ipoib_routes_refresh(ipoib, true);
-	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++) {
-		if (ipoib->table.destinations[i].role != IPOIB_GROUP)
-			continue;
-		detach(ipoib, i);
-		leave(ipoib, i, ipoib->groups[i].joined | ipoib->groups[i].announced);
-		if (ipoib->groups[i].listeners == 0)
+	ipoib_groups_release(ipoib);
+	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
+		if (is_send_only(ipoib, i))
 			ipoib_table_retire(&ipoib->table, i);
-	}
-	if (ipoib->sa != NULL)
-		ibmgmt_sa_drain(ipoib->sa, STOP_WAIT_MS + ipoib->asking);
-	ipoib_routes_refresh(ipoib, true);
+	ipoib_leaves_stop(ipoib, STOP_WAIT_MS);
 }

@@ -6,9 +6,14 @@
 
 #include <stdarg.h>
 
+#include <ibmgmt_driver.h>
+
 #include "ipoib.h"
 
-/* Events say most of what changes, but no driver has one for a new subnet manager. */
+/*
+ * A check costs firmware commands, so a usable InfiniBand port is checked on events alone. No event
+ * tells of a step from Down to Init, or of a new MTU on RoCE.
+ */
 #define CHECK_PERIOD_MS 1000
 
 #define DEFAULT_PKEY 0xffffU
@@ -68,6 +73,7 @@ ipoib_link_up(struct ipoib *ipoib)
 	if (ipoib_link_is_up(ipoib) || !link->started)
 		return;
 	link->waiting_for[0] = '\0';
+	ipoib_leaves_find_orphans(ipoib);
 	__atomic_store_n(&link->speed_mbps, link->attr.rate_mbps ?: RTE_ETH_SPEED_NUM_UNKNOWN,
 			 __ATOMIC_RELAXED);
 	PORT_LOG(NOTICE, ipoib->port, "link up, P_Key 0x%04x, MTU %u, link address %s", link->pkey,
@@ -96,25 +102,40 @@ port_is_active(struct ipoib *ipoib, const struct rte_ibmgmt_port_attr *attr)
 	return false;
 }
 
-/* Without pkey=, the partition is the first in the table, as for the kernel's ib0. */
+/* Without pkey=, the port follows index 0, as ib0 does: see update_parent_pkey() in Linux. */
+static void
+follow_first_pkey(struct ipoib *ipoib)
+{
+	struct ipoib_link *link = &ipoib->link;
+	uint16_t pkey = 0;
+
+	if (ibmgmt_pkey_lookup(ipoib->port->mgmt, &pkey) < 0)
+		pkey = link->pkey ?: DEFAULT_PKEY;
+	pkey |= IPOIB_PKEY_FULL_MEMBER;
+	if (link->pkey != 0 && pkey != link->pkey) {
+		ipoib_link_wait(ipoib,
+				"the broadcast group of P_Key 0x%04x, which is at index 0 now",
+				pkey);
+		/* The P_Key is a part of each MGID and of each path. */
+		ipoib_groups_release(ipoib);
+		link->usable = false;
+		for (unsigned int i = 0; i < ipoib->qp_count; i++)
+			ipoib->qps[i].stale = true;
+	}
+	link->pkey = pkey;
+}
+
 static bool
 find_partition(struct ipoib *ipoib)
 {
 	struct ipoib_link *link = &ipoib->link;
 	struct rte_ibmgmt_port *mgmt = ipoib->port->mgmt;
-	uint16_t first = 0;
 	int index;
 
-	if (link->pkey == 0) {
-		rte_ibmgmt_pkey_table(mgmt, &first, 1);
-		link->pkey = (first & ~IPOIB_PKEY_FULL_MEMBER) != 0 ?
-				     first | IPOIB_PKEY_FULL_MEMBER :
-				     DEFAULT_PKEY;
-	}
-	index = rte_ibmgmt_pkey_find(mgmt, link->pkey, NULL, NULL);
-	/* That says nothing about the table, and the next check reads it again. */
-	if (index == -ENOMEM && ipoib_link_is_up(ipoib))
-		return true;
+	link->follows_first_pkey |= link->pkey == 0;
+	if (link->follows_first_pkey)
+		follow_first_pkey(ipoib);
+	index = ibmgmt_pkey_lookup(mgmt, &link->pkey);
 	if (index < 0) {
 		ipoib_link_wait(ipoib,
 				"P_Key 0x%04x in the table of %s: "
@@ -132,13 +153,15 @@ find_partition(struct ipoib *ipoib)
 static int
 choose_roce_gid(const struct ibex_adapter *adapter, int table_size)
 {
-	int chosen = -1;
+	int chosen = -ENODATA;
 
 	for (int i = 0; i < RTE_MIN(table_size, GIDS_SEARCHED); i++) {
 		struct ibv_gid_entry entry;
+		int error = ibv_query_gid_ex(adapter->context, adapter->port_num, i, &entry, 0);
 
-		if (ibv_query_gid_ex(adapter->context, adapter->port_num, i, &entry, 0) != 0 ||
-		    entry.gid.global.subnet_prefix == 0)
+		if (error != 0 && error != ENODATA && chosen < 0)
+			chosen = -EIO;
+		if (error != 0 || entry.gid.global.subnet_prefix == 0)
 			continue;
 		if (entry.gid_type == IBV_GID_TYPE_ROCE_V2)
 			return i;
@@ -148,15 +171,31 @@ choose_roce_gid(const struct ibex_adapter *adapter, int table_size)
 	return chosen;
 }
 
-static bool
-find_gid(struct ipoib *ipoib, const struct rte_ibmgmt_port_attr *attr, struct rte_ibmgmt_gid *found)
+/* Returns the GID's index, -ENODATA if the port has none, or -EIO. */
+static int
+read_gid(struct ipoib *ipoib, const struct rte_ibmgmt_port_attr *attr, struct rte_ibmgmt_gid *found)
 {
 	const struct ibex_adapter *adapter = &ipoib->port->adapter;
 	int index = ipoib->is_roce ? choose_roce_gid(adapter, attr->gid_table_size) : 0;
 	union ibv_gid gid;
 
-	if (index < 0 || ibv_query_gid(adapter->context, adapter->port_num, index, &gid) != 0 ||
-	    gid.global.interface_id == 0) {
+	if (index < 0)
+		return index;
+	if (ibv_query_gid(adapter->context, adapter->port_num, index, &gid) != 0)
+		return -EIO;
+	memcpy(found, &gid, sizeof(*found));
+	return gid.global.interface_id != 0 ? index : -ENODATA;
+}
+
+static bool
+take_gid_index(struct ipoib *ipoib, int index)
+{
+	if (index == -EIO) {
+		ipoib_link_wait(ipoib, "the GID table of %s, which cannot be read: see dmesg",
+				rte_ibmgmt_port_info(ipoib->port->mgmt)->name);
+		return false;
+	}
+	if (index < 0) {
 		ipoib_link_wait(ipoib, "a GID on %s: %s",
 				rte_ibmgmt_port_info(ipoib->port->mgmt)->name,
 				ipoib->is_roce ? "give its netdev an IPv6 address" :
@@ -164,7 +203,6 @@ find_gid(struct ipoib *ipoib, const struct rte_ibmgmt_port_attr *attr, struct rt
 		return false;
 	}
 	ipoib->link.gid_index = index;
-	memcpy(found, &gid, sizeof(*found));
 	return true;
 }
 
@@ -175,24 +213,37 @@ ipoib_link_check(struct ipoib *ipoib)
 	bool sa_forgot = __atomic_exchange_n(&link->sa_forgot, false, __ATOMIC_ACQ_REL);
 	struct rte_ibmgmt_port_attr attr = {0};
 	struct rte_ibmgmt_error error;
-	struct rte_ibmgmt_gid gid;
-	bool was_usable = link->usable;
+	struct rte_ibmgmt_gid gid = {0};
+	int ret = rte_ibmgmt_port_query(ipoib->port->mgmt, &attr, &error);
+	int gid_index = ret < 0 ? -EIO : read_gid(ipoib, &attr, &gid);
+	bool was_usable;
 	bool moved;
 
 	link->next_check_ms = ipoib->now_ms + CHECK_PERIOD_MS;
-	link->usable = false;
-	if (rte_ibmgmt_port_query(ipoib->port->mgmt, &attr, &error) < 0) {
-		ipoib_link_wait(ipoib, "the device: %s", error.message);
+	/* A failed read says nothing about the link, so the next check takes this one's place. */
+	if (gid_index == -EIO && link->usable && !ibex_port_is_removed(ipoib->port)) {
+		if (sa_forgot)
+			__atomic_store_n(&link->sa_forgot, true, __ATOMIC_RELAXED);
 		return;
 	}
-	if (!port_is_active(ipoib, &attr) || !find_partition(ipoib) ||
-	    !find_gid(ipoib, &attr, &gid))
+	if (ret < 0)
+		ipoib_link_wait(ipoib, "the device: %s", error.message);
+	if (ret < 0 || !port_is_active(ipoib, &attr) || !find_partition(ipoib) ||
+	    !take_gid_index(ipoib, gid_index)) {
+		link->usable = false;
 		return;
+	}
+	was_usable = link->usable;
 	link->usable = true;
+	if (!ipoib->is_roce)
+		link->next_check_ms = UINT64_MAX;
 	moved = !ipoib_same_gid(&gid, &ipoib->translator.address.gid);
-	if (moved || !was_usable || sa_forgot || attr.lid != link->attr.lid ||
-	    attr.sm_lid != link->attr.sm_lid)
-		ipoib_routes_refresh(ipoib, moved);
+	/* A membership belongs to a GID. */
+	if (moved)
+		ipoib_groups_release(ipoib);
+	else if (!was_usable || sa_forgot || attr.lid != link->attr.lid ||
+		 attr.sm_lid != link->attr.sm_lid)
+		ipoib_routes_refresh(ipoib, false);
 	link->attr = attr;
 	ipoib->translator.address.gid = gid;
 	__atomic_store_n(&ipoib->guid, ipoib_guid_of(&gid), __ATOMIC_RELAXED);
@@ -211,6 +262,7 @@ ipoib_link_serve(struct ipoib *ipoib)
 	struct ipoib_link *link = &ipoib->link;
 
 	if (__atomic_exchange_n(&link->has_event, false, __ATOMIC_ACQ_REL) ||
-	    ipoib->now_ms >= link->next_check_ms)
+	    ipoib->now_ms >= link->next_check_ms ||
+	    (link->usable && ibex_port_is_removed(ipoib->port)))
 		ipoib_link_check(ipoib);
 }

@@ -146,6 +146,7 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	ipoib->link.broadcast.qkey = DEFAULT_QKEY;
 	pthread_mutex_init(&ipoib->lock, NULL);
 	ipoib_share_open(ipoib);
+	ipoib_leaves_init(&ipoib->leaves);
 	ipoib_link_wait(ipoib, "the application to start the port");
 
 	if (ipoib_table_init(&ipoib->table, IPOIB_RX_READER + 1) < 0)

@@ -3,35 +3,28 @@
  */
 
 /*
- * Who else is in a group. Membership belongs to the port's GID and the SA keeps no count, so one
- * leave would cut off every user of the port.
- *
- * net_ibex ports, in any process, find each other by shared locks on bytes of the folder of RDMA
- * device nodes. Those need no file of their own, and end with their process.
+ * Which other net_ibex ports are in a group. They find each other by shared locks on bytes of one
+ * inode, which need no file of their own and end with their process.
  */
 
 #include <fcntl.h>
 #include <net/if.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-#include <ibmgmt_parse.h>
 
 #include "ipoib.h"
 
-#define MEETING_PLACE "/dev/infiniband"
-#define KERNEL_IPOIB_MODULE "/sys/module/ib_ipoib"
-#define KERNEL_GROUPS "/proc/net/dev_mcast"
+#define DEVICE_NODES "/dev/infiniband"
 
-/* A group has a byte for each bit of a join state, and one that says: somebody else joined first.
- */
-#define FOREIGN_MARK 0x10U
+/* A group has a byte for each bit of a join state, and one for IPOIB_LEAVING. */
 #define BYTES_PER_GROUP 32U
 
 static struct flock
-byte_of(const struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, unsigned int bit, short type)
+byte_of(const struct ibmgmt_group *record, unsigned int bit, short type)
 {
-	const ipoib_address_t group = ipoib_address(mgid, 0);
-	uint64_t hash = ipoib_address_hash(&group, 0) ^ ipoib->guid;
+	const ipoib_address_t group = ipoib_address(&record->mgid, 0);
+	uint64_t hash = ipoib_address_hash(&group, 0) ^ ipoib_guid_of(&record->port_gid);
 
 	return (struct flock){
 		.l_type = type,
@@ -40,75 +33,35 @@ byte_of(const struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, unsigned i
 	};
 }
 
-static void
-set_byte(const struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, unsigned int bit, bool held)
-{
-	struct flock lock = byte_of(ipoib, mgid, bit, held ? F_RDLCK : F_UNLCK);
-
-	fcntl(ipoib->share_fd, F_OFD_SETLK, &lock);
-}
-
-/* In doubt, somebody does. */
-static bool
-another_holds(const struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, unsigned int bit)
-{
-	struct flock lock = byte_of(ipoib, mgid, bit, F_WRLCK);
-
-	return fcntl(ipoib->share_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
-}
-
-/* The kernel lists the groups that it receives, for the interfaces in this network namespace. */
-static bool
-kernel_may_hold(const struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t state)
-{
-	char text[2 * sizeof(ipoib_address_t) + 1];
-	ipoib_address_t listed;
-	bool found = false;
-	FILE *list;
-
-	if (access(KERNEL_IPOIB_MODULE, F_OK) != 0)
-		return false;
-	if (state != IBMGMT_JOIN_FULL || rte_ibmgmt_port_info(ipoib->port->mgmt)->netdev[0] == '\0')
-		return true;
-	list = fopen(KERNEL_GROUPS, "re");
-	if (list == NULL)
-		return true;
-	while (!found && fscanf(list, "%*s %*s %*s %*s %40s", text) == 1)
-		found = ibmgmt_parse_bytes(text, &listed, sizeof(listed)) &&
-			ipoib_same_gid(&listed.gid, mgid);
-	fclose(list);
-	return found;
-}
-
-bool
-ipoib_share_enter(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t state,
-		  bool *foreign)
-{
-	set_byte(ipoib, mgid, state, true);
-	*foreign = another_holds(ipoib, mgid, FOREIGN_MARK);
-	return another_holds(ipoib, mgid, IBMGMT_JOIN_FULL) ||
-	       another_holds(ipoib, mgid, IBMGMT_JOIN_SEND_ONLY_FULL);
-}
-
 void
-ipoib_share_mark_foreign(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, bool foreign)
+ipoib_share_set(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t bits, bool held)
 {
-	set_byte(ipoib, mgid, FOREIGN_MARK, foreign);
+	for (unsigned int bit = 1; bit <= bits; bit <<= 1) {
+		struct flock lock = byte_of(record, bit, held ? F_RDLCK : F_UNLCK);
+
+		if ((bits & bit) != 0)
+			fcntl(ipoib->share_fd, F_OFD_SETLK, &lock);
+	}
 }
 
+/* In doubt, somebody else holds a state, and nobody is leaving it. */
 uint8_t
-ipoib_share_exit(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t states)
+ipoib_share_held_by_others(const struct ipoib *ipoib, const struct ibmgmt_group *record,
+			   uint8_t bits)
 {
-	uint8_t ours_alone = 0;
+	uint8_t held = 0;
 
-	for (uint8_t state = IBMGMT_JOIN_FULL; state < FOREIGN_MARK; state <<= 1) {
-		if ((states & state) == 0)
+	for (unsigned int bit = 1; bit <= bits; bit <<= 1) {
+		struct flock lock = byte_of(record, bit, F_WRLCK);
+
+		if ((bits & bit) == 0)
 			continue;
-		set_byte(ipoib, mgid, state, false);
-		if (!another_holds(ipoib, mgid, state) && !kernel_may_hold(ipoib, mgid, state))
-			ours_alone |= state;
+		if (fcntl(ipoib->share_fd, F_OFD_GETLK, &lock) < 0)
+			return bits & IPOIB_FULL_STATES;
+		if (lock.l_type != F_UNLCK)
+			held |= bit;
 	}
-	return ours_alone;
+	return held;
 }
 
 /* Soft-RoCE receives through the kernel's IPv6 stack, which counts the members itself. */
@@ -127,11 +80,34 @@ ipoib_share_tell_netdev(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, 
 	return 0;
 }
 
+/*
+ * Containers that share an adapter have no file in common, but Linux gives all eventfds of a host
+ * one inode. On a kernel that does not, the ports meet at the folder of the device nodes.
+ */
+static int
+open_meeting_place(void)
+{
+	int fd = eventfd(0, EFD_CLOEXEC);
+	int other = fd < 0 ? -1 : eventfd(0, EFD_CLOEXEC);
+	struct stat first, second;
+	bool shared;
+
+	if (other < 0)
+		return fd;
+	shared = fstat(fd, &first) == 0 && fstat(other, &second) == 0 &&
+		 first.st_ino == second.st_ino;
+	close(other);
+	if (shared)
+		return fd;
+	close(fd);
+	return open(DEVICE_NODES, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 void
 ipoib_share_open(struct ipoib *ipoib)
 {
 	ipoib->share_fd = ipoib->is_roce ? socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0) :
-					   open(MEETING_PLACE, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+					   open_meeting_place();
 }
 
 void

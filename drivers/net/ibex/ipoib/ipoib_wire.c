@@ -80,7 +80,8 @@ ipoib_kind_of(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length)
 static uint8_t *
 start_group(ipoib_address_t *group, uint8_t signature, size_t size)
 {
-	const struct ipoib_mgid mgid = {.prefix = {0xff, 0x12}, .signature = {signature, 0x1b}};
+	const struct ipoib_mgid mgid = {.prefix = {0xff, 0x12},
+					.signature = {signature, IPOIB_SIGNATURE_END}};
 
 	*group = ipoib_address((const void *)&mgid, IPOIB_MULTICAST_QPN);
 	return &group->gid.raw[sizeof(mgid) - size];

@@ -55,6 +55,7 @@ struct ipoib_mgid {
 
 #define IPOIB_SIGNATURE_IPV4 0x40
 #define IPOIB_SIGNATURE_IPV6 0x60
+#define IPOIB_SIGNATURE_END 0x1b
 
 #define DHCP_SERVER_PORT 67
 #define DHCP_CLIENT_PORT 68

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * The groups that the kernel's ib_ipoib is in. If it joins in a state that we have set already, the
+ * SA shows no trace of that, so its own lists are read. They do not name the adapter's port.
+ */
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <dirent.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <rte_cycles.h>
+
+#include <ibmgmt_parse.h>
+
+#include "ipoib.h"
+
+#define MODULE_FOLDER "/sys/module/ib_ipoib"
+/* It has the senders too, and every network namespace, but only root may read it. */
+#define DEBUGFS_FOLDER "/sys/kernel/debug/ipoib"
+#define DEBUGFS_SUFFIX "_mcg"
+/* Each process shows the groups that the interfaces of its network namespace receive. */
+#define PROC_LIST "/proc/%s/net/dev_mcast"
+
+/* One reading serves a batch of leaves for this long. */
+#define READING_LIFE_MS 100
+#define NAMESPACES_REMEMBERED 256
+
+struct ipoib_kernel_group {
+	struct rte_ibmgmt_gid mgid;
+	uint8_t state;
+};
+
+static void
+add_group(struct ipoib_kernel_groups *kernel, const struct rte_ibmgmt_gid *mgid, uint8_t state)
+{
+	struct ipoib_kernel_group *grown =
+		reallocarray(kernel->groups, kernel->count + 1, sizeof(*grown));
+
+	if (grown == NULL) {
+		kernel->failed = true;
+		return;
+	}
+	kernel->groups = grown;
+	grown[kernel->count++] = (struct ipoib_kernel_group){*mgid, state};
+}
+
+/* An interface or a process may end meanwhile, and the process of another user may be hidden. */
+static FILE *
+open_list(struct ipoib_kernel_groups *kernel, const char *path)
+{
+	FILE *list = fopen(path, "re");
+
+	if (list == NULL && errno != ENOENT && errno != ESRCH && errno != EACCES && errno != EPERM)
+		kernel->failed = true;
+	return list;
+}
+
+/* The format is that of ipoib_mcg_seq_show() in Linux. */
+static void
+read_debugfs_list(struct ipoib_kernel_groups *kernel, const char *path)
+{
+	FILE *list = open_list(kernel, path);
+	char key[16], value[INET6_ADDRSTRLEN];
+	struct rte_ibmgmt_gid mgid = {0};
+
+	kernel->has_debugfs &= list != NULL;
+	if (list == NULL)
+		return;
+	while (fscanf(list, "%15s %45s", key, value) == 2) {
+		if (strcmp(key, "GID:") == 0)
+			inet_pton(AF_INET6, value, &mgid);
+		else if (strcmp(key, "send_only:") == 0)
+			add_group(kernel, &mgid,
+				  strcmp(value, "yes") == 0 ? IBMGMT_JOIN_SEND_ONLY_FULL :
+							      IBMGMT_JOIN_FULL);
+	}
+	fclose(list);
+}
+
+static void
+read_debugfs(struct ipoib_kernel_groups *kernel)
+{
+	DIR *folder = opendir(DEBUGFS_FOLDER);
+	const struct dirent *entry;
+	char path[PATH_MAX];
+
+	kernel->has_debugfs = folder != NULL;
+	if (folder == NULL)
+		return;
+	while ((entry = readdir(folder)) != NULL) {
+		if (strcmp(strrchr(entry->d_name, '_') ?: "", DEBUGFS_SUFFIX) != 0)
+			continue;
+		snprintf(path, sizeof(path), DEBUGFS_FOLDER "/%s", entry->d_name);
+		read_debugfs_list(kernel, path);
+	}
+	closedir(folder);
+}
+
+static void
+read_proc_list(struct ipoib_kernel_groups *kernel, const char *path)
+{
+	FILE *list = open_list(kernel, path);
+	char text[2 * sizeof(ipoib_address_t) + 1];
+	ipoib_address_t listed;
+
+	if (list == NULL)
+		return;
+	while (fscanf(list, "%*s %*s %*s %*s %40s%*[^\n]", text) == 1)
+		if (ibmgmt_parse_bytes(text, &listed, sizeof(listed)))
+			add_group(kernel, &listed.gid, IBMGMT_JOIN_FULL);
+	fclose(list);
+}
+
+/* A namespace's list has the same inode number under each of its processes. */
+static void
+read_namespaces(struct ipoib_kernel_groups *kernel)
+{
+	struct {
+		dev_t device;
+		ino_t inode;
+	} seen[NAMESPACES_REMEMBERED];
+	DIR *processes = opendir("/proc");
+	const struct dirent *entry;
+	unsigned int count = 0;
+
+	while (processes != NULL && (entry = readdir(processes)) != NULL) {
+		char path[PATH_MAX];
+		struct stat status;
+		unsigned int i = 0;
+
+		snprintf(path, sizeof(path), PROC_LIST, entry->d_name);
+		if (!isdigit((unsigned char)entry->d_name[0]) || stat(path, &status) < 0)
+			continue;
+		while (i < count &&
+		       (seen[i].device != status.st_dev || seen[i].inode != status.st_ino))
+			i++;
+		if (i < count)
+			continue;
+		if (count < RTE_DIM(seen)) {
+			seen[count].device = status.st_dev;
+			seen[count++].inode = status.st_ino;
+		}
+		read_proc_list(kernel, path);
+	}
+	kernel->failed |= count == 0;
+	if (processes != NULL)
+		closedir(processes);
+}
+
+void
+ipoib_kernel_forget(struct ipoib_kernel_groups *kernel)
+{
+	free(kernel->groups);
+	*kernel = (struct ipoib_kernel_groups){0};
+}
+
+static void
+read_lists(struct ipoib_kernel_groups *kernel, uint8_t states, uint64_t since)
+{
+	const uint64_t life = rte_get_timer_hz() * READING_LIFE_MS / MS_PER_S;
+	const uint64_t now = rte_get_timer_cycles();
+
+	if (kernel->read_at <= since || now - kernel->read_at > life) {
+		ipoib_kernel_forget(kernel);
+		kernel->read_at = now;
+		read_debugfs(kernel);
+	}
+	/* Interfaces of one name, in several namespaces, have only one file in debugfs. */
+	if ((states & IBMGMT_JOIN_FULL) != 0 && !kernel->has_namespaces) {
+		kernel->has_namespaces = true;
+		read_namespaces(kernel);
+	}
+}
+
+/* Every interface is in 224.0.0.1 and ff02::1, wherever it is. */
+static bool
+is_all_hosts(const struct rte_ibmgmt_gid *gid)
+{
+	static const struct ipoib_mgid all_hosts = {.group = {[9] = 1}};
+
+	return memcmp(((const struct ipoib_mgid *)gid)->group, all_hosts.group,
+		      sizeof(all_hosts.group)) == 0;
+}
+
+uint8_t
+ipoib_kernel_holds(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t states,
+		   uint64_t since, bool *may_send)
+{
+	struct ipoib_kernel_groups *kernel = &ipoib->leaves.kernel;
+	uint8_t held = is_all_hosts(mgid) ? IBMGMT_JOIN_FULL : 0;
+
+	*may_send = false;
+	if (access(MODULE_FOLDER, F_OK) != 0)
+		return 0;
+	read_lists(kernel, states & ~held, since);
+	if (kernel->failed)
+		return states;
+	*may_send = !kernel->has_debugfs;
+	/* A container that does not have the port's interface need not see its list either. */
+	if (!kernel->has_debugfs && rte_ibmgmt_port_info(ipoib->port->mgmt)->netdev[0] == '\0')
+		held = IBMGMT_JOIN_FULL;
+	for (unsigned int i = 0; i < kernel->count; i++)
+		if (ipoib_same_gid(&kernel->groups[i].mgid, mgid))
+			held |= kernel->groups[i].state;
+	return held & states;
+}

@@ -1,0 +1,356 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * Memberships that the port no longer wants. Each waits here, apart from the table of groups, until
+ * the SA has told its states and those that no other user needs have been left.
+ */
+
+#include <rte_cycles.h>
+
+#include <ibmgmt_driver.h>
+
+#include "ipoib.h"
+
+/* A subnet has no more MLIDs than this. */
+#define MAX_LEAVES 16383U
+#define RETRY_MS 30000U
+#define MAX_FAILURES 4U
+#define ALL_STATES (IPOIB_FULL_STATES | IPOIB_MARKS)
+
+struct ipoib_leave {
+	TAILQ_ENTRY(ipoib_leave) next;
+	struct ibmgmt_group record; /* its join_state is what the SA had last */
+	uint64_t queued_at; /* in timer cycles */
+	uint64_t due_ms;
+	uint8_t marks;
+	uint8_t foreign;
+	uint8_t leaving;
+	uint8_t failures;
+	bool was_deferred;
+};
+
+void
+ipoib_leaves_init(struct ipoib_leaves *leaves)
+{
+	TAILQ_INIT(&leaves->ready);
+	TAILQ_INIT(&leaves->asking);
+	TAILQ_INIT(&leaves->deferred);
+}
+
+/* A mark outlasts its state if the kernel has joined in that state too, and left. */
+static uint8_t
+own_states(const struct ipoib_leave *leave)
+{
+	const uint8_t states = leave->record.join_state;
+	const uint8_t marks = states & (ipoib_marks_of(states) | leave->marks);
+
+	return states & (marks | ipoib_marked_by(marks)) & ~leave->foreign;
+}
+
+/* These three take a leave that is in no list. */
+static void
+enqueue(struct ipoib_leaves *leaves, struct ipoib_leave *leave)
+{
+	leave->queued_at = rte_get_timer_cycles();
+	TAILQ_INSERT_TAIL(&leaves->ready, leave, next);
+}
+
+static void
+discard(struct ipoib_leaves *leaves, struct ipoib_leave *leave)
+{
+	leaves->count--;
+	free(leave);
+}
+
+static void
+defer(struct ipoib *ipoib, struct ipoib_leave *leave)
+{
+	if (own_states(leave) == 0 || leave->failures == MAX_FAILURES) {
+		discard(&ipoib->leaves, leave);
+		return;
+	}
+	leave->was_deferred = true;
+	leave->due_ms = ipoib->now_ms + RETRY_MS;
+	TAILQ_INSERT_TAIL(&ipoib->leaves.deferred, leave, next);
+}
+
+/* What is dropped here or later keeps its marks, so the next search for orphans finds it. */
+void
+ipoib_leaves_add(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t marks,
+		 uint8_t foreign)
+{
+	const struct ipoib_leave wanted = {.record = *record, .marks = marks, .foreign = foreign};
+	struct ipoib_leaves *leaves = &ipoib->leaves;
+	struct ipoib_leave *leave;
+
+	if (own_states(&wanted) == 0 || leaves->count == MAX_LEAVES)
+		return;
+	leave = malloc(sizeof(*leave));
+	if (leave == NULL)
+		return;
+	*leave = wanted;
+	leaves->count++;
+	enqueue(leaves, leave);
+}
+
+static struct ipoib_leave *
+find(const struct ipoib_leave_list *list, const struct ibmgmt_group *record)
+{
+	struct ipoib_leave *leave;
+
+	TAILQ_FOREACH(leave, list, next)
+		if (ipoib_same_gid(&leave->record.mgid, &record->mgid) &&
+		    ipoib_same_gid(&leave->record.port_gid, &record->port_gid))
+			break;
+	return leave;
+}
+
+bool
+ipoib_leaves_block_join(struct ipoib *ipoib, const struct ibmgmt_group *record)
+{
+	struct ipoib_leaves *leaves = &ipoib->leaves;
+	struct ipoib_leave *deferred = find(&leaves->deferred, record);
+
+	if (deferred != NULL) {
+		TAILQ_REMOVE(&leaves->deferred, deferred, next);
+		discard(leaves, deferred);
+	}
+	return find(&leaves->ready, record) != NULL || find(&leaves->asking, record) != NULL;
+}
+
+static uint8_t
+unneeded_states(struct ipoib *ipoib, const struct ipoib_leave *leave, bool *kernel_may_send)
+{
+	const uint8_t own = own_states(leave);
+	uint8_t states = (own & IPOIB_FULL_STATES) | ipoib_marked_by(own);
+
+	*kernel_may_send = false;
+	states &= ~ipoib_share_held_by_others(ipoib, &leave->record, states);
+	if (states != 0)
+		states &= ~ipoib_kernel_holds(ipoib, &leave->record.mgid, states, leave->queued_at,
+					      kernel_may_send);
+	return own & (states | ipoib_marks_of(states));
+}
+
+static uint8_t
+states_to_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
+{
+	bool kernel_may_send;
+	uint8_t states = unneeded_states(ipoib, leave, &kernel_may_send);
+
+	/*
+	 * When a group's only full member stops listening, OpenSM removes its SendOnlyFullMember
+	 * state too, and then never frees the MLID: see osm_mgrp_remove_port().
+	 */
+	if ((leave->record.join_state & ~states & IBMGMT_JOIN_SEND_ONLY_FULL) != 0)
+		states &= ~(IBMGMT_JOIN_FULL | IBMGMT_JOIN_NON_MEMBER);
+	/* A non-member's packets still reach the listeners, and the group ends with the last of
+	 * them. */
+	if (kernel_may_send && (states & IBMGMT_JOIN_SEND_ONLY_NON_MEMBER) != 0) {
+		states &= ~IBMGMT_JOIN_SEND_ONLY_NON_MEMBER;
+		leave->foreign |= IBMGMT_JOIN_SEND_ONLY_NON_MEMBER;
+	}
+	return states;
+}
+
+/* `ret` is what the call that starts the request returned. */
+static void
+await_answer(struct ipoib *ipoib, struct ipoib_leave *leave, int ret)
+{
+	if (ret < 0) {
+		leave->failures++;
+		defer(ipoib, leave);
+		return;
+	}
+	ipoib->leaves.requests++;
+	TAILQ_INSERT_TAIL(&ipoib->leaves.asking, leave, next);
+}
+
+static void
+ask_states(struct ipoib *ipoib, struct ipoib_leave *leave)
+{
+	bool kernel_may_send;
+
+	if (unneeded_states(ipoib, leave, &kernel_may_send) == 0)
+		defer(ipoib, leave);
+	else
+		await_answer(
+			ipoib, leave,
+			ibmgmt_sa_member(ipoib->leaves.sa, &leave->record, (uintptr_t)leave, NULL));
+}
+
+/* A port that joins sets its lock and then looks for IPOIB_LEAVING, so one of us sees the other. */
+static void
+send_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
+{
+	struct ibmgmt_group record = leave->record;
+	int ret = 0;
+
+	ipoib_share_set(ipoib, &record, IPOIB_LEAVING, true);
+	leave->leaving = states_to_leave(ipoib, leave);
+	record.join_state = leave->leaving;
+	if (leave->leaving != 0)
+		ret = ibmgmt_sa_leave(ipoib->leaves.sa, &record, (uintptr_t)leave, NULL);
+	if (leave->leaving == 0 || ret < 0)
+		ipoib_share_set(ipoib, &record, IPOIB_LEAVING, false);
+	if (leave->leaving == 0)
+		defer(ipoib, leave);
+	else
+		await_answer(ipoib, leave, ret);
+}
+
+static void
+take_states(struct ipoib *ipoib, struct ipoib_leave *leave, const struct ibmgmt_sa_result *result)
+{
+	/* OpenSM hides the groups of a partition that the port has lost, but takes their leaves. */
+	const bool may_be_hidden = !leave->was_deferred &&
+				   ibmgmt_pkey_lookup(ipoib->port->mgmt, &leave->record.pkey) < 0;
+
+	if (result->result == 0 || (result->result == -ENOENT && may_be_hidden)) {
+		if (result->group.join_state != 0)
+			leave->record.join_state = result->group.join_state;
+		send_leave(ipoib, leave);
+	} else if (result->result == -ENOENT) {
+		discard(&ipoib->leaves, leave);
+	} else {
+		leave->failures++;
+		defer(ipoib, leave);
+	}
+}
+
+static void
+take_answer(struct ipoib *ipoib, const struct ibmgmt_sa_result *result)
+{
+	struct ipoib_leave *leave = (struct ipoib_leave *)(uintptr_t)result->tag;
+
+	TAILQ_REMOVE(&ipoib->leaves.asking, leave, next);
+	if (result->operation == IBMGMT_SA_MEMBER) {
+		take_states(ipoib, leave, result);
+		return;
+	}
+	ipoib_share_set(ipoib, &leave->record, IPOIB_LEAVING, false);
+	if (result->result == 0)
+		leave->record.join_state &= ~leave->leaving;
+	else
+		leave->failures++;
+	defer(ipoib, leave);
+}
+
+static void
+take_orphan(struct ipoib *ipoib, const struct ibmgmt_group *record)
+{
+	const struct ipoib_mgid *mgid = (const void *)&record->mgid;
+	const struct ipoib_leaves *leaves = &ipoib->leaves;
+
+	if (ipoib_gid_is_multicast(&record->mgid) && mgid->signature[1] == IPOIB_SIGNATURE_END &&
+	    (mgid->signature[0] == IPOIB_SIGNATURE_IPV4 ||
+	     mgid->signature[0] == IPOIB_SIGNATURE_IPV6) &&
+	    !ipoib_group_is_member(ipoib, record) && find(&leaves->ready, record) == NULL &&
+	    find(&leaves->asking, record) == NULL && find(&leaves->deferred, record) == NULL)
+		ipoib_leaves_add(ipoib, record, 0, 0);
+}
+
+void
+ipoib_leaves_find_orphans(struct ipoib *ipoib)
+{
+	if (!ipoib->is_roce)
+		ipoib->leaves.search_due_ms = ipoib->now_ms;
+}
+
+/* The SA matches a join state only as a whole, so each one with a marked state is asked for. */
+static void
+search_orphans(struct ipoib *ipoib)
+{
+	struct ibmgmt_group record = {.port_gid = ipoib->translator.address.gid};
+	struct ipoib_leaves *leaves = &ipoib->leaves;
+
+	leaves->search_due_ms = 0;
+	for (uint8_t states = 1; states <= ALL_STATES; states++) {
+		record.join_state = states;
+		if ((states & ipoib_marks_of(states)) == 0)
+			continue;
+		if (ibmgmt_sa_list(leaves->sa, &record, 0, NULL) == 0)
+			leaves->requests++;
+		else if (ipoib_link_is_up(ipoib))
+			leaves->search_due_ms = ipoib->now_ms + RETRY_MS;
+	}
+}
+
+static void
+collect(struct ipoib *ipoib)
+{
+	struct ipoib_leaves *leaves = &ipoib->leaves;
+	struct ibmgmt_sa_result result;
+
+	while (leaves->requests > 0 && ibmgmt_sa_collect(leaves->sa, &result)) {
+		if (result.operation == IBMGMT_SA_LISTED) {
+			take_orphan(ipoib, &result.group);
+			continue;
+		}
+		leaves->requests--;
+		if (result.operation != IBMGMT_SA_LIST)
+			take_answer(ipoib, &result);
+		else if (result.result == -ETIMEDOUT || result.result == -ENOMEM)
+			leaves->search_due_ms = ipoib->now_ms + RETRY_MS;
+	}
+}
+
+static void
+resume_deferred(struct ipoib_leaves *leaves, uint64_t until_ms)
+{
+	struct ipoib_leave *leave;
+
+	while ((leave = TAILQ_FIRST(&leaves->deferred)) != NULL && leave->due_ms <= until_ms) {
+		TAILQ_REMOVE(&leaves->deferred, leave, next);
+		enqueue(leaves, leave);
+	}
+}
+
+void
+ipoib_leaves_serve(struct ipoib *ipoib)
+{
+	struct ipoib_leaves *leaves = &ipoib->leaves;
+	const bool searches = leaves->search_due_ms != 0 && ipoib->now_ms >= leaves->search_due_ms;
+	struct ipoib_leave *leave;
+
+	if (leaves->sa == NULL &&
+	    ((leaves->count == 0 && !searches) ||
+	     ibmgmt_sa_open(ipoib->port->mgmt, NULL, NULL, &leaves->sa, NULL) < 0))
+		return;
+	if (searches)
+		search_orphans(ipoib);
+	collect(ipoib);
+	resume_deferred(leaves, ipoib->now_ms);
+	while (leaves->requests < IPOIB_SA_WINDOW &&
+	       (leave = TAILQ_FIRST(&leaves->ready)) != NULL) {
+		TAILQ_REMOVE(&leaves->ready, leave, next);
+		ask_states(ipoib, leave);
+	}
+}
+
+void
+ipoib_leaves_stop(struct ipoib *ipoib, unsigned int timeout_ms)
+{
+	struct ipoib_leaves *leaves = &ipoib->leaves;
+	struct ipoib_leave *leave, *following;
+
+	/* The clock stands still meanwhile, so no leave gets more than one further turn. */
+	resume_deferred(leaves, UINT64_MAX);
+	do
+		ipoib_leaves_serve(ipoib);
+	while (leaves->requests > 0 && ibmgmt_sa_drain(leaves->sa, timeout_ms));
+	ibmgmt_sa_close(leaves->sa);
+	TAILQ_FOREACH(leave, &leaves->asking, next)
+		ipoib_share_set(ipoib, &leave->record, IPOIB_LEAVING, false);
+	TAILQ_CONCAT(&leaves->ready, &leaves->asking, next);
+	TAILQ_CONCAT(&leaves->ready, &leaves->deferred, next);
+	for (leave = TAILQ_FIRST(&leaves->ready); leave != NULL; leave = following) {
+		following = TAILQ_NEXT(leave, next);
+		free(leave);
+	}
+	ipoib_kernel_forget(&leaves->kernel);
+	*leaves = (struct ipoib_leaves){0};
+	ipoib_leaves_init(leaves);
+}

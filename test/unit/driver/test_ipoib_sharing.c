@@ -1,0 +1,284 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* An IPoIB port and the other users of its adapter's port, who share its memberships at the SA. */
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include <ibmgmt_sa.h>
+
+#include "ipoib_multicast.h"
+
+/* The port stops waiting for a send-only group's next packet after five minutes. */
+#define IDLE_SECONDS 400
+
+static const struct settings plain;
+
+/* Run a shell command in the lab's folder, which holds what the driver sees as /sys and /dev. */
+static void
+in_lab(const char *command)
+{
+	char line[512];
+
+	snprintf(line, sizeof(line), "cd \"$IBEX_SIM_LAB\" && %s", command);
+	assert_int_equal(system(line), 0);
+}
+
+static int
+sharing_test_end(void **state)
+{
+	in_lab("rm -rf sys/module/ib_ipoib sys/kernel/debug");
+	return ipoib_test_end(state);
+}
+
+#define SHARING_TEST(function) \
+	cmocka_unit_test_setup_teardown(function, test_begin, sharing_test_end)
+
+/* The join states that the port of mlx5_2 has in the group. The lab's SM_Key makes the SA tell. */
+static unsigned int
+sa_states(void)
+{
+	FILE *pipe = popen("saquery -C mlx5_4 --smkey 1 MCMR --mgid " GROUP_MGID
+			   " --gid fe80::2:c903:1b:e002",
+			   "re");
+	unsigned int states = 0;
+	char line[256];
+
+	while (fgets(line, sizeof(line), pipe) != NULL)
+		if (strstr(line, "JoinState") != NULL)
+			states = strtoul(strstr(line, "0x"), NULL, 16);
+	assert_int_equal(pclose(pipe), 0);
+	return states;
+}
+
+static void
+as_another_program(bool join, uint8_t states)
+{
+	struct ibmgmt_group group = {
+		.mgid = {{0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, [12] = 15, 129, 2, 3}},
+		.port_gid = own_address.gid,
+		.qkey = 0x0b1b,
+		.pkey = 0xffff,
+		.mtu = 2048,
+		.rate = IBV_RATE_10_GBPS,
+		.join_state = states,
+	};
+	struct ibmgmt_sa_client *client;
+	struct ibmgmt_sa_result result;
+	struct rte_ibmgmt_port *port;
+
+	assert_int_equal(rte_ibmgmt_port_open("mlx5_2", 1, &port, NULL), 0);
+	assert_int_equal(ibmgmt_sa_open(port, NULL, NULL, &client, NULL), 0);
+	assert_int_equal(join ? ibmgmt_sa_join(client, &group, true, 0, NULL) :
+				ibmgmt_sa_leave(client, &group, 0, NULL),
+			 0);
+	WAIT_UNTIL(ibmgmt_sa_collect(client, &result));
+	assert_int_equal(result.result, 0);
+	ibmgmt_sa_close(client);
+	rte_ibmgmt_port_close(port);
+}
+
+static void
+listen_to_group(uint16_t port)
+{
+	assert_int_equal(rte_pmd_ibex_group_join(port, AF_INET, group_ip, NULL), 0);
+	await_joined(port, 1);
+}
+
+static void
+send_to_group(uint16_t port)
+{
+	struct frame frame;
+
+	frame_for_group(&frame, group_ip);
+	transmit(port, 0, packet_of(&frame));
+	WAIT_UNTIL(count_of(shown("groups", port), "send-only") == 1);
+}
+
+/* A stop returns when the SA has answered all leaves. */
+static void
+restart(uint16_t port)
+{
+	assert_int_equal(rte_eth_dev_stop(port), 0);
+	assert_int_equal(rte_eth_dev_start(port), 0);
+	await_link(port, true);
+}
+
+/* Each test starts from a subnet manager that knows no membership. */
+static void
+start_afresh(void)
+{
+	if (sa_groups(GROUP_MGID) > 0)
+		ctl("sm restart");
+	ipoib_start("", &plain);
+}
+
+static void
+only_the_last_port_on_an_adapter_leaves_a_group(void **state __rte_unused)
+{
+	struct frame frame;
+	uint16_t second;
+
+	start_afresh();
+	second = ipoib_port_start("dev=mlx5_2", &plain);
+	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, group_ip, NULL), 0);
+	await_joined(receiver, 1);
+	assert_int_equal(rte_pmd_ibex_group_join(second, AF_INET, group_ip, NULL), 0);
+	await_joined(second, 1);
+
+	/* The other port's multicast is not our own. */
+	frame_for_group(&frame, group_ip);
+	assert_multicast_arrives(receiver, second, &frame);
+	port_detach(receiver);
+	assert_int_equal(sa_groups(GROUP_MGID), 1);
+	port_detach(second);
+	assert_int_equal(sa_groups(GROUP_MGID), 0);
+}
+
+static void
+a_port_in_another_container_keeps_its_membership(void **state __rte_unused)
+{
+	uint16_t second;
+
+	start_afresh();
+	listen_to_group(receiver);
+	/* A container has device nodes of its own. */
+	in_lab("cp -a dev/infiniband dev/copy && mv dev/infiniband dev/first && "
+	       "mv dev/copy dev/infiniband");
+	second = ipoib_port_start("dev=mlx5_2", &plain);
+	in_lab("rm -r dev/infiniband && mv dev/first dev/infiniband");
+	restart(second);
+	assert_true(sa_states() & IBMGMT_JOIN_FULL);
+	listen_to_group(second);
+	port_detach(receiver);
+	assert_true(sa_states() & IBMGMT_JOIN_FULL);
+	port_detach(second);
+	assert_int_equal(sa_groups(GROUP_MGID), 0);
+}
+
+static void
+another_programs_membership_is_neither_ended_nor_relied_on(void **state __rte_unused)
+{
+	start_afresh();
+	as_another_program(true, IBMGMT_JOIN_FULL);
+	listen_to_group(receiver);
+	restart(receiver);
+	assert_int_equal(sa_states(), IBMGMT_JOIN_FULL);
+	await_joined(receiver, 1);
+
+	/* Once the other has left, the membership is the port's own. */
+	as_another_program(false, IBMGMT_JOIN_FULL);
+	WAIT_UNTIL((skip_seconds(30), sa_groups(GROUP_MGID) == 1));
+	port_detach(receiver);
+	assert_int_equal(sa_groups(GROUP_MGID), 0);
+}
+
+static void
+a_program_that_sends_stays_a_member_when_the_listener_leaves(void **state __rte_unused)
+{
+	start_afresh();
+	listen_to_group(receiver);
+	as_another_program(true, IBMGMT_JOIN_SEND_ONLY_FULL);
+	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, group_ip, NULL), 0);
+	restart(receiver);
+	assert_true(sa_states() & IBMGMT_JOIN_SEND_ONLY_FULL);
+
+	as_another_program(false, IBMGMT_JOIN_SEND_ONLY_FULL);
+	WAIT_UNTIL((skip_seconds(30), sa_groups(GROUP_MGID) == 0));
+}
+
+static void
+a_port_that_sends_stays_a_member_when_the_listener_leaves(void **state __rte_unused)
+{
+	uint16_t second;
+
+	start_afresh();
+	second = ipoib_port_start("dev=mlx5_2", &plain);
+	listen_to_group(receiver);
+	send_to_group(second);
+	port_detach(receiver);
+	assert_true(sa_states() & IBMGMT_JOIN_SEND_ONLY_FULL);
+	port_detach(second);
+	assert_int_equal(sa_groups(GROUP_MGID), 0);
+}
+
+static void
+a_port_leaves_its_own_join_state_beside_another_programs(void **state __rte_unused)
+{
+	start_afresh();
+	as_another_program(true, IBMGMT_JOIN_FULL);
+	send_to_group(receiver);
+	WAIT_UNTIL((skip_seconds(IDLE_SECONDS), sa_states() == IBMGMT_JOIN_FULL));
+	as_another_program(false, IBMGMT_JOIN_FULL);
+}
+
+static void
+a_sender_that_stops_listening_leaves_no_group_behind(void **state __rte_unused)
+{
+	start_afresh();
+	send_to_group(receiver);
+	listen_to_group(receiver);
+	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, group_ip, NULL), 0);
+	WAIT_UNTIL((send_to_group(receiver),
+		    (sa_states() & (IBMGMT_JOIN_FULL | IBMGMT_JOIN_SEND_ONLY_FULL)) ==
+			    IBMGMT_JOIN_SEND_ONLY_FULL));
+	port_detach(receiver);
+	assert_int_equal(sa_groups(GROUP_MGID), 0);
+}
+
+static void
+idle_send_only_groups_are_left_with_ib_ipoib_loaded(void **state __rte_unused)
+{
+	in_lab("mkdir sys/module/ib_ipoib");
+	start_afresh();
+	send_to_group(receiver);
+	WAIT_UNTIL((skip_seconds(IDLE_SECONDS), sa_groups(GROUP_MGID) == 0));
+
+	/* The kernel may send unseen. The port stays in the group's tree, and holds no MLID. */
+	listen_to_group(sender);
+	send_to_group(receiver);
+	WAIT_UNTIL((skip_seconds(IDLE_SECONDS), sa_states() == IBMGMT_JOIN_SEND_ONLY_NON_MEMBER));
+	in_lab("rmdir sys/module/ib_ipoib");
+	port_detach(sender);
+	assert_int_equal(sa_groups(GROUP_MGID), 0);
+}
+
+/* The format is that of ipoib_mcg_seq_show() in Linux. */
+#define LIST_IN_DEBUGFS(send_only) \
+	in_lab("printf 'GID: ff12:401b:ffff:0:0:0:f81:203\\n  created: 4294901234\\n" \
+	       "  queuelen:         0\\n  complete:       yes\\n  send_only: %8s\\n\\n' " send_only \
+	       " >sys/kernel/debug/ipoib/ib0.1_mcg")
+
+static void
+a_group_that_ib_ipoib_lists_in_debugfs_is_kept_until_it_is_gone_there(void **state __rte_unused)
+{
+	in_lab("mkdir -p sys/module/ib_ipoib sys/kernel/debug/ipoib");
+	start_afresh();
+	send_to_group(receiver);
+	LIST_IN_DEBUGFS("yes");
+	restart(receiver);
+	assert_true(sa_states() & IBMGMT_JOIN_SEND_ONLY_FULL);
+
+	listen_to_group(receiver);
+	LIST_IN_DEBUGFS("no");
+	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, group_ip, NULL), 0);
+	restart(receiver);
+	assert_int_equal(sa_states() & (IBMGMT_JOIN_FULL | IBMGMT_JOIN_SEND_ONLY_FULL),
+			 IBMGMT_JOIN_FULL);
+
+	in_lab("rm sys/kernel/debug/ipoib/*");
+	WAIT_UNTIL((skip_seconds(30), sa_groups(GROUP_MGID) == 0));
+}
+
+SUITE(ipoib_sharing, SHARING_TEST(only_the_last_port_on_an_adapter_leaves_a_group),
+      SHARING_TEST(a_port_in_another_container_keeps_its_membership),
+      SHARING_TEST(another_programs_membership_is_neither_ended_nor_relied_on),
+      SHARING_TEST(a_program_that_sends_stays_a_member_when_the_listener_leaves),
+      SHARING_TEST(a_port_that_sends_stays_a_member_when_the_listener_leaves),
+      SHARING_TEST(a_port_leaves_its_own_join_state_beside_another_programs),
+      SHARING_TEST(a_sender_that_stops_listening_leaves_no_group_behind),
+      SHARING_TEST(idle_send_only_groups_are_left_with_ib_ipoib_loaded),
+      SHARING_TEST(a_group_that_ib_ipoib_lists_in_debugfs_is_kept_until_it_is_gone_there));
