@@ -70,14 +70,16 @@ def test_a_group_that_the_kernels_ipoib_lists_is_not_left(tmp_path, namespace):
 
 
 @pytest.mark.parametrize("options", [[], ["--profile", "mlx5_2=ipoib"]], ids=["alone", "ib_ipoib"])
-def test_the_next_run_leaves_the_groups_of_a_killed_process(options):
+def test_the_next_run_leaves_the_groups_of_a_killed_process(tmp_path, options):
+    joins = tmp_path / "joins"
+    joins.write_text("".join(f"ibex group join 0 239.1.{group >> 8}.{group & 255}\n"
+                             for group in range(2, 2001)))
     with Lab(*options) as lab:
         killed = lab.testpmd("dev=mlx5_2", program=TESTPMD, options=[
             "--forward-mode=txonly", "--eth-peer=0,01:00:5e:01:00:01",
-            "--tx-ip=192.0.2.1,239.1.0.1"])
-        killed("ibex group join 0 239.1.0.2")
+            "--tx-ip=192.0.2.1,239.1.0.1", f"--cmdline-file={joins}"])
         killed("start")
-        wait_until(lambda: groups_at_the_sa(lab) == {"1", "2"})
+        wait_until(lambda: len(groups_at_the_sa(lab)) == 2000)
         killed.popen.kill()
         killed.wait(None)
 

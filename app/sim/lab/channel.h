@@ -13,7 +13,8 @@
 #include <sys/types.h>
 #include <sys/un.h>
 
-#define CHANNEL_MAX_DATA 65536
+/* It holds a table of 2,048 multicast records from the SA. */
+#define CHANNEL_MAX_DATA (128 << 10)
 /* Netlink's replies may be longer. Linux's default net.core.wmem_max allows up to 416 KiB. */
 #define CHANNEL_MAX_REPLY (384 << 10)
 
