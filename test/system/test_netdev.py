@@ -6,7 +6,7 @@ import re
 
 import tree
 from lab import Lab
-from mgmt import Shell
+from mgmt import Shell, Sysfs
 from test_ethernet_api import run_suite
 
 PF = "0000:f0:00.0"
@@ -77,3 +77,10 @@ def test_a_bonded_port_keeps_its_own_netdev():
             assert shell("port", name)["Netdev"] == rdma_netdevs(lab)["mlx5_0/1"] == NETDEV
         lab.run("ip", "link", "set", "enp241s0np0", "master", "bond0")
         assert "choose from mlx5_0/1, mlx5_1/1" in shell.error("port", "bond0")
+
+
+def test_without_rdma_netlink_the_gid_table_names_the_netdev_of_soft_roce():
+    with Sysfs() as host, Shell(host) as shell:
+        host.write(link_layer="Ethernet")
+        host.write("gid_attrs/ndevs", **{"0": "lo"})
+        assert "lo" in shell.text("devices").split()

@@ -405,7 +405,7 @@ query_qp(const struct method_call *call)
 		.max_send_sge = qp->cap.max_send_sge,
 		.max_recv_sge = qp->cap.max_recv_sge,
 		.max_inline_data = qp->cap.max_inline_data,
-		.port_num = qp->rq.device->port_index + 1,
+		.port_num = lab_port_number(qp->rq.device),
 		.sq_sig_all = qp->signal_all,
 	};
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);

@@ -85,8 +85,8 @@ match_device(const struct nlmsghdr *reply, void *arg)
 	return MNL_CB_OK;
 }
 
-/* Ask RDMA netlink about one port of a device, or about all if `port_num` is 0. */
-static void
+/* Ask RDMA netlink about one port of a device, or all if `port_num` is 0. True if it answered. */
+static bool
 query_ports(const char *device, unsigned int port_num, mnl_cb_t on_reply, void *arg)
 {
 	struct device_search search = {.name = device};
@@ -95,12 +95,12 @@ query_ports(const char *device, unsigned int port_num, mnl_cb_t on_reply, void *
 
 	ibmgmt_netlink_call(NETLINK_RDMA, header, match_device, &search, NULL);
 	if (!search.found)
-		return;
+		return false;
 	header = start_request(&request, RDMA_NLDEV_CMD_PORT_GET, port_num == 0 ? NLM_F_DUMP : 0);
 	mnl_attr_put_u32(header, RDMA_NLDEV_ATTR_DEV_INDEX, search.index);
 	if (port_num != 0)
 		mnl_attr_put_u32(header, RDMA_NLDEV_ATTR_PORT_INDEX, port_num);
-	ibmgmt_netlink_call(NETLINK_RDMA, header, on_reply, arg, NULL);
+	return ibmgmt_netlink_call(NETLINK_RDMA, header, on_reply, arg, NULL) == 0;
 }
 
 /* The kernel leaves out a netdev that is in another network namespace. */
@@ -162,8 +162,29 @@ serves_port(const struct rte_ibmgmt_port_info *info, const char *netdev)
 	       !is_representor(netdev, text);
 }
 
+/* Soft-RoCE has no function, so without RDMA netlink only its first GID names its netdev. */
+static void
+take_from_gid(struct rte_ibmgmt_port_info *info)
+{
+	char netdev[RTE_IBMGMT_NAME_SIZE];
+
+	if (ibmgmt_sysfs_text(netdev, sizeof(netdev), SYSFS_PORT "/gid_attrs/ndevs/0",
+			      SYSFS_PORT_OF(info)) == 0)
+		info->if_index = if_nametoindex(netdev);
+	if (info->if_index != 0)
+		strlcpy(info->netdev, netdev, sizeof(info->netdev));
+}
+
+static bool
+take_only_netdev(struct rte_ibmgmt_port_info *info, const struct ibmgmt_folder *netdevs)
+{
+	return netdevs->count == 1 && count_ports(info->device) == 1 &&
+	       !has_master(info->device, netdevs->names[0]) &&
+	       take_from_function(info, netdevs->names[0]);
+}
+
 /*
- * RDMA netlink knows an Ethernet port's netdev. The GID table does not: a bond's GIDs name the
+ * RDMA netlink knows an Ethernet port's netdev. The GID table may not: a bond's GIDs name the
  * bond, and in switchdev mode there are none. A port query costs firmware commands, so a function
  * that leaves no doubt is not asked. Only sysfs knows IPoIB's netdevs.
  */
@@ -175,11 +196,9 @@ ibmgmt_find_netdev(struct rte_ibmgmt_port_info *info)
 	info->netdev[0] = '\0';
 	info->if_index = 0;
 	ibmgmt_sysfs_list(&netdevs, SYSFS_FUNCTION_NETDEVS, info->device);
-	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET &&
-	    !(netdevs.count == 1 && count_ports(info->device) == 1 &&
-	      !has_master(info->device, netdevs.names[0]) &&
-	      take_from_function(info, netdevs.names[0])))
-		query_ports(info->device, info->port_num, read_netdev, info);
+	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET && !take_only_netdev(info, &netdevs) &&
+	    !query_ports(info->device, info->port_num, read_netdev, info) && netdevs.count == 0)
+		take_from_gid(info);
 	for (unsigned int i = 0; i < netdevs.count && info->if_index == 0; i++)
 		if (serves_port(info, netdevs.names[i]))
 			take_from_function(info, netdevs.names[i]);
