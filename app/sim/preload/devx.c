@@ -122,6 +122,7 @@ query_hca_vport_context(struct command *command)
 	return MLX5_CMD_STAT_OK;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name of a member. */
 #define SET_TRAFFIC(name, counter) \
 	do { \
 		set(command, IFC_FIELD(query_vport_counter_out, name.packets), \
@@ -129,6 +130,7 @@ query_hca_vport_context(struct command *command)
 		set(command, IFC_FIELD(query_vport_counter_out, name.octets), \
 		    counters[COUNTER_##counter##_bytes]); \
 	} while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static enum status
 query_vport_counter(struct command *command)

@@ -23,10 +23,11 @@ struct field {
 
 /* Each bit of a message is a byte of its type, so offsetof() and sizeof count bits. */
 #define IFC_LAYOUT(name, bits, members) union ifc_##name {char all[bits]; members}
-#define IFC_BITS(name, offset, width) struct {char before_##name[offset], name[width];};
-#define IFC_PART(name, offset, layout) struct {char before_##name[offset]; union ifc_##layout name;};
-#define IFC_LIST(name, offset, layout) IFC_PART_AS(name, offset, union ifc_##layout name[0])
-#define IFC_PART_AS(name, offset, declaration) struct {char before_##name[offset]; declaration;};
+#define IFC_AT(offset, name, declaration) struct {char before_##name[offset]; declaration;};
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name of a member. */
+#define IFC_BITS(name, offset, width) IFC_AT(offset, name, char name[width])
+#define IFC_PART(name, offset, layout) IFC_AT(offset, name, union ifc_##layout name)
+#define IFC_LIST(name, offset, layout) IFC_AT(offset, name, union ifc_##layout name[0])
 
 /* A path leads through parts and lists, and leaves out the names of Linux's unions. */
 #define IFC_OFFSET(layout, path) offsetof(union ifc_##layout, path)

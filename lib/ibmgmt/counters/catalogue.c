@@ -65,11 +65,13 @@
 #define IB_ERRORS(name, unit, bits, ...) ROW(name, "ib_errors", unit, bits, __VA_ARGS__)
 #define IB_PORT(name, unit, bits, ...) ROW(name, "ib_port", unit, bits, __VA_ARGS__)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name of a member. */
 #define VPORT_PAIR(prefix, field, ethtool, text) \
 	PACKETS(prefix "_packets", "vport", text ".", \
 		COMMAND(VPORT, field.packets), ETHTOOL(ethtool "_packets")), \
 	BYTES(prefix "_bytes", "vport", text ", in bytes.", \
 		COMMAND(VPORT, field.octets), ETHTOOL(ethtool "_bytes"))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define SIZE(range, field) \
 	PACKETS("rx_phy_size_" range "_packets", "size", "Received with this length, FCS included.", \

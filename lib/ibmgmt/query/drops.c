@@ -142,7 +142,7 @@ ibmgmt_add_drops(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port,
 	if (own == NULL)
 		ibmgmt_counters_from_zero(view);
 	collect_hardware(report, view);
-	for (unsigned int i = 0; i < own_count; i++)
+	for (unsigned int i = 0; own != NULL && i < own_count; i++)
 		report->drops[report->count++] = own[i];
 	ibmgmt_add_uint(reply, "RxLost", total_of(report, false));
 	ibmgmt_add_uint(reply, "TxLost", total_of(report, true));
