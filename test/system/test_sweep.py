@@ -363,6 +363,22 @@ def test_a_limited_member_asks_only_full_members(tmp_path, partitions, full_memb
     assert all("is a limited member of partition 0x7fff" in text for text in refusals)
 
 
+def test_a_port_outside_the_default_partition_asks_only_its_own():
+    with Lab() as lab:
+        lab.ctl("sm", "stop")
+        for node in "mlx5_2", "mlx5_3":
+            lab.ctl("pkeys", node, "8101")
+        lab.ctl("counter", "mlx5_3", "symbol_error", 7)
+        testpmd = lab.testpmd(program=TESTPMD)
+        report = sweep(testpmd, port="mlx5_2")
+        assert "a member only of partition 0x8101, and must first ask for a path to LID 5" \
+            in testpmd("ibex perf mlx5_2 5 1")
+        assert lab.numbers("counter", "switch/4")["port_xmit_constraint_errors"] == 0
+    assert columns(report["Errors"], "NodeDesc") == [("ibex-sim mlx5_3",)]
+    assert columns(report["Unanswered"], "NodeDesc", "Reason") == [
+        (f"ibex-sim {node}", "in another partition") for node in ("mlx4_0", "mlx5_4", "switch")]
+
+
 def test_telemetry_pages_a_long_report_and_keeps_it_while_the_next_sweep_runs(tmp_path):
     errors = [(f"host{number}", 1, counter, 1 + number % 14)
               for number in range(32) for counter in ERROR_COUNTERS]
