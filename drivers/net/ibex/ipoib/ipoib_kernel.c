@@ -16,6 +16,7 @@
 
 #include <rte_cycles.h>
 
+#include <ibmgmt_netdev.h>
 #include <ibmgmt_parse.h>
 
 #include "ipoib.h"
@@ -203,7 +204,7 @@ ipoib_kernel_holds(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8
 		return states;
 	*may_send = !kernel->has_debugfs;
 	/* A container that does not have the port's interface need not see its list either. */
-	if (!kernel->has_debugfs && rte_ibmgmt_port_info(ipoib->port->mgmt)->netdev[0] == '\0')
+	if (!kernel->has_debugfs && ibmgmt_port_netdev(ipoib->port->mgmt, NULL) == 0)
 		held = IBMGMT_JOIN_FULL;
 	for (unsigned int i = 0; i < kernel->count; i++)
 		if (ipoib_same_gid(&kernel->groups[i].mgid, mgid))

@@ -8,10 +8,11 @@
  */
 
 #include <fcntl.h>
-#include <net/if.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <ibmgmt_netdev.h>
 
 #include "ipoib.h"
 
@@ -73,7 +74,10 @@ ipoib_share_tell_netdev(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, 
 	if (!ipoib->is_roce)
 		return 0;
 	memcpy(&request.ipv6mr_multiaddr, mgid, sizeof(*mgid));
-	request.ipv6mr_interface = if_nametoindex(rte_ibmgmt_port_info(ipoib->port->mgmt)->netdev);
+	request.ipv6mr_interface = ibmgmt_port_netdev(ipoib->port->mgmt, NULL);
+	/* With index 0, the kernel would choose an interface by its routes. */
+	if (request.ipv6mr_interface == 0)
+		return -ENODEV;
 	if (setsockopt(ipoib->share_fd, IPPROTO_IPV6, wanted ? IPV6_JOIN_GROUP : IPV6_LEAVE_GROUP,
 		       &request, sizeof(request)) < 0)
 		return -errno;
