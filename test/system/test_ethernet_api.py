@@ -42,7 +42,7 @@ def test_random_traffic_finds_scalar_and_vector_alike(build, lab_options):
     run_suite(build, "property", lab_options)
 
 
-@pytest.mark.parametrize("suite", ["lifecycle", "steering", "stats", "vf"])
+@pytest.mark.parametrize("suite", ["lifecycle", "steering", "stats", "vf", "monitors"])
 def test_control_path(suite):
     run_suite(tree.SANITIZED, suite)
 
@@ -57,6 +57,13 @@ def test_the_filter_can_be_filled_to_its_limit():
     run_suite(tree.BUILD, "full_filter")
 
 
+@pytest.mark.parametrize("datapath", ["direct", "verbs", "mlx4"])
+def test_recovery(datapath):
+    # libmlx4 leaks when the kernel refuses it a WQ.
+    run_suite(tree.BUILD if datapath == "mlx4" else tree.SANITIZED, "recovery", datapath=datapath)
+
+
+@pytest.mark.long
 def test_endurance():
     run_suite(tree.BUILD, "endurance")
 

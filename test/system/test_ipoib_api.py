@@ -25,6 +25,7 @@ def run_suite(build, suite, datapath):
 
 @pytest.mark.parametrize("datapath", ["direct", "verbs"])
 @pytest.mark.parametrize("suite", ["ipoib_packets", "ipoib_neighbors", "ipoib_fabric",
+                                   "ipoib_recovery",
                                    "ipoib_groups", "reset"])
 def test_ipoib(suite, datapath):
     run_suite(tree.SANITIZED, suite, datapath)

@@ -63,6 +63,9 @@ struct ibex_medium {
 			  bool promiscuous, bool all_multicast);
 	int (*read_link)(struct ibex_port *port, struct rte_eth_link *link);
 
+	/* The control thread's work. Returns whether more is waiting. */
+	bool (*serve)(struct ibex_port *port);
+
 	/* How much of its mbufs' data room the longest frame of an MTU takes. */
 	uint32_t (*rx_room)(uint16_t mtu);
 	const uint32_t *packet_types;
@@ -72,8 +75,6 @@ struct ibex_medium {
 
 	/* With this, stopped queues keep their objects and memory keys until it is called. */
 	void (*release)(struct ibex_port *port);
-	/* The control thread's work. Returns whether more is waiting. */
-	bool (*serve)(struct ibex_port *port);
 	/* With this, the medium reports the link itself, through ibex_link_report(). */
 	void (*on_event)(struct ibex_port *port, const struct rte_ibmgmt_event *event);
 	/* Add to `ibex show port`. */
@@ -118,6 +119,14 @@ struct ibex_datapath {
 	int (*rxq_restart)(struct ibex_rxq *rxq);
 	int (*txq_restart)(struct ibex_txq *txq);
 
+	/*
+	 * Destroy the adapter's objects of a broken queue, as far as it has them, and keep its
+	 * mbufs. Its start operation then makes new ones. Neither touches a pool while the queue is
+	 * `created`.
+	 */
+	void (*rxq_abandon)(struct ibex_rxq *rxq);
+	void (*txq_abandon)(struct ibex_txq *txq);
+
 	struct ibex_bursts (*choose_bursts)(const struct ibex_port *port);
 	/* Any thread may call this, beside the queue's bursts. */
 	struct ibex_tx_ring (*txq_describe)(const struct ibex_txq *txq);
@@ -156,7 +165,10 @@ struct ibex_port {
 	struct ibex_stats stats;
 	uint16_t tx_inline_size; /* the devarg */
 
-	/* Its holder may look at a queue, and at the adapter's objects of one that is `created`. */
+	/*
+	 * Its holder may look at a queue, and at the adapter's objects of one that is `created` and
+	 * not `broken`. It also keeps changes of steering apart from the rebuilding of Rx queues.
+	 */
 	pthread_mutex_t queues_lock;
 	/* For other threads: ethdev frees its own arrays when a configuration fails. */
 	struct ibex_queue *queues[IBEX_DIRECTIONS][IBEX_MAX_QUEUES];
@@ -215,6 +227,11 @@ int ibex_adapter_goes_direct(const struct ibex_port *port, enum ibex_datapath_ch
 int ibex_refusal(const struct ibex_port *port, int error, const char *action, ...)
 	__rte_format_printf(3, 4);
 int ibex_no_memory(const struct ibex_port *port, const char *what);
+
+/* ibex_async.c */
+int ibex_async_open(struct ibex_port *port);
+/* Wait at most this long for an event, and mark the queue that it concerns. */
+void ibex_async_wait(struct ibex_port *port, int timeout_ms);
 
 /* ibex_control.c */
 int ibex_control_start(struct ibex_port *port);

@@ -18,8 +18,7 @@ control_run(void *context)
 	while (__atomic_load_n(&port->control_running, __ATOMIC_ACQUIRE)) {
 		ibex_queues_serve(port);
 		__atomic_fetch_add(&port->control_passes, 1, __ATOMIC_SEQ_CST);
-		if (port->medium->serve == NULL || !port->medium->serve(port))
-			rte_delay_us_sleep(IBEX_CONTROL_PERIOD_MS * 1000);
+		ibex_async_wait(port, port->medium->serve(port) ? 0 : IBEX_CONTROL_PERIOD_MS);
 	}
 	return 0;
 }
@@ -28,8 +27,10 @@ int
 ibex_control_start(struct ibex_port *port)
 {
 	char name[RTE_MAX_THREAD_NAME_LEN];
-	int ret;
+	int ret = ibex_async_open(port);
 
+	if (ret < 0)
+		return ret;
 	snprintf(name, sizeof(name), "ibex-ctl-%u", port->data->port_id);
 	port->control_running = true;
 	ret = ibex_thread_create(&port->control_thread, name, control_run, port);

@@ -138,7 +138,7 @@ ibex_dev_stop(struct rte_eth_dev *dev)
 	ibex_control_stop(port);
 	port->medium->stop(port);
 	ibex_queues_stop(port);
-	if (port->medium->release == NULL)
+	if (port->medium->release == NULL || ibex_queues_have_broken(port))
 		ibex_queues_release(port);
 	dev->data->dev_started = 0;
 	return 0;

@@ -127,13 +127,30 @@ ethernet_set_mtu(struct ibex_port *port, uint16_t mtu)
 	return 0;
 }
 
-static void
-ethernet_stop(struct ibex_port *port)
+void
+ibex_steering_stop(struct ibex_port *port)
 {
 	port->ethernet->steering = false;
 	ibex_filter_stop(port);
 	ibex_flows_stop(port);
 	ibex_targets_stop(port);
+}
+
+int
+ibex_steering_start(struct ibex_port *port)
+{
+	int ret;
+
+	port->ethernet->steering = true;
+	ret = ibex_targets_start(port);
+	/* The application's rules come first, so that nothing slips past one that drops. */
+	if (ret == 0)
+		ret = ibex_flows_start(port);
+	if (ret == 0)
+		ret = ibex_filter_start(port);
+	if (ret < 0)
+		ibex_steering_stop(port);
+	return ret;
 }
 
 static int
@@ -145,19 +162,7 @@ ethernet_start(struct ibex_port *port)
 	ibex_queues_limit_tx(port, ibex_frame_length(port->data->mtu));
 	if (ret == 0)
 		ret = ibex_netdev_require(port, IBEX_NETDEV_UP, true);
-	if (ret < 0 || port->data->nb_rx_queues == 0)
-		return ret;
-
-	port->ethernet->steering = true;
-	ret = ibex_targets_start(port);
-	/* The application's rules come first, so that nothing slips past one that drops. */
-	if (ret == 0)
-		ret = ibex_flows_start(port);
-	if (ret == 0)
-		ret = ibex_filter_start(port);
-	if (ret < 0)
-		ethernet_stop(port);
-	return ret;
+	return ret < 0 || port->data->nb_rx_queues == 0 ? ret : ibex_steering_start(port);
 }
 
 static int
@@ -198,7 +203,8 @@ const struct ibex_medium ibex_ethernet_medium = {
 	.describe = ethernet_describe,
 	.configure = ibex_rss_configure,
 	.start = ethernet_start,
-	.stop = ethernet_stop,
+	.stop = ibex_steering_stop,
+	.serve = ibex_ethernet_rebuild,
 	.set_mtu = ethernet_set_mtu,
 	.set_filter = ethernet_set_filter,
 	.read_link = ethernet_read_link,

@@ -29,6 +29,13 @@ struct ibex_ethernet {
 	uint32_t speeds; /* RTE_ETH_LINK_SPEED_* */
 };
 
+/* Put all of the port's rules into the adapter, and take them out. */
+int ibex_steering_start(struct ibex_port *port);
+void ibex_steering_stop(struct ibex_port *port);
+
+/* The control thread's work: give broken queues new objects. It always returns false. */
+bool ibex_ethernet_rebuild(struct ibex_port *port);
+
 /* True, and logged, if the port runs IPoIB and so lacks a feature. */
 bool ibex_lacks_ethernet(const struct ibex_port *port, const char *feature);
 

@@ -230,11 +230,13 @@ ibex_filter_change(struct ibex_port *port, const struct ibex_filter *filter)
 	if (ret < 0)
 		return ret;
 	ret = tell_switch(port, filter);
+	pthread_mutex_lock(&port->queues_lock);
 	if (ret == 0)
 		ret = apply(port, filter);
 	if (ret == 0)
 		port->ethernet->filter = *filter;
-	else
+	pthread_mutex_unlock(&port->queues_lock);
+	if (ret < 0)
 		tell_switch(port, &port->ethernet->filter);
 	return ret;
 }
@@ -252,6 +254,7 @@ ibex_filter_respread(struct ibex_port *port, const struct ibex_spread *spread)
 
 	if (ret < 0)
 		return ret;
+	pthread_mutex_lock(&port->queues_lock);
 	ethernet->spread = *spread;
 	ethernet->shifted = !ethernet->shifted;
 	ret = apply(port, &ethernet->filter);
@@ -259,6 +262,7 @@ ibex_filter_respread(struct ibex_port *port, const struct ibex_spread *spread)
 		ethernet->spread = former;
 		ethernet->shifted = !ethernet->shifted;
 	}
+	pthread_mutex_unlock(&port->queues_lock);
 	return ret;
 }
 

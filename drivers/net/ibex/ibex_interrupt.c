@@ -84,8 +84,10 @@ ibex_rx_interrupt_disable(struct rte_eth_dev *dev, uint16_t index)
 			 index);
 		return -EINVAL;
 	}
-	for (; ibv_get_cq_event(rxq->channel, &cq, &context) == 0; rxq->interrupts++)
+	while (ibv_get_cq_event(rxq->channel, &cq, &context) == 0) {
+		rxq->interrupts++;
 		ibv_ack_cq_events(cq, 1);
+	}
 	return 0;
 }
 
@@ -97,11 +99,11 @@ ibex_rx_interrupt_enable(struct rte_eth_dev *dev, uint16_t index)
 	int ret = ibex_rx_interrupt_disable(dev, index);
 	enum ibex_queue_state state;
 
-	if (ret == 0)
-		ret = ibex_port_of(dev)->datapath->rxq_arm(rxq);
 	if (ret < 0)
 		return ret;
 	/* Only a burst gives a recovering queue its buffers, so no packet would end a sleep. */
 	state = ibex_queue_state(&rxq->queue);
-	return state == IBEX_QUEUE_FAILED || state == IBEX_QUEUE_RESTARTED ? -EAGAIN : 0;
+	if (state == IBEX_QUEUE_RUNNING)
+		return ibex_port_of(dev)->datapath->rxq_arm(rxq);
+	return state == IBEX_QUEUE_STOPPED ? 0 : -EAGAIN;
 }

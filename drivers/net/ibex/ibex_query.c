@@ -32,6 +32,8 @@ is_halted(const struct ibex_port *port, const struct ibex_rxq *rxq)
 	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
 	struct rte_ibmgmt_queue_context context;
 
+	if (rxq->queue.broken)
+		return true;
 	if (state != IBEX_QUEUE_RUNNING)
 		return state != IBEX_QUEUE_STOPPED || port->medium == &ipoib_medium;
 	/* Until a burst polls the queue, only the adapter knows of its failure. */
@@ -89,6 +91,8 @@ add_queue(struct ibmgmt_value *row, const struct ibex_queue *queue, bool is_tx)
 		[IBEX_QUEUE_RUNNING] = "running",
 		[IBEX_QUEUE_FAILED] = "failed",
 		[IBEX_QUEUE_RESTARTED] = "awaiting a burst",
+		[IBEX_QUEUE_PARKING] = "awaiting a burst",
+		[IBEX_QUEUE_PARKED] = "failed",
 	};
 
 	if (queue == NULL) {
@@ -98,7 +102,7 @@ add_queue(struct ibmgmt_value *row, const struct ibex_queue *queue, bool is_tx)
 	ibmgmt_add_text(row, "State", "%s", states[ibex_queue_state(queue)]);
 	ibex_stats_add_queue(queue, is_tx, row);
 	ibmgmt_add_uint(row, "Descriptors", queue->descriptors);
-	return queue->created;
+	return queue->created && !queue->broken;
 }
 
 static const char *

@@ -71,6 +71,7 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		.socket = socket,
 		.offloads = conf->offloads | dev->data->dev_conf.rxmode.offloads,
 		.deferred = conf->rx_deferred_start,
+		.direction = IBEX_RX,
 	};
 	struct ibex_rxq *rxq;
 	int segments;
@@ -104,6 +105,7 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		.socket = socket,
 		.offloads = conf->offloads | dev->data->dev_conf.txmode.offloads,
 		.deferred = conf->tx_deferred_start,
+		.direction = IBEX_TX,
 	};
 	struct ibex_txq *txq;
 	int ret;

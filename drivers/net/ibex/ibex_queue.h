@@ -41,6 +41,8 @@ enum ibex_queue_state {
 	IBEX_QUEUE_RUNNING,
 	IBEX_QUEUE_FAILED, /* set by a burst: the control thread restarts the adapter's queue */
 	IBEX_QUEUE_RESTARTED, /* set by the control thread: the next burst resets the rings */
+	IBEX_QUEUE_PARKING, /* set by the control thread, which wants to rebuild the queue */
+	IBEX_QUEUE_PARKED, /* set by the next burst: none will touch the queue now */
 };
 
 /* Set an index that only its burst writes, and that `ibex show queues` reads meanwhile. */
@@ -85,6 +87,9 @@ struct ibex_queue {
 	bool deferred; /* it does not start with its port */
 	bool claimed; /* it is being stopped alone */
 	bool created; /* it has its objects in the adapter */
+	bool broken; /* an asynchronous event has condemned those */
+	bool needs_reset; /* such an event has come for its UD QP */
+	uint8_t direction; /* enum ibex_direction */
 	uint64_t relayed[IBEX_QUEUE_COUNTERS]; /* of packets that the control thread took over */
 	uint64_t baseline[IBEX_QUEUE_COUNTERS];
 	uint64_t next_restart_cycles;
@@ -169,6 +174,14 @@ void ibex_queues_serve(struct ibex_port *port);
 bool ibex_queue_wants_restart(struct ibex_queue *queue);
 void ibex_queue_restart_done(struct ibex_queue *queue, int ret);
 
+/* The control thread's steps with a broken queue. The first and the fourth take queues_lock. */
+void ibex_queue_set_broken(struct ibex_queue *queue, bool broken);
+bool ibex_queue_wants_rebuild(const struct ibex_queue *queue);
+/* Ask the bursts to leave it alone. Returns whether they do. */
+bool ibex_queue_park(struct ibex_queue *queue);
+void ibex_queue_rebuild_done(struct ibex_queue *queue, int ret);
+bool ibex_queues_have_broken(const struct ibex_port *port);
+
 /* How many frames the ring of a starting Rx queue holds: its descriptors count mbufs. */
 uint32_t ibex_rxq_frames(const struct ibex_rxq *rxq);
 
@@ -188,6 +201,23 @@ static inline void
 ibex_queue_set_state(struct ibex_queue *queue, enum ibex_queue_state state)
 {
 	__atomic_store_n(&queue->state, state, __ATOMIC_RELEASE);
+}
+
+static inline bool
+ibex_queue_is_broken(const struct ibex_queue *queue)
+{
+	return __atomic_load_n(&queue->broken, __ATOMIC_ACQUIRE);
+}
+
+/* The state for a burst that has not yet touched its queue, which parks here if it is asked to. */
+static inline enum ibex_queue_state
+ibex_queue_enter(struct ibex_queue *queue)
+{
+	const enum ibex_queue_state state = ibex_queue_state(queue);
+
+	if (state == IBEX_QUEUE_PARKING)
+		ibex_queue_set_state(queue, IBEX_QUEUE_PARKED);
+	return state;
 }
 
 /* One thread writes, so only the store need be atomic, for those that read. */

@@ -33,6 +33,7 @@ queue_prepare(struct ibex_port *port, struct ibex_queue *queue, const char *dire
 	}
 	ibex_key_cache_reset(&queue->keys, &port->keys);
 	port->adapter.ring_socket = queue->socket;
+	ibex_queue_set_broken(queue, false);
 	return 0;
 }
 
@@ -152,15 +153,29 @@ ibex_queues_stop(struct ibex_port *port)
 	ibex_interrupts_close(port);
 }
 
+static int
+refuse_broken(const struct ibex_rxq *rxq)
+{
+	if (!rxq->queue.broken)
+		return 0;
+	PORT_LOG(ERR, rxq->queue.port, "Rx queue %u is being rebuilt: try again, or stop the port",
+		 rxq->queue.index);
+	return -EAGAIN;
+}
+
 /* ethdev calls the next four only to change a queue's state. */
 int
 ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
 {
 	struct ibex_rxq *rxq = dev->data->rx_queues[index];
-	int ret = ibex_port_of(dev)->datapath->rxq_fill(rxq);
+	struct ibex_port *port = ibex_port_of(dev);
+	int ret;
 
+	pthread_mutex_lock(&port->queues_lock);
+	ret = refuse_broken(rxq) ?: port->datapath->rxq_fill(rxq);
 	if (ret == 0)
 		mark_started(&rxq->queue, dev->data->rx_queue_state);
+	pthread_mutex_unlock(&port->queues_lock);
 	return ret;
 }
 
@@ -186,16 +201,28 @@ ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
 {
 	struct ibex_port *port = ibex_port_of(dev);
 	struct ibex_rxq *rxq = dev->data->rx_queues[index];
-	int ret = queue_claim(port, &rxq->queue);
+	int ret;
 
+	/* No burst will come that could park it, and it cannot be emptied until it is rebuilt. */
+	if (port->medium == &ibex_ethernet_medium && ibex_queue_is_broken(&rxq->queue)) {
+		ibex_control_sync(port);
+		ibex_queue_enter(&rxq->queue);
+		ibex_control_sync(port);
+	}
+	ret = queue_claim(port, &rxq->queue);
+	if (ret < 0)
+		return ret;
+	pthread_mutex_lock(&port->queues_lock);
+	ret = refuse_broken(rxq);
 	if (ret == 0) {
 		note_rx_halt(port);
 		ret = port->datapath->rxq_empty(rxq);
+		if (ret == 0)
+			mark_stopped(&rxq->queue, dev->data->rx_queue_state);
+		else
+			ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_FAILED);
 	}
-	if (ret == 0)
-		mark_stopped(&rxq->queue, dev->data->rx_queue_state);
-	else if (ret != -ENOTSUP)
-		ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_FAILED);
+	pthread_mutex_unlock(&port->queues_lock);
 	__atomic_store_n(&rxq->queue.claimed, false, __ATOMIC_RELEASE);
 	return ret;
 }
@@ -220,7 +247,7 @@ ibex_queue_wants_restart(struct ibex_queue *queue)
 		return false;
 	if (ibex_port_is_removed(queue->port))
 		ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
-	return ibex_queue_state(queue) == IBEX_QUEUE_FAILED &&
+	return ibex_queue_state(queue) == IBEX_QUEUE_FAILED && !ibex_queue_is_broken(queue) &&
 	       rte_get_timer_cycles() >= queue->next_restart_cycles;
 }
 
@@ -232,6 +259,58 @@ ibex_queue_restart_done(struct ibex_queue *queue, int ret)
 	else
 		queue->next_restart_cycles =
 			rte_get_timer_cycles() + rte_get_timer_hz() * RESTART_RETRY_MS / MS_PER_S;
+}
+
+void
+ibex_queue_set_broken(struct ibex_queue *queue, bool broken)
+{
+	pthread_mutex_lock(&queue->port->queues_lock);
+	__atomic_store_n(&queue->broken, broken, __ATOMIC_RELEASE);
+	pthread_mutex_unlock(&queue->port->queues_lock);
+}
+
+bool
+ibex_queue_wants_rebuild(const struct ibex_queue *queue)
+{
+	return ibex_queue_is_broken(queue) && !__atomic_load_n(&queue->claimed, __ATOMIC_SEQ_CST) &&
+	       !ibex_port_is_removed(queue->port) &&
+	       rte_get_timer_cycles() >= queue->next_restart_cycles;
+}
+
+/* A burst that is under way may yet overwrite the request, so each pass repeats it. */
+bool
+ibex_queue_park(struct ibex_queue *queue)
+{
+	enum ibex_queue_state state = ibex_queue_state(queue);
+
+	if (state == IBEX_QUEUE_PARKED || state == IBEX_QUEUE_STOPPED)
+		return true;
+	__atomic_compare_exchange_n(&queue->state, &state, IBEX_QUEUE_PARKING, false,
+				    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+	return false;
+}
+
+void
+ibex_queue_rebuild_done(struct ibex_queue *queue, int ret)
+{
+	if (ret < 0 || ibex_queue_state(queue) != IBEX_QUEUE_STOPPED)
+		ibex_queue_restart_done(queue, ret);
+	if (ret == 0)
+		ibex_queue_set_broken(queue, false);
+}
+
+bool
+ibex_queues_have_broken(const struct ibex_port *port)
+{
+	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++) {
+		for (uint16_t i = 0; i < IBEX_MAX_QUEUES; i++) {
+			const struct ibex_queue *queue = ibex_queue_peek(port, direction, i);
+
+			if (queue != NULL && ibex_queue_is_broken(queue))
+				return true;
+		}
+	}
+	return false;
 }
 
 void
@@ -265,5 +344,5 @@ ibex_txq_refresh(struct ibex_txq *txq)
 		ibex_key_cache_reset(keys, keys->table);
 		txq->examined_pool = NULL;
 	}
-	return ibex_queue_state(&txq->queue);
+	return ibex_queue_enter(&txq->queue);
 }

@@ -68,12 +68,16 @@ set_stripping(struct ibex_rxq *rxq, bool on)
 			    (on ? RTE_ETH_RX_OFFLOAD_VLAN_STRIP : 0);
 	int error = 0;
 
+	/* The control thread may be replacing the WQ. */
+	pthread_mutex_lock(&queue->port->queues_lock);
 	if (offloads != queue->offloads && rxq->wq != NULL && adapter_strips(queue->port))
 		error = ibv_modify_wq(rxq->wq, &attr);
+	if (error == 0)
+		__atomic_store_n(&queue->offloads, offloads, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&queue->port->queues_lock);
 	if (error != 0)
 		return ibex_refusal(queue->port, error, "change VLAN stripping on Rx queue %u",
 				    queue->index);
-	__atomic_store_n(&queue->offloads, offloads, __ATOMIC_RELAXED);
 	return 0;
 }
 

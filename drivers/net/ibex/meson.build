@@ -11,10 +11,12 @@ ipoib_parser_sources = files(
 devargs_source = files('ibex_devargs.c')
 net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ibex_adapter.c',
+        'ibex_async.c',
         'ibex_checksum.c',
         'ibex_control.c',
         'ibex_ethdev.c',
         'ibex_ethernet.c',
+        'ibex_ethernet_rebuild.c',
         'ibex_ethtool.c',
         'ibex_filter.c',
         'ibex_flow.c',
@@ -58,6 +60,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ipoib/ipoib_pending.c',
         'ipoib/ipoib_qp.c',
         'ipoib/ipoib_query.c',
+        'ipoib/ipoib_rebuild.c',
         'ipoib/ipoib_relay.c',
         'ipoib/ipoib_route.c',
         'ipoib/ipoib_sender.c',

@@ -46,7 +46,8 @@ struct ipoib_datapath {
 };
 
 struct ipoib_qp {
-	struct ibv_qp *verbs;
+	struct ibv_qp *verbs; /* NULL while it is being rebuilt */
+	uint32_t qpn; /* for the Rx burst */
 	struct ibex_txq *txq;
 	bool stale; /* it must go through reset: it is in error, or its P_Key has moved */
 };
@@ -170,6 +171,9 @@ int ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey);
 void ipoib_qps_find_failed(struct ipoib *ipoib);
 void ipoib_qps_serve(struct ipoib *ipoib);
 void ipoib_qps_release(struct ibex_port *port);
+
+/* ipoib_rebuild.c */
+void ipoib_rebuild(struct ipoib *ipoib);
 
 /* verbs/ibex_verbs_ud.c: the control thread's queue is one of these on either datapath. */
 int ipoib_verbs_txq_start(struct ibex_txq *txq);

@@ -39,7 +39,7 @@ is_own_qp(const struct ipoib *ipoib, const struct ipoib_sender *sender)
 	if (ipoib_guid_of(&sender->gid) != __atomic_load_n(&ipoib->guid, __ATOMIC_RELAXED))
 		return false;
 	for (unsigned int i = 0; i < ipoib->qp_count; i++)
-		if (ipoib->qps[i].verbs->qp_num == sender->qpn)
+		if (__atomic_load_n(&ipoib->qps[i].qpn, __ATOMIC_RELAXED) == sender->qpn)
 			return true;
 	return false;
 }

@@ -61,7 +61,8 @@ attach(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid)
 {
 	struct rte_ibmgmt_gid mgid = ipoib_group_mgid(ipoib, index);
 	struct ipoib_group *group = &ipoib->groups[index];
-	int ret = ipoib_share_tell_netdev(ipoib, &mgid, true);
+	int ret =
+		ipoib->qps[0].verbs != NULL ? ipoib_share_tell_netdev(ipoib, &mgid, true) : -EAGAIN;
 	union ibv_gid gid;
 
 	memcpy(&gid, &mgid, sizeof(gid));

@@ -68,7 +68,11 @@ ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t pieces, struct
 				     ibv_create_qp_ex(port->adapter.context, &attr);
 	if (*qp == NULL)
 		return ibex_refusal(port, errno, "create a UD queue pair");
-	ipoib->qps[ipoib->qp_count++] = (struct ipoib_qp){.verbs = *qp, .txq = txq};
+	ipoib->qps[txq->queue.index].verbs = *qp;
+	ipoib->qps[txq->queue.index].txq = txq;
+	__atomic_store_n(&ipoib->qps[txq->queue.index].qpn, (*qp)->qp_num, __ATOMIC_RELAXED);
+	if (txq->queue.index == ipoib->qp_count)
+		ipoib->qp_count++;
 	return 0;
 }
 
@@ -86,7 +90,7 @@ ipoib_qp_halt(struct ibex_txq *txq)
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
 	struct ibv_qp *qp = qp_of(txq)->verbs;
 
-	if (qp->state == IBV_QPS_RESET)
+	if (qp == NULL || qp->state == IBV_QPS_RESET)
 		return;
 	ibv_modify_qp(qp, &attr, IBV_QP_STATE);
 	if (qp->srq != NULL && ipoib_datapath_of(port)->rxq_save_slots != NULL)
@@ -101,7 +105,8 @@ qp_is_in(struct ibv_qp *qp, enum ibv_qp_state state)
 	struct ibv_qp_init_attr unused;
 	struct ibv_qp_attr attr;
 
-	return ibv_query_qp(qp, &attr, IBV_QP_STATE, &unused) == 0 && attr.qp_state == state;
+	return qp != NULL && ibv_query_qp(qp, &attr, IBV_QP_STATE, &unused) == 0 &&
+	       attr.qp_state == state;
 }
 
 /* Returns a positive errno, as verbs do. */
@@ -167,6 +172,10 @@ ipoib_qps_start(struct ipoib *ipoib)
 	control->index = port->data->nb_tx_queues;
 	control->descriptors = IPOIB_TX_BACKLOG + 1;
 	control->socket = SOCKET_ID_ANY;
+	control->direction = IBEX_TX;
+	if (control->broken)
+		ibex_verbs_txq_destroy(&ipoib->control);
+	control->broken = false;
 	ibex_key_cache_reset(&control->keys, &port->keys);
 	ret = ipoib_verbs_txq_start(&ipoib->control.txq);
 	ibex_queue_set_state(control, IBEX_QUEUE_RUNNING);
@@ -186,7 +195,8 @@ ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey)
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTS, .qkey = qkey};
 
 	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
-		int error = ibv_modify_qp(ipoib->qps[i].verbs, &attr, IBV_QP_STATE | IBV_QP_QKEY);
+		struct ibv_qp *qp = ipoib->qps[i].verbs;
+		int error = qp != NULL ? ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_QKEY) : 0;
 
 		if (error == EPERM)
 			return -EPERM;
@@ -210,9 +220,15 @@ ipoib_qps_serve(struct ipoib *ipoib)
 
 	if (ibex_port_is_removed(ipoib->port))
 		return;
-	for (unsigned int i = 0; i < ipoib->qp_count; i++)
+	ipoib_rebuild(ipoib);
+	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
+		struct ibex_queue *queue = &ipoib->qps[i].txq->queue;
+
+		ipoib->qps[i].stale |= queue->needs_reset;
+		queue->needs_reset = false;
 		if (ipoib->qps[i].stale)
-			ibex_queue_set_state(&ipoib->qps[i].txq->queue, IBEX_QUEUE_FAILED);
+			ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+	}
 	if (ibex_queue_wants_restart(&control->queue))
 		ibex_queue_restart_done(&control->queue, ipoib_verbs_txq_restart(control));
 }

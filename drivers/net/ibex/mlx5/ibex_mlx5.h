@@ -98,6 +98,7 @@ void ibex_mlx5_rxq_stop(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_empty(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_fill(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_restart(struct ibex_rxq *rxq);
+void ibex_mlx5_rxq_abandon(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_arm(struct ibex_rxq *rxq);
 struct ibex_rx_level ibex_mlx5_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
 int ibex_mlx5_txq_start(struct ibex_txq *txq);

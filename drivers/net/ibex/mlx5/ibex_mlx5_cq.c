@@ -6,11 +6,12 @@
 #include "ibex_interrupt.h"
 
 int
-ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size,
+ibex_cq_create(struct ibex_queue *queue, struct ibex_cq *cq, uint32_t size,
 	       const struct ibex_rxq *raw_rxq)
 {
+	struct ibex_port *port = queue->port;
 	/* libmlx5 adds one entry, then rounds up to a power of two. */
-	struct ibv_cq_init_attr_ex attr = {.cqe = size - 1};
+	struct ibv_cq_init_attr_ex attr = {.cqe = size - 1, .cq_context = queue};
 	struct mlx5dv_cq_init_attr mlx5_attr = {
 		.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE,
 		.cqe_size = sizeof(union cq_slot),

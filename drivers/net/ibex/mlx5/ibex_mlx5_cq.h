@@ -13,7 +13,6 @@
 
 #include "ibex_mlx5_hw.h"
 
-struct ibex_port;
 struct ibex_queue;
 struct ibex_rxq;
 
@@ -28,7 +27,7 @@ struct ibex_cq {
 };
 
 /* `raw_rxq` is the Ethernet Rx queue that it serves, or NULL. */
-int ibex_cq_create(struct ibex_port *port, struct ibex_cq *cq, uint32_t size,
+int ibex_cq_create(struct ibex_queue *queue, struct ibex_cq *cq, uint32_t size,
 		   const struct ibex_rxq *raw_rxq);
 void ibex_cq_destroy(struct ibex_cq *cq);
 

@@ -102,13 +102,15 @@ ibex_mlx5_rx_error(struct ibex_mlx5_rxq *q, const struct cqe *cqe)
 	ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
 }
 
-/* Empty the rings of a WQ that was taken through RESET, counting the frames that were in them. */
+/* Empty the CQ of a WQ that receives no more, counting the frames that it holds. */
 static void
-rings_reset(struct ibex_mlx5_rxq *q, enum ibex_queue_counter reason)
+discard_cqes(struct ibex_mlx5_rxq *q, enum ibex_queue_counter reason)
 {
-	uint32_t lost = q->decoded - q->delivered;
 	const struct cqe *cqe;
+	uint32_t lost = 0;
 
+	if (q->cq.verbs == NULL)
+		return;
 	do {
 		for (; q->run_left > 0; q->run_left--, lost++)
 			ibex_cq_slot(&q->cq, q->cq.index++)->cqe.op_own = CQE_INVALIDATED;
@@ -127,7 +129,14 @@ rings_reset(struct ibex_mlx5_rxq *q, enum ibex_queue_counter reason)
 	} while (cqe != NULL);
 	ibex_cq_publish(&q->cq);
 	ibex_queue_count(&q->rxq.queue, reason, lost);
+}
 
+/* Empty the rings of a WQ that was taken through RESET, counting the frames that were in them. */
+static void
+rings_reset(struct ibex_mlx5_rxq *q, enum ibex_queue_counter reason)
+{
+	discard_cqes(q, reason);
+	ibex_queue_count(&q->rxq.queue, reason, q->decoded - q->delivered);
 	for (; q->delivered != q->posted; q->delivered++)
 		rte_mbuf_raw_free(q->heads[q->delivered & q->mask]);
 	q->posted = 0;
@@ -142,7 +151,7 @@ ibex_mlx5_rx_resume(struct ibex_mlx5_rxq *q)
 {
 	struct ibex_queue *queue = &q->rxq.queue;
 
-	if (ibex_queue_state(queue) != IBEX_QUEUE_RESTARTED)
+	if (ibex_queue_enter(queue) != IBEX_QUEUE_RESTARTED)
 		return false;
 	rings_reset(q, IBEX_COMPLETION_ERRORS);
 	ibex_queue_recovered(queue);
@@ -211,6 +220,26 @@ wq_create(struct ibex_mlx5_rxq *q, uint32_t size)
 	return 0;
 }
 
+/* Write all of each WQE but its first buffer's address, and the key that may go with that. */
+static void
+write_fixed_parts(struct ibex_mlx5_rxq *q)
+{
+	for (uint32_t wqe = 0; wqe <= q->mask; wqe++) {
+		struct mlx5_wqe_data_seg *segments = &q->wqes[wqe * q->wqe_segments];
+
+		/* A refill that writes only addresses relies on every WQE having this very key. */
+		if (q->buffer_offset != 0) {
+			segments[0].byte_count = rte_cpu_to_be_32(q->rxq.buffer_room);
+			segments[0].lkey = q->lkey;
+		}
+		for (unsigned int i = 1; i < q->rxq.segments; i++)
+			write_segment(q, wqe, i, tails_of(q, wqe)[i - 1]);
+		/* This key ends a list that is shorter than its WQE. */
+		for (unsigned int i = q->rxq.segments; i < q->wqe_segments; i++)
+			mlx5dv_set_data_seg(&segments[i], 0, MLX5_INVALID_LKEY, 0);
+	}
+}
+
 static int
 buffers_alloc(struct ibex_mlx5_rxq *q, uint32_t size)
 {
@@ -227,15 +256,9 @@ buffers_alloc(struct ibex_mlx5_rxq *q, uint32_t size)
 	}
 	q->heads = mbufs;
 	q->tails = rxq->segments > 1 ? &mbufs[size] : NULL;
-	for (uint32_t wqe = 0; wqe < size; wqe++) {
+	for (uint32_t wqe = 0; wqe < size; wqe++)
 		write_segment(q, wqe, 0, q->heads[wqe]);
-		for (unsigned int i = 1; i < rxq->segments; i++)
-			write_segment(q, wqe, i, tails_of(q, wqe)[i - 1]);
-		/* This key ends a list that is shorter than its WQE. */
-		for (unsigned int i = rxq->segments; i < q->wqe_segments; i++)
-			mlx5dv_set_data_seg(&q->wqes[wqe * q->wqe_segments + i], 0,
-					    MLX5_INVALID_LKEY, 0);
-	}
+	write_fixed_parts(q);
 	q->posted = size;
 	return 0;
 }
@@ -257,14 +280,27 @@ ibex_mlx5_rxq_start(struct ibex_rxq *rxq)
 				   RTE_PKTMBUF_HEADROOM;
 	ibex_mlx5_rx_kinds_init(q);
 
-	ret = ibex_cq_create(port, &q->cq, size, rxq);
+	ret = ibex_cq_create(&rxq->queue, &q->cq, size, rxq);
 	if (ret == 0)
 		ret = wq_create(q, size);
-	if (ret == 0)
+	/* A queue that is being rebuilt has its mbufs, and its next burst posts them. */
+	if (ret == 0 && !rxq->queue.created)
 		ret = ibex_mlx5_rxq_fill(rxq);
+	else if (ret == 0 && q->heads != NULL)
+		write_fixed_parts(q);
 	if (ret < 0)
-		ibex_mlx5_rxq_stop(rxq);
+		ibex_mlx5_rxq_abandon(rxq);
 	return ret;
+}
+
+void
+ibex_mlx5_rxq_abandon(struct ibex_rxq *rxq)
+{
+	struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
+
+	ibex_wq_destroy(rxq);
+	discard_cqes(q, IBEX_COMPLETION_ERRORS);
+	ibex_cq_destroy(&q->cq);
 }
 
 int
@@ -275,9 +311,6 @@ ibex_mlx5_rxq_fill(struct ibex_rxq *rxq)
 
 	if (ret < 0)
 		return ret;
-	/* A refill that writes only addresses relies on every WQE having this very key. */
-	for (uint32_t wqe = 0; q->buffer_offset != 0 && wqe <= q->mask; wqe++)
-		q->wqes[wqe].lkey = q->lkey;
 	rte_io_wmb();
 	*q->record = rte_cpu_to_be_32(q->posted);
 	return 0;

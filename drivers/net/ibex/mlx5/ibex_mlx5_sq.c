@@ -24,7 +24,7 @@ ibex_sq_create(struct ibex_sq *sq, uint32_t wqebbs)
 
 	sq->packet_mask = queue->descriptors - 1;
 	sq->signal_mbufs = RTE_MIN(MBUFS_PER_COMPLETION, queue->descriptors / 4U);
-	return ibex_cq_create(queue->port, &sq->cq,
+	return ibex_cq_create(queue, &sq->cq,
 			      wqebbs * WQEBB_UNITS / sq->signal_mbufs + spare_completions, NULL);
 }
 
@@ -39,34 +39,64 @@ ibex_sq_map(struct ibex_sq *sq)
 
 	if (error != 0)
 		return ibex_refusal(queue->port, error, "map Tx queue %u", queue->index);
+	sq->units = ring.sq.buf;
+	sq->wqebb_mask = ring.sq.wqe_cnt - 1;
+	sq->qpn_shifted = sq->qp->qp_num << WQE_QPN_SHIFT;
+	sq->record = &ring.dbrec[MLX5_SND_DBR];
+	ibex_primary_set_doorbell(&sq->txq, ring.bf.reg, ring.uar_mmap_offset);
+	/* A queue that is being rebuilt still holds its packets. */
+	if (sq->packets != NULL)
+		return 0;
 	sq->packets =
 		rte_zmalloc_socket("ibex_sq", packets_size + ring.sq.wqe_cnt * sizeof(*sq->extents),
 				   RTE_CACHE_LINE_SIZE, queue->socket);
 	if (sq->packets == NULL)
 		return ibex_no_memory(queue->port, "a Tx queue");
 	sq->extents = RTE_PTR_ADD(sq->packets, packets_size);
-	sq->units = ring.sq.buf;
-	sq->wqebb_mask = ring.sq.wqe_cnt - 1;
-	sq->qpn_shifted = sq->qp->qp_num << WQE_QPN_SHIFT;
-	sq->record = &ring.dbrec[MLX5_SND_DBR];
-	ibex_primary_set_doorbell(&sq->txq, ring.bf.reg, ring.uar_mmap_offset);
 	IBEX_SHOW(sq->packet_head, 0);
 	IBEX_SHOW(sq->packet_tail, 0);
 	ibex_sq_reset(sq, IBEX_STOP_DISCARDS);
 	return 0;
 }
 
-void
-ibex_sq_destroy(struct ibex_sq *sq)
+/* Empty the CQ and free nothing: wqebb_tail moves past what was sent. */
+static void
+note_sent(struct ibex_sq *sq)
 {
+	if (sq->cq.verbs == NULL)
+		return;
+	for (const struct cqe *cqe; (cqe = ibex_cq_peek(&sq->cq)) != NULL; sq->cq.index++) {
+		const uint16_t wqebb = rte_be_to_cpu_16(cqe->wqe_counter);
+
+		if (sq->rest_is_unsent)
+			continue;
+		sq->rest_is_unsent = ibex_cqe_is_error(cqe);
+		sq->wqebb_tail =
+			sq->rest_is_unsent ? wqebb : sq->extents[wqebb & sq->wqebb_mask].next_wqebb;
+	}
+	ibex_cq_publish(&sq->cq);
+}
+
+void
+ibex_sq_abandon(struct ibex_txq *txq)
+{
+	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
+
 	if (sq->qp != NULL)
 		ibv_destroy_qp(sq->qp);
 	sq->qp = NULL;
+	note_sent(sq);
+	ibex_cq_destroy(&sq->cq);
+}
+
+void
+ibex_sq_destroy(struct ibex_sq *sq)
+{
+	ibex_sq_abandon(&sq->txq);
 	if (sq->packets != NULL)
 		ibex_sq_reset(sq, IBEX_STOP_DISCARDS);
 	rte_free(sq->packets);
 	sq->packets = NULL;
-	ibex_cq_destroy(&sq->cq);
 }
 
 void
@@ -148,15 +178,8 @@ ibex_sq_complete(struct ibex_sq *sq)
 void
 ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason)
 {
-	for (const struct cqe *cqe; (cqe = ibex_cq_peek(&sq->cq)) != NULL; sq->cq.index++) {
-		if (!ibex_cqe_is_error(cqe))
-			retire_through(sq, cqe);
-		else if (!sq->rest_is_unsent)
-			retire_before(sq, rte_be_to_cpu_16(cqe->wqe_counter));
-		sq->rest_is_unsent |= ibex_cqe_is_error(cqe);
-	}
-	ibex_cq_publish(&sq->cq);
-
+	note_sent(sq);
+	retire_before(sq, sq->wqebb_tail);
 	ibex_queue_count(&sq->txq.queue, sq->rest_is_unsent ? reason : IBEX_TX_UNCONFIRMED,
 			 (uint16_t)(sq->packet_head - sq->packet_tail));
 	sq->rest_is_unsent = false;
@@ -262,6 +285,11 @@ ibex_sq_drain(struct ibex_sq *sq)
 	struct ibex_queue *queue = &sq->txq.queue;
 	bool failed;
 
+	/* Its rebuilding has failed. */
+	if (sq->qp == NULL) {
+		ibex_sq_reset(sq, IBEX_COMPLETION_ERRORS);
+		return;
+	}
 	if (ibex_queue_state(queue) == IBEX_QUEUE_RUNNING && !ibex_port_is_removed(queue->port) &&
 	    !await_completions(sq)) {
 		/* The link may be paused. A flush tells exactly how far the adapter came. */

@@ -58,6 +58,8 @@ struct ibex_sq {
 int ibex_sq_create(struct ibex_sq *sq, uint32_t wqebbs);
 int ibex_sq_map(struct ibex_sq *sq);
 void ibex_sq_destroy(struct ibex_sq *sq);
+/* Destroy the QP and the CQ alone. The packets in flight wait for ibex_sq_reset(). */
+void ibex_sq_abandon(struct ibex_txq *txq);
 
 /* Let the adapter finish, within a bounded time, and free what is in flight. */
 void ibex_sq_drain(struct ibex_sq *sq);

@@ -160,7 +160,7 @@ ibex_mlx5_txq_start(struct ibex_txq *txq)
 	if (ret == 0)
 		ret = ibex_sq_map(sq);
 	if (ret < 0)
-		ibex_sq_destroy(sq);
+		ibex_sq_abandon(txq);
 	return ret;
 }
 

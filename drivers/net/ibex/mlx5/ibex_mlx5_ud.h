@@ -61,6 +61,7 @@ uint16_t ibex_mlx5_ud_rx(void *queue, struct rte_mbuf **packets, uint16_t count)
 int ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq);
 void ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq);
 int ibex_mlx5_ud_rxq_restart(struct ibex_rxq *rxq);
+void ibex_mlx5_ud_rxq_abandon(struct ibex_rxq *rxq);
 void ibex_mlx5_ud_rxq_destroy(struct ibex_rxq *rxq);
 
 #endif /* IBEX_MLX5_UD_H */

@@ -275,7 +275,7 @@ ibex_mlx5_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	unsigned int delivered = 0;
 
 	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING)) {
-		if (ibex_queue_state(queue) != IBEX_QUEUE_RESTARTED)
+		if (ibex_queue_enter(queue) != IBEX_QUEUE_RESTARTED)
 			return 0;
 		ibex_queue_recovered(queue);
 	}
@@ -353,7 +353,7 @@ static int
 rings_create(struct ibex_mlx5_ud_rxq *q)
 {
 	struct ibex_rxq *rxq = &q->slots.rxq;
-	int ret = ibex_cq_create(rxq->queue.port, &q->cq, q->slots.count, NULL);
+	int ret = ibex_cq_create(&rxq->queue, &q->cq, q->slots.count, NULL);
 
 	if (ret == 0)
 		ret = ipoib_srq_create(rxq, q->cq.verbs, q->slots.count - 1,
@@ -370,27 +370,52 @@ ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
 {
 	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
 	struct ibex_port *port = rxq->queue.port;
-	int ret;
+	/* A queue that is being rebuilt has its mbufs. */
+	const bool has_mbufs = rxq->queue.created;
+	int ret = 0;
 
-	shape_slots(&q->slots);
 	q->blank =
 		(struct rx_fields){.data_off = IPOIB_FRAME_OFFSET,
 				   .refcnt = 1,
 				   .nb_segs = 1,
 				   .port = port->data->port_id,
 				   .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
-	ret = ibex_slots_fill(&q->slots);
+	if (!has_mbufs) {
+		shape_slots(&q->slots);
+		ret = ibex_slots_fill(&q->slots);
+	}
 	if (ret == 0 && port->ipoib->srq == NULL)
 		ret = rings_create(q);
-	if (ret < 0) {
+	if (ret < 0 && !has_mbufs)
 		ibex_slots_free(&q->slots);
+	if (ret < 0)
 		return ret;
-	}
 	for (uint32_t slot = 0; slot < q->slots.count; slot++)
 		write_pieces(q, slot);
 	choose_refill(q);
 	publish(q);
 	return 0;
+}
+
+static void
+discard_cqes(struct ibex_mlx5_ud_rxq *q, enum ibex_queue_counter reason)
+{
+	const struct cqe *cqe;
+
+	if (q->cq.verbs == NULL)
+		return;
+	while ((cqe = ibex_cq_peek(&q->cq)) != NULL) {
+		ibex_queue_count(&q->slots.rxq.queue, reason, is_lost_packet(cqe));
+		recycle(q, cqe);
+	}
+	publish(q);
+}
+
+void
+ibex_mlx5_ud_rxq_abandon(struct ibex_rxq *rxq)
+{
+	discard_cqes(rxq_of(rxq), IBEX_COMPLETION_ERRORS);
+	ibex_mlx5_ud_rxq_destroy(rxq);
 }
 
 /*
@@ -401,15 +426,9 @@ void
 ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq)
 {
 	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
-	const struct cqe *cqe;
 
-	while ((cqe = ibex_cq_peek(&q->cq)) != NULL) {
-		ibex_queue_count(&rxq->queue, IBEX_STOP_DISCARDS, is_lost_packet(cqe));
-		recycle(q, cqe);
-	}
-	publish(q);
-	/* An adapter that has cached a WQE must find its lkey invalid, and not write to the mbuf.
-	 */
+	discard_cqes(q, IBEX_STOP_DISCARDS);
+	/* An adapter that has cached a WQE must find its lkey invalid, and not write to it. */
 	ibex_keys_untrack(rxq->queue.port);
 	rte_mempool_put_bulk(rxq->pool, (void **)first_fresh(q), q->fresh_count);
 	q->fresh_count = 0;

@@ -252,7 +252,7 @@ txq_start(struct ibex_txq *txq)
 	sq->signal_mbufs = 1;
 	sq->packet_mask = txq->queue.descriptors - 1;
 	/* libmlx5 gives a request with one segment two blocks, so no more WQEs than this fit. */
-	ret = ibex_cq_create(txq->queue.port, &sq->cq, txq->queue.descriptors, NULL);
+	ret = ibex_cq_create(&txq->queue, &sq->cq, txq->queue.descriptors, NULL);
 	if (ret == 0)
 		ret = ipoib_qp_create(txq, sq->cq.verbs, 1, &sq->qp);
 	if (ret == 0)
@@ -260,7 +260,9 @@ txq_start(struct ibex_txq *txq)
 	if (ret == 0 && sq->wqebb_mask + 1U != txq->queue.descriptors * UD_WQEBBS)
 		ret = ibex_refusal(txq->queue.port, EOPNOTSUPP, "map Tx queue %u",
 				   txq->queue.index);
-	if (ret < 0)
+	if (ret < 0 && txq->queue.created)
+		ibex_sq_abandon(txq);
+	else if (ret < 0)
 		txq_destroy(txq);
 	return ret;
 }
@@ -301,6 +303,8 @@ const struct ipoib_datapath ipoib_mlx5_datapath = {
 	.ops.txq_start = txq_start,
 	.ops.txq_stop = txq_stop,
 	.ops.txq_restart = txq_restart,
+	.ops.rxq_abandon = ibex_mlx5_ud_rxq_abandon,
+	.ops.txq_abandon = ibex_sq_abandon,
 	.ops.choose_bursts = choose_bursts,
 	.ops.txq_describe = ibex_sq_describe,
 	.rxq_destroy = ibex_mlx5_ud_rxq_destroy,

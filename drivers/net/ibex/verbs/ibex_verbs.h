@@ -72,6 +72,7 @@ typedef int (*ibex_verbs_prepare_fn)(struct ibex_verbs_txq *q, struct rte_mbuf *
 
 /* Create the CQ and fill the slots. The caller then creates the WQ, and posts. */
 int ibex_verbs_rxq_create(struct ibex_verbs_rxq *q, bool extended);
+int ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q, bool extended);
 void ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q);
 int ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q);
 
@@ -90,6 +91,10 @@ struct ibex_rx_level ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough)
 /* Create the CQ. The caller then creates q->qp on it. */
 int ibex_verbs_txq_create(struct ibex_verbs_txq *q);
 void ibex_verbs_txq_destroy(struct ibex_verbs_txq *q);
+/* Destroy the QP and the CQ alone. The packets in flight stay. */
+void ibex_verbs_txq_abandon(struct ibex_txq *txq);
+/* Undo a start that has failed. */
+void ibex_verbs_txq_unwind(struct ibex_verbs_txq *q);
 
 /* Let the adapter finish, within a bounded time. */
 void ibex_verbs_tx_drain(struct ibex_verbs_txq *q);

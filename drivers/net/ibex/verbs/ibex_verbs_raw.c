@@ -63,7 +63,7 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	struct ibex_verbs_rxq *q = rxq;
 	struct ibex_queue *queue = rxq;
 
-	if (unlikely(ibex_queue_state(queue) == IBEX_QUEUE_RESTARTED)) {
+	if (unlikely(ibex_queue_enter(queue) == IBEX_QUEUE_RESTARTED)) {
 		ibex_queue_count(queue, IBEX_COMPLETION_ERRORS,
 				 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
 		q->error.status = IBV_WC_SUCCESS;
@@ -139,12 +139,42 @@ rxq_stop(struct ibex_rxq *rxq)
 	ibex_verbs_rxq_destroy(q);
 }
 
+static void
+rxq_abandon(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+
+	if (q->cq == NULL)
+		return;
+	ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS,
+			 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
+	ibex_wq_destroy(rxq);
+	ibv_destroy_cq(q->cq);
+	q->cq = NULL;
+}
+
+/* A queue that is being rebuilt has its mbufs, and its next burst posts them. */
+static int
+rxq_rebuild(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+	int ret = ibex_verbs_rx_cq_create(q, rxq->queue.port->adapter.is_mlx5);
+
+	if (ret == 0)
+		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
+	if (ret < 0)
+		rxq_abandon(rxq);
+	return ret;
+}
+
 static int
 rxq_start(struct ibex_rxq *rxq)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
 	int ret;
 
+	if (rxq->queue.created)
+		return rxq_rebuild(rxq);
 	q->slots.count = ibex_rxq_frames(rxq);
 	q->slots.segments = rxq->segments;
 	q->slots.head_offset = RTE_PKTMBUF_HEADROOM;
@@ -261,7 +291,7 @@ txq_start(struct ibex_txq *txq)
 		queue->descriptors = RTE_MIN(queue->descriptors, IBEX_MAX_DESCRIPTORS / 2);
 	room.max_send_wr = queue->descriptors;
 	ret = ibex_verbs_txq_create(q);
-	if (ret == 0 && txq->offload_flags != 0) {
+	if (ret == 0 && txq->offload_flags != 0 && q->headers == NULL) {
 		q->headers =
 			rte_malloc_socket("ibex_headers", queue->descriptors * sizeof(*q->headers),
 					  sizeof(*q->headers), queue->socket);
@@ -272,7 +302,7 @@ txq_start(struct ibex_txq *txq)
 		ret = ibex_raw_qp_create(queue->port, q->cq, room, tso ? IBEX_MAX_TX_HEADER : 0,
 					 &q->qp);
 	if (ret < 0)
-		ibex_verbs_txq_destroy(q);
+		ibex_verbs_txq_unwind(q);
 	return ret;
 }
 
@@ -304,6 +334,8 @@ const struct ibex_datapath ibex_verbs_datapath = {
 	.txq_start = txq_start,
 	.txq_stop = txq_stop,
 	.txq_restart = txq_restart,
+	.rxq_abandon = rxq_abandon,
+	.txq_abandon = ibex_verbs_txq_abandon,
 	.choose_bursts = choose_bursts,
 	.rxq_arm = ibex_verbs_rxq_arm,
 	.rxq_level = ibex_verbs_rxq_level,

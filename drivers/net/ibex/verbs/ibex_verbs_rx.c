@@ -222,23 +222,30 @@ ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int 
 	return delivered;
 }
 
-static struct ibv_cq *
-cq_create(struct ibex_verbs_rxq *q, bool extended)
+int
+ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q, bool extended)
 {
-	const struct ibex_rxq *rxq = &q->slots.rxq;
+	struct ibex_rxq *rxq = &q->slots.rxq;
 	struct ibv_context *context = rxq->queue.port->adapter.context;
 	struct ibv_cq_init_attr_ex attr = {
 		.cqe = q->slots.count,
+		.cq_context = &rxq->queue,
 		.channel = rxq->channel,
 		.comp_vector = ibex_rxq_vector(rxq),
 		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_FLOW_TAG |
 			    (rxq->timestamp_flag != 0 ? IBV_WC_EX_WITH_COMPLETION_TIMESTAMP : 0),
 	};
 
-	if (!extended)
-		return ibv_create_cq(context, attr.cqe, NULL, attr.channel, attr.comp_vector);
-	q->extended_cq = ibv_create_cq_ex(context, &attr);
-	return ibv_cq_ex_to_cq(q->extended_cq);
+	if (extended) {
+		q->extended_cq = ibv_create_cq_ex(context, &attr);
+		q->cq = ibv_cq_ex_to_cq(q->extended_cq);
+	} else {
+		q->cq = ibv_create_cq(context, attr.cqe, attr.cq_context, attr.channel,
+				      attr.comp_vector);
+	}
+	if (q->cq == NULL)
+		return ibex_refusal(rxq->queue.port, errno, "create a completion queue");
+	return 0;
 }
 
 int
@@ -255,10 +262,7 @@ ibex_verbs_rxq_create(struct ibex_verbs_rxq *q, bool extended)
 	if (q->completions == NULL)
 		return ibex_no_memory(queue->port, "an Rx queue");
 	q->extras = (void *)&q->completions[q->slots.count];
-	q->cq = cq_create(q, extended);
-	if (q->cq == NULL)
-		return ibex_refusal(queue->port, errno, "create a completion queue");
-	return ibex_slots_fill(&q->slots);
+	return ibex_verbs_rx_cq_create(q, extended) ?: ibex_slots_fill(&q->slots);
 }
 
 void

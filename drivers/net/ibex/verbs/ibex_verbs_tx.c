@@ -93,7 +93,7 @@ read_completions(struct ibex_verbs_txq *q)
 {
 	struct ibv_wc completion;
 
-	while (ibv_poll_cq(q->cq, 1, &completion) > 0) {
+	while (q->cq != NULL && ibv_poll_cq(q->cq, 1, &completion) > 0) {
 		if (q->rest_is_unsent)
 			continue;
 		q->rest_is_unsent = completion.status != IBV_WC_SUCCESS;
@@ -105,7 +105,7 @@ read_completions(struct ibex_verbs_txq *q)
 void
 ibex_verbs_tx_note_sent(struct ibex_verbs_txq *q)
 {
-	if (read_completions(q) || ibex_qp_halt(q->qp, IBV_QPS_ERR) != 0)
+	if (read_completions(q) || q->qp == NULL || ibex_qp_halt(q->qp, IBV_QPS_ERR) != 0)
 		return;
 	for (unsigned int waited_us = 0; waited_us < DRAIN_TIMEOUT_US && !read_completions(q);
 	     waited_us += DRAIN_POLL_US)
@@ -229,29 +229,50 @@ ibex_verbs_txq_create(struct ibex_verbs_txq *q)
 {
 	struct ibex_queue *queue = &q->txq.queue;
 
-	IBEX_SHOW(q->head, 0);
-	IBEX_SHOW(q->tail, 0);
-	q->packets = rte_malloc_socket("ibex_sq", queue->descriptors * sizeof(*q->packets),
-				       RTE_CACHE_LINE_SIZE, queue->socket);
+	/* A queue that is being rebuilt still holds its packets. */
+	if (q->packets == NULL) {
+		IBEX_SHOW(q->head, 0);
+		IBEX_SHOW(q->tail, 0);
+		q->packets = rte_malloc_socket("ibex_sq", queue->descriptors * sizeof(*q->packets),
+					       RTE_CACHE_LINE_SIZE, queue->socket);
+	}
 	if (q->packets == NULL ||
 	    !ibex_key_covers(&queue->keys, (uintptr_t)q->constants, sizeof(q->constants)))
 		return ibex_no_memory(queue->port, "a Tx queue");
 	q->constants_lkey = rte_be_to_cpu_32(queue->keys.lkey);
-	q->cq = ibv_create_cq(queue->port->adapter.context, queue->descriptors, NULL, NULL, 0);
+	q->cq = ibv_create_cq(queue->port->adapter.context, queue->descriptors, queue, NULL, 0);
 	return q->cq != NULL ? 0 : ibex_refusal(queue->port, errno, "create a completion queue");
+}
+
+void
+ibex_verbs_txq_abandon(struct ibex_txq *txq)
+{
+	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
+
+	read_completions(q);
+	if (q->qp != NULL)
+		ibv_destroy_qp(q->qp);
+	q->qp = NULL;
+	if (q->cq != NULL)
+		ibv_destroy_cq(q->cq);
+	q->cq = NULL;
+}
+
+void
+ibex_verbs_txq_unwind(struct ibex_verbs_txq *q)
+{
+	if (q->txq.queue.created)
+		ibex_verbs_txq_abandon(&q->txq);
+	else
+		ibex_verbs_txq_destroy(q);
 }
 
 void
 ibex_verbs_txq_destroy(struct ibex_verbs_txq *q)
 {
-	if (q->qp != NULL)
-		ibv_destroy_qp(q->qp);
-	q->qp = NULL;
-	if (q->cq != NULL) {
+	ibex_verbs_txq_abandon(&q->txq);
+	if (q->packets != NULL)
 		ibex_verbs_tx_discard(q);
-		ibv_destroy_cq(q->cq);
-	}
-	q->cq = NULL;
 	rte_free(q->headers);
 	q->headers = NULL;
 	rte_free(q->packets);

@@ -82,7 +82,7 @@ ipoib_verbs_txq_start(struct ibex_txq *txq)
 	if (ret == 0)
 		ret = ipoib_qp_create(txq, q->cq, VERBS_MAX_TX_PIECES, &q->qp);
 	if (ret < 0)
-		txq_destroy(txq);
+		ibex_verbs_txq_unwind(q);
 	return ret;
 }
 
@@ -125,6 +125,8 @@ const struct ipoib_datapath ipoib_verbs_datapath = {
 	.ops.txq_start = ipoib_verbs_txq_start,
 	.ops.txq_stop = ipoib_verbs_txq_stop,
 	.ops.txq_restart = ipoib_verbs_txq_restart,
+	.ops.rxq_abandon = ibex_verbs_ud_rxq_abandon,
+	.ops.txq_abandon = ibex_verbs_txq_abandon,
 	.ops.choose_bursts = choose_bursts,
 	.ops.txq_describe = ibex_verbs_tx_describe,
 	.rxq_destroy = ibex_verbs_ud_rxq_destroy,

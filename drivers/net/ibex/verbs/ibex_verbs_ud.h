@@ -38,6 +38,7 @@ uint16_t ibex_verbs_ud_rx(void *queue, struct rte_mbuf **packets, uint16_t count
 int ibex_verbs_ud_rxq_start(struct ibex_rxq *rxq);
 void ibex_verbs_ud_rxq_stop(struct ibex_rxq *rxq);
 int ibex_verbs_ud_rxq_restart(struct ibex_rxq *rxq);
+void ibex_verbs_ud_rxq_abandon(struct ibex_rxq *rxq);
 void ibex_verbs_ud_rxq_destroy(struct ibex_rxq *rxq);
 void ibex_verbs_ud_rxq_save_slots(struct ibex_rxq *rxq);
 

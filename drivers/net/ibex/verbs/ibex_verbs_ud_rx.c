@@ -162,7 +162,7 @@ ibex_verbs_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	const struct ipoib *ipoib = queue->port->ipoib;
 	unsigned int delivered = 0;
 
-	if (unlikely(ibex_queue_state(queue) == IBEX_QUEUE_RESTARTED)) {
+	if (unlikely(ibex_queue_enter(queue) == IBEX_QUEUE_RESTARTED)) {
 		q->error.status = IBV_WC_SUCCESS;
 		ibex_queue_recovered(queue);
 	}
@@ -216,7 +216,7 @@ ibex_verbs_ud_rxq_start(struct ibex_rxq *rxq)
 	if (port->ipoib->srq != NULL)
 		return 0;
 	q->count = ibex_rxq_frames(rxq);
-	q->cq = ibv_create_cq(port->adapter.context, q->count, NULL, NULL, 0);
+	q->cq = ibv_create_cq(port->adapter.context, q->count, &rxq->queue, NULL, 0);
 	if (q->cq == NULL)
 		return ibex_refusal(port, errno, "create a completion queue");
 	ret = buffers_create(q);
@@ -284,6 +284,18 @@ ibex_verbs_ud_rxq_restart(struct ibex_rxq *rxq)
 	ibex_verbs_log_restart(&rxq->queue, "Rx", &rxq_of(rxq)->error);
 	ipoib_qps_find_failed(rxq->queue.port->ipoib);
 	return 0;
+}
+
+/* The QPs have gone, and ibex_verbs_ud_rxq_save_slots() has counted what the CQ held. */
+void
+ibex_verbs_ud_rxq_abandon(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_ud_rxq *q = rxq_of(rxq);
+
+	ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS,
+			 discard(q, &q->completions[q->next], q->polled - q->next));
+	q->next = q->polled;
+	ibex_verbs_ud_rxq_destroy(rxq);
 }
 
 void
