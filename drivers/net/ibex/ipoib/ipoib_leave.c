@@ -267,7 +267,7 @@ search_orphans(struct ipoib *ipoib)
 	struct ipoib_leaves *leaves = &ipoib->leaves;
 
 	leaves->search_due_ms = 0;
-	for (uint8_t states = 1; states <= ALL_STATES; states++) {
+	for (unsigned int states = 1; states <= ALL_STATES; states++) {
 		record.join_state = states;
 		if ((states & ipoib_marks_of(states)) == 0)
 			continue;

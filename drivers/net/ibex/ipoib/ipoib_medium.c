@@ -145,11 +145,14 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	ipoib->is_roce = rte_ibmgmt_port_info(port->mgmt)->link_layer == RTE_IBMGMT_LINK_ETHERNET;
 	ipoib->link.broadcast.qkey = DEFAULT_QKEY;
 	pthread_mutex_init(&ipoib->lock, NULL);
-	ipoib_share_open(ipoib);
 	ipoib_leaves_init(&ipoib->leaves);
 	ipoib_link_wait(ipoib, "the application to start the port");
 
-	if (ipoib_table_init(&ipoib->table, IPOIB_RX_READER + 1) < 0)
+	/* A port that the others cannot see would lose its groups to their leaves. */
+	ipoib_share_open(ipoib);
+	if (ipoib->share_fd < 0 && !ipoib->is_roce)
+		ret = ibex_refusal(port, errno, "open a descriptor for the groups' locks");
+	else if (ipoib_table_init(&ipoib->table, IPOIB_RX_READER + 1) < 0)
 		ret = ibex_no_memory(port, "the neighbour table");
 	else
 		ret = ipoib_relay_open(ipoib);
