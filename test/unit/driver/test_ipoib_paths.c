@@ -25,7 +25,9 @@ static struct {
 	bool no_reregistration;
 	uint8_t hop_limit;
 	uint8_t rate;
-	unsigned int answers;
+	unsigned int other_answers;
+	unsigned int answers_about_peer;
+	rte_be64_t peer_guid;
 } manager;
 
 #define GET(field) __atomic_load_n(&manager.field, __ATOMIC_RELAXED)
@@ -47,8 +49,11 @@ umad_recv(int fd, void *umad, int *length, int timeout_ms)
 	    mad->mad_hdr.method != UMAD_METHOD_GET_RESP ||
 	    mad->mad_hdr.attr_id != RTE_BE16(UMAD_SA_ATTR_PATH_REC))
 		return ret;
-	__atomic_fetch_add(&manager.answers, 1, __ATOMIC_RELAXED);
 	memcpy(&record, mad->data, sizeof(record));
+	if (record.dgid.global.interface_id == GET(peer_guid))
+		__atomic_fetch_add(&manager.answers_about_peer, 1, __ATOMIC_RELAXED);
+	else
+		__atomic_fetch_add(&manager.other_answers, 1, __ATOMIC_RELAXED);
 	record.flowlabel_hoplimit |= rte_cpu_to_be_32(GET(hop_limit));
 	if (GET(rate) != 0)
 		record.rate = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, GET(rate));
@@ -119,13 +124,10 @@ peer_is_called(const struct rte_ether_addr *mac)
 	return rte_is_same_ether_addr(&source, mac);
 }
 
-/* Both hosts are known and in use. Then the peer moves to a spare LID, and the twin takes its. */
+/* Both hosts become known, and are used. */
 static void
-start_and_move_lids(struct rte_ether_addr macs[2])
+start_twins(struct rte_ether_addr macs[2])
 {
-	struct rte_ibmgmt_port_attr attr = {0};
-	struct rte_ibmgmt_port *port;
-
 	ipoib_start("", &plain);
 	twin_open();
 	freeze_clock();
@@ -134,6 +136,15 @@ start_and_move_lids(struct rte_ether_addr macs[2])
 		macs[name] = peer_introduce();
 		assert_peer_is(&macs[name]);
 	}
+}
+
+/* The peer moves to a spare LID, and the twin takes the one that it had. */
+static void
+move_lids(void)
+{
+	struct rte_ibmgmt_port_attr attr = {0};
+	struct rte_ibmgmt_port *port;
+
 	assert_int_equal(rte_ibmgmt_port_open("mlx4_0", 1, &port, NULL), 0);
 	assert_int_equal(rte_ibmgmt_port_query(port, &attr, NULL), 0);
 	rte_ibmgmt_port_close(port);
@@ -172,9 +183,23 @@ a_reassigned_lid_brings_no_other_hosts_mac(void **state __rte_unused)
 {
 	struct rte_ether_addr macs[2];
 
-	start_and_move_lids(macs);
+	start_twins(macs);
+	move_lids();
 	assert_twin_is_not(&macs[PEER]);
 	await_both_named(macs);
+}
+
+static void
+a_lid_that_cannot_be_checked_after_an_event_names_nobody(void **state __rte_unused)
+{
+	struct rte_ether_addr macs[2];
+
+	start_twins(macs);
+	let_neighbors_idle(2);
+	move_lids();
+	ctl("drop-mads mlx5_4 all sa");
+	thaw_clock();
+	assert_twin_is_not(&macs[PEER]);
 }
 
 static void
@@ -183,7 +208,8 @@ an_idle_peers_lid_is_checked_before_its_mac_is_used(void **state __rte_unused)
 	struct rte_ether_addr macs[2];
 
 	SET(no_reregistration, true);
-	start_and_move_lids(macs);
+	start_twins(macs);
+	move_lids();
 	let_neighbors_idle(2);
 	assert_twin_is_not(&macs[PEER]);
 	await_both_named(macs);
@@ -195,7 +221,8 @@ arp_from_a_lids_new_owner_ends_the_path_to_the_old(void **state __rte_unused)
 	struct rte_ether_addr macs[2];
 
 	SET(no_reregistration, true);
-	start_and_move_lids(macs);
+	start_twins(macs);
+	move_lids();
 	peer_select(TWIN);
 	assert_memory_equal(peer_introduce().addr_bytes, &macs[TWIN], RTE_ETHER_ADDR_LEN);
 	transmit_udp(receiver, &macs[PEER], 60, 0);
@@ -210,7 +237,8 @@ data_from_a_peers_new_lid_frees_the_old(void **state __rte_unused)
 	struct rte_ether_addr macs[2];
 
 	SET(no_reregistration, true);
-	start_and_move_lids(macs);
+	start_twins(macs);
+	move_lids();
 	peer_select(PEER);
 	WAIT_UNTIL(peer_is_called(&macs[PEER]));
 	assert_twin_is_not(&macs[PEER]);
@@ -224,7 +252,8 @@ a_grh_outweighs_the_lid(void **state __rte_unused)
 	struct frame datagram;
 
 	SET(no_reregistration, true);
-	start_and_move_lids(macs);
+	start_twins(macs);
+	move_lids();
 	/* The restarted subnet manager has forgotten the groups, which a refresh joins again. */
 	skip_seconds(31);
 	peer_select(TWIN);
@@ -438,30 +467,29 @@ only_paths_in_use_are_refreshed(void **state __rte_unused)
 {
 	const unsigned int present = 500, missing = 100;
 	struct rte_pmd_ibex_link_address absent;
-	unsigned int before;
+	unsigned int others, refreshes;
+	rte_be64_t guid;
 
 	ipoib_start("", &plain);
 	freeze_clock();
+	memcpy(&guid, &peer_address.gid.raw[8], sizeof(guid));
+	SET(peer_guid, guid);
 	absent = peer_address;
 	absent.gid.raw[15] ^= 0x80;
 	for (unsigned int i = 0; i < present + missing; i++)
-		add_numbered_neighbor(i < present ? peer_address : absent, i);
+		add_numbered_neighbor(i < present ? own_address : absent, i);
 	assert_int_equal(rte_pmd_ibex_neighbor_add(receiver, &chosen, &peer_address, NULL), 0);
 	await_neighbors("reachable", present + 1);
 	await_neighbors("no path", missing);
 
-	before = GET(answers);
-	for (unsigned int minute = 1; minute <= 5; minute++) {
-		for (unsigned int half = 0; half < 2; half++) {
-			assert_peer_is(&chosen);
-			shown("neighbors", receiver);
-			skip_seconds(31);
-		}
-		WAIT_UNTIL(GET(answers) >= before + minute);
-		WAIT_UNTIL(count_of(shown("neighbors", receiver), "idle") >= present ||
-			   GET(answers) > before + 2 * minute);
-	}
-	assert_in_range(GET(answers) - before, 5, 10);
+	others = GET(other_answers);
+	refreshes = GET(answers_about_peer);
+	WAIT_UNTIL((assert_peer_is(&chosen), skip_seconds(20),
+		    GET(answers_about_peer) >= refreshes + 5));
+	assert_int_equal(GET(other_answers), others);
+	WAIT_UNTIL((skip_seconds(65),
+		    count_of(shown("neighbors", receiver), "idle") == present + missing + 1));
+	assert_int_equal(GET(other_answers), others);
 }
 
 static void
@@ -509,6 +537,7 @@ mlx4_is_given_no_rate_that_it_lacks(void **state __rte_unused)
 }
 
 SUITE(ipoib_paths, PATHS_TEST(a_reassigned_lid_brings_no_other_hosts_mac),
+      PATHS_TEST(a_lid_that_cannot_be_checked_after_an_event_names_nobody),
       PATHS_TEST(an_idle_peers_lid_is_checked_before_its_mac_is_used),
       PATHS_TEST(arp_from_a_lids_new_owner_ends_the_path_to_the_old),
       PATHS_TEST(data_from_a_peers_new_lid_frees_the_old), PATHS_TEST(a_grh_outweighs_the_lid),
