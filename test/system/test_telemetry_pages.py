@@ -75,8 +75,8 @@ def test_a_table_is_empty_only_when_no_row_is_to_come(testpmd):
 
 
 def test_a_connection_reads_the_pages_of_one_reply_while_its_table_changes():
-    def change_pkeys(count, first, forgotten):
-        sysfs.write("pkeys", **{str(i): first + i for i in range(count)})
+    def change_lid(lid, forgotten):
+        sysfs.write(lid=lid)
         wait_until(lambda: testpmd.telemetry("/ibex/events,files0")["Forgotten"] == forgotten)
 
     with Sysfs() as sysfs:
@@ -85,15 +85,16 @@ def test_a_connection_reads_the_pages_of_one_reply_while_its_table_changes():
         testpmd = sysfs.testpmd(program=TESTPMD)
         ask = Connection(testpmd)
         ask("/ibex/events,files0")
-        change_pkeys(300, 1, 300 - 256)
+        sysfs.write("pkeys", **{str(i): i + 1 for i in range(300)})
+        change_lid(1, 301 - 256)
         first = ask("/ibex/events,files0")
-        change_pkeys(1, 1000, 301 - 256)
+        change_lid(2, 302 - 256)
         ask("/ibex/port,files0")
         rest = [ask(f"/ibex/events,files0,page={page}") for page in range(1, first["Pages"])]
         assert rest and [int(number) for page in [first, *rest] for number in page["Events"]] \
-            == list(range(45, 301))
+            == list(range(46, 302))
         # A page that is asked for again is read anew.
-        assert ask("/ibex/events,files0,page=1")["Forgotten"] == 301 - 256
+        assert ask("/ibex/events,files0,page=1")["Forgotten"] == 302 - 256
 
 
 @every_client
