@@ -46,10 +46,6 @@ __rte_internal int ibmgmt_port_reopen(const struct rte_ibmgmt_port *old,
 __rte_internal void ibmgmt_counters_move(struct rte_ibmgmt_counters *view,
 					 struct rte_ibmgmt_port *port);
 
-/* Run a DEVX general command. -ENOTSUP: no DEVX. -EREMOTEIO: the firmware refused. */
-__rte_internal int ibmgmt_devx_command(struct rte_ibmgmt_port *port, const void *in, size_t in_size,
-				       void *out, size_t out_size, struct rte_ibmgmt_error *error);
-
 /*
  * How many leading bytes of an Ethernet frame a send WQE must inline, or a negative errno when the
  * firmware cannot be asked.

@@ -268,7 +268,7 @@ def bare_numbers(text):
         found += re.findall(r"struct field\)? *(?:\w+(?:\[\w*\])? = )?\{|[.>]offset\b|IFC_LAYOUT"
                             rf"|\{{{NUMBER}, {NUMBER}\}}", text)
     else:
-        found += re.findall(r"mlx5dv_devx_\w+(?=\()|\bibmgmt_devx_command(?=\(\w+,)", text)
+        found += re.findall(r"mlx5dv_devx_\w+(?=\()", text)
     return found
 
 

@@ -33,19 +33,6 @@ static const struct query hca_vport = {QUERY(QUERY_HCA_VPORT_CONTEXT, query_hca_
 static const struct query vport_counter = {QUERY(QUERY_VPORT_COUNTER, query_vport_counter),
 					   .port_num = IFC_FIELD(query_vport_counter_in, port_num)};
 
-int
-ibmgmt_devx_command(struct rte_ibmgmt_port *port, const void *in, size_t in_size, void *out,
-		    size_t out_size, struct rte_ibmgmt_error *error)
-{
-	char name[sizeof("command 0xffff")];
-
-	if (in_size < IFC_SIZE(nop_in) || out_size < IFC_SIZE(nop_out))
-		return ibmgmt_fail(error, -EINVAL, "a firmware command has at least %zu bytes",
-				   IFC_SIZE(nop_in));
-	snprintf(name, sizeof(name), "command %#x", (uint16_t)field_get(in, IN_OPCODE));
-	return ibmgmt_command_run(&DEVX_ROUTE(port), name, in, in_size, out, out_size, error);
-}
-
 /* Ask about our own vport. The `clear` bit stays 0: counters belong to every user of the function.
  */
 static int
