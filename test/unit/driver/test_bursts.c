@@ -210,7 +210,8 @@ a_frame_longer_than_the_buffers_is_counted(void **state __rte_unused)
 	unsigned int received = 0;
 
 	pair_start(&jumbo);
-	port_detach(receiver);
+	/* Until it is closed, that port keeps the netdev's MTU large. */
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
 	receiver = port_start("dev=mlx5_1", &(struct settings){.descriptors = 64});
 	for (unsigned int round = 0; round < 100; round++) {
 		send_all((struct rte_mbuf *[]){packet_plain(64, 0), packet_plain(5000, 0),

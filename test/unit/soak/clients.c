@@ -155,10 +155,32 @@ run_client(void *arg)
 	return NULL;
 }
 
+/* DPDK turns a client away until it has noticed that another has left. */
+static bool
+try_connect(struct client *client)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	char greeting[MAX_REPLY];
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/dpdk_telemetry.v2",
+		 rte_eal_get_runtime_dir());
+	client->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	assert_int_equal(connect(client->socket, (void *)&address, sizeof(address)), 0);
+	if (read(client->socket, greeting, sizeof(greeting)) > 0)
+		return true;
+	close(client->socket);
+	return false;
+}
+
 void
 clients_pause(void)
 {
 	pthread_rwlock_wrlock(&pause_lock);
+	/* The library keeps the replies that a connection may page through, until it ends. */
+	for (struct client *client = clients; client < clients + CLIENTS; client++) {
+		close(client->socket);
+		WAIT_UNTIL(try_connect(client));
+	}
 	for (unsigned int end = 0; end < ENDS; end++) {
 		for (unsigned int i = 0; i < question_count; i++)
 			ask_ibex(clients, &questions[i], end, false);
@@ -176,20 +198,13 @@ clients_resume(void)
 void
 clients_start(uint64_t seed)
 {
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	char greeting[MAX_REPLY];
-
 	for (const struct ibmgmt_query *query = NULL; (query = ibmgmt_query_next(query)) != NULL;)
 		if (query->subject != IBMGMT_QUERY_HOST && query->min_arguments == 0)
 			questions[question_count++] = (struct question){query->name, ""};
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s/dpdk_telemetry.v2",
-		 rte_eal_get_runtime_dir());
 	running = true;
 	for (struct client *client = clients; client < clients + CLIENTS; client++) {
 		client->random = random_below(&seed, UINT32_MAX);
-		client->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-		assert_int_equal(connect(client->socket, (void *)&address, sizeof(address)), 0);
-		assert_true(read(client->socket, greeting, sizeof(greeting)) > 0);
+		assert_true(try_connect(client));
 		assert_int_equal(pthread_create(&client->thread, NULL, run_client, client), 0);
 	}
 }
