@@ -2,6 +2,8 @@
 """What an operator sees in stock testpmd when a port lacks something, changes, comes or goes."""
 
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -57,6 +59,30 @@ def test_ports_attach_and_detach_while_testpmd_runs():
             testpmd("port stop 1")
             testpmd("port detach 1")
             assert not any(lab.numbers("objects", "mlx5_1").values())
+
+
+def test_ports_close_and_detach_while_a_monitor_reads_their_xstats():
+    def monitor():
+        while not done.wait(0.001):
+            replies.append(testpmd.telemetry("/ethdev/xstats,1"))
+
+    done, replies = threading.Event(), []
+    with Lab("--no-sm") as lab, ThreadPoolExecutor() as threads:
+        testpmd = lab.testpmd("dev=mlx5_0")
+        monitoring = threads.submit(monitor)
+        try:
+            for way in ["port close 1", "port detach 1"] * 6:
+                testpmd("port attach net_ibex1,dev=mlx5_1")
+                testpmd("port start 1")
+                replies.clear()
+                wait_until(lambda: any(replies))
+                testpmd("port stop 1")
+                testpmd(way)
+                testpmd("device detach net_ibex1")
+        finally:
+            done.set()
+        monitoring.result()
+        testpmd.quit()
 
 
 def test_testpmd_hears_of_the_link_and_drops_a_removed_device():

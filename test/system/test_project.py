@@ -6,6 +6,7 @@ import gzip
 import os
 import re
 import shutil
+import sys
 
 import dpkt
 import pytest
@@ -94,6 +95,15 @@ def test_without_root_a_script_prints_the_install_command(tmp_path, script):
     output = tree.run(*as_user, tmp_path / "devtools" / script, cwd="/", status=1)
     assert output.count("apt-get install") == 1
     assert output.endswith("--no-install-recommends ibex-absent-package\n")
+
+
+def test_each_tier_adds_to_the_last_and_the_longest_has_every_test():
+    outputs = [tree.run(sys.executable, "-B", "-m", "pytest", "--collect-only", "-q", *tier,
+                        cwd=tree.ROOT) for tier in ([], ["--full"], ["--long"])]
+    default, full, long = (set(re.findall(r"(?m)^test/.*::.*", output)) for output in outputs)
+    assert default < full < long and "deselected" not in outputs[2]
+    assert not any(re.search("@guest|test_install|test_an_example", test) for test in default)
+    assert not any(re.search("test_soak|test_fuzz|test_endurance", test) for test in full)
 
 
 def test_the_readme_starts_with_the_demo_and_the_main_limit():

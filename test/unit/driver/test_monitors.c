@@ -40,7 +40,8 @@ read_everything(uint16_t port)
 	rte_eth_stats_get(port, &stats);
 	if (rte_eth_link_get_nowait(port, &link) != 0 || rte_eth_dev_info_get(port, &info) != 0)
 		return;
-	rte_eth_dev_get_module_info(port, &module);
+	if (rte_eth_dev_get_module_info(port, &module) == -ENODEV)
+		return;
 	rte_eth_dev_flow_ctrl_get(port, &pause);
 	rte_eth_dev_rss_hash_conf_get(port, &rss);
 	rte_eth_rx_queue_info_get(port, 0, &rxq);

@@ -409,6 +409,29 @@ audit(unsigned int round)
 		start(end);
 }
 
+/* What a dead CQ never reported is in no counter, so these come after the last audit. */
+static void
+break_queues(uint64_t *random)
+{
+	for (unsigned int choice = 0; choice < 4 * ENDS; choice++) {
+		const struct end *end = &ends[choice / 4];
+		const char *counter = choice % 2 ? "tx_queue_recoveries" : "rx_queue_recoveries";
+		const uint64_t before = xstat(end->port, counter);
+
+		ctl("error-event %s %s %s", end->device, choice % 2 ? "tx" : "rx",
+		    choice % 4 < 2 ? "queue" : "cq");
+		/* The application changes the steering that the control thread is rebuilding. */
+		for (int changes = 0; changes < 20; changes++, pause_up_to(random, 1)) {
+			assert_int_equal(rte_eth_allmulticast_enable(end->port), 0);
+			assert_int_equal(rte_eth_allmulticast_disable(end->port), 0);
+		}
+		await_traffic();
+		/* The control thread's own QP may have been the one to fail. */
+		if (!end->is_ipoib)
+			WAIT_UNTIL(xstat(end->port, counter) > before);
+	}
+}
+
 static void
 open_ends(uint64_t seed)
 {
@@ -451,6 +474,7 @@ every_packet_is_accounted_for_and_nothing_grows(void **state __rte_unused)
 		disturb(round, &random);
 		audit(round);
 	}
+	break_queues(&random);
 	printf("soak: %u rounds, %" PRIu64 " telemetry replies\n", round, clients_stop());
 	traffic_stop();
 	ports_detach_all();
