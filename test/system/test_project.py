@@ -31,7 +31,8 @@ def test_the_demo_runs_from_any_folder(tmp_path):
 def test_the_demo_builds_every_program_that_the_readme_goes_on_with():
     targets = ast.literal_eval(
         re.search(r"(?m)^TARGETS = (.*)", (tree.ROOT / "devtools/demo.py").read_text())[1])
-    linked = re.findall(r" -o (\S+)", tree.run("ninja", "-C", tree.BUILD, "-t", "commands", *targets))
+    commands = tree.run("ninja", "-C", tree.BUILD, "-t", "commands", *targets)
+    linked = re.findall(r" -o (\S+)", commands)
     named = set(re.findall(r"build/(app/[\w/-]+)", (tree.ROOT / "README.md").read_text()))
     assert "app/testpmd/ibex-testpmd" in named and named <= set(linked)
 

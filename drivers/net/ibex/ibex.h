@@ -102,6 +102,7 @@ struct ibex_datapath {
 	size_t rxq_size;
 	size_t txq_size;
 	uint16_t max_tx_segments;
+	bool rx_marks_use; /* its Rx burst calls ibex_queue_begin_use() */
 
 	int (*rxq_start)(struct ibex_rxq *rxq);
 	void (*rxq_stop)(struct ibex_rxq *rxq);
@@ -185,6 +186,8 @@ struct ibex_port {
 	uint16_t max_tx_segments;
 	bool secondaries_may_burst; /* on this datapath */
 	bool queues_shared; /* and right now */
+
+	int wake_fd; /* with Rx interrupts: see ibex_interrupt.h */
 
 	ibex_thread_t control_thread;
 	bool control_running;

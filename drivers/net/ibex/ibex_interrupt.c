@@ -3,10 +3,20 @@
  */
 
 #include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include <rte_interrupts.h>
 
 #include "ibex_interrupt.h"
+
+/* The port's wake_fd is always readable, so watching it makes the queue's descriptor readable. */
+static int
+watch(const struct ibex_rxq *rxq, int operation, int fd, uint32_t events)
+{
+	return epoll_ctl(rxq->epoll_fd, operation, fd, &(struct epoll_event){.events = events});
+}
 
 static int
 channel_open(struct ibex_rxq *rxq, struct rte_intr_handle *handle)
@@ -15,12 +25,29 @@ channel_open(struct ibex_rxq *rxq, struct rte_intr_handle *handle)
 	uint16_t index = rxq->queue.index;
 
 	rxq->interrupts = 0;
+	rxq->woken_for = IBEX_QUEUE_STOPPED;
 	rxq->channel = ibv_create_comp_channel(port->adapter.context);
-	if (rxq->channel == NULL || fcntl(rxq->channel->fd, F_SETFL, O_NONBLOCK) < 0)
+	rxq->epoll_fd = rxq->channel != NULL ? epoll_create1(EPOLL_CLOEXEC) : -1;
+	if (rxq->epoll_fd < 0 || fcntl(rxq->channel->fd, F_SETFL, O_NONBLOCK) < 0 ||
+	    watch(rxq, EPOLL_CTL_ADD, rxq->channel->fd, EPOLLIN) < 0 ||
+	    watch(rxq, EPOLL_CTL_ADD, port->wake_fd, 0) < 0)
 		return ibex_refusal(port, errno, "create the interrupt of Rx queue %u", index);
 	rte_intr_vec_list_index_set(handle, index, RTE_INTR_VEC_RXTX_OFFSET + index);
-	rte_intr_efds_index_set(handle, index, rxq->channel->fd);
+	rte_intr_efds_index_set(handle, index, rxq->epoll_fd);
 	return 0;
+}
+
+void
+ibex_interrupt_serve(struct ibex_rxq *rxq)
+{
+	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
+
+	if (rxq->channel == NULL ||
+	    (state != IBEX_QUEUE_PARKING && state != IBEX_QUEUE_RESTARTED) ||
+	    __atomic_load_n(&rxq->woken_for, __ATOMIC_ACQUIRE) == state)
+		return;
+	watch(rxq, EPOLL_CTL_MOD, rxq->queue.port->wake_fd, EPOLLIN);
+	__atomic_store_n(&rxq->woken_for, state, __ATOMIC_RELEASE);
 }
 
 int
@@ -34,7 +61,12 @@ ibex_interrupts_open(struct ibex_port *port)
 	if (port->data->dev_conf.intr_conf.rxq == 0 || queues == 0)
 		return 0;
 	dev->intr_handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
-	if (dev->intr_handle == NULL || rte_intr_vec_list_alloc(dev->intr_handle, NULL, queues) < 0)
+	if (dev->intr_handle == NULL)
+		return ibex_no_memory(port, "Rx interrupts");
+	port->wake_fd = eventfd(1, EFD_CLOEXEC);
+	if (port->wake_fd < 0)
+		ret = ibex_refusal(port, errno, "create the Rx interrupts");
+	else if (rte_intr_vec_list_alloc(dev->intr_handle, NULL, queues) < 0)
 		ret = ibex_no_memory(port, "Rx interrupts");
 	for (uint16_t i = 0; i < queues && ret == 0; i++)
 		if (port->data->rx_queues[i] != NULL)
@@ -60,10 +92,14 @@ ibex_interrupts_close(struct ibex_port *port)
 	rte_intr_vec_list_free(dev->intr_handle);
 	rte_intr_instance_free(dev->intr_handle);
 	dev->intr_handle = NULL;
+	if (port->wake_fd >= 0)
+		close(port->wake_fd);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
 		if (rxq != NULL && rxq->channel != NULL) {
+			if (rxq->epoll_fd >= 0)
+				close(rxq->epoll_fd);
 			ibv_destroy_comp_channel(rxq->channel);
 			rxq->channel = NULL;
 		}
@@ -84,6 +120,9 @@ ibex_rx_interrupt_disable(struct rte_eth_dev *dev, uint16_t index)
 			 index);
 		return -EINVAL;
 	}
+	if (__atomic_exchange_n(&rxq->woken_for, IBEX_QUEUE_STOPPED, __ATOMIC_ACQ_REL) !=
+	    IBEX_QUEUE_STOPPED)
+		watch(rxq, EPOLL_CTL_MOD, rxq->queue.port->wake_fd, 0);
 	while (ibv_get_cq_event(rxq->channel, &cq, &context) == 0) {
 		rxq->interrupts++;
 		ibv_ack_cq_events(cq, 1);
@@ -102,8 +141,11 @@ ibex_rx_interrupt_enable(struct rte_eth_dev *dev, uint16_t index)
 	if (ret < 0)
 		return ret;
 	/* Only a burst gives a recovering queue its buffers, so no packet would end a sleep. */
-	state = ibex_queue_state(&rxq->queue);
+	state = ibex_queue_begin_use(&rxq->queue);
 	if (state == IBEX_QUEUE_RUNNING)
-		return ibex_port_of(dev)->datapath->rxq_arm(rxq);
-	return state == IBEX_QUEUE_STOPPED ? 0 : -EAGAIN;
+		ret = ibex_port_of(dev)->datapath->rxq_arm(rxq);
+	else if (state != IBEX_QUEUE_STOPPED)
+		ret = -EAGAIN;
+	ibex_queue_end_use(&rxq->queue);
+	return ret;
 }

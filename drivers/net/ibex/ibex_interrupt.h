@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Rx interrupts: each queue's completion channel is a descriptor that EAL's epoll can wait on. */
+/*
+ * Rx interrupts. EAL waits on one descriptor for each queue: an epoll set that holds the queue's
+ * completion channel, and a second descriptor by which the driver itself can end the wait.
+ */
 
 #ifndef IBEX_INTERRUPT_H
 #define IBEX_INTERRUPT_H
@@ -13,6 +16,9 @@
 int ibex_interrupts_open(struct ibex_port *port);
 /* Once their CQs have gone. */
 void ibex_interrupts_close(struct ibex_port *port);
+
+/* The control thread wakes the application for a recovery that waits for a burst. */
+void ibex_interrupt_serve(struct ibex_rxq *rxq);
 
 int ibex_rx_interrupt_enable(struct rte_eth_dev *dev, uint16_t index);
 int ibex_rx_interrupt_disable(struct rte_eth_dev *dev, uint16_t index);

@@ -195,9 +195,12 @@ descriptors_per_frame(const struct ibex_rxq *rxq)
 static struct ibex_rx_level
 rx_level(struct ibex_rxq *rxq, uint32_t enough)
 {
-	if (ibex_queue_state(&rxq->queue) != IBEX_QUEUE_RUNNING)
-		return (struct ibex_rx_level){0};
-	return rxq->queue.port->datapath->rxq_level(rxq, enough);
+	struct ibex_rx_level level = {0};
+
+	if (ibex_queue_begin_use(&rxq->queue) == IBEX_QUEUE_RUNNING)
+		level = rxq->queue.port->datapath->rxq_level(rxq, enough);
+	ibex_queue_end_use(&rxq->queue);
+	return level;
 }
 
 ibex_descriptor_count_t

@@ -89,6 +89,7 @@ struct ibex_queue {
 	bool created; /* it has its objects in the adapter */
 	bool broken; /* an asynchronous event has condemned those */
 	bool needs_reset; /* such an event has come for its UD QP */
+	bool in_use; /* see ibex_queue_begin_use() */
 	uint8_t direction; /* enum ibex_direction */
 	uint64_t relayed[IBEX_QUEUE_COUNTERS]; /* of packets that the control thread took over */
 	uint64_t baseline[IBEX_QUEUE_COUNTERS];
@@ -108,6 +109,8 @@ struct ibex_rxq {
 
 	struct ibv_comp_channel *channel; /* NULL without interrupts */
 	uint32_t interrupts; /* that were taken from it */
+	int epoll_fd;
+	enum ibex_queue_state woken_for; /* IBEX_QUEUE_STOPPED if no wake is pending */
 };
 
 /* Counted in frames, from the next one that a burst would return. */
@@ -218,6 +221,24 @@ ibex_queue_enter(struct ibex_queue *queue)
 	if (state == IBEX_QUEUE_PARKING)
 		ibex_queue_set_state(queue, IBEX_QUEUE_PARKED);
 	return state;
+}
+
+/*
+ * The same, where a fence is affordable. Between such uses the control thread can park the queue
+ * by itself, so it need not be polled.
+ */
+static inline enum ibex_queue_state
+ibex_queue_begin_use(struct ibex_queue *queue)
+{
+	__atomic_store_n(&queue->in_use, true, __ATOMIC_RELAXED);
+	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
+	return ibex_queue_enter(queue);
+}
+
+static inline void
+ibex_queue_end_use(struct ibex_queue *queue)
+{
+	__atomic_store_n(&queue->in_use, false, __ATOMIC_RELEASE);
 }
 
 /* One thread writes, so only the store need be atomic, for those that read. */

@@ -285,9 +285,14 @@ ibex_queue_park(struct ibex_queue *queue)
 
 	if (state == IBEX_QUEUE_PARKED || state == IBEX_QUEUE_STOPPED)
 		return true;
-	__atomic_compare_exchange_n(&queue->state, &state, IBEX_QUEUE_PARKING, false,
-				    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
-	return false;
+	if (!__atomic_compare_exchange_n(&queue->state, &state, IBEX_QUEUE_PARKING, false,
+					 __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE) ||
+	    queue->direction != IBEX_RX || !queue->port->datapath->rx_marks_use ||
+	    __atomic_load_n(&queue->in_use, __ATOMIC_SEQ_CST))
+		return false;
+	state = IBEX_QUEUE_PARKING;
+	return __atomic_compare_exchange_n(&queue->state, &state, IBEX_QUEUE_PARKED, false,
+					   __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
 void
@@ -321,6 +326,7 @@ ibex_queues_serve(struct ibex_port *port)
 
 		if (ibex_queue_wants_restart(&rxq->queue))
 			ibex_queue_restart_done(&rxq->queue, port->datapath->rxq_restart(rxq));
+		ibex_interrupt_serve(rxq);
 	}
 	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
 		struct ibex_txq *txq = port->data->tx_queues[i];

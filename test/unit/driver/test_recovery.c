@@ -110,6 +110,16 @@ rss_spreads_as_before_over_a_rebuilt_queue(void **state __rte_unused)
 }
 
 static void
+a_queue_that_nobody_polls_holds_no_rebuild_up(void **state __rte_unused)
+{
+	pair_start(&(struct settings){.queues = 2});
+	ctl("error-event %s rx cq", receiver_name());
+	send_plain(1, 64);
+	WAIT_UNTIL((drain(receiver, 0), xstat(receiver, "rx_queue_recoveries") == 1));
+	assert_traffic_keeps_flowing();
+}
+
+static void
 a_rebuild_that_the_kernel_refuses_is_retried_or_stopped(void **state __rte_unused)
 {
 	pair_start(&(struct settings){0});
@@ -197,6 +207,7 @@ what_a_dying_adapter_may_have_sent_is_no_error(void **state __rte_unused)
 SUITE(recovery, TEST(a_tx_queue_is_rebuilt_after_a_fatal_event),
       TEST(an_rx_queue_is_rebuilt_after_a_fatal_event),
       TEST(rss_spreads_as_before_over_a_rebuilt_queue),
+      TEST(a_queue_that_nobody_polls_holds_no_rebuild_up),
       TEST(a_rebuild_that_the_kernel_refuses_is_retried_or_stopped),
       TEST(a_queue_may_be_stopped_before_it_is_rebuilt),
       TEST(cleanups_on_a_paused_link_cannot_overrun_the_cq),

@@ -552,7 +552,33 @@ a_start_that_fails_leaves_no_interrupt_behind(void **state __rte_unused)
 	assert_true(logged("cannot create the interrupt of Rx queue 1") > 0);
 }
 
-SUITE(rx_offloads, TEST(vlan_tags_are_stripped_while_the_port_is_asked_to),
+static void
+a_sleeper_is_woken_to_recover_from_a_fatal_event(void **state __rte_unused)
+{
+	const int epoll = start_with_interrupts();
+	struct rte_epoll_event events[2];
+
+	for (unsigned int round = 1; round <= 2; round++) {
+		assert_int_equal(rte_eth_dev_rx_intr_enable(receiver, 0), 0);
+		ctl("error-event %s rx %s", receiver_name(), round == 1 ? "queue" : "cq");
+		send_plain(1, 64);
+		/* It polls only when it is woken. On mlx4 the other queue is rebuilt too. */
+		WAIT_UNTIL(rte_epoll_wait(epoll, events, RTE_DIM(events), 0) > 0 &&
+			   (drain(receiver, 0), drain(receiver, 1),
+			    rte_eth_dev_rx_intr_enable(receiver, 0) == 0));
+		assert_true(xstat(receiver, "rx_queue_recoveries") >= round);
+		WAIT_UNTIL((drain(receiver, 1), rte_eth_dev_rx_intr_enable(receiver, 1) == 0));
+		rte_epoll_wait(epoll, events, RTE_DIM(events), 0);
+		send_plain(1, 64);
+		assert_int_equal(interrupted(epoll), 0);
+		assert_int_equal(drain(receiver, 0), 1);
+	}
+	ports_detach_all();
+	close(epoll);
+}
+
+SUITE(rx_offloads, TEST(a_sleeper_is_woken_to_recover_from_a_fatal_event),
+      TEST(vlan_tags_are_stripped_while_the_port_is_asked_to),
       TEST(only_the_outer_of_two_tags_is_stripped), TEST(a_kept_crc_is_right_and_is_not_counted),
       TEST(a_kept_crc_needs_room_in_the_mbuf),
       TEST(each_packet_has_its_own_time_on_the_ports_clock),

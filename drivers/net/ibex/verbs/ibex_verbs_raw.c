@@ -62,8 +62,9 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 {
 	struct ibex_verbs_rxq *q = rxq;
 	struct ibex_queue *queue = rxq;
+	uint16_t received = 0;
 
-	if (unlikely(ibex_queue_enter(queue) == IBEX_QUEUE_RESTARTED)) {
+	if (unlikely(ibex_queue_begin_use(queue) == IBEX_QUEUE_RESTARTED)) {
 		ibex_queue_count(queue, IBEX_COMPLETION_ERRORS,
 				 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
 		q->error.status = IBV_WC_SUCCESS;
@@ -71,9 +72,10 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 		if (ibex_verbs_rx_post_all(q) < 0)
 			ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
 	}
-	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING))
-		return 0;
-	return ibex_verbs_rx(q, packets, count, finish_frame);
+	if (likely(ibex_queue_state(queue) == IBEX_QUEUE_RUNNING))
+		received = ibex_verbs_rx(q, packets, count, finish_frame);
+	ibex_queue_end_use(queue);
+	return received;
 }
 
 /* The last poll follows a halt of the WQ, as a later packet would be counted nowhere. */
@@ -326,6 +328,7 @@ const struct ibex_datapath ibex_verbs_datapath = {
 	.rxq_size = sizeof(struct ibex_verbs_rxq),
 	.txq_size = sizeof(struct ibex_verbs_txq),
 	.max_tx_segments = VERBS_MAX_TX_SEGMENTS,
+	.rx_marks_use = true,
 	.rxq_start = rxq_start,
 	.rxq_stop = rxq_stop,
 	.rxq_empty = rxq_empty,
