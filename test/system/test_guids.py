@@ -149,10 +149,34 @@ def test_an_alias_that_another_port_still_has_is_refused(request, kind):
     leave_forgotten_alias(site.lab, "mlx5_2", GUID)
     assert "duplicate: entry 1 of mlx5_2/1 has it" in site(f"set 9 {GUID}")
     assert 9 not in site.entries()
-    # A port that is down cannot give its alias up, so the alias may move.
     site.lab.ctl("cable", "mlx5_2", "down")
-    site(f"set 9 {GUID}")
-    site.wait_for(9, State="assigned", Active=GUID)
+    assert "duplicate: entry 1 of mlx5_2/1 has it" in site(f"set 9 {GUID}")
+    assert 9 not in site.entries()
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_an_alias_moves_only_after_its_port_has_given_it_up(plain, processes):
+    other = plain if processes == 1 else Site(plain.lab)
+    other(f"set 1 {GUID}", port="mlx5_2")
+    plain.lab.ctl("cable", "mlx5_2", "down")
+    assert "mlx5_2/1 has it. Delete it there while that port is active" in plain(f"set 9 {GUID}")
+    plain.lab.ctl("cable", "mlx5_2", "up")
+    other("del 1", port="mlx5_2")
+    wait_until(lambda: other.entries("mlx5_2") == {})
+    plain(f"set 9 {GUID}")
+    plain.lab.ctl("sm", "restart")
+    wait_until(lambda: plain.known_to_sa() == plain.in_table() == {9: GUID})
+    assert other.entries("mlx5_2") == {}
+
+
+def test_a_waiting_wish_does_not_take_the_alias_of_a_port_that_is_down(plain):
+    plain.lab.ctl("cable", "mlx4_0", "down")
+    assert "pending" in plain(f"set 9 {GUID}")
+    leave_forgotten_alias(plain.lab, "mlx5_2", GUID)
+    plain.lab.ctl("cable", "mlx5_2", "down")
+    plain.lab.ctl("cable", "mlx4_0", "up")
+    wait_until(lambda: plain.entries()[9]["State"] != "pending")
+    assert (plain.entries()[9]["State"], plain.in_table()) == ("declined", {})
 
 
 @pytest.mark.parametrize("kind, port", [("plain", "mlx5_2"), ("master", "mlx5_2"),

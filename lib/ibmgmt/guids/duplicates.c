@@ -18,6 +18,7 @@ struct search {
 	const uint64_t *wanted;
 	bool taken[RTE_IBMGMT_GUID_TABLE_SIZE];
 	uint64_t duplicate; /* the first that was found */
+	enum ibmgmt_address_holder holder;
 	char owner[ADDRESS_OWNER_SIZE];
 };
 
@@ -35,6 +36,7 @@ compare(const struct ibmgmt_address *address, void *arg)
 		search->taken[index] = true;
 		if (search->duplicate == 0) {
 			search->duplicate = address->value;
+			search->holder = address->holder;
 			ibmgmt_address_owner(address, search->owner);
 		}
 	}
@@ -62,9 +64,11 @@ ibmgmt_guid_check_host(const struct ibmgmt_guids *guids, const uint64_t *wanted,
 	ret = ibmgmt_each_vf_address(IBMGMT_ADDRESS_GUID, compare, &search, error);
 	if (search.duplicate == 0)
 		return ret;
-	return ibmgmt_fail(error, -EEXIST,
-			   "0x%016" PRIx64 " is a duplicate: %s has it. Choose another",
-			   search.duplicate, search.owner);
+	return ibmgmt_fail(error, -EEXIST, "0x%016" PRIx64 " is a duplicate: %s has it. %s",
+			   search.duplicate, search.owner,
+			   search.holder == IBMGMT_HOLDER_ALIAS ?
+				   "Delete it there while that port is active, or choose another" :
+				   "Choose another");
 }
 
 /* An entry for which a wish stands is known to the SA, or about to be overwritten. */

@@ -48,20 +48,16 @@ walk_gid_table(const struct walk *walk, const struct rte_ibmgmt_port_info *info,
 }
 
 /*
- * Only a subnet manager can write a port's table. A port that is down can thus not give an alias
- * up, and another may take it over. What the kernel is to ask for counts in any state.
+ * Only a subnet manager can write a port's table, so a port that is down still has its aliases when
+ * it comes back. They count in any state, as does what the kernel is to ask for.
  */
 static void
 walk_aliases(const struct walk *walk, const struct rte_ibmgmt_port_info *info)
 {
 	char text[RTE_IBMGMT_NAME_SIZE];
-	uint64_t state;
 
-	if (ibmgmt_sysfs_uint(&state, SYSFS_PORT "/state", SYSFS_PORT_OF(info)) == 0 &&
-	    state != RTE_IBMGMT_PORT_DOWN) {
-		walk_gid_table(walk, info, "ports");
-		walk_gid_table(walk, info, "iov/ports");
-	}
+	walk_gid_table(walk, info, "ports");
+	walk_gid_table(walk, info, "iov/ports");
 	for (unsigned int index = 1;
 	     ibmgmt_sysfs_text(text, sizeof(text), SYSFS_DEVICE "/iov/ports/%u/admin_guids/%u",
 			       SYSFS_PORT_OF(info), index) == 0;
