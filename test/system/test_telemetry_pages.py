@@ -138,3 +138,25 @@ def test_two_clients_each_get_the_kind_that_they_asked_for(fabric, testpmd, clie
     assert finished(quick, quick_options)["Busiest"]
     # Bare requests on new connections cannot be told apart, so they get a sweep that serves both.
     assert ("Busiest" in first) == (client is reconnecting and not repeated)
+
+
+@pytest.mark.parametrize("first, second", [(",traffic", ",known"), (",known,traffic", "")])
+def test_a_request_for_a_page_never_starts_a_sweep(testpmd, first, second):
+    ask = reconnecting(testpmd)
+    ask(SWEEP + first)
+    # Page 1 tells when the sweep has ended, and leaves the order waiting.
+    wait_until(lambda: (ask(f"{SWEEP}{first},1") or {}).get("Sweep"))
+    ask(SWEEP + second)
+    finished(ask, second or ",smps=4")
+    # This kind serves both requests, so no sweep is left to run once it is done.
+    last = wait_until(lambda: (page := ask(f"{SWEEP},traffic,0") or {}).get("State") != "running"
+                      and [page.get("Sweep")])
+    page = ask(f"{SWEEP},0")
+    assert [page["State"], page.get("Sweep")] == ["done", *last] and page["Busiest"]
+
+
+def test_clients_that_take_turns_cause_one_sweep_each(testpmd):
+    ask = reconnecting(testpmd)
+    for number, options in enumerate([",traffic", ",known", ",known"], 1):
+        ask(SWEEP + options)
+        assert finished(ask, options)["Sweep"] == number

@@ -32,6 +32,7 @@ struct kind {
 	uint64_t queue_time; /* 0 unless a sweep waits for its turn */
 	struct sweep_report *latest;
 	struct sweep_report *shown; /* whose page 0 last went to a new connection */
+	uint64_t wanted_until; /* so long the common order must serve this kind */
 
 	/* Of the last sweep that ended. */
 	uint64_t end_time;
@@ -87,6 +88,16 @@ is_busy(const struct sweep_monitor *monitor, const struct kind *kind)
 	return monitor->running == kind || kind->queue_time != 0;
 }
 
+/* A client that never comes back must not make the sweeps of the others dearer for good. */
+static void
+start_expiry(struct sweep_monitor *monitor)
+{
+	const uint64_t deadline = ibmgmt_now() + FRESH_NS;
+
+	for (struct kind *kind = monitor->kinds; kind < monitor->kinds + KINDS; kind++)
+		kind->wanted_until = RTE_MIN(kind->wanted_until, deadline);
+}
+
 static void
 end_sweep(struct sweep_monitor *monitor, int result)
 {
@@ -97,6 +108,8 @@ end_sweep(struct sweep_monitor *monitor, int result)
 	monitor->end_time = kind->end_time = ibmgmt_now();
 	kind->unseen = true;
 	kind->result = result;
+	if (kind == kind_of(monitor, monitor->common.flags))
+		start_expiry(monitor);
 	if (result != 0)
 		return;
 	report = ibmgmt_report_create(monitor->sweep, &monitor->progress);
@@ -193,6 +206,35 @@ has_news(const struct kind *kind)
 	return kind->unseen && (kind->result != 0 || ibmgmt_now() - kind->end_time < FRESH_NS);
 }
 
+/*
+ * The kind that serves several clients may be one that none of them has started. Its sweep is
+ * queued here, because a request for a page never starts one.
+ */
+static void
+join_common_order(struct sweep_monitor *monitor, const struct order *own, bool counted)
+{
+	struct order *common = &monitor->common;
+	const bool alone = common->waiting == 0;
+	struct kind *kind;
+
+	common->waiting += alone || !counted;
+	common->time = alone ? own->time : RTE_MAX(common->time, own->time);
+	common->flags = own->flags;
+	for (kind = monitor->kinds; kind < monitor->kinds + KINDS; kind++) {
+		if (alone)
+			kind->wanted_until = 0;
+		else if (kind->wanted_until > ibmgmt_now())
+			common->flags = combine(common->flags, kind->config.flags);
+	}
+	kind_of(monitor, own->flags)->wanted_until = IBMGMT_NEVER;
+
+	kind = kind_of(monitor, common->flags);
+	if (!is_busy(monitor, kind) && kind->end_time < common->time)
+		queue_sweep(monitor, &(struct rte_ibmgmt_sweep_config){.flags = common->flags});
+	if (!is_busy(monitor, kind))
+		start_expiry(monitor);
+}
+
 /* A client may come back on this connection or on another, so its order is noted for both. */
 static void
 place_order(struct sweep_monitor *monitor, struct order *own,
@@ -200,10 +242,9 @@ place_order(struct sweep_monitor *monitor, struct order *own,
 {
 	const struct kind *kind = kind_of(monitor, config->flags);
 	const bool counted = own->monitor_id == monitor->id && own->waiting > 0;
-	struct order *common = &monitor->common;
 
 	if (monitor->running == NULL && ibmgmt_now() - monitor->end_time >= FRESH_NS)
-		common->waiting = 0;
+		monitor->common.waiting = 0;
 	if (!is_busy(monitor, kind) && !has_news(kind))
 		queue_sweep(monitor, config);
 	*own = (struct order){
@@ -212,13 +253,7 @@ place_order(struct sweep_monitor *monitor, struct order *own,
 		.waiting = 1,
 		.time = is_busy(monitor, kind) ? ibmgmt_now() : kind->end_time,
 	};
-	if (common->waiting == 0) {
-		*common = *own;
-		return;
-	}
-	common->flags = combine(common->flags, own->flags);
-	common->time = RTE_MAX(common->time, own->time);
-	common->waiting += !counted;
+	join_common_order(monitor, own, counted);
 }
 
 /* The order that a request is about, or NULL if its options name a kind that it has not ordered. */
@@ -226,22 +261,18 @@ static struct order *
 order_of(struct sweep_monitor *monitor, struct order *own, const struct ibmgmt_request *request,
 	 uint32_t flags)
 {
-	struct order *common = &monitor->common;
-	const struct kind *kind = kind_of(monitor, common->flags);
-
 	if (own->monitor_id == monitor->id && (request->argc == 0 || own->flags == flags))
 		return own;
-	if (request->argc > 0)
-		return NULL;
-	/* The kind that serves several clients may be one that none of them has started. */
-	if (request->page == 0 && !is_busy(monitor, kind) && kind->end_time < common->time)
-		queue_sweep(monitor, &(struct rte_ibmgmt_sweep_config){.flags = common->flags});
-	return common;
+	return request->argc > 0 ? NULL : &monitor->common;
 }
 
+/* A client without an order repeats its options. The first to see a sweep counts as its owner. */
 static void
-settle_order(struct sweep_monitor *monitor, struct order *order)
+settle_order(struct sweep_monitor *monitor, struct kind *kind, struct order *order)
 {
+	if (order == NULL && kind->unseen)
+		order = &monitor->common;
+	kind->unseen = false;
 	if (order == NULL || order->waiting == 0)
 		return;
 	order->waiting--;
@@ -328,17 +359,14 @@ answer(struct sweep_monitor *monitor, const struct ibmgmt_request *request,
 				   "no sweep has run yet%s: ask without a page to start one",
 				   request->argc > 0 ? " with these options" : "");
 	if (!running && kind->result != 0 && (request->page == 0 || kind->latest == NULL)) {
-		kind->unseen = false;
-		settle_order(monitor, order);
+		settle_order(monitor, kind, order);
 		return ibmgmt_fail(error, kind->result, "%s", kind->error.message);
 	}
 	report = asked_before ? kind->latest : choose_report(monitor, kind, flags, request);
-	if (request->page == 0 && report != kind->latest) {
+	if (request->page == 0 && report != kind->latest)
 		running = true;
-	} else if (request->page == 0 && !running) {
-		kind->unseen = false;
-		settle_order(monitor, order);
-	}
+	else if (request->page == 0 && !running)
+		settle_order(monitor, kind, order);
 	show(monitor, report, running, reply);
 	if (!asked_before && request->page_named && (request->page > 0 || !running) &&
 	    ibmgmt_telemetry_pages(reply) > 1)
