@@ -11,11 +11,10 @@
 
 #include "ibex_interrupt.h"
 
-/* The port's wake_fd is always readable, so watching it makes the queue's descriptor readable. */
 static int
-watch(const struct ibex_rxq *rxq, int operation, int fd, uint32_t events)
+watch(const struct ibex_rxq *rxq, int operation, int fd)
 {
-	return epoll_ctl(rxq->epoll_fd, operation, fd, &(struct epoll_event){.events = events});
+	return epoll_ctl(rxq->epoll_fd, operation, fd, &(struct epoll_event){.events = EPOLLIN});
 }
 
 static int
@@ -29,8 +28,7 @@ channel_open(struct ibex_rxq *rxq, struct rte_intr_handle *handle)
 	rxq->channel = ibv_create_comp_channel(port->adapter.context);
 	rxq->epoll_fd = rxq->channel != NULL ? epoll_create1(EPOLL_CLOEXEC) : -1;
 	if (rxq->epoll_fd < 0 || fcntl(rxq->channel->fd, F_SETFL, O_NONBLOCK) < 0 ||
-	    watch(rxq, EPOLL_CTL_ADD, rxq->channel->fd, EPOLLIN) < 0 ||
-	    watch(rxq, EPOLL_CTL_ADD, port->wake_fd, 0) < 0)
+	    watch(rxq, EPOLL_CTL_ADD, rxq->channel->fd) < 0)
 		return ibex_refusal(port, errno, "create the interrupt of Rx queue %u", index);
 	rte_intr_vec_list_index_set(handle, index, RTE_INTR_VEC_RXTX_OFFSET + index);
 	rte_intr_efds_index_set(handle, index, rxq->epoll_fd);
@@ -46,7 +44,10 @@ ibex_interrupt_serve(struct ibex_rxq *rxq)
 	    (state != IBEX_QUEUE_PARKING && state != IBEX_QUEUE_RESTARTED) ||
 	    __atomic_load_n(&rxq->woken_for, __ATOMIC_ACQUIRE) == state)
 		return;
-	watch(rxq, EPOLL_CTL_MOD, rxq->queue.port->wake_fd, EPOLLIN);
+	/* wake_fd is always readable. Only adding it anew gives EAL's edge-triggered wait an edge.
+	 */
+	watch(rxq, EPOLL_CTL_DEL, rxq->queue.port->wake_fd);
+	watch(rxq, EPOLL_CTL_ADD, rxq->queue.port->wake_fd);
 	__atomic_store_n(&rxq->woken_for, state, __ATOMIC_RELEASE);
 }
 
@@ -122,7 +123,7 @@ ibex_rx_interrupt_disable(struct rte_eth_dev *dev, uint16_t index)
 	}
 	if (__atomic_exchange_n(&rxq->woken_for, IBEX_QUEUE_STOPPED, __ATOMIC_ACQ_REL) !=
 	    IBEX_QUEUE_STOPPED)
-		watch(rxq, EPOLL_CTL_MOD, rxq->queue.port->wake_fd, 0);
+		watch(rxq, EPOLL_CTL_DEL, rxq->queue.port->wake_fd);
 	while (ibv_get_cq_event(rxq->channel, &cq, &context) == 0) {
 		rxq->interrupts++;
 		ibv_ack_cq_events(cq, 1);
