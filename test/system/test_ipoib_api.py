@@ -38,6 +38,11 @@ def test_memberships_are_shared_with_the_ports_other_users():
     run_suite(tree.SANITIZED, "ipoib_sharing", "auto")
 
 
+@pytest.mark.long
+def test_a_flood_of_new_groups_loses_nothing():
+    run_suite(tree.BUILD, "ipoib_flood", "auto")
+
+
 def test_the_parsers_survive_fuzzing():
     run_suite(tree.SANITIZED, "ipoib_parsers", "auto")
 

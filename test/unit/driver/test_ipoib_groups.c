@@ -188,7 +188,7 @@ sent_or_dropped(uint16_t port)
 
 /* Each target has a solicited-node group of its own. */
 static void
-solicit(unsigned int targets)
+solicit(unsigned int targets, unsigned int at_once)
 {
 	const uint64_t before = sent_or_dropped(receiver);
 	struct frame frame, message;
@@ -202,7 +202,7 @@ solicit(unsigned int targets)
 			    &own_mac, TYPE_IPV6);
 		put_ipv6(&frame, to, IPPROTO_ICMPV6, &message);
 		transmit(receiver, 0, packet_of(&frame));
-		if (i % 64 == 0 || i == targets)
+		if (i % at_once == 0 || i == targets)
 			WAIT_UNTIL(sent_or_dropped(receiver) == before + i);
 	}
 }
@@ -213,7 +213,7 @@ idle_send_only_groups_give_way_in_a_full_table(void **state __rte_unused)
 	struct frame frame;
 
 	ipoib_start("", &plain);
-	solicit(2100);
+	solicit(2100, 64);
 	REPORT(group_ip, false, 0x16, 0, 0, 0, 239, 129, 2, 3);
 	await_joined(receiver, 1);
 	frame_for_group(&frame, group_ip);
@@ -223,6 +223,17 @@ idle_send_only_groups_give_way_in_a_full_table(void **state __rte_unused)
 	/* The port has left each group that gave way, and leaves the others when it closes. */
 	port_detach(receiver);
 	assert_int_equal(sa_groups("::1:ff00:"), 0);
+}
+
+/* The new groups take the table's free places, in no order, and the oldest packet must not wait. */
+static void
+joins_go_in_the_order_of_the_packets_that_wait(void **state __rte_unused)
+{
+	ipoib_start("", &plain);
+	ctl("delay-mads 5000");
+	solicit(6000, 6000);
+	ctl("delay-mads 0");
+	assert_int_equal(stats_of(receiver).oerrors, 0);
 }
 
 static void
@@ -287,13 +298,15 @@ idle_send_only_groups_give_way_when_the_fabric_has_no_mlid(void **state __rte_un
 {
 	receiver = ipoib_port_start("dev=mlx5_2", &plain);
 	await_joined(receiver, 0);
-	solicit(10);
+	solicit(10, 64);
 	take_all_mlids();
 	REPORT(group_ip, false, 0x16, 0, 0, 0, 239, 129, 2, 3);
 	await_joined(receiver, 1);
 	port_detach(receiver);
 	ctl("sm restart");
 }
+
+SUITE(ipoib_flood, IPOIB_TEST(joins_go_in_the_order_of_the_packets_that_wait));
 
 SUITE(ipoib_groups, IPOIB_TEST(groups_come_from_the_ip_header_and_not_the_mac),
       IPOIB_TEST(igmp_and_mld_reports_join_and_leave),

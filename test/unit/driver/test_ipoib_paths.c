@@ -5,6 +5,7 @@
 /* IPoIB paths: what waits for them, when the SA is asked, and what happens when LIDs change. */
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #include <infiniband/sa.h>
 #include <infiniband/umad.h>
@@ -82,6 +83,7 @@ paths_test_end(void **state)
 	SET(hop_limit, 0);
 	SET(rate, 0);
 	ctl("drop-mads mlx5_4 0");
+	ctl("busy-mads mlx5_4 0");
 	ctl("delay-mads 0");
 	ipoib_test_end(state);
 	if (twin_lid != 0) {
@@ -187,6 +189,23 @@ a_reassigned_lid_brings_no_other_hosts_mac(void **state __rte_unused)
 	move_lids();
 	assert_twin_is_not(&macs[PEER]);
 	await_both_named(macs);
+}
+
+static void
+after_an_event_the_first_packet_for_an_idle_peer_takes_a_new_path(void **state __rte_unused)
+{
+	struct rte_ether_addr macs[2];
+
+	start_twins(macs);
+	let_neighbors_idle(2);
+	move_lids();
+	/* The port has acted on the event once the restarted SA lists it in the broadcast group. */
+	WAIT_UNTIL(system("saquery -C mlx5_4 --smkey 1 MCMR | grep -qi 2:c903:1b:e002") == 0);
+	transmit_udp(receiver, &macs[PEER], 60, 0);
+	peer_select(PEER);
+	peer_expect_udp(60, 0);
+	peer_select(TWIN);
+	peer_expect_nothing();
 }
 
 static void
@@ -462,6 +481,52 @@ a_silent_sa_does_not_block_known_peers(void **state __rte_unused)
 	assert_dead_peers_block_nothing(true);
 }
 
+/* Word that the SA is busy, or that one more peer is absent, is no reason to keep refusing. */
+static void
+assert_failures_block_nothing(const char *trouble)
+{
+	static struct rte_mbuf *packets[4 * BURST];
+	struct rte_pmd_ibex_link_address absent;
+	struct rte_ether_addr live, dead;
+	unsigned int taken, failed;
+
+	ipoib_start("", &plain);
+	freeze_clock();
+	live = peer_introduce();
+	assert_peer_is(&live);
+	ctl("%s", trouble);
+	absent = peer_address;
+	absent.gid.raw[15] ^= 0x80;
+	for (unsigned int i = 0; i < RTE_DIM(packets); i++) {
+		if (i % 16 != 0)
+			dead = add_numbered_neighbor(absent, i);
+		packets[i] = packet_udp(i % 16 == 0 ? &live : &dead, 60, i / 16);
+	}
+	taken = rte_eth_tx_burst(receiver, 0, packets, RTE_DIM(packets));
+	assert_in_range(taken, 1, BURST);
+	WAIT_UNTIL(stats_of(receiver).oerrors > 0);
+	skip_seconds(1);
+	failed = count_of(shown("neighbors", receiver), "no path");
+	WAIT_UNTIL(count_of(shown("neighbors", receiver), "no path") > failed);
+	/* With the clock frozen and no further answer, the port's present judgement stays. */
+	ctl("drop-mads mlx5_4 all sa");
+	offer_all(packets + taken, RTE_DIM(packets) - taken);
+	for (uint32_t serial = 0; serial < RTE_DIM(packets) / 16; serial++)
+		peer_expect_udp(60, serial);
+}
+
+static void
+a_busy_sa_does_not_block_known_peers(void **state __rte_unused)
+{
+	assert_failures_block_nothing("busy-mads mlx5_4 all sa");
+}
+
+static void
+absent_peers_under_a_slow_sa_do_not_block_the_others(void **state __rte_unused)
+{
+	assert_failures_block_nothing("delay-mads 200000");
+}
+
 static void
 only_paths_in_use_are_refreshed(void **state __rte_unused)
 {
@@ -537,6 +602,7 @@ mlx4_is_given_no_rate_that_it_lacks(void **state __rte_unused)
 }
 
 SUITE(ipoib_paths, PATHS_TEST(a_reassigned_lid_brings_no_other_hosts_mac),
+      PATHS_TEST(after_an_event_the_first_packet_for_an_idle_peer_takes_a_new_path),
       PATHS_TEST(a_lid_that_cannot_be_checked_after_an_event_names_nobody),
       PATHS_TEST(an_idle_peers_lid_is_checked_before_its_mac_is_used),
       PATHS_TEST(arp_from_a_lids_new_owner_ends_the_path_to_the_old),
@@ -547,5 +613,7 @@ SUITE(ipoib_paths, PATHS_TEST(a_reassigned_lid_brings_no_other_hosts_mac),
       PATHS_TEST(a_ring_full_of_arps_is_delivered_whole),
       PATHS_TEST(absent_peers_do_not_block_the_others),
       PATHS_TEST(a_silent_sa_does_not_block_known_peers),
+      PATHS_TEST(a_busy_sa_does_not_block_known_peers),
+      PATHS_TEST(absent_peers_under_a_slow_sa_do_not_block_the_others),
       PATHS_TEST(only_paths_in_use_are_refreshed), PATHS_TEST(any_hop_limit_brings_a_grh),
       PATHS_TEST(mlx4_is_given_no_rate_that_it_lacks));

@@ -130,8 +130,8 @@ struct ipoib {
 
 	struct ibmgmt_sa_client *sa; /* NULL on RoCE */
 	unsigned int asking;
-	uint64_t answered_ms; /* when the SA last answered */
-	uint64_t late_until_ms; /* until then, or until it answers, nothing waits for it */
+	uint64_t answered_ms; /* when the SA last granted a request */
+	uint64_t late_until_ms; /* until then, or until it grants one, nothing waits for it */
 	int share_fd; /* see ipoib_share.c */
 	struct ipoib_leaves leaves;
 
@@ -193,6 +193,9 @@ void ipoib_link_wait(struct ipoib *ipoib, const char *format, ...) __rte_format_
 /* ipoib_route.c */
 int ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path);
 void ipoib_route_withdraw(struct ipoib *ipoib, ipoib_index_t index);
+/* Withdraw a route until the SA has answered, and put it back if the SA does not. */
+void ipoib_route_suspend(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_route_resume(struct ipoib *ipoib, ipoib_index_t index);
 bool ipoib_route_may_ask(const struct ipoib *ipoib, ipoib_index_t index);
 uint64_t ipoib_route_tag(const struct ipoib *ipoib, ipoib_index_t index);
 /* Note how a request to the SA began: `ret` is what the call returned. */

@@ -6,7 +6,10 @@
 
 #include <arpa/inet.h>
 
-#include "ipoib.h"
+#include "ipoib_frame.h"
+
+/* Joins for waiting packets leave the rest of the SA's window to listeners and refreshes. */
+#define AWAITED_WINDOW (IPOIB_SA_WINDOW - 4)
 
 /* A group that is only sent to is left after this long without a packet. */
 #define SEND_ONLY_IDLE_S 300U
@@ -454,6 +457,19 @@ step(struct ipoib *ipoib, ipoib_index_t index)
 		join(ipoib, index, state);
 }
 
+/* The groups that packets wait for go in the order of those packets, so that none starves. */
+static void
+step_awaited(struct ipoib *ipoib)
+{
+	for (unsigned int i = 0; i < ipoib->held_count && ipoib->asking < AWAITED_WINDOW; i++) {
+		const ipoib_index_t index = ipoib_note_of(ipoib->held[i])->index;
+		const struct ipoib_destination *group = &ipoib->table.destinations[index];
+
+		if (group->role == IPOIB_GROUP && !group->asking)
+			step(ipoib, index);
+	}
+}
+
 void
 ipoib_groups_serve(struct ipoib *ipoib)
 {
@@ -462,10 +478,14 @@ ipoib_groups_serve(struct ipoib *ipoib)
 
 		ipoib_group_listen(ipoib, &oldest, IPOIB_LISTENER_REPORT, true);
 	}
-	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
-		if (ipoib->table.destinations[i].role == IPOIB_GROUP &&
-		    !ipoib->table.destinations[i].asking)
+	step_awaited(ipoib);
+	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++) {
+		const struct ipoib_destination *group = &ipoib->table.destinations[i];
+
+		if (group->role == IPOIB_GROUP && !group->asking &&
+		    (group->held == 0 || ipoib->groups[i].listeners != 0))
 			step(ipoib, i);
+	}
 	ipoib_leaves_serve(ipoib);
 }
 

@@ -16,7 +16,7 @@
 
 #define HOLD_MS 3000U
 
-/* The SA is late once a packet has waited this long without any answer from it. */
+/* The SA is late once a packet has waited this long and no request was granted meanwhile. */
 #define PATIENCE_MS 500U
 
 /* A destination may hold a burst or two while there is plenty of room, and otherwise a few. */
@@ -256,7 +256,10 @@ ipoib_pending_serve(struct ipoib *ipoib)
 			continue;
 		}
 		note_wait(ipoib, note->index, note->since_ms);
-		if (waited_ms(ipoib, note->since_ms) >= HOLD_MS)
+		if (ipoib->table.destinations[note->index].suspended &&
+		    is_in_doubt(ipoib, note->index))
+			ipoib_route_resume(ipoib, note->index);
+		else if (waited_ms(ipoib, note->since_ms) >= HOLD_MS)
 			ipoib_copy_drop(vacate(ipoib, i), IBEX_IPOIB_TX_UNRESOLVED);
 		else if (note->index >= IPOIB_FIRST_NEIGHBOR)
 			ipoib_neighbor_resolve(ipoib, note->index);

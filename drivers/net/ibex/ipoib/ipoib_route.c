@@ -101,6 +101,18 @@ is_current(const struct ipoib *ipoib, ipoib_index_t index, const struct ibv_ah_a
 	       (rte_be_to_cpu_32(route->av.grh_gid_fl) & FLOW_LABEL_MASK) == attr->grh.flow_label;
 }
 
+static void
+make_ready(struct ipoib *ipoib, ipoib_index_t index)
+{
+	struct ipoib_route *route = &ipoib->table.routes[index];
+
+	ipoib->table.destinations[index].suspended = false;
+	/* What has waited goes first. */
+	ipoib_pending_flush(ipoib, index, true);
+	__atomic_store_n(&route->ready, true, __ATOMIC_RELEASE);
+	ipoib_route_set_pending(route, IPOIB_PENDING_HAND_OVER);
+}
+
 int
 ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path)
 {
@@ -135,10 +147,7 @@ ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgm
 	destination->sl = attr.sl;
 	destination->rate = attr.static_rate;
 	route->av = vector;
-	/* What has waited goes first. */
-	ipoib_pending_flush(ipoib, index, true);
-	__atomic_store_n(&route->ready, true, __ATOMIC_RELEASE);
-	ipoib_route_set_pending(route, IPOIB_PENDING_HAND_OVER);
+	make_ready(ipoib, index);
 	return 0;
 }
 
@@ -147,6 +156,23 @@ ipoib_route_withdraw(struct ipoib *ipoib, ipoib_index_t index)
 {
 	__atomic_store_n(&ipoib->table.routes[index].ready, false, __ATOMIC_RELEASE);
 	ipoib->table.destinations[index].due_ms = 0;
+	ipoib->table.destinations[index].suspended = false;
+}
+
+void
+ipoib_route_suspend(struct ipoib *ipoib, ipoib_index_t index)
+{
+	if (!ipoib->table.routes[index].ready)
+		return;
+	ipoib_route_withdraw(ipoib, index);
+	ipoib->table.destinations[index].suspended = true;
+}
+
+void
+ipoib_route_resume(struct ipoib *ipoib, ipoib_index_t index)
+{
+	if (ipoib->table.destinations[index].suspended)
+		make_ready(ipoib, index);
 }
 
 bool
@@ -187,6 +213,7 @@ ipoib_route_failed(struct ipoib *ipoib, ipoib_index_t index)
 
 	destination->due_ms = ipoib->now_ms + RTE_MIN(delay_ms, longest);
 	destination->failures += delay_ms < longest;
+	ipoib_route_resume(ipoib, index);
 	ipoib_pending_flush(ipoib, index, false);
 }
 
@@ -262,7 +289,8 @@ ipoib_routes_collect(struct ipoib *ipoib)
 		ipoib_index_t index = result.tag;
 
 		ipoib->asking--;
-		if (result.result != -ETIMEDOUT) {
+		/* Word that the SA is busy, or that a peer is absent, lets no packet leave. */
+		if (result.result == 0) {
 			ipoib->answered_ms = ipoib->now_ms;
 			ipoib->late_until_ms = 0;
 		}

@@ -124,7 +124,10 @@ ipoib_sender_expire(struct ipoib *ipoib, ipoib_index_t index)
 			       ipoib->table.routes[index].unverified | IPOIB_SENDER_AWAITED);
 }
 
-/* A flow at full rate cannot wait for the SA, so its packets go on under a provisional MAC. */
+/*
+ * A flow at full rate cannot wait for the SA, so its packets go on under a provisional MAC. Any
+ * other neighbour's next packet waits for a new path, as the old one may lead to another host.
+ */
 void
 ipoib_sender_doubt(struct ipoib *ipoib, ipoib_index_t index)
 {
@@ -135,6 +138,8 @@ ipoib_sender_doubt(struct ipoib *ipoib, ipoib_index_t index)
 	flowing = ipoib->table.routes[index].ready && ipoib_route_idle_s(ipoib, index) <= FLOWING_S;
 	set_unverified(ipoib, index, IPOIB_SENDER_DOUBTED | (flowing ? 0 : IPOIB_SENDER_AWAITED));
 	ipoib->table.destinations[index].due_ms = 0;
+	if (!flowing)
+		ipoib_route_suspend(ipoib, index);
 }
 
 /* Without its subnet manager a fabric keeps its LIDs, so one that is merely old still holds. */

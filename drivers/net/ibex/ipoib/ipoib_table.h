@@ -94,6 +94,7 @@ struct ipoib_destination {
 	uint8_t role;
 	bool asking : 1; /* the SA has a request about it */
 	bool prefetch : 1; /* a static neighbour's first path is asked for before any use */
+	bool suspended : 1; /* its route waits for the SA, but is better than none */
 	uint8_t failures;
 	uint8_t sl;
 	ipoib_key_t aliases[IPOIB_ALIASES]; /* senders that are this neighbour, newest first */
