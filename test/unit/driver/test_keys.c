@@ -168,17 +168,25 @@ a_pool_in_many_pieces_is_usable_with_or_without_iovas(void **state __rte_unused)
 	}
 }
 
-static void
-a_pool_of_pinned_buffers_is_usable(void **state __rte_unused)
+static struct rte_mempool *
+pinned_pool(char *area)
 {
-	struct rte_pktmbuf_extmem memory = {
-		.buf_ptr = area_map(),
+	const struct rte_pktmbuf_extmem memory = {
+		.buf_ptr = area,
 		.buf_iova = RTE_BAD_IOVA,
 		.buf_len = AREA_SIZE,
 		.elt_size = RTE_MBUF_DEFAULT_BUF_SIZE,
 	};
-	struct rte_mempool *pinned = rte_pktmbuf_pool_create_extbuf(
-		"pinned", 1024, 0, 0, memory.elt_size, SOCKET_ID_ANY, &memory, 1);
+
+	return rte_pktmbuf_pool_create_extbuf("pinned", 1024, 0, 0, memory.elt_size, SOCKET_ID_ANY,
+					      &memory, 1);
+}
+
+static void
+a_pool_of_pinned_buffers_is_usable(void **state __rte_unused)
+{
+	char *area = area_map();
+	struct rte_mempool *pinned = pinned_pool(area);
 	struct rte_mbuf *packet;
 
 	sender = port_start("dev=mlx5_0", &(struct settings){0});
@@ -188,7 +196,7 @@ a_pool_of_pinned_buffers_is_usable(void **state __rte_unused)
 	assert_true(RTE_MBUF_HAS_EXTBUF(packet));
 	rte_pktmbuf_free(packet);
 	assert_usable(pinned);
-	munmap(memory.buf_ptr, AREA_SIZE);
+	munmap(area, AREA_SIZE);
 }
 
 /* A clone comes from `pool`, and its data lies in the other pool, which this frees. */
@@ -215,18 +223,12 @@ assert_clones_are_sent(struct rte_mempool *source)
 static void
 clones_of_pinned_buffers_may_be_the_first_packets(void **state __rte_unused)
 {
-	struct rte_pktmbuf_extmem memory = {
-		.buf_ptr = area_map(),
-		.buf_iova = RTE_BAD_IOVA,
-		.buf_len = AREA_SIZE,
-		.elt_size = RTE_MBUF_DEFAULT_BUF_SIZE,
-	};
-	struct rte_mempool *pinned = rte_pktmbuf_pool_create_extbuf(
-		"pinned", 64, 0, 0, memory.elt_size, SOCKET_ID_ANY, &memory, 1);
+	char *area = area_map();
+	struct rte_mempool *pinned = pinned_pool(area);
 
 	pair_start(&(struct settings){0});
 	assert_clones_are_sent(pinned);
-	munmap(memory.buf_ptr, AREA_SIZE);
+	munmap(area, AREA_SIZE);
 }
 
 static void
