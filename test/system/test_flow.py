@@ -172,7 +172,8 @@ def check_steering(lab, driver, rules, frames):
          [frame for frame, _, _ in frames])
     expected = [(1 + i, queue, mark) for i, (_, queue, mark) in enumerate(frames)
                 if queue is not DROPPED]
-    wait_until(lambda: testpmd.xstats(0)["rx_good_packets"] >= len(expected),
+    # Not at the prompt, whose letters the reports of the frames would scatter.
+    wait_until(lambda: testpmd.telemetry("/ethdev/stats,0")["ipackets"] >= len(expected),
                explain=lambda: str(arrivals(testpmd)))
     testpmd("stop")
     found = arrivals(testpmd)
