@@ -173,7 +173,7 @@ def check_steering(lab, driver, rules, frames):
     expected = [(1 + i, queue, mark) for i, (_, queue, mark) in enumerate(frames)
                 if queue is not DROPPED]
     # Not at the prompt, whose letters the reports of the frames would scatter.
-    wait_until(lambda: testpmd.telemetry("/ethdev/stats,0")["ipackets"] >= len(expected),
+    wait_until(lambda: len(arrivals(testpmd)) >= len(expected),
                explain=lambda: str(arrivals(testpmd)))
     testpmd("stop")
     found = arrivals(testpmd)
