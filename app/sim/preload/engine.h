@@ -80,6 +80,8 @@ void send_reset(struct qp *qp);
 struct verdict send_execute(struct qp *qp, const void *wqe, unsigned int bytes);
 void send_finish(struct queue *sq, uint8_t opcode, struct verdict verdict, bool signalled);
 /* Tell of a mistake that repeats with each packet. */
+/* Returns false if the adapter died while the pass waited for the lab: it then sends no more. */
+bool send_enter_lab(const struct qp *qp);
 void send_count_packet(struct queue *sq);
 void send_warn_once(struct queue *sq, const char *rule);
 void gather_bytes(struct gather *gather, const void *bytes, uint32_t length);

@@ -163,7 +163,8 @@ mlx4_send_run(struct qp *qp)
 	     wqes++) {
 		uint32_t bytes = (control.fence_size & WQE_SIZE_MASK) * SEGMENT_BYTES;
 
-		engine_enter_lab();
+		if (!send_enter_lab(qp))
+			break;
 		send_finish(sq, be32toh(control.owner_opcode) & WQE_OPCODE_MASK,
 			    sq->state == QUEUE_ERROR ? VERDICT(WR_FLUSH_ERR, NULL) :
 						       execute(qp, &control, bytes),

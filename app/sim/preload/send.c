@@ -284,6 +284,13 @@ run_wqe(struct qp *qp, uint16_t rung_blocks)
 }
 
 bool
+send_enter_lab(const struct qp *qp)
+{
+	engine_enter_lab();
+	return !context_is_dead(qp->object.context);
+}
+
+bool
 send_run(struct qp *qp)
 {
 	uint16_t start = qp->sq.consumed, rung;
@@ -292,7 +299,8 @@ send_run(struct qp *qp)
 		return false;
 	rung = rung_index(qp);
 	while (qp->sq.consumed != rung && (qp->sq.state == QUEUE_ERROR || !wire_is_congested(qp))) {
-		engine_enter_lab();
+		if (!send_enter_lab(qp))
+			break;
 		run_wqe(qp, rung - qp->sq.consumed);
 	}
 	return qp->sq.consumed != start;
