@@ -176,16 +176,16 @@ void
 clients_pause(void)
 {
 	pthread_rwlock_wrlock(&pause_lock);
-	/* The library keeps the replies that a connection may page through, until it ends. */
-	for (struct client *client = clients; client < clients + CLIENTS; client++) {
-		close(client->socket);
-		WAIT_UNTIL(try_connect(client));
-	}
 	for (unsigned int end = 0; end < ENDS; end++) {
 		for (unsigned int i = 0; i < question_count; i++)
 			ask_ibex(clients, &questions[i], end, false);
 		for (unsigned int i = 0; i < CLIENTS; i++)
 			compare_xstats(&clients[i], &ends[end]);
+	}
+	/* The library keeps the replies that a connection may page through, until it ends. */
+	for (struct client *client = clients; client < clients + CLIENTS; client++) {
+		close(client->socket);
+		WAIT_UNTIL(try_connect(client));
 	}
 }
 
