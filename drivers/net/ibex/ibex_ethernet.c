@@ -160,6 +160,7 @@ ethernet_start(struct ibex_port *port)
 	int ret = ibex_netdev_require(port, IBEX_NETDEV_MTU, port->data->mtu);
 
 	ibex_queues_limit_tx(port, ibex_frame_length(port->data->mtu));
+	ibex_filter_follow_conf(port);
 	if (ret == 0)
 		ret = ibex_netdev_require(port, IBEX_NETDEV_UP, true);
 	return ret < 0 || port->data->nb_rx_queues == 0 ? ret : ibex_steering_start(port);

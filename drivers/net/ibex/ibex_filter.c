@@ -272,10 +272,15 @@ filters_vlans(const struct ibex_port *port)
 	return (port->data->dev_conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_VLAN_FILTER) != 0;
 }
 
+void
+ibex_filter_follow_conf(struct ibex_port *port)
+{
+	port->ethernet->filter.vlan_filtering = filters_vlans(port);
+}
+
 int
 ibex_filter_start(struct ibex_port *port)
 {
-	port->ethernet->filter.vlan_filtering = filters_vlans(port);
 	return apply(port, &port->ethernet->filter);
 }
 

@@ -39,6 +39,9 @@ int ibex_filter_respread(struct ibex_port *port, const struct ibex_spread *sprea
 int ibex_filter_check_size(const struct ibex_port *port, const struct ibex_filter *filter,
 			   const struct ibex_spread *spread);
 
+/* Turn VLAN filtering on or off, as the configuration of a starting port says. */
+void ibex_filter_follow_conf(struct ibex_port *port);
+
 int ibex_filter_start(struct ibex_port *port);
 void ibex_filter_stop(struct ibex_port *port);
 

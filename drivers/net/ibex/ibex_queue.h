@@ -275,7 +275,8 @@ ibex_queue_drop(struct ibex_queue *queue, struct rte_mbuf *packet, enum ibex_que
 static inline bool
 ibex_queue_should_log_restart(const struct ibex_queue *queue)
 {
-	return rte_is_power_of_2(queue->counters[IBEX_RECOVERIES] + 1);
+	return rte_is_power_of_2(
+		__atomic_load_n(&queue->counters[IBEX_RECOVERIES], __ATOMIC_RELAXED) + 1);
 }
 
 static inline bool
