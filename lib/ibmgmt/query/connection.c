@@ -7,10 +7,9 @@
  * lib/telemetry/telemetry.c), so what a thread keeps belongs to one client, and ends with it.
  */
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <rte_string_fns.h>
 
 #include "query/connection.h"
 
@@ -69,11 +68,11 @@ RTE_FINI(delete_connection_key)
 static void
 join_arguments(const struct ibmgmt_request *request, char text[ARGUMENTS_SIZE])
 {
+	size_t length = 0;
+
 	text[0] = '\0';
-	for (unsigned int i = 0; i < request->argc; i++) {
-		strlcat(text, request->argv[i], ARGUMENTS_SIZE);
-		strlcat(text, ",", ARGUMENTS_SIZE);
-	}
+	for (unsigned int i = 0; i < request->argc && length < ARGUMENTS_SIZE; i++)
+		length += snprintf(&text[length], ARGUMENTS_SIZE - length, "%s,", request->argv[i]);
 }
 
 void
