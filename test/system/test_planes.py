@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A ConnectX-8, whose port has several planes: its SMI and its GSI are two RDMA devices."""
 
+from pathlib import Path
+
 import pytest
 
 from lab import Lab
@@ -24,10 +26,13 @@ def test_the_model_gives_each_device_one_queue_pair(lab):
     lab.ctl("smi", "mlx5_2", "smi0")
     assert "ibex-sim switch" in tool("smpdump", "smi0", "--string", "-D", "0,1", "0x10")
     assert "NodeRecord" in tool("saquery", "mlx5_2", 1)
-    # This smpquery wants both queue pairs on one device.
-    for device, refused_class in ("mlx5_2", 1), ("smi0", 3):
-        assert f"client_register for mgmt {refused_class} failed" \
-            in tool("smpquery", device, "nodeinfo", 1, status=255)
+    # Newer releases of rdma-core pair the two devices. Before, smpquery wants both QPs on one.
+    if "umad_get_smi_gsi_pair" in Path("/usr/include/infiniband/umad.h").read_text():
+        assert "Switch" in tool("smpquery", "mlx5_2", "nodeinfo", 1)
+    else:
+        for device, refused_class in ("mlx5_2", 1), ("smi0", 3):
+            assert f"client_register for mgmt {refused_class} failed" \
+                in tool("smpquery", device, "nodeinfo", 1, status=255)
     assert "smi0" not in lab.run("ibv_devices")
 
 
