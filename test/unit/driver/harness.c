@@ -168,7 +168,7 @@ test_end(void **state __rte_unused)
 	WAIT_UNTIL(resources_in_use().threads == before_test.threads);
 	assert_no_verbs_objects("mlx5_0");
 	assert_no_verbs_objects(receiver_name());
-	WAIT_UNTIL(resources_in_use().descriptors == before_test.descriptors);
+	assert_int_equal(resources_in_use().descriptors, before_test.descriptors);
 	assert_int_equal(resources_in_use().heap_blocks, before_test.heap_blocks);
 	return 0;
 }

@@ -234,10 +234,11 @@ static void
 queues_recover_from_error_completions(void **state __rte_unused)
 {
 	start_two("", &(struct settings){.descriptors = 64});
+	/* A packet that waited for its path would leave by the control thread's QP, with the fault.
+	 */
+	WAIT_UNTIL(strstr(shown("neighbors", sender), "reachable") != NULL);
 	for (unsigned int round = 1; round <= 3; round++) {
 		await_traffic(60);
-		/* Until then, the control thread's QP would send the packet and take the fault. */
-		WAIT_UNTIL(strstr(shown("neighbors", sender), "reachable") != NULL);
 		ctl("error-cqe mlx5_3 tx");
 		WAIT_UNTIL((one_crosses(sender, receiver, 60),
 			    xstat(sender, "tx_queue_recoveries") == round));
