@@ -29,6 +29,8 @@ groups_come_from_the_ip_header_and_not_the_mac(void **state __rte_unused)
 	assert_non_null(strstr(shown("groups", sender), "send-only"));
 	assert_int_equal(sa_groups(GROUP_MGID), 1);
 
+	/* Further copies may have waited for the join. */
+	step();
 	drain(receiver, 0);
 	received = stats_of(receiver).ipackets;
 	transmit(receiver, 0, packet_of(&frame));
