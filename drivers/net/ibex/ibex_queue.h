@@ -212,6 +212,16 @@ ibex_queue_is_broken(const struct ibex_queue *queue)
 	return __atomic_load_n(&queue->broken, __ATOMIC_ACQUIRE);
 }
 
+/* A burst and the control thread may both try this, and the later one must not undo a rebuild. */
+static inline bool
+ibex_queue_confirm_park(struct ibex_queue *queue)
+{
+	enum ibex_queue_state asked = IBEX_QUEUE_PARKING;
+
+	return __atomic_compare_exchange_n(&queue->state, &asked, IBEX_QUEUE_PARKED, false,
+					   __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
 /* The state for a burst that has not yet touched its queue, which parks here if it is asked to. */
 static inline enum ibex_queue_state
 ibex_queue_enter(struct ibex_queue *queue)
@@ -219,7 +229,7 @@ ibex_queue_enter(struct ibex_queue *queue)
 	const enum ibex_queue_state state = ibex_queue_state(queue);
 
 	if (state == IBEX_QUEUE_PARKING)
-		ibex_queue_set_state(queue, IBEX_QUEUE_PARKED);
+		ibex_queue_confirm_park(queue);
 	return state;
 }
 

@@ -290,9 +290,7 @@ ibex_queue_park(struct ibex_queue *queue)
 	    queue->direction != IBEX_RX || !queue->port->datapath->rx_marks_use ||
 	    __atomic_load_n(&queue->in_use, __ATOMIC_SEQ_CST))
 		return false;
-	state = IBEX_QUEUE_PARKING;
-	return __atomic_compare_exchange_n(&queue->state, &state, IBEX_QUEUE_PARKED, false,
-					   __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+	return ibex_queue_confirm_park(queue);
 }
 
 void

@@ -4,6 +4,10 @@
 
 /* Queues that fail with an asynchronous event and no completion, and what that loses. */
 
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "ibex_queue.h"
 #include "ipoib_peer.h"
 
 #define DESCRIPTORS 64
@@ -204,7 +208,35 @@ what_a_dying_adapter_may_have_sent_is_no_error(void **state __rte_unused)
 	ctl("restore %s", on_mlx4() ? "mlx4_0" : "mlx5_0");
 }
 
+static struct ibex_queue *held_queue;
+
+static void
+rebuild_held_queue(int signal __rte_unused)
+{
+	mprotect(held_queue, sizeof(*held_queue), PROT_READ | PROT_WRITE);
+	ibex_queue_set_state(held_queue, IBEX_QUEUE_RESTARTED);
+}
+
+/* A read-only page holds the burst up between its reading of the state and its writing. */
+static void
+a_burst_that_parks_late_does_not_undo_the_rebuild(void **state __rte_unused)
+{
+	struct sigaction former;
+
+	held_queue = mmap(NULL, sizeof(*held_queue), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	assert_ptr_not_equal(held_queue, MAP_FAILED);
+	ibex_queue_set_state(held_queue, IBEX_QUEUE_PARKING);
+	assert_int_equal(mprotect(held_queue, sizeof(*held_queue), PROT_READ), 0);
+	sigaction(SIGSEGV, &(struct sigaction){.sa_handler = rebuild_held_queue}, &former);
+	ibex_queue_enter(held_queue);
+	sigaction(SIGSEGV, &former, NULL);
+	assert_int_equal(ibex_queue_state(held_queue), IBEX_QUEUE_RESTARTED);
+	munmap(held_queue, sizeof(*held_queue));
+}
+
 SUITE(recovery, TEST(a_tx_queue_is_rebuilt_after_a_fatal_event),
+      TEST(a_burst_that_parks_late_does_not_undo_the_rebuild),
       TEST(an_rx_queue_is_rebuilt_after_a_fatal_event),
       TEST(rss_spreads_as_before_over_a_rebuilt_queue),
       TEST(a_queue_that_nobody_polls_holds_no_rebuild_up),
