@@ -251,11 +251,11 @@ void ibex_link_report(struct ibex_port *port);
 /* ibex_stats.c */
 int ibex_stats_open(struct ibex_port *port);
 void ibex_stats_close(struct ibex_port *port);
-void ibex_stats_retire_queue(struct ibex_port *port, enum ibex_direction direction, uint16_t index);
+void ibex_stats_retire_queue(const struct ibex_queue *queue);
 /* `rx_halted`: some Rx queue is not ready to receive at present. */
 int ibex_stats_add_drops(struct ibex_port *port, bool rx_halted, struct ibmgmt_value *reply,
 			 struct rte_ibmgmt_error *error);
-void ibex_stats_add_queue(const struct ibex_queue *queue, bool is_tx, struct ibmgmt_value *row);
+void ibex_stats_add_queue(const struct ibex_queue *queue, struct ibmgmt_value *row);
 int ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats);
 int ibex_queue_stats_get(struct rte_eth_dev *dev, ibex_queue_stats_t *stats);
 int ibex_stats_reset(struct rte_eth_dev *dev);

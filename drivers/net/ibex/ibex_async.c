@@ -49,7 +49,7 @@ handle_event(struct ibex_port *port, const struct ibv_async_event *event)
 		return;
 	if (ibex_queue_should_log_restart(queue))
 		PORT_LOG(WARNING, port, "restarting %s queue %u: %s",
-			 queue->direction == IBEX_RX ? "Rx" : "Tx", queue->index,
+			 ibex_direction_name(queue->direction), queue->index,
 			 ibv_event_type_str(event->event_type));
 	if (reset_suffices(event))
 		queue->needs_reset = true;

@@ -84,7 +84,7 @@ add_numbered_row(struct ibmgmt_value *table, uint16_t index)
 
 /* Returns whether the queue has its objects in the adapter. */
 static bool
-add_queue(struct ibmgmt_value *row, const struct ibex_queue *queue, bool is_tx)
+add_queue(struct ibmgmt_value *row, const struct ibex_queue *queue)
 {
 	static const char *const states[] = {
 		[IBEX_QUEUE_STOPPED] = "stopped",
@@ -100,7 +100,7 @@ add_queue(struct ibmgmt_value *row, const struct ibex_queue *queue, bool is_tx)
 		return false;
 	}
 	ibmgmt_add_text(row, "State", "%s", states[ibex_queue_state(queue)]);
-	ibex_stats_add_queue(queue, is_tx, row);
+	ibex_stats_add_queue(queue, row);
 	ibmgmt_add_uint(row, "Descriptors", queue->descriptors);
 	return queue->created && !queue->broken;
 }
@@ -156,7 +156,7 @@ add_rx_queues(struct ibmgmt_value *reply, struct ibex_port *port)
 
 		pthread_mutex_lock(&port->queues_lock);
 		rxq = (const struct ibex_rxq *)ibex_queue_peek(port, IBEX_RX, i);
-		if (add_queue(row, (const struct ibex_queue *)rxq, false)) {
+		if (add_queue(row, (const struct ibex_queue *)rxq)) {
 			ibmgmt_add_uint(row, "Frames", ibex_rxq_frames(rxq));
 			ibmgmt_add_uint(row, "MbufsPerFrame", rxq->segments);
 			ibmgmt_add_uint(row, "MbufRoom", rxq->buffer_room);
@@ -180,7 +180,7 @@ add_tx_queues(struct ibmgmt_value *reply, struct ibex_port *port)
 
 		pthread_mutex_lock(&port->queues_lock);
 		txq = (const struct ibex_txq *)ibex_queue_peek(port, IBEX_TX, i);
-		if (add_queue(row, (const struct ibex_queue *)txq, true)) {
+		if (add_queue(row, (const struct ibex_queue *)txq)) {
 			const struct ibex_tx_ring ring = port->datapath->txq_describe(txq);
 
 			/* A burst may come between the readings of the head and the tail. */

@@ -121,7 +121,7 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 }
 
 static void
-queue_release(struct ibex_port *port, enum ibex_direction direction, void **slot)
+queue_release(struct ibex_port *port, void **slot)
 {
 	struct ibex_queue *queue = *slot;
 
@@ -129,7 +129,7 @@ queue_release(struct ibex_port *port, enum ibex_direction direction, void **slot
 		return;
 	ibex_queues_release(port);
 	pthread_mutex_lock(&port->queues_lock);
-	ibex_stats_retire_queue(port, direction, queue->index);
+	ibex_stats_retire_queue(queue);
 	pthread_mutex_unlock(&port->queues_lock);
 	*slot = NULL;
 	rte_free(queue);
@@ -138,13 +138,13 @@ queue_release(struct ibex_port *port, enum ibex_direction direction, void **slot
 void
 ibex_rx_queue_release(struct rte_eth_dev *dev, uint16_t index)
 {
-	queue_release(ibex_port_of(dev), IBEX_RX, &dev->data->rx_queues[index]);
+	queue_release(ibex_port_of(dev), &dev->data->rx_queues[index]);
 }
 
 void
 ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index)
 {
-	queue_release(ibex_port_of(dev), IBEX_TX, &dev->data->tx_queues[index]);
+	queue_release(ibex_port_of(dev), &dev->data->tx_queues[index]);
 }
 
 void

@@ -206,6 +206,12 @@ ibex_queue_set_state(struct ibex_queue *queue, enum ibex_queue_state state)
 	__atomic_store_n(&queue->state, state, __ATOMIC_RELEASE);
 }
 
+static inline const char *
+ibex_direction_name(enum ibex_direction direction)
+{
+	return direction == IBEX_RX ? "Rx" : "Tx";
+}
+
 static inline bool
 ibex_queue_is_broken(const struct ibex_queue *queue)
 {

@@ -247,7 +247,7 @@ ibex_stats_add_drops(struct ibex_port *port, bool rx_halted, struct ibmgmt_value
 }
 
 void
-ibex_stats_add_queue(const struct ibex_queue *queue, bool is_tx, struct ibmgmt_value *row)
+ibex_stats_add_queue(const struct ibex_queue *queue, struct ibmgmt_value *row)
 {
 	uint64_t counters[IBEX_QUEUE_COUNTERS] = {0};
 
@@ -255,7 +255,7 @@ ibex_stats_add_queue(const struct ibex_queue *queue, bool is_tx, struct ibmgmt_v
 	queue_add_to(queue, counters);
 	pthread_mutex_unlock(&queue->port->stats.lock);
 	ibmgmt_add_uint(row, "Packets", counters[IBEX_PACKETS]);
-	ibmgmt_add_uint(row, "Errors", errors_of(counters, is_tx ? IBEX_TX : IBEX_RX));
+	ibmgmt_add_uint(row, "Errors", errors_of(counters, queue->direction));
 	ibmgmt_add_uint(row, "Recoveries", counters[IBEX_RECOVERIES]);
 }
 
@@ -281,11 +281,13 @@ ibex_stats_reset(struct rte_eth_dev *dev)
 }
 
 void
-ibex_stats_retire_queue(struct ibex_port *port, enum ibex_direction direction, uint16_t index)
+ibex_stats_retire_queue(const struct ibex_queue *queue)
 {
+	struct ibex_port *port = queue->port;
+
 	pthread_mutex_lock(&port->stats.lock);
-	queue_add_to(port->queues[direction][index], port->stats.retired[direction]);
-	port->queues[direction][index] = NULL;
+	queue_add_to(queue, port->stats.retired[queue->direction]);
+	port->queues[queue->direction][queue->index] = NULL;
 	pthread_mutex_unlock(&port->stats.lock);
 }
 

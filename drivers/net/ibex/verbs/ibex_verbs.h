@@ -122,8 +122,7 @@ int ibex_verbs_tx_descriptor_status(void *txq, uint16_t offset);
 int ibex_verbs_tx_gather(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
 			 struct ibv_send_wr *request);
 
-void ibex_verbs_log_restart(const struct ibex_queue *queue, const char *direction,
-			    const struct ibv_wc *error);
+void ibex_verbs_log_restart(const struct ibex_queue *queue, const struct ibv_wc *error);
 
 static inline void
 ibex_verbs_tx_add_constant(const struct ibex_verbs_txq *q, struct ibv_send_wr *request,

@@ -193,7 +193,7 @@ rxq_start(struct ibex_rxq *rxq)
 static int
 rxq_restart(struct ibex_rxq *rxq)
 {
-	ibex_verbs_log_restart(&rxq->queue, "Rx", &ibex_verbs_rxq_of(rxq)->error);
+	ibex_verbs_log_restart(&rxq->queue, &ibex_verbs_rxq_of(rxq)->error);
 	/* The provider would take the completions away with the reset. */
 	ibex_queue_count_relayed(&rxq->queue, IBEX_COMPLETION_ERRORS,
 				 ibex_verbs_rx_flush(ibex_verbs_rxq_of(rxq)));
@@ -313,7 +313,7 @@ txq_restart(struct ibex_txq *txq)
 {
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 
-	ibex_verbs_log_restart(&txq->queue, "Tx", &q->error);
+	ibex_verbs_log_restart(&txq->queue, &q->error);
 	return ibex_raw_qp_make_ready(txq->queue.port, q->qp);
 }
 

@@ -277,11 +277,10 @@ ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q)
 }
 
 void
-ibex_verbs_log_restart(const struct ibex_queue *queue, const char *direction,
-		       const struct ibv_wc *error)
+ibex_verbs_log_restart(const struct ibex_queue *queue, const struct ibv_wc *error)
 {
 	if (error->status != IBV_WC_SUCCESS && ibex_queue_should_log_restart(queue))
 		PORT_LOG(WARNING, queue->port, "restarting %s queue %u: %s (vendor 0x%02x)",
-			 direction, queue->index, ibv_wc_status_str(error->status),
-			 error->vendor_err);
+			 ibex_direction_name(queue->direction), queue->index,
+			 ibv_wc_status_str(error->status), error->vendor_err);
 }

@@ -103,7 +103,7 @@ ipoib_verbs_txq_restart(struct ibex_txq *txq)
 
 	if (!ipoib_qp_is_left_alone(txq))
 		return -EAGAIN;
-	ibex_verbs_log_restart(&txq->queue, "Tx", &q->error);
+	ibex_verbs_log_restart(&txq->queue, &q->error);
 	ibex_verbs_tx_note_sent(q);
 	return ipoib_qp_make_ready(txq);
 }

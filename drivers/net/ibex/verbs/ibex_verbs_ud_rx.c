@@ -281,7 +281,7 @@ ibex_verbs_ud_rxq_stop(struct ibex_rxq *rxq)
 int
 ibex_verbs_ud_rxq_restart(struct ibex_rxq *rxq)
 {
-	ibex_verbs_log_restart(&rxq->queue, "Rx", &rxq_of(rxq)->error);
+	ibex_verbs_log_restart(&rxq->queue, &rxq_of(rxq)->error);
 	ipoib_qps_find_failed(rxq->queue.port->ipoib);
 	return 0;
 }
