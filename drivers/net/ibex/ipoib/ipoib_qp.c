@@ -4,6 +4,7 @@
 
 /* The UD QPs of a port, and the receive queue that they share. */
 
+#include "ibex_raw.h"
 #include "ipoib.h"
 
 #define START_ATTEMPTS 3
@@ -87,16 +88,14 @@ void
 ipoib_qp_halt(struct ibex_txq *txq)
 {
 	struct ibex_port *port = txq->queue.port;
-	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
 	struct ibv_qp *qp = qp_of(txq)->verbs;
 
 	if (qp == NULL || qp->state == IBV_QPS_RESET)
 		return;
-	ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+	ibex_qp_halt(qp, IBV_QPS_ERR);
 	if (qp->srq != NULL && ipoib_datapath_of(port)->rxq_save_slots != NULL)
 		ipoib_datapath_of(port)->rxq_save_slots(port->data->rx_queues[0]);
-	attr.qp_state = IBV_QPS_RESET;
-	ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+	ibex_qp_halt(qp, IBV_QPS_RESET);
 }
 
 static bool

@@ -76,6 +76,10 @@ int ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q, bool extended);
 void ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q);
 int ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q);
 
+/* Count the errors among completions that no burst will return, and return how many were good. */
+uint32_t ibex_verbs_rx_discard(struct ibex_queue *queue, const struct ibv_wc *completions,
+			       unsigned int count);
+
 /* Empty the CQ, and return how many good packets it held. */
 uint32_t ibex_verbs_rx_flush(struct ibex_verbs_rxq *q);
 
@@ -88,6 +92,8 @@ unsigned int ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, 
 int ibex_verbs_rxq_arm(struct ibex_rxq *rxq);
 struct ibex_rx_level ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
 
+/* Set q->constants_lkey. Returns false if no key covers the constants. */
+bool ibex_verbs_tx_find_lkey(struct ibex_verbs_txq *q);
 /* Create the CQ. The caller then creates q->qp on it. */
 int ibex_verbs_txq_create(struct ibex_verbs_txq *q);
 void ibex_verbs_txq_destroy(struct ibex_verbs_txq *q);

@@ -43,8 +43,9 @@ ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q)
 	return -error;
 }
 
-static uint32_t
-discard(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int count)
+uint32_t
+ibex_verbs_rx_discard(struct ibex_queue *queue, const struct ibv_wc *completions,
+		      unsigned int count)
 {
 	uint32_t packets = 0;
 
@@ -52,9 +53,9 @@ discard(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int
 		if (completions[i].status == IBV_WC_SUCCESS)
 			packets++;
 		else if (completions[i].status == IBV_WC_LOC_LEN_ERR)
-			ibex_queue_count_relayed(&q->slots.rxq.queue, IBEX_TOO_LONG, 1);
+			ibex_queue_count_relayed(queue, IBEX_TOO_LONG, 1);
 		else if (completions[i].status != IBV_WC_WR_FLUSH_ERR)
-			ibex_queue_count_relayed(&q->slots.rxq.queue, IBEX_COMPLETION_ERRORS, 1);
+			ibex_queue_count_relayed(queue, IBEX_COMPLETION_ERRORS, 1);
 	}
 	return packets;
 }
@@ -71,7 +72,7 @@ ibex_verbs_rx_flush(struct ibex_verbs_rxq *q)
 
 		if (count <= 0)
 			break;
-		packets += discard(q, completions, count);
+		packets += ibex_verbs_rx_discard(&q->slots.rxq.queue, completions, count);
 	}
 	return packets;
 }
@@ -82,7 +83,8 @@ ibex_verbs_rx_forget(struct ibex_verbs_rxq *q)
 	unsigned int first = q->next;
 
 	q->next = q->polled;
-	return discard(q, &q->completions[first], q->polled - first);
+	return ibex_verbs_rx_discard(&q->slots.rxq.queue, &q->completions[first],
+				     q->polled - first);
 }
 
 static unsigned int

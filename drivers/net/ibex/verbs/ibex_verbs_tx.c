@@ -224,6 +224,17 @@ ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t coun
 	return taken;
 }
 
+bool
+ibex_verbs_tx_find_lkey(struct ibex_verbs_txq *q)
+{
+	struct ibex_key_cache *keys = &q->txq.queue.keys;
+
+	if (!ibex_key_covers(keys, (uintptr_t)q->constants, sizeof(q->constants)))
+		return false;
+	q->constants_lkey = rte_be_to_cpu_32(keys->lkey);
+	return true;
+}
+
 int
 ibex_verbs_txq_create(struct ibex_verbs_txq *q)
 {
@@ -236,10 +247,8 @@ ibex_verbs_txq_create(struct ibex_verbs_txq *q)
 		q->packets = rte_malloc_socket("ibex_sq", queue->descriptors * sizeof(*q->packets),
 					       RTE_CACHE_LINE_SIZE, queue->socket);
 	}
-	if (q->packets == NULL ||
-	    !ibex_key_covers(&queue->keys, (uintptr_t)q->constants, sizeof(q->constants)))
+	if (q->packets == NULL || !ibex_verbs_tx_find_lkey(q))
 		return ibex_no_memory(queue->port, "a Tx queue");
-	q->constants_lkey = rte_be_to_cpu_32(queue->keys.lkey);
 	q->cq = ibv_create_cq(queue->port->adapter.context, queue->descriptors, queue, NULL, 0);
 	return q->cq != NULL ? 0 : ibex_refusal(queue->port, errno, "create a completion queue");
 }

@@ -69,13 +69,9 @@ ipoib_verbs_txq_start(struct ibex_txq *txq)
 	int ret;
 
 	/* The port's memory may have been registered anew since the queue stopped. */
-	if (q->qp != NULL) {
-		if (!ibex_key_covers(&txq->queue.keys, (uintptr_t)q->constants,
-				     sizeof(q->constants)))
-			return ibex_no_memory(txq->queue.port, "a Tx queue");
-		q->constants_lkey = rte_be_to_cpu_32(txq->queue.keys.lkey);
-		return 0;
-	}
+	if (q->qp != NULL)
+		return ibex_verbs_tx_find_lkey(q) ? 0 :
+						    ibex_no_memory(txq->queue.port, "a Tx queue");
 	static_assert(sizeof(headers) <= sizeof(q->constants), "the headers fit");
 	memcpy(q->constants, headers, sizeof(headers));
 	ret = ibex_verbs_txq_create(q);

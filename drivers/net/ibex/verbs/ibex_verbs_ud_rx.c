@@ -233,18 +233,18 @@ ibex_verbs_ud_rxq_start(struct ibex_rxq *rxq)
 static unsigned int
 discard(struct ibex_verbs_ud_rxq *q, const struct ibv_wc *completions, unsigned int count)
 {
-	unsigned int packets = 0;
+	const unsigned int packets = ibex_verbs_rx_discard(&q->rxq.queue, completions, count);
 
-	for (unsigned int i = 0; i < count; i++) {
-		if (completions[i].status == IBV_WC_SUCCESS)
-			packets++;
-		else if (completions[i].status == IBV_WC_LOC_LEN_ERR)
-			ibex_queue_count_relayed(&q->rxq.queue, IBEX_TOO_LONG, 1);
-		else if (completions[i].status != IBV_WC_WR_FLUSH_ERR)
-			ibex_queue_count_relayed(&q->rxq.queue, IBEX_COMPLETION_ERRORS, 1);
-	}
 	post(q, completions, count);
 	return packets;
+}
+
+static void
+discard_polled(struct ibex_verbs_ud_rxq *q, enum ibex_queue_counter reason)
+{
+	ibex_queue_count(&q->rxq.queue, reason,
+			 discard(q, &q->completions[q->next], q->polled - q->next));
+	q->next = q->polled;
 }
 
 /* A provider takes the completions of a QP away when it is reset, and their buffers with them. */
@@ -272,9 +272,7 @@ ibex_verbs_ud_rxq_stop(struct ibex_rxq *rxq)
 {
 	struct ibex_verbs_ud_rxq *q = rxq_of(rxq);
 
-	ibex_queue_count(&rxq->queue, IBEX_STOP_DISCARDS,
-			 discard(q, &q->completions[q->next], q->polled - q->next));
-	q->next = q->polled;
+	discard_polled(q, IBEX_STOP_DISCARDS);
 	q->error.status = IBV_WC_SUCCESS;
 }
 
@@ -290,11 +288,7 @@ ibex_verbs_ud_rxq_restart(struct ibex_rxq *rxq)
 void
 ibex_verbs_ud_rxq_abandon(struct ibex_rxq *rxq)
 {
-	struct ibex_verbs_ud_rxq *q = rxq_of(rxq);
-
-	ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS,
-			 discard(q, &q->completions[q->next], q->polled - q->next));
-	q->next = q->polled;
+	discard_polled(rxq_of(rxq), IBEX_COMPLETION_ERRORS);
 	ibex_verbs_ud_rxq_destroy(rxq);
 }
 
