@@ -13,7 +13,6 @@
 #include "common.h"
 
 #define NS_PER_SECOND (1000 * NS_PER_MS)
-#define HEX_DIGITS "0123456789abcdefABCDEF"
 
 RTE_LOG_REGISTER(ibmgmt_logtype, lib.ibmgmt, NOTICE);
 

@@ -17,6 +17,8 @@
 #include <ibmgmt_driver.h>
 #include <ibmgmt_parse.h>
 
+#define HEX_DIGITS "0123456789abcdefABCDEF"
+
 extern int ibmgmt_logtype;
 
 #define IBMGMT_LOG(level, format, ...) \

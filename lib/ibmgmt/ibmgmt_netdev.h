@@ -47,4 +47,14 @@ __rte_internal int ibmgmt_netdev_set(unsigned int index, const struct ibmgmt_net
 /* Make an SIOCETHTOOL call. */
 __rte_internal int ibmgmt_netdev_ethtool(unsigned int index, void *command);
 
+static inline uint64_t
+ibmgmt_mac_value(const struct rte_ether_addr *mac)
+{
+	uint64_t value = 0;
+
+	for (unsigned int i = 0; i < RTE_ETHER_ADDR_LEN; i++)
+		value = value << 8 | mac->addr_bytes[i];
+	return value;
+}
+
 #endif /* IBMGMT_NETDEV_H */

@@ -14,7 +14,6 @@
 
 #include "common.h"
 
-#define HEX_DIGITS "0123456789abcdefABCDEF"
 #define SEPARATORS ":-."
 #define BLANKS " \t\r\n\v\f"
 #define GUID_DIGITS 16

@@ -45,16 +45,6 @@ static const struct {
 	[IBEX_NETDEV_UP] = {"up", IFF_UP},
 };
 
-static uint64_t
-value_of_mac(const struct rte_ether_addr *mac)
-{
-	uint64_t value = 0;
-
-	for (size_t i = 0; i < RTE_ETHER_ADDR_LEN; i++)
-		value = value << CHAR_BIT | mac->addr_bytes[i];
-	return value;
-}
-
 static struct rte_ether_addr
 mac_of_value(uint64_t value)
 {
@@ -74,7 +64,7 @@ read_setting(unsigned int index, enum ibex_netdev_setting setting, struct survey
 
 	memcpy(survey->name, state.name, sizeof(survey->name));
 	if (setting == IBEX_NETDEV_MAC) {
-		survey->present = value_of_mac(&state.mac);
+		survey->present = ibmgmt_mac_value(&state.mac);
 	} else if (setting == IBEX_NETDEV_MTU) {
 		survey->present = state.mtu;
 	} else if (setting == IBEX_NETDEV_PAUSE) {
@@ -377,7 +367,7 @@ ibex_netdev_set(struct ibex_port *port, enum ibex_netdev_setting setting, uint64
 int
 ibex_netdev_set_mac(struct ibex_port *port, const struct rte_ether_addr *mac)
 {
-	return change_setting(port, IBEX_NETDEV_MAC, value_of_mac(mac), false);
+	return change_setting(port, IBEX_NETDEV_MAC, ibmgmt_mac_value(mac), false);
 }
 
 int

@@ -7,6 +7,7 @@
 
 #include "device/port.h"
 
+#define IBMGMT_PKEY_DEFAULT 0xffff
 #define IBMGMT_PKEY_FULL_MEMBER 0x8000
 #define IBMGMT_PKEY_BASE(pkey) ((pkey) & (IBMGMT_PKEY_FULL_MEMBER - 1))
 

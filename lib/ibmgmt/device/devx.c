@@ -70,6 +70,19 @@ ibmgmt_devx_probe(struct rte_ibmgmt_port *port)
 	}
 }
 
+static const struct {
+	struct field packets, octets;
+} vport_traffic[VPORT_TRAFFIC_KINDS] = {
+	[VPORT_RX_IB_UNICAST] = {VPORT_COUNTER(received_ib_unicast.packets),
+				 VPORT_COUNTER(received_ib_unicast.octets)},
+	[VPORT_TX_IB_UNICAST] = {VPORT_COUNTER(transmitted_ib_unicast.packets),
+				 VPORT_COUNTER(transmitted_ib_unicast.octets)},
+	[VPORT_RX_IB_MULTICAST] = {VPORT_COUNTER(received_ib_multicast.packets),
+				   VPORT_COUNTER(received_ib_multicast.octets)},
+	[VPORT_TX_IB_MULTICAST] = {VPORT_COUNTER(transmitted_ib_multicast.packets),
+				   VPORT_COUNTER(transmitted_ib_multicast.octets)},
+};
+
 int
 ibmgmt_devx_vport_counters(struct rte_ibmgmt_port *port, uint64_t counters[VPORT_COUNTERS],
 			   struct rte_ibmgmt_error *error)
@@ -79,22 +92,10 @@ ibmgmt_devx_vport_counters(struct rte_ibmgmt_port *port, uint64_t counters[VPORT
 
 	if (ret != 0)
 		return ret;
-	counters[VPORT_PACKETS(VPORT_RX_IB_UNICAST)] =
-		field_get(out.bytes, VPORT_COUNTER(received_ib_unicast.packets));
-	counters[VPORT_OCTETS(VPORT_RX_IB_UNICAST)] =
-		field_get(out.bytes, VPORT_COUNTER(received_ib_unicast.octets));
-	counters[VPORT_PACKETS(VPORT_TX_IB_UNICAST)] =
-		field_get(out.bytes, VPORT_COUNTER(transmitted_ib_unicast.packets));
-	counters[VPORT_OCTETS(VPORT_TX_IB_UNICAST)] =
-		field_get(out.bytes, VPORT_COUNTER(transmitted_ib_unicast.octets));
-	counters[VPORT_PACKETS(VPORT_RX_IB_MULTICAST)] =
-		field_get(out.bytes, VPORT_COUNTER(received_ib_multicast.packets));
-	counters[VPORT_OCTETS(VPORT_RX_IB_MULTICAST)] =
-		field_get(out.bytes, VPORT_COUNTER(received_ib_multicast.octets));
-	counters[VPORT_PACKETS(VPORT_TX_IB_MULTICAST)] =
-		field_get(out.bytes, VPORT_COUNTER(transmitted_ib_multicast.packets));
-	counters[VPORT_OCTETS(VPORT_TX_IB_MULTICAST)] =
-		field_get(out.bytes, VPORT_COUNTER(transmitted_ib_multicast.octets));
+	for (size_t i = 0; i < VPORT_TRAFFIC_KINDS; i++) {
+		counters[VPORT_PACKETS(i)] = field_get(out.bytes, vport_traffic[i].packets);
+		counters[VPORT_OCTETS(i)] = field_get(out.bytes, vport_traffic[i].octets);
+	}
 	return 0;
 }
 

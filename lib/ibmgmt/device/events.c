@@ -26,7 +26,6 @@
 #define UNANNOUNCED_TABLES_MS 30000
 #define FIRST_RETRY_MS 125
 #define LONGEST_RETRY_MS 64000
-#define DEFAULT_PKEY 0xffff
 
 struct subscriber {
 	TAILQ_ENTRY(subscriber) next;
@@ -488,7 +487,8 @@ ibmgmt_pkey_lookup(struct rte_ibmgmt_port *port, uint16_t *pkey)
 static uint16_t
 locate_default_pkey(const struct ibmgmt_events *events)
 {
-	const int index = ibmgmt_pkey_search(events->pkeys, events->pkey_count, DEFAULT_PKEY);
+	const int index =
+		ibmgmt_pkey_search(events->pkeys, events->pkey_count, IBMGMT_PKEY_DEFAULT);
 
 	return RTE_MAX(index, 0);
 }

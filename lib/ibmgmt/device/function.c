@@ -105,10 +105,9 @@ ibmgmt_port_reopen(const struct rte_ibmgmt_port *old, struct rte_ibmgmt_port **r
 static struct nlmsghdr *
 start_command(struct ibmgmt_netlink_request *request, uint16_t family, uint8_t command)
 {
-	struct nlmsghdr *header = mnl_nlmsg_put_header(memset(request, 0, sizeof(*request)));
+	struct nlmsghdr *header = ibmgmt_netlink_start(request, family);
 	struct genlmsghdr *generic = mnl_nlmsg_put_extra_header(header, sizeof(*generic));
 
-	header->nlmsg_type = family;
 	generic->cmd = command;
 	generic->version = DEVLINK_GENL_VERSION;
 	return header;

@@ -5,7 +5,6 @@
 /* Reading and changing a netdev by its index. */
 
 #include <net/if.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -20,17 +19,6 @@
 #define LINK_ATTRIBUTE(reply, type) ibmgmt_netlink_find(reply, sizeof(struct ifinfomsg), type)
 #define GET(reply, type, value) \
 	ibmgmt_netlink_get(LINK_ATTRIBUTE(reply, type), &(value), sizeof(value))
-
-static struct ifinfomsg *
-start_request(struct ibmgmt_netlink_request *request, uint16_t type, unsigned int index)
-{
-	struct nlmsghdr *header = mnl_nlmsg_put_header(memset(request, 0, sizeof(*request)));
-	struct ifinfomsg *link = mnl_nlmsg_put_extra_header(header, sizeof(*link));
-
-	header->nlmsg_type = type;
-	link->ifi_index = index;
-	return link;
-}
 
 static int
 read_link(const struct nlmsghdr *reply, void *arg)
@@ -58,7 +46,7 @@ ibmgmt_netdev_get(unsigned int index, struct ibmgmt_netdev *netdev)
 	*netdev = (struct ibmgmt_netdev){0};
 	if (index == 0)
 		return -ENODEV;
-	start_request(&request, RTM_GETLINK, index);
+	ibmgmt_netlink_start_link(&request, RTM_GETLINK, index);
 	ret = ibmgmt_netlink_call(NETLINK_ROUTE, &request.header, read_link, netdev, NULL);
 	return ret == 0 && netdev->name[0] == '\0' ? -EBADMSG : ret;
 }
@@ -67,7 +55,7 @@ int
 ibmgmt_netdev_set(unsigned int index, const struct ibmgmt_netdev_change *change)
 {
 	struct ibmgmt_netlink_request request;
-	struct ifinfomsg *link = start_request(&request, RTM_SETLINK, index);
+	struct ifinfomsg *link = ibmgmt_netlink_start_link(&request, RTM_SETLINK, index);
 
 	link->ifi_change = change->flags_mask;
 	link->ifi_flags = change->flags & change->flags_mask;

@@ -16,6 +16,25 @@ struct reply {
 	size_t room;
 };
 
+struct nlmsghdr *
+ibmgmt_netlink_start(struct ibmgmt_netlink_request *request, uint16_t type)
+{
+	struct nlmsghdr *header = mnl_nlmsg_put_header(memset(request, 0, sizeof(*request)));
+
+	header->nlmsg_type = type;
+	return header;
+}
+
+struct ifinfomsg *
+ibmgmt_netlink_start_link(struct ibmgmt_netlink_request *request, uint16_t type, unsigned int index)
+{
+	struct ifinfomsg *link =
+		mnl_nlmsg_put_extra_header(ibmgmt_netlink_start(request, type), sizeof(*link));
+
+	link->ifi_index = index;
+	return link;
+}
+
 static const struct nlattr *
 find(const void *attributes, size_t size, uint16_t type)
 {

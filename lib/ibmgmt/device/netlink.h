@@ -8,6 +8,7 @@
 #define IBMGMT_NETLINK_H
 
 #include <libmnl/libmnl.h>
+#include <linux/rtnetlink.h>
 
 #include "common.h"
 
@@ -16,6 +17,13 @@ struct ibmgmt_netlink_request {
 	struct nlmsghdr header;
 	char payload[256];
 };
+
+/* Clear a request, and give it a header of this type. */
+struct nlmsghdr *ibmgmt_netlink_start(struct ibmgmt_netlink_request *request, uint16_t type);
+
+/* The same for a request to rtnetlink about the netdev with this index. */
+struct ifinfomsg *ibmgmt_netlink_start_link(struct ibmgmt_netlink_request *request, uint16_t type,
+					    unsigned int index);
 
 /*
  * Send a request, and pass each reply to `on_reply`, which may be NULL. After a failure, `cause`

@@ -61,9 +61,9 @@ ibmgmt_is_in_bond(const char *netdev, const char *bond)
 static struct nlmsghdr *
 start_request(struct ibmgmt_netlink_request *request, uint16_t command, uint16_t flags)
 {
-	struct nlmsghdr *header = mnl_nlmsg_put_header(memset(request, 0, sizeof(*request)));
+	struct nlmsghdr *header =
+		ibmgmt_netlink_start(request, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command));
 
-	header->nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command);
 	header->nlmsg_flags = flags;
 	return header;
 }

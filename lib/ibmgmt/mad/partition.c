@@ -6,7 +6,6 @@
 #include "device/events.h"
 #include "mad/sa.h"
 
-#define DEFAULT_PKEY 0xffff
 #define CURE "make it a full member of the default partition in the subnet manager"
 
 /* A subnet manager puts every port into the default partition, if only as a limited member. */
@@ -14,7 +13,7 @@ bool
 ibmgmt_partition_restricts(struct rte_ibmgmt_port *port, uint16_t *pkey)
 {
 	*pkey = ibmgmt_events_default_pkey(port->events);
-	return *pkey != DEFAULT_PKEY && IBMGMT_PKEY_BASE(*pkey) != 0;
+	return *pkey != IBMGMT_PKEY_DEFAULT && IBMGMT_PKEY_BASE(*pkey) != 0;
 }
 
 static const char *

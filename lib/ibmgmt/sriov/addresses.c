@@ -16,16 +16,6 @@ struct walk {
 	struct rte_ibmgmt_error *error;
 };
 
-uint64_t
-ibmgmt_mac_value(const struct rte_ether_addr *mac)
-{
-	uint64_t value = 0;
-
-	for (unsigned int i = 0; i < RTE_ETHER_ADDR_LEN; i++)
-		value = value << 8 | mac->addr_bytes[i];
-	return value;
-}
-
 static void
 offer(const struct walk *walk, const struct rte_ibmgmt_port_info *port,
       enum ibmgmt_address_holder holder, unsigned int number, uint64_t value)

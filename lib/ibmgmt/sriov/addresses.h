@@ -7,9 +7,8 @@
 #ifndef IBMGMT_ADDRESSES_H
 #define IBMGMT_ADDRESSES_H
 
-#include <rte_ether.h>
-
 #include "common.h"
+#include "ibmgmt_netdev.h"
 
 #define ADDRESS_OWNER_SIZE (2 * RTE_IBMGMT_NAME_SIZE)
 
@@ -32,8 +31,6 @@ struct ibmgmt_address {
 };
 
 typedef void (*ibmgmt_address_fn)(const struct ibmgmt_address *address, void *arg);
-
-uint64_t ibmgmt_mac_value(const struct rte_ether_addr *mac);
 
 /* Visit what the ports themselves have, with their alias GUIDs. Only sysfs is read. */
 void ibmgmt_each_port_address(enum ibmgmt_address_kind kind, ibmgmt_address_fn visit, void *arg);

@@ -37,12 +37,8 @@ static const uint16_t counter_attributes[VF_COUNTERS] = {
 static struct nlmsghdr *
 start_request(struct ibmgmt_netlink_request *request, uint16_t type, const struct ibmgmt_pf *pf)
 {
-	struct nlmsghdr *header = mnl_nlmsg_put_header(memset(request, 0, sizeof(*request)));
-	struct ifinfomsg *link = mnl_nlmsg_put_extra_header(header, sizeof(*link));
-
-	header->nlmsg_type = type;
-	link->ifi_index = pf->info.if_index;
-	return header;
+	ibmgmt_netlink_start_link(request, type, pf->info.if_index);
+	return &request->header;
 }
 
 static void

@@ -150,9 +150,9 @@ take_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 	queue_port(sweep, port, unread);
 }
 
-static void
-miss(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *port,
-     const struct fabric_fault *fault)
+void
+ibmgmt_sweep_miss_counters(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *port,
+			   const struct fabric_fault *fault)
 {
 	fabric_note_fault(&fabric_end_port(port)->counter_fault, fault->attribute, fault->result);
 }
@@ -163,7 +163,7 @@ miss_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 	      const struct fabric_fault *fault)
 {
 	if (port->peer != NULL || (port->num != 0 && fault->result == -ETIMEDOUT))
-		miss(sweep, port, fault);
+		ibmgmt_sweep_miss_counters(sweep, port, fault);
 }
 
 static const struct sweep_step counters_step = {
@@ -195,7 +195,7 @@ static void
 miss_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end, const struct fabric_fault *fault)
 {
 	if (fault->result == -ETIMEDOUT)
-		miss(sweep, end, fault);
+		ibmgmt_sweep_miss_counters(sweep, end, fault);
 	else
 		queue_ports(sweep, end, sweep->config.flags);
 }
@@ -241,7 +241,7 @@ static const struct sweep_step capabilities_step = {
 	.attribute = "ClassPortInfo",
 	.ask = ask_capabilities,
 	.answered = take_capabilities,
-	.failed = miss,
+	.failed = ibmgmt_sweep_miss_counters,
 	.asks_port = true,
 };
 

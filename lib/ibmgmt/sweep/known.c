@@ -34,18 +34,11 @@ take_guid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
 		end->node->ports[num].traffic = (struct fabric_traffic){0};
 }
 
-static void
-miss_guid(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *end,
-	  const struct fabric_fault *fault)
-{
-	fabric_note_fault(&end->counter_fault, fault->attribute, fault->result);
-}
-
 static const struct sweep_step guid_step = {
 	.attribute = "NodeInfo",
 	.ask = ask_guid,
 	.answered = take_guid,
-	.failed = miss_guid,
+	.failed = ibmgmt_sweep_miss_counters,
 };
 
 static void

@@ -42,18 +42,11 @@ take_pkeys(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
 				  (sweep->pkey & IBMGMT_PKEY_FULL_MEMBER) != 0 ? -EPERM : -EACCES);
 }
 
-static void
-miss_pkeys(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *end,
-	   const struct fabric_fault *fault)
-{
-	fabric_note_fault(&end->counter_fault, fault->attribute, fault->result);
-}
-
 static const struct sweep_step pkeys_step = {
 	.attribute = "PKeyTable",
 	.ask = ask_pkeys,
 	.answered = take_pkeys,
-	.failed = miss_pkeys,
+	.failed = ibmgmt_sweep_miss_counters,
 };
 
 void

@@ -105,6 +105,9 @@ void ibmgmt_sweep_check_guids(struct rte_ibmgmt_sweep *sweep);
 void ibmgmt_sweep_check_pkeys(struct rte_ibmgmt_sweep *sweep);
 
 void ibmgmt_sweep_read_counters(struct rte_ibmgmt_sweep *sweep);
+/* The `failed` of a step without which the counters of a port's node cannot be read. */
+void ibmgmt_sweep_miss_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+				const struct fabric_fault *fault);
 
 /* Add a finding to the draft. Returns NULL, and fails the sweep, without memory. */
 struct rte_ibmgmt_sweep_finding *ibmgmt_sweep_note(struct rte_ibmgmt_sweep *sweep,
