@@ -97,7 +97,7 @@ __rte_experimental int rte_ibmgmt_guid_parse(const char *text, uint64_t *guid,
  * @return
  *   0. Or, with nothing changed: -ERANGE for an index beyond GUIDCap, -EEXIST for a GUID that
  *   another entry, port or VF of the host has, -EINVAL, or -EACCES where the kernel's table is
- * root's.
+ *   root's.
  */
 __rte_experimental int rte_ibmgmt_guid_set(struct rte_ibmgmt_port *port,
 					   const struct rte_ibmgmt_guid_wish *wishes,

@@ -136,6 +136,11 @@ refused(struct rte_flow_error *error, int ret)
 	return rte_flow_error_set(error, -ret, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL, message);
 }
 
+#define SURE_SIZE RTE_STR(IBEX_FLOW_TABLE_SURE_SIZE)
+#define TABLE_IS_FULL \
+	"this priority's table is full: it holds from " SURE_SIZE " entries of many masks " \
+	"to 65536 of one; use fewer masks, or another priority"
+
 /* Fill a zeroed flow, and reserve its entries of the adapter's tables. */
 static int
 flow_prepare(struct ibex_port *port, const struct rte_flow_attr *attr,
@@ -148,10 +153,8 @@ flow_prepare(struct ibex_port *port, const struct rte_flow_attr *attr,
 		return ret;
 	ret = ibex_flow_tables_reserve(port, &flow->request, flow->counts);
 	if (ret == -ENOSPC)
-		return rte_flow_error_set(
-			error, ENOSPC, RTE_FLOW_ERROR_TYPE_ATTR_PRIORITY, attr,
-			"this priority's table is full: it holds from " RTE_STR(
-				IBEX_FLOW_TABLE_SURE_SIZE) " entries of many masks to 65536 of one; use fewer masks, or another priority");
+		return rte_flow_error_set(error, ENOSPC, RTE_FLOW_ERROR_TYPE_ATTR_PRIORITY, attr,
+					  TABLE_IS_FULL);
 	if (ret == -ENOMEM)
 		return rte_flow_error_set(error, ENOMEM, RTE_FLOW_ERROR_TYPE_HANDLE, NULL,
 					  "no memory for a rule");

@@ -3,7 +3,7 @@
  */
 
 /*
- * The accounts of what the application's rules take in the adapter's flow tables. They are kept
+ * How many entries the application's rules take in the adapter's flow tables. They are counted
  * whether or not the port runs, so that a rule is refused when it is made and not at the start.
  */
 

@@ -87,8 +87,8 @@ struct ibex_queue {
 	bool deferred; /* it does not start with its port */
 	bool claimed; /* it is being stopped alone */
 	bool created; /* it has its objects in the adapter */
-	bool broken; /* an asynchronous event has condemned those */
-	bool needs_reset; /* such an event has come for its UD QP */
+	bool broken; /* an asynchronous event has reported that those objects failed */
+	bool needs_reset; /* an asynchronous event has reported that its UD QP failed */
 	bool in_use; /* see ibex_queue_begin_use() */
 	uint8_t direction; /* enum ibex_direction */
 	uint64_t relayed[IBEX_QUEUE_COUNTERS]; /* of packets that the control thread took over */
@@ -177,7 +177,7 @@ void ibex_queues_serve(struct ibex_port *port);
 bool ibex_queue_wants_restart(struct ibex_queue *queue);
 void ibex_queue_restart_done(struct ibex_queue *queue, int ret);
 
-/* The control thread's steps with a broken queue. The first and the fourth take queues_lock. */
+/* The control thread's steps with a broken queue. Callers must not hold queues_lock. */
 void ibex_queue_set_broken(struct ibex_queue *queue, bool broken);
 bool ibex_queue_wants_rebuild(const struct ibex_queue *queue);
 /* Ask the bursts to leave it alone. Returns whether they do. */

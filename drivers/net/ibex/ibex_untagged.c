@@ -46,8 +46,7 @@ describe(const struct match *match, const struct ibv_flow_spec *layers, bool shi
 	memcpy(match->mask->headers + DMAC_START, eth->mask.dst_mac, sizeof(eth->mask.dst_mac));
 	/* This rules out service tags too: see MLX5E_VLAN_RULE_TYPE_UNTAGGED in Linux's en_fs.c. */
 	require(match, HEADER(cvlan_tag), 0);
-	/* Multicast flows share one table, so a shifted one differs by a field that adds nothing.
-	 */
+	/* Multicast flows share one table, so the second of two needs a redundant field. */
 	if (shifted && (eth->val.dst_mac[0] & RTE_ETHER_GROUP_ADDR) != 0)
 		require(match, HEADER(svlan_tag), 0);
 	if (ip != 0)

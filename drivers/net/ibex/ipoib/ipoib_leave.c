@@ -146,8 +146,7 @@ states_to_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
 	 */
 	if ((leave->record.join_state & ~states & IBMGMT_JOIN_SEND_ONLY_FULL) != 0)
 		states &= ~(IBMGMT_JOIN_FULL | IBMGMT_JOIN_NON_MEMBER);
-	/* A non-member's packets still reach the listeners, and the group ends with the last of
-	 * them. */
+	/* A non-member's packets still reach the listeners, and it keeps no group alive. */
 	if (kernel_may_send && (states & IBMGMT_JOIN_SEND_ONLY_NON_MEMBER) != 0) {
 		states &= ~IBMGMT_JOIN_SEND_ONLY_NON_MEMBER;
 		leave->foreign |= IBMGMT_JOIN_SEND_ONLY_NON_MEMBER;

@@ -37,8 +37,8 @@ struct ipoib_kernel_groups {
 TAILQ_HEAD(ipoib_leave_list, ipoib_leave);
 
 struct ipoib_leaves {
-	struct ibmgmt_sa_client
-		*sa; /* a new link cancels the port's other requests, but not these */
+	/* It is a client of its own, because a new link cancels the port's other requests. */
+	struct ibmgmt_sa_client *sa;
 	struct ipoib_leave_list ready, asking, deferred;
 	unsigned int count;
 	unsigned int requests;
@@ -58,7 +58,7 @@ void ipoib_leaves_add(struct ipoib *ipoib, const struct ibmgmt_group *record, ui
 		      uint8_t foreign);
 /* Whether a join has to wait for a leave. One that is only deferred is dropped. */
 bool ipoib_leaves_block_join(struct ipoib *ipoib, const struct ibmgmt_group *record);
-/* Have the memberships left that net_ibex ports no longer running have set. */
+/* Find and leave the orphans: memberships that a net_ibex port set, and that none holds now. */
 void ipoib_leaves_find_orphans(struct ipoib *ipoib);
 void ipoib_leaves_serve(struct ipoib *ipoib);
 /* Finish the leaves for as long as the SA answers within `timeout_ms`, and free all. */
