@@ -316,6 +316,8 @@ survives_failure_of(const char *call, unsigned int skip)
 	start_frame(&frame, &broadcast_mac, &own_mac, TYPE_IPV4);
 	put_udp(&frame, some_ip, 60, skip);
 	assert_multicast_arrives(port, receiver, &frame);
+	/* Further copies may be on their way, and the next round must not take one for its own. */
+	step();
 	drain(receiver, 0);
 	port_detach(port);
 	assert_no_verbs_objects("mlx5_3");
