@@ -17,7 +17,7 @@ executable('verbs-peer', 'system/verbs_peer.c', dependencies: ibverbs)
 executable('bad-key', 'system/bad_key.c', dependencies: [net_ibex, ibverbs], export_dynamic: true)
 executable('list-features', 'system/features.c', dependencies: net_ibex)
 
-# DPDK's own examples, unchanged. doc/router.md is a recipe for the second.
+# DPDK's own examples, unchanged. doc/infiniband.md makes a router of the second.
 foreach example: ['l2fwd', 'l3fwd']
     folder = dpdk_source / 'examples' / example
     # The parsers are included by other files.

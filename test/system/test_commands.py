@@ -69,7 +69,7 @@ def test_every_query_is_a_command_and_an_endpoint_with_help(console, stock):
 
 
 def test_the_manual_has_every_command_and_endpoint(console):
-    manual = (tree.ROOT / "doc/commands.md").read_text().replace("\\|", "|")
+    manual = (tree.ROOT / "doc/management.md").read_text().replace("\\|", "|")
     assert [usage for usage in usages(console) if f"`{usage}`" not in manual] == []
     assert [name for name in endpoints(console) if f"`{name}" not in manual] == []
 

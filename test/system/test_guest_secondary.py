@@ -99,7 +99,7 @@ def test_proc_info_shows_the_primarys_counters_and_ports(guest, primary):
 
 
 def test_dumpcap_captures_what_the_primary_receives(guest, primary):
-    """doc/secondary.md explains the preloaded library."""
+    """doc/driver.md explains the preloaded library."""
     def captured():
         primary("start tx_first")
         primary("stop")

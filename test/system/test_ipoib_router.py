@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The recipe of doc/router.md, whose commands are taken from that page."""
+"""The router of doc/infiniband.md, whose commands are taken from that page."""
 
 import os
 import re
@@ -14,9 +14,10 @@ ROUTER_ALIAS = "02:00:00:00:02:01"
 
 
 def test_unchanged_l3fwd_routes_between_ethernet_and_infiniband():
-    page = (tree.ROOT / "doc/router.md").read_text()
+    page = (tree.ROOT / "doc/infiniband.md").read_text()
+    recipe = page.split("\n## An Ethernet-to-InfiniBand router\n")[1]
     _, routes4, routes6, router_command, _, on_ethernet, on_infiniband = \
-        re.findall(r"(?s)```\w*\n(.*?)```", page)
+        re.findall(r"(?s)```\w*\n(.*?)```", recipe)
     with Lab() as lab:
         left = LinuxHost(lab, 1, "dev=mlx5_1", ipv4="10.0.1.2", ipv6="fd01::2")
         right = LinuxHost(lab, 2, "dev=mlx5_3", ipv4="10.0.2.2", ipv6="fd02::2",

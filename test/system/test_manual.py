@@ -13,7 +13,7 @@ from lab import PROMPT, Host, Lab, Testpmd
 
 PAGES = [tree.ROOT / "README.md", *sorted((tree.ROOT / "doc").glob("*.md"))]
 # The ports of the testpmd that a page's examples take for granted.
-PORTS = {"infiniband.md": ["dev=mlx5_2"], "sriov.md": []}
+PORTS = {"infiniband.md": ["dev=mlx5_2"], "management.md": []}
 # test_install.py runs this page's, on the installed files.
 NEEDS_INSTALLING = "install.md"
 ASKS_ABOUT_A_DEVICE = r"ibex (show devices|doctor$|[a-z ]+ mlx\d)"

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Each limit of doc/limits.md that a port has: it can be reached, and past it comes a refusal. */
+/* Each limit of a port in doc/driver.md can be reached, and a call that exceeds it fails. */
 
 #include "ipoib_peer.h"
 
