@@ -41,7 +41,4 @@ void ibmgmt_exam_host(struct ibmgmt_exam *exam);
 /* What the port needs of its cable and fabric: link, subnet manager and partition. */
 void ibmgmt_exam_network(struct ibmgmt_exam *exam);
 
-/* Add the row of a link that is up: an InfiniBand link may have trained below what it could. */
-void ibmgmt_exam_rate(struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr);
-
 #endif /* IBMGMT_DOCTOR_H */

@@ -91,10 +91,6 @@ const char *ibmgmt_vf_value_text(const struct rte_ibmgmt_vf_config *config, uint
 bool ibmgmt_vf_values_differ(const struct rte_ibmgmt_vf_config *a,
 			     const struct rte_ibmgmt_vf_config *b, uint32_t field);
 
-/* vf_check.c: whether a VF can be given these settings. */
-int ibmgmt_vf_check(const struct ibmgmt_pf *pf, unsigned int vf,
-		    const struct rte_ibmgmt_vf_config *config, struct rte_ibmgmt_error *error);
-
 /* Visit each bit of `fields`, from the lowest. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `field` is declared here */
 #define FOR_EACH_FIELD(field, fields) \

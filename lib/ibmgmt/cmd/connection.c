@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "query/connection.h"
+#include "cmd/connection.h"
 
 #define MAX_KEPT 16
 #define ARGUMENTS_SIZE 256

@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-#include "query/table.h"
-#include "query/target.h"
+#include "cmd/port_arg.h"
+#include "cmd/table.h"
 
 static STAILQ_HEAD(, ibmgmt_query) queries = STAILQ_HEAD_INITIALIZER(queries);
 

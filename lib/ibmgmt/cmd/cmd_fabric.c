@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/port_arg.h"
+#include "cmd/port_fields.h"
 #include "mad/perf.h"
 #include "mad/smp.h"
-#include "query/port_fields.h"
-#include "query/target.h"
 
 /* libibmad's printers do not all respect the size that they are given. CapMask's needs most. */
 #define FIELD_TEXT_SIZE 2048

@@ -5,7 +5,7 @@
 #ifndef IBMGMT_TABLE_H
 #define IBMGMT_TABLE_H
 
-#include "query/value.h"
+#include "cmd/reply.h"
 
 /*
  * Run a query. The request's words still begin with PORT, and its port is yet to be found. The

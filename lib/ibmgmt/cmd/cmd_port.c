@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/port_arg.h"
+#include "cmd/port_fields.h"
 #include "counters/sampler.h"
 #include "device/attributes.h"
 #include "device/discovery.h"
@@ -14,8 +16,6 @@
 #include "device/sysfs.h"
 #include "guids/guids.h"
 #include "ibmgmt_netdev.h"
-#include "query/port_fields.h"
-#include "query/target.h"
 
 static const char *
 link_layer_name(const struct rte_ibmgmt_port_info *info)

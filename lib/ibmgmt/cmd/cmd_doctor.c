@@ -10,13 +10,13 @@
 
 #include <rte_pci.h>
 
+#include "cmd/port_arg.h"
+#include "cmd/reply.h"
 #include "counters/catalogue.h"
 #include "device/discovery.h"
 #include "device/smi.h"
 #include "device/sysfs.h"
 #include "doctor/doctor.h"
-#include "query/target.h"
-#include "query/value.h"
 
 #define SYSFS_PCI "bus/pci/devices"
 #define PCI_VENDOR_MELLANOX 0x15b3

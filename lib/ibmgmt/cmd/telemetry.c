@@ -12,8 +12,8 @@
 
 #include <rte_string_fns.h>
 
-#include "query/connection.h"
-#include "query/table.h"
+#include "cmd/connection.h"
+#include "cmd/table.h"
 
 #define ENDPOINT_PREFIX "/ibex/"
 #define PAGE_KEY "page="

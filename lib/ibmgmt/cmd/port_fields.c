@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-#include "query/port_fields.h"
+#include "cmd/port_fields.h"
 #include "device/attributes.h"
 #include "device/link.h"
 

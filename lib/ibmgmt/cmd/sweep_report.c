@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
+#include "cmd/sweep_report.h"
 #include "device/link.h"
 #include "mad/perf.h"
-#include "sweep/report.h"
 
 static struct ibmgmt_value *
 add_port_row(struct ibmgmt_value *table, const struct rte_ibmgmt_sweep_port *port)

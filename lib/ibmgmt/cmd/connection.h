@@ -7,7 +7,7 @@
 #ifndef IBMGMT_CONNECTION_H
 #define IBMGMT_CONNECTION_H
 
-#include "query/value.h"
+#include "cmd/reply.h"
 
 /* Keep a reply whose page 0 was sent to the calling thread's client. The call takes it over. */
 void ibmgmt_connection_keep(const struct ibmgmt_query *query, const struct ibmgmt_request *request,

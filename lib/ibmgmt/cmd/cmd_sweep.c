@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sweep/monitor.h"
-#include "sweep/report.h"
+#include "cmd/sweep_monitor.h"
+#include "cmd/sweep_report.h"
 
 #define SMPS_KEY "smps="
 #define PROGRESS_INTERVAL_MS 100

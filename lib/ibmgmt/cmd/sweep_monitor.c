@@ -7,15 +7,15 @@
  * take turns on one handle, so they share its topology and its window of SMPs.
  *
  * A request for a page need not repeat the options. A connection is known by its thread, and gets
- * the kind that it asked for; query/connection.c keeps its pages together. Clients that reconnect
+ * the kind that it asked for; cmd/connection.c keeps its pages together. Clients that reconnect
  * for each request cannot be told apart, so they all see one report, of a kind that serves each.
  */
 
 #include <stdlib.h>
 
-#include "query/table.h"
-#include "sweep/monitor.h"
-#include "sweep/report.h"
+#include "cmd/sweep_monitor.h"
+#include "cmd/sweep_report.h"
+#include "cmd/table.h"
 
 #define TRAFFIC RTE_IBMGMT_SWEEP_TRAFFIC
 #define KNOWN RTE_IBMGMT_SWEEP_KNOWN

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/port_fields.h"
 #include "counters/sampler.h"
-#include "query/port_fields.h"
 
 static const char *const stage_names[IBMGMT_STAGES] = {
 	[IBMGMT_STAGE_WIRE] = "wire",	      [IBMGMT_STAGE_PORT] = "port",

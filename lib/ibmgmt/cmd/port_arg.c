@@ -7,9 +7,9 @@
 
 #include <rte_string_fns.h>
 
+#include "cmd/port_arg.h"
 #include "device/discovery.h"
 #include "device/name.h"
-#include "query/target.h"
 
 #define NO_ETHDEV RTE_MAX_ETHPORTS
 #define ETHDEV_LIST_SIZE (RTE_MAX_ETHPORTS * sizeof("65535, "))
