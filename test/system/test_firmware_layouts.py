@@ -9,9 +9,9 @@ import tree
 from kernel_headers import KernelHeaders, enumerators, evaluate, without_comments
 
 COMMANDS = {"library": tree.ROOT / "lib/ibmgmt/device/mlx5_layouts.h",
-            "model": tree.ROOT / "app/sim/preload/mlx5_layouts.h"}
+            "model": tree.ROOT / "app/sim/device/fw/mlx5_layouts.h"}
 RINGS = {"driver": tree.ROOT / "drivers/net/ibex/mlx5/ibex_mlx5_hw.h",
-         "model": tree.ROOT / "app/sim/preload/mlx5_rings.h"}
+         "model": tree.ROOT / "app/sim/device/mlx5_rings.h"}
 
 # The constants, whole layouts and members of commands that Linux's headers do not have.
 NOT_IN_LINUX = {
@@ -299,7 +299,7 @@ def test_no_other_file_has_an_offset_of_its_own():
 
 
 @pytest.mark.parametrize("text", [
-    '#include "preload/command.h"\nget(command, (struct field){start, 1});',
+    '#include "device/fw/command.h"\nget(command, (struct field){start, 1});',
     '#include "device/command.h"\nstatic const struct field mask = {start, 1};',
     '#include "device/command.h"\n[HAS_LANES] = {REG_PCAM, {0x23a, 1}},',
     "field = IFC_FIELD(wq, pd);\nfield.offset += 8;", "#define CQE_TAG_SHIFT 8\n",

@@ -18,7 +18,7 @@
 #include <infiniband/umad_sm.h>
 #include <sys/queue.h>
 
-#include "lab/subnet.h"
+#include "fabric/subnet.h"
 
 #define NEVER UINT64_MAX
 #define NS_PER_MS UINT64_C(1000000)

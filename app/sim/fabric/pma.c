@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "fabric/fabric.h"
-#include "lab/attributes.h"
+#include "kernel/sysfs/attributes.h"
 
 enum {
 	CLASS_VERSION = 1,

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "fabric/fabric.h"
-#include "lab/attributes.h"
+#include "kernel/sysfs/attributes.h"
 
 #define GET(info, name) mad_get_field((void *)(info), 0, IB_PORT_##name##_F)
 #define PUT(info, name, value) mad_set_field(info, 0, IB_PORT_##name##_F, value)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "fabric/fabric.h"
-#include "host/host.h"
+#include "launcher/launcher.h"
 
 #define SWITCH_GUID UINT64_C(0x0002c903001be100)
 #define USUAL_WIDTHS (WIDTH_1X | WIDTH_2X | WIDTH_4X)

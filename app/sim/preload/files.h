@@ -12,7 +12,7 @@
 #include <linux/ethtool.h>
 #include <sys/types.h>
 
-#include "lab/attributes.h"
+#include "kernel/sysfs/attributes.h"
 
 #define EXPORT __attribute__((visibility("default")))
 

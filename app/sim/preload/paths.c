@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lab/netdev.h"
+#include "kernel/netdev.h"
 #include "lab/planes.h"
 #include "preload/files.h"
 

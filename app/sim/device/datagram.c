@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Unreliable datagrams: from a WQE, across the subnet, to a receive queue. */
+
+#include <string.h>
+
+#include "device/mlx4.h"
+
+#define MAX_DATAGRAM_BYTES 4096
+/* What a receive buffer starts with when the packet has no GRH is undefined. */
+#define NO_GRH_FILL 0xa5
+
+static void
+deliver(struct qp *sender, struct lab_device *device, uint32_t qpn, const struct packet *packet)
+{
+	struct qp *local = wire_local_qp(device, qpn);
+
+	if (local != NULL)
+		datagram_receive(local, packet);
+	else
+		wire_forward(sender, device, qpn, packet);
+}
+
+static void
+arrive(struct qp *sender, struct lab_device *device, const struct packet *packet)
+{
+	const struct datagram *datagram = packet->header;
+	bool blocked = sender->blocks_own_multicast && device == sender->sq.device;
+
+	if (!lid_is_multicast(datagram->dlid)) {
+		deliver(sender, device, datagram->dest_qpn, packet);
+		return;
+	}
+	for (const struct lab_rule *rule = device->rules; rule < device->rules + device->rule_count;
+	     rule++)
+		if (multicast_delivers(device, rule, &datagram->grh.dgid) &&
+		    !(blocked && rule->qpn == sender->number))
+			deliver(sender, device, rule->qpn, packet);
+}
+
+/* A packet that nobody takes completes as a success all the same. */
+static void
+transmit(struct gather *gather, const struct datagram *datagram)
+{
+	struct packet packet = {datagram, sizeof(*datagram), gather->data, gather->length, 0};
+	struct queue *sq = &gather->qp->sq;
+	unsigned int reached = subnet_send(sq->device, datagram, gather->data);
+
+	send_count_packet(sq);
+	if (lid_is_multicast(datagram->dlid) &&
+	    (!datagram->has_grh || datagram->dest_qpn != MULTICAST_QPN)) {
+		send_warn_once(sq, "a multicast packet is lost without a GRH and QPN 0xffffff");
+		return;
+	}
+	for (unsigned int i = 0; i < LAB_DEVICES; i++)
+		if (reached & 1u << i)
+			arrive(gather->qp, &lab->devices[i], &packet);
+}
+
+static struct verdict
+address(struct datagram *datagram, const struct qp *qp, const struct mlx5_wqe_av *av)
+{
+	const struct lab_device *device = qp->sq.device;
+	uint32_t qkey = be32toh(av->key.qkey.qkey), grh = be32toh(av->grh_gid_fl);
+	struct ibv_global_route route = {
+		.flow_label = grh & MLX5_AV_FLOW_LABEL_MASK,
+		.sgid_index = grh >> MLX5_AV_GID_INDEX_SHIFT,
+		.hop_limit = av->hop_limit,
+		.traffic_class = av->tclass,
+	};
+
+	datagram->dlid = be16toh(av->rlid);
+	datagram->slid = port_source_lid(&device->port, av->fl_mlid);
+	datagram->sl = av->stat_rate_sl & MLX5_AV_SL_MASK;
+	datagram->pkey = device->port.pkeys[qp->pkey_index];
+	datagram->dest_qpn = be32toh(av->dqp_dct) & QPN_MASK;
+	datagram->source_qpn = qp->number;
+	datagram->qkey = qkey & QKEY_CONTROLLED ? qp->qkey : qkey;
+	memcpy(route.dgid.raw, av->rgid, sizeof(av->rgid));
+	if ((grh & MLX5_AV_HAS_GRH) && datagram_set_grh(datagram, device, &route) < 0)
+		return VERDICT(LOCAL_QP_OP_ERR,
+			       "the address vector names a GID that the port lacks");
+	return VERDICT_OK;
+}
+
+struct verdict
+datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
+{
+	const struct mlx5_wqe_av *av = (const void *)gather->next;
+	uint8_t opcode = be32toh(control->opmod_idx_opcode);
+	uint8_t modifier = be32toh(control->opmod_idx_opcode) >> 24;
+	struct qp *qp = gather->qp;
+	struct datagram datagram = {
+		.solicited = control->fm_ce_se & MLX5_WQE_CTRL_SOLICITED,
+		.has_immediate = opcode == MLX5_OPCODE_SEND_IMM,
+		.immediate = control->imm,
+		.psn = qp->psn,
+	};
+	struct verdict verdict;
+
+	if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_SEND_IMM) || modifier != 0)
+		return VERDICT(LOCAL_QP_OP_ERR, "a UD queue pair takes NOP, SEND and SEND_IMM");
+	if ((size_t)(gather->end - gather->next) < sizeof(*av) ||
+	    !(be32toh(av->dqp_dct) & MLX5_EXTENDED_UD_AV))
+		return VERDICT(
+			LOCAL_QP_OP_ERR,
+			"a UD WQE needs the 48-byte address vector, with MLX5_EXTENDED_UD_AV");
+	gather->next += sizeof(*av);
+	verdict = gather_rest(gather);
+	if (verdict.syndrome != 0)
+		return verdict;
+	if (gather->length > MAX_DATAGRAM_BYTES)
+		return VERDICT(LOCAL_LENGTH_ERR, "a datagram holds up to 4096 bytes");
+	if (qp->sq.device->model.mlx4)
+		mlx4_sum_ipoib(gather, control);
+	datagram.length = gather->length;
+	verdict = address(&datagram, qp, av);
+	if (verdict.syndrome != 0)
+		return verdict;
+	qp->psn = (qp->psn + 1) & QPN_MASK;
+	transmit(gather, &datagram);
+	return VERDICT_OK;
+}
+
+void
+datagram_receive(struct qp *qp, const struct packet *packet)
+{
+	const struct datagram *datagram = packet->header;
+	struct lab_port *port = &qp->object.context->device->port;
+	uint8_t opcode = datagram->has_immediate ? MLX5_CQE_RESP_SEND_IMM : MLX5_CQE_RESP_SEND;
+	struct ibv_grh grh = datagram->grh;
+	struct cqe cqe = {
+		.path_bits = lid_is_multicast(datagram->dlid) ?
+				     0 :
+				     datagram->dlid & ((1u << port->lmc) - 1),
+		.slid = htobe16(datagram->slid),
+		.flags_rqpn = htobe32((datagram->has_grh ? MLX5_CQE_GRH_IN_BUFFER : 0) |
+				      datagram->sl << MLX5_CQE_SL_SHIFT | datagram->source_qpn),
+		.immediate = datagram->has_immediate ? datagram->immediate : 0,
+		.op_own = opcode << CQE_OPCODE_SHIFT | (datagram->solicited ? CQE_SOLICITED : 0),
+	};
+
+	if (qp->rq.device->model.mlx4)
+		mlx4_check_ipoib(packet, &cqe);
+	if (!datagram->has_grh)
+		memset(&grh, NO_GRH_FILL, sizeof(grh));
+	if (qp->type != IBV_QPT_UD)
+		port->counters[COUNTER_rx_no_queue_pair]++;
+	else if (qp->rq.state != QUEUE_READY)
+		port->counters[COUNTER_rx_queue_not_ready]++;
+	else if (!pkeys_match(datagram->pkey, port->pkeys[qp->pkey_index]))
+		port->counters[COUNTER_pkey_violations]++;
+	else if (datagram->qkey != qp->qkey)
+		port->counters[COUNTER_qkey_violations]++;
+	else
+		receive_packet(&qp->rq,
+			       &(struct packet){&grh, sizeof(grh), packet->data, packet->length, 0},
+			       &cqe);
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * The switch inside an mlx5 adapter that has VFs, in legacy mode. Each function is a port of it,
+ * and the cable another.
+ */
+
+#include <string.h>
+
+#include "device/datapath.h"
+
+#define ADDRESS_BYTES (2 * (size_t)ETH_ALEN)
+#define TAG_BYTES 4
+#define VLAN_ID_MASK 0xfff
+#define PRIORITY_SHIFT 13
+
+bool
+eswitch_is_active(const struct lab_device *device)
+{
+	return lab_parent(device)->vf_count > 0 && !device->model.mlx4;
+}
+
+static bool
+is_for(const struct lab_device *device, const struct frame *frame)
+{
+	return lab_device_present(device) && memcmp(frame->data, device->netdev.mac, ETH_ALEN) == 0;
+}
+
+/* The switch goes by what the VF's netdev asks for, and grants a mode only to a trusted VF. */
+static bool
+vf_wants(const struct lab_device *device, const struct frame *frame, bool unclaimed)
+{
+	static const uint8_t everyone[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+	const unsigned int modes = device->vf.trust ? device->netdev.flags : 0;
+
+	if (!lab_device_present(device) || !(device->netdev.flags & IFF_UP))
+		return false;
+	if (!(frame->data[0] & 1))
+		return is_for(device, frame) || (unclaimed && (modes & IFF_PROMISC));
+	return memcmp(frame->data, everyone, ETH_ALEN) == 0 ||
+	       (modes & (IFF_PROMISC | IFF_ALLMULTI));
+}
+
+static void
+deliver_to_vf(struct qp *sender, struct lab_device *device, const struct frame *frame)
+{
+	const uint16_t vlan = frame->key.has_vlan ? be16toh(frame->key.vlan_tci) & VLAN_ID_MASK : 0;
+	uint8_t data[FRAME_MAX_BYTES];
+	struct frame stripped;
+
+	if (device->port.state != IBV_PORT_ACTIVE) {
+		device->port.counters[COUNTER_rx_vport_down_discards]++;
+		return;
+	}
+	if (device->vf.vlan != 0 && device->vf.vlan != vlan) {
+		device->port.counters[COUNTER_rx_eswitch_discards]++;
+		return;
+	}
+	if (device->vf.vlan != 0) {
+		memcpy(data, frame->data, ADDRESS_BYTES);
+		memcpy(data + ADDRESS_BYTES, frame->data + ADDRESS_BYTES + TAG_BYTES,
+		       frame->length - ADDRESS_BYTES - TAG_BYTES);
+		frame_parse(&stripped, data, frame->length - TAG_BYTES);
+		frame = &stripped;
+	}
+	ethernet_enter_function(sender, device, frame);
+}
+
+/* `source` is NULL for the cable. A unicast frame that is nobody's goes to the cable, or from it to
+ * the PF. */
+static void
+forward(struct qp *sender, struct lab_device *pf, const struct lab_device *source,
+	const struct frame *frame)
+{
+	const bool group = frame->data[0] & 1;
+	bool claimed = source != pf && is_for(pf, frame);
+
+	for (unsigned int i = 0; i < pf->vf_count; i++)
+		claimed |= source != lab_vf(pf, i) && is_for(lab_vf(pf, i), frame);
+	for (unsigned int i = 0; i < pf->vf_count; i++)
+		if (source != lab_vf(pf, i) && vf_wants(lab_vf(pf, i), frame, !claimed))
+			deliver_to_vf(sender, lab_vf(pf, i), frame);
+	if (source != pf && (group || is_for(pf, frame) || (source == NULL && !claimed)))
+		ethernet_enter_function(sender, pf, frame);
+	if (source != NULL && !claimed)
+		ethernet_cross_cable(sender, pf, frame);
+}
+
+void
+eswitch_receive(struct qp *sender, struct lab_device *pf, const struct frame *frame)
+{
+	forward(sender, pf, NULL, frame);
+}
+
+void
+eswitch_send(struct qp *sender, struct lab_device *source, const struct frame *frame)
+{
+	const struct lab_vf *vf = &source->vf;
+	const uint16_t tag[] = {htobe16(ETH_P_8021Q),
+				htobe16(vf->qos << PRIORITY_SHIFT | vf->vlan)};
+	uint8_t data[FRAME_MAX_BYTES + TAG_BYTES];
+	struct frame tagged;
+
+	if (vf->vlan != 0 && frame->key.has_vlan) {
+		source->port.counters[COUNTER_tx_eswitch_discards]++;
+		return;
+	}
+	if (vf->vlan != 0) {
+		memcpy(data, frame->data, ADDRESS_BYTES);
+		memcpy(data + ADDRESS_BYTES, tag, TAG_BYTES);
+		memcpy(data + ADDRESS_BYTES + TAG_BYTES, frame->data + ADDRESS_BYTES,
+		       frame->length - ADDRESS_BYTES);
+		frame_parse(&tagged, data, frame->length + TAG_BYTES);
+		frame = &tagged;
+	}
+	forward(sender, lab_parent(source), source, frame);
+}

@@ -1,0 +1,323 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Raw Ethernet: from a WQE, over the cable, to a receive queue. */
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+#include "device/datapath.h"
+
+#define VLAN_PRIORITY_SHIFT 13
+
+enum cast {
+	UNICAST,
+	MULTICAST,
+	BROADCAST
+};
+
+struct direction {
+	enum counter phy;
+	enum counter multicast_phy;
+	enum counter broadcast_phy;
+	enum counter vport[3];
+};
+
+#define DIRECTION(d) \
+	{ \
+		COUNTER_##d##_packets_phy, COUNTER_##d##_multicast_phy, \
+			COUNTER_##d##_broadcast_phy, \
+		{ \
+			COUNTER_##d##_vport_unicast_packets, \
+				COUNTER_##d##_vport_multicast_packets, \
+				COUNTER_##d##_vport_broadcast_packets \
+		} \
+	}
+
+static const struct direction sent = DIRECTION(tx), received = DIRECTION(rx);
+
+static void
+count_priority_and_size(struct lab_port *port, const struct frame *frame, bool arrived)
+{
+	static const uint16_t longest[] = {64, 127, 255, 511, 1023, 1518, 2047, 4095, 8191};
+	const unsigned int priority = be16toh(frame->key.vlan_tci) >> VLAN_PRIORITY_SHIFT;
+	const uint32_t bytes = frame->length + ETH_FCS_LEN;
+	unsigned int size = 0;
+
+	port->counters[(arrived ? COUNTER_rx_prio0_packets : COUNTER_tx_prio0_packets) +
+		       priority]++;
+	port->counters[(arrived ? COUNTER_rx_prio0_bytes : COUNTER_tx_prio0_bytes) + priority] +=
+		bytes;
+	while (size < ARRAY_SIZE(longest) && bytes > longest[size])
+		size++;
+	port->counters[COUNTER_rx_64_bytes_phy + size] += arrived;
+}
+
+static enum cast
+cast_of(const struct frame *frame)
+{
+	static const uint8_t everyone[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+
+	if (!(frame->data[0] & 1))
+		return UNICAST;
+	return memcmp(frame->data, everyone, ETH_ALEN) == 0 ? BROADCAST : MULTICAST;
+}
+
+static void
+count_on_cable(struct lab_device *device, const struct direction *direction,
+	       const struct frame *frame)
+{
+	struct lab_port *port = &device->port;
+	const enum cast cast = cast_of(frame);
+
+	if (cast != UNICAST)
+		port->counters[cast == BROADCAST ? direction->broadcast_phy :
+						   direction->multicast_phy]++;
+	if (device->model.mlx4 && !frame->key.has_vlan)
+		lab_count_packet(port,
+				 direction == &received ? COUNTER_rx_novlan_packets :
+							  COUNTER_tx_novlan_packets,
+				 frame->length + ETH_FCS_LEN);
+	else
+		count_priority_and_size(port, frame, direction == &received);
+	lab_count_packet(port, direction->phy, frame->length + ETH_FCS_LEN);
+}
+
+static bool
+fits_mtu(const struct lab_device *device, uint32_t length)
+{
+	return length <= (uint32_t)device->netdev.mtu + FRAME_OVERHEAD_BYTES;
+}
+
+void
+ethernet_enter_function(struct qp *sender, struct lab_device *device, const struct frame *frame)
+{
+	struct lab_port *port = &device->port;
+
+	if (!fits_mtu(device, frame->length)) {
+		lab_count_packet(port, COUNTER_rx_vport_error_packets, frame->length);
+		return;
+	}
+	lab_count_packet(port, received.vport[cast_of(frame)], frame->length);
+	if (flow_steer(sender, device, frame, OWN_NONE))
+		return;
+	/* What no rule took is for the kernel's netdev, if that wants it. */
+	if ((frame->data[0] & 1) || memcmp(frame->data, device->netdev.mac, ETH_ALEN) == 0 ||
+	    (device->netdev.flags & IFF_PROMISC))
+		lab_count_packet(port, COUNTER_rx_packets, frame->length);
+	else
+		port->counters[COUNTER_rx_steer_missed_packets]++;
+}
+
+void
+ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct frame *frame)
+{
+	struct lab_device *peer = &lab->devices[device->peer];
+
+	if (device->port.state != IBV_PORT_ACTIVE) {
+		device->port.counters[COUNTER_tx_link_down_discards]++;
+		return;
+	}
+	count_on_cable(device, &sent, frame);
+	if (!fits_mtu(peer, frame->length)) {
+		peer->port.counters[COUNTER_rx_oversize_pkts_phy]++;
+		return;
+	}
+	count_on_cable(peer, &received, frame);
+	(eswitch_is_active(peer) ? eswitch_receive : ethernet_enter_function)(sender, peer, frame);
+}
+
+/*
+ * Queue pairs that allow it get the multicast that their own port sends, and the frames for its own
+ * address. Returns true for the latter, which never reach the cable.
+ */
+static bool
+loop_back(struct qp *sender, const struct frame *frame)
+{
+	struct lab_device *device = sender->sq.device;
+
+	if (frame->data[0] & 1) {
+		flow_steer(sender, device, frame, OWN_MULTICAST);
+		return false;
+	}
+	if (memcmp(frame->data, device->netdev.mac, ETH_ALEN) != 0 ||
+	    !flow_steer(sender, device, frame, OWN_UNICAST))
+		return false;
+	lab_count_packet(&device->port, received.vport[UNICAST], frame->length);
+	return true;
+}
+
+/* A frame that the port discards completes as a success all the same. */
+void
+ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
+{
+	struct queue *sq = &qp->sq;
+	struct lab_device *device = sq->device;
+	struct frame frame;
+
+	send_count_packet(sq);
+	if (length < ETH_HLEN || !fits_mtu(device, length)) {
+		if (!sq->warned)
+			lab_report(
+				device,
+				"QP 0x%x: a frame of %u bytes is dropped: MTU %d allows %d to %d",
+				sq->number, length, device->netdev.mtu, ETH_HLEN,
+				device->netdev.mtu + FRAME_OVERHEAD_BYTES);
+		sq->warned = true;
+		lab_count_packet(&device->port, COUNTER_tx_vport_error_packets, length);
+		device->port.counters[COUNTER_tx_errors_phy]++;
+		return;
+	}
+	if (device->port.state != IBV_PORT_ACTIVE) {
+		device->port.counters[COUNTER_tx_link_down_discards]++;
+		device->port.counters[lab_is_vf(device) ? COUNTER_tx_vport_down_discards :
+							  COUNTER_tx_discards_phy]++;
+		return;
+	}
+	if (length < ETH_ZLEN) {
+		memset(data + length, 0, ETH_ZLEN - length);
+		length = ETH_ZLEN;
+	}
+	frame_parse(&frame, data, length);
+	lab_count_packet(&device->port, sent.vport[cast_of(&frame)], length);
+	if (loop_back(qp, &frame))
+		return;
+	(eswitch_is_active(device) ? eswitch_send : ethernet_cross_cable)(qp, device, &frame);
+}
+
+static struct verdict
+send_one(struct gather *gather, const struct offload_request *request, bool large)
+{
+	bool inserts = be16toh(request->inline_size) & INSERT_VLAN;
+	uint32_t inlined = inserts ? 0 : be16toh(request->inline_size);
+	uint32_t start = offsetof(struct mlx5_wqe_eth_seg, inline_hdr_start);
+	uint32_t bytes = (start + inlined + WQE_SEGMENT_BYTES - 1) & -WQE_SEGMENT_BYTES;
+	struct verdict verdict;
+
+	if (bytes > gather->end - gather->next)
+		return VERDICT(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
+	gather_bytes(gather, gather->next + start, inlined);
+	gather->next += bytes;
+	verdict = gather_rest(gather);
+	if (verdict.syndrome != 0)
+		return verdict;
+	if (inlined < gather->qp->sq.device->model.min_inline && inlined < gather->length)
+		return VERDICT(LOCAL_QP_OP_ERR,
+			       "this adapter needs a frame's first 18 bytes inline");
+	return large ? offload_segment(gather, request) : offload_send(gather, request);
+}
+
+/* Each data segment is a whole frame. */
+static struct verdict
+send_many(struct gather *gather, const struct offload_request *request)
+{
+	if (!gather->qp->sq.device->model.empw)
+		return VERDICT(LOCAL_QP_OP_ERR, "this adapter has no enhanced multi-packet WQEs");
+	gather->next += WQE_SEGMENT_BYTES;
+	if (request->inline_size != 0 || gather->next == gather->end)
+		return VERDICT(LOCAL_QP_OP_ERR,
+			       "a multi-packet WQE has packets, and no inline header or VLAN tag");
+	while (gather->next < gather->end) {
+		struct verdict verdict;
+
+		gather->length = 0;
+		verdict = gather_segment(gather);
+		if (verdict.syndrome == 0)
+			verdict = offload_send(gather, request);
+		if (verdict.syndrome != 0)
+			return verdict;
+	}
+	return VERDICT_OK;
+}
+
+struct verdict
+ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
+{
+	const struct offload_request *request = (const void *)gather->next;
+	uint8_t opcode = be32toh(control->opmod_idx_opcode);
+	uint8_t modifier = be32toh(control->opmod_idx_opcode) >> 24;
+
+	if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_TSO &&
+	     opcode != OPCODE_ENHANCED_MPSW) ||
+	    modifier != 0)
+		return VERDICT(LOCAL_QP_OP_ERR,
+			       "not modelled: opcodes but NOP, SEND, LSO and eMPW");
+	if (gather->next == gather->end)
+		return VERDICT(LOCAL_QP_OP_ERR, "the Ethernet segment is missing");
+	if (opcode == OPCODE_ENHANCED_MPSW)
+		return send_many(gather, request);
+	return send_one(gather, request, opcode == MLX5_OPCODE_TSO);
+}
+
+static uint8_t
+header_types(const struct frame *frame)
+{
+	uint8_t types = (frame->key.ip_version == 4 ? HEADER_IPV4 : 0) |
+			(frame->key.ip_version == 6 ? HEADER_IPV6 : 0) |
+			(frame->ip_options ? HEADER_IP_OPTIONS : 0) |
+			(frame->fragment ? HEADER_FRAGMENT : 0);
+	struct tcphdr tcp;
+
+	if (frame->l4_offset == 0)
+		return types;
+	if (frame->key.protocol == IPPROTO_UDP)
+		return types | HEADER_UDP;
+	memcpy(&tcp, frame->data + frame->l4_offset, sizeof(tcp));
+	if (!tcp.ack)
+		return types | HEADER_TCP_NO_ACK;
+	return types |
+	       (frame->l4_bytes > tcp.doff * 4u ? HEADER_TCP_ACK_AND_DATA : HEADER_TCP_ACK_NO_DATA);
+}
+
+void
+ethernet_describe(const struct frame *frame, struct cqe *cqe)
+{
+	cqe->checksum = frame_sum(frame->data + ETH_HLEN, frame->length - ETH_HLEN, 0);
+	cqe->layers_ok = MLX5_CQE_L2_OK | (frame_l3_ok(frame) ? MLX5_CQE_L3_OK : 0) |
+			 (frame_l4_ok(frame) ? MLX5_CQE_L4_OK : 0);
+	cqe->header_types = header_types(frame);
+}
+
+/* The types become the inner packet's, and a layer is good if it is in both. */
+static void
+describe_tunnel(const struct frame *outer, struct cqe *cqe)
+{
+	struct frame inner;
+
+	if (!frame_parse_inner(outer, &inner))
+		return;
+	cqe->tunnel_flags = TUNNELLED | (outer->key.ip_version == 6 ? TUNNEL_OUTER_IPV6 : 0);
+	cqe->header_types = header_types(&inner);
+	if (outer->tunnel == TUNNEL_GRE)
+		cqe->layers_ok |= MLX5_CQE_L4_OK;
+	cqe->layers_ok &= MLX5_CQE_L2_OK | (frame_l3_ok(&inner) ? MLX5_CQE_L3_OK : 0) |
+			  (frame_l4_ok(&inner) ? MLX5_CQE_L4_OK : 0);
+}
+
+void
+ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag)
+{
+	struct cqe cqe = {.op_own = MLX5_CQE_RESP_SEND << CQE_OPCODE_SHIFT};
+	struct queue *rq = &qp->rq;
+	struct packet packet;
+
+	if (rq->device->model.mlx4 && qp->table != NULL && qp->state != IBV_QPS_RTR) {
+		rq->device->port.counters[COUNTER_rx_queue_not_ready]++;
+		return;
+	}
+	ethernet_describe(frame, &cqe);
+	if (qp->tunnel_offloads)
+		describe_tunnel(frame, &cqe);
+	cqe.opcode_qpn = htobe32(flow_tag);
+	if (qp->table != NULL) {
+		uint32_t hash = rss_hash(qp, frame, &cqe.rss_hash_type);
+
+		cqe.rss_hash = htobe32(hash);
+		rq = &qp->table->wqs[hash & (qp->table->size - 1)]->rq;
+	}
+	packet = offload_receive(rq, frame, &cqe);
+	if (receive_packet(rq, &packet, &cqe) == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
+		rq->device->port.counters[COUNTER_rx_oversize_pkts_buffer]++;
+}

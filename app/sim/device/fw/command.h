@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Commands to mlx5 firmware, as DEVX and fwctl bring them. */
+
+#ifndef IBEX_SIM_COMMAND_H
+#define IBEX_SIM_COMMAND_H
+
+#include "device/fw/mlx5_layouts.h"
+#include "device/objects.h"
+
+#define IN_OPCODE IFC_FIELD(nop_in, opcode)
+#define OUT_STATUS IFC_FIELD(nop_out, status)
+#define HEADER_BYTES ((int)IFC_BYTES(nop_in))
+
+#define GENERAL_CAP(name) IFC_FIELD(query_hca_cap_out, cmd_hca_cap.name)
+
+struct command {
+	struct lab_device *device;
+	const uint8_t *in;
+	size_t in_bytes;
+	uint8_t *out;
+	size_t out_bytes;
+	bool out_too_short;
+};
+
+static inline uint32_t
+get(const struct command *command, struct field field)
+{
+	uint32_t value = 0;
+
+	for (unsigned int bit = field.offset; bit < field.offset + field.width; bit++)
+		value = value << 1 |
+			(bit / 8 < command->in_bytes && (command->in[bit / 8] & 0x80 >> bit % 8));
+	return value;
+}
+
+static inline void
+set(struct command *command, struct field field, uint64_t value)
+{
+	if (field.offset + field.width > command->out_bytes * 8) {
+		command->out_too_short = true;
+		return;
+	}
+	for (unsigned int bit = field.offset + field.width; bit-- > field.offset; value >>= 1)
+		command->out[bit / 8] |= (value & 1) << (7 - bit % 8);
+}
+
+typedef enum status firmware_fn(struct command *command);
+
+/* devx.c */
+/* Execute a command that needs no object. */
+enum status firmware_execute(struct command *command);
+/* Write the status, and explain one that is not OK. Returns 0 or -EREMOTEIO. */
+int firmware_finish(struct command *command, enum status status);
+
+/* registers.c */
+firmware_fn access_register, query_vnic_env;
+void set_counter_capabilities(struct command *command);
+
+/* diagnostics.c */
+firmware_fn query_diagnostic_params, set_diagnostic_params, query_diagnostic_counters;
+void set_diagnostic_capabilities(struct command *command, unsigned int type);
+
+/* queue_context.c: -EINVAL unless the handle is that of the queue that the command names. */
+int query_queue_context(const struct context *context, uint64_t handle, struct command *command);
+
+#endif

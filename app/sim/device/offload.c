@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What the adapter does to a frame on request: VLAN tags, checksums, segmentation and the FCS. */
+
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+#include <netinet/tcp.h>
+#include <netinet/udp.h>
+#include <string.h>
+
+#include "device/datapath.h"
+
+#define TAG_OFFSET (2 * ETH_ALEN)
+#define TCP_CWR 0x80
+#define TCP_OFFSET_BYTE 12
+#define CRC32_POLYNOMIAL 0xedb88320u
+
+struct layers {
+	struct frame outer;
+	struct frame inner; /* all zero without a tunnel */
+};
+
+/* The offsets count pairs of bytes. Returns whether they fit the frame. */
+static bool
+follows_offsets(const struct frame *frame, uint8_t l3, uint8_t l4, bool udp)
+{
+	if (l3 != 0 && (frame->key.ip_version == 0 || frame->l3_offset != 2u * l3))
+		return false;
+	return l4 == 0 || frame->fragment ||
+	       (frame->l4_offset == 2u * l4 && udp == (frame->key.protocol == IPPROTO_UDP));
+}
+
+/* The software parser's offsets take the adapter through tunnels that it does not know. */
+static struct verdict
+parse_layers(struct layers *layers, const uint8_t *data, uint32_t length,
+	     const struct offload_request *request)
+{
+	bool outer_ipv6 = request->parser_flags & PARSER_OUTER_IPV6;
+
+	frame_parse(&layers->outer, data, length);
+	if (request->inner_l3 != 0)
+		frame_parse_ip(&layers->inner, data, length, 2 * request->inner_l3,
+			       request->parser_flags & PARSER_INNER_IPV6);
+	else if (!frame_parse_inner(&layers->outer, &layers->inner))
+		layers->inner = (struct frame){0};
+	if ((request->outer_l3 != 0 && outer_ipv6 != (layers->outer.key.ip_version == 6)) ||
+	    !follows_offsets(&layers->outer, request->outer_l3, request->outer_l4,
+			     request->parser_flags & PARSER_OUTER_UDP) ||
+	    !follows_offsets(&layers->inner, request->inner_l3, request->inner_l4,
+			     request->parser_flags & PARSER_INNER_UDP))
+		return (struct verdict){.rule = "the software parser's offsets or flags miss the "
+						"frame's headers"};
+	/* Linux leaves the outer one to the stack whenever it asks for the inner. */
+	if ((request->checksums & MLX5_ETH_WQE_L4_CSUM) && (request->checksums & INNER_L4_CHECKSUM))
+		return VERDICT(LOCAL_QP_OP_ERR, "not modelled: two transport checksums at once");
+	return VERDICT_OK;
+}
+
+static struct verdict
+checksum_and_transmit(struct qp *qp, uint8_t *data, uint32_t length,
+		      const struct offload_request *request)
+{
+	uint8_t wanted = request->checksums;
+
+	if (wanted != 0 && length >= ETH_HLEN && length <= FRAME_MAX_BYTES) {
+		struct layers layers;
+		struct verdict verdict = parse_layers(&layers, data, length, request);
+
+		if (verdict.syndrome != 0)
+			return verdict;
+		if (verdict.rule != NULL)
+			send_warn_once(&qp->sq, verdict.rule);
+		frame_set_checksums(&layers.inner, data, wanted & INNER_L3_CHECKSUM,
+				    wanted & INNER_L4_CHECKSUM);
+		frame_set_checksums(&layers.outer, data, wanted & MLX5_ETH_WQE_L3_CSUM,
+				    wanted & MLX5_ETH_WQE_L4_CSUM);
+	}
+	ethernet_transmit(qp, data, length);
+	return VERDICT_OK;
+}
+
+struct verdict
+offload_send(struct gather *gather, const struct offload_request *request)
+{
+	if (be16toh(request->inline_size) & INSERT_VLAN) {
+		uint16_t tag[] = {htobe16(ETH_P_8021Q), request->vlan_tci};
+		uint8_t *place = gather->data + TAG_OFFSET;
+
+		if (gather->length >= TAG_OFFSET && gather->length <= FRAME_MAX_BYTES) {
+			memmove(place + sizeof(tag), place, gather->length - TAG_OFFSET);
+			memcpy(place, tag, sizeof(tag));
+			gather->length += sizeof(tag);
+		}
+	}
+	return checksum_and_transmit(gather->qp, gather->data, gather->length, request);
+}
+
+static void
+store16(uint8_t *field, uint16_t value)
+{
+	value = htobe16(value);
+	memcpy(field, &value, sizeof(value));
+}
+
+/* Make the IP and UDP headers of one layer those of segment `index`, of `length` bytes. */
+static void
+fit_layer(uint8_t *data, const struct frame *layer, uint32_t length, unsigned int index)
+{
+	uint8_t *ip = data + layer->l3_offset;
+	uint16_t id;
+
+	if (layer->key.ip_version == 4) {
+		memcpy(&id, ip + offsetof(struct iphdr, id), sizeof(id));
+		store16(ip + offsetof(struct iphdr, id), be16toh(id) + index);
+		store16(ip + offsetof(struct iphdr, tot_len), length - layer->l3_offset);
+	} else if (layer->key.ip_version == 6) {
+		store16(ip + offsetof(struct ip6_hdr, ip6_plen),
+			length - layer->l3_offset - sizeof(struct ip6_hdr));
+	}
+	if (layer->l4_offset != 0 && layer->key.protocol == IPPROTO_UDP)
+		store16(data + layer->l4_offset + offsetof(struct udphdr, len),
+			length - layer->l4_offset);
+}
+
+static void
+fit_tcp(uint8_t *header, uint32_t sent, bool last)
+{
+	struct tcphdr tcp;
+
+	memcpy(&tcp, header, sizeof(tcp));
+	tcp.th_seq = htobe32(be32toh(tcp.th_seq) + sent);
+	if (sent > 0)
+		tcp.th_flags &= ~TCP_CWR;
+	if (!last)
+		tcp.th_flags &= ~(TH_FIN | TH_PUSH);
+	memcpy(header, &tcp, sizeof(tcp));
+}
+
+struct verdict
+offload_segment(struct gather *gather, const struct offload_request *request)
+{
+	static uint8_t segment[MAX_LSO_HEADER_BYTES + UINT16_MAX];
+	uint32_t header = be16toh(request->inline_size), mss = be16toh(request->mss);
+	uint32_t payload = gather->length - header;
+	const struct frame *tcp;
+	struct verdict verdict;
+	struct layers layers;
+
+	if (header < ETH_HLEN || header > MAX_LSO_HEADER_BYTES || mss == 0)
+		return VERDICT(LOCAL_QP_OP_ERR, "an LSO WQE has its headers inline, and an MSS");
+	if (payload == 0 || payload > MAX_LSO_BYTES)
+		return VERDICT(LOCAL_LENGTH_ERR, "an LSO WQE has a payload of up to 256 KiB");
+	/* Without the payload, the parser does not depend on lengths that are yet to be written. */
+	verdict = parse_layers(&layers, gather->data, header, request);
+	if (verdict.rule != NULL)
+		return VERDICT(LOCAL_QP_OP_ERR, verdict.rule);
+	tcp = layers.inner.key.ip_version != 0 ? &layers.inner : &layers.outer;
+	if (tcp->l4_offset == 0 || tcp->key.protocol != IPPROTO_TCP ||
+	    tcp->l4_offset + (gather->data[tcp->l4_offset + TCP_OFFSET_BYTE] >> 4) * 4 != header)
+		return VERDICT(LOCAL_QP_OP_ERR, "an LSO WQE's inline headers end with TCP's");
+
+	for (uint32_t sent = 0; sent < payload && verdict.syndrome == 0; sent += mss) {
+		uint32_t part = payload - sent < mss ? payload - sent : mss;
+
+		memcpy(segment, gather->data, header);
+		memcpy(segment + header, gather->data + header + sent, part);
+		fit_layer(segment, &layers.outer, header + part, sent / mss);
+		fit_layer(segment, &layers.inner, header + part, sent / mss);
+		fit_tcp(segment + tcp->l4_offset, sent, sent + part == payload);
+		verdict = checksum_and_transmit(gather->qp, segment, header + part, request);
+	}
+	return verdict;
+}
+
+static uint32_t
+frame_check_sequence(const uint8_t *data, uint32_t length)
+{
+	uint32_t crc = UINT32_MAX;
+
+	for (uint32_t i = 0; i < length; i++) {
+		crc ^= data[i];
+		for (int bit = 0; bit < 8; bit++)
+			crc = crc >> 1 ^ (crc & 1 ? CRC32_POLYNOMIAL : 0);
+	}
+	return htole32(~crc);
+}
+
+struct packet
+offload_receive(const struct queue *rq, const struct frame *frame, struct cqe *cqe)
+{
+	static uint8_t kept[FRAME_MAX_BYTES + ETH_FCS_LEN];
+	struct packet packet = {.data = frame->data, .length = frame->length};
+
+	if (rq->wq_flags & IBV_WQ_FLAGS_SCATTER_FCS) {
+		uint32_t fcs = frame_check_sequence(frame->data, frame->length);
+
+		memcpy(mempcpy(kept, frame->data, frame->length), &fcs, sizeof(fcs));
+		packet.data = kept;
+		packet.length += sizeof(fcs);
+	}
+	if ((rq->wq_flags & IBV_WQ_FLAGS_CVLAN_STRIPPING) && frame->key.has_vlan) {
+		packet.header = frame->data;
+		packet.header_bytes = TAG_OFFSET;
+		packet.data += TAG_OFFSET + VLAN_TAG_BYTES;
+		packet.length -= TAG_OFFSET + VLAN_TAG_BYTES;
+		cqe->header_types |= HEADER_VLAN_STRIPPED;
+		cqe->vlan_info = frame->key.vlan_tci;
+	}
+	return packet;
+}

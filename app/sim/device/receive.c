@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Receive queues: scattering a packet, and flushing. */
+
+#include <string.h>
+
+#include "device/datapath.h"
+
+/* The buffers of a WQE, of which `room` bytes at `buffer` and those from `next` on are unused. */
+struct scatter {
+	struct pd *pd;
+	const struct mlx5_wqe_data_seg *next;
+	const struct mlx5_wqe_data_seg *end;
+	uint8_t *buffer;
+	uint32_t room;
+};
+
+static struct verdict
+open_buffer(struct scatter *scatter)
+{
+	const struct mlx5_wqe_data_seg *segment = scatter->next;
+	const char *rule;
+
+	if (segment == scatter->end || be32toh(segment->lkey) == MLX5_INVALID_LKEY)
+		return VERDICT(LOCAL_LENGTH_ERR, "a packet is longer than the WQE's buffers");
+	scatter->next++;
+	scatter->room = be32toh(segment->byte_count);
+	if (scatter->room == 0)
+		return VERDICT(LOCAL_PROT_ERR, "a data segment of length 0 stands for 2 GiB");
+	scatter->buffer = memory_translate(scatter->pd, be32toh(segment->lkey),
+					   be64toh(segment->addr), scatter->room, true, &rule);
+	return scatter->buffer == NULL ? VERDICT(LOCAL_PROT_ERR, rule) : VERDICT_OK;
+}
+
+static struct verdict
+scatter_bytes(struct scatter *scatter, const uint8_t *bytes, uint32_t length)
+{
+	while (length > 0) {
+		struct verdict verdict = scatter->room == 0 ? open_buffer(scatter) : VERDICT_OK;
+		uint32_t part = length < scatter->room ? length : scatter->room;
+
+		if (verdict.syndrome != 0)
+			return verdict;
+		memcpy(scatter->buffer, bytes, part);
+		engine_touched(scatter->buffer, part);
+		scatter->buffer += part;
+		scatter->room -= part;
+		bytes += part;
+		length -= part;
+	}
+	return VERDICT_OK;
+}
+
+static const uint8_t *
+wqe_at(const struct queue *ring, uint16_t index)
+{
+	return ring->ring + (index & (ring->entries - 1)) * ring->entry_bytes;
+}
+
+static struct verdict
+fill_wqe(const struct queue *rq, const struct packet *packet)
+{
+	const struct queue *ring = rq->srq != NULL ? &rq->srq->ring : rq;
+	const uint8_t *wqe = wqe_at(ring, rq->srq != NULL ? rq->srq->head : rq->consumed);
+	struct scatter scatter = {
+		.pd = ring->pd,
+		/* A link or a signature takes the place of one segment. */
+		.next = (const struct mlx5_wqe_data_seg *)wqe +
+			(rq->srq != NULL || ring->has_signatures),
+		.end = (const void *)(wqe + ring->entry_bytes),
+	};
+	struct verdict verdict;
+
+	if (rq->srq != NULL && rq->srq->head >= ring->entries)
+		return VERDICT(LOCAL_QP_OP_ERR, "the shared queue's list leads out of its buffer");
+	verdict = scatter_bytes(&scatter, packet->header, packet->header_bytes);
+	if (verdict.syndrome == 0)
+		verdict = scatter_bytes(&scatter, packet->data, packet->length);
+	engine_touched(wqe, ring->entry_bytes);
+	return verdict;
+}
+
+/* Returns the index of the WQE taken. Its link is read now, so must be set before it is posted. */
+static uint16_t
+take_shared_wqe(struct srq *srq)
+{
+	const struct mlx5_wqe_srq_next_seg *link = (const void *)wqe_at(&srq->ring, srq->head);
+	uint16_t taken = srq->head;
+
+	srq->head = be16toh(link->next_wqe_index);
+	engine_touched(link, sizeof(*link));
+	srq->ring.consumed++;
+	if (srq->limit > 0 &&
+	    (uint16_t)(engine_read_doorbell(&srq->ring) - srq->ring.consumed) < srq->limit) {
+		srq->limit = 0;
+		object_raise(&srq->object, IBV_EVENT_SRQ_LIMIT_REACHED);
+	}
+	return taken;
+}
+
+static void
+complete(struct queue *rq, struct cqe *cqe)
+{
+	cqe->user_index = htobe32(rq->user_index);
+	/* A frame's completion on mlx5 has the flow's tag there. */
+	if (rq->device->model.infiniband || rq->device->model.mlx4 || cqe_is_error(cqe))
+		cqe->opcode_qpn = htobe32(rq->number);
+	cqe->wqe_counter = htobe16(rq->srq != NULL ? take_shared_wqe(rq->srq) : rq->consumed++);
+	cq_add(rq->cq, cqe);
+}
+
+static void
+complete_in_error(struct queue *rq, uint8_t syndrome)
+{
+	complete(rq, &(struct cqe){.syndrome = syndrome,
+				   .op_own = MLX5_CQE_RESP_ERR << CQE_OPCODE_SHIFT});
+}
+
+static void
+fail(struct queue *rq, struct verdict verdict)
+{
+	const struct lab_device *device = rq->device;
+	/* A raw queue survives a long packet, so that may well happen again. */
+	bool survives =
+		verdict.syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR && !device->model.infiniband;
+
+	if (verdict.rule != NULL && !(survives && rq->warned))
+		lab_report(device, "receive queue 0x%x, WQE %u: %s", rq->number,
+			   rq->srq != NULL ? rq->srq->head : rq->consumed, verdict.rule);
+	rq->warned = true;
+	complete_in_error(rq, verdict.syndrome);
+	if (survives)
+		return;
+	queue_set_state(rq, QUEUE_ERROR);
+	/* A raw queue pair's halves are separate objects; a datagram queue pair fails as one. */
+	if (device->model.infiniband)
+		queue_set_state(&((struct qp *)rq->owner)->sq, QUEUE_ERROR);
+}
+
+uint8_t
+receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
+{
+	const struct queue *ring = rq->srq != NULL ? &rq->srq->ring : rq;
+	struct lab_device *device = rq->device;
+	struct verdict verdict;
+	uint16_t posted;
+
+	if (rq->state == QUEUE_READY && device->next_receive_fault > QUEUE_FAULT_CQE) {
+		queue_fail_fatally(rq, device->next_receive_fault);
+		device->next_receive_fault = QUEUE_FAULT_NONE;
+	}
+	/* The adapter fails a queue whose completion it cannot write (IBA 11.6.3.2). */
+	if (rq->state == QUEUE_READY && rq->cq->overrun)
+		queue_fail_fatally(rq, QUEUE_FAULT_FATAL);
+	if (rq->state != QUEUE_READY) {
+		device->port.counters[COUNTER_rx_queue_not_ready]++;
+		return 0;
+	}
+	posted = engine_read_doorbell(ring) - ring->consumed;
+	if (posted == 0) {
+		device->port.counters[COUNTER_out_of_buffer]++;
+		return 0;
+	}
+	if (posted > ring->entries)
+		verdict = VERDICT(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
+	else if (device->next_receive_fault == QUEUE_FAULT_CQE)
+		verdict = VERDICT(LOCAL_QP_OP_ERR, NULL);
+	else
+		verdict = fill_wqe(rq, packet);
+	device->next_receive_fault = QUEUE_FAULT_NONE;
+	if (verdict.syndrome != 0) {
+		fail(rq, verdict);
+		return verdict.syndrome;
+	}
+	cqe->byte_count = htobe32(packet->header_bytes + packet->length);
+	clock_stamp(rq->context, cqe);
+	complete(rq, cqe);
+	return 0;
+}
+
+bool
+receive_flush(struct queue *rq)
+{
+	uint16_t posted = engine_read_doorbell(rq) - rq->consumed;
+
+	if (posted > rq->entries || rq->is_fatal)
+		return false;
+	for (unsigned int i = 0; i < posted; i++)
+		complete_in_error(rq, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
+	return posted > 0;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Which links have carrier. */
+
+#include <infiniband/verbs.h>
+#include <linux/if_link.h>
+
+#include "fabric/fabric.h"
+#include "launcher/launcher.h"
+
+static bool
+transmits(const struct lab_device *device)
+{
+	return lab_device_present(device) && (device->netdev.flags & IFF_UP) &&
+	       !device->port.unplugged;
+}
+
+/* An InfiniBand VF needs a subnet manager that knows virtual ports, which OpenSM does not. */
+static bool
+vf_has_carrier(const struct lab_device *device)
+{
+	if (device->model.infiniband || !transmits(device))
+		return false;
+	if (device->vf.link == IFLA_VF_LINK_STATE_AUTO)
+		return lab_parent(device)->port.state == IBV_PORT_ACTIVE;
+	return device->vf.link == IFLA_VF_LINK_STATE_ENABLE;
+}
+
+static void
+update_port(struct lab_device *device, bool carrier)
+{
+	struct lab_port *port = &device->port;
+	uint8_t state = carrier ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
+
+	port->width = device->model.width;
+	port->speed = device->model.speed;
+	port->phys_state = carrier ? PHYS_LINK_UP : PHYS_DISABLED;
+	if (state == port->state)
+		return;
+	port->state = state;
+	if (!carrier)
+		port->counters[COUNTER_link_down_events_phy]++;
+	daemon_raise(device, carrier ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+}
+
+void
+link_update(void)
+{
+	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
+		if (lab->devices[i].model.infiniband)
+			port_update_link(node_of(&lab->devices[i])->home);
+		else
+			update_port(&lab->devices[i],
+				    transmits(&lab->devices[i]) &&
+					    transmits(&lab->devices[lab->devices[i].peer]));
+	}
+	for (unsigned int i = LAB_DEVICES; i < LAB_FUNCTIONS; i++)
+		update_port(&lab->devices[i], vf_has_carrier(&lab->devices[i]));
+	manager_update();
+}

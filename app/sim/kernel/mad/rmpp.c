@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The reliable multi-packet protocol (IBA 13.6), as the kernel runs it for an agent. */
+
+#include <infiniband/umad_sa.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel/mad/agent.h"
+#include "lab/channel.h"
+
+#define ACK_TIMEOUT_MS 2000
+#define ASSEMBLY_TIMEOUT_MS 40000
+#define LINGER_MS 10000
+
+enum {
+	TYPE_DATA = 1,
+	TYPE_ACK = 2,
+	TYPE_ABORT = 4,
+	FLAG_FIRST = 1 << 1,
+	FLAG_LAST = 1 << 2,
+	STATUS_TOO_LONG = 118,
+	STATUS_BAD_SEGMENT = 120,
+	WINDOW_SEGMENTS = 64,
+};
+
+/* A MAD that is arriving. Once whole it lingers, to acknowledge repeated segments. */
+struct assembly {
+	struct assembly *next;
+	struct mad first;
+	uint64_t expiry_ns;
+	uint32_t segments;
+	uint32_t window;
+	bool whole;
+	size_t length;
+	uint8_t *data;
+};
+
+size_t
+class_header_bytes(uint8_t class)
+{
+	if (class == UMAD_CLASS_SUBN_ADM)
+		return offsetof(struct umad_sa_packet, data);
+	if (class == UMAD_CLASS_DEVICE_MGMT || class == UMAD_CLASS_DEVICE_ADM ||
+	    class == UMAD_CLASS_BIS)
+		return offsetof(struct umad_dm_packet, data);
+	if (class >= UMAD_CLASS_VENDOR_RANGE2_START && class <= UMAD_CLASS_VENDOR_RANGE2_END)
+		return offsetof(struct umad_vendor_packet, data);
+	return sizeof(struct umad_hdr);
+}
+
+bool
+class_has_rmpp(uint8_t class)
+{
+	return class_header_bytes(class) > sizeof(struct umad_hdr);
+}
+
+bool
+rmpp_is_active(const struct mad *mad)
+{
+	return class_has_rmpp(mad->header.mgmt_class) &&
+	       (mad->segment.rmpp_hdr.rmpp_rtime_flags & UMAD_RMPP_FLAG_ACTIVE);
+}
+
+static struct umad_rmpp_hdr
+rmpp_header(uint8_t type, uint8_t flags, uint32_t segment, uint32_t length_or_window)
+{
+	return (struct umad_rmpp_hdr){
+		.rmpp_version = UMAD_RMPP_VERSION,
+		.rmpp_type = type,
+		.rmpp_rtime_flags = UMAD_RMPP_FLAG_ACTIVE | flags,
+		.seg_num = htobe32(segment),
+		.paylen_newwin = htobe32(length_or_window),
+	};
+}
+
+void
+rmpp_start(struct transaction *transaction)
+{
+	size_t header = class_header_bytes(transaction->mad.header.mgmt_class);
+	size_t room = MAD_BYTES - header, data = transaction->length - header;
+
+	transaction->segments = data == 0 ? 1 : (data + room - 1) / room;
+	transaction->window = 1;
+}
+
+/* PayloadLength counts the class's header in each segment, and no padding. */
+static void
+send_segment(const struct transaction *transaction, uint32_t number)
+{
+	struct mad mad = transaction->mad;
+	size_t header = class_header_bytes(mad.header.mgmt_class), room = MAD_BYTES - header;
+	size_t offset = header + (number - 1) * room;
+	size_t pad = header + transaction->segments * room - transaction->length;
+	bool first = number == 1, last = number == transaction->segments;
+	uint32_t length = first ? transaction->segments * UMAD_LEN_RMPP_DATA - pad : 0;
+
+	memset(mad.bytes + header, 0, room);
+	memcpy(mad.bytes + header, transaction->written->data + offset, last ? room - pad : room);
+	mad.segment.rmpp_hdr =
+		rmpp_header(TYPE_DATA, (first ? FLAG_FIRST : 0) | (last ? FLAG_LAST : 0), number,
+			    last ? UMAD_LEN_RMPP_DATA - pad : length);
+	transit_send(transaction->agent->node, &mad);
+}
+
+static void
+fill_window(struct transaction *transaction)
+{
+	uint32_t timeout_ms = transaction->written->timeout_ms;
+
+	while (transaction->sent < transaction->window && transaction->sent < transaction->segments)
+		send_segment(transaction, ++transaction->sent);
+	if (transaction->acknowledged < transaction->segments &&
+	    (timeout_ms == 0 || timeout_ms > ACK_TIMEOUT_MS))
+		timeout_ms = ACK_TIMEOUT_MS;
+	transaction->deadline_ns = now_ns() + timeout_ms * NS_PER_MS;
+}
+
+void
+rmpp_repeat(struct transaction *transaction)
+{
+	transaction->sent = transaction->acknowledged;
+	fill_window(transaction);
+}
+
+static void
+reply(const struct agent *agent, const struct mad *came, struct umad_rmpp_hdr rmpp)
+{
+	size_t header = class_header_bytes(came->header.mgmt_class);
+	struct mad mad = *came;
+
+	mad.header.method ^= UMAD_METHOD_RESP_MASK;
+	mad.segment.rmpp_hdr = rmpp;
+	memset(mad.bytes + header, 0, MAD_BYTES - header);
+	transit_return(agent->node, &mad);
+}
+
+static void
+abort_transfer(const struct agent *agent, const struct mad *came, uint8_t status)
+{
+	struct umad_rmpp_hdr rmpp = rmpp_header(TYPE_ABORT, 0, 0, 0);
+
+	rmpp.rmpp_status = status;
+	reply(agent, came, rmpp);
+}
+
+static void
+receive_ack(struct transaction *transaction, const struct mad *mad)
+{
+	uint32_t number = be32toh(mad->segment.rmpp_hdr.seg_num);
+	uint32_t window = be32toh(mad->segment.rmpp_hdr.paylen_newwin);
+
+	if (number > transaction->sent || number < transaction->acknowledged ||
+	    window < transaction->window)
+		return;
+	if (number > transaction->acknowledged)
+		transaction->retries_left = transaction->written->retries;
+	transaction->acknowledged = number;
+	transaction->window = window;
+	if (number == transaction->segments && transaction->written->timeout_ms == 0) {
+		transaction_end(transaction);
+		return;
+	}
+	fill_window(transaction);
+	/* This turns the transfer round, for the response. */
+	if (number == transaction->segments)
+		reply(transaction->agent, mad, rmpp_header(TYPE_ACK, 0, 0, 1));
+}
+
+static void
+discard_expired(struct agent *agent, uint64_t now)
+{
+	for (struct assembly **link = &agent->assemblies, *each; (each = *link) != NULL;) {
+		if (each->expiry_ns > now) {
+			link = &each->next;
+			continue;
+		}
+		*link = each->next;
+		free(each->data);
+		free(each);
+	}
+}
+
+void
+rmpp_forget(struct agent *agent)
+{
+	discard_expired(agent, NEVER);
+}
+
+/* A first segment starts a new one. */
+static struct assembly *
+find_assembly(struct agent *agent, const struct mad *mad, uint32_t number)
+{
+	struct assembly *assembly;
+
+	for (assembly = agent->assemblies; assembly != NULL; assembly = assembly->next)
+		if (assembly->first.header.tid == mad->header.tid &&
+		    assembly->first.header.method == mad->header.method &&
+		    assembly->first.address.slid == mad->address.slid)
+			return assembly;
+	assembly = number == 1 ? malloc(sizeof(*assembly)) : NULL;
+	if (assembly == NULL)
+		return NULL;
+	*assembly = (struct assembly){.first = *mad,
+				      .expiry_ns = now_ns() + ASSEMBLY_TIMEOUT_MS * NS_PER_MS,
+				      .window = 1};
+	assembly->next = agent->assemblies;
+	agent->assemblies = assembly;
+	return assembly;
+}
+
+static bool
+append(struct assembly *assembly, const struct mad *mad)
+{
+	size_t skip = assembly->segments == 0 ? 0 : class_header_bytes(mad->header.mgmt_class);
+	size_t length = assembly->length + MAD_BYTES - skip;
+	uint8_t *data = length > CHANNEL_MAX_DATA ? NULL : realloc(assembly->data, length);
+
+	if (data == NULL)
+		return false;
+	memcpy(data + assembly->length, mad->bytes + skip, MAD_BYTES - skip);
+	assembly->data = data;
+	assembly->length = length;
+	assembly->segments++;
+	return true;
+}
+
+static void
+complete(struct agent *agent, struct assembly *assembly, const struct mad *last)
+{
+	uint32_t payload = be32toh(last->segment.rmpp_hdr.paylen_newwin);
+	size_t pad = payload <= UMAD_LEN_RMPP_DATA ? UMAD_LEN_RMPP_DATA - payload : 0;
+
+	umad_deliver(agent, &assembly->first, assembly->data, assembly->length - pad);
+	assembly->whole = true;
+	assembly->expiry_ns = now_ns() + LINGER_MS * NS_PER_MS;
+}
+
+/* `request` is the transaction that this responds to, if it is a response. */
+static void
+receive_data(struct agent *agent, const struct mad *mad, struct transaction *request)
+{
+	const struct umad_rmpp_hdr *rmpp = &mad->segment.rmpp_hdr;
+	uint32_t number = be32toh(rmpp->seg_num);
+	struct assembly *assembly;
+
+	if ((number == 1) != ((rmpp->rmpp_rtime_flags & FLAG_FIRST) != 0)) {
+		abort_transfer(agent, mad, STATUS_BAD_SEGMENT);
+		return;
+	}
+	assembly = find_assembly(agent, mad, number);
+	if (assembly == NULL || number > assembly->segments + 1)
+		return;
+	if (number > assembly->segments && !assembly->whole) {
+		if (!append(assembly, mad)) {
+			abort_transfer(agent, mad, STATUS_TOO_LONG);
+			return;
+		}
+		if (rmpp->rmpp_rtime_flags & FLAG_LAST) {
+			complete(agent, assembly, mad);
+			if (request != NULL)
+				transaction_end(request);
+		} else if (number == assembly->window) {
+			assembly->window += WINDOW_SEGMENTS;
+		} else {
+			return;
+		}
+	}
+	reply(agent, mad, rmpp_header(TYPE_ACK, 0, assembly->segments, assembly->window));
+}
+
+void
+rmpp_receive(struct agent *agent, const struct mad *mad)
+{
+	struct transaction *transaction = agent_find_transaction(agent, mad);
+	uint8_t type = mad->segment.rmpp_hdr.rmpp_type;
+
+	discard_expired(agent, now_ns());
+	if (type == TYPE_DATA) {
+		if (!mad_is_response(&mad->header))
+			receive_data(agent, mad, NULL);
+		else if (transaction != NULL)
+			receive_data(agent, mad, transaction);
+	} else if (transaction != NULL && transaction->acknowledged < transaction->segments) {
+		/* ib_umad tells the program nothing of a transfer that was stopped or aborted. */
+		if (type == TYPE_ACK)
+			receive_ack(transaction, mad);
+		else
+			transaction_end(transaction);
+	}
+}

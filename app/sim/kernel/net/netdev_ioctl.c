@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The kernel's network interface of each Ethernet adapter, as ioctls show it. */
+
+#include <linux/sockios.h>
+#include <net/if_arp.h>
+#include <string.h>
+
+#include "kernel/netdev.h"
+#include "lab/channel.h"
+#include "preload/files.h"
+
+static enum call
+call_of(unsigned long request)
+{
+	switch (request) {
+	case SIOCGIFNAME:
+	case SIOCGIFINDEX:
+	case SIOCGIFHWADDR:
+	case SIOCGIFMTU:
+	case SIOCGIFFLAGS:
+		return CALL_get_netdev;
+	case SIOCSIFHWADDR:
+		return CALL_set_mac;
+	case SIOCSIFMTU:
+		return CALL_set_mtu;
+	case SIOCSIFFLAGS:
+		return CALL_set_flags;
+	case SIOCETHTOOL:
+		return CALL_ethtool;
+	default:
+		return CALLS;
+	}
+}
+
+static int
+execute(struct lab_device *device, unsigned long request, struct ifreq *interface)
+{
+	struct lab_netdev *netdev = &device->netdev;
+
+	switch (request) {
+	case SIOCGIFHWADDR:
+		interface->ifr_hwaddr = (struct sockaddr){.sa_family = ARPHRD_ETHER};
+		memcpy(interface->ifr_hwaddr.sa_data, netdev->mac, ETH_ALEN);
+		return 0;
+	case SIOCGIFMTU:
+		interface->ifr_mtu = netdev->mtu;
+		return 0;
+	case SIOCGIFFLAGS:
+		interface->ifr_flags = netdev_flags(device);
+		return 0;
+	case SIOCSIFHWADDR:
+		if (interface->ifr_hwaddr.sa_family != ARPHRD_ETHER)
+			return -EINVAL;
+		return lab_set_mac(device, (const uint8_t *)interface->ifr_hwaddr.sa_data);
+	case SIOCSIFMTU:
+		return lab_set_mtu(device, interface->ifr_mtu);
+	case SIOCSIFFLAGS:
+		lab_set_flags(device, NETDEV_SETTABLE_FLAGS, interface->ifr_flags);
+		return 0;
+	default:
+		return ethtool_execute(device, interface->ifr_data);
+	}
+}
+
+bool
+netdev_ioctl(unsigned long request, void *argument, int *result)
+{
+	struct ifreq *interface = argument;
+	enum call call = call_of(request);
+	struct lab_device *device;
+	struct lab_link link;
+
+	if (call == CALLS || interface == NULL)
+		return false;
+	if (request == SIOCGIFNAME ?
+		    !lab_find_link(NULL, 0, interface->ifr_ifindex, &link) :
+		    !lab_find_link(interface->ifr_name, strnlen(interface->ifr_name, IFNAMSIZ), 0,
+				   &link))
+		return false;
+	if (request == SIOCGIFNAME || request == SIOCGIFINDEX) {
+		memcpy(interface->ifr_name, link.name, IFNAMSIZ);
+		interface->ifr_ifindex = link.index;
+		*result = 0;
+		return true;
+	}
+	device = link.device;
+	if (device == NULL || device->model.infiniband) {
+		*result = -EOPNOTSUPP;
+		return true;
+	}
+	*result = lab_enter_call(device, call);
+	if (lab->options.no_cap_net_admin && call != CALL_get_netdev && call != CALL_ethtool)
+		*result = -EPERM;
+	if (*result < 0)
+		return true;
+	lab_lock();
+	*result = execute(device, request, interface);
+	lab_unlock();
+	if (call == CALL_set_flags)
+		*result = channel_call_once(&(struct request){.type = REQUEST_UPDATE_LINKS});
+	return true;
+}
+
+/* These two make their ioctl inside the C library, past the hooks. */
+HOOK(unsigned int, if_nametoindex, const char *name)
+{
+	struct lab_link link;
+
+	return lab_find_link(name, strlen(name), 0, &link) ? (unsigned int)link.index :
+							     NEXT(if_nametoindex)(name);
+}
+
+HOOK(char *, if_indextoname, unsigned int index, char *name)
+{
+	struct lab_link link;
+
+	return lab_find_link(NULL, 0, index, &link) ? memcpy(name, link.name, IFNAMSIZ) :
+						      NEXT(if_indextoname)(index, name);
+}

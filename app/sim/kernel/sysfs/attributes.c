@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "kernel/sysfs/attributes.h"
+#include "lab/planes.h"
+
+#define SHOW(...) snprintf(text, ATTRIBUTE_MAX_TEXT, __VA_ARGS__)
+#define RDMA(direction, cast, unit) COUNTER_##direction##_vport_rdma_##cast##_##unit
+#define NO_COUNTER COUNTERS
+
+const char *const traffic_names[TRAFFIC_COUNTERS] = {
+	"port_xmit_data",	  "port_rcv_data",	   "port_xmit_packets",
+	"port_rcv_packets",	  "unicast_xmit_packets",  "unicast_rcv_packets",
+	"multicast_xmit_packets", "multicast_rcv_packets",
+};
+
+/* As pma_cnt_ext_assign() in Linux's mlx5_ib derives them. */
+static const struct {
+	enum counter first;
+	enum counter second;
+	unsigned int shift;
+} traffic_sources[TRAFFIC_COUNTERS] = {
+	{RDMA(tx, unicast, bytes), RDMA(tx, multicast, bytes), 2},
+	{RDMA(rx, unicast, bytes), RDMA(rx, multicast, bytes), 2},
+	{RDMA(tx, unicast, packets), RDMA(tx, multicast, packets), 0},
+	{RDMA(rx, unicast, packets), RDMA(rx, multicast, packets), 0},
+	{RDMA(tx, unicast, packets), NO_COUNTER, 0},
+	{RDMA(rx, unicast, packets), NO_COUNTER, 0},
+	{RDMA(tx, multicast, packets), NO_COUNTER, 0},
+	{RDMA(rx, multicast, packets), NO_COUNTER, 0},
+};
+
+static const uint8_t saturating_bits[COUNTERS] = {
+	[COUNTER_symbol_error] = 16,
+	[COUNTER_link_error_recovery] = 8,
+	[COUNTER_link_downed] = 8,
+	[COUNTER_port_rcv_errors] = 16,
+	[COUNTER_port_rcv_remote_physical_errors] = 16,
+	[COUNTER_port_rcv_switch_relay_errors] = 16,
+	[COUNTER_port_xmit_discards] = 16,
+	[COUNTER_port_xmit_constraint_errors] = 8,
+	[COUNTER_port_rcv_constraint_errors] = 8,
+	[COUNTER_local_link_integrity_errors] = 4,
+	[COUNTER_excessive_buffer_overrun_errors] = 4,
+	[COUNTER_VL15_dropped] = 16,
+	[COUNTER_port_xmit_wait] = 32,
+	[COUNTER_pkey_violations] = 16,
+	[COUNTER_qkey_violations] = 16,
+};
+
+uint64_t
+traffic_get(const struct lab_port *port, enum traffic traffic)
+{
+	uint64_t sum = port->counters[traffic_sources[traffic].first];
+
+	if (traffic_sources[traffic].second != NO_COUNTER)
+		sum += port->counters[traffic_sources[traffic].second];
+	return sum >> traffic_sources[traffic].shift;
+}
+
+void
+traffic_set(struct lab_port *port, enum traffic traffic, uint64_t value)
+{
+	port->counters[traffic_sources[traffic].first] = value << traffic_sources[traffic].shift;
+	if (traffic_sources[traffic].second != NO_COUNTER)
+		port->counters[traffic_sources[traffic].second] = 0;
+}
+
+uint64_t
+counter_get(const struct lab_port *port, enum counter counter)
+{
+	uint64_t value = port->counters[counter];
+	unsigned int bits = saturating_bits[counter];
+
+	if (counter == COUNTER_out_of_buffer)
+		return (uint32_t)value;
+	return bits != 0 && value >> bits != 0 ? (UINT64_C(1) << bits) - 1 : value;
+}
+
+unsigned short
+netdev_flags(const struct lab_device *device)
+{
+	return device->netdev.flags | (device->port.state == IBV_PORT_ACTIVE ? IFF_RUNNING : 0);
+}
+
+static int
+show_gid(const struct lab_device *device, const struct attribute_stub *stub, char *text)
+{
+	uint8_t gid[16];
+	int length = 0;
+
+	lab_port_gid(device, stub->index, gid);
+	/* iov/ asks the firmware, not the kernel's cache, and has the prefix in empty entries too.
+	 */
+	if (stub->attribute == ATTRIBUTE_IOV_GID)
+		memcpy(gid, &(uint64_t){htobe64(device->port.gid_prefix)}, sizeof(uint64_t));
+	for (unsigned int i = 0; i < sizeof(gid); i += 2)
+		length += sprintf(text + length, "%02x%02x:", gid[i], gid[i + 1]);
+	text[length - 1] = '\n';
+	return length;
+}
+
+static int
+show_rate(const struct lab_port *port, char *text)
+{
+	const struct rate *width = rate_find(widths, port->width);
+	const struct rate *speed = rate_find(speeds, port->speed);
+
+	return SHOW("%g Gb/sec (%s %s)\n", width->factor * speed->factor, width->name, speed->name);
+}
+
+static int
+show(const struct lab_device *device, const struct attribute_stub *stub, char *text)
+{
+	static const char *const states[] = {"NOP", "DOWN", "INIT", "ARMED", "ACTIVE"};
+	static const char *const phys_states[] = {
+		[PHYS_POLLING] = "Polling",
+		[PHYS_DISABLED] = "Disabled",
+		[PHYS_LINK_UP] = "LinkUp",
+	};
+	const struct lab_port *port = &device->port;
+	const uint8_t *mac = device->netdev.mac;
+	bool running = port->state == IBV_PORT_ACTIVE;
+	bool up = device->netdev.flags & IFF_UP;
+
+	switch ((enum attribute)stub->attribute) {
+	case ATTRIBUTE_DESCRIPTION:
+		return SHOW("%.*s\n", DESCRIPTION_BYTES, device->description);
+	case ATTRIBUTE_RATE:
+		return show_rate(port, text);
+	case ATTRIBUTE_STATE:
+		return SHOW("%d: %s\n", port->state, states[port->state]);
+	case ATTRIBUTE_PHYS_STATE:
+		return SHOW("%d: %s\n", port->phys_state, phys_states[port->phys_state]);
+	case ATTRIBUTE_LID:
+		return SHOW("0x%x\n", port->lid);
+	case ATTRIBUTE_LMC:
+		return SHOW("%d\n", port->lmc);
+	case ATTRIBUTE_SM_LID:
+		return SHOW("0x%x\n", port->sm_lid);
+	case ATTRIBUTE_SM_SL:
+		return SHOW("%d\n", port->sm_sl);
+	case ATTRIBUTE_CAP_MASK:
+		return SHOW("0x%08x\n", lab_port_cap_flags(device, stub->index != 0));
+	case ATTRIBUTE_GID:
+	case ATTRIBUTE_IOV_GID:
+		return show_gid(device, stub, text);
+	case ATTRIBUTE_ADMIN_GUID:
+		return SHOW("%" PRIx64 "\n", device->admin_guids[stub->index]);
+	case ATTRIBUTE_PKEY:
+		return SHOW("0x%04x\n", port->pkeys[stub->index]);
+	case ATTRIBUTE_COUNTER:
+		return SHOW("%" PRIu64 "\n", counter_get(port, stub->index));
+	case ATTRIBUTE_TRAFFIC:
+		return SHOW("%" PRIu64 "\n", traffic_get(port, stub->index));
+	case ATTRIBUTE_ADDRESS:
+		return SHOW("%02x:%02x:%02x:%02x:%02x:%02x\n", mac[0], mac[1], mac[2], mac[3],
+			    mac[4], mac[5]);
+	case ATTRIBUTE_MTU:
+		return SHOW("%d\n", device->netdev.mtu);
+	case ATTRIBUTE_FLAGS:
+		return SHOW("0x%x\n", device->netdev.flags);
+	case ATTRIBUTE_CARRIER:
+		return up ? SHOW("%d\n", running) : -EINVAL;
+	case ATTRIBUTE_OPERSTATE:
+		return SHOW("%s\n", running ? "up" : "down");
+	case ATTRIBUTE_SPEED:
+		return up ? SHOW("%d\n", running ? device->model.gbps * 1000 : -1) : -EINVAL;
+	default:
+		return -EACCES;
+	}
+}
+
+/* The files of a function stay when its RDMA device goes. */
+static int
+show_function(const struct lab_device *device, const struct attribute_stub *stub, char *text)
+{
+	const uint16_t id = device->model.pci_id;
+	unsigned int index;
+
+	switch (stub->attribute) {
+	case ATTRIBUTE_PCI_CONFIG:
+		if (device->unreadable)
+			return SHOW("\xff\xff\xff\xff");
+		return SHOW("%c%c%c%c", VENDOR_PCI_ID & 0xff, VENDOR_PCI_ID >> 8, id & 0xff,
+			    id >> 8);
+	case ATTRIBUTE_VF_COUNT:
+		return SHOW("%u\n", device->vf_count);
+	case ATTRIBUTE_AUTOPROBE:
+		return SHOW("%d\n", !device->no_autoprobe);
+	case ATTRIBUTE_PKEY_INDEX:
+		index = lab_is_vf(device) ? device->vf.pkey_map[stub->index] : stub->index;
+		return index == NO_PKEY_INDEX ? SHOW("none\n") : SHOW("%u\n", index);
+	default:
+		return lab_function(device)->removed ? -ENODEV : show(device, stub, text);
+	}
+}
+
+int
+attribute_show(const struct attribute_stub *stub, char text[ATTRIBUTE_MAX_TEXT])
+{
+	const struct lab_device *device = &lab->devices[stub->device];
+	int result;
+
+	lab_lock();
+	result = show_function(device, stub, text);
+	lab_unlock();
+	return result;
+}

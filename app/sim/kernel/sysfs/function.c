@@ -1,0 +1,389 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * How a PCI function comes and goes, in three layers: it is on the bus, a driver is bound to it,
+ * and that has loaded an RDMA device. A reset takes away the last alone.
+ */
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <linux/if_link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fabric/fabric.h"
+#include "fabric/subnet.h"
+#include "kernel/netdev.h"
+#include "launcher/launcher.h"
+
+#define MLX4_VF_PCI_ID 0x1004
+#define CONNECTX4_LX_PCI_ID 0x1015
+#define CONNECTX4_LX_VF_PCI_ID 0x1016
+#define MLX5_VF_PCI_ID 0x101e
+#define FUNCTIONS_PER_SLOT 8
+#define FUNCTIONS_PER_BUS 256
+#define FIRST_SPARE_BUS 0xc0
+
+static bool
+name_is_taken(const char *name)
+{
+	for (unsigned int i = 0; i < LAB_FUNCTIONS; i++)
+		if (strcmp(lab->devices[i].name, name) == 0)
+			return true;
+	return false;
+}
+
+/* As Linux's node_guid_gen_from_mac(). */
+static uint64_t
+guid_of_mac(const uint8_t *mac)
+{
+	const uint8_t bytes[] = {mac[0], mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]};
+	uint64_t guid;
+
+	memcpy(&guid, bytes, sizeof(guid));
+	return be64toh(guid);
+}
+
+/* The driver reads a VF's addresses when it loads, and never again. */
+static void
+take_identity(struct lab_device *device)
+{
+	static const uint8_t unassigned[ETH_ALEN];
+	const struct lab_device *pf = lab_parent(device);
+	const struct lab_vf *vf = &device->vf;
+	const bool has_mac = memcmp(vf->mac, unassigned, ETH_ALEN) != 0;
+	const uint8_t random[ETH_ALEN] = {0x7a,
+					  0x1b,
+					  0xe0 + (lab_device_index(device) >> 8),
+					  lab_device_index(device),
+					  device->generation >> 8,
+					  device->generation};
+	struct lab_netdev *netdev = &device->netdev;
+	char name[sizeof(device->name)];
+
+	for (unsigned int number = 0; device->name[0] == '\0'; number++) {
+		snprintf(name, sizeof(name), "mlx5_%u", number);
+		if (!name_is_taken(name))
+			memcpy(device->name, name, sizeof(name));
+	}
+	snprintf(device->description, sizeof(device->description), "ibex-sim %s", device->name);
+	device->port = (struct lab_port){.state = IBV_PORT_DOWN,
+					 .active_mtu = pf->port.active_mtu,
+					 .cap_mask = pf->port.cap_mask & ~IBV_PORT_SM,
+					 .gid_prefix = LINK_LOCAL_PREFIX,
+					 .guids = {vf->port_guid},
+					 .pkeys = {DEFAULT_PKEY}};
+	device->guid = has_mac ? guid_of_mac(vf->mac) : vf->node_guid;
+	*netdev = (struct lab_netdev){0};
+	if (device->model.infiniband)
+		return;
+	*netdev = (struct lab_netdev){.index = lab_next_ifindex(),
+				      .flags = IFF_BROADCAST | IFF_MULTICAST};
+	snprintf(netdev->name, sizeof(netdev->name), "%.8sv%u", pf->netdev.name, vf->number);
+	memcpy(netdev->permanent_mac, has_mac ? vf->mac : random, ETH_ALEN);
+	device->port.guids[0] = guid_of_mac(netdev->permanent_mac) ^ UINT64_C(2) << 56;
+	device->port.guids[1] = device->port.guids[0];
+}
+
+static int
+add_representor(struct lab_device *device)
+{
+	struct lab_idle_netdev *representor = &device->vf.representor;
+
+	if (!lab_parent(device)->switchdev)
+		return 0;
+	snprintf(representor->name, IFNAMSIZ, "enp%us0r%u",
+		 (uint8_t)strtoul(lab_parent(device)->pci_address + strlen("0000:"), NULL, 16),
+		 device->vf.number % PF_MAX_VFS);
+	representor->index = lab_next_ifindex();
+	return sysfs_add_representor(device);
+}
+
+static void
+remove_representor(struct lab_device *device)
+{
+	if (device->vf.representor.index != 0)
+		sysfs_remove_representor(device);
+	device->vf.representor.index = 0;
+}
+
+static void
+remove_rdma_device(struct lab_device *function)
+{
+	function->generation++;
+	for (unsigned int i = 0; i < function->vf_count; i++)
+		remove_representor(lab_vf(function, i));
+	sysfs_remove_device(function);
+	FOR_EACH_PORT(port, function) {
+		port->rule_count = 0;
+		daemon_raise(port, IBV_EVENT_DEVICE_FATAL);
+	}
+}
+
+static void
+unload_one(struct lab_device *function)
+{
+	if (function->removed)
+		return;
+	function->removed = true;
+	remove_rdma_device(function);
+	/* Linux's mlx5_unload() returns the embedded switch to legacy mode. */
+	function->switchdev = false;
+}
+
+/* The driver registers a new netdev. The lab gives it the old one's name and state, as udev would.
+ */
+static void
+renew_netdev(struct lab_netdev *netdev)
+{
+	if (netdev->index != 0)
+		netdev->index = lab_next_ifindex();
+	netdev->flags &= ~(IFF_PROMISC | IFF_ALLMULTI);
+	netdev->bonded = false;
+}
+
+static int
+load_one(struct lab_device *function)
+{
+	int result;
+
+	if (!function->removed || function->unbound || function->vfio)
+		return 0;
+	if (lab_is_vf(function))
+		take_identity(function);
+	FOR_EACH_PORT(port, function)
+		renew_netdev(&port->netdev);
+	result = sysfs_add_device(function);
+	if (result < 0) {
+		sysfs_remove_device(function);
+		return result;
+	}
+	FOR_EACH_PORT(port, function) {
+		memset(port->port.counters, 0, sizeof(port->port.counters));
+		memcpy(port->netdev.mac, port->netdev.permanent_mac, ETH_ALEN);
+		port->netdev.mtu = ETH_DATA_LEN;
+		if (port->model.infiniband && !lab_is_vf(port))
+			node_reset(node_of(port));
+	}
+	function->removed = false;
+	function->unreadable = false;
+	return 0;
+}
+
+/* VFs fail with their PF, and recover with it. */
+void
+function_unload(struct lab_device *function)
+{
+	for (unsigned int i = 0; i < function->vf_count; i++)
+		unload_one(lab_vf(function, i));
+	unload_one(function);
+	link_update();
+}
+
+int
+function_load(struct lab_device *function)
+{
+	int result = load_one(function);
+
+	for (unsigned int i = 0; i < function->vf_count && result == 0; i++)
+		result = load_one(lab_vf(function, i));
+	link_update();
+	return result;
+}
+
+/* As in the kernel, the link to the driver goes before the driver lets go. */
+static void
+unbind_one(struct lab_device *function)
+{
+	function->unbound = true;
+	function->vfio = false;
+	sysfs_update_driver(function);
+	unload_one(function);
+	if (lab_is_vf(function))
+		function->name[0] = '\0';
+}
+
+static void
+destroy_vfs(struct lab_device *pf)
+{
+	while (pf->vf_count > 0) {
+		struct lab_device *device = lab_vf(pf, --pf->vf_count);
+
+		remove_representor(device);
+		unbind_one(device);
+		sysfs_remove_function(device);
+		device->absent = true;
+	}
+}
+
+/* The file grows only on demand, because mlockall() makes a program hold all of it in memory. */
+static int
+add_place(const struct lab_device *pf)
+{
+	struct lab_device *device = &lab->devices[LAB_FUNCTIONS];
+	char path[PATH_MAX];
+
+	if (LAB_FUNCTIONS == LAB_MAX_FUNCTIONS)
+		return REFUSE(pf, ENOMEM, "a lab holds %d VFs", LAB_VFS);
+	snprintf(path, sizeof(path), "%s/" LAB_STATE_FILE, lab_folder());
+	if (truncate(path, LAB_BYTES(LAB_FUNCTIONS + 1)) < 0)
+		return REFUSE(pf, ENOMEM, "cannot enlarge %s: %m", path);
+	device->absent = device->removed = true;
+	lab->function_count++;
+	return 0;
+}
+
+/* VFs that the PF's bus cannot hold go on further buses, which the BIOS has set aside. */
+static void
+assign_address(const struct lab_device *pf, struct lab_device *device)
+{
+	const unsigned int offset = device->vf.number + 1, devfn = offset % FUNCTIONS_PER_BUS;
+	const uint8_t spare_bus = FIRST_SPARE_BUS +
+				  lab_device_index(pf) * (PF_MAX_VFS / FUNCTIONS_PER_BUS) +
+				  offset / FUNCTIONS_PER_BUS;
+	char bus[sizeof("0000:00:")];
+
+	if (offset < FUNCTIONS_PER_BUS)
+		snprintf(bus, sizeof(bus), "%.8s", pf->pci_address);
+	else
+		snprintf(bus, sizeof(bus), "0000:%02x:", spare_bus);
+	snprintf(device->pci_address, sizeof(device->pci_address), "%s%02x.%u", bus,
+		 devfn / FUNCTIONS_PER_SLOT, devfn % FUNCTIONS_PER_SLOT);
+}
+
+static int
+create_vf(struct lab_device *pf)
+{
+	struct lab_device *device = &lab->devices[LAB_DEVICES];
+
+	while (device < lab->devices + LAB_FUNCTIONS && !device->absent)
+		device++;
+	if (device == lab->devices + LAB_FUNCTIONS && add_place(pf) < 0)
+		return -ENOMEM;
+	device->vf = (struct lab_vf){.parent = lab_device_index(pf), .number = pf->vf_count};
+	if (pf->model.mlx4)
+		device->vf.vlan = MLX4_NO_VLAN;
+	/* mlx4_core numbers the VFs of port 1 first, then those of port 2, then those of both. */
+	if (pf->model.one_port_vfs && pf->vf_count <= pf->model.extra_ports)
+		device->vf.only_port = pf->vf_count + 1;
+	memset(device->vf.pkey_map + 1, NO_PKEY_INDEX, PORT_PKEYS - 1);
+	device->model = pf->model;
+	device->model.pci_id = pf->model.mlx4			       ? MLX4_VF_PCI_ID :
+			       pf->model.pci_id == CONNECTX4_LX_PCI_ID ? CONNECTX4_LX_VF_PCI_ID :
+									 MLX5_VF_PCI_ID;
+	device->model.extra_ports = 0;
+	device->model.no_smi = true;
+	device->peer = lab_device_index(device);
+	assign_address(pf, device);
+	device->absent = false;
+	device->fault = (struct lab_fault){0};
+	device->unbound = pf->model.mlx4 || pf->no_autoprobe;
+	pf->vfs[pf->vf_count++] = lab_device_index(device);
+	return sysfs_add_function(device) ?: add_representor(device) ?: load_one(device);
+}
+
+static int
+create_vfs(struct lab_device *pf, unsigned int count)
+{
+	int result = 0;
+
+	while (pf->vf_count < count && result == 0)
+		result = create_vf(pf);
+	if (result < 0)
+		destroy_vfs(pf);
+	return result;
+}
+
+int
+function_create_fixed_vfs(struct lab_device *function)
+{
+	if (!function->model.mlx4_master || lab_driver(function) != DRIVER_MLX4)
+		return 0;
+	return create_vfs(function, MLX4_VFS);
+}
+
+/* The checks of Linux's sriov_numvfs_store(), in their order. */
+int
+function_set_vf_count(struct lab_device *pf, unsigned int count)
+{
+	int result;
+
+	if (count > lab_total_vfs(pf))
+		return -ERANGE;
+	if (count == pf->vf_count)
+		return 0;
+	if (pf->model.mlx4 || !lab_device_present(pf))
+		return -ENOENT;
+	if (count != 0 && pf->vf_count != 0)
+		return -EBUSY;
+	result = lab_count_call(pf, CALL_set_numvfs);
+	if (result < 0)
+		return result;
+	destroy_vfs(pf);
+	result = create_vfs(pf, count);
+	link_update();
+	return result;
+}
+
+/* mlx5_ib replaces the PF's RDMA device with one of the other kind. The PF's netdev stays. */
+int
+function_set_switchdev(struct lab_device *pf, bool switchdev)
+{
+	int result;
+
+	if (pf->switchdev == switchdev)
+		return 0;
+	remove_rdma_device(pf);
+	pf->switchdev = switchdev;
+	result = sysfs_add_device(pf);
+	/* Linux's esw_offloads_enable() and esw_legacy_enable() overwrite each VF's link state. */
+	for (unsigned int i = 0; i < pf->vf_count; i++) {
+		lab_vf(pf, i)->vf.link =
+			switchdev ? IFLA_VF_LINK_STATE_DISABLE : IFLA_VF_LINK_STATE_AUTO;
+		result = result ?: add_representor(lab_vf(pf, i));
+	}
+	link_update();
+	return result;
+}
+
+void
+function_unbind(struct lab_device *function)
+{
+	unbind_one(function);
+	destroy_vfs(function);
+	link_update();
+}
+
+int
+function_bind(struct lab_device *function, bool vfio)
+{
+	if (function->model.mlx4 && lab_is_vf(function) && !vfio)
+		return REFUSE(NULL, ENODEV, "not modelled: mlx4_core on a VF");
+	function->unbound = false;
+	function->vfio = vfio;
+	return sysfs_update_driver(function)		   ?:
+		       function_create_fixed_vfs(function) ?:
+							     function_load(function);
+}
+
+void
+function_unplug(struct lab_device *function)
+{
+	if (function->absent)
+		return;
+	function_unbind(function);
+	sysfs_remove_function(function);
+	function->absent = true;
+}
+
+int
+function_restore(struct lab_device *function)
+{
+	if (!function->absent)
+		return function_load(function);
+	function->absent = false;
+	return sysfs_add_function(function) ?: function_bind(function, false);
+}

@@ -1,0 +1,372 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Device contexts, their objects and their event files. */
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "device/datapath.h"
+#include "kernel/uverbs/uverbs.h"
+#include "lab/channel.h"
+
+/* The device file is a memfd, so mmap() needs no hook. A UAR's page follows from its handle. */
+#define FIRST_UAR_PAGE 2048 /* after the clock's */
+#define UAR_PAGES 65536
+#define MAX_UNREAD_EVENTS 4096
+#define EVENT_BUFFER_BYTES (1 << 20)
+
+static uint64_t pinned_bytes;
+
+static int
+free_handle(struct context *context)
+{
+	uint32_t old = context->handles, grown = old == 0 ? 64 : 2 * old;
+	struct object **objects;
+
+	for (; context->lowest_free_handle < old; context->lowest_free_handle++)
+		if (context->objects[context->lowest_free_handle] == NULL)
+			return context->lowest_free_handle;
+	objects = reallocarray(context->objects, grown, sizeof(*objects));
+	if (objects == NULL)
+		return -ENOMEM;
+	memset(objects + old, 0, (grown - old) * sizeof(*objects));
+	context->objects = objects;
+	context->handles = grown;
+	return old;
+}
+
+/* Returns the size of the range's pages. */
+static int64_t
+check_pinnable(const struct context *context, uint64_t address, uint64_t length)
+{
+	uint64_t page = sysconf(_SC_PAGESIZE), first = address & -page;
+	uint64_t bytes = (address + length - first + page - 1) & -page;
+
+	if (length == 0)
+		return 0;
+	if (address + length < address || bytes > INT64_MAX)
+		return -EINVAL;
+	if (bytes > lab->options.memlock_bytes - pinned_bytes)
+		return -ENOMEM;
+	/* This fails on a hole, and unlike msync() does not make valgrind read the range. */
+	if (madvise(user_pointer(first), bytes, MADV_NORMAL) < 0)
+		return REFUSE(context->device, EFAULT, "memory to be pinned must be mapped");
+	return bytes;
+}
+
+void *
+object_create(struct context *context, enum object_type type, size_t size, uint64_t address,
+	      uint64_t length)
+{
+	int64_t bytes = check_pinnable(context, address, length);
+	int handle = bytes < 0 ? bytes : free_handle(context);
+	struct object *object = libc_result(handle) < 0 ? NULL : calloc(1, size);
+
+	if (object == NULL)
+		return NULL;
+	*object = (struct object){
+		.type = type, .context = context, .handle = handle, .pinned_bytes = bytes};
+	context->objects[handle] = object;
+	pinned_bytes += bytes;
+	lab->endpoints[context->endpoint].objects[type]++;
+	return object;
+}
+
+void *
+object_find(const struct context *context, enum object_type type, uint64_t handle)
+{
+	struct object *object = handle < context->handles ? context->objects[handle] : NULL;
+
+	return object != NULL && object->type == type ? object : NULL;
+}
+
+void
+object_depend(struct object *object, void *dependency)
+{
+	for (unsigned int i = 0; dependency != NULL && i < MAX_DEPENDENCIES; i++) {
+		if (object->dependencies[i] == NULL) {
+			object->dependencies[i] = dependency;
+			object->dependencies[i]->users++;
+			return;
+		}
+	}
+}
+
+static void
+destroy_handle(struct context *context, uint32_t handle)
+{
+	struct object *object = context->objects[handle];
+
+	if (object->release != NULL)
+		object->release(object);
+	for (unsigned int i = 0; i < MAX_DEPENDENCIES && object->dependencies[i] != NULL; i++)
+		object->dependencies[i]->users--;
+	lab->endpoints[context->endpoint].objects[object->type]--;
+	pinned_bytes -= object->pinned_bytes;
+	context->objects[handle] = NULL;
+	if (handle < context->lowest_free_handle)
+		context->lowest_free_handle = handle;
+	free(object);
+}
+
+void
+object_destroy(struct object *object)
+{
+	destroy_handle(object->context, object->handle);
+}
+
+void
+object_raise(struct object *object, enum ibv_event_type event)
+{
+	const struct event_file *async = object->context->async;
+
+	if (async != NULL && channel_post_event(async->writer, object->user_handle, event) == 0)
+		object->async_events++;
+}
+
+static void
+event_file_destroy(struct event_file *events)
+{
+	LIST_REMOVE(events, link);
+	close(events->spare_reader);
+	close(events->writer);
+	free(events);
+}
+
+struct event_file *
+event_file_create(struct context *context)
+{
+	struct event_file *events = malloc(sizeof(*events));
+	int pair[2], room = EVENT_BUFFER_BYTES;
+	struct stat status;
+
+	if (events == NULL || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0) {
+		free(events);
+		return NULL;
+	}
+	setsockopt(pair[1], SOL_SOCKET, SO_SNDBUF, &room, sizeof(room));
+	events->reader = pair[0];
+	events->writer = pair[1];
+	events->spare_reader = fcntl(pair[0], F_DUPFD_CLOEXEC, 0);
+	LIST_INSERT_HEAD(&context->event_files, events, link);
+	if (events->spare_reader < 0 || fstat(pair[0], &status) < 0) {
+		close(pair[0]);
+		event_file_destroy(events);
+		errno = EMFILE;
+		return NULL;
+	}
+	events->inode = status.st_ino;
+	return events;
+}
+
+struct event_file *
+event_file_find(const struct context *context, int fd)
+{
+	struct event_file *events;
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return NULL;
+	LIST_FOREACH(events, &context->event_files, link)
+		if (events->inode == status.st_ino)
+			return events;
+	return NULL;
+}
+
+uint32_t
+event_file_purge(const struct event_file *events, uint64_t user_handle, size_t size)
+{
+	static struct ib_uverbs_async_event_desc kept[MAX_UNREAD_EVENTS];
+	uint32_t count = 0, purged = 0;
+
+	while (count < MAX_UNREAD_EVENTS &&
+	       recv(events->spare_reader, &kept[count], size, MSG_DONTWAIT) > 0) {
+		if (kept[count].element == user_handle)
+			purged++;
+		else
+			count++;
+	}
+	for (uint32_t i = 0; i < count; i++)
+		send(events->writer, &kept[i], size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	return purged;
+}
+
+int
+alloc_async_fd(const struct method_call *call)
+{
+	struct context *context = call->context;
+	struct event_file *events = event_file_create(context);
+
+	if (events == NULL)
+		return -errno;
+	/* Not modelled: events on the further file that an imported context has. */
+	if (context->async == NULL) {
+		const int result = channel_call(context->channel,
+						&(struct request){.type = REQUEST_SEND_EVENTS,
+								  .passed_fd = events->writer});
+
+		if (result < 0) {
+			close(events->reader);
+			event_file_destroy(events);
+			return result;
+		}
+		context->async = events;
+	}
+	attr_set(call, UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE, events->reader);
+	return 0;
+}
+
+int
+create_comp_channel(const struct method_call *call)
+{
+	struct event_file *events = event_file_create(call->context);
+
+	if (events == NULL)
+		return -errno;
+	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, events->reader);
+	return 0;
+}
+
+static void
+release_uar(struct object *object)
+{
+	munmap(((struct uar *)object)->page, PAGE_BYTES);
+}
+
+int
+alloc_uar(const struct method_call *call)
+{
+	struct uar *uar = object_create(call->context, OBJECT_uar, sizeof(*uar), 0, 0);
+	uint32_t length = sysconf(_SC_PAGESIZE);
+	uint64_t offset;
+
+	if (uar == NULL)
+		return -errno;
+	offset = (uint64_t)(FIRST_UAR_PAGE + uar->object.handle) * length;
+	uar->page = uar->object.handle >= UAR_PAGES ?
+			    MAP_FAILED :
+			    mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+				 call->context->file.fd, offset);
+	if (uar->page == MAP_FAILED) {
+		object_destroy(&uar->object);
+		return -ENOMEM;
+	}
+	memset(uar->page, 0, PAGE_BYTES);
+	uar->object.release = release_uar;
+	attr_set(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, uar->object.handle);
+	ATTR_WRITE(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, uar->object.handle);
+	ATTR_WRITE(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, offset);
+	ATTR_WRITE(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, length);
+	return 0;
+}
+
+static void
+destroy_all_objects(struct context *context)
+{
+	/* Users come before what they use. */
+	static const enum object_type order[] = {
+		OBJECT_flow,	  OBJECT_matcher, OBJECT_counters, OBJECT_mcast, OBJECT_qp,
+		OBJECT_ind_table, OBJECT_wq,	  OBJECT_srq,	   OBJECT_cq,	 OBJECT_mr,
+		OBJECT_pd,	  OBJECT_uar,	  OBJECT_devx,
+	};
+
+	_Static_assert(ARRAY_SIZE(order) == OBJECT_TYPES, "a type is missing");
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		for (uint32_t handle = 0; handle < context->handles; handle++)
+			if (object_find(context, order[i], handle) != NULL)
+				destroy_handle(context, handle);
+}
+
+static void
+release_context(struct file *file)
+{
+	struct context *context = (struct context *)file;
+
+	engine_remove_context(context);
+	engine_lock();
+	destroy_all_objects(context);
+	/* Packets that still wait for its queue pairs are counted as lost. */
+	wire_drain(context);
+	engine_leave_lab();
+	engine_unlock();
+	for (struct event_file *events = LIST_FIRST(&context->event_files), *next; events != NULL;
+	     events = next) {
+		next = LIST_NEXT(events, link);
+		event_file_destroy(events);
+	}
+	/* A child may hold a copy of the connection, which a mere close would leave open. */
+	shutdown(context->channel, SHUT_RDWR);
+	close(context->channel);
+	clock_close(context);
+	free(context->objects);
+	free(context);
+}
+
+static ssize_t
+refuse_write(struct file *file, const void *buffer, size_t size)
+{
+	(void)buffer, (void)size;
+	return REFUSE(((struct context *)file)->device, EOPNOTSUPP,
+		      "not modelled: uverbs commands by write()");
+}
+
+static int
+open_on_channel(struct lab_device *device, int channel, struct context **opened)
+{
+	static const struct file_ops ops = {
+		.write = refuse_write, .ioctl = uverbs_ioctl, .release = release_context};
+	unsigned int index = lab_device_index(device);
+	uint32_t generation = device->generation;
+	int endpoint = channel_call(
+		channel, &(struct request){.type = REQUEST_OPEN_CONTEXT, .device = index});
+	int fd;
+
+	if (endpoint < 0)
+		return endpoint;
+	fd = memfd_create("uverbs", MFD_CLOEXEC);
+	if (fd < 0)
+		return -EMFILE;
+	*opened = ftruncate(fd, (FIRST_UAR_PAGE + UAR_PAGES) * sysconf(_SC_PAGESIZE)) < 0 ?
+			  NULL :
+			  malloc(sizeof(**opened));
+	if (*opened == NULL) {
+		close(fd);
+		return -ENOMEM;
+	}
+	**opened = (struct context){
+		.file = {.ops = &ops,
+			 .fd = fd,
+			 .node = makedev(CHAR_MAJOR, UVERBS_FIRST_MINOR + index)},
+		.device = device,
+		.generation = generation,
+		.channel = channel,
+		.endpoint = endpoint,
+	};
+	return 0;
+}
+
+int
+uverbs_open(struct lab_device *device, int flags)
+{
+	struct context *context;
+	int result = lab_enter_call(device, CALL_open);
+	int channel = result < 0 ? result : channel_connect();
+
+	if (channel < 0)
+		return channel;
+	result = open_on_channel(device, channel, &context);
+	if (result < 0) {
+		close(channel);
+		return result;
+	}
+	engine_add_context(context);
+	return file_register(&context->file, flags);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Receive steering's own declarations. */
+
+#ifndef IBEX_SIM_FLOW_H
+#define IBEX_SIM_FLOW_H
+
+#include "kernel/uverbs/uverbs.h"
+
+/* The tables in the order that a packet meets them. */
+enum {
+	MLX5_PRIORITIES = 16, /* each has two tables, the first for rules that do not trap */
+	MLX4_PRIORITIES = 4096,
+	MULTICAST_LEVEL = MLX4_PRIORITIES,
+	LEFTOVERS_LEVEL,
+};
+
+/* Its flows count in their rules, where any process can; it keeps what those that went counted. */
+struct flow_counters {
+	struct object object;
+	uint32_t id;
+	uint64_t values[FLOW_COUNTS];
+	unsigned int point_count;
+	struct mlx5_ib_flow_counters_desc points[FLOW_COUNTS];
+};
+
+/* flow_spec.c: fill a zeroed rule. `*counters` is set if it counts. */
+int flow_read_rule(const struct method_call *call, const struct lab_device *port,
+		   const struct ib_uverbs_flow_attr *attr, struct lab_rule *rule,
+		   struct flow_counters **counters);
+
+/* flow_table.c: these need the lab's lock. The second gives rule_count for a rule that has gone. */
+int flow_table_insert(struct lab_device *device, struct lab_rule *rule);
+unsigned int flow_table_find(struct lab_device *device, const struct lab_rule *rule);
+bool flow_same_entry(const struct lab_rule *a, const struct lab_rule *b);
+
+/* flow_counters.c: take the points that come with the first flow of some counters. */
+int flow_counters_bind(const struct method_call *call, struct flow_counters *counters);
+
+#endif

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What the commands of `ibex-sim ctl` have in common. */
+
+#ifndef IBEX_SIM_CONTROL_H
+#define IBEX_SIM_CONTROL_H
+
+#include "launcher/launcher.h"
+
+/* What a command's first argument names. */
+struct target {
+	struct lab_device *device; /* NULL for the switch */
+	struct lab_port *port;
+};
+
+/*
+ * `words` are those after the target, and end with NULL. Returns 0 or a negative errno;
+ * -EINPROGRESS holds the reply back until OpenSM has the subnet up.
+ */
+typedef int command_fn(const struct target *target, char **words, FILE *out);
+
+/* fabric_control.c */
+command_fn control_sm, control_lid, control_partitions, control_pkeys, control_link,
+	control_description, control_drop_mads, control_busy_mads, control_delay_mads, control_mads,
+	control_smi;
+
+#endif

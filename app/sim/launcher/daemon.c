@@ -1,0 +1,348 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The lab's daemon: one thread that answers requests, and notices when a process is gone. */
+
+#include <argz.h>
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "fabric/fabric.h"
+#include "kernel/mad/umad.h"
+#include "lab/channel.h"
+#include "launcher/launcher.h"
+
+#define MAX_CLIENTS 1024
+#define MAX_WORDS 40
+/* How often OpenSM's log is read while somebody waits for it. */
+#define MANAGER_POLL_NS NS_PER_MS
+
+struct client {
+	int channel;
+	int endpoint; /* -1 unless it is a device context */
+	int event_fd;
+	struct umad_file *umad;
+	struct lab_device *issm; /* the device whose IsSM it holds */
+	uint64_t patience_ns; /* until when it waits for OpenSM, or 0 */
+};
+
+struct message {
+	size_t length;
+	char data[CHANNEL_MAX_REPLY];
+};
+
+static struct client clients[MAX_CLIENTS];
+static unsigned int client_count;
+
+int
+daemon_listen(void)
+{
+	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address;
+
+	if (listener < 0 || channel_address(&address) < 0 ||
+	    bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(listener, SOMAXCONN) < 0)
+		return -errno;
+	return listener;
+}
+
+void
+daemon_raise(const struct lab_device *device, unsigned int event)
+{
+	bool fatal = event == IBV_EVENT_DEVICE_FATAL;
+
+	for (struct client *client = clients; client < clients + client_count; client++) {
+		if (fatal && client->umad != NULL)
+			umad_file_disassociate(client->umad, device);
+		if (fatal && client->issm == device)
+			client->issm = NULL;
+		if (client->event_fd < 0 || lab->endpoints[client->endpoint].device !=
+						    lab_device_index(lab_function(device)))
+			continue;
+		channel_post_event(client->event_fd, fatal ? 0 : lab_port_number(device), event);
+		if (fatal) {
+			/* As the kernel's, the file is now always ready, and reads fail. */
+			shutdown(client->event_fd, SHUT_WR);
+			close(client->event_fd);
+			client->event_fd = -1;
+		}
+	}
+}
+
+static int
+open_context(struct client *client, unsigned int device)
+{
+	if (!lab_device_present(&lab->devices[device]))
+		return -ENXIO;
+	for (int i = 0; i < LAB_ENDPOINTS; i++) {
+		if (lab->endpoints[i].open)
+			continue;
+		lab->endpoints[i] = (struct lab_endpoint){.open = true, .device = device};
+		client->endpoint = i;
+		return i;
+	}
+	return REFUSE(&lab->devices[device], ENOMEM, "a lab holds %d open contexts", LAB_ENDPOINTS);
+}
+
+static int
+control(const struct message *request, struct message *reply)
+{
+	FILE *out = fmemopen(reply->data, CHANNEL_MAX_DATA, "w");
+	size_t count = argz_count(request->data, request->length);
+	char *words[MAX_WORDS + 1];
+	int status = EXIT_USAGE;
+
+	if (out == NULL)
+		return -ENOMEM;
+	if (count == 0 || count > MAX_WORDS) {
+		control_help(out);
+	} else {
+		argz_extract(request->data, request->length, words);
+		status = control_execute(count, words, out);
+	}
+	reply->length = ftell(out);
+	fclose(out);
+	return status;
+}
+
+static int
+answer_umad(struct umad_file *umad, enum request_type type, const struct message *request)
+{
+	if (umad == NULL)
+		return -EINVAL;
+	if (type == REQUEST_REGISTER_AGENT)
+		return umad_file_register(umad, request->data, request->length);
+	if (type == REQUEST_UNREGISTER_AGENT)
+		return umad_file_unregister(umad, request->data, request->length);
+	return umad_file_write(umad, request->data, request->length);
+}
+
+/* Whoever keeps `passed_fd` sets it to -1. */
+static int
+answer(struct client *client, struct channel_header header, int *passed_fd,
+       const struct message *request, struct message *reply)
+{
+	struct lab_device *device;
+	int result;
+
+	if (header.device >= LAB_FUNCTIONS)
+		return -ENODEV;
+	device = &lab->devices[header.device];
+	switch ((enum request_type)header.code) {
+	case REQUEST_CONTROL:
+		return control(request, reply);
+	case REQUEST_OPEN_CONTEXT:
+		return open_context(client, header.device);
+	case REQUEST_SEND_EVENTS:
+		if (client->endpoint < 0 || client->event_fd >= 0)
+			return -EINVAL;
+		client->event_fd = *passed_fd;
+		*passed_fd = -1;
+		return 0;
+	case REQUEST_UPDATE_LINKS:
+		link_update();
+		return 0;
+	case REQUEST_OPEN_UMAD:
+		result = umad_file_open(device, *passed_fd, &client->umad);
+		if (result == 0)
+			*passed_fd = -1;
+		return result;
+	case REQUEST_OPEN_ISSM:
+		result = issm_set(device, true);
+		if (result == 0)
+			client->issm = device;
+		return result;
+	case REQUEST_REGISTER_AGENT:
+	case REQUEST_UNREGISTER_AGENT:
+	case REQUEST_WRITE_MAD:
+		return answer_umad(client->umad, header.code, request);
+	case REQUEST_STORE_ATTRIBUTE:
+		return store_attribute(request->data, request->length);
+	case REQUEST_RTNETLINK:
+	case REQUEST_GENERIC_NETLINK:
+	case REQUEST_RDMA_NETLINK:
+		return netlink_answer(header.code, request->data, request->length, reply->data,
+				      &reply->length);
+	}
+	return -EINVAL;
+}
+
+static void
+drop_client(struct client *client)
+{
+	lab_lock();
+	if (client->endpoint >= 0)
+		lab_close_endpoint(client->endpoint);
+	if (client->umad != NULL)
+		umad_file_close(client->umad);
+	if (client->issm != NULL)
+		issm_set(client->issm, false);
+	lab_unlock();
+	if (client->event_fd >= 0)
+		close(client->event_fd);
+	close(client->channel);
+	*client = clients[--client_count];
+}
+
+static void
+serve_client(struct client *client)
+{
+	static struct message request, reply;
+	struct channel_header header;
+	int passed_fd;
+	ssize_t length = channel_receive(client->channel, &header, request.data, CHANNEL_MAX_DATA,
+					 &passed_fd);
+
+	if (length < 0) {
+		drop_client(client);
+		return;
+	}
+	request.length = length;
+	reply.length = 0;
+	lab_lock();
+	header.code = answer(client, header, &passed_fd, &request, &reply);
+	lab_unlock();
+	if (passed_fd >= 0)
+		close(passed_fd);
+	if (header.code == -EINPROGRESS)
+		client->patience_ns = now_ns() + MANAGER_PATIENCE_S * NS_PER_S;
+	else
+		channel_send(client->channel, header, reply.data, reply.length, 0);
+}
+
+static void
+accept_client(int listener)
+{
+	int channel = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+	if (channel < 0)
+		return;
+	if (client_count == MAX_CLIENTS) {
+		lab_report(NULL, "a lab holds %d open device files", MAX_CLIENTS);
+		close(channel);
+		return;
+	}
+	/* A reply is one datagram, which must fit the send buffer. */
+	setsockopt(channel, SOL_SOCKET, SO_SNDBUF, &(int){CHANNEL_MAX_REPLY}, sizeof(int));
+	clients[client_count++] =
+		(struct client){.channel = channel, .endpoint = -1, .event_fd = -1};
+}
+
+static void
+answer_if_subnet_is_up(struct client *client)
+{
+	char text[1024];
+	FILE *out = fmemopen(text, sizeof(text), "w");
+	int result =
+		out == NULL ? -EINPROGRESS : manager_check(now_ns() > client->patience_ns, out);
+
+	if (result != -EINPROGRESS) {
+		fflush(out);
+		channel_send(
+			client->channel,
+			(struct channel_header){.code = result < 0 ? EXIT_FAILURE : EXIT_SUCCESS},
+			text, ftell(out), 0);
+		client->patience_ns = 0;
+	}
+	if (out != NULL)
+		fclose(out);
+}
+
+static uint64_t
+sooner(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+/* Do what time has made due. Returns when there is more, `latest` at the latest. */
+static uint64_t
+run_timers(uint64_t latest)
+{
+	lab_lock();
+	/* A response that is due counts before the timeout of its request. */
+	transit_run();
+	latest = sooner(latest, agents_run());
+	latest = sooner(latest, alias_guids_run());
+	latest = sooner(latest, transit_next_ns());
+	for (struct client *client = clients; client < clients + client_count; client++) {
+		if (client->patience_ns != 0) {
+			answer_if_subnet_is_up(client);
+			latest = sooner(latest, now_ns() + MANAGER_POLL_NS);
+		}
+	}
+	lab_unlock();
+	return latest;
+}
+
+static int
+serve_once(int listener, uint64_t latest)
+{
+	static struct pollfd watched[2 * MAX_CLIENTS + 1];
+	unsigned int count = client_count, total = count + 1;
+	uint64_t until = run_timers(latest), now, wait_ns;
+
+	for (unsigned int i = 0; i < count; i++) {
+		int full = clients[i].umad != NULL ? umad_file_flush(clients[i].umad) : -1;
+
+		watched[i] = (struct pollfd){.fd = clients[i].channel, .events = POLLIN};
+		if (full >= 0)
+			watched[total++] = (struct pollfd){.fd = full, .events = POLLOUT};
+	}
+	watched[count] = (struct pollfd){.fd = listener, .events = POLLIN};
+	now = now_ns();
+	wait_ns = until > now ? until - now : 0;
+	if (ppoll(watched, total,
+		  until == NEVER ? NULL :
+				   &(struct timespec){wait_ns / NS_PER_S, wait_ns % NS_PER_S},
+		  NULL) < 0)
+		return errno == EINTR ? 0 : -errno;
+	/* Backwards, since the last client takes the place of one that leaves. */
+	for (unsigned int i = count; i-- > 0;)
+		if (watched[i].revents != 0)
+			serve_client(&clients[i]);
+	/* Last, so that a newcomer never sees what a process that has ended left behind. */
+	if (watched[count].revents != 0)
+		accept_client(listener);
+	return 0;
+}
+
+static int
+bring_up(int listener)
+{
+	uint64_t patience_ns = now_ns() + MANAGER_PATIENCE_S * NS_PER_S;
+	int result;
+
+	lab_lock();
+	topology_create();
+	link_update();
+	lab_unlock();
+	for (result = manager_is_running() ? -EINPROGRESS : 0; result == -EINPROGRESS;) {
+		if (serve_once(listener, now_ns() + MANAGER_POLL_NS) < 0)
+			return -EIO;
+		result = manager_check(now_ns() > patience_ns, stderr);
+	}
+	return result;
+}
+
+int
+daemon_serve(int listener, int ready_fd)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	if (bring_up(listener) < 0 || write(ready_fd, "", 1) != 1)
+		return EXIT_LAB_FAILED;
+	while (serve_once(listener, NEVER) == 0)
+		;
+	return EXIT_LAB_FAILED;
+}

@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * The processes of a run:
+ *
+ *   launcher - keeper - daemon
+ *                    \- command
+ *
+ * The keeper outlives a launcher that is killed, or its whole process group, and clears up. It
+ * inherits every orphan of the lab, so it can end them all without touching any other process.
+ */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/launcher.h"
+
+#define SIGNALLED_STATUS 128
+
+struct keeper {
+	char **command;
+	pid_t launcher_group;
+	pid_t daemon;
+	pid_t child; /* the command, once started */
+};
+
+static sigset_t original_mask;
+
+void
+run_execute(char **command)
+{
+	int error;
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	sigprocmask(SIG_SETMASK, &original_mask, NULL);
+	execvp(command[0], command);
+	error = errno;
+	lab_report(NULL, "cannot run %s: %s", command[0], strerror(error));
+	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}
+
+static int
+exit_status(int status)
+{
+	return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED_STATUS + WTERMSIG(status);
+}
+
+/* The parent is the fourth field of a stat file; the second may hold anything. */
+static pid_t
+parent_in(const char *stat_path)
+{
+	char text[256] = "";
+	int fd = open(stat_path, O_RDONLY | O_CLOEXEC);
+	const char *name_end;
+
+	if (fd < 0)
+		return 0;
+	name_end = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+	close(fd);
+	return name_end == NULL ? 0 : strtol(name_end + strlen(") S "), NULL, 10);
+}
+
+/* Each round orphans the next generation, which then becomes ours. */
+static void
+end_descendants(void)
+{
+	unsigned int killed;
+
+	do {
+		glob_t found;
+
+		killed = 0;
+		if (glob("/proc/[0-9]*/stat", GLOB_NOSORT, NULL, &found) != 0)
+			return;
+		for (size_t i = 0; i < found.gl_pathc; i++) {
+			pid_t pid = strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10);
+
+			if (parent_in(found.gl_pathv[i]) == getpid() && kill(pid, SIGKILL) == 0 &&
+			    waitpid(pid, NULL, 0) == pid)
+				killed++;
+		}
+		globfree(&found);
+	} while (killed > 0);
+}
+
+/* Returns a descriptor that becomes readable when the lab is ready. */
+static int
+start_daemon(struct keeper *keeper)
+{
+	int listener = daemon_listen();
+	int ready[2];
+
+	if (listener < 0 || pipe2(ready, O_CLOEXEC) < 0)
+		return REFUSE(NULL, EIO, "cannot open the lab's socket: %m");
+	keeper->daemon = fork();
+	if (keeper->daemon == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		_exit(daemon_serve(listener, ready[1]));
+	}
+	close(listener);
+	close(ready[1]);
+	return keeper->daemon < 0 ? REFUSE(NULL, EAGAIN, "cannot fork: %m") : ready[0];
+}
+
+static int
+start_command(struct keeper *keeper, int ready_fd)
+{
+	char byte;
+
+	if (read(ready_fd, &byte, 1) != 1)
+		return -EIO;
+	keeper->child = fork();
+	if (keeper->child == 0) {
+		/* Back to where the terminal's input and signals go. */
+		setpgid(0, keeper->launcher_group);
+		run_execute(keeper->command);
+	}
+	return keeper->child < 0 ? REFUSE(NULL, EAGAIN, "cannot fork: %m") : 0;
+}
+
+/* Returns the run's exit status once it is over, else -1. */
+static int
+handle_signal(const struct keeper *keeper, int number)
+{
+	int status;
+	pid_t pid;
+
+	if (number != SIGCHLD) {
+		if (keeper->child == 0)
+			return SIGNALLED_STATUS + number;
+		kill(keeper->child, number);
+		return -1;
+	}
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (pid == keeper->child)
+			return exit_status(status);
+		if (pid == keeper->daemon) {
+			lab_report(NULL, "the lab's daemon ended with status %d",
+				   exit_status(status));
+			return EXIT_LAB_FAILED;
+		}
+	}
+	return -1;
+}
+
+static int
+keep(struct keeper *keeper, int launcher_fd, const sigset_t *signals)
+{
+	enum {
+		LAUNCHER,
+		SIGNALS,
+		READY
+	};
+	struct pollfd watched[] = {
+		[LAUNCHER] = {.fd = launcher_fd, .events = POLLIN},
+		[SIGNALS] = {.fd = signalfd(-1, signals, SFD_CLOEXEC), .events = POLLIN},
+		[READY] = {.fd = start_daemon(keeper), .events = POLLIN},
+	};
+	struct signalfd_siginfo info;
+	int status = -1;
+
+	if (watched[SIGNALS].fd < 0 || watched[READY].fd < 0)
+		return EXIT_LAB_FAILED;
+	while (status < 0) {
+		if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), -1)) < 0 ||
+		    watched[LAUNCHER].revents != 0)
+			return EXIT_LAB_FAILED;
+		if (watched[READY].revents != 0) {
+			if (start_command(keeper, watched[READY].fd) < 0)
+				return EXIT_LAB_FAILED;
+			watched[READY].fd = -1;
+		}
+		if (watched[SIGNALS].revents != 0 &&
+		    read(watched[SIGNALS].fd, &info, sizeof(info)) == sizeof(info))
+			status = handle_signal(keeper, info.ssi_signo);
+	}
+	return status;
+}
+
+static int
+be_keeper(char **command, int launcher_fd, const sigset_t *signals)
+{
+	struct keeper keeper = {.command = command, .launcher_group = getpgrp()};
+	sigset_t ignored;
+	int status;
+
+	/* A message must not stop or kill a process that is outside the terminal's group. */
+	sigemptyset(&ignored);
+	sigaddset(&ignored, SIGTTOU);
+	sigaddset(&ignored, SIGPIPE);
+	sigprocmask(SIG_BLOCK, &ignored, NULL);
+	setpgid(0, 0);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	if (folder_create() < 0)
+		return EXIT_LAB_FAILED;
+	status = keep(&keeper, launcher_fd, signals);
+	end_descendants();
+	folder_remove(lab_folder());
+	return status;
+}
+
+int
+run_lab(char **command)
+{
+	static const int handled[] = {SIGCHLD, SIGHUP,	SIGINT,	 SIGQUIT,
+				      SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+	int lifeline[2], status;
+	sigset_t signals;
+	siginfo_t info;
+	pid_t keeper;
+
+	sigemptyset(&signals);
+	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
+		sigaddset(&signals, handled[i]);
+	sigprocmask(SIG_BLOCK, &signals, &original_mask);
+	signal(SIGCHLD, SIG_DFL);
+	keeper = pipe2(lifeline, O_CLOEXEC) < 0 ? -1 : fork();
+	if (keeper < 0) {
+		lab_report(NULL, "cannot start the lab: %m");
+		return EXIT_LAB_FAILED;
+	}
+	if (keeper == 0) {
+		close(lifeline[1]);
+		_exit(be_keeper(command, lifeline[0], &signals));
+	}
+	while (waitpid(keeper, &status, WNOHANG) != keeper) {
+		int number = sigwaitinfo(&signals, &info);
+
+		/* What the keyboard sends has reached the command already. */
+		if (number > 0 && number != SIGCHLD &&
+		    (info.si_code != SI_KERNEL || number == SIGHUP || number == SIGALRM))
+			kill(keeper, number);
+	}
+	return exit_status(status);
+}
