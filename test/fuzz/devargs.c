@@ -5,7 +5,7 @@
 /* The input is the text of a port's devargs. */
 
 #include "fuzz.h"
-#include "ibex_devargs.h"
+#include "port/ibex_devargs.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

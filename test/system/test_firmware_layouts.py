@@ -10,7 +10,7 @@ from kernel_headers import KernelHeaders, enumerators, evaluate, without_comment
 
 COMMANDS = {"library": tree.ROOT / "lib/ibmgmt/device/mlx5_layouts.h",
             "model": tree.ROOT / "app/sim/device/fw/mlx5_layouts.h"}
-RINGS = {"driver": tree.ROOT / "drivers/net/ibex/mlx5/ibex_mlx5_hw.h",
+RINGS = {"driver": tree.ROOT / "drivers/net/ibex/mlx5/ibex_mlx5_prm.h",
          "model": tree.ROOT / "app/sim/device/mlx5_rings.h"}
 
 # The constants, whole layouts and members of commands that Linux's headers do not have.

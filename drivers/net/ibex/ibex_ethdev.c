@@ -6,15 +6,15 @@
 
 #include <rte_string_fns.h>
 
-#include "ibex_ethernet.h"
-#include "ibex_ethtool.h"
-#include "ibex_flow.h"
-#include "ibex_guard.h"
-#include "ibex_interrupt.h"
-#include "ibex_netdev.h"
-#include "ibex_process.h"
-#include "ibex_rx_offload.h"
-#include "ibex_tx_offload.h"
+#include "eth/eth.h"
+#include "eth/eth_ethtool.h"
+#include "flow/ibex_flow.h"
+#include "port/ibex_guard.h"
+#include "port/ibex_intr.h"
+#include "eth/eth_netdev.h"
+#include "port/ibex_mp.h"
+#include "port/ibex_rx_offload.h"
+#include "port/ibex_tx_offload.h"
 
 #define PREFERRED_BURST_SIZE 32
 

@@ -8,7 +8,7 @@
 #include <ibmgmt_query.h>
 #include <rte_ibmgmt_queue.h>
 
-#include "ibex.h"
+#include "port/ibex_port.h"
 
 static int
 show_hardware_drops(const struct ibmgmt_request *request, struct ibmgmt_value *reply,

@@ -11,8 +11,8 @@
 
 #include <ibmgmt_driver.h>
 
-#include "ibex_guard.h"
-#include "ibex_process.h"
+#include "port/ibex_guard.h"
+#include "port/ibex_mp.h"
 
 /* A reload takes a few seconds. Recovery from a firmware fault may need further calls. */
 #define RETURN_WAIT_MS 5000

@@ -12,7 +12,7 @@
 #include <rte_malloc.h>
 #include <rte_string_fns.h>
 
-#include "ibex_process.h"
+#include "port/ibex_mp.h"
 
 /* An application should not poll a port that stops. If it does, its last burst gets this long. */
 #define LAST_BURST_US 20000

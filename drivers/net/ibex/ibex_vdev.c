@@ -12,8 +12,8 @@
 #include <ibmgmt_driver.h>
 #include <ibmgmt_query.h>
 
-#include "ibex_guard.h"
-#include "ibex_process.h"
+#include "port/ibex_guard.h"
+#include "port/ibex_mp.h"
 
 static struct rte_vdev_driver ibex_driver;
 

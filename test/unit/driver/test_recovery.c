@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "ibex_queue.h"
+#include "port/ibex_queue.h"
 #include "ipoib_peer.h"
 
 #define DESCRIPTORS 64

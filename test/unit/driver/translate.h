@@ -5,7 +5,7 @@
 #ifndef TEST_TRANSLATE_H
 #define TEST_TRANSLATE_H
 
-#include "ipoib/ipoib_translate.h"
+#include "ipoib/proto/ipoib_translate.h"
 
 /* Take a packet through the parsers as the driver does. Returns what its parser returned. */
 int translate_packet(struct ipoib_translator *translator, struct ipoib_packet *packet,

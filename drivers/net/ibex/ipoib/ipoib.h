@@ -16,10 +16,10 @@
 
 #include <ibmgmt_sa.h>
 
-#include "ibex.h"
+#include "port/ibex_port.h"
 #include "ipoib_member.h"
 #include "ipoib_table.h"
-#include "ipoib_translate.h"
+#include "ipoib/proto/ipoib_translate.h"
 #include "verbs/ibex_verbs.h"
 
 /* Tx queues read the table under their own index. */

@@ -3,7 +3,7 @@
  */
 
 #include "ipoib_frame.h"
-#include "ibex_checksum.h"
+#include "pkt/ibex_checksum.h"
 
 #define GRH_VERSION_SHIFT 28
 #define GRH_VERSION 6

@@ -4,7 +4,7 @@
 
 /* The UD QPs of a port, and the receive queue that they share. */
 
-#include "ibex_raw.h"
+#include "port/ibex_raw.h"
 #include "ipoib.h"
 
 #define START_ATTEMPTS 3

@@ -16,7 +16,7 @@
 
 #include <rte_rcu_qsbr.h>
 
-#include "ipoib_wire.h"
+#include "ipoib/proto/ipoib_wire.h"
 
 #define IPOIB_MAX_GROUPS 2048
 #define IPOIB_MAX_NEIGHBORS 51200

@@ -3,7 +3,7 @@
  */
 
 #include "ibex_mlx5.h"
-#include "ibex.h"
+#include "port/ibex_port.h"
 
 static struct ibex_bursts
 choose_bursts(const struct ibex_port *port)

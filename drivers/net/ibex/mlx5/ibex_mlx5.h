@@ -10,7 +10,7 @@
 #include <stdalign.h>
 
 #include "ibex_mlx5_sq.h"
-#include "ibex_tx_offload.h"
+#include "port/ibex_tx_offload.h"
 
 /* WQEs are refilled this many at a time, which divides every ring. */
 #define RX_REFILL_BATCH 32U

@@ -3,7 +3,7 @@
  */
 
 #include "ibex_mlx5_cq.h"
-#include "ibex_interrupt.h"
+#include "port/ibex_intr.h"
 
 int
 ibex_cq_create(struct ibex_queue *queue, struct ibex_cq *cq, uint32_t size,

@@ -11,7 +11,7 @@
 
 #include <rte_atomic.h>
 
-#include "ibex_mlx5_hw.h"
+#include "ibex_mlx5_prm.h"
 
 struct ibex_queue;
 struct ibex_rxq;

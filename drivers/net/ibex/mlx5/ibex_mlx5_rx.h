@@ -8,7 +8,7 @@
 #define IBEX_MLX5_RX_H
 
 #include "ibex_mlx5.h"
-#include "ibex_rx_offload.h"
+#include "port/ibex_rx_offload.h"
 
 /* Uncompressed CQEs take a cache line each, which is asked for this far ahead. */
 #define RX_CQES_AHEAD 16

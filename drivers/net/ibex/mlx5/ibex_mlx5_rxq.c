@@ -7,7 +7,7 @@
 #include <rte_malloc.h>
 
 #include "ibex_mlx5.h"
-#include "ibex_raw.h"
+#include "port/ibex_raw.h"
 
 static struct rte_mbuf **
 tails_of(const struct ibex_mlx5_rxq *q, uint32_t wqe)

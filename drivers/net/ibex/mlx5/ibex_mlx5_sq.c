@@ -6,8 +6,8 @@
 #include <rte_malloc.h>
 
 #include "ibex_mlx5_sq.h"
-#include "ibex_process.h"
-#include "ibex_raw.h"
+#include "port/ibex_mp.h"
+#include "port/ibex_raw.h"
 
 /* A completion costs a write across the bus, so one is asked for only every so many mbufs. */
 #define MBUFS_PER_COMPLETION 32U

@@ -7,7 +7,7 @@
 #ifndef IBEX_MLX5_SQ_H
 #define IBEX_MLX5_SQ_H
 
-#include "ibex_gather.h"
+#include "port/ibex_gather.h"
 #include "ibex_mlx5_cq.h"
 
 /* What a completion needs to know of a WQE, whose own cache lines the adapter has taken. */

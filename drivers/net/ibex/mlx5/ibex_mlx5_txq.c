@@ -5,7 +5,7 @@
 /* A direct Tx queue outside its fast loops: start and stop, and packets that they cannot take. */
 
 #include "ibex_mlx5.h"
-#include "ibex_raw.h"
+#include "port/ibex_raw.h"
 
 /* The most that any adapter wants inline: outer and inner headers up to TCP. */
 #define MAX_INLINE_SIZE 160U

@@ -9,9 +9,9 @@
 
 #include <stdalign.h>
 
-#include "ibex_gather.h"
-#include "ibex_slots.h"
-#include "ibex_tx_offload.h"
+#include "port/ibex_gather.h"
+#include "port/ibex_slots.h"
+#include "port/ibex_tx_offload.h"
 
 /* Requests are posted, and completions polled, this many at a time. */
 #define VERBS_BATCH 32U

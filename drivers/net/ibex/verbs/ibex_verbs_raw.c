@@ -6,9 +6,9 @@
 
 #include <rte_malloc.h>
 
-#include "ibex_checksum.h"
-#include "ibex_raw.h"
-#include "ibex_rx_offload.h"
+#include "pkt/ibex_checksum.h"
+#include "port/ibex_raw.h"
+#include "port/ibex_rx_offload.h"
 #include "ibex_verbs.h"
 
 /* libmlx5 copies this much of a frame into the WQE, and refuses one that is shorter. */

@@ -6,7 +6,7 @@
 
 #include <rte_malloc.h>
 
-#include "ibex_interrupt.h"
+#include "port/ibex_intr.h"
 #include "ibex_verbs.h"
 
 /* Post the slots that some completions name. */

@@ -7,7 +7,7 @@
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
-#include "ibex_raw.h"
+#include "port/ibex_raw.h"
 #include "ibex_verbs.h"
 
 #define DRAIN_TIMEOUT_US 50000

@@ -1,0 +1,451 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Direct reception of IPoIB, from the queue that a port's QPs share. */
+
+#include "pkt/ibex_checksum.h"
+#include "ipoib_mlx5.h"
+
+#define CQE_SOURCE_QPN_MASK 0xffffffU
+#define CQE_HAS_GRH 0x30000000U
+
+/* The shortest datagram that ipoib_is_plain() can judge. */
+#define MIN_PLAIN_LENGTH (IPOIB_RX_PREFIX + IPOIB_PLAIN_BYTES)
+#define MIN_PLAIN_FRAME (uint32_t)(MIN_PLAIN_LENGTH - IPOIB_GRH_TO_FRAME)
+
+static __rte_always_inline struct srq_wqe *
+wqe_at(const struct ibex_mlx5_ud_rxq *q, size_t slot)
+{
+	return RTE_PTR_ADD(q->wqes, slot * q->wqe_size);
+}
+
+static __rte_always_inline struct rte_mbuf **
+first_fresh(struct ibex_mlx5_ud_rxq *q)
+{
+	return &q->fresh[RTE_DIM(q->fresh) - q->fresh_count];
+}
+
+static void
+write_pieces(struct ibex_mlx5_ud_rxq *q, uint32_t slot)
+{
+	struct ibv_sge pieces[IBEX_MAX_SLOT_PIECES];
+	struct srq_wqe *wqe = wqe_at(q, slot);
+	unsigned int count = ibex_slot_list(&q->slots, slot, pieces);
+
+	for (unsigned int i = 0; i < count; i++)
+		mlx5dv_set_data_seg(&wqe->pieces[i], pieces[i].length, pieces[i].lkey,
+				    pieces[i].addr);
+	/* This key ends a list that is shorter than its WQE. */
+	if (sizeof(*wqe) + count * sizeof(*wqe->pieces) < q->wqe_size)
+		mlx5dv_set_data_seg(&wqe->pieces[count], 0, MLX5_INVALID_LKEY, 0);
+}
+
+/* Consume the next CQE: post the spare WQE, and let this one be the spare. */
+static inline void
+recycle(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe)
+{
+	wqe_at(q, q->spare)->link.next_wqe_index = cqe->wqe_counter;
+	q->spare = rte_be_to_cpu_16(cqe->wqe_counter);
+	q->posted++;
+	q->cq.index++;
+}
+
+/* The CQ has one slot for each WQE, so it cannot overrun if its slots are given back first. */
+static inline void
+publish(const struct ibex_mlx5_ud_rxq *q)
+{
+	ibex_cq_publish(&q->cq);
+	rte_io_wmb();
+	*q->record = rte_cpu_to_be_32(q->posted);
+}
+
+static bool
+is_lost_packet(const struct cqe *cqe)
+{
+	return !ibex_cqe_is_error(cqe) || cqe->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
+}
+
+/* Any CQE. Returns false if the burst should end: short of mbufs, or after an error. */
+static __rte_noinline bool
+receive_one(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf **frame)
+{
+	struct ibex_rxq *rxq = &q->slots.rxq;
+	uint32_t source = rte_be_to_cpu_32(cqe->flags_source_qpn);
+	uint32_t length = rte_be_to_cpu_32(cqe->byte_count);
+	uint16_t slot = rte_be_to_cpu_16(cqe->wqe_counter);
+
+	*frame = NULL;
+	if (unlikely(ibex_cqe_is_error(cqe))) {
+		ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS, is_lost_packet(cqe));
+		q->error = *cqe;
+		recycle(q, cqe);
+		ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_FAILED);
+		return false;
+	}
+	if (length > q->slots.capacity) {
+		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
+	} else {
+		struct rte_mbuf *packet = ibex_slot_take(&q->slots, slot, length);
+
+		if (packet == NULL)
+			return false;
+		write_pieces(q, slot);
+		*frame = ipoib_rx_frame(rxq, packet, rte_be_to_cpu_16(cqe->source_lid),
+					source & CQE_SOURCE_QPN_MASK, (source & CQE_HAS_GRH) != 0);
+	}
+	recycle(q, cqe);
+	return true;
+}
+
+/* The LID, the flags and the QPN lie together, so one load tells a sender from the last. */
+static __rte_always_inline uint64_t
+source_word(const struct cqe *cqe)
+{
+	rte_le64_t word;
+
+	memcpy(&word, &cqe->source_lid, sizeof(word));
+	return rte_le_to_cpu_64(word) << IPOIB_KEY_SHIFT;
+}
+
+/* Find the MAC of a sender without a GRH. Returns false if that takes the slow path. */
+static __rte_always_inline bool
+mac_of_source(struct ipoib_table *table, const struct cqe *cqe, rte_le64_t *mac)
+{
+	ipoib_key_t key = ipoib_provisional_key_of_wire(cqe->source_lid, cqe->flags_source_qpn);
+	struct ipoib_route *route;
+
+	if (unlikely(!ipoib_table_find_route(table, key, &route))) {
+		__atomic_store_n(&container_of(table, struct ipoib, table)->stranger, key,
+				 __ATOMIC_RELAXED);
+		*mac = rte_cpu_to_le_64(key);
+		return true;
+	}
+	*mac = rte_cpu_to_le_64(route->mac);
+	return ipoib_route_take_sender(route);
+}
+
+/*
+ * Receive leading unicast IP packets that fit one mbuf. `frames` comes filled with fresh mbufs, and
+ * each packet changes places with one. Returns the first that is left.
+ *
+ * Inlined, the loop would run out of registers.
+ */
+static __rte_noinline struct rte_mbuf **
+receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+	    struct rte_mbuf **end)
+{
+	struct ipoib *ipoib = q->slots.rxq.queue.port->ipoib;
+	struct ipoib_table *table = &ipoib->table;
+	const unit_t own_mac = {0,
+				rte_cpu_to_le_64(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED))};
+	const uint32_t length_range = q->slots.head_room - MIN_PLAIN_LENGTH;
+	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
+	const unit_t rearm = unit_load(&q->blank);
+	const unit_t ipv4 = unit_load(&q->blank.packet_type);
+	const uintptr_t buffer_offset = q->buffer_offset;
+	struct srq_wqe *spare = wqe_at(q, q->spare);
+	rte_le64_t source_mac = 0;
+	uint64_t last_source = 1;
+	uint32_t bytes = 0;
+
+#pragma GCC unroll 4
+	for (; frames != end; frames++, cqe++) {
+		struct rte_mbuf **head, *mbuf, *successor;
+		rte_be16_t ether_type, link;
+		uint32_t length;
+		uint8_t *frame;
+		size_t slot;
+
+		if (unlikely(!ibex_cqe_is_plain(ibex_cqe_op_own(cqe), owner)))
+			break;
+		rte_io_rmb();
+		if (source_word(cqe) != last_source) {
+			if (unlikely((cqe->flags_source_qpn & RTE_BE32(CQE_HAS_GRH)) != 0))
+				break;
+			last_source = source_word(cqe);
+			if (unlikely(!mac_of_source(table, cqe, &source_mac)))
+				break;
+		}
+		length = rte_be_to_cpu_32(cqe->byte_count) - (uint32_t)IPOIB_GRH_TO_FRAME;
+		link = cqe->wqe_counter;
+		/* This is right whichever path takes the packet. */
+		spare->link.next_wqe_index = link;
+		slot = be16toh(link);
+		head = &q->slots.heads[slot];
+		mbuf = *head;
+		frame = RTE_PTR_ADD(mbuf, buffer_offset + IPOIB_GRH_TO_FRAME);
+		memcpy(&ether_type, frame + IPOIB_BORROWED_HEADROOM, sizeof(ether_type));
+		if (unlikely(length - MIN_PLAIN_FRAME > length_range ||
+			     !ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
+			break;
+
+		unit_store(&mbuf->packet_type, ipv4);
+		if (unlikely(ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4)))
+			mbuf->packet_type = ipoib_packet_type(ether_type);
+		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN, &ether_type, sizeof(ether_type));
+		/* A key ends with its MAC. What comes before lands on the next store, or on the
+		 * GRH. */
+		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN - sizeof(source_mac), &source_mac,
+		       sizeof(source_mac));
+		unit_store(frame + RTE_ETHER_ADDR_LEN - sizeof(own_mac), own_mac);
+		unit_store(rx_fields_of(mbuf), rearm);
+		mbuf->pkt_len = length;
+		mbuf->data_len = length;
+		bytes += length;
+
+		successor = *frames;
+		*frames = mbuf;
+		*head = successor;
+		spare = wqe_at(q, slot);
+		spare->pieces[0].addr = rte_cpu_to_be_64((uintptr_t)successor + buffer_offset);
+	}
+	ibex_queue_count(&q->slots.rxq.queue, IBEX_BYTES, bytes);
+	return frames;
+}
+
+/* Receive what receive_run() can, not past the CQ's end. Returns how many. */
+static __rte_always_inline unsigned int
+receive_plain(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+{
+	uint32_t index = q->cq.index & (q->cq.size - 1);
+	unsigned int limit = RTE_MIN(RTE_MIN(wanted, q->fresh_count), q->cq.size - index);
+	const struct cqe *first = &q->cq.slots[index].cqe;
+	unsigned int count;
+
+	memcpy(frames, first_fresh(q), limit * sizeof(*frames));
+	count = receive_run(q, first, frames, frames + limit) - frames;
+	if (likely(count > 0))
+		q->spare = rte_be_to_cpu_16(first[count - 1].wqe_counter);
+	q->fresh_count -= count;
+	q->posted += count;
+	q->cq.index += count;
+	return count;
+}
+
+static __rte_noinline void
+verify_checksums(struct rte_mbuf **frames, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++)
+		frames[i]->ol_flags |= ibex_checksum_verify(frames[i]);
+}
+
+static __rte_always_inline unsigned int
+receive(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+{
+	struct ibex_queue *queue = &q->slots.rxq.queue;
+	unsigned int delivered = 0;
+	const struct cqe *cqe;
+
+	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
+	while (wanted > 0 && (cqe = ibex_cq_peek(&q->cq)) != NULL) {
+		unsigned int count;
+
+		/* Using up the rest first would split most bursts into two runs. */
+		if (q->fresh_count < RX_REFILL_BATCH && q->buffer_offset != 0 &&
+		    rte_mempool_get_bulk(q->slots.rxq.pool,
+					 (void **)first_fresh(q) - RX_REFILL_BATCH,
+					 RX_REFILL_BATCH) == 0)
+			q->fresh_count += RX_REFILL_BATCH;
+		count = receive_plain(q, &frames[delivered], wanted);
+		if (likely(count > 0)) {
+			if (unlikely((queue->offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0))
+				verify_checksums(&frames[delivered], count);
+			delivered += count;
+			wanted -= count;
+			continue;
+		}
+		if (!receive_one(q, cqe, &frames[delivered]))
+			break;
+		if (frames[delivered] != NULL)
+			ibex_queue_count(queue, IBEX_BYTES, frames[delivered++]->pkt_len);
+		wanted--;
+	}
+	publish(q);
+	ibex_queue_count(queue, IBEX_PACKETS, delivered);
+	return delivered;
+}
+
+uint16_t
+ibex_mlx5_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
+{
+	struct ibex_mlx5_ud_rxq *q = rxq;
+	struct ibex_queue *queue = rxq;
+	struct ipoib *ipoib = queue->port->ipoib;
+	unsigned int delivered = 0;
+
+	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING)) {
+		if (ibex_queue_enter(queue) != IBEX_QUEUE_RESTARTED)
+			return 0;
+		ibex_queue_recovered(queue);
+	}
+	if (unlikely(ipoib->rx_away != 0))
+		delivered = ipoib_rx_collect(rxq, packets, count);
+	if (ibex_cq_peek(&q->cq) == NULL)
+		return delivered;
+	ipoib_table_enter(&ipoib->table, IPOIB_RX_READER);
+	delivered += receive(q, &packets[delivered], count - delivered);
+	ipoib_table_exit(&ipoib->table, IPOIB_RX_READER);
+	return delivered;
+}
+
+static struct ibex_mlx5_ud_rxq *
+rxq_of(struct ibex_rxq *rxq)
+{
+	return container_of(rxq, struct ibex_mlx5_ud_rxq, slots.rxq);
+}
+
+static int
+srq_map(struct ibex_mlx5_ud_rxq *q)
+{
+	struct ibex_port *port = q->slots.rxq.queue.port;
+	struct mlx5dv_srq ring = {0};
+	struct mlx5dv_obj object = {.srq = {port->ipoib->srq, &ring}};
+	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ);
+
+	if (error == 0 && (ring.head != 0 || ring.tail < q->slots.count - 1))
+		error = EOPNOTSUPP;
+	if (error != 0)
+		return ibex_refusal(port, error, "map the Rx queue");
+	q->wqes = ring.buf;
+	q->wqe_size = ring.stride;
+	q->record = ring.dbrec;
+	for (uint32_t slot = 0; slot < q->slots.count; slot++)
+		wqe_at(q, slot)->link.next_wqe_index =
+			rte_cpu_to_be_16((slot + 1) % q->slots.count);
+	q->spare = q->slots.count - 1;
+	q->posted = q->slots.count - 1;
+	return 0;
+}
+
+/* A refill that writes only the address relies on the WQE having the pool's one key. */
+static void
+choose_refill(struct ibex_mlx5_ud_rxq *q)
+{
+	struct ibex_rxq *rxq = &q->slots.rxq;
+	rte_be32_t lkey;
+
+	q->buffer_offset = 0;
+	if (ibex_pool_is_pinned(rxq->pool) || !ibex_keys_of_pool(rxq->queue.port, rxq->pool, &lkey))
+		return;
+	for (uint32_t slot = 0; slot < q->slots.count; slot++)
+		if (wqe_at(q, slot)->pieces[0].lkey != lkey)
+			return;
+	q->buffer_offset =
+		sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) + IPOIB_GRH_OFFSET;
+}
+
+/* Whatever a peer sends must fit a slot, because a longer datagram would stop the QP. */
+static void
+shape_slots(struct ibex_slots *slots)
+{
+	struct ibex_rxq *rxq = &slots->rxq;
+	uint32_t room = rxq->buffer_room;
+
+	rxq->segments = ipoib_rx_segments(rxq);
+	slots->segments = rxq->segments;
+	slots->count = ibex_rxq_frames(rxq);
+	slots->head_offset = IPOIB_GRH_OFFSET;
+	slots->sink.length = IPOIB_MAX_IB_MTU - RTE_MIN(rxq->segments * room, IPOIB_MAX_IB_MTU);
+}
+
+static int
+rings_create(struct ibex_mlx5_ud_rxq *q)
+{
+	struct ibex_rxq *rxq = &q->slots.rxq;
+	int ret = ibex_cq_create(&rxq->queue, &q->cq, q->slots.count, NULL);
+
+	if (ret == 0)
+		ret = ipoib_srq_create(rxq, q->cq.verbs, q->slots.count - 1,
+				       ibex_slot_pieces(&q->slots));
+	if (ret == 0)
+		ret = srq_map(q);
+	if (ret < 0)
+		ibex_mlx5_ud_rxq_destroy(rxq);
+	return ret;
+}
+
+int
+ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
+{
+	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
+	struct ibex_port *port = rxq->queue.port;
+	/* A queue that is being rebuilt has its mbufs. */
+	const bool has_mbufs = rxq->queue.created;
+	int ret = 0;
+
+	q->blank =
+		(struct rx_fields){.data_off = IPOIB_FRAME_OFFSET,
+				   .refcnt = 1,
+				   .nb_segs = 1,
+				   .port = port->data->port_id,
+				   .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
+	if (!has_mbufs) {
+		shape_slots(&q->slots);
+		ret = ibex_slots_fill(&q->slots);
+	}
+	if (ret == 0 && port->ipoib->srq == NULL)
+		ret = rings_create(q);
+	if (ret < 0 && !has_mbufs)
+		ibex_slots_free(&q->slots);
+	if (ret < 0)
+		return ret;
+	for (uint32_t slot = 0; slot < q->slots.count; slot++)
+		write_pieces(q, slot);
+	choose_refill(q);
+	publish(q);
+	return 0;
+}
+
+static void
+discard_cqes(struct ibex_mlx5_ud_rxq *q, enum ibex_queue_counter reason)
+{
+	const struct cqe *cqe;
+
+	if (q->cq.verbs == NULL)
+		return;
+	while ((cqe = ibex_cq_peek(&q->cq)) != NULL) {
+		ibex_queue_count(&q->slots.rxq.queue, reason, is_lost_packet(cqe));
+		recycle(q, cqe);
+	}
+	publish(q);
+}
+
+void
+ibex_mlx5_ud_rxq_abandon(struct ibex_rxq *rxq)
+{
+	discard_cqes(rxq_of(rxq), IBEX_COMPLETION_ERRORS);
+	ibex_mlx5_ud_rxq_destroy(rxq);
+}
+
+/*
+ * The SRQ cannot be emptied, and it must last as long as the QPs that keep the port's QPN. Those
+ * are in reset by now, so its WQEs lie unused until the next start gives them new mbufs.
+ */
+void
+ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq)
+{
+	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
+
+	discard_cqes(q, IBEX_STOP_DISCARDS);
+	/* An adapter that has cached a WQE must find its lkey invalid, and not write to it. */
+	ibex_keys_untrack(rxq->queue.port);
+	rte_mempool_put_bulk(rxq->pool, (void **)first_fresh(q), q->fresh_count);
+	q->fresh_count = 0;
+	ibex_slots_free(&q->slots);
+}
+
+int
+ibex_mlx5_ud_rxq_restart(struct ibex_rxq *rxq)
+{
+	ibex_cq_log_rx_error(&rxq->queue, &rxq_of(rxq)->error);
+	ipoib_qps_find_failed(rxq->queue.port->ipoib);
+	return 0;
+}
+
+void
+ibex_mlx5_ud_rxq_destroy(struct ibex_rxq *rxq)
+{
+	ipoib_srq_destroy(rxq->queue.port->ipoib);
+	ibex_cq_destroy(&rxq_of(rxq)->cq);
+}

@@ -1,0 +1,312 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Direct transmission of IPoIB. */
+
+#include "ipoib_mlx5.h"
+
+/* A datagram's WQE: control and address vector fill one block, and the rest starts another. */
+struct ud_wqe_start {
+	union wqe_unit ctrl;
+	struct mlx5_wqe_av av;
+};
+
+#define UD_TITLE_UNITS (WQEBB_UNITS + 1)
+#define UD_WQEBBS 2U
+#define UD_WQE_UNITS (UD_WQEBBS * WQEBB_UNITS)
+
+/* Adapters take WQEs of 512 bytes at least. */
+#define UD_MAX_SEGMENTS (512 / WQE_UNIT_SIZE - UD_TITLE_UNITS)
+
+#define MIN_PLAIN_LENGTH (RTE_ETHER_HDR_LEN + IPOIB_PLAIN_BYTES)
+
+/* The frame is never written to, so the IPoIB header is inline: its size, and then itself. */
+static __rte_always_inline void
+write_header(union wqe_unit *second_block, rte_be16_t ether_type)
+{
+	const uint64_t size =
+		rte_le_to_cpu_32(RTE_BE32(MLX5_INLINE_SEG | sizeof(struct ipoib_header)));
+
+	*(rte_le64_t *)second_block =
+		rte_cpu_to_le_64((uint64_t)rte_le_to_cpu_16(ether_type) << 32 | size);
+}
+
+/* Any frame. Returns false if it has to wait. */
+static __rte_noinline bool
+post_one(struct ibex_sq *sq, const struct ipoib_table *table, struct rte_mbuf *packet)
+{
+	struct ibex_gather gather;
+	rte_be16_t ether_type;
+	int index = ipoib_tx_route(&sq->txq, packet, &ether_type);
+	int ret;
+
+	if (index <= 0)
+		return index == 0;
+	ret = ibex_txq_gather(&sq->txq, packet, RTE_ETHER_HDR_LEN, &gather);
+	if (ret < 0)
+		return ret != -EAGAIN;
+	if (UD_TITLE_UNITS + gather.count > ibex_sq_free_wqebbs(sq) * WQEBB_UNITS)
+		return false;
+	((struct ud_wqe_start *)ibex_sq_unit(sq, 0))->av = table->routes[index].av;
+	write_header(ibex_sq_unit(sq, WQEBB_UNITS), ether_type);
+	ibex_sq_post_gathered(sq, MLX5_OPCODE_SEND, packet, &gather, UD_TITLE_UNITS);
+	return true;
+}
+
+/* The control segment of a plain WQE, but for its index. */
+static __rte_noinline unit_t
+blank_ctrl(const struct ibex_sq *sq)
+{
+	union wqe_unit ctrl;
+
+	ibex_wqe_set_ctrl(&ctrl, 0, MLX5_OPCODE_SEND, sq->qpn_shifted | (UD_TITLE_UNITS + 1));
+	return unit_load(&ctrl);
+}
+
+/* The two fields lie together, so one comparison does. */
+static __rte_always_inline bool
+is_single_and_unshared(const struct rte_mbuf *mbuf)
+{
+	static const uint16_t ones[2] = {1, 1};
+
+	return memcmp(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, refcnt)), ones, sizeof(ones)) ==
+	       0;
+}
+
+/*
+ * Write a WQE for each leading unicast IP frame of one segment, under the key at hand. Returns the
+ * packet after them, and says whether they need care when they are freed.
+ *
+ * Inlined, the loop would run out of registers.
+ */
+static __rte_noinline struct rte_mbuf *const *
+write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *next,
+	  struct rte_mbuf *const *end, bool *needs_care)
+{
+	const struct ibex_key_cache *keys = &sq->txq.queue.keys;
+	const uint32_t length_range =
+		__atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_PLAIN_LENGTH;
+	const unit_t ctrl = blank_ctrl(sq);
+	union wqe_unit *wqe = ibex_sq_unit(sq, 0);
+	unit_t av[WQEBB_UNITS - 1] = {0};
+	uint64_t ol_flags = 0;
+	uint16_t index = sq->wqebb_head;
+	ipoib_key_t last_mac = 1;
+	uint32_t bytes = 0;
+
+#pragma GCC unroll 4
+	do {
+		const struct rte_mbuf *mbuf = *next;
+		const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
+		uint32_t length = mbuf->data_len;
+		rte_be16_t ether_type, wire_index;
+		rte_le64_t start;
+
+		if (unlikely(!is_single_and_unshared(mbuf) || mbuf->pool != sq->pool)) {
+			if (mbuf->nb_segs != 1)
+				break;
+			*needs_care = true;
+		}
+		ol_flags |= mbuf->ol_flags;
+		if (unlikely(length - (uint32_t)MIN_PLAIN_LENGTH > length_range ||
+			     (uintptr_t)frame - keys->start >= keys->safe_length))
+			break;
+		memcpy(&start, frame, sizeof(start));
+		if (rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT != last_mac) {
+			struct ipoib_route *route;
+
+			last_mac = rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT;
+			if (unlikely((last_mac & IPOIB_KEY_GROUP_BIT) != 0 ||
+				     !ipoib_table_find_route(table, last_mac, &route) ||
+				     !ipoib_route_take(route)))
+				break;
+			for (size_t i = 0; i < RTE_DIM(av); i++)
+				av[i] = unit_load(RTE_PTR_ADD(&route->av, i * WQE_UNIT_SIZE));
+		}
+		memcpy(&ether_type, frame + 2 * RTE_ETHER_ADDR_LEN, sizeof(ether_type));
+		if (unlikely(!ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
+			break;
+
+		write_header(&wqe[WQEBB_UNITS], ether_type);
+		bytes += length;
+		ibex_wqe_set_data(&wqe[UD_TITLE_UNITS], (uintptr_t)frame + RTE_ETHER_HDR_LEN,
+				  length - RTE_ETHER_HDR_LEN, keys->lkey);
+		unit_store(wqe, ctrl);
+		wire_index = htobe16(index);
+		memcpy(RTE_PTR_ADD(wqe, WQE_INDEX_OFFSET), &wire_index, sizeof(wire_index));
+		for (size_t i = 0; i < RTE_DIM(av); i++)
+			unit_store(&wqe[1 + i], av[i]);
+		index += UD_WQEBBS;
+		wqe += UD_WQE_UNITS;
+	} while (++next != end);
+	*needs_care |= (ol_flags & (RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL)) != 0;
+	ibex_queue_count(&sq->txq.queue, IBEX_BYTES, bytes);
+	return next;
+}
+
+/* What ibex_sq_commit() does, for a run of WQEs that wraps neither ring. */
+static __rte_always_inline void
+commit_run(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int count)
+{
+	struct wqe_extent *extents = &sq->extents[sq->wqebb_head & sq->wqebb_mask];
+	struct wqe_extent extent = {sq->packet_head, sq->wqebb_head};
+
+	memcpy(&sq->packets[sq->packet_head & sq->packet_mask], packets, count * sizeof(*packets));
+	for (size_t i = 0; i < count; i++, extent.first_packet++) {
+		extent.next_wqebb += UD_WQEBBS;
+		/* No WQE starts at the second, but with no gaps the loop can be vectorized. */
+		extents[i * UD_WQEBBS] = extent;
+		extents[i * UD_WQEBBS + 1] = extent;
+	}
+	sq->last_wqe = ibex_sq_unit(sq, (count - 1) * UD_WQE_UNITS);
+	sq->wqebb_head += count * UD_WQEBBS;
+	IBEX_SHOW(sq->packet_head, sq->packet_head + count);
+	sq->unsignalled_mbufs += count;
+	sq->extents[sq->wqebb_head & sq->wqebb_mask].first_packet = sq->packet_head;
+}
+
+/* Post leading unicast IP frames of one segment, wrapping neither ring. Returns how many. */
+static __rte_always_inline unsigned int
+post_plain(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *packets,
+	   unsigned int wanted)
+{
+	unsigned int first_wqebb = sq->wqebb_head & sq->wqebb_mask;
+	unsigned int first_held = sq->packet_head & sq->packet_mask;
+	unsigned int wqebbs = RTE_MIN(ibex_sq_free_wqebbs(sq), sq->wqebb_mask + 1 - first_wqebb);
+	bool needs_care = false;
+	unsigned int count;
+
+	wanted = RTE_MIN(RTE_MIN(wanted, wqebbs / UD_WQEBBS), sq->packet_mask + 1 - first_held);
+	if (unlikely(wanted == 0))
+		return 0;
+	count = write_run(sq, table, packets, packets + wanted, &needs_care) - packets;
+	if (unlikely(count == 0))
+		return 0;
+	commit_run(sq, packets, count);
+	if (unlikely(needs_care))
+		ibex_sq_take_care(sq, packets[count - 1]);
+	ibex_queue_count(&sq->txq.queue, IBEX_PACKETS, count);
+	return count;
+}
+
+static __rte_always_inline unsigned int
+transmit(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf **packets,
+	 unsigned int wanted)
+{
+	unsigned int taken = 0;
+
+	if (!ibex_sq_is_ready(sq))
+		return 0;
+	ibex_sq_prefetch(sq);
+	if (unlikely(wanted > ibex_sq_free_wqebbs(sq) / UD_WQEBBS)) {
+		ibex_sq_poll(sq);
+		if (ibex_queue_state(&sq->txq.queue) != IBEX_QUEUE_RUNNING)
+			return 0;
+	}
+	while (taken < wanted) {
+		unsigned int posted = post_plain(sq, table, &packets[taken], wanted - taken);
+
+		if (unlikely(posted == 0) && !post_one(sq, table, packets[taken]))
+			break;
+		taken += posted ?: 1;
+	}
+	ibex_sq_ring(sq);
+	ibex_sq_poll(sq);
+	return taken;
+}
+
+static uint16_t
+tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
+{
+	const struct ibex_queue *queue = txq;
+	struct ipoib_table *table = &queue->port->ipoib->table;
+
+	ipoib_table_enter(table, queue->index);
+	count = transmit(txq, table, packets, count);
+	ipoib_table_exit(table, queue->index);
+	return count;
+}
+
+static struct ibex_sq *
+sq_of(struct ibex_txq *txq)
+{
+	return container_of(txq, struct ibex_sq, txq);
+}
+
+static void
+txq_destroy(struct ibex_txq *txq)
+{
+	ibex_sq_destroy(sq_of(txq));
+}
+
+static int
+txq_start(struct ibex_txq *txq)
+{
+	struct ibex_sq *sq = sq_of(txq);
+	int ret;
+
+	if (sq->qp != NULL)
+		return 0;
+	/* Every burst asks for a completion, so a reset for a moved P_Key knows what was sent. */
+	sq->signal_mbufs = 1;
+	sq->packet_mask = txq->queue.descriptors - 1;
+	/* libmlx5 gives a request with one segment two blocks, so no more WQEs than this fit. */
+	ret = ibex_cq_create(&txq->queue, &sq->cq, txq->queue.descriptors, NULL);
+	if (ret == 0)
+		ret = ipoib_qp_create(txq, sq->cq.verbs, 1, &sq->qp);
+	if (ret == 0)
+		ret = ibex_sq_map(sq);
+	if (ret == 0 && sq->wqebb_mask + 1U != txq->queue.descriptors * UD_WQEBBS)
+		ret = ibex_refusal(txq->queue.port, EOPNOTSUPP, "map Tx queue %u",
+				   txq->queue.index);
+	if (ret < 0 && txq->queue.created)
+		ibex_sq_abandon(txq);
+	else if (ret < 0)
+		txq_destroy(txq);
+	return ret;
+}
+
+static void
+txq_stop(struct ibex_txq *txq)
+{
+	ibex_sq_drain(sq_of(txq));
+}
+
+static int
+txq_restart(struct ibex_txq *txq)
+{
+	struct ibex_sq *sq = sq_of(txq);
+
+	if (!ipoib_qp_is_left_alone(txq))
+		return -EAGAIN;
+	if (ibex_cqe_is_error(&sq->error) && ibex_queue_should_log_restart(&txq->queue))
+		ibex_sq_log_error(sq);
+	sq->error.op_own = 0;
+	return ipoib_qp_make_ready(txq);
+}
+
+static struct ibex_bursts
+choose_bursts(const struct ibex_port *port __rte_unused)
+{
+	return (struct ibex_bursts){ibex_mlx5_ud_rx, tx_burst, "Scalar, IPoIB", "Scalar, IPoIB"};
+}
+
+const struct ipoib_datapath ipoib_mlx5_datapath = {
+	.ops.name = "direct",
+	.ops.rxq_size = sizeof(struct ibex_mlx5_ud_rxq),
+	.ops.txq_size = sizeof(struct ibex_sq),
+	.ops.max_tx_segments = UD_MAX_SEGMENTS,
+	.ops.rxq_start = ibex_mlx5_ud_rxq_start,
+	.ops.rxq_stop = ibex_mlx5_ud_rxq_stop,
+	.ops.rxq_restart = ibex_mlx5_ud_rxq_restart,
+	.ops.txq_start = txq_start,
+	.ops.txq_stop = txq_stop,
+	.ops.txq_restart = txq_restart,
+	.ops.rxq_abandon = ibex_mlx5_ud_rxq_abandon,
+	.ops.txq_abandon = ibex_sq_abandon,
+	.ops.choose_bursts = choose_bursts,
+	.ops.txq_describe = ibex_sq_describe,
+	.rxq_destroy = ibex_mlx5_ud_rxq_destroy,
+	.txq_destroy = txq_destroy,
+};

@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Reception of IPoIB through verbs, from the queue that a port's QPs share. */
+
+#include <rte_malloc.h>
+
+#include "ipoib_verbs.h"
+
+static struct ibex_verbs_ud_rxq *
+rxq_of(struct ibex_rxq *rxq)
+{
+	return container_of(rxq, struct ibex_verbs_ud_rxq, rxq);
+}
+
+/* Post the buffers that up to a batch of completions name. Returns a positive errno, as verbs do.
+ */
+static int
+post(const struct ibex_verbs_ud_rxq *q, const struct ibv_wc *completions, unsigned int count)
+{
+	struct ibv_recv_wr requests[VERBS_BATCH];
+	struct ibv_sge pieces[VERBS_BATCH];
+	struct ibv_recv_wr *refused;
+
+	if (count == 0)
+		return 0;
+	for (unsigned int i = 0; i < count; i++) {
+		const struct ibex_verbs_ud_buffer *buffer = &q->buffers[completions[i].wr_id];
+
+		pieces[i] = (struct ibv_sge){(uintptr_t)buffer, sizeof(buffer->bytes), q->mr->lkey};
+		requests[i] = (struct ibv_recv_wr){
+			.wr_id = completions[i].wr_id,
+			.next = i + 1 < count ? &requests[i + 1] : NULL,
+			.sg_list = &pieces[i],
+			.num_sge = 1,
+		};
+	}
+	return ibv_post_srq_recv(q->rxq.srq, requests, &refused);
+}
+
+/* The GRH goes into the headroom, so the first mbuf takes more than the others. */
+static uint32_t
+head_room(const struct ibex_rxq *rxq)
+{
+	return RTE_PKTMBUF_HEADROOM + rxq->buffer_room - IPOIB_GRH_OFFSET;
+}
+
+static unsigned int
+mbufs_for(const struct ibex_rxq *rxq, uint32_t length)
+{
+	if (likely(length <= head_room(rxq)))
+		return 1;
+	return 1 + (length - head_room(rxq) + rxq->buffer_room - 1) / rxq->buffer_room;
+}
+
+static struct rte_mbuf *
+copy_to_mbufs(struct ibex_rxq *rxq, const uint8_t *bytes, uint32_t length, unsigned int count)
+{
+	struct rte_mbuf *mbufs[IBEX_MAX_RX_SEGMENTS];
+
+	if (rte_pktmbuf_alloc_bulk(rxq->pool, mbufs, count) < 0) {
+		ibex_queue_count(&rxq->queue, IBEX_RX_NO_MBUF, count);
+		return NULL;
+	}
+	mbufs[0]->data_off = IPOIB_GRH_OFFSET;
+	mbufs[0]->pkt_len = length;
+	mbufs[0]->nb_segs = count;
+	mbufs[0]->port = rxq->queue.port->data->port_id;
+	for (unsigned int i = 0; i < count; i++) {
+		uint32_t room = i == 0 ? head_room(rxq) : rxq->buffer_room;
+
+		mbufs[i]->data_len = RTE_MIN(length, room);
+		mbufs[i]->next = i + 1 < count ? mbufs[i + 1] : NULL;
+		memcpy(rte_pktmbuf_mtod(mbufs[i], void *), bytes, mbufs[i]->data_len);
+		bytes += mbufs[i]->data_len;
+		length -= mbufs[i]->data_len;
+	}
+	return mbufs[0];
+}
+
+/* Returns false if the packet has to wait for mbufs. */
+static bool
+receive_one(struct ibex_verbs_ud_rxq *q, const struct ibv_wc *completion, struct rte_mbuf **frame)
+{
+	struct ibex_rxq *rxq = &q->rxq;
+	struct rte_mbuf *packet;
+	unsigned int count;
+
+	*frame = NULL;
+	/* Should a length error stop the queue too, flushed completions will follow. */
+	if (unlikely(completion->status == IBV_WC_LOC_LEN_ERR)) {
+		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
+		return true;
+	}
+	if (unlikely(completion->status != IBV_WC_SUCCESS)) {
+		ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS,
+				 completion->status != IBV_WC_WR_FLUSH_ERR);
+		if (q->error.status == IBV_WC_SUCCESS)
+			q->error = *completion;
+		return true;
+	}
+	count = mbufs_for(rxq, completion->byte_len);
+	if (unlikely(count > rxq->segments)) {
+		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
+		return true;
+	}
+	packet = copy_to_mbufs(rxq, q->buffers[completion->wr_id].bytes, completion->byte_len,
+			       count);
+	if (unlikely(packet == NULL))
+		return false;
+	*frame = ipoib_rx_frame(rxq, packet, completion->slid, completion->src_qp,
+				(completion->wc_flags & IBV_WC_GRH) != 0);
+	return true;
+}
+
+static unsigned int
+receive(struct ibex_verbs_ud_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+{
+	struct ibex_queue *queue = &q->rxq.queue;
+	unsigned int delivered = 0;
+	uint64_t bytes = 0;
+
+	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
+	while (wanted > 0) {
+		unsigned int first, end;
+
+		if (q->next == q->polled) {
+			int count =
+				ibv_poll_cq(q->cq, RTE_MIN(wanted, VERBS_BATCH), q->completions);
+
+			if (count <= 0)
+				break;
+			q->next = 0;
+			q->polled = count;
+		}
+		first = q->next;
+		end = RTE_MIN(first + wanted, q->polled);
+		for (;
+		     q->next < end && receive_one(q, &q->completions[q->next], &frames[delivered]);
+		     q->next++)
+			if (frames[delivered] != NULL)
+				bytes += frames[delivered++]->pkt_len;
+		if (post(q, &q->completions[first], q->next - first) != 0)
+			q->error.status = IBV_WC_GENERAL_ERR;
+		if (unlikely(q->error.status != IBV_WC_SUCCESS)) {
+			ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+			break;
+		}
+		wanted = q->next < end ? 0 : wanted - (end - first);
+	}
+	ibex_queue_count(queue, IBEX_PACKETS, delivered);
+	ibex_queue_count(queue, IBEX_BYTES, bytes);
+	return delivered;
+}
+
+uint16_t
+ibex_verbs_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
+{
+	struct ibex_verbs_ud_rxq *q = rxq;
+	struct ibex_queue *queue = rxq;
+	const struct ipoib *ipoib = queue->port->ipoib;
+	unsigned int delivered = 0;
+
+	if (unlikely(ibex_queue_enter(queue) == IBEX_QUEUE_RESTARTED)) {
+		q->error.status = IBV_WC_SUCCESS;
+		ibex_queue_recovered(queue);
+	}
+	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING))
+		return 0;
+	if (unlikely(ipoib->rx_away != 0))
+		delivered = ipoib_rx_collect(rxq, packets, count);
+	ipoib_table_enter(&ipoib->table, IPOIB_RX_READER);
+	delivered += receive(q, &packets[delivered], count - delivered);
+	ipoib_table_exit(&ipoib->table, IPOIB_RX_READER);
+	return delivered;
+}
+
+static int
+buffers_create(struct ibex_verbs_ud_rxq *q)
+{
+	struct ibex_queue *queue = &q->rxq.queue;
+	size_t size = q->count * sizeof(*q->buffers);
+
+	q->buffers = rte_malloc_socket("ibex_datagrams", size, RTE_CACHE_LINE_SIZE, queue->socket);
+	if (q->buffers == NULL)
+		return ibex_no_memory(queue->port, "an Rx queue, which takes 4 KiB a descriptor");
+	/* The posted requests keep this lkey, so it must outlast the keys of a started port. */
+	q->mr = ibv_reg_mr(queue->port->adapter.pd, q->buffers, size, IBV_ACCESS_LOCAL_WRITE);
+	if (q->mr == NULL)
+		return ibex_refusal(queue->port, errno, "register %zu KiB of memory", size / 1024);
+	return 0;
+}
+
+static int
+post_all(struct ibex_verbs_ud_rxq *q)
+{
+	int error = 0;
+
+	for (uint32_t first = 0; first < q->count && error == 0; first += VERBS_BATCH) {
+		for (unsigned int i = 0; i < VERBS_BATCH; i++)
+			q->completions[i].wr_id = first + i;
+		error = post(q, q->completions, VERBS_BATCH);
+	}
+	return error != 0 ? ibex_refusal(q->rxq.queue.port, error, "fill the Rx queue") : 0;
+}
+
+int
+ibex_verbs_ud_rxq_start(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_ud_rxq *q = rxq_of(rxq);
+	struct ibex_port *port = rxq->queue.port;
+	int ret;
+
+	rxq->segments = ipoib_rx_segments(rxq);
+	if (port->ipoib->srq != NULL)
+		return 0;
+	q->count = ibex_rxq_frames(rxq);
+	q->cq = ibv_create_cq(port->adapter.context, q->count, &rxq->queue, NULL, 0);
+	if (q->cq == NULL)
+		return ibex_refusal(port, errno, "create a completion queue");
+	ret = buffers_create(q);
+	if (ret == 0)
+		ret = ipoib_srq_create(rxq, q->cq, q->count, 1);
+	if (ret == 0)
+		ret = post_all(q);
+	if (ret < 0)
+		ibex_verbs_ud_rxq_destroy(rxq);
+	return ret;
+}
+
+/* Post the buffers again, and return how many of them held a good packet. */
+static unsigned int
+discard(struct ibex_verbs_ud_rxq *q, const struct ibv_wc *completions, unsigned int count)
+{
+	const unsigned int packets = ibex_verbs_rx_discard(&q->rxq.queue, completions, count);
+
+	post(q, completions, count);
+	return packets;
+}
+
+static void
+discard_polled(struct ibex_verbs_ud_rxq *q, enum ibex_queue_counter reason)
+{
+	ibex_queue_count(&q->rxq.queue, reason,
+			 discard(q, &q->completions[q->next], q->polled - q->next));
+	q->next = q->polled;
+}
+
+/* A provider takes the completions of a QP away when it is reset, and their buffers with them. */
+void
+ibex_verbs_ud_rxq_save_slots(struct ibex_rxq *rxq)
+{
+	const bool started = rxq->queue.port->ipoib->link.started;
+	struct ibex_verbs_ud_rxq *q = rxq_of(rxq);
+	struct ibv_wc completions[VERBS_BATCH];
+
+	/* The other QPs may still receive, so one lap is the limit. */
+	for (uint32_t seen = 0; seen < q->count; seen += VERBS_BATCH) {
+		int count = ibv_poll_cq(q->cq, VERBS_BATCH, completions);
+
+		if (count <= 0)
+			break;
+		ibex_queue_count_relayed(&rxq->queue,
+					 started ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS,
+					 discard(q, completions, count));
+	}
+}
+
+void
+ibex_verbs_ud_rxq_stop(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_ud_rxq *q = rxq_of(rxq);
+
+	discard_polled(q, IBEX_STOP_DISCARDS);
+	q->error.status = IBV_WC_SUCCESS;
+}
+
+int
+ibex_verbs_ud_rxq_restart(struct ibex_rxq *rxq)
+{
+	ibex_verbs_log_restart(&rxq->queue, &rxq_of(rxq)->error);
+	ipoib_qps_find_failed(rxq->queue.port->ipoib);
+	return 0;
+}
+
+/* The QPs have gone, and ibex_verbs_ud_rxq_save_slots() has counted what the CQ held. */
+void
+ibex_verbs_ud_rxq_abandon(struct ibex_rxq *rxq)
+{
+	discard_polled(rxq_of(rxq), IBEX_COMPLETION_ERRORS);
+	ibex_verbs_ud_rxq_destroy(rxq);
+}
+
+void
+ibex_verbs_ud_rxq_destroy(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_ud_rxq *q = rxq_of(rxq);
+
+	ipoib_srq_destroy(rxq->queue.port->ipoib);
+	if (q->mr != NULL)
+		ibv_dereg_mr(q->mr);
+	q->mr = NULL;
+	rte_free(q->buffers);
+	q->buffers = NULL;
+	if (q->cq != NULL)
+		ibv_destroy_cq(q->cq);
+	q->cq = NULL;
+}

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The parts of the adapter's ring formats that mlx5dv.h leaves unnamed. */
+
+#ifndef IBEX_MLX5_PRM_H
+#define IBEX_MLX5_PRM_H
+
+#include <assert.h>
+#include <stddef.h>
+
+#include <infiniband/mlx5dv.h>
+
+#include <rte_byteorder.h>
+#include <rte_common.h>
+
+/* A send WQE is made of 16-byte units, and starts on a basic block (WQEBB) of four. */
+#define WQE_UNIT_SIZE 16U
+#define WQE_UNITS(bytes) (((bytes) + WQE_UNIT_SIZE - 1) / WQE_UNIT_SIZE)
+#define WQEBB_UNITS 4U
+#define WQE_MAX_UNITS 63U
+#define WQE_UNITS_MASK 0x3fU
+#define WQE_INDEX_SHIFT 8
+#define WQE_INDEX_OFFSET 1 /* the same field, in bytes */
+#define WQE_QPN_SHIFT 8
+
+/* One WQE for many packets of one segment each. */
+#define WQE_OPCODE_ENHANCED_MPW 0x29U
+
+/* When a WQE gets a CQE. Without FIRST_ERROR, every WQE of a flushed queue would. */
+#define WQE_COMPLETE_ON_FIRST_ERROR (1U << 2)
+#define WQE_COMPLETE_ALWAYS MLX5_WQE_CTRL_CQ_UPDATE
+
+/* What the adapter is to do to a frame. */
+union wqe_request {
+	struct {
+		/* Where headers lie, in pairs of bytes: the "software parser". 0 is unknown. */
+		uint8_t outer_l4_offset;
+		uint8_t outer_l3_offset;
+		uint8_t inner_l4_offset;
+		uint8_t inner_l3_offset;
+		uint8_t checksums; /* MLX5_ETH_WQE_*_CSUM, WQE_INNER_*_CHECKSUM */
+		uint8_t parser_flags; /* WQE_PARSER_* */
+		rte_be16_t mss;
+	};
+	uint64_t word;
+};
+
+#define WQE_INNER_L3_CHECKSUM (1U << 4)
+#define WQE_INNER_L4_CHECKSUM (1U << 5)
+
+#define WQE_PARSER_INNER_IPV6 (1U << 0)
+#define WQE_PARSER_INNER_UDP (1U << 1)
+#define WQE_PARSER_OUTER_IPV6 (1U << 4)
+#define WQE_PARSER_OUTER_UDP (1U << 5)
+
+/* An Ethernet segment: one unit, then as many as the rest of the inline header fills. */
+struct wqe_eth_seg {
+	uint64_t request; /* the word of a union wqe_request */
+	rte_be32_t metadata;
+	rte_be16_t inline_size;
+	uint8_t inline_start[2];
+};
+
+/* An Ethernet header with one VLAN tag, which is what two units hold. */
+#define WQE_INLINE_L2_SIZE 18U
+
+union wqe_unit {
+	struct mlx5_wqe_ctrl_seg ctrl;
+	struct wqe_eth_seg eth;
+	struct mlx5_wqe_data_seg data;
+	uint64_t doorbell; /* what the UAR is given of a control segment */
+};
+
+static_assert(sizeof(union wqe_unit) == WQE_UNIT_SIZE, "a unit has 16 bytes");
+
+struct cqe {
+	uint8_t tunnel; /* CQE_TUNNEL_* */
+	uint8_t unused0[11];
+	rte_be32_t rss_hash;
+	uint8_t rss_hash_type; /* the layers that were hashed */
+	uint8_t unused1[5];
+	rte_be16_t source_lid;
+	rte_be32_t flags_source_qpn;
+	uint8_t checks; /* MLX5_CQE_L3_OK, MLX5_CQE_L4_OK */
+	uint8_t headers; /* CQE_HEADERS_* */
+	rte_be16_t vlan_tci;
+	uint8_t unused2[12];
+	rte_be32_t byte_count; /* in a title, the number of packets in its run */
+	union {
+		rte_be64_t timestamp;
+		struct {
+			uint8_t unused3[6];
+			uint8_t vendor_syndrome;
+			uint8_t syndrome;
+		};
+	};
+	rte_be32_t opcode_qpn; /* a raw queue's has the steering rule's tag in place of a QPN */
+	rte_be16_t wqe_counter;
+	uint8_t signature;
+	uint8_t op_own;
+};
+
+#define CQE_MATCHES(field, theirs, their_field) \
+	static_assert(offsetof(struct cqe, field) == offsetof(struct theirs, their_field), #field)
+CQE_MATCHES(source_lid, mlx5_cqe64, slid);
+CQE_MATCHES(checks, mlx5_cqe64, hds_ip_ext);
+CQE_MATCHES(vlan_tci, mlx5_cqe64, vlan_info);
+CQE_MATCHES(timestamp, mlx5_cqe64, timestamp);
+CQE_MATCHES(byte_count, mlx5_cqe64, byte_cnt);
+CQE_MATCHES(syndrome, mlx5_err_cqe, syndrome);
+CQE_MATCHES(op_own, mlx5_cqe64, op_own);
+
+#define CQE_TAG_MASK 0xffffffU
+
+/* In a tunnel, `headers` tells of the inner packet, and `checks` of both. */
+#define CQE_TUNNEL_FOUND 0x1U
+#define CQE_TUNNEL_OUTER_IPV6 0x2U
+
+#define CQE_HEADERS_VLAN_STRIPPED 0x1U
+#define CQE_HEADERS_L3_SHIFT 2
+#define CQE_HEADERS_L3_MASK 0x3U /* MLX5_CQE_L3_HDR_TYPE_* */
+#define CQE_HEADERS_L4_SHIFT 4
+#define CQE_HEADERS_L4_MASK 0x7U
+#define CQE_HEADERS_FRAGMENT 0x80U
+
+enum cqe_l4_type {
+	CQE_L4_NONE,
+	CQE_L4_TCP,
+	CQE_L4_UDP,
+	CQE_L4_TCP_ACK,
+	CQE_L4_TCP_ACK_AND_DATA,
+};
+
+/* op_own holds the opcode, the format and the owner. */
+#define CQE_OPCODE_SHIFT 4
+#define CQE_OPCODE_ABNORMAL 0x80U /* set in both error opcodes and in MLX5_CQE_INVALID */
+#define CQE_FORMAT_MASK 0x0cU
+#define CQE_FORMAT_COMPRESSED 0x0cU
+#define CQE_INVALIDATED (MLX5_CQE_INVALID << CQE_OPCODE_SHIFT)
+
+#define CQ_INDEX_MASK 0xffffffU
+#define CQ_CONSUMER_RECORD 0
+#define CQ_ARM_RECORD 1
+#define CQ_ARM_SEQUENCE_SHIFT 28
+#define CQ_ARM_SEQUENCE_MASK 0x3U
+
+/*
+ * A compressed run of N packets takes N slots. The first is the title, a CQE with what the packets
+ * share. Mini-CQEs for packets 0 to 7 fill the next slot, and those for packets 8k to 8k + 7 fill
+ * slot 8k. The adapter leaves the other slots as they were.
+ */
+#define MINI_CQES_PER_SLOT 8U
+
+struct mini_cqe {
+	rte_be32_t rss_hash;
+	rte_be32_t byte_count;
+};
+
+union cq_slot {
+	struct cqe cqe;
+	struct mini_cqe minis[MINI_CQES_PER_SLOT];
+};
+
+static_assert(sizeof(union cq_slot) == 64, "a CQE has 64 bytes");
+
+#endif /* IBEX_MLX5_PRM_H */

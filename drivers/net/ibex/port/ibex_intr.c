@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <rte_interrupts.h>
+
+#include "ibex_intr.h"
+
+static int
+watch(const struct ibex_rxq *rxq, int operation, int fd)
+{
+	return epoll_ctl(rxq->epoll_fd, operation, fd, &(struct epoll_event){.events = EPOLLIN});
+}
+
+static int
+channel_open(struct ibex_rxq *rxq, struct rte_intr_handle *handle)
+{
+	struct ibex_port *port = rxq->queue.port;
+	uint16_t index = rxq->queue.index;
+
+	rxq->interrupts = 0;
+	rxq->woken_for = IBEX_QUEUE_STOPPED;
+	rxq->channel = ibv_create_comp_channel(port->adapter.context);
+	rxq->epoll_fd = rxq->channel != NULL ? epoll_create1(EPOLL_CLOEXEC) : -1;
+	if (rxq->epoll_fd < 0 || fcntl(rxq->channel->fd, F_SETFL, O_NONBLOCK) < 0 ||
+	    watch(rxq, EPOLL_CTL_ADD, rxq->channel->fd) < 0)
+		return ibex_refusal(port, errno, "create the interrupt of Rx queue %u", index);
+	rte_intr_vec_list_index_set(handle, index, RTE_INTR_VEC_RXTX_OFFSET + index);
+	rte_intr_efds_index_set(handle, index, rxq->epoll_fd);
+	return 0;
+}
+
+void
+ibex_interrupt_serve(struct ibex_rxq *rxq)
+{
+	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
+
+	if (rxq->channel == NULL ||
+	    (state != IBEX_QUEUE_PARKING && state != IBEX_QUEUE_RESTARTED) ||
+	    __atomic_load_n(&rxq->woken_for, __ATOMIC_ACQUIRE) == state)
+		return;
+	/* wake_fd is always readable. Only adding it anew gives EAL's edge-triggered wait an edge.
+	 */
+	watch(rxq, EPOLL_CTL_DEL, rxq->queue.port->wake_fd);
+	watch(rxq, EPOLL_CTL_ADD, rxq->queue.port->wake_fd);
+	__atomic_store_n(&rxq->woken_for, state, __ATOMIC_RELEASE);
+}
+
+int
+ibex_interrupts_open(struct ibex_port *port)
+{
+	struct rte_eth_dev *dev = ibex_dev_of(port);
+	uint16_t queues = port->data->nb_rx_queues;
+	int ret = 0;
+
+	RTE_BUILD_BUG_ON(IBEX_MAX_QUEUES > RTE_MAX_RXTX_INTR_VEC_ID);
+	if (port->data->dev_conf.intr_conf.rxq == 0 || queues == 0)
+		return 0;
+	dev->intr_handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
+	if (dev->intr_handle == NULL)
+		return ibex_no_memory(port, "Rx interrupts");
+	port->wake_fd = eventfd(1, EFD_CLOEXEC);
+	if (port->wake_fd < 0)
+		ret = ibex_refusal(port, errno, "create the Rx interrupts");
+	else if (rte_intr_vec_list_alloc(dev->intr_handle, NULL, queues) < 0)
+		ret = ibex_no_memory(port, "Rx interrupts");
+	for (uint16_t i = 0; i < queues && ret == 0; i++)
+		if (port->data->rx_queues[i] != NULL)
+			ret = channel_open(port->data->rx_queues[i], dev->intr_handle);
+	if (ret < 0) {
+		ibex_interrupts_close(port);
+		return ret;
+	}
+	/* Of this type, EAL leaves the reading of events to us. */
+	rte_intr_type_set(dev->intr_handle, RTE_INTR_HANDLE_EXT);
+	rte_intr_nb_efd_set(dev->intr_handle, queues);
+	return 0;
+}
+
+void
+ibex_interrupts_close(struct ibex_port *port)
+{
+	struct rte_eth_dev *dev = ibex_dev_of(port);
+
+	if (dev->intr_handle == NULL)
+		return;
+	rte_intr_free_epoll_fd(dev->intr_handle);
+	rte_intr_vec_list_free(dev->intr_handle);
+	rte_intr_instance_free(dev->intr_handle);
+	dev->intr_handle = NULL;
+	if (port->wake_fd >= 0)
+		close(port->wake_fd);
+	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
+		struct ibex_rxq *rxq = port->data->rx_queues[i];
+
+		if (rxq != NULL && rxq->channel != NULL) {
+			if (rxq->epoll_fd >= 0)
+				close(rxq->epoll_fd);
+			ibv_destroy_comp_channel(rxq->channel);
+			rxq->channel = NULL;
+		}
+	}
+}
+
+/* An armed CQ cannot be disarmed, so this only takes the interrupt that may have come. */
+int
+ibex_rx_interrupt_disable(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_rxq *rxq = dev->data->rx_queues[index];
+	struct ibv_cq *cq;
+	void *context;
+
+	if (rxq == NULL || rxq->channel == NULL) {
+		PORT_LOG(ERR, ibex_port_of(dev),
+			 "Rx queue %u has no interrupt: set intr_conf.rxq, and start the port",
+			 index);
+		return -EINVAL;
+	}
+	if (__atomic_exchange_n(&rxq->woken_for, IBEX_QUEUE_STOPPED, __ATOMIC_ACQ_REL) !=
+	    IBEX_QUEUE_STOPPED)
+		watch(rxq, EPOLL_CTL_DEL, rxq->queue.port->wake_fd);
+	while (ibv_get_cq_event(rxq->channel, &cq, &context) == 0) {
+		rxq->interrupts++;
+		ibv_ack_cq_events(cq, 1);
+	}
+	return 0;
+}
+
+int
+ibex_rx_interrupt_enable(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_rxq *rxq = dev->data->rx_queues[index];
+	/* The adapter ignores the request of one who has not counted its last interrupt. */
+	int ret = ibex_rx_interrupt_disable(dev, index);
+	enum ibex_queue_state state;
+
+	if (ret < 0)
+		return ret;
+	/* Only a burst gives a recovering queue its buffers, so no packet would end a sleep. */
+	state = ibex_queue_begin_use(&rxq->queue);
+	if (state == IBEX_QUEUE_RUNNING)
+		ret = ibex_port_of(dev)->datapath->rxq_arm(rxq);
+	else if (state != IBEX_QUEUE_STOPPED)
+		ret = -EAGAIN;
+	ibex_queue_end_use(&rxq->queue);
+	return ret;
+}

@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* What a queue is on every datapath. Each datapath's own queue starts with one of these. */
+
+#ifndef IBEX_QUEUE_H
+#define IBEX_QUEUE_H
+
+#include <rte_ethdev.h>
+#include <rte_mbuf.h>
+
+#include <ibex_compat.h>
+
+#include "dev/ibex_mr.h"
+
+#define IBEX_MIN_DESCRIPTORS 64
+/* A send ring has at most 32,768 blocks, and a request through verbs takes four. */
+#define IBEX_MAX_DESCRIPTORS 8192
+#define IBEX_DEFAULT_DESCRIPTORS 512
+
+/* Buffers for one received frame: enough for 9 KiB in the smallest usual mbufs. */
+#define IBEX_MAX_RX_SEGMENTS 32
+
+/* The tag that a steering rule gives a packet. Any other is a mark plus one. */
+#define IBEX_TAG_NONE 0
+#define IBEX_TAG_FLAG 0xffffff
+
+enum ibex_direction {
+	IBEX_RX,
+	IBEX_TX,
+	IBEX_DIRECTIONS
+};
+
+/*
+ * A burst makes no system call, so it shares the recovery of a queue with the control thread. The
+ * mbufs stay the burst's business, as their pool may allow no second thread.
+ */
+enum ibex_queue_state {
+	IBEX_QUEUE_STOPPED,
+	IBEX_QUEUE_RUNNING,
+	IBEX_QUEUE_FAILED, /* set by a burst: the control thread restarts the adapter's queue */
+	IBEX_QUEUE_RESTARTED, /* set by the control thread: the next burst resets the rings */
+	IBEX_QUEUE_PARKING, /* set by the control thread, which wants to rebuild the queue */
+	IBEX_QUEUE_PARKED, /* set by the next burst: none will touch the queue now */
+};
+
+/* Set an index that only its burst writes, and that `ibex show queues` reads meanwhile. */
+#define IBEX_SHOW(index, value) __atomic_store_n(&(index), value, __ATOMIC_RELAXED)
+
+/* Why a queue lost a packet, and its other events. ibex_stats.c names them. */
+enum ibex_queue_counter {
+	IBEX_PACKETS,
+	IBEX_BYTES,
+	IBEX_TOO_LONG,
+	IBEX_COMPLETION_ERRORS,
+	IBEX_STOP_DISCARDS,
+	IBEX_RECOVERIES,
+	IBEX_RX_NO_MBUF,
+	IBEX_TX_TOO_SHORT,
+	IBEX_TX_BAD_CHAIN,
+	IBEX_TX_NO_KEY,
+	IBEX_TX_BAD_OFFLOAD,
+	IBEX_TX_UNCONFIRMED,
+	IBEX_IPOIB_ETHER_TYPE,
+	IBEX_IPOIB_MALFORMED,
+	IBEX_IPOIB_BACKLOG,
+	IBEX_IPOIB_TABLE_FULL,
+	IBEX_IPOIB_RX_OWN_MULTICAST,
+	IBEX_IPOIB_TX_VLAN,
+	IBEX_IPOIB_TX_LINK_DOWN,
+	IBEX_IPOIB_TX_UNKNOWN_DESTINATION,
+	IBEX_IPOIB_TX_UNRESOLVED,
+	IBEX_QUEUE_COUNTERS
+};
+
+struct ibex_queue {
+	enum ibex_queue_state state;
+	uint64_t counters[IBEX_QUEUE_COUNTERS]; /* written by the queue's bursts alone */
+	struct ibex_key_cache keys;
+
+	struct ibex_port *port;
+	uint16_t index;
+	uint16_t descriptors;
+	int socket;
+	uint64_t offloads;
+	bool deferred; /* it does not start with its port */
+	bool claimed; /* it is being stopped alone */
+	bool created; /* it has its objects in the adapter */
+	bool broken; /* an asynchronous event has reported that those objects failed */
+	bool needs_reset; /* an asynchronous event has reported that its UD QP failed */
+	bool in_use; /* see ibex_queue_begin_use() */
+	uint8_t direction; /* enum ibex_direction */
+	uint64_t relayed[IBEX_QUEUE_COUNTERS]; /* of packets that the control thread took over */
+	uint64_t baseline[IBEX_QUEUE_COUNTERS];
+	uint64_t next_restart_cycles;
+};
+
+struct ibex_rxq {
+	struct ibex_queue queue;
+	struct rte_mempool *pool;
+	uint16_t buffer_room; /* bytes that the adapter may write into one mbuf */
+	uint16_t segments; /* mbufs that the longest frame takes */
+	uint32_t crc_length; /* that a packet keeps */
+	int timestamp_offset;
+	uint64_t timestamp_flag; /* 0 without timestamps */
+	struct ibv_wq *wq; /* what steering points to, on Ethernet */
+	struct ibv_srq *srq; /* what the QPs share, on IPoIB */
+
+	struct ibv_comp_channel *channel; /* NULL without interrupts */
+	uint32_t interrupts; /* that were taken from it */
+	int epoll_fd;
+	enum ibex_queue_state woken_for; /* IBEX_QUEUE_STOPPED if no wake is pending */
+};
+
+/* Counted in frames, from the next one that a burst would return. */
+struct ibex_rx_level {
+	uint32_t received;
+	uint32_t posted; /* those, and the room that the adapter has for more */
+};
+
+struct ibex_txq {
+	struct ibex_queue queue;
+	uint64_t offload_flags; /* the ol_flags that its offloads give a meaning */
+	uint32_t max_tso_payload;
+	uint32_t max_length; /* of a frame */
+
+	/* A direct queue's doorbell register: in ibex_doorbells, and in the device file. */
+	uint32_t doorbell_slot;
+	uint32_t doorbell_offset; /* within its page; 0 until the queue first starts */
+	off_t doorbell_page;
+
+	/* A pool that the control thread should register, and the last it did. */
+	struct rte_mempool *wanted_pool;
+	struct rte_mempool *examined_pool;
+};
+
+/* Each process maps the registers at addresses of its own. */
+extern volatile uint64_t *ibex_doorbells[] __attribute__((visibility("hidden")));
+
+int ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+			unsigned int socket, const struct rte_eth_rxconf *conf,
+			struct rte_mempool *pool);
+int ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+			unsigned int socket, const struct rte_eth_txconf *conf);
+void ibex_rx_queue_release(struct rte_eth_dev *dev, uint16_t index);
+void ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index);
+void ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info);
+void ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
+
+/* These two belong to the thread of the queue's bursts. */
+ibex_descriptor_count_t ibex_rx_queue_count(void *queue);
+int ibex_rx_descriptor_status(void *queue, uint16_t offset);
+
+/* One queue of a started port. No burst may run on it meanwhile. */
+int ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index);
+int ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
+int ibex_tx_queue_start(struct rte_eth_dev *dev, uint16_t index);
+int ibex_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
+
+int ibex_queues_start(struct ibex_port *port);
+void ibex_queues_stop(struct ibex_port *port);
+
+/* Destroy whatever stopped queues have kept, and the memory keys. */
+void ibex_queues_release(struct ibex_port *port);
+/* And the queues themselves. */
+void ibex_queues_free(struct rte_eth_dev *dev);
+
+/* How many mbufs the longest frame takes, or a negative errno. */
+int ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu);
+/* Check that every Rx queue can take frames of this MTU. */
+int ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu);
+void ibex_queues_limit_tx(struct ibex_port *port, uint32_t frame_length);
+
+/* The control thread's part: what the bursts asked for. */
+void ibex_queues_serve(struct ibex_port *port);
+bool ibex_queue_wants_restart(struct ibex_queue *queue);
+void ibex_queue_restart_done(struct ibex_queue *queue, int ret);
+
+/* The control thread's steps with a broken queue. Callers must not hold queues_lock. */
+void ibex_queue_set_broken(struct ibex_queue *queue, bool broken);
+bool ibex_queue_wants_rebuild(const struct ibex_queue *queue);
+/* Ask the bursts to leave it alone. Returns whether they do. */
+bool ibex_queue_park(struct ibex_queue *queue);
+void ibex_queue_rebuild_done(struct ibex_queue *queue, int ret);
+bool ibex_queues_have_broken(const struct ibex_port *port);
+
+/* How many frames the ring of a starting Rx queue holds: its descriptors count mbufs. */
+uint32_t ibex_rxq_frames(const struct ibex_rxq *rxq);
+
+/* Log that the pool could not fill the ring, and return -ENOMEM. */
+int ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed);
+
+/* Forget keys that may have gone, and return the queue's state. */
+enum ibex_queue_state ibex_txq_refresh(struct ibex_txq *txq);
+
+static inline enum ibex_queue_state
+ibex_queue_state(const struct ibex_queue *queue)
+{
+	return __atomic_load_n(&queue->state, __ATOMIC_ACQUIRE);
+}
+
+static inline void
+ibex_queue_set_state(struct ibex_queue *queue, enum ibex_queue_state state)
+{
+	__atomic_store_n(&queue->state, state, __ATOMIC_RELEASE);
+}
+
+static inline const char *
+ibex_direction_name(enum ibex_direction direction)
+{
+	return direction == IBEX_RX ? "Rx" : "Tx";
+}
+
+static inline bool
+ibex_queue_is_broken(const struct ibex_queue *queue)
+{
+	return __atomic_load_n(&queue->broken, __ATOMIC_ACQUIRE);
+}
+
+/* A burst and the control thread may both try this, and the later one must not undo a rebuild. */
+static inline bool
+ibex_queue_confirm_park(struct ibex_queue *queue)
+{
+	enum ibex_queue_state asked = IBEX_QUEUE_PARKING;
+
+	return __atomic_compare_exchange_n(&queue->state, &asked, IBEX_QUEUE_PARKED, false,
+					   __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+/* The state for a burst that has not yet touched its queue, which parks here if it is asked to. */
+static inline enum ibex_queue_state
+ibex_queue_enter(struct ibex_queue *queue)
+{
+	const enum ibex_queue_state state = ibex_queue_state(queue);
+
+	if (state == IBEX_QUEUE_PARKING)
+		ibex_queue_confirm_park(queue);
+	return state;
+}
+
+/*
+ * The same, where a fence is affordable. Between such uses the control thread can park the queue
+ * by itself, so it need not be polled.
+ */
+static inline enum ibex_queue_state
+ibex_queue_begin_use(struct ibex_queue *queue)
+{
+	__atomic_store_n(&queue->in_use, true, __ATOMIC_RELAXED);
+	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
+	return ibex_queue_enter(queue);
+}
+
+static inline void
+ibex_queue_end_use(struct ibex_queue *queue)
+{
+	__atomic_store_n(&queue->in_use, false, __ATOMIC_RELEASE);
+}
+
+/* One thread writes, so only the store need be atomic, for those that read. */
+static inline void
+ibex_queue_count(struct ibex_queue *queue, enum ibex_queue_counter counter, uint64_t amount)
+{
+	__atomic_store_n(&queue->counters[counter], queue->counters[counter] + amount,
+			 __ATOMIC_RELAXED);
+}
+
+/* For any other thread than that of the queue's bursts. */
+static inline void
+ibex_queue_count_relayed(struct ibex_queue *queue, enum ibex_queue_counter counter, uint64_t amount)
+{
+	__atomic_fetch_add(&queue->relayed[counter], amount, __ATOMIC_RELAXED);
+}
+
+/* A burst has reset the rings of a restarted queue. */
+static inline void
+ibex_queue_recovered(struct ibex_queue *queue)
+{
+	ibex_queue_count(queue, IBEX_RECOVERIES, 1);
+	ibex_queue_set_state(queue, IBEX_QUEUE_RUNNING);
+}
+
+static inline void
+ibex_queue_drop(struct ibex_queue *queue, struct rte_mbuf *packet, enum ibex_queue_counter reason)
+{
+	ibex_queue_count(queue, reason, 1);
+	rte_pktmbuf_free(packet);
+}
+
+/* A fault that keeps coming back is logged ever more seldom. */
+static inline bool
+ibex_queue_should_log_restart(const struct ibex_queue *queue)
+{
+	return rte_is_power_of_2(
+		__atomic_load_n(&queue->counters[IBEX_RECOVERIES], __ATOMIC_RELAXED) + 1);
+}
+
+static inline bool
+ibex_pool_is_pinned(struct rte_mempool *pool)
+{
+	return (rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0;
+}
+
+#endif /* IBEX_QUEUE_H */

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+#include <rte_errno.h>
+#include <rte_ip.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+#include "ibex_port.h"
+#include "pkt/ibex_checksum.h"
+#include "ibex_tx_offload.h"
+
+#define CHECKSUM_OFFLOADS \
+	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM | \
+	 RTE_ETH_TX_OFFLOAD_UDP_CKSUM | RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM | \
+	 RTE_ETH_TX_OFFLOAD_OUTER_UDP_CKSUM)
+#define TUNNEL_TSO_OFFLOADS \
+	(RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO | RTE_ETH_TX_OFFLOAD_GRE_TNL_TSO | \
+	 RTE_ETH_TX_OFFLOAD_GENEVE_TNL_TSO | RTE_ETH_TX_OFFLOAD_IP_TNL_TSO | \
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO)
+
+/* These flags describe a packet, and ask for nothing. */
+#define DESCRIPTIONS (RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IPV6 | IBEX_TX_TUNNEL)
+
+uint64_t
+ibex_tx_offload_capabilities(const struct ibex_port *port)
+{
+	const struct ibv_tso_caps *tso = &port->adapter.attr.tso_caps;
+	uint64_t offloads = CHECKSUM_OFFLOADS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT;
+
+	/* ConnectX-3 reports TSO, but libmlx4 cannot post it. */
+	if (!port->adapter.is_mlx5 || tso->max_tso == 0 ||
+	    !ibv_is_qpt_supported(tso->supported_qpts, IBV_QPT_RAW_PACKET))
+		return offloads;
+	offloads |= RTE_ETH_TX_OFFLOAD_TCP_TSO;
+	/* A verbs request cannot ask for inner checksums. */
+	if (port->datapath == &ibex_mlx5_datapath && port->adapter.software_parser)
+		offloads |= TUNNEL_TSO_OFFLOADS;
+	return offloads;
+}
+
+uint64_t
+ibex_tx_offload_flags(uint64_t offloads)
+{
+	static const struct {
+		uint64_t offloads;
+		uint64_t flags;
+	} meanings[] = {
+		{RTE_ETH_TX_OFFLOAD_VLAN_INSERT, RTE_MBUF_F_TX_VLAN},
+		{RTE_ETH_TX_OFFLOAD_IPV4_CKSUM, RTE_MBUF_F_TX_IP_CKSUM},
+		{RTE_ETH_TX_OFFLOAD_TCP_CKSUM, RTE_MBUF_F_TX_L4_MASK},
+		{RTE_ETH_TX_OFFLOAD_UDP_CKSUM, RTE_MBUF_F_TX_L4_MASK},
+		{RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM, RTE_MBUF_F_TX_OUTER_IP_CKSUM},
+		{RTE_ETH_TX_OFFLOAD_OUTER_UDP_CKSUM, RTE_MBUF_F_TX_OUTER_UDP_CKSUM},
+		{RTE_ETH_TX_OFFLOAD_TCP_TSO | TUNNEL_TSO_OFFLOADS,
+		 RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK},
+		{TUNNEL_TSO_OFFLOADS, RTE_MBUF_F_TX_OUTER_IP_CKSUM},
+	};
+	uint64_t flags = 0;
+
+	for (size_t i = 0; i < RTE_DIM(meanings); i++)
+		if ((offloads & meanings[i].offloads) != 0)
+			flags |= meanings[i].flags | DESCRIPTIONS;
+	return flags;
+}
+
+uint64_t
+ibex_tx_flags(const struct ibex_txq *txq, const struct rte_mbuf *packet)
+{
+	uint64_t flags = packet->ol_flags & txq->offload_flags;
+
+	if ((flags & RTE_MBUF_F_TX_TCP_SEG) == 0)
+		return flags;
+	flags = (flags & ~RTE_MBUF_F_TX_L4_MASK) | RTE_MBUF_F_TX_TCP_CKSUM;
+	if (packet->pkt_len == ibex_tx_tso_header_length(packet, flags))
+		flags &= ~RTE_MBUF_F_TX_TCP_SEG;
+	return flags;
+}
+
+static uint32_t
+l4_header_length(uint64_t flags)
+{
+	return (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_UDP_CKSUM ?
+		       sizeof(struct rte_udp_hdr) :
+		       sizeof(struct rte_tcp_hdr);
+}
+
+/* How far into a packet the headers reach that hold these checksums. */
+static uint32_t
+checksums_end(const struct rte_mbuf *packet, uint64_t flags, uint64_t checksums)
+{
+	uint32_t outer_l4 = packet->outer_l2_len + packet->outer_l3_len;
+	uint32_t l4 = ibex_tx_l3_offset(packet, flags) + packet->l3_len;
+	uint32_t end = 0;
+
+	if ((checksums & RTE_MBUF_F_TX_OUTER_IP_CKSUM) != 0)
+		end = outer_l4;
+	if ((checksums & RTE_MBUF_F_TX_OUTER_UDP_CKSUM) != 0)
+		end = outer_l4 + sizeof(struct rte_udp_hdr);
+	if ((checksums & RTE_MBUF_F_TX_IP_CKSUM) != 0)
+		end = RTE_MAX(end, l4);
+	if ((checksums & RTE_MBUF_F_TX_L4_MASK) != 0)
+		end = RTE_MAX(end, l4 + l4_header_length(flags));
+	return end;
+}
+
+static bool
+layer_is_sound(uint32_t l3_offset, uint32_t l3_length, bool ipv6)
+{
+	return l3_offset >= RTE_ETHER_HDR_LEN && (l3_offset | l3_length) % 2 == 0 &&
+	       l3_length >= (ipv6 ? sizeof(struct rte_ipv6_hdr) : sizeof(struct rte_ipv4_hdr));
+}
+
+/* Whether the mbuf's header lengths locate these checksums. */
+static bool
+lengths_are_sound(const struct rte_mbuf *packet, uint64_t flags, uint64_t checksums)
+{
+	const uint64_t outer = RTE_MBUF_F_TX_OUTER_IP_CKSUM | RTE_MBUF_F_TX_OUTER_UDP_CKSUM;
+
+	if ((checksums & outer) != 0 && !layer_is_sound(packet->outer_l2_len, packet->outer_l3_len,
+							(flags & RTE_MBUF_F_TX_OUTER_IPV6) != 0))
+		return false;
+	if ((checksums & ~outer) != 0 &&
+	    !layer_is_sound(ibex_tx_l3_offset(packet, flags), packet->l3_len,
+			    (flags & RTE_MBUF_F_TX_IPV6) != 0))
+		return false;
+	return checksums_end(packet, flags, checksums) <=
+	       RTE_MIN(packet->pkt_len, IBEX_MAX_TX_HEADER - ibex_tx_tag_length(flags));
+}
+
+static bool
+tso_is_sound(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags)
+{
+	const uint64_t udp_over_ipv6 = RTE_MBUF_F_TX_OUTER_UDP_CKSUM | RTE_MBUF_F_TX_OUTER_IPV6;
+	uint32_t header = ibex_tx_tso_header_length(packet, flags);
+
+	if ((flags & IBEX_TX_TUNNEL) != 0 && (txq->queue.offloads & TUNNEL_TSO_OFFLOADS) == 0)
+		return false;
+	/* The segments get no outer UDP checksum, which only IPv4 may go without. */
+	if ((flags & udp_over_ipv6) == udp_over_ipv6)
+		return false;
+	return packet->tso_segsz > 0 && packet->l4_len >= sizeof(struct rte_tcp_hdr) &&
+	       header < packet->pkt_len &&
+	       header + ibex_tx_tag_length(flags) <= IBEX_MAX_TX_HEADER &&
+	       lengths_are_sound(packet, flags, flags & IBEX_TX_CHECKSUMS);
+}
+
+enum ibex_queue_counter
+ibex_tx_fault(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags,
+	      uint64_t software)
+{
+	uint32_t max_length = __atomic_load_n(&txq->max_length, __ATOMIC_RELAXED);
+	uint32_t longest = packet->pkt_len;
+
+	if (packet->pkt_len < RTE_ETHER_HDR_LEN)
+		return IBEX_TX_TOO_SHORT;
+	if ((flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM ||
+	    (software != 0 && !lengths_are_sound(packet, flags, software)))
+		return IBEX_TX_BAD_OFFLOAD;
+	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
+		uint32_t header = ibex_tx_tso_header_length(packet, flags);
+
+		if (!tso_is_sound(txq, packet, flags))
+			return IBEX_TX_BAD_OFFLOAD;
+		if (packet->pkt_len - header > txq->max_tso_payload)
+			return IBEX_TOO_LONG;
+		longest = RTE_MIN(longest, header + packet->tso_segsz);
+	}
+	return longest > max_length - ibex_tx_tag_length(flags) ? IBEX_TOO_LONG : IBEX_PACKETS;
+}
+
+/* 0, or the errno that rte_eth_tx_prepare() reports. */
+static int
+refusal_of(const struct ibex_txq *txq, const struct rte_mbuf *packet)
+{
+	uint64_t flags = ibex_tx_flags(txq, packet);
+
+	if ((packet->ol_flags & RTE_MBUF_F_TX_OFFLOAD_MASK &
+	     ~(txq->offload_flags | DESCRIPTIONS)) != 0 ||
+	    (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM)
+		return ENOTSUP;
+	if (rte_validate_tx_offload(packet) != 0 ||
+	    packet->nb_segs > txq->queue.port->max_tx_segments ||
+	    ibex_tx_fault(txq, packet, flags, flags & IBEX_TX_CHECKSUMS) != IBEX_PACKETS)
+		return EINVAL;
+	return 0;
+}
+
+/* Neither the adapter nor we need a pseudo-header's checksum, so packets are only checked. */
+uint16_t
+ibex_tx_prepare(void *txq, struct rte_mbuf **packets, uint16_t count)
+{
+	for (uint16_t i = 0; i < count; i++) {
+		int error = refusal_of(txq, packets[i]);
+
+		if (error != 0) {
+			rte_errno = error;
+			return i;
+		}
+	}
+	return count;
+}
+
+static void
+write_ipv4_checksum(uint8_t *ip, uint32_t length)
+{
+	uint8_t *field = ip + offsetof(struct rte_ipv4_hdr, hdr_checksum);
+	uint16_t checksum = 0;
+
+	memcpy(field, &checksum, sizeof(checksum));
+	checksum = ~rte_raw_cksum(ip, length);
+	memcpy(field, &checksum, sizeof(checksum));
+}
+
+/* The header lies in the copy, and the data runs on in the packet. */
+static void
+write_l4_checksum(const struct rte_mbuf *packet, struct ibex_tx_header *header, uint32_t l3_offset,
+		  uint32_t l3_length, bool ipv6, uint8_t protocol)
+{
+	uint32_t offset = l3_offset + l3_length;
+	uint8_t *field = &header->bytes[offset] +
+			 (protocol == IPPROTO_UDP ? offsetof(struct rte_udp_hdr, dgram_cksum) :
+						    offsetof(struct rte_tcp_hdr, cksum));
+	uint16_t checksum = 0;
+	uint32_t sum, end;
+
+	if (ipv6) {
+		struct rte_ipv6_hdr ip;
+
+		memcpy(&ip, &header->bytes[l3_offset], sizeof(ip));
+		end = l3_offset + sizeof(ip) + rte_be_to_cpu_16(ip.payload_len);
+		sum = rte_raw_cksum(&ip.src_addr, sizeof(ip.src_addr) + sizeof(ip.dst_addr));
+	} else {
+		struct rte_ipv4_hdr ip;
+
+		memcpy(&ip, &header->bytes[l3_offset], sizeof(ip));
+		end = l3_offset + rte_be_to_cpu_16(ip.total_length);
+		sum = rte_raw_cksum(&ip.src_addr, sizeof(ip.src_addr) + sizeof(ip.dst_addr));
+	}
+	/* A short frame may be padded beyond the end of its IP packet. */
+	end = RTE_MAX(RTE_MIN(end, packet->pkt_len), offset);
+	memcpy(field, &checksum, sizeof(checksum));
+	sum += rte_cpu_to_be_16(protocol) + rte_cpu_to_be_16(end - offset);
+	sum += rte_raw_cksum(&header->bytes[offset], RTE_MIN(end, header->replaced) - offset);
+	if (end > header->replaced)
+		sum += ibex_checksum_sum(packet, header->replaced, end - header->replaced);
+	checksum = ~rte_raw_cksum(&sum, sizeof(sum));
+	if (checksum == 0 && protocol == IPPROTO_UDP)
+		checksum = UINT16_MAX;
+	memcpy(field, &checksum, sizeof(checksum));
+}
+
+/* From the inside out, as the outer UDP checksum covers the inner ones. */
+static void
+write_checksums(const struct rte_mbuf *packet, uint64_t flags, uint64_t software,
+		struct ibex_tx_header *header)
+{
+	uint32_t l3_offset = ibex_tx_l3_offset(packet, flags);
+	uint64_t l4 = software & RTE_MBUF_F_TX_L4_MASK;
+
+	if ((software & RTE_MBUF_F_TX_IP_CKSUM) != 0 && (flags & RTE_MBUF_F_TX_IPV6) == 0)
+		write_ipv4_checksum(&header->bytes[l3_offset], packet->l3_len);
+	if (l4 != 0)
+		write_l4_checksum(packet, header, l3_offset, packet->l3_len,
+				  (flags & RTE_MBUF_F_TX_IPV6) != 0,
+				  l4 == RTE_MBUF_F_TX_UDP_CKSUM ? IPPROTO_UDP : IPPROTO_TCP);
+	if ((software & RTE_MBUF_F_TX_OUTER_IP_CKSUM) != 0 &&
+	    (flags & RTE_MBUF_F_TX_OUTER_IPV6) == 0)
+		write_ipv4_checksum(&header->bytes[packet->outer_l2_len], packet->outer_l3_len);
+	if ((software & RTE_MBUF_F_TX_OUTER_UDP_CKSUM) != 0)
+		write_l4_checksum(packet, header, packet->outer_l2_len, packet->outer_l3_len,
+				  (flags & RTE_MBUF_F_TX_OUTER_IPV6) != 0, IPPROTO_UDP);
+}
+
+void
+ibex_tx_header_make(const struct rte_mbuf *packet, uint64_t flags, uint64_t software,
+		    uint32_t min_length, struct ibex_tx_header *header)
+{
+	uint32_t tag = ibex_tx_tag_length(flags);
+	uint32_t length = RTE_MAX(min_length, tag > 0 ? RTE_ETHER_HDR_LEN + tag : 0) - tag;
+
+	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0)
+		length = ibex_tx_tso_header_length(packet, flags);
+	else if (software != 0)
+		/* An even length, for the sum of the rest to be added as it is. */
+		length = RTE_ALIGN_CEIL(RTE_MAX(length, checksums_end(packet, flags, software)), 2);
+	header->replaced = RTE_MIN(length, packet->pkt_len);
+	header->length = header->replaced + tag;
+	/* A chain that is shorter than it claims is dropped when its pieces are listed. */
+	if (!ibex_packet_read(packet, 0, header->replaced, header->bytes))
+		return;
+
+	if ((flags & RTE_MBUF_F_TX_TCP_SEG) == 0)
+		write_checksums(packet, flags, software, header);
+	else if ((flags & RTE_MBUF_F_TX_OUTER_UDP_CKSUM) != 0)
+		memset(&header->bytes[packet->outer_l2_len + packet->outer_l3_len +
+				      offsetof(struct rte_udp_hdr, dgram_cksum)],
+		       0, sizeof(rte_be16_t));
+	if (tag > 0) {
+		memmove(&header->bytes[IBEX_VLAN_OFFSET + tag], &header->bytes[IBEX_VLAN_OFFSET],
+			header->replaced - IBEX_VLAN_OFFSET);
+		ibex_tx_write_tag(header->bytes, packet->vlan_tci);
+	}
+}
+
+void
+ibex_tx_count_growth(struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags)
+{
+	uint32_t tag = ibex_tx_tag_length(flags);
+	uint64_t bytes = tag;
+
+	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
+		uint32_t header = ibex_tx_tso_header_length(packet, flags);
+		uint32_t further = (packet->pkt_len - header - 1) / packet->tso_segsz;
+
+		ibex_queue_count(&txq->queue, IBEX_PACKETS, further);
+		bytes += (uint64_t)further * (header + tag);
+	}
+	ibex_queue_count(&txq->queue, IBEX_BYTES, bytes);
+}

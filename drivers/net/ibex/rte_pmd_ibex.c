@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* The functions of rte_pmd_ibex.h. */
+
+#include <ibmgmt_driver.h>
+
+#include "ipoib/ipoib.h"
+
+int
+ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error *error)
+{
+	const struct rte_eth_dev *dev;
+
+	if (!rte_eth_dev_is_valid_port(port_id)) {
+		ibmgmt_fail(error, -ENODEV, "there is no port %u", port_id);
+		return -ENODEV;
+	}
+	dev = &rte_eth_devices[port_id];
+	if (dev->dev_ops != &ibex_dev_ops || ibex_port_of(dev)->medium != &ipoib_medium) {
+		ibmgmt_fail(error, -ENOTSUP,
+			    "port %u does not run IPoIB: name a net_ibex port on InfiniBand",
+			    port_id);
+		return -ENOTSUP;
+	}
+	*ipoib = ibex_port_of(dev)->ipoib;
+	ipoib_lock(*ipoib);
+	return 0;
+}
+
+int
+rte_pmd_ibex_link_address_get(uint16_t port_id, struct rte_pmd_ibex_link_address *address,
+			      struct rte_ibmgmt_error *error)
+{
+	struct ipoib *ipoib;
+	int ret = ipoib_lock_port(port_id, &ipoib, error);
+
+	if (ret < 0)
+		return ret;
+	if (ipoib_link_is_up(ipoib))
+		*address = ipoib->translator.address;
+	else
+		ret = ibmgmt_fail(error, -ENETDOWN, "the link is down, waiting for %s",
+				  ipoib->link.waiting_for);
+	ipoib_unlock(ipoib);
+	return ret;
+}
+
+int
+rte_pmd_ibex_neighbor_add(uint16_t port_id, const struct rte_ether_addr *mac,
+			  const struct rte_pmd_ibex_link_address *address,
+			  struct rte_ibmgmt_error *error)
+{
+	struct ipoib *ipoib;
+	int ret = ipoib_lock_port(port_id, &ipoib, error);
+
+	if (ret < 0)
+		return ret;
+	ret = ipoib_neighbor_add_static(ipoib, mac, address, error);
+	ipoib_unlock(ipoib);
+	return ret;
+}
+
+int
+rte_pmd_ibex_neighbor_delete(uint16_t port_id, const struct rte_ether_addr *mac,
+			     struct rte_ibmgmt_error *error)
+{
+	ipoib_index_t index = 0;
+	struct ipoib *ipoib;
+	int ret = ipoib_lock_port(port_id, &ipoib, error);
+
+	if (ret < 0)
+		return ret;
+	if (rte_is_unicast_ether_addr(mac))
+		index = ipoib_table_find(&ipoib->table, ipoib_key_of_mac(mac));
+	if (index != 0)
+		ipoib_table_retire(&ipoib->table, index);
+	else
+		ret = ibmgmt_fail(error, -ENOENT,
+				  "no neighbour has the MAC " RTE_ETHER_ADDR_PRT_FMT
+				  ": see `ibex show neighbors`",
+				  RTE_ETHER_ADDR_BYTES(mac));
+	ipoib_unlock(ipoib);
+	return ret;
+}
+
+static int
+listen_by_call(uint16_t port_id, int family, const void *ip, bool wanted,
+	       struct rte_ibmgmt_error *error)
+{
+	ipoib_address_t group;
+	struct ipoib *ipoib;
+	int ret = ipoib_lock_port(port_id, &ipoib, error);
+
+	if (ret < 0)
+		return ret;
+	ret = ipoib_group_address(family, ip, &group) ?
+		      ipoib_group_listen(ipoib, &group, IPOIB_LISTENER_CALL, wanted) :
+		      -EINVAL;
+	ipoib_unlock(ipoib);
+	if (ret == -EINVAL)
+		return ibmgmt_fail(
+			error, ret,
+			"that is no multicast address: give one in 224.0.0.0/4 or ff00::/8");
+	if (ret == -ENOSPC)
+		return ibmgmt_fail(error, ret, "all %u groups are in use: leave one",
+				   IPOIB_MAX_GROUPS);
+	if (ret == -ENOENT)
+		return ibmgmt_fail(error, ret, "no call joined that group: see `ibex show groups`");
+	return ret;
+}
+
+int
+rte_pmd_ibex_group_join(uint16_t port_id, int family, const void *group,
+			struct rte_ibmgmt_error *error)
+{
+	return listen_by_call(port_id, family, group, true, error);
+}
+
+int
+rte_pmd_ibex_group_leave(uint16_t port_id, int family, const void *group,
+			 struct rte_ibmgmt_error *error)
+{
+	return listen_by_call(port_id, family, group, false, error);
+}
