@@ -7,14 +7,15 @@
 
 /**
  * @file
- * Alias GUIDs: further GUIDs of an InfiniBand port, which the subnet manager must grant.
+ * Alias GUIDs are additional GUIDs of an InfiniBand port, which the subnet manager must grant.
  *
- * The first call starts a service that keeps the port's table as it is wanted, until the port is
- * closed. The aliases then stay, but nobody asks for them again after the next subnet manager
- * starts. On an mlx4 SR-IOV master the kernel has such a service, and this one drives it. Only one
- * process should look after an entry.
+ * The first call on a port starts a background service. It keeps the port's GUID table as the
+ * caller has requested, until the port is closed. The aliases stay in the table after that, but
+ * nothing registers them again when the next subnet manager starts. On an mlx4 SR-IOV master the
+ * kernel has such a service, and the library passes the requests to it. Only one process should
+ * manage a given entry.
  *
- * Every function fails with -ENOTSUP on an Ethernet port.
+ * Every function that takes a port fails with -ENOTSUP on an Ethernet port.
  */
 
 #include <rte_ibmgmt.h>
@@ -23,61 +24,67 @@
 extern "C" {
 #endif
 
-#define RTE_IBMGMT_GUID_TABLE_SIZE 128 /**< The most entries. Entry 0 is the port's own GUID. */
+/** The largest number of entries. Entry 0 is the port's own GUID. */
+#define RTE_IBMGMT_GUID_TABLE_SIZE 128
 
 /** Who chooses an entry's GUID. */
 enum rte_ibmgmt_guid_origin {
-	RTE_IBMGMT_GUID_NONE, /**< Nobody: the entry is to be empty. */
+	RTE_IBMGMT_GUID_NONE, /**< Nobody: the entry is to be deleted or stay empty. */
 	RTE_IBMGMT_GUID_ADMIN, /**< The caller. */
 	RTE_IBMGMT_GUID_SM, /**< The subnet manager. Its choice is kept across its restarts. */
-	RTE_IBMGMT_GUID_RANDOM, /**< The library, which draws a locally administered one. */
-	RTE_IBMGMT_GUID_OTHER, /**< The manufacturer, the kernel or another program. Not a wish. */
+	/** The library, which generates a random, locally administered GUID. */
+	RTE_IBMGMT_GUID_RANDOM,
+	/**
+	 * The manufacturer, the kernel or another program. It is reported, and cannot be requested.
+	 */
+	RTE_IBMGMT_GUID_OTHER,
 };
 
-/** What an entry is to hold. */
+/** The requested content of one entry. */
 struct rte_ibmgmt_guid_wish {
-	uint32_t index; /**< From 1. */
-	enum rte_ibmgmt_guid_origin origin; /**< RTE_IBMGMT_GUID_NONE deletes it. */
-	uint64_t guid; /**< For RTE_IBMGMT_GUID_ADMIN. */
-	uint64_t reserved[2]; /**< For later fields. */
+	uint32_t index; /**< Index in the GUID table, from 1. */
+	enum rte_ibmgmt_guid_origin origin; /**< RTE_IBMGMT_GUID_NONE deletes the entry. */
+	uint64_t guid; /**< Used only with RTE_IBMGMT_GUID_ADMIN. */
+	uint64_t reserved[2]; /**< Reserved for future fields. */
 };
 
-/** How an entry compares with what is wanted. */
+/** How the port's entry compares with the requested one. */
 enum rte_ibmgmt_guid_state {
-	RTE_IBMGMT_GUID_FREE, /**< Empty, as wanted. */
+	RTE_IBMGMT_GUID_FREE, /**< Empty, and nothing is requested. */
 	RTE_IBMGMT_GUID_ASSIGNED, /**< Granted, and in the port's table. */
 	RTE_IBMGMT_GUID_PENDING, /**< Waiting for the port or the subnet manager. */
-	/** Refused, as a duplicate is. It is asked for again after 1, 2, 4... at most 60 s. */
+	/** Rejected, for example as a duplicate. Retries follow after 1, 2, 4... up to 60 s. */
 	RTE_IBMGMT_GUID_DECLINED,
-	/** Another's alias that is in the port's table, but that the SA does not know. */
+	/** The port's table has an alias that another process set, and the SA does not know it. */
 	RTE_IBMGMT_GUID_FORGOTTEN,
-	/** Another's alias that is in the port's table, while the SA cannot be asked. */
+	/** The port's table has an alias that another process set, and the SA is unreachable. */
 	RTE_IBMGMT_GUID_UNCONFIRMED,
 };
 
-/** The port of an mlx4 virtual function, as its GUID and the link imply. */
+/** The port state of an mlx4 virtual function, derived from its GUID and the physical link. */
 enum rte_ibmgmt_vf_port_state {
 	RTE_IBMGMT_VF_PORT_NONE, /**< No virtual function uses the entry. */
 	RTE_IBMGMT_VF_PORT_DOWN, /**< The physical port is not active. */
-	RTE_IBMGMT_VF_PORT_PENDING, /**< It is, but the function has no GUID. */
-	RTE_IBMGMT_VF_PORT_UP, /**< It has both. */
+	RTE_IBMGMT_VF_PORT_PENDING, /**< The physical port is active; the VF has no GUID. */
+	RTE_IBMGMT_VF_PORT_UP, /**< The physical port is active, and the VF has a GUID. */
 };
 
 /** An entry of the table. */
 struct rte_ibmgmt_guid_entry {
-	uint64_t wanted; /**< 0 for none, or until the subnet manager has chosen. */
-	uint64_t active; /**< What the port's table holds. */
-	enum rte_ibmgmt_guid_origin origin; /**< Of the wanted GUID. */
-	enum rte_ibmgmt_guid_state state; /**< Whether the two agree. */
+	/** The requested GUID; 0 if there is none, or until the subnet manager has chosen one. */
+	uint64_t wanted;
+	uint64_t active; /**< The GUID that is in the port's table. */
+	enum rte_ibmgmt_guid_origin origin; /**< Who chose the requested GUID. */
+	enum rte_ibmgmt_guid_state state; /**< Whether `wanted` and `active` agree. */
 	/**
-	 * Why it is pending, declined or unconfirmed: 0 if a request is under way; -ENETDOWN for a
-	 * port that is not active; -ENOTUNIQ if the GUID was not granted; else as the result of a
-	 * MAD.
+	 * Why the entry is pending, declined or unconfirmed: 0 if a request is in progress,
+	 * -ENETDOWN if the port is not active, -ENOTUNIQ if the GUID was not granted, or else the
+	 * result of the MAD that failed.
 	 */
 	int cause;
-	uint32_t retry_ms; /**< Until this library asks again for a declined entry, or 0. */
-	enum rte_ibmgmt_vf_port_state vf_state; /**< Of virtual function `index - 1`. */
-	uint64_t reserved[2]; /**< For later fields. */
+	uint32_t retry_ms; /**< Time until the library retries a declined entry, or 0. */
+	enum rte_ibmgmt_vf_port_state vf_state; /**< State of virtual function `index - 1`. */
+	uint64_t reserved[2]; /**< Reserved for future fields. */
 };
 
 /**
@@ -85,26 +92,26 @@ struct rte_ibmgmt_guid_entry {
  * "0x0002c90300a1b2c3", "2c90300a1b2c3", "0002:c903:00a1:b2c3" or "00:02:c9:03:00:a1:b2:c3".
  *
  * @return
- *   0, or -EINVAL. A leading zero with fewer than 16 digits is refused: a digit was lost.
+ *   0, or -EINVAL. A leading zero with fewer than 16 digits is rejected as a likely typo.
  */
 __rte_experimental int rte_ibmgmt_guid_parse(const char *text, uint64_t *guid,
 					     struct rte_ibmgmt_error *error);
 
 /**
- * Change what entries are to hold. It returns at once, and the service sends one request for each
- * block of eight entries.
+ * Request new contents for entries of the GUID table. The call returns at once, and the service
+ * then sends one SA request for each block of eight entries.
  *
  * @return
- *   0. Or, with nothing changed: -ERANGE for an index beyond GUIDCap, -EEXIST for a GUID that
- *   another entry, port or VF of the host has, -EINVAL, or -EACCES where the kernel's table is
- *   root's.
+ *   0, or one of these errors, after which nothing has changed: -ERANGE for an index beyond
+ *   GUIDCap, -EEXIST for a GUID that another entry, port or VF of the host has, -EINVAL, or
+ *   -EACCES if the kernel manages the table and only root may write it.
  */
 __rte_experimental int rte_ibmgmt_guid_set(struct rte_ibmgmt_port *port,
-					   const struct rte_ibmgmt_guid_wish *wishes,
+					   const struct rte_ibmgmt_guid_wish *requests,
 					   unsigned int count, struct rte_ibmgmt_error *error);
 
 /**
- * Wait until nothing that this process wishes for is pending.
+ * Wait until no entry that this process has requested is pending.
  *
  * @return
  *   0, also if some were declined; -ENETDOWN at once while the port is not active; or -ETIMEDOUT.
@@ -113,12 +120,12 @@ __rte_experimental int rte_ibmgmt_guid_wait(struct rte_ibmgmt_port *port, uint32
 					    struct rte_ibmgmt_error *error);
 
 /**
- * Read the table. From then on the port has an RTE_IBMGMT_EVENT_VF_STATE for each change of a
- * `vf_state`. If the table has aliases that this process did not wish for, the call asks the SA
- * about them, and waits up to a second for the answer.
+ * Read the GUID table. From the first call on, the port raises RTE_IBMGMT_EVENT_VF_STATE whenever a
+ * `vf_state` changes. If the table has aliases that this process did not request, the call asks the
+ * SA about them, and waits up to a second for the reply.
  *
  * @return
- *   Its size, of which at most @p size entries were stored, or a negative errno.
+ *   The size of the table, of which at most @p size entries were stored, or a negative errno.
  */
 __rte_experimental int rte_ibmgmt_guid_table(struct rte_ibmgmt_port *port,
 					     struct rte_ibmgmt_guid_entry *entries,

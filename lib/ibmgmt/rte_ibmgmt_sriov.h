@@ -7,10 +7,12 @@
 
 /**
  * @file
- * The virtual functions (VFs) of an adapter, reached through a port of their physical function.
+ * Management of an adapter's virtual functions (VFs), through a port of their physical function
+ * (PF).
  *
- * VFs count from 0, as in `ip link`. Each change is checked first and read back afterwards. One
- * that fails halfway is undone, and its error says whether that succeeded.
+ * VFs are numbered from 0, as in `ip link`. Each change is validated first and read back
+ * afterwards. A change that fails halfway is rolled back, and the error message says whether the
+ * rollback succeeded.
  */
 
 #include <rte_ether.h>
@@ -21,7 +23,7 @@
 extern "C" {
 #endif
 
-/** The settings of a VF, as bits. */
+/** The settings of a VF, as bits of a mask. Each comment names the ports that have the setting. */
 enum rte_ibmgmt_vf_field {
 	RTE_IBMGMT_VF_MAC = 1 << 0, /**< Ethernet. */
 	RTE_IBMGMT_VF_VLAN = 1 << 1, /**< Ethernet. */
@@ -31,26 +33,26 @@ enum rte_ibmgmt_vf_field {
 	RTE_IBMGMT_VF_PORT_GUID = 1 << 5, /**< InfiniBand. On ConnectX-3 it is an alias GUID. */
 };
 
-/** What a VF is told of its link. */
+/** The link state that a VF sees. */
 enum rte_ibmgmt_vf_link {
 	RTE_IBMGMT_VF_LINK_AUTO, /**< The state of the physical port. */
 	RTE_IBMGMT_VF_LINK_ENABLE, /**< Always up. */
 	RTE_IBMGMT_VF_LINK_DISABLE, /**< Always down. */
 };
 
-/** What the administrator gives a VF. */
+/** The administrative settings of a VF. */
 struct rte_ibmgmt_vf_config {
-	uint32_t fields; /**< Which of the following count: bits of rte_ibmgmt_vf_field. */
-	struct rte_ether_addr mac; /**< Zero lets the VF choose. */
+	uint32_t fields; /**< The valid fields below: a mask of rte_ibmgmt_vf_field. */
+	struct rte_ether_addr mac; /**< All zeroes let the VF choose its MAC. */
 	uint16_t vlan; /**< The adapter adds and strips this tag; 0 for none. */
-	bool trust; /**< It may be promiscuous, or take all multicast. */
+	bool trust; /**< The VF may enter promiscuous and all-multicast mode. */
 	uint8_t link; /**< An rte_ibmgmt_vf_link. */
 	uint64_t node_guid; /**< 0 for none. */
 	uint64_t port_guid; /**< 0 for none. */
-	uint64_t reserved[4]; /**< For later fields. */
+	uint64_t reserved[4]; /**< Reserved for future fields. */
 };
 
-/** What the kernel counts for a VF. On InfiniBand, packets and bytes are unicast alone. */
+/** The kernel's counters for a VF. On InfiniBand, packets and bytes count only unicast. */
 enum rte_ibmgmt_vf_counter {
 	RTE_IBMGMT_VF_RX_PACKETS,
 	RTE_IBMGMT_VF_RX_BYTES,
@@ -62,61 +64,72 @@ enum rte_ibmgmt_vf_counter {
 	RTE_IBMGMT_VF_TX_DROPPED,
 };
 
-/** A VF. What is active can be seen only while the host's own driver has it; else it is 0. */
+/**
+ * A VF. Its active addresses and its state are visible only while it is bound to the host's kernel
+ * driver, and are 0 otherwise.
+ */
 struct rte_ibmgmt_vf {
-	char pci_address[RTE_IBMGMT_NAME_SIZE]; /**< "0000:03:00.2". */
-	char driver[RTE_IBMGMT_NAME_SIZE]; /**< Empty if it has none. */
+	char pci_address[RTE_IBMGMT_NAME_SIZE]; /**< For example "0000:03:00.2". */
+	char driver[RTE_IBMGMT_NAME_SIZE]; /**< The bound driver, or empty. */
 	char device[RTE_IBMGMT_NAME_SIZE]; /**< Its RDMA device, or empty. */
 	char netdev[RTE_IBMGMT_NAME_SIZE]; /**< Its interface, or empty. */
 	struct rte_ibmgmt_vf_config config; /**< The settings that the kernel reports. */
-	struct rte_ether_addr active_mac; /**< Of its interface. */
+	struct rte_ether_addr active_mac; /**< The MAC that its interface has now. */
 	uint8_t state; /**< An rte_ibmgmt_port_state. */
-	uint64_t active_node_guid; /**< Of its RDMA device. */
-	uint64_t active_port_guid; /**< On InfiniBand. The master of a ConnectX-3 always sees it. */
+	uint64_t active_node_guid; /**< The node GUID that its RDMA device has now. */
+	/**
+	 * The current port GUID, on InfiniBand. On ConnectX-3 it is visible whatever the driver.
+	 */
+	uint64_t active_port_guid;
 	uint32_t valid_counters; /**< A bit for each counter that the kernel reports. */
-	uint64_t counters[16]; /**< By rte_ibmgmt_vf_counter. */
-	uint64_t reserved[4]; /**< For later fields. */
+	uint64_t counters[16]; /**< Indexed by rte_ibmgmt_vf_counter. */
+	uint64_t reserved[4]; /**< Reserved for future fields. */
 };
 
 /**
- * Read the VFs, in their order. The kernel asks the firmware about each, so do not poll this.
+ * Read all VFs, in order of their numbers. The kernel sends firmware commands for each VF, so do
+ * not poll this function.
  *
  * @return
- *   How many there are, of which at most @p size were stored; -ENOTSUP if the function has no
+ *   The number of VFs, of which at most @p size were stored; -ENOTSUP if the function has no
  *   SR-IOV; or another negative errno.
  */
 __rte_experimental int rte_ibmgmt_vf_list(struct rte_ibmgmt_port *port, struct rte_ibmgmt_vf *vfs,
 					  unsigned int size, struct rte_ibmgmt_error *error);
 
 /**
- * Set the number of VFs. The kernel can only remove all and make new ones: so their users lose
- * them, and those that exist before and after are given their settings again, also those that
- * only other tools can make. It needs root.
+ * Set the number of VFs. It needs root.
+ *
+ * The kernel can only remove all VFs and create new ones, so the users of the old VFs lose them.
+ * Each VF that exists both before and after gets its settings back, including the settings that
+ * only other tools can change.
  *
  * @return
- *   0, -ERANGE above the firmware's limit, -EBUSY while a VF is bound to a VFIO driver, or another
- *   negative errno. With -EOPNOTSUPP the count may have changed all the same: the error then names
- *   the settings that the kernel no longer takes, as in switchdev mode, and the others are back.
+ *   0, -ERANGE above the firmware's limit, -EBUSY while a VF is bound to a VFIO driver, or
+ *   another negative errno. After -EOPNOTSUPP the count may have changed. The error then names
+ *   the settings that the kernel no longer accepts, as in switchdev mode; all others are restored.
  */
 __rte_experimental int rte_ibmgmt_vf_count_set(struct rte_ibmgmt_port *port, unsigned int count,
 					       struct rte_ibmgmt_error *error);
 
 /**
- * Change all the settings that @p config names, or none. It needs CAP_NET_ADMIN. A bound VF takes
- * a new MAC or GUID only when it is rebound, which this never does. A new VLAN keeps the priority
- * and the protocol of the old one, and VLAN 0 removes them too.
+ * Change either all the settings that @p config selects, or none. It needs CAP_NET_ADMIN.
+ *
+ * A VF that is bound to a driver picks up a new MAC or GUID only when it is rebound, which this
+ * function never does. A new VLAN ID keeps the priority and the protocol of the old tag, and VLAN 0
+ * removes those too.
  *
  * @return
- *   0, -EADDRINUSE if another function has the address, -ENOTSUP if the port lacks the setting, or
- *   another negative errno.
+ *   0, -EADDRINUSE if another function has the address, -ENOTSUP if the port lacks the setting,
+ *   or another negative errno.
  */
 __rte_experimental int rte_ibmgmt_vf_set(struct rte_ibmgmt_port *port, unsigned int vf,
 					 const struct rte_ibmgmt_vf_config *config,
 					 struct rte_ibmgmt_error *error);
 
 /**
- * Unbind a VF from the host's driver and bind it again; or bind one that has no driver. Its users
- * lose it. It needs root.
+ * Unbind a VF from the host's driver and bind it again; or bind one that has no driver.
+ * Whoever is using the VF loses it. It needs root.
  *
  * @return
  *   0, -EBUSY if it is bound to a VFIO driver, or another negative errno.
@@ -124,10 +137,11 @@ __rte_experimental int rte_ibmgmt_vf_set(struct rte_ibmgmt_port *port, unsigned 
 __rte_experimental int rte_ibmgmt_vf_rebind(struct rte_ibmgmt_port *port, unsigned int vf,
 					    struct rte_ibmgmt_error *error);
 
-#define RTE_IBMGMT_VF_PKEY_NONE UINT16_MAX /**< An entry of a VF's P_Key table leads nowhere. */
+/** Marks an entry of a VF's P_Key table that is not mapped. */
+#define RTE_IBMGMT_VF_PKEY_NONE UINT16_MAX
 
 /**
- * On a ConnectX-3, read which entry of the port's P_Key table each entry of a VF's table shows.
+ * On a ConnectX-3, read the index in the port's P_Key table that each entry of a VF maps to.
  *
  * @return
  *   The size of the VF's table, of which at most @p size entries were stored, or a negative errno.
@@ -136,7 +150,10 @@ __rte_experimental int rte_ibmgmt_vf_pkey_map(struct rte_ibmgmt_port *port, unsi
 					      uint16_t *port_indexes, unsigned int size,
 					      struct rte_ibmgmt_error *error);
 
-/** On a ConnectX-3, let entry @p index of a VF's P_Key table show one of the port's. Needs root. */
+/**
+ * On a ConnectX-3, map entry @p index of a VF's P_Key table to entry @p port_index of the port's
+ * table. It needs root.
+ */
 __rte_experimental int rte_ibmgmt_vf_pkey_set(struct rte_ibmgmt_port *port, unsigned int vf,
 					      uint16_t index, uint16_t port_index,
 					      struct rte_ibmgmt_error *error);

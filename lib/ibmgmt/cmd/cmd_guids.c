@@ -90,7 +90,7 @@ add_entries(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port, unsigned i
 
 	if (size < 0)
 		return size;
-	by_kernel = port->guids->registrar == &ibmgmt_guid_iov;
+	by_kernel = port->guids->backend == &ibmgmt_guid_iov;
 	ibmgmt_add_text(reply, "Port", "%s", port->info.name);
 	ibmgmt_add_uint(reply, "GuidCap", size);
 	ibmgmt_add_text(reply, "Through", "%s", by_kernel ? "kernel" : "SA");

@@ -2,6 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * Health checks of the network: the netdev, the link and its rate, the subnet manager, and
+ * partitions.
+ */
+
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,18 +22,19 @@
 #include "mad/sa.h"
 #include "mad/smp.h"
 
-/* Whether a link runs at the width and speed that both its ends enable. */
-
 #define ADAPTER_LANES 4
-/* Bits of PortInfo's CapabilityMask2, which older verbs headers lack. */
+/*
+ * Bits of PortInfo's CapabilityMask2. They are IBV_PORT_LINK_SPEED_*_SUP in rdma-core's
+ * libibverbs/verbs.h, but older releases lack them.
+ */
 #define CAP2_HDR (1U << 5)
 #define CAP2_NDR (1U << 10)
 #define CAP2_XDR (1U << 12)
 
 #define UP_AT "up at %g Gb/s"
-#define CURE "reseat or replace the cable, and check that it is rated for that speed"
+#define CABLE_HINT "reseat or replace the cable, and check that it is rated for that speed"
 
-/* The most that the port's capability masks leave possible. */
+/* The highest speed that the port's capability masks allow. */
 static enum rte_ibmgmt_speed
 best_speed(const struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr)
 {
@@ -41,7 +47,10 @@ best_speed(const struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *at
 	return (attr->cap_mask2 & CAP2_HDR) != 0 ? RTE_IBMGMT_SPEED_HDR : RTE_IBMGMT_SPEED_EDR;
 }
 
-/* The SMPs go through the handle that others share, which has the M_Key of `ibex mkey`. */
+/*
+ * Read the PortInfo of both ends of the link. The SMPs go through the port's shared handle, because
+ * that one has the M_Key from `ibex mkey`.
+ */
 static int
 read_ends(const struct rte_ibmgmt_port_info *info, struct ibmgmt_link *near,
 	  struct ibmgmt_link *far, struct rte_ibmgmt_error *error)
@@ -61,6 +70,7 @@ read_ends(const struct rte_ibmgmt_port_info *info, struct ibmgmt_link *near,
 	return RTE_MIN(ret, 0);
 }
 
+/* Check that a link that is up runs at the width and speed that both of its ends enable. */
 static void
 check_rate(struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr)
 {
@@ -71,7 +81,9 @@ check_rate(struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr)
 	struct rte_ibmgmt_error error;
 	int ret = 0;
 
-	/* A port reports each SMP with a wrong M_Key as a violation, so none is sent without need.
+	/*
+	 * A port counts each SMP with a wrong M_Key as a violation, so SMPs are sent only if the
+	 * link might be slow.
 	 */
 	if (info->link_layer == RTE_IBMGMT_LINK_INFINIBAND && info->port_num != 0 &&
 	    (attr->lanes < ADAPTER_LANES || attr->speed < best_speed(exam, attr)))
@@ -88,16 +100,19 @@ check_rate(struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr)
 				 error.message);
 	else if (ibmgmt_link_is_slow(&near, &far, &rates))
 		ibmgmt_exam_note(exam, "link", RESULT_WARNING,
-				 UP_AT ", as %uX %s, though both ends enable %uX %s: " CURE, gbps,
-				 rates.lanes, ibmgmt_speed_name(rates.speed), rates.enabled_lanes,
-				 ibmgmt_speed_name(rates.enabled_speed));
+				 UP_AT ", as %uX %s, though both ends enable %uX %s: " CABLE_HINT,
+				 gbps, rates.lanes, ibmgmt_speed_name(rates.speed),
+				 rates.enabled_lanes, ibmgmt_speed_name(rates.enabled_speed));
 	else
 		ibmgmt_exam_note(exam, "link", RESULT_OK, UP_AT, gbps);
 }
 
-#define PHYS_DISABLED 3
+#define PHYS_DISABLED 3 /* IB_PORT_PHYS_STATE_DISABLED in Linux's include/rdma/ib_verbs.h */
 
-/* RFC 4391: ff12:401b:PKEY::ffff:ffff. */
+/*
+ * The IPoIB broadcast MGID of RFC 4391, ff12:401b:PKEY::ffff:ffff. Linux has it as ipv4_bcast_addr
+ * in drivers/infiniband/ulp/ipoib/ipoib_main.c.
+ */
 #define BROADCAST_PREFIX(pkey) \
 	(UINT64_C(0xff12401b00000000) | (uint64_t)((pkey) | IBMGMT_PKEY_FULL_MEMBER) << 16)
 #define BROADCAST_GUID UINT32_MAX
@@ -172,8 +187,8 @@ check_link(struct ibmgmt_exam *exam, struct rte_ibmgmt_port_attr *attr)
 }
 
 /*
- * A port stays active when its subnet manager dies, so the SA is asked for a path to the manager,
- * which even a limited member has.
+ * A port stays active when its subnet manager dies, so the port's state proves nothing. This asks
+ * the SA for a path to the subnet manager, which even a limited member has.
  */
 static bool
 check_manager(struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr)
@@ -198,7 +213,10 @@ check_manager(struct ibmgmt_exam *exam, const struct rte_ibmgmt_port_attr *attr)
 	return false;
 }
 
-/* A Get, which joins nothing. */
+/*
+ * Look the group up with a Get, which does not join it. The MCMemberRecord is that of rdma-core's
+ * libibumad/umad_sa_mcm.h.
+ */
 static int
 find_broadcast_group(struct rte_ibmgmt_port *port, uint16_t pkey, struct rte_ibmgmt_error *error)
 {
@@ -216,9 +234,12 @@ find_broadcast_group(struct rte_ibmgmt_port *port, uint16_t pkey, struct rte_ibm
 	return RTE_MIN(rte_ibmgmt_mad_call(port, &request, &record, sizeof(record), error), 0);
 }
 
-/* Without pkey=, the driver takes the table's first entry. */
+/*
+ * `pkey` is the first partition that has a broadcast group. Without the pkey= devarg, the driver
+ * uses the first entry of the table.
+ */
 static void
-judge_partition(struct ibmgmt_exam *exam, const uint16_t *pkeys, int count, uint16_t pkey)
+check_default_pkey(struct ibmgmt_exam *exam, const uint16_t *pkeys, int count, uint16_t pkey)
 {
 	const uint16_t best = pkeys[ibmgmt_pkey_search(pkeys, count, pkey)];
 
@@ -258,7 +279,7 @@ check_partitions(struct ibmgmt_exam *exam)
 	else if (ret != 0)
 		ibmgmt_exam_note(exam, "pkey", RESULT_FAILED, "%s", error.message);
 	else
-		judge_partition(exam, pkeys, count, pkeys[index]);
+		check_default_pkey(exam, pkeys, count, pkeys[index]);
 	free(pkeys);
 }
 

@@ -3,9 +3,11 @@
  */
 
 /*
- * Duplicates that the SA lets through. A restarted OpenSM knows no alias and leaves the ports'
- * tables as they are, so it grants a GUID that a port still has. It even chooses one, because its
- * sm_assigned_guid() counts from 1 again.
+ * Detection of duplicate GUIDs on this host, which the SA does not always reject.
+ *
+ * A restarted OpenSM knows no aliases and leaves the ports' tables as they are, so it grants a GUID
+ * that a port still has. It can even choose such a GUID itself, because the counter in
+ * sm_assigned_guid() (opensm/osm_sa_guidinfo_record.c) starts from 1 again.
  */
 
 #include <string.h>
@@ -17,7 +19,7 @@ struct search {
 	const struct ibmgmt_guids *guids;
 	const uint64_t *wanted;
 	bool taken[RTE_IBMGMT_GUID_TABLE_SIZE];
-	uint64_t duplicate; /* the first that was found */
+	uint64_t duplicate; /* the first duplicate found; `holder` and `owner` describe it */
 	enum ibmgmt_address_holder holder;
 	char owner[ADDRESS_OWNER_SIZE];
 };
@@ -71,9 +73,12 @@ ibmgmt_guid_check_host(const struct ibmgmt_guids *guids, const uint64_t *wanted,
 				   "Choose another");
 }
 
-/* An entry for which a wish stands is known to the SA, or about to be overwritten. */
+/*
+ * Whether an unmanaged entry of this port still holds the GUID. Managed entries do not count,
+ * because they are either known to the SA or about to be overwritten.
+ */
 static bool
-is_left_in_own_table(const struct ibmgmt_guids *guids, uint64_t guid)
+is_in_unmanaged_entry(const struct ibmgmt_guids *guids, uint64_t guid)
 {
 	for (unsigned int index = 1; index < guids->size; index++)
 		if (guids->entries[index].phase == GUID_UNMANAGED &&
@@ -90,15 +95,15 @@ ibmgmt_guid_resolve_duplicates(struct ibmgmt_guids *guids,
 	struct search search = {.guids = guids, .wanted = wanted};
 
 	for (unsigned int index = 1; index < guids->size; index++) {
-		if (guids->entries[index].unchecked)
+		if (guids->entries[index].needs_duplicate_check)
 			wanted[index] = guids->entries[index].wanted;
-		guids->entries[index].unchecked = false;
+		guids->entries[index].needs_duplicate_check = false;
 	}
 	if (is_empty(&search))
 		return;
 	ibmgmt_each_port_address(IBMGMT_ADDRESS_GUID, compare, &search);
 	for (unsigned int index = 1; index < guids->size; index++)
 		if (wanted[index] != 0 &&
-		    (search.taken[index] || is_left_in_own_table(guids, wanted[index])))
+		    (search.taken[index] || is_in_unmanaged_entry(guids, wanted[index])))
 			resolve(guids, index);
 }

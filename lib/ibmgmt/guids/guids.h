@@ -3,8 +3,11 @@
  */
 
 /*
- * The alias GUID service of a port. Its thread compares what is wanted with the port's table, and a
- * registrar gets the difference granted: by asking the SA, or by telling the kernel to.
+ * Internal interface of a port's alias GUID service.
+ *
+ * The service compares the requested GUIDs with the port's table, and a back end gets the
+ * difference granted. The SA back end (sa.c) sends the SA requests itself. On an mlx4 SR-IOV
+ * master, the iov back end (iov.c) leaves that to the kernel.
  */
 
 #ifndef IBMGMT_GUIDS_H
@@ -21,6 +24,7 @@
 /* How long a subnet manager may take to write what it granted into the port's table. */
 #define GUID_CONFIRM_NS (2000 * NS_PER_MS)
 
+/* The SA's GUIDInfoRecord: ib_guidinfo_record_t in OpenSM's include/iba/ib_types.h. */
 struct guid_info_record {
 	rte_be16_t lid;
 	uint8_t block;
@@ -29,84 +33,95 @@ struct guid_info_record {
 };
 
 enum guid_phase {
-	GUID_UNMANAGED, /* no wish stands */
-	GUID_TO_ASK, /* when it is due */
-	GUID_ASKED,
-	GUID_GRANTED, /* but not yet in the port's table */
-	GUID_SETTLED,
+	GUID_UNMANAGED, /* this process has no request for the entry */
+	GUID_TO_REQUEST, /* a request is to be sent at `deadline` */
+	GUID_REQUESTED, /* the SA, or the kernel, has the request */
+	GUID_GRANTED, /* granted by the SA, but not yet in the port's table */
+	GUID_IN_SYNC, /* the port's table holds the requested GUID */
 };
 
 struct guid_entry {
 	enum guid_phase phase;
 	enum rte_ibmgmt_guid_origin origin;
-	uint64_t wanted;
-	uint64_t active;
-	uint64_t due;
-	int cause;
+	uint64_t wanted; /* 0 for a deletion, or until the subnet manager has chosen */
+	uint64_t active; /* the GUID in the port's table */
+	uint64_t deadline; /* when to send the request, or to stop waiting for the table */
+	int cause; /* see rte_ibmgmt_guid_entry */
 	bool declined;
-	bool reverse; /* the next request is the opposite of the wish */
-	bool reminded; /* through the kernel, that is tried only once */
-	bool unchecked; /* the wanted GUID is yet to be compared with those of the host */
+	/*
+	 * The next request is the opposite of the wanted one: a Set before a Delete, or the
+	 * reverse. This forces a restarted subnet manager to write the port's table; see
+	 * check_entry() in sa.c.
+	 */
+	bool inverted;
+	bool was_inverted; /* the iov back end inverts a request only once */
+	bool needs_duplicate_check; /* `wanted` must still be checked against the host's GUIDs */
 	uint8_t backoff_s;
 	enum rte_ibmgmt_vf_port_state vf_state;
 };
 
-struct guid_registrar {
-	/* Take a wish, before it becomes the entry. */
-	int (*accept)(struct ibmgmt_guids *guids, unsigned int index, struct guid_entry *wish,
+/* The operations run with the service's lock held, except for `stop`. */
+struct guid_backend {
+	/* Accept a new request, before it replaces the entry. It may modify `request`. */
+	int (*accept)(struct ibmgmt_guids *guids, unsigned int index, struct guid_entry *request,
 		      struct rte_ibmgmt_error *error);
-	/* Read an entry of the port's table. */
+	/* Refresh an entry's `active` from the port's table. */
 	int (*read)(struct ibmgmt_guids *guids, unsigned int index);
-	/* Do what is due. Returns when to be called again. */
+	/* Do the work that is due. Returns the time of the next call, or IBMGMT_NEVER. */
 	uint64_t (*run)(struct ibmgmt_guids *guids);
-	/* The subnet manager has forgotten the aliases, or may have. */
+	/* Register all aliases again, because the subnet manager may have forgotten them. */
 	void (*replay)(struct ibmgmt_guids *guids);
-	/* Called without the lock, once the thread has ended. */
+	/* Clean up. It is called without the lock, after the service has stopped. */
 	void (*stop)(struct ibmgmt_guids *guids);
 };
 
 struct ibmgmt_guids {
 	struct rte_ibmgmt_port *port;
-	const struct guid_registrar *registrar;
+	const struct guid_backend *backend;
 	unsigned int size;
 	ibex_thread_t thread;
 
-	pthread_mutex_t lock; /* guards the rest */
+	pthread_mutex_t lock; /* protects the fields below */
 	pthread_cond_t wake, changed;
 	bool stopping;
 	bool port_active;
-	bool table_changed;
-	bool vfs_found;
-	bool block_asked[GUID_BLOCKS];
+	bool table_changed; /* an event says that the port's table must be read again */
+	bool vfs_found; /* the iov back end has looked for the VFs */
+	bool block_busy[GUID_BLOCKS]; /* an SA request for the block is outstanding */
 	struct guid_entry entries[RTE_IBMGMT_GUID_TABLE_SIZE];
 };
 
-extern const struct guid_registrar ibmgmt_guid_sa, ibmgmt_guid_iov;
+extern const struct guid_backend ibmgmt_guid_sa, ibmgmt_guid_iov;
 
 /* The size of the kernel's table if the port is an mlx4 SR-IOV master's, else 0. */
 unsigned int ibmgmt_guid_iov_size(const struct rte_ibmgmt_port *port);
 
-/* Take the virtual functions to the states that GUIDs and link imply, with an event each step. */
-void ibmgmt_guid_follow_vfs(struct ibmgmt_guids *guids);
+/* Move each VF to the state that its GUID and the link imply, posting an event for each step. */
+void ibmgmt_guid_update_vf_states(struct ibmgmt_guids *guids);
 
 const char *ibmgmt_vf_port_state_name(enum rte_ibmgmt_vf_port_state state);
 
 uint64_t ibmgmt_guid_random(void);
 
 /*
- * Fail if another port of the host, or a VF, has a GUID that is to become an entry. `wanted` has
- * one for each entry, or 0.
+ * Fail with -EEXIST if another port or a VF of this host has one of the GUIDs in `wanted`. That
+ * array has an element for each entry, which is 0 if the entry needs no check.
  */
 int ibmgmt_guid_check_host(const struct ibmgmt_guids *guids, const uint64_t *wanted,
 			   struct rte_ibmgmt_error *error);
 
-/* Call `resolve` for each unchecked entry whose GUID a port of the host has. None stays unchecked.
+/*
+ * Check each entry that has `needs_duplicate_check`, and clear that flag. Call `resolve` if a port
+ * of this host already has the entry's GUID.
  */
 void ibmgmt_guid_resolve_duplicates(struct ibmgmt_guids *guids,
 				    void (*resolve)(struct ibmgmt_guids *guids,
 						    unsigned int index));
 
-/* Correct the states of aliases that no wish stands for, by asking the SA. No lock may be held. */
+/*
+ * Ask the SA whether it knows the aliases that this process did not request, and correct their
+ * states. The call blocks, so the caller must not hold the service's lock.
+ */
 void ibmgmt_guid_confirm(struct rte_ibmgmt_port *port, struct rte_ibmgmt_guid_entry *entries,
 			 unsigned int count);
 
@@ -120,11 +135,11 @@ guid_is_as_wanted(const struct guid_entry *entry)
 	       (entry->wanted != 0 || entry->origin == RTE_IBMGMT_GUID_NONE);
 }
 
-/* A deletion that is done leaves nothing to look after. */
+/* The port's table now matches the request. A deleted entry needs no further management. */
 static inline void
-guid_settle(struct guid_entry *entry)
+guid_set_in_sync(struct guid_entry *entry)
 {
-	entry->phase = entry->origin == RTE_IBMGMT_GUID_NONE ? GUID_UNMANAGED : GUID_SETTLED;
+	entry->phase = entry->origin == RTE_IBMGMT_GUID_NONE ? GUID_UNMANAGED : GUID_IN_SYNC;
 	entry->cause = 0;
 	entry->declined = false;
 	entry->backoff_s = 0;

@@ -3,9 +3,19 @@
  */
 
 /*
- * Alias GUIDs on an mlx4 SR-IOV master. The kernel asks the SA, retries and replays, and a second
- * client would fight it. It takes wishes in its iov/ tree, where every write succeeds, and tells of
- * no outcome: that shows only in the table, which is polled.
+ * The alias GUID back end for an mlx4 SR-IOV master.
+ *
+ * On such a port the kernel sends the SA requests, retries them and repeats them after a subnet
+ * manager restart. A second SA client would conflict with it, so this back end hands the requests
+ * to the kernel through sysfs. Every write there succeeds, and the kernel reports no outcome, so
+ * the back end polls the port's table.
+ *
+ * The files lie under /sys/class/infiniband/DEVICE (drivers/infiniband/hw/mlx4/sysfs.c in Linux):
+ *
+ *   iov/ports/P/admin_guids/N       the requested GUID in hex; 0 lets the subnet manager
+ *                                   choose, and all ones deletes the entry
+ *   iov/ports/P/gids/N              the entry of the physical port's GID table
+ *   iov/FUNCTION/ports/P/gid_idx/0  the entry that a function uses; VF V has entry V + 1
  */
 
 #include <stdlib.h>
@@ -19,7 +29,9 @@
 #define IOV_PORT IOV "/ports/%u"
 #define ADMIN_ASK_SM 0
 #define ADMIN_DELETE UINT64_MAX
-/* Each look at an entry costs two firmware commands. */
+/*
+ * Reading an entry costs two firmware commands, so polling is fast only while a request is pending.
+ */
 #define BUSY_POLL_NS (50 * NS_PER_MS)
 #define IDLE_POLL_NS (1000 * NS_PER_MS)
 
@@ -44,41 +56,46 @@ write_admin_guid(const struct ibmgmt_guids *guids, unsigned int index, uint64_t 
 }
 
 static int
-accept_wish(struct ibmgmt_guids *guids, unsigned int index, struct guid_entry *wish,
-	    struct rte_ibmgmt_error *error)
+accept_request(struct ibmgmt_guids *guids, unsigned int index, struct guid_entry *request,
+	       struct rte_ibmgmt_error *error)
 {
 	const struct rte_ibmgmt_port_info *info = &guids->port->info;
-	const int ret = write_admin_guid(
-		guids, index, wish->origin == RTE_IBMGMT_GUID_NONE ? ADMIN_DELETE : wish->wanted);
+	const int ret = write_admin_guid(guids, index,
+					 request->origin == RTE_IBMGMT_GUID_NONE ? ADMIN_DELETE :
+										   request->wanted);
 
 	if (ret != 0)
 		return ibmgmt_fail(error, ret,
 				   "cannot write iov/ports/%u/admin_guids/%u of %s (%s): %s",
 				   info->port_num, index, info->device, strerror(-ret),
 				   ibmgmt_sysfs_cure(ret));
-	wish->phase = GUID_ASKED;
-	wish->due = ibmgmt_now() + GUID_CONFIRM_NS;
+	request->phase = GUID_REQUESTED;
+	request->deadline = ibmgmt_now() + GUID_CONFIRM_NS;
 	return 0;
 }
 
-/* The kernel's wish is the one that counts, whoever wrote it. */
+/*
+ * The value in admin_guids is authoritative, whoever wrote it. If it differs from our request, the
+ * entry becomes unmanaged. During an inverted deletion, this waits for the subnet manager to choose
+ * a GUID, and then writes the deletion again.
+ */
 static void
-follow_admin_guid(struct ibmgmt_guids *guids, unsigned int index, uint64_t admin)
+sync_admin_guid(struct ibmgmt_guids *guids, unsigned int index, uint64_t admin)
 {
 	struct guid_entry *entry = &guids->entries[index];
-	const bool choice_awaited = entry->origin == RTE_IBMGMT_GUID_SM && entry->wanted == 0;
+	const bool sm_is_choosing = entry->origin == RTE_IBMGMT_GUID_SM && entry->wanted == 0;
 	const uint64_t wanted = admin == ADMIN_DELETE ? 0 : admin;
 
-	if (entry->reverse) {
+	if (entry->inverted) {
 		if (admin != ADMIN_ASK_SM && write_admin_guid(guids, index, ADMIN_DELETE) == 0) {
-			entry->reverse = false;
-			entry->due = ibmgmt_now() + GUID_CONFIRM_NS;
+			entry->inverted = false;
+			entry->deadline = ibmgmt_now() + GUID_CONFIRM_NS;
 		}
 		return;
 	}
-	if (wanted != entry->wanted && !choice_awaited)
+	if (wanted != entry->wanted && !sm_is_choosing)
 		*entry = (struct guid_entry){.active = entry->active, .vf_state = entry->vf_state};
-	entry->unchecked |= choice_awaited && wanted != 0;
+	entry->needs_duplicate_check |= sm_is_choosing && wanted != 0;
 	entry->wanted = wanted;
 }
 
@@ -96,29 +113,32 @@ read_entry(struct ibmgmt_guids *guids, unsigned int index)
 	if (ret != 0)
 		return ret;
 	guids->entries[index].active = ibmgmt_gid_guid(&gid);
-	follow_admin_guid(guids, index, strtoull(text, NULL, 16));
+	sync_admin_guid(guids, index, strtoull(text, NULL, 16));
 	return 0;
 }
 
 /*
- * What an active port has not got in good time, the subnet manager must have declined. Or it has
- * forgotten the alias that is to be deleted: then it is first made to choose one.
+ * If an active port does not get a requested GUID in time, the subnet manager must have declined
+ * it. If a deletion does not take effect, the subnet manager may have forgotten the alias instead.
+ * The back end then has it choose a GUID for the entry, so that it can delete that.
  */
 static void
 check_entry(struct ibmgmt_guids *guids, struct guid_entry *entry, uint64_t now)
 {
 	if (entry->phase == GUID_UNMANAGED)
 		return;
-	if (guid_is_as_wanted(entry) && !entry->reverse) {
-		guid_settle(entry);
-	} else if (entry->phase == GUID_SETTLED || !guids->port_active) {
-		entry->phase = GUID_ASKED;
-		entry->due = now + GUID_CONFIRM_NS;
-	} else if (entry->due <= now && entry->origin == RTE_IBMGMT_GUID_NONE && !entry->reminded) {
-		entry->reminded = true;
-		entry->reverse = write_admin_guid(guids, entry - guids->entries, ADMIN_ASK_SM) == 0;
-		entry->due = now + GUID_CONFIRM_NS;
-	} else if (entry->due <= now) {
+	if (guid_is_as_wanted(entry) && !entry->inverted) {
+		guid_set_in_sync(entry);
+	} else if (entry->phase == GUID_IN_SYNC || !guids->port_active) {
+		entry->phase = GUID_REQUESTED;
+		entry->deadline = now + GUID_CONFIRM_NS;
+	} else if (entry->deadline <= now && entry->origin == RTE_IBMGMT_GUID_NONE &&
+		   !entry->was_inverted) {
+		entry->was_inverted = true;
+		entry->inverted =
+			write_admin_guid(guids, entry - guids->entries, ADMIN_ASK_SM) == 0;
+		entry->deadline = now + GUID_CONFIRM_NS;
+	} else if (entry->deadline <= now) {
 		entry->declined = true;
 		entry->cause = -ENOTUNIQ;
 	}
@@ -145,9 +165,12 @@ implied_state(const struct ibmgmt_guids *guids, const struct guid_entry *entry)
 	return entry->active != 0 ? RTE_IBMGMT_VF_PORT_UP : RTE_IBMGMT_VF_PORT_PENDING;
 }
 
-/* As in the kernel, the way from down to up leads through pending. */
+/*
+ * A VF goes from down to up by way of pending, as in set_and_calc_slave_port_state() of Linux's
+ * mlx4_core.
+ */
 void
-ibmgmt_guid_follow_vfs(struct ibmgmt_guids *guids)
+ibmgmt_guid_update_vf_states(struct ibmgmt_guids *guids)
 {
 	for (unsigned int index = 1; index < guids->size; index++) {
 		struct guid_entry *entry = &guids->entries[index];
@@ -169,7 +192,9 @@ ibmgmt_guid_follow_vfs(struct ibmgmt_guids *guids)
 	}
 }
 
-/* A function's folder has an invented PCI address, so only its gid_idx tells which it is. */
+/*
+ * The kernel makes up the PCI addresses that name these folders, so only gid_idx identifies a VF.
+ */
 static void
 find_vfs(struct ibmgmt_guids *guids)
 {
@@ -187,9 +212,9 @@ find_vfs(struct ibmgmt_guids *guids)
 	free(folder.names);
 }
 
-/* Asked again, OpenSM would repeat its choice for the entry, so a random GUID takes its place. */
+/* OpenSM chose a duplicate and would choose the same GUID again, so request a random one. */
 static void
-replace_choice(struct ibmgmt_guids *guids, unsigned int index)
+replace_duplicate(struct ibmgmt_guids *guids, unsigned int index)
 {
 	struct guid_entry *entry = &guids->entries[index];
 	const uint64_t guid = ibmgmt_guid_random();
@@ -197,58 +222,58 @@ replace_choice(struct ibmgmt_guids *guids, unsigned int index)
 	if (write_admin_guid(guids, index, guid) != 0)
 		return;
 	entry->wanted = guid;
-	entry->due = ibmgmt_now() + GUID_CONFIRM_NS;
+	entry->deadline = ibmgmt_now() + GUID_CONFIRM_NS;
 }
 
 static uint64_t
 run(struct ibmgmt_guids *guids)
 {
 	const uint64_t now = ibmgmt_now();
-	uint64_t due = IBMGMT_NEVER;
+	uint64_t deadline = IBMGMT_NEVER;
 
-	/* mlx4 makes its virtual functions when it loads, and never later. */
+	/* mlx4 creates its VFs only when the module loads, so one search is enough. */
 	if (!guids->vfs_found)
 		find_vfs(guids);
 	guids->vfs_found = true;
 	for (unsigned int index = 1; index < guids->size; index++) {
 		const struct guid_entry *entry = &guids->entries[index];
 
-		if (entry->phase == GUID_ASKED || entry->vf_state != RTE_IBMGMT_VF_PORT_NONE) {
+		if (entry->phase == GUID_REQUESTED || entry->vf_state != RTE_IBMGMT_VF_PORT_NONE) {
 			read_entry(guids, index);
-			due = RTE_MIN(due, now + IDLE_POLL_NS);
+			deadline = RTE_MIN(deadline, now + IDLE_POLL_NS);
 		}
 	}
-	ibmgmt_guid_resolve_duplicates(guids, replace_choice);
+	ibmgmt_guid_resolve_duplicates(guids, replace_duplicate);
 	for (unsigned int index = 1; index < guids->size; index++) {
 		struct guid_entry *entry = &guids->entries[index];
 
 		check_entry(guids, entry, now);
-		if (entry->phase == GUID_ASKED && !entry->declined && guids->port_active)
-			due = now + BUSY_POLL_NS;
+		if (entry->phase == GUID_REQUESTED && !entry->declined && guids->port_active)
+			deadline = now + BUSY_POLL_NS;
 	}
-	ibmgmt_guid_follow_vfs(guids);
-	return due;
+	ibmgmt_guid_update_vf_states(guids);
+	return deadline;
 }
 
-/* The kernel asks again by itself, and gets its time anew. */
+/* The kernel repeats the requests by itself, so only the deadlines start again. */
 static void
 replay(struct ibmgmt_guids *guids)
 {
 	for (unsigned int index = 1; index < guids->size; index++)
-		guids->entries[index].due = ibmgmt_now() + GUID_CONFIRM_NS;
+		guids->entries[index].deadline = ibmgmt_now() + GUID_CONFIRM_NS;
 }
 
-/* The kernel must not be left with the opposite of a wish. */
+/* Do not leave an inverted request with the kernel: write the deletion that was wanted. */
 static void
 stop(struct ibmgmt_guids *guids)
 {
 	for (unsigned int index = 1; index < guids->size; index++)
-		if (guids->entries[index].reverse)
+		if (guids->entries[index].inverted)
 			write_admin_guid(guids, index, ADMIN_DELETE);
 }
 
-const struct guid_registrar ibmgmt_guid_iov = {
-	.accept = accept_wish,
+const struct guid_backend ibmgmt_guid_iov = {
+	.accept = accept_request,
 	.read = read_entry,
 	.run = run,
 	.replay = replay,

@@ -3,8 +3,12 @@
  */
 
 /*
- * Getting alias GUIDs from the SA, by Set and Delete of GUIDInfoRecord. A block has one request at
- * a time.
+ * The alias GUID back end that talks to the SA, with Set and Delete of GUIDInfoRecord.
+ *
+ * A record covers one block of eight entries, and the component mask selects the entries that a
+ * request changes. Each block has at most one request outstanding. Once the SA has granted an
+ * entry, the subnet manager writes it to the port, and it appears in sysfs as the low half of
+ * ports/P/gids/N (drivers/infiniband/core/sysfs.c in Linux).
  */
 
 #include <string.h>
@@ -19,17 +23,18 @@
 #include "guids/guids.h"
 #include "mad/engine.h"
 
+/* Component mask bits: IB_GIR_COMPMASK_* in OpenSM's include/iba/ib_types.h. */
 #define MASK_LID_AND_BLOCK 0x3
 #define MASK_FIRST_GUID_BIT 4
 #define TIMEOUT_MS 1000
 #define NS_PER_S (1000 * NS_PER_MS)
 #define MAX_BACKOFF_S 60
-/* Without verbs, no event tells that the table has changed. */
+/* A port without a verbs context gets no GID change events, so granted entries are polled. */
 #define CONFIRM_POLL_NS (100 * NS_PER_MS)
 
 static int
-accept_wish(struct ibmgmt_guids *guids, unsigned int index __rte_unused,
-	    struct guid_entry *wish __rte_unused, struct rte_ibmgmt_error *error)
+accept_request(struct ibmgmt_guids *guids, unsigned int index __rte_unused,
+	       struct guid_entry *request __rte_unused, struct rte_ibmgmt_error *error)
 {
 	return ibmgmt_engine_start(guids->port->engine, error);
 }
@@ -47,9 +52,9 @@ read_entry(struct ibmgmt_guids *guids, unsigned int index)
 }
 
 static bool
-asks_to_delete(const struct guid_entry *entry)
+sends_delete(const struct guid_entry *entry)
 {
-	return (entry->origin == RTE_IBMGMT_GUID_NONE) != entry->reverse;
+	return (entry->origin == RTE_IBMGMT_GUID_NONE) != entry->inverted;
 }
 
 static uint64_t
@@ -67,51 +72,57 @@ decline(struct ibmgmt_guids *guids, struct guid_entry *entry, int cause, const c
 			   entry - guids->entries, reason);
 	entry->declined = true;
 	entry->cause = cause;
-	entry->due = ibmgmt_now() + back_off(entry);
+	entry->deadline = ibmgmt_now() + back_off(entry);
 }
 
-/* OpenSM answers a duplicate with success, and with what the entry held before. */
+/*
+ * OpenSM answers a request for a duplicate with a successful status and the entry's previous value,
+ * so the GUID in the reply must be compared with the requested one.
+ */
 static void
-take_answer(struct ibmgmt_guids *guids, struct guid_entry *entry, uint64_t granted)
+handle_granted_guid(struct ibmgmt_guids *guids, struct guid_entry *entry, uint64_t granted)
 {
-	if (entry->reverse) {
-		entry->reverse = false;
-		entry->due = 0;
-	} else if (asks_to_delete(entry) ||
-		   (granted != 0 && (entry->wanted ?: granted) == granted)) {
-		entry->unchecked = entry->origin == RTE_IBMGMT_GUID_SM && entry->wanted == 0;
-		entry->wanted = asks_to_delete(entry) ? 0 : granted;
+	if (entry->inverted) {
+		entry->inverted = false;
+		entry->deadline = 0;
+	} else if (sends_delete(entry) || (granted != 0 && (entry->wanted ?: granted) == granted)) {
+		entry->needs_duplicate_check =
+			entry->origin == RTE_IBMGMT_GUID_SM && entry->wanted == 0;
+		entry->wanted = sends_delete(entry) ? 0 : granted;
 		entry->phase = GUID_GRANTED;
 		entry->declined = false;
 		entry->cause = 0;
-		entry->due = ibmgmt_now() + GUID_CONFIRM_NS + entry->backoff_s * NS_PER_S;
+		entry->deadline = ibmgmt_now() + GUID_CONFIRM_NS + entry->backoff_s * NS_PER_S;
 	} else {
 		decline(guids, entry, -ENOTUNIQ, "another port may have that GUID");
-		/* Only the administrator insists on a value. */
+		/* Only a GUID that the caller named must be kept. Otherwise try another. */
 		if (entry->origin != RTE_IBMGMT_GUID_ADMIN)
 			entry->wanted =
 				entry->origin == RTE_IBMGMT_GUID_SM ? 0 : ibmgmt_guid_random();
 	}
 }
 
-/* An entry whose wish changed meanwhile, or that was replayed, is no longer GUID_ASKED. */
+/*
+ * Entries that were changed or replayed while the request was outstanding have left GUID_REQUESTED,
+ * so the reply does not affect them.
+ */
 static void
-end_request(struct ibmgmt_guids *guids, const struct rte_ibmgmt_mad_reply *reply)
+complete_request(struct ibmgmt_guids *guids, const struct rte_ibmgmt_mad_reply *reply)
 {
 	struct guid_entry *entries = &guids->entries[reply->tag * GUIDS_PER_BLOCK];
 	struct guid_info_record record = {0};
 
 	if (reply->result == 0)
 		memcpy(&record, reply->data, RTE_MIN(reply->size, sizeof(record)));
-	guids->block_asked[reply->tag] = false;
+	guids->block_busy[reply->tag] = false;
 	for (unsigned int i = 0; i < GUIDS_PER_BLOCK; i++) {
 		struct guid_entry *entry = &entries[i];
 
-		if (entry->phase != GUID_ASKED)
+		if (entry->phase != GUID_REQUESTED)
 			continue;
-		entry->phase = GUID_TO_ASK;
+		entry->phase = GUID_TO_REQUEST;
 		if (reply->result == 0)
-			take_answer(guids, entry, rte_be_to_cpu_64(record.guids[i]));
+			handle_granted_guid(guids, entry, rte_be_to_cpu_64(record.guids[i]));
 		else if (reply->result == -EREMOTEIO || reply->result == -ENOENT)
 			decline(guids, entry, reply->result, reply->message);
 		else if (!entry->declined)
@@ -120,29 +131,29 @@ end_request(struct ibmgmt_guids *guids, const struct rte_ibmgmt_mad_reply *reply
 }
 
 static void
-receive(const struct rte_ibmgmt_mad_reply *reply, void *arg)
+on_mad_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 {
 	struct ibmgmt_guids *guids = arg;
 
 	pthread_mutex_lock(&guids->lock);
-	end_request(guids, reply);
+	complete_request(guids, reply);
 	pthread_cond_signal(&guids->wake);
 	pthread_mutex_unlock(&guids->lock);
 }
 
 /*
- * The SA refuses a whole request for the sake of one entry, as when an alias to be deleted is in a
- * multicast group. So each entry of a refused request goes alone the next time.
+ * The SA rejects a whole request if it rejects one entry, for example the deletion of an alias that
+ * is in a multicast group. Each entry of a rejected request is therefore retried alone.
  */
 static bool
 can_share_request(const struct guid_entry *first, const struct guid_entry *entry)
 {
-	return entry == first || (asks_to_delete(entry) == asks_to_delete(first) &&
+	return entry == first || (sends_delete(entry) == sends_delete(first) &&
 				  first->cause != -EREMOTEIO && entry->cause != -EREMOTEIO);
 }
 
 static void
-ask_for_block(struct ibmgmt_guids *guids, unsigned int block, uint64_t now)
+send_block_request(struct ibmgmt_guids *guids, unsigned int block, uint64_t now)
 {
 	struct guid_entry *entries = &guids->entries[block * GUIDS_PER_BLOCK], *first = NULL;
 	struct guid_info_record record = {.block = block};
@@ -162,14 +173,14 @@ ask_for_block(struct ibmgmt_guids *guids, unsigned int block, uint64_t now)
 	for (unsigned int i = 0; i < GUIDS_PER_BLOCK; i++) {
 		struct guid_entry *entry = &entries[i];
 
-		if (entry->phase != GUID_TO_ASK || entry->due > now)
+		if (entry->phase != GUID_TO_REQUEST || entry->deadline > now)
 			continue;
 		first = first ?: entry;
 		if (!can_share_request(first, entry))
 			continue;
-		entry->phase = GUID_ASKED;
-		/* If it fails for want of an SA, it is repeated once a second. */
-		entry->due = now + TIMEOUT_MS * NS_PER_MS;
+		entry->phase = GUID_REQUESTED;
+		/* If no SA answers, the request is repeated once a second. */
+		entry->deadline = now + TIMEOUT_MS * NS_PER_MS;
 		record.guids[i] = rte_cpu_to_be_64(entry->wanted);
 		request.component_mask |= 1U << (MASK_FIRST_GUID_BIT + i);
 	}
@@ -177,40 +188,44 @@ ask_for_block(struct ibmgmt_guids *guids, unsigned int block, uint64_t now)
 		return;
 	ibmgmt_events_known_attr(guids->port->events, &attr);
 	record.lid = rte_cpu_to_be_16(attr.lid);
-	request.method = asks_to_delete(first) ? UMAD_SA_METHOD_DELETE : UMAD_METHOD_SET;
-	guids->block_asked[block] = true;
-	ret = rte_ibmgmt_mad_submit(guids->port, &request, receive, guids, NULL);
+	request.method = sends_delete(first) ? UMAD_SA_METHOD_DELETE : UMAD_METHOD_SET;
+	guids->block_busy[block] = true;
+	ret = rte_ibmgmt_mad_submit(guids->port, &request, on_mad_reply, guids, NULL);
 	if (ret != 0)
-		end_request(guids, &(struct rte_ibmgmt_mad_reply){
-					   .result = ret, .message = strerror(-ret), .tag = block});
+		complete_request(guids, &(struct rte_ibmgmt_mad_reply){.result = ret,
+								       .message = strerror(-ret),
+								       .tag = block});
 }
 
 /*
- * A subnet manager writes the port's table only when its own copy changes. After a restart the two
- * differ, and the deletion of an alias that it has forgotten changes nothing. Asking for the
- * opposite first makes it write.
+ * A subnet manager writes the port's table only when its own copy changes. After it restarts, the
+ * two differ, and deleting an alias that it has forgotten changes nothing. So if a granted request
+ * does not reach the table in time, the opposite request is sent first, which forces a write.
  */
 static void
 check_entry(struct ibmgmt_guids *guids, unsigned int index, uint64_t now)
 {
 	struct guid_entry *entry = &guids->entries[index];
 
-	if (entry->phase == GUID_SETTLED && !guid_is_as_wanted(entry)) {
-		entry->phase = GUID_TO_ASK;
-		entry->due = 0;
+	if (entry->phase == GUID_IN_SYNC && !guid_is_as_wanted(entry)) {
+		entry->phase = GUID_TO_REQUEST;
+		entry->deadline = 0;
 	} else if (entry->phase == GUID_GRANTED) {
 		read_entry(guids, index);
 		if (guid_is_as_wanted(entry)) {
-			guid_settle(entry);
-		} else if (entry->due <= now) {
-			entry->phase = GUID_TO_ASK;
-			entry->reverse = true;
+			guid_set_in_sync(entry);
+		} else if (entry->deadline <= now) {
+			entry->phase = GUID_TO_REQUEST;
+			entry->inverted = true;
 			back_off(entry);
 		}
 	}
 }
 
-/* Asked again, OpenSM would repeat its choice for the entry, so a random GUID takes its place. */
+/*
+ * A duplicate that the caller named is declined. If OpenSM chose it, it would choose the same GUID
+ * again, so request a random one.
+ */
 static void
 resolve_duplicate(struct ibmgmt_guids *guids, unsigned int index)
 {
@@ -221,13 +236,14 @@ resolve_duplicate(struct ibmgmt_guids *guids, unsigned int index)
 		return;
 	}
 	entry->wanted = ibmgmt_guid_random();
-	entry->phase = GUID_TO_ASK;
-	entry->due = 0;
+	entry->phase = GUID_TO_REQUEST;
+	entry->deadline = 0;
 }
 
 /*
- * Another port may have got a GUID while this one's wish waited. An entry that holds its GUID
- * already is left to the SA, or two ports that both hold it would give way to each other.
+ * Another port may have taken a GUID while our request for it was waiting, so check before each
+ * attempt. An entry that already holds its GUID is left for the SA to decide. Otherwise two ports
+ * that both hold the GUID would each give way to the other.
  */
 static void
 avoid_duplicates(struct ibmgmt_guids *guids, uint64_t now)
@@ -236,8 +252,9 @@ avoid_duplicates(struct ibmgmt_guids *guids, uint64_t now)
 		struct guid_entry *entry = &guids->entries[index];
 
 		if (entry->origin == RTE_IBMGMT_GUID_ADMIN)
-			entry->unchecked = entry->phase == GUID_TO_ASK && entry->due <= now &&
-					   entry->wanted != entry->active;
+			entry->needs_duplicate_check = entry->phase == GUID_TO_REQUEST &&
+						       entry->deadline <= now &&
+						       entry->wanted != entry->active;
 	}
 	ibmgmt_guid_resolve_duplicates(guids, resolve_duplicate);
 }
@@ -246,26 +263,26 @@ static uint64_t
 run(struct ibmgmt_guids *guids)
 {
 	const uint64_t now = ibmgmt_now();
-	uint64_t due = IBMGMT_NEVER;
+	uint64_t deadline = IBMGMT_NEVER;
 
 	if (!guids->port_active)
-		return due;
+		return deadline;
 	avoid_duplicates(guids, now);
 	for (unsigned int index = 1; index < guids->size; index++)
 		check_entry(guids, index, now);
 	for (unsigned int block = 0; block < GUID_BLOCKS; block++)
-		if (!guids->block_asked[block])
-			ask_for_block(guids, block, now);
+		if (!guids->block_busy[block])
+			send_block_request(guids, block, now);
 	for (unsigned int index = 1; index < guids->size; index++) {
 		const struct guid_entry *entry = &guids->entries[index];
 
 		if (entry->phase == GUID_GRANTED)
-			due = RTE_MIN(due, now + CONFIRM_POLL_NS);
-		else if (entry->phase == GUID_TO_ASK &&
-			 !guids->block_asked[index / GUIDS_PER_BLOCK])
-			due = RTE_MIN(due, entry->due);
+			deadline = RTE_MIN(deadline, now + CONFIRM_POLL_NS);
+		else if (entry->phase == GUID_TO_REQUEST &&
+			 !guids->block_busy[index / GUIDS_PER_BLOCK])
+			deadline = RTE_MIN(deadline, entry->deadline);
 	}
-	return due;
+	return deadline;
 }
 
 static void
@@ -275,9 +292,9 @@ replay(struct ibmgmt_guids *guids)
 	     entry++) {
 		if (entry->phase == GUID_UNMANAGED)
 			continue;
-		entry->phase = GUID_TO_ASK;
-		entry->reverse = false;
-		entry->due = 0;
+		entry->phase = GUID_TO_REQUEST;
+		entry->inverted = false;
+		entry->deadline = 0;
 		entry->backoff_s = 0;
 	}
 }
@@ -288,8 +305,8 @@ stop(struct ibmgmt_guids *guids)
 	rte_ibmgmt_mad_cancel(guids->port, guids);
 }
 
-const struct guid_registrar ibmgmt_guid_sa = {
-	.accept = accept_wish,
+const struct guid_backend ibmgmt_guid_sa = {
+	.accept = accept_request,
 	.read = read_entry,
 	.run = run,
 	.replay = replay,
@@ -297,19 +314,20 @@ const struct guid_registrar ibmgmt_guid_sa = {
 };
 
 /*
- * The state of an alias that another process has left. It stays in the port's table when the subnet
- * manager restarts, but no path leads to it then. Only the SA can tell.
+ * The rest of this file checks the aliases that other processes have left behind. Such an alias
+ * stays in the port's table when the subnet manager restarts, but the SA then resolves no path to
+ * it. Only a query to the SA reveals that.
  */
 
 #define MASK_LID 0x1
 #define TABLE_ATTEMPTS 2
 #define TABLE_TIMEOUT_MS 500
 
-/* Fill `known` with what the SA holds for each entry of the port. */
+/* Fill `known` with the SA's GUID for each entry of the port. */
 static int
 read_records(struct rte_ibmgmt_port *port, uint64_t known[RTE_IBMGMT_GUID_TABLE_SIZE])
 {
-	/* GUIDCap has 8 bits, and the records may come in any order. */
+	/* GUIDCap is an 8-bit field, which bounds the number of records. They come in any order. */
 	struct guid_info_record own = {0}, records[(UINT8_MAX + 1) / GUIDS_PER_BLOCK] = {0};
 	const struct rte_ibmgmt_mad_request request = {
 		.mgmt_class = UMAD_CLASS_SUBN_ADM,
@@ -345,7 +363,7 @@ ibmgmt_guid_confirm(struct rte_ibmgmt_port *port, struct rte_ibmgmt_guid_entry *
 		    unsigned int count)
 {
 	uint64_t known[RTE_IBMGMT_GUID_TABLE_SIZE] = {0};
-	bool asked = false;
+	bool queried = false;
 	int ret = 0;
 
 	for (unsigned int index = 1; index < count; index++) {
@@ -354,9 +372,9 @@ ibmgmt_guid_confirm(struct rte_ibmgmt_port *port, struct rte_ibmgmt_guid_entry *
 		if (entry->origin != RTE_IBMGMT_GUID_OTHER ||
 		    entry->state != RTE_IBMGMT_GUID_ASSIGNED)
 			continue;
-		if (!asked)
+		if (!queried)
 			ret = read_records(port, known);
-		asked = true;
+		queried = true;
 		entry->cause = ret;
 		if (ret != 0)
 			entry->state = RTE_IBMGMT_GUID_UNCONFIRMED;

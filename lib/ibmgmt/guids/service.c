@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The wanted table, its thread, and the calls on it. */
+/* The alias GUID API, and the background service that keeps a port's table as requested. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #include "device/attributes.h"
 #include "guids/guids.h"
 
-/* The first byte of an EUI-64. */
+/* The multicast bit and the locally administered bit, in the first byte of an EUI-64. */
 #define GUID_GROUP_BIT (UINT64_C(1) << 56)
 #define GUID_LOCAL_BIT (UINT64_C(1) << 57)
 
@@ -20,7 +20,10 @@ ibmgmt_guid_random(void)
 {
 	uint64_t guid;
 
-	/* Not rte_rand(): hosts that seed it alike would draw alike. So few bytes always come. */
+	/*
+	 * rte_rand() would give the same GUID on hosts that seed it alike. getrandom() never
+	 * returns fewer bytes than asked for in a request this small.
+	 */
 	RTE_SET_USED(!getrandom(&guid, sizeof(guid), 0));
 	return (guid & ~GUID_GROUP_BIT) | GUID_LOCAL_BIT;
 }
@@ -31,25 +34,25 @@ read_table(struct ibmgmt_guids *guids)
 	int ret = 0;
 
 	for (unsigned int index = 0; index < guids->size && ret == 0; index++)
-		ret = guids->registrar->read(guids, index);
+		ret = guids->backend->read(guids, index);
 	return ret;
 }
 
 static ibex_thread_result_t
-serve(void *arg)
+service_main(void *arg)
 {
 	struct ibmgmt_guids *guids = arg;
 
 	pthread_mutex_lock(&guids->lock);
 	while (!guids->stopping && !guids->port->failed) {
-		uint64_t due;
+		uint64_t deadline;
 
 		if (guids->table_changed)
 			read_table(guids);
 		guids->table_changed = false;
-		due = guids->registrar->run(guids);
+		deadline = guids->backend->run(guids);
 		pthread_cond_broadcast(&guids->changed);
-		ibmgmt_wait_until(&guids->wake, &guids->lock, due);
+		ibmgmt_wait_until(&guids->wake, &guids->lock, deadline);
 	}
 	pthread_cond_broadcast(&guids->changed);
 	pthread_mutex_unlock(&guids->lock);
@@ -57,8 +60,8 @@ serve(void *arg)
 }
 
 static void
-take_event(struct rte_ibmgmt_port *port __rte_unused, const struct rte_ibmgmt_event *event,
-	   void *arg)
+on_port_event(struct rte_ibmgmt_port *port __rte_unused, const struct rte_ibmgmt_event *event,
+	      void *arg)
 {
 	struct ibmgmt_guids *guids = arg;
 
@@ -66,15 +69,15 @@ take_event(struct rte_ibmgmt_port *port __rte_unused, const struct rte_ibmgmt_ev
 	switch (event->type) {
 	case RTE_IBMGMT_EVENT_PORT_DOWN:
 		guids->port_active = false;
-		/* Here, so that no flap is too short to be seen. */
-		ibmgmt_guid_follow_vfs(guids);
+		/* Update the VFs at once, so that even a very short flap produces events. */
+		ibmgmt_guid_update_vf_states(guids);
 		break;
 	case RTE_IBMGMT_EVENT_PORT_UP:
 		guids->port_active = true;
 		/* fallthrough */
 	case RTE_IBMGMT_EVENT_CLIENT_REREGISTER:
 	case RTE_IBMGMT_EVENT_SM_CHANGE:
-		guids->registrar->replay(guids);
+		guids->backend->replay(guids);
 		/* fallthrough */
 	case RTE_IBMGMT_EVENT_GID_CHANGE:
 		guids->table_changed = true;
@@ -87,13 +90,13 @@ take_event(struct rte_ibmgmt_port *port __rte_unused, const struct rte_ibmgmt_ev
 }
 
 static int
-launch(struct ibmgmt_guids *guids, struct rte_ibmgmt_error *error)
+start_service(struct ibmgmt_guids *guids, struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_port_attr attr;
 	int ret;
 
-	/* Events first, so that none falls between the look at the port and the subscription. */
-	if (rte_ibmgmt_event_subscribe(guids->port, take_event, guids) != 0)
+	/* Subscribe before reading the port's state, so that no change is missed in between. */
+	if (rte_ibmgmt_event_subscribe(guids->port, on_port_event, guids) != 0)
 		return ibmgmt_no_memory(error);
 	pthread_mutex_lock(&guids->lock);
 	ret = ibmgmt_port_attr_read(guids->port, &attr, error);
@@ -102,11 +105,12 @@ launch(struct ibmgmt_guids *guids, struct rte_ibmgmt_error *error)
 		if (guids->size == 0)
 			guids->size = attr.gid_table_size;
 		guids->size = RTE_MIN(guids->size, (unsigned int)RTE_IBMGMT_GUID_TABLE_SIZE);
-		ret = ibmgmt_thread_start(&guids->thread, "ibmgmt-guids", serve, guids, error);
+		ret = ibmgmt_thread_start(&guids->thread, "ibmgmt-guids", service_main, guids,
+					  error);
 	}
 	pthread_mutex_unlock(&guids->lock);
 	if (ret != 0)
-		rte_ibmgmt_event_unsubscribe(guids->port, take_event, guids);
+		rte_ibmgmt_event_unsubscribe(guids->port, on_port_event, guids);
 	return ret;
 }
 
@@ -123,13 +127,13 @@ create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
 	}
 	*guids = (struct ibmgmt_guids){
 		.port = port,
-		.registrar = iov_size > 0 ? &ibmgmt_guid_iov : &ibmgmt_guid_sa,
+		.backend = iov_size > 0 ? &ibmgmt_guid_iov : &ibmgmt_guid_sa,
 		.size = iov_size,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
-	ret = launch(guids, error);
+	ret = start_service(guids, error);
 	if (ret == 0)
 		port->guids = guids;
 	else
@@ -137,9 +141,9 @@ create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
 	return ret;
 }
 
-/* Lock the port's service, which this starts if need be, with a fresh copy of the port's table. */
+/* Start the port's service if it is not running, take its lock, and reread the port's table. */
 static int
-enter(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
+lock_service(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
 {
 	static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
 	int ret = ibmgmt_port_check_alive(port, error);
@@ -164,8 +168,9 @@ enter(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
 			   port->info.name, strerror(-ret));
 }
 
+/* Wake the service, which may have new work, and release its lock. */
 static void
-leave(struct ibmgmt_guids *guids)
+unlock_service(struct ibmgmt_guids *guids)
 {
 	pthread_cond_signal(&guids->wake);
 	pthread_mutex_unlock(&guids->lock);
@@ -180,15 +185,15 @@ ibmgmt_guids_destroy(struct rte_ibmgmt_port *port)
 		return;
 	pthread_mutex_lock(&guids->lock);
 	guids->stopping = true;
-	leave(guids);
+	unlock_service(guids);
 	ibex_thread_join(guids->thread);
-	guids->registrar->stop(guids);
+	guids->backend->stop(guids);
 	free(guids);
 }
 
 static int
-check_wish(const struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wish *wish,
-	   struct rte_ibmgmt_error *error)
+check_request(const struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wish *request,
+	      struct rte_ibmgmt_error *error)
 {
 	const char *name = guids->port->info.name;
 
@@ -197,19 +202,20 @@ check_wish(const struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wish *
 			error, -ERANGE,
 			"%s has no room for aliases: a virtual function's GUID is set on its physical function",
 			name);
-	if (wish->index == 0 || wish->index >= guids->size)
-		return ibmgmt_fail(error, wish->index == 0 ? -EINVAL : -ERANGE,
+	if (request->index == 0 || request->index >= guids->size)
+		return ibmgmt_fail(error, request->index == 0 ? -EINVAL : -ERANGE,
 				   "the aliases of %s are entries 1 to %u%s", name, guids->size - 1,
-				   wish->index == 0 ? ": entry 0 is the port's own GUID" : "");
-	if ((unsigned int)wish->origin >= RTE_IBMGMT_GUID_OTHER)
+				   request->index == 0 ? ": entry 0 is the port's own GUID" : "");
+	if ((unsigned int)request->origin >= RTE_IBMGMT_GUID_OTHER)
 		return ibmgmt_fail(error, -EINVAL, "%d is no origin that can be wished for",
-				   wish->origin);
-	if (wish->origin == RTE_IBMGMT_GUID_ADMIN && (wish->guid == 0 || wish->guid == UINT64_MAX))
+				   request->origin);
+	if (request->origin == RTE_IBMGMT_GUID_ADMIN &&
+	    (request->guid == 0 || request->guid == UINT64_MAX))
 		return ibmgmt_fail(error, -EINVAL, "a GUID is neither all zeroes nor all ones");
 	return 0;
 }
 
-/* A GUID that an entry still holds can move only if that entry is being emptied. */
+/* A GUID that another entry has or wants may be reused only if that entry is being deleted. */
 static int
 check_unique(const struct ibmgmt_guids *guids, const struct guid_entry *entries, unsigned int index,
 	     struct rte_ibmgmt_error *error)
@@ -230,74 +236,75 @@ check_unique(const struct ibmgmt_guids *guids, const struct guid_entry *entries,
 }
 
 static void
-apply_wish(struct guid_entry *entry, const struct rte_ibmgmt_guid_wish *wish)
+apply_request(struct guid_entry *entry, const struct rte_ibmgmt_guid_wish *request)
 {
 	*entry = (struct guid_entry){
-		.phase = GUID_TO_ASK,
-		.origin = wish->origin,
+		.phase = GUID_TO_REQUEST,
+		.origin = request->origin,
 		.active = entry->active,
 		.vf_state = entry->vf_state,
 	};
-	if (wish->origin == RTE_IBMGMT_GUID_ADMIN)
-		entry->wanted = wish->guid;
-	else if (wish->origin == RTE_IBMGMT_GUID_RANDOM)
+	if (request->origin == RTE_IBMGMT_GUID_ADMIN)
+		entry->wanted = request->guid;
+	else if (request->origin == RTE_IBMGMT_GUID_RANDOM)
 		entry->wanted = ibmgmt_guid_random();
 }
 
+/* Validate all requests on a copy of the table first, so that a bad one changes nothing. */
 static int
-take_wishes(struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wish *wishes,
-	    unsigned int count, struct rte_ibmgmt_error *error)
+submit_requests(struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wish *requests,
+		unsigned int count, struct rte_ibmgmt_error *error)
 {
-	struct guid_entry draft[RTE_IBMGMT_GUID_TABLE_SIZE];
+	struct guid_entry updated[RTE_IBMGMT_GUID_TABLE_SIZE];
 	uint64_t new_guids[RTE_IBMGMT_GUID_TABLE_SIZE] = {0};
 	int ret = 0;
 
-	memcpy(draft, guids->entries, sizeof(draft));
+	memcpy(updated, guids->entries, sizeof(updated));
 	for (unsigned int i = 0; i < count && ret == 0; i++) {
-		ret = check_wish(guids, &wishes[i], error);
+		ret = check_request(guids, &requests[i], error);
 		if (ret == 0)
-			apply_wish(&draft[wishes[i].index], &wishes[i]);
+			apply_request(&updated[requests[i].index], &requests[i]);
 	}
 	for (unsigned int i = 0; i < count && ret == 0; i++) {
-		const struct guid_entry *entry = &draft[wishes[i].index];
+		const struct guid_entry *entry = &updated[requests[i].index];
 
-		ret = check_unique(guids, draft, wishes[i].index, error);
+		ret = check_unique(guids, updated, requests[i].index, error);
 		if (entry->origin == RTE_IBMGMT_GUID_ADMIN && entry->wanted != entry->active)
-			new_guids[wishes[i].index] = entry->wanted;
+			new_guids[requests[i].index] = entry->wanted;
 	}
 	if (ret == 0)
 		ret = ibmgmt_guid_check_host(guids, new_guids, error);
 	for (unsigned int i = 0; i < count && ret == 0; i++) {
-		const unsigned int index = wishes[i].index;
+		const unsigned int index = requests[i].index;
 
-		ret = guids->registrar->accept(guids, index, &draft[index], error);
+		ret = guids->backend->accept(guids, index, &updated[index], error);
 		if (ret == 0)
-			guids->entries[index] = draft[index];
+			guids->entries[index] = updated[index];
 	}
 	return ret;
 }
 
 int
-rte_ibmgmt_guid_set(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_guid_wish *wishes,
+rte_ibmgmt_guid_set(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_guid_wish *requests,
 		    unsigned int count, struct rte_ibmgmt_error *error)
 {
-	int ret = enter(port, error);
+	int ret = lock_service(port, error);
 
 	if (ret != 0)
 		return ret;
-	ret = take_wishes(port->guids, wishes, count, error);
-	leave(port->guids);
+	ret = submit_requests(port->guids, requests, count, error);
+	unlock_service(port->guids);
 	return ret;
 }
 
 static bool
 is_pending(const struct guid_entry *entry)
 {
-	return entry->phase != GUID_UNMANAGED && entry->phase != GUID_SETTLED && !entry->declined;
+	return entry->phase != GUID_UNMANAGED && entry->phase != GUID_IN_SYNC && !entry->declined;
 }
 
 static int
-await_entries(struct ibmgmt_guids *guids, uint64_t deadline, struct rte_ibmgmt_error *error)
+wait_for_entries(struct ibmgmt_guids *guids, uint64_t deadline, struct rte_ibmgmt_error *error)
 {
 	const char *name = guids->port->info.name;
 	unsigned int index = 1;
@@ -327,19 +334,19 @@ int
 rte_ibmgmt_guid_wait(struct rte_ibmgmt_port *port, uint32_t timeout_ms,
 		     struct rte_ibmgmt_error *error)
 {
-	int ret = enter(port, error);
+	int ret = lock_service(port, error);
 
 	if (ret != 0)
 		return ret;
-	ret = await_entries(port->guids, ibmgmt_now() + timeout_ms * NS_PER_MS, error);
-	leave(port->guids);
+	ret = wait_for_entries(port->guids, ibmgmt_now() + timeout_ms * NS_PER_MS, error);
+	unlock_service(port->guids);
 	return ret;
 }
 
 static struct rte_ibmgmt_guid_entry
 describe(const struct ibmgmt_guids *guids, const struct guid_entry *entry)
 {
-	struct rte_ibmgmt_guid_entry shown = {
+	struct rte_ibmgmt_guid_entry out = {
 		.wanted = entry->wanted,
 		.active = entry->active,
 		.origin = entry->origin,
@@ -349,36 +356,36 @@ describe(const struct ibmgmt_guids *guids, const struct guid_entry *entry)
 	const uint64_t now = ibmgmt_now();
 
 	if (entry->phase == GUID_UNMANAGED) {
-		shown.wanted = entry->wanted ?: entry->active;
-		shown.origin = shown.wanted != 0 ? RTE_IBMGMT_GUID_OTHER : RTE_IBMGMT_GUID_NONE;
+		out.wanted = entry->wanted ?: entry->active;
+		out.origin = out.wanted != 0 ? RTE_IBMGMT_GUID_OTHER : RTE_IBMGMT_GUID_NONE;
 	}
 	if (entry->declined)
-		shown.state = RTE_IBMGMT_GUID_DECLINED;
-	else if (is_pending(entry) || shown.wanted != shown.active)
-		shown.state = RTE_IBMGMT_GUID_PENDING;
+		out.state = RTE_IBMGMT_GUID_DECLINED;
+	else if (is_pending(entry) || out.wanted != out.active)
+		out.state = RTE_IBMGMT_GUID_PENDING;
 	else
-		shown.state = shown.active != 0 ? RTE_IBMGMT_GUID_ASSIGNED : RTE_IBMGMT_GUID_FREE;
-	if (shown.state == RTE_IBMGMT_GUID_PENDING && !guids->port_active)
-		shown.cause = -ENETDOWN;
-	if (entry->declined && entry->phase == GUID_TO_ASK && entry->due > now)
-		shown.retry_ms = (entry->due - now) / NS_PER_MS;
-	return shown;
+		out.state = out.active != 0 ? RTE_IBMGMT_GUID_ASSIGNED : RTE_IBMGMT_GUID_FREE;
+	if (out.state == RTE_IBMGMT_GUID_PENDING && !guids->port_active)
+		out.cause = -ENETDOWN;
+	if (entry->declined && entry->phase == GUID_TO_REQUEST && entry->deadline > now)
+		out.retry_ms = (entry->deadline - now) / NS_PER_MS;
+	return out;
 }
 
 int
 rte_ibmgmt_guid_table(struct rte_ibmgmt_port *port, struct rte_ibmgmt_guid_entry *entries,
 		      unsigned int size, struct rte_ibmgmt_error *error)
 {
-	const int ret = enter(port, error);
+	const int ret = lock_service(port, error);
 	struct ibmgmt_guids *guids;
 
 	if (ret != 0)
 		return ret;
 	guids = port->guids;
-	guids->registrar->run(guids);
+	guids->backend->run(guids);
 	for (unsigned int index = 0; index < RTE_MIN(size, guids->size); index++)
 		entries[index] = describe(guids, &guids->entries[index]);
-	leave(guids);
+	unlock_service(guids);
 	ibmgmt_guid_confirm(port, entries, RTE_MIN(size, guids->size));
 	return guids->size;
 }

@@ -2,6 +2,12 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * Enumeration of this host's MACs and GUIDs. The RDMA core's sysfs files (node_guid,
+ * ports/P/gids/N) come from Linux's drivers/infiniband/core/sysfs.c, and the iov/ tree from
+ * drivers/infiniband/hw/mlx4/sysfs.c.
+ */
+
 #include <stdlib.h>
 
 #include "device/discovery.h"
@@ -17,8 +23,8 @@ struct walk {
 };
 
 static void
-offer(const struct walk *walk, const struct rte_ibmgmt_port_info *port,
-      enum ibmgmt_address_holder holder, unsigned int number, uint64_t value)
+visit_address(const struct walk *walk, const struct rte_ibmgmt_port_info *port,
+	      enum ibmgmt_address_holder holder, unsigned int number, uint64_t value)
 {
 	if (value != 0)
 		walk->visit(&(struct ibmgmt_address){value, port, holder, number}, walk->arg);
@@ -34,12 +40,13 @@ walk_gid_table(const struct walk *walk, const struct rte_ibmgmt_port_info *info,
 	     ibmgmt_sysfs_gid(&gid, SYSFS_DEVICE "/%s/%u/gids/%u", info->device, tree,
 			      info->port_num, index) == 0;
 	     index++)
-		offer(walk, info, IBMGMT_HOLDER_ALIAS, index, ibmgmt_gid_guid(&gid));
+		visit_address(walk, info, IBMGMT_HOLDER_ALIAS, index, ibmgmt_gid_guid(&gid));
 }
 
 /*
- * Only a subnet manager can write a port's table, so a port that is down still has its aliases when
- * it comes back. They count in any state, as does what the kernel is to ask for.
+ * Aliases count whatever the port's state. Only a subnet manager can write the GUID table, so a
+ * port that is down still has them when it comes back. The GUIDs that mlx4 has yet to request from
+ * the SA, in admin_guids, count too.
  */
 static void
 walk_aliases(const struct walk *walk, const struct rte_ibmgmt_port_info *info)
@@ -52,7 +59,7 @@ walk_aliases(const struct walk *walk, const struct rte_ibmgmt_port_info *info)
 	     ibmgmt_sysfs_text(text, sizeof(text), SYSFS_DEVICE "/iov/ports/%u/admin_guids/%u",
 			       SYSFS_PORT_OF(info), index) == 0;
 	     index++)
-		offer(walk, info, IBMGMT_HOLDER_ALIAS, index, strtoull(text, NULL, 16));
+		visit_address(walk, info, IBMGMT_HOLDER_ALIAS, index, strtoull(text, NULL, 16));
 }
 
 static int
@@ -67,12 +74,12 @@ walk_port(const struct rte_ibmgmt_port_info *info, void *arg)
 		if (ibmgmt_sysfs_text(text, sizeof(text), SYSFS_DEVICE "/device/net/%s/address",
 				      info->device, info->netdev) == 0 &&
 		    rte_ether_unformat_addr(text, &mac) == 0)
-			offer(walk, info, IBMGMT_HOLDER_PORT, 0, ibmgmt_mac_value(&mac));
+			visit_address(walk, info, IBMGMT_HOLDER_PORT, 0, ibmgmt_mac_value(&mac));
 		return 0;
 	}
-	offer(walk, info, IBMGMT_HOLDER_PORT, 0, info->port_guid);
+	visit_address(walk, info, IBMGMT_HOLDER_PORT, 0, info->port_guid);
 	if (ibmgmt_sysfs_guid(&node_guid, SYSFS_DEVICE "/node_guid", info->device) == 0)
-		offer(walk, info, IBMGMT_HOLDER_PORT, 0, node_guid);
+		visit_address(walk, info, IBMGMT_HOLDER_PORT, 0, node_guid);
 	if (info->link_layer == RTE_IBMGMT_LINK_INFINIBAND)
 		walk_aliases(walk, info);
 	return 0;
@@ -98,12 +105,12 @@ walk_vfs(const struct rte_ibmgmt_port_info *info, void *arg)
 	for (unsigned int vf = 0; ret == 0 && vf < pf.count; vf++) {
 		const struct rte_ibmgmt_vf_config *config = &pf.vfs[vf].config;
 
-		offer(walk, info, IBMGMT_HOLDER_VF, vf, ibmgmt_mac_value(&config->mac));
-		offer(walk, info, IBMGMT_HOLDER_VF, vf, config->node_guid);
-		offer(walk, info, IBMGMT_HOLDER_VF, vf, config->port_guid);
+		visit_address(walk, info, IBMGMT_HOLDER_VF, vf, ibmgmt_mac_value(&config->mac));
+		visit_address(walk, info, IBMGMT_HOLDER_VF, vf, config->node_guid);
+		visit_address(walk, info, IBMGMT_HOLDER_VF, vf, config->port_guid);
 	}
 	ibmgmt_pf_free(&pf);
-	/* These two mean that the function has no SR-IOV, or has just left. */
+	/* -ENOTSUP means that the function has no SR-IOV, and -ENODEV that it was just removed. */
 	if (ret == 0 || ret == -ENOTSUP || ret == -ENODEV)
 		return 0;
 	return ibmgmt_fail(walk->error, ret, "%s, so a duplicate cannot be ruled out: try again",

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The MACs and GUIDs that the host's RDMA ports and their VFs have, for finding duplicates. */
+/* Enumeration of the MACs and GUIDs of this host's RDMA ports and VFs, to detect duplicates. */
 
 #ifndef IBMGMT_ADDRESSES_H
 #define IBMGMT_ADDRESSES_H
@@ -27,15 +27,18 @@ struct ibmgmt_address {
 	uint64_t value; /* never 0 */
 	const struct rte_ibmgmt_port_info *port;
 	enum ibmgmt_address_holder holder;
-	unsigned int number; /* of the alias's entry, or of the VF */
+	unsigned int number; /* the index of the alias, or the number of the VF */
 };
 
 typedef void (*ibmgmt_address_fn)(const struct ibmgmt_address *address, void *arg);
 
-/* Visit what the ports themselves have, with their alias GUIDs. Only sysfs is read. */
+/* Visit the addresses of the ports themselves, including alias GUIDs. It reads only sysfs. */
 void ibmgmt_each_port_address(enum ibmgmt_address_kind kind, ibmgmt_address_fn visit, void *arg);
 
-/* Visit what the PFs have given their VFs, bound or not. It fails if a PF's list cannot be read. */
+/*
+ * Visit the addresses that the PFs have assigned to their VFs, whether bound or not. It fails if
+ * the VF list of a PF cannot be read.
+ */
 int ibmgmt_each_vf_address(enum ibmgmt_address_kind kind, ibmgmt_address_fn visit, void *arg,
 			   struct rte_ibmgmt_error *error);
 

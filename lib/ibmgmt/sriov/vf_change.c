@@ -2,7 +2,13 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Changing VFs: their settings, their number and their driver. */
+/*
+ * Changing VFs: their settings, their number and their driver binding.
+ *
+ * Settings go through rtnetlink. The count is written to the PF's sriov_numvfs file in sysfs
+ * (sriov_numvfs_store() in Linux's drivers/pci/iov.c). The kernel accepts any address for a VF,
+ * even one that is in use, so the first part of this file validates a change.
+ */
 
 #include <string.h>
 
@@ -12,13 +18,11 @@
 #include "sriov/addresses.h"
 #include "sriov/vf.h"
 
-/* What must hold before a VF is changed. The kernel takes any address, in use or not. */
-
-#define MAX_VLAN 4094 /* 4095 is reserved, and switches the tag off on a ConnectX-3 */
+#define MAX_VLAN 4094 /* 4095 is reserved, and on a ConnectX-3 it turns tagging off */
 #define ALL_FIELDS (2 * RTE_IBMGMT_VF_PORT_GUID - 1)
 
-/* An address that one VF is to get, and who was found to have it. */
-struct claim {
+/* A search for the present owner of an address that a VF is about to get. */
+struct owner_search {
 	const struct ibmgmt_pf *pf;
 	const struct rte_ibmgmt_vf *vf;
 	uint32_t field;
@@ -64,59 +68,62 @@ check_values(const struct rte_ibmgmt_vf_config *config, struct rte_ibmgmt_error 
 	return 0;
 }
 
-/* One function may use a GUID for both its node and its port, but two may share neither. */
+/*
+ * A function may use one GUID for both its node and its port, but two functions may share neither,
+ * so a GUID is compared with both.
+ */
 static bool
-has_address(const struct rte_ibmgmt_vf_config *addresses, const struct claim *claim)
+has_address(const struct rte_ibmgmt_vf_config *addresses, const struct owner_search *search)
 {
-	const uint32_t rivals = claim->field == RTE_IBMGMT_VF_MAC ?
-					RTE_IBMGMT_VF_MAC :
-					RTE_IBMGMT_VF_NODE_GUID | RTE_IBMGMT_VF_PORT_GUID;
+	const uint32_t compared_fields = search->field == RTE_IBMGMT_VF_MAC ?
+						 RTE_IBMGMT_VF_MAC :
+						 RTE_IBMGMT_VF_NODE_GUID | RTE_IBMGMT_VF_PORT_GUID;
 	char text[VF_VALUE_SIZE];
 
-	FOR_EACH_FIELD(field, rivals)
-		if (strcmp(ibmgmt_vf_value_text(addresses, field, text), claim->value) == 0)
+	FOR_EACH_FIELD(field, compared_fields)
+		if (strcmp(ibmgmt_vf_value_text(addresses, field, text), search->value) == 0)
 			return true;
 	return false;
 }
 
-/* A VF may have one address on both its ports, and may be using the address already. */
+/* The VF itself is no rival: it may have the address on its other port, or be using it already. */
 static void
-note_owner(const struct ibmgmt_address *address, void *arg)
+record_owner(const struct ibmgmt_address *address, void *arg)
 {
-	struct claim *claim = arg;
+	struct owner_search *search = arg;
 	const bool own = address->holder == IBMGMT_HOLDER_VF ?
-				 strcmp(address->port->device, claim->pf->info.device) == 0 &&
-					 address->number == claim->vf - claim->pf->vfs :
-				 strcmp(address->port->device, claim->vf->device) == 0;
+				 strcmp(address->port->device, search->pf->info.device) == 0 &&
+					 address->number == search->vf - search->pf->vfs :
+				 strcmp(address->port->device, search->vf->device) == 0;
 
-	if (address->value == claim->number && !own && claim->owner[0] == '\0')
-		ibmgmt_address_owner(address, claim->owner);
+	if (address->value == search->number && !own && search->owner[0] == '\0')
+		ibmgmt_address_owner(address, search->owner);
 }
 
 static bool
-find_among_vfs(const struct ibmgmt_pf *pf, struct claim *claim)
+find_among_vfs(const struct ibmgmt_pf *pf, struct owner_search *search)
 {
 	for (unsigned int i = 0; i < pf->count; i++) {
-		if (&pf->vfs[i] != claim->vf && has_address(&pf->vfs[i].config, claim)) {
-			snprintf(claim->owner, sizeof(claim->owner), "VF %u", i);
+		if (&pf->vfs[i] != search->vf && has_address(&pf->vfs[i].config, search)) {
+			snprintf(search->owner, sizeof(search->owner), "VF %u", i);
 			return true;
 		}
 	}
 	return false;
 }
 
-/* Where no SA answers, the fabric's GUIDs stay unknown. */
+/* Ask the SA for a port with this GUID. If no SA answers, the GUID is assumed to be free. */
 static bool
-find_on_fabric(const struct ibmgmt_pf *pf, struct claim *claim)
+find_on_fabric(const struct ibmgmt_pf *pf, struct owner_search *search)
 {
-	const struct rte_ibmgmt_vf_config own = {.port_guid = claim->vf->active_port_guid};
+	const struct rte_ibmgmt_vf_config own = {.port_guid = search->vf->active_port_guid};
 	struct rte_ibmgmt_dest dest;
 
-	if (claim->field == RTE_IBMGMT_VF_MAC || has_address(&own, claim) ||
-	    has_address(&claim->vf->config, claim) ||
-	    rte_ibmgmt_dest_parse(pf->port, claim->value, &dest, NULL) != 0)
+	if (search->field == RTE_IBMGMT_VF_MAC || has_address(&own, search) ||
+	    has_address(&search->vf->config, search) ||
+	    rte_ibmgmt_dest_parse(pf->port, search->value, &dest, NULL) != 0)
 		return false;
-	snprintf(claim->owner, sizeof(claim->owner), "the fabric's port at LID %u", dest.lid);
+	snprintf(search->owner, sizeof(search->owner), "the fabric's port at LID %u", dest.lid);
 	return true;
 }
 
@@ -126,25 +133,25 @@ check_unique(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgm
 {
 	const enum ibmgmt_address_kind kind =
 		field == RTE_IBMGMT_VF_MAC ? IBMGMT_ADDRESS_MAC : IBMGMT_ADDRESS_GUID;
-	struct claim claim = {.pf = pf, .vf = &pf->vfs[vf], .field = field};
+	struct owner_search search = {.pf = pf, .vf = &pf->vfs[vf], .field = field};
 	int ret = 0;
 
 	if (field == RTE_IBMGMT_VF_MAC)
-		claim.number = ibmgmt_mac_value(&config->mac);
+		search.number = ibmgmt_mac_value(&config->mac);
 	else
-		claim.number =
+		search.number =
 			field == RTE_IBMGMT_VF_NODE_GUID ? config->node_guid : config->port_guid;
-	if (claim.number == 0)
+	if (search.number == 0)
 		return 0;
-	ibmgmt_vf_value_text(config, field, claim.value);
-	if (!find_among_vfs(pf, &claim)) {
-		ibmgmt_each_port_address(kind, note_owner, &claim);
-		ret = ibmgmt_each_vf_address(kind, note_owner, &claim, error);
+	ibmgmt_vf_value_text(config, field, search.value);
+	if (!find_among_vfs(pf, &search)) {
+		ibmgmt_each_port_address(kind, record_owner, &search);
+		ret = ibmgmt_each_vf_address(kind, record_owner, &search, error);
 	}
-	if (claim.owner[0] == '\0' && (ret != 0 || !find_on_fabric(pf, &claim)))
+	if (search.owner[0] == '\0' && (ret != 0 || !find_on_fabric(pf, &search)))
 		return ret;
 	return ibmgmt_fail(error, -EADDRINUSE, "%s %s is a duplicate: %s has it. Choose another",
-			   ibmgmt_vf_field_name(field), claim.value, claim.owner);
+			   ibmgmt_vf_field_name(field), search.value, search.owner);
 }
 
 static int
@@ -166,7 +173,7 @@ check_config(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgm
 			error, -ENODEV,
 			"VFs are set through the interface of %s, which has none in this network namespace%s",
 			pf->info.name, pf->is_ethernet ? "" : ": run 'modprobe ib_ipoib'");
-	/* mlx4 refuses this with EPERM, as if privilege were lacking. */
+	/* mlx4 rejects this case with EPERM, which would look like a missing privilege. */
 	if (pf->is_mlx4 && pf->extras[vf].spoofchk && (config->fields & RTE_IBMGMT_VF_MAC) != 0 &&
 	    rte_is_zero_ether_addr(&config->mac))
 		return ibmgmt_fail(
@@ -179,24 +186,24 @@ check_config(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgm
 	return ret;
 }
 
-/* A change holds this from its check to its read-back. */
+/* Serializes changes, each from its validation to its read-back. */
 static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* A new VLAN ID keeps the priority and the protocol. They go when the tag goes. */
+/* A new VLAN ID keeps the old priority and protocol. Removing the tag clears them. */
 static struct ibmgmt_vf_extra
-extra_after(const struct ibmgmt_vf_extra *old, const struct rte_ibmgmt_vf_config *config)
+updated_extra(const struct ibmgmt_vf_extra *old, const struct rte_ibmgmt_vf_config *config)
 {
 	if (config->vlan == 0)
 		return (struct ibmgmt_vf_extra){0};
 	return (struct ibmgmt_vf_extra){.qos = old->qos, .service_tag = old->service_tag};
 }
 
-/* Write settings in their order. Each that the kernel took is added to `done`. */
+/* Write the settings one by one, and add each that the kernel accepts to `done`. */
 static int
 write_fields(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgmt_vf_config *config,
 	     uint32_t *done, struct rte_ibmgmt_error *failure)
 {
-	const struct ibmgmt_vf_extra extra = extra_after(&pf->extras[vf], config);
+	const struct ibmgmt_vf_extra extra = updated_extra(&pf->extras[vf], config);
 	struct rte_ibmgmt_error cause;
 
 	FOR_EACH_FIELD(field, config->fields) {
@@ -211,12 +218,12 @@ write_fields(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgm
 	return 0;
 }
 
-/* Kernels before 5.5 take GUIDs but do not report them. */
+/* Verify the fields that the kernel reports. Before Linux 5.5 it accepts GUIDs but omits them. */
 static int
 read_back(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgmt_vf_config *config,
 	  uint32_t fields, struct rte_ibmgmt_error *failure)
 {
-	const struct ibmgmt_vf_extra extra = extra_after(&pf->extras[vf], config);
+	const struct ibmgmt_vf_extra extra = updated_extra(&pf->extras[vf], config);
 	char text[VF_VALUE_SIZE];
 	struct ibmgmt_pf now;
 	int ret = ibmgmt_pf_read_settings(&pf->info, &now, failure);
@@ -231,21 +238,24 @@ read_back(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgmt_v
 	return ret;
 }
 
-/* The refused setting is restored too, because mlx5 stores a value before its last step. */
+/*
+ * Roll a failed change back. The setting that failed is restored too, because mlx5 stores the new
+ * value before its last step, which can still fail.
+ */
 static int
-undo_fields(const struct ibmgmt_pf *pf, unsigned int vf, uint32_t asked, uint32_t done, int code,
-	    const struct rte_ibmgmt_error *failure, struct rte_ibmgmt_error *error)
+undo_fields(const struct ibmgmt_pf *pf, unsigned int vf, uint32_t requested, uint32_t done,
+	    int code, const struct rte_ibmgmt_error *failure, struct rte_ibmgmt_error *error)
 {
 	const uint32_t missing =
-		ibmgmt_vf_restore(pf, vf, done | (asked & pf->vfs[vf].config.fields));
-	char undone[64] = "", stuck[64] = "";
+		ibmgmt_vf_restore(pf, vf, done | (requested & pf->vfs[vf].config.fields));
+	char undone[64] = "", not_undone[64] = "";
 
 	FOR_EACH_FIELD(field, done | missing)
-		ibmgmt_list_append((missing & field) != 0 ? stuck : undone, sizeof(undone),
+		ibmgmt_list_append((missing & field) != 0 ? not_undone : undone, sizeof(undone),
 				   ibmgmt_vf_field_name(field));
-	if (stuck[0] != '\0')
+	if (not_undone[0] != '\0')
 		return ibmgmt_fail(error, code, "%s: the change of %s could not be undone",
-				   failure->message, stuck);
+				   failure->message, not_undone);
 	if (undone[0] != '\0')
 		return ibmgmt_fail(error, code, "%s: the change of %s was undone", failure->message,
 				   undone);
@@ -283,7 +293,7 @@ rte_ibmgmt_vf_set(struct rte_ibmgmt_port *port, unsigned int vf,
 	return ret;
 }
 
-/* The kernel would wait for its user, a virtual machine perhaps, to let go. */
+/* Unbinding a VF from VFIO would block until its user, perhaps a virtual machine, releases it. */
 static int
 check_not_passed_through(const struct ibmgmt_pf *pf, unsigned int number,
 			 struct rte_ibmgmt_error *error)
@@ -313,7 +323,10 @@ check_count(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_er
 			error, -ERANGE,
 			"%s can have %u VFs: for more, run 'mstconfig -d %s set NUM_OF_VFS=%u' and reboot",
 			pf->info.name, pf->limit, pf->info.pci_address, count);
-	/* On InfiniBand, mlx5_core itself keeps the settings (sriov_restore_guids). */
+	/*
+	 * Only Ethernet needs the netdev here. On InfiniBand, mlx5_core restores the settings
+	 * itself, in sriov_restore_guids().
+	 */
 	if (pf->is_ethernet && pf->info.netdev[0] == '\0' && count != 0 && pf->count != 0)
 		return ibmgmt_fail(
 			error, -ENODEV,
@@ -343,7 +356,7 @@ write_count(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_er
 	return 0;
 }
 
-/* `pf` is as it was before. */
+/* Create the VFs, and restore their settings from `pf`, the snapshot from before the change. */
 static int
 make_vfs(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_error *failure)
 {
@@ -353,7 +366,7 @@ make_vfs(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_error
 	return ret != 0 || kept == 0 ? ret : ibmgmt_vfs_restore(pf, kept, failure);
 }
 
-/* The kernel goes from one count to another only by way of 0. */
+/* The kernel changes the count only from or to 0. After a failure, go back to the old count. */
 static int
 change_count(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_error *error)
 {
@@ -368,7 +381,7 @@ change_count(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_e
 	ibmgmt_sysfs_uint(&now, SYSFS_PCI "/sriov_numvfs", pf->info.pci_address);
 	if (now == pf->count)
 		return ibmgmt_fail(error, ret, "%s: nothing was changed", failure.message);
-	/* What the kernel never takes, it would not take for the old count either. */
+	/* A rollback would not help: an unsupported setting would fail for the old count too. */
 	if (now == count && ret == -EOPNOTSUPP)
 		return ibmgmt_fail(error, ret, "%s has %u VFs now, and some lack a setting: %s",
 				   pf->info.name, count, failure.message);

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The settings of a VF as words. */
+/* Conversion between VF settings and the words that commands and messages use for them. */
 
 #include <string.h>
 
@@ -14,7 +14,7 @@
 
 #define WORD(list, index) ((index) < RTE_DIM(list) ? (list)[index] : NULL)
 
-/* In the order of their bits. */
+/* Indexed by the bit number in rte_ibmgmt_vf_field. */
 static const char *const field_names[] = {"mac", "vlan", "trust", "link", "node_guid", "port_guid"};
 static const char *const trust_names[] = {"off", "on"};
 static const char *const link_names[] = {"auto", "enable", "disable"};

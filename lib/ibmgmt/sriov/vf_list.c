@@ -2,7 +2,13 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Which VFs a function has: PCI facts from sysfs, settings and counters from rtnetlink. */
+/*
+ * Reading a snapshot of a PF and its VFs.
+ *
+ * The PCI facts come from sysfs: sriov_totalvfs, sriov_numvfs, virtfnN and physfn, which Linux's
+ * drivers/pci/iov.c creates. Settings and counters come from rtnetlink. A ConnectX-3 also has the
+ * iov/ tree of drivers/infiniband/hw/mlx4/sysfs.c, which guids/iov.c describes.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +41,7 @@ read_active(const struct ibmgmt_pf *pf, struct rte_ibmgmt_vf *vf)
 	struct rte_ibmgmt_port_info info;
 	uint64_t state;
 
-	/* A VF of a two-port function may have one port alone. */
+	/* A VF of a two-port adapter may have only one port, which is then its port 1. */
 	if (ibmgmt_discover(vf->device, pf->info.port_num, &info, NULL) != 0 &&
 	    ibmgmt_discover(vf->device, 1, &info, NULL) != 0)
 		return;
@@ -50,7 +56,10 @@ read_active(const struct ibmgmt_pf *pf, struct rte_ibmgmt_vf *vf)
 		rte_ether_unformat_addr(mac, &vf->active_mac);
 }
 
-/* Entry 0 of the table is the PF's own, and all ones there means that the alias is deleted. */
+/*
+ * Read a ConnectX-3 VF's port GUID. VF N uses alias N + 1, because entry 0 is the PF's own GUID.
+ * All ones in admin_guids means that the alias is deleted.
+ */
 static void
 read_alias(const struct ibmgmt_pf *pf, unsigned int number, struct rte_ibmgmt_vf *vf)
 {
@@ -106,8 +115,9 @@ explain_no_sriov(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_erro
 }
 
 /*
- * mlx4_core's num_vfs can give a VF one port alone. Only mlx4_ib's iov/ tree tells which: a
- * function's folder has just its own ports, and gid_idx there is the VF's number plus one.
+ * The num_vfs parameter of mlx4_core can give a VF a single port, and only the iov/ tree of mlx4_ib
+ * shows which. A function's folder there lists only the ports that it has, and gid_idx holds the
+ * VF's number plus one.
  */
 static void
 find_one_port_vfs(struct ibmgmt_pf *pf)
@@ -185,7 +195,10 @@ ibmgmt_pf_free(struct ibmgmt_pf *pf)
 	free(pf->vfs);
 }
 
-/* mlx4 would change the VF's own port, and go on reporting this one (mlx4_slaves_closest_port). */
+/*
+ * mlx4 would apply a change to the port that the VF does have, and go on reporting the old value
+ * for this one. See mlx4_slaves_closest_port() in Linux.
+ */
 int
 ibmgmt_vf_check_port(const struct ibmgmt_pf *pf, unsigned int vf, struct rte_ibmgmt_error *error)
 {

@@ -2,7 +2,14 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The settings and counters of VFs, as rtnetlink carries them for the PF's interface. */
+/*
+ * Reading and writing VF settings and counters through rtnetlink, on the PF's netdev.
+ *
+ * An RTM_GETLINK reply and an RTM_SETLINK request both nest one IFLA_VF_INFO for each VF in
+ * IFLA_VFINFO_LIST. The IFLA_VF_* attributes and their structs are defined in Linux's
+ * include/uapi/linux/if_link.h. In net/core/rtnetlink.c, rtnl_fill_vfinfo() writes them and
+ * do_setvfinfo() applies them.
+ */
 
 #include <string.h>
 
@@ -11,8 +18,9 @@
 #include "device/netlink.h"
 #include "sriov/vf.h"
 
+/* rtnl_fill_vfinfo() leaves this in a setting that the driver does not support. */
 #define UNREPORTED UINT32_MAX
-/* mlx4 stores "no VLAN" as this ID, its MLX4_VGT, and reports it so. */
+/* mlx4 stores and reports "no VLAN" as this ID: MLX4_VGT in the driver's mlx4.h. */
 #define MLX4_NO_VLAN 4095
 
 static_assert((int)RTE_IBMGMT_VF_LINK_AUTO == (int)IFLA_VF_LINK_STATE_AUTO &&
@@ -76,7 +84,7 @@ read_config(const struct nlattr *info, struct rte_ibmgmt_vf_config *config)
 	}
 }
 
-/* Only mlx4 has 802.1ad. mlx5 reports protocol 0, which stands for 802.1Q. */
+/* Only mlx4 supports 802.1ad. mlx5 reports protocol 0, which means 802.1Q. */
 static void
 read_extra(const struct nlattr *info, struct ibmgmt_vf_extra *extra)
 {
@@ -101,7 +109,10 @@ read_extra(const struct nlattr *info, struct ibmgmt_vf_extra *extra)
 	}
 }
 
-/* The kernel sends every counter, with zeros for those that the driver does not fill in. */
+/*
+ * The kernel sends every counter, with 0 for those that the driver does not fill in. This returns
+ * the mask of the real ones.
+ */
 static uint32_t
 counters_of_driver(const struct ibmgmt_pf *pf)
 {
@@ -121,12 +132,12 @@ read_vf(const struct ibmgmt_pf *pf, const struct nlattr *info, unsigned int numb
 	struct ibmgmt_vf_extra *extra = &pf->extras[number];
 	struct rte_ibmgmt_vf *vf = &pf->vfs[number];
 
-	/* mlx4 reports settings for a port that the VF lacks, and they mean nothing. */
+	/* mlx4 reports meaningless settings for a port that the VF does not have. */
 	if (extra->other_port != 0)
 		return;
 	read_config(info, &vf->config);
 	vf->config.fields &= ibmgmt_pf_fields(pf);
-	/* IPoIB puts the PF's own address there. */
+	/* ipoib_get_vf_config() reports the PF's own link address as each VF's MAC. */
 	if (!pf->is_ethernet)
 		vf->config.mac = (struct rte_ether_addr){0};
 	else
@@ -142,8 +153,9 @@ read_vf(const struct ibmgmt_pf *pf, const struct nlattr *info, unsigned int numb
 }
 
 /*
- * The list's 16-bit length wraps at some 200 VFs (rtnl_fill_vf() of Linux), but all its entries are
- * there. So the list is taken to end at the first attribute of another type.
+ * The 16-bit length of IFLA_VFINFO_LIST wraps around at about 200 VFs (see rtnl_fill_vf() in
+ * Linux), although the message holds all entries. The loop therefore ignores that length, and stops
+ * at the first attribute of another type.
  */
 static int
 read_interface(const struct nlmsghdr *reply, void *arg)
@@ -231,7 +243,10 @@ put_setting(struct nlmsghdr *header, uint32_t vf, uint32_t field,
 		mnl_attr_put(header, IFLA_VF_IB_PORT_GUID, sizeof(port_guid), &port_guid);
 }
 
-/* One setting a request: of several, the kernel would not say which it had applied. */
+/*
+ * Each request carries one setting. If one of several failed, the kernel would not say which it had
+ * already applied.
+ */
 int
 ibmgmt_vf_netlink_write(const struct ibmgmt_pf *pf, unsigned int vf, uint32_t field,
 			const struct rte_ibmgmt_vf_config *config,

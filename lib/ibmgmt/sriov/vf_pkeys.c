@@ -2,7 +2,13 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* A ConnectX-3 shows each VF a P_Key table whose entries point into the port's own. */
+/*
+ * P_Key virtualization on ConnectX-3, where each entry of a VF's P_Key table maps to an entry of
+ * the physical port's table.
+ *
+ * The map is in sysfs, as iov/FUNCTION/ports/P/pkey_idx/N under the RDMA device. Each file holds an
+ * index or "none"; see store_port_pkey() in Linux's drivers/infiniband/hw/mlx4/sysfs.c.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +20,10 @@
 #define SYSFS_IOV_FUNCTION SYSFS_IOV "/%s/ports/%u"
 #define NO_INDEX "none"
 
-/* The kernel makes the folders' names up, and they need not be the functions' addresses. */
+/*
+ * The kernel makes up the folder names, which need not be the functions' PCI addresses. A VF's
+ * folder is the one whose gid_idx is the VF's number plus one.
+ */
 static int
 find_folder(const struct ibmgmt_pf *pf, unsigned int vf, char name[RTE_IBMGMT_NAME_SIZE])
 {
@@ -34,7 +43,7 @@ find_folder(const struct ibmgmt_pf *pf, unsigned int vf, char name[RTE_IBMGMT_NA
 	return ret;
 }
 
-/* Returns the size of the VF's table. */
+/* Find the VF's folder in iov/. Returns the size of its P_Key table, or a negative errno. */
 static int
 open_map(struct rte_ibmgmt_port *port, unsigned int vf, char folder[RTE_IBMGMT_NAME_SIZE],
 	 struct rte_ibmgmt_error *error)
@@ -112,7 +121,7 @@ rte_ibmgmt_vf_pkey_set(struct rte_ibmgmt_port *port, unsigned int vf, uint16_t i
 
 	if (entries < 0)
 		return entries;
-	/* The kernel has one limit for both. */
+	/* The kernel limits both indexes to the size of the VF's table. */
 	if (index >= entries || (port_index >= entries && port_index != RTE_IBMGMT_VF_PKEY_NONE))
 		return ibmgmt_fail(error, -ERANGE,
 				   "%u is not an index of a P_Key table: those of %s are 0 to %d",
@@ -123,7 +132,7 @@ rte_ibmgmt_vf_pkey_set(struct rte_ibmgmt_port *port, unsigned int vf, uint16_t i
 		ret = -EIO;
 	if (ret == 0)
 		return 0;
-	/* The kernel keeps the new index even when it fails to tell the VF. */
+	/* The kernel keeps the new index even if it then fails to notify the VF. */
 	if (read_entry(info, folder, index) != old)
 		write_entry(info, folder, index, old);
 	return ibmgmt_fail(error, ret, "cannot map P_Key index %u of VF %u of %s (%s; %s): %s",

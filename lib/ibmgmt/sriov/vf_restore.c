@@ -2,14 +2,17 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Giving VFs the settings that they had, whichever tool made them. */
+/*
+ * Restoring VF settings from a snapshot, after a failed change or a change of the VF count. That
+ * includes the settings that other tools made.
+ */
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "sriov/vf.h"
 
-/* The lists of six settings and a cause must fit one message. */
+/* The VF ranges of six settings, and a cause, must fit into one error message. */
 #define RANGES_SIZE 32
 
 static uint32_t
@@ -47,7 +50,7 @@ ibmgmt_vf_differences(const struct ibmgmt_pf *pf, unsigned int vf, uint32_t fiel
 	return differences;
 }
 
-/* Reduce `fields` to those that the VF lacks, or that `now` cannot tell of. */
+/* Return those of `fields` that differ between the snapshots, or that `now` does not report. */
 static uint32_t
 still_missing(const struct ibmgmt_pf *old, const struct ibmgmt_pf *now, unsigned int vf,
 	      uint32_t fields)
@@ -56,13 +59,16 @@ still_missing(const struct ibmgmt_pf *old, const struct ibmgmt_pf *now, unsigned
 	       ibmgmt_vf_differences(now, vf, fields, &old->vfs[vf].config, &old->extras[vf]);
 }
 
-/* Returns the fields that were refused. `code` and `cause` keep the first of the worse kind. */
+/*
+ * Write the old values, and return the fields that the kernel rejected. `code` and `cause` keep the
+ * first error, but any other error takes precedence over -EOPNOTSUPP.
+ */
 static uint32_t
 write_old(const struct ibmgmt_pf *old, unsigned int vf, uint32_t fields, int *code,
 	  struct rte_ibmgmt_error *cause)
 {
 	struct rte_ibmgmt_error own;
-	uint32_t refused = 0;
+	uint32_t rejected = 0;
 
 	FOR_EACH_FIELD(field, fields) {
 		const int ret = ibmgmt_vf_netlink_write(old, vf, field, &old->vfs[vf].config,
@@ -70,19 +76,19 @@ write_old(const struct ibmgmt_pf *old, unsigned int vf, uint32_t fields, int *co
 
 		if (ret == 0)
 			continue;
-		refused |= field;
+		rejected |= field;
 		if (*code == 0 || (*code == -EOPNOTSUPP && ret != -EOPNOTSUPP)) {
 			*code = ret;
 			*cause = own;
 		}
 	}
-	return refused;
+	return rejected;
 }
 
 /*
- * `missing` has the fields to restore for each of `count` VFs from `first` on, and afterwards those
- * that were not. Where the settings cannot be read, all are written and the kernel is believed.
- * Returns the error of a refused write, or 0.
+ * Restore `count` VFs, starting at `first`. On entry, `missing` holds the fields to restore for
+ * each VF, and on return those that were not restored. If the settings cannot be read, all of them
+ * are written and the kernel's status is trusted. Returns the error of a rejected write, or 0.
  */
 static int
 restore(const struct ibmgmt_pf *old, unsigned int first, unsigned int count, uint32_t *missing,
@@ -97,7 +103,10 @@ restore(const struct ibmgmt_pf *old, unsigned int first, unsigned int count, uin
 			write_old(old, vf, still_missing(old, &now, vf, missing[i]), &ret, cause);
 	ibmgmt_pf_free(&now);
 
-	/* In switchdev mode, mlx5 agrees to VLAN 0 with any priority, and changes nothing. */
+	/*
+	 * Read back, because in switchdev mode mlx5 accepts VLAN 0 with any priority but changes
+	 * nothing.
+	 */
 	ibmgmt_pf_read_settings(&old->info, &now, NULL);
 	for (unsigned int i = 0, vf = first; i < count; i++, vf++)
 		missing[i] = still_missing(
@@ -127,7 +136,8 @@ setting_name(uint32_t field)
 
 /* Append the VFs that lack a setting, as in "link of VFs 0-3, 7". */
 static void
-name_loss(char *text, size_t size, uint32_t field, const uint32_t *missing, unsigned int count)
+append_lost_setting(char *text, size_t size, uint32_t field, const uint32_t *missing,
+		    unsigned int count)
 {
 	char ranges[RANGES_SIZE] = "", range[sizeof("4294967295-4294967295")];
 	const size_t used = strlen(text);
@@ -165,7 +175,7 @@ ibmgmt_vfs_restore(const struct ibmgmt_pf *old, unsigned int count, struct rte_i
 	for (unsigned int vf = 0; vf < count; vf++)
 		lost |= missing[vf];
 	FOR_EACH_FIELD(field, lost)
-		name_loss(losses, sizeof(losses), field, missing, count);
+		append_lost_setting(losses, sizeof(losses), field, missing, count);
 	free(missing);
 	if (lost == 0)
 		return 0;

@@ -3,8 +3,11 @@
  */
 
 /*
- * Reading the fabric's counters. A switch that can add up its ports is asked for the sum of their
- * errors, and port by port only if there are any.
+ * Reading the PerfMgt counters of all ports in the fabric. mad/perf.c decodes the attributes.
+ *
+ * The sweep reads ClassPortInfo once for each end port, and then its counters. A switch with the
+ * AllPortSelect capability is first asked for the sum of the errors of all its ports, and is read
+ * port by port only if that sum is not zero.
  */
 
 #include <string.h>
@@ -20,9 +23,12 @@
 #define ERRORS RTE_IBMGMT_SWEEP_ERRORS
 #define TRAFFIC RTE_IBMGMT_SWEEP_TRAFFIC
 
+/*
+ * The error counters are those up to VL15Dropped in enum rte_ibmgmt_perf_counter, and QP1Dropped.
+ */
 #define ERROR_COUNTERS \
 	((RTE_BIT32(RTE_IBMGMT_PERF_VL15_DROPPED + 1) - 1) | RTE_BIT32(RTE_IBMGMT_PERF_QP1_DROPPED))
-#define BYTES_PER_DATA_UNIT 4
+#define BYTES_PER_DATA_UNIT 4 /* PortXmitData and PortRcvData count 32-bit words */
 
 static const struct sweep_step counters_step;
 
@@ -49,7 +55,7 @@ decode(struct fabric_port *port, const struct rte_ibmgmt_mad_reply *reply,
 	ibmgmt_perf_decode(reply->attribute, reply->data, perf);
 }
 
-/* The attribute with the widest form of the errors, or of the traffic. */
+/* Choose the attribute that has the widest counters of this kind: ERRORS or TRAFFIC. */
 static uint16_t
 attribute_for(struct fabric_port *port, unsigned int kind)
 {
@@ -73,15 +79,15 @@ errors_above_zero(const struct rte_ibmgmt_perf *perf)
 }
 
 static void
-take_errors(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	    const struct rte_ibmgmt_perf *perf)
+record_errors(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	      const struct rte_ibmgmt_perf *perf)
 {
 	const uint32_t errors = errors_above_zero(perf);
 	struct rte_ibmgmt_sweep_finding *finding;
 
 	if (errors == 0)
 		return;
-	finding = ibmgmt_sweep_note(sweep, port, RTE_IBMGMT_SWEEP_PORT_ERRORS);
+	finding = ibmgmt_sweep_add_finding(sweep, port, RTE_IBMGMT_SWEEP_PORT_ERRORS);
 	if (finding == NULL)
 		return;
 	finding->counters = *perf;
@@ -89,9 +95,9 @@ take_errors(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 	finding->counters.saturated &= errors;
 }
 
-/* Counters that were cleared meanwhile, or have stopped, give no rate. */
+/* No rate is computed if the counters were cleared since the last sample, or are saturated. */
 static void
-take_traffic(struct fabric_port *port, const struct rte_ibmgmt_perf *perf)
+record_traffic(struct fabric_port *port, const struct rte_ibmgmt_perf *perf)
 {
 	const struct fabric_traffic before = port->traffic;
 	struct fabric_traffic *now = &port->traffic;
@@ -108,12 +114,15 @@ take_traffic(struct fabric_port *port, const struct rte_ibmgmt_perf *perf)
 	if (!now->has_rates)
 		return;
 	scale = BYTES_PER_DATA_UNIT * 1e9 / (now->time - before.time);
-	/* A node can claim anything, and a double beyond the integer's range has no conversion. */
+	/*
+	 * A node can report any value, and converting a double that exceeds the integer's range is
+	 * undefined behaviour, so the rates are capped.
+	 */
 	now->xmit_bytes_per_s = RTE_MIN((now->xmit_data - before.xmit_data) * scale, 0x1p63);
 	now->rcv_bytes_per_s = RTE_MIN((now->rcv_data - before.rcv_data) * scale, 0x1p63);
 }
 
-/* A port without a link carries nothing, but its errors may tell why it has none. */
+/* A port without a link has no traffic to read, but its errors may explain the missing link. */
 static void
 queue_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, unsigned int kinds)
 {
@@ -132,62 +141,66 @@ queue_ports(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end, unsigned in
 }
 
 static void
-ask_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+send_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	send_perf(sweep, port, attribute_for(port, port->unread & ERRORS ? ERRORS : TRAFFIC),
 		  port->num);
 }
 
 static void
-take_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	      const struct rte_ibmgmt_mad_reply *reply)
+on_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	    const struct rte_ibmgmt_mad_reply *reply)
 {
 	unsigned int unread = port->unread & ~ERRORS;
 	struct rte_ibmgmt_perf perf;
 
 	decode(port, reply, &perf);
 	if (port->unread & ERRORS)
-		take_errors(sweep, port, &perf);
+		record_errors(sweep, port, &perf);
+	/* One reply serves both kinds if they come from the same attribute. */
 	if (unread == TRAFFIC && reply->attribute == attribute_for(port, TRAFFIC)) {
-		take_traffic(port, &perf);
+		record_traffic(port, &perf);
 		unread = 0;
 	}
 	queue_port(sweep, port, unread);
 }
 
 void
-ibmgmt_sweep_miss_counters(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *port,
-			   const struct fabric_fault *fault)
+ibmgmt_sweep_counters_failed(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *port,
+			     const struct fabric_fault *fault)
 {
-	fabric_note_fault(&fabric_end_port(port)->counter_fault, fault->attribute, fault->result);
+	fabric_record_fault(&fabric_end_port(port)->counter_fault, fault->attribute, fault->result);
 }
 
-/* A base port 0 has no counters, and a switch may refuse to speak of a port that is not in use. */
+/*
+ * A base port 0 has no counters, and a switch may reject a request for a port that is not in use.
+ * Neither is a finding.
+ */
 static void
-miss_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	      const struct fabric_fault *fault)
+on_counters_failure(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+		    const struct fabric_fault *fault)
 {
 	if (port->peer != NULL || (port->num != 0 && fault->result == -ETIMEDOUT))
-		ibmgmt_sweep_miss_counters(sweep, port, fault);
+		ibmgmt_sweep_counters_failed(sweep, port, fault);
 }
 
 static const struct sweep_step counters_step = {
 	.attribute = "PortCounters",
-	.ask = ask_counters,
-	.answered = take_counters,
-	.failed = miss_counters,
-	.asks_port = true,
+	.send = send_counters,
+	.on_reply = on_counters,
+	.on_failure = on_counters_failure,
+	.to_own_node = true,
 };
 
 static void
-ask_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
+send_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
 {
 	send_perf(sweep, end, attribute_for(end, ERRORS), RTE_IBMGMT_PERF_ALL_PORTS);
 }
 
 static void
-take_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
-	 const struct rte_ibmgmt_mad_reply *reply)
+on_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
+       const struct rte_ibmgmt_mad_reply *reply)
 {
 	struct rte_ibmgmt_perf perf;
 
@@ -197,20 +210,21 @@ take_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
 }
 
 static void
-miss_sum(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end, const struct fabric_fault *fault)
+on_sum_failure(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
+	       const struct fabric_fault *fault)
 {
 	if (fault->result == -ETIMEDOUT)
-		ibmgmt_sweep_miss_counters(sweep, end, fault);
+		ibmgmt_sweep_counters_failed(sweep, end, fault);
 	else
 		queue_ports(sweep, end, sweep->config.flags);
 }
 
 static const struct sweep_step sum_step = {
 	.attribute = "PortCounters",
-	.ask = ask_sum,
-	.answered = take_sum,
-	.failed = miss_sum,
-	.asks_port = true,
+	.send = send_sum,
+	.on_reply = on_sum,
+	.on_failure = on_sum_failure,
+	.to_own_node = true,
 };
 
 static void
@@ -224,14 +238,14 @@ read_end_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
 }
 
 static void
-ask_capabilities(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
+send_capabilities(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
 {
 	send_perf(sweep, end, UMAD_ATTR_CLASS_PORT_INFO, end->num);
 }
 
 static void
-take_capabilities(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
-		  const struct rte_ibmgmt_mad_reply *reply)
+on_capabilities(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
+		const struct rte_ibmgmt_mad_reply *reply)
 {
 	struct rte_ibmgmt_perf perf;
 
@@ -244,10 +258,10 @@ take_capabilities(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
 
 static const struct sweep_step capabilities_step = {
 	.attribute = "ClassPortInfo",
-	.ask = ask_capabilities,
-	.answered = take_capabilities,
-	.failed = ibmgmt_sweep_miss_counters,
-	.asks_port = true,
+	.send = send_capabilities,
+	.on_reply = on_capabilities,
+	.on_failure = ibmgmt_sweep_counters_failed,
+	.to_own_node = true,
 };
 
 void
@@ -257,12 +271,13 @@ ibmgmt_sweep_read_counters(struct rte_ibmgmt_sweep *sweep)
 
 	FABRIC_FOREACH_PORT(port, sweep->fabric) {
 		port->timeouts = 0;
-		port->asked_name = false;
+		port->name_requested = false;
 		if (!port->reached || port->counter_fault.result != 0 ||
 		    (sweep->config.flags & (ERRORS | TRAFFIC)) == 0)
 			continue;
 		if (!port->configured || !port->connected)
-			fabric_note_fault(&port->counter_fault, counters_step.attribute, -ENETDOWN);
+			fabric_record_fault(&port->counter_fault, counters_step.attribute,
+					    -ENETDOWN);
 		else if (!port->has_perf_caps)
 			ibmgmt_sweep_queue(sweep, port, &capabilities_step);
 		else
@@ -271,8 +286,12 @@ ibmgmt_sweep_read_counters(struct rte_ibmgmt_sweep *sweep)
 }
 
 /*
- * Finding the ports that PerfMgt cannot reach from this port's partition. SMPs belong to no
- * partition, so a sweep reads the P_Key tables, which spares the SA a query for each node.
+ * The rest of this file finds the ports that PerfMgt cannot reach from the local port's partition.
+ * SMPs are not subject to partitions, so the sweep reads the P_Key tables itself, which spares the
+ * SA a query for each node.
+ *
+ * A P_KeyTable block is an array of 32 big-endian P_Keys (ib_pkey_table_t in OpenSM's
+ * include/iba/ib_types.h), and the attribute modifier selects the block.
  */
 
 #define PKEYS_PER_BLOCK (UMAD_LEN_SMP_DATA / sizeof(uint16_t))
@@ -280,14 +299,14 @@ ibmgmt_sweep_read_counters(struct rte_ibmgmt_sweep *sweep)
 static const struct sweep_step pkeys_step;
 
 static void
-ask_pkeys(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
+send_pkeys(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
 {
 	ibmgmt_sweep_send_smp(sweep, end, UMAD_SM_ATTR_PKEY_TABLE, end->pkey_block++);
 }
 
 static void
-take_pkeys(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
-	   const struct rte_ibmgmt_mad_reply *reply)
+on_pkeys(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
+	 const struct rte_ibmgmt_mad_reply *reply)
 {
 	rte_be16_t block[PKEYS_PER_BLOCK];
 
@@ -298,15 +317,16 @@ take_pkeys(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
 	if (end->pkey_block * PKEYS_PER_BLOCK < end->node->pkey_table_size)
 		ibmgmt_sweep_queue(sweep, end, &pkeys_step);
 	else
-		fabric_note_fault(&end->counter_fault, "PortCounters",
-				  (sweep->pkey & IBMGMT_PKEY_FULL_MEMBER) != 0 ? -EPERM : -EACCES);
+		fabric_record_fault(&end->counter_fault, "PortCounters",
+				    (sweep->pkey & IBMGMT_PKEY_FULL_MEMBER) != 0 ? -EPERM :
+										   -EACCES);
 }
 
 static const struct sweep_step pkeys_step = {
 	.attribute = "PKeyTable",
-	.ask = ask_pkeys,
-	.answered = take_pkeys,
-	.failed = ibmgmt_sweep_miss_counters,
+	.send = send_pkeys,
+	.on_reply = on_pkeys,
+	.on_failure = ibmgmt_sweep_counters_failed,
 };
 
 void

@@ -3,8 +3,11 @@
  */
 
 /*
- * Discovery, breadth first by directed routes. It costs one PortInfo for each port and one NodeInfo
- * for each cable.
+ * Discovery of the topology, and verification of a topology that a sweep reuses.
+ *
+ * Discovery walks the fabric breadth first with directed-route SMPs. It costs one PortInfo for each
+ * port and one NodeInfo for each link. The fields of both attributes are decoded with libibmad's
+ * table (libibmad/fields.c in rdma-core).
  */
 
 #include "device/link.h"
@@ -13,12 +16,15 @@
 static const struct sweep_step port_info_step, fdr10_step, peer_step;
 
 static void
-ask_port_info(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+send_port_info(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	ibmgmt_sweep_send_smp(sweep, port, UMAD_SM_ATTR_PORT_INFO, port->num);
 }
 
-/* A switch's port 0 goes first, because it says how to read the others. */
+/*
+ * This runs after the PortInfo of port 0, whose capability masks are needed to decode the link
+ * speeds of the external ports.
+ */
 static void
 explore_switch(struct rte_ibmgmt_sweep *sweep, struct fabric_node *node)
 {
@@ -26,16 +32,16 @@ explore_switch(struct rte_ibmgmt_sweep *sweep, struct fabric_node *node)
 		ibmgmt_sweep_queue(sweep, &node->ports[num], &port_info_step);
 }
 
-/* Of all adapters, only the one that sends an SMP passes it on. */
+/* Only switches forward a directed-route SMP, so the only adapter port to explore is our own. */
 static void
-follow_cable(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+explore_link(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	if (port->peer == NULL && (fabric_on_switch(port) || port->via == NULL))
 		ibmgmt_sweep_queue(sweep, port, &peer_step);
 }
 
 static void
-take_end_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, const uint8_t *port_info)
+decode_end_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, const uint8_t *port_info)
 {
 	const unsigned int state = ibmgmt_field(port_info, IB_PORT_STATE_F);
 	const char *name = sweep->port->info.name;
@@ -43,7 +49,7 @@ take_end_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, const ui
 	port->caps = ibmgmt_port_caps_decode(port_info);
 	port->has_caps = true;
 	port->lid = ibmgmt_field(port_info, IB_PORT_LID_F);
-	/* A base port 0 has no state to speak of. */
+	/* PortState is meaningless for the base port 0 of a switch. */
 	port->configured = ibmgmt_lid_is_assigned(port->lid) &&
 			   (fabric_on_switch(port) || state >= RTE_IBMGMT_PORT_ACTIVE);
 	if (port->configured || port->via != NULL)
@@ -56,13 +62,13 @@ take_end_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, const ui
 }
 
 static void
-take_port_info(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	       const struct rte_ibmgmt_mad_reply *reply)
+on_port_info(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	     const struct rte_ibmgmt_mad_reply *reply)
 {
 	const struct fabric_port *end = fabric_end_port(port);
 
 	if (port == end)
-		take_end_port(sweep, port, reply->data);
+		decode_end_port(sweep, port, reply->data);
 	if (port->num == 0) {
 		explore_switch(sweep, port->node);
 		return;
@@ -75,61 +81,64 @@ take_port_info(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 	if (port->has_link && ibmgmt_link_may_be_fdr10(&port->link, port->node->vendor_id))
 		ibmgmt_sweep_queue(sweep, port, &fdr10_step);
 	else
-		follow_cable(sweep, port);
+		explore_link(sweep, port);
 }
 
 static void
-miss_port_info(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	       const struct fabric_fault *fault)
+on_port_info_failure(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+		     const struct fabric_fault *fault)
 {
 	struct fabric_port *end = fabric_end_port(port);
 
-	fabric_note_fault(&end->discovery_fault, fault->attribute, fault->result);
+	fabric_record_fault(&end->discovery_fault, fault->attribute, fault->result);
 	if (port->num == 0)
 		explore_switch(sweep, port->node);
 }
 
 static const struct sweep_step port_info_step = {
 	.attribute = "PortInfo",
-	.ask = ask_port_info,
-	.answered = take_port_info,
-	.failed = miss_port_info,
-	.asks_port = true,
+	.send = send_port_info,
+	.on_reply = on_port_info,
+	.on_failure = on_port_info_failure,
+	.to_own_node = true,
 };
 
 static void
-ask_fdr10(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+send_fdr10(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	ibmgmt_sweep_send_smp(sweep, port, UMAD_SM_ATTR_MLNX_EXT_PORT_INFO, port->num);
 }
 
 static void
-take_fdr10(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	   const struct rte_ibmgmt_mad_reply *reply)
+on_fdr10(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	 const struct rte_ibmgmt_mad_reply *reply)
 {
 	ibmgmt_link_add_fdr10(reply->data, &port->link);
-	follow_cable(sweep, port);
+	explore_link(sweep, port);
 }
 
-/* Older devices refuse the attribute, or ignore it. */
+/* Older devices reject or ignore MlnxExtPortInfo, so its failure is not a finding. */
 static void
-miss_fdr10(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	   const struct fabric_fault *fault __rte_unused)
+on_fdr10_failure(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+		 const struct fabric_fault *fault __rte_unused)
 {
-	follow_cable(sweep, port);
+	explore_link(sweep, port);
 }
 
 static const struct sweep_step fdr10_step = {
 	.attribute = "MlnxExtPortInfo",
-	.ask = ask_fdr10,
-	.answered = take_fdr10,
-	.failed = miss_fdr10,
+	.send = send_fdr10,
+	.on_reply = on_fdr10,
+	.on_failure = on_fdr10_failure,
 };
 
-/* Find the port by which an SMP entered a node, and add the node if it is new. */
+/*
+ * Find the port through which an SMP entered a node, and add the node if it is new. NodeInfo comes
+ * from an untrusted node, so its port numbers are checked before they index anything.
+ */
 static int
-find_entry(struct rte_ibmgmt_sweep *sweep, const uint8_t *node_info, bool over_cable,
-	   struct fabric_port **entry)
+find_ingress_port(struct rte_ibmgmt_sweep *sweep, const uint8_t *node_info, bool over_link,
+		  struct fabric_port **entry)
 {
 	const unsigned int num = ibmgmt_field(node_info, IB_NODE_LOCAL_PORT_F);
 	struct rte_ibmgmt_node_attr attr = {0};
@@ -138,11 +147,11 @@ find_entry(struct rte_ibmgmt_sweep *sweep, const uint8_t *node_info, bool over_c
 	ibmgmt_node_info_decode(node_info, &attr);
 	if (attr.node_type < IBMGMT_NODE_ADAPTER || attr.node_type > IBMGMT_NODE_ROUTER ||
 	    num > attr.num_ports || attr.num_ports == RTE_IBMGMT_PERF_ALL_PORTS ||
-	    (num == 0 && (over_cable || attr.node_type != IBMGMT_NODE_SWITCH)))
+	    (num == 0 && (over_link || attr.node_type != IBMGMT_NODE_SWITCH)))
 		return -EPROTO;
-	node = ibmgmt_fabric_find(sweep->growing, attr.node_guid);
+	node = ibmgmt_fabric_find(sweep->new_fabric, attr.node_guid);
 	if (node == NULL)
-		node = ibmgmt_fabric_add(sweep->growing, &attr);
+		node = ibmgmt_fabric_add(sweep->new_fabric, &attr);
 	if (node == NULL) {
 		ibmgmt_sweep_fail(sweep, -ENOMEM, "out of memory");
 		return -ENOMEM;
@@ -154,9 +163,10 @@ find_entry(struct rte_ibmgmt_sweep *sweep, const uint8_t *node_info, bool over_c
 	return 0;
 }
 
+/* Record the first route that leads to an end port, and go on to read its PortInfo. */
 static void
-reach(struct rte_ibmgmt_sweep *sweep, struct fabric_port *entry, struct fabric_port *via,
-      const uint8_t *node_info)
+record_route(struct rte_ibmgmt_sweep *sweep, struct fabric_port *entry, struct fabric_port *via,
+	     const uint8_t *node_info)
 {
 	struct fabric_port *end = fabric_end_port(entry);
 
@@ -170,26 +180,26 @@ reach(struct rte_ibmgmt_sweep *sweep, struct fabric_port *entry, struct fabric_p
 }
 
 static void
-miss_peer(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *port,
-	  const struct fabric_fault *fault)
+on_peer_failure(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *port,
+		const struct fabric_fault *fault)
 {
 	port->peer_fault = *fault;
 }
 
 static void
-ask_peer(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+send_peer(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	struct rte_ibmgmt_mad_request request = {
 		.mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
 		.attribute = UMAD_SM_ATTR_NODE_INFO,
 	};
 
-	/* The cable may have been followed from its other end meanwhile. */
+	/* While this step was queued, discovery may have crossed the link from its other end. */
 	if (port->peer != NULL)
 		return;
 	ibmgmt_fabric_route(port, &request.dest);
 	if (request.dest.hops == RTE_IBMGMT_MAX_HOPS) {
-		fabric_note_fault(&port->peer_fault, peer_step.attribute, -EMLINK);
+		fabric_record_fault(&port->peer_fault, peer_step.attribute, -EMLINK);
 		return;
 	}
 	request.dest.route[request.dest.hops++] = port->num;
@@ -197,43 +207,43 @@ ask_peer(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 }
 
 static void
-take_peer(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	  const struct rte_ibmgmt_mad_reply *reply)
+on_peer(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	const struct rte_ibmgmt_mad_reply *reply)
 {
 	struct fabric_port *entry;
 	int ret;
 
 	if (port->peer != NULL)
 		return;
-	ret = find_entry(sweep, reply->data, true, &entry);
+	ret = find_ingress_port(sweep, reply->data, true, &entry);
 	if (ret == 0 && entry->peer != NULL)
 		ret = -ENOTUNIQ;
 	if (ret != 0) {
-		fabric_note_fault(&port->peer_fault, peer_step.attribute, ret);
+		fabric_record_fault(&port->peer_fault, peer_step.attribute, ret);
 		return;
 	}
 	port->peer = entry;
 	entry->peer = port;
-	sweep->growing->links++;
-	reach(sweep, entry, port, reply->data);
+	sweep->new_fabric->links++;
+	record_route(sweep, entry, port, reply->data);
 }
 
 static const struct sweep_step peer_step = {
 	.attribute = "NodeInfo",
-	.ask = ask_peer,
-	.answered = take_peer,
-	.failed = miss_peer,
+	.send = send_peer,
+	.on_reply = on_peer,
+	.on_failure = on_peer_failure,
 };
 
 static void
-ask_own_node(struct rte_ibmgmt_sweep *sweep, struct fabric_port *origin)
+send_own_node(struct rte_ibmgmt_sweep *sweep, struct fabric_port *origin)
 {
 	ibmgmt_sweep_send_smp(sweep, origin, UMAD_SM_ATTR_NODE_INFO, 0);
 }
 
 static void
-miss_own_node(struct rte_ibmgmt_sweep *sweep, struct fabric_port *origin __rte_unused,
-	      const struct fabric_fault *fault)
+on_own_node_failure(struct rte_ibmgmt_sweep *sweep, struct fabric_port *origin __rte_unused,
+		    const struct fabric_fault *fault)
 {
 	ibmgmt_sweep_fail(sweep, fault->result,
 			  "%s does not answer its own SMPs: set the fabric's M_Key, or sweep from a"
@@ -242,14 +252,14 @@ miss_own_node(struct rte_ibmgmt_sweep *sweep, struct fabric_port *origin __rte_u
 }
 
 static void
-take_own_node(struct rte_ibmgmt_sweep *sweep, struct fabric_port *origin __rte_unused,
-	      const struct rte_ibmgmt_mad_reply *reply)
+on_own_node(struct rte_ibmgmt_sweep *sweep, struct fabric_port *origin __rte_unused,
+	    const struct rte_ibmgmt_mad_reply *reply)
 {
 	struct fabric_port *entry;
-	const int ret = find_entry(sweep, reply->data, false, &entry);
+	const int ret = find_ingress_port(sweep, reply->data, false, &entry);
 
 	if (ret == 0)
-		reach(sweep, entry, NULL, reply->data);
+		record_route(sweep, entry, NULL, reply->data);
 	else
 		ibmgmt_sweep_fail(sweep, ret, "the NodeInfo of %s makes no sense",
 				  sweep->port->info.name);
@@ -257,24 +267,24 @@ take_own_node(struct rte_ibmgmt_sweep *sweep, struct fabric_port *origin __rte_u
 
 static const struct sweep_step own_node_step = {
 	.attribute = "NodeInfo",
-	.ask = ask_own_node,
-	.answered = take_own_node,
-	.failed = miss_own_node,
+	.send = send_own_node,
+	.on_reply = on_own_node,
+	.on_failure = on_own_node_failure,
 };
 
 void
 ibmgmt_sweep_discover(struct rte_ibmgmt_sweep *sweep)
 {
-	sweep->growing = ibmgmt_fabric_create();
-	if (sweep->growing == NULL)
+	sweep->new_fabric = ibmgmt_fabric_create();
+	if (sweep->new_fabric == NULL)
 		ibmgmt_sweep_fail(sweep, -ENOMEM, "out of memory");
 	else
 		ibmgmt_sweep_queue(sweep, &sweep->origin, &own_node_step);
 }
 
-/* Give the unknown end of a cable a node of its own, which can be named and reported. */
+/* Give an unreadable peer a placeholder node, so that the sweep can name and report it. */
 static int
-add_stand_in(struct fabric *fabric, struct fabric_port *port)
+add_placeholder(struct fabric *fabric, struct fabric_port *port)
 {
 	struct fabric_node *node = ibmgmt_fabric_add(fabric, &(struct rte_ibmgmt_node_attr){0});
 
@@ -286,6 +296,7 @@ add_stand_in(struct fabric *fabric, struct fabric_port *port)
 	return 0;
 }
 
+/* Carry the traffic samples over from the previous topology, so that rates can be computed. */
 static void
 inherit_traffic(struct fabric_node *node, const struct fabric *earlier)
 {
@@ -296,7 +307,11 @@ inherit_traffic(struct fabric_node *node, const struct fabric *earlier)
 			node->ports[num].traffic = same->ports[num].traffic;
 }
 
-/* A node may keep its LID and its state while every link towards it waits to be activated. */
+/*
+ * Mark the end ports that a path of active links leads to, by a breadth-first search from the local
+ * port. A node's own state does not tell: it may keep its LID and stay active while every link
+ * towards it waits to be activated.
+ */
 static void
 mark_connected(struct fabric *fabric)
 {
@@ -331,26 +346,27 @@ ibmgmt_sweep_adopt_topology(struct rte_ibmgmt_sweep *sweep)
 	struct fabric *earlier = sweep->fabric;
 	struct fabric_port *port;
 
-	sweep->fabric = sweep->growing;
-	sweep->growing = NULL;
+	sweep->fabric = sweep->new_fabric;
+	sweep->new_fabric = NULL;
 	mark_connected(sweep->fabric);
 	FABRIC_FOREACH_PORT(port, sweep->fabric) {
 		if (port->num == 0 && earlier != NULL)
 			inherit_traffic(port->node, earlier);
 		if (port->peer == NULL && port->peer_fault.result != 0 &&
-		    add_stand_in(sweep->fabric, port) != 0)
+		    add_placeholder(sweep->fabric, port) != 0)
 			ibmgmt_sweep_fail(sweep, -ENOMEM, "out of memory");
 	}
 	ibmgmt_fabric_destroy(earlier);
 }
 
 /*
- * Checking a known topology. PerfMgt goes to a LID and its answer names no port, so counters would
- * be put on the wrong node once the subnet manager has given that LID to another.
+ * The rest of this file verifies a topology that RTE_IBMGMT_SWEEP_KNOWN reuses. A PerfMgt request
+ * is addressed to a LID, and its reply does not identify the port. If the subnet manager had moved
+ * that LID to another port, the sweep would attribute counters to the wrong node.
  */
 
 static void
-ask_guid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
+send_guid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
 {
 	struct rte_ibmgmt_mad_request request = {
 		.dest.lid = end->lid,
@@ -363,63 +379,66 @@ ask_guid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
 }
 
 static void
-take_guid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
-	  const struct rte_ibmgmt_mad_reply *reply)
+on_guid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
+	const struct rte_ibmgmt_mad_reply *reply)
 {
 	if (ibmgmt_field64(reply->data, IB_NODE_PORT_GUID_F) == end->guid)
 		return;
 	sweep->must_discover = true;
-	/* The last samples may be the other node's, and would give false rates. */
+	/* The stored samples may come from the other node, and would give false rates. */
 	for (unsigned int num = 0; num <= end->node->num_ports; num++)
 		end->node->ports[num].traffic = (struct fabric_traffic){0};
 }
 
 static const struct sweep_step guid_step = {
 	.attribute = "NodeInfo",
-	.ask = ask_guid,
-	.answered = take_guid,
-	.failed = ibmgmt_sweep_miss_counters,
+	.send = send_guid,
+	.on_reply = on_guid,
+	.on_failure = ibmgmt_sweep_counters_failed,
 };
 
 static void
 check_guid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
 {
-	if (!end->configured || end->asked_guid)
+	if (!end->configured || end->guid_requested)
 		return;
-	end->asked_guid = true;
+	end->guid_requested = true;
 	ibmgmt_sweep_queue(sweep, end, &guid_step);
 }
 
-/* The SMP takes a directed route, since a switch counts a packet to an unused LID as an error. */
+/* This SMP uses a directed route, because a switch counts a packet to an unused LID as an error. */
 static void
-ask_lid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+send_lid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	if (!sweep->must_discover)
 		ibmgmt_sweep_send_smp(sweep, port, UMAD_SM_ATTR_PORT_INFO, port->num);
 }
 
 static void
-take_lid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	 const struct rte_ibmgmt_mad_reply *reply)
+on_lid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+       const struct rte_ibmgmt_mad_reply *reply)
 {
 	if ((port->reached && ibmgmt_field(reply->data, IB_PORT_LID_F) != port->lid) ||
 	    (port->num != 0 && ibmgmt_field(reply->data, IB_PORT_STATE_F) != port->state))
 		sweep->must_discover = true;
 }
 
-/* The route may be broken while the subnet manager has found another way to the node. */
+/*
+ * The directed route may be broken although the subnet manager has routed the LID around the break,
+ * so ask at the LID which port is there.
+ */
 static void
-miss_lid(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	 const struct fabric_fault *fault __rte_unused)
+on_lid_failure(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	       const struct fabric_fault *fault __rte_unused)
 {
 	check_guid(sweep, port);
 }
 
 static const struct sweep_step lid_step = {
 	.attribute = "PortInfo",
-	.ask = ask_lid,
-	.answered = take_lid,
-	.failed = miss_lid,
+	.send = send_lid,
+	.on_reply = on_lid,
+	.on_failure = on_lid_failure,
 };
 
 void
@@ -428,17 +447,17 @@ ibmgmt_sweep_check_lids(struct rte_ibmgmt_sweep *sweep)
 	struct fabric_port *port;
 
 	FABRIC_FOREACH_PORT(port, sweep->fabric) {
-		port->asked_guid = false;
+		port->guid_requested = false;
 		port->counter_fault.result = 0;
 		if (port->has_caps || fabric_awaits_activation(port))
 			ibmgmt_sweep_queue(sweep, port, &lid_step);
 	}
 }
 
-/* An adapter that has taken another's place may have its LID too. */
+/* A replacement adapter may get the LID of the old one, so check the GUID of each finding. */
 void
 ibmgmt_sweep_check_guids(struct rte_ibmgmt_sweep *sweep)
 {
-	for (unsigned int i = 0; i < sweep->draft.count; i++)
-		check_guid(sweep, fabric_end_port(sweep->draft.items[i].port));
+	for (unsigned int i = 0; i < sweep->new_findings.count; i++)
+		check_guid(sweep, fabric_end_port(sweep->new_findings.items[i].port));
 }

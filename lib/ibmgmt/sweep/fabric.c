@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Allocation, lookup and traversal of the topology graph. */
+
 #include <search.h>
 #include <stdlib.h>
 
@@ -34,6 +36,7 @@ ibmgmt_fabric_destroy(struct fabric *fabric)
 		return;
 	for (node = STAILQ_FIRST(&fabric->nodes); node != NULL; node = following) {
 		following = STAILQ_NEXT(node, next);
+		/* Placeholders are not in the tree. tdestroy() frees all other nodes. */
 		if (node->type == 0)
 			free(node);
 	}
@@ -93,6 +96,7 @@ ibmgmt_fabric_route(struct fabric_port *port, struct rte_ibmgmt_dest *dest)
 {
 	const struct fabric_port *end = fabric_end_port(port);
 
+	/* Follow the `via` links back to the local port, filling the route from its end. */
 	dest->hops = end->hops;
 	for (; end->via != NULL; end = fabric_end_port(end->via))
 		dest->route[end->hops - 1] = end->via->num;

@@ -2,21 +2,27 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The nodes, ports and cables that a sweep has found. */
+/*
+ * The topology that a sweep discovers: a graph of nodes, their ports and the links between them.
+ *
+ * An end port is a port with its own LID and management agents: port 0 of a switch, or any port of
+ * another node. The external ports of a switch are read through its port 0.
+ */
 
 #ifndef IBMGMT_FABRIC_H
 #define IBMGMT_FABRIC_H
 
 #include "mad/smp.h"
 
-/* The first request that failed. */
+/* The first request to a port that failed. */
 struct fabric_fault {
 	const char *attribute;
-	int result; /* 0 if none did */
+	int result; /* 0 if no request has failed */
 };
 
+/* The last sample of a port's data counters, and the rates since the sample before it. */
 struct fabric_traffic {
-	uint64_t time; /* of the sample; 0 for none */
+	uint64_t time; /* when the sample was taken; 0 if there is none */
 	uint64_t xmit_data, rcv_data;
 	uint64_t xmit_bytes_per_s, rcv_bytes_per_s;
 	uint32_t saturated;
@@ -27,33 +33,33 @@ struct fabric_port {
 	struct fabric_node *node;
 	struct fabric_port *peer;
 	uint8_t num;
-	uint8_t state; /* 0 if it is unknown */
-	bool has_link; /* the modes are known */
+	uint8_t state; /* PortState, or 0 if it is unknown */
+	bool has_link; /* `link` holds valid widths and speeds */
 	struct ibmgmt_link link;
-	struct fabric_fault peer_fault; /* the link is up, but what lies behind it is unknown */
+	struct fabric_fault peer_fault; /* set if the link is up but the peer could not be read */
 	struct fabric_traffic traffic;
 
-	/* A port has at most one request, waiting or on the wire. */
+	/* A port has at most one request at a time, which is either queued or outstanding. */
 	const struct sweep_step *step;
 	STAILQ_ENTRY(fabric_port) next;
-	bool hurried; /* it is a first, short attempt */
-	bool overdue; /* that attempt went unanswered */
-	uint8_t unread; /* the kinds of counter that are yet to be read, as flags of the sweep */
+	bool first_attempt; /* the request is an SMP's first attempt, with the short timeout */
+	bool is_retry; /* the request is a retry, which does not count against the window */
+	uint8_t unread; /* RTE_IBMGMT_SWEEP_ERRORS and _TRAFFIC: what is still to be read */
 
-	/* The rest is for end ports: a switch's port 0, and each port of another node. */
-	bool reached;
-	bool has_caps;
-	bool has_perf_caps;
-	uint8_t hops;
-	uint8_t timeouts; /* in this sweep */
-	bool asked_name; /* in this sweep */
-	bool asked_guid; /* in this sweep, at its LID */
-	bool connected; /* active links lead to it */
-	struct fabric_port *via; /* the last port that the route leaves by */
+	/* The remaining fields are used only in end ports. */
+	bool reached; /* discovery has found a directed route to this port */
+	bool has_caps; /* `caps` is valid */
+	bool has_perf_caps; /* the two PerfMgt capability masks are valid */
+	uint8_t hops; /* length of the directed route */
+	uint8_t timeouts; /* requests that timed out in this sweep */
+	bool name_requested; /* this sweep has queued a request for the description */
+	bool guid_requested; /* this sweep has queued a request for the GUID at its LID */
+	bool connected; /* a path of active links leads to it from the local port */
+	struct fabric_port *via; /* the egress port of the route's last hop; NULL if local */
 	uint64_t guid;
 	uint16_t lid;
-	bool configured; /* it can be reached by its LID */
-	uint16_t pkey_block; /* the next one to read */
+	bool configured; /* a subnet manager has configured it, so its LID is usable */
+	uint16_t pkey_block; /* the next block of its P_Key table to read */
 	struct ibmgmt_port_caps caps;
 	uint16_t perf_cap_mask;
 	uint32_t perf_cap_mask2;
@@ -61,20 +67,20 @@ struct fabric_port {
 };
 
 struct fabric_node {
-	uint64_t guid; /* first, as the key of the tree */
+	uint64_t guid; /* must be first, because the tree compares nodes as GUIDs */
 	STAILQ_ENTRY(fabric_node) next;
 	uint32_t vendor_id;
-	uint8_t type; /* 0 for a stand-in: whatever lies behind a port with a peer_fault */
+	uint8_t type; /* NodeType, or 0 for the placeholder of an unreadable peer */
 	uint8_t num_ports;
-	uint16_t pkey_table_size; /* of its end ports */
-	bool named;
+	uint16_t pkey_table_size; /* PartitionCap of its end ports */
+	bool named; /* `description` is valid */
 	char description[RTE_IBMGMT_DESCRIPTION_SIZE];
-	struct fabric_port ports[]; /* by number, from 0 */
+	struct fabric_port ports[]; /* indexed by port number, from 0 */
 };
 
 struct fabric {
 	STAILQ_HEAD(, fabric_node) nodes;
-	void *by_guid; /* for tsearch(); without the stand-ins */
+	void *by_guid; /* a tsearch() tree of all nodes but the placeholders */
 	uint32_t switches, adapters, links;
 };
 
@@ -90,7 +96,7 @@ struct fabric_node *ibmgmt_fabric_add(struct fabric *fabric,
 struct fabric_node *ibmgmt_fabric_find(const struct fabric *fabric, uint64_t guid);
 struct fabric_port *ibmgmt_fabric_next_port(const struct fabric *fabric, struct fabric_port *port);
 
-/* The directed route to a port's node. */
+/* Write the directed route from the local port to the node of `port` into `dest`. */
 void ibmgmt_fabric_route(struct fabric_port *port, struct rte_ibmgmt_dest *dest);
 
 static inline bool
@@ -99,22 +105,23 @@ fabric_on_switch(const struct fabric_port *port)
 	return port->node->type == IBMGMT_NODE_SWITCH;
 }
 
-/* The port whose agents answer for this one. */
+/* The end port whose management agents answer for `port`. */
 static inline struct fabric_port *
 fabric_end_port(struct fabric_port *port)
 {
 	return fabric_on_switch(port) ? &port->node->ports[0] : port;
 }
 
-/* Such a link has trained, and carries SMPs alone. */
+/* A port in Init or Armed has a trained link, but that link carries only SMPs. */
 static inline bool
 fabric_awaits_activation(const struct fabric_port *port)
 {
 	return port->state > RTE_IBMGMT_PORT_DOWN && port->state < RTE_IBMGMT_PORT_ACTIVE;
 }
 
+/* Record a failure, unless an earlier one is recorded already. */
 static inline void
-fabric_note_fault(struct fabric_fault *fault, const char *attribute, int result)
+fabric_record_fault(struct fabric_fault *fault, const char *attribute, int result)
 {
 	if (fault->result == 0)
 		*fault = (struct fabric_fault){attribute, result};

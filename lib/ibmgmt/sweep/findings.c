@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What a sweep makes of all that it has read. */
+/* Turning what a sweep has read into a sorted list of findings, with the names of their nodes. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,29 +17,35 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct rte_ibmgmt_sweep_finding *
-ibmgmt_sweep_note(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-		  enum rte_ibmgmt_sweep_kind kind)
+ibmgmt_sweep_add_finding(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+			 enum rte_ibmgmt_sweep_kind kind)
 {
-	struct sweep_findings *draft = &sweep->draft;
+	struct sweep_findings *new_findings = &sweep->new_findings;
 
-	if (draft->count == draft->capacity) {
-		const unsigned int capacity = draft->capacity + draft->capacity / 2 + 16;
-		struct sweep_finding *items = reallocarray(draft->items, capacity, sizeof(*items));
+	if (new_findings->count == new_findings->capacity) {
+		const unsigned int capacity =
+			new_findings->capacity + new_findings->capacity / 2 + 16;
+		struct sweep_finding *items =
+			reallocarray(new_findings->items, capacity, sizeof(*items));
 
 		if (items == NULL) {
 			ibmgmt_sweep_fail(sweep, -ENOMEM, "out of memory");
 			return NULL;
 		}
-		draft->items = items;
-		draft->capacity = capacity;
+		new_findings->items = items;
+		new_findings->capacity = capacity;
 	}
-	draft->items[draft->count] = (struct sweep_finding){.shown.kind = kind, .port = port};
-	return &draft->items[draft->count++].shown;
+	new_findings->items[new_findings->count] =
+		(struct sweep_finding){.finding.kind = kind, .port = port};
+	return &new_findings->items[new_findings->count++].finding;
 }
 
-/* Each link is judged once: from its adapter if it has one, else from the lower GUID. */
+/*
+ * Each link is checked from one end only: from its adapter if it has one, and otherwise from the
+ * node with the lower GUID.
+ */
 static bool
-speaks_for_link(const struct fabric_port *port)
+is_reporting_end(const struct fabric_port *port)
 {
 	const struct fabric_port *peer = port->peer;
 
@@ -50,7 +56,7 @@ speaks_for_link(const struct fabric_port *port)
 }
 
 static void
-judge_link(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+check_link(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	const uint8_t state = RTE_MIN(port->state, port->peer->state);
 	struct rte_ibmgmt_sweep_finding *finding;
@@ -59,7 +65,7 @@ judge_link(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 	if (!ibmgmt_link_is_slow(&port->link, &port->peer->link, &rates) &&
 	    state >= RTE_IBMGMT_PORT_ACTIVE)
 		return;
-	finding = ibmgmt_sweep_note(sweep, port, RTE_IBMGMT_SWEEP_SLOW_LINK);
+	finding = ibmgmt_sweep_add_finding(sweep, port, RTE_IBMGMT_SWEEP_SLOW_LINK);
 	if (finding == NULL)
 		return;
 	finding->lanes = rates.lanes;
@@ -70,7 +76,7 @@ judge_link(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 }
 
 static void
-judge_answers(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+check_faults(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	const struct fabric_fault *fault =
 		port->discovery_fault.result != 0 ? &port->discovery_fault : &port->counter_fault;
@@ -78,7 +84,7 @@ judge_answers(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 
 	if (fault->result == 0)
 		return;
-	finding = ibmgmt_sweep_note(sweep, port, RTE_IBMGMT_SWEEP_UNANSWERED);
+	finding = ibmgmt_sweep_add_finding(sweep, port, RTE_IBMGMT_SWEEP_UNANSWERED);
 	if (finding == NULL)
 		return;
 	finding->result = fault->result;
@@ -104,10 +110,10 @@ busier_first(const void *a, const void *b)
 }
 
 static void
-note_traffic(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+add_busy_port(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	struct rte_ibmgmt_sweep_finding *finding =
-		ibmgmt_sweep_note(sweep, port, RTE_IBMGMT_SWEEP_BUSY_PORT);
+		ibmgmt_sweep_add_finding(sweep, port, RTE_IBMGMT_SWEEP_BUSY_PORT);
 
 	if (finding == NULL)
 		return;
@@ -147,31 +153,31 @@ rank_traffic(struct rte_ibmgmt_sweep *sweep)
 			ranking[count++] = port;
 	qsort(ranking, count, sizeof(*ranking), busier_first);
 	for (size_t i = 0; i < count && i < sweep->config.busiest; i++)
-		note_traffic(sweep, ranking[i]);
+		add_busy_port(sweep, ranking[i]);
 	free(ranking);
 }
 
 void
-ibmgmt_sweep_judge(struct rte_ibmgmt_sweep *sweep)
+ibmgmt_sweep_evaluate(struct rte_ibmgmt_sweep *sweep)
 {
 	struct fabric_port *port;
 
 	FABRIC_FOREACH_PORT(port, sweep->fabric) {
 		if (port->has_link && port->peer != NULL && port->peer->has_link &&
-		    speaks_for_link(port))
-			judge_link(sweep, port);
-		judge_answers(sweep, port);
+		    is_reporting_end(port))
+			check_link(sweep, port);
+		check_faults(sweep, port);
 	}
 	rank_traffic(sweep);
 }
 
 static void
-describe_port(struct fabric_port *port, struct rte_ibmgmt_sweep_port *shown)
+describe_port(struct fabric_port *port, struct rte_ibmgmt_sweep_port *out)
 {
-	shown->guid = fabric_end_port(port)->guid;
-	shown->lid = fabric_end_port(port)->lid;
-	shown->port_num = port->num;
-	strlcpy(shown->description, port->node->description, sizeof(shown->description));
+	out->guid = fabric_end_port(port)->guid;
+	out->lid = fabric_end_port(port)->lid;
+	out->port_num = port->num;
+	strlcpy(out->description, port->node->description, sizeof(out->description));
 }
 
 static int
@@ -188,18 +194,19 @@ static int
 compare_findings(const void *a, const void *b)
 {
 	const struct sweep_finding *first = a, *second = b;
-	int order = COMPARE(first->shown.kind, second->shown.kind);
+	int order = COMPARE(first->finding.kind, second->finding.kind);
 
-	if (order == 0 && first->shown.kind == RTE_IBMGMT_SWEEP_BUSY_PORT)
+	if (order == 0 && first->finding.kind == RTE_IBMGMT_SWEEP_BUSY_PORT)
 		order = busier_first(&first->port, &second->port);
 	if (order == 0)
-		order = compare_ports(&first->shown.port, &second->shown.port);
-	return order != 0 ? order : compare_ports(&first->shown.peer, &second->shown.peer);
+		order = compare_ports(&first->finding.port, &second->finding.port);
+	return order != 0 ? order : compare_ports(&first->finding.peer, &second->finding.peer);
 }
 
-/* A dead switch is met at the end of each of its cables. */
+/* Discovery meets a dead switch once for each of its links, but it is reported only once. */
 static bool
-repeats(const struct rte_ibmgmt_sweep_finding *finding, const struct rte_ibmgmt_sweep_finding *last)
+is_duplicate(const struct rte_ibmgmt_sweep_finding *finding,
+	     const struct rte_ibmgmt_sweep_finding *last)
 {
 	return finding->kind == RTE_IBMGMT_SWEEP_UNANSWERED && last->kind == finding->kind &&
 	       finding->port.guid != 0 && last->port.guid == finding->port.guid &&
@@ -209,39 +216,44 @@ repeats(const struct rte_ibmgmt_sweep_finding *finding, const struct rte_ibmgmt_
 void
 ibmgmt_sweep_publish(struct rte_ibmgmt_sweep *sweep)
 {
-	struct sweep_finding *items = sweep->draft.items;
-	const unsigned int count = sweep->draft.count;
+	struct sweep_finding *items = sweep->new_findings.items;
+	const unsigned int count = sweep->new_findings.count;
 	unsigned int kept = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		describe_port(items[i].port, &items[i].shown.port);
+		describe_port(items[i].port, &items[i].finding.port);
 		if (items[i].port->peer != NULL)
-			describe_port(items[i].port->peer, &items[i].shown.peer);
+			describe_port(items[i].port->peer, &items[i].finding.peer);
 	}
 	if (count > 0)
 		qsort(items, count, sizeof(*items), compare_findings);
 	for (unsigned int i = 0; i < count; i++)
-		if (kept == 0 || !repeats(&items[i].shown, &items[kept - 1].shown))
-			items[kept++].shown = items[i].shown;
+		if (kept == 0 || !is_duplicate(&items[i].finding, &items[kept - 1].finding))
+			items[kept++].finding = items[i].finding;
 	free(sweep->findings.items);
 	sweep->findings = (struct sweep_findings){.items = items, .count = kept};
-	sweep->draft.items = NULL;
+	sweep->new_findings.items = NULL;
 }
 
 const struct rte_ibmgmt_sweep_finding *
 rte_ibmgmt_sweep_finding(const struct rte_ibmgmt_sweep *sweep, unsigned int index)
 {
-	return index < sweep->findings.count ? &sweep->findings.items[index].shown : NULL;
+	return index < sweep->findings.count ? &sweep->findings.items[index].finding : NULL;
 }
 
 /*
- * Only the nodes that a sweep reports are asked for their descriptions. Of one that does not
- * answer, the SA may still know what the subnet manager last saw.
+ * The rest of this file reads node descriptions, and only those of the nodes in findings. If a node
+ * does not answer, the SA may still have the description that the subnet manager last saw. For a
+ * placeholder, a LinkRecord first gives the LID at the far end of the link.
  */
 
-/* One attempt: names are not worth a long wait for a subnet manager that has gone. */
+/* Names are not worth a long wait for a subnet manager that has gone, so there is no retry. */
 #define SA_ATTEMPTS 1
 
+/*
+ * The SA records and their component mask bits follow OpenSM's include/iba/ib_types.h:
+ * ib_link_record_t with IB_LR_COMPMASK_*, and ib_node_record_t with IB_NR_COMPMASK_*.
+ */
 #define LINK_RECORD_FROM_LID (1U << 0)
 #define LINK_RECORD_FROM_PORT (1U << 1)
 #define NODE_RECORD_LID (1U << 0)
@@ -261,8 +273,8 @@ struct node_record {
 };
 
 static void
-ask_sa(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end, uint16_t attribute,
-       uint64_t component_mask, const void *record, size_t size)
+send_sa_get(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end, uint16_t attribute,
+	    uint64_t component_mask, const void *record, size_t size)
 {
 	struct rte_ibmgmt_mad_request request = {
 		.mgmt_class = UMAD_CLASS_SUBN_ADM,
@@ -273,30 +285,31 @@ ask_sa(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end, uint16_t attribu
 		.size = size,
 	};
 
-	/* The window is for SMPs. */
-	end->overdue = true;
+	/* The window exists to protect VL15, so an SA request is exempt from it, as a retry is. */
+	end->is_retry = true;
 	ibmgmt_sweep_send(sweep, end, &request);
 }
 
 static void
-ask_node_record(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
+send_node_record(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
 {
 	const struct node_record record = {.lid = rte_cpu_to_be_16(end->lid)};
 
 	if (end->lid != 0)
-		ask_sa(sweep, end, UMAD_SA_ATTR_NODE_REC, NODE_RECORD_LID, &record, sizeof(record));
+		send_sa_get(sweep, end, UMAD_SA_ATTR_NODE_REC, NODE_RECORD_LID, &record,
+			    sizeof(record));
 }
 
 static void
-take_node_record(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *end,
-		 const struct rte_ibmgmt_mad_reply *reply)
+on_node_record(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *end,
+	       const struct rte_ibmgmt_mad_reply *reply)
 {
 	const struct node_record *record = (const void *)reply->data;
 	uint64_t guid;
 
 	if (reply->size < sizeof(*record))
 		return;
-	/* The LID may have passed to another port since discovery. */
+	/* The subnet manager may have given the LID to another port since discovery. */
 	guid = ibmgmt_field64(record->node_info, IB_NODE_PORT_GUID_F);
 	if (end->reached && guid != end->guid)
 		return;
@@ -307,68 +320,68 @@ take_node_record(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port
 
 static const struct sweep_step node_record_step = {
 	.attribute = "NodeRecord",
-	.ask = ask_node_record,
-	.answered = take_node_record,
+	.send = send_node_record,
+	.on_reply = on_node_record,
 };
 
 static void
-ask_link_record(struct rte_ibmgmt_sweep *sweep, struct fabric_port *stand_in)
+send_link_record(struct rte_ibmgmt_sweep *sweep, struct fabric_port *placeholder)
 {
 	const struct link_record record = {
-		.from_lid = rte_cpu_to_be_16(fabric_end_port(stand_in->peer)->lid),
-		.from_port = stand_in->peer->num,
+		.from_lid = rte_cpu_to_be_16(fabric_end_port(placeholder->peer)->lid),
+		.from_port = placeholder->peer->num,
 	};
 
 	if (record.from_lid != 0)
-		ask_sa(sweep, stand_in, UMAD_SA_ATTR_LINK_REC,
-		       LINK_RECORD_FROM_LID | LINK_RECORD_FROM_PORT, &record, sizeof(record));
+		send_sa_get(sweep, placeholder, UMAD_SA_ATTR_LINK_REC,
+			    LINK_RECORD_FROM_LID | LINK_RECORD_FROM_PORT, &record, sizeof(record));
 }
 
 static void
-take_link_record(struct rte_ibmgmt_sweep *sweep, struct fabric_port *stand_in,
-		 const struct rte_ibmgmt_mad_reply *reply)
+on_link_record(struct rte_ibmgmt_sweep *sweep, struct fabric_port *placeholder,
+	       const struct rte_ibmgmt_mad_reply *reply)
 {
 	const struct link_record *record = (const void *)reply->data;
 
 	if (reply->size < sizeof(*record))
 		return;
-	stand_in->lid = rte_be_to_cpu_16(record->to_lid);
-	stand_in->num = record->to_port;
-	ibmgmt_sweep_queue(sweep, stand_in, &node_record_step);
+	placeholder->lid = rte_be_to_cpu_16(record->to_lid);
+	placeholder->num = record->to_port;
+	ibmgmt_sweep_queue(sweep, placeholder, &node_record_step);
 }
 
 static const struct sweep_step link_record_step = {
 	.attribute = "LinkRecord",
-	.ask = ask_link_record,
-	.answered = take_link_record,
+	.send = send_link_record,
+	.on_reply = on_link_record,
 };
 
 static void
-ask_description(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
+send_description(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end)
 {
 	ibmgmt_sweep_send_smp(sweep, end, UMAD_SM_ATTR_NODE_DESC, 0);
 }
 
 static void
-take_description(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *end,
-		 const struct rte_ibmgmt_mad_reply *reply)
+on_description(struct rte_ibmgmt_sweep *sweep __rte_unused, struct fabric_port *end,
+	       const struct rte_ibmgmt_mad_reply *reply)
 {
 	ibmgmt_node_desc_decode(reply->data, end->node->description);
 	end->node->named = true;
 }
 
 static void
-miss_description(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
-		 const struct fabric_fault *fault __rte_unused)
+on_description_failure(struct rte_ibmgmt_sweep *sweep, struct fabric_port *end,
+		       const struct fabric_fault *fault __rte_unused)
 {
 	ibmgmt_sweep_queue(sweep, end, &node_record_step);
 }
 
 static const struct sweep_step description_step = {
 	.attribute = "NodeDescription",
-	.ask = ask_description,
-	.answered = take_description,
-	.failed = miss_description,
+	.send = send_description,
+	.on_reply = on_description,
+	.on_failure = on_description_failure,
 };
 
 static void
@@ -376,17 +389,17 @@ name_node(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
 	struct fabric_port *end = fabric_end_port(port);
 
-	if (end->node->named || end->asked_name)
+	if (end->node->named || end->name_requested)
 		return;
-	end->asked_name = true;
+	end->name_requested = true;
 	ibmgmt_sweep_queue(sweep, end, end->reached ? &description_step : &link_record_step);
 }
 
 void
 ibmgmt_sweep_name_findings(struct rte_ibmgmt_sweep *sweep)
 {
-	for (unsigned int i = 0; i < sweep->draft.count; i++) {
-		struct fabric_port *port = sweep->draft.items[i].port;
+	for (unsigned int i = 0; i < sweep->new_findings.count; i++) {
+		struct fabric_port *port = sweep->new_findings.items[i].port;
 
 		name_node(sweep, port);
 		if (port->peer != NULL)

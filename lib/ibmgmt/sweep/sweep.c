@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The life of a sweep, and the window that keeps its requests flowing. */
+/* The sweep API, the sequence of phases, and the window that limits outstanding requests. */
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -12,16 +12,17 @@
 
 #define ALL_FLAGS (RTE_IBMGMT_SWEEP_ERRORS | RTE_IBMGMT_SWEEP_TRAFFIC | RTE_IBMGMT_SWEEP_KNOWN)
 #define DEFAULT_BUSIEST 20
-/* PerfMgt travels on a data lane, which has flow control. */
+/* PerfMgt MADs use a data VL, which has flow control, so their window can be much wider. */
 #define PERF_WINDOW 64
 
 /*
- * An SMP that has been unanswered this long no longer lies in a VL15 buffer. Up to MAX_OVERDUE of
- * them are repeated outside the window, so that dead nodes do not hold up the living.
+ * The first attempt of an SMP has a short timeout, after which the SMP no longer occupies a VL15
+ * buffer. Its retry is therefore not counted against the window, for up to MAX_EXEMPT_RETRIES
+ * retries. This keeps dead nodes from delaying the requests to live ones.
  */
 #define FIRST_SMP_TIMEOUT_MS 100
-#define MAX_OVERDUE 16
-/* After so many timeouts a node is asked nothing more. */
+#define MAX_EXEMPT_RETRIES 16
+/* After this many timeouts, further requests to a node fail without being sent. */
 #define MAX_TIMEOUTS 3
 
 void
@@ -42,7 +43,7 @@ ibmgmt_sweep_queue(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 		   const struct sweep_step *step)
 {
 	port->step = step;
-	port->overdue = false;
+	port->is_retry = false;
 	STAILQ_INSERT_TAIL(&sweep->waiting, port, next);
 }
 
@@ -51,11 +52,11 @@ fail_step(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, int result)
 {
 	const struct sweep_step *step = port->step;
 
-	if (step->failed != NULL)
-		step->failed(sweep, port, &(struct fabric_fault){step->attribute, result});
+	if (step->on_failure != NULL)
+		step->on_failure(sweep, port, &(struct fabric_fault){step->attribute, result});
 }
 
-/* The findings are worth having without their names. */
+/* A local error fails the sweep, except while naming: findings are useful without names. */
 static void
 fail_to_send(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, int result,
 	     const char *message)
@@ -67,20 +68,21 @@ fail_to_send(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port, int resul
 }
 
 static void
-take_step(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
+send_step(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port)
 {
-	if (port->step->asks_port && fabric_end_port(port)->timeouts >= MAX_TIMEOUTS)
+	if (port->step->to_own_node && fabric_end_port(port)->timeouts >= MAX_TIMEOUTS)
 		fail_step(sweep, port, -ETIMEDOUT);
 	else
-		port->step->ask(sweep, port);
+		port->step->send(sweep, port);
 }
 
 static void
 enter_next_phase(struct rte_ibmgmt_sweep *sweep)
 {
 	sweep->phase = sweep->result != 0 ? SWEEP_ENDED : sweep->phase + 1;
+	/* The GUID check found the reused topology outdated, so start again with discovery. */
 	if (sweep->phase == SWEEP_NAMING && sweep->must_discover) {
-		sweep->draft.count = 0;
+		sweep->new_findings.count = 0;
 		sweep->phase = SWEEP_DISCOVERING;
 	}
 	switch (sweep->phase) {
@@ -103,7 +105,7 @@ enter_next_phase(struct rte_ibmgmt_sweep *sweep)
 		ibmgmt_sweep_read_counters(sweep);
 		break;
 	case SWEEP_CHECKING_GUIDS:
-		ibmgmt_sweep_judge(sweep);
+		ibmgmt_sweep_evaluate(sweep);
 		if (!sweep->discovered)
 			ibmgmt_sweep_check_guids(sweep);
 		break;
@@ -119,10 +121,11 @@ enter_next_phase(struct rte_ibmgmt_sweep *sweep)
 static bool
 window_is_open(const struct rte_ibmgmt_sweep *sweep)
 {
-	return sweep->outstanding - RTE_MIN(sweep->overdue, (unsigned int)MAX_OVERDUE) <
+	return sweep->outstanding - RTE_MIN(sweep->retries, (unsigned int)MAX_EXEMPT_RETRIES) <
 	       (sweep->phase == SWEEP_READING ? PERF_WINDOW : sweep->config.smps);
 }
 
+/* Send queued steps while the window has room, and move on when a phase has nothing left. */
 static void
 advance(struct rte_ibmgmt_sweep *sweep)
 {
@@ -131,7 +134,7 @@ advance(struct rte_ibmgmt_sweep *sweep)
 
 		if (port != NULL && sweep->result == 0 && window_is_open(sweep)) {
 			STAILQ_REMOVE_HEAD(&sweep->waiting, next);
-			take_step(sweep, port);
+			send_step(sweep, port);
 		} else if (sweep->outstanding == 0) {
 			enter_next_phase(sweep);
 		} else {
@@ -140,19 +143,20 @@ advance(struct rte_ibmgmt_sweep *sweep)
 	}
 }
 
+/* Handle a reply. A timeout or a MAD status fails only the step; any other error is local. */
 static void
-end_step(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-	 const struct rte_ibmgmt_mad_reply *reply)
+complete_step(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	      const struct rte_ibmgmt_mad_reply *reply)
 {
 	const bool unanswered = reply->result == -ETIMEDOUT;
 
 	if (reply->result == 0) {
-		port->step->answered(sweep, port, reply);
-	} else if ((unanswered || reply->result == -EBUSY) && port->hurried) {
-		port->overdue = true;
-		take_step(sweep, port);
+		port->step->on_reply(sweep, port, reply);
+	} else if ((unanswered || reply->result == -EBUSY) && port->first_attempt) {
+		port->is_retry = true;
+		send_step(sweep, port);
 	} else if (unanswered || reply->status != 0) {
-		if (unanswered && port->step->asks_port &&
+		if (unanswered && port->step->to_own_node &&
 		    fabric_end_port(port)->timeouts < MAX_TIMEOUTS)
 			fabric_end_port(port)->timeouts++;
 		fail_step(sweep, port, reply->result);
@@ -162,7 +166,7 @@ end_step(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 }
 
 static void
-receive(const struct rte_ibmgmt_mad_reply *reply, void *arg)
+on_mad_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 {
 	struct fabric_port *port = (struct fabric_port *)(uintptr_t)reply->tag;
 	struct rte_ibmgmt_sweep *sweep = arg;
@@ -170,9 +174,9 @@ receive(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 
 	pthread_mutex_lock(&sweep->lock);
 	sweep->outstanding--;
-	sweep->overdue -= port->overdue;
+	sweep->retries -= port->is_retry;
 	if (sweep->result == 0)
-		end_step(sweep, port, reply);
+		complete_step(sweep, port, reply);
 	advance(sweep);
 	ended = sweep->phase == SWEEP_ENDED;
 	pthread_mutex_unlock(&sweep->lock);
@@ -187,20 +191,20 @@ ibmgmt_sweep_send(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 	struct rte_ibmgmt_error error;
 	int ret;
 
-	port->hurried = ibmgmt_class_is_smp(request->mgmt_class) && !port->overdue;
-	if (port->hurried) {
+	port->first_attempt = ibmgmt_class_is_smp(request->mgmt_class) && !port->is_retry;
+	if (port->first_attempt) {
 		request->attempts = 1;
 		request->timeout_ms = FIRST_SMP_TIMEOUT_MS;
 	}
 	request->tag = (uintptr_t)port;
-	ret = ibmgmt_mad_submit_reachable(sweep->port, request, receive, sweep, &error);
+	ret = ibmgmt_mad_submit_reachable(sweep->port, request, on_mad_reply, sweep, &error);
 	if (ret != 0) {
 		fail_to_send(sweep, port, ret, error.message);
 		return;
 	}
 	sweep->requests++;
 	sweep->outstanding++;
-	sweep->overdue += port->overdue;
+	sweep->retries += port->is_retry;
 }
 
 void
@@ -233,14 +237,14 @@ rte_ibmgmt_sweep_create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_sweep **
 	return 0;
 }
 
-/* Drop what only a running sweep needs. */
+/* Free the state that only a running sweep needs. */
 static void
-become_idle(struct rte_ibmgmt_sweep *sweep)
+reset_to_idle(struct rte_ibmgmt_sweep *sweep)
 {
-	ibmgmt_fabric_destroy(sweep->growing);
-	sweep->growing = NULL;
-	free(sweep->draft.items);
-	sweep->draft = (struct sweep_findings){0};
+	ibmgmt_fabric_destroy(sweep->new_fabric);
+	sweep->new_fabric = NULL;
+	free(sweep->new_findings.items);
+	sweep->new_findings = (struct sweep_findings){0};
 	sweep->phase = SWEEP_IDLE;
 }
 
@@ -249,30 +253,30 @@ rte_ibmgmt_sweep_destroy(struct rte_ibmgmt_sweep *sweep)
 {
 	if (sweep == NULL)
 		return;
-	/* First see to it that no callback submits anew. */
+	/* Set the result first, so that no callback submits a new request during the cancel. */
 	pthread_mutex_lock(&sweep->lock);
 	sweep->result = -ECANCELED;
 	pthread_mutex_unlock(&sweep->lock);
 	rte_ibmgmt_mad_cancel(sweep->port, sweep);
-	become_idle(sweep);
+	reset_to_idle(sweep);
 	ibmgmt_fabric_destroy(sweep->fabric);
 	free(sweep->findings.items);
 	free(sweep);
 }
 
 static int
-collect(struct rte_ibmgmt_sweep *sweep, struct rte_ibmgmt_error *error)
+collect_result(struct rte_ibmgmt_sweep *sweep, struct rte_ibmgmt_error *error)
 {
 	if (sweep->result == 0)
 		ibmgmt_sweep_publish(sweep);
-	become_idle(sweep);
+	reset_to_idle(sweep);
 	return sweep->result == 0 ? 0 :
 				    ibmgmt_fail(error, sweep->result, "%s", sweep->error.message);
 }
 
 static int
-launch(struct rte_ibmgmt_sweep *sweep, const struct rte_ibmgmt_sweep_config *config,
-       struct rte_ibmgmt_error *error)
+start_locked(struct rte_ibmgmt_sweep *sweep, const struct rte_ibmgmt_sweep_config *config,
+	     struct rte_ibmgmt_error *error)
 {
 	if (sweep->phase != SWEEP_IDLE)
 		return ibmgmt_fail(error, -EBUSY, "a sweep is running: wait for it first");
@@ -288,7 +292,7 @@ launch(struct rte_ibmgmt_sweep *sweep, const struct rte_ibmgmt_sweep_config *con
 	sweep->start_time = ibmgmt_now();
 	STAILQ_INIT(&sweep->waiting);
 	advance(sweep);
-	return sweep->phase == SWEEP_ENDED && sweep->result != 0 ? collect(sweep, error) : 0;
+	return sweep->phase == SWEEP_ENDED && sweep->result != 0 ? collect_result(sweep, error) : 0;
 }
 
 int
@@ -304,7 +308,7 @@ rte_ibmgmt_sweep_start(struct rte_ibmgmt_sweep *sweep, const struct rte_ibmgmt_s
 		return ibmgmt_fail(error, -EINVAL, "a sweep keeps at most %d SMPs outstanding",
 				   RTE_IBMGMT_SWEEP_MAX_SMPS);
 	pthread_mutex_lock(&sweep->lock);
-	ret = launch(sweep, config, error);
+	ret = start_locked(sweep, config, error);
 	pthread_mutex_unlock(&sweep->lock);
 	return ret;
 }
@@ -312,7 +316,7 @@ rte_ibmgmt_sweep_start(struct rte_ibmgmt_sweep *sweep, const struct rte_ibmgmt_s
 static void
 read_status(const struct rte_ibmgmt_sweep *sweep, struct rte_ibmgmt_sweep_status *status)
 {
-	const struct fabric *fabric = sweep->growing != NULL ? sweep->growing : sweep->fabric;
+	const struct fabric *fabric = sweep->new_fabric != NULL ? sweep->new_fabric : sweep->fabric;
 	const bool running = sweep->phase != SWEEP_IDLE;
 
 	*status = (struct rte_ibmgmt_sweep_status){
@@ -342,7 +346,7 @@ rte_ibmgmt_sweep_wait(struct rte_ibmgmt_sweep *sweep, uint32_t timeout_ms,
 	if (sweep->phase == SWEEP_IDLE)
 		ret = ibmgmt_fail(error, -ENOENT, "no sweep is running: start one first");
 	else if (sweep->phase == SWEEP_ENDED)
-		ret = collect(sweep, error);
+		ret = collect_result(sweep, error);
 	else
 		ret = ibmgmt_fail(error, -EINPROGRESS, "the sweep is still running");
 	read_status(sweep, status);

@@ -3,9 +3,14 @@
  */
 
 /*
- * A sweep discovers the fabric or checks a known one, reads the counters, and names the nodes that
- * it will report. Each phase gives ports a step to take, the answer to a step may give more, and
- * the phase ends when none is left. All of it happens under the sweep's lock.
+ * Internal interface between the parts of a fabric sweep.
+ *
+ * A sweep is an asynchronous state machine that MAD replies drive. It goes through the phases of
+ * enum sweep_phase. A phase begins by queueing a step, which is one MAD request, for each port that
+ * it is interested in. The handler of a reply may queue further steps. The phase ends when no step
+ * is queued or outstanding.
+ *
+ * The steps, and the functions that they call, run with the sweep's lock held.
  */
 
 #ifndef IBMGMT_SWEEP_H
@@ -18,21 +23,26 @@
 #define NS_PER_US 1000
 #define SWEEP_DATA_COUNTERS (1U << RTE_IBMGMT_PERF_XMIT_DATA | 1U << RTE_IBMGMT_PERF_RCV_DATA)
 
+/* One kind of request, and what to do with its outcome. */
 struct sweep_step {
-	const char *attribute;
-	/* Call ibmgmt_sweep_send(), unless the answer is no longer wanted. */
-	void (*ask)(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port);
-	void (*answered)(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+	const char *attribute; /* the attribute's name, for findings */
+	/* Calls ibmgmt_sweep_send(), or does nothing if the reply is no longer needed. */
+	void (*send)(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port);
+	void (*on_reply)(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 			 const struct rte_ibmgmt_mad_reply *reply);
-	/* May be NULL. */
-	void (*failed)(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-		       const struct fabric_fault *fault);
-	bool asks_port; /* the port's own node answers, not its peer or the SA */
+	/* May be NULL if the sweep can ignore a failure. */
+	void (*on_failure)(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+			   const struct fabric_fault *fault);
+	/*
+	 * The request goes to the port's own node, not to its peer or the SA, so a timeout counts
+	 * against that node.
+	 */
+	bool to_own_node;
 };
 
 struct sweep_finding {
-	struct rte_ibmgmt_sweep_finding shown;
-	struct fabric_port *port; /* while it is a draft */
+	struct rte_ibmgmt_sweep_finding finding;
+	struct fabric_port *port; /* valid only while the sweep runs */
 };
 
 struct sweep_findings {
@@ -42,20 +52,20 @@ struct sweep_findings {
 
 enum sweep_phase {
 	SWEEP_IDLE,
-	SWEEP_CHECKING_LIDS,
-	SWEEP_DISCOVERING,
-	SWEEP_CHECKING_PKEYS,
-	SWEEP_READING,
-	SWEEP_CHECKING_GUIDS,
-	SWEEP_NAMING,
-	SWEEP_ENDED, /* until somebody waits for it */
+	SWEEP_CHECKING_LIDS, /* check that a reused topology still has its LIDs */
+	SWEEP_DISCOVERING, /* skipped if the topology is reused */
+	SWEEP_CHECKING_PKEYS, /* find the ports that PerfMgt cannot reach */
+	SWEEP_READING, /* read the PerfMgt counters */
+	SWEEP_CHECKING_GUIDS, /* check the GUIDs of the findings in a reused topology */
+	SWEEP_NAMING, /* read the node descriptions of the findings */
+	SWEEP_ENDED, /* lasts until rte_ibmgmt_sweep_wait() collects the result */
 };
 
 struct rte_ibmgmt_sweep {
 	struct rte_ibmgmt_port *port;
 	pthread_mutex_t lock;
 	pthread_cond_t ended;
-	/* If set, the MAD thread calls it without the lock when a reply has ended the sweep. */
+	/* Optional. Called from the MAD callback, without the lock, when a reply ends the sweep. */
 	void (*on_end)(void *arg);
 	void *on_end_arg;
 
@@ -65,61 +75,65 @@ struct rte_ibmgmt_sweep {
 	int result;
 	struct rte_ibmgmt_error error;
 
-	STAILQ_HEAD(, fabric_port) waiting;
-	unsigned int outstanding, overdue;
+	STAILQ_HEAD(, fabric_port) waiting; /* ports with a step that has not been sent yet */
+	/* Requests on the wire, and how many of them are retries. */
+	unsigned int outstanding, retries;
 	uint64_t requests;
 
-	struct fabric *fabric; /* whole, or NULL */
-	struct fabric *growing; /* during discovery */
-	bool must_discover; /* no topology is known, or it has proved outdated */
-	bool discovered; /* in this sweep */
-	uint16_t pkey; /* of the PerfMgt requests */
-	struct fabric_port origin; /* takes the first step, before there is a node */
+	struct fabric *fabric; /* the last complete topology, or NULL */
+	struct fabric *new_fabric; /* the topology that discovery is building, or NULL */
+	bool must_discover; /* there is no topology yet, or it has proved outdated */
+	bool discovered; /* this sweep has run discovery */
+	uint16_t pkey; /* the P_Key that PerfMgt requests carry */
+	struct fabric_port origin; /* a dummy port for the first step, when no node is known yet */
 
-	struct sweep_findings draft, findings;
+	struct sweep_findings new_findings; /* collected by the running sweep */
+	struct sweep_findings findings; /* of the last sweep that succeeded */
 };
 
+/* sweep.c: the request window. */
 void ibmgmt_sweep_queue(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 			const struct sweep_step *step);
 void ibmgmt_sweep_send(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 		       struct rte_ibmgmt_mad_request *request);
 
-/* Send a Get to the port's node, by its directed route. */
+/* Send an SMP Get to the port's node by its directed route. */
 void ibmgmt_sweep_send_smp(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
 			   uint16_t attribute, uint32_t modifier);
 
-/* End the sweep, once what is on the wire has come back. */
+/* Fail the sweep. It ends when all outstanding requests have completed. */
 void ibmgmt_sweep_fail(struct rte_ibmgmt_sweep *sweep, int code, const char *format, ...)
 	__rte_format_printf(3, 4);
 
+/* discover.c: the topology. */
 void ibmgmt_sweep_discover(struct rte_ibmgmt_sweep *sweep);
 
-/* Put what discovery has found in the place of the earlier topology. */
+/* Replace the previous topology with the one that discovery has just built. */
 void ibmgmt_sweep_adopt_topology(struct rte_ibmgmt_sweep *sweep);
 
-/* Both set must_discover where the known topology no longer holds. */
+/* Verify a reused topology. Both set must_discover if it no longer matches the fabric. */
 void ibmgmt_sweep_check_lids(struct rte_ibmgmt_sweep *sweep);
 void ibmgmt_sweep_check_guids(struct rte_ibmgmt_sweep *sweep);
 
-/* Give a counter_fault to each port that would drop a PerfMgt request for its P_Key. */
+/* counters.c: set counter_fault in each port that would drop a PerfMgt request for its P_Key. */
 void ibmgmt_sweep_check_pkeys(struct rte_ibmgmt_sweep *sweep);
 
 void ibmgmt_sweep_read_counters(struct rte_ibmgmt_sweep *sweep);
-/* The `failed` of a step without which the counters of a port's node cannot be read. */
-void ibmgmt_sweep_miss_counters(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
-				const struct fabric_fault *fault);
+/* An on_failure callback for the steps that must succeed before a node's counters can be read. */
+void ibmgmt_sweep_counters_failed(struct rte_ibmgmt_sweep *sweep, struct fabric_port *port,
+				  const struct fabric_fault *fault);
 
-/* Add a finding to the draft. Returns NULL, and fails the sweep, without memory. */
-struct rte_ibmgmt_sweep_finding *ibmgmt_sweep_note(struct rte_ibmgmt_sweep *sweep,
-						   struct fabric_port *port,
-						   enum rte_ibmgmt_sweep_kind kind);
+/* findings.c: add a finding. Without memory, it fails the sweep and returns NULL. */
+struct rte_ibmgmt_sweep_finding *ibmgmt_sweep_add_finding(struct rte_ibmgmt_sweep *sweep,
+							  struct fabric_port *port,
+							  enum rte_ibmgmt_sweep_kind kind);
 
-/* Add the findings that only the whole fabric shows. */
-void ibmgmt_sweep_judge(struct rte_ibmgmt_sweep *sweep);
+/* Add the findings that need the whole fabric: slow links, silent nodes and the busiest ports. */
+void ibmgmt_sweep_evaluate(struct rte_ibmgmt_sweep *sweep);
 
 void ibmgmt_sweep_name_findings(struct rte_ibmgmt_sweep *sweep);
 
-/* Turn the draft into the findings. */
+/* Sort the new findings, and make them the ones that rte_ibmgmt_sweep_finding() returns. */
 void ibmgmt_sweep_publish(struct rte_ibmgmt_sweep *sweep);
 
 /* End the sweeps that commands began on a port. */
