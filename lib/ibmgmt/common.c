@@ -47,13 +47,16 @@ ibmgmt_now(void)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+struct timespec
+ibmgmt_timespec(uint64_t ns)
+{
+	return (struct timespec){.tv_sec = ns / NS_PER_SECOND, .tv_nsec = ns % NS_PER_SECOND};
+}
+
 bool
 ibmgmt_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline)
 {
-	const struct timespec end = {
-		.tv_sec = deadline / NS_PER_SECOND,
-		.tv_nsec = deadline % NS_PER_SECOND,
-	};
+	const struct timespec end = ibmgmt_timespec(deadline);
 
 	return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &end) != ETIMEDOUT;
 }

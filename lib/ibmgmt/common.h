@@ -29,6 +29,7 @@ extern int ibmgmt_logtype;
 
 /* All deadlines are nanoseconds of CLOCK_MONOTONIC. */
 uint64_t ibmgmt_now(void);
+struct timespec ibmgmt_timespec(uint64_t ns);
 
 /* Wait for a signal or the deadline. Returns false once the deadline has passed. */
 bool ibmgmt_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline);

@@ -13,6 +13,7 @@
 
 #include <rte_ibmgmt.h>
 
+struct ibv_async_event;
 struct ibv_context;
 struct ibmgmt_value;
 struct rte_ibmgmt_counters;
@@ -27,6 +28,29 @@ __rte_internal int ibmgmt_fail(struct rte_ibmgmt_error *error, int code, const c
  */
 __rte_internal int ibmgmt_verbs_open(const struct rte_ibmgmt_port *port,
 				     struct ibv_context **context, struct rte_ibmgmt_error *error);
+
+/*
+ * Take a reference to the one verbs context of the port's device, which the library uses too. It
+ * has DEVX where the device allows. A port opens without a uverbs node, so this is the call that
+ * explains a missing one. A device that failed and returned has a new context, which the reopened
+ * port gives; the old port gives -ENODEV. Only the library reads the context's async_fd.
+ */
+__rte_internal int ibmgmt_verbs_get(const struct rte_ibmgmt_port *port,
+				    struct ibv_context **context, struct rte_ibmgmt_error *error);
+
+/* Release a reference, which may outlive the port. `context` may be NULL. */
+__rte_internal void ibmgmt_verbs_put(struct ibv_context *context);
+
+/*
+ * Receives each CQ, QP, WQ and SRQ event before it is acknowledged, so the queue still exists. It
+ * runs on the event loop of all devices. It must not block, call ibmgmt_verbs_*(), or take a lock
+ * that is held while a queue is destroyed or ibmgmt_verbs_watch() is called.
+ */
+typedef void (*ibmgmt_queue_event_fn)(const struct ibv_async_event *event, void *arg);
+
+/* Set the context's one watcher. A NULL `fn` removes it, and waits for a running call. */
+__rte_internal void ibmgmt_verbs_watch(struct ibv_context *context, ibmgmt_queue_event_fn fn,
+				       void *arg);
 
 /* Whether the function of a device that failed is still there, and its driver's: a reset, then. */
 __rte_internal bool ibmgmt_function_is_present(const struct rte_ibmgmt_port *port);

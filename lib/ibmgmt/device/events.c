@@ -7,18 +7,12 @@
  * of the port and reports the differences.
  */
 
-#include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
-
-#include <infiniband/verbs.h>
 
 #include "device/attributes.h"
 #include "device/events.h"
-#include "ibmgmt_driver.h"
+#include "device/verbs.h"
 
 /* Without verbs nothing announces a change. */
 #define UNANNOUNCED_POLL_MS 1000
@@ -34,10 +28,18 @@ struct subscriber {
 	uint64_t served; /* the sequence number of the last event that it is not owed */
 };
 
+/* An event that waits for the port's work item: the kernel's, or one that the library inferred. */
+struct pending_event {
+	bool from_kernel;
+	enum ibv_event_type kernel_type;
+	struct rte_ibmgmt_event inferred;
+};
+
 struct ibmgmt_events {
 	struct rte_ibmgmt_port *port;
-	ibex_thread_t thread;
-	int wake_fd;
+	struct ibmgmt_work work;
+	struct ibmgmt_verbs_listener listener;
+	atomic_bool recheck;
 	atomic_bool stopping;
 
 	/* The thread's own. */
@@ -45,6 +47,7 @@ struct ibmgmt_events {
 	uint8_t reported_state;
 	bool attr_unread, pkeys_unread, gids_unread; /* the latest read failed */
 	int retry_ms;
+	uint64_t retry_due;
 	uint64_t tables_due;
 	int gid_count;
 	struct rte_ibmgmt_gid *gids;
@@ -56,8 +59,10 @@ struct ibmgmt_events {
 	struct rte_ibmgmt_port_attr known;
 	int pkey_count;
 	uint16_t *pkeys;
-	unsigned int posted_count;
-	struct rte_ibmgmt_event *posted; /* not yet published */
+	bool started; /* the first reading of the port is complete, so the work item may run */
+	bool device_failed;
+	unsigned int pending_count;
+	struct pending_event *pending;
 	uint64_t sequence;
 	struct rte_ibmgmt_event history[RTE_IBMGMT_EVENT_HISTORY];
 };
@@ -106,23 +111,6 @@ publish_values(struct ibmgmt_events *events, enum rte_ibmgmt_event_type type, ui
 {
 	publish(events, (struct rte_ibmgmt_event){
 				.type = type, .old_value = old_value, .new_value = new_value});
-}
-
-static void
-publish_posted(struct ibmgmt_events *events)
-{
-	struct rte_ibmgmt_event *posted;
-	unsigned int count;
-
-	pthread_mutex_lock(&events->lock);
-	posted = events->posted;
-	count = events->posted_count;
-	events->posted = NULL;
-	events->posted_count = 0;
-	pthread_mutex_unlock(&events->lock);
-	for (unsigned int i = 0; i < count; i++)
-		publish(events, posted[i]);
-	free(posted);
 }
 
 static void
@@ -266,23 +254,30 @@ handle_port_event(struct ibmgmt_events *events, enum ibv_event_type type)
 	}
 }
 
+/* Handle the pending events in their order, and then the failure of the device if it came. */
 static void
-read_kernel_event(struct ibmgmt_events *events)
+handle_pending(struct ibmgmt_events *events)
 {
-	struct ibv_async_event event;
+	struct pending_event *pending;
+	unsigned int count;
+	bool device_failed;
 
-	errno = 0;
-	if (ibv_get_async_event(events->port->verbs, &event) != 0) {
-		if (errno != EAGAIN && errno != EINTR)
-			fail_device(events);
-		return;
+	pthread_mutex_lock(&events->lock);
+	pending = events->pending;
+	count = events->pending_count;
+	device_failed = events->device_failed;
+	events->pending = NULL;
+	events->pending_count = 0;
+	pthread_mutex_unlock(&events->lock);
+	for (unsigned int i = 0; i < count && !events->stopping; i++) {
+		if (pending[i].from_kernel)
+			handle_port_event(events, pending[i].kernel_type);
+		else
+			publish(events, pending[i].inferred);
 	}
-	ibv_ack_async_event(&event);
-	/* This context owns no queue, so every other event is about a port. */
-	if (event.event_type == IBV_EVENT_DEVICE_FATAL)
+	free(pending);
+	if (device_failed)
 		fail_device(events);
-	else if (event.element.port_num == events->port->info.port_num)
-		handle_port_event(events, event.event_type);
 }
 
 static void
@@ -317,48 +312,99 @@ repeat_failed_reads(struct ibmgmt_events *events)
 		compare_gids(events);
 }
 
-static int
-next_timeout_ms(struct ibmgmt_events *events)
+/* Returns when to repeat the reads that have failed, if any have. */
+static uint64_t
+plan_retry(struct ibmgmt_events *events)
 {
-	if (events->port->verbs == NULL)
-		return UNANNOUNCED_POLL_MS;
-	if (events->attr_unread || events->pkeys_unread || events->gids_unread)
-		return events->retry_ms;
-	events->retry_ms = FIRST_RETRY_MS;
-	return -1;
+	if (!events->attr_unread && !events->pkeys_unread && !events->gids_unread) {
+		events->retry_ms = FIRST_RETRY_MS;
+		events->retry_due = IBMGMT_NEVER;
+	} else if (events->retry_due == IBMGMT_NEVER) {
+		events->retry_due = ibmgmt_now() + events->retry_ms * NS_PER_MS;
+	}
+	return events->retry_due;
 }
 
-static ibex_thread_result_t
+static uint64_t
+next_run_due(struct ibmgmt_events *events)
+{
+	if (events->port->verbs == NULL)
+		return ibmgmt_now() + UNANNOUNCED_POLL_MS * NS_PER_MS;
+	return plan_retry(events);
+}
+
+static bool
+is_watching(const struct ibmgmt_events *events)
+{
+	return !events->stopping && !events->port->failed;
+}
+
+static void
 watch_port(void *arg)
 {
 	struct ibmgmt_events *events = arg;
-	struct rte_ibmgmt_port *port = events->port;
-	const bool announced = port->verbs != NULL;
-	struct pollfd fds[] = {
-		{.fd = events->wake_fd, .events = POLLIN},
-		{.fd = announced ? port->verbs->async_fd : -1, .events = POLLIN},
-	};
-	eventfd_t wakes;
 
-	while (!events->stopping && !port->failed) {
-		if (poll(fds, RTE_DIM(fds), next_timeout_ms(events)) < 0 || events->stopping)
-			continue;
-		eventfd_read(events->wake_fd, &wakes);
-		publish_posted(events);
-		if (!announced)
-			look_unannounced(events);
-		else if (fds[1].revents != 0)
-			read_kernel_event(events);
-		else if (fds[0].revents != 0)
+	if (is_watching(events))
+		handle_pending(events);
+	if (is_watching(events) && events->port->verbs == NULL) {
+		look_unannounced(events);
+	} else if (is_watching(events)) {
+		if (atomic_exchange(&events->recheck, false))
 			compare_attributes(events);
-		else
+		if (ibmgmt_now() >= events->retry_due) {
+			events->retry_due = IBMGMT_NEVER;
 			repeat_failed_reads(events);
+		}
 	}
 	if (events->destroy_port) {
-		ibex_thread_detach(events->thread);
-		ibmgmt_port_destroy(port);
+		ibmgmt_work_stop(&events->work);
+		ibmgmt_port_destroy(events->port);
+	} else if (is_watching(events)) {
+		ibmgmt_work_schedule(&events->work, next_run_due(events));
 	}
-	return 0;
+}
+
+/* Called with the lock. */
+static void
+wake(struct ibmgmt_events *events)
+{
+	if (events->started)
+		ibmgmt_work_schedule(&events->work, 0);
+}
+
+static void
+add_pending(struct ibmgmt_events *events, const struct pending_event *event)
+{
+	struct pending_event *grown;
+
+	pthread_mutex_lock(&events->lock);
+	grown = reallocarray(events->pending, events->pending_count + 1, sizeof(*grown));
+	if (grown != NULL) {
+		events->pending = grown;
+		grown[events->pending_count++] = *event;
+		wake(events);
+	}
+	pthread_mutex_unlock(&events->lock);
+	if (grown == NULL)
+		IBMGMT_LOG(ERR, "%s: an event was lost for lack of memory",
+			   events->port->info.name);
+}
+
+/* This runs on the event loop, so it leaves all reading and all callbacks to the work item. */
+static void
+note_kernel_event(enum ibv_event_type type, void *arg)
+{
+	struct ibmgmt_events *events = arg;
+
+	if (type != IBV_EVENT_DEVICE_FATAL) {
+		add_pending(events,
+			    &(struct pending_event){.from_kernel = true, .kernel_type = type});
+		return;
+	}
+	pthread_mutex_lock(&events->lock);
+	events->device_failed = true;
+	wake(events);
+	pthread_mutex_unlock(&events->lock);
 }
 
 static void
@@ -386,11 +432,12 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier
 	TAILQ_INIT(&events->subscribers);
 	if (earlier != NULL)
 		inherit_history(events, earlier);
-	events->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (events->wake_fd < 0 ||
-	    (port->verbs != NULL && fcntl(port->verbs->async_fd, F_SETFL, O_NONBLOCK) != 0))
-		return ibmgmt_fail(error, -errno, "cannot watch %s for events: %s", port->info.name,
-				   strerror(errno));
+	ibmgmt_work_init(&events->work, watch_port, events);
+	/* Listen first, so that no change falls between the first reading and the first event. */
+	events->listener = (struct ibmgmt_verbs_listener){
+		.port_num = port->info.port_num, .notify = note_kernel_event, .arg = events};
+	if (port->verbs != NULL)
+		ibmgmt_verbs_listen(port->verbs, &events->listener);
 
 	ret = ibmgmt_port_attr_read(port, &events->known, error);
 	if (ret != 0)
@@ -401,19 +448,26 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier
 	events->pkeys_unread = table_is_unread(events->pkey_count);
 	events->gids_unread = table_is_unread(events->gid_count);
 	events->retry_ms = FIRST_RETRY_MS;
-	return ibmgmt_thread_start(&events->thread, "ibmgmt-events", watch_port, events, error);
+	events->retry_due = IBMGMT_NEVER;
+	pthread_mutex_lock(&events->lock);
+	events->started = true;
+	if (events->pending_count > 0 || events->device_failed || events->recheck)
+		wake(events);
+	else
+		ibmgmt_work_schedule(&events->work, next_run_due(events));
+	pthread_mutex_unlock(&events->lock);
+	return 0;
 }
 
 bool
 ibmgmt_events_stop(struct ibmgmt_events *events)
 {
 	events->stopping = true;
-	if (ibex_thread_is_self(events->thread)) {
+	if (ibmgmt_work_is_current(&events->work)) {
 		events->destroy_port = true;
 		return false;
 	}
-	eventfd_write(events->wake_fd, 1);
-	ibex_thread_join(events->thread);
+	ibmgmt_work_stop(&events->work);
 	return true;
 }
 
@@ -424,14 +478,14 @@ ibmgmt_events_destroy(struct ibmgmt_events *events)
 
 	if (events == NULL)
 		return;
+	if (events->port->verbs != NULL)
+		ibmgmt_verbs_unlisten(events->port->verbs, &events->listener);
 	for (subscriber = TAILQ_FIRST(&events->subscribers); subscriber != NULL;
 	     subscriber = following) {
 		following = TAILQ_NEXT(subscriber, next);
 		free(subscriber);
 	}
-	if (events->wake_fd >= 0)
-		close(events->wake_fd);
-	free(events->posted);
+	free(events->pending);
 	free(events->pkeys);
 	free(events->gids);
 	free(events);
@@ -440,25 +494,16 @@ ibmgmt_events_destroy(struct ibmgmt_events *events)
 void
 ibmgmt_events_recheck(struct ibmgmt_events *events)
 {
-	eventfd_write(events->wake_fd, 1);
+	pthread_mutex_lock(&events->lock);
+	events->recheck = true;
+	wake(events);
+	pthread_mutex_unlock(&events->lock);
 }
 
 void
 ibmgmt_events_post(struct ibmgmt_events *events, const struct rte_ibmgmt_event *event)
 {
-	struct rte_ibmgmt_event *grown;
-
-	pthread_mutex_lock(&events->lock);
-	grown = reallocarray(events->posted, events->posted_count + 1, sizeof(*grown));
-	if (grown != NULL) {
-		events->posted = grown;
-		grown[events->posted_count++] = *event;
-	}
-	pthread_mutex_unlock(&events->lock);
-	if (grown == NULL)
-		IBMGMT_LOG(ERR, "%s: an event was lost for lack of memory",
-			   events->port->info.name);
-	eventfd_write(events->wake_fd, 1);
+	add_pending(events, &(struct pending_event){.inferred = *event});
 }
 
 void
@@ -558,7 +603,7 @@ rte_ibmgmt_event_unsubscribe(struct rte_ibmgmt_port *port, rte_ibmgmt_event_fn c
 	subscriber = find_subscriber(events, callback, arg);
 	if (subscriber != NULL) {
 		TAILQ_REMOVE(&events->subscribers, subscriber, next);
-		while (events->running == subscriber && !ibex_thread_is_self(events->thread))
+		while (events->running == subscriber && !ibmgmt_work_is_current(&events->work))
 			pthread_cond_wait(&events->callback_returned, &events->lock);
 	}
 	pthread_mutex_unlock(&events->lock);

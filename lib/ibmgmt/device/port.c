@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <infiniband/mlx5dv.h>
-#include <infiniband/verbs.h>
-
 #include <rte_string_fns.h>
 
 #include "counters/firmware.h"
@@ -20,6 +17,7 @@
 #include "device/port.h"
 #include "device/port_netdev.h"
 #include "device/sysfs.h"
+#include "device/verbs.h"
 #include "guids/guids.h"
 #include "ibmgmt_netdev.h"
 #include "mad/engine.h"
@@ -35,70 +33,6 @@ struct ibmgmt_newer_info {
 static pthread_mutex_t opening_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t ports_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, rte_ibmgmt_port) ports;
-
-/* libibverbs passes over a device whose node is missing, and does not say why. */
-static int
-explain_unlisted(const char *device, struct rte_ibmgmt_error *error)
-{
-	return ibmgmt_fail(
-		error, -ENODEV,
-		"libibverbs finds no uverbs node for %s in /dev/infiniband: run 'modprobe ib_uverbs', install ibverbs-providers, and give a container that folder",
-		device);
-}
-
-static int
-explain_open_failure(struct ibv_device *device, int cause, struct rte_ibmgmt_error *error)
-{
-	const char *cure = "see the kernel's log";
-
-	if (cause == EACCES || cause == EPERM)
-		cure = "give this user, or the container, read and write access to it";
-	else if (cause == ENOENT)
-		cure = "the uverbs node is missing; give a container /dev/infiniband";
-	return ibmgmt_fail(error, cause != 0 ? -cause : -EIO,
-			   "cannot open /dev/infiniband/%s of %s (%s): %s", device->dev_name,
-			   device->name, strerror(cause), cure);
-}
-
-static int
-open_verbs(const char *name, struct ibv_context **context, bool *has_devx,
-	   struct rte_ibmgmt_error *error)
-{
-	struct mlx5dv_context_attr devx = {.flags = MLX5DV_CONTEXT_FLAGS_DEVX};
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	struct ibv_device *device = NULL;
-	int ret = 0;
-
-	*context = NULL;
-	*has_devx = false;
-	if (devices == NULL)
-		return explain_unlisted(name, error);
-	for (size_t i = 0; devices[i] != NULL && device == NULL; i++)
-		if (strcmp(ibv_get_device_name(devices[i]), name) == 0)
-			device = devices[i];
-	if (device == NULL) {
-		ret = explain_unlisted(name, error);
-	} else {
-		/* Other providers, and old firmware, refuse. */
-		*context = mlx5dv_open_device(device, &devx);
-		*has_devx = *context != NULL;
-		if (*context == NULL)
-			*context = ibv_open_device(device);
-		if (*context == NULL)
-			ret = explain_open_failure(device, errno, error);
-	}
-	ibv_free_device_list(devices);
-	return ret;
-}
-
-int
-ibmgmt_verbs_open(const struct rte_ibmgmt_port *port, struct ibv_context **context,
-		  struct rte_ibmgmt_error *error)
-{
-	bool has_devx;
-
-	return open_verbs(port->info.device, context, &has_devx, error);
-}
 
 int
 ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
@@ -119,8 +53,8 @@ ibmgmt_port_destroy(struct rte_ibmgmt_port *port)
 	ibmgmt_firmware_close(port);
 	ibmgmt_engine_destroy(port->engine);
 	ibmgmt_events_destroy(port->events);
-	if (port->verbs != NULL)
-		ibv_close_device(port->verbs);
+	ibmgmt_verbs_put(port->verbs);
+	ibmgmt_loop_put(&port->loop);
 	for (struct ibmgmt_newer_info *newer = port->newer_info, *earlier; newer != NULL;
 	     newer = earlier) {
 		earlier = newer->earlier;
@@ -151,6 +85,11 @@ create_port(const struct rte_ibmgmt_port_info *info, bool is_private,
 
 	if (port == NULL)
 		return ibmgmt_no_memory(error);
+	ret = ibmgmt_loop_get(&port->loop, error);
+	if (ret != 0) {
+		free(port);
+		return ret;
+	}
 	port->info = *info;
 	port->if_index = info->if_index;
 	if (ibmgmt_is_switchdev(info->device))
@@ -160,9 +99,10 @@ create_port(const struct rte_ibmgmt_port_info *info, bool is_private,
 	ibmgmt_function_of(info->device, &port->function);
 	port->is_mlx4 = is_driven_by_mlx4(info->device);
 	port->has_smi = info->link_layer == RTE_IBMGMT_LINK_INFINIBAND;
-	if (open_verbs(info->device, &port->verbs, &port->has_devx, &verbs_error) != 0)
+	if (ibmgmt_verbs_get_named(info->device, &port->verbs, &verbs_error) != 0)
 		IBMGMT_LOG(INFO, "%s is managed through sysfs and umad alone: %s", info->name,
 			   verbs_error.message);
+	port->has_devx = port->verbs != NULL && ibmgmt_verbs_has_devx(port->verbs);
 	if (port->has_devx)
 		ibmgmt_devx_probe(port);
 
@@ -193,7 +133,7 @@ hold_open_port(const struct rte_ibmgmt_port_info *info)
 
 	pthread_mutex_lock(&ports_lock);
 	LIST_FOREACH(port, &ports, next) {
-		if (!port->failed && !port->is_private &&
+		if (!port->failed && !port->is_private && !ibmgmt_loop_is_inherited(&port->loop) &&
 		    strcmp(port->info.name, info->name) == 0 &&
 		    port->info.link_layer == info->link_layer) {
 			port->references++;
@@ -230,7 +170,8 @@ hold_earlier_port(const struct rte_ibmgmt_port_info *info)
 	ibmgmt_function_of(info->device, &function);
 	pthread_mutex_lock(&ports_lock);
 	LIST_FOREACH(port, &ports, next) {
-		if (!port->is_private && is_same_port(port, info, &function)) {
+		if (!port->is_private && !ibmgmt_loop_is_inherited(&port->loop) &&
+		    is_same_port(port, info, &function)) {
 			port->references++;
 			break;
 		}
@@ -245,9 +186,9 @@ is_outdated(const struct rte_ibmgmt_port *port)
 {
 	struct ibv_context *verbs;
 
-	if (port->verbs != NULL || ibmgmt_verbs_open(port, &verbs, NULL) != 0)
+	if (port->verbs != NULL || ibmgmt_verbs_get(port, &verbs, NULL) != 0)
 		return false;
-	ibv_close_device(verbs);
+	ibmgmt_verbs_put(verbs);
 	return true;
 }
 

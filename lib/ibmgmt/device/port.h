@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "base/loop.h"
 #include "device/function.h"
 
 struct rte_ibmgmt_port {
@@ -25,6 +26,7 @@ struct rte_ibmgmt_port {
 	atomic_uint diagnostics; /* RTE_IBMGMT_DIAGNOSTICS_* that this process enabled */
 	atomic_bool failed; /* since a fatal event */
 
+	struct ibmgmt_loop_ref loop;
 	struct ibmgmt_events *events;
 	struct ibmgmt_sampler *sampler;
 	struct ibmgmt_firmware *devx_source, *fwctl_source; /* each is its sampling thread's */

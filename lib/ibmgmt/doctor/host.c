@@ -51,7 +51,7 @@ check_uverbs(struct ibmgmt_exam *exam)
 
 	if (!check_module(exam, "ib_uverbs", "infiniband_verbs"))
 		ibmgmt_exam_note(exam, "uverbs_node", RESULT_SKIPPED, "it needs ib_uverbs");
-	else if (ibmgmt_verbs_open(exam->port, &context, &error) != 0)
+	else if (ibmgmt_verbs_get(exam->port, &context, &error) != 0)
 		ibmgmt_exam_note(exam, "uverbs_node", RESULT_FAILED, "%s", error.message);
 	else
 		ibmgmt_exam_note(exam, "uverbs_node", RESULT_OK, "/dev/infiniband/%s opens",
@@ -256,6 +256,5 @@ ibmgmt_exam_host(struct ibmgmt_exam *exam)
 	}
 	if (pd != NULL)
 		ibv_dealloc_pd(pd);
-	if (context != NULL)
-		ibv_close_device(context);
+	ibmgmt_verbs_put(context);
 }
