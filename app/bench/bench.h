@@ -22,6 +22,7 @@ enum bench_pass {
 struct bench_options {
 	bool quick; /* check that everything runs, with too few rounds for good figures */
 	bool no_callgrind;
+	bool counts; /* print only ibex's instruction counts, for devtools/check-instructions */
 	const char *profiles; /* the folder of callgrind's files, if the user keeps them */
 	enum bench_pass pass;
 };
@@ -31,6 +32,7 @@ extern struct bench_options bench_options;
 /* The parts. */
 int bench_ethernet(void);
 int bench_ipoib(void);
+int bench_lkey(void);
 int bench_counters(void);
 int bench_fabric(void);
 

@@ -83,8 +83,9 @@ count_read(const char *name, int (*read)(void))
 	if (count < 0)
 		return -1;
 	snprintf(label, sizeof(label), "%s, %d counters", name, count);
-	bench_print_row(label, bench_median(costs, READS) / count, NAN,
-			(struct bench_target){.value = MAX_INSTRUCTIONS});
+	/* A recorded row keeps its name when counters are added. */
+	bench_print_row(bench_options.counts ? name : label, bench_median(costs, READS) / count,
+			NAN, (struct bench_target){.value = MAX_INSTRUCTIONS});
 	return 0;
 }
 
@@ -121,7 +122,7 @@ count_instructions(void)
 	scraped = forwarding;
 	scraped.name = "net_ibex, scraped";
 	scraped.offer = scrape_and_offer;
-	bench_print_cost_heading("Ethernet", "scraped", "alone");
+	bench_print_cost_heading("Ethernet, Rx + Tx", "scraped", "alone");
 	return bench_measure(&spec, &scraped, &forwarding);
 }
 

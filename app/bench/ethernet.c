@@ -269,7 +269,8 @@ bench_ethernet(void)
 		return bench_run_in_lab("ethernet", false);
 	if (open_ports() < 0)
 		return -1;
-	bench_print_cost_heading("Ethernet", contenders[0].loop.name, contenders[1].loop.name);
+	bench_print_cost_heading("Ethernet, Rx + Tx", contenders[0].loop.name,
+				 contenders[1].loop.name);
 	for (size_t i = 0; i < RTE_DIM(cases); i++)
 		if (bench_case_applies(&cases[i].spec) &&
 		    (prepare(&cases[i]) < 0 ||

@@ -353,6 +353,9 @@ bench_fabric(void)
 
 	if (bench_options.pass != BENCH_OUTSIDE && job != NULL)
 		return run_job(job);
+	/* This part has only times to report. */
+	if (bench_options.counts)
+		return 0;
 	if (launch_on_ibsim("races", quick ? "2" : "6", quick ? "6" : "18") < 0)
 		return -1;
 	bench_print_heading("Discovery, errors and traffic, for each port", "ibex", "");

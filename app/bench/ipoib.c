@@ -340,7 +340,7 @@ bench_ipoib(void)
 		return bench_run_in_lab("ipoib", true);
 	if (open_ports() < 0)
 		return -1;
-	bench_print_cost_heading("IPoIB", ours.name, peer.name);
+	bench_print_cost_heading("IPoIB, Rx + Tx", ours.name, peer.name);
 	for (size_t i = 0; i < RTE_DIM(cases); i++)
 		if (run_case(&cases[i]) < 0)
 			return -1;

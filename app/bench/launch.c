@@ -71,6 +71,8 @@ run_pass(const char *part, bool subnet_manager, const char *profiles)
 	}
 	if (bench_options.quick)
 		words[count++] = "--quick";
+	if (bench_options.counts)
+		words[count++] = "--counts";
 	words[count] = part;
 	return run_and_wait(words);
 }
@@ -98,7 +100,7 @@ bench_run_in_lab(const char *part, bool subnet_manager)
 {
 	if (!bench_options.no_callgrind && run_counting_pass(part, subnet_manager) < 0)
 		return -1;
-	return run_pass(part, subnet_manager, NULL);
+	return bench_options.counts ? 0 : run_pass(part, subnet_manager, NULL);
 }
 
 double

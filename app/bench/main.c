@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include <rte_cpuflags.h>
+#include <rte_version.h>
+
 #include "bench.h"
 
 #define EXIT_USAGE 2
@@ -20,6 +23,7 @@ struct part {
 static const struct part parts[] = {
 	{"ethernet", bench_ethernet, "forwarding, beside net_mlx5"},
 	{"ipoib", bench_ipoib, "forwarding over InfiniBand, beside plain verbs"},
+	{"lkey", bench_lkey, "sending from few and from many memory regions"},
 	{"counters", bench_counters, "polling xstats, beside net_mlx5"},
 	{"fabric", bench_fabric, "sweeps, beside ibqueryerrors; alias GUIDs"},
 };
@@ -36,6 +40,7 @@ print_help(void)
 	puts("\n"
 	     "  --quick         only check that it runs: too few rounds for good figures\n"
 	     "  --no-callgrind  leave out the instruction counts\n"
+	     "  --counts        print only ibex's instruction counts, one a line\n"
 	     "  --profiles DIR  keep callgrind's files there, for callgrind_annotate");
 }
 
@@ -55,6 +60,7 @@ parse_options(int argc, char **argv)
 		{"help", no_argument, NULL, 'h'},
 		{"quick", no_argument, NULL, 'q'},
 		{"no-callgrind", no_argument, NULL, 'n'},
+		{"counts", no_argument, NULL, 'c'},
 		{"profiles", required_argument, NULL, 'p'},
 		/* What bench_run_in_lab() adds. */
 		{"in-lab-counting", no_argument, NULL, 'C'},
@@ -74,6 +80,9 @@ parse_options(int argc, char **argv)
 		case 'n':
 			bench_options.no_callgrind = true;
 			break;
+		case 'c':
+			bench_options.counts = true;
+			break;
 		case 'p':
 			bench_options.profiles = optarg;
 			break;
@@ -88,6 +97,24 @@ parse_options(int argc, char **argv)
 			exit(EXIT_USAGE);
 		}
 	}
+}
+
+/* What the instruction counts depend on, besides ibex's source. */
+static void
+print_toolchain(void)
+{
+#ifdef __clang__
+	printf("compiler = clang %s\n", __clang_version__);
+#else
+	printf("compiler = GCC %s\n", __VERSION__);
+#endif
+	printf("dpdk = %s\n", rte_version());
+#ifdef RTE_ARCH_X86
+	printf("cpu = x86 %s AVX2\n",
+	       rte_cpu_get_flag_enabled(RTE_CPUFLAG_AVX2) == 1 ? "with" : "without");
+#else
+	puts("cpu = not x86");
+#endif
 }
 
 int
@@ -111,7 +138,9 @@ main(int argc, char **argv)
 		}
 		chosen[part - parts] = true;
 	}
-	if (bench_options.pass == BENCH_OUTSIDE)
+	if (bench_options.pass == BENCH_OUTSIDE && bench_options.counts)
+		print_toolchain();
+	else if (bench_options.pass == BENCH_OUTSIDE)
 		puts("These are costs to the CPU on software adapters, not figures of hardware.");
 	for (size_t i = 0; i < RTE_DIM(parts); i++)
 		if ((run_all || chosen[i]) && parts[i].run() < 0)

@@ -159,11 +159,11 @@ bench_case_applies(const struct bench_case *spec)
 }
 
 void
-bench_print_cost_heading(const char *medium, const char *ours, const char *peer)
+bench_print_cost_heading(const char *work, const char *ours, const char *peer)
 {
 	char title[64];
 
-	snprintf(title, sizeof(title), "%s, Rx + Tx: %s a packet", medium,
+	snprintf(title, sizeof(title), "%s: %s a packet", work,
 		 bench_options.pass == BENCH_COUNTING ? "instructions" : "cycles");
 	bench_print_heading(title, ours, peer);
 }
@@ -172,7 +172,7 @@ int
 bench_measure(const struct bench_case *spec, const struct bench_loop *ours,
 	      const struct bench_loop *peer)
 {
-	const struct bench_loop *const loops[2] = {ours, peer};
+	const struct bench_loop *const loops[2] = {ours, bench_options.counts ? NULL : peer};
 	bool counting = bench_options.pass == BENCH_COUNTING;
 	double costs[2] = {NAN, NAN};
 

@@ -42,7 +42,7 @@ int bench_step(void);
 /* Whether this pass has a figure for the case. */
 bool bench_case_applies(const struct bench_case *spec);
 
-void bench_print_cost_heading(const char *medium, const char *ours, const char *peer);
+void bench_print_cost_heading(const char *work, const char *ours, const char *peer);
 
 /* Print the row of a case. `peer` may be NULL. */
 int bench_measure(const struct bench_case *spec, const struct bench_loop *ours,

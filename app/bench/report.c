@@ -29,7 +29,9 @@ bench_fail(const char *format, ...)
 void
 bench_print_heading(const char *title, const char *ours, const char *peer)
 {
-	printf("\n%-*s %9s %9s %6s  %s\n", LABEL_WIDTH + 2, title, ours, peer, "ratio", "target");
+	if (!bench_options.counts)
+		printf("\n%-*s %9s %9s %6s  %s\n", LABEL_WIDTH + 2, title, ours, peer, "ratio",
+		       "target");
 }
 
 static void
@@ -42,6 +44,10 @@ print_limit(int decimals, double figure, double limit)
 void
 bench_print_row(const char *label, double ours, double peer, struct bench_target target)
 {
+	if (bench_options.counts) {
+		printf("%s = %.2f\n", label, ours);
+		return;
+	}
 	printf("  %-*s %9.1f", LABEL_WIDTH, label, ours);
 	if (peer > 0)
 		printf(" %9.1f %6.2f", peer, ours / peer);

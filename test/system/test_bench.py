@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The ibex authors
 
-"""ibex-bench runs to its end. No figure is judged here."""
+"""ibex-bench runs to its end, and its instruction counts do not rise. No time is judged here."""
 
 import re
+import runpy
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 import tree
 
 BENCH = tree.BUILD / "app/bench/ibex-bench"
+CHECK_INSTRUCTIONS = tree.ROOT / "devtools/check-instructions"
 
 
 def rows(output, title):
@@ -58,3 +61,47 @@ def test_the_payload_check_notices_damage():
 @pytest.mark.parametrize("argument", ["--fast", "token-ring"])
 def test_a_wrong_argument_points_to_the_help(argument):
     assert "ibex-bench --help" in tree.run(BENCH, argument, status=2)
+
+
+@pytest.fixture(scope="module")
+def guard():
+    """The globals of devtools/check-instructions."""
+    return runpy.run_path(str(CHECK_INSTRUCTIONS))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("part", ["ethernet", "ipoib", "lkey", "counters"])
+def test_no_instruction_count_has_risen_by_more_than_3_percent(part):
+    done = subprocess.run([CHECK_INSTRUCTIONS, part], stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, timeout=600)
+    if done.returncode == 77:
+        pytest.skip(done.stdout.splitlines()[-1])
+    assert done.returncode == 0 and part in done.stdout, done.stdout
+
+
+def test_an_lkey_lookup_costs_about_as_much_among_4090_regions_as_among_5():
+    """This compares two counts of one build, so it holds with any toolchain."""
+    counts = rows(tree.run(BENCH, "--quick", "lkey", timeout=600), "Tx with an lkey lookup: instr")
+    assert counts["4,090 regions"] <= 1.1 * counts["5 regions"]
+
+
+def test_the_manual_shows_the_recorded_instruction_counts(guard):
+    page = guard["PAGE"].read_text()
+    assert guard["page_with"](page, guard["read_record"](guard["RECORD"])) == page
+
+
+@pytest.mark.parametrize("compiler, counts, exact, status, word", [
+    ("GCC 12.2.0", {"a": "102.99"}, False, 0, "102.99"),
+    ("GCC 12.2.0", {"a": "103.01"}, False, 1, "RISEN"),
+    ("GCC 12.2.1", {"a": "103.01"}, False, 1, "RISEN"),
+    ("GCC 12.2.0", {"a": "100.01"}, True, 1, "RISEN"),
+    ("GCC 12.2.0", {"a": "100.00", "b": "1.00"}, False, 1, "NOT RECORDED"),
+    ("GCC 14.2.0", {"a": "200.00"}, False, 77, "Not compared"),
+    ("GCC 14.2.0", {}, False, 1, "VANISHED"),
+])
+def test_the_guard_tells_a_rise_from_another_toolchain(guard, capsys, compiler, counts, exact,
+                                                       status, word):
+    recorded = {"toolchain": {"compiler": "GCC 12.2.0"}, "ipoib": {"a": "100.00"}}
+    measured = {"toolchain": {"compiler": compiler}, "ipoib": counts}
+    assert guard["compare"](recorded, measured, exact) == status
+    assert word in capsys.readouterr().out
