@@ -20,7 +20,7 @@ PROJECT = {
                              "int port(void) { return library() + close(9); }",
     "lib/ibmgmt/library.h": "int library(void);",
     "lib/ibmgmt/library.c": "int library(void) { return 0; }",
-    "app/sim/ibex_sim_step.h": "",
+    "app/sim/preload/ibex_sim_step.h": "",
     "app/sim/hooks.c": "int close(int fd) { return fd; }",
     "app/bench/main.c": "#include <ibex_sim_step.h>\n#include <library.h>",
 }
