@@ -5,8 +5,9 @@
 /*
  * usage: list-features EAL_OPTION...
  *
- * Print, under DPDK's names, whether port 0 offers each feature that the ethdev API can tell. An
- * operation counts if it succeeds, and may otherwise only be unsupported.
+ * Print whether port 0 supports each feature that the ethdev API reveals: Y, N, or P for a part.
+ * The names and their definitions are those of DPDK's doc/guides/nics/features.rst. An operation
+ * is supported if it succeeds. If it fails with anything but ENOTSUP, this program fails.
  */
 
 #include <err.h>
@@ -27,6 +28,21 @@ static void
 report(const char *feature, bool offered)
 {
 	printf("%s = %s\n", feature, offered ? "Y" : "N");
+}
+
+/* A feature of two parts, such as an offload for Rx and for Tx. */
+static void
+report_parts(const char *feature, bool first, bool second)
+{
+	printf("%s = %c\n", feature, "NPY"[first + second]);
+}
+
+/* RSS is complete only if the mbuf also carries the hash. */
+static void
+report_rss(const char *feature, bool distributes)
+{
+	report_parts(feature, distributes,
+		     distributes && (info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH));
 }
 
 static void
@@ -65,20 +81,23 @@ report_capabilities(void)
 	report("LRO", rx & RTE_ETH_RX_OFFLOAD_TCP_LRO);
 	report("TSO", tx & RTE_ETH_TX_OFFLOAD_TCP_TSO);
 	report("Unicast MAC filter", info.max_mac_addrs > 1);
-	report("RSS hash", info.flow_type_rss_offloads != 0);
+	report_rss("RSS hash", info.flow_type_rss_offloads != 0);
 	report("VLAN filter", rx & RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
 	report("CRC offload", rx & RTE_ETH_RX_OFFLOAD_KEEP_CRC);
-	report("VLAN offload",
-	       (rx & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) || (tx & RTE_ETH_TX_OFFLOAD_VLAN_INSERT));
-	report("QinQ offload",
-	       (rx & RTE_ETH_RX_OFFLOAD_QINQ_STRIP) || (tx & RTE_ETH_TX_OFFLOAD_QINQ_INSERT));
-	report("L3 checksum offload",
-	       (rx & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM) || (tx & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM));
-	report("L4 checksum offload",
-	       (rx & RTE_ETH_RX_OFFLOAD_TCP_CKSUM) || (tx & RTE_ETH_TX_OFFLOAD_TCP_CKSUM));
+	report_parts("VLAN offload", rx & RTE_ETH_RX_OFFLOAD_VLAN_STRIP,
+		     tx & RTE_ETH_TX_OFFLOAD_VLAN_INSERT);
+	report_parts("QinQ offload", rx & RTE_ETH_RX_OFFLOAD_QINQ_STRIP,
+		     tx & RTE_ETH_TX_OFFLOAD_QINQ_INSERT);
+	report_parts("L3 checksum offload", rx & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM,
+		     tx & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM);
+	report_parts("L4 checksum offload", rx & RTE_ETH_RX_OFFLOAD_TCP_CKSUM,
+		     tx & RTE_ETH_TX_OFFLOAD_TCP_CKSUM);
 	report("Timestamp offload", rx & RTE_ETH_RX_OFFLOAD_TIMESTAMP);
-	report("Inner L3 checksum", tx & RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM);
-	report("Inner L4 checksum", tx & RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM);
+	/* DPDK defines the two "Inner" rows by the offloads of the outer headers. */
+	report_parts("Inner L3 checksum", rx & RTE_ETH_RX_OFFLOAD_OUTER_IPV4_CKSUM,
+		     tx & RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM);
+	report_parts("Inner L4 checksum", rx & RTE_ETH_RX_OFFLOAD_OUTER_UDP_CKSUM,
+		     tx & RTE_ETH_TX_OFFLOAD_OUTER_UDP_CKSUM);
 }
 
 static void
@@ -96,7 +115,7 @@ report_rss_updates(void)
 	       info.reta_size > 0 && rte_eth_dev_rss_reta_update(PORT, reta, info.reta_size) == 0);
 }
 
-/* As with net_mlx5, a rule asks for it. */
+/* Inner RSS is requested by a flow rule with level 2. */
 static void
 report_inner_rss(void)
 {
@@ -110,7 +129,79 @@ report_inner_rss(void)
 	const struct rte_flow_action actions[] = {{.type = RTE_FLOW_ACTION_TYPE_RSS, .conf = &rss},
 						  {.type = RTE_FLOW_ACTION_TYPE_END}};
 
-	report("Inner RSS", rte_flow_validate(PORT, &attr, pattern, actions, NULL) == 0);
+	report_rss("Inner RSS", rte_flow_validate(PORT, &attr, pattern, actions, NULL) == 0);
+}
+
+/* A ConnectX-3 accepts further items only after an exact destination address. */
+static const struct rte_flow_item_eth eth_spec = {.hdr.dst_addr = {{0x02, 0, 0, 0, 0, 1}}};
+static const struct rte_flow_item_eth eth_mask = {
+	.hdr.dst_addr = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}}};
+
+#define ITEM(name, ...) \
+	{ \
+		.type = RTE_FLOW_ITEM_TYPE_##name, __VA_ARGS__ \
+	}
+#define ACTION(name, ...) \
+	{ \
+		.type = RTE_FLOW_ACTION_TYPE_##name, __VA_ARGS__ \
+	}
+#define ETH ITEM(ETH, .spec = &eth_spec, .mask = &eth_mask)
+
+static void
+report_rule(const char *feature, const struct rte_flow_item *pattern,
+	    const struct rte_flow_action *actions)
+{
+	const struct rte_flow_attr attr = {.ingress = 1};
+
+	report(feature, rte_flow_validate(PORT, &attr, pattern, actions, NULL) == 0);
+}
+
+/* In the arrays of items and of actions, the zeros that remain are the END entry. */
+static void
+report_flow_items(void)
+{
+	const struct rte_flow_item_vlan vlan = {.hdr.vlan_tci = RTE_BE16(5)};
+	const struct rte_flow_action drop[2] = {ACTION(DROP)};
+	const struct {
+		const char *feature;
+		struct rte_flow_item pattern[5];
+	} rules[] = {
+		{"rte_flow item eth", {ETH}},
+		{"rte_flow item vlan", {ETH, ITEM(VLAN, .spec = &vlan)}},
+		{"rte_flow item ipv4", {ETH, ITEM(IPV4)}},
+		{"rte_flow item ipv6", {ETH, ITEM(IPV6)}},
+		{"rte_flow item tcp", {ETH, ITEM(IPV4), ITEM(TCP)}},
+		{"rte_flow item udp", {ETH, ITEM(IPV4), ITEM(UDP)}},
+		{"rte_flow item vxlan", {ETH, ITEM(IPV4), ITEM(UDP), ITEM(VXLAN)}},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(rules); i++)
+		report_rule(rules[i].feature, rules[i].pattern, drop);
+}
+
+static void
+report_flow_actions(void)
+{
+	const uint16_t queues[QUEUES] = {0, 1};
+	const struct rte_flow_action_rss rss = {.queue_num = QUEUES, .queue = queues};
+	const struct rte_flow_action_queue queue = {.index = 0};
+	const struct rte_flow_action_mark mark = {.id = 7};
+	const struct rte_flow_item pattern[2] = {ETH};
+	const struct {
+		const char *feature;
+		struct rte_flow_action actions[3];
+	} rules[] = {
+		{"rte_flow action drop", {ACTION(DROP)}},
+		{"rte_flow action queue", {ACTION(QUEUE, .conf = &queue)}},
+		{"rte_flow action rss", {ACTION(RSS, .conf = &rss)}},
+		{"rte_flow action count", {ACTION(COUNT), ACTION(QUEUE, .conf = &queue)}},
+		{"rte_flow action flag", {ACTION(FLAG), ACTION(QUEUE, .conf = &queue)}},
+		{"rte_flow action mark",
+		 {ACTION(MARK, .conf = &mark), ACTION(QUEUE, .conf = &queue)}},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(rules); i++)
+		report_rule(rules[i].feature, pattern, rules[i].actions);
 }
 
 static void
@@ -142,6 +233,8 @@ report_operations(void)
 	report_call("Module EEPROM dump", rte_eth_dev_get_module_info(PORT, &module));
 	report_rss_updates();
 	report_inner_rss();
+	report_flow_items();
+	report_flow_actions();
 	report_call("Queue start/stop", rte_eth_dev_rx_queue_stop(PORT, 0));
 }
 

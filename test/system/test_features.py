@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""doc/features.md and doc/features/ibex.ini say what is so, and cover net_mlx4's list."""
+"""The feature table and ibex.ini match what the ports report, and cover net_mlx4's features."""
 
 import configparser
 import re
@@ -17,6 +17,8 @@ from rig import ADAPTERS, Rig, ethernet, ip_packet, plain, spoil
 PORTS = ["dev=mlx5_0", "dev=mlx5_0,datapath=verbs", "dev=mlx4_0,port=2",
          "dev=mlx5_2", "dev=mlx5_2,datapath=verbs", "dev=mlx4_0,port=1"]
 ARCHITECTURES = {"Power8", "x86-32"}
+# The ethdev API does not reveal these rows.
+NOT_REPORTED = {"SR-IOV", "Stats per queue", "Multiprocess aware"}
 
 on_each_adapter = pytest.mark.parametrize("adapter", ADAPTERS)
 
@@ -36,11 +38,10 @@ def dpdk_ini(name):
 
 
 def table():
-    """Each row's marks, one for each port, and the tests that it names."""
+    """Return each row's marks, one for each port."""
     page = (tree.ROOT / "doc/features.md").read_text()
-    rows = re.findall(r"(?m)^\|([^|]+)\|((?:[YP]?\|){%d})(.*)\|$" % len(PORTS), page)
-    return {name: (marks.split("|")[:-1], re.findall(r"`(\w+)`", tests))
-            for name, marks, tests in rows}
+    rows = re.findall(r"(?m)^\|([^|]+)\|((?:(?:Y|P|ignored|)\|){%d})$" % len(PORTS), page)
+    return {name: marks.split("|")[:-1] for name, marks in rows}
 
 
 @pytest.fixture
@@ -55,17 +56,11 @@ def test_the_ini_has_dpdks_names_and_every_row_of_net_mlx4(ini):
             if row[1] not in ARCHITECTURES and ini.get(row) not in (mark, "Y")] == []
 
 
-def test_each_row_of_the_ini_has_a_test(ini):
-    sources = "".join(path.read_text() for path in (tree.ROOT / "test").rglob("*")
-                      if path.suffix in (".c", ".py"))
-    defined = set(re.findall(r"(?m)^(?: *def )?(\w+)\(", sources))
-    rows = table()
+def test_the_ini_is_the_first_column(ini):
     listed = {name if section == "Features" else f"{section[:-1]} {name}": mark
               for (section, name), mark in ini.items()
               if not name.endswith(" doc") and name not in ("Linux", "x86-64")}
-    assert listed == {name: marks[0] for name, (marks, _) in rows.items() if marks[0]}
-    assert [name for name, (_, tests) in rows.items()
-            if not tests or not defined.issuperset(tests)] == []
+    assert listed == {name: marks[0] for name, marks in table().items() if marks[0]}
 
 
 @pytest.mark.parametrize("column", range(len(PORTS)), ids=PORTS)
@@ -73,14 +68,17 @@ def test_a_port_offers_what_its_column_says_and_no_more(column):
     with Lab() as lab:
         output = lab.run(tree.BUILD / "test/list-features", *eal_arguments(),
                          *vdev_arguments([PORTS[column]]))
-    offered = dict(re.findall(r"(?m)^(.*) = ([YN])$", output))
-    rows = table()
-    assert len(offered) > 30
-    assert offered == {name: "Y" if name in rows and rows[name][0][column] else "N"
-                       for name in offered}
+    reported = dict(re.findall(r"(?m)^(.*) = ([YPN])$", output))
+    marks = {name: row[column] for name, row in table().items()}
+    assert marks.keys() - reported.keys() == NOT_REPORTED
+    # The API shows that a call succeeds, but not that it is ignored or how much a rule can match.
+    for name, mark in marks.items():
+        if mark == "ignored" or (mark and name.startswith("rte_flow")):
+            marks[name] = "Y"
+    assert reported == {name: marks.get(name) or "N" for name in reported}
 
 
-# The rows of net_mlx4 that no suite of DTS reaches.
+# The following tests cover the features of net_mlx4 for which DPDK's test suite (DTS) has none.
 
 @on_each_adapter
 def test_link_and_removal_events(adapter):

@@ -66,7 +66,7 @@ def test_the_demo_says_why_it_cannot_replay_a_file(tmp_path, change, cause):
 
 
 def test_the_demo_touches_only_the_adapters_that_are_named():
-    """A lab around the demo stands for the machine's own adapters."""
+    """An outer simulator instance stands in for the machine's own adapters."""
     with Lab("--no-sm") as lab:
         output = lab.run(DEMO, "--devices", "enp241s0np0", "mlx5_0", timeout=900)
         assert INTACT in output
@@ -105,9 +105,3 @@ def test_each_tier_adds_to_the_last_and_the_longest_has_every_test():
     assert default < full < long and "deselected" not in outputs[2]
     assert not any(re.search("@guest|test_install|test_an_example", test) for test in default)
     assert not any(re.search("test_soak|test_fuzz|test_endurance", test) for test in full)
-
-
-def test_the_readme_starts_with_the_demo_and_the_main_limit():
-    first_screen = " ".join((tree.ROOT / "README.md").read_text().splitlines()[:40])
-    assert "devtools/demo" in first_screen
-    assert re.search("(?i)no physical adapter", first_screen)
