@@ -152,6 +152,21 @@ def test_the_manual_lists_the_real_options_and_commands_of_the_simulator():
     assert first_words("Command") == set(re.findall(r"(?m)^  (\S+)", tree.run(sim, "ctl", "help")))
 
 
+@pytest.mark.parametrize("link", ["Ethernet", "IPoIB"])
+def test_the_readme_has_the_best_and_the_worst_instruction_count(link):
+    def pairs(pattern, text):
+        return [tuple(int(number.replace(",", "")) for number in row)
+                for row in re.findall(pattern, text)]
+
+    def ratio(pair):
+        return pair[0] / pair[1]
+
+    section = read("performance.md").split(f"\n## {link}\n")[1].split("\n## ")[0]
+    measured = pairs(r"(?m)^\|[^|]*burst[^|]*\|([\d,]+)\|([\d,]+)\|", section)
+    quoted = pairs(rf"(?m)^\|{link}\|[^|]*\|([\d,]+)\|([\d,]+) ", PAGES[0].read_text())
+    assert {min(measured, key=ratio), max(measured, key=ratio)} <= set(quoted) <= set(measured)
+
+
 def anchors(page):
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
             for title in re.findall(r"(?m)^#+ (.*)", page.read_text())}
