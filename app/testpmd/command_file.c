@@ -3,11 +3,12 @@
  */
 
 /*
- * Commands from a file or a pipe.
+ * Reading testpmd commands from a file or a pipe.
  *
- * librte_cmdline reads a file as if it were typed: it never runs a last line that has no newline,
- * takes a tab for a request to complete a word, and silently drops what it cannot hold or print. So
- * the linker's --wrap sends testpmd's calls here, and this file hands the library whole lines.
+ * librte_cmdline treats a file like keyboard input. It never runs a last line that lacks a newline,
+ * it takes a tab as a request for completion, and it silently drops characters that it cannot store
+ * or print. The linker's --wrap option therefore redirects testpmd's calls to this file, which
+ * checks each line and passes it to librte_cmdline as a whole.
  */
 
 #include <ctype.h>
@@ -21,7 +22,7 @@
 #include <cmdline.h>
 #include <cmdline_socket.h>
 
-/* The library's buffer holds 512 bytes, of which two end the line. */
+/* RDLINE_BUF_SIZE in DPDK's lib/cmdline/cmdline_private.h is 512, and two bytes end the line. */
 #define MAX_LINE 510
 
 typeof(cmdline_new) real_cmdline_new __asm__("__real_cmdline_new");
@@ -34,10 +35,10 @@ struct line {
 	char text[MAX_LINE + 1];
 	size_t length;
 	bool in_comment;
-	const char *fault; /* why the line cannot be run */
+	const char *error; /* why the line cannot be run, or NULL */
 };
 
-/* The input of the command line that testpmd is about to read. The library does not tell it. */
+/* The input descriptor of the latest cmdline. librte_cmdline has no getter for it. */
 static int next_input = STDIN_FILENO;
 
 struct cmdline *
@@ -64,7 +65,7 @@ wrap_cmdline_file_new(cmdline_parse_ctx_t *context, const char *prompt, const ch
 	return cl;
 }
 
-/* As in the library, a byte-order mark and control characters mean nothing. */
+/* Like librte_cmdline, ignore control characters and a leading byte-order mark. */
 static void
 add_byte(struct line *line, unsigned char byte)
 {
@@ -74,26 +75,26 @@ add_byte(struct line *line, unsigned char byte)
 	if (line->in_comment || iscntrl(byte) || (line->length == 0 && !isgraph(byte)))
 		return;
 	if (!isascii(byte))
-		line->fault = "has a character that is not ASCII: type it again";
+		line->error = "has a character that is not ASCII: type it again";
 	else if (line->length < MAX_LINE)
 		line->text[line->length++] = byte;
 	else if (byte != ' ')
-		line->fault = "is too long: a command holds 510 characters";
+		line->error = "is too long: a command holds 510 characters";
 }
 
 /* Returns false once a command has ended the session. */
 static bool
 run_line(struct cmdline *cl, struct line *line, unsigned int number)
 {
-	bool goes_on = true;
+	bool keep_going = true;
 
 	line->text[line->length++] = '\n';
-	if (line->fault != NULL)
-		fprintf(stderr, "error: line %u was not run, as it %s\n", number, line->fault);
+	if (line->error != NULL)
+		fprintf(stderr, "error: line %u was not run, as it %s\n", number, line->error);
 	else if (line->length > 1)
-		goes_on = cmdline_in(cl, line->text, line->length) >= 0;
+		keep_going = cmdline_in(cl, line->text, line->length) >= 0;
 	*line = (struct line){0};
-	return goes_on;
+	return keep_going;
 }
 
 static void
@@ -125,7 +126,7 @@ wrap_cmdline_interact(struct cmdline *cl)
 	const int input = next_input;
 
 	next_input = STDIN_FILENO;
-	/* What was half typed when a terminal hung up must not run. */
+	/* A terminal keeps the usual reader, so that a hang-up does not run a half-typed line. */
 	if (cl == NULL || isatty(input))
 		real_cmdline_interact(cl);
 	else

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-# A shared build of testpmd exports no function, so no plugin can add commands to it. This builds
-# it anew from DPDK's source, with the ibex commands.
+# The installed testpmd exports no functions, so a plugin cannot add commands to it. This file builds
+# testpmd again from DPDK's source, and links the ibex commands into it.
 
 testpmd_dir = dpdk_source / 'app/test-pmd'
 testpmd_args = []
@@ -9,7 +9,7 @@ foreach dir: ['app/test-pmd', 'lib/eal/linux/include', 'drivers/net/mlx5']
     testpmd_args += '-idirafter' + dpdk_source / dir
 endforeach
 
-# testpmd calls into whichever of these DPDK was built with.
+# testpmd calls these drivers directly, if DPDK was built with them.
 testpmd_deps = [dpdk_internal, threads, cc.find_library('m'),
         dependency('jansson', required: false)]
 foreach name: ['crypto_scheduler', 'net_bnxt', 'net_bond', 'net_dpaa', 'net_i40e', 'net_ixgbe',
@@ -18,7 +18,7 @@ foreach name: ['crypto_scheduler', 'net_bnxt', 'net_bond', 'net_dpaa', 'net_i40e
             required: false)
 endforeach
 
-# Most of testpmd is its command line, which gains nothing from the time that optimising takes.
+# Most of testpmd is its command line, which is built without optimisation to save build time.
 testpmd_sources = {'0': [], '2': []}
 if cc.get_define('RTE_NET_MLX5', dependencies: dpdk) != ''
     testpmd_sources += {'0': [dpdk_source / 'drivers/net/mlx5/mlx5_testpmd.c']}
@@ -38,7 +38,7 @@ foreach level, sources: testpmd_sources
             override_options: ['optimization=' + level, 'debug=false', 'werror=false'])
 endforeach
 
-executable('ibex-testpmd', 'changes.c', 'command_file.c', 'commands.c', 'function_changes.c',
+executable('ibex-testpmd', 'command_file.c', 'commands.c',
         c_args: testpmd_args,
         link_args: '-Wl,--wrap=cmdline_new,--wrap=cmdline_file_new,--wrap=cmdline_interact',
         link_whole: testpmd_parts,

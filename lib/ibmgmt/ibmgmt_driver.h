@@ -15,7 +15,6 @@
 
 struct ibv_async_event;
 struct ibv_context;
-struct ibmgmt_value;
 struct rte_ibmgmt_counters;
 
 /* Write a message to `error`, which may be NULL, and return `code`. */
@@ -95,33 +94,5 @@ struct ibmgmt_loss {
 	bool is_detail; /* left out of the total, as when another counter has the same packets */
 	bool is_main; /* unless it is counting, packets may be lost at its stage unseen */
 };
-
-struct ibmgmt_drop {
-	const char *name;
-	uint64_t packets;
-	struct ibmgmt_loss loss;
-	const char *state; /* NULL for a counter that is always current */
-};
-
-/*
- * Sample the port, and add the losses of a view of it and the driver's `own` to a reply. With `own`
- * NULL the view is no driver's, and is made to count from the hardware's zero.
- */
-__rte_internal int ibmgmt_add_drops(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port,
-				    struct rte_ibmgmt_counters *view, const struct ibmgmt_drop *own,
-				    unsigned int own_count, struct rte_ibmgmt_error *error);
-
-/* Add an ethdev port's own fields to the reply of `ibex show port`; see ibmgmt_query.h. */
-typedef void (*ibmgmt_describe_fn)(uint16_t ethdev_id, struct ibmgmt_value *fields);
-
-/*
- * Let queries name `port` by an ethdev port number. Several numbers may share a port. `describe`
- * may be NULL. Unbind before closing the port.
- */
-__rte_internal void ibmgmt_ethdev_bind(uint16_t ethdev_id, struct rte_ibmgmt_port *port,
-				       ibmgmt_describe_fn describe);
-
-/* Waits for `describe` and for the driver's own queries: hold no lock that they take. */
-__rte_internal void ibmgmt_ethdev_unbind(uint16_t ethdev_id);
 
 #endif /* IBMGMT_DRIVER_H */

@@ -4,7 +4,7 @@
 
 /* The input chooses a command, and gives the status and the data of each reply to its MADs. */
 
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 
 #include "fuzz.h"
 #include "wire.h"
@@ -65,18 +65,17 @@ LLVMFuzzerInitialize(int *argc __rte_unused, char ***argv)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	const struct ibmgmt_query *query = ibmgmt_query_next(NULL);
+	const struct ibmgmt_cmd *cmd;
 	unsigned int count = 0;
 	char *const *words;
 
 	input = (struct fuzz_input){data, size};
 	words = commands[fuzz_byte(&input) % RTE_DIM(commands)];
-	while (strcmp(query->name, words[0]) != 0)
-		query = ibmgmt_query_next(query);
+	cmd = ibmgmt_cmd_find_endpoint(words[0]);
 	while (count < MAX_WORDS && words[1 + count] != NULL)
 		count++;
 	error.message[0] = '\0';
-	FUZZ_REQUIRE(ibmgmt_query_print(query, count, words + 1, console, &error) == 0 ||
+	FUZZ_REQUIRE(ibmgmt_cmd_print(cmd, count, words + 1, console, &error) == 0 ||
 		     error.message[0] != '\0');
 	return 0;
 }

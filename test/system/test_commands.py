@@ -13,6 +13,13 @@ from lab import PROMPT, Lab, wait_until
 
 ETHERNET = ["dev=mlx5_0", "dev=mlx5_1"]
 DEAD_LID = 99
+# The commands that change something, each with arguments that it would accept.
+WRITE_COMMANDS = {
+    "diagnostics": "0 pcie", "group join": "0 239.1.2.3", "group leave": "0 239.1.2.3",
+    "guid del": "mlx5_2 1", "guid set": "mlx5_2 1 sm", "mkey": "mlx5_2 1",
+    "neighbor add": f"0 02:00:00:00:00:01 {'00' * 20}", "neighbor del": "0 02:00:00:00:00:01",
+    "perf reset": "mlx5_2", "reset": "mlx5_3", "vf count": "mlx5_1 1", "vf pkey": "mlx4_0 0 1 1",
+    "vf rebind": "mlx4_0 0", "vf set": "mlx4_0/2 0 vlan 5"}
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +73,19 @@ def test_every_query_is_a_command_and_an_endpoint_with_help(console, stock):
                          console("ibex help"))
     for usage in usages(console):
         assert f"\n{usage}\n    " in console("help drivers")
+
+
+def test_telemetry_neither_lists_nor_runs_a_write_command(console, stock):
+    commands = {re.match(r"ibex ([a-z ]*[a-z])", usage)[1] for usage in usages(console)}
+    assert commands > WRITE_COMMANDS.keys()
+    for program in console, stock:
+        assert set(endpoints(program)) == {"/ibex/" + words.removeprefix("show ")
+                                           for words in commands - WRITE_COMMANDS.keys()}
+        for words, arguments in WRITE_COMMANDS.items():
+            for name in words.replace(" ", "_"), words.replace(" ", ","), "":
+                reply = program.telemetry(",".join([f"/ibex/{name}", *arguments.split()]))
+                # DPDK answers an unknown endpoint with null. /ibex/perf takes "reset" for a port.
+                assert reply is None or (name == "perf,reset" and "error" in reply), name
 
 
 def test_the_manual_has_every_command_and_endpoint(console):

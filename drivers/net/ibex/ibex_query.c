@@ -2,28 +2,21 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* `ibex show drops` and `ibex show queues`. They run on any thread, beside the port's own. */
+/*
+ * The driver's rows in the library's command table, and its part in the library's `ibex show port`
+ * and `ibex show drops`. All of this may run on any thread, concurrently with the application's own
+ * calls on the port.
+ */
 
-#include <ibmgmt_driver.h>
-#include <ibmgmt_query.h>
+#include <arpa/inet.h>
+#include <string.h>
+
+#include <ibmgmt_cmd.h>
+#include <ibmgmt_parse.h>
 #include <rte_ibmgmt_queue.h>
 
 #include "port/ibex_port.h"
-
-static int
-show_hardware_drops(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
-		    struct rte_ibmgmt_error *error)
-{
-	struct rte_ibmgmt_counters *view;
-	int ret = rte_ibmgmt_counters_open(request->port, &view, error);
-
-	if (ret < 0)
-		return ret;
-	ibmgmt_add_text(reply, "Since", "the hardware's zero");
-	ret = ibmgmt_add_drops(reply, request->port, view, NULL, 0, error);
-	rte_ibmgmt_counters_close(view);
-	return ret;
-}
+#include "rte_pmd_ibex.h"
 
 /* A stopped Ethernet queue is ready and empty, so the adapter counts what it drops for it. */
 static bool
@@ -58,19 +51,34 @@ has_halted_rx_queue(struct ibex_port *port)
 	return halted;
 }
 
-static int
-show_drops(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
-	   struct rte_ibmgmt_error *error)
+static void
+get_drops(uint16_t ethdev_id, struct ibmgmt_ethdev_drops *drops)
 {
-	struct ibex_port *port;
+	struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
 
-	ibmgmt_add_text(reply, "Port", "%s", rte_ibmgmt_port_info(request->port)->name);
-	if (request->ethdev_id == RTE_MAX_ETHPORTS)
-		return show_hardware_drops(request, reply, error);
-	ibmgmt_add_text(reply, "Since", "the statistics of port %u were cleared",
-			request->ethdev_id);
-	port = ibex_port_of(&rte_eth_devices[request->ethdev_id]);
-	return ibex_stats_add_drops(port, has_halted_rx_queue(port), reply, error);
+	ibex_stats_get_drops(port, has_halted_rx_queue(port), drops);
+}
+
+static void
+describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
+{
+	struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
+	char mac[RTE_ETHER_ADDR_FMT_SIZE];
+
+	rte_ether_format_addr(mac, sizeof(mac), port->data->mac_addrs);
+	ibmgmt_add_text(fields, "Datapath", "%s", port->datapath->name);
+	ibmgmt_add_text(fields, "MAC", "%s", mac);
+	if (port->medium->show != NULL)
+		port->medium->show(port, fields);
+}
+
+void
+ibex_port_bind(struct ibex_port *port)
+{
+	static const struct ibmgmt_ethdev_ops ops = {.describe = describe_port,
+						     .get_drops = get_drops};
+
+	ibmgmt_ethdev_bind(port->data->port_id, port->mgmt, &ops);
 }
 
 static struct ibmgmt_value *
@@ -211,20 +219,107 @@ show_queues(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	return 0;
 }
 
-static struct ibmgmt_query drops_query = {
-	.name = "drops",
-	.command = "show drops",
-	.help = "Show where packets were lost, and the likely cure",
-	.subject = IBMGMT_QUERY_PORT_OR_ETHDEV,
-	.run = show_drops,
-};
-IBMGMT_QUERY_REGISTER(drops_query)
+static int
+add_neighbor(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	     struct rte_ibmgmt_error *error)
+{
+	struct rte_pmd_ibex_link_address address;
+	struct rte_ether_addr mac;
 
-static struct ibmgmt_query queues_query = {
-	.name = "queues",
-	.command = "show queues",
-	.help = "Show the state and geometry of each queue",
-	.subject = IBMGMT_QUERY_ETHDEV,
-	.run = show_queues,
+	if (!ibmgmt_parse_bytes(request->argv[1], &address, sizeof(address)))
+		return ibmgmt_fail(
+			error, -EINVAL,
+			"'%.80s' is not a link address: give the 20 bytes that `ip link` prints on the peer",
+			request->argv[1]);
+	return ibmgmt_parse_mac(request->argv[0], &mac, error) ?:
+		       rte_pmd_ibex_neighbor_add(request->ethdev_id, &mac, &address, error);
+}
+
+static int
+delete_neighbor(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+		struct rte_ibmgmt_error *error)
+{
+	struct rte_ether_addr mac;
+
+	return ibmgmt_parse_mac(request->argv[0], &mac, error) ?:
+		       rte_pmd_ibex_neighbor_delete(request->ethdev_id, &mac, error);
+}
+
+static int
+change_group(const struct ibmgmt_request *request, typeof(rte_pmd_ibex_group_join) *change,
+	     struct rte_ibmgmt_error *error)
+{
+	const char *text = request->argv[0];
+	const int family = strchr(text, ':') != NULL ? AF_INET6 : AF_INET;
+	struct in6_addr group;
+
+	if (inet_pton(family, text, &group) != 1)
+		return ibmgmt_fail(error, -EINVAL,
+				   "'%.64s' is not an IP address such as 239.1.2.3 or ff05::2",
+				   text);
+	return change(request->ethdev_id, family, &group, error);
+}
+
+static int
+join_group(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	   struct rte_ibmgmt_error *error)
+{
+	return change_group(request, rte_pmd_ibex_group_join, error);
+}
+
+static int
+leave_group(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	    struct rte_ibmgmt_error *error)
+{
+	return change_group(request, rte_pmd_ibex_group_leave, error);
+}
+
+static struct ibmgmt_cmd driver_commands[] = {
+	{
+		.words = "show queues",
+		.help = "Show the state and geometry of each queue",
+		.scope = IBMGMT_SCOPE_ETHDEV,
+		.run = show_queues,
+	},
+	{
+		.words = "neighbor add",
+		.arguments = "MAC LINKADDRESS",
+		.help = "Let a MAC stand for an IPoIB peer",
+		.scope = IBMGMT_SCOPE_ETHDEV,
+		.min_arguments = 2,
+		.max_arguments = 2,
+		.writes = true,
+		.run = add_neighbor,
+	},
+	{
+		.words = "neighbor del",
+		.arguments = "MAC",
+		.help = "Forget an IPoIB peer",
+		.scope = IBMGMT_SCOPE_ETHDEV,
+		.min_arguments = 1,
+		.max_arguments = 1,
+		.writes = true,
+		.run = delete_neighbor,
+	},
+	{
+		.words = "group join",
+		.arguments = "IP",
+		.help = "Receive an IP multicast group over IPoIB",
+		.scope = IBMGMT_SCOPE_ETHDEV,
+		.min_arguments = 1,
+		.max_arguments = 1,
+		.writes = true,
+		.run = join_group,
+	},
+	{
+		.words = "group leave",
+		.arguments = "IP",
+		.help = "Undo a join",
+		.scope = IBMGMT_SCOPE_ETHDEV,
+		.min_arguments = 1,
+		.max_arguments = 1,
+		.writes = true,
+		.run = leave_group,
+	},
 };
-IBMGMT_QUERY_REGISTER(queues_query)
+IBMGMT_CMD_REGISTER(driver_commands)

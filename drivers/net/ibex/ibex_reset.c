@@ -9,6 +9,7 @@
 
 #include <rte_cycles.h>
 
+#include <ibmgmt_cmd.h>
 #include <ibmgmt_driver.h>
 
 #include "port/ibex_guard.h"

@@ -9,32 +9,13 @@
 #include <ethdev_vdev.h>
 #include <rte_malloc.h>
 
+#include <ibmgmt_cmd.h>
 #include <ibmgmt_driver.h>
-#include <ibmgmt_query.h>
 
 #include "port/ibex_guard.h"
 #include "port/ibex_mp.h"
 
 static struct rte_vdev_driver ibex_driver;
-
-static void
-describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
-{
-	struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
-	char mac[RTE_ETHER_ADDR_FMT_SIZE];
-
-	rte_ether_format_addr(mac, sizeof(mac), port->data->mac_addrs);
-	ibmgmt_add_text(fields, "Datapath", "%s", port->datapath->name);
-	ibmgmt_add_text(fields, "MAC", "%s", mac);
-	if (port->medium->show != NULL)
-		port->medium->show(port, fields);
-}
-
-void
-ibex_port_bind(struct ibex_port *port)
-{
-	ibmgmt_ethdev_bind(port->data->port_id, port->mgmt, describe_port);
-}
 
 static int
 find_device(struct ibex_port *port, const char *devargs, struct ibex_devargs *args)

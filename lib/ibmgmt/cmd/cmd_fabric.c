@@ -2,8 +2,14 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The queries about any node of the fabric: smp and perf. */
+/*
+ * The commands that send MADs to any node of the fabric: smp, perf, perf reset and mkey.
+ *
+ * The layout of each SMP attribute, and the names and formats of its fields, come from the field
+ * table of rdma-core's libibmad/fields.c.
+ */
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,35 +18,35 @@
 #include "mad/perf.h"
 #include "mad/smp.h"
 
-/* libibmad's printers do not all respect the size that they are given. CapMask's needs most. */
+/* Not all of libibmad's dump functions respect the size that they get. CapMask's is longest. */
 #define FIELD_TEXT_SIZE 2048
 #define GUID_DIGITS 16
 #define MAX_PKEYS (UINT16_MAX + 1)
 #define MAX_GUIDS (UINT8_MAX + 1)
 
-struct smp_question {
+struct smp_query {
 	struct rte_ibmgmt_port *port;
 	struct rte_ibmgmt_dest dest;
 	const struct attribute *attribute;
 	uint32_t modifier;
 };
 
-/* Fields of libibmad's table, without the last. */
+/* A range of libibmad's field table. It excludes `end`. */
 struct field_range {
 	enum MAD_FIELDS first, end;
 };
 
 struct attribute {
-	const char *name; /* both names are smpquery's */
+	const char *name; /* both names are those that smpquery takes */
 	const char *short_name;
 	uint16_t id;
 	bool takes_port;
-	int (*show)(const struct smp_question *question, struct ibmgmt_value *reply,
+	int (*show)(const struct smp_query *query, struct ibmgmt_value *reply,
 		    struct rte_ibmgmt_error *error);
 	struct field_range fields[2];
 };
 
-/* As smpquery prints it, and as a number wherever that is all it prints. */
+/* Add a field as smpquery prints it. If that text is just a number, the field is a number. */
 static void
 add_field(struct ibmgmt_value *reply, const uint8_t *data, enum MAD_FIELDS field)
 {
@@ -51,7 +57,7 @@ add_field(struct ibmgmt_value *reply, const uint8_t *data, enum MAD_FIELDS field
 
 	mad_decode_field((uint8_t *)data, field, &value);
 	mad_dump_val(field, text, sizeof(text), &value);
-	/* Further lines spell out the bits of a mask. */
+	/* Keep only the first line. Any further ones spell out the bits of a mask. */
 	length = strcspn(text, "\n");
 	text[length] = '\0';
 	if (ibmgmt_parse_uint(text, UINT64_MAX, &number) != 0 ||
@@ -64,17 +70,17 @@ add_field(struct ibmgmt_value *reply, const uint8_t *data, enum MAD_FIELDS field
 }
 
 static int
-show_fields(const struct smp_question *question, struct ibmgmt_value *reply,
+show_fields(const struct smp_query *query, struct ibmgmt_value *reply,
 	    struct rte_ibmgmt_error *error)
 {
-	const struct attribute *attribute = question->attribute;
+	const struct attribute *attribute = query->attribute;
 	uint8_t data[UMAD_LEN_SMP_DATA];
-	int ret = ibmgmt_smp_get(question->port, &question->dest, attribute->id, question->modifier,
-				 data, error);
+	int ret = ibmgmt_smp_get(query->port, &query->dest, attribute->id, query->modifier, data,
+				 error);
 
 	if (ret == -EREMOTEIO && attribute->takes_port)
 		return ibmgmt_fail(error, ret, "%s: check that the node has a port %u",
-				   error->message, question->modifier);
+				   error->message, query->modifier);
 	for (size_t i = 0; i < RTE_DIM(attribute->fields) && ret == 0; i++)
 		for (unsigned int field = attribute->fields[i].first;
 		     field < attribute->fields[i].end; field++)
@@ -83,13 +89,12 @@ show_fields(const struct smp_question *question, struct ibmgmt_value *reply,
 }
 
 static int
-show_description(const struct smp_question *question, struct ibmgmt_value *reply,
+show_description(const struct smp_query *query, struct ibmgmt_value *reply,
 		 struct rte_ibmgmt_error *error)
 {
 	char text[RTE_IBMGMT_DESCRIPTION_SIZE];
 	uint8_t data[UMAD_LEN_SMP_DATA];
-	int ret = ibmgmt_smp_get(question->port, &question->dest, UMAD_SM_ATTR_NODE_DESC, 0, data,
-				 error);
+	int ret = ibmgmt_smp_get(query->port, &query->dest, UMAD_SM_ATTR_NODE_DESC, 0, data, error);
 
 	ibmgmt_node_desc_decode(data, text);
 	ibmgmt_add_text(reply, "NodeDesc", "%s", text);
@@ -97,7 +102,7 @@ show_description(const struct smp_question *question, struct ibmgmt_value *reply
 }
 
 static int
-show_pkeys(const struct smp_question *question, struct ibmgmt_value *reply,
+show_pkeys(const struct smp_query *query, struct ibmgmt_value *reply,
 	   struct rte_ibmgmt_error *error)
 {
 	uint16_t *pkeys = calloc(MAX_PKEYS, sizeof(*pkeys));
@@ -105,8 +110,8 @@ show_pkeys(const struct smp_question *question, struct ibmgmt_value *reply,
 
 	if (pkeys == NULL)
 		return ibmgmt_no_memory(error);
-	count = rte_ibmgmt_remote_pkey_table(question->port, &question->dest, question->modifier,
-					     pkeys, MAX_PKEYS, error);
+	count = rte_ibmgmt_remote_pkey_table(query->port, &query->dest, query->modifier, pkeys,
+					     MAX_PKEYS, error);
 	ibmgmt_add_uint(reply, "Capacity", count);
 	ibmgmt_add_pkey_table(reply, pkeys, count);
 	free(pkeys);
@@ -114,12 +119,11 @@ show_pkeys(const struct smp_question *question, struct ibmgmt_value *reply,
 }
 
 static int
-show_gids(const struct smp_question *question, struct ibmgmt_value *reply,
-	  struct rte_ibmgmt_error *error)
+show_gids(const struct smp_query *query, struct ibmgmt_value *reply, struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_gid gids[MAX_GUIDS];
-	const int count = rte_ibmgmt_remote_gid_table(question->port, &question->dest, gids,
-						      MAX_GUIDS, error);
+	const int count =
+		rte_ibmgmt_remote_gid_table(query->port, &query->dest, gids, MAX_GUIDS, error);
 
 	ibmgmt_add_uint(reply, "Capacity", count);
 	ibmgmt_add_gid_table(reply, gids, count);
@@ -127,16 +131,16 @@ show_gids(const struct smp_question *question, struct ibmgmt_value *reply,
 }
 
 static int
-show_summary(const struct smp_question *question, struct ibmgmt_value *reply,
+show_summary(const struct smp_query *query, struct ibmgmt_value *reply,
 	     struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_node_attr node;
 	struct rte_ibmgmt_port_attr attr;
-	int ret = rte_ibmgmt_remote_node_query(question->port, &question->dest, &node, error);
+	int ret = rte_ibmgmt_remote_node_query(query->port, &query->dest, &node, error);
 
 	if (ret == 0)
-		ret = rte_ibmgmt_remote_port_query(question->port, &question->dest,
-						   question->modifier, &attr, error);
+		ret = rte_ibmgmt_remote_port_query(query->port, &query->dest, query->modifier,
+						   &attr, error);
 	if (ret == 0)
 		ibmgmt_add_port_fields(reply, &node, &attr, RTE_IBMGMT_LINK_INFINIBAND);
 	return ret;
@@ -150,7 +154,7 @@ static const struct attribute attributes[] = {
 	 show_fields,
 	 {{IB_NODE_FIRST_F, IB_NODE_LAST_F}}},
 	{"NodeDesc", "ND", UMAD_SM_ATTR_NODE_DESC, false, show_description, {{0}}},
-	/* The M_Key, which is a secret, is left out. */
+	/* The range starts after the M_Key, which is a secret. */
 	{"PortInfo",
 	 "PI",
 	 UMAD_SM_ATTR_PORT_INFO,
@@ -172,7 +176,7 @@ static const struct attribute attributes[] = {
 	 true,
 	 show_fields,
 	 {{IB_MLNX_EXT_PORT_STATE_CHG_ENABLE_F, IB_MLNX_EXT_PORT_LAST_F}}},
-	/* What `ibex show port` tells of a local port, from several attributes. */
+	/* The same fields as `ibex show port`, gathered from several attributes. */
 	{"Summary", "Summary", 0, true, show_summary, {{0}}},
 };
 
@@ -191,8 +195,9 @@ find_attribute(const char *text, struct rte_ibmgmt_error *error)
 	return ibmgmt_choose(text, "attribute", attribute_name, error);
 }
 
-int
-ibmgmt_port_num_parse(const char *text, uint8_t *port_num, struct rte_ibmgmt_error *error)
+/* Parse PORTNUM: a number, or "all" for RTE_IBMGMT_PERF_ALL_PORTS. */
+static int
+parse_port_num(const char *text, uint8_t *port_num, struct rte_ibmgmt_error *error)
 {
 	uint64_t number = RTE_IBMGMT_PERF_ALL_PORTS;
 
@@ -207,26 +212,26 @@ static int
 run_smp(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	struct rte_ibmgmt_error *error)
 {
-	struct smp_question question = {.port = request->port};
-	char place[IBMGMT_DEST_TEXT_SIZE];
+	struct smp_query query = {.port = request->port};
+	char dest_text[IBMGMT_DEST_TEXT_SIZE];
 	uint8_t port_num = 0;
 	int ret = find_attribute(request->argv[0], error);
 
 	if (ret < 0)
 		return ret;
-	question.attribute = &attributes[ret];
-	if (request->argc > 2 && !question.attribute->takes_port)
+	query.attribute = &attributes[ret];
+	if (request->argc > 2 && !query.attribute->takes_port)
 		return ibmgmt_fail(error, -EINVAL,
 				   "%s takes no modifier; a directed route has dots, as in 0.1.3",
-				   question.attribute->name);
-	ret = request->argc > 2 ? ibmgmt_port_num_parse(request->argv[2], &port_num, error) : 0;
+				   query.attribute->name);
+	ret = request->argc > 2 ? parse_port_num(request->argv[2], &port_num, error) : 0;
 	if (ret == 0)
-		ret = rte_ibmgmt_dest_parse(request->port, request->argv[1], &question.dest, error);
+		ret = rte_ibmgmt_dest_parse(request->port, request->argv[1], &query.dest, error);
 	if (ret != 0)
 		return ret;
-	question.modifier = port_num;
-	ibmgmt_add_text(reply, "Dest", "%s", ibmgmt_dest_text(&question.dest, place));
-	return question.attribute->show(&question, reply, error);
+	query.modifier = port_num;
+	ibmgmt_add_text(reply, "Dest", "%s", ibmgmt_dest_text(&query.dest, dest_text));
+	return query.attribute->show(&query, reply, error);
 }
 
 static void
@@ -244,31 +249,36 @@ add_perf(struct ibmgmt_value *reply, const struct rte_ibmgmt_perf *perf)
 		ibmgmt_add_text(reply, "Saturated", "%s", saturated);
 }
 
+/* Parse the arguments "DEST PORTNUM" of the PerfMgt commands. */
+static int
+parse_remote_port(const struct ibmgmt_request *request, struct rte_ibmgmt_dest *dest,
+		  uint8_t *port_num, struct rte_ibmgmt_error *error)
+{
+	if (request->argc == 1)
+		return ibmgmt_fail(error, -EINVAL,
+				   "DEST needs a PORTNUM after it: a port of that node, or 'all'");
+	return parse_port_num(request->argv[1], port_num, error) ?:
+		       rte_ibmgmt_dest_parse(request->port, request->argv[0], dest, error);
+}
+
 static int
 run_perf(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	 struct rte_ibmgmt_error *error)
 {
 	const bool remote = request->argc > 0;
-	char place[IBMGMT_DEST_TEXT_SIZE];
+	char dest_text[IBMGMT_DEST_TEXT_SIZE];
 	struct rte_ibmgmt_dest dest;
 	struct rte_ibmgmt_perf perf;
 	uint8_t port_num = 0;
-	int ret = 0;
+	int ret = remote ? parse_remote_port(request, &dest, &port_num, error) : 0;
 
-	if (request->argc == 1)
-		return ibmgmt_fail(error, -EINVAL,
-				   "DEST needs a PORTNUM after it: a port of that node, or 'all'");
-	if (remote)
-		ret = ibmgmt_port_num_parse(request->argv[1], &port_num, error);
-	if (remote && ret == 0)
-		ret = rte_ibmgmt_dest_parse(request->port, request->argv[0], &dest, error);
 	if (ret == 0)
 		ret = rte_ibmgmt_perf_query(request->port, remote ? &dest : NULL, port_num, &perf,
 					    error);
 	if (ret != 0)
 		return ret;
 	if (remote) {
-		ibmgmt_add_text(reply, "Dest", "%s", ibmgmt_dest_text(&dest, place));
+		ibmgmt_add_text(reply, "Dest", "%s", ibmgmt_dest_text(&dest, dest_text));
 		ibmgmt_add_uint(reply, "PortSelect", port_num);
 		ibmgmt_add_hex(reply, "CapMask", perf.cap_mask, 4);
 		ibmgmt_add_hex(reply, "CapMask2", perf.cap_mask2, 7);
@@ -279,26 +289,80 @@ run_perf(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	return 0;
 }
 
-static struct ibmgmt_query attribute_query = {
-	.name = "smp",
-	.command = "smp",
-	.arguments = "ATTRIBUTE DEST [MODIFIER]",
-	.help = "Read a subnet management attribute of any node",
-	.subject = IBMGMT_QUERY_PORT,
-	.min_arguments = 2,
-	.max_arguments = 3,
-	.choice = attribute_name,
-	.run = run_smp,
-};
-IBMGMT_QUERY_REGISTER(attribute_query)
+static int
+reset_perf(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+	   struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_dest dest;
+	uint8_t port_num = 0;
+	int ret;
 
-static struct ibmgmt_query perf_query = {
-	.name = "perf",
-	.command = "perf",
-	.arguments = "[DEST PORTNUM]",
-	.help = "Read the PerfMgt counters of this port or any other",
-	.subject = IBMGMT_QUERY_PORT,
-	.max_arguments = 2,
-	.run = run_perf,
+	if (request->argc == 0) {
+		ibmgmt_add_text(reply, "Cleared", "%s", request->port->info.name);
+		return rte_ibmgmt_perf_reset(request->port, NULL, 0, error);
+	}
+	ret = parse_remote_port(request, &dest, &port_num, error);
+	if (ret != 0)
+		return ret;
+	ibmgmt_add_text(reply, "Cleared", "%s, port %s", request->argv[0], request->argv[1]);
+	return rte_ibmgmt_perf_reset(request->port, &dest, port_num, error);
+}
+
+/* Base 0 parses the key as opensm.conf and smpquery do. */
+static int
+set_mkey(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	 struct rte_ibmgmt_error *error)
+{
+	const char *text = request->argv[0];
+	uint64_t mkey;
+	char *end;
+
+	errno = 0;
+	mkey = strtoull(text, &end, 0);
+	if (!isdigit((unsigned char)text[0]) || *end != '\0' || errno != 0)
+		return ibmgmt_fail(error, -EINVAL,
+				   "an M_Key is a number of 64 bits, such as 0x1234abcd");
+	rte_ibmgmt_mkey_set(request->port, mkey);
+	return 0;
+}
+
+static struct ibmgmt_cmd fabric_commands[] = {
+	{
+		.words = "smp",
+		.arguments = "ATTRIBUTE DEST [MODIFIER]",
+		.help = "Read a subnet management attribute of any node",
+		.scope = IBMGMT_SCOPE_PORT,
+		.min_arguments = 2,
+		.max_arguments = 3,
+		.choice = attribute_name,
+		.run = run_smp,
+	},
+	{
+		.words = "perf",
+		.arguments = "[DEST PORTNUM]",
+		.help = "Read the PerfMgt counters of this port or any other",
+		.scope = IBMGMT_SCOPE_PORT,
+		.max_arguments = 2,
+		.run = run_perf,
+	},
+	{
+		.words = "perf reset",
+		.arguments = "[DEST PORTNUM]",
+		.help = "Clear PerfMgt counters in the hardware, for everybody",
+		.scope = IBMGMT_SCOPE_PORT,
+		.max_arguments = 2,
+		.writes = true,
+		.run = reset_perf,
+	},
+	{
+		.words = "mkey",
+		.arguments = "KEY",
+		.help = "Set the M_Key that this process puts in a port's SMPs",
+		.scope = IBMGMT_SCOPE_PORT,
+		.min_arguments = 1,
+		.max_arguments = 1,
+		.writes = true,
+		.run = set_mkey,
+	},
 };
-IBMGMT_QUERY_REGISTER(perf_query)
+IBMGMT_CMD_REGISTER(fabric_commands)

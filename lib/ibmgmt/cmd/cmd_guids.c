@@ -2,17 +2,17 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* `ibex show guids`, and what `ibex guid set` and `ibex guid del` do. */
+/* The commands for alias GUIDs: show guids, guid set and guid del. */
 
 #include <string.h>
 
 #include <rte_string_fns.h>
 
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 
 #include "guids/guids.h"
 
-/* Enough for a deletion that the subnet manager must first be reminded of. */
+/* Long enough for a deletion that must be inverted first; see struct guid_entry. */
 #define COMMAND_WAIT_MS 4000
 
 static const char *
@@ -127,14 +127,15 @@ parse_indexes(const char *text, uint64_t *first, uint64_t *last, struct rte_ibmg
 }
 
 static int
-parse_wish(const char *text, struct rte_ibmgmt_guid_wish *wish, struct rte_ibmgmt_error *error)
+parse_guid_argument(const char *text, struct rte_ibmgmt_guid_wish *change,
+		    struct rte_ibmgmt_error *error)
 {
 	if (strcasecmp(text, "sm") == 0)
-		wish->origin = RTE_IBMGMT_GUID_SM;
+		change->origin = RTE_IBMGMT_GUID_SM;
 	else if (strcasecmp(text, "random") == 0)
-		wish->origin = RTE_IBMGMT_GUID_RANDOM;
-	else if (rte_ibmgmt_guid_parse(text, &wish->guid, error) == 0)
-		wish->origin = RTE_IBMGMT_GUID_ADMIN;
+		change->origin = RTE_IBMGMT_GUID_RANDOM;
+	else if (rte_ibmgmt_guid_parse(text, &change->guid, error) == 0)
+		change->origin = RTE_IBMGMT_GUID_ADMIN;
 	else
 		return error == NULL ? -EINVAL :
 				       ibmgmt_fail(error, -EINVAL, "%s; or write sm or random",
@@ -142,40 +143,67 @@ parse_wish(const char *text, struct rte_ibmgmt_guid_wish *wish, struct rte_ibmgm
 	return 0;
 }
 
-/* What is still pending after the wait shows in the reply, with its cause. */
-int
-ibmgmt_guid_command(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+/*
+ * `guid set` has the words INDEX and GUID, and `guid del` only INDEX. An entry that is still
+ * pending after the wait is no error: the reply shows it with its cause.
+ */
+static int
+set_or_delete_guids(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 		    struct rte_ibmgmt_error *error)
 {
-	/* A range that does not fit reaches entry 0 or passes the last, and is refused for that. */
-	struct rte_ibmgmt_guid_wish wishes[RTE_IBMGMT_GUID_TABLE_SIZE] = {0};
+	/*
+	 * A range that is too long for this array is cut short, but then includes entry 0 or one
+	 * past the last, so it is still rejected.
+	 */
+	struct rte_ibmgmt_guid_wish changes[RTE_IBMGMT_GUID_TABLE_SIZE] = {0};
 	unsigned int count = 0;
 	uint64_t first = 0, last = 0;
 	int ret = parse_indexes(request->argv[0], &first, &last, error);
 
 	if (ret == 0 && request->argc > 1)
-		ret = parse_wish(request->argv[1], &wishes[0], error);
+		ret = parse_guid_argument(request->argv[1], &changes[0], error);
 	if (ret != 0)
 		return ret;
-	if (wishes[0].origin == RTE_IBMGMT_GUID_ADMIN && first != last)
+	if (changes[0].origin == RTE_IBMGMT_GUID_ADMIN && first != last)
 		return ibmgmt_fail(error, -EINVAL,
 				   "one GUID fills one entry: a range takes sm or random");
-	for (; first + count <= last && count < RTE_DIM(wishes); count++) {
-		wishes[count] = wishes[0];
-		wishes[count].index = first + count;
+	for (; first + count <= last && count < RTE_DIM(changes); count++) {
+		changes[count] = changes[0];
+		changes[count].index = first + count;
 	}
-	ret = rte_ibmgmt_guid_set(request->port, wishes, count, error);
+	ret = rte_ibmgmt_guid_set(request->port, changes, count, error);
 	if (ret != 0)
 		return ret;
 	rte_ibmgmt_guid_wait(request->port, COMMAND_WAIT_MS, NULL);
 	return add_entries(reply, request->port, first, last, error);
 }
 
-static struct ibmgmt_query guids_query = {
-	.name = "guids",
-	.command = "show guids",
-	.help = "List a port's alias GUIDs, wanted and active",
-	.subject = IBMGMT_QUERY_PORT,
-	.run = show_guids,
+static struct ibmgmt_cmd guid_commands[] = {
+	{
+		.words = "show guids",
+		.help = "List a port's alias GUIDs, wanted and active",
+		.scope = IBMGMT_SCOPE_PORT,
+		.run = show_guids,
+	},
+	{
+		.words = "guid set",
+		.arguments = "INDEX GUID|sm|random",
+		.help = "Give a port an alias GUID, and keep it",
+		.scope = IBMGMT_SCOPE_PORT,
+		.min_arguments = 2,
+		.max_arguments = 2,
+		.writes = true,
+		.run = set_or_delete_guids,
+	},
+	{
+		.words = "guid del",
+		.arguments = "INDEX",
+		.help = "Delete an alias GUID",
+		.scope = IBMGMT_SCOPE_PORT,
+		.min_arguments = 1,
+		.max_arguments = 1,
+		.writes = true,
+		.run = set_or_delete_guids,
+	},
 };
-IBMGMT_QUERY_REGISTER(guids_query)
+IBMGMT_CMD_REGISTER(guid_commands)

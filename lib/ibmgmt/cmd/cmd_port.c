@@ -2,14 +2,13 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The queries about this host's own ports: devices, port, counters and events. */
+/* The commands for this host's own ports: show devices, show port, show events and reset. */
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "cmd/port_arg.h"
 #include "cmd/port_fields.h"
-#include "counters/sampler.h"
 #include "device/attributes.h"
 #include "device/discovery.h"
 #include "device/link.h"
@@ -40,7 +39,7 @@ add_names(struct ibmgmt_value *fields, const struct rte_ibmgmt_port_info *info)
 		ibmgmt_add_text(fields, "PciAddress", "%s", info->pci_address);
 	if (info->netdev[0] != '\0')
 		ibmgmt_add_text(fields, "Netdev", "%s", info->netdev);
-	ibmgmt_target_list_ethdevs(info->name, fields);
+	ibmgmt_ethdev_add_ids(info->name, fields);
 	add_device_file(fields, "Type", info->device, "hca_type");
 	add_device_file(fields, "Firmware", info->device, "fw_ver");
 	ibmgmt_add_text(fields, "LinkLayer", "%s", link_layer_name(info));
@@ -97,77 +96,8 @@ show_port(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	ibmgmt_port_netdev(port, names.netdev);
 	add_names(reply, &names);
 	ibmgmt_add_port_fields(reply, &node, &attr, port->info.link_layer);
-	ibmgmt_target_describe(request, reply);
+	ibmgmt_ethdev_describe(request, reply);
 	add_tables(reply, port);
-	return 0;
-}
-
-const char *
-ibmgmt_counter_state(const struct rte_ibmgmt_counter_status *status)
-{
-	if (status->stale)
-		return "stale";
-	return status->saturated ? "saturated" : "ok";
-}
-
-static void
-add_counter(struct ibmgmt_value *table, struct rte_ibmgmt_counters *view, unsigned int index)
-{
-	const struct rte_ibmgmt_counter_info *info = rte_ibmgmt_counters_info(view, index);
-	struct ibmgmt_value *row = ibmgmt_add_row(table, info->name);
-	struct rte_ibmgmt_counter_status status;
-	uint64_t value;
-
-	rte_ibmgmt_counters_read(view, RTE_IBMGMT_READ_CACHED, index, 1, &value);
-	rte_ibmgmt_counters_status(view, index, &status);
-	ibmgmt_add_uint(row, "Value", value);
-	ibmgmt_add_text(row, "Unit", "%s", info->unit);
-	ibmgmt_add_uint(row, "Width", status.width);
-	ibmgmt_add_text(row, "Source", "%s", status.source);
-	ibmgmt_add_uint(row, "AgeMs", status.age_ms);
-	ibmgmt_add_text(row, "State", "%s", ibmgmt_counter_state(&status));
-}
-
-void
-ibmgmt_add_unavailable(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port)
-{
-	struct ibmgmt_value *unavailable = NULL;
-	struct rte_ibmgmt_error trouble;
-
-	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
-		if (!ibmgmt_sampler_trouble(port->sampler, source, &trouble))
-			continue;
-		if (unavailable == NULL)
-			unavailable = ibmgmt_add_group(reply, "Unavailable");
-		ibmgmt_add_text(unavailable, ibmgmt_sources[source].name, "%s", trouble.message);
-	}
-}
-
-static int
-show_counters(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
-	      struct rte_ibmgmt_error *error)
-{
-	struct ibmgmt_value *table;
-	struct rte_ibmgmt_counters *view;
-	const char *group = NULL;
-	int ret;
-
-	if (request->argc > 0) {
-		ret = ibmgmt_choose(request->argv[0], "counter group", ibmgmt_counter_group, error);
-		if (ret < 0)
-			return ret;
-		group = ibmgmt_counter_group(ret);
-	}
-	ret = rte_ibmgmt_counters_open(request->port, &view, error);
-	if (ret != 0)
-		return ret;
-	ibmgmt_add_text(reply, "Port", "%s", request->port->info.name);
-	ibmgmt_add_unavailable(reply, request->port);
-	table = ibmgmt_add_table(reply, "Counters", "Name");
-	for (unsigned int i = 0; i < rte_ibmgmt_counters_count(view); i++)
-		if (group == NULL || strcmp(rte_ibmgmt_counters_info(view, i)->group, group) == 0)
-			add_counter(table, view, i);
-	rte_ibmgmt_counters_close(view);
 	return 0;
 }
 
@@ -249,41 +179,39 @@ show_events(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	return 0;
 }
 
-static struct ibmgmt_query devices_query = {
-	.name = "devices",
-	.command = "show devices",
-	.help = "List the ports of all RDMA devices",
-	.subject = IBMGMT_QUERY_HOST,
-	.run = show_devices,
-};
-IBMGMT_QUERY_REGISTER(devices_query)
+static int
+reset_function(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+	       struct rte_ibmgmt_error *error)
+{
+	ibmgmt_add_text(reply, "Reloaded", "%s", rte_ibmgmt_port_info(request->port)->device);
+	return rte_ibmgmt_function_reset(request->port, error);
+}
 
-static struct ibmgmt_query port_query = {
-	.name = "port",
-	.command = "show port",
-	.help = "Show a port's identity, state and tables",
-	.subject = IBMGMT_QUERY_PORT,
-	.run = show_port,
+static struct ibmgmt_cmd port_commands[] = {
+	{
+		.words = "show devices",
+		.help = "List the ports of all RDMA devices",
+		.scope = IBMGMT_SCOPE_HOST,
+		.run = show_devices,
+	},
+	{
+		.words = "show port",
+		.help = "Show a port's identity, state and tables",
+		.scope = IBMGMT_SCOPE_PORT,
+		.run = show_port,
+	},
+	{
+		.words = "show events",
+		.help = "List what happened to a port since it was first named",
+		.scope = IBMGMT_SCOPE_PORT,
+		.run = show_events,
+	},
+	{
+		.words = "reset",
+		.help = "Have the kernel reload a port's function, for everybody",
+		.scope = IBMGMT_SCOPE_PORT,
+		.writes = true,
+		.run = reset_function,
+	},
 };
-IBMGMT_QUERY_REGISTER(port_query)
-
-static struct ibmgmt_query counters_query = {
-	.name = "counters",
-	.command = "show counters",
-	.arguments = "[GROUP]",
-	.help = "Sample a port's hardware counters",
-	.subject = IBMGMT_QUERY_PORT,
-	.max_arguments = 1,
-	.choice = ibmgmt_counter_group,
-	.run = show_counters,
-};
-IBMGMT_QUERY_REGISTER(counters_query)
-
-static struct ibmgmt_query events_query = {
-	.name = "events",
-	.command = "show events",
-	.help = "List what happened to a port since it was first named",
-	.subject = IBMGMT_QUERY_PORT,
-	.run = show_events,
-};
-IBMGMT_QUERY_REGISTER(events_query)
+IBMGMT_CMD_REGISTER(port_commands)

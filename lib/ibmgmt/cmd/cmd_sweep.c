@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* `ibex sweep`, which waits for its sweep, and /ibex/sweep, which does not. */
+/*
+ * The sweep command. At a console it waits for the sweep and shows its progress. A telemetry
+ * request must not wait, so sweep_monitor.c handles those.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +18,7 @@
 #define PROGRESS_INTERVAL_MS 100
 #define ERASE_LINE "\r\033[K"
 
-/* The console and telemetry have a series of sweeps each, so that neither waits for the other. */
+/* The console and telemetry have a sweep handle each, so that neither waits for the other. */
 struct ibmgmt_sweep_commands {
 	pthread_mutex_t console_lock;
 	struct rte_ibmgmt_sweep *console;
@@ -58,9 +61,9 @@ parse_options(const struct ibmgmt_request *request, struct rte_ibmgmt_sweep_conf
 }
 
 static int
-sweep_now(struct rte_ibmgmt_sweep *sweep, FILE *console,
-	  const struct rte_ibmgmt_sweep_config *config, struct ibmgmt_value *reply,
-	  struct rte_ibmgmt_error *error)
+sweep_at_console(struct rte_ibmgmt_sweep *sweep, FILE *console,
+		 const struct rte_ibmgmt_sweep_config *config, struct ibmgmt_value *reply,
+		 struct rte_ibmgmt_error *error)
 {
 	const bool on_terminal = isatty(fileno(console));
 	struct rte_ibmgmt_sweep_status status;
@@ -151,22 +154,23 @@ run_sweep(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	if (commands == NULL)
 		return ibmgmt_no_memory(error);
 	if (request->console == NULL)
-		return ibmgmt_monitor_answer(commands->monitor, request, &config, reply, error);
+		return ibmgmt_monitor_handle(commands->monitor, request, &config, reply, error);
 	pthread_mutex_lock(&commands->console_lock);
-	ret = sweep_now(commands->console, request->console, &config, reply, error);
+	ret = sweep_at_console(commands->console, request->console, &config, reply, error);
 	pthread_mutex_unlock(&commands->console_lock);
 	return ret;
 }
 
-static struct ibmgmt_query sweep_query = {
-	.name = "sweep",
-	.command = "sweep",
-	.arguments = "[traffic] [known] [smps=N]",
-	.help = "Find errors, slow links and silent nodes in the fabric",
-	.subject = IBMGMT_QUERY_PORT,
-	.max_arguments = 3,
-	.page_argument = true,
-	.choice = option_name,
-	.run = run_sweep,
+static struct ibmgmt_cmd sweep_commands[] = {
+	{
+		.words = "sweep",
+		.arguments = "[traffic] [known] [smps=N]",
+		.help = "Find errors, slow links and silent nodes in the fabric",
+		.scope = IBMGMT_SCOPE_PORT,
+		.max_arguments = 3,
+		.page_argument = true,
+		.choice = option_name,
+		.run = run_sweep,
+	},
 };
-IBMGMT_QUERY_REGISTER(sweep_query)
+IBMGMT_CMD_REGISTER(sweep_commands)

@@ -2,20 +2,21 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* `ibex show vfs`. */
+/* The commands for virtual functions: show vfs, vf count, vf set, vf rebind and vf pkey. */
 
 #include <stdlib.h>
+#include <string.h>
+
+#include <ibmgmt_cmd.h>
 
 #include "counters/firmware.h"
 #include "device/link.h"
 #include "device/sysfs.h"
-#include "ibmgmt_query.h"
 #include "sriov/vf.h"
 
-#define ADDRESSES (RTE_IBMGMT_VF_MAC | RTE_IBMGMT_VF_NODE_GUID | RTE_IBMGMT_VF_PORT_GUID)
 #define MAX_PKEYS 128U
 
-/* In the order of the fields' bits. */
+/* Indexed by the bit number in rte_ibmgmt_vf_field. */
 static const struct {
 	const char *configured;
 	const char *active;
@@ -32,6 +33,21 @@ static const char *const counter_titles[VF_COUNTERS] = {
 	"RxPackets", "RxBytes",	  "RxBroadcast", "RxMulticast",
 	"RxDropped", "TxPackets", "TxBytes",	 "TxDropped",
 };
+
+/* Parse a count or an index. `what` names it in an error message, as in "a VF". */
+static int
+parse_number(const char *text, const char *what, unsigned int *number,
+	     struct rte_ibmgmt_error *error)
+{
+	uint64_t value = 0;
+	const int ret = ibmgmt_parse_uint(text, UINT16_MAX - 1, &value);
+
+	*number = value;
+	if (ret != 0)
+		return ibmgmt_fail(error, -EINVAL, "'%.40s' is not %s: write a small whole number",
+				   text, what);
+	return 0;
+}
 
 static bool
 lacks_port(const struct ibmgmt_pf *pf, const struct rte_ibmgmt_vf *vf)
@@ -50,13 +66,13 @@ active_addresses(const struct ibmgmt_pf *pf, const struct rte_ibmgmt_vf *vf)
 		return active;
 	if (vf->device[0] != '\0')
 		active.fields =
-			pf->is_ethernet ? RTE_IBMGMT_VF_MAC : ADDRESSES & ~RTE_IBMGMT_VF_MAC;
+			pf->is_ethernet ? RTE_IBMGMT_VF_MAC : VF_ADDRESSES & ~RTE_IBMGMT_VF_MAC;
 	if (pf->is_mlx4 && !pf->is_ethernet)
 		active.fields |= RTE_IBMGMT_VF_PORT_GUID;
 	return active;
 }
 
-/* What keeps a VF from working as it is set, or NULL. */
+/* Explain why a VF does not work as configured, or return NULL if it does. */
 static const char *
 diagnose(const struct ibmgmt_pf *pf, const struct rte_ibmgmt_vf *vf, uint8_t pf_state)
 {
@@ -191,7 +207,7 @@ show_vfs(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	struct rte_ibmgmt_port_attr attr = {0};
 	unsigned int number = 0;
 	struct ibmgmt_pf pf;
-	int ret = one ? ibmgmt_number_parse(request->argv[0], "a VF", &number, error) : 0;
+	int ret = one ? parse_number(request->argv[0], "a VF", &number, error) : 0;
 
 	if (ret != 0)
 		return ret;
@@ -210,13 +226,105 @@ show_vfs(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	return ret;
 }
 
-static struct ibmgmt_query vfs_query = {
-	.name = "vfs",
-	.command = "show vfs",
-	.arguments = "[VF]",
-	.help = "List the virtual functions of a port, or show one in full",
-	.subject = IBMGMT_QUERY_PORT,
-	.max_arguments = 1,
-	.run = show_vfs,
+static int
+set_vf_count(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	     struct rte_ibmgmt_error *error)
+{
+	unsigned int count;
+	int ret = parse_number(request->argv[0], "a count", &count, error);
+
+	return ret != 0 ? ret : rte_ibmgmt_vf_count_set(request->port, count, error);
+}
+
+static int
+set_vf(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+       struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_vf_config config;
+	unsigned int vf;
+	int ret = parse_number(request->argv[0], "a VF", &vf, error);
+
+	if (ret == 0)
+		ret = ibmgmt_vf_config_parse(request->argc - 1, request->argv + 1, &config, error);
+	if (ret != 0)
+		return ret;
+	if ((config.fields & VF_ADDRESSES) != 0)
+		ibmgmt_add_text(reply, "Note", "a VF takes a new address when it is next bound");
+	return rte_ibmgmt_vf_set(request->port, vf, &config, error);
+}
+
+static int
+rebind_vf(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	  struct rte_ibmgmt_error *error)
+{
+	unsigned int vf;
+	int ret = parse_number(request->argv[0], "a VF", &vf, error);
+
+	return ret != 0 ? ret : rte_ibmgmt_vf_rebind(request->port, vf, error);
+}
+
+static int
+set_vf_pkey(const struct ibmgmt_request *request, struct ibmgmt_value *reply __rte_unused,
+	    struct rte_ibmgmt_error *error)
+{
+	unsigned int vf, index, port_index = RTE_IBMGMT_VF_PKEY_NONE;
+	int ret = parse_number(request->argv[0], "a VF", &vf, error);
+
+	if (ret == 0)
+		ret = parse_number(request->argv[1], "an index", &index, error);
+	if (ret == 0 && strcasecmp(request->argv[2], "none") != 0)
+		ret = parse_number(request->argv[2], "an index", &port_index, error);
+	return ret != 0 ? ret : rte_ibmgmt_vf_pkey_set(request->port, vf, index, port_index, error);
+}
+
+static struct ibmgmt_cmd vf_commands[] = {
+	{
+		.words = "show vfs",
+		.arguments = "[VF]",
+		.help = "List the virtual functions of a port, or show one in full",
+		.scope = IBMGMT_SCOPE_PORT,
+		.max_arguments = 1,
+		.run = show_vfs,
+	},
+	{
+		.words = "vf count",
+		.arguments = "N",
+		.help = "Remove a port's virtual functions and make N",
+		.scope = IBMGMT_SCOPE_PORT,
+		.min_arguments = 1,
+		.max_arguments = 1,
+		.writes = true,
+		.run = set_vf_count,
+	},
+	{
+		.words = "vf set",
+		.arguments = "VF FIELD VALUE...",
+		.help = "Set mac, vlan, trust, link, node_guid or port_guid: all that are named, or none",
+		.scope = IBMGMT_SCOPE_PORT,
+		.min_arguments = 3,
+		.max_arguments = 9,
+		.writes = true,
+		.run = set_vf,
+	},
+	{
+		.words = "vf rebind",
+		.arguments = "VF",
+		.help = "Restart a VF's driver, so that it takes its new addresses",
+		.scope = IBMGMT_SCOPE_PORT,
+		.min_arguments = 1,
+		.max_arguments = 1,
+		.writes = true,
+		.run = rebind_vf,
+	},
+	{
+		.words = "vf pkey",
+		.arguments = "VF INDEX PORTINDEX|none",
+		.help = "Show a VF of a ConnectX-3 an entry of the port's P_Key table",
+		.scope = IBMGMT_SCOPE_PORT,
+		.min_arguments = 3,
+		.max_arguments = 3,
+		.writes = true,
+		.run = set_vf_pkey,
+	},
 };
-IBMGMT_QUERY_REGISTER(vfs_query)
+IBMGMT_CMD_REGISTER(vf_commands)

@@ -2,6 +2,13 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * Resolving the PORT argument of commands.
+ *
+ * PORT is either the number of an ethdev port or a name of an RDMA port. The library does not use
+ * ethdev, so the driver binds each of its port numbers to a port handle here.
+ */
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,15 +23,15 @@
 
 static struct binding {
 	struct rte_ibmgmt_port *port;
-	ibmgmt_describe_fn describe;
+	const struct ibmgmt_ethdev_ops *ops;
 } bindings[RTE_MAX_ETHPORTS];
 
-/* Busy telemetry clients must not keep a port from closing. */
+/* The lock prefers writers, so that busy telemetry clients cannot keep a port from closing. */
 static pthread_rwlock_t bindings_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 /*
- * A port that a command named by its device stays open until the process ends, so that the next
- * command finds its events, its widened counters and its sweep.
+ * A port that a command has opened by name stays open until the process exits. The next command
+ * then still finds its event history, its counters extended to 64 bits, and its last sweep.
  */
 struct kept_port {
 	SLIST_ENTRY(kept_port) next;
@@ -35,10 +42,11 @@ static SLIST_HEAD(, kept_port) kept_ports;
 static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void
-ibmgmt_ethdev_bind(uint16_t ethdev_id, struct rte_ibmgmt_port *port, ibmgmt_describe_fn describe)
+ibmgmt_ethdev_bind(uint16_t ethdev_id, struct rte_ibmgmt_port *port,
+		   const struct ibmgmt_ethdev_ops *ops)
 {
 	pthread_rwlock_wrlock(&bindings_lock);
-	bindings[ethdev_id] = (struct binding){port, describe};
+	bindings[ethdev_id] = (struct binding){port, ops};
 	pthread_rwlock_unlock(&bindings_lock);
 }
 
@@ -48,7 +56,10 @@ ibmgmt_ethdev_unbind(uint16_t ethdev_id)
 	ibmgmt_ethdev_bind(ethdev_id, NULL, NULL);
 }
 
-/* List the numbers bound to a port, or to any if `port_name` is NULL. It needs the lock. */
+/*
+ * List the ethdev numbers that are bound to the named port, or to any port if `port_name` is NULL.
+ * Returns their count. The caller holds bindings_lock.
+ */
 static unsigned int
 list_bound(const char *port_name, char list[ETHDEV_LIST_SIZE], uint16_t *last)
 {
@@ -69,7 +80,7 @@ list_bound(const char *port_name, char list[ETHDEV_LIST_SIZE], uint16_t *last)
 	return count;
 }
 
-/* The one ethdev port that a request means. It needs the lock. */
+/* Return the one ethdev port that a request refers to. The caller holds bindings_lock. */
 static int
 find_bound(const struct ibmgmt_request *request, struct rte_ibmgmt_error *error)
 {
@@ -92,8 +103,8 @@ find_bound(const struct ibmgmt_request *request, struct rte_ibmgmt_error *error)
 }
 
 int
-ibmgmt_target_run_bound(const struct ibmgmt_query *query, struct ibmgmt_request *request,
-			struct ibmgmt_value *reply, struct rte_ibmgmt_error *error)
+ibmgmt_ethdev_run(const struct ibmgmt_cmd *cmd, struct ibmgmt_request *request,
+		  struct ibmgmt_value *reply, struct rte_ibmgmt_error *error)
 {
 	bool is_unbound;
 	int ret;
@@ -103,18 +114,18 @@ ibmgmt_target_run_bound(const struct ibmgmt_query *query, struct ibmgmt_request 
 	is_unbound = ret == -ENODEV;
 	if (ret >= 0) {
 		request->ethdev_id = ret;
-		ret = query->run(request, reply, error);
+		ret = cmd->run(request, reply, error);
 	}
 	pthread_rwlock_unlock(&bindings_lock);
-	if (is_unbound && query->subject == IBMGMT_QUERY_PORT_OR_ETHDEV) {
+	if (is_unbound && cmd->scope == IBMGMT_SCOPE_PORT_OR_ETHDEV) {
 		request->ethdev_id = NO_ETHDEV;
-		ret = query->run(request, reply, error);
+		ret = cmd->run(request, reply, error);
 	}
 	return ret;
 }
 
 void
-ibmgmt_target_list_ethdevs(const char *port_name, struct ibmgmt_value *fields)
+ibmgmt_ethdev_add_ids(const char *port_name, struct ibmgmt_value *fields)
 {
 	char list[ETHDEV_LIST_SIZE];
 	uint16_t last;
@@ -126,24 +137,31 @@ ibmgmt_target_list_ethdevs(const char *port_name, struct ibmgmt_value *fields)
 }
 
 void
-ibmgmt_target_describe(const struct ibmgmt_request *request, struct ibmgmt_value *fields)
+ibmgmt_ethdev_describe(const struct ibmgmt_request *request, struct ibmgmt_value *fields)
 {
 	int id;
 
 	pthread_rwlock_rdlock(&bindings_lock);
 	id = find_bound(request, NULL);
-	if (id >= 0 && bindings[id].describe != NULL)
-		bindings[id].describe(id, fields);
+	if (id >= 0)
+		bindings[id].ops->describe(id, fields);
 	pthread_rwlock_unlock(&bindings_lock);
 }
 
 void
-ibmgmt_target_describe_ethdev(const char *port_name, uint16_t id, struct ibmgmt_value *fields)
+ibmgmt_ethdev_describe_id(const char *port_name, uint16_t id, struct ibmgmt_value *fields)
 {
 	pthread_rwlock_rdlock(&bindings_lock);
-	if (bindings[id].describe != NULL && strcmp(bindings[id].port->info.name, port_name) == 0)
-		bindings[id].describe(id, fields);
+	if (bindings[id].port != NULL && strcmp(bindings[id].port->info.name, port_name) == 0)
+		bindings[id].ops->describe(id, fields);
 	pthread_rwlock_unlock(&bindings_lock);
+}
+
+struct rte_ibmgmt_port *
+ibmgmt_ethdev_get_drops(uint16_t id, struct ibmgmt_ethdev_drops *drops)
+{
+	bindings[id].ops->get_drops(id, drops);
+	return bindings[id].port;
 }
 
 static int
@@ -172,7 +190,7 @@ open_ethdev(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id
 	return ret;
 }
 
-/* Threads must end before the libraries beneath them run their own exit handlers. */
+/* An exit handler: the ports' threads must stop before the libraries that they use clean up. */
 static void
 release_kept_ports(void)
 {
@@ -189,9 +207,9 @@ release_kept_ports(void)
 	}
 }
 
-/* Keep a port, in place of a failed one of its name. */
+/* Keep a reference to the port. It replaces an older, failed handle of the same name. */
 static int
-keep(struct rte_ibmgmt_port *port)
+keep_port(struct rte_ibmgmt_port *port)
 {
 	struct rte_ibmgmt_port *replaced = NULL;
 	struct kept_port *kept;
@@ -215,9 +233,9 @@ keep(struct rte_ibmgmt_port *port)
 	return kept != NULL ? 0 : -ENOMEM;
 }
 
-/* A device that has left can still be asked what happened to it. */
+/* Find the kept handle of a removed device, whose event history can still be shown. */
 static struct rte_ibmgmt_port *
-hold_departed(const char *device, unsigned int port_num)
+hold_removed_port(const char *device, unsigned int port_num)
 {
 	struct rte_ibmgmt_port *port = NULL;
 	struct kept_port *kept;
@@ -233,7 +251,7 @@ hold_departed(const char *device, unsigned int port_num)
 	return port;
 }
 
-/* A GUID may happen to have no letter among its digits. */
+/* A string of decimal digits is an ethdev number, unless it is a GUID that has no letters. */
 static bool
 is_ethdev(const char *text)
 {
@@ -244,8 +262,8 @@ is_ethdev(const char *text)
 }
 
 int
-ibmgmt_target_find(const char *text, struct rte_ibmgmt_port_info *info,
-		   struct rte_ibmgmt_error *error)
+ibmgmt_port_arg_find(const char *text, struct rte_ibmgmt_port_info *info,
+		     struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_port *port = NULL;
 	uint16_t ethdev_id;
@@ -256,7 +274,7 @@ ibmgmt_target_find(const char *text, struct rte_ibmgmt_port_info *info,
 	ret = open_ethdev(text, &port, &ethdev_id, error);
 	if (port == NULL)
 		return ret;
-	/* Its device may have left, or returned under another name. */
+	/* The device may have been removed, or may have come back under another name. */
 	ret = ibmgmt_discover(port->failed && port->info.pci_address[0] != '\0' ?
 				      port->info.pci_address :
 				      port->info.device,
@@ -266,8 +284,8 @@ ibmgmt_target_find(const char *text, struct rte_ibmgmt_port_info *info,
 }
 
 int
-ibmgmt_target_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
-		   struct rte_ibmgmt_error *error)
+ibmgmt_port_arg_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
+		     struct rte_ibmgmt_error *error)
 {
 	char device[RTE_IBMGMT_NAME_SIZE];
 	unsigned int port_num = 0;
@@ -280,10 +298,10 @@ ibmgmt_target_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *et
 		return ret;
 	ret = rte_ibmgmt_port_open(device, port_num, port, error);
 	if (ret != 0) {
-		*port = hold_departed(device, port_num);
+		*port = hold_removed_port(device, port_num);
 		return *port != NULL ? 0 : ret;
 	}
-	if (keep(*port) != 0) {
+	if (keep_port(*port) != 0) {
 		rte_ibmgmt_port_close(*port);
 		return ibmgmt_no_memory(error);
 	}
@@ -296,7 +314,7 @@ ibmgmt_port_open_named(const char *text, struct rte_ibmgmt_port **port,
 {
 	uint16_t ethdev_id;
 
-	return ibmgmt_target_open(text, port, &ethdev_id, error);
+	return ibmgmt_port_arg_open(text, port, &ethdev_id, error);
 }
 
 struct choice {
@@ -306,7 +324,7 @@ struct choice {
 };
 
 static int
-choose(const struct rte_ibmgmt_port_info *info, void *arg)
+pick_port(const struct rte_ibmgmt_port_info *info, void *arg)
 {
 	struct choice *choice = arg;
 
@@ -317,7 +335,7 @@ choose(const struct rte_ibmgmt_port_info *info, void *arg)
 }
 
 int
-ibmgmt_port_choice(unsigned int index, char *text, size_t size)
+ibmgmt_port_arg_complete(unsigned int index, char *text, size_t size)
 {
 	struct choice choice = {index, text, size};
 	bool chosen = false;
@@ -329,5 +347,5 @@ ibmgmt_port_choice(unsigned int index, char *text, size_t size)
 			snprintf(text, size, "%u", id);
 	}
 	pthread_rwlock_unlock(&bindings_lock);
-	return chosen || ibmgmt_each_port(choose, &choice) != 0 ? 0 : -ENOENT;
+	return chosen || ibmgmt_each_port(pick_port, &choice) != 0 ? 0 : -ENOENT;
 }

@@ -2,34 +2,43 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What PORT means in a command. */
+/* The PORT argument of commands, and the ethdev ports that the driver has bound to RDMA ports. */
 
-#ifndef IBMGMT_TARGET_H
-#define IBMGMT_TARGET_H
+#ifndef IBMGMT_PORT_ARG_H
+#define IBMGMT_PORT_ARG_H
 
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 
 #include "device/port.h"
 
-/* As ibmgmt_port_open_named(). `ethdev_id` is set only if the text is a number. */
-int ibmgmt_target_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
-		       struct rte_ibmgmt_error *error);
+/* Like ibmgmt_port_open_named(). `ethdev_id` is written only if `text` is an ethdev port number. */
+int ibmgmt_port_arg_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *ethdev_id,
+			 struct rte_ibmgmt_error *error);
 
-/* Find what PORT means, and open nothing. */
-int ibmgmt_target_find(const char *text, struct rte_ibmgmt_port_info *info,
-		       struct rte_ibmgmt_error *error);
+/* Resolve PORT without opening the port. */
+int ibmgmt_port_arg_find(const char *text, struct rte_ibmgmt_port_info *info,
+			 struct rte_ibmgmt_error *error);
 
-/* Run one of the driver's queries, while its ethdev port cannot be unbound. */
-int ibmgmt_target_run_bound(const struct ibmgmt_query *query, struct ibmgmt_request *request,
-			    struct ibmgmt_value *reply, struct rte_ibmgmt_error *error);
+/* Enumerate the values of PORT: ethdev numbers, then RDMA ports. Returns -ENOENT past the last. */
+int ibmgmt_port_arg_complete(unsigned int index, char *text, size_t size);
 
-/* Add the field "Ethdev": the numbers bound to the port of this name, if there are any. */
-void ibmgmt_target_list_ethdevs(const char *port_name, struct ibmgmt_value *fields);
+/* Find the request's ethdev port, and run the command while that port cannot be unbound. */
+int ibmgmt_ethdev_run(const struct ibmgmt_cmd *cmd, struct ibmgmt_request *request,
+		      struct ibmgmt_value *reply, struct rte_ibmgmt_error *error);
 
-/* Add the driver's fields, if the request leads to one ethdev port. */
-void ibmgmt_target_describe(const struct ibmgmt_request *request, struct ibmgmt_value *fields);
+/*
+ * Get the driver's drop counters, and return the port handle that the driver uses. Only a command
+ * that ibmgmt_ethdev_run() is running on this ethdev port may call it.
+ */
+struct rte_ibmgmt_port *ibmgmt_ethdev_get_drops(uint16_t id, struct ibmgmt_ethdev_drops *drops);
 
-/* The same for an ethdev port, if that runs on the port of this name. */
-void ibmgmt_target_describe_ethdev(const char *port_name, uint16_t id, struct ibmgmt_value *fields);
+/* Add the field "Ethdev" with the ethdev ports that run on the named port, if there are any. */
+void ibmgmt_ethdev_add_ids(const char *port_name, struct ibmgmt_value *fields);
 
-#endif /* IBMGMT_TARGET_H */
+/* Add the driver's fields, if the request identifies exactly one ethdev port. */
+void ibmgmt_ethdev_describe(const struct ibmgmt_request *request, struct ibmgmt_value *fields);
+
+/* Add the driver's fields for ethdev port `id`, if that runs on the named port. */
+void ibmgmt_ethdev_describe_id(const char *port_name, uint16_t id, struct ibmgmt_value *fields);
+
+#endif /* IBMGMT_PORT_ARG_H */

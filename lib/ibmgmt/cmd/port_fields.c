@@ -2,6 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * The reply fields for a port's attributes. Most are named after the NodeInfo and PortInfo fields
+ * in rdma-core's libibmad/fields.c.
+ */
+
 #include "cmd/port_fields.h"
 #include "device/attributes.h"
 #include "device/link.h"

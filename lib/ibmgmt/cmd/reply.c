@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Building a query's reply. */
+/* Building the value tree of a command's reply, and printing it as text. */
 
 #include <arpa/inet.h>
 #include <stdarg.h>
@@ -47,7 +47,10 @@ ibmgmt_value_destroy(struct ibmgmt_value *value)
 	free(value);
 }
 
-/* Besides sparing terminals, this keeps bytes above 0x7f from telemetry, which mishandles them. */
+/*
+ * Replies hold strings that other hosts control, such as node descriptions. Escaping protects the
+ * terminal, and keeps bytes above 0x7f away from DPDK's telemetry, which mishandles them.
+ */
 char *
 ibmgmt_escape(const char *text)
 {
@@ -172,7 +175,7 @@ ibmgmt_add_text(struct ibmgmt_value *parent, const char *name, const char *forma
 	free(text);
 }
 
-/* A query's reply as text. */
+/* The rest of this file prints a reply as text. */
 
 #define INDENT "  "
 #define COLUMN_GAP 2
@@ -204,8 +207,7 @@ cell(const struct ibmgmt_value *row, const struct column *column)
 	return "-";
 }
 
-/* Rows need not have the same fields: a new one goes after the field that precedes it in its row.
- */
+/* Rows need not have the same fields. A new column goes after that of the field before it. */
 static void
 merge_columns(struct layout *layout, const struct ibmgmt_value *row, unsigned int first)
 {
@@ -228,7 +230,7 @@ merge_columns(struct layout *layout, const struct ibmgmt_value *row, unsigned in
 	}
 }
 
-/* A NULL `row` is the heading, here and in cell(). */
+/* Here, in cell() and in print_row(), a NULL `row` stands for the heading. */
 static void
 widen_columns(struct layout *layout, const struct ibmgmt_value *row)
 {

@@ -2,12 +2,12 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The inside of a query's reply, for those who render it. */
+/* The inside of a reply's value tree, for the front ends that render it. */
 
 #ifndef IBMGMT_VALUE_H
 #define IBMGMT_VALUE_H
 
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 
 #include "common.h"
 
@@ -22,11 +22,11 @@ struct ibmgmt_value {
 	enum ibmgmt_value_kind kind;
 	struct ibmgmt_value *root;
 	STAILQ_ENTRY(ibmgmt_value) next;
-	STAILQ_HEAD(, ibmgmt_value) children; /* a table's are groups */
+	STAILQ_HEAD(, ibmgmt_value) children; /* the children of a table are groups */
 	unsigned int child_count;
-	bool incomplete; /* in the root: an allocation failed */
+	bool incomplete; /* set in the root if an allocation failed */
 	uint64_t number;
-	char *text; /* printable ASCII: how a field is printed, or a table's key title */
+	char *text; /* printable ASCII: a field's value as text, or a table's key title */
 	char name[];
 };
 
@@ -36,7 +36,7 @@ void ibmgmt_value_destroy(struct ibmgmt_value *value);
 /* Copy `text` as printable ASCII, into memory that the caller frees. */
 char *ibmgmt_escape(const char *text);
 
-/* One "Name: value" a line, and tables in columns. */
+/* Print each field as a line "Name: value", and each table in columns. */
 void ibmgmt_value_print(const struct ibmgmt_value *reply, FILE *out);
 
 static inline bool

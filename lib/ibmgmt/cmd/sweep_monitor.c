@@ -3,135 +3,156 @@
  */
 
 /*
- * Each combination of `traffic` and `known` is a kind of sweep with a report of its own. The kinds
- * take turns on one handle, so they share its topology and its window of SMPs.
+ * The sweeps of telemetry clients on one port.
  *
- * A request for a page need not repeat the options. A connection is known by its thread, and gets
- * the kind that it asked for; cmd/connection.c keeps its pages together. Clients that reconnect
- * for each request cannot be told apart, so they all see one report, of a kind that serves each.
+ * A telemetry request must not block, so a client goes through three steps. It starts a sweep with
+ * a request that names no page, polls page 0 until State is "done", and reads the other pages. The
+ * requests for pages need not repeat the options, and never start a sweep. The monitor's job is to
+ * show each client the sweep that it asked for. It has three parts.
+ *
+ * 1. The scheduler. The options `traffic` and `known` make four variants of a sweep, each with its
+ *    own latest report. The variants take turns on one sweep handle, so they share its topology and
+ *    its window of SMPs.
+ *
+ * 2. The clients. DPDK runs a thread for each telemetry connection, so a thread-local struct client
+ *    remembers what a connection has started. A client that reconnects for each request arrives on
+ *    a new thread every time, and cannot be told from others like it. All such clients share one
+ *    struct client, `anonymous`, whose variant is the cheapest one that satisfies all of them. A
+ *    client may come back either way, so starting a sweep updates both structs.
+ *
+ * 3. The choice of report. All pages that a client reads must come from one report, even if a newer
+ *    sweep ends in between. On a lasting connection, the reply cache in telemetry.c ensures that.
+ *    For anonymous clients, the monitor remembers whose page 0 it sent last, and pins that report
+ *    while somebody is reading on. Meanwhile the others see a newer sweep as still "running".
+ *
+ * The monitor's lock protects all of this. It is taken before the sweep handle's lock.
  */
 
 #include <stdlib.h>
 
 #include "cmd/sweep_monitor.h"
 #include "cmd/sweep_report.h"
-#include "cmd/table.h"
+#include "cmd/telemetry.h"
 
 #define TRAFFIC RTE_IBMGMT_SWEEP_TRAFFIC
 #define KNOWN RTE_IBMGMT_SWEEP_KNOWN
-#define KINDS 4
-/* The ports on which a connection's request is remembered. */
-#define MAX_ORDERS 32
-/* A request starts a new sweep even though nobody has seen the last, if that ended so long ago. */
-#define FRESH_NS (10000 * NS_PER_MS)
-/* A client that reconnects has so long to ask for its next page, before another report is shown. */
-#define PAGE_PAUSE_NS (2000 * NS_PER_MS)
+#define VARIANTS 4
+/* A connection is remembered on this many ports at once. */
+#define MAX_PORTS_PER_CONNECTION 32
+/* A client that has not come back this long after the end of its sweep is considered gone. */
+#define CLIENT_TIMEOUT_NS (10000 * NS_PER_MS)
+/* A pinned report is released if nobody asks for a further page within this time. */
+#define PIN_TIMEOUT_NS (2000 * NS_PER_MS)
 
-struct kind {
+struct variant {
 	struct rte_ibmgmt_sweep_config config;
-	uint64_t queue_time; /* 0 unless a sweep waits for its turn */
+	uint64_t queue_time; /* 0 unless a sweep is waiting for its turn */
 	struct sweep_report *latest;
-	struct sweep_report *shown; /* whose page 0 last went to a new connection */
-	uint64_t wanted_until; /* so long the common order must serve this kind */
+	struct sweep_report *last_sent; /* the report whose page 0 an anonymous client got last */
+	uint64_t wanted_until; /* until then, the anonymous clients' sweep must cover this variant */
 
-	/* Of the last sweep that ended. */
+	/* The outcome of the last sweep that ended. */
 	uint64_t end_time;
 	int result;
 	struct rte_ibmgmt_error error;
-	bool unseen;
+	bool unseen; /* no client has been told of it yet */
 };
 
-/* What was asked for. A sweep of the kind fills it by ending at `time` or later. */
-struct order {
+/* What one connection, or all anonymous clients together, last asked for. */
+struct client {
 	uint64_t monitor_id;
 	uint32_t flags;
-	unsigned int waiting; /* clients that have yet to see it done */
-	uint64_t time;
+	unsigned int waiting; /* how many clients have yet to see "done"; 0 or 1 for a connection */
+	uint64_t since; /* a sweep that ends at or after this time satisfies the request */
 };
 
 struct sweep_monitor {
-	uint64_t id; /* no other monitor ever has it */
+	uint64_t id; /* unique in the process, unlike the address, which may be reused */
 	pthread_mutex_t lock;
-	struct rte_ibmgmt_sweep *sweep;
-	struct kind kinds[KINDS];
-	struct kind *running;
-	struct rte_ibmgmt_sweep_status progress;
-	unsigned int reports;
-	uint64_t end_time;
 
-	/* The rest is for the clients that reconnect. */
-	struct order common;
-	struct sweep_report *shown;
-	struct sweep_report *reading; /* one of them is going through its pages */
-	unsigned int reading_page;
-	uint64_t reading_time;
+	struct rte_ibmgmt_sweep *sweep;
+	struct variant variants[VARIANTS];
+	struct variant *running;
+	struct rte_ibmgmt_sweep_status progress;
+	unsigned int report_count;
+	uint64_t end_time; /* of the last sweep of any variant */
+
+	struct client anonymous;
+	struct sweep_report *last_sent; /* as in struct variant, but of any variant */
+	struct sweep_report *pinned;
+	unsigned int pinned_page; /* the highest page of it that was sent */
+	uint64_t pinned_time; /* when that page was sent */
 };
 
-static __thread struct order own_orders[MAX_ORDERS];
+static __thread struct client connection_clients[MAX_PORTS_PER_CONNECTION];
 
-static struct kind *
-kind_of(struct sweep_monitor *monitor, uint32_t flags)
+/* Part 1: the scheduler. */
+
+static struct variant *
+variant_of(struct sweep_monitor *monitor, uint32_t flags)
 {
-	return &monitor->kinds[((flags & TRAFFIC) != 0) | ((flags & KNOWN) != 0) << 1];
+	return &monitor->variants[((flags & TRAFFIC) != 0) | ((flags & KNOWN) != 0) << 1];
 }
 
-/* The flags of the cheapest sweep that serves both requests. */
+/* The flags of the cheapest sweep that satisfies both requests. */
 static uint32_t
-combine(uint32_t first, uint32_t second)
+combine_flags(uint32_t first, uint32_t second)
 {
 	return ((first | second) & ~KNOWN) | (first & second & KNOWN);
 }
 
 static bool
-is_busy(const struct sweep_monitor *monitor, const struct kind *kind)
+is_queued_or_running(const struct sweep_monitor *monitor, const struct variant *variant)
 {
-	return monitor->running == kind || kind->queue_time != 0;
+	return monitor->running == variant || variant->queue_time != 0;
 }
 
-/* A client that never comes back must not make the sweeps of the others dearer for good. */
+/* A client that never comes back must not make the others' sweeps more expensive for ever. */
 static void
-start_expiry(struct sweep_monitor *monitor)
+start_client_timeout(struct sweep_monitor *monitor)
 {
-	const uint64_t deadline = ibmgmt_now() + FRESH_NS;
+	const uint64_t deadline = ibmgmt_now() + CLIENT_TIMEOUT_NS;
+	struct variant *variant;
 
-	for (struct kind *kind = monitor->kinds; kind < monitor->kinds + KINDS; kind++)
-		kind->wanted_until = RTE_MIN(kind->wanted_until, deadline);
+	for (variant = monitor->variants; variant < monitor->variants + VARIANTS; variant++)
+		variant->wanted_until = RTE_MIN(variant->wanted_until, deadline);
 }
 
 static void
 end_sweep(struct sweep_monitor *monitor, int result)
 {
-	struct kind *kind = monitor->running;
+	struct variant *variant = monitor->running;
 	struct sweep_report *report;
 
 	monitor->running = NULL;
-	monitor->end_time = kind->end_time = ibmgmt_now();
-	kind->unseen = true;
-	kind->result = result;
-	if (kind == kind_of(monitor, monitor->common.flags))
-		start_expiry(monitor);
+	monitor->end_time = variant->end_time = ibmgmt_now();
+	variant->unseen = true;
+	variant->result = result;
+	if (variant == variant_of(monitor, monitor->anonymous.flags))
+		start_client_timeout(monitor);
 	if (result != 0)
 		return;
 	report = ibmgmt_report_create(monitor->sweep, &monitor->progress);
 	if (report == NULL) {
-		kind->result = ibmgmt_no_memory(&kind->error);
+		variant->result = ibmgmt_no_memory(&variant->error);
 		return;
 	}
-	report->number = ++monitor->reports;
-	ibmgmt_report_assign(&kind->latest, NULL);
-	kind->latest = report;
+	report->number = ++monitor->report_count;
+	ibmgmt_report_assign(&variant->latest, NULL);
+	variant->latest = report;
 }
 
-/* Returns false if no kind waits for its turn. */
+/* Start the variant that has waited longest. Returns false if none is waiting. */
 static bool
 start_next(struct sweep_monitor *monitor)
 {
-	struct kind *next = NULL;
+	struct variant *variant, *next = NULL;
 	int ret;
 
-	for (struct kind *kind = monitor->kinds; kind < monitor->kinds + KINDS; kind++)
-		if (kind->queue_time != 0 && (next == NULL || kind->queue_time < next->queue_time))
-			next = kind;
+	for (variant = monitor->variants; variant < monitor->variants + VARIANTS; variant++)
+		if (variant->queue_time != 0 &&
+		    (next == NULL || variant->queue_time < next->queue_time))
+			next = variant;
 	if (next == NULL)
 		return false;
 	next->queue_time = 0;
@@ -143,184 +164,219 @@ start_next(struct sweep_monitor *monitor)
 	return true;
 }
 
+/* Collect the running sweep if it has ended, and start the next, until one is in progress. */
 static void
-advance(struct sweep_monitor *monitor)
+run_scheduler(struct sweep_monitor *monitor)
 {
 	struct rte_ibmgmt_error error;
 
-	while (monitor->running != NULL || start_next(monitor)) {
-		int ret;
+	do {
+		if (monitor->running != NULL) {
+			const int ret = rte_ibmgmt_sweep_wait(monitor->sweep, 0, &monitor->progress, &error);
 
-		if (monitor->running == NULL)
-			continue;
-		ret = rte_ibmgmt_sweep_wait(monitor->sweep, 0, &monitor->progress, &error);
-		if (ret == -EINPROGRESS)
-			return;
-		if (ret != 0)
-			monitor->running->error = error;
-		end_sweep(monitor, ret);
-	}
+			if (ret == -EINPROGRESS)
+				return;
+			if (ret != 0)
+				monitor->running->error = error;
+			end_sweep(monitor, ret);
+		}
+	} while (start_next(monitor));
 }
 
 static void
-notice_end(void *arg)
+on_sweep_end(void *arg)
 {
 	struct sweep_monitor *monitor = arg;
 
 	pthread_mutex_lock(&monitor->lock);
-	advance(monitor);
+	run_scheduler(monitor);
 	pthread_mutex_unlock(&monitor->lock);
 }
 
-/* The sweep is not collected here, so that the request which starts it sees it running. */
+/* This does not collect the sweep, so the request that starts it always sees it "running". */
 static void
 queue_sweep(struct sweep_monitor *monitor, const struct rte_ibmgmt_sweep_config *config)
 {
-	struct kind *kind = kind_of(monitor, config->flags);
+	struct variant *variant = variant_of(monitor, config->flags);
 
-	kind->config = *config;
-	kind->queue_time = ibmgmt_now();
+	variant->config = *config;
+	variant->queue_time = ibmgmt_now();
 	if (monitor->running == NULL)
 		start_next(monitor);
 }
 
-/* Returns the connection's order on this port. Without one, it returns the oldest, for reuse. */
-static struct order *
-find_order(const struct sweep_monitor *monitor)
-{
-	struct order *oldest = own_orders;
+/* Part 2: the clients. */
 
-	for (struct order *order = own_orders; order < own_orders + MAX_ORDERS; order++) {
-		if (order->monitor_id == monitor->id)
-			return order;
-		if (order->time < oldest->time)
-			oldest = order;
+/* The calling connection's entry for this monitor or, if it has none, its oldest entry. */
+static struct client *
+connection_client(const struct sweep_monitor *monitor)
+{
+	struct client *oldest = connection_clients;
+
+	for (unsigned int i = 0; i < MAX_PORTS_PER_CONNECTION; i++) {
+		struct client *client = &connection_clients[i];
+
+		if (client->monitor_id == monitor->id)
+			return client;
+		if (client->since < oldest->since)
+			oldest = client;
 	}
 	return oldest;
 }
 
-/* Whoever asks until a sweep is done must get to see that it is. */
+/*
+ * A client may poll by repeating its first request. It must get to see the result, so a request
+ * starts no sweep while the last one has an unseen error or an unseen recent report.
+ */
 static bool
-has_news(const struct kind *kind)
+has_unseen_result(const struct variant *variant)
 {
-	return kind->unseen && (kind->result != 0 || ibmgmt_now() - kind->end_time < FRESH_NS);
+	return variant->unseen &&
+	       (variant->result != 0 || ibmgmt_now() - variant->end_time < CLIENT_TIMEOUT_NS);
 }
 
 /*
- * The kind that serves several clients may be one that none of them has started. Its sweep is
- * queued here, because a request for a page never starts one.
+ * Count a client among the anonymous ones, in case it reconnects. The variant that satisfies them
+ * all may be one that none of them has started. It is queued here, because the requests for pages
+ * that follow cannot start it.
  */
 static void
-join_common_order(struct sweep_monitor *monitor, const struct order *own, bool counted)
+join_anonymous(struct sweep_monitor *monitor, const struct client *client, bool is_counted)
 {
-	struct order *common = &monitor->common;
-	const bool alone = common->waiting == 0;
-	struct kind *kind;
+	struct client *anonymous = &monitor->anonymous;
+	struct variant *variant;
 
-	common->waiting += alone || !counted;
-	common->time = alone ? own->time : RTE_MAX(common->time, own->time);
-	common->flags = own->flags;
-	for (kind = monitor->kinds; kind < monitor->kinds + KINDS; kind++) {
-		if (alone)
-			kind->wanted_until = 0;
-		else if (kind->wanted_until > ibmgmt_now())
-			common->flags = combine(common->flags, kind->config.flags);
+	anonymous->flags = client->flags;
+	if (anonymous->waiting == 0) {
+		anonymous->waiting = 1;
+		anonymous->since = client->since;
+		for (variant = monitor->variants; variant < monitor->variants + VARIANTS; variant++)
+			variant->wanted_until = 0;
+	} else {
+		anonymous->waiting += !is_counted;
+		anonymous->since = RTE_MAX(anonymous->since, client->since);
+		for (variant = monitor->variants; variant < monitor->variants + VARIANTS; variant++)
+			if (variant->wanted_until > ibmgmt_now())
+				anonymous->flags = combine_flags(anonymous->flags, variant->config.flags);
 	}
-	kind_of(monitor, own->flags)->wanted_until = IBMGMT_NEVER;
+	variant_of(monitor, client->flags)->wanted_until = IBMGMT_NEVER;
 
-	kind = kind_of(monitor, common->flags);
-	if (!is_busy(monitor, kind) && kind->end_time < common->time)
-		queue_sweep(monitor, &(struct rte_ibmgmt_sweep_config){.flags = common->flags});
-	if (!is_busy(monitor, kind))
-		start_expiry(monitor);
+	variant = variant_of(monitor, anonymous->flags);
+	if (!is_queued_or_running(monitor, variant) && variant->end_time < anonymous->since)
+		queue_sweep(monitor, &(struct rte_ibmgmt_sweep_config){.flags = anonymous->flags});
+	if (!is_queued_or_running(monitor, variant))
+		start_client_timeout(monitor);
 }
 
-/* A client may come back on this connection or on another, so its order is noted for both. */
+/* Handle a request without a page: start a sweep if one is needed, and remember the client. */
 static void
-place_order(struct sweep_monitor *monitor, struct order *own,
-	    const struct rte_ibmgmt_sweep_config *config)
+start_for_client(struct sweep_monitor *monitor, struct client *client,
+		 const struct rte_ibmgmt_sweep_config *config)
 {
-	const struct kind *kind = kind_of(monitor, config->flags);
-	const bool counted = own->monitor_id == monitor->id && own->waiting > 0;
+	const struct variant *variant = variant_of(monitor, config->flags);
+	const bool is_counted = client->monitor_id == monitor->id && client->waiting > 0;
 
-	if (monitor->running == NULL && ibmgmt_now() - monitor->end_time >= FRESH_NS)
-		monitor->common.waiting = 0;
-	if (!is_busy(monitor, kind) && !has_news(kind))
+	if (monitor->running == NULL && ibmgmt_now() - monitor->end_time >= CLIENT_TIMEOUT_NS)
+		monitor->anonymous.waiting = 0;
+	if (!is_queued_or_running(monitor, variant) && !has_unseen_result(variant))
 		queue_sweep(monitor, config);
-	*own = (struct order){
+	*client = (struct client){
 		.monitor_id = monitor->id,
 		.flags = config->flags,
 		.waiting = 1,
-		.time = is_busy(monitor, kind) ? ibmgmt_now() : kind->end_time,
+		.since = is_queued_or_running(monitor, variant) ? ibmgmt_now() : variant->end_time,
 	};
-	join_common_order(monitor, own, counted);
+	join_anonymous(monitor, client, is_counted);
 }
 
-/* The order that a request is about, or NULL if its options name a kind that it has not ordered. */
-static struct order *
-order_of(struct sweep_monitor *monitor, struct order *own, const struct ibmgmt_request *request,
-	 uint32_t flags)
+/*
+ * Find who is asking for a page. Returns NULL if the request has options that this connection did
+ * not start a sweep with. Those options alone then select the variant.
+ */
+static struct client *
+identify_client(struct sweep_monitor *monitor, struct client *connection, bool has_options,
+		uint32_t flags)
 {
-	if (own->monitor_id == monitor->id && (request->argc == 0 || own->flags == flags))
-		return own;
-	return request->argc > 0 ? NULL : &monitor->common;
+	if (connection->monitor_id == monitor->id && (!has_options || connection->flags == flags))
+		return connection;
+	return has_options ? NULL : &monitor->anonymous;
 }
 
-/* A client without an order repeats its options. The first to see a sweep counts as its owner. */
+/* Once a client's sweep has ended, a later one that another client starts does not delay it. */
+static bool
+must_wait(const struct sweep_monitor *monitor, const struct variant *variant,
+	  const struct client *client)
+{
+	const bool is_satisfied =
+		client != NULL && client->waiting > 0 && variant->end_time >= client->since;
+
+	return is_queued_or_running(monitor, variant) && !is_satisfied;
+}
+
+/*
+ * The client has been told that its sweep ended. If it is unidentified but the first to see this
+ * result, it is taken to be the anonymous client that started the sweep.
+ */
 static void
-settle_order(struct sweep_monitor *monitor, struct kind *kind, struct order *order)
+mark_seen(struct sweep_monitor *monitor, struct variant *variant, struct client *client)
 {
-	if (order == NULL && kind->unseen)
-		order = &monitor->common;
-	kind->unseen = false;
-	if (order == NULL || order->waiting == 0)
+	if (client == NULL && variant->unseen)
+		client = &monitor->anonymous;
+	variant->unseen = false;
+	if (client == NULL || client->waiting == 0)
 		return;
-	order->waiting--;
-	if (order != &monitor->common && monitor->common.waiting > 0)
-		monitor->common.waiting--;
+	client->waiting--;
+	if (client != &monitor->anonymous && monitor->anonymous.waiting > 0)
+		monitor->anonymous.waiting--;
 }
+
+/* Part 3: the choice of report. */
 
 static bool
-is_being_read(const struct sweep_monitor *monitor)
+has_pinned_report(const struct sweep_monitor *monitor)
 {
-	return monitor->reading != NULL && ibmgmt_now() - monitor->reading_time < PAGE_PAUSE_NS;
+	return monitor->pinned != NULL && ibmgmt_now() - monitor->pinned_time < PIN_TIMEOUT_NS;
 }
 
-/* Only a further page extends the time, so no client can keep newer reports back for good. */
+/* Only a higher page renews a pin, so that no client can hold newer reports back for ever. */
 static void
-note_reading(struct sweep_monitor *monitor, struct sweep_report *report, unsigned int page)
+pin_report(struct sweep_monitor *monitor, struct sweep_report *report, unsigned int page)
 {
-	if (report == monitor->reading ? page <= monitor->reading_page : is_being_read(monitor))
+	if (report == monitor->pinned ? page <= monitor->pinned_page : has_pinned_report(monitor))
 		return;
-	ibmgmt_report_assign(&monitor->reading, report);
-	monitor->reading_page = page;
-	monitor->reading_time = ibmgmt_now();
+	ibmgmt_report_assign(&monitor->pinned, report);
+	monitor->pinned_page = page;
+	monitor->pinned_time = ibmgmt_now();
 }
 
-/* The report for a connection that has not asked before. It may be older than the latest. */
+/*
+ * The report for a new connection. Later pages continue the last page 0. Page 0 comes from the
+ * pinned report if there is one, and there is no report if that does not cover `flags`.
+ */
 static struct sweep_report *
-choose_report(struct sweep_monitor *monitor, struct kind *kind, uint32_t flags,
-	      const struct ibmgmt_request *request)
+choose_anonymous_report(struct sweep_monitor *monitor, uint32_t flags,
+			const struct ibmgmt_request *request)
 {
-	struct sweep_report *report = kind->latest;
+	struct variant *variant = variant_of(monitor, flags);
+	struct sweep_report *report = variant->latest;
 
 	if (request->page > 0)
-		return (request->argc > 0 ? kind->shown : monitor->shown) ?: report;
-	if (is_being_read(monitor)) {
-		report = monitor->reading;
-		if (combine(report->flags, flags) != report->flags)
+		return (request->argc > 0 ? variant->last_sent : monitor->last_sent) ?: report;
+	if (has_pinned_report(monitor)) {
+		report = monitor->pinned;
+		if (combine_flags(report->flags, flags) != report->flags)
 			return NULL;
 	}
 	if (report != NULL) {
-		ibmgmt_report_assign(&kind->shown, report);
-		ibmgmt_report_assign(&monitor->shown, report);
+		ibmgmt_report_assign(&variant->last_sent, report);
+		ibmgmt_report_assign(&monitor->last_sent, report);
 	}
 	return report;
 }
 
 static void
-show(const struct sweep_monitor *monitor, const struct sweep_report *report, bool running,
-     struct ibmgmt_value *reply)
+fill_reply(const struct sweep_monitor *monitor, const struct sweep_report *report, bool running,
+	   struct ibmgmt_value *reply)
 {
 	ibmgmt_add_text(reply, "State", "%s", running ? "running" : "done");
 	if (running)
@@ -334,56 +390,59 @@ show(const struct sweep_monitor *monitor, const struct sweep_report *report, boo
 }
 
 static int
-answer(struct sweep_monitor *monitor, const struct ibmgmt_request *request,
-       const struct rte_ibmgmt_sweep_config *config, struct ibmgmt_value *reply,
-       struct rte_ibmgmt_error *error)
+handle_locked(struct sweep_monitor *monitor, const struct ibmgmt_request *request,
+	      const struct rte_ibmgmt_sweep_config *config, struct ibmgmt_value *reply,
+	      struct rte_ibmgmt_error *error)
 {
-	struct order *order = find_order(monitor);
-	const bool asked_before = order->monitor_id == monitor->id;
+	struct client *client = connection_client(monitor);
+	const bool is_new_connection = client->monitor_id != monitor->id;
 	struct sweep_report *report;
-	struct kind *kind;
+	struct variant *variant;
 	uint32_t flags;
 	bool running;
 
-	if (request->page_named)
-		order = order_of(monitor, order, request, config->flags);
+	if (request->has_page)
+		client = identify_client(monitor, client, request->argc > 0, config->flags);
 	else
-		place_order(monitor, order, config);
-	flags = order != NULL ? order->flags : config->flags;
-	kind = kind_of(monitor, flags);
-	/* A later sweep of another client does not keep a filled order waiting. */
-	running = is_busy(monitor, kind) &&
-		  (order == NULL || order->waiting == 0 || kind->end_time < order->time);
-	if (!running && kind->end_time == 0)
+		start_for_client(monitor, client, config);
+	flags = client != NULL ? client->flags : config->flags;
+	variant = variant_of(monitor, flags);
+	running = must_wait(monitor, variant, client);
+
+	if (!running && variant->end_time == 0)
 		return ibmgmt_fail(error, -ENOENT,
 				   "no sweep has run yet%s: ask without a page to start one",
 				   request->argc > 0 ? " with these options" : "");
-	if (!running && kind->result != 0 && (request->page == 0 || kind->latest == NULL)) {
-		settle_order(monitor, kind, order);
-		return ibmgmt_fail(error, kind->result, "%s", kind->error.message);
+	/* A failed sweep does not interrupt a client that is reading an earlier report. */
+	if (!running && variant->result != 0 && (request->page == 0 || variant->latest == NULL)) {
+		mark_seen(monitor, variant, client);
+		return ibmgmt_fail(error, variant->result, "%s", variant->error.message);
 	}
-	report = asked_before ? kind->latest : choose_report(monitor, kind, flags, request);
-	if (request->page == 0 && report != kind->latest)
-		running = true;
-	else if (request->page == 0 && !running)
-		settle_order(monitor, kind, order);
-	show(monitor, report, running, reply);
-	if (!asked_before && request->page_named && (request->page > 0 || !running) &&
-	    ibmgmt_telemetry_pages(reply) > 1)
-		note_reading(monitor, report, request->page);
+
+	report = is_new_connection ? choose_anonymous_report(monitor, flags, request) : variant->latest;
+	if (request->page == 0) {
+		/* While a pin hides the latest report, the client must go on polling. */
+		running |= report != variant->latest;
+		if (!running)
+			mark_seen(monitor, variant, client);
+	}
+	fill_reply(monitor, report, running, reply);
+	if (is_new_connection && request->has_page && (request->page > 0 || !running) &&
+	    ibmgmt_telemetry_count_pages(reply) > 1)
+		pin_report(monitor, report, request->page);
 	return 0;
 }
 
 int
-ibmgmt_monitor_answer(struct sweep_monitor *monitor, const struct ibmgmt_request *request,
+ibmgmt_monitor_handle(struct sweep_monitor *monitor, const struct ibmgmt_request *request,
 		      const struct rte_ibmgmt_sweep_config *config, struct ibmgmt_value *reply,
 		      struct rte_ibmgmt_error *error)
 {
 	int ret;
 
 	pthread_mutex_lock(&monitor->lock);
-	advance(monitor);
-	ret = answer(monitor, request, config, reply, error);
+	run_scheduler(monitor);
+	ret = handle_locked(monitor, request, config, reply, error);
 	pthread_mutex_unlock(&monitor->lock);
 	return ret;
 }
@@ -400,7 +459,7 @@ ibmgmt_monitor_create(struct rte_ibmgmt_port *port)
 	}
 	monitor->id = ++last_id;
 	pthread_mutex_init(&monitor->lock, NULL);
-	monitor->sweep->on_end = notice_end;
+	monitor->sweep->on_end = on_sweep_end;
 	monitor->sweep->on_end_arg = monitor;
 	return monitor;
 }
@@ -408,14 +467,16 @@ ibmgmt_monitor_create(struct rte_ibmgmt_port *port)
 void
 ibmgmt_monitor_destroy(struct sweep_monitor *monitor)
 {
+	struct variant *variant;
+
 	if (monitor == NULL)
 		return;
 	rte_ibmgmt_sweep_destroy(monitor->sweep);
-	for (struct kind *kind = monitor->kinds; kind < monitor->kinds + KINDS; kind++) {
-		ibmgmt_report_assign(&kind->latest, NULL);
-		ibmgmt_report_assign(&kind->shown, NULL);
+	for (variant = monitor->variants; variant < monitor->variants + VARIANTS; variant++) {
+		ibmgmt_report_assign(&variant->latest, NULL);
+		ibmgmt_report_assign(&variant->last_sent, NULL);
 	}
-	ibmgmt_report_assign(&monitor->shown, NULL);
-	ibmgmt_report_assign(&monitor->reading, NULL);
+	ibmgmt_report_assign(&monitor->last_sent, NULL);
+	ibmgmt_report_assign(&monitor->pinned, NULL);
 	free(monitor);
 }

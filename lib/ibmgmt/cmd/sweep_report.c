@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Copying the findings of a sweep into a report, and adding a report to a reply. */
+
 #include <stdlib.h>
 
 #include "cmd/sweep_report.h"

@@ -2,12 +2,12 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* A copy of a sweep's findings that outlasts later sweeps, and the reply that shows it. */
+/* A report is a reference-counted copy of a sweep's findings, which outlives later sweeps. */
 
 #ifndef IBMGMT_REPORT_H
 #define IBMGMT_REPORT_H
 
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 
 #include "sweep/sweep.h"
 
@@ -16,18 +16,18 @@
 
 struct sweep_report {
 	unsigned int references;
-	unsigned int number; /* among the port's telemetry sweeps, from 1 */
+	unsigned int number; /* counts the port's telemetry sweeps, from 1 */
 	uint32_t flags;
 	uint64_t end_time;
 	struct rte_ibmgmt_sweep_status status;
 	struct rte_ibmgmt_sweep_finding findings[];
 };
 
-/* Copy the sweep that has just succeeded. The caller has the one reference. */
+/* Copy the findings of a sweep that has just succeeded. The caller owns the only reference. */
 struct sweep_report *ibmgmt_report_create(const struct rte_ibmgmt_sweep *sweep,
 					  const struct rte_ibmgmt_sweep_status *status);
 
-/* Drop the reference in `holder`, and put one to `report` there. Either may be NULL. */
+/* Replace the reference in `*holder` with a new one to `report`. Either report may be NULL. */
 void ibmgmt_report_assign(struct sweep_report **holder, struct sweep_report *report);
 
 void ibmgmt_report_show(const struct sweep_report *report, struct ibmgmt_value *reply);

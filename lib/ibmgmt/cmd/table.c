@@ -2,86 +2,234 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The table of queries. Constructors fill it, so it needs no lock. */
+/*
+ * The command table: registration, lookup by words, help, completion, and running a row.
+ *
+ * Only constructors add rows, so the table needs no lock.
+ */
 
 #include <stdlib.h>
+#include <string.h>
+
+#include <rte_string_fns.h>
 
 #include "cmd/port_arg.h"
 #include "cmd/table.h"
+#include "cmd/telemetry.h"
 
-static STAILQ_HEAD(, ibmgmt_query) queries = STAILQ_HEAD_INITIALIZER(queries);
+#define USAGE_PREFIX "ibex "
+#define SHOW_PREFIX "show "
 
-void
-ibmgmt_query_register(struct ibmgmt_query *query)
+/* Sorted by the commands' words. */
+static SLIST_HEAD(, ibmgmt_cmd) table;
+
+static bool
+takes_port(const struct ibmgmt_cmd *cmd)
 {
-	STAILQ_INSERT_TAIL(&queries, query, next);
-	ibmgmt_telemetry_register(query);
+	return cmd->scope != IBMGMT_SCOPE_HOST;
 }
 
-const struct ibmgmt_query *
-ibmgmt_query_next(const struct ibmgmt_query *query)
+static void
+insert_sorted(struct ibmgmt_cmd *cmd)
 {
-	return query == NULL ? STAILQ_FIRST(&queries) : STAILQ_NEXT(query, next);
+	struct ibmgmt_cmd **link = &SLIST_FIRST(&table);
+
+	while (*link != NULL && strcmp((*link)->words, cmd->words) < 0)
+		link = &SLIST_NEXT(*link, next);
+	SLIST_NEXT(cmd, next) = *link;
+	*link = cmd;
+}
+
+static void
+add_endpoint(struct ibmgmt_cmd *cmd)
+{
+	const bool is_show = strncmp(cmd->words, SHOW_PREFIX, strlen(SHOW_PREFIX)) == 0;
+
+	strlcpy(cmd->endpoint, cmd->words + (is_show ? strlen(SHOW_PREFIX) : 0),
+		sizeof(cmd->endpoint));
+	for (char *space = cmd->endpoint; (space = strchr(space, ' ')) != NULL;)
+		*space = '_';
+	ibmgmt_telemetry_register(cmd);
+}
+
+void
+ibmgmt_cmd_register(struct ibmgmt_cmd *rows, unsigned int count)
+{
+	for (struct ibmgmt_cmd *cmd = rows; cmd < rows + count; cmd++) {
+		snprintf(cmd->usage, sizeof(cmd->usage), USAGE_PREFIX "%s%s%s%s", cmd->words,
+			 takes_port(cmd) ? " PORT" : "", cmd->arguments != NULL ? " " : "",
+			 cmd->arguments != NULL ? cmd->arguments : "");
+		insert_sorted(cmd);
+		/* Whoever can open the telemetry socket must not be able to change anything. */
+		if (!cmd->writes)
+			add_endpoint(cmd);
+	}
+}
+
+const struct ibmgmt_cmd *
+ibmgmt_cmd_next(const struct ibmgmt_cmd *cmd)
+{
+	return cmd == NULL ? SLIST_FIRST(&table) : SLIST_NEXT(cmd, next);
+}
+
+const struct ibmgmt_cmd *
+ibmgmt_cmd_find_endpoint(const char *endpoint)
+{
+	const struct ibmgmt_cmd *cmd;
+
+	SLIST_FOREACH(cmd, &table, next)
+		if (!cmd->writes && strcmp(cmd->endpoint, endpoint) == 0)
+			break;
+	return cmd;
 }
 
 const char *
-ibmgmt_query_lead(const struct ibmgmt_query *query)
+ibmgmt_cmd_syntax(const struct ibmgmt_cmd *cmd)
 {
-	if (query->subject == IBMGMT_QUERY_HOST)
-		return query->arguments != NULL ? "" : "none";
-	return query->arguments != NULL ? "PORT " : "PORT";
+	const char *rest = cmd->usage + strlen(USAGE_PREFIX) + strlen(cmd->words);
+
+	return *rest == ' ' ? rest + 1 : "none";
+}
+
+int
+ibmgmt_cmd_complete(const struct ibmgmt_cmd *cmd, unsigned int position, unsigned int index,
+		    char *text, size_t size)
+{
+	const char *choice = NULL;
+
+	if (position == 0 && (takes_port(cmd) || strcmp(ibmgmt_cmd_syntax(cmd), "[PORT]") == 0))
+		return ibmgmt_port_arg_complete(index, text, size);
+	if (position == takes_port(cmd) && cmd->choice != NULL)
+		choice = cmd->choice(index);
+	if (choice == NULL)
+		return -ENOENT;
+	strlcpy(text, choice, size);
+	return 0;
 }
 
 static int
-run_on_port(const struct ibmgmt_query *query, struct ibmgmt_request *request,
+run_on_port(const struct ibmgmt_cmd *cmd, struct ibmgmt_request *request,
 	    struct ibmgmt_value *reply, struct rte_ibmgmt_error *error)
 {
-	int ret = ibmgmt_target_open(request->argv[0], &request->port, &request->ethdev_id, error);
+	int ret =
+		ibmgmt_port_arg_open(request->argv[0], &request->port, &request->ethdev_id, error);
 
 	if (ret != 0)
 		return ret;
 	request->argc--;
 	request->argv++;
-	if (query->subject != IBMGMT_QUERY_PORT)
-		ret = ibmgmt_target_run_bound(query, request, reply, error);
+	if (cmd->scope != IBMGMT_SCOPE_PORT)
+		ret = ibmgmt_ethdev_run(cmd, request, reply, error);
 	else
-		ret = query->run(request, reply, error);
+		ret = cmd->run(request, reply, error);
 	rte_ibmgmt_port_close(request->port);
 	return ret;
 }
 
 int
-ibmgmt_query_run(const struct ibmgmt_query *query, struct ibmgmt_request *request,
-		 struct ibmgmt_value **reply, struct rte_ibmgmt_error *error)
+ibmgmt_cmd_run(const struct ibmgmt_cmd *cmd, struct ibmgmt_request *request,
+	       struct ibmgmt_value **reply, struct rte_ibmgmt_error *error)
 {
-	const bool takes_port = query->subject != IBMGMT_QUERY_HOST;
-	const bool too_few = request->argc < takes_port + query->min_arguments;
+	const bool too_few = request->argc < takes_port(cmd) + cmd->min_arguments;
 	int ret;
 
 	*reply = NULL;
-	if (too_few || request->argc > takes_port + query->max_arguments)
-		return ibmgmt_fail(error, -EINVAL, "too %s arguments: expected %s%s",
-				   too_few ? "few" : "many", ibmgmt_query_lead(query),
-				   query->arguments != NULL ? query->arguments : "");
+	if (too_few || request->argc > takes_port(cmd) + cmd->max_arguments)
+		return ibmgmt_fail(error, -EINVAL, "too %s arguments: expected %s",
+				   too_few ? "few" : "many", ibmgmt_cmd_syntax(cmd));
 	*reply = ibmgmt_value_create();
 	if (*reply == NULL)
 		return ibmgmt_no_memory(error);
 	request->ethdev_id = RTE_MAX_ETHPORTS;
-	ret = takes_port ? run_on_port(query, request, *reply, error) :
-			   query->run(request, *reply, error);
+	ret = takes_port(cmd) ? run_on_port(cmd, request, *reply, error) :
+				cmd->run(request, *reply, error);
 	return ret == 0 && (*reply)->incomplete ? ibmgmt_no_memory(error) : ret;
 }
 
 int
-ibmgmt_query_print(const struct ibmgmt_query *query, unsigned int argc, char *const *argv,
-		   FILE *console, struct rte_ibmgmt_error *error)
+ibmgmt_cmd_print(const struct ibmgmt_cmd *cmd, unsigned int argc, char *const *argv, FILE *out,
+		 struct rte_ibmgmt_error *error)
 {
-	struct ibmgmt_request request = {.argc = argc, .argv = argv, .console = console};
+	struct ibmgmt_request request = {.argc = argc, .argv = argv, .console = out};
 	struct ibmgmt_value *reply;
-	int ret = ibmgmt_query_run(query, &request, &reply, error);
+	int ret = ibmgmt_cmd_run(cmd, &request, &reply, error);
 
 	if (ret == 0)
-		ibmgmt_value_print(reply, console);
+		ibmgmt_value_print(reply, out);
 	ibmgmt_value_destroy(reply);
+	return ret;
+}
+
+struct match {
+	unsigned int words; /* how many leading words agree, ignoring case */
+	bool is_complete; /* these are all of the command's words */
+};
+
+static struct match
+match_words(const struct ibmgmt_cmd *cmd, unsigned int argc, char *const *argv)
+{
+	struct match match = {0};
+	const char *word = cmd->words;
+
+	while (match.words < argc && !match.is_complete) {
+		const size_t length = strcspn(word, " ");
+
+		if (strlen(argv[match.words]) != length ||
+		    strncasecmp(argv[match.words], word, length) != 0)
+			break;
+		match.words++;
+		match.is_complete = word[length] == '\0';
+		word += length + 1;
+	}
+	return match;
+}
+
+/* List the commands that begin with the given words. */
+static void
+list_commands(unsigned int argc, char *const *argv, FILE *out)
+{
+	const struct ibmgmt_cmd *cmd;
+	int width = 0;
+
+	SLIST_FOREACH(cmd, &table, next)
+		width = RTE_MAX(width, (int)strlen(cmd->usage));
+	SLIST_FOREACH(cmd, &table, next)
+		if (match_words(cmd, argc, argv).words == argc)
+			fprintf(out, "%-*s  %s\n", width, cmd->usage, cmd->help);
+	fputs("PORT is a port number, or DEVICE/PORTNUM as in mlx5_2/1.\n"
+	      "DEST is a LID, a port GUID, or a directed route as in 0.1.3.\n",
+	      out);
+}
+
+int
+ibmgmt_cmd_execute(unsigned int argc, char *const *argv, FILE *out, FILE *err)
+{
+	struct rte_ibmgmt_error error = {"failed"};
+	const struct ibmgmt_cmd *cmd, *found = NULL;
+	unsigned int found_words = 0, known_words = 0;
+	int ret = 0;
+
+	SLIST_FOREACH(cmd, &table, next) {
+		const struct match match = match_words(cmd, argc, argv);
+
+		/* The longest match wins, so that "reset" in "perf reset" is not taken for PORT. */
+		if (match.is_complete && match.words > found_words) {
+			found = cmd;
+			found_words = match.words;
+		}
+		known_words = RTE_MAX(known_words, match.words);
+	}
+	if (found != NULL) {
+		ret = ibmgmt_cmd_print(found, argc - found_words, argv + found_words, out, &error);
+		if (ret != 0)
+			fprintf(err, "error: %s\n", error.message);
+		return ret;
+	}
+	if (known_words < argc && strcasecmp(argv[known_words], "help") != 0) {
+		fprintf(err, "error: '%s' is unknown here: choose from these commands\n",
+			argv[known_words]);
+		ret = -EINVAL;
+	}
+	list_commands(known_words, argv, out);
 	return ret;
 }

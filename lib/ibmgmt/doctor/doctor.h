@@ -2,43 +2,61 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* `ibex doctor`: what keeps a port from working, and the cure. No check leaves a change behind. */
+/*
+ * The health checks behind `ibex doctor`. They find what keeps a port from working, and give a hint
+ * for fixing it. No check leaves a change behind.
+ */
 
 #ifndef IBMGMT_DOCTOR_H
 #define IBMGMT_DOCTOR_H
 
-#include <ibmgmt_query.h>
-
 #include "device/port.h"
 
-enum ibmgmt_result {
+enum ibmgmt_health_result {
 	RESULT_OK,
-	RESULT_SKIPPED, /* what an earlier check found keeps this one from running */
-	RESULT_WARNING, /* the port forwards, but lacks something */
+	RESULT_SKIPPED, /* the check cannot run, usually because an earlier one failed */
+	RESULT_WARNING, /* the port can forward packets, but some feature will not work */
 	RESULT_FAILED,
 	RESULTS
 };
 
-struct ibmgmt_exam {
-	struct ibmgmt_value *checks;
+/* One run of the health checks. The caller sets the first three fields, and zeroes the others. */
+struct ibmgmt_health {
+	/* Receives the result of each check. */
+	void (*on_result)(struct ibmgmt_health *health, const char *check,
+			  enum ibmgmt_health_result result, const char *finding);
+	/* Runs the caller's own checks at the end of each port. Returns 0 or -ENOMEM. */
+	int (*check_more)(struct ibmgmt_health *health);
+	void *arg;
+
 	unsigned int counts[RESULTS];
-	const char *subject;
-	struct rte_ibmgmt_port *port; /* no other thread has it */
-	char driver[RTE_IBMGMT_NAME_SIZE]; /* of the port's function; empty for Soft-RoCE */
-	bool is_active;
+	const char *subject; /* the port or PCI function that is being checked */
+	struct rte_ibmgmt_port *port; /* a private handle, which no other thread uses */
+	char driver[RTE_IBMGMT_NAME_SIZE]; /* the function's kernel driver; empty for Soft-RoCE */
+	bool is_active; /* the port's state is Active */
 };
 
-/* Add a row. A finding that is not ok reads "cause: cure". */
-void ibmgmt_exam_note(struct ibmgmt_exam *exam, const char *check, enum ibmgmt_result result,
-		      const char *format, ...) __rte_format_printf(4, 5);
+/* Check every port of the host, and every adapter without one. Returns 0 or -ENOMEM. */
+int ibmgmt_health_check_all(struct ibmgmt_health *health);
 
-/* Whether the port's driver is of this family: "mlx4", "mlx5", or "mlx" for both. */
-bool ibmgmt_exam_is(const struct ibmgmt_exam *exam, const char *family);
+/* Check one port. Returns 0 or -ENOMEM. */
+int ibmgmt_health_check_port(struct ibmgmt_health *health, const struct rte_ibmgmt_port_info *info);
 
-/* What the process needs of its host: modules, nodes, privileges, memory and firmware. */
-void ibmgmt_exam_host(struct ibmgmt_exam *exam);
+/* Report each ConnectX physical function that has no RDMA device. */
+void ibmgmt_health_check_unbound(struct ibmgmt_health *health);
 
-/* What the port needs of its cable and fabric: link, subnet manager and partition. */
-void ibmgmt_exam_network(struct ibmgmt_exam *exam);
+/* Report the result of a check. Unless it is ok, the text has the form "cause: hint". */
+void ibmgmt_health_report(struct ibmgmt_health *health, const char *check,
+			  enum ibmgmt_health_result result, const char *format, ...)
+	__rte_format_printf(4, 5);
+
+/* Whether the port's kernel driver is of this family: "mlx4", "mlx5", or "mlx" for both. */
+bool ibmgmt_health_driver_is(const struct ibmgmt_health *health, const char *family);
+
+/* host.c: check kernel modules, device nodes, privileges, locked memory and firmware. */
+void ibmgmt_health_check_host(struct ibmgmt_health *health);
+
+/* network.c: check the link, the subnet manager and the partitions. */
+void ibmgmt_health_check_network(struct ibmgmt_health *health);
 
 #endif /* IBMGMT_DOCTOR_H */

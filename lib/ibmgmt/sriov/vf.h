@@ -14,6 +14,7 @@
 #define SYSFS_PCI "bus/pci/devices/%s"
 #define VF_COUNTERS (RTE_IBMGMT_VF_TX_DROPPED + 1)
 #define VF_VALUE_SIZE 24
+#define VF_ADDRESSES (RTE_IBMGMT_VF_MAC | RTE_IBMGMT_VF_NODE_GUID | RTE_IBMGMT_VF_PORT_GUID)
 
 /* Settings that the API cannot change, but must preserve. They extend rte_ibmgmt_vf_field. */
 #define VF_SPOOFCHK (RTE_IBMGMT_VF_PORT_GUID << 1)
@@ -92,6 +93,9 @@ const char *ibmgmt_vf_value_text(const struct rte_ibmgmt_vf_config *config, uint
 				 char text[VF_VALUE_SIZE]);
 bool ibmgmt_vf_values_differ(const struct rte_ibmgmt_vf_config *a,
 			     const struct rte_ibmgmt_vf_config *b, uint32_t field);
+/* Parse pairs of FIELD and VALUE. */
+int ibmgmt_vf_config_parse(unsigned int argc, char *const *argv,
+			   struct rte_ibmgmt_vf_config *config, struct rte_ibmgmt_error *error);
 
 /*
  * Loop over the bits of `fields`, lowest first. x & -x isolates a bit, and x & (x - 1) clears it.

@@ -158,8 +158,6 @@ static int
 check_config(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgmt_vf_config *config,
 	     struct rte_ibmgmt_error *error)
 {
-	const uint32_t addresses =
-		RTE_IBMGMT_VF_MAC | RTE_IBMGMT_VF_NODE_GUID | RTE_IBMGMT_VF_PORT_GUID;
 	int ret = ibmgmt_vf_check_port(pf, vf, error);
 
 	if (ret != 0)
@@ -181,7 +179,7 @@ check_config(const struct ibmgmt_pf *pf, unsigned int vf, const struct rte_ibmgm
 			"a ConnectX-3 checks for spoofing only with a MAC: first run 'ip link set %s vf %u spoofchk off'",
 			pf->info.netdev, vf);
 	ret = check_values(config, error);
-	FOR_EACH_FIELD(field, config->fields & addresses)
+	FOR_EACH_FIELD(field, config->fields & VF_ADDRESSES)
 		ret = ret ?: check_unique(pf, vf, config, field, error);
 	return ret;
 }

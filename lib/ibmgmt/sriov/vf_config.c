@@ -8,7 +8,6 @@
 
 #include <rte_string_fns.h>
 
-#include "ibmgmt_query.h"
 #include "rte_ibmgmt_guid.h"
 #include "sriov/vf.h"
 
@@ -128,17 +127,4 @@ ibmgmt_vf_config_parse(unsigned int argc, char *const *argv, struct rte_ibmgmt_v
 		ret = parse_value(RTE_BIT32(index), argv[i + 1], config, error);
 	}
 	return ret;
-}
-
-int
-ibmgmt_number_parse(const char *text, const char *what, unsigned int *number,
-		    struct rte_ibmgmt_error *error)
-{
-	uint64_t value;
-
-	if (ibmgmt_parse_uint(text, UINT16_MAX - 1, &value) != 0)
-		return ibmgmt_fail(error, -EINVAL, "'%.40s' is not %s: write a small whole number",
-				   text, what);
-	*number = value;
-	return 0;
 }

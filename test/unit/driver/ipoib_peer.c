@@ -8,7 +8,7 @@
 
 #include <rte_ip.h>
 
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 
 #include "ipoib_peer.h"
 
@@ -514,18 +514,16 @@ await_xstat(uint16_t port, const char *name, uint64_t value)
 const char *
 shown(const char *name, uint16_t port)
 {
-	const struct ibmgmt_query *query = ibmgmt_query_next(NULL);
+	const struct ibmgmt_cmd *cmd = ibmgmt_cmd_find_endpoint(name);
 	static char *text;
 	char number[8];
 	FILE *stream;
 	size_t size;
 
-	while (strcmp(query->name, name) != 0)
-		query = ibmgmt_query_next(query);
 	snprintf(number, sizeof(number), "%u", port);
 	free(text);
 	stream = open_memstream(&text, &size);
-	assert_int_equal(ibmgmt_query_print(query, 1, (char *[]){number}, stream, NULL), 0);
+	assert_int_equal(ibmgmt_cmd_print(cmd, 1, (char *[]){number}, stream, NULL), 0);
 	fclose(stream);
 	return text;
 }

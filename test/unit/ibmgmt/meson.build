@@ -10,6 +10,8 @@ executable('test-ibmgmt', 'main.c', 'test_attributes.c', 'test_engine.c', 'test_
         dependencies: [ibmgmt_test_needs, cmocka],
         export_dynamic: true)
 
+executable('ibmgmt-no-eal', 'no_eal.c', dependencies: ibmgmt_test_needs)
+
 executable('ibmgmt-shell', 'shell.c', dependencies: ibmgmt_test_needs)
 
 executable('ibmgmt-catalogue', 'catalogue.c',

@@ -19,7 +19,7 @@
 #include <rte_eal.h>
 #include <rte_string_fns.h>
 
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 #include <ibmgmt_sa.h>
 #include <rte_ibmgmt_mad.h>
 
@@ -279,16 +279,13 @@ run_line(char *line)
 {
 	char *words[MAX_WORDS + 1] = {NULL};
 	const int count = rte_strsplit(line, strcspn(line, "\n"), words, MAX_WORDS, ' ');
-	const struct ibmgmt_query *query = NULL;
+	const struct ibmgmt_cmd *cmd = count > 0 ? ibmgmt_cmd_find_endpoint(words[0]) : NULL;
 
 	error.message[0] = '\0';
 	for (size_t i = 0; count > 1 && i < RTE_DIM(commands); i++)
 		if (strcmp(commands[i].name, words[0]) == 0)
 			return run_command(&commands[i], words + 1);
-	while (count > 0 && (query = ibmgmt_query_next(query)) != NULL)
-		if (strcmp(query->name, words[0]) == 0)
-			return ibmgmt_query_print(query, count - 1, words + 1, stdout, &error);
-	return -ENOSYS;
+	return cmd != NULL ? ibmgmt_cmd_print(cmd, count - 1, words + 1, stdout, &error) : -ENOSYS;
 }
 
 int

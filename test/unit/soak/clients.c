@@ -10,7 +10,7 @@
 
 #include <jansson.h>
 
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 
 #include "soak.h"
 
@@ -198,9 +198,9 @@ clients_resume(void)
 void
 clients_start(uint64_t seed)
 {
-	for (const struct ibmgmt_query *query = NULL; (query = ibmgmt_query_next(query)) != NULL;)
-		if (query->subject != IBMGMT_QUERY_HOST && query->min_arguments == 0)
-			questions[question_count++] = (struct question){query->name, ""};
+	for (const struct ibmgmt_cmd *cmd = NULL; (cmd = ibmgmt_cmd_next(cmd)) != NULL;)
+		if (!cmd->writes && cmd->scope != IBMGMT_SCOPE_HOST && cmd->min_arguments == 0)
+			questions[question_count++] = (struct question){cmd->endpoint, ""};
 	running = true;
 	for (struct client *client = clients; client < clients + CLIENTS; client++) {
 		client->random = random_below(&seed, UINT32_MAX);

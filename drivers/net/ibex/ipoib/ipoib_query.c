@@ -4,7 +4,7 @@
 
 /* What testpmd and telemetry show of an IPoIB port. */
 
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 
 #include "ipoib.h"
 
@@ -153,20 +153,18 @@ list_groups(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	return list(request, ibmgmt_add_table(reply, "Groups", NULL), true, error);
 }
 
-static struct ibmgmt_query neighbors_query = {
-	.name = "neighbors",
-	.command = "show neighbors",
-	.help = "List the peers of an IPoIB port",
-	.subject = IBMGMT_QUERY_ETHDEV,
-	.run = list_neighbors,
+static struct ibmgmt_cmd ipoib_commands[] = {
+	{
+		.words = "show neighbors",
+		.help = "List the peers of an IPoIB port",
+		.scope = IBMGMT_SCOPE_ETHDEV,
+		.run = list_neighbors,
+	},
+	{
+		.words = "show groups",
+		.help = "List the multicast groups of an IPoIB port",
+		.scope = IBMGMT_SCOPE_ETHDEV,
+		.run = list_groups,
+	},
 };
-IBMGMT_QUERY_REGISTER(neighbors_query)
-
-static struct ibmgmt_query groups_query = {
-	.name = "groups",
-	.command = "show groups",
-	.help = "List the multicast groups of an IPoIB port",
-	.subject = IBMGMT_QUERY_ETHDEV,
-	.run = list_groups,
-};
-IBMGMT_QUERY_REGISTER(groups_query)
+IBMGMT_CMD_REGISTER(ipoib_commands)

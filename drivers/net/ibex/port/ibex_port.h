@@ -25,6 +25,7 @@
 /* What the bursts ask of the control thread waits this long at most. */
 #define IBEX_CONTROL_PERIOD_MS 2
 
+struct ibmgmt_ethdev_drops;
 struct ibmgmt_value;
 
 /* The verbs objects and capabilities that all queues of a port share. */
@@ -204,7 +205,8 @@ extern const struct ibex_datapath ibex_verbs_datapath;
 
 /* ibex_vdev.c */
 int ibex_dev_close(struct rte_eth_dev *dev);
-/* Let commands and telemetry name the port by its number. */
+
+/* ibex_query.c: let commands and telemetry name the port by its number. */
 void ibex_port_bind(struct ibex_port *port);
 
 /* ibex_reset.c */
@@ -253,8 +255,8 @@ int ibex_stats_open(struct ibex_port *port);
 void ibex_stats_close(struct ibex_port *port);
 void ibex_stats_retire_queue(const struct ibex_queue *queue);
 /* `rx_halted`: some Rx queue is not ready to receive at present. */
-int ibex_stats_add_drops(struct ibex_port *port, bool rx_halted, struct ibmgmt_value *reply,
-			 struct rte_ibmgmt_error *error);
+void ibex_stats_get_drops(struct ibex_port *port, bool rx_halted,
+			  struct ibmgmt_ethdev_drops *result);
 void ibex_stats_add_queue(const struct ibex_queue *queue, struct ibmgmt_value *row);
 int ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats);
 int ibex_queue_stats_get(struct rte_eth_dev *dev, ibex_queue_stats_t *stats);

@@ -12,8 +12,7 @@
 
 #include <rte_string_fns.h>
 
-#include <ibmgmt_driver.h>
-#include <ibmgmt_query.h>
+#include <ibmgmt_cmd.h>
 
 #include "ibex_port.h"
 
@@ -208,11 +207,10 @@ rx_was_halted(const struct ibex_port *port, uint64_t totals[IBEX_DIRECTIONS][IBE
 	       (port->medium == &ipoib_medium && totals[IBEX_TX][IBEX_RECOVERIES] > 0);
 }
 
-int
-ibex_stats_add_drops(struct ibex_port *port, bool rx_halted, struct ibmgmt_value *reply,
-		     struct rte_ibmgmt_error *error)
+void
+ibex_stats_get_drops(struct ibex_port *port, bool rx_halted, struct ibmgmt_ethdev_drops *result)
 {
-	struct ibmgmt_drop drops[RTE_DIM(port_counters) + 2];
+	struct ibmgmt_drop *drops = result->drops;
 	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 	unsigned int count = 0;
 
@@ -241,9 +239,11 @@ ibex_stats_add_drops(struct ibex_port *port, bool rx_halted, struct ibmgmt_value
 			(struct ibmgmt_drop){.name = "rx_queue_not_ready",
 					     .loss = {.stage = IBMGMT_STAGE_QUEUE, .is_main = true},
 					     .state = "uncounted"};
-	ibmgmt_add_uint(reply, "RxDelivered", totals[IBEX_RX][IBEX_PACKETS]);
-	ibmgmt_add_uint(reply, "TxPosted", totals[IBEX_TX][IBEX_PACKETS]);
-	return ibmgmt_add_drops(reply, port->mgmt, port->stats.hardware, drops, count, error);
+	RTE_BUILD_BUG_ON(RTE_DIM(port_counters) + 2 > IBMGMT_MAX_ETHDEV_DROPS);
+	result->count = count;
+	result->hardware = port->stats.hardware;
+	result->rx_delivered = totals[IBEX_RX][IBEX_PACKETS];
+	result->tx_posted = totals[IBEX_TX][IBEX_PACKETS];
 }
 
 void
