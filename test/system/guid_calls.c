@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The C interface of alias GUIDs. test_guids.py runs this in the lab. */
+/* The C interface of alias GUIDs. test_guids.py runs this under ibex-sim. */
 
 #include <errno.h>
 #include <setjmp.h>
@@ -23,7 +23,7 @@
 #include <rte_ibmgmt_guid.h>
 #include <rte_ibmgmt_mad.h>
 
-#define PATIENCE_MS 60000
+#define TIMEOUT_MS 60000
 #define GUID UINT64_C(0x0202c90300000a01)
 #define LAST (RTE_IBMGMT_GUID_TABLE_SIZE - 1)
 
@@ -44,64 +44,65 @@ close_port(void **state __rte_unused)
 }
 
 static void
-wish(unsigned int first, unsigned int last, enum rte_ibmgmt_guid_origin origin, uint64_t guid)
+request_range(unsigned int first, unsigned int last, enum rte_ibmgmt_guid_origin origin,
+	      uint64_t guid)
 {
-	struct rte_ibmgmt_guid_wish wishes[RTE_IBMGMT_GUID_TABLE_SIZE];
+	struct rte_ibmgmt_guid_wish requests[RTE_IBMGMT_GUID_TABLE_SIZE];
 
 	for (unsigned int index = first; index <= last; index++)
-		wishes[index] = (struct rte_ibmgmt_guid_wish){
+		requests[index] = (struct rte_ibmgmt_guid_wish){
 			.index = index, .origin = origin, .guid = guid};
-	assert_int_equal(rte_ibmgmt_guid_set(port, &wishes[first], last - first + 1, NULL), 0);
+	assert_int_equal(rte_ibmgmt_guid_set(port, &requests[first], last - first + 1, NULL), 0);
 }
 
 static void
-settle(void)
+wait_and_read_table(void)
 {
-	assert_int_equal(rte_ibmgmt_guid_wait(port, PATIENCE_MS, NULL), 0);
+	assert_int_equal(rte_ibmgmt_guid_wait(port, TIMEOUT_MS, NULL), 0);
 	assert_int_equal(rte_ibmgmt_guid_table(port, table, RTE_DIM(table), NULL), RTE_DIM(table));
 }
 
 static void
-await_free(unsigned int index)
+wait_until_free(unsigned int index)
 {
 	for (unsigned int ms = 0; table[index].state != RTE_IBMGMT_GUID_FREE; ms += 20) {
-		assert_true(ms < PATIENCE_MS);
+		assert_true(ms < TIMEOUT_MS);
 		usleep(20000);
-		settle();
+		wait_and_read_table();
 	}
 }
 
 static void
-one_bad_wish_refuses_them_all(void **state __rte_unused)
+one_bad_request_rejects_them_all(void **state __rte_unused)
 {
-	struct rte_ibmgmt_guid_wish wishes[] = {
+	struct rte_ibmgmt_guid_wish requests[] = {
 		{.index = 1, .origin = RTE_IBMGMT_GUID_ADMIN, .guid = GUID},
 		{.index = 2, .origin = RTE_IBMGMT_GUID_ADMIN, .guid = GUID},
 	};
 
-	assert_int_equal(rte_ibmgmt_guid_set(port, wishes, 2, NULL), -EEXIST);
-	wishes[1].origin = RTE_IBMGMT_GUID_OTHER;
-	assert_int_equal(rte_ibmgmt_guid_set(port, wishes, 2, NULL), -EINVAL);
-	wishes[1] = (struct rte_ibmgmt_guid_wish){.index = LAST + 1};
-	assert_int_equal(rte_ibmgmt_guid_set(port, wishes, 2, NULL), -ERANGE);
-	settle();
+	assert_int_equal(rte_ibmgmt_guid_set(port, requests, 2, NULL), -EEXIST);
+	requests[1].origin = RTE_IBMGMT_GUID_OTHER;
+	assert_int_equal(rte_ibmgmt_guid_set(port, requests, 2, NULL), -EINVAL);
+	requests[1] = (struct rte_ibmgmt_guid_wish){.index = LAST + 1};
+	assert_int_equal(rte_ibmgmt_guid_set(port, requests, 2, NULL), -ERANGE);
+	wait_and_read_table();
 	assert_int_equal(table[1].state, RTE_IBMGMT_GUID_FREE);
 	assert_int_equal(rte_ibmgmt_guid_table(port, NULL, 0, NULL), RTE_DIM(table));
 }
 
 static void
-the_last_wish_wins_over_requests_in_flight(void **state __rte_unused)
+the_last_request_wins_over_those_in_flight(void **state __rte_unused)
 {
 	for (unsigned int round = 0; round < 8; round++) {
-		wish(1, LAST, RTE_IBMGMT_GUID_RANDOM, 0);
+		request_range(1, LAST, RTE_IBMGMT_GUID_RANDOM, 0);
 		usleep(250 * round);
-		wish(2, LAST, RTE_IBMGMT_GUID_NONE, 0);
-		wish(1, 1, RTE_IBMGMT_GUID_ADMIN, GUID + round);
+		request_range(2, LAST, RTE_IBMGMT_GUID_NONE, 0);
+		request_range(1, 1, RTE_IBMGMT_GUID_ADMIN, GUID + round);
 	}
-	settle();
+	wait_and_read_table();
 	assert_int_equal(table[1].active, GUID + 7);
 	for (unsigned int index = 2; index <= LAST; index++)
-		await_free(index);
+		wait_until_free(index);
 }
 
 static void
@@ -127,17 +128,17 @@ change_membership(uint8_t method, uint64_t guid)
 }
 
 static void
-an_alias_in_a_group_outlasts_its_deletion_but_holds_up_no_other(void **state __rte_unused)
+an_alias_in_a_group_is_not_deleted_and_delays_no_other(void **state __rte_unused)
 {
-	wish(9, 10, RTE_IBMGMT_GUID_SM, 0);
-	settle();
+	request_range(9, 10, RTE_IBMGMT_GUID_SM, 0);
+	wait_and_read_table();
 	change_membership(UMAD_METHOD_SET, table[9].active);
-	wish(9, 10, RTE_IBMGMT_GUID_NONE, 0);
-	await_free(10);
+	request_range(9, 10, RTE_IBMGMT_GUID_NONE, 0);
+	wait_until_free(10);
 	assert_int_equal(table[9].state, RTE_IBMGMT_GUID_DECLINED);
 	assert_int_equal(table[9].cause, -EREMOTEIO);
 	change_membership(UMAD_SA_METHOD_DELETE, table[9].active);
-	await_free(9);
+	wait_until_free(9);
 }
 
 static void
@@ -145,13 +146,13 @@ the_port_closes_with_requests_in_flight(void **state)
 {
 	assert_int_equal(system("ibex-sim ctl delay-mads 20000"), 0);
 	for (unsigned int round = 0; round < 5; round++) {
-		wish(1, LAST, RTE_IBMGMT_GUID_RANDOM, 0);
+		request_range(1, LAST, RTE_IBMGMT_GUID_RANDOM, 0);
 		usleep(10000 * round);
 		close_port(state);
 		assert_int_equal(open_port(state), 0);
 	}
-	wish(1, LAST, RTE_IBMGMT_GUID_RANDOM, 0);
-	settle();
+	request_range(1, LAST, RTE_IBMGMT_GUID_RANDOM, 0);
+	wait_and_read_table();
 	assert_int_equal(table[LAST].state, RTE_IBMGMT_GUID_ASSIGNED);
 }
 
@@ -161,9 +162,9 @@ int
 main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(one_bad_wish_refuses_them_all),
-		TEST(an_alias_in_a_group_outlasts_its_deletion_but_holds_up_no_other),
-		TEST(the_last_wish_wins_over_requests_in_flight),
+		TEST(one_bad_request_rejects_them_all),
+		TEST(an_alias_in_a_group_is_not_deleted_and_delays_no_other),
+		TEST(the_last_request_wins_over_those_in_flight),
 		TEST(the_port_closes_with_requests_in_flight),
 	};
 	int failures;

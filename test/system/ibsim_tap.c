@@ -3,12 +3,12 @@
  */
 
 /*
- * A preload between libibumad and a client of ibsim, for what ibsim cannot do itself.
+ * A preload library between libibumad and a client of ibsim, which adds what ibsim lacks:
  *
- * ibsim reports a lost MAD at once; here the report is lost too, so that the client must wait.
- * Its links always run as fast as both ends enable; with TAP_ENABLE_ALL set, every port claims to
- * enable 4x and HDR, so that a link which the topology gives less has fallen short.
- * It prints each SMP that is lost, and at the end what it saw of the rest.
+ * - ibsim reports a lost MAD at once. This library drops that report, so the client must time out.
+ * - ibsim's links always run as fast as both ends enable. With TAP_ENABLE_ALL set, every port
+ *   claims to enable 4x and HDR, so a slower link in the topology looks degraded.
+ * - It prints each lost SMP, and statistics of the other MADs at exit.
  */
 
 #include <dlfcn.h>
@@ -27,7 +27,7 @@
 #define MAX_OUTSTANDING 256
 
 static atomic_uint smps, not_gets;
-/* How often an SMP that was sent made so many outstanding. */
+/* A histogram of the number of outstanding SMPs, sampled whenever one is sent. */
 static atomic_uint tally[MAX_OUTSTANDING];
 
 int

@@ -16,7 +16,7 @@
 
 #include <rte_ibmgmt_sweep.h>
 
-#define PATIENCE_MS 60000
+#define TIMEOUT_MS 60000
 #define EVERYTHING (RTE_IBMGMT_SWEEP_ERRORS | RTE_IBMGMT_SWEEP_TRAFFIC)
 
 static struct rte_ibmgmt_port *port;
@@ -47,11 +47,11 @@ start(uint32_t flags, uint32_t smps)
 static void
 finish(void)
 {
-	assert_int_equal(rte_ibmgmt_sweep_wait(sweep, PATIENCE_MS, &status, NULL), 0);
+	assert_int_equal(rte_ibmgmt_sweep_wait(sweep, TIMEOUT_MS, &status, NULL), 0);
 }
 
 static void
-calls_out_of_turn_and_bad_settings_are_refused(void **state __rte_unused)
+calls_out_of_order_and_bad_settings_are_rejected(void **state __rte_unused)
 {
 	assert_int_equal(rte_ibmgmt_sweep_wait(sweep, 0, &status, NULL), -ENOENT);
 	assert_null(rte_ibmgmt_sweep_finding(sweep, 0));
@@ -62,7 +62,7 @@ calls_out_of_turn_and_bad_settings_are_refused(void **state __rte_unused)
 }
 
 static void
-findings_come_by_kind_and_outlast_the_next_start(void **state __rte_unused)
+findings_are_sorted_by_kind_and_survive_the_next_start(void **state __rte_unused)
 {
 	const struct rte_ibmgmt_sweep_finding *first;
 
@@ -103,9 +103,9 @@ int
 main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(calls_out_of_turn_and_bad_settings_are_refused),
+		TEST(calls_out_of_order_and_bad_settings_are_rejected),
 		TEST(a_sweep_can_be_destroyed_at_any_moment),
-		TEST(findings_come_by_kind_and_outlast_the_next_start),
+		TEST(findings_are_sorted_by_kind_and_survive_the_next_start),
 	};
 	int failures;
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""`ibex doctor`: each fault that the lab can have gets its cause and its cure."""
+"""`ibex doctor`: each fault that the simulator can inject is reported with a cause and a hint."""
 
 import re
 
@@ -15,23 +15,23 @@ RESULTS = "ok|skipped|warning|FAILED"
 
 
 def parse(text):
-    """(subject, check) -> (result, finding)"""
+    """Map each (subject, check) of the command's output to its (result, finding)."""
     rows = re.findall(rf"(?m)^  (\S+) +(\S+) +({RESULTS}) +(.*)$", text)
     results = [result for _, _, result, _ in rows]
     assert f"Failed: {results.count('FAILED')}\nWarnings: {results.count('warning')}\n" in text
-    # The model names each rule that is broken, and also the register that it was told to hide.
+    # The simulator logs every rule that a program breaks. Only the hidden register is expected.
     assert not re.search("ibex-sim:(?!.*no such vport, register)", text)
     return {(subject, check): (result, finding) for subject, check, result, finding in rows}
 
 
-def troubles(testpmd, port=""):
-    """What is neither ok nor skipped, as "subject check result finding"."""
+def problems(testpmd, port=""):
+    """The warnings and failures, each as "subject check result finding"."""
     return [" ".join(key + row) for key, row in parse(testpmd(f"ibex doctor {port}")).items()
             if row[0] in ("warning", "FAILED")]
 
 
-def assert_troubles(testpmd, port, *patterns):
-    found = troubles(testpmd, port)
+def assert_problems(testpmd, port, *patterns):
+    found = problems(testpmd, port)
     assert len(found) == len(patterns) and all(map(re.search, patterns, found)), found
 
 
@@ -46,7 +46,7 @@ def console(lab):
     return lab.testpmd("dev=mlx5_0", "dev=mlx5_1", program=mgmt.TESTPMD)
 
 
-def test_a_sound_lab_passes_every_check(console):
+def test_a_healthy_host_passes_every_check(console):
     rows = parse(console("ibex doctor"))
     assert {result for result, _ in rows.values()} == {"ok"}
     assert list(dict.fromkeys(subject for subject, _ in rows)) == PORTS
@@ -60,7 +60,7 @@ def test_a_sound_lab_passes_every_check(console):
         assert {check for subject, check in rows if subject == port} == common | checks
 
 
-def test_telemetry_tells_the_same_in_stock_testpmd(lab, console):
+def test_telemetry_gives_the_same_results_in_stock_testpmd(lab, console):
     stock = lab.testpmd()
     for words, request in ("", "/ibex/doctor"), ("1", "/ibex/doctor,ENP241S0NP0"):
         assert parse(console(f"ibex doctor {words}")) == {
@@ -74,8 +74,8 @@ def test_its_argument_is_completed_and_checked(console):
     assert completions(console, "ibex doctor ") >= {"0", "1", "mlx4_0/2"}
     assert console("ibex doctor 0 1") == "error: too many arguments: expected [PORT]\n"
     assert re.fullmatch("error: .*ports count from 1.*\n", console("ibex doctor mlx5_2/0"))
-    assert_troubles(console, "mlx5_9", "mlx5_9 device FAILED .*choose from mlx4_0, ")
-    assert_troubles(console, "7", "7 device FAILED port 7 is not a net_ibex port")
+    assert_problems(console, "mlx5_9", "mlx5_9 device FAILED .*choose from mlx4_0, ")
+    assert_problems(console, "7", "7 device FAILED port 7 is not a net_ibex port")
 
 
 def test_it_changes_nothing_and_touches_no_other_device(tmp_path):
@@ -97,7 +97,7 @@ def test_it_changes_nothing_and_touches_no_other_device(tmp_path):
         lab.ctl("counter", "mlx5_0", "rx_vport_unicast_packets", 7)
         before, others = state(), lab.numbers("calls", "mlx5_3")
         for port in "mlx5_0", "mlx5_2", "mlx4_0/1", "mlx4_0/2":
-            assert_troubles(testpmd, port)
+            assert_problems(testpmd, port)
         assert state() == before and lab.numbers("calls", "mlx5_3") == others
         ours = "infiniband.lrh.slid in {2, 5} && infiniband.mad.mgmtclass in {3, 4}"
         methods = lab.run("tshark", "-r", capture, "-Y", ours, "-T", "fields", "-e",
@@ -151,41 +151,41 @@ def test_it_changes_nothing_and_touches_no_other_device(tmp_path):
                    "counters/sysfs warning .*/counters/.*give a container"],
     }, id="counter_sources"),
 ])
-def test_what_a_host_lacks_gets_its_cause_and_cure(options, expected):
+def test_each_missing_prerequisite_gets_its_cause_and_a_hint(options, expected):
     with Lab(*options) as lab:
         testpmd = lab.testpmd(program=mgmt.TESTPMD)
         for port, patterns in expected.items():
-            assert_troubles(testpmd, port, *patterns)
+            assert_problems(testpmd, port, *patterns)
 
 
 def test_a_host_without_any_adapter_is_told_so():
     with mgmt.Sysfs() as host:
-        assert_troubles(host.testpmd(program=mgmt.TESTPMD), "",
+        assert_problems(host.testpmd(program=mgmt.TESTPMD), "",
                         "host device FAILED .*no RDMA device and no ConnectX.*lspci")
 
 
 def test_a_node_that_may_not_be_opened_is_named(lab, console):
     lab.ctl("fail", "mlx5_3", "mad_open", "EACCES")
-    assert_troubles(console, "mlx5_3", "umad_node FAILED .*Permission denied.*run as root")
+    assert_problems(console, "mlx5_3", "umad_node FAILED .*Permission denied.*run as root")
 
 
-def test_faults_of_link_and_device_are_found_and_then_their_cure(lab, console):
+def test_link_and_device_faults_are_reported_until_they_are_fixed(lab, console):
     lab.ctl("cable", "mlx4_0/2", "down")
-    assert_troubles(console, "mlx4_0/2", "link FAILED .*check the cable")
+    assert_problems(console, "mlx4_0/2", "link FAILED .*check the cable")
     lab.ctl("cable", "mlx4_0/2", "up")
     lab.run("ip", "link", "set", "enp245s0d1", "down")
-    assert_troubles(console, "mlx4_0/2", "netdev warning .*'ip link set enp245s0d1 up'")
+    assert_problems(console, "mlx4_0/2", "netdev warning .*'ip link set enp245s0d1 up'")
     lab.run("ip", "link", "set", "enp245s0d1", "up")
-    assert_troubles(console, "mlx4_0/2")
+    assert_problems(console, "mlx4_0/2")
 
     lab.ctl("fatal", "mlx5_3")
-    assert_troubles(console, "f3:00.0", "mlx5_ib is loaded.*'devlink dev reload pci/0000:f3:00.0'")
+    assert_problems(console, "f3:00.0", "mlx5_ib is loaded.*'devlink dev reload pci/0000:f3:00.0'")
     lab.ctl("restore", "mlx5_3")
     lab.ctl("sm", "wait")
-    assert_troubles(console, "mlx5_3")
+    assert_problems(console, "mlx5_3")
 
     console("ibex vf count mlx5_3 1")
-    assert troubles(console, "f3:00.1")[1].endswith("'ibex show vfs 0000:f3:00.0' tells why")
+    assert problems(console, "f3:00.1")[1].endswith("'ibex show vfs 0000:f3:00.0' tells why")
     console("ibex vf count mlx5_3 0")
 
 
@@ -196,21 +196,21 @@ def test_a_link_below_what_both_ends_enable_is_a_warning():
 
     with Lab("--profile", "mlx5_3=no-smi") as lab:
         testpmd = lab.testpmd(program=mgmt.TESTPMD)
-        # A link at its adapter's best needs no SMP, which a fabric with an M_Key would report.
+        # A link at full speed must cost no SMP, which could count as an M_Key violation.
         sent = lab.numbers("mads", "mlx5_2")["smp_sent"]
-        assert_troubles(testpmd, "mlx5_2")
+        assert_problems(testpmd, "mlx5_2")
         assert lab.numbers("mads", "mlx5_2")["smp_sent"] == sent
         for mode in "1X SDR", "2X NDR", "4X HDR":
             retrain("mlx5_2", *mode.split())
-            assert_troubles(testpmd, "mlx5_2",
+            assert_problems(testpmd, "mlx5_2",
                             f"link warning .*{mode}.* both ends enable 4X NDR: .*cable")
         retrain("mlx4_0", "4x", "QDR")
-        assert_troubles(testpmd, "mlx4_0/1", "link warning .*4X QDR.* both ends enable 4X FDR")
-        # Without SMPs the enabled modes are unknown, but no link is meant to have one lane.
+        assert_problems(testpmd, "mlx4_0/1", "link warning .*4X QDR.* both ends enable 4X FDR")
+        # Without SMPs the enabled modes are unknown, but a link with one lane is always suspect.
         retrain("mlx5_3", "1x", "NDR")
-        assert_troubles(testpmd, "mlx5_3", "link warning .*1X NDR.*cable")
+        assert_problems(testpmd, "mlx5_3", "link warning .*1X NDR.*cable")
 
-        # The switch's end enables no more than HDR, which OpenSM would undo.
+        # Limit the switch's end to HDR. OpenSM would undo that, so it is stopped first.
         lab.ctl("sm", "stop")
         lab.run("ibportstate", "-C", "mlx5_2", "-D", "0,1", 1, "espeed", 7)
         lab.ctl("link", "mlx5_2", "4x", "NDR")
@@ -224,8 +224,8 @@ def test_faults_of_the_fabric_are_told_apart(tmp_path):
 
     with Lab() as lab:
         testpmd = lab.testpmd("dev=mlx5_3,pkey=0x8123", program=mgmt.TESTPMD)
-        assert_troubles(testpmd, "0", "ethdev warning .*port 0 waits for P_Key 0x8123 .*: add ")
-        # A limited member does not reach itself, nor therefore its own PerfMgt agent.
+        assert_problems(testpmd, "0", "ethdev warning .*port 0 waits for P_Key 0x8123 .*: add ")
+        # A limited member cannot send to itself, so it cannot reach its own PerfMgt agent.
         for text, *patterns in [
                 ("Default=0x7fff, ipoib : ALL=limited, SELF=full;",
                  "pkey warning as a limited member", "counters/pma warning .*limited member"),
@@ -233,26 +233,26 @@ def test_faults_of_the_fabric_are_told_apart(tmp_path):
                  "pkey warning .*0xffff, has no IPoIB broadcast group: .*pkey=0x8123")]:
             partitions(text)
             lab.ctl("sm", "restart")
-            assert_troubles(testpmd, "mlx5_2", *patterns)
+            assert_problems(testpmd, "mlx5_2", *patterns)
         partitions("Default=0x7fff : ALL=full;")
         lab.ctl("sm", "restart")
-        assert_troubles(testpmd, "mlx5_2", "pkey FAILED no partition .*the flag 'ipoib'")
+        assert_problems(testpmd, "mlx5_2", "pkey FAILED no partition .*the flag 'ipoib'")
 
         lab.ctl("sm", "stop")
-        assert_troubles(testpmd, "mlx5_2", "sm FAILED .*subnet manager is running")
+        assert_problems(testpmd, "mlx5_2", "sm FAILED .*subnet manager is running")
         lab.ctl("cable", "mlx5_2", "down")
-        assert_troubles(testpmd, "mlx5_2", "link FAILED .*check the cable")
+        assert_problems(testpmd, "mlx5_2", "link FAILED .*check the cable")
         lab.ctl("cable", "mlx5_2", "up")
-        assert_troubles(testpmd, "mlx5_2", "sm FAILED no subnet manager has .*start opensm")
+        assert_problems(testpmd, "mlx5_2", "sm FAILED no subnet manager has .*start opensm")
         lab.run("ibportstate", "-C", "mlx5_2", "-P", 1, "-D", 0, 1, "disable")
-        cure, = re.findall("disabled: run '(.*)'", troubles(testpmd, "mlx5_2")[0])
-        lab.run(*cure.split())
-        wait_until(lambda: "link FAILED" not in troubles(testpmd, "mlx5_2")[0])
+        hint, = re.findall("disabled: run '(.*)'", problems(testpmd, "mlx5_2")[0])
+        lab.run(*hint.split())
+        wait_until(lambda: "link FAILED" not in problems(testpmd, "mlx5_2")[0])
 
 
 @pytest.mark.parametrize("capability, memlock", [
     ("+ipc_lock", "ok CAP_IPC_LOCK lifts"), ("-ipc_lock", "FAILED 64 KiB may be locked")])
-def test_debians_kernel_is_sound_but_for_its_limit_on_locked_memory(guest, capability, memlock):
+def test_debians_kernel_passes_all_checks_but_memlock(guest, capability, memlock):
     testpmd = GuestTestpmd(guest, f"doctor{capability}", "--no-huge", "-m", "64", "--no-shconf",
                            "--lcores=(0,1)@0", program=[
                                "prlimit", "--memlock=65536", "setpriv",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Alias GUIDs on the lab's ConnectX-3, held to stock OpenSM, saquery and the port's own table."""
+"""Alias GUIDs on a simulated ConnectX-3, checked against OpenSM, saquery and the port's table."""
 
 import re
 import time
@@ -13,13 +13,13 @@ NO_SRIOV = ["--profile", "mlx4_0=no-sriov"]
 LID = 5
 OWN_GUID = "0x0002c903001be011"
 GUID, OTHER_GUID = "0x0202c90300000a01", "0x0202c90300000a02"
-# The SA knows this one as the switch's, and no port of the host has it.
+# This is the switch's GUID, so the SA knows it but no port of the host has it.
 REMOTE_GUID = "0x0002c903001be100"
 IOV = "/sys/class/infiniband/mlx4_0/iov/ports/1"
 
 
-class Site:
-    """A lab and ibex-testpmd in it."""
+class GuidHost:
+    """ibex-testpmd in a simulator instance. Calling it runs an `ibex guid` command."""
 
     def __init__(self, lab):
         self.lab = lab
@@ -34,7 +34,7 @@ class Site:
                 for index, row in page["Guids"].items() if index != "0"}
 
     def wait_for(self, index, port="mlx4_0", **wanted):
-        """The entry, once it has these fields."""
+        """Wait until the entry has these fields, and return it."""
         def matching():
             entry = self.entries(port).get(index, {})
             return entry.items() >= wanted.items() and entry
@@ -71,13 +71,14 @@ class Site:
 def plain():
     """The ConnectX-3 without SR-IOV, where the library asks the SA itself."""
     with Lab(*NO_SRIOV) as lab:
-        yield Site(lab)
+        yield GuidHost(lab)
 
 
 @pytest.fixture
 def master():
+    """The ConnectX-3 as an SR-IOV master, where the kernel asks the SA."""
     with Lab() as lab:
-        yield Site(lab)
+        yield GuidHost(lab)
 
 
 def test_127_aliases_take_16_requests_and_are_back_within_5_s_of_a_restart(plain):
@@ -111,32 +112,32 @@ def test_without_the_service_a_restart_loses_the_aliases(plain):
     plain.lab.ctl("sm", "restart")
     assert (plain.known_to_sa(), plain.in_table()) == ({}, {1: GUID})
 
-    # The next process sees it as a stranger's, and can delete what OpenSM has forgotten.
-    site = Site(plain.lab)
-    assert site.entries()[1].items() >= {"Origin": "other", "State": "forgotten"}.items()
-    site("del 1")
-    wait_until(lambda: site.entries() == site.in_table() == site.known_to_sa() == {})
+    # The next process did not request the alias, but can delete it although OpenSM forgot it.
+    host = GuidHost(plain.lab)
+    assert host.entries()[1].items() >= {"Origin": "other", "State": "forgotten"}.items()
+    host("del 1")
+    wait_until(lambda: host.entries() == host.in_table() == host.known_to_sa() == {})
 
 
 def test_an_alias_of_an_earlier_process_is_shown_as_the_sa_knows_it(plain):
     plain(f"set 1 {GUID}")
     plain(f"set 100 {OTHER_GUID}")
     plain.testpmd.quit()
-    site = Site(plain.lab)
-    assert site.assigned() == {1: GUID, 100: OTHER_GUID}
-    site.lab.ctl("sm", "stop")
-    assert site.entries()[1].items() \
+    host = GuidHost(plain.lab)
+    assert host.assigned() == {1: GUID, 100: OTHER_GUID}
+    host.lab.ctl("sm", "stop")
+    assert host.entries()[1].items() \
         >= {"State": "unconfirmed", "Cause": "no subnet manager answers"}.items()
-    site.lab.ctl("sm", "start")
-    assert [row["State"] for row in site.entries().values()] == ["forgotten"] * 2
-    site(f"set 100 {OTHER_GUID}")
-    assert site.assigned() == site.known_to_sa() == {100: OTHER_GUID}
+    host.lab.ctl("sm", "start")
+    assert [row["State"] for row in host.entries().values()] == ["forgotten"] * 2
+    host(f"set 100 {OTHER_GUID}")
+    assert host.assigned() == host.known_to_sa() == {100: OTHER_GUID}
 
 
-def leave_forgotten_alias(lab, port, wish):
-    """Entry 1 of the port keeps a GUID, which is returned, and the SA does not know of it."""
-    earlier = Site(lab)
-    earlier(f"set 1 {wish}", port=port)
+def leave_forgotten_alias(lab, port, value):
+    """Leave a GUID that the SA does not know in entry 1 of the port, and return it."""
+    earlier = GuidHost(lab)
+    earlier(f"set 1 {value}", port=port)
     guid = earlier.wait_for(1, port=port, State="assigned")["Active"]
     earlier.testpmd.quit()
     lab.ctl("sm", "restart")
@@ -145,18 +146,18 @@ def leave_forgotten_alias(lab, port, wish):
 
 @pytest.mark.parametrize("kind", ["plain", "master"])
 def test_an_alias_that_another_port_still_has_is_refused(request, kind):
-    site = request.getfixturevalue(kind)
-    leave_forgotten_alias(site.lab, "mlx5_2", GUID)
-    assert "duplicate: entry 1 of mlx5_2/1 has it" in site(f"set 9 {GUID}")
-    assert 9 not in site.entries()
-    site.lab.ctl("cable", "mlx5_2", "down")
-    assert "duplicate: entry 1 of mlx5_2/1 has it" in site(f"set 9 {GUID}")
-    assert 9 not in site.entries()
+    host = request.getfixturevalue(kind)
+    leave_forgotten_alias(host.lab, "mlx5_2", GUID)
+    assert "duplicate: entry 1 of mlx5_2/1 has it" in host(f"set 9 {GUID}")
+    assert 9 not in host.entries()
+    host.lab.ctl("cable", "mlx5_2", "down")
+    assert "duplicate: entry 1 of mlx5_2/1 has it" in host(f"set 9 {GUID}")
+    assert 9 not in host.entries()
 
 
 @pytest.mark.parametrize("processes", [1, 2])
 def test_an_alias_moves_only_after_its_port_has_given_it_up(plain, processes):
-    other = plain if processes == 1 else Site(plain.lab)
+    other = plain if processes == 1 else GuidHost(plain.lab)
     other(f"set 1 {GUID}", port="mlx5_2")
     plain.lab.ctl("cable", "mlx5_2", "down")
     assert "mlx5_2/1 has it. Delete it there while that port is active" in plain(f"set 9 {GUID}")
@@ -169,7 +170,7 @@ def test_an_alias_moves_only_after_its_port_has_given_it_up(plain, processes):
     assert other.entries("mlx5_2") == {}
 
 
-def test_a_waiting_wish_does_not_take_the_alias_of_a_port_that_is_down(plain):
+def test_a_pending_request_does_not_take_the_alias_of_a_port_that_is_down(plain):
     plain.lab.ctl("cable", "mlx4_0", "down")
     assert "pending" in plain(f"set 9 {GUID}")
     leave_forgotten_alias(plain.lab, "mlx5_2", GUID)
@@ -182,18 +183,18 @@ def test_a_waiting_wish_does_not_take_the_alias_of_a_port_that_is_down(plain):
 @pytest.mark.parametrize("kind, port", [("plain", "mlx5_2"), ("master", "mlx5_2"),
                                         ("plain", "mlx4_0")])
 def test_a_restarted_manager_does_not_get_to_choose_a_forgotten_alias(request, kind, port):
-    site = request.getfixturevalue(kind)
-    forgotten = leave_forgotten_alias(site.lab, port, "sm")
-    site("set 9 sm")
-    alias = site.wait_for(9, State="assigned")["Active"]
-    assert alias != forgotten and site.known_to_sa()[9] == alias
+    host = request.getfixturevalue(kind)
+    forgotten = leave_forgotten_alias(host.lab, port, "sm")
+    host("set 9 sm")
+    alias = host.wait_for(9, State="assigned")["Active"]
+    assert alias != forgotten and host.known_to_sa()[9] == alias
 
 
 def test_a_duplicate_is_declined_with_back_off(plain):
     plain(f"set 9 {OTHER_GUID}")
     assert re.search(rf"9 +admin +{REMOTE_GUID} +{OTHER_GUID} +declined .*another port",
                      plain(f"set 9 {REMOTE_GUID}"))
-    # It holds up no neighbour in its block.
+    # The declined entry does not delay the other entries of its block.
     assert "assigned" in plain("set 10 sm")
     before = plain.sa_requests()
     wait_until(lambda: plain.entries()[9].get("RetryMs", 0) > 2000)
@@ -202,7 +203,7 @@ def test_a_duplicate_is_declined_with_back_off(plain):
     assert plain.known_to_sa()[9] == OTHER_GUID
 
 
-def test_a_wish_that_another_port_got_first_is_declined_until_the_guid_is_free(plain):
+def test_a_guid_that_another_port_got_first_is_declined_until_it_is_free(plain):
     plain.lab.ctl("cable", "mlx4_0", "down")
     assert "pending" in plain(f"set 9 {GUID}")
     leave_forgotten_alias(plain.lab, "mlx5_2", GUID)
@@ -213,7 +214,7 @@ def test_a_wish_that_another_port_got_first_is_declined_until_the_guid_is_free(p
     plain.wait_for(9, State="assigned", Active=GUID)
 
 
-def test_wishes_wait_for_the_port_and_for_the_subnet_manager(plain):
+def test_requests_wait_for_the_port_and_for_the_subnet_manager(plain):
     plain(f"set 1 {GUID}")
     plain.lab.ctl("cable", "mlx4_0", "down")
     wait_until(lambda: "port_down" in plain.testpmd("ibex show events mlx4_0"))
@@ -230,7 +231,7 @@ def test_wishes_wait_for_the_port_and_for_the_subnet_manager(plain):
 
 def test_an_alias_that_somebody_deletes_comes_back(plain):
     plain(f"set 4 {GUID}")
-    other = Site(plain.lab)
+    other = GuidHost(plain.lab)
     requests = plain.sa_requests()
     other.testpmd.type("ibex guid del mlx4_0 4\n")
     wait_until(lambda: plain.sa_requests() >= requests + 2)
@@ -238,7 +239,7 @@ def test_an_alias_that_somebody_deletes_comes_back(plain):
     wait_until(lambda: plain.known_to_sa() == plain.in_table() == plain.assigned() == {4: GUID})
 
 
-def test_a_bad_wish_is_refused_and_changes_nothing(plain):
+def test_a_bad_request_is_rejected_and_changes_nothing(plain):
     plain(f"set 1 {GUID.upper()}")
     plain("set 2 02:02:C9:03:00:00:0A:02")
     requests = plain.sa_requests()
@@ -267,7 +268,7 @@ def test_the_c_interface(any_build):
     assert "[  PASSED  ] 4 test(s)" in text
 
 
-def test_on_a_master_the_kernel_asks_and_replays(master):
+def test_on_a_master_the_kernel_registers_aliases_and_restores_them(master):
     assert "Through: kernel" in master(f"set 1 {GUID}")
     master("set 2 sm")
     master("set 100 random")
@@ -285,7 +286,7 @@ def test_on_a_master_the_kernel_asks_and_replays(master):
     wait_until(lambda: master.known_to_sa() == aliases)
 
 
-def test_on_a_master_a_duplicate_shows_as_declined_and_a_stranger_has_the_last_word(master):
+def test_on_a_master_a_duplicate_is_declined_and_a_sysfs_write_overrides_it(master):
     master(f"set 1 {REMOTE_GUID}")
     assert "Active" not in master.wait_for(1, State="declined", VFPort="pending")
     master.lab.run("sh", "-c", f"echo {OTHER_GUID} >{IOV}/admin_guids/1")

@@ -7,7 +7,7 @@ import pytest
 
 from lab import Lab
 from mgmt import TESTPMD, error_of, fields
-from test_doctor import assert_troubles, parse
+from test_doctor import assert_problems, parse
 from test_sweep import columns, sweep
 
 CURE = "run 'rdma dev add smi_mlx5_2 type SMI parent mlx5_2'"
@@ -43,7 +43,7 @@ def test_smps_follow_the_smi_device_as_it_comes_and_goes(lab):
     testpmd = lab.testpmd(program=TESTPMD)
     lab.ctl("counter", "mlx5_3", "symbol_error", 7)
     assert CURE in testpmd("ibex sweep mlx5_2")
-    assert_troubles(testpmd, "mlx5_2", f"smi warning .*{CURE}")
+    assert_problems(testpmd, "mlx5_2", f"smi warning .*{CURE}")
     assert fields(testpmd("ibex perf mlx5_2 3 1"))["SymbolErrorCounter"] == 7
 
     lab.ctl("smi", "mlx5_2", "smi0")
@@ -51,7 +51,7 @@ def test_smps_follow_the_smi_device_as_it_comes_and_goes(lab):
         report = sweep(testpmd, port=port)
         assert (report["Adapters"], report["SlowLinks"], report["Unanswered"]) == (4, [], [])
         assert columns(report["Errors"], "NodeDesc", "Value") == [("ibex-sim mlx5_3", 7)]
-    assert_troubles(testpmd, "")
+    assert_problems(testpmd, "")
 
     lab.ctl("smi", "mlx5_2", "none")
     assert CURE in error_of(describe_switch())

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Virtual functions and `ibex reset`, held to `ip link`, `devlink` and sysfs."""
+"""Virtual functions and `ibex reset`, checked against `ip link`, `devlink` and sysfs."""
 
 import json
 import re
@@ -36,11 +36,13 @@ def console(lab, testpmd):
 
 
 def change(testpmd, words):
+    """Run a write command that must succeed."""
     output = testpmd(f"ibex {words}")
     assert "error:" not in output and "ibex-sim:" not in output, output
 
 
-def refusal(testpmd, words):
+def error_from(testpmd, words):
+    """Run a command that must fail, and return its error message."""
     message, = re.findall(r"(?m)^error: (.*)$", testpmd(f"ibex {words}"))
     return message
 
@@ -103,12 +105,12 @@ def test_ibex_shows_what_ip_link_sets(lab, console):
     ("mlx5_2 0 node_guid 00:02:C9:03:00:AA:00:01", "NodeGuid", NODE),
     ("mlx5_2 0 port_guid 0002:c903:00aa:0002", "PortGuid", PORT),
 ])
-def test_values_are_taken_as_users_type_them(console, words, title, value):
+def test_values_are_accepted_as_users_type_them(console, words, title, value):
     change(console, f"vf set {words}")
     assert vf(console, words.split()[0], 0)[title] == value
 
 
-def test_each_bad_change_is_refused_with_its_reason_and_changes_nothing(lab, console):
+def test_each_bad_setting_is_rejected_with_its_reason_and_changes_nothing(lab, console):
     fresh = console.telemetry("/ibex/vfs,mlx5_2")["VFs"].values()
     assert [(row["NodeGuid"], row["ActivePortGuid"]) for row in fresh] == [("unassigned",) * 2] * 4
     change(console, f"vf set mlx5_2 0 port_guid {PORT}")
@@ -146,13 +148,13 @@ def test_each_bad_change_is_refused_with_its_reason_and_changes_nothing(lab, con
         ("pkey mlx5_2 0 1 1", "subnet manager's partition"),
         ("set mlx4_0/2 0 trust on", "no trust"),
     ]:
-        assert reason in refusal(console, f"vf {words}")
+        assert reason in error_from(console, f"vf {words}")
     assert re.findall("vf .*", lab.run("ip", "link", "show")) == re.findall("vf .*", before)
 
 
-def test_half_a_change_is_undone(lab, console):
+def test_a_change_that_fails_halfway_is_rolled_back(lab, console):
     lab.ctl("fail", "mlx5_2", "set_vf", "EIO", 1)
-    assert refusal(console, f"vf set mlx5_2 3 node_guid {NODE} port_guid {PORT}") == (
+    assert error_from(console, f"vf set mlx5_2 3 node_guid {NODE} port_guid {PORT}") == (
         "cannot set port_guid of VF 3 of mlx5_2/1 (Input/output error): "
         "the change of node_guid was undone")
     assert vf(console, "mlx5_2", 3)["NodeGuid"] == "unassigned"
@@ -160,7 +162,7 @@ def test_half_a_change_is_undone(lab, console):
 
 def test_a_change_that_cannot_be_read_back_is_undone(lab, console):
     lab.ctl("fail", "mlx5_0", "get_vfs", "EIO", 1)
-    assert "the change of vlan was undone" in refusal(console, "vf set mlx5_0 0 vlan 5")
+    assert "the change of vlan was undone" in error_from(console, "vf set mlx5_0 0 vlan 5")
     assert vf(console, "mlx5_0", 0)["VLAN"] == "none"
 
 
@@ -182,7 +184,7 @@ def test_guids_become_active_only_by_a_rebind_and_opensm_is_named(lab, console):
 
 def test_a_failed_rebind_says_what_is_left(lab, console):
     lab.ctl("fail", "mlx5_0", "bind")
-    assert "no driver until it is rebound" in refusal(console, "vf rebind mlx5_0 1")
+    assert "no driver until it is rebound" in error_from(console, "vf rebind mlx5_0 1")
     assert vf(console, "mlx5_0", 1)["Driver"] == "none"
     change(console, "vf rebind mlx5_0 1")
     assert vf(console, "mlx5_0", 1)["Driver"] == "mlx5_core"
@@ -195,18 +197,18 @@ def test_a_new_count_keeps_the_settings_and_a_failed_one_is_undone(lab, console)
     assert [row["trust"] for row in settings] == [False, True]
     for fault in ("set_numvfs", "ENOMEM", 1), ("set_vf",):
         lab.ctl("fail", "mlx5_0", *fault)
-        assert "it has 2 VFs again" in refusal(console, "vf count mlx5_0 6")
+        assert "it has 2 VFs again" in error_from(console, "vf count mlx5_0 6")
         assert ip_vfs(lab, "enp240s0np0") == settings
     writes = lab.numbers("calls", "mlx5_0")["set_numvfs"]
     change(console, "vf count mlx5_0 2")
     assert lab.numbers("calls", "mlx5_0")["set_numvfs"] == writes
 
 
-def test_a_vf_that_a_guest_may_have_is_left_alone(lab, console):
+def test_a_vf_that_is_bound_to_vfio_is_not_removed_or_rebound(lab, console):
     write(lab, "/sys/bus/pci/drivers/mlx5_core/unbind", "0000:f0:00.3")
     write(lab, "/sys/bus/pci/drivers/vfio-pci/bind", "0000:f0:00.3")
     for words in "count mlx5_0 0", "rebind mlx5_0 2":
-        assert "VF 2 of mlx5_0/1 is bound to vfio-pci" in refusal(console, f"vf {words}")
+        assert "VF 2 of mlx5_0/1 is bound to vfio-pci" in error_from(console, f"vf {words}")
     change(console, "vf set mlx5_0 2 vlan 3")
     shown = vf(console, "mlx5_0", 2)
     assert (shown["Driver"], shown["VLAN"], "ActiveMAC" in shown) == ("vfio-pci", 3, False)
@@ -216,7 +218,7 @@ def test_a_vf_that_a_guest_may_have_is_left_alone(lab, console):
 def test_without_ipoib_the_vfs_are_listed_but_cannot_be_set(testpmd):
     change(testpmd, "vf count mlx5_3 1")
     assert "PortGuid" not in vf(testpmd, "mlx5_3", 0)
-    assert "modprobe ib_ipoib" in refusal(testpmd, f"vf set mlx5_3 0 port_guid {PORT}")
+    assert "modprobe ib_ipoib" in error_from(testpmd, f"vf set mlx5_3 0 port_guid {PORT}")
     change(testpmd, "vf count mlx5_3 0")
 
 
@@ -227,9 +229,9 @@ def test_a_connectx3_maps_pkey_indexes(lab, testpmd):
     change(testpmd, "vf pkey mlx4_0 2 1 3")
     assert testpmd.telemetry("/ibex/vfs,mlx4_0,2")["PKeys"]["1"] == {"PortIndex": 3, "PKey": 0x8123}
     for words in "2 128 1", "2 1 128":
-        assert "128 is not an index" in refusal(testpmd, f"vf pkey mlx4_0 {words}")
+        assert "128 is not an index" in error_from(testpmd, f"vf pkey mlx4_0 {words}")
     lab.ctl("fail", "mlx4_0", "set_vf")
-    assert "nothing was changed" in refusal(testpmd, "vf pkey mlx4_0 2 1 5")
+    assert "nothing was changed" in error_from(testpmd, "vf pkey mlx4_0 2 1 5")
     assert lab.run("cat", entry) == "3\n"
     change(testpmd, "vf pkey mlx4_0 2 1 NONE")
     assert lab.run("cat", entry) == "none\n"
@@ -244,9 +246,9 @@ def test_a_connectx3_sets_ethernet_vfs_on_its_second_port(lab, testpmd):
 def test_missing_privilege_and_missing_sriov_are_named():
     with Lab("--no-sm", "--no-cap-net-admin", "--profile", "mlx4_0=no-sriov") as lab:
         testpmd = lab.testpmd(program=TESTPMD)
-        assert "run as root): nothing was changed" in refusal(testpmd, "vf count mlx5_0 2")
-        assert "CAP_NET_ADMIN" in refusal(testpmd, "reset mlx5_0")
-        assert "SRIOV_EN=1" in refusal(testpmd, "show vfs mlx4_0")
+        assert "run as root): nothing was changed" in error_from(testpmd, "vf count mlx5_0 2")
+        assert "CAP_NET_ADMIN" in error_from(testpmd, "reset mlx5_0")
+        assert "SRIOV_EN=1" in error_from(testpmd, "show vfs mlx4_0")
 
 
 def test_polling_a_pf_never_dumps_its_vfs(lab, console):
@@ -289,7 +291,7 @@ def test_testpmd_forwards_on_a_vf_and_again_after_each_kind_of_reset():
             total = forward(testpmd)
 
         lab.ctl("fail", "mlx5_1", "reload", "EBUSY")
-        assert "Can't reload during firmware reset" in refusal(testpmd, "reset 1")
+        assert "Can't reload during firmware reset" in error_from(testpmd, "reset 1")
         lab.ctl("fatal", "mlx5_1")
         testpmd.expect("Port 1: reset event")
         testpmd("port stop 1")

@@ -5,7 +5,7 @@ import pytest
 
 from lab import Lab
 from mgmt import TESTPMD, Sysfs, pages
-from test_sriov import NODE, PCI, PORT, change, ip_vfs, refusal, vf, write
+from test_sriov import NODE, PCI, PORT, change, error_from, ip_vfs, vf, write
 
 MLX5, MLX4 = "enp240s0np0", "enp245s0d1"
 MAC = "02:00:00:00:00:01"
@@ -50,7 +50,7 @@ def test_a_new_count_keeps_what_only_ip_link_can_set(lab, console):
     assert ip_vfs(lab, MLX5)[:3] == before
     change(console, "vf count mlx5_0 3")
     lab.ctl("fail", "mlx5_0", "set_vf")
-    assert "3 VFs again, with their settings" in refusal(console, "vf count mlx5_0 1")
+    assert "3 VFs again, with their settings" in error_from(console, "vf count mlx5_0 1")
     assert ip_vfs(lab, MLX5) == before
 
 
@@ -61,12 +61,13 @@ def test_a_new_count_keeps_what_only_ip_link_can_set(lab, console):
     ("mlx4_0/2", MLX4, "vlan 4095 qos 5"),
     ("mlx4_0/2", MLX4, "vlan 0 max_tx_rate 100"),
 ])
-def test_an_undone_change_leaves_the_whole_tag(lab, console, port, netdev, tag):
+def test_a_rollback_restores_the_whole_vlan_tag(lab, console, port, netdev, tag):
     ip_set(lab, netdev, 2, tag)
     before = ip_vfs(lab, netdev)
     for vlan in "9", "none":
         lab.ctl("fail", port.split("/")[0], "set_vf", "EIO", 1)
-        assert "could not" not in refusal(console, f"vf set {port} 2 vlan {vlan} link enable")
+        message = error_from(console, f"vf set {port} 2 vlan {vlan} link enable")
+        assert "could not" not in message
         assert ip_vfs(lab, netdev) == before
 
 
@@ -76,23 +77,23 @@ def test_a_new_vlan_keeps_its_priority_and_protocol(lab, console):
     assert ip_vfs(lab, MLX4)[3]["vlan_list"] == [{"vlan": 9, "qos": 5, "protocol": "802.1ad"}]
 
 
-def test_a_connectx3_shows_and_takes_no_vlan(lab, console):
+def test_a_connectx3_removes_a_vlan_and_shows_none(lab, console):
     ip_set(lab, MLX4, 1, "vlan 7 qos 5 proto 802.1ad")
     change(console, "vf set mlx4_0/2 1 vlan none")
     assert ip_vfs(lab, MLX4)[1]["vlan_list"] == [{"vlan": 4095}]
     assert vf(console, "mlx4_0/2", 1)["VLAN"] == "none"
 
 
-def test_a_connectx3_names_spoof_checking_as_what_holds_a_mac(lab, console):
+def test_a_connectx3_explains_that_spoof_checking_needs_a_mac(lab, console):
     ip_set(lab, MLX4, 1, "mac 02:00:00:00:04:01 spoofchk on")
-    assert "vf 1 spoofchk off" in refusal(console, "vf set mlx4_0/2 1 mac none")
+    assert "vf 1 spoofchk off" in error_from(console, "vf set mlx4_0/2 1 mac none")
 
 
 def test_a_one_port_vf_is_not_reached_through_the_other_port(lab, console):
     writes = lab.numbers("calls", "mlx4_0")["set_vf"]
     for words in f"mac {MAC}", "vlan none", "link auto":
-        assert "only on mlx4_0/1" in refusal(console, f"vf set mlx4_0/2 0 {words}")
-    assert "only on mlx4_0/2" in refusal(console, "vf pkey mlx4_0/1 1 1 1")
+        assert "only on mlx4_0/1" in error_from(console, f"vf set mlx4_0/2 0 {words}")
+    assert "only on mlx4_0/2" in error_from(console, "vf pkey mlx4_0/1 1 1 1")
     assert lab.numbers("calls", "mlx4_0")["set_vf"] == writes
     for port, number in ("mlx4_0/2", 0), ("mlx4_0/1", 1):
         shown = vf(console, port, number)
@@ -107,7 +108,7 @@ def test_a_new_count_in_switchdev_mode_restores_what_it_can_and_names_the_rest(l
     eswitch(lab, "switchdev")
     for number in range(3):
         change(console, f"vf set mlx5_0 {number} mac 02:00:00:00:01:0{number}")
-    message = refusal(console, "vf count mlx5_0 4")
+    message = error_from(console, "vf count mlx5_0 4")
     assert "mlx5_0/1 has 4 VFs" in message and "mode legacy" in message
     assert "vlan of VFs 0-1; trust of VF 0; link of VFs 0-2; spoofchk of VF 2" in message
     for count in 4, 5:
@@ -120,18 +121,18 @@ def test_a_new_count_in_switchdev_mode_restores_what_it_can_and_names_the_rest(l
 def test_a_vlan_that_switchdev_mode_only_pretends_to_remove_is_reported(lab, console):
     ip_set(lab, MLX5, 0, "vlan 7")
     eswitch(lab, "switchdev")
-    message = refusal(console, "vf set mlx5_0 0 vlan none")
+    message = error_from(console, "vf set mlx5_0 0 vlan none")
     assert "reads back as 7" in message and "could not be undone" not in message
 
 
-def test_vfs_whose_settings_cannot_be_read_are_not_remade():
+def test_the_count_is_not_changed_if_the_settings_cannot_be_read():
     with Sysfs() as host:
         host.write(link_layer="Ethernet", state="4: ACTIVE")
         host.write("../../device", uevent="PCI_SLOT_NAME=0000:01:00.0")
         function = host.folder / "sys/bus/pci/devices/0000:01:00.0"
         host.write(function, sriov_totalvfs=8, sriov_numvfs=2)
         testpmd = host.testpmd(program=TESTPMD)
-        assert "would be lost" in refusal(testpmd, "vf count files0 3")
+        assert "would be lost" in error_from(testpmd, "vf count files0 3")
         assert (function / "sriov_numvfs").read_text() == "2\n"
 
 
@@ -153,9 +154,9 @@ def test_an_address_that_a_vf_of_another_pf_has_is_refused(lab, console):
         (f"guid set mlx4_0 9 {PORT}", "VF 1 of mlx5_2/1"),
         (f"guid set mlx5_3 1 {PORT}", "VF 1 of mlx5_2/1"),
     ]:
-        assert f"duplicate: {owner} has it" in refusal(console, words)
+        assert f"duplicate: {owner} has it" in error_from(console, words)
     lab.ctl("fail", "mlx5_0", "get_vfs")
-    assert "cannot read the VFs of mlx5_0/1" in refusal(console, f"vf set mlx5_1 1 mac {MAC}")
+    assert "cannot read the VFs of mlx5_0/1" in error_from(console, f"vf set mlx5_1 1 mac {MAC}")
     assert lab.run("ip", "link", "show") == before
 
 
@@ -166,12 +167,12 @@ def test_vfs_past_the_length_of_a_netlink_attribute_are_all_seen(lab, console, c
     change(console, f"vf count mlx5_1 {count}")
     ip_set(lab, "enp241s0np0", last, f"mac {MAC} vlan 7")
     change(console, f"vf set mlx5_1 {last - 1} vlan 8")
-    assert f"VF {last} of mlx5_1/1 has it" in refusal(console, f"vf set mlx5_0 0 mac {MAC}")
+    assert f"VF {last} of mlx5_1/1 has it" in error_from(console, f"vf set mlx5_0 0 mac {MAC}")
     change(console, f"vf count mlx5_1 {count + 1}")
     rows = [row for page in pages(console, "/ibex/vfs,mlx5_1") for row in page["VFs"].values()]
     assert [row["VLAN"] for row in rows] == ["none"] * (count - 2) + ["8", "7", "none"]
     assert len({row["PciAddress"] for row in rows}) == count + 1
-    assert "sriov_drivers_autoprobe" in refusal(console, f"vf rebind mlx5_1 {last}")
+    assert "sriov_drivers_autoprobe" in error_from(console, f"vf rebind mlx5_1 {last}")
     write(lab, f"{PCI}/0000:f1:00.0/sriov_drivers_autoprobe", 1)
     change(console, f"vf rebind mlx5_1 {last}")
     assert vf(console, "mlx5_1", last)["ActiveMAC"] == MAC

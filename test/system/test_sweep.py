@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""`ibex sweep` and /ibex/sweep on stock ibsim and on the lab, with faults that the tests plant."""
+"""`ibex sweep` and /ibex/sweep on stock ibsim and on ibex-sim, with injected faults."""
 
 import random
 import re
@@ -65,7 +65,7 @@ def fabric(tmp_path):
 
 
 @pytest.mark.parametrize("option, window", [("", 4), ("SMPS=1", 1)])
-def test_a_sound_fabric_is_found_whole_with_few_smps_and_only_gets(fabric, option, window):
+def test_a_healthy_fabric_is_discovered_with_few_smps_and_only_gets(fabric, option, window):
     testpmd = fabric.testpmd(preload=[TAP])
     text = testpmd(f"ibex sweep {ibsim.DEVICE} {option}")
     assert f"Switches: 15\nAdapters: 18\nLinks: {len(fabric.ports()) // 2}\n" in text
@@ -73,7 +73,7 @@ def test_a_sound_fabric_is_found_whole_with_few_smps_and_only_gets(fabric, optio
     assert f"tap: mostly {window} SMPs outstanding, 0 MADs other than Gets" in testpmd.quit()
 
 
-def test_a_real_cluster_shows_exactly_the_faults_planted_in_it(tmp_path, shared_data):
+def test_a_real_cluster_shows_exactly_the_injected_faults(tmp_path, shared_data):
     topology = (shared_data / "topology/cluster-622.topo").read_text()
     names = dict(re.findall(r'(?m)^(?:Ca|Switch)\s+\d+ "([^"]+)"\s+# "([^"]*)"', topology))
     uplinks = dict(re.findall(r'(?m)^Ca\s+1 "(H-\w+)".*\n\[1\]\S*\s+"(S-\w+)"', topology))
@@ -124,11 +124,11 @@ def test_ten_nodes_that_drop_mads_are_named_and_their_timeouts_overlap(fabric):
     assert re.search(r"host7 .* PortRcvErrors +3 ", text)
     assert re.findall(r"(host\d+) +(0x\w+) +(\d+) +1 +NodeInfo +no answer", text) \
         == [(node, f"{ports[node, 1][1]:#018x}", str(ports[node, 1][0])) for node in silent]
-    # All ten were tried before any was given up.
+    # The sweep tried all ten nodes before it gave up on any.
     losses = re.findall(r"tap: lost SMP to (\w+)", text)
     first_given_up = min(len(losses) - 1 - losses[::-1].index(route) for route in losses)
     assert len(set(losses[:first_given_up])) == 10
-    # The wait showed on the terminal, and was wiped away.
+    # The terminal showed a progress line, which was then erased.
     assert re.search(r"(?s)\033\[KSweeping: 15 switches, 8 adapters.*\033\[KSwitches: ", text)
 
 
@@ -143,7 +143,7 @@ def test_a_node_is_named_once_at_whatever_stage_it_falls_silent(fabric):
     assert (report["Adapters"], report["Errors"], report["SlowLinks"]) == (18, [], [])
 
 
-def test_without_the_sa_a_silent_node_is_placed_by_its_neighbour(fabric):
+def test_without_the_sa_a_silent_node_is_located_by_its_neighbour(fabric):
     fabric.stop_sm()
     fabric.console(drop("host4", NODE_INFO), 'Unlink "host9"[1]', 'ReLink "host9"[1]')
     report = sweep(fabric.testpmd())
@@ -179,7 +179,7 @@ def test_discovery_stops_where_directed_routes_end(tmp_path):
     assert ("too many hops away", "s62") in columns(report["Unanswered"], "Reason", "PeerDesc")
 
 
-def test_errors_are_found_on_second_ports_and_dead_links_but_waiting_is_none(tmp_path):
+def test_errors_on_second_ports_and_dead_links_are_found_but_xmit_wait_is_not(tmp_path):
     topology = """
 Ca 1 "home"
 [1] "switch"[1]
@@ -237,7 +237,7 @@ def test_busiest_ports_are_ranked_by_totals_at_first_and_then_by_rates(fabric):
         == [("host5", 1, None), ("spine2", 4, None), ("host6", 1, None)]
     assert busiest[0]["PortXmitData"] >> 20 == 9 << 20
 
-    # A counter that somebody cleared has fallen, which must not pass for a huge rate.
+    # A counter that somebody cleared has decreased, which must not wrap to a huge rate.
     carry("host5", 1, "PortXmitData", 0)
     carry("host6", 1, "PortRcvData", 3 << 40)
     carry("host6", 1, "PortXmitData", 1 << 40)
@@ -247,7 +247,7 @@ def test_busiest_ports_are_ranked_by_totals_at_first_and_then_by_rates(fabric):
     assert first["RcvBytesPerS"] / first["XmitBytesPerS"] == pytest.approx(2, rel=1e-3)
 
 
-def test_a_known_topology_takes_two_requests_for_each_sound_node(fabric):
+def test_a_known_topology_takes_two_requests_for_each_healthy_node(fabric):
     testpmd = fabric.testpmd()
     assert sweep(testpmd, "known")["Adapters"] == 18
     assert sweep(testpmd, "known")["Requests"] == 2 * (18 + 15)
@@ -397,7 +397,7 @@ def test_telemetry_pages_a_long_report_and_keeps_it_while_the_next_sweep_runs(tm
         assert (running["State"], running["Sweep"]) == ("running", 1)
         assert running["Errors"] == read_page(testpmd, 0)["Errors"]
         assert read_page(testpmd, 2)["Errors"] == page["Errors"]
-        # The process ends in good order in the midst of that sweep.
+        # The process exits cleanly while that sweep is still running.
         testpmd.quit()
 
 
@@ -411,7 +411,7 @@ def test_asking_telemetry_again_and_again_shows_each_sweep_done_once(fabric):
     assert [wait_until(done) for _ in range(3)] == [1, 2, 3]
 
 
-def test_a_strangers_description_stays_text(tmp_path):
+def test_a_hostile_node_description_is_escaped(tmp_path):
     description = "\033[2J\a %s%n \\ \udcff\u00e9"
     escaped = r"\x1b[2J\x07 %s%n \ \xff\xc3\xa9"
     topology = ibsim.fat_tree(1, 2).replace('Ca 1 "host3"', f'Ca 1 "host3" # "{description}"')
@@ -423,7 +423,7 @@ def test_a_strangers_description_stays_text(tmp_path):
         assert "\033[2J" not in testpmd.output
 
 
-def test_stock_testpmd_finds_what_only_the_lab_can_plant():
+def test_stock_testpmd_finds_the_faults_that_only_ibex_sim_can_inject():
     with Lab() as lab:
         testpmd = lab.testpmd()
         lab.ctl("link", "mlx5_4", "2x", "HDR")
@@ -431,7 +431,7 @@ def test_stock_testpmd_finds_what_only_the_lab_can_plant():
         for port in "mlx5_4", "switch/3":
             lab.ctl("counter", port, "link_downed", 0)
         lab.ctl("counter", "mlx5_2", "symbol_error", 1 << 40)
-        # What is lost or refused only twice must not show.
+        # A MAD that is lost or rejected only twice succeeds on a retry, and is no finding.
         lab.ctl("drop-mads", "switch", 2, "smp")
         lab.ctl("busy-mads", "switch", 2, "pma")
         lab.ctl("busy-mads", "mlx5_3", "all", "pma")

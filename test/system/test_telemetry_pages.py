@@ -50,11 +50,11 @@ def later_pages(ask, first, options=""):
 
 @pytest.fixture
 def fabric(tmp_path):
-    """Its report has several pages of errors, and one slow link."""
-    planted = "".join(f"do {set_counter(f'host{number}', 1, counter, 1)}\n"
-                      for number in range(HOSTS) for counter in ERROR_COUNTERS)
+    """A fabric whose report has several pages of errors, and one slow link."""
+    errors = "".join(f"do {set_counter(f'host{number}', 1, counter, 1)}\n"
+                     for number in range(HOSTS) for counter in ERROR_COUNTERS)
     topology = with_link(ibsim.fat_tree(2, 4, "HDR"), "host1", "leaf0", "1xHDR")
-    with ibsim.Fabric(tmp_path, topology + planted) as fabric:
+    with ibsim.Fabric(tmp_path, topology + errors) as fabric:
         yield fabric
 
 
@@ -103,7 +103,7 @@ def test_a_monitor_that_asks_now_and_then_reads_one_sweep(testpmd, client):
     ask(SWEEP)
     finished(ask)
     first = ask(SWEEP)
-    # The prompt's sweeps take longer together than the one that the monitor has just started.
+    # These two sweeps at the prompt outlast the one that the client has just started.
     for _ in range(2):
         testpmd(f"ibex sweep {ibsim.DEVICE} smps=1")
     assert {page["Sweep"] for page in [first, *later_pages(ask, first)]} == {1}
@@ -122,7 +122,7 @@ def test_a_sweep_that_another_client_starts_does_not_enter_the_pages(testpmd, cl
 
 @every_client
 @pytest.mark.parametrize("repeated", [False, True], ids=["bare_pages", "pages_with_options"])
-def test_two_clients_each_get_the_kind_that_they_asked_for(fabric, testpmd, client, repeated):
+def test_two_clients_each_get_the_variant_that_they_asked_for(fabric, testpmd, client, repeated):
     quick, thorough = client(testpmd), client(testpmd)
     quick_options, thorough_options = (",known,traffic", ",smps=4") if repeated else ("", "")
     thorough(SWEEP)
@@ -136,7 +136,7 @@ def test_two_clients_each_get_the_kind_that_they_asked_for(fabric, testpmd, clie
     assert {page["Sweep"] for page in later_pages(thorough, first, thorough_options)} \
         == {first["Sweep"]}
     assert finished(quick, quick_options)["Busiest"]
-    # Bare requests on new connections cannot be told apart, so they get a sweep that serves both.
+    # Requests without options on new connections look alike, so one sweep must satisfy both.
     assert ("Busiest" in first) == (client is reconnecting and not repeated)
 
 
@@ -144,11 +144,11 @@ def test_two_clients_each_get_the_kind_that_they_asked_for(fabric, testpmd, clie
 def test_a_request_for_a_page_never_starts_a_sweep(testpmd, first, second):
     ask = reconnecting(testpmd)
     ask(SWEEP + first)
-    # Page 1 tells when the sweep has ended, and leaves the order waiting.
+    # Page 1 tells when the sweep has ended, but the client still counts as waiting.
     wait_until(lambda: (ask(f"{SWEEP}{first},1") or {}).get("Sweep"))
     ask(SWEEP + second)
     finished(ask, second or ",smps=4")
-    # This kind serves both requests, so no sweep is left to run once it is done.
+    # This variant satisfies both requests, so no sweep is left to run once it is done.
     last = wait_until(lambda: (page := ask(f"{SWEEP},traffic,0") or {}).get("State") != "running"
                       and [page.get("Sweep")])
     page = ask(f"{SWEEP},0")

@@ -107,7 +107,7 @@ def test_a_guid_with_a_digit_too_few_or_too_many_is_not_written(console, command
     assert re.fullmatch(f"error: .*{cause}.*\n", console(f"ibex {command} {text}"))
 
 
-def test_a_mac_is_taken_as_the_c_library_and_other_tools_print_it(console):
+def test_a_mac_is_accepted_as_the_c_library_and_other_tools_print_it(console):
     libc = ctypes.CDLL(None)
     libc.ether_ntoa.restype = ctypes.c_char_p
     for text in (libc.ether_ntoa(bytes.fromhex("0200000bcdef")).decode(), "0x0200000bcdef",
