@@ -10,9 +10,9 @@
  * A port's hardware counters.
  *
  * Threads of the library sample each source. Values are 64 bits wide and never fall, whoever
- * clears the hardware. A counter that no source could read is absent from a view; one whose source
- * was lost keeps its last value and is marked stale. A value whose unit is "percent" is a level,
- * not a count: it may fall, and has no baseline.
+ * clears the hardware. A counter that no source could read is absent from a counters; one whose
+ * source was lost keeps its last value and is marked stale. A value whose unit is "percent" is a
+ * level, not a count: it may fall, and has no baseline.
  */
 
 #include <rte_ibmgmt.h>
@@ -21,7 +21,7 @@
 extern "C" {
 #endif
 
-/** One user's view of a port's counters: a fixed list, most important first, with baselines. */
+/** One user's counters of a port's counters: a fixed list, most important first, with baselines. */
 struct rte_ibmgmt_counters;
 
 /** An entry of the catalogue. */
@@ -54,47 +54,48 @@ enum rte_ibmgmt_freshness {
 };
 
 /**
- * Sample a port and open a view of the counters that could be read, which may be none. They count
- * from the hardware's zero as of the port's first sample, until rte_ibmgmt_counters_reset(). A
- * handle that is opened while the port's failed one is still open counts on from that one's values.
- * Close the view before its port.
+ * Sample a port and open a counters of the counters that could be read, which may be none. They
+ * count from the hardware's zero as of the port's first sample, until rte_ibmgmt_counters_reset().
+ * A handle that is opened while the port's failed one is still open counts on from that one's
+ * values. Close the counters before its port.
  */
 __rte_experimental int rte_ibmgmt_counters_open(struct rte_ibmgmt_port *port,
-						struct rte_ibmgmt_counters **view,
+						struct rte_ibmgmt_counters **counters,
 						struct rte_ibmgmt_error *error);
 
-/** Close a view, which may be NULL. */
-__rte_experimental void rte_ibmgmt_counters_close(struct rte_ibmgmt_counters *view);
+/** Close a counters, which may be NULL. */
+__rte_experimental void rte_ibmgmt_counters_close(struct rte_ibmgmt_counters *counters);
 
-/** How many counters a view has. */
-__rte_experimental unsigned int rte_ibmgmt_counters_count(const struct rte_ibmgmt_counters *view);
+/** How many counters a counters has. */
+__rte_experimental unsigned int
+rte_ibmgmt_counters_count(const struct rte_ibmgmt_counters *counters);
 
-/** Describe a counter of a view; NULL if @p index is beyond the count. */
+/** Describe a counter of a counters; NULL if @p index is beyond the count. */
 __rte_experimental const struct rte_ibmgmt_counter_info *
-rte_ibmgmt_counters_info(const struct rte_ibmgmt_counters *view, unsigned int index);
+rte_ibmgmt_counters_info(const struct rte_ibmgmt_counters *counters, unsigned int index);
 
-/** The index of a counter in a view, or -ENOENT. */
-__rte_experimental int rte_ibmgmt_counters_find(const struct rte_ibmgmt_counters *view,
+/** The index of a counter in a counters, or -ENOENT. */
+__rte_experimental int rte_ibmgmt_counters_find(const struct rte_ibmgmt_counters *counters,
 						const char *name);
 
 /**
  * Read @p count counters, from index @p first on.
  *
  * @return
- *   0, or -EINVAL if the range goes beyond the view.
+ *   0, or -EINVAL if the range goes beyond the counters.
  */
-__rte_experimental int rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *view,
+__rte_experimental int rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *counters,
 						enum rte_ibmgmt_freshness freshness,
 						unsigned int first, unsigned int count,
 						uint64_t *values);
 
 /** Tell the source, age and condition of a counter; -EINVAL if @p index is beyond the count. */
-__rte_experimental int rte_ibmgmt_counters_status(struct rte_ibmgmt_counters *view,
+__rte_experimental int rte_ibmgmt_counters_status(struct rte_ibmgmt_counters *counters,
 						  unsigned int index,
 						  struct rte_ibmgmt_counter_status *status);
 
 /** Sample as RTE_IBMGMT_READ_NOW does, and count from there. Hardware and other views go on. */
-__rte_experimental void rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *view);
+__rte_experimental void rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *counters);
 
 #define RTE_IBMGMT_DIAGNOSTICS_PCIE (1U << 0) /**< The group "diag_pcie". */
 #define RTE_IBMGMT_DIAGNOSTICS_GENERAL (1U << 1) /**< The group "diag_general". */

@@ -264,7 +264,7 @@ def bare_numbers(text):
     text = without_comments(text)
     found = [name for name in re.findall(r"(?m)^(?:#define |\t)((?:WQE|CQE)_[A-Z0-9_]+) +"
                                          r"(?:= )?\(?\d", text) if name not in STRAY_RING_CONSTANTS]
-    if re.search(r'/(command|mlx5_layouts|catalogue|firmware)\.h"|\bIFC_', text):
+    if re.search(r'/(command|mlx5_layouts|counter_table|firmware)\.h"|\bIFC_', text):
         found += re.findall(r"struct field\)? *(?:\w+(?:\[\w*\])? = )?\{|[.>]offset\b|IFC_LAYOUT"
                             rf"|\{{{NUMBER}, {NUMBER}\}}", text)
     else:

@@ -13,12 +13,12 @@ def test_engine_attributes_and_agents_on_a_scripted_fabric():
     assert output.count("[  PASSED  ]") == 3
 
 
-def test_the_counter_reference_is_the_catalogue():
-    tables = tree.run(tree.BUILD / "test/unit/ibmgmt/ibmgmt-catalogue")
+def test_the_counter_reference_is_the_counter_table():
+    tables = tree.run(tree.BUILD / "test/unit/ibmgmt/ibmgmt-counter-reference")
     names = re.findall(r"(?m)^\|`(\w+)`", tables)
     assert len(set(names)) == len(names) > 24
     assert (tree.ROOT / "doc/counter-reference.md").read_text() == tables, \
-        "run build/test/unit/ibmgmt/ibmgmt-catalogue > doc/counter-reference.md"
+        "run build/test/unit/ibmgmt/ibmgmt-counter-reference > doc/counter-reference.md"
 
 
 def test_the_library_exports_what_its_public_headers_declare():

@@ -21,7 +21,7 @@
 
 /* A worker counts as stuck after this long in one item. xstats_get waits five times as long. */
 #define STUCK_NS (4 * NS_PER_MS)
-/* This exceeds the shortest period of the counter sampler, so periodic work creates no threads. */
+/* A series of commands reuses its workers, and a quiet process is soon back to one. */
 #define WORKER_IDLE_NS (1500 * NS_PER_MS)
 #define SPAWN_RETRY_NS (100 * NS_PER_MS)
 

@@ -17,7 +17,7 @@
 
 #include <sys/queue.h>
 
-#include "common.h"
+#include "base/common.h"
 
 /* A reference that keeps the threads running. A zeroed one holds nothing. */
 struct ibmgmt_loop_ref {

@@ -50,7 +50,7 @@ add_unavailable_sources(struct ibmgmt_value *reply, struct rte_ibmgmt_port *port
 	struct rte_ibmgmt_error reason;
 
 	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
-		if (!ibmgmt_sampler_trouble(port->sampler, source, &reason))
+		if (!ibmgmt_sampler_source_error(port->sampler, source, &reason))
 			continue;
 		if (unavailable == NULL)
 			unavailable = ibmgmt_add_group(reply, "Unavailable");
@@ -172,8 +172,8 @@ is_stage_counted(const struct drop_list *list, const struct rte_ibmgmt_port *por
 {
 	unsigned int expected = 0, counting = 0;
 
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const struct ibmgmt_counter *counter = &ibmgmt_catalogue[i];
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
+		const struct ibmgmt_counter *counter = &ibmgmt_counter_table[i];
 
 		expected += counter->loss.is_main && counter->loss.stage == stage &&
 			    port_should_have(port, counter);

@@ -120,6 +120,12 @@ create_commands(struct rte_ibmgmt_port *port)
 	return NULL;
 }
 
+static void
+destroy_port_commands(struct rte_ibmgmt_port *port)
+{
+	destroy_commands(port->sweep_commands);
+}
+
 static struct ibmgmt_sweep_commands *
 find_commands(struct rte_ibmgmt_port *port)
 {
@@ -129,15 +135,10 @@ find_commands(struct rte_ibmgmt_port *port)
 	pthread_mutex_lock(&lock);
 	if (port->sweep_commands == NULL)
 		port->sweep_commands = create_commands(port);
+	port->destroy_sweep_commands = destroy_port_commands;
 	commands = port->sweep_commands;
 	pthread_mutex_unlock(&lock);
 	return commands;
-}
-
-void
-ibmgmt_sweep_commands_destroy(struct rte_ibmgmt_port *port)
-{
-	destroy_commands(port->sweep_commands);
 }
 
 static int

@@ -17,6 +17,7 @@
 #include "cmd/port_arg.h"
 #include "device/discovery.h"
 #include "device/name.h"
+#include "port.h"
 
 #define NO_ETHDEV RTE_MAX_ETHPORTS
 #define ETHDEV_LIST_SIZE (RTE_MAX_ETHPORTS * sizeof("65535, "))

@@ -9,7 +9,7 @@
 
 #include <ibmgmt_cmd.h>
 
-#include "common.h"
+#include "base/common.h"
 
 enum ibmgmt_value_kind {
 	VALUE_NUMBER,

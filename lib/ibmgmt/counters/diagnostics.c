@@ -35,34 +35,34 @@ ibmgmt_diagnostic_group(const struct ibmgmt_counter *counter)
 static int
 find_counter(unsigned int id, unsigned int groups)
 {
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++)
-		if ((ibmgmt_diagnostic_group(&ibmgmt_catalogue[i]) & groups) != 0 &&
-		    ibmgmt_catalogue[i].firmware.diagnostic_id == id)
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++)
+		if ((ibmgmt_diagnostic_group(&ibmgmt_counter_table[i]) & groups) != 0 &&
+		    ibmgmt_counter_table[i].firmware.diagnostic_id == id)
 			return i;
 	return -ENOENT;
 }
 
 int
-ibmgmt_diagnostics_read(const struct ibmgmt_route *route, struct ibmgmt_reading *readings,
+ibmgmt_diagnostics_read(const struct ibmgmt_channel *channel, struct ibmgmt_reading *readings,
 			struct rte_ibmgmt_error *error)
 {
-	const unsigned int groups = route->port->diagnostics;
+	const unsigned int groups = channel->port->diagnostics;
 	uint8_t in[IFC_SIZE(query_diagnostic_counters_in)] = {0};
 	struct command_output out;
 	int ret;
 
-	if (groups == 0 || route->fwctl < 0)
+	if (groups == 0 || channel->fwctl < 0)
 		return 0;
 	field_set(in, IN_OPCODE, MLX5_CMD_OP_QUERY_DIAGNOSTIC_COUNTERS);
 	field_set(in, IFC_FIELD(query_diagnostic_counters_in, num_of_samples), 1);
-	ret = ibmgmt_command_run(route, "QUERY_DIAGNOSTIC_COUNTERS", in, sizeof(in), &out,
+	ret = ibmgmt_command_run(channel, "QUERY_DIAGNOSTIC_COUNTERS", in, sizeof(in), &out,
 				 sizeof(out), error);
 	/* Each sample names its counter, so one that the firmware leaves out stays absent. */
 	for (size_t at = 0; at < MAX_COUNTERS && ret == 0; at++) {
 		const int i = find_counter(field_get(out.bytes, SAMPLE(at, counter_id)), groups);
 
 		if (i >= 0)
-			readings[i] = ibmgmt_reading_of(&ibmgmt_catalogue[i], SOURCE_FWCTL,
+			readings[i] = ibmgmt_reading_of(&ibmgmt_counter_table[i], SOURCE_FWCTL,
 							field_get(out.bytes, SAMPLE(at, value)));
 	}
 	return ret;
@@ -70,17 +70,17 @@ ibmgmt_diagnostics_read(const struct ibmgmt_route *route, struct ibmgmt_reading 
 
 /* Put the IDs of the groups' counters that the firmware has into `in`. Returns how many. */
 static int
-list_counters(const struct ibmgmt_route *route, unsigned int groups, uint8_t *in,
+list_counters(const struct ibmgmt_channel *channel, unsigned int groups, uint8_t *in,
 	      struct rte_ibmgmt_error *error)
 {
 	struct command_output caps;
 	size_t offered = 0, count = 0;
-	int ret = ibmgmt_command_caps(route, MLX5_CAP_GENERAL, &caps, error);
+	int ret = ibmgmt_command_caps(channel, MLX5_CAP_GENERAL, &caps, error);
 
 	if (ret == 0 && field_get(caps.bytes, GENERAL_CAP(debug))) {
 		offered = RTE_MIN(field_get(caps.bytes, GENERAL_CAP(num_of_diagnostic_counters)),
 				  MAX_OFFERED);
-		ret = ibmgmt_command_caps(route, MLX5_CAP_DEBUG, &caps, error);
+		ret = ibmgmt_command_caps(channel, MLX5_CAP_DEBUG, &caps, error);
 	}
 	if (ret != 0)
 		return ret;
@@ -97,13 +97,13 @@ list_counters(const struct ibmgmt_route *route, unsigned int groups, uint8_t *in
 	if (count == 0)
 		return ibmgmt_fail(error, -ENOTSUP,
 				   "the firmware of %s offers no such diagnostic counters",
-				   route->port->info.device);
+				   channel->port->info.device);
 	return count;
 }
 
 /* `in` already holds the `count` IDs. None stops the sampling. */
 static int
-write_params(const struct ibmgmt_route *route, uint8_t *in, size_t count,
+write_params(const struct ibmgmt_channel *channel, uint8_t *in, size_t count,
 	     struct rte_ibmgmt_error *error)
 {
 	uint8_t out[IFC_SIZE(nop_out)];
@@ -113,25 +113,26 @@ write_params(const struct ibmgmt_route *route, uint8_t *in, size_t count,
 	field_set(in, IN_PARAMS(single), 1);
 	field_set(in, IN_PARAMS(on_demand), 1);
 	field_set(in, IN_PARAMS(enable), count > 0);
-	return ibmgmt_command_run(route, "SET_DIAGNOSTIC_PARAMS", in,
+	return ibmgmt_command_run(channel, "SET_DIAGNOSTIC_PARAMS", in,
 				  PARAMS_SIZE(set_diagnostic_params_in, count), out, sizeof(out),
 				  error);
 }
 
 /* Whatever can fail is tried before the first write, which taints the kernel. */
 static int
-set_groups(const struct ibmgmt_route *route, unsigned int groups, struct rte_ibmgmt_error *error)
+set_groups(const struct ibmgmt_channel *channel, unsigned int groups,
+	   struct rte_ibmgmt_error *error)
 {
 	uint8_t start[PARAMS_SIZE(set_diagnostic_params_in, MAX_COUNTERS)] = {0};
 	uint8_t now[PARAMS_SIZE(query_diagnostic_params_out, MAX_COUNTERS)];
 	uint8_t stop[IFC_SIZE(set_diagnostic_params_in)] = {0}, query[IFC_SIZE(nop_in)] = {0};
-	const int count = groups != 0 ? list_counters(route, groups, start, error) : 0;
+	const int count = groups != 0 ? list_counters(channel, groups, start, error) : 0;
 	int ret;
 
 	if (count < 0)
 		return count;
 	field_set(query, IN_OPCODE, MLX5_CMD_OP_QUERY_DIAGNOSTIC_PARAMS);
-	ret = ibmgmt_command_run(route, "QUERY_DIAGNOSTIC_PARAMS", query, sizeof(query), now,
+	ret = ibmgmt_command_run(channel, "QUERY_DIAGNOSTIC_PARAMS", query, sizeof(query), now,
 				 sizeof(now), error);
 	if (ret != 0)
 		return ret;
@@ -140,14 +141,14 @@ set_groups(const struct ibmgmt_route *route, unsigned int groups, struct rte_ibm
 		return ibmgmt_fail(
 			error, -EBUSY,
 			"another tool is capturing the diagnostic counters of %s: let it finish, or turn them off first",
-			route->port->info.device);
-	route->port->diagnostics = 0;
+			channel->port->info.device);
+	channel->port->diagnostics = 0;
 	if (field_get(now, OUT_PARAMS(enable)))
-		ret = write_params(route, stop, 0, error);
+		ret = write_params(channel, stop, 0, error);
 	if (ret == 0 && count > 0)
-		ret = write_params(route, start, count, error);
+		ret = write_params(channel, start, count, error);
 	if (ret == 0)
-		route->port->diagnostics = groups;
+		channel->port->diagnostics = groups;
 	return ret;
 }
 
@@ -155,16 +156,16 @@ int
 rte_ibmgmt_diagnostics_set(struct rte_ibmgmt_port *port, unsigned int groups,
 			   struct rte_ibmgmt_error *error)
 {
-	struct ibmgmt_route route;
+	struct ibmgmt_channel channel;
 	int ret;
 
 	if ((groups & ~(RTE_IBMGMT_DIAGNOSTICS_PCIE | RTE_IBMGMT_DIAGNOSTICS_GENERAL)) != 0)
 		return ibmgmt_fail(error, -EINVAL, "%#x are no groups of diagnostic counters",
 				   groups);
-	ret = ibmgmt_port_check_alive(port, error) ?: ibmgmt_fwctl_open(port, &route, error);
+	ret = ibmgmt_port_check_alive(port, error) ?: ibmgmt_fwctl_open(port, &channel, error);
 	if (ret != 0)
 		return ret;
-	ret = set_groups(&route, groups, error);
-	close(route.fwctl);
+	ret = set_groups(&channel, groups, error);
+	close(channel.fwctl);
 	return ret;
 }

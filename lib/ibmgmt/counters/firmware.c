@@ -47,36 +47,29 @@ static const struct {
 };
 
 struct page {
-	const char *name;
-	enum rte_ibmgmt_link_layer only_on; /* 0 if it serves both */
+	enum rte_ibmgmt_link_layer only_on; /* 0 if both link layers have the page */
 	enum ibmgmt_capability needs;
-	/* Either a command... */
-	enum opcode opcode;
-	uint16_t in_size;
-	uint16_t out_size;
-	struct field port_num; /* of no width if the command names no port */
+	/* A page is either the reply to a vport query... */
+	enum ibmgmt_vport_query query;
 	/* ...or a group of a register. */
+	const char *name;
 	enum register_id register_id;
 	uint8_t group;
 	bool per_priority;
 	bool of_host; /* and not of the network port */
 };
 
-#define COMMAND(command, layout) \
-	.name = #command, .opcode = MLX5_CMD_OP_##command, .in_size = IFC_SIZE(layout##_in), \
-	.out_size = IFC_SIZE(layout##_out)
 #define GROUP(id, number, capability) \
 	.name = #id, .register_id = MLX5_REG_##id, .group = MLX5_##number##_GROUP, \
 	.needs = HAS_##capability
 #define ETHERNET .only_on = RTE_IBMGMT_LINK_ETHERNET
 
 static const struct page pages[PAGES] = {
-	[PAGE_VPORT] = {COMMAND(QUERY_VPORT_COUNTER, query_vport_counter),
-			.port_num = IFC_FIELD(query_vport_counter_in, port_num)},
-	[PAGE_VNIC_ENV] = {COMMAND(QUERY_VNIC_ENV, query_vnic_env)},
-	[PAGE_HCA_VPORT] = {COMMAND(QUERY_HCA_VPORT_CONTEXT, query_hca_vport_context),
-			    .port_num = IFC_FIELD(query_hca_vport_context_in, port_num),
-			    .only_on = RTE_IBMGMT_LINK_INFINIBAND, .needs = HAS_IB_VIRT},
+	[PAGE_VPORT] = {.query = VPORT_QUERY_COUNTERS},
+	[PAGE_VNIC_ENV] = {.query = VPORT_QUERY_VNIC_ENV},
+	[PAGE_HCA_VPORT] = {.query = VPORT_QUERY_HCA_CONTEXT,
+			    .only_on = RTE_IBMGMT_LINK_INFINIBAND,
+			    .needs = HAS_IB_VIRT},
 	[PAGE_IEEE_802_3] = {GROUP(PPCNT, IEEE_802_3_COUNTERS, PPCNT), ETHERNET},
 	[PAGE_RFC_2863] = {GROUP(PPCNT, RFC_2863_COUNTERS, PPCNT), ETHERNET},
 	[PAGE_RFC_2819] = {GROUP(PPCNT, RFC_2819_COUNTERS, PPCNT), ETHERNET},
@@ -94,28 +87,28 @@ static const struct page pages[PAGES] = {
 };
 
 /* A page that the firmware refuses backs off by itself, so that the others stay fresh. */
-struct refusal {
+struct page_backoff {
 	uint64_t backoff_ns;
 	uint64_t not_before;
 	struct rte_ibmgmt_error error;
 };
 
 struct ibmgmt_firmware {
-	struct ibmgmt_route route;
+	struct ibmgmt_channel channel;
 	bool has[CAPABILITIES];
 	bool manages_vports;
-	struct refusal refusals[PAGES + 1]; /* the last is the diagnostic counters' */
+	struct page_backoff backoffs[PAGES + 1]; /* the last is the diagnostic counters' */
 };
 
 /* `in` has the command's header, still empty, and then the register. */
 static int
-read_register(const struct ibmgmt_route *route, const char *name, enum register_id id, uint8_t *in,
-	      size_t size, struct command_output *out, struct rte_ibmgmt_error *error)
+read_register(const struct ibmgmt_channel *channel, const char *name, enum register_id id,
+	      uint8_t *in, size_t size, struct command_output *out, struct rte_ibmgmt_error *error)
 {
 	field_set(in, IN_OPCODE, MLX5_CMD_OP_ACCESS_REG);
 	field_set(in, IFC_FIELD(access_register_in, op_mod), MLX5_ACCESS_REGISTER_IN_OP_MOD_READ);
 	field_set(in, IFC_FIELD(access_register_in, register_id), id);
-	return ibmgmt_command_run(route, name, in, IFC_SIZE(access_register_in) + size, out,
+	return ibmgmt_command_run(channel, name, in, IFC_SIZE(access_register_in) + size, out,
 				  IFC_SIZE(access_register_out) + size, error);
 }
 
@@ -133,7 +126,7 @@ read_cam(struct ibmgmt_firmware *firmware, const char *name, enum register_id id
 {
 	uint8_t in[MAX_IN_SIZE] = {0};
 	struct command_output out;
-	int ret = read_register(&firmware->route, name, id, in, size, &out, error);
+	int ret = read_register(&firmware->channel, name, id, in, size, &out, error);
 
 	if (ret == 0)
 		note_capabilities(firmware, id, REGISTER_OUT(&out));
@@ -144,14 +137,14 @@ static int
 learn_capabilities(struct ibmgmt_firmware *firmware, struct rte_ibmgmt_error *error)
 {
 	struct command_output caps;
-	int ret = ibmgmt_command_caps(&firmware->route, MLX5_CAP_GENERAL, &caps, error);
+	int ret = ibmgmt_command_caps(&firmware->channel, MLX5_CAP_GENERAL, &caps, error);
 
 	if (ret != 0)
 		return ret;
 	firmware->has[HAS_ANY] = true;
 	firmware->manages_vports = field_get(caps.bytes, GENERAL_CAP(vport_group_manager));
 	note_capabilities(firmware, NO_REGISTER, caps.bytes);
-	if (firmware->route.fwctl < 0)
+	if (firmware->channel.fwctl < 0)
 		return 0;
 	/* Firmware from before PCAM has the basic groups. */
 	firmware->has[HAS_PPCNT] = true;
@@ -165,8 +158,8 @@ learn_capabilities(struct ibmgmt_firmware *firmware, struct rte_ibmgmt_error *er
 static void
 firmware_destroy(struct ibmgmt_firmware *firmware)
 {
-	if (firmware != NULL && firmware->route.fwctl >= 0)
-		close(firmware->route.fwctl);
+	if (firmware != NULL && firmware->channel.fwctl >= 0)
+		close(firmware->channel.fwctl);
 	free(firmware);
 }
 
@@ -181,9 +174,9 @@ firmware_create(struct rte_ibmgmt_port *port, enum ibmgmt_source_id source,
 		ibmgmt_no_memory(error);
 		return -ENOMEM;
 	}
-	firmware->route = DEVX_ROUTE(port);
+	firmware->channel = DEVX_CHANNEL(port);
 	if (source == SOURCE_FWCTL)
-		ret = ibmgmt_fwctl_open(port, &firmware->route, error);
+		ret = ibmgmt_fwctl_open(port, &firmware->channel, error);
 	if (ret == 0)
 		ret = learn_capabilities(firmware, error);
 	if (ret == 0)
@@ -194,25 +187,20 @@ firmware_create(struct rte_ibmgmt_port *port, enum ibmgmt_source_id source,
 }
 
 static int
-fetch_page(const struct ibmgmt_route *route, const struct page *page, unsigned int priority,
+fetch_page(const struct ibmgmt_channel *channel, const struct page *page, unsigned int priority,
 	   struct command_output *out, struct rte_ibmgmt_error *error)
 {
-	const struct rte_ibmgmt_port *port = route->port;
+	const struct rte_ibmgmt_port *port = channel->port;
 	uint8_t in[MAX_IN_SIZE] = {0};
 	uint8_t *request = REGISTER_IN(in);
 	char name[sizeof("PPCNT group 0xff")];
 
-	if (page->register_id == NO_REGISTER) {
-		field_set(in, IN_OPCODE, page->opcode);
-		if (port->two_port_function)
-			field_set(in, page->port_num, port->info.port_num);
-		return ibmgmt_command_run(route, page->name, in, page->in_size, out, page->out_size,
-					  error);
-	}
+	if (page->register_id == NO_REGISTER)
+		return ibmgmt_command_vport(channel, page->query, out, error);
 	snprintf(name, sizeof(name), "%.5s group %#x", page->name, page->group);
 	if (page->register_id == MLX5_REG_MPCNT) {
 		field_set(request, IFC_FIELD(mpcnt_reg, grp), page->group);
-		return read_register(route, name, MLX5_REG_MPCNT, in, IFC_SIZE(mpcnt_reg), out,
+		return read_register(channel, name, MLX5_REG_MPCNT, in, IFC_SIZE(mpcnt_reg), out,
 				     error);
 	}
 	if (page->of_host)
@@ -222,7 +210,7 @@ fetch_page(const struct ibmgmt_route *route, const struct page *page, unsigned i
 			  port->two_port_function ? port->info.port_num : 1);
 	field_set(request, IFC_FIELD(ppcnt_reg, grp), page->group);
 	field_set(request, IFC_FIELD(ppcnt_reg, prio_tc), priority);
-	return read_register(route, name, MLX5_REG_PPCNT, in, IFC_SIZE(ppcnt_reg), out, error);
+	return read_register(channel, name, MLX5_REG_PPCNT, in, IFC_SIZE(ppcnt_reg), out, error);
 }
 
 /* The page is fetched only if the port has one of its counters. */
@@ -230,23 +218,23 @@ static int
 read_page(const struct ibmgmt_firmware *firmware, enum ibmgmt_page id, unsigned int priority,
 	  struct ibmgmt_reading *readings, struct rte_ibmgmt_error *error)
 {
-	const struct ibmgmt_route *route = &firmware->route;
-	const enum ibmgmt_source_id source = route->fwctl >= 0 ? SOURCE_FWCTL : SOURCE_DEVX;
+	const struct ibmgmt_channel *channel = &firmware->channel;
+	const enum ibmgmt_source_id source = channel->fwctl >= 0 ? SOURCE_FWCTL : SOURCE_DEVX;
 	const struct page *page = &pages[id];
 	struct command_output out;
 	const uint8_t *reply = page->register_id != NO_REGISTER ? REGISTER_OUT(&out) : out.bytes;
 	bool fetched = false;
 
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const struct ibmgmt_counter *counter = &ibmgmt_catalogue[i];
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
+		const struct ibmgmt_counter *counter = &ibmgmt_counter_table[i];
 		const struct ibmgmt_firmware_place *place = &counter->firmware;
 		int ret;
 
 		if (place->page != id || place->priority != priority ||
 		    !firmware->has[page->needs] || !firmware->has[place->needs] ||
-		    !ibmgmt_counter_offered(counter, source, route->port))
+		    !ibmgmt_counter_offered(counter, source, channel->port))
 			continue;
-		ret = fetched ? 0 : fetch_page(route, page, priority, &out, error);
+		ret = fetched ? 0 : fetch_page(channel, page, priority, &out, error);
 		if (ret != 0)
 			return ret;
 		fetched = true;
@@ -262,10 +250,21 @@ read_group(const struct ibmgmt_firmware *firmware, enum ibmgmt_page id,
 	int ret = 0;
 
 	if (id == PAGES)
-		return ibmgmt_diagnostics_read(&firmware->route, readings, error);
+		return ibmgmt_diagnostics_read(&firmware->channel, readings, error);
 	for (unsigned int i = 0; i < (pages[id].per_priority ? PRIORITIES : 1) && ret == 0; i++)
 		ret = read_page(firmware, id, i, readings, error);
 	return ret;
+}
+
+/* One command reads a whole page, so a page is skipped only if all its counters are. */
+static bool
+is_skipped(enum ibmgmt_page id, const struct ibmgmt_reading *readings)
+{
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++)
+		if (!readings[i].skipped &&
+		    RTE_MIN(ibmgmt_counter_table[i].firmware.page, (uint8_t)PAGES) == id)
+			return false;
+	return true;
 }
 
 static int
@@ -279,17 +278,19 @@ read_source(struct rte_ibmgmt_port *port, enum ibmgmt_source_id source,
 	if (result != 0)
 		return result;
 	for (enum ibmgmt_page id = PAGE_NONE + 1; id <= PAGES; id++) {
-		struct refusal *refusal = &(*kept)->refusals[id];
+		struct page_backoff *backoff = &(*kept)->backoffs[id];
 		int ret = -EREMOTEIO;
 
-		if (now >= refusal->not_before) {
-			ret = read_group(*kept, id, readings, &refusal->error);
-			refusal->backoff_ns =
-				ret == -EREMOTEIO ? ibmgmt_next_backoff(refusal->backoff_ns) : 0;
-			refusal->not_before = now + refusal->backoff_ns;
+		if (is_skipped(id, readings))
+			continue;
+		if (now >= backoff->not_before) {
+			ret = read_group(*kept, id, readings, &backoff->error);
+			backoff->backoff_ns =
+				ret == -EREMOTEIO ? ibmgmt_next_backoff(backoff->backoff_ns) : 0;
+			backoff->not_before = now + backoff->backoff_ns;
 		}
 		if (ret != 0)
-			result = ibmgmt_fail(error, ret, "%s", refusal->error.message);
+			result = ibmgmt_fail(error, ret, "%s", backoff->error.message);
 		if (ret != 0 && ret != -EREMOTEIO)
 			break;
 	}
@@ -344,8 +345,8 @@ ibmgmt_vf_down_discards(struct rte_ibmgmt_port *port, unsigned int vf, uint64_t 
 	field_set(in, IFC_FIELD(query_vnic_env_in, vport_number), vf + 1);
 	if (firmware->manages_vports && firmware->has[HAS_RX_VPORT_DOWN] &&
 	    firmware->has[HAS_TX_VPORT_DOWN]) {
-		ret = ibmgmt_command_run(&firmware->route, pages[PAGE_VNIC_ENV].name, in,
-					 sizeof(in), &out, IFC_SIZE(query_vnic_env_out), error);
+		ret = ibmgmt_command_run(&firmware->channel, "QUERY_VNIC_ENV", in, sizeof(in), &out,
+					 IFC_SIZE(query_vnic_env_out), error);
 		*rx = field_get(out.bytes, IFC_FIELD(query_vnic_env_out,
 						     vport_env.receive_discard_vport_down));
 		*tx = field_get(out.bytes, IFC_FIELD(query_vnic_env_out,

@@ -7,7 +7,7 @@
 #ifndef IBMGMT_FIRMWARE_H
 #define IBMGMT_FIRMWARE_H
 
-#include "counters/catalogue.h"
+#include "counters/counter_table.h"
 
 #define PRIORITIES 8
 
@@ -53,7 +53,7 @@ enum ibmgmt_capability {
 	CAPABILITIES
 };
 
-struct ibmgmt_route;
+struct ibmgmt_channel;
 
 /* Whether the counter's page suits the port's link layer, and has been enabled if it must be. */
 bool ibmgmt_firmware_offers(const struct ibmgmt_counter *counter,
@@ -75,7 +75,7 @@ int ibmgmt_vf_down_discards(struct rte_ibmgmt_port *port, unsigned int vf, uint6
 
 /* The counter's RTE_IBMGMT_DIAGNOSTICS_* group, or 0. */
 unsigned int ibmgmt_diagnostic_group(const struct ibmgmt_counter *counter);
-int ibmgmt_diagnostics_read(const struct ibmgmt_route *route, struct ibmgmt_reading *readings,
+int ibmgmt_diagnostics_read(const struct ibmgmt_channel *channel, struct ibmgmt_reading *readings,
 			    struct rte_ibmgmt_error *error);
 
 #endif /* IBMGMT_FIRMWARE_H */

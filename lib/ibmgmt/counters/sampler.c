@@ -2,235 +2,357 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * The counter sampler. Each source of a port is a work item of its own, so a source that is stuck
+ * in the kernel holds one worker and delays no other source.
+ *
+ * A source is read in full only when a reader asks. In between, it is read just for the counters
+ * that are narrower than 64 bits, often enough to tell each wrap from a clearing.
+ */
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "counters/sampler.h"
-#include "device/events.h"
 
 #define MIN_AGE_NS (100 * NS_PER_MS)
-/* A 32-bit packet counter takes some seconds to wrap, even at 800 Gb/s. */
-#define PERIOD_NS (1000 * NS_PER_MS)
 #define RECENT_WAIT_NS (20 * NS_PER_MS)
-/* How long a forced sample is waited for. A source that takes longer counts as stuck. */
+/* A forced read waits this long, and a source that takes longer counts as stuck. */
 #define STUCK_NS (2000 * NS_PER_MS)
-#define BYTES_PER_WORD 4
-/* Traffic between the functions of one adapter may be faster than a slow link, or none. */
+/* A forced read shortens the back-off of a failing source to this. */
+#define FORCED_BACKOFF_NS (1000 * NS_PER_MS)
+/*
+ * The period of the narrow counters that cannot wrap quickly. A 32-bit event counter is safe up to
+ * 35 million events a second. InfiniBand's counters stop at their maximum and stay there, so a
+ * later sample cannot miss that; the period only bounds what another program's clearing can hide.
+ */
+#define NARROW_PERIOD_NS (30000 * NS_PER_MS)
+/* Traffic between the functions of one adapter can be faster than its link, which may be down. */
 #define LEAST_RATE_MBPS 100000U
 #define SHORTEST_PACKET_BITS 512
 /* The kernel serves hw_counters from a cache of this age. */
 #define KERNEL_CACHE_NS (10 * NS_PER_MS)
 
 static bool
-is_stuck(const struct ibmgmt_feed *feed, uint64_t now)
+is_stuck(const struct ibmgmt_source_state *state, uint64_t now)
 {
-	return feed->busy && now - feed->began > STUCK_NS;
+	return state->busy && now - state->began > STUCK_NS;
 }
 
-/* The best source that still counts, else the best that has a value; SOURCE_COUNT for none. */
+/* Returns the best source that still counts, else the best that has a value, else SOURCE_COUNT. */
 static unsigned int
-best_source(const struct ibmgmt_tally *tally)
+best_source(const struct ibmgmt_accumulator *acc)
 {
-	const unsigned int counting = tally->valid & ~tally->saturated;
+	const unsigned int counting = acc->valid & ~acc->saturated;
 
-	return __builtin_ctz((counting != 0 ? counting : tally->valid) | 1U << SOURCE_COUNT);
+	return __builtin_ctz((counting != 0 ? counting : acc->valid) | 1U << SOURCE_COUNT);
+}
+
+static uint64_t
+highest_rate_mbps(struct rte_ibmgmt_port *port)
+{
+	struct rte_ibmgmt_port_attr attr;
+
+	ibmgmt_port_cached_attr(port, &attr);
+	return RTE_MAX(attr.rate_mbps, LEAST_RATE_MBPS);
+}
+
+/* The largest increase that may be taken for a wrap: a quarter of the counter's range. */
+static uint64_t
+largest_wrap(unsigned int width)
+{
+	return RTE_LEN2MASK(width, uint64_t) / 4;
 }
 
 /*
- * The hardware does not say whether a counter has wrapped or was cleared. A wrap is believed only
- * if the port could have carried that many packets since the last sample, and never if it needs
- * more than a quarter of the counter's range, which no adapter counts in one period.
+ * The period of SCOPE_FAST: 4.1 s at 100 Gb/s, and 1 s at 400 Gb/s. It is three quarters of the
+ * time in which the port can carry largest_wrap() packets, which leaves room for a late sample.
  */
-static bool
-is_possible_wrap(const struct ibmgmt_tally *tally, const struct ibmgmt_counter *counter,
-		 const struct rte_ibmgmt_port *port, uint64_t increase)
+static uint64_t
+fast_period_ns(struct rte_ibmgmt_port *port)
 {
-	const uint64_t elapsed_us = (ibmgmt_now() - tally->sampled + KERNEL_CACHE_NS) / 1000;
-	struct rte_ibmgmt_port_attr attr;
-
-	if (!counter->wraps || tally->device_failed ||
-	    increase > RTE_LEN2MASK(counter->info.width, uint64_t) / 4)
-		return false;
-	ibmgmt_events_known_attr(port->events, &attr);
-	return increase <=
-	       elapsed_us * RTE_MAX(attr.rate_mbps, LEAST_RATE_MBPS) / SHORTEST_PACKET_BITS;
+	return largest_wrap(32) * SHORTEST_PACKET_BITS * 1000 / highest_rate_mbps(port) * 3 / 4;
 }
 
-/* How much a counter has counted, if it now reads less than before. */
-static uint64_t
-increase_after_fall(struct ibmgmt_tally *tally, const struct ibmgmt_counter *counter,
-		    const struct ibmgmt_feed *feed, uint64_t raw)
+/*
+ * The hardware does not say whether a counter has wrapped or was cleared. A fall counts as a wrap
+ * only if the port could have carried that many packets since the last sample.
+ */
+static bool
+is_possible_wrap(const struct ibmgmt_accumulator *acc, const struct ibmgmt_counter *counter,
+		 struct rte_ibmgmt_port *port, uint64_t increase)
 {
-	const uint64_t wrapped = (raw - tally->raw) & RTE_LEN2MASK(counter->info.width, uint64_t);
+	const uint64_t elapsed_us = (ibmgmt_now() - acc->sampled + KERNEL_CACHE_NS) / 1000;
 
-	if (is_possible_wrap(tally, counter, feed->sampler->port, wrapped))
+	return counter->wraps && !acc->device_failed &&
+	       increase <= largest_wrap(counter->info.width) &&
+	       increase <= elapsed_us * highest_rate_mbps(port) / SHORTEST_PACKET_BITS;
+}
+
+/* Returns how much a counter has counted, given that it now reads less than before. */
+static uint64_t
+increase_after_fall(struct ibmgmt_accumulator *acc, const struct ibmgmt_counter *counter,
+		    const struct ibmgmt_source_state *state, uint64_t raw)
+{
+	/* The subtraction wraps modulo 2^64, and the mask reduces that to the counter's width. */
+	const uint64_t wrapped = (raw - acc->raw) & RTE_LEN2MASK(counter->info.width, uint64_t);
+
+	if (is_possible_wrap(acc, counter, state->sampler->port, wrapped))
 		return wrapped;
-	tally->zero = tally->total;
+	acc->zero = acc->total;
 	return raw;
 }
 
 /*
- * Two sources may show one counter. A narrow one that has stopped knows nothing of what a wider one
- * has counted beyond it, and a sample may be overtaken by a later one from another source.
+ * Two sources may show one counter, so a lower value need not mean a wrap or a clearing. A narrow
+ * source that has saturated lacks what a wider one has counted since. And a sample may arrive after
+ * a newer one from another source.
  */
 static bool
-lags_behind(const struct ibmgmt_tally *tally, const struct ibmgmt_feed *feed,
+lags_behind(const struct ibmgmt_accumulator *acc, const struct ibmgmt_source_state *state,
 	    const struct ibmgmt_reading *reading)
 {
-	return reading->raw < tally->raw &&
-	       (reading->saturated || (feed->source != tally->source &&
-				       feed->began < feed->sampler->feeds[tally->source].ended));
+	return reading->raw < acc->raw &&
+	       (reading->saturated || (state->source != acc->source &&
+				       state->began < state->sampler->sources[acc->source].ended));
 }
 
 static void
-accumulate(struct ibmgmt_tally *tally, const struct ibmgmt_counter *counter,
-	   const struct ibmgmt_feed *feed, const struct ibmgmt_reading *reading)
+accumulate(struct ibmgmt_accumulator *acc, const struct ibmgmt_counter *counter,
+	   const struct ibmgmt_source_state *state, const struct ibmgmt_reading *reading)
 {
 	const uint64_t raw =
-		!counter->is_level && lags_behind(tally, feed, reading) ? tally->raw : reading->raw;
-	uint64_t increase = raw - tally->raw;
+		!counter->is_level && lags_behind(acc, state, reading) ? acc->raw : reading->raw;
+	/* When a level falls, the difference wraps, and adding it lowers the total. */
+	uint64_t increase = raw - acc->raw;
 
-	if (raw < tally->raw && !counter->is_level)
-		increase = increase_after_fall(tally, counter, feed, raw);
-	tally->total += counter->in_words ? increase * BYTES_PER_WORD : increase;
-	tally->raw = raw;
-	tally->source = feed->source;
-	tally->sampled = feed->began;
-	tally->device_failed = false;
+	if (raw < acc->raw && !counter->is_level)
+		increase = increase_after_fall(acc, counter, state, raw);
+	acc->total += counter->in_words ? increase * BYTES_PER_WORD : increase;
+	acc->raw = raw;
+	acc->source = state->source;
+	acc->sampled = state->began;
+	acc->device_failed = false;
 }
 
-/* Returns how many counters the sample had. */
+/* Returns how many counters the sample delivered. */
 static unsigned int
-record_sample(struct ibmgmt_feed *feed)
+record_sample(struct ibmgmt_source_state *state)
 {
-	const uint8_t bit = 1U << feed->source;
+	const uint8_t bit = 1U << state->source;
 	unsigned int delivered = 0;
 
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const struct ibmgmt_reading *reading = &feed->readings[i];
-		struct ibmgmt_tally *tally = &feed->sampler->tallies[i];
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
+		const struct ibmgmt_reading *reading = &state->readings[i];
+		struct ibmgmt_accumulator *acc = &state->sampler->accumulators[i];
 
-		tally->valid = (tally->valid & ~bit) | (reading->valid ? bit : 0);
-		tally->saturated = (tally->saturated & ~bit) | (reading->saturated ? bit : 0);
-		if (best_source(tally) == feed->source)
-			accumulate(tally, &ibmgmt_catalogue[i], feed, reading);
+		if (reading->skipped)
+			continue;
+		acc->valid = (acc->valid & ~bit) | (reading->valid ? bit : 0);
+		acc->saturated = (acc->saturated & ~bit) | (reading->saturated ? bit : 0);
+		acc->ever_valid |= acc->valid;
+		if (best_source(acc) == state->source)
+			accumulate(acc, &ibmgmt_counter_table[i], state, reading);
 		delivered += reading->valid;
 	}
 	return delivered;
 }
 
-/* For each counter, the sources are needed down to the first that counts it or is yet to be tried.
+/* Returns a mask of a counter's sources, down to the first that counts it or is yet to be tried. */
+static unsigned int
+sources_for(const struct ibmgmt_sampler *sampler, unsigned int index)
+{
+	const struct ibmgmt_accumulator *acc = &sampler->accumulators[index];
+	unsigned int sources = 0;
+
+	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
+		if (!ibmgmt_counter_offered(&ibmgmt_counter_table[index], source, sampler->port))
+			continue;
+		sources |= 1U << source;
+		if (sampler->sources[source].complete == 0 ||
+		    (acc->valid & ~acc->saturated & 1U << source))
+			break;
+	}
+	return sources;
+}
+
+/*
+ * Returns the smallest scope in which a source reads a counter. `needed` is the counter's
+ * sources_for(). A source that has never delivered the counter is not polled for it.
  */
+static enum ibmgmt_sample_scope
+scope_of(const struct ibmgmt_source_state *state, unsigned int index, unsigned int needed)
+{
+	const struct ibmgmt_counter *counter = &ibmgmt_counter_table[index];
+
+	if ((needed & state->sampler->accumulators[index].ever_valid & 1U << state->source) == 0 ||
+	    counter->is_level || ibmgmt_counter_width(counter, state->source) == 64)
+		return SCOPE_ALL;
+	/* It is not known whether ConnectX-3's counters wrap or stop, so assume the worse. */
+	if ((counter->wraps || state->source == SOURCE_MLX4_EN) &&
+	    strcmp(counter->info.unit, "packets") == 0)
+		return SCOPE_FAST;
+	return SCOPE_NARROW;
+}
+
+static uint64_t
+sample_due(const struct ibmgmt_source_state *state, enum ibmgmt_sample_scope scope)
+{
+	struct rte_ibmgmt_port *port = state->sampler->port;
+	const uint64_t last = state->covered[scope];
+	uint64_t period, due;
+
+	if (scope == SCOPE_ALL)
+		return state->needed && (last == 0 || state->demand > last) ? state->not_before :
+									      IBMGMT_NEVER;
+	if (!state->periodic[scope] || port->failed)
+		return IBMGMT_NEVER;
+	period = fast_period_ns(port);
+	due = last + (scope == SCOPE_FAST ? period : NARROW_PERIOD_NS);
+	/* Round down to a common grid, so that one wake-up serves all ports of the same rate. */
+	return RTE_MAX(due - due % period, state->not_before);
+}
+
+/* A source that is being read is scheduled again when that sample ends. */
+static void
+schedule_source(struct ibmgmt_source_state *state)
+{
+	uint64_t due = IBMGMT_NEVER;
+
+	if (state->readings == NULL || state->busy)
+		return;
+	for (unsigned int scope = 0; scope < SCOPES; scope++)
+		due = RTE_MIN(due, sample_due(state, scope));
+	ibmgmt_work_schedule(&state->work, due);
+}
+
+/* Decide anew what each source is needed for, and when it is read next. */
 static void
 plan_sources(struct ibmgmt_sampler *sampler)
 {
-	bool needed[SOURCE_COUNT] = {false};
+	struct ibmgmt_source_state *state, *const end = sampler->sources + SOURCE_COUNT;
 
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const struct ibmgmt_tally *tally = &sampler->tallies[i];
+	for (state = sampler->sources; state < end; state++) {
+		state->needed = false;
+		memset(state->periodic, 0, sizeof(state->periodic));
+	}
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
+		const unsigned int needed = sources_for(sampler, i);
 
-		for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
-			if (!ibmgmt_counter_offered(&ibmgmt_catalogue[i], source, sampler->port))
-				continue;
-			needed[source] = true;
-			if (sampler->feeds[source].complete == 0 ||
-			    (tally->valid & ~tally->saturated & 1U << source))
-				break;
+		for (state = sampler->sources; state < end; state++) {
+			const enum ibmgmt_sample_scope scope = scope_of(state, i, needed);
+
+			state->needed |= (needed & 1U << state->source) != 0;
+			if (scope != SCOPE_ALL)
+				state->periodic[scope] = true;
 		}
 	}
-	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
-		struct ibmgmt_feed *feed = &sampler->feeds[source];
-
-		if (needed[source] && !feed->needed)
-			pthread_cond_signal(&feed->wake);
-		feed->needed = needed[source];
-	}
+	for (state = sampler->sources; state < end; state++)
+		schedule_source(state);
 }
 
 static void
-log_failure(const struct ibmgmt_feed *feed, int result, const struct rte_ibmgmt_error *error)
+log_failure(const struct ibmgmt_source_state *state, int result,
+	    const struct rte_ibmgmt_error *error)
 {
-	const char *port = feed->sampler->port->info.name;
-	const char *source = ibmgmt_sources[feed->source].name;
+	const char *port = state->sampler->port->info.name;
+	const char *source = ibmgmt_sources[state->source].name;
 
-	/* Most hosts have no fwctl, or keep it for root. */
-	if (feed->source == SOURCE_FWCTL && (result == -ENOTSUP || result == -EACCES))
+	/* Most hosts have no fwctl, or allow it only to root, so that is no cause for a warning. */
+	if (state->source == SOURCE_FWCTL && (result == -ENOTSUP || result == -EACCES))
 		IBMGMT_LOG(INFO, "%s: counter source %s: %s", port, source, error->message);
 	else
 		IBMGMT_LOG(WARNING, "%s: counter source %s: %s", port, source, error->message);
 }
 
-/* Called with the lock, which it gives up meanwhile. */
 static void
-take_sample(struct ibmgmt_feed *feed)
+begin_sample(struct ibmgmt_source_state *state, enum ibmgmt_sample_scope scope)
 {
-	const struct ibmgmt_source *source = &ibmgmt_sources[feed->source];
-	struct ibmgmt_sampler *sampler = feed->sampler;
+	state->busy = true;
+	state->began = ibmgmt_now();
+	for (unsigned int included = 0; included <= scope; included++)
+		state->covered[included] = state->began;
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++)
+		state->readings[i] = (struct ibmgmt_reading){
+			.skipped = scope != SCOPE_ALL &&
+				   scope_of(state, i, sources_for(state->sampler, i)) > scope};
+}
+
+/* The caller holds the lock, which is released while the source is read. */
+static void
+take_sample(struct ibmgmt_source_state *state, enum ibmgmt_sample_scope scope)
+{
+	struct ibmgmt_sampler *sampler = state->sampler;
 	struct rte_ibmgmt_port *port = sampler->port;
 	struct rte_ibmgmt_error error = {""};
+	unsigned int delivered;
 	int result;
 
-	feed->busy = true;
-	feed->began = ibmgmt_now();
+	begin_sample(state, scope);
 	pthread_mutex_unlock(&sampler->lock);
-	memset(feed->readings, 0, ibmgmt_catalogue_size * sizeof(*feed->readings));
 	/* Another device may have taken the name of one that left. */
 	if (port->failed)
 		result = ibmgmt_fail(&error, -ENODEV, "the device failed or was removed");
 	else
-		result = source->read(port, feed->readings, &error);
-	if (result != 0 && feed->result == 0 && !port->failed)
-		log_failure(feed, result, &error);
+		result = ibmgmt_sources[state->source].read(port, state->readings, &error);
+	if (result != 0 && state->result == 0 && !port->failed)
+		log_failure(state, result, &error);
 	pthread_mutex_lock(&sampler->lock);
 
-	if (record_sample(feed) > 0)
-		feed->backoff_ns = 0;
-	else
-		feed->backoff_ns = ibmgmt_next_backoff(feed->backoff_ns);
-	feed->not_before = feed->began + feed->backoff_ns;
-	feed->complete = feed->began;
-	feed->ended = ibmgmt_now();
-	feed->result = result;
-	feed->error = error;
-	feed->busy = false;
+	delivered = record_sample(state);
+	/* A partial sample proves neither that the whole source works, nor that none of it does. */
+	if (scope == SCOPE_ALL) {
+		state->backoff_ns = delivered > 0 ? 0 : ibmgmt_next_backoff(state->backoff_ns);
+		state->not_before = state->began + state->backoff_ns;
+		state->complete = state->began;
+	}
+	if (scope == SCOPE_ALL || result != 0) {
+		state->result = result;
+		state->error = error;
+	}
+	state->ended = ibmgmt_now();
+	state->busy = false;
 	plan_sources(sampler);
 	pthread_cond_broadcast(&sampler->sampled);
 }
 
-static uint64_t
-next_sample_due(const struct ibmgmt_feed *feed)
+/* Take the widest sample that is due. None is if a reader's sample has replaced a periodic one. */
+static void
+run_source(void *arg)
 {
-	if (!feed->needed)
-		return IBMGMT_NEVER;
-	if (feed->began == 0 || feed->demand > feed->began)
-		return feed->not_before;
-	return RTE_MAX(feed->began + PERIOD_NS, feed->not_before);
+	struct ibmgmt_source_state *state = arg;
+	int scope = SCOPE_ALL;
+
+	pthread_mutex_lock(&state->sampler->lock);
+	while (scope >= 0 && sample_due(state, scope) > ibmgmt_now())
+		scope--;
+	if (scope >= 0)
+		take_sample(state, scope);
+	else
+		schedule_source(state);
+	pthread_mutex_unlock(&state->sampler->lock);
 }
 
-static ibex_thread_result_t
-run_feed(void *arg)
+/* A link may come up at a higher rate than it had, which shortens the period. */
+static void
+on_port_event(struct rte_ibmgmt_port *port __rte_unused, const struct rte_ibmgmt_event *event,
+	      void *arg)
 {
-	struct ibmgmt_feed *feed = arg;
-	struct ibmgmt_sampler *sampler = feed->sampler;
+	struct ibmgmt_sampler *sampler = arg;
 
+	if (event->type != RTE_IBMGMT_EVENT_PORT_UP)
+		return;
 	pthread_mutex_lock(&sampler->lock);
-	while (!sampler->stopping) {
-		const uint64_t due = next_sample_due(feed);
-
-		if (due <= ibmgmt_now())
-			take_sample(feed);
-		else
-			ibmgmt_wait_until(&feed->wake, &sampler->lock, due);
-	}
+	plan_sources(sampler);
 	pthread_mutex_unlock(&sampler->lock);
-	return 0;
 }
 
 static bool
-has_counters(const struct ibmgmt_feed *feed)
+has_counters(const struct ibmgmt_source_state *state)
 {
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++)
-		if (ibmgmt_counter_offered(&ibmgmt_catalogue[i], feed->source, feed->sampler->port))
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++)
+		if (ibmgmt_counter_offered(&ibmgmt_counter_table[i], state->source,
+					   state->sampler->port))
 			return true;
 	return false;
 }
@@ -238,32 +360,31 @@ has_counters(const struct ibmgmt_feed *feed)
 int
 ibmgmt_sampler_start(struct ibmgmt_sampler *sampler, struct rte_ibmgmt_error *error)
 {
-	plan_sources(sampler);
 	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
-		struct ibmgmt_feed *feed = &sampler->feeds[source];
-		int ret;
+		struct ibmgmt_source_state *state = &sampler->sources[source];
 
-		if (feed->has_thread || !has_counters(feed))
+		if (state->readings != NULL || !has_counters(state))
 			continue;
-		if (feed->readings == NULL)
-			feed->readings = calloc(ibmgmt_catalogue_size, sizeof(*feed->readings));
-		if (feed->readings == NULL)
+		state->readings = calloc(ibmgmt_counter_count, sizeof(*state->readings));
+		if (state->readings == NULL)
 			return ibmgmt_no_memory(error);
-		ret = ibmgmt_thread_start(&feed->thread, "ibmgmt-counters", run_feed, feed, error);
-		if (ret != 0)
-			return ret;
-		feed->has_thread = true;
 	}
+	if (!sampler->started &&
+	    rte_ibmgmt_event_subscribe(sampler->port, on_port_event, sampler) != 0)
+		return ibmgmt_no_memory(error);
+	sampler->started = true;
+	plan_sources(sampler);
 	return 0;
 }
 
-/* Whether a sample that was begun after `since` can be expected within `patience_ns` of `now`. */
+/* Whether a full sample that began after `since` can be expected within `wait_ns` of `now`. */
 static bool
-worth_waiting(const struct ibmgmt_feed *feed, uint64_t since, uint64_t now, uint64_t patience_ns)
+worth_waiting(const struct ibmgmt_source_state *state, uint64_t since, uint64_t now,
+	      uint64_t wait_ns)
 {
-	if (!feed->needed || feed->complete >= since)
+	if (!state->needed || state->complete >= since)
 		return false;
-	return feed->busy ? feed->began + patience_ns > now : feed->not_before <= now;
+	return state->busy ? state->began + wait_ns > now : state->not_before <= now;
 }
 
 void
@@ -271,66 +392,76 @@ ibmgmt_sampler_refresh(struct ibmgmt_sampler *sampler, unsigned int sources,
 		       enum rte_ibmgmt_freshness freshness)
 {
 	const bool forced = freshness == RTE_IBMGMT_READ_NOW;
-	const uint64_t patience_ns = forced ? STUCK_NS : RECENT_WAIT_NS;
+	const uint64_t wait_ns = forced ? STUCK_NS : RECENT_WAIT_NS;
 	const uint64_t now = ibmgmt_now();
 	const uint64_t since = forced ? now : now - MIN_AGE_NS;
 	bool waiting = freshness != RTE_IBMGMT_READ_CACHED;
 
 	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
-		struct ibmgmt_feed *feed = &sampler->feeds[source];
+		struct ibmgmt_source_state *state = &sampler->sources[source];
+		const uint64_t last = state->covered[SCOPE_ALL];
 
-		if ((sources & 1U << source) == 0 || feed->began >= since)
+		if ((sources & 1U << source) == 0 || last >= since)
 			continue;
-		/* An operator who has repaired a source need not sit out a long back-off. */
+		/* An operator who has repaired a source need not wait out a long back-off. */
 		if (forced)
-			feed->not_before = RTE_MIN(feed->not_before, feed->began + PERIOD_NS);
-		if (forced || feed->demand <= feed->began) {
-			feed->demand = RTE_MAX(feed->demand, since);
-			pthread_cond_signal(&feed->wake);
+			state->not_before = RTE_MIN(state->not_before, last + FORCED_BACKOFF_NS);
+		if (forced || state->demand <= last) {
+			state->demand = RTE_MAX(state->demand, since);
+			schedule_source(state);
 		}
 	}
 	while (waiting) {
 		waiting = false;
 		for (unsigned int source = 0; source < SOURCE_COUNT; source++)
 			waiting |= (sources & 1U << source) != 0 &&
-				   worth_waiting(&sampler->feeds[source], since, now, patience_ns);
+				   worth_waiting(&sampler->sources[source], since, now, wait_ns);
 		waiting = waiting &&
-			  ibmgmt_wait_until(&sampler->sampled, &sampler->lock, now + patience_ns);
+			  ibmgmt_wait_until(&sampler->sampled, &sampler->lock, now + wait_ns);
 	}
+}
+
+void
+ibmgmt_sampler_flush(struct ibmgmt_sampler *sampler)
+{
+	pthread_mutex_lock(&sampler->lock);
+	if (sampler->started)
+		ibmgmt_sampler_refresh(sampler, ALL_SOURCES, RTE_IBMGMT_READ_NOW);
+	pthread_mutex_unlock(&sampler->lock);
 }
 
 void
 ibmgmt_sampler_status(const struct ibmgmt_sampler *sampler, unsigned int counter,
 		      struct rte_ibmgmt_counter_status *status)
 {
-	const struct ibmgmt_tally *tally = &sampler->tallies[counter];
+	const struct ibmgmt_accumulator *acc = &sampler->accumulators[counter];
 	const uint64_t now = ibmgmt_now();
 
 	*status = (struct rte_ibmgmt_counter_status){
-		.source = ibmgmt_sources[tally->source].name,
-		.age_ms = (now - tally->sampled) / NS_PER_MS,
-		.stale = (tally->valid & 1U << tally->source) == 0 ||
-			 is_stuck(&sampler->feeds[tally->source], now),
-		.saturated = (tally->saturated & 1U << tally->source) != 0,
-		.width = ibmgmt_counter_width(&ibmgmt_catalogue[counter], tally->source),
+		.source = ibmgmt_sources[acc->source].name,
+		.age_ms = (now - acc->sampled) / NS_PER_MS,
+		.stale = (acc->valid & 1U << acc->source) == 0 || sampler->port->failed ||
+			 is_stuck(&sampler->sources[acc->source], now),
+		.saturated = (acc->saturated & 1U << acc->source) != 0,
+		.width = ibmgmt_counter_width(&ibmgmt_counter_table[counter], acc->source),
 	};
 }
 
 bool
-ibmgmt_sampler_trouble(struct ibmgmt_sampler *sampler, enum ibmgmt_source_id source,
-		       struct rte_ibmgmt_error *trouble)
+ibmgmt_sampler_source_error(struct ibmgmt_sampler *sampler, enum ibmgmt_source_id source,
+			    struct rte_ibmgmt_error *error)
 {
-	const struct ibmgmt_feed *feed = &sampler->feeds[source];
+	const struct ibmgmt_source_state *state = &sampler->sources[source];
 	int result = 0;
 	uint64_t now;
 
 	pthread_mutex_lock(&sampler->lock);
 	now = ibmgmt_now();
-	if (feed->busy && (feed->complete == 0 || is_stuck(feed, now)))
-		result = ibmgmt_fail(trouble, -ETIMEDOUT, "no answer for %" PRIu64 " ms",
-				     (now - feed->began) / NS_PER_MS);
-	else if (feed->needed && feed->result != 0)
-		result = ibmgmt_fail(trouble, feed->result, "%s", feed->error.message);
+	if (state->busy && (state->complete == 0 || is_stuck(state, now)))
+		result = ibmgmt_fail(error, -ETIMEDOUT, "no answer for %" PRIu64 " ms",
+				     (now - state->began) / NS_PER_MS);
+	else if (state->needed && state->result != 0)
+		result = ibmgmt_fail(error, state->result, "%s", state->error.message);
 	pthread_mutex_unlock(&sampler->lock);
 	return result != 0;
 }
@@ -339,7 +470,7 @@ struct ibmgmt_sampler *
 ibmgmt_sampler_create(struct rte_ibmgmt_port *port)
 {
 	struct ibmgmt_sampler *sampler =
-		calloc(1, sizeof(*sampler) + ibmgmt_catalogue_size * sizeof(*sampler->tallies));
+		calloc(1, sizeof(*sampler) + ibmgmt_counter_count * sizeof(*sampler->accumulators));
 
 	if (sampler == NULL)
 		return NULL;
@@ -347,25 +478,27 @@ ibmgmt_sampler_create(struct rte_ibmgmt_port *port)
 	pthread_mutex_init(&sampler->lock, NULL);
 	pthread_cond_init(&sampler->sampled, NULL);
 	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
-		sampler->feeds[source].sampler = sampler;
-		sampler->feeds[source].source = source;
-		pthread_cond_init(&sampler->feeds[source].wake, NULL);
+		struct ibmgmt_source_state *state = &sampler->sources[source];
+
+		state->sampler = sampler;
+		state->source = source;
+		ibmgmt_work_init(&state->work, run_source, state);
 	}
 	return sampler;
 }
 
-/* A reset clears some counters and not others, so the next sample of each tells which it was. */
+/* A reset clears some counters and not others, and the next sample of each shows which it was. */
 void
 ibmgmt_sampler_inherit(struct ibmgmt_sampler *sampler, struct ibmgmt_sampler *earlier)
 {
 	pthread_mutex_lock(&earlier->lock);
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		struct ibmgmt_tally *tally = &sampler->tallies[i];
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
+		struct ibmgmt_accumulator *acc = &sampler->accumulators[i];
 
-		*tally = earlier->tallies[i];
-		tally->valid = 0;
-		tally->saturated = 0;
-		tally->device_failed |= earlier->port->failed;
+		*acc = earlier->accumulators[i];
+		acc->valid = 0;
+		acc->saturated = 0;
+		acc->device_failed |= earlier->port->failed;
 	}
 	pthread_mutex_unlock(&earlier->lock);
 }
@@ -375,16 +508,10 @@ ibmgmt_sampler_destroy(struct ibmgmt_sampler *sampler)
 {
 	if (sampler == NULL)
 		return;
-	pthread_mutex_lock(&sampler->lock);
-	sampler->stopping = true;
+	/* A source that is being read is in the kernel, whose command timeout bounds this wait. */
 	for (unsigned int source = 0; source < SOURCE_COUNT; source++)
-		pthread_cond_signal(&sampler->feeds[source].wake);
-	pthread_mutex_unlock(&sampler->lock);
-	/* A thread that is reading is in the kernel, whose command timeout bounds this wait. */
-	for (unsigned int source = 0; source < SOURCE_COUNT; source++) {
-		if (sampler->feeds[source].has_thread)
-			ibex_thread_join(sampler->feeds[source].thread);
-		free(sampler->feeds[source].readings);
-	}
+		ibmgmt_work_stop(&sampler->sources[source].work);
+	for (unsigned int source = 0; source < SOURCE_COUNT; source++)
+		free(sampler->sources[source].readings);
 	free(sampler);
 }

@@ -2,75 +2,88 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Keeps a port's counters current, with one thread for each source so that none stalls another. */
+/* The sampler reads a port's counter sources off the caller's thread, and widens their values. */
 
 #ifndef IBMGMT_SAMPLER_H
 #define IBMGMT_SAMPLER_H
 
-#include "counters/catalogue.h"
+#include "counters/counter_table.h"
 
 #define ALL_SOURCES ((1U << SOURCE_COUNT) - 1)
 
-/* One counter of the catalogue, on one port. */
-struct ibmgmt_tally {
-	uint64_t total; /* widened, in the catalogue's unit; it never falls */
+/* The running total of one counter on one port. The masks have a bit for each source. */
+struct ibmgmt_accumulator {
+	uint64_t total; /* widened to 64 bits, in the table's unit; it never falls */
 	uint64_t zero; /* the total when the hardware's counter was last cleared */
-	uint64_t raw; /* as last read */
-	uint64_t sampled; /* when; 0 if no source has ever delivered it */
-	uint8_t source; /* that last did */
-	uint8_t valid; /* a bit for each source whose latest sample has it */
-	uint8_t saturated; /* a bit for each of those that has stopped counting */
-	bool device_failed; /* since it was sampled */
+	uint64_t raw; /* the hardware's value in the latest sample */
+	uint64_t sampled; /* when that sample began; 0 if no source has ever delivered it */
+	uint8_t source; /* the source of that sample */
+	uint8_t valid; /* the sources that delivered it when they were last asked */
+	uint8_t saturated; /* those of them in which it has stopped at its maximum */
+	uint8_t ever_valid; /* the sources that have delivered it at any time */
+	bool device_failed; /* the device has failed since that sample */
 };
 
-struct ibmgmt_feed {
+/* Which counters a sample reads. Each scope includes the ones before it. */
+enum ibmgmt_sample_scope {
+	SCOPE_FAST, /* 32-bit packet counters, which can wrap within seconds */
+	SCOPE_NARROW, /* all counters of fewer than 64 bits */
+	SCOPE_ALL,
+	SCOPES
+};
+
+/* The state of one source on one port. Times are those of ibmgmt_now(), and 0 means never. */
+struct ibmgmt_source_state {
 	struct ibmgmt_sampler *sampler;
 	enum ibmgmt_source_id source;
-	ibex_thread_t thread;
-	bool has_thread;
-	struct ibmgmt_reading *readings; /* the thread's own */
-	pthread_cond_t wake;
+	struct ibmgmt_work work;
+	struct ibmgmt_reading *readings; /* only the work item uses it; NULL until started */
 
-	bool needed; /* it may have something that the better sources do not deliver */
+	bool needed; /* it may have a counter that no better source delivers */
+	bool periodic[SCOPE_ALL]; /* it is needed for a counter of this scope */
 	bool busy;
-	uint64_t demand; /* somebody wants a sample begun no earlier than this */
-	uint64_t began; /* the latest sample, or 0 */
-	uint64_t complete; /* when the latest finished sample began, or 0 */
-	uint64_t ended; /* and when it ended */
-	uint64_t backoff_ns; /* 0 unless it delivers nothing */
+	uint64_t began; /* when the latest sample began */
+	uint64_t ended; /* when the latest finished sample ended */
+	uint64_t covered[SCOPES]; /* when the latest sample that includes the scope began */
+	uint64_t complete; /* when the latest finished sample of SCOPE_ALL began */
+	uint64_t demand; /* a reader wants a sample of SCOPE_ALL that began no earlier than this */
+	uint64_t backoff_ns; /* 0 unless the source delivers nothing */
 	uint64_t not_before;
-	int result; /* of the latest finished sample */
+	int result; /* of the latest sample that failed or was of SCOPE_ALL */
 	struct rte_ibmgmt_error error;
 };
 
 struct ibmgmt_sampler {
 	struct rte_ibmgmt_port *port;
-	pthread_mutex_t lock; /* never held while a source is read */
+	pthread_mutex_t lock; /* guards the rest; it is never held while a source is read */
 	pthread_cond_t sampled;
-	bool stopping;
-	struct ibmgmt_feed feeds[SOURCE_COUNT];
-	struct ibmgmt_tally tallies[]; /* parallel to the catalogue */
+	bool started;
+	struct ibmgmt_source_state sources[SOURCE_COUNT];
+	struct ibmgmt_accumulator accumulators[]; /* parallel to the counter table */
 };
 
-/* Nothing is read, and no thread runs, until ibmgmt_sampler_start(). */
+/* Nothing is read until ibmgmt_sampler_start(). The port's events must stop before the destroy. */
 struct ibmgmt_sampler *ibmgmt_sampler_create(struct rte_ibmgmt_port *port);
 void ibmgmt_sampler_destroy(struct ibmgmt_sampler *sampler);
 
-/* Let a sampler that has not started count on from where an earlier one of its port has got to. */
+/* Let a sampler that has not started continue from the totals of an earlier one of its port. */
 void ibmgmt_sampler_inherit(struct ibmgmt_sampler *sampler, struct ibmgmt_sampler *earlier);
 
-/* These three need the sampler's lock. `sources` has a bit for each source of interest. */
+/* The caller of these three holds the sampler's lock. `sources` has a bit for each source. */
 int ibmgmt_sampler_start(struct ibmgmt_sampler *sampler, struct rte_ibmgmt_error *error);
 void ibmgmt_sampler_refresh(struct ibmgmt_sampler *sampler, unsigned int sources,
 			    enum rte_ibmgmt_freshness freshness);
 void ibmgmt_sampler_status(const struct ibmgmt_sampler *sampler, unsigned int counter,
 			   struct rte_ibmgmt_counter_status *status);
 
-/* Whether a source that the port needs is in trouble, and which. It takes the lock. */
-bool ibmgmt_sampler_trouble(struct ibmgmt_sampler *sampler, enum ibmgmt_source_id source,
-			    struct rte_ibmgmt_error *trouble);
+/* Sample a started port before its hardware counters are cleared, so that no count is lost. */
+void ibmgmt_sampler_flush(struct ibmgmt_sampler *sampler);
 
-/* view.c: count from the last clearing of each counter in the hardware, as of the latest sample. */
-void ibmgmt_counters_from_zero(struct rte_ibmgmt_counters *view);
+/* Returns whether a source that the port needs is failing or stuck, and stores the reason. */
+bool ibmgmt_sampler_source_error(struct ibmgmt_sampler *sampler, enum ibmgmt_source_id source,
+				 struct rte_ibmgmt_error *error);
+
+/* Make a handle count from the hardware's last clearing of each counter. It is in handle.c. */
+void ibmgmt_counters_from_zero(struct rte_ibmgmt_counters *counters);
 
 #endif /* IBMGMT_SAMPLER_H */

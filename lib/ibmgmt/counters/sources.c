@@ -4,12 +4,103 @@
 
 /* How each source of counters is read. */
 
+#include <linux/ethtool.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "counters/ethtool.h"
 #include "counters/firmware.h"
 #include "device/sysfs.h"
+#include "ibmgmt_netdev.h"
 #include "mad/perf.h"
+
+/*
+ * The kernel writes as many entries as it has at the moment, whatever room there is. New queues
+ * may add thousands between two calls; pages that stay untouched cost nothing.
+ */
+#define SPARE_ENTRIES 32768
+
+/* What mlx4_en stores for pause counters that the firmware lacks. */
+#define ETHTOOL_NO_VALUE UINT64_MAX
+/* A VF of a ConnectX-3 lacks this. Its few names are those of a PF, but count the kernel's rings.
+ */
+#define MLX4_PORT_COUNTER "rx_novlan_packets"
+
+/* Its place in the list, or -ENOENT. */
+static int
+find_name(const struct ethtool_gstrings *names, const char *wanted)
+{
+	for (size_t i = 0; wanted != NULL && i < names->len; i++)
+		if (strncmp((const char *)names->data + i * ETH_GSTRING_LEN, wanted,
+			    ETH_GSTRING_LEN) == 0)
+			return i;
+	return -ENOENT;
+}
+
+static int
+pick_counters(enum ibmgmt_source_id source, const struct ethtool_gstrings *names,
+	      const struct ethtool_stats *stats, struct ibmgmt_reading *readings)
+{
+	if (source == SOURCE_MLX4_EN && find_name(names, MLX4_PORT_COUNTER) < 0)
+		return -ENODATA;
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
+		const struct ibmgmt_counter *counter = &ibmgmt_counter_table[i];
+		const int place = find_name(names, counter->keys[source].name);
+
+		if (place >= 0 && stats->data[place] != ETHTOOL_NO_VALUE)
+			readings[i] = ibmgmt_reading_of(counter, source, stats->data[place]);
+	}
+	return 0;
+}
+
+static int
+read_statistics(unsigned int index, enum ibmgmt_source_id source, struct ibmgmt_reading *readings)
+{
+	struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
+	int ret = ibmgmt_netdev_ethtool(index, &driver);
+	const size_t room = driver.n_stats + SPARE_ENTRIES;
+	struct ethtool_gstrings *names = malloc(sizeof(*names) + room * ETH_GSTRING_LEN);
+	struct ethtool_stats *stats = malloc(sizeof(*stats) + room * sizeof(*stats->data));
+
+	if (names == NULL || stats == NULL)
+		ret = -ENOMEM;
+	if (ret == 0) {
+		*names = (struct ethtool_gstrings){
+			.cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_STATS, .len = driver.n_stats};
+		*stats = (struct ethtool_stats){.cmd = ETHTOOL_GSTATS, .n_stats = driver.n_stats};
+		ret = ibmgmt_netdev_ethtool(index, names) ?: ibmgmt_netdev_ethtool(index, stats);
+	}
+	if (ret == 0 && (names->len != driver.n_stats || stats->n_stats != driver.n_stats))
+		ret = -EAGAIN;
+	if (ret == 0)
+		ret = pick_counters(source, names, stats, readings);
+	free(names);
+	free(stats);
+	return ret;
+}
+
+/* Nothing is kept between samples, because netdevs are renamed and their lists of names change. */
+static int
+read_ethtool(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
+	     struct rte_ibmgmt_error *error)
+{
+	char name[IF_NAMESIZE];
+	const unsigned int index = ibmgmt_port_netdev(port, name);
+	int ret = ibmgmt_port_check_alive(port, error);
+
+	if (ret != 0)
+		return ret;
+	if (index == 0)
+		return ibmgmt_fail(error, -ENODEV, "%s has no interface in this network namespace",
+				   port->info.name);
+	ret = read_statistics(index, port->is_mlx4 ? SOURCE_MLX4_EN : SOURCE_ETHTOOL, readings);
+	if (ret == -ENODATA)
+		return ibmgmt_fail(error, ret, "%s has no port counters: read them on its PF",
+				   name);
+	if (ret != 0)
+		return ibmgmt_fail(error, ret, "cannot read the statistics of %s: %s", name,
+				   strerror(-ret));
+	return 0;
+}
 
 static int
 read_file(const struct rte_ibmgmt_port *port, const struct ibmgmt_counter *counter,
@@ -35,12 +126,13 @@ read_files(struct rte_ibmgmt_port *port, enum ibmgmt_source_id source,
 {
 	int result = 0;
 
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
 		int ret;
 
-		if (!ibmgmt_counter_offered(&ibmgmt_catalogue[i], source, port))
+		if (readings[i].skipped ||
+		    !ibmgmt_counter_offered(&ibmgmt_counter_table[i], source, port))
 			continue;
-		ret = read_file(port, &ibmgmt_catalogue[i], source, &readings[i],
+		ret = read_file(port, &ibmgmt_counter_table[i], source, &readings[i],
 				result == 0 ? error : NULL);
 		result = result ?: ret;
 	}
@@ -69,10 +161,10 @@ read_pma(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
 	int ret = ibmgmt_perf_from_agent(port, &(struct rte_ibmgmt_dest){0}, port->info.port_num,
 					 &perf, error);
 
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size && ret == 0; i++) {
-		const unsigned int index = ibmgmt_catalogue[i].keys[SOURCE_PMA].index;
+	for (unsigned int i = 0; i < ibmgmt_counter_count && ret == 0; i++) {
+		const unsigned int index = ibmgmt_counter_table[i].keys[SOURCE_PMA].index;
 
-		if (ibmgmt_counter_offered(&ibmgmt_catalogue[i], SOURCE_PMA, port))
+		if (ibmgmt_counter_offered(&ibmgmt_counter_table[i], SOURCE_PMA, port))
 			readings[i] = (struct ibmgmt_reading){
 				.raw = perf.values[index],
 				.valid = perf.valid >> index & 1,
@@ -86,12 +178,12 @@ void
 ibmgmt_perf_from_sysfs(const struct rte_ibmgmt_port *port, uint32_t wanted,
 		       struct rte_ibmgmt_perf *perf)
 {
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const struct ibmgmt_counter_key *key = &ibmgmt_catalogue[i].keys[SOURCE_PMA];
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
+		const struct ibmgmt_counter_key *key = &ibmgmt_counter_table[i].keys[SOURCE_PMA];
 		struct ibmgmt_reading reading = {0};
 
 		if (key->name != NULL && (wanted >> key->index & 1) &&
-		    read_file(port, &ibmgmt_catalogue[i], SOURCE_SYSFS, &reading, NULL) == 0)
+		    read_file(port, &ibmgmt_counter_table[i], SOURCE_SYSFS, &reading, NULL) == 0)
 			ibmgmt_perf_set(perf, key->index, reading.raw, reading.saturated);
 	}
 }
@@ -99,8 +191,8 @@ ibmgmt_perf_from_sysfs(const struct rte_ibmgmt_port *port, uint32_t wanted,
 const struct ibmgmt_source ibmgmt_sources[SOURCE_COUNT] = {
 	[SOURCE_DEVX] = {"devx", 0, ibmgmt_devx_read},
 	[SOURCE_FWCTL] = {"fwctl", 0, ibmgmt_fwctl_read},
-	[SOURCE_ETHTOOL] = {"ethtool", RTE_IBMGMT_LINK_ETHERNET, ibmgmt_ethtool_read},
-	[SOURCE_MLX4_EN] = {"mlx4_en", RTE_IBMGMT_LINK_ETHERNET, ibmgmt_ethtool_read},
+	[SOURCE_ETHTOOL] = {"ethtool", RTE_IBMGMT_LINK_ETHERNET, read_ethtool},
+	[SOURCE_MLX4_EN] = {"mlx4_en", RTE_IBMGMT_LINK_ETHERNET, read_ethtool},
 	[SOURCE_HW_COUNTERS] = {"hw_counters", 0, read_hw_counters},
 	[SOURCE_SYSFS] = {"sysfs", RTE_IBMGMT_LINK_INFINIBAND, read_sysfs},
 	[SOURCE_PMA] = {"pma", RTE_IBMGMT_LINK_INFINIBAND, read_pma},

@@ -10,6 +10,12 @@
 
 #include <infiniband/mlx5dv.h>
 
+#include <rte_ether.h>
+#include <rte_ip.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
+#include <rte_vxlan.h>
+
 #include "device/command.h"
 #include "device/sysfs.h"
 
@@ -26,6 +32,28 @@ struct fwctl_rpc {
 #define FWCTL_RPC _IO(0x9a, 1)
 #define FWCTL_RPC_DEBUG_READ_ONLY 1
 #define FWCTL_RPC_DEBUG_WRITE 2 /* taints the kernel */
+
+#define NIC_VPORT(name) IFC_FIELD(query_nic_vport_context_out, nic_vport_context.name)
+#define HCA_VPORT(name) IFC_FIELD(query_hca_vport_context_out, hca_vport_context.name)
+
+#define QUERY(command, layout) \
+	.name = #command, .opcode = MLX5_CMD_OP_##command, .in_size = IFC_SIZE(layout##_in), \
+	.out_size = IFC_SIZE(layout##_out)
+
+static const struct vport_query {
+	const char *name;
+	enum opcode opcode;
+	uint16_t in_size;
+	uint16_t out_size;
+	struct field port_num; /* has no width if the command names no port */
+} vport_queries[] = {
+	[VPORT_QUERY_NIC_CONTEXT] = {QUERY(QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context)},
+	[VPORT_QUERY_HCA_CONTEXT] = {QUERY(QUERY_HCA_VPORT_CONTEXT, query_hca_vport_context),
+				     .port_num = IFC_FIELD(query_hca_vport_context_in, port_num)},
+	[VPORT_QUERY_COUNTERS] = {QUERY(QUERY_VPORT_COUNTER, query_vport_counter),
+				  .port_num = IFC_FIELD(query_vport_counter_in, port_num)},
+	[VPORT_QUERY_VNIC_ENV] = {QUERY(QUERY_VNIC_ENV, query_vnic_env)},
+};
 
 static const char *
 status_name(unsigned int status)
@@ -50,7 +78,7 @@ status_name(unsigned int status)
 }
 
 int
-ibmgmt_fwctl_open(struct rte_ibmgmt_port *port, struct ibmgmt_route *route,
+ibmgmt_fwctl_open(struct rte_ibmgmt_port *port, struct ibmgmt_channel *channel,
 		  struct rte_ibmgmt_error *error)
 {
 	const char *device = port->info.device;
@@ -71,8 +99,8 @@ ibmgmt_fwctl_open(struct rte_ibmgmt_port *port, struct ibmgmt_route *route,
 			error, -ENOTSUP,
 			"%s has no fwctl node: it takes Linux 6.15 and 'modprobe mlx5_fwctl'",
 			device);
-	*route = (struct ibmgmt_route){.port = port, .fwctl = open(path, O_RDWR | O_CLOEXEC)};
-	if (route->fwctl >= 0)
+	*channel = (struct ibmgmt_channel){.port = port, .fwctl = open(path, O_RDWR | O_CLOEXEC)};
+	if (channel->fwctl >= 0)
 		return 0;
 	cause = errno;
 	return ibmgmt_fail(error, cause == ENOENT || cause == EPERM ? -EACCES : -cause,
@@ -81,7 +109,7 @@ ibmgmt_fwctl_open(struct rte_ibmgmt_port *port, struct ibmgmt_route *route,
 }
 
 static int
-call_fwctl(const struct ibmgmt_route *route, const void *in, size_t in_size, void *out,
+call_fwctl(const struct ibmgmt_channel *channel, const void *in, size_t in_size, void *out,
 	   size_t out_size)
 {
 	struct fwctl_rpc rpc = {
@@ -95,19 +123,19 @@ call_fwctl(const struct ibmgmt_route *route, const void *in, size_t in_size, voi
 		.out = (uintptr_t)out,
 	};
 
-	return ioctl(route->fwctl, FWCTL_RPC, &rpc) == 0 ? 0 : errno;
+	return ioctl(channel->fwctl, FWCTL_RPC, &rpc) == 0 ? 0 : errno;
 }
 
 int
-ibmgmt_command_run(const struct ibmgmt_route *route, const char *name, const void *in,
+ibmgmt_command_run(const struct ibmgmt_channel *channel, const char *name, const void *in,
 		   size_t in_size, void *out, size_t out_size, struct rte_ibmgmt_error *error)
 {
-	const struct rte_ibmgmt_port *port = route->port;
+	const struct rte_ibmgmt_port *port = channel->port;
 	int cause;
 
 	memset(out, 0, out_size);
-	if (route->fwctl >= 0)
-		cause = call_fwctl(route, in, in_size, out, out_size);
+	if (channel->fwctl >= 0)
+		cause = call_fwctl(channel, in, in_size, out, out_size);
 	else if (port->has_devx)
 		cause = mlx5dv_devx_general_cmd(port->verbs, in, in_size, out, out_size);
 	else
@@ -136,12 +164,93 @@ ibmgmt_command_result(const char *name, const char *device, int cause, const voi
 }
 
 int
-ibmgmt_command_caps(const struct ibmgmt_route *route, enum cap_type type,
+ibmgmt_command_caps(const struct ibmgmt_channel *channel, enum cap_type type,
 		    struct command_output *out, struct rte_ibmgmt_error *error)
 {
 	uint8_t in[IFC_SIZE(query_hca_cap_in)] = {0};
 
 	field_set(in, IN_OPCODE, MLX5_CMD_OP_QUERY_HCA_CAP);
 	field_set(in, IFC_FIELD(query_hca_cap_in, op_mod), type << 1 | HCA_CAP_OPMOD_GET_CUR);
-	return ibmgmt_command_run(route, "QUERY_HCA_CAP", in, sizeof(in), out, sizeof(*out), error);
+	return ibmgmt_command_run(channel, "QUERY_HCA_CAP", in, sizeof(in), out, sizeof(*out),
+				  error);
+}
+
+/* The `clear` bit stays 0, because the counters belong to every user of the function. */
+int
+ibmgmt_command_vport(const struct ibmgmt_channel *channel, enum ibmgmt_vport_query id,
+		     struct command_output *out, struct rte_ibmgmt_error *error)
+{
+	const struct vport_query *query = &vport_queries[id];
+	uint8_t in[IFC_SIZE(query_vport_counter_in)] = {0}; /* the longest of the inputs */
+
+	field_set(in, IN_OPCODE, query->opcode);
+	if (channel->port->two_port_function)
+		field_set(in, query->port_num, channel->port->info.port_num);
+	return ibmgmt_command_run(channel, query->name, in, query->in_size, out, query->out_size,
+				  error);
+}
+
+void
+ibmgmt_firmware_probe(struct rte_ibmgmt_port *port)
+{
+	struct rte_ibmgmt_port_info *info = &port->info;
+	struct command_output out = {0};
+
+	if (ibmgmt_command_caps(&DEVX_CHANNEL(port), MLX5_CAP_GENERAL, &out, NULL) != 0)
+		return;
+	port->two_port_function = field_get(out.bytes, GENERAL_CAP(num_ports)) == 2;
+
+	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET) {
+		/* The GID table, where a port GUID is usually read, is empty while RoCE is off. */
+		if (info->port_guid == 0 &&
+		    ibmgmt_command_vport(&DEVX_CHANNEL(port), VPORT_QUERY_NIC_CONTEXT, &out,
+					 NULL) == 0)
+			info->port_guid = field_get(out.bytes, NIC_VPORT(port_guid));
+	} else if (field_get(out.bytes, GENERAL_CAP(ib_virt)) &&
+		   ibmgmt_command_vport(&DEVX_CHANNEL(port), VPORT_QUERY_HCA_CONTEXT, &out, NULL) ==
+			   0) {
+		port->has_smi = field_get(out.bytes, HCA_VPORT(has_smi));
+		if (info->port_guid == 0)
+			info->port_guid = field_get(out.bytes, HCA_VPORT(port_guid));
+	}
+}
+
+int
+ibmgmt_min_inline_size(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
+{
+	enum {
+		L2 = sizeof(struct rte_ether_hdr) + sizeof(struct rte_vlan_hdr),
+		L3 = L2 + sizeof(struct rte_ipv6_hdr),
+		L4 = L3 + sizeof(struct rte_tcp_hdr),
+		TUNNEL = L3 + sizeof(struct rte_udp_hdr) + sizeof(struct rte_vxlan_hdr),
+	};
+	/* By min_wqe_inline_mode. The reserved mode gets what the deepest one needs. */
+	static const uint8_t vport_sizes[] = {
+		[MLX5_INLINE_MODE_NONE] = 0,
+		[MLX5_INLINE_MODE_L2] = L2,
+		[MLX5_INLINE_MODE_IP] = L3,
+		[MLX5_INLINE_MODE_TCP_UDP] = L4,
+		[MLX5_INLINE_MODE_RESERVED] = TUNNEL + L4,
+		[MLX5_INLINE_MODE_INNER_L2] = TUNNEL + L2,
+		[MLX5_INLINE_MODE_INNER_IP] = TUNNEL + L3,
+		[MLX5_INLINE_MODE_INNER_TCP_UDP] = TUNNEL + L4,
+	};
+	struct command_output out = {0};
+	int ret = ibmgmt_command_caps(&DEVX_CHANNEL(port), MLX5_CAP_ETHERNET_OFFLOADS, &out, error);
+
+	if (ret != 0)
+		return ret;
+	switch (field_get(out.bytes,
+			  IFC_FIELD(query_hca_cap_out,
+				    per_protocol_networking_offload_caps.wqe_inline_mode))) {
+	case MLX5_CAP_INLINE_MODE_NOT_REQUIRED:
+		return 0;
+	case MLX5_CAP_INLINE_MODE_VPORT_CONTEXT:
+		ret = ibmgmt_command_vport(&DEVX_CHANNEL(port), VPORT_QUERY_NIC_CONTEXT, &out,
+					   error);
+		return ret != 0 ? ret :
+				  vport_sizes[field_get(out.bytes, NIC_VPORT(min_wqe_inline_mode))];
+	default:
+		return L2;
+	}
 }

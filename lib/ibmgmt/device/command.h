@@ -38,26 +38,40 @@ struct command_output {
 	uint8_t bytes[IFC_SIZE(query_hca_cap_out)];
 };
 
-struct ibmgmt_route {
+struct ibmgmt_channel {
 	struct rte_ibmgmt_port *port;
 	int fwctl; /* a descriptor, for its opener to close; -1 for DEVX */
 };
 
-#define DEVX_ROUTE(of_port) ((struct ibmgmt_route){.port = (of_port), .fwctl = -1})
+#define DEVX_CHANNEL(of_port) ((struct ibmgmt_channel){.port = (of_port), .fwctl = -1})
 
 /* -ENOTSUP: the function has no fwctl node. -EACCES: it is not ours to open. */
-int ibmgmt_fwctl_open(struct rte_ibmgmt_port *port, struct ibmgmt_route *route,
+int ibmgmt_fwctl_open(struct rte_ibmgmt_port *port, struct ibmgmt_channel *channel,
 		      struct rte_ibmgmt_error *error);
 
 /* -ENOTSUP: no DEVX. -EREMOTEIO: the firmware refused. */
-int ibmgmt_command_run(const struct ibmgmt_route *route, const char *name, const void *in,
+int ibmgmt_command_run(const struct ibmgmt_channel *channel, const char *name, const void *in,
 		       size_t in_size, void *out, size_t out_size, struct rte_ibmgmt_error *error);
 
 /* The outcome of a command, from the call's positive errno and the output, which began zeroed. */
 int ibmgmt_command_result(const char *name, const char *device, int cause, const void *out,
 			  struct rte_ibmgmt_error *error);
 
-int ibmgmt_command_caps(const struct ibmgmt_route *route, enum cap_type type,
+int ibmgmt_command_caps(const struct ibmgmt_channel *channel, enum cap_type type,
 			struct command_output *out, struct rte_ibmgmt_error *error);
+
+enum ibmgmt_vport_query {
+	VPORT_QUERY_NIC_CONTEXT,
+	VPORT_QUERY_HCA_CONTEXT,
+	VPORT_QUERY_COUNTERS,
+	VPORT_QUERY_VNIC_ENV,
+};
+
+/* Run a query about the port's own vport. */
+int ibmgmt_command_vport(const struct ibmgmt_channel *channel, enum ibmgmt_vport_query id,
+			 struct command_output *out, struct rte_ibmgmt_error *error);
+
+/* Complete a port that is being opened with what only the firmware knows. It needs DEVX. */
+void ibmgmt_firmware_probe(struct rte_ibmgmt_port *port);
 
 #endif /* IBMGMT_COMMAND_H */

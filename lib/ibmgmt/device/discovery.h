@@ -7,7 +7,7 @@
 #ifndef IBMGMT_DISCOVERY_H
 #define IBMGMT_DISCOVERY_H
 
-#include "common.h"
+#include "base/common.h"
 
 /* `text` and `port_num` are those of rte_ibmgmt_port_open(). */
 int ibmgmt_discover(const char *text, unsigned int port_num, struct rte_ibmgmt_port_info *info,

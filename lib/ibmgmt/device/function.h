@@ -7,7 +7,7 @@
 #ifndef IBMGMT_FUNCTION_H
 #define IBMGMT_FUNCTION_H
 
-#include "common.h"
+#include "base/common.h"
 
 #define SYSFS_FUNCTION "bus/%s/devices/%s"
 #define SYSFS_FUNCTION_OF(function) (function)->bus, (function)->name

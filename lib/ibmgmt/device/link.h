@@ -7,7 +7,7 @@
 #ifndef IBMGMT_LINK_H
 #define IBMGMT_LINK_H
 
-#include "common.h"
+#include "base/common.h"
 
 #define IBMGMT_PHYS_LINK_UP 5
 

@@ -7,7 +7,7 @@
 #ifndef IBMGMT_NAME_H
 #define IBMGMT_NAME_H
 
-#include "common.h"
+#include "base/common.h"
 
 /*
  * Reduce `text` to an RDMA device, an interface or a PCI address, which need not exist.

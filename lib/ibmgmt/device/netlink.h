@@ -10,7 +10,7 @@
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
 
-#include "common.h"
+#include "base/common.h"
 
 /* Room for any request of the library. */
 struct ibmgmt_netlink_request {

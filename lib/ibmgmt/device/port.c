@@ -2,37 +2,13 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Port handles: one for each port, shared by all who open it. */
-
-#include <stdlib.h>
-#include <string.h>
+/* What any layer may ask of an open port handle: its names, its netdev and its cached state. */
 
 #include <rte_string_fns.h>
 
-#include "counters/firmware.h"
-#include "counters/sampler.h"
-#include "device/devx.h"
-#include "device/discovery.h"
-#include "device/events.h"
-#include "device/port.h"
+#include "device/attributes.h"
 #include "device/port_netdev.h"
-#include "device/sysfs.h"
-#include "device/verbs.h"
-#include "guids/guids.h"
 #include "ibmgmt_netdev.h"
-#include "mad/engine.h"
-#include "sweep/sweep.h"
-
-/* The application may hold an earlier info, so a change of the netdev makes a new one. */
-struct ibmgmt_newer_info {
-	struct rte_ibmgmt_port_info info;
-	struct ibmgmt_newer_info *earlier;
-};
-
-/* Opening talks to firmware, so it has a lock that holding and closing do not wait for. */
-static pthread_mutex_t opening_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t ports_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, rte_ibmgmt_port) ports;
 
 int
 ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
@@ -44,152 +20,12 @@ ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_er
 			   port->info.device);
 }
 
-void
-ibmgmt_port_destroy(struct rte_ibmgmt_port *port)
+const struct rte_ibmgmt_port_info *
+rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port)
 {
-	ibmgmt_guids_destroy(port);
-	ibmgmt_sweep_commands_destroy(port);
-	ibmgmt_sampler_destroy(port->sampler);
-	ibmgmt_firmware_close(port);
-	ibmgmt_engine_destroy(port->engine);
-	ibmgmt_events_destroy(port->events);
-	ibmgmt_verbs_put(port->verbs);
-	ibmgmt_loop_put(&port->loop);
-	for (struct ibmgmt_newer_info *newer = port->newer_info, *earlier; newer != NULL;
-	     newer = earlier) {
-		earlier = newer->earlier;
-		free(newer);
-	}
-	free(port);
-}
+	const struct ibmgmt_newer_info *newer = port->newer_info;
 
-static bool
-is_driven_by_mlx4(const char *device)
-{
-	char driver[RTE_IBMGMT_NAME_SIZE];
-
-	return ibmgmt_sysfs_link(driver, sizeof(driver), "class/infiniband/%s/device/driver",
-				 device) == 0 &&
-	       strcmp(driver, "mlx4_core") == 0;
-}
-
-/* `earlier` is NULL, or the handle whose counters and events the new one goes on with. */
-static int
-create_port(const struct rte_ibmgmt_port_info *info, bool is_private,
-	    struct rte_ibmgmt_port *earlier, struct rte_ibmgmt_port **created,
-	    struct rte_ibmgmt_error *error)
-{
-	struct rte_ibmgmt_port *port = calloc(1, sizeof(*port));
-	struct rte_ibmgmt_error verbs_error;
-	int ret;
-
-	if (port == NULL)
-		return ibmgmt_no_memory(error);
-	ret = ibmgmt_loop_get(&port->loop, error);
-	if (ret != 0) {
-		free(port);
-		return ret;
-	}
-	port->info = *info;
-	port->if_index = info->if_index;
-	if (ibmgmt_is_switchdev(info->device))
-		port->uplink = ibmgmt_next_uplink(info->device, 0);
-	port->references = 1;
-	port->is_private = is_private;
-	ibmgmt_function_of(info->device, &port->function);
-	port->is_mlx4 = is_driven_by_mlx4(info->device);
-	port->has_smi = info->link_layer == RTE_IBMGMT_LINK_INFINIBAND;
-	if (ibmgmt_verbs_get_named(info->device, &port->verbs, &verbs_error) != 0)
-		IBMGMT_LOG(INFO, "%s is managed through sysfs and umad alone: %s", info->name,
-			   verbs_error.message);
-	port->has_devx = port->verbs != NULL && ibmgmt_verbs_has_devx(port->verbs);
-	if (port->has_devx)
-		ibmgmt_devx_probe(port);
-
-	port->sampler = ibmgmt_sampler_create(port);
-	port->engine = ibmgmt_engine_create(port);
-	if (port->sampler != NULL && earlier != NULL &&
-	    earlier->info.link_layer == info->link_layer)
-		ibmgmt_sampler_inherit(port->sampler, earlier->sampler);
-	if (port->sampler == NULL || port->engine == NULL)
-		ret = ibmgmt_no_memory(error);
-	else
-		ret = ibmgmt_events_create(port, earlier != NULL ? earlier->events : NULL, error);
-	if (ret != 0) {
-		ibmgmt_port_destroy(port);
-		return ret;
-	}
-	pthread_mutex_lock(&ports_lock);
-	LIST_INSERT_HEAD(&ports, port, next);
-	pthread_mutex_unlock(&ports_lock);
-	*created = port;
-	return 0;
-}
-
-static struct rte_ibmgmt_port *
-hold_open_port(const struct rte_ibmgmt_port_info *info)
-{
-	struct rte_ibmgmt_port *port;
-
-	pthread_mutex_lock(&ports_lock);
-	LIST_FOREACH(port, &ports, next) {
-		if (!port->failed && !port->is_private && !ibmgmt_loop_is_inherited(&port->loop) &&
-		    strcmp(port->info.name, info->name) == 0 &&
-		    port->info.link_layer == info->link_layer) {
-			port->references++;
-			break;
-		}
-	}
-	pthread_mutex_unlock(&ports_lock);
-	return port;
-}
-
-/* A function may return under another device name, and another function may take its old one. */
-static bool
-is_same_port(const struct rte_ibmgmt_port *port, const struct rte_ibmgmt_port_info *info,
-	     const struct ibmgmt_function *function)
-{
-	/* A change of the switch's mode gives the cable's port another number. */
-	const bool renumbered =
-		port->failed && (port->uplink != 0) != ibmgmt_is_switchdev(info->device);
-
-	return (port->info.port_num == info->port_num || renumbered) &&
-	       strcmp(port->function.bus, function->bus) == 0 &&
-	       strcmp(port->function.name, function->name) == 0 &&
-	       (strcmp(port->info.device, info->device) == 0 ||
-		(port->failed && function->name[0] != '\0'));
-}
-
-/* Returns the newest handle that is still open on this port, failed or not; or NULL. */
-static struct rte_ibmgmt_port *
-hold_earlier_port(const struct rte_ibmgmt_port_info *info)
-{
-	struct ibmgmt_function function;
-	struct rte_ibmgmt_port *port;
-
-	ibmgmt_function_of(info->device, &function);
-	pthread_mutex_lock(&ports_lock);
-	LIST_FOREACH(port, &ports, next) {
-		if (!port->is_private && !ibmgmt_loop_is_inherited(&port->loop) &&
-		    is_same_port(port, info, &function)) {
-			port->references++;
-			break;
-		}
-	}
-	pthread_mutex_unlock(&ports_lock);
-	return port;
-}
-
-/* A device appears in steps, and a handle that was opened in between lacks the later ones. */
-static bool
-is_outdated(const struct rte_ibmgmt_port *port)
-{
-	struct ibv_context *verbs;
-
-	if (port->verbs != NULL || ibmgmt_verbs_get(port, &verbs, NULL) != 0)
-		return false;
-	ibmgmt_verbs_put(verbs);
-	return true;
+	return newer != NULL ? &newer->info : &port->info;
 }
 
 /*
@@ -224,94 +60,55 @@ ibmgmt_port_unreachable_uplink(const struct rte_ibmgmt_port *port)
 	return port->uplink > UINT8_MAX ? port->uplink : 0;
 }
 
-/* It needs the opening lock. */
-static int
-update_info(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
+void
+ibmgmt_port_cached_attr(struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr *attr)
 {
-	const struct rte_ibmgmt_port_info *latest = rte_ibmgmt_port_info(port);
-	struct rte_ibmgmt_port_info now = *latest;
-	struct ibmgmt_newer_info *newer;
-
-	now.if_index = ibmgmt_port_netdev(port, now.netdev);
-	if (now.if_index == latest->if_index && strcmp(now.netdev, latest->netdev) == 0)
-		return 0;
-	newer = malloc(sizeof(*newer));
-	if (newer == NULL)
-		return ibmgmt_no_memory(error);
-	*newer = (struct ibmgmt_newer_info){now, port->newer_info};
-	port->newer_info = newer;
-	return 0;
+	pthread_mutex_lock(&port->cache.lock);
+	*attr = port->cache.attr;
+	pthread_mutex_unlock(&port->cache.lock);
 }
 
 int
-rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgmt_port **port,
-		     struct rte_ibmgmt_error *error)
+ibmgmt_pkey_lookup(struct rte_ibmgmt_port *port, uint16_t *pkey)
 {
-	struct rte_ibmgmt_port *outdated = NULL, *earlier = NULL;
-	struct rte_ibmgmt_port_info info;
-	int ret;
+	int index;
 
-	/* Facts from before the wait for this lock could make a newer handle look outdated. */
-	pthread_mutex_lock(&opening_lock);
-	ret = ibmgmt_discover(device != NULL ? device : "", port_num, &info, error);
-	if (ret != 0) {
-		pthread_mutex_unlock(&opening_lock);
-		return ret;
-	}
-	*port = hold_open_port(&info);
-	if (*port != NULL && is_outdated(*port)) {
-		outdated = *port;
-		*port = NULL;
-	}
-	if (*port == NULL) {
-		earlier = hold_earlier_port(&info);
-		ret = create_port(&info, false, earlier, port, error);
-	} else {
-		ret = update_info(*port, error);
-		outdated = ret != 0 ? *port : NULL;
-	}
-	pthread_mutex_unlock(&opening_lock);
-	rte_ibmgmt_port_close(outdated);
-	rte_ibmgmt_port_close(earlier);
-	return ret;
+	pthread_mutex_lock(&port->cache.lock);
+	if (*pkey == 0 && port->cache.pkey_count > 0)
+		*pkey = port->cache.pkeys[0];
+	index = ibmgmt_pkey_search(port->cache.pkeys, port->cache.pkey_count, *pkey);
+	pthread_mutex_unlock(&port->cache.lock);
+	return index;
 }
 
-int
-ibmgmt_port_open_private(const struct rte_ibmgmt_port_info *info, struct rte_ibmgmt_port **port,
-			 struct rte_ibmgmt_error *error)
+/* GMPs go out in the default partition, as a full member where the port is one. */
+static uint16_t
+locate_default_pkey(const struct rte_ibmgmt_port *port)
 {
-	return create_port(info, true, NULL, port, error);
+	const int index =
+		ibmgmt_pkey_search(port->cache.pkeys, port->cache.pkey_count, IBMGMT_PKEY_DEFAULT);
+
+	return RTE_MAX(index, 0);
 }
 
-void
-ibmgmt_port_hold(struct rte_ibmgmt_port *port)
+uint16_t
+ibmgmt_port_default_pkey_index(struct rte_ibmgmt_port *port)
 {
-	pthread_mutex_lock(&ports_lock);
-	port->references++;
-	pthread_mutex_unlock(&ports_lock);
+	uint16_t index;
+
+	pthread_mutex_lock(&port->cache.lock);
+	index = locate_default_pkey(port);
+	pthread_mutex_unlock(&port->cache.lock);
+	return index;
 }
 
-void
-rte_ibmgmt_port_close(struct rte_ibmgmt_port *port)
+uint16_t
+ibmgmt_port_default_pkey(struct rte_ibmgmt_port *port)
 {
-	bool last;
+	uint16_t pkey;
 
-	if (port == NULL)
-		return;
-	pthread_mutex_lock(&ports_lock);
-	last = --port->references == 0;
-	if (last)
-		LIST_REMOVE(port, next);
-	pthread_mutex_unlock(&ports_lock);
-	/* The event thread stops first, since its callbacks may use every other part. */
-	if (last && ibmgmt_events_stop(port->events))
-		ibmgmt_port_destroy(port);
-}
-
-const struct rte_ibmgmt_port_info *
-rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port)
-{
-	const struct ibmgmt_newer_info *newer = port->newer_info;
-
-	return newer != NULL ? &newer->info : &port->info;
+	pthread_mutex_lock(&port->cache.lock);
+	pkey = port->cache.pkey_count > 0 ? port->cache.pkeys[locate_default_pkey(port)] : 0;
+	pthread_mutex_unlock(&port->cache.lock);
+	return pkey;
 }

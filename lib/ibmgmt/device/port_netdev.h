@@ -12,7 +12,7 @@
 #ifndef IBMGMT_PORT_NETDEV_H
 #define IBMGMT_PORT_NETDEV_H
 
-#include "common.h"
+#include "base/common.h"
 
 /* Set `netdev` and `if_index` from `device`, `port_num` and `link_layer`. */
 void ibmgmt_find_netdev(struct rte_ibmgmt_port_info *info);

@@ -11,7 +11,7 @@
 #ifndef IBMGMT_SMI_H
 #define IBMGMT_SMI_H
 
-#include "common.h"
+#include "base/common.h"
 
 struct ibmgmt_port_name {
 	char device[RTE_IBMGMT_NAME_SIZE];

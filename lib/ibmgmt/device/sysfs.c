@@ -138,7 +138,7 @@ ibmgmt_sysfs_write(const char *text, const char *path, ...)
 }
 
 const char *
-ibmgmt_sysfs_cure(int code)
+ibmgmt_sysfs_hint(int code)
 {
 	if (code == -EACCES || code == -EPERM)
 		return "run as root";

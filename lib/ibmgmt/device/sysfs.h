@@ -7,7 +7,7 @@
 #ifndef IBMGMT_SYSFS_H
 #define IBMGMT_SYSFS_H
 
-#include "common.h"
+#include "base/common.h"
 
 #define SYSFS_DEVICES "class/infiniband"
 #define SYSFS_DEVICE SYSFS_DEVICES "/%s"
@@ -33,7 +33,7 @@ int ibmgmt_sysfs_link(char *name, size_t size, const char *path, ...) __rte_form
 /* Write to a file that exists. */
 int ibmgmt_sysfs_write(const char *text, const char *path, ...) __rte_format_printf(2, 3);
 /* What to do about the failure of such a write. */
-const char *ibmgmt_sysfs_cure(int code);
+const char *ibmgmt_sysfs_hint(int code);
 
 struct ibmgmt_folder {
 	unsigned int count;

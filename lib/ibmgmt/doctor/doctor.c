@@ -8,11 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "counters/catalogue.h"
+#include "counters/counter_table.h"
 #include "device/discovery.h"
 #include "device/smi.h"
 #include "device/sysfs.h"
 #include "doctor/doctor.h"
+#include "port.h"
 
 /*
  * Linux's sysfs has the 24-bit PCI class code of a function: base class, subclass and programming
@@ -52,8 +53,8 @@ has_source(const struct ibmgmt_health *health, enum ibmgmt_source_id source)
 		return false;
 	if (!ibmgmt_health_driver_is(health, "mlx") && source == SOURCE_ETHTOOL)
 		return false;
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++)
-		if (ibmgmt_counter_offered(&ibmgmt_catalogue[i], source, health->port))
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++)
+		if (ibmgmt_counter_offered(&ibmgmt_counter_table[i], source, health->port))
 			return true;
 	return false;
 }
@@ -87,11 +88,11 @@ check_source(struct ibmgmt_health *health, enum ibmgmt_source_id source)
 		ibmgmt_health_report(health, check, RESULT_SKIPPED, "it needs an active port");
 		return 0;
 	}
-	readings = calloc(ibmgmt_catalogue_size, sizeof(*readings));
+	readings = calloc(ibmgmt_counter_count, sizeof(*readings));
 	if (readings == NULL)
 		return -ENOMEM;
 	ret = ibmgmt_sources[source].read(health->port, readings, &error);
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++)
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++)
 		count += readings[i].valid;
 	free(readings);
 	if (ret != 0)

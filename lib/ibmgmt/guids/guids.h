@@ -79,11 +79,11 @@ struct ibmgmt_guids {
 	struct rte_ibmgmt_port *port;
 	const struct guid_backend *backend;
 	unsigned int size;
-	ibex_thread_t thread;
+	struct ibmgmt_work work;
 
 	pthread_mutex_t lock; /* protects the fields below */
-	pthread_cond_t wake, changed;
-	bool stopping;
+	pthread_cond_t changed;
+	bool started;
 	bool port_active;
 	bool table_changed; /* an event says that the port's table must be read again */
 	bool vfs_found; /* the iov back end has looked for the VFs */
@@ -125,8 +125,13 @@ void ibmgmt_guid_resolve_duplicates(struct ibmgmt_guids *guids,
 void ibmgmt_guid_confirm(struct rte_ibmgmt_port *port, struct rte_ibmgmt_guid_entry *entries,
 			 unsigned int count);
 
-/* End the service, if the port has one. The event thread must have stopped. */
-void ibmgmt_guids_destroy(struct rte_ibmgmt_port *port);
+/* Have the service run soon. The caller holds its lock. */
+static inline void
+ibmgmt_guid_wake(struct ibmgmt_guids *guids)
+{
+	if (guids->started)
+		ibmgmt_work_schedule(&guids->work, 0);
+}
 
 static inline bool
 guid_is_as_wanted(const struct guid_entry *entry)

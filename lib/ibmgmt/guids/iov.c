@@ -21,9 +21,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/events.h"
 #include "device/sysfs.h"
 #include "guids/guids.h"
+#include "state/events.h"
 
 #define IOV SYSFS_DEVICE "/iov"
 #define IOV_PORT IOV "/ports/%u"
@@ -68,7 +68,7 @@ accept_request(struct ibmgmt_guids *guids, unsigned int index, struct guid_entry
 		return ibmgmt_fail(error, ret,
 				   "cannot write iov/ports/%u/admin_guids/%u of %s (%s): %s",
 				   info->port_num, index, info->device, strerror(-ret),
-				   ibmgmt_sysfs_cure(ret));
+				   ibmgmt_sysfs_hint(ret));
 	request->phase = GUID_REQUESTED;
 	request->deadline = ibmgmt_now() + GUID_CONFIRM_NS;
 	return 0;

@@ -18,7 +18,6 @@
 #include <rte_ibmgmt_mad.h>
 
 #include "device/attributes.h"
-#include "device/events.h"
 #include "device/sysfs.h"
 #include "guids/guids.h"
 #include "mad/engine.h"
@@ -137,7 +136,7 @@ on_mad_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 
 	pthread_mutex_lock(&guids->lock);
 	complete_request(guids, reply);
-	pthread_cond_signal(&guids->wake);
+	ibmgmt_guid_wake(guids);
 	pthread_mutex_unlock(&guids->lock);
 }
 
@@ -186,7 +185,7 @@ send_block_request(struct ibmgmt_guids *guids, unsigned int block, uint64_t now)
 	}
 	if (first == NULL)
 		return;
-	ibmgmt_events_known_attr(guids->port->events, &attr);
+	ibmgmt_port_cached_attr(guids->port, &attr);
 	record.lid = rte_cpu_to_be_16(attr.lid);
 	request.method = sends_delete(first) ? UMAD_SA_METHOD_DELETE : UMAD_METHOD_SET;
 	guids->block_busy[block] = true;

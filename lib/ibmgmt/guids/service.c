@@ -38,25 +38,20 @@ read_table(struct ibmgmt_guids *guids)
 	return ret;
 }
 
-static ibex_thread_result_t
-service_main(void *arg)
+static void
+run_service(void *arg)
 {
 	struct ibmgmt_guids *guids = arg;
 
 	pthread_mutex_lock(&guids->lock);
-	while (!guids->stopping && !guids->port->failed) {
-		uint64_t deadline;
-
+	if (!guids->port->failed) {
 		if (guids->table_changed)
 			read_table(guids);
 		guids->table_changed = false;
-		deadline = guids->backend->run(guids);
-		pthread_cond_broadcast(&guids->changed);
-		ibmgmt_wait_until(&guids->wake, &guids->lock, deadline);
+		ibmgmt_work_schedule(&guids->work, guids->backend->run(guids));
 	}
 	pthread_cond_broadcast(&guids->changed);
 	pthread_mutex_unlock(&guids->lock);
-	return 0;
 }
 
 static void
@@ -85,7 +80,7 @@ on_port_event(struct rte_ibmgmt_port *port __rte_unused, const struct rte_ibmgmt
 	default:
 		break;
 	}
-	pthread_cond_signal(&guids->wake);
+	ibmgmt_guid_wake(guids);
 	pthread_mutex_unlock(&guids->lock);
 }
 
@@ -105,13 +100,24 @@ start_service(struct ibmgmt_guids *guids, struct rte_ibmgmt_error *error)
 		if (guids->size == 0)
 			guids->size = attr.gid_table_size;
 		guids->size = RTE_MIN(guids->size, (unsigned int)RTE_IBMGMT_GUID_TABLE_SIZE);
-		ret = ibmgmt_thread_start(&guids->thread, "ibmgmt-guids", service_main, guids,
-					  error);
+		guids->started = true;
+		ibmgmt_guid_wake(guids);
 	}
 	pthread_mutex_unlock(&guids->lock);
 	if (ret != 0)
 		rte_ibmgmt_event_unsubscribe(guids->port, on_port_event, guids);
 	return ret;
+}
+
+/* The port's events have stopped by now, so the subscription needs no ending. */
+static void
+destroy(struct rte_ibmgmt_port *port)
+{
+	struct ibmgmt_guids *guids = port->guids;
+
+	ibmgmt_work_stop(&guids->work);
+	guids->backend->stop(guids);
+	free(guids);
 }
 
 static int
@@ -130,15 +136,17 @@ create(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
 		.backend = iov_size > 0 ? &ibmgmt_guid_iov : &ibmgmt_guid_sa,
 		.size = iov_size,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.wake = PTHREAD_COND_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
+	ibmgmt_work_init(&guids->work, run_service, guids);
 	ret = start_service(guids, error);
-	if (ret == 0)
-		port->guids = guids;
-	else
+	if (ret != 0) {
 		free(guids);
-	return ret;
+		return ret;
+	}
+	port->guids = guids;
+	port->destroy_guids = destroy;
+	return 0;
 }
 
 /* Start the port's service if it is not running, take its lock, and reread the port's table. */
@@ -172,23 +180,8 @@ lock_service(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
 static void
 unlock_service(struct ibmgmt_guids *guids)
 {
-	pthread_cond_signal(&guids->wake);
+	ibmgmt_guid_wake(guids);
 	pthread_mutex_unlock(&guids->lock);
-}
-
-void
-ibmgmt_guids_destroy(struct rte_ibmgmt_port *port)
-{
-	struct ibmgmt_guids *guids = port->guids;
-
-	if (guids == NULL)
-		return;
-	pthread_mutex_lock(&guids->lock);
-	guids->stopping = true;
-	unlock_service(guids);
-	ibex_thread_join(guids->thread);
-	guids->backend->stop(guids);
-	free(guids);
 }
 
 static int

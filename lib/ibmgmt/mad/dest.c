@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/attributes.h"
 #include "mad/sa.h"
 
 /* A LID may be padded, as in 0x0000000c. More digits make a GUID. */
@@ -59,7 +60,7 @@ resolve_guid(struct rte_ibmgmt_port *port, uint64_t prefix, uint64_t guid,
 {
 	struct rte_ibmgmt_port_attr attr;
 	struct ibmgmt_path path;
-	int ret = rte_ibmgmt_port_query(port, &attr, error);
+	int ret = ibmgmt_port_attr_read(port, &attr, error);
 
 	if (ret != 0)
 		return ret;

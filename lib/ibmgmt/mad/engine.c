@@ -15,7 +15,6 @@
 
 #include <rte_byteorder.h>
 
-#include "device/events.h"
 #include "mad/message.h"
 #include "mad/partition.h"
 
@@ -82,12 +81,12 @@ struct lane {
 struct ibmgmt_engine {
 	struct rte_ibmgmt_port *port;
 	_Atomic uint64_t mkey;
+	struct ibmgmt_work work;
 
 	pthread_mutex_t lock; /* guards the rest; not held while receiving or in a callback */
-	pthread_cond_t wake;
 	pthread_cond_t callback_returned;
-	ibex_thread_t thread;
-	bool has_thread;
+	pthread_cond_t became_idle;
+	bool serving; /* the work item has been started, and will look at the slots again */
 	bool stopping;
 	bool refusing; /* new requests, while the descriptor is being given up */
 	const struct transaction *running; /* whose callback */
@@ -283,7 +282,7 @@ handle_deadline(struct ibmgmt_engine *engine, struct transaction *transaction)
 			return;
 	} else if (ibmgmt_message_expects_reply(&transaction->message)) {
 		if (to_sa)
-			ibmgmt_events_recheck(engine->port->events);
+			engine->port->cache.request_update(engine->port);
 		if (transaction->sends < transaction->attempts) {
 			set_deadline(engine, transaction, to_sa ? SA_PAUSE_NS : 0, true);
 			return;
@@ -335,7 +334,7 @@ arrange_retry(struct ibmgmt_engine *engine, struct transaction *transaction,
 	if (!latest)
 		return true;
 	if (missed_sa) {
-		ibmgmt_events_recheck(engine->port->events);
+		engine->port->cache.request_update(engine->port);
 		pause_ns = SA_PAUSE_NS;
 	} else if (reply->status & UMAD_STATUS_BUSY) {
 		pause_ns = transaction->timeout_ms * NS_PER_MS / BUSY_PAUSE_DIVISOR;
@@ -436,7 +435,8 @@ serve_once(struct ibmgmt_engine *engine)
 	handle_deadlines(engine, ret == 0);
 }
 
-static ibex_thread_result_t
+/* Serve until no transaction is open, and then give the worker back. */
+static void
 run_engine(void *arg)
 {
 	static const struct rte_ibmgmt_error closed = {"the port was closed"};
@@ -444,26 +444,23 @@ run_engine(void *arg)
 	uint64_t linger_end;
 
 	pthread_mutex_lock(&engine->lock);
-	while (!engine->stopping) {
-		if (engine->free_count == SLOTS)
-			pthread_cond_wait(&engine->wake, &engine->lock);
-		else
-			serve_once(engine);
-	}
+	while (!engine->stopping && engine->free_count < SLOTS)
+		serve_once(engine);
+	/* Unless the port is being closed, no transaction is left for the rest to act on. */
 	abandon_all(engine, -ECANCELED, &closed);
 	linger_end = ibmgmt_now() + LINGER_NS;
 	while (engine->free_count < SLOTS && ibmgmt_now() < linger_end)
 		serve_once(engine);
 	free_slots(engine);
+	engine->serving = false;
+	pthread_cond_signal(&engine->became_idle);
 	pthread_mutex_unlock(&engine->lock);
-	return 0;
 }
 
 static int
 start_locked(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *error)
 {
 	const struct rte_ibmgmt_port_info *info = &engine->port->info;
-	int ret;
 
 	if (info->link_layer != RTE_IBMGMT_LINK_INFINIBAND)
 		return ibmgmt_fail(error, -ENOTSUP,
@@ -472,12 +469,7 @@ start_locked(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *error)
 	if (engine->refusing)
 		return ibmgmt_fail(error, -ENODEV, "the umad node of %s is being closed",
 				   info->name);
-	ret = ibmgmt_transport_open(&engine->transport, error);
-	if (ret == 0 && !engine->has_thread) {
-		ret = ibmgmt_thread_start(&engine->thread, "ibmgmt-mad", run_engine, engine, error);
-		engine->has_thread = ret == 0;
-	}
-	return ret;
+	return ibmgmt_transport_open(&engine->transport, error);
 }
 
 int
@@ -497,8 +489,11 @@ admit(struct ibmgmt_engine *engine, struct transaction *transaction, struct rte_
 	struct lane *lane = lane_of(engine, transaction);
 	int ret = start_locked(engine, error);
 
+	if (ret == 0 && !engine->serving)
+		ret = ibmgmt_work_start(&engine->work, error);
 	if (ret != 0)
 		return ret;
+	engine->serving = true;
 	if (lane->used == lane_widths[lane - engine->lanes]) {
 		TAILQ_INSERT_TAIL(&lane->waiting, transaction, next);
 		return 0;
@@ -507,8 +502,6 @@ admit(struct ibmgmt_engine *engine, struct transaction *transaction, struct rte_
 	ret = send_attempt(engine, transaction, error);
 	if (ret != 0)
 		release_slot(engine, transaction);
-	else
-		pthread_cond_signal(&engine->wake);
 	return ret;
 }
 
@@ -588,12 +581,7 @@ ibmgmt_mad_submit_reachable(struct rte_ibmgmt_port *port,
 bool
 ibmgmt_engine_in_callback(struct ibmgmt_engine *engine)
 {
-	bool inside;
-
-	pthread_mutex_lock(&engine->lock);
-	inside = engine->has_thread && ibex_thread_is_self(engine->thread);
-	pthread_mutex_unlock(&engine->lock);
-	return inside;
+	return ibmgmt_work_is_current(&engine->work);
 }
 
 unsigned int
@@ -605,7 +593,7 @@ rte_ibmgmt_mad_cancel(struct rte_ibmgmt_port *port, const void *arg)
 	pthread_mutex_lock(&engine->lock);
 	count = cancel_locked(engine, arg);
 	if (engine->running != NULL && engine->running->arg == arg &&
-	    !ibex_thread_is_self(engine->thread)) {
+	    !ibmgmt_engine_in_callback(engine)) {
 		const uint64_t callbacks = engine->callbacks;
 
 		engine->running_cancelled = true;
@@ -633,7 +621,8 @@ ibmgmt_engine_create(struct rte_ibmgmt_port *port)
 	ibmgmt_transport_init(&engine->transport, port);
 	engine->next_deadline = IBMGMT_NEVER;
 	pthread_mutex_init(&engine->lock, NULL);
-	pthread_cond_init(&engine->wake, NULL);
+	ibmgmt_work_init(&engine->work, run_engine, engine);
+	pthread_cond_init(&engine->became_idle, NULL);
 	pthread_cond_init(&engine->callback_returned, NULL);
 	for (unsigned int lane = 0; lane < LANES; lane++)
 		TAILQ_INIT(&engine->lanes[lane].waiting);
@@ -650,10 +639,11 @@ ibmgmt_engine_destroy(struct ibmgmt_engine *engine)
 	pthread_mutex_lock(&engine->lock);
 	engine->stopping = true;
 	engine->refusing = true;
-	pthread_cond_signal(&engine->wake);
+	/* This takes at most TICK_MS and LINGER_NS, plus the time of the callbacks. */
+	while (engine->serving && !ibmgmt_loop_is_inherited(&engine->port->loop))
+		pthread_cond_wait(&engine->became_idle, &engine->lock);
 	pthread_mutex_unlock(&engine->lock);
-	if (engine->has_thread)
-		ibex_thread_join(engine->thread);
+	ibmgmt_work_stop(&engine->work);
 	ibmgmt_transport_close(&engine->transport);
 	free(engine);
 }

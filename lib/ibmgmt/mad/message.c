@@ -9,7 +9,6 @@
 #include <rte_byteorder.h>
 
 #include "device/attributes.h"
-#include "device/events.h"
 #include "device/link.h"
 #include "mad/message.h"
 #include "mad/perf.h"
@@ -191,7 +190,7 @@ address_sa(ib_mad_addr_t *address, const struct rte_ibmgmt_port_attr *attr)
 }
 
 static int
-address_by(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port, int smi_port,
+address_by(struct ibmgmt_message *message, struct rte_ibmgmt_port *port, int smi_port,
 	   const struct rte_ibmgmt_port_attr *attr, struct rte_ibmgmt_error *error)
 {
 	const uint8_t mgmt_class = message->mad.header.mgmt_class;
@@ -211,7 +210,7 @@ address_by(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port, i
 		.qkey = RTE_BE32(UMAD_QKEY),
 		.lid = rte_cpu_to_be_16(message->lid ?: attr->lid),
 		.sl = message->sl,
-		.pkey_index = ibmgmt_events_default_pkey_index(port->events),
+		.pkey_index = ibmgmt_port_default_pkey_index(port),
 	};
 	if (to_sa)
 		address_sa(&message->address, attr);
@@ -227,7 +226,7 @@ ibmgmt_message_address(struct ibmgmt_message *message, struct rte_ibmgmt_port *p
 
 	if (message->redirected)
 		return 0;
-	ibmgmt_events_known_attr(port->events, &attr);
+	ibmgmt_port_cached_attr(port, &attr);
 	if (address_by(message, port, smi_port, &attr, NULL) == 0)
 		return 0;
 	/* The caller may have seen the port come up before the event thread has. */

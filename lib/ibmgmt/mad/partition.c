@@ -3,7 +3,6 @@
  */
 
 #include "mad/partition.h"
-#include "device/events.h"
 #include "mad/sa.h"
 
 #define CURE "make it a full member of the default partition in the subnet manager"
@@ -12,7 +11,7 @@
 bool
 ibmgmt_partition_restricts(struct rte_ibmgmt_port *port, uint16_t *pkey)
 {
-	*pkey = ibmgmt_events_default_pkey(port->events);
+	*pkey = ibmgmt_port_default_pkey(port);
 	return *pkey != IBMGMT_PKEY_DEFAULT && IBMGMT_PKEY_BASE(*pkey) != 0;
 }
 
@@ -34,7 +33,7 @@ ibmgmt_partition_check(struct rte_ibmgmt_port *port, const struct ibmgmt_message
 	if (message->reachable || ibmgmt_class_is_smp(mgmt_class) ||
 	    mgmt_class == UMAD_CLASS_SUBN_ADM || !ibmgmt_partition_restricts(port, &path.pkey))
 		return 0;
-	ibmgmt_events_known_attr(port->events, &attr);
+	ibmgmt_port_cached_attr(port, &attr);
 	/* Addressing refuses the first of these, and the subnet manager is always a full member. */
 	if (attr.grh_required || message->lid == attr.sm_lid)
 		return 0;
@@ -56,7 +55,7 @@ ibmgmt_partition_conclude(struct rte_ibmgmt_port *port, const struct ibmgmt_mess
 			  int result, const struct rte_ibmgmt_error *cause,
 			  struct rte_ibmgmt_error *error)
 {
-	const uint16_t pkey = ibmgmt_events_default_pkey(port->events);
+	const uint16_t pkey = ibmgmt_port_default_pkey(port);
 
 	if (result == 0)
 		return 0;

@@ -4,13 +4,10 @@
 
 #include <string.h>
 
-#include "counters/catalogue.h"
-#include "device/devx.h"
 #include "mad/perf.h"
 #include "mad/smp.h"
 
 #define PERF_CAP_EXT (PERF_CAP_EXT_WIDTH | PERF_CAP_EXT_WIDTH_NO_IETF)
-#define BYTES_PER_WORD 4
 
 /* CounterSelect and CounterSelect2 have a bit for each counter that a Set is to clear. */
 #define SELECT_BASIC 0xffff
@@ -219,78 +216,6 @@ ibmgmt_perf_from_agent(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_des
 	return ret;
 }
 
-/* Unlike the files of sysfs, these are of one moment. */
-static void
-add_vport_traffic(const uint64_t *vport, bool sent, struct rte_ibmgmt_perf *perf)
-{
-	const unsigned int unicast = sent ? VPORT_TX_IB_UNICAST : VPORT_RX_IB_UNICAST;
-	const unsigned int multicast = sent ? VPORT_TX_IB_MULTICAST : VPORT_RX_IB_MULTICAST;
-
-	ibmgmt_perf_set(perf, sent ? RTE_IBMGMT_PERF_XMIT_DATA : RTE_IBMGMT_PERF_RCV_DATA,
-			(vport[VPORT_OCTETS(unicast)] + vport[VPORT_OCTETS(multicast)]) /
-				BYTES_PER_WORD,
-			false);
-	ibmgmt_perf_set(perf, sent ? RTE_IBMGMT_PERF_XMIT_PACKETS : RTE_IBMGMT_PERF_RCV_PACKETS,
-			vport[VPORT_PACKETS(unicast)] + vport[VPORT_PACKETS(multicast)], false);
-	ibmgmt_perf_set(perf,
-			sent ? RTE_IBMGMT_PERF_UNICAST_XMIT_PACKETS :
-			       RTE_IBMGMT_PERF_UNICAST_RCV_PACKETS,
-			vport[VPORT_PACKETS(unicast)], false);
-	ibmgmt_perf_set(perf,
-			sent ? RTE_IBMGMT_PERF_MULTICAST_XMIT_PACKETS :
-			       RTE_IBMGMT_PERF_MULTICAST_RCV_PACKETS,
-			vport[VPORT_PACKETS(multicast)], false);
-}
-
-bool
-ibmgmt_perf_from_host(struct rte_ibmgmt_port *port, struct rte_ibmgmt_perf *perf)
-{
-	uint64_t vport[VPORT_COUNTERS];
-
-	*perf = (struct rte_ibmgmt_perf){0};
-	if (port->failed)
-		return false;
-	if (ibmgmt_devx_vport_counters(port, vport, NULL) == 0) {
-		add_vport_traffic(vport, true, perf);
-		add_vport_traffic(vport, false, perf);
-	}
-	ibmgmt_perf_from_sysfs(port, ~perf->valid, perf);
-	if (perf->valid & 1U << RTE_IBMGMT_PERF_UNICAST_XMIT_PACKETS)
-		perf->cap_mask |= PERF_CAP_EXT_WIDTH;
-	else if (perf->valid & 1U << RTE_IBMGMT_PERF_XMIT_DATA)
-		perf->cap_mask |= PERF_CAP_EXT_WIDTH_NO_IETF;
-	if (perf->valid & 1U << RTE_IBMGMT_PERF_XMIT_WAIT)
-		perf->cap_mask |= PERF_CAP_XMIT_WAIT;
-	return perf->valid != 0;
-}
-
-int
-rte_ibmgmt_perf_query(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
-		      uint8_t port_num, struct rte_ibmgmt_perf *perf,
-		      struct rte_ibmgmt_error *error)
-{
-	struct rte_ibmgmt_error cause;
-	struct rte_ibmgmt_perf agent;
-	bool from_host;
-	int ret;
-
-	if (dest != NULL)
-		return ibmgmt_perf_from_agent(port, dest, port_num, perf, error);
-	from_host = ibmgmt_perf_from_host(port, perf);
-	if ((perf->valid & 1U << RTE_IBMGMT_PERF_SYMBOL_ERRORS) != 0 && perf->saturated == 0)
-		return 0;
-	/* The agent may have what sysfs lacks, or have it in 64 bits. */
-	ret = ibmgmt_perf_from_agent(port, &(struct rte_ibmgmt_dest){0}, port->info.port_num,
-				     &agent, &cause);
-	for (unsigned int i = 0; i < PERF_COUNTERS && ret == 0; i++)
-		if ((agent.valid & (~perf->valid | perf->saturated)) >> i & 1)
-			ibmgmt_perf_set(perf, i, agent.values[i], agent.saturated >> i & 1);
-	if (ret == 0 || from_host)
-		return 0;
-	return ibmgmt_fail(error, ret, "neither DEVX nor sysfs has the counters of %s, and %s",
-			   port->info.name, cause.message);
-}
-
 static int
 clear_attribute(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
 		uint16_t attribute, uint8_t port_num, uint16_t select, uint16_t select2,
@@ -316,17 +241,14 @@ clear_attribute(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest
 }
 
 int
-rte_ibmgmt_perf_reset(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
-		      uint8_t port_num, struct rte_ibmgmt_error *error)
+ibmgmt_perf_clear(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
+		  uint8_t port_num, struct rte_ibmgmt_error *error)
 {
-	struct rte_ibmgmt_dest agent = dest != NULL ? *dest : (struct rte_ibmgmt_dest){0};
+	struct rte_ibmgmt_dest agent = *dest;
 	uint16_t select2 = 0, ext_select = SELECT_EXT_TOTALS, ext_select2 = SELECT2_EXT_ERRORS;
 	struct rte_ibmgmt_perf perf;
-	int ret;
+	int ret = meet_agent(port, &agent, port_num, &perf, error);
 
-	if (dest == NULL)
-		port_num = port->info.port_num;
-	ret = meet_agent(port, &agent, port_num, &perf, error);
 	if (ret != 0)
 		return ret;
 	if (perf.cap_mask & PERF_CAP_XMIT_WAIT) {

@@ -47,8 +47,9 @@ int ibmgmt_perf_from_agent(struct rte_ibmgmt_port *port, const struct rte_ibmgmt
 			   uint8_t port_num, struct rte_ibmgmt_perf *perf,
 			   struct rte_ibmgmt_error *error);
 
-/* Read the local port without a MAD. False if neither firmware nor sysfs has any counter. */
-bool ibmgmt_perf_from_host(struct rte_ibmgmt_port *port, struct rte_ibmgmt_perf *perf);
+/* Have a performance agent clear all counters of a port. */
+int ibmgmt_perf_clear(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
+		      uint8_t port_num, struct rte_ibmgmt_error *error);
 
 void ibmgmt_perf_set(struct rte_ibmgmt_perf *perf, enum rte_ibmgmt_perf_counter counter,
 		     uint64_t value, bool saturated);

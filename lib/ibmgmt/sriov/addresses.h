@@ -7,7 +7,7 @@
 #ifndef IBMGMT_ADDRESSES_H
 #define IBMGMT_ADDRESSES_H
 
-#include "common.h"
+#include "base/common.h"
 #include "ibmgmt_netdev.h"
 
 #define ADDRESS_OWNER_SIZE (2 * RTE_IBMGMT_NAME_SIZE)

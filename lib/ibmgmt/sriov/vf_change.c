@@ -346,7 +346,7 @@ write_count(const struct ibmgmt_pf *pf, unsigned int count, struct rte_ibmgmt_er
 	ret = ibmgmt_sysfs_write(text, SYSFS_PCI "/sriov_numvfs", pf->info.pci_address);
 	if (ret != 0)
 		return ibmgmt_fail(failure, ret, "cannot set the VF count of %s to %u (%s; %s)",
-				   pf->info.name, count, strerror(-ret), ibmgmt_sysfs_cure(ret));
+				   pf->info.name, count, strerror(-ret), ibmgmt_sysfs_hint(ret));
 	ibmgmt_sysfs_uint(&now, SYSFS_PCI "/sriov_numvfs", pf->info.pci_address);
 	if (now != count)
 		return ibmgmt_fail(failure, -EIO, "%s made %" PRIu64 " VFs, not %u", pf->info.name,
@@ -419,7 +419,7 @@ rebind(const struct ibmgmt_pf *pf, unsigned int number, struct rte_ibmgmt_error 
 		return ibmgmt_fail(
 			error, ret,
 			"cannot unbind VF %u of %s from %s (%s; %s): nothing was changed", number,
-			pf->info.name, driver, strerror(-ret), ibmgmt_sysfs_cure(ret));
+			pf->info.name, driver, strerror(-ret), ibmgmt_sysfs_hint(ret));
 	ret = ibmgmt_sysfs_write(vf->pci_address, "bus/pci/drivers/%s/bind", driver);
 	if (ret != 0)
 		return ibmgmt_fail(
@@ -428,7 +428,7 @@ rebind(const struct ibmgmt_pf *pf, unsigned int number, struct rte_ibmgmt_error 
 			number, pf->info.name, driver, strerror(-ret),
 			ret == -ENODEV ?
 				"see driver_override and sriov_drivers_autoprobe in sysfs" :
-				ibmgmt_sysfs_cure(ret));
+				ibmgmt_sysfs_hint(ret));
 	return 0;
 }
 

@@ -136,7 +136,7 @@ rte_ibmgmt_vf_pkey_set(struct rte_ibmgmt_port *port, unsigned int vf, uint16_t i
 	if (read_entry(info, folder, index) != old)
 		write_entry(info, folder, index, old);
 	return ibmgmt_fail(error, ret, "cannot map P_Key index %u of VF %u of %s (%s; %s): %s",
-			   index, vf, info->name, strerror(-ret), ibmgmt_sysfs_cure(ret),
+			   index, vf, info->name, strerror(-ret), ibmgmt_sysfs_hint(ret),
 			   read_entry(info, folder, index) == old ? "nothing was changed" :
 								    "that could not be undone");
 }

@@ -136,7 +136,4 @@ void ibmgmt_sweep_name_findings(struct rte_ibmgmt_sweep *sweep);
 /* Sort the new findings, and make them the ones that rte_ibmgmt_sweep_finding() returns. */
 void ibmgmt_sweep_publish(struct rte_ibmgmt_sweep *sweep);
 
-/* End the sweeps that commands began on a port. */
-void ibmgmt_sweep_commands_destroy(struct rte_ibmgmt_port *port);
-
 #endif /* IBMGMT_SWEEP_H */

@@ -14,7 +14,7 @@ executable('ibmgmt-no-eal', 'no_eal.c', dependencies: ibmgmt_test_needs)
 
 executable('ibmgmt-shell', 'shell.c', dependencies: ibmgmt_test_needs)
 
-executable('ibmgmt-catalogue', 'catalogue.c',
+executable('ibmgmt-counter-reference', 'counter_reference.c',
         objects: ibmgmt_objects,
         include_directories: ibmgmt_includes,
         dependencies: [dpdk, ibmgmt_needs])

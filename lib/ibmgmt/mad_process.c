@@ -8,6 +8,7 @@
 
 #include <rte_byteorder.h>
 
+#include "counters/counter_table.h"
 #include "mad/message.h"
 #include "mad/perf.h"
 

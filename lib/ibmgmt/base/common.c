@@ -10,7 +10,7 @@
 #include <rte_byteorder.h>
 #include <rte_string_fns.h>
 
-#include "common.h"
+#include "base/common.h"
 
 #define NS_PER_SECOND (1000 * NS_PER_MS)
 
@@ -59,19 +59,6 @@ ibmgmt_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t dea
 	const struct timespec end = ibmgmt_timespec(deadline);
 
 	return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &end) != ETIMEDOUT;
-}
-
-int
-ibmgmt_thread_start(ibex_thread_t *thread, const char *name, ibex_thread_result_t (*run)(void *),
-		    void *arg, struct rte_ibmgmt_error *error)
-{
-	int ret = ibex_thread_create(thread, name, run, arg);
-
-	if (ret == 0)
-		return 0;
-	return ibmgmt_fail(error, ret, "cannot start thread %s (%s): %s", name, strerror(-ret),
-			   ret == -EINVAL ? "call rte_eal_init() first" :
-					    "raise the limit on processes");
 }
 
 void

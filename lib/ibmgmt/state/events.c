@@ -11,8 +11,8 @@
 #include <string.h>
 
 #include "device/attributes.h"
-#include "device/events.h"
 #include "device/verbs.h"
+#include "state/events.h"
 
 /* Without verbs nothing announces a change. */
 #define UNANNOUNCED_POLL_MS 1000
@@ -39,11 +39,10 @@ struct ibmgmt_events {
 	struct rte_ibmgmt_port *port;
 	struct ibmgmt_work work;
 	struct ibmgmt_verbs_listener listener;
-	atomic_bool recheck;
 	atomic_bool stopping;
 
 	/* The thread's own. */
-	bool destroy_port;
+	void (*after_stop)(struct rte_ibmgmt_port *port); /* set if a callback closed the port */
 	uint8_t reported_state;
 	bool attr_unread, pkeys_unread, gids_unread; /* the latest read failed */
 	int retry_ms;
@@ -56,11 +55,9 @@ struct ibmgmt_events {
 	pthread_cond_t callback_returned;
 	TAILQ_HEAD(, subscriber) subscribers;
 	const struct subscriber *running;
-	struct rte_ibmgmt_port_attr known;
-	int pkey_count;
-	uint16_t *pkeys;
 	bool started; /* the first reading of the port is complete, so the work item may run */
 	bool device_failed;
+	atomic_bool update_requested;
 	unsigned int pending_count;
 	struct pending_event *pending;
 	uint64_t sequence;
@@ -136,16 +133,17 @@ report_state(struct ibmgmt_events *events, uint8_t state)
 static int
 compare_attributes(struct ibmgmt_events *events)
 {
-	const struct rte_ibmgmt_port_attr old = events->known;
+	struct ibmgmt_port_cache *cache = &events->port->cache;
+	const struct rte_ibmgmt_port_attr old = cache->attr;
 	struct rte_ibmgmt_port_attr new;
 	int ret = ibmgmt_port_attr_read(events->port, &new, NULL);
 
 	events->attr_unread = ret != 0;
 	if (ret != 0)
 		return ret;
-	pthread_mutex_lock(&events->lock);
-	events->known = new;
-	pthread_mutex_unlock(&events->lock);
+	pthread_mutex_lock(&cache->lock);
+	cache->attr = new;
+	pthread_mutex_unlock(&cache->lock);
 	if (new.lid != old.lid)
 		publish_values(events, RTE_IBMGMT_EVENT_LID_CHANGE, old.lid, new.lid);
 	if (new.sm_lid != old.sm_lid)
@@ -164,17 +162,18 @@ table_is_unread(int count)
 static void
 compare_pkeys(struct ibmgmt_events *events)
 {
-	uint16_t *old = events->pkeys, *new;
-	const int old_count = events->pkey_count;
+	struct ibmgmt_port_cache *cache = &events->port->cache;
+	uint16_t *old = cache->pkeys, *new;
+	const int old_count = cache->pkey_count;
 	const int count = ibmgmt_pkeys_read(events->port, &new);
 
 	events->pkeys_unread = table_is_unread(count);
 	if (count < 0)
 		return;
-	pthread_mutex_lock(&events->lock);
-	events->pkeys = new;
-	events->pkey_count = count;
-	pthread_mutex_unlock(&events->lock);
+	pthread_mutex_lock(&cache->lock);
+	cache->pkeys = new;
+	cache->pkey_count = count;
+	pthread_mutex_unlock(&cache->lock);
 	for (int i = 0; i < count; i++) {
 		const struct rte_ibmgmt_event event = {
 			.type = RTE_IBMGMT_EVENT_PKEY_CHANGE,
@@ -222,7 +221,8 @@ compare_gids(struct ibmgmt_events *events)
 static void
 handle_port_event(struct ibmgmt_events *events, enum ibv_event_type type)
 {
-	const uint16_t old_sm_lid = events->known.sm_lid;
+	const struct rte_ibmgmt_port_attr *attr = &events->port->cache.attr;
+	const uint16_t old_sm_lid = attr->sm_lid;
 
 	compare_attributes(events);
 	switch (type) {
@@ -235,13 +235,12 @@ handle_port_event(struct ibmgmt_events *events, enum ibv_event_type type)
 		break;
 	case IBV_EVENT_PORT_ERR:
 		/* After a short flap the port is active again, and its own event follows. */
-		report_state(events, events->known.state != RTE_IBMGMT_PORT_ACTIVE ?
-					     events->known.state :
-					     RTE_IBMGMT_PORT_DOWN);
+		report_state(events, attr->state != RTE_IBMGMT_PORT_ACTIVE ? attr->state :
+									     RTE_IBMGMT_PORT_DOWN);
 		break;
 	case IBV_EVENT_CLIENT_REREGISTER:
 		publish_values(events, RTE_IBMGMT_EVENT_CLIENT_REREGISTER, old_sm_lid,
-			       events->known.sm_lid);
+			       attr->sm_lid);
 		break;
 	case IBV_EVENT_PKEY_CHANGE:
 		compare_pkeys(events);
@@ -283,20 +282,20 @@ handle_pending(struct ibmgmt_events *events)
 static void
 look_unannounced(struct ibmgmt_events *events)
 {
-	const struct rte_ibmgmt_port_attr old = events->known;
+	const struct rte_ibmgmt_port_attr *attr = &events->port->cache.attr, old = *attr;
 	const int ret = compare_attributes(events);
 
 	if (ret == -ENOENT || ret == -ENODEV)
 		fail_device(events);
 	if (ret != 0)
 		return;
-	if (ibmgmt_now() >= events->tables_due || events->known.state != old.state ||
-	    events->known.lid != old.lid || events->known.sm_lid != old.sm_lid) {
+	if (ibmgmt_now() >= events->tables_due || attr->state != old.state ||
+	    attr->lid != old.lid || attr->sm_lid != old.sm_lid) {
 		events->tables_due = ibmgmt_now() + UNANNOUNCED_TABLES_MS * NS_PER_MS;
 		compare_pkeys(events);
 		compare_gids(events);
 	}
-	report_state(events, events->known.state);
+	report_state(events, attr->state);
 }
 
 /* The kernel announces a change only once, so a read that has failed must be repeated. */
@@ -349,16 +348,16 @@ watch_port(void *arg)
 	if (is_watching(events) && events->port->verbs == NULL) {
 		look_unannounced(events);
 	} else if (is_watching(events)) {
-		if (atomic_exchange(&events->recheck, false))
+		if (atomic_exchange(&events->update_requested, false))
 			compare_attributes(events);
 		if (ibmgmt_now() >= events->retry_due) {
 			events->retry_due = IBMGMT_NEVER;
 			repeat_failed_reads(events);
 		}
 	}
-	if (events->destroy_port) {
+	if (events->after_stop != NULL) {
 		ibmgmt_work_stop(&events->work);
-		ibmgmt_port_destroy(events->port);
+		events->after_stop(events->port);
 	} else if (is_watching(events)) {
 		ibmgmt_work_schedule(&events->work, next_run_due(events));
 	}
@@ -408,6 +407,17 @@ note_kernel_event(enum ibv_event_type type, void *arg)
 }
 
 static void
+request_update(struct rte_ibmgmt_port *port)
+{
+	struct ibmgmt_events *events = port->events;
+
+	pthread_mutex_lock(&events->lock);
+	events->update_requested = true;
+	wake(events);
+	pthread_mutex_unlock(&events->lock);
+}
+
+static void
 inherit_history(struct ibmgmt_events *events, struct ibmgmt_events *earlier)
 {
 	pthread_mutex_lock(&earlier->lock);
@@ -426,6 +436,7 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier
 	if (events == NULL)
 		return ibmgmt_no_memory(error);
 	port->events = events;
+	port->cache.request_update = request_update;
 	events->port = port;
 	pthread_mutex_init(&events->lock, NULL);
 	pthread_cond_init(&events->callback_returned, NULL);
@@ -439,19 +450,19 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier
 	if (port->verbs != NULL)
 		ibmgmt_verbs_listen(port->verbs, &events->listener);
 
-	ret = ibmgmt_port_attr_read(port, &events->known, error);
+	ret = ibmgmt_port_attr_read(port, &port->cache.attr, error);
 	if (ret != 0)
 		return ret;
-	events->reported_state = events->known.state;
-	events->pkey_count = ibmgmt_pkeys_read(port, &events->pkeys);
+	events->reported_state = port->cache.attr.state;
+	port->cache.pkey_count = ibmgmt_pkeys_read(port, &port->cache.pkeys);
 	events->gid_count = ibmgmt_gids_read(port, &events->gids);
-	events->pkeys_unread = table_is_unread(events->pkey_count);
+	events->pkeys_unread = table_is_unread(port->cache.pkey_count);
 	events->gids_unread = table_is_unread(events->gid_count);
 	events->retry_ms = FIRST_RETRY_MS;
 	events->retry_due = IBMGMT_NEVER;
 	pthread_mutex_lock(&events->lock);
 	events->started = true;
-	if (events->pending_count > 0 || events->device_failed || events->recheck)
+	if (events->pending_count > 0 || events->device_failed || events->update_requested)
 		wake(events);
 	else
 		ibmgmt_work_schedule(&events->work, next_run_due(events));
@@ -459,16 +470,16 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier
 	return 0;
 }
 
-bool
-ibmgmt_events_stop(struct ibmgmt_events *events)
+void
+ibmgmt_events_stop(struct ibmgmt_events *events, void (*after_stop)(struct rte_ibmgmt_port *port))
 {
 	events->stopping = true;
 	if (ibmgmt_work_is_current(&events->work)) {
-		events->destroy_port = true;
-		return false;
+		events->after_stop = after_stop;
+		return;
 	}
 	ibmgmt_work_stop(&events->work);
-	return true;
+	after_stop(events->port);
 }
 
 void
@@ -486,78 +497,14 @@ ibmgmt_events_destroy(struct ibmgmt_events *events)
 		free(subscriber);
 	}
 	free(events->pending);
-	free(events->pkeys);
 	free(events->gids);
 	free(events);
-}
-
-void
-ibmgmt_events_recheck(struct ibmgmt_events *events)
-{
-	pthread_mutex_lock(&events->lock);
-	events->recheck = true;
-	wake(events);
-	pthread_mutex_unlock(&events->lock);
 }
 
 void
 ibmgmt_events_post(struct ibmgmt_events *events, const struct rte_ibmgmt_event *event)
 {
 	add_pending(events, &(struct pending_event){.inferred = *event});
-}
-
-void
-ibmgmt_events_known_attr(struct ibmgmt_events *events, struct rte_ibmgmt_port_attr *attr)
-{
-	pthread_mutex_lock(&events->lock);
-	*attr = events->known;
-	pthread_mutex_unlock(&events->lock);
-}
-
-int
-ibmgmt_pkey_lookup(struct rte_ibmgmt_port *port, uint16_t *pkey)
-{
-	struct ibmgmt_events *events = port->events;
-	int index;
-
-	pthread_mutex_lock(&events->lock);
-	if (*pkey == 0 && events->pkey_count > 0)
-		*pkey = events->pkeys[0];
-	index = ibmgmt_pkey_search(events->pkeys, events->pkey_count, *pkey);
-	pthread_mutex_unlock(&events->lock);
-	return index;
-}
-
-/* GMPs go out in the default partition, as a full member where the port is one. */
-static uint16_t
-locate_default_pkey(const struct ibmgmt_events *events)
-{
-	const int index =
-		ibmgmt_pkey_search(events->pkeys, events->pkey_count, IBMGMT_PKEY_DEFAULT);
-
-	return RTE_MAX(index, 0);
-}
-
-uint16_t
-ibmgmt_events_default_pkey_index(struct ibmgmt_events *events)
-{
-	uint16_t index;
-
-	pthread_mutex_lock(&events->lock);
-	index = locate_default_pkey(events);
-	pthread_mutex_unlock(&events->lock);
-	return index;
-}
-
-uint16_t
-ibmgmt_events_default_pkey(struct ibmgmt_events *events)
-{
-	uint16_t pkey;
-
-	pthread_mutex_lock(&events->lock);
-	pkey = events->pkey_count > 0 ? events->pkeys[locate_default_pkey(events)] : 0;
-	pthread_mutex_unlock(&events->lock);
-	return pkey;
 }
 
 static struct subscriber *

@@ -34,10 +34,6 @@ struct timespec ibmgmt_timespec(uint64_t ns);
 /* Wait for a signal or the deadline. Returns false once the deadline has passed. */
 bool ibmgmt_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline);
 
-int ibmgmt_thread_start(ibex_thread_t *thread, const char *name,
-			ibex_thread_result_t (*run)(void *), void *arg,
-			struct rte_ibmgmt_error *error);
-
 int ibmgmt_no_memory(struct rte_ibmgmt_error *error);
 
 /* Append to a comma-separated list. One that outgrows its buffer ends in "...". */

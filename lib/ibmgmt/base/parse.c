@@ -12,7 +12,7 @@
 
 #include <rte_ibmgmt_guid.h>
 
-#include "common.h"
+#include "base/common.h"
 
 #define SEPARATORS ":-."
 #define BLANKS " \t\r\n\v\f"

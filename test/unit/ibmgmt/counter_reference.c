@@ -2,12 +2,12 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Print the catalogue as the tables of doc/counter-reference.md, one for each group. */
+/* Print the counter table as the tables of doc/counter-reference.md, one for each group. */
 
 #include <stdio.h>
 #include <string.h>
 
-#include "counters/catalogue.h"
+#include "counters/counter_table.h"
 
 /* The source's own name for the counter, where that tells the reader something. */
 static const char *
@@ -61,8 +61,8 @@ print_row(const struct ibmgmt_counter *counter)
 static bool
 has_true_widths(void)
 {
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const struct ibmgmt_counter *counter = &ibmgmt_catalogue[i];
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
+		const struct ibmgmt_counter *counter = &ibmgmt_counter_table[i];
 		const unsigned int width = counter->firmware.field.width;
 
 		if (width != 0 && width != counter->info.width) {
@@ -82,15 +82,15 @@ main(void)
 	if (!has_true_widths())
 		return 1;
 	puts("# Counter reference\n\n"
-	     "Generated from the catalogue; [Hardware counters](counters.md) explains it. Bits is the\n"
+	     "Generated from the counter table; [Hardware counters](counters.md) explains it. Bits is the\n"
 	     "narrowest form that most adapters keep. N stands for a priority, 0 to 7, or a lane, 0 to 3. A\n"
 	     "source is followed by its own name for the counter; DEVX has the names of fwctl.");
 	for (unsigned int g = 0; (group = ibmgmt_counter_group(g)) != NULL; g++) {
 		printf("\n## %s\n\n|Name|Unit|Bits|Meaning|Sources|\n|---|---|--:|---|---|\n",
 		       group);
-		for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++)
-			if (strcmp(ibmgmt_catalogue[i].info.group, group) == 0)
-				print_row(&ibmgmt_catalogue[i]);
+		for (unsigned int i = 0; i < ibmgmt_counter_count; i++)
+			if (strcmp(ibmgmt_counter_table[i].info.group, group) == 0)
+				print_row(&ibmgmt_counter_table[i]);
 	}
 	return 0;
 }

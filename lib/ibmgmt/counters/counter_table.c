@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-#include "counters/catalogue.h"
+#include "counters/counter_table.h"
 #include "counters/firmware.h"
 #include "mad/perf.h"
 
@@ -157,7 +157,7 @@
 	ROW("diag_" name, "diag_general", "events", 64, text, DIAGNOSTIC(DIAG_GENERAL, id))
 #define INTERNAL "Internal to the adapter."
 
-const struct ibmgmt_counter ibmgmt_catalogue[] = {
+const struct ibmgmt_counter ibmgmt_counter_table[] = {
 	DROPS_32("rx_out_of_buffer",
 		"Dropped because a receive queue of this function had no free buffer.",
 		.keys[SOURCE_HW_COUNTERS].name = "out_of_buffer",
@@ -531,7 +531,7 @@ const struct ibmgmt_counter ibmgmt_catalogue[] = {
 
 /* clang-format on */
 
-const unsigned int ibmgmt_catalogue_size = RTE_DIM(ibmgmt_catalogue);
+const unsigned int ibmgmt_counter_count = RTE_DIM(ibmgmt_counter_table);
 
 bool
 ibmgmt_counter_offered(const struct ibmgmt_counter *counter, enum ibmgmt_source_id source,
@@ -553,11 +553,11 @@ ibmgmt_counter_offered(const struct ibmgmt_counter *counter, enum ibmgmt_source_
 const char *
 ibmgmt_counter_group(unsigned int index)
 {
-	for (unsigned int i = 0; i < ibmgmt_catalogue_size; i++) {
-		const char *group = ibmgmt_catalogue[i].info.group;
+	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
+		const char *group = ibmgmt_counter_table[i].info.group;
 		unsigned int first = 0;
 
-		while (strcmp(ibmgmt_catalogue[first].info.group, group) != 0)
+		while (strcmp(ibmgmt_counter_table[first].info.group, group) != 0)
 			first++;
 		if (first == i && index-- == 0)
 			return group;

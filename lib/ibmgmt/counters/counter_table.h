@@ -4,14 +4,17 @@
 
 /* The one list of counters, and the sources that they come from. */
 
-#ifndef IBMGMT_CATALOGUE_H
-#define IBMGMT_CATALOGUE_H
+#ifndef IBMGMT_COUNTER_TABLE_H
+#define IBMGMT_COUNTER_TABLE_H
 
 #include <rte_ibmgmt_counters.h>
 #include <rte_ibmgmt_mad.h>
 
 #include "device/mlx5_layouts.h"
 #include "device/port.h"
+
+/* PortXmitData and PortRcvData count words of this size. */
+#define BYTES_PER_WORD 4
 
 /* In order of preference. A source is read only for what the earlier ones do not deliver. */
 enum ibmgmt_source_id {
@@ -52,8 +55,8 @@ struct ibmgmt_counter {
 };
 
 /* Most important first, because /ethdev/xstats drops what does not fit its reply. */
-extern const struct ibmgmt_counter ibmgmt_catalogue[];
-extern const unsigned int ibmgmt_catalogue_size;
+extern const struct ibmgmt_counter ibmgmt_counter_table[];
+extern const unsigned int ibmgmt_counter_count;
 
 static inline unsigned int
 ibmgmt_counter_width(const struct ibmgmt_counter *counter, enum ibmgmt_source_id source)
@@ -72,6 +75,7 @@ struct ibmgmt_reading {
 	uint64_t raw;
 	bool valid;
 	bool saturated;
+	bool skipped; /* the caller does not need it, so the source may leave it as it is */
 };
 
 /* A value as wide as the catalogue says. A counter that does not wrap stops at its maximum. */
@@ -80,7 +84,8 @@ ibmgmt_reading_of(const struct ibmgmt_counter *counter, enum ibmgmt_source_id so
 {
 	const bool is_full = raw == RTE_LEN2MASK(ibmgmt_counter_width(counter, source), uint64_t);
 
-	return (struct ibmgmt_reading){raw, true, is_full && !counter->wraps};
+	return (struct ibmgmt_reading){
+		.raw = raw, .valid = true, .saturated = is_full && !counter->wraps};
 }
 
 struct ibmgmt_source {
@@ -107,4 +112,7 @@ ibmgmt_next_backoff(uint64_t backoff_ns)
 void ibmgmt_perf_from_sysfs(const struct rte_ibmgmt_port *port, uint32_t wanted,
 			    struct rte_ibmgmt_perf *perf);
 
-#endif /* IBMGMT_CATALOGUE_H */
+/* Read the local port without a MAD. Returns false if neither firmware nor sysfs has a counter. */
+bool ibmgmt_perf_from_host(struct rte_ibmgmt_port *port, struct rte_ibmgmt_perf *perf);
+
+#endif /* IBMGMT_COUNTER_TABLE_H */
