@@ -15,8 +15,22 @@
 #include <ibmgmt_parse.h>
 #include <rte_ibmgmt_queue.h>
 
-#include "port/ibex_port.h"
+#include "ibex_query.h"
+#include "port/ibex_stats.h"
 #include "rte_pmd_ibex.h"
+
+static void
+describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
+{
+	struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
+	char mac[RTE_ETHER_ADDR_FMT_SIZE];
+
+	rte_ether_format_addr(mac, sizeof(mac), port->data->mac_addrs);
+	ibmgmt_add_text(fields, "Datapath", "%s", ibex_port_datapath_name(port));
+	ibmgmt_add_text(fields, "MAC", "%s", mac);
+	if (ibex_link_ops(port)->show != NULL)
+		ibex_link_ops(port)->show(port, fields);
+}
 
 /* A stopped Ethernet queue is ready and empty, so the adapter counts what it drops for it. */
 static bool
@@ -28,9 +42,9 @@ is_halted(const struct ibex_port *port, const struct ibex_rxq *rxq)
 	if (rxq->queue.broken)
 		return true;
 	if (state != IBEX_QUEUE_RUNNING)
-		return state != IBEX_QUEUE_STOPPED || port->medium == &ipoib_medium;
+		return state != IBEX_QUEUE_STOPPED || port->link_type == IBEX_LINK_IPOIB;
 	/* Until a burst polls the queue, only the adapter knows of its failure. */
-	return rxq->queue.created && rxq->wq != NULL && port->adapter.is_mlx5 &&
+	return rxq->queue.created && rxq->wq != NULL && port->dev->is_mlx5 &&
 	       rte_ibmgmt_wq_query(rxq->wq, &context, NULL) == 0 &&
 	       context.state != RTE_IBMGMT_QUEUE_READY;
 }
@@ -51,29 +65,59 @@ has_halted_rx_queue(struct ibex_port *port)
 	return halted;
 }
 
-static void
-get_drops(uint16_t ethdev_id, struct ibmgmt_ethdev_drops *drops)
+/* The QP of an IPoIB Tx queue also receives, so its failure halts reception too. */
+static bool
+rx_was_halted(const struct ibex_port *port, uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS])
 {
-	struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
-
-	ibex_stats_get_drops(port, has_halted_rx_queue(port), drops);
+	return __atomic_load_n(&port->stats.rx_halted, __ATOMIC_RELAXED) ||
+	       totals[IBEX_RX][IBEX_RECOVERIES] > 0 ||
+	       totals[IBEX_RX][IBEX_COMPLETION_ERRORS] > 0 ||
+	       (port->link_type == IBEX_LINK_IPOIB && totals[IBEX_TX][IBEX_RECOVERIES] > 0);
 }
 
 static void
-describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
+get_drops(uint16_t ethdev_id, struct ibmgmt_ethdev_drops *result)
 {
 	struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
-	char mac[RTE_ETHER_ADDR_FMT_SIZE];
+	const bool rx_halted = has_halted_rx_queue(port);
+	struct ibmgmt_drop *drops = result->drops;
+	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
+	unsigned int count = 0;
 
-	rte_ether_format_addr(mac, sizeof(mac), port->data->mac_addrs);
-	ibmgmt_add_text(fields, "Datapath", "%s", port->datapath->name);
-	ibmgmt_add_text(fields, "MAC", "%s", mac);
-	if (port->medium->show != NULL)
-		port->medium->show(port, fields);
+	RTE_BUILD_BUG_ON(RTE_DIM(port->stats.own) + 2 > IBMGMT_MAX_ETHDEV_DROPS);
+	ibex_stats_read_port(port, totals);
+	for (unsigned int i = 0; i < port->stats.nb_own; i++) {
+		const struct ibex_counter_info *own = port->stats.own[i];
+
+		if (own->hint != NULL)
+			drops[count++] = (struct ibmgmt_drop){
+				.name = own->name,
+				.packets = totals[own->direction][own->counter],
+				.loss = {.stage = IBMGMT_STAGE_DRIVER,
+					 .cure = own->hint,
+					 .is_detail = own->counter == IBEX_TX_UNCONFIRMED}};
+	}
+	/* This is no loss by itself: packets wait in the ring, and imissed counts its overflow. */
+	drops[count++] = (struct ibmgmt_drop){
+		.name = "rx_mbuf_allocation_errors",
+		.packets = totals[IBEX_RX][IBEX_RX_NO_MBUF],
+		.loss = {.stage = IBMGMT_STAGE_APPLICATION,
+			 .cure = "The pool ran dry: enlarge it, or free mbufs sooner.",
+			 .is_detail = true}};
+	/* The adapter has no counter for the packets that find their queue in RESET or ERR. */
+	if (rx_halted || rx_was_halted(port, totals))
+		drops[count++] =
+			(struct ibmgmt_drop){.name = "rx_queue_not_ready",
+					     .loss = {.stage = IBMGMT_STAGE_QUEUE, .is_main = true},
+					     .state = "uncounted"};
+	result->count = count;
+	result->hardware = port->stats.hardware;
+	result->rx_delivered = totals[IBEX_RX][IBEX_PACKETS];
+	result->tx_posted = totals[IBEX_TX][IBEX_PACKETS];
 }
 
 void
-ibex_port_bind(struct ibex_port *port)
+ibex_query_bind(struct ibex_port *port)
 {
 	static const struct ibmgmt_ethdev_ops ops = {.describe = describe_port,
 						     .get_drops = get_drops};
@@ -90,7 +134,7 @@ add_numbered_row(struct ibmgmt_value *table, uint16_t index)
 	return ibmgmt_add_row(table, key);
 }
 
-/* Returns whether the queue has its objects in the adapter. */
+/* Returns whether the queue has hardware objects that can be queried. */
 static bool
 add_queue(struct ibmgmt_value *row, const struct ibex_queue *queue)
 {
@@ -102,13 +146,17 @@ add_queue(struct ibmgmt_value *row, const struct ibex_queue *queue)
 		[IBEX_QUEUE_PARKING] = "awaiting a burst",
 		[IBEX_QUEUE_PARKED] = "failed",
 	};
+	uint64_t counters[IBEX_QUEUE_COUNTERS];
 
 	if (queue == NULL) {
 		ibmgmt_add_text(row, "State", "not set up");
 		return false;
 	}
 	ibmgmt_add_text(row, "State", "%s", states[ibex_queue_state(queue)]);
-	ibex_stats_add_queue(queue, row);
+	ibex_stats_read_queue(queue, counters);
+	ibmgmt_add_uint(row, "Packets", counters[IBEX_PACKETS]);
+	ibmgmt_add_uint(row, "Errors", ibex_stats_errors(queue->port, queue->direction, counters));
+	ibmgmt_add_uint(row, "Recoveries", counters[IBEX_RECOVERIES]);
 	ibmgmt_add_uint(row, "Descriptors", queue->descriptors);
 	return queue->created && !queue->broken;
 }
@@ -121,7 +169,7 @@ adapter_state_name(enum rte_ibmgmt_queue_state state)
 	return state == RTE_IBMGMT_QUEUE_RESET ? "reset" : "error";
 }
 
-/* The table comes to be with its first row: not every adapter can be asked. */
+/* Not every adapter answers this query, so the table is added only with its first row. */
 static void
 add_context(struct ibmgmt_value *reply, struct ibmgmt_value **table, const struct ibex_rxq *rxq)
 {
@@ -170,7 +218,7 @@ add_rx_queues(struct ibmgmt_value *reply, struct ibex_port *port)
 			ibmgmt_add_uint(row, "MbufRoom", rxq->buffer_room);
 			ibmgmt_add_text(row, "Pool", "%s", rxq->pool->name);
 			ibmgmt_add_uint(row, "PoolFree", rte_mempool_avail_count(rxq->pool));
-			if (port->adapter.is_mlx5)
+			if (port->dev->is_mlx5)
 				add_context(reply, &contexts, rxq);
 		}
 		pthread_mutex_unlock(&port->queues_lock);
@@ -189,9 +237,9 @@ add_tx_queues(struct ibmgmt_value *reply, struct ibex_port *port)
 		pthread_mutex_lock(&port->queues_lock);
 		txq = (const struct ibex_txq *)ibex_queue_peek(port, IBEX_TX, i);
 		if (add_queue(row, (const struct ibex_queue *)txq)) {
-			const struct ibex_tx_ring ring = port->datapath->txq_describe(txq);
+			const struct ibex_tx_ring ring = ibex_txq_ops(port)->describe(txq);
 
-			/* A burst may come between the readings of the head and the tail. */
+			/* A burst may run between the reads of head and tail, so this is capped. */
 			ibmgmt_add_uint(row, "Held", RTE_MIN(ring.held, txq->queue.descriptors));
 			if (ring.blocks != 0)
 				ibmgmt_add_uint(row, "Blocks", ring.blocks);
@@ -209,10 +257,10 @@ show_queues(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	struct ibex_port *port = ibex_port_of(&rte_eth_devices[request->ethdev_id]);
 
 	ibmgmt_add_text(reply, "Port", "%s", rte_ibmgmt_port_info(request->port)->name);
-	ibmgmt_add_text(reply, "Datapath", "%s", port->datapath->name);
+	ibmgmt_add_text(reply, "Datapath", "%s", ibex_port_datapath_name(port));
 	pthread_mutex_lock(&port->queues_lock);
-	ibmgmt_add_text(reply, "RxBurst", "%s", port->bursts.rx_mode ?: "none yet");
-	ibmgmt_add_text(reply, "TxBurst", "%s", port->bursts.tx_mode ?: "none yet");
+	ibmgmt_add_text(reply, "RxBurst", "%s", port->burst_names[IBEX_RX] ?: "none yet");
+	ibmgmt_add_text(reply, "TxBurst", "%s", port->burst_names[IBEX_TX] ?: "none yet");
 	pthread_mutex_unlock(&port->queues_lock);
 	add_rx_queues(reply, port);
 	add_tx_queues(reply, port);

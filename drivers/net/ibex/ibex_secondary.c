@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* A port as a secondary process sees it. */
+/* A port in a secondary process: its ethdev operations, and its bursts. See also port/ibex_mp.h. */
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -12,17 +12,20 @@
 #include <rte_malloc.h>
 #include <rte_string_fns.h>
 
+#include "ibex_lifecycle.h"
+#include "ibex_secondary.h"
+#include "mlx5/ibex_mlx5_sq.h"
 #include "port/ibex_mp.h"
 
-/* An application should not poll a port that stops. If it does, its last burst gets this long. */
+/* If a secondary polls a port while it stops, its last burst has this long to return. */
 #define LAST_BURST_US 20000
 
 static const struct eth_dev_ops secondary_ops;
 
-/* Among EAL's thread, which hears from the primary, and those that attach and close. */
-static pthread_mutex_t follow_lock = PTHREAD_MUTEX_INITIALIZER;
+/* This keeps EAL's message thread apart from the threads that attach and close ports. */
+static pthread_mutex_t rxtx_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* A port's shared data is cleared when the primary closes it, so its number is not taken there. */
+/* The primary clears a port's shared data when it closes it, so data->port_id may be wrong. */
 static uint16_t
 port_id_of(const struct rte_eth_dev *dev)
 {
@@ -54,8 +57,8 @@ send_message(const struct rte_eth_dev *dev, struct ibex_message message, int *fd
 
 /* Have the primary call an operation on a shared copy of an argument, which may be NULL. */
 static int
-ask(const struct rte_eth_dev *dev, enum ibex_request request, void *argument, size_t size,
-    unsigned int count)
+call_primary(const struct rte_eth_dev *dev, enum ibex_request request, void *argument, size_t size,
+	     unsigned int count)
 {
 	struct ibex_message message = {request, .count = count};
 	int ret;
@@ -67,7 +70,7 @@ ask(const struct rte_eth_dev *dev, enum ibex_request request, void *argument, si
 		return -ENOMEM;
 	memcpy(message.buffer, argument, size);
 	ret = send_message(dev, message, NULL);
-	/* A primary that is only late will yet write to the buffer. */
+	/* The buffer is not freed, because a late primary will still write to it. */
 	if (ret == -ETIMEDOUT)
 		return ret;
 	memcpy(argument, message.buffer, size);
@@ -75,7 +78,7 @@ ask(const struct rte_eth_dev *dev, enum ibex_request request, void *argument, si
 	return ret;
 }
 
-/* pdump calls this on EAL's message thread, which could not hear the primary's answer. */
+/* This sends no request: pdump calls it on EAL's message thread, which would get no reply. */
 static int
 get_info(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
@@ -91,7 +94,7 @@ get_info(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 static int
 update_link(struct rte_eth_dev *dev, int wait_to_complete __rte_unused)
 {
-	return ask(dev, IBEX_REQUEST_LINK, NULL, 0, 0);
+	return call_primary(dev, IBEX_REQUEST_LINK, NULL, 0, 0);
 }
 
 static const uint32_t *
@@ -100,7 +103,8 @@ packet_types(struct rte_eth_dev *dev)
 	static __thread uint32_t types[IBEX_MAX_PACKET_TYPES];
 
 	memset(types, 0, sizeof(types));
-	return ask(dev, IBEX_REQUEST_PACKET_TYPES, types, sizeof(types), 1) == 0 ? types : NULL;
+	return call_primary(dev, IBEX_REQUEST_PACKET_TYPES, types, sizeof(types), 1) == 0 ? types :
+											    NULL;
 }
 
 static int
@@ -108,7 +112,7 @@ get_rss_conf(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 {
 	struct ibex_shared_rss_conf shared = {.conf = *conf};
 	uint8_t *key = conf->rss_key;
-	int ret = ask(dev, IBEX_REQUEST_RSS_CONF, &shared, sizeof(shared), 1);
+	int ret = call_primary(dev, IBEX_REQUEST_RSS_CONF, &shared, sizeof(shared), 1);
 
 	if (ret < 0)
 		return ret;
@@ -124,41 +128,41 @@ get_reta(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups, uint1
 {
 	size_t count = (size + RTE_ETH_RETA_GROUP_SIZE - 1) / RTE_ETH_RETA_GROUP_SIZE;
 
-	return ask(dev, IBEX_REQUEST_RETA, groups, count * sizeof(*groups), size);
+	return call_primary(dev, IBEX_REQUEST_RETA, groups, count * sizeof(*groups), size);
 }
 
 static int
 get_port_stats(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 {
-	return ask(dev, IBEX_REQUEST_STATS, stats, sizeof(*stats), 1);
+	return call_primary(dev, IBEX_REQUEST_STATS, stats, sizeof(*stats), 1);
 }
 
 static int
 get_queue_stats(struct rte_eth_dev *dev, ibex_queue_stats_t *stats)
 {
-	return ask(dev, IBEX_REQUEST_QUEUE_STATS, stats, sizeof(*stats), 1);
+	return call_primary(dev, IBEX_REQUEST_QUEUE_STATS, stats, sizeof(*stats), 1);
 }
 
 static int
 reset_stats(struct rte_eth_dev *dev)
 {
-	return ask(dev, IBEX_REQUEST_STATS_RESET, NULL, 0, 0);
+	return call_primary(dev, IBEX_REQUEST_STATS_RESET, NULL, 0, 0);
 }
 
 static int
 get_xstats(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int count)
 {
-	return ask(dev, IBEX_REQUEST_XSTATS, xstats, count * sizeof(*xstats), count);
+	return call_primary(dev, IBEX_REQUEST_XSTATS, xstats, count * sizeof(*xstats), count);
 }
 
 static int
 get_xstats_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names, unsigned int count)
 {
-	return ask(dev, IBEX_REQUEST_XSTATS_NAMES, names, count * sizeof(*names), count);
+	return call_primary(dev, IBEX_REQUEST_XSTATS_NAMES, names, count * sizeof(*names), count);
 }
 
 static int
-refuse_change(struct rte_eth_dev *dev)
+unsupported_change(struct rte_eth_dev *dev)
 {
 	IBEX_LOG(ERR, "%s: a secondary process cannot change the port: do it in the primary",
 		 dev->data->name);
@@ -166,48 +170,54 @@ refuse_change(struct rte_eth_dev *dev)
 }
 
 static int
-refuse_mtu(struct rte_eth_dev *dev, uint16_t mtu __rte_unused)
+unsupported_mtu_set(struct rte_eth_dev *dev, uint16_t mtu __rte_unused)
 {
-	return refuse_change(dev);
+	return unsupported_change(dev);
 }
 
 static int
-refuse_mac(struct rte_eth_dev *dev, struct rte_ether_addr *mac __rte_unused)
+unsupported_mac_set(struct rte_eth_dev *dev, struct rte_ether_addr *mac __rte_unused)
 {
-	return refuse_change(dev);
+	return unsupported_change(dev);
 }
 
 static uint16_t
-refuse_burst(void *queue __rte_unused, struct rte_mbuf **packets __rte_unused,
-	     uint16_t count __rte_unused)
+unsupported_burst(void *queue __rte_unused, struct rte_mbuf **packets __rte_unused,
+		  uint16_t count __rte_unused)
 {
-	static bool said;
+	static bool logged;
 
-	if (!__atomic_exchange_n(&said, true, __ATOMIC_RELAXED))
+	if (!__atomic_exchange_n(&logged, true, __ATOMIC_RELAXED))
 		IBEX_LOG(ERR, "a secondary process can receive and send only on net_ibex's direct "
 			      "Ethernet datapath: for IPoIB and verbs, use the primary");
 	return 0;
 }
 
-static struct ibex_bursts
-bursts_of(const struct ibex_port *port)
+static struct ibex_rx_burst
+rx_burst_of(const struct ibex_port *port)
 {
-	if (!port->secondaries_may_burst)
-		return (struct ibex_bursts){refuse_burst, refuse_burst, "None", "None"};
-	return ibex_mlx5_datapath.choose_bursts(port);
+	return ibex_mp_can_share_queues(port) ? ibex_rxq_ops(port)->select_burst(port) :
+						(struct ibex_rx_burst){unsupported_burst, "None"};
+}
+
+static struct ibex_tx_burst
+tx_burst_of(const struct ibex_port *port)
+{
+	return ibex_mp_can_share_queues(port) ? ibex_txq_ops(port)->select_burst(port) :
+						(struct ibex_tx_burst){unsupported_burst, "None"};
 }
 
 static int
 get_rx_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused, struct rte_eth_burst_mode *mode)
 {
-	strlcpy(mode->info, bursts_of(ibex_port_of(dev)).rx_mode, sizeof(mode->info));
+	strlcpy(mode->info, rx_burst_of(ibex_port_of(dev)).name, sizeof(mode->info));
 	return 0;
 }
 
 static int
 get_tx_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused, struct rte_eth_burst_mode *mode)
 {
-	strlcpy(mode->info, bursts_of(ibex_port_of(dev)).tx_mode, sizeof(mode->info));
+	strlcpy(mode->info, tx_burst_of(ibex_port_of(dev)).name, sizeof(mode->info));
 	return 0;
 }
 
@@ -218,7 +228,7 @@ install_bursts(struct rte_eth_dev *dev, eth_rx_burst_t rx, eth_tx_burst_t tx)
 	/* ethdev looks the queue up even for a burst that does nothing. */
 	static void *no_queues[RTE_MAX_QUEUES_PER_PORT];
 	struct rte_eth_fp_ops *fast = &rte_eth_fp_ops[port_id_of(dev)];
-	bool idle = rx == rte_eth_pkt_burst_dummy || rx == refuse_burst;
+	bool idle = rx == rte_eth_pkt_burst_dummy || rx == unsupported_burst;
 
 	if (!idle) {
 		fast->rxq.data = dev->data->rx_queues;
@@ -247,7 +257,7 @@ unmap_doorbells(const struct rte_eth_dev *dev)
 	}
 }
 
-/* A page takes the place of the old one at once, as its queue may be sending. */
+/* MAP_FIXED replaces the old page atomically, because its queue may be sending. */
 static int
 map_doorbell(const struct ibex_txq *txq, int fd)
 {
@@ -271,17 +281,16 @@ map_doorbell(const struct ibex_txq *txq, int fd)
 	return 0;
 }
 
-/* Give this process the bursts that the port's state calls for. The caller holds the lock. */
+/* Start or stop Rx and Tx in this process, as the primary has. The caller holds rxtx_lock. */
 static void
-follow(struct rte_eth_dev *dev, int fd)
+sync_rxtx(struct rte_eth_dev *dev, int fd)
 {
 	const struct ibex_port *port = ibex_port_of(dev);
 	bool usable = __atomic_load_n(&port->queues_shared, __ATOMIC_ACQUIRE);
-	struct ibex_bursts bursts;
 
 	for (uint16_t i = 0; usable && i < dev->data->nb_tx_queues; i++)
 		usable = map_doorbell(dev->data->tx_queues[i], fd) == 0;
-	if (port->secondaries_may_burst && !usable) {
+	if (ibex_mp_can_share_queues(port) && !usable) {
 		bool was_usable = dev->rx_pkt_burst != rte_eth_pkt_burst_dummy;
 
 		install_bursts(dev, rte_eth_pkt_burst_dummy, rte_eth_pkt_burst_dummy);
@@ -291,21 +300,20 @@ follow(struct rte_eth_dev *dev, int fd)
 		unmap_doorbells(dev);
 		return;
 	}
-	bursts = bursts_of(port);
-	install_bursts(dev, bursts.rx, bursts.tx);
+	install_bursts(dev, rx_burst_of(port).function, tx_burst_of(port).function);
 }
 
 static int
-on_announcement(const struct rte_mp_msg *request, const void *peer)
+on_primary_request(const struct rte_mp_msg *request, const void *peer)
 {
 	const struct ibex_message message = ibex_message_unpack(request);
 	struct rte_eth_dev *dev = &rte_eth_devices[message.port_id];
 	struct rte_mp_msg reply = ibex_message_pack(&message, -1);
 
-	pthread_mutex_lock(&follow_lock);
+	pthread_mutex_lock(&rxtx_lock);
 	if (dev->dev_ops == &secondary_ops)
-		follow(dev, request->fds[0]);
-	pthread_mutex_unlock(&follow_lock);
+		sync_rxtx(dev, request->fds[0]);
+	pthread_mutex_unlock(&rxtx_lock);
 	close(request->fds[0]);
 	return rte_mp_reply(&reply, peer);
 }
@@ -313,10 +321,10 @@ on_announcement(const struct rte_mp_msg *request, const void *peer)
 static int
 close_port(struct rte_eth_dev *dev)
 {
-	pthread_mutex_lock(&follow_lock);
+	pthread_mutex_lock(&rxtx_lock);
 	dev->dev_ops = NULL;
 	unmap_doorbells(dev);
-	pthread_mutex_unlock(&follow_lock);
+	pthread_mutex_unlock(&rxtx_lock);
 	return 0;
 }
 
@@ -324,19 +332,19 @@ IBEX_DEFINE_PTYPES_OP(get_packet_types, packet_types)
 IBEX_DEFINE_STATS_OP(get_stats, get_port_stats, get_queue_stats)
 
 /*
- * ethdev refuses what is left out. It would change shared data before it called configure, start,
- * stop or a queue's setup, so those must stay out.
+ * ethdev returns -ENOTSUP for an operation that is left out. Configure, start, stop and queue setup
+ * must stay out, because ethdev would change shared data before it called them.
  */
 static const struct eth_dev_ops secondary_ops = {
 	.dev_infos_get = get_info,
 	.dev_close = close_port,
 	.link_update = update_link,
-	.mtu_set = refuse_mtu,
-	.mac_addr_set = refuse_mac,
-	.promiscuous_enable = refuse_change,
-	.promiscuous_disable = refuse_change,
-	.allmulticast_enable = refuse_change,
-	.allmulticast_disable = refuse_change,
+	.mtu_set = unsupported_mtu_set,
+	.mac_addr_set = unsupported_mac_set,
+	.promiscuous_enable = unsupported_change,
+	.promiscuous_disable = unsupported_change,
+	.allmulticast_enable = unsupported_change,
+	.allmulticast_disable = unsupported_change,
 	.dev_supported_ptypes_get = get_packet_types,
 	.rss_hash_conf_get = get_rss_conf,
 	.reta_query = get_reta,
@@ -352,9 +360,8 @@ static const struct eth_dev_ops secondary_ops = {
 };
 
 int
-ibex_secondary_attach(struct rte_vdev_device *vdev)
+ibex_secondary_attach(struct rte_device *device, const char *name)
 {
-	const char *name = rte_vdev_device_name(vdev);
 	struct rte_eth_dev *dev = rte_eth_dev_attach_secondary(name);
 	int fd = -1;
 	int ret;
@@ -363,22 +370,23 @@ ibex_secondary_attach(struct rte_vdev_device *vdev)
 		IBEX_LOG(ERR, "%s: the primary process has no such port: open it there", name);
 		return -ENODEV;
 	}
-	/* It fails for all ports but the first. */
-	rte_mp_action_register(IBEX_MESSAGE_NAME, on_announcement);
-	ret = send_message(dev, (struct ibex_message){.request = IBEX_REQUEST_FOLLOW}, &fd);
+	/* This fails harmlessly for each port after the first. */
+	rte_mp_action_register(IBEX_MESSAGE_NAME, on_primary_request);
+	ret = send_message(dev, (struct ibex_message){.request = IBEX_REQUEST_SYNC_RXTX}, &fd);
 	if (ret < 0) {
 		rte_eth_dev_release_port(dev);
 		return ret;
 	}
-	dev->device = &vdev->device;
+	dev->device = device;
+	ibex_port_set_ops(dev);
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
 	IBEX_SET_ABSENT_QUEUE_OPS(dev);
 	dev->dev_ops = &secondary_ops;
 	rte_eth_dev_probing_finish(dev);
-	pthread_mutex_lock(&follow_lock);
-	follow(dev, fd);
-	pthread_mutex_unlock(&follow_lock);
+	pthread_mutex_lock(&rxtx_lock);
+	sync_rxtx(dev, fd);
+	pthread_mutex_unlock(&rxtx_lock);
 	close(fd);
 	return 0;
 }

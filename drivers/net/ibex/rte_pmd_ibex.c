@@ -9,27 +9,6 @@
 #include "ipoib/ipoib.h"
 
 int
-ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error *error)
-{
-	const struct rte_eth_dev *dev;
-
-	if (!rte_eth_dev_is_valid_port(port_id)) {
-		ibmgmt_fail(error, -ENODEV, "there is no port %u", port_id);
-		return -ENODEV;
-	}
-	dev = &rte_eth_devices[port_id];
-	if (dev->dev_ops != &ibex_dev_ops || ibex_port_of(dev)->medium != &ipoib_medium) {
-		ibmgmt_fail(error, -ENOTSUP,
-			    "port %u does not run IPoIB: name a net_ibex port on InfiniBand",
-			    port_id);
-		return -ENOTSUP;
-	}
-	*ipoib = ibex_port_of(dev)->ipoib;
-	ipoib_lock(*ipoib);
-	return 0;
-}
-
-int
 rte_pmd_ibex_link_address_get(uint16_t port_id, struct rte_pmd_ibex_link_address *address,
 			      struct rte_ibmgmt_error *error)
 {
@@ -86,8 +65,8 @@ rte_pmd_ibex_neighbor_delete(uint16_t port_id, const struct rte_ether_addr *mac,
 }
 
 static int
-listen_by_call(uint16_t port_id, int family, const void *ip, bool wanted,
-	       struct rte_ibmgmt_error *error)
+set_group_membership(uint16_t port_id, int family, const void *ip, bool wanted,
+		     struct rte_ibmgmt_error *error)
 {
 	ipoib_address_t group;
 	struct ipoib *ipoib;
@@ -115,12 +94,12 @@ int
 rte_pmd_ibex_group_join(uint16_t port_id, int family, const void *group,
 			struct rte_ibmgmt_error *error)
 {
-	return listen_by_call(port_id, family, group, true, error);
+	return set_group_membership(port_id, family, group, true, error);
 }
 
 int
 rte_pmd_ibex_group_leave(uint16_t port_id, int family, const void *group,
 			 struct rte_ibmgmt_error *error)
 {
-	return listen_by_call(port_id, family, group, false, error);
+	return set_group_membership(port_id, family, group, false, error);
 }

@@ -262,7 +262,9 @@ an_ipoib_port_refuses_what_is_ethernet_s(void **state __rte_unused)
 	assert_int_equal(rte_eth_dev_info_get(port, &info), 0);
 	assert_int_equal(info.flow_type_rss_offloads, 0);
 	assert_int_equal(info.reta_size, 0);
-	assert_int_equal(logged("needs an Ethernet port, and this one runs IPoIB"), 9);
+	/* ethdev refuses the others itself, as IPoIB's table lacks them. */
+	assert_int_equal(logged("deferred start needs an Ethernet port, and this one runs IPoIB"),
+			 1);
 	assert_int_equal(rte_eth_dev_mac_addr_add(port, &(struct rte_ether_addr){{2}}, 0), -ENOSPC);
 	assert_int_equal(rte_eth_dev_fw_version_get(port, version, sizeof(version)), 0);
 }

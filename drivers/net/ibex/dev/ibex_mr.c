@@ -3,179 +3,347 @@
  */
 
 /*
- * Registers memory with the adapter.
+ * The MR table: a sorted list of entries for its writers, and an index of it for the bursts.
  *
- * DPDK calls the heap's callback with its hot-plug lock held, and walks mempools under another, so
- * the table's lock is always taken last and nothing here allocates from DPDK's heap.
+ * DPDK calls the heap's callback with its hot-plug lock held, and walks mempools under another
+ * lock. So the table's lock is always taken last, and nothing here allocates from DPDK's heap.
  */
 
+#include <assert.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <rte_errno.h>
-#include <rte_mbuf.h>
-#include <rte_memory.h>
+#include <infiniband/verbs.h>
 
-#include "port/ibex_port.h"
+#include <rte_errno.h>
+#include <rte_memory.h>
+#include <rte_tailq.h>
+
+#include "ibex_log.h"
+#include "ibex_mr.h"
 
 #define HEAP_CALLBACK_NAME "net_ibex"
 
-/* Owners of a region, other than a mempool. */
-static const char heap_owner, application_owner;
+/*
+ * The application's mappings are sorted and indexed with this bit set, which no address of a
+ * process has. A lookup tries the address without the bit first. So memory of the heap or of a
+ * mempool never gets the lkey of a mapping, which another port of the device could unmap.
+ */
+#define MAPPED RTE_BIT64(63)
+static_assert(sizeof(uintptr_t) == sizeof(uint64_t), "an address has room for MAPPED");
 
-/* One registration. It lasts, and keeps its pages, while any part of it is in the table. */
-struct ibex_region {
-	struct ibv_mr *mr;
-	const void *owner;
-	unsigned int ranges;
+/* A lookup starts again if the index changed under it, and each change takes a system call. */
+#define LOOKUP_ATTEMPTS 8
+
+/* One registration. It lasts, and keeps its pages pinned, while any entry refers to it. */
+struct ibex_mr {
+	struct ibv_mr *verbs;
+	unsigned int entries;
 };
 
-/* Merges a pool's buffers into as few spans as possible. */
+/* Says that an owner needs [start, end) of an MR. The owner is the heap, a mempool or a port. */
+struct ibex_mr_entry {
+	TAILQ_ENTRY(ibex_mr_entry) next;
+	uintptr_t start;
+	uintptr_t end;
+	struct ibex_mr *mr;
+	const void *owner;
+	bool marked; /* The change under way adds or removes this entry. */
+};
+
+static const char heap_owner;
+
+/* Merges the buffers of a pool into as few spans of addresses as possible, and visits each. */
 struct span_walk {
-	struct ibex_port *port;
+	struct ibex_mr_table *table;
 	struct rte_mempool *pool;
 	int (*visit)(struct span_walk *walk);
 	uintptr_t start;
 	uintptr_t end;
 	int ret;
-	bool has_lkey;
-	rte_be32_t lkey;
+	const struct ibex_mr *mr;
 };
 
-static int
-range_insert(struct ibex_port *port, struct ibex_region *region, uintptr_t start, size_t length)
+static const char *
+name_of(const struct ibex_mr_table *table)
 {
-	struct ibex_key_table *table = &port->keys;
-	struct ibex_key_range *range;
-	uint32_t slot = 0;
-
-	while (slot < table->used_slots && table->ranges[slot].length != 0)
-		slot++;
-	if (slot == IBEX_MAX_KEY_RANGES) {
-		PORT_LOG(ERR, port,
-			 "memory lies in more than %d pieces: reserve it at once with --socket-mem",
-			 IBEX_MAX_KEY_RANGES);
-		return -ENOSPC;
-	}
-	range = &table->ranges[slot];
-	__atomic_store_n(&range->start, start, __ATOMIC_RELEASE);
-	__atomic_store_n(&range->lkey, rte_cpu_to_be_32(region->mr->lkey), __ATOMIC_RELEASE);
-	__atomic_store_n(&range->length, length, __ATOMIC_RELEASE);
-	if (slot == table->used_slots)
-		__atomic_store_n(&table->used_slots, slot + 1, __ATOMIC_RELEASE);
-	table->regions[slot] = region;
-	region->ranges++;
-	return 0;
+	return table->pd->context->device->name;
 }
 
-static void
-region_destroy(struct ibex_region *region)
+void
+ibex_mr_cache_reset(struct ibex_mr_cache *cache, const struct ibex_mr_table *table)
 {
-	ibv_dereg_mr(region->mr);
-	free(region);
+	*cache = (struct ibex_mr_cache){
+		.table = table,
+		.generation = __atomic_load_n(&table->generation, __ATOMIC_ACQUIRE),
+	};
 }
 
-static void
-range_remove(struct ibex_key_table *table, uint32_t slot)
+/*
+ * Find the last range that starts at or below `address`. Unused entries start above any address, so
+ * the binary search takes the same twelve steps however many ranges there are.
+ */
+static struct ibex_mr_range
+index_search(const struct ibex_mr_range *index, uintptr_t address)
 {
-	struct ibex_region *region = table->regions[slot];
+	struct ibex_mr_range range;
 
-	__atomic_store_n(&table->ranges[slot].length, 0, __ATOMIC_RELEASE);
-	__atomic_fetch_add(&table->generation, 1, __ATOMIC_RELEASE);
-	table->regions[slot] = NULL;
-	if (--region->ranges == 0)
-		region_destroy(region);
+	for (size_t step = IBEX_MAX_MR_RANGES / 2; step > 0; step /= 2)
+		index = __atomic_load_n(&index[step].start, __ATOMIC_RELAXED) <= address ?
+				index + step :
+				index;
+	range.start = __atomic_load_n(&index->start, __ATOMIC_RELAXED);
+	range.length = __atomic_load_n(&index->length, __ATOMIC_RELAXED);
+	range.lkey = __atomic_load_n(&index->lkey, __ATOMIC_RELAXED);
+	if (address - range.start >= range.length)
+		range.length = 0;
+	range.start &= ~MAPPED;
+	return range;
 }
 
-/* The range of this owner, or of the heap, that holds all of a span. */
-static const struct ibex_key_range *
-range_holding(const struct ibex_key_table *table, const void *owner, uintptr_t start, size_t length)
+static const struct ibex_mr_range *
+cache_find(struct ibex_mr_cache *cache, uintptr_t address, uint32_t length)
 {
-	for (uint32_t slot = 0; slot < table->used_slots; slot++) {
-		const struct ibex_key_range *range = &table->ranges[slot];
-		const struct ibex_region *region = table->regions[slot];
+	const struct ibex_mr_table *table = cache->table;
 
-		if (region != NULL && (region->owner == owner || region->owner == &heap_owner) &&
-		    start >= range->start && start + length <= range->start + range->length)
+	/* If a cached range ends inside the buffer, the index may have one that covers it all. */
+	for (const struct ibex_mr_range *range = cache->recent;
+	     range < cache->recent + IBEX_MR_CACHE_SIZE; range++)
+		if (address - range->start < range->length &&
+		    address - range->start + length <= range->length)
 			return range;
+
+	for (unsigned int attempt = 0; attempt < LOOKUP_ATTEMPTS; attempt++) {
+		const uint32_t version = __atomic_load_n(&table->version, __ATOMIC_ACQUIRE);
+		struct ibex_mr_range found = index_search(table->index[version % 2], address);
+		struct ibex_mr_range *victim;
+
+		if (found.length == 0)
+			found = index_search(table->index[version % 2], address | MAPPED);
+		/* This fence pairs with the one in index_build(), as in a sequence lock. */
+		rte_atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (ibex_mr_cache_is_stale(cache)) {
+			ibex_mr_cache_reset(cache, table);
+			continue;
+		}
+		if (__atomic_load_n(&table->version, __ATOMIC_RELAXED) != version)
+			continue;
+		if (found.length == 0)
+			break;
+		victim = &cache->recent[cache->next_victim++ % IBEX_MR_CACHE_SIZE];
+		*victim = found;
+		return victim;
 	}
 	return NULL;
 }
 
-static int
-region_create(struct ibex_port *port, const void *owner, const void *start, size_t length)
+uint32_t
+ibex_mr_lookup(struct ibex_mr_cache *cache, uintptr_t address, uint32_t length)
 {
-	struct ibex_region *region = calloc(1, sizeof(*region));
-	int ret;
+	const struct ibex_mr_range *range = cache_find(cache, address, length);
 
-	if (region == NULL)
-		return ibex_refusal(port, ENOMEM, "register memory");
-	region->owner = owner;
-	region->mr = ibv_reg_mr(port->adapter.pd, (void *)start, length, IBV_ACCESS_LOCAL_WRITE);
-	if (region->mr == NULL) {
-		ret = ibex_refusal(port, errno, "register %zu KiB of memory", length / 1024);
-		free(region);
-		return ret;
-	}
-	ret = range_insert(port, region, (uintptr_t)start, length);
-	if (ret < 0)
-		region_destroy(region);
-	return ret;
-}
-
-static int
-keys_add(struct ibex_port *port, const void *owner, const void *start, size_t length)
-{
-	struct ibex_key_table *table = &port->keys;
-	int ret = 0;
-
-	pthread_mutex_lock(&table->lock);
-	/* The application's mappings outlast a stop, so the heap's keys cannot stand for them. */
-	if (owner == &application_owner ||
-	    range_holding(table, owner, (uintptr_t)start, length) == NULL)
-		ret = region_create(port, owner, start, length);
-	pthread_mutex_unlock(&table->lock);
-	return ret;
-}
-
-/*
- * Forget an owner's keys for [start, end). What remains of a region keeps its key, because posted
- * descriptors may hold it. Returns the number of ranges touched.
- */
-static unsigned int
-keys_remove(struct ibex_port *port, const void *owner, uintptr_t start, uintptr_t end)
-{
-	struct ibex_key_table *table = &port->keys;
-	unsigned int touched = 0;
-
-	pthread_mutex_lock(&table->lock);
-	for (uint32_t slot = 0; slot < table->used_slots; slot++) {
-		struct ibex_region *region = table->regions[slot];
-		uintptr_t range_start = table->ranges[slot].start;
-		uintptr_t range_end = range_start + table->ranges[slot].length;
-
-		if (region == NULL || region->owner != owner || range_end <= start ||
-		    range_start >= end)
-			continue;
-		if (range_start < start)
-			range_insert(port, region, range_start, start - range_start);
-		if (range_end > end)
-			range_insert(port, region, end, range_end - end);
-		range_remove(table, slot);
-		touched++;
-	}
-	pthread_mutex_unlock(&table->lock);
-	return touched;
+	if (range == NULL)
+		return 0;
+	cache->start = range->start;
+	cache->safe_length = range->length > UINT16_MAX ? range->length - UINT16_MAX : 0;
+	cache->lkey = range->lkey;
+	return RTE_MIN((size_t)length, range->start + range->length - address);
 }
 
 static void
-keys_remove_all_except(struct ibex_key_table *table, const void *kept_owner)
+range_store(struct ibex_mr_range *range, uintptr_t start, size_t length, uint32_t lkey)
 {
+	__atomic_store_n(&range->start, start, __ATOMIC_RELAXED);
+	__atomic_store_n(&range->length, length, __ATOMIC_RELAXED);
+	__atomic_store_n(&range->lkey, rte_cpu_to_be_32(lkey), __ATOMIC_RELAXED);
+}
+
+/*
+ * Fill the copy of the index that bursts do not search. An entry that lies within an earlier one is
+ * left out, so the last range that starts at or below an address is also the one that reaches
+ * furthest beyond it.
+ */
+static int
+index_build(struct ibex_mr_table *table, bool with_marked)
+{
+	struct ibex_mr_range *range = table->index[(table->version + 1) % 2];
+	const struct ibex_mr_range *const limit = range + IBEX_MAX_MR_RANGES;
+	const struct ibex_mr_entry *entry;
+	uintptr_t reached = 0;
+
+	rte_atomic_thread_fence(__ATOMIC_RELEASE);
+	TAILQ_FOREACH(entry, &table->entries, next) {
+		if (entry->end <= reached || (entry->marked && !with_marked))
+			continue;
+		if (range == limit) {
+			IBEX_LOG(ERR,
+				 "%s: memory lies in more than %d pieces: "
+				 "reserve it at once with --socket-mem",
+				 name_of(table), IBEX_MAX_MR_RANGES);
+			return -ENOSPC;
+		}
+		range_store(range++, entry->start, entry->end - entry->start,
+			    entry->mr->verbs->lkey);
+		reached = entry->end;
+	}
+	for (; range < limit && range->start != UINTPTR_MAX; range++)
+		range_store(range, UINTPTR_MAX, 0, 0);
+	return 0;
+}
+
+static void
+index_publish(struct ibex_mr_table *table)
+{
+	__atomic_store_n(&table->version, table->version + 1, __ATOMIC_RELEASE);
+}
+
+static int
+entry_insert(struct ibex_mr_table *table, struct ibex_mr_entry fields)
+{
+	struct ibex_mr_entry *entry = malloc(sizeof(*entry)), *later;
+
+	if (entry == NULL)
+		return ibex_log_error(name_of(table), ENOMEM, "register memory");
+	*entry = fields;
+	entry->mr->entries++;
+	TAILQ_FOREACH(later, &table->entries, next)
+		if (later->start > entry->start)
+			break;
+	if (later != NULL)
+		TAILQ_INSERT_BEFORE(later, entry, next);
+	else
+		TAILQ_INSERT_TAIL(&table->entries, entry, next);
+	return 0;
+}
+
+static void
+mr_destroy_if_unused(struct ibex_mr *mr)
+{
+	if (mr->entries > 0)
+		return;
+	ibv_dereg_mr(mr->verbs);
+	free(mr);
+}
+
+/* Register [start, end), and insert a marked entry for it. */
+static int
+mr_create(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
+{
+	struct ibex_mr *mr = calloc(1, sizeof(*mr));
+	int ret;
+
+	if (mr == NULL)
+		return ibex_log_error(name_of(table), ENOMEM, "register memory");
+	mr->verbs = ibv_reg_mr(table->pd, (void *)(start & ~MAPPED), end - start,
+			       IBV_ACCESS_LOCAL_WRITE);
+	if (mr->verbs == NULL) {
+		ret = ibex_log_error(name_of(table), errno, "register %zu KiB of memory",
+				     (end - start) / 1024);
+		free(mr);
+		return ret;
+	}
+	ret = entry_insert(
+		table,
+		(struct ibex_mr_entry){
+			.start = start, .end = end, .mr = mr, .owner = owner, .marked = true});
+	mr_destroy_if_unused(mr);
+	return ret;
+}
+
+static void
+free_marked(struct ibex_mr_table *table)
+{
+	struct ibex_mr_entry *entry, *following;
+
+	RTE_TAILQ_FOREACH_SAFE(entry, &table->entries, next, following) {
+		if (!entry->marked)
+			continue;
+		TAILQ_REMOVE(&table->entries, entry, next);
+		entry->mr->entries--;
+		mr_destroy_if_unused(entry->mr);
+		free(entry);
+	}
+}
+
+/* Show the marked entries to the bursts, or take them back if `ret` or the index is at fault. */
+static int
+finish_addition(struct ibex_mr_table *table, int ret)
+{
+	struct ibex_mr_entry *entry;
+
+	if (ret == 0)
+		ret = index_build(table, true);
+	if (ret < 0) {
+		free_marked(table);
+		return ret;
+	}
+	index_publish(table);
+	TAILQ_FOREACH(entry, &table->entries, next)
+		entry->marked = false;
+	return 0;
+}
+
+/*
+ * Remove [start, end) from the entries of `owner`, or of all owners if that is NULL. What remains
+ * of an entry keeps its MR, because posted WQEs may carry its lkey. Returns whether any entry
+ * changed.
+ */
+static bool
+remove_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
+{
+	struct ibex_mr_entry *entry;
+	bool changed = false;
+
 	pthread_mutex_lock(&table->lock);
-	for (uint32_t slot = 0; slot < table->used_slots; slot++)
-		if (table->regions[slot] != NULL && table->regions[slot]->owner != kept_owner)
-			range_remove(table, slot);
+	TAILQ_FOREACH(entry, &table->entries, next) {
+		struct ibex_mr_entry below = *entry, above = *entry;
+
+		if ((owner != NULL && entry->owner != owner) || entry->end <= start ||
+		    entry->start >= end)
+			continue;
+		below.end = start;
+		above.start = end;
+		if (below.start < below.end)
+			entry_insert(table, below);
+		if (above.start < above.end)
+			entry_insert(table, above);
+		entry->marked = changed = true;
+	}
+	if (changed) {
+		index_build(table, false);
+		index_publish(table);
+		__atomic_fetch_add(&table->generation, 1, __ATOMIC_RELEASE);
+		free_marked(table);
+	}
 	pthread_mutex_unlock(&table->lock);
+	return changed;
+}
+
+/* The MR of this owner, or of the heap, that holds all of [start, end); or NULL. */
+static const struct ibex_mr *
+mr_holding(const struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
+{
+	const struct ibex_mr_entry *entry;
+
+	TAILQ_FOREACH(entry, &table->entries, next)
+		if ((entry->owner == owner || entry->owner == &heap_owner) &&
+		    entry->start <= start && end <= entry->end)
+			return entry->mr;
+	return NULL;
+}
+
+/* Register memory of the heap or of a mempool, unless one MR holds all of it already. */
+static int
+add_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
+{
+	int ret = 0;
+
+	pthread_mutex_lock(&table->lock);
+	if (mr_holding(table, owner, start, end) == NULL)
+		ret = finish_addition(table, mr_create(table, owner, start, end));
+	pthread_mutex_unlock(&table->lock);
+	return ret;
 }
 
 static void
@@ -190,7 +358,7 @@ span_extend(struct span_walk *walk, const void *address, size_t length)
 {
 	uintptr_t start = (uintptr_t)address;
 
-	/* A gap of less than a page cannot hide an unmapped one. */
+	/* A gap of less than a page cannot contain an unmapped page, so one MR can span it. */
 	if (start < walk->start || start >= walk->end + getpagesize()) {
 		span_finish(walk);
 		walk->start = start;
@@ -229,44 +397,32 @@ span_walk_run(struct span_walk *walk, bool pinned_buffers)
 static int
 span_register(struct span_walk *walk)
 {
-	return keys_add(walk->port, walk->pool, (void *)walk->start, walk->end - walk->start);
+	return add_range(walk->table, walk->pool, walk->start, walk->end);
 }
 
 static int
-span_compare_key(struct span_walk *walk)
+span_compare_mr(struct span_walk *walk)
 {
-	const struct ibex_key_range *range =
-		range_holding(&walk->port->keys, walk->pool, walk->start, walk->end - walk->start);
+	const struct ibex_mr *mr = mr_holding(walk->table, walk->pool, walk->start, walk->end);
 
-	if (range == NULL || (walk->has_lkey && range->lkey != walk->lkey))
+	if (mr == NULL || (walk->mr != NULL && mr != walk->mr))
 		return -ENOENT;
-	walk->has_lkey = true;
-	walk->lkey = range->lkey;
+	walk->mr = mr;
 	return 0;
 }
 
 bool
-ibex_keys_of_pool(struct ibex_port *port, struct rte_mempool *pool, rte_be32_t *lkey)
+ibex_mr_pool_lkey(struct ibex_mr_table *table, struct rte_mempool *pool, rte_be32_t *lkey)
 {
-	struct span_walk walk = {.port = port, .pool = pool, .visit = span_compare_key};
+	struct span_walk walk = {.table = table, .pool = pool, .visit = span_compare_mr};
+	bool found;
 
-	pthread_mutex_lock(&port->keys.lock);
-	span_walk_run(&walk, ibex_pool_is_pinned(pool));
-	pthread_mutex_unlock(&port->keys.lock);
-	*lkey = walk.lkey;
-	return walk.ret == 0 && walk.has_lkey;
-}
-
-/*
- * Any pool may hold mbufs, but only one that a queue has met is known to. Until then its objects
- * are not looked into, and pinned buffers, which only the mbufs point to, have to wait.
- */
-static int
-add_pool_objects(struct ibex_port *port, struct rte_mempool *pool)
-{
-	struct span_walk walk = {.port = port, .pool = pool, .visit = span_register};
-
-	return (pool->flags & RTE_MEMPOOL_F_NON_IO) != 0 ? 0 : span_walk_run(&walk, false);
+	pthread_mutex_lock(&table->lock);
+	found = span_walk_run(&walk, ibex_pool_is_pinned(pool)) == 0 && walk.mr != NULL;
+	if (found)
+		*lkey = rte_cpu_to_be_32(walk.mr->verbs->lkey);
+	pthread_mutex_unlock(&table->lock);
+	return found;
 }
 
 static void
@@ -278,126 +434,201 @@ add_pool_if_wanted(struct rte_mempool *pool, void *context)
 		span_walk_run(walk, ibex_pool_is_pinned(pool));
 }
 
+/* Walking DPDK's list of mempools keeps the pool from being freed meanwhile. */
 int
-ibex_keys_add_pool(struct ibex_port *port, struct rte_mempool *pool)
+ibex_mr_add_pool(struct ibex_mr_table *table, struct rte_mempool *pool)
 {
-	struct span_walk walk = {.port = port, .pool = pool, .visit = span_register};
+	struct span_walk walk = {.table = table, .pool = pool, .visit = span_register};
 
 	rte_mempool_walk(add_pool_if_wanted, &walk);
 	return walk.ret;
 }
 
+/*
+ * Register the chunks of any mempool. Its objects need not be mbufs, so they are not read. Pinned
+ * external buffers, which only the mbufs point to, must therefore wait for ibex_mr_add_pool().
+ */
 static void
-add_existing_pool(struct rte_mempool *pool, void *port)
+add_pool_chunks(struct rte_mempool *pool, void *table)
 {
-	add_pool_objects(port, pool);
+	struct span_walk walk = {.table = table, .pool = pool, .visit = span_register};
+
+	if ((pool->flags & RTE_MEMPOOL_F_NON_IO) == 0)
+		span_walk_run(&walk, false);
 }
 
 static void
-on_pool_event(enum rte_mempool_event event, struct rte_mempool *pool, void *port)
+on_pool_event(enum rte_mempool_event event, struct rte_mempool *pool, void *table)
 {
 	if (event == RTE_MEMPOOL_EVENT_READY)
-		add_pool_objects(port, pool);
+		add_pool_chunks(pool, table);
 	else if (event == RTE_MEMPOOL_EVENT_DESTROY)
-		keys_remove(port, pool, 0, UINTPTR_MAX);
+		remove_range(table, pool, 0, MAPPED);
 }
 
 static void
-on_heap_event(enum rte_mem_event event, const void *start, size_t length, void *port)
+on_heap_event(enum rte_mem_event event, const void *address, size_t length, void *table)
 {
+	const uintptr_t start = (uintptr_t)address;
+
 	if (event == RTE_MEM_EVENT_ALLOC)
-		keys_add(port, &heap_owner, start, length);
+		add_range(table, &heap_owner, start, start + length);
 	else
-		keys_remove(port, &heap_owner, (uintptr_t)start, (uintptr_t)start + length);
+		remove_range(table, &heap_owner, start, start + length);
 }
 
 static int
-add_heap_run(const struct rte_memseg_list *list, const struct rte_memseg *first, size_t length,
-	     void *context)
+add_heap_segments(const struct rte_memseg_list *list, const struct rte_memseg *first, size_t length,
+		  void *context)
 {
+	const uintptr_t start = (uintptr_t)first->addr;
 	struct span_walk *walk = context;
 
-	/* External memory goes without an event, so it is registered by pool or by mapping. */
+	/* DPDK sends no event when external memory goes, so its pools and mappings register it. */
 	if (!list->external)
-		walk->ret = keys_add(walk->port, &heap_owner, first->addr, length);
+		walk->ret = add_range(walk->table, &heap_owner, start, start + length);
 	return walk->ret;
 }
 
-int
-ibex_keys_track(struct ibex_port *port)
+static void
+unfollow_memory(struct ibex_mr_table *table)
 {
-	struct span_walk heap = {.port = port};
+	rte_mempool_event_callback_unregister(on_pool_event, table);
+	rte_mem_event_callback_unregister(HEAP_CALLBACK_NAME, table);
+	remove_range(table, NULL, 0, MAPPED);
+}
 
-	if (port->keys.tracking)
-		return 0;
-	/* A heap that cannot grow (--legacy-mem, --no-huge) refuses the callback. */
-	if (rte_mem_event_callback_register(HEAP_CALLBACK_NAME, on_heap_event, port) < 0 &&
+static int
+follow_memory(struct ibex_mr_table *table)
+{
+	struct span_walk heap = {.table = table};
+
+	/* A heap that cannot grow (--legacy-mem, --no-huge) does not take the callback. */
+	if (rte_mem_event_callback_register(HEAP_CALLBACK_NAME, on_heap_event, table) < 0 &&
 	    rte_errno != ENOTSUP)
-		return ibex_refusal(port, rte_errno, "follow DPDK's heap");
-	port->keys.tracking = true;
-	rte_memseg_contig_walk(add_heap_run, &heap);
-	if (heap.ret == 0 && rte_mempool_event_callback_register(on_pool_event, port) < 0)
-		heap.ret = ibex_refusal(port, rte_errno, "follow DPDK's mempools");
-	if (heap.ret < 0) {
-		ibex_keys_untrack(port);
-		return heap.ret;
+		return ibex_log_error(name_of(table), rte_errno, "follow DPDK's heap");
+	rte_memseg_contig_walk(add_heap_segments, &heap);
+	if (heap.ret == 0 && rte_mempool_event_callback_register(on_pool_event, table) < 0)
+		heap.ret = ibex_log_error(name_of(table), rte_errno, "follow DPDK's mempools");
+	if (heap.ret < 0)
+		unfollow_memory(table);
+	else
+		rte_mempool_walk(add_pool_chunks, table);
+	return heap.ret;
+}
+
+int
+ibex_mr_table_get(struct ibex_mr_table *table)
+{
+	int ret = 0;
+
+	pthread_mutex_lock(&table->users_lock);
+	if (table->users == 0)
+		ret = follow_memory(table);
+	if (ret == 0)
+		table->users++;
+	pthread_mutex_unlock(&table->users_lock);
+	return ret;
+}
+
+void
+ibex_mr_table_put(struct ibex_mr_table *table)
+{
+	pthread_mutex_lock(&table->users_lock);
+	if (--table->users == 0)
+		unfollow_memory(table);
+	pthread_mutex_unlock(&table->users_lock);
+}
+
+/*
+ * Map the first part of [*start, end), and advance *start beyond it. What any owner has mapped
+ * already shares that MR, so that an address never has two lkeys of which one may go early.
+ */
+static int
+map_part(struct ibex_mr_table *table, const void *owner, uintptr_t *start, uintptr_t end)
+{
+	struct ibex_mr_entry part = {.start = *start, .owner = owner, .marked = true};
+	const struct ibex_mr_entry *entry;
+
+	TAILQ_FOREACH(entry, &table->entries, next)
+		if (entry->end > part.start)
+			break;
+	if (entry == NULL || entry->start > part.start) {
+		*start = entry != NULL ? RTE_MIN(end, entry->start) : end;
+		return mr_create(table, owner, part.start, *start);
 	}
-	rte_mempool_walk(add_existing_pool, port);
-	return 0;
+	*start = part.end = RTE_MIN(end, entry->end);
+	part.mr = entry->mr;
+	return entry->owner == owner ? 0 : entry_insert(table, part);
 }
 
-void
-ibex_keys_untrack(struct ibex_port *port)
+static int
+map_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
 {
-	if (!port->keys.tracking)
-		return;
-	rte_mempool_event_callback_unregister(on_pool_event, port);
-	rte_mem_event_callback_unregister(HEAP_CALLBACK_NAME, port);
-	keys_remove_all_except(&port->keys, &application_owner);
-	port->keys.tracking = false;
-}
-
-int
-ibex_keys_map(struct ibex_port *port, void *start, size_t length)
-{
-	return keys_add(port, &application_owner, start, length);
-}
-
-int
-ibex_keys_unmap(struct ibex_port *port, void *start, size_t length)
-{
-	uintptr_t address = (uintptr_t)start;
-
-	return keys_remove(port, &application_owner, address, address + length) > 0 ? 0 : -EINVAL;
-}
-
-void
-ibex_keys_renew(struct ibex_port *port)
-{
-	struct ibex_key_table *table = &port->keys;
+	int ret = 0;
 
 	pthread_mutex_lock(&table->lock);
-	for (uint32_t slot = 0; slot < table->used_slots; slot++) {
-		const struct ibex_key_range range = table->ranges[slot];
-
-		if (table->regions[slot] == NULL)
-			continue;
-		/* The new range gets this slot or an earlier one. */
-		range_remove(table, slot);
-		region_create(port, &application_owner, (void *)range.start, range.length);
-	}
+	while (start < end && ret == 0)
+		ret = map_part(table, owner, &start, end);
+	ret = finish_addition(table, ret);
 	pthread_mutex_unlock(&table->lock);
+	return ret;
+}
+
+int
+ibex_mr_map(struct ibex_mr_table *table, const void *owner, void *address, size_t length)
+{
+	const uintptr_t start = (uintptr_t)address | MAPPED;
+
+	/* This catches both an empty range and one that wraps. */
+	if (start + length <= start)
+		return ibex_log_error(name_of(table), EINVAL, "map %zu bytes", length);
+	return map_range(table, owner, start, start + length);
+}
+
+int
+ibex_mr_unmap(struct ibex_mr_table *table, const void *owner, void *address, size_t length)
+{
+	const uintptr_t start = (uintptr_t)address | MAPPED;
+
+	return remove_range(table, owner, start, start + length) ? 0 : -EINVAL;
 }
 
 void
-ibex_keys_init(struct ibex_port *port)
+ibex_mr_unmap_all(struct ibex_mr_table *table, const void *owner)
 {
-	pthread_mutex_init(&port->keys.lock, NULL);
+	remove_range(table, owner, MAPPED, UINTPTR_MAX);
 }
 
 void
-ibex_keys_fini(struct ibex_port *port)
+ibex_mr_move_mappings(struct ibex_mr_table *from, struct ibex_mr_table *to, const void *owner)
 {
-	keys_remove_all_except(&port->keys, NULL);
-	pthread_mutex_destroy(&port->keys.lock);
+	const struct ibex_mr_entry *entry;
+
+	if (from == to)
+		return;
+	pthread_mutex_lock(&from->lock);
+	TAILQ_FOREACH(entry, &from->entries, next)
+		if (entry->owner == owner)
+			map_range(to, owner, entry->start, entry->end);
+	pthread_mutex_unlock(&from->lock);
+	ibex_mr_unmap_all(from, owner);
+}
+
+void
+ibex_mr_table_init(struct ibex_mr_table *table, struct ibv_pd *pd)
+{
+	table->pd = pd;
+	TAILQ_INIT(&table->entries);
+	pthread_mutex_init(&table->lock, NULL);
+	pthread_mutex_init(&table->users_lock, NULL);
+	for (size_t i = 0; i < IBEX_MAX_MR_RANGES; i++)
+		table->index[0][i].start = table->index[1][i].start = UINTPTR_MAX;
+}
+
+void
+ibex_mr_table_fini(struct ibex_mr_table *table)
+{
+	pthread_mutex_destroy(&table->users_lock);
+	pthread_mutex_destroy(&table->lock);
 }

@@ -2,7 +2,14 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Memory keys: the adapter reaches only memory that was registered, and under its key. */
+/*
+ * Memory regions. The adapter reaches only memory that has been registered, and each data segment
+ * of a WQE must carry the lkey of its MR. Registering takes a system call, which a burst may not
+ * make. So the driver registers DPDK's heap and mempools ahead of their use, once for each device.
+ *
+ * A burst finds an lkey in three steps, none of which locks: the range that its queue used last,
+ * the queue's few recent ranges, and the device's sorted index.
+ */
 
 #ifndef IBEX_MR_H
 #define IBEX_MR_H
@@ -10,88 +17,110 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/queue.h>
 
 #include <rte_byteorder.h>
-#include <rte_mempool.h>
+#include <rte_mbuf.h>
 
-#define IBEX_MAX_KEY_RANGES 4096
-#define IBEX_KEY_CACHE_SIZE 4
+/* The size of a device's index, which must be a power of two. */
+#define IBEX_MAX_MR_RANGES 4096
+#define IBEX_MR_CACHE_SIZE 4
 
-struct ibex_port;
-struct ibex_region;
+struct ibv_pd;
 
-struct ibex_key_range {
+/* Addresses that have one lkey. */
+struct ibex_mr_range {
 	uintptr_t start;
-	size_t length; /* 0 in a free slot */
+	size_t length; /* 0 in an unused entry */
 	rte_be32_t lkey;
 };
 
-/*
- * Bursts read the table without a lock. A range never changes while it is in its slot, and each
- * removal advances the generation, which voids every queue's cache and any lookup under way.
- */
-struct ibex_key_table {
+struct ibex_mr_table {
+	/* This advances whenever an lkey becomes invalid, and so voids every queue's cache. */
 	uint32_t generation;
-	uint32_t used_slots; /* no range lies at or above this slot */
-	struct ibex_key_range ranges[IBEX_MAX_KEY_RANGES];
+	/* Bursts search index[version % 2]. A writer fills the other copy, then advances this. */
+	uint32_t version;
+	struct ibex_mr_range index[2][IBEX_MAX_MR_RANGES];
 
-	pthread_mutex_t lock; /* among writers */
-	bool tracking; /* DPDK's heap and mempools are registered as they come and go */
-	struct ibex_region *regions[IBEX_MAX_KEY_RANGES];
+	/* The rest belongs to the primary process, and `lock` keeps its writers apart. */
+	pthread_mutex_t lock;
+	struct ibv_pd *pd;
+	TAILQ_HEAD(, ibex_mr_entry) entries;
+
+	pthread_mutex_t users_lock;
+	unsigned int users; /* The heap and the mempools are registered while this is not 0. */
 };
 
-/* One queue's recently used ranges. */
-struct ibex_key_cache {
-	/* A segment of any length that starts below start + safe_length has this key. */
+/* The ranges that one queue has used lately. Only the queue's bursts touch it. */
+struct ibex_mr_cache {
+	/* A segment of up to 64 KiB that starts in [start, start + safe_length) has this lkey. */
 	uintptr_t start;
 	size_t safe_length;
 	rte_be32_t lkey;
 
 	uint32_t generation;
-	const struct ibex_key_table *table;
+	const struct ibex_mr_table *table;
 	unsigned int next_victim;
-	struct ibex_key_range recent[IBEX_KEY_CACHE_SIZE];
+	struct ibex_mr_range recent[IBEX_MR_CACHE_SIZE];
 };
 
-void ibex_keys_init(struct ibex_port *port);
-void ibex_keys_fini(struct ibex_port *port);
-
-/* Register all memory that packets may lie in, and keep that true: bursts cannot register. */
-int ibex_keys_track(struct ibex_port *port);
-void ibex_keys_untrack(struct ibex_port *port);
-
-/* Register the buffers of a pool, unless it has gone or they have keys already. */
-int ibex_keys_add_pool(struct ibex_port *port, struct rte_mempool *pool);
-
-/* Whether all buffers of a pool have one key, which is then stored. */
-bool ibex_keys_of_pool(struct ibex_port *port, struct rte_mempool *pool, rte_be32_t *lkey);
-
-/* Memory that the application announces with rte_dev_dma_map(). */
-int ibex_keys_map(struct ibex_port *port, void *start, size_t length);
-int ibex_keys_unmap(struct ibex_port *port, void *start, size_t length);
-/* Register it with a port's new adapter. Nothing may be tracked. */
-void ibex_keys_renew(struct ibex_port *port);
-
-void ibex_key_cache_reset(struct ibex_key_cache *cache, const struct ibex_key_table *table);
+/* The table starts zeroed. It must have no user and no mapping left at its end. */
+void ibex_mr_table_init(struct ibex_mr_table *table, struct ibv_pd *pd);
+void ibex_mr_table_fini(struct ibex_mr_table *table);
 
 /*
- * Make the cache's key that of `address`. Returns how many of the `length` bytes it covers: fewer
- * when the buffer runs on into another range, and 0 when the address has no key.
+ * The first user registers the heap and all mempools, and follows them as they grow, appear and
+ * go. The last user to leave deregisters them.
  */
-uint32_t ibex_key_lookup(struct ibex_key_cache *cache, uintptr_t address, uint32_t length);
+int ibex_mr_table_get(struct ibex_mr_table *table);
+void ibex_mr_table_put(struct ibex_mr_table *table);
+
+/* Register the data buffers of an mbuf pool, unless it has been freed or they have lkeys. */
+int ibex_mr_add_pool(struct ibex_mr_table *table, struct rte_mempool *pool);
+
+/* Returns whether all data buffers of a pool have the same lkey, and stores it if so. */
+bool ibex_mr_pool_lkey(struct ibex_mr_table *table, struct rte_mempool *pool, rte_be32_t *lkey);
+
+/*
+ * Memory that the application maps with rte_dev_dma_map(). It stays registered until each `owner`
+ * that mapped it has unmapped it, whether or not the table has users. Unmapping returns -EINVAL if
+ * the owner had mapped none of that memory.
+ */
+int ibex_mr_map(struct ibex_mr_table *table, const void *owner, void *start, size_t length);
+int ibex_mr_unmap(struct ibex_mr_table *table, const void *owner, void *start, size_t length);
+void ibex_mr_unmap_all(struct ibex_mr_table *table, const void *owner);
+/* Move an owner's mappings to the table of another device. */
+void ibex_mr_move_mappings(struct ibex_mr_table *from, struct ibex_mr_table *to, const void *owner);
+
+void ibex_mr_cache_reset(struct ibex_mr_cache *cache, const struct ibex_mr_table *table);
+
+/*
+ * Set cache->lkey to the lkey of `address`. Returns how many of the `length` bytes that lkey
+ * covers: fewer if the buffer runs on into another MR, and 0 if the address is not registered.
+ */
+uint32_t ibex_mr_lookup(struct ibex_mr_cache *cache, uintptr_t address, uint32_t length);
 
 static inline bool
-ibex_key_cache_is_stale(const struct ibex_key_cache *cache)
+ibex_mr_cache_is_stale(const struct ibex_mr_cache *cache)
 {
 	return cache->generation != __atomic_load_n(&cache->table->generation, __ATOMIC_RELAXED);
 }
 
-/* Whether one key covers the whole segment. It is then in cache->lkey. */
+/*
+ * Returns whether one lkey covers the whole segment, and leaves it in cache->lkey. An address below
+ * `start` makes the unsigned difference huge, so one comparison tests both ends of the range.
+ */
 static inline bool
-ibex_key_covers(struct ibex_key_cache *cache, uintptr_t address, uint16_t length)
+ibex_mr_covers(struct ibex_mr_cache *cache, uintptr_t address, uint16_t length)
 {
 	return likely(address - cache->start < cache->safe_length) ||
-	       ibex_key_lookup(cache, address, length) == length;
+	       ibex_mr_lookup(cache, address, length) == length;
+}
+
+static inline bool
+ibex_pool_is_pinned(struct rte_mempool *pool)
+{
+	return (rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0;
 }
 
 #endif /* IBEX_MR_H */

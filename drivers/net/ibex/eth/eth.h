@@ -8,10 +8,10 @@
 #define ETH_H
 
 #include "eth_filter.h"
-#include "flow/ibex_flow_tables.h"
 #include "eth_netdev.h"
+#include "flow/ibex_flow_tables.h"
 
-struct ibex_ethernet {
+struct ibex_eth {
 	bool steering; /* the rules are in the adapter */
 	LIST_HEAD(, ibex_target) targets;
 	TAILQ_HEAD(, rte_flow) flows;
@@ -36,7 +36,18 @@ void ibex_steering_stop(struct ibex_port *port);
 /* The control thread's work: give broken queues new objects. It always returns false. */
 bool ibex_ethernet_rebuild(struct ibex_port *port);
 
-/* True, and logged, if the port runs IPoIB and so lacks a feature. */
-bool ibex_lacks_ethernet(const struct ibex_port *port, const char *feature);
+/* The ethdev operations. */
+int ibex_vlan_offloads_change(struct rte_eth_dev *dev, int changed);
+void ibex_vlan_strip_queue_set(struct rte_eth_dev *dev, uint16_t index, int on);
+int ibex_set_link_up(struct rte_eth_dev *dev);
+int ibex_set_link_down(struct rte_eth_dev *dev);
+
+extern const struct ibex_link_ops ibex_eth_link_ops;
+
+static inline struct ibex_eth *
+ibex_eth_of(const struct ibex_port *port)
+{
+	return port->link_priv;
+}
 
 #endif /* ETH_H */

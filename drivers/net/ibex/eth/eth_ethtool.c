@@ -79,15 +79,13 @@ call(const struct rte_eth_dev *dev, void *command, const char *feature)
 	const struct ibex_port *port = ibex_port_of(dev);
 	int ret;
 
-	if (ibex_lacks_ethernet(port, feature))
-		return -ENOTSUP;
 	ret = ibex_netdev_ethtool(port, command);
 	if (ret == -EPERM)
 		PORT_LOG(ERR, port, "cannot read %s: run as root, or with CAP_NET_ADMIN", feature);
 	else if (ret == -EIO && *(const uint32_t *)command == ETHTOOL_GMODULEINFO)
 		PORT_LOG(ERR, port, "cannot read a module's EEPROM: is one plugged in?");
 	else if (ret < 0)
-		ibex_refusal(port, -ret, "read %s", feature);
+		PORT_ERROR(port, -ret, "read %s", feature);
 	return ret;
 }
 
@@ -118,8 +116,6 @@ ibex_flow_control_set(struct rte_eth_dev *dev, struct rte_eth_fc_conf *conf)
 			 "the adapter does not negotiate flow control: clear autoneg");
 		return -EINVAL;
 	}
-	if (ibex_lacks_ethernet(ibex_port_of(dev), "flow control"))
-		return -ENOTSUP;
 	return ibex_netdev_set(ibex_port_of(dev), IBEX_NETDEV_PAUSE,
 			       (rx ? IBEX_PAUSE_RX : 0) | (tx ? IBEX_PAUSE_TX : 0));
 }

@@ -7,6 +7,7 @@
 
 #include "eth.h"
 #include "eth_netdev.h"
+#include "port/ibex_rx_offload.h"
 
 #define ANY_VLAN UINT16_MAX
 #define NO_VLAN (UINT16_MAX - 1)
@@ -36,7 +37,7 @@ install(struct ibex_port *port, struct ibex_filter_rule *entry)
 		.priority = ibex_filter_priority(port),
 		.shifted = pattern->shifted,
 		.untagged = pattern->vlan == NO_VLAN,
-		.spread = &port->ethernet->spread,
+		.spread = &ibex_eth_of(port)->spread,
 	};
 	struct ibv_flow_spec_eth *eth =
 		&ibex_match_require(&request.match, IBEX_LAYER_ETHERNET, IBV_FLOW_SPEC_ETH)->eth;
@@ -55,22 +56,22 @@ static int
 want(struct ibex_port *port, struct rte_ether_addr address, struct rte_ether_addr mask,
      uint16_t vlan)
 {
-	const struct pattern pattern = {address, mask, vlan, port->ethernet->shifted};
+	const struct pattern pattern = {address, mask, vlan, ibex_eth_of(port)->shifted};
 	struct ibex_filter_rule *entry;
 
-	TAILQ_FOREACH(entry, &port->ethernet->filter_rules, next)
+	TAILQ_FOREACH(entry, &ibex_eth_of(port)->filter_rules, next)
 		if (memcmp(&entry->pattern, &pattern, sizeof(pattern)) == 0) {
 			entry->wanted_after = true;
-			TAILQ_REMOVE(&port->ethernet->filter_rules, entry, next);
-			TAILQ_INSERT_TAIL(&port->ethernet->filter_rules, entry, next);
+			TAILQ_REMOVE(&ibex_eth_of(port)->filter_rules, entry, next);
+			TAILQ_INSERT_TAIL(&ibex_eth_of(port)->filter_rules, entry, next);
 			return 0;
 		}
 	entry = calloc(1, sizeof(*entry));
 	if (entry == NULL)
-		return ibex_refusal(port, ENOMEM, "create a steering rule");
+		return PORT_ERROR(port, ENOMEM, "create a steering rule");
 	entry->pattern = pattern;
 	entry->wanted_after = true;
-	TAILQ_INSERT_TAIL(&port->ethernet->filter_rules, entry, next);
+	TAILQ_INSERT_TAIL(&ibex_eth_of(port)->filter_rules, entry, next);
 	return install(port, entry);
 }
 
@@ -93,14 +94,14 @@ want_on_vlans(struct ibex_port *port, const struct ibex_filter *filter,
 	if (!filter->vlan_filtering || listed_vlans(filter) == 0)
 		return want(port, address, mask, ANY_VLAN);
 	/* These rules would add nothing to that for all multicast, but take room beside it. */
-	if (filter->all_multicast && port->adapter.is_mlx5 && rte_is_multicast_ether_addr(&address))
+	if (filter->all_multicast && port->dev->is_mlx5 && rte_is_multicast_ether_addr(&address))
 		return 0;
 	/* A tag with ID 0 gives only a priority: IEEE 802.1Q has such a frame on no VLAN. */
 	for (size_t vlan = 0; vlan < RTE_DIM(filter->vlans) && ret == 0; vlan++)
 		if (filter->vlans[vlan] || vlan == 0)
 			ret = want(port, address, mask, vlan);
 	/* A rule of mlx4 has no field for the presence of a tag, so ID 0 is all that it can ask. */
-	return ret < 0 || !port->adapter.is_mlx5 ? ret : want(port, address, mask, NO_VLAN);
+	return ret < 0 || !port->dev->is_mlx5 ? ret : want(port, address, mask, NO_VLAN);
 }
 
 static int
@@ -115,10 +116,10 @@ want_all(struct ibex_port *port, const struct ibex_filter *filter)
 	if (filter->promiscuous || filter->all_multicast)
 		ret = want(port, group, group, ANY_VLAN);
 	/* On mlx4 that rule gets only what the kernel's own rules leave. */
-	if (ret < 0 || (filter->promiscuous && port->adapter.is_mlx5))
+	if (ret < 0 || (filter->promiscuous && port->dev->is_mlx5))
 		return ret;
 	ret = want_on_vlans(port, filter, ones, ones);
-	if (ret == 0 && port->adapter.is_mlx5)
+	if (ret == 0 && port->dev->is_mlx5)
 		ret = want_on_vlans(port, filter, ipv6_multicast, two_bytes);
 	for (size_t i = 0; i < RTE_DIM(filter->addresses) && ret == 0; i++)
 		if (!rte_is_zero_ether_addr(&filter->addresses[i]))
@@ -131,7 +132,7 @@ static void
 settle(struct ibex_port *port, bool succeeded)
 {
 	struct ibex_filter_rule *entry =
-		TAILQ_LAST(&port->ethernet->filter_rules, ibex_filter_rules);
+		TAILQ_LAST(&ibex_eth_of(port)->filter_rules, ibex_filter_rules);
 
 	for (struct ibex_filter_rule *earlier; entry != NULL; entry = earlier) {
 		earlier = TAILQ_PREV(entry, ibex_filter_rules, next);
@@ -141,7 +142,7 @@ settle(struct ibex_port *port, bool succeeded)
 			continue;
 		}
 		ibex_rule_remove(&entry->rule);
-		TAILQ_REMOVE(&port->ethernet->filter_rules, entry, next);
+		TAILQ_REMOVE(&ibex_eth_of(port)->filter_rules, entry, next);
 		free(entry);
 	}
 }
@@ -150,7 +151,7 @@ settle(struct ibex_port *port, bool succeeded)
 static int
 apply(struct ibex_port *port, const struct ibex_filter *filter)
 {
-	int ret = port->ethernet->steering && !filter->isolated ? want_all(port, filter) : 0;
+	int ret = ibex_eth_of(port)->steering && !filter->isolated ? want_all(port, filter) : 0;
 
 	if (ret == -ENOSPC && port->data->dev_started)
 		PORT_LOG(ERR, port,
@@ -164,7 +165,7 @@ apply(struct ibex_port *port, const struct ibex_filter *filter)
 static int
 tell_switch(struct ibex_port *port, const struct ibex_filter *filter)
 {
-	struct ibex_ethernet *ethernet = port->ethernet;
+	struct ibex_eth *ethernet = ibex_eth_of(port);
 	uint16_t flags = (filter->promiscuous ? IFF_PROMISC : 0) |
 			 (filter->all_multicast ? IFF_ALLMULTI : 0);
 	int ret;
@@ -191,7 +192,7 @@ entries_of_a_rule(const struct ibex_port *port, const struct ibex_spread *spread
 {
 	unsigned int on_ports = 0, on_addresses = 0;
 
-	for (int i = 0; i < IBEX_RSS_CLASSES && port->adapter.is_mlx5; i++) {
+	for (int i = 0; i < IBEX_RSS_CLASSES && port->dev->is_mlx5; i++) {
 		const bool is_hashed = ibex_rss_fields(spread, &ibex_rss_classes[i]) != 0;
 
 		if (ibex_rss_classes[i].ports_spec != 0)
@@ -225,7 +226,7 @@ ibex_filter_check_size(const struct ibex_port *port, const struct ibex_filter *f
 int
 ibex_filter_change(struct ibex_port *port, const struct ibex_filter *filter)
 {
-	int ret = ibex_filter_check_size(port, filter, &port->ethernet->spread);
+	int ret = ibex_filter_check_size(port, filter, &ibex_eth_of(port)->spread);
 
 	if (ret < 0)
 		return ret;
@@ -234,10 +235,10 @@ ibex_filter_change(struct ibex_port *port, const struct ibex_filter *filter)
 	if (ret == 0)
 		ret = apply(port, filter);
 	if (ret == 0)
-		port->ethernet->filter = *filter;
+		ibex_eth_of(port)->filter = *filter;
 	pthread_mutex_unlock(&port->queues_lock);
 	if (ret < 0)
-		tell_switch(port, &port->ethernet->filter);
+		tell_switch(port, &ibex_eth_of(port)->filter);
 	return ret;
 }
 
@@ -248,7 +249,7 @@ ibex_filter_change(struct ibex_port *port, const struct ibex_filter *filter)
 int
 ibex_filter_respread(struct ibex_port *port, const struct ibex_spread *spread)
 {
-	struct ibex_ethernet *ethernet = port->ethernet;
+	struct ibex_eth *ethernet = ibex_eth_of(port);
 	const struct ibex_spread former = ethernet->spread;
 	int ret = ibex_filter_check_size(port, &ethernet->filter, spread);
 
@@ -275,13 +276,13 @@ filters_vlans(const struct ibex_port *port)
 void
 ibex_filter_follow_conf(struct ibex_port *port)
 {
-	port->ethernet->filter.vlan_filtering = filters_vlans(port);
+	ibex_eth_of(port)->filter.vlan_filtering = filters_vlans(port);
 }
 
 int
 ibex_filter_start(struct ibex_port *port)
 {
-	return apply(port, &port->ethernet->filter);
+	return apply(port, &ibex_eth_of(port)->filter);
 }
 
 void
@@ -297,10 +298,10 @@ ibex_mac_addr_add(struct rte_eth_dev *dev, struct rte_ether_addr *mac, uint32_t 
 	struct ibex_port *port = ibex_port_of(dev);
 	struct ibex_filter filter;
 
-	/* That is the address that the port has, and all that ethdev lets an IPoIB port add. */
+	/* Index 0 is the default address, which the port has already. */
 	if (index == 0)
 		return 0;
-	filter = port->ethernet->filter;
+	filter = ibex_eth_of(port)->filter;
 	filter.addresses[index] = *mac;
 	return ibex_filter_change(port, &filter);
 }
@@ -317,14 +318,12 @@ ibex_multicast_list_set(struct rte_eth_dev *dev, struct rte_ether_addr *list, ui
 	struct ibex_port *port = ibex_port_of(dev);
 	struct ibex_filter filter;
 
-	if (ibex_lacks_ethernet(port, "a multicast list"))
-		return -ENOTSUP;
 	if (count > IBEX_MAX_MULTICAST) {
 		PORT_LOG(ERR, port, "the multicast list holds %u addresses: enable allmulticast",
 			 IBEX_MAX_MULTICAST);
 		return -ENOSPC;
 	}
-	filter = port->ethernet->filter;
+	filter = ibex_eth_of(port)->filter;
 	memset(&filter.addresses[IBEX_MAX_UNICAST], 0, IBEX_MAX_MULTICAST * sizeof(*list));
 	for (uint32_t i = 0; i < count; i++) {
 		if (!rte_is_multicast_ether_addr(&list[i])) {
@@ -344,7 +343,7 @@ int
 ibex_vlan_filter_set(struct rte_eth_dev *dev, uint16_t vlan, int on)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	struct ibex_filter filter = port->ethernet->filter;
+	struct ibex_filter filter = ibex_eth_of(port)->filter;
 
 	filter.vlans[vlan] = on;
 	return ibex_filter_change(port, &filter);
@@ -358,7 +357,44 @@ ibex_vlan_offload_set(struct rte_eth_dev *dev, int changed)
 
 	if ((changed & RTE_ETH_VLAN_FILTER_MASK) == 0)
 		return 0;
-	filter = port->ethernet->filter;
+	filter = ibex_eth_of(port)->filter;
 	filter.vlan_filtering = filters_vlans(port);
 	return ibex_filter_change(port, &filter);
+}
+
+/* ethdev leaves it to us to know whether the port has this offload. */
+void
+ibex_vlan_strip_queue_set(struct rte_eth_dev *dev, uint16_t index, int on)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+
+	if (dev->data->rx_queues[index] == NULL)
+		PORT_LOG(ERR, port, "Rx queue %u is not set up: set it up first", index);
+	else
+		ibex_rxq_set_vlan_strip(dev->data->rx_queues[index], on);
+}
+
+int
+ibex_vlan_offloads_change(struct rte_eth_dev *dev, int changed)
+{
+	bool on = (dev->data->dev_conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) != 0;
+	uint16_t queues = (changed & RTE_ETH_VLAN_STRIP_MASK) != 0 ? dev->data->nb_rx_queues : 0;
+	bool before[IBEX_MAX_QUEUES] = {false};
+	uint16_t done;
+	int ret = 0;
+
+	for (done = 0; done < queues && ret == 0; done++) {
+		struct ibex_rxq *rxq = dev->data->rx_queues[done];
+
+		if (rxq == NULL)
+			continue;
+		before[done] = (rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) != 0;
+		ret = ibex_rxq_set_vlan_strip(rxq, on);
+	}
+	if (ret == 0)
+		ret = ibex_vlan_offload_set(dev, changed);
+	while (ret < 0 && done-- > 0)
+		if (dev->data->rx_queues[done] != NULL)
+			ibex_rxq_set_vlan_strip(dev->data->rx_queues[done], before[done]);
+	return ret;
 }

@@ -90,7 +90,7 @@ write_pause(const struct ibex_port *port, unsigned int index, const char *name, 
 	if (ret == -EPERM)
 		PORT_LOG(ERR, port, "cannot set flow control: run as root, or with CAP_NET_ADMIN");
 	else if (ret < 0)
-		ibex_refusal(port, -ret, "set flow control on %s", name);
+		PORT_ERROR(port, -ret, "set flow control on %s", name);
 	return ret;
 }
 
@@ -131,7 +131,7 @@ write_setting(const struct ibex_port *port, unsigned int index, const char *name
 			"changing %s needs CAP_NET_ADMIN: grant it, or first run: ip link set %s %s",
 			name, name, words);
 	else if (ret < 0)
-		ibex_refusal(port, -ret, "set %s %s", name, words);
+		PORT_ERROR(port, -ret, "set %s %s", name, words);
 	return ret;
 }
 
@@ -234,7 +234,7 @@ ibex_netdev_open(struct ibex_port *port, struct ibex_netdev *netdev, struct rte_
 	}
 	ret = ibmgmt_netdev_get(index, &state);
 	if (ret < 0)
-		return ibex_refusal(port, -ret, "query the netdev of %s", name);
+		return PORT_ERROR(port, -ret, "query the netdev of %s", name);
 	ret = ibex_share_open(port);
 	if (ret < 0)
 		return ret;
@@ -275,7 +275,7 @@ ibex_netdev_close(struct ibex_port *port, struct ibex_netdev *netdev)
 				move_setting(port, netdev, setting, &survey,
 					     released_value(setting, &survey));
 			else if (ret != -ENODEV)
-				ibex_refusal(port, -ret, "restore the netdev's settings");
+				PORT_ERROR(port, -ret, "restore the netdev's settings");
 		}
 		/* A child of this process may keep the descriptor, and with it the locks. */
 		ibex_share_withdraw(netdev->share_fd, setting);
@@ -289,7 +289,7 @@ ibex_netdev_close(struct ibex_port *port, struct ibex_netdev *netdev)
 static int
 follow_netdev(struct ibex_port *port)
 {
-	struct ibex_netdev *netdev = &port->ethernet->netdev;
+	struct ibex_netdev *netdev = &ibex_eth_of(port)->netdev;
 	const unsigned int index = ibmgmt_port_netdev(port->mgmt, NULL);
 
 	return index == 0 || index == netdev->index ? 0 : ibex_netdev_reopen(port);
@@ -303,8 +303,8 @@ ibex_netdev_reopen(struct ibex_port *port)
 
 	if (ret < 0)
 		return ret;
-	ibex_netdev_close(port, &port->ethernet->netdev);
-	port->ethernet->netdev = fresh;
+	ibex_netdev_close(port, &ibex_eth_of(port)->netdev);
+	ibex_eth_of(port)->netdev = fresh;
 	return 0;
 }
 
@@ -312,7 +312,7 @@ static int
 change_setting(struct ibex_port *port, enum ibex_netdev_setting setting, uint64_t value,
 	       bool at_least)
 {
-	struct ibex_netdev *netdev = &port->ethernet->netdev;
+	struct ibex_netdev *netdev = &ibex_eth_of(port)->netdev;
 	struct survey survey;
 	uint64_t target = value;
 	int ret = follow_netdev(port);
@@ -322,8 +322,8 @@ change_setting(struct ibex_port *port, enum ibex_netdev_setting setting, uint64_
 	lock_netdev(netdev);
 	ret = survey_setting(netdev, setting, &survey);
 	if (ret < 0) {
-		ibex_refusal(port, -ret, "query the netdev of %s",
-			     rte_ibmgmt_port_info(port->mgmt)->name);
+		PORT_ERROR(port, -ret, "query the netdev of %s",
+			   rte_ibmgmt_port_info(port->mgmt)->name);
 		goto unlock;
 	}
 	if (at_least) {

@@ -31,10 +31,10 @@ ibex_share_open(const struct ibex_port *port)
 	char path[PATH_MAX];
 	int fd;
 
-	snprintf(path, sizeof(path), "%s/ports/%u", port->adapter.context->device->ibdev_path,
-		 port->adapter.port_num);
+	snprintf(path, sizeof(path), "%s/ports/%u", port->dev->context->device->ibdev_path,
+		 port->port_num);
 	fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 ? ibex_refusal(port, errno, "open %s", path) : fd;
+	return fd < 0 ? PORT_ERROR(port, errno, "open %s", path) : fd;
 }
 
 /* A process that is stopped while it has the lock must not stop this one for good. */

@@ -13,9 +13,8 @@ rebuild_txq(struct ibex_port *port, struct ibex_txq *txq)
 	if (!ibex_queue_wants_rebuild(&txq->queue) || !ibex_queue_park(&txq->queue) ||
 	    ibex_queue_state(&txq->queue) == IBEX_QUEUE_STOPPED)
 		return;
-	port->datapath->txq_abandon(txq);
-	port->adapter.ring_socket = txq->queue.socket;
-	ibex_queue_rebuild_done(&txq->queue, port->datapath->txq_start(txq));
+	ibex_txq_ops(port)->abandon(txq);
+	ibex_queue_rebuild_done(&txq->queue, ibex_txq_ops(port)->start(txq));
 }
 
 /* Returns whether there are broken Rx queues, and all of them are parked. */
@@ -30,7 +29,7 @@ park_rxqs(struct ibex_port *port)
 		struct ibex_queue *queue = port->data->rx_queues[i];
 
 		/* mlx4 spreads only over a range of WQ numbers, so one new WQ needs all new. */
-		if (port->adapter.is_mlx4)
+		if (port->dev->rss_needs_range)
 			ibex_queue_set_broken(queue, true);
 		if (ibex_queue_is_broken(queue))
 			ready &= ibex_queue_wants_rebuild(queue) && ibex_queue_park(queue);
@@ -47,16 +46,17 @@ replace_wqs(struct ibex_port *port)
 	ibex_steering_stop(port);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++)
 		if (ibex_queue_is_broken(port->data->rx_queues[i]))
-			port->datapath->rxq_abandon(port->data->rx_queues[i]);
+			ibex_rxq_ops(port)->abandon(port->data->rx_queues[i]);
+	pthread_mutex_lock(&port->dev->wq_lock);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
 		if (!ibex_queue_is_broken(&rxq->queue))
 			continue;
 		rxq->interrupts = 0;
-		port->adapter.ring_socket = rxq->queue.socket;
-		ret = port->datapath->rxq_start(rxq);
+		ret = ibex_rxq_ops(port)->start(rxq);
 	}
+	pthread_mutex_unlock(&port->dev->wq_lock);
 	return ret < 0 ? ret : ibex_steering_start(port);
 }
 

@@ -18,7 +18,7 @@ counters_create(struct ibex_port *port, struct rte_flow *flow)
 	static const enum ibv_counter_description points[] = {IBV_COUNTER_PACKETS,
 							      IBV_COUNTER_BYTES};
 	struct ibv_counters *counters =
-		ibv_create_counters(port->adapter.context, &(struct ibv_counters_init_attr){0});
+		ibv_create_counters(port->dev->context, &(struct ibv_counters_init_attr){0});
 	int error = counters == NULL ? errno : 0;
 
 	flow->request.counters = counters;
@@ -27,7 +27,7 @@ counters_create(struct ibex_port *port, struct rte_flow *flow)
 			counters,
 			&(struct ibv_counter_attach_attr){.counter_desc = points[i], .index = i},
 			NULL);
-	return error != 0 ? ibex_refusal(port, error, "create a flow counter") : 0;
+	return error != 0 ? PORT_ERROR(port, error, "create a flow counter") : 0;
 }
 
 /* If the device has failed, the total stays what it was at the last read. */
@@ -95,7 +95,7 @@ ibex_flows_start(struct ibex_port *port)
 {
 	struct rte_flow *flow;
 
-	TAILQ_FOREACH(flow, &port->ethernet->flows, next) {
+	TAILQ_FOREACH(flow, &ibex_eth_of(port)->flows, next) {
 		int ret = flow_install(port, flow);
 
 		if (ret < 0)
@@ -109,7 +109,7 @@ ibex_flows_stop(struct ibex_port *port)
 {
 	struct rte_flow *flow;
 
-	TAILQ_FOREACH(flow, &port->ethernet->flows, next) {
+	TAILQ_FOREACH(flow, &ibex_eth_of(port)->flows, next) {
 		counters_read(flow);
 		flow_remove(flow);
 	}
@@ -120,10 +120,10 @@ ibex_flows_destroy(struct ibex_port *port)
 {
 	struct rte_flow *flow, *following;
 
-	RTE_TAILQ_FOREACH_SAFE(flow, &port->ethernet->flows, next, following)
+	RTE_TAILQ_FOREACH_SAFE(flow, &ibex_eth_of(port)->flows, next, following)
 		flow_free(port, flow);
-	TAILQ_INIT(&port->ethernet->flows);
-	port->ethernet->flow_count = 0;
+	TAILQ_INIT(&ibex_eth_of(port)->flows);
+	ibex_eth_of(port)->flow_count = 0;
 }
 
 static int
@@ -193,14 +193,14 @@ flow_create(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 		free(flow);
 		return NULL;
 	}
-	ret = port->ethernet->steering ? flow_install(port, flow) : 0;
+	ret = ibex_eth_of(port)->steering ? flow_install(port, flow) : 0;
 	if (ret < 0) {
 		flow_free(port, flow);
 		refused(error, ret);
 		return NULL;
 	}
-	TAILQ_INSERT_TAIL(&port->ethernet->flows, flow, next);
-	port->ethernet->flow_count++;
+	TAILQ_INSERT_TAIL(&ibex_eth_of(port)->flows, flow, next);
+	ibex_eth_of(port)->flow_count++;
 	return flow;
 }
 
@@ -210,8 +210,8 @@ flow_destroy(struct rte_eth_dev *dev, struct rte_flow *flow, struct rte_flow_err
 	if (flow == NULL)
 		return rte_flow_error_set(error, EINVAL, RTE_FLOW_ERROR_TYPE_HANDLE, NULL,
 					  "no rule is named");
-	TAILQ_REMOVE(&ibex_port_of(dev)->ethernet->flows, flow, next);
-	ibex_port_of(dev)->ethernet->flow_count--;
+	TAILQ_REMOVE(&ibex_eth_of(ibex_port_of(dev))->flows, flow, next);
+	ibex_eth_of(ibex_port_of(dev))->flow_count--;
 	flow_free(ibex_port_of(dev), flow);
 	return 0;
 }
@@ -235,7 +235,7 @@ flow_query(struct rte_eth_dev *dev, struct rte_flow *flow, const struct rte_flow
 					  "only a rule's count action can be queried");
 	ret = counters_read(flow);
 	if (ret < 0)
-		return refused(error, ibex_refusal(ibex_port_of(dev), -ret, "read a flow counter"));
+		return refused(error, PORT_ERROR(ibex_port_of(dev), -ret, "read a flow counter"));
 	query->hits_set = 1;
 	query->bytes_set = 1;
 	query->hits = flow->total.packets;
@@ -249,7 +249,7 @@ static int
 flow_isolate(struct rte_eth_dev *dev, int set, struct rte_flow_error *error)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	struct ibex_filter filter = port->ethernet->filter;
+	struct ibex_filter filter = ibex_eth_of(port)->filter;
 	int ret;
 
 	filter.isolated = set;
@@ -258,7 +258,7 @@ flow_isolate(struct rte_eth_dev *dev, int set, struct rte_flow_error *error)
 }
 
 int
-ibex_flow_ops_get(struct rte_eth_dev *dev, const struct rte_flow_ops **ops)
+ibex_flow_ops_get(struct rte_eth_dev *dev __rte_unused, const struct rte_flow_ops **ops)
 {
 	static const struct rte_flow_ops flow_ops = {
 		.validate = flow_validate,
@@ -269,6 +269,6 @@ ibex_flow_ops_get(struct rte_eth_dev *dev, const struct rte_flow_ops **ops)
 		.isolate = flow_isolate,
 	};
 
-	*ops = ibex_lacks_ethernet(ibex_port_of(dev), "rte_flow") ? NULL : &flow_ops;
+	*ops = &flow_ops;
 	return 0;
 }

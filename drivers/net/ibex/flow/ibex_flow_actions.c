@@ -20,7 +20,7 @@ check_queues(const struct ibex_flow_parser *parser, const uint16_t *queues, uint
 			return ibex_flow_refuse(parser, EINVAL,
 						"names queue %u, but the port has %u Rx queues",
 						queues[i], configured);
-		if (!parser->port->adapter.is_mlx5 &&
+		if (!parser->port->dev->is_mlx5 &&
 		    (!rte_is_power_of_2(count) || queues[i] != queues[0] / count * count + i))
 			return ibex_flow_refuse(
 				parser, ENOTSUP,
@@ -61,7 +61,7 @@ parse_rss(const struct ibex_flow_parser *parser, const void *conf)
 		return ibex_flow_refuse(parser, ENOTSUP, "cannot hash types 0x%" PRIx64,
 					rss->types & ~supported);
 	spread->inner = rss->level == 2;
-	if (rss->level > 2 || (spread->inner && (port->adapter.attr.rss_caps.rx_hash_fields_mask &
+	if (rss->level > 2 || (spread->inner && (port->dev->attr.rss_caps.rx_hash_fields_mask &
 						 IBV_RX_HASH_INNER) == 0))
 		return ibex_flow_refuse(parser, ENOTSUP, "cannot hash at level %u on this adapter",
 					rss->level);
@@ -71,8 +71,8 @@ parse_rss(const struct ibex_flow_parser *parser, const void *conf)
 	/* No types mean the driver's default, which is that of the stock driver for the adapter. */
 	spread->types = rss->types;
 	if (spread->types == 0)
-		spread->types = port->adapter.is_mlx5 ? RTE_ETH_RSS_IP : supported;
-	memcpy(spread->key, rss->key_len != 0 ? rss->key : port->ethernet->spread.key,
+		spread->types = port->dev->is_mlx5 ? RTE_ETH_RSS_IP : supported;
+	memcpy(spread->key, rss->key_len != 0 ? rss->key : ibex_eth_of(port)->spread.key,
 	       sizeof(spread->key));
 	ibex_rss_fill_table(port, spread, rss->queue, rss->queue_num);
 	return 0;
@@ -144,7 +144,7 @@ parse_action(struct ibex_flow_parser *parser, const struct rte_flow_action *acti
 			parser, ENOTSUP,
 			"is not supported: use queue, rss, drop, mark, flag and count");
 	kind = &action_kinds[action->type];
-	if (!kind->is_fate && !parser->port->adapter.is_mlx5)
+	if (!kind->is_fate && !parser->port->dev->is_mlx5)
 		return ibex_flow_refuse(parser, ENOTSUP, "needs a ConnectX-4 or later");
 	if (kind->is_fate && parser->has_fate)
 		return ibex_flow_refuse(parser, ENOTSUP,

@@ -80,7 +80,7 @@ check_tunnel(struct ibex_flow_parser *parser, const struct rte_flow_item *item)
 	while (item->type != RTE_FLOW_ITEM_TYPE_VXLAN)
 		item++;
 	ibex_flow_blame(parser, RTE_FLOW_ERROR_TYPE_ITEM, item);
-	if (!parser->port->adapter.tunnel_offloads)
+	if (!parser->port->dev->tunnel_offloads)
 		return ibex_flow_refuse(parser, ENOTSUP,
 					"needs an adapter that parses tunnels: match the UDP port");
 	if (!looks_into_tunnel(parser->flow))
@@ -106,7 +106,7 @@ ibex_flow_parse(const struct ibex_port *port, const struct rte_flow_attr *attr,
 	if (attr == NULL || items == NULL || actions == NULL)
 		return ibex_flow_refuse(&parser, EINVAL,
 					"a rule needs attributes, a pattern and actions");
-	if (port->ethernet->flow_count == IBEX_MAX_FLOWS)
+	if (ibex_eth_of(port)->flow_count == IBEX_MAX_FLOWS)
 		return ibex_flow_refuse(&parser, ENOSPC,
 					"a port holds %u rules: destroy some, or use masks",
 					IBEX_MAX_FLOWS);

@@ -288,8 +288,8 @@ parse_item(const struct ibex_flow_parser *parser, const struct rte_flow_item *it
 	kind->convert(&value, RTE_PTR_ADD(spec, kind->value_offset));
 	kind->convert(&mask, RTE_PTR_ADD(spec, kind->mask_offset));
 	ret = check_for_any(parser, item->type, spec);
-	return ret < 0 || parser->port->adapter.is_mlx5 ? ret :
-							  check_for_mlx4(parser, item->type, spec);
+	return ret < 0 || parser->port->dev->is_mlx5 ? ret :
+						       check_for_mlx4(parser, item->type, spec);
 }
 
 int

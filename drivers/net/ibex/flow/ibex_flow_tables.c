@@ -230,7 +230,7 @@ same_actions(const struct table_entry *a, const struct table_entry *b)
 static int
 entry_insert(struct ibex_port *port, struct table_entry *entry)
 {
-	struct ibex_flow_tables *tables = &port->ethernet->flow_tables;
+	struct ibex_flow_tables *tables = &ibex_eth_of(port)->flow_tables;
 	struct table_entry **found =
 		entry != NULL ? tsearch(entry, &tables->entries, compare_keys) : NULL;
 	int ret = 0;
@@ -245,7 +245,7 @@ entry_insert(struct ibex_port *port, struct table_entry *entry)
 		free(entry);
 		return ret;
 	}
-	if (port->adapter.is_mlx5)
+	if (port->dev->is_mlx5)
 		ret = table_add(&tables->mlx5[entry->key.priority], entry);
 	if (ret < 0)
 		entry_put(tables, entry);
@@ -276,7 +276,7 @@ ibex_flow_tables_reserve(struct ibex_port *port, const struct ibex_rule_request 
 		const int ret = entry_insert(port, entry_create(request, &parts[i], counts));
 
 		if (ret < 0) {
-			release_parts(&port->ethernet->flow_tables, parts, i);
+			release_parts(&ibex_eth_of(port)->flow_tables, parts, i);
 			return ret;
 		}
 	}
@@ -288,5 +288,6 @@ ibex_flow_tables_release(struct ibex_port *port, const struct ibex_rule_request 
 {
 	struct ibex_rule_part parts[IBEX_RULE_MAX_PARTS];
 
-	release_parts(&port->ethernet->flow_tables, parts, ibex_rule_expand(port, request, parts));
+	release_parts(&ibex_eth_of(port)->flow_tables, parts,
+		      ibex_rule_expand(port, request, parts));
 }

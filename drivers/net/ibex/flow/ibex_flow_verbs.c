@@ -6,9 +6,9 @@
 
 #include <infiniband/mlx5dv.h>
 
-#include "port/ibex_rx_offload.h"
 #include "ibex_rule.h"
 #include "ibex_untagged.h"
+#include "port/ibex_rx_offload.h"
 
 /*
  * mlx5_ib has 16 priorities. A rule takes three, so that flows on ports come before those on
@@ -26,8 +26,7 @@ struct flow_request {
 uint16_t
 ibex_filter_priority(const struct ibex_port *port)
 {
-	return port->adapter.is_mlx5 ? (IBEX_MLX5_PRIORITIES - 1) / DEPTHS - 1 :
-				       MLX4_PRIORITIES - 2;
+	return port->dev->is_mlx5 ? (IBEX_MLX5_PRIORITIES - 1) / DEPTHS - 1 : MLX4_PRIORITIES - 2;
 }
 
 struct ibv_flow_spec *
@@ -150,23 +149,23 @@ flow_add(struct ibex_port *port, const struct ibex_rule_request *request,
 	const struct ibex_match *match = &part->match;
 	const struct ibex_spread *spread = request->spread;
 	bool tunnels = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0 ||
-		       (port->datapath == &ibex_mlx5_datapath &&
+		       (ibex_rxq_ops(port)->reads_cqes &&
 			(port->data->dev_conf.rxmode.offloads & IBEX_RX_TUNNEL_OFFLOADS) != 0);
 	struct ibex_target **target = &rule->targets[rule->count];
 	struct flow_request flow = {
 		.attr.type = IBV_FLOW_ATTR_NORMAL,
 		.attr.size = sizeof(flow.attr),
 		.attr.priority = part->priority,
-		.attr.port = port->adapter.port_num,
+		.attr.port = port->port_num,
 	};
 	int ret;
 
-	if (port->adapter.is_mlx5)
+	if (port->dev->is_mlx5)
 		describe_for_mlx5(&flow, request, match);
 	else
 		describe_for_mlx4(&flow, request);
 	/* A flow with the drop action needs a QP all the same. */
-	if (port->adapter.is_mlx5 && spread->size == 0)
+	if (port->dev->is_mlx5 && spread->size == 0)
 		spread = &first_queue;
 	ret = ibex_target_get(port, spread, part->fields, tunnels, target);
 	if (ret < 0)
@@ -177,7 +176,7 @@ flow_add(struct ibex_port *port, const struct ibex_rule_request *request,
 	else
 		rule->flows[rule->count] = ibv_create_flow((*target)->qp, &flow.attr);
 	if (rule->flows[rule->count] == NULL) {
-		ret = ibex_refusal(port, errno, "create a steering rule");
+		ret = PORT_ERROR(port, errno, "create a steering rule");
 		ibex_target_put(*target);
 		return ret;
 	}
@@ -237,7 +236,7 @@ unsigned int
 ibex_rule_expand(const struct ibex_port *port, const struct ibex_rule_request *request,
 		 struct ibex_rule_part parts[IBEX_RULE_MAX_PARTS])
 {
-	if (port->adapter.is_mlx5)
+	if (port->dev->is_mlx5)
 		return expand_for_mlx5(request, parts);
 	parts[0] = (struct ibex_rule_part){request->match, request->priority + request->shifted, 0};
 	/* One QP of mlx4 hashes each packet by those of its fields that the packet has. */

@@ -64,8 +64,8 @@ ibex_rss_fields(const struct ibex_spread *spread, const struct ibex_rss_class *r
 uint64_t
 ibex_rss_supported_types(const struct ibex_port *port)
 {
-	uint64_t fields = port->adapter.attr.rss_caps.rx_hash_fields_mask;
-	uint64_t types = port->adapter.is_mlx5 ? TYPES_HALVES : 0;
+	uint64_t fields = port->dev->attr.rss_caps.rx_hash_fields_mask;
+	uint64_t types = port->dev->is_mlx5 ? TYPES_HALVES : 0;
 
 	for (int i = 0; i < IBEX_RSS_CLASSES; i++)
 		if ((ibex_rss_classes[i].fields & ~fields) == 0)
@@ -76,7 +76,7 @@ ibex_rss_supported_types(const struct ibex_port *port)
 static uint16_t
 largest_table(const struct ibex_port *port)
 {
-	uint32_t most = port->adapter.attr.rss_caps.max_rwq_indirection_table_size;
+	uint32_t most = port->dev->attr.rss_caps.max_rwq_indirection_table_size;
 
 	return RTE_MIN(rte_align32prevpow2(RTE_MAX(most, 1u)), (uint32_t)IBEX_RSS_MAX_TABLE_SIZE);
 }
@@ -86,7 +86,7 @@ ibex_rss_fill_table(const struct ibex_port *port, struct ibex_spread *spread,
 		    const uint16_t *queues, uint16_t count)
 {
 	/* mlx4 has no table, only a range of queues whose size is a power of two. */
-	spread->size = port->adapter.is_mlx5 ? largest_table(port) : rte_align32prevpow2(count);
+	spread->size = port->dev->is_mlx5 ? largest_table(port) : rte_align32prevpow2(count);
 	for (uint16_t i = 0; i < spread->size; i++)
 		spread->table[i] = queues != NULL ? queues[i % count] : i % count;
 }
@@ -94,19 +94,19 @@ ibex_rss_fill_table(const struct ibex_port *port, struct ibex_spread *spread,
 void
 ibex_rss_open(struct ibex_port *port)
 {
-	memcpy(port->ethernet->spread.key, default_key, sizeof(default_key));
-	ibex_rss_fill_table(port, &port->ethernet->spread, NULL, 1);
+	memcpy(ibex_eth_of(port)->spread.key, default_key, sizeof(default_key));
+	ibex_rss_fill_table(port, &ibex_eth_of(port)->spread, NULL, 1);
 }
 
 void
 ibex_rss_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
-	info->reta_size = port->ethernet->spread.size;
+	info->reta_size = ibex_eth_of(port)->spread.size;
 	info->max_rx_queues = RTE_MIN(info->max_rx_queues, largest_table(port));
 	info->hash_key_size = IBEX_RSS_KEY_SIZE;
 	info->flow_type_rss_offloads = ibex_rss_supported_types(port);
 	/* A verbs completion does not tell the hash. */
-	if (port->datapath == &ibex_mlx5_datapath)
+	if (ibex_rxq_ops(port)->reads_cqes)
 		info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_RSS_HASH;
 }
 
@@ -129,7 +129,7 @@ int
 ibex_rss_configure(struct ibex_port *port)
 {
 	const struct rte_eth_conf *conf = &port->data->dev_conf;
-	struct ibex_ethernet *ethernet = port->ethernet;
+	struct ibex_eth *ethernet = ibex_eth_of(port);
 	struct ibex_spread *spread = &ethernet->spread;
 	uint16_t queues = RTE_MAX(port->data->nb_rx_queues, 1);
 	bool enabled = (conf->rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) != 0;
@@ -156,15 +156,13 @@ ibex_rss_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 {
 	const struct ibex_port *port = ibex_port_of(dev);
 
-	if (port->medium != &ibex_ethernet_medium)
-		return -ENOTSUP;
 	if (conf->rss_key != NULL) {
 		if (conf->rss_key_len != 0 && conf->rss_key_len < IBEX_RSS_KEY_SIZE)
 			return -EINVAL;
-		memcpy(conf->rss_key, port->ethernet->spread.key, IBEX_RSS_KEY_SIZE);
+		memcpy(conf->rss_key, ibex_eth_of(port)->spread.key, IBEX_RSS_KEY_SIZE);
 	}
 	conf->rss_key_len = IBEX_RSS_KEY_SIZE;
-	conf->rss_hf = port->ethernet->spread.types;
+	conf->rss_hf = ibex_eth_of(port)->spread.types;
 	return 0;
 }
 
@@ -174,9 +172,7 @@ ibex_rss_conf_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 	struct ibex_port *port = ibex_port_of(dev);
 	struct ibex_spread spread;
 
-	if (ibex_lacks_ethernet(port, "RSS"))
-		return -ENOTSUP;
-	spread = port->ethernet->spread;
+	spread = ibex_eth_of(port)->spread;
 	if (read_key(port, conf, spread.key) < 0)
 		return -EINVAL;
 	spread.types = conf->rss_hf;
@@ -186,11 +182,9 @@ ibex_rss_conf_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 static int
 check_table_size(const struct ibex_port *port, uint16_t size)
 {
-	if (ibex_lacks_ethernet(port, "RSS"))
-		return -ENOTSUP;
-	if (size != port->ethernet->spread.size) {
+	if (size != ibex_eth_of(port)->spread.size) {
 		PORT_LOG(ERR, port, "the RSS table has %u entries, not %u",
-			 port->ethernet->spread.size, size);
+			 ibex_eth_of(port)->spread.size, size);
 		return -EINVAL;
 	}
 	return 0;
@@ -214,7 +208,7 @@ ibex_rss_reta_query(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *gr
 
 	for (uint16_t i = 0; i < size && ret == 0; i++)
 		if (reta_entry(groups, i) != NULL)
-			*reta_entry(groups, i) = port->ethernet->spread.table[i];
+			*reta_entry(groups, i) = ibex_eth_of(port)->spread.table[i];
 	return ret;
 }
 
@@ -228,11 +222,11 @@ ibex_rss_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *g
 
 	if (ret < 0)
 		return ret;
-	if (!port->adapter.is_mlx5) {
+	if (!port->dev->is_mlx5) {
 		PORT_LOG(ERR, port, "this adapter's RSS table is fixed: steer with rte_flow");
 		return -ENOTSUP;
 	}
-	spread = port->ethernet->spread;
+	spread = ibex_eth_of(port)->spread;
 	for (uint16_t i = 0; i < size; i++)
 		if (reta_entry(groups, i) != NULL)
 			spread.table[i] = *reta_entry(groups, i);

@@ -28,12 +28,12 @@ sink_create(struct ibex_port *port, struct ibex_target *target)
 {
 	struct ibv_qp_init_attr attr = {.qp_type = IBV_QPT_RAW_PACKET};
 
-	target->cq = ibv_create_cq(port->adapter.context, 1, NULL, NULL, 0);
+	target->cq = ibv_create_cq(port->dev->context, 1, NULL, NULL, 0);
 	attr.send_cq = target->cq;
 	attr.recv_cq = target->cq;
 	if (target->cq != NULL)
-		target->qp = ibv_create_qp(port->adapter.pd, &attr);
-	return target->qp == NULL ? ibex_refusal(port, errno, "create a queue that drops") : 0;
+		target->qp = ibv_create_qp(port->dev->pd, &attr);
+	return target->qp == NULL ? PORT_ERROR(port, errno, "create a queue that drops") : 0;
 }
 
 static int
@@ -50,8 +50,8 @@ table_create(struct ibex_port *port, struct ibex_target *target)
 
 		wqs[i] = rxq->wq;
 	}
-	target->table = ibv_create_rwq_ind_table(port->adapter.context, &attr);
-	return target->table == NULL ? ibex_refusal(port, errno, "create an RSS table") : 0;
+	target->table = ibv_create_rwq_ind_table(port->dev->context, &attr);
+	return target->table == NULL ? PORT_ERROR(port, errno, "create an RSS table") : 0;
 }
 
 static int
@@ -61,7 +61,7 @@ qp_create(struct ibex_port *port, struct ibex_target *target)
 		.qp_type = IBV_QPT_RAW_PACKET,
 		.comp_mask =
 			IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
-		.pd = port->adapter.pd,
+		.pd = port->dev->pd,
 		.rwq_ind_tbl = target->table,
 		.rx_hash_conf.rx_hash_function = IBV_RX_HASH_FUNC_TOEPLITZ,
 		.rx_hash_conf.rx_hash_key_len = sizeof(target->spread.key),
@@ -75,13 +75,12 @@ qp_create(struct ibex_port *port, struct ibex_target *target)
 	if (port->data->dev_conf.lpbk_mode != 0)
 		extras.create_flags |= MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_UC |
 				       MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_MC;
-	target->qp = port->adapter.is_mlx5 ?
-			     mlx5dv_create_qp(port->adapter.context, &attr, &extras) :
-			     ibv_create_qp_ex(port->adapter.context, &attr);
+	target->qp = port->dev->is_mlx5 ? mlx5dv_create_qp(port->dev->context, &attr, &extras) :
+					  ibv_create_qp_ex(port->dev->context, &attr);
 	if (target->qp == NULL)
-		return ibex_refusal(port, errno, "create a raw packet queue");
+		return PORT_ERROR(port, errno, "create a raw packet queue");
 	/* On mlx5 such a QP has no states. */
-	return port->adapter.is_mlx5 ? 0 : ibex_raw_qp_raise(port, target->qp, IBV_QPS_RTR);
+	return port->dev->is_mlx5 ? 0 : ibex_raw_qp_raise(port, target->qp, IBV_QPS_RTR);
 }
 
 static bool
@@ -101,7 +100,7 @@ ibex_target_get(struct ibex_port *port, const struct ibex_spread *spread, uint64
 	struct ibex_target *target;
 	int ret;
 
-	LIST_FOREACH(target, &port->ethernet->targets, next)
+	LIST_FOREACH(target, &ibex_eth_of(port)->targets, next)
 		if (target->fields == fields && target->tunnels == tunnels &&
 		    target_serves(target, spread, size)) {
 			target->users++;
@@ -111,11 +110,11 @@ ibex_target_get(struct ibex_port *port, const struct ibex_spread *spread, uint64
 
 	target = malloc(sizeof(*target));
 	if (target == NULL)
-		return ibex_refusal(port, ENOMEM, "create a raw packet queue");
+		return PORT_ERROR(port, ENOMEM, "create a raw packet queue");
 	*target = (struct ibex_target){
 		.users = 1, .fields = fields, .tunnels = tunnels, .spread = *spread};
 	target->spread.size = size;
-	LIST_INSERT_HEAD(&port->ethernet->targets, target, next);
+	LIST_INSERT_HEAD(&ibex_eth_of(port)->targets, target, next);
 	ret = size == 0 ? sink_create(port, target) : table_create(port, target);
 	if (ret == 0 && size != 0)
 		ret = qp_create(port, target);
@@ -141,7 +140,7 @@ ibex_targets_start(struct ibex_port *port)
 	struct ibex_target *target;
 	int ret = 0;
 
-	if (port->adapter.is_mlx5)
+	if (port->dev->is_mlx5)
 		return 0;
 	for (; spread.table[0] < port->data->nb_rx_queues && ret == 0; spread.table[0]++)
 		ret = ibex_target_get(port, &spread, 0, false, &target);
@@ -153,7 +152,7 @@ ibex_targets_stop(struct ibex_port *port)
 {
 	struct ibex_target *following;
 
-	for (struct ibex_target *target = LIST_FIRST(&port->ethernet->targets); target != NULL;
+	for (struct ibex_target *target = LIST_FIRST(&ibex_eth_of(port)->targets); target != NULL;
 	     target = following) {
 		following = LIST_NEXT(target, next);
 		target_destroy(target);

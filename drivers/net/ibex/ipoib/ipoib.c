@@ -7,7 +7,12 @@
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
+#include <ibmgmt_driver.h>
+
 #include "ipoib_frame.h"
+#include "port/ibex_link.h"
+#include "port/ibex_service.h"
+#include "port/ibex_stats.h"
 
 /* What OpenSM gives a partition by default. It stands until the SA says otherwise, and on RoCE. */
 #define DEFAULT_QKEY 0x0b1b
@@ -35,12 +40,33 @@ ipoib_unlock(struct ipoib *ipoib)
 	pthread_mutex_unlock(&ipoib->lock);
 }
 
+int
+ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error *error)
+{
+	const struct rte_eth_dev *dev;
+
+	if (!rte_eth_dev_is_valid_port(port_id)) {
+		ibmgmt_fail(error, -ENODEV, "there is no port %u", port_id);
+		return -ENODEV;
+	}
+	dev = &rte_eth_devices[port_id];
+	if (dev->process_private != &ipoib_link_ops || rte_eal_process_type() != RTE_PROC_PRIMARY) {
+		ibmgmt_fail(error, -ENOTSUP,
+			    "port %u does not run IPoIB: name a net_ibex port on InfiniBand",
+			    port_id);
+		return -ENOTSUP;
+	}
+	*ipoib = ipoib_of(ibex_port_of(dev));
+	ipoib_lock(*ipoib);
+	return 0;
+}
+
 /* Every group that the port has joined is received, and nothing else can be: so no mode matters. */
 static int
 ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 		 bool promiscuous __rte_unused, bool all_multicast __rte_unused)
 {
-	struct ipoib *ipoib = port->ipoib;
+	struct ipoib *ipoib = ipoib_of(port);
 	ipoib_key_t key = ipoib_key_of_mac(mac);
 	bool taken;
 
@@ -118,7 +144,7 @@ apply_arguments(struct ipoib *ipoib, const struct ibex_devargs *args)
 static void
 ipoib_close(struct ibex_port *port)
 {
-	struct ipoib *ipoib = port->ipoib;
+	struct ipoib *ipoib = ipoib_of(port);
 
 	ibmgmt_sa_close(ipoib->sa);
 	ipoib_relay_close(ipoib);
@@ -131,16 +157,18 @@ ipoib_close(struct ibex_port *port)
 static int
 ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 {
-	int ret = ibex_adapter_goes_direct(port, args->datapath);
 	struct ipoib *ipoib;
+	int ret;
 
-	if (ret < 0)
-		return ret;
-	port->datapath = ret ? &ipoib_mlx5_datapath.ops : &ipoib_verbs_datapath.ops;
+	if (args->tx_inline_size > 0) {
+		PORT_LOG(ERR, port,
+			 "tx_inline= is for Ethernet, but this port runs IPoIB: leave it out");
+		return -EINVAL;
+	}
 	ipoib = rte_zmalloc("ibex_ipoib", sizeof(*ipoib), RTE_CACHE_LINE_SIZE);
 	if (ipoib == NULL)
-		return ibex_no_memory(port, "the neighbour table, which takes 12 MiB");
-	port->ipoib = ipoib;
+		return PORT_NO_MEMORY(port, "the neighbour table, which takes 12 MiB");
+	port->link_priv = ipoib;
 	ipoib->port = port;
 	ipoib->is_roce = rte_ibmgmt_port_info(port->mgmt)->link_layer == RTE_IBMGMT_LINK_ETHERNET;
 	ipoib->link.broadcast.qkey = DEFAULT_QKEY;
@@ -151,9 +179,9 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	/* A port that the others cannot see would lose its groups to their leaves. */
 	ipoib_share_open(ipoib);
 	if (ipoib->share_fd < 0 && !ipoib->is_roce)
-		ret = ibex_refusal(port, errno, "open a descriptor for the groups' locks");
+		ret = PORT_ERROR(port, errno, "open a descriptor for the groups' locks");
 	else if (ipoib_table_init(&ipoib->table, IPOIB_RX_READER + 1) < 0)
-		ret = ibex_no_memory(port, "the neighbour table");
+		ret = PORT_NO_MEMORY(port, "the neighbour table");
 	else
 		ret = ipoib_relay_open(ipoib);
 	if (ret == 0) {
@@ -169,7 +197,7 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 static int
 ipoib_reopen(struct ibex_port *port)
 {
-	struct ipoib *ipoib = port->ipoib;
+	struct ipoib *ipoib = ipoib_of(port);
 	struct ibmgmt_sa_client *sa = NULL;
 	struct rte_ibmgmt_error error;
 	int ret = ipoib->is_roce ? 0 : ibmgmt_sa_open(port->mgmt, NULL, NULL, &sa, &error);
@@ -196,8 +224,18 @@ ipoib_describe(const struct ibex_port *port __rte_unused, struct rte_eth_dev_inf
 }
 
 static int
-ipoib_configure(struct ibex_port *port __rte_unused)
+ipoib_configure(struct ibex_port *port)
 {
+	const struct rte_eth_conf *conf = &port->data->dev_conf;
+
+	if (conf->intr_conf.rxq != 0) {
+		PORT_LOG(ERR, port, "intr_conf.rxq" IBEX_NEEDS_ETHERNET);
+		return -ENOTSUP;
+	}
+	if (conf->lpbk_mode != 0) {
+		PORT_LOG(ERR, port, IBEX_NO_LOOPBACK);
+		return -ENOTSUP;
+	}
 	return 0;
 }
 
@@ -224,9 +262,9 @@ ipoib_serve(struct ibex_port *port)
 {
 	bool more;
 
-	ipoib_lock(port->ipoib);
-	more = serve_locked(port->ipoib);
-	ipoib_unlock(port->ipoib);
+	ipoib_lock(ipoib_of(port));
+	more = serve_locked(ipoib_of(port));
+	ipoib_unlock(ipoib_of(port));
 	return more;
 }
 
@@ -243,7 +281,7 @@ is_joining(const struct ipoib *ipoib)
 static int
 ipoib_start(struct ibex_port *port)
 {
-	struct ipoib *ipoib = port->ipoib;
+	struct ipoib *ipoib = ipoib_of(port);
 	uint64_t deadline_ms;
 	int ret;
 
@@ -263,7 +301,7 @@ ipoib_start(struct ibex_port *port)
 		if (!is_joining(ipoib))
 			break;
 		ipoib_unlock(ipoib);
-		rte_delay_us_sleep(IBEX_CONTROL_PERIOD_MS * 1000 / 4);
+		rte_delay_us_sleep(IBEX_SERVICE_SHORT_PERIOD_MS * 1000 / 4);
 		ipoib_lock(ipoib);
 	}
 	ipoib_unlock(ipoib);
@@ -273,7 +311,7 @@ ipoib_start(struct ibex_port *port)
 static void
 ipoib_stop(struct ibex_port *port)
 {
-	struct ipoib *ipoib = port->ipoib;
+	struct ipoib *ipoib = ipoib_of(port);
 
 	ipoib_lock(ipoib);
 	ipoib->link.started = false;
@@ -282,13 +320,13 @@ ipoib_stop(struct ibex_port *port)
 	ipoib_groups_stop(ipoib);
 	ipoib_link_wait(ipoib, "the application to start the port");
 	ipoib_unlock(ipoib);
-	ibex_link_update(ibex_dev_of(port), 0);
+	ibex_link_update(ibex_eth_dev_of(port), 0);
 }
 
 static int
 ipoib_set_mtu(struct ibex_port *port, uint16_t mtu)
 {
-	struct ipoib *ipoib = port->ipoib;
+	struct ipoib *ipoib = ipoib_of(port);
 	uint32_t limit;
 
 	ipoib_lock(ipoib);
@@ -304,7 +342,7 @@ ipoib_set_mtu(struct ibex_port *port, uint16_t mtu)
 static int
 ipoib_read_link(struct ibex_port *port, struct rte_eth_link *link)
 {
-	link->link_speed = __atomic_load_n(&port->ipoib->link.speed_mbps, __ATOMIC_RELAXED);
+	link->link_speed = __atomic_load_n(&ipoib_of(port)->link.speed_mbps, __ATOMIC_RELAXED);
 	link->link_status = link->link_speed != 0 ? RTE_ETH_LINK_UP : RTE_ETH_LINK_DOWN;
 	link->link_duplex = RTE_ETH_LINK_FULL_DUPLEX;
 	link->link_autoneg = RTE_ETH_LINK_AUTONEG;
@@ -314,7 +352,7 @@ ipoib_read_link(struct ibex_port *port, struct rte_eth_link *link)
 static void
 ipoib_on_event(struct ibex_port *port, const struct rte_ibmgmt_event *event)
 {
-	struct ipoib_link *link = &port->ipoib->link;
+	struct ipoib_link *link = &ipoib_of(port)->link;
 
 	/* A port that was down, however briefly, has lost its groups. A new partition has new ones.
 	 */
@@ -336,22 +374,55 @@ static const uint32_t packet_types[] = {
 	RTE_PTYPE_UNKNOWN,
 };
 
-const struct ibex_medium ipoib_medium = {
+#define HINT_TABLE "The table of neighbours or groups is full: see 'ibex show neighbors'."
+
+/* clang-format off */
+static const struct ibex_counter_info counters[] = {
+	{"rx_ipoib_ether_type_errors", IBEX_RX, IPOIB_COUNT_ETHER_TYPE, true,
+	 "A peer sends what is neither IPv4, IPv6 nor ARP."},
+	{"rx_ipoib_malformed_errors", IBEX_RX, IPOIB_COUNT_MALFORMED, true,
+	 "A peer sends broken ARP, ND or DHCP, or empty datagrams."},
+	{"rx_ipoib_backlog_errors", IBEX_RX, IPOIB_COUNT_BACKLOG, true,
+	 "Too much ARP, ND, DHCP or new peers at once: leave a core for control threads."},
+	{"rx_ipoib_table_full_errors", IBEX_RX, IPOIB_COUNT_TABLE_FULL, true, HINT_TABLE},
+	{"rx_ipoib_own_multicast_packets", IBEX_RX, IPOIB_COUNT_RX_OWN_MULTICAST, false, NULL},
+	{"tx_ipoib_vlan_errors", IBEX_TX, IPOIB_COUNT_TX_VLAN, true,
+	 "IPoIB has no VLANs: use a partition, with the devarg pkey."},
+	{"tx_ipoib_ether_type_errors", IBEX_TX, IPOIB_COUNT_ETHER_TYPE, true,
+	 "Send only IPv4, IPv6 and ARP."},
+	{"tx_ipoib_malformed_errors", IBEX_TX, IPOIB_COUNT_MALFORMED, true,
+	 "Send well-formed ARP, ND and DHCP."},
+	{"tx_ipoib_link_down_errors", IBEX_TX, IPOIB_COUNT_TX_LINK_DOWN, true,
+	 "Wait for the link: 'ibex show port' says what it lacks."},
+	{"tx_ipoib_unknown_destination_errors", IBEX_TX, IPOIB_COUNT_TX_UNKNOWN_DESTINATION, true,
+	 "Learn the MAC by ARP or ND on this port, or use 'ibex neighbor add'."},
+	{"tx_ipoib_unresolved_errors", IBEX_TX, IPOIB_COUNT_TX_UNRESOLVED, true,
+	 "The SA gave no path or group in time: check the subnet manager and the peer."},
+	{"tx_ipoib_backlog_errors", IBEX_TX, IPOIB_COUNT_BACKLOG, true, IBEX_HINT_QUEUE_FAILED},
+	{"tx_ipoib_table_full_errors", IBEX_TX, IPOIB_COUNT_TABLE_FULL, true, HINT_TABLE},
+};
+/* clang-format on */
+
+const struct ibex_link_ops ipoib_link_ops = {
+	.rxq_ops = {[IBEX_RX_DIRECT] = &ipoib_mlx5_rxq_ops, [IBEX_RX_VERBS] = &ipoib_verbs_rxq_ops},
+	.txq_ops = {[IBEX_TX_DIRECT] = &ipoib_mlx5_txq_ops, [IBEX_TX_VERBS] = &ipoib_verbs_txq_ops},
 	.open = ipoib_open,
 	.close = ipoib_close,
 	.reopen = ipoib_reopen,
-	.describe = ipoib_describe,
+	.info_get = ipoib_describe,
 	.configure = ipoib_configure,
 	.start = ipoib_start,
 	.stop = ipoib_stop,
 	.set_mtu = ipoib_set_mtu,
 	.set_filter = ipoib_set_filter,
-	.read_link = ipoib_read_link,
-	.rx_room = ipoib_rx_room,
+	.link_get = ipoib_read_link,
+	.rx_buffer_size = ipoib_rx_room,
 	.packet_types = packet_types,
-	.has_ipoib_counters = true,
+	.counters = counters,
+	.nb_counters = RTE_DIM(counters),
+	.needs_own_thread = true,
 	.release = ipoib_qps_release,
-	.serve = ipoib_serve,
+	.poll = ipoib_serve,
 	.on_event = ipoib_on_event,
 	.show = ipoib_show,
 };

@@ -16,10 +16,10 @@
 
 #include <ibmgmt_sa.h>
 
-#include "port/ibex_port.h"
+#include "ipoib/proto/ipoib_translate.h"
 #include "ipoib_member.h"
 #include "ipoib_table.h"
-#include "ipoib/proto/ipoib_translate.h"
+#include "port/ibex_port.h"
 #include "verbs/ibex_verbs.h"
 
 /* Tx queues read the table under their own index. */
@@ -36,14 +36,20 @@
 /* Requests that the SA has from one port at a time. */
 #define IPOIB_SA_WINDOW 16U
 
-struct ipoib_datapath {
-	struct ibex_datapath ops;
-	/* A stopped queue has no mbufs, but keeps its objects and so its QPN until these calls. */
-	void (*rxq_destroy)(struct ibex_rxq *rxq);
-	void (*txq_destroy)(struct ibex_txq *txq);
-	/* Called between a QP's flush and its reset. May be NULL. */
-	void (*rxq_save_slots)(struct ibex_rxq *rxq);
+/* The queue counters that only IPoIB has. ipoib.c names them. */
+enum {
+	IPOIB_COUNT_ETHER_TYPE = IBEX_LINK_COUNTERS_FIRST,
+	IPOIB_COUNT_MALFORMED,
+	IPOIB_COUNT_BACKLOG,
+	IPOIB_COUNT_TABLE_FULL,
+	IPOIB_COUNT_RX_OWN_MULTICAST,
+	IPOIB_COUNT_TX_VLAN,
+	IPOIB_COUNT_TX_LINK_DOWN,
+	IPOIB_COUNT_TX_UNKNOWN_DESTINATION,
+	IPOIB_COUNT_TX_UNRESOLVED,
+	IPOIB_COUNT_END,
 };
+static_assert((int)IPOIB_COUNT_END <= (int)IBEX_QUEUE_COUNTERS, "raise IBEX_MAX_LINK_COUNTERS");
 
 struct ipoib_qp {
 	struct ibv_qp *verbs; /* NULL while it is being rebuilt */
@@ -152,10 +158,13 @@ struct ipoib {
 	struct ipoib_table table;
 };
 
-extern const struct ipoib_datapath ipoib_mlx5_datapath;
-extern const struct ipoib_datapath ipoib_verbs_datapath;
+extern const struct ibex_link_ops ipoib_link_ops;
+extern const struct ibex_rxq_ops ipoib_mlx5_rxq_ops;
+extern const struct ibex_txq_ops ipoib_mlx5_txq_ops;
+extern const struct ibex_rxq_ops ipoib_verbs_rxq_ops;
+extern const struct ibex_txq_ops ipoib_verbs_txq_ops;
 
-/* ipoib_medium.c: take the lock, and read the clock. */
+/* ipoib.c: take the lock, and read the clock. */
 void ipoib_lock(struct ipoib *ipoib);
 void ipoib_unlock(struct ipoib *ipoib);
 
@@ -279,7 +288,7 @@ void ipoib_pending_stop(struct ipoib *ipoib);
 const char *ipoib_address_format(const ipoib_address_t *address, char *text);
 void ipoib_show(struct ibex_port *port, struct ibmgmt_value *fields);
 
-/* ipoib_api.c: find and lock the IPoIB port with this number. */
+/* ipoib.c: find and lock the IPoIB port with this number. */
 int ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error *error);
 
 static inline bool
@@ -300,10 +309,10 @@ ipoib_now_s(const struct ipoib *ipoib)
 	return ipoib->now_ms / MS_PER_S;
 }
 
-static inline const struct ipoib_datapath *
-ipoib_datapath_of(const struct ibex_port *port)
+static inline struct ipoib *
+ipoib_of(const struct ibex_port *port)
 {
-	return container_of(port->datapath, const struct ipoib_datapath, ops);
+	return port->link_priv;
 }
 
 #endif /* IPOIB_H */

@@ -17,7 +17,7 @@ ipoib_rx_segments(const struct ibex_rxq *rxq)
 }
 
 static struct rte_mbuf *
-rx_drop(struct ibex_rxq *rxq, struct rte_mbuf *packet, enum ibex_queue_counter reason)
+rx_drop(struct ibex_rxq *rxq, struct rte_mbuf *packet, unsigned int reason)
 {
 	ibex_queue_drop(&rxq->queue, packet, reason);
 	return NULL;
@@ -47,11 +47,11 @@ is_own_qp(const struct ipoib *ipoib, const struct ipoib_sender *sender)
 static struct rte_mbuf *
 rx_hand_over(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_sender *sender)
 {
-	struct ipoib *ipoib = rxq->queue.port->ipoib;
+	struct ipoib *ipoib = ipoib_of(rxq->queue.port);
 	unsigned int limit = RTE_MAX(rxq->queue.descriptors - 1U, IPOIB_MIN_RX_BACKLOG);
 
 	if (ipoib->rx_away >= limit)
-		return rx_drop(rxq, packet, IBEX_IPOIB_BACKLOG);
+		return rx_drop(rxq, packet, IPOIB_COUNT_BACKLOG);
 	ipoib_envelope_of(packet)->sender = *sender;
 	rte_ring_sp_enqueue(ipoib->rx_to_control, packet);
 	ipoib->rx_away++;
@@ -76,7 +76,7 @@ struct rte_mbuf *
 ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint32_t qpn,
 	       bool has_grh)
 {
-	struct ipoib *ipoib = rxq->queue.port->ipoib;
+	struct ipoib *ipoib = ipoib_of(rxq->queue.port);
 	const struct ipoib_grh *grh = rte_pktmbuf_mtod(packet, const struct ipoib_grh *);
 	const struct ipoib_header *header = (const void *)(grh + 1);
 	bool multicast = has_grh && ipoib_gid_is_multicast(&grh->dgid);
@@ -91,13 +91,13 @@ ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint
 	if (packet->pkt_len <= IPOIB_RX_PREFIX ||
 	    (ipoib->is_roce &&
 	     rte_be_to_cpu_32(grh->version_class_flow) >> GRH_VERSION_SHIFT != GRH_VERSION))
-		return rx_drop(rxq, packet, IBEX_IPOIB_MALFORMED);
+		return rx_drop(rxq, packet, IPOIB_COUNT_MALFORMED);
 	if (multicast && is_own_qp(ipoib, &sender))
-		return rx_drop(rxq, packet, IBEX_IPOIB_RX_OWN_MULTICAST);
+		return rx_drop(rxq, packet, IPOIB_COUNT_RX_OWN_MULTICAST);
 	kind = ipoib_kind_of(ether.ether_type, (const uint8_t *)(header + 1),
 			     packet->data_len - IPOIB_RX_PREFIX);
 	if (kind == IPOIB_FOREIGN)
-		return rx_drop(rxq, packet, IBEX_IPOIB_ETHER_TYPE);
+		return rx_drop(rxq, packet, IPOIB_COUNT_ETHER_TYPE);
 
 	if (multicast)
 		ipoib_mac_of_group(&grh->dgid, &ether.dst_addr);
@@ -126,14 +126,14 @@ ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint
 unsigned int
 ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int wanted)
 {
-	struct ipoib *ipoib = rxq->queue.port->ipoib;
+	struct ipoib *ipoib = ipoib_of(rxq->queue.port);
 	unsigned int count =
 		rte_ring_sc_dequeue_burst(ipoib->rx_from_control, (void **)packets, wanted, NULL);
 	unsigned int delivered = 0;
 
 	ipoib->rx_away -= count;
 	for (unsigned int i = 0; i < count; i++) {
-		enum ibex_queue_counter verdict = ipoib_envelope_of(packets[i])->verdict;
+		unsigned int verdict = ipoib_envelope_of(packets[i])->verdict;
 
 		if (verdict != IBEX_PACKETS) {
 			rx_drop(rxq, packets[i], verdict);
@@ -148,7 +148,7 @@ ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int w
 
 ipoib_index_t
 ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint32_t length,
-	      enum ibex_queue_counter *verdict)
+	      unsigned int *verdict)
 {
 	ipoib_key_t mac = ipoib_key_of_mac(&frame->dst_addr);
 	ipoib_address_t group;
@@ -165,12 +165,12 @@ ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint
 		return index;
 	if (ipoib->broadcast_unknown)
 		return IPOIB_BROADCAST;
-	*verdict = IBEX_IPOIB_TX_UNKNOWN_DESTINATION;
+	*verdict = IPOIB_COUNT_TX_UNKNOWN_DESTINATION;
 	return 0;
 }
 
 static int
-tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter reason)
+tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, unsigned int reason)
 {
 	ibex_queue_drop(&txq->queue, packet, reason);
 	return 0;
@@ -180,7 +180,7 @@ tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter r
 static int
 tx_hand_over(struct ibex_txq *txq, struct rte_mbuf *packet)
 {
-	struct ipoib *ipoib = txq->queue.port->ipoib;
+	struct ipoib *ipoib = ipoib_of(txq->queue.port);
 	struct rte_mbuf *copy = rte_pktmbuf_copy(packet, ipoib->copies, 0, packet->pkt_len);
 
 	/* The copies come back soon, because dead peers can never hold all of them. */
@@ -193,7 +193,7 @@ tx_hand_over(struct ibex_txq *txq, struct rte_mbuf *packet)
 	return 0;
 }
 
-static enum ibex_queue_counter
+static unsigned int
 check_lengths(const struct ibex_txq *txq, const struct rte_mbuf *packet)
 {
 	uint32_t total = 0;
@@ -218,8 +218,8 @@ is_vlan(rte_be16_t ether_type)
 int
 ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type)
 {
-	struct ipoib *ipoib = txq->queue.port->ipoib;
-	enum ibex_queue_counter verdict = check_lengths(txq, packet);
+	struct ipoib *ipoib = ipoib_of(txq->queue.port);
+	unsigned int verdict = check_lengths(txq, packet);
 	alignas(uint16_t) uint8_t start[RTE_ETHER_HDR_LEN + IPOIB_KIND_BYTES];
 	uint32_t length = RTE_MIN(packet->pkt_len, sizeof(start));
 	const struct rte_ether_hdr *frame;
@@ -237,10 +237,10 @@ ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_
 	kind = ipoib_kind_of(*ether_type, (const uint8_t *)(frame + 1), length - sizeof(*frame));
 	if (kind == IPOIB_FOREIGN)
 		return tx_drop(txq, packet,
-			       is_vlan(*ether_type) ? IBEX_IPOIB_TX_VLAN : IBEX_IPOIB_ETHER_TYPE);
+			       is_vlan(*ether_type) ? IPOIB_COUNT_TX_VLAN : IPOIB_COUNT_ETHER_TYPE);
 	/* A host reports its groups once, whether our link is up or not. */
 	if (kind != IPOIB_IGMP && kind != IPOIB_MLD && !ipoib_link_is_up(ipoib))
-		return tx_drop(txq, packet, IBEX_IPOIB_TX_LINK_DOWN);
+		return tx_drop(txq, packet, IPOIB_COUNT_TX_LINK_DOWN);
 	if (kind != IPOIB_PLAIN)
 		return tx_hand_over(txq, packet);
 
@@ -255,6 +255,6 @@ ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_
 	if (likely(ipoib_route_is_ready(route)))
 		return index;
 	if (pending == IPOIB_PENDING_DROP)
-		return tx_drop(txq, packet, IBEX_IPOIB_TX_UNRESOLVED);
+		return tx_drop(txq, packet, IPOIB_COUNT_TX_UNRESOLVED);
 	return pending == IPOIB_PENDING_REFUSE ? -EAGAIN : tx_hand_over(txq, packet);
 }

@@ -56,7 +56,7 @@ unsigned int ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, u
  * the control thread can add the destination. `length` bytes of the frame can be read.
  */
 ipoib_index_t ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame,
-			    uint32_t length, enum ibex_queue_counter *verdict);
+			    uint32_t length, unsigned int *verdict);
 
 /*
  * The ready destination of a frame that may go out as it is. Otherwise 0: the frame was dropped, or
@@ -78,7 +78,7 @@ ipoib_note_of(struct rte_mbuf *copy)
 }
 
 static inline void
-ipoib_copy_drop(struct rte_mbuf *copy, enum ibex_queue_counter reason)
+ipoib_copy_drop(struct rte_mbuf *copy, unsigned int reason)
 {
 	ibex_queue_count_relayed(ipoib_note_of(copy)->origin, reason, 1);
 	rte_pktmbuf_free(copy);

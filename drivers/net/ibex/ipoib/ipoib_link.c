@@ -9,6 +9,7 @@
 #include <ibmgmt_driver.h>
 
 #include "ipoib.h"
+#include "port/ibex_link.h"
 
 /*
  * A check costs firmware commands, so a usable InfiniBand port is checked on events alone. No event
@@ -151,13 +152,13 @@ find_partition(struct ipoib *ipoib)
 
 /* Groups are IPv6 addresses on RoCE, so the GID must be one too. Version 2 can be routed. */
 static int
-choose_roce_gid(const struct ibex_adapter *adapter, int table_size)
+choose_roce_gid(const struct ibex_port *port, int table_size)
 {
 	int chosen = -ENODATA;
 
 	for (int i = 0; i < RTE_MIN(table_size, GIDS_SEARCHED); i++) {
 		struct ibv_gid_entry entry;
-		int error = ibv_query_gid_ex(adapter->context, adapter->port_num, i, &entry, 0);
+		int error = ibv_query_gid_ex(port->dev->context, port->port_num, i, &entry, 0);
 
 		if (error != 0 && error != ENODATA && chosen < 0)
 			chosen = -EIO;
@@ -175,13 +176,13 @@ choose_roce_gid(const struct ibex_adapter *adapter, int table_size)
 static int
 read_gid(struct ipoib *ipoib, const struct rte_ibmgmt_port_attr *attr, struct rte_ibmgmt_gid *found)
 {
-	const struct ibex_adapter *adapter = &ipoib->port->adapter;
-	int index = ipoib->is_roce ? choose_roce_gid(adapter, attr->gid_table_size) : 0;
+	const struct ibex_port *port = ipoib->port;
+	int index = ipoib->is_roce ? choose_roce_gid(port, attr->gid_table_size) : 0;
 	union ibv_gid gid;
 
 	if (index < 0)
 		return index;
-	if (ibv_query_gid(adapter->context, adapter->port_num, index, &gid) != 0)
+	if (ibv_query_gid(port->dev->context, port->port_num, index, &gid) != 0)
 		return -EIO;
 	memcpy(found, &gid, sizeof(*found));
 	return gid.global.interface_id != 0 ? index : -ENODATA;

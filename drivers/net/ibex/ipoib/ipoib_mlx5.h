@@ -7,8 +7,8 @@
 #ifndef IPOIB_MLX5_H
 #define IPOIB_MLX5_H
 
-#include "mlx5/ibex_mlx5.h"
 #include "ipoib_frame.h"
+#include "mlx5/ibex_mlx5.h"
 
 /* Sixteen bytes in a register. A compiler would take a structure apart, and store its fields. */
 typedef uint64_t unit_t __attribute__((vector_size(WQE_UNIT_SIZE)));

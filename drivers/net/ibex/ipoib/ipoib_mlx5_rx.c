@@ -4,8 +4,8 @@
 
 /* Direct reception of IPoIB, from the queue that a port's QPs share. */
 
-#include "pkt/ibex_checksum.h"
 #include "ipoib_mlx5.h"
+#include "pkt/ibex_checksum.h"
 
 #define CQE_SOURCE_QPN_MASK 0xffffffU
 #define CQE_HAS_GRH 0x30000000U
@@ -80,7 +80,7 @@ receive_one(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 		ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS, is_lost_packet(cqe));
 		q->error = *cqe;
 		recycle(q, cqe);
-		ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_FAILED);
+		ibex_queue_fail(&rxq->queue);
 		return false;
 	}
 	if (length > q->slots.capacity) {
@@ -135,7 +135,7 @@ static __rte_noinline struct rte_mbuf **
 receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
 	    struct rte_mbuf **end)
 {
-	struct ipoib *ipoib = q->slots.rxq.queue.port->ipoib;
+	struct ipoib *ipoib = ipoib_of(q->slots.rxq.queue.port);
 	struct ipoib_table *table = &ipoib->table;
 	const unit_t own_mac = {0,
 				rte_cpu_to_le_64(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED))};
@@ -271,7 +271,7 @@ ibex_mlx5_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
 {
 	struct ibex_mlx5_ud_rxq *q = rxq;
 	struct ibex_queue *queue = rxq;
-	struct ipoib *ipoib = queue->port->ipoib;
+	struct ipoib *ipoib = ipoib_of(queue->port);
 	unsigned int delivered = 0;
 
 	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING)) {
@@ -300,13 +300,13 @@ srq_map(struct ibex_mlx5_ud_rxq *q)
 {
 	struct ibex_port *port = q->slots.rxq.queue.port;
 	struct mlx5dv_srq ring = {0};
-	struct mlx5dv_obj object = {.srq = {port->ipoib->srq, &ring}};
+	struct mlx5dv_obj object = {.srq = {ipoib_of(port)->srq, &ring}};
 	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ);
 
 	if (error == 0 && (ring.head != 0 || ring.tail < q->slots.count - 1))
 		error = EOPNOTSUPP;
 	if (error != 0)
-		return ibex_refusal(port, error, "map the Rx queue");
+		return PORT_ERROR(port, error, "map the Rx queue");
 	q->wqes = ring.buf;
 	q->wqe_size = ring.stride;
 	q->record = ring.dbrec;
@@ -326,7 +326,8 @@ choose_refill(struct ibex_mlx5_ud_rxq *q)
 	rte_be32_t lkey;
 
 	q->buffer_offset = 0;
-	if (ibex_pool_is_pinned(rxq->pool) || !ibex_keys_of_pool(rxq->queue.port, rxq->pool, &lkey))
+	if (ibex_pool_is_pinned(rxq->pool) ||
+	    !ibex_mr_pool_lkey(&rxq->queue.port->dev->mr_table, rxq->pool, &lkey))
 		return;
 	for (uint32_t slot = 0; slot < q->slots.count; slot++)
 		if (wqe_at(q, slot)->pieces[0].lkey != lkey)
@@ -384,7 +385,7 @@ ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
 		shape_slots(&q->slots);
 		ret = ibex_slots_fill(&q->slots);
 	}
-	if (ret == 0 && port->ipoib->srq == NULL)
+	if (ret == 0 && ipoib_of(port)->srq == NULL)
 		ret = rings_create(q);
 	if (ret < 0 && !has_mbufs)
 		ibex_slots_free(&q->slots);
@@ -398,7 +399,7 @@ ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
 }
 
 static void
-discard_cqes(struct ibex_mlx5_ud_rxq *q, enum ibex_queue_counter reason)
+discard_cqes(struct ibex_mlx5_ud_rxq *q, unsigned int reason)
 {
 	const struct cqe *cqe;
 
@@ -429,7 +430,7 @@ ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq)
 
 	discard_cqes(q, IBEX_STOP_DISCARDS);
 	/* An adapter that has cached a WQE must find its lkey invalid, and not write to it. */
-	ibex_keys_untrack(rxq->queue.port);
+	ibex_port_put_memory(rxq->queue.port);
 	rte_mempool_put_bulk(rxq->pool, (void **)first_fresh(q), q->fresh_count);
 	q->fresh_count = 0;
 	ibex_slots_free(&q->slots);
@@ -439,13 +440,30 @@ int
 ibex_mlx5_ud_rxq_restart(struct ibex_rxq *rxq)
 {
 	ibex_cq_log_rx_error(&rxq->queue, &rxq_of(rxq)->error);
-	ipoib_qps_find_failed(rxq->queue.port->ipoib);
+	ipoib_qps_find_failed(ipoib_of(rxq->queue.port));
 	return 0;
 }
 
 void
 ibex_mlx5_ud_rxq_destroy(struct ibex_rxq *rxq)
 {
-	ipoib_srq_destroy(rxq->queue.port->ipoib);
+	ipoib_srq_destroy(ipoib_of(rxq->queue.port));
 	ibex_cq_destroy(&rxq_of(rxq)->cq);
 }
+
+static struct ibex_rx_burst
+select_rx_burst(const struct ibex_port *port __rte_unused)
+{
+	return (struct ibex_rx_burst){ibex_mlx5_ud_rx, "Scalar, IPoIB"};
+}
+
+const struct ibex_rxq_ops ipoib_mlx5_rxq_ops = {
+	.size = sizeof(struct ibex_mlx5_ud_rxq),
+	.reads_cqes = true,
+	.start = ibex_mlx5_ud_rxq_start,
+	.stop = ibex_mlx5_ud_rxq_stop,
+	.destroy = ibex_mlx5_ud_rxq_destroy,
+	.restart = ibex_mlx5_ud_rxq_restart,
+	.abandon = ibex_mlx5_ud_rxq_abandon,
+	.select_burst = select_rx_burst,
+};

@@ -84,7 +84,7 @@ static __rte_noinline struct rte_mbuf *const *
 write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *next,
 	  struct rte_mbuf *const *end, bool *needs_care)
 {
-	const struct ibex_key_cache *keys = &sq->txq.queue.keys;
+	const struct ibex_mr_cache *cache = &sq->txq.queue.mr_cache;
 	const uint32_t length_range =
 		__atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_PLAIN_LENGTH;
 	const unit_t ctrl = blank_ctrl(sq);
@@ -110,7 +110,7 @@ write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const 
 		}
 		ol_flags |= mbuf->ol_flags;
 		if (unlikely(length - (uint32_t)MIN_PLAIN_LENGTH > length_range ||
-			     (uintptr_t)frame - keys->start >= keys->safe_length))
+			     (uintptr_t)frame - cache->start >= cache->safe_length))
 			break;
 		memcpy(&start, frame, sizeof(start));
 		if (rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT != last_mac) {
@@ -131,7 +131,7 @@ write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const 
 		write_header(&wqe[WQEBB_UNITS], ether_type);
 		bytes += length;
 		ibex_wqe_set_data(&wqe[UD_TITLE_UNITS], (uintptr_t)frame + RTE_ETHER_HDR_LEN,
-				  length - RTE_ETHER_HDR_LEN, keys->lkey);
+				  length - RTE_ETHER_HDR_LEN, cache->lkey);
 		unit_store(wqe, ctrl);
 		wire_index = htobe16(index);
 		memcpy(RTE_PTR_ADD(wqe, WQE_INDEX_OFFSET), &wire_index, sizeof(wire_index));
@@ -220,7 +220,7 @@ static uint16_t
 tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
 {
 	const struct ibex_queue *queue = txq;
-	struct ipoib_table *table = &queue->port->ipoib->table;
+	struct ipoib_table *table = &ipoib_of(queue->port)->table;
 
 	ipoib_table_enter(table, queue->index);
 	count = transmit(txq, table, packets, count);
@@ -258,8 +258,7 @@ txq_start(struct ibex_txq *txq)
 	if (ret == 0)
 		ret = ibex_sq_map(sq);
 	if (ret == 0 && sq->wqebb_mask + 1U != txq->queue.descriptors * UD_WQEBBS)
-		ret = ibex_refusal(txq->queue.port, EOPNOTSUPP, "map Tx queue %u",
-				   txq->queue.index);
+		ret = PORT_ERROR(txq->queue.port, EOPNOTSUPP, "map Tx queue %u", txq->queue.index);
 	if (ret < 0 && txq->queue.created)
 		ibex_sq_abandon(txq);
 	else if (ret < 0)
@@ -286,27 +285,21 @@ txq_restart(struct ibex_txq *txq)
 	return ipoib_qp_make_ready(txq);
 }
 
-static struct ibex_bursts
-choose_bursts(const struct ibex_port *port __rte_unused)
+static struct ibex_tx_burst
+select_tx_burst(const struct ibex_port *port __rte_unused)
 {
-	return (struct ibex_bursts){ibex_mlx5_ud_rx, tx_burst, "Scalar, IPoIB", "Scalar, IPoIB"};
+	return (struct ibex_tx_burst){tx_burst, "Scalar, IPoIB"};
 }
 
-const struct ipoib_datapath ipoib_mlx5_datapath = {
-	.ops.name = "direct",
-	.ops.rxq_size = sizeof(struct ibex_mlx5_ud_rxq),
-	.ops.txq_size = sizeof(struct ibex_sq),
-	.ops.max_tx_segments = UD_MAX_SEGMENTS,
-	.ops.rxq_start = ibex_mlx5_ud_rxq_start,
-	.ops.rxq_stop = ibex_mlx5_ud_rxq_stop,
-	.ops.rxq_restart = ibex_mlx5_ud_rxq_restart,
-	.ops.txq_start = txq_start,
-	.ops.txq_stop = txq_stop,
-	.ops.txq_restart = txq_restart,
-	.ops.rxq_abandon = ibex_mlx5_ud_rxq_abandon,
-	.ops.txq_abandon = ibex_sq_abandon,
-	.ops.choose_bursts = choose_bursts,
-	.ops.txq_describe = ibex_sq_describe,
-	.rxq_destroy = ibex_mlx5_ud_rxq_destroy,
-	.txq_destroy = txq_destroy,
+const struct ibex_txq_ops ipoib_mlx5_txq_ops = {
+	.size = sizeof(struct ibex_sq),
+	.max_segments = UD_MAX_SEGMENTS,
+	.writes_wqes = true,
+	.start = txq_start,
+	.stop = txq_stop,
+	.destroy = txq_destroy,
+	.restart = txq_restart,
+	.abandon = ibex_sq_abandon,
+	.select_burst = select_tx_burst,
+	.describe = ibex_sq_describe,
 };

@@ -34,7 +34,7 @@ static_rate(const struct ipoib *ipoib, uint8_t rate)
 	int mbps = ibv_rate_to_mbps(rate);
 
 	if (mbps < 0 || (uint32_t)mbps >= ipoib->link.attr.rate_mbps ||
-	    (!ipoib->port->adapter.is_mlx5 && rate > IBV_RATE_120_GBPS))
+	    (!ipoib->port->dev->is_mlx5 && rate > IBV_RATE_120_GBPS))
 		return IBV_RATE_MAX;
 	return rate;
 }
@@ -50,7 +50,7 @@ attributes_of(const struct ipoib *ipoib, const struct ibmgmt_path *path)
 		.static_rate = static_rate(ipoib, path->rate),
 		.is_global = ipoib->is_roce || ipoib->link.attr.grh_required ||
 			     path->hop_limit > 0 || ipoib_gid_is_multicast(&path->dgid),
-		.port_num = ipoib->port->adapter.port_num,
+		.port_num = ipoib->port->port_num,
 	};
 
 	if (attr.is_global) {
@@ -75,7 +75,7 @@ fill_vector(const struct ipoib *ipoib, ipoib_index_t index, struct ibv_ah *ah,
 				       .tclass = attr->grh.traffic_class,
 				       .hop_limit = attr->grh.hop_limit,
 				       .grh_gid_fl = rte_cpu_to_be_32(attr->grh.flow_label)};
-	if (ipoib->port->adapter.is_mlx5) {
+	if (ipoib->port->dev->is_mlx5) {
 		int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_AH);
 
 		if (error != 0)
@@ -128,7 +128,7 @@ ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgm
 	/* The last path serves until the new one is complete, unless its LID is wrong. */
 	if (destination->lid != attr.dlid)
 		ipoib_route_withdraw(ipoib, index);
-	ah = ibv_create_ah(ipoib->port->adapter.pd, &attr);
+	ah = ibv_create_ah(ipoib->port->dev->pd, &attr);
 	if (ah == NULL)
 		return errno > 0 ? -errno : -EIO;
 	ret = fill_vector(ipoib, index, ah, &attr, &vector);

@@ -47,7 +47,7 @@ static void
 send_copy(struct ipoib *ipoib, struct rte_mbuf *copy)
 {
 	if (ibex_verbs_tx(&ipoib->control, &copy, 1, prepare_copy) == 0)
-		ipoib_copy_drop(copy, IBEX_IPOIB_BACKLOG);
+		ipoib_copy_drop(copy, IPOIB_COUNT_BACKLOG);
 }
 
 static bool
@@ -85,7 +85,7 @@ drop_surplus(struct ipoib *ipoib, struct rte_mbuf *copy)
 {
 	ipoib_route_set_pending(&ipoib->table.routes[ipoib_note_of(copy)->index],
 				IPOIB_PENDING_DROP);
-	ipoib_copy_drop(copy, IBEX_IPOIB_TX_UNRESOLVED);
+	ipoib_copy_drop(copy, IPOIB_COUNT_TX_UNRESOLVED);
 }
 
 static void
@@ -152,14 +152,14 @@ void
 ipoib_pending_add(struct ipoib *ipoib, struct rte_mbuf *copy)
 {
 	const struct rte_ether_hdr *frame = rte_pktmbuf_mtod(copy, const struct rte_ether_hdr *);
-	enum ibex_queue_counter verdict = IBEX_IPOIB_TX_LINK_DOWN;
+	unsigned int verdict = IPOIB_COUNT_TX_LINK_DOWN;
 	ipoib_index_t index = 0;
 
 	if (ipoib_link_is_up(ipoib))
 		index = ipoib_tx_find(ipoib, frame, copy->data_len, &verdict);
 	if (index == 0 && verdict == IBEX_PACKETS) {
 		index = add_destination(ipoib, frame, copy->data_len);
-		verdict = IBEX_IPOIB_TABLE_FULL;
+		verdict = IPOIB_COUNT_TABLE_FULL;
 	}
 	ipoib_note_of(copy)->index = index;
 	if (index == 0) {
@@ -218,7 +218,7 @@ ipoib_pending_flush(struct ipoib *ipoib, ipoib_index_t index, bool send)
 		else if (send)
 			send_copy(ipoib, unhold(ipoib, i));
 		else
-			ipoib_copy_drop(vacate(ipoib, i), IBEX_IPOIB_TX_UNRESOLVED);
+			ipoib_copy_drop(vacate(ipoib, i), IPOIB_COUNT_TX_UNRESOLVED);
 	}
 	/* The refused packets will follow at once on another QP, and must not overtake these. */
 	if (send && ipoib->table.routes[index].pending == IPOIB_PENDING_REFUSE)
@@ -260,7 +260,7 @@ ipoib_pending_serve(struct ipoib *ipoib)
 		    is_in_doubt(ipoib, note->index))
 			ipoib_route_resume(ipoib, note->index);
 		else if (waited_ms(ipoib, note->since_ms) >= HOLD_MS)
-			ipoib_copy_drop(vacate(ipoib, i), IBEX_IPOIB_TX_UNRESOLVED);
+			ipoib_copy_drop(vacate(ipoib, i), IPOIB_COUNT_TX_UNRESOLVED);
 		else if (note->index >= IPOIB_FIRST_NEIGHBOR)
 			ipoib_neighbor_resolve(ipoib, note->index);
 		i += ipoib->held_count == before;

@@ -4,8 +4,8 @@
 
 /* The UD QPs of a port, and the receive queue that they share. */
 
-#include "port/ibex_raw.h"
 #include "ipoib.h"
+#include "port/ibex_raw.h"
 
 #define START_ATTEMPTS 3
 
@@ -13,13 +13,14 @@ int
 ipoib_srq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t pieces)
 {
 	struct ibex_port *port = rxq->queue.port;
-	struct ibv_srq_init_attr attr = {.attr = {.max_wr = size, .max_sge = pieces}};
+	struct ibv_srq_init_attr attr = {.srq_context = &rxq->queue,
+					 .attr = {.max_wr = size, .max_sge = pieces}};
 
-	port->ipoib->srq = ibv_create_srq(port->adapter.pd, &attr);
-	if (port->ipoib->srq == NULL)
-		return ibex_refusal(port, errno, "create a shared receive queue");
-	port->ipoib->rx_cq = cq;
-	rxq->srq = port->ipoib->srq;
+	ipoib_of(port)->srq = ibv_create_srq(port->dev->pd, &attr);
+	if (ipoib_of(port)->srq == NULL)
+		return PORT_ERROR(port, errno, "create a shared receive queue");
+	ipoib_of(port)->rx_cq = cq;
+	rxq->srq = ipoib_of(port)->srq;
 	return 0;
 }
 
@@ -54,7 +55,7 @@ int
 ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t pieces, struct ibv_qp **qp)
 {
 	struct ibex_port *port = txq->queue.port;
-	struct ipoib *ipoib = port->ipoib;
+	struct ipoib *ipoib = ipoib_of(port);
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = cq,
 		.recv_cq = ipoib->rx_cq ?: cq,
@@ -62,13 +63,13 @@ ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t pieces, struct
 		.cap = {.max_send_wr = txq->queue.descriptors, .max_send_sge = pieces},
 		.qp_type = IBV_QPT_UD,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
-		.pd = port->adapter.pd,
+		.pd = port->dev->pd,
 	};
 
 	*qp = ipoib->qp_count == 0 ? create_without_loopback(attr) :
-				     ibv_create_qp_ex(port->adapter.context, &attr);
+				     ibv_create_qp_ex(port->dev->context, &attr);
 	if (*qp == NULL)
-		return ibex_refusal(port, errno, "create a UD queue pair");
+		return PORT_ERROR(port, errno, "create a UD queue pair");
 	ipoib->qps[txq->queue.index].verbs = *qp;
 	ipoib->qps[txq->queue.index].txq = txq;
 	__atomic_store_n(&ipoib->qps[txq->queue.index].qpn, (*qp)->qp_num, __ATOMIC_RELAXED);
@@ -80,7 +81,7 @@ ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t pieces, struct
 static struct ipoib_qp *
 qp_of(const struct ibex_txq *txq)
 {
-	return &txq->queue.port->ipoib->qps[txq->queue.index];
+	return &ipoib_of(txq->queue.port)->qps[txq->queue.index];
 }
 
 /* A reset alone could lose the shared receive WQEs that the QP is filling, so it is flushed. */
@@ -93,8 +94,8 @@ ipoib_qp_halt(struct ibex_txq *txq)
 	if (qp == NULL || qp->state == IBV_QPS_RESET)
 		return;
 	ibex_qp_halt(qp, IBV_QPS_ERR);
-	if (qp->srq != NULL && ipoib_datapath_of(port)->rxq_save_slots != NULL)
-		ipoib_datapath_of(port)->rxq_save_slots(port->data->rx_queues[0]);
+	if (qp->srq != NULL && ibex_rxq_ops(port)->save_completions != NULL)
+		ibex_rxq_ops(port)->save_completions(port->data->rx_queues[0]);
 	ibex_qp_halt(qp, IBV_QPS_RESET);
 }
 
@@ -122,9 +123,9 @@ qp_raise(struct ibex_txq *txq)
 	};
 	struct ibex_port *port = txq->queue.port;
 	struct ibv_qp_attr attr = {
-		.pkey_index = port->ipoib->link.pkey_index,
-		.port_num = port->adapter.port_num,
-		.qkey = port->ipoib->link.broadcast.qkey,
+		.pkey_index = ipoib_of(port)->link.pkey_index,
+		.port_num = port->port_num,
+		.qkey = ipoib_of(port)->link.broadcast.qkey,
 	};
 	int error = 0;
 
@@ -147,7 +148,7 @@ ipoib_qp_make_ready(struct ibex_txq *txq)
 		error = qp_raise(txq);
 	} while (error != 0 && --attempts > 0 && qp_is_in(qp_of(txq)->verbs, IBV_QPS_ERR));
 	if (error != 0)
-		return ibex_refusal(txq->queue.port, error, "start a UD queue pair");
+		return PORT_ERROR(txq->queue.port, error, "start a UD queue pair");
 	qp_of(txq)->stale = false;
 	return 0;
 }
@@ -156,7 +157,7 @@ ipoib_qp_make_ready(struct ibex_txq *txq)
 bool
 ipoib_qp_is_left_alone(struct ibex_txq *txq)
 {
-	return ipoib_table_await_readers(&txq->queue.port->ipoib->table) &&
+	return ipoib_table_await_readers(&ipoib_of(txq->queue.port)->table) &&
 	       ibex_queue_state(&txq->queue) == IBEX_QUEUE_FAILED;
 }
 
@@ -175,7 +176,7 @@ ipoib_qps_start(struct ipoib *ipoib)
 	if (control->broken)
 		ibex_verbs_txq_destroy(&ipoib->control);
 	control->broken = false;
-	ibex_key_cache_reset(&control->keys, &port->keys);
+	ibex_mr_cache_reset(&control->mr_cache, &port->dev->mr_table);
 	ret = ipoib_verbs_txq_start(&ipoib->control.txq);
 	ibex_queue_set_state(control, IBEX_QUEUE_RUNNING);
 	for (unsigned int i = 0; i < ipoib->qp_count && ret == 0; i++)
@@ -219,6 +220,7 @@ ipoib_qps_serve(struct ipoib *ipoib)
 
 	if (ibex_port_is_removed(ipoib->port))
 		return;
+	ibex_queue_take_events(&control->queue);
 	ipoib_rebuild(ipoib);
 	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
 		struct ibex_queue *queue = &ipoib->qps[i].txq->queue;
@@ -226,7 +228,7 @@ ipoib_qps_serve(struct ipoib *ipoib)
 		ipoib->qps[i].stale |= queue->needs_reset;
 		queue->needs_reset = false;
 		if (ipoib->qps[i].stale)
-			ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+			ibex_queue_fail(queue);
 	}
 	if (ibex_queue_wants_restart(&control->queue))
 		ibex_queue_restart_done(&control->queue, ipoib_verbs_txq_restart(control));
@@ -235,8 +237,7 @@ ipoib_qps_serve(struct ipoib *ipoib)
 void
 ipoib_qps_release(struct ibex_port *port)
 {
-	const struct ipoib_datapath *datapath = ipoib_datapath_of(port);
-	struct ipoib *ipoib = port->ipoib;
+	struct ipoib *ipoib = ipoib_of(port);
 	struct rte_eth_dev_data *data = port->data;
 
 	ibex_verbs_txq_destroy(&ipoib->control);
@@ -244,8 +245,8 @@ ipoib_qps_release(struct ibex_port *port)
 		struct ibex_txq *txq = ipoib->qps[--ipoib->qp_count].txq;
 
 		if (txq != &ipoib->control.txq)
-			datapath->txq_destroy(txq);
+			ibex_txq_ops(port)->destroy(txq);
 	}
 	if (ipoib->srq != NULL)
-		datapath->rxq_destroy(data->rx_queues[0]);
+		ibex_rxq_ops(port)->destroy(data->rx_queues[0]);
 }

@@ -30,7 +30,7 @@ add_address(struct ibmgmt_value *parent, const ipoib_address_t *address)
 void
 ipoib_show(struct ibex_port *port, struct ibmgmt_value *fields)
 {
-	struct ipoib *ipoib = port->ipoib;
+	struct ipoib *ipoib = ipoib_of(port);
 	const struct ipoib_link *link = &ipoib->link;
 
 	ipoib_lock(ipoib);

@@ -10,10 +10,10 @@
 #include "ipoib.h"
 
 /* The control thread's own queue is a verbs queue on either datapath. */
-static const struct ibex_datapath *
-datapath_of(const struct ipoib *ipoib, const struct ibex_txq *txq)
+static const struct ibex_txq_ops *
+txq_ops_of(const struct ipoib *ipoib, const struct ibex_txq *txq)
 {
-	return txq == &ipoib->control.txq ? &ipoib_verbs_datapath.ops : ipoib->port->datapath;
+	return txq == &ipoib->control.txq ? &ipoib_verbs_txq_ops : ibex_txq_ops(ipoib->port);
 }
 
 /* Returns false if a burst still uses the QP. One that is idle would never park, so none does. */
@@ -22,7 +22,7 @@ abandon_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 {
 	if (qp->verbs == NULL)
 		return true;
-	ibex_queue_set_state(&qp->txq->queue, IBEX_QUEUE_FAILED);
+	ibex_queue_fail(&qp->txq->queue);
 	if (!ipoib_qp_is_left_alone(qp->txq))
 		return false;
 	if (qp == ipoib->qps) {
@@ -30,7 +30,7 @@ abandon_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 		ipoib_groups_release(ipoib);
 	}
 	ipoib_qp_halt(qp->txq);
-	datapath_of(ipoib, qp->txq)->txq_abandon(qp->txq);
+	txq_ops_of(ipoib, qp->txq)->abandon(qp->txq);
 	qp->verbs = NULL;
 	return true;
 }
@@ -43,8 +43,7 @@ rebuild_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 
 	if (!ibex_queue_wants_rebuild(&txq->queue) || !abandon_qp(ipoib, qp))
 		return;
-	ipoib->port->adapter.ring_socket = txq->queue.socket;
-	ret = datapath_of(ipoib, txq)->txq_start(txq);
+	ret = txq_ops_of(ipoib, txq)->start(txq);
 	if (ret < 0)
 		qp->verbs = NULL;
 	else
@@ -67,9 +66,8 @@ rebuild_rxq(struct ipoib *ipoib, struct ibex_rxq *rxq)
 		if (!abandon_qp(ipoib, qp))
 			return;
 	}
-	port->datapath->rxq_abandon(rxq);
-	port->adapter.ring_socket = rxq->queue.socket;
-	ibex_queue_rebuild_done(&rxq->queue, port->datapath->rxq_start(rxq));
+	ibex_rxq_ops(port)->abandon(rxq);
+	ibex_queue_rebuild_done(&rxq->queue, ibex_rxq_ops(port)->start(rxq));
 }
 
 void

@@ -9,7 +9,7 @@
 #define BATCH 64U
 
 static struct ipoib *
-ipoib_of(struct ipoib_translator *translator)
+ipoib_of_translator(struct ipoib_translator *translator)
 {
 	return container_of(translator, struct ipoib, translator);
 }
@@ -17,7 +17,7 @@ ipoib_of(struct ipoib_translator *translator)
 static const ipoib_address_t *
 address_of(struct ipoib_translator *translator, const struct rte_ether_addr *mac)
 {
-	const struct ipoib_table *table = &ipoib_of(translator)->table;
+	const struct ipoib_table *table = &ipoib_of_translator(translator)->table;
 	ipoib_index_t index = 0;
 
 	if (rte_is_unicast_ether_addr(mac))
@@ -31,7 +31,7 @@ static int
 mac_of(struct ipoib_translator *translator, const ipoib_address_t *peer, bool is_sender,
        struct rte_ether_addr *mac)
 {
-	struct ipoib *ipoib = ipoib_of(translator);
+	struct ipoib *ipoib = ipoib_of_translator(translator);
 	ipoib_index_t index;
 	int ret;
 
@@ -47,21 +47,21 @@ mac_of(struct ipoib_translator *translator, const ipoib_address_t *peer, bool is
 static void
 listen_by_report(struct ipoib_translator *translator, const ipoib_address_t *group, bool wanted)
 {
-	ipoib_group_listen(ipoib_of(translator), group, IPOIB_LISTENER_REPORT, wanted);
+	ipoib_group_listen(ipoib_of_translator(translator), group, IPOIB_LISTENER_REPORT, wanted);
 }
 
-static enum ibex_queue_counter
+static unsigned int
 verdict_of(int ret)
 {
 	switch (ret) {
 	case 0:
 		return IBEX_PACKETS;
 	case -ENOSPC:
-		return IBEX_IPOIB_TABLE_FULL;
+		return IPOIB_COUNT_TABLE_FULL;
 	case -EMSGSIZE:
 		return IBEX_TOO_LONG;
 	default:
-		return IBEX_IPOIB_MALFORMED;
+		return IPOIB_COUNT_MALFORMED;
 	}
 }
 
@@ -312,7 +312,7 @@ ipoib_relay_open(struct ipoib *ipoib)
 	ipoib->rx_from_control = ring_create(ipoib, "rx_back", IPOIB_RX_BACKLOG);
 	if (ipoib->copies == NULL || ipoib->tx_to_control == NULL || ipoib->rx_to_control == NULL ||
 	    ipoib->rx_from_control == NULL)
-		return ibex_no_memory(ipoib->port, "IPoIB's rings");
+		return PORT_NO_MEMORY(ipoib->port, "IPoIB's rings");
 	return 0;
 }
 

@@ -17,7 +17,7 @@ int
 ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_index_t index,
 		    rte_be16_t ether_type, struct ibv_send_wr *request)
 {
-	const struct ipoib_table *table = &q->txq.queue.port->ipoib->table;
+	const struct ipoib_table *table = &ipoib_of(q->txq.queue.port)->table;
 	const struct ipoib_destination *destination = &table->destinations[index];
 	unsigned int header = 0;
 	int ret = ibex_txq_admit(&q->txq, packet, 0, 0);
@@ -48,7 +48,7 @@ static uint16_t
 tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
 {
 	const struct ibex_queue *queue = txq;
-	const struct ipoib_table *table = &queue->port->ipoib->table;
+	const struct ipoib_table *table = &ipoib_of(queue->port)->table;
 
 	ipoib_table_enter(table, queue->index);
 	count = ibex_verbs_tx(txq, packets, count, prepare_datagram);
@@ -71,7 +71,7 @@ ipoib_verbs_txq_start(struct ibex_txq *txq)
 	/* The port's memory may have been registered anew since the queue stopped. */
 	if (q->qp != NULL)
 		return ibex_verbs_tx_find_lkey(q) ? 0 :
-						    ibex_no_memory(txq->queue.port, "a Tx queue");
+						    PORT_NO_MEMORY(txq->queue.port, "a Tx queue");
 	static_assert(sizeof(headers) <= sizeof(q->constants), "the headers fit");
 	memcpy(q->constants, headers, sizeof(headers));
 	ret = ibex_verbs_txq_create(q);
@@ -104,28 +104,20 @@ ipoib_verbs_txq_restart(struct ibex_txq *txq)
 	return ipoib_qp_make_ready(txq);
 }
 
-static struct ibex_bursts
-choose_bursts(const struct ibex_port *port __rte_unused)
+static struct ibex_tx_burst
+select_tx_burst(const struct ibex_port *port __rte_unused)
 {
-	return (struct ibex_bursts){ibex_verbs_ud_rx, tx_burst, "Verbs, IPoIB", "Verbs, IPoIB"};
+	return (struct ibex_tx_burst){tx_burst, "Verbs, IPoIB"};
 }
 
-const struct ipoib_datapath ipoib_verbs_datapath = {
-	.ops.name = "verbs",
-	.ops.rxq_size = sizeof(struct ibex_verbs_ud_rxq),
-	.ops.txq_size = sizeof(struct ibex_verbs_txq),
-	.ops.max_tx_segments = VERBS_MAX_TX_SEGMENTS,
-	.ops.rxq_start = ibex_verbs_ud_rxq_start,
-	.ops.rxq_stop = ibex_verbs_ud_rxq_stop,
-	.ops.rxq_restart = ibex_verbs_ud_rxq_restart,
-	.ops.txq_start = ipoib_verbs_txq_start,
-	.ops.txq_stop = ipoib_verbs_txq_stop,
-	.ops.txq_restart = ipoib_verbs_txq_restart,
-	.ops.rxq_abandon = ibex_verbs_ud_rxq_abandon,
-	.ops.txq_abandon = ibex_verbs_txq_abandon,
-	.ops.choose_bursts = choose_bursts,
-	.ops.txq_describe = ibex_verbs_tx_describe,
-	.rxq_destroy = ibex_verbs_ud_rxq_destroy,
-	.txq_destroy = txq_destroy,
-	.rxq_save_slots = ibex_verbs_ud_rxq_save_slots,
+const struct ibex_txq_ops ipoib_verbs_txq_ops = {
+	.size = sizeof(struct ibex_verbs_txq),
+	.max_segments = VERBS_MAX_TX_SEGMENTS,
+	.start = ipoib_verbs_txq_start,
+	.stop = ipoib_verbs_txq_stop,
+	.destroy = txq_destroy,
+	.restart = ipoib_verbs_txq_restart,
+	.abandon = ibex_verbs_txq_abandon,
+	.select_burst = select_tx_burst,
+	.describe = ibex_verbs_tx_describe,
 };

@@ -7,8 +7,8 @@
 #ifndef IPOIB_VERBS_H
 #define IPOIB_VERBS_H
 
-#include "verbs/ibex_verbs.h"
 #include "ipoib_frame.h"
+#include "verbs/ibex_verbs.h"
 
 /* Any datagram fits, because a longer one than its buffer would stop the QP. */
 struct ibex_verbs_ud_buffer {

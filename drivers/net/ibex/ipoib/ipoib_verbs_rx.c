@@ -144,7 +144,7 @@ receive(struct ibex_verbs_ud_rxq *q, struct rte_mbuf **frames, unsigned int want
 		if (post(q, &q->completions[first], q->next - first) != 0)
 			q->error.status = IBV_WC_GENERAL_ERR;
 		if (unlikely(q->error.status != IBV_WC_SUCCESS)) {
-			ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+			ibex_queue_fail(queue);
 			break;
 		}
 		wanted = q->next < end ? 0 : wanted - (end - first);
@@ -159,7 +159,7 @@ ibex_verbs_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
 {
 	struct ibex_verbs_ud_rxq *q = rxq;
 	struct ibex_queue *queue = rxq;
-	const struct ipoib *ipoib = queue->port->ipoib;
+	const struct ipoib *ipoib = ipoib_of(queue->port);
 	unsigned int delivered = 0;
 
 	if (unlikely(ibex_queue_enter(queue) == IBEX_QUEUE_RESTARTED)) {
@@ -184,11 +184,11 @@ buffers_create(struct ibex_verbs_ud_rxq *q)
 
 	q->buffers = rte_malloc_socket("ibex_datagrams", size, RTE_CACHE_LINE_SIZE, queue->socket);
 	if (q->buffers == NULL)
-		return ibex_no_memory(queue->port, "an Rx queue, which takes 4 KiB a descriptor");
+		return PORT_NO_MEMORY(queue->port, "an Rx queue, which takes 4 KiB a descriptor");
 	/* The posted requests keep this lkey, so it must outlast the keys of a started port. */
-	q->mr = ibv_reg_mr(queue->port->adapter.pd, q->buffers, size, IBV_ACCESS_LOCAL_WRITE);
+	q->mr = ibv_reg_mr(queue->port->dev->pd, q->buffers, size, IBV_ACCESS_LOCAL_WRITE);
 	if (q->mr == NULL)
-		return ibex_refusal(queue->port, errno, "register %zu KiB of memory", size / 1024);
+		return PORT_ERROR(queue->port, errno, "register %zu KiB of memory", size / 1024);
 	return 0;
 }
 
@@ -202,7 +202,7 @@ post_all(struct ibex_verbs_ud_rxq *q)
 			q->completions[i].wr_id = first + i;
 		error = post(q, q->completions, VERBS_BATCH);
 	}
-	return error != 0 ? ibex_refusal(q->rxq.queue.port, error, "fill the Rx queue") : 0;
+	return error != 0 ? PORT_ERROR(q->rxq.queue.port, error, "fill the Rx queue") : 0;
 }
 
 int
@@ -213,12 +213,13 @@ ibex_verbs_ud_rxq_start(struct ibex_rxq *rxq)
 	int ret;
 
 	rxq->segments = ipoib_rx_segments(rxq);
-	if (port->ipoib->srq != NULL)
+	if (ipoib_of(port)->srq != NULL)
 		return 0;
 	q->count = ibex_rxq_frames(rxq);
-	q->cq = ibv_create_cq(port->adapter.context, q->count, &rxq->queue, NULL, 0);
+	ibex_queue_begin_create(&rxq->queue);
+	q->cq = ibv_create_cq(port->dev->context, q->count, &rxq->queue, NULL, 0);
 	if (q->cq == NULL)
-		return ibex_refusal(port, errno, "create a completion queue");
+		return PORT_ERROR(port, errno, "create a completion queue");
 	ret = buffers_create(q);
 	if (ret == 0)
 		ret = ipoib_srq_create(rxq, q->cq, q->count, 1);
@@ -240,7 +241,7 @@ discard(struct ibex_verbs_ud_rxq *q, const struct ibv_wc *completions, unsigned 
 }
 
 static void
-discard_polled(struct ibex_verbs_ud_rxq *q, enum ibex_queue_counter reason)
+discard_polled(struct ibex_verbs_ud_rxq *q, unsigned int reason)
 {
 	ibex_queue_count(&q->rxq.queue, reason,
 			 discard(q, &q->completions[q->next], q->polled - q->next));
@@ -251,7 +252,7 @@ discard_polled(struct ibex_verbs_ud_rxq *q, enum ibex_queue_counter reason)
 void
 ibex_verbs_ud_rxq_save_slots(struct ibex_rxq *rxq)
 {
-	const bool started = rxq->queue.port->ipoib->link.started;
+	const bool started = ipoib_of(rxq->queue.port)->link.started;
 	struct ibex_verbs_ud_rxq *q = rxq_of(rxq);
 	struct ibv_wc completions[VERBS_BATCH];
 
@@ -280,7 +281,7 @@ int
 ibex_verbs_ud_rxq_restart(struct ibex_rxq *rxq)
 {
 	ibex_verbs_log_restart(&rxq->queue, &rxq_of(rxq)->error);
-	ipoib_qps_find_failed(rxq->queue.port->ipoib);
+	ipoib_qps_find_failed(ipoib_of(rxq->queue.port));
 	return 0;
 }
 
@@ -297,7 +298,7 @@ ibex_verbs_ud_rxq_destroy(struct ibex_rxq *rxq)
 {
 	struct ibex_verbs_ud_rxq *q = rxq_of(rxq);
 
-	ipoib_srq_destroy(rxq->queue.port->ipoib);
+	ipoib_srq_destroy(ipoib_of(rxq->queue.port));
 	if (q->mr != NULL)
 		ibv_dereg_mr(q->mr);
 	q->mr = NULL;
@@ -307,3 +308,20 @@ ibex_verbs_ud_rxq_destroy(struct ibex_rxq *rxq)
 		ibv_destroy_cq(q->cq);
 	q->cq = NULL;
 }
+
+static struct ibex_rx_burst
+select_rx_burst(const struct ibex_port *port __rte_unused)
+{
+	return (struct ibex_rx_burst){ibex_verbs_ud_rx, "Verbs, IPoIB"};
+}
+
+const struct ibex_rxq_ops ipoib_verbs_rxq_ops = {
+	.size = sizeof(struct ibex_verbs_ud_rxq),
+	.save_completions = ibex_verbs_ud_rxq_save_slots,
+	.start = ibex_verbs_ud_rxq_start,
+	.stop = ibex_verbs_ud_rxq_stop,
+	.destroy = ibex_verbs_ud_rxq_destroy,
+	.restart = ibex_verbs_ud_rxq_restart,
+	.abandon = ibex_verbs_ud_rxq_abandon,
+	.select_burst = select_rx_burst,
+};

@@ -2,64 +2,84 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+#include <rte_cpuflags.h>
+#include <rte_vect.h>
+
 #include "ibex_mlx5.h"
 #include "port/ibex_port.h"
 
-static struct ibex_bursts
-choose_bursts(const struct ibex_port *port)
+#ifdef RTE_ARCH_X86_64
+static bool
+ibex_avx2_allowed(void)
+{
+	return rte_vect_get_max_simd_bitwidth() >= RTE_VECT_SIMD_256 &&
+	       rte_cpu_get_flag_enabled(RTE_CPUFLAG_AVX2) == 1;
+}
+#endif
+
+static struct ibex_rx_burst
+select_rx_burst(const struct ibex_port *port __rte_unused)
+{
+#ifdef RTE_ARCH_X86_64
+	if (ibex_avx2_allowed())
+		return (struct ibex_rx_burst){ibex_mlx5_rx_avx2, "Vector AVX2"};
+#endif
+	return (struct ibex_rx_burst){ibex_mlx5_rx_scalar, "Scalar"};
+}
+
+static struct ibex_tx_burst
+select_tx_burst(const struct ibex_port *port)
 {
 	bool fast_free =
 		(port->data->dev_conf.txmode.offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
 	bool offloads = port->tx_inline_size > 0 ||
 			ibex_tx_offload_flags(port->data->dev_conf.txmode.offloads) != 0;
-	bool mpw = port->adapter.enhanced_mpw;
-	struct ibex_bursts bursts = {
-		.rx = ibex_mlx5_rx_scalar,
-		.rx_mode = "Scalar",
-		.tx = fast_free ? ibex_mlx5_tx_scalar_fast_free : ibex_mlx5_tx_scalar,
-		.tx_mode = mpw ? "Scalar, enhanced MPW" : "Scalar, inline header",
-	};
+	bool mpw = port->enhanced_mpw;
 
-	if (offloads) {
-		bursts.tx = ibex_mlx5_tx_scalar_offloads;
-		bursts.tx_mode =
-			mpw ? "Scalar, enhanced MPW, offloads" : "Scalar, inline header, offloads";
-	}
 #ifdef RTE_ARCH_X86_64
-	if (ibex_avx2_allowed()) {
-		bursts.rx = ibex_mlx5_rx_avx2;
-		bursts.rx_mode = "Vector AVX2";
-		if (mpw && offloads) {
-			bursts.tx = ibex_mlx5_tx_avx2_offloads;
-			bursts.tx_mode = "Vector AVX2, enhanced MPW, offloads";
-		} else if (mpw) {
-			bursts.tx = fast_free ? ibex_mlx5_tx_avx2_fast_free : ibex_mlx5_tx_avx2;
-			bursts.tx_mode = "Vector AVX2, enhanced MPW";
-		}
-	}
+	if (ibex_avx2_allowed() && mpw && offloads)
+		return (struct ibex_tx_burst){ibex_mlx5_tx_avx2_offloads,
+					      "Vector AVX2, enhanced MPW, offloads"};
+	if (ibex_avx2_allowed() && mpw)
+		return (struct ibex_tx_burst){fast_free ? ibex_mlx5_tx_avx2_fast_free :
+							  ibex_mlx5_tx_avx2,
+					      "Vector AVX2, enhanced MPW"};
 #endif
-	return bursts;
+	if (offloads)
+		return (struct ibex_tx_burst){ibex_mlx5_tx_scalar_offloads,
+					      mpw ? "Scalar, enhanced MPW, offloads" :
+						    "Scalar, inline header, offloads"};
+	return (struct ibex_tx_burst){fast_free ? ibex_mlx5_tx_scalar_fast_free :
+						  ibex_mlx5_tx_scalar,
+				      mpw ? "Scalar, enhanced MPW" : "Scalar, inline header"};
 }
 
-const struct ibex_datapath ibex_mlx5_datapath = {
-	.name = "direct",
-	.rxq_size = sizeof(struct ibex_mlx5_rxq),
-	.txq_size = sizeof(struct ibex_mlx5_txq),
-	.max_tx_segments = IBEX_MAX_TX_SEGMENTS,
-	.rxq_start = ibex_mlx5_rxq_start,
-	.rxq_stop = ibex_mlx5_rxq_stop,
-	.rxq_empty = ibex_mlx5_rxq_empty,
-	.rxq_fill = ibex_mlx5_rxq_fill,
-	.rxq_restart = ibex_mlx5_rxq_restart,
-	.txq_start = ibex_mlx5_txq_start,
-	.txq_stop = ibex_mlx5_txq_stop,
-	.txq_restart = ibex_mlx5_txq_restart,
-	.rxq_abandon = ibex_mlx5_rxq_abandon,
-	.txq_abandon = ibex_sq_abandon,
-	.choose_bursts = choose_bursts,
-	.rxq_arm = ibex_mlx5_rxq_arm,
-	.rxq_level = ibex_mlx5_rxq_level,
-	.txq_describe = ibex_sq_describe,
-	.tx_cleanup = ibex_sq_cleanup,
-	.tx_descriptor_status = ibex_sq_descriptor_status,
+const struct ibex_rxq_ops ibex_mlx5_rxq_ops = {
+	.size = sizeof(struct ibex_mlx5_rxq),
+	.multi_process = true,
+	.reads_cqes = true,
+	.start = ibex_mlx5_rxq_start,
+	.stop = ibex_mlx5_rxq_stop,
+	.flush = ibex_mlx5_rxq_empty,
+	.post = ibex_mlx5_rxq_fill,
+	.restart = ibex_mlx5_rxq_restart,
+	.abandon = ibex_mlx5_rxq_abandon,
+	.select_burst = select_rx_burst,
+	.arm = ibex_mlx5_rxq_arm,
+	.level = ibex_mlx5_rxq_level,
+};
+
+const struct ibex_txq_ops ibex_mlx5_txq_ops = {
+	.size = sizeof(struct ibex_mlx5_txq),
+	.max_segments = IBEX_MAX_TX_SEGMENTS,
+	.multi_process = true,
+	.writes_wqes = true,
+	.start = ibex_mlx5_txq_start,
+	.stop = ibex_mlx5_txq_stop,
+	.restart = ibex_mlx5_txq_restart,
+	.abandon = ibex_sq_abandon,
+	.select_burst = select_tx_burst,
+	.describe = ibex_sq_describe,
+	.cleanup = ibex_sq_cleanup,
+	.descriptor_status = ibex_sq_descriptor_status,
 };

@@ -93,6 +93,9 @@ struct ibex_mlx5_txq {
 	uint64_t software_flags; /* a packet with one of these gets its checksums from us */
 };
 
+extern const struct ibex_rxq_ops ibex_mlx5_rxq_ops;
+extern const struct ibex_txq_ops ibex_mlx5_txq_ops;
+
 int ibex_mlx5_rxq_start(struct ibex_rxq *rxq);
 void ibex_mlx5_rxq_stop(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_empty(struct ibex_rxq *rxq);

@@ -157,9 +157,9 @@ tx_pack(const struct ibex_sq *sq, union wqe_unit *data, struct rte_mbuf **held,
 	struct rte_mbuf *const *packets, unsigned int count, struct tx_totals *totals,
 	bool fast_free)
 {
-	const struct ibex_key_cache *keys = &sq->txq.queue.keys;
+	const struct ibex_mr_cache *cache = &sq->txq.queue.mr_cache;
 
-	if (count < 4 || unlikely(keys->safe_length == 0))
+	if (count < 4 || unlikely(cache->safe_length == 0))
 		return 0;
 
 	const __m256i low_16_bits = _mm256_set1_epi64x(UINT16_MAX);
@@ -168,10 +168,10 @@ tx_pack(const struct ibex_sq *sq, union wqe_unit *data, struct rte_mbuf **held,
 						       SWAP32(0), NIL32, SWAP32(8), NIL32);
 	const __m256i shared_or_attached = _mm256_setr_epi64x(
 		0, 0, ABOVE_ONE << REFCNT_SHIFT, RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL);
-	const struct bounds keyed = bounds_of(keys->start, keys->safe_length - 1);
+	const struct bounds keyed = bounds_of(cache->start, cache->safe_length - 1);
 	const struct bounds sendable =
 		bounds_of(RTE_ETHER_HDR_LEN, sq->txq.max_length - RTE_ETHER_HDR_LEN);
-	const __m256i lkey = _mm256_set1_epi64x((uint64_t)keys->lkey << 32);
+	const __m256i lkey = _mm256_set1_epi64x((uint64_t)cache->lkey << 32);
 	const __m256i pool = _mm256_set1_epi64x((uintptr_t)sq->pool);
 	__m256i bytes = _mm256_setzero_si256();
 	__m256i any_front = _mm256_setzero_si256();

@@ -28,19 +28,20 @@ ibex_cq_create(struct ibex_queue *queue, struct ibex_cq *cq, uint32_t size,
 		/* A mini-CQE has no room for a time. */
 		if (raw_rxq->timestamp_flag != 0)
 			attr.wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
-		else if (port->adapter.cqe_compression)
+		else if (port->dev->cqe_compression)
 			mlx5_attr.comp_mask |= MLX5DV_CQ_INIT_ATTR_MASK_COMPRESSED_CQE;
 	}
-	created = mlx5dv_create_cq(port->adapter.context, &attr, &mlx5_attr);
+	ibex_queue_begin_create(queue);
+	created = mlx5dv_create_cq(port->dev->context, &attr, &mlx5_attr);
 	if (created == NULL)
-		return ibex_refusal(port, errno, "create a completion queue");
+		return PORT_ERROR(port, errno, "create a completion queue");
 	object.cq.in = ibv_cq_ex_to_cq(created);
 	error = mlx5dv_init_obj(&object, MLX5DV_OBJ_CQ);
 	if (error == 0 && ring.cqe_size != sizeof(union cq_slot))
 		error = EOPNOTSUPP;
 	if (error != 0) {
 		ibv_destroy_cq(object.cq.in);
-		return ibex_refusal(port, error, "map a completion queue of 64-byte entries");
+		return PORT_ERROR(port, error, "map a completion queue of 64-byte entries");
 	}
 	*cq = (struct ibex_cq){
 		.slots = ring.buf,

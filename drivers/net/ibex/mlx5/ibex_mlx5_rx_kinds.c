@@ -4,9 +4,9 @@
 
 /* What a CQE means for its mbuf: the table of kinds, and all that the table does not hold. */
 
-#include "port/ibex_port.h"
-#include "pkt/ibex_checksum.h"
 #include "ibex_mlx5.h"
+#include "pkt/ibex_checksum.h"
+#include "port/ibex_port.h"
 #include "port/ibex_rx_offload.h"
 
 #define GOOD (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD)

@@ -20,12 +20,12 @@ write_segment(struct ibex_mlx5_rxq *q, uint32_t wqe, unsigned int segment,
 	      const struct rte_mbuf *mbuf)
 {
 	uintptr_t address = (uintptr_t)mbuf->buf_addr + RTE_PKTMBUF_HEADROOM;
-	struct ibex_key_cache *keys = &q->rxq.queue.keys;
+	struct ibex_mr_cache *cache = &q->rxq.queue.mr_cache;
 
 	/* The pool was registered when the queue started, and keeps its keys while it lives. */
-	ibex_key_covers(keys, address, q->rxq.buffer_room);
+	ibex_mr_covers(cache, address, q->rxq.buffer_room);
 	mlx5dv_set_data_seg(&q->wqes[wqe * q->wqe_segments + segment], q->rxq.buffer_room,
-			    rte_be_to_cpu_32(keys->lkey), address);
+			    rte_be_to_cpu_32(cache->lkey), address);
 }
 
 void
@@ -99,7 +99,7 @@ ibex_mlx5_rx_error(struct ibex_mlx5_rxq *q, const struct cqe *cqe)
 		return;
 	}
 	q->error = *cqe;
-	ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+	ibex_queue_fail(queue);
 }
 
 /* Empty the CQ of a WQ that receives no more, counting the frames that it holds. */
@@ -214,7 +214,7 @@ wq_create(struct ibex_mlx5_rxq *q, uint32_t size)
 			 ring.stride != q->wqe_segments * sizeof(*q->wqes)))
 		ret = EOPNOTSUPP;
 	if (ret != 0)
-		return ibex_refusal(port, ret, "map Rx queue %u", q->rxq.queue.index);
+		return PORT_ERROR(port, ret, "map Rx queue %u", q->rxq.queue.index);
 	q->wqes = ring.buf;
 	q->record = &ring.dbrec[MLX5_RCV_DBR];
 	return 0;
@@ -249,7 +249,7 @@ buffers_alloc(struct ibex_mlx5_rxq *q, uint32_t size)
 						    RTE_CACHE_LINE_SIZE, rxq->queue.socket);
 
 	if (mbufs == NULL)
-		return ibex_no_memory(rxq->queue.port, "an Rx queue");
+		return PORT_NO_MEMORY(rxq->queue.port, "an Rx queue");
 	if (rte_pktmbuf_alloc_bulk(rxq->pool, mbufs, count) < 0) {
 		rte_free(mbufs);
 		return ibex_rxq_no_mbufs(rxq, count);
@@ -275,7 +275,7 @@ ibex_mlx5_rxq_start(struct ibex_rxq *rxq)
 	q->mask = size - 1;
 	q->buffer_offset = 0;
 	if (rxq->segments == 1 && !ibex_pool_is_pinned(rxq->pool) &&
-	    ibex_keys_of_pool(port, rxq->pool, &q->lkey))
+	    ibex_mr_pool_lkey(&port->dev->mr_table, rxq->pool, &q->lkey))
 		q->buffer_offset = sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) +
 				   RTE_PKTMBUF_HEADROOM;
 	ibex_mlx5_rx_kinds_init(q);

@@ -40,9 +40,9 @@ tx_series_begin(struct tx_series *series, const struct ibex_sq *sq, unsigned int
 		.wqebb = sq->wqebb_head,
 		.packet = sq->packet_head,
 		.qpn_shifted = sq->qpn_shifted,
-		.key_start = sq->txq.queue.keys.start,
-		.key_length = sq->txq.queue.keys.safe_length,
-		.lkey = sq->txq.queue.keys.lkey,
+		.key_start = sq->txq.queue.mr_cache.start,
+		.key_length = sq->txq.queue.mr_cache.safe_length,
+		.lkey = sq->txq.queue.mr_cache.lkey,
 		.pool = sq->pool,
 	};
 	return RTE_MIN(wanted, sq->packet_mask + 1 - first_held);
@@ -69,9 +69,9 @@ tx_series_point(const struct tx_series *series, struct ibex_sq *sq, union wqe_un
 	rte_be32_t lkey = series->lkey;
 
 	if (unlikely(address - series->key_start >= series->key_length)) {
-		if (!ibex_key_covers(&sq->txq.queue.keys, address, length))
+		if (!ibex_mr_covers(&sq->txq.queue.mr_cache, address, length))
 			return false;
-		lkey = sq->txq.queue.keys.lkey;
+		lkey = sq->txq.queue.mr_cache.lkey;
 	}
 	ibex_wqe_set_data(data, address, length, lkey);
 	return true;

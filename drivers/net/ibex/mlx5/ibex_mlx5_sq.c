@@ -2,12 +2,31 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+#include <unistd.h>
+
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
 #include "ibex_mlx5_sq.h"
 #include "port/ibex_mp.h"
 #include "port/ibex_raw.h"
+
+volatile uint64_t *ibex_doorbells[RTE_MAX_ETHPORTS * IBEX_MAX_QUEUES];
+
+/* Record where the doorbell register is: in this process, and in the uverbs file for others. */
+static void
+set_doorbell(struct ibex_txq *txq, void *address, off_t page_offset)
+{
+	const struct ibex_port *port = txq->queue.port;
+
+	txq->doorbell_slot = port->data->port_id * IBEX_MAX_QUEUES + txq->queue.index;
+	ibex_doorbells[txq->doorbell_slot] = address;
+	txq->doorbell_page = page_offset;
+	__atomic_store_n(&txq->doorbell_offset, (uintptr_t)address % getpagesize(),
+			 __ATOMIC_RELEASE);
+	if (port->queues_shared)
+		ibex_mp_sync_secondaries(port);
+}
 
 /* A completion costs a write across the bus, so one is asked for only every so many mbufs. */
 #define MBUFS_PER_COMPLETION 32U
@@ -38,12 +57,12 @@ ibex_sq_map(struct ibex_sq *sq)
 	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_QP);
 
 	if (error != 0)
-		return ibex_refusal(queue->port, error, "map Tx queue %u", queue->index);
+		return PORT_ERROR(queue->port, error, "map Tx queue %u", queue->index);
 	sq->units = ring.sq.buf;
 	sq->wqebb_mask = ring.sq.wqe_cnt - 1;
 	sq->qpn_shifted = sq->qp->qp_num << WQE_QPN_SHIFT;
 	sq->record = &ring.dbrec[MLX5_SND_DBR];
-	ibex_primary_set_doorbell(&sq->txq, ring.bf.reg, ring.uar_mmap_offset);
+	set_doorbell(&sq->txq, ring.bf.reg, ring.uar_mmap_offset);
 	/* A queue that is being rebuilt still holds its packets. */
 	if (sq->packets != NULL)
 		return 0;
@@ -51,7 +70,7 @@ ibex_sq_map(struct ibex_sq *sq)
 		rte_zmalloc_socket("ibex_sq", packets_size + ring.sq.wqe_cnt * sizeof(*sq->extents),
 				   RTE_CACHE_LINE_SIZE, queue->socket);
 	if (sq->packets == NULL)
-		return ibex_no_memory(queue->port, "a Tx queue");
+		return PORT_NO_MEMORY(queue->port, "a Tx queue");
 	sq->extents = RTE_PTR_ADD(sq->packets, packets_size);
 	IBEX_SHOW(sq->packet_head, 0);
 	IBEX_SHOW(sq->packet_tail, 0);
@@ -167,7 +186,7 @@ ibex_sq_complete(struct ibex_sq *sq)
 			retire_before(sq, rte_be_to_cpu_16(cqe->wqe_counter));
 			sq->error = *cqe;
 			sq->rest_is_unsent = true;
-			ibex_queue_set_state(&sq->txq.queue, IBEX_QUEUE_FAILED);
+			ibex_queue_fail(&sq->txq.queue);
 			break;
 		}
 		retire_through(sq, cqe);

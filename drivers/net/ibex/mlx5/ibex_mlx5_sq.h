@@ -7,14 +7,17 @@
 #ifndef IBEX_MLX5_SQ_H
 #define IBEX_MLX5_SQ_H
 
-#include "port/ibex_gather.h"
 #include "ibex_mlx5_cq.h"
+#include "port/ibex_gather.h"
 
 /* What a completion needs to know of a WQE, whose own cache lines the adapter has taken. */
 struct wqe_extent {
 	uint16_t first_packet;
 	uint16_t next_wqebb;
 };
+
+/* Each process maps the doorbell registers at addresses of its own. */
+extern volatile uint64_t *ibex_doorbells[] __attribute__((visibility("hidden")));
 
 /* Both rings' indexes run free in 16 bits, as the adapter's WQE counter does. */
 struct ibex_sq {
@@ -88,7 +91,7 @@ ibex_sq_is_ready(struct ibex_sq *sq)
 	const struct ibex_queue *queue = &sq->txq.queue;
 
 	return likely(ibex_queue_state(queue) == IBEX_QUEUE_RUNNING &&
-		      !ibex_key_cache_is_stale(&queue->keys)) ||
+		      !ibex_mr_cache_is_stale(&queue->mr_cache)) ||
 	       ibex_sq_resume(sq);
 }
 

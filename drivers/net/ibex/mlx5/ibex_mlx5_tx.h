@@ -35,7 +35,8 @@ tx_is_simple(struct ibex_txq *txq, const struct rte_mbuf *mbuf)
 	return mbuf->nb_segs == 1 &&
 	       (uint32_t)mbuf->data_len - RTE_ETHER_HDR_LEN <=
 		       txq->max_length - RTE_ETHER_HDR_LEN &&
-	       ibex_key_covers(&txq->queue.keys, rte_pktmbuf_mtod(mbuf, uintptr_t), mbuf->data_len);
+	       ibex_mr_covers(&txq->queue.mr_cache, rte_pktmbuf_mtod(mbuf, uintptr_t),
+			      mbuf->data_len);
 }
 
 static __rte_always_inline void
@@ -97,7 +98,7 @@ tx_post_mpw(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int wa
 		if (!fast_free)
 			totals.needs_care |= ibex_sq_needs_care(sq, mbuf);
 		ibex_wqe_set_data(&data[count], rte_pktmbuf_mtod(mbuf, uintptr_t), mbuf->data_len,
-				  sq->txq.queue.keys.lkey);
+				  sq->txq.queue.mr_cache.lkey);
 		held[count] = mbuf;
 	}
 	if (unlikely(count == 0))

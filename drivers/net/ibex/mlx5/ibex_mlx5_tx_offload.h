@@ -128,7 +128,7 @@ static __rte_always_inline unsigned int
 tx_point_to_rest(struct ibex_sq *sq, union wqe_unit *data, unsigned int room,
 		 const struct rte_mbuf *mbuf, uint32_t skip)
 {
-	struct ibex_key_cache *keys = &sq->txq.queue.keys;
+	struct ibex_mr_cache *cache = &sq->txq.queue.mr_cache;
 	uint32_t left = mbuf->pkt_len - skip;
 	unsigned int count = 0;
 
@@ -143,9 +143,9 @@ tx_point_to_rest(struct ibex_sq *sq, union wqe_unit *data, unsigned int room,
 		uint32_t length = mbuf->data_len - skip;
 
 		if (unlikely(count == room || length == 0 ||
-			     !ibex_key_covers(keys, address, length)))
+			     !ibex_mr_covers(cache, address, length)))
 			return 0;
-		ibex_wqe_set_data(&data[count++], address, length, keys->lkey);
+		ibex_wqe_set_data(&data[count++], address, length, cache->lkey);
 		left -= length;
 		skip = 0;
 		mbuf = mbuf->next;

@@ -141,16 +141,16 @@ ibex_mlx5_txq_start(struct ibex_txq *txq)
 	struct ibex_sq *sq = &q->sq;
 	int ret;
 
-	if (port->adapter.min_inline_size > MAX_INLINE_SIZE)
-		return ibex_refusal(port, EOPNOTSUPP, "inline the %u bytes that the adapter wants",
-				    port->adapter.min_inline_size);
-	q->enhanced_mpw = port->adapter.enhanced_mpw;
-	q->inline_size = port->adapter.min_inline_size;
+	if (port->min_inline_size > MAX_INLINE_SIZE)
+		return PORT_ERROR(port, EOPNOTSUPP, "inline the %u bytes that the adapter wants",
+				  port->min_inline_size);
+	q->enhanced_mpw = port->enhanced_mpw;
+	q->inline_size = port->min_inline_size;
 	q->whole_inline_size = port->tx_inline_size;
 	/* The adapter writes one transport checksum a packet, and must be told where a tunnel's is.
 	 */
-	q->software_flags = RTE_MBUF_F_TX_OUTER_UDP_CKSUM |
-			    (port->adapter.software_parser ? 0 : IBEX_TX_TUNNEL);
+	q->software_flags =
+		RTE_MBUF_F_TX_OUTER_UDP_CKSUM | (port->dev->software_parser ? 0 : IBEX_TX_TUNNEL);
 
 	/* libmlx5 gives a request with one segment one block. Longer WQEs just take several. */
 	room.max_send_wr = wqebbs_wanted(q);

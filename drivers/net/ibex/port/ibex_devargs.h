@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The device arguments, and their parser. */
+
 #ifndef IBEX_DEVARGS_H
 #define IBEX_DEVARGS_H
 
@@ -15,7 +17,7 @@
 	"datapath=auto|direct|verbs tx_inline=<0-188> pkey=<P_Key> " \
 	"neighbor=<MAC>@<link address> unknown=drop|broadcast"
 
-/* With a VLAN tag, such a frame fills three cache lines. */
+/* A frame of this length and a VLAN tag fill three cache lines. */
 #define IBEX_MAX_TX_INLINE 188
 
 enum ibex_datapath_choice {
@@ -36,7 +38,7 @@ struct ibex_devargs {
 	enum ibex_datapath_choice datapath;
 	unsigned int tx_inline_size;
 
-	const char *ipoib_key; /* one that was given of the arguments below, or NULL */
+	const char *ipoib_key; /* The name of an IPoIB argument that was given, or NULL. */
 	uint16_t pkey; /* 0 if not given */
 	bool broadcast_unknown;
 	unsigned int neighbor_count;

@@ -45,13 +45,14 @@ key_may_come(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
 {
 	/* In this order, or the control thread could finish between the two. */
 	if (__atomic_load_n(&txq->wanted_pool, __ATOMIC_ACQUIRE) != NULL ||
-	    ibex_key_lookup(&txq->queue.keys, address, 1) > 0)
+	    ibex_mr_lookup(&txq->queue.mr_cache, address, 1) > 0)
 		return true;
 	if (pool == txq->examined_pool ||
 	    (!ibex_pool_is_pinned(pool) && (pool->flags & RTE_MEMPOOL_F_NON_IO) == 0))
 		return false;
 	txq->examined_pool = pool;
 	__atomic_store_n(&txq->wanted_pool, pool, __ATOMIC_RELEASE);
+	ibex_port_request_service(txq->queue.port);
 	return true;
 }
 
@@ -68,7 +69,7 @@ ibex_txq_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 	      struct ibex_gather *gather)
 {
 	const uint32_t claimed = packet->pkt_len;
-	struct ibex_key_cache *keys = &txq->queue.keys;
+	struct ibex_mr_cache *cache = &txq->queue.mr_cache;
 	uint32_t total = 0;
 
 	gather->count = 0;
@@ -81,16 +82,16 @@ ibex_txq_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 		total += segment->data_len;
 		/* A buffer that spans two growths of the heap has two keys. */
 		while (left > 0) {
-			uint32_t length = ibex_key_lookup(keys, address, left);
+			uint32_t length = ibex_mr_lookup(cache, address, left);
 
 			if (length == 0)
 				return key_may_come(txq, pool_of_buffer(segment), address) ?
 					       -EAGAIN :
-					       drop(txq, packet, IBEX_TX_NO_KEY);
+					       drop(txq, packet, IBEX_TX_NO_LKEY);
 			if (gather->count == txq->queue.port->max_tx_segments)
 				return drop(txq, packet, IBEX_TX_BAD_CHAIN);
 			gather->pieces[gather->count++] =
-				(struct ibv_sge){address, length, rte_be_to_cpu_32(keys->lkey)};
+				(struct ibv_sge){address, length, rte_be_to_cpu_32(cache->lkey)};
 			address += length;
 			left -= length;
 		}

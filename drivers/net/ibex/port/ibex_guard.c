@@ -6,15 +6,15 @@
 
 #include "ibex_guard.h"
 
-/* ethdev needs microseconds from its check of a port to its last use of it. */
+/* ethdev takes only microseconds from validating a port to its last use of the port. */
 #define RETIRE_GRACE_US 5000
 
-/* These outlast their ports, as ethdev frees dev_private under any thread that still waits. */
+/* These are not in dev_private, which ethdev frees even while a thread waits for the lock. */
 static struct guard {
 	pthread_rwlock_t lock;
 	bool open;
 } guards[RTE_MAX_ETHPORTS] = {
-	/* By default, readers that overlap would keep a writer waiting for ever. */
+	/* With the default kind of lock, overlapping readers would starve a writer. */
 	[0 ... RTE_MAX_ETHPORTS - 1] = {.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP},
 };
 

@@ -4,7 +4,7 @@
 
 /*
  * ethdev's telemetry calls a port's read-only operations on threads that the application cannot
- * hold back. The guard keeps those calls apart from a close or a reset of the port.
+ * pause. The guard keeps those calls apart from a close or a reset of the port.
  */
 
 #ifndef IBEX_GUARD_H
@@ -12,11 +12,11 @@
 
 #include "ibex_port.h"
 
-/* Let guarded operations in. */
+/* Allow guarded operations. */
 void ibex_guard_open(const struct rte_eth_dev *dev);
-/* Wait for those that run. Later ones return -ENODEV. */
+/* Wait for the guarded operations that are running. Later ones return -ENODEV. */
 void ibex_guard_close(const struct rte_eth_dev *dev);
-/* The last step of a close: take the port out of ethdev's sight, before ethdev frees its data. */
+/* The last step of a close: mark the port unused, before ethdev frees its data. */
 void ibex_guard_retire(struct rte_eth_dev *dev);
 
 /* Make guarded operations wait, while the port changes what they read. */

@@ -25,18 +25,18 @@ channel_open(struct ibex_rxq *rxq, struct rte_intr_handle *handle)
 
 	rxq->interrupts = 0;
 	rxq->woken_for = IBEX_QUEUE_STOPPED;
-	rxq->channel = ibv_create_comp_channel(port->adapter.context);
+	rxq->channel = ibv_create_comp_channel(port->dev->context);
 	rxq->epoll_fd = rxq->channel != NULL ? epoll_create1(EPOLL_CLOEXEC) : -1;
 	if (rxq->epoll_fd < 0 || fcntl(rxq->channel->fd, F_SETFL, O_NONBLOCK) < 0 ||
 	    watch(rxq, EPOLL_CTL_ADD, rxq->channel->fd) < 0)
-		return ibex_refusal(port, errno, "create the interrupt of Rx queue %u", index);
+		return PORT_ERROR(port, errno, "create the interrupt of Rx queue %u", index);
 	rte_intr_vec_list_index_set(handle, index, RTE_INTR_VEC_RXTX_OFFSET + index);
 	rte_intr_efds_index_set(handle, index, rxq->epoll_fd);
 	return 0;
 }
 
 void
-ibex_interrupt_serve(struct ibex_rxq *rxq)
+ibex_intr_wake(struct ibex_rxq *rxq)
 {
 	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
 
@@ -44,17 +44,16 @@ ibex_interrupt_serve(struct ibex_rxq *rxq)
 	    (state != IBEX_QUEUE_PARKING && state != IBEX_QUEUE_RESTARTED) ||
 	    __atomic_load_n(&rxq->woken_for, __ATOMIC_ACQUIRE) == state)
 		return;
-	/* wake_fd is always readable. Only adding it anew gives EAL's edge-triggered wait an edge.
-	 */
+	/* wake_fd is always readable. EAL's wait is edge-triggered, so it is added anew. */
 	watch(rxq, EPOLL_CTL_DEL, rxq->queue.port->wake_fd);
 	watch(rxq, EPOLL_CTL_ADD, rxq->queue.port->wake_fd);
 	__atomic_store_n(&rxq->woken_for, state, __ATOMIC_RELEASE);
 }
 
 int
-ibex_interrupts_open(struct ibex_port *port)
+ibex_intr_open(struct ibex_port *port)
 {
-	struct rte_eth_dev *dev = ibex_dev_of(port);
+	struct rte_eth_dev *dev = ibex_eth_dev_of(port);
 	uint16_t queues = port->data->nb_rx_queues;
 	int ret = 0;
 
@@ -63,29 +62,29 @@ ibex_interrupts_open(struct ibex_port *port)
 		return 0;
 	dev->intr_handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
 	if (dev->intr_handle == NULL)
-		return ibex_no_memory(port, "Rx interrupts");
+		return PORT_NO_MEMORY(port, "Rx interrupts");
 	port->wake_fd = eventfd(1, EFD_CLOEXEC);
 	if (port->wake_fd < 0)
-		ret = ibex_refusal(port, errno, "create the Rx interrupts");
+		ret = PORT_ERROR(port, errno, "create the Rx interrupts");
 	else if (rte_intr_vec_list_alloc(dev->intr_handle, NULL, queues) < 0)
-		ret = ibex_no_memory(port, "Rx interrupts");
+		ret = PORT_NO_MEMORY(port, "Rx interrupts");
 	for (uint16_t i = 0; i < queues && ret == 0; i++)
 		if (port->data->rx_queues[i] != NULL)
 			ret = channel_open(port->data->rx_queues[i], dev->intr_handle);
 	if (ret < 0) {
-		ibex_interrupts_close(port);
+		ibex_intr_close(port);
 		return ret;
 	}
-	/* Of this type, EAL leaves the reading of events to us. */
+	/* For this type of handle, EAL leaves it to the driver to read the events. */
 	rte_intr_type_set(dev->intr_handle, RTE_INTR_HANDLE_EXT);
 	rte_intr_nb_efd_set(dev->intr_handle, queues);
 	return 0;
 }
 
 void
-ibex_interrupts_close(struct ibex_port *port)
+ibex_intr_close(struct ibex_port *port)
 {
-	struct rte_eth_dev *dev = ibex_dev_of(port);
+	struct rte_eth_dev *dev = ibex_eth_dev_of(port);
 
 	if (dev->intr_handle == NULL)
 		return;
@@ -107,9 +106,9 @@ ibex_interrupts_close(struct ibex_port *port)
 	}
 }
 
-/* An armed CQ cannot be disarmed, so this only takes the interrupt that may have come. */
+/* An armed CQ cannot be disarmed, so this only consumes an interrupt that has arrived. */
 int
-ibex_rx_interrupt_disable(struct rte_eth_dev *dev, uint16_t index)
+ibex_rx_intr_disable(struct rte_eth_dev *dev, uint16_t index)
 {
 	struct ibex_rxq *rxq = dev->data->rx_queues[index];
 	struct ibv_cq *cq;
@@ -132,19 +131,19 @@ ibex_rx_interrupt_disable(struct rte_eth_dev *dev, uint16_t index)
 }
 
 int
-ibex_rx_interrupt_enable(struct rte_eth_dev *dev, uint16_t index)
+ibex_rx_intr_enable(struct rte_eth_dev *dev, uint16_t index)
 {
 	struct ibex_rxq *rxq = dev->data->rx_queues[index];
-	/* The adapter ignores the request of one who has not counted its last interrupt. */
-	int ret = ibex_rx_interrupt_disable(dev, index);
+	/* Arming carries the count of consumed interrupts, and the adapter ignores a stale one. */
+	int ret = ibex_rx_intr_disable(dev, index);
 	enum ibex_queue_state state;
 
 	if (ret < 0)
 		return ret;
-	/* Only a burst gives a recovering queue its buffers, so no packet would end a sleep. */
+	/* A recovering queue gets buffers only from a burst, so the application must not sleep. */
 	state = ibex_queue_begin_use(&rxq->queue);
 	if (state == IBEX_QUEUE_RUNNING)
-		ret = ibex_port_of(dev)->datapath->rxq_arm(rxq);
+		ret = ibex_rxq_ops(ibex_port_of(dev))->arm(rxq);
 	else if (state != IBEX_QUEUE_STOPPED)
 		ret = -EAGAIN;
 	ibex_queue_end_use(&rxq->queue);

@@ -4,7 +4,7 @@
 
 /*
  * Rx interrupts. EAL waits on one descriptor for each queue: an epoll set that holds the queue's
- * completion channel, and a second descriptor by which the driver itself can end the wait.
+ * completion channel, and a second descriptor with which the driver itself can end the wait.
  */
 
 #ifndef IBEX_INTR_H
@@ -12,22 +12,22 @@
 
 #include "ibex_port.h"
 
-/* Give each Rx queue its channel, if the application asked, before the queues start. */
-int ibex_interrupts_open(struct ibex_port *port);
-/* Once their CQs have gone. */
-void ibex_interrupts_close(struct ibex_port *port);
+/* Create each Rx queue's completion channel, if intr_conf asks, before the queues start. */
+int ibex_intr_open(struct ibex_port *port);
+/* Call this after the queues' CQs have been destroyed. */
+void ibex_intr_close(struct ibex_port *port);
 
-/* The control thread wakes the application for a recovery that waits for a burst. */
-void ibex_interrupt_serve(struct ibex_rxq *rxq);
+/* The control thread wakes a sleeping application if the queue's recovery needs a burst. */
+void ibex_intr_wake(struct ibex_rxq *rxq);
 
-int ibex_rx_interrupt_enable(struct rte_eth_dev *dev, uint16_t index);
-int ibex_rx_interrupt_disable(struct rte_eth_dev *dev, uint16_t index);
+int ibex_rx_intr_enable(struct rte_eth_dev *dev, uint16_t index);
+int ibex_rx_intr_disable(struct rte_eth_dev *dev, uint16_t index);
 
 /* The kernel's interrupt vector for a queue's CQ. */
 static inline int
 ibex_rxq_vector(const struct ibex_rxq *rxq)
 {
-	const struct ibv_context *context = rxq->queue.port->adapter.context;
+	const struct ibv_context *context = rxq->queue.port->dev->context;
 
 	return rxq->channel != NULL ? rxq->queue.index % RTE_MAX(context->num_comp_vectors, 1) : 0;
 }

@@ -2,29 +2,28 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Link state, and the events that the application may ask for. */
-
 #include <rte_alarm.h>
 #include <rte_cycles.h>
 
 #include <ibmgmt_driver.h>
 
-#include "ibex_port.h"
+#include "ibex_link.h"
+#include "ibex_service.h"
 
-/* What rte_eth_link_get() promises. */
+/* rte_eth_link_get() is documented to wait up to 9 s. */
 #define LINK_WAIT_MS 9000
 #define LINK_POLL_MS 50
 
-/* The lock keeps an older reading from replacing a newer. */
+/* The lock keeps an older reading from overwriting a newer one. */
 static void
 link_refresh(struct ibex_port *port)
 {
 	struct rte_eth_link link = {0};
 
 	pthread_mutex_lock(&port->link_lock);
-	if (ibex_port_is_removed(port) || port->medium->read_link(port, &link) < 0)
+	if (ibex_port_is_removed(port) || ibex_link_ops(port)->link_get(port, &link) < 0)
 		link = (struct rte_eth_link){.link_status = RTE_ETH_LINK_DOWN};
-	rte_eth_linkstatus_set(ibex_dev_of(port), &link);
+	rte_eth_linkstatus_set(ibex_eth_dev_of(port), &link);
 	pthread_mutex_unlock(&port->link_lock);
 }
 
@@ -46,18 +45,21 @@ ibex_link_update(struct rte_eth_dev *dev, int wait_to_complete)
 }
 
 static void
-tell_application(void *context)
+raise_lsc_event(void *context)
 {
-	rte_eth_dev_callback_process(ibex_dev_of(context), RTE_ETH_EVENT_INTR_LSC, NULL);
+	rte_eth_dev_callback_process(ibex_eth_dev_of(context), RTE_ETH_EVENT_INTR_LSC, NULL);
 }
 
-/* A callback may stop the port, which waits for the control thread: so EAL's thread calls it. */
+/*
+ * The application's callback may stop the port, and stopping waits for the control thread. So an
+ * alarm moves the callback to EAL's interrupt thread.
+ */
 void
 ibex_link_report(struct ibex_port *port)
 {
 	link_refresh(port);
 	if (__atomic_load_n(&port->wants_link_events, __ATOMIC_RELAXED))
-		rte_eal_alarm_set(1, tell_application, port);
+		rte_eal_alarm_set(1, raise_lsc_event, port);
 }
 
 static void
@@ -69,16 +71,16 @@ report_failure(struct ibex_port *port)
 		 gone ? "left: close the port" : "failed or is being reloaded: reset the port");
 	__atomic_store_n(&port->function_gone, gone, __ATOMIC_RELEASE);
 	__atomic_store_n(&port->removed, true, __ATOMIC_RELEASE);
-	/* By the time that the application hears of it, the bursts return 0. */
-	ibex_control_sync(port);
+	/* This stops the queues, so the bursts return 0 before the application gets the event. */
+	ibex_service_run(port);
 	link_refresh(port);
 	if (!gone || __atomic_load_n(&port->wants_removal_events, __ATOMIC_RELAXED))
 		rte_eth_dev_callback_process(
-			ibex_dev_of(port), gone ? RTE_ETH_EVENT_INTR_RMV : RTE_ETH_EVENT_INTR_RESET,
-			NULL);
+			ibex_eth_dev_of(port),
+			gone ? RTE_ETH_EVENT_INTR_RMV : RTE_ETH_EVENT_INTR_RESET, NULL);
 }
 
-/* The application may close the port in its callback, so that is the last to use it. */
+/* The application may close the port in its callback, so nothing uses the port after that. */
 static void
 on_port_event(struct rte_ibmgmt_port *mgmt __rte_unused, const struct rte_ibmgmt_event *event,
 	      void *context)
@@ -87,13 +89,13 @@ on_port_event(struct rte_ibmgmt_port *mgmt __rte_unused, const struct rte_ibmgmt
 
 	if (event->type == RTE_IBMGMT_EVENT_FATAL) {
 		report_failure(port);
-	} else if (port->medium->on_event != NULL) {
-		port->medium->on_event(port, event);
+	} else if (ibex_link_ops(port)->on_event != NULL) {
+		ibex_link_ops(port)->on_event(port, event);
 	} else if (event->type == RTE_IBMGMT_EVENT_PORT_UP ||
 		   event->type == RTE_IBMGMT_EVENT_PORT_DOWN) {
 		link_refresh(port);
 		if (__atomic_load_n(&port->wants_link_events, __ATOMIC_RELAXED))
-			tell_application(port);
+			raise_lsc_event(port);
 	}
 }
 
@@ -102,15 +104,18 @@ ibex_link_subscribe(struct ibex_port *port)
 {
 	int ret = rte_ibmgmt_event_subscribe(port->mgmt, on_port_event, port);
 
-	return ret < 0 ? ibex_refusal(port, -ret, "subscribe to the port's events") : 0;
+	return ret < 0 ? PORT_ERROR(port, -ret, "subscribe to the port's events") : 0;
 }
 
 void
 ibex_link_unsubscribe(struct ibex_port *port)
 {
 	rte_ibmgmt_event_unsubscribe(port->mgmt, on_port_event, port);
-	/* The control thread sets alarms. A callback that is running may itself stop the port. */
-	rte_eal_alarm_cancel(tell_application, port);
-	ibex_control_stop(port);
-	rte_eal_alarm_cancel(tell_application, port);
+	/*
+	 * Cancelling waits for a running callback, which may itself be stopping the port. The
+	 * control thread can set new alarms until it has stopped, hence the second cancellation.
+	 */
+	rte_eal_alarm_cancel(raise_lsc_event, port);
+	ibex_service_stop(port);
+	rte_eal_alarm_cancel(raise_lsc_event, port);
 }

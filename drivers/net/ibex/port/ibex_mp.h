@@ -3,15 +3,13 @@
  */
 
 /*
- * Secondary processes. Queues, rings and keys lie in shared memory, so the direct Ethernet bursts
- * need only a mapping of the doorbell registers. Whatever needs verbs, the management library or a
- * pointer into a program is the primary's, and is asked of it by message.
+ * Messages between the primary and the secondary processes. Queues, rings and the MR table lie in
+ * shared memory, so the direct Ethernet bursts need only a mapping of the doorbell registers. A
+ * secondary has no verbs context and no management port, and so asks the primary for the rest.
  */
 
 #ifndef IBEX_MP_H
 #define IBEX_MP_H
-
-#include <bus_vdev_driver.h>
 
 #include "ibex_port.h"
 
@@ -20,10 +18,13 @@
 #define IBEX_MAX_PACKET_TYPES 64
 
 enum ibex_request {
-	/* Follow the port's state. This one goes both ways, and the primary adds its descriptor. */
-	IBEX_REQUEST_FOLLOW,
+	/*
+	 * The secondary starts or stops Rx and Tx, as port->queues_shared says. Either side may
+	 * send this, and the primary's message carries its uverbs descriptor.
+	 */
+	IBEX_REQUEST_SYNC_RXTX,
 
-	/* The primary calls the operation, with the buffer as its argument. */
+	/* The primary calls the ethdev operation, with the buffer as its argument. */
 	IBEX_REQUEST_LINK,
 	IBEX_REQUEST_PACKET_TYPES,
 	IBEX_REQUEST_RSS_CONF,
@@ -48,7 +49,7 @@ struct ibex_shared_rss_conf {
 	uint8_t key[UINT8_MAX];
 };
 
-/* `fd` may be negative. */
+/* A negative `fd` sends no descriptor. */
 static inline struct rte_mp_msg
 ibex_message_pack(const struct ibex_message *message, int fd)
 {
@@ -67,20 +68,23 @@ ibex_message_unpack(const struct rte_mp_msg *packed)
 	return message;
 }
 
-/* ibex_primary.c: begin and cease to answer for a port. */
-void ibex_primary_serve(struct ibex_port *port);
-void ibex_primary_withdraw(struct ibex_port *port);
+/* The primary answers requests for a port between these two calls. */
+void ibex_mp_add_port(struct ibex_port *port);
+void ibex_mp_remove_port(struct ibex_port *port);
 
-/* Renew what rte_eth_dev_info_get() gives in a secondary. */
-void ibex_primary_share_info(struct ibex_port *port);
+/* Renew what rte_eth_dev_info_get() returns in a secondary. */
+void ibex_mp_share_info(struct ibex_port *port);
 
-/* Let the secondaries use the queues, or have them cease to. It returns once they know. */
-void ibex_primary_share_queues(struct ibex_port *port, bool shared);
+/* Start or stop Rx and Tx in all secondaries. This returns once each has answered. */
+void ibex_mp_share_queues(struct ibex_port *port, bool shared);
 
-/* Say where the doorbell register of a starting queue is, here and in the device file. */
-void ibex_primary_set_doorbell(struct ibex_txq *txq, void *address, off_t page_offset);
+/* Have all secondaries map the doorbell registers again, because one has changed. */
+void ibex_mp_sync_secondaries(const struct ibex_port *port);
 
-/* ibex_secondary.c */
-int ibex_secondary_attach(struct rte_vdev_device *vdev);
+static inline bool
+ibex_mp_can_share_queues(const struct ibex_port *port)
+{
+	return ibex_rxq_ops(port)->multi_process && ibex_txq_ops(port)->multi_process;
+}
 
 #endif /* IBEX_MP_H */

@@ -2,268 +2,254 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* A port, and the two tables that its behaviour comes from: its medium and its datapath. */
+/*
+ * A port, and the three tables that its behaviour comes from. The link type, Ethernet or IPoIB,
+ * decides how frames reach the wire. The Rx mode and the Tx mode decide how queues reach the
+ * adapter: directly through mlx5 rings, or through verbs calls.
+ */
 
 #ifndef IBEX_PORT_H
 #define IBEX_PORT_H
 
 #include <errno.h>
 
-#include <infiniband/verbs.h>
-
 #include <ethdev_driver.h>
 
 #include <ibex_compat.h>
 #include <rte_ibmgmt_counters.h>
 
-#include "ibex_devargs.h"
+#include "dev/ibex_dev.h"
 #include "dev/ibex_log.h"
+#include "ibex_devargs.h"
 #include "ibex_queue.h"
 
 #define IBEX_MAX_QUEUES 256
 
-/* What the bursts ask of the control thread waits this long at most. */
-#define IBEX_CONTROL_PERIOD_MS 2
+/* These log under the port's name. The last two return a negative errno: see ibex_log.h. */
+#define PORT_LOG(level, port, ...) \
+	rte_log(RTE_LOG_##level, ibex_logtype, \
+		RTE_FMT("%s: " RTE_FMT_HEAD(__VA_ARGS__, ) "\n", (port)->data->name, \
+			RTE_FMT_TAIL(__VA_ARGS__, )))
+#define PORT_ERROR(port, ...) ibex_log_error((port)->data->name, __VA_ARGS__)
+#define PORT_NO_MEMORY(port, what) ibex_log_no_memory((port)->data->name, what)
 
-struct ibmgmt_ethdev_drops;
+#define IBEX_NEEDS_ETHERNET " needs an Ethernet port, and this one runs IPoIB"
+#define IBEX_NO_LOOPBACK "loopback needs an Ethernet port of a ConnectX-4 or later: clear lpbk_mode"
+
+struct ibex_counter_info;
+struct ibex_service;
 struct ibmgmt_value;
 
-/* The verbs objects and capabilities that all queues of a port share. */
-struct ibex_adapter {
-	struct ibv_context *context;
-	struct ibv_pd *pd;
-	struct ibv_device_attr_ex attr;
-	uint8_t port_num;
-	int ring_socket; /* where libmlx5's next ring goes */
-
-	bool is_mlx4;
-	bool is_mlx5;
-	bool enhanced_mpw;
-	bool cqe_compression;
-	bool software_parser; /* a WQE can say where a tunnel's headers lie */
-	bool tunnel_offloads; /* the adapter can look into received tunnels */
-	uint16_t min_inline_size;
+enum ibex_link_type {
+	IBEX_LINK_ETHERNET,
+	IBEX_LINK_IPOIB,
 };
 
-/* How frames reach the cable. Every function logs its own failure. */
-struct ibex_medium {
-	/* Choose the datapath and the MAC address. */
+enum ibex_rx_mode {
+	IBEX_RX_DIRECT,
+	IBEX_RX_VERBS,
+	IBEX_RX_MODES
+};
+
+enum ibex_tx_mode {
+	IBEX_TX_DIRECT,
+	IBEX_TX_VERBS,
+	IBEX_TX_MODES
+};
+
+/* A burst function, and the name that rte_eth_rx_burst_mode_get() gives it. */
+struct ibex_rx_burst {
+	eth_rx_burst_t function;
+	const char *name;
+};
+
+struct ibex_tx_burst {
+	eth_tx_burst_t function;
+	const char *name;
+};
+
+/* One kind of Rx queue. Each operation logs its own failure. */
+struct ibex_rxq_ops {
+	size_t size; /* of its queue structure, which begins with a struct ibex_rxq */
+	bool multi_process; /* A secondary process can run its burst. */
+	bool reads_cqes; /* Its burst sees the hash, VLAN and tunnel fields that verbs hides. */
+	bool marks_use; /* Its burst calls ibex_queue_begin_use(). */
+
+	/* Create the hardware objects and post buffers. A failure leaves nothing behind. */
+	int (*start)(struct ibex_rxq *rxq);
+	/* Return all mbufs, and destroy the hardware objects unless `destroy` is set. */
+	void (*stop)(struct ibex_rxq *rxq);
+	/* The control thread takes the hardware queue of a failed queue through reset. */
+	int (*restart)(struct ibex_rxq *rxq);
+	/*
+	 * The control thread destroys the hardware objects of a broken queue, and then calls
+	 * `start` for new ones. Neither call touches the mempool while the queue is `created`.
+	 */
+	void (*abandon)(struct ibex_rxq *rxq);
+	struct ibex_rx_burst (*select_burst)(const struct ibex_port *port);
+
+	/* The remaining operations may be NULL. */
+
+	/* An IPoIB queue keeps its hardware objects, and so the port its QPN, until this call. */
+	void (*destroy)(struct ibex_rxq *rxq);
+	/* IPoIB calls this between the flush and the reset of a QP that receives into the queue. */
+	void (*save_completions)(struct ibex_rxq *rxq);
+	/*
+	 * Steering rules still point to an Ethernet queue that is stopped on its own. `flush` takes
+	 * its buffers away, so that the adapter counts its packets as missed. `post` gives new
+	 * ones.
+	 */
+	int (*flush)(struct ibex_rxq *rxq);
+	int (*post)(struct ibex_rxq *rxq);
+	/* Only the queue's datapath lcore may call these two. `arm` requests one interrupt. */
+	int (*arm)(struct ibex_rxq *rxq);
+	/* Count the received frames. It need not look past the first `enough`. */
+	struct ibex_rx_level (*level)(struct ibex_rxq *rxq, uint32_t enough);
+};
+
+/* What `ibex show queues` reports of a started Tx queue. */
+struct ibex_tx_ring {
+	uint32_t qpn;
+	uint32_t cq_entries;
+	uint32_t blocks; /* WQEBBs; 0 where the verbs provider owns the ring */
+	uint16_t held; /* packets that are not yet freed */
+};
+
+/* One kind of Tx queue. The members that struct ibex_rxq_ops also has mean the same here. */
+struct ibex_txq_ops {
+	size_t size;
+	uint16_t max_segments;
+	bool multi_process;
+	bool writes_wqes; /* Its burst can request offloads that verbs has no flag for. */
+
+	int (*start)(struct ibex_txq *txq);
+	void (*stop)(struct ibex_txq *txq);
+	int (*restart)(struct ibex_txq *txq);
+	void (*abandon)(struct ibex_txq *txq);
+	struct ibex_tx_burst (*select_burst)(const struct ibex_port *port);
+	/* Any thread may call this while the queue's bursts run. */
+	struct ibex_tx_ring (*describe)(const struct ibex_txq *txq);
+
+	/* The remaining operations may be NULL. The last two belong to the datapath lcore. */
+	void (*destroy)(struct ibex_txq *txq);
+	int (*cleanup)(void *txq, uint32_t most);
+	eth_tx_descriptor_status_t descriptor_status;
+};
+
+/* A link type. Each operation logs its own failure. */
+struct ibex_link_ops {
+	const struct ibex_rxq_ops *rxq_ops[IBEX_RX_MODES];
+	const struct ibex_txq_ops *txq_ops[IBEX_TX_MODES];
+	const uint32_t *packet_types;
+	/* Its own xstats, which follow those of every port. */
+	const struct ibex_counter_info *counters;
+	unsigned int nb_counters;
+	/* `poll` has work that nobody requests, and so needs a control thread of its own. */
+	bool needs_own_thread;
+
+	/* Allocate port->link_priv, and choose the MAC address. */
 	int (*open)(struct ibex_port *port, const struct ibex_devargs *args);
 	void (*close)(struct ibex_port *port);
-	void (*describe)(const struct ibex_port *port, struct rte_eth_dev_info *info);
-	int (*configure)(struct ibex_port *port);
-	/* The stopped port has a new adapter: let go of the old. A failure changes nothing. */
+	/* A reset has moved the stopped port to a new device. A failure must change nothing. */
 	int (*reopen)(struct ibex_port *port);
-
-	/* Let traffic in, once the queues run; and shut it out, before they stop. */
+	void (*info_get)(const struct ibex_port *port, struct rte_eth_dev_info *info);
+	int (*configure)(struct ibex_port *port);
+	/* `start` lets traffic in once the queues run. `stop` shuts it out before they stop. */
 	int (*start)(struct ibex_port *port);
 	void (*stop)(struct ibex_port *port);
 
 	int (*set_mtu)(struct ibex_port *port, uint16_t mtu);
 	int (*set_filter)(struct ibex_port *port, const struct rte_ether_addr *mac,
 			  bool promiscuous, bool all_multicast);
-	int (*read_link)(struct ibex_port *port, struct rte_eth_link *link);
+	int (*link_get)(struct ibex_port *port, struct rte_eth_link *link);
+	/* The bytes of mbuf data room that the longest frame of an MTU needs. */
+	uint32_t (*rx_buffer_size)(uint16_t mtu);
+	/* The link type's share of the control thread's work. Returns whether more is waiting. */
+	bool (*poll)(struct ibex_port *port);
 
-	/* The control thread's work. Returns whether more is waiting. */
-	bool (*serve)(struct ibex_port *port);
+	/* The remaining operations may be NULL. */
 
-	/* How much of its mbufs' data room the longest frame of an MTU takes. */
-	uint32_t (*rx_room)(uint16_t mtu);
-	const uint32_t *packet_types;
-	bool has_ipoib_counters;
-
-	/* The rest may be NULL. */
-
-	/* With this, stopped queues keep their objects and memory keys until it is called. */
+	/* Destroy the hardware objects that stopped queues have kept. */
 	void (*release)(struct ibex_port *port);
-	/* With this, the medium reports the link itself, through ibex_link_report(). */
+	/* A link type that takes the port's events calls ibex_link_report() itself. */
 	void (*on_event)(struct ibex_port *port, const struct rte_ibmgmt_event *event);
-	/* Add to `ibex show port`. */
+	/* Add fields to `ibex show port`. */
 	void (*show)(struct ibex_port *port, struct ibmgmt_value *fields);
 };
 
-struct ibex_bursts {
-	eth_rx_burst_t rx;
-	eth_tx_burst_t tx;
-	const char *rx_mode;
-	const char *tx_mode;
-};
-
-/* What `ibex show queues` tells of a started Tx queue. */
-struct ibex_tx_ring {
-	uint32_t qpn;
-	uint32_t cq_entries;
-	uint32_t blocks; /* of 64 bytes; 0 where the ring is the provider's */
-	uint16_t held; /* packets that are not yet freed */
-};
-
-/* How queues reach the adapter. A failed start leaves nothing behind. */
-struct ibex_datapath {
-	const char *name;
-	size_t rxq_size;
-	size_t txq_size;
-	uint16_t max_tx_segments;
-	bool rx_marks_use; /* its Rx burst calls ibex_queue_begin_use() */
-
-	int (*rxq_start)(struct ibex_rxq *rxq);
-	void (*rxq_stop)(struct ibex_rxq *rxq);
-	int (*txq_start)(struct ibex_txq *txq);
-	void (*txq_stop)(struct ibex_txq *txq);
-
-	/*
-	 * On Ethernet, steering keeps the WQ of an Rx queue that is stopped alone. These take its
-	 * buffers away, so that the adapter counts its packets as missed, and post new ones.
-	 */
-	int (*rxq_empty)(struct ibex_rxq *rxq);
-	int (*rxq_fill)(struct ibex_rxq *rxq);
-
-	/* Take a failed queue of the adapter through reset. The control thread calls these. */
-	int (*rxq_restart)(struct ibex_rxq *rxq);
-	int (*txq_restart)(struct ibex_txq *txq);
-
-	/*
-	 * Destroy the adapter's objects of a broken queue, as far as it has them, and keep its
-	 * mbufs. Its start operation then makes new ones. Neither touches a pool while the queue is
-	 * `created`.
-	 */
-	void (*rxq_abandon)(struct ibex_rxq *rxq);
-	void (*txq_abandon)(struct ibex_txq *txq);
-
-	struct ibex_bursts (*choose_bursts)(const struct ibex_port *port);
-	/* Any thread may call this, beside the queue's bursts. */
-	struct ibex_tx_ring (*txq_describe)(const struct ibex_txq *txq);
-
-	/* These belong to the thread of a queue's bursts, and may be NULL. */
-	int (*rxq_arm)(struct ibex_rxq *rxq); /* ask for one interrupt */
-	/* It need not look past `enough` received frames. */
-	struct ibex_rx_level (*rxq_level)(struct ibex_rxq *rxq, uint32_t enough);
-	int (*tx_cleanup)(void *txq, uint32_t most);
-	eth_tx_descriptor_status_t tx_descriptor_status;
-};
-
 struct ibex_stats {
-	pthread_mutex_t lock; /* telemetry reads while queues come and go */
+	pthread_mutex_t lock; /* Telemetry reads the queues' counters while queues come and go. */
 	struct rte_ibmgmt_counters *hardware;
-	/* The indexes there in the order of the xstats. The first `early` precede the queues'. */
+	/* The indexes in `hardware`, in xstats order. The first `early` precede the queues' xstats.
+	 */
 	uint16_t *order;
 	unsigned int early;
-	unsigned int port_counters; /* how many of the driver's own apply */
-	int missed[2]; /* the indexes there of what imissed adds up; negative for none */
-	bool rx_halted; /* since the last reset, a stop has left packets without a ready queue */
-	/* What released queues counted since the last reset. */
+	int missed[2]; /* The indexes in `hardware` that imissed adds up; negative for none. */
+	/* The driver's own xstats, and a bit for each queue counter in ierrors or oerrors. */
+	const struct ibex_counter_info *own[IBEX_DIRECTIONS * IBEX_QUEUE_COUNTERS];
+	unsigned int nb_own;
+	uint32_t error_mask[IBEX_DIRECTIONS];
+	/* Since the statistics were cleared, a stop has left packets without a ready queue. */
+	bool rx_halted;
+	/* What released queues have counted since then. */
 	uint64_t retired[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 };
 
+/*
+ * This is dev_private, in shared memory. Each process has its own function addresses, so the port
+ * holds enums, and the tables hang on the ethdev's process_private.
+ *
+ * Its locks nest in this order: service_lock, ethdev's flow_ops_mutex or the IPoIB lock,
+ * queues_lock, stats.lock.
+ */
 struct ibex_port {
 	struct rte_eth_dev_data *data;
+	struct ibex_dev *dev;
 	struct rte_ibmgmt_port *mgmt;
-	const struct ibex_medium *medium;
-	const struct ibex_datapath *datapath;
-	union {
-		struct ibex_ethernet *ethernet;
-		struct ipoib *ipoib;
-	};
-	struct ibex_adapter adapter;
-	struct ibex_stats stats;
+	enum ibex_link_type link_type;
+	enum ibex_rx_mode rx_mode;
+	enum ibex_tx_mode tx_mode;
+	void *link_priv;
+
+	uint8_t port_num; /* on the RDMA device, from 1 */
+	uint16_t min_inline_size; /* header bytes that the adapter needs inside each send WQE */
+	bool enhanced_mpw; /* The device has it, and needs no inline header on this port. */
 	uint16_t tx_inline_size; /* the devarg */
+	uint16_t max_tx_segments;
+	bool uses_mr_table; /* It counts among the users of dev->mr_table. */
+
+	struct ibex_stats stats;
 
 	/*
-	 * Its holder may look at a queue, and at the adapter's objects of one that is `created` and
-	 * not `broken`. It also keeps changes of steering apart from the rebuilding of Rx queues.
+	 * A thread that holds this may read a queue, and query the hardware objects of one that is
+	 * `created` and not `broken`. It also keeps steering changes apart from an Rx rebuild.
 	 */
 	pthread_mutex_t queues_lock;
-	/* For other threads: ethdev frees its own arrays when a configuration fails. */
+	/* Other threads use this copy, because ethdev frees its arrays when configuring fails. */
 	struct ibex_queue *queues[IBEX_DIRECTIONS][IBEX_MAX_QUEUES];
-	struct ibex_bursts bursts; /* the primary's at the last start, under that lock */
+	/* The primary's burst functions at the last start, under queues_lock. */
+	const char *burst_names[IBEX_DIRECTIONS];
+
 	pthread_mutex_t link_lock;
-	/* From intr_conf, which ethdev rewrites while events may come. */
+	/* Copies from intr_conf, which ethdev rewrites while events may arrive. */
 	bool wants_link_events;
 	bool wants_removal_events;
-	bool removed; /* its RDMA device is gone, as in a reset too */
-	bool function_gone; /* and not expected back */
+	/* The device has failed. Each of its ports is reset on its own, so each has this flag. */
+	bool removed;
+	bool function_gone; /* The PCI function has left too, so no reset can succeed. */
 
-	/* `medium` and `datapath` point into the primary, so other processes go by these. */
+	/* A secondary process answers rte_eth_dev_info_get() from this. */
 	struct rte_eth_dev_info shared_info;
-	uint16_t max_tx_segments;
-	bool secondaries_may_burst; /* on this datapath */
-	bool queues_shared; /* and right now */
+	bool queues_shared; /* Secondary processes may call the bursts now. */
 
-	int wake_fd; /* with Rx interrupts: see ibex_interrupt.h */
+	int wake_fd; /* With Rx interrupts: see ibex_intr.h. */
 
-	ibex_thread_t control_thread;
-	bool control_running;
-	uint32_t control_passes;
-
-	struct ibex_key_table keys;
+	/* The control thread holds this during each pass over the port. */
+	pthread_mutex_t service_lock;
+	struct ibex_service *service; /* NULL while the port is stopped */
+	bool service_requested; /* A burst or an event has left work for the control thread. */
+	bool service_unfinished; /* The last pass left a queue in the middle of a recovery. */
 };
-
-extern const struct eth_dev_ops ibex_dev_ops;
-extern const struct ibex_medium ibex_ethernet_medium;
-extern const struct ibex_medium ipoib_medium;
-extern const struct ibex_datapath ibex_mlx5_datapath;
-extern const struct ibex_datapath ibex_verbs_datapath;
-
-/* ibex_vdev.c */
-int ibex_dev_close(struct rte_eth_dev *dev);
-
-/* ibex_query.c: let commands and telemetry name the port by its number. */
-void ibex_port_bind(struct ibex_port *port);
-
-/* ibex_reset.c */
-int ibex_dev_reset(struct rte_eth_dev *dev);
-
-/* ibex_ethdev.c */
-int ibex_dev_stop(struct rte_eth_dev *dev);
-/* The operations that ethdev calls as it does bursts, without its table. */
-void ibex_dev_set_queue_ops(struct rte_eth_dev *dev, const struct ibex_datapath *datapath);
-
-/* ibex_adapter.c */
-int ibex_adapter_open(struct ibex_port *port);
-void ibex_adapter_close(struct ibex_port *port);
-/* The same without the memory keys, which outlast a reset. */
-int ibex_adapter_connect(struct ibex_port *port);
-void ibex_adapter_disconnect(struct ibex_adapter *adapter);
-bool ibex_avx2_allowed(void);
-
-/* 1 for the direct datapath, 0 for verbs, or a negative errno. */
-int ibex_adapter_goes_direct(const struct ibex_port *port, enum ibex_datapath_choice choice);
-
-/* Log why the kernel refused to do something, with the cure. Both return a negative errno. */
-int ibex_refusal(const struct ibex_port *port, int error, const char *action, ...)
-	__rte_format_printf(3, 4);
-int ibex_no_memory(const struct ibex_port *port, const char *what);
-
-/* ibex_async.c */
-int ibex_async_open(struct ibex_port *port);
-/* Wait at most this long for an event, and mark the queue that it concerns. */
-void ibex_async_wait(struct ibex_port *port, int timeout_ms);
-
-/* ibex_control.c */
-int ibex_control_start(struct ibex_port *port);
-void ibex_control_stop(struct ibex_port *port);
-/* Wait until the control thread, if it runs, has acted on what the caller changed. */
-void ibex_control_sync(const struct ibex_port *port);
-
-/* ibex_link.c */
-int ibex_link_subscribe(struct ibex_port *port);
-void ibex_link_unsubscribe(struct ibex_port *port);
-int ibex_link_update(struct rte_eth_dev *dev, int wait_to_complete);
-void ibex_link_report(struct ibex_port *port);
-
-/* ibex_stats.c */
-int ibex_stats_open(struct ibex_port *port);
-void ibex_stats_close(struct ibex_port *port);
-void ibex_stats_retire_queue(const struct ibex_queue *queue);
-/* `rx_halted`: some Rx queue is not ready to receive at present. */
-void ibex_stats_get_drops(struct ibex_port *port, bool rx_halted,
-			  struct ibmgmt_ethdev_drops *result);
-void ibex_stats_add_queue(const struct ibex_queue *queue, struct ibmgmt_value *row);
-int ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats);
-int ibex_queue_stats_get(struct rte_eth_dev *dev, ibex_queue_stats_t *stats);
-int ibex_stats_reset(struct rte_eth_dev *dev);
-int ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int size);
-int ibex_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names,
-			  unsigned int size);
 
 static inline struct ibex_port *
 ibex_port_of(const struct rte_eth_dev *dev)
@@ -272,9 +258,34 @@ ibex_port_of(const struct rte_eth_dev *dev)
 }
 
 static inline struct rte_eth_dev *
-ibex_dev_of(const struct ibex_port *port)
+ibex_eth_dev_of(const struct ibex_port *port)
 {
 	return &rte_eth_devices[port->data->port_id];
+}
+
+static inline const struct ibex_link_ops *
+ibex_link_ops(const struct ibex_port *port)
+{
+	return ibex_eth_dev_of(port)->process_private;
+}
+
+static inline const struct ibex_rxq_ops *
+ibex_rxq_ops(const struct ibex_port *port)
+{
+	return ibex_link_ops(port)->rxq_ops[port->rx_mode];
+}
+
+static inline const struct ibex_txq_ops *
+ibex_txq_ops(const struct ibex_port *port)
+{
+	return ibex_link_ops(port)->txq_ops[port->tx_mode];
+}
+
+/* The value of the devarg `datapath` that is in force. */
+static inline const char *
+ibex_port_datapath_name(const struct ibex_port *port)
+{
+	return port->rx_mode == IBEX_RX_VERBS ? "verbs" : "direct";
 }
 
 /* NULL if the queue is not set up. It lasts while the caller holds queues_lock or stats.lock. */
@@ -290,7 +301,40 @@ ibex_port_is_removed(const struct ibex_port *port)
 	return __atomic_load_n(&port->removed, __ATOMIC_ACQUIRE);
 }
 
-/* The longest frame of an MTU: the adapter allows for one VLAN tag. */
+/* Have the control thread look at the port's queues. This makes no system call. */
+static inline void
+ibex_port_request_service(struct ibex_port *port)
+{
+	__atomic_store_n(&port->service_requested, true, __ATOMIC_RELEASE);
+}
+
+/* Hand a queue whose hardware queue is in error over to the control thread. */
+static inline void
+ibex_queue_fail(struct ibex_queue *queue)
+{
+	ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+	ibex_port_request_service(queue->port);
+}
+
+/* Keep the heap and the mempools registered until the put. A second call of either does nothing. */
+static inline int
+ibex_port_get_memory(struct ibex_port *port)
+{
+	int ret = port->uses_mr_table ? 0 : ibex_mr_table_get(&port->dev->mr_table);
+
+	port->uses_mr_table = ret == 0;
+	return ret;
+}
+
+static inline void
+ibex_port_put_memory(struct ibex_port *port)
+{
+	if (port->uses_mr_table)
+		ibex_mr_table_put(&port->dev->mr_table);
+	port->uses_mr_table = false;
+}
+
+/* The longest frame of an MTU. The adapter allows for one VLAN tag. */
 static inline uint32_t
 ibex_frame_length(uint16_t mtu)
 {

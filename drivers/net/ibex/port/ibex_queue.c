@@ -6,16 +6,17 @@
 
 #include <rte_malloc.h>
 
-#include "eth/eth.h"
+#include "ibex_port.h"
 #include "ibex_rx_offload.h"
+#include "ibex_stats.h"
 #include "ibex_tx_offload.h"
 
 void
 ibex_queues_release(struct ibex_port *port)
 {
-	if (port->medium->release != NULL)
-		port->medium->release(port);
-	ibex_keys_untrack(port);
+	if (ibex_link_ops(port)->release != NULL)
+		ibex_link_ops(port)->release(port);
+	ibex_port_put_memory(port);
 }
 
 static int
@@ -23,16 +24,18 @@ queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue
 {
 	struct ibex_queue *queue;
 
-	if (settings.deferred && ibex_lacks_ethernet(port, "deferred start"))
+	if (settings.deferred && ibex_rxq_ops(port)->flush == NULL) {
+		PORT_LOG(ERR, port, "deferred start" IBEX_NEEDS_ETHERNET);
 		return -ENOTSUP;
+	}
 	queue = rte_zmalloc_socket("ibex_queue", size, RTE_CACHE_LINE_SIZE, settings.socket);
 	if (queue == NULL)
-		return ibex_no_memory(port, "a queue");
+		return PORT_NO_MEMORY(port, "a queue");
 	ibex_queues_release(port);
 	*queue = settings;
 	queue->port = port;
 	queue->descriptors = rte_align32pow2(settings.descriptors);
-	ibex_key_cache_reset(&queue->keys, &port->keys);
+	ibex_mr_cache_reset(&queue->mr_cache, &port->dev->mr_table);
 	*slot = queue;
 	return 0;
 }
@@ -40,7 +43,7 @@ queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue
 int
 ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu)
 {
-	uint32_t length = port->medium->rx_room(mtu) + ibex_rx_crc_length(offloads);
+	uint32_t length = ibex_link_ops(port)->rx_buffer_size(mtu) + ibex_rx_crc_length(offloads);
 	uint32_t segments = (length + room - 1) / room;
 
 	if (segments > 1 && (offloads & RTE_ETH_RX_OFFLOAD_SCATTER) == 0) {
@@ -80,7 +83,7 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	segments = ibex_rx_segments(port, room, settings.offloads, dev->data->mtu);
 	if (segments < 0)
 		return segments;
-	ret = queue_create(port, &dev->data->rx_queues[index], port->datapath->rxq_size, settings);
+	ret = queue_create(port, &dev->data->rx_queues[index], ibex_rxq_ops(port)->size, settings);
 	if (ret < 0)
 		return ret;
 	rxq = dev->data->rx_queues[index];
@@ -110,12 +113,12 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	struct ibex_txq *txq;
 	int ret;
 
-	ret = queue_create(port, &dev->data->tx_queues[index], port->datapath->txq_size, settings);
+	ret = queue_create(port, &dev->data->tx_queues[index], ibex_txq_ops(port)->size, settings);
 	if (ret < 0)
 		return ret;
 	txq = dev->data->tx_queues[index];
 	txq->offload_flags = ibex_tx_offload_flags(settings.offloads);
-	txq->max_tso_payload = port->adapter.attr.tso_caps.max_tso;
+	txq->max_tso_payload = port->dev->attr.tso_caps.max_tso;
 	__atomic_store_n(&port->queues[IBEX_TX][index], &txq->queue, __ATOMIC_RELEASE);
 	return 0;
 }
@@ -198,7 +201,7 @@ rx_level(struct ibex_rxq *rxq, uint32_t enough)
 	struct ibex_rx_level level = {0};
 
 	if (ibex_queue_begin_use(&rxq->queue) == IBEX_QUEUE_RUNNING)
-		level = rxq->queue.port->datapath->rxq_level(rxq, enough);
+		level = ibex_rxq_ops(rxq->queue.port)->level(rxq, enough);
 	ibex_queue_end_use(&rxq->queue);
 	return level;
 }

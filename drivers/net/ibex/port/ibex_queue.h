@@ -48,6 +48,8 @@ enum ibex_queue_state {
 /* Set an index that only its burst writes, and that `ibex show queues` reads meanwhile. */
 #define IBEX_SHOW(index, value) __atomic_store_n(&(index), value, __ATOMIC_RELAXED)
 
+#define IBEX_MAX_LINK_COUNTERS 9
+
 /* Why a queue lost a packet, and its other events. ibex_stats.c names them. */
 enum ibex_queue_counter {
 	IBEX_PACKETS,
@@ -59,25 +61,23 @@ enum ibex_queue_counter {
 	IBEX_RX_NO_MBUF,
 	IBEX_TX_TOO_SHORT,
 	IBEX_TX_BAD_CHAIN,
-	IBEX_TX_NO_KEY,
+	IBEX_TX_NO_LKEY,
 	IBEX_TX_BAD_OFFLOAD,
 	IBEX_TX_UNCONFIRMED,
-	IBEX_IPOIB_ETHER_TYPE,
-	IBEX_IPOIB_MALFORMED,
-	IBEX_IPOIB_BACKLOG,
-	IBEX_IPOIB_TABLE_FULL,
-	IBEX_IPOIB_RX_OWN_MULTICAST,
-	IBEX_IPOIB_TX_VLAN,
-	IBEX_IPOIB_TX_LINK_DOWN,
-	IBEX_IPOIB_TX_UNKNOWN_DESTINATION,
-	IBEX_IPOIB_TX_UNRESOLVED,
-	IBEX_QUEUE_COUNTERS
+	IBEX_LINK_COUNTERS_FIRST, /* A link type defines the counters from here on. */
+	IBEX_QUEUE_COUNTERS = IBEX_LINK_COUNTERS_FIRST + IBEX_MAX_LINK_COUNTERS
 };
+
+/* What an asynchronous event asks of the control thread. */
+#define IBEX_EVENT_RESET 1
+#define IBEX_EVENT_REBUILD 2
+
+struct ibex_port;
 
 struct ibex_queue {
 	enum ibex_queue_state state;
 	uint64_t counters[IBEX_QUEUE_COUNTERS]; /* written by the queue's bursts alone */
-	struct ibex_key_cache keys;
+	struct ibex_mr_cache mr_cache;
 
 	struct ibex_port *port;
 	uint16_t index;
@@ -85,7 +85,7 @@ struct ibex_queue {
 	int socket;
 	uint64_t offloads;
 	bool deferred; /* it does not start with its port */
-	bool claimed; /* it is being stopped alone */
+	uint8_t events; /* IBEX_EVENT_* that the control thread has not yet taken */
 	bool created; /* it has its objects in the adapter */
 	bool broken; /* an asynchronous event has reported that those objects failed */
 	bool needs_reset; /* an asynchronous event has reported that its UD QP failed */
@@ -135,9 +135,6 @@ struct ibex_txq {
 	struct rte_mempool *examined_pool;
 };
 
-/* Each process maps the registers at addresses of its own. */
-extern volatile uint64_t *ibex_doorbells[] __attribute__((visibility("hidden")));
-
 int ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
 			unsigned int socket, const struct rte_eth_rxconf *conf,
 			struct rte_mempool *pool);
@@ -172,8 +169,17 @@ int ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offlo
 int ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu);
 void ibex_queues_limit_tx(struct ibex_port *port, uint32_t frame_length);
 
-/* The control thread's part: what the bursts asked for. */
-void ibex_queues_serve(struct ibex_port *port);
+/*
+ * Do what the bursts and the asynchronous events have asked for. The caller holds service_lock.
+ * Returns whether the link type has more work waiting.
+ */
+bool ibex_queues_poll(struct ibex_port *port);
+/* Whether no queue is in the middle of a recovery. */
+bool ibex_queues_are_steady(const struct ibex_port *port);
+/* Turn a queue's `events` into `broken` and `needs_reset`. */
+void ibex_queue_take_events(struct ibex_queue *queue);
+/* Call this before creating a queue's CQ, which is the first of its hardware objects. */
+void ibex_queue_begin_create(struct ibex_queue *queue);
 bool ibex_queue_wants_restart(struct ibex_queue *queue);
 void ibex_queue_restart_done(struct ibex_queue *queue, int ret);
 
@@ -259,7 +265,7 @@ ibex_queue_end_use(struct ibex_queue *queue)
 
 /* One thread writes, so only the store need be atomic, for those that read. */
 static inline void
-ibex_queue_count(struct ibex_queue *queue, enum ibex_queue_counter counter, uint64_t amount)
+ibex_queue_count(struct ibex_queue *queue, unsigned int counter, uint64_t amount)
 {
 	__atomic_store_n(&queue->counters[counter], queue->counters[counter] + amount,
 			 __ATOMIC_RELAXED);
@@ -267,7 +273,7 @@ ibex_queue_count(struct ibex_queue *queue, enum ibex_queue_counter counter, uint
 
 /* For any other thread than that of the queue's bursts. */
 static inline void
-ibex_queue_count_relayed(struct ibex_queue *queue, enum ibex_queue_counter counter, uint64_t amount)
+ibex_queue_count_relayed(struct ibex_queue *queue, unsigned int counter, uint64_t amount)
 {
 	__atomic_fetch_add(&queue->relayed[counter], amount, __ATOMIC_RELAXED);
 }
@@ -281,7 +287,7 @@ ibex_queue_recovered(struct ibex_queue *queue)
 }
 
 static inline void
-ibex_queue_drop(struct ibex_queue *queue, struct rte_mbuf *packet, enum ibex_queue_counter reason)
+ibex_queue_drop(struct ibex_queue *queue, struct rte_mbuf *packet, unsigned int reason)
 {
 	ibex_queue_count(queue, reason, 1);
 	rte_pktmbuf_free(packet);
@@ -293,12 +299,6 @@ ibex_queue_should_log_restart(const struct ibex_queue *queue)
 {
 	return rte_is_power_of_2(
 		__atomic_load_n(&queue->counters[IBEX_RECOVERIES], __ATOMIC_RELAXED) + 1);
-}
-
-static inline bool
-ibex_pool_is_pinned(struct rte_mempool *pool)
-{
-	return (rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0;
 }
 
 #endif /* IBEX_QUEUE_H */

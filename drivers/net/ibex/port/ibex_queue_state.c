@@ -6,7 +6,6 @@
 
 #include <rte_cycles.h>
 
-#include "eth/eth.h"
 #include "ibex_intr.h"
 
 /* A queue that cannot be restarted is tried again this seldom. */
@@ -31,10 +30,17 @@ queue_prepare(struct ibex_port *port, struct ibex_queue *queue, const char *dire
 			 direction, index);
 		return -EINVAL;
 	}
-	ibex_key_cache_reset(&queue->keys, &port->keys);
-	port->adapter.ring_socket = queue->socket;
+	ibex_mr_cache_reset(&queue->mr_cache, &port->dev->mr_table);
 	ibex_queue_set_broken(queue, false);
 	return 0;
+}
+
+void
+ibex_queue_begin_create(struct ibex_queue *queue)
+{
+	ibex_dev_set_ring_socket(queue->socket);
+	/* Any event that is left concerns objects that have been destroyed. */
+	__atomic_store_n(&queue->events, 0, __ATOMIC_RELEASE);
 }
 
 static void
@@ -71,15 +77,15 @@ rxq_start(struct ibex_port *port, uint16_t index)
 	if (ret < 0)
 		return ret;
 	rxq->segments = ret;
-	ret = ibex_keys_add_pool(port, rxq->pool);
+	ret = ibex_mr_add_pool(&port->dev->mr_table, rxq->pool);
 	if (ret == 0)
-		ret = port->datapath->rxq_start(rxq);
+		ret = ibex_rxq_ops(port)->start(rxq);
 	if (ret < 0)
 		return ret;
 	port->data->scattered_rx |= rxq->segments > 1;
 	set_created(&rxq->queue, true);
 	if (rxq->queue.deferred)
-		return port->datapath->rxq_empty(rxq);
+		return ibex_rxq_ops(port)->flush(rxq);
 	mark_started(&rxq->queue, port->data->rx_queue_state);
 	return 0;
 }
@@ -92,7 +98,7 @@ txq_start(struct ibex_port *port, uint16_t index, bool with_port)
 
 	if (ret < 0 || (with_port && txq->queue.deferred))
 		return ret;
-	ret = port->datapath->txq_start(txq);
+	ret = ibex_txq_ops(port)->start(txq);
 	if (ret < 0)
 		return ret;
 	txq->wanted_pool = NULL;
@@ -105,11 +111,13 @@ txq_start(struct ibex_port *port, uint16_t index, bool with_port)
 int
 ibex_queues_start(struct ibex_port *port)
 {
-	int ret = ibex_interrupts_open(port);
+	int ret = ibex_intr_open(port);
 
 	port->data->scattered_rx = 0;
+	pthread_mutex_lock(&port->dev->wq_lock);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++)
 		ret = rxq_start(port, i);
+	pthread_mutex_unlock(&port->dev->wq_lock);
 	for (uint16_t i = 0; i < port->data->nb_tx_queues && ret == 0; i++)
 		ret = txq_start(port, i, true);
 	if (ret < 0)
@@ -123,7 +131,7 @@ txq_stop(struct ibex_port *port, struct ibex_txq *txq)
 	if (txq == NULL || !txq->queue.created)
 		return;
 	set_created(&txq->queue, false);
-	port->datapath->txq_stop(txq);
+	ibex_txq_ops(port)->stop(txq);
 	mark_stopped(&txq->queue, port->data->tx_queue_state);
 }
 
@@ -145,12 +153,12 @@ ibex_queues_stop(struct ibex_port *port)
 			continue;
 		set_created(&rxq->queue, false);
 		/* An Ethernet port has removed its steering rules by now, but peers know a QPN. */
-		if (port->medium == &ipoib_medium)
+		if (port->link_type == IBEX_LINK_IPOIB)
 			note_rx_halt(port);
-		port->datapath->rxq_stop(rxq);
+		ibex_rxq_ops(port)->stop(rxq);
 		mark_stopped(&rxq->queue, port->data->rx_queue_state);
 	}
-	ibex_interrupts_close(port);
+	ibex_intr_close(port);
 }
 
 static int
@@ -172,7 +180,7 @@ ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
 	int ret;
 
 	pthread_mutex_lock(&port->queues_lock);
-	ret = refuse_broken(rxq) ?: port->datapath->rxq_fill(rxq);
+	ret = refuse_broken(rxq) ?: ibex_rxq_ops(port)->post(rxq);
 	if (ret == 0)
 		mark_started(&rxq->queue, dev->data->rx_queue_state);
 	pthread_mutex_unlock(&port->queues_lock);
@@ -182,18 +190,13 @@ ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
 int
 ibex_tx_queue_start(struct rte_eth_dev *dev, uint16_t index)
 {
-	return txq_start(ibex_port_of(dev), index, false);
-}
+	struct ibex_port *port = ibex_port_of(dev);
+	int ret;
 
-/* Keep the control thread away from a queue: it may be restarting that very one. */
-static int
-queue_claim(struct ibex_port *port, struct ibex_queue *queue)
-{
-	if (ibex_lacks_ethernet(port, "stopping one queue"))
-		return -ENOTSUP;
-	__atomic_store_n(&queue->claimed, true, __ATOMIC_SEQ_CST);
-	ibex_control_sync(port);
-	return 0;
+	pthread_mutex_lock(&port->service_lock);
+	ret = txq_start(port, index, false);
+	pthread_mutex_unlock(&port->service_lock);
+	return ret;
 }
 
 int
@@ -203,27 +206,27 @@ ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
 	struct ibex_rxq *rxq = dev->data->rx_queues[index];
 	int ret;
 
-	/* No burst will come that could park it, and it cannot be emptied until it is rebuilt. */
-	if (port->medium == &ibex_ethernet_medium && ibex_queue_is_broken(&rxq->queue)) {
-		ibex_control_sync(port);
+	pthread_mutex_lock(&port->service_lock);
+	/* A broken queue must be rebuilt before it is flushed, and no burst will come to park it.
+	 */
+	ibex_queue_take_events(&rxq->queue);
+	if (ibex_queue_is_broken(&rxq->queue)) {
+		ibex_queues_poll(port);
 		ibex_queue_enter(&rxq->queue);
-		ibex_control_sync(port);
+		ibex_queues_poll(port);
 	}
-	ret = queue_claim(port, &rxq->queue);
-	if (ret < 0)
-		return ret;
 	pthread_mutex_lock(&port->queues_lock);
 	ret = refuse_broken(rxq);
 	if (ret == 0) {
 		note_rx_halt(port);
-		ret = port->datapath->rxq_empty(rxq);
+		ret = ibex_rxq_ops(port)->flush(rxq);
 		if (ret == 0)
 			mark_stopped(&rxq->queue, dev->data->rx_queue_state);
 		else
-			ibex_queue_set_state(&rxq->queue, IBEX_QUEUE_FAILED);
+			ibex_queue_fail(&rxq->queue);
 	}
 	pthread_mutex_unlock(&port->queues_lock);
-	__atomic_store_n(&rxq->queue.claimed, false, __ATOMIC_RELEASE);
+	pthread_mutex_unlock(&port->service_lock);
 	return ret;
 }
 
@@ -231,20 +234,16 @@ int
 ibex_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	struct ibex_txq *txq = dev->data->tx_queues[index];
-	int ret = queue_claim(port, &txq->queue);
 
-	if (ret == 0)
-		txq_stop(port, txq);
-	__atomic_store_n(&txq->queue.claimed, false, __ATOMIC_RELEASE);
-	return ret;
+	pthread_mutex_lock(&port->service_lock);
+	txq_stop(port, dev->data->tx_queues[index]);
+	pthread_mutex_unlock(&port->service_lock);
+	return 0;
 }
 
 bool
 ibex_queue_wants_restart(struct ibex_queue *queue)
 {
-	if (__atomic_load_n(&queue->claimed, __ATOMIC_SEQ_CST))
-		return false;
 	if (ibex_port_is_removed(queue->port))
 		ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
 	return ibex_queue_state(queue) == IBEX_QUEUE_FAILED && !ibex_queue_is_broken(queue) &&
@@ -272,8 +271,7 @@ ibex_queue_set_broken(struct ibex_queue *queue, bool broken)
 bool
 ibex_queue_wants_rebuild(const struct ibex_queue *queue)
 {
-	return ibex_queue_is_broken(queue) && !__atomic_load_n(&queue->claimed, __ATOMIC_SEQ_CST) &&
-	       !ibex_port_is_removed(queue->port) &&
+	return ibex_queue_is_broken(queue) && !ibex_port_is_removed(queue->port) &&
 	       rte_get_timer_cycles() >= queue->next_restart_cycles;
 }
 
@@ -287,7 +285,7 @@ ibex_queue_park(struct ibex_queue *queue)
 		return true;
 	if (!__atomic_compare_exchange_n(&queue->state, &state, IBEX_QUEUE_PARKING, false,
 					 __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE) ||
-	    queue->direction != IBEX_RX || !queue->port->datapath->rx_marks_use ||
+	    queue->direction != IBEX_RX || !ibex_rxq_ops(queue->port)->marks_use ||
 	    __atomic_load_n(&queue->in_use, __ATOMIC_SEQ_CST))
 		return false;
 	return ibex_queue_confirm_park(queue);
@@ -316,36 +314,71 @@ ibex_queues_have_broken(const struct ibex_port *port)
 	return false;
 }
 
+bool
+ibex_queues_are_steady(const struct ibex_port *port)
+{
+	const uint16_t counts[IBEX_DIRECTIONS] = {port->data->nb_rx_queues,
+						  port->data->nb_tx_queues};
+
+	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++) {
+		for (uint16_t i = 0; i < counts[direction]; i++) {
+			const struct ibex_queue *queue = ibex_queue_peek(port, direction, i);
+			const enum ibex_queue_state state = ibex_queue_state(queue);
+
+			if (ibex_queue_is_broken(queue) ||
+			    (state != IBEX_QUEUE_RUNNING && state != IBEX_QUEUE_STOPPED))
+				return false;
+		}
+	}
+	return true;
+}
+
 void
-ibex_queues_serve(struct ibex_port *port)
+ibex_queue_take_events(struct ibex_queue *queue)
+{
+	const uint8_t events = __atomic_exchange_n(&queue->events, 0, __ATOMIC_ACQ_REL);
+
+	if (ibex_queue_is_broken(queue))
+		return;
+	if ((events & IBEX_EVENT_REBUILD) != 0)
+		ibex_queue_set_broken(queue, true);
+	else if ((events & IBEX_EVENT_RESET) != 0)
+		queue->needs_reset = true;
+}
+
+bool
+ibex_queues_poll(struct ibex_port *port)
 {
 	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
+		ibex_queue_take_events(&rxq->queue);
 		if (ibex_queue_wants_restart(&rxq->queue))
-			ibex_queue_restart_done(&rxq->queue, port->datapath->rxq_restart(rxq));
-		ibex_interrupt_serve(rxq);
+			ibex_queue_restart_done(&rxq->queue, ibex_rxq_ops(port)->restart(rxq));
+		ibex_intr_wake(rxq);
 	}
 	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
 		struct ibex_txq *txq = port->data->tx_queues[i];
 		struct rte_mempool *pool = __atomic_load_n(&txq->wanted_pool, __ATOMIC_ACQUIRE);
 
+		ibex_queue_take_events(&txq->queue);
 		if (ibex_queue_wants_restart(&txq->queue))
-			ibex_queue_restart_done(&txq->queue, port->datapath->txq_restart(txq));
+			ibex_queue_restart_done(&txq->queue, ibex_txq_ops(port)->restart(txq));
 		if (pool != NULL) {
-			ibex_keys_add_pool(port, pool);
+			ibex_mr_add_pool(&port->dev->mr_table, pool);
 			__atomic_store_n(&txq->wanted_pool, NULL, __ATOMIC_RELEASE);
 		}
 	}
+	return ibex_link_ops(port)->poll(port);
 }
 
 enum ibex_queue_state
 ibex_txq_refresh(struct ibex_txq *txq)
 {
-	struct ibex_key_cache *keys = &txq->queue.keys;
+	struct ibex_mr_cache *cache = &txq->queue.mr_cache;
 
-	if (ibex_key_cache_is_stale(keys)) {
-		ibex_key_cache_reset(keys, keys->table);
+	if (ibex_mr_cache_is_stale(cache)) {
+		ibex_mr_cache_reset(cache, cache->table);
 		txq->examined_pool = NULL;
 	}
 	return ibex_queue_enter(&txq->queue);

@@ -47,18 +47,38 @@ ibex_wq_make_ready(struct ibex_rxq *rxq)
 	if (error == 0)
 		error = wq_change_state(rxq->wq, IBV_WQS_RESET, IBV_WQS_RDY);
 	if (error != 0)
-		return ibex_refusal(rxq->queue.port, error, "start Rx queue %u", rxq->queue.index);
+		return PORT_ERROR(rxq->queue.port, error, "start Rx queue %u", rxq->queue.index);
 	return 0;
 }
 
-/* mlx4 spreads over a range of WQ numbers, which must be reserved with the first of them. */
+/*
+ * mlx4 hashes over an aligned range of WQ numbers, which is reserved with the first WQ. mlx4_ib
+ * keeps one open range for each context, and ports share the context. So a port creates all its WQs
+ * under wq_lock, and closes its range afterwards (Linux, mlx4_ib_alloc_wqn() in mlx4/qp.c).
+ */
 static void
-reserve_wq_numbers(const struct ibex_port *port)
+wq_range_open(const struct ibex_port *port)
 {
 	uint8_t log_count = rte_log2_u32(port->data->nb_rx_queues);
 
-	mlx4dv_set_context_attr(port->adapter.context, MLX4DV_SET_CTX_ATTR_LOG_WQS_RANGE_SZ,
+	mlx4dv_set_context_attr(port->dev->context, MLX4DV_SET_CTX_ATTR_LOG_WQS_RANGE_SZ,
 				&log_count);
+}
+
+/* A range is closed once it is full, or once one of its WQs has been destroyed. */
+static int
+wq_range_close(const struct ibex_port *port, struct ibv_wq_init_attr attr)
+{
+	struct ibv_wq *spare;
+
+	if (rte_is_power_of_2(port->data->nb_rx_queues))
+		return 0;
+	attr.max_wr = 1;
+	spare = ibv_create_wq(port->dev->context, &attr);
+	if (spare == NULL)
+		return PORT_ERROR(port, errno, "close the range of WQ numbers");
+	ibv_destroy_wq(spare);
+	return 0;
 }
 
 int
@@ -69,19 +89,22 @@ ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t 
 		.wq_type = IBV_WQT_RQ,
 		.max_wr = size,
 		.max_sge = segments,
-		.pd = port->adapter.pd,
+		.pd = port->dev->pd,
 		.cq = cq,
 		.create_flags = ibex_rx_offload_wq_flags(rxq),
 	};
+	int ret = 0;
 
 	if (attr.create_flags != 0)
 		attr.comp_mask = IBV_WQ_INIT_ATTR_FLAGS;
-	if (rxq->queue.index == 0 && port->adapter.is_mlx4)
-		reserve_wq_numbers(port);
-	rxq->wq = ibv_create_wq(port->adapter.context, &attr);
+	if (rxq->queue.index == 0 && port->dev->rss_needs_range)
+		wq_range_open(port);
+	rxq->wq = ibv_create_wq(port->dev->context, &attr);
 	if (rxq->wq == NULL)
-		return ibex_refusal(port, errno, "create Rx queue %u", rxq->queue.index);
-	return ibex_wq_make_ready(rxq);
+		return PORT_ERROR(port, errno, "create Rx queue %u", rxq->queue.index);
+	if (rxq->queue.index == port->data->nb_rx_queues - 1 && port->dev->rss_needs_range)
+		ret = wq_range_close(port, attr);
+	return ret < 0 ? ret : ibex_wq_make_ready(rxq);
 }
 
 void
@@ -115,13 +138,12 @@ ibex_raw_qp_raise(struct ibex_port *port, struct ibv_qp *qp, enum ibv_qp_state s
 	int error = qp->state != IBV_QPS_RESET ? ibex_qp_halt(qp, IBV_QPS_RESET) : 0;
 
 	for (size_t i = 0; i < RTE_DIM(steps) && steps[i] <= state && error == 0; i++) {
-		struct ibv_qp_attr attr = {.qp_state = steps[i],
-					   .port_num = port->adapter.port_num};
+		struct ibv_qp_attr attr = {.qp_state = steps[i], .port_num = port->port_num};
 
 		error = ibv_modify_qp(qp, &attr,
 				      IBV_QP_STATE | (steps[i] == IBV_QPS_INIT ? IBV_QP_PORT : 0));
 	}
-	return error != 0 ? ibex_refusal(port, error, "start a raw packet queue") : 0;
+	return error != 0 ? PORT_ERROR(port, error, "start a raw packet queue") : 0;
 }
 
 int
@@ -141,12 +163,12 @@ ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, struct ibv_qp_cap 
 		.qp_type = IBV_QPT_RAW_PACKET,
 		.comp_mask = IBV_QP_INIT_ATTR_PD |
 			     (tso_header > 0 ? IBV_QP_INIT_ATTR_MAX_TSO_HEADER : 0),
-		.pd = port->adapter.pd,
+		.pd = port->dev->pd,
 		.max_tso_header = tso_header,
 	};
 
-	*qp = ibv_create_qp_ex(port->adapter.context, &attr);
+	*qp = ibv_create_qp_ex(port->dev->context, &attr);
 	if (*qp == NULL)
-		return ibex_refusal(port, errno, "create a raw packet queue");
+		return PORT_ERROR(port, errno, "create a raw packet queue");
 	return ibex_raw_qp_make_ready(port, *qp);
 }

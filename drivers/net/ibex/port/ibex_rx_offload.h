@@ -25,10 +25,7 @@ int ibex_rx_offload_prepare(struct ibex_rxq *rxq);
 /* The IBV_WQ_FLAGS_* of a queue. */
 uint32_t ibex_rx_offload_wq_flags(const struct ibex_rxq *rxq);
 
-/* The ethdev operations. */
-int ibex_vlan_offloads_change(struct rte_eth_dev *dev, int changed);
-void ibex_vlan_strip_queue_set(struct rte_eth_dev *dev, uint16_t index, int on);
-int ibex_read_clock(struct rte_eth_dev *dev, uint64_t *clock);
+int ibex_rxq_set_vlan_strip(struct ibex_rxq *rxq, bool on);
 
 static inline uint32_t
 ibex_rx_crc_length(uint64_t offloads)

@@ -23,9 +23,9 @@ sink_create(struct ibex_slots *slots)
 					       rte_align32pow2(slots->sink.length), queue->socket);
 	slots->sink.addr = (uintptr_t)slots->sink_buffer;
 	if (slots->sink_buffer == NULL ||
-	    !ibex_key_covers(&queue->keys, slots->sink.addr, slots->sink.length))
-		return ibex_no_memory(queue->port, "an Rx queue");
-	slots->sink.lkey = rte_be_to_cpu_32(queue->keys.lkey);
+	    !ibex_mr_covers(&queue->mr_cache, slots->sink.addr, slots->sink.length))
+		return PORT_NO_MEMORY(queue->port, "an Rx queue");
+	slots->sink.lkey = rte_be_to_cpu_32(queue->mr_cache.lkey);
 	return 0;
 }
 
@@ -38,7 +38,7 @@ ibex_slots_fill(struct ibex_slots *slots)
 						    RTE_CACHE_LINE_SIZE, rxq->queue.socket);
 
 	if (mbufs == NULL)
-		return ibex_no_memory(rxq->queue.port, "an Rx queue");
+		return PORT_NO_MEMORY(rxq->queue.port, "an Rx queue");
 	if (rte_mempool_get_bulk(rxq->pool, (void **)mbufs, count) < 0) {
 		rte_free(mbufs);
 		return ibex_rxq_no_mbufs(rxq, count);
@@ -64,7 +64,7 @@ ibex_slots_free(struct ibex_slots *slots)
 unsigned int
 ibex_slot_list(struct ibex_slots *slots, uint32_t slot, struct ibv_sge *pieces)
 {
-	struct ibex_key_cache *keys = &slots->rxq.queue.keys;
+	struct ibex_mr_cache *cache = &slots->rxq.queue.mr_cache;
 
 	for (unsigned int i = 0; i < slots->segments; i++) {
 		uintptr_t address = (uintptr_t)(*mbuf_at(slots, slot, i))->buf_addr +
@@ -72,8 +72,8 @@ ibex_slot_list(struct ibex_slots *slots, uint32_t slot, struct ibv_sge *pieces)
 		uint32_t length = i == 0 ? slots->head_room : slots->rxq.buffer_room;
 
 		/* The pool was registered at the start, and keeps its keys while it lives. */
-		ibex_key_covers(keys, address, length);
-		pieces[i] = (struct ibv_sge){address, length, rte_be_to_cpu_32(keys->lkey)};
+		ibex_mr_covers(cache, address, length);
+		pieces[i] = (struct ibv_sge){address, length, rte_be_to_cpu_32(cache->lkey)};
 	}
 	if (slots->sink.length > 0)
 		pieces[slots->segments] = slots->sink;

@@ -3,8 +3,8 @@
  */
 
 /*
- * Basic statistics and xstats. Telemetry cuts the xstats after 256, so those most likely to move
- * come first: the driver's drops, the adapter's counters, each queue's, and then the adapter's
+ * Telemetry cuts the xstats after 256, so those most likely to move come first:
+ * the driver's drops, the adapter's counters, each queue's, and then the adapter's
  * counters for diagnostics and for the priorities above 0.
  */
 
@@ -12,26 +12,13 @@
 
 #include <rte_string_fns.h>
 
-#include <ibmgmt_cmd.h>
-
-#include "ibex_port.h"
-
-struct port_counter {
-	const char *name;
-	enum ibex_direction direction;
-	enum ibex_queue_counter counter;
-	bool is_error; /* part of ierrors or oerrors */
-	const char *cure; /* NULL unless it counts lost packets */
-};
-
-#define CURE_FAILED "The log has the cause of each failure of a queue."
-#define CURE_TABLE "The table of neighbours or groups is full: see 'ibex show neighbors'."
+#include "ibex_stats.h"
 
 /* clang-format off */
-static const struct port_counter port_counters[] = {
+static const struct ibex_counter_info common_counters[] = {
 	{"rx_too_long_errors", IBEX_RX, IBEX_TOO_LONG, true,
 	 "Raise the MTU; use larger mbufs, or the scatter offload."},
-	{"rx_completion_errors", IBEX_RX, IBEX_COMPLETION_ERRORS, true, CURE_FAILED},
+	{"rx_completion_errors", IBEX_RX, IBEX_COMPLETION_ERRORS, true, IBEX_HINT_QUEUE_FAILED},
 	{"rx_stop_discard_packets", IBEX_RX, IBEX_STOP_DISCARDS, false,
 	 "Poll a queue until it is empty before stopping it."},
 	{"rx_queue_recoveries", IBEX_RX, IBEX_RECOVERIES, false, NULL},
@@ -41,52 +28,16 @@ static const struct port_counter port_counters[] = {
 	 "Keep chains within nb_seg_max, and their nb_segs and pkt_len true."},
 	{"tx_bad_offload_errors", IBEX_TX, IBEX_TX_BAD_OFFLOAD, true,
 	 "Set the mbuf's header lengths; rte_eth_tx_prepare() finds the packet."},
-	{"tx_unregistered_memory_errors", IBEX_TX, IBEX_TX_NO_KEY, true,
+	{"tx_unregistered_memory_errors", IBEX_TX, IBEX_TX_NO_LKEY, true,
 	 "Call rte_dev_dma_map() for external buffers."},
-	{"tx_completion_errors", IBEX_TX, IBEX_COMPLETION_ERRORS, true, CURE_FAILED},
+	{"tx_completion_errors", IBEX_TX, IBEX_COMPLETION_ERRORS, true, IBEX_HINT_QUEUE_FAILED},
 	{"tx_stop_discard_packets", IBEX_TX, IBEX_STOP_DISCARDS, true,
 	 "The link was paused or had failed when the queue stopped."},
 	{"tx_unconfirmed_packets", IBEX_TX, IBEX_TX_UNCONFIRMED, false,
 	 "The adapter or the queue failed before it reported these: any of them may have left."},
 	{"tx_queue_recoveries", IBEX_TX, IBEX_RECOVERIES, false, NULL},
-
-	{"rx_ipoib_ether_type_errors", IBEX_RX, IBEX_IPOIB_ETHER_TYPE, true,
-	 "A peer sends what is neither IPv4, IPv6 nor ARP."},
-	{"rx_ipoib_malformed_errors", IBEX_RX, IBEX_IPOIB_MALFORMED, true,
-	 "A peer sends broken ARP, ND or DHCP, or empty datagrams."},
-	{"rx_ipoib_backlog_errors", IBEX_RX, IBEX_IPOIB_BACKLOG, true,
-	 "Too much ARP, ND, DHCP or new peers at once: leave a core for control threads."},
-	{"rx_ipoib_table_full_errors", IBEX_RX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
-	{"rx_ipoib_own_multicast_packets", IBEX_RX, IBEX_IPOIB_RX_OWN_MULTICAST, false, NULL},
-	{"tx_ipoib_vlan_errors", IBEX_TX, IBEX_IPOIB_TX_VLAN, true,
-	 "IPoIB has no VLANs: use a partition, with the devarg pkey."},
-	{"tx_ipoib_ether_type_errors", IBEX_TX, IBEX_IPOIB_ETHER_TYPE, true,
-	 "Send only IPv4, IPv6 and ARP."},
-	{"tx_ipoib_malformed_errors", IBEX_TX, IBEX_IPOIB_MALFORMED, true,
-	 "Send well-formed ARP, ND and DHCP."},
-	{"tx_ipoib_link_down_errors", IBEX_TX, IBEX_IPOIB_TX_LINK_DOWN, true,
-	 "Wait for the link: 'ibex show port' says what it lacks."},
-	{"tx_ipoib_unknown_destination_errors", IBEX_TX, IBEX_IPOIB_TX_UNKNOWN_DESTINATION, true,
-	 "Learn the MAC by ARP or ND on this port, or use 'ibex neighbor add'."},
-	{"tx_ipoib_unresolved_errors", IBEX_TX, IBEX_IPOIB_TX_UNRESOLVED, true,
-	 "The SA gave no path or group in time: check the subnet manager and the peer."},
-	{"tx_ipoib_backlog_errors", IBEX_TX, IBEX_IPOIB_BACKLOG, true, CURE_FAILED},
-	{"tx_ipoib_table_full_errors", IBEX_TX, IBEX_IPOIB_TABLE_FULL, true, CURE_TABLE},
 };
 /* clang-format on */
-
-/* An Ethernet port has those before IPoIB's. */
-static unsigned int
-port_counter_count(const struct ibex_port *port)
-{
-	unsigned int count = 0;
-
-	if (port->medium->has_ipoib_counters)
-		return RTE_DIM(port_counters);
-	while (port_counters[count].counter < IBEX_IPOIB_ETHER_TYPE)
-		count++;
-	return count;
-}
 
 enum queue_xstat {
 	QUEUE_PACKETS,
@@ -115,14 +66,15 @@ queue_add_to(const struct ibex_queue *queue, uint64_t *totals)
 			     queue->baseline[i];
 }
 
-static uint64_t
-errors_of(const uint64_t *counters, enum ibex_direction direction)
+uint64_t
+ibex_stats_errors(const struct ibex_port *port, enum ibex_direction direction,
+		  const uint64_t counters[IBEX_QUEUE_COUNTERS])
 {
 	uint64_t errors = 0;
 
-	for (size_t i = 0; i < RTE_DIM(port_counters); i++)
-		if (port_counters[i].direction == direction && port_counters[i].is_error)
-			errors += counters[port_counters[i].counter];
+	/* Each step takes the lowest bit that is set, and clears it. */
+	for (uint32_t mask = port->stats.error_mask[direction]; mask != 0; mask &= mask - 1)
+		errors += counters[rte_bsf32(mask)];
 	return errors;
 }
 
@@ -135,7 +87,7 @@ queue_read(const struct ibex_port *port, enum ibex_direction direction, uint16_t
 	queue_add_to(ibex_queue_peek(port, direction, index), counters);
 	values[QUEUE_PACKETS] = counters[IBEX_PACKETS];
 	values[QUEUE_BYTES] = counters[IBEX_BYTES];
-	values[QUEUE_ERRORS] = errors_of(counters, direction);
+	values[QUEUE_ERRORS] = ibex_stats_errors(port, direction, counters);
 }
 
 static void
@@ -145,6 +97,23 @@ port_read(const struct ibex_port *port, uint64_t totals[IBEX_DIRECTIONS][IBEX_QU
 	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++)
 		for (uint16_t i = 0; i < queue_count(port, direction); i++)
 			queue_add_to(ibex_queue_peek(port, direction, i), totals[direction]);
+}
+
+void
+ibex_stats_read_port(struct ibex_port *port, uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS])
+{
+	pthread_mutex_lock(&port->stats.lock);
+	port_read(port, totals);
+	pthread_mutex_unlock(&port->stats.lock);
+}
+
+void
+ibex_stats_read_queue(const struct ibex_queue *queue, uint64_t counters[IBEX_QUEUE_COUNTERS])
+{
+	memset(counters, 0, IBEX_QUEUE_COUNTERS * sizeof(*counters));
+	pthread_mutex_lock(&queue->port->stats.lock);
+	queue_add_to(queue, counters);
+	pthread_mutex_unlock(&queue->port->stats.lock);
 }
 
 int
@@ -175,17 +144,14 @@ ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 	struct ibex_port *port = ibex_port_of(dev);
 	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 
-	pthread_mutex_lock(&port->stats.lock);
-	port_read(port, totals);
-	pthread_mutex_unlock(&port->stats.lock);
-
+	ibex_stats_read_port(port, totals);
 	stats->ipackets = totals[IBEX_RX][IBEX_PACKETS];
 	stats->ibytes = totals[IBEX_RX][IBEX_BYTES];
-	stats->ierrors = errors_of(totals[IBEX_RX], IBEX_RX);
+	stats->ierrors = ibex_stats_errors(port, IBEX_RX, totals[IBEX_RX]);
 	stats->rx_nombuf = totals[IBEX_RX][IBEX_RX_NO_MBUF];
 	stats->opackets = totals[IBEX_TX][IBEX_PACKETS];
 	stats->obytes = totals[IBEX_TX][IBEX_BYTES];
-	stats->oerrors = errors_of(totals[IBEX_TX], IBEX_TX);
+	stats->oerrors = ibex_stats_errors(port, IBEX_TX, totals[IBEX_TX]);
 	for (size_t i = 0; i < RTE_DIM(port->stats.missed); i++) {
 		uint64_t missed;
 
@@ -195,68 +161,6 @@ ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 			stats->imissed += missed;
 	}
 	return 0;
-}
-
-/* Each Tx queue of an IPoIB port has a QP that receives too. */
-static bool
-rx_was_halted(const struct ibex_port *port, uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS])
-{
-	return __atomic_load_n(&port->stats.rx_halted, __ATOMIC_RELAXED) ||
-	       totals[IBEX_RX][IBEX_RECOVERIES] > 0 ||
-	       totals[IBEX_RX][IBEX_COMPLETION_ERRORS] > 0 ||
-	       (port->medium == &ipoib_medium && totals[IBEX_TX][IBEX_RECOVERIES] > 0);
-}
-
-void
-ibex_stats_get_drops(struct ibex_port *port, bool rx_halted, struct ibmgmt_ethdev_drops *result)
-{
-	struct ibmgmt_drop *drops = result->drops;
-	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
-	unsigned int count = 0;
-
-	pthread_mutex_lock(&port->stats.lock);
-	port_read(port, totals);
-	pthread_mutex_unlock(&port->stats.lock);
-	for (const struct port_counter *own = port_counters;
-	     own < port_counters + port->stats.port_counters; own++)
-		if (own->cure != NULL)
-			drops[count++] = (struct ibmgmt_drop){
-				.name = own->name,
-				.packets = totals[own->direction][own->counter],
-				.loss = {.stage = IBMGMT_STAGE_DRIVER,
-					 .cure = own->cure,
-					 .is_detail = own->counter == IBEX_TX_UNCONFIRMED}};
-	/* The packets wait in the ring meanwhile. Those that find it full are counted there. */
-	drops[count++] = (struct ibmgmt_drop){
-		.name = "rx_mbuf_allocation_errors",
-		.packets = totals[IBEX_RX][IBEX_RX_NO_MBUF],
-		.loss = {.stage = IBMGMT_STAGE_APPLICATION,
-			 .cure = "The pool ran dry: enlarge it, or free mbufs sooner.",
-			 .is_detail = true}};
-	/* The adapter has no counter for the packets that find their queue in RESET or ERR. */
-	if (rx_halted || rx_was_halted(port, totals))
-		drops[count++] =
-			(struct ibmgmt_drop){.name = "rx_queue_not_ready",
-					     .loss = {.stage = IBMGMT_STAGE_QUEUE, .is_main = true},
-					     .state = "uncounted"};
-	RTE_BUILD_BUG_ON(RTE_DIM(port_counters) + 2 > IBMGMT_MAX_ETHDEV_DROPS);
-	result->count = count;
-	result->hardware = port->stats.hardware;
-	result->rx_delivered = totals[IBEX_RX][IBEX_PACKETS];
-	result->tx_posted = totals[IBEX_TX][IBEX_PACKETS];
-}
-
-void
-ibex_stats_add_queue(const struct ibex_queue *queue, struct ibmgmt_value *row)
-{
-	uint64_t counters[IBEX_QUEUE_COUNTERS] = {0};
-
-	pthread_mutex_lock(&queue->port->stats.lock);
-	queue_add_to(queue, counters);
-	pthread_mutex_unlock(&queue->port->stats.lock);
-	ibmgmt_add_uint(row, "Packets", counters[IBEX_PACKETS]);
-	ibmgmt_add_uint(row, "Errors", errors_of(counters, queue->direction));
-	ibmgmt_add_uint(row, "Recoveries", counters[IBEX_RECOVERIES]);
 }
 
 int
@@ -294,7 +198,7 @@ ibex_stats_retire_queue(const struct ibex_queue *queue)
 static unsigned int
 xstats_count(const struct ibex_port *port, const uint16_t queues[IBEX_DIRECTIONS])
 {
-	return port->stats.port_counters + rte_ibmgmt_counters_count(port->stats.hardware) +
+	return port->stats.nb_own + rte_ibmgmt_counters_count(port->stats.hardware) +
 	       (queues[IBEX_RX] + queues[IBEX_TX]) * QUEUE_XSTATS;
 }
 
@@ -320,8 +224,8 @@ ibex_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names,
 
 	if (names == NULL || size < count)
 		return count;
-	for (size_t i = 0; i < stats->port_counters; i++)
-		strlcpy(names++->name, port_counters[i].name, RTE_ETH_XSTATS_NAME_SIZE);
+	for (size_t i = 0; i < stats->nb_own; i++)
+		strlcpy(names++->name, stats->own[i]->name, RTE_ETH_XSTATS_NAME_SIZE);
 	names = put_hardware_names(stats, 0, stats->early, names);
 	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++)
 		for (unsigned int i = 0; i < queues[direction] * QUEUE_XSTATS; i++)
@@ -349,7 +253,7 @@ ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned 
 						  queue_count(port, IBEX_TX)};
 	const size_t hardware_count = rte_ibmgmt_counters_count(stats->hardware);
 	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
-	uint64_t hardware[hardware_count + 1]; /* a port may have none */
+	uint64_t hardware[hardware_count + 1]; /* The count may be 0. */
 	uint64_t values[QUEUE_XSTATS];
 	size_t id = 0;
 
@@ -360,9 +264,9 @@ ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned 
 
 	pthread_mutex_lock(&stats->lock);
 	port_read(port, totals);
-	for (size_t i = 0; i < stats->port_counters; i++)
+	for (size_t i = 0; i < stats->nb_own; i++)
 		id = put_xstat(xstats, id,
-			       totals[port_counters[i].direction][port_counters[i].counter]);
+			       totals[stats->own[i]->direction][stats->own[i]->counter]);
 	for (size_t i = 0, early = stats->early; i < early; i++)
 		id = put_xstat(xstats, id, hardware[stats->order[i]]);
 	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++) {
@@ -379,8 +283,8 @@ ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned 
 }
 
 /*
- * Rank 0 precedes the queues' xstats. A priority above 0 counts only tagged traffic, and pauses
- * only under priority flow control, which RoCE fabrics usually give to priority 3.
+ * Counters of rank 0 precede the queues' xstats. A priority above 0 counts only tagged traffic, and
+ * pauses only under priority flow control, which RoCE fabrics usually give to priority 3.
  */
 static unsigned int
 xstat_rank(const struct rte_ibmgmt_counter_info *counter)
@@ -413,7 +317,7 @@ order_xstats(struct ibex_stats *stats)
 	return 0;
 }
 
-/* mlx4 has no counter for empty queues. Its two counters of drops for lack of room stand in. */
+/* mlx4 has no out_of_buffer counter, so imissed adds its two counters of full-buffer drops. */
 static void
 find_missed(struct ibex_stats *stats)
 {
@@ -423,9 +327,21 @@ find_missed(struct ibex_stats *stats)
 		stats->missed[0] >= 0 ? "rx_phy_discard_packets" : "rx_out_of_buffer");
 }
 
+static void
+add_own_counters(struct ibex_stats *stats, const struct ibex_counter_info *table, size_t count)
+{
+	RTE_BUILD_BUG_ON(IBEX_QUEUE_COUNTERS > sizeof(stats->error_mask[0]) * CHAR_BIT);
+	for (size_t i = 0; i < count; i++) {
+		stats->own[stats->nb_own++] = &table[i];
+		if (table[i].is_error)
+			stats->error_mask[table[i].direction] |= RTE_BIT32(table[i].counter);
+	}
+}
+
 int
 ibex_stats_open(struct ibex_port *port)
 {
+	const struct ibex_link_ops *link_ops = ibex_link_ops(port);
 	struct rte_ibmgmt_error error;
 	int ret = rte_ibmgmt_counters_open(port->mgmt, &port->stats.hardware, &error);
 
@@ -435,9 +351,10 @@ ibex_stats_open(struct ibex_port *port)
 	}
 	if (order_xstats(&port->stats) < 0) {
 		rte_ibmgmt_counters_close(port->stats.hardware);
-		return ibex_no_memory(port, "the xstats");
+		return PORT_NO_MEMORY(port, "the xstats");
 	}
-	port->stats.port_counters = port_counter_count(port);
+	add_own_counters(&port->stats, common_counters, RTE_DIM(common_counters));
+	add_own_counters(&port->stats, link_ops->counters, link_ops->nb_counters);
 	rte_ibmgmt_counters_reset(port->stats.hardware);
 	find_missed(&port->stats);
 	pthread_mutex_init(&port->stats.lock, NULL);

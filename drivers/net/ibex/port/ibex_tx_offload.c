@@ -8,8 +8,8 @@
 #include <rte_udp.h>
 
 #include "ibex_port.h"
-#include "pkt/ibex_checksum.h"
 #include "ibex_tx_offload.h"
+#include "pkt/ibex_checksum.h"
 
 #define CHECKSUM_OFFLOADS \
 	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM | \
@@ -26,16 +26,16 @@
 uint64_t
 ibex_tx_offload_capabilities(const struct ibex_port *port)
 {
-	const struct ibv_tso_caps *tso = &port->adapter.attr.tso_caps;
+	const struct ibv_tso_caps *tso = &port->dev->attr.tso_caps;
 	uint64_t offloads = CHECKSUM_OFFLOADS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT;
 
 	/* ConnectX-3 reports TSO, but libmlx4 cannot post it. */
-	if (!port->adapter.is_mlx5 || tso->max_tso == 0 ||
+	if (!port->dev->is_mlx5 || tso->max_tso == 0 ||
 	    !ibv_is_qpt_supported(tso->supported_qpts, IBV_QPT_RAW_PACKET))
 		return offloads;
 	offloads |= RTE_ETH_TX_OFFLOAD_TCP_TSO;
 	/* A verbs request cannot ask for inner checksums. */
-	if (port->datapath == &ibex_mlx5_datapath && port->adapter.software_parser)
+	if (ibex_txq_ops(port)->writes_wqes && port->dev->software_parser)
 		offloads |= TUNNEL_TSO_OFFLOADS;
 	return offloads;
 }

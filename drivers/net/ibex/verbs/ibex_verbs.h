@@ -59,6 +59,9 @@ struct ibex_verbs_txq {
 	alignas(RTE_CACHE_LINE_SIZE) uint8_t constants[16];
 };
 
+extern const struct ibex_rxq_ops ibex_verbs_rxq_ops;
+extern const struct ibex_txq_ops ibex_verbs_txq_ops;
+
 /* Make a received packet fit to deliver, or dispose of it and return NULL. */
 typedef struct rte_mbuf *(*ibex_verbs_finish_fn)(struct ibex_rxq *rxq, struct rte_mbuf *packet,
 						 const struct ibv_wc *completion);

@@ -6,10 +6,10 @@
 
 #include <rte_malloc.h>
 
+#include "ibex_verbs.h"
 #include "pkt/ibex_checksum.h"
 #include "port/ibex_raw.h"
 #include "port/ibex_rx_offload.h"
-#include "ibex_verbs.h"
 
 /* libmlx5 copies this much of a frame into the WQE, and refuses one that is shorter. */
 #define MIN_FRAME_LENGTH (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
@@ -70,7 +70,7 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 		q->error.status = IBV_WC_SUCCESS;
 		ibex_queue_recovered(queue);
 		if (ibex_verbs_rx_post_all(q) < 0)
-			ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+			ibex_queue_fail(queue);
 	}
 	if (likely(ibex_queue_state(queue) == IBEX_QUEUE_RUNNING))
 		received = ibex_verbs_rx(q, packets, count, finish_frame);
@@ -113,7 +113,7 @@ post_all(struct ibex_rxq *rxq)
 {
 	int ret = ibex_verbs_rx_post_all(ibex_verbs_rxq_of(rxq));
 
-	return ret < 0 ? ibex_refusal(rxq->queue.port, -ret, "fill Rx queue %u", rxq->queue.index) :
+	return ret < 0 ? PORT_ERROR(rxq->queue.port, -ret, "fill Rx queue %u", rxq->queue.index) :
 			 0;
 }
 
@@ -160,7 +160,7 @@ static int
 rxq_rebuild(struct ibex_rxq *rxq)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
-	int ret = ibex_verbs_rx_cq_create(q, rxq->queue.port->adapter.is_mlx5);
+	int ret = ibex_verbs_rx_cq_create(q, rxq->queue.port->dev->is_mlx5);
 
 	if (ret == 0)
 		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
@@ -180,7 +180,7 @@ rxq_start(struct ibex_rxq *rxq)
 	q->slots.count = ibex_rxq_frames(rxq);
 	q->slots.segments = rxq->segments;
 	q->slots.head_offset = RTE_PKTMBUF_HEADROOM;
-	ret = ibex_verbs_rxq_create(q, rxq->queue.port->adapter.is_mlx5);
+	ret = ibex_verbs_rxq_create(q, rxq->queue.port->dev->is_mlx5);
 	if (ret == 0)
 		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
 	if (ret == 0)
@@ -205,8 +205,8 @@ static bool
 adapter_writes_checksums(const struct ibex_txq *txq, uint64_t flags)
 {
 	return (flags & RTE_MBUF_F_TX_L4_MASK) != 0 && (flags & IBEX_TX_TUNNEL) == 0 &&
-	       (txq->queue.port->adapter.attr.orig_attr.device_cap_flags &
-		IBV_DEVICE_RAW_IP_CSUM) != 0;
+	       (txq->queue.port->dev->attr.orig_attr.device_cap_flags & IBV_DEVICE_RAW_IP_CSUM) !=
+		       0;
 }
 
 /* Put a changed copy of the packet's headers into the request. Returns how much it replaces. */
@@ -223,12 +223,12 @@ add_header(struct ibex_verbs_txq *q, const struct rte_mbuf *packet, uint64_t fla
 		request->tso.hdr_sz = header->length;
 		request->tso.mss = packet->tso_segsz;
 	} else {
-		struct ibex_key_cache *keys = &q->txq.queue.keys;
+		struct ibex_mr_cache *cache = &q->txq.queue.mr_cache;
 
 		/* DPDK's heap has keys, and a header lies within one page. */
-		ibex_key_covers(keys, (uintptr_t)header->bytes, header->length);
+		ibex_mr_covers(cache, (uintptr_t)header->bytes, header->length);
 		request->sg_list[request->num_sge++] = (struct ibv_sge){
-			(uintptr_t)header->bytes, header->length, rte_be_to_cpu_32(keys->lkey)};
+			(uintptr_t)header->bytes, header->length, rte_be_to_cpu_32(cache->lkey)};
 	}
 	return header->replaced;
 }
@@ -298,7 +298,7 @@ txq_start(struct ibex_txq *txq)
 			rte_malloc_socket("ibex_headers", queue->descriptors * sizeof(*q->headers),
 					  sizeof(*q->headers), queue->socket);
 		if (q->headers == NULL)
-			ret = ibex_no_memory(queue->port, "a Tx queue");
+			ret = PORT_NO_MEMORY(queue->port, "a Tx queue");
 	}
 	if (ret == 0)
 		ret = ibex_raw_qp_create(queue->port, q->cq, room, tso ? IBEX_MAX_TX_HEADER : 0,
@@ -317,32 +317,41 @@ txq_restart(struct ibex_txq *txq)
 	return ibex_raw_qp_make_ready(txq->queue.port, q->qp);
 }
 
-static struct ibex_bursts
-choose_bursts(const struct ibex_port *port __rte_unused)
+static struct ibex_rx_burst
+select_rx_burst(const struct ibex_port *port __rte_unused)
 {
-	return (struct ibex_bursts){rx_burst, tx_burst, "Verbs", "Verbs"};
+	return (struct ibex_rx_burst){rx_burst, "Verbs"};
 }
 
-const struct ibex_datapath ibex_verbs_datapath = {
-	.name = "verbs",
-	.rxq_size = sizeof(struct ibex_verbs_rxq),
-	.txq_size = sizeof(struct ibex_verbs_txq),
-	.max_tx_segments = VERBS_MAX_TX_SEGMENTS,
-	.rx_marks_use = true,
-	.rxq_start = rxq_start,
-	.rxq_stop = rxq_stop,
-	.rxq_empty = rxq_empty,
-	.rxq_fill = rxq_fill,
-	.rxq_restart = rxq_restart,
-	.txq_start = txq_start,
-	.txq_stop = txq_stop,
-	.txq_restart = txq_restart,
-	.rxq_abandon = rxq_abandon,
-	.txq_abandon = ibex_verbs_txq_abandon,
-	.choose_bursts = choose_bursts,
-	.rxq_arm = ibex_verbs_rxq_arm,
-	.rxq_level = ibex_verbs_rxq_level,
-	.txq_describe = ibex_verbs_tx_describe,
-	.tx_cleanup = ibex_verbs_tx_cleanup,
-	.tx_descriptor_status = ibex_verbs_tx_descriptor_status,
+static struct ibex_tx_burst
+select_tx_burst(const struct ibex_port *port __rte_unused)
+{
+	return (struct ibex_tx_burst){tx_burst, "Verbs"};
+}
+
+const struct ibex_rxq_ops ibex_verbs_rxq_ops = {
+	.size = sizeof(struct ibex_verbs_rxq),
+	.marks_use = true,
+	.start = rxq_start,
+	.stop = rxq_stop,
+	.flush = rxq_empty,
+	.post = rxq_fill,
+	.restart = rxq_restart,
+	.abandon = rxq_abandon,
+	.select_burst = select_rx_burst,
+	.arm = ibex_verbs_rxq_arm,
+	.level = ibex_verbs_rxq_level,
+};
+
+const struct ibex_txq_ops ibex_verbs_txq_ops = {
+	.size = sizeof(struct ibex_verbs_txq),
+	.max_segments = VERBS_MAX_TX_SEGMENTS,
+	.start = txq_start,
+	.stop = txq_stop,
+	.restart = txq_restart,
+	.abandon = ibex_verbs_txq_abandon,
+	.select_burst = select_tx_burst,
+	.describe = ibex_verbs_tx_describe,
+	.cleanup = ibex_verbs_tx_cleanup,
+	.descriptor_status = ibex_verbs_tx_descriptor_status,
 };

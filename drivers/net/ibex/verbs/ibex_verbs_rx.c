@@ -6,8 +6,8 @@
 
 #include <rte_malloc.h>
 
-#include "port/ibex_intr.h"
 #include "ibex_verbs.h"
+#include "port/ibex_intr.h"
 
 /* Post the slots that some completions name. */
 static int
@@ -214,7 +214,7 @@ ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int 
 		if (post(q, &q->completions[first], q->next - first) != 0)
 			q->error.status = IBV_WC_GENERAL_ERR;
 		if (unlikely(q->error.status != IBV_WC_SUCCESS)) {
-			ibex_queue_set_state(queue, IBEX_QUEUE_FAILED);
+			ibex_queue_fail(queue);
 			break;
 		}
 		wanted = q->next < end ? 0 : wanted - (end - first);
@@ -228,7 +228,7 @@ int
 ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q, bool extended)
 {
 	struct ibex_rxq *rxq = &q->slots.rxq;
-	struct ibv_context *context = rxq->queue.port->adapter.context;
+	struct ibv_context *context = rxq->queue.port->dev->context;
 	struct ibv_cq_init_attr_ex attr = {
 		.cqe = q->slots.count,
 		.cq_context = &rxq->queue,
@@ -238,6 +238,7 @@ ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q, bool extended)
 			    (rxq->timestamp_flag != 0 ? IBV_WC_EX_WITH_COMPLETION_TIMESTAMP : 0),
 	};
 
+	ibex_queue_begin_create(&rxq->queue);
 	if (extended) {
 		q->extended_cq = ibv_create_cq_ex(context, &attr);
 		q->cq = ibv_cq_ex_to_cq(q->extended_cq);
@@ -246,7 +247,7 @@ ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q, bool extended)
 				      attr.comp_vector);
 	}
 	if (q->cq == NULL)
-		return ibex_refusal(rxq->queue.port, errno, "create a completion queue");
+		return PORT_ERROR(rxq->queue.port, errno, "create a completion queue");
 	return 0;
 }
 
@@ -262,7 +263,7 @@ ibex_verbs_rxq_create(struct ibex_verbs_rxq *q, bool extended)
 	q->completions = rte_malloc_socket("ibex_completions", q->slots.count * each,
 					   RTE_CACHE_LINE_SIZE, queue->socket);
 	if (q->completions == NULL)
-		return ibex_no_memory(queue->port, "an Rx queue");
+		return PORT_NO_MEMORY(queue->port, "an Rx queue");
 	q->extras = (void *)&q->completions[q->slots.count];
 	return ibex_verbs_rx_cq_create(q, extended) ?: ibex_slots_fill(&q->slots);
 }

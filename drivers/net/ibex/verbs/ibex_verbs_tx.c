@@ -7,8 +7,8 @@
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
-#include "port/ibex_raw.h"
 #include "ibex_verbs.h"
+#include "port/ibex_raw.h"
 
 #define DRAIN_TIMEOUT_US 50000
 #define DRAIN_POLL_US 100
@@ -31,7 +31,7 @@ static void
 fail(struct ibex_verbs_txq *q, const struct ibv_wc *error)
 {
 	q->error = *error;
-	ibex_queue_set_state(&q->txq.queue, IBEX_QUEUE_FAILED);
+	ibex_queue_fail(&q->txq.queue);
 }
 
 /* Free at most `most` of the packets that were sent. Returns false if the queue has failed. */
@@ -227,11 +227,11 @@ ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t coun
 bool
 ibex_verbs_tx_find_lkey(struct ibex_verbs_txq *q)
 {
-	struct ibex_key_cache *keys = &q->txq.queue.keys;
+	struct ibex_mr_cache *cache = &q->txq.queue.mr_cache;
 
-	if (!ibex_key_covers(keys, (uintptr_t)q->constants, sizeof(q->constants)))
+	if (!ibex_mr_covers(cache, (uintptr_t)q->constants, sizeof(q->constants)))
 		return false;
-	q->constants_lkey = rte_be_to_cpu_32(keys->lkey);
+	q->constants_lkey = rte_be_to_cpu_32(cache->lkey);
 	return true;
 }
 
@@ -248,9 +248,10 @@ ibex_verbs_txq_create(struct ibex_verbs_txq *q)
 					       RTE_CACHE_LINE_SIZE, queue->socket);
 	}
 	if (q->packets == NULL || !ibex_verbs_tx_find_lkey(q))
-		return ibex_no_memory(queue->port, "a Tx queue");
-	q->cq = ibv_create_cq(queue->port->adapter.context, queue->descriptors, queue, NULL, 0);
-	return q->cq != NULL ? 0 : ibex_refusal(queue->port, errno, "create a completion queue");
+		return PORT_NO_MEMORY(queue->port, "a Tx queue");
+	ibex_queue_begin_create(queue);
+	q->cq = ibv_create_cq(queue->port->dev->context, queue->descriptors, queue, NULL, 0);
+	return q->cq != NULL ? 0 : PORT_ERROR(queue->port, errno, "create a completion queue");
 }
 
 void

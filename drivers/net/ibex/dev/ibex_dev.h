@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * An RDMA device, as all of the driver's ports on it share it: one verbs context, one protection
+ * domain and one MR table. It lies in DPDK's shared memory, because the bursts of a secondary
+ * process read the MR table.
+ */
+
+#ifndef IBEX_DEV_H
+#define IBEX_DEV_H
+
+#include <sys/queue.h>
+
+#include <infiniband/verbs.h>
+
+#include <ibmgmt_driver.h>
+
+#include "ibex_mr.h"
+
+struct ibex_dev {
+	struct ibv_context *context; /* The management library uses the same one. */
+	struct ibv_pd *pd;
+	struct ibv_device_attr_ex attr;
+	int numa_node;
+
+	bool is_mlx4;
+	bool is_mlx5; /* mlx5dv works, and with it the direct datapath. */
+	bool enhanced_mpw;
+	bool cqe_compression;
+	bool software_parser; /* A WQE can give the offsets of a tunnel's headers. */
+	bool tunnel_offloads; /* The adapter can parse the inner headers of received tunnels. */
+	bool has_loopback; /* A raw packet QP can receive what its own context sends. */
+	bool rss_needs_range; /* RSS has no indirection table, only consecutive WQ numbers. */
+
+	/* A port holds this while it creates its WQs, so that their numbers are consecutive. */
+	pthread_mutex_t wq_lock;
+
+	LIST_ENTRY(ibex_dev) next;
+	unsigned int references;
+
+	struct ibex_mr_table mr_table;
+};
+
+/*
+ * Take a reference to the device of `mgmt`, and open the device if this is the first. A device
+ * that has failed and come back is a new one. `on_queue_event` receives the asynchronous events of
+ * its CQs, QPs, WQs and SRQs. Failures are logged under `name`.
+ */
+int ibex_dev_get(struct rte_ibmgmt_port *mgmt, const char *name,
+		 ibmgmt_queue_event_fn on_queue_event, struct ibex_dev **dev);
+void ibex_dev_put(struct ibex_dev *dev);
+
+/* Choose the NUMA socket of the rings that the calling thread creates from now on. */
+void ibex_dev_set_ring_socket(int socket);
+
+#endif /* IBEX_DEV_H */

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * The control threads, which make the system calls that bursts may not: they recover failed queues,
+ * register mempools, and run IPoIB's slow path. A burst cannot wake a thread without a system call,
+ * so it sets a flag in its port, and the thread polls that flag.
+ *
+ * All started Ethernet ports share one thread, which is nearly always idle. Each started IPoIB port
+ * has its own, because ARP and ND wait for it.
+ */
+
+#ifndef IBEX_SERVICE_H
+#define IBEX_SERVICE_H
+
+#include "ibex_port.h"
+
+/* The pause between passes of an IPoIB port's thread, and of the shared one during a recovery. */
+#define IBEX_SERVICE_SHORT_PERIOD_MS 2
+/* The pause of the shared thread while all its ports are healthy. */
+#define IBEX_SERVICE_IDLE_PERIOD_MS 25
+
+int ibex_service_start(struct ibex_port *port);
+/* When this returns, no control thread uses the port. It does nothing to a stopped port. */
+void ibex_service_stop(struct ibex_port *port);
+
+/* Make one pass over the port on the calling thread, if the port is started. */
+void ibex_service_run(struct ibex_port *port);
+
+/* Pass an asynchronous event of a CQ, QP, WQ or SRQ on to the control thread of its queue. */
+void ibex_service_on_event(const struct ibv_async_event *event, void *unused);
+
+#endif /* IBEX_SERVICE_H */
