@@ -15,19 +15,38 @@
 static void
 deliver(struct qp *sender, struct lab_device *device, uint32_t qpn, const struct packet *packet)
 {
-	struct qp *local = wire_local_qp(device, qpn);
+	struct qp *local = qp_find_local(device, qpn);
 
 	if (local != NULL)
 		datagram_receive(local, packet);
 	else
-		wire_forward(sender, device, qpn, packet);
+		qp_forward(sender, device, qpn, packet);
+}
+
+static bool
+names_group(const struct lab_rule *rule, const union ibv_gid *group)
+{
+	return memcmp(rule->outer.value.dst_ip, group->raw, sizeof(group->raw)) == 0;
+}
+
+/* mlx5_ib tells the adapter only the MGID. */
+static bool
+multicast_delivers(const struct lab_device *device, const struct lab_rule *rule,
+		   const union ibv_gid *group)
+{
+	if (!names_group(rule, group))
+		return false;
+	for (const struct lab_rule *earlier = device->rules; earlier < rule; earlier++)
+		if (earlier->qpn == rule->qpn && names_group(earlier, group))
+			return false;
+	return true;
 }
 
 static void
-arrive(struct qp *sender, struct lab_device *device, const struct packet *packet)
+deliver_to_port(struct qp *sender, struct lab_device *device, const struct packet *packet)
 {
 	const struct datagram *datagram = packet->header;
-	bool blocked = sender->blocks_own_multicast && device == sender->sq.device;
+	bool blocked = sender->blocks_multicast_loopback && device == sender->sq.device;
 
 	if (!lid_is_multicast(datagram->dlid)) {
 		deliver(sender, device, datagram->dest_qpn, packet);
@@ -56,11 +75,11 @@ transmit(struct gather *gather, const struct datagram *datagram)
 	}
 	for (unsigned int i = 0; i < LAB_DEVICES; i++)
 		if (reached & 1u << i)
-			arrive(gather->qp, &lab->devices[i], &packet);
+			deliver_to_port(gather->qp, &lab->devices[i], &packet);
 }
 
-static struct verdict
-address(struct datagram *datagram, const struct qp *qp, const struct mlx5_wqe_av *av)
+static struct wqe_status
+read_av(struct datagram *datagram, const struct qp *qp, const struct mlx5_wqe_av *av)
 {
 	const struct lab_device *device = qp->sq.device;
 	uint32_t qkey = be32toh(av->key.qkey.qkey), grh = be32toh(av->grh_gid_fl);
@@ -80,12 +99,12 @@ address(struct datagram *datagram, const struct qp *qp, const struct mlx5_wqe_av
 	datagram->qkey = qkey & QKEY_CONTROLLED ? qp->qkey : qkey;
 	memcpy(route.dgid.raw, av->rgid, sizeof(av->rgid));
 	if ((grh & MLX5_AV_HAS_GRH) && datagram_set_grh(datagram, device, &route) < 0)
-		return VERDICT(LOCAL_QP_OP_ERR,
-			       "the address vector names a GID that the port lacks");
-	return VERDICT_OK;
+		return WQE_ERROR(LOCAL_QP_OP_ERR,
+				 "the address vector names a GID that the port lacks");
+	return WQE_OK;
 }
 
-struct verdict
+struct wqe_status
 datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
 {
 	const struct mlx5_wqe_av *av = (const void *)gather->next;
@@ -98,37 +117,37 @@ datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
 		.immediate = control->imm,
 		.psn = qp->psn,
 	};
-	struct verdict verdict;
+	struct wqe_status status;
 
 	if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_SEND_IMM) || modifier != 0)
-		return VERDICT(LOCAL_QP_OP_ERR, "a UD queue pair takes NOP, SEND and SEND_IMM");
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "a UD queue pair takes NOP, SEND and SEND_IMM");
 	if ((size_t)(gather->end - gather->next) < sizeof(*av) ||
 	    !(be32toh(av->dqp_dct) & MLX5_EXTENDED_UD_AV))
-		return VERDICT(
+		return WQE_ERROR(
 			LOCAL_QP_OP_ERR,
 			"a UD WQE needs the 48-byte address vector, with MLX5_EXTENDED_UD_AV");
 	gather->next += sizeof(*av);
-	verdict = gather_rest(gather);
-	if (verdict.syndrome != 0)
-		return verdict;
+	status = gather_rest(gather);
+	if (status.syndrome != 0)
+		return status;
 	if (gather->length > MAX_DATAGRAM_BYTES)
-		return VERDICT(LOCAL_LENGTH_ERR, "a datagram holds up to 4096 bytes");
+		return WQE_ERROR(LOCAL_LENGTH_ERR, "a datagram holds up to 4096 bytes");
 	if (qp->sq.device->model.mlx4)
-		mlx4_sum_ipoib(gather, control);
+		mlx4_set_ipoib_checksums(gather, control);
 	datagram.length = gather->length;
-	verdict = address(&datagram, qp, av);
-	if (verdict.syndrome != 0)
-		return verdict;
+	status = read_av(&datagram, qp, av);
+	if (status.syndrome != 0)
+		return status;
 	qp->psn = (qp->psn + 1) & QPN_MASK;
 	transmit(gather, &datagram);
-	return VERDICT_OK;
+	return WQE_OK;
 }
 
 void
 datagram_receive(struct qp *qp, const struct packet *packet)
 {
 	const struct datagram *datagram = packet->header;
-	struct lab_port *port = &qp->object.context->device->port;
+	struct lab_port *port = &qp->context->device->port;
 	uint8_t opcode = datagram->has_immediate ? MLX5_CQE_RESP_SEND_IMM : MLX5_CQE_RESP_SEND;
 	struct ibv_grh grh = datagram->grh;
 	struct cqe cqe = {
@@ -143,7 +162,7 @@ datagram_receive(struct qp *qp, const struct packet *packet)
 	};
 
 	if (qp->rq.device->model.mlx4)
-		mlx4_check_ipoib(packet, &cqe);
+		mlx4_verify_ipoib_checksums(packet, &cqe);
 	if (!datagram->has_grh)
 		memset(&grh, NO_GRH_FILL, sizeof(grh));
 	if (qp->type != IBV_QPT_UD)

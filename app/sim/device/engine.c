@@ -2,33 +2,20 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Passes over this process's queues: by a thread, or one at each call of ibex_sim_step(). */
+/* One pass over the queues of this process, and the adapter's free-running clock. */
 
-#include <sched.h>
-#include <signal.h>
-#include <string.h>
 #include <time.h>
 
-#include "device/datapath.h"
 #include "device/mlx4.h"
-#include "preload/ibex_sim_step.h"
 
-#define CACHE_LINE_BYTES 64
-
-/* The thread naps while traffic is recent, and dozes once it is not. */
-#define NAP_NS 20000
-#define DOZE_NS 1000000
-#define NAPS_BEFORE_DOZING 500
+const struct device_host *device_host;
 
 static struct {
 	pthread_mutex_t lock;
 	unsigned int waiters;
-	LIST_HEAD(, context) contexts;
-	pthread_t thread;
-	bool running;
-	/* The current pass. */
+	LIST_HEAD(, device_context) contexts;
+	/* The state of the current pass. */
 	bool holds_lab;
-	bool cold;
 	int packets;
 } engine = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -51,8 +38,14 @@ engine_unlock(void)
 	pthread_setcancelstate(saved_cancel_state, NULL);
 }
 
+bool
+engine_has_waiters(void)
+{
+	return __atomic_load_n(&engine.waiters, __ATOMIC_RELAXED) > 0;
+}
+
 void
-engine_enter_lab(void)
+engine_lock_lab(void)
 {
 	if (!engine.holds_lab)
 		lab_lock();
@@ -60,7 +53,7 @@ engine_enter_lab(void)
 }
 
 void
-engine_leave_lab(void)
+engine_unlock_lab(void)
 {
 	if (engine.holds_lab)
 		lab_unlock();
@@ -73,36 +66,63 @@ engine_count_packet(void)
 	engine.packets++;
 }
 
-void
-engine_touched(const void *address, size_t length)
+int
+engine_packets_in_pass(void)
 {
-	const char *end = (const char *)address + length;
+	return engine.packets;
+}
 
-	if (!engine.cold)
+void
+clock_advance(struct device_context *context)
+{
+	struct timespec now;
+
+	if (context->clock == NULL)
 		return;
-	for (const char *line = (const char *)address - (uintptr_t)address % CACHE_LINE_BYTES;
-	     line < end; line += CACHE_LINE_BYTES) {
-#if defined(__x86_64__)
-		__builtin_ia32_clflush(line);
-#elif defined(__aarch64__)
-		__asm__ volatile("dc civac, %0" : : "r"(line) : "memory");
-#endif
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	__atomic_store_n(context->clock, htobe64(now.tv_sec * UINT64_C(1000000000) + now.tv_nsec),
+			 __ATOMIC_RELAXED);
+}
+
+void
+clock_stamp(struct device_context *context, struct cqe *cqe)
+{
+	clock_advance(context);
+	if (context->clock != NULL)
+		memcpy((uint8_t *)cqe + offsetof(struct cqe, timestamp), context->clock,
+		       sizeof(*context->clock));
+}
+
+static void
+deliver_queued(struct lab_device *device, uint32_t qpn, const struct packet *packet)
+{
+	struct qp *qp = qp_find_local(device, qpn);
+	struct frame frame;
+
+	engine_count_packet();
+	if (qp == NULL) {
+		device->port.counters[COUNTER_rx_no_queue_pair]++;
+	} else if (packet->header_bytes > 0) {
+		datagram_receive(qp, packet);
+	} else {
+		frame_parse(&frame, packet->data, packet->length);
+		ethernet_receive(qp, &frame, packet->flow_tag);
 	}
 }
 
-uint16_t
-engine_read_doorbell(const struct queue *queue)
+bool
+engine_drain_inbox(struct device_context *context)
 {
-	uint16_t produced = be32toh(__atomic_load_n(queue->doorbell, __ATOMIC_ACQUIRE));
-
-	engine_touched(queue->doorbell, sizeof(*queue->doorbell));
-	return produced;
+	if (inbox_is_empty(context->id))
+		return false;
+	engine_lock_lab();
+	return inbox_drain(context->id, deliver_queued);
 }
 
 static bool
-run_queues(struct context *context)
+run_queues(struct device_context *context)
 {
-	bool worked = wire_drain(context);
+	bool worked = engine_drain_inbox(context);
 	struct queue *rq;
 	struct qp *qp;
 
@@ -117,10 +137,10 @@ run_queues(struct context *context)
 	return worked;
 }
 
-static bool
-run_pass(void)
+bool
+engine_run_pass(void)
 {
-	struct context *context;
+	struct device_context *context;
 	bool worked = false;
 	struct cq *cq;
 
@@ -132,114 +152,40 @@ run_pass(void)
 		if (!context_is_dead(context))
 			LIST_FOREACH(cq, &context->cqs, link)
 				cq_flush(cq);
-	engine_leave_lab();
+	engine_unlock_lab();
 	return worked;
 }
 
-EXPORT int
-ibex_sim_step(unsigned int flags)
-{
-	int packets;
-
-	if (lab_attach() < 0 || !lab->options.step)
-		return REFUSE(NULL, ENOTSUP, "ibex_sim_step() needs ibex-sim run --step");
-	if (flags & ~IBEX_SIM_STEP_COLD)
-		return REFUSE(NULL, EINVAL, "ibex_sim_step(): unknown flags 0x%x", flags);
-	engine_lock();
-	engine.cold = flags & IBEX_SIM_STEP_COLD;
-	run_pass();
-	packets = engine.packets;
-#if defined(__x86_64__)
-	__builtin_ia32_mfence();
-#endif
-	engine_unlock();
-	return packets;
-}
-
-static void *
-run_thread(void *unused)
-{
-	unsigned int naps = 0;
-	cpu_set_t all;
-
-	/* The creator may be pinned to a core on which it polls. */
-	memset(&all, 0xff, sizeof(all));
-	sched_setaffinity(0, sizeof(all), &all);
-	pthread_setname_np(pthread_self(), "ibex-sim");
-	for (;;) {
-		bool worked;
-
-		pthread_mutex_lock(&engine.lock);
-		if (!engine.running || !pthread_equal(engine.thread, pthread_self()))
-			break;
-		worked = run_pass();
-		pthread_mutex_unlock(&engine.lock);
-		naps = worked ? 0 : naps + (naps < NAPS_BEFORE_DOZING);
-		/* Mutexes are not fair: a busy thread must stand back for calls to get in. */
-		if (!worked || __atomic_load_n(&engine.waiters, __ATOMIC_RELAXED) > 0)
-			nanosleep(
-				&(struct timespec){0, naps < NAPS_BEFORE_DOZING ? NAP_NS : DOZE_NS},
-				NULL);
-	}
-	pthread_mutex_unlock(&engine.lock);
-	return unused;
-}
-
-int
-engine_start(void)
-{
-	sigset_t all, previous;
-	int error;
-
-	if (engine.running || lab->options.step)
-		return 0;
-	sigfillset(&all);
-	sigdelset(&all, SIGSEGV);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	error = pthread_create(&engine.thread, NULL, run_thread, NULL);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	engine.running = error == 0;
-	return -error;
-}
-
-/* The parent's queues stay the parent's. */
-static void
-start_afresh_in_child(void)
-{
-	LIST_INIT(&engine.contexts);
-	wire_forget_all();
-	engine.running = false;
-	engine.waiters = 0;
-	engine_unlock();
-}
-
 void
-engine_add_context(struct context *context)
+engine_add_context(struct device_context *context)
 {
-	static bool watching_forks;
-
-	if (!__atomic_exchange_n(&watching_forks, true, __ATOMIC_RELAXED))
-		pthread_atfork(engine_lock, engine_unlock, start_afresh_in_child);
 	engine_lock();
 	LIST_INSERT_HEAD(&engine.contexts, context, link);
 	engine_unlock();
 }
 
 void
-engine_remove_context(struct context *context)
+engine_remove_context(struct device_context *context)
 {
-	pthread_t thread;
-	bool stop;
-
 	engine_lock();
 	LIST_REMOVE(context, link);
-	/* Others find its queue pairs until they are destroyed, and must leave them alone. */
+	/* Its QPs stay in the tables until they are destroyed. Mark it dead, so senders skip them.
+	 */
 	context->generation--;
-	thread = engine.thread;
-	stop = engine.running && LIST_EMPTY(&engine.contexts);
-	if (stop)
-		engine.running = false;
 	engine_unlock();
-	if (stop)
-		pthread_join(thread, NULL);
+	device_host->stop();
+}
+
+bool
+engine_has_contexts(void)
+{
+	return !LIST_EMPTY(&engine.contexts);
+}
+
+void
+engine_forget_contexts(void)
+{
+	LIST_INIT(&engine.contexts);
+	qp_forget_all();
+	engine.waiters = 0;
 }

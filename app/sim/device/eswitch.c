@@ -23,24 +23,24 @@ eswitch_is_active(const struct lab_device *device)
 }
 
 static bool
-is_for(const struct lab_device *device, const struct frame *frame)
+has_dst_mac(const struct lab_device *device, const struct frame *frame)
 {
-	return lab_device_present(device) && memcmp(frame->data, device->netdev.mac, ETH_ALEN) == 0;
+	return lab_device_present(device) && memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0;
 }
 
 /* The switch goes by what the VF's netdev asks for, and grants a mode only to a trusted VF. */
 static bool
-vf_wants(const struct lab_device *device, const struct frame *frame, bool unclaimed)
+vf_accepts(const struct lab_device *device, const struct frame *frame, bool unclaimed)
 {
-	static const uint8_t everyone[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
-	const unsigned int modes = device->vf.trust ? device->netdev.flags : 0;
+	static const uint8_t broadcast[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+	const bool promiscuous = device->vf.trust && device->vport.promiscuous;
+	const bool all_multicast = device->vf.trust && device->vport.all_multicast;
 
-	if (!lab_device_present(device) || !(device->netdev.flags & IFF_UP))
+	if (!lab_device_present(device) || !device->vport.up)
 		return false;
 	if (!(frame->data[0] & 1))
-		return is_for(device, frame) || (unclaimed && (modes & IFF_PROMISC));
-	return memcmp(frame->data, everyone, ETH_ALEN) == 0 ||
-	       (modes & (IFF_PROMISC | IFF_ALLMULTI));
+		return has_dst_mac(device, frame) || (unclaimed && promiscuous);
+	return memcmp(frame->data, broadcast, ETH_ALEN) == 0 || promiscuous || all_multicast;
 }
 
 static void
@@ -74,15 +74,15 @@ static void
 forward(struct qp *sender, struct lab_device *pf, const struct lab_device *source,
 	const struct frame *frame)
 {
-	const bool group = frame->data[0] & 1;
-	bool claimed = source != pf && is_for(pf, frame);
+	const bool multicast = frame->data[0] & 1;
+	bool claimed = source != pf && has_dst_mac(pf, frame);
 
 	for (unsigned int i = 0; i < pf->vf_count; i++)
-		claimed |= source != lab_vf(pf, i) && is_for(lab_vf(pf, i), frame);
+		claimed |= source != lab_vf(pf, i) && has_dst_mac(lab_vf(pf, i), frame);
 	for (unsigned int i = 0; i < pf->vf_count; i++)
-		if (source != lab_vf(pf, i) && vf_wants(lab_vf(pf, i), frame, !claimed))
+		if (source != lab_vf(pf, i) && vf_accepts(lab_vf(pf, i), frame, !claimed))
 			deliver_to_vf(sender, lab_vf(pf, i), frame);
-	if (source != pf && (group || is_for(pf, frame) || (source == NULL && !claimed)))
+	if (source != pf && (multicast || has_dst_mac(pf, frame) || (source == NULL && !claimed)))
 		ethernet_enter_function(sender, pf, frame);
 	if (source != NULL && !claimed)
 		ethernet_cross_cable(sender, pf, frame);

@@ -12,7 +12,7 @@
 
 #define VLAN_PRIORITY_SHIFT 13
 
-enum cast {
+enum dest_type {
 	UNICAST,
 	MULTICAST,
 	BROADCAST
@@ -36,59 +36,57 @@ struct direction {
 		} \
 	}
 
-static const struct direction sent = DIRECTION(tx), received = DIRECTION(rx);
+static const struct direction tx_counters = DIRECTION(tx), rx_counters = DIRECTION(rx);
 
 static void
-count_priority_and_size(struct lab_port *port, const struct frame *frame, bool arrived)
+count_priority_and_size(struct lab_port *port, const struct frame *frame, bool is_rx)
 {
 	static const uint16_t longest[] = {64, 127, 255, 511, 1023, 1518, 2047, 4095, 8191};
 	const unsigned int priority = be16toh(frame->key.vlan_tci) >> VLAN_PRIORITY_SHIFT;
 	const uint32_t bytes = frame->length + ETH_FCS_LEN;
 	unsigned int size = 0;
 
-	port->counters[(arrived ? COUNTER_rx_prio0_packets : COUNTER_tx_prio0_packets) +
-		       priority]++;
-	port->counters[(arrived ? COUNTER_rx_prio0_bytes : COUNTER_tx_prio0_bytes) + priority] +=
+	port->counters[(is_rx ? COUNTER_rx_prio0_packets : COUNTER_tx_prio0_packets) + priority]++;
+	port->counters[(is_rx ? COUNTER_rx_prio0_bytes : COUNTER_tx_prio0_bytes) + priority] +=
 		bytes;
 	while (size < ARRAY_SIZE(longest) && bytes > longest[size])
 		size++;
-	port->counters[COUNTER_rx_64_bytes_phy + size] += arrived;
+	port->counters[COUNTER_rx_64_bytes_phy + size] += is_rx;
 }
 
-static enum cast
-cast_of(const struct frame *frame)
+static enum dest_type
+dest_type_of(const struct frame *frame)
 {
-	static const uint8_t everyone[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+	static const uint8_t broadcast[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
 
 	if (!(frame->data[0] & 1))
 		return UNICAST;
-	return memcmp(frame->data, everyone, ETH_ALEN) == 0 ? BROADCAST : MULTICAST;
+	return memcmp(frame->data, broadcast, ETH_ALEN) == 0 ? BROADCAST : MULTICAST;
 }
 
 static void
-count_on_cable(struct lab_device *device, const struct direction *direction,
-	       const struct frame *frame)
+count_phy(struct lab_device *device, const struct direction *direction, const struct frame *frame)
 {
 	struct lab_port *port = &device->port;
-	const enum cast cast = cast_of(frame);
+	const enum dest_type dest_type = dest_type_of(frame);
 
-	if (cast != UNICAST)
-		port->counters[cast == BROADCAST ? direction->broadcast_phy :
-						   direction->multicast_phy]++;
+	if (dest_type != UNICAST)
+		port->counters[dest_type == BROADCAST ? direction->broadcast_phy :
+							direction->multicast_phy]++;
 	if (device->model.mlx4 && !frame->key.has_vlan)
 		lab_count_packet(port,
-				 direction == &received ? COUNTER_rx_novlan_packets :
-							  COUNTER_tx_novlan_packets,
+				 direction == &rx_counters ? COUNTER_rx_novlan_packets :
+							     COUNTER_tx_novlan_packets,
 				 frame->length + ETH_FCS_LEN);
 	else
-		count_priority_and_size(port, frame, direction == &received);
+		count_priority_and_size(port, frame, direction == &rx_counters);
 	lab_count_packet(port, direction->phy, frame->length + ETH_FCS_LEN);
 }
 
 static bool
 fits_mtu(const struct lab_device *device, uint32_t length)
 {
-	return length <= (uint32_t)device->netdev.mtu + FRAME_OVERHEAD_BYTES;
+	return length <= (uint32_t)device->vport.mtu + FRAME_OVERHEAD_BYTES;
 }
 
 void
@@ -100,12 +98,12 @@ ethernet_enter_function(struct qp *sender, struct lab_device *device, const stru
 		lab_count_packet(port, COUNTER_rx_vport_error_packets, frame->length);
 		return;
 	}
-	lab_count_packet(port, received.vport[cast_of(frame)], frame->length);
-	if (flow_steer(sender, device, frame, OWN_NONE))
+	lab_count_packet(port, rx_counters.vport[dest_type_of(frame)], frame->length);
+	if (flow_steer(sender, device, frame, SELF_LB_NONE))
 		return;
 	/* What no rule took is for the kernel's netdev, if that wants it. */
-	if ((frame->data[0] & 1) || memcmp(frame->data, device->netdev.mac, ETH_ALEN) == 0 ||
-	    (device->netdev.flags & IFF_PROMISC))
+	if ((frame->data[0] & 1) || memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0 ||
+	    device->vport.promiscuous)
 		lab_count_packet(port, COUNTER_rx_packets, frame->length);
 	else
 		port->counters[COUNTER_rx_steer_missed_packets]++;
@@ -120,12 +118,12 @@ ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct 
 		device->port.counters[COUNTER_tx_link_down_discards]++;
 		return;
 	}
-	count_on_cable(device, &sent, frame);
+	count_phy(device, &tx_counters, frame);
 	if (!fits_mtu(peer, frame->length)) {
 		peer->port.counters[COUNTER_rx_oversize_pkts_phy]++;
 		return;
 	}
-	count_on_cable(peer, &received, frame);
+	count_phy(peer, &rx_counters, frame);
 	(eswitch_is_active(peer) ? eswitch_receive : ethernet_enter_function)(sender, peer, frame);
 }
 
@@ -139,13 +137,13 @@ loop_back(struct qp *sender, const struct frame *frame)
 	struct lab_device *device = sender->sq.device;
 
 	if (frame->data[0] & 1) {
-		flow_steer(sender, device, frame, OWN_MULTICAST);
+		flow_steer(sender, device, frame, SELF_LB_MULTICAST);
 		return false;
 	}
-	if (memcmp(frame->data, device->netdev.mac, ETH_ALEN) != 0 ||
-	    !flow_steer(sender, device, frame, OWN_UNICAST))
+	if (memcmp(frame->data, device->vport.mac, ETH_ALEN) != 0 ||
+	    !flow_steer(sender, device, frame, SELF_LB_UNICAST))
 		return false;
-	lab_count_packet(&device->port, received.vport[UNICAST], frame->length);
+	lab_count_packet(&device->port, rx_counters.vport[UNICAST], frame->length);
 	return true;
 }
 
@@ -163,8 +161,8 @@ ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
 			lab_report(
 				device,
 				"QP 0x%x: a frame of %u bytes is dropped: MTU %d allows %d to %d",
-				sq->number, length, device->netdev.mtu, ETH_HLEN,
-				device->netdev.mtu + FRAME_OVERHEAD_BYTES);
+				sq->number, length, device->vport.mtu, ETH_HLEN,
+				device->vport.mtu + FRAME_OVERHEAD_BYTES);
 		sq->warned = true;
 		lab_count_packet(&device->port, COUNTER_tx_vport_error_packets, length);
 		device->port.counters[COUNTER_tx_errors_phy]++;
@@ -181,74 +179,75 @@ ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
 		length = ETH_ZLEN;
 	}
 	frame_parse(&frame, data, length);
-	lab_count_packet(&device->port, sent.vport[cast_of(&frame)], length);
+	lab_count_packet(&device->port, tx_counters.vport[dest_type_of(&frame)], length);
 	if (loop_back(qp, &frame))
 		return;
 	(eswitch_is_active(device) ? eswitch_send : ethernet_cross_cable)(qp, device, &frame);
 }
 
-static struct verdict
-send_one(struct gather *gather, const struct offload_request *request, bool large)
+static struct wqe_status
+send_single_packet(struct gather *gather, const struct wqe_eth_seg *eth, bool lso)
 {
-	bool inserts = be16toh(request->inline_size) & INSERT_VLAN;
-	uint32_t inlined = inserts ? 0 : be16toh(request->inline_size);
+	bool inserts = be16toh(eth->inline_size) & INSERT_VLAN;
+	uint32_t inlined = inserts ? 0 : be16toh(eth->inline_size);
 	uint32_t start = offsetof(struct mlx5_wqe_eth_seg, inline_hdr_start);
 	uint32_t bytes = (start + inlined + WQE_SEGMENT_BYTES - 1) & -WQE_SEGMENT_BYTES;
-	struct verdict verdict;
+	struct wqe_status status;
 
 	if (bytes > gather->end - gather->next)
-		return VERDICT(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
 	gather_bytes(gather, gather->next + start, inlined);
 	gather->next += bytes;
-	verdict = gather_rest(gather);
-	if (verdict.syndrome != 0)
-		return verdict;
+	status = gather_rest(gather);
+	if (status.syndrome != 0)
+		return status;
 	if (inlined < gather->qp->sq.device->model.min_inline && inlined < gather->length)
-		return VERDICT(LOCAL_QP_OP_ERR,
-			       "this adapter needs a frame's first 18 bytes inline");
-	return large ? offload_segment(gather, request) : offload_send(gather, request);
+		return WQE_ERROR(LOCAL_QP_OP_ERR,
+				 "this adapter needs a frame's first 18 bytes inline");
+	return lso ? offload_segment(gather, eth) : offload_send(gather, eth);
 }
 
 /* Each data segment is a whole frame. */
-static struct verdict
-send_many(struct gather *gather, const struct offload_request *request)
+static struct wqe_status
+send_multi_packet(struct gather *gather, const struct wqe_eth_seg *eth)
 {
 	if (!gather->qp->sq.device->model.empw)
-		return VERDICT(LOCAL_QP_OP_ERR, "this adapter has no enhanced multi-packet WQEs");
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "this adapter has no enhanced multi-packet WQEs");
 	gather->next += WQE_SEGMENT_BYTES;
-	if (request->inline_size != 0 || gather->next == gather->end)
-		return VERDICT(LOCAL_QP_OP_ERR,
-			       "a multi-packet WQE has packets, and no inline header or VLAN tag");
+	if (eth->inline_size != 0 || gather->next == gather->end)
+		return WQE_ERROR(
+			LOCAL_QP_OP_ERR,
+			"a multi-packet WQE has packets, and no inline header or VLAN tag");
 	while (gather->next < gather->end) {
-		struct verdict verdict;
+		struct wqe_status status;
 
 		gather->length = 0;
-		verdict = gather_segment(gather);
-		if (verdict.syndrome == 0)
-			verdict = offload_send(gather, request);
-		if (verdict.syndrome != 0)
-			return verdict;
+		status = gather_segment(gather);
+		if (status.syndrome == 0)
+			status = offload_send(gather, eth);
+		if (status.syndrome != 0)
+			return status;
 	}
-	return VERDICT_OK;
+	return WQE_OK;
 }
 
-struct verdict
+struct wqe_status
 ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
 {
-	const struct offload_request *request = (const void *)gather->next;
+	const struct wqe_eth_seg *eth = (const void *)gather->next;
 	uint8_t opcode = be32toh(control->opmod_idx_opcode);
 	uint8_t modifier = be32toh(control->opmod_idx_opcode) >> 24;
 
 	if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_TSO &&
 	     opcode != OPCODE_ENHANCED_MPSW) ||
 	    modifier != 0)
-		return VERDICT(LOCAL_QP_OP_ERR,
-			       "not modelled: opcodes but NOP, SEND, LSO and eMPW");
+		return WQE_ERROR(LOCAL_QP_OP_ERR,
+				 "not modelled: opcodes but NOP, SEND, LSO and eMPW");
 	if (gather->next == gather->end)
-		return VERDICT(LOCAL_QP_OP_ERR, "the Ethernet segment is missing");
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "the Ethernet segment is missing");
 	if (opcode == OPCODE_ENHANCED_MPSW)
-		return send_many(gather, request);
-	return send_one(gather, request, opcode == MLX5_OPCODE_TSO);
+		return send_multi_packet(gather, eth);
+	return send_single_packet(gather, eth, opcode == MLX5_OPCODE_TSO);
 }
 
 static uint8_t
@@ -303,7 +302,7 @@ ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag)
 	struct queue *rq = &qp->rq;
 	struct packet packet;
 
-	if (rq->device->model.mlx4 && qp->table != NULL && qp->state != IBV_QPS_RTR) {
+	if (rq->device->model.mlx4 && qp->table != NULL && !qp->rss_ready) {
 		rq->device->port.counters[COUNTER_rx_queue_not_ready]++;
 		return;
 	}
@@ -315,7 +314,7 @@ ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag)
 		uint32_t hash = rss_hash(qp, frame, &cqe.rss_hash_type);
 
 		cqe.rss_hash = htobe32(hash);
-		rq = &qp->table->wqs[hash & (qp->table->size - 1)]->rq;
+		rq = qp->table->rqs[hash & (qp->table->size - 1)];
 	}
 	packet = offload_receive(rq, frame, &cqe);
 	if (receive_packet(rq, &packet, &cqe) == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)

@@ -69,37 +69,37 @@ fetch(const struct queue *sq, uint32_t offset, void *target, uint32_t bytes)
 			sq->ring + (sq->consumed * sq->entry_bytes + offset + done) % ring_bytes;
 
 		memcpy((uint8_t *)target + done, segment, SEGMENT_BYTES);
-		engine_touched(segment, SEGMENT_BYTES);
+		device_host->dma_done(segment, SEGMENT_BYTES);
 	}
 }
 
 static struct mlx5_wqe_av
-restate_address(const struct mlx4_wqe_datagram_seg *given)
+translate_av(const struct mlx4_wqe_datagram_seg *mlx4_av)
 {
-	uint32_t word = be32toh(given->av.sl_tclass_flowlabel);
+	uint32_t word = be32toh(mlx4_av->av.sl_tclass_flowlabel);
 	struct mlx5_wqe_av av = {
-		.key.qkey.qkey = given->qkey,
-		.dqp_dct = given->dqpn | htobe32(MLX5_EXTENDED_UD_AV),
+		.key.qkey.qkey = mlx4_av->qkey,
+		.dqp_dct = mlx4_av->dqpn | htobe32(MLX5_EXTENDED_UD_AV),
 		.stat_rate_sl = word >> AV_SL_SHIFT,
-		.fl_mlid = given->av.g_slid & ~AV_HAS_GRH,
-		.rlid = given->av.dlid,
+		.fl_mlid = mlx4_av->av.g_slid & ~AV_HAS_GRH,
+		.rlid = mlx4_av->av.dlid,
 		.tclass = word >> AV_TRAFFIC_CLASS_SHIFT,
-		.hop_limit = given->av.hop_limit,
-		.grh_gid_fl = htobe32((given->av.g_slid & AV_HAS_GRH ? MLX5_AV_HAS_GRH : 0) |
-				      given->av.gid_index << MLX5_AV_GID_INDEX_SHIFT |
+		.hop_limit = mlx4_av->av.hop_limit,
+		.grh_gid_fl = htobe32((mlx4_av->av.g_slid & AV_HAS_GRH ? MLX5_AV_HAS_GRH : 0) |
+				      mlx4_av->av.gid_index << MLX5_AV_GID_INDEX_SHIFT |
 				      (word & MLX5_AV_FLOW_LABEL_MASK)),
 	};
 
-	memcpy(av.rgid, given->av.dgid, sizeof(av.rgid));
+	memcpy(av.rgid, mlx4_av->av.dgid, sizeof(av.rgid));
 	return av;
 }
 
-static struct verdict
+static struct wqe_status
 execute(struct qp *qp, const struct mlx4_wqe_ctrl_seg *control, uint32_t bytes)
 {
 	static union wqe wqe;
 	bool datagram = qp->type == IBV_QPT_UD;
-	uint32_t given_header =
+	uint32_t mlx4_header =
 		sizeof(*control) + (datagram ? sizeof(struct mlx4_wqe_datagram_seg) : 0);
 	uint32_t header = sizeof(wqe.control) + (datagram ? sizeof(wqe.av) : SEGMENT_BYTES);
 	uint8_t opcode = be32toh(control->owner_opcode) & WQE_OPCODE_MASK;
@@ -107,13 +107,13 @@ execute(struct qp *qp, const struct mlx4_wqe_ctrl_seg *control, uint32_t bytes)
 	struct mlx4_wqe_datagram_seg address;
 
 	if (opcode != MLX4_OPCODE_SEND && (!datagram || opcode != MLX4_OPCODE_SEND_IMM))
-		return VERDICT(LOCAL_QP_OP_ERR,
-			       "not modelled: opcodes but SEND, and SEND_IMM on UD");
-	if (bytes < given_header)
-		return VERDICT(LOCAL_QP_OP_ERR, "a WQE is shorter than its headers");
+		return WQE_ERROR(LOCAL_QP_OP_ERR,
+				 "not modelled: opcodes but SEND, and SEND_IMM on UD");
+	if (bytes < mlx4_header)
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "a WQE is shorter than its headers");
 	if (!datagram && !(flags & MLX4_WQE_CTRL_SOLICIT))
-		return VERDICT(LOCAL_QP_OP_ERR,
-			       "a raw WQE needs the solicit bit, or it gets an ICRC");
+		return WQE_ERROR(LOCAL_QP_OP_ERR,
+				 "a raw WQE needs the solicit bit, or it gets an ICRC");
 	memset(&wqe, 0, header);
 	wqe.control.opmod_idx_opcode = htobe32(opcode);
 	/* The solicit bit has the same place; mlx5 has no meaning for the two checksum bits. */
@@ -123,17 +123,17 @@ execute(struct qp *qp, const struct mlx4_wqe_ctrl_seg *control, uint32_t bytes)
 		fetch(&qp->sq, sizeof(*control), &address, sizeof(address));
 		if (address.av.stat_rate >= STAT_RATE_CODES ||
 		    !(STAT_RATE_SUPPORT & 1u << address.av.stat_rate))
-			return VERDICT(
+			return WQE_ERROR(
 				LOCAL_QP_OP_ERR,
 				"the address vector has a static rate that the adapter lacks");
-		wqe.av = restate_address(&address);
+		wqe.av = translate_av(&address);
 	} else {
 		wqe.ethernet.cs_flags =
 			(flags & MLX4_WQE_CTRL_IP_HDR_CSUM ? MLX5_ETH_WQE_L3_CSUM : 0) |
 			(flags & MLX4_WQE_CTRL_TCP_UDP_CSUM ? MLX5_ETH_WQE_L4_CSUM : 0);
 	}
-	fetch(&qp->sq, given_header, wqe.bytes + header, bytes - given_header);
-	return send_execute(qp, &wqe, header + bytes - given_header);
+	fetch(&qp->sq, mlx4_header, wqe.bytes + header, bytes - mlx4_header);
+	return send_execute(qp, &wqe, header + bytes - mlx4_header);
 }
 
 /* There is no doorbell record: a WQE is the adapter's while its owner bit is that of the lap. */
@@ -158,15 +158,15 @@ mlx4_send_run(struct qp *qp)
 	uint32_t wqes = 0;
 
 	/* One lap at most, since a program may keep up with the adapter for ever. */
-	for (; wqes < sq->entries && sq->state != QUEUE_RESET && !wire_is_congested(qp) &&
+	for (; wqes < sq->entries && sq->state != QUEUE_RESET && !qp_is_congested(qp) &&
 	       fetch_control(sq, &control);
 	     wqes++) {
 		uint32_t bytes = (control.fence_size & WQE_SIZE_MASK) * SEGMENT_BYTES;
 
-		if (!send_enter_lab(qp))
+		if (!send_lock_lab(qp))
 			break;
 		send_finish(sq, be32toh(control.owner_opcode) & WQE_OPCODE_MASK,
-			    sq->state == QUEUE_ERROR ? VERDICT(WR_FLUSH_ERR, NULL) :
+			    sq->state == QUEUE_ERROR ? WQE_ERROR(WR_FLUSH_ERR, NULL) :
 						       execute(qp, &control, bytes),
 			    be32toh(control.srcrb_flags) & MLX4_WQE_CTRL_CQ_UPDATE);
 		sq->consumed += bytes == 0 ? 1 : (bytes + sq->entry_bytes - 1) / sq->entry_bytes;
@@ -182,7 +182,7 @@ fields_of(void *entry)
 }
 
 void
-mlx4_claim_cqes(const struct cq *cq)
+mlx4_init_cqes(const struct cq *cq)
 {
 	for (uint32_t i = 0; i < cq->entries; i++)
 		fields_of(cq->ring + i * MLX4_CQE_BYTES)->owner_sr_opcode = MLX4_CQE_OWNER_MASK;
@@ -218,7 +218,7 @@ mlx4_write_cqe(void *entry, const struct cqe *cqe, bool owner)
 	union {
 		struct mlx4_cqe good;
 		struct mlx4_err_cqe bad;
-	} made = {{
+	} out = {{
 		.vlan_my_qpn = cqe->opcode_qpn & htobe32(QPN_MASK),
 		.immed_rss_invalid = immediate ? cqe->immediate : cqe->rss_hash,
 		.g_mlpath_rqpn = htobe32(
@@ -233,10 +233,10 @@ mlx4_write_cqe(void *entry, const struct cqe *cqe, bool owner)
 	}};
 
 	if (cqe_is_error(cqe)) {
-		made.bad.syndrome = cqe->syndrome;
+		out.bad.syndrome = cqe->syndrome;
 		opcode = MLX4_CQE_OPCODE_ERROR;
 	}
-	memcpy(fields_of(entry), &made, offsetof(struct mlx4_cqe, owner_sr_opcode));
+	memcpy(fields_of(entry), &out, offsetof(struct mlx4_cqe, owner_sr_opcode));
 	__atomic_store_n(&fields_of(entry)->owner_sr_opcode,
 			 opcode | (sent ? MLX4_CQE_IS_SEND_MASK : 0) |
 				 (owner ? MLX4_CQE_OWNER_MASK : 0),
@@ -258,7 +258,7 @@ parse_ipoib(struct frame *frame, const uint8_t *data, uint32_t length)
 }
 
 void
-mlx4_sum_ipoib(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
+mlx4_set_ipoib_checksums(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
 {
 	uint8_t flags = control->fm_ce_se & CHECKSUM_FLAGS;
 	struct frame frame;
@@ -272,7 +272,7 @@ mlx4_sum_ipoib(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
 }
 
 void
-mlx4_check_ipoib(const struct packet *packet, struct cqe *cqe)
+mlx4_verify_ipoib_checksums(const struct packet *packet, struct cqe *cqe)
 {
 	struct frame frame;
 

@@ -29,7 +29,7 @@
 #define UAR_REGISTERS 2
 
 /* The first 16 bytes of an Ethernet segment, as in Linux's mlx5/qp.h. Big-endian. */
-struct offload_request {
+struct wqe_eth_seg {
 	uint8_t outer_l4; /* the software parser's offsets, or 0 */
 	uint8_t outer_l3;
 	uint8_t inner_l4;

@@ -4,10 +4,9 @@
 
 /* The EEPROM in the plug of an Ethernet cable: a passive copper QSFP28, after SFF-8636. */
 
-#include <linux/ethtool.h>
 #include <string.h>
 
-#include "preload/files.h"
+#include "device/module.h"
 
 enum {
 	IDENTIFIER_QSFP28 = 0x11,
@@ -55,10 +54,10 @@ struct eeprom {
 		uint8_t monitoring[3];
 		uint8_t checksum;
 	} extended;
-	uint8_t unused[ETH_MODULE_SFF_8636_MAX_LEN - 224];
+	uint8_t unused[MODULE_EEPROM_BYTES - 224];
 };
 
-_Static_assert(sizeof(struct eeprom) == ETH_MODULE_SFF_8636_MAX_LEN, "EEPROM size");
+_Static_assert(sizeof(struct eeprom) == MODULE_EEPROM_BYTES, "EEPROM size");
 
 static uint8_t
 sum(const void *bytes, size_t size)
@@ -97,23 +96,11 @@ fill(const struct lab_device *device, struct eeprom *eeprom)
 	eeprom->extended.checksum = sum(&eeprom->extended, sizeof(eeprom->extended));
 }
 
-int
-module_execute(const struct lab_device *device, void *command)
+void
+module_read_eeprom(const struct lab_device *device, uint32_t offset, uint32_t length, void *data)
 {
-	struct ethtool_modinfo *info = command;
-	struct ethtool_eeprom *request = command;
 	struct eeprom eeprom;
 
-	if (device->port.unplugged)
-		return -EIO;
-	if (info->cmd == ETHTOOL_GMODULEINFO) {
-		info->type = ETH_MODULE_SFF_8636;
-		info->eeprom_len = sizeof(eeprom);
-		return 0;
-	}
-	if (request->len == 0 || (uint64_t)request->offset + request->len > sizeof(eeprom))
-		return -EINVAL;
 	fill(device, &eeprom);
-	memcpy(request->data, (const uint8_t *)&eeprom + request->offset, request->len);
-	return 0;
+	memcpy(data, (const uint8_t *)&eeprom + offset, length);
 }

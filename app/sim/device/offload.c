@@ -17,14 +17,14 @@
 #define TCP_OFFSET_BYTE 12
 #define CRC32_POLYNOMIAL 0xedb88320u
 
-struct layers {
+struct parsed_headers {
 	struct frame outer;
 	struct frame inner; /* all zero without a tunnel */
 };
 
 /* The offsets count pairs of bytes. Returns whether they fit the frame. */
 static bool
-follows_offsets(const struct frame *frame, uint8_t l3, uint8_t l4, bool udp)
+offsets_match(const struct frame *frame, uint8_t l3, uint8_t l4, bool udp)
 {
 	if (l3 != 0 && (frame->key.ip_version == 0 || frame->l3_offset != 2u * l3))
 		return false;
@@ -33,59 +33,59 @@ follows_offsets(const struct frame *frame, uint8_t l3, uint8_t l4, bool udp)
 }
 
 /* The software parser's offsets take the adapter through tunnels that it does not know. */
-static struct verdict
-parse_layers(struct layers *layers, const uint8_t *data, uint32_t length,
-	     const struct offload_request *request)
+static struct wqe_status
+parse_headers(struct parsed_headers *headers, const uint8_t *data, uint32_t length,
+	      const struct wqe_eth_seg *eth)
 {
-	bool outer_ipv6 = request->parser_flags & PARSER_OUTER_IPV6;
+	bool outer_ipv6 = eth->parser_flags & PARSER_OUTER_IPV6;
 
-	frame_parse(&layers->outer, data, length);
-	if (request->inner_l3 != 0)
-		frame_parse_ip(&layers->inner, data, length, 2 * request->inner_l3,
-			       request->parser_flags & PARSER_INNER_IPV6);
-	else if (!frame_parse_inner(&layers->outer, &layers->inner))
-		layers->inner = (struct frame){0};
-	if ((request->outer_l3 != 0 && outer_ipv6 != (layers->outer.key.ip_version == 6)) ||
-	    !follows_offsets(&layers->outer, request->outer_l3, request->outer_l4,
-			     request->parser_flags & PARSER_OUTER_UDP) ||
-	    !follows_offsets(&layers->inner, request->inner_l3, request->inner_l4,
-			     request->parser_flags & PARSER_INNER_UDP))
-		return (struct verdict){.rule = "the software parser's offsets or flags miss the "
-						"frame's headers"};
+	frame_parse(&headers->outer, data, length);
+	if (eth->inner_l3 != 0)
+		frame_parse_ip(&headers->inner, data, length, 2 * eth->inner_l3,
+			       eth->parser_flags & PARSER_INNER_IPV6);
+	else if (!frame_parse_inner(&headers->outer, &headers->inner))
+		headers->inner = (struct frame){0};
+	if ((eth->outer_l3 != 0 && outer_ipv6 != (headers->outer.key.ip_version == 6)) ||
+	    !offsets_match(&headers->outer, eth->outer_l3, eth->outer_l4,
+			   eth->parser_flags & PARSER_OUTER_UDP) ||
+	    !offsets_match(&headers->inner, eth->inner_l3, eth->inner_l4,
+			   eth->parser_flags & PARSER_INNER_UDP))
+		return (struct wqe_status){
+			.reason = "the software parser's offsets or flags miss the "
+				  "frame's headers"};
 	/* Linux leaves the outer one to the stack whenever it asks for the inner. */
-	if ((request->checksums & MLX5_ETH_WQE_L4_CSUM) && (request->checksums & INNER_L4_CHECKSUM))
-		return VERDICT(LOCAL_QP_OP_ERR, "not modelled: two transport checksums at once");
-	return VERDICT_OK;
+	if ((eth->checksums & MLX5_ETH_WQE_L4_CSUM) && (eth->checksums & INNER_L4_CHECKSUM))
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "not modelled: two transport checksums at once");
+	return WQE_OK;
 }
 
-static struct verdict
-checksum_and_transmit(struct qp *qp, uint8_t *data, uint32_t length,
-		      const struct offload_request *request)
+static struct wqe_status
+checksum_and_transmit(struct qp *qp, uint8_t *data, uint32_t length, const struct wqe_eth_seg *eth)
 {
-	uint8_t wanted = request->checksums;
+	uint8_t wanted = eth->checksums;
 
 	if (wanted != 0 && length >= ETH_HLEN && length <= FRAME_MAX_BYTES) {
-		struct layers layers;
-		struct verdict verdict = parse_layers(&layers, data, length, request);
+		struct parsed_headers headers;
+		struct wqe_status status = parse_headers(&headers, data, length, eth);
 
-		if (verdict.syndrome != 0)
-			return verdict;
-		if (verdict.rule != NULL)
-			send_warn_once(&qp->sq, verdict.rule);
-		frame_set_checksums(&layers.inner, data, wanted & INNER_L3_CHECKSUM,
+		if (status.syndrome != 0)
+			return status;
+		if (status.reason != NULL)
+			send_warn_once(&qp->sq, status.reason);
+		frame_set_checksums(&headers.inner, data, wanted & INNER_L3_CHECKSUM,
 				    wanted & INNER_L4_CHECKSUM);
-		frame_set_checksums(&layers.outer, data, wanted & MLX5_ETH_WQE_L3_CSUM,
+		frame_set_checksums(&headers.outer, data, wanted & MLX5_ETH_WQE_L3_CSUM,
 				    wanted & MLX5_ETH_WQE_L4_CSUM);
 	}
 	ethernet_transmit(qp, data, length);
-	return VERDICT_OK;
+	return WQE_OK;
 }
 
-struct verdict
-offload_send(struct gather *gather, const struct offload_request *request)
+struct wqe_status
+offload_send(struct gather *gather, const struct wqe_eth_seg *eth)
 {
-	if (be16toh(request->inline_size) & INSERT_VLAN) {
-		uint16_t tag[] = {htobe16(ETH_P_8021Q), request->vlan_tci};
+	if (be16toh(eth->inline_size) & INSERT_VLAN) {
+		uint16_t tag[] = {htobe16(ETH_P_8021Q), eth->vlan_tci};
 		uint8_t *place = gather->data + TAG_OFFSET;
 
 		if (gather->length >= TAG_OFFSET && gather->length <= FRAME_MAX_BYTES) {
@@ -94,7 +94,7 @@ offload_send(struct gather *gather, const struct offload_request *request)
 			gather->length += sizeof(tag);
 		}
 	}
-	return checksum_and_transmit(gather->qp, gather->data, gather->length, request);
+	return checksum_and_transmit(gather->qp, gather->data, gather->length, eth);
 }
 
 static void
@@ -106,7 +106,7 @@ store16(uint8_t *field, uint16_t value)
 
 /* Make the IP and UDP headers of one layer those of segment `index`, of `length` bytes. */
 static void
-fit_layer(uint8_t *data, const struct frame *layer, uint32_t length, unsigned int index)
+fix_segment_ip(uint8_t *data, const struct frame *layer, uint32_t length, unsigned int index)
 {
 	uint8_t *ip = data + layer->l3_offset;
 	uint16_t id;
@@ -125,7 +125,7 @@ fit_layer(uint8_t *data, const struct frame *layer, uint32_t length, unsigned in
 }
 
 static void
-fit_tcp(uint8_t *header, uint32_t sent, bool last)
+fix_segment_tcp(uint8_t *header, uint32_t sent, bool last)
 {
 	struct tcphdr tcp;
 
@@ -138,40 +138,40 @@ fit_tcp(uint8_t *header, uint32_t sent, bool last)
 	memcpy(header, &tcp, sizeof(tcp));
 }
 
-struct verdict
-offload_segment(struct gather *gather, const struct offload_request *request)
+struct wqe_status
+offload_segment(struct gather *gather, const struct wqe_eth_seg *eth)
 {
 	static uint8_t segment[MAX_LSO_HEADER_BYTES + UINT16_MAX];
-	uint32_t header = be16toh(request->inline_size), mss = be16toh(request->mss);
+	uint32_t header = be16toh(eth->inline_size), mss = be16toh(eth->mss);
 	uint32_t payload = gather->length - header;
 	const struct frame *tcp;
-	struct verdict verdict;
-	struct layers layers;
+	struct wqe_status status;
+	struct parsed_headers headers;
 
 	if (header < ETH_HLEN || header > MAX_LSO_HEADER_BYTES || mss == 0)
-		return VERDICT(LOCAL_QP_OP_ERR, "an LSO WQE has its headers inline, and an MSS");
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "an LSO WQE has its headers inline, and an MSS");
 	if (payload == 0 || payload > MAX_LSO_BYTES)
-		return VERDICT(LOCAL_LENGTH_ERR, "an LSO WQE has a payload of up to 256 KiB");
+		return WQE_ERROR(LOCAL_LENGTH_ERR, "an LSO WQE has a payload of up to 256 KiB");
 	/* Without the payload, the parser does not depend on lengths that are yet to be written. */
-	verdict = parse_layers(&layers, gather->data, header, request);
-	if (verdict.rule != NULL)
-		return VERDICT(LOCAL_QP_OP_ERR, verdict.rule);
-	tcp = layers.inner.key.ip_version != 0 ? &layers.inner : &layers.outer;
+	status = parse_headers(&headers, gather->data, header, eth);
+	if (status.reason != NULL)
+		return WQE_ERROR(LOCAL_QP_OP_ERR, status.reason);
+	tcp = headers.inner.key.ip_version != 0 ? &headers.inner : &headers.outer;
 	if (tcp->l4_offset == 0 || tcp->key.protocol != IPPROTO_TCP ||
 	    tcp->l4_offset + (gather->data[tcp->l4_offset + TCP_OFFSET_BYTE] >> 4) * 4 != header)
-		return VERDICT(LOCAL_QP_OP_ERR, "an LSO WQE's inline headers end with TCP's");
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "an LSO WQE's inline headers end with TCP's");
 
-	for (uint32_t sent = 0; sent < payload && verdict.syndrome == 0; sent += mss) {
+	for (uint32_t sent = 0; sent < payload && status.syndrome == 0; sent += mss) {
 		uint32_t part = payload - sent < mss ? payload - sent : mss;
 
 		memcpy(segment, gather->data, header);
 		memcpy(segment + header, gather->data + header + sent, part);
-		fit_layer(segment, &layers.outer, header + part, sent / mss);
-		fit_layer(segment, &layers.inner, header + part, sent / mss);
-		fit_tcp(segment + tcp->l4_offset, sent, sent + part == payload);
-		verdict = checksum_and_transmit(gather->qp, segment, header + part, request);
+		fix_segment_ip(segment, &headers.outer, header + part, sent / mss);
+		fix_segment_ip(segment, &headers.inner, header + part, sent / mss);
+		fix_segment_tcp(segment + tcp->l4_offset, sent, sent + part == payload);
+		status = checksum_and_transmit(gather->qp, segment, header + part, eth);
 	}
-	return verdict;
+	return status;
 }
 
 static uint32_t
@@ -190,17 +190,17 @@ frame_check_sequence(const uint8_t *data, uint32_t length)
 struct packet
 offload_receive(const struct queue *rq, const struct frame *frame, struct cqe *cqe)
 {
-	static uint8_t kept[FRAME_MAX_BYTES + ETH_FCS_LEN];
+	static uint8_t with_fcs[FRAME_MAX_BYTES + ETH_FCS_LEN];
 	struct packet packet = {.data = frame->data, .length = frame->length};
 
-	if (rq->wq_flags & IBV_WQ_FLAGS_SCATTER_FCS) {
+	if (rq->scatters_fcs) {
 		uint32_t fcs = frame_check_sequence(frame->data, frame->length);
 
-		memcpy(mempcpy(kept, frame->data, frame->length), &fcs, sizeof(fcs));
-		packet.data = kept;
+		memcpy(mempcpy(with_fcs, frame->data, frame->length), &fcs, sizeof(fcs));
+		packet.data = with_fcs;
 		packet.length += sizeof(fcs);
 	}
-	if ((rq->wq_flags & IBV_WQ_FLAGS_CVLAN_STRIPPING) && frame->key.has_vlan) {
+	if (rq->strips_vlan && frame->key.has_vlan) {
 		packet.header = frame->data;
 		packet.header_bytes = TAG_OFFSET;
 		packet.data += TAG_OFFSET + VLAN_TAG_BYTES;

@@ -14,43 +14,44 @@ struct scatter {
 	const struct mlx5_wqe_data_seg *next;
 	const struct mlx5_wqe_data_seg *end;
 	uint8_t *buffer;
-	uint32_t room;
+	uint32_t space;
 };
 
-static struct verdict
-open_buffer(struct scatter *scatter)
+static struct wqe_status
+next_data_segment(struct scatter *scatter)
 {
 	const struct mlx5_wqe_data_seg *segment = scatter->next;
-	const char *rule;
+	const char *reason;
 
 	if (segment == scatter->end || be32toh(segment->lkey) == MLX5_INVALID_LKEY)
-		return VERDICT(LOCAL_LENGTH_ERR, "a packet is longer than the WQE's buffers");
+		return WQE_ERROR(LOCAL_LENGTH_ERR, "a packet is longer than the WQE's buffers");
 	scatter->next++;
-	scatter->room = be32toh(segment->byte_count);
-	if (scatter->room == 0)
-		return VERDICT(LOCAL_PROT_ERR, "a data segment of length 0 stands for 2 GiB");
+	scatter->space = be32toh(segment->byte_count);
+	if (scatter->space == 0)
+		return WQE_ERROR(LOCAL_PROT_ERR, "a data segment of length 0 stands for 2 GiB");
 	scatter->buffer = memory_translate(scatter->pd, be32toh(segment->lkey),
-					   be64toh(segment->addr), scatter->room, true, &rule);
-	return scatter->buffer == NULL ? VERDICT(LOCAL_PROT_ERR, rule) : VERDICT_OK;
+					   be64toh(segment->addr), scatter->space, true, &reason);
+	return scatter->buffer == NULL ? WQE_ERROR(LOCAL_PROT_ERR, reason) : WQE_OK;
 }
 
-static struct verdict
+static struct wqe_status
 scatter_bytes(struct scatter *scatter, const uint8_t *bytes, uint32_t length)
 {
 	while (length > 0) {
-		struct verdict verdict = scatter->room == 0 ? open_buffer(scatter) : VERDICT_OK;
-		uint32_t part = length < scatter->room ? length : scatter->room;
+		struct wqe_status status =
+			scatter->space == 0 ? next_data_segment(scatter) : WQE_OK;
+		uint32_t part = length < scatter->space ? length : scatter->space;
 
-		if (verdict.syndrome != 0)
-			return verdict;
+		if (status.syndrome != 0)
+			return status;
 		memcpy(scatter->buffer, bytes, part);
-		engine_touched(scatter->buffer, part);
+		device_host->dma_done(scatter->buffer, part);
 		scatter->buffer += part;
-		scatter->room -= part;
+		scatter->space -= part;
 		bytes += part;
 		length -= part;
 	}
-	return VERDICT_OK;
+	return WQE_OK;
 }
 
 static const uint8_t *
@@ -59,7 +60,7 @@ wqe_at(const struct queue *ring, uint16_t index)
 	return ring->ring + (index & (ring->entries - 1)) * ring->entry_bytes;
 }
 
-static struct verdict
+static struct wqe_status
 fill_wqe(const struct queue *rq, const struct packet *packet)
 {
 	const struct queue *ring = rq->srq != NULL ? &rq->srq->ring : rq;
@@ -71,15 +72,16 @@ fill_wqe(const struct queue *rq, const struct packet *packet)
 			(rq->srq != NULL || ring->has_signatures),
 		.end = (const void *)(wqe + ring->entry_bytes),
 	};
-	struct verdict verdict;
+	struct wqe_status status;
 
 	if (rq->srq != NULL && rq->srq->head >= ring->entries)
-		return VERDICT(LOCAL_QP_OP_ERR, "the shared queue's list leads out of its buffer");
-	verdict = scatter_bytes(&scatter, packet->header, packet->header_bytes);
-	if (verdict.syndrome == 0)
-		verdict = scatter_bytes(&scatter, packet->data, packet->length);
-	engine_touched(wqe, ring->entry_bytes);
-	return verdict;
+		return WQE_ERROR(LOCAL_QP_OP_ERR,
+				 "the shared queue's list leads out of its buffer");
+	status = scatter_bytes(&scatter, packet->header, packet->header_bytes);
+	if (status.syndrome == 0)
+		status = scatter_bytes(&scatter, packet->data, packet->length);
+	device_host->dma_done(wqe, ring->entry_bytes);
+	return status;
 }
 
 /* Returns the index of the WQE taken. Its link is read now, so must be set before it is posted. */
@@ -90,12 +92,12 @@ take_shared_wqe(struct srq *srq)
 	uint16_t taken = srq->head;
 
 	srq->head = be16toh(link->next_wqe_index);
-	engine_touched(link, sizeof(*link));
+	device_host->dma_done(link, sizeof(*link));
 	srq->ring.consumed++;
 	if (srq->limit > 0 &&
-	    (uint16_t)(engine_read_doorbell(&srq->ring) - srq->ring.consumed) < srq->limit) {
+	    (uint16_t)(queue_read_dbrec(&srq->ring) - srq->ring.consumed) < srq->limit) {
 		srq->limit = 0;
-		object_raise(&srq->object, IBV_EVENT_SRQ_LIMIT_REACHED);
+		device_host->event(srq->ring.owner, DEVICE_EVENT_SRQ_LIMIT);
 	}
 	return taken;
 }
@@ -119,24 +121,24 @@ complete_in_error(struct queue *rq, uint8_t syndrome)
 }
 
 static void
-fail(struct queue *rq, struct verdict verdict)
+fail(struct queue *rq, struct wqe_status status)
 {
 	const struct lab_device *device = rq->device;
 	/* A raw queue survives a long packet, so that may well happen again. */
 	bool survives =
-		verdict.syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR && !device->model.infiniband;
+		status.syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR && !device->model.infiniband;
 
-	if (verdict.rule != NULL && !(survives && rq->warned))
+	if (status.reason != NULL && !(survives && rq->warned))
 		lab_report(device, "receive queue 0x%x, WQE %u: %s", rq->number,
-			   rq->srq != NULL ? rq->srq->head : rq->consumed, verdict.rule);
+			   rq->srq != NULL ? rq->srq->head : rq->consumed, status.reason);
 	rq->warned = true;
-	complete_in_error(rq, verdict.syndrome);
+	complete_in_error(rq, status.syndrome);
 	if (survives)
 		return;
 	queue_set_state(rq, QUEUE_ERROR);
 	/* A raw queue pair's halves are separate objects; a datagram queue pair fails as one. */
 	if (device->model.infiniband)
-		queue_set_state(&((struct qp *)rq->owner)->sq, QUEUE_ERROR);
+		queue_set_state(&rq->qp->sq, QUEUE_ERROR);
 }
 
 uint8_t
@@ -144,7 +146,7 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 {
 	const struct queue *ring = rq->srq != NULL ? &rq->srq->ring : rq;
 	struct lab_device *device = rq->device;
-	struct verdict verdict;
+	struct wqe_status status;
 	uint16_t posted;
 
 	if (rq->state == QUEUE_READY && device->next_receive_fault > QUEUE_FAULT_CQE) {
@@ -158,21 +160,22 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 		device->port.counters[COUNTER_rx_queue_not_ready]++;
 		return 0;
 	}
-	posted = engine_read_doorbell(ring) - ring->consumed;
+	posted = queue_read_dbrec(ring) - ring->consumed;
 	if (posted == 0) {
 		device->port.counters[COUNTER_out_of_buffer]++;
 		return 0;
 	}
 	if (posted > ring->entries)
-		verdict = VERDICT(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
+		status =
+			WQE_ERROR(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
 	else if (device->next_receive_fault == QUEUE_FAULT_CQE)
-		verdict = VERDICT(LOCAL_QP_OP_ERR, NULL);
+		status = WQE_ERROR(LOCAL_QP_OP_ERR, NULL);
 	else
-		verdict = fill_wqe(rq, packet);
+		status = fill_wqe(rq, packet);
 	device->next_receive_fault = QUEUE_FAULT_NONE;
-	if (verdict.syndrome != 0) {
-		fail(rq, verdict);
-		return verdict.syndrome;
+	if (status.syndrome != 0) {
+		fail(rq, status);
+		return status.syndrome;
 	}
 	cqe->byte_count = htobe32(packet->header_bytes + packet->length);
 	clock_stamp(rq->context, cqe);
@@ -183,7 +186,7 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 bool
 receive_flush(struct queue *rq)
 {
-	uint16_t posted = engine_read_doorbell(rq) - rq->consumed;
+	uint16_t posted = queue_read_dbrec(rq) - rq->consumed;
 
 	if (posted > rq->entries || rq->is_fatal)
 		return false;

@@ -5,34 +5,8 @@
 /* Send queues: doorbells, fetching WQEs, and their completions. */
 
 #include <string.h>
-#include <time.h>
 
 #include "device/datapath.h"
-
-#define UAR_HALVES (2 * UAR_REGISTERS)
-#define MISSING_DOORBELL_NS 1000000000
-
-/* The first eight bytes of a WQE, which are also what a doorbell writes. */
-struct wqe_id {
-	uint16_t index;
-	uint8_t opcode;
-	uint8_t segments;
-	uint32_t qpn;
-};
-
-static struct wqe_id
-read_id(const void *control)
-{
-	uint32_t words[2];
-
-	memcpy(words, control, sizeof(words));
-	return (struct wqe_id){
-		.index = be32toh(words[0]) >> WQE_INDEX_SHIFT,
-		.opcode = be32toh(words[0]),
-		.segments = be32toh(words[1]),
-		.qpn = be32toh(words[1]) >> WQE_QPN_SHIFT,
-	};
-}
 
 void
 gather_bytes(struct gather *gather, const void *bytes, uint32_t length)
@@ -44,79 +18,48 @@ gather_bytes(struct gather *gather, const void *bytes, uint32_t length)
 	gather->length += length;
 }
 
-struct verdict
+struct wqe_status
 gather_segment(struct gather *gather)
 {
 	const struct mlx5_wqe_data_seg *segment = (const void *)gather->next;
 	uint32_t length = be32toh(segment->byte_count), bytes = WQE_SEGMENT_BYTES;
 	const void *source = gather->next + sizeof(segment->byte_count);
-	const char *rule;
+	const char *reason;
 
 	if (length & MLX5_INLINE_SEG) {
 		length &= ~MLX5_INLINE_SEG;
 		bytes = (sizeof(segment->byte_count) + length + WQE_SEGMENT_BYTES - 1) &
 			-WQE_SEGMENT_BYTES;
 		if (bytes > gather->end - gather->next)
-			return VERDICT(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
+			return WQE_ERROR(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
 	} else if (length == 0) {
-		return VERDICT(LOCAL_LENGTH_ERR, "a data segment of length 0 stands for 2 GiB");
+		return WQE_ERROR(LOCAL_LENGTH_ERR, "a data segment of length 0 stands for 2 GiB");
 	} else {
 		source = memory_translate(gather->qp->sq.pd, be32toh(segment->lkey),
-					  be64toh(segment->addr), length, false, &rule);
+					  be64toh(segment->addr), length, false, &reason);
 		if (source == NULL)
-			return VERDICT(LOCAL_PROT_ERR, rule);
+			return WQE_ERROR(LOCAL_PROT_ERR, reason);
 	}
 	gather_bytes(gather, source, length);
 	gather->next += bytes;
-	return VERDICT_OK;
+	return WQE_OK;
 }
 
-struct verdict
+struct wqe_status
 gather_rest(struct gather *gather)
 {
-	struct verdict verdict = VERDICT_OK;
+	struct wqe_status status = WQE_OK;
 
-	while (gather->next < gather->end && verdict.syndrome == 0)
-		verdict = gather_segment(gather);
-	return verdict;
-}
-
-static uint64_t *
-uar_half(const struct uar *uar, unsigned int half)
-{
-	return (uint64_t *)(uar->page + UAR_FIRST_REGISTER + half * BF_REGISTER_BYTES / 2);
-}
-
-/* Take the doorbell that is for this queue, if the register holds one. */
-static bool
-take_doorbell(const struct qp *qp, unsigned int half, struct wqe_id *id)
-{
-	uint64_t value = __atomic_load_n(uar_half(qp->uar, half), __ATOMIC_ACQUIRE);
-
-	*id = read_id(&value);
-	if (id->qpn != qp->number)
-		return false;
-	/* This fails when a newer one has come, which the next pass takes. */
-	__atomic_compare_exchange_n(uar_half(qp->uar, half), &value, 0, false, __ATOMIC_ACQ_REL,
-				    __ATOMIC_ACQUIRE);
-	return true;
+	while (gather->next < gather->end && status.syndrome == 0)
+		status = gather_segment(gather);
+	return status;
 }
 
 void
-send_reset(struct qp *qp)
-{
-	struct wqe_id id;
-
-	qp->rung = 0;
-	for (unsigned int half = 0; half < UAR_HALVES; half++)
-		take_doorbell(qp, half, &id);
-}
-
-void
-send_warn_once(struct queue *sq, const char *rule)
+send_warn_once(struct queue *sq, const char *reason)
 {
 	if (!sq->warned)
-		lab_report(sq->device, "QP 0x%x: %s", sq->number, rule);
+		lab_report(sq->device, "QP 0x%x: %s", sq->number, reason);
 	sq->warned = true;
 }
 
@@ -128,91 +71,44 @@ send_count_packet(struct queue *sq)
 	sq->device->port.counters[COUNTER_tx_unreported_packets]++;
 }
 
-static void
-watch_for_missing_doorbell(struct qp *qp)
-{
-	struct timespec now;
-	uint64_t now_ns;
-
-	if (engine_read_doorbell(&qp->sq) == qp->rung) {
-		qp->unrung_since_ns = 0;
-		return;
-	}
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	now_ns = now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
-	if (qp->unrung_since_ns == 0)
-		qp->unrung_since_ns = now_ns;
-	if (now_ns - qp->unrung_since_ns > MISSING_DOORBELL_NS)
-		send_warn_once(&qp->sq, "WQEs wait: no doorbell for them was written to the UAR");
-}
-
-/* How far the queue may run. */
-static uint16_t
-rung_index(struct qp *qp)
-{
-	struct wqe_id id;
-
-	/* Where queues share a register, one's write can hide another's from a model that polls. */
-	if (!lab->options.strict_doorbell || qp->uar->send_queues > UAR_REGISTERS) {
-		qp->rung = engine_read_doorbell(&qp->sq);
-		return qp->rung;
-	}
-	for (unsigned int half = 0; half < UAR_HALVES; half++) {
-		uint16_t produced;
-
-		if (!take_doorbell(qp, half, &id))
-			continue;
-		produced = engine_read_doorbell(&qp->sq);
-		if ((uint16_t)(produced - id.index - 1) >= qp->sq.entries * 2) {
-			send_warn_once(
-				&qp->sq,
-				"the doorbell names a WQE that the doorbell record does not cover");
-			continue;
-		}
-		qp->rung = produced;
-		qp->unrung_since_ns = 0;
-	}
-	watch_for_missing_doorbell(qp);
-	return qp->rung;
-}
-
 /* Copy a WQE, which may wrap, out of the ring. */
 static void
-fetch(const struct queue *sq, uint8_t *wqe, unsigned int blocks)
+fetch(const struct queue *sq, uint8_t *wqe, unsigned int wqebbs)
 {
-	for (unsigned int i = 0; i < blocks; i++) {
-		const uint8_t *block =
+	for (unsigned int i = 0; i < wqebbs; i++) {
+		const uint8_t *wqebb =
 			sq->ring + ((sq->consumed + i) & (sq->entries - 1)) * MLX5_SEND_WQE_BB;
 
-		memcpy(wqe + i * MLX5_SEND_WQE_BB, block, MLX5_SEND_WQE_BB);
-		engine_touched(block, MLX5_SEND_WQE_BB);
+		memcpy(wqe + i * MLX5_SEND_WQE_BB, wqebb, MLX5_SEND_WQE_BB);
+		device_host->dma_done(wqebb, MLX5_SEND_WQE_BB);
 	}
 }
 
 static unsigned int
-blocks_of(struct wqe_id id)
+wqebbs_of(struct wqe_id id)
 {
 	return (id.segments * WQE_SEGMENT_BYTES + MLX5_SEND_WQE_BB - 1) / MLX5_SEND_WQE_BB;
 }
 
-static struct verdict
-execute(struct qp *qp, struct wqe_id id, uint16_t rung_blocks)
+static struct wqe_status
+execute(struct qp *qp, struct wqe_id id, uint16_t posted_wqebbs)
 {
 	static uint8_t wqe[(WQE_MAX_SEGMENTS + 1) * WQE_SEGMENT_BYTES] __attribute__((aligned(16)));
 
-	if (rung_blocks > qp->sq.entries)
-		return VERDICT(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
+	if (posted_wqebbs > qp->sq.entries)
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
 	if (id.segments == 0 || id.segments > WQE_MAX_SEGMENTS)
-		return VERDICT(LOCAL_QP_OP_ERR, "a WQE has 1 to 63 segments");
-	if (blocks_of(id) > rung_blocks)
-		return VERDICT(LOCAL_QP_OP_ERR, "the doorbell record ends inside a WQE");
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "a WQE has 1 to 63 segments");
+	if (wqebbs_of(id) > posted_wqebbs)
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "the doorbell record ends inside a WQE");
 	if (id.index != qp->sq.consumed || id.qpn != qp->number)
-		return VERDICT(LOCAL_QP_OP_ERR, "a WQE must carry its own index and queue number");
-	fetch(&qp->sq, wqe, blocks_of(id));
+		return WQE_ERROR(LOCAL_QP_OP_ERR,
+				 "a WQE must carry its own index and queue number");
+	fetch(&qp->sq, wqe, wqebbs_of(id));
 	return send_execute(qp, wqe, id.segments * WQE_SEGMENT_BYTES);
 }
 
-struct verdict
+struct wqe_status
 send_execute(struct qp *qp, const void *wqe, unsigned int bytes)
 {
 	static struct gather gather;
@@ -222,10 +118,10 @@ send_execute(struct qp *qp, const void *wqe, unsigned int bytes)
 		if (device->next_send_fault != QUEUE_FAULT_CQE)
 			queue_fail_fatally(&qp->sq, device->next_send_fault);
 		device->next_send_fault = QUEUE_FAULT_NONE;
-		return VERDICT(LOCAL_QP_OP_ERR, NULL);
+		return WQE_ERROR(LOCAL_QP_OP_ERR, NULL);
 	}
-	if (read_id(wqe).opcode == MLX5_OPCODE_NOP)
-		return VERDICT_OK;
+	if (wqe_read_id(wqe).opcode == MLX5_OPCODE_NOP)
+		return WQE_OK;
 	gather.qp = qp;
 	gather.next = (const uint8_t *)wqe + sizeof(struct mlx5_wqe_ctrl_seg);
 	gather.end = (const uint8_t *)wqe + bytes;
@@ -236,25 +132,25 @@ send_execute(struct qp *qp, const void *wqe, unsigned int bytes)
 }
 
 void
-send_finish(struct queue *sq, uint8_t opcode, struct verdict verdict, bool signalled)
+send_finish(struct queue *sq, uint8_t opcode, struct wqe_status status, bool signalled)
 {
 	struct cqe cqe = {
 		.user_index = htobe32(sq->user_index),
-		.syndrome = verdict.syndrome,
+		.syndrome = status.syndrome,
 		.opcode_qpn = htobe32((uint32_t)opcode << 24 | sq->number),
 		.wqe_counter = htobe16(sq->consumed),
-		.op_own = (verdict.syndrome == 0 ? MLX5_CQE_REQ : MLX5_CQE_REQ_ERR)
+		.op_own = (status.syndrome == 0 ? MLX5_CQE_REQ : MLX5_CQE_REQ_ERR)
 			  << CQE_OPCODE_SHIFT,
 	};
 
-	if (verdict.rule != NULL)
+	if (status.reason != NULL)
 		lab_report(sq->device, "QP 0x%x, WQE %u: %s", sq->number, sq->consumed,
-			   verdict.rule);
-	if (verdict.syndrome != 0) {
+			   status.reason);
+	if (status.syndrome != 0) {
 		queue_set_state(sq, QUEUE_ERROR);
-		sq->told_error = true;
+		sq->error_cqe_written = true;
 	}
-	if ((verdict.syndrome == 0 && !signalled) || sq->is_fatal || sq->cq->overrun)
+	if ((status.syndrome == 0 && !signalled) || sq->is_fatal || sq->cq->overrun)
 		return;
 	cq_add(sq->cq, &cqe);
 	sq->device->port.counters[COUNTER_tx_unreported_packets] -= sq->unreported;
@@ -262,46 +158,47 @@ send_finish(struct queue *sq, uint8_t opcode, struct verdict verdict, bool signa
 }
 
 static void
-run_wqe(struct qp *qp, uint16_t rung_blocks)
+run_wqe(struct qp *qp, uint16_t posted_wqebbs)
 {
 	struct queue *sq = &qp->sq;
 	const struct mlx5_wqe_ctrl_seg *control =
 		(const void *)(sq->ring + (sq->consumed & (sq->entries - 1)) * MLX5_SEND_WQE_BB);
 	uint8_t mode = control->fm_ce_se & COMPLETION_MODE_MASK;
-	struct wqe_id id = read_id(control);
-	unsigned int blocks = blocks_of(id);
+	struct wqe_id id = wqe_read_id(control);
+	unsigned int wqebbs = wqebbs_of(id);
 
 	/* A queue that failed for another reason has its first error in a flushed WQE. */
 	if (sq->state != QUEUE_ERROR)
-		send_finish(sq, id.opcode, execute(qp, id, rung_blocks),
+		send_finish(sq, id.opcode, execute(qp, id, posted_wqebbs),
 			    mode & MLX5_WQE_CTRL_CQ_UPDATE);
-	else if (mode != COMPLETE_ON_FIRST_ERROR || !sq->told_error)
-		send_finish(sq, id.opcode, VERDICT(WR_FLUSH_ERR, NULL), true);
+	else if (mode != COMPLETE_ON_FIRST_ERROR || !sq->error_cqe_written)
+		send_finish(sq, id.opcode, WQE_ERROR(WR_FLUSH_ERR, NULL), true);
 	/* After a malformed WQE there is no telling where the next begins. */
-	sq->consumed += blocks == 0 || blocks > rung_blocks || rung_blocks > sq->entries ?
-				rung_blocks :
-				blocks;
+	sq->consumed += wqebbs == 0 || wqebbs > posted_wqebbs || posted_wqebbs > sq->entries ?
+				posted_wqebbs :
+				wqebbs;
 }
 
 bool
-send_enter_lab(const struct qp *qp)
+send_lock_lab(const struct qp *qp)
 {
-	engine_enter_lab();
-	return !context_is_dead(qp->object.context);
+	engine_lock_lab();
+	return !context_is_dead(qp->context);
 }
 
 bool
 send_run(struct qp *qp)
 {
-	uint16_t start = qp->sq.consumed, rung;
+	uint16_t start = qp->sq.consumed, doorbell_index;
 
 	if (qp->sq.state == QUEUE_RESET)
 		return false;
-	rung = rung_index(qp);
-	while (qp->sq.consumed != rung && (qp->sq.state == QUEUE_ERROR || !wire_is_congested(qp))) {
-		if (!send_enter_lab(qp))
+	doorbell_index = device_host->poll_doorbell(qp);
+	while (qp->sq.consumed != doorbell_index &&
+	       (qp->sq.state == QUEUE_ERROR || !qp_is_congested(qp))) {
+		if (!send_lock_lab(qp))
 			break;
-		run_wqe(qp, rung - qp->sq.consumed);
+		run_wqe(qp, doorbell_index - qp->sq.consumed);
 	}
 	return qp->sq.consumed != start;
 }

@@ -64,7 +64,7 @@ capture_create(const char *path)
 
 	if (fd < 0 || write(fd, &header, sizeof(header)) < 0 ||
 	    realpath(path, lab->options.capture) == NULL)
-		result = REFUSE(NULL, EIO, "cannot write the capture %s: %m", path);
+		result = LAB_ERROR(NULL, EIO, "cannot write the capture %s: %m", path);
 	if (fd >= 0)
 		close(fd);
 	return result;

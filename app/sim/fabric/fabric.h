@@ -66,7 +66,7 @@ struct node {
 	struct lab_device *device; /* NULL for the switch */
 	uint64_t guid;
 	char *description;
-	struct port *home; /* the port with the LID: an adapter's only one, or the switch's 0 */
+	struct port *end_port; /* the port with the LID: an adapter's only one, or the switch's 0 */
 	struct port ports[1 + SWITCH_PORTS];
 	uint8_t switch_info[UMAD_LEN_SMP_DATA];
 	struct mad_fault drop;
@@ -77,14 +77,14 @@ struct node {
 
 /* Where a MAD goes next, unless out of the port with that number. */
 enum {
-	WAY_INVALID = -3,
-	WAY_BY_LID = -2,
-	WAY_LOCAL = -1, /* a directed route of no hops */
+	ROUTE_INVALID = -3,
+	ROUTE_BY_LID = -2,
+	ROUTE_LOCAL = -1, /* a directed route of no hops */
 };
 
 struct mad {
 	struct datagram address;
-	int way;
+	int route;
 	union {
 		struct umad_hdr header;
 		struct umad_smp smp;
@@ -105,8 +105,28 @@ struct smp_query {
 	uint8_t *data;
 };
 
+/* The only way from the fabric to the layers above it. Every callback runs under the lab's lock. */
+struct fabric_host {
+	/* Deliver an asynchronous event of a port, or of its whole function, to the kernel. */
+	void (*event)(const struct lab_device *device, enum ibv_event_type event);
+	/* Pass a MAD that the firmware does not answer to the kernel. False if nobody takes it. */
+	bool (*mad)(struct node *node, const struct mad *mad);
+	/* The InfiniBand port of an adapter is back in its power-on state. */
+	void (*port_reset)(struct node *node);
+	/* An InfiniBand link has gone up or down. */
+	void (*link_changed)(void);
+	/* link_update() has finished, so devices may have appeared or disappeared. */
+	void (*links_updated)(void);
+};
+
+extern const struct fabric_host *fabric_host;
+
+/* link.c: recompute the state of every port from the cables, vports and removed devices. */
+void link_update(void);
+
 /* topology.c */
-void topology_create(void);
+/* Create the nodes and cables, and set `fabric_host`. */
+void topology_create(const struct fabric_host *host);
 /* NULL names the switch. */
 struct node *node_of(const struct lab_device *device);
 /* On an adapter, 0 names its port too. NULL if there is none. */
@@ -146,26 +166,8 @@ uint16_t port_info(const struct smp_query *query);
 uint16_t extended_port_info(const struct smp_query *query);
 void port_info_reset(struct port *port);
 
-/* alias_guids.c: the kernel of an mlx4 SR-IOV master. They ignore other nodes. */
-void alias_guids_reset(struct node *node);
-/* A write to iov/ports/1/admin_guids/`index`. */
-void alias_guids_store(struct lab_device *device, unsigned int index, const char *text);
-void alias_guids_notice(const struct node *node, enum ibv_event_type event);
-/* Returns whether the MAD answers its request. */
-bool alias_guids_receive(const struct node *node, const struct mad *mad);
-/* Returns when to call again. */
-uint64_t alias_guids_run(void);
-
 /* pma.c */
 void pma_process(struct node *node, struct mad *mad);
-
-/* agent.c */
-/* Hand a MAD to the kernel of an adapter. Returns false if no agent is there for it. */
-bool agents_receive(struct node *node, const struct mad *mad);
-/* The SMI sub-device is gone: fail each file that has an agent on queue pair 0. */
-void agents_end_smi(const struct node *node);
-/* Repeat or give up what has timed out. Returns when to call again. */
-uint64_t agents_run(void);
 
 static inline unsigned int
 node_guid_cap(const struct node *node)

@@ -8,13 +8,11 @@
 #include <linux/if_link.h>
 
 #include "fabric/fabric.h"
-#include "launcher/launcher.h"
 
 static bool
 transmits(const struct lab_device *device)
 {
-	return lab_device_present(device) && (device->netdev.flags & IFF_UP) &&
-	       !device->port.unplugged;
+	return lab_device_present(device) && device->vport.up && !device->port.unplugged;
 }
 
 /* An InfiniBand VF needs a subnet manager that knows virtual ports, which OpenSM does not. */
@@ -42,7 +40,7 @@ update_port(struct lab_device *device, bool carrier)
 	port->state = state;
 	if (!carrier)
 		port->counters[COUNTER_link_down_events_phy]++;
-	daemon_raise(device, carrier ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+	fabric_host->event(device, carrier ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
 }
 
 void
@@ -50,7 +48,7 @@ link_update(void)
 {
 	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
 		if (lab->devices[i].model.infiniband)
-			port_update_link(node_of(&lab->devices[i])->home);
+			port_update_link(node_of(&lab->devices[i])->end_port);
 		else
 			update_port(&lab->devices[i],
 				    transmits(&lab->devices[i]) &&
@@ -58,5 +56,5 @@ link_update(void)
 	}
 	for (unsigned int i = LAB_DEVICES; i < LAB_FUNCTIONS; i++)
 		update_port(&lab->devices[i], vf_has_carrier(&lab->devices[i]));
-	manager_update();
+	fabric_host->links_updated();
 }

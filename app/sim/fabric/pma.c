@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "fabric/fabric.h"
-#include "kernel/sysfs/attributes.h"
 
 enum {
 	CLASS_VERSION = 1,

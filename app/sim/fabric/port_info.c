@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "fabric/fabric.h"
-#include "kernel/sysfs/attributes.h"
 
 #define GET(info, name) mad_get_field((void *)(info), 0, IB_PORT_##name##_F)
 #define PUT(info, name, value) mad_set_field(info, 0, IB_PORT_##name##_F, value)
@@ -45,7 +44,7 @@ port_info_reset(struct port *port)
 	PUT(port->info, VL_ARBITRATION_HIGH_CAP, VL_ARBITRATION_ENTRIES);
 	PUT(port->info, VL_ARBITRATION_LOW_CAP, VL_ARBITRATION_ENTRIES);
 	PUT(port->info, MTU_CAP, IBV_MTU_4096);
-	if (port == port->node->home) {
+	if (port == port->node->end_port) {
 		PUT(port->info, GUID_CAP, node_guid_cap(port->node));
 		PUT(port->info, RESP_TIME_VAL, RESPONSE_TIME);
 	}
@@ -111,8 +110,9 @@ is_valid(const struct port *port, const uint8_t *set)
 	unsigned int state = GET(set, STATE), phys_state = GET(set, PHYS_STATE);
 	unsigned int width_set = GET(set, LINK_WIDTH_ENABLED), lid = GET(set, LID);
 
-	if (port == port->node->home && ((lid >= FIRST_MULTICAST_LID && lid != port->shared->lid) ||
-					 GET(set, SMLID) >= FIRST_MULTICAST_LID))
+	if (port == port->node->end_port &&
+	    ((lid >= FIRST_MULTICAST_LID && lid != port->shared->lid) ||
+	     GET(set, SMLID) >= FIRST_MULTICAST_LID))
 		return false;
 	/* The switch's own port has no link. */
 	if (port->number == 0)
@@ -207,7 +207,7 @@ port_info(const struct smp_query *query)
 		for (size_t i = 0; i < ARRAY_SIZE(kept_fields); i++)
 			mad_set_field(port->info, 0, kept_fields[i],
 				      mad_get_field((void *)set, 0, kept_fields[i]));
-		if (port == port->node->home)
+		if (port == port->node->end_port)
 			set_addresses(port, set);
 		if (port->number != 0)
 			set_link(port, set);

@@ -20,7 +20,7 @@ enum {
 	MULTICAST_BLOCK_MASK = 0xf00001ff,
 
 	PROTECT_HIDES_MKEY = 1,
-	PROTECT_REFUSES_GET = 2,
+	PROTECT_REJECTS_GET = 2,
 
 	NOTICE_GENERIC = 0x80,
 	NOTICE_URGENT = 1,
@@ -69,20 +69,20 @@ static void
 send_trap(struct node *node, uint8_t type, uint16_t number, struct notice notice)
 {
 	static uint32_t last_tid;
-	const struct lab_port *port = node->home->shared;
+	const struct lab_port *port = node->end_port->shared;
 	struct mad mad = {
 		.address = {.dlid = port->sm_lid,
 			    .slid = port->lid,
 			    .sl = port->sm_sl,
 			    .pkey = DEFAULT_PKEY},
-		.way = WAY_BY_LID,
+		.route = ROUTE_BY_LID,
 		.smp = {.base_version = UMAD_BASE_VERSION,
 			.mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED,
 			.class_version = CLASS_VERSION,
 			.method = UMAD_METHOD_TRAP,
 			.tid = htobe64(++last_tid),
 			.attr_id = htobe16(UMAD_ATTR_NOTICE),
-			.mkey = htobe64(mad_get_field64(node->home->info, 0, IB_PORT_MKEY_F))},
+			.mkey = htobe64(mad_get_field64(node->end_port->info, 0, IB_PORT_MKEY_F))},
 	};
 
 	if (port->sm_lid == 0 || port->state == IBV_PORT_DOWN)
@@ -100,13 +100,13 @@ sma_report_link_change(struct node *node)
 {
 	mad_set_field(node->switch_info, 0, IB_SW_STATE_CHANGE_F, 1);
 	send_trap(node, NOTICE_URGENT, UMAD_SM_LINK_STATE_CHANGED_TRAP,
-		  (struct notice){.switch_lid = htobe16(node->home->shared->lid)});
+		  (struct notice){.switch_lid = htobe16(node->end_port->shared->lid)});
 }
 
 void
 sma_report_local_change(struct node *node, bool description)
 {
-	const struct lab_port *port = node->home->shared;
+	const struct lab_port *port = node->end_port->shared;
 
 	send_trap(node, NOTICE_INFORMATION, UMAD_SM_LOCAL_CHANGES_TRAP,
 		  (struct notice){.local = {
@@ -124,7 +124,7 @@ static bool
 check_mkey(struct smp_query *query, const struct mad *mad)
 {
 	const struct umad_smp *smp = &mad->smp;
-	struct port *port = query->node->home;
+	struct port *port = query->node->end_port;
 	uint64_t mkey = mad_get_field64(port->info, 0, IB_PORT_MKEY_F);
 	uint64_t lease_s = mad_get_field(port->info, 0, IB_PORT_MKEY_LEASE_F);
 	uint32_t violations = mad_get_field(port->info, 0, IB_PORT_MKEY_VIOL_F), protection;
@@ -139,7 +139,7 @@ check_mkey(struct smp_query *query, const struct mad *mad)
 	}
 	protection = mad_get_field(port->info, 0, IB_PORT_MKEY_PROT_BITS_F);
 	query->hide_mkey = protection == PROTECT_HIDES_MKEY;
-	if (query->set == NULL && protection < PROTECT_REFUSES_GET)
+	if (query->set == NULL && protection < PROTECT_REJECTS_GET)
 		return true;
 	mad_set_field(port->info, 0, IB_PORT_MKEY_VIOL_F, violations + (violations < UINT16_MAX));
 	if (port->lease_end_ns == 0 && lease_s != 0)
@@ -203,7 +203,7 @@ node_info(const struct smp_query *query)
 		      device != NULL ? 1 + device->model.extra_ports : SWITCH_PORTS);
 	mad_set_field64(data, 0, IB_NODE_SYSTEM_GUID_F, node->guid);
 	mad_set_field64(data, 0, IB_NODE_GUID_F, node->guid);
-	mad_set_field64(data, 0, IB_NODE_PORT_GUID_F, node->home->shared->guids[0]);
+	mad_set_field64(data, 0, IB_NODE_PORT_GUID_F, node->end_port->shared->guids[0]);
 	mad_set_field(data, 0, IB_NODE_PARTITION_CAP_F, pkey_capacity(node));
 	mad_set_field(data, 0, IB_NODE_DEVID_F,
 		      device != NULL ? device->model.pci_id : SWITCH_DEVICE_ID);
@@ -239,7 +239,7 @@ switch_info(const struct smp_query *query)
 static uint16_t
 guid_info(const struct smp_query *query)
 {
-	struct port *port = query->node->home;
+	struct port *port = query->node->end_port;
 	__be64 block[GUIDS_PER_BLOCK];
 	bool changed = false;
 	uint64_t *guids;

@@ -89,19 +89,19 @@ is_smp(const struct datagram *datagram)
 }
 
 void
-subnet_lose(struct lab_port *port, enum counter counter, const struct datagram *datagram)
+subnet_count_drop(struct lab_port *port, enum counter counter, const struct datagram *datagram)
 {
 	port->counters[counter]++;
 	port->counters[COUNTER_mads_among_losses] += datagram->dest_qpn <= 1;
 }
 
 static bool
-may_leave(struct lab_port *port, const struct datagram *datagram)
+may_transmit(struct lab_port *port, const struct datagram *datagram)
 {
 	if (port->state >= (is_smp(datagram) ? IBV_PORT_INIT : IBV_PORT_ACTIVE) &&
 	    datagram->length <= 128u << port->active_mtu)
 		return true;
-	subnet_lose(port, COUNTER_port_xmit_discards, datagram);
+	subnet_count_drop(port, COUNTER_port_xmit_discards, datagram);
 	return false;
 }
 
@@ -122,14 +122,14 @@ count(struct lab_port *from, struct lab_port *to, const struct datagram *datagra
 }
 
 bool
-subnet_cross(struct lab_port *from, struct lab_port *to, const struct datagram *datagram)
+subnet_cross_link(struct lab_port *from, struct lab_port *to, const struct datagram *datagram)
 {
-	if (!may_leave(from, datagram))
+	if (!may_transmit(from, datagram))
 		return false;
 	count(from, to, datagram);
 	if (is_smp(datagram) || to->state >= IBV_PORT_ARMED)
 		return true;
-	subnet_lose(to, COUNTER_rx_port_not_armed, datagram);
+	subnet_count_drop(to, COUNTER_rx_port_not_armed, datagram);
 	return false;
 }
 
@@ -140,36 +140,37 @@ is_addressed(struct lab_port *port, const struct datagram *datagram)
 	    (port_owns_lid(port, datagram->dlid) &&
 	     (!datagram->has_grh || port_find_gid(port, &datagram->grh.dgid) >= 0)))
 		return true;
-	subnet_lose(port, COUNTER_port_rcv_errors, datagram);
+	subnet_count_drop(port, COUNTER_port_rcv_errors, datagram);
 	return false;
 }
 
 static unsigned int
-leave_switch(unsigned int number, const struct datagram *datagram)
+switch_egress(unsigned int number, const struct datagram *datagram)
 {
 	struct lab_port *out = &lab->ib_switch.ports[number];
 
 	if (number == 0)
 		return REACHES_SWITCH;
 	if (out->filters_outbound && !is_smp(datagram) && port_find_pkey(out, datagram->pkey) < 0) {
-		subnet_lose(out, COUNTER_port_xmit_constraint_errors, datagram);
+		subnet_count_drop(out, COUNTER_port_xmit_constraint_errors, datagram);
 		return 0;
 	}
 	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
 		struct lab_port *port = &lab->devices[i].port;
 
 		if (lab->devices[i].switch_port == number)
-			return subnet_cross(out, port, datagram) && is_addressed(port, datagram) ?
+			return subnet_cross_link(out, port, datagram) &&
+					       is_addressed(port, datagram) ?
 				       1u << i :
 				       0;
 	}
-	subnet_lose(out, COUNTER_port_xmit_discards, datagram);
+	subnet_count_drop(out, COUNTER_port_xmit_discards, datagram);
 	return 0;
 }
 
 /* A bit for each port that the tables lead to. */
 static unsigned int
-look_up(uint16_t dlid)
+switch_lookup(uint16_t dlid)
 {
 	const struct lab_switch *ib_switch = &lab->ib_switch;
 
@@ -185,21 +186,21 @@ look_up(uint16_t dlid)
 }
 
 static unsigned int
-relay(unsigned int entry, const struct datagram *datagram)
+switch_forward(unsigned int entry, const struct datagram *datagram)
 {
 	struct lab_port *in = &lab->ib_switch.ports[entry];
-	unsigned int exits = look_up(datagram->dlid), reached = 0;
+	unsigned int exits = switch_lookup(datagram->dlid), reached = 0;
 
 	if (in->filters_inbound && !is_smp(datagram) &&
 	    port_find_pkey(in, datagram->pkey | PKEY_FULL_MEMBER) < 0) {
-		subnet_lose(in, COUNTER_port_rcv_constraint_errors, datagram);
+		subnet_count_drop(in, COUNTER_port_rcv_constraint_errors, datagram);
 		return 0;
 	}
 	if (exits == 0 || (exits == 1u << entry && !lid_is_multicast(datagram->dlid)))
-		subnet_lose(in, COUNTER_port_rcv_switch_relay_errors, datagram);
+		subnet_count_drop(in, COUNTER_port_rcv_switch_relay_errors, datagram);
 	for (unsigned int number = 0; number <= SWITCH_PORTS; number++)
 		if (number != entry && (exits & 1u << number))
-			reached |= leave_switch(number, datagram);
+			reached |= switch_egress(number, datagram);
 	return reached;
 }
 
@@ -209,13 +210,13 @@ subnet_send(struct lab_device *source, const struct datagram *datagram, const vo
 	struct lab_port *port = source != NULL ? &source->port : &lab->ib_switch.ports[0];
 	unsigned int own, reached = 0;
 
-	if (!may_leave(port, datagram)) {
+	if (!may_transmit(port, datagram)) {
 		port->counters[COUNTER_tx_link_down_discards] += port->state != IBV_PORT_ACTIVE;
 		return 0;
 	}
 	capture_packet(datagram, payload);
 	if (source == NULL)
-		return relay(0, datagram);
+		return switch_forward(0, datagram);
 	own = 1u << lab_device_index(source);
 	if (port_owns_lid(port, datagram->dlid)) {
 		/* Reading a port's own counters by MAD does not move them. */
@@ -223,7 +224,7 @@ subnet_send(struct lab_device *source, const struct datagram *datagram, const vo
 			count(port, port, datagram);
 		return is_addressed(port, datagram) ? own : 0;
 	}
-	if (subnet_cross(port, &lab->ib_switch.ports[source->switch_port], datagram))
-		reached = relay(source->switch_port, datagram);
+	if (subnet_cross_link(port, &lab->ib_switch.ports[source->switch_port], datagram))
+		reached = switch_forward(source->switch_port, datagram);
 	return lid_is_multicast(datagram->dlid) ? reached | own : reached;
 }

@@ -58,9 +58,10 @@ int datagram_set_grh(struct datagram *datagram, const struct lab_device *source,
 unsigned int subnet_send(struct lab_device *source, const struct datagram *datagram,
 			 const void *payload);
 /* Count a packet on one cable. Returns false if that cannot carry it. */
-bool subnet_cross(struct lab_port *from, struct lab_port *to, const struct datagram *datagram);
+bool subnet_cross_link(struct lab_port *from, struct lab_port *to, const struct datagram *datagram);
 /* Count a lost packet. A MAD counts in mads_among_losses too. */
-void subnet_lose(struct lab_port *port, enum counter counter, const struct datagram *datagram);
+void subnet_count_drop(struct lab_port *port, enum counter counter,
+		       const struct datagram *datagram);
 
 /* capture.c: start the file that lab->options names, and append to it. */
 int capture_create(const char *path);

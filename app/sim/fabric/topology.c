@@ -8,13 +8,12 @@
 #include <string.h>
 
 #include "fabric/fabric.h"
-#include "launcher/launcher.h"
 
 #define SWITCH_GUID UINT64_C(0x0002c903001be100)
-#define USUAL_WIDTHS (WIDTH_1X | WIDTH_2X | WIDTH_4X)
+#define DEFAULT_WIDTHS (WIDTH_1X | WIDTH_2X | WIDTH_4X)
 #define MLX4_WIDTHS (WIDTH_1X | WIDTH_4X)
 #define MLX4_SPEEDS ((SPEED_EDR - 1) & ~SPEED_FDR10)
-#define USUAL_SPEEDS ((SPEED_XDR - 1) & ~SPEED_FDR10)
+#define DEFAULT_SPEEDS ((SPEED_XDR - 1) & ~SPEED_FDR10)
 
 enum {
 	CAP_MASK_COMMON = IBV_PORT_TRAP_SUP | IBV_PORT_SL_MAP_SUP | IBV_PORT_SYS_IMAGE_GUID_SUP |
@@ -27,6 +26,7 @@ enum {
 	NO_PORT = 0xff,
 };
 
+const struct fabric_host *fabric_host;
 static struct node nodes[LAB_DEVICES + 1];
 
 struct node *
@@ -39,7 +39,7 @@ struct port *
 node_port(struct node *node, unsigned int number)
 {
 	if (node->device != NULL)
-		return number <= 1 ? node->home : NULL;
+		return number <= 1 ? node->end_port : NULL;
 	return number <= SWITCH_PORTS ? &node->ports[number] : NULL;
 }
 
@@ -47,8 +47,7 @@ void
 port_raise(const struct port *port, enum ibv_event_type event)
 {
 	if (port->node->device != NULL)
-		daemon_raise(port->node->device, event);
-	alias_guids_notice(port->node, event);
+		fabric_host->event(port->node->device, event);
 }
 
 void
@@ -73,11 +72,11 @@ negotiate(const struct rate *table, unsigned int limit, unsigned int allowed)
 
 /* A link that is told to run beyond the usual gets ends that can. */
 static void
-support(struct port *port, unsigned int width, unsigned int speed)
+set_supported_rates(struct port *port, unsigned int width, unsigned int speed)
 {
 	bool mlx4 = port->node->device != NULL && port->node->device->model.mlx4;
-	unsigned int width_set = (mlx4 ? MLX4_WIDTHS : USUAL_WIDTHS) | width;
-	unsigned int speed_set = (mlx4 ? MLX4_SPEEDS : USUAL_SPEEDS) | speed;
+	unsigned int width_set = (mlx4 ? MLX4_WIDTHS : DEFAULT_WIDTHS) | width;
+	unsigned int speed_set = (mlx4 ? MLX4_SPEEDS : DEFAULT_SPEEDS) | speed;
 
 	if (port->widths_supported != width_set)
 		port->widths_enabled = port->widths_supported = width_set;
@@ -115,8 +114,7 @@ set_link(struct port *port, unsigned int width, unsigned int speed)
 	if (!changed)
 		return;
 	sma_report_link_change(node_of(NULL));
-	/* OpenSM ignores a trap after ten in quick succession, and tests flap links faster. */
-	manager_sweep();
+	fabric_host->link_changed();
 }
 
 void
@@ -132,8 +130,8 @@ port_update_link(struct port *port)
 		set_link(port, 0, 0);
 		return;
 	}
-	support(port, device->model.width, device->model.speed);
-	support(peer, device->model.width, device->model.speed);
+	set_supported_rates(port, device->model.width, device->model.speed);
+	set_supported_rates(peer, device->model.width, device->model.speed);
 	set_link(
 		port,
 		negotiate(widths, device->model.width, port->widths_enabled & peer->widths_enabled),
@@ -164,55 +162,58 @@ reset_port(struct port *port)
 			      .node = port->node,
 			      .peer = port->peer,
 			      .number = port->number};
-	support(port, 0, 0);
+	set_supported_rates(port, 0, 0);
 	port_info_reset(port);
 }
 
 static void
 reset_switch(struct node *node)
 {
-	struct lab_port *home = node->home->shared;
+	struct lab_port *end_port = node->end_port->shared;
 
 	for (unsigned int number = 0; number <= SWITCH_PORTS; number++)
 		reset_port(&node->ports[number]);
 	memset(lab->ib_switch.linear, NO_PORT, sizeof(lab->ib_switch.linear));
-	home->state = IBV_PORT_ACTIVE;
-	home->phys_state = PHYS_LINK_UP;
-	home->cap_mask = CAP_MASK_COMMON;
-	home->cap_mask2 = CAP_MASK2_COMMON | CAP_MASK2_XDR;
+	end_port->state = IBV_PORT_ACTIVE;
+	end_port->phys_state = PHYS_LINK_UP;
+	end_port->cap_mask = CAP_MASK_COMMON;
+	end_port->cap_mask2 = CAP_MASK2_COMMON | CAP_MASK2_XDR;
 }
 
 void
 node_reset(struct node *node)
 {
-	struct lab_port *home = node->home->shared;
+	struct lab_port *end_port = node->end_port->shared;
 
 	if (node->device == NULL) {
 		reset_switch(node);
 	} else {
-		reset_port(node->home);
+		reset_port(node->end_port);
 		/* What a ConnectX shows until a subnet manager has found it. */
-		home->lid = PERMISSIVE_LID;
-		home->cap_mask = CAP_MASK_ADAPTER;
-		alias_guids_reset(node);
+		end_port->lid = PERMISSIVE_LID;
+		end_port->cap_mask = CAP_MASK_ADAPTER;
+		fabric_host->port_reset(node);
 	}
-	home->gid_prefix = LINK_LOCAL_PREFIX;
+	end_port->gid_prefix = LINK_LOCAL_PREFIX;
 	/* A ConnectX-3 numbers its ports' GUIDs on from the node's. */
-	home->guids[0] = node->guid + (node->device != NULL && node->device->model.mlx4);
+	end_port->guids[0] = node->guid + (node->device != NULL && node->device->model.mlx4);
 }
 
 void
-topology_create(void)
+topology_create(const struct fabric_host *host)
 {
-	struct node *hub = node_of(NULL);
+	struct node *ib_switch = node_of(NULL);
 
-	*hub = (struct node){
-		.guid = SWITCH_GUID, .description = lab->ib_switch.description, .home = hub->ports};
-	snprintf(hub->description, DESCRIPTION_BYTES, "ibex-sim switch");
+	fabric_host = host;
+	*ib_switch = (struct node){.guid = SWITCH_GUID,
+				   .description = lab->ib_switch.description,
+				   .end_port = ib_switch->ports};
+	snprintf(ib_switch->description, DESCRIPTION_BYTES, "ibex-sim switch");
 	for (unsigned int number = 0; number <= SWITCH_PORTS; number++)
-		hub->ports[number] = (struct port){
-			.shared = &lab->ib_switch.ports[number], .node = hub, .number = number};
-	node_reset(hub);
+		ib_switch->ports[number] = (struct port){.shared = &lab->ib_switch.ports[number],
+							 .node = ib_switch,
+							 .number = number};
+	node_reset(ib_switch);
 	for (struct lab_device *device = lab->devices; device < lab->devices + LAB_DEVICES;
 	     device++) {
 		struct node *node = node_of(device);
@@ -220,12 +221,12 @@ topology_create(void)
 		*node = (struct node){.device = device,
 				      .guid = device->guid,
 				      .description = device->description,
-				      .home = &node->ports[1]};
-		*node->home = (struct port){.shared = &device->port, .node = node, .number = 1};
+				      .end_port = &node->ports[1]};
+		*node->end_port = (struct port){.shared = &device->port, .node = node, .number = 1};
 		if (!device->model.infiniband)
 			continue;
-		node->home->peer = &hub->ports[device->switch_port];
-		node->home->peer->peer = node->home;
+		node->end_port->peer = &ib_switch->ports[device->switch_port];
+		node->end_port->peer->peer = node->end_port;
 		node_reset(node);
 	}
 }

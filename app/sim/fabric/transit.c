@@ -10,14 +10,14 @@
 
 #include "fabric/fabric.h"
 
-struct parcel {
-	STAILQ_ENTRY(parcel) link;
+struct queued_mad {
+	STAILQ_ENTRY(queued_mad) link;
 	uint64_t sent_ns;
 	struct node *source;
 	struct mad mad;
 };
 
-static STAILQ_HEAD(, parcel) parcels = STAILQ_HEAD_INITIALIZER(parcels);
+static STAILQ_HEAD(, queued_mad) mad_queue = STAILQ_HEAD_INITIALIZER(mad_queue);
 
 uint64_t transit_delay_ns;
 
@@ -69,19 +69,19 @@ take_hop(const struct node *node, struct mad *mad)
 	uint16_t last_lid = be16toh(returning ? smp->dr_slid : smp->dr_dlid);
 
 	if (smp->hop_cnt >= UMAD_SMP_MAX_HOPS || smp->hop_ptr > smp->hop_cnt + 1)
-		return WAY_INVALID;
+		return ROUTE_INVALID;
 	if (is_past_route(smp))
-		return WAY_LOCAL;
+		return ROUTE_LOCAL;
 	smp->hop_ptr += returning ? -1 : 1;
 	if (!is_past_route(smp)) {
 		mad->address.slid = mad->address.dlid = PERMISSIVE_LID;
 		return (returning ? smp->return_path : smp->initial_path)[smp->hop_ptr];
 	}
 	if (last_lid == PERMISSIVE_LID)
-		return WAY_LOCAL;
-	mad->address.slid = node->home->shared->lid;
+		return ROUTE_LOCAL;
+	mad->address.slid = node->end_port->shared->lid;
 	mad->address.dlid = last_lid;
-	return node->device == NULL ? WAY_BY_LID : WAY_INVALID;
+	return node->device == NULL ? ROUTE_BY_LID : ROUTE_INVALID;
 }
 
 int
@@ -89,14 +89,14 @@ transit_route(const struct node *node, struct mad *mad)
 {
 	const struct umad_smp *smp = &mad->smp;
 
-	mad->way = WAY_BY_LID;
+	mad->route = ROUTE_BY_LID;
 	if (is_directed(mad) &&
 	    be16toh(is_returning(smp) ? smp->dr_dlid : smp->dr_slid) == PERMISSIVE_LID)
-		mad->way = take_hop(node, mad);
-	if (mad->way == WAY_LOCAL)
+		mad->route = take_hop(node, mad);
+	if (mad->route == ROUTE_LOCAL)
 		mad->address.slid = mad->address.dlid = PERMISSIVE_LID;
-	if (mad->way == WAY_INVALID ||
-	    (node->device != NULL && mad->way >= 0 && mad->way != node->home->number))
+	if (mad->route == ROUTE_INVALID ||
+	    (node->device != NULL && mad->route >= 0 && mad->route != node->end_port->number))
 		return -EINVAL;
 	return 0;
 }
@@ -104,31 +104,31 @@ transit_route(const struct node *node, struct mad *mad)
 void
 transit_send(struct node *node, const struct mad *mad)
 {
-	struct parcel *parcel = mad->way == WAY_INVALID ? NULL : malloc(sizeof(*parcel));
+	struct queued_mad *queued = mad->route == ROUTE_INVALID ? NULL : malloc(sizeof(*queued));
 
-	if (parcel == NULL)
+	if (queued == NULL)
 		return;
-	*parcel = (struct parcel){.sent_ns = now_ns(), .source = node, .mad = *mad};
-	parcel->mad.address.length = MAD_BYTES;
-	parcel->mad.address.qkey = mad->address.dest_qpn == 0 ? 0 : UMAD_QKEY;
-	STAILQ_INSERT_TAIL(&parcels, parcel, link);
+	*queued = (struct queued_mad){.sent_ns = now_ns(), .source = node, .mad = *mad};
+	queued->mad.address.length = MAD_BYTES;
+	queued->mad.address.qkey = mad->address.dest_qpn == 0 ? 0 : UMAD_QKEY;
+	STAILQ_INSERT_TAIL(&mad_queue, queued, link);
 	node->sent[kind_of(mad)]++;
 }
 
 void
 transit_return(struct node *node, struct mad *mad)
 {
-	const struct lab_port *port = node->home->shared;
-	struct datagram came = mad->address, *back = &mad->address;
-	int pkey_index = port_find_pkey(port, came.pkey);
+	const struct lab_port *port = node->end_port->shared;
+	struct datagram received = mad->address, *back = &mad->address;
+	int pkey_index = port_find_pkey(port, received.pkey);
 
-	back->dlid = came.slid;
-	back->slid = port_source_lid(port, came.dlid);
-	back->dest_qpn = came.source_qpn;
-	back->source_qpn = came.dest_qpn;
-	back->grh.dgid = came.grh.sgid;
-	back->grh.sgid = came.grh.dgid;
-	if (came.dest_qpn != 0 && pkey_index >= 0)
+	back->dlid = received.slid;
+	back->slid = port_source_lid(port, received.dlid);
+	back->dest_qpn = received.source_qpn;
+	back->source_qpn = received.dest_qpn;
+	back->grh.dgid = received.grh.sgid;
+	back->grh.sgid = received.grh.dgid;
+	if (received.dest_qpn != 0 && pkey_index >= 0)
 		back->pkey = port->pkeys[pkey_index];
 	if (transit_route(node, mad) == 0)
 		transit_send(node, mad);
@@ -146,7 +146,7 @@ transit_answer(struct node *node, struct mad *mad, uint16_t status)
 }
 
 static bool
-strikes(struct mad_fault *fault, const struct mad *mad)
+fault_applies(struct mad_fault *fault, const struct mad *mad)
 {
 	if (fault->count == 0 || (fault->kind != KIND_ANY && fault->kind != kind_of(mad)))
 		return false;
@@ -155,16 +155,16 @@ strikes(struct mad_fault *fault, const struct mad *mad)
 }
 
 static bool
-is_admitted(struct node *node, const struct mad *mad)
+is_valid_for_port(struct node *node, const struct mad *mad)
 {
-	struct lab_port *port = node->home->shared;
+	struct lab_port *port = node->end_port->shared;
 
 	if (mad->address.dest_qpn != (kind_of(mad) == KIND_SMP ? 0 : 1)) {
-		subnet_lose(port, COUNTER_rx_no_queue_pair, &mad->address);
+		subnet_count_drop(port, COUNTER_rx_no_queue_pair, &mad->address);
 		return false;
 	}
 	if (mad->address.dest_qpn != 0 && port_find_pkey(port, mad->address.pkey) < 0) {
-		subnet_lose(port, COUNTER_pkey_violations, &mad->address);
+		subnet_count_drop(port, COUNTER_pkey_violations, &mad->address);
 		return false;
 	}
 	return mad->header.base_version == UMAD_BASE_VERSION;
@@ -172,43 +172,45 @@ is_admitted(struct node *node, const struct mad *mad)
 
 /* The firmware has first refusal, by the rules of mlx5_ib_process_mad(). */
 static void
-consume(struct port *entry, struct mad *mad)
+process_mad(struct port *entry, struct mad *mad)
 {
 	const struct umad_hdr *header = &mad->header;
 	struct node *node = entry->node;
 	enum mad_kind kind = kind_of(mad);
 	bool for_sma = kind == KIND_SMP && be16toh(header->attr_id) != UMAD_SM_ATTR_SM_INFO;
 
-	if (!is_admitted(node, mad))
+	if (!is_valid_for_port(node, mad))
 		return;
 	node->received[kind]++;
-	if (strikes(&node->drop, mad) || (for_sma && header->method == UMAD_METHOD_TRAP_REPRESS))
+	if (fault_applies(&node->drop, mad) ||
+	    (for_sma && header->method == UMAD_METHOD_TRAP_REPRESS))
 		return;
 	if (!mad_is_response(header) && header->method != UMAD_METHOD_TRAP &&
-	    strikes(&node->busy, mad))
+	    fault_applies(&node->busy, mad))
 		transit_answer(node, mad, UMAD_STATUS_BUSY);
 	else if (for_sma && mad_is_get_or_set(header))
 		sma_process(entry, mad);
 	else if (kind == KIND_PMA && mad_is_get_or_set(header))
 		pma_process(node, mad);
-	else if (!agents_receive(node, mad) && mad_is_get_or_set(header) && mad->way != WAY_LOCAL)
+	else if (!fabric_host->mad(node, mad) && mad_is_get_or_set(header) &&
+		 mad->route != ROUTE_LOCAL)
 		transit_answer(node, mad, UMAD_STATUS_ATTR_NOT_SUPPORTED);
 }
 
 /* Take a MAD the way it has set. Returns the port by which it enters a node, or NULL. */
 static struct port *
-travel(struct node *node, const struct mad *mad)
+forward_mad(struct node *node, const struct mad *mad)
 {
 	unsigned int reached;
 	struct port *port;
 
-	if (mad->way == WAY_LOCAL)
-		return node->home;
-	if (mad->way != WAY_BY_LID) {
-		port = node_port(node, mad->way);
+	if (mad->route == ROUTE_LOCAL)
+		return node->end_port;
+	if (mad->route != ROUTE_BY_LID) {
+		port = node_port(node, mad->route);
 		return port != NULL && port->peer != NULL &&
-				       subnet_cross(port->shared, port->peer->shared,
-						    &mad->address) ?
+				       subnet_cross_link(port->shared, port->peer->shared,
+							 &mad->address) ?
 			       port->peer :
 			       NULL;
 	}
@@ -216,8 +218,8 @@ travel(struct node *node, const struct mad *mad)
 	/* Queue pairs 0 and 1 belong to no group. */
 	if (reached == 0 || lid_is_multicast(mad->address.dlid))
 		return NULL;
-	return reached == REACHES_SWITCH ? node->home->peer :
-					   node_of(&lab->devices[__builtin_ctz(reached)])->home;
+	return reached == REACHES_SWITCH ? node->end_port->peer :
+					   node_of(&lab->devices[__builtin_ctz(reached)])->end_port;
 }
 
 static void
@@ -228,41 +230,42 @@ deliver(struct node *source, struct mad *mad)
 
 	if (source->device != NULL && !lab_device_present(source->device))
 		return;
-	if (mad->way == WAY_LOCAL ||
-	    (mad->way != WAY_BY_LID && source->home->shared->state != IBV_PORT_DOWN))
+	if (mad->route == ROUTE_LOCAL ||
+	    (mad->route != ROUTE_BY_LID && source->end_port->shared->state != IBV_PORT_DOWN))
 		capture_packet(&mad->address, mad->bytes);
-	entry = travel(source, mad);
+	entry = forward_mad(source, mad);
 	while (entry != NULL && is_directed(mad) && !is_past_route(smp)) {
-		int way;
+		int route;
 
 		if (!is_returning(smp) && smp->hop_ptr > 0 && smp->hop_ptr < UMAD_SMP_MAX_HOPS)
 			smp->return_path[smp->hop_ptr] = entry->number;
-		way = take_hop(entry->node, mad);
-		if (way == WAY_LOCAL)
+		route = take_hop(entry->node, mad);
+		if (route == ROUTE_LOCAL)
 			break;
-		if (way == WAY_INVALID || entry->node->device != NULL)
+		if (route == ROUTE_INVALID || entry->node->device != NULL)
 			return;
-		mad->way = way;
-		entry = travel(entry->node, mad);
+		mad->route = route;
+		entry = forward_mad(entry->node, mad);
 	}
 	if (entry != NULL)
-		consume(entry, mad);
+		process_mad(entry, mad);
 }
 
 uint64_t
 transit_next_ns(void)
 {
-	return STAILQ_EMPTY(&parcels) ? NEVER : STAILQ_FIRST(&parcels)->sent_ns + transit_delay_ns;
+	return STAILQ_EMPTY(&mad_queue) ? NEVER :
+					  STAILQ_FIRST(&mad_queue)->sent_ns + transit_delay_ns;
 }
 
 void
 transit_run(void)
 {
 	while (transit_next_ns() <= now_ns()) {
-		struct parcel *parcel = STAILQ_FIRST(&parcels);
+		struct queued_mad *queued = STAILQ_FIRST(&mad_queue);
 
-		STAILQ_REMOVE_HEAD(&parcels, link);
-		deliver(parcel->source, &parcel->mad);
-		free(parcel);
+		STAILQ_REMOVE_HEAD(&mad_queue, link);
+		deliver(queued->source, &queued->mad);
+		free(queued);
 	}
 }

@@ -14,7 +14,7 @@
 
 union fd_message {
 	struct cmsghdr header;
-	char room[CMSG_SPACE(sizeof(int))];
+	char bytes[CMSG_SPACE(sizeof(int))];
 };
 
 int
@@ -51,7 +51,7 @@ channel_send(int channel, struct channel_header header, const void *data, size_t
 {
 	struct iovec parts[] = {{&header, sizeof(header)}, {(void *)data, length}};
 	struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)};
-	union fd_message control = {.room = {0}};
+	union fd_message control = {.bytes = {0}};
 
 	if (passed_fd > 0) {
 		control.header.cmsg_len = CMSG_LEN(sizeof(int));
@@ -65,9 +65,10 @@ channel_send(int channel, struct channel_header header, const void *data, size_t
 }
 
 ssize_t
-channel_receive(int channel, struct channel_header *header, void *data, size_t room, int *passed_fd)
+channel_receive(int channel, struct channel_header *header, void *data, size_t capacity,
+		int *passed_fd)
 {
-	struct iovec parts[] = {{header, sizeof(*header)}, {data, room}};
+	struct iovec parts[] = {{header, sizeof(*header)}, {data, capacity}};
 	union fd_message control;
 	struct msghdr message = {
 		.msg_iov = parts,

@@ -79,7 +79,7 @@ int channel_connect(void);
 int channel_send(int channel, struct channel_header header, const void *data, size_t length,
 		 int passed_fd);
 /* Returns the data's length. `passed_fd` may be NULL; it is set to -1 if none came. */
-ssize_t channel_receive(int channel, struct channel_header *header, void *data, size_t room,
+ssize_t channel_receive(int channel, struct channel_header *header, void *data, size_t capacity,
 			int *passed_fd);
 /* Returns the daemon's result, or -EIO if it is gone. */
 int channel_call(int channel, struct request *request);

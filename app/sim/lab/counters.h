@@ -7,6 +7,8 @@
 #ifndef IBEX_SIM_COUNTERS_H
 #define IBEX_SIM_COUNTERS_H
 
+#include <stdint.h>
+
 /* clang-format off */
 
 /* In the order of QUERY_VPORT_COUNTER's reply. Bytes include padding, but not the FCS. */
@@ -108,5 +110,28 @@ enum counter {
 /* clang-format on */
 
 extern const char *const counter_names[COUNTERS];
+
+struct lab_port;
+
+/* PortCountersExtended, in its order. Data is in units of four octets. */
+enum traffic {
+	TRAFFIC_XMIT_DATA,
+	TRAFFIC_RCV_DATA,
+	TRAFFIC_XMIT_PACKETS,
+	TRAFFIC_RCV_PACKETS,
+	TRAFFIC_UNICAST_XMIT,
+	TRAFFIC_UNICAST_RCV,
+	TRAFFIC_MULTICAST_XMIT,
+	TRAFFIC_MULTICAST_RCV,
+	TRAFFIC_COUNTERS,
+};
+
+extern const char *const traffic_names[TRAFFIC_COUNTERS];
+
+uint64_t traffic_get(const struct lab_port *port, enum traffic traffic);
+/* Sets the vport counters behind it. */
+void traffic_set(struct lab_port *port, enum traffic traffic, uint64_t value);
+/* The value at the hardware counter's width: PMA counters saturate, out_of_buffer wraps. */
+uint64_t counter_get(const struct lab_port *port, enum counter counter);
 
 #endif

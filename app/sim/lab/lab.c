@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,9 +19,9 @@
 /* Lower numbers have meanings: queue pairs 0 and 1, and the key that ends a scatter list. */
 #define FIRST_NUMBER 0x120
 #define LAST_NUMBER 0xfffffe
+#define WALK_DESCRIPTORS 16
 
 #define NAME(name) #name,
-const char *const counter_names[COUNTERS] = {ALL_COUNTERS(NAME)};
 const char *const call_names[CALLS] = {ALL_CALLS(NAME)};
 const char *const object_names[OBJECT_TYPES] = {ALL_OBJECTS(NAME)};
 
@@ -42,6 +43,20 @@ lab_folder(void)
 		__atomic_store_n(&known, true, __ATOMIC_RELEASE);
 	}
 	return folder;
+}
+
+static int
+remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	(void)status, (void)type, (void)walk;
+	remove(path);
+	return 0;
+}
+
+void
+lab_remove_tree(const char *path)
+{
+	nftw(path, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
 }
 
 int
@@ -159,19 +174,9 @@ lab_new_number(void)
 	return number;
 }
 
-void
-lab_set_flags(struct lab_device *device, unsigned int mask, unsigned int flags)
-{
-	/* mlx4_en clears the port's counters when its interface comes up. */
-	if (device->model.mlx4 && !device->model.infiniband &&
-	    (flags & mask & ~device->netdev.flags & IFF_UP))
-		memset(device->port.counters, 0, sizeof(device->port.counters));
-	device->netdev.flags = (device->netdev.flags & ~mask) | (flags & mask);
-}
-
 /* The device that outgrows its own array moves to the lab's, unless another has rules there. */
 static bool
-make_room_for_rule(struct lab_device *device)
+reserve_rule(struct lab_device *device)
 {
 	if (device->has_many_rules)
 		return device->rule_count < LAB_MANY_RULES;
@@ -194,7 +199,7 @@ lab_insert_rule(struct lab_device *device, unsigned int index, const struct lab_
 {
 	struct lab_rule *rules;
 
-	if (!make_room_for_rule(device))
+	if (!reserve_rule(device))
 		return false;
 	rules = lab_rules(device);
 	memmove(&rules[index + 1], &rules[index], (device->rule_count - index) * sizeof(*rules));
@@ -213,18 +218,18 @@ lab_remove_rule(struct lab_device *device, unsigned int index)
 }
 
 void
-lab_close_endpoint(unsigned int endpoint)
+lab_close_context(unsigned int context_id)
 {
-	struct lab_device *device = &lab->devices[lab->endpoints[endpoint].device];
+	struct lab_device *device = &lab->devices[lab->contexts[context_id].device];
 
 	FOR_EACH_PORT(port, device)
 		for (unsigned int i = port->rule_count; i-- > 0;)
-			if (device->qps[lab_rules(port)[i].qpn % LAB_QPS].endpoint == endpoint)
+			if (device->qps[lab_rules(port)[i].qpn % LAB_QPS].context_id == context_id)
 				lab_remove_rule(port, i);
 	for (unsigned int i = 0; i < LAB_QPS; i++)
-		if (device->qps[i].endpoint == endpoint)
+		if (device->qps[i].context_id == context_id)
 			device->qps[i].qpn = 0;
-	memset(&lab->endpoints[endpoint], 0, sizeof(lab->endpoints[endpoint]));
+	memset(&lab->contexts[context_id], 0, sizeof(lab->contexts[context_id]));
 }
 
 void

@@ -36,7 +36,7 @@ enum {
 	FIRST_REPRESENTOR_PORT = 2, /* of the RDMA device, in switchdev mode */
 	NO_PKEY_INDEX = 0xff,
 	FIRST_IFINDEX = 0x7f00, /* far above the host's own */
-	LAB_ENDPOINTS = 256, /* device contexts open at once */
+	LAB_CONTEXTS = 256, /* device contexts open at once */
 	LAB_QPS = 16384, /* of one device */
 	LAB_RULES = 4096, /* flows or multicast attachments of one device */
 	LAB_MANY_RULES = 65536, /* flows of the one device that may have more */
@@ -164,6 +164,20 @@ struct lab_port {
 	uint64_t counters[COUNTERS];
 };
 
+/*
+ * The NIC vport context: what the driver has told the firmware about its netdev. The device and the
+ * fabric read this and never the netdev itself, which is the kernel's.
+ */
+struct lab_vport {
+	bool up;
+	bool promiscuous;
+	bool all_multicast;
+	int mtu;
+	uint8_t mac[ETH_ALEN];
+	uint8_t permanent_mac[ETH_ALEN];
+};
+
+/* The kernel's network interface of a port. Call netdev_update_vport() after changing it. */
 struct lab_netdev {
 	char name[IFNAMSIZ];
 	int index;
@@ -180,7 +194,7 @@ struct lab_netdev {
 };
 
 /* A representor or a bond, which the lab only lists. It exists if its index is not 0. */
-struct lab_idle_netdev {
+struct lab_stub_netdev {
 	char name[IFNAMSIZ];
 	int index;
 };
@@ -212,10 +226,10 @@ struct flow_match {
 };
 
 /* What its own port sends, and a queue pair may receive. */
-enum own_traffic {
-	OWN_NONE = 0,
-	OWN_UNICAST = 1 << 0,
-	OWN_MULTICAST = 1 << 1,
+enum self_loopback {
+	SELF_LB_NONE = 0,
+	SELF_LB_UNICAST = 1 << 0,
+	SELF_LB_MULTICAST = 1 << 1,
 };
 
 /* In the order of the kernel's ABI. */
@@ -223,6 +237,14 @@ enum {
 	FLOW_PACKETS,
 	FLOW_BYTES,
 	FLOW_COUNTS
+};
+
+/* The tables in the order that a packet meets them. */
+enum {
+	MLX5_PRIORITIES = 16, /* each has two tables, the first for rules that do not trap */
+	MLX4_PRIORITIES = 4096,
+	MULTICAST_LEVEL = MLX4_PRIORITIES,
+	LEFTOVERS_LEVEL,
 };
 
 struct lab_rule {
@@ -233,7 +255,7 @@ struct lab_rule {
 	bool dont_trap;
 	bool drops;
 	bool has_tag;
-	uint8_t own_traffic;
+	uint8_t self_loopback;
 	uint32_t id;
 	uint32_t qpn;
 	uint32_t tag;
@@ -247,7 +269,7 @@ struct lab_rule {
 /* Queue pair number N is in slot N % LAB_QPS. */
 struct lab_qp {
 	uint32_t qpn;
-	uint16_t endpoint;
+	uint16_t context_id;
 };
 
 /* What its PF keeps for a VF. */
@@ -266,7 +288,7 @@ struct lab_vf {
 	bool trust;
 	uint64_t node_guid;
 	uint64_t port_guid;
-	struct lab_idle_netdev representor;
+	struct lab_stub_netdev representor;
 	uint8_t pkey_map[PORT_PKEYS]; /* on mlx4 */
 };
 
@@ -312,7 +334,9 @@ struct lab_device {
 	uint8_t switch_port; /* where an InfiniBand cable leads */
 	struct lab_port port;
 	uint64_t admin_guids[PORT_GUIDS]; /* on an mlx4 master: what iov/ shows */
+	struct lab_vport vport;
 	struct lab_netdev netdev;
+	char smi_name[16]; /* name of the SMI sub-device (see planes.h), or empty */
 	struct lab_fault fault;
 	enum queue_fault next_send_fault;
 	enum queue_fault next_receive_fault;
@@ -336,7 +360,7 @@ struct lab_switch {
 };
 
 /* One open device context. */
-struct lab_endpoint {
+struct lab_context {
 	bool open;
 	uint16_t device;
 	uint32_t inbox_bytes;
@@ -367,8 +391,8 @@ struct lab {
 	struct lab_options options;
 	uint32_t last_number;
 	int later_netdevs; /* how many were made since the lab started */
-	struct lab_idle_netdev bond;
-	struct lab_endpoint endpoints[LAB_ENDPOINTS];
+	struct lab_stub_netdev bond;
+	struct lab_context contexts[LAB_CONTEXTS];
 	struct lab_switch ib_switch;
 	struct lab_rule many_rules[LAB_MANY_RULES];
 	/* The file ends after these devices, and grows when a VF needs a further place. */
@@ -385,6 +409,8 @@ extern const char *const object_names[OBJECT_TYPES];
 
 /* The lab's folder. Outside a lab it is a path that does not exist. */
 const char *lab_folder(void);
+/* Delete a file or a directory tree. Errors are ignored. */
+void lab_remove_tree(const char *path);
 /* Set `lab`, if that has not been done. */
 int lab_attach(void);
 void lab_lock(void);
@@ -394,7 +420,7 @@ void lab_unlock(void);
 void lab_report(const struct lab_device *device, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* Report, and yield -error. */
-#define REFUSE(device, error, ...) (lab_report(device, __VA_ARGS__), -(error))
+#define LAB_ERROR(device, error, ...) (lab_report(device, __VA_ARGS__), -(error))
 
 /* These two take the lock. The first counts a call and returns the fault set for it, or 0. */
 int lab_enter_call(struct lab_device *device, enum call call);
@@ -408,9 +434,6 @@ int lab_count_call(struct lab_device *device, enum call call);
 struct lab_device *lab_find_function(const char *address);
 /* Each adapter numbers its own queues, so two hosts may well have the same QPN. */
 uint32_t lab_next_queue_number(struct lab_device *device);
-/* Change the netdev's flags that are in `mask`. */
-void lab_set_flags(struct lab_device *device, unsigned int mask, unsigned int flags);
-
 static inline struct lab_rule *
 lab_rules(struct lab_device *device)
 {
@@ -421,7 +444,7 @@ lab_rules(struct lab_device *device)
 bool lab_insert_rule(struct lab_device *device, unsigned int index, const struct lab_rule *rule);
 void lab_remove_rule(struct lab_device *device, unsigned int index);
 /* Forget whatever a context has left in the shared tables. */
-void lab_close_endpoint(unsigned int endpoint);
+void lab_close_context(unsigned int context_id);
 
 /* All zeros where the table has no entry. */
 void lab_port_gid(const struct lab_device *device, unsigned int index, uint8_t gid[16]);

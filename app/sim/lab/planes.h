@@ -28,6 +28,12 @@ lab_has_planes(const struct lab_device *device)
 	return device->model.pci_id == CONNECTX8_PCI_ID;
 }
 
+static inline bool
+lab_has_smi_device(const struct lab_device *device)
+{
+	return device->smi_name[0] != '\0';
+}
+
 /* Planes count from 1. */
 static inline unsigned int
 lab_plane_node(const struct lab_device *device, unsigned int plane)

@@ -12,7 +12,7 @@
 #include <string.h>
 
 #include "fabric/fabric.h"
-#include "kernel/sysfs/attributes.h"
+#include "kernel/sysfs/sysfs.h"
 #include "launcher/control.h"
 
 #define MAX_ERRNO 133
@@ -218,15 +218,15 @@ objects(const struct target *target, char **words, FILE *out)
 	unsigned int contexts = 0, totals[OBJECT_TYPES] = {0};
 
 	(void)words;
-	for (unsigned int i = 0; i < LAB_ENDPOINTS; i++) {
-		const struct lab_endpoint *endpoint = &lab->endpoints[i];
+	for (unsigned int i = 0; i < LAB_CONTEXTS; i++) {
+		const struct lab_context *context = &lab->contexts[i];
 
-		if (!endpoint->open ||
-		    endpoint->device != lab_device_index(lab_function(target->device)))
+		if (!context->open ||
+		    context->device != lab_device_index(lab_function(target->device)))
 			continue;
 		contexts++;
 		for (unsigned int type = 0; type < OBJECT_TYPES; type++)
-			totals[type] += endpoint->objects[type];
+			totals[type] += context->objects[type];
 	}
 	fprintf(out, "context %u\n", contexts);
 	for (unsigned int type = 0; type < OBJECT_TYPES; type++)

@@ -15,6 +15,8 @@
 
 #include "fabric/fabric.h"
 #include "kernel/mad/umad.h"
+#include "kernel/net/netlink.h"
+#include "kernel/sysfs/sysfs.h"
 #include "lab/channel.h"
 #include "launcher/launcher.h"
 
@@ -25,11 +27,11 @@
 
 struct client {
 	int channel;
-	int endpoint; /* -1 unless it is a device context */
+	int context_id; /* -1 unless it is a device context */
 	int event_fd;
 	struct umad_file *umad;
 	struct lab_device *issm; /* the device whose IsSM it holds */
-	uint64_t patience_ns; /* until when it waits for OpenSM, or 0 */
+	uint64_t deadline_ns; /* until when it waits for OpenSM, or 0 */
 };
 
 struct message {
@@ -53,8 +55,10 @@ daemon_listen(void)
 	return listener;
 }
 
-void
-daemon_raise(const struct lab_device *device, unsigned int event)
+/* Send an asynchronous event to every context of a device. A fatal one also fails its umad files.
+ */
+static void
+raise_event(const struct lab_device *device, enum ibv_event_type event)
 {
 	bool fatal = event == IBV_EVENT_DEVICE_FATAL;
 
@@ -63,7 +67,7 @@ daemon_raise(const struct lab_device *device, unsigned int event)
 			umad_file_disassociate(client->umad, device);
 		if (fatal && client->issm == device)
 			client->issm = NULL;
-		if (client->event_fd < 0 || lab->endpoints[client->endpoint].device !=
+		if (client->event_fd < 0 || lab->contexts[client->context_id].device !=
 						    lab_device_index(lab_function(device)))
 			continue;
 		channel_post_event(client->event_fd, fatal ? 0 : lab_port_number(device), event);
@@ -74,21 +78,32 @@ daemon_raise(const struct lab_device *device, unsigned int event)
 			client->event_fd = -1;
 		}
 	}
+	alias_guids_handle_event(device, event);
 }
+
+static const struct fabric_host daemon_fabric_host = {
+	.event = raise_event,
+	.mad = agents_receive,
+	.port_reset = alias_guids_reset,
+	/* OpenSM ignores a trap after ten in quick succession, and tests flap links faster. */
+	.link_changed = manager_sweep,
+	.links_updated = manager_update,
+};
 
 static int
 open_context(struct client *client, unsigned int device)
 {
 	if (!lab_device_present(&lab->devices[device]))
 		return -ENXIO;
-	for (int i = 0; i < LAB_ENDPOINTS; i++) {
-		if (lab->endpoints[i].open)
+	for (int i = 0; i < LAB_CONTEXTS; i++) {
+		if (lab->contexts[i].open)
 			continue;
-		lab->endpoints[i] = (struct lab_endpoint){.open = true, .device = device};
-		client->endpoint = i;
+		lab->contexts[i] = (struct lab_context){.open = true, .device = device};
+		client->context_id = i;
 		return i;
 	}
-	return REFUSE(&lab->devices[device], ENOMEM, "a lab holds %d open contexts", LAB_ENDPOINTS);
+	return LAB_ERROR(&lab->devices[device], ENOMEM, "a lab holds %d open contexts",
+			 LAB_CONTEXTS);
 }
 
 static int
@@ -141,7 +156,7 @@ answer(struct client *client, struct channel_header header, int *passed_fd,
 	case REQUEST_OPEN_CONTEXT:
 		return open_context(client, header.device);
 	case REQUEST_SEND_EVENTS:
-		if (client->endpoint < 0 || client->event_fd >= 0)
+		if (client->context_id < 0 || client->event_fd >= 0)
 			return -EINVAL;
 		client->event_fd = *passed_fd;
 		*passed_fd = -1;
@@ -178,8 +193,8 @@ static void
 drop_client(struct client *client)
 {
 	lab_lock();
-	if (client->endpoint >= 0)
-		lab_close_endpoint(client->endpoint);
+	if (client->context_id >= 0)
+		lab_close_context(client->context_id);
 	if (client->umad != NULL)
 		umad_file_close(client->umad);
 	if (client->issm != NULL)
@@ -212,7 +227,7 @@ serve_client(struct client *client)
 	if (passed_fd >= 0)
 		close(passed_fd);
 	if (header.code == -EINPROGRESS)
-		client->patience_ns = now_ns() + MANAGER_PATIENCE_S * NS_PER_S;
+		client->deadline_ns = now_ns() + MANAGER_TIMEOUT_S * NS_PER_S;
 	else
 		channel_send(client->channel, header, reply.data, reply.length, 0);
 }
@@ -232,7 +247,7 @@ accept_client(int listener)
 	/* A reply is one datagram, which must fit the send buffer. */
 	setsockopt(channel, SOL_SOCKET, SO_SNDBUF, &(int){CHANNEL_MAX_REPLY}, sizeof(int));
 	clients[client_count++] =
-		(struct client){.channel = channel, .endpoint = -1, .event_fd = -1};
+		(struct client){.channel = channel, .context_id = -1, .event_fd = -1};
 }
 
 static void
@@ -241,7 +256,7 @@ answer_if_subnet_is_up(struct client *client)
 	char text[1024];
 	FILE *out = fmemopen(text, sizeof(text), "w");
 	int result =
-		out == NULL ? -EINPROGRESS : manager_check(now_ns() > client->patience_ns, out);
+		out == NULL ? -EINPROGRESS : manager_check(now_ns() > client->deadline_ns, out);
 
 	if (result != -EINPROGRESS) {
 		fflush(out);
@@ -249,14 +264,14 @@ answer_if_subnet_is_up(struct client *client)
 			client->channel,
 			(struct channel_header){.code = result < 0 ? EXIT_FAILURE : EXIT_SUCCESS},
 			text, ftell(out), 0);
-		client->patience_ns = 0;
+		client->deadline_ns = 0;
 	}
 	if (out != NULL)
 		fclose(out);
 }
 
 static uint64_t
-sooner(uint64_t a, uint64_t b)
+min_ns(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;
 }
@@ -268,13 +283,13 @@ run_timers(uint64_t latest)
 	lab_lock();
 	/* A response that is due counts before the timeout of its request. */
 	transit_run();
-	latest = sooner(latest, agents_run());
-	latest = sooner(latest, alias_guids_run());
-	latest = sooner(latest, transit_next_ns());
+	latest = min_ns(latest, agents_run());
+	latest = min_ns(latest, alias_guids_run());
+	latest = min_ns(latest, transit_next_ns());
 	for (struct client *client = clients; client < clients + client_count; client++) {
-		if (client->patience_ns != 0) {
+		if (client->deadline_ns != 0) {
 			answer_if_subnet_is_up(client);
-			latest = sooner(latest, now_ns() + MANAGER_POLL_NS);
+			latest = min_ns(latest, now_ns() + MANAGER_POLL_NS);
 		}
 	}
 	lab_unlock();
@@ -316,17 +331,17 @@ serve_once(int listener, uint64_t latest)
 static int
 bring_up(int listener)
 {
-	uint64_t patience_ns = now_ns() + MANAGER_PATIENCE_S * NS_PER_S;
+	uint64_t deadline_ns = now_ns() + MANAGER_TIMEOUT_S * NS_PER_S;
 	int result;
 
 	lab_lock();
-	topology_create();
+	topology_create(&daemon_fabric_host);
 	link_update();
 	lab_unlock();
 	for (result = manager_is_running() ? -EINPROGRESS : 0; result == -EINPROGRESS;) {
 		if (serve_once(listener, now_ns() + MANAGER_POLL_NS) < 0)
 			return -EIO;
-		result = manager_check(now_ns() > patience_ns, stderr);
+		result = manager_check(now_ns() > deadline_ns, stderr);
 	}
 	return result;
 }

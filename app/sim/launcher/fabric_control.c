@@ -9,7 +9,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "fabric/fabric.h"
+#include "kernel/mad/umad.h"
+#include "kernel/sysfs/sysfs.h"
 #include "lab/planes.h"
 #include "launcher/control.h"
 
@@ -29,9 +30,9 @@ await_manager(void)
 static void
 restart_manager(void)
 {
-	manager_want(false);
+	manager_enable(false);
 	manager_update();
-	manager_want(true);
+	manager_enable(true);
 	manager_update();
 }
 
@@ -50,7 +51,7 @@ control_sm(const struct target *target, char **words, FILE *out)
 
 	(void)target;
 	if (action == STOP || action == START) {
-		manager_want(action == START);
+		manager_enable(action == START);
 		manager_update();
 	} else if (action == RESTART) {
 		restart_manager();
@@ -63,7 +64,7 @@ control_sm(const struct target *target, char **words, FILE *out)
 int
 control_lid(const struct target *target, char **words, FILE *out)
 {
-	const struct lab_port *own = node_of(target->device)->home->shared;
+	const struct lab_port *own = node_of(target->device)->end_port->shared;
 	uint64_t lid;
 
 	if (word_number(words[0], UINT16_MAX, &lid, "a LID", out) < 0)
@@ -75,7 +76,7 @@ control_lid(const struct target *target, char **words, FILE *out)
 	}
 	for (unsigned int i = 0; i <= LAB_DEVICES; i++) {
 		const struct lab_device *device = i < LAB_DEVICES ? &lab->devices[i] : NULL;
-		const struct lab_port *port = node_of(device)->home->shared;
+		const struct lab_port *port = node_of(device)->end_port->shared;
 
 		if (port != own && port_owns_lid(port, lid)) {
 			fprintf(out, "ibex-sim: %s has LID %" PRIu64 ": choose a free one\n",
@@ -104,7 +105,7 @@ control_partitions(const struct target *target, char **words, FILE *out)
 int
 control_pkeys(const struct target *target, char **words, FILE *out)
 {
-	struct port *port = node_of(target->device)->home;
+	struct port *port = node_of(target->device)->end_port;
 	uint16_t pkeys[PORT_PKEYS] = {0};
 
 	for (unsigned int i = 0; words[i] != NULL; i++) {
@@ -145,7 +146,7 @@ control_link(const struct target *target, char **words, FILE *out)
 		return speed;
 	target->device->model.width = width;
 	target->device->model.speed = speed;
-	port_retrain(node_of(target->device)->home);
+	port_retrain(node_of(target->device)->end_port);
 	return 0;
 }
 
@@ -170,7 +171,7 @@ control_description(const struct target *target, char **words, FILE *out)
 int
 control_smi(const struct target *target, char **words, FILE *out)
 {
-	const struct lab_device *device = target->device;
+	struct lab_device *device = target->device;
 	int result;
 
 	if (!lab_has_planes(device) || !lab_device_present(device)) {

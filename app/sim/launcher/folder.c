@@ -6,31 +6,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "kernel/sysfs/sysfs.h"
 #include "lab/channel.h"
 #include "launcher/launcher.h"
-
-#define WALK_DESCRIPTORS 16
-
-static int
-remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	(void)status, (void)type, (void)walk;
-	remove(path);
-	return 0;
-}
-
-void
-folder_remove(const char *path)
-{
-	nftw(path, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
-}
 
 /* Beside the program in a build tree, else where it is installed. */
 static int
@@ -41,14 +25,14 @@ find_library(char library[PATH_MAX])
 	const char *folder;
 
 	if (realpath("/proc/self/exe", program) == NULL)
-		return REFUSE(NULL, ENOENT, "cannot read /proc/self/exe: mount /proc");
+		return LAB_ERROR(NULL, ENOENT, "cannot read /proc/self/exe: mount /proc");
 	folder = dirname(program);
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		snprintf(path, sizeof(path), "%s/%s/" PRELOAD_LIBRARY, folder, places[i]);
 		if (realpath(path, library) != NULL)
 			return 0;
 	}
-	return REFUSE(NULL, ENOENT, "no " PRELOAD_LIBRARY " in %s: build or install it", folder);
+	return LAB_ERROR(NULL, ENOENT, "no " PRELOAD_LIBRARY " in %s: build or install it", folder);
 }
 
 static int
@@ -85,7 +69,7 @@ write_part(int fd, const void *part, ssize_t length)
 
 /* Nearly all of the plan is the devices' empty tables, which stay holes in the file. */
 static int
-write_plan(int fd)
+write_initial_state(int fd)
 {
 	bool written = write_part(fd, lab, offsetof(struct lab, devices));
 
@@ -105,7 +89,7 @@ share_state(void)
 	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return -errno;
-	result = write_plan(fd);
+	result = write_initial_state(fd);
 	close(fd);
 	if (result < 0)
 		return result;
@@ -126,17 +110,18 @@ fill_folder(void)
 	int result;
 
 	if (channel_address(&address) < 0 || strpbrk(lab_folder(), " :") != NULL)
-		return REFUSE(NULL, EINVAL,
-			      "%s is too long for a socket, or has a space or colon: change TMPDIR",
-			      lab_folder());
+		return LAB_ERROR(
+			NULL, EINVAL,
+			"%s is too long for a socket, or has a space or colon: change TMPDIR",
+			lab_folder());
 	result = share_state();
 	if (result == 0)
 		result = sysfs_create();
 	if (result == 0)
 		result = set_preload();
 	if (result < 0)
-		return REFUSE(NULL, -result, "cannot set up %s: %s", lab_folder(),
-			      strerror(-result));
+		return LAB_ERROR(NULL, -result, "cannot set up %s: %s", lab_folder(),
+				 strerror(-result));
 	return manager_prepare();
 }
 
@@ -151,9 +136,9 @@ folder_create(void)
 		parent = P_tmpdir;
 	snprintf(pattern, sizeof(pattern), "%s/ibex-sim.XXXXXX", parent);
 	if (mkdtemp(pattern) == NULL || realpath(pattern, folder) == NULL)
-		return REFUSE(NULL, EIO, "cannot make a folder in %s (%m): set TMPDIR", parent);
+		return LAB_ERROR(NULL, EIO, "cannot make a folder in %s (%m): set TMPDIR", parent);
 	result = setenv(LAB_VARIABLE, folder, 1) < 0 ? -ENOMEM : fill_folder();
 	if (result < 0)
-		folder_remove(folder);
+		lab_remove_tree(folder);
 	return result;
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "fabric/subnet.h"
+#include "kernel/netdev.h"
 #include "lab/planes.h"
 #include "launcher/launcher.h"
 
@@ -134,7 +135,7 @@ fill_connectx3(struct lab_device *function)
 }
 
 void
-inventory_fill(void)
+inventory_init(void)
 {
 	lab->options.memlock_bytes = UINT64_MAX;
 	lab->function_count = LAB_DEVICES;
@@ -155,6 +156,8 @@ inventory_fill(void)
 			fill_infiniband(device, i);
 	}
 	fill_connectx3(&lab->devices[MLX5_DEVICES]);
+	for (unsigned int i = 0; i < LAB_DEVICES; i++)
+		netdev_update_vport(&lab->devices[i]);
 }
 
 struct lab_device *
@@ -232,6 +235,7 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 					    .flags = IFF_UP | IFF_BROADCAST | IFF_MULTICAST};
 		snprintf(device->netdev.name, IFNAMSIZ, "ibp%us0",
 			 FIRST_PCI_BUS + lab_device_index(device));
+		netdev_update_vport(device);
 	}
 	if (profile == CX4LX)
 		*model = connectx4_lx;

@@ -22,15 +22,15 @@ static int
 run(int argc, char **argv)
 {
 	/* The lab as the options describe it, until it has a file. */
-	static struct lab *plan;
+	static struct lab *initial;
 	int command;
 
-	lab = plan = calloc(1, LAB_BYTES(LAB_DEVICES));
-	if (plan == NULL) {
+	lab = initial = calloc(1, LAB_BYTES(LAB_DEVICES));
+	if (initial == NULL) {
 		lab_report(NULL, "out of memory");
 		return EXIT_FAILURE;
 	}
-	inventory_fill();
+	inventory_init();
 	command = options_parse(argc, argv);
 	if (command <= 0)
 		return command == 0 ? EXIT_SUCCESS : EXIT_USAGE;

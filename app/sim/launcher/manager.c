@@ -28,7 +28,7 @@
 #define LID_FILE "guid2lid"
 
 static struct {
-	bool wanted;
+	bool enabled;
 	pid_t pid;
 	char *options; /* an argz vector */
 	size_t options_length;
@@ -38,7 +38,7 @@ static struct {
 	bool awaits_sweep;
 	bool sweeping;
 	char partition_fault[256]; /* the first that the last sweep found */
-} manager = {.wanted = true};
+} manager = {.enabled = true};
 
 static struct lab_device *
 manager_device(void)
@@ -61,7 +61,8 @@ manager_add_options(const char *words)
 {
 	if (argz_add_sep(&manager.options, &manager.options_length, words, ' ') != 0 ||
 	    argz_count(manager.options, manager.options_length) > MAX_ARGUMENTS)
-		return REFUSE(NULL, EINVAL, "OpenSM can have %d words of options", MAX_ARGUMENTS);
+		return LAB_ERROR(NULL, EINVAL, "OpenSM can have %d words of options",
+				 MAX_ARGUMENTS);
 	return 0;
 }
 
@@ -102,7 +103,7 @@ write_lids(void)
 		return -errno;
 	for (unsigned int i = 0; i <= LAB_DEVICES; i++) {
 		const struct node *node = node_of(i < LAB_DEVICES ? &lab->devices[i] : NULL);
-		const struct lab_port *port = node->home->shared;
+		const struct lab_port *port = node->end_port->shared;
 		unsigned int lid = manager.next_lids[i];
 
 		if (node->device != NULL && !node->device->model.infiniband)
@@ -119,7 +120,7 @@ write_lids(void)
 }
 
 static __attribute__((noreturn)) void
-become_opensm(void)
+exec_opensm(void)
 {
 	char guid[32], *search;
 	/* The log is verbose and flushed at each line. Nothing is taken from /etc/opensm. */
@@ -164,11 +165,11 @@ start(void)
 	manager.awaits_sweep = true;
 	manager.pid = manager.log == NULL || write_lids() < 0 ? -1 : fork();
 	if (manager.pid == 0)
-		become_opensm();
+		exec_opensm();
 	if (manager.pid < 0) {
 		lab_report(NULL, "cannot start OpenSM in %s: %m", path_of(""));
 		manager.pid = 0;
-		manager.wanted = false;
+		manager.enabled = false;
 	}
 }
 
@@ -185,7 +186,7 @@ void
 manager_update(void)
 {
 	/* On a device that is gone, OpenSM would fill its log with failed reads. */
-	bool runs = manager.wanted && lab_device_present(manager_device());
+	bool runs = manager.enabled && lab_device_present(manager_device());
 
 	if (runs && manager.pid == 0)
 		start();
@@ -194,9 +195,9 @@ manager_update(void)
 }
 
 void
-manager_want(bool wanted)
+manager_enable(bool enabled)
 {
-	manager.wanted = wanted;
+	manager.enabled = enabled;
 }
 
 bool
@@ -251,11 +252,12 @@ manager_prepare(void)
 {
 	const struct lab_device *device = manager_device();
 
-	if (manager.wanted &&
+	if (manager.enabled &&
 	    (device->vfio || (device->hidden & HIDE_UMAD) || device->model.no_smi ||
 	     lab_has_planes(device) || device->model.grh_required))
-		return REFUSE(device, EINVAL,
-			      "OpenSM needs this device as it is: choose another, or add --no-sm");
+		return LAB_ERROR(
+			device, EINVAL,
+			"OpenSM needs this device as it is: choose another, or add --no-sm");
 	mkdir(path_of(""), 0700);
 	return manager.partitions == NULL ? 0 : manager_set_partitions(manager.partitions, stderr);
 }
@@ -275,7 +277,7 @@ all_links_are_active(void)
 }
 
 static void
-explain_end(int status, FILE *errors)
+report_exit(int status, FILE *errors)
 {
 	char text[512] = "";
 	int fd = open(path_of(OUTPUT_FILE), O_RDONLY | O_CLOEXEC);
@@ -291,14 +293,14 @@ explain_end(int status, FILE *errors)
 }
 
 int
-manager_check(bool last_chance, FILE *errors)
+manager_check(bool timed_out, FILE *errors)
 {
 	int status;
 
 	if (manager.pid != 0 && waitpid(manager.pid, &status, WNOHANG) == manager.pid) {
 		manager.pid = 0;
-		manager.wanted = false;
-		explain_end(status, errors);
+		manager.enabled = false;
+		report_exit(status, errors);
 		return -ECHILD;
 	}
 	if (manager.pid == 0) {
@@ -319,10 +321,10 @@ manager_check(bool last_chance, FILE *errors)
 			manager.partition_fault);
 		return -EINVAL;
 	}
-	if (!last_chance)
+	if (!timed_out)
 		return -EINPROGRESS;
 	fprintf(errors,
 		"ibex-sim: OpenSM did not bring the subnet up in %d s: check --sm-options and ctl drop-mads; inside a run, read $%s/opensm/%s\n",
-		MANAGER_PATIENCE_S, LAB_VARIABLE, LOG_FILE);
+		MANAGER_TIMEOUT_S, LAB_VARIABLE, LOG_FILE);
 	return -ETIMEDOUT;
 }

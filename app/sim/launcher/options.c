@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "fabric/subnet.h"
+#include "kernel/sysfs/sysfs.h"
 #include "launcher/launcher.h"
 
 const char options_help[] =
@@ -124,7 +125,7 @@ unload_module(const char *name)
 	lab->options.unloaded[module] = true;
 	/* OpenSM needs both. */
 	if (module == MODULE_IB_UMAD || module == MODULE_MLX5_IB)
-		manager_want(false);
+		manager_enable(false);
 	return 0;
 }
 
@@ -135,8 +136,8 @@ apply_to_device(char *setting, int (*apply)(struct lab_device *, const char *, F
 	struct lab_device *device;
 
 	if (value == NULL)
-		return REFUSE(NULL, EINVAL, "'%s' names no device: write mlx5_0=%s", setting,
-			      setting);
+		return LAB_ERROR(NULL, EINVAL, "'%s' names no device: write mlx5_0=%s", setting,
+				 setting);
 	*value = '\0';
 	device = inventory_find(setting, stderr);
 	*value = '=';
@@ -150,7 +151,7 @@ apply_option(int option, char *value)
 
 	switch (option) {
 	case OPTION_NO_SM:
-		manager_want(false);
+		manager_enable(false);
 		return 0;
 	case OPTION_SM_OPTIONS:
 		return manager_add_options(value);
@@ -191,7 +192,7 @@ apply_option(int option, char *value)
 		lab->options.no_cap_net_admin = true;
 		return 0;
 	default:
-		return REFUSE(NULL, EINVAL, "ibex-sim --help lists the options");
+		return LAB_ERROR(NULL, EINVAL, "ibex-sim --help lists the options");
 	}
 }
 
@@ -210,6 +211,7 @@ options_parse(int argc, char **argv)
 			return -EINVAL;
 	}
 	if (optind == argc)
-		return REFUSE(NULL, EINVAL, "no command to run: try ibex-sim run -- ibv_devinfo");
+		return LAB_ERROR(NULL, EINVAL,
+				 "no command to run: try ibex-sim run -- ibv_devinfo");
 	return optind;
 }

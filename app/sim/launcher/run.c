@@ -28,7 +28,7 @@
 
 #define SIGNALLED_STATUS 128
 
-struct keeper {
+struct supervisor {
 	char **command;
 	pid_t launcher_group;
 	pid_t daemon;
@@ -96,56 +96,56 @@ end_descendants(void)
 
 /* Returns a descriptor that becomes readable when the lab is ready. */
 static int
-start_daemon(struct keeper *keeper)
+start_daemon(struct supervisor *supervisor)
 {
 	int listener = daemon_listen();
 	int ready[2];
 
 	if (listener < 0 || pipe2(ready, O_CLOEXEC) < 0)
-		return REFUSE(NULL, EIO, "cannot open the lab's socket: %m");
-	keeper->daemon = fork();
-	if (keeper->daemon == 0) {
+		return LAB_ERROR(NULL, EIO, "cannot open the lab's socket: %m");
+	supervisor->daemon = fork();
+	if (supervisor->daemon == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		_exit(daemon_serve(listener, ready[1]));
 	}
 	close(listener);
 	close(ready[1]);
-	return keeper->daemon < 0 ? REFUSE(NULL, EAGAIN, "cannot fork: %m") : ready[0];
+	return supervisor->daemon < 0 ? LAB_ERROR(NULL, EAGAIN, "cannot fork: %m") : ready[0];
 }
 
 static int
-start_command(struct keeper *keeper, int ready_fd)
+start_command(struct supervisor *supervisor, int ready_fd)
 {
 	char byte;
 
 	if (read(ready_fd, &byte, 1) != 1)
 		return -EIO;
-	keeper->child = fork();
-	if (keeper->child == 0) {
+	supervisor->child = fork();
+	if (supervisor->child == 0) {
 		/* Back to where the terminal's input and signals go. */
-		setpgid(0, keeper->launcher_group);
-		run_execute(keeper->command);
+		setpgid(0, supervisor->launcher_group);
+		run_execute(supervisor->command);
 	}
-	return keeper->child < 0 ? REFUSE(NULL, EAGAIN, "cannot fork: %m") : 0;
+	return supervisor->child < 0 ? LAB_ERROR(NULL, EAGAIN, "cannot fork: %m") : 0;
 }
 
 /* Returns the run's exit status once it is over, else -1. */
 static int
-handle_signal(const struct keeper *keeper, int number)
+handle_signal(const struct supervisor *supervisor, int number)
 {
 	int status;
 	pid_t pid;
 
 	if (number != SIGCHLD) {
-		if (keeper->child == 0)
+		if (supervisor->child == 0)
 			return SIGNALLED_STATUS + number;
-		kill(keeper->child, number);
+		kill(supervisor->child, number);
 		return -1;
 	}
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		if (pid == keeper->child)
+		if (pid == supervisor->child)
 			return exit_status(status);
-		if (pid == keeper->daemon) {
+		if (pid == supervisor->daemon) {
 			lab_report(NULL, "the lab's daemon ended with status %d",
 				   exit_status(status));
 			return EXIT_LAB_FAILED;
@@ -155,7 +155,7 @@ handle_signal(const struct keeper *keeper, int number)
 }
 
 static int
-keep(struct keeper *keeper, int launcher_fd, const sigset_t *signals)
+supervise(struct supervisor *supervisor, int launcher_fd, const sigset_t *signals)
 {
 	enum {
 		LAUNCHER,
@@ -165,7 +165,7 @@ keep(struct keeper *keeper, int launcher_fd, const sigset_t *signals)
 	struct pollfd watched[] = {
 		[LAUNCHER] = {.fd = launcher_fd, .events = POLLIN},
 		[SIGNALS] = {.fd = signalfd(-1, signals, SFD_CLOEXEC), .events = POLLIN},
-		[READY] = {.fd = start_daemon(keeper), .events = POLLIN},
+		[READY] = {.fd = start_daemon(supervisor), .events = POLLIN},
 	};
 	struct signalfd_siginfo info;
 	int status = -1;
@@ -177,21 +177,21 @@ keep(struct keeper *keeper, int launcher_fd, const sigset_t *signals)
 		    watched[LAUNCHER].revents != 0)
 			return EXIT_LAB_FAILED;
 		if (watched[READY].revents != 0) {
-			if (start_command(keeper, watched[READY].fd) < 0)
+			if (start_command(supervisor, watched[READY].fd) < 0)
 				return EXIT_LAB_FAILED;
 			watched[READY].fd = -1;
 		}
 		if (watched[SIGNALS].revents != 0 &&
 		    read(watched[SIGNALS].fd, &info, sizeof(info)) == sizeof(info))
-			status = handle_signal(keeper, info.ssi_signo);
+			status = handle_signal(supervisor, info.ssi_signo);
 	}
 	return status;
 }
 
 static int
-be_keeper(char **command, int launcher_fd, const sigset_t *signals)
+run_supervisor(char **command, int launcher_fd, const sigset_t *signals)
 {
-	struct keeper keeper = {.command = command, .launcher_group = getpgrp()};
+	struct supervisor supervisor = {.command = command, .launcher_group = getpgrp()};
 	sigset_t ignored;
 	int status;
 
@@ -204,9 +204,9 @@ be_keeper(char **command, int launcher_fd, const sigset_t *signals)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	if (folder_create() < 0)
 		return EXIT_LAB_FAILED;
-	status = keep(&keeper, launcher_fd, signals);
+	status = supervise(&supervisor, launcher_fd, signals);
 	end_descendants();
-	folder_remove(lab_folder());
+	lab_remove_tree(lab_folder());
 	return status;
 }
 
@@ -215,32 +215,32 @@ run_lab(char **command)
 {
 	static const int handled[] = {SIGCHLD, SIGHUP,	SIGINT,	 SIGQUIT,
 				      SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
-	int lifeline[2], status;
+	int launcher_pipe[2], status;
 	sigset_t signals;
 	siginfo_t info;
-	pid_t keeper;
+	pid_t supervisor;
 
 	sigemptyset(&signals);
 	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
 		sigaddset(&signals, handled[i]);
 	sigprocmask(SIG_BLOCK, &signals, &original_mask);
 	signal(SIGCHLD, SIG_DFL);
-	keeper = pipe2(lifeline, O_CLOEXEC) < 0 ? -1 : fork();
-	if (keeper < 0) {
+	supervisor = pipe2(launcher_pipe, O_CLOEXEC) < 0 ? -1 : fork();
+	if (supervisor < 0) {
 		lab_report(NULL, "cannot start the lab: %m");
 		return EXIT_LAB_FAILED;
 	}
-	if (keeper == 0) {
-		close(lifeline[1]);
-		_exit(be_keeper(command, lifeline[0], &signals));
+	if (supervisor == 0) {
+		close(launcher_pipe[1]);
+		_exit(run_supervisor(command, launcher_pipe[0], &signals));
 	}
-	while (waitpid(keeper, &status, WNOHANG) != keeper) {
+	while (waitpid(supervisor, &status, WNOHANG) != supervisor) {
 		int number = sigwaitinfo(&signals, &info);
 
 		/* What the keyboard sends has reached the command already. */
 		if (number > 0 && number != SIGCHLD &&
 		    (info.si_code != SI_KERNEL || number == SIGHUP || number == SIGALRM))
-			kill(keeper, number);
+			kill(supervisor, number);
 	}
 	return exit_status(status);
 }

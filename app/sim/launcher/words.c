@@ -61,9 +61,9 @@ word_from_file(const char *path)
 {
 	FILE *file = fopen(path, "re");
 	char *text = NULL;
-	size_t room = 0;
+	size_t capacity = 0;
 
-	if (file != NULL && getdelim(&text, &room, '\0', file) < 0) {
+	if (file != NULL && getdelim(&text, &capacity, '\0', file) < 0) {
 		free(text);
 		text = ferror(file) ? NULL : strdup("");
 	}

@@ -13,11 +13,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "kernel/net/ioctl.h"
+#include "kernel/netdev.h"
+#include "kernel/uverbs/uverbs.h"
 #include "lab/channel.h"
 #include "preload/files.h"
 
@@ -201,6 +205,14 @@ attribute_open(const struct attribute_stub *stub, int flags, bool stream)
 	return result < 0 ? result : fd;
 }
 
+int
+fwctl_node_open(struct lab_device *device, int flags)
+{
+	struct file *file;
+
+	return fwctl_open(device, &file) ?: file_register(file, flags);
+}
+
 HOOK(int, close, int fd)
 {
 	struct file *file = file_find(fd);
@@ -221,11 +233,13 @@ HOOK(int, close, int fd)
 	}
 
 READ_HOOK(read, -1, (fd, buffer, size))
-READ_HOOK(__read_chk, -1, (fd, buffer, size, room), size_t room)
+READ_HOOK(__read_chk, -1, (fd, buffer, size, buffer_size), size_t buffer_size)
 READ_HOOK(pread, offset, (fd, buffer, size, offset), off_t offset)
 READ_HOOK(pread64, offset, (fd, buffer, size, offset), off_t offset)
-READ_HOOK(__pread_chk, offset, (fd, buffer, size, offset, room), off_t offset, size_t room)
-READ_HOOK(__pread64_chk, offset, (fd, buffer, size, offset, room), off_t offset, size_t room)
+READ_HOOK(__pread_chk, offset, (fd, buffer, size, offset, buffer_size), off_t offset,
+	  size_t buffer_size)
+READ_HOOK(__pread64_chk, offset, (fd, buffer, size, offset, buffer_size), off_t offset,
+	  size_t buffer_size)
 
 HOOK(ssize_t, write, int fd, const void *buffer, size_t size)
 {
@@ -251,7 +265,7 @@ HOOK(int, ioctl, int fd, unsigned long request, ...)
 	if (file != NULL && file->ops->ioctl != NULL)
 		return libc_result(file->ops->ioctl(file, request, argument));
 	if (_IOC_TYPE(request) == RDMA_IOCTL_MAGIC)
-		return libc_result(REFUSE(
+		return libc_result(LAB_ERROR(
 			NULL, ENODEV,
 			"not modelled: RDMA calls on a descriptor that was passed, copied other than by dup(), or opened outside the lab"));
 	if (netdev_ioctl(request, argument, &result))
@@ -310,6 +324,36 @@ FCNTL_HOOK(fcntl64)
 
 FSTAT_HOOK(fstat)
 FSTAT_HOOK(fstat64)
+
+/* These two make their ioctl inside the C library, past the hooks. */
+HOOK(unsigned int, if_nametoindex, const char *name)
+{
+	struct netdev_link link;
+
+	return netdev_find(name, strlen(name), 0, &link) ? (unsigned int)link.index :
+							   NEXT(if_nametoindex)(name);
+}
+
+HOOK(char *, if_indextoname, unsigned int index, char *name)
+{
+	struct netdev_link link;
+
+	return netdev_find(NULL, 0, index, &link) ? memcpy(name, link.name, IFNAMSIZ) :
+						    NEXT(if_indextoname)(index, name);
+}
+
+/* The limit that the lab holds a process to is the one that it shows. */
+#define LIMIT_HOOK(name) \
+	HOOK(int, name, int resource, struct rlimit64 *limit) \
+	{ \
+		if (resource != RLIMIT_MEMLOCK || lab_attach() < 0) \
+			return NEXT(name)(resource, limit); \
+		limit->rlim_cur = limit->rlim_max = lab->options.memlock_bytes; \
+		return 0; \
+	}
+
+LIMIT_HOOK(getrlimit)
+LIMIT_HOOK(getrlimit64)
 
 #ifdef __SANITIZE_ADDRESS__
 /* This build brings ASan into every program. Look for leaks only in those built with it. */

@@ -9,9 +9,9 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <linux/ethtool.h>
 #include <sys/types.h>
 
+#include "kernel/file.h"
 #include "kernel/sysfs/attributes.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -50,26 +50,6 @@ libc_result(long result)
 	return -1;
 }
 
-struct file;
-
-/* All but `release` may be NULL. */
-struct file_ops {
-	/* `offset` is negative for read(). */
-	ssize_t (*read)(struct file *file, void *buffer, size_t size, off_t offset);
-	ssize_t (*write)(struct file *file, const void *buffer, size_t size);
-	int (*ioctl)(struct file *file, unsigned long request, void *argument);
-	void (*release)(struct file *file);
-};
-
-struct file {
-	const struct file_ops *ops;
-	int fd;
-	unsigned int duplicates; /* further descriptors, from dup() */
-	dev_t node; /* for fstat(), if it is a character device */
-	ino_t inode;
-	pid_t owner;
-};
-
 /* Returns the descriptor. On failure it closes that, and releases the file. */
 int file_register(struct file *file, int open_flags);
 struct file *file_find(int fd);
@@ -77,27 +57,11 @@ struct file *file_find(int fd);
 /* These return a descriptor. A stream is read past the hooks, so it holds a snapshot. */
 int attribute_open(const struct attribute_stub *stub, int flags, bool stream);
 int attribute_open_to_store(int fd, const struct attribute_stub *stub, int flags);
-int uverbs_open(struct lab_device *device, int flags);
-int fwctl_open(struct lab_device *device, int flags);
+int uverbs_node_open(struct lab_device *device, int flags);
+int fwctl_node_open(struct lab_device *device, int flags);
 int umad_node_open(struct lab_device *device, int flags);
 int issm_node_open(struct lab_device *device, int flags);
 /* The umad or issm node with this number, which is that of an SMI sub-device. */
 int plane_node_open(unsigned int number, bool issm, int flags);
-
-/* netdev.c */
-/* Returns false if the request is not about a netdev of the lab. */
-bool netdev_ioctl(unsigned long request, void *argument, int *result);
-/* ethtool.c */
-int ethtool_execute(struct lab_device *device, void *command);
-/* statistics.c: fill in the names or the values, unless they are NULL, and return their count. */
-unsigned int statistics_list(const struct lab_device *device, void *names, void *values);
-
-/* link_modes.c and module.c answer some of its commands. */
-int link_modes_get(const struct lab_device *device, struct ethtool_link_settings *settings);
-struct ethtool_cmd;
-int link_modes_get_legacy(const struct lab_device *device, struct ethtool_cmd *reply);
-int link_modes_set(struct lab_device *device, const struct ethtool_link_settings *settings);
-int link_modes_name(struct ethtool_gstrings *strings);
-int module_execute(const struct lab_device *device, void *command);
 
 #endif

@@ -64,28 +64,28 @@ HOOK(int, socket, int domain, int type, int protocol)
 
 /* Returns false if the kernel is to get the message. */
 static bool
-serve(int fd, const struct iovec *parts, size_t count, ssize_t *result)
+send_to_daemon(int fd, const struct iovec *parts, size_t count, ssize_t *result)
 {
 	struct netlink_file *file = netlink_find(fd);
 	struct nlmsghdr message[MAX_REQUEST / sizeof(struct nlmsghdr)];
 	struct request request = {.data = message};
 	struct sockaddr_nl own = {0};
-	bool lab_alone;
+	bool lab_only;
 	int code;
 
 	if (file == NULL)
 		return false;
-	lab_alone = file->type != REQUEST_RTNETLINK;
+	lab_only = file->type != REQUEST_RTNETLINK;
 	*result = -EMSGSIZE;
 	for (size_t i = 0; i < count; request.length += parts[i++].iov_len) {
 		if (parts[i].iov_len > sizeof(message) - request.length)
-			return lab_alone;
+			return lab_only;
 		memcpy((char *)message + request.length, parts[i].iov_base, parts[i].iov_len);
 	}
 	if (request.length < sizeof(*message))
-		return lab_alone;
-	if (!lab_alone && message->nlmsg_type != RTM_GETLINK &&
-	    message->nlmsg_type != RTM_SETLINK && message->nlmsg_type != RTM_NEWLINK)
+		return lab_only;
+	if (!lab_only && message->nlmsg_type != RTM_GETLINK && message->nlmsg_type != RTM_SETLINK &&
+	    message->nlmsg_type != RTM_NEWLINK)
 		return false;
 	getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof(own)});
 	message->nlmsg_pid = own.nl_pid;
@@ -98,14 +98,14 @@ serve(int fd, const struct iovec *parts, size_t count, ssize_t *result)
 	if (code >= 0)
 		file->end += request.reply_length;
 	*result = code < 0 ? code : (ssize_t)request.length;
-	return code == 0 || lab_alone;
+	return code == 0 || lab_only;
 }
 
 HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
 {
 	ssize_t result;
 
-	if (message != NULL && serve(fd, message->msg_iov, message->msg_iovlen, &result))
+	if (message != NULL && send_to_daemon(fd, message->msg_iov, message->msg_iovlen, &result))
 		return libc_result(result);
 	return NEXT(sendmsg)(fd, message, flags);
 }
@@ -115,7 +115,7 @@ HOOK(ssize_t, sendto, int fd, const void *data, size_t size, int flags, const vo
 {
 	ssize_t result;
 
-	if (serve(fd, &(struct iovec){(void *)data, size}, 1, &result))
+	if (send_to_daemon(fd, &(struct iovec){(void *)data, size}, 1, &result))
 		return libc_result(result);
 	return NEXT(sendto)(fd, data, size, flags, to, to_size);
 }

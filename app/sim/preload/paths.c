@@ -51,7 +51,7 @@ belongs_to_lab(const char *path)
 	const char *netdev = after(path, NET_CLASS);
 
 	if (netdev != NULL)
-		return lab_find_link(netdev, strcspn(netdev, "/"), 0, &(struct lab_link){0});
+		return netdev_find(netdev, strcspn(netdev, "/"), 0, &(struct netdev_link){0});
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (after(path, prefixes[i]) != NULL)
 			return true;
@@ -95,16 +95,16 @@ read_stub(int fd, struct attribute_stub *stub)
 
 /* Returns what stands for the stub or node that `fd` was opened on, or `fd` if it is neither. */
 static int
-bring_to_life(int fd, const char *inside, int flags, bool stream)
+open_special_file(int fd, const char *inside, int flags, bool stream)
 {
 	static const struct {
 		const char *prefix;
 		int (*open)(struct lab_device *device, int flags);
 	} nodes[] = {
-		{"/dev/infiniband/uverbs", uverbs_open},
+		{"/dev/infiniband/uverbs", uverbs_node_open},
 		{"/dev/infiniband/umad", umad_node_open},
 		{"/dev/infiniband/issm", issm_node_open},
-		{"/dev/fwctl/fwctl", fwctl_open},
+		{"/dev/fwctl/fwctl", fwctl_node_open},
 	};
 	struct attribute_stub stub;
 
@@ -137,8 +137,8 @@ open_to_store(int fd, const char *path, int flags, bool stream)
 		return -errno;
 	if (stream || !read_stub(fd, &stub) || stub.attribute < ATTRIBUTE_FIRST_WRITABLE) {
 		close(fd);
-		return REFUSE(NULL, EACCES, "not modelled: writing to %s%s", path,
-			      stream ? " with stdio" : "");
+		return LAB_ERROR(NULL, EACCES, "not modelled: writing to %s%s", path,
+				 stream ? " with stdio" : "");
 	}
 	if (!lab->options.no_cap_net_admin)
 		return attribute_open_to_store(fd, &stub, flags);
@@ -195,7 +195,7 @@ open_path(int folder_fd, const char *path, int flags, mode_t mode, bool stream)
 	/* A relative path may start inside the lab. */
 	if ((actual == path && path[0] == '/') || (flags & (O_DIRECTORY | O_PATH)))
 		return fd;
-	return bring_to_life(fd, inside, flags, stream);
+	return open_special_file(fd, inside, flags, stream);
 }
 
 static FILE *
@@ -251,8 +251,8 @@ PATH_HOOK(int, fstatat64, (at, path, status, flags), int at, const char *path, v
 PATH_HOOK(int, statx, (at, path, flags, mask, status), int at, const char *path, int flags,
 	  unsigned int mask, void *status)
 PATH_HOOK(ssize_t, readlink, (path, text, size), const char *path, char *text, size_t size)
-PATH_HOOK(ssize_t, __readlink_chk, (path, text, size, room), const char *path, char *text,
-	  size_t size, size_t room)
+PATH_HOOK(ssize_t, __readlink_chk, (path, text, size, buffer_size), const char *path, char *text,
+	  size_t size, size_t buffer_size)
 PATH_HOOK(ssize_t, readlinkat, (at, path, text, size), int at, const char *path, char *text,
 	  size_t size)
 PATH_HOOK(ssize_t, getxattr, (path, name, value, size), const char *path, const char *name,
@@ -272,10 +272,10 @@ HOOK(char *, realpath, const char *path, char *resolved)
 	return resolved == NULL ? strdup(result) : memcpy(resolved, result, strlen(result) + 1);
 }
 
-HOOK(char *, __realpath_chk, const char *path, char *resolved, size_t room)
+HOOK(char *, __realpath_chk, const char *path, char *resolved, size_t buffer_size)
 {
-	return room < PATH_MAX ? NEXT(__realpath_chk)(path, resolved, room) :
-				 hook_realpath(path, resolved);
+	return buffer_size < PATH_MAX ? NEXT(__realpath_chk)(path, resolved, buffer_size) :
+					hook_realpath(path, resolved);
 }
 
 /* glob() reads folders past the hooks, unless it is handed the functions to use. */

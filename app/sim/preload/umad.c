@@ -35,7 +35,7 @@ struct umad {
 
 /* A thread that is cancelled must not leave half a call, or the lock, behind. */
 static int
-enter(struct umad *umad)
+lock_umad(struct umad *umad)
 {
 	int cancel_state;
 
@@ -45,7 +45,7 @@ enter(struct umad *umad)
 }
 
 static void
-leave(struct umad *umad, int cancel_state)
+unlock_umad(struct umad *umad, int cancel_state)
 {
 	pthread_mutex_unlock(&umad->lock);
 	pthread_setcancelstate(cancel_state, NULL);
@@ -54,17 +54,17 @@ leave(struct umad *umad, int cancel_state)
 static int
 call(struct umad *umad, enum request_type type, const void *data, size_t length)
 {
-	int cancel_state = enter(umad);
+	int cancel_state = lock_umad(umad);
 	int result = channel_call(umad->channel,
 				  &(struct request){.type = type, .data = data, .length = length});
 
-	leave(umad, cancel_state);
+	unlock_umad(umad, cancel_state);
 	return result;
 }
 
 /* A MAD that does not fit stays queued. Of one with several segments, the first is copied. */
 static ssize_t
-take(const struct umad *umad, void *buffer, size_t size)
+read_queued_mad(const struct umad *umad, void *buffer, size_t size)
 {
 	const size_t first = sizeof(struct ib_user_mad_hdr) + MAD_BYTES;
 	int fd = umad->file.fd;
@@ -97,9 +97,9 @@ umad_read(struct file *file, void *buffer, size_t size, off_t offset)
 		result = recv(fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
 		if (result <= 0)
 			return result == 0 ? -EIO : -errno;
-		cancel_state = enter(umad);
-		result = take(umad, buffer, size);
-		leave(umad, cancel_state);
+		cancel_state = lock_umad(umad);
+		result = read_queued_mad(umad, buffer, size);
+		unlock_umad(umad, cancel_state);
 	} while (result == -EAGAIN);
 	return result;
 }
@@ -113,8 +113,8 @@ umad_write(struct file *file, const void *buffer, size_t size)
 	if (result == 0)
 		result = call(umad, REQUEST_WRITE_MAD, buffer, size);
 	if (result == -EMSGSIZE && size > CHANNEL_MAX_DATA)
-		return REFUSE(umad->device, ENOMEM, "not modelled: a MAD of more than %d bytes",
-			      CHANNEL_MAX_DATA);
+		return LAB_ERROR(umad->device, ENOMEM, "not modelled: a MAD of more than %d bytes",
+				 CHANNEL_MAX_DATA);
 	return result < 0 ? result : (ssize_t)size;
 }
 
@@ -137,7 +137,7 @@ register_agent(struct umad *umad, const struct agent_request *request, uint32_t 
 }
 
 static int
-register_first_form(struct umad *umad, struct ib_user_mad_reg_req *given)
+register_agent_v1(struct umad *umad, struct ib_user_mad_reg_req *given)
 {
 	struct agent_request request = {
 		.qpn = given->qpn,
@@ -148,14 +148,15 @@ register_first_form(struct umad *umad, struct ib_user_mad_reg_req *given)
 	};
 
 	if (!umad->has_pkey_index)
-		return REFUSE(umad->device, EINVAL,
-			      "not modelled: umad headers without a P_Key index; enable it first");
+		return LAB_ERROR(
+			umad->device, EINVAL,
+			"not modelled: umad headers without a P_Key index; enable it first");
 	memcpy(request.methods, given->method_mask, sizeof(request.methods));
 	return register_agent(umad, &request, &given->id);
 }
 
 static int
-register_second_form(struct umad *umad, struct ib_user_mad_reg_req2 *given)
+register_agent_v2(struct umad *umad, struct ib_user_mad_reg_req2 *given)
 {
 	struct agent_request request = {
 		.methods = {given->method_mask[0], given->method_mask[1]},
@@ -184,9 +185,9 @@ umad_ioctl(struct file *file, unsigned long request, void *argument)
 		umad->has_pkey_index = true;
 		return umad->used ? -EINVAL : 0;
 	case IB_USER_MAD_REGISTER_AGENT:
-		return register_first_form(umad, argument);
+		return register_agent_v1(umad, argument);
 	case IB_USER_MAD_REGISTER_AGENT2:
-		return register_second_form(umad, argument);
+		return register_agent_v2(umad, argument);
 	case IB_USER_MAD_UNREGISTER_AGENT:
 		return call(umad, REQUEST_UNREGISTER_AGENT, argument, sizeof(uint32_t));
 	default:
@@ -199,12 +200,12 @@ static void
 umad_release(struct file *file)
 {
 	struct umad *umad = (struct umad *)file;
-	int cancel_state = enter(umad);
+	int cancel_state = lock_umad(umad);
 
 	shutdown(umad->channel, SHUT_WR);
 	TEMP_FAILURE_RETRY(recv(umad->channel, NULL, 0, 0));
 	close(umad->channel);
-	leave(umad, cancel_state);
+	unlock_umad(umad, cancel_state);
 	free(umad);
 }
 
@@ -281,6 +282,6 @@ plane_node_open(unsigned int number, bool issm, int flags)
 	struct lab_device *device = &lab->devices[(number - FIRST_PLANE_NODE) / PLANES];
 
 	if (number != lab_plane_node(device, 1))
-		return REFUSE(device, ENXIO, "not modelled: MADs on any plane but the first");
+		return LAB_ERROR(device, ENXIO, "not modelled: MADs on any plane but the first");
 	return issm ? issm_node_open(device, flags) : open_umad(device, number, flags);
 }

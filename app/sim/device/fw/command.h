@@ -26,7 +26,7 @@ struct command {
 };
 
 static inline uint32_t
-get(const struct command *command, struct field field)
+command_get(const struct command *command, struct field field)
 {
 	uint32_t value = 0;
 
@@ -37,7 +37,7 @@ get(const struct command *command, struct field field)
 }
 
 static inline void
-set(struct command *command, struct field field, uint64_t value)
+command_set(struct command *command, struct field field, uint64_t value)
 {
 	if (field.offset + field.width > command->out_bytes * 8) {
 		command->out_too_short = true;
@@ -49,11 +49,11 @@ set(struct command *command, struct field field, uint64_t value)
 
 typedef enum status firmware_fn(struct command *command);
 
-/* devx.c */
+/* command.c */
 /* Execute a command that needs no object. */
 enum status firmware_execute(struct command *command);
-/* Write the status, and explain one that is not OK. Returns 0 or -EREMOTEIO. */
-int firmware_finish(struct command *command, enum status status);
+/* Write the status to the output, and report a failure on stderr. Returns true on success. */
+bool firmware_finish(struct command *command, enum status status);
 
 /* registers.c */
 firmware_fn access_register, query_vnic_env;
@@ -63,7 +63,8 @@ void set_counter_capabilities(struct command *command);
 firmware_fn query_diagnostic_params, set_diagnostic_params, query_diagnostic_counters;
 void set_diagnostic_capabilities(struct command *command, unsigned int type);
 
-/* queue_context.c: -EINVAL unless the handle is that of the queue that the command names. */
-int query_queue_context(const struct context *context, uint64_t handle, struct command *command);
+/* queue_context.c: answer QUERY_RMP if `srq` is set, and QUERY_RQ otherwise. */
+enum status query_queue_context(struct command *command, const struct queue *ring,
+				const struct srq *srq);
 
 #endif

@@ -39,12 +39,13 @@ set_diagnostic_capabilities(struct command *command, unsigned int type)
 	if (command->device->model.min_inline > 0)
 		return;
 	if (type == MLX5_CAP_GENERAL) {
-		set(command, GENERAL_CAP(debug), 1);
-		set(command, GENERAL_CAP(num_of_diagnostic_counters), ARRAY_SIZE(offered));
+		command_set(command, GENERAL_CAP(debug), 1);
+		command_set(command, GENERAL_CAP(num_of_diagnostic_counters), ARRAY_SIZE(offered));
 	} else if (type == MLX5_CAP_DEBUG) {
-		set(command, DEBUG_CAP(single), 1);
+		command_set(command, DEBUG_CAP(single), 1);
 		for (size_t i = 0; i < ARRAY_SIZE(offered); i++)
-			set(command, DEBUG_CAP(diagnostic_counters[i].counter_id), offered[i].id);
+			command_set(command, DEBUG_CAP(diagnostic_counters[i].counter_id),
+				    offered[i].id);
 	}
 }
 
@@ -53,11 +54,11 @@ query_diagnostic_params(struct command *command)
 {
 	const struct lab_diagnostics *diagnostics = &command->device->diagnostics;
 
-	set(command, OUT_PARAMS(num_of_counters), diagnostics->count);
-	set(command, OUT_PARAMS(on_demand), diagnostics->on_demand);
-	set(command, OUT_PARAMS(enable), diagnostics->enabled);
+	command_set(command, OUT_PARAMS(num_of_counters), diagnostics->count);
+	command_set(command, OUT_PARAMS(on_demand), diagnostics->on_demand);
+	command_set(command, OUT_PARAMS(enable), diagnostics->enabled);
 	for (unsigned int i = 0; i < diagnostics->count; i++)
-		set(command, OUT_PARAMS(counters[i].counter_id), diagnostics->ids[i]);
+		command_set(command, OUT_PARAMS(counters[i].counter_id), diagnostics->ids[i]);
 	return MLX5_CMD_STAT_OK;
 }
 
@@ -65,15 +66,15 @@ enum status
 set_diagnostic_params(struct command *command)
 {
 	struct lab_diagnostics wanted = {
-		.enabled = get(command, IN_PARAMS(enable)),
-		.on_demand = get(command, IN_PARAMS(on_demand)),
-		.count = get(command, IN_PARAMS(num_of_counters)),
+		.enabled = command_get(command, IN_PARAMS(enable)),
+		.on_demand = command_get(command, IN_PARAMS(on_demand)),
+		.count = command_get(command, IN_PARAMS(num_of_counters)),
 	};
 
 	if (wanted.count > ARRAY_SIZE(offered))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	for (unsigned int i = 0; i < wanted.count; i++) {
-		wanted.ids[i] = get(command, IN_PARAMS(counters[i].counter_id));
+		wanted.ids[i] = command_get(command, IN_PARAMS(counters[i].counter_id));
 		if (counter_of(wanted.ids[i]) == COUNTERS)
 			return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	}
@@ -93,8 +94,8 @@ query_diagnostic_counters(struct command *command)
 	for (unsigned int i = 0; i < device->diagnostics.count; i++) {
 		const uint16_t id = device->diagnostics.ids[i];
 
-		set(command, OUT_SAMPLE(i, counter_id), id);
-		set(command, OUT_SAMPLE(i, value), device->port.counters[counter_of(id)]);
+		command_set(command, OUT_SAMPLE(i, counter_id), id);
+		command_set(command, OUT_SAMPLE(i, value), device->port.counters[counter_of(id)]);
 	}
 	return MLX5_CMD_STAT_OK;
 }

@@ -14,38 +14,29 @@
 #define ADAPTER_PAGE_BYTES (1 << MLX5_ADAPTER_PAGE_SHIFT)
 #define PAGE_OFFSET_UNIT (ADAPTER_PAGE_BYTES / 64)
 
-int
-query_queue_context(const struct context *context, uint64_t handle, struct command *command)
+enum status
+query_queue_context(struct command *command, const struct queue *ring, const struct srq *srq)
 {
 	static const uint8_t states[] = {
 		[QUEUE_RESET] = MLX5_RQC_STATE_RST,
 		[QUEUE_READY] = MLX5_RQC_STATE_RDY,
 		[QUEUE_ERROR] = MLX5_RQC_STATE_ERR,
 	};
-	const bool shared = get(command, IN_OPCODE) == MLX5_CMD_OP_QUERY_RMP;
-	const void *object = object_find(context, shared ? OBJECT_srq : OBJECT_wq, handle);
-	const struct srq *srq = object;
-	const struct wq *wq = object;
-	const struct queue *ring;
+	const bool shared = srq != NULL;
 
-	if (object == NULL)
-		return -EINVAL;
-	ring = shared ? &srq->ring : &wq->rq;
-	if (get(command, shared ? IFC_FIELD(query_rmp_in, rmpn) : IFC_FIELD(query_rq_in, rqn)) !=
-	    ring->number)
-		return -EINVAL;
-	set(command, CONTEXT(state), shared ? MLX5_RMPC_STATE_RDY : states[ring->state]);
-	set(command, CONTEXT(wq.wq_type), shared ? MLX5_WQ_TYPE_LINKED_LIST : MLX5_WQ_TYPE_CYCLIC);
-	set(command, CONTEXT(wq.wq_signature), ring->has_signatures);
+	command_set(command, CONTEXT(state), shared ? MLX5_RMPC_STATE_RDY : states[ring->state]);
+	command_set(command, CONTEXT(wq.wq_type),
+		    shared ? MLX5_WQ_TYPE_LINKED_LIST : MLX5_WQ_TYPE_CYCLIC);
+	command_set(command, CONTEXT(wq.wq_signature), ring->has_signatures);
 	/* Pages have the smallest size, whose logarithm counts as 0. DMA addresses are virtual. */
-	set(command, CONTEXT(wq.page_offset),
-	    (uintptr_t)ring->ring % ADAPTER_PAGE_BYTES / PAGE_OFFSET_UNIT);
-	set(command, CONTEXT(wq.lwm), shared ? srq->limit : 0);
-	set(command, CONTEXT(wq.pd), ring->pd->number);
-	set(command, CONTEXT(wq.dbr_addr), (uintptr_t)ring->doorbell);
-	set(command, CONTEXT(wq.log_wq_stride), __builtin_ctz(ring->entry_bytes));
-	set(command, CONTEXT(wq.log_wq_sz), __builtin_ctz(ring->entries));
+	command_set(command, CONTEXT(wq.page_offset),
+		    (uintptr_t)ring->ring % ADAPTER_PAGE_BYTES / PAGE_OFFSET_UNIT);
+	command_set(command, CONTEXT(wq.lwm), shared ? srq->limit : 0);
+	command_set(command, CONTEXT(wq.pd), ring->pd->number);
+	command_set(command, CONTEXT(wq.dbr_addr), (uintptr_t)ring->dbrec);
+	command_set(command, CONTEXT(wq.log_wq_stride), __builtin_ctz(ring->entry_bytes));
+	command_set(command, CONTEXT(wq.log_wq_sz), __builtin_ctz(ring->entries));
 	command->out_too_short |=
 		command->out_bytes < (shared ? IFC_BYTES(query_rmp_out) : IFC_BYTES(query_rq_out));
-	return firmware_finish(command, MLX5_CMD_STAT_OK);
+	return MLX5_CMD_STAT_OK;
 }

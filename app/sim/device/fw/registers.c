@@ -11,17 +11,17 @@
 
 #define PRIORITIES 8
 
-struct cell {
+struct counter_field {
 	struct field field;
 	enum counter counter;
 };
 
 /* clang-format off */
-#define CELL(layout, path, counter) {OUT(layout, path), COUNTER_##counter}
-#define CELLS(list) list, ARRAY_SIZE(list)
+#define COUNTER_FIELD(layout, path, counter) {OUT(layout, path), COUNTER_##counter}
+#define FIELDS(list) list, ARRAY_SIZE(list)
 
 #define VNIC_ENV(name, counter) {IFC_FIELD(query_vnic_env_out, vport_env.name), COUNTER_##counter}
-static const struct cell vnic_env[] = {
+static const struct counter_field vnic_env[] = {
 	VNIC_ENV(nic_receive_steering_discard, rx_steer_missed_packets),
 	VNIC_ENV(receive_discard_vport_down, rx_vport_down_discards),
 	VNIC_ENV(transmit_discard_vport_down, tx_vport_down_discards),
@@ -29,8 +29,8 @@ static const struct cell vnic_env[] = {
 	VNIC_ENV(eth_wqe_too_small, rx_oversize_pkts_buffer),
 };
 
-#define IEEE_802_3(name, counter) CELL(ppcnt_reg, eth_802_3_cntrs_grp_data_layout.name, counter)
-static const struct cell ieee_802_3[] = {
+#define IEEE_802_3(name, counter) COUNTER_FIELD(ppcnt_reg, eth_802_3_cntrs_grp_data_layout.name, counter)
+static const struct counter_field ieee_802_3[] = {
 	IEEE_802_3(a_frames_transmitted_ok, tx_packets_phy),
 	IEEE_802_3(a_frames_received_ok, rx_packets_phy),
 	IEEE_802_3(a_frame_check_sequence_errors, rx_crc_errors_phy),
@@ -51,15 +51,15 @@ static const struct cell ieee_802_3[] = {
 	IEEE_802_3(a_pause_mac_ctrl_frames_transmitted, tx_pause_ctrl_phy),
 };
 
-#define RFC_2863(name, counter) CELL(ppcnt_reg, eth_2863_cntrs_grp_data_layout.name, counter)
-static const struct cell rfc_2863[] = {
+#define RFC_2863(name, counter) COUNTER_FIELD(ppcnt_reg, eth_2863_cntrs_grp_data_layout.name, counter)
+static const struct counter_field rfc_2863[] = {
 	RFC_2863(if_in_discards, rx_discards_phy),
 	RFC_2863(if_out_discards, tx_discards_phy),
 	RFC_2863(if_out_errors, tx_errors_phy),
 };
 
-#define RFC_2819(name, counter) CELL(ppcnt_reg, eth_2819_cntrs_grp_data_layout.name, counter)
-static const struct cell rfc_2819[] = {
+#define RFC_2819(name, counter) COUNTER_FIELD(ppcnt_reg, eth_2819_cntrs_grp_data_layout.name, counter)
+static const struct counter_field rfc_2819[] = {
 	RFC_2819(ether_stats_undersize_pkts, rx_undersize_pkts_phy),
 	RFC_2819(ether_stats_fragments, rx_fragments_phy),
 	RFC_2819(ether_stats_jabbers, rx_jabbers_phy),
@@ -75,13 +75,13 @@ static const struct cell rfc_2819[] = {
 	RFC_2819(ether_stats_pkts8192to10239octets, rx_8192_to_10239_bytes_phy),
 };
 
-#define EXTENDED(name, counter) CELL(ppcnt_reg, eth_extended_cntrs_grp_data_layout.name, counter)
-static const struct cell extended[] = {
+#define EXTENDED(name, counter) COUNTER_FIELD(ppcnt_reg, eth_extended_cntrs_grp_data_layout.name, counter)
+static const struct counter_field extended[] = {
 	EXTENDED(rx_buffer_almost_full, rx_buffer_passed_thres_phy),
 };
 
-#define PER_PRIORITY(name, counter) CELL(ppcnt_reg, eth_per_prio_grp_data_layout.name, counter)
-static const struct cell per_priority[] = {
+#define PER_PRIORITY(name, counter) COUNTER_FIELD(ppcnt_reg, eth_per_prio_grp_data_layout.name, counter)
+static const struct counter_field per_priority[] = {
 	PER_PRIORITY(rx_octets, rx_prio0_bytes),
 	PER_PRIORITY(rx_frames, rx_prio0_packets),
 	PER_PRIORITY(tx_octets, tx_prio0_bytes),
@@ -94,13 +94,13 @@ static const struct cell per_priority[] = {
 	PER_PRIORITY(rx_discards, rx_prio0_discards),
 };
 
-#define TRAFFIC_CLASS(name, counter) CELL(ppcnt_reg, eth_per_tc_prio_grp_data_layout.name, counter)
-static const struct cell traffic_class[] = {
+#define TRAFFIC_CLASS(name, counter) COUNTER_FIELD(ppcnt_reg, eth_per_tc_prio_grp_data_layout.name, counter)
+static const struct counter_field traffic_class[] = {
 	TRAFFIC_CLASS(no_buffer_discard_uc, rx_prio0_buf_discard),
 };
 
-#define PHYSICAL(name, counter) CELL(ppcnt_reg, phys_layer_cntrs.name, counter)
-static const struct cell physical[] = {
+#define PHYSICAL(name, counter) COUNTER_FIELD(ppcnt_reg, phys_layer_cntrs.name, counter)
+static const struct counter_field physical[] = {
 	PHYSICAL(fc_fec_corrected_blocks_lane0, fc_fec_corrected_blocks_lane0),
 	PHYSICAL(fc_fec_corrected_blocks_lane1, fc_fec_corrected_blocks_lane1),
 	PHYSICAL(fc_fec_corrected_blocks_lane2, fc_fec_corrected_blocks_lane2),
@@ -114,14 +114,14 @@ static const struct cell physical[] = {
 	PHYSICAL(link_down_events, link_down_events_phy),
 };
 
-#define CONGESTION(name, counter) CELL(ppcnt_reg, eth_per_tc_congest_prio_grp_data_layout.name, counter)
-static const struct cell congestion[] = {
+#define CONGESTION(name, counter) COUNTER_FIELD(ppcnt_reg, eth_per_tc_congest_prio_grp_data_layout.name, counter)
+static const struct counter_field congestion[] = {
 	CONGESTION(wred_discard, rx_prio0_cong_discard),
 	CONGESTION(ecn_marked_tc, rx_prio0_marked),
 };
 
-#define STATISTICAL(name, counter) CELL(ppcnt_reg, phys_layer_statistical_cntrs.name, counter)
-static const struct cell statistical[] = {
+#define STATISTICAL(name, counter) COUNTER_FIELD(ppcnt_reg, phys_layer_statistical_cntrs.name, counter)
+static const struct counter_field statistical[] = {
 	STATISTICAL(phy_received_bits, phy_received_bits),
 	STATISTICAL(phy_symbol_errors, rx_pcs_symbol_err_phy),
 	STATISTICAL(phy_corrected_bits, rx_corrected_bits_phy),
@@ -131,8 +131,8 @@ static const struct cell statistical[] = {
 	STATISTICAL(phy_corrected_bits_lane3, rx_err_lane_3_phy),
 };
 
-#define PCIE(name, counter) CELL(mpcnt_reg, pcie_perf_cntrs_grp_data_layout.name, counter)
-static const struct cell pcie[] = {
+#define PCIE(name, counter) COUNTER_FIELD(mpcnt_reg, pcie_perf_cntrs_grp_data_layout.name, counter)
+static const struct counter_field pcie[] = {
 	PCIE(rx_errors, rx_pci_signal_integrity),
 	PCIE(tx_errors, tx_pci_signal_integrity),
 	PCIE(crc_error_dllp, crc_error_dllp),
@@ -144,8 +144,8 @@ static const struct cell pcie[] = {
 	PCIE(outbound_stalled_writes_events, outbound_pci_stalled_wr_events),
 };
 
-#define PCIE_STATES(name, counter) CELL(mpcnt_reg, pcie_tas_cntrs_grp_data_layout.name, counter)
-static const struct cell pcie_states[] = {
+#define PCIE_STATES(name, counter) COUNTER_FIELD(mpcnt_reg, pcie_tas_cntrs_grp_data_layout.name, counter)
+static const struct counter_field pcie_states[] = {
 	PCIE_STATES(correctable_err_msg_sent, correctable_err_msg_sent),
 	PCIE_STATES(non_fatal_err_msg_sent, non_fatal_err_msg_sent),
 	PCIE_STATES(fatal_err_msg_sent, fatal_err_msg_sent),
@@ -155,48 +155,49 @@ static const struct group {
 	enum register_id id;
 	uint8_t number;
 	enum { OF_PORT, OF_PRIORITY, OF_HOST_PRIORITY } kind; /* the last two name priority 0's */
-	const struct cell *cells;
+	const struct counter_field *fields;
 	size_t count;
 } groups[] = {
-	{MLX5_REG_PPCNT, MLX5_IEEE_802_3_COUNTERS_GROUP, OF_PORT, CELLS(ieee_802_3)},
-	{MLX5_REG_PPCNT, MLX5_RFC_2863_COUNTERS_GROUP, OF_PORT, CELLS(rfc_2863)},
-	{MLX5_REG_PPCNT, MLX5_RFC_2819_COUNTERS_GROUP, OF_PORT, CELLS(rfc_2819)},
-	{MLX5_REG_PPCNT, MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP, OF_PORT, CELLS(extended)},
-	{MLX5_REG_PPCNT, MLX5_PER_PRIORITY_COUNTERS_GROUP, OF_PRIORITY, CELLS(per_priority)},
-	{MLX5_REG_PPCNT, MLX5_PER_TRAFFIC_CLASS_COUNTERS_GROUP, OF_HOST_PRIORITY, CELLS(traffic_class)},
-	{MLX5_REG_PPCNT, MLX5_PHYSICAL_LAYER_COUNTERS_GROUP, OF_PORT, CELLS(physical)},
-	{MLX5_REG_PPCNT, MLX5_PER_TRAFFIC_CLASS_CONGESTION_GROUP, OF_HOST_PRIORITY, CELLS(congestion)},
-	{MLX5_REG_PPCNT, MLX5_PHYSICAL_LAYER_STATISTICAL_GROUP, OF_PORT, CELLS(statistical)},
-	{MLX5_REG_MPCNT, MLX5_PCIE_PERFORMANCE_COUNTERS_GROUP, OF_PORT, CELLS(pcie)},
-	{MLX5_REG_MPCNT, MLX5_PCIE_TIMERS_AND_STATES_COUNTERS_GROUP, OF_PORT, CELLS(pcie_states)},
+	{MLX5_REG_PPCNT, MLX5_IEEE_802_3_COUNTERS_GROUP, OF_PORT, FIELDS(ieee_802_3)},
+	{MLX5_REG_PPCNT, MLX5_RFC_2863_COUNTERS_GROUP, OF_PORT, FIELDS(rfc_2863)},
+	{MLX5_REG_PPCNT, MLX5_RFC_2819_COUNTERS_GROUP, OF_PORT, FIELDS(rfc_2819)},
+	{MLX5_REG_PPCNT, MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP, OF_PORT, FIELDS(extended)},
+	{MLX5_REG_PPCNT, MLX5_PER_PRIORITY_COUNTERS_GROUP, OF_PRIORITY, FIELDS(per_priority)},
+	{MLX5_REG_PPCNT, MLX5_PER_TRAFFIC_CLASS_COUNTERS_GROUP, OF_HOST_PRIORITY, FIELDS(traffic_class)},
+	{MLX5_REG_PPCNT, MLX5_PHYSICAL_LAYER_COUNTERS_GROUP, OF_PORT, FIELDS(physical)},
+	{MLX5_REG_PPCNT, MLX5_PER_TRAFFIC_CLASS_CONGESTION_GROUP, OF_HOST_PRIORITY, FIELDS(congestion)},
+	{MLX5_REG_PPCNT, MLX5_PHYSICAL_LAYER_STATISTICAL_GROUP, OF_PORT, FIELDS(statistical)},
+	{MLX5_REG_MPCNT, MLX5_PCIE_PERFORMANCE_COUNTERS_GROUP, OF_PORT, FIELDS(pcie)},
+	{MLX5_REG_MPCNT, MLX5_PCIE_TIMERS_AND_STATES_COUNTERS_GROUP, OF_PORT, FIELDS(pcie_states)},
 };
 /* clang-format on */
 
 static void
-put_cells(struct command *command, const struct cell *cells, size_t count, unsigned int priority)
+set_counters(struct command *command, const struct counter_field *fields, size_t count,
+	     unsigned int priority)
 {
 	for (size_t i = 0; i < count; i++)
-		set(command, cells[i].field,
-		    command->device->port.counters[cells[i].counter + priority]);
+		command_set(command, fields[i].field,
+			    command->device->port.counters[fields[i].counter + priority]);
 }
 
 void
 set_counter_capabilities(struct command *command)
 {
-	set(command, GENERAL_CAP(eth_wqe_too_small), 1);
-	set(command, GENERAL_CAP(vnic_env_int_rq_oob), 1);
-	set(command, GENERAL_CAP(sbcam_reg), 1);
-	set(command, GENERAL_CAP(mcam_reg), 1);
-	set(command, GENERAL_CAP(pcam_reg), 1);
-	set(command, GENERAL_CAP(nic_receive_steering_discard), 1);
-	set(command, GENERAL_CAP(receive_discard_vport_down), 1);
-	set(command, GENERAL_CAP(transmit_discard_vport_down), 1);
+	command_set(command, GENERAL_CAP(eth_wqe_too_small), 1);
+	command_set(command, GENERAL_CAP(vnic_env_int_rq_oob), 1);
+	command_set(command, GENERAL_CAP(sbcam_reg), 1);
+	command_set(command, GENERAL_CAP(mcam_reg), 1);
+	command_set(command, GENERAL_CAP(pcam_reg), 1);
+	command_set(command, GENERAL_CAP(nic_receive_steering_discard), 1);
+	command_set(command, GENERAL_CAP(receive_discard_vport_down), 1);
+	command_set(command, GENERAL_CAP(transmit_discard_vport_down), 1);
 }
 
 enum status
 query_vnic_env(struct command *command)
 {
-	put_cells(command, CELLS(vnic_env), 0);
+	set_counters(command, FIELDS(vnic_env), 0);
 	return MLX5_CMD_STAT_OK;
 }
 
@@ -212,10 +213,10 @@ read_group(struct command *command, enum register_id id, unsigned int number, un
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	if (id == MLX5_REG_PPCNT &&
 	    (group->kind == OF_HOST_PRIORITY ?
-		     get(command, IN(ppcnt_reg, pnat)) != MLX5_PNAT_HOST_PORT :
-		     get(command, IN(ppcnt_reg, local_port)) != 1))
+		     command_get(command, IN(ppcnt_reg, pnat)) != MLX5_PNAT_HOST_PORT :
+		     command_get(command, IN(ppcnt_reg, local_port)) != 1))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	put_cells(command, group->cells, group->count, priority);
+	set_counters(command, group->fields, group->count, priority);
 	return MLX5_CMD_STAT_OK;
 }
 
@@ -224,10 +225,10 @@ read_ppcnt(struct command *command)
 {
 	if (command->in_bytes < IFC_BYTES(access_register_in) + IFC_BYTES(ppcnt_reg))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
-	if (get(command, IN(ppcnt_reg, clr)))
+	if (command_get(command, IN(ppcnt_reg, clr)))
 		return MLX5_CMD_STAT_BAD_OP_ERR;
-	return read_group(command, MLX5_REG_PPCNT, get(command, IN(ppcnt_reg, grp)),
-			  get(command, IN(ppcnt_reg, prio_tc)));
+	return read_group(command, MLX5_REG_PPCNT, command_get(command, IN(ppcnt_reg, grp)),
+			  command_get(command, IN(ppcnt_reg, prio_tc)));
 }
 
 static enum status
@@ -235,11 +236,12 @@ read_mpcnt(struct command *command)
 {
 	if (command->in_bytes < IFC_BYTES(access_register_in) + IFC_BYTES(mpcnt_reg))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
-	if (get(command, IN(mpcnt_reg, clr)))
+	if (command_get(command, IN(mpcnt_reg, clr)))
 		return MLX5_CMD_STAT_BAD_OP_ERR;
-	if (get(command, IN(mpcnt_reg, pcie_index)) != 0 || (command->device->hidden & HIDE_MPCNT))
+	if (command_get(command, IN(mpcnt_reg, pcie_index)) != 0 ||
+	    (command->device->hidden & HIDE_MPCNT))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	return read_group(command, MLX5_REG_MPCNT, get(command, IN(mpcnt_reg, grp)), 0);
+	return read_group(command, MLX5_REG_MPCNT, command_get(command, IN(mpcnt_reg, grp)), 0);
 }
 
 enum status
@@ -248,20 +250,23 @@ access_register(struct command *command)
 	/* A ConnectX-4 Lx stands for firmware without the later counters. */
 	const bool recent = command->device->model.min_inline == 0;
 
-	if (get(command, IFC_FIELD(access_register_in, op_mod)) !=
+	if (command_get(command, IFC_FIELD(access_register_in, op_mod)) !=
 	    MLX5_ACCESS_REGISTER_IN_OP_MOD_READ)
 		return MLX5_CMD_STAT_BAD_OP_ERR;
-	switch (get(command, IFC_FIELD(access_register_in, register_id))) {
+	switch (command_get(command, IFC_FIELD(access_register_in, register_id))) {
 	case MLX5_REG_PCAM:
-		set(command, OUT(pcam_reg, regs_5000_to_507f.ppcnt), 1);
-		set(command, OUT(pcam_reg, enhanced_features.ppcnt_statistical_group), 1);
-		set(command, OUT(pcam_reg, enhanced_features.rx_buffer_fullness_counters), 1);
-		set(command, OUT(pcam_reg, enhanced_features.per_lane_error_counters), recent);
+		command_set(command, OUT(pcam_reg, regs_5000_to_507f.ppcnt), 1);
+		command_set(command, OUT(pcam_reg, enhanced_features.ppcnt_statistical_group), 1);
+		command_set(command, OUT(pcam_reg, enhanced_features.rx_buffer_fullness_counters),
+			    1);
+		command_set(command, OUT(pcam_reg, enhanced_features.per_lane_error_counters),
+			    recent);
 		return MLX5_CMD_STAT_OK;
 	case MLX5_REG_MCAM:
-		set(command, OUT(mcam_reg, enhanced_features.pcie_performance_group), 1);
-		set(command, OUT(mcam_reg, enhanced_features.tx_overflow_buffer_pkt), recent);
-		set(command, OUT(mcam_reg, enhanced_features.pcie_outbound_stalled), 1);
+		command_set(command, OUT(mcam_reg, enhanced_features.pcie_performance_group), 1);
+		command_set(command, OUT(mcam_reg, enhanced_features.tx_overflow_buffer_pkt),
+			    recent);
+		command_set(command, OUT(mcam_reg, enhanced_features.pcie_outbound_stalled), 1);
 		return MLX5_CMD_STAT_OK;
 	case MLX5_REG_PPCNT:
 		return read_ppcnt(command);

@@ -11,7 +11,6 @@
 #include "kernel/mad/agent.h"
 #include "kernel/mad/umad.h"
 #include "lab/planes.h"
-#include "launcher/launcher.h"
 
 enum {
 	MAX_CLASS = 0x50,
@@ -28,28 +27,28 @@ class_has_oui(uint8_t class)
 }
 
 static bool
-serves(const struct agent *agent, const struct node *node, uint8_t class, uint8_t version,
-       uint32_t oui)
+is_registered_for(const struct agent *agent, const struct node *node, uint8_t class,
+		  uint8_t version, uint32_t oui)
 {
-	return agent->node == node && agent->is.class == class &&
-	       agent->is.class_version == version &&
-	       (!class_has_oui(class) || agent->is.oui == oui);
+	return agent->node == node && agent->params.class == class &&
+	       agent->params.class_version == version &&
+	       (!class_has_oui(class) || agent->params.oui == oui);
 }
 
 static bool
 is_consistent(const struct agent *agent)
 {
-	uint8_t class = agent->is.class;
+	uint8_t class = agent->params.class;
 
-	if (agent->is.rmpp_version > UMAD_RMPP_VERSION)
+	if (agent->params.rmpp_version > UMAD_RMPP_VERSION)
 		return false;
 	if (class == 0)
-		return !agent->is.user_rmpp;
-	return agent->is.class_version < MAX_CLASS_VERSION &&
+		return !agent->params.user_rmpp;
+	return agent->params.class_version < MAX_CLASS_VERSION &&
 	       (class < MAX_CLASS || class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) &&
-	       (!class_has_oui(class) || agent->is.oui != 0) &&
-	       (class_has_rmpp(class) || agent->is.rmpp_version == 0) &&
-	       class_is_smp(class) == (agent->is.qpn == 0);
+	       (!class_has_oui(class) || agent->params.oui != 0) &&
+	       (class_has_rmpp(class) || agent->params.rmpp_version == 0) &&
+	       class_is_smp(class) == (agent->params.qpn == 0);
 }
 
 int
@@ -58,21 +57,21 @@ agent_register(struct agent *agent)
 	static uint32_t last_tid;
 	const struct agent *other;
 
-	if (agent->is.qpn == 0 && !agent->node->device->model.infiniband)
+	if (agent->params.qpn == 0 && !agent->node->device->model.infiniband)
 		return -EPROTONOSUPPORT;
 	/* The file is of an SMI sub-device that has been deleted since it was opened. */
-	if (agent->is.qpn == 0 && lab_has_planes(agent->node->device) &&
-	    !sysfs_has_smi_device(agent->node->device))
+	if (agent->params.qpn == 0 && lab_has_planes(agent->node->device) &&
+	    !lab_has_smi_device(agent->node->device))
 		return -EPIPE;
 	if (!is_consistent(agent))
 		return -EINVAL;
-	if (agent->is.class == 0)
-		memset(agent->is.methods, 0, sizeof(agent->is.methods));
+	if (agent->params.class == 0)
+		memset(agent->params.methods, 0, sizeof(agent->params.methods));
 	LIST_FOREACH(other, &agents, link)
-		if (serves(other, agent->node, agent->is.class, agent->is.class_version,
-			   agent->is.oui) &&
-		    ((other->is.methods[0] & agent->is.methods[0]) ||
-		     (other->is.methods[1] & agent->is.methods[1])))
+		if (is_registered_for(other, agent->node, agent->params.class,
+				      agent->params.class_version, agent->params.oui) &&
+		    ((other->params.methods[0] & agent->params.methods[0]) ||
+		     (other->params.methods[1] & agent->params.methods[1])))
 			return -EINVAL;
 	agent->high_tid = ++last_tid & HIGH_TID_MASK;
 	TAILQ_INIT(&agent->transactions);
@@ -96,7 +95,7 @@ agent_unregister(struct agent *agent)
 		next = TAILQ_NEXT(each, link);
 		transaction_end(each);
 	}
-	rmpp_forget(agent);
+	rmpp_cleanup(agent);
 	LIST_REMOVE(agent, link);
 	free(agent);
 }
@@ -107,7 +106,7 @@ find_smi_agent(const struct node *node)
 	struct agent *agent;
 
 	LIST_FOREACH(agent, &agents, link)
-		if (agent->node == node && agent->is.qpn == 0)
+		if (agent->node == node && agent->params.qpn == 0)
 			break;
 	return agent;
 }
@@ -145,7 +144,7 @@ transmit(struct transaction *transaction)
 
 	transaction->deadline_ns = now_ns() + transaction->written->timeout_ms * NS_PER_MS;
 	if (transaction->segments != 0)
-		rmpp_repeat(transaction);
+		rmpp_retransmit(transaction);
 	else
 		transit_send(agent->node, &transaction->mad);
 }
@@ -184,7 +183,7 @@ agent_send(struct agent *agent, const ib_user_mad_t *written, size_t length, str
 	memcpy(mad->bytes, written->data, length < MAD_BYTES ? length : MAD_BYTES);
 	segmented = rmpp_is_active(mad) && agent_has_kernel_rmpp(agent);
 	if (length < class_header_bytes(header->mgmt_class) || (length > MAD_BYTES && !segmented) ||
-	    (agent->is.rmpp_version != 0 && !class_has_rmpp(header->mgmt_class)))
+	    (agent->params.rmpp_version != 0 && !class_has_rmpp(header->mgmt_class)))
 		return -EINVAL;
 	if (!mad_is_response(header))
 		header->tid =
@@ -196,36 +195,36 @@ agent_send(struct agent *agent, const ib_user_mad_t *written, size_t length, str
 		return -EINVAL;
 	/* The kernel refuses to call the firmware; what it posts to the queue pair just vanishes.
 	 */
-	if (agent->is.qpn == 0 && agent->node->device->model.no_smi) {
-		if (mad->way == WAY_LOCAL)
+	if (agent->params.qpn == 0 && agent->node->device->model.no_smi) {
+		if (mad->route == ROUTE_LOCAL)
 			return -EINVAL;
-		mad->way = WAY_INVALID;
+		mad->route = ROUTE_INVALID;
 	}
 	/* mlx5_ib completes a send under an empty P_Key without sending it. */
-	if (agent->is.qpn != 0 && (mad->address.pkey & ~PKEY_FULL_MEMBER) == 0)
-		mad->way = WAY_INVALID;
+	if (agent->params.qpn != 0 && (mad->address.pkey & ~PKEY_FULL_MEMBER) == 0)
+		mad->route = ROUTE_INVALID;
 	/* What the kernel handles locally never times out. */
-	if (segmented || (written->timeout_ms != 0 && mad->way != WAY_LOCAL))
+	if (segmented || (written->timeout_ms != 0 && mad->route != ROUTE_LOCAL))
 		return begin(agent, written, length, mad, segmented);
 	transit_send(agent->node, mad);
 	return 0;
 }
 
 static bool
-has_matching_address(const struct agent *agent, const struct mad *sent, const struct mad *came)
+has_matching_address(const struct agent *agent, const struct mad *sent, const struct mad *received)
 {
-	const struct datagram *out = &sent->address, *in = &came->address;
+	const struct datagram *out = &sent->address, *in = &received->address;
 
-	if (came->header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+	if (received->header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
 		return true;
-	if (mad_is_response(&sent->header) == mad_is_response(&came->header) ||
+	if (mad_is_response(&sent->header) == mad_is_response(&received->header) ||
 	    out->has_grh != in->has_grh)
 		return false;
-	if (mad_is_response(&came->header))
+	if (mad_is_response(&received->header))
 		return in->has_grh ?
 			       memcmp(&out->grh.sgid, &in->grh.dgid, sizeof(union ibv_gid)) == 0 :
 			       ((out->slid ^ in->dlid) &
-				((1u << agent->node->home->shared->lmc) - 1)) == 0;
+				((1u << agent->node->end_port->shared->lmc) - 1)) == 0;
 	return in->has_grh ? memcmp(&out->grh.dgid, &in->grh.sgid, sizeof(union ibv_gid)) == 0 :
 			     out->dlid == in->slid;
 }
@@ -250,9 +249,9 @@ is_recipient(const struct agent *agent, const struct node *node, const struct ma
 
 	if (mad_is_response(header))
 		return agent->node == node && agent->high_tid == be64toh(header->tid) >> 32;
-	return serves(agent, node, header->mgmt_class, header->class_version,
-		      oui[0] << 16 | oui[1] << 8 | oui[2]) &&
-	       (agent->is.methods[header->method / 64] >> header->method % 64 & 1);
+	return is_registered_for(agent, node, header->mgmt_class, header->class_version,
+				 oui[0] << 16 | oui[1] << 8 | oui[2]) &&
+	       (agent->params.methods[header->method / 64] >> header->method % 64 & 1);
 }
 
 static void
@@ -264,7 +263,7 @@ receive(struct agent *agent, const struct mad *mad)
 		rmpp_receive(agent, mad);
 		return;
 	}
-	if (mad_is_response(&mad->header) && mad->way != WAY_LOCAL) {
+	if (mad_is_response(&mad->header) && mad->route != ROUTE_LOCAL) {
 		request = agent_find_transaction(agent, mad);
 		/* A late or repeated response is dropped, but a later segment is not. */
 		if (request != NULL)

@@ -33,9 +33,9 @@ struct agent {
 	struct node *node;
 	uint32_t id; /* within the file */
 	uint32_t high_tid;
-	struct agent_request is;
+	struct agent_request params;
 	TAILQ_HEAD(, transaction) transactions;
-	struct assembly *assemblies;
+	struct reassembly *reassemblies;
 };
 
 /* umad.c: queue a MAD for reading. `first` gives its address, and `data` all its segments. */
@@ -60,14 +60,14 @@ size_t class_header_bytes(uint8_t class);
 bool rmpp_is_active(const struct mad *mad);
 void rmpp_start(struct transaction *transaction);
 /* Send again from the first segment that has no acknowledgement. */
-void rmpp_repeat(struct transaction *transaction);
+void rmpp_retransmit(struct transaction *transaction);
 void rmpp_receive(struct agent *agent, const struct mad *mad);
-void rmpp_forget(struct agent *agent);
+void rmpp_cleanup(struct agent *agent);
 
 static inline bool
 agent_has_kernel_rmpp(const struct agent *agent)
 {
-	return agent->is.rmpp_version != 0 && !agent->is.user_rmpp;
+	return agent->params.rmpp_version != 0 && !agent->params.user_rmpp;
 }
 
 #endif

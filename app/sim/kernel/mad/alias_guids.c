@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/fabric.h"
+#include "kernel/mad/umad.h"
 
 #define DELETED UINT64_MAX
 /* Above every agent's. */
@@ -44,7 +44,7 @@ static struct {
 	uint32_t tid;
 	/* The request that is on the wire, if `asked` has a bit. */
 	struct block *block;
-	uint8_t asked;
+	uint8_t requested;
 	bool deleting;
 	uint64_t deadline_ns;
 } service;
@@ -57,7 +57,7 @@ alias_guids_reset(struct node *node)
 	if (!node->device->model.mlx4_master)
 		return;
 	service.node = node;
-	service.asked = 0;
+	service.requested = 0;
 	for (struct block *block = service.blocks; block < service.blocks + BLOCKS; block++) {
 		*block = (struct block){0};
 		memset(block->guids, 0xff, sizeof(block->guids));
@@ -84,9 +84,9 @@ alias_guids_store(struct lab_device *device, unsigned int index, const char *tex
 }
 
 void
-alias_guids_notice(const struct node *node, enum ibv_event_type event)
+alias_guids_handle_event(const struct lab_device *device, enum ibv_event_type event)
 {
-	if (node != service.node ||
+	if (service.node == NULL || device != service.node->device ||
 	    (event != IBV_EVENT_PORT_ACTIVE && event != IBV_EVENT_CLIENT_REREGISTER))
 		return;
 	for (struct block *block = service.blocks; block < service.blocks + BLOCKS; block++) {
@@ -98,9 +98,9 @@ alias_guids_notice(const struct node *node, enum ibv_event_type event)
 
 /* Set and Delete are never mixed. The entry that has been declined least often decides. */
 static void
-ask(struct block *block)
+send_request(struct block *block)
 {
-	const struct lab_port *port = service.node->home->shared;
+	const struct lab_port *port = service.node->end_port->shared;
 	struct guid_info_record record = {.lid = htobe16(port->lid),
 					  .block = block - service.blocks};
 	struct umad_sa_packet packet = {
@@ -115,7 +115,7 @@ ask(struct block *block)
 				      .pkey = DEFAULT_PKEY,
 				      .dest_qpn = 1,
 				      .source_qpn = 1},
-			  .way = WAY_BY_LID};
+			  .route = ROUTE_BY_LID};
 	unsigned int least = MAX_RETRY_S;
 
 	for (unsigned int i = 0; i < GUIDS_PER_BLOCK; i++) {
@@ -127,9 +127,9 @@ ask(struct block *block)
 	}
 	for (unsigned int i = 0; i < GUIDS_PER_BLOCK; i++)
 		if ((block->guids[i] == DELETED) == service.deleting)
-			service.asked |= block->pending & 1 << i;
+			service.requested |= block->pending & 1 << i;
 	packet.mad_hdr.method = service.deleting ? UMAD_SA_METHOD_DELETE : UMAD_METHOD_SET;
-	packet.comp_mask = htobe64(MASK_LID_AND_BLOCK | service.asked << MASK_FIRST_GUID_BIT);
+	packet.comp_mask = htobe64(MASK_LID_AND_BLOCK | service.requested << MASK_FIRST_GUID_BIT);
 	memcpy(packet.data, &record, sizeof(record));
 	memcpy(mad.bytes, &packet, sizeof(packet));
 	service.block = block;
@@ -159,7 +159,7 @@ take_record(struct block *block, const struct guid_info_record *record)
 	for (unsigned int i = 0; i < GUIDS_PER_BLOCK; i++) {
 		uint8_t *retry_s = &block->retry_s[i];
 
-		if (!(service.asked >> i & 1))
+		if (!(service.requested >> i & 1))
 			continue;
 		if (take_entry(block, i, be64toh(record->guids[i]))) {
 			block->pending &= ~(1 << i);
@@ -187,13 +187,13 @@ end_request(const struct mad *response)
 		       sizeof(record));
 		take_record(service.block, &record);
 	}
-	service.asked = 0;
+	service.requested = 0;
 }
 
 bool
 alias_guids_receive(const struct node *node, const struct mad *mad)
 {
-	if (node != service.node || service.asked == 0 || !mad_is_response(&mad->header) ||
+	if (node != service.node || service.requested == 0 || !mad_is_response(&mad->header) ||
 	    be64toh(mad->header.tid) != (HIGH_TID | service.tid))
 		return false;
 	end_request(mad);
@@ -207,9 +207,9 @@ alias_guids_run(void)
 
 	if (service.node == NULL || !lab_device_present(service.node->device))
 		return NEVER;
-	if (service.asked != 0 && now_ns() < service.deadline_ns)
+	if (service.requested != 0 && now_ns() < service.deadline_ns)
 		return service.deadline_ns;
-	if (service.asked != 0)
+	if (service.requested != 0)
 		end_request(NULL);
 	for (struct block *block = service.blocks; block < service.blocks + BLOCKS; block++)
 		if (block->pending != 0 && (next == NULL || block->due_ns < next->due_ns))
@@ -218,8 +218,8 @@ alias_guids_run(void)
 		return NEVER;
 	if (next->due_ns > now_ns())
 		return next->due_ns;
-	if (service.node->home->shared->state != IBV_PORT_ACTIVE)
+	if (service.node->end_port->shared->state != IBV_PORT_ACTIVE)
 		return now_ns() + INACTIVE_RETRY_S * NS_PER_S;
-	ask(next);
+	send_request(next);
 	return service.deadline_ns;
 }

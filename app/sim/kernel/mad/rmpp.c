@@ -12,7 +12,7 @@
 #include "lab/channel.h"
 
 #define ACK_TIMEOUT_MS 2000
-#define ASSEMBLY_TIMEOUT_MS 40000
+#define REASSEMBLY_TIMEOUT_MS 40000
 #define LINGER_MS 10000
 
 enum {
@@ -27,13 +27,13 @@ enum {
 };
 
 /* A MAD that is arriving. Once whole it lingers, to acknowledge repeated segments. */
-struct assembly {
-	struct assembly *next;
+struct reassembly {
+	struct reassembly *next;
 	struct mad first;
 	uint64_t expiry_ns;
 	uint32_t segments;
 	uint32_t window;
-	bool whole;
+	bool is_complete;
 	size_t length;
 	uint8_t *data;
 };
@@ -80,9 +80,9 @@ void
 rmpp_start(struct transaction *transaction)
 {
 	size_t header = class_header_bytes(transaction->mad.header.mgmt_class);
-	size_t room = MAD_BYTES - header, data = transaction->length - header;
+	size_t data_per_segment = MAD_BYTES - header, data = transaction->length - header;
 
-	transaction->segments = data == 0 ? 1 : (data + room - 1) / room;
+	transaction->segments = data == 0 ? 1 : (data + data_per_segment - 1) / data_per_segment;
 	transaction->window = 1;
 }
 
@@ -91,14 +91,16 @@ static void
 send_segment(const struct transaction *transaction, uint32_t number)
 {
 	struct mad mad = transaction->mad;
-	size_t header = class_header_bytes(mad.header.mgmt_class), room = MAD_BYTES - header;
-	size_t offset = header + (number - 1) * room;
-	size_t pad = header + transaction->segments * room - transaction->length;
+	size_t header = class_header_bytes(mad.header.mgmt_class),
+	       data_per_segment = MAD_BYTES - header;
+	size_t offset = header + (number - 1) * data_per_segment;
+	size_t pad = header + transaction->segments * data_per_segment - transaction->length;
 	bool first = number == 1, last = number == transaction->segments;
 	uint32_t length = first ? transaction->segments * UMAD_LEN_RMPP_DATA - pad : 0;
 
-	memset(mad.bytes + header, 0, room);
-	memcpy(mad.bytes + header, transaction->written->data + offset, last ? room - pad : room);
+	memset(mad.bytes + header, 0, data_per_segment);
+	memcpy(mad.bytes + header, transaction->written->data + offset,
+	       last ? data_per_segment - pad : data_per_segment);
 	mad.segment.rmpp_hdr =
 		rmpp_header(TYPE_DATA, (first ? FLAG_FIRST : 0) | (last ? FLAG_LAST : 0), number,
 			    last ? UMAD_LEN_RMPP_DATA - pad : length);
@@ -119,17 +121,17 @@ fill_window(struct transaction *transaction)
 }
 
 void
-rmpp_repeat(struct transaction *transaction)
+rmpp_retransmit(struct transaction *transaction)
 {
 	transaction->sent = transaction->acknowledged;
 	fill_window(transaction);
 }
 
 static void
-reply(const struct agent *agent, const struct mad *came, struct umad_rmpp_hdr rmpp)
+reply(const struct agent *agent, const struct mad *received, struct umad_rmpp_hdr rmpp)
 {
-	size_t header = class_header_bytes(came->header.mgmt_class);
-	struct mad mad = *came;
+	size_t header = class_header_bytes(received->header.mgmt_class);
+	struct mad mad = *received;
 
 	mad.header.method ^= UMAD_METHOD_RESP_MASK;
 	mad.segment.rmpp_hdr = rmpp;
@@ -138,12 +140,12 @@ reply(const struct agent *agent, const struct mad *came, struct umad_rmpp_hdr rm
 }
 
 static void
-abort_transfer(const struct agent *agent, const struct mad *came, uint8_t status)
+abort_transfer(const struct agent *agent, const struct mad *received, uint8_t status)
 {
 	struct umad_rmpp_hdr rmpp = rmpp_header(TYPE_ABORT, 0, 0, 0);
 
 	rmpp.rmpp_status = status;
-	reply(agent, came, rmpp);
+	reply(agent, received, rmpp);
 }
 
 static void
@@ -172,7 +174,7 @@ receive_ack(struct transaction *transaction, const struct mad *mad)
 static void
 discard_expired(struct agent *agent, uint64_t now)
 {
-	for (struct assembly **link = &agent->assemblies, *each; (each = *link) != NULL;) {
+	for (struct reassembly **link = &agent->reassemblies, *each; (each = *link) != NULL;) {
 		if (each->expiry_ns > now) {
 			link = &each->next;
 			continue;
@@ -184,58 +186,58 @@ discard_expired(struct agent *agent, uint64_t now)
 }
 
 void
-rmpp_forget(struct agent *agent)
+rmpp_cleanup(struct agent *agent)
 {
 	discard_expired(agent, NEVER);
 }
 
 /* A first segment starts a new one. */
-static struct assembly *
-find_assembly(struct agent *agent, const struct mad *mad, uint32_t number)
+static struct reassembly *
+find_reassembly(struct agent *agent, const struct mad *mad, uint32_t number)
 {
-	struct assembly *assembly;
+	struct reassembly *reassembly;
 
-	for (assembly = agent->assemblies; assembly != NULL; assembly = assembly->next)
-		if (assembly->first.header.tid == mad->header.tid &&
-		    assembly->first.header.method == mad->header.method &&
-		    assembly->first.address.slid == mad->address.slid)
-			return assembly;
-	assembly = number == 1 ? malloc(sizeof(*assembly)) : NULL;
-	if (assembly == NULL)
+	for (reassembly = agent->reassemblies; reassembly != NULL; reassembly = reassembly->next)
+		if (reassembly->first.header.tid == mad->header.tid &&
+		    reassembly->first.header.method == mad->header.method &&
+		    reassembly->first.address.slid == mad->address.slid)
+			return reassembly;
+	reassembly = number == 1 ? malloc(sizeof(*reassembly)) : NULL;
+	if (reassembly == NULL)
 		return NULL;
-	*assembly = (struct assembly){.first = *mad,
-				      .expiry_ns = now_ns() + ASSEMBLY_TIMEOUT_MS * NS_PER_MS,
-				      .window = 1};
-	assembly->next = agent->assemblies;
-	agent->assemblies = assembly;
-	return assembly;
+	*reassembly = (struct reassembly){.first = *mad,
+					  .expiry_ns = now_ns() + REASSEMBLY_TIMEOUT_MS * NS_PER_MS,
+					  .window = 1};
+	reassembly->next = agent->reassemblies;
+	agent->reassemblies = reassembly;
+	return reassembly;
 }
 
 static bool
-append(struct assembly *assembly, const struct mad *mad)
+append(struct reassembly *reassembly, const struct mad *mad)
 {
-	size_t skip = assembly->segments == 0 ? 0 : class_header_bytes(mad->header.mgmt_class);
-	size_t length = assembly->length + MAD_BYTES - skip;
-	uint8_t *data = length > CHANNEL_MAX_DATA ? NULL : realloc(assembly->data, length);
+	size_t skip = reassembly->segments == 0 ? 0 : class_header_bytes(mad->header.mgmt_class);
+	size_t length = reassembly->length + MAD_BYTES - skip;
+	uint8_t *data = length > CHANNEL_MAX_DATA ? NULL : realloc(reassembly->data, length);
 
 	if (data == NULL)
 		return false;
-	memcpy(data + assembly->length, mad->bytes + skip, MAD_BYTES - skip);
-	assembly->data = data;
-	assembly->length = length;
-	assembly->segments++;
+	memcpy(data + reassembly->length, mad->bytes + skip, MAD_BYTES - skip);
+	reassembly->data = data;
+	reassembly->length = length;
+	reassembly->segments++;
 	return true;
 }
 
 static void
-complete(struct agent *agent, struct assembly *assembly, const struct mad *last)
+complete(struct agent *agent, struct reassembly *reassembly, const struct mad *last)
 {
 	uint32_t payload = be32toh(last->segment.rmpp_hdr.paylen_newwin);
 	size_t pad = payload <= UMAD_LEN_RMPP_DATA ? UMAD_LEN_RMPP_DATA - payload : 0;
 
-	umad_deliver(agent, &assembly->first, assembly->data, assembly->length - pad);
-	assembly->whole = true;
-	assembly->expiry_ns = now_ns() + LINGER_MS * NS_PER_MS;
+	umad_deliver(agent, &reassembly->first, reassembly->data, reassembly->length - pad);
+	reassembly->is_complete = true;
+	reassembly->expiry_ns = now_ns() + LINGER_MS * NS_PER_MS;
 }
 
 /* `request` is the transaction that this responds to, if it is a response. */
@@ -244,31 +246,31 @@ receive_data(struct agent *agent, const struct mad *mad, struct transaction *req
 {
 	const struct umad_rmpp_hdr *rmpp = &mad->segment.rmpp_hdr;
 	uint32_t number = be32toh(rmpp->seg_num);
-	struct assembly *assembly;
+	struct reassembly *reassembly;
 
 	if ((number == 1) != ((rmpp->rmpp_rtime_flags & FLAG_FIRST) != 0)) {
 		abort_transfer(agent, mad, STATUS_BAD_SEGMENT);
 		return;
 	}
-	assembly = find_assembly(agent, mad, number);
-	if (assembly == NULL || number > assembly->segments + 1)
+	reassembly = find_reassembly(agent, mad, number);
+	if (reassembly == NULL || number > reassembly->segments + 1)
 		return;
-	if (number > assembly->segments && !assembly->whole) {
-		if (!append(assembly, mad)) {
+	if (number > reassembly->segments && !reassembly->is_complete) {
+		if (!append(reassembly, mad)) {
 			abort_transfer(agent, mad, STATUS_TOO_LONG);
 			return;
 		}
 		if (rmpp->rmpp_rtime_flags & FLAG_LAST) {
-			complete(agent, assembly, mad);
+			complete(agent, reassembly, mad);
 			if (request != NULL)
 				transaction_end(request);
-		} else if (number == assembly->window) {
-			assembly->window += WINDOW_SEGMENTS;
+		} else if (number == reassembly->window) {
+			reassembly->window += WINDOW_SEGMENTS;
 		} else {
 			return;
 		}
 	}
-	reply(agent, mad, rmpp_header(TYPE_ACK, 0, assembly->segments, assembly->window));
+	reply(agent, mad, rmpp_header(TYPE_ACK, 0, reassembly->segments, reassembly->window));
 }
 
 void

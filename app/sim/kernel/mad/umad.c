@@ -94,7 +94,7 @@ umad_file_register(struct umad_file *file, const void *request, size_t length)
 	agent = id < FILE_AGENTS ? malloc(sizeof(*agent)) : NULL;
 	if (agent == NULL)
 		return -ENOMEM;
-	*agent = (struct agent){.file = file, .node = file->node, .id = id, .is = *wanted};
+	*agent = (struct agent){.file = file, .node = file->node, .id = id, .params = *wanted};
 	result = agent_register(agent);
 	if (result < 0) {
 		free(agent);
@@ -134,15 +134,15 @@ resolve_address(const struct agent *agent, const ib_mad_addr_t *to, struct datag
 		.pkey = to->pkey_index < PORT_PKEYS ? device->port.pkeys[to->pkey_index] : 0,
 		.sl = to->sl & 0xf,
 		.dest_qpn = be32toh(to->qpn),
-		.source_qpn = agent->is.qpn,
+		.source_qpn = agent->params.qpn,
 		.length = MAD_BYTES,
 	};
-	if (agent->is.qpn == 0)
+	if (agent->params.qpn == 0)
 		address->pkey = DEFAULT_PKEY;
 	if (!to->grh_present)
 		return device->model.infiniband && !device->model.grh_required ? 0 : -EINVAL;
 	if (!device->model.infiniband)
-		return REFUSE(device, EOPNOTSUPP, "not modelled: MADs over RoCE");
+		return LAB_ERROR(device, EOPNOTSUPP, "not modelled: MADs over RoCE");
 	memcpy(route.dgid.raw, &to->ib_gid, sizeof(route.dgid));
 	return datagram_set_grh(address, device, &route);
 }
@@ -199,7 +199,7 @@ queue(struct umad_file *file, const ib_user_mad_t *header, const void *data, siz
 void
 umad_deliver(const struct agent *agent, const struct mad *first, const void *data, size_t length)
 {
-	const struct lab_port *port = agent->node->home->shared;
+	const struct lab_port *port = agent->node->end_port->shared;
 	const struct datagram *from = &first->address;
 	ib_user_mad_t header = {
 		.agent_id = agent->id,

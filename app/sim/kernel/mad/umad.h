@@ -7,7 +7,7 @@
 #ifndef IBEX_SIM_UMAD_H
 #define IBEX_SIM_UMAD_H
 
-#include "lab/lab.h"
+#include "fabric/fabric.h"
 
 struct umad_file;
 
@@ -25,5 +25,23 @@ void umad_file_disassociate(struct umad_file *file, const struct lab_device *dev
 
 /* Set or clear IsSM. Only one holder may set it. */
 int issm_set(struct lab_device *device, bool held);
+
+/* agent.c */
+/* Hand a MAD to the kernel of an adapter. Returns false if no agent is there for it. */
+bool agents_receive(struct node *node, const struct mad *mad);
+/* The SMI sub-device is gone: fail each file that has an agent on queue pair 0. */
+void agents_end_smi(const struct node *node);
+/* Repeat or give up what has timed out. Returns when to call again. */
+uint64_t agents_run(void);
+
+/* alias_guids.c: the kernel of an mlx4 SR-IOV master. They ignore other nodes. */
+void alias_guids_reset(struct node *node);
+/* A write to iov/ports/1/admin_guids/`index`. */
+void alias_guids_store(struct lab_device *device, unsigned int index, const char *text);
+void alias_guids_handle_event(const struct lab_device *device, enum ibv_event_type event);
+/* Returns whether the MAD answers its request. */
+bool alias_guids_receive(const struct node *node, const struct mad *mad);
+/* Returns when to call again. */
+uint64_t alias_guids_run(void);
 
 #endif

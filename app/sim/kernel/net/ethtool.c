@@ -9,7 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "preload/files.h"
+#include "device/module.h"
+#include "kernel/net/ioctl.h"
 
 static int
 get_driver_info(const struct lab_device *device, struct ethtool_drvinfo *info)
@@ -85,6 +86,27 @@ access_pause(struct lab_netdev *netdev, struct ethtool_pauseparam *pause)
 	return 0;
 }
 
+_Static_assert(MODULE_EEPROM_BYTES == ETH_MODULE_SFF_8636_MAX_LEN, "EEPROM size");
+
+static int
+get_module(const struct lab_device *device, void *command)
+{
+	struct ethtool_modinfo *info = command;
+	struct ethtool_eeprom *request = command;
+
+	if (device->port.unplugged)
+		return -EIO;
+	if (info->cmd == ETHTOOL_GMODULEINFO) {
+		info->type = ETH_MODULE_SFF_8636;
+		info->eeprom_len = MODULE_EEPROM_BYTES;
+		return 0;
+	}
+	if (request->len == 0 || (uint64_t)request->offset + request->len > MODULE_EEPROM_BYTES)
+		return -EINVAL;
+	module_read_eeprom(device, request->offset, request->len, request->data);
+	return 0;
+}
+
 static bool
 needs_privilege(uint32_t command)
 {
@@ -127,7 +149,7 @@ ethtool_execute(struct lab_device *device, void *command)
 		return access_pause(&device->netdev, command);
 	case ETHTOOL_GMODULEINFO:
 	case ETHTOOL_GMODULEEEPROM:
-		return module_execute(device, command);
+		return get_module(device, command);
 	case ETHTOOL_GPFLAGS:
 	case ETHTOOL_GMSGLVL:
 		simple->data = 0;
@@ -136,7 +158,7 @@ ethtool_execute(struct lab_device *device, void *command)
 		*(struct ethtool_wolinfo *)command = (struct ethtool_wolinfo){.cmd = ETHTOOL_GWOL};
 		return 0;
 	default:
-		return REFUSE(device, EOPNOTSUPP, "not modelled: ethtool command 0x%x",
-			      simple->cmd);
+		return LAB_ERROR(device, EOPNOTSUPP, "not modelled: ethtool command 0x%x",
+				 simple->cmd);
 	}
 }

@@ -8,7 +8,7 @@
 #include <linux/ethtool.h>
 #include <string.h>
 
-#include "preload/files.h"
+#include "kernel/net/ioctl.h"
 
 #define WORDS 4
 #define WORD_BITS 32
@@ -85,7 +85,8 @@ link_modes_get_legacy(const struct lab_device *device, struct ethtool_cmd *reply
 {
 	union {
 		struct ethtool_link_settings settings;
-		uint8_t room[sizeof(struct ethtool_link_settings) + sizeof(uint32_t[MASKS][WORDS])];
+		uint8_t bytes[sizeof(struct ethtool_link_settings) +
+			      sizeof(uint32_t[MASKS][WORDS])];
 	} full = {.settings.link_mode_masks_nwords = WORDS};
 
 	link_modes_get(device, &full.settings);
@@ -116,7 +117,7 @@ link_modes_set(struct lab_device *device, const struct ethtool_link_settings *se
 			      advertised[mode->bit / WORD_BITS] >> mode->bit % WORD_BITS & 1))
 			best = mode->gbps;
 	if (best == 0)
-		return REFUSE(device, EINVAL, "the adapter has no such link mode");
+		return LAB_ERROR(device, EINVAL, "the adapter has no such link mode");
 	device->netdev.forced_speed = forced;
 	device->netdev.limit_gbps = best;
 	return 0;

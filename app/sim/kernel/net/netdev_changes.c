@@ -6,25 +6,26 @@
 
 #include <errno.h>
 #include <linux/rtnetlink.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "fabric/fabric.h"
 #include "kernel/net/netlink.h"
 #include "kernel/netdev.h"
-#include "kernel/sysfs/attributes.h"
-#include "lab/channel.h"
+#include "kernel/sysfs/sysfs.h"
 
 /* The rules of Linux's dev_get_valid_name(). */
 static int
 check_name(const struct nlattr *attribute)
 {
 	const char *name = mnl_attr_get_str(attribute);
-	struct lab_link other;
+	struct netdev_link other;
 
 	if (mnl_attr_validate(attribute, MNL_TYPE_NUL_STRING) < 0 || name[0] == '\0' ||
 	    strlen(name) >= IFNAMSIZ || strpbrk(name, "/:% \t\n") != NULL ||
 	    strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
 		return -EINVAL;
-	return lab_find_link(name, strlen(name), 0, &other) ? -EEXIST : 0;
+	return netdev_find(name, strlen(name), 0, &other) ? -EEXIST : 0;
 }
 
 /* Since Linux 6.2, a netdev that is up can be renamed too. */
@@ -48,7 +49,7 @@ static int
 set_master(struct lab_device *device, int index)
 {
 	if (index != 0 && index != lab->bond.index)
-		return REFUSE(device, EOPNOTSUPP, "not modelled: a master but the lab's bond");
+		return LAB_ERROR(device, EOPNOTSUPP, "not modelled: a master but the lab's bond");
 	device->netdev.bonded = index != 0;
 	return sysfs_update_master(device);
 }
@@ -65,23 +66,23 @@ set_attribute(struct lab_device *device, const struct nlattr *attribute)
 		return vf_settings_apply(device, attribute);
 	if (device->model.infiniband ||
 	    (type != IFLA_ADDRESS && type != IFLA_MTU && type != IFLA_MASTER))
-		return REFUSE(device, EOPNOTSUPP, "not modelled: a change of link attribute %u",
-			      type);
+		return LAB_ERROR(device, EOPNOTSUPP, "not modelled: a change of link attribute %u",
+				 type);
 	if (type == IFLA_ADDRESS ? mnl_attr_get_payload_len(attribute) < ETH_ALEN : !is_number)
 		return -EINVAL;
 	if (type == IFLA_MASTER)
 		return set_master(device, mnl_attr_get_u32(attribute));
 	if (type == IFLA_MTU)
 		return lab_count_call(device, CALL_set_mtu) ?:
-			       lab_set_mtu(device, mnl_attr_get_u32(attribute));
+			       netdev_set_mtu(device, mnl_attr_get_u32(attribute));
 	return lab_count_call(device, CALL_set_mac) ?:
-		       lab_set_mac(device, mnl_attr_get_payload(attribute));
+		       netdev_set_mac(device, mnl_attr_get_payload(attribute));
 }
 
 int
-netdev_change(const struct exchange *exchange, struct lab_device *device)
+netdev_change(const struct netlink_call *call, struct lab_device *device)
 {
-	const struct ifinfomsg *link = mnl_nlmsg_get_payload(exchange->request);
+	const struct ifinfomsg *link = mnl_nlmsg_get_payload(call->request);
 	/* Linux takes an empty mask for a full one, if any flag is set. */
 	const unsigned int mask = link->ifi_change ?: link->ifi_flags != 0 ? ~0U : 0;
 	const struct nlattr *attribute;
@@ -89,24 +90,24 @@ netdev_change(const struct exchange *exchange, struct lab_device *device)
 
 	if (lab->options.no_cap_net_admin)
 		return -EPERM;
-	mnl_attr_for_each(attribute, exchange->request, sizeof(*link))
+	mnl_attr_for_each(attribute, call->request, sizeof(*link))
 		result = result ?: set_attribute(device, attribute);
 	if (result == 0 && mask != 0)
 		result = lab_count_call(device, CALL_set_flags);
 	if (result == 0)
-		lab_set_flags(device, mask & NETDEV_SETTABLE_FLAGS, link->ifi_flags);
+		netdev_set_flags(device, mask & NETDEV_SETTABLE_FLAGS, link->ifi_flags);
 	link_update();
 	return result;
 }
 
 static bool
-asks_for_bond(const struct exchange *exchange)
+asks_for_bond(const struct netlink_call *call)
 {
 	const struct nlattr *info =
-		exchange_attribute(exchange, sizeof(struct ifinfomsg), IFLA_LINKINFO);
+		netlink_attribute(call, sizeof(struct ifinfomsg), IFLA_LINKINFO);
 	const struct nlattr *attribute;
 
-	if (info == NULL || !(exchange->request->nlmsg_flags & NLM_F_CREATE))
+	if (info == NULL || !(call->request->nlmsg_flags & NLM_F_CREATE))
 		return false;
 	mnl_attr_for_each_nested(attribute, info)
 		if (mnl_attr_get_type(attribute) == IFLA_INFO_KIND)
@@ -117,23 +118,22 @@ asks_for_bond(const struct exchange *exchange)
 }
 
 int
-netdev_create(const struct exchange *exchange)
+netdev_create(const struct netlink_call *call)
 {
-	const struct nlattr *name =
-		exchange_attribute(exchange, sizeof(struct ifinfomsg), IFLA_IFNAME);
+	const struct nlattr *name = netlink_attribute(call, sizeof(struct ifinfomsg), IFLA_IFNAME);
 	int result;
 
-	if (!asks_for_bond(exchange))
+	if (!asks_for_bond(call))
 		return NETLINK_FOR_KERNEL;
 	if (lab->options.no_cap_net_admin)
 		return -EPERM;
 	if (name == NULL || lab->bond.index != 0)
-		return REFUSE(NULL, EOPNOTSUPP,
-			      "not modelled: a second bond, or one without a name");
+		return LAB_ERROR(NULL, EOPNOTSUPP,
+				 "not modelled: a second bond, or one without a name");
 	result = check_name(name);
 	if (result < 0)
 		return result;
 	snprintf(lab->bond.name, IFNAMSIZ, "%s", mnl_attr_get_str(name));
-	lab->bond.index = lab_next_ifindex();
+	lab->bond.index = netdev_next_ifindex();
 	return sysfs_add_bond();
 }

@@ -8,9 +8,9 @@
 #include <net/if_arp.h>
 #include <string.h>
 
+#include "kernel/net/ioctl.h"
 #include "kernel/netdev.h"
 #include "lab/channel.h"
-#include "preload/files.h"
 
 static enum call
 call_of(unsigned long request)
@@ -54,11 +54,11 @@ execute(struct lab_device *device, unsigned long request, struct ifreq *interfac
 	case SIOCSIFHWADDR:
 		if (interface->ifr_hwaddr.sa_family != ARPHRD_ETHER)
 			return -EINVAL;
-		return lab_set_mac(device, (const uint8_t *)interface->ifr_hwaddr.sa_data);
+		return netdev_set_mac(device, (const uint8_t *)interface->ifr_hwaddr.sa_data);
 	case SIOCSIFMTU:
-		return lab_set_mtu(device, interface->ifr_mtu);
+		return netdev_set_mtu(device, interface->ifr_mtu);
 	case SIOCSIFFLAGS:
-		lab_set_flags(device, NETDEV_SETTABLE_FLAGS, interface->ifr_flags);
+		netdev_set_flags(device, NETDEV_SETTABLE_FLAGS, interface->ifr_flags);
 		return 0;
 	default:
 		return ethtool_execute(device, interface->ifr_data);
@@ -71,14 +71,13 @@ netdev_ioctl(unsigned long request, void *argument, int *result)
 	struct ifreq *interface = argument;
 	enum call call = call_of(request);
 	struct lab_device *device;
-	struct lab_link link;
+	struct netdev_link link;
 
 	if (call == CALLS || interface == NULL)
 		return false;
-	if (request == SIOCGIFNAME ?
-		    !lab_find_link(NULL, 0, interface->ifr_ifindex, &link) :
-		    !lab_find_link(interface->ifr_name, strnlen(interface->ifr_name, IFNAMSIZ), 0,
-				   &link))
+	if (request == SIOCGIFNAME ? !netdev_find(NULL, 0, interface->ifr_ifindex, &link) :
+				     !netdev_find(interface->ifr_name,
+						  strnlen(interface->ifr_name, IFNAMSIZ), 0, &link))
 		return false;
 	if (request == SIOCGIFNAME || request == SIOCGIFINDEX) {
 		memcpy(interface->ifr_name, link.name, IFNAMSIZ);
@@ -102,21 +101,4 @@ netdev_ioctl(unsigned long request, void *argument, int *result)
 	if (call == CALL_set_flags)
 		*result = channel_call_once(&(struct request){.type = REQUEST_UPDATE_LINKS});
 	return true;
-}
-
-/* These two make their ioctl inside the C library, past the hooks. */
-HOOK(unsigned int, if_nametoindex, const char *name)
-{
-	struct lab_link link;
-
-	return lab_find_link(name, strlen(name), 0, &link) ? (unsigned int)link.index :
-							     NEXT(if_nametoindex)(name);
-}
-
-HOOK(char *, if_indextoname, unsigned int index, char *name)
-{
-	struct lab_link link;
-
-	return lab_find_link(NULL, 0, index, &link) ? memcpy(name, link.name, IFNAMSIZ) :
-						      NEXT(if_indextoname)(index, name);
 }

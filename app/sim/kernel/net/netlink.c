@@ -10,54 +10,54 @@
 #include <string.h>
 
 #include "kernel/net/netlink.h"
-#include "lab/channel.h"
+#include "kernel/sysfs/sysfs.h"
 
 #define DEVLINK_FAMILY 0x16
 
 bool
-exchange_is_dump(const struct exchange *exchange)
+netlink_is_dump(const struct netlink_call *call)
 {
-	return (exchange->request->nlmsg_flags & NLM_F_DUMP) == NLM_F_DUMP;
+	return (call->request->nlmsg_flags & NLM_F_DUMP) == NLM_F_DUMP;
 }
 
 static void
-finish_reply(struct exchange *exchange)
+finish_reply(struct netlink_call *call)
 {
-	if (exchange->latest != NULL)
-		exchange->length += exchange->latest->nlmsg_len;
-	exchange->latest = NULL;
+	if (call->latest != NULL)
+		call->length += call->latest->nlmsg_len;
+	call->latest = NULL;
 }
 
 struct nlmsghdr *
-exchange_reply(struct exchange *exchange, uint16_t type)
+netlink_add_reply(struct netlink_call *call, uint16_t type)
 {
 	struct nlmsghdr *reply;
 
-	finish_reply(exchange);
-	reply = mnl_nlmsg_put_header(exchange->replies + exchange->length);
+	finish_reply(call);
+	reply = mnl_nlmsg_put_header(call->replies + call->length);
 	reply->nlmsg_type = type;
-	reply->nlmsg_flags = exchange_is_dump(exchange) ? NLM_F_MULTI : 0;
-	reply->nlmsg_seq = exchange->request->nlmsg_seq;
-	reply->nlmsg_pid = exchange->request->nlmsg_pid;
-	exchange->latest = reply;
+	reply->nlmsg_flags = netlink_is_dump(call) ? NLM_F_MULTI : 0;
+	reply->nlmsg_seq = call->request->nlmsg_seq;
+	reply->nlmsg_pid = call->request->nlmsg_pid;
+	call->latest = reply;
 	return reply;
 }
 
 const struct nlattr *
-exchange_attribute(const struct exchange *exchange, size_t offset, uint16_t type)
+netlink_attribute(const struct netlink_call *call, size_t offset, uint16_t type)
 {
 	const struct nlattr *attribute;
 
-	mnl_attr_for_each(attribute, exchange->request, offset)
+	mnl_attr_for_each(attribute, call->request, offset)
 		if (mnl_attr_get_type(attribute) == type)
 			return attribute;
 	return NULL;
 }
 
 static const char *
-generic_text(const struct exchange *exchange, uint16_t type)
+generic_text(const struct netlink_call *call, uint16_t type)
 {
-	const struct nlattr *attribute = exchange_attribute(exchange, GENL_HDRLEN, type);
+	const struct nlattr *attribute = netlink_attribute(call, GENL_HDRLEN, type);
 
 	return attribute != NULL && mnl_attr_validate(attribute, MNL_TYPE_NUL_STRING) == 0 ?
 		       mnl_attr_get_str(attribute) :
@@ -66,14 +66,14 @@ generic_text(const struct exchange *exchange, uint16_t type)
 
 /* Without its own family, ethtool makes ioctls. */
 static int
-get_family(struct exchange *exchange)
+get_family(struct netlink_call *call)
 {
-	const char *name = generic_text(exchange, CTRL_ATTR_FAMILY_NAME);
+	const char *name = generic_text(call, CTRL_ATTR_FAMILY_NAME);
 	struct nlmsghdr *reply;
 
 	if (name == NULL || strcmp(name, DEVLINK_GENL_NAME) != 0)
 		return -ENOENT;
-	reply = exchange_reply(exchange, GENL_ID_CTRL);
+	reply = netlink_add_reply(call, GENL_ID_CTRL);
 	*(struct genlmsghdr *)mnl_nlmsg_put_extra_header(reply, GENL_HDRLEN) =
 		(struct genlmsghdr){.cmd = CTRL_CMD_NEWFAMILY, .version = 2};
 	mnl_attr_put_strz(reply, CTRL_ATTR_FAMILY_NAME, name);
@@ -84,10 +84,10 @@ get_family(struct exchange *exchange)
 
 /* Find the function that a privileged devlink command names. */
 static int
-find_function(const struct exchange *exchange, struct lab_device **function)
+find_function(const struct netlink_call *call, struct lab_device **function)
 {
-	const char *bus = generic_text(exchange, DEVLINK_ATTR_BUS_NAME);
-	const char *name = generic_text(exchange, DEVLINK_ATTR_DEV_NAME);
+	const char *bus = generic_text(call, DEVLINK_ATTR_BUS_NAME);
+	const char *name = generic_text(call, DEVLINK_ATTR_DEV_NAME);
 
 	if (lab->options.no_cap_net_admin)
 		return -EPERM;
@@ -101,9 +101,9 @@ find_function(const struct exchange *exchange, struct lab_device **function)
 
 /* Only an Ethernet PF of mlx5 manages an embedded switch. */
 static int
-find_eswitch(const struct exchange *exchange, struct lab_device **pf)
+find_eswitch(const struct netlink_call *call, struct lab_device **pf)
 {
-	const int result = find_function(exchange, pf);
+	const int result = find_function(call, pf);
 
 	if (result < 0)
 		return result;
@@ -114,15 +114,15 @@ find_eswitch(const struct exchange *exchange, struct lab_device **pf)
 }
 
 static int
-get_eswitch(struct exchange *exchange)
+get_eswitch(struct netlink_call *call)
 {
 	struct lab_device *pf;
 	struct nlmsghdr *reply;
-	const int result = find_eswitch(exchange, &pf);
+	const int result = find_eswitch(call, &pf);
 
 	if (result < 0)
 		return result;
-	reply = exchange_reply(exchange, DEVLINK_FAMILY);
+	reply = netlink_add_reply(call, DEVLINK_FAMILY);
 	*(struct genlmsghdr *)mnl_nlmsg_put_extra_header(reply, GENL_HDRLEN) = (struct genlmsghdr){
 		.cmd = DEVLINK_CMD_ESWITCH_GET, .version = DEVLINK_GENL_VERSION};
 	mnl_attr_put_strz(reply, DEVLINK_ATTR_BUS_NAME, "pci");
@@ -134,17 +134,16 @@ get_eswitch(struct exchange *exchange)
 }
 
 static int
-set_eswitch(const struct exchange *exchange)
+set_eswitch(const struct netlink_call *call)
 {
-	const struct nlattr *mode =
-		exchange_attribute(exchange, GENL_HDRLEN, DEVLINK_ATTR_ESWITCH_MODE);
+	const struct nlattr *mode = netlink_attribute(call, GENL_HDRLEN, DEVLINK_ATTR_ESWITCH_MODE);
 	struct lab_device *pf;
-	const int result = find_eswitch(exchange, &pf);
+	const int result = find_eswitch(call, &pf);
 
 	if (result < 0)
 		return result;
 	if (mode == NULL)
-		return REFUSE(pf, EOPNOTSUPP, "not modelled: eswitch settings but the mode");
+		return LAB_ERROR(pf, EOPNOTSUPP, "not modelled: eswitch settings but the mode");
 	if (mnl_attr_validate(mode, MNL_TYPE_U16) < 0 ||
 	    mnl_attr_get_u16(mode) > DEVLINK_ESWITCH_MODE_SWITCHDEV)
 		return -EINVAL;
@@ -152,21 +151,21 @@ set_eswitch(const struct exchange *exchange)
 }
 
 static int
-reload(struct exchange *exchange)
+reload(struct netlink_call *call)
 {
 	const struct nlattr *action =
-		exchange_attribute(exchange, GENL_HDRLEN, DEVLINK_ATTR_RELOAD_ACTION);
+		netlink_attribute(call, GENL_HDRLEN, DEVLINK_ATTR_RELOAD_ACTION);
 	struct lab_device *function;
-	int result = find_function(exchange, &function);
+	int result = find_function(call, &function);
 
 	if (result < 0)
 		return result;
 	if (action != NULL && mnl_attr_get_u8(action) != DEVLINK_RELOAD_ACTION_DRIVER_REINIT)
-		return REFUSE(function, EOPNOTSUPP,
-			      "not modelled: reload actions but driver_reinit");
+		return LAB_ERROR(function, EOPNOTSUPP,
+				 "not modelled: reload actions but driver_reinit");
 	result = lab_count_call(function, CALL_reload);
 	if (result == -EBUSY && !function->model.mlx4)
-		exchange->explanation = "mlx5_core: Can't reload during firmware reset";
+		call->extack_message = "mlx5_core: Can't reload during firmware reset";
 	if (result < 0)
 		return result;
 	function_unload(function);
@@ -174,49 +173,49 @@ reload(struct exchange *exchange)
 }
 
 static int
-generic_answer(struct exchange *exchange)
+generic_answer(struct netlink_call *call)
 {
-	const struct nlmsghdr *request = exchange->request;
+	const struct nlmsghdr *request = call->request;
 	const struct genlmsghdr *generic = mnl_nlmsg_get_payload(request);
 
 	if (mnl_nlmsg_get_payload_len(request) < GENL_HDRLEN ||
 	    !(request->nlmsg_flags & NLM_F_REQUEST))
 		return -EINVAL;
 	if (request->nlmsg_type == GENL_ID_CTRL && generic->cmd == CTRL_CMD_GETFAMILY)
-		return get_family(exchange);
+		return get_family(call);
 	if (request->nlmsg_type != DEVLINK_FAMILY)
 		return -ENOENT;
 	/* The answer for a parameter that the driver lacks. net_mlx5 asks for this one. */
 	if (generic->cmd == DEVLINK_CMD_PARAM_GET &&
-	    strcmp(generic_text(exchange, DEVLINK_ATTR_PARAM_NAME) ?: "", "esw_multiport") == 0)
+	    strcmp(generic_text(call, DEVLINK_ATTR_PARAM_NAME) ?: "", "esw_multiport") == 0)
 		return -EINVAL;
 	if (generic->cmd == DEVLINK_CMD_RELOAD)
-		return reload(exchange);
+		return reload(call);
 	if (generic->cmd == DEVLINK_CMD_ESWITCH_GET)
-		return get_eswitch(exchange);
+		return get_eswitch(call);
 	if (generic->cmd == DEVLINK_CMD_ESWITCH_SET)
-		return set_eswitch(exchange);
+		return set_eswitch(call);
 	/* The devlink program lists the ports before anything else. */
-	if (generic->cmd == DEVLINK_CMD_PORT_GET && exchange_is_dump(exchange))
+	if (generic->cmd == DEVLINK_CMD_PORT_GET && netlink_is_dump(call))
 		return 0;
-	return REFUSE(NULL, EOPNOTSUPP, "not modelled: devlink commands but reload and eswitch");
+	return LAB_ERROR(NULL, EOPNOTSUPP, "not modelled: devlink commands but reload and eswitch");
 }
 
 static void
-acknowledge(struct exchange *exchange, int result)
+acknowledge(struct netlink_call *call, int result)
 {
 	struct nlmsghdr *reply;
 
-	if (result == 0 && exchange_is_dump(exchange)) {
-		mnl_nlmsg_put_extra_header(exchange_reply(exchange, NLMSG_DONE), sizeof(int));
-	} else if (result < 0 || (exchange->request->nlmsg_flags & NLM_F_ACK)) {
-		reply = exchange_reply(exchange, NLMSG_ERROR);
+	if (result == 0 && netlink_is_dump(call)) {
+		mnl_nlmsg_put_extra_header(netlink_add_reply(call, NLMSG_DONE), sizeof(int));
+	} else if (result < 0 || (call->request->nlmsg_flags & NLM_F_ACK)) {
+		reply = netlink_add_reply(call, NLMSG_ERROR);
 		reply->nlmsg_flags = NLM_F_CAPPED;
 		*(struct nlmsgerr *)mnl_nlmsg_put_extra_header(reply, sizeof(struct nlmsgerr)) =
-			(struct nlmsgerr){result, *exchange->request};
-		if (exchange->explanation != NULL) {
+			(struct nlmsgerr){result, *call->request};
+		if (call->extack_message != NULL) {
 			reply->nlmsg_flags |= NLM_F_ACK_TLVS;
-			mnl_attr_put_strz(reply, NLMSGERR_ATTR_MSG, exchange->explanation);
+			mnl_attr_put_strz(reply, NLMSGERR_ATTR_MSG, call->extack_message);
 		}
 	}
 }
@@ -225,20 +224,20 @@ int
 netlink_answer(enum request_type type, const void *request, size_t length, void *replies,
 	       size_t *replies_length)
 {
-	struct exchange exchange = {.request = request, .replies = replies};
+	struct netlink_call call = {.request = request, .replies = replies};
 	int result;
 
 	if (!mnl_nlmsg_ok(request, length))
 		return -EINVAL;
 	if (type == REQUEST_RTNETLINK)
-		result = rtnetlink_answer(&exchange);
+		result = rtnetlink_answer(&call);
 	else if (type == REQUEST_RDMA_NETLINK)
-		result = rdma_netlink_answer(&exchange);
+		result = rdma_netlink_answer(&call);
 	else
-		result = generic_answer(&exchange);
+		result = generic_answer(&call);
 	if (result != NETLINK_FOR_KERNEL)
-		acknowledge(&exchange, result);
-	finish_reply(&exchange);
-	*replies_length = exchange.length;
+		acknowledge(&call, result);
+	finish_reply(&call);
+	*replies_length = call.length;
 	return result == NETLINK_FOR_KERNEL ? result : 0;
 }

@@ -9,28 +9,33 @@
 
 #include <libmnl/libmnl.h>
 
-#include "launcher/launcher.h"
+#include "lab/channel.h"
+#include "lab/lab.h"
 
 /* A request, and the replies so far. The room holds all that a lab can have to say. */
-struct exchange {
+struct netlink_call {
 	const struct nlmsghdr *request;
 	char *replies;
 	size_t length;
 	struct nlmsghdr *latest;
-	const char *explanation; /* for the extended acknowledgement */
+	const char *extack_message; /* for the extended acknowledgement */
 };
 
-struct nlmsghdr *exchange_reply(struct exchange *exchange, uint16_t type);
-bool exchange_is_dump(const struct exchange *exchange);
+/* Execute one netlink request in the daemon. Returns 0, NETLINK_FOR_KERNEL or a negative errno. */
+int netlink_answer(enum request_type type, const void *request, size_t length, void *replies,
+		   size_t *replies_length);
+
+struct nlmsghdr *netlink_add_reply(struct netlink_call *call, uint16_t type);
+bool netlink_is_dump(const struct netlink_call *call);
 /* An attribute of the request, after a header of `offset` bytes; or NULL. */
-const struct nlattr *exchange_attribute(const struct exchange *exchange, size_t offset,
-					uint16_t type);
+const struct nlattr *netlink_attribute(const struct netlink_call *call, size_t offset,
+				       uint16_t type);
 
 /* 0, a negative errno, or NETLINK_FOR_KERNEL. */
-int rtnetlink_answer(struct exchange *exchange);
-int netdev_create(const struct exchange *exchange);
-int netdev_change(const struct exchange *exchange, struct lab_device *device);
-int rdma_netlink_answer(struct exchange *exchange);
+int rtnetlink_answer(struct netlink_call *call);
+int netdev_create(const struct netlink_call *call);
+int netdev_change(const struct netlink_call *call, struct lab_device *device);
+int rdma_netlink_answer(struct netlink_call *call);
 
 /* Apply the IFLA_VFINFO_LIST of a request to the netdev of `device`. */
 int vf_settings_apply(struct lab_device *device, const struct nlattr *list);

@@ -31,10 +31,10 @@ index_of(const struct lab_device *function)
 }
 
 static struct nlmsghdr *
-start_reply(struct exchange *exchange, uint16_t type, const struct lab_device *function,
+start_reply(struct netlink_call *call, uint16_t type, const struct lab_device *function,
 	    uint32_t port_index)
 {
-	struct nlmsghdr *reply = exchange_reply(exchange, type);
+	struct nlmsghdr *reply = netlink_add_reply(call, type);
 
 	mnl_attr_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, index_of(function));
 	mnl_attr_put_strz(reply, RDMA_NLDEV_ATTR_DEV_NAME, function->name);
@@ -43,10 +43,9 @@ start_reply(struct exchange *exchange, uint16_t type, const struct lab_device *f
 }
 
 static void
-put_device(struct exchange *exchange, const struct lab_device *function)
+put_device(struct netlink_call *call, const struct lab_device *function)
 {
-	struct nlmsghdr *reply =
-		start_reply(exchange, NLDEV(GET), function, lab_port_count(function));
+	struct nlmsghdr *reply = start_reply(call, NLDEV(GET), function, lab_port_count(function));
 
 	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_NODE_GUID, function->guid);
 	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, function->guid);
@@ -62,7 +61,7 @@ put_netdev(struct nlmsghdr *reply, int index, const char *name)
 
 /* IPoIB does not tie its netdevs to a port. A member of a bond is named, and the bond is not. */
 static int
-put_port(struct exchange *exchange, uint16_t type, struct lab_device *function, uint32_t number)
+put_port(struct netlink_call *call, uint16_t type, struct lab_device *function, uint32_t number)
 {
 	const struct lab_device *port = lab_function_port(function, number);
 	const uint32_t vf = number - FIRST_REPRESENTOR_PORT;
@@ -71,7 +70,7 @@ put_port(struct exchange *exchange, uint16_t type, struct lab_device *function, 
 
 	if (result < 0)
 		return result;
-	reply = start_reply(exchange, type, function, number);
+	reply = start_reply(call, type, function, number);
 	mnl_attr_put_u8(reply, RDMA_NLDEV_ATTR_PORT_STATE,
 			port != NULL ? port->port.state : IBV_PORT_DOWN);
 	mnl_attr_put_u8(reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE,
@@ -85,9 +84,9 @@ put_port(struct exchange *exchange, uint16_t type, struct lab_device *function, 
 }
 
 static bool
-get_number(const struct exchange *exchange, uint16_t type, uint32_t *number)
+get_number(const struct netlink_call *call, uint16_t type, uint32_t *number)
 {
-	const struct nlattr *attribute = exchange_attribute(exchange, 0, type);
+	const struct nlattr *attribute = netlink_attribute(call, 0, type);
 
 	if (attribute == NULL || mnl_attr_validate(attribute, MNL_TYPE_U32) < 0)
 		return false;
@@ -96,12 +95,12 @@ get_number(const struct exchange *exchange, uint16_t type, uint32_t *number)
 }
 
 static struct lab_device *
-find_device(const struct exchange *exchange)
+find_device(const struct netlink_call *call)
 {
 	struct lab_device *function;
 	uint32_t index;
 
-	if (!get_number(exchange, RDMA_NLDEV_ATTR_DEV_INDEX, &index) ||
+	if (!get_number(call, RDMA_NLDEV_ATTR_DEV_INDEX, &index) ||
 	    index % INDEXES_PER_GENERATION >= LAB_FUNCTIONS)
 		return NULL;
 	function = &lab->devices[index % INDEXES_PER_GENERATION];
@@ -109,53 +108,54 @@ find_device(const struct exchange *exchange)
 }
 
 static int
-get_devices(struct exchange *exchange)
+get_devices(struct netlink_call *call)
 {
-	const struct lab_device *named = find_device(exchange);
+	const struct lab_device *named = find_device(call);
 
 	for (unsigned int i = 0; i < LAB_FUNCTIONS; i++)
-		if (exchange_is_dump(exchange) ? has_rdma_device(&lab->devices[i]) :
-						 named == &lab->devices[i])
-			put_device(exchange, &lab->devices[i]);
-	return exchange_is_dump(exchange) || named != NULL ? 0 : -EINVAL;
+		if (netlink_is_dump(call) ? has_rdma_device(&lab->devices[i]) :
+					    named == &lab->devices[i])
+			put_device(call, &lab->devices[i]);
+	return netlink_is_dump(call) || named != NULL ? 0 : -EINVAL;
 }
 
 /* The reply about one port has the type of a device's. A dump ends silently at a port that fails.
  */
 static int
-get_ports(struct exchange *exchange)
+get_ports(struct netlink_call *call)
 {
-	struct lab_device *function = find_device(exchange);
+	struct lab_device *function = find_device(call);
 	uint32_t number;
 
 	if (function == NULL)
 		return -EINVAL;
-	if (exchange_is_dump(exchange)) {
+	if (netlink_is_dump(call)) {
 		for (number = 1; number <= lab_port_count(function); number++)
-			if (put_port(exchange, NLDEV(PORT_GET), function, number) < 0)
+			if (put_port(call, NLDEV(PORT_GET), function, number) < 0)
 				break;
 		return 0;
 	}
-	if (!get_number(exchange, RDMA_NLDEV_ATTR_PORT_INDEX, &number) ||
+	if (!get_number(call, RDMA_NLDEV_ATTR_PORT_INDEX, &number) ||
 	    number - 1 >= lab_port_count(function))
 		return -EINVAL;
-	return put_port(exchange, NLDEV(GET), function, number);
+	return put_port(call, NLDEV(GET), function, number);
 }
 
 int
-rdma_netlink_answer(struct exchange *exchange)
+rdma_netlink_answer(struct netlink_call *call)
 {
-	switch (exchange->request->nlmsg_type) {
+	switch (call->request->nlmsg_type) {
 	case NLDEV(GET):
-		return get_devices(exchange);
+		return get_devices(call);
 	case NLDEV(PORT_GET):
-		return get_ports(exchange);
+		return get_ports(call);
 	case NLDEV(GET_CHARDEV):
 	case NLDEV(SYS_GET):
 		/* libibverbs asks these of every kernel, and takes the refusal of an old one. */
 		return -EINVAL;
 	default:
-		return REFUSE(NULL, EOPNOTSUPP,
-			      "not modelled: RDMA netlink's commands but device and port queries");
+		return LAB_ERROR(
+			NULL, EOPNOTSUPP,
+			"not modelled: RDMA netlink's commands but device and port queries");
 	}
 }

@@ -8,12 +8,11 @@
 #include <linux/if_link.h>
 #include <linux/rtnetlink.h>
 #include <net/if_arp.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "kernel/net/netlink.h"
 #include "kernel/netdev.h"
-#include "kernel/sysfs/attributes.h"
-#include "lab/channel.h"
 
 #define IPOIB_ADDRESS_BYTES 20
 #define IPOIB_QPN 0x48
@@ -118,10 +117,10 @@ put_vf(struct nlmsghdr *reply, const struct lab_device *pf, const struct lab_dev
 _Static_assert(LAB_MAX_FUNCTIONS * 720 < CHANNEL_MAX_REPLY, "a dump must fit one reply");
 
 static int
-put_link(struct exchange *exchange, struct lab_device *device)
+put_link(struct netlink_call *call, struct lab_device *device)
 {
 	const struct nlattr *mask =
-		exchange_attribute(exchange, sizeof(struct ifinfomsg), IFLA_EXT_MASK);
+		netlink_attribute(call, sizeof(struct ifinfomsg), IFLA_EXT_MASK);
 	const bool with_vfs = mask != NULL && (mnl_attr_get_u32(mask) & RTEXT_FILTER_VF);
 	const struct lab_device *function = lab_function(device);
 	uint8_t address[IPOIB_ADDRESS_BYTES];
@@ -131,7 +130,7 @@ put_link(struct exchange *exchange, struct lab_device *device)
 
 	if (result < 0)
 		return result;
-	reply = exchange_reply(exchange, RTM_NEWLINK);
+	reply = netlink_add_reply(call, RTM_NEWLINK);
 	*(struct ifinfomsg *)mnl_nlmsg_put_extra_header(reply, sizeof(struct ifinfomsg)) =
 		(struct ifinfomsg){.ifi_type = device->model.infiniband ? ARPHRD_INFINIBAND :
 									  ARPHRD_ETHER,
@@ -144,7 +143,7 @@ put_link(struct exchange *exchange, struct lab_device *device)
 	mnl_attr_put_u32(reply, IFLA_MTU, device->netdev.mtu);
 	if (!device->model.infiniband) {
 		mnl_attr_put_u32(reply, IFLA_MIN_MTU, NETDEV_MIN_MTU);
-		mnl_attr_put_u32(reply, IFLA_MAX_MTU, lab_max_mtu(device));
+		mnl_attr_put_u32(reply, IFLA_MAX_MTU, netdev_max_mtu(device));
 	}
 	if (device->netdev.bonded)
 		mnl_attr_put_u32(reply, IFLA_MASTER, lab->bond.index);
@@ -164,9 +163,9 @@ put_link(struct exchange *exchange, struct lab_device *device)
 
 /* A representor, or the bond. */
 static int
-put_idle_link(struct exchange *exchange, const struct lab_link *link)
+put_stub_link(struct netlink_call *call, const struct netdev_link *link)
 {
-	struct nlmsghdr *reply = exchange_reply(exchange, RTM_NEWLINK);
+	struct nlmsghdr *reply = netlink_add_reply(call, RTM_NEWLINK);
 	char port_name[IFNAMSIZ];
 
 	*(struct ifinfomsg *)mnl_nlmsg_put_extra_header(reply, sizeof(struct ifinfomsg)) =
@@ -184,57 +183,57 @@ put_idle_link(struct exchange *exchange, const struct lab_link *link)
 }
 
 static int
-get_link(struct exchange *exchange, const struct lab_link *link)
+get_link(struct netlink_call *call, const struct netdev_link *link)
 {
-	return link->device != NULL ? put_link(exchange, link->device) :
-				      put_idle_link(exchange, link);
+	return link->device != NULL ? put_link(call, link->device) : put_stub_link(call, link);
 }
 
 static bool
-dump_link(const struct lab_link *link, void *exchange)
+dump_link(const struct netdev_link *link, void *call)
 {
-	get_link(exchange, link);
+	get_link(call, link);
 	return false;
 }
 
 static bool
-find_link(const struct exchange *exchange, struct lab_link *link)
+find_link(const struct netlink_call *call, struct netdev_link *link)
 {
-	const struct ifinfomsg *header = mnl_nlmsg_get_payload(exchange->request);
-	const struct nlattr *name = exchange_attribute(exchange, sizeof(*header), IFLA_IFNAME);
+	const struct ifinfomsg *header = mnl_nlmsg_get_payload(call->request);
+	const struct nlattr *name = netlink_attribute(call, sizeof(*header), IFLA_IFNAME);
 
 	if (header->ifi_index != 0)
-		return lab_find_link(NULL, 0, header->ifi_index, link);
+		return netdev_find(NULL, 0, header->ifi_index, link);
 	return name != NULL && mnl_attr_validate(name, MNL_TYPE_NUL_STRING) == 0 &&
-	       lab_find_link(mnl_attr_get_str(name), strlen(mnl_attr_get_str(name)), 0, link);
+	       netdev_find(mnl_attr_get_str(name), strlen(mnl_attr_get_str(name)), 0, link);
 }
 
 int
-rtnetlink_answer(struct exchange *exchange)
+rtnetlink_answer(struct netlink_call *call)
 {
-	const struct ifinfomsg *header = mnl_nlmsg_get_payload(exchange->request);
-	const bool get = exchange->request->nlmsg_type == RTM_GETLINK;
-	struct lab_link link;
+	const struct ifinfomsg *header = mnl_nlmsg_get_payload(call->request);
+	const bool get = call->request->nlmsg_type == RTM_GETLINK;
+	struct netdev_link link;
 
-	if (mnl_nlmsg_get_payload_len(exchange->request) < sizeof(*header) ||
+	if (mnl_nlmsg_get_payload_len(call->request) < sizeof(*header) ||
 	    header->ifi_family == AF_BRIDGE)
 		return NETLINK_FOR_KERNEL;
-	if (get && exchange_is_dump(exchange)) {
-		lab_each_link(dump_link, exchange);
+	if (get && netlink_is_dump(call)) {
+		netdev_for_each(dump_link, call);
 		return NETLINK_FOR_KERNEL;
 	}
-	if (!find_link(exchange, &link)) {
+	if (!find_link(call, &link)) {
 		/* The index of a netdev that the lab once had must not reach one of the host's. */
 		if (header->ifi_index >= FIRST_IFINDEX &&
 		    header->ifi_index < FIRST_IFINDEX + LAB_DEVICES + lab->later_netdevs)
 			return -ENODEV;
-		return get ? NETLINK_FOR_KERNEL : netdev_create(exchange);
+		return get ? NETLINK_FOR_KERNEL : netdev_create(call);
 	}
 	if (get)
-		return get_link(exchange, &link);
-	if (exchange->request->nlmsg_flags & NLM_F_EXCL)
+		return get_link(call, &link);
+	if (call->request->nlmsg_flags & NLM_F_EXCL)
 		return -EEXIST;
 	if (link.device == NULL)
-		return REFUSE(NULL, EOPNOTSUPP, "not modelled: changes to a representor or a bond");
-	return netdev_change(exchange, link.device);
+		return LAB_ERROR(NULL, EOPNOTSUPP,
+				 "not modelled: changes to a representor or a bond");
+	return netdev_change(call, link.device);
 }

@@ -9,14 +9,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "preload/files.h"
+#include "kernel/net/ioctl.h"
 
 #define PRIORITIES 8
 #define COUNT(name) (device->port.counters[COUNTER_##name])
 #define PRIORITY_COUNT(first, priority) (device->port.counters[COUNTER_##first + (priority)])
-#define BOTH_CASTS(way, unit) \
-	(COUNT(way##_vport_multicast_##unit) + COUNT(way##_vport_broadcast_##unit))
-#define VPORT_TOTAL(way, unit) (COUNT(way##_vport_unicast_##unit) + BOTH_CASTS(way, unit))
+#define BOTH_CASTS(dir, unit) \
+	(COUNT(dir##_vport_multicast_##unit) + COUNT(dir##_vport_broadcast_##unit))
+#define VPORT_TOTAL(dir, unit) (COUNT(dir##_vport_unicast_##unit) + BOTH_CASTS(dir, unit))
 
 struct list {
 	char *names;
@@ -102,12 +102,12 @@ list_mlx5(struct list *list, const struct lab_device *device)
 
 /* Packets, or bytes, of all priorities and of none. */
 static uint64_t
-mlx4_total(const struct lab_device *device, const struct direction *way, bool bytes)
+mlx4_total(const struct lab_device *device, const struct direction *dir, bool bytes)
 {
-	uint64_t total = device->port.counters[way->untagged + bytes];
+	uint64_t total = device->port.counters[dir->untagged + bytes];
 
 	for (unsigned int priority = 0; priority < PRIORITIES; priority++)
-		total += device->port.counters[(bytes ? way->bytes : way->packets) + priority];
+		total += device->port.counters[(bytes ? dir->bytes : dir->packets) + priority];
 	return total;
 }
 
@@ -145,7 +145,7 @@ put_mlx4_netdev(struct list *list, const struct lab_device *device)
 
 /* Without PFC, priority 0 stands for the port. */
 static void
-put_mlx4_pauses(struct list *list, const struct lab_device *device, const struct direction *way,
+put_mlx4_pauses(struct list *list, const struct lab_device *device, const struct direction *dir,
 		bool paused)
 {
 	const uint64_t *counters = device->port.counters;
@@ -155,26 +155,26 @@ put_mlx4_pauses(struct list *list, const struct lab_device *device, const struct
 	for (int priority = 0; priority < (pfc ? PRIORITIES : paused); priority++) {
 		if (pfc)
 			snprintf(suffix, sizeof(suffix), "_prio_%c", '0' + priority);
-		put(list, counters[way->pauses + priority], "%s_pause%s", way->name, suffix);
-		put(list, counters[way->duration + priority], "%s_pause_duration%s", way->name,
+		put(list, counters[dir->pauses + priority], "%s_pause%s", dir->name, suffix);
+		put(list, counters[dir->duration + priority], "%s_pause_duration%s", dir->name,
 		    suffix);
-		put(list, counters[way->transitions + priority], "%s_pause_transition%s", way->name,
+		put(list, counters[dir->transitions + priority], "%s_pause_transition%s", dir->name,
 		    suffix);
 	}
 }
 
 static void
-put_mlx4_priorities(struct list *list, const struct lab_device *device, const struct direction *way)
+put_mlx4_priorities(struct list *list, const struct lab_device *device, const struct direction *dir)
 {
 	const uint64_t *counters = device->port.counters;
 
 	for (unsigned int priority = 0; priority < PRIORITIES; priority++) {
-		put(list, counters[way->packets + priority], "%s_prio_%u_packets", way->name,
+		put(list, counters[dir->packets + priority], "%s_prio_%u_packets", dir->name,
 		    priority);
-		put(list, counters[way->bytes + priority], "%s_prio_%u_bytes", way->name, priority);
+		put(list, counters[dir->bytes + priority], "%s_prio_%u_bytes", dir->name, priority);
 	}
-	put(list, counters[way->untagged], "%s_novlan_packets", way->name);
-	put(list, counters[way->untagged + 1], "%s_novlan_bytes", way->name);
+	put(list, counters[dir->untagged], "%s_novlan_packets", dir->name);
+	put(list, counters[dir->untagged + 1], "%s_novlan_bytes", dir->name);
 }
 
 /* All of mlx4_en's names, in its order, for a netdev with one ring each way. */

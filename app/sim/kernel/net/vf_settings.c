@@ -158,10 +158,10 @@ set_vf(struct lab_device *device, const struct nlattr *attribute)
 	if (size == 0)
 		return -EOPNOTSUPP;
 	if (type == IFLA_VF_VLAN_LIST) {
-		const int room = mnl_attr_get_payload_len(attribute);
+		const int length = mnl_attr_get_payload_len(attribute);
 
 		attribute = mnl_attr_get_payload(attribute);
-		if (!mnl_attr_ok(attribute, room) ||
+		if (!mnl_attr_ok(attribute, length) ||
 		    mnl_attr_get_type(attribute) != IFLA_VF_VLAN_INFO)
 			return -EINVAL;
 	}

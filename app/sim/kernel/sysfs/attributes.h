@@ -58,31 +58,6 @@ struct attribute_store {
 	char text[ATTRIBUTE_MAX_TEXT];
 };
 
-/* PortCountersExtended, in its order. Data is in units of four octets. */
-enum traffic {
-	TRAFFIC_XMIT_DATA,
-	TRAFFIC_RCV_DATA,
-	TRAFFIC_XMIT_PACKETS,
-	TRAFFIC_RCV_PACKETS,
-	TRAFFIC_UNICAST_XMIT,
-	TRAFFIC_UNICAST_RCV,
-	TRAFFIC_MULTICAST_XMIT,
-	TRAFFIC_MULTICAST_RCV,
-	TRAFFIC_COUNTERS,
-};
-
-extern const char *const traffic_names[TRAFFIC_COUNTERS];
-
-uint64_t traffic_get(const struct lab_port *port, enum traffic traffic);
-/* Sets the vport counters behind it. */
-void traffic_set(struct lab_port *port, enum traffic traffic, uint64_t value);
-/* The value at the hardware counter's width: PMA counters saturate, out_of_buffer wraps. */
-uint64_t counter_get(const struct lab_port *port, enum counter counter);
-
-#define NETDEV_SETTABLE_FLAGS (IFF_UP | IFF_PROMISC | IFF_ALLMULTI | IFF_MULTICAST | IFF_NOARP)
-
-/* The netdev's flags, IFF_RUNNING included. */
-unsigned short netdev_flags(const struct lab_device *device);
 /* Returns the text's length. */
 int attribute_show(const struct attribute_stub *stub, char text[ATTRIBUTE_MAX_TEXT]);
 

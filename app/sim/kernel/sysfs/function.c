@@ -10,14 +10,14 @@
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <linux/if_link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "fabric/fabric.h"
-#include "fabric/subnet.h"
 #include "kernel/netdev.h"
-#include "launcher/launcher.h"
+#include "kernel/sysfs/sysfs.h"
 
 #define MLX4_VF_PCI_ID 0x1004
 #define CONNECTX4_LX_PCI_ID 0x1015
@@ -49,7 +49,7 @@ guid_of_mac(const uint8_t *mac)
 
 /* The driver reads a VF's addresses when it loads, and never again. */
 static void
-take_identity(struct lab_device *device)
+load_vf_identity(struct lab_device *device)
 {
 	static const uint8_t unassigned[ETH_ALEN];
 	const struct lab_device *pf = lab_parent(device);
@@ -80,7 +80,7 @@ take_identity(struct lab_device *device)
 	*netdev = (struct lab_netdev){0};
 	if (device->model.infiniband)
 		return;
-	*netdev = (struct lab_netdev){.index = lab_next_ifindex(),
+	*netdev = (struct lab_netdev){.index = netdev_next_ifindex(),
 				      .flags = IFF_BROADCAST | IFF_MULTICAST};
 	snprintf(netdev->name, sizeof(netdev->name), "%.8sv%u", pf->netdev.name, vf->number);
 	memcpy(netdev->permanent_mac, has_mac ? vf->mac : random, ETH_ALEN);
@@ -91,14 +91,14 @@ take_identity(struct lab_device *device)
 static int
 add_representor(struct lab_device *device)
 {
-	struct lab_idle_netdev *representor = &device->vf.representor;
+	struct lab_stub_netdev *representor = &device->vf.representor;
 
 	if (!lab_parent(device)->switchdev)
 		return 0;
 	snprintf(representor->name, IFNAMSIZ, "enp%us0r%u",
 		 (uint8_t)strtoul(lab_parent(device)->pci_address + strlen("0000:"), NULL, 16),
 		 device->vf.number % PF_MAX_VFS);
-	representor->index = lab_next_ifindex();
+	representor->index = netdev_next_ifindex();
 	return sysfs_add_representor(device);
 }
 
@@ -119,7 +119,7 @@ remove_rdma_device(struct lab_device *function)
 	sysfs_remove_device(function);
 	FOR_EACH_PORT(port, function) {
 		port->rule_count = 0;
-		daemon_raise(port, IBV_EVENT_DEVICE_FATAL);
+		fabric_host->event(port, IBV_EVENT_DEVICE_FATAL);
 	}
 }
 
@@ -140,7 +140,7 @@ static void
 renew_netdev(struct lab_netdev *netdev)
 {
 	if (netdev->index != 0)
-		netdev->index = lab_next_ifindex();
+		netdev->index = netdev_next_ifindex();
 	netdev->flags &= ~(IFF_PROMISC | IFF_ALLMULTI);
 	netdev->bonded = false;
 }
@@ -153,7 +153,7 @@ load_one(struct lab_device *function)
 	if (!function->removed || function->unbound || function->vfio)
 		return 0;
 	if (lab_is_vf(function))
-		take_identity(function);
+		load_vf_identity(function);
 	FOR_EACH_PORT(port, function)
 		renew_netdev(&port->netdev);
 	result = sysfs_add_device(function);
@@ -165,6 +165,7 @@ load_one(struct lab_device *function)
 		memset(port->port.counters, 0, sizeof(port->port.counters));
 		memcpy(port->netdev.mac, port->netdev.permanent_mac, ETH_ALEN);
 		port->netdev.mtu = ETH_DATA_LEN;
+		netdev_update_vport(port);
 		if (port->model.infiniband && !lab_is_vf(port))
 			node_reset(node_of(port));
 	}
@@ -221,16 +222,16 @@ destroy_vfs(struct lab_device *pf)
 
 /* The file grows only on demand, because mlockall() makes a program hold all of it in memory. */
 static int
-add_place(const struct lab_device *pf)
+add_device_slot(const struct lab_device *pf)
 {
 	struct lab_device *device = &lab->devices[LAB_FUNCTIONS];
 	char path[PATH_MAX];
 
 	if (LAB_FUNCTIONS == LAB_MAX_FUNCTIONS)
-		return REFUSE(pf, ENOMEM, "a lab holds %d VFs", LAB_VFS);
+		return LAB_ERROR(pf, ENOMEM, "a lab holds %d VFs", LAB_VFS);
 	snprintf(path, sizeof(path), "%s/" LAB_STATE_FILE, lab_folder());
 	if (truncate(path, LAB_BYTES(LAB_FUNCTIONS + 1)) < 0)
-		return REFUSE(pf, ENOMEM, "cannot enlarge %s: %m", path);
+		return LAB_ERROR(pf, ENOMEM, "cannot enlarge %s: %m", path);
 	device->absent = device->removed = true;
 	lab->function_count++;
 	return 0;
@@ -261,7 +262,7 @@ create_vf(struct lab_device *pf)
 
 	while (device < lab->devices + LAB_FUNCTIONS && !device->absent)
 		device++;
-	if (device == lab->devices + LAB_FUNCTIONS && add_place(pf) < 0)
+	if (device == lab->devices + LAB_FUNCTIONS && add_device_slot(pf) < 0)
 		return -ENOMEM;
 	device->vf = (struct lab_vf){.parent = lab_device_index(pf), .number = pf->vf_count};
 	if (pf->model.mlx4)
@@ -361,7 +362,7 @@ int
 function_bind(struct lab_device *function, bool vfio)
 {
 	if (function->model.mlx4 && lab_is_vf(function) && !vfio)
-		return REFUSE(NULL, ENODEV, "not modelled: mlx4_core on a VF");
+		return LAB_ERROR(NULL, ENODEV, "not modelled: mlx4_core on a VF");
 	function->unbound = false;
 	function->vfio = vfio;
 	return sysfs_update_driver(function)		   ?:

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/fabric.h"
+#include "kernel/mad/umad.h"
 #include "kernel/sysfs/attributes.h"
-#include "launcher/launcher.h"
+#include "kernel/sysfs/sysfs.h"
 
 static int
 parse_number(const char *text, unsigned long *number)

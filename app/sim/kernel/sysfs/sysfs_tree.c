@@ -9,13 +9,14 @@
 #include <limits.h>
 #include <net/if_arp.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "kernel/sysfs/attributes.h"
+#include "kernel/sysfs/sysfs.h"
 #include "lab/planes.h"
-#include "launcher/launcher.h"
 
 #define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 #define ROOT_FOLDER "devices/pci0000:f0"
@@ -26,9 +27,6 @@
 static const char *const driver_names[DRIVERS] = {"mlx5_core", "mlx4_core", "vfio-pci"};
 const char *const module_names[] = {"ib_uverbs", "ib_umad",   "mlx5_ib",   "mlx4_ib",
 				    "ib_core",	 "mlx5_core", "mlx4_core", "mlx4_en"};
-
-/* The SMI sub-device of each device; empty for none. */
-static char smi_names[LAB_DEVICES][sizeof(lab->devices[0].name)];
 
 /* Writes files into one folder after another, and keeps the first error. */
 struct writer {
@@ -96,7 +94,7 @@ static PRINTF(3) void put(struct writer *writer, const char *name, const char *f
 }
 
 static void
-put_live(struct writer *writer, const char *name, enum attribute attribute, unsigned int index)
+put_attribute(struct writer *writer, const char *name, enum attribute attribute, unsigned int index)
 {
 	struct attribute_stub stub = {lab_device_index(writer->device), attribute, index};
 
@@ -110,7 +108,7 @@ put_table(struct writer *writer, enum attribute attribute, unsigned int entries)
 		char name[16];
 
 		snprintf(name, sizeof(name), "%u", i);
-		put_live(writer, name, attribute, i);
+		put_attribute(writer, name, attribute, i);
 	}
 }
 
@@ -170,7 +168,7 @@ write_function(struct writer *writer)
 #define NO_BAR "\n0x0000000000000000 0x0000000000000000 0x0000000000000000"
 	put(writer, "resource", "0x%016llx 0x%016llx 0x%016x" NO_BAR NO_BAR NO_BAR NO_BAR NO_BAR,
 	    bar, bar + BAR_SIZE - 1, BAR_FLAGS);
-	put_live(writer, "config", ATTRIBUTE_PCI_CONFIG, 0);
+	put_attribute(writer, "config", ATTRIBUTE_PCI_CONFIG, 0);
 }
 
 static void
@@ -186,8 +184,8 @@ write_sriov(struct writer *writer)
 		put_link(writer, name, "../%s", device->pci_address);
 	} else if (!device->model.mlx4 || device->model.mlx4_master) {
 		put(writer, "sriov_totalvfs", "%u", lab_total_vfs(device));
-		put_live(writer, "sriov_numvfs", ATTRIBUTE_VF_COUNT, 0);
-		put_live(writer, "sriov_drivers_autoprobe", ATTRIBUTE_AUTOPROBE, 0);
+		put_attribute(writer, "sriov_numvfs", ATTRIBUTE_VF_COUNT, 0);
+		put_attribute(writer, "sriov_drivers_autoprobe", ATTRIBUTE_AUTOPROBE, 0);
 	}
 }
 
@@ -228,14 +226,14 @@ write_counters(struct writer *writer, const char *port)
 	if (!(writer->device->hidden & HIDE_COUNTERS)) {
 		enter(writer, "%s/counters", port);
 		for (unsigned int i = ETHTOOL_COUNTERS_END; i < PMA_COUNTERS_END; i++)
-			put_live(writer, counter_names[i], ATTRIBUTE_COUNTER, i);
+			put_attribute(writer, counter_names[i], ATTRIBUTE_COUNTER, i);
 		for (unsigned int i = 0; i < TRAFFIC_COUNTERS; i++)
-			put_live(writer, traffic_names[i], ATTRIBUTE_TRAFFIC, i);
+			put_attribute(writer, traffic_names[i], ATTRIBUTE_TRAFFIC, i);
 	}
 	/* mlx4_ib has no counter for empty receive queues. */
 	if (!(writer->device->hidden & HIDE_HW_COUNTERS) && !writer->device->model.mlx4) {
 		enter(writer, "%s/hw_counters", port);
-		put_live(writer, "out_of_buffer", ATTRIBUTE_COUNTER, COUNTER_out_of_buffer);
+		put_attribute(writer, "out_of_buffer", ATTRIBUTE_COUNTER, COUNTER_out_of_buffer);
 		put(writer, "lifespan", "0");
 	}
 }
@@ -265,7 +263,7 @@ write_switch_ports(struct writer *writer)
 		put(writer, "link_layer", "Ethernet");
 		put(writer, "state", "1: DOWN");
 		put(writer, "phys_state", "3: Disabled");
-		put_live(writer, "rate", ATTRIBUTE_RATE, 0);
+		put_attribute(writer, "rate", ATTRIBUTE_RATE, 0);
 	}
 }
 
@@ -277,14 +275,14 @@ write_port_attributes(struct writer *writer, const char *port, unsigned int plan
 
 	enter(writer, "%s", port);
 	put(writer, "link_layer", model->infiniband ? "InfiniBand" : "Ethernet");
-	put_live(writer, "rate", ATTRIBUTE_RATE, 0);
-	put_live(writer, "state", ATTRIBUTE_STATE, 0);
-	put_live(writer, "phys_state", ATTRIBUTE_PHYS_STATE, 0);
-	put_live(writer, "lid", ATTRIBUTE_LID, 0);
-	put_live(writer, "lid_mask_count", ATTRIBUTE_LMC, 0);
-	put_live(writer, "sm_lid", ATTRIBUTE_SM_LID, 0);
-	put_live(writer, "sm_sl", ATTRIBUTE_SM_SL, 0);
-	put_live(writer, "cap_mask", ATTRIBUTE_CAP_MASK, plane);
+	put_attribute(writer, "rate", ATTRIBUTE_RATE, 0);
+	put_attribute(writer, "state", ATTRIBUTE_STATE, 0);
+	put_attribute(writer, "phys_state", ATTRIBUTE_PHYS_STATE, 0);
+	put_attribute(writer, "lid", ATTRIBUTE_LID, 0);
+	put_attribute(writer, "lid_mask_count", ATTRIBUTE_LMC, 0);
+	put_attribute(writer, "sm_lid", ATTRIBUTE_SM_LID, 0);
+	put_attribute(writer, "sm_sl", ATTRIBUTE_SM_SL, 0);
+	put_attribute(writer, "cap_mask", ATTRIBUTE_CAP_MASK, plane);
 	enter(writer, "%s/gids", port);
 	put_table(writer, ATTRIBUTE_GID, lab_visible_gids(writer->device));
 	enter(writer, "%s/pkeys", port);
@@ -321,7 +319,7 @@ write_node(struct writer *writer, const char *class, const char *kind, unsigned 
 		check(writer, fchmodat(writer->folder_fd, name, 0600, 0));
 	}
 	enter_class(writer, class, name);
-	put(writer, "ibdev", "%s", plane != 0 ? smi_names[lab_device_index(device)] : device->name);
+	put(writer, "ibdev", "%s", plane != 0 ? device->smi_name : device->name);
 	put(writer, "dev", "%u:%u", CHAR_MAJOR, first_minor + index);
 }
 
@@ -335,7 +333,7 @@ write_identity(struct writer *writer, const char *name)
 	put(writer, "node_type", "1: CA");
 	put_guid(writer, "node_guid", device->guid);
 	put_guid(writer, "sys_image_guid", device->guid);
-	put_live(writer, "node_desc", ATTRIBUTE_DESCRIPTION, 0);
+	put_attribute(writer, "node_desc", ATTRIBUTE_DESCRIPTION, 0);
 	put(writer, "fw_ver", "%u.%u.%04u", firmware[0], firmware[1], firmware[2]);
 	put(writer, "hca_type", "MT%u", device->model.pci_id);
 	put(writer, "hw_rev", "0x0");
@@ -404,12 +402,12 @@ write_netdev(struct writer *writer)
 	put(writer, "dev_id", "0x0");
 	if (!writer->device->model.mlx4 && !lab_is_vf(writer->device))
 		put(writer, "phys_port_name", "p0");
-	put_live(writer, "address", ATTRIBUTE_ADDRESS, 0);
-	put_live(writer, "mtu", ATTRIBUTE_MTU, 0);
-	put_live(writer, "flags", ATTRIBUTE_FLAGS, 0);
-	put_live(writer, "carrier", ATTRIBUTE_CARRIER, 0);
-	put_live(writer, "operstate", ATTRIBUTE_OPERSTATE, 0);
-	put_live(writer, "speed", ATTRIBUTE_SPEED, 0);
+	put_attribute(writer, "address", ATTRIBUTE_ADDRESS, 0);
+	put_attribute(writer, "mtu", ATTRIBUTE_MTU, 0);
+	put_attribute(writer, "flags", ATTRIBUTE_FLAGS, 0);
+	put_attribute(writer, "carrier", ATTRIBUTE_CARRIER, 0);
+	put_attribute(writer, "operstate", ATTRIBUTE_OPERSTATE, 0);
+	put_attribute(writer, "speed", ATTRIBUTE_SPEED, 0);
 	write_master(writer);
 }
 
@@ -486,7 +484,7 @@ erase(const char *folder, const char *name)
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/%s/%s", lab_folder(), folder, name);
-	folder_remove(path);
+	lab_remove_tree(path);
 }
 
 static void
@@ -505,25 +503,19 @@ erase_node(const struct lab_device *device, const char *class_folder, const char
 	erase_numbered_node(class_folder, kind, lab_device_index(device));
 }
 
-bool
-sysfs_has_smi_device(const struct lab_device *device)
-{
-	return lab_has_planes(device) && smi_names[lab_device_index(device)][0] != '\0';
-}
-
 /* It has no uverbs node (ib_uverbs_add_one()), and each plane shows the state of the whole port. */
 int
-sysfs_add_smi_device(const struct lab_device *device, const char *name)
+sysfs_add_smi_device(struct lab_device *device, const char *name)
 {
 	struct writer writer = writer_for(device);
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/sys/class/infiniband/%s", lab_folder(), name);
-	if (sysfs_has_smi_device(device) || access(path, F_OK) == 0)
+	if (lab_has_smi_device(device) || access(path, F_OK) == 0)
 		return -EEXIST;
-	if (strlen(name) >= sizeof(smi_names[0]))
+	if (strlen(name) >= sizeof(device->smi_name))
 		return -ENAMETOOLONG;
-	snprintf(smi_names[lab_device_index(device)], sizeof(smi_names[0]), "%s", name);
+	snprintf(device->smi_name, sizeof(device->smi_name), "%s", name);
 	write_identity(&writer, name);
 	for (unsigned int plane = 1; plane <= PLANES; plane++) {
 		snprintf(path, sizeof(path), "sys/%s/infiniband/%s/ports/%u", writer.function, name,
@@ -539,13 +531,13 @@ sysfs_add_smi_device(const struct lab_device *device, const char *name)
 }
 
 void
-sysfs_remove_smi_device(const struct lab_device *device)
+sysfs_remove_smi_device(struct lab_device *device)
 {
 	char nodes[128], devices[128], *name;
 
-	if (!sysfs_has_smi_device(device))
+	if (!lab_has_smi_device(device))
 		return;
-	name = smi_names[lab_device_index(device)];
+	name = device->smi_name;
 	snprintf(nodes, sizeof(nodes), "sys/" ROOT_FOLDER "/%s/infiniband_mad",
 		 device->pci_address);
 	snprintf(devices, sizeof(devices), "sys/" ROOT_FOLDER "/%s/infiniband",
@@ -564,7 +556,7 @@ sysfs_remove_smi_device(const struct lab_device *device)
 }
 
 void
-sysfs_remove_device(const struct lab_device *device)
+sysfs_remove_device(struct lab_device *device)
 {
 	static const char *const classes[] = {"infiniband", "infiniband_verbs", "infiniband_mad",
 					      "net", "fwctl"};
@@ -692,8 +684,8 @@ sysfs_create(void)
 	}
 	for (enum driver driver = 0; driver < DRIVERS; driver++) {
 		enter(&writer, "sys/bus/pci/drivers/%s", driver_names[driver]);
-		put_live(&writer, "bind", ATTRIBUTE_BIND, driver);
-		put_live(&writer, "unbind", ATTRIBUTE_UNBIND, driver);
+		put_attribute(&writer, "bind", ATTRIBUTE_BIND, driver);
+		put_attribute(&writer, "unbind", ATTRIBUTE_UNBIND, driver);
 	}
 	close(writer.folder_fd);
 	for (unsigned int i = 0; i < LAB_DEVICES && writer.error == 0; i++) {

@@ -13,13 +13,15 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "device/datapath.h"
 #include "kernel/uverbs/uverbs.h"
 #include "lab/channel.h"
 
 /* The device file is a memfd, so mmap() needs no hook. A UAR's page follows from its handle. */
 #define FIRST_UAR_PAGE 2048 /* after the clock's */
 #define UAR_PAGES 65536
+/* An offset into the device file holds its command above eight bits of page number. */
+#define MMAP_CORE_CLOCK 5
+#define CLOCK_PAGE (MMAP_CORE_CLOCK << 8)
 #define MAX_UNREAD_EVENTS 4096
 #define EVENT_BUFFER_BYTES (1 << 20)
 
@@ -58,7 +60,7 @@ check_pinnable(const struct context *context, uint64_t address, uint64_t length)
 		return -ENOMEM;
 	/* This fails on a hole, and unlike msync() does not make valgrind read the range. */
 	if (madvise(user_pointer(first), bytes, MADV_NORMAL) < 0)
-		return REFUSE(context->device, EFAULT, "memory to be pinned must be mapped");
+		return LAB_ERROR(context->hw.device, EFAULT, "memory to be pinned must be mapped");
 	return bytes;
 }
 
@@ -68,15 +70,20 @@ object_create(struct context *context, enum object_type type, size_t size, uint6
 {
 	int64_t bytes = check_pinnable(context, address, length);
 	int handle = bytes < 0 ? bytes : free_handle(context);
-	struct object *object = libc_result(handle) < 0 ? NULL : calloc(1, size);
+	struct object *object;
 
+	if (handle < 0) {
+		errno = -handle;
+		return NULL;
+	}
+	object = calloc(1, size);
 	if (object == NULL)
 		return NULL;
 	*object = (struct object){
 		.type = type, .context = context, .handle = handle, .pinned_bytes = bytes};
 	context->objects[handle] = object;
 	pinned_bytes += bytes;
-	lab->endpoints[context->endpoint].objects[type]++;
+	lab->contexts[context->hw.id].objects[type]++;
 	return object;
 }
 
@@ -109,7 +116,7 @@ destroy_handle(struct context *context, uint32_t handle)
 		object->release(object);
 	for (unsigned int i = 0; i < MAX_DEPENDENCIES && object->dependencies[i] != NULL; i++)
 		object->dependencies[i]->users--;
-	lab->endpoints[context->endpoint].objects[object->type]--;
+	lab->contexts[context->hw.id].objects[object->type]--;
 	pinned_bytes -= object->pinned_bytes;
 	context->objects[handle] = NULL;
 	if (handle < context->lowest_free_handle)
@@ -123,13 +130,47 @@ object_destroy(struct object *object)
 	destroy_handle(object->context, object->handle);
 }
 
-void
-object_raise(struct object *object, enum ibv_event_type event)
+static void
+post_async_event(struct object *object, enum ibv_event_type event)
 {
 	const struct event_file *async = object->context->async;
 
 	if (async != NULL && channel_post_event(async->writer, object->user_handle, event) == 0)
 		object->async_events++;
+}
+
+static void
+post_completion_event(struct uverbs_cq *cq)
+{
+	const struct ib_uverbs_comp_event_desc event = {.cq_handle = cq->object.user_handle};
+
+	if (send(cq->channel->writer, &event, sizeof(event), MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
+		cq->completion_events++;
+}
+
+void
+uverbs_event(void *owner, enum device_event event)
+{
+	struct object *object = owner;
+
+	switch (event) {
+	case DEVICE_EVENT_COMPLETION:
+		post_completion_event(owner);
+		break;
+	case DEVICE_EVENT_CQ_ERROR:
+		post_async_event(object, IBV_EVENT_CQ_ERR);
+		break;
+	case DEVICE_EVENT_QUEUE_FATAL:
+		post_async_event(object, object->type == OBJECT_wq ? IBV_EVENT_WQ_FATAL :
+								     IBV_EVENT_QP_FATAL);
+		break;
+	case DEVICE_EVENT_LAST_WQE:
+		post_async_event(object, IBV_EVENT_QP_LAST_WQE_REACHED);
+		break;
+	case DEVICE_EVENT_SRQ_LIMIT:
+		post_async_event(object, IBV_EVENT_SRQ_LIMIT_REACHED);
+		break;
+	}
 }
 
 static void
@@ -141,18 +182,19 @@ event_file_destroy(struct event_file *events)
 	free(events);
 }
 
-struct event_file *
+/* On failure, returns NULL and sets errno. */
+static struct event_file *
 event_file_create(struct context *context)
 {
 	struct event_file *events = malloc(sizeof(*events));
-	int pair[2], room = EVENT_BUFFER_BYTES;
+	int pair[2], buffer_size = EVENT_BUFFER_BYTES;
 	struct stat status;
 
 	if (events == NULL || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0) {
 		free(events);
 		return NULL;
 	}
-	setsockopt(pair[1], SOL_SOCKET, SO_SNDBUF, &room, sizeof(room));
+	setsockopt(pair[1], SOL_SOCKET, SO_SNDBUF, &buffer_size, sizeof(buffer_size));
 	events->reader = pair[0];
 	events->writer = pair[1];
 	events->spare_reader = fcntl(pair[0], F_DUPFD_CLOEXEC, 0);
@@ -238,33 +280,46 @@ create_comp_channel(const struct method_call *call)
 static void
 release_uar(struct object *object)
 {
-	munmap(((struct uar *)object)->page, PAGE_BYTES);
+	munmap(((struct uverbs_uar *)object)->hw.page, PAGE_BYTES);
 }
 
 int
 alloc_uar(const struct method_call *call)
 {
-	struct uar *uar = object_create(call->context, OBJECT_uar, sizeof(*uar), 0, 0);
+	struct uverbs_uar *uar = object_create(call->context, OBJECT_uar, sizeof(*uar), 0, 0);
 	uint32_t length = sysconf(_SC_PAGESIZE);
 	uint64_t offset;
 
 	if (uar == NULL)
 		return -errno;
 	offset = (uint64_t)(FIRST_UAR_PAGE + uar->object.handle) * length;
-	uar->page = uar->object.handle >= UAR_PAGES ?
-			    MAP_FAILED :
-			    mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-				 call->context->file.fd, offset);
-	if (uar->page == MAP_FAILED) {
+	uar->hw.page = uar->object.handle >= UAR_PAGES ?
+			       MAP_FAILED :
+			       mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+				    call->context->file.fd, offset);
+	if (uar->hw.page == MAP_FAILED) {
 		object_destroy(&uar->object);
 		return -ENOMEM;
 	}
-	memset(uar->page, 0, PAGE_BYTES);
+	memset(uar->hw.page, 0, PAGE_BYTES);
 	uar->object.release = release_uar;
 	attr_set(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, uar->object.handle);
 	ATTR_WRITE(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, uar->object.handle);
 	ATTR_WRITE(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, offset);
 	ATTR_WRITE(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, length);
+	return 0;
+}
+
+int
+context_map_clock(struct context *context)
+{
+	void *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, context->file.fd,
+			  CLOCK_PAGE * sysconf(_SC_PAGESIZE));
+
+	if (page == MAP_FAILED)
+		return -ENOMEM;
+	context->hw.clock = page;
+	clock_advance(&context->hw);
 	return 0;
 }
 
@@ -290,12 +345,12 @@ release_context(struct file *file)
 {
 	struct context *context = (struct context *)file;
 
-	engine_remove_context(context);
+	engine_remove_context(&context->hw);
 	engine_lock();
 	destroy_all_objects(context);
 	/* Packets that still wait for its queue pairs are counted as lost. */
-	wire_drain(context);
-	engine_leave_lab();
+	engine_drain_inbox(&context->hw);
+	engine_unlock_lab();
 	engine_unlock();
 	for (struct event_file *events = LIST_FIRST(&context->event_files), *next; events != NULL;
 	     events = next) {
@@ -305,32 +360,33 @@ release_context(struct file *file)
 	/* A child may hold a copy of the connection, which a mere close would leave open. */
 	shutdown(context->channel, SHUT_RDWR);
 	close(context->channel);
-	clock_close(context);
+	if (context->hw.clock != NULL)
+		munmap(context->hw.clock, PAGE_BYTES);
 	free(context->objects);
 	free(context);
 }
 
 static ssize_t
-refuse_write(struct file *file, const void *buffer, size_t size)
+unsupported_write(struct file *file, const void *buffer, size_t size)
 {
 	(void)buffer, (void)size;
-	return REFUSE(((struct context *)file)->device, EOPNOTSUPP,
-		      "not modelled: uverbs commands by write()");
+	return LAB_ERROR(((struct context *)file)->hw.device, EOPNOTSUPP,
+			 "not modelled: uverbs commands by write()");
 }
 
 static int
 open_on_channel(struct lab_device *device, int channel, struct context **opened)
 {
 	static const struct file_ops ops = {
-		.write = refuse_write, .ioctl = uverbs_ioctl, .release = release_context};
+		.write = unsupported_write, .ioctl = uverbs_ioctl, .release = release_context};
 	unsigned int index = lab_device_index(device);
 	uint32_t generation = device->generation;
-	int endpoint = channel_call(
-		channel, &(struct request){.type = REQUEST_OPEN_CONTEXT, .device = index});
+	int id = channel_call(channel,
+			      &(struct request){.type = REQUEST_OPEN_CONTEXT, .device = index});
 	int fd;
 
-	if (endpoint < 0)
-		return endpoint;
+	if (id < 0)
+		return id;
 	fd = memfd_create("uverbs", MFD_CLOEXEC);
 	if (fd < 0)
 		return -EMFILE;
@@ -345,16 +401,14 @@ open_on_channel(struct lab_device *device, int channel, struct context **opened)
 		.file = {.ops = &ops,
 			 .fd = fd,
 			 .node = makedev(CHAR_MAJOR, UVERBS_FIRST_MINOR + index)},
-		.device = device,
-		.generation = generation,
+		.hw = {.device = device, .generation = generation, .id = id},
 		.channel = channel,
-		.endpoint = endpoint,
 	};
 	return 0;
 }
 
 int
-uverbs_open(struct lab_device *device, int flags)
+uverbs_open(struct lab_device *device, struct file **opened)
 {
 	struct context *context;
 	int result = lab_enter_call(device, CALL_open);
@@ -367,6 +421,7 @@ uverbs_open(struct lab_device *device, int flags)
 		close(channel);
 		return result;
 	}
-	engine_add_context(context);
-	return file_register(&context->file, flags);
+	engine_add_context(&context->hw);
+	*opened = &context->file;
+	return 0;
 }

@@ -4,13 +4,7 @@
 
 /* Receive steering, with the tables that Linux's mlx5_ib builds for ibv_create_flow(). */
 
-#include <string.h>
-
-#include "device/datapath.h"
 #include "kernel/uverbs/flow.h"
-
-#define VXLAN_VNI_OFFSET 4
-#define VXLAN_VNI_SHIFT 8
 
 static void
 release_flow(struct object *object)
@@ -30,7 +24,7 @@ release_flow(struct object *object)
 }
 
 struct flow *
-flow_create(struct qp *qp, struct lab_device *port, enum object_type type,
+flow_create(struct uverbs_qp *qp, struct lab_device *port, enum object_type type,
 	    const struct lab_rule *rule)
 {
 	struct context *context = qp->object.context;
@@ -44,7 +38,7 @@ flow_create(struct qp *qp, struct lab_device *port, enum object_type type,
 	flow->device = port;
 	flow->rule = *rule;
 	flow->rule.id = lab_new_number();
-	flow->rule.qpn = qp->number;
+	flow->rule.qpn = qp->hw.number;
 	lab_lock();
 	result = flow_table_insert(flow->device, &flow->rule);
 	lab_unlock();
@@ -65,7 +59,7 @@ create_flow(const struct method_call *call)
 	struct lab_rule rule = {0};
 	struct lab_device *port;
 	struct flow *flow;
-	struct qp *qp;
+	struct uverbs_qp *qp;
 	int result;
 
 	if (call->device->hidden & HIDE_STEERING)
@@ -76,13 +70,13 @@ create_flow(const struct method_call *call)
 	    input->len < sizeof(*request) + request->flow_attr.size)
 		return -EINVAL;
 	qp = object_find(call->context, OBJECT_qp, request->qp_handle);
-	if (qp == NULL || qp->type != IBV_QPT_RAW_PACKET ||
-	    (qp->table == NULL && qp->rq.entries == 0 && !call->device->model.mlx4))
-		return REFUSE(call->device, EINVAL,
-			      "a flow needs a raw queue pair that can receive");
+	if (qp == NULL || qp->hw.type != IBV_QPT_RAW_PACKET ||
+	    (qp->hw.table == NULL && qp->hw.rq.entries == 0 && !call->device->model.mlx4))
+		return LAB_ERROR(call->device, EINVAL,
+				 "a flow needs a raw queue pair that can receive");
 	port = lab_function_port(call->device, request->flow_attr.port);
 	if (port == NULL || port->model.infiniband)
-		return REFUSE(call->device, EINVAL, "a flow is on an Ethernet port");
+		return LAB_ERROR(call->device, EINVAL, "a flow is on an Ethernet port");
 	result = flow_read_rule(call, port, &request->flow_attr, &rule, &counters);
 	if (result == 0 && counters != NULL) {
 		result = flow_counters_bind(call, counters);
@@ -90,7 +84,7 @@ create_flow(const struct method_call *call)
 	}
 	if (result < 0)
 		return result;
-	rule.own_traffic = qp->own_traffic;
+	rule.self_loopback = qp->hw.self_loopback;
 	flow = flow_create(qp, port, OBJECT_flow, &rule);
 	if (flow == NULL)
 		return -errno;
@@ -99,82 +93,4 @@ create_flow(const struct method_call *call)
 	reply.flow_handle = flow->object.handle;
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);
 	return 0;
-}
-
-static bool
-headers_match(const struct flow_match *match, const union flow_key *key)
-{
-	uint64_t different = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(key->words); i++)
-		different |= (key->words[i] & match->mask.words[i]) ^ match->value.words[i];
-	return different == 0;
-}
-
-static bool
-matches(const struct lab_rule *rule, const struct frame *frame)
-{
-	struct frame inner;
-	uint32_t vni = 0;
-
-	if (!headers_match(&rule->outer, &frame->key))
-		return false;
-	if (!rule->in_tunnel)
-		return true;
-	if (!frame_parse_inner(frame, &inner))
-		return false;
-	if (frame->tunnel == TUNNEL_VXLAN)
-		memcpy(&vni, frame->data + frame->tunnel_offset + VXLAN_VNI_OFFSET, sizeof(vni));
-	return (be32toh(vni) >> VXLAN_VNI_SHIFT & rule->vni_mask) == rule->vni &&
-	       headers_match(&rule->inner, &inner.key);
-}
-
-/* An entry names each destination once, however many flows asked for it. */
-static void
-deliver_to_entry(struct qp *sender, struct lab_device *device, struct lab_rule *first,
-		 const struct frame *frame)
-{
-	const struct lab_rule *end = lab_rules(device) + device->rule_count;
-
-	device->port.counters[COUNTER_rx_flow_drops] += first->drops;
-	for (struct lab_rule *rule = first;
-	     rule < end && (rule == first || flow_same_entry(rule, first)); rule++) {
-		const struct lab_rule *earlier = first;
-		struct qp *local = wire_local_qp(device, rule->qpn);
-
-		rule->counts[FLOW_PACKETS]++;
-		rule->counts[FLOW_BYTES] += frame->length;
-		while (earlier->qpn != rule->qpn)
-			earlier++;
-		if (earlier != rule || rule->drops)
-			continue;
-		if (local != NULL)
-			ethernet_receive(local, frame, rule->tag);
-		else
-			wire_forward(sender, device, rule->qpn,
-				     &(struct packet){.data = frame->data,
-						      .length = frame->length,
-						      .flow_tag = rule->tag});
-	}
-}
-
-bool
-flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame,
-	   enum own_traffic own)
-{
-	const struct lab_rule *end = lab_rules(device) + device->rule_count;
-	bool for_netdev = memcmp(frame->data, device->netdev.mac, ETH_ALEN) == 0;
-	int served_level = -1;
-
-	for (struct lab_rule *rule = lab_rules(device); rule < end; rule++) {
-		/* Leftovers are what the kernel's own rules did not take. */
-		if (rule->level == served_level || (own & ~rule->own_traffic) ||
-		    !matches(rule, frame) || (rule->level >= LEFTOVERS_LEVEL && for_netdev))
-			continue;
-		deliver_to_entry(sender, device, rule, frame);
-		if (!rule->dont_trap)
-			return true;
-		served_level = rule->level;
-	}
-	return false;
 }

@@ -9,14 +9,6 @@
 
 #include "kernel/uverbs/uverbs.h"
 
-/* The tables in the order that a packet meets them. */
-enum {
-	MLX5_PRIORITIES = 16, /* each has two tables, the first for rules that do not trap */
-	MLX4_PRIORITIES = 4096,
-	MULTICAST_LEVEL = MLX4_PRIORITIES,
-	LEFTOVERS_LEVEL,
-};
-
 /* Its flows count in their rules, where any process can; it keeps what those that went counted. */
 struct flow_counters {
 	struct object object;
@@ -26,6 +18,10 @@ struct flow_counters {
 	struct mlx5_ib_flow_counters_desc points[FLOW_COUNTS];
 };
 
+/* flow.c: add `rule` to a port's table, with `qp` as its destination. On failure, sets errno. */
+struct flow *flow_create(struct uverbs_qp *qp, struct lab_device *port, enum object_type type,
+			 const struct lab_rule *rule);
+
 /* flow_spec.c: fill a zeroed rule. `*counters` is set if it counts. */
 int flow_read_rule(const struct method_call *call, const struct lab_device *port,
 		   const struct ib_uverbs_flow_attr *attr, struct lab_rule *rule,
@@ -34,7 +30,6 @@ int flow_read_rule(const struct method_call *call, const struct lab_device *port
 /* flow_table.c: these need the lab's lock. The second gives rule_count for a rule that has gone. */
 int flow_table_insert(struct lab_device *device, struct lab_rule *rule);
 unsigned int flow_table_find(struct lab_device *device, const struct lab_rule *rule);
-bool flow_same_entry(const struct lab_rule *a, const struct lab_rule *b);
 
 /* flow_counters.c: take the points that come with the first flow of some counters. */
 int flow_counters_bind(const struct method_call *call, struct flow_counters *counters);

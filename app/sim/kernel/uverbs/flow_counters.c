@@ -30,23 +30,22 @@ flow_counters_bind(const struct method_call *call, struct flow_counters *counter
 {
 	union {
 		struct mlx5_ib_create_flow header;
-		uint8_t room[sizeof(struct mlx5_ib_create_flow) +
-			     sizeof(struct mlx5_ib_flow_counters_data)];
+		uint8_t bytes[sizeof(struct mlx5_ib_create_flow) +
+			      sizeof(struct mlx5_ib_flow_counters_data)];
 	} request;
 	const struct mlx5_ib_flow_counters_data *data = request.header.data;
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	if (request.header.ncounters_data != (counters->object.users == 0))
-		return REFUSE(call->device, EINVAL,
-			      "counters are described with their first flow, and only then");
+		return LAB_ERROR(call->device, EINVAL,
+				 "counters are described with their first flow, and only then");
 	if (counters->object.users > 0)
 		return 0;
 	if (data->ncounters == 0 || data->ncounters > FLOW_COUNTS)
-		return REFUSE(call->device, EOPNOTSUPP, "not modelled: counters with %u points",
-			      data->ncounters);
+		return LAB_ERROR(call->device, EOPNOTSUPP, "not modelled: counters with %u points",
+				 data->ncounters);
 	counters->point_count = data->ncounters;
-	memcpy(counters->points, user_pointer(data->counters_data),
-	       data->ncounters * sizeof(*counters->points));
+	memcpy(counters->points, data->counters_data, data->ncounters * sizeof(*counters->points));
 	for (unsigned int i = 0; i < counters->point_count; i++)
 		if (counters->points[i].description >= FLOW_COUNTS)
 			return -EINVAL;
@@ -63,7 +62,7 @@ read_counters(const struct method_call *call)
 	uint64_t values[FLOW_COUNTS], reply[MAX_POINT_INDEX + 1] = {0};
 
 	if (counters == NULL || buffer == NULL || counters->object.users == 0)
-		return REFUSE(device, EINVAL, "counters can be read only while a flow has them");
+		return LAB_ERROR(device, EINVAL, "counters can be read only while a flow has them");
 	memcpy(values, counters->values, sizeof(values));
 	lab_lock();
 	for (unsigned int i = 0; i < device->rule_count; i++)
@@ -75,7 +74,8 @@ read_counters(const struct method_call *call)
 		uint32_t index = counters->points[i].index;
 
 		if (index > MAX_POINT_INDEX || index >= buffer->len / sizeof(*reply))
-			return REFUSE(device, EINVAL, "no room for the counter at index %u", index);
+			return LAB_ERROR(device, EINVAL, "no room for the counter at index %u",
+					 index);
 		reply[index] += values[counters->points[i].description];
 	}
 	ATTR_WRITE(call, UVERBS_ATTR_READ_COUNTERS_BUFF, reply);

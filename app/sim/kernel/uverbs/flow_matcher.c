@@ -26,10 +26,10 @@ struct matcher {
 static uint32_t
 take(uint8_t *bytes, size_t size, struct field field)
 {
-	const uint32_t value = get(&(struct command){.in = bytes, .in_bytes = size}, field);
+	const uint32_t value = command_get(&(struct command){.in = bytes, .in_bytes = size}, field);
 	uint8_t taken[IFC_BYTES(fte_match_set_lyr_2_4)] = {0};
 
-	set(&(struct command){.out = taken, .out_bytes = sizeof(taken)}, field, value);
+	command_set(&(struct command){.out = taken, .out_bytes = sizeof(taken)}, field, value);
 	for (size_t i = 0; i < sizeof(taken); i++)
 		bytes[i] ^= taken[i];
 	return value;
@@ -43,8 +43,8 @@ read_parameters(const struct method_call *call, uint16_t id, union flow_key *key
 	uint8_t bytes[sizeof(zeroes)];
 
 	if (attr == NULL || attr->len == 0 || attr->len > sizeof(bytes))
-		return REFUSE(call->device, EINVAL, "match parameters have 1 to %zu bytes",
-			      sizeof(bytes));
+		return LAB_ERROR(call->device, EINVAL, "match parameters have 1 to %zu bytes",
+				 sizeof(bytes));
 	ATTR_READ(call, id, bytes);
 	memcpy(key->dst_mac, bytes + DMAC_START, ETH_ALEN);
 	memset(bytes + DMAC_START, 0, ETH_ALEN);
@@ -53,9 +53,9 @@ read_parameters(const struct method_call *call, uint16_t id, union flow_key *key
 	key->ip_version = take(bytes, sizeof(bytes), HEADER(ip_version));
 	key->protocol = take(bytes, sizeof(bytes), HEADER(ip_protocol));
 	if (memcmp(bytes, zeroes, sizeof(bytes)) != 0)
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "not modelled: a matcher's fields other than dmac, cvlan_tag, "
-			      "svlan_tag, ip_version and ip_protocol");
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "not modelled: a matcher's fields other than dmac, cvlan_tag, "
+				 "svlan_tag, ip_version and ip_protocol");
 	return 0;
 }
 
@@ -75,7 +75,7 @@ create_matcher(const struct method_call *call)
 	    criteria != OUTER_HEADERS ||
 	    attr_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FT_TYPE) != 0 ||
 	    attr_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FLOW_FLAGS) != 0)
-		return REFUSE(
+		return LAB_ERROR(
 			call->device, EOPNOTSUPP,
 			"not modelled: matchers but for the outer headers of received frames");
 	result = read_parameters(call, MLX5_IB_ATTR_FLOW_MATCHER_MATCH_MASK, &mask);
@@ -100,12 +100,13 @@ read_rule(const struct method_call *call, const struct matcher *matcher, struct 
 	if (result < 0)
 		return result;
 	if (matcher->priority >= MLX5_PRIORITIES)
-		return REFUSE(call->device, ENOMEM, "flow priorities end at %d",
-			      MLX5_PRIORITIES - 1);
+		return LAB_ERROR(call->device, ENOMEM, "flow priorities end at %d",
+				 MLX5_PRIORITIES - 1);
 	match->mask = matcher->mask;
 	for (size_t i = 0; i < ARRAY_SIZE(match->value.words); i++)
 		if ((match->value.words[i] & ~match->mask.words[i]) != 0)
-			return REFUSE(call->device, EINVAL, "a flow has a value outside its mask");
+			return LAB_ERROR(call->device, EINVAL,
+					 "a flow has a value outside its mask");
 	/* A clear cvlan_tag means no tag of either kind, as Linux's en_fs.c says. */
 	if (match->mask.has_vlan != 0)
 		match->mask.has_service_vlan |= BY_CVLAN_TAG;
@@ -119,7 +120,7 @@ create_matcher_flow(const struct method_call *call)
 {
 	struct matcher *matcher =
 		attr_object(call, MLX5_IB_ATTR_CREATE_FLOW_MATCHER, OBJECT_matcher);
-	struct qp *qp = attr_object(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP, OBJECT_qp);
+	struct uverbs_qp *qp = attr_object(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP, OBJECT_qp);
 	struct lab_rule rule = {0};
 	struct flow *flow;
 	int result;
@@ -128,18 +129,19 @@ create_matcher_flow(const struct method_call *call)
 		return -EOPNOTSUPP;
 	if (lab->options.no_cap_net_raw)
 		return -EPERM;
-	if (matcher == NULL || qp == NULL || qp->type != IBV_QPT_RAW_PACKET ||
-	    (qp->table == NULL && qp->rq.entries == 0))
-		return REFUSE(call->device, EINVAL,
-			      "a flow needs a matcher, and a raw queue pair that can receive");
+	if (matcher == NULL || qp == NULL || qp->hw.type != IBV_QPT_RAW_PACKET ||
+	    (qp->hw.table == NULL && qp->hw.rq.entries == 0))
+		return LAB_ERROR(call->device, EINVAL,
+				 "a flow needs a matcher, and a raw queue pair that can receive");
 	/* The other attributes are the flow's handle and its value. */
 	if (call->header->num_attrs != 4)
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "not modelled: actions of a matcher's flow besides its queue pair");
+		return LAB_ERROR(
+			call->device, EOPNOTSUPP,
+			"not modelled: actions of a matcher's flow besides its queue pair");
 	result = read_rule(call, matcher, &rule);
 	if (result < 0)
 		return result;
-	rule.own_traffic = qp->own_traffic;
+	rule.self_loopback = qp->hw.self_loopback;
 	flow = flow_create(qp, call->device, OBJECT_flow, &rule);
 	if (flow == NULL)
 		return -errno;

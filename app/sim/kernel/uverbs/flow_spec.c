@@ -208,17 +208,18 @@ read_specs(const struct method_call *call, const struct ib_uverbs_flow_attr *att
 		result = device->model.mlx4 ? add_mlx4_spec(rule, &spec) :
 					      add_mlx5_spec(call, rule, &spec, counters);
 		if (result < 0)
-			return REFUSE(device, -result,
-				      "flow spec 0x%x is not modelled, has a field that cannot be "
-				      "matched, or contradicts another",
-				      spec.header.type);
+			return LAB_ERROR(
+				device, -result,
+				"flow spec 0x%x is not modelled, has a field that cannot be "
+				"matched, or contradicts another",
+				spec.header.type);
 		if (i == 0 && !rule->dont_trap &&
 		    is_multicast_only(&device->model, &spec, attr->num_of_specs))
 			rule->level = MULTICAST_LEVEL;
 		next += spec.header.size;
 	}
 	if (!finish_match(&rule->outer) || !finish_match(&rule->inner))
-		return REFUSE(device, EINVAL, "a flow's EtherType contradicts its IP spec");
+		return LAB_ERROR(device, EINVAL, "a flow's EtherType contradicts its IP spec");
 	rule->in_tunnel = rule->vni_mask != 0 ||
 			  memcmp(rule->inner.mask.words, anything.words, sizeof(anything)) != 0;
 	return 0;
@@ -234,15 +235,15 @@ flow_read_rule(const struct method_call *call, const struct lab_device *port,
 
 	rule->dont_trap = attr->flags & IBV_FLOW_ATTR_FLAGS_DONT_TRAP;
 	if (attr->priority >= priorities)
-		return REFUSE(port, mlx4 ? EINVAL : ENOMEM, "flow priorities end at %d",
-			      priorities - 1);
+		return LAB_ERROR(port, mlx4 ? EINVAL : ENOMEM, "flow priorities end at %d",
+				 priorities - 1);
 	if ((attr->flags & ~IBV_FLOW_ATTR_FLAGS_DONT_TRAP) || attr->type == IBV_FLOW_ATTR_SNIFFER ||
 	    (mlx4 && rule->dont_trap))
-		return REFUSE(port, EOPNOTSUPP, "not modelled: egress and sniffer flows");
+		return LAB_ERROR(port, EOPNOTSUPP, "not modelled: egress and sniffer flows");
 	if (attr->num_of_specs > MAX_SPECS || attr->type > IBV_FLOW_ATTR_SNIFFER ||
 	    (rule->dont_trap && attr->type != IBV_FLOW_ATTR_NORMAL))
-		return REFUSE(port, EINVAL, "a flow has up to %d specs, and a default flow traps",
-			      MAX_SPECS);
+		return LAB_ERROR(port, EINVAL,
+				 "a flow has up to %d specs, and a default flow traps", MAX_SPECS);
 	if (attr->type == IBV_FLOW_ATTR_NORMAL) {
 		rule->level = mlx4 ? attr->priority : 2 * attr->priority + !rule->dont_trap;
 		return read_specs(call, attr, rule, counters);

@@ -9,8 +9,6 @@
  * entries' indexes tell all there is to know about the groups.
  */
 
-#include <string.h>
-
 #include "kernel/uverbs/flow.h"
 
 enum {
@@ -19,34 +17,6 @@ enum {
 	LARGE_GROUP_ENTRIES = TABLE_ENTRIES / (LARGE_GROUPS + 1),
 	SMALL_GROUPS_START = LARGE_GROUPS * LARGE_GROUP_ENTRIES,
 };
-
-static bool
-same_key(const union flow_key *a, const union flow_key *b)
-{
-	return memcmp(a->words, b->words, sizeof(a->words)) == 0;
-}
-
-/* The firmware has one pair of fields for TCP's ports and another for UDP's. */
-static bool
-same_header_mask(const struct flow_match *a, const struct flow_match *b)
-{
-	return same_key(&a->mask, &b->mask) && ((a->mask.src_port == 0 && a->mask.dst_port == 0) ||
-						a->value.protocol == b->value.protocol);
-}
-
-static bool
-same_mask(const struct lab_rule *a, const struct lab_rule *b)
-{
-	return a->vni_mask == b->vni_mask && same_header_mask(&a->outer, &b->outer) &&
-	       same_header_mask(&a->inner, &b->inner);
-}
-
-bool
-flow_same_entry(const struct lab_rule *a, const struct lab_rule *b)
-{
-	return same_key(&a->outer.value, &b->outer.value) && a->level == b->level &&
-	       a->vni == b->vni && same_key(&a->inner.value, &b->inner.value) && same_mask(a, b);
-}
 
 /* The position of the first rule that is not ahead of an index of a table. */
 static unsigned int
@@ -91,7 +61,7 @@ choose_index(struct lab_device *device, const struct lab_rule *rule)
 
 		if (first == position_of(device, rule->level, end)) {
 			unused = unused < 0 ? (int)start : unused;
-		} else if (same_mask(&lab_rules(device)[first], rule)) {
+		} else if (flow_same_mask(&lab_rules(device)[first], rule)) {
 			index = free_index(device, rule->level, start);
 			if (index < end)
 				return index;
@@ -115,8 +85,8 @@ flow_table_insert(struct lab_device *device, struct lab_rule *rule)
 		at++;
 	if (at < end) {
 		if (rule->drops != rules[at].drops || (rule->has_tag && rule->tag != rules[at].tag))
-			return REFUSE(device, EEXIST,
-				      "a flow with this match and priority has other actions");
+			return LAB_ERROR(device, EEXIST,
+					 "a flow with this match and priority has other actions");
 		rule->tag = rules[at].tag;
 		rule->index = rules[at].index;
 	} else if (!device->model.mlx4 && !device->model.infiniband) {
@@ -129,7 +99,7 @@ flow_table_insert(struct lab_device *device, struct lab_rule *rule)
 		at = position_of(device, rule->level, index);
 	}
 	if (!lab_insert_rule(device, at, rule))
-		return REFUSE(
+		return LAB_ERROR(
 			device, ENOMEM,
 			"a device holds %d flows or multicast attachments, and one may hold %d flows",
 			LAB_RULES, LAB_MANY_RULES);

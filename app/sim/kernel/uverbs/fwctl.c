@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "device/fw/command.h"
+#include "kernel/uverbs/uverbs.h"
 
 #define FWCTL_RPC _IO(0x9a, 1)
 #define MAX_RPC_BYTES (2 << 20)
@@ -40,43 +41,36 @@ struct fwctl_file {
 static const struct allowed_command {
 	enum opcode opcode;
 	enum scope scope;
-	firmware_fn *execute;
 } allowed_commands[] = {
-	{MLX5_CMD_OP_QUERY_HCA_CAP, SCOPE_CONFIGURATION, NULL},
-	{MLX5_CMD_OP_QUERY_HCA_VPORT_CONTEXT, SCOPE_CONFIGURATION, NULL},
-	{MLX5_CMD_OP_QUERY_NIC_VPORT_CONTEXT, SCOPE_DEBUG_READ_ONLY, NULL},
-	{MLX5_CMD_OP_QUERY_VPORT_COUNTER, SCOPE_DEBUG_READ_ONLY, NULL},
-	{MLX5_CMD_OP_QUERY_VNIC_ENV, SCOPE_DEBUG_READ_ONLY, NULL},
-	{MLX5_CMD_OP_ACCESS_REG, SCOPE_DEBUG_READ_ONLY, access_register},
-	{MLX5_CMD_OP_QUERY_DIAGNOSTIC_PARAMS, SCOPE_DEBUG_READ_ONLY, query_diagnostic_params},
-	{MLX5_CMD_OP_QUERY_DIAGNOSTIC_COUNTERS, SCOPE_DEBUG_READ_ONLY, query_diagnostic_counters},
-	{MLX5_CMD_OP_SET_DIAGNOSTIC_PARAMS, SCOPE_DEBUG_WRITE, set_diagnostic_params},
+	{MLX5_CMD_OP_QUERY_HCA_CAP, SCOPE_CONFIGURATION},
+	{MLX5_CMD_OP_QUERY_HCA_VPORT_CONTEXT, SCOPE_CONFIGURATION},
+	{MLX5_CMD_OP_QUERY_NIC_VPORT_CONTEXT, SCOPE_DEBUG_READ_ONLY},
+	{MLX5_CMD_OP_QUERY_VPORT_COUNTER, SCOPE_DEBUG_READ_ONLY},
+	{MLX5_CMD_OP_QUERY_VNIC_ENV, SCOPE_DEBUG_READ_ONLY},
+	{MLX5_CMD_OP_ACCESS_REG, SCOPE_DEBUG_READ_ONLY},
+	{MLX5_CMD_OP_QUERY_DIAGNOSTIC_PARAMS, SCOPE_DEBUG_READ_ONLY},
+	{MLX5_CMD_OP_QUERY_DIAGNOSTIC_COUNTERS, SCOPE_DEBUG_READ_ONLY},
+	{MLX5_CMD_OP_SET_DIAGNOSTIC_PARAMS, SCOPE_DEBUG_WRITE},
 };
 
 static int
 execute(struct command *command, enum scope scope)
 {
 	const struct allowed_command *allowed = allowed_commands;
-	const enum opcode opcode = get(command, IN_OPCODE);
-	enum status status;
+	const enum opcode opcode = command_get(command, IN_OPCODE);
 
 	while (allowed->opcode != opcode)
 		if (++allowed == allowed_commands + ARRAY_SIZE(allowed_commands))
-			return REFUSE(command->device, EBADMSG,
-				      "not modelled: firmware command 0x%x through fwctl", opcode);
+			return LAB_ERROR(command->device, EBADMSG,
+					 "not modelled: firmware command 0x%x through fwctl",
+					 opcode);
 	if (scope < allowed->scope)
-		return REFUSE(command->device, EBADMSG,
-			      "firmware command 0x%x needs fwctl scope %d", opcode, allowed->scope);
+		return LAB_ERROR(command->device, EBADMSG,
+				 "firmware command 0x%x needs fwctl scope %d", opcode,
+				 allowed->scope);
 	memset(command->out, 0, command->out_bytes);
-	if (allowed->execute == NULL) {
-		status = firmware_execute(command);
-	} else {
-		lab_lock();
-		status = allowed->execute(command);
-		lab_unlock();
-	}
 	/* The firmware's refusal is in the output alone. */
-	firmware_finish(command, status);
+	firmware_finish(command, firmware_execute(command));
 	return 0;
 }
 
@@ -90,7 +84,7 @@ fwctl_ioctl(struct file *file, unsigned long request, void *argument)
 	int result;
 
 	if (request != FWCTL_RPC)
-		return REFUSE(fwctl->device, ENOTTY, "not modelled: fwctl calls but FWCTL_RPC");
+		return LAB_ERROR(fwctl->device, ENOTTY, "not modelled: fwctl calls but FWCTL_RPC");
 	if (rpc->size < sizeof(*rpc))
 		return -EINVAL;
 	if (fwctl->generation != fwctl->device->generation)
@@ -125,7 +119,7 @@ release_fwctl(struct file *file)
 }
 
 int
-fwctl_open(struct lab_device *device, int flags)
+fwctl_open(struct lab_device *device, struct file **opened)
 {
 	static const struct file_ops ops = {.ioctl = fwctl_ioctl, .release = release_fwctl};
 	int result = lab_enter_call(device, CALL_fwctl_open);
@@ -139,8 +133,10 @@ fwctl_open(struct lab_device *device, int flags)
 	*fwctl = (struct fwctl_file){{.ops = &ops, .fd = memfd_create("fwctl", MFD_CLOEXEC)},
 				     device,
 				     device->generation};
-	if (fwctl->file.fd >= 0)
-		return file_register(&fwctl->file, flags);
+	if (fwctl->file.fd >= 0) {
+		*opened = &fwctl->file;
+		return 0;
+	}
 	result = -errno;
 	free(fwctl);
 	return result;

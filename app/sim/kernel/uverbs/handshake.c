@@ -4,7 +4,6 @@
 
 /* What a provider learns when it opens a device, or imports one that is open. */
 
-#include "device/mlx4.h"
 #include "kernel/uverbs/uverbs.h"
 
 static const uint64_t core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
@@ -51,7 +50,7 @@ get_mlx5_context(const struct method_call *call)
 	/* libmlx5 retries a failed call in the forms that kernels before 5.7 knew. */
 	if (!(request.lib_caps & MLX5_LIB_CAP_DYN_UAR))
 		return -EOPNOTSUPP;
-	result = clock_open(call->context);
+	result = context_map_clock(call->context);
 	if (result < 0)
 		return result;
 	call->context->devx = request.flags & MLX5_IB_ALLOC_UCTX_DEVX;

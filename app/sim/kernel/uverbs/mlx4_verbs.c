@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "device/mlx4.h"
+#include "kernel/uverbs/uverbs.h"
 
 enum {
 	MAX_WQES = 16384,
@@ -78,30 +79,31 @@ round_up(uint32_t value)
 }
 
 int
-mlx4_create_qp(const struct method_call *call, struct pd *pd)
+mlx4_create_qp(const struct method_call *call, struct uverbs_pd *pd)
 {
 	bool shares = attr_find(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE) != NULL;
 	struct queue sq = {0}, rq = {0}, *first, *second;
 	struct mlx4_ib_create_qp request;
 	struct ib_uverbs_qp_cap cap;
-	struct qp *qp;
+	struct uverbs_qp *qp;
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	ATTR_READ(call, UVERBS_ATTR_CREATE_QP_CAP, cap);
 	if (request.inl_recv_sz != 0)
-		return REFUSE(call->device, EOPNOTSUPP, "not modelled: inline receive");
+		return LAB_ERROR(call->device, EOPNOTSUPP, "not modelled: inline receive");
 	if (cap.max_recv_wr > MAX_WORK_REQUESTS || cap.max_recv_sge > MAX_SEGMENTS ||
 	    request.log_sq_bb_count > __builtin_ctz(MAX_WQES) ||
 	    request.log_sq_stride < MIN_SQ_SHIFT || request.log_sq_stride > MAX_SQ_SHIFT)
-		return REFUSE(call->device, EINVAL, "a queue has up to %d WQEs of up to %d bytes",
-			      MAX_WQES, 1 << MAX_SQ_SHIFT);
-	if (engine_start() < 0)
+		return LAB_ERROR(call->device, EINVAL,
+				 "a queue has up to %d WQEs of up to %d bytes", MAX_WQES,
+				 1 << MAX_SQ_SHIFT);
+	if (device_host->start() < 0)
 		return -EAGAIN;
 	if (!shares) {
 		rq.entries = cap.max_recv_wr = round_up(cap.max_recv_wr);
 		cap.max_recv_sge = round_up(cap.max_recv_sge);
 		rq.entry_bytes = cap.max_recv_sge * sizeof(struct mlx5_wqe_data_seg);
-		rq.doorbell = user_pointer(request.db_addr);
+		rq.dbrec = user_pointer(request.db_addr);
 	}
 	sq.entries = 1u << request.log_sq_bb_count;
 	sq.entry_bytes = 1u << request.log_sq_stride;
@@ -116,31 +118,32 @@ mlx4_create_qp(const struct method_call *call, struct pd *pd)
 		return -errno;
 	qp->cap = cap;
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_QP_RESP_CAP, cap);
-	qp_add_queues(call, qp, sq, rq);
+	qp_create_queues(call, qp, sq, rq);
 	return 0;
 }
 
 int
-mlx4_create_rss_qp(const struct method_call *call, struct pd *pd, struct ind_table *table)
+mlx4_create_rss_qp(const struct method_call *call, struct uverbs_pd *pd,
+		   struct uverbs_ind_table *table)
 {
 	struct mlx4_ib_create_qp_rss request;
 	uint64_t fields;
-	struct qp *qp;
+	struct uverbs_qp *qp;
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	fields = request.rx_hash_fields_mask;
 	if (request.rx_hash_function != MLX4_IB_RX_HASH_FUNC_TOEPLITZ || (fields & ~HASH_ALL) ||
 	    (fields & HASH_SOURCES) != (fields >> 1 & HASH_SOURCES) ||
 	    (fields != 0 && !(fields & (HASH_IPV4 | HASH_IPV6))))
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "RSS is Toeplitz, of both outer addresses and then of both ports");
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "RSS is Toeplitz, of both outer addresses and then of both ports");
 	qp = qp_create(call, pd, 0, 0);
 	if (qp == NULL)
 		return -errno;
 	object_depend(&qp->object, table);
-	qp->table = table;
-	qp->hash_fields = fields;
-	memcpy(qp->hash_key, request.rx_hash_key, TOEPLITZ_KEY_BYTES);
+	qp->hw.table = &table->hw;
+	qp->hw.hash_fields = fields;
+	memcpy(qp->hw.hash_key, request.rx_hash_key, TOEPLITZ_KEY_BYTES);
 	return 0;
 }
 
@@ -174,9 +177,11 @@ mlx4_take_wq_number(const struct method_call *call)
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	if (request.log_range_size > __builtin_ctz(MAX_TABLE_SIZE))
-		return REFUSE(call->device, EOPNOTSUPP, "a range has up to %d WQs", MAX_TABLE_SIZE);
+		return LAB_ERROR(call->device, EOPNOTSUPP, "a range has up to %d WQs",
+				 MAX_TABLE_SIZE);
 	if (context->wq_numbers_left > 0 && request.log_range_size > 0)
-		return REFUSE(call->device, EINVAL, "the last range of WQ numbers is still open");
+		return LAB_ERROR(call->device, EINVAL,
+				 "the last range of WQ numbers is still open");
 	if (context->wq_numbers_left == 0) {
 		context->wq_numbers_left = 1u << request.log_range_size;
 		/* Numbers follow each other only by arrangement, so never let them by luck. */
@@ -192,7 +197,7 @@ mlx4_take_wq_number(const struct method_call *call)
 }
 
 static void
-apply_state(struct wq *wq)
+apply_state(struct uverbs_wq *wq)
 {
 	static const enum queue_state states[] = {QUEUE_RESET, QUEUE_READY, QUEUE_ERROR};
 
@@ -200,12 +205,12 @@ apply_state(struct wq *wq)
 }
 
 int
-mlx4_modify_wq(struct wq *wq, enum ibv_wq_state from, enum ibv_wq_state to)
+mlx4_modify_wq(struct uverbs_wq *wq, enum ibv_wq_state from, enum ibv_wq_state to)
 {
 	if ((from == IBV_WQS_ERR && to == IBV_WQS_RDY) ||
 	    (from == IBV_WQS_RESET && to == IBV_WQS_ERR))
-		return REFUSE(wq->rq.device, EINVAL, "WQ 0x%x: ERR follows RDY, and leads to RESET",
-			      wq->rq.number);
+		return LAB_ERROR(wq->rq.device, EINVAL,
+				 "WQ 0x%x: ERR follows RDY, and leads to RESET", wq->rq.number);
 	/* The kernel leaves a queue alone that it believes to be there, even one that failed. */
 	if (wq->state != to) {
 		wq->state = to;
@@ -217,24 +222,25 @@ mlx4_modify_wq(struct wq *wq, enum ibv_wq_state from, enum ibv_wq_state to)
 int
 mlx4_check_table(const struct ind_table *table)
 {
-	uint32_t base = table->wqs[0]->rq.number;
+	uint32_t base = table->rqs[0]->number;
 	bool fits = table->size <= MAX_TABLE_SIZE && base % table->size == 0;
 
 	for (unsigned int i = 0; i < table->size; i++)
-		fits &= table->wqs[i]->rq.number == base + i;
+		fits &= table->rqs[i]->number == base + i;
 	return fits ? 0 :
-		      REFUSE(table->object.context->device, EINVAL,
-			     "a table's WQs need consecutive numbers from a multiple of its size: "
-			     "see MLX4DV_SET_CTX_ATTR_LOG_WQS_RANGE_SZ");
+		      LAB_ERROR(
+			      table->rqs[0]->context->device, EINVAL,
+			      "a table's WQs need consecutive numbers from a multiple of its size: "
+			      "see MLX4DV_SET_CTX_ATTR_LOG_WQS_RANGE_SZ");
 }
 
 void
 mlx4_hold_wqs(const struct ind_table *table, struct lab_device *port)
 {
 	for (unsigned int i = 0; i < table->size; i++) {
-		table->wqs[i]->rq.device = port;
-		if (table->wqs[i]->rss_users++ == 0)
-			apply_state(table->wqs[i]);
+		table->rqs[i]->device = port;
+		if (table_wq(table, i)->rss_users++ == 0)
+			apply_state(table_wq(table, i));
 	}
 }
 
@@ -242,6 +248,6 @@ void
 mlx4_release_wqs(const struct ind_table *table)
 {
 	for (unsigned int i = 0; i < table->size; i++)
-		if (--table->wqs[i]->rss_users == 0)
-			apply_state(table->wqs[i]);
+		if (--table_wq(table, i)->rss_users == 0)
+			apply_state(table_wq(table, i));
 }

@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#include "device/datapath.h"
-#include "device/mlx4.h"
 #include "kernel/uverbs/uverbs.h"
 
 #define HASH_IPV4 (MLX5_RX_HASH_SRC_IPV4 | MLX5_RX_HASH_DST_IPV4)
@@ -49,27 +47,23 @@ static const struct transition {
 static void
 release_qp(struct object *object)
 {
-	struct qp *qp = (struct qp *)object;
+	struct uverbs_qp *qp = (struct uverbs_qp *)object;
 
-	queue_set_state(&qp->rq, QUEUE_RESET);
-	if (qp->sq.entries > 0)
-		LIST_REMOVE(qp, link);
-	if (qp->sq.entries > 0 && qp->uar != NULL)
-		qp->uar->send_queues--;
-	if (qp->table != NULL && qp->state != IBV_QPS_RESET)
-		mlx4_release_wqs(qp->table);
-	wire_remove_qp(qp);
+	if (qp->hw.table != NULL && qp->state != IBV_QPS_RESET)
+		mlx4_release_wqs(qp->hw.table);
+	qp_fini(&qp->hw);
 }
 
-struct qp *
-qp_create(const struct method_call *call, struct pd *pd, uint64_t ring, uint64_t ring_bytes)
+struct uverbs_qp *
+qp_create(const struct method_call *call, struct uverbs_pd *pd, uint64_t ring, uint64_t ring_bytes)
 {
-	struct qp *qp = object_create(call->context, OBJECT_qp, sizeof(*qp), ring, ring_bytes);
+	struct uverbs_qp *qp =
+		object_create(call->context, OBJECT_qp, sizeof(*qp), ring, ring_bytes);
 	uint32_t flags = attr_number(call, UVERBS_ATTR_CREATE_QP_FLAGS);
 
 	if (qp == NULL)
 		return NULL;
-	if (wire_add_qp(qp) < 0) {
+	if (!qp_init(&qp->hw, &call->context->hw)) {
 		object_destroy(&qp->object);
 		errno = ENOMEM;
 		return NULL;
@@ -77,112 +71,108 @@ qp_create(const struct method_call *call, struct pd *pd, uint64_t ring, uint64_t
 	qp->object.user_handle = attr_number(call, UVERBS_ATTR_CREATE_QP_USER_HANDLE);
 	qp->object.release = release_qp;
 	object_depend(&qp->object, pd);
-	qp->type = attr_number(call, UVERBS_ATTR_CREATE_QP_TYPE);
+	qp->pd = pd;
+	qp->hw.type = attr_number(call, UVERBS_ATTR_CREATE_QP_TYPE);
 	qp->signal_all = flags & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
-	qp->blocks_own_multicast = flags & IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
-	qp->congested_endpoint = -1;
-	qp->sq.device = call->device;
-	qp->rq.device = call->device;
+	qp->hw.blocks_multicast_loopback = flags & IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+
 	ATTR_READ(call, UVERBS_ATTR_CREATE_QP_CAP, qp->cap);
 	attr_set(call, UVERBS_ATTR_CREATE_QP_HANDLE, qp->object.handle);
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_QP_RESP_CAP, qp->cap);
-	ATTR_WRITE(call, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, qp->number);
+	ATTR_WRITE(call, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, qp->hw.number);
 	attr_write(call, UVERBS_ATTR_UHW_OUT, "", 0);
 	return qp;
 }
 
 static int
-create_rss_qp(const struct method_call *call, struct pd *pd, struct ind_table *table)
+create_rss_qp(const struct method_call *call, struct uverbs_pd *pd, struct uverbs_ind_table *table)
 {
 	struct mlx5_ib_create_qp_rss request;
 	uint64_t fields;
-	struct qp *qp;
+	struct uverbs_qp *qp;
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	fields = request.rx_hash_fields_mask;
 	if (request.flags & ~RSS_DRIVER_FLAGS)
-		return REFUSE(call->device, EINVAL, "an RSS queue pair has no flags 0x%x",
-			      request.flags & ~RSS_DRIVER_FLAGS);
+		return LAB_ERROR(call->device, EINVAL, "an RSS queue pair has no flags 0x%x",
+				 request.flags & ~RSS_DRIVER_FLAGS);
 	if (fields & ~(HASH_IPV4 | HASH_IPV6 | HASH_TCP | HASH_UDP | MLX5_RX_HASH_INNER))
-		return REFUSE(call->device, EOPNOTSUPP, "not modelled: RSS on IPsec");
+		return LAB_ERROR(call->device, EOPNOTSUPP, "not modelled: RSS on IPsec");
 	if ((fields & MLX5_RX_HASH_INNER) && !(request.flags & MLX5_QP_FLAG_TUNNEL_OFFLOADS))
-		return REFUSE(call->device, EOPNOTSUPP, "inner RSS needs tunnel offloads");
+		return LAB_ERROR(call->device, EOPNOTSUPP, "inner RSS needs tunnel offloads");
 	if (request.rx_hash_function != MLX5_RX_HASH_FUNC_TOEPLITZ)
-		return REFUSE(call->device, EOPNOTSUPP, "the RSS function must be Toeplitz");
+		return LAB_ERROR(call->device, EOPNOTSUPP, "the RSS function must be Toeplitz");
 	if (request.rx_key_len != TOEPLITZ_KEY_BYTES)
-		return REFUSE(call->device, EINVAL, "an RSS key has %d bytes", TOEPLITZ_KEY_BYTES);
-	if (fields == 0 && table->size > 1)
-		return REFUSE(call->device, EINVAL,
-			      "an RSS queue pair without hash fields needs a table of one entry");
+		return LAB_ERROR(call->device, EINVAL, "an RSS key has %d bytes",
+				 TOEPLITZ_KEY_BYTES);
+	if (fields == 0 && table->hw.size > 1)
+		return LAB_ERROR(
+			call->device, EINVAL,
+			"an RSS queue pair without hash fields needs a table of one entry");
 	if (((fields & HASH_IPV4) && (fields & HASH_IPV6)) ||
 	    ((fields & HASH_TCP) && (fields & HASH_UDP)))
-		return REFUSE(call->device, EINVAL,
-			      "an RSS queue pair hashes one IP version and one transport");
+		return LAB_ERROR(call->device, EINVAL,
+				 "an RSS queue pair hashes one IP version and one transport");
 	qp = qp_create(call, pd, 0, 0);
 	if (qp == NULL)
 		return -errno;
 	object_depend(&qp->object, table);
-	qp->table = table;
-	qp->hash_fields = fields;
-	qp->tunnel_offloads = request.flags & MLX5_QP_FLAG_TUNNEL_OFFLOADS;
-	qp->own_traffic = (request.flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC ? OWN_UNICAST : 0) |
-			  (request.flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC ? OWN_MULTICAST : 0);
-	memcpy(qp->hash_key, request.rx_hash_key, TOEPLITZ_KEY_BYTES);
+	qp->hw.table = &table->hw;
+	qp->hw.hash_fields = fields;
+	qp->hw.tunnel_offloads = request.flags & MLX5_QP_FLAG_TUNNEL_OFFLOADS;
+	qp->hw.self_loopback =
+		(request.flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC ? SELF_LB_UNICAST : 0) |
+		(request.flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC ? SELF_LB_MULTICAST : 0);
+	memcpy(qp->hw.hash_key, request.rx_hash_key, TOEPLITZ_KEY_BYTES);
 	return 0;
 }
 
-static void
-start_queue(struct qp *qp, struct queue *queue, struct cq *cq)
-{
-	queue->context = qp->object.context;
-	queue->device = queue->context->device;
-	queue->owner = &qp->object;
-	queue->number = qp->number;
-	queue->pd = (struct pd *)qp->object.dependencies[0];
-	queue->cq = cq;
-	object_depend(&qp->object, cq);
-}
-
 void
-qp_add_queues(const struct method_call *call, struct qp *qp, struct queue sq, struct queue rq)
+qp_create_queues(const struct method_call *call, struct uverbs_qp *qp, struct queue sq,
+		 struct queue rq)
 {
-	qp->sq = sq;
-	qp->rq = rq;
-	qp->rq.receives = true;
-	qp->rq.srq = attr_object(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE, OBJECT_srq);
-	object_depend(&qp->object, qp->rq.srq);
-	start_queue(qp, &qp->sq,
-		    attr_object(call, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE, OBJECT_cq));
-	start_queue(qp, &qp->rq,
-		    attr_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE, OBJECT_cq));
-	if (sq.entries > 0)
-		LIST_INSERT_HEAD(&call->context->qps, qp, link);
+	struct uverbs_srq *srq = attr_object(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE, OBJECT_srq);
+	struct uverbs_cq *send_cq =
+		attr_object(call, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE, OBJECT_cq);
+	struct uverbs_cq *recv_cq =
+		attr_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE, OBJECT_cq);
+
+	object_depend(&qp->object, srq);
+	object_depend(&qp->object, send_cq);
+	object_depend(&qp->object, recv_cq);
+	sq.cq = &send_cq->hw;
+	rq.cq = &recv_cq->hw;
+	rq.srq = srq != NULL ? &srq->hw : NULL;
+	qp->hw.sq = sq;
+	qp->hw.rq = rq;
+	qp_add_queues(&qp->hw, &qp->pd->hw, qp);
 }
 
 static int
 check_rings(const struct method_call *call, const struct mlx5_ib_create_qp *request)
 {
 	if (request->flags & ~MODELLED_DRIVER_FLAGS)
-		return REFUSE(call->device, EOPNOTSUPP, "not modelled: mlx5 queue pair flags 0x%x",
-			      request->flags & ~MODELLED_DRIVER_FLAGS);
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "not modelled: mlx5 queue pair flags 0x%x",
+				 request->flags & ~MODELLED_DRIVER_FLAGS);
 	if (request->sq_wqe_count > MAX_QUEUE_ENTRIES ||
 	    (request->sq_wqe_count > 0 && !is_power_of_two(request->sq_wqe_count)))
-		return REFUSE(call->device, EINVAL, "a send queue has up to %d blocks",
-			      MAX_QUEUE_ENTRIES);
+		return LAB_ERROR(call->device, EINVAL, "a send queue has up to %d blocks",
+				 MAX_QUEUE_ENTRIES);
 	if (request->rq_wqe_count > 0 &&
 	    receive_queue_check(call->context, request->rq_wqe_count, request->rq_wqe_shift) < 0)
 		return -EINVAL;
-	return engine_start();
+	return device_host->start();
 }
 
 static int
-create_ring_qp(const struct method_call *call, struct pd *pd)
+create_ring_qp(const struct method_call *call, struct uverbs_pd *pd)
 {
 	struct queue sq = {0}, rq = {0};
 	struct mlx5_ib_create_qp request;
 	uint32_t rq_bytes, sq_bytes;
-	struct uar *uar;
-	struct qp *qp;
+	struct uverbs_uar *uar;
+	struct uverbs_qp *qp;
 	int result;
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
@@ -209,12 +199,11 @@ create_ring_qp(const struct method_call *call, struct pd *pd)
 	if (qp == NULL)
 		return -errno;
 	sq.user_index = rq.user_index = request.uidx;
-	sq.doorbell = (uint32_t *)user_pointer(request.db_addr) + MLX5_SND_DBR;
-	rq.doorbell = (uint32_t *)user_pointer(request.db_addr) + MLX5_RCV_DBR;
-	qp_add_queues(call, qp, sq, rq);
-	qp->uar = uar;
+	sq.dbrec = (uint32_t *)user_pointer(request.db_addr) + MLX5_SND_DBR;
+	rq.dbrec = (uint32_t *)user_pointer(request.db_addr) + MLX5_RCV_DBR;
+	qp->hw.uar = &uar->hw;
 	object_depend(&qp->object, uar);
-	uar->send_queues += sq.entries > 0;
+	qp_create_queues(call, qp, sq, rq);
 	return 0;
 }
 
@@ -227,8 +216,8 @@ suits_port(const struct lab_device *port, unsigned int type)
 int
 create_qp(const struct method_call *call)
 {
-	struct pd *pd = attr_object(call, UVERBS_ATTR_CREATE_QP_PD_HANDLE, OBJECT_pd);
-	struct ind_table *table =
+	struct uverbs_pd *pd = attr_object(call, UVERBS_ATTR_CREATE_QP_PD_HANDLE, OBJECT_pd);
+	struct uverbs_ind_table *table =
 		attr_object(call, UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE, OBJECT_ind_table);
 	unsigned int type = attr_number(call, UVERBS_ATTR_CREATE_QP_TYPE);
 	uint32_t flags = attr_number(call, UVERBS_ATTR_CREATE_QP_FLAGS);
@@ -237,16 +226,18 @@ create_qp(const struct method_call *call)
 		return -EPERM;
 	if (!suits_port(call->device, type) &&
 	    !suits_port(call->device + call->device->model.extra_ports, type))
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "not modelled: queue pairs of type %u on this port", type);
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "not modelled: queue pairs of type %u on this port", type);
 	if (type == IBV_QPT_RAW_PACKET && attr_find(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE) != NULL)
-		return REFUSE(call->device, EOPNOTSUPP, "not modelled: raw queue pairs on an SRQ");
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "not modelled: raw queue pairs on an SRQ");
 	flags &= ~IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
 	if (type == IBV_QPT_UD)
 		flags &= ~IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
 	if (flags != 0 || attr_find(call, UVERBS_ATTR_CREATE_QP_SOURCE_QPN) != NULL)
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "not modelled: queue pairs with flags (0x%x) or a source QPN", flags);
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "not modelled: queue pairs with flags (0x%x) or a source QPN",
+				 flags);
 	if (pd == NULL ||
 	    (table == NULL &&
 	     (attr_object(call, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE, OBJECT_cq) == NULL ||
@@ -259,83 +250,66 @@ create_qp(const struct method_call *call)
 }
 
 static bool
-transition_allowed(const struct qp *qp, enum ibv_qp_state from, enum ibv_qp_state to, uint32_t mask)
+transition_allowed(const struct uverbs_qp *qp, enum ibv_qp_state from, enum ibv_qp_state to,
+		   uint32_t mask)
 {
 	mask &= ~IBV_QP_STATE;
 	if (to == IBV_QPS_RESET || to == IBV_QPS_ERR)
 		return mask == 0 && (to == IBV_QPS_RESET || from != IBV_QPS_RESET);
 	for (const struct transition *rule = transitions;
 	     rule < transitions + ARRAY_SIZE(transitions); rule++)
-		if (rule->type == qp->type && rule->from == from && rule->to == to)
+		if (rule->type == qp->hw.type && rule->from == from && rule->to == to)
 			return (mask & ~rule->optional) == rule->required;
 	return false;
 }
 
 /* mlx5_ib makes a raw queue pair of an SQ and an RQ, which have states of their own. */
 static bool
-has_own_sq(const struct qp *qp)
+has_own_sq(const struct uverbs_qp *qp)
 {
-	return qp->type == IBV_QPT_RAW_PACKET && qp->uar != NULL && qp->sq.entries > 0;
+	return qp->hw.type == IBV_QPT_RAW_PACKET && qp->hw.uar != NULL && qp->hw.sq.entries > 0;
 }
 
 /* The state with the errors that the adapter met, of which the kernel learns only by asking. */
 static enum ibv_qp_state
-actual_state(const struct qp *qp)
+actual_state(const struct uverbs_qp *qp)
 {
-	if (qp->rq.state == QUEUE_ERROR || qp->state == IBV_QPS_ERR)
+	if (qp->hw.rq.state == QUEUE_ERROR || qp->state == IBV_QPS_ERR)
 		return IBV_QPS_ERR;
-	return qp->sq.state == QUEUE_ERROR ? IBV_QPS_SQE : qp->state;
+	return qp->hw.sq.state == QUEUE_ERROR ? IBV_QPS_SQE : qp->state;
 }
 
 static void
-enter_state(struct qp *qp, enum ibv_qp_state state)
+enter_state(struct uverbs_qp *qp, enum ibv_qp_state state)
 {
+	qp_set_state(&qp->hw, state);
 	qp->state = state;
-	if (state == IBV_QPS_RESET || state == IBV_QPS_ERR) {
-		queue_set_state(&qp->sq, state == IBV_QPS_ERR ? QUEUE_ERROR : QUEUE_RESET);
-		queue_set_state(&qp->rq, state == IBV_QPS_ERR ? QUEUE_ERROR : QUEUE_RESET);
-	}
-	if (state == IBV_QPS_RESET && qp->uar != NULL)
-		send_reset(qp);
-	if (state == IBV_QPS_RTR)
-		queue_set_state(&qp->rq, QUEUE_READY);
-	if (state == IBV_QPS_RTS)
-		queue_set_state(&qp->sq, QUEUE_READY);
-	qp->sq_state = qp->sq.state;
-	/* An adapter flushes also while its link is paused, so this waits for no step. */
-	if (state == IBV_QPS_ERR && qp->sq.entries > 0) {
-		if (qp->uar != NULL)
-			send_run(qp);
-		else
-			mlx4_send_run(qp);
-		cq_flush(qp->sq.cq);
-		engine_leave_lab();
-	}
+	qp->sq_state = qp->hw.sq.state;
 }
 
 static int
-set_attributes(struct qp *qp, const struct ib_uverbs_modify_qp *request)
+set_attributes(struct uverbs_qp *qp, const struct ib_uverbs_modify_qp *request)
 {
-	const struct lab_device *device = qp->object.context->device;
+	const struct lab_device *device = qp->object.context->hw.device;
 	struct lab_device *port = lab_function_port(device, request->port_num);
 	uint32_t mask = request->attr_mask;
 
-	if ((mask & IBV_QP_PORT) && (port == NULL || !suits_port(port, qp->type)))
-		return REFUSE(device, EINVAL, "there is no port %u for this type of queue pair",
-			      request->port_num);
+	if ((mask & IBV_QP_PORT) && (port == NULL || !suits_port(port, qp->hw.type)))
+		return LAB_ERROR(device, EINVAL, "there is no port %u for this type of queue pair",
+				 request->port_num);
 	if ((mask & IBV_QP_PKEY_INDEX) && request->pkey_index >= PORT_PKEYS)
-		return REFUSE(device, EINVAL, "P_Key indexes end at %d", PORT_PKEYS - 1);
+		return LAB_ERROR(device, EINVAL, "P_Key indexes end at %d", PORT_PKEYS - 1);
 	if ((mask & IBV_QP_QKEY) && (request->qkey & QKEY_CONTROLLED) &&
 	    lab->options.no_cap_net_raw)
 		return -EPERM;
 	if (mask & IBV_QP_PORT)
-		qp->sq.device = qp->rq.device = port;
+		qp->hw.sq.device = qp->hw.rq.device = port;
 	if (mask & IBV_QP_PKEY_INDEX)
-		qp->pkey_index = request->pkey_index;
+		qp->hw.pkey_index = request->pkey_index;
 	if (mask & IBV_QP_QKEY)
-		qp->qkey = request->qkey;
+		qp->hw.qkey = request->qkey;
 	if (mask & IBV_QP_SQ_PSN)
-		qp->psn = request->sq_psn & QPN_MASK;
+		qp->hw.psn = request->sq_psn & QPN_MASK;
 	return 0;
 }
 
@@ -344,36 +318,37 @@ modify_qp(const struct method_call *call)
 {
 	struct ib_uverbs_modify_qp request;
 	enum ibv_qp_state from, to;
-	struct qp *qp;
+	struct uverbs_qp *qp;
 	int result;
 
 	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
 	qp = object_find(call->context, OBJECT_qp, request.qp_handle);
-	if (qp == NULL || (qp->table != NULL && !call->device->model.mlx4))
+	if (qp == NULL || (qp->hw.table != NULL && !call->device->model.mlx4))
 		return -EINVAL;
 	from = request.attr_mask & IBV_QP_CUR_STATE ? request.cur_qp_state : qp->state;
 	to = request.attr_mask & IBV_QP_STATE ? request.qp_state : from;
 	if (from > IBV_QPS_ERR || to > IBV_QPS_ERR)
 		return -EINVAL;
 	if (!transition_allowed(qp, from, to, request.attr_mask))
-		return REFUSE(call->device, EINVAL,
-			      "QP 0x%x cannot go from %s to %s with attribute mask 0x%x",
-			      qp->number, state_names[from], state_names[to], request.attr_mask);
+		return LAB_ERROR(call->device, EINVAL,
+				 "QP 0x%x cannot go from %s to %s with attribute mask 0x%x",
+				 qp->hw.number, state_names[from], state_names[to],
+				 request.attr_mask);
 	/* MODIFY_SQ names the state that the kernel saw last (modify_raw_packet_qp_sq()). */
-	if (has_own_sq(qp) && qp->sq_state != qp->sq.state)
-		return REFUSE(
+	if (has_own_sq(qp) && qp->sq_state != qp->hw.sq.state)
+		return LAB_ERROR(
 			call->device, EINVAL,
 			"the SQ of QP 0x%x has failed, which the kernel learns only by a query",
-			qp->number);
+			qp->hw.number);
 	if (to != IBV_QPS_RESET && to != IBV_QPS_ERR && from != actual_state(qp))
-		return REFUSE(call->device, EINVAL, "QP 0x%x is in %s, not in %s", qp->number,
-			      state_names[actual_state(qp)], state_names[from]);
-	if (qp->table != NULL && (to != from + 1 || to > IBV_QPS_RTR))
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "an RSS queue pair goes to INIT, then to RTR");
+		return LAB_ERROR(call->device, EINVAL, "QP 0x%x is in %s, not in %s", qp->hw.number,
+				 state_names[actual_state(qp)], state_names[from]);
+	if (qp->hw.table != NULL && (to != from + 1 || to > IBV_QPS_RTR))
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "an RSS queue pair goes to INIT, then to RTR");
 	result = set_attributes(qp, &request);
-	if (result == 0 && qp->table != NULL && to == IBV_QPS_INIT)
-		mlx4_hold_wqs(qp->table, qp->rq.device);
+	if (result == 0 && qp->hw.table != NULL && to == IBV_QPS_INIT)
+		mlx4_hold_wqs(qp->hw.table, qp->hw.rq.device);
 	if (result == 0)
 		enter_state(qp, to);
 	return result;
@@ -384,28 +359,28 @@ query_qp(const struct method_call *call)
 {
 	struct ib_uverbs_query_qp_resp reply;
 	struct ib_uverbs_query_qp request;
-	struct qp *qp;
+	struct uverbs_qp *qp;
 
 	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
 	qp = object_find(call->context, OBJECT_qp, request.qp_handle);
 	if (qp == NULL)
 		return -EINVAL;
 	/* Without an RQ, mlx5_ib's sqrq_state_to_qp_state() keeps the state that it believed. */
-	if (!has_own_sq(qp) || qp->rq.entries > 0)
+	if (!has_own_sq(qp) || qp->hw.rq.entries > 0)
 		qp->state = actual_state(qp);
-	qp->sq_state = qp->sq.state;
+	qp->sq_state = qp->hw.sq.state;
 	reply = (struct ib_uverbs_query_qp_resp){
 		.qp_state = qp->state,
 		.cur_qp_state = qp->state,
-		.qkey = qp->qkey,
-		.sq_psn = qp->psn,
-		.pkey_index = qp->pkey_index,
+		.qkey = qp->hw.qkey,
+		.sq_psn = qp->hw.psn,
+		.pkey_index = qp->hw.pkey_index,
 		.max_send_wr = qp->cap.max_send_wr,
 		.max_recv_wr = qp->cap.max_recv_wr,
 		.max_send_sge = qp->cap.max_send_sge,
 		.max_recv_sge = qp->cap.max_recv_sge,
 		.max_inline_data = qp->cap.max_inline_data,
-		.port_num = lab_port_number(qp->rq.device),
+		.port_num = lab_port_number(qp->hw.rq.device),
 		.sq_sig_all = qp->signal_all,
 	};
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);

@@ -7,7 +7,6 @@
 #include <endian.h>
 #include <string.h>
 
-#include "device/mlx4.h"
 #include "kernel/uverbs/uverbs.h"
 #include "lab/planes.h"
 
@@ -99,7 +98,7 @@ query_device_ex(const struct method_call *call)
 	};
 	struct mlx5_ib_query_device_resp driver = {
 		.response_length = response_length(call, UVERBS_ATTR_UHW_OUT, sizeof(driver)),
-		.cqe_comp_caps = {MAX_COMPRESSED_RUN,
+		.cqe_comp_caps = {MAX_CQES_PER_SESSION,
 				  MLX5_IB_CQE_RES_FORMAT_HASH | MLX5_IB_CQE_RES_FORMAT_CSUM},
 		.flags = MLX5_IB_QUERY_DEV_RESP_FLAGS_CQE_128B_COMP,
 	};

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "device/datapath.h"
 #include "kernel/uverbs/uverbs.h"
 
 #define EXTENDED(command) (IB_USER_VERBS_CMD_FLAG_EXTENDED | (command))
@@ -167,7 +166,7 @@ static void
 report_events(const struct method_call *call, struct object *object)
 {
 	struct ib_uverbs_destroy_cq_resp reply = {0};
-	const struct cq *cq = (struct cq *)object;
+	const struct uverbs_cq *cq = (struct uverbs_cq *)object;
 
 	if (object->async_events > 0)
 		reply.async_events_reported =
@@ -196,10 +195,11 @@ destroy(const struct method_call *call, const struct method *method)
 	struct object *object = attr_object(call, method->id & UVERBS_ID_NS_MASK, method->destroys);
 
 	if (object == NULL)
-		return REFUSE(call->device, EINVAL, "%s: no such object", call_names[method->call]);
+		return LAB_ERROR(call->device, EINVAL, "%s: no such object",
+				 call_names[method->call]);
 	if (object->users > 0)
-		return REFUSE(call->device, EBUSY, "%s: %u other objects still use it",
-			      call_names[method->call], object->users);
+		return LAB_ERROR(call->device, EBUSY, "%s: %u other objects still use it",
+				 call_names[method->call], object->users);
 	report_events(call, object);
 	object_destroy(object);
 	return 0;
@@ -236,7 +236,7 @@ dispatch(const struct method_call *call)
 	const struct method *method;
 	int result;
 
-	if (context_is_dead(call->context))
+	if (context_is_dead(&call->context->hw))
 		return -EIO;
 	if (object == UVERBS_OBJECT_DEVICE && id == UVERBS_METHOD_INVOKE_WRITE) {
 		/* libibverbs probes for this method with an empty command. */
@@ -251,10 +251,10 @@ dispatch(const struct method_call *call)
 		return -EPROTONOSUPPORT;
 	method = find_method(object, id);
 	if (method == NULL && object == WRITE_COMMAND)
-		return REFUSE(call->device, EOPNOTSUPP, "not modelled: uverbs command 0x%x", id);
+		return LAB_ERROR(call->device, EOPNOTSUPP, "not modelled: uverbs command 0x%x", id);
 	if (method == NULL)
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "not modelled: method 0x%x of uverbs object 0x%x", id, object);
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "not modelled: method 0x%x of uverbs object 0x%x", id, object);
 	if (!call->context->allocated && method->call != CALL_get_context)
 		return -EINVAL;
 	result = enter_call(call->device, method->call);
@@ -267,14 +267,14 @@ int
 uverbs_ioctl(struct file *file, unsigned long request, void *argument)
 {
 	struct context *context = (struct context *)file;
-	struct method_call call = {context, context->device, argument};
+	struct method_call call = {context, context->hw.device, argument};
 	int result;
 
 	if (request != RDMA_VERBS_IOCTL)
 		return -ENOTTY;
 	if (file->owner != getpid())
-		return REFUSE(context->device, EACCES,
-			      "not modelled: calls on a context that another process opened");
+		return LAB_ERROR(context->hw.device, EACCES,
+				 "not modelled: calls on a context that another process opened");
 	engine_lock();
 	result = dispatch(&call);
 	engine_unlock();

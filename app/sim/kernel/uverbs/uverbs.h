@@ -7,19 +7,26 @@
 #ifndef IBEX_SIM_UVERBS_H
 #define IBEX_SIM_UVERBS_H
 
+#include <infiniband/mlx5dv.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/mlx5-abi.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
-#include "device/objects.h"
+#include "kernel/uverbs/objects.h"
 
 struct method_call {
 	struct context *context;
 	struct lab_device *device;
 	struct ib_uverbs_ioctl_hdr *header;
 };
+
+/* Open the uverbs or the fwctl device file of a function. The caller registers the file. */
+int uverbs_open(struct lab_device *device, struct file **opened);
+int fwctl_open(struct lab_device *device, struct file **opened);
+/* The `event` callback of struct device_host: write the event to the program's event file. */
+void uverbs_event(void *owner, enum device_event event);
 
 int uverbs_ioctl(struct file *file, unsigned long request, void *argument);
 
@@ -52,8 +59,17 @@ method_fn alloc_pd, reg_mr;
 method_fn create_cq;
 /* qp.c */
 method_fn create_qp, modify_qp, query_qp;
+/* Create a QP without queues from the call's attributes. On failure, returns NULL and sets errno.
+ */
+struct uverbs_qp *qp_create(const struct method_call *call, struct uverbs_pd *pd, uint64_t ring,
+			    uint64_t ring_bytes);
+/* Add the queues. The caller has set only their rings and doorbell records. */
+void qp_create_queues(const struct method_call *call, struct uverbs_qp *qp, struct queue sq,
+		      struct queue rq);
 /* wq.c */
 method_fn create_wq, modify_wq, create_ind_table;
+/* Check the geometry of a receive ring. */
+int receive_queue_check(const struct context *context, uint32_t entries, uint32_t entry_shift);
 /* srq.c */
 method_fn create_srq, modify_srq, query_srq;
 /* multicast.c */
@@ -66,5 +82,23 @@ method_fn create_matcher, create_matcher_flow;
 method_fn create_counters, read_counters;
 /* devx.c */
 method_fn devx_general, devx_create, devx_query, devx_alloc_command_fd;
+
+/* mlx4_verbs.c */
+method_fn mlx4_get_context;
+void mlx4_describe_device(struct ib_uverbs_query_device_resp *reply);
+int mlx4_query_device(const struct method_call *call, struct ib_uverbs_ex_query_device_resp *core);
+int mlx4_create_qp(const struct method_call *call, struct uverbs_pd *pd);
+int mlx4_create_rss_qp(const struct method_call *call, struct uverbs_pd *pd,
+		       struct uverbs_ind_table *table);
+/* Rounds the two limits up, as the kernel does. */
+void mlx4_read_wq(const struct method_call *call, struct mlx5_ib_create_wq *request,
+		  uint32_t *max_wr, uint32_t *max_sge);
+/* Needs the lab's lock. */
+int mlx4_take_wq_number(const struct method_call *call);
+int mlx4_modify_wq(struct uverbs_wq *wq, enum ibv_wq_state from, enum ibv_wq_state to);
+int mlx4_check_table(const struct ind_table *table);
+/* A WQ has a port, and is out of reset, only while an RSS queue pair holds it. */
+void mlx4_hold_wqs(const struct ind_table *table, struct lab_device *port);
+void mlx4_release_wqs(const struct ind_table *table);
 
 #endif

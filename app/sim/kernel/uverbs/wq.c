@@ -4,10 +4,6 @@
 
 /* Receive work queues and their indirection tables. */
 
-#include <string.h>
-
-#include "device/datapath.h"
-#include "device/mlx4.h"
 #include "kernel/uverbs/uverbs.h"
 
 int
@@ -17,61 +13,15 @@ receive_queue_check(const struct context *context, uint32_t entries, uint32_t en
 	    entry_shift >= (uint32_t)__builtin_ctz(sizeof(struct mlx5_wqe_data_seg)) &&
 	    entry_shift <= (uint32_t)__builtin_ctz(MAX_RECEIVE_WQE_BYTES))
 		return 0;
-	return REFUSE(context->device, EINVAL,
-		      "a receive queue has up to %d WQEs of up to %d bytes", MAX_QUEUE_ENTRIES,
-		      MAX_RECEIVE_WQE_BYTES);
-}
-
-void
-queue_set_state(struct queue *queue, enum queue_state state)
-{
-	bool fails = state == QUEUE_ERROR && queue->state != QUEUE_ERROR;
-	bool recovers = state != QUEUE_ERROR && queue->state == QUEUE_ERROR;
-
-	if (queue->entries == 0 && queue->srq == NULL)
-		return;
-	queue->state = state;
-	queue->told_error &= state == QUEUE_ERROR;
-	queue->is_fatal &= state == QUEUE_ERROR;
-	if (state == QUEUE_RESET) {
-		queue->consumed = 0;
-		queue->unreported = 0;
-	}
-	/* A shared queue's WQEs are not flushed: the other queue pairs go on using them. */
-	if (queue->srq != NULL && fails)
-		object_raise(queue->owner, IBV_EVENT_QP_LAST_WQE_REACHED);
-	if (queue->srq != NULL || !queue->receives)
-		return;
-	if (fails)
-		LIST_INSERT_HEAD(&queue->context->flushing, queue, link);
-	if (recovers)
-		LIST_REMOVE(queue, link);
-}
-
-void
-queue_fail_fatally(struct queue *queue, enum queue_fault fault)
-{
-	const bool is_wq = queue->owner->type == OBJECT_wq;
-
-	if (fault == QUEUE_FAULT_CQ) {
-		cq_flush(queue->cq);
-		queue->cq->overrun = true;
-		object_raise(&queue->cq->object, IBV_EVENT_CQ_ERR);
-	}
-	object_raise(queue->owner, is_wq ? IBV_EVENT_WQ_FATAL : IBV_EVENT_QP_FATAL);
-	queue_set_state(queue, QUEUE_ERROR);
-	queue->is_fatal = true;
-	/* A datagram queue pair fails as one. */
-	if (!is_wq && queue->device->model.infiniband) {
-		queue_set_state(&((struct qp *)queue->owner)->sq, QUEUE_ERROR);
-		queue_set_state(&((struct qp *)queue->owner)->rq, QUEUE_ERROR);
-	}
+	return LAB_ERROR(context->hw.device, EINVAL,
+			 "a receive queue has up to %d WQEs of up to %d bytes", MAX_QUEUE_ENTRIES,
+			 MAX_RECEIVE_WQE_BYTES);
 }
 
 static void
 release_wq(struct object *object)
 {
-	queue_set_state(&((struct wq *)object)->rq, QUEUE_RESET);
+	queue_set_state(&((struct uverbs_wq *)object)->rq, QUEUE_RESET);
 	/* mlx4_ib takes no more numbers from a range that has a hole. */
 	object->context->wq_numbers_left = 0;
 }
@@ -97,13 +47,13 @@ take_number(const struct method_call *call)
 int
 create_wq(const struct method_call *call)
 {
-	struct pd *pd = attr_object(call, UVERBS_ATTR_CREATE_WQ_PD_HANDLE, OBJECT_pd);
-	struct cq *cq = attr_object(call, UVERBS_ATTR_CREATE_WQ_CQ_HANDLE, OBJECT_cq);
+	struct uverbs_pd *pd = attr_object(call, UVERBS_ATTR_CREATE_WQ_PD_HANDLE, OBJECT_pd);
+	struct uverbs_cq *cq = attr_object(call, UVERBS_ATTR_CREATE_WQ_CQ_HANDLE, OBJECT_cq);
 	uint32_t flags = attr_number(call, UVERBS_ATTR_CREATE_WQ_FLAGS);
 	uint32_t max_wr = attr_number(call, UVERBS_ATTR_CREATE_WQ_MAX_WR);
 	uint32_t max_sge = attr_number(call, UVERBS_ATTR_CREATE_WQ_MAX_SGE);
 	struct mlx5_ib_create_wq request;
-	struct wq *wq;
+	struct uverbs_wq *wq;
 	int result;
 
 	if (pd == NULL || cq == NULL)
@@ -115,12 +65,12 @@ create_wq(const struct method_call *call)
 	if ((flags & ~known_flags(call->device)) != 0 ||
 	    (request.flags & ~MLX5_WQ_FLAG_SIGNATURE) != 0 || request.comp_mask != 0 ||
 	    call->device[call->device->model.extra_ports].model.infiniband)
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "not modelled: WQs with flags (0x%x) or strides, or on InfiniBand",
-			      flags);
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "not modelled: WQs with flags (0x%x) or strides, or on InfiniBand",
+				 flags);
 	result = receive_queue_check(call->context, request.rq_wqe_count, request.rq_wqe_shift);
 	if (result == 0)
-		result = engine_start();
+		result = device_host->start();
 	if (result == 0)
 		result = take_number(call);
 	if (result < 0)
@@ -134,20 +84,21 @@ create_wq(const struct method_call *call)
 	object_depend(&wq->object, pd);
 	object_depend(&wq->object, cq);
 	wq->rq = (struct queue){
-		.context = call->context,
+		.context = &call->context->hw,
 		.device = call->device,
 		.number = result,
-		.owner = &wq->object,
+		.owner = wq,
 		.receives = true,
 		.user_index = request.user_index,
 		.ring = user_pointer(request.buf_addr),
-		.doorbell = (uint32_t *)user_pointer(request.db_addr) + MLX5_RCV_DBR,
+		.dbrec = (uint32_t *)user_pointer(request.db_addr) + MLX5_RCV_DBR,
 		.entries = request.rq_wqe_count,
 		.entry_bytes = 1u << request.rq_wqe_shift,
 		.has_signatures = request.flags != 0,
-		.pd = pd,
-		.cq = cq,
-		.wq_flags = flags,
+		.pd = &pd->hw,
+		.cq = &cq->hw,
+		.scatters_fcs = flags & IBV_WQ_FLAGS_SCATTER_FCS,
+		.strips_vlan = flags & IBV_WQ_FLAGS_CVLAN_STRIPPING,
 	};
 	attr_set(call, UVERBS_ATTR_CREATE_WQ_HANDLE, wq->object.handle);
 	ATTR_WRITE(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_WR, max_wr);
@@ -163,7 +114,7 @@ modify_wq(const struct method_call *call)
 	static const enum queue_state states[] = {QUEUE_RESET, QUEUE_READY, QUEUE_ERROR};
 	struct ib_uverbs_ex_modify_wq request;
 	uint32_t from, to;
-	struct wq *wq;
+	struct uverbs_wq *wq;
 
 	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
 	wq = object_find(call->context, OBJECT_wq, request.wq_handle);
@@ -172,8 +123,8 @@ modify_wq(const struct method_call *call)
 	if (!(request.attr_mask & IBV_WQ_ATTR_FLAGS))
 		request.flags_mask = 0;
 	if (request.flags_mask & ~(known_flags(call->device) & IBV_WQ_FLAGS_CVLAN_STRIPPING))
-		return REFUSE(call->device, EOPNOTSUPP,
-			      "of a WQ's flags, only VLAN stripping changes");
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "of a WQ's flags, only VLAN stripping changes");
 	from = request.attr_mask & IBV_WQ_ATTR_CURR_STATE ? request.curr_wq_state : wq->state;
 	to = request.attr_mask & IBV_WQ_ATTR_STATE ? request.wq_state : from;
 	if (from > IBV_WQS_ERR || to > IBV_WQS_ERR)
@@ -183,9 +134,10 @@ modify_wq(const struct method_call *call)
 	/* MODIFY_RQ names the present state, and the kernel does not know of a failure. */
 	if (states[from] != wq->rq.state || (from == IBV_WQS_RESET && to != IBV_WQS_RDY) ||
 	    (from == IBV_WQS_ERR && to != IBV_WQS_RESET))
-		return REFUSE(call->device, EINVAL, "WQ 0x%x, in %s, cannot go from %s to %s",
-			      wq->rq.number, names[wq->rq.state], names[from], names[to]);
-	wq->rq.wq_flags ^= (wq->rq.wq_flags ^ request.flags) & request.flags_mask;
+		return LAB_ERROR(call->device, EINVAL, "WQ 0x%x, in %s, cannot go from %s to %s",
+				 wq->rq.number, names[wq->rq.state], names[from], names[to]);
+	if (request.flags_mask & IBV_WQ_FLAGS_CVLAN_STRIPPING)
+		wq->rq.strips_vlan = request.flags & IBV_WQ_FLAGS_CVLAN_STRIPPING;
 	wq->state = to;
 	queue_set_state(&wq->rq, states[to]);
 	return 0;
@@ -194,10 +146,10 @@ modify_wq(const struct method_call *call)
 static void
 release_ind_table(struct object *object)
 {
-	const struct ind_table *table = (struct ind_table *)object;
+	const struct ind_table *table = &((struct uverbs_ind_table *)object)->hw;
 
 	for (unsigned int i = 0; i < table->size; i++)
-		table->wqs[i]->object.users--;
+		table_wq(table, i)->object.users--;
 }
 
 int
@@ -206,32 +158,33 @@ create_ind_table(const struct method_call *call)
 	const struct ib_uverbs_attr *input = attr_find(call, UVERBS_ATTR_CORE_IN);
 	const struct ib_uverbs_ex_create_rwq_ind_table *request = attr_data(input);
 	struct ib_uverbs_ex_create_rwq_ind_table_resp reply = {.response_length = sizeof(reply)};
-	struct ind_table *table;
+	struct uverbs_ind_table *table;
 	unsigned int size;
 
 	if (request->log_ind_tbl_size > (uint32_t)__builtin_ctz(MAX_IND_TABLE_SIZE))
-		return REFUSE(call->device, EINVAL, "an indirection table has up to %d entries",
-			      MAX_IND_TABLE_SIZE);
+		return LAB_ERROR(call->device, EINVAL, "an indirection table has up to %d entries",
+				 MAX_IND_TABLE_SIZE);
 	size = 1u << request->log_ind_tbl_size;
 	if (input->len < sizeof(*request) + size * sizeof(request->wq_handles[0]))
 		return -EINVAL;
 	table = object_create(call->context, OBJECT_ind_table,
-			      sizeof(*table) + size * sizeof(table->wqs[0]), 0, 0);
+			      sizeof(*table) + size * sizeof(table->rqs[0]), 0, 0);
 	if (table == NULL)
 		return -errno;
 	table->object.release = release_ind_table;
-	for (; table->size < size; table->size++) {
-		struct wq *wq =
-			object_find(call->context, OBJECT_wq, request->wq_handles[table->size]);
+	table->hw.rqs = table->rqs;
+	for (; table->hw.size < size; table->hw.size++) {
+		struct uverbs_wq *wq =
+			object_find(call->context, OBJECT_wq, request->wq_handles[table->hw.size]);
 
 		if (wq == NULL) {
 			object_destroy(&table->object);
 			return -EINVAL;
 		}
 		wq->object.users++;
-		table->wqs[table->size] = wq;
+		table->rqs[table->hw.size] = &wq->rq;
 	}
-	if (call->device->model.mlx4 && mlx4_check_table(table) < 0) {
+	if (call->device->model.mlx4 && mlx4_check_table(&table->hw) < 0) {
 		object_destroy(&table->object);
 		return -EINVAL;
 	}

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * Receive steering. A port's rules are sorted in the order in which a frame meets them, so a frame
+ * walks the array until a rule traps it.
+ */
+
+#include <string.h>
+
+#include "device/datapath.h"
+
+#define VXLAN_VNI_OFFSET 4
+#define VXLAN_VNI_SHIFT 8
+
+static bool
+same_key(const union flow_key *a, const union flow_key *b)
+{
+	return memcmp(a->words, b->words, sizeof(a->words)) == 0;
+}
+
+/* The firmware has one pair of fields for TCP's ports and another for UDP's. */
+static bool
+same_header_mask(const struct flow_match *a, const struct flow_match *b)
+{
+	return same_key(&a->mask, &b->mask) && ((a->mask.src_port == 0 && a->mask.dst_port == 0) ||
+						a->value.protocol == b->value.protocol);
+}
+
+bool
+flow_same_mask(const struct lab_rule *a, const struct lab_rule *b)
+{
+	return a->vni_mask == b->vni_mask && same_header_mask(&a->outer, &b->outer) &&
+	       same_header_mask(&a->inner, &b->inner);
+}
+
+bool
+flow_same_entry(const struct lab_rule *a, const struct lab_rule *b)
+{
+	return same_key(&a->outer.value, &b->outer.value) && a->level == b->level &&
+	       a->vni == b->vni && same_key(&a->inner.value, &b->inner.value) &&
+	       flow_same_mask(a, b);
+}
+
+static bool
+headers_match(const struct flow_match *match, const union flow_key *key)
+{
+	uint64_t different = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(key->words); i++)
+		different |= (key->words[i] & match->mask.words[i]) ^ match->value.words[i];
+	return different == 0;
+}
+
+static bool
+matches(const struct lab_rule *rule, const struct frame *frame)
+{
+	struct frame inner;
+	uint32_t vni = 0;
+
+	if (!headers_match(&rule->outer, &frame->key))
+		return false;
+	if (!rule->in_tunnel)
+		return true;
+	if (!frame_parse_inner(frame, &inner))
+		return false;
+	if (frame->tunnel == TUNNEL_VXLAN)
+		memcpy(&vni, frame->data + frame->tunnel_offset + VXLAN_VNI_OFFSET, sizeof(vni));
+	return (be32toh(vni) >> VXLAN_VNI_SHIFT & rule->vni_mask) == rule->vni &&
+	       headers_match(&rule->inner, &inner.key);
+}
+
+/* An entry names each destination once, however many flows asked for it. */
+static void
+deliver_to_entry(struct qp *sender, struct lab_device *device, struct lab_rule *first,
+		 const struct frame *frame)
+{
+	const struct lab_rule *end = lab_rules(device) + device->rule_count;
+
+	device->port.counters[COUNTER_rx_flow_drops] += first->drops;
+	for (struct lab_rule *rule = first;
+	     rule < end && (rule == first || flow_same_entry(rule, first)); rule++) {
+		const struct lab_rule *earlier = first;
+		struct qp *local = qp_find_local(device, rule->qpn);
+
+		rule->counts[FLOW_PACKETS]++;
+		rule->counts[FLOW_BYTES] += frame->length;
+		while (earlier->qpn != rule->qpn)
+			earlier++;
+		if (earlier != rule || rule->drops)
+			continue;
+		if (local != NULL)
+			ethernet_receive(local, frame, rule->tag);
+		else
+			qp_forward(sender, device, rule->qpn,
+				   &(struct packet){.data = frame->data,
+						    .length = frame->length,
+						    .flow_tag = rule->tag});
+	}
+}
+
+bool
+flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame,
+	   enum self_loopback own)
+{
+	const struct lab_rule *end = lab_rules(device) + device->rule_count;
+	bool for_netdev = memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0;
+	int served_level = -1;
+
+	for (struct lab_rule *rule = lab_rules(device); rule < end; rule++) {
+		/* Leftovers are what the kernel's own rules did not take. */
+		if (rule->level == served_level || (own & ~rule->self_loopback) ||
+		    !matches(rule, frame) || (rule->level >= LEFTOVERS_LEVEL && for_netdev))
+			continue;
+		deliver_to_entry(sender, device, rule, frame);
+		if (!rule->dont_trap)
+			return true;
+		served_level = rule->level;
+	}
+	return false;
+}

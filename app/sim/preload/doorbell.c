@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/*
+ * Send doorbells. A UAR is ordinary memory here, so a write to it cannot be trapped and the device
+ * polls. By default it polls only the doorbell record. With --strict-doorbell it also waits for the
+ * write to the UAR, as hardware does.
+ */
+
+#include <time.h>
+
+#include "device/datapath.h"
+#include "preload/doorbell.h"
+
+#define UAR_HALVES (2 * UAR_REGISTERS)
+#define MISSING_DOORBELL_NS 1000000000
+
+static uint64_t *
+uar_half(const struct uar *uar, unsigned int half)
+{
+	return (uint64_t *)(uar->page + UAR_FIRST_REGISTER + half * BF_REGISTER_BYTES / 2);
+}
+
+/* Take the doorbell that is for this queue, if the register holds one. */
+static bool
+take_doorbell(const struct qp *qp, unsigned int half, struct wqe_id *id)
+{
+	uint64_t value = __atomic_load_n(uar_half(qp->uar, half), __ATOMIC_ACQUIRE);
+
+	*id = wqe_read_id(&value);
+	if (id->qpn != qp->number)
+		return false;
+	/* This fails when a newer one has come, which the next pass takes. */
+	__atomic_compare_exchange_n(uar_half(qp->uar, half), &value, 0, false, __ATOMIC_ACQ_REL,
+				    __ATOMIC_ACQUIRE);
+	return true;
+}
+
+void
+doorbell_reset(struct qp *qp)
+{
+	struct wqe_id id;
+
+	qp->doorbell_index = 0;
+	for (unsigned int half = 0; half < UAR_HALVES; half++)
+		take_doorbell(qp, half, &id);
+}
+
+static void
+watch_for_missing_doorbell(struct qp *qp)
+{
+	struct timespec now;
+	uint64_t now_ns;
+
+	if (queue_read_dbrec(&qp->sq) == qp->doorbell_index) {
+		qp->doorbell_missing_since_ns = 0;
+		return;
+	}
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	now_ns = now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+	if (qp->doorbell_missing_since_ns == 0)
+		qp->doorbell_missing_since_ns = now_ns;
+	if (now_ns - qp->doorbell_missing_since_ns > MISSING_DOORBELL_NS)
+		send_warn_once(&qp->sq, "WQEs wait: no doorbell for them was written to the UAR");
+}
+
+/* How far the queue may run. */
+uint16_t
+doorbell_poll(struct qp *qp)
+{
+	struct wqe_id id;
+
+	/* Where queues share a register, one's write can hide another's from a model that polls. */
+	if (!lab->options.strict_doorbell || qp->uar->send_queues > UAR_REGISTERS) {
+		qp->doorbell_index = queue_read_dbrec(&qp->sq);
+		return qp->doorbell_index;
+	}
+	for (unsigned int half = 0; half < UAR_HALVES; half++) {
+		uint16_t produced;
+
+		if (!take_doorbell(qp, half, &id))
+			continue;
+		produced = queue_read_dbrec(&qp->sq);
+		if ((uint16_t)(produced - id.index - 1) >= qp->sq.entries * 2) {
+			send_warn_once(
+				&qp->sq,
+				"the doorbell names a WQE that the doorbell record does not cover");
+			continue;
+		}
+		qp->doorbell_index = produced;
+		qp->doorbell_missing_since_ns = 0;
+	}
+	watch_for_missing_doorbell(qp);
+	return qp->doorbell_index;
+}
