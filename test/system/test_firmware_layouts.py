@@ -135,7 +135,7 @@ RING_FORMATS = {"driver": {
        for kind in ("IPV4", "IPV6")},
     **{f"HASHED_{kind}": f"CQE_RSS_L4_{kind} << SHIFT_OF(CQE_RSS_HTYPE_L4)"
        for kind in ("TCP", "UDP")},
-    **members("offload_request", ETH, "mss", checksums="cs_flags", parser_flags="swp_flags",
+    **members("wqe_eth_seg", ETH, "mss", checksums="cs_flags", parser_flags="swp_flags",
               outer_l4="swp_outer_l4_offset", outer_l3="swp_outer_l3_offset",
               inner_l4="swp_inner_l4_offset", inner_l3="swp_inner_l3_offset",
               metadata="flow_table_metadata", inline_size="inline_hdr.sz",
