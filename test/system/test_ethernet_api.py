@@ -42,7 +42,7 @@ def test_random_traffic_finds_scalar_and_vector_alike(build, lab_options):
     run_suite(build, "property", lab_options)
 
 
-@pytest.mark.parametrize("suite", ["lifecycle", "steering", "stats", "vf", "monitors"])
+@pytest.mark.parametrize("suite", ["lifecycle", "steering", "stats", "vf", "monitors", "device"])
 def test_control_path(suite):
     run_suite(tree.SANITIZED, suite)
 

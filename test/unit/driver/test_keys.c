@@ -57,21 +57,29 @@ keep_buffer(void *buffer __rte_unused, void *context __rte_unused)
 {
 }
 
-/* Send a frame from the application's own buffer. Returns whether it arrived. */
-static bool
-crosses_from(char *buffer)
+/* A packet in the application's own buffer. */
+static struct rte_mbuf *
+packet_in(char *buffer, struct frame *frame)
 {
 	static struct rte_mbuf_ext_shared_info shared = {.free_cb = keep_buffer, .refcnt = 1};
-	uint64_t refused = xstat(sender, "tx_unregistered_memory_errors");
 	struct rte_mbuf *packet = rte_pktmbuf_alloc(pool);
-	struct frame frame;
 
-	frame_plain(&frame, LENGTH, (uintptr_t)buffer);
-	memcpy(buffer, frame.bytes, LENGTH);
+	frame_plain(frame, LENGTH, (uintptr_t)buffer);
+	memcpy(buffer, frame->bytes, LENGTH);
 	rte_mbuf_ext_refcnt_update(&shared, 1);
 	rte_pktmbuf_attach_extbuf(packet, buffer, (uintptr_t)buffer, LENGTH, &shared);
 	packet->pkt_len = packet->data_len = LENGTH;
-	send_one(packet);
+	return packet;
+}
+
+/* Send a frame from such a buffer. Returns whether it arrived. */
+static bool
+crosses_from(char *buffer)
+{
+	uint64_t refused = xstat(sender, "tx_unregistered_memory_errors");
+	struct frame frame;
+
+	send_one(packet_in(buffer, &frame));
 	if (xstat(sender, "tx_unregistered_memory_errors") > refused) {
 		assert_int_equal(drain(receiver, 0), 0);
 		return false;
@@ -315,10 +323,129 @@ keys_follow_the_heap_as_it_grows_and_shrinks(void **state __rte_unused)
 	munmap(area, AREA_SIZE);
 }
 
+/* rte_dev_dma_map() takes only memory that DPDK knows. */
+static char *
+extmem_map(size_t size)
+{
+	char *area = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	assert_ptr_not_equal(area, MAP_FAILED);
+	assert_int_equal(rte_extmem_register(area, size, NULL, 0, PAGE), 0);
+	return area;
+}
+
+static void
+extmem_unmap(char *area, size_t size)
+{
+	assert_int_equal(rte_extmem_unregister(area, size), 0);
+	munmap(area, size);
+}
+
+static struct rte_device *
+device_of(uint16_t port)
+{
+	struct rte_eth_dev_info info;
+
+	assert_int_equal(rte_eth_dev_info_get(port, &info), 0);
+	return info.device;
+}
+
+/* The WQE is posted before the sibling goes, and the adapter checks its lkey afterwards. */
+static void
+assert_packet_outlives(uint16_t sibling, char *buffer)
+{
+	struct frame frame;
+	struct rte_mbuf *packet = packet_in(buffer, &frame);
+
+	assert_int_equal(rte_eth_tx_burst(sender, 0, &packet, 1), 1);
+	port_detach(sibling);
+	step();
+	expect_frame(&frame);
+}
+
+static void
+a_mapping_lasts_until_each_port_has_unmapped_it(void **state __rte_unused)
+{
+	const size_t quarter = AREA_SIZE / 4;
+	char *area = extmem_map(AREA_SIZE);
+	uint16_t sibling;
+	uint64_t mrs;
+
+	pair_start(&(struct settings){0});
+	sibling = port_open("dev=mlx5_0");
+	mrs = listed(ctl("objects mlx5_0"), "mr");
+	assert_int_equal(rte_dev_dma_map(device_of(sibling), area + quarter, 0, 3 * quarter), 0);
+	assert_int_equal(rte_dev_dma_map(device_of(sender), area + quarter, 0, quarter), 0);
+	assert_int_equal(listed(ctl("objects mlx5_0"), "mr"), mrs + 1);
+	assert_int_equal(rte_dev_dma_map(device_of(sender), area, 0, 2 * quarter), 0);
+	assert_true(crosses_from(area + quarter - LENGTH / 2));
+	assert_int_equal(rte_dev_dma_unmap(device_of(sender), area + 3 * quarter, 0, quarter), -1);
+
+	assert_packet_outlives(sibling, area + quarter);
+	assert_true(crosses_from(area + 2 * quarter - LENGTH));
+	assert_false(crosses_from(area + 2 * quarter));
+	assert_int_equal(rte_dev_dma_unmap(device_of(sender), area, 0, 2 * quarter), 0);
+	assert_int_equal(listed(ctl("objects mlx5_0"), "mr"), mrs);
+	extmem_unmap(area, AREA_SIZE);
+}
+
+static void
+a_pool_never_depends_on_another_ports_mapping(void **state __rte_unused)
+{
+	char *area = extmem_map(AREA_SIZE);
+	struct rte_mempool *external;
+	uint16_t sibling;
+
+	pair_start(&(struct settings){0});
+	external = pool_in_pieces(area, 1, true);
+	sibling = port_open("dev=mlx5_0");
+	assert_int_equal(rte_dev_dma_map(device_of(sibling), area, 0, AREA_SIZE), 0);
+	/* This lies in the pool's memory, behind its last mbuf. */
+	assert_packet_outlives(sibling, area + AREA_SIZE / 2 - LENGTH);
+	ports_detach_all();
+	rte_mempool_free(external);
+	extmem_unmap(area, AREA_SIZE);
+}
+
+/* Each mapping is the first half of a page, and they are made in no order. */
+static void
+a_device_holds_4096_ranges_and_finds_each(void **state __rte_unused)
+{
+	const unsigned int limit = 4096, stride = 1021;
+	char *area = extmem_map(limit * PAGE);
+	unsigned int count;
+
+	pair_start(&(struct settings){0});
+	count = limit - listed(ctl("objects mlx5_0"), "mr");
+	for (unsigned int i = 0; i <= count; i++)
+		assert_int_equal(rte_dev_dma_map(device_of(sender),
+						 area + i * stride % limit * PAGE, 0, PAGE / 2),
+				 i < count ? 0 : -1);
+	assert_int_equal(rte_errno, ENOSPC);
+	assert_int_equal(logged("memory lies in more than 4096 pieces"), 1);
+	assert_int_equal(listed(ctl("objects mlx5_0"), "mr"), limit);
+
+	for (unsigned int i = 0; i < limit; i++) {
+		char *page = area + i * stride % limit * PAGE;
+		struct frame frame;
+
+		send_one(packet_in(page + i % 2 * (PAGE / 2 - LENGTH), &frame));
+		if (i < count)
+			expect_frame(&frame);
+		send_one(packet_in(page + PAGE / 2, &frame));
+		assert_int_equal(drain(receiver, 0), 0);
+	}
+	assert_int_equal(xstat(sender, "tx_unregistered_memory_errors"), 2 * limit - count);
+	ports_detach_all();
+	extmem_unmap(area, limit * PAGE);
+}
+
 SUITE(keys, TEST(a_pool_with_private_data_is_usable), TEST(a_pool_on_an_external_heap_is_usable),
       TEST(a_pool_in_many_pieces_is_usable_with_or_without_iovas),
       TEST(a_pool_of_pinned_buffers_is_usable),
       TEST(clones_of_pinned_buffers_may_be_the_first_packets),
       TEST(so_may_clones_from_a_pool_without_iovas), TEST(a_freed_pool_takes_its_keys_along),
-      TEST(external_buffers_need_a_dma_mapping),
-      TEST(keys_follow_the_heap_as_it_grows_and_shrinks));
+      TEST(external_buffers_need_a_dma_mapping), TEST(keys_follow_the_heap_as_it_grows_and_shrinks),
+      TEST(a_mapping_lasts_until_each_port_has_unmapped_it),
+      TEST(a_pool_never_depends_on_another_ports_mapping),
+      TEST(a_device_holds_4096_ranges_and_finds_each));

@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The ibex authors
+ */
+
+/* Several ports on one RDMA device, and the control thread that all Ethernet ports share. */
+
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include <rte_flow.h>
+
+#include "harness.h"
+
+static const struct settings defaults;
+static const struct settings filtered = {.filtered = true, .descriptors = 64};
+
+static uint64_t
+objects(const char *device, const char *type)
+{
+	char list[512];
+
+	/* listed() looks for a name at the start of a line. */
+	snprintf(list, sizeof(list), "\n%s", ctl("objects %s", device));
+	return listed(list, type);
+}
+
+/* Start one more port on mlx5_0, with an address of its own. */
+static uint16_t
+sibling_start(unsigned int number)
+{
+	char devargs[64];
+
+	snprintf(devargs, sizeof(devargs), "dev=mlx5_0,mac=02:00:00:00:01:%02x", number);
+	return port_start(devargs, &filtered);
+}
+
+static void
+ports_of_a_device_share_one_context_pd_and_registration(void **state __rte_unused)
+{
+	uint64_t mrs, registrations;
+	uint16_t siblings[3];
+
+	pair_start(&defaults);
+	mrs = objects("mlx5_0", "mr");
+	registrations = listed(ctl("calls mlx5_0"), "reg_mr");
+	assert_true(mrs > 0);
+	for (unsigned int i = 0; i < RTE_DIM(siblings); i++)
+		siblings[i] = sibling_start(i);
+	assert_int_equal(objects("mlx5_0", "context"), 1);
+	assert_int_equal(objects("mlx5_0", "pd"), 1);
+	assert_int_equal(objects("mlx5_0", "mr"), mrs);
+	assert_int_equal(listed(ctl("calls mlx5_0"), "reg_mr"), registrations);
+
+	/* The memory stays registered for as long as any of them is started. */
+	port_detach(sender);
+	assert_int_equal(rte_eth_dev_stop(siblings[0]), 0);
+	port_detach(siblings[1]);
+	sender = siblings[2];
+	assert_traffic_flows();
+	assert_int_equal(rte_eth_dev_stop(sender), 0);
+	assert_int_equal(objects("mlx5_0", "mr"), 0);
+}
+
+static void
+so_do_both_ports_of_a_connectx3(void **state __rte_unused)
+{
+	assert_true(port_attach("dev=mlx4_0,port=1") >= 0);
+	assert_true(port_attach("dev=mlx4_0,port=2") >= 0);
+	assert_int_equal(objects("mlx4_0", "context"), 1);
+	assert_int_equal(objects("mlx4_0", "pd"), 1);
+}
+
+/* A second context would turn the function's loopback on, which keeps such a frame off the wire. */
+static void
+a_frame_to_the_ports_own_mac_reaches_the_wire(void **state __rte_unused)
+{
+	struct frame frame;
+
+	sender = port_start("dev=mlx5_0", &filtered);
+	receiver = port_start("dev=mlx5_1", &defaults);
+	frame_plain(&frame, 64, 0);
+	rte_eth_macaddr_get(sender, (struct rte_ether_addr *)frame.bytes);
+	for (unsigned int siblings = 0; siblings < 2; siblings++) {
+		send_one(packet_of(&frame));
+		expect_frame(&frame);
+		assert_int_equal(drain(sender, 0), 0);
+		sibling_start(siblings);
+	}
+}
+
+/* Three queues leave the fourth WQ number of their range unused, and the next port must skip it. */
+static void
+each_port_of_a_connectx3_gets_its_own_range_of_wqs(void **state __rte_unused)
+{
+	const struct settings three = {.queues = 3, .descriptors = 64, .filtered = true};
+	const struct settings rss = {.queues = 2,
+				     .descriptors = 64,
+				     .conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
+				     .conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IP};
+	unsigned int received[2];
+	struct frame frame;
+
+	sender = port_attach("dev=mlx4_0,port=2");
+	assert_int_equal(rte_flow_isolate(sender, 1, NULL), 0);
+	port_configure(sender, &three);
+	assert_int_equal(rte_eth_dev_start(sender), 0);
+	receiver = port_attach("dev=mlx4_0,port=2");
+	port_configure(receiver, &rss);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	for (uint32_t flow = 0; flow < 40; flow++) {
+		frame_ip(&frame,
+			 &(struct headers){.version = 4, .protocol = IPPROTO_UDP, .flow = flow});
+		send_one(packet_of(&frame));
+	}
+	received[0] = drain(receiver, 0);
+	received[1] = drain(receiver, 1);
+	assert_int_equal(received[0] + received[1], 40);
+	assert_true(received[0] > 0 && received[1] > 0);
+}
+
+static void
+a_queue_event_reaches_its_own_port_alone(void **state __rte_unused)
+{
+	uint16_t ports[2];
+
+	receiver = port_start("dev=mlx5_1", &defaults);
+	for (unsigned int i = 0; i < RTE_DIM(ports); i++)
+		ports[i] = sibling_start(i);
+	for (unsigned int i = 0; i < RTE_DIM(ports); i++) {
+		sender = ports[i];
+		ctl("error-event mlx5_0 tx cq");
+		send_plain(1, 64);
+		WAIT_UNTIL((rte_eth_tx_burst(sender, 0, NULL, 0),
+			    xstat(sender, "tx_queue_recoveries") == 1));
+		assert_traffic_flows();
+		assert_int_equal(xstat(ports[!i], "tx_queue_recoveries"), i);
+	}
+	/* The port that opened the device need not outlive the others. */
+	port_detach(ports[0]);
+	ctl("error-event mlx5_0 tx cq");
+	send_plain(1, 64);
+	WAIT_UNTIL(
+		(rte_eth_tx_burst(sender, 0, NULL, 0), xstat(sender, "tx_queue_recoveries") == 2));
+}
+
+static void
+ports_move_to_the_new_device_one_by_one(void **state __rte_unused)
+{
+	uint16_t ports[2];
+
+	receiver = port_start("dev=mlx5_1", &defaults);
+	for (unsigned int i = 0; i < RTE_DIM(ports); i++)
+		ports[i] = sibling_start(i);
+	function_reload("mlx5_0");
+	for (unsigned int i = 0; i < RTE_DIM(ports); i++) {
+		sender = ports[i];
+		port_recover(sender, &filtered);
+		assert_traffic_flows();
+	}
+	assert_int_equal(objects("mlx5_0", "context"), 1);
+	assert_int_equal(objects("mlx5_0", "pd"), 1);
+}
+
+/* The restart takes seconds here. Destroying the QP meanwhile would pull it from under the thread.
+ */
+static void
+stopping_a_queue_waits_for_its_restart(void **state __rte_unused)
+{
+	uint64_t modifications;
+
+	pair_start(&defaults);
+	ctl("error-cqe mlx5_0 tx");
+	send_plain(1, 64);
+	modifications = listed(ctl("calls mlx5_0"), "modify_qp");
+	ctl("stall mlx5_0 modify_qp 600");
+	WAIT_UNTIL((rte_eth_tx_done_cleanup(sender, 0, 0), step(),
+		    listed(ctl("calls mlx5_0"), "modify_qp") > modifications));
+	assert_int_equal(rte_eth_dev_tx_queue_stop(sender, 0), 0);
+	ctl("stall mlx5_0 modify_qp 0");
+	assert_int_equal(logged("cannot"), 0);
+	assert_int_equal(rte_eth_dev_tx_queue_start(sender, 0), 0);
+	assert_traffic_flows();
+}
+
+/* How often all threads but the calling one have gone to sleep. */
+static long
+wakeups_of_other_threads(void)
+{
+	struct rusage process, thread;
+
+	getrusage(RUSAGE_SELF, &process);
+	getrusage(RUSAGE_THREAD, &thread);
+	return process.ru_nvcsw - thread.ru_nvcsw;
+}
+
+/* A busy machine can only lower the count. */
+static void
+idle_ethernet_ports_together_wake_at_most_50_times_a_second(void **state __rte_unused)
+{
+	size_t threads;
+	uint64_t start;
+	long wakeups;
+
+	pair_start(&defaults);
+	threads = resources_in_use().threads;
+	for (unsigned int i = 0; i < 6; i++)
+		sibling_start(i);
+	assert_true(resources_in_use().threads <= threads + 2);
+	/* A queue that nobody polls stays in the middle of its recovery. That is idle too. */
+	ctl("error-event mlx5_0 tx cq");
+	send_plain(1, 64);
+	rte_delay_us_sleep(US_PER_S / 2);
+
+	start = rte_get_timer_cycles();
+	wakeups = wakeups_of_other_threads();
+	rte_delay_us_sleep(3 * US_PER_S);
+	wakeups = wakeups_of_other_threads() - wakeups;
+	wakeups = wakeups * rte_get_timer_hz() / (rte_get_timer_cycles() - start);
+	print_message("%ld wake-ups a second\n", wakeups);
+	assert_in_range(wakeups, 1, 50);
+}
+
+SUITE(device, TEST(ports_of_a_device_share_one_context_pd_and_registration),
+      TEST(so_do_both_ports_of_a_connectx3), TEST(a_frame_to_the_ports_own_mac_reaches_the_wire),
+      TEST(each_port_of_a_connectx3_gets_its_own_range_of_wqs),
+      TEST(a_queue_event_reaches_its_own_port_alone), TEST(ports_move_to_the_new_device_one_by_one),
+      TEST(stopping_a_queue_waits_for_its_restart),
+      TEST(idle_ethernet_ports_together_wake_at_most_50_times_a_second));
