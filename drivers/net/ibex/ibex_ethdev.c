@@ -18,9 +18,9 @@
 #include "port/ibex_intr.h"
 #include "port/ibex_link.h"
 #include "port/ibex_mp.h"
-#include "port/ibex_rx_offload.h"
+#include "port/ibex_rx.h"
 #include "port/ibex_stats.h"
-#include "port/ibex_tx_offload.h"
+#include "port/ibex_tx.h"
 
 #define PREFERRED_BURST_SIZE 32
 

@@ -213,9 +213,9 @@ add_rx_queues(struct ibmgmt_value *reply, struct ibex_port *port)
 		pthread_mutex_lock(&port->queues_lock);
 		rxq = (const struct ibex_rxq *)ibex_queue_peek(port, IBEX_RX, i);
 		if (add_queue(row, (const struct ibex_queue *)rxq)) {
-			ibmgmt_add_uint(row, "Frames", ibex_rxq_frames(rxq));
+			ibmgmt_add_uint(row, "Frames", ibex_rxq_wqe_count(rxq));
 			ibmgmt_add_uint(row, "MbufsPerFrame", rxq->segments);
-			ibmgmt_add_uint(row, "MbufRoom", rxq->buffer_room);
+			ibmgmt_add_uint(row, "MbufRoom", rxq->buffer_size);
 			ibmgmt_add_text(row, "Pool", "%s", rxq->pool->name);
 			ibmgmt_add_uint(row, "PoolFree", rte_mempool_avail_count(rxq->pool));
 			if (port->dev->is_mlx5)
@@ -237,12 +237,13 @@ add_tx_queues(struct ibmgmt_value *reply, struct ibex_port *port)
 		pthread_mutex_lock(&port->queues_lock);
 		txq = (const struct ibex_txq *)ibex_queue_peek(port, IBEX_TX, i);
 		if (add_queue(row, (const struct ibex_queue *)txq)) {
-			const struct ibex_tx_ring ring = ibex_txq_ops(port)->describe(txq);
+			const struct ibex_tx_ring_info ring = ibex_txq_ops(port)->describe(txq);
 
 			/* A burst may run between the reads of head and tail, so this is capped. */
-			ibmgmt_add_uint(row, "Held", RTE_MIN(ring.held, txq->queue.descriptors));
-			if (ring.blocks != 0)
-				ibmgmt_add_uint(row, "Blocks", ring.blocks);
+			ibmgmt_add_uint(row, "Held",
+					RTE_MIN(ring.in_flight, txq->queue.descriptors));
+			if (ring.wqebbs != 0)
+				ibmgmt_add_uint(row, "Blocks", ring.wqebbs);
 			ibmgmt_add_uint(row, "CqEntries", ring.cq_entries);
 			ibmgmt_add_hex(row, "QPN", ring.qpn, 6);
 		}

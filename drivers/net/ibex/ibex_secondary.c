@@ -262,7 +262,7 @@ static int
 map_doorbell(const struct ibex_txq *txq, int fd)
 {
 	size_t offset = __atomic_load_n(&txq->doorbell_offset, __ATOMIC_ACQUIRE);
-	volatile uint64_t **doorbell = &ibex_doorbells[txq->doorbell_slot];
+	volatile uint64_t **doorbell = &ibex_doorbells[txq->doorbell_index];
 	void *page;
 
 	if (offset == 0)

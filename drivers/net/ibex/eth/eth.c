@@ -16,8 +16,8 @@
 #include "flow/ibex_flow.h"
 #include "mlx5/ibex_mlx5.h"
 #include "port/ibex_link.h"
-#include "port/ibex_rx_offload.h"
-#include "port/ibex_tx_offload.h"
+#include "port/ibex_rx.h"
+#include "port/ibex_tx.h"
 #include "verbs/ibex_verbs.h"
 
 static bool
@@ -140,7 +140,7 @@ ethernet_set_mtu(struct ibex_port *port, uint16_t mtu)
 
 	if (ret < 0)
 		return ret;
-	ibex_queues_limit_tx(port, ibex_frame_length(mtu));
+	ibex_queues_set_max_tx_length(port, ibex_frame_length(mtu));
 	return 0;
 }
 
@@ -176,7 +176,7 @@ ethernet_start(struct ibex_port *port)
 	/* A port that was never given an MTU has 1,500: no reason to lower the kernel's. */
 	int ret = ibex_netdev_require(port, IBEX_NETDEV_MTU, port->data->mtu);
 
-	ibex_queues_limit_tx(port, ibex_frame_length(port->data->mtu));
+	ibex_queues_set_max_tx_length(port, ibex_frame_length(port->data->mtu));
 	ibex_filter_follow_conf(port);
 	if (ret == 0)
 		ret = ibex_netdev_require(port, IBEX_NETDEV_UP, true);

@@ -7,7 +7,7 @@
 
 #include "eth.h"
 #include "eth_netdev.h"
-#include "port/ibex_rx_offload.h"
+#include "port/ibex_rx.h"
 
 #define ANY_VLAN UINT16_MAX
 #define NO_VLAN (UINT16_MAX - 1)

@@ -81,7 +81,7 @@ parse_rss(const struct ibex_flow_parser *parser, const void *conf)
 static int
 set_tag(const struct ibex_flow_parser *parser, uint32_t tag)
 {
-	if (parser->flow->request.tag != IBEX_TAG_NONE)
+	if (parser->flow->request.tag != IBEX_FLOW_TAG_NONE)
 		return ibex_flow_refuse(parser, ENOTSUP,
 					"follows a mark or flag: a rule takes one");
 	parser->flow->request.tag = tag;
@@ -93,15 +93,16 @@ parse_mark(const struct ibex_flow_parser *parser, const void *conf)
 {
 	const struct rte_flow_action_mark *mark = conf;
 
-	if (mark->id >= IBEX_TAG_FLAG - 1)
-		return ibex_flow_refuse(parser, EINVAL, "takes an id up to %u", IBEX_TAG_FLAG - 2);
+	if (mark->id >= IBEX_FLOW_TAG_FLAG - 1)
+		return ibex_flow_refuse(parser, EINVAL, "takes an id up to %u",
+					IBEX_FLOW_TAG_FLAG - 2);
 	return set_tag(parser, mark->id + 1);
 }
 
 static int
 parse_flag(const struct ibex_flow_parser *parser, const void *conf __rte_unused)
 {
-	return set_tag(parser, IBEX_TAG_FLAG);
+	return set_tag(parser, IBEX_FLOW_TAG_FLAG);
 }
 
 static int

@@ -8,7 +8,7 @@
 
 #include "ibex_rule.h"
 #include "ibex_untagged.h"
-#include "port/ibex_rx_offload.h"
+#include "port/ibex_rx.h"
 
 /*
  * mlx5_ib has 16 priorities. A rule takes three, so that flows on ports come before those on
@@ -119,7 +119,7 @@ describe_for_mlx5(struct flow_request *flow, const struct ibex_rule_request *req
 	append_layers(flow, match);
 	if (request->spread->size == 0)
 		APPEND(flow, ibv_flow_spec_action_drop, .type = IBV_FLOW_SPEC_ACTION_DROP);
-	else if (request->tag != IBEX_TAG_NONE)
+	else if (request->tag != IBEX_FLOW_TAG_NONE)
 		APPEND(flow, ibv_flow_spec_action_tag, .type = IBV_FLOW_SPEC_ACTION_TAG,
 		       .tag_id = request->tag);
 	if (request->counters != NULL)

@@ -80,7 +80,7 @@ qp_create(struct ibex_port *port, struct ibex_target *target)
 	if (target->qp == NULL)
 		return PORT_ERROR(port, errno, "create a raw packet queue");
 	/* On mlx5 such a QP has no states. */
-	return port->dev->is_mlx5 ? 0 : ibex_raw_qp_raise(port, target->qp, IBV_QPS_RTR);
+	return port->dev->is_mlx5 ? 0 : ibex_raw_qp_move_to(port, target->qp, IBV_QPS_RTR);
 }
 
 static bool

@@ -285,7 +285,7 @@ ipoib_start(struct ibex_port *port)
 	uint64_t deadline_ms;
 	int ret;
 
-	ibex_queues_limit_tx(port, RTE_ETHER_HDR_LEN + IPOIB_MAX_MTU);
+	ibex_queues_set_max_tx_length(port, RTE_ETHER_HDR_LEN + IPOIB_MAX_MTU);
 	ipoib_lock(ipoib);
 	deadline_ms = ipoib->now_ms + START_WAIT_MS;
 	ipoib->link.started = true;

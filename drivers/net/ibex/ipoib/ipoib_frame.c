@@ -3,7 +3,7 @@
  */
 
 #include "ipoib_frame.h"
-#include "pkt/ibex_checksum.h"
+#include "pkt/ibex_pkt.h"
 
 #define GRH_VERSION_SHIFT 28
 #define GRH_VERSION 6
@@ -13,7 +13,7 @@ ipoib_rx_segments(const struct ibex_rxq *rxq)
 {
 	if ((rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_SCATTER) == 0)
 		return 1;
-	return (IPOIB_MAX_IB_MTU + rxq->buffer_room - 1) / rxq->buffer_room;
+	return (IPOIB_MAX_IB_MTU + rxq->buffer_size - 1) / rxq->buffer_size;
 }
 
 static struct rte_mbuf *
@@ -28,7 +28,7 @@ static struct rte_mbuf *
 rx_finish(const struct ibex_rxq *rxq, struct rte_mbuf *packet)
 {
 	if ((rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0)
-		packet->ol_flags |= ibex_checksum_verify(packet);
+		packet->ol_flags |= ibex_pkt_verify_cksums(packet);
 	return packet;
 }
 

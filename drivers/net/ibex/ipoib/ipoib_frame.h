@@ -80,7 +80,7 @@ ipoib_note_of(struct rte_mbuf *copy)
 static inline void
 ipoib_copy_drop(struct rte_mbuf *copy, unsigned int reason)
 {
-	ibex_queue_count_relayed(ipoib_note_of(copy)->origin, reason, 1);
+	ibex_queue_count_ctrl(ipoib_note_of(copy)->origin, reason, 1);
 	rte_pktmbuf_free(copy);
 }
 

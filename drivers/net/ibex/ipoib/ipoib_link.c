@@ -60,7 +60,7 @@ ipoib_link_adopt(struct ipoib *ipoib, const struct ibmgmt_group *broadcast)
 	}
 	ipoib->link.broadcast = *broadcast;
 	frame_length = RTE_ETHER_HDR_LEN + ipoib_link_mtu(ipoib);
-	ibex_queues_limit_tx(ipoib->port, frame_length);
+	ibex_queues_set_max_tx_length(ipoib->port, frame_length);
 	ipoib->control.txq.max_length = frame_length;
 	return 0;
 }

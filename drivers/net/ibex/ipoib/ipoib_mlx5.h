@@ -11,7 +11,7 @@
 #include "mlx5/ibex_mlx5.h"
 
 /* Sixteen bytes in a register. A compiler would take a structure apart, and store its fields. */
-typedef uint64_t unit_t __attribute__((vector_size(WQE_UNIT_SIZE)));
+typedef uint64_t unit_t __attribute__((vector_size(WQE_SEG_SIZE)));
 
 static __rte_always_inline unit_t
 unit_load(const void *address)
@@ -39,7 +39,7 @@ struct srq_wqe {
  * spare: the last posted one links to it. A completed WQE gets new mbufs and becomes the spare.
  */
 struct ibex_mlx5_ud_rxq {
-	struct ibex_slots slots;
+	struct ibex_rx_elts slots;
 
 	struct ibex_cq cq;
 	void *wqes;
@@ -50,7 +50,7 @@ struct ibex_mlx5_ud_rxq {
 
 	/* With one key for the pool and buffers at a fixed offset, a WQE needs only its address. */
 	uintptr_t buffer_offset; /* 0 if that is not so */
-	struct rx_fields blank; /* what a new IPv4 frame's mbuf holds */
+	struct rx_rearm blank; /* what a new IPv4 frame's mbuf holds */
 	struct cqe error; /* the CQE that failed the queue */
 
 	unsigned int fresh_count; /* the last so many are left */

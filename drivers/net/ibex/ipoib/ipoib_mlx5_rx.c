@@ -5,7 +5,7 @@
 /* Direct reception of IPoIB, from the queue that a port's QPs share. */
 
 #include "ipoib_mlx5.h"
-#include "pkt/ibex_checksum.h"
+#include "pkt/ibex_pkt.h"
 
 #define CQE_SOURCE_QPN_MASK 0xffffffU
 #define CQE_HAS_GRH 0x30000000U
@@ -29,9 +29,9 @@ first_fresh(struct ibex_mlx5_ud_rxq *q)
 static void
 write_pieces(struct ibex_mlx5_ud_rxq *q, uint32_t slot)
 {
-	struct ibv_sge pieces[IBEX_MAX_SLOT_PIECES];
+	struct ibv_sge pieces[IBEX_MAX_RX_SGES];
 	struct srq_wqe *wqe = wqe_at(q, slot);
-	unsigned int count = ibex_slot_list(&q->slots, slot, pieces);
+	unsigned int count = ibex_rx_elts_to_sges(&q->slots, slot, pieces);
 
 	for (unsigned int i = 0; i < count; i++)
 		mlx5dv_set_data_seg(&wqe->pieces[i], pieces[i].length, pieces[i].lkey,
@@ -55,7 +55,7 @@ recycle(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe)
 static inline void
 publish(const struct ibex_mlx5_ud_rxq *q)
 {
-	ibex_cq_publish(&q->cq);
+	ibex_cq_update_ci(&q->cq);
 	rte_io_wmb();
 	*q->record = rte_cpu_to_be_32(q->posted);
 }
@@ -86,7 +86,7 @@ receive_one(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 	if (length > q->slots.capacity) {
 		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
 	} else {
-		struct rte_mbuf *packet = ibex_slot_take(&q->slots, slot, length);
+		struct rte_mbuf *packet = ibex_rx_elts_take(&q->slots, slot, length);
 
 		if (packet == NULL)
 			return false;
@@ -139,7 +139,7 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 	struct ipoib_table *table = &ipoib->table;
 	const unit_t own_mac = {0,
 				rte_cpu_to_le_64(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED))};
-	const uint32_t length_range = q->slots.head_room - MIN_PLAIN_LENGTH;
+	const uint32_t length_range = q->slots.first_size - MIN_PLAIN_LENGTH;
 	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
 	const unit_t rearm = unit_load(&q->blank);
 	const unit_t ipv4 = unit_load(&q->blank.packet_type);
@@ -157,7 +157,7 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 		uint8_t *frame;
 		size_t slot;
 
-		if (unlikely(!ibex_cqe_is_plain(ibex_cqe_op_own(cqe), owner)))
+		if (unlikely(!ibex_cqe_is_ok_uncompressed(ibex_cqe_op_own(cqe), owner)))
 			break;
 		rte_io_rmb();
 		if (source_word(cqe) != last_source) {
@@ -172,7 +172,7 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 		/* This is right whichever path takes the packet. */
 		spare->link.next_wqe_index = link;
 		slot = be16toh(link);
-		head = &q->slots.heads[slot];
+		head = &q->slots.mbufs[slot];
 		mbuf = *head;
 		frame = RTE_PTR_ADD(mbuf, buffer_offset + IPOIB_GRH_TO_FRAME);
 		memcpy(&ether_type, frame + IPOIB_BORROWED_HEADROOM, sizeof(ether_type));
@@ -189,7 +189,7 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN - sizeof(source_mac), &source_mac,
 		       sizeof(source_mac));
 		unit_store(frame + RTE_ETHER_ADDR_LEN - sizeof(own_mac), own_mac);
-		unit_store(rx_fields_of(mbuf), rearm);
+		unit_store(rx_rearm_of(mbuf), rearm);
 		mbuf->pkt_len = length;
 		mbuf->data_len = length;
 		bytes += length;
@@ -210,7 +210,7 @@ receive_plain(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int
 {
 	uint32_t index = q->cq.index & (q->cq.size - 1);
 	unsigned int limit = RTE_MIN(RTE_MIN(wanted, q->fresh_count), q->cq.size - index);
-	const struct cqe *first = &q->cq.slots[index].cqe;
+	const struct cqe *first = &q->cq.entries[index].cqe;
 	unsigned int count;
 
 	memcpy(frames, first_fresh(q), limit * sizeof(*frames));
@@ -227,7 +227,7 @@ static __rte_noinline void
 verify_checksums(struct rte_mbuf **frames, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++)
-		frames[i]->ol_flags |= ibex_checksum_verify(frames[i]);
+		frames[i]->ol_flags |= ibex_pkt_verify_cksums(frames[i]);
 }
 
 static __rte_always_inline unsigned int
@@ -338,16 +338,16 @@ choose_refill(struct ibex_mlx5_ud_rxq *q)
 
 /* Whatever a peer sends must fit a slot, because a longer datagram would stop the QP. */
 static void
-shape_slots(struct ibex_slots *slots)
+shape_slots(struct ibex_rx_elts *slots)
 {
 	struct ibex_rxq *rxq = &slots->rxq;
-	uint32_t room = rxq->buffer_room;
+	uint32_t room = rxq->buffer_size;
 
 	rxq->segments = ipoib_rx_segments(rxq);
 	slots->segments = rxq->segments;
-	slots->count = ibex_rxq_frames(rxq);
-	slots->head_offset = IPOIB_GRH_OFFSET;
-	slots->sink.length = IPOIB_MAX_IB_MTU - RTE_MIN(rxq->segments * room, IPOIB_MAX_IB_MTU);
+	slots->count = ibex_rxq_wqe_count(rxq);
+	slots->first_offset = IPOIB_GRH_OFFSET;
+	slots->overflow.length = IPOIB_MAX_IB_MTU - RTE_MIN(rxq->segments * room, IPOIB_MAX_IB_MTU);
 }
 
 static int
@@ -358,7 +358,7 @@ rings_create(struct ibex_mlx5_ud_rxq *q)
 
 	if (ret == 0)
 		ret = ipoib_srq_create(rxq, q->cq.verbs, q->slots.count - 1,
-				       ibex_slot_pieces(&q->slots));
+				       ibex_rx_elts_sge_count(&q->slots));
 	if (ret == 0)
 		ret = srq_map(q);
 	if (ret < 0)
@@ -376,19 +376,19 @@ ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
 	int ret = 0;
 
 	q->blank =
-		(struct rx_fields){.data_off = IPOIB_FRAME_OFFSET,
-				   .refcnt = 1,
-				   .nb_segs = 1,
-				   .port = port->data->port_id,
-				   .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
+		(struct rx_rearm){.data_off = IPOIB_FRAME_OFFSET,
+				  .refcnt = 1,
+				  .nb_segs = 1,
+				  .port = port->data->port_id,
+				  .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
 	if (!has_mbufs) {
 		shape_slots(&q->slots);
-		ret = ibex_slots_fill(&q->slots);
+		ret = ibex_rx_elts_alloc(&q->slots);
 	}
 	if (ret == 0 && ipoib_of(port)->srq == NULL)
 		ret = rings_create(q);
 	if (ret < 0 && !has_mbufs)
-		ibex_slots_free(&q->slots);
+		ibex_rx_elts_free(&q->slots);
 	if (ret < 0)
 		return ret;
 	for (uint32_t slot = 0; slot < q->slots.count; slot++)
@@ -433,7 +433,7 @@ ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq)
 	ibex_port_put_memory(rxq->queue.port);
 	rte_mempool_put_bulk(rxq->pool, (void **)first_fresh(q), q->fresh_count);
 	q->fresh_count = 0;
-	ibex_slots_free(&q->slots);
+	ibex_rx_elts_free(&q->slots);
 }
 
 int

@@ -8,22 +8,22 @@
 
 /* A datagram's WQE: control and address vector fill one block, and the rest starts another. */
 struct ud_wqe_start {
-	union wqe_unit ctrl;
+	union wqe_seg ctrl;
 	struct mlx5_wqe_av av;
 };
 
-#define UD_TITLE_UNITS (WQEBB_UNITS + 1)
+#define UD_TITLE_UNITS (WQEBB_SEGS + 1)
 #define UD_WQEBBS 2U
-#define UD_WQE_UNITS (UD_WQEBBS * WQEBB_UNITS)
+#define UD_WQE_UNITS (UD_WQEBBS * WQEBB_SEGS)
 
 /* Adapters take WQEs of 512 bytes at least. */
-#define UD_MAX_SEGMENTS (512 / WQE_UNIT_SIZE - UD_TITLE_UNITS)
+#define UD_MAX_SEGMENTS (512 / WQE_SEG_SIZE - UD_TITLE_UNITS)
 
 #define MIN_PLAIN_LENGTH (RTE_ETHER_HDR_LEN + IPOIB_PLAIN_BYTES)
 
 /* The frame is never written to, so the IPoIB header is inline: its size, and then itself. */
 static __rte_always_inline void
-write_header(union wqe_unit *second_block, rte_be16_t ether_type)
+write_header(union wqe_seg *second_block, rte_be16_t ether_type)
 {
 	const uint64_t size =
 		rte_le_to_cpu_32(RTE_BE32(MLX5_INLINE_SEG | sizeof(struct ipoib_header)));
@@ -36,21 +36,21 @@ write_header(union wqe_unit *second_block, rte_be16_t ether_type)
 static __rte_noinline bool
 post_one(struct ibex_sq *sq, const struct ipoib_table *table, struct rte_mbuf *packet)
 {
-	struct ibex_gather gather;
+	struct ibex_sg_list gather;
 	rte_be16_t ether_type;
 	int index = ipoib_tx_route(&sq->txq, packet, &ether_type);
 	int ret;
 
 	if (index <= 0)
 		return index == 0;
-	ret = ibex_txq_gather(&sq->txq, packet, RTE_ETHER_HDR_LEN, &gather);
+	ret = ibex_tx_check_and_build_sg_list(&sq->txq, packet, RTE_ETHER_HDR_LEN, &gather);
 	if (ret < 0)
 		return ret != -EAGAIN;
-	if (UD_TITLE_UNITS + gather.count > ibex_sq_free_wqebbs(sq) * WQEBB_UNITS)
+	if (UD_TITLE_UNITS + gather.count > ibex_sq_avail_wqebbs(sq) * WQEBB_SEGS)
 		return false;
-	((struct ud_wqe_start *)ibex_sq_unit(sq, 0))->av = table->routes[index].av;
-	write_header(ibex_sq_unit(sq, WQEBB_UNITS), ether_type);
-	ibex_sq_post_gathered(sq, MLX5_OPCODE_SEND, packet, &gather, UD_TITLE_UNITS);
+	((struct ud_wqe_start *)ibex_sq_seg(sq, 0))->av = table->routes[index].av;
+	write_header(ibex_sq_seg(sq, WQEBB_SEGS), ether_type);
+	ibex_sq_post_sg_list(sq, MLX5_OPCODE_SEND, packet, &gather, UD_TITLE_UNITS);
 	return true;
 }
 
@@ -58,7 +58,7 @@ post_one(struct ibex_sq *sq, const struct ipoib_table *table, struct rte_mbuf *p
 static __rte_noinline unit_t
 blank_ctrl(const struct ibex_sq *sq)
 {
-	union wqe_unit ctrl;
+	union wqe_seg ctrl;
 
 	ibex_wqe_set_ctrl(&ctrl, 0, MLX5_OPCODE_SEND, sq->qpn_shifted | (UD_TITLE_UNITS + 1));
 	return unit_load(&ctrl);
@@ -88,8 +88,8 @@ write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const 
 	const uint32_t length_range =
 		__atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_PLAIN_LENGTH;
 	const unit_t ctrl = blank_ctrl(sq);
-	union wqe_unit *wqe = ibex_sq_unit(sq, 0);
-	unit_t av[WQEBB_UNITS - 1] = {0};
+	union wqe_seg *wqe = ibex_sq_seg(sq, 0);
+	unit_t av[WQEBB_SEGS - 1] = {0};
 	uint64_t ol_flags = 0;
 	uint16_t index = sq->wqebb_head;
 	ipoib_key_t last_mac = 1;
@@ -122,13 +122,13 @@ write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const 
 				     !ipoib_route_take(route)))
 				break;
 			for (size_t i = 0; i < RTE_DIM(av); i++)
-				av[i] = unit_load(RTE_PTR_ADD(&route->av, i * WQE_UNIT_SIZE));
+				av[i] = unit_load(RTE_PTR_ADD(&route->av, i * WQE_SEG_SIZE));
 		}
 		memcpy(&ether_type, frame + 2 * RTE_ETHER_ADDR_LEN, sizeof(ether_type));
 		if (unlikely(!ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
 			break;
 
-		write_header(&wqe[WQEBB_UNITS], ether_type);
+		write_header(&wqe[WQEBB_SEGS], ether_type);
 		bytes += length;
 		ibex_wqe_set_data(&wqe[UD_TITLE_UNITS], (uintptr_t)frame + RTE_ETHER_HDR_LEN,
 				  length - RTE_ETHER_HDR_LEN, cache->lkey);
@@ -149,8 +149,8 @@ write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const 
 static __rte_always_inline void
 commit_run(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int count)
 {
-	struct wqe_extent *extents = &sq->extents[sq->wqebb_head & sq->wqebb_mask];
-	struct wqe_extent extent = {sq->packet_head, sq->wqebb_head};
+	struct wqe_info *extents = &sq->wqe_info[sq->wqebb_head & sq->wqebb_mask];
+	struct wqe_info extent = {sq->packet_head, sq->wqebb_head};
 
 	memcpy(&sq->packets[sq->packet_head & sq->packet_mask], packets, count * sizeof(*packets));
 	for (size_t i = 0; i < count; i++, extent.first_packet++) {
@@ -159,11 +159,11 @@ commit_run(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int cou
 		extents[i * UD_WQEBBS] = extent;
 		extents[i * UD_WQEBBS + 1] = extent;
 	}
-	sq->last_wqe = ibex_sq_unit(sq, (count - 1) * UD_WQE_UNITS);
+	sq->last_wqe = ibex_sq_seg(sq, (count - 1) * UD_WQE_UNITS);
 	sq->wqebb_head += count * UD_WQEBBS;
-	IBEX_SHOW(sq->packet_head, sq->packet_head + count);
+	IBEX_WRITE_ONCE(sq->packet_head, sq->packet_head + count);
 	sq->unsignalled_mbufs += count;
-	sq->extents[sq->wqebb_head & sq->wqebb_mask].first_packet = sq->packet_head;
+	sq->wqe_info[sq->wqebb_head & sq->wqebb_mask].first_packet = sq->packet_head;
 }
 
 /* Post leading unicast IP frames of one segment, wrapping neither ring. Returns how many. */
@@ -173,7 +173,7 @@ post_plain(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const
 {
 	unsigned int first_wqebb = sq->wqebb_head & sq->wqebb_mask;
 	unsigned int first_held = sq->packet_head & sq->packet_mask;
-	unsigned int wqebbs = RTE_MIN(ibex_sq_free_wqebbs(sq), sq->wqebb_mask + 1 - first_wqebb);
+	unsigned int wqebbs = RTE_MIN(ibex_sq_avail_wqebbs(sq), sq->wqebb_mask + 1 - first_wqebb);
 	bool needs_care = false;
 	unsigned int count;
 
@@ -185,7 +185,7 @@ post_plain(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const
 		return 0;
 	commit_run(sq, packets, count);
 	if (unlikely(needs_care))
-		ibex_sq_take_care(sq, packets[count - 1]);
+		ibex_sq_use_slow_free(sq, packets[count - 1]);
 	ibex_queue_count(&sq->txq.queue, IBEX_PACKETS, count);
 	return count;
 }
@@ -199,7 +199,7 @@ transmit(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf **packet
 	if (!ibex_sq_is_ready(sq))
 		return 0;
 	ibex_sq_prefetch(sq);
-	if (unlikely(wanted > ibex_sq_free_wqebbs(sq) / UD_WQEBBS)) {
+	if (unlikely(wanted > ibex_sq_avail_wqebbs(sq) / UD_WQEBBS)) {
 		ibex_sq_poll(sq);
 		if (ibex_queue_state(&sq->txq.queue) != IBEX_QUEUE_RUNNING)
 			return 0;
@@ -211,7 +211,7 @@ transmit(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf **packet
 			break;
 		taken += posted ?: 1;
 	}
-	ibex_sq_ring(sq);
+	ibex_sq_ring_doorbell(sq);
 	ibex_sq_poll(sq);
 	return taken;
 }
@@ -249,7 +249,7 @@ txq_start(struct ibex_txq *txq)
 	if (sq->qp != NULL)
 		return 0;
 	/* Every burst asks for a completion, so a reset for a moved P_Key knows what was sent. */
-	sq->signal_mbufs = 1;
+	sq->completion_threshold = 1;
 	sq->packet_mask = txq->queue.descriptors - 1;
 	/* libmlx5 gives a request with one segment two blocks, so no more WQEs than this fit. */
 	ret = ibex_cq_create(&txq->queue, &sq->cq, txq->queue.descriptors, NULL);

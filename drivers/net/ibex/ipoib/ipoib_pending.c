@@ -36,8 +36,8 @@ prepare_copy(struct ibex_verbs_txq *q, struct rte_mbuf *copy, struct ibv_send_wr
 	int ret = ipoib_verbs_prepare(q, copy, note.index, ether_type, request);
 
 	if (ret == 0) {
-		ibex_queue_count_relayed(note.origin, IBEX_PACKETS, 1);
-		ibex_queue_count_relayed(note.origin, IBEX_BYTES, note.frame_length);
+		ibex_queue_count_ctrl(note.origin, IBEX_PACKETS, 1);
+		ibex_queue_count_ctrl(note.origin, IBEX_BYTES, note.frame_length);
 	}
 	return ret;
 }

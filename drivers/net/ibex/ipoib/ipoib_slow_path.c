@@ -233,7 +233,7 @@ report_losses(struct ipoib *ipoib)
 		if (counters[i] == 0 || i == IBEX_RECOVERIES)
 			continue;
 		if (ipoib->port->data->nb_tx_queues > 0)
-			ibex_queue_count_relayed(ipoib->port->data->tx_queues[0], i, counters[i]);
+			ibex_queue_count_ctrl(ipoib->port->data->tx_queues[0], i, counters[i]);
 		counters[i] = 0;
 	}
 }

@@ -20,7 +20,7 @@ ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_ind
 	const struct ipoib_table *table = &ipoib_of(q->txq.queue.port)->table;
 	const struct ipoib_destination *destination = &table->destinations[index];
 	unsigned int header = 0;
-	int ret = ibex_txq_admit(&q->txq, packet, 0, 0);
+	int ret = ibex_tx_check_or_drop(&q->txq, packet, 0, 0);
 
 	if (ret < 0)
 		return ret;
@@ -30,7 +30,7 @@ ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_ind
 	request->wr.ud.ah = destination->ah;
 	request->wr.ud.remote_qpn = ipoib_qpn_of(&destination->address);
 	request->wr.ud.remote_qkey = rte_be_to_cpu_32(table->routes[index].av.key.qkey.qkey);
-	return ibex_verbs_tx_gather(q, packet, RTE_ETHER_HDR_LEN, request);
+	return ibex_verbs_tx_add_packet(q, packet, RTE_ETHER_HDR_LEN, request);
 }
 
 static int
@@ -76,7 +76,7 @@ ipoib_verbs_txq_start(struct ibex_txq *txq)
 	memcpy(q->constants, headers, sizeof(headers));
 	ret = ibex_verbs_txq_create(q);
 	if (ret == 0)
-		ret = ipoib_qp_create(txq, q->cq, VERBS_MAX_TX_PIECES, &q->qp);
+		ret = ipoib_qp_create(txq, q->cq, VERBS_MAX_TX_SGES, &q->qp);
 	if (ret < 0)
 		ibex_verbs_txq_unwind(q);
 	return ret;
@@ -100,7 +100,7 @@ ipoib_verbs_txq_restart(struct ibex_txq *txq)
 	if (!ipoib_qp_is_left_alone(txq))
 		return -EAGAIN;
 	ibex_verbs_log_restart(&txq->queue, &q->error);
-	ibex_verbs_tx_note_sent(q);
+	ibex_verbs_tx_flush(q);
 	return ipoib_qp_make_ready(txq);
 }
 

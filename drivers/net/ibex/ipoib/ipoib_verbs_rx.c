@@ -43,7 +43,7 @@ post(const struct ibex_verbs_ud_rxq *q, const struct ibv_wc *completions, unsign
 static uint32_t
 head_room(const struct ibex_rxq *rxq)
 {
-	return RTE_PKTMBUF_HEADROOM + rxq->buffer_room - IPOIB_GRH_OFFSET;
+	return RTE_PKTMBUF_HEADROOM + rxq->buffer_size - IPOIB_GRH_OFFSET;
 }
 
 static unsigned int
@@ -51,7 +51,7 @@ mbufs_for(const struct ibex_rxq *rxq, uint32_t length)
 {
 	if (likely(length <= head_room(rxq)))
 		return 1;
-	return 1 + (length - head_room(rxq) + rxq->buffer_room - 1) / rxq->buffer_room;
+	return 1 + (length - head_room(rxq) + rxq->buffer_size - 1) / rxq->buffer_size;
 }
 
 static struct rte_mbuf *
@@ -68,7 +68,7 @@ copy_to_mbufs(struct ibex_rxq *rxq, const uint8_t *bytes, uint32_t length, unsig
 	mbufs[0]->nb_segs = count;
 	mbufs[0]->port = rxq->queue.port->data->port_id;
 	for (unsigned int i = 0; i < count; i++) {
-		uint32_t room = i == 0 ? head_room(rxq) : rxq->buffer_room;
+		uint32_t room = i == 0 ? head_room(rxq) : rxq->buffer_size;
 
 		mbufs[i]->data_len = RTE_MIN(length, room);
 		mbufs[i]->next = i + 1 < count ? mbufs[i + 1] : NULL;
@@ -215,7 +215,7 @@ ibex_verbs_ud_rxq_start(struct ibex_rxq *rxq)
 	rxq->segments = ipoib_rx_segments(rxq);
 	if (ipoib_of(port)->srq != NULL)
 		return 0;
-	q->count = ibex_rxq_frames(rxq);
+	q->count = ibex_rxq_wqe_count(rxq);
 	ibex_queue_begin_create(&rxq->queue);
 	q->cq = ibv_create_cq(port->dev->context, q->count, &rxq->queue, NULL, 0);
 	if (q->cq == NULL)
@@ -262,9 +262,9 @@ ibex_verbs_ud_rxq_save_slots(struct ibex_rxq *rxq)
 
 		if (count <= 0)
 			break;
-		ibex_queue_count_relayed(&rxq->queue,
-					 started ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS,
-					 discard(q, completions, count));
+		ibex_queue_count_ctrl(&rxq->queue,
+				      started ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS,
+				      discard(q, completions, count));
 	}
 }
 

@@ -10,13 +10,13 @@
 #include <stdalign.h>
 
 #include "ibex_mlx5_sq.h"
-#include "port/ibex_tx_offload.h"
+#include "port/ibex_tx.h"
 
 /* WQEs are refilled this many at a time, which divides every ring. */
 #define RX_REFILL_BATCH 32U
 
 /* The fields of an mbuf that reception sets, as they lie in it. */
-struct rx_fields {
+struct rx_rearm {
 	uint16_t data_off;
 	uint16_t refcnt;
 	uint16_t nb_segs;
@@ -30,7 +30,7 @@ struct rx_fields {
 };
 
 #define RX_FIELD_MATCHES(field, in_mbuf) \
-	static_assert(offsetof(struct rte_mbuf, data_off) + offsetof(struct rx_fields, field) == \
+	static_assert(offsetof(struct rte_mbuf, data_off) + offsetof(struct rx_rearm, field) == \
 			      offsetof(struct rte_mbuf, in_mbuf), \
 		      #field)
 RX_FIELD_MATCHES(refcnt, refcnt);
@@ -67,7 +67,7 @@ struct ibex_mlx5_rxq {
 	/* The packets of a compressed run that are not yet decoded, and their kind. */
 	uint32_t run_left;
 	uint32_t run_tag;
-	const struct rx_fields *run_kind;
+	const struct rx_rearm *run_kind;
 
 	uint64_t undelivered_flags; /* all ol_flags of the decoded packets, and maybe more */
 	uint64_t undelivered_bytes;
@@ -79,10 +79,10 @@ struct ibex_mlx5_rxq {
 	rte_be32_t lkey;
 	uint16_t wqe_segments; /* a power of two, at least `segments` */
 	struct rte_mbuf **tails;
-	struct rx_fields annotated_kind; /* of a run that none of `kinds` describes */
+	struct rx_rearm annotated_kind; /* of a run that none of `kinds` describes */
 	struct cqe error; /* the CQE that failed the queue */
 
-	alignas(RTE_CACHE_LINE_SIZE) struct rx_fields kinds[RX_KINDS];
+	alignas(RTE_CACHE_LINE_SIZE) struct rx_rearm kinds[RX_KINDS];
 };
 
 struct ibex_mlx5_txq {
@@ -103,7 +103,7 @@ int ibex_mlx5_rxq_fill(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_restart(struct ibex_rxq *rxq);
 void ibex_mlx5_rxq_abandon(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_arm(struct ibex_rxq *rxq);
-struct ibex_rx_level ibex_mlx5_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
+struct ibex_rx_occupancy ibex_mlx5_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
 int ibex_mlx5_txq_start(struct ibex_txq *txq);
 void ibex_mlx5_txq_stop(struct ibex_txq *txq);
 int ibex_mlx5_txq_restart(struct ibex_txq *txq);
@@ -118,7 +118,7 @@ unsigned int ibex_mlx5_rx_deliver_slowly(struct ibex_mlx5_rxq *q, struct rte_mbu
 /* ibex_mlx5_rx_kinds.c */
 void ibex_mlx5_rx_kinds_init(struct ibex_mlx5_rxq *q);
 /* Add what no kind tells to the packets of these uncompressed CQEs, or to the run of a title. */
-void ibex_mlx5_rx_annotate(struct ibex_mlx5_rxq *q, const union cq_slot *slots,
+void ibex_mlx5_rx_annotate(struct ibex_mlx5_rxq *q, const union cq_entry *slots,
 			   struct rte_mbuf *const *packets, uint32_t count);
 void ibex_mlx5_rx_annotate_run(struct ibex_mlx5_rxq *q, const struct cqe *title);
 void ibex_mlx5_rx_settle_checksums(struct rte_mbuf *packet);
@@ -137,17 +137,17 @@ uint16_t ibex_mlx5_tx_avx2_offloads(void *queue, struct rte_mbuf **packets, uint
 uint16_t ibex_mlx5_tx_avx2(void *queue, struct rte_mbuf **packets, uint16_t count);
 uint16_t ibex_mlx5_tx_avx2_fast_free(void *queue, struct rte_mbuf **packets, uint16_t count);
 
-static inline struct rx_fields *
-rx_fields_of(struct rte_mbuf *mbuf)
+static inline struct rx_rearm *
+rx_rearm_of(struct rte_mbuf *mbuf)
 {
 	return RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off));
 }
 
-/* The word of the union wqe_request that has the adapter do what `flags` ask. */
+/* The word of the union wqe_offloads that has the adapter do what `flags` ask. */
 static __rte_always_inline uint64_t
 tx_request(const struct rte_mbuf *packet, uint64_t flags)
 {
-	union wqe_request request = {.word = 0};
+	union wqe_offloads request = {.word = 0};
 
 	if (unlikely((flags & IBEX_TX_TUNNEL) != 0))
 		return ibex_mlx5_tx_tunnel_request(packet, flags);

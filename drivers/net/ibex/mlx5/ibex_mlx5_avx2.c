@@ -7,7 +7,7 @@
 #include <immintrin.h>
 
 #include "ibex_mlx5_rx.h"
-#include "ibex_mlx5_tx_offload.h"
+#include "ibex_mlx5_tx.h"
 
 /* A shuffle index that yields a zero byte. */
 #define NIL (-1)
@@ -27,8 +27,8 @@ static_assert(offsetof(struct rte_mbuf, ol_flags) == 24, "word 3");
 static_assert(offsetof(struct rte_mbuf, data_len) == 40, "word 5");
 static_assert(offsetof(struct rte_mbuf, pool) == 56, "word 7");
 
-#define REFCNT_SHIFT (8 * offsetof(struct rx_fields, refcnt))
-#define NB_SEGS_SHIFT (8 * offsetof(struct rx_fields, nb_segs))
+#define REFCNT_SHIFT (8 * offsetof(struct rx_rearm, refcnt))
+#define NB_SEGS_SHIFT (8 * offsetof(struct rx_rearm, nb_segs))
 #define ABOVE_ONE 0xfffeULL
 
 static __rte_always_inline __m256i
@@ -66,12 +66,12 @@ rx_store(struct rte_mbuf *mbuf, __m256i kind, __m256i minis)
 		SWAP32(0)); /* rss */
 	/* clang-format on */
 
-	_mm256_storeu_si256((void *)rx_fields_of(mbuf),
+	_mm256_storeu_si256((void *)rx_rearm_of(mbuf),
 			    _mm256_or_si256(kind, _mm256_shuffle_epi8(minis, to_fields)));
 }
 
 static __rte_always_inline void
-rx_fill(struct rte_mbuf *mbuf, const struct rx_fields *kind, const rte_be32_t *hash,
+rx_fill(struct rte_mbuf *mbuf, const struct rx_rearm *kind, const rte_be32_t *hash,
 	const rte_be32_t *length)
 {
 	rx_store(mbuf, load256(kind),
@@ -80,7 +80,7 @@ rx_fill(struct rte_mbuf *mbuf, const struct rx_fields *kind, const rte_be32_t *h
 }
 
 static __rte_always_inline uint32_t
-rx_fill_slot(struct rte_mbuf *const *mbufs, const struct rx_fields *kind,
+rx_fill_slot(struct rte_mbuf *const *mbufs, const struct rx_rearm *kind,
 	     const struct mini_cqe *minis)
 {
 	const __m256i to_lengths = _mm256_setr_epi8(SWAP32(4), NIL32, SWAP32(12), NIL32, SWAP32(4),
@@ -89,7 +89,7 @@ rx_fill_slot(struct rte_mbuf *const *mbufs, const struct rx_fields *kind,
 					   _mm256_shuffle_epi8(load256(&minis[4]), to_lengths));
 	__m256i shared = load256(kind);
 
-	for (unsigned int i = 0; i < MINI_CQES_PER_SLOT; i++)
+	for (unsigned int i = 0; i < MINI_CQES_PER_ARRAY; i++)
 		rx_store(mbufs[i], shared,
 			 _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)&minis[i])));
 	return sum_words(lengths);
@@ -153,7 +153,7 @@ outside(struct bounds bounds, __m256i words)
 }
 
 static __rte_always_inline unsigned int
-tx_pack(const struct ibex_sq *sq, union wqe_unit *data, struct rte_mbuf **held,
+tx_pack(const struct ibex_sq *sq, union wqe_seg *data, struct rte_mbuf **held,
 	struct rte_mbuf *const *packets, unsigned int count, struct tx_totals *totals,
 	bool fast_free)
 {

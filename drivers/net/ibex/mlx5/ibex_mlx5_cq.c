@@ -14,7 +14,7 @@ ibex_cq_create(struct ibex_queue *queue, struct ibex_cq *cq, uint32_t size,
 	struct ibv_cq_init_attr_ex attr = {.cqe = size - 1, .cq_context = queue};
 	struct mlx5dv_cq_init_attr mlx5_attr = {
 		.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE,
-		.cqe_size = sizeof(union cq_slot),
+		.cqe_size = sizeof(union cq_entry),
 		.cqe_comp_res_format = MLX5DV_CQE_RES_FORMAT_HASH,
 	};
 	struct mlx5dv_cq ring = {0};
@@ -37,15 +37,15 @@ ibex_cq_create(struct ibex_queue *queue, struct ibex_cq *cq, uint32_t size,
 		return PORT_ERROR(port, errno, "create a completion queue");
 	object.cq.in = ibv_cq_ex_to_cq(created);
 	error = mlx5dv_init_obj(&object, MLX5DV_OBJ_CQ);
-	if (error == 0 && ring.cqe_size != sizeof(union cq_slot))
+	if (error == 0 && ring.cqe_size != sizeof(union cq_entry))
 		error = EOPNOTSUPP;
 	if (error != 0) {
 		ibv_destroy_cq(object.cq.in);
 		return PORT_ERROR(port, error, "map a completion queue of 64-byte entries");
 	}
 	*cq = (struct ibex_cq){
-		.slots = ring.buf,
-		.record = ring.dbrec,
+		.entries = ring.buf,
+		.dbrec = ring.dbrec,
 		.size = ring.cqe_cnt,
 		.verbs = object.cq.in,
 		.doorbell = RTE_PTR_ADD(ring.cq_uar, MLX5_CQ_DOORBELL),
@@ -69,7 +69,7 @@ ibex_cq_arm(const struct ibex_cq *cq, uint32_t index, uint32_t interrupts)
 	uint32_t command = (interrupts & CQ_ARM_SEQUENCE_MASK) << CQ_ARM_SEQUENCE_SHIFT |
 			   MLX5_CQ_DB_REQ_NOT | (index & CQ_INDEX_MASK);
 
-	cq->record[CQ_ARM_RECORD] = rte_cpu_to_be_32(command);
+	cq->dbrec[CQ_DBREC_ARM] = rte_cpu_to_be_32(command);
 	rte_wmb();
 	*cq->doorbell = rte_cpu_to_be_64((uint64_t)command << 32 | cq->number);
 	rte_wmb();

@@ -17,8 +17,8 @@ struct ibex_queue;
 struct ibex_rxq;
 
 struct ibex_cq {
-	union cq_slot *slots;
-	volatile rte_be32_t *record;
+	union cq_entry *entries;
+	volatile rte_be32_t *dbrec;
 	uint32_t index; /* of the next CQE; never masked */
 	uint32_t size;
 	struct ibv_cq *verbs;
@@ -38,10 +38,10 @@ void ibex_cq_arm(const struct ibex_cq *cq, uint32_t index, uint32_t interrupts);
 const char *ibex_cqe_syndrome_name(uint8_t syndrome);
 void ibex_cq_log_rx_error(const struct ibex_queue *queue, const struct cqe *error);
 
-static inline union cq_slot *
-ibex_cq_slot(const struct ibex_cq *cq, uint32_t index)
+static inline union cq_entry *
+ibex_cq_entry(const struct ibex_cq *cq, uint32_t index)
 {
-	return &cq->slots[index & (cq->size - 1)];
+	return &cq->entries[index & (cq->size - 1)];
 }
 
 /* The owner bit that marks a CQE as ours flips with each lap of the ring. */
@@ -59,7 +59,7 @@ ibex_cqe_op_own(const struct cqe *cqe)
 
 /* One test for: it is ours, it reports success, and it is not compressed. */
 static inline bool
-ibex_cqe_is_plain(uint8_t op_own, uint8_t owner)
+ibex_cqe_is_ok_uncompressed(uint8_t op_own, uint8_t owner)
 {
 	return (op_own & (CQE_OPCODE_ABNORMAL | CQE_FORMAT_MASK | MLX5_CQE_OWNER_MASK)) == owner;
 }
@@ -68,7 +68,7 @@ ibex_cqe_is_plain(uint8_t op_own, uint8_t owner)
 static inline const struct cqe *
 ibex_cq_peek(const struct ibex_cq *cq)
 {
-	const struct cqe *cqe = &ibex_cq_slot(cq, cq->index)->cqe;
+	const struct cqe *cqe = &ibex_cq_entry(cq, cq->index)->cqe;
 	uint8_t op_own = ibex_cqe_op_own(cqe);
 
 	if ((op_own & MLX5_CQE_OWNER_MASK) != ibex_cq_owner(cq, cq->index) ||
@@ -93,11 +93,11 @@ ibex_cqe_is_title(const struct cqe *cqe)
 
 /* Give the consumed slots back. The adapter may overwrite them at once, so finish with them. */
 static inline void
-ibex_cq_publish(const struct ibex_cq *cq)
+ibex_cq_update_ci(const struct ibex_cq *cq)
 {
 	rte_atomic_thread_fence(__ATOMIC_RELEASE);
 	rte_io_wmb();
-	cq->record[CQ_CONSUMER_RECORD] = rte_cpu_to_be_32(cq->index & CQ_INDEX_MASK);
+	cq->dbrec[CQ_DBREC_SET_CI] = rte_cpu_to_be_32(cq->index & CQ_INDEX_MASK);
 }
 
 #endif /* IBEX_MLX5_CQ_H */

@@ -16,11 +16,11 @@
 #include <rte_common.h>
 
 /* A send WQE is made of 16-byte units, and starts on a basic block (WQEBB) of four. */
-#define WQE_UNIT_SIZE 16U
-#define WQE_UNITS(bytes) (((bytes) + WQE_UNIT_SIZE - 1) / WQE_UNIT_SIZE)
-#define WQEBB_UNITS 4U
-#define WQE_MAX_UNITS 63U
-#define WQE_UNITS_MASK 0x3fU
+#define WQE_SEG_SIZE 16U
+#define WQE_SEGS(bytes) (((bytes) + WQE_SEG_SIZE - 1) / WQE_SEG_SIZE)
+#define WQEBB_SEGS 4U
+#define WQE_MAX_SEGS 63U
+#define WQE_DS_MASK 0x3fU
 #define WQE_INDEX_SHIFT 8
 #define WQE_INDEX_OFFSET 1 /* the same field, in bytes */
 #define WQE_QPN_SHIFT 8
@@ -33,7 +33,7 @@
 #define WQE_COMPLETE_ALWAYS MLX5_WQE_CTRL_CQ_UPDATE
 
 /* What the adapter is to do to a frame. */
-union wqe_request {
+union wqe_offloads {
 	struct {
 		/* Where headers lie, in pairs of bytes: the "software parser". 0 is unknown. */
 		uint8_t outer_l4_offset;
@@ -57,7 +57,7 @@ union wqe_request {
 
 /* An Ethernet segment: one unit, then as many as the rest of the inline header fills. */
 struct wqe_eth_seg {
-	uint64_t request; /* the word of a union wqe_request */
+	uint64_t request; /* the word of a union wqe_offloads */
 	rte_be32_t metadata;
 	rte_be16_t inline_size;
 	uint8_t inline_start[2];
@@ -66,14 +66,14 @@ struct wqe_eth_seg {
 /* An Ethernet header with one VLAN tag, which is what two units hold. */
 #define WQE_INLINE_L2_SIZE 18U
 
-union wqe_unit {
+union wqe_seg {
 	struct mlx5_wqe_ctrl_seg ctrl;
 	struct wqe_eth_seg eth;
 	struct mlx5_wqe_data_seg data;
 	uint64_t doorbell; /* what the UAR is given of a control segment */
 };
 
-static_assert(sizeof(union wqe_unit) == WQE_UNIT_SIZE, "a unit has 16 bytes");
+static_assert(sizeof(union wqe_seg) == WQE_SEG_SIZE, "a unit has 16 bytes");
 
 struct cqe {
 	uint8_t tunnel; /* CQE_TUNNEL_* */
@@ -112,7 +112,7 @@ CQE_MATCHES(byte_count, mlx5_cqe64, byte_cnt);
 CQE_MATCHES(syndrome, mlx5_err_cqe, syndrome);
 CQE_MATCHES(op_own, mlx5_cqe64, op_own);
 
-#define CQE_TAG_MASK 0xffffffU
+#define CQE_FLOW_TAG_MASK 0xffffffU
 
 /* In a tunnel, `headers` tells of the inner packet, and `checks` of both. */
 #define CQE_TUNNEL_FOUND 0x1U
@@ -141,8 +141,8 @@ enum cqe_l4_type {
 #define CQE_INVALIDATED (MLX5_CQE_INVALID << CQE_OPCODE_SHIFT)
 
 #define CQ_INDEX_MASK 0xffffffU
-#define CQ_CONSUMER_RECORD 0
-#define CQ_ARM_RECORD 1
+#define CQ_DBREC_SET_CI 0
+#define CQ_DBREC_ARM 1
 #define CQ_ARM_SEQUENCE_SHIFT 28
 #define CQ_ARM_SEQUENCE_MASK 0x3U
 
@@ -151,18 +151,18 @@ enum cqe_l4_type {
  * share. Mini-CQEs for packets 0 to 7 fill the next slot, and those for packets 8k to 8k + 7 fill
  * slot 8k. The adapter leaves the other slots as they were.
  */
-#define MINI_CQES_PER_SLOT 8U
+#define MINI_CQES_PER_ARRAY 8U
 
 struct mini_cqe {
 	rte_be32_t rss_hash;
 	rte_be32_t byte_count;
 };
 
-union cq_slot {
+union cq_entry {
 	struct cqe cqe;
-	struct mini_cqe minis[MINI_CQES_PER_SLOT];
+	struct mini_cqe minis[MINI_CQES_PER_ARRAY];
 };
 
-static_assert(sizeof(union cq_slot) == 64, "a CQE has 64 bytes");
+static_assert(sizeof(union cq_entry) == 64, "a CQE has 64 bytes");
 
 #endif /* IBEX_MLX5_PRM_H */

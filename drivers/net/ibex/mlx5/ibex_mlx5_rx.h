@@ -8,18 +8,18 @@
 #define IBEX_MLX5_RX_H
 
 #include "ibex_mlx5.h"
-#include "port/ibex_rx_offload.h"
+#include "port/ibex_rx.h"
 
 /* Uncompressed CQEs take a cache line each, which is asked for this far ahead. */
 #define RX_CQES_AHEAD 16
 
 /* Set an mbuf's fields from its kind, and the hash and length that the adapter wrote. */
-static __rte_always_inline void rx_fill(struct rte_mbuf *mbuf, const struct rx_fields *kind,
+static __rte_always_inline void rx_fill(struct rte_mbuf *mbuf, const struct rx_rearm *kind,
 					const rte_be32_t *hash, const rte_be32_t *length);
 
 /* The same for a full slot of mini-CQEs. Returns the sum of their lengths. */
 static __rte_always_inline uint32_t rx_fill_slot(struct rte_mbuf *const *mbufs,
-						 const struct rx_fields *kind,
+						 const struct rx_rearm *kind,
 						 const struct mini_cqe *minis);
 
 /* Write RX_REFILL_BATCH WQEs, for buffers that lie `offset` bytes into their mbufs. */
@@ -27,7 +27,7 @@ static __rte_always_inline void rx_write_wqes(struct mlx5_wqe_data_seg *wqes,
 					      struct rte_mbuf *const *mbufs, uint32_t offset,
 					      uint32_t room, rte_be32_t lkey);
 
-static __rte_always_inline const struct rx_fields *
+static __rte_always_inline const struct rx_rearm *
 rx_kind(const struct ibex_mlx5_rxq *q, const struct cqe *cqe)
 {
 	unsigned int checks = cqe->checks & (MLX5_CQE_L3_OK | MLX5_CQE_L4_OK);
@@ -54,7 +54,7 @@ static __rte_always_inline bool
 rx_extras_any(const struct rx_extras *extras)
 {
 	return (extras->bits & CQE_TUNNEL_FOUND) != 0 ||
-	       (extras->tags & RTE_BE32(CQE_TAG_MASK)) != 0;
+	       (extras->tags & RTE_BE32(CQE_FLOW_TAG_MASK)) != 0;
 }
 
 /* Decode up to `wanted` uncompressed CQEs, not past either ring's end. Returns their bytes. */
@@ -64,7 +64,7 @@ rx_decode_plain(struct ibex_mlx5_rxq *q, uint32_t wanted)
 	uint32_t first_slot = q->cq.index & q->mask;
 	uint32_t first_head = q->decoded & q->mask;
 	uint32_t limit = RTE_MIN(wanted, q->mask + 1 - RTE_MAX(first_slot, first_head));
-	const union cq_slot *slot = &q->cq.slots[first_slot];
+	const union cq_entry *slot = &q->cq.entries[first_slot];
 	struct rte_mbuf *const *heads = &q->heads[first_head];
 	uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
 	struct rx_extras extras = {0};
@@ -74,7 +74,7 @@ rx_decode_plain(struct ibex_mlx5_rxq *q, uint32_t wanted)
 
 	/* The caller has seen the first. */
 	do {
-		const struct rx_fields *kind;
+		const struct rx_rearm *kind;
 
 		rte_prefetch0(slot + RX_CQES_AHEAD);
 		rte_io_rmb();
@@ -84,7 +84,8 @@ rx_decode_plain(struct ibex_mlx5_rxq *q, uint32_t wanted)
 		bytes += rte_be_to_cpu_32(slot->cqe.byte_count);
 		rx_fill(heads[count], kind, &slot->cqe.rss_hash, &slot->cqe.byte_count);
 		slot++;
-	} while (++count < limit && ibex_cqe_is_plain(ibex_cqe_op_own(&slot->cqe), owner));
+	} while (++count < limit &&
+		 ibex_cqe_is_ok_uncompressed(ibex_cqe_op_own(&slot->cqe), owner));
 
 	if (rx_extras_any(&extras) || q->rxq.timestamp_flag != 0)
 		ibex_mlx5_rx_annotate(q, slot - count, heads, count);
@@ -103,15 +104,15 @@ rx_decode_minis(struct ibex_mlx5_rxq *q, const struct mini_cqe *minis)
 {
 	uint32_t first_slot = q->cq.index & q->mask;
 	uint32_t first_head = q->decoded & q->mask;
-	uint32_t count = RTE_MIN(q->run_left, MINI_CQES_PER_SLOT);
+	uint32_t count = RTE_MIN(q->run_left, MINI_CQES_PER_ARRAY);
 	uint32_t bytes = 0;
 
-	if (likely(count == MINI_CQES_PER_SLOT &&
-		   RTE_MAX(first_slot, first_head) + MINI_CQES_PER_SLOT - 1 <= q->mask)) {
-		union cq_slot *slots = &q->cq.slots[first_slot];
+	if (likely(count == MINI_CQES_PER_ARRAY &&
+		   RTE_MAX(first_slot, first_head) + MINI_CQES_PER_ARRAY - 1 <= q->mask)) {
+		union cq_entry *slots = &q->cq.entries[first_slot];
 
 		bytes = rx_fill_slot(&q->heads[first_head], q->run_kind, minis);
-		for (uint32_t i = 0; i < MINI_CQES_PER_SLOT; i++)
+		for (uint32_t i = 0; i < MINI_CQES_PER_ARRAY; i++)
 			slots[i].cqe.op_own = CQE_INVALIDATED;
 	} else {
 		for (uint32_t i = 0; i < count; i++) {
@@ -120,9 +121,9 @@ rx_decode_minis(struct ibex_mlx5_rxq *q, const struct mini_cqe *minis)
 				&minis[i].rss_hash, &minis[i].byte_count);
 		}
 		for (uint32_t i = 0; i < count; i++)
-			ibex_cq_slot(&q->cq, first_slot + i)->cqe.op_own = CQE_INVALIDATED;
+			ibex_cq_entry(&q->cq, first_slot + i)->cqe.op_own = CQE_INVALIDATED;
 	}
-	if (unlikely(q->run_tag != IBEX_TAG_NONE))
+	if (unlikely(q->run_tag != IBEX_FLOW_TAG_NONE))
 		for (uint32_t i = 0; i < count; i++)
 			ibex_rx_set_mark(q->heads[(first_head + i) & q->mask], q->run_tag);
 	q->run_left -= count;
@@ -137,10 +138,10 @@ rx_decode_minis(struct ibex_mlx5_rxq *q, const struct mini_cqe *minis)
  * prefetch past the ring's end is merely useless.
  */
 static __rte_always_inline void
-rx_prefetch_minis(const union cq_slot *title)
+rx_prefetch_minis(const union cq_entry *title)
 {
 	rte_prefetch0(&title[1]);
-	for (unsigned int i = MINI_CQES_PER_SLOT; i < RX_REFILL_BATCH; i += MINI_CQES_PER_SLOT)
+	for (unsigned int i = MINI_CQES_PER_ARRAY; i < RX_REFILL_BATCH; i += MINI_CQES_PER_ARRAY)
 		rte_prefetch0(&title[i]);
 }
 
@@ -152,7 +153,7 @@ rx_prefetch_refill(const struct ibex_mlx5_rxq *q)
 	for (unsigned int i = 0; i < RX_REFILL_BATCH; i += RTE_CACHE_LINE_SIZE / sizeof(*wqes))
 		rte_prefetch0_write(&wqes[i]);
 	rte_prefetch0_write((const void *)q->record);
-	rte_prefetch0_write((const void *)q->cq.record);
+	rte_prefetch0_write((const void *)q->cq.dbrec);
 }
 
 static __rte_always_inline void
@@ -162,7 +163,7 @@ rx_start_run(struct ibex_mlx5_rxq *q, const struct cqe *title)
 
 	q->run_left = rte_be_to_cpu_32(title->byte_count);
 	q->run_kind = rx_kind(q, title);
-	q->run_tag = IBEX_TAG_NONE;
+	q->run_tag = IBEX_FLOW_TAG_NONE;
 	rx_extras_add(&extras, title);
 	if (rx_extras_any(&extras))
 		ibex_mlx5_rx_annotate_run(q, title);
@@ -176,7 +177,7 @@ rx_decode(struct ibex_mlx5_rxq *q, uint32_t wanted)
 	uint32_t ready;
 
 	while ((ready = q->decoded - q->delivered) < wanted) {
-		const union cq_slot *slot = ibex_cq_slot(&q->cq, q->cq.index);
+		const union cq_entry *slot = ibex_cq_entry(&q->cq, q->cq.index);
 
 		if (q->run_left == 0) {
 			const struct cqe *cqe = ibex_cq_peek(&q->cq);
@@ -195,7 +196,7 @@ rx_decode(struct ibex_mlx5_rxq *q, uint32_t wanted)
 			}
 			rx_prefetch_minis(slot);
 			rx_start_run(q, cqe);
-			slot = ibex_cq_slot(&q->cq, q->cq.index + 1);
+			slot = ibex_cq_entry(&q->cq, q->cq.index + 1);
 		}
 		q->undelivered_flags |= q->run_kind->ol_flags;
 		bytes += rx_decode_minis(q, slot->minis);
@@ -222,7 +223,7 @@ rx_refill(struct ibex_mlx5_rxq *q)
 		}
 		if (likely(q->buffer_offset != 0))
 			rx_write_wqes(&q->wqes[first], &q->heads[first], q->buffer_offset,
-				      q->rxq.buffer_room, q->lkey);
+				      q->rxq.buffer_size, q->lkey);
 		else
 			ibex_mlx5_rx_write_wqes(q, first);
 		q->posted += RX_REFILL_BATCH;
@@ -230,7 +231,7 @@ rx_refill(struct ibex_mlx5_rxq *q)
 
 	/* The CQ has one slot for each WQE, so it cannot overrun if its slots are given back first.
 	 */
-	ibex_cq_publish(&q->cq);
+	ibex_cq_update_ci(&q->cq);
 	rte_io_wmb();
 	*q->record = rte_cpu_to_be_32(q->posted & UINT16_MAX);
 }

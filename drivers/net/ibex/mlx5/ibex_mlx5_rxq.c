@@ -7,7 +7,10 @@
 #include <rte_malloc.h>
 
 #include "ibex_mlx5.h"
+#include "pkt/ibex_pkt.h"
+#include "port/ibex_port.h"
 #include "port/ibex_raw.h"
+#include "port/ibex_rx.h"
 
 static struct rte_mbuf **
 tails_of(const struct ibex_mlx5_rxq *q, uint32_t wqe)
@@ -23,8 +26,8 @@ write_segment(struct ibex_mlx5_rxq *q, uint32_t wqe, unsigned int segment,
 	struct ibex_mr_cache *cache = &q->rxq.queue.mr_cache;
 
 	/* The pool was registered when the queue started, and keeps its keys while it lives. */
-	ibex_mr_covers(cache, address, q->rxq.buffer_room);
-	mlx5dv_set_data_seg(&q->wqes[wqe * q->wqe_segments + segment], q->rxq.buffer_room,
+	ibex_mr_covers(cache, address, q->rxq.buffer_size);
+	mlx5dv_set_data_seg(&q->wqes[wqe * q->wqe_segments + segment], q->rxq.buffer_size,
 			    rte_be_to_cpu_32(cache->lkey), address);
 }
 
@@ -43,7 +46,7 @@ chain_tails(struct ibex_mlx5_rxq *q, uint32_t wqe)
 	struct rte_mbuf **tails = tails_of(q, wqe);
 	struct rte_mbuf *head = q->heads[wqe];
 	struct rte_mbuf *last = head;
-	uint32_t room = q->rxq.buffer_room;
+	uint32_t room = q->rxq.buffer_size;
 	uint32_t left = head->pkt_len - room;
 	unsigned int count = (left + room - 1) / room;
 
@@ -73,7 +76,7 @@ ibex_mlx5_rx_deliver_slowly(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets, 
 		uint32_t wqe = q->delivered & q->mask;
 
 		/* Short of mbufs, a frame waits in the ring rather than being lost. */
-		if (q->heads[wqe]->pkt_len > q->rxq.buffer_room && !chain_tails(q, wqe))
+		if (q->heads[wqe]->pkt_len > q->rxq.buffer_size && !chain_tails(q, wqe))
 			break;
 		packets[done] = q->heads[wqe];
 		ibex_mlx5_rx_settle_checksums(packets[done]);
@@ -113,7 +116,7 @@ discard_cqes(struct ibex_mlx5_rxq *q, enum ibex_queue_counter reason)
 		return;
 	do {
 		for (; q->run_left > 0; q->run_left--, lost++)
-			ibex_cq_slot(&q->cq, q->cq.index++)->cqe.op_own = CQE_INVALIDATED;
+			ibex_cq_entry(&q->cq, q->cq.index++)->cqe.op_own = CQE_INVALIDATED;
 		cqe = ibex_cq_peek(&q->cq);
 		if (cqe != NULL && ibex_cqe_is_title(cqe)) {
 			q->run_left = rte_be_to_cpu_32(cqe->byte_count);
@@ -127,7 +130,7 @@ discard_cqes(struct ibex_mlx5_rxq *q, enum ibex_queue_counter reason)
 			q->cq.index++;
 		}
 	} while (cqe != NULL);
-	ibex_cq_publish(&q->cq);
+	ibex_cq_update_ci(&q->cq);
 	ibex_queue_count(&q->rxq.queue, reason, lost);
 }
 
@@ -177,12 +180,12 @@ ibex_mlx5_rxq_arm(struct ibex_rxq *rxq)
 	return 0;
 }
 
-struct ibex_rx_level
+struct ibex_rx_occupancy
 ibex_mlx5_rxq_level(struct ibex_rxq *rxq, uint32_t enough)
 {
 	const struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
-	struct ibex_rx_level level = {q->decoded - q->delivered + q->run_left,
-				      q->posted - q->delivered};
+	struct ibex_rx_occupancy level = {q->decoded - q->delivered + q->run_left,
+					  q->posted - q->delivered};
 	struct ibex_cq ahead = q->cq;
 	const struct cqe *cqe;
 
@@ -229,7 +232,7 @@ write_fixed_parts(struct ibex_mlx5_rxq *q)
 
 		/* A refill that writes only addresses relies on every WQE having this very key. */
 		if (q->buffer_offset != 0) {
-			segments[0].byte_count = rte_cpu_to_be_32(q->rxq.buffer_room);
+			segments[0].byte_count = rte_cpu_to_be_32(q->rxq.buffer_size);
 			segments[0].lkey = q->lkey;
 		}
 		for (unsigned int i = 1; i < q->rxq.segments; i++)
@@ -268,7 +271,7 @@ ibex_mlx5_rxq_start(struct ibex_rxq *rxq)
 {
 	struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
 	struct ibex_port *port = rxq->queue.port;
-	uint32_t size = ibex_rxq_frames(rxq);
+	uint32_t size = ibex_rxq_wqe_count(rxq);
 	int ret;
 
 	q->wqe_segments = rte_align32pow2(rxq->segments);
@@ -347,4 +350,171 @@ ibex_mlx5_rxq_stop(struct ibex_rxq *rxq)
 	ibex_wq_destroy(rxq);
 	buffers_free(q);
 	ibex_cq_destroy(&q->cq);
+}
+
+#define GOOD (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD)
+#define DOUBTED (RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD)
+
+static uint32_t
+packet_type_of(unsigned int headers)
+{
+	uint32_t type = RTE_PTYPE_L2_ETHER;
+
+	switch (headers >> CQE_HEADERS_L3_SHIFT & CQE_HEADERS_L3_MASK) {
+	case MLX5_CQE_L3_HDR_TYPE_IPV4:
+		type |= RTE_PTYPE_L3_IPV4_EXT_UNKNOWN;
+		break;
+	case MLX5_CQE_L3_HDR_TYPE_IPV6:
+		type |= RTE_PTYPE_L3_IPV6_EXT_UNKNOWN;
+		break;
+	default:
+		return type;
+	}
+	if ((headers & CQE_HEADERS_FRAGMENT) != 0)
+		return type | RTE_PTYPE_L4_FRAG;
+	switch (headers >> CQE_HEADERS_L4_SHIFT & CQE_HEADERS_L4_MASK) {
+	case CQE_L4_TCP:
+	case CQE_L4_TCP_ACK:
+	case CQE_L4_TCP_ACK_AND_DATA:
+		return type | RTE_PTYPE_L4_TCP;
+	case CQE_L4_UDP:
+		return type | RTE_PTYPE_L4_UDP;
+	default:
+		return type | RTE_PTYPE_L4_NONFRAG;
+	}
+}
+
+/*
+ * The adapter vouches for a checksum or does not, and gives no reason. So BAD here is only a
+ * doubt, which ibex_mlx5_rx_settle_checksums() settles.
+ */
+static uint64_t
+checksum_flags_of(uint32_t packet_type, unsigned int checks)
+{
+	uint32_t l4_type = packet_type & RTE_PTYPE_L4_MASK;
+	uint64_t flags = 0;
+
+	if ((packet_type & RTE_PTYPE_L3_MASK) != 0 && (checks & MLX5_CQE_L3_OK) != 0)
+		flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD;
+	else if (RTE_ETH_IS_IPV4_HDR(packet_type))
+		flags |= RTE_MBUF_F_RX_IP_CKSUM_BAD;
+	if (l4_type == RTE_PTYPE_L4_TCP || l4_type == RTE_PTYPE_L4_UDP)
+		flags |= (checks & MLX5_CQE_L4_OK) != 0 ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
+							  RTE_MBUF_F_RX_L4_CKSUM_BAD;
+	return flags;
+}
+
+void
+ibex_mlx5_rx_kinds_init(struct ibex_mlx5_rxq *q)
+{
+	const struct ibex_queue *queue = &q->rxq.queue;
+
+	for (unsigned int i = 0; i < RX_KINDS; i++) {
+		struct rx_rearm *kind = &q->kinds[i];
+
+		*kind = (struct rx_rearm){
+			.data_off = RTE_PKTMBUF_HEADROOM,
+			.refcnt = 1,
+			.nb_segs = 1,
+			.port = queue->port->data->port_id,
+			.packet_type = packet_type_of(i & RX_KIND_HEADERS_MASK),
+		};
+		if ((queue->offloads & IBEX_RX_CHECKSUM_OFFLOADS) != 0)
+			kind->ol_flags = checksum_flags_of(kind->packet_type,
+							   (i & ~RX_KIND_HEADERS_MASK)
+								   << RX_KIND_CHECKS_SHIFT);
+		if ((i & RX_KIND_HASHED) != 0)
+			kind->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
+		if (ibex_pool_is_pinned(q->rxq.pool))
+			kind->ol_flags |= RTE_MBUF_F_EXTERNAL;
+	}
+}
+
+/* The adapter has one verdict for a layer of both packets, so anything but GOOD is a doubt. */
+static void
+annotate_tunnel(const struct ibex_mlx5_rxq *q, const struct cqe *cqe, struct rx_rearm *fields)
+{
+	fields->packet_type = ibex_pkt_tunnel_ptype((cqe->tunnel & CQE_TUNNEL_OUTER_IPV6) != 0 ?
+							    RTE_PTYPE_L3_IPV6_EXT_UNKNOWN :
+							    RTE_PTYPE_L3_IPV4_EXT_UNKNOWN,
+						    fields->packet_type);
+	if ((fields->ol_flags & GOOD) == GOOD)
+		fields->ol_flags |= RTE_MBUF_F_RX_OUTER_L4_CKSUM_GOOD;
+	else if ((q->rxq.queue.offloads & IBEX_RX_CHECKSUM_OFFLOADS) != 0)
+		fields->ol_flags |= DOUBTED;
+}
+
+/* Returns the steering rule's tag. */
+static __rte_always_inline uint32_t
+annotate(const struct ibex_mlx5_rxq *q, const struct cqe *cqe, struct rx_rearm *fields)
+{
+	uint32_t tag = rte_be_to_cpu_32(cqe->opcode_qpn) & CQE_FLOW_TAG_MASK;
+
+	if ((cqe->headers & CQE_HEADERS_VLAN_STRIPPED) != 0) {
+		fields->ol_flags |= RTE_MBUF_F_RX_VLAN | RTE_MBUF_F_RX_VLAN_STRIPPED;
+		fields->vlan_tci = rte_be_to_cpu_16(cqe->vlan_tci);
+	}
+	if (unlikely((cqe->tunnel & CQE_TUNNEL_FOUND) != 0))
+		annotate_tunnel(q, cqe, fields);
+	if (unlikely(tag != IBEX_FLOW_TAG_NONE))
+		fields->ol_flags |= ibex_rx_mark_flags(tag);
+	return tag;
+}
+
+void
+ibex_mlx5_rx_annotate(struct ibex_mlx5_rxq *q, const union cq_entry *slots,
+		      struct rte_mbuf *const *packets, uint32_t count)
+{
+	uint64_t flags = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct rte_mbuf *packet = packets[i];
+		uint32_t tag = annotate(q, &slots[i].cqe, rx_rearm_of(packet));
+
+		if (unlikely(tag != IBEX_FLOW_TAG_NONE))
+			ibex_rx_set_mark(packet, tag);
+		if (q->rxq.timestamp_flag != 0)
+			ibex_rx_set_timestamp(&q->rxq, packet,
+					      rte_be_to_cpu_64(slots[i].cqe.timestamp));
+		flags |= packet->ol_flags;
+	}
+	q->undelivered_flags |= flags;
+}
+
+void
+ibex_mlx5_rx_annotate_run(struct ibex_mlx5_rxq *q, const struct cqe *title)
+{
+	q->annotated_kind = *q->run_kind;
+	q->run_kind = &q->annotated_kind;
+	q->run_tag = annotate(q, title, &q->annotated_kind);
+}
+
+static void
+settle_tunnel(struct rte_mbuf *packet)
+{
+	struct ibex_pkt_headers outer = ibex_pkt_parse_outer(packet);
+	struct ibex_pkt_headers inner;
+
+	/* Of a tunnel that only the adapter knows, the checksums stay unknown. */
+	packet->ol_flags &= ~(GOOD | DOUBTED);
+	if (ibex_pkt_parse_inner(packet, &outer, &inner))
+		packet->ol_flags |= ibex_pkt_verify_tunnel(packet, &outer, &inner);
+}
+
+void
+ibex_mlx5_rx_settle_checksums(struct rte_mbuf *packet)
+{
+	uint64_t doubted = 0;
+
+	if ((packet->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_BAD) != 0)
+		doubted |= RTE_MBUF_F_RX_IP_CKSUM_MASK;
+	if ((packet->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_BAD) != 0)
+		doubted |= RTE_MBUF_F_RX_L4_CKSUM_MASK;
+	if (doubted == 0)
+		return;
+	if ((packet->packet_type & RTE_PTYPE_TUNNEL_MASK) != 0)
+		settle_tunnel(packet);
+	else
+		packet->ol_flags =
+			(packet->ol_flags & ~doubted) | (ibex_pkt_verify_cksums(packet) & doubted);
 }

@@ -5,28 +5,28 @@
 /* The bursts for any processor. */
 
 #include "ibex_mlx5_rx.h"
-#include "ibex_mlx5_tx_offload.h"
+#include "ibex_mlx5_tx.h"
 
 static __rte_always_inline void
-rx_fill(struct rte_mbuf *mbuf, const struct rx_fields *kind, const rte_be32_t *hash,
+rx_fill(struct rte_mbuf *mbuf, const struct rx_rearm *kind, const rte_be32_t *hash,
 	const rte_be32_t *length)
 {
 	uint32_t bytes = rte_be_to_cpu_32(*length);
 
-	memcpy(rx_fields_of(mbuf), kind, sizeof(*kind));
+	memcpy(rx_rearm_of(mbuf), kind, sizeof(*kind));
 	mbuf->pkt_len = bytes;
 	mbuf->data_len = bytes;
 	mbuf->hash.rss = rte_be_to_cpu_32(*hash);
 }
 
 static __rte_always_inline uint32_t
-rx_fill_slot(struct rte_mbuf *const *mbufs, const struct rx_fields *kind,
+rx_fill_slot(struct rte_mbuf *const *mbufs, const struct rx_rearm *kind,
 	     const struct mini_cqe *minis)
 {
-	const struct rx_fields shared = *kind;
+	const struct rx_rearm shared = *kind;
 	uint32_t bytes = 0;
 
-	for (unsigned int i = 0; i < MINI_CQES_PER_SLOT; i++) {
+	for (unsigned int i = 0; i < MINI_CQES_PER_ARRAY; i++) {
 		bytes += rte_be_to_cpu_32(minis[i].byte_count);
 		rx_fill(mbufs[i], &shared, &minis[i].rss_hash, &minis[i].byte_count);
 	}
@@ -43,7 +43,7 @@ rx_write_wqes(struct mlx5_wqe_data_seg *wqes, struct rte_mbuf *const *mbufs, uin
 }
 
 static __rte_always_inline unsigned int
-tx_pack(const struct ibex_sq *sq __rte_unused, union wqe_unit *data __rte_unused,
+tx_pack(const struct ibex_sq *sq __rte_unused, union wqe_seg *data __rte_unused,
 	struct rte_mbuf **held __rte_unused, struct rte_mbuf *const *packets __rte_unused,
 	unsigned int count __rte_unused, struct tx_totals *totals __rte_unused,
 	bool fast_free __rte_unused)

@@ -19,8 +19,8 @@ set_doorbell(struct ibex_txq *txq, void *address, off_t page_offset)
 {
 	const struct ibex_port *port = txq->queue.port;
 
-	txq->doorbell_slot = port->data->port_id * IBEX_MAX_QUEUES + txq->queue.index;
-	ibex_doorbells[txq->doorbell_slot] = address;
+	txq->doorbell_index = port->data->port_id * IBEX_MAX_QUEUES + txq->queue.index;
+	ibex_doorbells[txq->doorbell_index] = address;
 	txq->doorbell_page = page_offset;
 	__atomic_store_n(&txq->doorbell_offset, (uintptr_t)address % getpagesize(),
 			 __ATOMIC_RELEASE);
@@ -42,9 +42,10 @@ ibex_sq_create(struct ibex_sq *sq, uint32_t wqebbs)
 	const unsigned int spare_completions = 8;
 
 	sq->packet_mask = queue->descriptors - 1;
-	sq->signal_mbufs = RTE_MIN(MBUFS_PER_COMPLETION, queue->descriptors / 4U);
+	sq->completion_threshold = RTE_MIN(MBUFS_PER_COMPLETION, queue->descriptors / 4U);
 	return ibex_cq_create(queue, &sq->cq,
-			      wqebbs * WQEBB_UNITS / sq->signal_mbufs + spare_completions, NULL);
+			      wqebbs * WQEBB_SEGS / sq->completion_threshold + spare_completions,
+			      NULL);
 }
 
 int
@@ -58,22 +59,22 @@ ibex_sq_map(struct ibex_sq *sq)
 
 	if (error != 0)
 		return PORT_ERROR(queue->port, error, "map Tx queue %u", queue->index);
-	sq->units = ring.sq.buf;
+	sq->segs = ring.sq.buf;
 	sq->wqebb_mask = ring.sq.wqe_cnt - 1;
 	sq->qpn_shifted = sq->qp->qp_num << WQE_QPN_SHIFT;
-	sq->record = &ring.dbrec[MLX5_SND_DBR];
+	sq->dbrec = &ring.dbrec[MLX5_SND_DBR];
 	set_doorbell(&sq->txq, ring.bf.reg, ring.uar_mmap_offset);
 	/* A queue that is being rebuilt still holds its packets. */
 	if (sq->packets != NULL)
 		return 0;
-	sq->packets =
-		rte_zmalloc_socket("ibex_sq", packets_size + ring.sq.wqe_cnt * sizeof(*sq->extents),
-				   RTE_CACHE_LINE_SIZE, queue->socket);
+	sq->packets = rte_zmalloc_socket("ibex_sq",
+					 packets_size + ring.sq.wqe_cnt * sizeof(*sq->wqe_info),
+					 RTE_CACHE_LINE_SIZE, queue->socket);
 	if (sq->packets == NULL)
 		return PORT_NO_MEMORY(queue->port, "a Tx queue");
-	sq->extents = RTE_PTR_ADD(sq->packets, packets_size);
-	IBEX_SHOW(sq->packet_head, 0);
-	IBEX_SHOW(sq->packet_tail, 0);
+	sq->wqe_info = RTE_PTR_ADD(sq->packets, packets_size);
+	IBEX_WRITE_ONCE(sq->packet_head, 0);
+	IBEX_WRITE_ONCE(sq->packet_tail, 0);
 	ibex_sq_reset(sq, IBEX_STOP_DISCARDS);
 	return 0;
 }
@@ -90,10 +91,11 @@ note_sent(struct ibex_sq *sq)
 		if (sq->rest_is_unsent)
 			continue;
 		sq->rest_is_unsent = ibex_cqe_is_error(cqe);
-		sq->wqebb_tail =
-			sq->rest_is_unsent ? wqebb : sq->extents[wqebb & sq->wqebb_mask].next_wqebb;
+		sq->wqebb_tail = sq->rest_is_unsent ?
+					 wqebb :
+					 sq->wqe_info[wqebb & sq->wqebb_mask].next_wqebb;
 	}
-	ibex_cq_publish(&sq->cq);
+	ibex_cq_update_ci(&sq->cq);
 }
 
 void
@@ -119,16 +121,16 @@ ibex_sq_destroy(struct ibex_sq *sq)
 }
 
 void
-ibex_sq_post_gathered(struct ibex_sq *sq, uint8_t opcode, struct rte_mbuf *packet,
-		      const struct ibex_gather *gather, unsigned int units)
+ibex_sq_post_sg_list(struct ibex_sq *sq, uint8_t opcode, struct rte_mbuf *packet,
+		     const struct ibex_sg_list *gather, unsigned int units)
 {
 	for (unsigned int i = 0; i < gather->count; i++)
-		mlx5dv_set_data_seg(&ibex_sq_unit(sq, units + i)->data, gather->pieces[i].length,
-				    gather->pieces[i].lkey, gather->pieces[i].addr);
+		mlx5dv_set_data_seg(&ibex_sq_seg(sq, units + i)->data, gather->sges[i].length,
+				    gather->sges[i].lkey, gather->sges[i].addr);
 	sq->packets[sq->packet_head & sq->packet_mask] = packet;
 	ibex_sq_commit(sq, opcode, units + gather->count, 1);
 	sq->unsignalled_mbufs += RTE_MAX(gather->count, 1U) - 1;
-	ibex_sq_take_care(sq, packet);
+	ibex_sq_use_slow_free(sq, packet);
 	ibex_queue_count(&sq->txq.queue, IBEX_PACKETS, 1);
 	ibex_queue_count(&sq->txq.queue, IBEX_BYTES, packet->pkt_len);
 }
@@ -142,14 +144,14 @@ free_packets(struct ibex_sq *sq, uint16_t end)
 		unsigned int count = RTE_MIN((unsigned int)(uint16_t)(end - sq->packet_tail),
 					     sq->packet_mask + 1 - first);
 
-		if (likely(sq->careful == 0)) {
+		if (likely(sq->slow_free_count == 0)) {
 			rte_mempool_put_bulk(sq->pool, (void **)&sq->packets[first], count);
 		} else {
-			count = RTE_MIN(count, (unsigned int)sq->careful);
+			count = RTE_MIN(count, (unsigned int)sq->slow_free_count);
 			rte_pktmbuf_free_bulk(&sq->packets[first], count);
-			sq->careful -= count;
+			sq->slow_free_count -= count;
 		}
-		IBEX_SHOW(sq->packet_tail, sq->packet_tail + count);
+		IBEX_WRITE_ONCE(sq->packet_tail, sq->packet_tail + count);
 	}
 }
 
@@ -158,13 +160,13 @@ static inline void
 retire_before(struct ibex_sq *sq, uint16_t wqebb)
 {
 	sq->wqebb_tail = wqebb;
-	free_packets(sq, sq->extents[wqebb & sq->wqebb_mask].first_packet);
+	free_packets(sq, sq->wqe_info[wqebb & sq->wqebb_mask].first_packet);
 }
 
-static inline const union wqe_unit *
+static inline const union wqe_seg *
 wqe_at(const struct ibex_sq *sq, uint16_t wqebb)
 {
-	return &sq->units[(wqebb & sq->wqebb_mask) * WQEBB_UNITS];
+	return &sq->segs[(wqebb & sq->wqebb_mask) * WQEBB_SEGS];
 }
 
 static inline void
@@ -172,7 +174,7 @@ retire_through(struct ibex_sq *sq, const struct cqe *cqe)
 {
 	uint16_t wqebb = rte_be_to_cpu_16(cqe->wqe_counter);
 
-	retire_before(sq, sq->extents[wqebb & sq->wqebb_mask].next_wqebb);
+	retire_before(sq, sq->wqe_info[wqebb & sq->wqebb_mask].next_wqebb);
 }
 
 void
@@ -191,7 +193,7 @@ ibex_sq_complete(struct ibex_sq *sq)
 		}
 		retire_through(sq, cqe);
 	}
-	ibex_cq_publish(&sq->cq);
+	ibex_cq_update_ci(&sq->cq);
 }
 
 void
@@ -205,10 +207,10 @@ ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason)
 	free_packets(sq, sq->packet_head);
 	sq->wqebb_head = 0;
 	sq->wqebb_tail = 0;
-	sq->wqebb_rung = 0;
+	sq->wqebb_at_doorbell = 0;
 	sq->wqebb_signalled = 0;
 	sq->unsignalled_mbufs = 0;
-	sq->extents[0].first_packet = sq->packet_head;
+	sq->wqe_info[0].first_packet = sq->packet_head;
 }
 
 bool
@@ -232,10 +234,10 @@ static void
 ask_for_completion(struct ibex_sq *sq)
 {
 	if (sq->wqebb_signalled == sq->wqebb_tail && sq->wqebb_signalled != sq->wqebb_head &&
-	    ibex_sq_free_wqebbs(sq) > 0) {
+	    ibex_sq_avail_wqebbs(sq) > 0) {
 		ibex_sq_commit(sq, MLX5_OPCODE_NOP, 1, 0);
 		ibex_sq_signal_last(sq);
-		ibex_sq_ring(sq);
+		ibex_sq_ring_doorbell(sq);
 	}
 }
 
@@ -249,9 +251,9 @@ ibex_sq_cleanup(void *txq, uint32_t most)
 	if (!ibex_sq_is_ready(sq))
 		return 0;
 	while ((cqe = ibex_cq_peek(&sq->cq)) != NULL && !ibex_cqe_is_error(cqe)) {
-		uint16_t next =
-			sq->extents[rte_be_to_cpu_16(cqe->wqe_counter) & sq->wqebb_mask].next_wqebb;
-		uint16_t sent = sq->extents[next & sq->wqebb_mask].first_packet - start;
+		uint16_t next = sq->wqe_info[rte_be_to_cpu_16(cqe->wqe_counter) & sq->wqebb_mask]
+					.next_wqebb;
+		uint16_t sent = sq->wqe_info[next & sq->wqebb_mask].first_packet - start;
 
 		/* The CQE stays, for whoever frees the rest. */
 		if (most != 0 && sent > most) {
@@ -261,7 +263,7 @@ ibex_sq_cleanup(void *txq, uint32_t most)
 		retire_before(sq, next);
 		sq->cq.index++;
 	}
-	ibex_cq_publish(&sq->cq);
+	ibex_cq_update_ci(&sq->cq);
 	if (cqe != NULL && ibex_cqe_is_error(cqe))
 		ibex_sq_complete(sq);
 	else
@@ -278,9 +280,9 @@ ibex_sq_descriptor_status(void *txq, uint16_t offset)
 		return -EINVAL;
 	if (!ibex_sq_is_ready(sq))
 		return RTE_ETH_TX_DESC_UNAVAIL;
-	if (offset >= ibex_sq_free_packets(sq))
+	if (offset >= ibex_sq_avail_packets(sq))
 		ibex_sq_cleanup(sq, 0);
-	return offset < ibex_sq_free_packets(sq) ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
+	return offset < ibex_sq_avail_packets(sq) ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
 }
 
 /* Whether the ring emptied, or reported its first unsent WQE, in time. */
@@ -341,16 +343,16 @@ ibex_sq_log_error(const struct ibex_sq *sq)
 		 sq->error.vendor_syndrome, wqebb, dump);
 }
 
-struct ibex_tx_ring
+struct ibex_tx_ring_info
 ibex_sq_describe(const struct ibex_txq *txq)
 {
 	const struct ibex_sq *sq = container_of(txq, const struct ibex_sq, txq);
 	const uint16_t tail = __atomic_load_n(&sq->packet_tail, __ATOMIC_ACQUIRE);
 
-	return (struct ibex_tx_ring){
+	return (struct ibex_tx_ring_info){
 		.qpn = sq->qp->qp_num,
 		.cq_entries = sq->cq.size,
-		.blocks = sq->wqebb_mask + 1,
-		.held = __atomic_load_n(&sq->packet_head, __ATOMIC_RELAXED) - tail,
+		.wqebbs = sq->wqebb_mask + 1,
+		.in_flight = __atomic_load_n(&sq->packet_head, __ATOMIC_RELAXED) - tail,
 	};
 }

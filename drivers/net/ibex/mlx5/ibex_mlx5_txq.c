@@ -24,9 +24,9 @@ uint64_t
 ibex_mlx5_tx_tunnel_request(const struct rte_mbuf *packet, uint64_t flags)
 {
 	bool large = (flags & RTE_MBUF_F_TX_TCP_SEG) != 0;
-	uint32_t tag = ibex_tx_tag_length(flags);
+	uint32_t tag = ibex_tx_vlan_length(flags);
 	uint32_t inner_l3 = tag + ibex_tx_l3_offset(packet, flags);
-	union wqe_request request = {.word = 0};
+	union wqe_offloads request = {.word = 0};
 
 	if (large || (flags & RTE_MBUF_F_TX_OUTER_IP_CKSUM) != 0)
 		request.checksums |= MLX5_ETH_WQE_L3_CSUM;
@@ -64,7 +64,7 @@ static void
 write_eth_seg(struct ibex_sq *sq, uint64_t request, const struct ibex_tx_header *header,
 	      unsigned int inline_size, unsigned int count)
 {
-	union wqe_unit units[1 + WQE_UNITS(IBEX_MAX_TX_HEADER)];
+	union wqe_seg units[1 + WQE_SEGS(IBEX_MAX_TX_HEADER)];
 
 	/* A frame shorter than the minimum is padded, as the wire would pad it. */
 	memset(units, 0, 2 * sizeof(*units));
@@ -73,7 +73,7 @@ write_eth_seg(struct ibex_sq *sq, uint64_t request, const struct ibex_tx_header 
 	units[0].eth.request = request;
 	units[0].eth.inline_size = rte_cpu_to_be_16(inline_size);
 	for (unsigned int i = 0; i < count; i++)
-		*ibex_sq_unit(sq, 1 + i) = units[i];
+		*ibex_sq_seg(sq, 1 + i) = units[i];
 }
 
 int
@@ -86,28 +86,28 @@ ibex_mlx5_tx_post_one(struct ibex_mlx5_txq *q, struct rte_mbuf *packet)
 		!large && (flags & q->software_flags) != 0 ? flags & IBEX_TX_CHECKSUMS : 0;
 	unsigned int inline_size = q->inline_size;
 	struct ibex_tx_header header;
-	struct ibex_gather gather;
+	struct ibex_sg_list gather;
 	unsigned int eth_units;
-	int ret = ibex_txq_admit(&sq->txq, packet, flags, software);
+	int ret = ibex_tx_check_or_drop(&sq->txq, packet, flags, software);
 
 	if (ret < 0)
 		return 0;
 	if (packet->pkt_len <= q->whole_inline_size)
 		inline_size = RTE_MIN(packet->pkt_len + RTE_VLAN_HLEN, IBEX_MAX_TX_HEADER);
-	ibex_tx_header_make(packet, flags, software, inline_size, &header);
-	ret = ibex_txq_list(&sq->txq, packet, header.replaced, &gather);
+	ibex_tx_header_build(packet, flags, software, inline_size, &header);
+	ret = ibex_tx_build_sg_list(&sq->txq, packet, header.replaced, &gather);
 	if (ret < 0)
 		return ret == -EAGAIN ? ret : 0;
 
 	inline_size = RTE_MAX(header.length, RTE_MIN(q->inline_size, WQE_INLINE_L2_SIZE));
-	eth_units = WQE_UNITS(offsetof(struct wqe_eth_seg, inline_start) + inline_size);
-	if (1 + eth_units + gather.count > ibex_sq_free_wqebbs(sq) * WQEBB_UNITS)
+	eth_units = WQE_SEGS(offsetof(struct wqe_eth_seg, inline_start) + inline_size);
+	if (1 + eth_units + gather.count > ibex_sq_avail_wqebbs(sq) * WQEBB_SEGS)
 		return -ENOBUFS;
 	write_eth_seg(sq, software == 0 ? tx_request(packet, flags) : 0, &header, inline_size,
 		      eth_units);
-	ibex_sq_post_gathered(sq, large ? MLX5_OPCODE_TSO : MLX5_OPCODE_SEND, packet, &gather,
-			      1 + eth_units);
-	ibex_tx_count_growth(&sq->txq, packet, flags);
+	ibex_sq_post_sg_list(sq, large ? MLX5_OPCODE_TSO : MLX5_OPCODE_SEND, packet, &gather,
+			     1 + eth_units);
+	ibex_tx_count_added(&sq->txq, packet, flags);
 	return 0;
 }
 

@@ -104,15 +104,15 @@ struct ibex_rxq_ops {
 	/* Only the queue's datapath lcore may call these two. `arm` requests one interrupt. */
 	int (*arm)(struct ibex_rxq *rxq);
 	/* Count the received frames. It need not look past the first `enough`. */
-	struct ibex_rx_level (*level)(struct ibex_rxq *rxq, uint32_t enough);
+	struct ibex_rx_occupancy (*level)(struct ibex_rxq *rxq, uint32_t enough);
 };
 
 /* What `ibex show queues` reports of a started Tx queue. */
-struct ibex_tx_ring {
+struct ibex_tx_ring_info {
 	uint32_t qpn;
 	uint32_t cq_entries;
-	uint32_t blocks; /* WQEBBs; 0 where the verbs provider owns the ring */
-	uint16_t held; /* packets that are not yet freed */
+	uint32_t wqebbs; /* 0 where the verbs provider owns the ring */
+	uint16_t in_flight; /* packets that are not yet freed */
 };
 
 /* One kind of Tx queue. The members that struct ibex_rxq_ops also has mean the same here. */
@@ -128,7 +128,7 @@ struct ibex_txq_ops {
 	void (*abandon)(struct ibex_txq *txq);
 	struct ibex_tx_burst (*select_burst)(const struct ibex_port *port);
 	/* Any thread may call this while the queue's bursts run. */
-	struct ibex_tx_ring (*describe)(const struct ibex_txq *txq);
+	struct ibex_tx_ring_info (*describe)(const struct ibex_txq *txq);
 
 	/* The remaining operations may be NULL. The last two belong to the datapath lcore. */
 	void (*destroy)(struct ibex_txq *txq);

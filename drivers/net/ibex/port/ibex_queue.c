@@ -6,10 +6,11 @@
 
 #include <rte_malloc.h>
 
+#include "ibex_intr.h"
 #include "ibex_port.h"
-#include "ibex_rx_offload.h"
+#include "ibex_rx.h"
 #include "ibex_stats.h"
-#include "ibex_tx_offload.h"
+#include "ibex_tx.h"
 
 void
 ibex_queues_release(struct ibex_port *port)
@@ -88,7 +89,7 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		return ret;
 	rxq = dev->data->rx_queues[index];
 	rxq->pool = pool;
-	rxq->buffer_room = room;
+	rxq->buffer_size = room;
 	rxq->segments = segments;
 	ret = ibex_rx_offload_prepare(rxq);
 	__atomic_store_n(&port->queues[IBEX_RX][index], &rxq->queue, __ATOMIC_RELEASE);
@@ -169,7 +170,7 @@ ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_i
 		return;
 	info->mp = rxq->pool;
 	info->nb_desc = rxq->queue.descriptors;
-	info->rx_buf_size = rxq->buffer_room;
+	info->rx_buf_size = rxq->buffer_size;
 	info->scattered_rx = rxq->segments > 1;
 	info->conf.rx_drop_en = 1;
 	info->conf.rx_deferred_start = rxq->queue.deferred;
@@ -192,13 +193,13 @@ ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_i
 static uint32_t
 descriptors_per_frame(const struct ibex_rxq *rxq)
 {
-	return RTE_MAX(rxq->queue.descriptors / ibex_rxq_frames(rxq), 1U);
+	return RTE_MAX(rxq->queue.descriptors / ibex_rxq_wqe_count(rxq), 1U);
 }
 
-static struct ibex_rx_level
+static struct ibex_rx_occupancy
 rx_level(struct ibex_rxq *rxq, uint32_t enough)
 {
-	struct ibex_rx_level level = {0};
+	struct ibex_rx_occupancy level = {0};
 
 	if (ibex_queue_begin_use(&rxq->queue) == IBEX_QUEUE_RUNNING)
 		level = ibex_rxq_ops(rxq->queue.port)->level(rxq, enough);
@@ -217,7 +218,7 @@ ibex_rx_descriptor_status(void *queue, uint16_t offset)
 {
 	struct ibex_rxq *rxq = queue;
 	uint32_t frame = offset / descriptors_per_frame(rxq);
-	struct ibex_rx_level level;
+	struct ibex_rx_occupancy level;
 
 	if (offset >= rxq->queue.descriptors)
 		return -EINVAL;
@@ -237,7 +238,7 @@ ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu)
 		/* The application may yet set the queues of a stopped port up anew. */
 		if (rxq == NULL || !port->data->dev_started)
 			continue;
-		segments = ibex_rx_segments(port, rxq->buffer_room, rxq->queue.offloads, mtu);
+		segments = ibex_rx_segments(port, rxq->buffer_size, rxq->queue.offloads, mtu);
 		if (segments < 0)
 			return segments;
 		if (segments > rxq->segments) {
@@ -250,7 +251,7 @@ ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu)
 }
 
 void
-ibex_queues_limit_tx(struct ibex_port *port, uint32_t frame_length)
+ibex_queues_set_max_tx_length(struct ibex_port *port, uint32_t frame_length)
 {
 	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
 		struct ibex_txq *txq = port->data->tx_queues[i];
@@ -261,8 +262,238 @@ ibex_queues_limit_tx(struct ibex_port *port, uint32_t frame_length)
 }
 
 uint32_t
-ibex_rxq_frames(const struct ibex_rxq *rxq)
+ibex_rxq_wqe_count(const struct ibex_rxq *rxq)
 {
 	return RTE_MAX(rxq->queue.descriptors / rte_align32pow2(rxq->segments),
 		       (uint32_t)IBEX_MIN_DESCRIPTORS);
+}
+
+int
+ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed)
+{
+	PORT_LOG(
+		ERR, rxq->queue.port,
+		"Rx queue %u needs %u mbufs, but pool %s has %u left: enlarge it, or shorten the ring",
+		rxq->queue.index, needed, rxq->pool->name, rte_mempool_avail_count(rxq->pool));
+	return -ENOMEM;
+}
+
+static int
+queue_prepare(struct ibex_port *port, struct ibex_queue *queue, const char *direction,
+	      uint16_t index)
+{
+	if (queue == NULL) {
+		PORT_LOG(ERR, port, "%s queue %u is not set up: set it up, or configure fewer",
+			 direction, index);
+		return -EINVAL;
+	}
+	ibex_mr_cache_reset(&queue->mr_cache, &port->dev->mr_table);
+	ibex_queue_set_broken(queue, false);
+	return 0;
+}
+
+void
+ibex_queue_begin_create(struct ibex_queue *queue)
+{
+	ibex_dev_set_ring_socket(queue->socket);
+	/* Any event that is left concerns objects that have been destroyed. */
+	__atomic_store_n(&queue->events, 0, __ATOMIC_RELEASE);
+}
+
+static void
+set_created(struct ibex_queue *queue, bool created)
+{
+	pthread_mutex_lock(&queue->port->queues_lock);
+	queue->created = created;
+	pthread_mutex_unlock(&queue->port->queues_lock);
+}
+
+static void
+mark_started(struct ibex_queue *queue, uint8_t *states)
+{
+	states[queue->index] = RTE_ETH_QUEUE_STATE_STARTED;
+	ibex_queue_set_state(queue, IBEX_QUEUE_RUNNING);
+}
+
+static void
+mark_stopped(struct ibex_queue *queue, uint8_t *states)
+{
+	states[queue->index] = RTE_ETH_QUEUE_STATE_STOPPED;
+	ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
+}
+
+static int
+rxq_start(struct ibex_port *port, uint16_t index)
+{
+	struct ibex_rxq *rxq = port->data->rx_queues[index];
+	int ret = queue_prepare(port, port->data->rx_queues[index], "Rx", index);
+
+	if (ret == 0)
+		ret = ibex_rx_segments(port, rxq->buffer_size, rxq->queue.offloads,
+				       port->data->mtu);
+	if (ret < 0)
+		return ret;
+	rxq->segments = ret;
+	ret = ibex_mr_add_pool(&port->dev->mr_table, rxq->pool);
+	if (ret == 0)
+		ret = ibex_rxq_ops(port)->start(rxq);
+	if (ret < 0)
+		return ret;
+	port->data->scattered_rx |= rxq->segments > 1;
+	set_created(&rxq->queue, true);
+	if (rxq->queue.deferred)
+		return ibex_rxq_ops(port)->flush(rxq);
+	mark_started(&rxq->queue, port->data->rx_queue_state);
+	return 0;
+}
+
+static int
+txq_start(struct ibex_port *port, uint16_t index, bool with_port)
+{
+	struct ibex_txq *txq = port->data->tx_queues[index];
+	int ret = queue_prepare(port, port->data->tx_queues[index], "Tx", index);
+
+	if (ret < 0 || (with_port && txq->queue.deferred))
+		return ret;
+	ret = ibex_txq_ops(port)->start(txq);
+	if (ret < 0)
+		return ret;
+	txq->pool_to_register = NULL;
+	txq->last_requested_pool = NULL;
+	set_created(&txq->queue, true);
+	mark_started(&txq->queue, port->data->tx_queue_state);
+	return 0;
+}
+
+int
+ibex_queues_start(struct ibex_port *port)
+{
+	int ret = ibex_intr_open(port);
+
+	port->data->scattered_rx = 0;
+	pthread_mutex_lock(&port->dev->wq_lock);
+	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++)
+		ret = rxq_start(port, i);
+	pthread_mutex_unlock(&port->dev->wq_lock);
+	for (uint16_t i = 0; i < port->data->nb_tx_queues && ret == 0; i++)
+		ret = txq_start(port, i, true);
+	if (ret < 0)
+		ibex_queues_stop(port);
+	return ret;
+}
+
+static void
+txq_stop(struct ibex_port *port, struct ibex_txq *txq)
+{
+	if (txq == NULL || !txq->queue.created)
+		return;
+	set_created(&txq->queue, false);
+	ibex_txq_ops(port)->stop(txq);
+	mark_stopped(&txq->queue, port->data->tx_queue_state);
+}
+
+static void
+note_rx_halt(struct ibex_port *port)
+{
+	__atomic_store_n(&port->stats.rx_halted, true, __ATOMIC_RELAXED);
+}
+
+void
+ibex_queues_stop(struct ibex_port *port)
+{
+	for (uint16_t i = port->data->nb_tx_queues; i-- > 0;)
+		txq_stop(port, port->data->tx_queues[i]);
+	for (uint16_t i = port->data->nb_rx_queues; i-- > 0;) {
+		struct ibex_rxq *rxq = port->data->rx_queues[i];
+
+		if (rxq == NULL || !rxq->queue.created)
+			continue;
+		set_created(&rxq->queue, false);
+		/* An Ethernet port has removed its steering rules by now, but peers know a QPN. */
+		if (port->link_type == IBEX_LINK_IPOIB)
+			note_rx_halt(port);
+		ibex_rxq_ops(port)->stop(rxq);
+		mark_stopped(&rxq->queue, port->data->rx_queue_state);
+	}
+	ibex_intr_close(port);
+}
+
+static int
+refuse_broken(const struct ibex_rxq *rxq)
+{
+	if (!rxq->queue.broken)
+		return 0;
+	PORT_LOG(ERR, rxq->queue.port, "Rx queue %u is being rebuilt: try again, or stop the port",
+		 rxq->queue.index);
+	return -EAGAIN;
+}
+
+/* ethdev calls the next four only to change a queue's state. */
+int
+ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_rxq *rxq = dev->data->rx_queues[index];
+	struct ibex_port *port = ibex_port_of(dev);
+	int ret;
+
+	pthread_mutex_lock(&port->queues_lock);
+	ret = refuse_broken(rxq) ?: ibex_rxq_ops(port)->post(rxq);
+	if (ret == 0)
+		mark_started(&rxq->queue, dev->data->rx_queue_state);
+	pthread_mutex_unlock(&port->queues_lock);
+	return ret;
+}
+
+int
+ibex_tx_queue_start(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	int ret;
+
+	pthread_mutex_lock(&port->service_lock);
+	ret = txq_start(port, index, false);
+	pthread_mutex_unlock(&port->service_lock);
+	return ret;
+}
+
+int
+ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+	struct ibex_rxq *rxq = dev->data->rx_queues[index];
+	int ret;
+
+	pthread_mutex_lock(&port->service_lock);
+	/* A broken queue must be rebuilt before it is flushed, and no burst will come to park it.
+	 */
+	ibex_queue_take_events(&rxq->queue);
+	if (ibex_queue_is_broken(&rxq->queue)) {
+		ibex_queues_poll(port);
+		ibex_queue_enter(&rxq->queue);
+		ibex_queues_poll(port);
+	}
+	pthread_mutex_lock(&port->queues_lock);
+	ret = refuse_broken(rxq);
+	if (ret == 0) {
+		note_rx_halt(port);
+		ret = ibex_rxq_ops(port)->flush(rxq);
+		if (ret == 0)
+			mark_stopped(&rxq->queue, dev->data->rx_queue_state);
+		else
+			ibex_queue_fail(&rxq->queue);
+	}
+	pthread_mutex_unlock(&port->queues_lock);
+	pthread_mutex_unlock(&port->service_lock);
+	return ret;
+}
+
+int
+ibex_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct ibex_port *port = ibex_port_of(dev);
+
+	pthread_mutex_lock(&port->service_lock);
+	txq_stop(port, dev->data->tx_queues[index]);
+	pthread_mutex_unlock(&port->service_lock);
+	return 0;
 }

@@ -23,8 +23,8 @@
 #define IBEX_MAX_RX_SEGMENTS 32
 
 /* The tag that a steering rule gives a packet. Any other is a mark plus one. */
-#define IBEX_TAG_NONE 0
-#define IBEX_TAG_FLAG 0xffffff
+#define IBEX_FLOW_TAG_NONE 0
+#define IBEX_FLOW_TAG_FLAG 0xffffff
 
 enum ibex_direction {
 	IBEX_RX,
@@ -46,7 +46,7 @@ enum ibex_queue_state {
 };
 
 /* Set an index that only its burst writes, and that `ibex show queues` reads meanwhile. */
-#define IBEX_SHOW(index, value) __atomic_store_n(&(index), value, __ATOMIC_RELAXED)
+#define IBEX_WRITE_ONCE(index, value) __atomic_store_n(&(index), value, __ATOMIC_RELAXED)
 
 #define IBEX_MAX_LINK_COUNTERS 9
 
@@ -99,7 +99,7 @@ struct ibex_queue {
 struct ibex_rxq {
 	struct ibex_queue queue;
 	struct rte_mempool *pool;
-	uint16_t buffer_room; /* bytes that the adapter may write into one mbuf */
+	uint16_t buffer_size; /* bytes that the adapter may write into one mbuf */
 	uint16_t segments; /* mbufs that the longest frame takes */
 	uint32_t crc_length; /* that a packet keeps */
 	int timestamp_offset;
@@ -114,7 +114,7 @@ struct ibex_rxq {
 };
 
 /* Counted in frames, from the next one that a burst would return. */
-struct ibex_rx_level {
+struct ibex_rx_occupancy {
 	uint32_t received;
 	uint32_t posted; /* those, and the room that the adapter has for more */
 };
@@ -126,13 +126,13 @@ struct ibex_txq {
 	uint32_t max_length; /* of a frame */
 
 	/* A direct queue's doorbell register: in ibex_doorbells, and in the device file. */
-	uint32_t doorbell_slot;
+	uint32_t doorbell_index;
 	uint32_t doorbell_offset; /* within its page; 0 until the queue first starts */
 	off_t doorbell_page;
 
 	/* A pool that the control thread should register, and the last it did. */
-	struct rte_mempool *wanted_pool;
-	struct rte_mempool *examined_pool;
+	struct rte_mempool *pool_to_register;
+	struct rte_mempool *last_requested_pool;
 };
 
 int ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
@@ -167,7 +167,7 @@ void ibex_queues_free(struct rte_eth_dev *dev);
 int ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu);
 /* Check that every Rx queue can take frames of this MTU. */
 int ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu);
-void ibex_queues_limit_tx(struct ibex_port *port, uint32_t frame_length);
+void ibex_queues_set_max_tx_length(struct ibex_port *port, uint32_t frame_length);
 
 /*
  * Do what the bursts and the asynchronous events have asked for. The caller holds service_lock.
@@ -192,7 +192,7 @@ void ibex_queue_rebuild_done(struct ibex_queue *queue, int ret);
 bool ibex_queues_have_broken(const struct ibex_port *port);
 
 /* How many frames the ring of a starting Rx queue holds: its descriptors count mbufs. */
-uint32_t ibex_rxq_frames(const struct ibex_rxq *rxq);
+uint32_t ibex_rxq_wqe_count(const struct ibex_rxq *rxq);
 
 /* Log that the pool could not fill the ring, and return -ENOMEM. */
 int ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed);
@@ -273,7 +273,7 @@ ibex_queue_count(struct ibex_queue *queue, unsigned int counter, uint64_t amount
 
 /* For any other thread than that of the queue's bursts. */
 static inline void
-ibex_queue_count_relayed(struct ibex_queue *queue, unsigned int counter, uint64_t amount)
+ibex_queue_count_ctrl(struct ibex_queue *queue, unsigned int counter, uint64_t amount)
 {
 	__atomic_fetch_add(&queue->relayed[counter], amount, __ATOMIC_RELAXED);
 }

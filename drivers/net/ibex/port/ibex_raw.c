@@ -5,7 +5,7 @@
 #include <infiniband/mlx4dv.h>
 
 #include "ibex_raw.h"
-#include "ibex_rx_offload.h"
+#include "ibex_rx.h"
 
 static int
 wq_change_state(struct ibv_wq *wq, enum ibv_wq_state from, enum ibv_wq_state to)
@@ -132,7 +132,7 @@ ibex_qp_halt(struct ibv_qp *qp, enum ibv_qp_state state)
 }
 
 int
-ibex_raw_qp_raise(struct ibex_port *port, struct ibv_qp *qp, enum ibv_qp_state state)
+ibex_raw_qp_move_to(struct ibex_port *port, struct ibv_qp *qp, enum ibv_qp_state state)
 {
 	static const enum ibv_qp_state steps[] = {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS};
 	int error = qp->state != IBV_QPS_RESET ? ibex_qp_halt(qp, IBV_QPS_RESET) : 0;
@@ -149,7 +149,7 @@ ibex_raw_qp_raise(struct ibex_port *port, struct ibv_qp *qp, enum ibv_qp_state s
 int
 ibex_raw_qp_make_ready(struct ibex_port *port, struct ibv_qp *qp)
 {
-	return ibex_raw_qp_raise(port, qp, IBV_QPS_RTS);
+	return ibex_raw_qp_move_to(port, qp, IBV_QPS_RTS);
 }
 
 int

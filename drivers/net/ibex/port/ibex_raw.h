@@ -26,7 +26,7 @@ int ibex_qp_halt(struct ibv_qp *qp, enum ibv_qp_state state);
 int ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, struct ibv_qp_cap room,
 		       uint16_t tso_header, struct ibv_qp **qp);
 /* From any state, through RESET. */
-int ibex_raw_qp_raise(struct ibex_port *port, struct ibv_qp *qp, enum ibv_qp_state state);
+int ibex_raw_qp_move_to(struct ibex_port *port, struct ibv_qp *qp, enum ibv_qp_state state);
 int ibex_raw_qp_make_ready(struct ibex_port *port, struct ibv_qp *qp);
 
 #endif /* IBEX_RAW_H */

@@ -9,16 +9,15 @@
 
 #include <stdalign.h>
 
-#include "port/ibex_gather.h"
-#include "port/ibex_slots.h"
-#include "port/ibex_tx_offload.h"
+#include "port/ibex_rx.h"
+#include "port/ibex_tx.h"
 
 /* Requests are posted, and completions polled, this many at a time. */
 #define VERBS_BATCH 32U
 
 /* Each WQE has room for the longest chain, so this is kept short. One more piece is our own. */
 #define VERBS_MAX_TX_SEGMENTS 11
-#define VERBS_MAX_TX_PIECES (VERBS_MAX_TX_SEGMENTS + 1)
+#define VERBS_MAX_TX_SGES (VERBS_MAX_TX_SEGMENTS + 1)
 
 /* What libmlx5 tells only of an extended CQ. */
 struct ibex_verbs_extras {
@@ -27,7 +26,7 @@ struct ibex_verbs_extras {
 };
 
 struct ibex_verbs_rxq {
-	struct ibex_slots slots;
+	struct ibex_rx_elts slots;
 	struct ibv_cq *cq;
 	struct ibv_cq_ex *extended_cq; /* the same, or NULL */
 	struct ibv_wc error; /* the completion that failed the queue */
@@ -93,7 +92,7 @@ unsigned int ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, 
 			   ibex_verbs_finish_fn finish);
 
 int ibex_verbs_rxq_arm(struct ibex_rxq *rxq);
-struct ibex_rx_level ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
+struct ibex_rx_occupancy ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
 
 /* Set q->constants_lkey. Returns false if no key covers the constants. */
 bool ibex_verbs_tx_find_lkey(struct ibex_verbs_txq *q);
@@ -112,7 +111,7 @@ void ibex_verbs_tx_drain(struct ibex_verbs_txq *q);
  * Flush the QP, to learn what it has sent, and free nothing. This comes before a reset, in which
  * a provider takes the completions away.
  */
-void ibex_verbs_tx_note_sent(struct ibex_verbs_txq *q);
+void ibex_verbs_tx_flush(struct ibex_verbs_txq *q);
 
 /* Free what was in flight on a QP that has stopped, counting what was not sent. */
 void ibex_verbs_tx_discard(struct ibex_verbs_txq *q);
@@ -120,16 +119,17 @@ void ibex_verbs_tx_discard(struct ibex_verbs_txq *q);
 uint16_t ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t count,
 		       ibex_verbs_prepare_fn prepare);
 
-struct ibex_tx_ring ibex_verbs_tx_describe(const struct ibex_txq *txq);
+struct ibex_tx_ring_info ibex_verbs_tx_describe(const struct ibex_txq *txq);
 
 /* The ethdev operations. */
 int ibex_verbs_tx_cleanup(void *txq, uint32_t most);
 int ibex_verbs_tx_descriptor_status(void *txq, uint16_t offset);
 
-/* Append the bytes of an admitted packet after its first `skip`. Returns as ibex_txq_list() does.
+/* Append the bytes of an admitted packet after its first `skip`. Returns as ibex_tx_build_sg_list()
+ * does.
  */
-int ibex_verbs_tx_gather(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
-			 struct ibv_send_wr *request);
+int ibex_verbs_tx_add_packet(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
+			     struct ibv_send_wr *request);
 
 void ibex_verbs_log_restart(const struct ibex_queue *queue, const struct ibv_wc *error);
 

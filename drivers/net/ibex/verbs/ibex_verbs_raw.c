@@ -7,9 +7,9 @@
 #include <rte_malloc.h>
 
 #include "ibex_verbs.h"
-#include "pkt/ibex_checksum.h"
+#include "pkt/ibex_pkt.h"
 #include "port/ibex_raw.h"
-#include "port/ibex_rx_offload.h"
+#include "port/ibex_rx.h"
 
 /* libmlx5 copies this much of a frame into the WQE, and refuses one that is shorter. */
 #define MIN_FRAME_LENGTH (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
@@ -18,22 +18,22 @@
 static void
 classify(struct rte_mbuf *packet, uint64_t offloads, bool vouched)
 {
-	struct ibex_layers outer = ibex_layers_outer(packet);
+	struct ibex_pkt_headers outer = ibex_pkt_parse_outer(packet);
 	uint32_t l4 = outer.type & RTE_PTYPE_L4_MASK;
-	struct ibex_layers inner;
+	struct ibex_pkt_headers inner;
 
-	packet->packet_type = ibex_layers_type(&outer);
+	packet->packet_type = ibex_pkt_ptype(&outer);
 	if ((offloads & IBEX_RX_CHECKSUM_OFFLOADS) == 0)
 		return;
 	if ((offloads & IBEX_RX_TUNNEL_OFFLOADS) != 0 &&
-	    ibex_layers_inner(packet, &outer, &inner)) {
+	    ibex_pkt_parse_inner(packet, &outer, &inner)) {
 		packet->packet_type =
-			ibex_tunnel_type(packet->packet_type, ibex_layers_type(&inner));
-		packet->ol_flags |= ibex_checksum_verify_tunnel(packet, &outer, &inner);
+			ibex_pkt_tunnel_ptype(packet->packet_type, ibex_pkt_ptype(&inner));
+		packet->ol_flags |= ibex_pkt_verify_tunnel(packet, &outer, &inner);
 	} else if (vouched && (l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP)) {
 		packet->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
 	} else {
-		packet->ol_flags |= ibex_checksum_verify_layers(packet, &outer);
+		packet->ol_flags |= ibex_pkt_verify_parsed(packet, &outer);
 	}
 }
 
@@ -49,7 +49,7 @@ finish_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ibv_wc 
 	if (q->extended_cq != NULL) {
 		const struct ibex_verbs_extras *extras = &q->extras[completion - q->completions];
 
-		packet->ol_flags |= ibex_rx_tag_flags(extras->tag);
+		packet->ol_flags |= ibex_rx_mark_flags(extras->tag);
 		ibex_rx_set_mark(packet, extras->tag);
 		if (rxq->timestamp_flag != 0)
 			ibex_rx_set_timestamp(rxq, packet, extras->timestamp);
@@ -104,7 +104,7 @@ rxq_empty(struct ibex_rxq *rxq)
 	if (ret < 0)
 		return ret;
 	q->error.status = IBV_WC_SUCCESS;
-	ibex_slots_free(&q->slots);
+	ibex_rx_elts_free(&q->slots);
 	return 0;
 }
 
@@ -120,7 +120,7 @@ post_all(struct ibex_rxq *rxq)
 static int
 rxq_fill(struct ibex_rxq *rxq)
 {
-	int ret = ibex_slots_fill(&ibex_verbs_rxq_of(rxq)->slots);
+	int ret = ibex_rx_elts_alloc(&ibex_verbs_rxq_of(rxq)->slots);
 
 	if (ret == 0)
 		ret = post_all(rxq);
@@ -177,9 +177,9 @@ rxq_start(struct ibex_rxq *rxq)
 
 	if (rxq->queue.created)
 		return rxq_rebuild(rxq);
-	q->slots.count = ibex_rxq_frames(rxq);
+	q->slots.count = ibex_rxq_wqe_count(rxq);
 	q->slots.segments = rxq->segments;
-	q->slots.head_offset = RTE_PKTMBUF_HEADROOM;
+	q->slots.first_offset = RTE_PKTMBUF_HEADROOM;
 	ret = ibex_verbs_rxq_create(q, rxq->queue.port->dev->is_mlx5);
 	if (ret == 0)
 		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
@@ -195,8 +195,8 @@ rxq_restart(struct ibex_rxq *rxq)
 {
 	ibex_verbs_log_restart(&rxq->queue, &ibex_verbs_rxq_of(rxq)->error);
 	/* The provider would take the completions away with the reset. */
-	ibex_queue_count_relayed(&rxq->queue, IBEX_COMPLETION_ERRORS,
-				 ibex_verbs_rx_flush(ibex_verbs_rxq_of(rxq)));
+	ibex_queue_count_ctrl(&rxq->queue, IBEX_COMPLETION_ERRORS,
+			      ibex_verbs_rx_flush(ibex_verbs_rxq_of(rxq)));
 	return ibex_wq_make_ready(rxq);
 }
 
@@ -216,7 +216,7 @@ add_header(struct ibex_verbs_txq *q, const struct rte_mbuf *packet, uint64_t fla
 {
 	struct ibex_tx_header *header = &q->headers[q->head & (q->txq.queue.descriptors - 1)];
 
-	ibex_tx_header_make(packet, flags, software, MIN_FRAME_LENGTH, header);
+	ibex_tx_header_build(packet, flags, software, MIN_FRAME_LENGTH, header);
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
 		request->opcode = IBV_WR_TSO;
 		request->tso.hdr = header->bytes;
@@ -238,7 +238,7 @@ prepare_frame(struct ibex_verbs_txq *q, struct rte_mbuf *packet, struct ibv_send
 {
 	uint64_t flags = ibex_tx_flags(&q->txq, packet);
 	uint64_t software = flags & IBEX_TX_CHECKSUMS;
-	uint32_t length = packet->pkt_len + ibex_tx_tag_length(flags);
+	uint32_t length = packet->pkt_len + ibex_tx_vlan_length(flags);
 	uint32_t skip = 0;
 	int ret;
 
@@ -246,12 +246,12 @@ prepare_frame(struct ibex_verbs_txq *q, struct rte_mbuf *packet, struct ibv_send
 		request->send_flags = IBV_SEND_IP_CSUM;
 		software = 0;
 	}
-	ret = ibex_txq_admit(&q->txq, packet, flags, software);
+	ret = ibex_tx_check_or_drop(&q->txq, packet, flags, software);
 	if (ret < 0)
 		return ret;
 	if (software != 0 || (flags & (RTE_MBUF_F_TX_VLAN | RTE_MBUF_F_TX_TCP_SEG)) != 0)
 		skip = add_header(q, packet, flags, software, request);
-	ret = ibex_verbs_tx_gather(q, packet, skip, request);
+	ret = ibex_verbs_tx_add_packet(q, packet, skip, request);
 	if (ret < 0)
 		return ret;
 	/* The constants are zeros: it is padded as the wire would pad it. */
@@ -261,7 +261,7 @@ prepare_frame(struct ibex_verbs_txq *q, struct rte_mbuf *packet, struct ibv_send
 	    length >= MIN_FRAME_LENGTH)
 		request->send_flags |= IBV_SEND_INLINE;
 	if (flags != 0)
-		ibex_tx_count_growth(&q->txq, packet, flags);
+		ibex_tx_count_added(&q->txq, packet, flags);
 	return 0;
 }
 
@@ -284,7 +284,7 @@ txq_start(struct ibex_txq *txq)
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 	struct ibex_queue *queue = &txq->queue;
 	bool tso = (txq->offload_flags & RTE_MBUF_F_TX_TCP_SEG) != 0;
-	struct ibv_qp_cap room = {.max_send_sge = VERBS_MAX_TX_PIECES,
+	struct ibv_qp_cap room = {.max_send_sge = VERBS_MAX_TX_SGES,
 				  .max_inline_data = queue->port->tx_inline_size};
 	int ret;
 

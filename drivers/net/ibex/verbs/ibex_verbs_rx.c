@@ -13,7 +13,7 @@
 static int
 post(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int count)
 {
-	struct ibv_sge pieces[VERBS_BATCH * IBEX_MAX_SLOT_PIECES];
+	struct ibv_sge pieces[VERBS_BATCH * IBEX_MAX_RX_SGES];
 	struct ibv_recv_wr requests[VERBS_BATCH];
 	struct ibv_sge *list = pieces;
 	struct ibv_recv_wr *refused;
@@ -25,7 +25,7 @@ post(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int co
 			.wr_id = completions[i].wr_id,
 			.next = i + 1 < count ? &requests[i + 1] : NULL,
 			.sg_list = list,
-			.num_sge = ibex_slot_list(&q->slots, completions[i].wr_id, list),
+			.num_sge = ibex_rx_elts_to_sges(&q->slots, completions[i].wr_id, list),
 		};
 	return ibv_post_wq_recv(q->slots.rxq.wq, requests, &refused);
 }
@@ -53,9 +53,9 @@ ibex_verbs_rx_discard(struct ibex_queue *queue, const struct ibv_wc *completions
 		if (completions[i].status == IBV_WC_SUCCESS)
 			packets++;
 		else if (completions[i].status == IBV_WC_LOC_LEN_ERR)
-			ibex_queue_count_relayed(queue, IBEX_TOO_LONG, 1);
+			ibex_queue_count_ctrl(queue, IBEX_TOO_LONG, 1);
 		else if (completions[i].status != IBV_WC_WR_FLUSH_ERR)
-			ibex_queue_count_relayed(queue, IBEX_COMPLETION_ERRORS, 1);
+			ibex_queue_count_ctrl(queue, IBEX_COMPLETION_ERRORS, 1);
 	}
 	return packets;
 }
@@ -127,7 +127,7 @@ poll_more(struct ibex_verbs_rxq *q, unsigned int most)
 }
 
 /* A CQ cannot be looked into, so its completions are taken out, to wait for a burst. */
-struct ibex_rx_level
+struct ibex_rx_occupancy
 ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
@@ -143,7 +143,7 @@ ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough)
 		q->polled = waiting;
 		poll_more(q, enough - waiting);
 	}
-	return (struct ibex_rx_level){q->polled - q->next, q->slots.count};
+	return (struct ibex_rx_occupancy){q->polled - q->next, q->slots.count};
 }
 
 int
@@ -166,7 +166,7 @@ receive(struct ibex_verbs_rxq *q, const struct ibv_wc *completion, struct rte_mb
 	*packet = NULL;
 	if (likely(completion->status == IBV_WC_SUCCESS &&
 		   completion->byte_len <= q->slots.capacity)) {
-		*packet = ibex_slot_take(&q->slots, completion->wr_id, completion->byte_len);
+		*packet = ibex_rx_elts_take(&q->slots, completion->wr_id, completion->byte_len);
 		return *packet != NULL;
 	}
 	/* Should a length error stop the queue too, flushed completions will follow. */
@@ -265,13 +265,13 @@ ibex_verbs_rxq_create(struct ibex_verbs_rxq *q, bool extended)
 	if (q->completions == NULL)
 		return PORT_NO_MEMORY(queue->port, "an Rx queue");
 	q->extras = (void *)&q->completions[q->slots.count];
-	return ibex_verbs_rx_cq_create(q, extended) ?: ibex_slots_fill(&q->slots);
+	return ibex_verbs_rx_cq_create(q, extended) ?: ibex_rx_elts_alloc(&q->slots);
 }
 
 void
 ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q)
 {
-	ibex_slots_free(&q->slots);
+	ibex_rx_elts_free(&q->slots);
 	if (q->cq != NULL)
 		ibv_destroy_cq(q->cq);
 	q->cq = NULL;

@@ -23,7 +23,7 @@ free_before(struct ibex_verbs_txq *q, uint32_t end)
 		uint32_t count = RTE_MIN(end - q->tail, size - first);
 
 		rte_pktmbuf_free_bulk(&q->packets[first], count);
-		IBEX_SHOW(q->tail, q->tail + count);
+		IBEX_WRITE_ONCE(q->tail, q->tail + count);
 	}
 }
 
@@ -103,7 +103,7 @@ read_completions(struct ibex_verbs_txq *q)
 }
 
 void
-ibex_verbs_tx_note_sent(struct ibex_verbs_txq *q)
+ibex_verbs_tx_flush(struct ibex_verbs_txq *q)
 {
 	if (read_completions(q) || q->qp == NULL || ibex_qp_halt(q->qp, IBV_QPS_ERR) != 0)
 		return;
@@ -143,18 +143,18 @@ ibex_verbs_tx_drain(struct ibex_verbs_txq *q)
 			break;
 		rte_delay_us_sleep(DRAIN_POLL_US);
 	}
-	ibex_verbs_tx_note_sent(q);
+	ibex_verbs_tx_flush(q);
 }
 
 int
-ibex_verbs_tx_gather(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
-		     struct ibv_send_wr *request)
+ibex_verbs_tx_add_packet(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
+			 struct ibv_send_wr *request)
 {
-	struct ibex_gather gather;
-	int ret = ibex_txq_list(&q->txq, packet, skip, &gather);
+	struct ibex_sg_list gather;
+	int ret = ibex_tx_build_sg_list(&q->txq, packet, skip, &gather);
 
 	for (unsigned int i = 0; ret == 0 && i < gather.count; i++)
-		request->sg_list[request->num_sge++] = gather.pieces[i];
+		request->sg_list[request->num_sge++] = gather.sges[i];
 	return ret;
 }
 
@@ -163,7 +163,7 @@ static unsigned int
 post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
      ibex_verbs_prepare_fn prepare)
 {
-	struct ibv_sge pieces[VERBS_BATCH * VERBS_MAX_TX_PIECES];
+	struct ibv_sge pieces[VERBS_BATCH * VERBS_MAX_TX_SGES];
 	struct ibv_send_wr requests[VERBS_BATCH];
 	struct ibex_queue *queue = &q->txq.queue;
 	struct ibv_send_wr *request = requests;
@@ -187,7 +187,7 @@ post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
 		request->next = request + 1;
 		list += request++->num_sge;
 		q->packets[q->head & (queue->descriptors - 1)] = packets[taken];
-		IBEX_SHOW(q->head, q->head + 1);
+		IBEX_WRITE_ONCE(q->head, q->head + 1);
 		bytes += packets[taken]->pkt_len;
 	}
 	if (request == requests)
@@ -242,8 +242,8 @@ ibex_verbs_txq_create(struct ibex_verbs_txq *q)
 
 	/* A queue that is being rebuilt still holds its packets. */
 	if (q->packets == NULL) {
-		IBEX_SHOW(q->head, 0);
-		IBEX_SHOW(q->tail, 0);
+		IBEX_WRITE_ONCE(q->head, 0);
+		IBEX_WRITE_ONCE(q->tail, 0);
 		q->packets = rte_malloc_socket("ibex_sq", queue->descriptors * sizeof(*q->packets),
 					       RTE_CACHE_LINE_SIZE, queue->socket);
 	}
@@ -289,15 +289,15 @@ ibex_verbs_txq_destroy(struct ibex_verbs_txq *q)
 	q->packets = NULL;
 }
 
-struct ibex_tx_ring
+struct ibex_tx_ring_info
 ibex_verbs_tx_describe(const struct ibex_txq *txq)
 {
 	const struct ibex_verbs_txq *q = container_of(txq, const struct ibex_verbs_txq, txq);
 	const uint32_t tail = __atomic_load_n(&q->tail, __ATOMIC_ACQUIRE);
 
-	return (struct ibex_tx_ring){
+	return (struct ibex_tx_ring_info){
 		.qpn = q->qp->qp_num,
 		.cq_entries = q->cq->cqe + 1,
-		.held = __atomic_load_n(&q->head, __ATOMIC_RELAXED) - tail,
+		.in_flight = __atomic_load_n(&q->head, __ATOMIC_RELAXED) - tail,
 	};
 }

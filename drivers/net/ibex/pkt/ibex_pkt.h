@@ -4,33 +4,33 @@
 
 /* A received packet's headers, as the processor finds them. */
 
-#ifndef IBEX_LAYERS_H
-#define IBEX_LAYERS_H
+#ifndef IBEX_PKT_H
+#define IBEX_PKT_H
 
 #include <rte_mbuf.h>
 
 /* One IP packet: the outer, or the one in a tunnel. */
-struct ibex_layers {
+struct ibex_pkt_headers {
 	uint32_t type; /* as rte_net_get_ptype() gives it, up to L4 */
 	uint32_t l3_offset;
 	uint32_t l3_length;
 };
 
 /* Copy bytes out, as they may be unaligned or span segments. Returns whether it has them all. */
-bool ibex_packet_read(const struct rte_mbuf *packet, uint32_t offset, uint32_t length, void *copy);
+bool ibex_pkt_read(const struct rte_mbuf *packet, uint32_t offset, uint32_t length, void *copy);
 
-struct ibex_layers ibex_layers_outer(const struct rte_mbuf *packet);
+struct ibex_pkt_headers ibex_pkt_parse_outer(const struct rte_mbuf *packet);
 
 /* Returns false unless the packet is VXLAN or GENEVE on its usual port, or GRE. */
-bool ibex_layers_inner(const struct rte_mbuf *packet, const struct ibex_layers *outer,
-		       struct ibex_layers *inner);
+bool ibex_pkt_parse_inner(const struct rte_mbuf *packet, const struct ibex_pkt_headers *outer,
+			  struct ibex_pkt_headers *inner);
 
 /* The packet type that an adapter would tell. */
-uint32_t ibex_layers_type(const struct ibex_layers *layers);
+uint32_t ibex_pkt_ptype(const struct ibex_pkt_headers *layers);
 
 /* The type of a tunnel, from those that its outer and inner packet would have by themselves. */
 static inline uint32_t
-ibex_tunnel_type(uint32_t outer, uint32_t inner)
+ibex_pkt_tunnel_ptype(uint32_t outer, uint32_t inner)
 {
 	uint32_t type = RTE_PTYPE_L2_ETHER | (outer & RTE_PTYPE_L3_MASK) | RTE_PTYPE_TUNNEL_GRENAT;
 
@@ -42,4 +42,16 @@ ibex_tunnel_type(uint32_t outer, uint32_t inner)
 					     RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN);
 }
 
-#endif /* IBEX_LAYERS_H */
+/* The ones' complement sum of a part of a packet. */
+uint16_t ibex_pkt_raw_cksum(const struct rte_mbuf *packet, uint32_t offset, uint32_t length);
+
+/* The RTE_MBUF_F_RX_*_CKSUM_* flags that are true of a packet. What cannot be told is unknown. */
+uint64_t ibex_pkt_verify_cksums(const struct rte_mbuf *packet);
+uint64_t ibex_pkt_verify_parsed(const struct rte_mbuf *packet,
+				const struct ibex_pkt_headers *layers);
+
+/* The same flags for the inner packet, and the OUTER ones. */
+uint64_t ibex_pkt_verify_tunnel(const struct rte_mbuf *packet, const struct ibex_pkt_headers *outer,
+				const struct ibex_pkt_headers *inner);
+
+#endif /* IBEX_PKT_H */

@@ -4,9 +4,10 @@
 
 /* What a packet's flags ask of a Tx queue, and the part of it that the processor has to do. */
 
-#ifndef IBEX_TX_OFFLOAD_H
-#define IBEX_TX_OFFLOAD_H
+#ifndef IBEX_TX_H
+#define IBEX_TX_H
 
+#include <infiniband/verbs.h>
 #include <stdalign.h>
 
 #include "ibex_queue.h"
@@ -45,21 +46,22 @@ uint64_t ibex_tx_flags(const struct ibex_txq *txq, const struct rte_mbuf *packet
  * Why a packet cannot be sent, or IBEX_PACKETS if it can. `software` holds the checksums among
  * `flags` that the adapter will not write.
  */
-enum ibex_queue_counter ibex_tx_fault(const struct ibex_txq *txq, const struct rte_mbuf *packet,
-				      uint64_t flags, uint64_t software);
+enum ibex_queue_counter ibex_tx_drop_reason(const struct ibex_txq *txq,
+					    const struct rte_mbuf *packet, uint64_t flags,
+					    uint64_t software);
 
 /*
  * Copy at least `min_length` bytes of a faultless packet, if it has them; for TSO, exactly its
  * headers. The copy gets the VLAN tag and the `software` checksums, as the mbuf may be shared.
  */
-void ibex_tx_header_make(const struct rte_mbuf *packet, uint64_t flags, uint64_t software,
-			 uint32_t min_length, struct ibex_tx_header *header);
+void ibex_tx_header_build(const struct rte_mbuf *packet, uint64_t flags, uint64_t software,
+			  uint32_t min_length, struct ibex_tx_header *header);
 
 /* Count what the wire carries beyond one packet of pkt_len bytes. */
-void ibex_tx_count_growth(struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags);
+void ibex_tx_count_added(struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags);
 
 static inline uint32_t
-ibex_tx_tag_length(uint64_t flags)
+ibex_tx_vlan_length(uint64_t flags)
 {
 	return (flags & RTE_MBUF_F_TX_VLAN) != 0 ? RTE_VLAN_HLEN : 0;
 }
@@ -80,11 +82,34 @@ ibex_tx_tso_header_length(const struct rte_mbuf *packet, uint64_t flags)
 
 /* Write a VLAN tag behind a frame's addresses. */
 static inline void
-ibex_tx_write_tag(uint8_t *frame, uint16_t tci)
+ibex_tx_write_vlan(uint8_t *frame, uint16_t tci)
 {
 	rte_be32_t tag = rte_cpu_to_be_32((uint32_t)RTE_ETHER_TYPE_VLAN << 16 | tci);
 
 	memcpy(frame + IBEX_VLAN_OFFSET, &tag, sizeof(tag));
 }
 
-#endif /* IBEX_TX_OFFLOAD_H */
+/* The most pieces of a packet. With the longest inline header, they still fit one mlx5 WQE. */
+#define IBEX_MAX_TX_SEGMENTS 40
+
+struct ibex_sg_list {
+	unsigned int count;
+	struct ibv_sge sges[IBEX_MAX_TX_SEGMENTS];
+};
+
+/* Free and count a packet in which ibex_tx_drop_reason() finds one, and return a negative errno. */
+int ibex_tx_check_or_drop(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_t flags,
+			  uint64_t software);
+
+/*
+ * List the bytes of a packet after its first `skip`, in pieces that are never empty. Returns
+ * -EAGAIN while a memory key is being made. After any other error the packet is freed and counted.
+ */
+int ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+			  struct ibex_sg_list *gather);
+
+/* Both, for a packet without offloads. */
+int ibex_tx_check_and_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+				    struct ibex_sg_list *gather);
+
+#endif /* IBEX_TX_H */

@@ -8,8 +8,8 @@
 #include <rte_udp.h>
 
 #include "ibex_port.h"
-#include "ibex_tx_offload.h"
-#include "pkt/ibex_checksum.h"
+#include "ibex_tx.h"
+#include "pkt/ibex_pkt.h"
 
 #define CHECKSUM_OFFLOADS \
 	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM | \
@@ -126,7 +126,7 @@ lengths_are_sound(const struct rte_mbuf *packet, uint64_t flags, uint64_t checks
 			    (flags & RTE_MBUF_F_TX_IPV6) != 0))
 		return false;
 	return checksums_end(packet, flags, checksums) <=
-	       RTE_MIN(packet->pkt_len, IBEX_MAX_TX_HEADER - ibex_tx_tag_length(flags));
+	       RTE_MIN(packet->pkt_len, IBEX_MAX_TX_HEADER - ibex_tx_vlan_length(flags));
 }
 
 static bool
@@ -142,13 +142,13 @@ tso_is_sound(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t
 		return false;
 	return packet->tso_segsz > 0 && packet->l4_len >= sizeof(struct rte_tcp_hdr) &&
 	       header < packet->pkt_len &&
-	       header + ibex_tx_tag_length(flags) <= IBEX_MAX_TX_HEADER &&
+	       header + ibex_tx_vlan_length(flags) <= IBEX_MAX_TX_HEADER &&
 	       lengths_are_sound(packet, flags, flags & IBEX_TX_CHECKSUMS);
 }
 
 enum ibex_queue_counter
-ibex_tx_fault(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags,
-	      uint64_t software)
+ibex_tx_drop_reason(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags,
+		    uint64_t software)
 {
 	uint32_t max_length = __atomic_load_n(&txq->max_length, __ATOMIC_RELAXED);
 	uint32_t longest = packet->pkt_len;
@@ -167,7 +167,7 @@ ibex_tx_fault(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_
 			return IBEX_TOO_LONG;
 		longest = RTE_MIN(longest, header + packet->tso_segsz);
 	}
-	return longest > max_length - ibex_tx_tag_length(flags) ? IBEX_TOO_LONG : IBEX_PACKETS;
+	return longest > max_length - ibex_tx_vlan_length(flags) ? IBEX_TOO_LONG : IBEX_PACKETS;
 }
 
 /* 0, or the errno that rte_eth_tx_prepare() reports. */
@@ -182,7 +182,7 @@ refusal_of(const struct ibex_txq *txq, const struct rte_mbuf *packet)
 		return ENOTSUP;
 	if (rte_validate_tx_offload(packet) != 0 ||
 	    packet->nb_segs > txq->queue.port->max_tx_segments ||
-	    ibex_tx_fault(txq, packet, flags, flags & IBEX_TX_CHECKSUMS) != IBEX_PACKETS)
+	    ibex_tx_drop_reason(txq, packet, flags, flags & IBEX_TX_CHECKSUMS) != IBEX_PACKETS)
 		return EINVAL;
 	return 0;
 }
@@ -244,7 +244,7 @@ write_l4_checksum(const struct rte_mbuf *packet, struct ibex_tx_header *header, 
 	sum += rte_cpu_to_be_16(protocol) + rte_cpu_to_be_16(end - offset);
 	sum += rte_raw_cksum(&header->bytes[offset], RTE_MIN(end, header->replaced) - offset);
 	if (end > header->replaced)
-		sum += ibex_checksum_sum(packet, header->replaced, end - header->replaced);
+		sum += ibex_pkt_raw_cksum(packet, header->replaced, end - header->replaced);
 	checksum = ~rte_raw_cksum(&sum, sizeof(sum));
 	if (checksum == 0 && protocol == IPPROTO_UDP)
 		checksum = UINT16_MAX;
@@ -274,10 +274,10 @@ write_checksums(const struct rte_mbuf *packet, uint64_t flags, uint64_t software
 }
 
 void
-ibex_tx_header_make(const struct rte_mbuf *packet, uint64_t flags, uint64_t software,
-		    uint32_t min_length, struct ibex_tx_header *header)
+ibex_tx_header_build(const struct rte_mbuf *packet, uint64_t flags, uint64_t software,
+		     uint32_t min_length, struct ibex_tx_header *header)
 {
-	uint32_t tag = ibex_tx_tag_length(flags);
+	uint32_t tag = ibex_tx_vlan_length(flags);
 	uint32_t length = RTE_MAX(min_length, tag > 0 ? RTE_ETHER_HDR_LEN + tag : 0) - tag;
 
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0)
@@ -288,7 +288,7 @@ ibex_tx_header_make(const struct rte_mbuf *packet, uint64_t flags, uint64_t soft
 	header->replaced = RTE_MIN(length, packet->pkt_len);
 	header->length = header->replaced + tag;
 	/* A chain that is shorter than it claims is dropped when its pieces are listed. */
-	if (!ibex_packet_read(packet, 0, header->replaced, header->bytes))
+	if (!ibex_pkt_read(packet, 0, header->replaced, header->bytes))
 		return;
 
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) == 0)
@@ -300,14 +300,14 @@ ibex_tx_header_make(const struct rte_mbuf *packet, uint64_t flags, uint64_t soft
 	if (tag > 0) {
 		memmove(&header->bytes[IBEX_VLAN_OFFSET + tag], &header->bytes[IBEX_VLAN_OFFSET],
 			header->replaced - IBEX_VLAN_OFFSET);
-		ibex_tx_write_tag(header->bytes, packet->vlan_tci);
+		ibex_tx_write_vlan(header->bytes, packet->vlan_tci);
 	}
 }
 
 void
-ibex_tx_count_growth(struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags)
+ibex_tx_count_added(struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags)
 {
-	uint32_t tag = ibex_tx_tag_length(flags);
+	uint32_t tag = ibex_tx_vlan_length(flags);
 	uint64_t bytes = tag;
 
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
@@ -318,4 +318,107 @@ ibex_tx_count_growth(struct ibex_txq *txq, const struct rte_mbuf *packet, uint64
 		bytes += (uint64_t)further * (header + tag);
 	}
 	ibex_queue_count(&txq->queue, IBEX_BYTES, bytes);
+}
+
+static int
+drop(struct ibex_txq *txq, struct rte_mbuf *packet, enum ibex_queue_counter reason)
+{
+	ibex_queue_drop(&txq->queue, packet, reason);
+	return -EINVAL;
+}
+
+/* A clone's buffer belongs to the pool of the mbuf that it was cloned from. */
+static struct rte_mempool *
+pool_of_buffer(const struct rte_mbuf *mbuf)
+{
+	const struct rte_mbuf *owner;
+	uintptr_t distance;
+
+	if (RTE_MBUF_CLONED(mbuf))
+		return rte_mbuf_from_indirect((struct rte_mbuf *)mbuf)->pool;
+	if (!RTE_MBUF_HAS_EXTBUF(mbuf) || mbuf->shinfo == NULL)
+		return mbuf->pool;
+	/*
+	 * rte_pktmbuf_pool_create_extbuf() puts the shared info behind its mbuf's private area, and
+	 * points it back at the mbuf. For other external buffers, that pointer may be anything.
+	 */
+	owner = mbuf->shinfo->fcb_opaque;
+	distance = (uintptr_t)mbuf->shinfo - (uintptr_t)owner - sizeof(*owner);
+	if (distance <= UINT16_MAX && distance == owner->priv_size &&
+	    owner->shinfo == mbuf->shinfo && owner->buf_addr == mbuf->buf_addr)
+		return owner->pool;
+	return mbuf->pool;
+}
+
+/*
+ * Pinned buffers are known only to their mbufs, and a pool without IOVAs is seldom meant for
+ * packets, so both get their keys when a queue first meets them.
+ */
+static bool
+key_may_come(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
+{
+	/* In this order, or the control thread could finish between the two. */
+	if (__atomic_load_n(&txq->pool_to_register, __ATOMIC_ACQUIRE) != NULL ||
+	    ibex_mr_lookup(&txq->queue.mr_cache, address, 1) > 0)
+		return true;
+	if (pool == txq->last_requested_pool ||
+	    (!ibex_pool_is_pinned(pool) && (pool->flags & RTE_MEMPOOL_F_NON_IO) == 0))
+		return false;
+	txq->last_requested_pool = pool;
+	__atomic_store_n(&txq->pool_to_register, pool, __ATOMIC_RELEASE);
+	ibex_port_request_service(txq->queue.port);
+	return true;
+}
+
+int
+ibex_tx_check_or_drop(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_t flags,
+		      uint64_t software)
+{
+	enum ibex_queue_counter fault = ibex_tx_drop_reason(txq, packet, flags, software);
+
+	return fault == IBEX_PACKETS ? 0 : drop(txq, packet, fault);
+}
+
+int
+ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+		      struct ibex_sg_list *gather)
+{
+	const uint32_t claimed = packet->pkt_len;
+	struct ibex_mr_cache *cache = &txq->queue.mr_cache;
+	uint32_t total = 0;
+
+	gather->count = 0;
+	for (const struct rte_mbuf *segment = packet; segment != NULL; segment = segment->next) {
+		uint32_t skipped = RTE_MIN(skip, (uint32_t)segment->data_len);
+		uintptr_t address = rte_pktmbuf_mtod_offset(segment, uintptr_t, skipped);
+		uint32_t left = segment->data_len - skipped;
+
+		skip -= skipped;
+		total += segment->data_len;
+		/* A buffer that spans two growths of the heap has two keys. */
+		while (left > 0) {
+			uint32_t length = ibex_mr_lookup(cache, address, left);
+
+			if (length == 0)
+				return key_may_come(txq, pool_of_buffer(segment), address) ?
+					       -EAGAIN :
+					       drop(txq, packet, IBEX_TX_NO_LKEY);
+			if (gather->count == txq->queue.port->max_tx_segments)
+				return drop(txq, packet, IBEX_TX_BAD_CHAIN);
+			gather->sges[gather->count++] =
+				(struct ibv_sge){address, length, rte_be_to_cpu_32(cache->lkey)};
+			address += length;
+			left -= length;
+		}
+	}
+	return total == claimed ? 0 : drop(txq, packet, IBEX_TX_BAD_CHAIN);
+}
+
+int
+ibex_tx_check_and_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+				struct ibex_sg_list *gather)
+{
+	int ret = ibex_tx_check_or_drop(txq, packet, 0, 0);
+
+	return ret < 0 ? ret : ibex_tx_build_sg_list(txq, packet, skip, gather);
 }
