@@ -176,10 +176,12 @@ stopping_a_queue_waits_for_its_restart(void **state __rte_unused)
 	WAIT_UNTIL((rte_eth_tx_done_cleanup(sender, 0, 0), step(),
 		    listed(ctl("calls mlx5_0"), "modify_qp") > modifications));
 	assert_int_equal(rte_eth_dev_tx_queue_stop(sender, 0), 0);
+	/* A restart takes the QP through RESET, INIT, RTR and RTS. */
+	assert_true(listed(ctl("calls mlx5_0"), "modify_qp") - modifications >= 4);
 	ctl("stall mlx5_0 modify_qp 0");
-	assert_int_equal(logged("cannot"), 0);
 	assert_int_equal(rte_eth_dev_tx_queue_start(sender, 0), 0);
 	assert_traffic_flows();
+	assert_int_equal(logged("cannot"), 0);
 }
 
 /* How often all threads but the calling one have gone to sleep. */

@@ -9,7 +9,6 @@
  * lock. So the table's lock is always taken last, and nothing here allocates from DPDK's heap.
  */
 
-#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,14 +23,6 @@
 #include "ibex_mr.h"
 
 #define HEAP_CALLBACK_NAME "net_ibex"
-
-/*
- * The application's mappings are sorted and indexed with this bit set, which no address of a
- * process has. A lookup tries the address without the bit first. So memory of the heap or of a
- * mempool never gets the lkey of a mapping, which another port of the device could unmap.
- */
-#define MAPPED RTE_BIT64(63)
-static_assert(sizeof(uintptr_t) == sizeof(uint64_t), "an address has room for MAPPED");
 
 /* A lookup starts again if the index changed under it, and each change takes a system call. */
 #define LOOKUP_ATTEMPTS 8
@@ -49,6 +40,7 @@ struct ibex_mr_entry {
 	uintptr_t end;
 	struct ibex_mr *mr;
 	const void *owner;
+	bool is_mapping; /* The application has asked for it, through the port that owns it. */
 	bool marked; /* The change under way adds or removes this entry. */
 };
 
@@ -89,6 +81,7 @@ index_search(const struct ibex_mr_range *index, uintptr_t address)
 {
 	struct ibex_mr_range range;
 
+#pragma GCC unroll 12
 	for (size_t step = IBEX_MAX_MR_RANGES / 2; step > 0; step /= 2)
 		index = __atomic_load_n(&index[step].start, __ATOMIC_RELAXED) <= address ?
 				index + step :
@@ -98,7 +91,6 @@ index_search(const struct ibex_mr_range *index, uintptr_t address)
 	range.lkey = __atomic_load_n(&index->lkey, __ATOMIC_RELAXED);
 	if (address - range.start >= range.length)
 		range.length = 0;
-	range.start &= ~MAPPED;
 	return range;
 }
 
@@ -116,11 +108,9 @@ cache_find(struct ibex_mr_cache *cache, uintptr_t address, uint32_t length)
 
 	for (unsigned int attempt = 0; attempt < LOOKUP_ATTEMPTS; attempt++) {
 		const uint32_t version = __atomic_load_n(&table->version, __ATOMIC_ACQUIRE);
-		struct ibex_mr_range found = index_search(table->index[version % 2], address);
+		const struct ibex_mr_range found = index_search(table->index[version % 2], address);
 		struct ibex_mr_range *victim;
 
-		if (found.length == 0)
-			found = index_search(table->index[version % 2], address | MAPPED);
 		/* This fence pairs with the one in index_build(), as in a sequence lock. */
 		rte_atomic_thread_fence(__ATOMIC_ACQUIRE);
 		if (ibex_mr_cache_is_stale(cache)) {
@@ -159,23 +149,40 @@ range_store(struct ibex_mr_range *range, uintptr_t start, size_t length, uint32_
 	__atomic_store_n(&range->lkey, rte_cpu_to_be_32(lkey), __ATOMIC_RELAXED);
 }
 
+/* The first entry from `entry` on that is of the wanted kind and reaches beyond `address`. */
+static const struct ibex_mr_entry *
+entry_beyond(const struct ibex_mr_entry *entry, uintptr_t address, bool is_mapping,
+	     bool with_marked)
+{
+	while (entry != NULL && (entry->is_mapping != is_mapping || entry->end <= address ||
+				 (entry->marked && !with_marked)))
+		entry = TAILQ_NEXT(entry, next);
+	return entry;
+}
+
 /*
- * Fill the copy of the index that bursts do not search. An entry that lies within an earlier one is
- * left out, so the last range that starts at or below an address is also the one that reaches
- * furthest beyond it.
+ * Fill the copy of the index that bursts do not search. An entry that lies within earlier ones is
+ * left out, so the last range that starts at or below an address also reaches furthest beyond it.
+ *
+ * The application's mappings only fill the gaps between the heap and the mempools. Otherwise a port
+ * could post an mbuf under the lkey of a mapping that another port is about to unmap.
  */
 static int
 index_build(struct ibex_mr_table *table, bool with_marked)
 {
 	struct ibex_mr_range *range = table->index[(table->version + 1) % 2];
 	const struct ibex_mr_range *const limit = range + IBEX_MAX_MR_RANGES;
-	const struct ibex_mr_entry *entry;
+	const struct ibex_mr_entry *own = TAILQ_FIRST(&table->entries), *mapping = own;
 	uintptr_t reached = 0;
 
 	rte_atomic_thread_fence(__ATOMIC_RELEASE);
-	TAILQ_FOREACH(entry, &table->entries, next) {
-		if (entry->end <= reached || (entry->marked && !with_marked))
-			continue;
+	for (;; range++) {
+		uintptr_t gap_end, start;
+
+		own = entry_beyond(own, reached, false, with_marked);
+		mapping = entry_beyond(mapping, reached, true, with_marked);
+		if (own == NULL && mapping == NULL)
+			break;
 		if (range == limit) {
 			IBEX_LOG(ERR,
 				 "%s: memory lies in more than %d pieces: "
@@ -183,9 +190,15 @@ index_build(struct ibex_mr_table *table, bool with_marked)
 				 name_of(table), IBEX_MAX_MR_RANGES);
 			return -ENOSPC;
 		}
-		range_store(range++, entry->start, entry->end - entry->start,
-			    entry->mr->verbs->lkey);
-		reached = entry->end;
+		gap_end = own != NULL ? own->start : UINTPTR_MAX;
+		start = mapping != NULL ? RTE_MAX(mapping->start, reached) : UINTPTR_MAX;
+		if (start < gap_end) {
+			reached = RTE_MIN(mapping->end, gap_end);
+			range_store(range, start, reached - start, mapping->mr->verbs->lkey);
+		} else {
+			reached = own->end;
+			range_store(range, own->start, reached - own->start, own->mr->verbs->lkey);
+		}
 	}
 	for (; range < limit && range->start != UINTPTR_MAX; range++)
 		range_store(range, UINTPTR_MAX, 0, 0);
@@ -226,28 +239,26 @@ mr_destroy_if_unused(struct ibex_mr *mr)
 	free(mr);
 }
 
-/* Register [start, end), and insert a marked entry for it. */
+/* Register the memory of an entry that has no MR yet, and insert the entry. */
 static int
-mr_create(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
+mr_create(struct ibex_mr_table *table, struct ibex_mr_entry entry)
 {
-	struct ibex_mr *mr = calloc(1, sizeof(*mr));
+	const size_t length = entry.end - entry.start;
 	int ret;
 
-	if (mr == NULL)
+	entry.mr = calloc(1, sizeof(*entry.mr));
+	if (entry.mr == NULL)
 		return ibex_log_error(name_of(table), ENOMEM, "register memory");
-	mr->verbs = ibv_reg_mr(table->pd, (void *)(start & ~MAPPED), end - start,
-			       IBV_ACCESS_LOCAL_WRITE);
-	if (mr->verbs == NULL) {
+	entry.mr->verbs =
+		ibv_reg_mr(table->pd, (void *)entry.start, length, IBV_ACCESS_LOCAL_WRITE);
+	if (entry.mr->verbs == NULL) {
 		ret = ibex_log_error(name_of(table), errno, "register %zu KiB of memory",
-				     (end - start) / 1024);
-		free(mr);
+				     length / 1024);
+		free(entry.mr);
 		return ret;
 	}
-	ret = entry_insert(
-		table,
-		(struct ibex_mr_entry){
-			.start = start, .end = end, .mr = mr, .owner = owner, .marked = true});
-	mr_destroy_if_unused(mr);
+	ret = entry_insert(table, entry);
+	mr_destroy_if_unused(entry.mr);
 	return ret;
 }
 
@@ -285,9 +296,9 @@ finish_addition(struct ibex_mr_table *table, int ret)
 }
 
 /*
- * Remove [start, end) from the entries of `owner`, or of all owners if that is NULL. What remains
- * of an entry keeps its MR, because posted WQEs may carry its lkey. Returns whether any entry
- * changed.
+ * Remove [start, end) from the entries of `owner`, or of the heap and all mempools if that is NULL.
+ * What remains of an entry keeps its MR, because posted WQEs may carry its lkey. Returns whether
+ * any entry changed.
  */
 static bool
 remove_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
@@ -299,8 +310,8 @@ remove_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, ui
 	TAILQ_FOREACH(entry, &table->entries, next) {
 		struct ibex_mr_entry below = *entry, above = *entry;
 
-		if ((owner != NULL && entry->owner != owner) || entry->end <= start ||
-		    entry->start >= end)
+		if ((owner != NULL ? entry->owner != owner : entry->is_mapping) ||
+		    entry->end <= start || entry->start >= end)
 			continue;
 		below.end = start;
 		above.start = end;
@@ -337,11 +348,13 @@ mr_holding(const struct ibex_mr_table *table, const void *owner, uintptr_t start
 static int
 add_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
 {
+	const struct ibex_mr_entry entry = {
+		.start = start, .end = end, .owner = owner, .marked = true};
 	int ret = 0;
 
 	pthread_mutex_lock(&table->lock);
 	if (mr_holding(table, owner, start, end) == NULL)
-		ret = finish_addition(table, mr_create(table, owner, start, end));
+		ret = finish_addition(table, mr_create(table, entry));
 	pthread_mutex_unlock(&table->lock);
 	return ret;
 }
@@ -463,7 +476,7 @@ on_pool_event(enum rte_mempool_event event, struct rte_mempool *pool, void *tabl
 	if (event == RTE_MEMPOOL_EVENT_READY)
 		add_pool_chunks(pool, table);
 	else if (event == RTE_MEMPOOL_EVENT_DESTROY)
-		remove_range(table, pool, 0, MAPPED);
+		remove_range(table, pool, 0, UINTPTR_MAX);
 }
 
 static void
@@ -495,7 +508,7 @@ unfollow_memory(struct ibex_mr_table *table)
 {
 	rte_mempool_event_callback_unregister(on_pool_event, table);
 	rte_mem_event_callback_unregister(HEAP_CALLBACK_NAME, table);
-	remove_range(table, NULL, 0, MAPPED);
+	remove_range(table, NULL, 0, UINTPTR_MAX);
 }
 
 static int
@@ -547,15 +560,14 @@ ibex_mr_table_put(struct ibex_mr_table *table)
 static int
 map_part(struct ibex_mr_table *table, const void *owner, uintptr_t *start, uintptr_t end)
 {
-	struct ibex_mr_entry part = {.start = *start, .owner = owner, .marked = true};
-	const struct ibex_mr_entry *entry;
+	struct ibex_mr_entry part = {
+		.start = *start, .end = end, .owner = owner, .is_mapping = true, .marked = true};
+	const struct ibex_mr_entry *entry =
+		entry_beyond(TAILQ_FIRST(&table->entries), part.start, true, true);
 
-	TAILQ_FOREACH(entry, &table->entries, next)
-		if (entry->end > part.start)
-			break;
 	if (entry == NULL || entry->start > part.start) {
-		*start = entry != NULL ? RTE_MIN(end, entry->start) : end;
-		return mr_create(table, owner, part.start, *start);
+		*start = part.end = entry != NULL ? RTE_MIN(end, entry->start) : end;
+		return mr_create(table, part);
 	}
 	*start = part.end = RTE_MIN(end, entry->end);
 	part.mr = entry->mr;
@@ -578,7 +590,7 @@ map_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintp
 int
 ibex_mr_map(struct ibex_mr_table *table, const void *owner, void *address, size_t length)
 {
-	const uintptr_t start = (uintptr_t)address | MAPPED;
+	const uintptr_t start = (uintptr_t)address;
 
 	/* This catches both an empty range and one that wraps. */
 	if (start + length <= start)
@@ -589,7 +601,7 @@ ibex_mr_map(struct ibex_mr_table *table, const void *owner, void *address, size_
 int
 ibex_mr_unmap(struct ibex_mr_table *table, const void *owner, void *address, size_t length)
 {
-	const uintptr_t start = (uintptr_t)address | MAPPED;
+	const uintptr_t start = (uintptr_t)address;
 
 	return remove_range(table, owner, start, start + length) ? 0 : -EINVAL;
 }
@@ -597,7 +609,7 @@ ibex_mr_unmap(struct ibex_mr_table *table, const void *owner, void *address, siz
 void
 ibex_mr_unmap_all(struct ibex_mr_table *table, const void *owner)
 {
-	remove_range(table, owner, MAPPED, UINTPTR_MAX);
+	remove_range(table, owner, 0, UINTPTR_MAX);
 }
 
 void
