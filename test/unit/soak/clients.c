@@ -17,7 +17,7 @@
 #define CLIENTS 10
 #define MAX_REPLY 16384
 #define MAX_REQUEST 64
-#define MAX_QUESTIONS 64
+#define MAX_REQUESTS 64
 #define LONGEST_PAUSE_US 60000
 
 static struct client {
@@ -28,12 +28,12 @@ static struct client {
 	unsigned int plugs[ENDS]; /* of the port that they belong to */
 } clients[CLIENTS];
 
-/* PORT goes between the two parts. */
-static struct question {
+/* A request is "/ibex/<name>,<port><rest>". */
+static struct request_form {
 	const char *name;
 	const char *rest;
-} questions[MAX_QUESTIONS] = {{"smp", ",PortInfo,1"}, {"perf", ",1,2"}};
-static unsigned int question_count = 2;
+} requests[MAX_REQUESTS] = {{"smp", ",PortInfo,1"}, {"perf", ",1,2"}};
+static unsigned int request_count = 2;
 
 static pthread_rwlock_t pause_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static atomic_bool running;
@@ -83,15 +83,15 @@ ask_ethdev(const struct client *client, uint64_t *random)
 	json_decref(ask(client, request));
 }
 
-/* By device, or by a number that may be no port's just now. */
+/* Name the port by its device, or by a port ID that may be unused at the moment. */
 static void
-ask_ibex(const struct client *client, const struct question *question, unsigned int end,
+ask_ibex(const struct client *client, const struct request_form *form, unsigned int end,
 	 bool by_number)
 {
 	char request[MAX_REQUEST];
 
-	snprintf(request, sizeof(request), "/ibex/%s,%s%u%s", question->name,
-		 by_number ? "" : "mlx5_", end, question->rest);
+	snprintf(request, sizeof(request), "/ibex/%s,%s%u%s", form->name, by_number ? "" : "mlx5_",
+		 end, form->rest);
 	ask_for_answer(client, request);
 }
 
@@ -106,7 +106,7 @@ compare_xstats(struct client *client, struct end *end)
 
 	snprintf(request, sizeof(request), "/ethdev/xstats,%u", end->port);
 	now = ask(client, request);
-	/* The number may have been no port's, or a later one's. */
+	/* During a replug, the port ID may have been unused, or have belonged to the new port. */
 	if (plugs % 2 != 0 || end->plugs != plugs) {
 		json_decref(now);
 		return;
@@ -139,11 +139,11 @@ run_client(void *arg)
 
 	for (; running; rte_delay_us_sleep(random_below(random, LONGEST_PAUSE_US))) {
 		const unsigned int end = random_below(random, ENDS);
-		const unsigned int choice = random_below(random, 3 * question_count);
+		const unsigned int choice = random_below(random, 3 * request_count);
 
 		pthread_rwlock_rdlock(&pause_lock);
-		if (choice < 2 * question_count)
-			ask_ibex(client, &questions[choice / 2], end, choice % 2);
+		if (choice < 2 * request_count)
+			ask_ibex(client, &requests[choice / 2], end, choice % 2);
 		else if (random_below(random, 8) == 0)
 			ask_for_answer(client, "/ibex/devices");
 		else if (random_below(random, 4) == 0)
@@ -177,8 +177,8 @@ clients_pause(void)
 {
 	pthread_rwlock_wrlock(&pause_lock);
 	for (unsigned int end = 0; end < ENDS; end++) {
-		for (unsigned int i = 0; i < question_count; i++)
-			ask_ibex(clients, &questions[i], end, false);
+		for (unsigned int i = 0; i < request_count; i++)
+			ask_ibex(clients, &requests[i], end, false);
 		for (unsigned int i = 0; i < CLIENTS; i++)
 			compare_xstats(&clients[i], &ends[end]);
 	}
@@ -200,7 +200,7 @@ clients_start(uint64_t seed)
 {
 	for (const struct ibmgmt_cmd *cmd = NULL; (cmd = ibmgmt_cmd_next(cmd)) != NULL;)
 		if (!cmd->writes && cmd->scope != IBMGMT_SCOPE_HOST && cmd->min_arguments == 0)
-			questions[question_count++] = (struct question){cmd->endpoint, ""};
+			requests[request_count++] = (struct request_form){cmd->endpoint, ""};
 	running = true;
 	for (struct client *client = clients; client < clients + CLIENTS; client++) {
 		client->random = random_below(&seed, UINT32_MAX);

@@ -2,11 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What the soak has to do about the installed DPDK, which no sanitizer has instrumented. */
+/* Workarounds for the installed DPDK, which no sanitizer has instrumented. */
 
 #include "soak.h"
 
-/* DPDK's telemetry splits each request with this, in the thread of its client. */
+/* DPDK's telemetry calls strtok() in each client's thread, so this replacement is thread-safe. */
 char *
 strtok(char *text, const char *separators)
 {
@@ -53,7 +53,10 @@ dpdk_annotate_pools(void)
 	ops->dequeue = get_mbufs;
 }
 
-/* Nor the spinlock under which EAL hands an alarm to its thread. The driver has one kind. */
+/*
+ * TSan cannot see the spinlock under which EAL hands an alarm to its thread either. The driver has
+ * only one alarm callback, so one variable can hold it.
+ */
 static _Atomic rte_eal_alarm_callback drivers_alarm;
 
 static void

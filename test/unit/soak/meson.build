@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-soak = executable('test-soak', harness_sources, 'clients.c', 'dpdk.c', 'test_soak.c', 'traffic.c',
+soak = executable('test-soak', harness_sources, 'accounting.c', 'clients.c', 'dpdk.c',
+        'test_soak.c', 'traffic.c',
         c_args: '-fno-strict-aliasing',
         include_directories: harness_includes,
         link_with: sim_lab,

@@ -3,8 +3,12 @@
  */
 
 /*
- * Every fault at once, under traffic and telemetry. The faults come in rounds. After each, traffic
- * must flow again, every packet must be accounted for, and nothing may have grown.
+ * The soak test: random faults under traffic and telemetry. Each round has three phases:
+ *  1. faults whose losses hardware counts;
+ *  2. the failure of one adapter;
+ *  3. every fault at once.
+ * After each phase every packet must be accounted for, as accounting.c describes. After each round
+ * traffic must flow again, and the process may hold no more resources than after the first.
  *
  * $IBEX_TEST_SEED chooses the faults, and $IBEX_SOAK_SECONDS says for how long rounds begin.
  */
@@ -20,10 +24,8 @@
 #include "soak.h"
 
 #define DEFAULT_SECONDS 10
-#define LEAST_ROUNDS 2
+#define MIN_ROUNDS 2
 #define LINKS (ENDS / 2)
-#define SWITCH_PORTS 3
-#define MAX_XSTATS 1024
 /* Event histories, sweeps and the text of replies differ from round to round. */
 #define HEAP_SLACK_BYTES (64 << 10)
 
@@ -31,21 +33,7 @@ struct end ends[ENDS];
 
 static const struct rte_eth_conf conf = {.intr_conf = {.lsc = 1, .rmv = 1}};
 static atomic_uint failures[RTE_MAX_ETHPORTS];
-static atomic_bool disturbing;
-
-/* The books of a link. */
-static struct ledger {
-	uint64_t vanished; /* losses in counters that a reset has cleared, or a close has ended */
-	unsigned int deaths; /* of its adapters in this round */
-	uint64_t unconfirmed; /* what the driver has called so, at stops of dead adapters */
-	uint64_t unreported; /* those of them that the adapter had sent */
-} ledgers[LINKS];
-
-static struct ledger *
-ledger_of(const struct end *end)
-{
-	return &ledgers[(end - ends) / 2];
-}
+static atomic_bool injecting;
 
 static uint64_t
 setting(const char *name, uint64_t otherwise)
@@ -59,82 +47,6 @@ static void
 pause_up_to(uint64_t *random, unsigned int milliseconds)
 {
 	rte_delay_us_sleep(random_below(random, milliseconds * 1000));
-}
-
-/* The lab's own counters are read, as the port's samples miss the last moments of an adapter. */
-static uint64_t
-lost_in_lab(const char *port, bool is_ipoib)
-{
-	static const char *const causes[] = {
-		"out_of_buffer",
-		"rx_queue_not_ready",
-		"rx_no_queue_pair",
-		"rx_steer_missed_packets",
-		"pkey_violations",
-		"qkey_violations",
-		"port_rcv_errors",
-		"port_rcv_switch_relay_errors",
-		"port_rcv_constraint_errors",
-		"port_xmit_constraint_errors",
-		"rx_port_not_armed",
-	};
-	const char *list = ctl("counter %s", port);
-	uint64_t lost = listed(list, is_ipoib ? "port_xmit_discards" : "tx_link_down_discards");
-
-	for (size_t i = 0; i < RTE_DIM(causes); i++)
-		lost += listed(list, causes[i]);
-	return lost - listed(list, "mads_among_losses");
-}
-
-static uint64_t
-lost_in_driver(const struct end *end)
-{
-	const struct rte_eth_stats stats = stats_of(end->port);
-
-	return stats.ierrors + stats.oerrors + xstat(end->port, "rx_stop_discard_packets");
-}
-
-static void
-print_xstats(const struct end *end)
-{
-	static struct rte_eth_xstat_name names[MAX_XSTATS];
-	static struct rte_eth_xstat xstats[MAX_XSTATS];
-	const int count = rte_eth_xstats_get(end->port, xstats, MAX_XSTATS);
-
-	rte_eth_xstats_get_names(end->port, names, MAX_XSTATS);
-	for (int i = 0; i < count; i++)
-		if (xstats[i].value != 0)
-			printf("%s: %s %" PRIu64 "\n", end->device, names[i].name, xstats[i].value);
-}
-
-/* All ports are stopped, so no packet is under way. */
-static void
-assert_link_balances(const struct end *first)
-{
-	struct ledger *ledger = ledger_of(first);
-	uint64_t sent = 0, delivered = 0, lost = ledger->vanished;
-	char port[sizeof("switch/255")];
-
-	assert_in_range(ledger->unreported, 0, ledger->unconfirmed);
-	lost += ledger->unconfirmed - ledger->unreported;
-	for (const struct end *end = first; end <= first->peer; end++) {
-		sent += end->sent;
-		delivered += end->received[KIND_IP] + end->received[KIND_ARP];
-		lost += lost_in_driver(end) + lost_in_lab(end->device, end->is_ipoib);
-	}
-	for (uint8_t number = 1; first->is_ipoib && number <= SWITCH_PORTS; number++) {
-		snprintf(port, sizeof(port), "switch/%u", number);
-		lost += lost_in_lab(port, true);
-	}
-	printf("soak: %s: %" PRIu64 " sent, %" PRIu64 " delivered, %" PRIu64 " lost; "
-	       "%u adapters died in this round\n",
-	       first->is_ipoib ? "IPoIB" : "Ethernet", sent, delivered, lost, ledger->deaths);
-	if (delivered + lost != sent) {
-		print_xstats(first);
-		print_xstats(first->peer);
-		fail_msg("the books of %s do not balance", first->device);
-	}
-	ledger->deaths = 0;
 }
 
 static int
@@ -202,18 +114,15 @@ start(struct end *end)
 }
 
 static void
-halt(struct end *end)
+stop(struct end *end)
 {
 	traffic_allow(end, false);
 	assert_int_equal(rte_eth_dev_stop(end->port), 0);
 }
 
-/*
- * The adapter dies under the bursts, and returns with its counters cleared. No driver can know
- * which of the packets in flight had left, so the adapter's own count of those decides.
- */
+/* The adapter fails while the bursts run, and returns with its counters cleared. */
 static void
-lose_adapter(struct end *end, const char *how, uint64_t *random)
+fail_adapter(struct end *end, const char *how, uint64_t *random)
 {
 	const uint64_t unconfirmed = xstat(end->port, "tx_unconfirmed_packets");
 	const unsigned int before = failures[end->port];
@@ -221,20 +130,15 @@ lose_adapter(struct end *end, const char *how, uint64_t *random)
 	ctl("%s %s", how, end->device);
 	WAIT_UNTIL(failures[end->port] > before);
 	pause_up_to(random, 20);
-	halt(end);
+	stop(end);
 	assert_int_equal(failures[end->port], before + 1);
-	ledger_of(end)->deaths++;
-	ledger_of(end)->unconfirmed += xstat(end->port, "tx_unconfirmed_packets") - unconfirmed;
-	ledger_of(end)->unreported +=
-		listed(ctl("counter %s", end->device), "tx_unreported_packets");
-	ledger_of(end)->vanished += lost_in_lab(end->device, end->is_ipoib);
+	accounting_adapter_failed(end, xstat(end->port, "tx_unconfirmed_packets") - unconfirmed);
 	ctl("restore %s", end->device);
 }
 
 static void
-reset(struct end *end, uint64_t *random)
+recover(struct end *end)
 {
-	lose_adapter(end, "fatal", random);
 	assert_int_equal(rte_eth_dev_reset(end->port), 0);
 	configure(end);
 	start(end);
@@ -243,49 +147,48 @@ reset(struct end *end, uint64_t *random)
 static void
 replug(struct end *end)
 {
-	ledger_of(end)->vanished += lost_in_driver(end);
+	accounting_port_closing(end);
 	end->plugs++;
 	port_detach(end->port);
 	plug(end);
 	start(end);
 }
 
-/* Adapters die on one link a round, and the other's ports are only stopped or replugged. */
+/* In each round, adapters fail on one link. The other's ports are only stopped or replugged. */
 static void
 disturb_ports(unsigned int round, uint64_t *random)
 {
-	struct end *mortal = &ends[round % LINKS * 2], *other = &ends[(round + 1) % LINKS * 2];
+	struct end *failing = &ends[round % LINKS * 2], *other = &ends[(round + 1) % LINKS * 2];
 	const unsigned int first = random_below(random, 4);
 
 	for (unsigned int i = first; i < first + 4; i++) {
-		struct end *end = (i % 2 == 0 ? mortal : other) + random_below(random, 2);
+		struct end *end = (i % 2 == 0 ? failing : other) + random_below(random, 2);
 
 		pause_up_to(random, 300);
 		introduce_peers();
 		if (i % 4 == 0) {
-			reset(end, random);
+			fail_adapter(end, "fatal", random);
+			recover(end);
 		} else if (i % 4 == 2) {
-			lose_adapter(end, "remove", random);
+			fail_adapter(end, "remove", random);
 			replug(end);
 		} else {
-			halt(end);
+			stop(end);
 			(i % 4 == 1 ? start : replug)(end);
 		}
 	}
 }
 
 static void
-pull_cable(uint64_t *random)
+pull_cable_of(const struct end *end, uint64_t *random)
 {
-	const char *device = ends[random_below(random, ENDS)].device;
-
-	ctl("cable %s down", device);
+	ctl("cable %s down", end->device);
 	pause_up_to(random, 100);
-	ctl("cable %s up", device);
+	ctl("cable %s up", end->device);
 	pause_up_to(random, 1000);
 }
 
-/* While links come and go, a start may not see the subnet up in time. */
+/* "sm start" may fail, since it waits for a subnet whose links keep going down. */
 static void
 restart_sm(uint64_t *random)
 {
@@ -314,44 +217,74 @@ fail_wqe(uint64_t *random)
 	pause_up_to(random, 200);
 }
 
-static struct nuisance {
-	void (*strike)(uint64_t *random);
+static void
+fail_ethernet_tx_wqe(uint64_t *random)
+{
+	ctl("error-cqe %s tx", ends[random_below(random, 2)].device);
+	pause_up_to(random, 200);
+}
+
+static void
+pull_ethernet_cable(uint64_t *random)
+{
+	pull_cable_of(&ends[random_below(random, 2)], random);
+}
+
+static void
+pull_any_cable(uint64_t *random)
+{
+	pull_cable_of(&ends[random_below(random, ENDS)], random);
+}
+
+/* The application falls behind, so its Rx ring overflows. */
+static void
+stall_receiver(uint64_t *random)
+{
+	struct end *end = &ends[random_below(random, ENDS)];
+
+	end->is_stalled = true;
+	pause_up_to(random, 50);
+	end->is_stalled = false;
+	pause_up_to(random, 100);
+}
+
+/* A thread that repeats one kind of fault. */
+struct injector {
+	void (*inject)(uint64_t *random);
 	pthread_t thread;
 	uint64_t random;
-} nuisances[] = {
-	{.strike = pull_cable},
-	{.strike = restart_sm},
-	{.strike = lose_mads},
-	{.strike = fail_wqe},
 };
 
 static void *
-run_nuisance(void *arg)
+run_injector(void *arg)
 {
-	struct nuisance *nuisance = arg;
+	struct injector *injector = arg;
 
 	do
-		nuisance->strike(&nuisance->random);
-	while (disturbing);
+		injector->inject(&injector->random);
+	while (injecting);
 	return NULL;
 }
 
 static void
-disturb(unsigned int round, uint64_t *random)
+injectors_start(struct injector *injectors, size_t count, uint64_t *random)
 {
-	disturbing = true;
-	for (struct nuisance *one = nuisances; one < nuisances + RTE_DIM(nuisances); one++) {
+	injecting = true;
+	for (struct injector *one = injectors; one < injectors + count; one++) {
 		one->random = random_below(random, UINT32_MAX);
-		assert_int_equal(pthread_create(&one->thread, NULL, run_nuisance, one), 0);
+		assert_int_equal(pthread_create(&one->thread, NULL, run_injector, one), 0);
 	}
-	disturb_ports(round, random);
-	disturbing = false;
-	for (size_t i = 0; i < RTE_DIM(nuisances); i++)
-		pthread_join(nuisances[i].thread, NULL);
-	ctl("sm wait");
 }
 
-/* More than any ring or backlog could still hold from before. */
+static void
+injectors_stop(struct injector *injectors, size_t count)
+{
+	injecting = false;
+	for (size_t i = 0; i < count; i++)
+		pthread_join(injectors[i].thread, NULL);
+}
+
+/* Wait for more packets of each kind than any ring or backlog could still hold from before. */
 static void
 await_traffic(void)
 {
@@ -365,6 +298,89 @@ await_traffic(void)
 			WAIT_UNTIL((introduce_peers(), ends[i].received[kind] >= goals[i][kind]));
 }
 
+/* Stop sending, and wait until no packet is under way. The ports keep receiving. */
+static void
+quiesce(void)
+{
+	for (struct end *end = ends; end < ends + ENDS; end++)
+		traffic_limit(end, 0);
+	accounting_settle();
+}
+
+static void
+resume(void)
+{
+	for (struct end *end = ends; end < ends + ENDS; end++)
+		traffic_limit(end, UNLIMITED);
+}
+
+/* Hardware has a counter for every packet that these faults lose, so the balance is exact. */
+static void
+run_counted_faults(uint64_t *random)
+{
+	struct injector injectors[] = {
+		{.inject = pull_ethernet_cable},
+		{.inject = fail_ethernet_tx_wqe},
+		{.inject = stall_receiver},
+	};
+
+	await_traffic();
+	quiesce();
+	accounting_begin();
+	resume();
+	injectors_start(injectors, RTE_DIM(injectors), random);
+	for (unsigned int i = 0; i < 2; i++) {
+		struct end *end = &ends[random_below(random, 2)];
+
+		pause_up_to(random, 300);
+		stop(end);
+		(i == 0 ? start : replug)(end);
+	}
+	injectors_stop(injectors, RTE_DIM(injectors));
+	await_traffic();
+	quiesce();
+	accounting_check(NULL);
+}
+
+/*
+ * One adapter fails while it sends. On Ethernet its Rx ring is half full too. On InfiniBand no
+ * counter tells that the peer's packets have all arrived, since MADs are counted with them.
+ */
+static void
+run_adapter_failure(struct end *end, uint64_t *random)
+{
+	accounting_begin();
+	if (!end->is_ipoib) {
+		end->is_stalled = true;
+		traffic_limit(end->peer, DESCRIPTORS / 2);
+		accounting_await_arrival(end->peer, DESCRIPTORS / 2);
+	}
+	traffic_limit(end, UNLIMITED);
+	pause_up_to(random, 20);
+	fail_adapter(end, "fatal", random);
+	end->is_stalled = false;
+	quiesce();
+	accounting_check(end);
+	resume();
+	recover(end);
+}
+
+static void
+run_all_faults(unsigned int round, uint64_t *random)
+{
+	struct injector injectors[] = {
+		{.inject = pull_any_cable},
+		{.inject = restart_sm},
+		{.inject = lose_mads},
+		{.inject = fail_wqe},
+	};
+
+	injectors_start(injectors, RTE_DIM(injectors), random);
+	disturb_ports(round, random);
+	injectors_stop(injectors, RTE_DIM(injectors));
+	ctl("sm wait");
+}
+
 static size_t
 heap_bytes(void)
 {
@@ -374,7 +390,7 @@ heap_bytes(void)
 	return by_sanitizer != NULL ? by_sanitizer() : mallinfo2().uordblks + mallinfo2().hblkhd;
 }
 
-/* The first round sets the marks. A port that has failed ends its threads in the background. */
+/* The first round is the baseline. A port that has failed ends its threads in the background. */
 static void
 assert_flat(unsigned int round)
 {
@@ -395,21 +411,20 @@ assert_flat(unsigned int round)
 }
 
 static void
-audit(unsigned int round)
+check_round(unsigned int round)
 {
 	await_traffic();
 	clients_pause();
 	for (struct end *end = ends; end < ends + ENDS; end++)
-		halt(end);
-	for (struct end *end = ends; end < ends + ENDS; end += 2)
-		assert_link_balances(end);
+		stop(end);
+	accounting_settle();
 	assert_flat(round);
 	clients_resume();
 	for (struct end *end = ends; end < ends + ENDS; end++)
 		start(end);
 }
 
-/* What a dead CQ never reported is in no counter, so these come after the last audit. */
+/* Packets that a failed CQ never reported are in no counter, so this runs after the last round. */
 static void
 break_queues(uint64_t *random)
 {
@@ -446,6 +461,7 @@ open_ends(uint64_t seed)
 			.is_ipoib = i >= 2,
 			.peer = &ends[i ^ 1],
 			.plugs = 1,
+			.send_limit = UNLIMITED,
 			.burst_lock = PTHREAD_MUTEX_INITIALIZER,
 		};
 		snprintf(ends[i].device, sizeof(ends[i].device), "mlx5_%u", i);
@@ -460,19 +476,22 @@ every_packet_is_accounted_for_and_nothing_grows(void **state __rte_unused)
 {
 	const time_t deadline = time(NULL) + setting("IBEX_SOAK_SECONDS", DEFAULT_SECONDS);
 	uint64_t random = setting("IBEX_TEST_SEED", 0);
+	const unsigned int first_to_fail = random % ENDS;
 	unsigned int round;
 
 	printf("soak: seed %" PRIu64 "\n", random);
-	/* Any thread may fail, and only this one could return to cmocka. */
+	/* An assertion may fail in any thread, but cmocka can only unwind this one. */
 	setenv("CMOCKA_TEST_ABORT", "1", 1);
 	rte_openlog_stream(stdout);
 	dpdk_annotate_pools();
 	open_ends(random);
 	traffic_start(random);
 	clients_start(random);
-	for (round = 0; round < LEAST_ROUNDS || time(NULL) < deadline; round++) {
-		disturb(round, &random);
-		audit(round);
+	for (round = 0; round < MIN_ROUNDS || time(NULL) < deadline; round++) {
+		run_counted_faults(&random);
+		run_adapter_failure(&ends[(first_to_fail + round * 3) % ENDS], &random);
+		run_all_faults(round, &random);
+		check_round(round);
 	}
 	break_queues(&random);
 	printf("soak: %u rounds, %" PRIu64 " telemetry replies\n", round, clients_stop());

@@ -14,11 +14,11 @@
 #define PROTOCOL_EXPERIMENT 253
 #define IP_START RTE_ETHER_HDR_LEN
 #define LONGEST 1514
-/* Both are beyond what Ethernet or IPoIB sends. */
+/* Neither Ethernet nor IPoIB can send frames of these lengths. */
 #define TOO_SHORT 10
 #define TOO_LONG 2100
 
-/* It is the sender's IP address in ARP, and straddles the two addresses in IPv4. */
+/* The serial number is the sender's IP address in ARP, and straddles the addresses in IPv4. */
 #define SERIAL_OFFSET (IP_START + offsetof(struct rte_arp_hdr, arp_data.arp_sip))
 
 const struct rte_ether_addr peer_mac = {{2, 0, 0, 0, 0, 7}};
@@ -57,6 +57,7 @@ send_some(struct end *end, uint64_t *random)
 	uint16_t count = 1 + random_below(random, BURST), taken;
 	struct frame frame;
 
+	count = RTE_MIN((uint64_t)count, end->send_limit - end->sent);
 	for (uint16_t i = 0; i < count; i++) {
 		compose(&frame, ++serials[end - ends]);
 		packets[i] = packet_of(&frame);
@@ -110,7 +111,8 @@ run_side(void *arg)
 			pthread_mutex_lock(&end->burst_lock);
 			if (end->bursting) {
 				send_some(end, &side->random);
-				receive_some(end);
+				if (!end->is_stalled)
+					receive_some(end);
 			}
 			pthread_mutex_unlock(&end->burst_lock);
 		}
@@ -123,6 +125,14 @@ traffic_allow(struct end *end, bool bursting)
 {
 	pthread_mutex_lock(&end->burst_lock);
 	end->bursting = bursting;
+	pthread_mutex_unlock(&end->burst_lock);
+}
+
+void
+traffic_limit(struct end *end, uint64_t packets)
+{
+	pthread_mutex_lock(&end->burst_lock);
+	end->send_limit = end->sent + packets;
 	pthread_mutex_unlock(&end->burst_lock);
 }
 
