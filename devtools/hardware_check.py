@@ -17,6 +17,7 @@ from typing import Any, TextIO
 import lab
 import mgmt
 import tree
+from counter_names import MLX5_CORE
 from hardware_traffic import Port, ask, send_across
 
 TARGETS = ["app/testpmd/ibex-testpmd", "test/bad-key"]
@@ -72,7 +73,7 @@ class Checker:
     def kernels_counters(self, port: Port) -> dict[str, int]:
         if port.is_ethernet:
             theirs = mgmt.fields(self.host.run("ethtool", "-S", port.netdev))
-            return {ours: theirs[name] for ours, name in mgmt.catalogue("ethtool").items()
+            return {ours: theirs[name] for ours, name in MLX5_CORE.items()
                     if name in theirs}
         device, number = port.name.split("/")
         folder = f"/sys/class/infiniband/{device}/ports/{number}/counters"

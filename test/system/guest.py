@@ -34,6 +34,7 @@ class Guest(Process, contextlib.AbstractContextManager):
     """A root shell on the guest's console. `devices` are more of QEMU's arguments."""
 
     def __init__(self, *devices):
+        self._unfinished = None
         self.kernel = tree.run(tree.ROOT / "devtools/guest-kernel", timeout=900).splitlines()[-1]
         # The kernel hands init the settings that it does not know, as its environment.
         settings = f'console=ttyS0 loglevel=3 panic=-1 mitigations=off PS1="{PROMPT}"'
@@ -61,9 +62,13 @@ class Guest(Process, contextlib.AbstractContextManager):
 
     def shell(self, line, status=0):
         """Return the output of a line of shell. It must end with `status`, unless that is None."""
+        # The tests share the guest. Once a line hangs, later ones fail at once and do not wait.
+        assert self._unfinished is None, f"the guest's shell is stuck in: {self._unfinished}"
         start = len(self.output)
+        self._unfinished = line
         self.type(f"{line}; echo status=$?\n")
         end = self.expect(f"status=(\\d+)\n{PROMPT}", start)
+        self._unfinished = None
         # The first line is the terminal's echo.
         output = self.output[start:end.start()].partition("\n")[2]
         assert status in (None, int(end[1])), f"{line} ended with {end[1]}:\n{output}"
@@ -106,9 +111,10 @@ class Guest(Process, contextlib.AbstractContextManager):
         library = next(folder.rglob("librte_ibmgmt.so"))
         self.run("export", f"LD_LIBRARY_PATH=/{library.parent.relative_to(folder)}")
 
-    def wait_until(self, line):
-        """Repeat a line of shell until it succeeds."""
-        self.shell(f"until {line}; do sleep 0.2; done")
+    def wait_until(self, line, timeout=DEADLINE_S * 2 // 3):
+        """Repeat a line of shell until it succeeds. The guest gives up before the host does."""
+        self.shell(f"(end=$(($(date +%s) + {timeout})); until {line}; do "
+                   'test "$(date +%s)" -lt $end || exit 1; sleep 0.2; done)')
 
 
 class GuestTestpmd:

@@ -41,8 +41,10 @@ def counters(testpmd, port):
             for name, row in page["Counters"].items()}
 
 
-def catalogue(source):
-    """Our name -> the source's, from the counter reference."""
+def documented_names(source):
+    """Our name -> the source's, as the library's counter table has it. No expected value may come
+    from here, since the page is generated from that table: counter_names.py has those.
+    """
     names = {}
     for ours, row in re.findall(r"(?m)^\|`(\w+)`.*\|(.*)\|$",
                                 (tree.ROOT / "doc/counter-reference.md").read_text()):

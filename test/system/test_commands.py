@@ -225,6 +225,10 @@ def test_a_neighbor_that_is_added_gets_the_traffic_until_it_is_deleted():
         assert testpmd("ibex neighbor del 0 0200.0000.00ab") == ""
         assert mac not in testpmd("ibex show neighbors 0")
         assert testpmd(f"ibex neighbor del 0 {mac}").startswith("error: ")
+        for line in "stop", "start tx_first":
+            testpmd(line)
+        wait_until(lambda: testpmd.xstats(0)["tx_ipoib_unknown_destination_errors"] == 32)
+        assert testpmd.telemetry("/ethdev/stats,1")["ipackets"] == 32
 
 
 @pytest.mark.parametrize("group, mgid", [("239.1.2.3", "ff12:401b:ffff::f01:203"),
@@ -237,6 +241,7 @@ def test_a_group_is_joined_and_left_at_the_sa(group, mgid):
         assert mgid in lab.run("saquery", "-C", "mlx5_4", "MCMR")
         assert testpmd(f"ibex group leave 0 {group}") == ""
         wait_until(lambda: mgid not in testpmd("ibex show groups 0"))
+        wait_until(lambda: mgid not in lab.run("saquery", "-C", "mlx5_4", "MCMR"))
         assert testpmd("ibex group join 0 10.0.0.1").startswith("error: ")
 
 

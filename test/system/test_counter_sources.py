@@ -6,35 +6,16 @@ import time
 
 import pytest
 
+from counter_names import MLX4_EN, MLX5_CORE, NET_MLX5, WAYS
 from lab import Lab, wait_until
-from mgmt import TESTPMD, catalogue, counters, fields
+from mgmt import TESTPMD, counters, documented_names, fields
 from rig import Tester, plain
 from test_sim_witnesses import stock_testpmd
 
-WAYS, UNITS, PRIORITIES = ("rx", "tx"), ("packets", "bytes"), range(8)
 NETDEVS = {"mlx5_0": "enp240s0np0", "mlx5_1": "enp241s0np0", "mlx4_0/2": "enp245s0d1"}
 
 # Two commands, six groups of PPCNT, three more for each priority, and two of MPCNT.
 FWCTL_CALLS = 2 + 6 + 3 * 8 + 2
-
-# The hardware xstats of net_mlx5 in DPDK 26.07 -> the kernel's names for them. The one that is
-# left, hairpin_out_of_buffer, belongs to hairpin queues.
-NET_MLX5 = {
-    **{f"{way}_{cast}_{unit}": f"{way}_vport_{cast}_{unit}" for way in WAYS for unit in UNITS
-       for cast in ("unicast", "multicast", "broadcast")},
-    **{f"{way}_phy_{unit}": f"{way}_{unit}_phy" for way in WAYS for unit in UNITS},
-    **{f"{way}_vport_{unit}": f"vport_{way}_{unit}" for way in WAYS for unit in UNITS},
-    **{f"{way}_phy_discard_packets": f"{way}_discards_phy" for way in WAYS},
-    **{f"rx_prio{n}_{kind}_discard_packets": f"rx_prio{n}_{kind}_discard" for n in PRIORITIES
-       for kind in ("buf", "cong")},
-    **{name: name for name in [
-        "rx_pci_signal_integrity", "tx_pci_signal_integrity", "outbound_pci_buffer_overflow",
-        "outbound_pci_stalled_rd", "outbound_pci_stalled_wr", "outbound_pci_stalled_rd_events",
-        "outbound_pci_stalled_wr_events", "dev_out_of_buffer", "dev_internal_queue_oob"]},
-    "rx_wqe_errors": "rx_wqe_err", "rx_phy_crc_errors": "rx_crc_errors_phy",
-    "rx_phy_in_range_len_errors": "rx_in_range_len_errors_phy", "tx_phy_errors": "tx_errors_phy",
-    "rx_phy_symbol_errors": "rx_symbol_err_phy", "rx_out_of_buffer": "out_of_buffer",
-}
 
 # What ethtool never shows -> the lab's names.
 FIRMWARE_ONLY = {
@@ -93,7 +74,7 @@ class TestMlx5:
     def test_ethtool_agrees_with_the_xstats(self, lab, port, sources):
         xstats, rows = fresh_xstats(lab.ours, port), counters(lab.ours, port)
         theirs = ethtool(lab, f"mlx5_{port}")
-        names = {ours: name for ours, name in catalogue("ethtool").items() if name in theirs}
+        names = {ours: name for ours, name in MLX5_CORE.items() if name in theirs}
         assert theirs.keys() - names.values() == {"rx_packets", "rx_bytes"}
         assert {ours: xstats[ours] for ours in names} == \
             {ours: theirs[name] for ours, name in names.items()}
@@ -107,8 +88,7 @@ class TestMlx5:
         assert not FIRMWARE_ONLY.keys() & lab.ours.xstats(1).keys()
 
     def test_net_mlx5s_names_keep_their_meaning(self, lab):
-        known = {**catalogue("ethtool"), **catalogue("hw_counters")}
-        assert len(NET_MLX5) == 53
+        known = {**documented_names("ethtool"), **documented_names("hw_counters")}
         assert {name: known[name] for name in NET_MLX5} == NET_MLX5
         ours = fresh_xstats(lab.ours, 0)
         theirs = {name: value for name, value in lab.theirs.xstats(0).items() if value != 0}
@@ -147,11 +127,17 @@ class TestMlx5:
         assert list(counters(lab.ours, 0)) == printed
 
 
-def test_the_catalogue_has_the_names_of_a_real_adapter(shared_data):
+def test_the_counter_table_has_the_names_of_a_real_adapter(shared_data):
     real = fields((shared_data / "ethtool/mlx5_core.txt").read_text())
     of_hardware = {name for name in real if re.search("_phy$|vport|prio|pci", name)}
     assert len(of_hardware) > 80
-    assert of_hardware - set(catalogue("ethtool").values()) == set()
+    assert of_hardware - set(documented_names("ethtool").values()) == set()
+
+
+@pytest.mark.parametrize("source, names", [("ethtool", MLX5_CORE), ("mlx4_en", MLX4_EN)])
+def test_each_xstat_comes_from_the_kernels_statistic_of_that_meaning(source, names):
+    """This also covers the statistics that the lab's kernel does not show."""
+    assert documented_names(source) == names
 
 
 @pytest.mark.parametrize("withheld, ethernet, infiniband", [
@@ -265,14 +251,14 @@ class TestMlx4:
         testpmd = lab.testpmd("dev=mlx4_0,port=2")
         values = number_counters(lab, "mlx4_0/2")
         xstats, theirs = fresh_xstats(testpmd, 0), ethtool(lab, "mlx4_0/2")
-        names = {ours: name for ours, name in catalogue("mlx4_en").items() if name in theirs}
+        names = {ours: name for ours, name in MLX4_EN.items() if name in theirs}
         assert set(names.values()) == {name for name in theirs if not NOT_OF_THE_PORT.match(name)}
         assert sum("pause" in name for name in theirs) == pause_names
         assert {ours: xstats[ours] for ours in names} == \
             {ours: theirs[name] for ours, name in names.items()}
         assert counters(testpmd, 0).keys() == names.keys()
         # A name that both generations have means the same event on both.
-        common = {ours: values[name] for ours, name in catalogue("ethtool").items()
+        common = {ours: values[name] for ours, name in MLX5_CORE.items()
                   if ours in names and name in values and not re.search("phy_(pack|byt)", ours)
                   and "pause_packets" not in ours[3:16]}
         assert len(common) > 40 and common == {ours: xstats[ours] for ours in common}

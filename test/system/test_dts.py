@@ -86,16 +86,12 @@ def test_dynamic_queue_conf(adapter, way):
         rig("stop")
         assert busy_queues(rig, way) == queues - stopped
 
-        # DTS sets the queues up anew while the port runs, where the driver offers that.
-        at_runtime = f"RUNTIME_{way.upper()}_QUEUE_SETUP" in rig.info()["Device capabilities"]
+        # DTS sets the queues up again while the port runs. net_ibex does not offer that.
+        assert "QUEUE_SETUP" not in rig.info()["Device capabilities"]
         for queue in stopped:
             rig(f"port config 0 {way}q {queue} ring_size 128")
-            if at_runtime:
-                rig(f"port 0 {way}q {queue} setup", f"port 0 {way}q {queue} start")
-            else:
-                assert "Failed" in rig.dut(f"port 0 {way}q {queue} setup")
-        if not at_runtime:
-            rig("port stop 0", "port start 0")
+            assert "Failed" in rig.dut(f"port 0 {way}q {queue} setup")
+        rig("port stop 0", "port start 0")
         for queue in stopped:
             assert rig.info(f"show {way}q info 0 {queue}")[f"Number of {way.upper()}Ds"] == "128"
         rig("start")
@@ -194,21 +190,14 @@ def test_vlan_filter(adapter):
 
 
 def test_vlan_strip_and_insert(adapter):
-    """What a port does not advertise, it must refuse."""
     with Rig(adapter) as rig:
         frame = plain(100, vlan=7)
-        if "VLAN_STRIP" in rig("show port 0 rx_offload capabilities"):
-            rig("vlan set strip on 0", "start")
-            (report,), returned = rig.received(frame)
-            assert returned == [frame[:12] + frame[16:]] and "VLAN tci=0x7" in report
-            rig("stop", "vlan set strip off 0")
-        else:
-            assert "failed" in rig.dut("vlan set strip on 0")
-        if "VLAN_INSERT" in rig("show port 0 tx_offload capabilities"):
-            rig("port stop 0", "tx_vlan set 0 7", "port start 0", "set fwd mac", "start")
-            assert rig.exchange(frame[:12] + frame[16:])[0][12:] == frame[12:]
-        else:
-            assert "not supported" in rig.dut("port stop 0") + rig.dut("tx_vlan set 0 7")
+        rig("vlan set strip on 0", "start")
+        (report,), returned = rig.received(frame)
+        assert returned == [frame[:12] + frame[16:]] and "VLAN tci=0x7" in report
+        rig("stop", "vlan set strip off 0")
+        rig("port stop 0", "tx_vlan set 0 7", "port start 0", "set fwd mac", "start")
+        assert rig.exchange(frame[:12] + frame[16:])[0][12:] == frame[12:]
 
 
 def test_checksum_offload(adapter):

@@ -57,6 +57,11 @@ def test_the_filter_can_be_filled_to_its_limit():
     run_suite(tree.BUILD, "full_filter")
 
 
+@pytest.mark.long
+def test_a_running_port_steers_by_65536_rules():
+    run_suite(tree.BUILD, "many_flows")
+
+
 @pytest.mark.parametrize("datapath", ["direct", "verbs", "mlx4"])
 def test_recovery(datapath):
     # libmlx4 leaks when the kernel refuses it a WQ.

@@ -10,13 +10,12 @@ import pytest
 from lab import Lab, wait_until
 
 
-def forwards(testpmd, port=1):
+def assert_forwards(testpmd, port=1):
     before = testpmd.xstats(port)["rx_good_packets"]
     testpmd("set fwd rxonly")
     testpmd("start tx_first")
     wait_until(lambda: testpmd.xstats(port)["rx_good_packets"] == before + 32)
     testpmd("stop")
-    return True
 
 
 @pytest.mark.parametrize("lab_options, cause, cure", [
@@ -36,7 +35,7 @@ def test_a_missing_prerequisite_gets_one_message_with_cause_and_cure(lab_options
 def test_a_port_works_without(part):
     with Lab("--no-sm", "--hide", f"mlx5_0={part}", "--hide", f"mlx5_1={part}") as lab:
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
-        assert forwards(testpmd)
+        assert_forwards(testpmd)
         assert ("rx_out_of_buffer" in testpmd.xstats(0)) == (part != "hw_counters")
         if part == "hw_counters":
             assert len(re.findall("mlx5_0/ports/1/hw_counters", testpmd.quit())) == 1
@@ -45,7 +44,7 @@ def test_a_port_works_without(part):
 def test_cap_net_admin_is_needed_only_to_change_the_netdev():
     with Lab("--no-sm", "--no-cap-net-admin") as lab:
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
-        assert forwards(testpmd)
+        assert_forwards(testpmd)
         assert "first run: ip link set enp240s0np0 mtu 2000" in testpmd("port config mtu 0 2000")
 
 
@@ -55,7 +54,7 @@ def test_ports_attach_and_detach_while_testpmd_runs():
         for _ in range(2):
             testpmd("port attach net_ibex1,dev=mlx5_1")
             testpmd("port start 1")
-            assert forwards(testpmd)
+            assert_forwards(testpmd)
             testpmd("port stop 1")
             testpmd("port detach 1")
             assert not any(lab.numbers("objects", "mlx5_1").values())
@@ -93,7 +92,7 @@ def test_testpmd_hears_of_the_link_and_drops_a_removed_device():
         testpmd.wait_for_link(1, "DOWN")
         lab.ctl("cable", "mlx5_0", "up")
         testpmd.wait_for_link(1)
-        assert forwards(testpmd)
+        assert_forwards(testpmd)
 
         lab.ctl("remove", "mlx5_1")
         testpmd.expect("Device is detached")

@@ -52,6 +52,12 @@ def ping(hosts, *arguments):
                      "grep -E 'bytes from (192.0.2.2|2001:db8::2):'")
 
 
+def test_a_ping_that_gets_no_answer_fails_and_leaves_the_guest_usable(hosts):
+    with pytest.raises(AssertionError, match="ended with 1"):
+        hosts.wait_until("ip netns exec left busybox ping -c 1 -W 1 192.0.2.3", timeout=1)
+    assert hosts.shell("echo ready") == "ready\n"
+
+
 def test_arp_and_unicast_cross_soft_roce(hosts):
     ping(hosts, "192.0.2.2")
     assert "lladdr" in hosts.shell("ip -n left neighbor show 192.0.2.2")

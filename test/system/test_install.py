@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Build Debian's packages from a clone, and use them where no checkout can be seen."""
+"""Build Debian's packages from the working tree, and use them where no checkout can be seen."""
 
 import os
 import shutil
@@ -18,9 +18,14 @@ pytestmark = [pytest.mark.full, pytest.mark.xdist_group("packages")]
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
-    """The folder that they are unpacked in."""
+    """Build the packages, and return the folder in whose root/ they are unpacked."""
     folder = tmp_path_factory.mktemp("packages")
-    tree.run("git", "clone", "--quiet", tree.ROOT.as_uri(), folder / "ibex")
+    # Copy what `git add -A` would commit, so that changes are tested before they are committed.
+    for name in tree.run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard",
+                         cwd=tree.ROOT).split("\0"):
+        if (tree.ROOT / name).is_file():
+            (folder / "ibex" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(tree.ROOT / name, folder / "ibex" / name, follow_symlinks=False)
     source = tree.run(tree.ROOT / "devtools/dpdk-source").strip()
     tree.run("dpkg-buildpackage", "-b", "-uc", cwd=folder / "ibex", timeout=3000,
              env={**os.environ, "DPDK_SOURCE": source, "DEB_BUILD_OPTIONS": "noautodbgsym"})

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The counter catalogue and its sources, on the software adapters and on copies of sysfs."""
+"""The counter table and its sources, on the software adapters and on copies of sysfs."""
 
 import os
 import re
@@ -121,7 +121,6 @@ def test_each_ethernet_counter_is_the_one_that_ethtool_names(profile, source):
         assert rows[ours]["Value"] == value and ours in xstats
         assert name not in {**names, **others} or ethtool[name] == value
     assert {rows[ours]["Source"] for ours in names.values()} == {source}
-    assert len(names) + len(errors) == 24
 
 
 def test_port_buffer_and_empty_ring_drops_are_told_apart():

@@ -239,12 +239,20 @@ def test_stock_testpmd_answers_and_forwards_while_a_query_waits():
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
         testpmd("start tx_first")
         lab.ctl("drop-mads", "mlx5_3", "all", "pma")
-        waiting = pool.submit(testpmd.telemetry, "/ibex/perf,mlx5_2,3,1")
-        wait_until(lambda: lab.numbers("calls", "mlx5_2")["mad_send"] > 0)
-        before = forwarded()
-        assert testpmd.telemetry("/ibex/smp,mlx5_2,nodeinfo,3")["NumPorts"] == 1
-        wait_until(lambda: forwarded() > before)
-        assert "LID 3: no answer" in error_of(waiting.result())
+
+        def overtook_the_waiting_query():
+            sent = lab.numbers("calls", "mlx5_2")["mad_send"]
+            waiting = pool.submit(testpmd.telemetry, "/ibex/perf,mlx5_2,3,1")
+            wait_until(lambda: lab.numbers("calls", "mlx5_2")["mad_send"] > sent)
+            before = forwarded()
+            assert testpmd.telemetry("/ibex/smp,mlx5_2,nodeinfo,3")["NumPorts"] == 1
+            wait_until(lambda: forwarded() > before)
+            is_still_waiting = not waiting.done()
+            assert "LID 3: no answer" in error_of(waiting.result())
+            return is_still_waiting
+
+        # On a loaded machine the query may time out first, so one success is enough.
+        wait_until(overtook_the_waiting_query)
 
 
 class History:

@@ -479,4 +479,4 @@ def test_the_benchmark_sweeps_beside_ibqueryerrors():
     text = tree.run(tree.BUILD / "app/bench/ibex-bench", "--quick", "fabric")
     assert len(re.findall(r"(?m)^  (errors|traffic), .* [\d.]+ +-?[\d.]+ ", text)) == 2 * 5
     assert re.search(r"200 adapters, 1200 ports: bytes at the peak .* <= 2048 met", text)
-    assert re.search(r"127 aliases +\d+\.0 ", text)
+    assert re.search(r"127 aliases +16\.0 ", text)

@@ -19,6 +19,8 @@
 #define PATTERN(...) ((struct rte_flow_item[]){__VA_ARGS__, ITEM(END)})
 #define NOWHERE (-1)
 #define QUEUES 4
+#define MAX_RULES 65536
+#define FIRST_ADDRESS RTE_IPV4(100, 0, 0, 0)
 
 static struct rte_flow_error error;
 
@@ -44,19 +46,26 @@ start(void)
 }
 
 static int
-queue_of_a_frame(void)
+queue_of(const struct frame *frame)
 {
-	struct frame frame;
 	int found = NOWHERE;
 
-	frame_ip(&frame, &(struct headers){4, IPPROTO_UDP, .payload_length = 58});
-	send_one(packet_of(&frame));
+	send_one(packet_of(frame));
 	for (int queue = 0; queue < QUEUES; queue++)
 		for (unsigned int count = drain(receiver, queue); count > 0; count--) {
 			assert_int_equal(found, NOWHERE);
 			found = queue;
 		}
 	return found;
+}
+
+static int
+queue_of_a_frame(void)
+{
+	struct frame frame;
+
+	frame_ip(&frame, &(struct headers){4, IPPROTO_UDP, .payload_length = 58});
+	return queue_of(&frame);
 }
 
 static void
@@ -261,8 +270,8 @@ room_after(unsigned int masks)
 
 	assert_int_equal(rte_flow_flush(receiver, &error), 0);
 	for (unsigned int i = 0; i < masks; i++)
-		assert_non_null(create_for_prefix(RTE_IPV4(100, 0, 0, 0), 8 + i));
-	while (create_for_prefix(RTE_IPV4(100, 0, 0, 0) + count, 32) != NULL)
+		assert_non_null(create_for_prefix(FIRST_ADDRESS, 8 + i));
+	while (create_for_prefix(FIRST_ADDRESS + count, 32) != NULL)
 		count++;
 	assert_int_equal(rte_errno, ENOSPC);
 	return count;
@@ -294,7 +303,7 @@ a_rule_is_refused_when_others_have_filled_its_table(void **state __rte_unused)
 		skip();
 	start();
 	for (unsigned int i = 0; i < 6; i++)
-		assert_non_null(create_for_prefix(RTE_IPV4(100, 0, 0, 0), 8 + i));
+		assert_non_null(create_for_prefix(FIRST_ADDRESS, 8 + i));
 	receiver = port_start("dev=mlx5_1", &(struct settings){.filtered = true});
 	for (; count <= 9364; count++) {
 		const struct rte_flow_item_ipv4 spec = {.hdr.dst_addr = count};
@@ -351,23 +360,74 @@ a_rule_that_the_kernel_refuses_at_any_step_leaves_nothing(void **state __rte_unu
 }
 
 static void
-a_port_holds_65536_rules_and_refuses_the_next(void **state __rte_unused)
+a_stopped_port_takes_65536_rules_and_refuses_the_next(void **state __rte_unused)
 {
 	const struct rte_flow_action *drop = ACTIONS(ACTION(DROP));
 	struct rte_flow *last = NULL;
 
 	start();
 	assert_int_equal(rte_eth_dev_stop(receiver), 0);
-	for (unsigned int i = 0; i < 65536; i++)
+	for (unsigned int i = 0; i < MAX_RULES; i++)
 		last = create(0, drop);
 	assert_non_null(last);
 	assert_null(create(0, drop));
 	assert_int_equal(rte_errno, ENOSPC);
-	assert_string_equal(error.message, "a port holds 65536 rules: destroy some, or use masks");
 	assert_int_equal(rte_flow_destroy(receiver, last, &error), 0);
 	assert_non_null(create(0, drop));
 	assert_int_equal(rte_flow_flush(receiver, &error), 0);
 	assert_non_null(create(0, drop));
+}
+
+/* Rule N leads the frames for one IPv4 address to one of the queues. */
+static struct rte_flow *
+create_numbered(uint32_t number)
+{
+	const struct rte_flow_item_ipv4 spec = {.hdr.dst_addr =
+							rte_cpu_to_be_32(FIRST_ADDRESS + number)};
+	const struct rte_flow_item_ipv4 mask = {.hdr.dst_addr = UINT32_MAX};
+
+	return create_for(PATTERN(ITEM(IPV4, .spec = &spec, .mask = &mask)),
+			  ACTIONS(TO_QUEUE(number % QUEUES)));
+}
+
+static int
+queue_of_numbered(uint32_t number)
+{
+	struct frame frame;
+
+	frame_ip(&frame, &(struct headers){4, IPPROTO_UDP, .payload_length = 58});
+	((struct rte_ipv4_hdr *)(frame.bytes + RTE_ETHER_HDR_LEN))->dst_addr =
+		rte_cpu_to_be_32(FIRST_ADDRESS + number);
+	return queue_of(&frame);
+}
+
+/* The port is isolated, so a frame arrives only if its rule is in the adapter. */
+static void
+a_running_port_holds_65536_rules_and_refuses_the_next(void **state __rte_unused)
+{
+	struct rte_flow *last = NULL;
+
+	start();
+	assert_int_equal(rte_flow_isolate(receiver, 1, &error), 0);
+	for (uint32_t number = 0; number < MAX_RULES; number++) {
+		last = create_numbered(number);
+		assert_non_null(last);
+	}
+	assert_null(create_numbered(MAX_RULES));
+	assert_int_equal(rte_errno, ENOSPC);
+	assert_string_equal(error.message, "a port holds 65536 rules: destroy some, or use masks");
+	/* The step divides 65,535, so the samples include the first and the last rule. */
+	for (uint32_t number = 0; number < MAX_RULES; number += 257)
+		assert_int_equal(queue_of_numbered(number), number % QUEUES);
+	assert_int_equal(queue_of_numbered(MAX_RULES), NOWHERE);
+
+	assert_int_equal(rte_flow_destroy(receiver, last, &error), 0);
+	assert_non_null(create_numbered(MAX_RULES));
+	assert_int_equal(queue_of_numbered(MAX_RULES - 1), NOWHERE);
+	assert_int_equal(queue_of_numbered(MAX_RULES), MAX_RULES % QUEUES);
+	assert_int_equal(rte_flow_flush(receiver, &error), 0);
+	assert_int_equal(queue_of_numbered(0), NOWHERE);
+	assert_non_null(create_numbered(0));
 }
 
 static void
@@ -402,5 +462,8 @@ SUITE(flows, TEST(the_lowest_priority_number_wins_whatever_the_order),
       TEST(a_rule_that_its_table_cannot_hold_is_refused_before_the_start),
       TEST(a_rule_is_refused_when_others_have_filled_its_table),
       TEST(a_rule_that_the_kernel_refuses_at_any_step_leaves_nothing),
-      TEST(a_port_holds_65536_rules_and_refuses_the_next),
+      TEST(a_stopped_port_takes_65536_rules_and_refuses_the_next),
       TEST(missing_parts_of_a_request_are_refused));
+
+/* The model's cost for each rule grows with their number, so this is a suite of its own. */
+SUITE(many_flows, TEST(a_running_port_holds_65536_rules_and_refuses_the_next));

@@ -8,6 +8,9 @@
 
 #define QUEUES 256
 #define DESCRIPTORS 8192
+#define BURST 32
+/* Enough for RSS to reach every queue, and few enough for the Tx rings and `pool` to hold. */
+#define FLOWS (15 * QUEUES)
 #define NEIGHBORS 51200
 #define GROUPS 2048
 /* Broadcast, all hosts and all nodes. */
@@ -17,27 +20,75 @@
 static const struct rte_eth_conf conf;
 
 static void
-a_port_has_256_queues_of_8192_descriptors(void **state __rte_unused)
+a_port_has_256_queues_and_each_carries_traffic(void **state __rte_unused)
 {
 	const struct settings most = {
-		.queues = QUEUES, .descriptors = 64, .pool = pool_create(QUEUES * 64 + 1024, 1536)};
+		.conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
+		.conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP,
+		.queues = QUEUES,
+		.descriptors = 64,
+		.pool = pool_create(QUEUES * 64 + 1024, 1536),
+	};
 	const int infiniband = port_open("dev=mlx5_2");
+	unsigned int total = 0;
+	struct frame frame;
 
-	sender = port_start("dev=mlx5_0", &(struct settings){0});
+	sender = port_open("dev=mlx5_0");
 	receiver = port_open("dev=mlx5_1");
 	assert_int_equal(rte_eth_dev_configure(receiver, QUEUES + 1, 1, &conf), -EINVAL);
 	assert_int_equal(rte_eth_dev_configure(receiver, 1, QUEUES + 1, &conf), -EINVAL);
 	assert_int_equal(logged("x_queues=257 > 256"), 2);
+	assert_int_equal(rte_eth_dev_configure(infiniband, 2, 1, &conf), -EINVAL);
+	assert_int_equal(logged("nb_rx_queues=2 > 1"), 1);
+
+	assert_int_equal(rte_eth_dev_configure(sender, 0, QUEUES, &conf), 0);
+	for (uint16_t queue = 0; queue < QUEUES; queue++)
+		assert_int_equal(rte_eth_tx_queue_setup(sender, queue, 64, 0, NULL), 0);
 	port_configure(receiver, &most);
-	assert_int_equal(rte_eth_rx_queue_setup(receiver, 0, DESCRIPTORS + 1, 0, NULL, pool),
+	assert_false(rte_eth_dev_start(sender) || rte_eth_dev_start(receiver));
+	for (uint32_t flow = 0; flow < FLOWS; flow++) {
+		struct rte_mbuf *packet;
+
+		frame_ip(&frame, &(struct headers){4, IPPROTO_UDP, .flow = flow});
+		packet = packet_of(&frame);
+		assert_int_equal(rte_eth_tx_burst(sender, flow % QUEUES, &packet, 1), 1);
+	}
+	step();
+	for (uint16_t queue = 0; queue < QUEUES; queue++) {
+		const unsigned int received = drain(receiver, queue);
+
+		assert_int_not_equal(received, 0);
+		total += received;
+	}
+	assert_int_equal(total, FLOWS);
+}
+
+/* The adapter works only in step(), so first the Tx ring and then the Rx ring holds every frame. */
+static void
+a_queue_has_8192_descriptors_and_holds_that_many_frames(void **state __rte_unused)
+{
+	struct rte_mempool *large = pool_create(4 * DESCRIPTORS, 1536);
+	struct frame frame;
+
+	pair_start(&(struct settings){.descriptors = DESCRIPTORS, .pool = large});
+	for (uint32_t serial = 0; serial < DESCRIPTORS; serial += BURST) {
+		struct rte_mbuf *packets[BURST];
+
+		for (uint32_t i = 0; i < BURST; i++) {
+			frame_plain(&frame, PADDED_LENGTH, serial + i);
+			packets[i] = packet_cut(large, &frame, NULL, 0);
+		}
+		assert_int_equal(rte_eth_tx_burst(sender, 0, packets, BURST), BURST);
+	}
+	step();
+	for (uint32_t serial = 0; serial < DESCRIPTORS; serial++)
+		expect_plain(PADDED_LENGTH, serial);
+
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	assert_int_equal(rte_eth_rx_queue_setup(receiver, 0, DESCRIPTORS + 1, 0, NULL, large),
 			 -EINVAL);
 	assert_int_equal(rte_eth_tx_queue_setup(receiver, 0, DESCRIPTORS + 1, 0, NULL), -EINVAL);
 	assert_int_equal(logged("should be: <= 8192"), 2);
-	assert_int_equal(rte_eth_dev_start(receiver), 0);
-	assert_traffic_flows();
-
-	assert_int_equal(rte_eth_dev_configure(infiniband, 2, 1, &conf), -EINVAL);
-	assert_int_equal(logged("nb_rx_queues=2 > 1"), 1);
 }
 
 static int
@@ -86,7 +137,7 @@ a_port_has_2048_groups(void **state __rte_unused)
 }
 
 static void
-a_port_takes_32_devargs_and_no_long_value_hides_the_cure(void **state __rte_unused)
+a_port_takes_32_devargs_and_no_long_value_hides_the_hint(void **state __rte_unused)
 {
 	char devargs[4096] = "dev=mlx5_2";
 
@@ -108,6 +159,7 @@ a_port_takes_32_devargs_and_no_long_value_hides_the_cure(void **state __rte_unus
 	assert_int_equal(logged("\": use dev="), 1);
 }
 
-SUITE(limits, IPOIB_TEST(a_port_has_256_queues_of_8192_descriptors),
+SUITE(limits, IPOIB_TEST(a_port_has_256_queues_and_each_carries_traffic),
+      TEST(a_queue_has_8192_descriptors_and_holds_that_many_frames),
       IPOIB_TEST(a_port_has_51200_neighbors), IPOIB_TEST(a_port_has_2048_groups),
-      IPOIB_TEST(a_port_takes_32_devargs_and_no_long_value_hides_the_cure));
+      IPOIB_TEST(a_port_takes_32_devargs_and_no_long_value_hides_the_hint));

@@ -10,6 +10,7 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#include <rte_cpuflags.h>
 #include <rte_hash_crc.h>
 #include <rte_vect.h>
 
@@ -25,6 +26,7 @@ struct scenario {
 	unsigned int longest_burst;
 	unsigned int rx_capacity; /* frames that may be under way without a loss */
 	bool fast_free;
+	bool vector;
 	uint16_t mtu;
 	struct rte_mempool *other_pool;
 	struct rte_mempool *small_pool;
@@ -120,6 +122,40 @@ ports_start(struct scenario *scenario, uint64_t *random)
 	scenario->rx_capacity = (jumbo || small_mbufs ? 64 : settings.descriptors) - 31;
 }
 
+/* Only the direct datapath has vector bursts, and only for AVX2. */
+static bool
+has_vector_bursts(void)
+{
+#ifdef RTE_ARCH_X86_64
+	return rte_cpu_get_flag_enabled(RTE_CPUFLAG_AVX2) == 1 &&
+	       strcmp(getenv("IBEX_TEST_DATAPATH") ?: "", "verbs") != 0;
+#else
+	return false;
+#endif
+}
+
+/* The names of the burst modes could be wrong too, so the functions must differ as well. */
+static void
+assert_bursts_are(bool vector)
+{
+	static struct rte_eth_fp_ops scalar_rx, scalar_tx;
+	struct rte_eth_burst_mode rx, tx;
+	bool vector_tx;
+
+	assert_int_equal(rte_eth_rx_burst_mode_get(receiver, 0, &rx), 0);
+	assert_int_equal(rte_eth_tx_burst_mode_get(sender, 0, &tx), 0);
+	/* A ConnectX-4 Lx needs each header inline, which only a scalar Tx burst does. */
+	vector_tx = vector && strstr(tx.info, "inline header") == NULL;
+	assert_int_equal(strstr(rx.info, "Vector") != NULL, vector);
+	assert_int_equal(strstr(tx.info, "Vector") != NULL, vector_tx);
+	if (!vector) {
+		scalar_rx = rte_eth_fp_ops[receiver];
+		scalar_tx = rte_eth_fp_ops[sender];
+	}
+	assert_int_equal(rte_eth_fp_ops[receiver].rx_pkt_burst != scalar_rx.rx_pkt_burst, vector);
+	assert_int_equal(rte_eth_fp_ops[sender].tx_pkt_burst != scalar_tx.tx_pkt_burst, vector_tx);
+}
+
 static uint32_t
 scenario_run(struct scenario *scenario)
 {
@@ -129,7 +165,11 @@ scenario_run(struct scenario *scenario)
 	uint32_t digest = 0;
 	struct frame frame;
 
+	assert_int_equal(rte_vect_set_max_simd_bitwidth(scenario->vector ? RTE_VECT_SIMD_256 :
+									   RTE_VECT_SIMD_DISABLED),
+			 0);
 	ports_start(scenario, &random);
+	assert_bursts_are(scenario->vector);
 	while (received < scenario->packets) {
 		unsigned int burst = random_below(&random, scenario->longest_burst + 1);
 		unsigned int count;
@@ -180,25 +220,26 @@ compare_loops(uint64_t first_seed, unsigned int seeds, unsigned int packets,
 		uint32_t scalar;
 
 		print_message("seed %" PRIu64 "\n", scenario.seed);
-		assert_int_equal(rte_vect_set_max_simd_bitwidth(RTE_VECT_SIMD_DISABLED), 0);
+		scenario.vector = false;
 		scalar = scenario_run(&scenario);
-		assert_int_equal(rte_vect_set_max_simd_bitwidth(RTE_VECT_SIMD_256), 0);
-		assert_int_equal(scenario_run(&scenario), scalar);
+		scenario.vector = has_vector_bursts();
+		if (scenario.vector)
+			assert_int_equal(scenario_run(&scenario), scalar);
 	}
 }
 
 static void
-scalar_and_vector_loops_agree(void **state __rte_unused)
+random_traffic_arrives_whole_and_scalar_and_vector_bursts_agree(void **state __rte_unused)
 {
 	compare_loops(0, 12, 5000, MAX_BURST);
 }
 
 /* In bursts this short, a WQE block holds fewer than two packets. */
 static void
-they_agree_across_the_wrap_of_16_bit_indexes(void **state __rte_unused)
+random_traffic_arrives_whole_across_the_wrap_of_16_bit_indexes(void **state __rte_unused)
 {
 	compare_loops(4, 1, 2 * (UINT16_MAX + 1) + 1000, 2);
 }
 
-SUITE(property, TEST(scalar_and_vector_loops_agree),
-      TEST(they_agree_across_the_wrap_of_16_bit_indexes));
+SUITE(property, TEST(random_traffic_arrives_whole_and_scalar_and_vector_bursts_agree),
+      TEST(random_traffic_arrives_whole_across_the_wrap_of_16_bit_indexes));
