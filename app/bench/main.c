@@ -28,8 +28,6 @@ static const struct part parts[] = {
 	{"fabric", bench_fabric, "sweeps, beside ibqueryerrors; alias GUIDs"},
 };
 
-struct bench_options bench_options;
-
 static void
 print_help(void)
 {

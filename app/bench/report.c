@@ -13,6 +13,8 @@
 
 #define LABEL_WIDTH 48
 
+struct bench_options bench_options;
+
 int
 bench_fail(const char *format, ...)
 {
