@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The two front ends: the commands of ibex-testpmd, and telemetry in stock testpmd."""
+"""The front ends of the command table: ibex-testpmd, telemetry, and a program without EAL."""
 
 import re
 import subprocess
@@ -13,6 +13,7 @@ from lab import PROMPT, Lab, wait_until
 
 ETHERNET = ["dev=mlx5_0", "dev=mlx5_1"]
 DEAD_LID = 99
+NO_EAL = tree.BUILD / "test/unit/ibmgmt/ibmgmt-no-eal"
 # The commands that change something, each with arguments that it would accept.
 WRITE_COMMANDS = {
     "diagnostics": "0 pcie", "group join": "0 239.1.2.3", "group leave": "0 239.1.2.3",
@@ -55,14 +56,14 @@ def completions(console, line):
     start = len(console.output)
     console.type(line + "\t")
     offers = console.expect(f"(?s)\n(.*?){PROMPT}", start)[1]
-    # Make a comment of the line.
+    # Discard the line: Ctrl-A goes to its start, and "#" turns it into a comment.
     start = len(console.output)
     console.type("\x01#\n")
     console.expect(f"\n{PROMPT}$", start)
     return set(re.findall(r"(?m)^ (\S+) \[", offers))
 
 
-def test_every_query_is_a_command_and_an_endpoint_with_help(console, stock):
+def test_every_endpoint_is_a_command_with_the_same_help(console, stock):
     names = endpoints(stock)
     assert {f"/ibex/{name}" for name in "devices port counters events smp perf sweep".split()} \
         <= set(names)
@@ -86,6 +87,35 @@ def test_telemetry_neither_lists_nor_runs_a_write_command(console, stock):
                 reply = program.telemetry(",".join([f"/ibex/{name}", *arguments.split()]))
                 # DPDK answers an unknown endpoint with null. /ibex/perf takes "reset" for a port.
                 assert reply is None or (name == "perf,reset" and "error" in reply), name
+
+
+def test_commands_read_and_write_without_eal_or_the_driver():
+    with Lab() as lab:
+        def ibex(line, **options):
+            return lab.run(NO_EAL, *line.split(), **options)
+
+        assert fields(ibex("show port mlx5_2"))["LinkState"] == "Active"
+        assert fields(ibex("smp mlx5_2 nodedesc 1"))["NodeDesc"] == "ibex-sim switch"
+        assert fields(ibex("doctor mlx5_2"))["Failed"] == "0"
+
+        lab.ctl("counter", "mlx5_2", "symbol_error", 7)
+        assert re.search("SymbolErrorCounter +7", ibex("sweep mlx5_2"))
+        assert ibex("perf reset mlx5_2") == "Cleared: mlx5_2/1\n"
+        assert lab.numbers("counter", "mlx5_2")["symbol_error"] == 0
+
+        assert "assigned" in ibex("guid set mlx5_2 1 0x0202c90300000a01")
+        assert "0x0202c90300000a01" in lab.run("saquery", "-C", "mlx5_3", "GIR", 2)
+        ibex("vf count mlx5_0 1")
+        ibex("vf set mlx5_0 0 vlan 300")
+        assert "vlan 300" in lab.run("ip", "link", "show", "enp240s0np0")
+
+        lab.ctl("counter", "mlx5_1", "out_of_buffer", 5)
+        assert fields(ibex("show drops mlx5_1"))["RxLost"] == "5"
+
+        # The driver's rows are absent, and an error gives a failing status.
+        assert "ibex vf set" in ibex("help") and "neighbor" not in ibex("help")
+        assert ibex("show queues mlx5_0", status=1).startswith("error: 'queues' is unknown")
+        assert ibex("vf set mlx5_0 9 vlan 1", status=1).startswith("error: mlx5_0/1 has no VF 9")
 
 
 def test_the_manual_has_every_command_and_endpoint(console):
@@ -127,7 +157,7 @@ def test_a_port_has_many_names(console, stock, port):
 @pytest.mark.parametrize("dest", [
     "3", "003", "0x3", "0X0003", "0.1.2", "0,1,2", "0x0002c903001be003", "0x2C903001BE003",
     "0002c903001be003", "0002:c903:001b:e003", "00:02:C9:03:00:1B:E0:03"])
-def test_a_destination_is_taken_as_other_tools_print_it(console, stock, dest):
+def test_a_destination_is_accepted_as_other_tools_print_it(console, stock, dest):
     assert fields(console(f"ibex smp mlx5_2 nodedesc {dest}"))["NodeDesc"] == "ibex-sim mlx5_3"
     # Telemetry separates its parameters with commas.
     if "," not in dest:
@@ -137,7 +167,7 @@ def test_a_destination_is_taken_as_other_tools_print_it(console, stock, dest):
 @pytest.mark.parametrize("command, arguments", [
     ("show port", "mlx5_2"), ("show port", "1"), ("smp", "mlx5_2 nodeinfo 3"),
     ("smp", "mlx5_2 portinfo 1 2"), ("perf", "mlx5_2 1 8")])
-def test_text_and_json_tell_the_same(console, command, arguments):
+def test_text_and_json_have_the_same_fields(console, command, arguments):
     text = fields(console(f"ibex {command} {arguments}"))
     reply = console.telemetry(",".join([f"/ibex/{command.split()[-1]}", *arguments.split()]))
     plain = {name: value for name, value in reply.items() if not isinstance(value, dict)}
@@ -187,7 +217,7 @@ def test_a_bad_argument_gets_one_error_with_its_cause(console, stock, command, a
     ("group join mlx5_2 239.1.2.3", "no net_ibex port runs on mlx5_2/1"),
     ("mkey mlx5_2 -1", "64 bits"), ("mkey mlx5_2 0x12g", "64 bits"),
     ("mkey mlx5_2 0x10000000000000000", "64 bits")])
-def test_a_bad_change_is_refused(console, line, cause):
+def test_a_write_command_rejects_bad_arguments(console, line, cause):
     assert re.fullmatch(f"error: .*{cause}.*\n", console(f"ibex {line}"))
 
 
@@ -280,7 +310,7 @@ def test_a_reply_too_long_for_telemetry_comes_in_pages_that_lose_nothing():
     assert pages > 1 and numbers == [str(number) for number in range(1, 241)]
 
 
-def test_a_description_from_a_stranger_stays_text(lab, console):
+def test_a_hostile_node_description_is_escaped(lab, console):
     lab.ctl("description", "mlx5_4", '\033]0;x\a"}, \\ %n\n\udcff')
     escaped = r'\x1b]0;x\x07"}, \ %n\x0a\xff'
     assert fields(console("ibex smp mlx5_2 nodedesc 4"))["NodeDesc"] == escaped
@@ -320,7 +350,7 @@ def test_a_missing_subnet_manager_is_named_and_directed_routes_still_work():
         assert fields(testpmd("ibex smp mlx5_2 nodedesc 0.1"))["NodeDesc"] == "ibex-sim switch"
 
 
-def test_a_script_gets_each_reply_in_its_place_and_no_progress(tmp_path):
+def test_a_script_gets_its_replies_in_order_and_no_progress_line(tmp_path):
     script = tmp_path / "script"
     script.write_text("ibex smp mlx5_2 nodedesc 1\n\nibex show port 5\nibex sweep mlx5_2\n",
                       newline="\r\n")
