@@ -181,7 +181,7 @@ RTE_INIT(add_ibex_commands)
 {
 	static struct token first = {
 		.header.ops = &token_ops, .kind = TOKEN_FIRST, .text = FIRST_WORD};
-	struct testpmd_driver_commands *list;
+	static struct testpmd_driver_commands *list;
 	const struct ibmgmt_cmd *cmd = NULL;
 	unsigned int count = 0;
 
