@@ -23,10 +23,10 @@
 #define FORCED_BACKOFF_NS (1000 * NS_PER_MS)
 /*
  * The period of the narrow counters that cannot wrap quickly. A 32-bit event counter is safe up to
- * 35 million events a second. InfiniBand's counters stop at their maximum and stay there, so a
+ * 17 million events a second. InfiniBand's counters stop at their maximum and stay there, so a
  * later sample cannot miss that; the period only bounds what another program's clearing can hide.
  */
-#define NARROW_PERIOD_NS (30000 * NS_PER_MS)
+#define NARROW_PERIOD_NS (60000 * NS_PER_MS)
 /* Traffic between the functions of one adapter can be faster than its link, which may be down. */
 #define LEAST_RATE_MBPS 100000U
 #define SHORTEST_PACKET_BITS 512
@@ -65,13 +65,14 @@ largest_wrap(unsigned int width)
 }
 
 /*
- * The period of SCOPE_FAST: 4.1 s at 100 Gb/s, and 1 s at 400 Gb/s. It is three quarters of the
- * time in which the port can carry largest_wrap() packets, which leaves room for a late sample.
+ * The period of SCOPE_FAST is the time in which the port can carry largest_wrap() packets: 5.5 s at
+ * 100 Gb/s, and 1.4 s at 400 Gb/s. With its preamble and gap, the shortest Ethernet frame really
+ * takes 672 bits, so a sample may be 30% late even at the full packet rate.
  */
 static uint64_t
 fast_period_ns(struct rte_ibmgmt_port *port)
 {
-	return largest_wrap(32) * SHORTEST_PACKET_BITS * 1000 / highest_rate_mbps(port) * 3 / 4;
+	return largest_wrap(32) * SHORTEST_PACKET_BITS * 1000 / highest_rate_mbps(port);
 }
 
 /*

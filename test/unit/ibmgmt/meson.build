@@ -10,6 +10,12 @@ executable('test-ibmgmt', 'main.c', 'test_attributes.c', 'test_engine.c', 'test_
         dependencies: [ibmgmt_test_needs, cmocka],
         export_dynamic: true)
 
+executable('test-ibmgmt-public-api', 'test_public_api.c',
+        dependencies: [ibmgmt_test_needs, cmocka, ibverbs, mlx5])
+
+executable('test-ibmgmt-threads', 'test_threads.c',
+        dependencies: [ibmgmt_test_needs, cmocka, ibverbs])
+
 executable('ibmgmt-no-eal', 'no_eal.c', dependencies: ibmgmt_test_needs)
 
 executable('ibmgmt-shell', 'shell.c', dependencies: ibmgmt_test_needs)

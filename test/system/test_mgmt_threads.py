@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The management library without EAL, its shared threads, and what an idle process costs.
+
+A test of a rate divides a count by the time that really passed, so a slow machine cannot fail it.
+"""
+
+import contextlib
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+import tree
+from lab import Lab, wait_until
+from mgmt import TESTPMD, counters, pages
+
+PUBLIC_API = tree.SANITIZED / "test/unit/ibmgmt/test-ibmgmt-public-api"
+THREADS = tree.SANITIZED / "test/unit/ibmgmt/test-ibmgmt-threads"
+VFS = 16
+
+
+def threads(process):
+    """The /proc directories of a program's threads."""
+    return list(Path(f"/proc/{process.popen.pid}/task").iterdir())
+
+
+def library_wakeups(process):
+    """Thread -> how often it has gone to sleep, for the library's threads."""
+    counts = {}
+    for task in threads(process):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            status = (task / "status").read_text()
+            if re.match(r"Name:\s+ibmgmt", status):
+                counts[task] = int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", status)[1])
+    return counts
+
+
+def wait_for_samples(lab, device, count):
+    """Wait until the library has read `count` more counter files of a device."""
+    target = lab.numbers("calls", device)["read_counter"] + count
+    wait_until(lambda: lab.numbers("calls", device)["read_counter"] >= target,
+               pause=lambda _: time.sleep(0.1))
+
+
+def test_every_public_function_works_without_eal():
+    exported = tree.run("nm", "--dynamic", tree.SANITIZED / "lib/ibmgmt/librte_ibmgmt.so")
+    imported = tree.run("nm", "--dynamic", "--undefined-only", PUBLIC_API)
+    assert set(re.findall(r"\brte_\w+", imported)) == \
+        set(re.findall(r"(\w+)@@EXPERIMENTAL", exported))
+    with Lab(build=tree.SANITIZED) as lab:
+        assert "[  PASSED  ]" in lab.run(PUBLIC_API)
+
+
+def test_ports_share_threads_and_verbs_contexts():
+    lcore = f"--lcores=0@{min(os.sched_getaffinity(0))}"
+    with Lab(build=tree.SANITIZED) as lab:
+        assert "[  PASSED  ]" in lab.run(THREADS, "--no-huge", "-m", 16, "--no-pci", lcore)
+
+
+@pytest.mark.parametrize("pf, idle_s", [
+    pytest.param("mlx5_0", 6, id="ethernet"), pytest.param("mlx5_2", 6, id="infiniband"),
+    # InfiniBand's error counters are sampled once a minute.
+    pytest.param("mlx5_2", 61, id="infiniband-minute", marks=pytest.mark.long)])
+def test_one_look_at_each_vf_leaves_few_threads_and_few_kernel_calls(pf, idle_s):
+    def ports():
+        return {row["Port"] for page in pages(testpmd, "/ibex/devices")
+                for row in page["Devices"].values()}
+
+    def kernel_calls(vf):
+        return sum(lab.numbers("calls", vf.split("/")[0]).values())
+
+    with Lab("--profile", "mlx5_2=ipoib") as lab:
+        testpmd = lab.testpmd(program=TESTPMD)
+        others = ports()
+        lab.run("sh", "-c", f"echo {VFS} >/sys/class/infiniband/{pf}/device/sriov_numvfs")
+        vfs = sorted(ports() - others)
+        assert len(vfs) == VFS
+        threads_before, after_look = len(threads(testpmd)), {}
+        for vf in vfs:
+            assert "Counters:" in testpmd(f"ibex show counters {vf}")
+            for subject in "port", "guids":
+                testpmd(f"ibex show {subject} {vf}")
+            after_look[vf] = time.monotonic(), kernel_calls(vf)
+
+        time.sleep(idle_s)
+        for vf, (start, calls_before) in after_look.items():
+            assert kernel_calls(vf) - calls_before <= 2 * (time.monotonic() - start)
+        wait_until(lambda: len(threads(testpmd)) - threads_before <= 8)
+
+
+def test_idle_ethernet_ports_hardly_wake_the_library_and_skip_the_wide_counters():
+    with Lab("--no-sm") as lab:
+        testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
+        start, before = time.monotonic(), library_wakeups(testpmd)
+        calls_before = lab.numbers("calls", "mlx5_0")
+        wait_for_samples(lab, "mlx5_0", 2)
+        calls = lab.numbers("calls", "mlx5_0")
+        after = library_wakeups(testpmd)
+        wakeups = sum(count - before.get(task, 0) for task, count in after.items())
+        assert 0 < wakeups <= 5 * (time.monotonic() - start)
+        # Only 64-bit counters come from ethtool here.
+        assert calls["ethtool"] == calls_before["ethtool"] > 0
+
+
+def test_a_wrap_is_counted_although_nobody_reads():
+    def missed():
+        return counters(testpmd, "mlx5_2")["rx_out_of_buffer"]["Value"]
+
+    with Lab() as lab:
+        testpmd = lab.testpmd(program=TESTPMD)
+        lab.ctl("counter", "mlx5_2", "out_of_buffer", 2**32 - 10)
+        assert missed() == 2**32 - 10
+        lab.ctl("counter", "mlx5_2", "out_of_buffer", 5)
+        wait_for_samples(lab, "mlx5_2", 2)
+        # From the two reads alone, the counter would seem to have risen by 5.
+        lab.ctl("counter", "mlx5_2", "out_of_buffer", 2**32 - 5)
+        assert missed() == 2**33 - 5
