@@ -14,6 +14,7 @@ RUNS = [
     ("mlx5-ethernet", ETHERNET, []),
     ("mlx4-rss", LOOP, []),
     ("mlx4-checksums", ("mlx4_0", "mlx4_0"), []),
+    ("loopback", ETHERNET, []),
     ("objects", ETHERNET, []),
     ("wqes", ETHERNET, []),
     ("strict", ETHERNET, ["--strict-doorbell", "--compress-across-wrap"]),

@@ -145,6 +145,6 @@ void datagram_receive(struct qp *qp, const struct packet *packet);
 
 /* flow.c: hand a frame to the queue pairs that the rules name. Returns whether one trapped it. */
 bool flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame,
-		enum self_loopback own);
+		enum self_loopback looped);
 
 #endif

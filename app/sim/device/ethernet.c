@@ -128,22 +128,25 @@ ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct 
 }
 
 /*
- * Queue pairs that allow it get the multicast that their own port sends, and the frames for its own
- * address. Returns true for the latter, which never reach the cable.
+ * While the vport has local loopback on, it receives its own multicast frames and the frames for
+ * its own address. Returns true for the latter, which then do not leave the function.
  */
 static bool
 loop_back(struct qp *sender, const struct frame *frame)
 {
 	struct lab_device *device = sender->sq.device;
 
+	if (!device->vport.local_loopback)
+		return false;
 	if (frame->data[0] & 1) {
 		flow_steer(sender, device, frame, SELF_LB_MULTICAST);
 		return false;
 	}
-	if (memcmp(frame->data, device->vport.mac, ETH_ALEN) != 0 ||
-	    !flow_steer(sender, device, frame, SELF_LB_UNICAST))
+	if (memcmp(frame->data, device->vport.mac, ETH_ALEN) != 0)
 		return false;
 	lab_count_packet(&device->port, rx_counters.vport[UNICAST], frame->length);
+	if (!flow_steer(sender, device, frame, SELF_LB_UNICAST))
+		lab_count_packet(&device->port, COUNTER_rx_packets, frame->length);
 	return true;
 }
 

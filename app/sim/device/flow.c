@@ -71,10 +71,24 @@ matches(const struct lab_rule *rule, const struct frame *frame)
 	       headers_match(&rule->inner, &inner.key);
 }
 
+/*
+ * A TIR drops looped frames that come from its own transport domain, unless its QP allows that
+ * kind. mlx5_ib gives each context one domain.
+ */
+static bool
+blocks_self_loopback(const struct lab_rule *rule, const struct qp *sender,
+		     enum self_loopback looped)
+{
+	const struct device_context *context = sender->context;
+
+	return (looped & ~rule->self_loopback) != 0 &&
+	       context->device->qps[rule->qpn % LAB_QPS].context_id == context->id;
+}
+
 /* An entry names each destination once, however many flows asked for it. */
 static void
 deliver_to_entry(struct qp *sender, struct lab_device *device, struct lab_rule *first,
-		 const struct frame *frame)
+		 const struct frame *frame, enum self_loopback looped)
 {
 	const struct lab_rule *end = lab_rules(device) + device->rule_count;
 
@@ -90,6 +104,12 @@ deliver_to_entry(struct qp *sender, struct lab_device *device, struct lab_rule *
 			earlier++;
 		if (earlier != rule || rule->drops)
 			continue;
+		if (blocks_self_loopback(rule, sender, looped)) {
+			/* A multicast frame also goes to the wire, so it is not lost. */
+			device->port.counters[COUNTER_rx_self_loopback_discards] +=
+				looped == SELF_LB_UNICAST;
+			continue;
+		}
 		if (local != NULL)
 			ethernet_receive(local, frame, rule->tag);
 		else
@@ -102,18 +122,18 @@ deliver_to_entry(struct qp *sender, struct lab_device *device, struct lab_rule *
 
 bool
 flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame,
-	   enum self_loopback own)
+	   enum self_loopback looped)
 {
 	const struct lab_rule *end = lab_rules(device) + device->rule_count;
-	bool for_netdev = memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0;
+	bool for_kernel = memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0;
 	int served_level = -1;
 
 	for (struct lab_rule *rule = lab_rules(device); rule < end; rule++) {
 		/* Leftovers are what the kernel's own rules did not take. */
-		if (rule->level == served_level || (own & ~rule->self_loopback) ||
-		    !matches(rule, frame) || (rule->level >= LEFTOVERS_LEVEL && for_netdev))
+		if (rule->level == served_level || !matches(rule, frame) ||
+		    (rule->level >= LEFTOVERS_LEVEL && for_kernel))
 			continue;
-		deliver_to_entry(sender, device, rule, frame);
+		deliver_to_entry(sender, device, rule, frame, looped);
 		if (!rule->dont_trap)
 			return true;
 		served_level = rule->level;

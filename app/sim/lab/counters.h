@@ -87,6 +87,7 @@
 	X(out_of_buffer) X(pkey_violations) X(qkey_violations) X(tx_link_down_discards) \
 	X(rx_flow_drops) X(rx_port_not_armed) X(mads_among_losses) \
 	X(rx_queue_not_ready) X(rx_no_queue_pair) X(rx_eswitch_discards) X(tx_eswitch_discards) \
+	X(rx_self_loopback_discards) \
 	X(tx_unreported_packets) /* have left, and no CQE has said so */
 
 /* A ConnectX-3 keeps untagged frames apart from priority 0. */

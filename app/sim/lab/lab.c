@@ -218,6 +218,22 @@ lab_remove_rule(struct lab_device *device, unsigned int index)
 }
 
 void
+lab_update_loopback(struct lab_device *function)
+{
+	unsigned int domains = 0, qps = 0;
+
+	for (const struct lab_context *context = lab->contexts;
+	     context < lab->contexts + LAB_CONTEXTS; context++) {
+		if (context->device != lab_device_index(function) ||
+		    context->generation != function->generation)
+			continue;
+		domains += context->has_transport_domain;
+		qps += context->self_loopback_qps;
+	}
+	function->vport.local_loopback = domains >= 2 || qps > 0;
+}
+
+void
 lab_close_context(unsigned int context_id)
 {
 	struct lab_device *device = &lab->devices[lab->contexts[context_id].device];
@@ -230,6 +246,7 @@ lab_close_context(unsigned int context_id)
 		if (device->qps[i].context_id == context_id)
 			device->qps[i].qpn = 0;
 	memset(&lab->contexts[context_id], 0, sizeof(lab->contexts[context_id]));
+	lab_update_loopback(device);
 }
 
 void

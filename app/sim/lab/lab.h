@@ -172,6 +172,7 @@ struct lab_vport {
 	bool up;
 	bool promiscuous;
 	bool all_multicast;
+	bool local_loopback; /* see lab_update_loopback() */
 	int mtu;
 	uint8_t mac[ETH_ALEN];
 	uint8_t permanent_mac[ETH_ALEN];
@@ -363,8 +364,12 @@ struct lab_switch {
 struct lab_context {
 	bool open;
 	uint16_t device;
+	uint32_t generation; /* of the device when the context was opened */
 	uint32_t inbox_bytes;
 	uint32_t objects[OBJECT_TYPES];
+	uint64_t mr_bytes; /* the lengths of its MRs, added up */
+	bool has_transport_domain; /* it is a context of an mlx5 Ethernet function */
+	uint32_t self_loopback_qps;
 };
 
 enum module {
@@ -443,6 +448,12 @@ lab_rules(struct lab_device *device)
 /* Returns false if the device has no room. */
 bool lab_insert_rule(struct lab_device *device, unsigned int index, const struct lab_rule *rule);
 void lab_remove_rule(struct lab_device *device, unsigned int index);
+/*
+ * Turn a function's local loopback on or off, after a change of its contexts or its generation.
+ * mlx5_core starts with it off (mlx5_core_set_hca_defaults()). mlx5_ib has it on while there are
+ * two user transport domains, or one QP that allows self-loopback (mlx5_ib_enable_lb()).
+ */
+void lab_update_loopback(struct lab_device *function);
 /* Forget whatever a context has left in the shared tables. */
 void lab_close_context(unsigned int context_id);
 

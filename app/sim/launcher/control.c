@@ -216,6 +216,7 @@ static int
 objects(const struct target *target, char **words, FILE *out)
 {
 	unsigned int contexts = 0, totals[OBJECT_TYPES] = {0};
+	uint64_t mr_bytes = 0;
 
 	(void)words;
 	for (unsigned int i = 0; i < LAB_CONTEXTS; i++) {
@@ -225,12 +226,14 @@ objects(const struct target *target, char **words, FILE *out)
 		    context->device != lab_device_index(lab_function(target->device)))
 			continue;
 		contexts++;
+		mr_bytes += context->mr_bytes;
 		for (unsigned int type = 0; type < OBJECT_TYPES; type++)
 			totals[type] += context->objects[type];
 	}
 	fprintf(out, "context %u\n", contexts);
 	for (unsigned int type = 0; type < OBJECT_TYPES; type++)
 		fprintf(out, "%s %u\n", object_names[type], totals[type]);
+	fprintf(out, "mr_bytes %" PRIu64 "\n", mr_bytes);
 	return 0;
 }
 
@@ -255,7 +258,8 @@ static const struct command {
 	{"remove", "DEV", 1, 1, remove_device, "unplug the function"},
 	{"fatal", "DEV [unreadable]", 1, 2, fatal, "fail the function, which stays on the bus"},
 	{"restore", "DEV", 1, 1, restore_device, "bring a removed or failed function back"},
-	{"objects", "DEV", 1, 1, objects, "count live objects over all processes"},
+	{"objects", "DEV", 1, 1, objects,
+	 "count live objects and registered bytes over all processes"},
 	{"sm", "stop|start|restart|sweep|wait", 1, 1, control_sm,
 	 "control OpenSM; all but stop return once the subnet is up"},
 	{"lid", "NODE LID", 2, 2, control_lid, "restart OpenSM so that it assigns this LID"},

@@ -98,7 +98,10 @@ open_context(struct client *client, unsigned int device)
 	for (int i = 0; i < LAB_CONTEXTS; i++) {
 		if (lab->contexts[i].open)
 			continue;
-		lab->contexts[i] = (struct lab_context){.open = true, .device = device};
+		lab->contexts[i] =
+			(struct lab_context){.open = true,
+					     .device = device,
+					     .generation = lab->devices[device].generation};
 		client->context_id = i;
 		return i;
 	}

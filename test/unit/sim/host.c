@@ -100,7 +100,7 @@ create_qp(struct host *host, struct ibv_qp_init_attr_ex attr)
 	return qp;
 }
 
-static void
+void
 open_host(struct host *host, const char *name)
 {
 	struct mlx5dv_context_attr devx = {.flags = MLX5DV_CONTEXT_FLAGS_DEVX};
@@ -153,7 +153,7 @@ open_hosts(void **state)
 	return sender.ah == NULL || receiver.ah == NULL;
 }
 
-static int
+int
 close_host(struct host *host)
 {
 	return (host->flow != NULL && ibv_destroy_flow(host->flow)) ||

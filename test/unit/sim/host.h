@@ -48,6 +48,10 @@ extern struct host sender, receiver;
 /* The ports that the fixtures open: a sender and a receiver. */
 extern const char *ports[2];
 
+/* Open a context with one QP on the named port. close_host() returns 0 on success. */
+void open_host(struct host *host, const char *name);
+int close_host(struct host *host);
+
 /* cmocka's fixtures, which fill both hosts. The receiver takes every Ethernet frame. */
 int open_hosts(void **state);
 int close_hosts(void **state);
@@ -101,6 +105,7 @@ void expect_event(struct host *host, enum ibv_event_type type);
 
 /* The groups of tests. Each returns how many failed. */
 int test_ethernet(void);
+int test_loopback(void);
 int test_objects(void);
 int test_wqes(void);
 int test_strict(void);

@@ -14,6 +14,7 @@ main(int argc, char **argv)
 		int (*run)(void);
 	} groups[] = {
 		{"ethernet", test_ethernet},
+		{"loopback", test_loopback},
 		{"objects", test_objects},
 		{"wqes", test_wqes},
 		{"strict", test_strict},

@@ -71,6 +71,18 @@ unmapped_memory_is_not_registered(void **state)
 }
 
 static void
+registered_bytes_are_counted(void **state)
+{
+	static const char query[] = "objects mlx5_0 | sed -n 's/^mr_bytes //p'";
+	struct ibv_mr *mr = ibv_reg_mr(sender.pd, sender.slots[1], 100, 0);
+
+	(void)state;
+	assert_int_equal(ctl("%s", query), sizeof(sender.slots) + 100);
+	assert_int_equal(ibv_dereg_mr(mr), 0);
+	assert_int_equal(ctl("%s", query), sizeof(sender.slots));
+}
+
+static void
 connected_queue_pairs_are_refused(void **state)
 {
 	struct ibv_qp_init_attr attr = {.send_cq = sender.send_cq,
@@ -142,6 +154,7 @@ test_objects(void)
 		HOSTS_TEST(states_cannot_be_skipped),
 		HOSTS_TEST(an_imported_context_outlives_the_first),
 		HOSTS_TEST(unmapped_memory_is_not_registered),
+		HOSTS_TEST(registered_bytes_are_counted),
 		HOSTS_TEST(connected_queue_pairs_are_refused),
 		HOSTS_TEST(vport_counters_count_the_traffic),
 		HOSTS_TEST(devx_keeps_to_the_allow_list),

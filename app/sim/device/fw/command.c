@@ -44,6 +44,8 @@ query_hca_cap(struct command *command)
 		command_set(command, GENERAL_CAP(log_max_pd), LOG2(MAX_OBJECTS));
 		command_set(command, GENERAL_CAP(log_max_rqt_size), LOG2(MAX_IND_TABLE_SIZE));
 		command_set(command, GENERAL_CAP(log_max_wq_sz), LOG2(MAX_QUEUE_ENTRIES));
+		command_set(command, GENERAL_CAP(disable_local_lb_uc), !model->infiniband);
+		command_set(command, GENERAL_CAP(disable_local_lb_mc), !model->infiniband);
 		command_set(command, GENERAL_CAP(cqe_compression_128), 1);
 		command_set(command, GENERAL_CAP(cqe_compression), 1);
 		command_set(command, GENERAL_CAP(cqe_compression_max_num), MAX_CQES_PER_SESSION);

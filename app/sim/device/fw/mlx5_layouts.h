@@ -150,6 +150,8 @@ IFC_LAYOUT(cmd_hca_cap, 0x800,
 	IFC_BITS(transmit_discard_vport_down, 0x342, 1)
 	IFC_BITS(log_max_rqt_size, 0x393, 5)
 	IFC_BITS(log_max_wq_sz, 0x3db, 5)
+	IFC_BITS(disable_local_lb_uc, 0x3e1, 1)
+	IFC_BITS(disable_local_lb_mc, 0x3e2, 1)
 	IFC_BITS(cqe_compression_128, 0x5be, 1)
 	IFC_BITS(cqe_compression, 0x5bf, 1)
 	IFC_BITS(cqe_compression_max_num, 0x5d0, 16));

@@ -114,6 +114,7 @@ static void
 remove_rdma_device(struct lab_device *function)
 {
 	function->generation++;
+	lab_update_loopback(function);
 	for (unsigned int i = 0; i < function->vf_count; i++)
 		remove_representor(lab_vf(function, i));
 	sysfs_remove_device(function);

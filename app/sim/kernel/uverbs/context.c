@@ -323,6 +323,15 @@ context_map_clock(struct context *context)
 	return 0;
 }
 
+void
+context_set_transport_domain(struct context *context, bool allocated)
+{
+	lab_lock();
+	lab->contexts[context->hw.id].has_transport_domain = allocated;
+	lab_update_loopback(context->hw.device);
+	lab_unlock();
+}
+
 static void
 destroy_all_objects(struct context *context)
 {
@@ -351,6 +360,8 @@ release_context(struct file *file)
 	/* Packets that still wait for its queue pairs are counted as lost. */
 	engine_drain_inbox(&context->hw);
 	engine_unlock_lab();
+	/* The daemon would do this too, but possibly after close() has returned. */
+	context_set_transport_domain(context, false);
 	engine_unlock();
 	for (struct event_file *events = LIST_FIRST(&context->event_files), *next; events != NULL;
 	     events = next) {

@@ -54,6 +54,8 @@ get_mlx5_context(const struct method_call *call)
 	if (result < 0)
 		return result;
 	call->context->devx = request.flags & MLX5_IB_ALLOC_UCTX_DEVX;
+	/* mlx5_ib_alloc_transport_domain() counts a context only on Ethernet. */
+	context_set_transport_domain(call->context, !model->infiniband);
 	describe_mlx5_context(call, UVERBS_ATTR_UHW_OUT);
 	return 0;
 }

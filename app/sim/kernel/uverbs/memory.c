@@ -31,6 +31,7 @@ release_mr(struct object *object)
 {
 	struct uverbs_mr *mr = (struct uverbs_mr *)object;
 
+	lab->contexts[object->context->hw.id].mr_bytes -= mr->hw.length;
 	mr_remove(&mr->pd->hw, &mr->hw);
 }
 
@@ -66,6 +67,7 @@ reg_mr(const struct method_call *call)
 	object_depend(&mr->object, pd);
 	mr->pd = pd;
 	mr_add(&pd->hw, &mr->hw);
+	lab->contexts[call->context->hw.id].mr_bytes += request.length;
 	reply = (struct ib_uverbs_reg_mr_resp){
 		.mr_handle = mr->object.handle, .lkey = mr->hw.key, .rkey = mr->hw.key};
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);

@@ -138,6 +138,8 @@ void object_destroy(struct object *object);
 struct event_file *event_file_find(const struct context *context, int fd);
 /* Remove the unread events of one object, and return their number. Each event has `size` bytes. */
 uint32_t event_file_purge(const struct event_file *events, uint64_t user_handle, size_t size);
+/* Count the context's transport domain, or stop counting it: see lab_update_loopback(). */
+void context_set_transport_domain(struct context *context, bool allocated);
 /* Map the page from which libmlx5 reads the adapter's clock. */
 int context_map_clock(struct context *context);
 

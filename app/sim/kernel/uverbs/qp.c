@@ -13,10 +13,8 @@
 #define HASH_TCP (MLX5_RX_HASH_SRC_PORT_TCP | MLX5_RX_HASH_DST_PORT_TCP)
 #define HASH_UDP (MLX5_RX_HASH_SRC_PORT_UDP | MLX5_RX_HASH_DST_PORT_UDP)
 
-#define RSS_DRIVER_FLAGS \
-	(MLX5_QP_FLAG_TUNNEL_OFFLOADS | MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC | \
-	 MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC)
-
+#define SELF_LB_FLAGS (MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC | MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC)
+#define RSS_DRIVER_FLAGS (MLX5_QP_FLAG_TUNNEL_OFFLOADS | SELF_LB_FLAGS)
 /* Scattering into the CQE is the adapter's choice, and this one never does. */
 #define MODELLED_DRIVER_FLAGS \
 	(MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
@@ -45,12 +43,38 @@ static const struct transition {
 };
 
 static void
+count_self_loopback_qp(const struct uverbs_qp *qp, int change)
+{
+	if (qp->hw.self_loopback == SELF_LB_NONE)
+		return;
+	lab_lock();
+	lab->contexts[qp->hw.context->id].self_loopback_qps += change;
+	lab_update_loopback(qp->hw.context->device);
+	lab_unlock();
+}
+
+/*
+ * Apply the flags of a raw QP's TIR, as create_raw_packet_qp_tir() and create_rss_raw_qp_tir() do.
+ * In switchdev mode they allow unicast self-loopback unasked.
+ */
+static void
+set_self_loopback(struct uverbs_qp *qp, uint32_t flags)
+{
+	if ((flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC) || qp->hw.context->device->switchdev)
+		qp->hw.self_loopback |= SELF_LB_UNICAST;
+	if (flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC)
+		qp->hw.self_loopback |= SELF_LB_MULTICAST;
+	count_self_loopback_qp(qp, 1);
+}
+
+static void
 release_qp(struct object *object)
 {
 	struct uverbs_qp *qp = (struct uverbs_qp *)object;
 
 	if (qp->hw.table != NULL && qp->state != IBV_QPS_RESET)
 		mlx4_release_wqs(qp->hw.table);
+	count_self_loopback_qp(qp, -1);
 	qp_fini(&qp->hw);
 }
 
@@ -120,9 +144,7 @@ create_rss_qp(const struct method_call *call, struct uverbs_pd *pd, struct uverb
 	qp->hw.table = &table->hw;
 	qp->hw.hash_fields = fields;
 	qp->hw.tunnel_offloads = request.flags & MLX5_QP_FLAG_TUNNEL_OFFLOADS;
-	qp->hw.self_loopback =
-		(request.flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC ? SELF_LB_UNICAST : 0) |
-		(request.flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC ? SELF_LB_MULTICAST : 0);
+	set_self_loopback(qp, request.flags);
 	memcpy(qp->hw.hash_key, request.rx_hash_key, TOEPLITZ_KEY_BYTES);
 	return 0;
 }
@@ -151,10 +173,13 @@ qp_create_queues(const struct method_call *call, struct uverbs_qp *qp, struct qu
 static int
 check_rings(const struct method_call *call, const struct mlx5_ib_create_qp *request)
 {
-	if (request->flags & ~MODELLED_DRIVER_FLAGS)
+	const uint32_t modelled =
+		MODELLED_DRIVER_FLAGS | (call->device->model.infiniband ? 0 : SELF_LB_FLAGS);
+
+	if (request->flags & ~modelled)
 		return LAB_ERROR(call->device, EOPNOTSUPP,
 				 "not modelled: mlx5 queue pair flags 0x%x",
-				 request->flags & ~MODELLED_DRIVER_FLAGS);
+				 request->flags & ~modelled);
 	if (request->sq_wqe_count > MAX_QUEUE_ENTRIES ||
 	    (request->sq_wqe_count > 0 && !is_power_of_two(request->sq_wqe_count)))
 		return LAB_ERROR(call->device, EINVAL, "a send queue has up to %d blocks",
@@ -204,6 +229,9 @@ create_ring_qp(const struct method_call *call, struct uverbs_pd *pd)
 	qp->hw.uar = &uar->hw;
 	object_depend(&qp->object, uar);
 	qp_create_queues(call, qp, sq, rq);
+	/* Only a raw QP that can receive has a TIR. */
+	if (qp->hw.type == IBV_QPT_RAW_PACKET && rq.entries > 0)
+		set_self_loopback(qp, request.flags);
 	return 0;
 }
 
