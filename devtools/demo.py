@@ -14,7 +14,7 @@ import lab
 import replay
 import tree
 
-# The README goes on with ibex-testpmd.
+# The demo does not run ibex-testpmd, but the README's next step does.
 TARGETS = ["app/sim/ibex-sim", "net_ibex", "app/testpmd/ibex-testpmd"]
 ECHO_MAC = "020000000002"
 PINGS = 60

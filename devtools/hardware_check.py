@@ -27,7 +27,7 @@ PERF_FILES = {"PortXmitData": "port_xmit_data", "PortRcvData": "port_rcv_data",
 
 
 class Skip(Exception):
-    """What a check would need."""
+    """A check cannot run. The message says what it needs."""
 
 
 class Checker:
@@ -81,7 +81,7 @@ class Checker:
                 for ours, name in PERF_FILES.items()}
 
     def counters(self, port: Port, _: lab.Host) -> str:
-        """What ibex decodes itself must lie between two readings of the kernel's."""
+        """Each counter that ibex decodes itself must lie between two readings of the kernel's."""
         self.show(f"ibex show counters {port.name}")
         before = self.kernels_counters(port)
         if port.is_ethernet:

@@ -16,7 +16,7 @@ import replay
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
-PATIENCE_S = 20
+TIMEOUT_S = 20
 FRAMES = 400
 EXPERIMENTAL_PROTOCOL = 253
 NEIGHBOR_SOLICITATION, NEIGHBOR_ADVERTISEMENT = 135, 136
@@ -40,7 +40,7 @@ def new_mac() -> bytes:
 
 
 class End:
-    """testpmd on one port. Its frames leave once it is started."""
+    """testpmd on one port. It sends `frames` once it is started."""
 
     def __init__(self, host: lab.Host, port: Port, datapath: str, mac: bytes, frames: list[bytes],
                  devargs: str = "") -> None:
@@ -65,7 +65,7 @@ class End:
 
     def await_neighbor(self) -> None:
         lab.wait_until(lambda: "reachable" in self.testpmd("ibex show neighbors 0").split(),
-                       PATIENCE_S, lambda: "the SA gives no path to the peer")
+                       TIMEOUT_S, lambda: "the SA gives no path to the peer")
 
     def reset(self) -> None:
         reply = self.testpmd("ibex reset 0")
@@ -110,7 +110,7 @@ def send_across(host: lab.Host, sender: Port, receiver: Port, datapath: str,
     def drops() -> str:
         return "".join(end.testpmd("ibex show drops 0") for end in (near, far))
 
-    lab.wait_until(lambda: len(arrived()) >= FRAMES, PATIENCE_S, lambda: (
+    lab.wait_until(lambda: len(arrived()) >= FRAMES, TIMEOUT_S, lambda: (
         f"{len(arrived())} of {FRAMES} packets arrived: are the ports on one link?\n{drops()}"))
     assert arrived() == packets, "packets arrived changed, doubled or out of order"
 
@@ -119,15 +119,15 @@ def send_across(host: lab.Host, sender: Port, receiver: Port, datapath: str,
         return [name for name, row in first.items() if name.startswith(way)
                 and now[name]["Unit"] == "packets" and now[name]["Value"] - row["Value"] >= FRAMES]
 
-    witnesses = [lab.wait_until(lambda: counted(end, way, first), PATIENCE_S,
-                                lambda: f"no {way} counter of the adapter saw the packets")[0]
-                 for end, way, first in zip((near, far), ("tx", "rx"), before)]
+    names = [lab.wait_until(lambda: counted(end, way, first), TIMEOUT_S,
+                            lambda: f"no {way} counter of the adapter saw the packets")[0]
+             for end, way, first in zip((near, far), ("tx", "rx"), before)]
     near.testpmd.quit()
     far.testpmd.quit()
-    return f"{FRAMES} packets, counted in {' and '.join(witnesses)}"
+    return f"{FRAMES} packets, counted in {' and '.join(names)}"
 
 
-def question(mac: bytes, address: Address) -> bytes:
+def request_frame(mac: bytes, address: Address) -> bytes:
     """An ARP probe, which claims no address, or a neighbour solicitation to the address's group."""
     if address.version == 4:
         return b"\xff" * 6 + mac + b"\x08\6" + bytes(dpkt.arp.ARP(sha=mac, tpa=address.packed))
@@ -150,10 +150,10 @@ def is_answer(frame: bytes, address: Address) -> bool:
 
 def ask(host: lab.Host, port: Port, address: Address) -> str:
     mac = new_mac()
-    end = End(host, port, "auto", mac, [question(mac, address)])
+    end = End(host, port, "auto", mac, [request_frame(mac, address)])
     end.testpmd("start")
     answers = lab.wait_until(
-        lambda: [frame for frame in end.received() if is_answer(frame, address)], PATIENCE_S,
+        lambda: [frame for frame in end.received() if is_answer(frame, address)], TIMEOUT_S,
         lambda: f"no answer:\n{end.testpmd('ibex show drops 0')}")
     end.testpmd.quit()
     return f"answered as {answers[0][6:12].hex(':')}"

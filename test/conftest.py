@@ -22,7 +22,7 @@ def is_in_tier(item, options):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Keep the tier's tests. One worker has the guest, and begins at once, as it takes longest."""
+    """Select the tier's tests. The guest's tests take longest, so one worker starts them first."""
     config.hook.pytest_deselected(
         items=[item for item in items if not is_in_tier(item, config.option)])
     items[:] = [item for item in items if is_in_tier(item, config.option)]

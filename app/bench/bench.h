@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What the parts of ibex-bench share. Every function reports its own failure. */
+/*
+ * Declarations shared by the parts of ibex-bench. A function that fails has already printed why.
+ * The "reference" of a part is what ibex is compared with: net_mlx5, plain verbs or ibqueryerrors.
+ */
 
 #ifndef BENCH_H
 #define BENCH_H
@@ -12,9 +15,9 @@
 
 #include <rte_common.h>
 
-/* A part that needs the lab runs this program again inside it, once for each of these. */
+/* A part that needs the lab runs this program again inside it, once to count and once to time. */
 enum bench_pass {
-	BENCH_OUTSIDE,
+	BENCH_OUTSIDE, /* the process that the user started */
 	BENCH_COUNTING, /* under callgrind */
 	BENCH_TIMING,
 };
@@ -29,7 +32,7 @@ struct bench_options {
 
 extern struct bench_options bench_options;
 
-/* The parts. */
+/* Each part's entry point returns 0 or -1. */
 int bench_ethernet(void);
 int bench_ipoib(void);
 int bench_lkey(void);
@@ -37,7 +40,7 @@ int bench_counters(void);
 int bench_fabric(void);
 
 struct rte_ibmgmt_port;
-/* The last of the fabric's jobs, on a ConnectX-3 without SR-IOV. */
+/* Measure alias GUIDs for the fabric part. The port is a ConnectX-3 without SR-IOV. */
 int bench_fabric_guids(struct rte_ibmgmt_port *port);
 
 /* Print one line of error, and return -1. */
@@ -46,24 +49,24 @@ int bench_fail(const char *format, ...) __rte_format_printf(1, 2);
 /* Run both passes of a part, each in a lab of its own. */
 int bench_run_in_lab(const char *part, bool subnet_manager);
 
-/* The number after `name` in the list that `ibex-sim ctl WORDS` prints, or -1. */
-double bench_lab_count(const char *words, const char *name);
+/* Run `ibex-sim ctl` and return the number that it prints after `name`, or -1. */
+double bench_lab_count(const char *ctl_command, const char *name);
 
 /* The instructions that callgrind has collected since the last call, or -1. */
 double bench_take_instructions(const char *label);
 
-/* Limits on a figure of ours, as such and over the peer's. Zero sets none. */
+/* Upper limits on ibex's figure, and on its ratio to the reference's. Zero means no limit. */
 struct bench_target {
 	double value;
 	double ratio;
 };
 
-void bench_print_heading(const char *title, const char *ours, const char *peer);
+void bench_print_heading(const char *title, const char *ours, const char *reference);
 
-/* `peer` is NAN if there is nothing to compare with. */
-void bench_print_row(const char *label, double ours, double peer, struct bench_target target);
+/* `reference` is NAN if there is nothing to compare with. */
+void bench_print_row(const char *label, double ours, double reference, struct bench_target target);
 
-/* Sorts the values. */
+/* Return the median. This sorts `values` in place. */
 double bench_median(double *values, size_t count);
 
 #endif /* BENCH_H */

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What it costs to poll xstats: the poller, the kernel, and the bursts. */
+/* The cost of polling xstats: to the polling thread, to the kernel, and to the bursts. */
 
 #include <math.h>
 #include <time.h>
@@ -38,7 +38,7 @@ static const struct {
 #define SOURCES RTE_DIM(sources)
 
 static uint16_t polled_port;
-static struct rte_ibmgmt_counters *view;
+static struct rte_ibmgmt_counters *counters;
 static struct bench_loop forwarding;
 
 /* These two return how many counters they read. */
@@ -52,17 +52,17 @@ read_xstats(void)
 }
 
 static int
-read_view(void)
+read_library(void)
 {
 	static uint64_t values[MAX_XSTATS];
-	const unsigned int count = rte_ibmgmt_counters_count(view);
+	const unsigned int count = rte_ibmgmt_counters_count(counters);
 
-	if (rte_ibmgmt_counters_read(view, RTE_IBMGMT_READ_CACHED, 0, count, values) < 0)
+	if (rte_ibmgmt_counters_read(counters, RTE_IBMGMT_READ_CACHED, 0, count, values) < 0)
 		return bench_fail("cannot read the counters");
 	return count;
 }
 
-/* The median leaves out the reads that had to ask for a sample. */
+/* The median discards the few reads that had to request a new sample. */
 static int
 count_read(const char *name, int (*read)(void))
 {
@@ -110,12 +110,13 @@ count_instructions(void)
 	if (rte_ibmgmt_port_open("mlx5_1", 1, &port, &error) < 0)
 		return bench_fail("%s", error.message);
 	bench_print_heading("Cached counters: instructions a counter", "ibex", "");
-	ret = rte_ibmgmt_counters_open(port, &view, &error) < 0 ? bench_fail("%s", error.message) :
-								  0;
+	ret = rte_ibmgmt_counters_open(port, &counters, &error) < 0 ?
+		      bench_fail("%s", error.message) :
+		      0;
 	if (ret == 0)
 		ret = count_read("rte_eth_xstats_get()", read_xstats) ?:
-			      count_read("rte_ibmgmt_counters_read()", read_view);
-	rte_ibmgmt_counters_close(view);
+			      count_read("rte_ibmgmt_counters_read()", read_library);
+	rte_ibmgmt_counters_close(counters);
 	rte_ibmgmt_port_close(port);
 	if (ret < 0)
 		return -1;
@@ -126,20 +127,20 @@ count_instructions(void)
 	return bench_measure(&spec, &scraped, &forwarding);
 }
 
-/* The kernel calls that all threads make for a device while `work` runs. Returns the seconds. */
+/* Count a device's kernel calls, by all threads, while `work` runs. Returns the seconds taken. */
 static double
-count_calls(const char *words, int (*work)(void), double calls[SOURCES])
+count_calls(const char *ctl_command, int (*work)(void), double calls[SOURCES])
 {
 	const uint64_t start = rte_get_timer_cycles();
 	double before[SOURCES];
 
 	for (size_t i = 0; i < SOURCES; i++)
-		if ((before[i] = bench_lab_count(words, sources[i].call)) < 0)
+		if ((before[i] = bench_lab_count(ctl_command, sources[i].call)) < 0)
 			return -1;
 	if (work() < 0)
 		return -1;
 	for (size_t i = 0; i < SOURCES; i++)
-		if ((calls[i] = bench_lab_count(words, sources[i].call) - before[i]) < 0)
+		if ((calls[i] = bench_lab_count(ctl_command, sources[i].call) - before[i]) < 0)
 			return -1;
 	return (double)(rte_get_timer_cycles() - start) / rte_get_timer_hz();
 }
@@ -174,16 +175,17 @@ struct rates {
 };
 
 static int
-measure_rates(const char *name, const char *words, struct rates *rates)
+measure_rates(const char *name, const char *ctl_command, struct rates *rates)
 {
 	double each[SOURCES] = {0}, calls[SOURCES] = {0}, seconds;
 
 	if (rte_eth_dev_get_port_by_name(name, &polled_port) < 0)
 		return bench_fail("%s was not probed: DPDK's messages above say why", name);
-	/* The first keeps the sample of each second out of the second. */
-	if (sample_once() < 0 || count_calls(words, sample_once, each) < 0)
+	/* The first sample restarts any periodic timer, so none fires while the second is counted.
+	 */
+	if (sample_once() < 0 || count_calls(ctl_command, sample_once, each) < 0)
 		return -1;
-	seconds = count_calls(words, poll_steadily, calls);
+	seconds = count_calls(ctl_command, poll_steadily, calls);
 	if (seconds < 0)
 		return -1;
 	rates->calls = 0;
@@ -199,18 +201,18 @@ count_kernel_calls(void)
 {
 	static const char *const devices[] = {"--vdev=net_ibex0,dev=mlx5_0",
 					      "--allow=0000:f1:00.0" BENCH_MLX5_DEVARGS, NULL};
-	struct rates ours = {0}, peer = {0};
+	struct rates ours = {0}, reference = {0};
 
 	if (bench_eal_init(devices) < 0 || measure_rates("net_ibex0", "calls mlx5_0", &ours) < 0 ||
-	    measure_rates("0000:f1:00.0", "calls mlx5_1", &peer) < 0)
+	    measure_rates("0000:f1:00.0", "calls mlx5_1", &reference) < 0)
 		return -1;
 	bench_print_heading("Polling xstats: samples a second, at 1,000 Hz", "net_ibex",
 			    "net_mlx5");
 	for (size_t i = 0; i < SOURCES; i++)
-		bench_print_row(sources[i].name, ours.samples[i], peer.samples[i],
+		bench_print_row(sources[i].name, ours.samples[i], reference.samples[i],
 				(struct bench_target){.value = MAX_SAMPLES_A_SECOND});
 	bench_print_heading("Polling xstats: kernel calls a second", "net_ibex", "net_mlx5");
-	bench_print_row("all sources", ours.calls, peer.calls, (struct bench_target){0});
+	bench_print_row("all sources", ours.calls, reference.calls, (struct bench_target){0});
 	return 0;
 }
 

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What it takes to fill a ConnectX-3's table of alias GUIDs, as the lab counts it. */
+/* Counts the SA requests that it takes to fill a ConnectX-3's table of alias GUIDs. */
 
 #include <math.h>
 
@@ -12,7 +12,7 @@
 
 #define ALIASES (RTE_IBMGMT_GUID_TABLE_SIZE - 1)
 #define MAX_REQUESTS 16
-#define PATIENCE_MS 60000
+#define TIMEOUT_MS 60000
 
 int
 bench_fabric_guids(struct rte_ibmgmt_port *port)
@@ -26,7 +26,7 @@ bench_fabric_guids(struct rte_ibmgmt_port *port)
 		wishes[i] =
 			(struct rte_ibmgmt_guid_wish){.index = i + 1, .origin = RTE_IBMGMT_GUID_SM};
 	if (rte_ibmgmt_guid_set(port, wishes, ALIASES, &error) != 0 ||
-	    rte_ibmgmt_guid_wait(port, PATIENCE_MS, &error) != 0 ||
+	    rte_ibmgmt_guid_wait(port, TIMEOUT_MS, &error) != 0 ||
 	    rte_ibmgmt_guid_table(port, table, RTE_DIM(table), &error) < 0)
 		return bench_fail("%s", error.message);
 	for (unsigned int index = 1; index <= ALIASES; index++)

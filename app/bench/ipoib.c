@@ -3,8 +3,8 @@
  */
 
 /*
- * net_ibex and a plain verbs program share mlx5_2. The tester is on mlx5_3, where each peer is a
- * queue pair of its own.
+ * The cost of forwarding on IPoIB. net_ibex and a plain verbs loop share mlx5_2. The tester is on
+ * mlx5_3, where each peer is a queue pair of its own.
  */
 
 #include <math.h>
@@ -27,7 +27,7 @@
 #define PACKET_SIZE (64 - RTE_ETHER_HDR_LEN)
 #define MAX_BYTES_PER_NEIGHBOR 256
 
-/* For the subnet manager's answers. */
+/* How long, and how often, to poll for the subnet manager's answers. */
 #define DEADLINE_S 60
 #define POLL_US 500
 
@@ -46,11 +46,11 @@ static const struct ipoib_case cases[] = {
 };
 
 /* The model visits each idle peer in each step. That is slow, and empties the caches. */
-static const struct ipoib_case crowd = {
+static const struct ipoib_case many_peers = {
 	{"64 bytes, burst 32, 10,000 peers", 32, .batches = 11, .instructions.value = 190},
 	.peers = MAX_PEERS};
-static const struct ipoib_case quick_crowd = {{"64 bytes, burst 32, 100 peers", .burst = 32},
-					      .peers = 100};
+static const struct ipoib_case many_peers_quick = {{"64 bytes, burst 32, 100 peers", .burst = 32},
+						   .peers = 100};
 
 static struct {
 	struct bench_ud ud;
@@ -65,7 +65,7 @@ static struct bench_ud_echo echo;
 /* A loop's context is the number of its queue pair. */
 static uint32_t ibex_qpn, verbs_qpn;
 
-/* Packet N of a burst is sent from buffer N, and expected back in this one. */
+/* Packet N of a burst is sent from buffer N. This returns the buffer that receives its reply. */
 static unsigned int
 reply_buffer(unsigned int n)
 {
@@ -137,7 +137,7 @@ collect(void *qpn __rte_unused, unsigned int burst)
 	return check_replies(burst);
 }
 
-/* The application's least: address each frame to its sender. IPoIB ignores the source. */
+/* Do the least that an application must: address each frame to its sender. */
 static unsigned int
 forward_by_ibex(void *qpn __rte_unused)
 {
@@ -149,7 +149,7 @@ forward_by_ibex(void *qpn __rte_unused)
 		struct rte_ether_hdr *header = rte_pktmbuf_mtod(packets[i], void *);
 		uint64_t source;
 
-		/* One move each way, which spills into the source. */
+		/* The 8-byte store overwrites part of the source MAC, which IPoIB ignores. */
 		memcpy(&source, &header->src_addr, sizeof(source));
 		memcpy(header, &source, sizeof(source));
 	}
@@ -163,7 +163,7 @@ forward_by_verbs(void *qpn __rte_unused)
 }
 
 static const struct bench_loop ours = {"net_ibex", &ibex_qpn, offer, forward_by_ibex, collect};
-static const struct bench_loop peer = {"verbs", &verbs_qpn, offer, forward_by_verbs, collect};
+static const struct bench_loop reference = {"verbs", &verbs_qpn, offer, forward_by_verbs, collect};
 
 static int
 add_neighbor(uint16_t port_id, uint32_t qpn, struct rte_ibmgmt_error *error)
@@ -193,7 +193,7 @@ new_deadline(void)
 
 /* Exchange a packet with each of some peers, however long their paths take to resolve. */
 static int
-greet_peers(unsigned int first, unsigned int count)
+resolve_peers(unsigned int first, unsigned int count)
 {
 	uint64_t deadline = new_deadline();
 
@@ -232,7 +232,8 @@ add_peers(unsigned int wanted)
 			return bench_fail("cannot add a neighbour: %s", error.message);
 	}
 	for (unsigned int first = 0; first < wanted; first += BENCH_MAX_BURST)
-		if (greet_peers(first, RTE_MIN(wanted - first, (unsigned int)BENCH_MAX_BURST)) < 0)
+		if (resolve_peers(first, RTE_MIN(wanted - first, (unsigned int)BENCH_MAX_BURST)) <
+		    0)
 			return -1;
 	return 0;
 }
@@ -282,7 +283,7 @@ bytes_besides_mbufs(void)
 	return bench_heap_bytes() - pools;
 }
 
-/* All that a port takes with its table full. A port that never starts has no address handles. */
+/* Measure a port with a full neighbour table. It never starts, so it has no address handles. */
 static int
 measure_neighbor(void)
 {
@@ -297,7 +298,7 @@ measure_neighbor(void)
 	if (rte_dev_probe(IDLE_NAME ",dev=" DEVICE) < 0 ||
 	    rte_eth_dev_get_port_by_name(IDLE_NAME, &id) < 0)
 		return bench_fail("cannot open a second port");
-	/* The driver would warn of the full table, in the middle of ours. */
+	/* The driver's warning about its full table would interrupt the printed figures. */
 	rte_log_set_level_pattern("pmd.net.ibex", RTE_LOG_CRIT);
 	while ((ret = add_neighbor(id, first_qpn + count, &error)) == 0)
 		count++;
@@ -316,11 +317,11 @@ open_ports(void)
 
 	if (bench_eal_init(devices) < 0 || bench_port_open(&port, IBEX_NAME) < 0 ||
 	    bench_ud_open(&tester.ud, TESTER_DEVICE) < 0 || bench_ud_open(&echo.ud, DEVICE) < 0 ||
-	    bench_ud_aim(&tester.ud, &echo.ud) < 0 || bench_ud_aim(&echo.ud, &tester.ud) < 0 ||
-	    bench_ud_echo_start(&echo) < 0)
+	    bench_ud_create_ah(&tester.ud, &echo.ud) < 0 ||
+	    bench_ud_create_ah(&echo.ud, &tester.ud) < 0 || bench_ud_echo_start(&echo) < 0)
 		return -1;
 	verbs_qpn = echo.qp->qp_num;
-	/* The same order of peers in every run. */
+	/* A fixed seed gives the same order of peers in every run. */
 	rte_srand(1);
 	return 0;
 }
@@ -330,7 +331,7 @@ run_case(const struct ipoib_case *wanted)
 {
 	if (!bench_case_applies(&wanted->spec))
 		return 0;
-	return prepare(wanted) < 0 ? -1 : bench_measure(&wanted->spec, &ours, &peer);
+	return prepare(wanted) < 0 ? -1 : bench_measure(&wanted->spec, &ours, &reference);
 }
 
 int
@@ -340,15 +341,15 @@ bench_ipoib(void)
 		return bench_run_in_lab("ipoib", true);
 	if (open_ports() < 0)
 		return -1;
-	bench_print_cost_heading("IPoIB, Rx + Tx", ours.name, peer.name);
+	bench_print_cost_heading("IPoIB, Rx + Tx", ours.name, reference.name);
 	for (size_t i = 0; i < RTE_DIM(cases); i++)
 		if (run_case(&cases[i]) < 0)
 			return -1;
-	if (run_case(bench_options.quick ? &quick_crowd : &crowd) < 0)
+	if (run_case(bench_options.quick ? &many_peers_quick : &many_peers) < 0)
 		return -1;
 	if (bench_options.pass == BENCH_COUNTING)
 		return 0;
 	keep_one_peer();
-	bench_print_heading("IPoIB, memory besides mbufs: bytes", ours.name, peer.name);
-	return bench_measure_growth(&ours, &peer) < 0 ? -1 : measure_neighbor();
+	bench_print_heading("IPoIB, memory besides mbufs: bytes", ours.name, reference.name);
+	return bench_measure_growth(&ours, &reference) < 0 ? -1 : measure_neighbor();
 }

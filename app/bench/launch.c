@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Running this program again in a lab, and reading what callgrind counted there. */
+/* Runs the benchmark again inside a lab of software adapters, and reads callgrind's counts. */
 
 #include <errno.h>
 #include <limits.h>
@@ -18,63 +18,63 @@
 
 #include "bench.h"
 
-#define MAX_WORDS 24
+#define MAX_ARGUMENTS 24
 
 /* callgrind appends the number of each dump to this name. */
 #define PROFILE_FORMAT "%s/callgrind.%d"
 #define PROFILE_PATTERN "%s/callgrind.%%p"
 
 static int
-run_and_wait(const char **words)
+run_and_wait(const char **argv)
 {
 	pid_t child;
 	int status;
-	int error = posix_spawn(&child, words[0], NULL, NULL, (char **)words, environ);
+	int error = posix_spawn(&child, argv[0], NULL, NULL, (char **)argv, environ);
 
 	if (error != 0)
-		return bench_fail("cannot run %s (%s): run devtools/build", words[0],
+		return bench_fail("cannot run %s (%s): run devtools/build", argv[0],
 				  strerror(error));
 	if (waitpid(child, &status, 0) != child || !WIFEXITED(status) || WEXITSTATUS(status) != 0)
 		return bench_fail("the run in the lab failed");
 	return 0;
 }
 
-/* With a folder for its profiles, the pass counts. Without one, it times. */
+/* The pass counts instructions if `profiles` names a folder, and otherwise measures cycles. */
 static int
 run_pass(const char *part, bool subnet_manager, const char *profiles)
 {
 	char program[PATH_MAX], profile_option[PATH_MAX + 64];
-	const char *words[MAX_WORDS] = {IBEX_SIM_PATH, "run", "--step"};
+	const char *argv[MAX_ARGUMENTS] = {IBEX_SIM_PATH, "run", "--step"};
 	size_t count = 3;
 
 	if (realpath("/proc/self/exe", program) == NULL)
 		return bench_fail("cannot find this program's file: %m");
 	if (!subnet_manager)
-		words[count++] = "--no-sm";
-	words[count++] = "--";
+		argv[count++] = "--no-sm";
+	argv[count++] = "--";
 	if (profiles != NULL) {
 		snprintf(profile_option, sizeof(profile_option),
 			 "--callgrind-out-file=" PROFILE_PATTERN, profiles);
-		words[count++] = "valgrind";
-		words[count++] = "--tool=callgrind";
-		words[count++] = "--quiet";
-		words[count++] = "--instr-atstart=no";
-		words[count++] = "--collect-atstart=no";
-		words[count++] = "--dump-instr=yes";
-		words[count++] = profile_option;
+		argv[count++] = "valgrind";
+		argv[count++] = "--tool=callgrind";
+		argv[count++] = "--quiet";
+		argv[count++] = "--instr-atstart=no";
+		argv[count++] = "--collect-atstart=no";
+		argv[count++] = "--dump-instr=yes";
+		argv[count++] = profile_option;
 	}
-	words[count++] = program;
-	words[count++] = profiles != NULL ? "--in-lab-counting" : "--in-lab-timing";
+	argv[count++] = program;
+	argv[count++] = profiles != NULL ? "--in-lab-counting" : "--in-lab-timing";
 	if (profiles != NULL) {
-		words[count++] = "--profiles";
-		words[count++] = profiles;
+		argv[count++] = "--profiles";
+		argv[count++] = profiles;
 	}
 	if (bench_options.quick)
-		words[count++] = "--quick";
+		argv[count++] = "--quick";
 	if (bench_options.counts)
-		words[count++] = "--counts";
-	words[count] = part;
-	return run_and_wait(words);
+		argv[count++] = "--counts";
+	argv[count] = part;
+	return run_and_wait(argv);
 }
 
 static int
@@ -104,19 +104,19 @@ bench_run_in_lab(const char *part, bool subnet_manager)
 }
 
 double
-bench_lab_count(const char *words, const char *name)
+bench_lab_count(const char *ctl_command, const char *name)
 {
 	char command[sizeof(IBEX_SIM_PATH) + 64], line[64];
 	double count = -1;
 	FILE *list;
 
-	snprintf(command, sizeof(command), "'%s' ctl %s", IBEX_SIM_PATH, words);
+	snprintf(command, sizeof(command), "'%s' ctl %s", IBEX_SIM_PATH, ctl_command);
 	list = popen(command, "re");
 	while (list != NULL && fgets(line, sizeof(line), list) != NULL)
 		if (strncmp(line, name, strlen(name)) == 0 && line[strlen(name)] == ' ')
 			count = strtod(line + strlen(name), NULL);
 	if (list == NULL || pclose(list) != 0 || count < 0)
-		return bench_fail("ibex-sim ctl %s does not tell %s", words, name);
+		return bench_fail("ibex-sim ctl %s does not print %s", ctl_command, name);
 	return count;
 }
 

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The command line of ibex-bench, and its table of parts. */
+
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,7 +34,7 @@ static void
 print_help(void)
 {
 	puts("usage: ibex-bench [OPTION]... [PART]...\n"
-	     "Measure ibex beside its peers, on software adapters. Without a PART, run them all.\n");
+	     "Measure ibex beside other drivers and tools, on software adapters. Without a PART, run them all.\n");
 	for (size_t i = 0; i < RTE_DIM(parts); i++)
 		printf("  %-16s%s\n", parts[i].name, parts[i].summary);
 	puts("\n"
@@ -60,7 +62,7 @@ parse_options(int argc, char **argv)
 		{"no-callgrind", no_argument, NULL, 'n'},
 		{"counts", no_argument, NULL, 'c'},
 		{"profiles", required_argument, NULL, 'p'},
-		/* What bench_run_in_lab() adds. */
+		/* These two are internal: bench_run_in_lab() passes them. */
 		{"in-lab-counting", no_argument, NULL, 'C'},
 		{"in-lab-timing", no_argument, NULL, 'T'},
 		{0},
@@ -122,7 +124,7 @@ main(int argc, char **argv)
 	bool run_all;
 	int status = EXIT_SUCCESS;
 
-	/* The passes write to the same output, from other processes. */
+	/* The passes are other processes that write to the same output, so lines must not wait. */
 	setlinebuf(stdout);
 	parse_options(argc, argv);
 	run_all = optind == argc;

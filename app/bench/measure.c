@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Runs a forwarding loop in batches, and measures it in instructions, cycles or heap growth. */
+
 #include <dlfcn.h>
 #include <malloc.h>
 #include <math.h>
@@ -15,7 +17,7 @@
 
 #include "measure.h"
 
-/* Whole laps of every ring, so that a batch holds its share of refills and completions. */
+/* This is a multiple of every ring's size, so each batch has the same refills and completions. */
 #define BATCH_PACKETS 4096
 #define BATCHES 101
 #define QUICK_BATCHES 3
@@ -39,7 +41,7 @@ bench_step(void)
 	return step(0);
 }
 
-/* Earlier stores have reached the cache, and later instructions have not begun. */
+/* The barriers let earlier stores finish first, and keep later instructions from starting. */
 static inline uint64_t
 read_clock(void)
 {
@@ -55,7 +57,7 @@ forward_nothing(void *context __rte_unused)
 	return 0;
 }
 
-/* The one place where cost is taken, by the clock or by callgrind. */
+/* All per-packet costs are measured here, with the clock or with callgrind. */
 static __rte_noinline unsigned int
 forward_measured(const struct bench_loop *loop, uint64_t *cycles)
 {
@@ -94,7 +96,7 @@ run_batch(const struct bench_loop *loop, unsigned int burst, bool cold, uint64_t
 	return 0;
 }
 
-/* What measuring itself adds to a batch, and is taken off it. */
+/* Measure the overhead of the measurement itself, which the callers subtract. */
 static uint64_t
 run_empty_batch(unsigned int burst)
 {
@@ -128,7 +130,7 @@ count_instructions(const struct bench_case *spec, const struct bench_loop *loop,
 	return total < 0 ? -1 : 0;
 }
 
-/* The loops take turns, and the median leaves out the batches that something else disturbed. */
+/* The loops alternate batch by batch. The median discards batches that other work disturbed. */
 static int
 count_cycles(const struct bench_case *spec, const struct bench_loop *const loops[2],
 	     double costs[2])
@@ -159,20 +161,20 @@ bench_case_applies(const struct bench_case *spec)
 }
 
 void
-bench_print_cost_heading(const char *work, const char *ours, const char *peer)
+bench_print_cost_heading(const char *work, const char *ours, const char *reference)
 {
 	char title[64];
 
 	snprintf(title, sizeof(title), "%s: %s a packet", work,
 		 bench_options.pass == BENCH_COUNTING ? "instructions" : "cycles");
-	bench_print_heading(title, ours, peer);
+	bench_print_heading(title, ours, reference);
 }
 
 int
 bench_measure(const struct bench_case *spec, const struct bench_loop *ours,
-	      const struct bench_loop *peer)
+	      const struct bench_loop *reference)
 {
-	const struct bench_loop *const loops[2] = {ours, bench_options.counts ? NULL : peer};
+	const struct bench_loop *const loops[2] = {ours, bench_options.counts ? NULL : reference};
 	bool counting = bench_options.pass == BENCH_COUNTING;
 	double costs[2] = {NAN, NAN};
 
@@ -202,9 +204,9 @@ bench_heap_bytes(void)
 }
 
 int
-bench_measure_growth(const struct bench_loop *ours, const struct bench_loop *peer)
+bench_measure_growth(const struct bench_loop *ours, const struct bench_loop *reference)
 {
-	const struct bench_loop *const loops[2] = {ours, peer};
+	const struct bench_loop *const loops[2] = {ours, reference};
 	unsigned int packets = bench_options.quick ? BATCH_PACKETS : GROWTH_PACKETS;
 	double growth[2] = {NAN, NAN};
 	char label[64];

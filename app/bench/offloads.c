@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The forwarding loops that request Tx offloads, and the checks of VLAN tags and TSO segments. */
+
 #include <stdalign.h>
 
 #include <rte_ip.h>
@@ -19,7 +21,7 @@
 void
 bench_offloads_configure(enum bench_offloads offloads, struct rte_eth_conf *conf)
 {
-	if (offloads != BENCH_PLAIN)
+	if (offloads != BENCH_NO_OFFLOADS)
 		conf->txmode.offloads |= RTE_ETH_TX_OFFLOAD_IPV4_CKSUM |
 					 RTE_ETH_TX_OFFLOAD_UDP_CKSUM |
 					 RTE_ETH_TX_OFFLOAD_TCP_CKSUM;
@@ -31,7 +33,7 @@ bench_offloads_configure(enum bench_offloads offloads, struct rte_eth_conf *conf
 		conf->txmode.offloads |= RTE_ETH_TX_OFFLOAD_TCP_TSO;
 }
 
-/* The IP checksum is cleared, so a driver that ignores the request is found out. */
+/* The IP checksum is cleared, so that the tester notices a driver that ignores the flags. */
 static __rte_always_inline unsigned int
 forward_with(const struct bench_port *port, uint64_t flags)
 {
@@ -52,19 +54,19 @@ forward_with(const struct bench_port *port, uint64_t flags)
 }
 
 static unsigned int
-forward_summed(void *port)
+forward_with_checksums(void *port)
 {
 	return forward_with(port, IPV4_FLAGS | RTE_MBUF_F_TX_UDP_CKSUM);
 }
 
 static unsigned int
-forward_tagged(void *port)
+forward_with_vlan(void *port)
 {
 	return forward_with(port, IPV4_FLAGS | RTE_MBUF_F_TX_UDP_CKSUM | RTE_MBUF_F_TX_VLAN);
 }
 
 static unsigned int
-forward_segmented(void *port)
+forward_with_tso(void *port)
 {
 	return forward_with(port, IPV4_FLAGS | RTE_MBUF_F_TX_TCP_CKSUM | RTE_MBUF_F_TX_TCP_SEG);
 }
@@ -73,24 +75,24 @@ bench_forwarder *
 bench_offloads_forwarder(enum bench_offloads offloads)
 {
 	static bench_forwarder *const forwarders[] = {
-		[BENCH_PLAIN] = bench_port_forward,
-		[BENCH_CHECKSUMS] = forward_summed,
-		[BENCH_CHECKSUMS_AND_VLAN] = forward_tagged,
-		[BENCH_TSO] = forward_segmented,
+		[BENCH_NO_OFFLOADS] = bench_port_forward,
+		[BENCH_CHECKSUMS] = forward_with_checksums,
+		[BENCH_CHECKSUMS_AND_VLAN] = forward_with_vlan,
+		[BENCH_TSO] = forward_with_tso,
 	};
 
 	return forwarders[offloads];
 }
 
 int
-bench_tag(struct rte_mbuf **packet)
+bench_vlan_insert(struct rte_mbuf **packet)
 {
 	(*packet)->vlan_tci = VLAN;
 	return rte_vlan_insert(packet) == 0 ? 0 : bench_fail("no room for a VLAN tag");
 }
 
 int
-bench_untag(struct rte_mbuf *packet, bool in_frame)
+bench_vlan_strip(struct rte_mbuf *packet, bool in_frame)
 {
 	if ((in_frame && rte_vlan_strip(packet) < 0) || (packet->ol_flags & STRIPPED) != STRIPPED ||
 	    packet->vlan_tci != VLAN)
@@ -99,7 +101,7 @@ bench_untag(struct rte_mbuf *packet, bool in_frame)
 	return 0;
 }
 
-/* Put a segment's payload in its place in a packet. Returns its length, or 0. */
+/* Receive one TCP segment and append its payload to `whole`. Returns its length, or 0. */
 static uint32_t
 take_segment(uint16_t port_id, uint8_t *whole, uint32_t done)
 {

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Starts the EAL, and gives each port its queues and a mempool on huge pages. */
+
 #include <sys/mman.h>
 
 #include <rte_errno.h>
@@ -10,7 +12,7 @@
 #include "measure.h"
 #include "port.h"
 
-#define MAX_EAL_WORDS 32
+#define MAX_EAL_ARGUMENTS 32
 #define POOL_MBUFS (2 * BENCH_MAX_DESCRIPTORS - 1)
 #define POOL_CACHE_MBUFS 256
 #define POOL_HUGE_PAGES 12
@@ -18,7 +20,7 @@
 int
 bench_eal_init(const char *const *devices)
 {
-	const char *words[MAX_EAL_WORDS] = {
+	const char *argv[MAX_EAL_ARGUMENTS] = {
 		"ibex-bench",
 		"--no-huge",
 		"-m256",
@@ -30,14 +32,14 @@ bench_eal_init(const char *const *devices)
 	char lcores[32];
 	int count = 0;
 
-	while (words[count] != NULL)
+	while (argv[count] != NULL)
 		count++;
 	while (*devices != NULL)
-		words[count++] = *devices++;
-	/* One lcore, on a processor that this process is known to be allowed. */
+		argv[count++] = *devices++;
+	/* The one lcore uses the current CPU, since the affinity mask certainly allows that one. */
 	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", sched_getcpu());
-	words[count++] = lcores;
-	if (rte_eal_init(count, (char **)words) < 0)
+	argv[count++] = lcores;
+	if (rte_eal_init(count, (char **)argv) < 0)
 		return bench_fail("cannot start DPDK: %s", rte_strerror(rte_errno));
 	return 0;
 }

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* DPDK's part of a measurement: the EAL, and ports with one queue each way. */
+/* The DPDK setup of a measurement: the EAL, and ports with one Rx and one Tx queue. */
 
 #ifndef BENCH_PORT_H
 #define BENCH_PORT_H
@@ -11,7 +11,7 @@
 
 #include <ibex_compat.h>
 
-/* The software adapter has the flow rules and the queues of verbs, and no others. */
+/* These keep net_mlx5 on verbs, since the software adapter has no DevX steering or queues. */
 #if IBEX_DPDK_SINCE(25, 7)
 #define BENCH_MLX5_DEVARGS ",dv_flow_en=0,txq_mem_algn=0"
 #else
@@ -37,7 +37,7 @@ struct bench_port_setup {
 /* `devices` is a list of EAL options that ends with NULL. */
 int bench_eal_init(const char *const *devices);
 
-/* Transparent ones, which need no privilege. NULL if there is no memory. */
+/* Map transparent huge pages, which need no privilege. Returns NULL if there is no memory. */
 void *bench_map_huge_pages(size_t size);
 
 /* Find a probed port, and give it a pool of its own. */
@@ -46,7 +46,7 @@ int bench_port_open(struct bench_port *port, const char *name);
 /* Stop the port if it runs, and start it afresh. */
 int bench_port_start(struct bench_port *port, const struct bench_port_setup *setup);
 
-/* What testpmd's io mode does with a burst. The context is a struct bench_port. */
+/* Forward one burst as testpmd's io mode does. The context is a struct bench_port. */
 unsigned int bench_port_forward(void *context);
 
 #endif /* BENCH_PORT_H */

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Tables of figures beside their targets, and errors. */
+/* Prints errors, and the tables of figures with their targets. */
 
 #include <math.h>
 #include <stdarg.h>
@@ -29,10 +29,10 @@ bench_fail(const char *format, ...)
 }
 
 void
-bench_print_heading(const char *title, const char *ours, const char *peer)
+bench_print_heading(const char *title, const char *ours, const char *reference)
 {
 	if (!bench_options.counts)
-		printf("\n%-*s %9s %9s %6s  %s\n", LABEL_WIDTH + 2, title, ours, peer, "ratio",
+		printf("\n%-*s %9s %9s %6s  %s\n", LABEL_WIDTH + 2, title, ours, reference, "ratio",
 		       "target");
 }
 
@@ -44,18 +44,18 @@ print_limit(int decimals, double figure, double limit)
 }
 
 void
-bench_print_row(const char *label, double ours, double peer, struct bench_target target)
+bench_print_row(const char *label, double ours, double reference, struct bench_target target)
 {
 	if (bench_options.counts) {
 		printf("%s = %.2f\n", label, ours);
 		return;
 	}
 	printf("  %-*s %9.1f", LABEL_WIDTH, label, ours);
-	if (peer > 0)
-		printf(" %9.1f %6.2f", peer, ours / peer);
+	if (reference > 0)
+		printf(" %9.1f %6.2f", reference, ours / reference);
 	else
-		printf(" %9s %6s", isnan(peer) ? "-" : "0.0", "-");
-	print_limit(2, ours / peer, target.ratio);
+		printf(" %9s %6s", isnan(reference) ? "-" : "0.0", "-");
+	print_limit(2, ours / reference, target.ratio);
 	print_limit(0, ours, target.value);
 	putchar('\n');
 }

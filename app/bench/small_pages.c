@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* For programs that run without huge pages. */
+/* Speeds up memory registration in programs that run without huge pages. */
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -10,8 +10,9 @@
 #include <infiniband/verbs.h>
 
 /*
- * Stands in for libibverbs' own, which net_ibex and net_mlx5 call. Prepared for huge pages, it
- * would read /proc/self/smaps for each ring and key, and that file grows with each.
+ * This replaces the function of libibverbs that net_ibex and net_mlx5 call. They set
+ * RDMAV_HUGEPAGES_SAFE first, which makes libibverbs read /proc/self/smaps for each ring and each
+ * memory region. That file grows with each of them, so the total time would be quadratic.
  */
 int
 ibv_fork_init(void)

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Writes the benchmark's packets, and checks those that return. */
+
 #include <rte_ip.h>
 #include <rte_tcp.h>
 #include <rte_udp.h>

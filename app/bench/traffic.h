@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* IPv4 packets that all differ, and can be told from their number. */
+/* Numbered IPv4 packets. Each one's bytes follow from its number, so no copy is kept. */
 
 #ifndef BENCH_TRAFFIC_H
 #define BENCH_TRAFFIC_H
@@ -15,7 +15,7 @@
 struct bench_traffic {
 	uint16_t size; /* from the IP header on */
 	bool mixed; /* TCP and UDP take turns, so the adapter cannot compress their CQEs */
-	bool tcp; /* and not UDP */
+	bool tcp; /* send TCP instead of UDP */
 	uint32_t written;
 	uint32_t checked;
 };

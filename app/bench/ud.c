@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* UD queue pairs in plain verbs, for the IPoIB tester and for the reference loop. */
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,7 +51,7 @@ bench_ud_open(struct bench_ud *ud, const char *device)
 }
 
 int
-bench_ud_aim(struct bench_ud *ud, const struct bench_ud *other)
+bench_ud_create_ah(struct bench_ud *ud, const struct bench_ud *other)
 {
 	ud->ah = ibv_create_ah(ud->pd,
 			       &(struct ibv_ah_attr){.dlid = other->lid, .port_num = PORT_NUM});
@@ -84,22 +86,22 @@ bench_ud_create_qp(const struct bench_ud *ud, uint32_t depth)
 }
 
 static inline void
-write_receive(const struct bench_ud *ud, struct ibv_recv_wr *request, struct ibv_sge *piece,
+write_receive(const struct bench_ud *ud, struct ibv_recv_wr *request, struct ibv_sge *sge,
 	      unsigned int buffer)
 {
-	*piece = (struct ibv_sge){(uintptr_t)&ud->buffers[buffer], sizeof(*ud->buffers), ud->lkey};
-	*request = (struct ibv_recv_wr){buffer, request + 1, piece, 1};
+	*sge = (struct ibv_sge){(uintptr_t)&ud->buffers[buffer], sizeof(*ud->buffers), ud->lkey};
+	*request = (struct ibv_recv_wr){buffer, request + 1, sge, 1};
 }
 
-/* Only the fields that a UD send needs: clearing the rest would count against verbs. */
+/* Write only the fields that a UD send needs. Clearing the rest would inflate the cost of verbs. */
 static inline void
-write_send(const struct bench_ud *ud, struct ibv_send_wr *request, struct ibv_sge *piece,
+write_send(const struct bench_ud *ud, struct ibv_send_wr *request, struct ibv_sge *sge,
 	   unsigned int buffer, uint32_t length, uint32_t remote_qpn)
 {
-	*piece = (struct ibv_sge){(uintptr_t)&ud->buffers[buffer].ether_type, length, ud->lkey};
+	*sge = (struct ibv_sge){(uintptr_t)&ud->buffers[buffer].ether_type, length, ud->lkey};
 	request->wr_id = buffer;
 	request->next = request + 1;
-	request->sg_list = piece;
+	request->sg_list = sge;
 	request->num_sge = 1;
 	request->opcode = IBV_WR_SEND;
 	request->send_flags = 0;
@@ -108,7 +110,7 @@ write_send(const struct bench_ud *ud, struct ibv_send_wr *request, struct ibv_sg
 	request->wr.ud.remote_qkey = BENCH_QKEY;
 }
 
-/* Post the requests up to `last`, which alone asks for a completion. */
+/* Post the work requests up to `last`. Only that one is signalled. */
 static inline int
 post_sends(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_send_wr *last)
 {
@@ -128,9 +130,9 @@ int
 bench_ud_receive(const struct bench_ud *ud, struct ibv_qp *qp, unsigned int buffer)
 {
 	struct ibv_recv_wr request;
-	struct ibv_sge piece;
+	struct ibv_sge sge;
 
-	write_receive(ud, &request, &piece, buffer);
+	write_receive(ud, &request, &sge, buffer);
 	return post_receives(qp, &request, &request);
 }
 
@@ -139,9 +141,9 @@ bench_ud_send(const struct bench_ud *ud, struct ibv_qp *qp, unsigned int buffer,
 	      uint32_t remote_qpn)
 {
 	struct ibv_send_wr request;
-	struct ibv_sge piece;
+	struct ibv_sge sge;
 
-	write_send(ud, &request, &piece, buffer, BENCH_IPOIB_HEADER_SIZE + size, remote_qpn);
+	write_send(ud, &request, &sge, buffer, BENCH_IPOIB_HEADER_SIZE + size, remote_qpn);
 	return post_sends(qp, &request, &request);
 }
 
@@ -157,12 +159,12 @@ bench_ud_echo_start(struct bench_ud_echo *echo)
 	return 0;
 }
 
-/* A completion stands for one burst, and names its last buffer. */
+/* Each send completion covers one burst, and its wr_id is that burst's last buffer. */
 static inline int
 repost_sent_buffers(struct bench_ud_echo *echo)
 {
 	struct ibv_recv_wr requests[BENCH_MAX_BURST];
-	struct ibv_sge pieces[BENCH_MAX_BURST];
+	struct ibv_sge sges[BENCH_MAX_BURST];
 	unsigned int first = echo->next_to_post, count;
 	struct ibv_wc sent;
 
@@ -172,7 +174,7 @@ repost_sent_buffers(struct bench_ud_echo *echo)
 	if (sent.status != IBV_WC_SUCCESS || count > BENCH_MAX_BURST)
 		return -1;
 	for (unsigned int i = 0; i < count; i++)
-		write_receive(&echo->ud, &requests[i], &pieces[i], (first + i) % BENCH_DESCRIPTORS);
+		write_receive(&echo->ud, &requests[i], &sges[i], (first + i) % BENCH_DESCRIPTORS);
 	echo->next_to_post = first + count;
 	return post_receives(echo->qp, requests, &requests[count - 1]);
 }
@@ -182,13 +184,13 @@ bench_ud_echo_forward(struct bench_ud_echo *echo)
 {
 	struct ibv_wc received[BENCH_MAX_BURST];
 	struct ibv_send_wr requests[BENCH_MAX_BURST];
-	struct ibv_sge pieces[BENCH_MAX_BURST];
+	struct ibv_sge sges[BENCH_MAX_BURST];
 	int count = ibv_poll_cq(echo->ud.receive_cq, BENCH_MAX_BURST, received);
 
 	for (int i = 0; i < count; i++) {
 		if (received[i].status != IBV_WC_SUCCESS)
 			return 0;
-		write_send(&echo->ud, &requests[i], &pieces[i], received[i].wr_id,
+		write_send(&echo->ud, &requests[i], &sges[i], received[i].wr_id,
 			   received[i].byte_len - sizeof(struct ibv_grh), received[i].src_qp);
 	}
 	if (count <= 0 || post_sends(echo->qp, requests, &requests[count - 1]) < 0 ||

@@ -11,13 +11,13 @@
 
 #include "port.h"
 
-/* What OpenSM gives the broadcast group. */
+/* This is the Q_Key that OpenSM gives the IPoIB broadcast group. */
 #define BENCH_QKEY 0x0b1b
 
 #define BENCH_IPOIB_HEADER_SIZE 4
 
 struct __rte_cache_aligned bench_ud_buffer {
-	struct ibv_grh grh; /* the adapter leaves room for one in any case */
+	struct ibv_grh grh; /* a UD receive reserves these bytes, with or without a GRH */
 	rte_be16_t ether_type;
 	rte_be16_t reserved;
 	uint8_t packet[2044];
@@ -32,12 +32,12 @@ struct bench_ud {
 	struct ibv_cq *send_cq;
 	struct ibv_ah *ah;
 	uint32_t lkey;
-	struct bench_ud_buffer
-		*buffers; /* BENCH_DESCRIPTORS; a request's ID is its buffer's index */
+	/* There are BENCH_DESCRIPTORS buffers. A work request's wr_id is its buffer's index. */
+	struct bench_ud_buffer *buffers;
 };
 
 int bench_ud_open(struct bench_ud *ud, const char *device);
-int bench_ud_aim(struct bench_ud *ud, const struct bench_ud *other);
+int bench_ud_create_ah(struct bench_ud *ud, const struct bench_ud *other);
 struct ibv_qp *bench_ud_create_qp(const struct bench_ud *ud, uint32_t depth);
 
 /* Post one buffer, for reception or with a packet of `size` bytes after its IPoIB header. */
@@ -45,7 +45,7 @@ int bench_ud_receive(const struct bench_ud *ud, struct ibv_qp *qp, unsigned int 
 int bench_ud_send(const struct bench_ud *ud, struct ibv_qp *qp, unsigned int buffer, uint32_t size,
 		  uint32_t remote_qpn);
 
-/* The peer of net_ibex's IPoIB: the least that a verbs program must do to forward. */
+/* The reference for net_ibex's IPoIB: the least that a verbs program must do to forward. */
 struct bench_ud_echo {
 	struct bench_ud ud;
 	struct ibv_qp *qp;

@@ -34,7 +34,7 @@ on_signal(int number __rte_unused)
 	stopping = 1;
 }
 
-/* It runs on a thread of the library, while the forwarding goes on. */
+/* The library calls this on one of its own threads, so the forwarding is not interrupted. */
 static void
 on_event(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_event *event, void *arg __rte_unused)
 {
@@ -70,7 +70,7 @@ set_alias(struct rte_ibmgmt_port *port, uint64_t guid, struct rte_ibmgmt_error *
 	return 0;
 }
 
-/* Nothing here is particular to ibex, or to the kind of link. The driver logs each refusal. */
+/* Nothing here is specific to ibex or to the link type. The driver logs the cause of an error. */
 static int
 start_port(uint16_t port, struct rte_mempool *pool)
 {

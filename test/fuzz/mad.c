@@ -47,7 +47,7 @@ answer(struct wire_mad *mad)
 	length = fuzz_byte(&input);
 	if ((length & WITH_STATUS) != 0)
 		fuzz_take(&input, &mad->header.status, sizeof(mad->header.status));
-	/* It would only make the library wait. */
+	/* A busy status would only make the library wait and retry. */
 	mad->header.status &= ~RTE_BE16(UMAD_STATUS_BUSY);
 	fuzz_take(&input, &mad->bytes[offset],
 		  RTE_MIN(2U * (length & ~WITH_STATUS), sizeof(mad->bytes) - offset));

@@ -35,7 +35,7 @@ mnl_socket_sendto(const struct mnl_socket *socket __rte_unused, const void *requ
 	return size;
 }
 
-/* The right headers around a single VF's attributes, which chance would take long to find. */
+/* Wrap the input in valid headers for one VF, which the fuzzer would take long to find. */
 static size_t
 frame_one_vf(void *buffer, size_t room)
 {

@@ -25,7 +25,7 @@ static unsigned int endpoint_count;
 static struct rte_tel_data *parts[MAX_PARTS];
 static unsigned int part_count;
 
-/* It stands in for DPDK's. */
+/* This replaces DPDK's function, to collect the library's handlers. */
 int
 rte_telemetry_register_cmd(const char *name, telemetry_cb handler, const char *help __rte_unused)
 {

@@ -75,7 +75,7 @@ await_link(uint16_t port)
 		pause_until(deadline);
 }
 
-/* An IPv4 broadcast, which any medium carries, unlike any that was written before. */
+/* Write an IPv4 broadcast, which both link types carry. Each call gives a different payload. */
 static void
 write_frame(uint8_t *frame)
 {
@@ -145,7 +145,7 @@ send_from_new_pool(long pages_before)
 	rte_mempool_free(pool);
 }
 
-/* No mempool announces these buffers: only the heap does. */
+/* These buffers are in no mempool, so the driver learns of them only from the heap's events. */
 static void
 send_from_new_heap_memory(long pages_before)
 {

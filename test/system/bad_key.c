@@ -5,8 +5,8 @@
 /*
  * usage: bad-key EAL_OPTION...
  *
- * Have the adapter of port 0 meet a wrong memory key, and see that the queue recovers. The driver
- * never makes one, so this program stands in for the registration and spoils one buffer's key.
+ * Send a packet with a wrong lkey on port 0, and check that the Tx queue recovers. The driver never
+ * produces a wrong lkey, so this program wraps the memory registration and corrupts one MR's lkey.
  */
 
 #include <err.h>
@@ -22,7 +22,7 @@
 #define PAGE 4096
 #define PATIENCE_MS 20000
 #define SETTLE_MS 200
-/* The other bytes are the key's index, which may be another region's. */
+/* Only the lkey's low byte is changed. The rest is an index, and could name another MR. */
 #define KEY_VARIANT 0xff
 
 #define REQUIRE(condition) ((condition) ? (void)0 : errx(EXIT_FAILURE, "%s", #condition))
@@ -44,7 +44,7 @@ ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 	return mr;
 }
 
-/* Completions are read during bursts. */
+/* The driver reads completions only in bursts, so this calls them while it waits. */
 static void
 pass_a_millisecond(void)
 {
@@ -70,7 +70,7 @@ link_is_up(void)
 	return rte_eth_link_get_nowait(PORT, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
 }
 
-/* A broadcast of the IP protocol for experiments, which either medium carries and no host wants. */
+/* Broadcast the IP protocol for experiments, which both link types carry and no host uses. */
 static void
 send_frame(struct rte_mbuf *packet)
 {
@@ -120,7 +120,7 @@ main(int argc, char **argv)
 	send_frame(rte_pktmbuf_alloc(pool));
 	for (int i = 0; i < SETTLE_MS; i++)
 		pass_a_millisecond();
-	/* A stop counts what has not left. */
+	/* The stop counts any unsent packet as an error, so the count below is final. */
 	REQUIRE(rte_eth_dev_stop(PORT) == 0);
 	REQUIRE(xstat("tx_errors") == 1 && xstat("tx_queue_recoveries") == 1);
 	REQUIRE(rte_eth_dev_close(PORT) == 0);

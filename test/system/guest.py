@@ -79,7 +79,7 @@ class Guest(Process, contextlib.AbstractContextManager):
 
     @contextlib.contextmanager
     def inside(self, *command):
-        """While this lasts, the shell is one that runs under a command."""
+        """Inside the `with` block, lines go to a shell that runs under this command."""
         start = len(self.output)
         self.type(shlex.join([*map(str, command), "sh"]) + "\n")
         self.expect(PROMPT, start)
@@ -107,7 +107,7 @@ class Guest(Process, contextlib.AbstractContextManager):
         tree.run("meson", "install", "-C", tree.BUILD, "--no-rebuild", "--destdir", folder)
         self.modprobe("overlay")
         self.run("mount", "-t", "overlay", "-o", f"lowerdir={folder}/usr:/usr", "installed", "/usr")
-        # In place of ldconfig, which cannot write its cache.
+        # ldconfig cannot write its cache here, so the path is set instead.
         library = next(folder.rglob("librte_ibmgmt.so"))
         self.run("export", f"LD_LIBRARY_PATH=/{library.parent.relative_to(folder)}")
 
@@ -126,7 +126,7 @@ class GuestTestpmd:
         command = ["nice", "-n", "5", "stdbuf", "-oL", *map(str, program), "--no-pci", *eal, "--",
                    "-i", "--total-num-mbufs=4096", "--no-mlockall", "--disable-link-check",
                    *options]
-        # Opened for writing too, the pipe does not end with each command.
+        # The pipe is opened for writing too, so testpmd sees no EOF after each command.
         guest.shell(f"mkfifo {self.input} && "
                     f"{{ {shlex.join(command)} <>{self.input} >{self.log} 2>&1 & }}")
         self.pid = int(guest.shell("echo $!"))

@@ -59,7 +59,7 @@ class LinuxHost:
             + str({name: value for name, value in self.testpmd.xstats(0).items() if value})))
 
     def ping(self, address, *options):
-        """Once the first answer is there, none of twenty may be lost."""
+        """Wait for a first answer, and then require twenty pings in a row to be answered."""
         self.reach(address, *options)
         output = self.run("ping", "-n", "-c20", "-i0.005", f"-w{DEADLINE_S}", *options, address)
         answered = sorted(map(int, re.findall(r"icmp_seq=(\d+) ttl", output)))

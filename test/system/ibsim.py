@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A fabric simulated by stock ibsim and configured by stock OpenSM: a witness for the MAD client.
+"""A reference fabric for the MAD client, simulated by stock ibsim and configured by stock OpenSM.
 
     with ibsim.Fabric(tmp_path, ibsim.fat_tree(1, 2)) as fabric:
         fabric.console('PerformanceSet "host3"[1] PortCounters.SymbolErrorCounter=7')
@@ -21,7 +21,7 @@ import tree
 DEVICE = "ibsim0"
 PRELOAD = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/umad2sim/libumad2sim.so"
 TESTPMD = tree.BUILD / "app/testpmd/ibex-testpmd"
-PATIENCE_S = 120
+TIMEOUT_S = 120
 
 
 def fat_tree(pods, half, speed="FDR"):
@@ -30,7 +30,7 @@ def fat_tree(pods, half, speed="FDR"):
 
 
 def await_text(process, log, text, count=1):
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not log.exists() or log.read_text(errors="replace").count(text) < count:
         assert process.poll() is None and time.monotonic() < deadline, \
             f"no {text!r} from {process.args[0]}:\n{log.read_text(errors='replace')[-2000:]}"
@@ -83,7 +83,7 @@ class Fabric:
             await_text(self.simulator, self.log, "sim> ", self.prompts)
 
     def options(self, host=None, preload=()):
-        """For subprocess. A client makes its sysfs tree in the current folder."""
+        """Return subprocess options for a client, which makes a sysfs tree in its own folder."""
         env = dict(os.environ, IBSIM_SOCKNAME=self.socket_name, OSM_CACHE_DIR=str(self.folder),
                    OSM_TMP_DIR=str(self.folder),
                    LD_PRELOAD=" ".join(str(library) for library in [*preload, PRELOAD]))

@@ -28,7 +28,7 @@
 
 static atomic_uint smps, not_gets;
 /* A histogram of the number of outstanding SMPs, sampled whenever one is sent. */
-static atomic_uint tally[MAX_OUTSTANDING];
+static atomic_uint histogram[MAX_OUTSTANDING];
 
 int
 umad_send(int fd, int agent, void *umad, int length, int timeout_ms, int retries)
@@ -37,7 +37,7 @@ umad_send(int fd, int agent, void *umad, int length, int timeout_ms, int retries
 	const struct umad_hdr *header = umad_get_mad(umad);
 
 	if (header->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
-		tally[++smps % MAX_OUTSTANDING]++;
+		histogram[++smps % MAX_OUTSTANDING]++;
 	not_gets += header->method != UMAD_METHOD_GET;
 	return next(fd, agent, umad, length, timeout_ms, retries);
 }
@@ -86,7 +86,7 @@ report(void)
 	unsigned int usual = 0;
 
 	for (unsigned int count = 0; count < MAX_OUTSTANDING; count++)
-		if (tally[count] > tally[usual])
+		if (histogram[count] > histogram[usual])
 			usual = count;
 	printf("tap: mostly %u SMPs outstanding, %u MADs other than Gets\n", usual, not_gets);
 }

@@ -25,7 +25,7 @@ import tree
 
 DEADLINE_S = 60
 PROMPT = "testpmd> "
-# testpmd prints it letter by letter, so the lines of an event may land in the middle.
+# testpmd prints its prompt letter by letter, so an event's lines may appear inside it.
 ANY_PROMPT = "|".join([PROMPT, *(rf"{PROMPT[:cut]}(?:[^\n]*\n){{1,4}}{PROMPT[cut:]}"
                                  for cut in range(1, len(PROMPT) - 1))])
 
@@ -139,13 +139,13 @@ class Testpmd(Process):
                    explain=lambda: f"port {port} is not {status}:\n{self.output}")
 
     def quit(self):
-        """End in good order; return all output."""
+        """Quit cleanly, and return all output."""
         self.type("quit\n")
         return self.wait()
 
 
 class Host(contextlib.ExitStack):
-    """Runs programs with the driver at hand. What was started here ends with the `with` block."""
+    """Runs programs that can load the driver. They are ended when the `with` block ends."""
 
     def __init__(self, build=tree.BUILD):
         super().__init__()
@@ -218,5 +218,5 @@ class Lab(Host):
         return self.run(self.sim, "ctl", *words, **options)
 
     def numbers(self, *words):
-        """A list of `ctl`, such as "counter", "objects" or "calls" of a device, by name."""
+        """Run a `ctl` command that lists numbers, such as "counter", and return them by name."""
         return {name: int(value) for name, value in map(str.split, self.ctl(*words).splitlines())}

@@ -56,7 +56,7 @@ def replay(host: Any, frames: list[bytes], ports: tuple[str, str] = ("dev=mlx5_0
     """Forward from a file to one port, over its cable to the other, and to a second file."""
     source, sink = host.folder / "in.pcap", host.folder / "out.pcap"
     write_frames(source, frames)
-    # Nothing is missed, as the Rx ring has room for all that the Tx ring holds.
+    # No frame is missed, as the Rx ring is larger than the Tx ring.
     testpmd = host.testpmd(f"net_pcap0,rx_pcap={source},tx_pcap={sink}", *ports, **arguments,
                            options=["--port-topology=chained", "--no-flush-rx", "--txd=256",
                                     "--rxd=4096", "--total-num-mbufs=16384", "--tx-offloads=0",
@@ -92,7 +92,7 @@ def replay(host: Any, frames: list[bytes], ports: tuple[str, str] = ("dev=mlx5_0
     sender, receiver = lab.wait_until(settled)
     tx_mode, rx_mode = (testpmd(f"show {queue} 0").split("Burst mode: ")[1].strip()
                         for queue in (f"txq info {SENDER}", f"rxq info {RECEIVER}"))
-    # Not `quit`: EAL then cancels a thread, which crashes qemu-user 7.2 with any driver.
+    # This avoids `quit`, where EAL cancels a thread, which crashes qemu-user 7.2 with any driver.
     testpmd("port stop all")
     testpmd("port close all")
     return Replay(read_frames(sink), sender, receiver, tx_mode, rx_mode)

@@ -17,7 +17,7 @@ CHECK_INSTRUCTIONS = tree.ROOT / "devtools/check-instructions"
 
 
 def rows(output, title):
-    """Our figure in each row of the table whose title starts so."""
+    """Return ibex's figure in each row of the table whose title starts with `title`."""
     table = re.search(f"(?m)^{re.escape(title)}.*\n((  .*\n)+)", output)
     assert table, output
     return {label: float(figure)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Each source of hardware counters, held to stock ethtool and net_mlx5, and withheld in turn."""
+"""Each source of hardware counters: compared with ethtool and net_mlx5, and withheld in turn."""
 
 import re
 import time
@@ -9,8 +9,8 @@ import pytest
 from counter_names import MLX4_EN, MLX5_CORE, NET_MLX5, WAYS
 from lab import Lab, wait_until
 from mgmt import TESTPMD, counters, documented_names, fields
-from rig import Tester, plain
-from test_sim_witnesses import stock_testpmd
+from testbed import Tester, plain
+from test_sim_reference_programs import stock_testpmd
 
 NETDEVS = {"mlx5_0": "enp240s0np0", "mlx5_1": "enp241s0np0", "mlx4_0/2": "enp245s0d1"}
 
@@ -30,7 +30,7 @@ FIRMWARE_ONLY = {
     "rx_fec_received_bits": "phy_received_bits",
 }
 
-# mlx4_en's own rings, second names, and what it never sets.
+# Statistics of mlx4_en's own rings, aliases of other statistics, and those that it never sets.
 NOT_OF_THE_PORT = re.compile(
     r"[rt]x_(packets|bytes)$|[rt]x0_|.*(xdp|csum|chksum)|multicast$|collisions|tso_|xmit_more"
     r"|queue_stopped|wake_queue|tx_timeout|rx_alloc_pages|rx_(over|frame|missed)_errors"
@@ -229,7 +229,7 @@ def test_slow_kernel_calls_hold_up_no_poll_and_show_as_age():
             assert "imissed" in testpmd.telemetry("/ethdev/stats,0")
             assert "rx_phy_packets" in testpmd.telemetry("/ethdev/xstats,0")
             time.sleep(0.1)
-        # A poll that waited would have sat out at least one call of its own.
+        # If each poll waited for the kernel, the ten polls would have made at least ten calls.
         assert calls()["ethtool"] - before["ethtool"] < 10
         assert calls()["read_counter"] - before["read_counter"] < 10
         assert calls()["get_vfs"] == before["get_vfs"]

@@ -70,7 +70,7 @@ def test_telemetry_gives_the_same_results_in_stock_testpmd(lab, console):
     stock.quit()
 
 
-def test_its_argument_is_completed_and_checked(console):
+def test_the_port_argument_is_completed_and_checked(console):
     assert completions(console, "ibex doctor ") >= {"0", "1", "mlx4_0/2"}
     assert console("ibex doctor 0 1") == "error: too many arguments: expected [PORT]\n"
     assert re.fullmatch("error: .*ports count from 1.*\n", console("ibex doctor mlx5_2/0"))
@@ -78,7 +78,7 @@ def test_its_argument_is_completed_and_checked(console):
     assert_problems(console, "7", "7 device FAILED port 7 is not a net_ibex port")
 
 
-def test_it_changes_nothing_and_touches_no_other_device(tmp_path):
+def test_the_doctor_changes_nothing_and_touches_no_other_device(tmp_path):
     changes = ["set_mtu", "set_mac", "set_flags", "set_vf", "set_numvfs", "bind", "unbind",
                "reload", "fwctl_taint", "create_flow", "attach_mcast"]
     capture = tmp_path / "fabric.pcap"

@@ -7,7 +7,7 @@ import pytest
 
 import tree
 from lab import Lab, eal_arguments, vdev_arguments, wait_until
-from rig import ADAPTERS, TESTER_MAC, Tester, ethernet, ip_packet, mac_bytes, plain
+from testbed import ADAPTERS, TESTER_MAC, Tester, ethernet, ip_packet, mac_bytes, plain
 
 
 def command(program, ports):

@@ -10,13 +10,13 @@ import tree
 from hosts import link_address
 from lab import Lab, wait_until
 from mgmt import TESTPMD, counters, error_of, fields, pages
-from rig import Tester, ip_packet, plain
+from testbed import Tester, ip_packet, plain
 
 DATAPATHS = pytest.mark.parametrize("datapath", ["direct", "verbs"])
 
 
 def drops(testpmd, port, **expected):
-    """The reply, once it has these fields."""
+    """Wait until /ibex/drops has these fields, and return its reply."""
     def settled():
         reply = testpmd.telemetry(f"/ibex/drops,{port}")
         return reply if expected.items() <= reply.items() else None
@@ -103,7 +103,7 @@ def test_ipoib_losses_are_named_in_both_directions(device, datapath):
             assert context["Entries"] >= shown["Rx"]["0"]["Frames"] == 512
 
 
-def test_a_dry_pool_is_the_applications_fault():
+def test_an_empty_mempool_is_a_drop_in_the_application_stage():
     """The few mbufs that the Rx ring leaves are held by the Tx ring."""
     with Lab("--no-sm") as lab:
         tester = Tester(lab)
@@ -298,7 +298,7 @@ def test_a_connectx3_forwards_between_its_ports_counts_them_apart_and_closes_one
         testpmd.wait_for_link(0)
         assert testpmd(f"ibex neighbor add 0 02:00:00:00:00:03 {address}") == ""
         target = address_of(testpmd)
-        # In by InfiniBand, out and in again by the looped Ethernet port, and back to the peer.
+        # Each packet enters by InfiniBand, crosses the Ethernet loopback, and returns to the peer.
         testpmd("start")
         offer(3)
         peer.expect(f"(?s)(received 08000000{datagram}\n.*){{3}}")

@@ -38,7 +38,7 @@ def test_datapath(build, suite, lab_options, eal):
     pytest.param(tree.BUILD, CX4LX, id="cx4lx"),
     pytest.param(tree.SANITIZED, WRAPPING, id="sanitized"),
 ])
-def test_random_traffic_finds_scalar_and_vector_alike(build, lab_options):
+def test_random_traffic_arrives_alike_through_scalar_and_vector_bursts(build, lab_options):
     run_suite(build, "property", lab_options)
 
 
@@ -85,5 +85,5 @@ def test_port_operations_rules_and_offloads(suite, datapath):
 
 @pytest.mark.parametrize("lab_options, eal", [([], SCALAR), (CX4LX, [])], ids=["scalar", "cx4lx"])
 @pytest.mark.parametrize("suite", ["rx_offloads", "tx_offloads"])
-def test_offloads_in_the_other_loops(suite, lab_options, eal):
+def test_offloads_in_the_scalar_and_inlining_bursts(suite, lab_options, eal):
     run_suite(tree.BUILD, suite, lab_options, eal)

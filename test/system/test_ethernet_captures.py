@@ -12,8 +12,8 @@ import replay
 import tree
 from lab import Lab, wait_until
 
-# These count the same packets at other places.
-OTHER_VIEWS = r"_phy|_(prio\d|vport)_(packets|bytes)|received_bits"
+# These xstats count the same packets again, at the physical port or by priority.
+SAME_PACKETS = r"_phy|_(prio\d|vport)_(packets|bytes)|received_bits"
 HAS_AVX2 = " avx2" in Path("/proc/cpuinfo").read_text()
 BEST = "Vector AVX2" if HAS_AVX2 else "Scalar"
 
@@ -22,7 +22,7 @@ def profile(name):
     return ["--profile", f"mlx5_0={name}", "--profile", f"mlx5_1={name}"]
 
 
-# The lab's options, EAL's, and the loops that must then send and receive.
+# The lab's options, EAL's, and the burst modes that must then be chosen for Tx and Rx.
 PATHS = pytest.mark.parametrize("lab_options, eal, modes", [
     pytest.param([], [], (f"{BEST}, enhanced MPW", BEST), id="vector"),
     pytest.param([], ["--force-max-simd-bitwidth=64"], ("Scalar, enhanced MPW", "Scalar"),
@@ -32,7 +32,7 @@ PATHS = pytest.mark.parametrize("lab_options, eal, modes", [
 
 
 def totals(frames, way):
-    """What an adapter must have counted, from the frames alone."""
+    """Compute the counters that an adapter must show from the frames alone."""
     counts = collections.Counter()
     for frame in replay.on_the_wire(frames):
         cast = "broad" if frame[:6] == b"\xff" * 6 else "multi" if frame[0] & 1 else "uni"
@@ -51,7 +51,7 @@ def assert_faithful(result, frames):
         expected = totals(frames, way)
         assert {name: xstats[name] for name in expected} == expected
         assert [name for name, value in xstats.items() if value != 0 and name not in expected
-                and not re.search(OTHER_VIEWS, name)] == []
+                and not re.search(SAME_PACKETS, name)] == []
 
 
 @PATHS

@@ -18,17 +18,17 @@ def assert_forwards(testpmd, port=1):
     testpmd("stop")
 
 
-@pytest.mark.parametrize("lab_options, cause, cure", [
+@pytest.mark.parametrize("lab_options, cause, hint", [
     (["--hide", "mlx5_0=uverbs"], "uverbs", "ib_uverbs"),
     (["--no-cap-net-raw"], "Operation not permitted", "CAP_NET_RAW"),
     (["--memlock", "65536"], "Cannot allocate memory", "ulimit -l"),
     (["--vfio", "mlx5_0"], "vfio-pci", "mlx5_core"),
 ], ids=["uverbs", "cap_net_raw", "memlock", "vfio"])
-def test_a_missing_prerequisite_gets_one_message_with_cause_and_cure(lab_options, cause, cure):
+def test_a_missing_prerequisite_gets_one_message_with_cause_and_hint(lab_options, cause, hint):
     with Lab("--no-sm", *lab_options) as lab:
         output = lab.run(*lab.testpmd_command("dev=0000:f0:00.0"), input="\n", status=None)
     message, = re.findall("(?m)^net_ibex0: .*", output)
-    assert cause in message and cure in message
+    assert cause in message and hint in message
 
 
 @pytest.mark.parametrize("part", ["umad", "counters", "hw_counters"])
@@ -84,7 +84,7 @@ def test_ports_close_and_detach_while_a_monitor_reads_their_xstats():
         testpmd.quit()
 
 
-def test_testpmd_hears_of_the_link_and_drops_a_removed_device():
+def test_testpmd_gets_link_events_and_detaches_a_removed_device():
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
         lab.ctl("cable", "mlx5_0", "down")

@@ -11,7 +11,7 @@ import pytest
 
 import tree
 from lab import Lab, eal_arguments, vdev_arguments
-from rig import ADAPTERS, Rig, ethernet, ip_packet, plain, spoil
+from testbed import ADAPTERS, Testbed, ethernet, ip_packet, plain, corrupt
 
 # The columns of the table, in their order.
 PORTS = ["dev=mlx5_0", "dev=mlx5_0,datapath=verbs", "dev=mlx4_0,port=2",
@@ -82,40 +82,40 @@ def test_a_port_offers_what_its_column_says_and_no_more(column):
 
 @on_each_adapter
 def test_link_and_removal_events(adapter):
-    with Rig(adapter) as rig:
+    with Testbed(adapter) as bed:
         for state, status in ("down", "DOWN"), ("up", "UP"):
-            start = len(rig.dut.output)
-            rig.ctl("cable", rig.device, state)
-            rig.dut.expect("Port 0: link state change event", start)
-            rig.dut.wait_for_link(0, status)
-        rig.ctl("remove", rig.device.split("/")[0])
-        rig.dut.expect("(?s)Port 0: device removal event.*Device is detached")
+            start = len(bed.dut.output)
+            bed.ctl("cable", bed.device, state)
+            bed.dut.expect("Port 0: link state change event", start)
+            bed.dut.wait_for_link(0, status)
+        bed.ctl("remove", bed.device.split("/")[0])
+        bed.dut.expect("(?s)Port 0: device removal event.*Device is detached")
 
 
 @on_each_adapter
 def test_firmware_version(adapter):
-    with Rig(adapter) as rig:
-        theirs = rig.run("ibv_devinfo", "-d", rig.device.split("/")[0])
-        assert re.search(r"fw_ver:\s+(\S+)", theirs)[1] in rig.info()["Firmware-version"]
+    with Testbed(adapter) as bed:
+        theirs = bed.run("ibv_devinfo", "-d", bed.device.split("/")[0])
+        assert re.search(r"fw_ver:\s+(\S+)", theirs)[1] in bed.info()["Firmware-version"]
 
 
 @on_each_adapter
 def test_flow_control_reaches_the_netdev(adapter):
-    with Rig(adapter) as rig:
-        netdev = rig.dut.telemetry("/ibex/port,0")["Netdev"]
+    with Testbed(adapter) as bed:
+        netdev = bed.dut.telemetry("/ibex/port,0")["Netdev"]
         for rx, tx in ("on", "off"), ("off", "on"):
-            rig(f"set flow_ctrl rx {rx} 0", f"set flow_ctrl tx {tx} 0")
-            assert re.search(rf"RX:\s+{rx}\nTX:\s+{tx}", rig.run("ethtool", "-a", netdev))
+            bed(f"set flow_ctrl rx {rx} 0", f"set flow_ctrl tx {tx} 0")
+            assert re.search(rf"RX:\s+{rx}\nTX:\s+{tx}", bed.run("ethtool", "-a", netdev))
 
 
 @on_each_adapter
 def test_keep_crc(adapter):
-    with Rig(adapter) as rig:
-        rig("port stop 0", "port config 0 rx_offload keep_crc on", "port start 0", "start")
+    with Testbed(adapter) as bed:
+        bed("port stop 0", "port config 0 rx_offload keep_crc on", "port start 0", "start")
         frame = plain(100)
-        assert rig.exchange(frame) == [frame + zlib.crc32(frame).to_bytes(4, "little")]
-        rig("stop")
-        assert rig.dut.xstats(0)["rx_good_bytes"] == len(frame)
+        assert bed.exchange(frame) == [frame + zlib.crc32(frame).to_bytes(4, "little")]
+        bed("stop")
+        assert bed.dut.xstats(0)["rx_good_bytes"] == len(frame)
 
 
 @on_each_adapter
@@ -127,15 +127,15 @@ def test_inner_checksums(adapter):
         frame = ethernet(dpkt.ip.IP(src=b"\12\0\0\1", dst=b"\12\0\0\2", p=17, data=udp))
         return frame[:40] + bytes(2) + frame[42:]
 
-    with Rig(adapter, "--enable-rx-cksum") as rig:
-        rig("port stop 0", "csum parse-tunnel on 0", "csum mac-swap off 0",
+    with Testbed(adapter, "--enable-rx-cksum") as bed:
+        bed("port stop 0", "csum parse-tunnel on 0", "csum mac-swap off 0",
             *(f"csum set {layer} hw 0" for layer in ("ip", "udp", "tcp", "outer-ip")),
-            *(f"csum parse-tunnel on {port}" for port in rig.ports[1:]),
+            *(f"csum parse-tunnel on {port}" for port in bed.ports[1:]),
             "port start 0", "set fwd csum", "start")
         for transport in dpkt.udp.UDP, dpkt.tcp.TCP:
             packet = ip_packet(4, transport)
             good = in_vxlan(packet)
-            (report,), (returned,) = rig.received(in_vxlan(spoil(spoil(packet, "L4"), "IP")))
+            (report,), (returned,) = bed.received(in_vxlan(corrupt(corrupt(packet, "L4"), "IP")))
             assert returned[12:] == good[12:]
             # The port was not asked to look into tunnels, and the outer packet is sound.
             assert "RX_L4_CKSUM_GOOD" in report
@@ -144,21 +144,21 @@ def test_inner_checksums(adapter):
 @on_each_adapter
 def test_net_mlx4s_flow_items_and_actions(adapter):
     def queue_of(frame):
-        return int(re.search(r"Receive queue=(\w+)", rig.received(frame)[0][0])[1], 16)
+        return int(re.search(r"Receive queue=(\w+)", bed.received(frame)[0][0])[1], 16)
 
-    with Rig(adapter, "--rxq=4", "--txq=4", "--disable-rss") as rig:
-        own = rig.info()["MAC address"]
-        rig("set promisc 0 off", "start")
+    with Testbed(adapter, "--rxq=4", "--txq=4", "--disable-rss") as bed:
+        own = bed.info()["MAC address"]
+        bed("set promisc 0 off", "start")
         for pattern, action in [
                 ("ipv4 src is 10.0.0.9 / udp src is 7", "queue index 1"),
                 ("ipv4 src is 10.0.0.9 / tcp src is 8", "rss queues 2 3 end types ipv4-tcp end"),
                 ("vlan vid is 5", "queue index 3"), ("ipv4 src is 10.0.0.66", "drop")]:
-            rig(f"flow create 0 ingress pattern eth dst is {own} / {pattern} / end "
+            bed(f"flow create 0 ingress pattern eth dst is {own} / {pattern} / end "
                 f"actions {action} / end")
         assert queue_of(ethernet(ip_packet(host=9, port=7), own)) == 1
         assert queue_of(ethernet(ip_packet(host=9, port=8), own)) == 0
         assert queue_of(ethernet(ip_packet(4, dpkt.tcp.TCP, host=9, port=8), own)) in (2, 3)
         assert queue_of(plain(destination=own, vlan=5)) == 3
-        assert not rig.passes(ethernet(ip_packet(host=66), own))
-        rig("flow flush 0")
-        assert rig.passes(ethernet(ip_packet(host=66), own))
+        assert not bed.passes(ethernet(ip_packet(host=66), own))
+        bed("flow flush 0")
+        assert bed.passes(ethernet(ip_packet(host=66), own))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Every mlx5 format of the library, the driver and the model, held to Linux's headers."""
+"""Every mlx5 format of the library, the driver and the model, checked against Linux's headers."""
 
 import re
 
@@ -260,7 +260,7 @@ def ring_faults(linux, header, formats):
 
 
 def bare_numbers(text):
-    """The places where a source file goes round the headers that are checked."""
+    """Find the places where a source file uses a bare offset instead of a checked header."""
     text = without_comments(text)
     found = [name for name in re.findall(r"(?m)^(?:#define |\t)((?:WQE|CQE)_[A-Z0-9_]+) +"
                                          r"(?:= )?\(?\d", text) if name not in STRAY_RING_CONSTANTS]

@@ -10,7 +10,7 @@ import pytest
 
 from lab import Lab, wait_until
 from replay import write_frames
-from test_sim_witnesses import stock_testpmd
+from test_sim_reference_programs import stock_testpmd
 
 KEY = bytes(range(7, 247, 6))
 PORT, GROUP = "02:00:00:00:00:02", "01:00:5e:00:00:09"
@@ -64,7 +64,7 @@ def rss(types, level=0):
     return f"rss level {level} types {types} end key {KEY.hex()} key_len 40 queues 4 5 6 7 end"
 
 
-def spread(frame, hashed):
+def by_rss(frame, hashed):
     return frame, 4 + toeplitz(hashed) % 4, None
 
 
@@ -94,7 +94,7 @@ FRAMES = [
     (Frame(vlan=6), 0, None),
     (Frame(sport=80, protocol=TCP), 3, None),
     (Frame(sport=80), 0, None),
-    *(spread(frame, frame.hashed(ports=frame.protocol == TCP)) for frame in FLOWS),
+    *(by_rss(frame, frame.hashed(ports=frame.protocol == TCP)) for frame in FLOWS),
 ]
 MLX5_RULES = [
     (0, "eth / ipv4 src spec 203.0.113.0 src mask 255.255.255.128",
@@ -118,12 +118,12 @@ MLX5_FRAMES = [
     (replace(V6, dst="2001:db8::9", protocol=TCP), DROPPED, None),
     (replace(V6, dst="2001:db8::9"), 0, None),
     (replace(V6, tos=0x2e), 1, 6),
-    *(spread(frame, frame.hashed(False)[:16])
+    *(by_rss(frame, frame.hashed(False)[:16])
       for frame in (Frame(src=f"2001:db8::{host}", dst="2001:db8::50") for host in range(8))),
     (tunnel(70000, dst="10.0.0.1"), 2, None),
     (tunnel(70000, dst="10.0.0.2"), 3, 4789),
     (tunnel(70001, dst="10.0.0.1"), 3, 4789),
-    *(spread(replace(tunnel(8), inner=frame), frame.hashed(ports=frame.protocol == UDP))
+    *(by_rss(replace(tunnel(8), inner=frame), frame.hashed(ports=frame.protocol == UDP))
       for frame in [*FLOWS, V6]),
 ]
 
@@ -172,13 +172,13 @@ def check_steering(lab, driver, rules, frames):
          [frame for frame, _, _ in frames])
     expected = [(1 + i, queue, mark) for i, (_, queue, mark) in enumerate(frames)
                 if queue is not DROPPED]
-    # Not at the prompt, whose letters the reports of the frames would scatter.
+    # This reads the output and types nothing, as the frames' reports would break up the prompt.
     wait_until(lambda: len(arrivals(testpmd)) >= len(expected),
                explain=lambda: str(arrivals(testpmd)))
     testpmd("stop")
     found = arrivals(testpmd)
     if driver == "net_mlx4":
-        # It spreads what no rule takes over all queues, even without RSS.
+        # net_mlx4 distributes unmatched frames over all queues, even without RSS.
         found = [(serial, frames[serial - 1][1] and queue, mark) for serial, queue, mark in found]
     assert found == expected
     return testpmd
@@ -195,8 +195,8 @@ def test_rules_steer_mark_and_count_frames_on_mlx5(driver):
     with Lab("--no-sm") as lab:
         frames = MLX5_FRAMES + FRAMES
         if driver == "net_mlx5":
-            # In its Verbs mode it ignores l3-src-only.
-            frames = [spread(row[0], row[0].hashed(False)) if row[0].dst == "2001:db8::50" else row
+            # In its verbs mode, net_mlx5 ignores l3-src-only.
+            frames = [by_rss(row[0], row[0].hashed(False)) if row[0].dst == "2001:db8::50" else row
                       for row in frames]
         testpmd = check_steering(lab, driver, MLX5_RULES + RULES, frames)
         for rule, hits, size in (0, 2, 74), (3, 1, 94):

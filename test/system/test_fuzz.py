@@ -13,7 +13,7 @@ DHCP_PACKET = bytes(dpkt.ip.IP(p=dpkt.ip.IP_PROTO_UDP, data=dpkt.udp.UDP(
     sport=68, dport=67, ulen=8 + len(DHCP), data=DHCP)))
 REPLIES_OF_ONES = (b"\x20" + b"\1" * 64) * 7
 
-# Its runs, its first inputs, and functions that only a deep input reaches.
+# For each target: the number of runs, the seed inputs, and functions that the runs must reach.
 TARGETS = {
     "devargs": (100_000, [b"dev=a,pkey=0x1,neighbor=@"], {"parse_pkey", "parse_mac"}),
     "ipoib": (200_000, [b"\xbc" + DHCP_PACKET], {"ipoib_arp_from_wire", "ipoib_dhcp_from_wire"}),
@@ -27,7 +27,7 @@ TARGETS = {
 
 @pytest.mark.long
 @pytest.mark.parametrize("target", TARGETS)
-def test_no_input_does_harm(target, tmp_path):
+def test_no_input_crashes_and_the_deep_functions_are_reached(target, tmp_path):
     runs, inputs, deep = TARGETS[target]
     for number, data in enumerate(inputs):
         (tmp_path / str(number)).write_bytes(data)

@@ -42,12 +42,12 @@ def packets(text):
             for rx, tx in re.findall(r"(?s)RX-packets: +(\d+).*?TX-packets: +(\d+)", text)]
 
 
-def exchange_a_burst(testpmd, witness):
+def exchange_a_burst(testpmd, observer):
     """Have one process send a burst each way and receive it, as another sees it."""
     testpmd("clear port stats all")
     testpmd("start tx_first")
-    wait_until(lambda: packets(witness("show port stats all"))[:2] == [(32, 32)] * 2,
-               DEADLINE_S, lambda: testpmd.output + witness.output)
+    wait_until(lambda: packets(observer("show port stats all"))[:2] == [(32, 32)] * 2,
+               DEADLINE_S, lambda: testpmd.output + observer.output)
     testpmd("stop")
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What Linux hosts once sent over IPoIB, sent to the driver again by a plain verbs program."""
+"""A capture of Linux hosts on IPoIB, replayed to the driver by a plain verbs program."""
 
 import dpkt
 import pytest
@@ -35,7 +35,7 @@ def start_peer(lab):
 
 
 def with_address(packet, field, address):
-    """Another QPN and GID, under the same flags."""
+    """Replace the QPN and GID of a link address in the packet, and keep its flags."""
     return packet[:field.start + 1] + address[1:] + packet[field.stop:]
 
 
@@ -48,7 +48,7 @@ def test_captured_packets_arrive_as_ethernet_frames(packets, datapath):
         testpmd("start")
         qpn = link_address(testpmd, 0)[1:4].hex()
         peer, _ = start_peer(lab)
-        # One at a time, as ARP takes a detour through the control thread.
+        # ARP takes the slow path and could be overtaken, so each packet is sent alone.
         for count, packet in enumerate(packets, 1):
             peer.type(f"{OUR_LID} {qpn} {packet.hex()}\n")
             wait_until(lambda: testpmd.telemetry("/ethdev/stats,1")["opackets"] == count,

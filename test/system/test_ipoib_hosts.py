@@ -88,7 +88,7 @@ class TestHealing:
 
     @staticmethod
     def assert_heals(network):
-        """First with the hosts' caches as they are; then from nothing, which takes the groups."""
+        """Ping with the hosts' neighbour caches, and then without, which needs multicast."""
         _, a, b, mac = network
         a.ping(b.ipv4)
         for host in a, b:
@@ -146,7 +146,7 @@ class TestHealing:
 
 
 def dissect(capture, display_filter, *fields):
-    """The distinct rows of these fields. tshark finds a bad checksum an error."""
+    """Return the distinct rows of these fields. tshark reports a bad checksum as an error."""
     output = tree.run("sh", "-c", '"$@" 2>/dev/null', "-", "tshark", "-n", "-r", capture,
                       "-o", "ip.check_checksum:true", "-o", "udp.check_checksum:true",
                       "-Y", display_filter, "-Tfields", "-Eoccurrence=f",

@@ -9,7 +9,7 @@ import tree
 from hosts import INTERFACE, LinuxHost, link_address
 from lab import Lab
 
-# What stands for the router on an InfiniBand host that is itself a tap, and so has MACs.
+# The InfiniBand host is itself behind a tap, so it needs a MAC that stands for the router.
 ROUTER_ALIAS = "02:00:00:00:02:01"
 
 

@@ -148,7 +148,7 @@ def test_a_saturated_counter_goes_on_in_its_64_bit_form():
 
 def test_a_reset_of_xstats_and_one_by_perfquery_leave_each_other_alone():
     def symbol_errors():
-        """By way of a new sample."""
+        """/ibex/counters takes a new sample, which the xstats then show."""
         counters(testpmd, 0)
         return testpmd.xstats(0)["rx_ib_symbol_errors"]
 
@@ -218,7 +218,7 @@ def test_a_missing_folder_is_named_once_and_its_counter_is_absent():
         assert testpmd.quit().count("mlx5_0/ports/1/hw_counters/out_of_buffer") == 1
 
 
-def test_polling_spares_the_sources_and_other_devices():
+def test_polling_samples_at_most_ten_times_a_second_and_no_other_device():
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0")
         start, before = time.monotonic(), lab.numbers("calls", "mlx5_0")
@@ -256,7 +256,7 @@ def test_counters_and_events_go_on_when_a_device_fails_and_returns(port):
 
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd(*["dev=mlx5_0"] * (port == 0), program=TESTPMD)
-        # The fall from here to 0 would pass for a wrap, but for the failure.
+        # Without the failure, the drop from this value to 0 would be taken for a wrap.
         assert count(42, 2**32 - 10) == (42, 2**32 - 10)
         for failures in 1, 2:
             lab.ctl("fatal", "mlx5_0")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The MAD client on stock ibsim and OpenSM, held to infiniband-diags.
+"""The MAD client on stock ibsim and OpenSM, checked against infiniband-diags.
 
 Here libibverbs sees no device, so umad and sysfs alone must do.
 """
@@ -176,7 +176,7 @@ def test_the_local_port_agrees_with_ibstat(fabric, testpmd):
         assert str(port[ours]) == ibstat[theirs]
     assert port["RateMbps"] == int(ibstat["Rate"]) * 1000
     assert port["CapMask"] == int(ibstat["Capability mask"], 16)
-    # Only an SMP tells these.
+    # Only an SMP reports these fields.
     assert (port["VendorId"], port["MtuCap"], port["NodeDesc"]) == (0x0002c9, 2048, "host0")
     assert testpmd.telemetry("/ibex/devices")["Devices"]["0"]["PortGuid"] == port["PortGuid"]
 

@@ -49,7 +49,7 @@ def process(shell, port, mgmt_class, attribute, modifier=0):
     return int.from_bytes(answer[4:6], "big"), answer[64:]
 
 
-def test_verbs_and_smps_tell_the_same_of_a_port(lab, shell):
+def test_verbs_and_smps_report_the_same_port_attributes(lab, shell):
     for width, speed in ("4x", "NDR"), ("2x", "HDR"), ("12x", "FDR10"), ("1x", "SDR"):
         lab.ctl("link", "mlx5_2", width, speed)
         lab.ctl("sm", "wait")
@@ -110,11 +110,11 @@ def test_without_a_subnet_manager_only_directed_routes_work():
 def test_a_missing_or_forbidden_umad_node_is_explained():
     with Lab("--no-sm", "--hide", "mlx5_2=umad", build=tree.SANITIZED) as lab, Shell(lab) as shell:
         assert "modprobe ib_umad" in shell.error("smp", "mlx5_2", "nodeinfo", 0)
-        for call, errno, cure in (("mad_open", "EACCES", "access to /dev/infiniband/umad"),
+        for call, errno, hint in (("mad_open", "EACCES", "access to /dev/infiniband/umad"),
                                   ("mad_register", "ENOMEM", "takes no MADs of class 0x81"),
                                   ("mad_send", "ENOMEM", "the kernel refused")):
             lab.ctl("fail", "mlx5_3", call, errno)
-            assert cure in shell.error("smp", "mlx5_3", "nodeinfo", 0)
+            assert hint in shell.error("smp", "mlx5_3", "nodeinfo", 0)
         assert shell("smp", "mlx5_3", "nodeinfo", 0)["NumPorts"] == 1
 
 
@@ -212,7 +212,7 @@ def test_a_pkey_is_matched_on_15_bits_and_followed(lab, shell):
     assert shell.error("pkey", "mlx5_2", 0x8000).startswith("ENOENT")
 
 
-def test_callbacks_hear_of_the_link_and_of_the_devices_end(lab, shell):
+def test_callbacks_report_link_changes_and_the_devices_removal(lab, shell):
     shell("subscribe", "mlx5_2")
     assert shell.error("subscribe", "mlx5_2").startswith("EEXIST")
     shell("smp", "mlx5_2", "nodeinfo", 3)
@@ -313,7 +313,7 @@ def test_the_history_is_bounded_and_paged_without_loss():
         assert sum(len(page["PKeys"]) for page in pages(testpmd, "/ibex/port,files0")) == 300
 
 
-def test_a_strangers_description_stays_text():
+def test_a_remote_nodes_description_stays_text():
     with Lab() as lab:
         testpmd = lab.testpmd(program=TESTPMD)
         lab.ctl("description", "mlx5_3", 'a"b\\c\x1b[2J\né%s' + "\x07" * 50)

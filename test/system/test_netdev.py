@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Which netdev is a port's, held to `rdma link`; and ports of two processes on one netdev."""
+"""Finding a port's netdev, checked against `rdma link`; and two processes on one netdev."""
 
 import json
 import re

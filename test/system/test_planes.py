@@ -10,7 +10,7 @@ from mgmt import TESTPMD, error_of, fields
 from test_doctor import assert_problems, parse
 from test_sweep import columns, sweep
 
-CURE = "run 'rdma dev add smi_mlx5_2 type SMI parent mlx5_2'"
+HINT = "run 'rdma dev add smi_mlx5_2 type SMI parent mlx5_2'"
 
 
 @pytest.fixture
@@ -42,8 +42,8 @@ def test_smps_follow_the_smi_device_as_it_comes_and_goes(lab):
 
     testpmd = lab.testpmd(program=TESTPMD)
     lab.ctl("counter", "mlx5_3", "symbol_error", 7)
-    assert CURE in testpmd("ibex sweep mlx5_2")
-    assert_problems(testpmd, "mlx5_2", f"smi warning .*{CURE}")
+    assert HINT in testpmd("ibex sweep mlx5_2")
+    assert_problems(testpmd, "mlx5_2", f"smi warning .*{HINT}")
     assert fields(testpmd("ibex perf mlx5_2 3 1"))["SymbolErrorCounter"] == 7
 
     lab.ctl("smi", "mlx5_2", "smi0")
@@ -54,7 +54,7 @@ def test_smps_follow_the_smi_device_as_it_comes_and_goes(lab):
     assert_problems(testpmd, "")
 
     lab.ctl("smi", "mlx5_2", "none")
-    assert CURE in error_of(describe_switch())
+    assert HINT in error_of(describe_switch())
     for name in "smi1", "smi2":
         lab.ctl("smi", "mlx5_2", name)
         assert describe_switch()["NodeDesc"] == "ibex-sim switch"

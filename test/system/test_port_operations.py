@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What a port does through the kernel's interface, held to ethtool and to net_mlx5."""
+"""What a port does through the kernel's interface, checked against ethtool and to net_mlx5."""
 
 import re
 
 import pytest
 
 from lab import Lab
-from test_sim_witnesses import stock_testpmd
+from test_sim_reference_programs import stock_testpmd
 
 NETDEVS = {"mlx5": "enp240s0np0", "net_mlx5": "enp240s0np0", "mlx4": "enp245s0d1"}
 DRIVERS = pytest.mark.parametrize("driver", NETDEVS)

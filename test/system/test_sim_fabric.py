@@ -33,7 +33,7 @@ ERROR_COUNTERS = [
 
 class Fabric(Lab):
     def tool(self, name, *words, **options):
-        """One of infiniband-diags on mlx5_2, patient unless `words` say otherwise."""
+        """Run one of infiniband-diags on mlx5_2, with a long timeout unless `words` set one."""
         return self.run(name, "-C", "mlx5_2", "-P", 1, "-t", 20000, *words, **options)
 
     def fields(self, *command):
@@ -352,7 +352,7 @@ def test_sm_returns_with_its_device(lab):
     assert len(re.findall("NodeRecord dump", lab.tool("saquery"))) == 5
 
 
-def test_bad_commands_get_the_cure(lab):
+def test_bad_commands_get_the_hint(lab):
     for words, message in [
         ("lid mlx5_2 3", "mlx5_3 has LID 3"),
         ("lid mlx5_2 0xc000", "from 1 to 0xbfff"),
@@ -376,5 +376,5 @@ def test_bad_commands_get_the_cure(lab):
     (["--capture", "/nonexistent/x.pcap"], 2, "cannot write the capture"),
     (["--profile", "mlx5_0=no-smi"], 2, "is for an InfiniBand adapter"),
 ])
-def test_bad_options_get_the_cure(options, status, message):
+def test_bad_options_get_the_hint(options, status, message):
     assert message in tree.run(Lab().sim, "run", *options, "--", "true", status=status)

@@ -49,7 +49,7 @@ def test_run_ends_with_the_status_of_its_command(command, status):
     (["run", SIM, "ctl", "cable", "mlx5_0"], "usage: ibex-sim ctl cable"),
     (["run", SIM, "ctl", "fail", "mlx5_0", "reg_mr", "EWHAT"], "is no errno"),
 ])
-def test_bad_words_get_the_cure(words, message):
+def test_bad_arguments_get_the_hint(words, message):
     assert message in tree.run(SIM, *words, status=2)
 
 
@@ -128,5 +128,5 @@ def test_idle_device_thread_sleeps():
         for _ in range(200):
             states.append((thread / "stat").read_text().rsplit(") ", 1)[1][0])
             time.sleep(0.001)
-        # One that spins is always runnable, whatever the load.
+        # A spinning thread is always runnable, whatever the load, and so never shows "S".
         assert "S" in states

@@ -77,12 +77,13 @@ def test_a_real_cluster_shows_exactly_the_injected_faults(tmp_path, shared_data)
     topology = (shared_data / "topology/cluster-622.topo").read_text()
     names = dict(re.findall(r'(?m)^(?:Ca|Switch)\s+\d+ "([^"]+)"\s+# "([^"]*)"', topology))
     uplinks = dict(re.findall(r'(?m)^Ca\s+1 "(H-\w+)".*\n\[1\]\S*\s+"(S-\w+)"', topology))
-    dice = random.Random(622)
-    home, *hosts = dice.sample(sorted(uplinks), 19)
-    silent, narrow, slow, erring = hosts[:10], hosts[10], hosts[11], hosts[12:]
-    switches = dice.sample(sorted(node for node in names if node.startswith("S-")), 6)
-    places = [(node, 1) for node in erring] + [(node, dice.randint(1, 64)) for node in switches]
-    errors = [(*place, counter, dice.randint(1, 14))
+    generator = random.Random(622)
+    home, *hosts = generator.sample(sorted(uplinks), 19)
+    silent, narrow, slow, faulty = hosts[:10], hosts[10], hosts[11], hosts[12:]
+    switches = generator.sample(sorted(node for node in names if node.startswith("S-")), 6)
+    places = [(node, 1) for node in faulty]
+    places += [(node, generator.randint(1, 64)) for node in switches]
+    errors = [(*place, counter, generator.randint(1, 14))
               for place, counter in zip(places, ERROR_COUNTERS, strict=True)]
     topology = with_link(topology, narrow, uplinks[narrow], "1xHDR")
     topology = with_link(topology, slow, uplinks[slow], "4xEDR")
@@ -94,8 +95,8 @@ def test_a_real_cluster_shows_exactly_the_injected_faults(tmp_path, shared_data)
         assert clean["Errors"] == clean["Unanswered"] == []
 
         fabric.console(*(set_counter(*error) for error in errors))
-        witness = re.findall(r"GUID (0x\w+) port (\d+): \[(\w+) == (\d+)\]",
-                             fabric.run("ibqueryerrors", status=1))
+        reference = re.findall(r"GUID (0x\w+) port (\d+): \[(\w+) == (\d+)\]",
+                               fabric.run("ibqueryerrors", status=1))
         fabric.console(*(drop(node, NODE_INFO) for node in silent))
         report = sweep(testpmd)
 
@@ -103,7 +104,7 @@ def test_a_real_cluster_shows_exactly_the_injected_faults(tmp_path, shared_data)
         == sorted((names[node], *rest) for node, *rest in errors)
     assert sorted(columns(report["Errors"], "PortGuid", "Port", "Counter", "Value")) \
         == sorted((f"{int(guid, 16):#018x}", int(port), counter, int(value))
-                  for guid, port, counter, value in witness)
+                  for guid, port, counter, value in reference)
     assert sorted(columns(report["SlowLinks"], "Active", "Enabled", "NodeDesc", "PeerDesc")) == [
         ("1X HDR", "4X HDR", names[narrow], names[uplinks[narrow]]),
         ("4X EDR", "4X HDR", names[slow], names[uplinks[slow]])]
@@ -343,7 +344,7 @@ def test_a_limited_member_asks_only_full_members(tmp_path, partitions, full_memb
         reports = [sweep(testpmd, *options, port="mlx5_2") for options in ([], ["known"])]
         answers = {node: testpmd.telemetry(f"/ibex/perf,mlx5_2,{lid},{2 if lid == 1 else 1}")
                    for node, lid in lids.items()}
-        refusals = testpmd("ibex perf reset mlx5_2 5 1"), testpmd("ibex doctor mlx5_2")
+        messages = testpmd("ibex perf reset mlx5_2 5 1"), testpmd("ibex doctor mlx5_2")
         losses = {(place, name): value
                   for place in [*lids.keys() - {"switch"}, *(f"switch/{n}" for n in range(5))]
                   for name, value in lab.numbers("counter", place).items()
@@ -360,7 +361,7 @@ def test_a_limited_member_asks_only_full_members(tmp_path, partitions, full_memb
             assert answer["SymbolErrorCounter"] == 7
         else:
             assert "mlx5_2/1 is a limited member of partition 0x7fff" in error_of(answer)
-    assert all("is a limited member of partition 0x7fff" in text for text in refusals)
+    assert all("is a limited member of partition 0x7fff" in text for text in messages)
 
 
 def test_a_port_outside_the_default_partition_asks_only_its_own():

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Stock testpmd has a port segment what Linux captured before its own GSO, and tshark judges."""
+"""TSO in stock testpmd, on packets that Linux captured before its own GSO. tshark checks it."""
 
 import pytest
 

@@ -10,7 +10,7 @@ BUILD = ROOT / "build"
 SANITIZED = BUILD / "sanitize"
 SHARED_DATA = ROOT.parent / "shared" / "data"
 
-# The witnesses live in sbin, which an ordinary user's PATH lacks.
+# The reference programs live in sbin, which an ordinary user's PATH lacks.
 os.environ["PATH"] += ":/usr/sbin:/sbin"
 os.environ.setdefault("UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1")
 
@@ -26,5 +26,5 @@ def run(*command, status=0, timeout=120, **options):
 
 
 DPDK_RELEASE = tuple(map(int, run("pkg-config", "--modversion", "libdpdk").split(".")[:2]))
-# What keeps net_mlx5 on verbs: the lab has neither steering nor queues through DEVX.
+# These devargs keep net_mlx5 on verbs, since the lab has neither DevX steering nor DevX queues.
 MLX5_DEVARGS = "dv_flow_en=0" + (",txq_mem_algn=0" if DPDK_RELEASE >= (25, 7) else "")

@@ -20,13 +20,13 @@
 
 #define QKEY 0x0b1b
 #define GRH_SIZE 40
-#define SLOTS 512
-#define SLOT_SIZE 10240
+#define RX_BUFFERS 512
+#define BUFFER_SIZE 10240
 
 #define REQUIRE(condition) ((condition) ? (void)0 : err(EXIT_FAILURE, "%s", #condition))
 
-/* The last slot is for sending. */
-static uint8_t slots[SLOTS + 1][SLOT_SIZE];
+/* The last buffer is for sending, and the others are for receiving. */
+static uint8_t buffers[RX_BUFFERS + 1][BUFFER_SIZE];
 static struct ibv_mr *mr;
 static struct ibv_qp *qp;
 static bool ethernet;
@@ -41,10 +41,10 @@ print_hex(const char *label, const uint8_t *bytes, size_t length)
 }
 
 static void
-post_receive(unsigned int slot)
+post_receive(unsigned int index)
 {
-	struct ibv_sge buffer = {(uintptr_t)slots[slot], SLOT_SIZE, mr->lkey};
-	struct ibv_recv_wr request = {.wr_id = slot, .sg_list = &buffer, .num_sge = 1}, *bad;
+	struct ibv_sge buffer = {(uintptr_t)buffers[index], BUFFER_SIZE, mr->lkey};
+	struct ibv_recv_wr request = {.wr_id = index, .sg_list = &buffer, .num_sge = 1}, *bad;
 
 	REQUIRE(ibv_post_recv(qp, &request, &bad) == 0);
 }
@@ -55,8 +55,8 @@ create_qp(struct ibv_context *context)
 	struct ibv_pd *pd = ibv_alloc_pd(context);
 	struct ibv_qp_init_attr init = {
 		.send_cq = ibv_create_cq(context, 1, NULL, NULL, 0),
-		.recv_cq = ibv_create_cq(context, SLOTS, NULL, NULL, 0),
-		.cap = {1, SLOTS, 1, 1, 0},
+		.recv_cq = ibv_create_cq(context, RX_BUFFERS, NULL, NULL, 0),
+		.cap = {1, RX_BUFFERS, 1, 1, 0},
 		.qp_type = ethernet ? IBV_QPT_RAW_PACKET : IBV_QPT_UD,
 		.sq_sig_all = 1,
 	};
@@ -65,7 +65,7 @@ create_qp(struct ibv_context *context)
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY};
 
 	REQUIRE(pd != NULL && init.send_cq != NULL && init.recv_cq != NULL);
-	mr = ibv_reg_mr(pd, slots, sizeof(slots), IBV_ACCESS_LOCAL_WRITE);
+	mr = ibv_reg_mr(pd, buffers, sizeof(buffers), IBV_ACCESS_LOCAL_WRITE);
 	qp = ibv_create_qp(pd, &init);
 	REQUIRE(mr != NULL && qp != NULL);
 	REQUIRE(ibv_modify_qp(qp, &attr,
@@ -75,8 +75,8 @@ create_qp(struct ibv_context *context)
 	REQUIRE(ibv_modify_qp(qp, &attr, IBV_QP_STATE) == 0);
 	attr.qp_state = IBV_QPS_RTS;
 	REQUIRE(ibv_modify_qp(qp, &attr, IBV_QP_STATE | (ethernet ? 0 : IBV_QP_SQ_PSN)) == 0);
-	for (unsigned int slot = 0; slot < SLOTS; slot++)
-		post_receive(slot);
+	for (unsigned int index = 0; index < RX_BUFFERS; index++)
+		post_receive(index);
 	if (ethernet)
 		REQUIRE(ibv_create_flow(qp, &everything) != NULL);
 }
@@ -84,7 +84,7 @@ create_qp(struct ibv_context *context)
 static void
 send_line(char *line)
 {
-	struct ibv_sge buffer = {(uintptr_t)slots[SLOTS], 0, mr->lkey};
+	struct ibv_sge buffer = {(uintptr_t)buffers[RX_BUFFERS], 0, mr->lkey};
 	struct ibv_send_wr request = {.sg_list = &buffer, .num_sge = 1, .opcode = IBV_WR_SEND};
 	struct ibv_send_wr *bad;
 	struct ibv_wc done;
@@ -98,8 +98,9 @@ send_line(char *line)
 		REQUIRE(request.wr.ud.ah != NULL);
 		line++;
 	}
-	for (; line[0] != '\n' && buffer.length < SLOT_SIZE; line += 2)
-		slots[SLOTS][buffer.length++] = strtoul((char[]){line[0], line[1], 0}, NULL, 16);
+	for (; line[0] != '\n' && buffer.length < BUFFER_SIZE; line += 2)
+		buffers[RX_BUFFERS][buffer.length++] =
+			strtoul((char[]){line[0], line[1], 0}, NULL, 16);
 	REQUIRE(ibv_post_send(qp, &request, &bad) == 0);
 	while (ibv_poll_cq(qp->send_cq, 1, &done) == 0)
 		poll(NULL, 0, 1);
@@ -113,7 +114,7 @@ main(int argc, char **argv)
 {
 	struct ibv_device **device = ibv_get_device_list(NULL);
 	struct pollfd input = {.events = POLLIN};
-	char line[3 * SLOT_SIZE];
+	char line[3 * BUFFER_SIZE];
 	struct ibv_context *context;
 	struct ibv_port_attr port;
 	union ibv_gid gid;
@@ -142,7 +143,7 @@ main(int argc, char **argv)
 			size_t start = ethernet ? 0 : GRH_SIZE;
 
 			REQUIRE(done.status == IBV_WC_SUCCESS);
-			print_hex("received ", slots[done.wr_id] + start, done.byte_len - start);
+			print_hex("received ", buffers[done.wr_id] + start, done.byte_len - start);
 			post_receive(done.wr_id);
 		}
 	}

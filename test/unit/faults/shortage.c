@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The linker's wrappers around each function that allocates. shortage.h has the interface. */
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>

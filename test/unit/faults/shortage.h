@@ -9,9 +9,9 @@
 
 #include <stdbool.h>
 
-/* After `skip` good ones, the next fails: of the calling thread's, or else of the others'. */
+/* Let `skip` allocations succeed and fail the next. Count this thread's, or all other threads'. */
 void shortage_arm(unsigned int skip, bool on_this_thread);
-/* Returns whether one has failed. */
+/* Disarm, and return whether an allocation was failed. */
 bool shortage_end(void);
 
 #endif /* SHORTAGE_H */

@@ -3,8 +3,8 @@
  */
 
 /*
- * A port is probed, set up, started and reconfigured, with one failure each time. The step that
- * meets it must say why and work when it is repeated, or else do without.
+ * A port is probed, set up, started and reconfigured many times, with one injected failure each
+ * time. If a step then returns an error, it must log the cause and succeed when it is repeated.
  */
 
 #include "ipoib_peer.h"
@@ -22,7 +22,7 @@ static struct {
 	uint16_t port;
 	uint16_t peer;
 	uint16_t queues;
-	unsigned int refusals;
+	unsigned int failed_steps;
 } tested;
 
 static int
@@ -75,7 +75,7 @@ start(void)
 }
 
 static int
-admit_all(void)
+enable_promiscuous(void)
 {
 	return rte_eth_promiscuous_enable(tested.port);
 }
@@ -87,7 +87,7 @@ take_step(int (*attempt)(void))
 
 	if (attempt() == 0)
 		return;
-	tested.refusals++;
+	tested.failed_steps++;
 	assert_true(logged(LOG_PREFIX) > lines);
 	assert_int_equal(attempt(), 0);
 }
@@ -99,10 +99,10 @@ bring_up(uint16_t queues)
 	take_step(configure);
 	take_step(set_queues_up);
 	take_step(start);
-	take_step(admit_all);
+	take_step(enable_promiscuous);
 }
 
-/* The clock is moved on, as the port waits a while before it repeats what has failed. */
+/* Send traffic one way. This advances the clock, since an IPoIB port backs off before a retry. */
 static void
 cross(uint16_t from, uint16_t to)
 {
@@ -131,7 +131,7 @@ check_and_close(void)
 }
 
 static bool
-live_with_shortage(unsigned int skip, bool on_this_thread)
+run_with_failing_allocation(unsigned int skip, bool on_this_thread)
 {
 	bool met;
 
@@ -173,7 +173,7 @@ choose(bool is_ipoib)
 	tested.device = is_ipoib ? "mlx5_2" : "mlx5_0";
 	tested.peer = is_ipoib ? ipoib_port_start("dev=mlx5_3", &small) :
 				 port_start("dev=mlx5_1", &small);
-	tested.refusals = 0;
+	tested.failed_steps = 0;
 }
 
 static void
@@ -182,13 +182,13 @@ fail_each_allocation(bool is_ipoib)
 	unsigned int own = 0, others = 0;
 
 	choose(is_ipoib);
-	while (live_with_shortage(own, true))
+	while (run_with_failing_allocation(own, true))
 		own++;
-	while (live_with_shortage(others, false))
+	while (run_with_failing_allocation(others, false))
 		others++;
 	printf("%u allocations of the caller and %u of other threads failed, and %u steps\n", own,
-	       others, tested.refusals);
-	assert_true(tested.refusals >= 20);
+	       others, tested.failed_steps);
+	assert_true(tested.failed_steps >= 20);
 }
 
 static void
@@ -199,8 +199,8 @@ fail_each_call(bool is_ipoib)
 	choose(is_ipoib);
 	while (reconfigure_with_failing_call(calls))
 		calls++;
-	printf("%u kernel calls failed, and %u steps\n", calls, tested.refusals);
-	assert_true(tested.refusals >= 10);
+	printf("%u kernel calls failed, and %u steps\n", calls, tested.failed_steps);
+	assert_true(tested.failed_steps >= 10);
 }
 
 static void

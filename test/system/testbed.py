@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Stock testpmd under test, and a tester in plain verbs that sees each frame come back.
+"""The test bed: stock testpmd under test, and a tester in plain verbs that sees each frame return.
 
 Port 0 is the one under test. On mlx5 it is cabled to the tester, and sends back what it receives.
 mlx4_0's Ethernet port is looped back instead, so a frame reaches it through port 1, leaves, comes
@@ -51,7 +51,7 @@ def plain(length=64, **header):
 
 
 def ip_packet(version=4, transport=dpkt.udp.UDP, host=1, port=1000, length=50):
-    """Its checksums are right once it is turned into bytes."""
+    """dpkt computes the checksums when the packet is converted to bytes."""
     segment = transport(sport=port, dport=2000, data=unique(length))
     protocol = dpkt.ip.IP_PROTO_UDP if transport is dpkt.udp.UDP else dpkt.ip.IP_PROTO_TCP
     if transport is dpkt.udp.UDP:
@@ -63,8 +63,8 @@ def ip_packet(version=4, transport=dpkt.udp.UDP, host=1, port=1000, length=50):
                         nxt=protocol, hlim=64, plen=len(segment), data=segment)
 
 
-def spoil(packet, layer):
-    """Make its "IP" or "L4" checksum wrong."""
+def corrupt(packet, layer):
+    """Make the packet's "IP" or "L4" checksum wrong."""
     bytes(packet)
     part = packet if layer == "IP" else packet.data
     part.sum = part.sum % 0xfffe + 1
@@ -94,8 +94,10 @@ class Tester:
         return frames
 
 
-class Rig(Lab):
+class Testbed(Lab):
     """Calling it runs commands of testpmd, and returns what the last one printed."""
+
+    __test__ = False
 
     def __init__(self, adapter, *options):
         super().__init__("--no-sm", "--strict-doorbell")
@@ -138,7 +140,7 @@ class Rig(Lab):
         return self.tester.receive(len(frames))
 
     def passes(self, frame, marker=None):
-        """Whether a frame comes back. The marker, which must, follows it through the one queue."""
+        """Whether a frame comes back. A marker frame follows it, so no timeout is needed."""
         marker = marker or plain()
         self.tester.send(frame, marker)
         if self.tester.receive() == [marker]:
@@ -147,7 +149,7 @@ class Rig(Lab):
         return True
 
     def received(self, *frames):
-        """What testpmd says of these frames as port 0 receives them, and what comes back."""
+        """Return testpmd's verbose report of each frame on port 0, and the frames that return."""
         self("set verbose 1")
         start = len(self.dut.output)
         returned = self.exchange(*frames)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The ibex authors
 
-"""Programs that others wrote, unchanged, on the model's queues."""
+"""Reference programs, which others wrote, run unchanged on the model's queues."""
 
 import re
 
