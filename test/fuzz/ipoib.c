@@ -40,10 +40,10 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static const uint16_t types[] = {RTE_ETHER_TYPE_IPV4, RTE_ETHER_TYPE_IPV6,
 					 RTE_ETHER_TYPE_ARP, RTE_ETHER_TYPE_VLAN};
 	static struct ipoib_translator translator = {
-		.address_of = own_or_unknown, .mac_of = learn, .listen = check_group};
+		.address_of = own_or_unknown, .mac_of = learn, .subscribe = check_group};
 	struct fuzz_input input = {data, size};
 	struct ipoib_packet packet;
-	enum ipoib_kind kind;
+	enum ipoib_protocol protocol;
 
 	choices = fuzz_byte(&input);
 	/* Of its exact capacity, so that ASan sees any byte too many. */
@@ -51,7 +51,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	packet.bytes = malloc(packet.capacity);
 	packet.length = fuzz_take(&input, packet.bytes, packet.capacity);
 	translate_packet(&translator, &packet, types[choices % RTE_DIM(types)],
-			 (choices & TO_WIRE) != 0, &kind);
+			 (choices & TO_WIRE) != 0, &protocol);
 	FUZZ_REQUIRE(packet.length <= packet.capacity);
 	free(packet.bytes);
 	return 0;

@@ -75,7 +75,7 @@ set_group_membership(uint16_t port_id, int family, const void *ip, bool wanted,
 	if (ret < 0)
 		return ret;
 	ret = ipoib_group_address(family, ip, &group) ?
-		      ipoib_group_listen(ipoib, &group, IPOIB_LISTENER_CALL, wanted) :
+		      ipoib_group_subscribe(ipoib, &group, IPOIB_JOIN_BY_API, wanted) :
 		      -EINVAL;
 	ipoib_unlock(ipoib);
 	if (ret == -EINVAL)

@@ -45,12 +45,12 @@ static struct ipoib_translator translator = {
 	.address = {0, {0, 0, 0x49}, {{0xfe, 0x80, [15] = 2}}},
 	.address_of = sometimes_known,
 	.mac_of = sometimes_full,
-	.listen = hear_group,
+	.subscribe = hear_group,
 };
 
 /* A good Ethernet-side packet of some kind. Returns its EtherType. */
 static uint16_t
-seed_packet(struct frame *packet, enum ipoib_kind kind)
+seed_packet(struct frame *packet, enum ipoib_protocol protocol)
 {
 	static const uint8_t ipv6[16] = {0xff, 2, [15] = 1};
 	static const uint8_t nd_sizes[] = {8, 16, 24, 24, 40};
@@ -59,25 +59,25 @@ seed_packet(struct frame *packet, enum ipoib_kind kind)
 
 	l4.length = packet->length = 0;
 	memset(l4.bytes, 0, 64);
-	switch (kind) {
-	case IPOIB_ARP:
+	switch (protocol) {
+	case IPOIB_PROTO_ARP:
 		PUT(packet, 0, 1, 8, 0, 6, 4, 0, 1 + choice % 2, 2, [23] = choice, [27] = 1);
 		return TYPE_ARP;
-	case IPOIB_ND:
+	case IPOIB_PROTO_ND:
 		PUT(&l4, 133 + choice);
 		l4.length = nd_sizes[choice];
 		for (unsigned int i = random_below(&fuzz_state, 5); i > 0; i--)
 			PUT(&l4, i, 1, [7] = random_below(&fuzz_state, 2));
 		put_ipv6(packet, ipv6, IPPROTO_ICMPV6, &l4);
 		return TYPE_IPV6;
-	case IPOIB_DHCP:
+	case IPOIB_PROTO_DHCP:
 		PUT(&l4, 0, 68, 0, 67 + choice % 2, 1, 4, 0, 0, 1 + choice % 2, 1, 6, 0,
 		    choice / 4);
 		PUT(&l4, [231] = 99, 130, 83, 99, 53, 1, 1, 0, 60 + choice / 2, 4, 1, 2, 3, 4, 255,
 		    0);
 		put_ipv4(packet, some_ip, IPPROTO_UDP, &l4);
 		return TYPE_IPV4;
-	case IPOIB_IGMP:
+	case IPOIB_PROTO_IGMP:
 		PUT(&l4, choice == 0 ? 0x16 : 0x22, [7] = 2, 1 + choice, 0, 0, 1,
 		    239, [20] = 4, [24] = 224, 0, 0, 5);
 		put_ipv4(packet, some_ip, IPPROTO_IGMP, &l4);
@@ -92,11 +92,12 @@ seed_packet(struct frame *packet, enum ipoib_kind kind)
 
 /* Returns whether the packet was of that kind, and was accepted. */
 static bool
-translate(struct frame *bytes, uint16_t type, enum ipoib_kind kind, bool to_wire, uint32_t room)
+translate(struct frame *bytes, uint16_t type, enum ipoib_protocol protocol, bool to_wire,
+	  uint32_t room)
 {
 	struct ipoib_packet packet = {malloc(bytes->length + room), bytes->length,
 				      bytes->length + room};
-	enum ipoib_kind found;
+	enum ipoib_protocol found;
 	int ret;
 
 	memcpy(packet.bytes, bytes->bytes, bytes->length);
@@ -105,7 +106,7 @@ translate(struct frame *bytes, uint16_t type, enum ipoib_kind kind, bool to_wire
 	bytes->length = 0;
 	put(bytes, packet.bytes, packet.length);
 	free(packet.bytes);
-	return found == kind && ret == 0;
+	return found == protocol && ret == 0;
 }
 
 static void
@@ -126,24 +127,28 @@ mutate(struct frame *packet)
 static void
 no_packet_makes_a_parser_leave_its_buffer(void **state __rte_unused)
 {
-	unsigned int accepted[IPOIB_FOREIGN][2] = {0};
+	unsigned int accepted[IPOIB_PROTO_UNSUPPORTED][2] = {0};
 	struct frame packet;
 
 	for (unsigned int round = 0; round < ROUNDS; round++) {
-		enum ipoib_kind kind = IPOIB_ARP + round % (IPOIB_FOREIGN - IPOIB_ARP);
-		uint16_t type = seed_packet(&packet, kind);
+		enum ipoib_protocol protocol =
+			IPOIB_PROTO_ARP + round % (IPOIB_PROTO_UNSUPPORTED - IPOIB_PROTO_ARP);
+		uint16_t type = seed_packet(&packet, protocol);
 		bool to_wire = random_below(&fuzz_state, 2);
 
 		if (!to_wire)
-			assert_true(translate(&packet, type, kind, true, 100));
+			assert_true(translate(&packet, type, protocol, true, 100));
 		mutate(&packet);
-		accepted[kind][to_wire] += translate(&packet, type, kind, to_wire,
-						     to_wire * random_below(&fuzz_state, 3) * 16);
+		accepted[protocol][to_wire] +=
+			translate(&packet, type, protocol, to_wire,
+				  to_wire * random_below(&fuzz_state, 3) * 16);
 	}
 	/* The run reached deep into each parser, and also its refusals. */
-	for (enum ipoib_kind kind = IPOIB_ARP; kind < IPOIB_FOREIGN; kind++)
+	for (enum ipoib_protocol protocol = IPOIB_PROTO_ARP; protocol < IPOIB_PROTO_UNSUPPORTED;
+	     protocol++)
 		for (int to_wire = 0; to_wire < 2; to_wire++)
-			assert_in_range(accepted[kind][to_wire], ROUNDS / 100, ROUNDS / 1000 * 98);
+			assert_in_range(accepted[protocol][to_wire], ROUNDS / 100,
+					ROUNDS / 1000 * 98);
 	assert_true(groups_heard > ROUNDS / 10);
 }
 

@@ -9,6 +9,6 @@
 
 /* Take a packet through the parsers as the driver does. Returns what its parser returned. */
 int translate_packet(struct ipoib_translator *translator, struct ipoib_packet *packet,
-		     uint16_t ether_type, bool to_wire, enum ipoib_kind *kind);
+		     uint16_t ether_type, bool to_wire, enum ipoib_protocol *protocol);
 
 #endif /* TEST_TRANSLATE_H */

@@ -18,7 +18,7 @@
 #define DEFAULT_QKEY 0x0b1b
 
 /* A small mbuf would split ARP, ND and DHCP, and take many pieces of each receive WQE. */
-#define MIN_BUFFER_ROOM 1024
+#define MIN_RX_BUFFER_SIZE 1024
 
 /* Applications send as soon as the port has started, so a healthy fabric gets this long. */
 #define START_WAIT_MS 500
@@ -71,7 +71,7 @@ ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 	bool taken;
 
 	ipoib_lock(ipoib);
-	taken = ipoib_key_is_provisional(key) || ipoib_table_find(&ipoib->table, key) != 0;
+	taken = ipoib_key_is_unresolved(key) || ipoib_table_find(&ipoib->table, key) != 0;
 	if (!taken) {
 		ipoib->translator.mac = *mac;
 		__atomic_store_n(&ipoib->mac, key, __ATOMIC_RELAXED);
@@ -81,7 +81,7 @@ ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 		PORT_LOG(ERR, port,
 			 "the MAC " RTE_ETHER_ADDR_PRT_FMT " is a neighbour's, "
 			 "as are all that start with %02X: choose another",
-			 RTE_ETHER_ADDR_BYTES(mac), IPOIB_PROVISIONAL_PREFIX);
+			 RTE_ETHER_ADDR_BYTES(mac), IPOIB_UNRESOLVED_PREFIX);
 	return taken ? -EADDRINUSE : 0;
 }
 
@@ -94,14 +94,14 @@ mac_of_guid(uint64_t guid)
 
 	mac.addr_bytes[0] =
 		(mac.addr_bytes[0] & ~RTE_ETHER_GROUP_ADDR) | RTE_ETHER_LOCAL_ADMIN_ADDR;
-	if (mac.addr_bytes[0] == IPOIB_PROVISIONAL_PREFIX)
+	if (mac.addr_bytes[0] == IPOIB_UNRESOLVED_PREFIX)
 		mac.addr_bytes[0] = RTE_ETHER_LOCAL_ADMIN_ADDR;
 	return mac;
 }
 
 /* Hosts never report these groups. The broadcast group comes first, for its index. */
 static void
-listen_to_standing_groups(struct ipoib *ipoib)
+subscribe_to_permanent_groups(struct ipoib *ipoib)
 {
 	static const uint8_t all_hosts[IPV4_ADDRESS_SIZE] = {224, 0, 0, 1};
 	static const uint8_t all_nodes[IPV6_ADDRESS_SIZE] = {0xff, 0x02, [15] = 1};
@@ -111,7 +111,7 @@ listen_to_standing_groups(struct ipoib *ipoib)
 	ipoib_group_address(AF_INET, all_hosts, &groups[1]);
 	ipoib_group_address(AF_INET6, all_nodes, &groups[2]);
 	for (size_t i = 0; i < RTE_DIM(groups); i++)
-		ipoib_group_listen(ipoib, &groups[i], IPOIB_LISTENER_PORT, true);
+		ipoib_group_subscribe(ipoib, &groups[i], IPOIB_JOIN_ALWAYS, true);
 }
 
 static int
@@ -147,9 +147,9 @@ ipoib_close(struct ibex_port *port)
 	struct ipoib *ipoib = ipoib_of(port);
 
 	ibmgmt_sa_close(ipoib->sa);
-	ipoib_relay_close(ipoib);
+	ipoib_slow_path_close(ipoib);
 	ipoib_table_fini(&ipoib->table);
-	ipoib_share_close(ipoib);
+	ipoib_group_fd_close(ipoib);
 	pthread_mutex_destroy(&ipoib->lock);
 	rte_free(ipoib);
 }
@@ -174,18 +174,18 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	ipoib->link.broadcast.qkey = DEFAULT_QKEY;
 	pthread_mutex_init(&ipoib->lock, NULL);
 	ipoib_leaves_init(&ipoib->leaves);
-	ipoib_link_wait(ipoib, "the application to start the port");
+	ipoib_link_down(ipoib, "the application to start the port");
 
 	/* A port that the others cannot see would lose its groups to their leaves. */
-	ipoib_share_open(ipoib);
-	if (ipoib->share_fd < 0 && !ipoib->is_roce)
+	ipoib_group_fd_open(ipoib);
+	if (ipoib->group_fd < 0 && !ipoib->is_roce)
 		ret = PORT_ERROR(port, errno, "open a descriptor for the groups' locks");
 	else if (ipoib_table_init(&ipoib->table, IPOIB_RX_READER + 1) < 0)
 		ret = PORT_NO_MEMORY(port, "the neighbour table");
 	else
-		ret = ipoib_relay_open(ipoib);
+		ret = ipoib_slow_path_open(ipoib);
 	if (ret == 0) {
-		listen_to_standing_groups(ipoib);
+		subscribe_to_permanent_groups(ipoib);
 		ret = apply_arguments(ipoib, args);
 	}
 	if (ret < 0)
@@ -215,10 +215,10 @@ ipoib_reopen(struct ibex_port *port)
 }
 
 static void
-ipoib_describe(const struct ibex_port *port __rte_unused, struct rte_eth_dev_info *info)
+ipoib_info_get(const struct ibex_port *port __rte_unused, struct rte_eth_dev_info *info)
 {
 	info->max_rx_queues = 1;
-	info->min_rx_bufsize = MIN_BUFFER_ROOM;
+	info->min_rx_bufsize = MIN_RX_BUFFER_SIZE;
 	info->min_mtu = RTE_ETHER_MIN_MTU;
 	info->max_mtu = IPOIB_MAX_MTU;
 }
@@ -240,30 +240,30 @@ ipoib_configure(struct ibex_port *port)
 }
 
 static bool
-serve_locked(struct ipoib *ipoib)
+poll_locked(struct ipoib *ipoib)
 {
 	bool more;
 
-	ipoib_link_serve(ipoib);
-	ipoib_qps_serve(ipoib);
+	ipoib_link_poll(ipoib);
+	ipoib_qps_poll(ipoib);
 	/* Packets before answers: those for a new route are then held, and leave in their order. */
-	more = ipoib_relay_serve(ipoib);
-	ipoib_routes_collect(ipoib);
-	ipoib_relay_release(ipoib);
-	ipoib_senders_serve(ipoib);
-	ipoib_groups_serve(ipoib);
-	ipoib_neighbors_serve(ipoib);
+	more = ipoib_slow_path_poll(ipoib);
+	ipoib_requests_poll(ipoib);
+	ipoib_slow_path_release_verified(ipoib);
+	ipoib_senders_poll(ipoib);
+	ipoib_groups_poll(ipoib);
+	ipoib_neighbors_poll(ipoib);
 	ipoib_table_reclaim(&ipoib->table);
 	return more;
 }
 
 static bool
-ipoib_serve(struct ibex_port *port)
+ipoib_poll(struct ibex_port *port)
 {
 	bool more;
 
 	ipoib_lock(ipoib_of(port));
-	more = serve_locked(ipoib_of(port));
+	more = poll_locked(ipoib_of(port));
 	ipoib_unlock(ipoib_of(port));
 	return more;
 }
@@ -275,7 +275,7 @@ is_joining(const struct ipoib *ipoib)
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
 		if (ipoib->table.destinations[i].failures > 0)
 			return false;
-	return ipoib->link.usable && (!ipoib_link_is_up(ipoib) || ipoib->asking > 0);
+	return ipoib->link.usable && (!ipoib_link_is_up(ipoib) || ipoib->sa_requests > 0);
 }
 
 static int
@@ -294,10 +294,10 @@ ipoib_start(struct ibex_port *port)
 	if (ret < 0) {
 		ipoib->link.started = false;
 		ipoib->link.usable = false;
-		ipoib_link_wait(ipoib, "the application to start the port");
+		ipoib_link_down(ipoib, "the application to start the port");
 	}
 	while (ret == 0 && ipoib->now_ms < deadline_ms) {
-		serve_locked(ipoib);
+		poll_locked(ipoib);
 		if (!is_joining(ipoib))
 			break;
 		ipoib_unlock(ipoib);
@@ -316,9 +316,9 @@ ipoib_stop(struct ibex_port *port)
 	ipoib_lock(ipoib);
 	ipoib->link.started = false;
 	ipoib->link.usable = false;
-	ipoib_relay_stop(ipoib);
+	ipoib_slow_path_stop(ipoib);
 	ipoib_groups_stop(ipoib);
-	ipoib_link_wait(ipoib, "the application to start the port");
+	ipoib_link_down(ipoib, "the application to start the port");
 	ipoib_unlock(ipoib);
 	ibex_link_update(ibex_eth_dev_of(port), 0);
 }
@@ -340,7 +340,7 @@ ipoib_set_mtu(struct ibex_port *port, uint16_t mtu)
 }
 
 static int
-ipoib_read_link(struct ibex_port *port, struct rte_eth_link *link)
+ipoib_link_get(struct ibex_port *port, struct rte_eth_link *link)
 {
 	link->link_speed = __atomic_load_n(&ipoib_of(port)->link.speed_mbps, __ATOMIC_RELAXED);
 	link->link_status = link->link_speed != 0 ? RTE_ETH_LINK_UP : RTE_ETH_LINK_DOWN;
@@ -357,12 +357,12 @@ ipoib_on_event(struct ibex_port *port, const struct rte_ibmgmt_event *event)
 	/* A port that was down, however briefly, has lost its groups. A new partition has new ones.
 	 */
 	if (event->type != RTE_IBMGMT_EVENT_GID_CHANGE)
-		__atomic_store_n(&link->sa_forgot, true, __ATOMIC_RELEASE);
+		__atomic_store_n(&link->must_rejoin, true, __ATOMIC_RELEASE);
 	__atomic_store_n(&link->has_event, true, __ATOMIC_RELEASE);
 }
 
 static uint32_t
-ipoib_rx_room(uint16_t mtu)
+ipoib_rx_buffer_size(uint16_t mtu)
 {
 	return RTE_ETHER_HDR_LEN + mtu - IPOIB_BORROWED_HEADROOM;
 }
@@ -396,7 +396,7 @@ static const struct ibex_counter_info counters[] = {
 	 "Wait for the link: 'ibex show port' says what it lacks."},
 	{"tx_ipoib_unknown_destination_errors", IBEX_TX, IPOIB_COUNT_TX_UNKNOWN_DESTINATION, true,
 	 "Learn the MAC by ARP or ND on this port, or use 'ibex neighbor add'."},
-	{"tx_ipoib_unresolved_errors", IBEX_TX, IPOIB_COUNT_TX_UNRESOLVED, true,
+	{"tx_ipoib_unresolved_errors", IBEX_TX, IPOIB_COUNT_TX_NO_PATH, true,
 	 "The SA gave no path or group in time: check the subnet manager and the peer."},
 	{"tx_ipoib_backlog_errors", IBEX_TX, IPOIB_COUNT_BACKLOG, true, IBEX_HINT_QUEUE_FAILED},
 	{"tx_ipoib_table_full_errors", IBEX_TX, IPOIB_COUNT_TABLE_FULL, true, HINT_TABLE},
@@ -409,20 +409,20 @@ const struct ibex_link_ops ipoib_link_ops = {
 	.open = ipoib_open,
 	.close = ipoib_close,
 	.reopen = ipoib_reopen,
-	.info_get = ipoib_describe,
+	.info_get = ipoib_info_get,
 	.configure = ipoib_configure,
 	.start = ipoib_start,
 	.stop = ipoib_stop,
 	.set_mtu = ipoib_set_mtu,
 	.set_filter = ipoib_set_filter,
-	.link_get = ipoib_read_link,
-	.rx_buffer_size = ipoib_rx_room,
+	.link_get = ipoib_link_get,
+	.rx_buffer_size = ipoib_rx_buffer_size,
 	.packet_types = packet_types,
 	.counters = counters,
 	.nb_counters = RTE_DIM(counters),
 	.needs_own_thread = true,
 	.release = ipoib_qps_release,
-	.poll = ipoib_serve,
+	.poll = ipoib_poll,
 	.on_event = ipoib_on_event,
 	.show = ipoib_show,
 };

@@ -17,7 +17,7 @@
 #include <ibmgmt_sa.h>
 
 #include "ipoib/proto/ipoib_translate.h"
-#include "ipoib_member.h"
+#include "ipoib_group.h"
 #include "ipoib_table.h"
 #include "port/ibex_port.h"
 #include "verbs/ibex_verbs.h"
@@ -46,7 +46,7 @@ enum {
 	IPOIB_COUNT_TX_VLAN,
 	IPOIB_COUNT_TX_LINK_DOWN,
 	IPOIB_COUNT_TX_UNKNOWN_DESTINATION,
-	IPOIB_COUNT_TX_UNRESOLVED,
+	IPOIB_COUNT_TX_NO_PATH,
 	IPOIB_COUNT_END,
 };
 static_assert((int)IPOIB_COUNT_END <= (int)IBEX_QUEUE_COUNTERS, "raise IBEX_MAX_LINK_COUNTERS");
@@ -55,7 +55,7 @@ struct ipoib_qp {
 	struct ibv_qp *verbs; /* NULL while it is being rebuilt */
 	uint32_t qpn; /* for the Rx burst */
 	struct ibex_txq *txq;
-	bool stale; /* it must go through reset: it is in error, or its P_Key has moved */
+	bool needs_reset; /* it must go through reset: it is in error, or its P_Key has moved */
 };
 
 /* Who sent a packet, as far as its completion and its GRH tell. */
@@ -72,7 +72,7 @@ struct ipoib_link {
 	bool started;
 	bool usable; /* the port is active and in the partition, so joins may be tried */
 	bool has_event; /* set by the event thread, as is the next */
-	bool sa_forgot;
+	bool must_rejoin;
 	uint64_t next_check_ms;
 
 	struct rte_ibmgmt_port_attr attr;
@@ -85,21 +85,21 @@ struct ipoib_link {
 };
 
 /* Why the port receives a group. */
-enum ipoib_listener {
-	IPOIB_LISTENER_PORT = 1 << 0, /* no host reports it */
-	IPOIB_LISTENER_REPORT = 1 << 1,
-	IPOIB_LISTENER_CALL = 1 << 2,
+enum ipoib_join_reason {
+	IPOIB_JOIN_ALWAYS = 1 << 0, /* no host reports it */
+	IPOIB_JOIN_BY_REPORT = 1 << 1,
+	IPOIB_JOIN_BY_API = 1 << 2,
 };
 
 struct ipoib_group {
-	uint8_t listeners;
+	uint8_t join_reasons;
 	uint8_t joined; /* the join states that we have asked the SA for, with their marks */
-	uint8_t announced; /* those that other ports know us to want */
-	uint8_t asked; /* those in the request under way */
-	uint8_t checked; /* those of which it is known whether another program set them first */
-	uint8_t foreign; /* those that another program did set */
-	uint8_t at_sa; /* those of all users of the port, in the SA's latest answer */
-	bool contested; /* another port's leave may overtake the join under way */
+	uint8_t locked; /* those that other ports know us to want */
+	uint8_t requested; /* those in the request under way */
+	uint8_t owner_known; /* those of which it is known whether another program set them first */
+	uint8_t joined_by_others; /* those that another program did set */
+	uint8_t sa_states; /* those of all users of the port, in the SA's latest answer */
+	bool leave_may_race; /* another port's leave may overtake the join under way */
 	bool needs_full_join; /* the SA refused a send-only join */
 	uint16_t attached_lid;
 	bool attached;
@@ -113,7 +113,7 @@ struct ipoib {
 	bool is_roce;
 	bool broadcast_unknown;
 	uint16_t qp_count;
-	struct rte_mempool *copies;
+	struct rte_mempool *copy_pool;
 	struct rte_ring *tx_to_control;
 	struct rte_ring *rx_to_control;
 	struct rte_ring *rx_from_control;
@@ -122,8 +122,8 @@ struct ipoib {
 	/* The Rx burst's own: how many of its packets the control thread has. */
 	alignas(RTE_CACHE_LINE_SIZE) unsigned int rx_away;
 	/* The burst leaves the latest of each here, and the control thread asks the SA about it. */
-	ipoib_key_t stranger; /* a LID and a QPN that the table lacks */
-	ipoib_index_t disputed; /* a neighbour whose LID and QPN came with another GID */
+	ipoib_key_t unknown_sender; /* a LID and a QPN that the table lacks */
+	ipoib_index_t lid_conflict; /* a neighbour whose LID and QPN came with another GID */
 
 	/* The rest changes under the lock, which the control thread holds while it works. */
 	alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock;
@@ -135,16 +135,16 @@ struct ipoib {
 	struct ipoib_link link;
 
 	struct ibmgmt_sa_client *sa; /* NULL on RoCE */
-	unsigned int asking;
-	uint64_t answered_ms; /* when the SA last granted a request */
-	uint64_t late_until_ms; /* until then, or until it grants one, nothing waits for it */
-	int share_fd; /* see ipoib_share.c */
+	unsigned int sa_requests;
+	uint64_t sa_granted_ms; /* when the SA last granted a request */
+	uint64_t sa_late_until_ms; /* until then, or until it grants one, nothing waits for it */
+	int group_fd; /* see ipoib_share.c */
 	struct ipoib_leaves leaves;
 
 	struct ipoib_translator translator;
 	const struct ipoib_sender *sender; /* of the packet that is being translated */
-	unsigned int held_count;
-	struct rte_mbuf *held[IPOIB_TX_BACKLOG];
+	unsigned int pending_count;
+	struct rte_mbuf *pending[IPOIB_TX_BACKLOG];
 	unsigned int unverified_count;
 	struct rte_mbuf *unverified[IPOIB_MAX_UNVERIFIED];
 
@@ -152,8 +152,8 @@ struct ipoib {
 	ipoib_index_t next_victim;
 	bool warned_full;
 	bool warned_groups_full;
-	unsigned int report_count;
-	ipoib_address_t reports[IPOIB_MAX_GROUPS]; /* reported groups that wait for room */
+	unsigned int deferred_report_count;
+	ipoib_address_t deferred_reports[IPOIB_MAX_GROUPS]; /* reported groups that wait for room */
 	struct ipoib_group groups[IPOIB_FIRST_NEIGHBOR];
 	struct ipoib_table table;
 };
@@ -169,109 +169,94 @@ void ipoib_lock(struct ipoib *ipoib);
 void ipoib_unlock(struct ipoib *ipoib);
 
 /* ipoib_qp.c */
-int ipoib_srq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t pieces);
+int ipoib_srq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge);
 void ipoib_srq_destroy(struct ipoib *ipoib);
-int ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t pieces, struct ibv_qp **qp);
+int ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struct ibv_qp **qp);
 void ipoib_qp_halt(struct ibex_txq *txq);
-int ipoib_qp_make_ready(struct ibex_txq *txq);
-bool ipoib_qp_is_left_alone(struct ibex_txq *txq);
+int ipoib_qp_restart(struct ibex_txq *txq);
+bool ipoib_qp_is_quiescent(struct ibex_txq *txq);
 int ipoib_qps_start(struct ipoib *ipoib);
 int ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey);
 void ipoib_qps_find_failed(struct ipoib *ipoib);
-void ipoib_qps_serve(struct ipoib *ipoib);
+void ipoib_qps_poll(struct ipoib *ipoib);
 void ipoib_qps_release(struct ibex_port *port);
 
-/* ipoib_rebuild.c */
-void ipoib_rebuild(struct ipoib *ipoib);
-
 /* verbs/ibex_verbs_ud.c: the control thread's queue is one of these on either datapath. */
-int ipoib_verbs_txq_start(struct ibex_txq *txq);
-void ipoib_verbs_txq_stop(struct ibex_txq *txq);
-int ipoib_verbs_txq_restart(struct ibex_txq *txq);
 int ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_index_t index,
 			rte_be16_t ether_type, struct ibv_send_wr *request);
 
 /* ipoib_link.c */
 void ipoib_link_check(struct ipoib *ipoib);
-void ipoib_link_serve(struct ipoib *ipoib);
-int ipoib_link_adopt(struct ipoib *ipoib, const struct ibmgmt_group *broadcast);
+void ipoib_link_poll(struct ipoib *ipoib);
+int ipoib_link_set_broadcast(struct ipoib *ipoib, const struct ibmgmt_group *broadcast);
 void ipoib_link_up(struct ipoib *ipoib);
 /* Take the link down, and say what for. */
-void ipoib_link_wait(struct ipoib *ipoib, const char *format, ...) __rte_format_printf(2, 3);
+void ipoib_link_down(struct ipoib *ipoib, const char *format, ...) __rte_format_printf(2, 3);
 
 /* ipoib_route.c */
-int ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path);
-void ipoib_route_withdraw(struct ipoib *ipoib, ipoib_index_t index);
+int ipoib_path_install(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *record);
+void ipoib_path_invalidate(struct ipoib *ipoib, ipoib_index_t index);
 /* Withdraw a route until the SA has answered, and put it back if the SA does not. */
-void ipoib_route_suspend(struct ipoib *ipoib, ipoib_index_t index);
-void ipoib_route_resume(struct ipoib *ipoib, ipoib_index_t index);
-bool ipoib_route_may_ask(const struct ipoib *ipoib, ipoib_index_t index);
-uint64_t ipoib_route_tag(const struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_path_suspend(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_path_resume(struct ipoib *ipoib, ipoib_index_t index);
+bool ipoib_request_may_start(const struct ipoib *ipoib, ipoib_index_t index);
+uint64_t ipoib_request_tag(const struct ipoib *ipoib, ipoib_index_t index);
 /* Note how a request to the SA began: `ret` is what the call returned. */
-void ipoib_route_asked(struct ipoib *ipoib, ipoib_index_t index, int ret);
-void ipoib_route_failed(struct ipoib *ipoib, ipoib_index_t index);
-void ipoib_route_confirmed(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_request_started(struct ipoib *ipoib, ipoib_index_t index, int ret);
+void ipoib_request_failed(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_request_succeeded(struct ipoib *ipoib, ipoib_index_t index);
 /* Forget its failures, so that the SA may be asked at once and packets wait for the answer. */
-void ipoib_route_forgive(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_request_reset_backoff(struct ipoib *ipoib, ipoib_index_t index);
 /* Whether the SA confirmed a neighbour's path within the last second. */
 bool ipoib_path_is_fresh(const struct ipoib *ipoib, ipoib_index_t index);
 /* Seconds since a burst used it. */
-uint32_t ipoib_route_idle_s(struct ipoib *ipoib, ipoib_index_t index);
+uint32_t ipoib_path_idle_s(struct ipoib *ipoib, ipoib_index_t index);
 /* Have the SA asked anew about everything, with the routes kept meanwhile or not. */
-void ipoib_routes_refresh(struct ipoib *ipoib, bool withdraw);
-void ipoib_routes_collect(struct ipoib *ipoib);
+void ipoib_paths_refresh(struct ipoib *ipoib, bool invalidate);
+void ipoib_requests_poll(struct ipoib *ipoib);
 
 /* ipoib_neighbor.c */
 int ipoib_neighbor_learn(struct ipoib *ipoib, const ipoib_address_t *address,
 			 const struct ipoib_sender *sender, ipoib_index_t *index);
-ipoib_index_t ipoib_neighbor_add_provisional(struct ipoib *ipoib, ipoib_key_t mac);
+ipoib_index_t ipoib_neighbor_add_unresolved(struct ipoib *ipoib, ipoib_key_t mac);
 int ipoib_neighbor_add_static(struct ipoib *ipoib, const struct rte_ether_addr *mac,
 			      const ipoib_address_t *address, struct rte_ibmgmt_error *error);
 void ipoib_neighbor_resolve(struct ipoib *ipoib, ipoib_index_t index);
-void ipoib_neighbor_answered(struct ipoib *ipoib, ipoib_index_t index,
+void ipoib_neighbor_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 			     const struct ibmgmt_sa_result *result);
-void ipoib_neighbors_serve(struct ipoib *ipoib);
-
-/* ipoib_sender.c */
-/* ARP or ND from this sender has named the neighbour. */
-void ipoib_sender_adopt(struct ipoib *ipoib, ipoib_index_t index,
-			const struct ipoib_sender *sender);
-/* The SA says that the neighbour has this LID, or that it has none. */
-void ipoib_sender_confirm(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid);
-void ipoib_sender_forget(struct ipoib *ipoib, ipoib_index_t index);
-/* The neighbour's LID has long been unconfirmed, or there is a sign that it has changed. */
-void ipoib_sender_expire(struct ipoib *ipoib, ipoib_index_t index);
-void ipoib_sender_doubt(struct ipoib *ipoib, ipoib_index_t index);
-void ipoib_sender_stop_waiting(struct ipoib *ipoib, ipoib_index_t index);
-void ipoib_senders_serve(struct ipoib *ipoib);
+void ipoib_neighbors_poll(struct ipoib *ipoib);
+void ipoib_sender_suspect_lid(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_sender_stop_holding(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_senders_poll(struct ipoib *ipoib);
 
 /* ipoib_group.c */
 ipoib_index_t ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *address);
-int ipoib_group_listen(struct ipoib *ipoib, const ipoib_address_t *address,
-		       enum ipoib_listener listener, bool wanted);
+int ipoib_group_subscribe(struct ipoib *ipoib, const ipoib_address_t *address,
+			  enum ipoib_join_reason reason, bool wanted);
 struct rte_ibmgmt_gid ipoib_group_mgid(const struct ipoib *ipoib, ipoib_index_t index);
-void ipoib_group_answered(struct ipoib *ipoib, ipoib_index_t index,
+void ipoib_group_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 			  const struct ibmgmt_sa_result *result);
 /* Whether the port has asked for that membership, and still wants it. */
 bool ipoib_group_is_member(const struct ipoib *ipoib, const struct ibmgmt_group *record);
-void ipoib_groups_serve(struct ipoib *ipoib);
+void ipoib_groups_poll(struct ipoib *ipoib);
 /* Give all memberships up, before the port's P_Key or GID changes. */
 void ipoib_groups_release(struct ipoib *ipoib);
 void ipoib_groups_stop(struct ipoib *ipoib);
 
 /* ipoib_share.c */
-void ipoib_share_open(struct ipoib *ipoib);
-void ipoib_share_close(struct ipoib *ipoib);
+void ipoib_group_fd_open(struct ipoib *ipoib);
+void ipoib_group_fd_close(struct ipoib *ipoib);
 /* On RoCE, have the kernel's interface pass a group's packets, or cease to. */
-int ipoib_share_tell_netdev(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, bool wanted);
+int ipoib_netdev_set_membership(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
+				bool wanted);
 
 /* ipoib_relay.c */
-int ipoib_relay_open(struct ipoib *ipoib);
-void ipoib_relay_close(struct ipoib *ipoib);
-bool ipoib_relay_serve(struct ipoib *ipoib);
+int ipoib_slow_path_open(struct ipoib *ipoib);
+void ipoib_slow_path_close(struct ipoib *ipoib);
+bool ipoib_slow_path_poll(struct ipoib *ipoib);
 /* Hand back the received packets whose senders no longer wait for the SA. */
-void ipoib_relay_release(struct ipoib *ipoib);
-void ipoib_relay_stop(struct ipoib *ipoib);
+void ipoib_slow_path_release_verified(struct ipoib *ipoib);
+void ipoib_slow_path_stop(struct ipoib *ipoib);
 
 /* ipoib_pending.c */
 /* Send a translated copy of a Tx frame, or keep it until its route is ready. */
@@ -280,7 +265,7 @@ void ipoib_pending_add(struct ipoib *ipoib, struct rte_mbuf *copy);
 void ipoib_pending_flush(struct ipoib *ipoib, ipoib_index_t index, bool send);
 /* Whether a packet that began to wait for the SA's word on a destination then should give up. */
 bool ipoib_pending_is_overdue(struct ipoib *ipoib, ipoib_index_t index, uint32_t since_ms);
-void ipoib_pending_serve(struct ipoib *ipoib);
+void ipoib_pending_poll(struct ipoib *ipoib);
 void ipoib_pending_stop(struct ipoib *ipoib);
 
 /* ipoib_query.c */

@@ -45,14 +45,14 @@ is_own_qp(const struct ipoib *ipoib, const struct ipoib_sender *sender)
 }
 
 static struct rte_mbuf *
-rx_hand_over(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_sender *sender)
+rx_to_slow_path(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_sender *sender)
 {
 	struct ipoib *ipoib = ipoib_of(rxq->queue.port);
 	unsigned int limit = RTE_MAX(rxq->queue.descriptors - 1U, IPOIB_MIN_RX_BACKLOG);
 
 	if (ipoib->rx_away >= limit)
 		return rx_drop(rxq, packet, IPOIB_COUNT_BACKLOG);
-	ipoib_envelope_of(packet)->sender = *sender;
+	ipoib_rx_meta_of(packet)->sender = *sender;
 	rte_ring_sp_enqueue(ipoib->rx_to_control, packet);
 	ipoib->rx_away++;
 	return NULL;
@@ -62,14 +62,14 @@ rx_hand_over(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_s
 static void
 report_sender(struct ipoib *ipoib, const struct ipoib_sender *sender, ipoib_index_t index)
 {
-	ipoib_key_t key = ipoib_provisional_key(sender->lid, sender->qpn);
+	ipoib_key_t key = ipoib_unresolved_key(sender->lid, sender->qpn);
 	ipoib_index_t owner = sender->has_grh ? ipoib_table_find(&ipoib->table, key) : index;
 
 	/* A GRH has already told whether the sender is a neighbour. */
 	if (owner == 0 && (index != 0 || !sender->has_grh))
-		__atomic_store_n(&ipoib->stranger, key, __ATOMIC_RELAXED);
+		__atomic_store_n(&ipoib->unknown_sender, key, __ATOMIC_RELAXED);
 	else if (owner != index)
-		__atomic_store_n(&ipoib->disputed, owner, __ATOMIC_RELAXED);
+		__atomic_store_n(&ipoib->lid_conflict, owner, __ATOMIC_RELAXED);
 }
 
 struct rte_mbuf *
@@ -83,7 +83,7 @@ ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint
 	const struct ipoib_sender sender = {qpn, lid, has_grh,
 					    ipoib->is_roce || (has_grh && !multicast), grh->sgid};
 	struct rte_ether_hdr ether = {.ether_type = header->ether_type};
-	enum ipoib_kind kind;
+	enum ipoib_protocol protocol;
 	ipoib_index_t index;
 	uint8_t unverified;
 
@@ -94,9 +94,9 @@ ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint
 		return rx_drop(rxq, packet, IPOIB_COUNT_MALFORMED);
 	if (multicast && is_own_qp(ipoib, &sender))
 		return rx_drop(rxq, packet, IPOIB_COUNT_RX_OWN_MULTICAST);
-	kind = ipoib_kind_of(ether.ether_type, (const uint8_t *)(header + 1),
-			     packet->data_len - IPOIB_RX_PREFIX);
-	if (kind == IPOIB_FOREIGN)
+	protocol = ipoib_classify(ether.ether_type, (const uint8_t *)(header + 1),
+				  packet->data_len - IPOIB_RX_PREFIX);
+	if (protocol == IPOIB_PROTO_UNSUPPORTED)
 		return rx_drop(rxq, packet, IPOIB_COUNT_ETHER_TYPE);
 
 	if (multicast)
@@ -106,25 +106,25 @@ ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint
 	index = ipoib_find_sender(&ipoib->table, &sender);
 	unverified = ipoib_sender_unverified(&ipoib->table, &sender, index);
 	ether.src_addr =
-		ipoib_mac_of_key(index != 0 && unverified == 0 ? ipoib->table.routes[index].mac :
-								 ipoib_provisional_key(lid, qpn));
+		ipoib_mac_of_key(index != 0 && unverified == 0 ? ipoib->table.paths[index].mac :
+								 ipoib_unresolved_key(lid, qpn));
 	memcpy(rte_pktmbuf_adj(packet, IPOIB_GRH_TO_FRAME), &ether, sizeof(ether));
 	packet->packet_type = ipoib_packet_type(ether.ether_type);
 
-	if (kind == IPOIB_ARP || kind == IPOIB_ND || kind == IPOIB_DHCP ||
-	    (index == 0 && sender.by_gid))
-		return rx_hand_over(rxq, packet, &sender);
-	ipoib_route_touch(&ipoib->table.routes[index]);
-	if (unlikely((unverified & IPOIB_SENDER_AWAITED) != 0) &&
+	if (protocol == IPOIB_PROTO_ARP || protocol == IPOIB_PROTO_ND ||
+	    protocol == IPOIB_PROTO_DHCP || (index == 0 && sender.by_gid))
+		return rx_to_slow_path(rxq, packet, &sender);
+	ipoib_path_mark_used(&ipoib->table.paths[index]);
+	if (unlikely((unverified & IPOIB_LID_HOLD_RX) != 0) &&
 	    ipoib->rx_away < IPOIB_MAX_UNVERIFIED)
-		return rx_hand_over(rxq, packet, &sender);
+		return rx_to_slow_path(rxq, packet, &sender);
 	if (unlikely(index == 0 || has_grh) && !sender.by_gid)
 		report_sender(ipoib, &sender, index);
 	return rx_finish(rxq, packet);
 }
 
 unsigned int
-ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int wanted)
+ipoib_rx_from_slow_path(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int wanted)
 {
 	struct ipoib *ipoib = ipoib_of(rxq->queue.port);
 	unsigned int count =
@@ -133,10 +133,10 @@ ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int w
 
 	ipoib->rx_away -= count;
 	for (unsigned int i = 0; i < count; i++) {
-		unsigned int verdict = ipoib_envelope_of(packets[i])->verdict;
+		unsigned int counter = ipoib_rx_meta_of(packets[i])->counter;
 
-		if (verdict != IBEX_PACKETS) {
-			rx_drop(rxq, packets[i], verdict);
+		if (counter != IBEX_PACKETS) {
+			rx_drop(rxq, packets[i], counter);
 			continue;
 		}
 		ibex_queue_count(&rxq->queue, IBEX_BYTES, packets[i]->pkt_len);
@@ -147,25 +147,25 @@ ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int w
 }
 
 ipoib_index_t
-ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint32_t length,
-	      unsigned int *verdict)
+ipoib_tx_lookup(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint32_t length,
+		unsigned int *counter)
 {
 	ipoib_key_t mac = ipoib_key_of_mac(&frame->dst_addr);
 	ipoib_address_t group;
 	ipoib_index_t index;
 
-	*verdict = IBEX_PACKETS;
+	*counter = IBEX_PACKETS;
 	if ((mac & IPOIB_KEY_GROUP_BIT) != 0) {
 		ipoib_group_of_packet(frame->ether_type, (const uint8_t *)(frame + 1),
 				      length - sizeof(*frame), &group);
 		return ipoib_table_find_address(&ipoib->table, &group);
 	}
 	index = ipoib_table_find(&ipoib->table, mac);
-	if (index != 0 || (!ipoib->is_roce && ipoib_key_names_a_sender(mac)))
+	if (index != 0 || (!ipoib->is_roce && ipoib_key_is_valid_unresolved(mac)))
 		return index;
 	if (ipoib->broadcast_unknown)
 		return IPOIB_BROADCAST;
-	*verdict = IPOIB_COUNT_TX_UNKNOWN_DESTINATION;
+	*counter = IPOIB_COUNT_TX_UNKNOWN_DESTINATION;
 	return 0;
 }
 
@@ -178,16 +178,16 @@ tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, unsigned int reason)
 
 /* The control thread gets a copy: it rewrites the frame, and the pool may allow it no access. */
 static int
-tx_hand_over(struct ibex_txq *txq, struct rte_mbuf *packet)
+tx_to_slow_path(struct ibex_txq *txq, struct rte_mbuf *packet)
 {
 	struct ipoib *ipoib = ipoib_of(txq->queue.port);
-	struct rte_mbuf *copy = rte_pktmbuf_copy(packet, ipoib->copies, 0, packet->pkt_len);
+	struct rte_mbuf *copy = rte_pktmbuf_copy(packet, ipoib->copy_pool, 0, packet->pkt_len);
 
 	/* The copies come back soon, because dead peers can never hold all of them. */
 	if (copy == NULL)
 		return -EAGAIN;
-	*ipoib_note_of(copy) =
-		(struct ipoib_copy_note){.origin = &txq->queue, .frame_length = packet->pkt_len};
+	*ipoib_tx_meta_of(copy) =
+		(struct ipoib_tx_meta){.origin = &txq->queue, .frame_length = packet->pkt_len};
 	rte_ring_mp_enqueue(ipoib->tx_to_control, copy);
 	rte_pktmbuf_free(packet);
 	return 0;
@@ -216,45 +216,46 @@ is_vlan(rte_be16_t ether_type)
 }
 
 int
-ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type)
+ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type)
 {
 	struct ipoib *ipoib = ipoib_of(txq->queue.port);
-	unsigned int verdict = check_lengths(txq, packet);
-	alignas(uint16_t) uint8_t start[RTE_ETHER_HDR_LEN + IPOIB_KIND_BYTES];
+	unsigned int counter = check_lengths(txq, packet);
+	alignas(uint16_t) uint8_t start[RTE_ETHER_HDR_LEN + IPOIB_CLASSIFY_BYTES];
 	uint32_t length = RTE_MIN(packet->pkt_len, sizeof(start));
 	const struct rte_ether_hdr *frame;
-	struct ipoib_route *route;
-	enum ipoib_kind kind;
+	struct ipoib_path *path;
+	enum ipoib_protocol protocol;
 	ipoib_index_t index;
-	uint8_t pending;
+	uint8_t policy;
 
-	if (verdict != IBEX_PACKETS)
-		return tx_drop(txq, packet, verdict);
+	if (counter != IBEX_PACKETS)
+		return tx_drop(txq, packet, counter);
 	frame = rte_pktmbuf_read(packet, 0, length, start);
 	if (unlikely((uintptr_t)frame % alignof(struct rte_ether_hdr) != 0))
 		frame = memcpy(start, (const uint8_t *)frame, length);
 	*ether_type = frame->ether_type;
-	kind = ipoib_kind_of(*ether_type, (const uint8_t *)(frame + 1), length - sizeof(*frame));
-	if (kind == IPOIB_FOREIGN)
+	protocol =
+		ipoib_classify(*ether_type, (const uint8_t *)(frame + 1), length - sizeof(*frame));
+	if (protocol == IPOIB_PROTO_UNSUPPORTED)
 		return tx_drop(txq, packet,
 			       is_vlan(*ether_type) ? IPOIB_COUNT_TX_VLAN : IPOIB_COUNT_ETHER_TYPE);
 	/* A host reports its groups once, whether our link is up or not. */
-	if (kind != IPOIB_IGMP && kind != IPOIB_MLD && !ipoib_link_is_up(ipoib))
+	if (protocol != IPOIB_PROTO_IGMP && protocol != IPOIB_PROTO_MLD && !ipoib_link_is_up(ipoib))
 		return tx_drop(txq, packet, IPOIB_COUNT_TX_LINK_DOWN);
-	if (kind != IPOIB_PLAIN)
-		return tx_hand_over(txq, packet);
+	if (protocol != IPOIB_PROTO_DATA)
+		return tx_to_slow_path(txq, packet);
 
-	index = ipoib_tx_find(ipoib, frame, length, &verdict);
-	if (verdict != IBEX_PACKETS)
-		return tx_drop(txq, packet, verdict);
-	route = &ipoib->table.routes[index];
-	ipoib_route_touch(route);
+	index = ipoib_tx_lookup(ipoib, frame, length, &counter);
+	if (counter != IBEX_PACKETS)
+		return tx_drop(txq, packet, counter);
+	path = &ipoib->table.paths[index];
+	ipoib_path_mark_used(path);
 	/* The control thread sets `ready` before it clears `pending`, so no packet slips between.
 	 */
-	pending = __atomic_load_n(&route->pending, __ATOMIC_ACQUIRE);
-	if (likely(ipoib_route_is_ready(route)))
+	policy = __atomic_load_n(&path->tx_policy, __ATOMIC_ACQUIRE);
+	if (likely(ipoib_path_is_ready(path)))
 		return index;
-	if (pending == IPOIB_PENDING_DROP)
-		return tx_drop(txq, packet, IPOIB_COUNT_TX_UNRESOLVED);
-	return pending == IPOIB_PENDING_REFUSE ? -EAGAIN : tx_hand_over(txq, packet);
+	if (policy == IPOIB_TX_DROP)
+		return tx_drop(txq, packet, IPOIB_COUNT_TX_NO_PATH);
+	return policy == IPOIB_TX_BACKPRESSURE ? -EAGAIN : tx_to_slow_path(txq, packet);
 }

@@ -21,16 +21,16 @@
 static_assert(RTE_PKTMBUF_HEADROOM >= sizeof(struct ipoib_grh), "the headroom takes the GRH");
 
 /* It travels with a received packet to the control thread and back, where the GRH was. */
-struct ipoib_envelope {
+struct ipoib_rx_meta {
 	struct ipoib_sender sender;
 	uint32_t since_ms; /* when it began to wait for its sender to be verified */
-	uint8_t verdict; /* the counter that the packet belongs in */
+	uint8_t counter; /* the counter that the packet belongs in */
 } __attribute__((packed));
 
-static_assert(sizeof(struct ipoib_envelope) <= IPOIB_GRH_TO_FRAME, "it ends before the frame");
+static_assert(sizeof(struct ipoib_rx_meta) <= IPOIB_GRH_TO_FRAME, "it ends before the frame");
 
 /* The private area of a Tx frame's copy. */
-struct ipoib_copy_note {
+struct ipoib_tx_meta {
 	struct ibex_queue *origin;
 	uint32_t since_ms; /* when it began to wait for its route */
 	uint32_t frame_length; /* before translation */
@@ -49,30 +49,31 @@ struct rte_mbuf *ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, u
 				uint32_t qpn, bool has_grh);
 
 /* Take and count packets that are back from the control thread. */
-unsigned int ipoib_rx_collect(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int wanted);
+unsigned int ipoib_rx_from_slow_path(struct ibex_rxq *rxq, struct rte_mbuf **packets,
+				     unsigned int wanted);
 
 /*
  * The destination of a frame, or 0. Then *verdict is the counter to drop it in, or IBEX_PACKETS if
  * the control thread can add the destination. `length` bytes of the frame can be read.
  */
-ipoib_index_t ipoib_tx_find(const struct ipoib *ipoib, const struct rte_ether_hdr *frame,
-			    uint32_t length, unsigned int *verdict);
+ipoib_index_t ipoib_tx_lookup(const struct ipoib *ipoib, const struct rte_ether_hdr *frame,
+			      uint32_t length, unsigned int *counter);
 
 /*
  * The ready destination of a frame that may go out as it is. Otherwise 0: the frame was dropped, or
  * copied for the control thread. Or -EAGAIN: the burst must not take it yet. The caller is a reader
  * of the table.
  */
-int ipoib_tx_route(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type);
+int ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type);
 
-static inline struct ipoib_envelope *
-ipoib_envelope_of(const struct rte_mbuf *packet)
+static inline struct ipoib_rx_meta *
+ipoib_rx_meta_of(const struct rte_mbuf *packet)
 {
 	return RTE_PTR_ADD(packet->buf_addr, IPOIB_GRH_OFFSET);
 }
 
-static inline struct ipoib_copy_note *
-ipoib_note_of(struct rte_mbuf *copy)
+static inline struct ipoib_tx_meta *
+ipoib_tx_meta_of(struct rte_mbuf *copy)
 {
 	return rte_mbuf_to_priv(copy);
 }
@@ -80,7 +81,7 @@ ipoib_note_of(struct rte_mbuf *copy)
 static inline void
 ipoib_copy_drop(struct rte_mbuf *copy, unsigned int reason)
 {
-	ibex_queue_count_ctrl(ipoib_note_of(copy)->origin, reason, 1);
+	ibex_queue_count_ctrl(ipoib_tx_meta_of(copy)->origin, reason, 1);
 	rte_pktmbuf_free(copy);
 }
 
@@ -91,7 +92,7 @@ ipoib_find_sender(const struct ipoib_table *table, const struct ipoib_sender *se
 	ipoib_index_t index = 0;
 
 	if (!sender->by_gid)
-		index = ipoib_table_find(table, ipoib_provisional_key(sender->lid, sender->qpn));
+		index = ipoib_table_find(table, ipoib_unresolved_key(sender->lid, sender->qpn));
 	if (sender->has_grh &&
 	    (index == 0 ||
 	     !ipoib_same_gid(&table->destinations[index].address.gid, &sender->gid))) {
@@ -109,7 +110,7 @@ ipoib_sender_unverified(const struct ipoib_table *table, const struct ipoib_send
 {
 	if (sender->has_grh)
 		return 0;
-	return __atomic_load_n(&table->routes[index].unverified, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&table->paths[index].unverified, __ATOMIC_ACQUIRE);
 }
 
 static __rte_always_inline uint32_t

@@ -9,13 +9,13 @@
 #include "ipoib_frame.h"
 
 /* Joins for waiting packets leave the rest of the SA's window to listeners and refreshes. */
-#define AWAITED_WINDOW (IPOIB_SA_WINDOW - 4)
+#define PENDING_JOIN_WINDOW (IPOIB_SA_WINDOW - 4)
 
 /* A group that is only sent to is left after this long without a packet. */
 #define SEND_ONLY_IDLE_S 300U
 
 /* Such a group gives way to another after this long. */
-#define GIVE_WAY_IDLE_S 2U
+#define EVICT_IDLE_S 2U
 
 /* A join waits this long for the port's own leave, or is repeated after that of another port. */
 #define OWN_LEAVE_WAIT_MS 2U
@@ -34,7 +34,7 @@ ipoib_group_mgid(const struct ipoib *ipoib, ipoib_index_t index)
 }
 
 static struct ibmgmt_group
-record_of(const struct ipoib *ipoib, ipoib_index_t index, uint8_t states)
+member_record_of(const struct ipoib *ipoib, ipoib_index_t index, uint8_t states)
 {
 	struct ibmgmt_group record = ipoib->link.broadcast;
 
@@ -54,8 +54,8 @@ ipoib_group_is_member(const struct ipoib *ipoib, const struct ibmgmt_group *reco
 
 	memset(((struct ipoib_mgid *)&address.gid)->pkey, 0, sizeof(record->pkey));
 	index = ipoib_table_find_address(&ipoib->table, &address);
-	own = record_of(ipoib, index, 0);
-	return ipoib->groups[index].announced != 0 && ipoib_same_gid(&own.mgid, &record->mgid) &&
+	own = member_record_of(ipoib, index, 0);
+	return ipoib->groups[index].locked != 0 && ipoib_same_gid(&own.mgid, &record->mgid) &&
 	       ipoib_same_gid(&own.port_gid, &record->port_gid);
 }
 
@@ -64,15 +64,15 @@ attach(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid)
 {
 	struct rte_ibmgmt_gid mgid = ipoib_group_mgid(ipoib, index);
 	struct ipoib_group *group = &ipoib->groups[index];
-	int ret =
-		ipoib->qps[0].verbs != NULL ? ipoib_share_tell_netdev(ipoib, &mgid, true) : -EAGAIN;
+	int ret = ipoib->qps[0].verbs != NULL ? ipoib_netdev_set_membership(ipoib, &mgid, true) :
+						-EAGAIN;
 	union ibv_gid gid;
 
 	memcpy(&gid, &mgid, sizeof(gid));
 	if (ret == 0)
 		ret = -ibv_attach_mcast(ipoib->qps[0].verbs, &gid, lid);
 	if (ret < 0) {
-		ipoib_share_tell_netdev(ipoib, &mgid, false);
+		ipoib_netdev_set_membership(ipoib, &mgid, false);
 		return ret;
 	}
 	group->attached = true;
@@ -91,7 +91,7 @@ detach(struct ipoib *ipoib, ipoib_index_t index)
 		return;
 	memcpy(&gid, &mgid, sizeof(gid));
 	ibv_detach_mcast(ipoib->qps[0].verbs, &gid, group->attached_lid);
-	ipoib_share_tell_netdev(ipoib, &mgid, false);
+	ipoib_netdev_set_membership(ipoib, &mgid, false);
 	group->attached = false;
 }
 
@@ -101,17 +101,19 @@ release(struct ipoib *ipoib, ipoib_index_t index)
 {
 	struct ipoib_group *group = &ipoib->groups[index];
 	const uint8_t joined =
-		group->joined | (ipoib->table.destinations[index].asking ? group->asked : 0);
-	const struct ibmgmt_group record = record_of(ipoib, index, joined | group->at_sa);
+		group->joined | (ipoib->table.destinations[index].in_flight ? group->requested : 0);
+	const struct ibmgmt_group record =
+		member_record_of(ipoib, index, joined | group->sa_states);
 
 	detach(ipoib, index);
-	ipoib_route_withdraw(ipoib, index);
-	if (group->announced != 0) {
-		ipoib_share_set(ipoib, &record, group->announced, false);
+	ipoib_path_invalidate(ipoib, index);
+	if (group->locked != 0) {
+		ipoib_group_lock_set(ipoib, &record, group->locked, false);
 		ipoib_leaves_add(ipoib, &record, joined & IPOIB_MARKS,
-				 group->foreign & IPOIB_MARKS);
+				 group->joined_by_others & IPOIB_MARKS);
 	}
-	*group = (struct ipoib_group){.listeners = group->listeners, .added_s = group->added_s};
+	*group = (struct ipoib_group){.join_reasons = group->join_reasons,
+				      .added_s = group->added_s};
 }
 
 static void
@@ -124,8 +126,8 @@ remove_group(struct ipoib *ipoib, ipoib_index_t index)
 static bool
 is_send_only(const struct ipoib *ipoib, ipoib_index_t index)
 {
-	return ipoib->table.destinations[index].role == IPOIB_GROUP &&
-	       ipoib->groups[index].listeners == 0;
+	return ipoib->table.destinations[index].type == IPOIB_GROUP &&
+	       ipoib->groups[index].join_reasons == 0;
 }
 
 /* A group that had packets only in its first second, as a solicitation's has, is idle at once. */
@@ -134,14 +136,14 @@ is_idle(struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
 
-	return !destination->asking && destination->held == 0 &&
-	       (ipoib_route_idle_s(ipoib, index) >= GIVE_WAY_IDLE_S ||
+	return !destination->in_flight && destination->pending == 0 &&
+	       (ipoib_path_idle_s(ipoib, index) >= EVICT_IDLE_S ||
 		destination->active_s <= ipoib->groups[index].added_s);
 }
 
 /* The send-only group that has been idle for longest, or 0. A busy one yields only if it must. */
 static ipoib_index_t
-find_victim(struct ipoib *ipoib, bool must)
+find_victim(struct ipoib *ipoib, bool force)
 {
 	const struct ipoib_destination *destinations = ipoib->table.destinations;
 	ipoib_index_t idle = 0, busy = 0;
@@ -155,27 +157,27 @@ find_victim(struct ipoib *ipoib, bool must)
 		if (*oldest == 0 || destinations[i].active_s < destinations[*oldest].active_s)
 			*oldest = i;
 	}
-	return idle == 0 && must ? busy : idle;
+	return idle == 0 && force ? busy : idle;
 }
 
 /* Which of its groups the port alone keeps alive is not known, so it leaves all that are idle. */
 static void
-free_mlids(struct ipoib *ipoib, ipoib_index_t refused)
+free_mlids(struct ipoib *ipoib, ipoib_index_t rejected)
 {
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
-		if (i != refused && is_send_only(ipoib, i) && is_idle(ipoib, i))
+		if (i != rejected && is_send_only(ipoib, i) && is_idle(ipoib, i))
 			remove_group(ipoib, i);
 }
 
 static ipoib_index_t
-find_or_add(struct ipoib *ipoib, const ipoib_address_t *address, bool to_listen)
+find_or_add(struct ipoib *ipoib, const ipoib_address_t *address, bool to_receive)
 {
 	ipoib_index_t index = ipoib_table_find_address(&ipoib->table, address);
 
 	if (index != 0)
 		return index;
 	if (ipoib->table.groups.count == IPOIB_MAX_GROUPS) {
-		index = find_victim(ipoib, to_listen);
+		index = find_victim(ipoib, to_receive);
 		if (index == 0)
 			return 0;
 		remove_group(ipoib, index);
@@ -194,51 +196,52 @@ ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *address)
 
 /* A host does not repeat its report unasked, so one that finds no room is kept. */
 static void
-note_report(struct ipoib *ipoib, const ipoib_address_t *address, bool waits)
+update_deferred_reports(struct ipoib *ipoib, const ipoib_address_t *address, bool deferred)
 {
 	unsigned int i = 0;
 
-	while (i < ipoib->report_count && !ipoib_same_address(&ipoib->reports[i], address))
+	while (i < ipoib->deferred_report_count &&
+	       !ipoib_same_address(&ipoib->deferred_reports[i], address))
 		i++;
-	if (waits && i == ipoib->report_count && i < RTE_DIM(ipoib->reports))
-		ipoib->reports[ipoib->report_count++] = *address;
-	else if (!waits && i < ipoib->report_count)
-		memmove(&ipoib->reports[i], &ipoib->reports[i + 1],
-			(--ipoib->report_count - i) * sizeof(*address));
+	if (deferred && i == ipoib->deferred_report_count && i < RTE_DIM(ipoib->deferred_reports))
+		ipoib->deferred_reports[ipoib->deferred_report_count++] = *address;
+	else if (!deferred && i < ipoib->deferred_report_count)
+		memmove(&ipoib->deferred_reports[i], &ipoib->deferred_reports[i + 1],
+			(--ipoib->deferred_report_count - i) * sizeof(*address));
 }
 
 int
-ipoib_group_listen(struct ipoib *ipoib, const ipoib_address_t *address,
-		   enum ipoib_listener listener, bool wanted)
+ipoib_group_subscribe(struct ipoib *ipoib, const ipoib_address_t *address,
+		      enum ipoib_join_reason reason, bool wanted)
 {
 	ipoib_index_t index = wanted ? find_or_add(ipoib, address, true) :
 				       ipoib_table_find_address(&ipoib->table, address);
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
 	struct ipoib_group *group = &ipoib->groups[index];
-	bool listened = group->listeners != 0;
+	bool was_receiving = group->join_reasons != 0;
 
-	if (listener == IPOIB_LISTENER_REPORT)
-		note_report(ipoib, address, wanted && index == 0);
+	if (reason == IPOIB_JOIN_BY_REPORT)
+		update_deferred_reports(ipoib, address, wanted && index == 0);
 	if (index == 0 && wanted && !ipoib->warned_groups_full) {
 		ipoib->warned_groups_full = true;
 		PORT_LOG(WARNING, ipoib->port,
 			 "all %u groups are in use, so no more are joined: leave some",
 			 IPOIB_MAX_GROUPS);
 	}
-	if (index == 0 || (!wanted && (group->listeners & listener) == 0))
+	if (index == 0 || (!wanted && (group->join_reasons & reason) == 0))
 		return wanted ? -ENOSPC : -ENOENT;
-	group->listeners = wanted ? group->listeners | listener : group->listeners & ~listener;
-	if (listened == (group->listeners != 0))
+	group->join_reasons = wanted ? group->join_reasons | reason : group->join_reasons & ~reason;
+	if (was_receiving == (group->join_reasons != 0))
 		return 0;
 	destination->due_ms = 0;
 	if (!wanted) {
 		detach(ipoib, index);
 		/* Reports are sent to their group, and that is no reason to stay in it. */
-		ipoib_route_idle_s(ipoib, index);
+		ipoib_path_idle_s(ipoib, index);
 		destination->active_s = 0;
 		/* A stopped port has no control thread to give the entry back. */
-		if (!ipoib->port->data->dev_started && listener == IPOIB_LISTENER_CALL &&
-		    (group->joined | group->announced | group->asked) == 0)
+		if (!ipoib->port->data->dev_started && reason == IPOIB_JOIN_BY_API &&
+		    (group->joined | group->locked | group->requested) == 0)
 			ipoib_table_retire(&ipoib->table, index);
 	}
 	return 0;
@@ -263,22 +266,22 @@ join_failed(struct ipoib *ipoib, ipoib_index_t index, int result, const char *re
 			PORT_LOG(WARNING, ipoib->port, "cannot join %s yet: %s", mgid, reason);
 	} else if (sa_is_silent(result)) {
 		if (!ipoib_link_is_up(ipoib))
-			ipoib_link_wait(ipoib,
+			ipoib_link_down(ipoib,
 					"the SA, which does not answer: start a subnet manager");
 	} else if (result == -EREMOTEIO || result == -ENOENT) {
-		ipoib_link_wait(
+		ipoib_link_down(
 			ipoib,
 			"the broadcast group %s, which the SA refuses: "
 			"give the partition the ipoib flag, and an MTU and a rate that the port has",
 			mgid);
 	} else {
-		ipoib_link_wait(ipoib, "the broadcast group %s: %s", mgid, reason);
+		ipoib_link_down(ipoib, "the broadcast group %s: %s", mgid, reason);
 	}
-	ipoib_route_failed(ipoib, index);
+	ipoib_request_failed(ipoib, index);
 }
 
 static void
-take_membership(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *record)
+apply_membership(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *record)
 {
 	struct ipoib_group *group = &ipoib->groups[index];
 	const struct ibmgmt_path path = {
@@ -290,31 +293,31 @@ take_membership(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_gr
 		.sl = record->sl,
 		.rate = record->rate,
 	};
-	int ret = index == IPOIB_BROADCAST ? ipoib_link_adopt(ipoib, record) : 0;
+	int ret = index == IPOIB_BROADCAST ? ipoib_link_set_broadcast(ipoib, record) : 0;
 
 	if (ret == -EPERM) {
-		ipoib_link_wait(ipoib,
+		ipoib_link_down(ipoib,
 				"the right to use the privileged Q_Key 0x%08x: "
 				"run as root, or with CAP_NET_RAW",
 				record->qkey);
-		ipoib_route_failed(ipoib, index);
+		ipoib_request_failed(ipoib, index);
 		return;
 	}
 	if (group->attached_lid != record->mlid)
 		detach(ipoib, index);
-	if (ret == 0 && group->listeners != 0 && !group->attached)
+	if (ret == 0 && group->join_reasons != 0 && !group->attached)
 		ret = attach(ipoib, index, record->mlid);
 	if (ret == 0)
-		ret = ipoib_route_publish(ipoib, index, &path);
+		ret = ipoib_path_install(ipoib, index, &path);
 	if (ret < 0) {
 		join_failed(ipoib, index, -EIO, strerror(-ret));
 		return;
 	}
-	ipoib_route_confirmed(ipoib, index);
-	if (group->contested)
+	ipoib_request_succeeded(ipoib, index);
+	if (group->leave_may_race)
 		ipoib->table.destinations[index].due_ms = ipoib->now_ms + OTHER_LEAVE_WAIT_MS;
 	/* A listener may have come while a send-only join was under way. */
-	if (group->listeners != 0 && (group->joined & IBMGMT_JOIN_FULL) == 0)
+	if (group->join_reasons != 0 && (group->joined & IBMGMT_JOIN_FULL) == 0)
 		ipoib->table.destinations[index].due_ms = 0;
 	if (index == IPOIB_BROADCAST)
 		ipoib_link_up(ipoib);
@@ -322,18 +325,18 @@ take_membership(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_gr
 
 /* Tell the other ports of our interest in a state. Returns false if that has to wait. */
 static bool
-announce(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *record)
+lock_state(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *record)
 {
 	struct ipoib_group *group = &ipoib->groups[index];
 
-	if ((group->announced & record->join_state) != 0)
+	if ((group->locked & record->join_state) != 0)
 		return true;
-	if (group->announced == 0 && ipoib_leaves_block_join(ipoib, record)) {
+	if (group->locked == 0 && ipoib_leaves_block_join(ipoib, record)) {
 		ipoib->table.destinations[index].due_ms = ipoib->now_ms + OWN_LEAVE_WAIT_MS;
 		return false;
 	}
-	ipoib_share_set(ipoib, record, record->join_state, true);
-	group->announced |= record->join_state;
+	ipoib_group_lock_set(ipoib, record, record->join_state, true);
+	group->locked |= record->join_state;
 	return true;
 }
 
@@ -342,51 +345,53 @@ announce(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *re
  * a join that another program made first. After a restart it knows of nobody, and is not asked.
  */
 static bool
-must_check(const struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
+must_query_states(const struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
 {
 	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
 	const struct ipoib_group *group = &ipoib->groups[index];
 
-	return (group->checked & state) == 0 ||
-	       ((group->foreign & state) != 0 && destination->due_ms != 0 &&
+	return (group->owner_known & state) == 0 ||
+	       ((group->joined_by_others & state) != 0 && destination->due_ms != 0 &&
 		destination->failures == 0);
 }
 
 static void
 join(struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
 {
-	struct ibmgmt_group record = record_of(ipoib, index, state);
+	struct ibmgmt_group record = member_record_of(ipoib, index, state);
 	struct ipoib_group *group = &ipoib->groups[index];
-	uint64_t tag = ipoib_route_tag(ipoib, index);
+	uint64_t tag = ipoib_request_tag(ipoib, index);
 
 	if (ipoib->is_roce) {
 		group->joined |= state;
-		take_membership(ipoib, index, &record);
+		apply_membership(ipoib, index, &record);
 		return;
 	}
 	/* The broadcast group is never left, so it does not matter who else is in it. */
 	if (index != IPOIB_BROADCAST) {
-		if (!announce(ipoib, index, &record))
+		if (!lock_state(ipoib, index, &record))
 			return;
-		if (must_check(ipoib, index, state)) {
-			group->asked = 0;
-			record.join_state = group->at_sa;
-			ipoib_route_asked(ipoib, index,
-					  ibmgmt_sa_member(ipoib->sa, &record, tag, NULL));
+		if (must_query_states(ipoib, index, state)) {
+			group->requested = 0;
+			record.join_state = group->sa_states;
+			ipoib_request_started(ipoib, index,
+					      ibmgmt_sa_member(ipoib->sa, &record, tag, NULL));
 			return;
 		}
-		if ((group->foreign & state) == 0)
+		if ((group->joined_by_others & state) == 0)
 			record.join_state |= ipoib_marks_of(state);
-		group->contested = ipoib_share_held_by_others(ipoib, &record, IPOIB_LEAVING) != 0;
+		group->leave_may_race =
+			ipoib_group_locked_by_others(ipoib, &record, IPOIB_LEAVING) != 0;
 	}
-	group->asked = record.join_state;
-	ipoib_route_asked(ipoib, index,
-			  ibmgmt_sa_join(ipoib->sa, &record, index != IPOIB_BROADCAST, tag, NULL));
+	group->requested = record.join_state;
+	ipoib_request_started(
+		ipoib, index,
+		ibmgmt_sa_join(ipoib->sa, &record, index != IPOIB_BROADCAST, tag, NULL));
 }
 
 /* A state without its mark, or a mark without its state, is another program's. */
 static void
-take_states(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_sa_result *result)
+on_states_reply(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_sa_result *result)
 {
 	struct ipoib_group *group = &ipoib->groups[index];
 	uint8_t states = result->result == 0 ? result->group.join_state : 0;
@@ -396,33 +401,33 @@ take_states(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_sa_res
 	if (states == 0 && result->result != -ENOENT)
 		states = IPOIB_FULL_STATES;
 	marked = states & ipoib_marked_by(states);
-	group->foreign =
+	group->joined_by_others =
 		(states & ~(marked | ipoib_marks_of(marked) | (group->joined & IPOIB_MARKS))) |
-		(states & group->foreign & IPOIB_MARKS);
-	group->checked = group->announced;
-	group->at_sa = states;
+		(states & group->joined_by_others & IPOIB_MARKS);
+	group->owner_known = group->locked;
+	group->sa_states = states;
 	ipoib->table.destinations[index].due_ms = 0;
 }
 
 void
-ipoib_group_answered(struct ipoib *ipoib, ipoib_index_t index,
+ipoib_group_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 		     const struct ibmgmt_sa_result *result)
 {
 	struct ipoib_group *group = &ipoib->groups[index];
 
 	if (result->operation == IBMGMT_SA_MEMBER && !sa_is_silent(result->result)) {
-		take_states(ipoib, index, result);
+		on_states_reply(ipoib, index, result);
 		return;
 	}
 	/* If only the reply was lost, there is a membership to leave. */
 	if (result->result == 0 || result->result == -ETIMEDOUT)
-		group->joined |= group->asked;
+		group->joined |= group->requested;
 	if (result->result == 0) {
-		group->at_sa = result->group.join_state;
-		take_membership(ipoib, index, &result->group);
+		group->sa_states = result->group.join_state;
+		apply_membership(ipoib, index, &result->group);
 		return;
 	}
-	if (result->result == -EREMOTEIO && (group->asked & IBMGMT_JOIN_SEND_ONLY_FULL) != 0) {
+	if (result->result == -EREMOTEIO && (group->requested & IBMGMT_JOIN_SEND_ONLY_FULL) != 0) {
 		group->needs_full_join = true;
 		return;
 	}
@@ -434,12 +439,13 @@ ipoib_group_answered(struct ipoib *ipoib, ipoib_index_t index,
 }
 
 static void
-step(struct ipoib *ipoib, ipoib_index_t index)
+poll_group(struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_group *group = &ipoib->groups[index];
-	const bool awaited = group->listeners != 0 || ipoib->table.destinations[index].held > 0;
-	const uint32_t idle_s = ipoib_route_idle_s(ipoib, index);
-	const uint8_t state = group->listeners != 0 || group->needs_full_join ?
+	const bool needed =
+		group->join_reasons != 0 || ipoib->table.destinations[index].pending > 0;
+	const uint32_t idle_s = ipoib_path_idle_s(ipoib, index);
+	const uint8_t state = group->join_reasons != 0 || group->needs_full_join ?
 				      IBMGMT_JOIN_FULL :
 				      IBMGMT_JOIN_SEND_ONLY_FULL;
 
@@ -448,53 +454,54 @@ step(struct ipoib *ipoib, ipoib_index_t index)
 	 * the leave of the one state: see ipoib_leave.c. A sender without a route joins only on
 	 * demand.
 	 */
-	if (!awaited && idle_s > SEND_ONLY_IDLE_S)
+	if (!needed && idle_s > SEND_ONLY_IDLE_S)
 		remove_group(ipoib, index);
 	else if (state != IBMGMT_JOIN_FULL && (group->joined & IBMGMT_JOIN_FULL) != 0)
 		release(ipoib, index);
-	else if (ipoib_route_may_ask(ipoib, index) &&
-		 (awaited || idle_s < GIVE_WAY_IDLE_S || ipoib->table.routes[index].ready))
+	else if (ipoib_request_may_start(ipoib, index) &&
+		 (needed || idle_s < EVICT_IDLE_S || ipoib->table.paths[index].ready))
 		join(ipoib, index, state);
 }
 
 /* The groups that packets wait for go in the order of those packets, so that none starves. */
 static void
-step_awaited(struct ipoib *ipoib)
+poll_groups_with_pending(struct ipoib *ipoib)
 {
-	for (unsigned int i = 0; i < ipoib->held_count && ipoib->asking < AWAITED_WINDOW; i++) {
-		const ipoib_index_t index = ipoib_note_of(ipoib->held[i])->index;
+	for (unsigned int i = 0;
+	     i < ipoib->pending_count && ipoib->sa_requests < PENDING_JOIN_WINDOW; i++) {
+		const ipoib_index_t index = ipoib_tx_meta_of(ipoib->pending[i])->index;
 		const struct ipoib_destination *group = &ipoib->table.destinations[index];
 
-		if (group->role == IPOIB_GROUP && !group->asking)
-			step(ipoib, index);
+		if (group->type == IPOIB_GROUP && !group->in_flight)
+			poll_group(ipoib, index);
 	}
 }
 
 void
-ipoib_groups_serve(struct ipoib *ipoib)
+ipoib_groups_poll(struct ipoib *ipoib)
 {
-	if (ipoib->report_count > 0) {
-		const ipoib_address_t oldest = ipoib->reports[0];
+	if (ipoib->deferred_report_count > 0) {
+		const ipoib_address_t oldest = ipoib->deferred_reports[0];
 
-		ipoib_group_listen(ipoib, &oldest, IPOIB_LISTENER_REPORT, true);
+		ipoib_group_subscribe(ipoib, &oldest, IPOIB_JOIN_BY_REPORT, true);
 	}
-	step_awaited(ipoib);
+	poll_groups_with_pending(ipoib);
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++) {
 		const struct ipoib_destination *group = &ipoib->table.destinations[i];
 
-		if (group->role == IPOIB_GROUP && !group->asking &&
-		    (group->held == 0 || ipoib->groups[i].listeners != 0))
-			step(ipoib, i);
+		if (group->type == IPOIB_GROUP && !group->in_flight &&
+		    (group->pending == 0 || ipoib->groups[i].join_reasons != 0))
+			poll_group(ipoib, i);
 	}
-	ipoib_leaves_serve(ipoib);
+	ipoib_leaves_poll(ipoib);
 }
 
 void
 ipoib_groups_release(struct ipoib *ipoib)
 {
-	ipoib_routes_refresh(ipoib, true);
+	ipoib_paths_refresh(ipoib, true);
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
-		if (ipoib->table.destinations[i].role == IPOIB_GROUP)
+		if (ipoib->table.destinations[i].type == IPOIB_GROUP)
 			release(ipoib, i);
 }
 
@@ -503,7 +510,7 @@ ipoib_groups_stop(struct ipoib *ipoib)
 {
 	/* A leave must not overtake its join. */
 	if (ipoib->sa != NULL && ibmgmt_sa_drain(ipoib->sa, STOP_WAIT_MS))
-		ipoib_routes_collect(ipoib);
+		ipoib_requests_poll(ipoib);
 	ipoib_groups_release(ipoib);
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
 		if (is_send_only(ipoib, i))

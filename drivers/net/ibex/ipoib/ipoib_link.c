@@ -22,7 +22,7 @@
 #define ROCE_MULTICAST_HOP_LIMIT 1
 
 void
-ipoib_link_wait(struct ipoib *ipoib, const char *format, ...)
+ipoib_link_down(struct ipoib *ipoib, const char *format, ...)
 {
 	struct ipoib_link *link = &ipoib->link;
 	char reason[sizeof(link->waiting_for)];
@@ -38,13 +38,13 @@ ipoib_link_wait(struct ipoib *ipoib, const char *format, ...)
 	if (!was_up)
 		return;
 	__atomic_store_n(&link->speed_mbps, 0, __ATOMIC_RELAXED);
-	ipoib_routes_refresh(ipoib, true);
+	ipoib_paths_refresh(ipoib, true);
 	if (link->started)
 		ibex_link_report(ipoib->port);
 }
 
 int
-ipoib_link_adopt(struct ipoib *ipoib, const struct ibmgmt_group *broadcast)
+ipoib_link_set_broadcast(struct ipoib *ipoib, const struct ibmgmt_group *broadcast)
 {
 	uint32_t frame_length;
 
@@ -56,7 +56,7 @@ ipoib_link_adopt(struct ipoib *ipoib, const struct ibmgmt_group *broadcast)
 		if (ret < 0)
 			return ret;
 		/* Each route holds the Q_Key. */
-		ipoib_routes_refresh(ipoib, true);
+		ipoib_paths_refresh(ipoib, true);
 	}
 	ipoib->link.broadcast = *broadcast;
 	frame_length = RTE_ETHER_HDR_LEN + ipoib_link_mtu(ipoib);
@@ -95,10 +95,10 @@ port_is_active(struct ipoib *ipoib, const struct rte_ibmgmt_port_attr *attr)
 	if (attr->state == RTE_IBMGMT_PORT_ACTIVE)
 		return true;
 	if (attr->state == RTE_IBMGMT_PORT_DOWN)
-		ipoib_link_wait(ipoib, "a physical link on %s: check the cable%s", name,
+		ipoib_link_down(ipoib, "a physical link on %s: check the cable%s", name,
 				ipoib->is_roce ? ", and set its netdev up" : "");
 	else
-		ipoib_link_wait(ipoib, "a subnet manager to activate %s: start one, such as opensm",
+		ipoib_link_down(ipoib, "a subnet manager to activate %s: start one, such as opensm",
 				name);
 	return false;
 }
@@ -114,14 +114,14 @@ follow_first_pkey(struct ipoib *ipoib)
 		pkey = link->pkey ?: DEFAULT_PKEY;
 	pkey |= IPOIB_PKEY_FULL_MEMBER;
 	if (link->pkey != 0 && pkey != link->pkey) {
-		ipoib_link_wait(ipoib,
+		ipoib_link_down(ipoib,
 				"the broadcast group of P_Key 0x%04x, which is at index 0 now",
 				pkey);
 		/* The P_Key is a part of each MGID and of each path. */
 		ipoib_groups_release(ipoib);
 		link->usable = false;
 		for (unsigned int i = 0; i < ipoib->qp_count; i++)
-			ipoib->qps[i].stale = true;
+			ipoib->qps[i].needs_reset = true;
 	}
 	link->pkey = pkey;
 }
@@ -138,14 +138,14 @@ find_partition(struct ipoib *ipoib)
 		follow_first_pkey(ipoib);
 	index = ibmgmt_pkey_lookup(mgmt, &link->pkey);
 	if (index < 0) {
-		ipoib_link_wait(ipoib,
+		ipoib_link_down(ipoib,
 				"P_Key 0x%04x in the table of %s: "
 				"add the port to that partition at the subnet manager",
 				link->pkey, rte_ibmgmt_port_info(mgmt)->name);
 		return false;
 	}
 	for (unsigned int i = 0; index != link->pkey_index && i < ipoib->qp_count; i++)
-		ipoib->qps[i].stale = true;
+		ipoib->qps[i].needs_reset = true;
 	link->pkey_index = index;
 	return true;
 }
@@ -189,15 +189,15 @@ read_gid(struct ipoib *ipoib, const struct rte_ibmgmt_port_attr *attr, struct rt
 }
 
 static bool
-take_gid_index(struct ipoib *ipoib, int index)
+set_gid_index(struct ipoib *ipoib, int index)
 {
 	if (index == -EIO) {
-		ipoib_link_wait(ipoib, "the GID table of %s, which cannot be read: see dmesg",
+		ipoib_link_down(ipoib, "the GID table of %s, which cannot be read: see dmesg",
 				rte_ibmgmt_port_info(ipoib->port->mgmt)->name);
 		return false;
 	}
 	if (index < 0) {
-		ipoib_link_wait(ipoib, "a GID on %s: %s",
+		ipoib_link_down(ipoib, "a GID on %s: %s",
 				rte_ibmgmt_port_info(ipoib->port->mgmt)->name,
 				ipoib->is_roce ? "give its netdev an IPv6 address" :
 						 "give the function a port GUID");
@@ -211,7 +211,7 @@ void
 ipoib_link_check(struct ipoib *ipoib)
 {
 	struct ipoib_link *link = &ipoib->link;
-	bool sa_forgot = __atomic_exchange_n(&link->sa_forgot, false, __ATOMIC_ACQ_REL);
+	bool must_rejoin = __atomic_exchange_n(&link->must_rejoin, false, __ATOMIC_ACQ_REL);
 	struct rte_ibmgmt_port_attr attr = {0};
 	struct rte_ibmgmt_error error;
 	struct rte_ibmgmt_gid gid = {0};
@@ -223,14 +223,14 @@ ipoib_link_check(struct ipoib *ipoib)
 	link->next_check_ms = ipoib->now_ms + CHECK_PERIOD_MS;
 	/* A failed read says nothing about the link, so the next check takes this one's place. */
 	if (gid_index == -EIO && link->usable && !ibex_port_is_removed(ipoib->port)) {
-		if (sa_forgot)
-			__atomic_store_n(&link->sa_forgot, true, __ATOMIC_RELAXED);
+		if (must_rejoin)
+			__atomic_store_n(&link->must_rejoin, true, __ATOMIC_RELAXED);
 		return;
 	}
 	if (ret < 0)
-		ipoib_link_wait(ipoib, "the device: %s", error.message);
+		ipoib_link_down(ipoib, "the device: %s", error.message);
 	if (ret < 0 || !port_is_active(ipoib, &attr) || !find_partition(ipoib) ||
-	    !take_gid_index(ipoib, gid_index)) {
+	    !set_gid_index(ipoib, gid_index)) {
 		link->usable = false;
 		return;
 	}
@@ -242,9 +242,9 @@ ipoib_link_check(struct ipoib *ipoib)
 	/* A membership belongs to a GID. */
 	if (moved)
 		ipoib_groups_release(ipoib);
-	else if (!was_usable || sa_forgot || attr.lid != link->attr.lid ||
+	else if (!was_usable || must_rejoin || attr.lid != link->attr.lid ||
 		 attr.sm_lid != link->attr.sm_lid)
-		ipoib_routes_refresh(ipoib, false);
+		ipoib_paths_refresh(ipoib, false);
 	link->attr = attr;
 	ipoib->translator.address.gid = gid;
 	__atomic_store_n(&ipoib->guid, ipoib_guid_of(&gid), __ATOMIC_RELAXED);
@@ -258,7 +258,7 @@ ipoib_link_check(struct ipoib *ipoib)
 }
 
 void
-ipoib_link_serve(struct ipoib *ipoib)
+ipoib_link_poll(struct ipoib *ipoib)
 {
 	struct ipoib_link *link = &ipoib->link;
 

@@ -10,40 +10,68 @@
 #define CQE_SOURCE_QPN_MASK 0xffffffU
 #define CQE_HAS_GRH 0x30000000U
 
-/* The shortest datagram that ipoib_is_plain() can judge. */
-#define MIN_PLAIN_LENGTH (IPOIB_RX_PREFIX + IPOIB_PLAIN_BYTES)
-#define MIN_PLAIN_FRAME (uint32_t)(MIN_PLAIN_LENGTH - IPOIB_GRH_TO_FRAME)
+/* The shortest datagram that ipoib_is_fast_path() can judge. */
+#define MIN_FAST_LENGTH (IPOIB_RX_PREFIX + IPOIB_FAST_PATH_BYTES)
+#define MIN_FAST_FRAME (uint32_t)(MIN_FAST_LENGTH - IPOIB_GRH_TO_FRAME)
+
+/* A WQE of the SRQ: the link to the next, then the pieces of its slot. */
+struct srq_wqe {
+	struct mlx5_wqe_srq_next_seg link;
+	struct mlx5_wqe_data_seg sges[];
+};
+
+/*
+ * The adapter follows the links, and reads a WQE's link when it takes the WQE. So one WQE is always
+ * spare: the last posted one links to it. A completed WQE gets new mbufs and becomes the spare.
+ */
+struct ipoib_mlx5_rxq {
+	struct ibex_rx_elts elts;
+
+	struct ibex_cq cq;
+	void *wqes;
+	size_t wqe_size;
+	uint16_t spare;
+	uint16_t posted; /* runs free, as the doorbell record does */
+	volatile rte_be32_t *dbrec;
+
+	/* With one key for the pool and buffers at a fixed offset, a WQE needs only its address. */
+	uintptr_t buffer_offset; /* 0 if that is not so */
+	struct rx_rearm rearm; /* what a new IPv4 frame's mbuf holds */
+	struct cqe error; /* the CQE that failed the queue */
+
+	unsigned int cached; /* the last so many are left */
+	struct rte_mbuf *mbuf_cache[2 * RX_REFILL_BATCH];
+};
 
 static __rte_always_inline struct srq_wqe *
-wqe_at(const struct ibex_mlx5_ud_rxq *q, size_t slot)
+wqe_at(const struct ipoib_mlx5_rxq *q, size_t wqe_index)
 {
-	return RTE_PTR_ADD(q->wqes, slot * q->wqe_size);
+	return RTE_PTR_ADD(q->wqes, wqe_index * q->wqe_size);
 }
 
 static __rte_always_inline struct rte_mbuf **
-first_fresh(struct ibex_mlx5_ud_rxq *q)
+first_cached(struct ipoib_mlx5_rxq *q)
 {
-	return &q->fresh[RTE_DIM(q->fresh) - q->fresh_count];
+	return &q->mbuf_cache[RTE_DIM(q->mbuf_cache) - q->cached];
 }
 
 static void
-write_pieces(struct ibex_mlx5_ud_rxq *q, uint32_t slot)
+wqe_set_buffers(struct ipoib_mlx5_rxq *q, uint32_t wqe_index)
 {
-	struct ibv_sge pieces[IBEX_MAX_RX_SGES];
-	struct srq_wqe *wqe = wqe_at(q, slot);
-	unsigned int count = ibex_rx_elts_to_sges(&q->slots, slot, pieces);
+	struct ibv_sge sges[IBEX_MAX_RX_SGES];
+	struct srq_wqe *wqe = wqe_at(q, wqe_index);
+	unsigned int count = ibex_rx_elts_to_sges(&q->elts, wqe_index, sges);
 
 	for (unsigned int i = 0; i < count; i++)
-		mlx5dv_set_data_seg(&wqe->pieces[i], pieces[i].length, pieces[i].lkey,
-				    pieces[i].addr);
+		mlx5dv_set_data_seg(&wqe->sges[i], sges[i].length, sges[i].lkey, sges[i].addr);
 	/* This key ends a list that is shorter than its WQE. */
-	if (sizeof(*wqe) + count * sizeof(*wqe->pieces) < q->wqe_size)
-		mlx5dv_set_data_seg(&wqe->pieces[count], 0, MLX5_INVALID_LKEY, 0);
+	if (sizeof(*wqe) + count * sizeof(*wqe->sges) < q->wqe_size)
+		mlx5dv_set_data_seg(&wqe->sges[count], 0, MLX5_INVALID_LKEY, 0);
 }
 
 /* Consume the next CQE: post the spare WQE, and let this one be the spare. */
 static inline void
-recycle(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe)
+repost_wqe(struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
 {
 	wqe_at(q, q->spare)->link.next_wqe_index = cqe->wqe_counter;
 	q->spare = rte_be_to_cpu_16(cqe->wqe_counter);
@@ -53,11 +81,11 @@ recycle(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe)
 
 /* The CQ has one slot for each WQE, so it cannot overrun if its slots are given back first. */
 static inline void
-publish(const struct ibex_mlx5_ud_rxq *q)
+update_dbrecs(const struct ipoib_mlx5_rxq *q)
 {
 	ibex_cq_update_ci(&q->cq);
 	rte_io_wmb();
-	*q->record = rte_cpu_to_be_32(q->posted);
+	*q->dbrec = rte_cpu_to_be_32(q->posted);
 }
 
 static bool
@@ -68,33 +96,33 @@ is_lost_packet(const struct cqe *cqe)
 
 /* Any CQE. Returns false if the burst should end: short of mbufs, or after an error. */
 static __rte_noinline bool
-receive_one(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf **frame)
+receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frame)
 {
-	struct ibex_rxq *rxq = &q->slots.rxq;
+	struct ibex_rxq *rxq = &q->elts.rxq;
 	uint32_t source = rte_be_to_cpu_32(cqe->flags_source_qpn);
 	uint32_t length = rte_be_to_cpu_32(cqe->byte_count);
-	uint16_t slot = rte_be_to_cpu_16(cqe->wqe_counter);
+	uint16_t wqe_index = rte_be_to_cpu_16(cqe->wqe_counter);
 
 	*frame = NULL;
 	if (unlikely(ibex_cqe_is_error(cqe))) {
 		ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS, is_lost_packet(cqe));
 		q->error = *cqe;
-		recycle(q, cqe);
+		repost_wqe(q, cqe);
 		ibex_queue_fail(&rxq->queue);
 		return false;
 	}
-	if (length > q->slots.capacity) {
+	if (length > q->elts.capacity) {
 		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
 	} else {
-		struct rte_mbuf *packet = ibex_rx_elts_take(&q->slots, slot, length);
+		struct rte_mbuf *packet = ibex_rx_elts_take(&q->elts, wqe_index, length);
 
 		if (packet == NULL)
 			return false;
-		write_pieces(q, slot);
+		wqe_set_buffers(q, wqe_index);
 		*frame = ipoib_rx_frame(rxq, packet, rte_be_to_cpu_16(cqe->source_lid),
 					source & CQE_SOURCE_QPN_MASK, (source & CQE_HAS_GRH) != 0);
 	}
-	recycle(q, cqe);
+	repost_wqe(q, cqe);
 	return true;
 }
 
@@ -112,17 +140,17 @@ source_word(const struct cqe *cqe)
 static __rte_always_inline bool
 mac_of_source(struct ipoib_table *table, const struct cqe *cqe, rte_le64_t *mac)
 {
-	ipoib_key_t key = ipoib_provisional_key_of_wire(cqe->source_lid, cqe->flags_source_qpn);
-	struct ipoib_route *route;
+	ipoib_key_t key = ipoib_unresolved_key_be(cqe->source_lid, cqe->flags_source_qpn);
+	struct ipoib_path *path;
 
-	if (unlikely(!ipoib_table_find_route(table, key, &route))) {
-		__atomic_store_n(&container_of(table, struct ipoib, table)->stranger, key,
+	if (unlikely(!ipoib_table_find_path(table, key, &path))) {
+		__atomic_store_n(&container_of(table, struct ipoib, table)->unknown_sender, key,
 				 __ATOMIC_RELAXED);
 		*mac = rte_cpu_to_le_64(key);
 		return true;
 	}
-	*mac = rte_cpu_to_le_64(route->mac);
-	return ipoib_route_take_sender(route);
+	*mac = rte_cpu_to_le_64(path->mac);
+	return ipoib_path_use_for_rx(path);
 }
 
 /*
@@ -132,17 +160,17 @@ mac_of_source(struct ipoib_table *table, const struct cqe *cqe, rte_le64_t *mac)
  * Inlined, the loop would run out of registers.
  */
 static __rte_noinline struct rte_mbuf **
-receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
-	    struct rte_mbuf **end)
+receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+		  struct rte_mbuf **end)
 {
-	struct ipoib *ipoib = ipoib_of(q->slots.rxq.queue.port);
+	struct ipoib *ipoib = ipoib_of(q->elts.rxq.queue.port);
 	struct ipoib_table *table = &ipoib->table;
-	const unit_t own_mac = {0,
-				rte_cpu_to_le_64(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED))};
-	const uint32_t length_range = q->slots.first_size - MIN_PLAIN_LENGTH;
+	const vec16_t own_mac = {0,
+				 rte_cpu_to_le_64(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED))};
+	const uint32_t length_range = q->elts.first_size - MIN_FAST_LENGTH;
 	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
-	const unit_t rearm = unit_load(&q->blank);
-	const unit_t ipv4 = unit_load(&q->blank.packet_type);
+	const vec16_t rearm = vec16_load(&q->rearm);
+	const vec16_t ipv4 = vec16_load(&q->rearm.packet_type);
 	const uintptr_t buffer_offset = q->buffer_offset;
 	struct srq_wqe *spare = wqe_at(q, q->spare);
 	rte_le64_t source_mac = 0;
@@ -151,11 +179,11 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 
 #pragma GCC unroll 4
 	for (; frames != end; frames++, cqe++) {
-		struct rte_mbuf **head, *mbuf, *successor;
+		struct rte_mbuf **elt, *mbuf, *replacement;
 		rte_be16_t ether_type, link;
 		uint32_t length;
 		uint8_t *frame;
-		size_t slot;
+		size_t wqe_index;
 
 		if (unlikely(!ibex_cqe_is_ok_uncompressed(ibex_cqe_op_own(cqe), owner)))
 			break;
@@ -171,16 +199,16 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 		link = cqe->wqe_counter;
 		/* This is right whichever path takes the packet. */
 		spare->link.next_wqe_index = link;
-		slot = be16toh(link);
-		head = &q->slots.mbufs[slot];
-		mbuf = *head;
+		wqe_index = be16toh(link);
+		elt = &q->elts.mbufs[wqe_index];
+		mbuf = *elt;
 		frame = RTE_PTR_ADD(mbuf, buffer_offset + IPOIB_GRH_TO_FRAME);
 		memcpy(&ether_type, frame + IPOIB_BORROWED_HEADROOM, sizeof(ether_type));
-		if (unlikely(length - MIN_PLAIN_FRAME > length_range ||
-			     !ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
+		if (unlikely(length - MIN_FAST_FRAME > length_range ||
+			     !ipoib_is_fast_path(ether_type, frame + RTE_ETHER_HDR_LEN)))
 			break;
 
-		unit_store(&mbuf->packet_type, ipv4);
+		vec16_store(&mbuf->packet_type, ipv4);
 		if (unlikely(ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4)))
 			mbuf->packet_type = ipoib_packet_type(ether_type);
 		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN, &ether_type, sizeof(ether_type));
@@ -188,36 +216,36 @@ receive_run(struct ibex_mlx5_ud_rxq *q, const struct cqe *cqe, struct rte_mbuf *
 		 * GRH. */
 		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN - sizeof(source_mac), &source_mac,
 		       sizeof(source_mac));
-		unit_store(frame + RTE_ETHER_ADDR_LEN - sizeof(own_mac), own_mac);
-		unit_store(rx_rearm_of(mbuf), rearm);
+		vec16_store(frame + RTE_ETHER_ADDR_LEN - sizeof(own_mac), own_mac);
+		vec16_store(rx_rearm_of(mbuf), rearm);
 		mbuf->pkt_len = length;
 		mbuf->data_len = length;
 		bytes += length;
 
-		successor = *frames;
+		replacement = *frames;
 		*frames = mbuf;
-		*head = successor;
-		spare = wqe_at(q, slot);
-		spare->pieces[0].addr = rte_cpu_to_be_64((uintptr_t)successor + buffer_offset);
+		*elt = replacement;
+		spare = wqe_at(q, wqe_index);
+		spare->sges[0].addr = rte_cpu_to_be_64((uintptr_t)replacement + buffer_offset);
 	}
-	ibex_queue_count(&q->slots.rxq.queue, IBEX_BYTES, bytes);
+	ibex_queue_count(&q->elts.rxq.queue, IBEX_BYTES, bytes);
 	return frames;
 }
 
-/* Receive what receive_run() can, not past the CQ's end. Returns how many. */
+/* Receive what receive_fast_loop() can, not past the CQ's end. Returns how many. */
 static __rte_always_inline unsigned int
-receive_plain(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+receive_fast(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
 {
 	uint32_t index = q->cq.index & (q->cq.size - 1);
-	unsigned int limit = RTE_MIN(RTE_MIN(wanted, q->fresh_count), q->cq.size - index);
+	unsigned int limit = RTE_MIN(RTE_MIN(wanted, q->cached), q->cq.size - index);
 	const struct cqe *first = &q->cq.entries[index].cqe;
 	unsigned int count;
 
-	memcpy(frames, first_fresh(q), limit * sizeof(*frames));
-	count = receive_run(q, first, frames, frames + limit) - frames;
+	memcpy(frames, first_cached(q), limit * sizeof(*frames));
+	count = receive_fast_loop(q, first, frames, frames + limit) - frames;
 	if (likely(count > 0))
 		q->spare = rte_be_to_cpu_16(first[count - 1].wqe_counter);
-	q->fresh_count -= count;
+	q->cached -= count;
 	q->posted += count;
 	q->cq.index += count;
 	return count;
@@ -231,9 +259,9 @@ verify_checksums(struct rte_mbuf **frames, unsigned int count)
 }
 
 static __rte_always_inline unsigned int
-receive(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+receive(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
 {
-	struct ibex_queue *queue = &q->slots.rxq.queue;
+	struct ibex_queue *queue = &q->elts.rxq.queue;
 	unsigned int delivered = 0;
 	const struct cqe *cqe;
 
@@ -242,12 +270,12 @@ receive(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int wante
 		unsigned int count;
 
 		/* Using up the rest first would split most bursts into two runs. */
-		if (q->fresh_count < RX_REFILL_BATCH && q->buffer_offset != 0 &&
-		    rte_mempool_get_bulk(q->slots.rxq.pool,
-					 (void **)first_fresh(q) - RX_REFILL_BATCH,
+		if (q->cached < RX_REFILL_BATCH && q->buffer_offset != 0 &&
+		    rte_mempool_get_bulk(q->elts.rxq.pool,
+					 (void **)first_cached(q) - RX_REFILL_BATCH,
 					 RX_REFILL_BATCH) == 0)
-			q->fresh_count += RX_REFILL_BATCH;
-		count = receive_plain(q, &frames[delivered], wanted);
+			q->cached += RX_REFILL_BATCH;
+		count = receive_fast(q, &frames[delivered], wanted);
 		if (likely(count > 0)) {
 			if (unlikely((queue->offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0))
 				verify_checksums(&frames[delivered], count);
@@ -261,15 +289,15 @@ receive(struct ibex_mlx5_ud_rxq *q, struct rte_mbuf **frames, unsigned int wante
 			ibex_queue_count(queue, IBEX_BYTES, frames[delivered++]->pkt_len);
 		wanted--;
 	}
-	publish(q);
+	update_dbrecs(q);
 	ibex_queue_count(queue, IBEX_PACKETS, delivered);
 	return delivered;
 }
 
-uint16_t
-ibex_mlx5_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
+static uint16_t
+rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 {
-	struct ibex_mlx5_ud_rxq *q = rxq;
+	struct ipoib_mlx5_rxq *q = rxq;
 	struct ibex_queue *queue = rxq;
 	struct ipoib *ipoib = ipoib_of(queue->port);
 	unsigned int delivered = 0;
@@ -280,7 +308,7 @@ ibex_mlx5_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
 		ibex_queue_recovered(queue);
 	}
 	if (unlikely(ipoib->rx_away != 0))
-		delivered = ipoib_rx_collect(rxq, packets, count);
+		delivered = ipoib_rx_from_slow_path(rxq, packets, count);
 	if (ibex_cq_peek(&q->cq) == NULL)
 		return delivered;
 	ipoib_table_enter(&ipoib->table, IPOIB_RX_READER);
@@ -289,48 +317,48 @@ ibex_mlx5_ud_rx(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	return delivered;
 }
 
-static struct ibex_mlx5_ud_rxq *
+static struct ipoib_mlx5_rxq *
 rxq_of(struct ibex_rxq *rxq)
 {
-	return container_of(rxq, struct ibex_mlx5_ud_rxq, slots.rxq);
+	return container_of(rxq, struct ipoib_mlx5_rxq, elts.rxq);
 }
 
 static int
-srq_map(struct ibex_mlx5_ud_rxq *q)
+srq_map(struct ipoib_mlx5_rxq *q)
 {
-	struct ibex_port *port = q->slots.rxq.queue.port;
+	struct ibex_port *port = q->elts.rxq.queue.port;
 	struct mlx5dv_srq ring = {0};
 	struct mlx5dv_obj object = {.srq = {ipoib_of(port)->srq, &ring}};
 	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ);
 
-	if (error == 0 && (ring.head != 0 || ring.tail < q->slots.count - 1))
+	if (error == 0 && (ring.head != 0 || ring.tail < q->elts.count - 1))
 		error = EOPNOTSUPP;
 	if (error != 0)
 		return PORT_ERROR(port, error, "map the Rx queue");
 	q->wqes = ring.buf;
 	q->wqe_size = ring.stride;
-	q->record = ring.dbrec;
-	for (uint32_t slot = 0; slot < q->slots.count; slot++)
-		wqe_at(q, slot)->link.next_wqe_index =
-			rte_cpu_to_be_16((slot + 1) % q->slots.count);
-	q->spare = q->slots.count - 1;
-	q->posted = q->slots.count - 1;
+	q->dbrec = ring.dbrec;
+	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++)
+		wqe_at(q, wqe_index)->link.next_wqe_index =
+			rte_cpu_to_be_16((wqe_index + 1) % q->elts.count);
+	q->spare = q->elts.count - 1;
+	q->posted = q->elts.count - 1;
 	return 0;
 }
 
 /* A refill that writes only the address relies on the WQE having the pool's one key. */
 static void
-choose_refill(struct ibex_mlx5_ud_rxq *q)
+choose_refill(struct ipoib_mlx5_rxq *q)
 {
-	struct ibex_rxq *rxq = &q->slots.rxq;
+	struct ibex_rxq *rxq = &q->elts.rxq;
 	rte_be32_t lkey;
 
 	q->buffer_offset = 0;
 	if (ibex_pool_is_pinned(rxq->pool) ||
 	    !ibex_mr_pool_lkey(&rxq->queue.port->dev->mr_table, rxq->pool, &lkey))
 		return;
-	for (uint32_t slot = 0; slot < q->slots.count; slot++)
-		if (wqe_at(q, slot)->pieces[0].lkey != lkey)
+	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++)
+		if (wqe_at(q, wqe_index)->sges[0].lkey != lkey)
 			return;
 	q->buffer_offset =
 		sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) + IPOIB_GRH_OFFSET;
@@ -338,132 +366,133 @@ choose_refill(struct ibex_mlx5_ud_rxq *q)
 
 /* Whatever a peer sends must fit a slot, because a longer datagram would stop the QP. */
 static void
-shape_slots(struct ibex_rx_elts *slots)
+configure_elts(struct ibex_rx_elts *elts)
 {
-	struct ibex_rxq *rxq = &slots->rxq;
-	uint32_t room = rxq->buffer_size;
+	struct ibex_rxq *rxq = &elts->rxq;
+	uint32_t buffer_size = rxq->buffer_size;
 
 	rxq->segments = ipoib_rx_segments(rxq);
-	slots->segments = rxq->segments;
-	slots->count = ibex_rxq_wqe_count(rxq);
-	slots->first_offset = IPOIB_GRH_OFFSET;
-	slots->overflow.length = IPOIB_MAX_IB_MTU - RTE_MIN(rxq->segments * room, IPOIB_MAX_IB_MTU);
+	elts->segments = rxq->segments;
+	elts->count = ibex_rxq_wqe_count(rxq);
+	elts->first_offset = IPOIB_GRH_OFFSET;
+	elts->overflow.length =
+		IPOIB_MAX_IB_MTU - RTE_MIN(rxq->segments * buffer_size, IPOIB_MAX_IB_MTU);
+}
+
+static void
+rxq_destroy(struct ibex_rxq *rxq)
+{
+	ipoib_srq_destroy(ipoib_of(rxq->queue.port));
+	ibex_cq_destroy(&rxq_of(rxq)->cq);
 }
 
 static int
-rings_create(struct ibex_mlx5_ud_rxq *q)
+rings_create(struct ipoib_mlx5_rxq *q)
 {
-	struct ibex_rxq *rxq = &q->slots.rxq;
-	int ret = ibex_cq_create(&rxq->queue, &q->cq, q->slots.count, NULL);
+	struct ibex_rxq *rxq = &q->elts.rxq;
+	int ret = ibex_cq_create(&rxq->queue, &q->cq, q->elts.count, NULL);
 
 	if (ret == 0)
-		ret = ipoib_srq_create(rxq, q->cq.verbs, q->slots.count - 1,
-				       ibex_rx_elts_sge_count(&q->slots));
+		ret = ipoib_srq_create(rxq, q->cq.verbs, q->elts.count - 1,
+				       ibex_rx_elts_sge_count(&q->elts));
 	if (ret == 0)
 		ret = srq_map(q);
 	if (ret < 0)
-		ibex_mlx5_ud_rxq_destroy(rxq);
+		rxq_destroy(rxq);
 	return ret;
 }
 
-int
-ibex_mlx5_ud_rxq_start(struct ibex_rxq *rxq)
+static int
+rxq_start(struct ibex_rxq *rxq)
 {
-	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
+	struct ipoib_mlx5_rxq *q = rxq_of(rxq);
 	struct ibex_port *port = rxq->queue.port;
 	/* A queue that is being rebuilt has its mbufs. */
 	const bool has_mbufs = rxq->queue.created;
 	int ret = 0;
 
-	q->blank =
+	q->rearm =
 		(struct rx_rearm){.data_off = IPOIB_FRAME_OFFSET,
 				  .refcnt = 1,
 				  .nb_segs = 1,
 				  .port = port->data->port_id,
 				  .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
 	if (!has_mbufs) {
-		shape_slots(&q->slots);
-		ret = ibex_rx_elts_alloc(&q->slots);
+		configure_elts(&q->elts);
+		ret = ibex_rx_elts_alloc(&q->elts);
 	}
 	if (ret == 0 && ipoib_of(port)->srq == NULL)
 		ret = rings_create(q);
 	if (ret < 0 && !has_mbufs)
-		ibex_rx_elts_free(&q->slots);
+		ibex_rx_elts_free(&q->elts);
 	if (ret < 0)
 		return ret;
-	for (uint32_t slot = 0; slot < q->slots.count; slot++)
-		write_pieces(q, slot);
+	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++)
+		wqe_set_buffers(q, wqe_index);
 	choose_refill(q);
-	publish(q);
+	update_dbrecs(q);
 	return 0;
 }
 
 static void
-discard_cqes(struct ibex_mlx5_ud_rxq *q, unsigned int reason)
+discard_cqes(struct ipoib_mlx5_rxq *q, unsigned int reason)
 {
 	const struct cqe *cqe;
 
 	if (q->cq.verbs == NULL)
 		return;
 	while ((cqe = ibex_cq_peek(&q->cq)) != NULL) {
-		ibex_queue_count(&q->slots.rxq.queue, reason, is_lost_packet(cqe));
-		recycle(q, cqe);
+		ibex_queue_count(&q->elts.rxq.queue, reason, is_lost_packet(cqe));
+		repost_wqe(q, cqe);
 	}
-	publish(q);
+	update_dbrecs(q);
 }
 
-void
-ibex_mlx5_ud_rxq_abandon(struct ibex_rxq *rxq)
+static void
+rxq_abandon(struct ibex_rxq *rxq)
 {
 	discard_cqes(rxq_of(rxq), IBEX_COMPLETION_ERRORS);
-	ibex_mlx5_ud_rxq_destroy(rxq);
+	rxq_destroy(rxq);
 }
 
 /*
  * The SRQ cannot be emptied, and it must last as long as the QPs that keep the port's QPN. Those
  * are in reset by now, so its WQEs lie unused until the next start gives them new mbufs.
  */
-void
-ibex_mlx5_ud_rxq_stop(struct ibex_rxq *rxq)
+static void
+rxq_stop(struct ibex_rxq *rxq)
 {
-	struct ibex_mlx5_ud_rxq *q = rxq_of(rxq);
+	struct ipoib_mlx5_rxq *q = rxq_of(rxq);
 
 	discard_cqes(q, IBEX_STOP_DISCARDS);
 	/* An adapter that has cached a WQE must find its lkey invalid, and not write to it. */
 	ibex_port_put_memory(rxq->queue.port);
-	rte_mempool_put_bulk(rxq->pool, (void **)first_fresh(q), q->fresh_count);
-	q->fresh_count = 0;
-	ibex_rx_elts_free(&q->slots);
+	rte_mempool_put_bulk(rxq->pool, (void **)first_cached(q), q->cached);
+	q->cached = 0;
+	ibex_rx_elts_free(&q->elts);
 }
 
-int
-ibex_mlx5_ud_rxq_restart(struct ibex_rxq *rxq)
+static int
+rxq_restart(struct ibex_rxq *rxq)
 {
 	ibex_cq_log_rx_error(&rxq->queue, &rxq_of(rxq)->error);
 	ipoib_qps_find_failed(ipoib_of(rxq->queue.port));
 	return 0;
 }
 
-void
-ibex_mlx5_ud_rxq_destroy(struct ibex_rxq *rxq)
-{
-	ipoib_srq_destroy(ipoib_of(rxq->queue.port));
-	ibex_cq_destroy(&rxq_of(rxq)->cq);
-}
-
 static struct ibex_rx_burst
 select_rx_burst(const struct ibex_port *port __rte_unused)
 {
-	return (struct ibex_rx_burst){ibex_mlx5_ud_rx, "Scalar, IPoIB"};
+	return (struct ibex_rx_burst){rx_burst, "Scalar, IPoIB"};
 }
 
 const struct ibex_rxq_ops ipoib_mlx5_rxq_ops = {
-	.size = sizeof(struct ibex_mlx5_ud_rxq),
+	.size = sizeof(struct ipoib_mlx5_rxq),
 	.reads_cqes = true,
-	.start = ibex_mlx5_ud_rxq_start,
-	.stop = ibex_mlx5_ud_rxq_stop,
-	.destroy = ibex_mlx5_ud_rxq_destroy,
-	.restart = ibex_mlx5_ud_rxq_restart,
-	.abandon = ibex_mlx5_ud_rxq_abandon,
+	.start = rxq_start,
+	.stop = rxq_stop,
+	.destroy = rxq_destroy,
+	.restart = rxq_restart,
+	.abandon = rxq_abandon,
 	.select_burst = select_rx_burst,
 };

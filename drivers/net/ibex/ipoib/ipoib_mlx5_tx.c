@@ -12,23 +12,23 @@ struct ud_wqe_start {
 	struct mlx5_wqe_av av;
 };
 
-#define UD_TITLE_UNITS (WQEBB_SEGS + 1)
+#define UD_HEADER_SEGS (WQEBB_SEGS + 1)
 #define UD_WQEBBS 2U
-#define UD_WQE_UNITS (UD_WQEBBS * WQEBB_SEGS)
+#define UD_WQE_SEGS (UD_WQEBBS * WQEBB_SEGS)
 
 /* Adapters take WQEs of 512 bytes at least. */
-#define UD_MAX_SEGMENTS (512 / WQE_SEG_SIZE - UD_TITLE_UNITS)
+#define UD_MAX_SEGMENTS (512 / WQE_SEG_SIZE - UD_HEADER_SEGS)
 
-#define MIN_PLAIN_LENGTH (RTE_ETHER_HDR_LEN + IPOIB_PLAIN_BYTES)
+#define MIN_FAST_LENGTH (RTE_ETHER_HDR_LEN + IPOIB_FAST_PATH_BYTES)
 
 /* The frame is never written to, so the IPoIB header is inline: its size, and then itself. */
 static __rte_always_inline void
-write_header(union wqe_seg *second_block, rte_be16_t ether_type)
+write_header(union wqe_seg *second_wqebb, rte_be16_t ether_type)
 {
 	const uint64_t size =
 		rte_le_to_cpu_32(RTE_BE32(MLX5_INLINE_SEG | sizeof(struct ipoib_header)));
 
-	*(rte_le64_t *)second_block =
+	*(rte_le64_t *)second_wqebb =
 		rte_cpu_to_le_64((uint64_t)rte_le_to_cpu_16(ether_type) << 32 | size);
 }
 
@@ -36,32 +36,32 @@ write_header(union wqe_seg *second_block, rte_be16_t ether_type)
 static __rte_noinline bool
 post_one(struct ibex_sq *sq, const struct ipoib_table *table, struct rte_mbuf *packet)
 {
-	struct ibex_sg_list gather;
+	struct ibex_sg_list sg_list;
 	rte_be16_t ether_type;
-	int index = ipoib_tx_route(&sq->txq, packet, &ether_type);
+	int index = ipoib_tx_resolve(&sq->txq, packet, &ether_type);
 	int ret;
 
 	if (index <= 0)
 		return index == 0;
-	ret = ibex_tx_check_and_build_sg_list(&sq->txq, packet, RTE_ETHER_HDR_LEN, &gather);
+	ret = ibex_tx_check_and_build_sg_list(&sq->txq, packet, RTE_ETHER_HDR_LEN, &sg_list);
 	if (ret < 0)
 		return ret != -EAGAIN;
-	if (UD_TITLE_UNITS + gather.count > ibex_sq_avail_wqebbs(sq) * WQEBB_SEGS)
+	if (UD_HEADER_SEGS + sg_list.count > ibex_sq_avail_wqebbs(sq) * WQEBB_SEGS)
 		return false;
-	((struct ud_wqe_start *)ibex_sq_seg(sq, 0))->av = table->routes[index].av;
+	((struct ud_wqe_start *)ibex_sq_seg(sq, 0))->av = table->paths[index].av;
 	write_header(ibex_sq_seg(sq, WQEBB_SEGS), ether_type);
-	ibex_sq_post_sg_list(sq, MLX5_OPCODE_SEND, packet, &gather, UD_TITLE_UNITS);
+	ibex_sq_post_sg_list(sq, MLX5_OPCODE_SEND, packet, &sg_list, UD_HEADER_SEGS);
 	return true;
 }
 
 /* The control segment of a plain WQE, but for its index. */
-static __rte_noinline unit_t
-blank_ctrl(const struct ibex_sq *sq)
+static __rte_noinline vec16_t
+ctrl_template(const struct ibex_sq *sq)
 {
 	union wqe_seg ctrl;
 
-	ibex_wqe_set_ctrl(&ctrl, 0, MLX5_OPCODE_SEND, sq->qpn_shifted | (UD_TITLE_UNITS + 1));
-	return unit_load(&ctrl);
+	ibex_wqe_set_ctrl(&ctrl, 0, MLX5_OPCODE_SEND, sq->qpn_shifted | (UD_HEADER_SEGS + 1));
+	return vec16_load(&ctrl);
 }
 
 /* The two fields lie together, so one comparison does. */
@@ -81,15 +81,15 @@ is_single_and_unshared(const struct rte_mbuf *mbuf)
  * Inlined, the loop would run out of registers.
  */
 static __rte_noinline struct rte_mbuf *const *
-write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *next,
-	  struct rte_mbuf *const *end, bool *needs_care)
+write_fast_loop(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *next,
+		struct rte_mbuf *const *end, bool *needs_slow_free)
 {
 	const struct ibex_mr_cache *cache = &sq->txq.queue.mr_cache;
 	const uint32_t length_range =
-		__atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_PLAIN_LENGTH;
-	const unit_t ctrl = blank_ctrl(sq);
+		__atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_FAST_LENGTH;
+	const vec16_t ctrl = ctrl_template(sq);
 	union wqe_seg *wqe = ibex_sq_seg(sq, 0);
-	unit_t av[WQEBB_SEGS - 1] = {0};
+	vec16_t av[WQEBB_SEGS - 1] = {0};
 	uint64_t ol_flags = 0;
 	uint16_t index = sq->wqebb_head;
 	ipoib_key_t last_mac = 1;
@@ -106,60 +106,60 @@ write_run(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const 
 		if (unlikely(!is_single_and_unshared(mbuf) || mbuf->pool != sq->pool)) {
 			if (mbuf->nb_segs != 1)
 				break;
-			*needs_care = true;
+			*needs_slow_free = true;
 		}
 		ol_flags |= mbuf->ol_flags;
-		if (unlikely(length - (uint32_t)MIN_PLAIN_LENGTH > length_range ||
+		if (unlikely(length - (uint32_t)MIN_FAST_LENGTH > length_range ||
 			     (uintptr_t)frame - cache->start >= cache->safe_length))
 			break;
 		memcpy(&start, frame, sizeof(start));
 		if (rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT != last_mac) {
-			struct ipoib_route *route;
+			struct ipoib_path *path;
 
 			last_mac = rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT;
 			if (unlikely((last_mac & IPOIB_KEY_GROUP_BIT) != 0 ||
-				     !ipoib_table_find_route(table, last_mac, &route) ||
-				     !ipoib_route_take(route)))
+				     !ipoib_table_find_path(table, last_mac, &path) ||
+				     !ipoib_path_use_for_tx(path)))
 				break;
 			for (size_t i = 0; i < RTE_DIM(av); i++)
-				av[i] = unit_load(RTE_PTR_ADD(&route->av, i * WQE_SEG_SIZE));
+				av[i] = vec16_load(RTE_PTR_ADD(&path->av, i * WQE_SEG_SIZE));
 		}
 		memcpy(&ether_type, frame + 2 * RTE_ETHER_ADDR_LEN, sizeof(ether_type));
-		if (unlikely(!ipoib_is_plain(ether_type, frame + RTE_ETHER_HDR_LEN)))
+		if (unlikely(!ipoib_is_fast_path(ether_type, frame + RTE_ETHER_HDR_LEN)))
 			break;
 
 		write_header(&wqe[WQEBB_SEGS], ether_type);
 		bytes += length;
-		ibex_wqe_set_data(&wqe[UD_TITLE_UNITS], (uintptr_t)frame + RTE_ETHER_HDR_LEN,
+		ibex_wqe_set_data(&wqe[UD_HEADER_SEGS], (uintptr_t)frame + RTE_ETHER_HDR_LEN,
 				  length - RTE_ETHER_HDR_LEN, cache->lkey);
-		unit_store(wqe, ctrl);
+		vec16_store(wqe, ctrl);
 		wire_index = htobe16(index);
 		memcpy(RTE_PTR_ADD(wqe, WQE_INDEX_OFFSET), &wire_index, sizeof(wire_index));
 		for (size_t i = 0; i < RTE_DIM(av); i++)
-			unit_store(&wqe[1 + i], av[i]);
+			vec16_store(&wqe[1 + i], av[i]);
 		index += UD_WQEBBS;
-		wqe += UD_WQE_UNITS;
+		wqe += UD_WQE_SEGS;
 	} while (++next != end);
-	*needs_care |= (ol_flags & (RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL)) != 0;
+	*needs_slow_free |= (ol_flags & (RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL)) != 0;
 	ibex_queue_count(&sq->txq.queue, IBEX_BYTES, bytes);
 	return next;
 }
 
 /* What ibex_sq_commit() does, for a run of WQEs that wraps neither ring. */
 static __rte_always_inline void
-commit_run(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int count)
+commit_batch(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int count)
 {
-	struct wqe_info *extents = &sq->wqe_info[sq->wqebb_head & sq->wqebb_mask];
-	struct wqe_info extent = {sq->packet_head, sq->wqebb_head};
+	struct wqe_info *infos = &sq->wqe_info[sq->wqebb_head & sq->wqebb_mask];
+	struct wqe_info info = {sq->packet_head, sq->wqebb_head};
 
 	memcpy(&sq->packets[sq->packet_head & sq->packet_mask], packets, count * sizeof(*packets));
-	for (size_t i = 0; i < count; i++, extent.first_packet++) {
-		extent.next_wqebb += UD_WQEBBS;
+	for (size_t i = 0; i < count; i++, info.first_packet++) {
+		info.next_wqebb += UD_WQEBBS;
 		/* No WQE starts at the second, but with no gaps the loop can be vectorized. */
-		extents[i * UD_WQEBBS] = extent;
-		extents[i * UD_WQEBBS + 1] = extent;
+		infos[i * UD_WQEBBS] = info;
+		infos[i * UD_WQEBBS + 1] = info;
 	}
-	sq->last_wqe = ibex_sq_seg(sq, (count - 1) * UD_WQE_UNITS);
+	sq->last_wqe = ibex_sq_seg(sq, (count - 1) * UD_WQE_SEGS);
 	sq->wqebb_head += count * UD_WQEBBS;
 	IBEX_WRITE_ONCE(sq->packet_head, sq->packet_head + count);
 	sq->unsignalled_mbufs += count;
@@ -168,23 +168,23 @@ commit_run(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int cou
 
 /* Post leading unicast IP frames of one segment, wrapping neither ring. Returns how many. */
 static __rte_always_inline unsigned int
-post_plain(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *packets,
-	   unsigned int wanted)
+post_fast(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *packets,
+	  unsigned int wanted)
 {
 	unsigned int first_wqebb = sq->wqebb_head & sq->wqebb_mask;
-	unsigned int first_held = sq->packet_head & sq->packet_mask;
+	unsigned int first_packet = sq->packet_head & sq->packet_mask;
 	unsigned int wqebbs = RTE_MIN(ibex_sq_avail_wqebbs(sq), sq->wqebb_mask + 1 - first_wqebb);
-	bool needs_care = false;
+	bool needs_slow_free = false;
 	unsigned int count;
 
-	wanted = RTE_MIN(RTE_MIN(wanted, wqebbs / UD_WQEBBS), sq->packet_mask + 1 - first_held);
+	wanted = RTE_MIN(RTE_MIN(wanted, wqebbs / UD_WQEBBS), sq->packet_mask + 1 - first_packet);
 	if (unlikely(wanted == 0))
 		return 0;
-	count = write_run(sq, table, packets, packets + wanted, &needs_care) - packets;
+	count = write_fast_loop(sq, table, packets, packets + wanted, &needs_slow_free) - packets;
 	if (unlikely(count == 0))
 		return 0;
-	commit_run(sq, packets, count);
-	if (unlikely(needs_care))
+	commit_batch(sq, packets, count);
+	if (unlikely(needs_slow_free))
 		ibex_sq_use_slow_free(sq, packets[count - 1]);
 	ibex_queue_count(&sq->txq.queue, IBEX_PACKETS, count);
 	return count;
@@ -205,7 +205,7 @@ transmit(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf **packet
 			return 0;
 	}
 	while (taken < wanted) {
-		unsigned int posted = post_plain(sq, table, &packets[taken], wanted - taken);
+		unsigned int posted = post_fast(sq, table, &packets[taken], wanted - taken);
 
 		if (unlikely(posted == 0) && !post_one(sq, table, packets[taken]))
 			break;
@@ -277,12 +277,12 @@ txq_restart(struct ibex_txq *txq)
 {
 	struct ibex_sq *sq = sq_of(txq);
 
-	if (!ipoib_qp_is_left_alone(txq))
+	if (!ipoib_qp_is_quiescent(txq))
 		return -EAGAIN;
 	if (ibex_cqe_is_error(&sq->error) && ibex_queue_should_log_restart(&txq->queue))
 		ibex_sq_log_error(sq);
 	sq->error.op_own = 0;
-	return ipoib_qp_make_ready(txq);
+	return ipoib_qp_restart(txq);
 }
 
 static struct ibex_tx_burst

@@ -13,7 +13,7 @@
 
 /* An application may send to a MAC for as long as its own ARP cache lasts: four hours on routers.
  */
-#define FORGET_S (4U * 60 * 60)
+#define EXPIRE_S (4U * 60 * 60)
 
 #define MAC_ATTEMPTS 8U
 #define PREFETCH_ATTEMPTS 4U
@@ -22,23 +22,164 @@
 #define VISITS_PER_SEARCH 1024U
 #define ROCE_HOP_LIMIT 64
 
-static ipoib_index_t
-advance(const struct ipoib *ipoib, ipoib_index_t *hand)
+/* A neighbour that was used this recently is taken to be in the middle of a flow. */
+#define ACTIVE_FLOW_S 1U
+
+static bool
+is_resolved(const struct ipoib_destination *neighbor)
 {
-	if (*hand < IPOIB_FIRST_NEIGHBOR || *hand >= ipoib->table.neighbors.end)
-		*hand = IPOIB_FIRST_NEIGHBOR;
-	return (*hand)++;
+	return neighbor->type == IPOIB_LEARNED || neighbor->type == IPOIB_STATIC;
+}
+
+static bool
+same_port(const struct ipoib *ipoib, uint16_t lid, uint16_t other_lid)
+{
+	return lid >> ipoib->link.attr.lmc == other_lid >> ipoib->link.attr.lmc;
+}
+
+static void
+set_unverified(struct ipoib *ipoib, ipoib_index_t index, uint8_t flags)
+{
+	struct ipoib_path *path = &ipoib->table.paths[index];
+
+	if (path->unverified != flags)
+		__atomic_store_n(&path->unverified, flags, __ATOMIC_RELEASE);
+}
+
+static void
+forget_lids_except(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid)
+{
+	const ipoib_key_t *aliases = ipoib->table.destinations[index].aliases;
+
+	for (unsigned int i = IPOIB_ALIASES; i-- > 0;)
+		if (ipoib_key_is_unresolved(aliases[i]) &&
+		    !same_port(ipoib, ipoib_unresolved_lid(aliases[i]), lid))
+			ipoib_table_unalias(&ipoib->table, index, aliases[i]);
+}
+
+static void
+sender_forget_lid(struct ipoib *ipoib, ipoib_index_t index)
+{
+	forget_lids_except(ipoib, index, 0);
+	ipoib_path_invalidate(ipoib, index);
+}
+
+/* From now on, the sender with this LID and QPN is that neighbour. */
+static void
+assign_lid_and_qpn(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid, uint32_t qpn, bool by_sa)
+{
+	const struct ipoib_destination *destinations = ipoib->table.destinations;
+	ipoib_key_t key = ipoib_unresolved_key(lid, qpn);
+	ipoib_index_t owner = ipoib_table_find(&ipoib->table, key);
+
+	if (owner == index)
+		return;
+	/* The new word goes in first, so that a burst always finds one of the two. */
+	ipoib_table_alias(&ipoib->table, index, key);
+	if (owner == 0)
+		return;
+	if (destinations[owner].type == IPOIB_UNRESOLVED) {
+		ipoib_table_retire(&ipoib->table, owner);
+		return;
+	}
+	ipoib_table_unalias(&ipoib->table, owner, key);
+	/*
+	 * Another host has the LID now, so the owner's path leads astray. If the SA has just
+	 * confirmed both, they are two GIDs of one port, and would displace each other forever.
+	 */
+	if (!ipoib_same_gid(&destinations[owner].address.gid, &destinations[index].address.gid) &&
+	    !(by_sa && ipoib_path_is_fresh(ipoib, owner)))
+		sender_forget_lid(ipoib, owner);
+}
+
+static void
+set_lid(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid, bool by_sa)
+{
+	forget_lids_except(ipoib, index, lid);
+	assign_lid_and_qpn(ipoib, index, lid,
+			   ipoib_qpn_of(&ipoib->table.destinations[index].address), by_sa);
+	set_unverified(ipoib, index, 0);
+}
+
+static void
+sender_confirm_lid(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid)
+{
+	set_lid(ipoib, index, lid, true);
+}
+
+static void
+sender_learn(struct ipoib *ipoib, ipoib_index_t index, const struct ipoib_sender *sender)
+{
+	struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
+	const ipoib_address_t address = ipoib_address(&sender->gid, sender->qpn);
+
+	if (sender->has_grh && !ipoib_same_gid(&sender->gid, &neighbor->address.gid))
+		return;
+	if (sender->by_gid) {
+		if (ipoib_table_find_sender(&ipoib->table, &address) == 0)
+			ipoib_table_alias(&ipoib->table, index, ipoib_address_key(&address));
+	} else {
+		set_lid(ipoib, index, sender->lid, false);
+		assign_lid_and_qpn(ipoib, index, sender->lid, sender->qpn, false);
+		if (!same_port(ipoib, sender->lid, neighbor->lid))
+			ipoib_path_invalidate(ipoib, index);
+	}
+	/* It is back, so the wait after a failed path request is over. */
+	if (neighbor->failures > 0)
+		ipoib_request_reset_backoff(ipoib, index);
+}
+
+static void
+sender_expire_lid(struct ipoib *ipoib, ipoib_index_t index)
+{
+	if (is_resolved(&ipoib->table.destinations[index]))
+		set_unverified(ipoib, index,
+			       ipoib->table.paths[index].unverified | IPOIB_LID_HOLD_RX);
+}
+
+/*
+ * A flow at full rate cannot wait for the SA, so its packets go on under a provisional MAC. Any
+ * other neighbour's next packet waits for a new path, as the old one may lead to another host.
+ */
+void
+ipoib_sender_suspect_lid(struct ipoib *ipoib, ipoib_index_t index)
+{
+	bool has_active_flow;
+
+	if (ipoib->is_roce || !is_resolved(&ipoib->table.destinations[index]))
+		return;
+	has_active_flow =
+		ipoib->table.paths[index].ready && ipoib_path_idle_s(ipoib, index) <= ACTIVE_FLOW_S;
+	set_unverified(ipoib, index, IPOIB_LID_SUSPECT | (has_active_flow ? 0 : IPOIB_LID_HOLD_RX));
+	ipoib->table.destinations[index].due_ms = 0;
+	if (!has_active_flow)
+		ipoib_path_suspend(ipoib, index);
+}
+
+/* Without its subnet manager a fabric keeps its LIDs, so one that is merely old still holds. */
+void
+ipoib_sender_stop_holding(struct ipoib *ipoib, ipoib_index_t index)
+{
+	set_unverified(ipoib, index, ipoib->table.paths[index].unverified & ~IPOIB_LID_HOLD_RX);
+}
+
+static ipoib_index_t
+advance(const struct ipoib *ipoib, ipoib_index_t *cursor)
+{
+	if (*cursor < IPOIB_FIRST_NEIGHBOR || *cursor >= ipoib->table.neighbors.end)
+		*cursor = IPOIB_FIRST_NEIGHBOR;
+	return (*cursor)++;
 }
 
 static bool
 is_dynamic(const struct ipoib_destination *neighbor)
 {
-	return neighbor->role == IPOIB_LEARNED || neighbor->role == IPOIB_PROVISIONAL;
+	return neighbor->type == IPOIB_LEARNED || neighbor->type == IPOIB_UNRESOLVED;
 }
 
 /* ARP alone makes nobody active, so a flood of it pushes out only its own kind. */
 static void
-make_room(struct ipoib *ipoib)
+evict_idle_neighbors(struct ipoib *ipoib)
 {
 	unsigned int victims = 0;
 
@@ -46,9 +187,9 @@ make_room(struct ipoib *ipoib)
 		ipoib_index_t index = advance(ipoib, &ipoib->next_victim);
 		const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
 
-		if (is_dynamic(neighbor) && neighbor->held == 0 &&
-		    neighbor->heard_s + 1 < ipoib_now_s(ipoib) &&
-		    ipoib_route_idle_s(ipoib, index) > ACTIVE_S) {
+		if (is_dynamic(neighbor) && neighbor->pending == 0 &&
+		    neighbor->learned_s + 1 < ipoib_now_s(ipoib) &&
+		    ipoib_path_idle_s(ipoib, index) > ACTIVE_S) {
 			ipoib_table_retire(&ipoib->table, index);
 			victims++;
 		}
@@ -56,16 +197,17 @@ make_room(struct ipoib *ipoib)
 }
 
 static ipoib_index_t
-add(struct ipoib *ipoib, enum ipoib_role role, ipoib_key_t mac, const ipoib_address_t *address)
+add(struct ipoib *ipoib, enum ipoib_entry_type type, ipoib_key_t mac,
+    const ipoib_address_t *address)
 {
 	ipoib_index_t index;
 
 	if (ipoib->table.neighbors.count == IPOIB_MAX_NEIGHBORS)
-		make_room(ipoib);
-	index = ipoib_table_add(&ipoib->table, role, mac, address);
+		evict_idle_neighbors(ipoib);
+	index = ipoib_table_add(&ipoib->table, type, mac, address);
 	if (index != 0) {
-		ipoib->table.destinations[index].heard_s = ipoib_now_s(ipoib);
-		ipoib->table.destinations[index].prefetch = role == IPOIB_STATIC;
+		ipoib->table.destinations[index].learned_s = ipoib_now_s(ipoib);
+		ipoib->table.destinations[index].prefetch = type == IPOIB_STATIC;
 	} else if (!ipoib->warned_full) {
 		ipoib->warned_full = true;
 		PORT_LOG(WARNING, ipoib->port,
@@ -80,8 +222,9 @@ static ipoib_key_t
 choose_mac(const struct ipoib *ipoib, const ipoib_address_t *address)
 {
 	for (unsigned int attempt = 0; attempt < MAC_ATTEMPTS; attempt++) {
-		ipoib_key_t mac = (ipoib_address_hash(address, attempt) << 8 | IPOIB_NAMED_PREFIX)
-				  << IPOIB_KEY_SHIFT;
+		ipoib_key_t mac =
+			(ipoib_address_hash(address, attempt) << 8 | IPOIB_RESOLVED_PREFIX)
+			<< IPOIB_KEY_SHIFT;
 
 		if (mac != ipoib->mac && ipoib_table_find(&ipoib->table, mac) == 0)
 			return mac;
@@ -101,19 +244,19 @@ ipoib_neighbor_learn(struct ipoib *ipoib, const ipoib_address_t *address,
 		if (*index == 0)
 			return -ENOSPC;
 	}
-	ipoib->table.destinations[*index].heard_s = ipoib_now_s(ipoib);
+	ipoib->table.destinations[*index].learned_s = ipoib_now_s(ipoib);
 	if (sender != NULL)
-		ipoib_sender_adopt(ipoib, *index, sender);
+		sender_learn(ipoib, *index, sender);
 	return 0;
 }
 
 ipoib_index_t
-ipoib_neighbor_add_provisional(struct ipoib *ipoib, ipoib_key_t mac)
+ipoib_neighbor_add_unresolved(struct ipoib *ipoib, ipoib_key_t mac)
 {
 	const ipoib_address_t address =
-		ipoib_address(&(struct rte_ibmgmt_gid){0}, ipoib_provisional_qpn(mac));
+		ipoib_address(&(struct rte_ibmgmt_gid){0}, ipoib_unresolved_qpn(mac));
 
-	return add(ipoib, IPOIB_PROVISIONAL, mac, &address);
+	return add(ipoib, IPOIB_UNRESOLVED, mac, &address);
 }
 
 int
@@ -128,25 +271,25 @@ ipoib_neighbor_add_static(struct ipoib *ipoib, const struct rte_ether_addr *mac,
 	ipoib_index_t index;
 
 	if (!rte_is_valid_assigned_ether_addr(mac) || key == ipoib->mac ||
-	    ipoib_key_is_provisional(key))
+	    ipoib_key_is_unresolved(key))
 		return ibmgmt_fail(error, -EINVAL,
 				   "a neighbour cannot have the MAC " RTE_ETHER_ADDR_PRT_FMT
 				   ": choose a unicast one that is not the port's own, "
 				   "and does not start with %02X",
-				   RTE_ETHER_ADDR_BYTES(mac), IPOIB_PROVISIONAL_PREFIX);
+				   RTE_ETHER_ADDR_BYTES(mac), IPOIB_UNRESOLVED_PREFIX);
 	if (!ipoib_read_peer_address(given, &address))
 		return ibmgmt_fail(error, -EINVAL,
 				   "that link address has no peer's QPN and GID: "
 				   "take it from `ip link` or `ibex show port` on the peer");
 	replaced = ipoib_table_find(table, key);
 	learned = ipoib_table_find_address(table, &address);
-	if (learned != 0 && table->destinations[learned].role != IPOIB_LEARNED)
+	if (learned != 0 && table->destinations[learned].type != IPOIB_LEARNED)
 		learned = 0;
 	if (replaced != 0)
 		ipoib_table_retire(table, replaced);
 	if (learned != 0 && learned != replaced) {
 		/* The application may still know the peer by the MAC that it had. */
-		ipoib_key_t former = table->routes[learned].mac;
+		ipoib_key_t former = table->paths[learned].mac;
 
 		ipoib_table_retire(table, learned);
 		index = add(ipoib, IPOIB_STATIC, key, &address);
@@ -161,33 +304,34 @@ ipoib_neighbor_add_static(struct ipoib *ipoib, const struct rte_ether_addr *mac,
 }
 
 static void
-take_path(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path)
+apply_path_record(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *record)
 {
 	struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
 	int ret;
 
 	neighbor->prefetch = false;
-	if (neighbor->role != IPOIB_PROVISIONAL && !ipoib->is_roce)
-		ipoib_sender_confirm(ipoib, index, path->dlid);
-	ret = ipoib_route_publish(ipoib, index, path);
+	if (neighbor->type != IPOIB_UNRESOLVED && !ipoib->is_roce)
+		sender_confirm_lid(ipoib, index, record->dlid);
+	ret = ipoib_path_install(ipoib, index, record);
 	if (ret < 0) {
 		PORT_LOG(INFO, ipoib->port, "no address handle for a neighbour: %s",
 			 strerror(-ret));
-		ipoib_route_failed(ipoib, index);
+		ipoib_request_failed(ipoib, index);
 		return;
 	}
-	ipoib_route_confirmed(ipoib, index);
+	ipoib_request_succeeded(ipoib, index);
 }
 
 /* The path to a provisional neighbour tells its GID. Returns the neighbour that it really is. */
 static ipoib_index_t
-identify(const struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path)
+find_resolved_entry(const struct ipoib *ipoib, ipoib_index_t index,
+		    const struct ibmgmt_path *record)
 {
 	const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
 	const ipoib_address_t address =
-		ipoib_address(&path->dgid, ipoib_qpn_of(&neighbor->address));
+		ipoib_address(&record->dgid, ipoib_qpn_of(&neighbor->address));
 
-	if (neighbor->role != IPOIB_PROVISIONAL)
+	if (neighbor->type != IPOIB_UNRESOLVED)
 		return index;
 	return ipoib_table_find_address(&ipoib->table, &address) ?: index;
 }
@@ -196,47 +340,48 @@ void
 ipoib_neighbor_resolve(struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
-	struct ibmgmt_path path = {
+	struct ibmgmt_path record = {
 		.sgid = ipoib->translator.address.gid,
 		.dgid = neighbor->address.gid,
 		.pkey = ipoib->link.pkey,
 		.traffic_class = ipoib->link.broadcast.traffic_class,
 	};
 
-	if (!ipoib_route_may_ask(ipoib, index))
+	if (!ipoib_request_may_start(ipoib, index))
 		return;
 	if (ipoib->is_roce) {
-		path.hop_limit = ROCE_HOP_LIMIT;
-		take_path(ipoib, index, &path);
+		record.hop_limit = ROCE_HOP_LIMIT;
+		apply_path_record(ipoib, index, &record);
 		return;
 	}
-	if (neighbor->role == IPOIB_PROVISIONAL)
-		path.dlid = ipoib_provisional_lid(ipoib->table.routes[index].mac);
-	ipoib_route_asked(ipoib, index,
-			  ibmgmt_sa_path(ipoib->sa, &path, ipoib_route_tag(ipoib, index), NULL));
+	if (neighbor->type == IPOIB_UNRESOLVED)
+		record.dlid = ipoib_unresolved_lid(ipoib->table.paths[index].mac);
+	ipoib_request_started(
+		ipoib, index,
+		ibmgmt_sa_path(ipoib->sa, &record, ipoib_request_tag(ipoib, index), NULL));
 }
 
 void
-ipoib_neighbor_answered(struct ipoib *ipoib, ipoib_index_t index,
+ipoib_neighbor_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 			const struct ibmgmt_sa_result *result)
 {
 	if (result->result == 0) {
-		ipoib_index_t named = identify(ipoib, index, &result->path);
+		ipoib_index_t resolved = find_resolved_entry(ipoib, index, &result->path);
 
 		/* The named neighbour takes the provisional one's place, which retires that one. */
-		if (named != index)
-			take_path(ipoib, named, &result->path);
-		if (ipoib->table.destinations[index].role > IPOIB_RETIRED)
-			take_path(ipoib, index, &result->path);
+		if (resolved != index)
+			apply_path_record(ipoib, resolved, &result->path);
+		if (ipoib->table.destinations[index].type > IPOIB_RETIRED)
+			apply_path_record(ipoib, index, &result->path);
 		return;
 	}
 	PORT_LOG(INFO, ipoib->port, "no path to a neighbour: %s", result->error.message);
 	/* The peer has left, and its LID may be given to another. */
 	if (result->result == -ENOENT) {
 		ipoib->table.destinations[index].prefetch = false;
-		ipoib_sender_forget(ipoib, index);
+		sender_forget_lid(ipoib, index);
 	}
-	ipoib_route_failed(ipoib, index);
+	ipoib_request_failed(ipoib, index);
 }
 
 /* The SA hears no more of an idle neighbour. Its last path serves until use brings a new one. */
@@ -244,42 +389,65 @@ static void
 set_idle(struct ipoib *ipoib, ipoib_index_t index)
 {
 	ipoib->table.destinations[index].prefetch = false;
-	ipoib_route_forgive(ipoib, index);
+	ipoib_request_reset_backoff(ipoib, index);
 	/* On RoCE a new address handle needs no SA, and it takes the peer's present MAC. */
 	if (!ipoib->is_roce)
-		ipoib_sender_expire(ipoib, index);
-	else if (ipoib->table.routes[index].ready)
-		ipoib_route_withdraw(ipoib, index);
+		sender_expire_lid(ipoib, index);
+	else if (ipoib->table.paths[index].ready)
+		ipoib_path_invalidate(ipoib, index);
 }
 
 static void
 visit(struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
-	uint32_t unheard_s = ipoib_now_s(ipoib) - neighbor->heard_s;
+	uint32_t since_learned_s = ipoib_now_s(ipoib) - neighbor->learned_s;
 	uint32_t idle_s;
 
-	if (neighbor->role <= IPOIB_RETIRED)
+	if (neighbor->type <= IPOIB_RETIRED)
 		return;
-	idle_s = ipoib_route_idle_s(ipoib, index);
-	if (is_dynamic(neighbor) && RTE_MIN(idle_s, unheard_s) > FORGET_S) {
+	idle_s = ipoib_path_idle_s(ipoib, index);
+	if (is_dynamic(neighbor) && RTE_MIN(idle_s, since_learned_s) > EXPIRE_S) {
 		ipoib_table_retire(&ipoib->table, index);
 	} else if (idle_s <= ACTIVE_S ||
 		   (neighbor->prefetch && neighbor->failures < PREFETCH_ATTEMPTS)) {
 		/* Half of the window stays free for peers that packets are waiting for. */
-		if (ipoib->asking < IPOIB_SA_WINDOW / 2)
+		if (ipoib->sa_requests < IPOIB_SA_WINDOW / 2)
 			ipoib_neighbor_resolve(ipoib, index);
-	} else if (unheard_s > ACTIVE_S && neighbor->held == 0 &&
+	} else if (since_learned_s > ACTIVE_S && neighbor->pending == 0 &&
 		   (neighbor->failures > 0 || ipoib->now_ms >= neighbor->due_ms)) {
 		set_idle(ipoib, index);
 	}
 }
 
 void
-ipoib_neighbors_serve(struct ipoib *ipoib)
+ipoib_neighbors_poll(struct ipoib *ipoib)
 {
 	unsigned int known = ipoib->table.neighbors.end - IPOIB_FIRST_NEIGHBOR;
 
 	for (unsigned int i = 0; i < RTE_MIN(known, VISITS_PER_PASS); i++)
 		visit(ipoib, advance(ipoib, &ipoib->next_visit));
+}
+
+void
+ipoib_senders_poll(struct ipoib *ipoib)
+{
+	ipoib_index_t index = __atomic_load_n(&ipoib->lid_conflict, __ATOMIC_RELAXED);
+	ipoib_key_t unknown_sender = __atomic_load_n(&ipoib->unknown_sender, __ATOMIC_RELAXED);
+
+	if (index != 0) {
+		__atomic_store_n(&ipoib->lid_conflict, 0, __ATOMIC_RELAXED);
+		if (ipoib->table.paths[index].unverified == 0 && !ipoib_path_is_fresh(ipoib, index))
+			ipoib_sender_suspect_lid(ipoib, index);
+	}
+	if (unknown_sender == 0)
+		return;
+	__atomic_store_n(&ipoib->unknown_sender, 0, __ATOMIC_RELAXED);
+	if (!ipoib_key_is_valid_unresolved(unknown_sender) ||
+	    ipoib_table_find(&ipoib->table, unknown_sender) != 0 ||
+	    ipoib->table.neighbors.count == IPOIB_MAX_NEIGHBORS)
+		return;
+	/* The path to its LID tells its GID, and so whether it is a neighbour that has moved. */
+	index = ipoib_neighbor_add_unresolved(ipoib, unknown_sender);
+	ipoib_path_mark_used(&ipoib->table.paths[index]);
 }

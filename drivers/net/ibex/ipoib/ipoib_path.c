@@ -41,50 +41,50 @@ static_rate(const struct ipoib *ipoib, uint8_t rate)
 
 /* Any hop limit asks for a GRH, as in Linux's ib_init_ah_attr_from_path(). */
 static struct ibv_ah_attr
-attributes_of(const struct ipoib *ipoib, const struct ibmgmt_path *path)
+ah_attr_of(const struct ipoib *ipoib, const struct ibmgmt_path *record)
 {
 	struct ibv_ah_attr attr = {
-		.dlid = path->dlid,
-		.sl = path->sl,
-		.src_path_bits = path->slid & ((1U << ipoib->link.attr.lmc) - 1),
-		.static_rate = static_rate(ipoib, path->rate),
+		.dlid = record->dlid,
+		.sl = record->sl,
+		.src_path_bits = record->slid & ((1U << ipoib->link.attr.lmc) - 1),
+		.static_rate = static_rate(ipoib, record->rate),
 		.is_global = ipoib->is_roce || ipoib->link.attr.grh_required ||
-			     path->hop_limit > 0 || ipoib_gid_is_multicast(&path->dgid),
+			     record->hop_limit > 0 || ipoib_gid_is_multicast(&record->dgid),
 		.port_num = ipoib->port->port_num,
 	};
 
 	if (attr.is_global) {
-		attr.grh = (struct ibv_global_route){.flow_label = path->flow_label,
+		attr.grh = (struct ibv_global_route){.flow_label = record->flow_label,
 						     .sgid_index = ipoib->link.gid_index,
-						     .hop_limit = path->hop_limit,
-						     .traffic_class = path->traffic_class};
-		memcpy(&attr.grh.dgid, &path->dgid, sizeof(path->dgid));
+						     .hop_limit = record->hop_limit,
+						     .traffic_class = record->traffic_class};
+		memcpy(&attr.grh.dgid, &record->dgid, sizeof(record->dgid));
 	}
 	return attr;
 }
 
 /* Other adapters never read the vector, so for them it only records what is_current() compares. */
 static int
-fill_vector(const struct ipoib *ipoib, ipoib_index_t index, struct ibv_ah *ah,
-	    const struct ibv_ah_attr *attr, struct mlx5_wqe_av *vector)
+fill_av(const struct ipoib *ipoib, ipoib_index_t index, struct ibv_ah *ah,
+	const struct ibv_ah_attr *attr, struct mlx5_wqe_av *av)
 {
-	struct mlx5dv_ah inside = {0};
-	struct mlx5dv_obj object = {.ah = {ah, &inside}};
+	struct mlx5dv_ah details = {0};
+	struct mlx5dv_obj object = {.ah = {ah, &details}};
 
-	*vector = (struct mlx5_wqe_av){.fl_mlid = attr->src_path_bits,
-				       .tclass = attr->grh.traffic_class,
-				       .hop_limit = attr->grh.hop_limit,
-				       .grh_gid_fl = rte_cpu_to_be_32(attr->grh.flow_label)};
+	*av = (struct mlx5_wqe_av){.fl_mlid = attr->src_path_bits,
+				   .tclass = attr->grh.traffic_class,
+				   .hop_limit = attr->grh.hop_limit,
+				   .grh_gid_fl = rte_cpu_to_be_32(attr->grh.flow_label)};
 	if (ipoib->port->dev->is_mlx5) {
 		int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_AH);
 
 		if (error != 0)
 			return -error;
-		*vector = *inside.av;
+		*av = *details.av;
 	}
-	vector->key.qkey.qkey = rte_cpu_to_be_32(ipoib->link.broadcast.qkey);
-	vector->dqp_dct = rte_cpu_to_be_32(ipoib_qpn_of(&ipoib->table.destinations[index].address) |
-					   MLX5_EXTENDED_UD_AV);
+	av->key.qkey.qkey = rte_cpu_to_be_32(ipoib->link.broadcast.qkey);
+	av->dqp_dct = rte_cpu_to_be_32(ipoib_qpn_of(&ipoib->table.destinations[index].address) |
+				       MLX5_EXTENDED_UD_AV);
 	return 0;
 }
 
@@ -92,34 +92,34 @@ static bool
 is_current(const struct ipoib *ipoib, ipoib_index_t index, const struct ibv_ah_attr *attr)
 {
 	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
-	const struct ipoib_route *route = &ipoib->table.routes[index];
+	const struct ipoib_path *path = &ipoib->table.paths[index];
 
-	return route->ready && destination->lid == attr->dlid && destination->sl == attr->sl &&
-	       destination->rate == attr->static_rate && route->av.fl_mlid == attr->src_path_bits &&
-	       route->av.tclass == attr->grh.traffic_class &&
-	       route->av.hop_limit == attr->grh.hop_limit &&
-	       (rte_be_to_cpu_32(route->av.grh_gid_fl) & FLOW_LABEL_MASK) == attr->grh.flow_label;
+	return path->ready && destination->lid == attr->dlid && destination->sl == attr->sl &&
+	       destination->rate == attr->static_rate && path->av.fl_mlid == attr->src_path_bits &&
+	       path->av.tclass == attr->grh.traffic_class &&
+	       path->av.hop_limit == attr->grh.hop_limit &&
+	       (rte_be_to_cpu_32(path->av.grh_gid_fl) & FLOW_LABEL_MASK) == attr->grh.flow_label;
 }
 
 static void
 make_ready(struct ipoib *ipoib, ipoib_index_t index)
 {
-	struct ipoib_route *route = &ipoib->table.routes[index];
+	struct ipoib_path *path = &ipoib->table.paths[index];
 
 	ipoib->table.destinations[index].suspended = false;
 	/* What has waited goes first. */
 	ipoib_pending_flush(ipoib, index, true);
-	__atomic_store_n(&route->ready, true, __ATOMIC_RELEASE);
-	ipoib_route_set_pending(route, IPOIB_PENDING_HAND_OVER);
+	__atomic_store_n(&path->ready, true, __ATOMIC_RELEASE);
+	ipoib_path_set_tx_policy(path, IPOIB_TX_ENQUEUE);
 }
 
 int
-ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *path)
+ipoib_path_install(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *record)
 {
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
-	struct ipoib_route *route = &ipoib->table.routes[index];
-	struct ibv_ah_attr attr = attributes_of(ipoib, path);
-	struct mlx5_wqe_av vector;
+	struct ipoib_path *path = &ipoib->table.paths[index];
+	struct ibv_ah_attr attr = ah_attr_of(ipoib, record);
+	struct mlx5_wqe_av av;
 	struct ibv_ah *ah;
 	int ret;
 
@@ -127,13 +127,13 @@ ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgm
 		return 0;
 	/* The last path serves until the new one is complete, unless its LID is wrong. */
 	if (destination->lid != attr.dlid)
-		ipoib_route_withdraw(ipoib, index);
+		ipoib_path_invalidate(ipoib, index);
 	ah = ibv_create_ah(ipoib->port->dev->pd, &attr);
 	if (ah == NULL)
 		return errno > 0 ? -errno : -EIO;
-	ret = fill_vector(ipoib, index, ah, &attr, &vector);
+	ret = fill_av(ipoib, index, ah, &attr, &av);
 	if (ret == 0 && destination->ah != NULL) {
-		ipoib_route_withdraw(ipoib, index);
+		ipoib_path_invalidate(ipoib, index);
 		ret = ipoib_table_await_readers(&ipoib->table) ? 0 : -EAGAIN;
 	}
 	if (ret < 0) {
@@ -146,66 +146,66 @@ ipoib_route_publish(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgm
 	destination->lid = attr.dlid;
 	destination->sl = attr.sl;
 	destination->rate = attr.static_rate;
-	route->av = vector;
+	path->av = av;
 	make_ready(ipoib, index);
 	return 0;
 }
 
 void
-ipoib_route_withdraw(struct ipoib *ipoib, ipoib_index_t index)
+ipoib_path_invalidate(struct ipoib *ipoib, ipoib_index_t index)
 {
-	__atomic_store_n(&ipoib->table.routes[index].ready, false, __ATOMIC_RELEASE);
+	__atomic_store_n(&ipoib->table.paths[index].ready, false, __ATOMIC_RELEASE);
 	ipoib->table.destinations[index].due_ms = 0;
 	ipoib->table.destinations[index].suspended = false;
 }
 
 void
-ipoib_route_suspend(struct ipoib *ipoib, ipoib_index_t index)
+ipoib_path_suspend(struct ipoib *ipoib, ipoib_index_t index)
 {
-	if (!ipoib->table.routes[index].ready)
+	if (!ipoib->table.paths[index].ready)
 		return;
-	ipoib_route_withdraw(ipoib, index);
+	ipoib_path_invalidate(ipoib, index);
 	ipoib->table.destinations[index].suspended = true;
 }
 
 void
-ipoib_route_resume(struct ipoib *ipoib, ipoib_index_t index)
+ipoib_path_resume(struct ipoib *ipoib, ipoib_index_t index)
 {
 	if (ipoib->table.destinations[index].suspended)
 		make_ready(ipoib, index);
 }
 
 bool
-ipoib_route_may_ask(const struct ipoib *ipoib, ipoib_index_t index)
+ipoib_request_may_start(const struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
 
-	return !destination->asking && ipoib->now_ms >= destination->due_ms &&
-	       ipoib->asking < IPOIB_SA_WINDOW &&
+	return !destination->in_flight && ipoib->now_ms >= destination->due_ms &&
+	       ipoib->sa_requests < IPOIB_SA_WINDOW &&
 	       (index == IPOIB_BROADCAST ? ipoib->link.usable : ipoib_link_is_up(ipoib));
 }
 
 uint64_t
-ipoib_route_tag(const struct ipoib *ipoib, ipoib_index_t index)
+ipoib_request_tag(const struct ipoib *ipoib, ipoib_index_t index)
 {
 	return (uint64_t)ipoib->table.destinations[index].generation << TAG_GENERATION_SHIFT |
 	       index;
 }
 
 void
-ipoib_route_asked(struct ipoib *ipoib, ipoib_index_t index, int ret)
+ipoib_request_started(struct ipoib *ipoib, ipoib_index_t index, int ret)
 {
 	if (ret < 0) {
-		ipoib_route_failed(ipoib, index);
+		ipoib_request_failed(ipoib, index);
 		return;
 	}
-	ipoib->table.destinations[index].asking = true;
-	ipoib->asking++;
+	ipoib->table.destinations[index].in_flight = true;
+	ipoib->sa_requests++;
 }
 
 /* A route that is there stays: the fabric forwards without its SM. */
 void
-ipoib_route_failed(struct ipoib *ipoib, ipoib_index_t index)
+ipoib_request_failed(struct ipoib *ipoib, ipoib_index_t index)
 {
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
 	uint32_t longest = index == IPOIB_BROADCAST ? LONGEST_BROADCAST_RETRY_MS : LONGEST_RETRY_MS;
@@ -213,12 +213,12 @@ ipoib_route_failed(struct ipoib *ipoib, ipoib_index_t index)
 
 	destination->due_ms = ipoib->now_ms + RTE_MIN(delay_ms, longest);
 	destination->failures += delay_ms < longest;
-	ipoib_route_resume(ipoib, index);
+	ipoib_path_resume(ipoib, index);
 	ipoib_pending_flush(ipoib, index, false);
 }
 
 void
-ipoib_route_confirmed(struct ipoib *ipoib, ipoib_index_t index)
+ipoib_request_succeeded(struct ipoib *ipoib, ipoib_index_t index)
 {
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
 
@@ -228,11 +228,11 @@ ipoib_route_confirmed(struct ipoib *ipoib, ipoib_index_t index)
 }
 
 void
-ipoib_route_forgive(struct ipoib *ipoib, ipoib_index_t index)
+ipoib_request_reset_backoff(struct ipoib *ipoib, ipoib_index_t index)
 {
 	ipoib->table.destinations[index].failures = 0;
 	ipoib->table.destinations[index].due_ms = 0;
-	ipoib_route_set_pending(&ipoib->table.routes[index], IPOIB_PENDING_HAND_OVER);
+	ipoib_path_set_tx_policy(&ipoib->table.paths[index], IPOIB_TX_ENQUEUE);
 }
 
 bool
@@ -242,10 +242,10 @@ ipoib_path_is_fresh(const struct ipoib *ipoib, ipoib_index_t index)
 }
 
 uint32_t
-ipoib_route_idle_s(struct ipoib *ipoib, ipoib_index_t index)
+ipoib_path_idle_s(struct ipoib *ipoib, ipoib_index_t index)
 {
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
-	bool *used = &ipoib->table.routes[index].used;
+	bool *used = &ipoib->table.paths[index].used;
 
 	/* Once a second at most, as each time the bursts lose the route's cache line. */
 	if (destination->active_s != ipoib_now_s(ipoib) &&
@@ -257,49 +257,49 @@ ipoib_route_idle_s(struct ipoib *ipoib, ipoib_index_t index)
 }
 
 void
-ipoib_routes_refresh(struct ipoib *ipoib, bool withdraw)
+ipoib_paths_refresh(struct ipoib *ipoib, bool invalidate)
 {
 	if (ipoib->sa != NULL)
 		ibmgmt_sa_cancel(ipoib->sa);
-	ipoib->asking = 0;
-	ipoib->late_until_ms = 0;
+	ipoib->sa_requests = 0;
+	ipoib->sa_late_until_ms = 0;
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.neighbors.end; i++) {
 		struct ipoib_destination *destination = &ipoib->table.destinations[i];
 
 		/* A join that was cancelled may have taken effect. */
-		if (i < IPOIB_FIRST_NEIGHBOR && destination->asking)
-			ipoib->groups[i].joined |= ipoib->groups[i].asked;
-		destination->asking = false;
-		ipoib_route_forgive(ipoib, i);
-		if (withdraw) {
-			ipoib_route_withdraw(ipoib, i);
-			destination->prefetch = destination->role == IPOIB_STATIC;
+		if (i < IPOIB_FIRST_NEIGHBOR && destination->in_flight)
+			ipoib->groups[i].joined |= ipoib->groups[i].requested;
+		destination->in_flight = false;
+		ipoib_request_reset_backoff(ipoib, i);
+		if (invalidate) {
+			ipoib_path_invalidate(ipoib, i);
+			destination->prefetch = destination->type == IPOIB_STATIC;
 		}
 		/* Whatever calls for a refresh may also have given LIDs to other hosts. */
-		ipoib_sender_doubt(ipoib, i);
+		ipoib_sender_suspect_lid(ipoib, i);
 	}
 }
 
 void
-ipoib_routes_collect(struct ipoib *ipoib)
+ipoib_requests_poll(struct ipoib *ipoib)
 {
 	struct ibmgmt_sa_result result;
 
 	while (ipoib->sa != NULL && ibmgmt_sa_collect(ipoib->sa, &result)) {
 		ipoib_index_t index = result.tag;
 
-		ipoib->asking--;
+		ipoib->sa_requests--;
 		/* Word that the SA is busy, or that a peer is absent, lets no packet leave. */
 		if (result.result == 0) {
-			ipoib->answered_ms = ipoib->now_ms;
-			ipoib->late_until_ms = 0;
+			ipoib->sa_granted_ms = ipoib->now_ms;
+			ipoib->sa_late_until_ms = 0;
 		}
-		if (result.tag != ipoib_route_tag(ipoib, index))
+		if (result.tag != ipoib_request_tag(ipoib, index))
 			continue;
-		ipoib->table.destinations[index].asking = false;
+		ipoib->table.destinations[index].in_flight = false;
 		if (index < IPOIB_FIRST_NEIGHBOR)
-			ipoib_group_answered(ipoib, index, &result);
+			ipoib_group_on_reply(ipoib, index, &result);
 		else
-			ipoib_neighbor_answered(ipoib, index, &result);
+			ipoib_neighbor_on_reply(ipoib, index, &result);
 	}
 }

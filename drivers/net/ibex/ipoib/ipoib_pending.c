@@ -14,16 +14,16 @@
 
 #include "ipoib_frame.h"
 
-#define HOLD_MS 3000U
+#define MAX_WAIT_MS 3000U
 
 /* The SA is late once a packet has waited this long and no request was granted meanwhile. */
-#define PATIENCE_MS 500U
+#define SA_LATE_MS 500U
 
 /* A destination may hold a burst or two while there is plenty of room, and otherwise a few. */
-#define HELD_EACH_MOST 64U
-#define HELD_EACH_LEAST 3U
+#define MAX_PENDING_EACH 64U
+#define MIN_PENDING_EACH 3U
 /* Packets that may never leave take no more copies than this, so the others always get some. */
-#define HELD_IN_DOUBT 192U
+#define MAX_PENDING_UNLIKELY 192U
 
 #define SENT_TIMEOUT_US 50000
 #define SENT_POLL_US 100
@@ -31,13 +31,13 @@
 static int
 prepare_copy(struct ibex_verbs_txq *q, struct rte_mbuf *copy, struct ibv_send_wr *request)
 {
-	const struct ipoib_copy_note note = *ipoib_note_of(copy);
+	const struct ipoib_tx_meta meta = *ipoib_tx_meta_of(copy);
 	rte_be16_t ether_type = rte_pktmbuf_mtod(copy, struct rte_ether_hdr *)->ether_type;
-	int ret = ipoib_verbs_prepare(q, copy, note.index, ether_type, request);
+	int ret = ipoib_verbs_prepare(q, copy, meta.index, ether_type, request);
 
 	if (ret == 0) {
-		ibex_queue_count_ctrl(note.origin, IBEX_PACKETS, 1);
-		ibex_queue_count_ctrl(note.origin, IBEX_BYTES, note.frame_length);
+		ibex_queue_count_ctrl(meta.origin, IBEX_PACKETS, 1);
+		ibex_queue_count_ctrl(meta.origin, IBEX_BYTES, meta.frame_length);
 	}
 	return ret;
 }
@@ -51,10 +51,10 @@ send_copy(struct ipoib *ipoib, struct rte_mbuf *copy)
 }
 
 static bool
-is_in_doubt(const struct ipoib *ipoib, ipoib_index_t index)
+reply_is_unlikely(const struct ipoib *ipoib, ipoib_index_t index)
 {
 	return ipoib->table.destinations[index].failures > 0 ||
-	       ipoib->now_ms < ipoib->late_until_ms;
+	       ipoib->now_ms < ipoib->sa_late_until_ms;
 }
 
 static uint32_t
@@ -65,75 +65,74 @@ waited_ms(const struct ipoib *ipoib, uint32_t since_ms)
 
 /* A destination that has failed waits for its next attempt, which says nothing about the SA. */
 static void
-note_wait(struct ipoib *ipoib, ipoib_index_t index, uint32_t since_ms)
+detect_late_sa(struct ipoib *ipoib, ipoib_index_t index, uint32_t since_ms)
 {
 	if (ipoib->table.destinations[index].failures == 0 &&
-	    waited_ms(ipoib, since_ms) > PATIENCE_MS &&
-	    ipoib->now_ms > ipoib->answered_ms + PATIENCE_MS)
-		ipoib->late_until_ms = ipoib->now_ms + HOLD_MS;
+	    waited_ms(ipoib, since_ms) > SA_LATE_MS &&
+	    ipoib->now_ms > ipoib->sa_granted_ms + SA_LATE_MS)
+		ipoib->sa_late_until_ms = ipoib->now_ms + MAX_WAIT_MS;
 }
 
 bool
 ipoib_pending_is_overdue(struct ipoib *ipoib, ipoib_index_t index, uint32_t since_ms)
 {
-	note_wait(ipoib, index, since_ms);
-	return is_in_doubt(ipoib, index) || waited_ms(ipoib, since_ms) >= HOLD_MS;
+	detect_late_sa(ipoib, index, since_ms);
+	return reply_is_unlikely(ipoib, index) || waited_ms(ipoib, since_ms) >= MAX_WAIT_MS;
 }
 
 static void
-drop_surplus(struct ipoib *ipoib, struct rte_mbuf *copy)
+drop_queue_full(struct ipoib *ipoib, struct rte_mbuf *copy)
 {
-	ipoib_route_set_pending(&ipoib->table.routes[ipoib_note_of(copy)->index],
-				IPOIB_PENDING_DROP);
-	ipoib_copy_drop(copy, IPOIB_COUNT_TX_UNRESOLVED);
+	ipoib_path_set_tx_policy(&ipoib->table.paths[ipoib_tx_meta_of(copy)->index], IPOIB_TX_DROP);
+	ipoib_copy_drop(copy, IPOIB_COUNT_TX_NO_PATH);
 }
 
 static void
-hold(struct ipoib *ipoib, struct rte_mbuf *copy)
+pending_enqueue(struct ipoib *ipoib, struct rte_mbuf *copy)
 {
-	struct ipoib_copy_note *note = ipoib_note_of(copy);
-	struct ipoib_destination *destination = &ipoib->table.destinations[note->index];
-	unsigned int limit =
-		ipoib->held_count < HELD_IN_DOUBT / 2 ? HELD_EACH_MOST : HELD_EACH_LEAST;
+	struct ipoib_tx_meta *meta = ipoib_tx_meta_of(copy);
+	struct ipoib_destination *destination = &ipoib->table.destinations[meta->index];
+	unsigned int limit = ipoib->pending_count < MAX_PENDING_UNLIKELY / 2 ? MAX_PENDING_EACH :
+									       MIN_PENDING_EACH;
 
-	if (!is_in_doubt(ipoib, note->index)) {
-		if (destination->held + 1U >= HELD_EACH_MOST)
-			ipoib_route_set_pending(&ipoib->table.routes[note->index],
-						IPOIB_PENDING_REFUSE);
-	} else if (destination->held >= limit || ipoib->held_count >= HELD_IN_DOUBT) {
-		drop_surplus(ipoib, copy);
+	if (!reply_is_unlikely(ipoib, meta->index)) {
+		if (destination->pending + 1U >= MAX_PENDING_EACH)
+			ipoib_path_set_tx_policy(&ipoib->table.paths[meta->index],
+						 IPOIB_TX_BACKPRESSURE);
+	} else if (destination->pending >= limit || ipoib->pending_count >= MAX_PENDING_UNLIKELY) {
+		drop_queue_full(ipoib, copy);
 		return;
 	}
-	note->generation = destination->generation;
-	note->since_ms = ipoib->now_ms;
-	destination->held++;
-	ipoib->held[ipoib->held_count++] = copy;
+	meta->generation = destination->generation;
+	meta->since_ms = ipoib->now_ms;
+	destination->pending++;
+	ipoib->pending[ipoib->pending_count++] = copy;
 }
 
 /* Returns the packet, which no longer waits. */
 static struct rte_mbuf *
-unhold(struct ipoib *ipoib, unsigned int position)
+pending_dequeue(struct ipoib *ipoib, unsigned int position)
 {
-	struct rte_mbuf *copy = ipoib->held[position];
-	const struct ipoib_copy_note *note = ipoib_note_of(copy);
-	struct ipoib_destination *destination = &ipoib->table.destinations[note->index];
+	struct rte_mbuf *copy = ipoib->pending[position];
+	const struct ipoib_tx_meta *meta = ipoib_tx_meta_of(copy);
+	struct ipoib_destination *destination = &ipoib->table.destinations[meta->index];
 
-	memmove(&ipoib->held[position], &ipoib->held[position + 1],
-		(--ipoib->held_count - position) * sizeof(copy));
-	if (note->generation == destination->generation)
-		destination->held--;
+	memmove(&ipoib->pending[position], &ipoib->pending[position + 1],
+		(--ipoib->pending_count - position) * sizeof(copy));
+	if (meta->generation == destination->generation)
+		destination->pending--;
 	return copy;
 }
 
 /* The same for a packet that will not take its route, so that another may wait in its place. */
 static struct rte_mbuf *
-vacate(struct ipoib *ipoib, unsigned int position)
+pending_cancel(struct ipoib *ipoib, unsigned int position)
 {
-	const struct ipoib_copy_note *note = ipoib_note_of(ipoib->held[position]);
+	const struct ipoib_tx_meta *meta = ipoib_tx_meta_of(ipoib->pending[position]);
 
-	if (note->generation == ipoib->table.destinations[note->index].generation)
-		ipoib_route_set_pending(&ipoib->table.routes[note->index], IPOIB_PENDING_HAND_OVER);
-	return unhold(ipoib, position);
+	if (meta->generation == ipoib->table.destinations[meta->index].generation)
+		ipoib_path_set_tx_policy(&ipoib->table.paths[meta->index], IPOIB_TX_ENQUEUE);
+	return pending_dequeue(ipoib, position);
 }
 
 static ipoib_index_t
@@ -142,7 +141,7 @@ add_destination(struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint32_t
 	ipoib_address_t group;
 
 	if (rte_is_unicast_ether_addr(&frame->dst_addr))
-		return ipoib_neighbor_add_provisional(ipoib, ipoib_key_of_mac(&frame->dst_addr));
+		return ipoib_neighbor_add_unresolved(ipoib, ipoib_key_of_mac(&frame->dst_addr));
 	ipoib_group_of_packet(frame->ether_type, (const uint8_t *)(frame + 1),
 			      length - sizeof(*frame), &group);
 	return ipoib_group_get(ipoib, &group);
@@ -152,24 +151,24 @@ void
 ipoib_pending_add(struct ipoib *ipoib, struct rte_mbuf *copy)
 {
 	const struct rte_ether_hdr *frame = rte_pktmbuf_mtod(copy, const struct rte_ether_hdr *);
-	unsigned int verdict = IPOIB_COUNT_TX_LINK_DOWN;
+	unsigned int counter = IPOIB_COUNT_TX_LINK_DOWN;
 	ipoib_index_t index = 0;
 
 	if (ipoib_link_is_up(ipoib))
-		index = ipoib_tx_find(ipoib, frame, copy->data_len, &verdict);
-	if (index == 0 && verdict == IBEX_PACKETS) {
+		index = ipoib_tx_lookup(ipoib, frame, copy->data_len, &counter);
+	if (index == 0 && counter == IBEX_PACKETS) {
 		index = add_destination(ipoib, frame, copy->data_len);
-		verdict = IPOIB_COUNT_TABLE_FULL;
+		counter = IPOIB_COUNT_TABLE_FULL;
 	}
-	ipoib_note_of(copy)->index = index;
+	ipoib_tx_meta_of(copy)->index = index;
 	if (index == 0) {
-		ipoib_copy_drop(copy, verdict);
+		ipoib_copy_drop(copy, counter);
 		return;
 	}
 	if (index < IPOIB_FIRST_NEIGHBOR)
-		ipoib_route_touch(&ipoib->table.routes[index]);
-	if (!ipoib_route_is_ready(&ipoib->table.routes[index])) {
-		hold(ipoib, copy);
+		ipoib_path_mark_used(&ipoib->table.paths[index]);
+	if (!ipoib_path_is_ready(&ipoib->table.paths[index])) {
+		pending_enqueue(ipoib, copy);
 		return;
 	}
 	send_copy(ipoib, copy);
@@ -185,9 +184,9 @@ is_for_another_host(const struct ipoib *ipoib, struct rte_mbuf *copy)
 	ipoib_key_t mac =
 		ipoib_key_of_mac(&rte_pktmbuf_mtod(copy, struct rte_ether_hdr *)->dst_addr);
 
-	return ipoib_key_is_provisional(mac) &&
-	       ipoib_note_of(copy)->index >= IPOIB_FIRST_NEIGHBOR &&
-	       ipoib_table_find(&ipoib->table, mac) != ipoib_note_of(copy)->index;
+	return ipoib_key_is_unresolved(mac) &&
+	       ipoib_tx_meta_of(copy)->index >= IPOIB_FIRST_NEIGHBOR &&
+	       ipoib_table_find(&ipoib->table, mac) != ipoib_tx_meta_of(copy)->index;
 }
 
 static void
@@ -208,71 +207,72 @@ ipoib_pending_flush(struct ipoib *ipoib, ipoib_index_t index, bool send)
 {
 	const struct ipoib_destination *destination = &ipoib->table.destinations[index];
 
-	for (unsigned int i = 0; destination->held > 0;) {
-		const struct ipoib_copy_note *note = ipoib_note_of(ipoib->held[i]);
+	for (unsigned int i = 0; destination->pending > 0;) {
+		const struct ipoib_tx_meta *meta = ipoib_tx_meta_of(ipoib->pending[i]);
 
-		if (note->index != index || note->generation != destination->generation)
+		if (meta->index != index || meta->generation != destination->generation)
 			i++;
-		else if (is_for_another_host(ipoib, ipoib->held[i]))
-			ipoib_pending_add(ipoib, vacate(ipoib, i));
+		else if (is_for_another_host(ipoib, ipoib->pending[i]))
+			ipoib_pending_add(ipoib, pending_cancel(ipoib, i));
 		else if (send)
-			send_copy(ipoib, unhold(ipoib, i));
+			send_copy(ipoib, pending_dequeue(ipoib, i));
 		else
-			ipoib_copy_drop(vacate(ipoib, i), IPOIB_COUNT_TX_UNRESOLVED);
+			ipoib_copy_drop(pending_cancel(ipoib, i), IPOIB_COUNT_TX_NO_PATH);
 	}
 	/* The refused packets will follow at once on another QP, and must not overtake these. */
-	if (send && ipoib->table.routes[index].pending == IPOIB_PENDING_REFUSE)
+	if (send && ipoib->table.paths[index].tx_policy == IPOIB_TX_BACKPRESSURE)
 		await_sent(ipoib);
 }
 
 /* Drop the newest packets that were taken in the belief that the SA would answer. */
 static void
-trim(struct ipoib *ipoib)
+drop_excess(struct ipoib *ipoib)
 {
-	for (unsigned int i = ipoib->held_count; i-- > 0;) {
-		ipoib_index_t index = ipoib_note_of(ipoib->held[i])->index;
-		struct ipoib_route *route = &ipoib->table.routes[index];
+	for (unsigned int i = ipoib->pending_count; i-- > 0;) {
+		ipoib_index_t index = ipoib_tx_meta_of(ipoib->pending[i])->index;
+		struct ipoib_path *path = &ipoib->table.paths[index];
 
-		if (ipoib->held_count > HELD_IN_DOUBT ||
-		    ipoib->table.destinations[index].held > HELD_EACH_MOST)
-			drop_surplus(ipoib, unhold(ipoib, i));
-		else if (route->pending == IPOIB_PENDING_REFUSE)
-			ipoib_route_set_pending(route, IPOIB_PENDING_DROP);
+		if (ipoib->pending_count > MAX_PENDING_UNLIKELY ||
+		    ipoib->table.destinations[index].pending > MAX_PENDING_EACH)
+			drop_queue_full(ipoib, pending_dequeue(ipoib, i));
+		else if (path->tx_policy == IPOIB_TX_BACKPRESSURE)
+			ipoib_path_set_tx_policy(path, IPOIB_TX_DROP);
 	}
 }
 
 void
-ipoib_pending_serve(struct ipoib *ipoib)
+ipoib_pending_poll(struct ipoib *ipoib)
 {
-	for (unsigned int i = 0, left = ipoib->held_count; left > 0 && i < ipoib->held_count;
+	for (unsigned int i = 0, left = ipoib->pending_count; left > 0 && i < ipoib->pending_count;
 	     left--) {
-		const struct ipoib_copy_note *note = ipoib_note_of(ipoib->held[i]);
-		unsigned int before = ipoib->held_count;
+		const struct ipoib_tx_meta *meta = ipoib_tx_meta_of(ipoib->pending[i]);
+		unsigned int before = ipoib->pending_count;
 
 		/* A provisional neighbour has gone when it was named: its MAC finds that one. */
-		if (note->generation != ipoib->table.destinations[note->index].generation ||
+		if (meta->generation != ipoib->table.destinations[meta->index].generation ||
 		    !ipoib_link_is_up(ipoib)) {
-			ipoib_pending_add(ipoib, vacate(ipoib, i));
+			ipoib_pending_add(ipoib, pending_cancel(ipoib, i));
 			continue;
 		}
-		note_wait(ipoib, note->index, note->since_ms);
-		if (ipoib->table.destinations[note->index].suspended &&
-		    is_in_doubt(ipoib, note->index))
-			ipoib_route_resume(ipoib, note->index);
-		else if (waited_ms(ipoib, note->since_ms) >= HOLD_MS)
-			ipoib_copy_drop(vacate(ipoib, i), IPOIB_COUNT_TX_UNRESOLVED);
-		else if (note->index >= IPOIB_FIRST_NEIGHBOR)
-			ipoib_neighbor_resolve(ipoib, note->index);
-		i += ipoib->held_count == before;
+		detect_late_sa(ipoib, meta->index, meta->since_ms);
+		if (ipoib->table.destinations[meta->index].suspended &&
+		    reply_is_unlikely(ipoib, meta->index))
+			ipoib_path_resume(ipoib, meta->index);
+		else if (waited_ms(ipoib, meta->since_ms) >= MAX_WAIT_MS)
+			ipoib_copy_drop(pending_cancel(ipoib, i), IPOIB_COUNT_TX_NO_PATH);
+		else if (meta->index >= IPOIB_FIRST_NEIGHBOR)
+			ipoib_neighbor_resolve(ipoib, meta->index);
+		i += ipoib->pending_count == before;
 	}
-	if (ipoib->now_ms < ipoib->late_until_ms)
-		trim(ipoib);
+	if (ipoib->now_ms < ipoib->sa_late_until_ms)
+		drop_excess(ipoib);
 	ibex_verbs_tx(&ipoib->control, NULL, 0, prepare_copy);
 }
 
 void
 ipoib_pending_stop(struct ipoib *ipoib)
 {
-	while (ipoib->held_count > 0)
-		ipoib_copy_drop(vacate(ipoib, ipoib->held_count - 1), IBEX_STOP_DISCARDS);
+	while (ipoib->pending_count > 0)
+		ipoib_copy_drop(pending_cancel(ipoib, ipoib->pending_count - 1),
+				IBEX_STOP_DISCARDS);
 }

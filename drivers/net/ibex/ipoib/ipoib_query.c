@@ -54,36 +54,36 @@ static const char *
 neighbor_state(const struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
-	const struct ipoib_route *route = &ipoib->table.routes[index];
+	const struct ipoib_path *path = &ipoib->table.paths[index];
 
-	if (route->ready)
-		return (route->unverified & IPOIB_SENDER_AWAITED) != 0 ? "idle" : "reachable";
+	if (path->ready)
+		return (path->unverified & IPOIB_LID_HOLD_RX) != 0 ? "idle" : "reachable";
 	if (neighbor->failures > 0)
 		return "no path";
-	return neighbor->asking || neighbor->held > 0 ? "resolving" : "idle";
+	return neighbor->in_flight || neighbor->pending > 0 ? "resolving" : "idle";
 }
 
 static void
 add_neighbor(struct ipoib *ipoib, ipoib_index_t index, struct ibmgmt_value *table)
 {
 	static const char *const origins[] = {
-		[IPOIB_PROVISIONAL] = "provisional",
+		[IPOIB_UNRESOLVED] = "provisional",
 		[IPOIB_LEARNED] = "learned",
 		[IPOIB_STATIC] = "static",
 	};
 	const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
-	const struct rte_ether_addr mac = ipoib_mac_of_key(ipoib->table.routes[index].mac);
+	const struct rte_ether_addr mac = ipoib_mac_of_key(ipoib->table.paths[index].mac);
 	struct ibmgmt_value *row = ibmgmt_add_row(table, NULL);
 
 	ibmgmt_add_text(row, "MAC", RTE_ETHER_ADDR_PRT_FMT, RTE_ETHER_ADDR_BYTES(&mac));
 	add_address(row, &neighbor->address);
 	ibmgmt_add_uint(row, "Lid", neighbor->lid);
 	ibmgmt_add_uint(row, "SL", neighbor->sl);
-	ibmgmt_add_text(row, "Origin", "%s", origins[neighbor->role]);
+	ibmgmt_add_text(row, "Origin", "%s", origins[neighbor->type]);
 	ibmgmt_add_text(row, "State", "%s", neighbor_state(ipoib, index));
 	ibmgmt_add_uint(
 		row, "IdleSeconds",
-		RTE_MIN(ipoib_route_idle_s(ipoib, index), ipoib_now_s(ipoib) - neighbor->heard_s));
+		RTE_MIN(ipoib_path_idle_s(ipoib, index), ipoib_now_s(ipoib) - neighbor->learned_s));
 }
 
 static const char *
@@ -91,9 +91,9 @@ group_state(const struct ipoib *ipoib, ipoib_index_t index)
 {
 	const struct ipoib_group *group = &ipoib->groups[index];
 
-	if (!ipoib->table.routes[index].ready || (group->listeners != 0 && !group->attached))
+	if (!ipoib->table.paths[index].ready || (group->join_reasons != 0 && !group->attached))
 		return ipoib->table.destinations[index].failures > 0 ? "failing" : "waiting";
-	if (group->listeners == 0)
+	if (group->join_reasons == 0)
 		return "send-only";
 	return (group->joined & IBMGMT_JOIN_FULL) != 0 ? "joined" : "waiting";
 }
@@ -102,15 +102,15 @@ static void
 add_group(struct ipoib *ipoib, ipoib_index_t index, struct ibmgmt_value *table)
 {
 	const struct rte_ibmgmt_gid mgid = ipoib_group_mgid(ipoib, index);
-	uint8_t listeners = ipoib->groups[index].listeners;
+	uint8_t join_reasons = ipoib->groups[index].join_reasons;
 	struct ibmgmt_value *row = ibmgmt_add_row(table, NULL);
 	const char *origin = "sending";
 
-	if ((listeners & IPOIB_LISTENER_PORT) != 0)
+	if ((join_reasons & IPOIB_JOIN_ALWAYS) != 0)
 		origin = "always";
-	else if ((listeners & IPOIB_LISTENER_CALL) != 0)
+	else if ((join_reasons & IPOIB_JOIN_BY_API) != 0)
 		origin = "call";
-	else if (listeners != 0)
+	else if (join_reasons != 0)
 		origin = "report";
 	ibmgmt_add_gid(row, "MGID", &mgid);
 	ibmgmt_add_hex(row, "MLID", ipoib->table.destinations[index].lid, 4);
@@ -130,7 +130,7 @@ list(const struct ibmgmt_request *request, struct ibmgmt_value *table, bool grou
 		return ret;
 	for (int i = groups ? IPOIB_BROADCAST : IPOIB_FIRST_NEIGHBOR;
 	     i < (groups ? ipoib->table.groups.end : ipoib->table.neighbors.end); i++) {
-		if (ipoib->table.destinations[i].role > IPOIB_RETIRED)
+		if (ipoib->table.destinations[i].type > IPOIB_RETIRED)
 			(groups ? add_group : add_neighbor)(ipoib, i, table);
 		ipoib_unlock(ipoib);
 		ipoib_lock(ipoib);

@@ -40,18 +40,18 @@ mac_of(struct ipoib_translator *translator, const ipoib_address_t *peer, bool is
 		return 0;
 	ret = ipoib_neighbor_learn(ipoib, peer, is_sender ? ipoib->sender : NULL, &index);
 	if (ret == 0)
-		*mac = ipoib_mac_of_key(ipoib->table.routes[index].mac);
+		*mac = ipoib_mac_of_key(ipoib->table.paths[index].mac);
 	return ret;
 }
 
 static void
-listen_by_report(struct ipoib_translator *translator, const ipoib_address_t *group, bool wanted)
+subscribe_by_report(struct ipoib_translator *translator, const ipoib_address_t *group, bool wanted)
 {
-	ipoib_group_listen(ipoib_of_translator(translator), group, IPOIB_LISTENER_REPORT, wanted);
+	ipoib_group_subscribe(ipoib_of_translator(translator), group, IPOIB_JOIN_BY_REPORT, wanted);
 }
 
 static unsigned int
-verdict_of(int ret)
+counter_of_result(int ret)
 {
 	switch (ret) {
 	case 0:
@@ -88,16 +88,16 @@ set_payload(struct rte_mbuf *mbuf, const struct ipoib_packet *payload)
 }
 
 static int
-name_sender(struct ipoib *ipoib, const struct ipoib_sender *sender, struct rte_ether_addr *mac)
+set_source_mac(struct ipoib *ipoib, const struct ipoib_sender *sender, struct rte_ether_addr *mac)
 {
 	ipoib_index_t index = ipoib_find_sender(&ipoib->table, sender);
 	const ipoib_address_t given = ipoib_address(&sender->gid, sender->qpn);
 	ipoib_address_t address;
 
 	if (index != 0 && ipoib_sender_unverified(&ipoib->table, sender, index) == 0)
-		*mac = ipoib_mac_of_key(ipoib->table.routes[index].mac);
+		*mac = ipoib_mac_of_key(ipoib->table.paths[index].mac);
 	else
-		*mac = ipoib_mac_of_key(ipoib_provisional_key(sender->lid, sender->qpn));
+		*mac = ipoib_mac_of_key(ipoib_unresolved_key(sender->lid, sender->qpn));
 	if (index != 0 || !sender->by_gid)
 		return 0;
 	if (!ipoib_read_peer_address(&given, &address))
@@ -108,16 +108,17 @@ name_sender(struct ipoib *ipoib, const struct ipoib_sender *sender, struct rte_e
 static int
 translate_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 {
-	const struct ipoib_sender sender = ipoib_envelope_of(mbuf)->sender;
+	const struct ipoib_sender sender = ipoib_rx_meta_of(mbuf)->sender;
 	const struct rte_ether_hdr *frame = rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *);
 	struct ipoib_packet payload = payload_of(mbuf);
-	enum ipoib_kind kind = ipoib_kind_of(frame->ether_type, payload.bytes, payload.length);
+	enum ipoib_protocol protocol =
+		ipoib_classify(frame->ether_type, payload.bytes, payload.length);
 	int ret = 0;
 
 	ipoib->sender = &sender;
-	if (kind == IPOIB_ARP)
+	if (protocol == IPOIB_PROTO_ARP)
 		ret = ipoib_arp_from_wire(&ipoib->translator, &payload);
-	else if (kind == IPOIB_ND)
+	else if (protocol == IPOIB_PROTO_ND)
 		ret = ipoib_nd_from_wire(&ipoib->translator, &payload);
 	ipoib->sender = NULL;
 	return ret ?: set_payload(mbuf, &payload);
@@ -127,37 +128,37 @@ translate_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 static int
 finish_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 {
-	const struct ipoib_sender sender = ipoib_envelope_of(mbuf)->sender;
+	const struct ipoib_sender sender = ipoib_rx_meta_of(mbuf)->sender;
 	struct rte_ether_hdr *frame = rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *);
 	struct ipoib_packet payload = payload_of(mbuf);
-	int ret = name_sender(ipoib, &sender, &frame->src_addr);
+	int ret = set_source_mac(ipoib, &sender, &frame->src_addr);
 
 	if (ret == 0 &&
-	    ipoib_kind_of(frame->ether_type, payload.bytes, payload.length) == IPOIB_DHCP)
+	    ipoib_classify(frame->ether_type, payload.bytes, payload.length) == IPOIB_PROTO_DHCP)
 		ret = ipoib_dhcp_from_wire(&ipoib->translator, &payload, &frame->src_addr);
 	return ret ?: set_payload(mbuf, &payload);
 }
 
 static void
-hand_back(struct ipoib *ipoib, struct rte_mbuf *mbuf, int ret)
+return_to_rxq(struct ipoib *ipoib, struct rte_mbuf *mbuf, int ret)
 {
-	ipoib_envelope_of(mbuf)->verdict = verdict_of(ret);
+	ipoib_rx_meta_of(mbuf)->counter = counter_of_result(ret);
 	rte_ring_sp_enqueue(ipoib->rx_from_control, mbuf);
 }
 
 /* Returns whether the packet should wait for the SA to confirm its sender's LID. */
 static bool
-await_sender(struct ipoib *ipoib, const struct rte_mbuf *mbuf)
+must_wait_for_sa(struct ipoib *ipoib, const struct rte_mbuf *mbuf)
 {
-	const struct ipoib_envelope *envelope = ipoib_envelope_of(mbuf);
-	const struct ipoib_sender sender = envelope->sender;
+	const struct ipoib_rx_meta *meta = ipoib_rx_meta_of(mbuf);
+	const struct ipoib_sender sender = meta->sender;
 	ipoib_index_t index = ipoib_find_sender(&ipoib->table, &sender);
 
-	if ((ipoib_sender_unverified(&ipoib->table, &sender, index) & IPOIB_SENDER_AWAITED) == 0)
+	if ((ipoib_sender_unverified(&ipoib->table, &sender, index) & IPOIB_LID_HOLD_RX) == 0)
 		return false;
-	ipoib_route_touch(&ipoib->table.routes[index]);
-	if (ipoib_pending_is_overdue(ipoib, index, envelope->since_ms)) {
-		ipoib_sender_stop_waiting(ipoib, index);
+	ipoib_path_mark_used(&ipoib->table.paths[index]);
+	if (ipoib_pending_is_overdue(ipoib, index, meta->since_ms)) {
+		ipoib_sender_stop_holding(ipoib, index);
 		return false;
 	}
 	ipoib_neighbor_resolve(ipoib, index);
@@ -165,29 +166,30 @@ await_sender(struct ipoib *ipoib, const struct rte_mbuf *mbuf)
 }
 
 static void
-relay_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
+process_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 {
 	int ret = translate_received(ipoib, mbuf);
 
-	ipoib_envelope_of(mbuf)->since_ms = ipoib->now_ms;
-	if (ret == 0 && ipoib->unverified_count < IPOIB_MAX_UNVERIFIED && await_sender(ipoib, mbuf))
+	ipoib_rx_meta_of(mbuf)->since_ms = ipoib->now_ms;
+	if (ret == 0 && ipoib->unverified_count < IPOIB_MAX_UNVERIFIED &&
+	    must_wait_for_sa(ipoib, mbuf))
 		ipoib->unverified[ipoib->unverified_count++] = mbuf;
 	else
-		hand_back(ipoib, mbuf, ret ?: finish_received(ipoib, mbuf));
+		return_to_rxq(ipoib, mbuf, ret ?: finish_received(ipoib, mbuf));
 }
 
 void
-ipoib_relay_release(struct ipoib *ipoib)
+ipoib_slow_path_release_verified(struct ipoib *ipoib)
 {
 	unsigned int kept = 0;
 
 	for (unsigned int i = 0; i < ipoib->unverified_count; i++) {
 		struct rte_mbuf *mbuf = ipoib->unverified[i];
 
-		if (await_sender(ipoib, mbuf))
+		if (must_wait_for_sa(ipoib, mbuf))
 			ipoib->unverified[kept++] = mbuf;
 		else
-			hand_back(ipoib, mbuf, finish_received(ipoib, mbuf));
+			return_to_rxq(ipoib, mbuf, finish_received(ipoib, mbuf));
 	}
 	ipoib->unverified_count = kept;
 }
@@ -201,20 +203,20 @@ translate_for_wire(struct ipoib *ipoib, struct rte_mbuf *copy)
 	int ret = 0;
 
 	payload.capacity = ipoib->control.txq.max_length - RTE_ETHER_HDR_LEN;
-	switch (ipoib_kind_of(ether_type, payload.bytes, payload.length)) {
-	case IPOIB_ARP:
+	switch (ipoib_classify(ether_type, payload.bytes, payload.length)) {
+	case IPOIB_PROTO_ARP:
 		ret = ipoib_arp_to_wire(translator, &payload);
 		break;
-	case IPOIB_ND:
+	case IPOIB_PROTO_ND:
 		ret = ipoib_nd_to_wire(translator, &payload);
 		break;
-	case IPOIB_DHCP:
+	case IPOIB_PROTO_DHCP:
 		ret = ipoib_dhcp_to_wire(translator, &payload);
 		break;
-	case IPOIB_IGMP:
+	case IPOIB_PROTO_IGMP:
 		ipoib_snoop_igmp(translator, &payload);
 		break;
-	case IPOIB_MLD:
+	case IPOIB_PROTO_MLD:
 		ipoib_snoop_mld(translator, &payload);
 		break;
 	default:
@@ -225,7 +227,7 @@ translate_for_wire(struct ipoib *ipoib, struct rte_mbuf *copy)
 
 /* The control thread's queue is no queue of the port: its losses show in the first that is. */
 static void
-report_losses(struct ipoib *ipoib)
+move_drop_counters(struct ipoib *ipoib)
 {
 	uint64_t *counters = ipoib->control.txq.queue.counters;
 
@@ -239,7 +241,7 @@ report_losses(struct ipoib *ipoib)
 }
 
 bool
-ipoib_relay_serve(struct ipoib *ipoib)
+ipoib_slow_path_poll(struct ipoib *ipoib)
 {
 	struct rte_mbuf *packets[IPOIB_TX_BACKLOG];
 	unsigned int received;
@@ -247,7 +249,7 @@ ipoib_relay_serve(struct ipoib *ipoib)
 
 	received = rte_ring_sc_dequeue_burst(ipoib->rx_to_control, (void **)packets, BATCH, NULL);
 	for (unsigned int i = 0; i < received; i++)
-		relay_received(ipoib, packets[i]);
+		process_received(ipoib, packets[i]);
 
 	/* All copies are taken, so that none is overtaken when its route becomes ready. */
 	copied = rte_ring_sc_dequeue_burst(ipoib->tx_to_control, (void **)packets, RTE_DIM(packets),
@@ -258,15 +260,15 @@ ipoib_relay_serve(struct ipoib *ipoib)
 		if (ret == 0)
 			ipoib_pending_add(ipoib, packets[i]);
 		else
-			ipoib_copy_drop(packets[i], verdict_of(ret));
+			ipoib_copy_drop(packets[i], counter_of_result(ret));
 	}
-	ipoib_pending_serve(ipoib);
-	report_losses(ipoib);
+	ipoib_pending_poll(ipoib);
+	move_drop_counters(ipoib);
 	return received == BATCH || copied >= BATCH;
 }
 
 void
-ipoib_relay_stop(struct ipoib *ipoib)
+ipoib_slow_path_stop(struct ipoib *ipoib)
 {
 	void *packet;
 
@@ -280,8 +282,8 @@ ipoib_relay_stop(struct ipoib *ipoib)
 	       rte_ring_sc_dequeue(ipoib->rx_to_control, &packet) == 0)
 		ibex_queue_drop(ipoib->port->data->rx_queues[0], packet, IBEX_STOP_DISCARDS);
 	ipoib->rx_away = 0;
-	ipoib_verbs_txq_stop(&ipoib->control.txq);
-	report_losses(ipoib);
+	ipoib_verbs_txq_ops.stop(&ipoib->control.txq);
+	move_drop_counters(ipoib);
 }
 
 static struct rte_ring *
@@ -294,33 +296,33 @@ ring_create(const struct ipoib *ipoib, const char *purpose, unsigned int capacit
 }
 
 int
-ipoib_relay_open(struct ipoib *ipoib)
+ipoib_slow_path_open(struct ipoib *ipoib)
 {
 	const struct rte_eth_dev_data *data = ipoib->port->data;
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	ipoib->translator.address_of = address_of;
 	ipoib->translator.mac_of = mac_of;
-	ipoib->translator.listen = listen_by_report;
+	ipoib->translator.subscribe = subscribe_by_report;
 	snprintf(name, sizeof(name), "ibex%u_copies", data->port_id);
-	ipoib->copies = rte_pktmbuf_pool_create(
+	ipoib->copy_pool = rte_pktmbuf_pool_create(
 		name, IPOIB_TX_BACKLOG, 0,
-		RTE_ALIGN(sizeof(struct ipoib_copy_note), RTE_MBUF_PRIV_ALIGN),
+		RTE_ALIGN(sizeof(struct ipoib_tx_meta), RTE_MBUF_PRIV_ALIGN),
 		RTE_PKTMBUF_HEADROOM + RTE_ETHER_HDR_LEN + IPOIB_MAX_MTU, SOCKET_ID_ANY);
 	ipoib->tx_to_control = ring_create(ipoib, "tx", IPOIB_TX_BACKLOG);
 	ipoib->rx_to_control = ring_create(ipoib, "rx", IPOIB_RX_BACKLOG);
 	ipoib->rx_from_control = ring_create(ipoib, "rx_back", IPOIB_RX_BACKLOG);
-	if (ipoib->copies == NULL || ipoib->tx_to_control == NULL || ipoib->rx_to_control == NULL ||
-	    ipoib->rx_from_control == NULL)
+	if (ipoib->copy_pool == NULL || ipoib->tx_to_control == NULL ||
+	    ipoib->rx_to_control == NULL || ipoib->rx_from_control == NULL)
 		return PORT_NO_MEMORY(ipoib->port, "IPoIB's rings");
 	return 0;
 }
 
 void
-ipoib_relay_close(struct ipoib *ipoib)
+ipoib_slow_path_close(struct ipoib *ipoib)
 {
 	rte_ring_free(ipoib->rx_from_control);
 	rte_ring_free(ipoib->rx_to_control);
 	rte_ring_free(ipoib->tx_to_control);
-	rte_mempool_free(ipoib->copies);
+	rte_mempool_free(ipoib->copy_pool);
 }

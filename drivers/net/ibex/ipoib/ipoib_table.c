@@ -55,7 +55,7 @@ static __rte_always_inline ipoib_index_t
 search_once(const struct ipoib_table *table, ipoib_key_t key, enum match match,
 	    const ipoib_address_t *address, uint32_t skipped)
 {
-	uint32_t home = ipoib_map_home(key);
+	uint32_t home = ipoib_map_hash(key);
 
 	for (uint32_t i = skipped; i < IPOIB_MAX_PROBES; i++) {
 		uint64_t word =
@@ -103,14 +103,14 @@ ipoib_table_find_sender(const struct ipoib_table *table, const ipoib_address_t *
 
 /* Where a word is, or for 0 where the next with its key would go. NULL if nowhere. */
 static uint64_t *
-map_slot(struct ipoib_table *table, ipoib_key_t key, uint64_t word)
+map_find_word(struct ipoib_table *table, ipoib_key_t key, uint64_t word)
 {
 	for (uint32_t i = 0; i < IPOIB_MAX_PROBES; i++) {
-		uint64_t *slot = &table->map[(ipoib_map_home(key) + i) & MAP_MASK];
+		uint64_t *position = &table->map[(ipoib_map_hash(key) + i) & MAP_MASK];
 
-		if (*slot == word)
-			return slot;
-		if (*slot == 0)
+		if (*position == word)
+			return position;
+		if (*position == 0)
 			break;
 	}
 	return NULL;
@@ -119,26 +119,26 @@ map_slot(struct ipoib_table *table, ipoib_key_t key, uint64_t word)
 static bool
 map_insert(struct ipoib_table *table, ipoib_key_t key, ipoib_index_t index)
 {
-	uint64_t *slot = key != 0 ? map_slot(table, key, 0) : NULL;
+	uint64_t *position = key != 0 ? map_find_word(table, key, 0) : NULL;
 
-	if (slot != NULL)
-		__atomic_store_n(slot, key | index, __ATOMIC_RELEASE);
-	return key == 0 || slot != NULL;
+	if (position != NULL)
+		__atomic_store_n(position, key | index, __ATOMIC_RELEASE);
+	return key == 0 || position != NULL;
 }
 
 /* Later words close the gap, so that the map never fills with tombstones. */
 static void
 map_remove(struct ipoib_table *table, ipoib_key_t key, ipoib_index_t index)
 {
-	const uint64_t *slot = key != 0 ? map_slot(table, key, key | index) : NULL;
+	const uint64_t *position = key != 0 ? map_find_word(table, key, key | index) : NULL;
 	uint32_t gap;
 
-	if (slot == NULL)
+	if (position == NULL)
 		return;
-	gap = slot - table->map;
+	gap = position - table->map;
 	for (uint32_t next = (gap + 1) & MAP_MASK; table->map[next] != 0;
 	     next = (next + 1) & MAP_MASK) {
-		uint32_t home = ipoib_map_home(table->map[next] & ~INDEX_MASK);
+		uint32_t home = ipoib_map_hash(table->map[next] & ~INDEX_MASK);
 
 		if (((next - home) & MAP_MASK) >= ((next - gap) & MAP_MASK)) {
 			__atomic_store_n(&table->map[gap], table->map[next], __ATOMIC_RELEASE);
@@ -155,16 +155,16 @@ pool_of(struct ipoib_table *table, bool is_group)
 }
 
 ipoib_index_t
-ipoib_table_add(struct ipoib_table *table, enum ipoib_role role, ipoib_key_t mac,
+ipoib_table_add(struct ipoib_table *table, enum ipoib_entry_type type, ipoib_key_t mac,
 		const ipoib_address_t *address)
 {
-	struct ipoib_index_pool *pool = pool_of(table, role == IPOIB_GROUP);
+	struct ipoib_index_pool *pool = pool_of(table, type == IPOIB_GROUP);
 	struct ipoib_destination *destination;
 	ipoib_index_t index;
 
 	ipoib_table_reclaim(table);
 	index = pool->free ?: pool->end;
-	if (index == (role == IPOIB_GROUP ? IPOIB_FIRST_NEIGHBOR : IPOIB_INDEXES))
+	if (index == (type == IPOIB_GROUP ? IPOIB_FIRST_NEIGHBOR : IPOIB_INDEXES))
 		return 0;
 	destination = &table->destinations[index];
 	if (pool->free != 0)
@@ -173,10 +173,10 @@ ipoib_table_add(struct ipoib_table *table, enum ipoib_role role, ipoib_key_t mac
 		pool->end++;
 	pool->count++;
 	*destination = (struct ipoib_destination){
-		.address = *address, .role = role, .generation = destination->generation};
-	table->routes[index] = (struct ipoib_route){.mac = mac};
+		.address = *address, .type = type, .generation = destination->generation};
+	table->paths[index] = (struct ipoib_path){.mac = mac};
 	if (map_insert(table, mac, index) &&
-	    (role == IPOIB_PROVISIONAL || map_insert(table, ipoib_address_key(address), index)))
+	    (type == IPOIB_UNRESOLVED || map_insert(table, ipoib_address_key(address), index)))
 		return index;
 	ipoib_table_retire(table, index);
 	return 0;
@@ -187,13 +187,13 @@ ipoib_table_retire(struct ipoib_table *table, ipoib_index_t index)
 {
 	struct ipoib_destination *destination = &table->destinations[index];
 
-	__atomic_store_n(&table->routes[index].ready, false, __ATOMIC_RELEASE);
-	map_remove(table, table->routes[index].mac, index);
+	__atomic_store_n(&table->paths[index].ready, false, __ATOMIC_RELEASE);
+	map_remove(table, table->paths[index].mac, index);
 	map_remove(table, ipoib_address_key(&destination->address), index);
 	for (unsigned int i = 0; i < IPOIB_ALIASES; i++)
 		map_remove(table, destination->aliases[i], index);
 	pool_of(table, index < IPOIB_FIRST_NEIGHBOR)->count--;
-	destination->role = IPOIB_RETIRED;
+	destination->type = IPOIB_RETIRED;
 	destination->generation++;
 	destination->next = table->retired;
 	table->retired = index;
@@ -212,7 +212,7 @@ ipoib_table_reclaim(struct ipoib_table *table)
 		if (destination->ah != NULL)
 			ibv_destroy_ah(destination->ah);
 		destination->ah = NULL;
-		destination->role = IPOIB_FREE;
+		destination->type = IPOIB_FREE;
 		table->retired = destination->next;
 		destination->next = pool->free;
 		pool->free = index;

@@ -44,24 +44,24 @@ typedef uint64_t ipoib_key_t;
 #define IPOIB_MAX_PROBES 64U
 
 /* The first byte of a MAC made from a link address, and of one made from a LID and a QPN. */
-#define IPOIB_NAMED_PREFIX 0x1aU
-#define IPOIB_PROVISIONAL_PREFIX 0x1eU
+#define IPOIB_RESOLVED_PREFIX 0x1aU
+#define IPOIB_UNRESOLVED_PREFIX 0x1eU
 
 /* What a Tx burst does with a packet whose route is not ready. */
-enum ipoib_pending {
-	IPOIB_PENDING_HAND_OVER,
-	IPOIB_PENDING_REFUSE, /* enough packets wait, and the SA is expected to answer */
-	IPOIB_PENDING_DROP, /* enough packets wait, and the SA has failed or is late */
+enum ipoib_tx_policy {
+	IPOIB_TX_ENQUEUE,
+	IPOIB_TX_BACKPRESSURE, /* enough packets wait, and the SA is expected to answer */
+	IPOIB_TX_DROP, /* enough packets wait, and the SA has failed or is late */
 };
 
 /* Why a LID and a QPN alone do not identify a neighbour at present. See ipoib_sender.c. */
 enum ipoib_unverified {
-	IPOIB_SENDER_AWAITED = 1 << 0, /* its packets wait for the SA to confirm its LID */
-	IPOIB_SENDER_DOUBTED = 1 << 1, /* those that do not wait get a provisional MAC */
+	IPOIB_LID_HOLD_RX = 1 << 0, /* its packets wait for the SA to confirm its LID */
+	IPOIB_LID_SUSPECT = 1 << 1, /* those that do not wait get a provisional MAC */
 };
 
 /* All that a burst needs of a destination, in one cache line. */
-struct ipoib_route {
+struct ipoib_path {
 	alignas(RTE_CACHE_LINE_SIZE) struct mlx5_wqe_av av;
 	ipoib_key_t mac;
 	union {
@@ -69,7 +69,7 @@ struct ipoib_route {
 			bool ready; /* the vector and the handle are good, and stay so while a burst
 				       reads */
 			bool used; /* set by bursts, cleared by the control thread */
-			uint8_t pending; /* enum ipoib_pending */
+			uint8_t tx_policy; /* enum ipoib_tx_policy */
 			uint8_t unverified; /* enum ipoib_unverified */
 		};
 		uint16_t ready_and_used;
@@ -78,21 +78,21 @@ struct ipoib_route {
 };
 
 /* The flags of a route that is ready and used. With anything else to heed, they are greater. */
-#define IPOIB_ROUTE_IN_USE ((uint32_t) true << CHAR_BIT | true)
+#define IPOIB_PATH_IN_USE ((uint32_t) true << CHAR_BIT | true)
 
-enum ipoib_role {
+enum ipoib_entry_type {
 	IPOIB_FREE,
 	IPOIB_RETIRED, /* gone from the map, but a burst may still hold it */
 	IPOIB_GROUP,
-	IPOIB_PROVISIONAL, /* known by LID and QPN alone */
+	IPOIB_UNRESOLVED, /* known by LID and QPN alone */
 	IPOIB_LEARNED,
 	IPOIB_STATIC,
 };
 
 struct ipoib_destination {
 	ipoib_address_t address;
-	uint8_t role;
-	bool asking : 1; /* the SA has a request about it */
+	uint8_t type;
+	bool in_flight : 1; /* the SA has a request about it */
 	bool prefetch : 1; /* a static neighbour's first path is asked for before any use */
 	bool suspended : 1; /* its route waits for the SA, but is better than none */
 	uint8_t failures;
@@ -101,12 +101,12 @@ struct ipoib_destination {
 	struct ibv_ah *ah;
 	uint64_t due_ms; /* when to ask the SA again */
 	uint32_t active_s; /* when a burst last used it; 0 if none has */
-	uint32_t heard_s; /* when it was added, or last named by ARP or ND */
+	uint32_t learned_s; /* when it was added, or last named by ARP or ND */
 	uint16_t lid;
 	uint16_t generation; /* tells a reply for an earlier owner of the index */
 	ipoib_index_t next; /* in a list of free or retired ones */
 	uint8_t rate;
-	uint8_t held; /* packets that wait for its route */
+	uint8_t pending; /* packets that wait for its route */
 };
 
 struct ipoib_index_pool {
@@ -121,7 +121,7 @@ struct ipoib_table {
 	struct ipoib_index_pool groups;
 	struct ipoib_index_pool neighbors;
 	ipoib_index_t retired;
-	struct ipoib_route routes[IPOIB_INDEXES];
+	struct ipoib_path paths[IPOIB_INDEXES];
 	struct ipoib_destination destinations[IPOIB_INDEXES];
 };
 
@@ -135,8 +135,8 @@ void ipoib_table_drop_handles(struct ipoib_table *table);
 bool ipoib_table_await_readers(struct ipoib_table *table);
 
 /* Add a destination under its MAC (none for a group) and its address. 0 if there is no room. */
-ipoib_index_t ipoib_table_add(struct ipoib_table *table, enum ipoib_role role, ipoib_key_t mac,
-			      const ipoib_address_t *address);
+ipoib_index_t ipoib_table_add(struct ipoib_table *table, enum ipoib_entry_type type,
+			      ipoib_key_t mac, const ipoib_address_t *address);
 
 /* Its index is free again after ipoib_table_reclaim(). */
 void ipoib_table_retire(struct ipoib_table *table, ipoib_index_t index);
@@ -160,7 +160,7 @@ ipoib_index_t ipoib_table_find_sender(const struct ipoib_table *table,
 
 /* Fibonacci hashing, on the 48 bits of a key. */
 static __rte_always_inline size_t
-ipoib_map_home(ipoib_key_t key)
+ipoib_map_hash(ipoib_key_t key)
 {
 	return key * UINT64_C(0x9e3779b97f4b) >> (64 - IPOIB_MAP_BITS);
 }
@@ -169,16 +169,16 @@ ipoib_map_home(ipoib_key_t key)
 static __rte_always_inline ipoib_index_t
 ipoib_table_find(const struct ipoib_table *table, ipoib_key_t key)
 {
-	uint64_t rest = __atomic_load_n(&table->map[ipoib_map_home(key)], __ATOMIC_ACQUIRE) ^ key;
+	uint64_t rest = __atomic_load_n(&table->map[ipoib_map_hash(key)], __ATOMIC_ACQUIRE) ^ key;
 
 	return likely(rest <= UINT16_MAX) ? rest : ipoib_table_probe(table, key);
 }
 
 /* The same for a burst, which wants the route. Returns whether there is one. */
 static __rte_always_inline bool
-ipoib_table_find_route(struct ipoib_table *table, ipoib_key_t key, struct ipoib_route **route)
+ipoib_table_find_path(struct ipoib_table *table, ipoib_key_t key, struct ipoib_path **path)
 {
-	uint64_t index = __atomic_load_n(&table->map[ipoib_map_home(key)], __ATOMIC_ACQUIRE) ^ key;
+	uint64_t index = __atomic_load_n(&table->map[ipoib_map_hash(key)], __ATOMIC_ACQUIRE) ^ key;
 
 	if (unlikely(index > UINT16_MAX)) {
 		index = ipoib_table_probe(table, key);
@@ -186,7 +186,7 @@ ipoib_table_find_route(struct ipoib_table *table, ipoib_key_t key, struct ipoib_
 			return false;
 	}
 	/* As an array's element, GCC would work the address out anew for each field. */
-	*route = RTE_PTR_ADD(table->routes, index * sizeof(*table->routes));
+	*path = RTE_PTR_ADD(table->paths, index * sizeof(*table->paths));
 	return true;
 }
 
@@ -203,50 +203,50 @@ ipoib_table_exit(const struct ipoib_table *table, unsigned int reader)
 }
 
 static __rte_always_inline bool
-ipoib_route_is_ready(const struct ipoib_route *route)
+ipoib_path_is_ready(const struct ipoib_path *path)
 {
-	return __atomic_load_n(&route->ready, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&path->ready, __ATOMIC_ACQUIRE);
 }
 
 /* Many cores may read the line, so it is written only when that changes it. */
 static __rte_always_inline void
-ipoib_route_touch(struct ipoib_route *route)
+ipoib_path_mark_used(struct ipoib_path *path)
 {
-	if (unlikely(!__atomic_load_n(&route->used, __ATOMIC_RELAXED)))
-		__atomic_store_n(&route->used, true, __ATOMIC_RELAXED);
+	if (unlikely(!__atomic_load_n(&path->used, __ATOMIC_RELAXED)))
+		__atomic_store_n(&path->used, true, __ATOMIC_RELAXED);
 }
 
 /* Whether a route is ready, in which case it is touched. One test serves the usual case. */
 static __rte_always_inline bool
-ipoib_route_take(struct ipoib_route *route)
+ipoib_path_use_for_tx(struct ipoib_path *path)
 {
-	if (likely(__atomic_load_n(&route->ready_and_used, __ATOMIC_ACQUIRE) == IPOIB_ROUTE_IN_USE))
+	if (likely(__atomic_load_n(&path->ready_and_used, __ATOMIC_ACQUIRE) == IPOIB_PATH_IN_USE))
 		return true;
-	if (!ipoib_route_is_ready(route))
+	if (!ipoib_path_is_ready(path))
 		return false;
-	ipoib_route_touch(route);
+	ipoib_path_mark_used(path);
 	return true;
 }
 
 /* Whether a sender needs no second look, in which case its route is touched. */
 static __rte_always_inline bool
-ipoib_route_take_sender(struct ipoib_route *route)
+ipoib_path_use_for_rx(struct ipoib_path *path)
 {
-	uint32_t flags = rte_le_to_cpu_32(__atomic_load_n(&route->flags, __ATOMIC_RELAXED));
+	uint32_t flags = rte_le_to_cpu_32(__atomic_load_n(&path->flags, __ATOMIC_RELAXED));
 
-	if (likely(flags == IPOIB_ROUTE_IN_USE))
+	if (likely(flags == IPOIB_PATH_IN_USE))
 		return true;
-	if (flags > IPOIB_ROUTE_IN_USE)
+	if (flags > IPOIB_PATH_IN_USE)
 		return false;
-	__atomic_store_n(&route->used, true, __ATOMIC_RELAXED);
+	__atomic_store_n(&path->used, true, __ATOMIC_RELAXED);
 	return true;
 }
 
 static inline void
-ipoib_route_set_pending(struct ipoib_route *route, enum ipoib_pending pending)
+ipoib_path_set_tx_policy(struct ipoib_path *path, enum ipoib_tx_policy tx_policy)
 {
-	if (route->pending != pending)
-		__atomic_store_n(&route->pending, pending, __ATOMIC_RELEASE);
+	if (path->tx_policy != tx_policy)
+		__atomic_store_n(&path->tx_policy, tx_policy, __ATOMIC_RELEASE);
 }
 
 static inline ipoib_key_t
@@ -270,46 +270,46 @@ ipoib_mac_of_key(ipoib_key_t key)
 
 /* The MAC of a sender that nothing has named: the prefix, then its QPN and its LID. */
 static __rte_always_inline ipoib_key_t
-ipoib_provisional_key(uint16_t lid, uint32_t qpn)
+ipoib_unresolved_key(uint16_t lid, uint32_t qpn)
 {
-	return rte_bswap64((uint64_t)IPOIB_PROVISIONAL_PREFIX << 40 | (uint64_t)qpn << 16 | lid);
+	return rte_bswap64((uint64_t)IPOIB_UNRESOLVED_PREFIX << 40 | (uint64_t)qpn << 16 | lid);
 }
 
 /* The same from big-endian fields, with no swap. The QPN's top byte is ignored. */
 static __rte_always_inline ipoib_key_t
-ipoib_provisional_key_of_wire(rte_be16_t lid, rte_be32_t qpn)
+ipoib_unresolved_key_be(rte_be16_t lid, rte_be32_t qpn)
 {
 	uint64_t qpn_bytes = rte_le_to_cpu_32(qpn) & ~UINT8_MAX;
 
 	/* A sum of three terms takes one instruction on x86, where two ORs take two. */
 	return ((uint64_t)rte_le_to_cpu_16(lid) << (32 + IPOIB_KEY_SHIFT)) +
-	       (qpn_bytes << IPOIB_KEY_SHIFT) + (IPOIB_PROVISIONAL_PREFIX << IPOIB_KEY_SHIFT);
+	       (qpn_bytes << IPOIB_KEY_SHIFT) + (IPOIB_UNRESOLVED_PREFIX << IPOIB_KEY_SHIFT);
 }
 
 static inline bool
-ipoib_key_is_provisional(ipoib_key_t key)
+ipoib_key_is_unresolved(ipoib_key_t key)
 {
-	return (uint8_t)(key >> IPOIB_KEY_SHIFT) == IPOIB_PROVISIONAL_PREFIX;
+	return (uint8_t)(key >> IPOIB_KEY_SHIFT) == IPOIB_UNRESOLVED_PREFIX;
 }
 
 static inline uint16_t
-ipoib_provisional_lid(ipoib_key_t key)
+ipoib_unresolved_lid(ipoib_key_t key)
 {
 	return rte_bswap64(key);
 }
 
 static inline uint32_t
-ipoib_provisional_qpn(ipoib_key_t key)
+ipoib_unresolved_qpn(ipoib_key_t key)
 {
 	return rte_bswap64(key) >> 16 & IPOIB_MULTICAST_QPN;
 }
 
 static inline bool
-ipoib_key_names_a_sender(ipoib_key_t key)
+ipoib_key_is_valid_unresolved(ipoib_key_t key)
 {
-	return ipoib_key_is_provisional(key) && ipoib_provisional_lid(key) != 0 &&
-	       ipoib_provisional_lid(key) < IPOIB_FIRST_MULTICAST_LID &&
-	       ipoib_qpn_is_peer(ipoib_provisional_qpn(key));
+	return ipoib_key_is_unresolved(key) && ipoib_unresolved_lid(key) != 0 &&
+	       ipoib_unresolved_lid(key) < IPOIB_FIRST_MULTICAST_LID &&
+	       ipoib_qpn_is_peer(ipoib_unresolved_qpn(key));
 }
 
 #endif /* IPOIB_TABLE_H */

@@ -2,9 +2,353 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The portable IPoIB datapath. */
+/* Reception of IPoIB through verbs, from the queue that a port's QPs share. */
 
-#include "ipoib_verbs.h"
+#include <rte_malloc.h>
+
+#include "ipoib_frame.h"
+
+/* Any datagram fits, because a longer one than its buffer would stop the QP. */
+struct rx_buffer {
+	alignas(RTE_CACHE_LINE_SIZE) uint8_t bytes[sizeof(struct ipoib_grh) + IPOIB_MAX_IB_MTU];
+};
+
+/*
+ * Verbs cannot take a buffer back from an SRQ, and the SRQ must last as long as the QPs that keep
+ * the port's QPN. A stopped port may hold no mbuf, so the queue receives into buffers of its own
+ * and copies each packet.
+ */
+struct ipoib_verbs_rxq {
+	struct ibex_rxq rxq;
+	struct ibv_cq *cq;
+	struct ibv_mr *mr;
+	struct rx_buffer *buffers; /* a request's ID is an index into these */
+	uint32_t count;
+	struct ibv_wc error; /* the completion that failed the queue */
+
+	/* The completions from `next` to `polled` wait for mbufs. */
+	unsigned int next;
+	unsigned int polled;
+	struct ibv_wc completions[VERBS_BATCH];
+};
+
+static struct ipoib_verbs_rxq *
+rxq_of(struct ibex_rxq *rxq)
+{
+	return container_of(rxq, struct ipoib_verbs_rxq, rxq);
+}
+
+/* Post the buffers that up to a batch of completions name. Returns a positive errno, as verbs do.
+ */
+static int
+post_buffers(const struct ipoib_verbs_rxq *q, const struct ibv_wc *completions, unsigned int count)
+{
+	struct ibv_recv_wr requests[VERBS_BATCH];
+	struct ibv_sge sges[VERBS_BATCH];
+	struct ibv_recv_wr *bad_request;
+
+	if (count == 0)
+		return 0;
+	for (unsigned int i = 0; i < count; i++) {
+		const struct rx_buffer *buffer = &q->buffers[completions[i].wr_id];
+
+		sges[i] = (struct ibv_sge){(uintptr_t)buffer, sizeof(buffer->bytes), q->mr->lkey};
+		requests[i] = (struct ibv_recv_wr){
+			.wr_id = completions[i].wr_id,
+			.next = i + 1 < count ? &requests[i + 1] : NULL,
+			.sg_list = &sges[i],
+			.num_sge = 1,
+		};
+	}
+	return ibv_post_srq_recv(q->rxq.srq, requests, &bad_request);
+}
+
+/* The GRH goes into the headroom, so the first mbuf takes more than the others. */
+static uint32_t
+first_buffer_size(const struct ibex_rxq *rxq)
+{
+	return RTE_PKTMBUF_HEADROOM + rxq->buffer_size - IPOIB_GRH_OFFSET;
+}
+
+static unsigned int
+mbufs_for(const struct ibex_rxq *rxq, uint32_t length)
+{
+	if (likely(length <= first_buffer_size(rxq)))
+		return 1;
+	return 1 + (length - first_buffer_size(rxq) + rxq->buffer_size - 1) / rxq->buffer_size;
+}
+
+static struct rte_mbuf *
+copy_to_mbufs(struct ibex_rxq *rxq, const uint8_t *bytes, uint32_t length, unsigned int count)
+{
+	struct rte_mbuf *mbufs[IBEX_MAX_RX_SEGMENTS];
+
+	if (rte_pktmbuf_alloc_bulk(rxq->pool, mbufs, count) < 0) {
+		ibex_queue_count(&rxq->queue, IBEX_RX_NO_MBUF, count);
+		return NULL;
+	}
+	mbufs[0]->data_off = IPOIB_GRH_OFFSET;
+	mbufs[0]->pkt_len = length;
+	mbufs[0]->nb_segs = count;
+	mbufs[0]->port = rxq->queue.port->data->port_id;
+	for (unsigned int i = 0; i < count; i++) {
+		uint32_t size = i == 0 ? first_buffer_size(rxq) : rxq->buffer_size;
+
+		mbufs[i]->data_len = RTE_MIN(length, size);
+		mbufs[i]->next = i + 1 < count ? mbufs[i + 1] : NULL;
+		memcpy(rte_pktmbuf_mtod(mbufs[i], void *), bytes, mbufs[i]->data_len);
+		bytes += mbufs[i]->data_len;
+		length -= mbufs[i]->data_len;
+	}
+	return mbufs[0];
+}
+
+/* Returns false if the packet has to wait for mbufs. */
+static bool
+receive_one(struct ipoib_verbs_rxq *q, const struct ibv_wc *completion, struct rte_mbuf **frame)
+{
+	struct ibex_rxq *rxq = &q->rxq;
+	struct rte_mbuf *packet;
+	unsigned int count;
+
+	*frame = NULL;
+	/* Should a length error stop the queue too, flushed completions will follow. */
+	if (unlikely(completion->status == IBV_WC_LOC_LEN_ERR)) {
+		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
+		return true;
+	}
+	if (unlikely(completion->status != IBV_WC_SUCCESS)) {
+		ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS,
+				 completion->status != IBV_WC_WR_FLUSH_ERR);
+		if (q->error.status == IBV_WC_SUCCESS)
+			q->error = *completion;
+		return true;
+	}
+	count = mbufs_for(rxq, completion->byte_len);
+	if (unlikely(count > rxq->segments)) {
+		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
+		return true;
+	}
+	packet = copy_to_mbufs(rxq, q->buffers[completion->wr_id].bytes, completion->byte_len,
+			       count);
+	if (unlikely(packet == NULL))
+		return false;
+	*frame = ipoib_rx_frame(rxq, packet, completion->slid, completion->src_qp,
+				(completion->wc_flags & IBV_WC_GRH) != 0);
+	return true;
+}
+
+static unsigned int
+receive(struct ipoib_verbs_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+{
+	struct ibex_queue *queue = &q->rxq.queue;
+	unsigned int delivered = 0;
+	uint64_t bytes = 0;
+
+	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
+	while (wanted > 0) {
+		unsigned int first, end;
+
+		if (q->next == q->polled) {
+			int count =
+				ibv_poll_cq(q->cq, RTE_MIN(wanted, VERBS_BATCH), q->completions);
+
+			if (count <= 0)
+				break;
+			q->next = 0;
+			q->polled = count;
+		}
+		first = q->next;
+		end = RTE_MIN(first + wanted, q->polled);
+		for (;
+		     q->next < end && receive_one(q, &q->completions[q->next], &frames[delivered]);
+		     q->next++)
+			if (frames[delivered] != NULL)
+				bytes += frames[delivered++]->pkt_len;
+		if (post_buffers(q, &q->completions[first], q->next - first) != 0)
+			q->error.status = IBV_WC_GENERAL_ERR;
+		if (unlikely(q->error.status != IBV_WC_SUCCESS)) {
+			ibex_queue_fail(queue);
+			break;
+		}
+		wanted = q->next < end ? 0 : wanted - (end - first);
+	}
+	ibex_queue_count(queue, IBEX_PACKETS, delivered);
+	ibex_queue_count(queue, IBEX_BYTES, bytes);
+	return delivered;
+}
+
+static uint16_t
+rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
+{
+	struct ipoib_verbs_rxq *q = rxq;
+	struct ibex_queue *queue = rxq;
+	const struct ipoib *ipoib = ipoib_of(queue->port);
+	unsigned int delivered = 0;
+
+	if (unlikely(ibex_queue_enter(queue) == IBEX_QUEUE_RESTARTED)) {
+		q->error.status = IBV_WC_SUCCESS;
+		ibex_queue_recovered(queue);
+	}
+	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING))
+		return 0;
+	if (unlikely(ipoib->rx_away != 0))
+		delivered = ipoib_rx_from_slow_path(rxq, packets, count);
+	ipoib_table_enter(&ipoib->table, IPOIB_RX_READER);
+	delivered += receive(q, &packets[delivered], count - delivered);
+	ipoib_table_exit(&ipoib->table, IPOIB_RX_READER);
+	return delivered;
+}
+
+static int
+buffers_create(struct ipoib_verbs_rxq *q)
+{
+	struct ibex_queue *queue = &q->rxq.queue;
+	size_t size = q->count * sizeof(*q->buffers);
+
+	q->buffers = rte_malloc_socket("ibex_datagrams", size, RTE_CACHE_LINE_SIZE, queue->socket);
+	if (q->buffers == NULL)
+		return PORT_NO_MEMORY(queue->port, "an Rx queue, which takes 4 KiB a descriptor");
+	/* The posted requests keep this lkey, so it must outlast the keys of a started port. */
+	q->mr = ibv_reg_mr(queue->port->dev->pd, q->buffers, size, IBV_ACCESS_LOCAL_WRITE);
+	if (q->mr == NULL)
+		return PORT_ERROR(queue->port, errno, "register %zu KiB of memory", size / 1024);
+	return 0;
+}
+
+static int
+post_all(struct ipoib_verbs_rxq *q)
+{
+	int error = 0;
+
+	for (uint32_t first = 0; first < q->count && error == 0; first += VERBS_BATCH) {
+		for (unsigned int i = 0; i < VERBS_BATCH; i++)
+			q->completions[i].wr_id = first + i;
+		error = post_buffers(q, q->completions, VERBS_BATCH);
+	}
+	return error != 0 ? PORT_ERROR(q->rxq.queue.port, error, "fill the Rx queue") : 0;
+}
+
+static void
+rxq_destroy(struct ibex_rxq *rxq)
+{
+	struct ipoib_verbs_rxq *q = rxq_of(rxq);
+
+	ipoib_srq_destroy(ipoib_of(rxq->queue.port));
+	if (q->mr != NULL)
+		ibv_dereg_mr(q->mr);
+	q->mr = NULL;
+	rte_free(q->buffers);
+	q->buffers = NULL;
+	if (q->cq != NULL)
+		ibv_destroy_cq(q->cq);
+	q->cq = NULL;
+}
+
+static int
+rxq_start(struct ibex_rxq *rxq)
+{
+	struct ipoib_verbs_rxq *q = rxq_of(rxq);
+	struct ibex_port *port = rxq->queue.port;
+	int ret;
+
+	rxq->segments = ipoib_rx_segments(rxq);
+	if (ipoib_of(port)->srq != NULL)
+		return 0;
+	q->count = ibex_rxq_wqe_count(rxq);
+	ibex_queue_begin_create(&rxq->queue);
+	q->cq = ibv_create_cq(port->dev->context, q->count, &rxq->queue, NULL, 0);
+	if (q->cq == NULL)
+		return PORT_ERROR(port, errno, "create a completion queue");
+	ret = buffers_create(q);
+	if (ret == 0)
+		ret = ipoib_srq_create(rxq, q->cq, q->count, 1);
+	if (ret == 0)
+		ret = post_all(q);
+	if (ret < 0)
+		rxq_destroy(rxq);
+	return ret;
+}
+
+/* Post the buffers again, and return how many of them held a good packet. */
+static unsigned int
+discard(struct ipoib_verbs_rxq *q, const struct ibv_wc *completions, unsigned int count)
+{
+	const unsigned int packets = ibex_verbs_rx_discard(&q->rxq.queue, completions, count);
+
+	post_buffers(q, completions, count);
+	return packets;
+}
+
+static void
+discard_polled(struct ipoib_verbs_rxq *q, unsigned int reason)
+{
+	ibex_queue_count(&q->rxq.queue, reason,
+			 discard(q, &q->completions[q->next], q->polled - q->next));
+	q->next = q->polled;
+}
+
+/* A provider takes the completions of a QP away when it is reset, and their buffers with them. */
+static void
+rxq_save_completions(struct ibex_rxq *rxq)
+{
+	const bool started = ipoib_of(rxq->queue.port)->link.started;
+	struct ipoib_verbs_rxq *q = rxq_of(rxq);
+	struct ibv_wc completions[VERBS_BATCH];
+
+	/* The other QPs may still receive, so one lap is the limit. */
+	for (uint32_t seen = 0; seen < q->count; seen += VERBS_BATCH) {
+		int count = ibv_poll_cq(q->cq, VERBS_BATCH, completions);
+
+		if (count <= 0)
+			break;
+		ibex_queue_count_ctrl(&rxq->queue,
+				      started ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS,
+				      discard(q, completions, count));
+	}
+}
+
+static void
+rxq_stop(struct ibex_rxq *rxq)
+{
+	struct ipoib_verbs_rxq *q = rxq_of(rxq);
+
+	discard_polled(q, IBEX_STOP_DISCARDS);
+	q->error.status = IBV_WC_SUCCESS;
+}
+
+static int
+rxq_restart(struct ibex_rxq *rxq)
+{
+	ibex_verbs_log_restart(&rxq->queue, &rxq_of(rxq)->error);
+	ipoib_qps_find_failed(ipoib_of(rxq->queue.port));
+	return 0;
+}
+
+/* The QPs have gone, and rxq_save_completions() has counted what the CQ held. */
+static void
+rxq_abandon(struct ibex_rxq *rxq)
+{
+	discard_polled(rxq_of(rxq), IBEX_COMPLETION_ERRORS);
+	rxq_destroy(rxq);
+}
+
+static struct ibex_rx_burst
+select_rx_burst(const struct ibex_port *port __rte_unused)
+{
+	return (struct ibex_rx_burst){rx_burst, "Verbs, IPoIB"};
+}
+
+const struct ibex_rxq_ops ipoib_verbs_rxq_ops = {
+	.size = sizeof(struct ipoib_verbs_rxq),
+	.save_completions = rxq_save_completions,
+	.start = rxq_start,
+	.stop = rxq_stop,
+	.destroy = rxq_destroy,
+	.restart = rxq_restart,
+	.abandon = rxq_abandon,
+	.select_burst = select_rx_burst,
+};
 
 /* A frame is never written to, so its IPoIB header comes from among the queue's constants. */
 static const struct ipoib_header headers[] = {
@@ -29,7 +373,7 @@ ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_ind
 	ibex_verbs_tx_add_constant(q, request, header * sizeof(*headers), sizeof(*headers));
 	request->wr.ud.ah = destination->ah;
 	request->wr.ud.remote_qpn = ipoib_qpn_of(&destination->address);
-	request->wr.ud.remote_qkey = rte_be_to_cpu_32(table->routes[index].av.key.qkey.qkey);
+	request->wr.ud.remote_qkey = rte_be_to_cpu_32(table->paths[index].av.key.qkey.qkey);
 	return ibex_verbs_tx_add_packet(q, packet, RTE_ETHER_HDR_LEN, request);
 }
 
@@ -37,7 +381,7 @@ static int
 prepare_datagram(struct ibex_verbs_txq *q, struct rte_mbuf *packet, struct ibv_send_wr *request)
 {
 	rte_be16_t ether_type;
-	int index = ipoib_tx_route(&q->txq, packet, &ether_type);
+	int index = ipoib_tx_resolve(&q->txq, packet, &ether_type);
 
 	if (index <= 0)
 		return index == 0 ? -ENOENT : index;
@@ -62,8 +406,8 @@ txq_destroy(struct ibex_txq *txq)
 	ibex_verbs_txq_destroy(ibex_verbs_txq_of(txq));
 }
 
-int
-ipoib_verbs_txq_start(struct ibex_txq *txq)
+static int
+txq_start(struct ibex_txq *txq)
 {
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 	int ret;
@@ -82,8 +426,8 @@ ipoib_verbs_txq_start(struct ibex_txq *txq)
 	return ret;
 }
 
-void
-ipoib_verbs_txq_stop(struct ibex_txq *txq)
+static void
+txq_stop(struct ibex_txq *txq)
 {
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 
@@ -92,16 +436,16 @@ ipoib_verbs_txq_stop(struct ibex_txq *txq)
 	ibex_verbs_tx_discard(q);
 }
 
-int
-ipoib_verbs_txq_restart(struct ibex_txq *txq)
+static int
+txq_restart(struct ibex_txq *txq)
 {
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 
-	if (!ipoib_qp_is_left_alone(txq))
+	if (!ipoib_qp_is_quiescent(txq))
 		return -EAGAIN;
 	ibex_verbs_log_restart(&txq->queue, &q->error);
 	ibex_verbs_tx_flush(q);
-	return ipoib_qp_make_ready(txq);
+	return ipoib_qp_restart(txq);
 }
 
 static struct ibex_tx_burst
@@ -113,10 +457,10 @@ select_tx_burst(const struct ibex_port *port __rte_unused)
 const struct ibex_txq_ops ipoib_verbs_txq_ops = {
 	.size = sizeof(struct ibex_verbs_txq),
 	.max_segments = VERBS_MAX_TX_SEGMENTS,
-	.start = ipoib_verbs_txq_start,
-	.stop = ipoib_verbs_txq_stop,
+	.start = txq_start,
+	.stop = txq_stop,
 	.destroy = txq_destroy,
-	.restart = ipoib_verbs_txq_restart,
+	.restart = txq_restart,
 	.abandon = ibex_verbs_txq_abandon,
 	.select_burst = select_tx_burst,
 	.describe = ibex_verbs_tx_describe,

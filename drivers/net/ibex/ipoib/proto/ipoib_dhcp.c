@@ -104,7 +104,7 @@ is_client_id(const struct ipoib_packet *packet, const uint8_t *option)
 }
 
 static struct ipoib_dhcp_exchange *
-recall(struct ipoib_dhcp_log *log, rte_be32_t xid)
+find_exchange(struct ipoib_dhcp_history *log, rte_be32_t xid)
 {
 	for (unsigned int i = 0; i < IPOIB_DHCP_EXCHANGES; i++)
 		if (log->exchanges[i].used && log->exchanges[i].xid == xid)
@@ -113,9 +113,9 @@ recall(struct ipoib_dhcp_log *log, rte_be32_t xid)
 }
 
 static struct ipoib_dhcp_exchange *
-remember(struct ipoib_dhcp_log *log, const struct dhcp *request)
+add_exchange(struct ipoib_dhcp_history *log, const struct dhcp *request)
 {
-	struct ipoib_dhcp_exchange *exchange = recall(log, request->xid);
+	struct ipoib_dhcp_exchange *exchange = find_exchange(log, request->xid);
 
 	if (exchange == NULL)
 		exchange = &log->exchanges[log->next++ % IPOIB_DHCP_EXCHANGES];
@@ -152,7 +152,7 @@ request_to_wire(struct ipoib_translator *translator, struct ipoib_packet *packet
 
 	if (option == NULL)
 		return -EBADMSG;
-	exchange = remember(&translator->local_clients, message);
+	exchange = add_exchange(&translator->local_clients, message);
 	if (!is_client_id(packet, option)) {
 		if (ipoib_packet_resize(packet, option, 0, sizeof(id)) < 0)
 			return -EMSGSIZE;
@@ -216,7 +216,7 @@ ipoib_dhcp_to_wire(struct ipoib_translator *translator, struct ipoib_packet *pac
 		ret = request_to_wire(translator, packet, message);
 	else if (message->operation == BOOT_REPLY &&
 		 message->udp.dst_port == RTE_BE16(DHCP_CLIENT_PORT) &&
-		 recall(&translator->remote_clients, message->xid) != NULL)
+		 find_exchange(&translator->remote_clients, message->xid) != NULL)
 		set_hardware(message, NULL);
 	else
 		return 0;
@@ -235,9 +235,9 @@ ipoib_dhcp_from_wire(struct ipoib_translator *translator, struct ipoib_packet *p
 	if (message == NULL || message->hardware_type != IPOIB_HARDWARE_TYPE)
 		return 0;
 	sum = ipoib_transport_sum(packet, sizeof(message->ip));
-	exchange = recall(&translator->local_clients, message->xid);
+	exchange = find_exchange(&translator->local_clients, message->xid);
 	if (is_direct_request(message)) {
-		remember(&translator->remote_clients, message);
+		add_exchange(&translator->remote_clients, message);
 		set_hardware(message, sender);
 	} else if (message->operation == BOOT_REPLY && exchange != NULL) {
 		reply_from_wire(packet, message, exchange);

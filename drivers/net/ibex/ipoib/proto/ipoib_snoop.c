@@ -35,12 +35,12 @@ struct record {
 };
 
 static void
-listen_to(struct ipoib_translator *translator, int family, const uint8_t *ip, bool wanted)
+report_group(struct ipoib_translator *translator, int family, const uint8_t *ip, bool wanted)
 {
 	ipoib_address_t group;
 
 	if (ipoib_group_address(family, ip, &group))
-		translator->listen(translator, &group, wanted);
+		translator->subscribe(translator, &group, wanted);
 }
 
 /* The fabric cannot filter sources, so a group is kept until a report says that none is wanted. */
@@ -57,10 +57,10 @@ read_records(struct ipoib_translator *translator, int family, const uint8_t *byt
 		unsigned int sources = record->sources[0] << 8 | record->sources[1];
 
 		if (record->type == IS_EXCLUDE || record->type == TO_EXCLUDE)
-			listen_to(translator, family, record->group, true);
+			report_group(translator, family, record->group, true);
 		else if (record->type == IS_INCLUDE || record->type == TO_INCLUDE ||
 			 (record->type == ALLOW_SOURCES && sources > 0))
-			listen_to(translator, family, record->group, sources > 0);
+			report_group(translator, family, record->group, sources > 0);
 		offset += sizeof(*record) + (1 + sources) * address_size +
 			  record->auxiliary_units * AUXILIARY_UNIT;
 	}
@@ -78,8 +78,8 @@ ipoib_snoop_igmp(struct ipoib_translator *translator, const struct ipoib_packet 
 		read_records(translator, AF_INET, message, packet->length - offset);
 	else if (message[0] == IGMP_V1_MEMBERSHIP_REPORT ||
 		 message[0] == IGMP_V2_MEMBERSHIP_REPORT || message[0] == IGMP_V2_LEAVE_GROUP)
-		listen_to(translator, AF_INET, message + offsetof(struct igmp, igmp_group),
-			  message[0] != IGMP_V2_LEAVE_GROUP);
+		report_group(translator, AF_INET, message + offsetof(struct igmp, igmp_group),
+			     message[0] != IGMP_V2_LEAVE_GROUP);
 }
 
 void
@@ -93,6 +93,6 @@ ipoib_snoop_mld(struct ipoib_translator *translator, const struct ipoib_packet *
 	if (message[0] == MLD_V2_REPORT)
 		read_records(translator, AF_INET6, message, packet->length - offset);
 	else
-		listen_to(translator, AF_INET6, message + offsetof(struct mld_hdr, mld_addr),
-			  message[0] == MLD_LISTENER_REPORT);
+		report_group(translator, AF_INET6, message + offsetof(struct mld_hdr, mld_addr),
+			     message[0] == MLD_LISTENER_REPORT);
 }

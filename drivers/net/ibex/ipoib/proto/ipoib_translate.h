@@ -30,7 +30,7 @@ struct ipoib_dhcp_exchange {
 	struct rte_ether_addr mac;
 };
 
-struct ipoib_dhcp_log {
+struct ipoib_dhcp_history {
 	unsigned int next;
 	struct ipoib_dhcp_exchange exchanges[IPOIB_DHCP_EXCHANGES];
 };
@@ -45,12 +45,12 @@ struct ipoib_translator {
 	/* The MAC of a peer, learning it if need be. `is_sender`: the packet came from it. */
 	int (*mac_of)(struct ipoib_translator *translator, const ipoib_address_t *peer,
 		      bool is_sender, struct rte_ether_addr *mac);
-	void (*listen)(struct ipoib_translator *translator, const ipoib_address_t *group,
-		       bool wanted);
+	void (*subscribe)(struct ipoib_translator *translator, const ipoib_address_t *group,
+			  bool wanted);
 
 	/* Apart, so that strangers' requests cannot push out our own. */
-	struct ipoib_dhcp_log local_clients;
-	struct ipoib_dhcp_log remote_clients;
+	struct ipoib_dhcp_history local_clients;
+	struct ipoib_dhcp_history remote_clients;
 };
 
 /*

@@ -4,7 +4,7 @@
 
 #include "ipoib_wire.h"
 
-#define IPV4_PLAIN_HEADER (4 << 4 | RTE_IPV4_MIN_IHL)
+#define IPV4_NO_OPTIONS (4 << 4 | RTE_IPV4_MIN_IHL)
 #define IPV4_GROUP_HIGH_BITS 0x0f /* 28 bits of a group reach the MGID */
 #define IPV4_MAC_HIGH_BITS 0x7f /* and 23 reach the MAC */
 #define IPV6_OPTIONS_UNIT 8U
@@ -15,21 +15,21 @@ is_dhcp_port(rte_be16_t port)
 	return port == RTE_BE16(DHCP_SERVER_PORT) || port == RTE_BE16(DHCP_CLIENT_PORT);
 }
 
-static enum ipoib_kind
-kind_of_ipv4(const uint8_t *bytes, uint32_t length)
+static enum ipoib_protocol
+classify_ipv4(const uint8_t *bytes, uint32_t length)
 {
 	const struct rte_ipv4_hdr *ip = (const void *)bytes;
 	const struct rte_udp_hdr *udp = (const void *)(ip + 1);
 
 	if (length < sizeof(*ip) + sizeof(*udp) ||
 	    (ip->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) != 0)
-		return IPOIB_PLAIN;
+		return IPOIB_PROTO_DATA;
 	if (ip->next_proto_id == IPPROTO_IGMP)
-		return IPOIB_IGMP;
-	if (ip->next_proto_id == IPPROTO_UDP && ip->version_ihl == IPV4_PLAIN_HEADER &&
+		return IPOIB_PROTO_IGMP;
+	if (ip->next_proto_id == IPPROTO_UDP && ip->version_ihl == IPV4_NO_OPTIONS &&
 	    is_dhcp_port(udp->src_port) && is_dhcp_port(udp->dst_port))
-		return IPOIB_DHCP;
-	return IPOIB_PLAIN;
+		return IPOIB_PROTO_DHCP;
+	return IPOIB_PROTO_DATA;
 }
 
 uint32_t
@@ -48,31 +48,31 @@ ipoib_icmp6_offset(const uint8_t *bytes, uint32_t length)
 	return protocol == IPPROTO_ICMPV6 && offset < length ? offset : 0;
 }
 
-static enum ipoib_kind
-kind_of_ipv6(const uint8_t *bytes, uint32_t length)
+static enum ipoib_protocol
+classify_ipv6(const uint8_t *bytes, uint32_t length)
 {
 	uint32_t offset = ipoib_icmp6_offset(bytes, length);
 	uint8_t type = offset != 0 ? bytes[offset] : 0;
 
 	if (type >= ND_ROUTER_SOLICIT && type <= ND_REDIRECT)
-		return offset == sizeof(struct rte_ipv6_hdr) ? IPOIB_ND : IPOIB_PLAIN;
+		return offset == sizeof(struct rte_ipv6_hdr) ? IPOIB_PROTO_ND : IPOIB_PROTO_DATA;
 	if (type == MLD_LISTENER_REPORT || type == MLD_LISTENER_REDUCTION || type == MLD_V2_REPORT)
-		return IPOIB_MLD;
-	return IPOIB_PLAIN;
+		return IPOIB_PROTO_MLD;
+	return IPOIB_PROTO_DATA;
 }
 
-enum ipoib_kind
-ipoib_kind_of(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length)
+enum ipoib_protocol
+ipoib_classify(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length)
 {
 	switch (rte_be_to_cpu_16(ether_type)) {
 	case RTE_ETHER_TYPE_IPV4:
-		return kind_of_ipv4(bytes, length);
+		return classify_ipv4(bytes, length);
 	case RTE_ETHER_TYPE_IPV6:
-		return kind_of_ipv6(bytes, RTE_MIN(length, IPOIB_KIND_BYTES));
+		return classify_ipv6(bytes, RTE_MIN(length, IPOIB_CLASSIFY_BYTES));
 	case RTE_ETHER_TYPE_ARP:
-		return IPOIB_ARP;
+		return IPOIB_PROTO_ARP;
 	default:
-		return IPOIB_FOREIGN;
+		return IPOIB_PROTO_UNSUPPORTED;
 	}
 }
 

@@ -61,22 +61,22 @@ struct ipoib_mgid {
 #define DHCP_CLIENT_PORT 68
 #define MLD_V2_REPORT 143
 
-enum ipoib_kind {
-	IPOIB_PLAIN, /* IP that crosses unchanged */
-	IPOIB_ARP,
-	IPOIB_ND,
-	IPOIB_DHCP,
-	IPOIB_IGMP,
-	IPOIB_MLD,
-	IPOIB_FOREIGN, /* IPoIB does not carry it */
+enum ipoib_protocol {
+	IPOIB_PROTO_DATA, /* IP that crosses unchanged */
+	IPOIB_PROTO_ARP,
+	IPOIB_PROTO_ND,
+	IPOIB_PROTO_DHCP,
+	IPOIB_PROTO_IGMP,
+	IPOIB_PROTO_MLD,
+	IPOIB_PROTO_UNSUPPORTED, /* IPoIB does not carry it */
 };
 
-/* How many bytes of a packet ipoib_kind_of() and ipoib_is_plain() may need. */
-#define IPOIB_KIND_BYTES 96U
-#define IPOIB_PLAIN_BYTES (sizeof(struct rte_ipv4_hdr) + 2 * sizeof(rte_be16_t))
+/* How many bytes of a packet ipoib_classify() and ipoib_is_fast_path() may need. */
+#define IPOIB_CLASSIFY_BYTES 96U
+#define IPOIB_FAST_PATH_BYTES (sizeof(struct rte_ipv4_hdr) + 2 * sizeof(rte_be16_t))
 
 /* `bytes` are those after the link header. */
-enum ipoib_kind ipoib_kind_of(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length);
+enum ipoib_protocol ipoib_classify(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length);
 
 /* Where an IPv6 packet's ICMP message starts, after any hop-by-hop options; 0 if it has none. */
 uint32_t ipoib_icmp6_offset(const uint8_t *bytes, uint32_t length);
@@ -99,7 +99,7 @@ bool ipoib_read_peer_address(const void *bytes, ipoib_address_t *address);
 
 /* A quick test for unicast, that some plain packets fail. */
 static __rte_always_inline bool
-ipoib_is_plain(rte_be16_t ether_type, const uint8_t *bytes)
+ipoib_is_fast_path(rte_be16_t ether_type, const uint8_t *bytes)
 {
 	const struct rte_udp_hdr *udp = (const void *)(bytes + sizeof(struct rte_ipv4_hdr));
 

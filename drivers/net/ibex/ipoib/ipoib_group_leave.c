@@ -25,7 +25,7 @@ struct ipoib_leave {
 	uint64_t queued_at; /* in timer cycles */
 	uint64_t due_ms;
 	uint8_t marks;
-	uint8_t foreign;
+	uint8_t joined_by_others;
 	uint8_t leaving;
 	uint8_t failures;
 	bool was_deferred;
@@ -35,7 +35,7 @@ void
 ipoib_leaves_init(struct ipoib_leaves *leaves)
 {
 	TAILQ_INIT(&leaves->ready);
-	TAILQ_INIT(&leaves->asking);
+	TAILQ_INIT(&leaves->in_flight);
 	TAILQ_INIT(&leaves->deferred);
 }
 
@@ -46,7 +46,7 @@ own_states(const struct ipoib_leave *leave)
 	const uint8_t states = leave->record.join_state;
 	const uint8_t marks = states & (ipoib_marks_of(states) | leave->marks);
 
-	return states & (marks | ipoib_marked_by(marks)) & ~leave->foreign;
+	return states & (marks | ipoib_marked_by(marks)) & ~leave->joined_by_others;
 }
 
 /* These three take a leave that is in no list. */
@@ -79,9 +79,10 @@ defer(struct ipoib *ipoib, struct ipoib_leave *leave)
 /* What is dropped here or later keeps its marks, so the next search for orphans finds it. */
 void
 ipoib_leaves_add(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t marks,
-		 uint8_t foreign)
+		 uint8_t joined_by_others)
 {
-	const struct ipoib_leave wanted = {.record = *record, .marks = marks, .foreign = foreign};
+	const struct ipoib_leave wanted = {
+		.record = *record, .marks = marks, .joined_by_others = joined_by_others};
 	struct ipoib_leaves *leaves = &ipoib->leaves;
 	struct ipoib_leave *leave;
 
@@ -117,7 +118,7 @@ ipoib_leaves_block_join(struct ipoib *ipoib, const struct ibmgmt_group *record)
 		TAILQ_REMOVE(&leaves->deferred, deferred, next);
 		discard(leaves, deferred);
 	}
-	return find(&leaves->ready, record) != NULL || find(&leaves->asking, record) != NULL;
+	return find(&leaves->ready, record) != NULL || find(&leaves->in_flight, record) != NULL;
 }
 
 static uint8_t
@@ -127,10 +128,10 @@ unneeded_states(struct ipoib *ipoib, const struct ipoib_leave *leave, bool *kern
 	uint8_t states = (own & IPOIB_FULL_STATES) | ipoib_marked_by(own);
 
 	*kernel_may_send = false;
-	states &= ~ipoib_share_held_by_others(ipoib, &leave->record, states);
+	states &= ~ipoib_group_locked_by_others(ipoib, &leave->record, states);
 	if (states != 0)
-		states &= ~ipoib_kernel_holds(ipoib, &leave->record.mgid, states, leave->queued_at,
-					      kernel_may_send);
+		states &= ~ipoib_kernel_join_states(ipoib, &leave->record.mgid, states,
+						    leave->queued_at, kernel_may_send);
 	return own & (states | ipoib_marks_of(states));
 }
 
@@ -149,14 +150,14 @@ states_to_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
 	/* A non-member's packets still reach the listeners, and it keeps no group alive. */
 	if (kernel_may_send && (states & IBMGMT_JOIN_SEND_ONLY_NON_MEMBER) != 0) {
 		states &= ~IBMGMT_JOIN_SEND_ONLY_NON_MEMBER;
-		leave->foreign |= IBMGMT_JOIN_SEND_ONLY_NON_MEMBER;
+		leave->joined_by_others |= IBMGMT_JOIN_SEND_ONLY_NON_MEMBER;
 	}
 	return states;
 }
 
 /* `ret` is what the call that starts the request returned. */
 static void
-await_answer(struct ipoib *ipoib, struct ipoib_leave *leave, int ret)
+track_request(struct ipoib *ipoib, struct ipoib_leave *leave, int ret)
 {
 	if (ret < 0) {
 		leave->failures++;
@@ -164,18 +165,18 @@ await_answer(struct ipoib *ipoib, struct ipoib_leave *leave, int ret)
 		return;
 	}
 	ipoib->leaves.requests++;
-	TAILQ_INSERT_TAIL(&ipoib->leaves.asking, leave, next);
+	TAILQ_INSERT_TAIL(&ipoib->leaves.in_flight, leave, next);
 }
 
 static void
-ask_states(struct ipoib *ipoib, struct ipoib_leave *leave)
+query_states(struct ipoib *ipoib, struct ipoib_leave *leave)
 {
 	bool kernel_may_send;
 
 	if (unneeded_states(ipoib, leave, &kernel_may_send) == 0)
 		defer(ipoib, leave);
 	else
-		await_answer(
+		track_request(
 			ipoib, leave,
 			ibmgmt_sa_member(ipoib->leaves.sa, &leave->record, (uintptr_t)leave, NULL));
 }
@@ -187,21 +188,22 @@ send_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
 	struct ibmgmt_group record = leave->record;
 	int ret = 0;
 
-	ipoib_share_set(ipoib, &record, IPOIB_LEAVING, true);
+	ipoib_group_lock_set(ipoib, &record, IPOIB_LEAVING, true);
 	leave->leaving = states_to_leave(ipoib, leave);
 	record.join_state = leave->leaving;
 	if (leave->leaving != 0)
 		ret = ibmgmt_sa_leave(ipoib->leaves.sa, &record, (uintptr_t)leave, NULL);
 	if (leave->leaving == 0 || ret < 0)
-		ipoib_share_set(ipoib, &record, IPOIB_LEAVING, false);
+		ipoib_group_lock_set(ipoib, &record, IPOIB_LEAVING, false);
 	if (leave->leaving == 0)
 		defer(ipoib, leave);
 	else
-		await_answer(ipoib, leave, ret);
+		track_request(ipoib, leave, ret);
 }
 
 static void
-take_states(struct ipoib *ipoib, struct ipoib_leave *leave, const struct ibmgmt_sa_result *result)
+on_states_reply(struct ipoib *ipoib, struct ipoib_leave *leave,
+		const struct ibmgmt_sa_result *result)
 {
 	/* OpenSM hides the groups of a partition that the port has lost, but takes their leaves. */
 	const bool may_be_hidden = !leave->was_deferred &&
@@ -220,16 +222,16 @@ take_states(struct ipoib *ipoib, struct ipoib_leave *leave, const struct ibmgmt_
 }
 
 static void
-take_answer(struct ipoib *ipoib, const struct ibmgmt_sa_result *result)
+on_reply(struct ipoib *ipoib, const struct ibmgmt_sa_result *result)
 {
 	struct ipoib_leave *leave = (struct ipoib_leave *)(uintptr_t)result->tag;
 
-	TAILQ_REMOVE(&ipoib->leaves.asking, leave, next);
+	TAILQ_REMOVE(&ipoib->leaves.in_flight, leave, next);
 	if (result->operation == IBMGMT_SA_MEMBER) {
-		take_states(ipoib, leave, result);
+		on_states_reply(ipoib, leave, result);
 		return;
 	}
-	ipoib_share_set(ipoib, &leave->record, IPOIB_LEAVING, false);
+	ipoib_group_lock_set(ipoib, &leave->record, IPOIB_LEAVING, false);
 	if (result->result == 0)
 		leave->record.join_state &= ~leave->leaving;
 	else
@@ -238,7 +240,7 @@ take_answer(struct ipoib *ipoib, const struct ibmgmt_sa_result *result)
 }
 
 static void
-take_orphan(struct ipoib *ipoib, const struct ibmgmt_group *record)
+on_orphan_candidate(struct ipoib *ipoib, const struct ibmgmt_group *record)
 {
 	const struct ipoib_mgid *mgid = (const void *)&record->mgid;
 	const struct ipoib_leaves *leaves = &ipoib->leaves;
@@ -247,7 +249,7 @@ take_orphan(struct ipoib *ipoib, const struct ibmgmt_group *record)
 	    (mgid->signature[0] == IPOIB_SIGNATURE_IPV4 ||
 	     mgid->signature[0] == IPOIB_SIGNATURE_IPV6) &&
 	    !ipoib_group_is_member(ipoib, record) && find(&leaves->ready, record) == NULL &&
-	    find(&leaves->asking, record) == NULL && find(&leaves->deferred, record) == NULL)
+	    find(&leaves->in_flight, record) == NULL && find(&leaves->deferred, record) == NULL)
 		ipoib_leaves_add(ipoib, record, 0, 0);
 }
 
@@ -278,19 +280,19 @@ search_orphans(struct ipoib *ipoib)
 }
 
 static void
-collect(struct ipoib *ipoib)
+poll_replies(struct ipoib *ipoib)
 {
 	struct ipoib_leaves *leaves = &ipoib->leaves;
 	struct ibmgmt_sa_result result;
 
 	while (leaves->requests > 0 && ibmgmt_sa_collect(leaves->sa, &result)) {
 		if (result.operation == IBMGMT_SA_LISTED) {
-			take_orphan(ipoib, &result.group);
+			on_orphan_candidate(ipoib, &result.group);
 			continue;
 		}
 		leaves->requests--;
 		if (result.operation != IBMGMT_SA_LIST)
-			take_answer(ipoib, &result);
+			on_reply(ipoib, &result);
 		else if (result.result == -ETIMEDOUT || result.result == -ENOMEM)
 			leaves->search_due_ms = ipoib->now_ms + RETRY_MS;
 	}
@@ -308,7 +310,7 @@ resume_deferred(struct ipoib_leaves *leaves, uint64_t until_ms)
 }
 
 void
-ipoib_leaves_serve(struct ipoib *ipoib)
+ipoib_leaves_poll(struct ipoib *ipoib)
 {
 	struct ipoib_leaves *leaves = &ipoib->leaves;
 	const bool searches = leaves->search_due_ms != 0 && ipoib->now_ms >= leaves->search_due_ms;
@@ -320,12 +322,12 @@ ipoib_leaves_serve(struct ipoib *ipoib)
 		return;
 	if (searches)
 		search_orphans(ipoib);
-	collect(ipoib);
+	poll_replies(ipoib);
 	resume_deferred(leaves, ipoib->now_ms);
 	while (leaves->requests < IPOIB_SA_WINDOW &&
 	       (leave = TAILQ_FIRST(&leaves->ready)) != NULL) {
 		TAILQ_REMOVE(&leaves->ready, leave, next);
-		ask_states(ipoib, leave);
+		query_states(ipoib, leave);
 	}
 }
 
@@ -338,18 +340,18 @@ ipoib_leaves_stop(struct ipoib *ipoib, unsigned int timeout_ms)
 	/* The clock stands still meanwhile, so no leave gets more than one further turn. */
 	resume_deferred(leaves, UINT64_MAX);
 	do
-		ipoib_leaves_serve(ipoib);
+		ipoib_leaves_poll(ipoib);
 	while (leaves->requests > 0 && ibmgmt_sa_drain(leaves->sa, timeout_ms));
 	ibmgmt_sa_close(leaves->sa);
-	TAILQ_FOREACH(leave, &leaves->asking, next)
-		ipoib_share_set(ipoib, &leave->record, IPOIB_LEAVING, false);
-	TAILQ_CONCAT(&leaves->ready, &leaves->asking, next);
+	TAILQ_FOREACH(leave, &leaves->in_flight, next)
+		ipoib_group_lock_set(ipoib, &leave->record, IPOIB_LEAVING, false);
+	TAILQ_CONCAT(&leaves->ready, &leaves->in_flight, next);
 	TAILQ_CONCAT(&leaves->ready, &leaves->deferred, next);
 	for (leave = TAILQ_FIRST(&leaves->ready); leave != NULL; leave = following) {
 		following = TAILQ_NEXT(leave, next);
 		free(leave);
 	}
-	ipoib_kernel_forget(&leaves->kernel);
+	ipoib_kernel_groups_free(&leaves->kernel);
 	*leaves = (struct ipoib_leaves){0};
 	ipoib_leaves_init(leaves);
 }

@@ -11,8 +11,8 @@
  * mark. So the SA itself records which states are ours to leave, even after a process is killed.
  */
 
-#ifndef IPOIB_MEMBER_H
-#define IPOIB_MEMBER_H
+#ifndef IPOIB_GROUP_H
+#define IPOIB_GROUP_H
 
 #include <sys/queue.h>
 
@@ -39,7 +39,7 @@ TAILQ_HEAD(ipoib_leave_list, ipoib_leave);
 struct ipoib_leaves {
 	/* It is a client of its own, because a new link cancels the port's other requests. */
 	struct ibmgmt_sa_client *sa;
-	struct ipoib_leave_list ready, asking, deferred;
+	struct ipoib_leave_list ready, in_flight, deferred;
 	unsigned int count;
 	unsigned int requests;
 	uint64_t search_due_ms; /* when to look for orphans; 0 for never */
@@ -55,28 +55,28 @@ void ipoib_leaves_init(struct ipoib_leaves *leaves);
  * to have; `marks` are those that this port set, and `foreign` those that it found there.
  */
 void ipoib_leaves_add(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t marks,
-		      uint8_t foreign);
+		      uint8_t joined_by_others);
 /* Whether a join has to wait for a leave. One that is only deferred is dropped. */
 bool ipoib_leaves_block_join(struct ipoib *ipoib, const struct ibmgmt_group *record);
 /* Find and leave the orphans: memberships that a net_ibex port set, and that none holds now. */
 void ipoib_leaves_find_orphans(struct ipoib *ipoib);
-void ipoib_leaves_serve(struct ipoib *ipoib);
+void ipoib_leaves_poll(struct ipoib *ipoib);
 /* Finish the leaves for as long as the SA answers within `timeout_ms`, and free all. */
 void ipoib_leaves_stop(struct ipoib *ipoib, unsigned int timeout_ms);
 
 /* ipoib_share.c: `bits` are of IPOIB_FULL_STATES and IPOIB_LEAVING. */
-void ipoib_share_set(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t bits,
-		     bool held);
-uint8_t ipoib_share_held_by_others(const struct ipoib *ipoib, const struct ibmgmt_group *record,
-				   uint8_t bits);
+void ipoib_group_lock_set(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t bits,
+			  bool held);
+uint8_t ipoib_group_locked_by_others(const struct ipoib *ipoib, const struct ibmgmt_group *record,
+				     uint8_t bits);
 
 /*
  * ipoib_kernel.c: which of `states` ib_ipoib has needed, at a time after `since` in timer cycles.
  * `*may_send` says that it could be a sender without showing it.
  */
-uint8_t ipoib_kernel_holds(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t states,
-			   uint64_t since, bool *may_send);
-void ipoib_kernel_forget(struct ipoib_kernel_groups *kernel);
+uint8_t ipoib_kernel_join_states(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
+				 uint8_t states, uint64_t since, bool *may_send);
+void ipoib_kernel_groups_free(struct ipoib_kernel_groups *kernel);
 
 static inline uint8_t
 ipoib_marks_of(uint8_t states)
@@ -93,4 +93,4 @@ ipoib_marked_by(uint8_t states)
 	       ((states & IBMGMT_JOIN_SEND_ONLY_NON_MEMBER) != 0 ? IBMGMT_JOIN_SEND_ONLY_FULL : 0);
 }
 
-#endif /* IPOIB_MEMBER_H */
+#endif /* IPOIB_GROUP_H */

@@ -10,7 +10,9 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,13 +31,119 @@
 #define PROC_LIST "/proc/%s/net/dev_mcast"
 
 /* One reading serves a batch of leaves for this long. */
-#define READING_LIFE_MS 100
+#define SNAPSHOT_LIFETIME_MS 100
 #define NAMESPACES_REMEMBERED 256
 
 struct ipoib_kernel_group {
 	struct rte_ibmgmt_gid mgid;
 	uint8_t state;
 };
+
+#define DEVICE_NODES "/dev/infiniband"
+
+/* A group has a byte for each bit of a join state, and one for IPOIB_LEAVING. */
+#define BYTES_PER_GROUP 32U
+
+static struct flock
+byte_of(const struct ibmgmt_group *record, unsigned int bit, short type)
+{
+	const ipoib_address_t group = ipoib_address(&record->mgid, 0);
+	uint64_t hash = ipoib_address_hash(&group, 0) ^ ipoib_guid_of(&record->port_gid);
+
+	return (struct flock){
+		.l_type = type,
+		.l_start = hash % (INT64_MAX / BYTES_PER_GROUP) * BYTES_PER_GROUP + bit,
+		.l_len = 1,
+	};
+}
+
+void
+ipoib_group_lock_set(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t bits,
+		     bool held)
+{
+	for (unsigned int bit = 1; bit <= bits; bit <<= 1) {
+		struct flock lock = byte_of(record, bit, held ? F_RDLCK : F_UNLCK);
+
+		if ((bits & bit) != 0)
+			fcntl(ipoib->group_fd, F_OFD_SETLK, &lock);
+	}
+}
+
+/* In doubt, somebody else holds a state, and nobody is leaving it. */
+uint8_t
+ipoib_group_locked_by_others(const struct ipoib *ipoib, const struct ibmgmt_group *record,
+			     uint8_t bits)
+{
+	uint8_t held = 0;
+
+	for (unsigned int bit = 1; bit <= bits; bit <<= 1) {
+		struct flock lock = byte_of(record, bit, F_WRLCK);
+
+		if ((bits & bit) == 0)
+			continue;
+		if (fcntl(ipoib->group_fd, F_OFD_GETLK, &lock) < 0)
+			return bits & IPOIB_FULL_STATES;
+		if (lock.l_type != F_UNLCK)
+			held |= bit;
+	}
+	return held;
+}
+
+/* Soft-RoCE receives through the kernel's IPv6 stack, which counts the members itself. */
+int
+ipoib_netdev_set_membership(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, bool wanted)
+{
+	struct ipv6_mreq request;
+
+	if (!ipoib->is_roce)
+		return 0;
+	memcpy(&request.ipv6mr_multiaddr, mgid, sizeof(*mgid));
+	request.ipv6mr_interface = ibmgmt_port_netdev(ipoib->port->mgmt, NULL);
+	/* With index 0, the kernel would choose an interface by its routes. */
+	if (request.ipv6mr_interface == 0)
+		return -ENODEV;
+	if (setsockopt(ipoib->group_fd, IPPROTO_IPV6, wanted ? IPV6_JOIN_GROUP : IPV6_LEAVE_GROUP,
+		       &request, sizeof(request)) < 0)
+		return -errno;
+	return 0;
+}
+
+/*
+ * Containers that share an adapter have no file in common, but Linux gives all eventfds of a host
+ * one inode. On a kernel that does not, the ports meet at the folder of the device nodes.
+ */
+static int
+open_lock_inode(void)
+{
+	int fd = eventfd(0, EFD_CLOEXEC);
+	int other = fd < 0 ? -1 : eventfd(0, EFD_CLOEXEC);
+	struct stat first, second;
+	bool shared;
+
+	if (other < 0)
+		return fd;
+	shared = fstat(fd, &first) == 0 && fstat(other, &second) == 0 &&
+		 first.st_ino == second.st_ino;
+	close(other);
+	if (shared)
+		return fd;
+	close(fd);
+	return open(DEVICE_NODES, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+void
+ipoib_group_fd_open(struct ipoib *ipoib)
+{
+	ipoib->group_fd =
+		ipoib->is_roce ? socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0) : open_lock_inode();
+}
+
+void
+ipoib_group_fd_close(struct ipoib *ipoib)
+{
+	if (ipoib->group_fd >= 0)
+		close(ipoib->group_fd);
+}
 
 static void
 add_group(struct ipoib_kernel_groups *kernel, const struct rte_ibmgmt_gid *mgid, uint8_t state)
@@ -155,7 +263,7 @@ read_namespaces(struct ipoib_kernel_groups *kernel)
 }
 
 void
-ipoib_kernel_forget(struct ipoib_kernel_groups *kernel)
+ipoib_kernel_groups_free(struct ipoib_kernel_groups *kernel)
 {
 	free(kernel->groups);
 	*kernel = (struct ipoib_kernel_groups){0};
@@ -164,11 +272,11 @@ ipoib_kernel_forget(struct ipoib_kernel_groups *kernel)
 static void
 read_lists(struct ipoib_kernel_groups *kernel, uint8_t states, uint64_t since)
 {
-	const uint64_t life = rte_get_timer_hz() * READING_LIFE_MS / MS_PER_S;
+	const uint64_t life = rte_get_timer_hz() * SNAPSHOT_LIFETIME_MS / MS_PER_S;
 	const uint64_t now = rte_get_timer_cycles();
 
 	if (kernel->read_at <= since || now - kernel->read_at > life) {
-		ipoib_kernel_forget(kernel);
+		ipoib_kernel_groups_free(kernel);
 		kernel->read_at = now;
 		read_debugfs(kernel);
 	}
@@ -190,8 +298,8 @@ is_all_hosts(const struct rte_ibmgmt_gid *gid)
 }
 
 uint8_t
-ipoib_kernel_holds(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t states,
-		   uint64_t since, bool *may_send)
+ipoib_kernel_join_states(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint8_t states,
+			 uint64_t since, bool *may_send)
 {
 	struct ipoib_kernel_groups *kernel = &ipoib->leaves.kernel;
 	uint8_t held = is_all_hosts(mgid) ? IBMGMT_JOIN_FULL : 0;
