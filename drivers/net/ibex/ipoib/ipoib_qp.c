@@ -9,13 +9,6 @@
 
 #define START_ATTEMPTS 3
 
-/* The control thread's own queue is a verbs queue on either datapath. */
-static const struct ibex_txq_ops *
-txq_ops_of(const struct ipoib *ipoib, const struct ibex_txq *txq)
-{
-	return txq == &ipoib->control.txq ? &ipoib_verbs_txq_ops : ibex_txq_ops(ipoib->port);
-}
-
 int
 ipoib_srq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge)
 {
@@ -218,238 +211,6 @@ ipoib_qps_find_failed(struct ipoib *ipoib)
 {
 	for (unsigned int i = 0; i < ipoib->qp_count; i++)
 		ipoib->qps[i].needs_reset |= !qp_is_in(ipoib->qps[i].verbs, IBV_QPS_RTS);
-}
-
-/* The control thread's own queue is a verbs queue on either datapath. */
-static const struct ibex_txq_ops *
-txq_ops_of(const struct ipoib *ipoib, const struct ibex_txq *txq)
-{
-	return txq == &ipoib->control.txq ? &ipoib_verbs_txq_ops : ibex_txq_ops(ipoib->port);
-}
-
-int
-ipoib_srq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge)
-{
-	struct ibex_port *port = rxq->queue.port;
-	struct ibv_srq_init_attr attr = {.srq_context = &rxq->queue,
-					 .attr = {.max_wr = size, .max_sge = max_sge}};
-
-	ipoib_of(port)->srq = ibv_create_srq(port->dev->pd, &attr);
-	if (ipoib_of(port)->srq == NULL)
-		return PORT_ERROR(port, errno, "create a shared receive queue");
-	ipoib_of(port)->rx_cq = cq;
-	rxq->srq = ipoib_of(port)->srq;
-	return 0;
-}
-
-void
-ipoib_srq_destroy(struct ipoib *ipoib)
-{
-	if (ipoib->srq != NULL)
-		ibv_destroy_srq(ipoib->srq);
-	ipoib->srq = NULL;
-	ipoib->rx_cq = NULL;
-}
-
-/*
- * Groups are attached to the port's first QP. An adapter can keep a QP's own multicast from it, and
- * still gives that to every other QP. Soft-RoCE cannot, nor can firmware without block_lb_mc.
- */
-static struct ibv_qp *
-create_without_loopback(struct ibv_qp_init_attr_ex attr)
-{
-	struct ibv_qp_init_attr_ex blocking = attr;
-	struct ibv_qp *qp;
-
-	blocking.comp_mask |= IBV_QP_INIT_ATTR_CREATE_FLAGS;
-	blocking.create_flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB;
-	qp = ibv_create_qp_ex(attr.pd->context, &blocking);
-	if (qp == NULL && (errno == EOPNOTSUPP || errno == EINVAL))
-		qp = ibv_create_qp_ex(attr.pd->context, &attr);
-	return qp;
-}
-
-int
-ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struct ibv_qp **qp)
-{
-	struct ibex_port *port = txq->queue.port;
-	struct ipoib *ipoib = ipoib_of(port);
-	struct ibv_qp_init_attr_ex attr = {
-		.send_cq = cq,
-		.recv_cq = ipoib->rx_cq ?: cq,
-		.srq = ipoib->srq,
-		.cap = {.max_send_wr = txq->queue.descriptors, .max_send_sge = max_sge},
-		.qp_type = IBV_QPT_UD,
-		.comp_mask = IBV_QP_INIT_ATTR_PD,
-		.pd = port->dev->pd,
-	};
-
-	*qp = ipoib->qp_count == 0 ? create_without_loopback(attr) :
-				     ibv_create_qp_ex(port->dev->context, &attr);
-	if (*qp == NULL)
-		return PORT_ERROR(port, errno, "create a UD queue pair");
-	ipoib->qps[txq->queue.index].verbs = *qp;
-	ipoib->qps[txq->queue.index].txq = txq;
-	__atomic_store_n(&ipoib->qps[txq->queue.index].qpn, (*qp)->qp_num, __ATOMIC_RELAXED);
-	if (txq->queue.index == ipoib->qp_count)
-		ipoib->qp_count++;
-	return 0;
-}
-
-static struct ipoib_qp *
-qp_of(const struct ibex_txq *txq)
-{
-	return &ipoib_of(txq->queue.port)->qps[txq->queue.index];
-}
-
-/* A reset alone could lose the shared receive WQEs that the QP is filling, so it is flushed. */
-void
-ipoib_qp_halt(struct ibex_txq *txq)
-{
-	struct ibex_port *port = txq->queue.port;
-	struct ibv_qp *qp = qp_of(txq)->verbs;
-
-	if (qp == NULL || qp->state == IBV_QPS_RESET)
-		return;
-	ibex_qp_halt(qp, IBV_QPS_ERR);
-	if (qp->srq != NULL && ibex_rxq_ops(port)->save_completions != NULL)
-		ibex_rxq_ops(port)->save_completions(port->data->rx_queues[0]);
-	ibex_qp_halt(qp, IBV_QPS_RESET);
-}
-
-static bool
-qp_is_in(struct ibv_qp *qp, enum ibv_qp_state state)
-{
-	struct ibv_qp_init_attr unused;
-	struct ibv_qp_attr attr;
-
-	return qp != NULL && ibv_query_qp(qp, &attr, IBV_QP_STATE, &unused) == 0 &&
-	       attr.qp_state == state;
-}
-
-/* Returns a positive errno, as verbs do. */
-static int
-qp_move_to_rts(struct ibex_txq *txq)
-{
-	static const struct {
-		enum ibv_qp_state state;
-		int mask;
-	} steps[] = {
-		{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
-		{IBV_QPS_RTR, 0},
-		{IBV_QPS_RTS, IBV_QP_SQ_PSN},
-	};
-	struct ibex_port *port = txq->queue.port;
-	struct ibv_qp_attr attr = {
-		.pkey_index = ipoib_of(port)->link.pkey_index,
-		.port_num = port->port_num,
-		.qkey = ipoib_of(port)->link.broadcast.qkey,
-	};
-	int error = 0;
-
-	for (size_t i = 0; i < RTE_DIM(steps) && error == 0; i++) {
-		attr.qp_state = steps[i].state;
-		error = ibv_modify_qp(qp_of(txq)->verbs, &attr, IBV_QP_STATE | steps[i].mask);
-	}
-	return error;
-}
-
-int
-ipoib_qp_restart(struct ibex_txq *txq)
-{
-	unsigned int attempts = START_ATTEMPTS;
-	int error;
-
-	/* A QP receives from RTR on, so a peer's packet can fail it before it reaches RTS. */
-	do {
-		ipoib_qp_halt(txq);
-		error = qp_move_to_rts(txq);
-	} while (error != 0 && --attempts > 0 && qp_is_in(qp_of(txq)->verbs, IBV_QPS_ERR));
-	if (error != 0)
-		return PORT_ERROR(txq->queue.port, error, "start a UD queue pair");
-	qp_of(txq)->needs_reset = false;
-	return 0;
-}
-
-/* The control thread may have failed the queue itself, under a burst that has yet to notice. */
-bool
-ipoib_qp_is_quiescent(struct ibex_txq *txq)
-{
-	return ipoib_table_await_readers(&ipoib_of(txq->queue.port)->table) &&
-	       ibex_queue_state(&txq->queue) == IBEX_QUEUE_FAILED;
-}
-
-int
-ipoib_qps_start(struct ipoib *ipoib)
-{
-	struct ibex_port *port = ipoib->port;
-	struct ibex_queue *control = &ipoib->control.txq.queue;
-	int ret;
-
-	control->port = port;
-	control->index = port->data->nb_tx_queues;
-	control->descriptors = IPOIB_TX_BACKLOG + 1;
-	control->socket = SOCKET_ID_ANY;
-	control->direction = IBEX_TX;
-	if (control->broken)
-		ibex_verbs_txq_destroy(&ipoib->control);
-	control->broken = false;
-	ibex_mr_cache_reset(&control->mr_cache, &port->dev->mr_table);
-	ret = ipoib_verbs_txq_ops.start(&ipoib->control.txq);
-	ibex_queue_set_state(control, IBEX_QUEUE_RUNNING);
-	for (unsigned int i = 0; i < ipoib->qp_count && ret == 0; i++)
-		ret = ipoib_qp_restart(ipoib->qps[i].txq);
-	if (ret == 0)
-		ipoib->translator.address =
-			ipoib_address(&ipoib->translator.address.gid, ipoib->qps[0].verbs->qp_num);
-	else if (ipoib->control.qp != NULL)
-		ipoib_qp_halt(&ipoib->control.txq);
-	return ret;
-}
-
-int
-ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey)
-{
-	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTS, .qkey = qkey};
-
-	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
-		struct ibv_qp *qp = ipoib->qps[i].verbs;
-		int error = qp != NULL ? ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_QKEY) : 0;
-
-		if (error == EPERM)
-			return -EPERM;
-		/* One that is in error gets the key when it restarts. */
-		ipoib->qps[i].needs_reset |= error != 0;
-	}
-	return 0;
-}
-
-void
-ipoib_qps_find_failed(struct ipoib *ipoib)
-{
-	for (unsigned int i = 0; i < ipoib->qp_count; i++)
-		ipoib->qps[i].needs_reset |= !qp_is_in(ipoib->qps[i].verbs, IBV_QPS_RTS);
-}
-
-void
-ipoib_qps_poll(struct ipoib *ipoib)
-{
-	struct ibex_txq *control = &ipoib->control.txq;
-
-	if (ibex_port_is_removed(ipoib->port))
-		return;
-	ibex_queue_take_events(&control->queue);
-	ipoib_rebuild(ipoib);
-	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
-		struct ibex_queue *queue = &ipoib->qps[i].txq->queue;
-
-		ipoib->qps[i].needs_reset |= queue->needs_reset;
-		queue->needs_reset = false;
-		if (ipoib->qps[i].needs_reset)
-			ibex_queue_fail(queue);
-	}
-	if (ibex_queue_wants_restart(&control->queue))
-		ibex_queue_restart_done(&control->queue, ipoib_verbs_txq_ops.restart(control));
 }
 
 void
@@ -467,6 +228,13 @@ ipoib_qps_release(struct ibex_port *port)
 	}
 	if (ipoib->srq != NULL)
 		ibex_rxq_ops(port)->destroy(data->rx_queues[0]);
+}
+
+/* The control thread's own queue is a verbs queue on either datapath. */
+static const struct ibex_txq_ops *
+txq_ops_of(const struct ipoib *ipoib, const struct ibex_txq *txq)
+{
+	return txq == &ipoib->control.txq ? &ipoib_verbs_txq_ops : ibex_txq_ops(ipoib->port);
 }
 
 /* Returns false if a burst still uses the QP. One that is idle would never park, so none does. */
@@ -534,4 +302,25 @@ rebuild_broken_queues(struct ipoib *ipoib)
 		return;
 	for (unsigned int i = 0; i < ipoib->qp_count; i++)
 		rebuild_qp(ipoib, &ipoib->qps[i]);
+}
+
+void
+ipoib_qps_poll(struct ipoib *ipoib)
+{
+	struct ibex_txq *control = &ipoib->control.txq;
+
+	if (ibex_port_is_removed(ipoib->port))
+		return;
+	ibex_queue_take_events(&control->queue);
+	rebuild_broken_queues(ipoib);
+	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
+		struct ibex_queue *queue = &ipoib->qps[i].txq->queue;
+
+		ipoib->qps[i].needs_reset |= queue->needs_reset;
+		queue->needs_reset = false;
+		if (ipoib->qps[i].needs_reset)
+			ibex_queue_fail(queue);
+	}
+	if (ibex_queue_wants_restart(&control->queue))
+		ibex_queue_restart_done(&control->queue, ipoib_verbs_txq_ops.restart(control));
 }
