@@ -90,6 +90,7 @@ prepare_mlx5(struct ibex_dev *dev, const char *name)
 		return ibex_log_error(name, error, "prepare direct access to the adapter");
 
 	dev->has_loopback = true;
+	dev->has_extended_rates = true;
 	dev->enhanced_mpw = (caps.flags & mpw_flags) == mpw_flags;
 	dev->software_parser =
 		(caps.sw_parsing_caps.sw_parsing_offloads & parser_flags) == parser_flags;

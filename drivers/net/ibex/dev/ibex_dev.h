@@ -32,6 +32,7 @@ struct ibex_dev {
 	bool software_parser; /* A WQE can give the offsets of a tunnel's headers. */
 	bool tunnel_offloads; /* The adapter can parse the inner headers of received tunnels. */
 	bool has_loopback; /* A raw packet QP can receive what its own context sends. */
+	bool has_extended_rates; /* An address handle takes the static rates from FDR on. */
 	bool rss_needs_range; /* RSS has no indirection table, only consecutive WQ numbers. */
 
 	/* A port holds this while it creates its WQs, so that their numbers are consecutive. */

@@ -180,7 +180,7 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	ipoib_group_fd_open(ipoib);
 	if (ipoib->group_fd < 0 && !ipoib->is_roce)
 		ret = PORT_ERROR(port, errno, "open a descriptor for the groups' locks");
-	else if (ipoib_table_init(&ipoib->table, IPOIB_RX_READER + 1) < 0)
+	else if (ipoib_table_init(&ipoib->table, IPOIB_READERS) < 0)
 		ret = PORT_NO_MEMORY(port, "the neighbour table");
 	else
 		ret = ipoib_slow_path_open(ipoib);
@@ -217,7 +217,7 @@ ipoib_reopen(struct ibex_port *port)
 static void
 ipoib_info_get(const struct ibex_port *port __rte_unused, struct rte_eth_dev_info *info)
 {
-	info->max_rx_queues = 1;
+	info->max_rx_queues = IPOIB_MAX_RX_QUEUES;
 	info->min_rx_bufsize = MIN_RX_BUFFER_SIZE;
 	info->min_mtu = RTE_ETHER_MIN_MTU;
 	info->max_mtu = IPOIB_MAX_MTU;

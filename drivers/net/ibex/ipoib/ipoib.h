@@ -22,12 +22,13 @@
 #include "port/ibex_port.h"
 #include "verbs/ibex_verbs.h"
 
-/* Tx queues read the table under their own index. */
-#define IPOIB_RX_READER IBEX_MAX_QUEUES
+/* UD has no RSS, so all of a port's QPs receive into one queue. */
+#define IPOIB_MAX_RX_QUEUES 1
+/* The table's RCU readers. A Tx queue's id is its index, and those of the Rx queues follow. */
+#define IPOIB_READERS (IBEX_MAX_QUEUES + IPOIB_MAX_RX_QUEUES)
 
 /* Packets on their way through the control thread, at most. Rings hold one less than their size. */
 #define IPOIB_TX_BACKLOG 255U
-#define IPOIB_RX_BACKLOG (IBEX_MAX_DESCRIPTORS - 1U)
 /* The control thread may have a whole Rx ring's packets, and this many if the ring is smaller. */
 #define IPOIB_MIN_RX_BACKLOG 1023U
 /* Packets that wait for their sender to be verified leave the rest of that for ARP and ND. */
@@ -51,10 +52,37 @@ enum {
 };
 static_assert((int)IPOIB_COUNT_END <= (int)IBEX_QUEUE_COUNTERS, "raise IBEX_MAX_LINK_COUNTERS");
 
+/*
+ * What an Rx queue has on either datapath, whose queue structure embeds it. It is valid from the
+ * queue's first start until ipoib_qps_release(), which precedes the release of any queue.
+ */
+struct ipoib_rxq {
+	struct ipoib *ipoib;
+	struct ibex_rxq *base;
+	unsigned int reader; /* its RCU reader id in the table */
+	/* Packets that the burst has put on the slow path, and has not yet taken back. */
+	unsigned int slow_path_count;
+	struct rte_ring *to_control;
+	struct rte_ring *from_control;
+
+	/* The burst stores the latest of each here, and the control thread queries the SA for it.
+	 */
+	ipoib_key_t unknown_sender; /* a LID and a QPN that are not in the table */
+	ipoib_index_t lid_conflict; /* a neighbour whose LID and QPN came with another GID */
+
+	/* The rest belongs to the control thread. A rebuild replaces the SRQ and the CQ. */
+	alignas(RTE_CACHE_LINE_SIZE) struct ibv_srq *srq;
+	struct ibv_cq *cq;
+	/* Packets on the slow path that wait for the SA to verify their sender's LID. */
+	unsigned int unverified_count;
+	struct rte_mbuf *unverified[IPOIB_MAX_UNVERIFIED];
+};
+
 struct ipoib_qp {
 	struct ibv_qp *verbs; /* NULL while it is being rebuilt */
 	uint32_t qpn; /* for the Rx burst */
 	struct ibex_txq *txq;
+	struct ipoib_rxq *rxq; /* the queue that it receives into; NULL if the port has none */
 	bool needs_reset; /* it must go through reset: it is in error, or its P_Key has moved */
 };
 
@@ -115,22 +143,14 @@ struct ipoib {
 	uint16_t qp_count;
 	struct rte_mempool *copy_pool;
 	struct rte_ring *tx_to_control;
-	struct rte_ring *rx_to_control;
-	struct rte_ring *rx_from_control;
 	struct ipoib_qp qps[IBEX_MAX_QUEUES + 1];
-
-	/* The Rx burst's own: how many of its packets the control thread has. */
-	alignas(RTE_CACHE_LINE_SIZE) unsigned int rx_away;
-	/* The burst leaves the latest of each here, and the control thread asks the SA about it. */
-	ipoib_key_t unknown_sender; /* a LID and a QPN that the table lacks */
-	ipoib_index_t lid_conflict; /* a neighbour whose LID and QPN came with another GID */
 
 	/* The rest changes under the lock, which the control thread holds while it works. */
 	alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock;
 	struct ibex_port *port;
 	uint64_t now_ms;
-	struct ibv_srq *srq;
-	struct ibv_cq *rx_cq;
+	unsigned int rxq_count;
+	struct ipoib_rxq *rxqs[IPOIB_MAX_RX_QUEUES];
 	struct ibex_verbs_txq control;
 	struct ipoib_link link;
 
@@ -145,8 +165,6 @@ struct ipoib {
 	const struct ipoib_sender *sender; /* of the packet that is being translated */
 	unsigned int pending_count;
 	struct rte_mbuf *pending[IPOIB_TX_BACKLOG];
-	unsigned int unverified_count;
-	struct rte_mbuf *unverified[IPOIB_MAX_UNVERIFIED];
 
 	ipoib_index_t next_visit;
 	ipoib_index_t next_victim;
@@ -169,15 +187,16 @@ void ipoib_lock(struct ipoib *ipoib);
 void ipoib_unlock(struct ipoib *ipoib);
 
 /* ipoib_qp.c */
-int ipoib_srq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge);
-void ipoib_srq_destroy(struct ipoib *ipoib);
+int ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base);
+int ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge);
+void ipoib_srq_destroy(struct ipoib_rxq *rxq);
 int ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struct ibv_qp **qp);
 void ipoib_qp_halt(struct ibex_txq *txq);
 int ipoib_qp_restart(struct ibex_txq *txq);
 bool ipoib_qp_is_quiescent(struct ibex_txq *txq);
 int ipoib_qps_start(struct ipoib *ipoib);
 int ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey);
-void ipoib_qps_find_failed(struct ipoib *ipoib);
+void ipoib_qps_find_failed(const struct ipoib_rxq *rxq);
 void ipoib_qps_poll(struct ipoib *ipoib);
 void ipoib_qps_release(struct ibex_port *port);
 

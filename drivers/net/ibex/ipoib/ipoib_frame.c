@@ -17,17 +17,17 @@ ipoib_rx_segments(const struct ibex_rxq *rxq)
 }
 
 static struct rte_mbuf *
-rx_drop(struct ibex_rxq *rxq, struct rte_mbuf *packet, unsigned int reason)
+rx_drop(struct ipoib_rxq *rxq, struct rte_mbuf *packet, unsigned int reason)
 {
-	ibex_queue_drop(&rxq->queue, packet, reason);
+	ibex_queue_drop(&rxq->base->queue, packet, reason);
 	return NULL;
 }
 
 /* A UD queue gets no verdict on checksums that holds on every adapter. */
 static struct rte_mbuf *
-rx_finish(const struct ibex_rxq *rxq, struct rte_mbuf *packet)
+rx_finish(const struct ipoib_rxq *rxq, struct rte_mbuf *packet)
 {
-	if ((rxq->queue.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0)
+	if ((rxq->base->queue.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0)
 		packet->ol_flags |= ibex_pkt_verify_cksums(packet);
 	return packet;
 }
@@ -45,38 +45,36 @@ is_own_qp(const struct ipoib *ipoib, const struct ipoib_sender *sender)
 }
 
 static struct rte_mbuf *
-rx_to_slow_path(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_sender *sender)
+rx_to_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_sender *sender)
 {
-	struct ipoib *ipoib = ipoib_of(rxq->queue.port);
-	unsigned int limit = RTE_MAX(rxq->queue.descriptors - 1U, IPOIB_MIN_RX_BACKLOG);
-
-	if (ipoib->rx_away >= limit)
+	/* This limit covers both rings and the control thread, so no enqueue can fail. */
+	if (rxq->slow_path_count >= rte_ring_get_capacity(rxq->to_control))
 		return rx_drop(rxq, packet, IPOIB_COUNT_BACKLOG);
 	ipoib_rx_meta_of(packet)->sender = *sender;
-	rte_ring_sp_enqueue(ipoib->rx_to_control, packet);
-	ipoib->rx_away++;
+	rte_ring_sp_enqueue(rxq->to_control, packet);
+	rxq->slow_path_count++;
 	return NULL;
 }
 
 /* Tell the control thread if the sender's LID and QPN are new, or are listed for another host. */
 static void
-report_sender(struct ipoib *ipoib, const struct ipoib_sender *sender, ipoib_index_t index)
+report_sender(struct ipoib_rxq *rxq, const struct ipoib_sender *sender, ipoib_index_t index)
 {
 	ipoib_key_t key = ipoib_unresolved_key(sender->lid, sender->qpn);
-	ipoib_index_t owner = sender->has_grh ? ipoib_table_find(&ipoib->table, key) : index;
+	ipoib_index_t owner = sender->has_grh ? ipoib_table_find(&rxq->ipoib->table, key) : index;
 
 	/* A GRH has already told whether the sender is a neighbour. */
 	if (owner == 0 && (index != 0 || !sender->has_grh))
-		__atomic_store_n(&ipoib->unknown_sender, key, __ATOMIC_RELAXED);
+		__atomic_store_n(&rxq->unknown_sender, key, __ATOMIC_RELAXED);
 	else if (owner != index)
-		__atomic_store_n(&ipoib->lid_conflict, owner, __ATOMIC_RELAXED);
+		__atomic_store_n(&rxq->lid_conflict, owner, __ATOMIC_RELAXED);
 }
 
 struct rte_mbuf *
-ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint32_t qpn,
+ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint32_t qpn,
 	       bool has_grh)
 {
-	struct ipoib *ipoib = ipoib_of(rxq->queue.port);
+	struct ipoib *ipoib = rxq->ipoib;
 	const struct ipoib_grh *grh = rte_pktmbuf_mtod(packet, const struct ipoib_grh *);
 	const struct ipoib_header *header = (const void *)(grh + 1);
 	bool multicast = has_grh && ipoib_gid_is_multicast(&grh->dgid);
@@ -116,22 +114,21 @@ ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint
 		return rx_to_slow_path(rxq, packet, &sender);
 	ipoib_path_mark_used(&ipoib->table.paths[index]);
 	if (unlikely((unverified & IPOIB_LID_HOLD_RX) != 0) &&
-	    ipoib->rx_away < IPOIB_MAX_UNVERIFIED)
+	    rxq->slow_path_count < IPOIB_MAX_UNVERIFIED)
 		return rx_to_slow_path(rxq, packet, &sender);
 	if (unlikely(index == 0 || has_grh) && !sender.by_gid)
-		report_sender(ipoib, &sender, index);
+		report_sender(rxq, &sender, index);
 	return rx_finish(rxq, packet);
 }
 
 unsigned int
-ipoib_rx_from_slow_path(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigned int wanted)
+ipoib_rx_from_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf **packets, unsigned int wanted)
 {
-	struct ipoib *ipoib = ipoib_of(rxq->queue.port);
 	unsigned int count =
-		rte_ring_sc_dequeue_burst(ipoib->rx_from_control, (void **)packets, wanted, NULL);
+		rte_ring_sc_dequeue_burst(rxq->from_control, (void **)packets, wanted, NULL);
 	unsigned int delivered = 0;
 
-	ipoib->rx_away -= count;
+	rxq->slow_path_count -= count;
 	for (unsigned int i = 0; i < count; i++) {
 		unsigned int counter = ipoib_rx_meta_of(packets[i])->counter;
 
@@ -139,10 +136,10 @@ ipoib_rx_from_slow_path(struct ibex_rxq *rxq, struct rte_mbuf **packets, unsigne
 			rx_drop(rxq, packets[i], counter);
 			continue;
 		}
-		ibex_queue_count(&rxq->queue, IBEX_BYTES, packets[i]->pkt_len);
+		ibex_queue_count(&rxq->base->queue, IBEX_BYTES, packets[i]->pkt_len);
 		packets[delivered++] = rx_finish(rxq, packets[i]);
 	}
-	ibex_queue_count(&rxq->queue, IBEX_PACKETS, delivered);
+	ibex_queue_count(&rxq->base->queue, IBEX_PACKETS, delivered);
 	return delivered;
 }
 

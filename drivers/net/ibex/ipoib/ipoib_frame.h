@@ -45,11 +45,11 @@ uint16_t ipoib_rx_segments(const struct ibex_rxq *rxq);
  * Make a frame of a packet that starts at its GRH. Returns NULL if it was dropped, or went to the
  * control thread. The caller is a reader of the table, and counts what it delivers.
  */
-struct rte_mbuf *ipoib_rx_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, uint16_t lid,
+struct rte_mbuf *ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet, uint16_t lid,
 				uint32_t qpn, bool has_grh);
 
 /* Take and count packets that are back from the control thread. */
-unsigned int ipoib_rx_from_slow_path(struct ibex_rxq *rxq, struct rte_mbuf **packets,
+unsigned int ipoib_rx_from_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf **packets,
 				     unsigned int wanted);
 
 /*

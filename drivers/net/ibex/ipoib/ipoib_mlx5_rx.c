@@ -41,6 +41,8 @@ struct ipoib_mlx5_rxq {
 
 	unsigned int cached; /* the last so many are left */
 	struct rte_mbuf *mbuf_cache[2 * RX_REFILL_BATCH];
+
+	struct ipoib_rxq common;
 };
 
 static __rte_always_inline struct srq_wqe *
@@ -119,7 +121,7 @@ receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **f
 		if (packet == NULL)
 			return false;
 		wqe_set_buffers(q, wqe_index);
-		*frame = ipoib_rx_frame(rxq, packet, rte_be_to_cpu_16(cqe->source_lid),
+		*frame = ipoib_rx_frame(&q->common, packet, rte_be_to_cpu_16(cqe->source_lid),
 					source & CQE_SOURCE_QPN_MASK, (source & CQE_HAS_GRH) != 0);
 	}
 	repost_wqe(q, cqe);
@@ -138,14 +140,14 @@ source_word(const struct cqe *cqe)
 
 /* Find the MAC of a sender without a GRH. Returns false if that takes the slow path. */
 static __rte_always_inline bool
-mac_of_source(struct ipoib_table *table, const struct cqe *cqe, rte_le64_t *mac)
+mac_of_source(struct ipoib_rxq *rxq, struct ipoib_table *table, const struct cqe *cqe,
+	      rte_le64_t *mac)
 {
 	ipoib_key_t key = ipoib_unresolved_key_be(cqe->source_lid, cqe->flags_source_qpn);
 	struct ipoib_path *path;
 
 	if (unlikely(!ipoib_table_find_path(table, key, &path))) {
-		__atomic_store_n(&container_of(table, struct ipoib, table)->unknown_sender, key,
-				 __ATOMIC_RELAXED);
+		__atomic_store_n(&rxq->unknown_sender, key, __ATOMIC_RELAXED);
 		*mac = rte_cpu_to_le_64(key);
 		return true;
 	}
@@ -163,7 +165,7 @@ static __rte_noinline struct rte_mbuf **
 receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
 		  struct rte_mbuf **end)
 {
-	struct ipoib *ipoib = ipoib_of(q->elts.rxq.queue.port);
+	struct ipoib *ipoib = q->common.ipoib;
 	struct ipoib_table *table = &ipoib->table;
 	const vec16_t own_mac = {0,
 				 rte_cpu_to_le_64(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED))};
@@ -192,7 +194,7 @@ receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mb
 			if (unlikely((cqe->flags_source_qpn & RTE_BE32(CQE_HAS_GRH)) != 0))
 				break;
 			last_source = source_word(cqe);
-			if (unlikely(!mac_of_source(table, cqe, &source_mac)))
+			if (unlikely(!mac_of_source(&q->common, table, cqe, &source_mac)))
 				break;
 		}
 		length = rte_be_to_cpu_32(cqe->byte_count) - (uint32_t)IPOIB_GRH_TO_FRAME;
@@ -259,14 +261,14 @@ verify_checksums(struct rte_mbuf **frames, unsigned int count)
 }
 
 static __rte_always_inline unsigned int
-receive(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+receive(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+	unsigned int wanted)
 {
 	struct ibex_queue *queue = &q->elts.rxq.queue;
 	unsigned int delivered = 0;
-	const struct cqe *cqe;
 
 	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
-	while (wanted > 0 && (cqe = ibex_cq_peek(&q->cq)) != NULL) {
+	do {
 		unsigned int count;
 
 		/* Using up the rest first would split most bursts into two runs. */
@@ -288,7 +290,7 @@ receive(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
 		if (frames[delivered] != NULL)
 			ibex_queue_count(queue, IBEX_BYTES, frames[delivered++]->pkt_len);
 		wanted--;
-	}
+	} while (wanted > 0 && (cqe = ibex_cq_peek(&q->cq)) != NULL);
 	update_dbrecs(q);
 	ibex_queue_count(queue, IBEX_PACKETS, delivered);
 	return delivered;
@@ -299,21 +301,22 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 {
 	struct ipoib_mlx5_rxq *q = rxq;
 	struct ibex_queue *queue = rxq;
-	struct ipoib *ipoib = ipoib_of(queue->port);
 	unsigned int delivered = 0;
+	const struct cqe *cqe;
 
 	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING)) {
 		if (ibex_queue_enter(queue) != IBEX_QUEUE_RESTARTED)
 			return 0;
 		ibex_queue_recovered(queue);
 	}
-	if (unlikely(ipoib->rx_away != 0))
-		delivered = ipoib_rx_from_slow_path(rxq, packets, count);
-	if (ibex_cq_peek(&q->cq) == NULL)
+	if (unlikely(q->common.slow_path_count != 0))
+		delivered = ipoib_rx_from_slow_path(&q->common, packets, count);
+	cqe = ibex_cq_peek(&q->cq);
+	if (cqe == NULL || delivered == count)
 		return delivered;
-	ipoib_table_enter(&ipoib->table, IPOIB_RX_READER);
-	delivered += receive(q, &packets[delivered], count - delivered);
-	ipoib_table_exit(&ipoib->table, IPOIB_RX_READER);
+	ipoib_table_enter(&q->common.ipoib->table, q->common.reader);
+	delivered += receive(q, cqe, &packets[delivered], count - delivered);
+	ipoib_table_exit(&q->common.ipoib->table, q->common.reader);
 	return delivered;
 }
 
@@ -328,7 +331,7 @@ srq_map(struct ipoib_mlx5_rxq *q)
 {
 	struct ibex_port *port = q->elts.rxq.queue.port;
 	struct mlx5dv_srq ring = {0};
-	struct mlx5dv_obj object = {.srq = {ipoib_of(port)->srq, &ring}};
+	struct mlx5dv_obj object = {.srq = {q->common.srq, &ring}};
 	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ);
 
 	if (error == 0 && (ring.head != 0 || ring.tail < q->elts.count - 1))
@@ -382,7 +385,7 @@ configure_elts(struct ibex_rx_elts *elts)
 static void
 rxq_destroy(struct ibex_rxq *rxq)
 {
-	ipoib_srq_destroy(ipoib_of(rxq->queue.port));
+	ipoib_srq_destroy(&rxq_of(rxq)->common);
 	ibex_cq_destroy(&rxq_of(rxq)->cq);
 }
 
@@ -393,7 +396,7 @@ rings_create(struct ipoib_mlx5_rxq *q)
 	int ret = ibex_cq_create(&rxq->queue, &q->cq, q->elts.count, NULL);
 
 	if (ret == 0)
-		ret = ipoib_srq_create(rxq, q->cq.verbs, q->elts.count - 1,
+		ret = ipoib_srq_create(&q->common, q->cq.verbs, q->elts.count - 1,
 				       ibex_rx_elts_sge_count(&q->elts));
 	if (ret == 0)
 		ret = srq_map(q);
@@ -409,8 +412,10 @@ rxq_start(struct ibex_rxq *rxq)
 	struct ibex_port *port = rxq->queue.port;
 	/* A queue that is being rebuilt has its mbufs. */
 	const bool has_mbufs = rxq->queue.created;
-	int ret = 0;
+	int ret = ipoib_rxq_open(&q->common, rxq);
 
+	if (ret < 0)
+		return ret;
 	q->rearm =
 		(struct rx_rearm){.data_off = IPOIB_FRAME_OFFSET,
 				  .refcnt = 1,
@@ -421,7 +426,7 @@ rxq_start(struct ibex_rxq *rxq)
 		configure_elts(&q->elts);
 		ret = ibex_rx_elts_alloc(&q->elts);
 	}
-	if (ret == 0 && ipoib_of(port)->srq == NULL)
+	if (ret == 0 && q->common.srq == NULL)
 		ret = rings_create(q);
 	if (ret < 0 && !has_mbufs)
 		ibex_rx_elts_free(&q->elts);
@@ -476,7 +481,7 @@ static int
 rxq_restart(struct ibex_rxq *rxq)
 {
 	ibex_cq_log_rx_error(&rxq->queue, &rxq_of(rxq)->error);
-	ipoib_qps_find_failed(ipoib_of(rxq->queue.port));
+	ipoib_qps_find_failed(&rxq_of(rxq)->common);
 	return 0;
 }
 

@@ -429,20 +429,20 @@ ipoib_neighbors_poll(struct ipoib *ipoib)
 		visit(ipoib, advance(ipoib, &ipoib->next_visit));
 }
 
-void
-ipoib_senders_poll(struct ipoib *ipoib)
+static void
+poll_sender_reports(struct ipoib *ipoib, struct ipoib_rxq *rxq)
 {
-	ipoib_index_t index = __atomic_load_n(&ipoib->lid_conflict, __ATOMIC_RELAXED);
-	ipoib_key_t unknown_sender = __atomic_load_n(&ipoib->unknown_sender, __ATOMIC_RELAXED);
+	ipoib_index_t index = __atomic_load_n(&rxq->lid_conflict, __ATOMIC_RELAXED);
+	ipoib_key_t unknown_sender = __atomic_load_n(&rxq->unknown_sender, __ATOMIC_RELAXED);
 
 	if (index != 0) {
-		__atomic_store_n(&ipoib->lid_conflict, 0, __ATOMIC_RELAXED);
+		__atomic_store_n(&rxq->lid_conflict, 0, __ATOMIC_RELAXED);
 		if (ipoib->table.paths[index].unverified == 0 && !ipoib_path_is_fresh(ipoib, index))
 			ipoib_sender_suspect_lid(ipoib, index);
 	}
 	if (unknown_sender == 0)
 		return;
-	__atomic_store_n(&ipoib->unknown_sender, 0, __ATOMIC_RELAXED);
+	__atomic_store_n(&rxq->unknown_sender, 0, __ATOMIC_RELAXED);
 	if (!ipoib_key_is_valid_unresolved(unknown_sender) ||
 	    ipoib_table_find(&ipoib->table, unknown_sender) != 0 ||
 	    ipoib->table.neighbors.count == IPOIB_MAX_NEIGHBORS)
@@ -450,4 +450,11 @@ ipoib_senders_poll(struct ipoib *ipoib)
 	/* The path to its LID tells its GID, and so whether it is a neighbour that has moved. */
 	index = ipoib_neighbor_add_unresolved(ipoib, unknown_sender);
 	ipoib_path_mark_used(&ipoib->table.paths[index]);
+}
+
+void
+ipoib_senders_poll(struct ipoib *ipoib)
+{
+	for (unsigned int i = 0; i < ipoib->rxq_count; i++)
+		poll_sender_reports(ipoib, ipoib->rxqs[i]);
 }

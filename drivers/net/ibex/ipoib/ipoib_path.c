@@ -34,7 +34,7 @@ static_rate(const struct ipoib *ipoib, uint8_t rate)
 	int mbps = ibv_rate_to_mbps(rate);
 
 	if (mbps < 0 || (uint32_t)mbps >= ipoib->link.attr.rate_mbps ||
-	    (!ipoib->port->dev->is_mlx5 && rate > IBV_RATE_120_GBPS))
+	    (!ipoib->port->dev->has_extended_rates && rate > IBV_RATE_120_GBPS))
 		return IBV_RATE_MAX;
 	return rate;
 }
@@ -75,7 +75,7 @@ fill_av(const struct ipoib *ipoib, ipoib_index_t index, struct ibv_ah *ah,
 				   .tclass = attr->grh.traffic_class,
 				   .hop_limit = attr->grh.hop_limit,
 				   .grh_gid_fl = rte_cpu_to_be_32(attr->grh.flow_label)};
-	if (ipoib->port->dev->is_mlx5) {
+	if (ipoib->port->tx_mode == IBEX_TX_DIRECT) {
 		int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_AH);
 
 		if (error != 0)

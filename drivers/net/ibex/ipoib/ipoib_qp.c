@@ -4,33 +4,78 @@
 
 /* The UD QPs of a port, and the receive queue that they share. */
 
+#include <rte_malloc.h>
+
 #include "ipoib.h"
 #include "port/ibex_raw.h"
 
 #define START_ATTEMPTS 3
 
-int
-ipoib_srq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge)
+static struct rte_ring *
+slow_path_ring_create(const struct ibex_queue *queue)
 {
-	struct ibex_port *port = rxq->queue.port;
-	struct ibv_srq_init_attr attr = {.srq_context = &rxq->queue,
+	const unsigned int size =
+		RTE_MAX((unsigned int)queue->descriptors, IPOIB_MIN_RX_BACKLOG + 1);
+	struct rte_ring *ring = rte_malloc_socket("ibex_slow_path", rte_ring_get_memsize(size),
+						  RTE_CACHE_LINE_SIZE, queue->socket);
+
+	if (ring != NULL)
+		rte_ring_init(ring, "ibex_slow_path", size, RING_F_SP_ENQ | RING_F_SC_DEQ);
+	return ring;
+}
+
+static void
+rxq_close(struct ipoib_rxq *rxq)
+{
+	rte_free(rxq->from_control);
+	rte_free(rxq->to_control);
+	memset(rxq, 0, sizeof(*rxq));
+}
+
+int
+ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base)
+{
+	struct ipoib *ipoib = ipoib_of(base->queue.port);
+
+	/* A restart or a rebuild finds the queue open. A rebuild leaves packets in its rings. */
+	if (rxq->ipoib != NULL)
+		return 0;
+	rxq->to_control = slow_path_ring_create(&base->queue);
+	rxq->from_control = slow_path_ring_create(&base->queue);
+	if (rxq->to_control == NULL || rxq->from_control == NULL) {
+		rxq_close(rxq);
+		return PORT_NO_MEMORY(ipoib->port, "an Rx queue");
+	}
+	rxq->ipoib = ipoib;
+	rxq->base = base;
+	rxq->reader = IBEX_MAX_QUEUES + base->queue.index;
+	ipoib->rxqs[ipoib->rxq_count++] = rxq;
+	return 0;
+}
+
+int
+ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge)
+{
+	struct ibex_port *port = rxq->ipoib->port;
+	struct ibv_srq_init_attr attr = {.srq_context = &rxq->base->queue,
 					 .attr = {.max_wr = size, .max_sge = max_sge}};
 
-	ipoib_of(port)->srq = ibv_create_srq(port->dev->pd, &attr);
-	if (ipoib_of(port)->srq == NULL)
+	rxq->srq = ibv_create_srq(port->dev->pd, &attr);
+	if (rxq->srq == NULL)
 		return PORT_ERROR(port, errno, "create a shared receive queue");
-	ipoib_of(port)->rx_cq = cq;
-	rxq->srq = ipoib_of(port)->srq;
+	rxq->cq = cq;
+	/* `ibex show queues` queries the SRQ there. */
+	rxq->base->srq = rxq->srq;
 	return 0;
 }
 
 void
-ipoib_srq_destroy(struct ipoib *ipoib)
+ipoib_srq_destroy(struct ipoib_rxq *rxq)
 {
-	if (ipoib->srq != NULL)
-		ibv_destroy_srq(ipoib->srq);
-	ipoib->srq = NULL;
-	ipoib->rx_cq = NULL;
+	if (rxq->srq != NULL)
+		ibv_destroy_srq(rxq->srq);
+	rxq->srq = NULL;
+	rxq->cq = NULL;
 }
 
 /*
@@ -56,10 +101,12 @@ ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struc
 {
 	struct ibex_port *port = txq->queue.port;
 	struct ipoib *ipoib = ipoib_of(port);
+	struct ipoib_rxq *rxq =
+		ipoib->rxq_count > 0 ? ipoib->rxqs[txq->queue.index % ipoib->rxq_count] : NULL;
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = cq,
-		.recv_cq = ipoib->rx_cq ?: cq,
-		.srq = ipoib->srq,
+		.recv_cq = rxq != NULL ? rxq->cq : cq,
+		.srq = rxq != NULL ? rxq->srq : NULL,
 		.cap = {.max_send_wr = txq->queue.descriptors, .max_send_sge = max_sge},
 		.qp_type = IBV_QPT_UD,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
@@ -72,6 +119,7 @@ ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struc
 		return PORT_ERROR(port, errno, "create a UD queue pair");
 	ipoib->qps[txq->queue.index].verbs = *qp;
 	ipoib->qps[txq->queue.index].txq = txq;
+	ipoib->qps[txq->queue.index].rxq = rxq;
 	__atomic_store_n(&ipoib->qps[txq->queue.index].qpn, (*qp)->qp_num, __ATOMIC_RELAXED);
 	if (txq->queue.index == ipoib->qp_count)
 		ipoib->qp_count++;
@@ -89,13 +137,14 @@ void
 ipoib_qp_halt(struct ibex_txq *txq)
 {
 	struct ibex_port *port = txq->queue.port;
+	const struct ipoib_rxq *rxq = qp_of(txq)->rxq;
 	struct ibv_qp *qp = qp_of(txq)->verbs;
 
 	if (qp == NULL || qp->state == IBV_QPS_RESET)
 		return;
 	ibex_qp_halt(qp, IBV_QPS_ERR);
-	if (qp->srq != NULL && ibex_rxq_ops(port)->save_completions != NULL)
-		ibex_rxq_ops(port)->save_completions(port->data->rx_queues[0]);
+	if (rxq != NULL && ibex_rxq_ops(port)->save_completions != NULL)
+		ibex_rxq_ops(port)->save_completions(rxq->base);
 	ibex_qp_halt(qp, IBV_QPS_RESET);
 }
 
@@ -207,17 +256,18 @@ ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey)
 }
 
 void
-ipoib_qps_find_failed(struct ipoib *ipoib)
+ipoib_qps_find_failed(const struct ipoib_rxq *rxq)
 {
-	for (unsigned int i = 0; i < ipoib->qp_count; i++)
-		ipoib->qps[i].needs_reset |= !qp_is_in(ipoib->qps[i].verbs, IBV_QPS_RTS);
+	struct ipoib *ipoib = rxq->ipoib;
+
+	for (struct ipoib_qp *qp = ipoib->qps; qp < ipoib->qps + ipoib->qp_count; qp++)
+		qp->needs_reset |= qp->rxq == rxq && !qp_is_in(qp->verbs, IBV_QPS_RTS);
 }
 
 void
 ipoib_qps_release(struct ibex_port *port)
 {
 	struct ipoib *ipoib = ipoib_of(port);
-	struct rte_eth_dev_data *data = port->data;
 
 	ibex_verbs_txq_destroy(&ipoib->control);
 	while (ipoib->qp_count > 0) {
@@ -226,8 +276,12 @@ ipoib_qps_release(struct ibex_port *port)
 		if (txq != &ipoib->control.txq)
 			ibex_txq_ops(port)->destroy(txq);
 	}
-	if (ipoib->srq != NULL)
-		ibex_rxq_ops(port)->destroy(data->rx_queues[0]);
+	while (ipoib->rxq_count > 0) {
+		struct ipoib_rxq *rxq = ipoib->rxqs[--ipoib->rxq_count];
+
+		ibex_rxq_ops(port)->destroy(rxq->base);
+		rxq_close(rxq);
+	}
 }
 
 /* The control thread's own queue is a verbs queue on either datapath. */
@@ -276,32 +330,32 @@ rebuild_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 }
 
 static void
-rebuild_rxq(struct ipoib *ipoib, struct ibex_rxq *rxq)
+rebuild_rxq(struct ipoib *ipoib, struct ipoib_rxq *rxq)
 {
-	struct ibex_port *port = ipoib->port;
+	const struct ibex_rxq_ops *ops = ibex_rxq_ops(ipoib->port);
+	struct ibex_queue *queue = &rxq->base->queue;
 
-	if (!ibex_queue_wants_rebuild(&rxq->queue) || !ibex_queue_park(&rxq->queue))
+	if (!ibex_queue_wants_rebuild(queue) || !ibex_queue_park(queue))
 		return;
 	for (struct ipoib_qp *qp = ipoib->qps; qp < ipoib->qps + ipoib->qp_count; qp++) {
+		if (qp->rxq != rxq)
+			continue;
 		ibex_queue_set_broken(&qp->txq->queue, true);
 		if (!abandon_qp(ipoib, qp))
 			return;
 	}
-	ibex_rxq_ops(port)->abandon(rxq);
-	ibex_queue_rebuild_done(&rxq->queue, ibex_rxq_ops(port)->start(rxq));
+	ops->abandon(rxq->base);
+	ibex_queue_rebuild_done(queue, ops->start(rxq->base));
 }
 
 static void
 rebuild_broken_queues(struct ipoib *ipoib)
 {
-	struct ibex_queue *rx = ibex_queue_peek(ipoib->port, IBEX_RX, 0);
-
-	if (rx != NULL && ibex_queue_is_broken(rx))
-		rebuild_rxq(ipoib, container_of(rx, struct ibex_rxq, queue));
-	if (rx != NULL && ibex_queue_is_broken(rx))
-		return;
-	for (unsigned int i = 0; i < ipoib->qp_count; i++)
-		rebuild_qp(ipoib, &ipoib->qps[i]);
+	for (unsigned int i = 0; i < ipoib->rxq_count; i++)
+		rebuild_rxq(ipoib, ipoib->rxqs[i]);
+	for (struct ipoib_qp *qp = ipoib->qps; qp < ipoib->qps + ipoib->qp_count; qp++)
+		if (qp->rxq == NULL || !ibex_queue_is_broken(&qp->rxq->base->queue))
+			rebuild_qp(ipoib, qp);
 }
 
 void

@@ -140,10 +140,10 @@ finish_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 }
 
 static void
-return_to_rxq(struct ipoib *ipoib, struct rte_mbuf *mbuf, int ret)
+return_to_rxq(struct ipoib_rxq *rxq, struct rte_mbuf *mbuf, int ret)
 {
 	ipoib_rx_meta_of(mbuf)->counter = counter_of_result(ret);
-	rte_ring_sp_enqueue(ipoib->rx_from_control, mbuf);
+	rte_ring_sp_enqueue(rxq->from_control, mbuf);
 }
 
 /* Returns whether the packet should wait for the SA to confirm its sender's LID. */
@@ -166,32 +166,68 @@ must_wait_for_sa(struct ipoib *ipoib, const struct rte_mbuf *mbuf)
 }
 
 static void
-process_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
+process_received(struct ipoib_rxq *rxq, struct rte_mbuf *mbuf)
 {
+	struct ipoib *ipoib = rxq->ipoib;
 	int ret = translate_received(ipoib, mbuf);
 
 	ipoib_rx_meta_of(mbuf)->since_ms = ipoib->now_ms;
-	if (ret == 0 && ipoib->unverified_count < IPOIB_MAX_UNVERIFIED &&
+	if (ret == 0 && rxq->unverified_count < IPOIB_MAX_UNVERIFIED &&
 	    must_wait_for_sa(ipoib, mbuf))
-		ipoib->unverified[ipoib->unverified_count++] = mbuf;
+		rxq->unverified[rxq->unverified_count++] = mbuf;
 	else
-		return_to_rxq(ipoib, mbuf, ret ?: finish_received(ipoib, mbuf));
+		return_to_rxq(rxq, mbuf, ret ?: finish_received(ipoib, mbuf));
+}
+
+/* Returns whether more packets may be waiting. */
+static bool
+poll_rxq(struct ipoib_rxq *rxq)
+{
+	struct rte_mbuf *packets[BATCH];
+	unsigned int count =
+		rte_ring_sc_dequeue_burst(rxq->to_control, (void **)packets, BATCH, NULL);
+
+	for (unsigned int i = 0; i < count; i++)
+		process_received(rxq, packets[i]);
+	return count == BATCH;
+}
+
+static void
+release_verified(struct ipoib_rxq *rxq)
+{
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < rxq->unverified_count; i++) {
+		struct rte_mbuf *mbuf = rxq->unverified[i];
+
+		if (must_wait_for_sa(rxq->ipoib, mbuf))
+			rxq->unverified[kept++] = mbuf;
+		else
+			return_to_rxq(rxq, mbuf, finish_received(rxq->ipoib, mbuf));
+	}
+	rxq->unverified_count = kept;
 }
 
 void
 ipoib_slow_path_release_verified(struct ipoib *ipoib)
 {
-	unsigned int kept = 0;
+	for (unsigned int i = 0; i < ipoib->rxq_count; i++)
+		release_verified(ipoib->rxqs[i]);
+}
 
-	for (unsigned int i = 0; i < ipoib->unverified_count; i++) {
-		struct rte_mbuf *mbuf = ipoib->unverified[i];
+static void
+discard_received(struct ipoib_rxq *rxq)
+{
+	struct ibex_queue *queue = &rxq->base->queue;
+	void *packet;
 
-		if (must_wait_for_sa(ipoib, mbuf))
-			ipoib->unverified[kept++] = mbuf;
-		else
-			return_to_rxq(ipoib, mbuf, finish_received(ipoib, mbuf));
-	}
-	ipoib->unverified_count = kept;
+	while (rxq->unverified_count > 0)
+		ibex_queue_drop(queue, rxq->unverified[--rxq->unverified_count],
+				IBEX_STOP_DISCARDS);
+	while (rte_ring_sc_dequeue(rxq->from_control, &packet) == 0 ||
+	       rte_ring_sc_dequeue(rxq->to_control, &packet) == 0)
+		ibex_queue_drop(queue, packet, IBEX_STOP_DISCARDS);
+	rxq->slow_path_count = 0;
 }
 
 static int
@@ -244,12 +280,11 @@ bool
 ipoib_slow_path_poll(struct ipoib *ipoib)
 {
 	struct rte_mbuf *packets[IPOIB_TX_BACKLOG];
-	unsigned int received;
 	unsigned int copied;
+	bool more = false;
 
-	received = rte_ring_sc_dequeue_burst(ipoib->rx_to_control, (void **)packets, BATCH, NULL);
-	for (unsigned int i = 0; i < received; i++)
-		process_received(ipoib, packets[i]);
+	for (unsigned int i = 0; i < ipoib->rxq_count; i++)
+		more |= poll_rxq(ipoib->rxqs[i]);
 
 	/* All copies are taken, so that none is overtaken when its route becomes ready. */
 	copied = rte_ring_sc_dequeue_burst(ipoib->tx_to_control, (void **)packets, RTE_DIM(packets),
@@ -264,7 +299,7 @@ ipoib_slow_path_poll(struct ipoib *ipoib)
 	}
 	ipoib_pending_poll(ipoib);
 	move_drop_counters(ipoib);
-	return received == BATCH || copied >= BATCH;
+	return more || copied >= BATCH;
 }
 
 void
@@ -275,24 +310,10 @@ ipoib_slow_path_stop(struct ipoib *ipoib)
 	ipoib_pending_stop(ipoib);
 	while (rte_ring_sc_dequeue(ipoib->tx_to_control, &packet) == 0)
 		ipoib_copy_drop(packet, IBEX_STOP_DISCARDS);
-	while (ipoib->unverified_count > 0)
-		ibex_queue_drop(ipoib->port->data->rx_queues[0],
-				ipoib->unverified[--ipoib->unverified_count], IBEX_STOP_DISCARDS);
-	while (rte_ring_sc_dequeue(ipoib->rx_from_control, &packet) == 0 ||
-	       rte_ring_sc_dequeue(ipoib->rx_to_control, &packet) == 0)
-		ibex_queue_drop(ipoib->port->data->rx_queues[0], packet, IBEX_STOP_DISCARDS);
-	ipoib->rx_away = 0;
+	for (unsigned int i = 0; i < ipoib->rxq_count; i++)
+		discard_received(ipoib->rxqs[i]);
 	ipoib_verbs_txq_ops.stop(&ipoib->control.txq);
 	move_drop_counters(ipoib);
-}
-
-static struct rte_ring *
-ring_create(const struct ipoib *ipoib, const char *purpose, unsigned int capacity)
-{
-	char name[RTE_RING_NAMESIZE];
-
-	snprintf(name, sizeof(name), "ibex%u_%s", ipoib->port->data->port_id, purpose);
-	return rte_ring_create(name, capacity + 1, SOCKET_ID_ANY, 0);
 }
 
 int
@@ -309,20 +330,17 @@ ipoib_slow_path_open(struct ipoib *ipoib)
 		name, IPOIB_TX_BACKLOG, 0,
 		RTE_ALIGN(sizeof(struct ipoib_tx_meta), RTE_MBUF_PRIV_ALIGN),
 		RTE_PKTMBUF_HEADROOM + RTE_ETHER_HDR_LEN + IPOIB_MAX_MTU, SOCKET_ID_ANY);
-	ipoib->tx_to_control = ring_create(ipoib, "tx", IPOIB_TX_BACKLOG);
-	ipoib->rx_to_control = ring_create(ipoib, "rx", IPOIB_RX_BACKLOG);
-	ipoib->rx_from_control = ring_create(ipoib, "rx_back", IPOIB_RX_BACKLOG);
-	if (ipoib->copy_pool == NULL || ipoib->tx_to_control == NULL ||
-	    ipoib->rx_to_control == NULL || ipoib->rx_from_control == NULL)
-		return PORT_NO_MEMORY(ipoib->port, "IPoIB's rings");
+	snprintf(name, sizeof(name), "ibex%u_tx", data->port_id);
+	/* The ring has room for every mbuf of the pool, so no enqueue can fail. */
+	ipoib->tx_to_control = rte_ring_create(name, IPOIB_TX_BACKLOG + 1, SOCKET_ID_ANY, 0);
+	if (ipoib->copy_pool == NULL || ipoib->tx_to_control == NULL)
+		return PORT_NO_MEMORY(ipoib->port, "IPoIB's slow path");
 	return 0;
 }
 
 void
 ipoib_slow_path_close(struct ipoib *ipoib)
 {
-	rte_ring_free(ipoib->rx_from_control);
-	rte_ring_free(ipoib->rx_to_control);
 	rte_ring_free(ipoib->tx_to_control);
 	rte_mempool_free(ipoib->copy_pool);
 }

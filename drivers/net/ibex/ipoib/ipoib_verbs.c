@@ -30,6 +30,8 @@ struct ipoib_verbs_rxq {
 	unsigned int next;
 	unsigned int polled;
 	struct ibv_wc completions[VERBS_BATCH];
+
+	struct ipoib_rxq common;
 };
 
 static struct ipoib_verbs_rxq *
@@ -60,7 +62,7 @@ post_buffers(const struct ipoib_verbs_rxq *q, const struct ibv_wc *completions, 
 			.num_sge = 1,
 		};
 	}
-	return ibv_post_srq_recv(q->rxq.srq, requests, &bad_request);
+	return ibv_post_srq_recv(q->common.srq, requests, &bad_request);
 }
 
 /* The GRH goes into the headroom, so the first mbuf takes more than the others. */
@@ -133,7 +135,7 @@ receive_one(struct ipoib_verbs_rxq *q, const struct ibv_wc *completion, struct r
 			       count);
 	if (unlikely(packet == NULL))
 		return false;
-	*frame = ipoib_rx_frame(rxq, packet, completion->slid, completion->src_qp,
+	*frame = ipoib_rx_frame(&q->common, packet, completion->slid, completion->src_qp,
 				(completion->wc_flags & IBV_WC_GRH) != 0);
 	return true;
 }
@@ -183,7 +185,7 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 {
 	struct ipoib_verbs_rxq *q = rxq;
 	struct ibex_queue *queue = rxq;
-	const struct ipoib *ipoib = ipoib_of(queue->port);
+	const struct ipoib_table *table = &q->common.ipoib->table;
 	unsigned int delivered = 0;
 
 	if (unlikely(ibex_queue_enter(queue) == IBEX_QUEUE_RESTARTED)) {
@@ -192,11 +194,11 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	}
 	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING))
 		return 0;
-	if (unlikely(ipoib->rx_away != 0))
-		delivered = ipoib_rx_from_slow_path(rxq, packets, count);
-	ipoib_table_enter(&ipoib->table, IPOIB_RX_READER);
+	if (unlikely(q->common.slow_path_count != 0))
+		delivered = ipoib_rx_from_slow_path(&q->common, packets, count);
+	ipoib_table_enter(table, q->common.reader);
 	delivered += receive(q, &packets[delivered], count - delivered);
-	ipoib_table_exit(&ipoib->table, IPOIB_RX_READER);
+	ipoib_table_exit(table, q->common.reader);
 	return delivered;
 }
 
@@ -234,7 +236,7 @@ rxq_destroy(struct ibex_rxq *rxq)
 {
 	struct ipoib_verbs_rxq *q = rxq_of(rxq);
 
-	ipoib_srq_destroy(ipoib_of(rxq->queue.port));
+	ipoib_srq_destroy(&q->common);
 	if (q->mr != NULL)
 		ibv_dereg_mr(q->mr);
 	q->mr = NULL;
@@ -250,11 +252,11 @@ rxq_start(struct ibex_rxq *rxq)
 {
 	struct ipoib_verbs_rxq *q = rxq_of(rxq);
 	struct ibex_port *port = rxq->queue.port;
-	int ret;
+	int ret = ipoib_rxq_open(&q->common, rxq);
 
 	rxq->segments = ipoib_rx_segments(rxq);
-	if (ipoib_of(port)->srq != NULL)
-		return 0;
+	if (ret < 0 || q->common.srq != NULL)
+		return ret;
 	q->count = ibex_rxq_wqe_count(rxq);
 	ibex_queue_begin_create(&rxq->queue);
 	q->cq = ibv_create_cq(port->dev->context, q->count, &rxq->queue, NULL, 0);
@@ -262,7 +264,7 @@ rxq_start(struct ibex_rxq *rxq)
 		return PORT_ERROR(port, errno, "create a completion queue");
 	ret = buffers_create(q);
 	if (ret == 0)
-		ret = ipoib_srq_create(rxq, q->cq, q->count, 1);
+		ret = ipoib_srq_create(&q->common, q->cq, q->count, 1);
 	if (ret == 0)
 		ret = post_all(q);
 	if (ret < 0)
@@ -321,7 +323,7 @@ static int
 rxq_restart(struct ibex_rxq *rxq)
 {
 	ibex_verbs_log_restart(&rxq->queue, &rxq_of(rxq)->error);
-	ipoib_qps_find_failed(ipoib_of(rxq->queue.port));
+	ipoib_qps_find_failed(&rxq_of(rxq)->common);
 	return 0;
 }
 
