@@ -29,7 +29,10 @@ typedef uint32_t ibex_thread_result_t;
 static inline int
 ibex_thread_create(ibex_thread_t *thread, const char *name, rte_thread_func run, void *arg)
 {
-	/* On Linux it wraps a pthread_t. The new thread may read its own before the call ends. */
+	/*
+	 * On Linux, an rte_thread_t holds just a pthread_t. It is written in place, because the new
+	 * thread may read it before this call returns.
+	 */
 	return rte_thread_create_control((rte_thread_t *)thread, name, run, arg);
 }
 #else
@@ -46,18 +49,6 @@ static inline void
 ibex_thread_join(ibex_thread_t thread)
 {
 	pthread_join(thread, NULL);
-}
-
-static inline void
-ibex_thread_detach(ibex_thread_t thread)
-{
-	pthread_detach(thread);
-}
-
-static inline bool
-ibex_thread_is_self(ibex_thread_t thread)
-{
-	return pthread_equal(thread, pthread_self());
 }
 
 #if IBEX_DPDK_SINCE(23, 3)
@@ -120,7 +111,9 @@ typedef uint32_t ibex_descriptor_count_t;
 	}
 #endif
 
-/* The further fields of struct rte_eth_dev_info that ethdev fills before it asks the driver. */
+/*
+ * Keep the newer fields of struct rte_eth_dev_info, which ethdev fills before it calls the driver.
+ */
 #if IBEX_DPDK_SINCE(23, 11)
 #define IBEX_KEEP_NEWER_INFO(info, preset) \
 	do { \
@@ -131,7 +124,7 @@ typedef uint32_t ibex_descriptor_count_t;
 #define IBEX_KEEP_NEWER_INFO(info, preset) RTE_SET_USED(preset)
 #endif
 
-/* ethdev calls these without a check, but gives its stand-ins to a primary's ports alone. */
+/* ethdev calls these without a NULL check, but installs its dummies only in the primary process. */
 #if IBEX_DPDK_SINCE(25, 11)
 #define IBEX_SET_ABSENT_QUEUE_OPS(dev) \
 	do { \

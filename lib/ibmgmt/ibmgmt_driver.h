@@ -51,32 +51,38 @@ typedef void (*ibmgmt_queue_event_fn)(const struct ibv_async_event *event, void 
 __rte_internal void ibmgmt_verbs_watch(struct ibv_context *context, ibmgmt_queue_event_fn fn,
 				       void *arg);
 
-/* Whether the function of a device that failed is still there, and its driver's: a reset, then. */
+/* Whether the function of a failed device is still present and bound, so that it may return. */
 __rte_internal bool ibmgmt_function_is_present(const struct rte_ibmgmt_port *port);
 
 /*
- * The index of a partition in the P_Key table as of the latest event, or -ENOENT. It makes no
- * system call. A `*pkey` of 0 is first replaced by the entry at index 0.
+ * Returns the index of a partition in the cached P_Key table, or -ENOENT. It makes no system call.
+ * A `*pkey` of 0 is first replaced by the entry at index 0.
  */
 __rte_internal int ibmgmt_pkey_lookup(struct rte_ibmgmt_port *port, uint16_t *pkey);
 
-/* Open the same port of the same function, once that is whole again. */
+/*
+ * Open the same port of the same function after a reset. It fails until the device is complete
+ * again, and with -EMEDIUMTYPE if the link layer has changed.
+ */
 __rte_internal int ibmgmt_port_reopen(const struct rte_ibmgmt_port *old,
 				      struct rte_ibmgmt_port **reopened,
 				      struct rte_ibmgmt_error *error);
 
-/* Let a view count on at the reopened port, with its names and values. Others may be reading. */
-__rte_internal void ibmgmt_counters_move(struct rte_ibmgmt_counters *view,
+/*
+ * Move a counter handle to the reopened port, keeping its names and values. Other threads may read
+ * it meanwhile.
+ */
+__rte_internal void ibmgmt_counters_move(struct rte_ibmgmt_counters *counters,
 					 struct rte_ibmgmt_port *port);
 
 /*
- * How many leading bytes of an Ethernet frame a send WQE must inline, or a negative errno when the
- * firmware cannot be asked.
+ * Returns how many leading bytes of an Ethernet frame a send WQE must inline, or a negative errno
+ * if the firmware cannot be asked.
  */
 __rte_internal int ibmgmt_min_inline_size(struct rte_ibmgmt_port *port,
 					  struct rte_ibmgmt_error *error);
 
-/* Where a packet can be lost. One that is received passes these in order. */
+/* The stages at which a packet can be lost, in the order in which a received one passes them. */
 enum ibmgmt_stage {
 	IBMGMT_STAGE_WIRE,
 	IBMGMT_STAGE_PORT,
@@ -87,12 +93,13 @@ enum ibmgmt_stage {
 	IBMGMT_STAGES
 };
 
-/* What `ibex show drops` says of a counter. The name of one for sent packets begins with "tx_". */
+/* How `ibex show drops` presents a counter. Counters of sent packets are named "tx_...". */
 struct ibmgmt_loss {
 	enum ibmgmt_stage stage;
-	const char *cure;
-	bool is_detail; /* left out of the total, as when another counter has the same packets */
-	bool is_main; /* unless it is counting, packets may be lost at its stage unseen */
+	const char *hint;
+	/* not in the total, for example because another counter has the same packets */
+	bool is_detail;
+	bool is_main; /* without this counter, losses at its stage may go unseen */
 };
 
 #endif /* IBMGMT_DRIVER_H */

@@ -3,10 +3,11 @@
  */
 
 /*
- * The kernel's netdevs, for the library and net_ibex. Not installed, and no part of the ABI.
+ * Access to the kernel's netdevs, for the library and net_ibex. Not installed, and no part of the
+ * ABI.
  *
- * A netdev is known by its index, because it can be renamed at any time and another can then take
- * its name. The functions that take an index return -ENODEV once that netdev has gone.
+ * A netdev is identified by its index, because it can be renamed at any time and another can then
+ * take its name. The functions that take an index return -ENODEV once that netdev has gone.
  */
 
 #ifndef IBMGMT_NETDEV_H
@@ -27,7 +28,7 @@ struct ibmgmt_netdev {
 	uint32_t max_mtu; /* 0 if the kernel states no limit */
 };
 
-/* What is zero stays as it is. */
+/* A field that is zero leaves its setting unchanged. */
 struct ibmgmt_netdev_change {
 	struct rte_ether_addr mac;
 	uint32_t mtu;
@@ -35,10 +36,13 @@ struct ibmgmt_netdev_change {
 	uint32_t flags;
 };
 
-/* The index and present name of a port's netdev; or 0, and an empty name. `name` may be NULL. */
+/*
+ * Returns the index of a port's netdev, and stores its current name unless `name` is NULL. Without
+ * a netdev the index is 0 and the name empty.
+ */
 __rte_internal unsigned int ibmgmt_port_netdev(struct rte_ibmgmt_port *port, char *name);
 
-/* The number of the uplink's RDMA port if verbs cannot address that, else 0. */
+/* Returns the uplink's RDMA port number if it is too high for verbs to address, else 0. */
 __rte_internal unsigned int ibmgmt_port_unreachable_uplink(const struct rte_ibmgmt_port *port);
 
 __rte_internal int ibmgmt_netdev_get(unsigned int index, struct ibmgmt_netdev *netdev);

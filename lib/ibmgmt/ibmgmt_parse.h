@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Addresses as users type them and as other programs print them. Not installed. */
+/* Parsers for addresses as users type them and other programs print them. Not installed. */
 
 #ifndef IBMGMT_PARSE_H
 #define IBMGMT_PARSE_H
@@ -21,18 +21,18 @@ struct rte_ether_addr;
 bool ibmgmt_parse_trim(const char *text, char *value, size_t size);
 
 /*
- * Hexadecimal bytes, bare or with colons, hyphens or dots between them. A byte that stands alone
- * may lack its leading zero, as ether_ntoa() prints it.
+ * Parse `size` hexadecimal bytes, with or without colons, hyphens or dots between them. A byte
+ * between separators may lack its leading zero, as ether_ntoa() prints it.
  */
 __rte_internal bool ibmgmt_parse_bytes(const char *text, void *result, size_t size);
 
 __rte_internal int ibmgmt_parse_mac(const char *text, struct rte_ether_addr *mac,
 				    struct rte_ibmgmt_error *error);
 
-/* A GUID to look up. rte_ibmgmt_guid_parse() is for one that will be written. */
+/* Parse a GUID that will only be looked up. rte_ibmgmt_guid_parse() is stricter, for writing. */
 int ibmgmt_parse_guid(const char *text, uint64_t *guid);
 
-/* A GID in IPv6 notation, or the one in an IPoIB link address of 20 bytes. */
+/* Parse a GID in IPv6 notation, or take it from an IPoIB link address of 20 bytes. */
 int ibmgmt_parse_gid(const char *text, struct rte_ibmgmt_gid *gid);
 
 #endif /* IBMGMT_PARSE_H */

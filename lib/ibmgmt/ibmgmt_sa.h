@@ -3,11 +3,12 @@
  */
 
 /*
- * Path and multicast requests to the SA, for net_ibex. One thread starts them and collects their
- * results, and never waits for the fabric. Not installed, and no part of the ABI.
+ * Path and multicast requests to the subnet administrator (SA), for net_ibex. One thread starts the
+ * requests and collects their results, and never waits for the fabric. Not installed, and no part
+ * of the ABI.
  *
- * Each attempt goes to the subnet manager of the moment. A request has three attempts of 1 s.
- * Without a manager it ends in -ETIMEDOUT, or in -EOPNOTSUPP if that manager's host is still up.
+ * A request has three attempts of 1 s, and each goes to the current subnet manager. Without a
+ * manager it ends in -ETIMEDOUT, or in -EOPNOTSUPP if the former manager's host is still up.
  */
 
 #ifndef IBMGMT_SA_H
@@ -34,7 +35,7 @@ enum ibmgmt_join_state {
 	IBMGMT_JOIN_FULL = 1,
 	IBMGMT_JOIN_NON_MEMBER = 2, /* cannot create a group */
 	IBMGMT_JOIN_SEND_ONLY_NON_MEMBER = 4, /* cannot create a group */
-	IBMGMT_JOIN_SEND_ONLY_FULL = 8, /* older subnet managers refuse it */
+	IBMGMT_JOIN_SEND_ONLY_FULL = 8, /* older subnet managers reject it */
 };
 
 struct ibmgmt_group {
@@ -69,14 +70,14 @@ struct ibmgmt_sa_result {
 		struct ibmgmt_path path;
 		struct ibmgmt_group group;
 	};
-	struct rte_ibmgmt_error error; /* unless the result is 0 */
+	struct rte_ibmgmt_error error; /* valid unless the result is 0 */
 };
 
 struct ibmgmt_sa_client;
 
 /*
- * It opens the port's umad node, or explains why it cannot. `notify`, which may be NULL, is called
- * on the MAD thread whenever a result is ready, and must not block.
+ * Create a client. This opens the port's umad node, or explains why it cannot. `notify`, which may
+ * be NULL, is called from a MAD callback whenever a result is ready, and must not block.
  */
 __rte_internal int ibmgmt_sa_open(struct rte_ibmgmt_port *port, void (*notify)(void *arg),
 				  void *arg, struct ibmgmt_sa_client **client,
@@ -86,7 +87,7 @@ __rte_internal int ibmgmt_sa_open(struct rte_ibmgmt_port *port, void (*notify)(v
 __rte_internal void ibmgmt_sa_close(struct ibmgmt_sa_client *client);
 
 /*
- * The requests return 0, and then yield one result with the tag. They fail at once with
+ * Each request below returns 0 and later yields one result with its tag. It fails at once with
  * -ENETDOWN while the port is not active.
  */
 
@@ -102,36 +103,42 @@ __rte_internal int ibmgmt_sa_path(struct ibmgmt_sa_client *client, const struct 
 __rte_internal int ibmgmt_sa_join(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group,
 				  bool create, uint64_t tag, struct rte_ibmgmt_error *error);
 
-/* Give up the join_state of port_gid in mgid, for every user of that GID: the SA keeps no count. */
+/*
+ * Remove the join_state of port_gid from mgid. This affects every user of that GID, because the SA
+ * keeps no reference count.
+ */
 __rte_internal int ibmgmt_sa_leave(struct ibmgmt_sa_client *client,
 				   const struct ibmgmt_group *group, uint64_t tag,
 				   struct rte_ibmgmt_error *error);
 
 /*
- * Ask in which states port_gid is in mgid: the result is 0 or -ENOENT. The SA zeroes the JoinState
- * in its answers to an ordinary client, but does match it, so this tries one value after another.
- * It begins with the join_state of `group`, unless that is 0. The result has 0 if none matched.
+ * Ask for the join state of port_gid in mgid; the result is 0 or -ENOENT. The SA zeroes JoinState
+ * in its replies to an ordinary client, but does match on it, so this tries one value after
+ * another. The join_state of `group` is tried first, unless it is 0. The result's join_state is 0
+ * if no value matched.
  */
 __rte_internal int ibmgmt_sa_member(struct ibmgmt_sa_client *client,
 				    const struct ibmgmt_group *group, uint64_t tag,
 				    struct rte_ibmgmt_error *error);
 
 /*
- * Ask for the groups in which port_gid has exactly this join_state. Each group yields a result
- * IBMGMT_SA_LISTED, ahead of the request's own.
+ * Ask for the groups in which port_gid has exactly this join_state. Each group yields a result of
+ * IBMGMT_SA_LISTED, ahead of the request's own result.
  */
 __rte_internal int ibmgmt_sa_list(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group,
 				  uint64_t tag, struct rte_ibmgmt_error *error);
 
-/* Take the oldest result; false if none is ready. */
+/* Take the oldest result. Returns false if none is ready. */
 __rte_internal bool ibmgmt_sa_collect(struct ibmgmt_sa_client *client,
 				      struct ibmgmt_sa_result *result);
 
-/* Wait at most `timeout_ms` until every request has its result, as for the leaves before a close.
+/*
+ * Wait at most `timeout_ms` until every request has its result, such as the leave requests before a
+ * close. Returns false on a timeout.
  */
 __rte_internal bool ibmgmt_sa_drain(struct ibmgmt_sa_client *client, unsigned int timeout_ms);
 
-/* Forget every request and every uncollected result. What was sent may still take effect. */
+/* Drop all requests and uncollected results. A request that was sent may still take effect. */
 __rte_internal void ibmgmt_sa_cancel(struct ibmgmt_sa_client *client);
 
 #endif /* IBMGMT_SA_H */

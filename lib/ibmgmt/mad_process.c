@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The local port's agents, by the rules of mlx5_ib_process_mad() in Linux's mlx5/mad.c. */
+/*
+ * rte_ibmgmt_mad_process(): passing a MAD to the local port's agents. The rules are those of
+ * mlx5_ib_process_mad() in Linux's drivers/infiniband/hw/mlx5/mad.c.
+ */
 
 #include <string.h>
 
@@ -12,6 +15,7 @@
 #include "mad/message.h"
 #include "mad/perf.h"
 
+/* These are MLX5_IB_VENDOR_CLASS1 and MLX5_IB_VENDOR_CLASS2 in that file. */
 #define CLASS_MELLANOX_1 0x09
 #define CLASS_MELLANOX_2 0x0a
 
@@ -24,7 +28,7 @@ is_for_agents(const struct umad_hdr *header)
 	switch (header->mgmt_class) {
 	case UMAD_CLASS_SUBN_LID_ROUTED:
 	case UMAD_CLASS_SUBN_DIRECTED_ROUTE:
-		/* SMInfo is a subnet manager's to answer. */
+		/* Only a subnet manager answers SMInfo. */
 		return (get_or_set || header->method == UMAD_METHOD_TRAP_REPRESS) &&
 		       header->attr_id != RTE_BE16(UMAD_SM_ATTR_SM_INFO);
 	case UMAD_CLASS_PERF_MGMT:
@@ -37,7 +41,7 @@ is_for_agents(const struct umad_hdr *header)
 	}
 }
 
-/* Returns false where the host lacks the counters: a MAD cannot mark a field as unknown. */
+/* Returns false if the host lacks the counters, because a MAD cannot mark a field as unknown. */
 static bool
 answer_perf_get(struct rte_ibmgmt_port *port, union ibmgmt_mad *mad)
 {
@@ -67,7 +71,7 @@ answer_perf_get(struct rte_ibmgmt_port *port, union ibmgmt_mad *mad)
 	return true;
 }
 
-/* The answer keeps the request's own ID and route, by which it will travel back. */
+/* The reply keeps the request's transaction ID and route, by which it will travel back. */
 static int
 answer_by_hardware(struct rte_ibmgmt_port *port, union ibmgmt_mad *mad,
 		   struct rte_ibmgmt_error *error)

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Port handles: one for each port, shared by all who open it. */
+/*
+ * Opening and closing ports. All who open a port share one handle, which has a reference count.
+ * This file creates and destroys the handle's parts in the layers below.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +22,9 @@
 #include "port.h"
 #include "state/events.h"
 
-/* Opening talks to firmware, so it has a lock that holding and closing do not wait for. */
+/*
+ * Opening waits for firmware, so it has a lock of its own, which holding and closing do not take.
+ */
 static pthread_mutex_t opening_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t ports_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, rte_ibmgmt_port) ports;
@@ -56,7 +61,7 @@ is_driven_by_mlx4(const char *device)
 	       strcmp(driver, "mlx4_core") == 0;
 }
 
-/* `earlier` is NULL, or the handle whose counters and events the new one goes on with. */
+/* `earlier` is NULL, or the handle whose counters and event history the new one continues. */
 static int
 create_port(const struct rte_ibmgmt_port_info *info, bool is_private,
 	    struct rte_ibmgmt_port *earlier, struct rte_ibmgmt_port **created,
@@ -133,7 +138,7 @@ static bool
 is_same_port(const struct rte_ibmgmt_port *port, const struct rte_ibmgmt_port_info *info,
 	     const struct ibmgmt_function *function)
 {
-	/* A change of the switch's mode gives the cable's port another number. */
+	/* A change of the eswitch's mode gives the uplink another port number. */
 	const bool renumbered =
 		port->failed && (port->uplink != 0) != ibmgmt_is_switchdev(info->device);
 
@@ -144,7 +149,7 @@ is_same_port(const struct rte_ibmgmt_port *port, const struct rte_ibmgmt_port_in
 		(port->failed && function->name[0] != '\0'));
 }
 
-/* Returns the newest handle that is still open on this port, failed or not; or NULL. */
+/* Returns a reference to the newest open handle of this port, failed or not, or NULL. */
 static struct rte_ibmgmt_port *
 hold_earlier_port(const struct rte_ibmgmt_port_info *info)
 {
@@ -164,7 +169,7 @@ hold_earlier_port(const struct rte_ibmgmt_port_info *info)
 	return port;
 }
 
-/* A device appears in steps, and a handle that was opened in between lacks the later ones. */
+/* The uverbs node appears after the device, so a handle opened in between has no context. */
 static bool
 is_outdated(const struct rte_ibmgmt_port *port)
 {
@@ -176,7 +181,7 @@ is_outdated(const struct rte_ibmgmt_port *port)
 	return true;
 }
 
-/* It needs the opening lock. */
+/* Publish a new info if the netdev has changed. The caller holds the opening lock. */
 static int
 update_info(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
 {
@@ -203,7 +208,7 @@ rte_ibmgmt_port_open(const char *device, unsigned int port_num, struct rte_ibmgm
 	struct rte_ibmgmt_port_info info;
 	int ret;
 
-	/* Facts from before the wait for this lock could make a newer handle look outdated. */
+	/* Discover under the lock, because older facts could make a newer handle look outdated. */
 	pthread_mutex_lock(&opening_lock);
 	ret = ibmgmt_discover(device != NULL ? device : "", port_num, &info, error);
 	if (ret != 0) {

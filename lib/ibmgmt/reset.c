@@ -33,7 +33,7 @@ ibmgmt_port_reopen(const struct rte_ibmgmt_port *old, struct rte_ibmgmt_port **r
 	if (device[0] == '\0')
 		return ibmgmt_fail(error, -ENODEV, "function %s has no RDMA device",
 				   old->function.name);
-	/* The uplink has another number after a change of the switch's mode. */
+	/* Port 1 stands for the uplink, whose number changes with the eswitch's mode. */
 	ret = rte_ibmgmt_port_open(
 		device, old->info.port_num == old->uplink ? 1 : old->info.port_num, &port, error);
 	if (ret != 0)
@@ -45,7 +45,7 @@ ibmgmt_port_reopen(const struct rte_ibmgmt_port *old, struct rte_ibmgmt_port **r
 					 ibmgmt_port_netdev(port, NULL) == 0))
 		ret = ibmgmt_fail(error, -ENODEV, "%s has no %s", port->info.name,
 				  port->verbs == NULL ? "uverbs node that opens" : "interface");
-	/* The handle is the old one until that has heard of its end. */
+	/* Until the fatal event arrives, opening returns the old handle. A query exposes that. */
 	if (ret == 0)
 		ret = rte_ibmgmt_port_query(port, &attr, error);
 	if (ret == 0)
@@ -74,7 +74,7 @@ read_family(const struct nlmsghdr *reply, void *family)
 	return MNL_CB_OK;
 }
 
-/* Without an action, a reload starts the driver anew and leaves the firmware running. */
+/* A reload without an action attribute restarts the driver, and leaves the firmware running. */
 static int
 reload(const struct ibmgmt_function *function, struct rte_ibmgmt_error *cause)
 {
@@ -111,7 +111,7 @@ rte_ibmgmt_function_reset(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error 
 	if (ret != 0)
 		return ibmgmt_fail(error, ret, "cannot reload %s/%s through devlink (%s)",
 				   SYSFS_FUNCTION_OF(&port->function), cause.message);
-	/* An open that follows must not be given this handle again. */
+	/* Wait for the fatal event, so that the next open does not return this handle again. */
 	for (int waited_ms = 0; !port->failed && waited_ms < FATAL_EVENT_WAIT_MS; waited_ms++)
 		rte_delay_us_sleep(1000);
 	return 0;

@@ -9,11 +9,14 @@
  * @file
  * Management of RDMA adapter ports: handles, identity, attributes and events.
  *
- * The library needs an initialised EAL, but no ethdev port. Every function may be called from any
- * thread. Unless it says otherwise, a function returns 0 or a negative errno, and numbers are in
- * host byte order.
+ * The library needs neither rte_eal_init() nor an ethdev port. Its threads run while a port is
+ * open, and all ports share them. Once EAL is initialised, they keep to EAL's control cores. A
+ * child of fork() must open its own ports, and may only close the ones that it has inherited.
  *
- * Structures that the library hands out grow at their end. Those that the caller allocates end in
+ * Every function may be called from any thread. Unless it says otherwise, a function returns 0 or a
+ * negative errno, and numbers are in host byte order.
+ *
+ * Structures that the library returns may grow at their end. Those that the caller allocates end in
  * reserved space, which the caller zeroes.
  */
 
@@ -27,33 +30,33 @@
 extern "C" {
 #endif
 
-#define RTE_IBMGMT_NAME_SIZE 64 /**< Room for the name of a device. */
-#define RTE_IBMGMT_DESCRIPTION_SIZE 65 /**< Room for a node description. */
+#define RTE_IBMGMT_NAME_SIZE 64 /**< Buffer size for the name of a device. */
+#define RTE_IBMGMT_DESCRIPTION_SIZE 65 /**< Buffer size for a node description. */
 
 /** Why a call failed. A function that takes one accepts NULL, and writes it only on failure. */
 struct rte_ibmgmt_error {
-	char message[512]; /**< One sentence with the cause and, where there is one, the cure. */
+	char message[512]; /**< One sentence with the cause and, where there is one, a hint. */
 };
 
 /** An open port of an RDMA device. */
 struct rte_ibmgmt_port;
 
-/** What a port's cable carries. */
+/** The link layer of a port. */
 enum rte_ibmgmt_link_layer {
 	RTE_IBMGMT_LINK_INFINIBAND = 1,
 	RTE_IBMGMT_LINK_ETHERNET,
 };
 
-/** What a port was found to be when it was opened. */
+/** The names and the identity of a port, as they were when it was opened. */
 struct rte_ibmgmt_port_info {
-	char name[RTE_IBMGMT_NAME_SIZE + 4]; /**< As commands take it: "mlx5_0/1". */
+	char name[RTE_IBMGMT_NAME_SIZE + 4]; /**< The name that commands take: "mlx5_0/1". */
 	char device[RTE_IBMGMT_NAME_SIZE]; /**< RDMA device: "mlx5_0". */
-	char netdev[RTE_IBMGMT_NAME_SIZE]; /**< The kernel's interface then, or empty. */
+	char netdev[RTE_IBMGMT_NAME_SIZE]; /**< The kernel's netdev at that time, or empty. */
 	char pci_address[RTE_IBMGMT_NAME_SIZE]; /**< "0000:03:00.0", or empty. */
-	uint8_t port_num; /**< From 1. */
+	uint8_t port_num; /**< Port number, from 1. */
 	enum rte_ibmgmt_link_layer link_layer; /**< InfiniBand or Ethernet. */
-	uint64_t port_guid; /**< 0 if none is assigned. */
-	uint32_t if_index; /**< Of the interface, or 0. Unlike the name, it outlasts a rename. */
+	uint64_t port_guid; /**< Port GUID, or 0 if none is assigned. */
+	uint32_t if_index; /**< Index of the netdev, or 0. A rename does not change it. */
 };
 
 /**
@@ -80,12 +83,13 @@ __rte_experimental int rte_ibmgmt_port_open(const char *device, unsigned int por
 					    struct rte_ibmgmt_error *error);
 
 /**
- * Give up a handle, which may be NULL. The last close ends the port's threads. An event callback
- * may call this; a MAD callback may not.
+ * Release a handle, which may be NULL. The last close of a port waits for its running callbacks,
+ * and closing the last port ends the library's threads. An event callback may call this function; a
+ * MAD callback may not.
  */
 __rte_experimental void rte_ibmgmt_port_close(struct rte_ibmgmt_port *port);
 
-/** The names of a port when it was last opened. They stay valid until it is closed. */
+/** Get the names of a port as of its latest open. They stay valid until it is closed. */
 __rte_experimental const struct rte_ibmgmt_port_info *
 rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port);
 
@@ -99,16 +103,19 @@ __rte_experimental int rte_ibmgmt_function_reset(struct rte_ibmgmt_port *port,
 
 /** The identity of an adapter, a switch or a router. */
 struct rte_ibmgmt_node_attr {
-	uint64_t node_guid; /**< Of the node. */
+	uint64_t node_guid; /**< Node GUID. */
 	uint64_t system_image_guid; /**< Shared by the nodes of one chassis or card. */
 	uint32_t vendor_id; /**< IEEE OUI, 24 bits; 0 if unknown. */
-	uint32_t revision; /**< Of the hardware. */
-	uint16_t device_id; /**< 0 if unknown. */
+	uint32_t revision; /**< Hardware revision. */
+	uint16_t device_id; /**< Vendor's device ID; 0 if unknown. */
 	uint8_t node_type; /**< 1 adapter, 2 switch, 3 router. */
-	uint8_t num_ports; /**< Without a switch's port 0. */
-	/** Terminated, but otherwise as its owner set it: escape it before printing. */
+	uint8_t num_ports; /**< Number of ports, not counting a switch's port 0. */
+	/**
+	 * The node description. It is NUL-terminated, but otherwise holds whatever bytes the node's
+	 * owner set, so escape it before printing.
+	 */
 	char description[RTE_IBMGMT_DESCRIPTION_SIZE];
-	uint64_t reserved[4]; /**< For later fields. */
+	uint64_t reserved[4]; /**< Reserved for future fields. */
 };
 
 /** Logical port states. */
@@ -135,10 +142,10 @@ enum rte_ibmgmt_speed {
 
 /** The state of a port. */
 struct rte_ibmgmt_port_attr {
-	uint64_t port_guid; /**< 0 if none is assigned. */
+	uint64_t port_guid; /**< Port GUID, or 0 if none is assigned. */
 	uint64_t gid_prefix; /**< The subnet prefix. */
-	uint16_t lid; /**< 0 or 0xffff until a subnet manager assigns one. */
-	uint16_t sm_lid; /**< Of the master subnet manager. */
+	uint16_t lid; /**< Base LID; 0 or 0xffff until a subnet manager assigns one. */
+	uint16_t sm_lid; /**< LID of the master subnet manager. */
 	uint8_t lmc; /**< The port answers to 2^lmc LIDs. */
 	uint8_t sm_sl; /**< Service level towards the subnet manager. */
 	uint8_t state; /**< An rte_ibmgmt_port_state. */
@@ -147,21 +154,22 @@ struct rte_ibmgmt_port_attr {
 	uint32_t rate_mbps; /**< Nominal rate of all lanes together. */
 	uint16_t speed; /**< An rte_ibmgmt_speed. */
 	uint8_t lanes; /**< 1, 2, 4, 8 or 12; 0 if unknown. */
-	/** Whether the fields below are known. sysfs, the last resort, lacks them. */
+	/** Whether the fields below are valid. They are not if only sysfs could be read. */
 	bool detailed;
 	uint16_t cap_mask2; /**< CapabilityMask2. */
 	uint16_t max_mtu; /**< In bytes. */
 	uint16_t active_mtu; /**< In bytes. */
-	uint16_t pkey_violations; /**< Packets refused for their P_Key. */
-	uint16_t qkey_violations; /**< Packets refused for their Q_Key. */
+	uint16_t pkey_violations; /**< Packets dropped for their P_Key. */
+	uint16_t qkey_violations; /**< Packets dropped for their Q_Key. */
 	uint16_t pkey_table_size; /**< In entries. */
 	uint32_t gid_table_size; /**< In entries. */
-	uint32_t max_message_size; /**< In bytes; 0 where only an SMP answered, which lacks it. */
+	/** In bytes; 0 if the state came from an SMP, which lacks it. */
+	uint32_t max_message_size;
 	uint8_t data_vls; /**< How many data virtual lanes the port can run. */
 	uint8_t subnet_timeout; /**< 4.096 us * 2^subnet_timeout. */
 	uint8_t init_type_reply; /**< InitTypeReply. */
 	bool grh_required; /**< Every packet from this port needs a global route header. */
-	uint64_t reserved[4]; /**< For later fields. */
+	uint64_t reserved[4]; /**< Reserved for future fields. */
 };
 
 /** A global identifier, in network byte order. */
@@ -174,7 +182,7 @@ __rte_experimental int rte_ibmgmt_node_query(struct rte_ibmgmt_port *port,
 					     struct rte_ibmgmt_node_attr *attr,
 					     struct rte_ibmgmt_error *error);
 
-/** Read the present state of a local port. It needs no SMI, so a virtual function answers too. */
+/** Read the current state of a local port. It needs no SMI, so it works on a virtual function. */
 __rte_experimental int rte_ibmgmt_port_query(struct rte_ibmgmt_port *port,
 					     struct rte_ibmgmt_port_attr *attr,
 					     struct rte_ibmgmt_error *error);
@@ -209,33 +217,39 @@ __rte_experimental int rte_ibmgmt_pkey_find(struct rte_ibmgmt_port *port, uint16
 __rte_experimental int rte_ibmgmt_gid_table(struct rte_ibmgmt_port *port,
 					    struct rte_ibmgmt_gid *gids, unsigned int size);
 
-/** What can happen to a port, and what an event's old and new values are. More may be added. */
+/** Event types. Each comment says what the old and new values are. More types may be added. */
 enum rte_ibmgmt_event_type {
-	RTE_IBMGMT_EVENT_PORT_UP, /**< It became active: port states. */
-	RTE_IBMGMT_EVENT_PORT_DOWN, /**< It ceased to be active: port states. */
+	RTE_IBMGMT_EVENT_PORT_UP, /**< The port became active. Values: port states. */
+	RTE_IBMGMT_EVENT_PORT_DOWN, /**< The port is no longer active. Values: port states. */
 	RTE_IBMGMT_EVENT_FATAL, /**< The device failed or left. No event follows. */
-	RTE_IBMGMT_EVENT_LID_CHANGE, /**< LIDs. */
-	RTE_IBMGMT_EVENT_SM_CHANGE, /**< The subnet manager's LIDs. */
-	RTE_IBMGMT_EVENT_CLIENT_REREGISTER, /**< The SA forgot its clients: the manager's LIDs. */
-	RTE_IBMGMT_EVENT_PKEY_CHANGE, /**< One for each entry that changed: P_Keys. */
-	RTE_IBMGMT_EVENT_GID_CHANGE, /**< One for each entry that changed: GUIDs. */
-	RTE_IBMGMT_EVENT_VF_STATE, /**< Of an mlx4 function's port: see rte_ibmgmt_guid.h. */
+	RTE_IBMGMT_EVENT_LID_CHANGE, /**< The LID changed. Values: LIDs. */
+	RTE_IBMGMT_EVENT_SM_CHANGE, /**< The subnet manager moved. Values: its LIDs. */
+	/** The SA has lost its clients' registrations. Values: the subnet manager's LIDs. */
+	RTE_IBMGMT_EVENT_CLIENT_REREGISTER,
+	RTE_IBMGMT_EVENT_PKEY_CHANGE, /**< One event for each changed entry. Values: P_Keys. */
+	RTE_IBMGMT_EVENT_GID_CHANGE, /**< One event for each changed entry. Values: GUIDs. */
+	/** An mlx4 VF's port changed state. Values: rte_ibmgmt_vf_port_state. */
+	RTE_IBMGMT_EVENT_VF_STATE,
 };
 
-/** Something that happened to a port. */
+/** An event of a port. */
 struct rte_ibmgmt_event {
-	enum rte_ibmgmt_event_type type; /**< What. */
-	uint32_t index; /**< The entry of the P_Key or GID table, or the virtual function. */
-	uint64_t sequence; /**< Counts the port's events, from 1. */
+	enum rte_ibmgmt_event_type type; /**< Type of the event. */
+	uint32_t index; /**< Index in the P_Key or GID table, or number of the virtual function. */
+	uint64_t sequence; /**< Number of the event on this port, from 1. */
 	struct timespec time; /**< When the library saw it, by CLOCK_REALTIME. */
-	uint64_t old_value; /**< See the type. */
-	uint64_t new_value; /**< See the type. */
+	uint64_t old_value; /**< Its meaning depends on the type. */
+	uint64_t new_value; /**< Its meaning depends on the type. */
 	struct rte_ibmgmt_gid old_gid; /**< The whole entry, for a GID change. */
 	struct rte_ibmgmt_gid new_gid; /**< The whole entry, for a GID change. */
-	uint64_t reserved[2]; /**< For later fields. */
+	uint64_t reserved[2]; /**< Reserved for future fields. */
 };
 
-/** Called on the port's event thread, one event at a time, with no lock of the library held. */
+/**
+ * An event callback. It runs on a thread of the library, with no lock of the library held. A port's
+ * callbacks run one at a time, but not always on the same thread. A callback that blocks delays
+ * only the later events of its own port.
+ */
 typedef void (*rte_ibmgmt_event_fn)(struct rte_ibmgmt_port *port,
 				    const struct rte_ibmgmt_event *event, void *arg);
 

@@ -9,10 +9,13 @@
  * @file
  * A port's hardware counters.
  *
- * Threads of the library sample each source. Values are 64 bits wide and never fall, whoever
- * clears the hardware. A counter that no source could read is absent from a counters; one whose
- * source was lost keeps its last value and is marked stale. A value whose unit is "percent" is a
- * level, not a count: it may fall, and has no baseline.
+ * The library's threads read each source when a reader asks. They also sample the counters that are
+ * narrower than 64 bits by themselves, so that no wrap is missed. Values are 64 bits wide and never
+ * fall, whoever clears the hardware.
+ *
+ * A counter that no source could read is absent from a handle. A counter whose source has failed
+ * keeps its last value and is marked stale. A value whose unit is "percent" is a gauge: it may
+ * fall, and has no baseline.
  */
 
 #include <rte_ibmgmt.h>
@@ -21,60 +24,61 @@
 extern "C" {
 #endif
 
-/** One user's counters of a port's counters: a fixed list, most important first, with baselines. */
+/** A handle to a port's counters: a fixed list, most important first, with its own baselines. */
 struct rte_ibmgmt_counters;
 
-/** An entry of the catalogue. */
+/** The description of a counter. */
 struct rte_ibmgmt_counter_info {
-	const char *name; /**< As in xstats. */
+	const char *name; /**< Its name in xstats. */
 	const char *group; /**< Such as "vport". */
 	const char *unit; /**< Such as "packets". */
-	const char *meaning; /**< One sentence. */
-	unsigned int width; /**< In bits, of the narrowest form that most adapters keep. */
+	const char *meaning; /**< What it counts, in one sentence. */
+	unsigned int width; /**< Width in bits of the narrowest form that most adapters keep. */
 };
 
-/** How far a value can be trusted. */
+/** The origin and the condition of a counter's value. */
 struct rte_ibmgmt_counter_status {
 	const char *source; /**< Where the value last came from, such as "devx". */
-	uint64_t age_ms; /**< Since it was sampled. */
+	uint64_t age_ms; /**< Time since the value was sampled. */
 	bool stale; /**< Its source fails or has stopped answering. */
 	bool saturated; /**< The hardware has stopped at its maximum: the true count is higher. */
-	uint8_t width; /**< In bits: the catalogue's, unless this adapter keeps fewer. */
-	uint64_t reserved[2]; /**< For later fields. */
+	uint8_t width; /**< Width in bits; this adapter may keep fewer than the description says. */
+	uint64_t reserved[2]; /**< Reserved for future fields. */
 };
 
 /** How long a read may wait for its sources. */
 enum rte_ibmgmt_freshness {
-	/** Not at all. Sources older than 100 ms are sampled for the next read. */
+	/** Do not wait. Sources older than 100 ms are sampled for the next read. */
 	RTE_IBMGMT_READ_CACHED,
-	/** At most 20 ms, for the sources older than 100 ms. */
+	/** Wait at most 20 ms for a sample of the sources that are older than 100 ms. */
 	RTE_IBMGMT_READ_RECENT,
-	/** At most 2 s, for a new sample of every source. */
+	/** Wait at most 2 s for a new sample of every source. */
 	RTE_IBMGMT_READ_NOW,
 };
 
 /**
- * Sample a port and open a counters of the counters that could be read, which may be none. They
- * count from the hardware's zero as of the port's first sample, until rte_ibmgmt_counters_reset().
- * A handle that is opened while the port's failed one is still open counts on from that one's
- * values. Close the counters before its port.
+ * Sample a port, and open a handle to the counters that could be read, which may be none.
+ *
+ * The values count from the hardware's zero as of the port's first sample, until
+ * rte_ibmgmt_counters_reset(). If a port is opened again while its failed handle is still open, its
+ * counters continue from their earlier values. Close the counter handle before its port.
  */
 __rte_experimental int rte_ibmgmt_counters_open(struct rte_ibmgmt_port *port,
 						struct rte_ibmgmt_counters **counters,
 						struct rte_ibmgmt_error *error);
 
-/** Close a counters, which may be NULL. */
+/** Close a counter handle, which may be NULL. */
 __rte_experimental void rte_ibmgmt_counters_close(struct rte_ibmgmt_counters *counters);
 
-/** How many counters a counters has. */
+/** Get the number of counters in a handle. */
 __rte_experimental unsigned int
 rte_ibmgmt_counters_count(const struct rte_ibmgmt_counters *counters);
 
-/** Describe a counter of a counters; NULL if @p index is beyond the count. */
+/** Describe a counter of a handle. Returns NULL if @p index is out of range. */
 __rte_experimental const struct rte_ibmgmt_counter_info *
 rte_ibmgmt_counters_info(const struct rte_ibmgmt_counters *counters, unsigned int index);
 
-/** The index of a counter in a counters, or -ENOENT. */
+/** Find a counter by its name. Returns its index, or -ENOENT. */
 __rte_experimental int rte_ibmgmt_counters_find(const struct rte_ibmgmt_counters *counters,
 						const char *name);
 
@@ -82,32 +86,35 @@ __rte_experimental int rte_ibmgmt_counters_find(const struct rte_ibmgmt_counters
  * Read @p count counters, from index @p first on.
  *
  * @return
- *   0, or -EINVAL if the range goes beyond the counters.
+ *   0, or -EINVAL if the range goes beyond the handle's counters.
  */
 __rte_experimental int rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *counters,
 						enum rte_ibmgmt_freshness freshness,
 						unsigned int first, unsigned int count,
 						uint64_t *values);
 
-/** Tell the source, age and condition of a counter; -EINVAL if @p index is beyond the count. */
+/** Get the source, age and condition of a counter. Returns -EINVAL if @p index is out of range. */
 __rte_experimental int rte_ibmgmt_counters_status(struct rte_ibmgmt_counters *counters,
 						  unsigned int index,
 						  struct rte_ibmgmt_counter_status *status);
 
-/** Sample as RTE_IBMGMT_READ_NOW does, and count from there. Hardware and other views go on. */
+/**
+ * Sample as RTE_IBMGMT_READ_NOW does, and store the values as this handle's baselines. The hardware
+ * and other handles are not affected.
+ */
 __rte_experimental void rte_ibmgmt_counters_reset(struct rte_ibmgmt_counters *counters);
 
 #define RTE_IBMGMT_DIAGNOSTICS_PCIE (1U << 0) /**< The group "diag_pcie". */
 #define RTE_IBMGMT_DIAGNOSTICS_GENERAL (1U << 1) /**< The group "diag_general". */
 
 /**
- * Have mlx5 firmware keep these groups of diagnostic counters, or none. Views that are opened
- * afterwards have them. It needs fwctl, and it taints the kernel until the next boot. The setting
- * is the adapter's, and outlasts the process.
+ * Have mlx5 firmware keep these groups of diagnostic counters, or none. Counter handles that are
+ * opened afterwards have them. This needs fwctl, and taints the kernel until the next boot. The
+ * setting belongs to the adapter, and outlasts the process.
  *
  * @return
- *   0; -ENOTSUP without fwctl or such counters; -EBUSY while another tool captures them over time,
- *   which only @p groups of 0 ends.
+ *   0; -ENOTSUP without fwctl or such counters; or -EBUSY while another tool is capturing them.
+ *   Only a call with no groups ends such a capture.
  */
 __rte_experimental int rte_ibmgmt_diagnostics_set(struct rte_ibmgmt_port *port, unsigned int groups,
 						  struct rte_ibmgmt_error *error);

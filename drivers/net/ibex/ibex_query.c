@@ -94,7 +94,7 @@ get_drops(uint16_t ethdev_id, struct ibmgmt_ethdev_drops *result)
 				.name = own->name,
 				.packets = totals[own->direction][own->counter],
 				.loss = {.stage = IBMGMT_STAGE_DRIVER,
-					 .cure = own->hint,
+					 .hint = own->hint,
 					 .is_detail = own->counter == IBEX_TX_UNCONFIRMED}};
 	}
 	/* This is no loss by itself: packets wait in the ring, and imissed counts its overflow. */
@@ -102,7 +102,7 @@ get_drops(uint16_t ethdev_id, struct ibmgmt_ethdev_drops *result)
 		.name = "rx_mbuf_allocation_errors",
 		.packets = totals[IBEX_RX][IBEX_RX_NO_MBUF],
 		.loss = {.stage = IBMGMT_STAGE_APPLICATION,
-			 .cure = "The pool ran dry: enlarge it, or free mbufs sooner.",
+			 .hint = "The pool ran dry: enlarge it, or free mbufs sooner.",
 			 .is_detail = true}};
 	/* The adapter has no counter for the packets that find their queue in RESET or ERR. */
 	if (rx_halted || rx_was_halted(port, totals))

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Logging, error messages, time, number parsing and GIDs, for every layer of the library. */
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -24,7 +26,7 @@ ibmgmt_fail(struct rte_ibmgmt_error *error, int code, const char *format, ...)
 
 	if (error == NULL)
 		return code;
-	/* Composed aside, so that a caller can wrap the message that `error` already holds. */
+	/* The message is built in a copy, so that an argument may be the one that `error` holds. */
 	va_start(args, format);
 	vsnprintf(composed.message, sizeof(composed.message), format, args);
 	va_end(args);

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Logging, time and number parsing, for every part of the library. */
+/* Logging, error messages, time, number parsing and GIDs, for every layer of the library. */
 
 #ifndef IBMGMT_COMMON_H
 #define IBMGMT_COMMON_H
@@ -27,7 +27,7 @@ extern int ibmgmt_logtype;
 #define NS_PER_MS UINT64_C(1000000)
 #define IBMGMT_NEVER UINT64_MAX
 
-/* All deadlines are nanoseconds of CLOCK_MONOTONIC. */
+/* Returns the nanoseconds of CLOCK_MONOTONIC, in which all times and deadlines are given. */
 uint64_t ibmgmt_now(void);
 struct timespec ibmgmt_timespec(uint64_t ns);
 
@@ -36,14 +36,17 @@ bool ibmgmt_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_
 
 int ibmgmt_no_memory(struct rte_ibmgmt_error *error);
 
-/* Append to a comma-separated list. One that outgrows its buffer ends in "...". */
+/* Append to a comma-separated list. A list that outgrows its buffer ends in "...". */
 void ibmgmt_list_append(char *list, size_t size, const char *item);
 
-/* The index at which `choice` yields `text`, in any case. `what` names such a word in an error. */
+/*
+ * Returns the index for which `choice` gives `text`, ignoring case. Otherwise the error lists all
+ * choices, and calls the text an unknown `what`.
+ */
 int ibmgmt_choose(const char *text, const char *what, const char *(*choice)(unsigned int index),
 		  struct rte_ibmgmt_error *error);
 
-/* Decimal, or hexadecimal after 0x, and nothing else. A leading zero does not mean octal. */
+/* Parse a decimal number, or a hexadecimal one after 0x. A leading zero does not mean octal. */
 int ibmgmt_parse_uint(const char *text, uint64_t max, uint64_t *value);
 
 uint64_t ibmgmt_gid_prefix(const struct rte_ibmgmt_gid *gid);

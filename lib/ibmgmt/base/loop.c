@@ -32,8 +32,8 @@ struct ibmgmt_worker {
 	struct ibmgmt_work *work; /* NULL while it is idle, or after the item has stopped itself */
 	bool busy;
 	uint64_t since; /* when it became busy or idle */
-	bool quit; /* it has been taken off the list */
-	bool detached; /* so it frees itself */
+	bool quit; /* the worker is off the list, and is to exit */
+	bool detached; /* nobody joins the worker, so it frees itself */
 };
 
 static struct loop {
@@ -42,7 +42,7 @@ static struct loop {
 	unsigned int generation; /* changes only in a child of fork(), which has one thread */
 
 	pthread_mutex_t lock; /* guards the rest, and all work items and watches */
-	pthread_cond_t returned; /* a work item or a watch has */
+	pthread_cond_t returned; /* signalled when a work item or a watch returns */
 	pthread_t thread;
 	bool running;
 	int epoll_fd;
@@ -235,6 +235,7 @@ run_assigned_work(struct ibmgmt_worker *worker)
 {
 	struct ibmgmt_work *work = worker->work;
 
+	adopt_control_cpus();
 	pthread_mutex_unlock(&loop.lock);
 	work->run(work->arg);
 	pthread_mutex_lock(&loop.lock);

@@ -37,7 +37,7 @@ struct ibmgmt_work {
 	void (*run)(void *arg);
 	void *arg;
 	uint64_t due; /* IBMGMT_NEVER unless a run is pending */
-	struct ibmgmt_worker *worker; /* that is running it */
+	struct ibmgmt_worker *worker; /* the worker that is running it, or NULL */
 	unsigned int generation;
 	bool dedicated;
 	bool stopped;

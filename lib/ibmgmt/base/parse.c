@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Parsers for MACs, GUIDs and GIDs, in the forms that users type and that other programs print. */
+
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <stdlib.h>
@@ -22,14 +24,14 @@
 #define MAX_GROUPS LINK_ADDRESS_SIZE
 #define VALUE_SIZE 80
 
-/* Runs of hexadecimal digits, with one separator between two. */
+/* Text split into groups of hexadecimal digits, which single separators divide. */
 struct groups {
 	char digits[VALUE_SIZE];
 	uint8_t lengths[MAX_GROUPS];
 	unsigned int count;
 	size_t longest;
-	bool has_prefix; /* 0x */
-	bool is_padded; /* the whole, or one run, has a leading zero */
+	bool has_prefix; /* the text began with 0x */
+	bool is_padded; /* the whole text, or one group, has a leading zero */
 };
 
 bool
@@ -136,13 +138,13 @@ read_guid(const char *text, struct groups *groups, uint64_t *guid)
 	    (groups->count != 1 && groups->count != 4 && groups->count != 8))
 		return false;
 	/*
-	 * ibnetdiscover prints a port's GUID in parentheses, without 0x or leading zeroes. Once
-	 * those are gone, only its length tells it from a LID or a MAC.
+	 * ibnetdiscover prints a port's GUID in parentheses, without 0x or leading zeroes. If the
+	 * parentheses are missing too, only the length tells it from a LID or a MAC.
 	 */
 	if (groups->count == 1 && !groups->has_prefix && text[0] != '(' &&
 	    groups->lengths[0] <= 2 * RTE_ETHER_ADDR_LEN)
 		return false;
-	/* Four short groups could be an IP address, a directed route or a piece of a MAC. */
+	/* Four short groups could also be an IP address, a directed route or part of a MAC. */
 	if (groups->count > 1 && strlen(groups->digits) < GUID_DIGITS &&
 	    (strchr(value, '.') != NULL || (groups->count == 4 && groups->longest <= 2)))
 		return false;
@@ -163,17 +165,17 @@ ibmgmt_parse_guid(const char *text, uint64_t *guid)
 int
 rte_ibmgmt_guid_parse(const char *text, uint64_t *guid, struct rte_ibmgmt_error *error)
 {
-	static const char cure[] =
+	static const char hint[] =
 		"write all 16 digits, as in 0x0002c90300a1b2c3 or 00:02:c9:03:00:a1:b2:c3";
 	struct groups groups;
 	uint64_t value;
 
 	if (!read_guid(text, &groups, &value))
 		return ibmgmt_fail(error, -EINVAL, "'%.40s' is not a GUID of 8 bytes: %s", text,
-				   cure);
-	/* A program that prints leading zeroes prints all of them. */
+				   hint);
+	/* A program that prints leading zeroes prints all 16 digits, so this is a typo. */
 	if (strlen(groups.digits) < GUID_DIGITS && groups.is_padded)
-		return ibmgmt_fail(error, -EINVAL, "GUID '%.40s' has lost a digit: %s", text, cure);
+		return ibmgmt_fail(error, -EINVAL, "GUID '%.40s' has lost a digit: %s", text, hint);
 	*guid = value;
 	return 0;
 }
@@ -189,7 +191,7 @@ ibmgmt_parse_gid(const char *text, struct rte_ibmgmt_gid *gid)
 		memcpy(gid->raw, address + sizeof(address) - sizeof(gid->raw), sizeof(gid->raw));
 		return 0;
 	}
-	/* The eight bytes of a GUID would pass for the eight groups of an IPv6 address. */
+	/* Exclude GUIDs, whose eight bytes would parse as the eight groups of an IPv6 address. */
 	if (ibmgmt_parse_guid(text, &guid) == 0 || !ibmgmt_parse_trim(text, value, sizeof(value)))
 		return -EINVAL;
 	return inet_pton(AF_INET6, value, gid->raw) == 1 ? 0 : -EINVAL;

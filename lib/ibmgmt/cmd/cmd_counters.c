@@ -131,7 +131,7 @@ collect_hardware(struct drop_list *list, struct rte_ibmgmt_counters *counters)
 		struct ibmgmt_drop *drop = &list->drops[list->count];
 		struct rte_ibmgmt_counter_status status;
 
-		if (counter->loss.cure == NULL)
+		if (counter->loss.hint == NULL)
 			continue;
 		rte_ibmgmt_counters_status(counters, i, &status);
 		*drop = (struct ibmgmt_drop){.name = counter->info.name,
@@ -226,7 +226,7 @@ add_rows(struct ibmgmt_value *table, const struct drop_list *list, bool tx)
 			ibmgmt_add_uint(row, "Packets", drop->packets);
 			ibmgmt_add_text(row, "InTotal", "%s", drop->loss.is_detail ? "no" : "yes");
 			ibmgmt_add_text(row, "State", "%s", drop->state ?: "ok");
-			ibmgmt_add_text(row, "Cure", "%s", drop->loss.cure);
+			ibmgmt_add_text(row, "Cure", "%s", drop->loss.hint);
 		}
 	}
 }

@@ -2,13 +2,19 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * The table of all hardware counters. xstats, the commands and doc/counter-reference.md all come
+ * from it, so a new counter needs only a row here and, if it is read from firmware, its field in
+ * device/mlx5_layouts.h.
+ */
+
 #include "counters/counter_table.h"
 #include "counters/firmware.h"
 #include "mad/perf.h"
 
 /* clang-format off */
 
-/* A row. After its meaning come its places in the sources, and what else is true of it. */
+/* A row. The counter's meaning is followed by its key in each source, and by its flags. */
 #define ROW(name, group, unit, bits, meaning, ...) \
 	{.info = {name, group, unit, meaning, bits}, __VA_ARGS__}
 #define PACKETS(name, group, ...) ROW(name, group, "packets", 64, __VA_ARGS__)
@@ -17,7 +23,7 @@
 #define DROPS(name, ...) PACKETS(name, "drops", __VA_ARGS__)
 #define DROPS_32(name, ...) ROW(name, "drops", "packets", 32, __VA_ARGS__, .wraps = true)
 
-/* Where each page has the counter that Linux's mlx5_ifc.h gives this name. */
+/* The field of a counter in each firmware page, by its name in Linux's mlx5_ifc.h. */
 #define IN_VPORT(path) IFC_FIELD(query_vport_counter_out, path)
 #define IN_VNIC_ENV(name) IFC_FIELD(query_vnic_env_out, vport_env.name)
 #define IN_HCA_VPORT(name) IFC_FIELD(query_hca_vport_context_out, hca_vport_context.name)
@@ -42,25 +48,27 @@
 #define NEEDS(capability) .firmware.needs = HAS_##capability
 #define ETHTOOL(text) .keys[SOURCE_ETHTOOL].name = (text)
 #define MLX4(text) .keys[SOURCE_MLX4_EN].name = (text)
-/* Whether these wrap or stop is not known. So a fall counts as a clearing, which is safe for both. */
+/*
+ * It is not known whether these wrap or stop. A fall counts as a clearing, which is safe for both.
+ */
 #define MLX4_32(text) MLX4(text), .keys[SOURCE_MLX4_EN].width = 32
 /* A PerfMgt counter. The kernel shows each as a file, which needs no privilege to read. */
 #define PERF(file, counter) \
 	.keys[SOURCE_SYSFS].name = (file), .keys[SOURCE_PMA] = {#counter, RTE_IBMGMT_PERF_##counter, 0}
 
-#define LOST(where, text) .loss = {.stage = IBMGMT_STAGE_##where, .cure = (text)}
+#define LOST(where, text) .loss = {.stage = IBMGMT_STAGE_##where, .hint = (text)}
 #define LOST_MAIN(where, text) \
-	.loss = {.stage = IBMGMT_STAGE_##where, .cure = (text), .is_main = true}
+	.loss = {.stage = IBMGMT_STAGE_##where, .hint = (text), .is_main = true}
 #define LOST_DETAIL(where, text) \
-	.loss = {.stage = IBMGMT_STAGE_##where, .cure = (text), .is_detail = true}
+	.loss = {.stage = IBMGMT_STAGE_##where, .hint = (text), .is_detail = true}
 
-#define CURE_CABLE "Clean or replace the cable and its modules; use one FEC mode at both ends."
-#define CURE_POLL "Poll more often, or add descriptors, queues or cores."
-#define CURE_SENDER "The sender's frames are malformed: capture them at the switch."
-#define CURE_HOST "Check the PCIe link's width and speed (lspci -vv), keep mbufs on the adapter's NUMA node, or turn on pause frames."
-#define CURE_VPORT "Bring the function's link up: 'ibex vf set PORT VF link auto' on the PF."
-#define CURE_PARTITION "Put both ends in one partition, at least one as a full member."
-#define CURE_INTERNAL "Give the adapter's own queues, such as hairpin queues, more buffers."
+#define HINT_CABLE "Clean or replace the cable and its modules; use one FEC mode at both ends."
+#define HINT_POLL "Poll more often, or add descriptors, queues or cores."
+#define HINT_SENDER "The sender's frames are malformed: capture them at the switch."
+#define HINT_HOST "Check the PCIe link's width and speed (lspci -vv), keep mbufs on the adapter's NUMA node, or turn on pause frames."
+#define HINT_VPORT "Bring the function's link up: 'ibex vf set PORT VF link auto' on the PF."
+#define HINT_PARTITION "Put both ends in one partition, at least one as a full member."
+#define HINT_INTERNAL "Give the adapter's own queues, such as hairpin queues, more buffers."
 
 #define IB_ERRORS(name, unit, bits, ...) ROW(name, "ib_errors", unit, bits, __VA_ARGS__)
 #define IB_PORT(name, unit, bits, ...) ROW(name, "ib_port", unit, bits, __VA_ARGS__)
@@ -90,11 +98,11 @@
 	PACKETS("rx_prio" #n "_buf_discard_packets", "priority", \
 		"Dropped because this host's share of the port's buffer was full.", \
 		PRIORITY(n, TRAFFIC_CLASS, no_buffer_discard_uc, "rx_prio" #n "_buf_discard"), \
-		LOST_DETAIL(PORT, CURE_HOST)), \
+		LOST_DETAIL(PORT, HINT_HOST)), \
 	PACKETS("rx_prio" #n "_cong_discard_packets", "priority", \
 		"Dropped early because this host was congested.", \
 		PRIORITY(n, CONGESTION, wred_discard, "rx_prio" #n "_cong_discard"), \
-		LOST_DETAIL(PORT, CURE_HOST))
+		LOST_DETAIL(PORT, HINT_HOST))
 
 #define PRIORITY_TRAFFIC(n) \
 	PACKETS("rx_prio" #n "_packets", "priority", "Received by the port with this priority.", \
@@ -161,26 +169,28 @@ const struct ibmgmt_counter ibmgmt_counter_table[] = {
 	DROPS_32("rx_out_of_buffer",
 		"Dropped because a receive queue of this function had no free buffer.",
 		.keys[SOURCE_HW_COUNTERS].name = "out_of_buffer",
-		LOST_MAIN(QUEUE, CURE_POLL)),
+		LOST_MAIN(QUEUE, HINT_POLL)),
 	/* mlx4_en adds its own drops to the firmware's 32 bits, so this does not simply wrap. */
 	ROW("rx_port_dropped_packets", "drops", "packets", 32,
 		"Dropped without an error, for any function, as when a queue has no free buffer.",
-		MLX4("rx_dropped"), LOST_MAIN(QUEUE, CURE_POLL)),
+		MLX4("rx_dropped"), LOST_MAIN(QUEUE, HINT_POLL)),
 	DROPS("rx_phy_discard_packets",
 		"Dropped because the port's buffer was full: the adapter or PCIe is too slow.",
 		REGISTER(RFC_2863, if_in_discards), ETHTOOL("rx_discards_phy"),
-		MLX4_32("rx_fifo_errors"), LOST_MAIN(PORT, CURE_HOST)),
+		MLX4_32("rx_fifo_errors"), LOST_MAIN(PORT, HINT_HOST)),
 	DROPS("rx_steer_missed_packets", "Dropped because no steering rule took them.",
 		COMMAND(VNIC_ENV, nic_receive_steering_discard), NEEDS(STEERING_DISCARD),
 		ETHTOOL("rx_steer_missed_packets"),
 		LOST_MAIN(FUNCTION, "Start the port, add their MAC address or VLAN, or go promiscuous.")),
 	DROPS("rx_vport_down_discard_packets", "Dropped because this function's vport was down.",
 		COMMAND(VNIC_ENV, receive_discard_vport_down),
-		NEEDS(RX_VPORT_DOWN), LOST(FUNCTION, CURE_VPORT)),
+		NEEDS(RX_VPORT_DOWN), LOST(FUNCTION, HINT_VPORT)),
 	DROPS("tx_vport_down_discard_packets", "Not sent because this function's vport was down.",
 		COMMAND(VNIC_ENV, transmit_discard_vport_down),
-		NEEDS(TX_VPORT_DOWN), LOST(FUNCTION, CURE_VPORT)),
-	/* The queue's owner counts these too, from their completions. */
+		NEEDS(TX_VPORT_DOWN), LOST(FUNCTION, HINT_VPORT)),
+	/*
+	 * The queue's owner also counts these from its completions, so they stay out of the total.
+	 */
 	DROPS_32("rx_oversize_buffer_packets",
 		"Dropped because they were longer than a receive queue's buffers.",
 		COMMAND(VNIC_ENV, eth_wqe_too_small), NEEDS(WQE_TOO_SMALL),
@@ -193,33 +203,33 @@ const struct ibmgmt_counter ibmgmt_counter_table[] = {
 	DROPS("rx_phy_crc_errors", "Dropped for a bad frame check sequence: suspect the cable.",
 		REGISTER(IEEE_802_3, a_frame_check_sequence_errors),
 		ETHTOOL("rx_crc_errors_phy"),
-		MLX4_32("rx_crc_errors"), LOST_MAIN(WIRE, CURE_CABLE)),
+		MLX4_32("rx_crc_errors"), LOST_MAIN(WIRE, HINT_CABLE)),
 	DROPS("rx_phy_in_range_len_errors", "Dropped because the length field contradicted the frame.",
 		REGISTER(IEEE_802_3, a_in_range_length_errors),
 		ETHTOOL("rx_in_range_len_errors_phy"),
-		MLX4("rx_in_range_length_error"), LOST(WIRE, CURE_SENDER)),
+		MLX4("rx_in_range_length_error"), LOST(WIRE, HINT_SENDER)),
 	DROPS("rx_phy_out_of_range_len_errors", "Dropped because the length field was too large.",
 		REGISTER(IEEE_802_3, a_out_of_range_length_field),
 		ETHTOOL("rx_out_of_range_len_phy"),
-		MLX4("rx_out_range_length_error"), LOST(WIRE, CURE_SENDER)),
+		MLX4("rx_out_range_length_error"), LOST(WIRE, HINT_SENDER)),
 	/* By IEEE 802.3, a frame with a coding error fails its check sequence too. */
 	DROPS("rx_phy_symbol_errors", "Dropped for a coding error on the wire: suspect the cable.",
 		REGISTER(IEEE_802_3, a_symbol_error_during_carrier),
-		ETHTOOL("rx_symbol_err_phy"), LOST_DETAIL(WIRE, CURE_CABLE)),
+		ETHTOOL("rx_symbol_err_phy"), LOST_DETAIL(WIRE, HINT_CABLE)),
 	DROPS("rx_phy_undersize_errors", "Dropped for being shorter than 64 bytes.",
 		REGISTER(RFC_2819, ether_stats_undersize_pkts),
-		ETHTOOL("rx_undersize_pkts_phy"), LOST(WIRE, CURE_SENDER)),
+		ETHTOOL("rx_undersize_pkts_phy"), LOST(WIRE, HINT_SENDER)),
 	DROPS("rx_phy_fragment_errors", "Dropped for being too short, with a bad check sequence.",
 		REGISTER(RFC_2819, ether_stats_fragments), ETHTOOL("rx_fragments_phy"),
-		LOST(WIRE, CURE_CABLE)),
+		LOST(WIRE, HINT_CABLE)),
 	DROPS("rx_phy_jabber_errors", "Dropped for being too long, with a bad check sequence.",
 		REGISTER(RFC_2819, ether_stats_jabbers), ETHTOOL("rx_jabbers_phy"),
-		MLX4_32("rx_jabbers"), LOST(WIRE, CURE_CABLE)),
+		MLX4_32("rx_jabbers"), LOST(WIRE, HINT_CABLE)),
 	ROW("rx_phy_length_errors", "drops", "packets", 32, "Dropped for their length.",
 		MLX4("rx_length_errors"), LOST(PORT, "Raise this port's MTU, or lower the sender's.")),
 	DROPS("rx_phy_errors",
 		"The sum of coding, check sequence, jabber, runt, giant and length field errors.",
-		MLX4("rx_errors"), LOST_DETAIL(WIRE, CURE_CABLE)),
+		MLX4("rx_errors"), LOST_DETAIL(WIRE, HINT_CABLE)),
 	DROPS("tx_phy_discard_packets",
 		"Not sent although they had no error, as when the link is down or paused.",
 		REGISTER(RFC_2863, if_out_discards), ETHTOOL("tx_discards_phy"),
@@ -234,9 +244,9 @@ const struct ibmgmt_counter ibmgmt_counter_table[] = {
 	DROPS_32("dev_internal_queue_oob",
 		"Dropped because a queue inside the adapter had no free buffer.",
 		COMMAND(VNIC_ENV, internal_rq_out_of_buffer), NEEDS(INTERNAL_RQ),
-		ETHTOOL("dev_internal_queue_oob"), LOST(QUEUE, CURE_INTERNAL)),
+		ETHTOOL("dev_internal_queue_oob"), LOST(QUEUE, HINT_INTERNAL)),
 	DROPS_32("dev_out_of_buffer", "The same, as NVIDIA's own kernel driver names it.",
-		ETHTOOL("dev_out_of_buffer"), LOST_DETAIL(QUEUE, CURE_INTERNAL)),
+		ETHTOOL("dev_out_of_buffer"), LOST_DETAIL(QUEUE, HINT_INTERNAL)),
 
 	IB_ERRORS("rx_ib_errors", "packets", 16,
 		"Received with a bad CRC or length, malformed, or lost to a buffer overrun.",
@@ -246,7 +256,7 @@ const struct ibmgmt_counter ibmgmt_counter_table[] = {
 		LOST(PORT, "Check the link; 'ibex sweep PORT traffic' finds congestion.")),
 	IB_ERRORS("rx_ib_pkey_violations", "packets", 16,
 		"Dropped because their P_Key was not the queue pair's.",
-		COMMAND(HCA_VPORT, pkey_violation_counter), LOST_MAIN(FUNCTION, CURE_PARTITION)),
+		COMMAND(HCA_VPORT, pkey_violation_counter), LOST_MAIN(FUNCTION, HINT_PARTITION)),
 	IB_ERRORS("rx_ib_qkey_violations", "packets", 16,
 		"Dropped because their Q_Key was not the queue pair's.",
 		COMMAND(HCA_VPORT, qkey_violation_counter),
@@ -276,11 +286,11 @@ const struct ibmgmt_counter ibmgmt_counter_table[] = {
 	IB_ERRORS("rx_ib_constraint_errors", "packets", 8,
 		"Refused on arrival by the partition or raw-packet filter.",
 		PERF("port_rcv_constraint_errors", RCV_CONSTRAINT_ERRORS),
-		LOST_MAIN(PORT, CURE_PARTITION)),
+		LOST_MAIN(PORT, HINT_PARTITION)),
 	IB_ERRORS("tx_ib_constraint_errors", "packets", 8,
 		"Held back by the partition or raw-packet filter.",
 		PERF("port_xmit_constraint_errors", XMIT_CONSTRAINT_ERRORS),
-		LOST(PORT, CURE_PARTITION)),
+		LOST(PORT, HINT_PARTITION)),
 	IB_ERRORS("rx_ib_vl15_dropped", "packets", 16, "SMPs dropped for lack of a buffer.",
 		PERF("VL15_dropped", VL15_DROPPED)),
 
@@ -407,7 +417,7 @@ const struct ibmgmt_counter ibmgmt_counter_table[] = {
 	PACKETS("outbound_pci_buffer_overflow", "pcie",
 		"Received, and dropped because the buffer towards PCIe was full.",
 		REGISTER(PCIE, tx_overflow_buffer_pkt), NEEDS(PCIE_OVERFLOW),
-		ETHTOOL("outbound_pci_buffer_overflow"), LOST(QUEUE, CURE_HOST)),
+		ETHTOOL("outbound_pci_buffer_overflow"), LOST(QUEUE, HINT_HOST)),
 	ROW("outbound_pci_stalled_rd", "pcie", "percent", 32,
 		"The share of the last second in which reads waited for PCIe credits.",
 		REGISTER(PCIE, outbound_stalled_reads), NEEDS(PCIE_STALLS),
@@ -541,7 +551,7 @@ ibmgmt_counter_offered(const struct ibmgmt_counter *counter, enum ibmgmt_source_
 
 	if (counter->keys[source].name == NULL)
 		return false;
-	/* The two generations have only the standard InfiniBand counters in common. */
+	/* mlx4 and mlx5 have only the standard InfiniBand counters in common. */
 	if (source != SOURCE_SYSFS && source != SOURCE_PMA &&
 	    (source == SOURCE_MLX4_EN) != port->is_mlx4)
 		return false;

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The one list of counters, and the sources that they come from. */
+/* The table of all hardware counters, and the sources that they are read from. */
 
 #ifndef IBMGMT_COUNTER_TABLE_H
 #define IBMGMT_COUNTER_TABLE_H
@@ -16,12 +16,12 @@
 /* PortXmitData and PortRcvData count words of this size. */
 #define BYTES_PER_WORD 4
 
-/* In order of preference. A source is read only for what the earlier ones do not deliver. */
+/* The sources, in order of preference. Each is read only for what the earlier ones lack. */
 enum ibmgmt_source_id {
 	SOURCE_DEVX,
 	SOURCE_FWCTL,
 	SOURCE_ETHTOOL,
-	SOURCE_MLX4_EN, /* ethtool too, but with other names and meanings */
+	SOURCE_MLX4_EN, /* also ethtool, but with other names and meanings */
 	SOURCE_HW_COUNTERS,
 	SOURCE_SYSFS,
 	SOURCE_PMA,
@@ -30,7 +30,7 @@ enum ibmgmt_source_id {
 
 /* Where a source keeps a counter. */
 struct ibmgmt_counter_key {
-	const char *name; /* the source's own; NULL if it lacks the counter */
+	const char *name; /* the source's name for it; NULL if the source lacks the counter */
 	unsigned int index; /* for the sources that deliver an array */
 	uint8_t width; /* in bits, if this source has fewer than the others */
 };
@@ -39,22 +39,22 @@ struct ibmgmt_counter_key {
 struct ibmgmt_firmware_place {
 	uint8_t page;
 	uint8_t priority;
-	uint8_t needs; /* a capability: without it the field reads 0 */
-	struct field field; /* in its command's output, or in its register */
-	uint16_t diagnostic_id; /* a diagnostic counter has this instead */
+	uint8_t needs; /* a capability, without which the field reads 0 */
+	struct field field; /* within the command's output, or within the register */
+	uint16_t diagnostic_id; /* a diagnostic counter has this in place of a field */
 };
 
 struct ibmgmt_counter {
 	struct rte_ibmgmt_counter_info info;
-	bool wraps; /* at its width; otherwise a fall means that somebody cleared it */
+	bool wraps; /* it wraps at its width; otherwise a fall means that somebody cleared it */
 	bool in_words; /* the hardware counts units of four bytes */
-	bool is_level; /* it is no count, and shown as it is */
+	bool is_level; /* it is a gauge, which may fall and is shown as it is */
 	struct ibmgmt_counter_key keys[SOURCE_COUNT];
 	struct ibmgmt_firmware_place firmware;
-	struct ibmgmt_loss loss; /* has a cure if the counter counts lost packets */
+	struct ibmgmt_loss loss; /* has a hint only if the counter counts lost packets */
 };
 
-/* Most important first, because /ethdev/xstats drops what does not fit its reply. */
+/* The most important counters come first, because /ethdev/xstats drops what does not fit. */
 extern const struct ibmgmt_counter ibmgmt_counter_table[];
 extern const unsigned int ibmgmt_counter_count;
 
@@ -64,7 +64,7 @@ ibmgmt_counter_width(const struct ibmgmt_counter *counter, enum ibmgmt_source_id
 	return counter->keys[source].width ?: counter->info.width;
 }
 
-/* The catalogue's groups, each once; NULL past the last. */
+/* Returns the name of each group of the table once, and NULL past the last. */
 const char *ibmgmt_counter_group(unsigned int index);
 
 /* Whether a source could have a counter on this port. */
@@ -78,7 +78,7 @@ struct ibmgmt_reading {
 	bool skipped; /* the caller does not need it, so the source may leave it as it is */
 };
 
-/* A value as wide as the catalogue says. A counter that does not wrap stops at its maximum. */
+/* Make a reading from a raw value. A counter that does not wrap saturates at its maximum. */
 static inline struct ibmgmt_reading
 ibmgmt_reading_of(const struct ibmgmt_counter *counter, enum ibmgmt_source_id source, uint64_t raw)
 {
@@ -90,10 +90,11 @@ ibmgmt_reading_of(const struct ibmgmt_counter *counter, enum ibmgmt_source_id so
 
 struct ibmgmt_source {
 	const char *name;
-	enum rte_ibmgmt_link_layer only_on; /* 0 if it serves both */
+	enum rte_ibmgmt_link_layer only_on; /* 0 if both link layers have the source */
 	/*
-	 * Fill in `readings`, which is zeroed and parallels the catalogue. It may block. A source
-	 * that fails in part returns the error, and its valid readings still count.
+	 * Fill in `readings`, which parallels the counter table and is zeroed except for `skipped`.
+	 * It may block. A source that fails in part returns the error, and its valid readings still
+	 * count.
 	 */
 	int (*read)(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
 		    struct rte_ibmgmt_error *error);
@@ -101,14 +102,14 @@ struct ibmgmt_source {
 
 extern const struct ibmgmt_source ibmgmt_sources[SOURCE_COUNT];
 
-/* How long to leave alone what has failed once more: 200 ms at first, 30 s at most. */
+/* Returns the back-off after one more failure: 200 ms at first, and 30 s at most. */
 static inline uint64_t
 ibmgmt_next_backoff(uint64_t backoff_ns)
 {
 	return RTE_MIN(2 * backoff_ns + 200 * NS_PER_MS, 30000 * NS_PER_MS);
 }
 
-/* Add the PerfMgt counters with a bit in `wanted`, as far as sysfs has them. RoCE ports do too. */
+/* Add the PerfMgt counters in the mask `wanted` that sysfs has. RoCE ports have some too. */
 void ibmgmt_perf_from_sysfs(const struct rte_ibmgmt_port *port, uint32_t wanted,
 			    struct rte_ibmgmt_perf *perf);
 

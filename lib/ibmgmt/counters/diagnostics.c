@@ -3,8 +3,9 @@
  */
 
 /*
- * The firmware's diagnostic counters, sampled on demand. Linux has no layouts for them: these are
- * those of NVIDIA's mlx5ctl, and the commands are used as FreeBSD's mlx5_diagnostics.c uses them.
+ * The firmware's diagnostic counters, in its on-demand sampling mode. Linux has no layouts for
+ * them. The layouts are those of NVIDIA's mlx5ctl, and the commands are used as FreeBSD's
+ * mlx5_diagnostics.c uses them.
  */
 
 #include <unistd.h>
@@ -17,10 +18,11 @@
 #define SAMPLE(i, name) IFC_FIELD(query_diagnostic_counters_out, samples[i].name)
 
 /* How many entries of a list fit into a struct command_output. */
-#define ROOM(layout, list, entry) \
+#define ENTRIES_THAT_FIT(layout, list, entry) \
 	((sizeof(struct command_output) - IFC_START(layout, list)) / IFC_SIZE(entry))
-#define MAX_OFFERED ROOM(query_hca_cap_out, debug_cap.diagnostic_counters, diagnostic_counter_id)
-#define MAX_COUNTERS ROOM(query_diagnostic_counters_out, samples, diagnostic_sample)
+#define MAX_OFFERED \
+	ENTRIES_THAT_FIT(query_hca_cap_out, debug_cap.diagnostic_counters, diagnostic_counter_id)
+#define MAX_COUNTERS ENTRIES_THAT_FIT(query_diagnostic_counters_out, samples, diagnostic_sample)
 #define PARAMS_SIZE(layout, count) (IFC_SIZE(layout) + (count)*IFC_SIZE(diagnostic_counter_id))
 
 unsigned int
@@ -31,7 +33,7 @@ ibmgmt_diagnostic_group(const struct ibmgmt_counter *counter)
 	return counter->firmware.page == PAGE_DIAG_GENERAL ? RTE_IBMGMT_DIAGNOSTICS_GENERAL : 0;
 }
 
-/* The place in the catalogue of a counter of these groups, or -ENOENT. */
+/* Returns the table index of a diagnostic counter if it is in these groups, or else -ENOENT. */
 static int
 find_counter(unsigned int id, unsigned int groups)
 {
@@ -68,7 +70,7 @@ ibmgmt_diagnostics_read(const struct ibmgmt_channel *channel, struct ibmgmt_read
 	return ret;
 }
 
-/* Put the IDs of the groups' counters that the firmware has into `in`. Returns how many. */
+/* Write into `in` the IDs of the groups' counters that the firmware has. Returns their number. */
 static int
 list_counters(const struct ibmgmt_channel *channel, unsigned int groups, uint8_t *in,
 	      struct rte_ibmgmt_error *error)
@@ -101,7 +103,7 @@ list_counters(const struct ibmgmt_channel *channel, unsigned int groups, uint8_t
 	return count;
 }
 
-/* `in` already holds the `count` IDs. None stops the sampling. */
+/* `in` already holds the `count` IDs. A count of 0 stops the sampling. */
 static int
 write_params(const struct ibmgmt_channel *channel, uint8_t *in, size_t count,
 	     struct rte_ibmgmt_error *error)
@@ -118,7 +120,7 @@ write_params(const struct ibmgmt_channel *channel, uint8_t *in, size_t count,
 				  error);
 }
 
-/* Whatever can fail is tried before the first write, which taints the kernel. */
+/* The first write taints the kernel, so all checks that can fail come before it. */
 static int
 set_groups(const struct ibmgmt_channel *channel, unsigned int groups,
 	   struct rte_ibmgmt_error *error)

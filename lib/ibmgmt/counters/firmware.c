@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* No command here sets its `clear` bit: the counters belong to every user of the adapter. */
+/*
+ * The DEVX and fwctl counter sources, which read mlx5 firmware page by page. No command here sets
+ * its `clear` bit, because the counters belong to every user of the adapter.
+ */
 
 #include <assert.h>
 #include <stdlib.h>
@@ -56,7 +59,7 @@ struct page {
 	enum register_id register_id;
 	uint8_t group;
 	bool per_priority;
-	bool of_host; /* and not of the network port */
+	bool is_host_port; /* it counts for this host's buffer, not for the network port */
 };
 
 #define GROUP(id, number, capability) \
@@ -77,16 +80,16 @@ static const struct page pages[PAGES] = {
 	[PAGE_PRIORITY] = {GROUP(PPCNT, PER_PRIORITY_COUNTERS, PPCNT), ETHERNET,
 			   .per_priority = true},
 	[PAGE_TRAFFIC_CLASS] = {GROUP(PPCNT, PER_TRAFFIC_CLASS_COUNTERS, SHARED_BUFFERS), ETHERNET,
-				.per_priority = true, .of_host = true},
+				.per_priority = true, .is_host_port = true},
 	[PAGE_CONGESTION] = {GROUP(PPCNT, PER_TRAFFIC_CLASS_CONGESTION, SHARED_BUFFERS), ETHERNET,
-			     .per_priority = true, .of_host = true},
+			     .per_priority = true, .is_host_port = true},
 	[PAGE_PHYSICAL] = {GROUP(PPCNT, PHYSICAL_LAYER_COUNTERS, PPCNT)},
 	[PAGE_STATISTICAL] = {GROUP(PPCNT, PHYSICAL_LAYER_STATISTICAL, STATISTICAL)},
 	[PAGE_PCIE] = {GROUP(MPCNT, PCIE_PERFORMANCE_COUNTERS, PCIE)},
 	[PAGE_PCIE_STATES] = {GROUP(MPCNT, PCIE_TIMERS_AND_STATES_COUNTERS, PCIE)},
 };
 
-/* A page that the firmware refuses backs off by itself, so that the others stay fresh. */
+/* A page that the firmware rejects backs off by itself, so that the other pages stay fresh. */
 struct page_backoff {
 	uint64_t backoff_ns;
 	uint64_t not_before;
@@ -97,10 +100,10 @@ struct ibmgmt_firmware {
 	struct ibmgmt_channel channel;
 	bool has[CAPABILITIES];
 	bool manages_vports;
-	struct page_backoff backoffs[PAGES + 1]; /* the last is the diagnostic counters' */
+	struct page_backoff backoffs[PAGES + 1]; /* the last is for the diagnostic counters */
 };
 
-/* `in` has the command's header, still empty, and then the register. */
+/* `in` holds the command's header, which is still zero, followed by the register. */
 static int
 read_register(const struct ibmgmt_channel *channel, const char *name, enum register_id id,
 	      uint8_t *in, size_t size, struct command_output *out, struct rte_ibmgmt_error *error)
@@ -146,7 +149,7 @@ learn_capabilities(struct ibmgmt_firmware *firmware, struct rte_ibmgmt_error *er
 	note_capabilities(firmware, NO_REGISTER, caps.bytes);
 	if (firmware->channel.fwctl < 0)
 		return 0;
-	/* Firmware from before PCAM has the basic groups. */
+	/* Firmware that predates the PCAM register has PPCNT's basic groups. */
 	firmware->has[HAS_PPCNT] = true;
 	if (field_get(caps.bytes, GENERAL_CAP(pcam_reg)))
 		ret = read_cam(firmware, "PCAM", MLX5_REG_PCAM, IFC_SIZE(pcam_reg), error);
@@ -203,7 +206,7 @@ fetch_page(const struct ibmgmt_channel *channel, const struct page *page, unsign
 		return read_register(channel, name, MLX5_REG_MPCNT, in, IFC_SIZE(mpcnt_reg), out,
 				     error);
 	}
-	if (page->of_host)
+	if (page->is_host_port)
 		field_set(request, IFC_FIELD(ppcnt_reg, pnat), MLX5_PNAT_HOST_PORT);
 	else
 		field_set(request, IFC_FIELD(ppcnt_reg, local_port),
@@ -213,7 +216,7 @@ fetch_page(const struct ibmgmt_channel *channel, const struct page *page, unsign
 	return read_register(channel, name, MLX5_REG_PPCNT, in, IFC_SIZE(ppcnt_reg), out, error);
 }
 
-/* The page is fetched only if the port has one of its counters. */
+/* The command is sent only if the port has one of the page's counters. */
 static int
 read_page(const struct ibmgmt_firmware *firmware, enum ibmgmt_page id, unsigned int priority,
 	  struct ibmgmt_reading *readings, struct rte_ibmgmt_error *error)

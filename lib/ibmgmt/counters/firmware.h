@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The sources that ask mlx5 firmware: DEVX, and fwctl, which alone may read registers. */
+/* The counter sources that ask mlx5 firmware: DEVX, and fwctl. Only fwctl may read registers. */
 
 #ifndef IBMGMT_FIRMWARE_H
 #define IBMGMT_FIRMWARE_H
@@ -11,7 +11,7 @@
 
 #define PRIORITIES 8
 
-/* What one command yields. */
+/* A page is the set of counters that one firmware command returns. */
 enum ibmgmt_page {
 	PAGE_NONE,
 	PAGE_VPORT,
@@ -29,7 +29,7 @@ enum ibmgmt_page {
 	PAGE_PCIE,
 	PAGE_PCIE_STATES,
 	PAGES,
-	/* These come together, from diagnostics.c. */
+	/* One command returns both of these: see diagnostics.c. */
 	PAGE_DIAG_PCIE = PAGES,
 	PAGE_DIAG_GENERAL,
 };
@@ -55,7 +55,7 @@ enum ibmgmt_capability {
 
 struct ibmgmt_channel;
 
-/* Whether the counter's page suits the port's link layer, and has been enabled if it must be. */
+/* Whether the counter's page exists on the port's link layer, and is enabled if it must be. */
 bool ibmgmt_firmware_offers(const struct ibmgmt_counter *counter,
 			    const struct rte_ibmgmt_port *port);
 
@@ -64,16 +64,16 @@ int ibmgmt_devx_read(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readin
 int ibmgmt_fwctl_read(struct rte_ibmgmt_port *port, struct ibmgmt_reading *readings,
 		      struct rte_ibmgmt_error *error);
 
-/* Release what those two keep, once their threads have ended. */
+/* Free the state of both sources. The port's sampler must have been destroyed. */
 void ibmgmt_firmware_close(struct rte_ibmgmt_port *port);
 
-/* What a physical function's VF, counted from 0, has lost while its vport was down. */
+/* Read how many packets a VF, counted from 0, has lost while its vport was down. */
 int ibmgmt_vf_down_discards(struct rte_ibmgmt_port *port, unsigned int vf, uint64_t *rx,
 			    uint64_t *tx, struct rte_ibmgmt_error *error);
 
-/* diagnostics.c */
+/* These two are in diagnostics.c. */
 
-/* The counter's RTE_IBMGMT_DIAGNOSTICS_* group, or 0. */
+/* Returns the counter's RTE_IBMGMT_DIAGNOSTICS_* group, or 0. */
 unsigned int ibmgmt_diagnostic_group(const struct ibmgmt_counter *counter);
 int ibmgmt_diagnostics_read(const struct ibmgmt_channel *channel, struct ibmgmt_reading *readings,
 			    struct rte_ibmgmt_error *error);

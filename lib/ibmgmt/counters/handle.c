@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Each user's list of a port's counters, with that user's baselines. */
+/* Counter handles. Each has a fixed list of a port's counters, and baselines of its own. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +12,11 @@
 struct entry {
 	const struct ibmgmt_accumulator *acc;
 	uint64_t baseline; /* guarded by the sampler's lock */
-	unsigned int counter; /* in the catalogue */
+	unsigned int counter; /* its index in the counter table */
 };
 
 struct rte_ibmgmt_counters {
-	pthread_rwlock_t moving; /* guards `sampler`, and the entries' way into it */
+	pthread_rwlock_t moving; /* guards `sampler`, and the entries' pointers into it */
 	struct ibmgmt_sampler *sampler;
 	unsigned int count;
 	struct entry entries[];
@@ -110,7 +110,7 @@ rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *counters, enum rte_ibmgmt_f
 		return -EINVAL;
 	entries = &counters->entries[first];
 	lock_sampler(counters);
-	/* A reader of one counter, such as imissed, does not keep the other sources busy. */
+	/* A reader of one counter, such as imissed, must not keep the other sources busy. */
 	if (count == counters->count || freshness != RTE_IBMGMT_READ_CACHED)
 		sources = ALL_SOURCES;
 	else
@@ -155,7 +155,10 @@ ibmgmt_counters_from_zero(struct rte_ibmgmt_counters *counters)
 	unlock_sampler(counters);
 }
 
-/* A reset clears some counters and not others, so each goes on from its first new sample. */
+/*
+ * A reset clears some counters and not others. Each baseline is therefore shifted so that the value
+ * continues from the new port's first sample. The subtraction may wrap, which the read undoes.
+ */
 void
 ibmgmt_counters_move(struct rte_ibmgmt_counters *counters, struct rte_ibmgmt_port *port)
 {

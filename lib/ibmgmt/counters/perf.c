@@ -77,7 +77,7 @@ rte_ibmgmt_perf_query(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest
 	from_host = ibmgmt_perf_from_host(port, perf);
 	if ((perf->valid & 1U << RTE_IBMGMT_PERF_SYMBOL_ERRORS) != 0 && perf->saturated == 0)
 		return 0;
-	/* The agent may have what sysfs lacks, or have it in 64 bits. */
+	/* The performance agent may have what sysfs lacks, or have it in 64 bits. */
 	ret = ibmgmt_perf_from_agent(port, &(struct rte_ibmgmt_dest){0}, port->info.port_num,
 				     &agent, &cause);
 	for (unsigned int i = 0; i < PERF_COUNTERS && ret == 0; i++)

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* How each source of counters is read. */
+/* The table of counter sources, and the readers of ethtool, sysfs and the performance agent. */
 
 #include <linux/ethtool.h>
 #include <stdlib.h>
@@ -14,18 +14,20 @@
 #include "mad/perf.h"
 
 /*
- * The kernel writes as many entries as it has at the moment, whatever room there is. New queues
- * may add thousands between two calls; pages that stay untouched cost nothing.
+ * The kernel writes all the entries that it has, whatever the size of the buffer. New queues may
+ * add thousands between two calls, and spare pages cost nothing while they are untouched.
  */
 #define SPARE_ENTRIES 32768
 
-/* What mlx4_en stores for pause counters that the firmware lacks. */
+/* mlx4_en reports this value for the pause counters that the firmware lacks. */
 #define ETHTOOL_NO_VALUE UINT64_MAX
-/* A VF of a ConnectX-3 lacks this. Its few names are those of a PF, but count the kernel's rings.
+/*
+ * A ConnectX-3 VF lacks this counter. The few that it has are named like a PF's, but count only the
+ * kernel's own rings.
  */
 #define MLX4_PORT_COUNTER "rx_novlan_packets"
 
-/* Its place in the list, or -ENOENT. */
+/* Returns the index of a name in the list, or -ENOENT. */
 static int
 find_name(const struct ethtool_gstrings *names, const char *wanted)
 {
@@ -44,10 +46,10 @@ pick_counters(enum ibmgmt_source_id source, const struct ethtool_gstrings *names
 		return -ENODATA;
 	for (unsigned int i = 0; i < ibmgmt_counter_count; i++) {
 		const struct ibmgmt_counter *counter = &ibmgmt_counter_table[i];
-		const int place = find_name(names, counter->keys[source].name);
+		const int position = find_name(names, counter->keys[source].name);
 
-		if (place >= 0 && stats->data[place] != ETHTOOL_NO_VALUE)
-			readings[i] = ibmgmt_reading_of(counter, source, stats->data[place]);
+		if (position >= 0 && stats->data[position] != ETHTOOL_NO_VALUE)
+			readings[i] = ibmgmt_reading_of(counter, source, stats->data[position]);
 	}
 	return 0;
 }
@@ -57,9 +59,9 @@ read_statistics(unsigned int index, enum ibmgmt_source_id source, struct ibmgmt_
 {
 	struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
 	int ret = ibmgmt_netdev_ethtool(index, &driver);
-	const size_t room = driver.n_stats + SPARE_ENTRIES;
-	struct ethtool_gstrings *names = malloc(sizeof(*names) + room * ETH_GSTRING_LEN);
-	struct ethtool_stats *stats = malloc(sizeof(*stats) + room * sizeof(*stats->data));
+	const size_t capacity = driver.n_stats + SPARE_ENTRIES;
+	struct ethtool_gstrings *names = malloc(sizeof(*names) + capacity * ETH_GSTRING_LEN);
+	struct ethtool_stats *stats = malloc(sizeof(*stats) + capacity * sizeof(*stats->data));
 
 	if (names == NULL || stats == NULL)
 		ret = -ENOMEM;

@@ -90,7 +90,7 @@ port_from_verbs(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr 
 		.init_type_reply = verbs.init_type_reply,
 		.grh_required = (verbs.flags & IBV_QPF_GRH_REQUIRED) != 0,
 	};
-	/* active_speed has eight bits, so the kernel reports anything faster as NDR there. */
+	/* active_speed has eight bits, so the kernel reports XDR as NDR there. sysfs is exact. */
 	if (attr->speed == RTE_IBMGMT_SPEED_NDR)
 		rate_from_sysfs(port, attr);
 	return 0;
@@ -134,7 +134,7 @@ read_gid(const struct rte_ibmgmt_port_info *info, unsigned int index, void *tabl
 	int ret = ibmgmt_sysfs_gid((struct rte_ibmgmt_gid *)table + index, SYSFS_PORT "/gids/%u",
 				   SYSFS_PORT_OF(info), index);
 
-	/* Some kernels answer so for an entry that is not in use. */
+	/* Some kernels give these errors for an entry that is not in use. */
 	return ret == -EINVAL || ret == -ENODATA ? 0 : ret;
 }
 

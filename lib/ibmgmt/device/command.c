@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Commands to mlx5 firmware through DEVX or fwctl, and the queries about a port's own vport. */
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -19,7 +21,7 @@
 #include "device/command.h"
 #include "device/sysfs.h"
 
-/* As in Linux 6.15's <fwctl/fwctl.h>, which most distributions do not have yet. */
+/* The ioctl of Linux 6.15's <fwctl/fwctl.h>, a header that most distributions do not have yet. */
 struct fwctl_rpc {
 	uint32_t size;
 	uint32_t scope;
@@ -55,6 +57,7 @@ static const struct vport_query {
 	[VPORT_QUERY_VNIC_ENV] = {QUERY(QUERY_VNIC_ENV, query_vnic_env)},
 };
 
+/* The status codes are those of Linux's include/linux/mlx5/device.h. */
 static const char *
 status_name(unsigned int status)
 {
@@ -86,7 +89,7 @@ ibmgmt_fwctl_open(struct rte_ibmgmt_port *port, struct ibmgmt_channel *channel,
 	struct ibmgmt_folder nodes = {0};
 	int cause;
 
-	/* Other drivers have fwctl nodes too, and give the same bytes another meaning. */
+	/* Other drivers have fwctl nodes too, and would give our commands another meaning. */
 	if (ibmgmt_sysfs_link(driver, sizeof(driver), SYSFS_DEVICE "/device/driver", device) != 0 ||
 	    strcmp(driver, "mlx5_core") != 0)
 		return ibmgmt_fail(error, -ENOTSUP, "%s is no PCI function of mlx5_core", device);
@@ -224,7 +227,7 @@ ibmgmt_min_inline_size(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *er
 		L4 = L3 + sizeof(struct rte_tcp_hdr),
 		TUNNEL = L3 + sizeof(struct rte_udp_hdr) + sizeof(struct rte_vxlan_hdr),
 	};
-	/* By min_wqe_inline_mode. The reserved mode gets what the deepest one needs. */
+	/* Indexed by min_wqe_inline_mode. The reserved mode gets the largest size. */
 	static const uint8_t vport_sizes[] = {
 		[MLX5_INLINE_MODE_NONE] = 0,
 		[MLX5_INLINE_MODE_L2] = L2,

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Commands to mlx5 firmware, through DEVX or fwctl. */
+/* Commands to mlx5 firmware, through DEVX or fwctl. mlx5_layouts.h has their layouts. */
 
 #ifndef IBMGMT_COMMAND_H
 #define IBMGMT_COMMAND_H
@@ -25,7 +25,7 @@ field_get(const uint8_t *bytes, struct field field)
 	return value;
 }
 
-/* The field must be zero so far. */
+/* The field must be zero before the call. */
 static inline void
 field_set(uint8_t *bytes, struct field field, uint64_t value)
 {
@@ -33,30 +33,32 @@ field_set(uint8_t *bytes, struct field field, uint64_t value)
 		bytes[bit / CHAR_BIT] |= (value & 1) << (7 - bit % CHAR_BIT);
 }
 
-/* Room for the longest reply. */
+/* A buffer for the longest reply. */
 struct command_output {
 	uint8_t bytes[IFC_SIZE(query_hca_cap_out)];
 };
 
+/* The way by which commands reach a port's firmware. */
 struct ibmgmt_channel {
 	struct rte_ibmgmt_port *port;
-	int fwctl; /* a descriptor, for its opener to close; -1 for DEVX */
+	int fwctl; /* a descriptor, which its opener closes; -1 for DEVX */
 };
 
 #define DEVX_CHANNEL(of_port) ((struct ibmgmt_channel){.port = (of_port), .fwctl = -1})
 
-/* -ENOTSUP: the function has no fwctl node. -EACCES: it is not ours to open. */
+/* Returns -ENOTSUP if the function has no fwctl node, and -EACCES if we may not open it. */
 int ibmgmt_fwctl_open(struct rte_ibmgmt_port *port, struct ibmgmt_channel *channel,
 		      struct rte_ibmgmt_error *error);
 
-/* -ENOTSUP: no DEVX. -EREMOTEIO: the firmware refused. */
+/* Returns -ENOTSUP without DEVX, and -EREMOTEIO if the firmware rejects the command. */
 int ibmgmt_command_run(const struct ibmgmt_channel *channel, const char *name, const void *in,
 		       size_t in_size, void *out, size_t out_size, struct rte_ibmgmt_error *error);
 
-/* The outcome of a command, from the call's positive errno and the output, which began zeroed. */
+/* Turn a call's positive errno and its output into a result. The output must have begun zeroed. */
 int ibmgmt_command_result(const char *name, const char *device, int cause, const void *out,
 			  struct rte_ibmgmt_error *error);
 
+/* Read the current capabilities of one type, with QUERY_HCA_CAP. */
 int ibmgmt_command_caps(const struct ibmgmt_channel *channel, enum cap_type type,
 			struct command_output *out, struct rte_ibmgmt_error *error);
 

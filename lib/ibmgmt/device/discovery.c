@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Listing the host's RDMA ports, and finding one by its device, netdev or PCI address. */
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +36,7 @@ read_pci_address(const char *device, char address[RTE_IBMGMT_NAME_SIZE])
 	snprintf(address, RTE_IBMGMT_NAME_SIZE, "%.*s", (int)strcspn(value, "\n"), value);
 }
 
-/* The RDMA port of an interface on the device's function. dev_port counts from 0. */
+/* Returns the RDMA port number of a netdev of the device's function. dev_port counts from 0. */
 static unsigned int
 port_of_netdev(const char *device, const char *netdev)
 {
@@ -55,7 +57,7 @@ describe_port(const char *device, uint8_t port_num, struct rte_ibmgmt_port_info 
 	strlcpy(info->device, device, sizeof(info->device));
 	snprintf(info->name, sizeof(info->name), "%s/%u", info->device, port_num);
 	read_pci_address(device, info->pci_address);
-	/* As in libibumad, a port that does not say is InfiniBand. */
+	/* As in libibumad, a port without a link_layer file is InfiniBand. */
 	ibmgmt_sysfs_text(link_layer, sizeof(link_layer), SYSFS_PORT "/link_layer",
 			  SYSFS_PORT_OF(info));
 	info->link_layer = strcmp(link_layer, "Ethernet") == 0 ? RTE_IBMGMT_LINK_ETHERNET :
@@ -65,7 +67,7 @@ describe_port(const char *device, uint8_t port_num, struct rte_ibmgmt_port_info 
 		info->port_guid = ibmgmt_gid_guid(&gid);
 }
 
-/* The uplink's port. If verbs cannot address that, the PF's unused port 1 stands for it. */
+/* Returns the uplink's port. If verbs cannot address that, the PF's unused port 1 stands in. */
 static unsigned int
 first_uplink(const char *device)
 {
@@ -119,7 +121,7 @@ ibmgmt_each_port(int (*visit)(const struct rte_ibmgmt_port_info *info, void *arg
 	return ret;
 }
 
-/* The entry that equals `name`, else one that differs in case alone. */
+/* Returns the entry that equals `name`, else one that differs only in case, else NULL. */
 static const char *
 find_name(const struct ibmgmt_folder *folder, const char *name)
 {
@@ -142,12 +144,13 @@ join_names(const struct ibmgmt_folder *folder, char list[LIST_SIZE])
 		ibmgmt_list_append(list, LIST_SIZE, folder->names[i]);
 }
 
-/* A device's name, and the port that the user's text implies, if any. */
+/* The device that the user's text names, and the port that it implies, if any. */
 struct match {
 	const char *text;
 	char device[RTE_IBMGMT_NAME_SIZE];
 	unsigned int port_num;
-	char representor[RTE_IBMGMT_NAME_SIZE]; /* as the kernel spells it, if the text is one */
+	/* its exact name, if the text names a representor */
+	char representor[RTE_IBMGMT_NAME_SIZE];
 	char bond_members[LIST_SIZE];
 	unsigned int bond_size;
 };
@@ -162,7 +165,7 @@ match_netdev(const struct rte_ibmgmt_port_info *info, void *arg)
 
 	ibmgmt_sysfs_list(&netdevs, SYSFS_DEVICE "/device/net", info->device);
 	netdev = find_name(&netdevs, match->text);
-	if (netdev != NULL && ibmgmt_refuse_representor(netdev, NULL) != 0)
+	if (netdev != NULL && ibmgmt_reject_representor(netdev, NULL) != 0)
 		strlcpy(match->representor, netdev, sizeof(match->representor));
 	found = strcasecmp(info->netdev, match->text) == 0 ||
 		(netdev != NULL && (port_of_netdev(info->device, netdev) == info->port_num ||
@@ -179,21 +182,21 @@ match_netdev(const struct rte_ibmgmt_port_info *info, void *arg)
 	return found;
 }
 
-/* A bond names a port only if it has one alone, as when the adapter does the bonding. */
+/* A bond names a port only if it has just one, as when the adapter does the bonding. */
 static int
 match_interface(struct match *match, struct rte_ibmgmt_error *error)
 {
 	if (ibmgmt_each_port(match_netdev, match) != 0)
-		return ibmgmt_refuse_representor(match->representor, error);
+		return ibmgmt_reject_representor(match->representor, error);
 	if (match->bond_size > 1)
 		return ibmgmt_fail(error, -EINVAL, "%s is a bond of several ports: choose from %s",
 				   match->text, match->bond_members);
 	if (match->bond_size == 1)
 		return 0;
-	return ibmgmt_refuse_representor(match->text, error) ?: -ENODEV;
+	return ibmgmt_reject_representor(match->text, error) ?: -ENODEV;
 }
 
-/* By the PCI IDs of Linux's mlx4_core: ConnectX-2 and -3, and the first ConnectX. */
+/* These are the PCI IDs of Linux's mlx4_core: ConnectX-2 and -3, and the first ConnectX. */
 static const char *
 driver_family(const char *address)
 {
@@ -220,7 +223,7 @@ explain_bound(const char *address, const char *family, struct rte_ibmgmt_error *
 		address, family, address);
 }
 
-/* Say why a PCI function has no RDMA device; 0 if there is no such function. */
+/* Explain why a PCI function has no RDMA device. Returns 0 if there is no such function. */
 static int
 explain_function(const char *address, struct rte_ibmgmt_error *error)
 {
@@ -280,7 +283,7 @@ match_device(const struct ibmgmt_folder *devices, struct match *match,
 		match->text, present);
 }
 
-/* Port 1 of a switch is the PF's own vport, which has a netdev only as a representor on a DPU. */
+/* Port 1 of an eswitch is the PF's own vport. It has a netdev only on a DPU, as a representor. */
 static int
 choose_uplink(const char *device, unsigned int port_num, struct rte_ibmgmt_port_info *info,
 	      struct rte_ibmgmt_error *error)
@@ -292,7 +295,7 @@ choose_uplink(const char *device, unsigned int port_num, struct rte_ibmgmt_port_
 	if (port_num <= UINT8_MAX) {
 		describe_port(device, port_num, info);
 		if (port_num == uplink || info->if_index != 0)
-			return ibmgmt_refuse_representor(info->netdev, error);
+			return ibmgmt_reject_representor(info->netdev, error);
 	}
 	return ibmgmt_fail(
 		error, -ENODEV,
@@ -315,7 +318,7 @@ choose_port(const struct match *match, unsigned int port_num, struct rte_ibmgmt_
 				   "%s is port %u of %s, not port %u: leave the port number out",
 				   match->text, match->port_num, match->device, port_num);
 	ibmgmt_sysfs_list(&ports, SYSFS_DEVICE "/ports", match->device);
-	/* A switch has port 0 alone. */
+	/* An InfiniBand switch has only port 0. */
 	if (port_num == 0 && find_name(&ports, "0") == NULL)
 		port_num = RTE_MAX(match->port_num, 1U);
 	snprintf(name, sizeof(name), "%u", port_num);

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* From what a user calls a port to what the kernel does. Only names are read: nothing is opened. */
+/* Finding the RDMA port that a user's text names. This only reads names, and opens no device. */
 
 #ifndef IBMGMT_DISCOVERY_H
 #define IBMGMT_DISCOVERY_H
@@ -14,8 +14,8 @@ int ibmgmt_discover(const char *text, unsigned int port_num, struct rte_ibmgmt_p
 		    struct rte_ibmgmt_error *error);
 
 /*
- * Call `visit` for each port of each RDMA device, until it returns other than 0; return that. An
- * SMI sub-device is left out, since its ports are the planes of another's.
+ * Call `visit` for each port of each RDMA device until it returns nonzero, and return that value.
+ * SMI sub-devices are left out, because their ports are the planes of another device's port.
  */
 int ibmgmt_each_port(int (*visit)(const struct rte_ibmgmt_port_info *info, void *arg), void *arg);
 

@@ -13,7 +13,7 @@
 #include "device/smi.h"
 #include "device/sysfs.h"
 
-/* The vendor ID that a function which no longer answers seems to have. */
+/* A function that no longer answers reads as this vendor ID. */
 #define PCI_NO_ANSWER "\xff\xff"
 
 void
@@ -40,7 +40,7 @@ ibmgmt_function_child(const struct ibmgmt_function *function, const char *class,
 	free(children.names);
 }
 
-/* The kernel drops the link to the driver before it asks that to let go of the function. */
+/* The kernel removes the link to the driver before it unbinds that, so an unbind shows at once. */
 bool
 ibmgmt_function_is_present(const struct rte_ibmgmt_port *port)
 {

@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The PCI function or subfunction beneath an RDMA device, which outlasts it in a reset. */
+/*
+ * The PCI function or subfunction beneath an RDMA device. It stays when a reset removes the device.
+ */
 
 #ifndef IBMGMT_FUNCTION_H
 #define IBMGMT_FUNCTION_H
@@ -12,7 +14,7 @@
 #define SYSFS_FUNCTION "bus/%s/devices/%s"
 #define SYSFS_FUNCTION_OF(function) (function)->bus, (function)->name
 
-/* As devlink names it. Both are empty for a device without hardware, such as Soft-RoCE. */
+/* The function's devlink handle. Both names are empty for a software device such as Soft-RoCE. */
 struct ibmgmt_function {
 	char bus[RTE_IBMGMT_NAME_SIZE];
 	char name[RTE_IBMGMT_NAME_SIZE];
@@ -20,7 +22,7 @@ struct ibmgmt_function {
 
 void ibmgmt_function_of(const char *device, struct ibmgmt_function *function);
 
-/* The function's RDMA device ("infiniband") or first interface ("net"); empty if it has none. */
+/* Get the name of the function's RDMA device ("infiniband") or first netdev ("net"), or "". */
 void ibmgmt_function_child(const struct ibmgmt_function *function, const char *class,
 			   char name[RTE_IBMGMT_NAME_SIZE]);
 

@@ -2,6 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * InfiniBand's codes for a link. Widths and MTUs are those of enum ib_port_width and enum ib_mtu in
+ * Linux's include/rdma/ib_verbs.h.
+ */
+
 #include <string.h>
 
 #include "device/link.h"
@@ -20,7 +25,7 @@ static const struct {
 	{"SDR", RTE_IBMGMT_SPEED_SDR, 2500},   {"unknown", RTE_IBMGMT_SPEED_UNKNOWN, 0},
 };
 
-/* The fastest row that the mask has, else the last. */
+/* Returns the row of the fastest speed in the mask, or else the last row. */
 static size_t
 speed_row(unsigned int speeds)
 {
@@ -34,7 +39,7 @@ speed_row(unsigned int speeds)
 unsigned int
 ibmgmt_width_lanes(unsigned int widths)
 {
-	/* By bit. 2x came last, and so has the highest. */
+	/* Indexed by bit. 2x was defined last, so it has the highest bit. */
 	static const uint8_t lanes[] = {1, 4, 8, 12, 2};
 	uint8_t most = 0;
 

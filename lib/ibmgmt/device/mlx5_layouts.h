@@ -3,8 +3,10 @@
  */
 
 /*
- * All that the library knows of the formats of mlx5 firmware commands. Every name is that of
- * Linux's include/linux/mlx5, and test_firmware_layouts.py holds every number to those headers.
+ * The layouts of the mlx5 firmware commands and registers that the library uses. Their source is
+ * Linux's include/linux/mlx5: IFC_LAYOUT(NAME) is struct mlx5_ifc_NAME_bits of mlx5_ifc.h, and the
+ * constants have the names of that header and its siblings. test_firmware_layouts.py compares every
+ * number with those headers.
  */
 
 #ifndef IBMGMT_MLX5_LAYOUTS_H
@@ -14,7 +16,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A big-endian field, in bits from the start of its layout. Only IFC_FIELD() makes one. */
+/* A big-endian field, in bits from the start of its layout. Only IFC_FIELD() may create one. */
 struct field {
 	uint16_t offset;
 	uint8_t width;
@@ -22,18 +24,18 @@ struct field {
 
 /* clang-format off */
 
-/* A byte of these types stands for a bit, so that offsetof() and sizeof count bits. */
+/* Each byte of these types stands for one bit, so that offsetof() and sizeof count bits. */
 #define IFC_LAYOUT(name, bits, members) union ifc_##name {uint8_t all[bits]; members}
 #define IFC_MEMBER(offset, name, declaration) struct {uint8_t before_##name[offset]; declaration;};
 #define IFC_BITS(name, offset, width) IFC_MEMBER(offset, name, uint8_t name[width])
 #define IFC_PART(name, offset, layout) IFC_MEMBER(offset, name, union ifc_##layout name)
 #define IFC_LIST(name, offset, layout) IFC_MEMBER(offset, name, union ifc_##layout name[0])
 
-/* `path` leads through parts and lists. It leaves out the names of Linux's unions. */
+/* `path` may lead through nested layouts and arrays. It leaves out the names of Linux's unions. */
 #define IFC_FIELD(layout, path) \
 	((struct field){offsetof(union ifc_##layout, path), sizeof(((union ifc_##layout *)0)->path)})
 
-/* These two count bytes. */
+/* These two give bytes, not bits. */
 #define IFC_SIZE(layout) (sizeof(union ifc_##layout) / CHAR_BIT)
 #define IFC_START(layout, path) (offsetof(union ifc_##layout, path) / CHAR_BIT)
 
@@ -67,7 +69,7 @@ enum {
 	MLX5_CMD_STAT_BAD_OUTP_LEN_ERR = 0x51,
 };
 
-/* Every command and every reply begins as NOP's does, and none is shorter. */
+/* Every command and every reply begins like that of NOP, and none is shorter. */
 IFC_LAYOUT(nop_in, 0x80,
 	IFC_BITS(opcode, 0x0, 16));
 IFC_LAYOUT(nop_out, 0x80,

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The forms of a port's name: DEVICE/PORT and its variants, devlink handles, and port GUIDs. */
+
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +17,10 @@
 
 #define DEVLINK_PCI "pci/"
 #define DEVLINK_AUXILIARY "auxiliary/"
-/* The low half of mlx5's devlink port index: see mlx5e_devlink_port_register() in Linux. */
+/*
+ * The low half of mlx5's devlink port index is the vport: see mlx5e_devlink_port_register() in
+ * Linux.
+ */
 #define VPORT_MASK 0xffff
 #define VPORT_OWN 0
 #define VPORT_UPLINK 0xffff
@@ -44,7 +49,9 @@ match_guid(const struct rte_ibmgmt_port_info *info, void *arg)
 	return 1;
 }
 
-/* A subfunction has an RDMA device itself. The device of a netdev, mlx5_core.eth.N, is beside one.
+/*
+ * A subfunction is the parent of its RDMA device. The auxiliary device of a netdev,
+ * mlx5_core.eth.N, is a child of the function that has the RDMA device.
  */
 static int
 find_auxiliary(const char *auxiliary, struct name *name, struct rte_ibmgmt_error *error)
@@ -77,7 +84,7 @@ is_mlx4(const char *address)
 	       strcmp(driver, "mlx4_core") == 0;
 }
 
-/* BUS/DEVICE or BUS/DEVICE/INDEX. Only on mlx4 is the index the number of a port. */
+/* Parse BUS/DEVICE or BUS/DEVICE/INDEX. Only on mlx4 is the index a port number. */
 static int
 parse_devlink(char *text, struct name *name, struct rte_ibmgmt_error *error)
 {
@@ -114,7 +121,7 @@ is_switch(const char *device)
 	return has_port_0;
 }
 
-/* ip also prints a netdev's alternative names, which sysfs lacks. An RDMA device's name wins. */
+/* ip also prints a netdev's alternative names, which sysfs lacks. An RDMA device has priority. */
 static void
 resolve_altname(char name[RTE_IBMGMT_NAME_SIZE])
 {

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The name of a port as users type it and as other programs print it. */
+/* Parsing a port's name, as users type it and as other programs print it. */
 
 #ifndef IBMGMT_NAME_H
 #define IBMGMT_NAME_H
@@ -10,8 +10,8 @@
 #include "base/common.h"
 
 /*
- * Reduce `text` to an RDMA device, an interface or a PCI address, which need not exist.
- * `port_num` is 0 or the port that the caller asks for, and becomes the port that `text` names.
+ * Reduce `text` to an RDMA device, a netdev or a PCI address, which need not exist. `*port_num` is
+ * the port that the caller asks for, or 0. It is set if `text` names a port.
  */
 int ibmgmt_name_parse(const char *text, char device[RTE_IBMGMT_NAME_SIZE], unsigned int *port_num,
 		      struct rte_ibmgmt_error *error);

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Reading and changing a netdev by its index. */
+/* Reading and changing a netdev by its index, through rtnetlink and the ethtool ioctl. */
 
 #include <net/if.h>
 #include <sys/ioctl.h>
@@ -66,7 +66,7 @@ ibmgmt_netdev_set(unsigned int index, const struct ibmgmt_netdev_change *change)
 	return ibmgmt_netlink_call(NETLINK_ROUTE, &request.header, NULL, NULL, NULL);
 }
 
-/* The ioctl takes only a name, so a rename that comes just before it makes it fail with ENODEV. */
+/* The ioctl takes only a name, and fails with ENODEV if a rename comes just before it. */
 int
 ibmgmt_netdev_ethtool(unsigned int index, void *command)
 {

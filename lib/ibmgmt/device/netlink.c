@@ -2,18 +2,20 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* One netlink request and its replies, on a socket of their own, through libmnl. */
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "device/netlink.h"
 
-/* The kernel fills a dump's datagrams up to this size, if the reader has room for it. */
-#define FIRST_ROOM ((size_t)32 * 1024)
+/* The kernel fills a dump's datagrams up to this size, if the reader's buffer is large enough. */
+#define FIRST_BUFFER_SIZE ((size_t)32 * 1024)
 
 struct reply {
 	struct nlmsghdr *header;
-	size_t room;
+	size_t capacity;
 };
 
 struct nlmsghdr *
@@ -81,7 +83,7 @@ ibmgmt_netlink_get_text(const struct nlattr *attribute, char *text, size_t size)
 	       ibmgmt_netlink_get(attribute, text, mnl_attr_get_payload_len(attribute));
 }
 
-/* A reply has no upper size: an interface's takes some 300 bytes for each of its VFs. */
+/* A reply has no size limit: a netdev's grows by about 300 bytes for each of its VFs. */
 static ssize_t
 receive(struct mnl_socket *socket, struct reply *reply)
 {
@@ -89,24 +91,24 @@ receive(struct mnl_socket *socket, struct reply *reply)
 
 	if (length < 0 && errno != EAGAIN)
 		return -errno;
-	if (length > (ssize_t)reply->room) {
+	if (length > (ssize_t)reply->capacity) {
 		struct nlmsghdr *larger = realloc(reply->header, length);
 
 		if (larger == NULL)
 			return -ENOMEM;
 		*reply = (struct reply){larger, length};
 	}
-	length = mnl_socket_recvfrom(socket, reply->header, reply->room);
+	length = mnl_socket_recvfrom(socket, reply->header, reply->capacity);
 	return length < 0 ? -errno : length;
 }
 
 /*
- * The kernel has served a request by the time that it is sent, so no read has to wait. A request
- * that has an answer asks for no acknowledgement, which would overrun the socket after a long one.
+ * The kernel handles a request during the send, so no read has to wait. A request that has a reply
+ * asks for no acknowledgement, which would overrun the socket's buffer after a long reply.
  */
 static int
 exchange(struct mnl_socket *socket, struct nlmsghdr *request, struct reply *reply,
-	 mnl_cb_t on_reply, void *arg, bool *refused)
+	 mnl_cb_t on_reply, void *arg, bool *has_error_reply)
 {
 	int on = 1, status;
 
@@ -125,21 +127,22 @@ exchange(struct mnl_socket *socket, struct nlmsghdr *request, struct reply *repl
 		status = mnl_cb_run(reply->header, length, 0, 0, on_reply, arg);
 	} while (status == MNL_CB_OK && ((request->nlmsg_flags & NLM_F_ACK) != 0 ||
 					 (request->nlmsg_flags & NLM_F_DUMP) == NLM_F_DUMP));
-	*refused = status == MNL_CB_ERROR && reply->header->nlmsg_type == NLMSG_ERROR;
+	*has_error_reply = status == MNL_CB_ERROR && reply->header->nlmsg_type == NLMSG_ERROR;
 	return status == MNL_CB_ERROR ? -errno : 0;
 }
 
-/* `refusal` is the kernel's error message, or NULL. */
+/* `error_reply` is the kernel's NLMSG_ERROR message, or NULL. */
 static void
-explain(int code, const struct nlmsghdr *refusal, struct rte_ibmgmt_error *cause)
+explain(int code, const struct nlmsghdr *error_reply, struct rte_ibmgmt_error *cause)
 {
-	const struct nlattr *words = NULL;
+	const struct nlattr *message = NULL;
 
-	if (refusal != NULL && (refusal->nlmsg_flags & NLM_F_ACK_TLVS) != 0)
-		words = ibmgmt_netlink_find(refusal, sizeof(struct nlmsgerr), NLMSGERR_ATTR_MSG);
-	if (words != NULL)
+	if (error_reply != NULL && (error_reply->nlmsg_flags & NLM_F_ACK_TLVS) != 0)
+		message = ibmgmt_netlink_find(error_reply, sizeof(struct nlmsgerr),
+					      NLMSGERR_ATTR_MSG);
+	if (message != NULL)
 		ibmgmt_fail(cause, code, "%s; %.*s", strerror(-code),
-			    mnl_attr_get_payload_len(words), mnl_attr_get_str(words));
+			    mnl_attr_get_payload_len(message), mnl_attr_get_str(message));
 	else
 		ibmgmt_fail(cause, code, "%s%s", strerror(-code),
 			    code == -EPERM ? "; run as root, or with CAP_NET_ADMIN" : "");
@@ -149,9 +152,9 @@ int
 ibmgmt_netlink_call(int protocol, struct nlmsghdr *request, mnl_cb_t on_reply, void *arg,
 		    struct rte_ibmgmt_error *cause)
 {
-	struct reply reply = {calloc(1, FIRST_ROOM), FIRST_ROOM};
+	struct reply reply = {calloc(1, FIRST_BUFFER_SIZE), FIRST_BUFFER_SIZE};
 	struct mnl_socket *socket;
-	bool refused = false;
+	bool has_error_reply = false;
 	int ret;
 
 	if (reply.header == NULL)
@@ -160,11 +163,11 @@ ibmgmt_netlink_call(int protocol, struct nlmsghdr *request, mnl_cb_t on_reply, v
 	if (socket == NULL) {
 		ret = -errno;
 	} else {
-		ret = exchange(socket, request, &reply, on_reply, arg, &refused);
+		ret = exchange(socket, request, &reply, on_reply, arg, &has_error_reply);
 		mnl_socket_close(socket);
 	}
 	if (ret != 0)
-		explain(ret, refused ? reply.header : NULL, cause);
+		explain(ret, has_error_reply ? reply.header : NULL, cause);
 	free(reply.header);
 	return ret;
 }

@@ -29,7 +29,7 @@ rte_ibmgmt_port_info(const struct rte_ibmgmt_port *port)
 }
 
 /*
- * A port stays with its netdev for as long as that exists, even when a bond fails over to another,
+ * A port keeps its netdev for as long as that exists, even when a bond fails over to another,
  * because each netdev has its own counters and settings.
  */
 unsigned int
@@ -81,7 +81,7 @@ ibmgmt_pkey_lookup(struct rte_ibmgmt_port *port, uint16_t *pkey)
 	return index;
 }
 
-/* GMPs go out in the default partition, as a full member where the port is one. */
+/* General services MADs (GMPs) use the default partition, preferably as a full member. */
 static uint16_t
 locate_default_pkey(const struct rte_ibmgmt_port *port)
 {

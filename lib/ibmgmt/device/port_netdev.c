@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Finding the netdev of an RDMA port, through RDMA netlink and sysfs. */
+
 #include <ctype.h>
 #include <net/if.h>
 #include <stdlib.h>
@@ -25,8 +27,9 @@
 	ibmgmt_netlink_get_text(ibmgmt_netlink_find(reply, 0, type), text, sizeof(text))
 
 /*
- * Linux's devlink names a representor's port pf0vf1, pf0sf1 or pf0, after "c1" if the function is
- * another host's. Before Linux 5.2, mlx5 gave only the VF's number. The cable's port is p0.
+ * Linux's devlink names a representor's port pf0vf1, pf0sf1 or pf0, with a prefix such as "c1" if
+ * the function belongs to another host. Before Linux 5.2, mlx5 gave only the VF's number. The
+ * uplink is p0.
  */
 static bool
 is_representor(const char *netdev, char port_name[RTE_IBMGMT_NAME_SIZE])
@@ -36,7 +39,7 @@ is_representor(const char *netdev, char port_name[RTE_IBMGMT_NAME_SIZE])
 }
 
 int
-ibmgmt_refuse_representor(const char *netdev, struct rte_ibmgmt_error *error)
+ibmgmt_reject_representor(const char *netdev, struct rte_ibmgmt_error *error)
 {
 	char port_name[RTE_IBMGMT_NAME_SIZE];
 
@@ -85,7 +88,7 @@ match_device(const struct nlmsghdr *reply, void *arg)
 	return MNL_CB_OK;
 }
 
-/* Ask RDMA netlink about one port of a device, or all if `port_num` is 0. True if it answered. */
+/* Ask RDMA netlink about one port, or about all if `port_num` is 0. Returns true on success. */
 static bool
 query_ports(const char *device, unsigned int port_num, mnl_cb_t on_reply, void *arg)
 {
@@ -124,7 +127,7 @@ count_ports(const char *device)
 	return ports.count;
 }
 
-/* sysfs shows the network namespace in which it was mounted, and that may not be this one. */
+/* sysfs shows the network namespace in which it was mounted, so check that the index is ours. */
 static bool
 take_from_function(struct rte_ibmgmt_port_info *info, const char *netdev)
 {
@@ -148,7 +151,7 @@ has_master(const char *device, const char *netdev)
 				 netdev) == 0;
 }
 
-/* dev_port counts from 0. IPoIB's interfaces for further partitions have a parent. */
+/* dev_port counts from 0. An IPoIB child interface has a `parent` file, and is left out. */
 static bool
 serves_port(const struct rte_ibmgmt_port_info *info, const char *netdev)
 {
@@ -184,9 +187,9 @@ take_only_netdev(struct rte_ibmgmt_port_info *info, const struct ibmgmt_folder *
 }
 
 /*
- * RDMA netlink knows an Ethernet port's netdev. The GID table may not: a bond's GIDs name the
- * bond, and in switchdev mode there are none. A port query costs firmware commands, so a function
- * that leaves no doubt is not asked. Only sysfs knows IPoIB's netdevs.
+ * RDMA netlink knows an Ethernet port's netdev. The GID table may not, because a bond's GIDs name
+ * the bond, and switchdev mode has none. A port query costs firmware commands, so it is skipped if
+ * the function has just one port and one netdev. Only sysfs knows IPoIB's netdevs.
  */
 void
 ibmgmt_find_netdev(struct rte_ibmgmt_port_info *info)
@@ -205,7 +208,7 @@ ibmgmt_find_netdev(struct rte_ibmgmt_port_info *info)
 	free(netdevs.names);
 }
 
-/* Such a device has no RoCE, and so no GID table (Linux's mlx5_port_rep_immutable()). */
+/* A switchdev device has no RoCE, and so no GID table: see Linux's mlx5_port_rep_immutable(). */
 bool
 ibmgmt_is_switchdev(const char *device)
 {
@@ -242,6 +245,9 @@ ibmgmt_next_uplink(const char *device, unsigned int after)
 	struct uplink_search search = {.after = after};
 
 	query_ports(device, 0, match_uplink, &search);
-	/* Linux's mlx5_esw_vports_init() gives the uplink the last port of a switch. */
+	/*
+	 * As a fallback, rely on Linux's mlx5_esw_vports_init(), which makes the uplink the last
+	 * port.
+	 */
 	return search.found == 0 && after == 0 ? count_ports(device) : search.found;
 }

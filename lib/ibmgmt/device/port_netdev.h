@@ -3,10 +3,11 @@
  */
 
 /*
- * Which netdev belongs to an RDMA port.
+ * Finding the netdev of an RDMA port.
  *
- * In switchdev mode, mlx5's RDMA device has a port for each vport of the embedded switch, used or
- * not. The port of the cable is called the uplink. The netdevs of the others are representors.
+ * In switchdev mode, mlx5's RDMA device has a port for each vport of the embedded switch (eswitch),
+ * whether it is used or not. The port that leads to the cable is the uplink. The netdevs of the
+ * other ports are representors.
  */
 
 #ifndef IBMGMT_PORT_NETDEV_H
@@ -19,13 +20,13 @@ void ibmgmt_find_netdev(struct rte_ibmgmt_port_info *info);
 
 bool ibmgmt_is_switchdev(const char *device);
 
-/* The number of the first uplink after port `after` of a device in switchdev mode, or 0. */
+/* Returns the first uplink after port `after` of a device in switchdev mode, or 0. */
 unsigned int ibmgmt_next_uplink(const char *device, unsigned int after);
 
-/* -ENOTSUP if the netdev is a representor, else 0. */
-int ibmgmt_refuse_representor(const char *netdev, struct rte_ibmgmt_error *error);
+/* Returns -ENOTSUP if the netdev is a representor, and otherwise 0. */
+int ibmgmt_reject_representor(const char *netdev, struct rte_ibmgmt_error *error);
 
-/* Whether a netdev is a member of the bond with this name, in either case. */
+/* Whether a netdev is a member of the named bond. The case of the name is ignored. */
 bool ibmgmt_is_in_bond(const char *netdev, const char *bond);
 
 #endif /* IBMGMT_PORT_NETDEV_H */

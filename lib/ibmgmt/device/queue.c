@@ -3,8 +3,8 @@
  */
 
 /*
- * The contexts of receive queues. On all firmware that has DEVX, the kernel makes a basic SRQ as
- * an RMP, whose context has the layout of a work queue's.
+ * Reading the firmware's context of a receive queue. On all firmware that has DEVX, the kernel
+ * creates a basic SRQ as an RMP, whose context contains the same `wq` layout as an RQ's.
  */
 
 #include <assert.h>
@@ -16,6 +16,7 @@
 #include "device/command.h"
 
 #define SMALLEST_PAGE (UINT64_C(1) << MLX5_ADAPTER_PAGE_SHIFT)
+/* page_offset counts 64ths of a page: see Linux's drivers/infiniband/hw/mlx5/qp.c. */
 #define OFFSETS_IN_PAGE 64
 
 #define SAME_CODE(ours, theirs) static_assert((int)(ours) == (int)(theirs), #theirs)
@@ -26,25 +27,25 @@ SAME_CODE(RTE_IBMGMT_QUEUE_ERROR, MLX5_RQC_STATE_ERR);
 SAME_CODE(RTE_IBMGMT_QUEUE_ERROR, MLX5_RMPC_STATE_ERR);
 static_assert(IFC_SIZE(query_rq_in) == IFC_SIZE(query_rmp_in) &&
 		      IFC_SIZE(query_rq_out) == IFC_SIZE(query_rmp_out),
-	      "one exchange serves both commands");
+	      "one buffer size serves both commands");
 
-struct exchange {
+struct queue_query {
 	const char *name;
 	struct ibv_context *verbs;
 	uint32_t number;
-	struct field state; /* in the output */
-	size_t wq_start; /* likewise, in bytes */
+	struct field state; /* where the output has the queue's state */
+	size_t wq_start; /* where the output has the `wq` layout, in bytes */
 	uint8_t in[IFC_SIZE(query_rq_in)];
 	uint8_t out[IFC_SIZE(query_rq_out)];
 };
 
 /* `cause` is the call's positive errno. */
 static int
-decode(const struct exchange *exchange, int cause, struct rte_ibmgmt_queue_context *context,
+decode(const struct queue_query *query, int cause, struct rte_ibmgmt_queue_context *context,
        struct rte_ibmgmt_error *error)
 {
-	const char *device = ibv_get_device_name(exchange->verbs->device);
-	const uint8_t *wq = exchange->out + exchange->wq_start;
+	const char *device = ibv_get_device_name(query->verbs->device);
+	const uint8_t *wq = query->out + query->wq_start;
 	const uint64_t page_size = SMALLEST_PAGE << field_get(wq, IFC_FIELD(wq, log_wq_pg_sz));
 	int ret;
 
@@ -52,13 +53,13 @@ decode(const struct exchange *exchange, int cause, struct rte_ibmgmt_queue_conte
 		return ibmgmt_fail(
 			error, -ENOTSUP,
 			"%s on %s needs a plain receive queue of an mlx5 context that was opened with DEVX",
-			exchange->name, device);
-	ret = ibmgmt_command_result(exchange->name, device, cause, exchange->out, error);
+			query->name, device);
+	ret = ibmgmt_command_result(query->name, device, cause, query->out, error);
 	if (ret != 0)
 		return ret;
 	*context = (struct rte_ibmgmt_queue_context){
-		.number = exchange->number,
-		.state = field_get(exchange->out, exchange->state),
+		.number = query->number,
+		.state = field_get(query->out, query->state),
 		.size = UINT32_C(1) << field_get(wq, IFC_FIELD(wq, log_wq_sz)),
 		.stride = UINT32_C(1) << field_get(wq, IFC_FIELD(wq, log_wq_stride)),
 		.page_size = page_size,
@@ -76,7 +77,7 @@ int
 rte_ibmgmt_wq_query(struct ibv_wq *wq, struct rte_ibmgmt_queue_context *context,
 		    struct rte_ibmgmt_error *error)
 {
-	struct exchange query = {
+	struct queue_query query = {
 		.name = "QUERY_RQ",
 		.verbs = wq->context,
 		.number = wq->wq_num,
@@ -95,7 +96,7 @@ int
 rte_ibmgmt_srq_query(struct ibv_srq *srq, struct rte_ibmgmt_queue_context *context,
 		     struct rte_ibmgmt_error *error)
 {
-	struct exchange query = {
+	struct queue_query query = {
 		.name = "QUERY_RMP",
 		.verbs = srq->context,
 		.state = IFC_FIELD(query_rmp_out, rmp_context.state),

@@ -3,8 +3,9 @@
  */
 
 /*
- * The two devices are paired as libibumad's umad_get_smi_gsi_pairs() pairs them, which rdma-core 44
- * lacks: they show the same port GUID, and only the one without an SMI has IsSMdisabled.
+ * Pairing a multi-plane port with its SMI sub-device. The rule is that of libibumad's
+ * umad_get_smi_gsi_pairs(), which rdma-core 44 lacks: both show the same port GUID, and only the
+ * one without an SMI has IsSMdisabled.
  */
 
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #include "device/smi.h"
 #include "device/sysfs.h"
 
+/* This is IB_PORT_SM_DISABLED in Linux's include/rdma/ib_mad.h. */
 #define CAP_IS_SM_DISABLED (1U << 10)
 #define SYSFS_MAD_NODES "class/infiniband_mad"
 
@@ -42,7 +44,7 @@ port_guid(const char *device, unsigned int port_num)
 		       0;
 }
 
-/* Find a device's first port with this GUID and role that has a link, or else its first at all. */
+/* Find a device's first port with this GUID and IsSMdisabled value, preferring one with a link. */
 static bool
 find_port(const char *device, uint64_t guid, bool sm_disabled, struct ibmgmt_port_name *found)
 {
@@ -65,8 +67,8 @@ find_port(const char *device, uint64_t guid, bool sm_disabled, struct ibmgmt_por
 
 /* Both devices are children of one function. */
 static bool
-find_partner(const char *device, unsigned int port_num, bool sm_disabled,
-	     struct ibmgmt_port_name *partner)
+find_sibling(const char *device, unsigned int port_num, bool sm_disabled,
+	     struct ibmgmt_port_name *sibling)
 {
 	struct ibmgmt_folder siblings;
 	bool found = false;
@@ -75,12 +77,12 @@ find_partner(const char *device, unsigned int port_num, bool sm_disabled,
 	for (unsigned int i = 0; i < siblings.count && !found; i++)
 		found = strcmp(siblings.names[i], device) != 0 &&
 			find_port(siblings.names[i], port_guid(device, port_num), sm_disabled,
-				  partner);
+				  sibling);
 	free(siblings.names);
 	return found;
 }
 
-/* ib_umad makes an issm node for just the ports that have queue pair 0 (ib_umad_init_port()). */
+/* ib_umad_init_port() in Linux creates an issm node only for the ports that have QP0. */
 static bool
 has_issm_node(const struct rte_ibmgmt_port_info *info)
 {
@@ -104,7 +106,7 @@ has_issm_node(const struct rte_ibmgmt_port_info *info)
 	return found;
 }
 
-/* A virtual function may have IsSMdisabled too, and keeps its queue pair 0. */
+/* IsSMdisabled is not enough, because a virtual function may have it and still has QP0. */
 bool
 ibmgmt_smi_is_separate(const struct rte_ibmgmt_port_info *info)
 {
@@ -115,7 +117,7 @@ int
 ibmgmt_smi_find(const struct rte_ibmgmt_port_info *info, struct ibmgmt_port_name *smi,
 		struct rte_ibmgmt_error *error)
 {
-	if (find_partner(info->device, info->port_num, false, smi))
+	if (find_sibling(info->device, info->port_num, false, smi))
 		return 0;
 	return ibmgmt_fail(
 		error, -ENOTSUP,
@@ -126,7 +128,7 @@ ibmgmt_smi_find(const struct rte_ibmgmt_port_info *info, struct ibmgmt_port_name
 bool
 ibmgmt_smi_find_parent(const char *device, struct ibmgmt_port_name *parent)
 {
-	return find_partner(device, 1, true, parent) && !is_sm_disabled(device, 1);
+	return find_sibling(device, 1, true, parent) && !is_sm_disabled(device, 1);
 }
 
 bool

@@ -3,9 +3,10 @@
  */
 
 /*
- * A port with several planes, as on a ConnectX-8, is two RDMA devices to Linux. Its own has queue
- * pair 1 and no SMI. An SMI sub-device, which the administrator adds, has queue pair 0 on a port
- * for each plane, and nothing else (get_core_cap_flags() in mlx5_ib's main.c).
+ * Multi-plane ports, as on a ConnectX-8. Linux shows such a port as two RDMA devices. The port's
+ * own device has QP1, but no subnet management interface (SMI). An SMI sub-device, which the
+ * administrator adds, has one port with only QP0 for each plane. See get_core_cap_flags() in
+ * Linux's drivers/infiniband/hw/mlx5/main.c.
  */
 
 #ifndef IBMGMT_SMI_H
@@ -18,10 +19,10 @@ struct ibmgmt_port_name {
 	uint8_t port_num;
 };
 
-/* Whether the port's SMPs need a sub-device. The answer holds only while ib_umad is loaded. */
+/* Whether the port's SMPs need a sub-device. The result is valid only if ib_umad is loaded. */
 bool ibmgmt_smi_is_separate(const struct rte_ibmgmt_port_info *info);
 
-/* Find the plane of that sub-device by which SMPs leave; -ENOTSUP while there is none. */
+/* Find the sub-device's port by which SMPs leave. Returns -ENOTSUP while there is none. */
 int ibmgmt_smi_find(const struct rte_ibmgmt_port_info *info, struct ibmgmt_port_name *smi,
 		    struct rte_ibmgmt_error *error);
 

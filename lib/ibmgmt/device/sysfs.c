@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Call open() and scandir(), as libibumad does: ibsim's preload does not see their 64-bit twins. */
+/* Reading and writing sysfs files. */
+
+/* Call open() and scandir() as libibumad does. ibsim's preload misses their 64-bit variants. */
 #undef _FILE_OFFSET_BITS
 
 #include <arpa/inet.h>

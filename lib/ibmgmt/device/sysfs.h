@@ -15,32 +15,32 @@
 /* The arguments of SYSFS_PORT, from a struct rte_ibmgmt_port_info. */
 #define SYSFS_PORT_OF(info) (info)->device, (info)->port_num
 
-/* Where sysfs is mounted: as in libibverbs, $SYSFS_PATH or /sys. */
+/* Returns where sysfs is mounted: $SYSFS_PATH or /sys, as in libibverbs. */
 const char *ibmgmt_sysfs_root(void);
 
-/* A file's text without its final newline; empty after a failure. */
+/* Read a file's text without its final newline. The text is empty after a failure. */
 int ibmgmt_sysfs_text(char *text, size_t size, const char *path, ...) __rte_format_printf(3, 4);
 
-/* The number that a file begins with, as in "0x1f" or "4: ACTIVE"; -EINVAL for other text. */
+/* Read the number that a file begins with, as in "0x1f" or "4: ACTIVE". Other text is -EINVAL. */
 int ibmgmt_sysfs_uint(uint64_t *value, const char *path, ...) __rte_format_printf(2, 3);
 
 int ibmgmt_sysfs_guid(uint64_t *guid, const char *path, ...) __rte_format_printf(2, 3);
 int ibmgmt_sysfs_gid(struct rte_ibmgmt_gid *gid, const char *path, ...) __rte_format_printf(2, 3);
 
-/* The last component of a symbolic link's target. */
+/* Read the last component of a symbolic link's target. */
 int ibmgmt_sysfs_link(char *name, size_t size, const char *path, ...) __rte_format_printf(3, 4);
 
 /* Write to a file that exists. */
 int ibmgmt_sysfs_write(const char *text, const char *path, ...) __rte_format_printf(2, 3);
-/* What to do about the failure of such a write. */
+/* Returns a hint for the error code of such a write. */
 const char *ibmgmt_sysfs_hint(int code);
 
 struct ibmgmt_folder {
 	unsigned int count;
-	char (*names)[RTE_IBMGMT_NAME_SIZE]; /* for the caller to free */
+	char (*names)[RTE_IBMGMT_NAME_SIZE]; /* the caller frees it */
 };
 
-/* A folder's entries, with mlx5_2 ahead of mlx5_10; none after a failure. */
+/* List a directory, with mlx5_2 ahead of mlx5_10. The list is empty after a failure. */
 int ibmgmt_sysfs_list(struct ibmgmt_folder *folder, const char *path, ...)
 	__rte_format_printf(2, 3);
 

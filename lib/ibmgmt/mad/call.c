@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Transactions that the caller waits for. The engine's deadlines bound the wait. */
+/* Blocking MAD calls, on top of the engine. The engine's deadlines bound each wait. */
 
 #include <semaphore.h>
 #include <string.h>
@@ -33,7 +33,7 @@ end_call(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 	sem_post(&call->ended);
 }
 
-/* Without a `message`, the request is encoded as usual. */
+/* If `message` is NULL, the request is encoded as usual. */
 static int
 run_call(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_mad_request *request,
 	 const struct ibmgmt_message *message, struct call *call)
@@ -70,10 +70,10 @@ ibmgmt_mad_relay(struct rte_ibmgmt_port *port, const struct umad_packet *in,
 		 struct umad_packet *out, struct rte_ibmgmt_error *error)
 {
 	struct call call = {.data = out, .size = sizeof(*out), .error = error};
-	/* Whoever made the MAD does the retrying. */
+	/* The MAD's original sender does the retrying. */
 	const struct rte_ibmgmt_mad_request once = {.attempts = 1};
 	struct ibmgmt_message message;
 
-	ibmgmt_message_adopt(&message, in);
+	ibmgmt_message_from_packet(&message, in);
 	return RTE_MIN(run_call(port, &once, &message, &call), 0);
 }

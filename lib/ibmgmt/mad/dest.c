@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Destinations as text. */
+/* Parsing and printing the destination of a MAD. */
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 #include "device/attributes.h"
 #include "mad/sa.h"
 
-/* A LID may be padded, as in 0x0000000c. More digits make a GUID. */
+/* A LID may be padded, as in 0x0000000c. A longer number is a GUID. */
 #define MAX_LID_TEXT (sizeof("0x00000000") - 1)
 
 const char *
@@ -69,7 +69,7 @@ resolve_guid(struct rte_ibmgmt_port *port, uint64_t prefix, uint64_t guid,
 		.dgid = ibmgmt_gid_make(prefix != 0 ? prefix : attr.gid_prefix, guid),
 	};
 	ret = ibmgmt_sa_find_path(port, &path, error);
-	/* OpenSM calls an unknown GID invalid. */
+	/* OpenSM rejects an unknown GID as invalid, which gives -EREMOTEIO. */
 	if (ret == -ENOENT || ret == -EREMOTEIO)
 		return ibmgmt_fail(
 			error, -ENOENT,

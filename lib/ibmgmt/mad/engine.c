@@ -3,11 +3,13 @@
  */
 
 /*
- * Transactions. A request is sent by the thread that submits it, if its lane has room. The engine's
- * thread matches replies, keeps the deadlines, sends what had to wait, and calls the callbacks.
+ * The MAD engine of a port. The submitting thread sends a request itself, if the request's window
+ * has a free slot. The engine's work item matches replies, enforces deadlines, sends queued
+ * requests and calls the callbacks. It has a worker of its own while any transaction is open,
+ * because it blocks in umad_poll(). An idle engine has no thread.
  *
- * Deadlines and retries are the engine's own, so that each attempt is addressed afresh and no wait
- * depends on the kernel's reporting a timeout.
+ * The engine does its own timing and retrying. Each attempt is therefore addressed anew, and no
+ * wait depends on the kernel to report a timeout.
  */
 
 #include <stdlib.h>
@@ -22,19 +24,21 @@
 #define DEFAULT_TIMEOUT_MS 500
 #define DEFAULT_SA_TIMEOUT_MS 1000
 #define MAX_TIMEOUT_MS 60000
-/* Time for the event thread to find a new subnet manager, ahead of the next attempt. */
+/* This pause lets the port's cache pick up a new subnet manager before the next attempt. */
 #define SA_PAUSE_NS (20 * NS_PER_MS)
-/* BUSY is retried after this part of the timeout. */
+/* A BUSY reply is retried after the timeout divided by this. */
 #define BUSY_PAUSE_DIVISOR 4
-/* Nothing interrupts umad_poll(), so a new deadline or a close is seen this late at most. */
+/* Nothing can interrupt umad_poll(), so a new deadline or a close is seen at most this late. */
 #define TICK_MS 20
-/* How long a close waits for the replies that are on their way. */
+/* A close waits this long for the replies that are on their way. */
 #define LINGER_NS (250 * NS_PER_MS)
 
 /*
- * The kernel leaves us the low half of a transaction ID. It holds the slot, which finds the
- * transaction; the slot's generation, which exposes a late or duplicate reply; and the number of
- * the attempt, because the kernel refuses an ID that it is still waiting on.
+ * The kernel overwrites the high half of a transaction ID (ib_umad_write() in Linux's
+ * drivers/infiniband/core/user_mad.c). From the top down, the low half holds:
+ * - the slot's generation, which exposes a late or duplicate reply;
+ * - the slot, which finds the transaction;
+ * - the number of the attempt, because the kernel rejects an ID that it is still waiting on.
  */
 #define SLOT_BITS 8
 #define SEND_BITS 4
@@ -42,38 +46,38 @@
 #define SEND_MASK ((1U << SEND_BITS) - 1)
 #define ID_SLOT(id) ((id) >> SEND_BITS & (SLOTS - 1))
 #define NEXT_GENERATION (1U << (SLOT_BITS + SEND_BITS))
-/* One number stays free for a redirection. */
+/* One attempt number stays free for a redirection. */
 #define MAX_ATTEMPTS SEND_MASK
 
-/* Each kind has its own share of the slots, so that a dead SA holds up no SMP. */
-enum lane_id {
-	LANE_SMP,
-	LANE_SA,
-	LANE_OTHER,
-	LANES
+/* Each kind of MAD has its own window of slots, so that a dead SA holds up no SMP. */
+enum window_id {
+	WINDOW_SMP,
+	WINDOW_SA,
+	WINDOW_OTHER,
+	WINDOWS
 };
 
-static const unsigned int lane_widths[LANES] = {
-	[LANE_SMP] = 64, [LANE_SA] = 32, [LANE_OTHER] = 128};
+static const unsigned int window_sizes[WINDOWS] = {
+	[WINDOW_SMP] = 64, [WINDOW_SA] = 32, [WINDOW_OTHER] = 128};
 
 struct transaction {
 	TAILQ_ENTRY(transaction) next; /* while it waits for a slot */
-	rte_ibmgmt_mad_fn callback; /* NULL once cancelled: it then only waits out its reply */
+	rte_ibmgmt_mad_fn callback; /* NULL once cancelled; the slot stays taken until the reply */
 	void *arg;
 	uint64_t tag;
 	uint32_t timeout_ms;
 	uint8_t attempts;
 	uint8_t sends;
 	uint32_t id; /* without the number of the attempt */
-	bool must_send; /* the deadline is that of a pause, not of an attempt */
+	bool must_send; /* the deadline ends a pause, and not an attempt */
 	uint64_t deadline;
-	unsigned int reprieves; /* how many other replies were read since the deadline */
-	bool asks_path; /* the message asks the SA whether the deferred one can arrive */
+	unsigned int postponements; /* how many other replies were read since the deadline */
+	bool awaits_path; /* `message` asks the SA whether `deferred` can reach its destination */
 	struct ibmgmt_message message;
 	struct ibmgmt_message deferred[];
 };
 
-struct lane {
+struct window {
 	unsigned int used;
 	TAILQ_HEAD(, transaction) waiting;
 };
@@ -88,26 +92,26 @@ struct ibmgmt_engine {
 	pthread_cond_t became_idle;
 	bool serving; /* the work item has been started, and will look at the slots again */
 	bool stopping;
-	bool refusing; /* new requests, while the descriptor is being given up */
-	const struct transaction *running; /* whose callback */
+	bool rejecting; /* new requests fail, because the descriptor is being closed */
+	const struct transaction *running; /* the transaction whose callback is running */
 	bool running_cancelled;
-	uint64_t callbacks; /* that have returned */
+	uint64_t callbacks; /* how many have returned */
 	struct ibmgmt_transport transport;
-	struct lane lanes[LANES];
-	uint64_t next_deadline; /* none is earlier */
+	struct window windows[WINDOWS];
+	uint64_t next_deadline; /* no transaction has an earlier one */
 	struct transaction *slots[SLOTS];
 	unsigned int free_count;
 	uint32_t free_ids[SLOTS];
 };
 
-static struct lane *
-lane_of(struct ibmgmt_engine *engine, const struct transaction *transaction)
+static struct window *
+window_of(struct ibmgmt_engine *engine, const struct transaction *transaction)
 {
 	const uint8_t mgmt_class = transaction->message.mad.header.mgmt_class;
 
 	if (ibmgmt_class_is_smp(mgmt_class))
-		return &engine->lanes[LANE_SMP];
-	return &engine->lanes[mgmt_class == UMAD_CLASS_SUBN_ADM ? LANE_SA : LANE_OTHER];
+		return &engine->windows[WINDOW_SMP];
+	return &engine->windows[mgmt_class == UMAD_CLASS_SUBN_ADM ? WINDOW_SA : WINDOW_OTHER];
 }
 
 static void
@@ -115,7 +119,7 @@ set_deadline(struct ibmgmt_engine *engine, struct transaction *transaction, uint
 	     bool must_send)
 {
 	transaction->must_send = must_send;
-	transaction->reprieves = 0;
+	transaction->postponements = 0;
 	transaction->deadline = ibmgmt_now() + from_now_ns;
 	engine->next_deadline = RTE_MIN(engine->next_deadline, transaction->deadline);
 }
@@ -125,23 +129,23 @@ take_slot(struct ibmgmt_engine *engine, struct transaction *transaction)
 {
 	transaction->id = engine->free_ids[--engine->free_count];
 	engine->slots[ID_SLOT(transaction->id)] = transaction;
-	lane_of(engine, transaction)->used++;
+	window_of(engine, transaction)->used++;
 }
 
-/* The slot goes to whoever has waited longest in the lane. */
+/* The slot goes to the transaction that has waited longest for this window. */
 static void
 release_slot(struct ibmgmt_engine *engine, const struct transaction *transaction)
 {
-	struct lane *lane = lane_of(engine, transaction);
-	struct transaction *heir = TAILQ_FIRST(&lane->waiting);
+	struct window *window = window_of(engine, transaction);
+	struct transaction *waiter = TAILQ_FIRST(&window->waiting);
 
 	engine->slots[ID_SLOT(transaction->id)] = NULL;
 	engine->free_ids[engine->free_count++] = transaction->id + NEXT_GENERATION;
-	lane->used--;
-	if (heir != NULL) {
-		TAILQ_REMOVE(&lane->waiting, heir, next);
-		take_slot(engine, heir);
-		set_deadline(engine, heir, 0, true);
+	window->used--;
+	if (waiter != NULL) {
+		TAILQ_REMOVE(&window->waiting, waiter, next);
+		take_slot(engine, waiter);
+		set_deadline(engine, waiter, 0, true);
 	}
 }
 
@@ -160,10 +164,12 @@ send_attempt(struct ibmgmt_engine *engine, struct transaction *transaction,
 		ret = ibmgmt_message_address(message, engine->port, smi_port, error);
 	if (ret != 0)
 		return ret;
-	/* A relayed TrapRepress names its trap by the ID that it has. */
+	/* A relayed TrapRepress keeps its ID, which identifies the trap. */
 	if (timeout_ms != 0 || !message->relayed)
 		message->mad.header.tid = rte_cpu_to_be_64(transaction->id | transaction->sends);
-	/* A slow answer to this attempt is as good as any while later ones are made. */
+	/*
+	 * A late reply to this attempt is still accepted, so the kernel must wait for all attempts.
+	 */
 	ret = ibmgmt_transport_send(&engine->transport, &message->mad.packet, &message->address,
 				    timeout_ms * (transaction->attempts - transaction->sends),
 				    error);
@@ -180,13 +186,13 @@ cancel_locked(struct ibmgmt_engine *engine, const void *arg)
 	struct transaction *transaction, *following;
 	unsigned int count = 0;
 
-	for (struct lane *lane = engine->lanes; lane < engine->lanes + LANES; lane++)
-		for (transaction = TAILQ_FIRST(&lane->waiting); transaction != NULL;
+	for (struct window *window = engine->windows; window < engine->windows + WINDOWS; window++)
+		for (transaction = TAILQ_FIRST(&window->waiting); transaction != NULL;
 		     transaction = following) {
 			following = TAILQ_NEXT(transaction, next);
 			if (transaction->arg != arg)
 				continue;
-			TAILQ_REMOVE(&lane->waiting, transaction, next);
+			TAILQ_REMOVE(&window->waiting, transaction, next);
 			free(transaction);
 			count++;
 		}
@@ -201,12 +207,12 @@ cancel_locked(struct ibmgmt_engine *engine, const void *arg)
 	return count;
 }
 
-/* Call a transaction's callback, if it still has one. The lock is given up meanwhile. */
+/* Call a transaction's callback, if it still has one. The lock is released meanwhile. */
 static void
-report(struct ibmgmt_engine *engine, struct transaction *transaction,
-       struct rte_ibmgmt_mad_reply reply, const struct rte_ibmgmt_error *error)
+run_callback(struct ibmgmt_engine *engine, struct transaction *transaction,
+	     struct rte_ibmgmt_mad_reply reply, const struct rte_ibmgmt_error *error)
 {
-	const struct umad_hdr *header = transaction->asks_path ?
+	const struct umad_hdr *header = transaction->awaits_path ?
 						&transaction->deferred->mad.header :
 						&transaction->message.mad.header;
 	const rte_ibmgmt_mad_fn callback = transaction->callback;
@@ -222,7 +228,7 @@ report(struct ibmgmt_engine *engine, struct transaction *transaction,
 	pthread_mutex_unlock(&engine->lock);
 	callback(&reply, transaction->arg);
 	pthread_mutex_lock(&engine->lock);
-	/* What it submitted meanwhile is cancelled too. */
+	/* A cancel that came during the callback also covers what the callback has submitted. */
 	if (engine->running_cancelled)
 		cancel_locked(engine, transaction->arg);
 	engine->running_cancelled = false;
@@ -231,51 +237,51 @@ report(struct ibmgmt_engine *engine, struct transaction *transaction,
 	pthread_cond_broadcast(&engine->callback_returned);
 }
 
-static int admit(struct ibmgmt_engine *engine, struct transaction *transaction,
-		 struct rte_ibmgmt_error *error);
+static int start_transaction(struct ibmgmt_engine *engine, struct transaction *transaction,
+			     struct rte_ibmgmt_error *error);
 
-/* Go on to the caller's own message, once the SA has given `result` for its path. */
+/* Start the caller's own message, now that the SA has given `result` for its path. */
 static int
-admit_deferred(struct ibmgmt_engine *engine, struct transaction *transaction, int result,
+start_deferred(struct ibmgmt_engine *engine, struct transaction *transaction, int result,
 	       const struct rte_ibmgmt_error *cause, struct rte_ibmgmt_error *error)
 {
-	const int ret = ibmgmt_partition_conclude(engine->port, transaction->deferred, result,
-						  cause, error);
+	const int ret = ibmgmt_partition_check_path(engine->port, transaction->deferred, result,
+						    cause, error);
 
 	transaction->message = *transaction->deferred;
-	transaction->asks_path = false;
+	transaction->awaits_path = false;
 	transaction->sends = 0;
-	return ret != 0 ? ret : admit(engine, transaction, error);
+	return ret != 0 ? ret : start_transaction(engine, transaction, error);
 }
 
 static void
 finish(struct ibmgmt_engine *engine, struct transaction *transaction,
        struct rte_ibmgmt_mad_reply reply, const struct rte_ibmgmt_error *error)
 {
-	struct rte_ibmgmt_error refusal;
+	struct rte_ibmgmt_error failure;
 
 	release_slot(engine, transaction);
-	if (transaction->asks_path && transaction->callback != NULL) {
+	if (transaction->awaits_path && transaction->callback != NULL) {
 		reply = (struct rte_ibmgmt_mad_reply){
 			.result =
-				admit_deferred(engine, transaction, reply.result, error, &refusal)};
+				start_deferred(engine, transaction, reply.result, error, &failure)};
 		if (reply.result == 0)
 			return;
-		error = &refusal;
+		error = &failure;
 	}
-	report(engine, transaction, reply, error);
+	run_callback(engine, transaction, reply, error);
 	free(transaction);
 }
 
 static void
 handle_deadline(struct ibmgmt_engine *engine, struct transaction *transaction)
 {
-	const bool to_sa = lane_of(engine, transaction) == &engine->lanes[LANE_SA];
+	const bool to_sa = window_of(engine, transaction) == &engine->windows[WINDOW_SA];
 	struct rte_ibmgmt_mad_reply reply = {0};
 	struct rte_ibmgmt_error error;
 
 	if (transaction->callback == NULL) {
-		/* Nobody waits for it. */
+		/* The transaction was cancelled, so it only gives up its slot. */
 	} else if (transaction->must_send) {
 		reply.result = send_attempt(engine, transaction, &error);
 		if (reply.result == 0)
@@ -287,19 +293,23 @@ handle_deadline(struct ibmgmt_engine *engine, struct transaction *transaction)
 			set_deadline(engine, transaction, to_sa ? SA_PAUSE_NS : 0, true);
 			return;
 		}
-		reply.result = ibmgmt_message_explain_silence(&transaction->message,
+		reply.result = ibmgmt_message_explain_timeout(&transaction->message,
 							      transaction->sends, &error);
 	}
 	finish(engine, transaction, reply, &error);
 }
 
-/* After a stall, a reply that is still unread must not count as missing. */
+/*
+ * After a stall, a reply may still be unread in the descriptor, and must not count as missing. The
+ * deadline is postponed for at most one read for each slot.
+ */
 static bool
 is_due(struct transaction *transaction, uint64_t now, bool more_may_be_unread)
 {
 	if (transaction->deadline > now)
 		return false;
-	return transaction->must_send || !more_may_be_unread || ++transaction->reprieves > SLOTS;
+	return transaction->must_send || !more_may_be_unread ||
+	       ++transaction->postponements > SLOTS;
 }
 
 static void
@@ -321,19 +331,22 @@ handle_deadlines(struct ibmgmt_engine *engine, bool more_may_be_unread)
 	}
 }
 
-/* Whether a status leaves the transaction open. Only the latest attempt's leads to another. */
+/*
+ * Returns whether the reply's status leaves the transaction open. Only a reply to the latest
+ * attempt schedules another attempt.
+ */
 static bool
 arrange_retry(struct ibmgmt_engine *engine, struct transaction *transaction,
 	      const struct rte_ibmgmt_mad_reply *reply, bool latest)
 {
-	const bool missed_sa = ibmgmt_message_missed_sa(&transaction->message, reply->status);
+	const bool no_sa = ibmgmt_message_found_no_sa(&transaction->message, reply->status);
 	uint64_t pause_ns = 0;
 
-	if (!missed_sa && (reply->status & (UMAD_STATUS_BUSY | UMAD_STATUS_REDIRECT)) == 0)
+	if (!no_sa && (reply->status & (UMAD_STATUS_BUSY | UMAD_STATUS_REDIRECT)) == 0)
 		return false;
 	if (!latest)
 		return true;
-	if (missed_sa) {
+	if (no_sa) {
 		engine->port->cache.request_update(engine->port);
 		pause_ns = SA_PAUSE_NS;
 	} else if (reply->status & UMAD_STATUS_BUSY) {
@@ -350,9 +363,9 @@ arrange_retry(struct ibmgmt_engine *engine, struct transaction *transaction,
 }
 
 static void
-handle_arrival(struct ibmgmt_engine *engine, const struct ibmgmt_arrival *arrival)
+handle_received(struct ibmgmt_engine *engine, const struct ibmgmt_received_mad *received)
 {
-	const struct umad_hdr *header = &arrival->packet->mad_hdr;
+	const struct umad_hdr *header = &received->packet->mad_hdr;
 	const uint32_t id = rte_be_to_cpu_64(header->tid);
 	struct transaction *transaction = engine->slots[ID_SLOT(id)];
 	struct rte_ibmgmt_mad_reply reply = {0};
@@ -361,35 +374,35 @@ handle_arrival(struct ibmgmt_engine *engine, const struct ibmgmt_arrival *arriva
 
 	if (transaction == NULL || transaction->id != (id & ~SEND_MASK) ||
 	    transaction->message.mad.header.mgmt_class != header->mgmt_class ||
-	    (!arrival->unanswered && (header->method & UMAD_METHOD_RESP_MASK) == 0))
+	    (!received->timed_out && (header->method & UMAD_METHOD_RESP_MASK) == 0))
 		return;
 	latest = !transaction->must_send && (id & SEND_MASK) + 1 == transaction->sends;
-	if (arrival->unanswered) {
+	if (received->timed_out) {
 		if (latest)
 			handle_deadline(engine, transaction);
 		return;
 	}
-	ibmgmt_message_decode(&transaction->message, arrival, &reply, &error);
+	ibmgmt_message_decode(&transaction->message, received, &reply, &error);
 	if (reply.status == 0 || !arrange_retry(engine, transaction, &reply, latest))
 		finish(engine, transaction, reply, &error);
 }
 
-/* End every transaction for its caller. Those on the wire keep their slots. */
+/* Report an error for every transaction. Those that were sent keep their slots. */
 static void
-abandon_all(struct ibmgmt_engine *engine, int result, const struct rte_ibmgmt_error *error)
+fail_all(struct ibmgmt_engine *engine, int result, const struct rte_ibmgmt_error *error)
 {
 	const struct rte_ibmgmt_mad_reply reply = {.result = result};
 	struct transaction *transaction;
 
-	for (struct lane *lane = engine->lanes; lane < engine->lanes + LANES; lane++)
-		while ((transaction = TAILQ_FIRST(&lane->waiting)) != NULL) {
-			TAILQ_REMOVE(&lane->waiting, transaction, next);
-			report(engine, transaction, reply, error);
+	for (struct window *window = engine->windows; window < engine->windows + WINDOWS; window++)
+		while ((transaction = TAILQ_FIRST(&window->waiting)) != NULL) {
+			TAILQ_REMOVE(&window->waiting, transaction, next);
+			run_callback(engine, transaction, reply, error);
 			free(transaction);
 		}
 	for (unsigned int slot = 0; slot < SLOTS; slot++)
 		if (engine->slots[slot] != NULL)
-			report(engine, engine->slots[slot], reply, error);
+			run_callback(engine, engine->slots[slot], reply, error);
 }
 
 static void
@@ -400,19 +413,19 @@ free_slots(struct ibmgmt_engine *engine)
 			finish(engine, engine->slots[slot], (struct rte_ibmgmt_mad_reply){0}, NULL);
 }
 
-/* The next request opens the node again, or tells why it cannot. */
+/* Fail all transactions. The next request opens the umad node again, or explains why it cannot. */
 static void
-lose_transport(struct ibmgmt_engine *engine, int cause)
+handle_transport_failure(struct ibmgmt_engine *engine, int cause)
 {
 	struct rte_ibmgmt_error error;
 
 	ibmgmt_fail(&error, 0, "the umad node of %s failed (%s): was the device reset or removed?",
 		    engine->port->info.name, strerror(-cause));
-	engine->refusing = true;
-	abandon_all(engine, -ENODEV, &error);
+	engine->rejecting = true;
+	fail_all(engine, -ENODEV, &error);
 	free_slots(engine);
 	ibmgmt_transport_close(&engine->transport);
-	engine->refusing = engine->stopping;
+	engine->rejecting = engine->stopping;
 }
 
 static void
@@ -421,17 +434,17 @@ serve_once(struct ibmgmt_engine *engine)
 	const uint64_t now = ibmgmt_now();
 	const uint64_t wait_ns = RTE_MIN(
 		engine->next_deadline - RTE_MIN(now, engine->next_deadline), TICK_MS * NS_PER_MS);
-	struct ibmgmt_arrival arrival;
+	struct ibmgmt_received_mad received;
 	int ret;
 
 	pthread_mutex_unlock(&engine->lock);
 	ret = ibmgmt_transport_receive(&engine->transport, (wait_ns + NS_PER_MS - 1) / NS_PER_MS,
-				       &arrival);
+				       &received);
 	pthread_mutex_lock(&engine->lock);
 	if (ret == 0)
-		handle_arrival(engine, &arrival);
+		handle_received(engine, &received);
 	else if (ret != -EAGAIN)
-		lose_transport(engine, ret);
+		handle_transport_failure(engine, ret);
 	handle_deadlines(engine, ret == 0);
 }
 
@@ -447,7 +460,7 @@ run_engine(void *arg)
 	while (!engine->stopping && engine->free_count < SLOTS)
 		serve_once(engine);
 	/* Unless the port is being closed, no transaction is left for the rest to act on. */
-	abandon_all(engine, -ECANCELED, &closed);
+	fail_all(engine, -ECANCELED, &closed);
 	linger_end = ibmgmt_now() + LINGER_NS;
 	while (engine->free_count < SLOTS && ibmgmt_now() < linger_end)
 		serve_once(engine);
@@ -466,7 +479,7 @@ start_locked(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *error)
 		return ibmgmt_fail(error, -ENOTSUP,
 				   "the link layer of %s is Ethernet, which carries no MADs",
 				   info->name);
-	if (engine->refusing)
+	if (engine->rejecting)
 		return ibmgmt_fail(error, -ENODEV, "the umad node of %s is being closed",
 				   info->name);
 	return ibmgmt_transport_open(&engine->transport, error);
@@ -484,9 +497,10 @@ ibmgmt_engine_start(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *error
 }
 
 static int
-admit(struct ibmgmt_engine *engine, struct transaction *transaction, struct rte_ibmgmt_error *error)
+start_transaction(struct ibmgmt_engine *engine, struct transaction *transaction,
+		  struct rte_ibmgmt_error *error)
 {
-	struct lane *lane = lane_of(engine, transaction);
+	struct window *window = window_of(engine, transaction);
 	int ret = start_locked(engine, error);
 
 	if (ret == 0 && !engine->serving)
@@ -494,8 +508,8 @@ admit(struct ibmgmt_engine *engine, struct transaction *transaction, struct rte_
 	if (ret != 0)
 		return ret;
 	engine->serving = true;
-	if (lane->used == lane_widths[lane - engine->lanes]) {
-		TAILQ_INSERT_TAIL(&lane->waiting, transaction, next);
+	if (window->used == window_sizes[window - engine->windows]) {
+		TAILQ_INSERT_TAIL(&window->waiting, transaction, next);
 		return 0;
 	}
 	take_slot(engine, transaction);
@@ -511,9 +525,9 @@ ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *
 		     void *arg, struct rte_ibmgmt_error *error)
 {
 	const bool to_sa = message->mad.header.mgmt_class == UMAD_CLASS_SUBN_ADM;
-	struct ibmgmt_message question;
+	struct ibmgmt_message path_query;
 	struct transaction *transaction;
-	bool asks_path;
+	bool awaits_path;
 	int ret;
 
 	if (callback == NULL || request->attempts > MAX_ATTEMPTS ||
@@ -521,11 +535,11 @@ ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *
 		return ibmgmt_fail(error, -EINVAL,
 				   "a request needs a callback, and at most %u attempts of %u ms",
 				   MAX_ATTEMPTS, MAX_TIMEOUT_MS);
-	ret = ibmgmt_partition_check(engine->port, message, &question, error);
+	ret = ibmgmt_partition_check(engine->port, message, &path_query, error);
 	if (ret < 0)
 		return ret;
-	asks_path = ret > 0;
-	transaction = malloc(sizeof(*transaction) + (asks_path ? sizeof(*message) : 0));
+	awaits_path = ret > 0;
+	transaction = malloc(sizeof(*transaction) + (awaits_path ? sizeof(*message) : 0));
 	if (transaction == NULL)
 		return ibmgmt_no_memory(error);
 	*transaction = (struct transaction){
@@ -536,13 +550,13 @@ ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *
 				      to_sa	  ? DEFAULT_SA_TIMEOUT_MS :
 						    DEFAULT_TIMEOUT_MS,
 		.attempts = request->attempts ?: DEFAULT_ATTEMPTS,
-		.asks_path = asks_path,
-		.message = asks_path ? question : *message,
+		.awaits_path = awaits_path,
+		.message = awaits_path ? path_query : *message,
 	};
-	if (asks_path)
+	if (awaits_path)
 		*transaction->deferred = *message;
 	pthread_mutex_lock(&engine->lock);
-	ret = admit(engine, transaction, error);
+	ret = start_transaction(engine, transaction, error);
 	pthread_mutex_unlock(&engine->lock);
 	if (ret != 0)
 		free(transaction);
@@ -624,8 +638,8 @@ ibmgmt_engine_create(struct rte_ibmgmt_port *port)
 	ibmgmt_work_init(&engine->work, run_engine, engine);
 	pthread_cond_init(&engine->became_idle, NULL);
 	pthread_cond_init(&engine->callback_returned, NULL);
-	for (unsigned int lane = 0; lane < LANES; lane++)
-		TAILQ_INIT(&engine->lanes[lane].waiting);
+	for (unsigned int window = 0; window < WINDOWS; window++)
+		TAILQ_INIT(&engine->windows[window].waiting);
 	for (; engine->free_count < SLOTS; engine->free_count++)
 		engine->free_ids[engine->free_count] = engine->free_count << SEND_BITS;
 	return engine;
@@ -638,7 +652,7 @@ ibmgmt_engine_destroy(struct ibmgmt_engine *engine)
 		return;
 	pthread_mutex_lock(&engine->lock);
 	engine->stopping = true;
-	engine->refusing = true;
+	engine->rejecting = true;
 	/* This takes at most TICK_MS and LINGER_NS, plus the time of the callbacks. */
 	while (engine->serving && !ibmgmt_loop_is_inherited(&engine->port->loop))
 		pthread_cond_wait(&engine->became_idle, &engine->lock);

@@ -14,7 +14,7 @@
 
 #include "device/port.h"
 
-/* No descriptor is opened, and no thread runs, until ibmgmt_engine_start() or the first request. */
+/* The umad node stays closed until ibmgmt_engine_start() or the first request. */
 struct ibmgmt_engine *ibmgmt_engine_create(struct rte_ibmgmt_port *port);
 int ibmgmt_engine_start(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *error);
 
@@ -23,12 +23,12 @@ void ibmgmt_engine_destroy(struct ibmgmt_engine *engine);
 
 struct ibmgmt_message;
 
-/* As rte_ibmgmt_mad_submit(). Of the request, only the attempts, timeout and tag are read. */
+/* Submit an encoded message. Only the attempts, timeout and tag of the request are used. */
 int ibmgmt_engine_submit(struct ibmgmt_engine *engine, const struct ibmgmt_message *message,
 			 const struct rte_ibmgmt_mad_request *request, rte_ibmgmt_mad_fn callback,
 			 void *arg, struct rte_ibmgmt_error *error);
 
-/* As rte_ibmgmt_mad_submit(), where the destination is known to take the port's P_Key. */
+/* Like rte_ibmgmt_mad_submit(), for a destination that is known to accept the port's P_Key. */
 int ibmgmt_mad_submit_reachable(struct rte_ibmgmt_port *port,
 				const struct rte_ibmgmt_mad_request *request,
 				rte_ibmgmt_mad_fn callback, void *arg,
@@ -37,8 +37,8 @@ int ibmgmt_mad_submit_reachable(struct rte_ibmgmt_port *port,
 bool ibmgmt_engine_in_callback(struct ibmgmt_engine *engine);
 
 /*
- * Send a whole MAD, made elsewhere, to the local port's own agent. Where its method has an answer,
- * wait for that, and count it a success whatever its status.
+ * Send a complete MAD that another node has built to the local port's agent. If its method has a
+ * reply, wait for it. Any reply counts as a success, whatever its status.
  */
 int ibmgmt_mad_relay(struct rte_ibmgmt_port *port, const struct umad_packet *in,
 		     struct umad_packet *out, struct rte_ibmgmt_error *error);
@@ -52,10 +52,10 @@ ibmgmt_lid_is_assigned(uint16_t lid)
 
 #define IBMGMT_DEST_TEXT_SIZE (sizeof("route 0") + RTE_IBMGMT_MAX_HOPS * (sizeof(".255") - 1))
 
-/* "LID 12" or "route 0.1.3". Returns `text`. */
+/* Write "LID 12" or "route 0.1.3" into `text`, and return it. */
 const char *ibmgmt_dest_text(const struct rte_ibmgmt_dest *dest, char text[IBMGMT_DEST_TEXT_SIZE]);
 
-/* Fields of an attribute, by libibmad's table. */
+/* Read a field of an attribute. The layouts are those of rdma-core's libibmad/fields.c. */
 static inline uint32_t
 ibmgmt_field(const uint8_t *data, enum MAD_FIELDS field)
 {

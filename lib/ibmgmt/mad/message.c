@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Encoding and addressing a MAD, and turning its reply's status into an errno and a message. */
+
 #include <string.h>
 
 #include <infiniband/umad_str.h>
@@ -15,10 +17,11 @@
 
 #define PERMISSIVE_LID 0xffff
 #define GSI_QP 1
+/* This is IB_SA_WELL_KNOWN_GUID in Linux's include/rdma/ib_verbs.h. */
 #define SA_WELL_KNOWN_GUID UINT64_C(0x0200000000000002)
 #define SA_STATUS(status) ((status) >> 8)
 #define SA_OFFSET_UNIT 8
-#define SA_CURE "check that the subnet manager is running"
+#define SA_HINT "check that the subnet manager is running"
 #define CONGESTION_CLASS_VERSION 2
 #define SUBJECT_SIZE (IBMGMT_DEST_TEXT_SIZE + 64)
 
@@ -34,7 +37,7 @@ data_offset(uint8_t mgmt_class)
 	return offsetof(struct umad_packet, data);
 }
 
-/* How much of a MAD of `size` bytes is data. */
+/* Returns how many bytes of a MAD of `size` bytes are data. */
 static size_t
 data_size(uint8_t mgmt_class, size_t size)
 {
@@ -66,16 +69,16 @@ route_directly(struct umad_smp *smp, const struct rte_ibmgmt_dest *dest)
 static int
 check_request(const struct rte_ibmgmt_mad_request *request, struct rte_ibmgmt_error *error)
 {
-	const size_t room = data_size(request->mgmt_class, RTE_IBMGMT_MAD_SIZE);
+	const size_t capacity = data_size(request->mgmt_class, RTE_IBMGMT_MAD_SIZE);
 	const struct rte_ibmgmt_dest *dest = &request->dest;
 
 	if (request->mgmt_class == 0 || (request->method & UMAD_METHOD_RESP_MASK) != 0)
 		return ibmgmt_fail(error, -EINVAL, "class %#x with method %#x is not a request",
 				   request->mgmt_class, request->method);
-	if (request->size > room)
+	if (request->size > capacity)
 		return ibmgmt_fail(error, -EMSGSIZE,
 				   "a request of class %#x holds %zu bytes of data, not %zu",
-				   request->mgmt_class, room, request->size);
+				   request->mgmt_class, capacity, request->size);
 	if (dest->lid > IB_MAX_UCAST_LID)
 		return ibmgmt_fail(error, -EINVAL, "LID %#x is not a unicast LID, which end at %#x",
 				   dest->lid, IB_MAX_UCAST_LID);
@@ -123,10 +126,12 @@ ibmgmt_message_encode(struct ibmgmt_message *message, const struct rte_ibmgmt_ma
 }
 
 void
-ibmgmt_message_adopt(struct ibmgmt_message *message, const struct umad_packet *packet)
+ibmgmt_message_from_packet(struct ibmgmt_message *message, const struct umad_packet *packet)
 {
 	*message = (struct ibmgmt_message){.mad.packet = *packet, .relayed = true};
-	/* No hops reach the port's agent in every state, also without a LID. */
+	/*
+	 * A directed route of no hops reaches the port's agent in every state, even without a LID.
+	 */
 	if (ibmgmt_class_is_smp(packet->mad_hdr.mgmt_class))
 		route_directly(&message->mad.smp, &(struct rte_ibmgmt_dest){0});
 }
@@ -158,14 +163,14 @@ address_smp(struct ibmgmt_message *message, const struct rte_ibmgmt_port *port, 
 	    const struct rte_ibmgmt_port_attr *attr, struct rte_ibmgmt_error *error)
 {
 	const struct umad_smp *smp = &message->mad.smp;
-	const bool travels = message->lid != 0 || smp->hop_cnt > 0;
+	const bool leaves_port = message->lid != 0 || smp->hop_cnt > 0;
 
 	if (smi_port < 0)
 		return ibmgmt_fail(
 			error, -ENOTSUP,
 			"%s has no SMI, as is usual for a virtual function: send SMPs from the physical function",
 			port->info.name);
-	if ((travels && attr->state == RTE_IBMGMT_PORT_DOWN) ||
+	if ((leaves_port && attr->state == RTE_IBMGMT_PORT_DOWN) ||
 	    (message->lid != 0 && !ibmgmt_lid_is_assigned(attr->lid)))
 		return explain_inactive(port, attr, error);
 	/* A switch, which is managed through port 0, can leave by any port. */
@@ -229,7 +234,7 @@ ibmgmt_message_address(struct ibmgmt_message *message, struct rte_ibmgmt_port *p
 	ibmgmt_port_cached_attr(port, &attr);
 	if (address_by(message, port, smi_port, &attr, NULL) == 0)
 		return 0;
-	/* The caller may have seen the port come up before the event thread has. */
+	/* The caller may have seen the port come up before the cache has, so ask the kernel. */
 	ret = ibmgmt_port_attr_read(port, &attr, error);
 	return ret != 0 ? ret : address_by(message, port, smi_port, &attr, error);
 }
@@ -240,7 +245,7 @@ ibmgmt_message_redirect(struct ibmgmt_message *message, const struct rte_ibmgmt_
 	const uint8_t mgmt_class = message->mad.header.mgmt_class;
 	const uint8_t *info = reply->data;
 
-	/* Only for these two classes is the data known to be the ClassPortInfo. */
+	/* Only in these two classes is the reply's data known to be ClassPortInfo. */
 	if (message->redirected || (reply->status & UMAD_STATUS_REDIRECT) == 0 ||
 	    (mgmt_class != UMAD_CLASS_PERF_MGMT && mgmt_class != UMAD_CLASS_SUBN_ADM) ||
 	    ibmgmt_field(info, IB_CPI_REDIRECT_LID_F) == 0)
@@ -256,7 +261,7 @@ ibmgmt_message_redirect(struct ibmgmt_message *message, const struct rte_ibmgmt_
 	return true;
 }
 
-/* libibumad knows the attributes of subnet management and administration. */
+/* libibumad has names only for the attributes of subnet management and administration. */
 static const char *
 attribute_name(const struct umad_hdr *header, char *text, size_t size)
 {
@@ -273,7 +278,7 @@ attribute_name(const struct umad_hdr *header, char *text, size_t size)
 	return text;
 }
 
-/* As in "PortInfo at LID 12". */
+/* Describe a request for an error message, as in "PortInfo at LID 12". */
 static const char *
 subject(const struct ibmgmt_message *message, char text[SUBJECT_SIZE])
 {
@@ -295,7 +300,7 @@ subject(const struct ibmgmt_message *message, char text[SUBJECT_SIZE])
 }
 
 bool
-ibmgmt_message_missed_sa(const struct ibmgmt_message *message, uint16_t status)
+ibmgmt_message_found_no_sa(const struct ibmgmt_message *message, uint16_t status)
 {
 	return message->mad.header.mgmt_class == UMAD_CLASS_SUBN_ADM &&
 	       status == UMAD_STATUS_ATTR_NOT_SUPPORTED;
@@ -324,14 +329,15 @@ explain_status(const struct ibmgmt_message *message, uint16_t status,
 		}
 	}
 	return ibmgmt_fail(error, code, "%s: %s (status 0x%04x)%s", subject(message, text), meaning,
-			   status, ibmgmt_message_missed_sa(message, status) ? ": " SA_CURE : "");
+			   status, ibmgmt_message_found_no_sa(message, status) ? ": " SA_HINT : "");
 }
 
 void
-ibmgmt_message_decode(const struct ibmgmt_message *message, const struct ibmgmt_arrival *arrival,
+ibmgmt_message_decode(const struct ibmgmt_message *message,
+		      const struct ibmgmt_received_mad *received,
 		      struct rte_ibmgmt_mad_reply *reply, struct rte_ibmgmt_error *error)
 {
-	const union ibmgmt_mad *mad = (const union ibmgmt_mad *)arrival->packet;
+	const union ibmgmt_mad *mad = (const union ibmgmt_mad *)received->packet;
 	const uint8_t mgmt_class = mad->header.mgmt_class;
 
 	if (message->relayed) {
@@ -343,7 +349,7 @@ ibmgmt_message_decode(const struct ibmgmt_message *message, const struct ibmgmt_
 	if (mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
 		reply->status &= ~UMAD_SMP_DIRECTION;
 	reply->data = mad->bytes + data_offset(mgmt_class);
-	reply->size = data_size(mgmt_class, arrival->size);
+	reply->size = data_size(mgmt_class, received->size);
 	if (mgmt_class == UMAD_CLASS_SUBN_ADM)
 		reply->record_size = rte_be_to_cpu_16(mad->sa.attr_offset) * SA_OFFSET_UNIT;
 	if (reply->status != 0)
@@ -351,17 +357,17 @@ ibmgmt_message_decode(const struct ibmgmt_message *message, const struct ibmgmt_
 }
 
 int
-ibmgmt_message_explain_silence(const struct ibmgmt_message *message, unsigned int attempts,
+ibmgmt_message_explain_timeout(const struct ibmgmt_message *message, unsigned int attempts,
 			       struct rte_ibmgmt_error *error)
 {
 	const uint8_t mgmt_class = message->mad.header.mgmt_class;
-	const char *cure = "check that the node is there and its port active";
+	const char *hint = "check that the node is there and its port active";
 	char text[SUBJECT_SIZE];
 
 	if (ibmgmt_class_is_smp(mgmt_class))
-		cure = "check that the node is there, and whether the fabric has an M_Key";
+		hint = "check that the node is there, and whether the fabric has an M_Key";
 	else if (mgmt_class == UMAD_CLASS_SUBN_ADM)
-		cure = SA_CURE;
+		hint = SA_HINT;
 	return ibmgmt_fail(error, -ETIMEDOUT, "%s: no answer to %u attempt%s: %s",
-			   subject(message, text), attempts, attempts == 1 ? "" : "s", cure);
+			   subject(message, text), attempts, attempts == 1 ? "" : "s", hint);
 }

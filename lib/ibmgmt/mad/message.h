@@ -13,12 +13,13 @@
 #include "mad/engine.h"
 #include "mad/transport.h"
 
+/* The layouts are those of libibumad's umad_types.h, umad_sm.h and umad_sa.h. */
 union ibmgmt_mad {
 	struct umad_hdr header;
 	struct umad_packet packet;
 	struct umad_smp smp;
 	struct umad_sa_packet sa;
-	struct umad_dm_packet perf; /* PerfMgt has its attribute where device management has */
+	struct umad_dm_packet perf; /* PerfMgt has the same layout as device management */
 	uint8_t bytes[RTE_IBMGMT_MAD_SIZE];
 };
 
@@ -27,9 +28,9 @@ struct ibmgmt_message {
 	ib_mad_addr_t address; /* of the latest attempt */
 	uint16_t lid; /* as in struct rte_ibmgmt_dest */
 	uint8_t sl;
-	bool reachable; /* the sender knows that the destination takes its P_Key */
-	bool redirected; /* the address is then final */
-	bool relayed; /* its reply is passed on whole, whatever the status */
+	bool reachable; /* the sender knows that the destination accepts its P_Key */
+	bool redirected; /* a reply has redirected it, so `address` is final */
+	bool relayed; /* another node built it, and gets the whole reply whatever its status */
 };
 
 static inline bool
@@ -43,32 +44,32 @@ int ibmgmt_message_encode(struct ibmgmt_message *message,
 			  const struct rte_ibmgmt_mad_request *request, uint64_t mkey,
 			  struct rte_ibmgmt_error *error);
 
-/* Direct a MAD that was made elsewhere to the local port. */
-void ibmgmt_message_adopt(struct ibmgmt_message *message, const struct umad_packet *packet);
+/* Make a message to the local port from a MAD that another node has built. */
+void ibmgmt_message_from_packet(struct ibmgmt_message *message, const struct umad_packet *packet);
 
 bool ibmgmt_message_expects_reply(const struct ibmgmt_message *message);
 
 /*
- * Set the address by the port's present state, or say why the MAD cannot arrive. An SMP leaves by
- * `smi_port`, which is -1 on a port without an SMI.
+ * Set the address from the port's current state, or explain why the MAD cannot arrive. An SMP
+ * leaves by `smi_port`, which is -1 on a port without an SMI.
  */
 int ibmgmt_message_address(struct ibmgmt_message *message, struct rte_ibmgmt_port *port,
 			   int smi_port, struct rte_ibmgmt_error *error);
 
-/* Follow a reply that points to another agent. False if it is no such reply, or the second. */
+/* Follow a redirection. Returns false if the reply is none, or if it is the second one. */
 bool ibmgmt_message_redirect(struct ibmgmt_message *message,
 			     const struct rte_ibmgmt_mad_reply *reply);
 
 /* Fill in a reply's status, result and data. `error` is written unless the result is 0. */
 void ibmgmt_message_decode(const struct ibmgmt_message *message,
-			   const struct ibmgmt_arrival *arrival, struct rte_ibmgmt_mad_reply *reply,
-			   struct rte_ibmgmt_error *error);
+			   const struct ibmgmt_received_mad *received,
+			   struct rte_ibmgmt_mad_reply *reply, struct rte_ibmgmt_error *error);
 
-/* Whether the status may come from Linux on a host where the subnet manager has stopped. */
-bool ibmgmt_message_missed_sa(const struct ibmgmt_message *message, uint16_t status);
+/* Whether the status is the one that Linux gives on a host whose subnet manager has stopped. */
+bool ibmgmt_message_found_no_sa(const struct ibmgmt_message *message, uint16_t status);
 
-/* Returns -ETIMEDOUT. */
-int ibmgmt_message_explain_silence(const struct ibmgmt_message *message, unsigned int attempts,
+/* Write the message for a request that got no reply, and return -ETIMEDOUT. */
+int ibmgmt_message_explain_timeout(const struct ibmgmt_message *message, unsigned int attempts,
 				   struct rte_ibmgmt_error *error);
 
 #endif /* IBMGMT_MESSAGE_H */

@@ -2,12 +2,14 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Checking that a general services MAD can reach its destination's partition. */
+
 #include "mad/partition.h"
 #include "mad/sa.h"
 
-#define CURE "make it a full member of the default partition in the subnet manager"
+#define HINT "make it a full member of the default partition in the subnet manager"
 
-/* A subnet manager puts every port into the default partition, if only as a limited member. */
+/* A subnet manager puts every port into the default partition, at least as a limited member. */
 bool
 ibmgmt_partition_restricts(struct rte_ibmgmt_port *port, uint16_t *pkey)
 {
@@ -23,7 +25,7 @@ membership(uint16_t pkey)
 
 int
 ibmgmt_partition_check(struct rte_ibmgmt_port *port, const struct ibmgmt_message *message,
-		       struct ibmgmt_message *question, struct rte_ibmgmt_error *error)
+		       struct ibmgmt_message *path_query, struct rte_ibmgmt_error *error)
 {
 	const uint8_t mgmt_class = message->mad.header.mgmt_class;
 	struct ibmgmt_path path = {.dlid = message->lid};
@@ -34,26 +36,26 @@ ibmgmt_partition_check(struct rte_ibmgmt_port *port, const struct ibmgmt_message
 	    mgmt_class == UMAD_CLASS_SUBN_ADM || !ibmgmt_partition_restricts(port, &path.pkey))
 		return 0;
 	ibmgmt_port_cached_attr(port, &attr);
-	/* Addressing refuses the first of these, and the subnet manager is always a full member. */
+	/* Addressing rejects the first case later. The subnet manager is always a full member. */
 	if (attr.grh_required || message->lid == attr.sm_lid)
 		return 0;
 	if (message->lid != 0 && message->lid >> attr.lmc != attr.lid >> attr.lmc) {
 		path.sgid = ibmgmt_gid_make(attr.gid_prefix, attr.port_guid);
-		ret = ibmgmt_sa_encode_path_query(question, &path, error);
+		ret = ibmgmt_sa_encode_path_query(path_query, &path, error);
 		return ret != 0 ? ret : 1;
 	}
 	if (ibmgmt_pkeys_match(path.pkey, path.pkey))
 		return 0;
 	return ibmgmt_fail(
 		error, -EACCES,
-		"%s is a limited member of partition 0x%04x, so it cannot reach its own agents: " CURE,
+		"%s is a limited member of partition 0x%04x, so it cannot reach its own agents: " HINT,
 		port->info.name, path.pkey);
 }
 
 int
-ibmgmt_partition_conclude(struct rte_ibmgmt_port *port, const struct ibmgmt_message *message,
-			  int result, const struct rte_ibmgmt_error *cause,
-			  struct rte_ibmgmt_error *error)
+ibmgmt_partition_check_path(struct rte_ibmgmt_port *port, const struct ibmgmt_message *message,
+			    int result, const struct rte_ibmgmt_error *cause,
+			    struct rte_ibmgmt_error *error)
 {
 	const uint16_t pkey = ibmgmt_port_default_pkey(port);
 
@@ -62,7 +64,7 @@ ibmgmt_partition_conclude(struct rte_ibmgmt_port *port, const struct ibmgmt_mess
 	if (result == -ENOENT)
 		return ibmgmt_fail(
 			error, -EACCES,
-			"%s is %s of partition 0x%04x, where it has no path to LID %u: check the LID, or " CURE,
+			"%s is %s of partition 0x%04x, where it has no path to LID %u: check the LID, or " HINT,
 			port->info.name, membership(pkey), pkey, message->lid);
 	return ibmgmt_fail(
 		error, result,

@@ -3,8 +3,9 @@
  */
 
 /*
- * Whom a port's GMPs can reach. A port drops a packet whose P_Key matches none in its table, and
- * counts a violation, which operators take for a fault of that host.
+ * Checking that a general services MAD (GMP) can reach its destination's partition. A port drops a
+ * packet whose P_Key matches none in its table, and counts a violation. Operators would take that
+ * for a fault of that host, so the library avoids sending such packets.
  */
 
 #ifndef IBMGMT_PARTITION_H
@@ -21,19 +22,19 @@ ibmgmt_pkeys_match(uint16_t first, uint16_t second)
 	       ((first | second) & IBMGMT_PKEY_FULL_MEMBER) != 0;
 }
 
-/* Store the P_Key of the port's GMPs, and return whether some nodes may refuse it. */
+/* Store the P_Key of the port's GMPs, and return whether some nodes may reject it. */
 bool ibmgmt_partition_restricts(struct rte_ibmgmt_port *port, uint16_t *pkey);
 
 /*
  * Returns 0 if the message may be sent, or a negative errno. Returns 1 if only the SA can tell, and
- * then `question` is the request to put to it.
+ * then stores the request for the SA in `path_query`.
  */
 int ibmgmt_partition_check(struct rte_ibmgmt_port *port, const struct ibmgmt_message *message,
-			   struct ibmgmt_message *question, struct rte_ibmgmt_error *error);
+			   struct ibmgmt_message *path_query, struct rte_ibmgmt_error *error);
 
-/* Returns 0 if the message may be sent, given the result of that question and its `cause`. */
-int ibmgmt_partition_conclude(struct rte_ibmgmt_port *port, const struct ibmgmt_message *message,
-			      int result, const struct rte_ibmgmt_error *cause,
-			      struct rte_ibmgmt_error *error);
+/* Returns 0 if the message may be sent, given that query's result and its error, `cause`. */
+int ibmgmt_partition_check_path(struct rte_ibmgmt_port *port, const struct ibmgmt_message *message,
+				int result, const struct rte_ibmgmt_error *cause,
+				struct rte_ibmgmt_error *error);
 
 #endif /* IBMGMT_PARTITION_H */

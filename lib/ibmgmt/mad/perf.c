@@ -2,6 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * Reading and clearing PortCounters and PortCountersExtended at a performance agent. The fields are
+ * libibmad's, and struct ib_pma_portcounters in Linux's include/rdma/ib_pma.h shows their widths.
+ */
+
 #include <string.h>
 
 #include "mad/perf.h"
@@ -9,7 +14,10 @@
 
 #define PERF_CAP_EXT (PERF_CAP_EXT_WIDTH | PERF_CAP_EXT_WIDTH_NO_IETF)
 
-/* CounterSelect and CounterSelect2 have a bit for each counter that a Set is to clear. */
+/*
+ * CounterSelect and CounterSelect2 have a bit for each counter that a Set is to clear. The bits are
+ * those that rdma-core's infiniband-diags/perfquery.c sets.
+ */
 #define SELECT_BASIC 0xffff
 #define SELECT2_XMIT_WAIT (1U << 0)
 #define SELECT2_QP1_DROP (1U << 1)
@@ -92,7 +100,7 @@ ibmgmt_perf_set(struct rte_ibmgmt_perf *perf, enum rte_ibmgmt_perf_counter count
 	perf->saturated = (perf->saturated & ~(1U << counter)) | (uint32_t)saturated << counter;
 }
 
-/* Where an attribute has a counter, by the agent's capabilities; else IB_NO_FIELD. */
+/* Returns a counter's field in an attribute, or IB_NO_FIELD if this agent lacks it there. */
 static enum MAD_FIELDS
 field_of(unsigned int counter, uint16_t attribute, const struct rte_ibmgmt_perf *perf)
 {
@@ -171,10 +179,10 @@ get_attribute(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest, 
 	return 0;
 }
 
-/* Find the agent's LID, since PerfMgt takes no directed route, and read its capabilities. */
+/* Find the agent's LID, because PerfMgt cannot use a directed route, and read its capabilities. */
 static int
-meet_agent(struct rte_ibmgmt_port *port, struct rte_ibmgmt_dest *dest, uint8_t port_num,
-	   struct rte_ibmgmt_perf *perf, struct rte_ibmgmt_error *error)
+probe_agent(struct rte_ibmgmt_port *port, struct rte_ibmgmt_dest *dest, uint8_t port_num,
+	    struct rte_ibmgmt_perf *perf, struct rte_ibmgmt_error *error)
 {
 	char place[IBMGMT_DEST_TEXT_SIZE];
 	uint8_t info[UMAD_LEN_SMP_DATA];
@@ -207,7 +215,7 @@ ibmgmt_perf_from_agent(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_des
 		       struct rte_ibmgmt_error *error)
 {
 	struct rte_ibmgmt_dest agent = *dest;
-	int ret = meet_agent(port, &agent, port_num, perf, error);
+	int ret = probe_agent(port, &agent, port_num, perf, error);
 
 	if (ret == 0)
 		ret = get_attribute(port, &agent, PERF_ATTR_COUNTERS, port_num, perf, error);
@@ -247,7 +255,7 @@ ibmgmt_perf_clear(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *de
 	struct rte_ibmgmt_dest agent = *dest;
 	uint16_t select2 = 0, ext_select = SELECT_EXT_TOTALS, ext_select2 = SELECT2_EXT_ERRORS;
 	struct rte_ibmgmt_perf perf;
-	int ret = meet_agent(port, &agent, port_num, &perf, error);
+	int ret = probe_agent(port, &agent, port_num, &perf, error);
 
 	if (ret != 0)
 		return ret;

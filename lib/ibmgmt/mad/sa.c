@@ -2,7 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The SA's path and multicast records, and the client that collects them for the driver. */
+/*
+ * The SA's PathRecord and MCMemberRecord, and the asynchronous client that the driver uses. The
+ * layouts are struct ibv_path_record of libibverbs' sa.h and struct umad_sa_mcmember_record of
+ * libibumad's umad_sa_mcm.h.
+ */
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +20,7 @@
 #include "mad/message.h"
 #include "mad/sa.h"
 
-/* PathRecord's component mask. */
+/* PathRecord's component mask: IB_PR_COMPMASK_* in rdma-core's libibmad/iba_types.h. */
 #define PATH_DGID (1U << 2)
 #define PATH_SGID (1U << 3)
 #define PATH_DLID (1U << 4)
@@ -38,12 +42,12 @@
 #define STATUS_NO_RESOURCES (UMAD_SA_STATUS_NO_RESOURCES << 8)
 
 /*
- * The join states to ask for, in turn. 0 matches any. If an SA ignores the component, the first
- * after that seems to match, so it is the one that claims both kinds of full membership.
+ * The join states that ibmgmt_sa_member() tries in turn; 0 matches any. An SA that ignores the
+ * component seems to match the first nonzero value, so that one has both kinds of full membership.
  */
 static const uint8_t probed_states[] = {0, 9, 1, 8, 3, 12, 4, 11, 13, 15, 2, 5, 6, 7, 10, 14};
 
-/* Allocated with its request, so that a result is never lost for lack of memory. */
+/* A request and its result. It is allocated first, so no result is lost for lack of memory. */
 struct entry {
 	TAILQ_ENTRY(entry) next;
 	struct ibmgmt_sa_result result;
@@ -170,7 +174,7 @@ ibmgmt_sa_encode_path_query(struct ibmgmt_message *message, const struct ibmgmt_
 }
 
 static struct rte_ibmgmt_mad_request
-member_request(const struct ibmgmt_sa_result *asked, uint64_t mask,
+member_request(const struct ibmgmt_sa_result *wanted, uint64_t mask,
 	       struct umad_sa_mcmember_record *record)
 {
 	static const uint8_t methods[] = {
@@ -180,12 +184,12 @@ member_request(const struct ibmgmt_sa_result *asked, uint64_t mask,
 		[IBMGMT_SA_LIST] = UMAD_SA_METHOD_GET_TABLE,
 	};
 
-	encode_group(&asked->group, record);
-	if (asked->group.join_state != 0)
+	encode_group(&wanted->group, record);
+	if (wanted->group.join_state != 0)
 		mask |= UMAD_SA_MCM_COMP_MASK_JOIN_STATE;
 	return (struct rte_ibmgmt_mad_request){
 		.mgmt_class = UMAD_CLASS_SUBN_ADM,
-		.method = methods[asked->operation],
+		.method = methods[wanted->operation],
 		.attribute = UMAD_SA_ATTR_MCMEMBER_REC,
 		.component_mask = mask,
 		.data = record,
@@ -193,7 +197,7 @@ member_request(const struct ibmgmt_sa_result *asked, uint64_t mask,
 	};
 }
 
-static void take_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg);
+static void on_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg);
 
 /* Returns whether the entry waits for a further reply. */
 static bool
@@ -215,13 +219,13 @@ probe_next_state(struct ibmgmt_sa_client *client, struct entry *entry)
 	request = member_request(result, MEMBER_MASK, &record);
 	request.tag = (uintptr_t)entry;
 	result->result =
-		rte_ibmgmt_mad_submit(client->port, &request, take_reply, client, &result->error);
+		rte_ibmgmt_mad_submit(client->port, &request, on_reply, client, &result->error);
 	return result->result == 0;
 }
 
 static int
-take_list(struct ibmgmt_sa_client *client, const struct rte_ibmgmt_mad_reply *reply,
-	  struct ibmgmt_sa_result *list)
+queue_listed_groups(struct ibmgmt_sa_client *client, const struct rte_ibmgmt_mad_reply *reply,
+		    struct ibmgmt_sa_result *list)
 {
 	const size_t size = RTE_MAX(reply->record_size, sizeof(struct umad_sa_mcmember_record));
 
@@ -243,7 +247,7 @@ take_list(struct ibmgmt_sa_client *client, const struct rte_ibmgmt_mad_reply *re
 }
 
 static void
-take_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
+on_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 {
 	struct entry *entry = (struct entry *)(uintptr_t)reply->tag;
 	struct ibmgmt_sa_result *result = &entry->result;
@@ -256,7 +260,7 @@ take_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 	else if (result->operation == IBMGMT_SA_PATH)
 		decode_path(reply->data, &result->path);
 	else if (result->operation == IBMGMT_SA_LIST)
-		result->result = take_list(client, reply, result);
+		result->result = queue_listed_groups(client, reply, result);
 	else if (result->operation != IBMGMT_SA_MEMBER)
 		decode_group(reply->data, &result->group);
 	if (result->operation == IBMGMT_SA_MEMBER && probe_next_state(client, entry))
@@ -270,22 +274,22 @@ take_reply(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 		client->notify(client->arg);
 }
 
-/* A result that reports a failure keeps the path or group that was asked for. */
+/* The result of a failed request keeps the path or group that was asked for. */
 static int
 start_request(struct ibmgmt_sa_client *client, struct rte_ibmgmt_mad_request request,
-	      const struct ibmgmt_sa_result *asked, struct rte_ibmgmt_error *error)
+	      const struct ibmgmt_sa_result *wanted, struct rte_ibmgmt_error *error)
 {
 	struct entry *entry = malloc(sizeof(*entry));
 	int ret;
 
 	if (entry == NULL)
 		return ibmgmt_no_memory(error);
-	entry->result = *asked;
-	entry->probes = asked->operation == IBMGMT_SA_MEMBER && asked->group.join_state == 0;
+	entry->result = *wanted;
+	entry->probes = wanted->operation == IBMGMT_SA_MEMBER && wanted->group.join_state == 0;
 	request.tag = (uintptr_t)entry;
 	pthread_mutex_lock(&client->lock);
 	TAILQ_INSERT_TAIL(&client->open, entry, next);
-	ret = rte_ibmgmt_mad_submit(client->port, &request, take_reply, client, error);
+	ret = rte_ibmgmt_mad_submit(client->port, &request, on_reply, client, error);
 	if (ret != 0) {
 		TAILQ_REMOVE(&client->open, entry, next);
 		free(entry);
@@ -298,12 +302,12 @@ int
 ibmgmt_sa_path(struct ibmgmt_sa_client *client, const struct ibmgmt_path *path, uint64_t tag,
 	       struct rte_ibmgmt_error *error)
 {
-	const struct ibmgmt_sa_result asked = {
+	const struct ibmgmt_sa_result wanted = {
 		.operation = IBMGMT_SA_PATH, .tag = tag, .path = *path};
 	struct ibv_path_record record;
 
 	return start_request(client, path_request(path, PATH_PKEY | PATH_TRAFFIC_CLASS, &record),
-			     &asked, error);
+			     &wanted, error);
 }
 
 static int
@@ -311,10 +315,11 @@ request_membership(struct ibmgmt_sa_client *client, enum ibmgmt_sa_operation ope
 		   const struct ibmgmt_group *group, uint64_t mask, uint64_t tag,
 		   struct rte_ibmgmt_error *error)
 {
-	const struct ibmgmt_sa_result asked = {.operation = operation, .tag = tag, .group = *group};
+	const struct ibmgmt_sa_result wanted = {
+		.operation = operation, .tag = tag, .group = *group};
 	struct umad_sa_mcmember_record record;
 
-	return start_request(client, member_request(&asked, mask, &record), &asked, error);
+	return start_request(client, member_request(&wanted, mask, &record), &wanted, error);
 }
 
 int

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Path queries to the SA, for the library itself. ibmgmt_sa.h has the driver's SA client. */
+
 #ifndef IBMGMT_MAD_SA_H
 #define IBMGMT_MAD_SA_H
 
@@ -9,7 +11,7 @@
 
 #include "mad/engine.h"
 
-/* Complete a path, in any partition, from its two GIDs, and wait for it. */
+/* Wait for the SA to complete a path, in any partition, of which the two GIDs are given. */
 int ibmgmt_sa_find_path(struct rte_ibmgmt_port *port, struct ibmgmt_path *path,
 			struct rte_ibmgmt_error *error);
 

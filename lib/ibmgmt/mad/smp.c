@@ -2,6 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * Reading other nodes' attributes by subnet management packets (SMPs). The fields are those of
+ * rdma-core's libibmad/fields.c.
+ */
+
 #include <string.h>
 
 #include <rte_byteorder.h>
@@ -9,6 +14,7 @@
 #include "device/link.h"
 #include "mad/smp.h"
 
+/* These are IB_PORT_CAP_* and IB_PORT_CAP2_* in rdma-core's libibmad/iba_types.h. */
 #define CAP_EXTENDED_SPEEDS (1U << 14)
 #define CAP_MASK2 (1U << 15)
 #define CAP2_EXTENDED_SPEEDS2 (1U << 11)
@@ -17,15 +23,19 @@
 #define WIDTH_CODES 0x1f
 #define BASIC_SPEEDS (RTE_IBMGMT_SPEED_SDR | RTE_IBMGMT_SPEED_DDR | RTE_IBMGMT_SPEED_QDR)
 #define EXTENDED_SPEED_CODES 0xf /* FDR to NDR */
-/* In LinkSpeedExtEnabled. */
+/* This value of LinkSpeedExtEnabled turns all extended speeds off. */
 #define EXTENDED_SPEEDS_OFF 30
 
-/* The LinkSpeedExt2 fields, which libibmad 44 does not know. XDR is their one speed. */
+/*
+ * PortInfo's LinkSpeedExt*2 fields, whose only speed is XDR. libibmad 44 lacks them; later versions
+ * of its fields.c place them at bits 449 to 455.
+ */
 #define SPEEDS2_BYTE 56
 #define SPEEDS2_ACTIVE 0x60
 #define SPEEDS2_SUPPORTED 0x18
 #define SPEEDS2_ENABLED 0x03
 
+/* The devices of these two vendors have MlnxExtPortInfo. */
 #define MELLANOX_OUI 0x0002c9
 #define BULL_OUI 0x00119f
 #define MLNX_SPEED_FDR10 1
@@ -126,7 +136,7 @@ ibmgmt_link_decode(const uint8_t *port_info, struct ibmgmt_port_caps caps, struc
 		link->active.speeds = RTE_IBMGMT_SPEED_XDR;
 }
 
-/* The attribute's ID means something else to other vendors. */
+/* The ID of MlnxExtPortInfo means something else to other vendors. */
 bool
 ibmgmt_link_may_be_fdr10(const struct ibmgmt_link *link, uint32_t vendor_id)
 {
@@ -215,7 +225,7 @@ count_pkeys(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
 	return ret != 0 ? ret : (int)ibmgmt_field(switch_info, IB_SW_PARTITION_ENFORCE_CAP_F);
 }
 
-/* `end_port` is the PortInfo that has the addresses: on a switch, that of port 0. */
+/* `end_port` is the PortInfo that has the addresses. On a switch that is port 0's. */
 static void
 decode_port(const uint8_t *info, const uint8_t *end_port, struct rte_ibmgmt_port_attr *attr)
 {
@@ -243,7 +253,7 @@ decode_port(const uint8_t *info, const uint8_t *end_port, struct rte_ibmgmt_port
 	};
 }
 
-/* The PortInfo of a port, and the one that has its addresses: on a switch, that of port 0. */
+/* A port's own PortInfo, and the one that has its addresses. On a switch that is port 0's. */
 struct port_infos {
 	uint8_t own[UMAD_LEN_SMP_DATA];
 	uint8_t end_port[UMAD_LEN_SMP_DATA];
@@ -278,7 +288,7 @@ read_modes(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
 		return 0;
 	ret = ibmgmt_smp_get(port, dest, UMAD_SM_ATTR_MLNX_EXT_PORT_INFO, remote->port_num,
 			     extended, &cause);
-	/* A device that is too old for FDR10 refuses the attribute. */
+	/* A device that is too old for FDR10 rejects the attribute. */
 	if (ret == 0)
 		ibmgmt_link_add_fdr10(extended, link);
 	else if (ret != -EOPNOTSUPP && ret != -EREMOTEIO)

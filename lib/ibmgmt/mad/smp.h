@@ -22,11 +22,11 @@ int ibmgmt_smp_get(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *d
 		   uint16_t attribute, uint32_t modifier, uint8_t data[UMAD_LEN_SMP_DATA],
 		   struct rte_ibmgmt_error *error);
 
-/* Fill in all but the description. */
+/* Fill in all fields except the description. */
 void ibmgmt_node_info_decode(const uint8_t *node_info, struct rte_ibmgmt_node_attr *attr);
 void ibmgmt_node_desc_decode(const uint8_t *node_desc, char text[RTE_IBMGMT_DESCRIPTION_SIZE]);
 
-/* Widths are masks of PortInfo's codes, speeds of enum rte_ibmgmt_speed: see device/link.h. */
+/* `widths` is a mask of PortInfo's codes, and `speeds` one of enum rte_ibmgmt_speed. */
 struct ibmgmt_link_modes {
 	uint16_t widths;
 	uint16_t speeds;
@@ -36,7 +36,10 @@ struct ibmgmt_link {
 	struct ibmgmt_link_modes supported, enabled, active;
 };
 
-/* Which extended speeds and widths are valid. For all ports of a switch, port 0 says it. */
+/*
+ * The capability masks say which extended speeds and widths are valid. Those of a switch's port 0
+ * apply to all its ports.
+ */
 struct ibmgmt_port_caps {
 	uint32_t mask;
 	uint16_t mask2;
@@ -44,7 +47,7 @@ struct ibmgmt_port_caps {
 
 struct ibmgmt_port_caps ibmgmt_port_caps_decode(const uint8_t *port_info);
 
-/* It shows FDR10 as QDR, until ibmgmt_link_add_fdr10(). */
+/* PortInfo shows FDR10 as QDR, which ibmgmt_link_add_fdr10() corrects. */
 void ibmgmt_link_decode(const uint8_t *port_info, struct ibmgmt_port_caps caps,
 			struct ibmgmt_link *link);
 
@@ -52,13 +55,13 @@ void ibmgmt_link_decode(const uint8_t *port_info, struct ibmgmt_port_caps caps,
 bool ibmgmt_link_may_be_fdr10(const struct ibmgmt_link *link, uint32_t vendor_id);
 void ibmgmt_link_add_fdr10(const uint8_t *mlnx_ext_port_info, struct ibmgmt_link *link);
 
-/* What a link runs at, and the best that both its ends enable. */
+/* The active width and speed of a link, and the best ones that both its ends enable. */
 struct ibmgmt_link_rates {
 	unsigned int lanes, enabled_lanes;
 	enum rte_ibmgmt_speed speed, enabled_speed;
 };
 
-/* Fill in `rates` from a link's two ends, and return whether it is narrower or slower. */
+/* Fill in `rates` from a link's two ends. Returns whether the link runs below its enabled best. */
 bool ibmgmt_link_is_slow(const struct ibmgmt_link *near, const struct ibmgmt_link *far,
 			 struct ibmgmt_link_rates *rates);
 
@@ -69,7 +72,7 @@ struct ibmgmt_remote_port {
 	bool is_switch;
 };
 
-/* Read NodeInfo, and check `port_num` as rte_ibmgmt_remote_port_query() takes it. */
+/* Read NodeInfo, and check `port_num` by the rules of rte_ibmgmt_remote_port_query(). */
 int ibmgmt_remote_port_find(struct rte_ibmgmt_port *port, const struct rte_ibmgmt_dest *dest,
 			    uint8_t port_num, struct ibmgmt_remote_port *remote,
 			    struct rte_ibmgmt_error *error);

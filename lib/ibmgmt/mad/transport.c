@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Sending and receiving MADs through libibumad. */
+
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +36,7 @@ open_file(struct ibmgmt_umad_file *file, const char *device, uint8_t port_num,
 {
 	const int fd = umad_open_port(device, port_num);
 
-	/* EIO stands for any failure of open(). */
+	/* libibumad returns -EIO for any failure of open(), and errno has the real cause. */
 	if (fd < 0)
 		return explain_open_failure(device, port_num,
 					    fd == -EIO && errno != 0 ? errno : -fd, error);
@@ -53,8 +55,8 @@ close_file(struct ibmgmt_umad_file *file)
 void
 ibmgmt_transport_init(struct ibmgmt_transport *transport, const struct rte_ibmgmt_port *port)
 {
-	*transport = (struct ibmgmt_transport){.port = port, .own.fd = -1, .partner.fd = -1};
-	pthread_mutex_init(&transport->partner_lock, NULL);
+	*transport = (struct ibmgmt_transport){.port = port, .own.fd = -1, .sibling.fd = -1};
+	pthread_mutex_init(&transport->sibling_lock, NULL);
 }
 
 int
@@ -66,12 +68,12 @@ ibmgmt_transport_open(struct ibmgmt_transport *transport, struct rte_ibmgmt_erro
 
 	if (ret != 0 || transport->own.fd >= 0)
 		return ret;
-	/* Without the module libibumad would print a warning of its own. */
+	/* Check for the ib_umad module first, or libibumad would print a warning of its own. */
 	if (ibmgmt_sysfs_uint(&abi_version, "class/infiniband_mad/" IB_UMAD_ABI_FILE) != 0)
 		return explain_open_failure(info->device, info->port_num, ENOENT, error);
-	transport->inbox_room = sizeof(struct umad_packet);
-	transport->inbox = malloc(sizeof(*transport->inbox) + transport->inbox_room);
-	if (transport->inbox == NULL)
+	transport->rx_capacity = sizeof(struct umad_packet);
+	transport->rx_buffer = malloc(sizeof(*transport->rx_buffer) + transport->rx_capacity);
+	if (transport->rx_buffer == NULL)
 		return ibmgmt_no_memory(error);
 	ret = open_file(&transport->own, info->device, info->port_num, error);
 	if (ret != 0) {
@@ -86,33 +88,33 @@ ibmgmt_transport_open(struct ibmgmt_transport *transport, struct rte_ibmgmt_erro
 void
 ibmgmt_transport_close(struct ibmgmt_transport *transport)
 {
-	close_file(&transport->partner);
+	close_file(&transport->sibling);
 	close_file(&transport->own);
-	free(transport->inbox);
-	transport->inbox = NULL;
+	free(transport->rx_buffer);
+	transport->rx_buffer = NULL;
 }
 
-/* It does nothing if the partner's descriptor is open and sound. */
+/* This does nothing if the sibling's descriptor is open and has not failed. */
 static int
-open_partner(struct ibmgmt_transport *transport, struct rte_ibmgmt_error *error)
+open_sibling(struct ibmgmt_transport *transport, struct rte_ibmgmt_error *error)
 {
 	const struct rte_ibmgmt_port_info *info = &transport->port->info;
-	struct ibmgmt_port_name partner;
+	struct ibmgmt_port_name sibling;
 	int ret = 0;
 
-	if (transport->partner.fd >= 0 && !transport->partner_failed)
+	if (transport->sibling.fd >= 0 && !transport->sibling_failed)
 		return 0;
 	if (transport->lacks_smi)
-		ret = ibmgmt_smi_find(info, &partner, error);
-	else if (!ibmgmt_smi_find_parent(info->device, &partner))
+		ret = ibmgmt_smi_find(info, &sibling, error);
+	else if (!ibmgmt_smi_find_parent(info->device, &sibling))
 		ret = ibmgmt_fail(error, -ENODEV, "the SMI device %s was removed", info->device);
 	if (ret != 0)
 		return ret;
-	pthread_mutex_lock(&transport->partner_lock);
-	close_file(&transport->partner);
-	ret = open_file(&transport->partner, partner.device, partner.port_num, error);
-	transport->partner_failed = false;
-	pthread_mutex_unlock(&transport->partner_lock);
+	pthread_mutex_lock(&transport->sibling_lock);
+	close_file(&transport->sibling);
+	ret = open_file(&transport->sibling, sibling.device, sibling.port_num, error);
+	transport->sibling_failed = false;
+	pthread_mutex_unlock(&transport->sibling_lock);
 	return ret;
 }
 
@@ -123,8 +125,8 @@ ibmgmt_transport_smi_port(struct ibmgmt_transport *transport, int *port_num,
 	int ret = ibmgmt_transport_open(transport, error);
 
 	if (ret == 0 && transport->lacks_smi) {
-		ret = open_partner(transport, error);
-		*port_num = transport->partner.port_num;
+		ret = open_sibling(transport, error);
+		*port_num = transport->sibling.port_num;
 	} else {
 		*port_num = transport->port->has_smi ? transport->port->info.port_num : -1;
 	}
@@ -159,14 +161,14 @@ find_agent(struct ibmgmt_umad_file *file, const char *port_name, const struct um
 }
 
 static int
-write_file(struct ibmgmt_umad_file *file, const char *port_name, struct ib_user_mad *outbox,
-	   unsigned int patience_ms, struct rte_ibmgmt_error *error)
+write_file(struct ibmgmt_umad_file *file, const char *port_name, struct ib_user_mad *tx_buffer,
+	   unsigned int timeout_ms, struct rte_ibmgmt_error *error)
 {
-	const int agent = find_agent(file, port_name, umad_get_mad(outbox), error);
+	const int agent = find_agent(file, port_name, umad_get_mad(tx_buffer), error);
 
 	if (agent < 0)
 		return agent;
-	if (umad_send(file->fd, agent, outbox, sizeof(struct umad_packet), patience_ms, 0) == 0)
+	if (umad_send(file->fd, agent, tx_buffer, sizeof(struct umad_packet), timeout_ms, 0) == 0)
 		return 0;
 	return ibmgmt_fail(error, -errno, "the kernel refused a MAD on %s: %s", port_name,
 			   strerror(errno));
@@ -174,97 +176,96 @@ write_file(struct ibmgmt_umad_file *file, const char *port_name, struct ib_user_
 
 int
 ibmgmt_transport_send(struct ibmgmt_transport *transport, const struct umad_packet *packet,
-		      const ib_mad_addr_t *address, unsigned int patience_ms,
+		      const ib_mad_addr_t *address, unsigned int timeout_ms,
 		      struct rte_ibmgmt_error *error)
 {
 	const char *name = transport->port->info.name;
 	struct {
 		struct ib_user_mad header;
-		struct umad_packet room;
-	} outbox = {.header.addr = *address};
+		struct umad_packet packet;
+	} tx_buffer = {.header.addr = *address};
 	int ret = ibmgmt_transport_open(transport, error);
 
 	if (ret != 0)
 		return ret;
-	memcpy(umad_get_mad(&outbox), packet, sizeof(*packet));
+	memcpy(umad_get_mad(&tx_buffer), packet, sizeof(*packet));
 	if (!(ibmgmt_class_is_smp(packet->mad_hdr.mgmt_class) ? transport->lacks_smi :
 								transport->lacks_gsi))
-		return write_file(&transport->own, name, &outbox.header, patience_ms, error);
-	ret = open_partner(transport, error);
+		return write_file(&transport->own, name, &tx_buffer.header, timeout_ms, error);
+	ret = open_sibling(transport, error);
 	if (ret != 0)
 		return ret;
-	ret = write_file(&transport->partner, name, &outbox.header, patience_ms, error);
-	/* So ib_umad answers a write and a registration once the device has been deleted. */
+	ret = write_file(&transport->sibling, name, &tx_buffer.header, timeout_ms, error);
+	/* ib_umad fails a write or a registration with these errors once the device is deleted. */
 	if (ret != -EIO && ret != -EPIPE)
 		return ret;
-	transport->partner_failed = true;
-	return open_partner(transport, error) ?:
-		       write_file(&transport->partner, name, &outbox.header, patience_ms, error);
+	transport->sibling_failed = true;
+	return open_sibling(transport, error) ?:
+		       write_file(&transport->sibling, name, &tx_buffer.header, timeout_ms, error);
 }
 
-/* The kernel keeps a reassembled reply that does not fit, and tells its length. */
+/* If a reassembled reply does not fit, the kernel keeps it and reports its length. */
 static int
-read_inbox(struct ibmgmt_transport *transport, int fd, int *length)
+read_file(struct ibmgmt_transport *transport, int fd, int *length)
 {
 	struct ib_user_mad *grown;
 	int ret;
 
-	*length = transport->inbox_room;
-	ret = umad_recv(fd, transport->inbox, length, 0);
-	if (ret != -ENOSPC || *length <= transport->inbox_room)
+	*length = transport->rx_capacity;
+	ret = umad_recv(fd, transport->rx_buffer, length, 0);
+	if (ret != -ENOSPC || *length <= transport->rx_capacity)
 		return ret;
-	grown = realloc(transport->inbox, sizeof(*grown) + *length);
+	grown = realloc(transport->rx_buffer, sizeof(*grown) + *length);
 	if (grown == NULL)
 		return -ENOMEM;
-	transport->inbox = grown;
-	transport->inbox_room = *length;
-	return umad_recv(fd, transport->inbox, length, 0);
+	transport->rx_buffer = grown;
+	transport->rx_capacity = *length;
+	return umad_recv(fd, transport->rx_buffer, length, 0);
 }
 
-/* The loss of the partner leaves the port's own descriptor, and its transactions, as they are. */
+/* A failure of the sibling does not affect the port's own descriptor or its transactions. */
 static int
 read_either(struct ibmgmt_transport *transport, unsigned int wait_ms, int *length)
 {
-	struct pollfd own_and_partner[] = {
+	struct pollfd fds[] = {
 		{.fd = umad_get_fd(transport->own.fd), .events = POLLIN},
-		{.fd = umad_get_fd(transport->partner.fd), .events = POLLIN},
+		{.fd = umad_get_fd(transport->sibling.fd), .events = POLLIN},
 	};
 	int ret;
 
-	if (poll(own_and_partner, RTE_DIM(own_and_partner), wait_ms) <= 0)
+	if (poll(fds, RTE_DIM(fds), wait_ms) <= 0)
 		return -EAGAIN;
-	transport->partner_first = !transport->partner_first;
-	if (own_and_partner[0].revents != 0 &&
-	    (own_and_partner[1].revents == 0 || !transport->partner_first))
-		return read_inbox(transport, transport->own.fd, length);
-	ret = read_inbox(transport, transport->partner.fd, length);
+	transport->sibling_first = !transport->sibling_first;
+	if (fds[0].revents != 0 && (fds[1].revents == 0 || !transport->sibling_first))
+		return read_file(transport, transport->own.fd, length);
+	ret = read_file(transport, transport->sibling.fd, length);
 	if (ret < 0 && ret != -EINTR && ret != -EAGAIN)
-		transport->partner_failed = true;
+		transport->sibling_failed = true;
 	return ret < 0 ? -EAGAIN : ret;
 }
 
 int
 ibmgmt_transport_receive(struct ibmgmt_transport *transport, unsigned int wait_ms,
-			 struct ibmgmt_arrival *arrival)
+			 struct ibmgmt_received_mad *received)
 {
 	uint8_t *bytes;
 	int length = 0, ret = -EAGAIN;
 
-	pthread_mutex_lock(&transport->partner_lock);
-	if (transport->partner.fd >= 0 && !transport->partner_failed)
+	pthread_mutex_lock(&transport->sibling_lock);
+	if (transport->sibling.fd >= 0 && !transport->sibling_failed)
 		ret = read_either(transport, wait_ms, &length);
 	else if (umad_poll(transport->own.fd, wait_ms) == 0)
-		ret = read_inbox(transport, transport->own.fd, &length);
-	pthread_mutex_unlock(&transport->partner_lock);
+		ret = read_file(transport, transport->own.fd, &length);
+	pthread_mutex_unlock(&transport->sibling_lock);
 	if (ret < 0)
 		return ret == -EINTR ? -EAGAIN : ret;
-	bytes = umad_get_mad(transport->inbox);
+	bytes = umad_get_mad(transport->rx_buffer);
 	if (length < (int)sizeof(struct umad_packet))
 		memset(bytes + length, 0, sizeof(struct umad_packet) - length);
-	*arrival = (struct ibmgmt_arrival){
+	*received = (struct ibmgmt_received_mad){
 		.packet = (const struct umad_packet *)bytes,
 		.size = length,
-		.unanswered = umad_status(transport->inbox) != 0,
+		.timed_out = umad_status(transport->rx_buffer) != 0,
 	};
 	return 0;
 }

@@ -3,8 +3,9 @@
  */
 
 /*
- * A port's umad descriptor, with an agent for each class in use. Where the port's SMI and GSI are
- * two devices, a second descriptor carries the classes that the port's own device lacks.
+ * A port's umad descriptor, with an agent for each class in use. On a multi-plane port, QP0 (the
+ * SMI) and QP1 (the GSI) belong to two sibling devices; see device/smi.h. A second descriptor then
+ * carries the classes that the port's own device lacks.
  */
 
 #ifndef IBMGMT_TRANSPORT_H
@@ -27,49 +28,55 @@ struct ibmgmt_umad_file {
 	} agents[TRANSPORT_MAX_AGENTS];
 };
 
-/* One thread receives and closes. The caller keeps opening, sending and closing apart. */
+/*
+ * Only one thread at a time receives and closes. The caller must serialize opening, sending and
+ * closing.
+ */
 struct ibmgmt_transport {
 	const struct rte_ibmgmt_port *port;
 	struct ibmgmt_umad_file own;
-	bool lacks_smi, lacks_gsi; /* the partner has it */
+	bool lacks_smi, lacks_gsi; /* the sibling device has that interface */
 
-	/* An SMI device can come and go while the port stays, so a sender opens and closes this. */
-	struct ibmgmt_umad_file partner;
-	pthread_mutex_t partner_lock; /* held for that, and while receiving */
-	atomic_bool partner_failed;
-	bool partner_first; /* when both have a MAD, they take turns */
+	/*
+	 * An SMI device can come and go while the port stays, so the sender opens and closes this.
+	 */
+	struct ibmgmt_umad_file sibling;
+	/* held while opening or closing the sibling, and while receiving */
+	pthread_mutex_t sibling_lock;
+	atomic_bool sibling_failed;
+	bool sibling_first; /* when both descriptors are readable, they take turns */
 
-	struct ib_user_mad *inbox; /* grows to the longest reply so far */
-	int inbox_room;
+	struct ib_user_mad *rx_buffer; /* grows to the longest reply so far */
+	int rx_capacity;
 };
 
-/* What came back, valid until the next receive. */
-struct ibmgmt_arrival {
-	const struct umad_packet *packet; /* at least a whole MAD can be read */
+/* A received MAD, which is valid until the next receive. */
+struct ibmgmt_received_mad {
+	const struct umad_packet *packet; /* padded with zeroes to at least a whole MAD */
 	size_t size;
-	bool unanswered; /* the kernel gave up, and returns the request's header */
+	bool timed_out; /* the kernel has stopped waiting, and returns the request's header */
 };
 
 void ibmgmt_transport_init(struct ibmgmt_transport *transport, const struct rte_ibmgmt_port *port);
 
-/* It does nothing if the descriptor is open. */
+/* This does nothing if the descriptor is already open. */
 int ibmgmt_transport_open(struct ibmgmt_transport *transport, struct rte_ibmgmt_error *error);
 void ibmgmt_transport_close(struct ibmgmt_transport *transport);
 
 /*
- * The port number by which SMPs leave, or -1 for a port without an SMI. It fails where the SMI is a
- * device of its own that cannot be opened.
+ * Store the port number by which SMPs leave, or -1 for a port without an SMI. This fails if the SMI
+ * is a separate device that cannot be opened.
  */
 int ibmgmt_transport_smi_port(struct ibmgmt_transport *transport, int *port_num,
 			      struct rte_ibmgmt_error *error);
 
-/* The kernel passes a reply on for `patience_ms`. */
+/* The kernel delivers a reply only if it arrives within `timeout_ms`. */
 int ibmgmt_transport_send(struct ibmgmt_transport *transport, const struct umad_packet *packet,
-			  const ib_mad_addr_t *address, unsigned int patience_ms,
+			  const ib_mad_addr_t *address, unsigned int timeout_ms,
 			  struct rte_ibmgmt_error *error);
 
-/* -EAGAIN if nothing came. After any other failure the descriptor is useless. */
+/* Returns -EAGAIN if nothing has arrived. After any other error the descriptor is unusable. */
 int ibmgmt_transport_receive(struct ibmgmt_transport *transport, unsigned int wait_ms,
-			     struct ibmgmt_arrival *arrival);
+			     struct ibmgmt_received_mad *received);
 
 #endif /* IBMGMT_TRANSPORT_H */

@@ -3,8 +3,11 @@
  */
 
 /*
- * A port's event thread. The kernel's events carry no values, so the thread keeps what it last knew
- * of the port and reports the differences.
+ * A port's events. The kernel's events carry no values, so this file compares the port with its
+ * cached state and publishes the differences.
+ *
+ * Each port has one work item, which does all the reading and calls the subscribers. A callback
+ * that blocks therefore delays only the events of its own port.
  */
 
 #include <stdlib.h>
@@ -14,10 +17,10 @@
 #include "device/verbs.h"
 #include "state/events.h"
 
-/* Without verbs nothing announces a change. */
-#define UNANNOUNCED_POLL_MS 1000
-/* Each entry of the P_Key table takes a firmware command to read, so the tables wait longer. */
-#define UNANNOUNCED_TABLES_MS 30000
+/* Without a verbs context there are no kernel events, so sysfs is polled. */
+#define POLL_MS 1000
+/* Reading each P_Key takes a firmware command, so the tables are polled less often. */
+#define TABLE_POLL_MS 30000
 #define FIRST_RETRY_MS 125
 #define LONGEST_RETRY_MS 64000
 
@@ -25,7 +28,7 @@ struct subscriber {
 	TAILQ_ENTRY(subscriber) next;
 	rte_ibmgmt_event_fn callback;
 	void *arg;
-	uint64_t served; /* the sequence number of the last event that it is not owed */
+	uint64_t delivered; /* it gets the events that follow this sequence number */
 };
 
 /* An event that waits for the port's work item: the kernel's, or one that the library inferred. */
@@ -41,10 +44,11 @@ struct ibmgmt_events {
 	struct ibmgmt_verbs_listener listener;
 	atomic_bool stopping;
 
-	/* The thread's own. */
+	/* Only the work item uses these. */
 	void (*after_stop)(struct rte_ibmgmt_port *port); /* set if a callback closed the port */
 	uint8_t reported_state;
-	bool attr_unread, pkeys_unread, gids_unread; /* the latest read failed */
+	/* the latest read failed, and is to be repeated */
+	bool attr_failed, pkeys_failed, gids_failed;
 	int retry_ms;
 	uint64_t retry_due;
 	uint64_t tables_due;
@@ -64,14 +68,14 @@ struct ibmgmt_events {
 	struct rte_ibmgmt_event history[RTE_IBMGMT_EVENT_HISTORY];
 };
 
-/* Callbacks may change the list, so each search starts from its head. */
+/* Callbacks may change the list of subscribers, so each search starts from its head. */
 static struct subscriber *
-next_to_serve(struct ibmgmt_events *events)
+next_subscriber(struct ibmgmt_events *events)
 {
 	struct subscriber *subscriber;
 
 	TAILQ_FOREACH(subscriber, &events->subscribers, next)
-		if (subscriber->served < events->sequence)
+		if (subscriber->delivered < events->sequence)
 			break;
 	return subscriber;
 }
@@ -83,15 +87,15 @@ publish(struct ibmgmt_events *events, struct rte_ibmgmt_event event)
 
 	clock_gettime(CLOCK_REALTIME, &event.time);
 	pthread_mutex_lock(&events->lock);
-	/* Whoever sees the failure and opens the port anew must find its event in the history. */
+	/* This is set under the lock, so that a reopened port inherits the fatal event. */
 	if (event.type == RTE_IBMGMT_EVENT_FATAL)
 		events->port->failed = true;
 	event.sequence = ++events->sequence;
 	events->history[(event.sequence - 1) % RTE_IBMGMT_EVENT_HISTORY] = event;
-	while (!events->stopping && (subscriber = next_to_serve(events)) != NULL) {
+	while (!events->stopping && (subscriber = next_subscriber(events)) != NULL) {
 		const struct subscriber call = *subscriber;
 
-		subscriber->served = event.sequence;
+		subscriber->delivered = event.sequence;
 		events->running = subscriber;
 		pthread_mutex_unlock(&events->lock);
 		call.callback(events->port, &event, call.arg);
@@ -129,7 +133,7 @@ report_state(struct ibmgmt_events *events, uint8_t state)
 		publish_values(events, RTE_IBMGMT_EVENT_PORT_DOWN, old, state);
 }
 
-/* Neither mlx4 nor mlx5 announces a new subnet manager, so every occasion is used to look. */
+/* Neither mlx4 nor mlx5 raises an event for a new subnet manager, so every event checks for one. */
 static int
 compare_attributes(struct ibmgmt_events *events)
 {
@@ -138,7 +142,7 @@ compare_attributes(struct ibmgmt_events *events)
 	struct rte_ibmgmt_port_attr new;
 	int ret = ibmgmt_port_attr_read(events->port, &new, NULL);
 
-	events->attr_unread = ret != 0;
+	events->attr_failed = ret != 0;
 	if (ret != 0)
 		return ret;
 	pthread_mutex_lock(&cache->lock);
@@ -151,14 +155,14 @@ compare_attributes(struct ibmgmt_events *events)
 	return 0;
 }
 
-/* A port need not have the table at all. */
+/* A table that the port does not have is no failure. */
 static bool
-table_is_unread(int count)
+table_read_failed(int count)
 {
 	return count < 0 && count != -ENOENT;
 }
 
-/* The kernel announces every Set of the table, also one that changes nothing. */
+/* The kernel raises an event for every Set of the table, even if nothing has changed. */
 static void
 compare_pkeys(struct ibmgmt_events *events)
 {
@@ -167,7 +171,7 @@ compare_pkeys(struct ibmgmt_events *events)
 	const int old_count = cache->pkey_count;
 	const int count = ibmgmt_pkeys_read(events->port, &new);
 
-	events->pkeys_unread = table_is_unread(count);
+	events->pkeys_failed = table_read_failed(count);
 	if (count < 0)
 		return;
 	pthread_mutex_lock(&cache->lock);
@@ -194,7 +198,7 @@ compare_gids(struct ibmgmt_events *events)
 	struct rte_ibmgmt_gid *new;
 	const int count = ibmgmt_gids_read(events->port, &new);
 
-	events->gids_unread = table_is_unread(count);
+	events->gids_failed = table_read_failed(count);
 	if (count < 0)
 		return;
 	for (int i = 0; i < count; i++) {
@@ -208,7 +212,10 @@ compare_gids(struct ibmgmt_events *events)
 		if (i < events->gid_count)
 			event.old_gid = events->gids[i];
 		event.old_value = ibmgmt_gid_guid(&event.old_gid);
-		/* An unused entry shows the subnet prefix, and is still unused under a new one. */
+		/*
+		 * An unused entry holds the subnet prefix, so ignore it when only the prefix
+		 * changes.
+		 */
 		if ((event.old_value | event.new_value) != 0 &&
 		    memcmp(&event.old_gid, &event.new_gid, sizeof(event.new_gid)) != 0)
 			publish(events, event);
@@ -227,14 +234,13 @@ handle_port_event(struct ibmgmt_events *events, enum ibv_event_type type)
 	compare_attributes(events);
 	switch (type) {
 	case IBV_EVENT_PORT_ACTIVE:
-		/* The kernel's tables may have been filled without an event while the port was
-		 * down. */
+		/* The tables may have been filled without an event while the port was down. */
 		compare_pkeys(events);
 		compare_gids(events);
 		report_state(events, RTE_IBMGMT_PORT_ACTIVE);
 		break;
 	case IBV_EVENT_PORT_ERR:
-		/* After a short flap the port is active again, and its own event follows. */
+		/* After a short flap the port is already active, and an event for that follows. */
 		report_state(events, attr->state != RTE_IBMGMT_PORT_ACTIVE ? attr->state :
 									     RTE_IBMGMT_PORT_DOWN);
 		break;
@@ -280,7 +286,7 @@ handle_pending(struct ibmgmt_events *events)
 }
 
 static void
-look_unannounced(struct ibmgmt_events *events)
+poll_sysfs(struct ibmgmt_events *events)
 {
 	const struct rte_ibmgmt_port_attr *attr = &events->port->cache.attr, old = *attr;
 	const int ret = compare_attributes(events);
@@ -291,23 +297,23 @@ look_unannounced(struct ibmgmt_events *events)
 		return;
 	if (ibmgmt_now() >= events->tables_due || attr->state != old.state ||
 	    attr->lid != old.lid || attr->sm_lid != old.sm_lid) {
-		events->tables_due = ibmgmt_now() + UNANNOUNCED_TABLES_MS * NS_PER_MS;
+		events->tables_due = ibmgmt_now() + TABLE_POLL_MS * NS_PER_MS;
 		compare_pkeys(events);
 		compare_gids(events);
 	}
 	report_state(events, attr->state);
 }
 
-/* The kernel announces a change only once, so a read that has failed must be repeated. */
+/* The kernel reports a change only once, so a read that has failed must be repeated. */
 static void
 repeat_failed_reads(struct ibmgmt_events *events)
 {
 	events->retry_ms = RTE_MIN(2 * events->retry_ms, LONGEST_RETRY_MS);
-	if (events->attr_unread)
+	if (events->attr_failed)
 		compare_attributes(events);
-	if (events->pkeys_unread)
+	if (events->pkeys_failed)
 		compare_pkeys(events);
-	if (events->gids_unread)
+	if (events->gids_failed)
 		compare_gids(events);
 }
 
@@ -315,7 +321,7 @@ repeat_failed_reads(struct ibmgmt_events *events)
 static uint64_t
 plan_retry(struct ibmgmt_events *events)
 {
-	if (!events->attr_unread && !events->pkeys_unread && !events->gids_unread) {
+	if (!events->attr_failed && !events->pkeys_failed && !events->gids_failed) {
 		events->retry_ms = FIRST_RETRY_MS;
 		events->retry_due = IBMGMT_NEVER;
 	} else if (events->retry_due == IBMGMT_NEVER) {
@@ -328,7 +334,7 @@ static uint64_t
 next_run_due(struct ibmgmt_events *events)
 {
 	if (events->port->verbs == NULL)
-		return ibmgmt_now() + UNANNOUNCED_POLL_MS * NS_PER_MS;
+		return ibmgmt_now() + POLL_MS * NS_PER_MS;
 	return plan_retry(events);
 }
 
@@ -346,7 +352,7 @@ watch_port(void *arg)
 	if (is_watching(events))
 		handle_pending(events);
 	if (is_watching(events) && events->port->verbs == NULL) {
-		look_unannounced(events);
+		poll_sysfs(events);
 	} else if (is_watching(events)) {
 		if (atomic_exchange(&events->update_requested, false))
 			compare_attributes(events);
@@ -363,7 +369,7 @@ watch_port(void *arg)
 	}
 }
 
-/* Called with the lock. */
+/* The caller holds the lock. */
 static void
 wake(struct ibmgmt_events *events)
 {
@@ -456,8 +462,8 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier
 	events->reported_state = port->cache.attr.state;
 	port->cache.pkey_count = ibmgmt_pkeys_read(port, &port->cache.pkeys);
 	events->gid_count = ibmgmt_gids_read(port, &events->gids);
-	events->pkeys_unread = table_is_unread(port->cache.pkey_count);
-	events->gids_unread = table_is_unread(events->gid_count);
+	events->pkeys_failed = table_read_failed(port->cache.pkey_count);
+	events->gids_failed = table_read_failed(events->gid_count);
 	events->retry_ms = FIRST_RETRY_MS;
 	events->retry_due = IBMGMT_NEVER;
 	pthread_mutex_lock(&events->lock);
@@ -530,7 +536,7 @@ rte_ibmgmt_event_subscribe(struct rte_ibmgmt_port *port, rte_ibmgmt_event_fn cal
 	pthread_mutex_lock(&events->lock);
 	if (find_subscriber(events, callback, arg) == NULL) {
 		*subscriber = (struct subscriber){
-			.callback = callback, .arg = arg, .served = events->sequence};
+			.callback = callback, .arg = arg, .delivered = events->sequence};
 		TAILQ_INSERT_TAIL(&events->subscribers, subscriber, next);
 	} else {
 		free(subscriber);

@@ -21,10 +21,10 @@
 
 #define VENDOR_ID_MASK 0xffffff
 
-/* Without verbs, the port's own SMA knows more than sysfs does. */
-static const struct rte_ibmgmt_dest own_agent;
+/* The destination of an SMP to the port's own agent, which knows more than sysfs does. */
+static const struct rte_ibmgmt_dest local_agent;
 
-/* An optional number of the device's folder; 0 if it is absent. */
+/* Returns the number in a file of the device's directory, or 0 if there is none. */
 static uint64_t
 device_number(const struct rte_ibmgmt_port *port, const char *file)
 {
@@ -64,7 +64,7 @@ rte_ibmgmt_node_query(struct rte_ibmgmt_port *port, struct rte_ibmgmt_node_attr 
 	ibmgmt_sysfs_text(attr->description, sizeof(attr->description), SYSFS_DEVICE "/node_desc",
 			  port->info.device);
 	if (port->verbs == NULL) {
-		if (rte_ibmgmt_remote_node_query(port, &own_agent, attr, NULL) != 0)
+		if (rte_ibmgmt_remote_node_query(port, &local_agent, attr, NULL) != 0)
 			node_from_sysfs(port, attr);
 		return 0;
 	}
@@ -86,7 +86,7 @@ rte_ibmgmt_port_query(struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr 
 		      struct rte_ibmgmt_error *error)
 {
 	if (port->verbs == NULL &&
-	    rte_ibmgmt_remote_port_query(port, &own_agent, port->info.port_num, attr, NULL) == 0)
+	    rte_ibmgmt_remote_port_query(port, &local_agent, port->info.port_num, attr, NULL) == 0)
 		return 0;
 	return ibmgmt_port_attr_read(port, attr, error);
 }

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The arguments are EAL's. */
+/* Run the suites that use the scripted fabric of wire.h. The arguments are EAL's. */
 
 #include <rte_eal.h>
 

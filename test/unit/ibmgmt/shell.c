@@ -3,9 +3,10 @@
  */
 
 /*
- * The library's calls that no testpmd command reaches, for the system tests. The arguments are
- * EAL's. It reads a command a line, and prints "Name: value" lines and then a prompt. Every
- * command begins with its PORT. Queries are there too, under their telemetry names.
+ * A shell for the library calls that no testpmd command reaches, which the system tests use. The
+ * arguments are EAL's. It reads one command a line, and prints "Name: value" lines and then a
+ * prompt. Each command takes a port first. The read-only commands of the library's table are there
+ * too, under their telemetry names.
  */
 
 #include <arpa/inet.h>
@@ -23,7 +24,7 @@
 #include <ibmgmt_sa.h>
 #include <rte_ibmgmt_mad.h>
 
-#define PATIENCE_MS 60000
+#define DEADLINE_MS 60000
 #define MAX_WORDS 8
 
 static struct rte_ibmgmt_error error;
@@ -61,13 +62,13 @@ collect(int started, struct ibmgmt_sa_result *result)
 {
 	if (started != 0)
 		return started;
-	if (!ibmgmt_sa_drain(client, PATIENCE_MS) || !ibmgmt_sa_collect(client, result))
+	if (!ibmgmt_sa_drain(client, DEADLINE_MS) || !ibmgmt_sa_collect(client, result))
 		return -ENOMSG;
 	error = result->error;
 	return result->result;
 }
 
-/* GID or LID; P_Key */
+/* The words are a GID or a LID, and a P_Key. */
 static int
 find_path(struct rte_ibmgmt_port *port, char **words)
 {
@@ -87,7 +88,7 @@ find_path(struct rte_ibmgmt_port *port, char **words)
 	return ret;
 }
 
-/* MGID; JoinState */
+/* The words are an MGID and a JoinState. */
 static struct ibmgmt_group
 group_of(struct rte_ibmgmt_port *port, char **words)
 {
@@ -174,7 +175,7 @@ abandon(struct rte_ibmgmt_port *port, char **words)
 	return ret;
 }
 
-/* The SA's whole table of an attribute. */
+/* Print the SA's whole table of an attribute. */
 static int
 get_table(struct rte_ibmgmt_port *port, char **words)
 {
@@ -191,7 +192,7 @@ get_table(struct rte_ibmgmt_port *port, char **words)
 	return RTE_MIN(size, 0);
 }
 
-/* The start of a MAD, in hexadecimal. */
+/* The word is the start of a MAD, in hexadecimal. */
 static int
 process(struct rte_ibmgmt_port *port, char **words)
 {

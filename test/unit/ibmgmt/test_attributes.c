@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Attributes are written here by the byte offsets of Linux's mlx5/mad.c, not by libibmad's table.
+/*
+ * Decoding of SMP and PerfMgt attributes, on a scripted fabric. The attributes are written by the
+ * byte offsets in Linux's mlx5/mad.c, so that libibmad's table is not checked against itself.
  */
 
 #include <errno.h>
@@ -267,7 +269,7 @@ local_perf_keeps_what_the_agent_does_not_advertise(void **state __rte_unused)
 }
 
 static void
-refuse(struct wire_mad *mad)
+reject_all(struct wire_mad *mad)
 {
 	mad->header.status = RTE_BE16(UMAD_STATUS_ATTR_NOT_SUPPORTED);
 }
@@ -276,18 +278,18 @@ static void
 failing_counter_source_is_asked_ever_less_often(void **state __rte_unused)
 {
 	const time_t start = time(NULL);
-	struct rte_ibmgmt_counters *view;
+	struct rte_ibmgmt_counters *counters;
 	uint64_t value;
 
-	wire_agent = refuse;
+	wire_agent = reject_all;
 	wire_file("counters/symbol_error", "7");
-	assert_int_equal(rte_ibmgmt_counters_open(port, &view, &error), 0);
-	assert_int_equal(rte_ibmgmt_counters_count(view), 1);
+	assert_int_equal(rte_ibmgmt_counters_open(port, &counters, &error), 0);
+	assert_int_equal(rte_ibmgmt_counters_count(counters), 1);
 	for (int i = 0; i < 1000; i++) {
-		rte_ibmgmt_counters_read(view, RTE_IBMGMT_READ_RECENT, 0, 1, &value);
+		rte_ibmgmt_counters_read(counters, RTE_IBMGMT_READ_RECENT, 0, 1, &value);
 		usleep(1000);
 	}
-	rte_ibmgmt_counters_close(view);
+	rte_ibmgmt_counters_close(counters);
 	assert_int_equal(value, 7);
 	/* A source that works would have been asked ten times a second. */
 	assert_in_range(wire_sent(), 1, 4 + time(NULL) - start);

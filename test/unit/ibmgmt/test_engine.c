@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The MAD engine on a scripted fabric: matching, retries, windows, cancelling and closing. */
+
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -82,7 +84,9 @@ submit(struct rte_ibmgmt_mad_request request)
 	assert_int_equal(rte_ibmgmt_mad_submit(port, &request, record, &owner, &error), 0);
 }
 
-/* Replies are handled in order, so all earlier ones have been once this transaction ends. */
+/*
+ * Replies are handled in order, so once this transaction ends, all earlier ones have been handled.
+ */
 static void
 assert_no_other_end(void)
 {
@@ -164,7 +168,7 @@ sa_request_goes_to_the_sm_as_a_full_member(void **state __rte_unused)
 	assert_int_equal(next_end()->reply.result, 0);
 }
 
-/* The old manager's host is gone, or its kernel answers in its place. */
+/* Either the old subnet manager's host is gone, or its kernel answers in the manager's place. */
 static void
 sa_retry_finds_a_new_sm(void **state __rte_unused)
 {
@@ -190,7 +194,7 @@ sa_retry_finds_a_new_sm(void **state __rte_unused)
 }
 
 static void
-silence_ends_by_the_engines_own_deadline(void **state __rte_unused)
+unanswered_request_ends_by_the_engines_own_deadline(void **state __rte_unused)
 {
 	struct rte_ibmgmt_mad_request request = request_of(UMAD_CLASS_SUBN_LID_ROUTED, 0);
 	const struct end *end;
@@ -215,7 +219,7 @@ late_reply_counts_and_its_duplicates_do_not(void **state __rte_unused)
 	wire_give_up(&first);
 	second = wire_take();
 	assert_int_not_equal(first.header.tid, second.header.tid);
-	/* The kernel's word on an earlier attempt does not cut the latest short. */
+	/* The kernel's timeout of an earlier attempt must not end the latest one. */
 	wire_give_up(&first);
 	wire_reply(&first, 0);
 	assert_int_equal(next_end()->reply.result, 0);
@@ -345,7 +349,7 @@ long_and_empty_tables_arrive_whole(void **state __rte_unused)
 }
 
 static void
-full_lane_queues_in_order_and_blocks_no_other(void **state __rte_unused)
+full_window_queues_in_order_and_blocks_no_other(void **state __rte_unused)
 {
 	struct wire_mad mads[32];
 
@@ -364,7 +368,7 @@ full_lane_queues_in_order_and_blocks_no_other(void **state __rte_unused)
 }
 
 static void
-cancel_spares_only_its_own_callbacks(void **state __rte_unused)
+cancel_affects_only_its_own_callbacks(void **state __rte_unused)
 {
 	const struct rte_ibmgmt_mad_request kept = request_of(UMAD_CLASS_SUBN_ADM, 1000);
 	struct wire_mad mad;
@@ -436,7 +440,7 @@ try_to_wait(const struct rte_ibmgmt_mad_reply *reply, void *arg)
 }
 
 static void
-waiting_in_a_callback_is_refused(void **state __rte_unused)
+waiting_in_a_callback_fails(void **state __rte_unused)
 {
 	const struct rte_ibmgmt_mad_request request = request_of(UMAD_CLASS_PERF_MGMT, 0);
 	int result = 0;
@@ -565,16 +569,16 @@ run_engine_tests(void)
 		TEST(smp_carries_its_route_and_mkey),
 		TEST(sa_request_goes_to_the_sm_as_a_full_member),
 		TEST(sa_retry_finds_a_new_sm),
-		TEST(silence_ends_by_the_engines_own_deadline),
+		TEST(unanswered_request_ends_by_the_engines_own_deadline),
 		TEST(late_reply_counts_and_its_duplicates_do_not),
 		TEST(busy_is_retried_and_then_reported),
 		TEST(every_status_is_decoded),
 		TEST(one_redirection_is_followed),
 		TEST(long_and_empty_tables_arrive_whole),
-		TEST(full_lane_queues_in_order_and_blocks_no_other),
-		TEST(cancel_spares_only_its_own_callbacks),
+		TEST(full_window_queues_in_order_and_blocks_no_other),
+		TEST(cancel_affects_only_its_own_callbacks),
 		TEST(cancel_stops_a_callback_that_keeps_submitting),
-		TEST(waiting_in_a_callback_is_refused),
+		TEST(waiting_in_a_callback_fails),
 		TEST(threads_share_one_engine),
 		TEST(close_ends_open_transactions),
 		TEST(lost_descriptor_fails_all_and_is_reopened),

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* rte_ibmgmt_mad_process() on a scripted fabric. */
+
 #include <string.h>
 
 #include "wire.h"
@@ -82,7 +84,7 @@ trap_repress_keeps_its_id_and_awaits_nothing(void **state __rte_unused)
 }
 
 static void
-smp_reply_keeps_its_route_and_only_a_directed_one_turns_round(void **state __rte_unused)
+smp_reply_keeps_its_route_and_only_a_directed_one_has_the_direction_bit(void **state __rte_unused)
 {
 	struct wire_mad routed = mad_of(0x01, UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO);
 	struct wire_mad directed = mad_of(0x81, UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO), sent;
@@ -148,7 +150,7 @@ run_process_tests(void)
 		WIRE_TEST(only_the_kernels_classes_and_methods_reach_the_agents),
 		WIRE_TEST(sm_info_passes_and_traps_from_lid_zero_are_consumed),
 		WIRE_TEST(trap_repress_keeps_its_id_and_awaits_nothing),
-		WIRE_TEST(smp_reply_keeps_its_route_and_only_a_directed_one_turns_round),
+		WIRE_TEST(smp_reply_keeps_its_route_and_only_a_directed_one_has_the_direction_bit),
 		WIRE_TEST(perf_gets_are_answered_without_a_mad),
 	};
 

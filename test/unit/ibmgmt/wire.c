@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* A scripted replacement for libibumad's transport: see wire.h. */
+
 #include <errno.h>
 #include <ftw.h>
 #include <limits.h>
@@ -15,7 +17,7 @@
 #define PORT_FOLDER "class/infiniband/wire0/ports/1/"
 #define DESCRIPTOR 999
 #define QUEUE_SIZE 2048
-#define PATIENCE_MS 60000
+#define DEADLINE_MS 60000
 #define KERNEL_ID_BITS RTE_BE64(UINT64_C(0x1234) << 32)
 
 struct rte_ibmgmt_port *port;
@@ -37,7 +39,7 @@ static struct {
 	} inbound[QUEUE_SIZE];
 } wire;
 
-/* With the lock. */
+/* The caller holds the lock. */
 static bool
 wait_for(const unsigned int *produced, const unsigned int *consumed, int timeout_ms)
 {
@@ -108,7 +110,7 @@ wire_take(void)
 	bool sent;
 
 	pthread_mutex_lock(&lock);
-	sent = wait_for(&wire.sent, &wire.taken, PATIENCE_MS);
+	sent = wait_for(&wire.sent, &wire.taken, DEADLINE_MS);
 	mad = wire.outbound[wire.taken++ % QUEUE_SIZE];
 	pthread_mutex_unlock(&lock);
 	assert_true(sent);
@@ -217,7 +219,7 @@ umad_recv(int portid __rte_unused, void *umad, int *length, int timeout_ms __rte
 	return ret;
 }
 
-/* Replace a file whole, since the event thread may be reading it. */
+/* Replace the file atomically, because a thread of the library may be reading it. */
 static void
 write_file(const char *folder, const char *name, const char *text)
 {
@@ -277,9 +279,9 @@ wire_tear_down(void **state __rte_unused)
 	bool closed;
 
 	rte_ibmgmt_port_close(port);
-	/* A port that its own event thread closes may not have come that far. */
+	/* If an event callback closed the port, the close may still be under way. */
 	pthread_mutex_lock(&lock);
-	closed = wait_for(&wire.closes, &one_left, PATIENCE_MS) && wire.closes == wire.opens;
+	closed = wait_for(&wire.closes, &one_left, DEADLINE_MS) && wire.closes == wire.opens;
 	pthread_mutex_unlock(&lock);
 	assert_true(closed);
 	while (wire.read < wire.delivered)

@@ -4,8 +4,9 @@
 
 /*
  * A fabric that the test scripts MAD by MAD, for what no simulator does on demand: BUSY, late and
- * duplicate replies, redirection, the newest speeds. It replaces libibumad's transport, and keeps
- * the rules of the kernel's user_mad.c. The port is a folder of files, with LID 5 and its SM at 1.
+ * duplicate replies, redirection, and the newest speeds. It replaces libibumad's transport, and
+ * follows the rules of Linux's user_mad.c. The port is a directory of files, with LID 5 and its
+ * subnet manager at LID 1.
  */
 
 #ifndef TEST_WIRE_H
@@ -43,7 +44,7 @@ struct wire_mad {
 extern struct rte_ibmgmt_port *port;
 extern struct rte_ibmgmt_error error;
 
-/* If set, it turns each request into its reply at once, and wire_take() gets nothing. */
+/* If this is set, it turns each request into its reply at once, and wire_take() gets nothing. */
 extern void (*wire_agent)(struct wire_mad *mad);
 
 int wire_set_up(void **state);
@@ -61,7 +62,7 @@ unsigned int wire_opens(void);
 void wire_reply(const struct wire_mad *request, uint16_t status);
 /* `size` bytes of a reassembled reply follow the SA's header. */
 void wire_reply_table(const struct wire_mad *request, const void *records, size_t size);
-/* As the kernel does when its own timeout ends. */
+/* Return a request unanswered, as the kernel does when its own timeout ends. */
 void wire_give_up(const struct wire_mad *request);
 /* Make reading fail, as after the device's removal. */
 void wire_break(void);
