@@ -37,5 +37,5 @@ def test_the_manuals_example_runs(tmp_path):
              *tree.run("pkg-config", "--cflags", "--libs", "libdpdk").split(), cwd=tmp_path)
     with lab.Lab() as fabric:
         fabric.ctl("counter", "switch/2", "symbol_error", 7)
-        output = fabric.run(tmp_path / "example", *lab.eal_arguments(16))
+        output = fabric.run(tmp_path / "example")
     assert "port 1: 0 symbol errors\nport 2: 7 symbol errors\n" in output
