@@ -46,7 +46,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	enum ipoib_protocol protocol;
 
 	choices = fuzz_byte(&input);
-	/* Of its exact capacity, so that ASan sees any byte too many. */
+	/* The buffer has exactly the stated capacity, so that ASan catches any overrun. */
 	packet.capacity = input.size + (choices & ROOM);
 	packet.bytes = malloc(packet.capacity);
 	packet.length = fuzz_take(&input, packet.bytes, packet.capacity);

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 # The driver and the library are linked in, so that their own calls alone reach shortage.c.
-wrapped = ['calloc', 'eventfd', 'malloc', 'realloc', 'reallocarray', 'rte_calloc',
-        'rte_ctrl_thread_create', 'rte_malloc', 'rte_malloc_socket', 'rte_pktmbuf_pool_create',
-        'rte_ring_create', 'rte_thread_create_control', 'rte_zmalloc', 'rte_zmalloc_socket']
+wrapped = ['calloc', 'epoll_create1', 'eventfd', 'malloc', 'pthread_create', 'realloc',
+        'reallocarray', 'rte_calloc', 'rte_ctrl_thread_create', 'rte_malloc', 'rte_malloc_socket',
+        'rte_pktmbuf_pool_create', 'rte_ring_create', 'rte_thread_create_control', 'rte_zmalloc',
+        'rte_zmalloc_socket', 'timerfd_create']
 executable('test-unwinding', harness_sources, ipoib_peer_source, 'shortage.c', 'test_unwinding.c',
         objects: [net_ibex_library.extract_all_objects(recursive: false), ibmgmt_objects],
         link_with: [net_ibex_vector, sim_lab],

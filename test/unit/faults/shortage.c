@@ -56,6 +56,10 @@ WRAP(void *, calloc, NULL, (count, size), size_t count, size_t size)
 WRAP(void *, realloc, NULL, (old, size), void *old, size_t size)
 WRAP(void *, reallocarray, NULL, (old, count, size), void *old, size_t count, size_t size)
 WRAP(int, eventfd, -1, (count, flags), unsigned int count, int flags)
+WRAP(int, epoll_create1, -1, (flags), int flags)
+WRAP(int, timerfd_create, -1, (clock, flags), int clock, int flags)
+WRAP(int, pthread_create, EAGAIN, (thread, attributes, run, arg), void *thread,
+     const void *attributes, void *run, void *arg)
 WRAP(void *, rte_malloc, NULL, (type, size, align), const char *type, size_t size,
      unsigned int align)
 WRAP(void *, rte_zmalloc, NULL, (type, size, align), const char *type, size_t size,

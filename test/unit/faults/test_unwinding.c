@@ -80,15 +80,25 @@ enable_promiscuous(void)
 	return rte_eth_promiscuous_enable(tested.port);
 }
 
+/* Errors of what a device's ports share, such as its MRs, are logged under the device's name. */
+static unsigned int
+lines_logged(void)
+{
+	char device_prefix[16];
+
+	snprintf(device_prefix, sizeof(device_prefix), "%s: ", tested.device);
+	return logged(LOG_PREFIX) + logged(device_prefix);
+}
+
 static void
 take_step(int (*attempt)(void))
 {
-	const unsigned int lines = logged(LOG_PREFIX);
+	const unsigned int lines = lines_logged();
 
 	if (attempt() == 0)
 		return;
 	tested.failed_steps++;
-	assert_true(logged(LOG_PREFIX) > lines);
+	assert_true(lines_logged() > lines);
 	assert_int_equal(attempt(), 0);
 }
 
