@@ -4,26 +4,36 @@
 
 /* An IPoIB port and its subnet: partitions, and changes that it has to follow. */
 
+#include <dlfcn.h>
+
+#include <infiniband/mlx5dv.h>
+
 #include "ipoib_multicast.h"
 
 static const struct settings plain;
 static const struct rte_ether_addr other_mac = {{2, 0, 0, 0, 0, 7}};
 
-/* Two ports on two adapters, that know each other. */
+static void
+make_neighbors(uint16_t one, uint16_t other)
+{
+	struct rte_pmd_ibex_link_address address = address_of_port(one);
+
+	assert_int_equal(rte_pmd_ibex_neighbor_add(other, &other_mac, &address, NULL), 0);
+	address = address_of_port(other);
+	assert_int_equal(rte_pmd_ibex_neighbor_add(one, &other_mac, &address, NULL), 0);
+}
+
+/* Start `receiver` and `sender` on two adapters, each as a static neighbour of the other. */
 static void
 start_two(const char *more_devargs, const struct settings *settings)
 {
-	struct rte_pmd_ibex_link_address address;
 	char devargs[64];
 
 	snprintf(devargs, sizeof(devargs), "dev=mlx5_2%s", more_devargs);
 	receiver = ipoib_port_start(devargs, settings);
 	snprintf(devargs, sizeof(devargs), "dev=mlx5_3%s", more_devargs);
 	sender = ipoib_port_start(devargs, settings);
-	address = address_of_port(receiver);
-	assert_int_equal(rte_pmd_ibex_neighbor_add(sender, &other_mac, &address, NULL), 0);
-	address = address_of_port(sender);
-	assert_int_equal(rte_pmd_ibex_neighbor_add(receiver, &other_mac, &address, NULL), 0);
+	make_neighbors(receiver, sender);
 }
 
 static bool
@@ -167,6 +177,112 @@ a_port_without_pkey_follows_index_0(void **state __rte_unused)
 	ctl("pkeys mlx5_2 ffff 8123");
 	WAIT_UNTIL(sa_groups(GROUP_MGID) == 1);
 	assert_multicast_arrives(fixed, receiver, &frame);
+	ports_detach_all();
+	set_partitions("");
+}
+
+/* The ring of the SRQ that the direct datapath mapped last. */
+static struct mlx5dv_srq mapped_srq;
+
+/* This stands in for libmlx5's function, so that a test can read the WQEs as the adapter does. */
+int
+mlx5dv_init_obj(struct mlx5dv_obj *object, uint64_t types)
+{
+	typeof(mlx5dv_init_obj) *real = dlsym(RTLD_NEXT, "mlx5dv_init_obj");
+	int ret = real(object, types);
+
+	if (ret == 0 && types == MLX5DV_OBJ_SRQ)
+		mapped_srq = *object->srq.out;
+	return ret;
+}
+
+static unsigned int
+wqes_with_a_buffer(const struct mlx5dv_srq *srq)
+{
+	unsigned int count = 0;
+
+	for (uint32_t i = 0; srq->buf != NULL && i <= srq->tail; i++) {
+		const struct mlx5_wqe_data_seg *first = RTE_PTR_ADD(
+			srq->buf, i * srq->stride + sizeof(struct mlx5_wqe_srq_next_seg));
+
+		count += first->lkey != RTE_BE32(MLX5_INVALID_LKEY);
+	}
+	return count;
+}
+
+/* Send more than a ring of 64 descriptors holds, in each of the two partitions. */
+static void
+exchange_in_both_partitions(uint16_t blue, uint16_t blue_peer)
+{
+	for (unsigned int i = 0; i < 100; i++) {
+		WAIT_UNTIL(one_crosses(blue_peer, blue, 60) && one_crosses(blue, blue_peer, 60));
+		await_traffic(60);
+	}
+}
+
+/* The ports of a device share its MRs, so the lkeys of a stopped port's mbufs stay valid. */
+static void
+a_port_stops_and_frees_its_pool_beside_one_in_another_partition(void **state __rte_unused)
+{
+	struct rte_mempool *own_pool = rte_pktmbuf_pool_create(
+		"blue", 511, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
+	const struct settings settings = {.descriptors = 64, .pool = own_pool};
+	const bool direct = strcmp(getenv("IBEX_TEST_DATAPATH") ?: "", "verbs") != 0;
+	struct rte_pmd_ibex_link_address address;
+	struct rte_mbuf *mbufs[511];
+	const unsigned int kept = 256;
+	uint16_t blue, blue_peer;
+	struct mlx5dv_srq srq;
+
+	set_partitions("Blue=0x0123, ipoib, Q_Key=0x1234 : ALL=full;");
+	start_two("", &plain);
+	blue_peer = ipoib_port_start("dev=mlx5_3,pkey=0x8123", &plain);
+	mapped_srq.buf = NULL;
+	blue = ipoib_port_start("dev=mlx5_2,pkey=0x8123", &settings);
+	srq = mapped_srq;
+	address = address_of_port(blue);
+	make_neighbors(blue, blue_peer);
+	exchange_in_both_partitions(blue, blue_peer);
+	assert_int_equal(wqes_with_a_buffer(&srq), direct ? settings.descriptors : 0);
+
+	/* The SRQ outlasts the stop. None of its WQEs may point to an mbuf that it has returned. */
+	transmit_udp(blue_peer, &other_mac, 60, 0);
+	assert_int_equal(rte_eth_dev_stop(blue), 0);
+	assert_pool_whole(own_pool);
+	assert_int_equal(wqes_with_a_buffer(&srq), 0);
+	assert_int_equal(rte_pktmbuf_alloc_bulk(own_pool, mbufs, RTE_DIM(mbufs)), 0);
+	for (size_t i = 0; i < RTE_DIM(mbufs); i++)
+		memset(mbufs[i]->buf_addr, 0, mbufs[i]->buf_len);
+	transmit_udp(blue_peer, &other_mac, 60, 0);
+	await_traffic(60);
+
+	/* The port restarts under the same QPN, and leaves the application's mbufs alone. */
+	rte_pktmbuf_free_bulk(mbufs + kept, RTE_DIM(mbufs) - kept);
+	assert_int_equal(rte_eth_dev_start(blue), 0);
+	await_link(blue, true);
+	assert_memory_equal(address_of_port(blue).qpn, address.qpn, sizeof(address.qpn));
+	exchange_in_both_partitions(blue, blue_peer);
+	for (size_t i = 0; i < kept; i++)
+		assert_int_equal(rte_raw_cksum(mbufs[i]->buf_addr, mbufs[i]->buf_len), 0);
+	rte_pktmbuf_free_bulk(mbufs, kept);
+
+	assert_int_equal(rte_eth_dev_stop(blue), 0);
+	assert_pool_whole(own_pool);
+	rte_mempool_free(own_pool);
+	transmit_udp(blue_peer, &other_mac, 60, 0);
+	await_traffic(60);
+	assert_int_equal(rte_eth_rx_queue_setup(blue, 0, 64, SOCKET_ID_ANY, NULL, pool), 0);
+	assert_int_equal(rte_eth_dev_start(blue), 0);
+	await_link(blue, true);
+	make_neighbors(blue, blue_peer);
+	exchange_in_both_partitions(blue, blue_peer);
+
+	/* The port that kept running has lost nothing. */
+	WAIT_UNTIL((step(), drain(receiver, 0), drain(sender, 0),
+		    stats_of(receiver).ipackets == stats_of(sender).opackets &&
+			    stats_of(sender).ipackets == stats_of(receiver).opackets));
+	assert_int_equal(stats_of(receiver).ierrors + stats_of(receiver).oerrors, 0);
+	assert_int_equal(stats_of(blue).ierrors + stats_of(blue).oerrors, 0);
 	ports_detach_all();
 	set_partitions("");
 }
@@ -364,6 +480,7 @@ a_port_closes_after_its_device_has_left(void **state __rte_unused)
 SUITE(ipoib_fabric, IPOIB_TEST(traffic_heals_after_the_sm_a_lid_or_a_cable_changes),
       IPOIB_TEST(a_partition_is_awaited_and_followed_through_the_table),
       IPOIB_TEST(a_port_without_pkey_follows_index_0),
+      IPOIB_TEST(a_port_stops_and_frees_its_pool_beside_one_in_another_partition),
       IPOIB_TEST(an_idle_port_reads_nothing_from_the_adapter),
       IPOIB_TEST(a_failed_read_neither_takes_the_link_down_nor_hides_a_change),
       IPOIB_TEST(queues_recover_from_error_completions),

@@ -461,16 +461,29 @@ rxq_abandon(struct ibex_rxq *rxq)
 }
 
 /*
- * The SRQ cannot be emptied, and it must last as long as the QPs that keep the port's QPN. Those
- * are in reset by now, so its WQEs lie unused until the next start gives them new mbufs.
+ * A stopped queue returns all its mbufs, but no command takes posted WQEs back from an SRQ, and the
+ * SRQ must last as long as the QPs that keep the port's QPN. The QPs are in reset by now, so
+ * nothing consumes a WQE until the next start has given them all new mbufs.
+ *
+ * That start rewrites WQEs which the adapter owns, and might have read ahead. Two measures keep
+ * such a copy from directing a packet into an mbuf that is the application's again:
+ * - Each WQE gets the invalid lkey, so one that the adapter reads from now on has no buffer.
+ * - The port releases the MR table. If it was the last user, this deregisters the pool, and so also
+ *   voids the lkey of a WQE that was read before the stop.
+ *
+ * With either, the packet ends in an error CQE, from which the queue recovers. If another port of
+ * the device still uses the MR table, the driver has to rely on the adapter keeping no SRQ WQE
+ * across the reset of all the SRQ's QPs.
  */
 static void
 rxq_stop(struct ibex_rxq *rxq)
 {
 	struct ipoib_mlx5_rxq *q = rxq_of(rxq);
 
+	/* This comes first, because discarding a CQE posts its WQE again. */
+	for (uint32_t i = 0; q->common.srq != NULL && i < q->elts.count; i++)
+		wqe_at(q, i)->sges[0].lkey = RTE_BE32(MLX5_INVALID_LKEY);
 	discard_cqes(q, IBEX_STOP_DISCARDS);
-	/* An adapter that has cached a WQE must find its lkey invalid, and not write to it. */
 	ibex_port_put_memory(rxq->queue.port);
 	rte_mempool_put_bulk(rxq->pool, (void **)first_cached(q), q->cached);
 	q->cached = 0;
