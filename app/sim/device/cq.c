@@ -15,7 +15,10 @@
 #include "device/mlx4.h"
 
 #define PENDING_CQES 512
-/* Arming may write any other value to its record, 0 included, so this one marks it as read. */
+/*
+ * The model overwrites the arm record with this value after reading it, so that it notices the next
+ * request. Zero would not do, because it is a valid request.
+ */
 #define ARM_SEEN UINT32_MAX
 
 bool
@@ -40,7 +43,7 @@ cq_fini(struct cq *cq)
 	free(cq->pending);
 }
 
-/* A 128-byte entry has its fields in the second half. */
+/* In a 128-byte entry, the CQE is the second half. */
 static struct cqe *
 cqe_at(const struct cq *cq, uint32_t index)
 {
@@ -63,8 +66,9 @@ write_entry(const struct cq *cq, const struct cqe *cqe)
 }
 
 /*
- * A run takes as many slots as it has completions: the title, the first array after it, and
- * further arrays at every eighth slot. The rest keep their old contents.
+ * Write a compressed CQE session. It takes one ring entry for each completion. The title is in the
+ * first entry, the first array of mini-CQEs in the second, and further arrays in every eighth. The
+ * other entries keep their old contents. Linux reads this in mlx5e_decompress_cqes_start().
  */
 static void
 write_session(const struct cq *cq, const struct cqe *session, uint32_t count)
@@ -92,17 +96,20 @@ write_session(const struct cq *cq, const struct cqe *session, uint32_t count)
 }
 
 static bool
-can_share_title(const struct cqe *title, const struct cqe *cqe)
+can_join_session(const struct cqe *title, const struct cqe *cqe)
 {
 	struct cqe shared = *cqe;
 
 	shared.rss_hash = title->rss_hash;
 	shared.checksum = title->checksum;
 	shared.byte_count = title->byte_count;
-	/* A mini-CQE has no room for its time. */
+	/* A mini-CQE has no timestamp, so the timestamps may differ. */
 	memcpy(shared.timestamp, title->timestamp, sizeof(shared.timestamp));
 	shared.syndrome = title->syndrome;
-	/* A reader counts on from the title's WQE, and a shared queue's need not be in order. */
+	/*
+	 * A reader derives the WQE counters by counting on from the title's
+	 * (mlx5e_decompress_cqe()). So they must be consecutive, which those of an SRQ need not be.
+	 */
 	shared.wqe_counter = htobe16(be16toh(cqe->wqe_counter) - (cqe - title));
 	return memcmp(&shared, title, sizeof(shared)) == 0;
 }
@@ -118,15 +125,18 @@ session_length(const struct cq *cq, const struct cqe *first, uint32_t limit)
 	if (limit > before_wrap && !lab->options.compress_across_wrap)
 		limit = before_wrap;
 	while (count < limit && count < MAX_CQES_PER_SESSION &&
-	       can_share_title(first, first + count))
+	       can_join_session(first, first + count))
 		count++;
 	return count;
 }
 
 static uint32_t
-free_slots(const struct cq *cq)
+free_entries(const struct cq *cq)
 {
-	/* net_mlx5 publishes only 16 bits of its index, which is enough for all but huge rings. */
+	/*
+	 * The consumer index has 24 bits, but net_mlx5 writes only 16. Compare 16 unless the ring
+	 * is too large for that.
+	 */
 	uint32_t mask = cq->entries <= UINT16_MAX ? UINT16_MAX : INDEX_MASK;
 	uint32_t consumed = be32toh(__atomic_load_n(&cq->dbrec[SET_CI_RECORD], __ATOMIC_ACQUIRE));
 	uint32_t unread = (cq->produced - consumed) & mask;
@@ -138,7 +148,7 @@ free_slots(const struct cq *cq)
 static void
 write_pending(struct cq *cq)
 {
-	uint32_t space = cq->ignore_overrun ? cq->pending_count : free_slots(cq);
+	uint32_t space = cq->ignore_overrun ? cq->pending_count : free_entries(cq);
 	uint32_t count = cq->pending_count < space ? cq->pending_count : space;
 
 	for (uint32_t done = 0, session; done < count; done += session) {
@@ -177,9 +187,12 @@ static void
 notify(struct cq *cq)
 {
 	uint32_t record = __atomic_exchange_n(&cq->dbrec[ARM_RECORD], ARM_SEEN, __ATOMIC_ACQ_REL);
-	uint32_t newest, unseen;
+	uint32_t newest, new_cqes;
 
-	/* A sequence number is good for one event, so that a late request cannot cause a second. */
+	/*
+	 * The record has the layout of Linux's mlx5_cq_arm(). Each sequence number yields at most
+	 * one event, so a request that arrives late cannot cause a second.
+	 */
 	if (record != ARM_SEEN &&
 	    (!cq->has_fired || (be32toh(record) ^ cq->arm_command) & ARM_SEQUENCE_MASK)) {
 		cq->arm_command = be32toh(record);
@@ -187,8 +200,8 @@ notify(struct cq *cq)
 		cq->has_fired = false;
 	}
 	newest = cq->arm_command & MLX5_CQ_DB_REQ_NOT_SOL ? cq->after_last_solicited : cq->produced;
-	unseen = (newest - cq->arm_command) & INDEX_MASK;
-	if (!cq->armed || unseen == 0 || unseen > INDEX_MASK / 2)
+	new_cqes = (newest - cq->arm_command) & INDEX_MASK;
+	if (!cq->armed || new_cqes == 0 || new_cqes > INDEX_MASK / 2)
 		return;
 	cq->armed = false;
 	cq->has_fired = true;

@@ -2,14 +2,20 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Unreliable datagrams: from a WQE, across the subnet, to a receive queue. */
+/*
+ * Unreliable datagrams: from a send WQE, across the subnet, to a receive queue. A UD WQE has a
+ * control segment, an address vector (Linux's struct mlx5_av), and then its data segments.
+ */
 
 #include <string.h>
 
 #include "device/mlx4.h"
 
 #define MAX_DATAGRAM_BYTES 4096
-/* What a receive buffer starts with when the packet has no GRH is undefined. */
+/*
+ * Without a GRH, the first 40 bytes of a receive buffer are undefined. This pattern exposes
+ * readers.
+ */
 #define NO_GRH_FILL 0xa5
 
 static void
@@ -24,20 +30,23 @@ deliver(struct qp *sender, struct lab_device *device, uint32_t qpn, const struct
 }
 
 static bool
-names_group(const struct lab_rule *rule, const union ibv_gid *group)
+has_mgid(const struct lab_rule *rule, const union ibv_gid *group)
 {
 	return memcmp(rule->outer.value.dst_ip, group->raw, sizeof(group->raw)) == 0;
 }
 
-/* mlx5_ib tells the adapter only the MGID. */
+/*
+ * Whether `rule` is the first that attaches its QP to the group. mlx5_ib_mcg_attach() passes the
+ * adapter only the MGID, so a QP that is attached under several MLIDs gets one copy.
+ */
 static bool
 multicast_delivers(const struct lab_device *device, const struct lab_rule *rule,
 		   const union ibv_gid *group)
 {
-	if (!names_group(rule, group))
+	if (!has_mgid(rule, group))
 		return false;
 	for (const struct lab_rule *earlier = device->rules; earlier < rule; earlier++)
-		if (earlier->qpn == rule->qpn && names_group(earlier, group))
+		if (earlier->qpn == rule->qpn && has_mgid(earlier, group))
 			return false;
 	return true;
 }
@@ -59,7 +68,7 @@ deliver_to_port(struct qp *sender, struct lab_device *device, const struct packe
 			deliver(sender, device, rule->qpn, packet);
 }
 
-/* A packet that nobody takes completes as a success all the same. */
+/* The WQE completes successfully even if nobody receives the packet. */
 static void
 transmit(struct gather *gather, const struct datagram *datagram)
 {
@@ -127,7 +136,7 @@ datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
 			LOCAL_QP_OP_ERR,
 			"a UD WQE needs the 48-byte address vector, with MLX5_EXTENDED_UD_AV");
 	gather->next += sizeof(*av);
-	status = gather_rest(gather);
+	status = gather_remaining(gather);
 	if (status.syndrome != 0)
 		return status;
 	if (gather->length > MAX_DATAGRAM_BYTES)

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The adapter's datapath. All but the first group runs inside a pass, under `engine_lock`. */
+/* What the files of the datapath share. All of it runs under engine_lock(). */
 
 #ifndef IBEX_SIM_DATAPATH_H
 #define IBEX_SIM_DATAPATH_H
@@ -24,7 +24,7 @@ cqe_is_error(const struct cqe *cqe)
 	return kind == MLX5_CQE_REQ_ERR || kind == MLX5_CQE_RESP_ERR;
 }
 
-/* Why a WQE failed. A syndrome of 0 is success. */
+/* The result of a WQE. A syndrome of 0 is success. `reason`, if set, is printed on stderr. */
 struct wqe_status {
 	uint8_t syndrome;
 	const char *reason;
@@ -33,16 +33,16 @@ struct wqe_status {
 #define WQE_OK ((struct wqe_status){0})
 #define WQE_ERROR(syndrome, reason) ((struct wqe_status){MLX5_CQE_SYNDROME_##syndrome, reason})
 
-/* A packet being read from a WQE, of which `next` to `end` is still unread. */
+/* A packet that is being gathered from a WQE. The WQE's bytes from `next` to `end` are unread. */
 struct gather {
 	struct qp *qp;
 	const uint8_t *next;
 	const uint8_t *end;
-	uint32_t length; /* may exceed the buffer, which then holds the packet's start */
+	uint32_t length; /* may exceed `data`, which then holds only the packet's start */
 	uint8_t data[MAX_LSO_HEADER_BYTES + MAX_LSO_BYTES];
 };
 
-/* The first eight bytes of a WQE, which are also what a doorbell writes. */
+/* The first eight bytes of a WQE's control segment, decoded. A doorbell writes the same bytes. */
 struct wqe_id {
 	uint16_t index;
 	uint8_t opcode;
@@ -89,23 +89,24 @@ bool qp_is_congested(struct qp *sender);
 
 /* cq.c */
 void cq_add(struct cq *cq, const struct cqe *cqe);
-/* Write what is pending, and raise the completion event if it is due. */
+/* Write the pending CQEs to the ring, and raise the completion event if it is due. */
 void cq_flush(struct cq *cq);
 
-/* send.c: returns whether there was work. */
+/* send.c: execute the posted WQEs of an mlx5 QP. Returns whether there were any. */
 bool send_run(struct qp *qp);
-/* Run a WQE that has been fetched; and write its CQE, if one is due, and stop a failed queue. */
+/* Execute a WQE that has been copied out of its ring. */
 struct wqe_status send_execute(struct qp *qp, const void *wqe, unsigned int bytes);
+/* Write the WQE's CQE if it needs one. An error also moves the queue to the error state. */
 void send_finish(struct queue *sq, uint8_t opcode, struct wqe_status status, bool signalled);
-/* Tell of a mistake that repeats with each packet. */
-/* Returns false if the adapter died while the pass waited for the lab: it then sends no more. */
+/* Take the lab's lock. Returns false if the adapter died meanwhile, and so must not send. */
 bool send_lock_lab(const struct qp *qp);
 void send_count_packet(struct queue *sq);
+/* Report a mistake that would repeat with each packet, once for each queue. */
 void send_warn_once(struct queue *sq, const char *reason);
 void gather_bytes(struct gather *gather, const void *bytes, uint32_t length);
-/* Append one data segment, inline or not; or all that are left. */
+/* Append the next data segment, which may be inline; or all the remaining ones. */
 struct wqe_status gather_segment(struct gather *gather);
-struct wqe_status gather_rest(struct gather *gather);
+struct wqe_status gather_remaining(struct gather *gather);
 
 /* receive.c */
 /* Scatter a packet into the next WQE, and complete it with `cqe`. Returns the syndrome. */
@@ -113,29 +114,31 @@ uint8_t receive_packet(struct queue *rq, const struct packet *packet, struct cqe
 /* Complete the WQEs of a queue in error. Returns whether there were any. */
 bool receive_flush(struct queue *rq);
 
-/* offload.c: send what was gathered, as one frame or as TCP segments. */
+/* offload.c: send the gathered packet, as one frame or as TCP segments. */
 struct wqe_status offload_send(struct gather *gather, const struct wqe_eth_seg *eth);
 struct wqe_status offload_segment(struct gather *gather, const struct wqe_eth_seg *eth);
-/* The bytes that a queue is given of a frame. They are valid until the next call. */
+/* Apply the queue's Rx offloads to a frame. The result is valid until the next call. */
 struct packet offload_receive(const struct queue *rq, const struct frame *frame, struct cqe *cqe);
 
 /* ethernet.c */
-/* `data` has room for the padding. */
+/* Send one frame. `data` must have space to pad it to the minimum length. */
 void ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length);
 struct wqe_status ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
-/* Set what a CQE tells of headers and checksums. */
-void ethernet_describe(const struct frame *frame, struct cqe *cqe);
+/* Set the CQE's header types and checksum results. */
+void ethernet_fill_cqe(const struct frame *frame, struct cqe *cqe);
 void ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag);
 void ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct frame *frame);
-void ethernet_enter_function(struct qp *sender, struct lab_device *device,
-			     const struct frame *frame);
+void ethernet_deliver_to_vport(struct qp *sender, struct lab_device *device,
+			       const struct frame *frame);
 
-/* eswitch.c: what lies between those two, in an adapter with VFs. */
+/*
+ * eswitch.c: in an adapter with VFs, the embedded switch lies between the functions and the cable.
+ */
 bool eswitch_is_active(const struct lab_device *device);
 void eswitch_send(struct qp *sender, struct lab_device *source, const struct frame *frame);
 void eswitch_receive(struct qp *sender, struct lab_device *pf, const struct frame *frame);
 
-/* rss.c: the hash of an RSS queue pair. Adds what it hashed to the CQE's `hash_type`. */
+/* rss.c: compute the hash of an RSS QP, and add the layers that it covers to `hash_type`. */
 uint32_t rss_hash(const struct qp *qp, const struct frame *frame, uint8_t *hash_type);
 
 /* datagram.c */
@@ -143,7 +146,10 @@ struct wqe_status datagram_execute(struct gather *gather, const struct mlx5_wqe_
 /* The packet's header is a struct datagram. */
 void datagram_receive(struct qp *qp, const struct packet *packet);
 
-/* flow.c: hand a frame to the queue pairs that the rules name. Returns whether one trapped it. */
+/*
+ * flow.c: deliver a frame to the QPs of the matching rules. `looped` is SELF_LB_NONE unless the
+ * function sent the frame itself. Returns whether a rule trapped the frame.
+ */
 bool flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame,
 		enum self_loopback looped);
 

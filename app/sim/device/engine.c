@@ -24,7 +24,7 @@ static __thread int saved_cancel_state __attribute__((tls_model("initial-exec"))
 void
 engine_lock(void)
 {
-	/* As a system call does, a call here runs to its end. */
+	/* Like a system call, a verbs call must not be cancelled halfway. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel_state);
 	__atomic_add_fetch(&engine.waiters, 1, __ATOMIC_RELAXED);
 	pthread_mutex_lock(&engine.lock);
@@ -126,7 +126,7 @@ run_queues(struct device_context *context)
 	struct queue *rq;
 	struct qp *qp;
 
-	/* Its inbox is emptied all the same, or senders would wait for ever. */
+	/* A dead context still drains its inbox, or its senders would wait for ever. */
 	if (context_is_dead(context))
 		return worked;
 	clock_advance(context);
@@ -147,7 +147,10 @@ engine_run_pass(void)
 	engine.packets = 0;
 	LIST_FOREACH(context, &engine.contexts, link)
 		worked |= run_queues(context);
-	/* Under the lab's lock, or an adapter could die between counting a packet and its CQE. */
+	/*
+	 * Write the CQEs before releasing the lab's lock. Otherwise an adapter could die after it
+	 * counted a packet as sent, and before it wrote that packet's CQE.
+	 */
 	LIST_FOREACH(context, &engine.contexts, link)
 		if (!context_is_dead(context))
 			LIST_FOREACH(cq, &context->cqs, link)
@@ -169,7 +172,8 @@ engine_remove_context(struct device_context *context)
 {
 	engine_lock();
 	LIST_REMOVE(context, link);
-	/* Its QPs stay in the tables until they are destroyed. Mark it dead, so senders skip them.
+	/*
+	 * Its QPs stay in the tables until they are destroyed. Mark it dead, so senders skip them.
 	 */
 	context->generation--;
 	engine_unlock();

@@ -62,7 +62,8 @@ bool engine_run_pass(void);
 int engine_packets_in_pass(void);
 /* Deliver the packets that other processes have queued. Returns whether there were any. */
 bool engine_drain_inbox(struct device_context *context);
-/* A pass takes the lab's lock when it first needs it, and keeps it to the end. These do not nest.
+/*
+ * A pass takes the lab's lock when it first needs it, and keeps it to the end. These do not nest.
  */
 void engine_lock_lab(void);
 void engine_unlock_lab(void);

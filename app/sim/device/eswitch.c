@@ -3,8 +3,8 @@
  */
 
 /*
- * The switch inside an mlx5 adapter that has VFs, in legacy mode. Each function is a port of it,
- * and the cable another.
+ * The embedded switch of an mlx5 adapter that has VFs, in legacy mode. Each function is one of its
+ * ports, and the cable is another.
  */
 
 #include <string.h>
@@ -28,7 +28,10 @@ has_dst_mac(const struct lab_device *device, const struct frame *frame)
 	return lab_device_present(device) && memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0;
 }
 
-/* The switch goes by what the VF's netdev asks for, and grants a mode only to a trusted VF. */
+/*
+ * Whether a VF receives a frame. Only a trusted VF gets the promiscuous and all-multicast modes
+ * that it asks for: see Linux's esw_update_vport_rx_mode().
+ */
 static bool
 vf_accepts(const struct lab_device *device, const struct frame *frame, bool unclaimed)
 {
@@ -65,11 +68,13 @@ deliver_to_vf(struct qp *sender, struct lab_device *device, const struct frame *
 		frame_parse(&stripped, data, frame->length - TAG_BYTES);
 		frame = &stripped;
 	}
-	ethernet_enter_function(sender, device, frame);
+	ethernet_deliver_to_vport(sender, device, frame);
 }
 
-/* `source` is NULL for the cable. A unicast frame that is nobody's goes to the cable, or from it to
- * the PF. */
+/*
+ * `source` is NULL for a frame from the cable. A unicast frame for no function's address goes to
+ * the cable, or to the PF if it came from the cable.
+ */
 static void
 forward(struct qp *sender, struct lab_device *pf, const struct lab_device *source,
 	const struct frame *frame)
@@ -83,7 +88,7 @@ forward(struct qp *sender, struct lab_device *pf, const struct lab_device *sourc
 		if (source != lab_vf(pf, i) && vf_accepts(lab_vf(pf, i), frame, !claimed))
 			deliver_to_vf(sender, lab_vf(pf, i), frame);
 	if (source != pf && (multicast || has_dst_mac(pf, frame) || (source == NULL && !claimed)))
-		ethernet_enter_function(sender, pf, frame);
+		ethernet_deliver_to_vport(sender, pf, frame);
 	if (source != NULL && !claimed)
 		ethernet_cross_cable(sender, pf, frame);
 }

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Raw Ethernet: from a WQE, over the cable, to a receive queue. */
+/*
+ * Raw Ethernet: from a send WQE, over the cable, to a receive queue. The WQE has a control segment,
+ * an Ethernet segment that may hold the start of the frame, and then its data segments.
+ */
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -90,7 +93,7 @@ fits_mtu(const struct lab_device *device, uint32_t length)
 }
 
 void
-ethernet_enter_function(struct qp *sender, struct lab_device *device, const struct frame *frame)
+ethernet_deliver_to_vport(struct qp *sender, struct lab_device *device, const struct frame *frame)
 {
 	struct lab_port *port = &device->port;
 
@@ -101,7 +104,7 @@ ethernet_enter_function(struct qp *sender, struct lab_device *device, const stru
 	lab_count_packet(port, rx_counters.vport[dest_type_of(frame)], frame->length);
 	if (flow_steer(sender, device, frame, SELF_LB_NONE))
 		return;
-	/* What no rule took is for the kernel's netdev, if that wants it. */
+	/* A frame that no rule trapped goes to the kernel, if the vport accepts its address. */
 	if ((frame->data[0] & 1) || memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0 ||
 	    device->vport.promiscuous)
 		lab_count_packet(port, COUNTER_rx_packets, frame->length);
@@ -124,7 +127,8 @@ ethernet_cross_cable(struct qp *sender, struct lab_device *device, const struct 
 		return;
 	}
 	count_phy(peer, &rx_counters, frame);
-	(eswitch_is_active(peer) ? eswitch_receive : ethernet_enter_function)(sender, peer, frame);
+	(eswitch_is_active(peer) ? eswitch_receive : ethernet_deliver_to_vport)(sender, peer,
+										frame);
 }
 
 /*
@@ -150,7 +154,7 @@ loop_back(struct qp *sender, const struct frame *frame)
 	return true;
 }
 
-/* A frame that the port discards completes as a success all the same. */
+/* The WQE completes successfully even if the port discards the frame. */
 void
 ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
 {
@@ -201,7 +205,7 @@ send_single_packet(struct gather *gather, const struct wqe_eth_seg *eth, bool ls
 		return WQE_ERROR(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
 	gather_bytes(gather, gather->next + start, inlined);
 	gather->next += bytes;
-	status = gather_rest(gather);
+	status = gather_remaining(gather);
 	if (status.syndrome != 0)
 		return status;
 	if (inlined < gather->qp->sq.device->model.min_inline && inlined < gather->length)
@@ -210,7 +214,7 @@ send_single_packet(struct gather *gather, const struct wqe_eth_seg *eth, bool ls
 	return lso ? offload_segment(gather, eth) : offload_send(gather, eth);
 }
 
-/* Each data segment is a whole frame. */
+/* In an enhanced multi-packet WQE, each data segment is a whole frame. */
 static struct wqe_status
 send_multi_packet(struct gather *gather, const struct wqe_eth_seg *eth)
 {
@@ -274,7 +278,7 @@ header_types(const struct frame *frame)
 }
 
 void
-ethernet_describe(const struct frame *frame, struct cqe *cqe)
+ethernet_fill_cqe(const struct frame *frame, struct cqe *cqe)
 {
 	cqe->checksum = frame_sum(frame->data + ETH_HLEN, frame->length - ETH_HLEN, 0);
 	cqe->layers_ok = MLX5_CQE_L2_OK | (frame_l3_ok(frame) ? MLX5_CQE_L3_OK : 0) |
@@ -282,9 +286,12 @@ ethernet_describe(const struct frame *frame, struct cqe *cqe)
 	cqe->header_types = header_types(frame);
 }
 
-/* The types become the inner packet's, and a layer is good if it is in both. */
+/*
+ * For a tunnel, the CQE has the header types of the inner packet. It reports a layer's checksum as
+ * good only if the outer and the inner one are both good.
+ */
 static void
-describe_tunnel(const struct frame *outer, struct cqe *cqe)
+fill_tunnel_cqe(const struct frame *outer, struct cqe *cqe)
 {
 	struct frame inner;
 
@@ -309,9 +316,9 @@ ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag)
 		rq->device->port.counters[COUNTER_rx_queue_not_ready]++;
 		return;
 	}
-	ethernet_describe(frame, &cqe);
+	ethernet_fill_cqe(frame, &cqe);
 	if (qp->tunnel_offloads)
-		describe_tunnel(frame, &cqe);
+		fill_tunnel_cqe(frame, &cqe);
 	cqe.opcode_qpn = htobe32(flow_tag);
 	if (qp->table != NULL) {
 		uint32_t hash = rss_hash(qp, frame, &cqe.rss_hash_type);

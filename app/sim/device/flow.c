@@ -20,7 +20,7 @@ same_key(const union flow_key *a, const union flow_key *b)
 	return memcmp(a->words, b->words, sizeof(a->words)) == 0;
 }
 
-/* The firmware has one pair of fields for TCP's ports and another for UDP's. */
+/* The firmware has separate match fields for TCP and UDP ports, so those make different masks. */
 static bool
 same_header_mask(const struct flow_match *a, const struct flow_match *b)
 {
@@ -85,7 +85,7 @@ blocks_self_loopback(const struct lab_rule *rule, const struct qp *sender,
 	       context->device->qps[rule->qpn % LAB_QPS].context_id == context->id;
 }
 
-/* An entry names each destination once, however many flows asked for it. */
+/* Deliver to each destination of a table entry once, however many flows name that QP. */
 static void
 deliver_to_entry(struct qp *sender, struct lab_device *device, struct lab_rule *first,
 		 const struct frame *frame, enum self_loopback looped)
@@ -126,17 +126,20 @@ flow_steer(struct qp *sender, struct lab_device *device, const struct frame *fra
 {
 	const struct lab_rule *end = lab_rules(device) + device->rule_count;
 	bool for_kernel = memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0;
-	int served_level = -1;
+	int matched_level = -1;
 
 	for (struct lab_rule *rule = lab_rules(device); rule < end; rule++) {
-		/* Leftovers are what the kernel's own rules did not take. */
-		if (rule->level == served_level || !matches(rule, frame) ||
+		/*
+		 * Default flows see only what the kernel's own rules, for the vport's MAC, did not
+		 * take.
+		 */
+		if (rule->level == matched_level || !matches(rule, frame) ||
 		    (rule->level >= LEFTOVERS_LEVEL && for_kernel))
 			continue;
 		deliver_to_entry(sender, device, rule, frame, looped);
 		if (!rule->dont_trap)
 			return true;
-		served_level = rule->level;
+		matched_level = rule->level;
 	}
 	return false;
 }

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The adapter's packet parser, its checksum engine and its Toeplitz hash. */
+
 #include <endian.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
@@ -17,14 +19,14 @@
 
 #define VXLAN_PORT 4789
 #define GENEVE_PORT 6081
-#define UDP_TUNNEL_BYTES 8 /* VXLAN's header, and GENEVE's without options */
+#define UDP_TUNNEL_BYTES 8 /* the VXLAN header, or the GENEVE header without options */
 #define GENEVE_OPTIONS_MASK 0x3f
 #define GRE_BYTES 4
-#define GRE_OPTIONAL_FIELDS 0xb0 /* checksum, key and sequence number */
+#define GRE_OPTIONAL_FIELDS 0xb0 /* the flags for a checksum, a key and a sequence number */
 #define TUNNEL_WORD_BYTES 4
 #define TUNNEL_TYPE_OFFSET 2
 
-/* These two return where the payload starts, and set its length. */
+/* These two return the offset of the IP payload, and set `l4_bytes` to its length. */
 static uint32_t
 parse_ipv4(struct frame *frame)
 {
@@ -66,7 +68,7 @@ parse_ipv6(struct frame *frame)
 	memcpy(frame->key.src_ip, &ip.ip6_src, sizeof(ip.ip6_src));
 	memcpy(frame->key.dst_ip, &ip.ip6_dst, sizeof(ip.ip6_dst));
 	end = offset + be16toh(ip.ip6_plen);
-	/* A sender of large segments may leave the length 0. */
+	/* In the headers of an LSO packet, the payload length may be 0. */
 	frame->complete = ip.ip6_plen != 0 && end <= frame->length;
 	if (!frame->complete)
 		end = frame->length;
@@ -102,7 +104,7 @@ find_tunnel(struct frame *frame, uint32_t offset)
 	}
 }
 
-/* What follows the EtherType, which is in the key. */
+/* Parse the headers after the EtherType, which the caller has put in the key. */
 static void
 parse_network(struct frame *frame, uint32_t offset)
 {
@@ -225,7 +227,9 @@ l3_sum(const struct frame *frame)
 	return frame_sum(frame->data + frame->l3_offset, frame->l3_header_bytes, 0);
 }
 
-/* With the pseudo-header. The unused bytes of an IPv4 address in the key are zero. */
+/*
+ * The sum includes the pseudo-header. The key pads an IPv4 address with zeros, which add nothing.
+ */
 static uint16_t
 l4_sum(const struct frame *frame)
 {

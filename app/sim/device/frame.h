@@ -2,14 +2,14 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What the adapter's parser makes of an Ethernet frame. */
+/* An Ethernet frame, as the adapter's parser sees it. */
 
 #ifndef IBEX_SIM_FRAME_H
 #define IBEX_SIM_FRAME_H
 
 #include "lab/lab.h"
 
-/* The port's MTU leaves room for one VLAN tag. */
+/* A frame may exceed the MTU by the Ethernet header and one VLAN tag. */
 #define FRAME_OVERHEAD_BYTES 18
 #define VLAN_TAG_BYTES 4
 #define FRAME_MAX_BYTES (PORT_MAX_MTU + FRAME_OVERHEAD_BYTES)
@@ -30,26 +30,29 @@ struct frame {
 	uint32_t l4_offset; /* 0 unless there is a whole TCP or UDP header */
 	uint32_t l4_bytes;
 	enum tunnel tunnel;
-	uint32_t tunnel_offset; /* of the tunnel's own header */
+	uint32_t tunnel_offset; /* where the VXLAN, GENEVE or GRE header starts */
 	bool fragment;
 	bool ip_options;
-	bool complete; /* all that the IP header promises is there */
+	bool complete; /* the frame holds the whole length that the IP header gives */
 };
 
-/* `length` is at least that of an Ethernet header. */
+/* `length` must cover at least an Ethernet header. */
 void frame_parse(struct frame *frame, const uint8_t *data, uint32_t length);
-/* Returns false without a tunnel. The inner frame has the outer's `data`, `length` and origin. */
+/*
+ * Parse the packet inside a tunnel, or return false if there is none. The inner frame has the same
+ * `data` and `length` as the outer, so its offsets count from the start of the outer frame.
+ */
 bool frame_parse_inner(const struct frame *outer, struct frame *inner);
-/* Parse from an IP header on, wherever that lies. */
+/* Parse from the IP header at `offset` on. */
 void frame_parse_ip(struct frame *frame, const uint8_t *data, uint32_t length, uint32_t offset,
 		    bool ipv6);
 /* The ones' complement sum, in network byte order. */
 uint16_t frame_sum(const void *bytes, uint32_t length, uint32_t start);
 bool frame_l3_ok(const struct frame *frame);
 bool frame_l4_ok(const struct frame *frame);
-/* `data` is the frame's own, writable. */
+/* Write the checksums. `data` is a writable pointer to the frame's own bytes. */
 void frame_set_checksums(const struct frame *frame, uint8_t *data, bool l3, bool l4);
-/* `key` is 4 bytes longer than the input. */
+/* `key` must be at least 4 bytes longer than the input. */
 uint32_t toeplitz_hash(const uint8_t *key, const uint8_t *input, unsigned int length);
 
 #endif

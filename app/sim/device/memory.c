@@ -11,7 +11,7 @@ mr_add(struct pd *pd, struct mr *mr)
 {
 	const uint32_t number = lab_new_number();
 
-	/* The low byte varies too, so that a key which is cut short or shifted never matches. */
+	/* As on hardware, a key is a 24-bit index followed by an 8-bit variant. */
 	mr->key = number << 8 | (uint8_t)~number;
 	LIST_INSERT_HEAD(&pd->mrs, mr, link);
 }

@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Where a ConnectX-3 differs. The engine works in mlx5's formats, and these translate. */
+/*
+ * Where the datapath of a ConnectX-3 differs. The engine uses mlx5's formats, and these translate.
+ */
 
 #ifndef IBEX_SIM_MLX4_H
 #define IBEX_SIM_MLX4_H
@@ -13,10 +15,10 @@
 
 /* mlx4_rings.c */
 bool mlx4_send_run(struct qp *qp);
-/* Firmware marks the entries of a new CQ as the adapter's. */
+/* Mark every entry of a new CQ as owned by the adapter, as the firmware does. */
 void mlx4_init_cqes(const struct cq *cq);
 void mlx4_write_cqe(void *entry, const struct cqe *cqe, bool owner);
-/* Unlike later adapters, it makes and checks the checksums of IPoIB on any UD queue pair. */
+/* Unlike later adapters, a ConnectX-3 computes and verifies IPoIB checksums on any UD QP. */
 void mlx4_set_ipoib_checksums(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
 void mlx4_verify_ipoib_checksums(const struct packet *packet, struct cqe *cqe);
 

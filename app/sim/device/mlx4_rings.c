@@ -3,8 +3,10 @@
  */
 
 /*
- * A ConnectX-3's send WQEs and its CQEs. Data segments, receive WQEs and syndromes are those of
- * mlx5, so the rest of a WQE is restated in that format, and a CQE from it.
+ * The send WQEs and the CQEs of a ConnectX-3, in the layouts of rdma-core's mlx4dv.h.
+ *
+ * Its data segments, receive WQEs and syndromes are the same as mlx5's. So this file translates
+ * only the headers of a send WQE to mlx5's format, and a CQE from that format.
  */
 
 #include <infiniband/mlx4dv.h>
@@ -21,8 +23,9 @@
 #define IPOIB_HEADER_BYTES 4
 
 /*
- * Linux lowers a static rate until the firmware lists it in stat_rate_support (mlx4/ah.c), and
- * libmlx4 passes any rate on. That mask has 16 bits, so it ends before the codes of FDR.
+ * Linux lowers a static rate until the firmware's stat_rate_support lists it (create_ib_ah() in
+ * mlx4/ah.c), but libmlx4 passes any rate on. That mask has 16 bits, so it cannot list the FDR
+ * rates.
  */
 #define STAT_RATE_OFFSET 5
 #define STAT_RATE(gbps) (1u << (IBV_RATE_##gbps##_GBPS + STAT_RATE_OFFSET))
@@ -31,7 +34,7 @@
 	 STAT_RATE(40))
 #define STAT_RATE_CODES 16
 
-/* As libmlx4 fills an address vector, and as Linux's mlx4/cq.h reads a CQE. */
+/* Fields of struct mlx4_av and struct mlx4_cqe: see Linux's mlx4/device.h and mlx4/cq.h. */
 enum {
 	AV_HAS_GRH = 0x80,
 	AV_SL_SHIFT = 28,
@@ -47,7 +50,7 @@ enum {
 	STATUS_UDP = 1 << 27,
 };
 
-/* The headers of an mlx5 WQE, and the data segments of either kind. */
+/* A translated WQE: mlx5's headers, followed by the unchanged data segments. */
 union wqe {
 	struct {
 		struct mlx5_wqe_ctrl_seg control;
@@ -116,7 +119,10 @@ execute(struct qp *qp, const struct mlx4_wqe_ctrl_seg *control, uint32_t bytes)
 				 "a raw WQE needs the solicit bit, or it gets an ICRC");
 	memset(&wqe, 0, header);
 	wqe.control.opmod_idx_opcode = htobe32(opcode);
-	/* The solicit bit has the same place; mlx5 has no meaning for the two checksum bits. */
+	/*
+	 * The solicited bit has the same position on mlx5. The two checksum bits mean nothing
+	 * there, so they can travel along to mlx4_set_ipoib_checksums().
+	 */
 	wqe.control.fm_ce_se = flags;
 	wqe.control.imm = control->imm;
 	if (datagram) {
@@ -136,7 +142,10 @@ execute(struct qp *qp, const struct mlx4_wqe_ctrl_seg *control, uint32_t bytes)
 	return send_execute(qp, &wqe, header + bytes - mlx4_header);
 }
 
-/* There is no doorbell record: a WQE is the adapter's while its owner bit is that of the lap. */
+/*
+ * An mlx4 send queue has no doorbell record. A WQE is posted when its owner bit matches the current
+ * lap of the ring.
+ */
 static bool
 fetch_control(const struct queue *sq, struct mlx4_wqe_ctrl_seg *control)
 {
@@ -157,7 +166,7 @@ mlx4_send_run(struct qp *qp)
 	struct queue *sq = &qp->sq;
 	uint32_t wqes = 0;
 
-	/* One lap at most, since a program may keep up with the adapter for ever. */
+	/* Stop after one lap, because a program may post as fast as the adapter sends. */
 	for (; wqes < sq->entries && sq->state != QUEUE_RESET && !qp_is_congested(qp) &&
 	       fetch_control(sq, &control);
 	     wqes++) {
@@ -174,7 +183,7 @@ mlx4_send_run(struct qp *qp)
 	return wqes > 0;
 }
 
-/* The fields are in the second half of an entry. */
+/* The CQE is the second half of a 64-byte entry. */
 static struct mlx4_cqe *
 fields_of(void *entry)
 {
@@ -243,7 +252,7 @@ mlx4_write_cqe(void *entry, const struct cqe *cqe, bool owner)
 			 __ATOMIC_RELEASE);
 }
 
-/* The parser knows Ethernet, so it gets a copy with that header in place of IPoIB's. */
+/* The parser expects Ethernet, so parse a copy that has an Ethernet header instead of IPoIB's. */
 static uint8_t *
 parse_ipoib(struct frame *frame, const uint8_t *data, uint32_t length)
 {
@@ -277,5 +286,5 @@ mlx4_verify_ipoib_checksums(const struct packet *packet, struct cqe *cqe)
 	struct frame frame;
 
 	if (parse_ipoib(&frame, packet->data, packet->length) != NULL)
-		ethernet_describe(&frame, cqe);
+		ethernet_fill_cqe(&frame, cqe);
 }

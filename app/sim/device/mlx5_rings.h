@@ -3,8 +3,8 @@
  */
 
 /*
- * The formats of WQEs, CQEs and doorbells, as far as mlx5dv.h leaves them unnamed.
- * test_firmware_layouts.py holds them to Linux's include/linux/mlx5.
+ * The formats of WQEs, CQEs and doorbells, where mlx5dv.h does not name them.
+ * test_firmware_layouts.py checks them against Linux's include/linux/mlx5.
  */
 
 #ifndef IBEX_SIM_MLX5_RINGS_H
@@ -25,12 +25,12 @@
 #define COMPLETE_ON_FIRST_ERROR 0x04
 
 #define UAR_FIRST_REGISTER 0x800
-/* Two BlueFlame registers, each written in alternating halves. */
+/* A UAR has two BlueFlame registers. Software writes the two halves of each in turn. */
 #define UAR_REGISTERS 2
 
-/* The first 16 bytes of an Ethernet segment, as in Linux's mlx5/qp.h. Big-endian. */
+/* The first 16 bytes of struct mlx5_wqe_eth_seg in Linux's mlx5/qp.h. Big-endian. */
 struct wqe_eth_seg {
-	uint8_t outer_l4; /* the software parser's offsets, or 0 */
+	uint8_t outer_l4; /* this and the next three: software parser offsets, or 0 */
 	uint8_t outer_l3;
 	uint8_t inner_l4;
 	uint8_t inner_l3;
@@ -42,7 +42,7 @@ struct wqe_eth_seg {
 	uint16_t vlan_tci; /* with INSERT_VLAN; otherwise the inline header starts here */
 };
 
-#define INSERT_VLAN 0x8000 /* in place of an inline size */
+#define INSERT_VLAN 0x8000 /* set in `inline_size` instead of a size */
 
 /* An Ethernet segment's flags, as in Linux's mlx5/qp.h. */
 enum {
@@ -65,7 +65,7 @@ enum {
 	MLX5_CQE_GRH_IN_BUFFER = 2 << 28,
 };
 
-/* The completion entry, with the fields that mlx5dv.h leaves unnamed. Big-endian. */
+/* Linux's struct mlx5_cqe64 (mlx5/device.h), which names more fields than mlx5dv.h. Big-endian. */
 struct cqe {
 	uint8_t tunnel_flags;
 	uint8_t reserved_1[11];
@@ -84,7 +84,7 @@ struct cqe {
 	uint8_t reserved_40[4];
 	uint32_t byte_count;
 	uint8_t timestamp[7];
-	uint8_t syndrome; /* of an error; otherwise the timestamp's last byte */
+	uint8_t syndrome; /* in an error CQE; otherwise the timestamp's last byte */
 	uint32_t opcode_qpn;
 	uint16_t wqe_counter;
 	uint8_t signature;
@@ -133,6 +133,7 @@ enum {
 #define ARM_RECORD 1
 #define ARM_SEQUENCE_MASK (3u << 28)
 
+/* Linux's struct mlx5_mini_cqe8 (mlx5/device.h). Big-endian. */
 struct mini_cqe {
 	union {
 		uint32_t rss_hash;

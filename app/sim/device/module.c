@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The EEPROM in the plug of an Ethernet cable: a passive copper QSFP28, after SFF-8636. */
+/* The EEPROM in the plug of an Ethernet cable: a passive copper QSFP28, laid out as in SFF-8636. */
 
 #include <string.h>
 
@@ -90,7 +90,7 @@ fill(const struct lab_device *device, struct eeprom *eeprom)
 		.extended.serial_number = "0               ",
 		.extended.date = "260101  ",
 	};
-	/* Both ends of a cable have its number. */
+	/* Both ends of a cable have the same serial number. */
 	eeprom->extended.serial_number[0] += index < device->peer ? index : device->peer;
 	eeprom->base.checksum = sum(&eeprom->base, sizeof(eeprom->base));
 	eeprom->extended.checksum = sum(&eeprom->extended, sizeof(eeprom->extended));

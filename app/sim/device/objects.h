@@ -35,9 +35,12 @@ enum {
 	TOEPLITZ_KEY_BYTES = 40,
 };
 
-/* Only the privileged give a queue pair such a Q_Key. In a WQE it stands for the queue pair's. */
+/*
+ * Only a privileged process may give a QP a Q_Key with this bit. In a WQE, such a Q_Key means that
+ * the QP's own is sent.
+ */
 #define QKEY_CONTROLLED 0x80000000u
-#define QPN_MASK 0xffffffu /* PSNs are as wide */
+#define QPN_MASK 0xffffffu /* a PSN has 24 bits too */
 
 /* The queues of one user of a function. It is also that user's transport domain. */
 struct device_context {

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What the adapter does to a frame on request: VLAN tags, checksums, segmentation and the FCS. */
+/* Stateless offloads: VLAN insertion and stripping, checksums, TCP segmentation and the FCS. */
 
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
@@ -22,7 +22,10 @@ struct parsed_headers {
 	struct frame inner; /* all zero without a tunnel */
 };
 
-/* The offsets count pairs of bytes. Returns whether they fit the frame. */
+/*
+ * Whether the software parser's offsets match the frame's headers. They count 2-byte words: see
+ * Linux's mlx5e_set_eseg_swp().
+ */
 static bool
 offsets_match(const struct frame *frame, uint8_t l3, uint8_t l4, bool udp)
 {
@@ -32,7 +35,10 @@ offsets_match(const struct frame *frame, uint8_t l3, uint8_t l4, bool udp)
 	       (frame->l4_offset == 2u * l4 && udp == (frame->key.protocol == IPPROTO_UDP));
 }
 
-/* The software parser's offsets take the adapter through tunnels that it does not know. */
+/*
+ * Find the outer and inner headers. The software parser's offsets let the adapter handle tunnels
+ * that it cannot parse itself. Wrong offsets yield a reason but no syndrome.
+ */
 static struct wqe_status
 parse_headers(struct parsed_headers *headers, const uint8_t *data, uint32_t length,
 	      const struct wqe_eth_seg *eth)
@@ -53,7 +59,7 @@ parse_headers(struct parsed_headers *headers, const uint8_t *data, uint32_t leng
 		return (struct wqe_status){
 			.reason = "the software parser's offsets or flags miss the "
 				  "frame's headers"};
-	/* Linux leaves the outer one to the stack whenever it asks for the inner. */
+	/* Linux never asks for both: see mlx5e_txwqe_build_eseg_csum(). */
 	if ((eth->checksums & MLX5_ETH_WQE_L4_CSUM) && (eth->checksums & INNER_L4_CHECKSUM))
 		return WQE_ERROR(LOCAL_QP_OP_ERR, "not modelled: two transport checksums at once");
 	return WQE_OK;
@@ -104,7 +110,7 @@ store16(uint8_t *field, uint16_t value)
 	memcpy(field, &value, sizeof(value));
 }
 
-/* Make the IP and UDP headers of one layer those of segment `index`, of `length` bytes. */
+/* Update one layer's IP and UDP headers for segment number `index`, which has `length` bytes. */
 static void
 fix_segment_ip(uint8_t *data, const struct frame *layer, uint32_t length, unsigned int index)
 {
@@ -152,7 +158,9 @@ offload_segment(struct gather *gather, const struct wqe_eth_seg *eth)
 		return WQE_ERROR(LOCAL_QP_OP_ERR, "an LSO WQE has its headers inline, and an MSS");
 	if (payload == 0 || payload > MAX_LSO_BYTES)
 		return WQE_ERROR(LOCAL_LENGTH_ERR, "an LSO WQE has a payload of up to 256 KiB");
-	/* Without the payload, the parser does not depend on lengths that are yet to be written. */
+	/*
+	 * Parse only the headers, so that the result does not depend on their unset length fields.
+	 */
 	status = parse_headers(&headers, gather->data, header, eth);
 	if (status.reason != NULL)
 		return WQE_ERROR(LOCAL_QP_OP_ERR, status.reason);

@@ -38,7 +38,7 @@ queue_set_state(struct queue *queue, enum queue_state state)
 		queue->consumed = 0;
 		queue->unreported = 0;
 	}
-	/* A shared queue's WQEs are not flushed: the other queue pairs go on using them. */
+	/* The WQEs of an SRQ are not flushed, because the other QPs go on using them. */
 	if (queue->srq != NULL && fails)
 		device_host->event(queue->owner, DEVICE_EVENT_LAST_WQE);
 	if (queue->srq != NULL || !queue->receives)
@@ -60,7 +60,7 @@ queue_fail_fatally(struct queue *queue, enum queue_fault fault)
 	device_host->event(queue->owner, DEVICE_EVENT_QUEUE_FATAL);
 	queue_set_state(queue, QUEUE_ERROR);
 	queue->is_fatal = true;
-	/* A datagram queue pair fails as one. */
+	/* Both queues of a UD QP fail together. */
 	if (queue->qp != NULL && queue->device->model.infiniband) {
 		queue_set_state(&queue->qp->sq, QUEUE_ERROR);
 		queue_set_state(&queue->qp->rq, QUEUE_ERROR);
@@ -153,7 +153,8 @@ qp_set_state(struct qp *qp, enum ibv_qp_state state)
 		queue_set_state(&qp->rq, QUEUE_READY);
 	if (state == IBV_QPS_RTS)
 		queue_set_state(&qp->sq, QUEUE_READY);
-	/* An adapter flushes a send queue even while its link is paused, so do not wait for a pass.
+	/*
+	 * An adapter flushes a send queue even while its link is paused, so do not wait for a pass.
 	 */
 	if (state == IBV_QPS_ERR && qp->sq.entries > 0) {
 		if (qp->uar != NULL)

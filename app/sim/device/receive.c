@@ -2,13 +2,19 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Receive queues: scattering a packet, and flushing. */
+/*
+ * Receive queues: scattering a packet into a WQE, and flushing.
+ *
+ * `consumed` and the doorbell record are 16-bit counters that wrap, so their difference is the
+ * number of posted WQEs. A WQ or QP takes its WQEs in ring order. An SRQ follows the links in its
+ * WQEs (struct mlx5_wqe_srq_next_seg).
+ */
 
 #include <string.h>
 
 #include "device/datapath.h"
 
-/* The buffers of a WQE, of which `room` bytes at `buffer` and those from `next` on are unused. */
+/* The unused part of a WQE: `space` bytes at `buffer`, and the data segments from `next` on. */
 struct scatter {
 	struct pd *pd;
 	const struct mlx5_wqe_data_seg *next;
@@ -67,7 +73,7 @@ fill_wqe(const struct queue *rq, const struct packet *packet)
 	const uint8_t *wqe = wqe_at(ring, rq->srq != NULL ? rq->srq->head : rq->consumed);
 	struct scatter scatter = {
 		.pd = ring->pd,
-		/* A link or a signature takes the place of one segment. */
+		/* An SRQ's link, or a signature, occupies the WQE's first segment. */
 		.next = (const struct mlx5_wqe_data_seg *)wqe +
 			(rq->srq != NULL || ring->has_signatures),
 		.end = (const void *)(wqe + ring->entry_bytes),
@@ -84,9 +90,12 @@ fill_wqe(const struct queue *rq, const struct packet *packet)
 	return status;
 }
 
-/* Returns the index of the WQE taken. Its link is read now, so must be set before it is posted. */
+/*
+ * Take the WQE at the head of an SRQ, and return its index. The adapter reads the link now, so
+ * software must set it before it posts the WQE.
+ */
 static uint16_t
-take_shared_wqe(struct srq *srq)
+take_srq_wqe(struct srq *srq)
 {
 	const struct mlx5_wqe_srq_next_seg *link = (const void *)wqe_at(&srq->ring, srq->head);
 	uint16_t taken = srq->head;
@@ -106,10 +115,10 @@ static void
 complete(struct queue *rq, struct cqe *cqe)
 {
 	cqe->user_index = htobe32(rq->user_index);
-	/* A frame's completion on mlx5 has the flow's tag there. */
+	/* For an Ethernet frame on mlx5, this field holds the flow tag instead of the QPN. */
 	if (rq->device->model.infiniband || rq->device->model.mlx4 || cqe_is_error(cqe))
 		cqe->opcode_qpn = htobe32(rq->number);
-	cqe->wqe_counter = htobe16(rq->srq != NULL ? take_shared_wqe(rq->srq) : rq->consumed++);
+	cqe->wqe_counter = htobe16(rq->srq != NULL ? take_srq_wqe(rq->srq) : rq->consumed++);
 	cq_add(rq->cq, cqe);
 }
 
@@ -124,19 +133,19 @@ static void
 fail(struct queue *rq, struct wqe_status status)
 {
 	const struct lab_device *device = rq->device;
-	/* A raw queue survives a long packet, so that may well happen again. */
-	bool survives =
+	/* A raw queue keeps running after a packet that was too long, so report that only once. */
+	bool keeps_running =
 		status.syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR && !device->model.infiniband;
 
-	if (status.reason != NULL && !(survives && rq->warned))
+	if (status.reason != NULL && !(keeps_running && rq->warned))
 		lab_report(device, "receive queue 0x%x, WQE %u: %s", rq->number,
 			   rq->srq != NULL ? rq->srq->head : rq->consumed, status.reason);
 	rq->warned = true;
 	complete_in_error(rq, status.syndrome);
-	if (survives)
+	if (keeps_running)
 		return;
 	queue_set_state(rq, QUEUE_ERROR);
-	/* A raw queue pair's halves are separate objects; a datagram queue pair fails as one. */
+	/* The queues of a raw QP are separate objects, but those of a UD QP fail together. */
 	if (device->model.infiniband)
 		queue_set_state(&rq->qp->sq, QUEUE_ERROR);
 }
@@ -153,7 +162,9 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 		queue_fail_fatally(rq, device->next_receive_fault);
 		device->next_receive_fault = QUEUE_FAULT_NONE;
 	}
-	/* The adapter fails a queue whose completion it cannot write (IBA 11.6.3.2). */
+	/*
+	 * The adapter fails a queue whose completion it cannot write, because the CQ has overrun.
+	 */
 	if (rq->state == QUEUE_READY && rq->cq->overrun)
 		queue_fail_fatally(rq, QUEUE_FAULT_FATAL);
 	if (rq->state != QUEUE_READY) {

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The receive hash. */
+/* The RSS hash: which fields of a frame go into it. */
 
 #include <netinet/in.h>
 
@@ -28,7 +28,10 @@ hash_frame(const struct qp *qp, const struct frame *frame, uint8_t *hash_type)
 		{l4, tcp ? IBV_RX_HASH_SRC_PORT_TCP : IBV_RX_HASH_SRC_PORT_UDP, &key->src_port, 2},
 		{l4, tcp ? IBV_RX_HASH_DST_PORT_TCP : IBV_RX_HASH_DST_PORT_UDP, &key->dst_port, 2},
 	};
-	/* mlx4 has a switch for each transport over each IP version, set if both were asked for. */
+	/*
+	 * mlx4 enables the L4 hash for each IP version separately. It hashes the ports only if the
+	 * addresses of the frame's IP version are hashed too.
+	 */
 	bool skipped = qp->rq.device->model.mlx4 && !(qp->hash_fields & fields[0].selector);
 	unsigned int position = 0;
 	uint32_t hash = 0;

@@ -2,7 +2,13 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Send queues: doorbells, fetching WQEs, and their completions. */
+/*
+ * Send queues: fetching WQEs, gathering their data, and completing them.
+ *
+ * The ring consists of 64-byte WQEBBs. A WQE (Linux's struct mlx5_wqe_ctrl_seg and what follows it)
+ * takes one or more of them, and may wrap around the end. `consumed` and the doorbell index count
+ * WQEBBs in 16 bits and wrap, so their difference is the number posted.
+ */
 
 #include <string.h>
 
@@ -46,7 +52,7 @@ gather_segment(struct gather *gather)
 }
 
 struct wqe_status
-gather_rest(struct gather *gather)
+gather_remaining(struct gather *gather)
 {
 	struct wqe_status status = WQE_OK;
 
@@ -71,7 +77,7 @@ send_count_packet(struct queue *sq)
 	sq->device->port.counters[COUNTER_tx_unreported_packets]++;
 }
 
-/* Copy a WQE, which may wrap, out of the ring. */
+/* Copy the next WQE out of the ring, so that it is contiguous even if it wraps. */
 static void
 fetch(const struct queue *sq, uint8_t *wqe, unsigned int wqebbs)
 {
@@ -167,13 +173,16 @@ run_wqe(struct qp *qp, uint16_t posted_wqebbs)
 	struct wqe_id id = wqe_read_id(control);
 	unsigned int wqebbs = wqebbs_of(id);
 
-	/* A queue that failed for another reason has its first error in a flushed WQE. */
+	/*
+	 * A WQE that asks for a CQE only on the first error gets a flush CQE only if the queue has
+	 * written no error CQE yet, as when it was moved to ERR.
+	 */
 	if (sq->state != QUEUE_ERROR)
 		send_finish(sq, id.opcode, execute(qp, id, posted_wqebbs),
 			    mode & MLX5_WQE_CTRL_CQ_UPDATE);
 	else if (mode != COMPLETE_ON_FIRST_ERROR || !sq->error_cqe_written)
 		send_finish(sq, id.opcode, WQE_ERROR(WR_FLUSH_ERR, NULL), true);
-	/* After a malformed WQE there is no telling where the next begins. */
+	/* After a malformed WQE the start of the next is unknown, so skip all that was posted. */
 	sq->consumed += wqebbs == 0 || wqebbs > posted_wqebbs || posted_wqebbs > sq->entries ?
 				posted_wqebbs :
 				wqebbs;

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* A pcap file of ERF records, each an InfiniBand packet (IBA volume 1, chapter 5). */
+/*
+ * --capture: a pcap file of ERF records, each of which holds one InfiniBand packet. The LRH, BTH
+ * and DETH have the layouts of lrh_table, bth_table and deth_table in Linux's ud_header.c.
+ */
 
 #include <endian.h>
 #include <errno.h>
@@ -86,7 +89,10 @@ record_header(uint32_t wire_length)
 	return header;
 }
 
-/* The file is opened each time: a descriptor kept would be one more for the program to trip on. */
+/*
+ * Open the file for each packet. A descriptor that stayed open would be visible to the program,
+ * which might close it or count it as a leak.
+ */
 static void
 append(const struct datagram *packet, const void *payload)
 {

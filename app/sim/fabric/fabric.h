@@ -3,12 +3,11 @@
  */
 
 /*
- * The InfiniBand fabric's management, which runs in the daemon under the lab's lock.
+ * The management plane of the fabric. It runs in the daemon, under the lab's lock.
  *
- *   umad.c, agent.c, rmpp.c    the kernel: device files, transactions, segments
- *   transit.c                  MADs under way: routes, delay, loss
- *   sma.c, port_info.c, pma.c  the firmware of adapters and switch
- *   topology.c                 nodes, ports and link training
+ *   topology.c, link.c         nodes, ports, cables and link training
+ *   transit.c                  MADs in flight: routing, delay and loss
+ *   sma.c, port_info.c, pma.c  the management agents of the adapters and the switch
  */
 
 #ifndef IBEX_SIM_FABRIC_H
@@ -31,7 +30,7 @@ enum {
 	VL_ARBITRATION_BLOCKS = 4,
 };
 
-/* What faults and counts tell apart. */
+/* The groups of management classes by which MADs are counted and faults are injected. */
 enum mad_kind {
 	KIND_SMP,
 	KIND_SA,
@@ -42,7 +41,7 @@ enum mad_kind {
 };
 
 struct mad_fault {
-	uint64_t count; /* NEVER does not run out */
+	uint64_t count; /* MADs left to affect; NEVER means all */
 	enum mad_kind kind;
 };
 
@@ -56,9 +55,9 @@ struct port {
 	unsigned int widths_enabled;
 	unsigned int speeds_supported;
 	unsigned int speeds_enabled;
-	uint64_t lease_end_ns; /* of the M_Key, once a check has failed */
+	uint64_t lease_end_ns; /* when the M_Key lease ends; 0 until a check fails */
 	uint8_t info[UMAD_LEN_SMP_DATA]; /* the fields of PortInfo that only the SMA uses */
-	uint8_t sl_to_vl[1 + SWITCH_PORTS][SL_TO_VL_BYTES]; /* by input port */
+	uint8_t sl_to_vl[1 + SWITCH_PORTS][SL_TO_VL_BYTES]; /* indexed by input port */
 	uint8_t vl_arbitration[VL_ARBITRATION_BLOCKS][UMAD_LEN_SMP_DATA];
 };
 
@@ -66,7 +65,7 @@ struct node {
 	struct lab_device *device; /* NULL for the switch */
 	uint64_t guid;
 	char *description;
-	struct port *end_port; /* the port with the LID: an adapter's only one, or the switch's 0 */
+	struct port *end_port; /* has the LID: an adapter's only port, or the switch's port 0 */
 	struct port ports[1 + SWITCH_PORTS];
 	uint8_t switch_info[UMAD_LEN_SMP_DATA];
 	struct mad_fault drop;
@@ -75,11 +74,11 @@ struct node {
 	uint64_t received[MAD_KINDS];
 };
 
-/* Where a MAD goes next, unless out of the port with that number. */
+/* The special values of a MAD's `route`. Any other value is the number of its output port. */
 enum {
 	ROUTE_INVALID = -3,
 	ROUTE_BY_LID = -2,
-	ROUTE_LOCAL = -1, /* a directed route of no hops */
+	ROUTE_LOCAL = -1, /* a directed route that ends at this node */
 };
 
 struct mad {
@@ -95,12 +94,12 @@ struct mad {
 	};
 };
 
-/* An SMP as an attribute's handler sees it. The handler leaves its answer in `data`. */
+/* An SMP as the handler of an attribute sees it. The handler writes its response to `data`. */
 struct smp_query {
 	struct node *node;
 	struct port *entry;
 	uint32_t modifier;
-	const uint8_t *set; /* NULL for a Get */
+	const uint8_t *set; /* the new value, or NULL for a Get */
 	bool hide_mkey;
 	uint8_t *data;
 };
@@ -127,32 +126,32 @@ void link_update(void);
 /* topology.c */
 /* Create the nodes and cables, and set `fabric_host`. */
 void topology_create(const struct fabric_host *host);
-/* NULL names the switch. */
+/* The node of an adapter, or the switch's if `device` is NULL. */
 struct node *node_of(const struct lab_device *device);
-/* On an adapter, 0 names its port too. NULL if there is none. */
+/* Find a port by number, or return NULL. On an adapter, 0 also means its only port. */
 struct port *node_port(struct node *node, unsigned int number);
-/* As after power-on. */
+/* Put a node in its power-on state. */
 void node_reset(struct node *node);
-/* Bring the link at a port in line with its cable and its two ends. */
+/* Recompute a link's state, width and speed from its cable and its two ends. */
 void port_update_link(struct port *port);
 void port_retrain(struct port *port);
 void port_set_state(struct port *port, enum ibv_port_state state);
-/* Raise an asynchronous event, if the port is an adapter's. */
+/* Raise an asynchronous event. The switch's ports have none. */
 void port_raise(const struct port *port, enum ibv_event_type event);
 
 /* transit.c */
 extern uint64_t transit_delay_ns;
 uint64_t now_ns(void);
-/* Set `way` for a MAD that starts at `node`. Fails on a directed route that cannot start there. */
+/* Set `route` for a MAD that starts at `node`. Fails if a directed route cannot start there. */
 int transit_route(const struct node *node, struct mad *mad);
 void transit_send(struct node *node, const struct mad *mad);
-/* Send `mad` back to where it came from. */
+/* Send a received MAD back to its sender. */
 void transit_return(struct node *node, struct mad *mad);
-/* Turn a request into its response, and return it. */
+/* Turn a request into a response with this status, and send it back. */
 void transit_answer(struct node *node, struct mad *mad, uint16_t status);
-/* When the next MAD arrives, or NEVER. */
+/* The time at which the next MAD arrives, or NEVER. */
 uint64_t transit_next_ns(void);
-/* Deliver what is due. */
+/* Deliver the MADs whose time has come. */
 void transit_run(void);
 
 /* sma.c */

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Which links have carrier. */
+/* Which ports have carrier, as a result of the cables, the vports and the removed devices. */
 
 #include <infiniband/verbs.h>
 #include <linux/if_link.h>
@@ -15,7 +15,7 @@ transmits(const struct lab_device *device)
 	return lab_device_present(device) && device->vport.up && !device->port.unplugged;
 }
 
-/* An InfiniBand VF needs a subnet manager that knows virtual ports, which OpenSM does not. */
+/* An InfiniBand VF stays down: it needs a subnet manager with virtual ports, which OpenSM lacks. */
 static bool
 vf_has_carrier(const struct lab_device *device)
 {

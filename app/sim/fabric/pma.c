@@ -2,7 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The performance management agent of adapters and switch (IBA volume 1, section 16.1). */
+/*
+ * The performance management agent (PMA) of the adapters and the switch: IBA 16.1.3 and 16.1.4.
+ * libibmad encodes the fields. Linux has the layouts as struct ib_pma_portcounters and struct
+ * ib_pma_portcounters_ext.
+ */
 
 #include <infiniband/mad.h>
 #include <string.h>
@@ -17,9 +21,9 @@ enum {
 	CAP_XMIT_WAIT = 1 << 12,
 	CAP2_EXTENDED_ERRORS = 1 << 1,
 	ALL_PORTS = 0xff,
-	/* CounterSelect2 continues CounterSelect. */
+	/* The bits of CounterSelect2 are numbered on from those of CounterSelect. */
 	SELECT2 = 16,
-	/* Traffic counters are numbered after the others. */
+	/* In the tables below, enum traffic is numbered on from enum counter. */
 	TRAFFIC = COUNTERS,
 };
 
@@ -100,7 +104,10 @@ read_counter(struct lab_port *port, unsigned int counter, bool clear)
 	return counter >= TRAFFIC ? traffic_get(port, counter - TRAFFIC) : port->counters[counter];
 }
 
-/* Both attributes start alike. A Set clears what it selects, and counters stop at their maximum. */
+/*
+ * Answer PortCounters or PortCountersExtended, whose selectors are at the same offsets. A Set
+ * clears the selected counters. Each counter saturates at the width of its field.
+ */
 static uint16_t
 port_counters(struct node *node, uint8_t *data, bool set, const struct field *fields,
 	      enum MAD_FIELDS select2)

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* PortInfo (IBA 14.2.5.6), and Mellanox's ExtendedPortInfo for FDR10. */
+/*
+ * The attributes PortInfo (IBA 14.2.5.6) and Mellanox's ExtendedPortInfo, which reports FDR10.
+ * libibmad encodes the fields.
+ */
 
 #include <infiniband/mad.h>
 #include <string.h>
@@ -13,23 +16,25 @@
 #define PUT(info, name, value) mad_set_field(info, 0, IB_PORT_##name##_F, value)
 
 enum {
-	/* The upper bits of the modifier tell what the manager understands. */
+	/*
+	 * The modifier's upper bits are not part of the port number: they announce SM capabilities.
+	 */
 	MODIFIER_PORT_MASK = 0xff,
 	ALL_WIDTHS = 0xff,
 	NO_EXTENDED_SPEED = 30,
 	BASE_SPEEDS = SPEED_SDR | SPEED_DDR | SPEED_QDR,
 	EXTENDED_SPEEDS = SPEED_FDR | SPEED_EDR | SPEED_HDR | SPEED_NDR,
-	/* LinkSpeedExtActive2, Supported2 and Enabled2, which libibmad 44 does not know. */
+	/* The byte with LinkSpeedExtActive2, Supported2 and Enabled2, which libibmad 44 lacks. */
 	XDR_BYTE = 56,
 	XDR_ACTIVE = 1 << 5,
 	XDR_SUPPORTED = 1 << 3,
 	XDR_ENABLED = 1 << 0,
 	VL_ARBITRATION_ENTRIES = 8,
-	RESPONSE_TIME = 16, /* 4.096 us times two to this power */
+	RESPONSE_TIME = 16, /* the time is 4.096 us times 2 to this power */
 };
 
-/* The manager may write these, and they change nothing in the model but the M_Key check. */
-static const enum MAD_FIELDS kept_fields[] = {
+/* The SM may write these fields. The model stores them, and acts only on those of the M_Key. */
+static const enum MAD_FIELDS stored_fields[] = {
 	IB_PORT_VL_HIGH_LIMIT_F,  IB_PORT_VL_STALL_COUNT_F, IB_PORT_HOQ_LIFE_F,
 	IB_PORT_LOCAL_PHYS_ERR_F, IB_PORT_OVERRUN_ERR_F,    IB_PORT_MKEY_LEASE_F,
 	IB_PORT_MKEY_PROT_BITS_F,
@@ -56,7 +61,7 @@ extended(unsigned int speed_set)
 	return (speed_set & EXTENDED_SPEEDS) / SPEED_FDR;
 }
 
-/* Each older field shows the best that it can express. */
+/* A speed field that is too old for the active speed shows the highest one that it can express. */
 static void
 describe_link(const struct port *port, uint8_t *data)
 {
@@ -114,7 +119,7 @@ is_valid(const struct port *port, const uint8_t *set)
 	    ((lid >= FIRST_MULTICAST_LID && lid != port->shared->lid) ||
 	     GET(set, SMLID) >= FIRST_MULTICAST_LID))
 		return false;
-	/* The switch's own port has no link. */
+	/* The switch's port 0 has no link, so its link fields are ignored. */
 	if (port->number == 0)
 		return true;
 	if (state > IBV_PORT_DOWN && (state == IBV_PORT_INIT || state > IBV_PORT_ACTIVE ||
@@ -126,7 +131,7 @@ is_valid(const struct port *port, const uint8_t *set)
 	       GET(set, OPER_VLS) <= PORT_VL_CAP;
 }
 
-/* Neither mlx5_ib nor mlx4_ib has an event for a new SM LID. */
+/* Neither mlx5_ib (handle_port_change()) nor mlx4_ib raises an event for a new SM LID. */
 static void
 set_addresses(struct port *port, const uint8_t *set)
 {
@@ -156,7 +161,9 @@ set_addresses(struct port *port, const uint8_t *set)
 		shared->counters[COUNTER_qkey_violations] = 0;
 }
 
-/* Of the speeds in `group`, enable `wanted`. It takes effect when the link trains again. */
+/*
+ * Among the speeds in `group`, enable only `wanted`. This takes effect at the next link training.
+ */
 static void
 enable_speeds(struct port *port, unsigned int group, unsigned int wanted)
 {
@@ -164,7 +171,7 @@ enable_speeds(struct port *port, unsigned int group, unsigned int wanted)
 		(port->speeds_enabled & ~group) | (wanted & group & port->speeds_supported);
 }
 
-/* In these fields 0 means no change. */
+/* Apply the link fields of a Set. In most of them, 0 means no change. */
 static void
 set_link(struct port *port, const uint8_t *set)
 {
@@ -204,9 +211,9 @@ port_info(const struct smp_query *query)
 		return UMAD_STATUS_INVALID_ATTR_VALUE;
 	valid = set == NULL || is_valid(port, set);
 	if (set != NULL && valid) {
-		for (size_t i = 0; i < ARRAY_SIZE(kept_fields); i++)
-			mad_set_field(port->info, 0, kept_fields[i],
-				      mad_get_field((void *)set, 0, kept_fields[i]));
+		for (size_t i = 0; i < ARRAY_SIZE(stored_fields); i++)
+			mad_set_field(port->info, 0, stored_fields[i],
+				      mad_get_field((void *)set, 0, stored_fields[i]));
 		if (port == port->node->end_port)
 			set_addresses(port, set);
 		if (port->number != 0)

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The subnet management agent of adapters and switch (IBA volume 1, chapter 14). */
+/*
+ * The subnet management agent (SMA) of the adapters and the switch: IBA volume 1, chapter 14.
+ * libibmad encodes the fields of the attributes.
+ */
 
 #include <infiniband/mad.h>
 #include <string.h>
@@ -15,7 +18,9 @@ enum {
 	CLASS_VERSION = 1,
 	SWITCH_DEVICE_ID = 0xd2f2, /* Quantum-2 */
 	WORDS_PER_BLOCK = UMAD_LEN_SMP_DATA / sizeof(uint16_t),
-	/* The top of a multicast table's modifier selects 16 ports; this switch has only the first.
+	/*
+	 * The top bits of a multicast table's modifier select a group of 16 ports. This switch has
+	 * only the first group, so the mask keeps them and any other group fails the range check.
 	 */
 	MULTICAST_BLOCK_MASK = 0xf00001ff,
 
@@ -64,7 +69,10 @@ node_type(const struct node *node)
 	return node->device != NULL ? IB_NODE_CA : IB_NODE_SWITCH;
 }
 
-/* Sent once: if it is lost, the subnet manager's next sweep finds the change. */
+/*
+ * A trap is sent only once. If it is lost, the SM finds the change in its next sweep. struct notice
+ * follows struct ib_mad_notice_attr in Linux's rdma/ib_mad.h.
+ */
 static void
 send_trap(struct node *node, uint8_t type, uint16_t number, struct notice notice)
 {
@@ -118,7 +126,9 @@ sma_report_local_change(struct node *node, bool description)
 				  }});
 }
 
-/* IBA 14.2.4. A lease that runs out lifts the protection, so that a new manager can read the key.
+/*
+ * Check an SMP's M_Key. A failed check starts the lease. If the lease runs out before a correct key
+ * arrives, the protection ends, so that a new SM can read the key.
  */
 static bool
 check_mkey(struct smp_query *query, const struct mad *mad)
@@ -154,7 +164,7 @@ check_mkey(struct smp_query *query, const struct mad *mad)
 	return false;
 }
 
-/* Get or set what is kept in wire format. */
+/* Get or set an attribute that is stored in wire format. */
 static uint16_t
 access_bytes(const struct smp_query *query, void *stored, size_t size)
 {
@@ -250,7 +260,7 @@ guid_info(const struct smp_query *query)
 	if (query->set != NULL)
 		memcpy(block, query->set, sizeof(block));
 	for (unsigned int i = 0; i < GUIDS_PER_BLOCK; i++) {
-		/* The first is the manufacturer's. */
+		/* GUID 0 is the manufacturer's, and is read-only. */
 		if (query->set != NULL && &guids[i] != port->shared->guids &&
 		    guids[i] != be64toh(block[i])) {
 			guids[i] = be64toh(block[i]);
@@ -259,7 +269,7 @@ guid_info(const struct smp_query *query)
 		block[i] = htobe64(guids[i]);
 	}
 	memcpy(query->data, block, sizeof(block));
-	/* The aliases of a master are not in its own GID table. */
+	/* The alias GUIDs of an mlx4 master are not in its own GID table, so it gets no event. */
 	if (changed && !(query->node->device != NULL && query->node->device->model.mlx4_master))
 		port_raise(port, IBV_EVENT_GID_CHANGE);
 	return 0;
@@ -276,7 +286,7 @@ sma_set_pkeys(struct port *port, const uint16_t pkeys[PORT_PKEYS])
 	port_raise(port, IBV_EVENT_PKEY_CHANGE);
 }
 
-/* Only a switch reads a port number from the modifier. */
+/* Only a switch takes the port number from the attribute modifier. */
 static struct port *
 selected_port(const struct smp_query *query, unsigned int number)
 {

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Forwarding of InfiniBand packets: link states, the switch's tables, P_Keys and port counters. */
+
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
@@ -81,7 +83,7 @@ port_find_gid(const struct lab_port *port, const union ibv_gid *gid)
 	return guid == SA_WELL_KNOWN_GUID && (port->cap_mask & IBV_PORT_SM) ? 0 : -ENOENT;
 }
 
-/* SMPs travel on VL15, which needs no more than a trained link and belongs to no partition. */
+/* SMPs travel on VL15, which works from the Init state on and is not subject to P_Keys. */
 static bool
 is_smp(const struct datagram *datagram)
 {
@@ -168,7 +170,7 @@ switch_egress(unsigned int number, const struct datagram *datagram)
 	return 0;
 }
 
-/* A bit for each port that the tables lead to. */
+/* Returns a bit for each output port that the forwarding tables give for the LID. */
 static unsigned int
 switch_lookup(uint16_t dlid)
 {
@@ -219,7 +221,10 @@ subnet_send(struct lab_device *source, const struct datagram *datagram, const vo
 		return switch_forward(0, datagram);
 	own = 1u << lab_device_index(source);
 	if (port_owns_lid(port, datagram->dlid)) {
-		/* Reading a port's own counters by MAD does not move them. */
+		/*
+		 * A MAD to the port itself is not counted, so reading the counters leaves them
+		 * unchanged.
+		 */
 		if (datagram->dest_qpn > 1)
 			count(port, port, datagram);
 		return is_addressed(port, datagram) ? own : 0;

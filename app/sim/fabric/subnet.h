@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* How a datagram crosses the InfiniBand subnet. Each sender carries its own, under the lock. */
+/*
+ * How a datagram crosses the InfiniBand subnet. No process stands for the switch: the sender
+ * carries its packet all the way to the receiver's port, under the lab's lock.
+ */
 
 #ifndef IBEX_SIM_SUBNET_H
 #define IBEX_SIM_SUBNET_H
@@ -12,7 +15,7 @@
 #include "lab/lab.h"
 
 #define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)
-/* Stands for the SA in a GRH, wherever that runs. */
+/* In a GRH, this GUID addresses the SA on whichever port it runs. */
 #define SA_WELL_KNOWN_GUID UINT64_C(0x0200000000000002)
 
 enum {
@@ -23,11 +26,11 @@ enum {
 	DEFAULT_PKEY = 0xffff,
 	LRH_BYTES = 8,
 	ICRC_BYTES = 4,
-	/* What subnet_send() returns has a bit for each device, and this one. */
+	/* subnet_send() returns one bit for each device, and this bit for the switch's port 0. */
 	REACHES_SWITCH = 1 << LAB_DEVICES,
 };
 
-/* The headers of a UD packet, in host byte order but for the GRH and the immediate data. */
+/* The headers of a UD packet. All but the GRH and the immediate data are in host byte order. */
 struct datagram {
 	uint16_t dlid;
 	uint16_t slid;
@@ -45,7 +48,10 @@ struct datagram {
 	struct ibv_grh grh;
 };
 
-/* Call it last: the GRH holds the packet's length. Fails if the port has no such GID. */
+/*
+ * Add a GRH. Set the other fields first, because it holds the packet's length. Fails if the port
+ * lacks the source GID.
+ */
 int datagram_set_grh(struct datagram *datagram, const struct lab_device *source,
 		     const struct ibv_global_route *route);
 
@@ -57,24 +63,24 @@ int datagram_set_grh(struct datagram *datagram, const struct lab_device *source,
  */
 unsigned int subnet_send(struct lab_device *source, const struct datagram *datagram,
 			 const void *payload);
-/* Count a packet on one cable. Returns false if that cannot carry it. */
+/* Carry a packet over one cable, and count it at both ends. Returns false if it is dropped. */
 bool subnet_cross_link(struct lab_port *from, struct lab_port *to, const struct datagram *datagram);
-/* Count a lost packet. A MAD counts in mads_among_losses too. */
+/* Count a dropped packet. A MAD is also counted in mads_among_losses. */
 void subnet_count_drop(struct lab_port *port, enum counter counter,
 		       const struct datagram *datagram);
 
-/* capture.c: start the file that lab->options names, and append to it. */
+/* capture.c: create the capture file, and append a packet to it if there is one. */
 int capture_create(const char *path);
 void capture_packet(const struct datagram *datagram, const void *payload);
 
-/* From the first byte of the LRH to the last of the ICRC: what the data counters count. */
+/* The length that the data counters count: from the start of the LRH to the end of the ICRC. */
 uint32_t datagram_bytes(const struct datagram *datagram);
 /* The index of a unicast GID, or -ENOENT. */
 int port_find_gid(const struct lab_port *port, const union ibv_gid *gid);
-/* The index of the entry that admits `pkey`, a full member's if there is one, or -ENOENT. */
+/* The index of the table entry that matches `pkey`, preferring a full member's; or -ENOENT. */
 int port_find_pkey(const struct lab_port *port, uint16_t pkey);
 
-/* One partition, and at least one full member. */
+/* Two P_Keys match if they name the same valid partition and at least one is a full member's. */
 static inline bool
 pkeys_match(uint16_t a, uint16_t b)
 {

@@ -54,13 +54,13 @@ void
 port_set_state(struct port *port, enum ibv_port_state state)
 {
 	port->shared->state = state;
-	/* mlx5_ib turns both "down" and "initialized" into a port error. */
+	/* mlx5_ib's handle_port_change() reports both Down and Init as a port error. */
 	if (state != IBV_PORT_ARMED)
 		port_raise(port,
 			   state == IBV_PORT_ACTIVE ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
 }
 
-/* The best of `allowed`, up to `limit`; 0 if there is none. */
+/* The best rate in `allowed` that does not exceed `limit`, or 0 if there is none. */
 static unsigned int
 negotiate(const struct rate *table, unsigned int limit, unsigned int allowed)
 {
@@ -70,7 +70,9 @@ negotiate(const struct rate *table, unsigned int limit, unsigned int allowed)
 	return 0;
 }
 
-/* A link that is told to run beyond the usual gets ends that can. */
+/*
+ * A port supports its default rates, and also the rate that `ctl link` or a profile gave the link.
+ */
 static void
 set_supported_rates(struct port *port, unsigned int width, unsigned int speed)
 {
@@ -87,7 +89,7 @@ set_supported_rates(struct port *port, unsigned int width, unsigned int speed)
 			CAP_MASK2_COMMON | (speed == SPEED_XDR ? CAP_MASK2_XDR : 0);
 }
 
-/* `width` is 0 for no carrier. Returns whether the carrier came or went. */
+/* A `width` of 0 means no carrier. Returns whether the carrier changed. */
 static bool
 set_carrier(struct port *port, unsigned int width, unsigned int speed)
 {
@@ -189,13 +191,13 @@ node_reset(struct node *node)
 		reset_switch(node);
 	} else {
 		reset_port(node->end_port);
-		/* What a ConnectX shows until a subnet manager has found it. */
+		/* A ConnectX shows the permissive LID until an SM assigns one. */
 		end_port->lid = PERMISSIVE_LID;
 		end_port->cap_mask = CAP_MASK_ADAPTER;
 		fabric_host->port_reset(node);
 	}
 	end_port->gid_prefix = LINK_LOCAL_PREFIX;
-	/* A ConnectX-3 numbers its ports' GUIDs on from the node's. */
+	/* On a ConnectX-3, the GUID of port 1 is the node GUID plus one. */
 	end_port->guids[0] = node->guid + (node->device != NULL && node->device->model.mlx4);
 }
 

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* MADs under way: from the queue pair of one node to the agent of another. */
+/*
+ * MADs in flight, from QP0 or QP1 of one node to an agent of another. They wait in one queue, so
+ * they arrive in the order in which they were sent.
+ */
 
 #include <errno.h>
 #include <stdlib.h>
@@ -60,7 +63,10 @@ is_past_route(const struct umad_smp *smp)
 	return smp->hop_ptr == (is_returning(smp) ? 0 : smp->hop_cnt + 1);
 }
 
-/* Move one hop along a directed route, which may end in a LID-routed part (IBA 14.2.2). */
+/*
+ * Advance one hop along a directed route, which may end in a LID-routed part. The rules are those
+ * of IBA 14.2.2, as in Linux's __smi_handle_dr_smp_send().
+ */
 static int
 take_hop(const struct node *node, struct mad *mad)
 {
@@ -170,7 +176,11 @@ is_valid_for_port(struct node *node, const struct mad *mad)
 	return mad->header.base_version == UMAD_BASE_VERSION;
 }
 
-/* The firmware has first refusal, by the rules of mlx5_ib_process_mad(). */
+/*
+ * Process a MAD at its destination. The firmware's agents get it first (mlx5_ib_process_mad()), and
+ * then the kernel's. A Get or Set that nobody takes gets an error response
+ * (generate_unmatched_resp()).
+ */
 static void
 process_mad(struct port *entry, struct mad *mad)
 {
@@ -197,7 +207,9 @@ process_mad(struct port *entry, struct mad *mad)
 		transit_answer(node, mad, UMAD_STATUS_ATTR_NOT_SUPPORTED);
 }
 
-/* Take a MAD the way it has set. Returns the port by which it enters a node, or NULL. */
+/*
+ * Move a MAD along its `route`. Returns the port at which it enters a node, or NULL if it is lost.
+ */
 static struct port *
 forward_mad(struct node *node, const struct mad *mad)
 {
@@ -215,7 +227,7 @@ forward_mad(struct node *node, const struct mad *mad)
 			       NULL;
 	}
 	reached = subnet_send(node->device, &mad->address, mad->bytes);
-	/* Queue pairs 0 and 1 belong to no group. */
+	/* QP0 and QP1 are never attached to a multicast group. */
 	if (reached == 0 || lid_is_multicast(mad->address.dlid))
 		return NULL;
 	return reached == REACHES_SWITCH ? node->end_port->peer :

@@ -24,8 +24,8 @@ struct file_ops {
 struct file {
 	const struct file_ops *ops;
 	int fd;
-	unsigned int duplicates; /* further descriptors, from dup() */
-	dev_t node; /* for fstat(), if it is a character device */
+	unsigned int duplicates; /* how many more descriptors dup() has made */
+	dev_t node; /* the device number for fstat(), or 0 if it is no device */
 	ino_t inode;
 	pid_t owner;
 };

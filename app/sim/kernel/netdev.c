@@ -2,13 +2,15 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Finding and changing the lab's netdevs. */
+
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <string.h>
 
 #include "kernel/netdev.h"
 
-/* Linux takes the limit from the firmware, so it differs between adapters. */
+/* Linux takes the largest MTU from the firmware, so it differs between adapters. */
 #define CONNECTX3_MAX_MTU 9900
 
 bool
@@ -59,7 +61,7 @@ netdev_find(const char *name, size_t length, int index, struct netdev_link *link
 int
 netdev_next_ifindex(void)
 {
-	return FIRST_IFINDEX + LAB_DEVICES + lab->later_netdevs++;
+	return FIRST_IFINDEX + LAB_DEVICES + lab->added_netdevs++;
 }
 
 unsigned short
@@ -85,7 +87,7 @@ netdev_update_vport(struct lab_device *device)
 void
 netdev_set_flags(struct lab_device *device, unsigned int mask, unsigned int flags)
 {
-	/* mlx4_en clears the port's counters when its interface comes up. */
+	/* mlx4_en_open() clears the port's counters when the netdev comes up. */
 	if (device->model.mlx4 && !device->model.infiniband &&
 	    (flags & mask & ~device->netdev.flags & IFF_UP))
 		memset(device->port.counters, 0, sizeof(device->port.counters));

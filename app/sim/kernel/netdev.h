@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The rules for netdevs that ioctls and rtnetlink have in common. */
+/* The lab's netdevs, as the ioctls, rtnetlink and sysfs all see them. */
 
 #ifndef IBEX_SIM_NETDEV_H
 #define IBEX_SIM_NETDEV_H
@@ -17,7 +17,7 @@ struct netdev_link {
 	const char *name;
 	int index;
 	struct lab_device *device; /* NULL unless it is a function's netdev */
-	struct lab_device *represented; /* NULL unless it is a representor */
+	struct lab_device *represented; /* the VF, or NULL unless it is a representor */
 };
 
 /* Call `visit` for each netdev of the lab until it returns true, and return whether it did. */
@@ -26,7 +26,7 @@ bool netdev_for_each(bool (*visit)(const struct netdev_link *link, void *arg), v
 bool netdev_find(const char *name, size_t length, int index, struct netdev_link *link);
 
 /* The rest need the lock. */
-/* Linux does not use an index again. */
+/* Allocate an interface index. Like Linux, the lab does not reuse one. */
 int netdev_next_ifindex(void);
 /* The netdev's flags, IFF_RUNNING included. */
 unsigned short netdev_flags(const struct lab_device *device);

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Both ends of the protocol between the lab's processes and its daemon. */
+
 #include <errno.h>
 #include <rdma/ib_user_verbs.h>
 #include <stdio.h>

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Requests to the lab's daemon, over a SEQPACKET socket. Each has one reply. */
+/*
+ * A channel is a SEQPACKET connection to the lab's daemon. The client sends one request at a time,
+ * and the daemon sends exactly one reply to each.
+ */
 
 #ifndef IBEX_SIM_CHANNEL_H
 #define IBEX_SIM_CHANNEL_H
@@ -13,29 +16,29 @@
 #include <sys/types.h>
 #include <sys/un.h>
 
-/* It holds a table of 2,048 multicast records from the SA. */
+/* The largest request. It is big enough for an SA table of 2,048 multicast records. */
 #define CHANNEL_MAX_DATA (128 << 10)
-/* Netlink's replies may be longer. Linux's default net.core.wmem_max allows up to 416 KiB. */
+/* The largest reply, which netlink dumps need. The default net.core.wmem_max allows 416 KiB. */
 #define CHANNEL_MAX_REPLY (384 << 10)
 
 enum request_type {
-	/* Data: words, each ending in NUL. Reply: an exit status, and text. */
+	/* Data: NUL-terminated words. Reply: an exit status, and the text to print. */
 	REQUEST_CONTROL,
-	/* Reply: an endpoint, which lives as long as the connection. */
+	/* Reply: an index into lab->contexts, which is valid until the connection closes. */
 	REQUEST_OPEN_CONTEXT,
-	/* Carries the descriptor to which the context's port events go. */
+	/* Passes the descriptor to which the daemon writes the context's port events. */
 	REQUEST_SEND_EVENTS,
-	/* A netdev was set up or down. */
+	/* A netdev was set up or down, so the link states must be recomputed. */
 	REQUEST_UPDATE_LINKS,
-	/* The connection becomes a umad file. Carries the socket to which its MADs go. */
+	/* Makes the connection an open umad file. Passes the socket for its received MADs. */
 	REQUEST_OPEN_UMAD,
-	/* The connection holds the port's IsSM bit. */
+	/* Sets the port's IsSM bit until the connection closes. */
 	REQUEST_OPEN_ISSM,
-	/* Data: a struct agent_request. Reply: the agent's number. */
+	/* Data: a struct agent_request. Reply: the agent's ID. */
 	REQUEST_REGISTER_AGENT,
-	/* Data: that number, in 32 bits. */
+	/* Data: the agent's ID, in 32 bits. */
 	REQUEST_UNREGISTER_AGENT,
-	/* Data: what the program wrote. */
+	/* Data: the buffer that the program passed to write(). */
 	REQUEST_WRITE_MAD,
 	/* Data: a struct attribute_store. */
 	REQUEST_STORE_ATTRIBUTE,
@@ -45,14 +48,14 @@ enum request_type {
 	REQUEST_RDMA_NETLINK,
 };
 
-/* The request concerns the host's own interfaces, alone or as well. */
+/* The result of a netlink request that must go to the host's real kernel as well, or instead. */
 #define NETLINK_FOR_KERNEL 1
 
 struct agent_request {
-	uint64_t methods[2]; /* a bit for each request that it takes */
+	uint64_t methods[2]; /* a bit for each method that the agent receives */
 	uint32_t qpn;
 	uint32_t oui;
-	uint8_t class; /* 0 if it takes only responses */
+	uint8_t class; /* 0 if the agent receives only responses */
 	uint8_t class_version;
 	uint8_t rmpp_version;
 	bool user_rmpp;
@@ -65,10 +68,10 @@ struct request {
 	const void *data;
 	size_t length;
 	void *reply;
-	size_t reply_length; /* in: the room; out: what came */
+	size_t reply_length; /* in: the size of `reply`; out: the bytes received */
 };
 
-/* What precedes the data on the socket. A reply has its result in `code`. */
+/* The header of each message. `code` is the type in a request, and the result in a reply. */
 struct channel_header {
 	int32_t code;
 	uint32_t device;
@@ -83,7 +86,7 @@ ssize_t channel_receive(int channel, struct channel_header *header, void *data, 
 			int *passed_fd);
 /* Returns the daemon's result, or -EIO if it is gone. */
 int channel_call(int channel, struct request *request);
-/* The same over a connection of its own. */
+/* Like channel_call(), but over a temporary connection. */
 int channel_call_once(struct request *request);
 /* Queue an asynchronous event in the format of the uverbs event file. */
 int channel_post_event(int fd, uint64_t element, unsigned int type);

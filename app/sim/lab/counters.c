@@ -7,7 +7,7 @@
 #include "lab/lab.h"
 
 #define NAME(name) #name,
-#define RDMA(direction, cast, unit) COUNTER_##direction##_vport_rdma_##cast##_##unit
+#define RDMA(direction, type, unit) COUNTER_##direction##_vport_rdma_##type##_##unit
 #define NO_COUNTER COUNTERS
 
 const char *const counter_names[COUNTERS] = {ALL_COUNTERS(NAME)};
@@ -18,7 +18,7 @@ const char *const traffic_names[TRAFFIC_COUNTERS] = {
 	"multicast_xmit_packets", "multicast_rcv_packets",
 };
 
-/* As pma_cnt_ext_assign() in Linux's mlx5_ib derives them. */
+/* The traffic counters are sums of vport counters, as in mlx5_ib's pma_cnt_ext_assign(). */
 static const struct {
 	enum counter first;
 	enum counter second;
@@ -34,6 +34,7 @@ static const struct {
 	{RDMA(rx, multicast, packets), NO_COUNTER, 0},
 };
 
+/* The widths of the counters that stop at their maximum: see Linux's struct ib_pma_portcounters. */
 static const uint8_t saturating_bits[COUNTERS] = {
 	[COUNTER_symbol_error] = 16,
 	[COUNTER_link_error_recovery] = 8,

@@ -26,7 +26,7 @@
 	X(rx_vport_multicast_packets) X(rx_vport_multicast_bytes) \
 	X(tx_vport_multicast_packets) X(tx_vport_multicast_bytes)
 
-/* One counter for each priority. */
+/* Define one counter for each of the eight priorities. */
 #define EACH_PRIORITY(X, before, after) \
 	X(before##0##after) X(before##1##after) X(before##2##after) X(before##3##after) \
 	X(before##4##after) X(before##5##after) X(before##6##after) X(before##7##after)
@@ -39,7 +39,7 @@
 	X(rx_1519_to_2047_bytes_phy) X(rx_2048_to_4095_bytes_phy) X(rx_4096_to_8191_bytes_phy) \
 	X(rx_8192_to_10239_bytes_phy)
 
-/* What mlx5_core takes from registers, beside the traffic of the whole port. */
+/* The counters that mlx5_core reads from PPCNT and MPCNT, apart from the port's traffic totals. */
 #define REGISTER_COUNTERS(X) \
 	X(rx_in_range_len_errors_phy) X(rx_out_of_range_len_phy) X(rx_symbol_err_phy) \
 	X(tx_mac_control_phy) X(rx_mac_control_phy) X(rx_unsupported_op_phy) \
@@ -54,7 +54,10 @@
 	EACH_PRIORITY(X, rx_prio, _discards) EACH_PRIORITY(X, rx_prio, _buf_discard) \
 	EACH_PRIORITY(X, rx_prio, _cong_discard) EACH_PRIORITY(X, rx_prio, _marked)
 
-/* What only firmware commands yield, mostly under its field's name. ethtool lacks it without PFC. */
+/*
+ * Counters that only firmware commands return, mostly named after their fields. ethtool lists the
+ * pause counters of each priority only while PFC is on.
+ */
 #define FIRMWARE_COUNTERS(X) \
 	X(rx_vport_down_discards) X(tx_vport_down_discards) \
 	EACH_PRIORITY(X, rx_prio, _pause) EACH_PRIORITY(X, rx_prio, _pause_duration) \
@@ -74,7 +77,7 @@
 	X(link_down_events_phy) X(rx_steer_missed_packets) X(rx_oversize_pkts_buffer) \
 	X(dev_internal_queue_oob) X(rx_wqe_err) REGISTER_COUNTERS(X)
 
-/* InfiniBand's PortCounters, but for traffic, which is derived from the vport counters. */
+/* InfiniBand's PortCounters attribute without its traffic counters, which enum traffic has. */
 #define PMA_COUNTERS(X) \
 	X(symbol_error) X(link_error_recovery) X(link_downed) X(port_rcv_errors) \
 	X(port_rcv_remote_physical_errors) X(port_rcv_switch_relay_errors) \
@@ -82,15 +85,18 @@
 	X(local_link_integrity_errors) X(excessive_buffer_overrun_errors) X(VL15_dropped) \
 	X(port_xmit_wait)
 
-/* Hardware drops the last two kinds without a trace; the model counts them all the same. */
+/*
+ * The remaining causes of loss. Hardware has no counter for several of them, but the model counts
+ * them all, so that a test can account for every packet.
+ */
 #define OTHER_COUNTERS(X) \
 	X(out_of_buffer) X(pkey_violations) X(qkey_violations) X(tx_link_down_discards) \
 	X(rx_flow_drops) X(rx_port_not_armed) X(mads_among_losses) \
 	X(rx_queue_not_ready) X(rx_no_queue_pair) X(rx_eswitch_discards) X(tx_eswitch_discards) \
 	X(rx_self_loopback_discards) \
-	X(tx_unreported_packets) /* have left, and no CQE has said so */
+	X(tx_unreported_packets) /* sent, but not yet covered by a CQE */
 
-/* A ConnectX-3 keeps untagged frames apart from priority 0. */
+/* A ConnectX-3 counts untagged frames separately from priority 0. */
 #define MLX4_COUNTERS(X) \
 	X(rx_novlan_packets) X(rx_novlan_bytes) X(tx_novlan_packets) X(tx_novlan_bytes) \
 	EACH_PRIORITY(X, tx_prio, _pause_transition)
@@ -114,7 +120,7 @@ extern const char *const counter_names[COUNTERS];
 
 struct lab_port;
 
-/* PortCountersExtended, in its order. Data is in units of four octets. */
+/* The counters of PortCountersExtended, in its order. Data is counted in units of four octets. */
 enum traffic {
 	TRAFFIC_XMIT_DATA,
 	TRAFFIC_RCV_DATA,
@@ -130,9 +136,11 @@ enum traffic {
 extern const char *const traffic_names[TRAFFIC_COUNTERS];
 
 uint64_t traffic_get(const struct lab_port *port, enum traffic traffic);
-/* Sets the vport counters behind it. */
+/* Set the vport counters from which a traffic counter is derived. */
 void traffic_set(struct lab_port *port, enum traffic traffic, uint64_t value);
-/* The value at the hardware counter's width: PMA counters saturate, out_of_buffer wraps. */
+/*
+ * Read a counter at its hardware width: PMA counters saturate, and out_of_buffer wraps at 32 bits.
+ */
 uint64_t counter_get(const struct lab_port *port, enum counter counter);
 
 #endif

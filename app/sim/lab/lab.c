@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Mapping and locking the lab's shared state, and the operations on its tables. */
+
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +18,9 @@
 
 #include "lab/lab.h"
 
-/* Lower numbers have meanings: queue pairs 0 and 1, and the key that ends a scatter list. */
+/*
+ * Low numbers are reserved, for QP0, QP1 and the key that ends a scatter list (MLX5_INVALID_LKEY).
+ */
 #define FIRST_NUMBER 0x120
 #define LAST_NUMBER 0xfffffe
 #define WALK_DESCRIPTORS 16
@@ -30,7 +34,7 @@ struct lab *lab;
 const char *
 lab_folder(void)
 {
-	/* A copy, since a program may clear its environment. */
+	/* Keep a copy, because a program may clear its environment. */
 	static char folder[PATH_MAX];
 	static bool known;
 
@@ -86,7 +90,10 @@ lab_attach(void)
 void
 lab_lock(void)
 {
-	/* What a dead holder left half done is its own, and the daemon clears that. */
+	/*
+	 * A process that dies with the lock can have left only its own entries half written, and
+	 * the daemon removes those. So the state is safe to use.
+	 */
 	if (pthread_mutex_lock(&lab->lock) == EOWNERDEAD)
 		pthread_mutex_consistent(&lab->lock);
 }
@@ -174,7 +181,10 @@ lab_new_number(void)
 	return number;
 }
 
-/* The device that outgrows its own array moves to the lab's, unless another has rules there. */
+/*
+ * A device whose own rule array is full moves to the lab's single large array. That fails while
+ * another device has rules there.
+ */
 static bool
 reserve_rule(struct lab_device *device)
 {

@@ -2,7 +2,12 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The state that all processes of a lab share: a mapped file under one robust lock. */
+/*
+ * A "lab" is one instance of the simulator: the adapters, cables and switch of one `ibex-sim run`.
+ *
+ * Its state is struct lab, a file that every process of the run maps and that one robust mutex
+ * guards. The daemon is the process that runs the fabric and cleans up after processes that exit.
+ */
 
 #ifndef IBEX_SIM_LAB_H
 #define IBEX_SIM_LAB_H
@@ -20,7 +25,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Names the lab's folder, which holds these files and the stand-ins for /sys and /dev. */
+/* This variable names the lab's directory, which holds these files and its own /sys and /dev. */
 #define LAB_VARIABLE "IBEX_SIM_LAB"
 #define LAB_STATE_FILE "state"
 #define LAB_SOCKET_FILE "socket"
@@ -28,18 +33,18 @@
 #define REPRESENTOR_PORT_NAME "pf0vf%u"
 
 enum {
-	LAB_DEVICES = 7, /* one for each port */
+	LAB_DEVICES = 7, /* one for each physical port */
 	LAB_VFS = 528,
-	LAB_MAX_FUNCTIONS = LAB_DEVICES + LAB_VFS, /* the places for VFs follow the devices */
+	LAB_MAX_FUNCTIONS = LAB_DEVICES + LAB_VFS, /* the slots for VFs follow the devices */
 	PF_MAX_VFS = 512,
 	PF_FEW_VFS = 8,
-	FIRST_REPRESENTOR_PORT = 2, /* of the RDMA device, in switchdev mode */
+	FIRST_REPRESENTOR_PORT = 2, /* port number on the RDMA device in switchdev mode */
 	NO_PKEY_INDEX = 0xff,
-	FIRST_IFINDEX = 0x7f00, /* far above the host's own */
+	FIRST_IFINDEX = 0x7f00, /* far above the indexes of the host's own netdevs */
 	LAB_CONTEXTS = 256, /* device contexts open at once */
-	LAB_QPS = 16384, /* of one device */
-	LAB_RULES = 4096, /* flows or multicast attachments of one device */
-	LAB_MANY_RULES = 65536, /* flows of the one device that may have more */
+	LAB_QPS = 16384, /* for each function */
+	LAB_RULES = 4096, /* flows or multicast attachments for each device */
+	LAB_MANY_RULES = 65536, /* one device at a time may have this many flows */
 	PORT_PKEYS = 128,
 	PORT_GUIDS = 128, /* the largest GUIDCap */
 	GUIDS_PER_BLOCK = 8,
@@ -47,10 +52,10 @@ enum {
 	MLX4_NO_VLAN = 4095, /* Linux's MLX4_VGT */
 	PORT_VL_CAP = 4, /* VL0 to VL7 */
 	PORT_MAX_MTU = 9978,
-	SWITCH_PORTS = 8, /* besides its own, port 0 */
+	SWITCH_PORTS = 8, /* not counting its management port, port 0 */
 	SWITCH_LINEAR_LIDS = 0xc000,
 	SWITCH_MULTICAST_LIDS = 4096,
-	DESCRIPTION_BYTES = 64, /* a full one has no NUL */
+	DESCRIPTION_BYTES = 64, /* not NUL-terminated when full */
 	VENDOR_PCI_ID = 0x15b3,
 	VENDOR_OUI = 0x0002c9,
 	CHAR_MAJOR = 231,
@@ -79,12 +84,12 @@ enum {
 #define CALL_ID(name) CALL_##name,
 enum call { ALL_CALLS(CALL_ID) CALLS, CALL_ANY = CALLS };
 
-/* How the next WQE of a device is to fail. */
+/* The failure to inject at a device's next WQE. */
 enum queue_fault {
 	QUEUE_FAULT_NONE,
-	QUEUE_FAULT_CQE, /* with an error CQE */
-	QUEUE_FAULT_FATAL, /* with a fatal event of its queue */
-	QUEUE_FAULT_CQ, /* with that, and an error of its CQ */
+	QUEUE_FAULT_CQE, /* an error CQE */
+	QUEUE_FAULT_FATAL, /* a fatal event of the queue */
+	QUEUE_FAULT_CQ, /* a fatal event of the queue, and an error event of its CQ */
 };
 
 #define ALL_OBJECTS(X) \
@@ -96,14 +101,15 @@ enum object_type { ALL_OBJECTS(OBJECT_ID) OBJECT_TYPES };
 
 /* clang-format on */
 
+/* The parts of a device that --hide leaves out. */
 enum hidden {
 	HIDE_UVERBS = 1 << 0,
 	HIDE_UMAD = 1 << 1,
 	HIDE_COUNTERS = 1 << 2,
 	HIDE_HW_COUNTERS = 1 << 3,
 	HIDE_FWCTL = 1 << 4,
-	HIDE_STATISTICS = 1 << 5, /* of ethtool */
-	HIDE_MPCNT = 1 << 6, /* the firmware advertises the register, and refuses it */
+	HIDE_STATISTICS = 1 << 5, /* ethtool's statistics */
+	HIDE_MPCNT = 1 << 6, /* the firmware advertises MPCNT, but fails to read it */
 	HIDE_STEERING = 1 << 7, /* as mlx4_core without log_num_mgm_entry_size=-1 */
 };
 
@@ -121,18 +127,19 @@ enum phys_state {
 	PHYS_LINK_UP = 5,
 };
 
+/* The fixed properties of an adapter: its type, and the profiles that were applied to it. */
 struct lab_model {
 	uint16_t pci_id;
 	uint16_t firmware[3];
 	char board_id[16];
-	uint8_t width; /* the best that the link trains to */
+	uint8_t width; /* with `speed`, the best that the link can train to */
 	uint16_t speed;
 	uint16_t gbps;
 	uint8_t min_inline;
 	uint8_t guid_cap;
-	uint8_t extra_ports; /* beyond the first */
+	uint8_t extra_ports; /* the number of ports, less one */
 	bool mlx4;
-	bool mlx4_master; /* with SR-IOV enabled */
+	bool mlx4_master; /* mlx4 with SR-IOV enabled */
 	bool one_port_vfs; /* as with mlx4_core's num_vfs=1,1,2 */
 	bool infiniband;
 	bool empw;
@@ -147,7 +154,7 @@ struct lab_port {
 	uint8_t phys_state;
 	uint8_t width;
 	uint16_t speed;
-	bool filters_inbound; /* by P_Key, on a switch */
+	bool filters_inbound; /* a switch port enforces P_Keys */
 	bool filters_outbound;
 	uint8_t active_mtu; /* enum ibv_mtu */
 	uint8_t lmc;
@@ -186,15 +193,15 @@ struct lab_netdev {
 	unsigned short flags;
 	uint8_t mac[ETH_ALEN];
 	uint8_t permanent_mac[ETH_ALEN];
-	bool rx_pause; /* kept, but the cable never needs to pause */
+	bool rx_pause; /* only stored: the model's cables never pause */
 	bool tx_pause;
-	bool pfc; /* on every priority, in place of those two */
+	bool pfc; /* priority flow control on all priorities, instead of global pause */
 	bool forced_speed;
 	bool bonded;
-	uint16_t limit_gbps; /* 0 for the adapter's best */
+	uint16_t limit_gbps; /* 0 for the adapter's highest speed */
 };
 
-/* A representor or a bond, which the lab only lists. It exists if its index is not 0. */
+/* A netdev that is listed but carries no traffic: a representor or a bond. Index 0 means none. */
 struct lab_stub_netdev {
 	char name[IFNAMSIZ];
 	int index;
@@ -216,7 +223,7 @@ union flow_key {
 		uint8_t ip_version;
 		uint8_t protocol;
 		uint8_t tos;
-		uint8_t has_service_vlan; /* all ones if the first tag is 802.1ad's */
+		uint8_t has_service_vlan; /* all ones if the first tag is an 802.1ad tag */
 	};
 	uint64_t words[8];
 };
@@ -226,33 +233,34 @@ struct flow_match {
 	union flow_key mask;
 };
 
-/* What its own port sends, and a queue pair may receive. */
+/* The kinds of frame that a QP accepts when its own context sent them. */
 enum self_loopback {
 	SELF_LB_NONE = 0,
 	SELF_LB_UNICAST = 1 << 0,
 	SELF_LB_MULTICAST = 1 << 1,
 };
 
-/* In the order of the kernel's ABI. */
+/* The values of a flow counter, in the order of enum ib_counters_description. */
 enum {
 	FLOW_PACKETS,
 	FLOW_BYTES,
 	FLOW_COUNTS
 };
 
-/* The tables in the order that a packet meets them. */
+/* The levels of the flow tables. A frame meets the lower levels first. */
 enum {
-	MLX5_PRIORITIES = 16, /* each has two tables, the first for rules that do not trap */
+	MLX5_PRIORITIES = 16, /* each has two tables; the first is for rules that do not trap */
 	MLX4_PRIORITIES = 4096,
 	MULTICAST_LEVEL = MLX4_PRIORITIES,
 	LEFTOVERS_LEVEL,
 };
 
+/* A flow, or on an InfiniBand port an attachment to a multicast group. */
 struct lab_rule {
 	struct flow_match outer;
-	uint16_t level; /* the flow table; lower ones see a packet first */
-	uint16_t index; /* of its entry in a table of mlx5; a lower one sees a packet first */
-	bool in_tunnel; /* it matches `inner` and the VNI too */
+	uint16_t level; /* which flow table the rule is in */
+	uint16_t index; /* its entry in an mlx5 table; a frame meets lower indexes first */
+	bool in_tunnel; /* the rule also matches `inner` and the VNI */
 	bool dont_trap;
 	bool drops;
 	bool has_tag;
@@ -267,21 +275,21 @@ struct lab_rule {
 	struct flow_match inner;
 };
 
-/* Queue pair number N is in slot N % LAB_QPS. */
+/* Which context has a QP. QP number N is in slot N % LAB_QPS. */
 struct lab_qp {
 	uint32_t qpn;
 	uint16_t context_id;
 };
 
-/* What its PF keeps for a VF. */
+/* The settings of a VF, which its PF holds. */
 struct lab_vf {
 	uint8_t parent;
 	uint16_t number;
-	uint8_t only_port; /* on mlx4; 0 if the VF has all ports */
+	uint8_t only_port; /* mlx4 only; 0 if the VF has all ports */
 	uint8_t mac[ETH_ALEN];
 	uint16_t vlan;
 	uint8_t qos;
-	bool service_tag; /* 802.1ad */
+	bool service_tag; /* the VLAN tag is an 802.1ad tag */
 	bool spoofchk;
 	uint32_t min_rate; /* in Mb/s */
 	uint32_t max_rate;
@@ -290,10 +298,10 @@ struct lab_vf {
 	uint64_t node_guid;
 	uint64_t port_guid;
 	struct lab_stub_netdev representor;
-	uint8_t pkey_map[PORT_PKEYS]; /* on mlx4 */
+	uint8_t pkey_map[PORT_PKEYS]; /* mlx4 only: from the VF's P_Key indexes to the port's */
 };
 
-/* What SET_DIAGNOSTIC_PARAMS last enabled. */
+/* The parameters of the last SET_DIAGNOSTIC_PARAMS command. */
 struct lab_diagnostics {
 	bool enabled;
 	bool on_demand;
@@ -301,6 +309,7 @@ struct lab_diagnostics {
 	uint16_t ids[16];
 };
 
+/* An injected error: `call` fails once, after `skip` successful calls. */
 struct lab_fault {
 	int error; /* 0 when none is set */
 	enum call call;
@@ -308,8 +317,11 @@ struct lab_fault {
 };
 
 /*
- * A PCI function with its first port. A further port is the next device, with the same identity;
- * of that, only the port, the netdev, the rules and the failing WQEs are its own.
+ * A PCI function and its first port.
+ *
+ * The second port of a function is the next element of lab->devices, with the same name and PCI
+ * address. In that element only the port, the vport, the netdev, the rules and the injected WQE
+ * faults are in use. lab_function() leads from either element to the first.
  */
 struct lab_device {
 	char name[16];
@@ -320,21 +332,21 @@ struct lab_device {
 	char description[DESCRIPTION_BYTES];
 	unsigned int hidden;
 	bool vfio;
-	bool absent; /* from the bus */
+	bool absent; /* not on the PCI bus */
 	bool unbound;
-	bool removed; /* it has no RDMA device */
-	bool unreadable; /* its configuration space */
-	bool few_vfs; /* its firmware allows PF_FEW_VFS */
-	bool switchdev; /* the mode of a PF's embedded switch; otherwise legacy */
-	bool no_autoprobe; /* no driver takes the PF's VFs */
+	bool removed; /* the function has no RDMA device */
+	bool unreadable; /* its PCI configuration space reads as all ones */
+	bool few_vfs; /* the firmware allows only PF_FEW_VFS */
+	bool switchdev; /* the PF's embedded switch is in switchdev mode, not in legacy mode */
+	bool no_autoprobe; /* new VFs of this PF get no driver */
 	uint16_t vf_count;
 	uint16_t vfs[PF_MAX_VFS];
 	struct lab_vf vf;
-	uint32_t generation; /* contexts of an earlier one were disassociated */
-	int peer; /* the device at the other end of an Ethernet cable */
-	uint8_t switch_port; /* where an InfiniBand cable leads */
+	uint32_t generation; /* counts removals of the RDMA device, which kill older contexts */
+	int peer; /* index of the device at the other end of an Ethernet cable */
+	uint8_t switch_port; /* the switch port at the other end of an InfiniBand cable */
 	struct lab_port port;
-	uint64_t admin_guids[PORT_GUIDS]; /* on an mlx4 master: what iov/ shows */
+	uint64_t admin_guids[PORT_GUIDS]; /* mlx4 master only: iov/ports/1/admin_guids */
 	struct lab_vport vport;
 	struct lab_netdev netdev;
 	char smi_name[16]; /* name of the SMI sub-device (see planes.h), or empty */
@@ -345,22 +357,22 @@ struct lab_device {
 	uint32_t stall_ms[CALLS];
 	struct lab_diagnostics diagnostics;
 	uint32_t last_queue_number;
-	/* From here on, all is zero when the lab starts. */
+	/* Everything below is zero when the lab starts, so folder.c does not write it out. */
 	struct lab_qp qps[LAB_QPS];
 	unsigned int rule_count;
-	bool has_many_rules; /* they are in the lab's array: see lab_rules() */
-	struct lab_rule rules[LAB_RULES]; /* by level, then by index, then by age */
+	bool has_many_rules; /* the rules are in lab->many_rules: see lab_rules() */
+	struct lab_rule rules[LAB_RULES]; /* sorted by level, then index, then age */
 };
 
 struct lab_switch {
 	char description[DESCRIPTION_BYTES];
 	struct lab_port ports[1 + SWITCH_PORTS];
 	uint16_t linear_top;
-	uint8_t linear[SWITCH_LINEAR_LIDS]; /* the way out for each LID */
-	uint16_t multicast[SWITCH_MULTICAST_LIDS]; /* a bit for each port */
+	uint8_t linear[SWITCH_LINEAR_LIDS]; /* the output port for each LID */
+	uint16_t multicast[SWITCH_MULTICAST_LIDS]; /* a bit for each output port */
 };
 
-/* One open device context. */
+/* The shared part of an open verbs context. */
 struct lab_context {
 	bool open;
 	uint16_t device;
@@ -388,19 +400,19 @@ struct lab_options {
 	bool no_cap_net_raw;
 	bool no_cap_net_admin;
 	uint64_t memlock_bytes;
-	char capture[PATH_MAX]; /* empty for none */
+	char capture[PATH_MAX]; /* path of the pcap file, or empty */
 };
 
 struct lab {
 	pthread_mutex_t lock;
 	struct lab_options options;
 	uint32_t last_number;
-	int later_netdevs; /* how many were made since the lab started */
+	int added_netdevs; /* netdevs created since the lab started */
 	struct lab_stub_netdev bond;
 	struct lab_context contexts[LAB_CONTEXTS];
 	struct lab_switch ib_switch;
 	struct lab_rule many_rules[LAB_MANY_RULES];
-	/* The file ends after these devices, and grows when a VF needs a further place. */
+	/* The file holds this many devices, and grows when a new VF finds no free slot. */
 	_Atomic unsigned int function_count;
 	struct lab_device devices[];
 };
@@ -412,32 +424,36 @@ extern struct lab *lab;
 extern const char *const call_names[CALLS];
 extern const char *const object_names[OBJECT_TYPES];
 
-/* The lab's folder. Outside a lab it is a path that does not exist. */
+/* The lab's directory. Outside a lab, it returns a path that cannot exist. */
 const char *lab_folder(void);
 /* Delete a file or a directory tree. Errors are ignored. */
 void lab_remove_tree(const char *path);
-/* Set `lab`, if that has not been done. */
+/* Map the state file and set `lab`, unless that is done already. */
 int lab_attach(void);
 void lab_lock(void);
 void lab_unlock(void);
 
-/* One line on stderr. `device` may be NULL. */
+/* Print one line on stderr. `device` may be NULL. */
 void lab_report(const struct lab_device *device, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-/* Report, and yield -error. */
+/* Print the reason for an error, and evaluate to -error. */
 #define LAB_ERROR(device, error, ...) (lab_report(device, __VA_ARGS__), -(error))
 
-/* These two take the lock. The first counts a call and returns the fault set for it, or 0. */
+/*
+ * These two take the lock themselves.
+ *
+ * Count a kernel call, and sleep if `ctl stall` asked for it. Returns the injected error, or 0.
+ */
 int lab_enter_call(struct lab_device *device, enum call call);
-/* A 24-bit number for a key, rule or other object, unique in the lab. */
+/* Allocate a 24-bit number for a key, a rule or another object. It is unique in the lab. */
 uint32_t lab_new_number(void);
 
 /* The rest need the lock. */
-/* As lab_enter_call(). */
+/* Like lab_enter_call(), but never sleeps. */
 int lab_count_call(struct lab_device *device, enum call call);
-/* The function on the bus at a PCI address, or NULL. */
+/* Find the function at a PCI address. Returns NULL if none is on the bus there. */
 struct lab_device *lab_find_function(const char *address);
-/* Each adapter numbers its own queues, so two hosts may well have the same QPN. */
+/* Each adapter numbers its own queues, so two hosts often have the same QPN. */
 uint32_t lab_next_queue_number(struct lab_device *device);
 static inline struct lab_rule *
 lab_rules(struct lab_device *device)
@@ -445,7 +461,7 @@ lab_rules(struct lab_device *device)
 	return device->has_many_rules ? lab->many_rules : device->rules;
 }
 
-/* Returns false if the device has no room. */
+/* Returns false if the device's table is full. */
 bool lab_insert_rule(struct lab_device *device, unsigned int index, const struct lab_rule *rule);
 void lab_remove_rule(struct lab_device *device, unsigned int index);
 /*
@@ -454,10 +470,10 @@ void lab_remove_rule(struct lab_device *device, unsigned int index);
  * two user transport domains, or one QP that allows self-loopback (mlx5_ib_enable_lb()).
  */
 void lab_update_loopback(struct lab_device *function);
-/* Forget whatever a context has left in the shared tables. */
+/* Free a context's slot, and remove the QPs and rules that it left in the shared tables. */
 void lab_close_context(unsigned int context_id);
 
-/* All zeros where the table has no entry. */
+/* Read a GID. An empty entry of the table reads as all zeros. */
 void lab_port_gid(const struct lab_device *device, unsigned int index, uint8_t gid[16]);
 
 static inline unsigned int
@@ -492,7 +508,7 @@ lab_port_count(const struct lab_device *function)
 	return lab_port_number(lab_function(function) + function->model.extra_ports);
 }
 
-/* NULL if the function has no such port, or none that leads to a cable. */
+/* Find a port by number. Returns NULL unless the function has it and it is a physical port. */
 static inline struct lab_device *
 lab_function_port(const struct lab_device *function, uint64_t number)
 {
@@ -508,7 +524,10 @@ lab_function_port(const struct lab_device *function, uint64_t number)
 	     each <= lab_function(device) + (device)->model.extra_ports; each++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* The length of the GID table in verbs and sysfs. A master keeps the aliases for its VFs. */
+/*
+ * The length of the GID table in verbs and sysfs. An mlx4 master shows only its own GID, because
+ * the other entries are the alias GUIDs of its VFs.
+ */
 static inline unsigned int
 lab_visible_gids(const struct lab_device *device)
 {
@@ -541,7 +560,7 @@ lab_vf_has_port(const struct lab_vf *vf, const struct lab_device *port)
 	return vf->only_port == 0 || vf->only_port == port->port_index + 1;
 }
 
-/* The PF of a VF; any other device is its own. */
+/* The PF of a VF. For any other device, the device itself. */
 static inline struct lab_device *
 lab_parent(const struct lab_device *device)
 {
@@ -562,7 +581,7 @@ lab_driver(const struct lab_device *function)
 				   lab_own_driver(function);
 }
 
-/* `packets` names a packet counter; its byte counter is the next. */
+/* Count one packet. In enum counter, each byte counter directly follows its packet counter. */
 static inline void
 lab_count_packet(struct lab_port *port, enum counter packets, uint32_t bytes)
 {

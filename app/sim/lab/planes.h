@@ -3,8 +3,10 @@
  */
 
 /*
- * A ConnectX-8, whose port has several planes. mlx5_ib gives its RDMA device no SMI. That is a
- * sub-device, with a port and a umad and an issm node for each plane: see get_core_cap_flags().
+ * The ConnectX-8, whose port has several planes.
+ *
+ * mlx5_ib gives its RDMA device no subnet management interface (SMI): see get_core_cap_flags(). The
+ * SMI is a separate sub-device, which has a port, a umad node and an issm node for each plane.
  */
 
 #ifndef IBEX_SIM_PLANES_H
@@ -18,7 +20,10 @@ enum {
 	CONNECTX8_PCI_ID = 0x1023,
 	PLANES = 4,
 	PORT_SM_DISABLED = 1 << 10,
-	/* Only VFs, which have no such nodes, have these numbers. libibumad 44 looks below 64. */
+	/*
+	 * The node numbers of the planes end below 64, where libibumad 44 stops looking. They
+	 * overlap only the indexes of VFs, which have no umad or issm nodes.
+	 */
 	FIRST_PLANE_NODE = 64 - LAB_DEVICES * PLANES,
 };
 
@@ -34,14 +39,14 @@ lab_has_smi_device(const struct lab_device *device)
 	return device->smi_name[0] != '\0';
 }
 
-/* Planes count from 1. */
+/* The number of a plane's umad and issm nodes. Planes count from 1. */
 static inline unsigned int
 lab_plane_node(const struct lab_device *device, unsigned int plane)
 {
 	return FIRST_PLANE_NODE + lab_device_index(device) * PLANES + plane - 1;
 }
 
-/* The capability mask in sysfs and verbs, as mlx5_query_hca_port() alters the firmware's. */
+/* The capability mask in sysfs and verbs. mlx5_query_hca_port() derives it from the firmware's. */
 static inline uint32_t
 lab_port_cap_flags(const struct lab_device *device, bool of_plane)
 {

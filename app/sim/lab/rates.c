@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The tables of link widths and speeds. */
+
 #include "lab/rates.h"
 
 const struct rate widths[WIDTHS] = {

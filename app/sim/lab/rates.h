@@ -7,7 +7,7 @@
 #ifndef IBEX_SIM_RATES_H
 #define IBEX_SIM_RATES_H
 
-/* The codes of verbs, each a bit. PortInfo has the same for widths. */
+/* The verbs codes of widths and speeds, one bit each. PortInfo uses the same codes for widths. */
 enum {
 	WIDTH_1X = 1 << 0,
 	WIDTH_4X = 1 << 1,
@@ -31,10 +31,10 @@ enum {
 struct rate {
 	const char *name;
 	unsigned int code;
-	double factor; /* lanes, or the Gb/s of one as sysfs rounds them */
+	double factor; /* the number of lanes, or one lane's Gb/s as sysfs rounds them */
 };
 
-/* Slowest first. */
+/* Both tables are sorted with the slowest first. */
 extern const struct rate widths[WIDTHS];
 extern const struct rate speeds[SPEEDS];
 

@@ -240,7 +240,7 @@ objects(const struct target *target, char **words, FILE *out)
 static const struct command {
 	const char *name;
 	const char *arguments;
-	int min_words; /* after the name */
+	int min_words; /* not counting the command's name */
 	int max_words;
 	command_fn *execute;
 	const char *purpose;
@@ -270,11 +270,11 @@ static const struct command {
 	 "retrain the link, as in 'link mlx5_2 2x FDR10'"},
 	{"description", "NODE TEXT", 2, 2, control_description, "set the node description"},
 	{"drop-mads", "NODE COUNT|all [CLASS]", 2, 3, control_drop_mads,
-	 "lose the next MADs that reach the node"},
+	 "drop the next MADs that reach the node"},
 	{"busy-mads", "NODE COUNT|all [CLASS]", 2, 3, control_busy_mads,
 	 "answer the next requests with the status Busy"},
 	{"delay-mads", "MICROSECONDS", 1, 1, control_delay_mads,
-	 "add to the way of every MAD: twice to a request and its response"},
+	 "delay every MAD; a round trip takes twice as long"},
 	{"smi", "HCA NAME|none", 2, 2, control_smi, "add or delete the SMI device of a ConnectX-8"},
 	{"mads", "NODE", 1, 1, control_mads, "count the MADs sent and received"},
 };
@@ -292,7 +292,7 @@ control_help(FILE *out)
 }
 
 static bool
-takes(const struct command *command, const char *kind)
+has_target_kind(const struct command *command, const char *kind)
 {
 	return strncmp(command->arguments, kind, strlen(kind)) == 0;
 }
@@ -303,9 +303,10 @@ find_target(const struct command *command, const char *word, struct target *targ
 	static const char switch_port[] = "switch/";
 	uint64_t number;
 
-	if (takes(command, "NODE") && word_equals(word, "switch"))
+	if (has_target_kind(command, "NODE") && word_equals(word, "switch"))
 		return 0;
-	if (takes(command, "PORT") && strncasecmp(word, switch_port, strlen(switch_port)) == 0) {
+	if (has_target_kind(command, "PORT") &&
+	    strncasecmp(word, switch_port, strlen(switch_port)) == 0) {
 		if (word_number(word + strlen(switch_port), SWITCH_PORTS, &number, "the port",
 				out) < 0)
 			return -EINVAL;
@@ -320,13 +321,14 @@ find_target(const struct command *command, const char *word, struct target *targ
 	}
 	target->port = &target->device->port;
 	if (lab_is_vf(target->device) &&
-	    (takes(command, "HCA") || takes(command, "NODE") || command->execute == cable ||
-	     command->execute == remove_device)) {
+	    (has_target_kind(command, "HCA") || has_target_kind(command, "NODE") ||
+	     command->execute == cable || command->execute == remove_device)) {
 		fprintf(out, "ibex-sim: %s is for a physical function, and %s is a VF of %s\n",
 			command->name, target->device->name, lab_parent(target->device)->name);
 		return -EINVAL;
 	}
-	if (target->device->model.infiniband || takes(command, "DEV") || takes(command, "PORT"))
+	if (target->device->model.infiniband || has_target_kind(command, "DEV") ||
+	    has_target_kind(command, "PORT"))
 		return 0;
 	fprintf(out, "ibex-sim: %s is for InfiniBand, and %s is an Ethernet adapter\n",
 		command->name, target->device->name);
@@ -351,8 +353,8 @@ control_execute(int count, char **words, FILE *out)
 		fprintf(out, "usage: ibex-sim ctl %s %s\n", command->name, command->arguments);
 		return EXIT_USAGE;
 	}
-	if ((takes(command, "DEV") || takes(command, "HCA") || takes(command, "NODE") ||
-	     takes(command, "PORT")) &&
+	if ((has_target_kind(command, "DEV") || has_target_kind(command, "HCA") ||
+	     has_target_kind(command, "NODE") || has_target_kind(command, "PORT")) &&
 	    find_target(command, *words++, &target, out) < 0)
 		return EXIT_USAGE;
 	result = command->execute(&target, words, out);

@@ -9,15 +9,15 @@
 
 #include "launcher/launcher.h"
 
-/* What a command's first argument names. */
+/* The device or port that a command's first argument names. */
 struct target {
 	struct lab_device *device; /* NULL for the switch */
 	struct lab_port *port;
 };
 
 /*
- * `words` are those after the target, and end with NULL. Returns 0 or a negative errno;
- * -EINPROGRESS holds the reply back until OpenSM has the subnet up.
+ * `words` are the arguments after the target, and end with NULL. Returns 0 or a negative errno.
+ * -EINPROGRESS delays the reply until OpenSM has brought the subnet up.
  */
 typedef int command_fn(const struct target *target, char **words, FILE *out);
 

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The lab's daemon: one thread that answers requests, and notices when a process is gone. */
+/*
+ * The lab's daemon: one thread that answers requests, runs the fabric's timers, and cleans up after
+ * a process whose connection closes.
+ */
 
 #include <argz.h>
 #include <errno.h>
@@ -22,16 +25,16 @@
 
 #define MAX_CLIENTS 1024
 #define MAX_WORDS 40
-/* How often OpenSM's log is read while somebody waits for it. */
+/* How often the daemon reads OpenSM's log while a client waits for the subnet. */
 #define MANAGER_POLL_NS NS_PER_MS
 
 struct client {
 	int channel;
-	int context_id; /* -1 unless it is a device context */
+	int context_id; /* -1 unless the client is a verbs context */
 	int event_fd;
 	struct umad_file *umad;
-	struct lab_device *issm; /* the device whose IsSM it holds */
-	uint64_t deadline_ns; /* until when it waits for OpenSM, or 0 */
+	struct lab_device *issm; /* the device whose IsSM bit the client holds */
+	uint64_t deadline_ns; /* when the client stops waiting for OpenSM, or 0 */
 };
 
 struct message {
@@ -55,7 +58,8 @@ daemon_listen(void)
 	return listener;
 }
 
-/* Send an asynchronous event to every context of a device. A fatal one also fails its umad files.
+/*
+ * Send an asynchronous event to every context of a device. A fatal one also fails its umad files.
  */
 static void
 raise_event(const struct lab_device *device, enum ibv_event_type event)
@@ -72,7 +76,9 @@ raise_event(const struct lab_device *device, enum ibv_event_type event)
 			continue;
 		channel_post_event(client->event_fd, fatal ? 0 : lab_port_number(device), event);
 		if (fatal) {
-			/* As the kernel's, the file is now always ready, and reads fail. */
+			/*
+			 * As in Linux, the event file now always polls as readable, and reads fail.
+			 */
 			shutdown(client->event_fd, SHUT_WR);
 			close(client->event_fd);
 			client->event_fd = -1;
@@ -142,7 +148,7 @@ answer_umad(struct umad_file *umad, enum request_type type, const struct message
 	return umad_file_write(umad, request->data, request->length);
 }
 
-/* Whoever keeps `passed_fd` sets it to -1. */
+/* Execute a request. A handler that keeps `passed_fd` sets it to -1. */
 static int
 answer(struct client *client, struct channel_header header, int *passed_fd,
        const struct message *request, struct message *reply)
@@ -279,12 +285,14 @@ min_ns(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
-/* Do what time has made due. Returns when there is more, `latest` at the latest. */
+/* Run the timers that are due. Returns the time of the next one, or `latest` if that is earlier. */
 static uint64_t
 run_timers(uint64_t latest)
 {
 	lab_lock();
-	/* A response that is due counts before the timeout of its request. */
+	/*
+	 * Deliver MADs first, so that a response that is due wins over the timeout of its request.
+	 */
 	transit_run();
 	latest = min_ns(latest, agents_run());
 	latest = min_ns(latest, alias_guids_run());
@@ -321,11 +329,13 @@ serve_once(int listener, uint64_t latest)
 				   &(struct timespec){wait_ns / NS_PER_S, wait_ns % NS_PER_S},
 		  NULL) < 0)
 		return errno == EINTR ? 0 : -errno;
-	/* Backwards, since the last client takes the place of one that leaves. */
+	/* Go backwards, because drop_client() moves the last client into the freed slot. */
 	for (unsigned int i = count; i-- > 0;)
 		if (watched[i].revents != 0)
 			serve_client(&clients[i]);
-	/* Last, so that a newcomer never sees what a process that has ended left behind. */
+	/*
+	 * Accept last, so that a new client never sees the leftovers of a process that has exited.
+	 */
 	if (watched[count].revents != 0)
 		accept_client(listener);
 	return 0;

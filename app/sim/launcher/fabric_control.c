@@ -167,7 +167,10 @@ control_description(const struct target *target, char **words, FILE *out)
 	return 0;
 }
 
-/* As `rdma dev add NAME type SMI parent DEV` and `rdma dev delete NAME` of newer iproute2. */
+/*
+ * This does what `rdma dev add NAME type SMI parent DEV` and `rdma dev delete NAME` do in newer
+ * iproute2.
+ */
 int
 control_smi(const struct target *target, char **words, FILE *out)
 {

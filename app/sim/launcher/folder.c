@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The lab's private folder, and the environment that leads programs to it. */
+/* The lab's private directory, and the environment variables that lead programs to it. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +16,7 @@
 #include "lab/channel.h"
 #include "launcher/launcher.h"
 
-/* Beside the program in a build tree, else where it is installed. */
+/* The library is next to the program in a build tree, and otherwise where it was installed. */
 static int
 find_library(char library[PATH_MAX])
 {
@@ -45,17 +45,19 @@ set_preload(void)
 
 	if (result < 0)
 		return result;
-	/* Through a link, since LD_PRELOAD cannot hold a path with a space. */
+	/* Preload it through a link, because LD_PRELOAD cannot hold a path with a space. */
 	snprintf(link, sizeof(link), "%s/" PRELOAD_LIBRARY, lab_folder());
 	if (symlink(library, link) < 0)
 		return -errno;
-	/* ASan must come first, be it ours or the user's. */
+	/* The ASan runtime must come first, whether this build or the user supplies it. */
 	if (asprintf(&list, "%s %s %s", SANITIZER_RUNTIME, inherited != NULL ? inherited : "",
 		     link) < 0)
 		return -ENOMEM;
 	result = setenv("LD_PRELOAD", list + strspn(list, " "), 1) < 0 ? -errno : 0;
 	free(list);
-	/* These would lead rdma-core and DPDK past the lab. */
+	/*
+	 * These variables would make rdma-core and DPDK look somewhere else than in the lab's /sys.
+	 */
 	unsetenv("SYSFS_PATH");
 	unsetenv("SYSFS_PCI_DEVICES");
 	return result;
@@ -67,7 +69,9 @@ write_part(int fd, const void *part, ssize_t length)
 	return pwrite(fd, part, length, (const char *)part - (const char *)lab) == length;
 }
 
-/* Nearly all of the plan is the devices' empty tables, which stay holes in the file. */
+/*
+ * Most of the initial state is the devices' empty tables. Skip them, so that the file stays sparse.
+ */
 static int
 write_initial_state(int fd)
 {

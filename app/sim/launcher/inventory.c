@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Which adapters the lab has. */
+/* The adapters that a lab starts with, and the profiles that change them. */
 
 #include <errno.h>
 #include <infiniband/verbs.h>
@@ -16,7 +16,7 @@
 #define ETHERNET_DEVICES 2
 #define MLX5_DEVICES 5
 #define FIRST_GUID UINT64_C(0x0002c903001be000)
-#define MLX4_GUID (FIRST_GUID + 0x10) /* its ports have the next ones */
+#define MLX4_GUID (FIRST_GUID + 0x10) /* the port GUIDs follow it */
 #define FIRST_PCI_BUS 0xf0
 
 static const struct lab_model connectx6_dx = {
@@ -98,12 +98,12 @@ fill_ethernet(struct lab_device *device, unsigned int index)
 	memcpy(netdev->permanent_mac, mac, ETH_ALEN);
 	port->cap_mask = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
 	port->active_mtu = IBV_MTU_1024;
-	/* The link-local address, once for each version of RoCE. */
+	/* The GID table has the link-local address twice, once for each version of RoCE. */
 	port->guids[0] = UINT64_C(0x0202c9fffe1be000) + index;
 	port->guids[1] = port->guids[0];
 }
 
-/* The fabric sets up the port. */
+/* The port itself is initialized later, by topology_create(). */
 static void
 fill_infiniband(struct lab_device *device, unsigned int index)
 {
@@ -163,7 +163,7 @@ inventory_init(void)
 struct lab_device *
 inventory_find(const char *name, FILE *errors)
 {
-	char further_ports[LAB_DEVICES][32];
+	char port_names[LAB_DEVICES][32];
 	const char *names[LAB_DEVICES];
 	int index;
 
@@ -173,9 +173,9 @@ inventory_find(const char *name, FILE *errors)
 	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
 		const struct lab_device *device = &lab->devices[i];
 
-		snprintf(further_ports[i], sizeof(further_ports[i]), "%s/%d", device->name,
+		snprintf(port_names[i], sizeof(port_names[i]), "%s/%d", device->name,
 			 device->port_index + 1);
-		names[i] = device->port_index == 0 ? device->name : further_ports[i];
+		names[i] = device->port_index == 0 ? device->name : port_names[i];
 	}
 	index = word_choose(name, names, LAB_DEVICES, "device", errors);
 	return index < 0 ? NULL : &lab->devices[index];

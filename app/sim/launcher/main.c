@@ -21,7 +21,9 @@ asks_for_help(const char *word)
 static int
 run(int argc, char **argv)
 {
-	/* The lab as the options describe it, until it has a file. */
+	/*
+	 * The options are applied to this private copy of the state, which later becomes the file.
+	 */
 	static struct lab *initial;
 	int command;
 
@@ -50,7 +52,9 @@ control(char **words)
 		control_help(words[0] == NULL ? stderr : stdout);
 		return words[0] == NULL ? EXIT_USAGE : EXIT_SUCCESS;
 	}
-	/* The daemon has neither this process's folder nor its input. */
+	/*
+	 * Read the file here, because the daemon has another working directory and standard input.
+	 */
 	if (word_equals(words[0], "partitions") && words[1] != NULL) {
 		partitions = word_from_file(words[1]);
 		if (partitions == NULL)

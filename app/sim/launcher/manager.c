@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The lab's OpenSM: a child of the daemon, whose log tells when a sweep is over. */
+/*
+ * The lab's OpenSM. It is a child of the daemon, which reads its log to learn when a sweep is over.
+ */
 
 #include <argz.h>
 #include <errno.h>
@@ -32,12 +34,12 @@ static struct {
 	pid_t pid;
 	char *options; /* an argz vector */
 	size_t options_length;
-	char *partitions; /* those to start with */
-	uint16_t next_lids[LAB_DEVICES + 1]; /* 0 to keep the one it has */
+	char *partitions; /* the text of --partitions, or NULL */
+	uint16_t next_lids[LAB_DEVICES + 1]; /* 0 to keep a node's current LID */
 	FILE *log;
 	bool awaits_sweep;
 	bool sweeping;
-	char partition_fault[256]; /* the first that the last sweep found */
+	char partition_fault[256]; /* the first parse error of the last sweep */
 } manager = {.enabled = true};
 
 static struct lab_device *
@@ -46,7 +48,7 @@ manager_device(void)
 	return &lab->devices[MANAGER_DEVICE];
 }
 
-/* The result lasts until the next call. */
+/* The result is valid until the next call. */
 static const char *
 path_of(const char *name)
 {
@@ -66,7 +68,7 @@ manager_add_options(const char *words)
 	return 0;
 }
 
-/* Lines are appended as they come, so an unfinished one is read again later. */
+/* OpenSM may be in the middle of a line, so an unfinished one is read again on the next call. */
 static void
 read_log(void)
 {
@@ -93,7 +95,7 @@ read_log(void)
 	}
 }
 
-/* OpenSM gives each port the LID that it finds in its cache. */
+/* Write OpenSM's LID cache. At its start, OpenSM gives each port the LID that it finds there. */
 static int
 write_lids(void)
 {
@@ -173,7 +175,7 @@ start(void)
 	}
 }
 
-/* As a crash does: nobody is told. */
+/* Kill OpenSM as in a crash, so that it tells no node that it is leaving. */
 static void
 stop(void)
 {
@@ -185,7 +187,7 @@ stop(void)
 void
 manager_update(void)
 {
-	/* On a device that is gone, OpenSM would fill its log with failed reads. */
+	/* On a removed device, OpenSM would fill its log with failed reads. */
 	bool runs = manager.enabled && lab_device_present(manager_device());
 
 	if (runs && manager.pid == 0)
@@ -212,7 +214,10 @@ manager_sweep(void)
 	if (manager.pid == 0)
 		return;
 	read_log();
-	/* One that has yet to sweep will do so anyway, and may not handle the signal yet. */
+	/*
+	 * If a sweep is still to come, send no signal: OpenSM may not have installed its handler
+	 * yet.
+	 */
 	if (!manager.awaits_sweep)
 		kill(manager.pid, SIGHUP);
 	manager.awaits_sweep = true;
@@ -224,7 +229,7 @@ manager_assign_lid(const struct lab_device *device, uint16_t lid)
 	manager.next_lids[device != NULL ? lab_device_index(device) : LAB_DEVICES] = lid;
 }
 
-/* OpenSM's parser takes a carriage return for a word. */
+/* Drop carriage returns, which OpenSM's parser takes for words. */
 int
 manager_set_partitions(const char *text, FILE *errors)
 {
@@ -316,7 +321,10 @@ manager_check(bool timed_out, FILE *errors)
 	if (!manager.awaits_sweep && !manager.sweeping && all_links_are_active()) {
 		if (manager.partition_fault[0] == '\0')
 			return 0;
-		/* OpenSM goes on with a guess, which would make a test fail far from the cause. */
+		/*
+		 * OpenSM would continue with a guess, and a test would then fail far from the
+		 * cause.
+		 */
 		fprintf(errors, "ibex-sim: correct the partition file: %s\n",
 			manager.partition_fault);
 		return -EINVAL;

@@ -30,7 +30,7 @@ const char options_help[] =
 	"                          ipoib (a kernel netdev); no-sriov, one-port-vfs (mlx4_0)\n"
 	"  --step                  no device thread: the program calls ibex_sim_step()\n"
 	"  --strict-doorbell       run WQEs only after a correct write to the UAR\n"
-	"  --compress-across-wrap  let runs of compressed CQEs cross the ring's end\n"
+	"  --compress-across-wrap  let compressed CQE sessions cross the ring's end\n"
 	"  --no-cap-net-raw        refuse raw packet queues and flow rules\n"
 	"  --no-cap-net-admin      refuse changes to netdevs, VFs and functions\n"
 	"  --memlock BYTES         limit the memory that each process may pin\n"
@@ -82,7 +82,7 @@ static const struct option options[] = {
 static int
 hide_part(struct lab_device *device, const char *name, FILE *errors)
 {
-	/* In the order of enum hidden. */
+	/* The names are in the order of the bits of enum hidden. */
 	static const char *const parts[] = {"uverbs", "umad",	    "counters", "hw_counters",
 					    "fwctl",  "statistics", "mpcnt",	"steering"};
 	int part = word_choose(name, parts, ARRAY_SIZE(parts), "part", errors);
@@ -123,7 +123,7 @@ unload_module(const char *name)
 	if (module < 0)
 		return module;
 	lab->options.unloaded[module] = true;
-	/* OpenSM needs both. */
+	/* OpenSM cannot run without either of these. */
 	if (module == MODULE_IB_UMAD || module == MODULE_MLX5_IB)
 		manager_enable(false);
 	return 0;

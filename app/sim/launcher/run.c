@@ -5,11 +5,12 @@
 /*
  * The processes of a run:
  *
- *   launcher - keeper - daemon
- *                    \- command
+ *   launcher - supervisor - daemon
+ *                         \- command
  *
- * The keeper outlives a launcher that is killed, or its whole process group, and clears up. It
- * inherits every orphan of the lab, so it can end them all without touching any other process.
+ * The supervisor survives if the launcher or its whole process group is killed, and then cleans up.
+ * As a subreaper it inherits every orphan of the lab, so it can kill them all without touching any
+ * other process.
  */
 
 #include <errno.h>
@@ -56,7 +57,7 @@ exit_status(int status)
 	return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED_STATUS + WTERMSIG(status);
 }
 
-/* The parent is the fourth field of a stat file; the second may hold anything. */
+/* Read the parent's PID, the fourth field of /proc/PID/stat. The second field may hold any text. */
 static pid_t
 parent_in(const char *stat_path)
 {
@@ -71,7 +72,9 @@ parent_in(const char *stat_path)
 	return name_end == NULL ? 0 : strtol(name_end + strlen(") S "), NULL, 10);
 }
 
-/* Each round orphans the next generation, which then becomes ours. */
+/*
+ * Kill the children in rounds. Each round orphans the next generation, which this process inherits.
+ */
 static void
 end_descendants(void)
 {
@@ -122,14 +125,14 @@ start_command(struct supervisor *supervisor, int ready_fd)
 		return -EIO;
 	supervisor->child = fork();
 	if (supervisor->child == 0) {
-		/* Back to where the terminal's input and signals go. */
+		/* Rejoin the launcher's group, which gets the terminal's input and signals. */
 		setpgid(0, supervisor->launcher_group);
 		run_execute(supervisor->command);
 	}
 	return supervisor->child < 0 ? LAB_ERROR(NULL, EAGAIN, "cannot fork: %m") : 0;
 }
 
-/* Returns the run's exit status once it is over, else -1. */
+/* Returns the run's exit status if the run is over, and -1 otherwise. */
 static int
 handle_signal(const struct supervisor *supervisor, int number)
 {
@@ -195,7 +198,9 @@ run_supervisor(char **command, int launcher_fd, const sigset_t *signals)
 	sigset_t ignored;
 	int status;
 
-	/* A message must not stop or kill a process that is outside the terminal's group. */
+	/*
+	 * The supervisor leaves the terminal's group, and printing must not stop or kill it there.
+	 */
 	sigemptyset(&ignored);
 	sigaddset(&ignored, SIGTTOU);
 	sigaddset(&ignored, SIGPIPE);
@@ -237,7 +242,9 @@ run_lab(char **command)
 	while (waitpid(supervisor, &status, WNOHANG) != supervisor) {
 		int number = sigwaitinfo(&signals, &info);
 
-		/* What the keyboard sends has reached the command already. */
+		/*
+		 * A signal from the keyboard has reached the command already, so do not repeat it.
+		 */
 		if (number > 0 && number != SIGCHLD &&
 		    (info.si_code != SI_KERNEL || number == SIGHUP || number == SIGALRM))
 			kill(supervisor, number);

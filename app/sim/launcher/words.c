@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Words that users type. */
+/* Parsing of the arguments of options and ctl commands. */
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,7 +12,7 @@
 
 #include "launcher/launcher.h"
 
-/* Letter case does not matter, and a hyphen is as good as an underscore. */
+/* Arguments are compared without case, and a hyphen equals an underscore. */
 static int
 fold(char letter)
 {

@@ -22,7 +22,7 @@ uar_half(const struct uar *uar, unsigned int half)
 	return (uint64_t *)(uar->page + UAR_FIRST_REGISTER + half * BF_REGISTER_BYTES / 2);
 }
 
-/* Take the doorbell that is for this queue, if the register holds one. */
+/* If this half of a register holds a doorbell for the QP, clear it and return true. */
 static bool
 take_doorbell(const struct qp *qp, unsigned int half, struct wqe_id *id)
 {
@@ -31,7 +31,7 @@ take_doorbell(const struct qp *qp, unsigned int half, struct wqe_id *id)
 	*id = wqe_read_id(&value);
 	if (id->qpn != qp->number)
 		return false;
-	/* This fails when a newer one has come, which the next pass takes. */
+	/* The exchange fails if a newer doorbell has arrived. The next pass then takes that one. */
 	__atomic_compare_exchange_n(uar_half(qp->uar, half), &value, 0, false, __ATOMIC_ACQ_REL,
 				    __ATOMIC_ACQUIRE);
 	return true;
@@ -65,13 +65,15 @@ watch_for_missing_doorbell(struct qp *qp)
 		send_warn_once(&qp->sq, "WQEs wait: no doorbell for them was written to the UAR");
 }
 
-/* How far the queue may run. */
 uint16_t
 doorbell_poll(struct qp *qp)
 {
 	struct wqe_id id;
 
-	/* Where queues share a register, one's write can hide another's from a model that polls. */
+	/*
+	 * When queues share a register, one queue's doorbell can overwrite another's before the
+	 * model polls it. Only the doorbell record is reliable then.
+	 */
 	if (!lab->options.strict_doorbell || qp->uar->send_queues > UAR_REGISTERS) {
 		qp->doorbell_index = queue_read_dbrec(&qp->sq);
 		return qp->doorbell_index;

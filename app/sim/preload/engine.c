@@ -72,7 +72,8 @@ run_thread(void *unused)
 	unsigned int idle_passes = 0;
 	cpu_set_t all;
 
-	/* The thread inherits its creator's affinity, which may be one core that is busy polling.
+	/*
+	 * The thread inherits its creator's affinity, which may be one core that is busy polling.
 	 */
 	memset(&all, 0xff, sizeof(all));
 	sched_setaffinity(0, sizeof(all), &all);

@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Hooks for the calls that take a descriptor. */
+/*
+ * Hooks for the libc calls that take a descriptor, and the few that take neither that nor a path.
+ */
 
 #include <elf.h>
 #include <fcntl.h>
@@ -42,7 +44,10 @@ inode_of(int fd)
 	return fstatat(fd, "", &status, AT_EMPTY_PATH) == 0 ? status.st_ino : 0;
 }
 
-/* Let `fd` stand for `file`, or for none. A file ends with its last descriptor. */
+/*
+ * Map `fd` to `file`, or to nothing. The file that it replaces is released with its last
+ * descriptor.
+ */
 static void
 assign(int fd, struct file *file)
 {
@@ -85,7 +90,7 @@ file_find(int fd)
 	if (fd < 0 || fd >= MAX_DESCRIPTORS)
 		return NULL;
 	file = __atomic_load_n(&files[fd], __ATOMIC_ACQUIRE);
-	/* fclose() and dup2() close descriptors unseen. */
+	/* fclose() and dup2() close descriptors without calling the hooks, so check the inode. */
 	return file != NULL && file->inode == inode_of(fd) ? file : NULL;
 }
 
@@ -156,14 +161,17 @@ register_attribute(int fd, const struct file_ops *ops, const struct attribute_st
 	return file_register(&opened->file, flags);
 }
 
-/* The descriptor stays read-only, so a write past the hooks, as stdio makes, fails aloud. */
+/*
+ * Open a sysfs attribute for writing. The real descriptor stays read-only, so a write that bypasses
+ * the hooks, as stdio's does, fails instead of being lost.
+ */
 int
 attribute_open_to_store(int fd, const struct attribute_stub *stub, int flags)
 {
 	return register_attribute(fd, &store_ops, stub, flags);
 }
 
-/* For `echo 4 >FILE` in a shell. */
+/* A shell needs this hook for `echo 4 >FILE`. */
 HOOK(int, dup2, int old_fd, int new_fd)
 {
 	const struct file *file = file_find(old_fd);
@@ -175,7 +183,7 @@ HOOK(int, dup2, int old_fd, int new_fd)
 		attribute_open_to_store(fd, &((const struct attribute_file *)file)->stub, 0));
 }
 
-/* For ibv_import_device(), which newer releases of net_mlx5 call. */
+/* ibv_import_device() needs this hook, and newer releases of net_mlx5 call that. */
 HOOK(int, dup, int old_fd)
 {
 	struct file *file = file_find(old_fd);
@@ -217,7 +225,10 @@ HOOK(int, close, int fd)
 {
 	struct file *file = file_find(fd);
 
-	/* A child of vfork() shares the table, but closes only its own copy. */
+	/*
+	 * The child of vfork() shares this table with its parent, but closes only its own
+	 * descriptor.
+	 */
 	if (file != NULL && file->owner == getpid())
 		assign(fd, NULL);
 	return NEXT(close)(fd);
@@ -260,7 +271,7 @@ HOOK(int, ioctl, int fd, unsigned long request, ...)
 	va_start(arguments, request);
 	argument = va_arg(arguments, void *);
 	va_end(arguments);
-	/* The kernel reads 32 bits, and some callers extend the sign. */
+	/* The kernel reads only 32 bits of the request, and some callers sign-extend it. */
 	request = (uint32_t)request;
 	if (file != NULL && file->ops->ioctl != NULL)
 		return libc_result(file->ops->ioctl(file, request, argument));
@@ -274,8 +285,8 @@ HOOK(int, ioctl, int fd, unsigned long request, ...)
 }
 
 /*
- * All of a host's eventfds share one inode, and so its locks. Each lab is a host of its own, with
- * the same GUIDs as the others, so it gets other bytes of that inode.
+ * All eventfds of a host share one inode, and therefore its locks. Each lab acts as a separate host
+ * with the same GUIDs as any other lab, so move its locks to a byte range of its own.
  */
 static int
 control_file(int (*next)(int, int, ...), int fd, int command, void *argument)
@@ -325,7 +336,9 @@ FCNTL_HOOK(fcntl64)
 FSTAT_HOOK(fstat)
 FSTAT_HOOK(fstat64)
 
-/* These two make their ioctl inside the C library, past the hooks. */
+/*
+ * libc makes the ioctls of these two functions internally, where the ioctl() hook cannot see them.
+ */
 HOOK(unsigned int, if_nametoindex, const char *name)
 {
 	struct netdev_link link;
@@ -342,7 +355,7 @@ HOOK(char *, if_indextoname, unsigned int index, char *name)
 						    NEXT(if_indextoname)(index, name);
 }
 
-/* The limit that the lab holds a process to is the one that it shows. */
+/* Report the memlock limit that the lab enforces, and not the real one. */
 #define LIMIT_HOOK(name) \
 	HOOK(int, name, int resource, struct rlimit64 *limit) \
 	{ \
@@ -356,7 +369,10 @@ LIMIT_HOOK(getrlimit)
 LIMIT_HOOK(getrlimit64)
 
 #ifdef __SANITIZE_ADDRESS__
-/* This build brings ASan into every program. Look for leaks only in those built with it. */
+/*
+ * This build loads ASan into every program. Check for leaks only in programs that link it
+ * themselves.
+ */
 HOOK(int, __lsan_is_turned_off, void)
 {
 	const char *names = NULL;

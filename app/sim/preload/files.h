@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The seam to the C library: hooks, and the descriptors that the model answers for. */
+/*
+ * How the library hooks libc functions, and its table of the descriptors that belong to the model.
+ */
 
 #ifndef IBEX_SIM_FILES_H
 #define IBEX_SIM_FILES_H
@@ -16,12 +18,15 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* Define a libc function. The label keeps it apart from the headers' own renaming. */
+/*
+ * Replace a libc function. The asm label sets the symbol's name, so that libc's headers cannot
+ * redirect it, as they do from open to open64.
+ */
 #define HOOK(type, name, ...) \
 	EXPORT type hook_##name(__VA_ARGS__) __asm__(#name); \
 	type hook_##name(__VA_ARGS__)
 
-/* The function that a hook stands before. */
+/* The real function behind a hook. */
 #define NEXT(name) \
 	({ \
 		static void *cached; \
@@ -40,7 +45,7 @@ find_next(void **cached, const char *name)
 	return function;
 }
 
-/* From a negative errno to the C library's convention. */
+/* Convert a negative errno to libc's convention of -1 and `errno`. */
 static inline long
 libc_result(long result)
 {
@@ -50,18 +55,21 @@ libc_result(long result)
 	return -1;
 }
 
-/* Returns the descriptor. On failure it closes that, and releases the file. */
+/* Returns the file's descriptor. On failure, it closes the descriptor and releases the file. */
 int file_register(struct file *file, int open_flags);
 struct file *file_find(int fd);
 
-/* These return a descriptor. A stream is read past the hooks, so it holds a snapshot. */
+/*
+ * These return a descriptor or a negative errno. stdio reads a stream without calling the hooks, so
+ * a stream gets the value that the attribute has when it is opened.
+ */
 int attribute_open(const struct attribute_stub *stub, int flags, bool stream);
 int attribute_open_to_store(int fd, const struct attribute_stub *stub, int flags);
 int uverbs_node_open(struct lab_device *device, int flags);
 int fwctl_node_open(struct lab_device *device, int flags);
 int umad_node_open(struct lab_device *device, int flags);
 int issm_node_open(struct lab_device *device, int flags);
-/* The umad or issm node with this number, which is that of an SMI sub-device. */
+/* Open the umad or issm node with this number, which belongs to an SMI sub-device. */
 int plane_node_open(unsigned int number, bool issm, int flags);
 
 #endif

@@ -7,14 +7,14 @@
 #ifndef IBEX_SIM_STEP_H
 #define IBEX_SIM_STEP_H
 
-/** Leave CQEs, received data, WQEs and doorbell records out of the caches, as DMA does. */
+/** Evict CQEs, received data, WQEs and doorbell records from the caches, as DMA would. */
 #define IBEX_SIM_STEP_COLD 1u
 
 /**
- * Execute every WQE that this process has rung, deliver the packets and write the CQEs.
+ * Execute every WQE whose doorbell this process has rung, deliver the packets and write the CQEs.
  * Find it with dlsym(RTLD_DEFAULT, "ibex_sim_step").
  *
- * @return The number of packets sent, plus those taken in from other processes;
+ * @return The number of packets sent, plus those received from other processes;
  *         -ENOTSUP without --step; -EINVAL for an unknown flag.
  */
 int ibex_sim_step(unsigned int flags);

@@ -3,8 +3,9 @@
  */
 
 /*
- * Netlink sockets. Each is a real rtnetlink socket, which keeps the host's own interfaces in reach.
- * The daemon sees requests about links first, and its replies are read before the kernel's.
+ * Hooks for netlink sockets. Each is a real rtnetlink socket, so the host's own interfaces stay
+ * reachable. A request about links goes to the daemon first, and the program reads the daemon's
+ * replies before the real kernel's.
  */
 
 #include <linux/rtnetlink.h>
@@ -21,7 +22,7 @@
 struct netlink_file {
 	struct file file;
 	enum request_type type;
-	size_t next, end; /* of the replies yet to be read */
+	size_t next, end; /* the range of `replies` that is still unread */
 	_Alignas(struct nlmsghdr) char replies[CHANNEL_MAX_REPLY];
 };
 
@@ -62,7 +63,7 @@ HOOK(int, socket, int domain, int type, int protocol)
 	return libc_result(file_register(&opened->file, type));
 }
 
-/* Returns false if the kernel is to get the message. */
+/* Returns false if the message must also go to the real kernel. */
 static bool
 send_to_daemon(int fd, const struct iovec *parts, size_t count, ssize_t *result)
 {
@@ -125,7 +126,7 @@ HOOK(ssize_t, send, int fd, const void *data, size_t size, int flags)
 	return hook_sendto(fd, data, size, flags, NULL, 0);
 }
 
-/* Hand out the next reply as a datagram from the kernel; -1 if none waits. */
+/* Return the daemon's next reply as a datagram from the kernel, or -1 if there is none. */
 static ssize_t
 take_reply(int fd, struct msghdr *message, int flags)
 {

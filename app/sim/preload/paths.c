@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Hooks for the calls that take a path: whatever leads to an adapter leads into the lab. */
+/*
+ * Hooks for the libc calls that take a path. They redirect the paths of adapters into the lab's
+ * tree.
+ */
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -21,7 +24,7 @@
 
 #define NET_CLASS "/sys/class/net/"
 
-/* Those that the lab has no file for keep programs from the host's devices. */
+/* The lab has no files under some of these. Redirecting them hides the host's own devices. */
 static const char *const prefixes[] = {
 	"/sys/class/infiniband",
 	"/sys/bus/pci",
@@ -58,7 +61,7 @@ belongs_to_lab(const char *path)
 	return false;
 }
 
-/* Returns `path`, or `buffer` with its place in the lab. */
+/* Returns `buffer` with the redirected path, or `path` itself if it is not redirected. */
 static const char *
 redirect(const char *path, char buffer[PATH_MAX])
 {
@@ -93,7 +96,10 @@ read_stub(int fd, struct attribute_stub *stub)
 	       pread(fd, stub, sizeof(*stub), 0) == sizeof(*stub) && lab_attach() == 0;
 }
 
-/* Returns what stands for the stub or node that `fd` was opened on, or `fd` if it is neither. */
+/*
+ * If `fd` is a device node or an attribute's stub in the lab's tree, close it and open the model's
+ * file instead. Otherwise return `fd`.
+ */
 static int
 open_special_file(int fd, const char *inside, int flags, bool stream)
 {
@@ -127,7 +133,7 @@ open_special_file(int fd, const char *inside, int flags, bool stream)
 	return attribute_open(&stub, flags, stream);
 }
 
-/* `fd` is the file in the lab's tree, open for reading. */
+/* Open a sysfs file for writing. `fd` is its file in the lab's tree, opened read-only. */
 static int
 open_to_store(int fd, const char *path, int flags, bool stream)
 {
@@ -192,7 +198,10 @@ open_path(int folder_fd, const char *path, int flags, mode_t mode, bool stream)
 	fd = NEXT(openat64)(folder_fd, actual, flags, mode);
 	if (fd < 0)
 		return -errno;
-	/* A relative path may start inside the lab. */
+	/*
+	 * A relative path may start inside the lab's tree, so only an absolute one is surely
+	 * outside.
+	 */
 	if ((actual == path && path[0] == '/') || (flags & (O_DIRECTORY | O_PATH)))
 		return fd;
 	return open_special_file(fd, inside, flags, stream);
@@ -278,7 +287,7 @@ HOOK(char *, __realpath_chk, const char *path, char *resolved, size_t buffer_siz
 					hook_realpath(path, resolved);
 }
 
-/* glob() reads folders past the hooks, unless it is handed the functions to use. */
+/* glob() reads directories without calling the hooks, unless it is given the functions to use. */
 #define GLOB_HOOK(name) \
 	HOOK(int, name, const char *pattern, int flags, void *on_error, glob_t *found) \
 	{ \

@@ -3,8 +3,9 @@
  */
 
 /*
- * The umad and issm device files. A umad descriptor is a socket on which the daemon queues MADs,
- * so poll() and epoll need no hook. Writes and ioctls are calls to the daemon.
+ * The program's side of the umad and issm device files. A umad descriptor is a socket on which the
+ * daemon queues MADs, so poll() and epoll need no hook. Writes and ioctls become requests to the
+ * daemon.
  */
 
 #include <fcntl.h>
@@ -33,7 +34,7 @@ struct umad {
 	bool has_pkey_index;
 };
 
-/* A thread that is cancelled must not leave half a call, or the lock, behind. */
+/* Disable cancellation too, so that a thread cannot die with the lock held or a reply unread. */
 static int
 lock_umad(struct umad *umad)
 {
@@ -62,7 +63,10 @@ call(struct umad *umad, enum request_type type, const void *data, size_t length)
 	return result;
 }
 
-/* A MAD that does not fit stays queued. Of one with several segments, the first is copied. */
+/*
+ * As in Linux's copy_recv_mad(), a MAD that does not fit stays queued. If it has several segments,
+ * the first is copied, so that the caller learns the length.
+ */
 static ssize_t
 read_queued_mad(const struct umad *umad, void *buffer, size_t size)
 {
@@ -93,7 +97,10 @@ umad_read(struct file *file, void *buffer, size_t size, off_t offset)
 	if (size < sizeof(struct ib_user_mad_hdr))
 		return -EINVAL;
 	do {
-		/* This waits unless the descriptor is non-blocking, and ends if it is closed. */
+		/*
+		 * This blocks unless the descriptor is non-blocking. It returns 0 once the file is
+		 * dead.
+		 */
 		result = recv(fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
 		if (result <= 0)
 			return result == 0 ? -EIO : -errno;
@@ -123,7 +130,10 @@ register_agent(struct umad *umad, const struct agent_request *request, uint32_t 
 {
 	int result = lab_enter_call(umad->device, CALL_mad_register);
 
-	/* ib_register_mad_agent() refuses the queue pair that the device lacks. */
+	/*
+	 * ib_register_mad_agent() fails for QP0 on a device without SMI, and for QP1 on an SMI
+	 * device.
+	 */
 	if (result == 0 && lab_has_planes(umad->device) && (request->qpn == 0) != umad->of_plane)
 		result = -EPROTONOSUPPORT;
 	if (result == 0)
@@ -195,7 +205,10 @@ umad_ioctl(struct file *file, unsigned long request, void *argument)
 	}
 }
 
-/* The daemon hangs up once the agents are gone, so the next open can have their methods. */
+/*
+ * Wait for the daemon to hang up. It unregisters the agents first, so the next open can register
+ * the same methods.
+ */
 static void
 umad_release(struct file *file)
 {
@@ -209,7 +222,7 @@ umad_release(struct file *file)
 	free(umad);
 }
 
-/* Returns the connection that stands for the open file. */
+/* Returns the connection that represents the open file in the daemon. */
 static int
 open_in_daemon(struct lab_device *device, enum request_type type, int passed_fd)
 {

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The fixtures and helpers of the verbs tests. */
+
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
@@ -130,7 +132,7 @@ open_host(struct host *host, const char *name)
 }
 
 static void
-introduce(struct host *host, const struct host *peer)
+connect_to(struct host *host, const struct host *peer)
 {
 	host->ah = ibv_create_ah(host->pd, &(struct ibv_ah_attr){.dlid = peer->lid, .port_num = 1});
 	host->peer_qpn = peer->qp->qp_num;
@@ -148,8 +150,8 @@ open_hosts(void **state)
 							     .port = receiver.port});
 		return receiver.flow == NULL;
 	}
-	introduce(&sender, &receiver);
-	introduce(&receiver, &sender);
+	connect_to(&sender, &receiver);
+	connect_to(&receiver, &sender);
 	return sender.ah == NULL || receiver.ah == NULL;
 }
 
@@ -194,7 +196,10 @@ prepare_send(struct host *host, uint32_t length)
 	static struct ibv_send_wr request;
 	static struct ibv_sge sge;
 
-	/* As a frame, this is unicast of an EtherType that the adapter does not parse. */
+	/*
+	 * Read as a frame, this pattern is unicast, with an EtherType that the adapter does not
+	 * parse.
+	 */
 	for (uint32_t i = 0; i < length; i++)
 		host->slots[SEND_SLOT][i] = 2 + 7 * i + i / 256;
 	sge = slot_sge(host, SEND_SLOT, length);
@@ -235,16 +240,16 @@ write_wqe(struct host *host, uint8_t opcode, const void *body, size_t bytes)
 {
 	struct mlx5dv_qp rings = rings_of(host->qp);
 	size_t ring_bytes = rings.sq.wqe_cnt * MLX5_SEND_WQE_BB;
-	size_t start = host->blocks_posted * MLX5_SEND_WQE_BB % ring_bytes;
+	size_t start = host->wqebbs_posted * MLX5_SEND_WQE_BB % ring_bytes;
 	uint8_t *ring = rings.sq.buf;
 	struct mlx5_wqe_ctrl_seg *control = (void *)(ring + start);
 
-	mlx5dv_set_ctrl_seg(control, host->blocks_posted, opcode, 0, host->qp->qp_num,
+	mlx5dv_set_ctrl_seg(control, host->wqebbs_posted, opcode, 0, host->qp->qp_num,
 			    MLX5_WQE_CTRL_CQ_UPDATE, 1 + bytes / sizeof(*control), 0, 0);
 	for (size_t i = 0; i < bytes; i++)
 		ring[(start + sizeof(*control) + i) % ring_bytes] = ((const uint8_t *)body)[i];
-	host->blocks_posted += (sizeof(*control) + bytes + MLX5_SEND_WQE_BB - 1) / MLX5_SEND_WQE_BB;
-	rings.dbrec[MLX5_SND_DBR] = htobe32(host->blocks_posted);
+	host->wqebbs_posted += (sizeof(*control) + bytes + MLX5_SEND_WQE_BB - 1) / MLX5_SEND_WQE_BB;
+	rings.dbrec[MLX5_SND_DBR] = htobe32(host->wqebbs_posted);
 	return control;
 }
 

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* One adapter with one queue pair, as the tests of the model use it. */
+/* A "host" in these tests is one verbs context, with one QP and its buffers, on one port. */
 
 #ifndef TEST_SIM_HOST_H
 #define TEST_SIM_HOST_H
@@ -28,7 +28,7 @@ enum {
 };
 
 struct host {
-	const char *name; /* as ibex-sim ctl takes it */
+	const char *name; /* the port's name in `ibex-sim ctl` */
 	uint8_t port;
 	struct ibv_context *context;
 	struct ibv_pd *pd;
@@ -37,10 +37,10 @@ struct host {
 	struct ibv_cq *recv_cq;
 	struct ibv_qp *qp;
 	struct ibv_flow *flow;
-	struct ibv_ah *ah; /* leads to the other host */
+	struct ibv_ah *ah; /* the address handle of the other host */
 	uint32_t peer_qpn;
 	uint16_t lid;
-	uint16_t blocks_posted;
+	uint16_t wqebbs_posted;
 	uint8_t slots[SLOTS][SLOT_BYTES];
 };
 
@@ -52,7 +52,9 @@ extern const char *ports[2];
 void open_host(struct host *host, const char *name);
 int close_host(struct host *host);
 
-/* cmocka's fixtures, which fill both hosts. The receiver takes every Ethernet frame. */
+/*
+ * The cmocka fixtures, which open both hosts. On Ethernet, the receiver gets a flow for all frames.
+ */
 int open_hosts(void **state);
 int close_hosts(void **state);
 
@@ -63,21 +65,21 @@ int step(void);
 uint64_t ctl(const char *format, ...) __attribute__((format(printf, 1, 2)));
 uint64_t counter(const struct host *host, const char *name);
 
-/* A queue pair of the port's kind, ready to send. Fields left zero get the host's own. */
+/* Create a UD or raw QP, as the port needs, in RTS. A `recv_cq` of NULL means the host's own. */
 struct ibv_qp *create_qp(struct host *host, struct ibv_qp_init_attr_ex attr);
 int move_qp(struct ibv_qp *qp, enum ibv_qp_state state);
 void start_qp(struct ibv_qp *qp, uint16_t pkey_index);
 enum ibv_qp_state qp_state(struct ibv_qp *qp);
 
 struct ibv_sge slot_sge(const struct host *host, unsigned int slot, uint32_t length);
-/* The work request's ID is the slot. */
+/* Post one buffer. The work request's ID is the number of the buffer's slot. */
 void post_receive(struct host *host, struct ibv_qp *qp, unsigned int slot, uint32_t length);
 /* Fill the send slot with a pattern, and return a signalled request for the other host. */
 struct ibv_send_wr *prepare_send(struct host *host, uint32_t length);
-/* Post and step. Returns the completion's status. */
+/* Post a send, and run one step of the model. Returns the completion's status. */
 enum ibv_wc_status complete_send(struct host *host, struct ibv_send_wr *request);
 
-/* Write a signalled WQE past libmlx5, and its doorbell record. Returns its control segment. */
+/* Write a signalled WQE and the doorbell record without libmlx5. Returns the control segment. */
 struct mlx5_wqe_ctrl_seg *write_wqe(struct host *host, uint8_t opcode, const void *body,
 				    size_t bytes);
 void ring_doorbell(const struct host *host, const struct mlx5_wqe_ctrl_seg *control);
@@ -87,11 +89,13 @@ struct ibv_send_wr *prepare_known_frame(void);
 extern uint8_t known_key[40];
 #define KNOWN_HASH 0x51ccc178
 #define KNOWN_FRAME_BYTES 54
-/* These two are the receiver's. The WQ has one buffer, and the RSS queue pair the known key. */
+/*
+ * These two create objects of the receiver. The WQ has one posted buffer, and the RSS QP known_key.
+ */
 struct ibv_wq *create_ready_wq(unsigned int slot);
 struct ibv_qp *create_rss_qp(struct ibv_rwq_ind_table *table);
-/* Frames for the address that prepare_send() writes. */
-struct ibv_flow *steer(struct ibv_qp *qp, uint16_t priority, uint32_t flags);
+/* Create a flow that steers the frames of prepare_send() to `qp`. */
+struct ibv_flow *create_mac_flow(struct ibv_qp *qp, uint16_t priority, uint32_t flags);
 
 #define expect_completion(cq, wanted) \
 	({ \

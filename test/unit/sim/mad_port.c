@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The fixtures and helpers of the MAD tests, and their main(). */
+
 #include <err.h>
 #include <errno.h>
 #include <stdio.h>
@@ -65,10 +67,10 @@ add_agent(const struct mad_port *port, uint8_t method, uint8_t rmpp_version)
 	return agent;
 }
 
-struct letter
+struct umad_buffer
 make_request(uint32_t agent, uint32_t tid, uint32_t timeout_ms)
 {
-	struct letter letter = {
+	struct umad_buffer mad = {
 		.agent = agent,
 		.timeout_ms = timeout_ms,
 		.address = server.address,
@@ -81,46 +83,46 @@ make_request(uint32_t agent, uint32_t tid, uint32_t timeout_ms)
 	};
 
 	for (size_t i = offsetof(struct umad_vendor_packet, data); i < MAX_MAD_BYTES; i++)
-		letter.bytes[i] = i % 251;
-	return letter;
+		mad.bytes[i] = i % 251;
+	return mad;
 }
 
 int
-post(const struct mad_port *port, const struct letter *letter, size_t length)
+write_mad(const struct mad_port *port, const struct umad_buffer *mad, size_t length)
 {
-	ssize_t written = write(port->fd, letter, LETTER_HEADER_BYTES + length);
+	ssize_t written = write(port->fd, mad, UMAD_HEADER_BYTES + length);
 
-	return written < 0 ? -errno : (int)(written - LETTER_HEADER_BYTES);
+	return written < 0 ? -errno : (int)(written - UMAD_HEADER_BYTES);
 }
 
 int
-take(const struct mad_port *port, struct letter *letter, size_t room)
+read_mad(const struct mad_port *port, struct umad_buffer *mad, size_t capacity)
 {
 	ssize_t length;
 
-	assert_int_equal(umad_poll(port->fd, PATIENT_MS), 0);
-	length = read(port->fd, letter, LETTER_HEADER_BYTES + room);
-	return length < 0 ? -errno : (int)(length - LETTER_HEADER_BYTES);
+	assert_int_equal(umad_poll(port->fd, LONG_TIMEOUT_MS), 0);
+	length = read(port->fd, mad, UMAD_HEADER_BYTES + capacity);
+	return length < 0 ? -errno : (int)(length - UMAD_HEADER_BYTES);
 }
 
 void
-respond(struct letter *letter, size_t length)
+respond(struct umad_buffer *mad, size_t length)
 {
-	letter->header.method = UMAD_METHOD_GET_RESP;
-	assert_int_equal(post(&server, letter, length), length);
+	mad->header.method = UMAD_METHOD_GET_RESP;
+	assert_int_equal(write_mad(&server, mad, length), length);
 }
 
 void
-expect_silence(void)
+expect_no_mad(void)
 {
 	int agent = umad_register(client.fd, UNCLAIMED_CLASS, 1, 0, NULL);
-	struct letter letter = make_request(agent, 1, PATIENT_MS);
+	struct umad_buffer mad = make_request(agent, 1, LONG_TIMEOUT_MS);
 
-	letter.header.mgmt_class = UNCLAIMED_CLASS;
-	assert_int_equal(post(&client, &letter, MAD_BYTES), MAD_BYTES);
-	assert_int_equal(take(&client, &letter, MAD_BYTES), MAD_BYTES);
-	assert_int_equal(letter.agent, agent);
-	assert_int_equal(be16toh(letter.header.status), UMAD_STATUS_ATTR_NOT_SUPPORTED);
+	mad.header.mgmt_class = UNCLAIMED_CLASS;
+	assert_int_equal(write_mad(&client, &mad, MAD_BYTES), MAD_BYTES);
+	assert_int_equal(read_mad(&client, &mad, MAD_BYTES), MAD_BYTES);
+	assert_int_equal(mad.agent, agent);
+	assert_int_equal(be16toh(mad.header.status), UMAD_STATUS_ATTR_NOT_SUPPORTED);
 	assert_int_equal(umad_unregister(client.fd, agent), 0);
 }
 

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Two umad ports, and MADs of a vendor's class between them. */
+/* Two umad ports, which exchange MADs of a vendor class. */
 
 #ifndef TEST_SIM_MAD_PORT_H
 #define TEST_SIM_MAD_PORT_H
@@ -16,8 +16,8 @@ enum {
 	MAX_MAD_BYTES = 32768,
 	TEST_CLASS = UMAD_CLASS_VENDOR_RANGE2_START,
 	TEST_OUI = 0x001405,
-	/* For what must come; no test waits this long. */
-	PATIENT_MS = 60000,
+	/* The timeout for a MAD that must arrive. No passing test waits this long. */
+	LONG_TIMEOUT_MS = 60000,
 };
 
 struct mad_port {
@@ -26,8 +26,8 @@ struct mad_port {
 	ib_mad_addr_t address;
 };
 
-/* A MAD behind its umad header. */
-struct letter {
+/* The buffer of a umad read or write: the umad header, and then the MAD. */
+struct umad_buffer {
 	uint32_t agent;
 	uint32_t status;
 	uint32_t timeout_ms;
@@ -41,26 +41,31 @@ struct letter {
 	};
 };
 
-#define LETTER_HEADER_BYTES offsetof(struct letter, header)
+#define UMAD_HEADER_BYTES offsetof(struct umad_buffer, header)
 
 extern struct mad_port client, server;
 
-/* cmocka's fixtures, for both ports. */
+/* The cmocka fixtures, which open and close both ports. */
 int open_mad_ports(void **state);
 int close_mad_ports(void **state);
 #define MAD_TEST(name) cmocka_unit_test_setup_teardown(name, open_mad_ports, close_mad_ports)
 
-/* An agent of the test's class that takes requests with `method`, or none if that is 0. */
+/*
+ * Register an agent of the test's class, for requests with `method`. With 0 it gets only responses.
+ */
 uint32_t add_agent(const struct mad_port *port, uint8_t method, uint8_t rmpp_version);
-/* A Get for the server, whose data is a pattern. */
-struct letter make_request(uint32_t agent, uint32_t tid, uint32_t timeout_ms);
-/* These return the MAD's length, or a negative errno. The second waits for a MAD. */
-int post(const struct mad_port *port, const struct letter *letter, size_t length);
-int take(const struct mad_port *port, struct letter *letter, size_t room);
-/* Make a request that was taken into its response, and post that. */
-void respond(struct letter *letter, size_t length);
-/* Wait until the client has all that was sent to it before, and check that this is nothing. */
-void expect_silence(void);
+/* Build a Get for the server, with a pattern as its data. */
+struct umad_buffer make_request(uint32_t agent, uint32_t tid, uint32_t timeout_ms);
+/* These return the MAD's length, or a negative errno. read_mad() waits for a MAD. */
+int write_mad(const struct mad_port *port, const struct umad_buffer *mad, size_t length);
+int read_mad(const struct mad_port *port, struct umad_buffer *mad, size_t capacity);
+/* Turn a request that the server has read into its response, and send that. */
+void respond(struct umad_buffer *mad, size_t length);
+/*
+ * Check that no MAD is on its way to the client. A request that the server's kernel answers itself
+ * flushes the path, so its response must be the next MAD that the client reads.
+ */
+void expect_no_mad(void);
 
 /* The groups of tests. Each returns how many failed. */
 int test_mad_layer(void);

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Runs one group of the verbs tests on two ports. */
+
 #include <stdio.h>
 
 #include "host.h"

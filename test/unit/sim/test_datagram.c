@@ -24,7 +24,7 @@ send_to(uint32_t qpn)
 }
 
 static void
-aim(struct ibv_ah_attr attr)
+set_destination(struct ibv_ah_attr attr)
 {
 	attr.port_num = 1;
 	assert_int_equal(ibv_destroy_ah(sender.ah), 0);
@@ -55,17 +55,17 @@ port_of(const struct host *host)
 }
 
 /* A UD WQE's body, with inline data and then a pointer. */
-struct body {
+struct wqe_body {
 	struct mlx5_wqe_av av;
 	uint32_t inline_bytes;
 	uint8_t header[12];
 	struct mlx5_wqe_data_seg rest;
 };
 
-static struct body
+static struct wqe_body
 body_with_inline_header(uint32_t header_bytes)
 {
-	struct body body = {.inline_bytes = htobe32(MLX5_INLINE_SEG | header_bytes)};
+	struct wqe_body body = {.inline_bytes = htobe32(MLX5_INLINE_SEG | header_bytes)};
 	const uint8_t *payload = sender.slots[SEND_SLOT];
 	struct mlx5dv_ah ah = {.av = &body.av};
 
@@ -80,15 +80,15 @@ body_with_inline_header(uint32_t header_bytes)
 	return body;
 }
 
-struct shared {
+struct srq_fixture {
 	struct ibv_srq *srq;
 	struct ibv_qp *qps[2];
 };
 
-static struct shared
-create_shared(void)
+static struct srq_fixture
+create_srq_fixture(void)
 {
-	struct shared shared = {
+	struct srq_fixture shared = {
 		.srq = ibv_create_srq(receiver.pd, &(struct ibv_srq_init_attr){.attr = {7, 1, 0}})};
 
 	assert_non_null(shared.srq);
@@ -99,7 +99,7 @@ create_shared(void)
 }
 
 static void
-destroy_shared(struct shared shared)
+destroy_srq_fixture(struct srq_fixture shared)
 {
 	assert_int_equal(ibv_destroy_srq(shared.srq), EBUSY);
 	assert_false(ibv_destroy_qp(shared.qps[0]) || ibv_destroy_qp(shared.qps[1]) ||
@@ -114,7 +114,7 @@ datagram_names_its_sender_and_leaves_room_for_a_grh(void **state)
 	struct ibv_wc wc;
 
 	(void)state;
-	aim((struct ibv_ah_attr){.dlid = receiver.lid, .sl = 5});
+	set_destination((struct ibv_ah_attr){.dlid = receiver.lid, .sl = 5});
 	request = prepare_send(&sender, PAYLOAD_BYTES);
 	request->opcode = IBV_WR_SEND_WITH_IMM;
 	request->imm_data = htobe32(0x01020304);
@@ -128,7 +128,7 @@ datagram_names_its_sender_and_leaves_room_for_a_grh(void **state)
 }
 
 static void
-grh_lets_libibverbs_address_the_reply(void **state)
+grh_lets_libibverbs_address_a_reply(void **state)
 {
 	struct ibv_ah_attr attr = {.dlid = receiver.lid, .is_global = 1, .grh.flow_label = 0xabcde};
 	union ibv_gid own;
@@ -137,7 +137,7 @@ grh_lets_libibverbs_address_the_reply(void **state)
 	(void)state;
 	assert_int_equal(ibv_query_gid(receiver.context, 1, 0, &attr.grh.dgid), 0);
 	assert_int_equal(ibv_query_gid(sender.context, 1, 0, &own), 0);
-	aim(attr);
+	set_destination(attr);
 	post_receive(&receiver, receiver.qp, 0, SLOT_BYTES);
 	send_to(receiver.qp->qp_num);
 	wc = expect_payload(&receiver);
@@ -175,7 +175,7 @@ inline_and_pointer_segments_join_across_the_rings_end(void **state)
 	step();
 	expect_completion(sender.send_cq, IBV_WC_SUCCESS);
 	while (wqes-- > 0) {
-		struct body body = body_with_inline_header(1 + wqes % 12);
+		struct wqe_body body = body_with_inline_header(1 + wqes % 12);
 
 		post_receive(&receiver, receiver.qp, 0, SLOT_BYTES);
 		ring_doorbell(&sender, write_wqe(&sender, MLX5_OPCODE_SEND, &body, sizeof(body)));
@@ -188,7 +188,7 @@ inline_and_pointer_segments_join_across_the_rings_end(void **state)
 static void
 address_vector_must_be_marked_extended(void **state)
 {
-	struct body body = body_with_inline_header(4);
+	struct wqe_body body = body_with_inline_header(4);
 
 	(void)state;
 	body.av.dqp_dct = htobe32(sender.peer_qpn);
@@ -208,7 +208,7 @@ wrong_qkey_is_dropped_and_counted(void **state)
 	assert_int_equal(complete_send(&sender, request), IBV_WC_SUCCESS);
 	expect_no_completion(receiver.recv_cq);
 	assert_int_equal(port_of(&receiver).qkey_viol_cntr, 1);
-	/* With its top bit set, it stands for the queue pair's own. */
+	/* A Q_Key with the top bit set makes the adapter send the QP's own. */
 	request->wr.ud.remote_qkey = 0x80000000;
 	complete_send(&sender, request);
 	expect_payload(&receiver);
@@ -256,7 +256,7 @@ long_datagram_stops_only_the_send_queue(void **state)
 	post_receive(&sender, sender.qp, 0, SLOT_BYTES);
 	complete_send(&receiver, prepare_send(&receiver, 1));
 	expect_completion(sender.recv_cq, IBV_WC_SUCCESS);
-	/* The kernel believes in RTS until it has asked. */
+	/* The kernel's copy of the state stays RTS until the QP is queried. */
 	assert_int_equal(move_qp(sender.qp, IBV_QPS_RTS), EINVAL);
 	assert_int_equal(qp_state(sender.qp), IBV_QPS_SQE);
 	assert_int_equal(move_qp(sender.qp, IBV_QPS_RTS), 0);
@@ -270,7 +270,8 @@ multicast_loops_back_but_needs_a_join_to_cross_the_switch(void **state)
 	struct ibv_wc wc;
 
 	(void)state;
-	aim((struct ibv_ah_attr){.dlid = MULTICAST_LID, .is_global = 1, .grh.dgid = group});
+	set_destination(
+		(struct ibv_ah_attr){.dlid = MULTICAST_LID, .is_global = 1, .grh.dgid = group});
 	assert_int_equal(ibv_attach_mcast(sender.qp, &group, sender.lid), EINVAL);
 	assert_int_equal(ibv_attach_mcast(sender.qp, &group, MULTICAST_LID), 0);
 	assert_int_equal(ibv_attach_mcast(sender.qp, &group, MULTICAST_LID), 0);
@@ -293,7 +294,7 @@ multicast_loops_back_but_needs_a_join_to_cross_the_switch(void **state)
 }
 
 static void
-blocked_loopback_spares_only_the_sender(void **state)
+blocked_multicast_loopback_skips_only_the_sender(void **state)
 {
 	struct ibv_qp *other = sender.qp;
 
@@ -301,7 +302,8 @@ blocked_loopback_spares_only_the_sender(void **state)
 	sender.qp = create_qp(&sender, (struct ibv_qp_init_attr_ex){
 					       .comp_mask = IBV_QP_INIT_ATTR_CREATE_FLAGS,
 					       .create_flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB});
-	aim((struct ibv_ah_attr){.dlid = MULTICAST_LID, .is_global = 1, .grh.dgid = group});
+	set_destination(
+		(struct ibv_ah_attr){.dlid = MULTICAST_LID, .is_global = 1, .grh.dgid = group});
 	assert_false(ibv_attach_mcast(sender.qp, &group, MULTICAST_LID) ||
 		     ibv_attach_mcast(other, &group, MULTICAST_LID));
 	post_receive(&sender, sender.qp, 0, SLOT_BYTES);
@@ -315,9 +317,9 @@ blocked_loopback_spares_only_the_sender(void **state)
 
 /* Completions are polled from two CQs out of order, which shuffles libmlx5's list. */
 static void
-shared_queue_follows_its_list(void **state)
+srq_follows_its_linked_list(void **state)
 {
-	struct shared shared = create_shared();
+	struct srq_fixture shared = create_srq_fixture();
 	struct ibv_qp *third =
 		create_qp(&receiver, (struct ibv_qp_init_attr_ex){.srq = shared.srq,
 								  .recv_cq = receiver.send_cq});
@@ -340,13 +342,13 @@ shared_queue_follows_its_list(void **state)
 	send_to(third->qp_num);
 	assert_int_equal(counter(&receiver, "out_of_buffer"), 1);
 	assert_int_equal(ibv_destroy_qp(third), 0);
-	destroy_shared(shared);
+	destroy_srq_fixture(shared);
 }
 
 static void
-shared_queue_outlives_a_failed_queue_pair(void **state)
+srq_outlives_a_failed_qp(void **state)
 {
-	struct shared shared = create_shared();
+	struct srq_fixture shared = create_srq_fixture();
 
 	(void)state;
 	post_receive(&receiver, shared.qps[0], 0, GRH_BYTES);
@@ -358,13 +360,13 @@ shared_queue_outlives_a_failed_queue_pair(void **state)
 	expect_event(&receiver, IBV_EVENT_QP_LAST_WQE_REACHED);
 	send_to(shared.qps[1]->qp_num);
 	assert_int_equal(expect_payload(&receiver).wr_id, 1);
-	destroy_shared(shared);
+	destroy_srq_fixture(shared);
 }
 
 static void
-shared_queue_reports_its_limit_once(void **state)
+srq_reports_its_limit_once(void **state)
 {
-	struct shared shared = create_shared();
+	struct srq_fixture shared = create_srq_fixture();
 	struct ibv_srq_attr attr = {.srq_limit = 2};
 
 	(void)state;
@@ -376,15 +378,15 @@ shared_queue_reports_its_limit_once(void **state)
 	send_to(shared.qps[0]->qp_num);
 	expect_event(&receiver, IBV_EVENT_SRQ_LIMIT_REACHED);
 	assert_true(ibv_query_srq(shared.srq, &attr) == 0 && attr.srq_limit == 0);
-	destroy_shared(shared);
+	destroy_srq_fixture(shared);
 }
 
 static void
-ten_thousand_queue_pairs_share_one_queue(void **state)
+ten_thousand_qps_share_one_srq(void **state)
 {
 	static struct ibv_qp *qps[10000];
 	size_t count = sizeof(qps) / sizeof(qps[0]);
-	struct shared shared = create_shared();
+	struct srq_fixture shared = create_srq_fixture();
 
 	(void)state;
 	for (size_t i = 0; i < count; i++)
@@ -396,7 +398,7 @@ ten_thousand_queue_pairs_share_one_queue(void **state)
 	}
 	for (size_t i = 0; i < count; i++)
 		assert_int_equal(ibv_destroy_qp(qps[i]), 0);
-	destroy_shared(shared);
+	destroy_srq_fixture(shared);
 }
 
 int
@@ -404,7 +406,7 @@ test_datagrams(void)
 {
 	const struct CMUnitTest tests[] = {
 		HOSTS_TEST(datagram_names_its_sender_and_leaves_room_for_a_grh),
-		HOSTS_TEST(grh_lets_libibverbs_address_the_reply),
+		HOSTS_TEST(grh_lets_libibverbs_address_a_reply),
 		HOSTS_TEST(scatter_list_may_split_anywhere),
 		HOSTS_TEST(wrong_qkey_is_dropped_and_counted),
 		HOSTS_TEST(wrong_pkey_is_dropped_and_counted),
@@ -412,10 +414,10 @@ test_datagrams(void)
 		HOSTS_TEST(short_buffer_puts_the_queue_pair_in_error),
 		HOSTS_TEST(long_datagram_stops_only_the_send_queue),
 		HOSTS_TEST(multicast_loops_back_but_needs_a_join_to_cross_the_switch),
-		HOSTS_TEST(blocked_loopback_spares_only_the_sender),
-		HOSTS_TEST(shared_queue_follows_its_list),
-		HOSTS_TEST(shared_queue_outlives_a_failed_queue_pair),
-		HOSTS_TEST(shared_queue_reports_its_limit_once),
+		HOSTS_TEST(blocked_multicast_loopback_skips_only_the_sender),
+		HOSTS_TEST(srq_follows_its_linked_list),
+		HOSTS_TEST(srq_outlives_a_failed_qp),
+		HOSTS_TEST(srq_reports_its_limit_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
@@ -427,7 +429,7 @@ test_mlx5_datagrams(void)
 	const struct CMUnitTest tests[] = {
 		HOSTS_TEST(inline_and_pointer_segments_join_across_the_rings_end),
 		HOSTS_TEST(address_vector_must_be_marked_extended),
-		HOSTS_TEST(ten_thousand_queue_pairs_share_one_queue),
+		HOSTS_TEST(ten_thousand_qps_share_one_srq),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

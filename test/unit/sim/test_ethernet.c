@@ -12,7 +12,7 @@
 
 #include "host.h"
 
-/* How the frames of prepare_send() start. */
+/* The first six bytes of prepare_send()'s pattern, which are the frame's destination MAC. */
 #define DESTINATION \
 	{ \
 		2, 9, 16, 23, 30, 37 \
@@ -56,7 +56,7 @@ send_frame(uint32_t length)
 }
 
 struct ibv_flow *
-steer(struct ibv_qp *qp, uint16_t priority, uint32_t flags)
+create_mac_flow(struct ibv_qp *qp, uint16_t priority, uint32_t flags)
 {
 	struct {
 		struct ibv_flow_attr attr;
@@ -173,10 +173,11 @@ checksums_are_written_on_request_and_checked(void **state)
 }
 
 static void
-first_priority_traps_unless_told_not_to(void **state)
+highest_priority_flow_traps_unless_dont_trap_is_set(void **state)
 {
 	struct ibv_qp *other = create_qp(&receiver, (struct ibv_qp_init_attr_ex){0});
-	struct ibv_flow *low = steer(receiver.qp, 1, 0), *high = steer(other, 0, 0);
+	struct ibv_flow *low = create_mac_flow(receiver.qp, 1, 0),
+			*high = create_mac_flow(other, 0, 0);
 
 	(void)state;
 	post_receive(&receiver, receiver.qp, 0, SLOT_BYTES);
@@ -186,7 +187,7 @@ first_priority_traps_unless_told_not_to(void **state)
 	assert_int_equal(expect_completion(receiver.recv_cq, 0).wr_id, 1);
 	expect_no_completion(receiver.recv_cq);
 	assert_int_equal(ibv_destroy_flow(high), 0);
-	high = steer(other, 0, IBV_FLOW_ATTR_FLAGS_DONT_TRAP);
+	high = create_mac_flow(other, 0, IBV_FLOW_ATTR_FLAGS_DONT_TRAP);
 	send_frame(FRAME_BYTES);
 	assert_int_equal(expect_completion(receiver.recv_cq, 0).wr_id, 2);
 	assert_int_equal(expect_completion(receiver.recv_cq, 0).wr_id, 0);
@@ -299,7 +300,7 @@ toeplitz_hash_picks_the_work_queue(void **state)
 					 &(struct ibv_rwq_ind_table_init_attr){LOG_QUEUES, wqs, 0});
 	qp = create_rss_qp(table);
 	assert_non_null(qp);
-	flow = steer(qp, 0, 0);
+	flow = create_mac_flow(qp, 0, 0);
 	complete_send(&sender, prepare_known_frame());
 	assert_int_equal(expect_completion(receiver.recv_cq, 0).wr_id, KNOWN_HASH % QUEUES);
 	mlx5dv_init_obj(&(struct mlx5dv_obj){.cq = {receiver.recv_cq, &ring}}, MLX5DV_OBJ_CQ);
@@ -317,7 +318,7 @@ armed_cq_notifies_once(void **state)
 	struct ibv_comp_channel *channel = ibv_create_comp_channel(receiver.context);
 	struct ibv_cq *cq = ibv_create_cq(receiver.context, 4, NULL, channel, 0), *notified;
 	struct ibv_qp *qp = create_qp(&receiver, (struct ibv_qp_init_attr_ex){.recv_cq = cq});
-	struct ibv_flow *flow = steer(qp, 0, 0);
+	struct ibv_flow *flow = create_mac_flow(qp, 0, 0);
 	void *context;
 
 	(void)state;
@@ -372,7 +373,7 @@ int
 test_mlx5_ethernet(void)
 {
 	const struct CMUnitTest tests[] = {
-		HOSTS_TEST(first_priority_traps_unless_told_not_to),
+		HOSTS_TEST(highest_priority_flow_traps_unless_dont_trap_is_set),
 		HOSTS_TEST(toeplitz_hash_picks_the_work_queue),
 		HOSTS_TEST(unpolled_cq_overruns),
 	};

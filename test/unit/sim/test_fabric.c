@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What the stock tools cannot ask of the fabric. The ports are mlx5_2 and mlx5_3. */
+/* The fabric's behaviour that the stock tools cannot test. The ports are mlx5_2 and mlx5_3. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,16 +18,16 @@
 #define SM_LID 4
 #define BROADCAST_LID 0xc000
 
-static struct letter sent, came;
+static struct umad_buffer sent, received;
 
 static struct umad_smp *
 prepare_smp(uint8_t method, uint16_t attribute, uint8_t hops)
 {
 	struct umad_smp *smp = (struct umad_smp *)sent.bytes;
 
-	sent = (struct letter){
+	sent = (struct umad_buffer){
 		.agent = umad_register(client.fd, UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, NULL),
-		.timeout_ms = PATIENT_MS,
+		.timeout_ms = LONG_TIMEOUT_MS,
 		.address.lid = 0xffff,
 	};
 	*smp = (struct umad_smp){
@@ -45,39 +45,39 @@ prepare_smp(uint8_t method, uint16_t attribute, uint8_t hops)
 }
 
 static uint16_t
-exchange(void)
+transact(void)
 {
-	assert_int_equal(post(&client, &sent, MAD_BYTES), MAD_BYTES);
-	assert_true(take(&client, &came, MAX_MAD_BYTES) > 0);
-	assert_int_equal(came.status, 0);
-	return be16toh(came.header.status) & ~UMAD_SMP_DIRECTION;
+	assert_int_equal(write_mad(&client, &sent, MAD_BYTES), MAD_BYTES);
+	assert_true(read_mad(&client, &received, MAX_MAD_BYTES) > 0);
+	assert_int_equal(received.status, 0);
+	return be16toh(received.header.status) & ~UMAD_SMP_DIRECTION;
 }
 
 static void
-directed_route_records_the_way_back(void **state)
+directed_route_records_the_return_path(void **state)
 {
-	const struct umad_smp *answer = (struct umad_smp *)came.bytes;
+	const struct umad_smp *answer = (struct umad_smp *)received.bytes;
 	struct umad_smp *smp = prepare_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_DESC, 2);
 
 	(void)state;
-	assert_int_equal(exchange(), 0);
+	assert_int_equal(transact(), 0);
 	assert_string_equal((const char *)answer->data, "ibex-sim mlx5_3");
 	assert_int_equal(be16toh(answer->status), UMAD_SMP_DIRECTION);
 	assert_int_equal(answer->hop_ptr, 0);
 	assert_memory_equal(answer->return_path, ((uint8_t[]){0, 1, 1}), 3);
 
 	smp->initial_path[1] = 2;
-	assert_int_equal(post(&client, &sent, MAD_BYTES), -EINVAL);
+	assert_int_equal(write_mad(&client, &sent, MAD_BYTES), -EINVAL);
 	smp->initial_path[1] = 1;
 	smp->hop_cnt = UMAD_SMP_MAX_HOPS;
-	assert_int_equal(post(&client, &sent, MAD_BYTES), -EINVAL);
-	/* An adapter forwards nothing. */
+	assert_int_equal(write_mad(&client, &sent, MAD_BYTES), -EINVAL);
+	/* An adapter does not forward a directed-route SMP. */
 	smp->hop_cnt = 3;
 	smp->initial_path[3] = 1;
 	sent.timeout_ms = 20;
-	assert_int_equal(post(&client, &sent, MAD_BYTES), MAD_BYTES);
-	assert_true(take(&client, &came, MAD_BYTES) > 0);
-	assert_int_equal(came.status, ETIMEDOUT);
+	assert_int_equal(write_mad(&client, &sent, MAD_BYTES), MAD_BYTES);
+	assert_true(read_mad(&client, &received, MAD_BYTES) > 0);
+	assert_int_equal(received.status, ETIMEDOUT);
 }
 
 static void
@@ -85,16 +85,16 @@ each_bad_smp_has_its_status(void **state)
 {
 	(void)state;
 	prepare_smp(UMAD_METHOD_SET, UMAD_SM_ATTR_NODE_INFO, 1);
-	assert_int_equal(exchange(), UMAD_STATUS_ATTR_NOT_SUPPORTED);
+	assert_int_equal(transact(), UMAD_STATUS_ATTR_NOT_SUPPORTED);
 	prepare_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_SWITCH_INFO, 2);
-	assert_int_equal(exchange(), UMAD_STATUS_ATTR_NOT_SUPPORTED);
+	assert_int_equal(transact(), UMAD_STATUS_ATTR_NOT_SUPPORTED);
 	prepare_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 2);
-	assert_int_equal(exchange(), UMAD_STATUS_ATTR_NOT_SUPPORTED);
+	assert_int_equal(transact(), UMAD_STATUS_ATTR_NOT_SUPPORTED);
 	prepare_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_INFO, 0)->class_version = 2;
-	assert_int_equal(exchange(), UMAD_STATUS_BAD_VERSION);
+	assert_int_equal(transact(), UMAD_STATUS_BAD_VERSION);
 	for (unsigned int id = UMAD_SM_ATTR_GUID_INFO; id <= UMAD_SM_ATTR_MCAST_FT; id++) {
 		prepare_smp(UMAD_METHOD_GET, id, 1)->attr_mod = UINT32_MAX;
-		assert_int_equal(exchange(), id == UMAD_SM_ATTR_RANDOM_FT ?
+		assert_int_equal(transact(), id == UMAD_SM_ATTR_RANDOM_FT ?
 						     UMAD_STATUS_ATTR_NOT_SUPPORTED :
 						     UMAD_STATUS_INVALID_ATTR_VALUE);
 	}
@@ -104,14 +104,14 @@ each_bad_smp_has_its_status(void **state)
 static void
 xdr_shows_in_the_second_extended_speed(void **state)
 {
-	const uint8_t *info = ((struct umad_smp *)came.bytes)->data;
+	const uint8_t *info = ((struct umad_smp *)received.bytes)->data;
 	const unsigned int xdr_caps = 1 << 11 | 1 << 12;
 
 	(void)state;
 	prepare_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO, 0);
 	for (int xdr = 1; xdr >= 0; xdr--) {
 		ctl("link %s 4x %s", client.name, xdr ? "xdr" : "ndr");
-		assert_int_equal(exchange(), 0);
+		assert_int_equal(transact(), 0);
 		assert_int_equal(info[60] << 8 & xdr_caps, xdr ? xdr_caps : 0);
 		assert_int_equal(info[56] >> 4 & 6, xdr ? 2 : 0);
 	}
@@ -132,7 +132,7 @@ guid_info_set_adds_a_gid_and_keeps_the_first(void **state)
 	host.context = ibv_open_device(*device);
 	ibv_free_device_list(devices);
 	memcpy(prepare_smp(UMAD_METHOD_SET, UMAD_SM_ATTR_GUID_INFO, 0)->data, guids, sizeof(guids));
-	assert_int_equal(exchange(), 0);
+	assert_int_equal(transact(), 0);
 	expect_event(&host, IBV_EVENT_GID_CHANGE);
 	for (int i = 0; i < 2; i++) {
 		assert_int_equal(ibv_query_gid(host.context, 1, i, &gid), 0);
@@ -145,11 +145,11 @@ guid_info_set_adds_a_gid_and_keeps_the_first(void **state)
 static void
 await_broadcast_ports(uint16_t wanted)
 {
-	const uint8_t *block = ((struct umad_smp *)came.bytes)->data;
+	const uint8_t *block = ((struct umad_smp *)received.bytes)->data;
 
 	prepare_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_MCAST_FT, 1);
-	for (int tries = 0; exchange() != 0 || (block[0] << 8 | block[1]) != wanted; tries++) {
-		assert_true(tries < PATIENT_MS);
+	for (int tries = 0; transact() != 0 || (block[0] << 8 | block[1]) != wanted; tries++) {
+		assert_true(tries < LONG_TIMEOUT_MS);
 		usleep(1000);
 	}
 }
@@ -163,15 +163,15 @@ change_membership(const struct mad_port *port, uint64_t guid, uint8_t method)
 	struct umad_sa_packet *request = (struct umad_sa_packet *)sent.bytes;
 	struct umad_sa_mcmember_record *record = (struct umad_sa_mcmember_record *)request->data;
 
-	sent = (struct letter){
+	sent = (struct umad_buffer){
 		.agent = umad_register(port->fd, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, 1,
 				       NULL),
-		.timeout_ms = PATIENT_MS,
+		.timeout_ms = LONG_TIMEOUT_MS,
 		.address = {.qpn = htobe32(1), .lid = htobe16(SM_LID)},
 		.header = {UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, method,
 			   .attr_id = htobe16(UMAD_SA_ATTR_MCMEMBER_REC)},
 	};
-	/* One port asks as a virtual function must. */
+	/* The server addresses the SA by a GRH with its well-known GUID, as a VF must. */
 	sent.address.grh_present = port == &server;
 	sent.address.ib_gid.global.subnet_prefix = gid[0];
 	sent.address.ib_gid.global.interface_id = htobe64(SA_WELL_KNOWN_GUID);
@@ -180,9 +180,9 @@ change_membership(const struct mad_port *port, uint64_t guid, uint8_t method)
 	memcpy(record->mgid, broadcast, sizeof(broadcast));
 	memcpy(record->portgid, gid, sizeof(gid));
 	record->scope_state = UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER;
-	assert_int_equal(post(port, &sent, MAD_BYTES), MAD_BYTES);
-	assert_int_equal(take(port, &came, MAD_BYTES), MAD_BYTES);
-	assert_int_equal(came.header.status, 0);
+	assert_int_equal(write_mad(port, &sent, MAD_BYTES), MAD_BYTES);
+	assert_int_equal(read_mad(port, &received, MAD_BYTES), MAD_BYTES);
+	assert_int_equal(received.header.status, 0);
 }
 
 static void
@@ -194,7 +194,7 @@ group_reaches_the_ports_that_joined_it(void **state)
 	await_broadcast_ports(1 << 1 | 1 << 2);
 	sent = make_request(add_agent(&client, 0, 0), 1, 0);
 	sent.address.lid = htobe16(BROADCAST_LID);
-	assert_int_equal(post(&client, &sent, MAD_BYTES), MAD_BYTES);
+	assert_int_equal(write_mad(&client, &sent, MAD_BYTES), MAD_BYTES);
 	for (int device = 2; device <= 4; device++)
 		assert_int_equal(ctl("counter mlx5_%d multicast_rcv_packets", device), device == 3);
 	change_membership(&client, CLIENT_GUID, UMAD_SA_METHOD_DELETE);
@@ -210,21 +210,21 @@ lost_segments_and_acknowledgements_are_repeated(void **state)
 	(void)state;
 	add_agent(&server, UMAD_METHOD_GET, 1);
 	sent = make_request(add_agent(&client, 0, 1), 1, 20);
-	sent.retries = PATIENT_MS / 20;
+	sent.retries = LONG_TIMEOUT_MS / 20;
 	sent.vendor.rmpp_hdr.rmpp_rtime_flags = UMAD_RMPP_FLAG_ACTIVE;
 	ctl("drop-mads %s 2 other", client.name);
 	ctl("drop-mads %s 2 other", server.name);
-	assert_int_equal(post(&client, &sent, length), length);
-	assert_int_equal(take(&server, &came, MAX_MAD_BYTES), length);
-	assert_memory_equal(came.bytes + offset, sent.bytes + offset, length - offset);
-	expect_silence();
+	assert_int_equal(write_mad(&client, &sent, length), length);
+	assert_int_equal(read_mad(&server, &received, MAX_MAD_BYTES), length);
+	assert_memory_equal(received.bytes + offset, sent.bytes + offset, length - offset);
+	expect_no_mad();
 	assert_int_equal(umad_poll(server.fd, 0), -ETIMEDOUT);
 }
 
 static void
 mad_needs_a_common_partition_with_a_full_member(void **state)
 {
-	/* The client's keys and the server's. */
+	/* The P_Key tables of the client and of the server. */
 	static const struct {
 		const char *keys[2];
 		bool arrives;
@@ -244,12 +244,12 @@ mad_needs_a_common_partition_with_a_full_member(void **state)
 		ctl("pkeys %s %s", client.name, cases[i].keys[0]);
 		ctl("pkeys %s %s", server.name, cases[i].keys[1]);
 		ctl("counter switch/2 port_xmit_constraint_errors 0");
-		assert_int_equal(post(&client, &sent, MAD_BYTES), MAD_BYTES);
+		assert_int_equal(write_mad(&client, &sent, MAD_BYTES), MAD_BYTES);
 		assert_int_equal(ctl("counter switch/2 port_xmit_constraint_errors"),
 				 !cases[i].arrives);
 		if (cases[i].arrives) {
-			assert_int_equal(take(&server, &came, MAD_BYTES), MAD_BYTES);
-			assert_int_equal(came.address.pkey_index, 2);
+			assert_int_equal(read_mad(&server, &received, MAD_BYTES), MAD_BYTES);
+			assert_int_equal(received.address.pkey_index, 2);
 		}
 		assert_int_equal(umad_poll(server.fd, 0), -ETIMEDOUT);
 	}
@@ -285,29 +285,29 @@ issm_has_one_holder(void **state)
 }
 
 static void
-removal_fails_open_files_for_good(void **state)
+removal_fails_open_files_permanently(void **state)
 {
 	(void)state;
-	sent = make_request(add_agent(&client, 0, 0), 1, PATIENT_MS);
-	assert_int_equal(post(&client, &sent, MAD_BYTES), MAD_BYTES);
-	assert_int_equal(umad_poll(client.fd, PATIENT_MS), 0);
+	sent = make_request(add_agent(&client, 0, 0), 1, LONG_TIMEOUT_MS);
+	assert_int_equal(write_mad(&client, &sent, MAD_BYTES), MAD_BYTES);
+	assert_int_equal(umad_poll(client.fd, LONG_TIMEOUT_MS), 0);
 	ctl("remove %s", client.name);
 	assert_true(umad_open_port(client.name, 1) < 0);
 	ctl("restore %s", client.name);
-	assert_int_equal(take(&client, &came, MAD_BYTES), -EIO);
-	assert_int_equal(post(&client, &sent, MAD_BYTES), -EIO);
+	assert_int_equal(read_mad(&client, &received, MAD_BYTES), -EIO);
+	assert_int_equal(write_mad(&client, &sent, MAD_BYTES), -EIO);
 	assert_true(umad_register(client.fd, UMAD_CLASS_PERF_MGMT, 1, 0, NULL) < 0);
 	ctl("sm wait");
 	close_mad_ports(NULL);
 	open_mad_ports(NULL);
-	expect_silence();
+	expect_no_mad();
 }
 
 int
 test_fabric(void)
 {
 	const struct CMUnitTest tests[] = {
-		MAD_TEST(directed_route_records_the_way_back),
+		MAD_TEST(directed_route_records_the_return_path),
 		MAD_TEST(each_bad_smp_has_its_status),
 		MAD_TEST(xdr_shows_in_the_second_extended_speed),
 		MAD_TEST(guid_info_set_adds_a_gid_and_keeps_the_first),
@@ -315,7 +315,7 @@ test_fabric(void)
 		MAD_TEST(lost_segments_and_acknowledgements_are_repeated),
 		MAD_TEST(mad_needs_a_common_partition_with_a_full_member),
 		MAD_TEST(issm_has_one_holder),
-		MAD_TEST(removal_fails_open_files_for_good),
+		MAD_TEST(removal_fails_open_files_permanently),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

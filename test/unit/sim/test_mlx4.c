@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What only a ConnectX-3 asks for, or does. */
+/* The rules and offloads that only a ConnectX-3 has. */
 
 #include <errno.h>
 #include <infiniband/mlx4dv.h>
@@ -55,7 +55,7 @@ rss_queue_pair_receives_from_rtr_on(void **state)
 
 	(void)state;
 	assert_int_equal(ibv_modify_qp(qp, &init, IBV_QP_STATE | IBV_QP_PORT), 0);
-	flow = steer(qp, 0, 0);
+	flow = create_mac_flow(qp, 0, 0);
 	complete_send(&sender, prepare_known_frame());
 	expect_no_completion(receiver.recv_cq);
 	assert_int_equal(move_qp(qp, IBV_QPS_RTR), 0);

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What the kernel refuses, DEVX, and failures made to order. */
+/* The kernel's checks on verbs objects, DEVX commands, and injected failures. */
 
 #include <errno.h>
 #include <unistd.h>
@@ -109,7 +109,7 @@ vport_counters_count_the_traffic(void **state)
 }
 
 static void
-devx_keeps_to_the_allow_list(void **state)
+devx_enforces_the_allow_list(void **state)
 {
 	uint64_t out[VPORT_COUNTER_WORDS];
 
@@ -119,7 +119,7 @@ devx_keeps_to_the_allow_list(void **state)
 }
 
 static void
-chosen_call_fails_once(void **state)
+injected_call_failure_happens_once(void **state)
 {
 	uint64_t out[VPORT_COUNTER_WORDS];
 
@@ -157,8 +157,8 @@ test_objects(void)
 		HOSTS_TEST(registered_bytes_are_counted),
 		HOSTS_TEST(connected_queue_pairs_are_refused),
 		HOSTS_TEST(vport_counters_count_the_traffic),
-		HOSTS_TEST(devx_keeps_to_the_allow_list),
-		HOSTS_TEST(chosen_call_fails_once),
+		HOSTS_TEST(devx_enforces_the_allow_list),
+		HOSTS_TEST(injected_call_failure_happens_once),
 		HOSTS_TEST(removed_device_is_fatal_and_completes_nothing),
 	};
 

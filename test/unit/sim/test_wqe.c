@@ -2,22 +2,22 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* WQEs written by hand: what the adapter takes, and what puts a queue in error. */
+/* WQEs written without libmlx5: those that the adapter executes, and those that fail the queue. */
 
 #include "host.h"
 
 #define OPCODE_ENHANCED_MPSW 0x29
 
 /* What follows the control segment: an Ethernet segment with nothing inline, and pointers. */
-struct body {
+struct wqe_body {
 	uint8_t ethernet[16];
 	struct mlx5_wqe_data_seg data[8];
 };
 
-static struct body
+static struct wqe_body
 body_of_frames(void)
 {
-	struct body body = {0};
+	struct wqe_body body = {0};
 
 	prepare_send(&sender, FRAME_BYTES + 8);
 	for (unsigned int i = 0; i < 8; i++)
@@ -27,7 +27,7 @@ body_of_frames(void)
 }
 
 static struct mlx5_wqe_ctrl_seg *
-write_body(uint8_t opcode, struct body body, unsigned int pointers)
+write_body(uint8_t opcode, struct wqe_body body, unsigned int pointers)
 {
 	return write_wqe(&sender, opcode, &body,
 			 sizeof(body.ethernet) + pointers * sizeof(body.data[0]));
@@ -86,14 +86,16 @@ expect_compression(bool across_wrap)
 	*ring.dbrec = htobe32(FRAMES);
 	expect_status(write_body(OPCODE_ENHANCED_MPSW, body_of_frames(), FRAMES), IBV_WC_SUCCESS);
 	assert_int_equal(be32toh(cqes[FRAMES].byte_cnt), across_wrap ? FRAMES : ENTRIES - FRAMES);
-	/* A run leaves most of its slots as they were; a new title has the next lap's owner. */
+	/*
+	 * A session leaves most of its entries untouched. A new title has the next lap's owner bit.
+	 */
 	assert_int_equal(be32toh(cqes[0].byte_cnt), across_wrap ? FRAMES : 2 * FRAMES - ENTRIES);
 	assert_int_equal(cqes[0].op_own & MLX5_CQE_OWNER_MASK, !across_wrap);
 	assert_false(ibv_destroy_flow(flow) || ibv_destroy_qp(qp) || ibv_destroy_cq(cq));
 }
 
 static void
-like_frames_share_a_title_up_to_the_rings_end(void **state)
+compressed_session_stops_at_the_end_of_the_ring(void **state)
 {
 	(void)state;
 	expect_compression(false);
@@ -102,18 +104,18 @@ like_frames_share_a_title_up_to_the_rings_end(void **state)
 static void
 wrong_key_fails_and_flushes_until_reset(void **state)
 {
-	struct body body = body_of_frames();
+	struct wqe_body body = body_of_frames();
 
 	(void)state;
 	body.data[0].lkey = htobe32(receiver.mr->lkey);
 	expect_status(write_body(MLX5_OPCODE_SEND, body, 1), IBV_WC_LOC_PROT_ERR);
 	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_WR_FLUSH_ERR);
-	/* The kernel tells the firmware a stale state until a query shows it the failure. */
+	/* The kernel passes the firmware a stale state until a query shows it the failure. */
 	assert_int_equal(move_qp(sender.qp, IBV_QPS_RESET), EINVAL);
 	assert_int_equal(qp_state(sender.qp), IBV_QPS_SQE);
 	assert_int_not_equal(move_qp(sender.qp, IBV_QPS_RTS), 0);
 	start_qp(sender.qp, 0);
-	sender.blocks_posted = 0;
+	sender.wqebbs_posted = 0;
 	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_SUCCESS);
 }
 
@@ -121,7 +123,7 @@ static void
 segment_one_byte_past_its_region_fails(void **state)
 {
 	uintptr_t last = (uintptr_t)sender.slots + sizeof(sender.slots) - FRAME_BYTES;
-	struct body body = body_of_frames();
+	struct wqe_body body = body_of_frames();
 
 	(void)state;
 	body.data[0].addr = htobe64(last);
@@ -133,7 +135,7 @@ segment_one_byte_past_its_region_fails(void **state)
 static void
 empty_segment_fails(void **state)
 {
-	struct body body = body_of_frames();
+	struct wqe_body body = body_of_frames();
 
 	(void)state;
 	body.data[1].byte_count = 0;
@@ -143,7 +145,7 @@ empty_segment_fails(void **state)
 static void
 inline_data_past_the_wqe_fails(void **state)
 {
-	struct body body = body_of_frames();
+	struct wqe_body body = body_of_frames();
 
 	(void)state;
 	body.data[0].byte_count = htobe32(MLX5_INLINE_SEG | 13);
@@ -179,7 +181,7 @@ read_only_receive_buffer_fails_and_flushes(void **state)
 }
 
 static void
-error_cqes_come_on_request(void **state)
+error_cqes_can_be_injected(void **state)
 {
 	(void)state;
 	post_receive(&receiver, receiver.qp, 0, SLOT_BYTES);
@@ -195,14 +197,14 @@ test_wqes(void)
 {
 	const struct CMUnitTest tests[] = {
 		HOSTS_TEST(multi_packet_wqe_sends_each_segment_as_a_frame),
-		HOSTS_TEST(like_frames_share_a_title_up_to_the_rings_end),
+		HOSTS_TEST(compressed_session_stops_at_the_end_of_the_ring),
 		HOSTS_TEST(wrong_key_fails_and_flushes_until_reset),
 		HOSTS_TEST(segment_one_byte_past_its_region_fails),
 		HOSTS_TEST(empty_segment_fails),
 		HOSTS_TEST(inline_data_past_the_wqe_fails),
 		HOSTS_TEST(wqe_with_another_index_fails),
 		HOSTS_TEST(read_only_receive_buffer_fails_and_flushes),
-		HOSTS_TEST(error_cqes_come_on_request),
+		HOSTS_TEST(error_cqes_can_be_injected),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
@@ -220,7 +222,7 @@ wqe_waits_for_its_doorbell(void **state)
 }
 
 static void
-libmlx5_rings_correctly(void **state)
+libmlx5_passes_the_strict_doorbell_check(void **state)
 {
 	int sends = 4 * QUEUE_SIZE;
 
@@ -230,7 +232,7 @@ libmlx5_rings_correctly(void **state)
 }
 
 static void
-compressed_run_crosses_the_rings_end(void **state)
+compressed_session_crosses_the_end_of_the_ring(void **state)
 {
 	(void)state;
 	expect_compression(true);
@@ -241,8 +243,8 @@ test_strict(void)
 {
 	const struct CMUnitTest tests[] = {
 		HOSTS_TEST(wqe_waits_for_its_doorbell),
-		HOSTS_TEST(libmlx5_rings_correctly),
-		HOSTS_TEST(compressed_run_crosses_the_rings_end),
+		HOSTS_TEST(libmlx5_passes_the_strict_doorbell_check),
+		HOSTS_TEST(compressed_session_crosses_the_end_of_the_ring),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
@@ -258,7 +260,7 @@ frame_needs_its_header_inline(void **state)
 }
 
 static void
-multi_packet_wqes_are_neither_offered_nor_taken(void **state)
+multi_packet_wqes_are_neither_advertised_nor_executed(void **state)
 {
 	struct mlx5dv_context offered = {0};
 
@@ -273,7 +275,7 @@ test_cx4lx(void)
 {
 	const struct CMUnitTest tests[] = {
 		HOSTS_TEST(frame_needs_its_header_inline),
-		HOSTS_TEST(multi_packet_wqes_are_neither_offered_nor_taken),
+		HOSTS_TEST(multi_packet_wqes_are_neither_advertised_nor_executed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,13 +2,15 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Firmware commands through DEVX. */
+/*
+ * The firmware's command interface: its dispatch table, and the queries of capabilities and vports.
+ */
 
 #include <string.h>
 
 #include "device/fw/command.h"
 
-/* Every command that can ask about another vport or function names it as this one does. */
+/* Every command that can address another vport or function has these fields at the same offsets. */
 #define IN_OTHER_VPORT IFC_FIELD(query_vnic_env_in, other_vport)
 #define IN_VPORT_NUMBER IFC_FIELD(query_vnic_env_in, vport_number)
 
@@ -16,7 +18,7 @@
 #define NIC_VPORT(name) IFC_FIELD(query_nic_vport_context_out, nic_vport_context.name)
 #define HCA_VPORT(name) IFC_FIELD(query_hca_vport_context_out, hca_vport_context.name)
 
-#define HARDWARE_MTU_OVERHEAD 22 /* header, one VLAN tag and the FCS */
+#define HARDWARE_MTU_OVERHEAD 22 /* Linux's MLX5E_ETH_HARD_MTU: header, VLAN tag and FCS */
 #define LOG2(value) __builtin_ctz(value)
 
 static enum status
@@ -62,7 +64,7 @@ query_hca_cap(struct command *command)
 		command_set(command, ETHERNET_CAP(enhanced_multi_pkt_send_wqe), model->empw);
 	}
 	set_diagnostic_capabilities(command, type);
-	/* Every other group is all zeros: the adapter has none of it. */
+	/* Any other group reads as all zeros, which means that the adapter lacks those features. */
 	return MLX5_CMD_STAT_OK;
 }
 

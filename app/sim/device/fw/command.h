@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Commands to mlx5 firmware, as DEVX and fwctl bring them. */
+/* A command to the mlx5 firmware, and access to its fields. DEVX and fwctl both send these. */
 
 #ifndef IBEX_SIM_COMMAND_H
 #define IBEX_SIM_COMMAND_H
@@ -25,6 +25,7 @@ struct command {
 	bool out_too_short;
 };
 
+/* Read a field of the input. Bits beyond its end read as zero. */
 static inline uint32_t
 command_get(const struct command *command, struct field field)
 {
@@ -36,6 +37,7 @@ command_get(const struct command *command, struct field field)
 	return value;
 }
 
+/* Write a field of the output, which must have been zeroed. */
 static inline void
 command_set(struct command *command, struct field field, uint64_t value)
 {
@@ -50,7 +52,7 @@ command_set(struct command *command, struct field field, uint64_t value)
 typedef enum status firmware_fn(struct command *command);
 
 /* command.c */
-/* Execute a command that needs no object. */
+/* Execute a command that refers to no object. Takes the lab's lock. */
 enum status firmware_execute(struct command *command);
 /* Write the status to the output, and report a failure on stderr. Returns true on success. */
 bool firmware_finish(struct command *command, enum status status);

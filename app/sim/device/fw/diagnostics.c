@@ -11,7 +11,7 @@
 #define OUT_PARAMS(name) IFC_FIELD(query_diagnostic_params_out, params.name)
 #define OUT_SAMPLE(i, name) IFC_FIELD(query_diagnostic_counters_out, samples[i].name)
 
-/* A few of each group, and one that FreeBSD has no name for. */
+/* A few counters from each group, and one for which FreeBSD's driver has no name. */
 static const struct {
 	uint16_t id;
 	enum counter counter;
@@ -22,7 +22,7 @@ static const struct {
 	{0x2006, COUNTER_tx_packets_phy}, {0x2c02, COUNTER_tx_bytes_phy},
 };
 
-/* COUNTERS if there is none. */
+/* Returns COUNTERS for an unknown ID. */
 static enum counter
 counter_of(uint16_t id)
 {
@@ -35,7 +35,7 @@ counter_of(uint16_t id)
 void
 set_diagnostic_capabilities(struct command *command, unsigned int type)
 {
-	/* A ConnectX-4 Lx stands for firmware without them. */
+	/* The ConnectX-4 Lx model represents firmware that has no diagnostic counters. */
 	if (command->device->model.min_inline > 0)
 		return;
 	if (type == MLX5_CAP_GENERAL) {

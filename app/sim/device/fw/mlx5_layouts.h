@@ -3,8 +3,9 @@
  */
 
 /*
- * The formats of the modelled mlx5 firmware commands. Every name is that of Linux's
- * include/linux/mlx5, and test_firmware_layouts.py holds every number to those headers.
+ * The formats of the modelled mlx5 firmware commands. Layout X is struct mlx5_ifc_X_bits in Linux's
+ * include/linux/mlx5/mlx5_ifc.h, and the constants have Linux's names too. test_firmware_layouts.py
+ * checks every number against those headers.
  */
 
 #ifndef IBEX_SIM_MLX5_LAYOUTS_H
@@ -13,7 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A field's offset and width in bits, big-endian. Only the macros of this file make one. */
+/* A big-endian field's offset and width, in bits. Only the macros of this file may create one. */
 struct field {
 	uint16_t offset;
 	uint8_t width;
@@ -21,7 +22,10 @@ struct field {
 
 /* clang-format off */
 
-/* Each bit of a message is a byte of its type, so offsetof() and sizeof count bits. */
+/*
+ * As in mlx5_ifc.h, each bit of a message is a byte of its type, so offsetof() and sizeof count
+ * bits.
+ */
 #define IFC_LAYOUT(name, bits, members) union ifc_##name {char all[bits]; members}
 #define IFC_AT(offset, name, declaration) struct {char before_##name[offset]; declaration;};
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name of a member. */
@@ -29,7 +33,7 @@ struct field {
 #define IFC_PART(name, offset, layout) IFC_AT(offset, name, union ifc_##layout name)
 #define IFC_LIST(name, offset, layout) IFC_AT(offset, name, union ifc_##layout name[0])
 
-/* A path leads through parts and lists, and leaves out the names of Linux's unions. */
+/* A path names a field through parts and lists. It omits the names of Linux's unions. */
 #define IFC_OFFSET(layout, path) offsetof(union ifc_##layout, path)
 #define IFC_WIDTH(layout, path) sizeof(((union ifc_##layout *)0)->path)
 #define IFC_FIELD(layout, path) ((struct field){IFC_OFFSET(layout, path), IFC_WIDTH(layout, path)})
@@ -79,7 +83,7 @@ enum status {
 	MLX5_CMD_STAT_BAD_OUTP_LEN_ERR = 0x51,
 };
 
-/* NOP's messages are the header that all others begin with. */
+/* Every message starts with the same header, and those of NOP have nothing else. */
 IFC_LAYOUT(nop_in, 0x80,
 	IFC_BITS(opcode, 0x0, 16));
 IFC_LAYOUT(nop_out, 0x80,

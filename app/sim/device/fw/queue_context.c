@@ -6,7 +6,7 @@
 
 #include "device/fw/command.h"
 
-/* A field of the RMP's context if `shared`, and else of the RQ's. */
+/* A field of the RMP's context if `shared` is set, and of the RQ's otherwise. */
 #define CONTEXT(path) \
 	(shared ? IFC_FIELD(query_rmp_out, rmp_context.path) : \
 		  IFC_FIELD(query_rq_out, rq_context.path))
@@ -28,7 +28,10 @@ query_queue_context(struct command *command, const struct queue *ring, const str
 	command_set(command, CONTEXT(wq.wq_type),
 		    shared ? MLX5_WQ_TYPE_LINKED_LIST : MLX5_WQ_TYPE_CYCLIC);
 	command_set(command, CONTEXT(wq.wq_signature), ring->has_signatures);
-	/* Pages have the smallest size, whose logarithm counts as 0. DMA addresses are virtual. */
+	/*
+	 * The ring uses pages of the smallest size, so log_wq_pg_sz stays 0. The model's DMA
+	 * addresses are the process's virtual addresses.
+	 */
 	command_set(command, CONTEXT(wq.page_offset),
 		    (uintptr_t)ring->ring % ADAPTER_PAGE_BYTES / PAGE_OFFSET_UNIT);
 	command_set(command, CONTEXT(wq.lwm), shared ? srq->limit : 0);

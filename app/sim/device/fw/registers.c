@@ -154,7 +154,7 @@ static const struct counter_field pcie_states[] = {
 static const struct group {
 	enum register_id id;
 	uint8_t number;
-	enum { OF_PORT, OF_PRIORITY, OF_HOST_PRIORITY } kind; /* the last two name priority 0's */
+	enum { OF_PORT, OF_PRIORITY, OF_HOST_PRIORITY } kind; /* the last two list priority 0 */
 	const struct counter_field *fields;
 	size_t count;
 } groups[] = {
@@ -247,7 +247,7 @@ read_mpcnt(struct command *command)
 enum status
 access_register(struct command *command)
 {
-	/* A ConnectX-4 Lx stands for firmware without the later counters. */
+	/* The ConnectX-4 Lx model represents firmware that lacks the newer counters. */
 	const bool recent = command->device->model.min_inline == 0;
 
 	if (command_get(command, IFC_FIELD(access_register_in, op_mod)) !=

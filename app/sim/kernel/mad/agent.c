@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Agents and their transactions: who gets a MAD, and what happens when none comes. */
+/* MAD agents and their transactions: dispatch, retries and timeouts. See Linux's core/mad.c. */
 
 #include <errno.h>
 #include <stdlib.h>
@@ -35,6 +35,7 @@ is_registered_for(const struct agent *agent, const struct node *node, uint8_t cl
 	       (!class_has_oui(class) || agent->params.oui == oui);
 }
 
+/* The checks of ib_register_mad_agent(). */
 static bool
 is_consistent(const struct agent *agent)
 {
@@ -59,7 +60,7 @@ agent_register(struct agent *agent)
 
 	if (agent->params.qpn == 0 && !agent->node->device->model.infiniband)
 		return -EPROTONOSUPPORT;
-	/* The file is of an SMI sub-device that has been deleted since it was opened. */
+	/* The file belongs to an SMI sub-device that was deleted after it was opened. */
 	if (agent->params.qpn == 0 && lab_has_planes(agent->node->device) &&
 	    !lab_has_smi_device(agent->node->device))
 		return -EPIPE;
@@ -119,18 +120,19 @@ agents_end_smi(const struct node *node)
 }
 
 static bool
-is_same_exchange(const struct umad_hdr *a, const struct umad_hdr *b)
+has_same_tid(const struct umad_hdr *a, const struct umad_hdr *b)
 {
 	return a->tid == b->tid && a->mgmt_class == b->mgmt_class;
 }
 
+/* As is_duplicate() in user_mad.c: the agent has such a MAD with this TID outstanding. */
 static bool
 is_duplicate(const struct agent *agent, const struct mad *mad)
 {
 	const struct transaction *each;
 
 	TAILQ_FOREACH(each, &agent->transactions, link)
-		if (is_same_exchange(&each->mad.header, &mad->header) &&
+		if (has_same_tid(&each->mad.header, &mad->header) &&
 		    mad_is_response(&each->mad.header) == mad_is_response(&mad->header) &&
 		    (!mad_is_response(&mad->header) || each->mad.address.dlid == mad->address.dlid))
 			return true;
@@ -188,28 +190,31 @@ agent_send(struct agent *agent, const ib_user_mad_t *written, size_t length, str
 	if (!mad_is_response(header))
 		header->tid =
 			htobe64((uint64_t)agent->high_tid << 32 | (uint32_t)be64toh(header->tid));
-	/* A program that does RMPP itself sends many MADs with one TID. */
+	/* A program that implements RMPP itself sends many MADs with one TID. */
 	if ((segmented || !rmpp_is_active(mad)) && is_duplicate(agent, mad))
 		return -EINVAL;
 	if (transit_route(agent->node, mad) < 0)
 		return -EINVAL;
-	/* The kernel refuses to call the firmware; what it posts to the queue pair just vanishes.
+	/*
+	 * On a port without SMI, the kernel rejects a local SMP, for which it would call the
+	 * firmware. Any other SMP is posted to QP0 and lost.
 	 */
 	if (agent->params.qpn == 0 && agent->node->device->model.no_smi) {
 		if (mad->route == ROUTE_LOCAL)
 			return -EINVAL;
 		mad->route = ROUTE_INVALID;
 	}
-	/* mlx5_ib completes a send under an empty P_Key without sending it. */
+	/* mlx5_ib_gsi_post_send() completes a MAD with an empty P_Key without sending it. */
 	if (agent->params.qpn != 0 && (mad->address.pkey & ~PKEY_FULL_MEMBER) == 0)
 		mad->route = ROUTE_INVALID;
-	/* What the kernel handles locally never times out. */
+	/* A MAD that the kernel handles locally never times out. */
 	if (segmented || (written->timeout_ms != 0 && mad->route != ROUTE_LOCAL))
 		return begin(agent, written, length, mad, segmented);
 	transit_send(agent->node, mad);
 	return 0;
 }
 
+/* The rules of rcv_has_same_gid(). */
 static bool
 has_matching_address(const struct agent *agent, const struct mad *sent, const struct mad *received)
 {
@@ -235,12 +240,15 @@ agent_find_transaction(const struct agent *agent, const struct mad *mad)
 	struct transaction *each;
 
 	TAILQ_FOREACH(each, &agent->transactions, link)
-		if (is_same_exchange(&each->mad.header, &mad->header) &&
+		if (has_same_tid(&each->mad.header, &mad->header) &&
 		    has_matching_address(agent, &each->mad, mad))
 			return each;
 	return NULL;
 }
 
+/*
+ * As in find_mad_agent(): a response goes by its TID's upper half, a request by class and method.
+ */
 static bool
 is_recipient(const struct agent *agent, const struct node *node, const struct mad *mad)
 {
@@ -265,7 +273,9 @@ receive(struct agent *agent, const struct mad *mad)
 	}
 	if (mad_is_response(&mad->header) && mad->route != ROUTE_LOCAL) {
 		request = agent_find_transaction(agent, mad);
-		/* A late or repeated response is dropped, but a later segment is not. */
+		/*
+		 * A late or repeated response is dropped, but a further RMPP segment is delivered.
+		 */
 		if (request != NULL)
 			transaction_end(request);
 		else if (!rmpp_is_active(mad))
@@ -292,7 +302,7 @@ agents_receive(struct node *node, const struct mad *mad)
 	return false;
 }
 
-/* Returns the transaction's next deadline. */
+/* Retry a transaction that timed out, or give it up. Returns its next deadline. */
 static uint64_t
 expire(struct transaction *transaction)
 {

@@ -3,9 +3,9 @@
  */
 
 /*
- * The alias GUID service that Linux's mlx4_ib runs on an SR-IOV master: it asks the SA for what
- * the administrator writes into iov/, one block at a time. The lab's virtual functions have no
- * driver, so nothing is asked for until it is written.
+ * The alias GUID service that Linux's mlx4_ib runs on an SR-IOV master (alias_GUID.c). It asks the
+ * SA, one block at a time, for the GUIDs that the administrator writes to iov/. The lab's mlx4 VFs
+ * have no driver, so the service requests a GUID only after such a write.
  */
 
 #include <infiniband/umad_sa.h>
@@ -15,7 +15,7 @@
 #include "kernel/mad/umad.h"
 
 #define DELETED UINT64_MAX
-/* Above every agent's. */
+/* The upper half of the service's TIDs, which is greater than that of any agent. */
 #define HIGH_TID (UINT64_C(0x1000000) << 32)
 #define BLOCKS (PORT_GUIDS / GUIDS_PER_BLOCK)
 #define MASK_LID_AND_BLOCK 0x3
@@ -23,6 +23,7 @@
 #define MAX_RETRY_S 60
 #define INACTIVE_RETRY_S 5
 
+/* The SA's GUIDInfoRecord: struct ib_sa_guidinfo_rec in Linux's rdma/ib_sa.h. */
 struct guid_info_record {
 	__be16 lid;
 	uint8_t block;
@@ -37,12 +38,12 @@ struct block {
 	uint64_t due_ns;
 };
 
-/* The lab has one master with an InfiniBand port. */
+/* One instance is enough, because the lab has only one master with an InfiniBand port. */
 static struct {
 	struct node *node;
 	struct block blocks[BLOCKS];
 	uint32_t tid;
-	/* The request that is on the wire, if `asked` has a bit. */
+	/* The outstanding request. There is none while `requested` is 0. */
 	struct block *block;
 	uint8_t requested;
 	bool deleting;
@@ -62,7 +63,7 @@ alias_guids_reset(struct node *node)
 		*block = (struct block){0};
 		memset(block->guids, 0xff, sizeof(block->guids));
 	}
-	/* The kernel draws them, and marks them as locally administered. */
+	/* The kernel gives each VF a random GUID that is marked as locally administered. */
 	for (unsigned int index = 1; index < PORT_GUIDS; index++)
 		admin[index] = index <= MLX4_VFS ?
 				       UINT64_C(0x02) << 56 | (uint64_t)random() << 24 | index :
@@ -74,7 +75,9 @@ alias_guids_store(struct lab_device *device, unsigned int index, const char *tex
 {
 	struct block *block = &service.blocks[index / GUIDS_PER_BLOCK];
 
-	/* The kernel checks nothing, and ignores a write to the port's own GUID. */
+	/*
+	 * store_admin_alias_guid() validates nothing, and ignores a write to the port's own GUID.
+	 */
 	if (index == 0)
 		return;
 	device->admin_guids[index] = strtoull(text, NULL, 16);
@@ -96,7 +99,10 @@ alias_guids_handle_event(const struct lab_device *device, enum ibv_event_type ev
 	}
 }
 
-/* Set and Delete are never mixed. The entry that has been declined least often decides. */
+/*
+ * Request the pending entries of a block. A request is either a Set or a Delete, and the entry that
+ * the SA has declined least often decides which.
+ */
 static void
 send_request(struct block *block)
 {
@@ -146,7 +152,7 @@ take_entry(struct block *block, unsigned int i, uint64_t answer)
 		return block->guids[i] == DELETED;
 	if (answer == 0 || (block->guids[i] != 0 && block->guids[i] != answer))
 		return false;
-	/* The manager's choice becomes the administrator's. */
+	/* A GUID that the SM assigned is stored as if the administrator had written it. */
 	block->guids[i] = service.node->device->admin_guids[index] = answer;
 	return true;
 }

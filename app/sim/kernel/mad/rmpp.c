@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The reliable multi-packet protocol (IBA 13.6), as the kernel runs it for an agent. */
+/*
+ * The reliable multi-packet protocol (RMPP, IBA 13.6), as Linux's mad_rmpp.c runs it for an agent.
+ */
 
 #include <infiniband/umad_sa.h>
 #include <stdlib.h>
@@ -26,7 +28,10 @@ enum {
 	WINDOW_SEGMENTS = 64,
 };
 
-/* A MAD that is arriving. Once whole it lingers, to acknowledge repeated segments. */
+/*
+ * A MAD that is being reassembled. It is kept for a while after that, to acknowledge repeated
+ * segments.
+ */
 struct reassembly {
 	struct reassembly *next;
 	struct mad first;
@@ -86,7 +91,7 @@ rmpp_start(struct transaction *transaction)
 	transaction->window = 1;
 }
 
-/* PayloadLength counts the class's header in each segment, and no padding. */
+/* As in send_next_seg(), PayloadLength includes each segment's class header, but no padding. */
 static void
 send_segment(const struct transaction *transaction, uint32_t number)
 {
@@ -166,7 +171,7 @@ receive_ack(struct transaction *transaction, const struct mad *mad)
 		return;
 	}
 	fill_window(transaction);
-	/* This turns the transfer round, for the response. */
+	/* This acknowledgement reverses the direction of the transfer, for the response. */
 	if (number == transaction->segments)
 		reply(transaction->agent, mad, rmpp_header(TYPE_ACK, 0, 0, 1));
 }
@@ -191,7 +196,7 @@ rmpp_cleanup(struct agent *agent)
 	discard_expired(agent, NEVER);
 }
 
-/* A first segment starts a new one. */
+/* Find the reassembly that a segment belongs to. Only a first segment starts a new one. */
 static struct reassembly *
 find_reassembly(struct agent *agent, const struct mad *mad, uint32_t number)
 {
@@ -240,7 +245,7 @@ complete(struct agent *agent, struct reassembly *reassembly, const struct mad *l
 	reassembly->expiry_ns = now_ns() + LINGER_MS * NS_PER_MS;
 }
 
-/* `request` is the transaction that this responds to, if it is a response. */
+/* `request` is the transaction that the segment answers, or NULL if it is part of a request. */
 static void
 receive_data(struct agent *agent, const struct mad *mad, struct transaction *request)
 {
@@ -286,7 +291,9 @@ rmpp_receive(struct agent *agent, const struct mad *mad)
 		else if (transaction != NULL)
 			receive_data(agent, mad, transaction);
 	} else if (transaction != NULL && transaction->acknowledged < transaction->segments) {
-		/* ib_umad tells the program nothing of a transfer that was stopped or aborted. */
+		/*
+		 * ib_umad does not tell the program about a transfer that was stopped or aborted.
+		 */
 		if (type == TYPE_ACK)
 			receive_ack(transaction, mad);
 		else

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* An open umad file in the daemon: its agents and its unread MADs. See Linux's core/user_mad.c. */
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -116,7 +118,7 @@ umad_file_unregister(struct umad_file *file, const void *id, size_t length)
 	return 0;
 }
 
-/* The Q_Key that the program names is ignored: the queue pair's own is sent. */
+/* The Q_Key that the program gives is ignored, because the QP's own is sent. */
 static int
 resolve_address(const struct agent *agent, const ib_mad_addr_t *to, struct datagram *address)
 {

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The daemon's side of the umad and issm device files. Results are those of the system calls. */
+/* What the MAD layer offers the daemon. The umad_file functions return what the system calls do. */
 
 #ifndef IBEX_SIM_UMAD_H
 #define IBEX_SIM_UMAD_H
@@ -11,37 +11,40 @@
 
 struct umad_file;
 
-/* What the program may read goes to `socket`, a MAD a message. The file owns it on success. */
+/* Each received MAD becomes one message on `socket`. On success, the file owns the socket. */
 int umad_file_open(struct lab_device *device, int socket, struct umad_file **opened);
 void umad_file_close(struct umad_file *file);
-/* Takes a struct agent_request, and returns the agent's number. */
+/* Takes a struct agent_request, and returns the agent's ID. */
 int umad_file_register(struct umad_file *file, const void *request, size_t length);
 int umad_file_unregister(struct umad_file *file, const void *id, size_t length);
 int umad_file_write(struct umad_file *file, const void *data, size_t length);
-/* Pass on what the socket had no room for. Returns the socket while more is waiting, else -1. */
+/*
+ * Write queued MADs to the socket. Returns the socket if it is full, to be polled, and -1
+ * otherwise.
+ */
 int umad_file_flush(struct umad_file *file);
-/* The device is gone: end its agents, and fail its files from now on. */
+/* If the file is on this removed device, unregister its agents and make all later calls fail. */
 void umad_file_disassociate(struct umad_file *file, const struct lab_device *device);
 
-/* Set or clear IsSM. Only one holder may set it. */
+/* Set or clear the port's IsSM bit. As in ib_umad_sm_open(), only one file can hold it. */
 int issm_set(struct lab_device *device, bool held);
 
 /* agent.c */
-/* Hand a MAD to the kernel of an adapter. Returns false if no agent is there for it. */
+/* Pass a MAD to the kernel of an adapter. Returns false if no agent is registered for it. */
 bool agents_receive(struct node *node, const struct mad *mad);
-/* The SMI sub-device is gone: fail each file that has an agent on queue pair 0. */
+/* After the SMI sub-device is deleted, fail every file that has an agent on QP0. */
 void agents_end_smi(const struct node *node);
-/* Repeat or give up what has timed out. Returns when to call again. */
+/* Retry or give up the transactions that have timed out. Returns when to call it again. */
 uint64_t agents_run(void);
 
-/* alias_guids.c: the kernel of an mlx4 SR-IOV master. They ignore other nodes. */
+/* alias_guids.c: these ignore every node but that of an mlx4 SR-IOV master. */
 void alias_guids_reset(struct node *node);
-/* A write to iov/ports/1/admin_guids/`index`. */
+/* Execute a write to iov/ports/1/admin_guids/`index`. */
 void alias_guids_store(struct lab_device *device, unsigned int index, const char *text);
 void alias_guids_handle_event(const struct lab_device *device, enum ibv_event_type event);
-/* Returns whether the MAD answers its request. */
+/* Returns true if the MAD is the response to the service's outstanding request. */
 bool alias_guids_receive(const struct node *node, const struct mad *mad);
-/* Returns when to call again. */
+/* Send the next request if one is due. Returns when to call it again. */
 uint64_t alias_guids_run(void);
 
 #endif

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The ethtool ioctl. */
+/* The SIOCETHTOOL ioctl. Its structures are those of <linux/ethtool.h>. */
 
 #include <infiniband/verbs.h>
 #include <linux/ethtool.h>

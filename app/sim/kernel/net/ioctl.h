@@ -13,7 +13,7 @@
 #include "lab/lab.h"
 
 /* netdev_ioctl.c */
-/* Returns false if the request is not about a netdev of the lab. */
+/* Returns false, without setting `result`, if the ioctl is not for a netdev of the lab. */
 bool netdev_ioctl(unsigned long request, void *argument, int *result);
 /* ethtool.c */
 int ethtool_execute(struct lab_device *device, void *command);

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The speed of an Ethernet link, through ethtool. */
+/* The ethtool commands that read and set the speed of an Ethernet link. */
 
 #include <infiniband/verbs.h>
 #include <linux/ethtool.h>
@@ -56,7 +56,9 @@ link_modes_get(const struct lab_device *device, struct ethtool_link_settings *se
 	bool forced = device->netdev.forced_speed;
 	uint32_t masks[MASKS][WORDS] = {{0}};
 
-	/* A caller learns the masks' size by asking with a wrong one. */
+	/*
+	 * A caller learns the size of the masks by passing a wrong one, and gets it back negated.
+	 */
 	*settings = (struct ethtool_link_settings){
 		.cmd = ETHTOOL_GLINKSETTINGS,
 		.link_mode_masks_nwords = sized ? WORDS : -WORDS,
@@ -79,7 +81,7 @@ link_modes_get(const struct lab_device *device, struct ethtool_link_settings *se
 	return 0;
 }
 
-/* The older command, which net_mlx4 uses. */
+/* The older command ETHTOOL_GSET, which net_mlx4 uses. */
 int
 link_modes_get_legacy(const struct lab_device *device, struct ethtool_cmd *reply)
 {
@@ -123,7 +125,7 @@ link_modes_set(struct lab_device *device, const struct ethtool_link_settings *se
 	return 0;
 }
 
-/* Linux names every mode. Those that no adapter of the lab has are left empty. */
+/* Linux names every link mode. The model leaves the names of those that it lacks empty. */
 int
 link_modes_name(struct ethtool_gstrings *strings)
 {

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What `ip link set` changes on a netdev, and the bond that `ip link add` makes. */
+/* The changes that `ip link set` makes to a netdev, and the bond that `ip link add` creates. */
 
 #include <errno.h>
 #include <linux/rtnetlink.h>
@@ -83,7 +83,7 @@ int
 netdev_change(const struct netlink_call *call, struct lab_device *device)
 {
 	const struct ifinfomsg *link = mnl_nlmsg_get_payload(call->request);
-	/* Linux takes an empty mask for a full one, if any flag is set. */
+	/* rtnl_dev_combine_flags() treats an empty mask as a full one, if any flag is set. */
 	const unsigned int mask = link->ifi_change ?: link->ifi_flags != 0 ? ~0U : 0;
 	const struct nlattr *attribute;
 	int result = 0;

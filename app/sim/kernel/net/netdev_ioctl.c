@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The kernel's network interface of each Ethernet adapter, as ioctls show it. */
+/* The SIOCGIF and SIOCSIF ioctls on the netdev of an Ethernet port. */
 
 #include <linux/sockios.h>
 #include <net/if_arp.h>

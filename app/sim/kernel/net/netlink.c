@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Netlink's framing, and generic netlink, whose one family is devlink. */
+/* The framing of netlink messages, and generic netlink, where devlink is the only family. */
 
 #include <errno.h>
 #include <linux/devlink.h>
@@ -64,7 +64,7 @@ generic_text(const struct netlink_call *call, uint16_t type)
 		       NULL;
 }
 
-/* Without its own family, ethtool makes ioctls. */
+/* The ethtool family is missing, so the ethtool program falls back to ioctls. */
 static int
 get_family(struct netlink_call *call)
 {
@@ -185,7 +185,7 @@ generic_answer(struct netlink_call *call)
 		return get_family(call);
 	if (request->nlmsg_type != DEVLINK_FAMILY)
 		return -ENOENT;
-	/* The answer for a parameter that the driver lacks. net_mlx5 asks for this one. */
+	/* net_mlx5 asks for this parameter. EINVAL is Linux's answer when the driver lacks one. */
 	if (generic->cmd == DEVLINK_CMD_PARAM_GET &&
 	    strcmp(generic_text(call, DEVLINK_ATTR_PARAM_NAME) ?: "", "esw_multiport") == 0)
 		return -EINVAL;
@@ -195,7 +195,7 @@ generic_answer(struct netlink_call *call)
 		return get_eswitch(call);
 	if (generic->cmd == DEVLINK_CMD_ESWITCH_SET)
 		return set_eswitch(call);
-	/* The devlink program lists the ports before anything else. */
+	/* The devlink program dumps the ports before any command, so return an empty list. */
 	if (generic->cmd == DEVLINK_CMD_PORT_GET && netlink_is_dump(call))
 		return 0;
 	return LAB_ERROR(NULL, EOPNOTSUPP, "not modelled: devlink commands but reload and eswitch");

@@ -12,13 +12,13 @@
 #include "lab/channel.h"
 #include "lab/lab.h"
 
-/* A request, and the replies so far. The room holds all that a lab can have to say. */
+/* A request, and the replies so far. The buffer is large enough for the longest possible dump. */
 struct netlink_call {
 	const struct nlmsghdr *request;
 	char *replies;
 	size_t length;
 	struct nlmsghdr *latest;
-	const char *extack_message; /* for the extended acknowledgement */
+	const char *extack_message; /* text for the extended acknowledgement, or NULL */
 };
 
 /* Execute one netlink request in the daemon. Returns 0, NETLINK_FOR_KERNEL or a negative errno. */
@@ -27,11 +27,13 @@ int netlink_answer(enum request_type type, const void *request, size_t length, v
 
 struct nlmsghdr *netlink_add_reply(struct netlink_call *call, uint16_t type);
 bool netlink_is_dump(const struct netlink_call *call);
-/* An attribute of the request, after a header of `offset` bytes; or NULL. */
+/*
+ * Find an attribute of the request, whose family header has `offset` bytes. Returns NULL if absent.
+ */
 const struct nlattr *netlink_attribute(const struct netlink_call *call, size_t offset,
 				       uint16_t type);
 
-/* 0, a negative errno, or NETLINK_FOR_KERNEL. */
+/* These return 0, a negative errno, or NETLINK_FOR_KERNEL. */
 int rtnetlink_answer(struct netlink_call *call);
 int netdev_create(const struct netlink_call *call);
 int netdev_change(const struct netlink_call *call, struct lab_device *device);

@@ -2,8 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* RDMA netlink's queries of devices and ports, as Linux's drivers/infiniband/core/nldev.c has them.
- */
+/* The device and port queries of RDMA netlink, as in Linux's drivers/infiniband/core/nldev.c. */
 
 #include <errno.h>
 #include <infiniband/verbs.h>
@@ -12,7 +11,7 @@
 #include "kernel/net/netlink.h"
 
 #define NLDEV(command) RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_##command)
-/* A device that returns has a new index. */
+/* An RDMA device that is registered again gets a new index. */
 #define INDEXES_PER_GENERATION 1024
 
 _Static_assert(LAB_MAX_FUNCTIONS <= INDEXES_PER_GENERATION, "each device needs its own index");
@@ -59,7 +58,10 @@ put_netdev(struct nlmsghdr *reply, int index, const char *name)
 	mnl_attr_put_strz(reply, RDMA_NLDEV_ATTR_NDEV_NAME, name);
 }
 
-/* IPoIB does not tie its netdevs to a port. A member of a bond is named, and the bond is not. */
+/*
+ * An InfiniBand port reports no netdev, because IPoIB does not tie its netdevs to a port. A bonded
+ * port reports its own netdev, and not the bond.
+ */
 static int
 put_port(struct netlink_call *call, uint16_t type, struct lab_device *function, uint32_t number)
 {
@@ -119,7 +121,9 @@ get_devices(struct netlink_call *call)
 	return netlink_is_dump(call) || named != NULL ? 0 : -EINVAL;
 }
 
-/* The reply about one port has the type of a device's. A dump ends silently at a port that fails.
+/*
+ * The reply for a single port has the message type of a device reply. A dump ends without an error
+ * at the first port that fails.
  */
 static int
 get_ports(struct netlink_call *call)
@@ -151,7 +155,9 @@ rdma_netlink_answer(struct netlink_call *call)
 		return get_ports(call);
 	case NLDEV(GET_CHARDEV):
 	case NLDEV(SYS_GET):
-		/* libibverbs asks these of every kernel, and takes the refusal of an old one. */
+		/*
+		 * libibverbs always tries these, and falls back when they fail as on an old kernel.
+		 */
 		return -EINVAL;
 	default:
 		return LAB_ERROR(

@@ -23,7 +23,7 @@
 #define PUT(reply, type, structure, ...) \
 	mnl_attr_put(reply, type, sizeof(struct structure), &(struct structure){__VA_ARGS__})
 
-/* Returns its length. */
+/* Write the netdev's link-layer address, and return its length. */
 static size_t
 link_address(const struct lab_device *device, uint8_t *address)
 {
@@ -36,7 +36,7 @@ link_address(const struct lab_device *device, uint8_t *address)
 	return IPOIB_ADDRESS_BYTES;
 }
 
-/* rtnetlink's old nests lack NLA_F_NESTED. As in nla_nest_end(), a length wraps at 64 KiB. */
+/* rtnetlink's older nests lack NLA_F_NESTED. As in nla_nest_end(), the length wraps at 64 KiB. */
 static void
 end_nest(struct nlmsghdr *reply, struct nlattr *nest)
 {
@@ -103,7 +103,7 @@ put_vf(struct nlmsghdr *reply, const struct lab_device *pf, const struct lab_dev
 		PUT(reply, IFLA_VF_IB_NODE_GUID, ifla_vf_guid, vf->number, vf->node_guid);
 		PUT(reply, IFLA_VF_IB_PORT_GUID, ifla_vf_guid, vf->number, vf->port_guid);
 	}
-	/* mlx5 clears the kernel's preset of 802.1Q, and so reports protocol 0. */
+	/* mlx5 overwrites the kernel's default of 802.1Q, and so reports protocol 0. */
 	vlans = mnl_attr_nest_start(reply, IFLA_VF_VLAN_LIST);
 	PUT(reply, IFLA_VF_VLAN_INFO, ifla_vf_vlan_info, vf->number, vf->vlan, vf->qos,
 	    htobe16(protocol));
@@ -156,12 +156,12 @@ put_link(struct netlink_call *call, struct lab_device *device)
 		put_vf(reply, device, lab_vf(function, i),
 		       !(mnl_attr_get_u32(mask) & RTEXT_FILTER_SKIP_STATS));
 	end_nest(reply, list);
-	/* The kernel's message goes on after the list. */
+	/* As in the kernel's message, further attributes follow the list of VFs. */
 	mnl_attr_put_strz(reply, IFLA_PARENT_DEV_NAME, function->pci_address);
 	return 0;
 }
 
-/* A representor, or the bond. */
+/* Describe a representor or the bond. */
 static int
 put_stub_link(struct netlink_call *call, const struct netdev_link *link)
 {
@@ -222,9 +222,12 @@ rtnetlink_answer(struct netlink_call *call)
 		return NETLINK_FOR_KERNEL;
 	}
 	if (!find_link(call, &link)) {
-		/* The index of a netdev that the lab once had must not reach one of the host's. */
+		/*
+		 * An index that once belonged to a netdev of the lab must not reach one of the
+		 * host's.
+		 */
 		if (header->ifi_index >= FIRST_IFINDEX &&
-		    header->ifi_index < FIRST_IFINDEX + LAB_DEVICES + lab->later_netdevs)
+		    header->ifi_index < FIRST_IFINDEX + LAB_DEVICES + lab->added_netdevs)
 			return -ENODEV;
 		return get ? NETLINK_FOR_KERNEL : netdev_create(call);
 	}

@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What `ethtool -S` lists. Its names come and go with the pause settings, as in Linux 6.12. */
+/*
+ * The statistics that `ethtool -S` lists. As in Linux 6.12, the list depends on the pause settings.
+ */
 
 #include <linux/ethtool.h>
 #include <stdarg.h>
@@ -14,9 +16,9 @@
 #define PRIORITIES 8
 #define COUNT(name) (device->port.counters[COUNTER_##name])
 #define PRIORITY_COUNT(first, priority) (device->port.counters[COUNTER_##first + (priority)])
-#define BOTH_CASTS(dir, unit) \
+#define NON_UNICAST(dir, unit) \
 	(COUNT(dir##_vport_multicast_##unit) + COUNT(dir##_vport_broadcast_##unit))
-#define VPORT_TOTAL(dir, unit) (COUNT(dir##_vport_unicast_##unit) + BOTH_CASTS(dir, unit))
+#define VPORT_TOTAL(dir, unit) (COUNT(dir##_vport_unicast_##unit) + NON_UNICAST(dir, unit))
 
 struct list {
 	char *names;
@@ -24,7 +26,7 @@ struct list {
 	unsigned int count;
 };
 
-/* One direction of a ConnectX-3's port. Those that are kept for each priority name the first. */
+/* The counters of one direction of a ConnectX-3's port. Per-priority members name priority 0. */
 static const struct direction {
 	const char *name;
 	enum counter packets, bytes, untagged, pauses, duration, transitions;
@@ -60,7 +62,9 @@ put(struct list *list, uint64_t value, const char *format, ...)
 	list->count++;
 }
 
-/* Counters that the kernel never sets, or that count its own traffic, which the model lacks. */
+/*
+ * Add counters that stay 0: the kernel never sets them, or they count traffic that it would send.
+ */
 static void
 put_zeros(struct list *list, const char *names)
 {
@@ -100,7 +104,7 @@ list_mlx5(struct list *list, const struct lab_device *device)
 		put_mlx5_pauses(list, device, "global", 0);
 }
 
-/* Packets, or bytes, of all priorities and of none. */
+/* The sum of the packets, or bytes, of all priorities and of untagged frames. */
 static uint64_t
 mlx4_total(const struct lab_device *device, const struct direction *dir, bool bytes)
 {
@@ -111,7 +115,7 @@ mlx4_total(const struct lab_device *device, const struct direction *dir, bool by
 	return total;
 }
 
-/* The firmware keeps 32 bits of each kind of drop. */
+/* The firmware's drop counters have only 32 bits, hence the casts. */
 static void
 put_mlx4_netdev(struct list *list, const struct lab_device *device)
 {
@@ -143,7 +147,7 @@ put_mlx4_netdev(struct list *list, const struct lab_device *device)
 			"rx_csum_complete tx_chksum_offload");
 }
 
-/* Without PFC, priority 0 stands for the port. */
+/* Without PFC, the counters of priority 0 count the global pause frames. */
 static void
 put_mlx4_pauses(struct list *list, const struct lab_device *device, const struct direction *dir,
 		bool paused)
@@ -177,7 +181,9 @@ put_mlx4_priorities(struct list *list, const struct lab_device *device, const st
 	put(list, counters[dir->untagged + 1], "%s_novlan_bytes", dir->name);
 }
 
-/* All of mlx4_en's names, in its order, for a netdev with one ring each way. */
+/*
+ * All the names of mlx4_en's en_ethtool.c, in its order, for a netdev with one Rx and one Tx ring.
+ */
 static void
 list_mlx4(struct list *list, const struct lab_device *device)
 {

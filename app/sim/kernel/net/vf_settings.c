@@ -19,7 +19,7 @@
 union setting {
 	uint32_t vf;
 	struct ifla_vf_mac mac;
-	struct ifla_vf_vlan_info vlan; /* it begins as struct ifla_vf_vlan does */
+	struct ifla_vf_vlan_info vlan; /* it starts with the members of struct ifla_vf_vlan */
 	struct ifla_vf_tx_rate tx_rate;
 	struct ifla_vf_rate rate;
 	struct ifla_vf_spoofchk spoofchk;
@@ -59,7 +59,7 @@ setting_size(const struct lab_model *model, uint16_t type)
 	}
 }
 
-/* Like the kernel, this takes an address that another function has. */
+/* Like the kernel, this accepts an address that another function already has. */
 static int
 set_mac(const struct lab_device *pf, struct lab_vf *vf, const uint8_t *mac)
 {
@@ -175,8 +175,9 @@ set_vf(struct lab_device *device, const struct nlattr *attribute)
 		return result;
 	vf = &lab_vf(pf, setting.vf)->vf;
 	/*
-	 * mlx4_slaves_closest_port() turns the change to the VF's own port, while a reading stays
-	 * with this one. The lab's other port has no netdev to show it, so it is not kept.
+	 * If the VF is not on this port, mlx4_slaves_closest_port() redirects the change to the
+	 * VF's own port, while queries still read this one. The lab's other port has no netdev that
+	 * could show the change, so apply it to a copy and discard that.
 	 */
 	own_port = *vf;
 	return apply_setting(pf, lab_vf_has_port(vf, device) ? vf : &own_port, type, &setting);

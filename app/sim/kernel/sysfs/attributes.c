@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The text of each sysfs attribute whose value changes. This runs in the reading process. */
+
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <inttypes.h>
@@ -19,7 +21,9 @@ show_gid(const struct lab_device *device, const struct attribute_stub *stub, cha
 	int length = 0;
 
 	lab_port_gid(device, stub->index, gid);
-	/* iov/ asks the firmware, not the kernel's cache, and has the prefix in empty entries too.
+	/*
+	 * iov/ reads from the firmware, not from the GID cache, so an empty entry has the prefix
+	 * too.
 	 */
 	if (stub->attribute == ATTRIBUTE_IOV_GID)
 		memcpy(gid, &(uint64_t){htobe64(device->port.gid_prefix)}, sizeof(uint64_t));
@@ -100,7 +104,7 @@ show(const struct lab_device *device, const struct attribute_stub *stub, char *t
 	}
 }
 
-/* The files of a function stay when its RDMA device goes. */
+/* The attributes of a PCI function remain readable after its RDMA device is removed. */
 static int
 show_function(const struct lab_device *device, const struct attribute_stub *stub, char *text)
 {

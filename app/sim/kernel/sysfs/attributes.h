@@ -3,8 +3,9 @@
  */
 
 /*
- * The sysfs files whose value changes. In the lab's tree each is a stub, told by its modification
- * time, that says which attribute it stands for; the preload library makes the text on each read.
+ * The sysfs files whose value changes. In the lab's tree each is a stub: a file with a special
+ * modification time that holds a struct attribute_stub. The preload library recognizes the stub
+ * when it is opened, and generates the text on each read.
  */
 
 #ifndef IBEX_SIM_ATTRIBUTES_H
@@ -37,7 +38,7 @@ enum attribute {
 	ATTRIBUTE_OPERSTATE,
 	ATTRIBUTE_SPEED,
 	ATTRIBUTE_PCI_CONFIG,
-	/* From here on they can be written: see host/store.c. */
+	/* The attributes from here on are writable: see store.c. */
 	ATTRIBUTE_VF_COUNT,
 	ATTRIBUTE_FIRST_WRITABLE = ATTRIBUTE_VF_COUNT,
 	ATTRIBUTE_AUTOPROBE,
@@ -58,7 +59,7 @@ struct attribute_store {
 	char text[ATTRIBUTE_MAX_TEXT];
 };
 
-/* Returns the text's length. */
+/* Returns the length of the text, or a negative errno. */
 int attribute_show(const struct attribute_stub *stub, char text[ATTRIBUTE_MAX_TEXT]);
 
 #endif

@@ -3,8 +3,8 @@
  */
 
 /*
- * How a PCI function comes and goes, in three layers: it is on the bus, a driver is bound to it,
- * and that has loaded an RDMA device. A reset takes away the last alone.
+ * The life cycle of a PCI function. It has three stages: the function is on the bus, a driver is
+ * bound to it, and the driver has registered an RDMA device. A reset undoes only the last.
  */
 
 #include <errno.h>
@@ -47,7 +47,7 @@ guid_of_mac(const uint8_t *mac)
 	return be64toh(guid);
 }
 
-/* The driver reads a VF's addresses when it loads, and never again. */
+/* The driver reads a VF's MAC and GUIDs only when it loads, so later changes need a reload. */
 static void
 load_vf_identity(struct lab_device *device)
 {
@@ -135,7 +135,8 @@ unload_one(struct lab_device *function)
 	function->switchdev = false;
 }
 
-/* The driver registers a new netdev. The lab gives it the old one's name and state, as udev would.
+/*
+ * The driver registers a new netdev. It gets the old one's name and state, as udev would arrange.
  */
 static void
 renew_netdev(struct lab_netdev *netdev)
@@ -196,7 +197,7 @@ function_load(struct lab_device *function)
 	return result;
 }
 
-/* As in the kernel, the link to the driver goes before the driver lets go. */
+/* As in the kernel, the sysfs link to the driver disappears before the RDMA device does. */
 static void
 unbind_one(struct lab_device *function)
 {
@@ -221,7 +222,9 @@ destroy_vfs(struct lab_device *pf)
 	}
 }
 
-/* The file grows only on demand, because mlockall() makes a program hold all of it in memory. */
+/*
+ * The state file grows only on demand, because mlockall() makes a program keep all of it in memory.
+ */
 static int
 add_device_slot(const struct lab_device *pf)
 {
@@ -238,7 +241,7 @@ add_device_slot(const struct lab_device *pf)
 	return 0;
 }
 
-/* VFs that the PF's bus cannot hold go on further buses, which the BIOS has set aside. */
+/* The VFs that do not fit on the PF's bus go on further buses, as if the BIOS had reserved them. */
 static void
 assign_address(const struct lab_device *pf, struct lab_device *device)
 {
@@ -330,7 +333,9 @@ function_set_vf_count(struct lab_device *pf, unsigned int count)
 	return result;
 }
 
-/* mlx5_ib replaces the PF's RDMA device with one of the other kind. The PF's netdev stays. */
+/*
+ * On a change of mode, mlx5_ib replaces the PF's RDMA device with a new one. The PF's netdev stays.
+ */
 int
 function_set_switchdev(struct lab_device *pf, bool switchdev)
 {

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Writes to sysfs, which run in the daemon. */
+/* Writes to sysfs attributes. They run in the daemon. */
 
 #include <errno.h>
 #include <stdlib.h>
@@ -34,7 +34,10 @@ store_binding(enum driver driver, bool bind, const char *address)
 		return -ENODEV;
 	if (bind && !function->unbound)
 		return -EBUSY;
-	/* Without autoprobe a VF needs a driver_override, which the lab assumes for vfio-pci. */
+	/*
+	 * Without autoprobe, binding a VF needs a driver_override. The lab assumes one for
+	 * vfio-pci.
+	 */
 	if (bind && driver != DRIVER_VFIO && lab_is_vf(function) &&
 	    lab_parent(function)->no_autoprobe)
 		return -ENODEV;
@@ -47,7 +50,9 @@ store_binding(enum driver driver, bool bind, const char *address)
 	return 0;
 }
 
-/* As store_port_pkey() of Linux's mlx4_ib, whose last step, the VF's event, can fail. */
+/*
+ * As store_port_pkey() in mlx4_ib. Its last step, the event to the VF, can fail after the change.
+ */
 static int
 store_pkey_index(struct lab_device *device, unsigned int index, const char *text)
 {

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The lab's stand-ins for /sys and /dev/infiniband. */
+/* The directories, files and links of the lab's own /sys and /dev. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,10 +28,10 @@ static const char *const driver_names[DRIVERS] = {"mlx5_core", "mlx4_core", "vfi
 const char *const module_names[] = {"ib_uverbs", "ib_umad",   "mlx5_ib",   "mlx4_ib",
 				    "ib_core",	 "mlx5_core", "mlx4_core", "mlx4_en"};
 
-/* Writes files into one folder after another, and keeps the first error. */
+/* A writer creates files in one directory after another, and remembers the first error. */
 struct writer {
 	const struct lab_device *device;
-	char function[64]; /* the PCI function's folder, below /sys */
+	char function[64]; /* the PCI function's directory, relative to /sys */
 	int folder_fd;
 	int error;
 };
@@ -43,8 +43,8 @@ check(struct writer *writer, long result)
 		writer->error = -errno;
 }
 
-/* Make a folder below the lab's, with its parents, and write there from now on. */
-static PRINTF(2) void enter(struct writer *writer, const char *format, ...)
+/* Create a directory in the lab's tree, with its parents, and make it the writer's current one. */
+static PRINTF(2) void enter_directory(struct writer *writer, const char *format, ...)
 {
 	char path[PATH_MAX];
 	int start = snprintf(path, sizeof(path), "%s/", lab_folder());
@@ -130,13 +130,13 @@ static PRINTF(3) void put_link(struct writer *writer, const char *name, const ch
 	check(writer, symlinkat(target, writer->folder_fd, name));
 }
 
-/* Start a class device of the function. */
+/* Create a class device of the function, with its link in /sys/class, and enter its directory. */
 static void
 enter_class(struct writer *writer, const char *class, const char *name)
 {
-	enter(writer, "sys/class/%s", class);
+	enter_directory(writer, "sys/class/%s", class);
 	put_link(writer, name, "../../%s/%s/%s", writer->function, class, name);
-	enter(writer, "sys/%s/%s/%s", writer->function, class, name);
+	enter_directory(writer, "sys/%s/%s/%s", writer->function, class, name);
 	put_link(writer, "device", "../../../%s", writer->device->pci_address);
 }
 
@@ -153,9 +153,9 @@ write_function(struct writer *writer)
 	unsigned int subclass = subclass_of(&device->model), id = device->model.pci_id;
 	unsigned long long bar = BAR_START + lab_device_index(device) * BAR_SIZE;
 
-	enter(writer, "sys/bus/pci/devices");
+	enter_directory(writer, "sys/bus/pci/devices");
 	put_link(writer, device->pci_address, "../../../%s", writer->function);
-	enter(writer, "sys/%s", writer->function);
+	enter_directory(writer, "sys/%s", writer->function);
 	put_link(writer, "subsystem", "../../../bus/pci");
 	put(writer, "vendor", "0x%04x", VENDOR_PCI_ID);
 	put(writer, "device", "0x%04x", id);
@@ -179,7 +179,7 @@ write_sriov(struct writer *writer)
 
 	if (lab_is_vf(device)) {
 		put_link(writer, "physfn", "../%s", pf->pci_address);
-		enter(writer, "sys/" ROOT_FOLDER "/%s", pf->pci_address);
+		enter_directory(writer, "sys/" ROOT_FOLDER "/%s", pf->pci_address);
 		snprintf(name, sizeof(name), "virtfn%u", device->vf.number);
 		put_link(writer, name, "../%s", device->pci_address);
 	} else if (!device->model.mlx4 || device->model.mlx4_master) {
@@ -189,7 +189,9 @@ write_sriov(struct writer *writer)
 	}
 }
 
-/* mlx4_ib's tables of the InfiniBand port, and of each function on it. The PF is number 0. */
+/*
+ * mlx4_ib's iov/ tree: the tables of the InfiniBand port, and of each function. The PF is number 0.
+ */
 static void
 write_iov(struct writer *writer)
 {
@@ -197,23 +199,24 @@ write_iov(struct writer *writer)
 	char iov[128];
 
 	snprintf(iov, sizeof(iov), "sys/%s/infiniband/%s/iov", writer->function, pf->name);
-	enter(writer, "%s/ports/1/admin_guids", iov);
+	enter_directory(writer, "%s/ports/1/admin_guids", iov);
 	put_table(writer, ATTRIBUTE_ADMIN_GUID, PORT_GUIDS);
-	enter(writer, "%s/ports/1/gids", iov);
+	enter_directory(writer, "%s/ports/1/gids", iov);
 	put_table(writer, ATTRIBUTE_IOV_GID, PORT_GUIDS);
-	enter(writer, "%s/ports/1/pkeys", iov);
+	enter_directory(writer, "%s/ports/1/pkeys", iov);
 	put_table(writer, ATTRIBUTE_PKEY, PORT_PKEYS);
 	for (unsigned int number = 0; number <= pf->vf_count; number++) {
 		writer->device = number == 0 ? pf : lab_vf(pf, number - 1);
 		FOR_EACH_PORT(port, pf) {
 			if (!lab_vf_has_port(&writer->device->vf, port))
 				continue;
-			enter(writer, "%s/%s/ports/%d/gid_idx", iov, writer->device->pci_address,
-			      port->port_index + 1);
+			enter_directory(writer, "%s/%s/ports/%d/gid_idx", iov,
+					writer->device->pci_address, port->port_index + 1);
 			put(writer, "0", "%u", number);
 			if (!port->model.infiniband)
 				continue;
-			enter(writer, "%s/%s/ports/1/pkey_idx", iov, writer->device->pci_address);
+			enter_directory(writer, "%s/%s/ports/1/pkey_idx", iov,
+					writer->device->pci_address);
 			put_table(writer, ATTRIBUTE_PKEY_INDEX, PORT_PKEYS);
 		}
 	}
@@ -224,15 +227,15 @@ static void
 write_counters(struct writer *writer, const char *port)
 {
 	if (!(writer->device->hidden & HIDE_COUNTERS)) {
-		enter(writer, "%s/counters", port);
+		enter_directory(writer, "%s/counters", port);
 		for (unsigned int i = ETHTOOL_COUNTERS_END; i < PMA_COUNTERS_END; i++)
 			put_attribute(writer, counter_names[i], ATTRIBUTE_COUNTER, i);
 		for (unsigned int i = 0; i < TRAFFIC_COUNTERS; i++)
 			put_attribute(writer, traffic_names[i], ATTRIBUTE_TRAFFIC, i);
 	}
-	/* mlx4_ib has no counter for empty receive queues. */
+	/* mlx4_ib has no out_of_buffer counter. */
 	if (!(writer->device->hidden & HIDE_HW_COUNTERS) && !writer->device->model.mlx4) {
-		enter(writer, "%s/hw_counters", port);
+		enter_directory(writer, "%s/hw_counters", port);
 		put_attribute(writer, "out_of_buffer", ATTRIBUTE_COUNTER, COUNTER_out_of_buffer);
 		put(writer, "lifespan", "0");
 	}
@@ -247,19 +250,19 @@ write_gid_netdevs(struct writer *writer)
 	if (device->model.infiniband || device->switchdev ||
 	    lab->options.unloaded[device->model.mlx4 ? MODULE_MLX4_IB : MODULE_MLX5_IB])
 		return;
-	enter(writer, "sys/%s/infiniband/%s/ports/%u/gid_attrs/ndevs", writer->function,
-	      device->name, lab_port_number(device));
+	enter_directory(writer, "sys/%s/infiniband/%s/ports/%u/gid_attrs/ndevs", writer->function,
+			device->name, lab_port_number(device));
 	unlinkat(writer->folder_fd, "0", 0);
 	put(writer, "0", "%s", device->netdev.bonded ? lab->bond.name : device->netdev.name);
 }
 
-/* In switchdev mode, the uplink's port follows one for the PF and one for each possible VF. */
+/* In switchdev mode, one port for the PF and one for each possible VF precede the uplink's. */
 static void
 write_switch_ports(struct writer *writer)
 {
 	for (unsigned int number = 1; number < lab_port_number(writer->device); number++) {
-		enter(writer, "sys/%s/infiniband/%s/ports/%u", writer->function,
-		      writer->device->name, number);
+		enter_directory(writer, "sys/%s/infiniband/%s/ports/%u", writer->function,
+				writer->device->name, number);
 		put(writer, "link_layer", "Ethernet");
 		put(writer, "state", "1: DOWN");
 		put(writer, "phys_state", "3: Disabled");
@@ -273,7 +276,7 @@ write_port_attributes(struct writer *writer, const char *port, unsigned int plan
 {
 	const struct lab_model *model = &writer->device->model;
 
-	enter(writer, "%s", port);
+	enter_directory(writer, "%s", port);
 	put(writer, "link_layer", model->infiniband ? "InfiniBand" : "Ethernet");
 	put_attribute(writer, "rate", ATTRIBUTE_RATE, 0);
 	put_attribute(writer, "state", ATTRIBUTE_STATE, 0);
@@ -283,9 +286,9 @@ write_port_attributes(struct writer *writer, const char *port, unsigned int plan
 	put_attribute(writer, "sm_lid", ATTRIBUTE_SM_LID, 0);
 	put_attribute(writer, "sm_sl", ATTRIBUTE_SM_SL, 0);
 	put_attribute(writer, "cap_mask", ATTRIBUTE_CAP_MASK, plane);
-	enter(writer, "%s/gids", port);
+	enter_directory(writer, "%s/gids", port);
 	put_table(writer, ATTRIBUTE_GID, lab_visible_gids(writer->device));
-	enter(writer, "%s/pkeys", port);
+	enter_directory(writer, "%s/pkeys", port);
 	put_table(writer, ATTRIBUTE_PKEY, model->infiniband ? PORT_PKEYS : 1);
 }
 
@@ -303,7 +306,7 @@ write_port(struct writer *writer)
 		write_switch_ports(writer);
 }
 
-/* A hidden node is missing from /dev alone, as in a container that was not given it. */
+/* A hidden node is missing only from /dev, as in a container that was not given the device. */
 static void
 write_node(struct writer *writer, const char *class, const char *kind, unsigned int first_minor,
 	   enum hidden hidden, unsigned int plane)
@@ -314,7 +317,7 @@ write_node(struct writer *writer, const char *class, const char *kind, unsigned 
 
 	snprintf(name, sizeof(name), "%s%u", kind, index);
 	if (!(writer->device->hidden & hidden)) {
-		enter(writer, "dev/infiniband");
+		enter_directory(writer, "dev/infiniband");
 		put_bytes(writer, name, "", 0, false);
 		check(writer, fchmodat(writer->folder_fd, name, 0600, 0));
 	}
@@ -363,7 +366,7 @@ write_mad_node(struct writer *writer, const char *kind, unsigned int first_minor
 	put(writer, "port", "%u", plane ?: writer->device->port_index + 1u);
 }
 
-/* A hidden one is missing altogether, as before Linux 6.15. */
+/* A hidden fwctl device is missing from sysfs too, as on kernels before 6.15. */
 static void
 write_fwctl(struct writer *writer)
 {
@@ -372,7 +375,7 @@ write_fwctl(struct writer *writer)
 	if (writer->device->model.mlx4 || (writer->device->hidden & HIDE_FWCTL))
 		return;
 	snprintf(name, sizeof(name), "fwctl%u", lab_device_index(writer->device));
-	enter(writer, "dev/fwctl");
+	enter_directory(writer, "dev/fwctl");
 	put_bytes(writer, name, "", 0, false);
 	check(writer, fchmodat(writer->folder_fd, name, 0600, 0));
 	enter_class(writer, "fwctl", name);
@@ -427,7 +430,7 @@ sysfs_update_driver(const struct lab_device *device)
 	const enum driver driver = lab_driver(device);
 	char line[32] = "";
 
-	enter(&writer, "sys/%s", writer.function);
+	enter_directory(&writer, "sys/%s", writer.function);
 	unlinkat(writer.folder_fd, "driver", 0);
 	unlinkat(writer.folder_fd, "uevent", 0);
 	if (driver != DRIVER_NONE) {
@@ -503,7 +506,9 @@ erase_node(const struct lab_device *device, const char *class_folder, const char
 	erase_numbered_node(class_folder, kind, lab_device_index(device));
 }
 
-/* It has no uverbs node (ib_uverbs_add_one()), and each plane shows the state of the whole port. */
+/*
+ * An SMI device has no uverbs node (ib_uverbs_add_one()). Each plane shows the whole port's state.
+ */
 int
 sysfs_add_smi_device(struct lab_device *device, const char *name)
 {
@@ -608,12 +613,12 @@ sysfs_add_bond(void)
 {
 	struct writer writer = {.folder_fd = -1};
 
-	enter(&writer, "sys/class/net");
+	enter_directory(&writer, "sys/class/net");
 	put_link(&writer, lab->bond.name, "../../devices/virtual/net/%s", lab->bond.name);
-	enter(&writer, "sys/devices/virtual/net/%s", lab->bond.name);
+	enter_directory(&writer, "sys/devices/virtual/net/%s", lab->bond.name);
 	put(&writer, "ifindex", "%d", lab->bond.index);
 	put(&writer, "type", "%d", ARPHRD_ETHER);
-	enter(&writer, "sys/devices/virtual/net/%s/bonding", lab->bond.name);
+	enter_directory(&writer, "sys/devices/virtual/net/%s/bonding", lab->bond.name);
 	put(&writer, "mode", "balance-rr 0");
 	close(writer.folder_fd);
 	return writer.error;
@@ -625,9 +630,9 @@ sysfs_rename_netdev(const struct lab_device *device, const char *old_name)
 	struct writer writer = writer_for(device);
 	const char *name = device->netdev.name;
 
-	enter(&writer, "sys/%s/net", writer.function);
+	enter_directory(&writer, "sys/%s/net", writer.function);
 	check(&writer, renameat(writer.folder_fd, old_name, writer.folder_fd, name));
-	enter(&writer, "sys/class/net");
+	enter_directory(&writer, "sys/class/net");
 	check(&writer, unlinkat(writer.folder_fd, old_name, 0));
 	put_link(&writer, name, "../../%s/net/%s", writer.function, name);
 	write_gid_netdevs(&writer);
@@ -640,7 +645,7 @@ sysfs_update_master(const struct lab_device *device)
 {
 	struct writer writer = writer_for(device);
 
-	enter(&writer, "sys/%s/net/%s", writer.function, device->netdev.name);
+	enter_directory(&writer, "sys/%s/net/%s", writer.function, device->netdev.name);
 	write_master(&writer);
 	write_gid_netdevs(&writer);
 	close(writer.folder_fd);
@@ -668,22 +673,22 @@ sysfs_create(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(module_names); i++)
 		if (i >= OPTIONAL_MODULES || !lab->options.unloaded[i])
-			enter(&writer, "sys/module/%s", module_names[i]);
+			enter_directory(&writer, "sys/module/%s", module_names[i]);
 	for (unsigned int i = 0; i < LAB_DEVICES; i++)
 		if (lab->devices[i].model.infiniband && lab->devices[i].netdev.name[0] != '\0')
-			enter(&writer, "sys/module/ib_ipoib");
-	enter(&writer, "dev/infiniband");
-	enter(&writer, "sys/class/infiniband");
+			enter_directory(&writer, "sys/module/ib_ipoib");
+	enter_directory(&writer, "dev/infiniband");
+	enter_directory(&writer, "sys/class/infiniband");
 	if (!lab->options.unloaded[MODULE_IB_UVERBS]) {
-		enter(&writer, "sys/class/infiniband_verbs");
+		enter_directory(&writer, "sys/class/infiniband_verbs");
 		put(&writer, "abi_version", "6");
 	}
 	if (!lab->options.unloaded[MODULE_IB_UMAD]) {
-		enter(&writer, "sys/class/infiniband_mad");
+		enter_directory(&writer, "sys/class/infiniband_mad");
 		put(&writer, "abi_version", "5");
 	}
 	for (enum driver driver = 0; driver < DRIVERS; driver++) {
-		enter(&writer, "sys/bus/pci/drivers/%s", driver_names[driver]);
+		enter_directory(&writer, "sys/bus/pci/drivers/%s", driver_names[driver]);
 		put_attribute(&writer, "bind", ATTRIBUTE_BIND, driver);
 		put_attribute(&writer, "unbind", ATTRIBUTE_UNBIND, driver);
 	}

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Device contexts, their objects and their event files. */
+/* The open uverbs device file: its object handles, pinned memory, event files and mapped pages. */
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -16,10 +16,10 @@
 #include "kernel/uverbs/uverbs.h"
 #include "lab/channel.h"
 
-/* The device file is a memfd, so mmap() needs no hook. A UAR's page follows from its handle. */
-#define FIRST_UAR_PAGE 2048 /* after the clock's */
+/* The device file is a memfd, so mmap() needs no hook. A UAR's page is this plus its handle. */
+#define FIRST_UAR_PAGE 2048 /* beyond the page of the clock */
 #define UAR_PAGES 65536
-/* An offset into the device file holds its command above eight bits of page number. */
+/* In an mmap() offset, the command (MLX5_IB_MMAP_CORE_CLOCK) lies above 8 bits of page number. */
 #define MMAP_CORE_CLOCK 5
 #define CLOCK_PAGE (MMAP_CORE_CLOCK << 8)
 #define MAX_UNREAD_EVENTS 4096
@@ -45,7 +45,7 @@ free_handle(struct context *context)
 	return old;
 }
 
-/* Returns the size of the range's pages. */
+/* Check a range as ib_umem_get() does. Returns the size of its pages, or a negative errno. */
 static int64_t
 check_pinnable(const struct context *context, uint64_t address, uint64_t length)
 {
@@ -58,7 +58,10 @@ check_pinnable(const struct context *context, uint64_t address, uint64_t length)
 		return -EINVAL;
 	if (bytes > lab->options.memlock_bytes - pinned_bytes)
 		return -ENOMEM;
-	/* This fails on a hole, and unlike msync() does not make valgrind read the range. */
+	/*
+	 * madvise() fails on an unmapped page. Unlike msync(), it does not make valgrind read the
+	 * range.
+	 */
 	if (madvise(user_pointer(first), bytes, MADV_NORMAL) < 0)
 		return LAB_ERROR(context->hw.device, EFAULT, "memory to be pinned must be mapped");
 	return bytes;
@@ -249,7 +252,10 @@ alloc_async_fd(const struct method_call *call)
 
 	if (events == NULL)
 		return -errno;
-	/* Not modelled: events on the further file that an imported context has. */
+	/*
+	 * Only the first file gets events. An imported context opens a second one, which stays
+	 * empty.
+	 */
 	if (context->async == NULL) {
 		const int result = channel_call(context->channel,
 						&(struct request){.type = REQUEST_SEND_EVENTS,
@@ -335,7 +341,7 @@ context_set_transport_domain(struct context *context, bool allocated)
 static void
 destroy_all_objects(struct context *context)
 {
-	/* Users come before what they use. */
+	/* Each type comes before the types that it depends on. */
 	static const enum object_type order[] = {
 		OBJECT_flow,	  OBJECT_matcher, OBJECT_counters, OBJECT_mcast, OBJECT_qp,
 		OBJECT_ind_table, OBJECT_wq,	  OBJECT_srq,	   OBJECT_cq,	 OBJECT_mr,
@@ -357,7 +363,7 @@ release_context(struct file *file)
 	engine_remove_context(&context->hw);
 	engine_lock();
 	destroy_all_objects(context);
-	/* Packets that still wait for its queue pairs are counted as lost. */
+	/* The packets that are still queued for its QPs are now counted as dropped. */
 	engine_drain_inbox(&context->hw);
 	engine_unlock_lab();
 	/* The daemon would do this too, but possibly after close() has returned. */
@@ -368,7 +374,7 @@ release_context(struct file *file)
 		next = LIST_NEXT(events, link);
 		event_file_destroy(events);
 	}
-	/* A child may hold a copy of the connection, which a mere close would leave open. */
+	/* A child process may hold a copy of the connection, so close() alone would not end it. */
 	shutdown(context->channel, SHUT_RDWR);
 	close(context->channel);
 	if (context->hw.clock != NULL)

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Completion queues: ownership, compression, overrun and events. */
+/* Creation of CQs, with the checks of mlx5_ib's create_cq_user(). */
 
 #include "device/mlx4.h"
 #include "kernel/uverbs/uverbs.h"
@@ -54,7 +54,9 @@ create_cq(const struct method_call *call)
 	struct uverbs_cq *cq;
 	int result;
 
-	/* libmlx4 sends the first two fields of this, and its entries have one size. */
+	/*
+	 * libmlx4 sends only the first two fields of this structure, and always uses one CQE size.
+	 */
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	if (call->device->model.mlx4)
 		request.cqe_size = MLX4_CQE_BYTES;

@@ -54,7 +54,10 @@ find_general(int opcode)
 	return known;
 }
 
-/* In each method, the output is the attribute after the input. Returns the opcode. */
+/*
+ * Set up a command from a method's input attribute and the next one, its output. Returns the
+ * opcode.
+ */
 static int
 begin(const struct method_call *call, uint16_t input_id, struct command *command)
 {
@@ -103,7 +106,7 @@ devx_general(const struct method_call *call)
 	return finish(&command, firmware_execute(&command));
 }
 
-/* net_mlx5 makes these two objects at probe, even when its queues come from verbs. */
+/* Only two kinds of object are modelled. net_mlx5 creates them at probe, even with verbs queues. */
 int
 devx_create(const struct method_call *call)
 {
@@ -162,7 +165,7 @@ devx_query(const struct method_call *call)
 		return query_receive_queue(call->context, handle->data, &command);
 	if (opcode != MLX5_CMD_OP_QUERY_TIS)
 		return finish(&command, MLX5_CMD_STAT_BAD_OP_ERR);
-	/* A verbs queue pair has a TIS too, in its context's own domain. */
+	/* A verbs QP has a TIS too, which is in the transport domain of its context. */
 	devx = object_find(call->context, OBJECT_devx, handle->data);
 	if (devx != NULL ? devx->created_by != MLX5_CMD_OP_CREATE_TIS :
 			   object_find(call->context, OBJECT_qp, handle->data) == NULL)
@@ -172,7 +175,7 @@ devx_query(const struct method_call *call)
 	return finish(&command, MLX5_CMD_STAT_OK);
 }
 
-/* Asynchronous commands are refused, so no completion ever comes. */
+/* The model has no asynchronous commands, so this descriptor never becomes readable. */
 int
 devx_alloc_command_fd(const struct method_call *call)
 {

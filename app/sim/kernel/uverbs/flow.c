@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Receive steering, with the tables that Linux's mlx5_ib builds for ibv_create_flow(). */
+/* ibv_create_flow(), and the object that keeps a rule in its port's table. */
 
 #include "kernel/uverbs/flow.h"
 

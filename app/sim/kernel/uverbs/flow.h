@@ -2,14 +2,17 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Receive steering's own declarations. */
+/* What the files of flow steering share. */
 
 #ifndef IBEX_SIM_FLOW_H
 #define IBEX_SIM_FLOW_H
 
 #include "kernel/uverbs/uverbs.h"
 
-/* Its flows count in their rules, where any process can; it keeps what those that went counted. */
+/*
+ * A counters object. Each of its flows counts in its own rule, which any process can update.
+ * `values` holds the counts of the flows that have been destroyed.
+ */
 struct flow_counters {
 	struct object object;
 	uint32_t id;
@@ -27,11 +30,15 @@ int flow_read_rule(const struct method_call *call, const struct lab_device *port
 		   const struct ib_uverbs_flow_attr *attr, struct lab_rule *rule,
 		   struct flow_counters **counters);
 
-/* flow_table.c: these need the lab's lock. The second gives rule_count for a rule that has gone. */
+/*
+ * flow_table.c: these need the lab's lock. flow_table_find() returns rule_count for a missing rule.
+ */
 int flow_table_insert(struct lab_device *device, struct lab_rule *rule);
 unsigned int flow_table_find(struct lab_device *device, const struct lab_rule *rule);
 
-/* flow_counters.c: take the points that come with the first flow of some counters. */
+/*
+ * flow_counters.c: store the counter descriptions, which come with the first flow that uses them.
+ */
 int flow_counters_bind(const struct method_call *call, struct flow_counters *counters);
 
 #endif

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The counters of flows, as in Linux's mlx5_ib. */
+/* Flow counters, with the rules of mlx5_ib_flow_counters_set_data(). */
 
 #include <string.h>
 

@@ -12,7 +12,7 @@
 #define HEADER(name) IFC_FIELD(fte_match_set_lyr_2_4, name)
 #define DMAC_START (IFC_OFFSET(fte_match_set_lyr_2_4, dmac_47_16) / 8)
 #define OUTER_HEADERS (1 << MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_OUTER_HEADERS)
-/* The bits of a key's has_service_vlan that stand for the firmware's two fields. */
+/* The bits of a key's has_service_vlan that represent the firmware's cvlan_tag and svlan_tag. */
 #define BY_CVLAN_TAG 1
 #define BY_SVLAN_TAG 2
 
@@ -22,9 +22,12 @@ struct matcher {
 	union flow_key mask;
 };
 
-/* Read a field, and clear it in `bytes`. */
+/*
+ * Read a field and clear it in `bytes`. Whatever remains at the end is a field that the model
+ * lacks.
+ */
 static uint32_t
-take(uint8_t *bytes, size_t size, struct field field)
+take_field(uint8_t *bytes, size_t size, struct field field)
 {
 	const uint32_t value = command_get(&(struct command){.in = bytes, .in_bytes = size}, field);
 	uint8_t taken[IFC_BYTES(fte_match_set_lyr_2_4)] = {0};
@@ -48,10 +51,11 @@ read_parameters(const struct method_call *call, uint16_t id, union flow_key *key
 	ATTR_READ(call, id, bytes);
 	memcpy(key->dst_mac, bytes + DMAC_START, ETH_ALEN);
 	memset(bytes + DMAC_START, 0, ETH_ALEN);
-	key->has_vlan = take(bytes, sizeof(bytes), HEADER(cvlan_tag));
-	key->has_service_vlan = take(bytes, sizeof(bytes), HEADER(svlan_tag)) ? BY_SVLAN_TAG : 0;
-	key->ip_version = take(bytes, sizeof(bytes), HEADER(ip_version));
-	key->protocol = take(bytes, sizeof(bytes), HEADER(ip_protocol));
+	key->has_vlan = take_field(bytes, sizeof(bytes), HEADER(cvlan_tag));
+	key->has_service_vlan =
+		take_field(bytes, sizeof(bytes), HEADER(svlan_tag)) ? BY_SVLAN_TAG : 0;
+	key->ip_version = take_field(bytes, sizeof(bytes), HEADER(ip_version));
+	key->protocol = take_field(bytes, sizeof(bytes), HEADER(ip_protocol));
 	if (memcmp(bytes, zeroes, sizeof(bytes)) != 0)
 		return LAB_ERROR(call->device, EOPNOTSUPP,
 				 "not modelled: a matcher's fields other than dmac, cvlan_tag, "
@@ -107,10 +111,10 @@ read_rule(const struct method_call *call, const struct matcher *matcher, struct 
 		if ((match->value.words[i] & ~match->mask.words[i]) != 0)
 			return LAB_ERROR(call->device, EINVAL,
 					 "a flow has a value outside its mask");
-	/* A clear cvlan_tag means no tag of either kind, as Linux's en_fs.c says. */
+	/* A cvlan_tag of 0 matches only frames with no tag of either kind: see Linux's en_fs.c. */
 	if (match->mask.has_vlan != 0)
 		match->mask.has_service_vlan |= BY_CVLAN_TAG;
-	/* Whatever its priority, a flow for a multicast address comes after all the others. */
+	/* A flow for a multicast address comes after all others, whatever its priority. */
 	rule->level = match->value.dst_mac[0] & 1 ? MULTICAST_LEVEL : 2 * matcher->priority + 1;
 	return 0;
 }
@@ -133,7 +137,7 @@ create_matcher_flow(const struct method_call *call)
 	    (qp->hw.table == NULL && qp->hw.rq.entries == 0))
 		return LAB_ERROR(call->device, EINVAL,
 				 "a flow needs a matcher, and a raw queue pair that can receive");
-	/* The other attributes are the flow's handle and its value. */
+	/* The four attributes are the flow's handle, its match value, the matcher and the QP. */
 	if (call->header->num_attrs != 4)
 		return LAB_ERROR(
 			call->device, EOPNOTSUPP,

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What Linux's mlx5_ib and mlx4_ib make of the attributes and specs of ibv_create_flow(). */
+/*
+ * Translation of the attributes and specs of ibv_create_flow() to a rule. It follows
+ * parse_flow_attr() in mlx5_ib's fs.c and in mlx4_ib's main.c.
+ */
 
 #include <netinet/in.h>
 #include <string.h>
@@ -30,7 +33,7 @@ union spec {
 	 memcpy(&(match)->mask.field, &(spec).mask.source, sizeof((spec).mask.source)))
 #define REQUIRE(match, field, wanted) ((match)->value.field = (wanted), (match)->mask.field = 0xff)
 
-/* A protocol that one spec names may not be contradicted by another. */
+/* As in mlx5_ib's set_proto(), one spec must not contradict the IP protocol of another. */
 static int
 match_protocol(struct flow_match *match, uint8_t protocol, uint8_t mask)
 {
@@ -109,7 +112,9 @@ add_mlx5_spec(const struct method_call *call, struct lab_rule *rule, const union
 		*counters = object_find(call->context, OBJECT_counters, spec->count.handle);
 		return *counters == NULL ? -EINVAL : 0;
 	default:
-		/* mlx5_ib asks for a customer tag. mlx4_ib passes on only the TCI and its mask. */
+		/*
+		 * mlx5_ib also requires a C-VLAN tag. mlx4_ib passes on only the TCI and its mask.
+		 */
 		if ((spec->header.type & ~IBV_FLOW_SPEC_INNER) == IBV_FLOW_SPEC_ETH &&
 		    spec->eth.mask.vlan_tag != 0)
 			REQUIRE(match, has_vlan, 1);
@@ -118,16 +123,19 @@ add_mlx5_spec(const struct method_call *call, struct lab_rule *rule, const union
 }
 
 static bool
-is_whole(const void *mask, size_t size)
+is_all_or_none(const void *mask, size_t size)
 {
 	const uint8_t *bytes = mask;
 
 	return (bytes[0] == 0 || bytes[0] == UINT8_MAX) && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
-#define IS_WHOLE(field) is_whole(&(field), sizeof(field))
+#define IS_ALL_OR_NONE(field) is_all_or_none(&(field), sizeof(field))
 
-/* The firmware matches a field whole or not at all. mlx4_ib silently leaves two fields out. */
+/*
+ * The firmware matches either all bits of a field or none. mlx4_ib silently ignores the source MAC
+ * and the EtherType.
+ */
 static int
 add_mlx4_spec(struct lab_rule *rule, union spec *spec)
 {
@@ -136,18 +144,23 @@ add_mlx4_spec(struct lab_rule *rule, union spec *spec)
 	if (spec->header.type == IBV_FLOW_SPEC_ETH) {
 		memset(spec->eth.mask.src_mac, 0, ETH_ALEN);
 		spec->eth.mask.ether_type = 0;
-		valid = IS_WHOLE(spec->eth.mask.dst_mac);
+		valid = IS_ALL_OR_NONE(spec->eth.mask.dst_mac);
 	} else if (spec->header.type == IBV_FLOW_SPEC_IPV4) {
-		valid = IS_WHOLE(spec->ipv4.mask.src_ip) && IS_WHOLE(spec->ipv4.mask.dst_ip) &&
-			spec->ipv4.mask.proto == 0 && spec->ipv4.mask.tos == 0;
+		valid = IS_ALL_OR_NONE(spec->ipv4.mask.src_ip) &&
+			IS_ALL_OR_NONE(spec->ipv4.mask.dst_ip) && spec->ipv4.mask.proto == 0 &&
+			spec->ipv4.mask.tos == 0;
 	} else if (spec->header.type == IBV_FLOW_SPEC_TCP ||
 		   spec->header.type == IBV_FLOW_SPEC_UDP) {
-		valid = IS_WHOLE(spec->ports.mask.src_port) && IS_WHOLE(spec->ports.mask.dst_port);
+		valid = IS_ALL_OR_NONE(spec->ports.mask.src_port) &&
+			IS_ALL_OR_NONE(spec->ports.mask.dst_port);
 	}
 	return valid ? add_header(&rule->outer, spec) : -EINVAL;
 }
 
-/* Whatever its priority, a rule that starts so comes after all the others. */
+/*
+ * A rule with such a first spec comes after all others, whatever its priority. See mlx5_ib's
+ * flow_is_multicast_only().
+ */
 static bool
 is_multicast_only(const struct lab_model *model, const union spec *first, unsigned int specs)
 {
@@ -159,7 +172,9 @@ is_multicast_only(const struct lab_model *model, const union spec *first, unsign
 	       (first->eth.val.dst_mac[0] & first->eth.mask.dst_mac[0] & 1);
 }
 
-/* A value and a mask each take half of a spec, and libibverbs has a short form of IPv4's. */
+/*
+ * libibverbs also has a short IPv4 spec. Its value and its mask each take half of it: expand them.
+ */
 static void
 widen_ipv4(struct ib_uverbs_flow_spec_ipv4 *spec, const uint8_t *filters)
 {
@@ -173,7 +188,10 @@ widen_ipv4(struct ib_uverbs_flow_spec_ipv4 *spec, const uint8_t *filters)
 	memcpy(&spec->mask, filters + half, half);
 }
 
-/* Clear what the mask leaves out. Returns false if the EtherType contradicts the IP spec. */
+/*
+ * Clear the value's bits outside the mask. Returns false if the EtherType contradicts the IP spec,
+ * as mlx5_ib's is_valid_ethertype() does.
+ */
 static bool
 finish_match(struct flow_match *match)
 {

@@ -3,10 +3,13 @@
  */
 
 /*
- * Where a flow goes in its table. Linux's mlx5_ib makes each table with 65,536 entries in groups of
- * one mask. While fewer than six exist, a new group gets a seventh of the table; after that it gets
- * one entry. See alloc_auto_flow_group() in mlx5_core. A group goes with its last entry, so the
- * entries' indexes tell all there is to know about the groups.
+ * Where a flow goes in its table, which decides the order among flows of one priority.
+ *
+ * mlx5_ib creates each table with 65,536 entries (get_flow_table()). The entries are in groups that
+ * share one mask. While fewer than six groups exist, a new group gets a seventh of the table, and
+ * after that it gets one entry (alloc_auto_flow_group() in mlx5_core). A group is deleted with its
+ * last entry, so the groups can be derived from the entries' indexes and need no state of their
+ * own.
  */
 
 #include "kernel/uverbs/flow.h"
@@ -18,7 +21,7 @@ enum {
 	SMALL_GROUPS_START = LARGE_GROUPS * LARGE_GROUP_ENTRIES,
 };
 
-/* The position of the first rule that is not ahead of an index of a table. */
+/* The position in the sorted rules of the first one at or after this level and index. */
 static unsigned int
 position_of(struct lab_device *device, unsigned int level, unsigned int index)
 {
@@ -37,7 +40,7 @@ position_of(struct lab_device *device, unsigned int level, unsigned int index)
 	return low;
 }
 
-/* The lowest index from `start` on that no rule of the table has. */
+/* The lowest unused index of a table, from `start` on. */
 static unsigned int
 free_index(struct lab_device *device, unsigned int level, unsigned int start)
 {
@@ -73,7 +76,10 @@ choose_index(struct lab_device *device, const struct lab_rule *rule)
 	return index < TABLE_ENTRIES ? (int)index : -ENOSPC;
 }
 
-/* Rules with one match are one table entry with several destinations, so they stay together. */
+/*
+ * Rules with the same match are one table entry with several destinations, so they are kept
+ * adjacent. Their actions must agree: see check_conflicting_ftes() in mlx5_core.
+ */
 int
 flow_table_insert(struct lab_device *device, struct lab_rule *rule)
 {
@@ -92,7 +98,7 @@ flow_table_insert(struct lab_device *device, struct lab_rule *rule)
 	} else if (!device->model.mlx4 && !device->model.infiniband) {
 		const int index = choose_index(device, rule);
 
-		/* A full table is no mistake of the program's, so nothing is reported. */
+		/* A full table is not the program's mistake, so nothing is printed. */
 		if (index < 0)
 			return index;
 		rule->index = index;

@@ -37,7 +37,7 @@ struct fwctl_file {
 	uint32_t generation;
 };
 
-/* The modelled part of what the kernel lets through. One without a function is DEVX's too. */
+/* The modelled part of the kernel's allow-list, with the scope that each command needs. */
 static const struct allowed_command {
 	enum opcode opcode;
 	enum scope scope;
@@ -69,7 +69,7 @@ execute(struct command *command, enum scope scope)
 				 "firmware command 0x%x needs fwctl scope %d", opcode,
 				 allowed->scope);
 	memset(command->out, 0, command->out_bytes);
-	/* The firmware's refusal is in the output alone. */
+	/* A firmware error shows only in the output's status. The ioctl still succeeds. */
 	firmware_finish(command, firmware_execute(command));
 	return 0;
 }
@@ -99,7 +99,7 @@ fwctl_ioctl(struct file *file, unsigned long request, void *argument)
 	result = lab_enter_call(fwctl->device, CALL_fwctl);
 	if (result < 0)
 		return result;
-	/* The two buffers may be one. */
+	/* Copy the input, because the output may be the same buffer. */
 	in = malloc(rpc->in_len);
 	if (in == NULL)
 		return -ENOMEM;

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What a provider learns when it opens a device, or imports one that is open. */
+/*
+ * GET_CONTEXT and QUERY_CONTEXT: what a provider learns when it opens or imports a device. The
+ * structures are those of <rdma/mlx5-abi.h>.
+ */
 
 #include "kernel/uverbs/uverbs.h"
 
@@ -47,7 +50,7 @@ get_mlx5_context(const struct method_call *call)
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	if ((request.flags & MLX5_IB_ALLOC_UCTX_DEVX) && !model->devx)
 		return -EINVAL;
-	/* libmlx5 retries a failed call in the forms that kernels before 5.7 knew. */
+	/* libmlx5 retries a failed call in the forms of kernels before 5.7. Fail those too. */
 	if (!(request.lib_caps & MLX5_LIB_CAP_DYN_UAR))
 		return -EOPNOTSUPP;
 	result = context_map_clock(call->context);

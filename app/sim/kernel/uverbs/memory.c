@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Protection domains and memory keys. */
+/* Creation of PDs and MRs, with the checks of ib_uverbs_reg_mr() and ib_check_mr_access(). */
 
 #include "kernel/uverbs/uverbs.h"
 

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What mlx4_ib and libmlx4 tell each other, beside the common verbs commands. */
+/*
+ * The driver-specific parts of mlx4_ib's verbs commands. The structures are those of
+ * <rdma/mlx4-abi.h>.
+ */
 
 #include <rdma/mlx4-abi.h>
 #include <string.h>
@@ -12,7 +15,7 @@
 
 enum {
 	MAX_WQES = 16384,
-	MAX_WORK_REQUESTS = MAX_WQES - 33, /* less the headroom for prefetching */
+	MAX_WORK_REQUESTS = MAX_WQES - 33, /* less the headroom for WQE prefetch */
 	MAX_SEGMENTS = 32,
 	MIN_SQ_SHIFT = 6,
 	MAX_SQ_SHIFT = 10,
@@ -23,7 +26,7 @@ enum {
 	HASH_TCP = MLX4_IB_RX_HASH_SRC_PORT_TCP | MLX4_IB_RX_HASH_DST_PORT_TCP,
 	HASH_UDP = MLX4_IB_RX_HASH_SRC_PORT_UDP | MLX4_IB_RX_HASH_DST_PORT_UDP,
 	HASH_ALL = HASH_IPV4 | HASH_IPV6 | HASH_TCP | HASH_UDP,
-	HASH_SOURCES = 0x55, /* each destination's bit is the next */
+	HASH_SOURCES = 0x55, /* each destination bit is one above its source bit */
 };
 
 int
@@ -31,7 +34,10 @@ mlx4_get_context(const struct method_call *call)
 {
 	struct mlx4_ib_alloc_ucontext_resp reply = {
 		.dev_caps = MLX4_USER_DEV_CAP_LARGE_CQE,
-		/* libmlx4 finds a queue by this much of its number, and numbers are not reused. */
+		/*
+		 * libmlx4 looks up a QP by its number modulo this size, and the lab reuses no
+		 * number.
+		 */
 		.qp_tab_size = 1 << 23,
 		.bf_reg_size = BF_REGISTER_BYTES,
 		.bf_regs_per_page = PAGE_BYTES / BF_REGISTER_BYTES,
@@ -107,7 +113,7 @@ mlx4_create_qp(const struct method_call *call, struct uverbs_pd *pd)
 	}
 	sq.entries = 1u << request.log_sq_bb_count;
 	sq.entry_bytes = 1u << request.log_sq_stride;
-	/* The ring with the longer entries comes first. */
+	/* Both rings share one buffer. The ring with the larger entries comes first. */
 	first = rq.entry_bytes > sq.entry_bytes ? &rq : &sq;
 	second = first == &rq ? &sq : &rq;
 	first->ring = user_pointer(request.buf_addr);
@@ -122,6 +128,7 @@ mlx4_create_qp(const struct method_call *call, struct uverbs_pd *pd)
 	return 0;
 }
 
+/* The hash fields follow the rules of mlx4_ib's set_qp_rss(). */
 int
 mlx4_create_rss_qp(const struct method_call *call, struct uverbs_pd *pd,
 		   struct uverbs_ind_table *table)
@@ -158,7 +165,7 @@ mlx4_read_wq(const struct method_call *call, struct mlx5_ib_create_wq *request, 
 	*max_wr = round_up(*max_wr);
 	*max_sge = round_up(*max_sge);
 	entry_bytes = *max_sge * sizeof(struct mlx5_wqe_data_seg);
-	/* A WQ is a queue pair whose send ring has one unused entry. */
+	/* A WQ is a QP whose send ring has one unused entry. */
 	*request = (struct mlx5_ib_create_wq){
 		.buf_addr =
 			given.buf_addr + (entry_bytes > 1 << MIN_SQ_SHIFT ? 0 : 1 << MIN_SQ_SHIFT),
@@ -169,6 +176,7 @@ mlx4_read_wq(const struct method_call *call, struct mlx5_ib_create_wq *request, 
 	};
 }
 
+/* As in mlx4_ib_alloc_wqn(), WQs take consecutive numbers from an aligned range. */
 int
 mlx4_take_wq_number(const struct method_call *call)
 {
@@ -184,7 +192,10 @@ mlx4_take_wq_number(const struct method_call *call)
 				 "the last range of WQ numbers is still open");
 	if (context->wq_numbers_left == 0) {
 		context->wq_numbers_left = 1u << request.log_range_size;
-		/* Numbers follow each other only by arrangement, so never let them by luck. */
+		/*
+		 * Skip a number, so that a program that reserves no range never gets consecutive
+		 * ones by luck.
+		 */
 		lab_next_queue_number(call->device);
 		do
 			context->next_wq_number = lab_next_queue_number(call->device);
@@ -204,6 +215,7 @@ apply_state(struct uverbs_wq *wq)
 	queue_set_state(&wq->rq, wq->rss_users > 0 ? states[wq->state] : QUEUE_RESET);
 }
 
+/* The transitions are those of mlx4_ib_modify_wq(). */
 int
 mlx4_modify_wq(struct uverbs_wq *wq, enum ibv_wq_state from, enum ibv_wq_state to)
 {
@@ -211,7 +223,10 @@ mlx4_modify_wq(struct uverbs_wq *wq, enum ibv_wq_state from, enum ibv_wq_state t
 	    (from == IBV_WQS_RESET && to == IBV_WQS_ERR))
 		return LAB_ERROR(wq->rq.device, EINVAL,
 				 "WQ 0x%x: ERR follows RDY, and leads to RESET", wq->rq.number);
-	/* The kernel leaves a queue alone that it believes to be there, even one that failed. */
+	/*
+	 * The kernel does nothing if its copy of the state already matches, even for a WQ that
+	 * failed.
+	 */
 	if (wq->state != to) {
 		wq->state = to;
 		apply_state(wq);
@@ -219,6 +234,7 @@ mlx4_modify_wq(struct uverbs_wq *wq, enum ibv_wq_state from, enum ibv_wq_state t
 	return 0;
 }
 
+/* The checks of mlx4_ib_create_rwq_ind_table(). */
 int
 mlx4_check_table(const struct ind_table *table)
 {
@@ -235,7 +251,7 @@ mlx4_check_table(const struct ind_table *table)
 }
 
 void
-mlx4_hold_wqs(const struct ind_table *table, struct lab_device *port)
+mlx4_acquire_wqs(const struct ind_table *table, struct lab_device *port)
 {
 	for (unsigned int i = 0; i < table->size; i++) {
 		table->rqs[i]->device = port;

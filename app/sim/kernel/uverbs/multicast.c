@@ -3,8 +3,9 @@
  */
 
 /*
- * Queue pairs attached to multicast groups. An InfiniBand port has no flows, so its rules hold
- * these: the MGID as the destination address, and the MLID as the destination port.
+ * Attaching QPs to multicast groups, with the checks of ib_attach_mcast(). An InfiniBand port has
+ * no flows, so its rule table holds the attachments: the MGID is the destination address, and the
+ * MLID the destination port.
  */
 
 #include <string.h>
@@ -20,7 +21,7 @@ struct attachment {
 	struct flow *existing;
 };
 
-/* Attaching and detaching have requests of one layout. */
+/* The attach and detach commands have the same layout. */
 static int
 read_request(const struct method_call *call, struct attachment *attachment)
 {
@@ -53,7 +54,7 @@ attach_mcast(const struct method_call *call)
 	struct attachment attachment;
 	int result = read_request(call, &attachment);
 
-	/* The kernel keeps no count: one detach undoes any number of attaches. */
+	/* ib_uverbs_attach_mcast() keeps no count, so one detach undoes any number of attaches. */
 	if (result < 0 || attachment.existing != NULL)
 		return result;
 	return flow_create(attachment.qp, attachment.qp->hw.rq.device, OBJECT_mcast,

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Queue pairs and their states. */
+/* Creation, modification and query of QPs. The rules are those of mlx5_ib's qp.c. */
 
 #include <string.h>
 
@@ -15,13 +15,16 @@
 
 #define SELF_LB_FLAGS (MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC | MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC)
 #define RSS_DRIVER_FLAGS (MLX5_QP_FLAG_TUNNEL_OFFLOADS | SELF_LB_FLAGS)
-/* Scattering into the CQE is the adapter's choice, and this one never does. */
+/* The flags for scatter to CQE only permit it. The model accepts them, and never does it. */
 #define MODELLED_DRIVER_FLAGS \
 	(MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
 
 static const char *const state_names[] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
 
-/* Linux's qp_state_table, but for RESET and ERR, which need no attribute. */
+/*
+ * Linux's qp_state_table (core/verbs.c), without the moves to RESET and ERR, which take no
+ * attribute.
+ */
 static const struct transition {
 	enum ibv_qp_type type;
 	enum ibv_qp_state from;
@@ -182,7 +185,7 @@ check_rings(const struct method_call *call, const struct mlx5_ib_create_qp *requ
 				 request->flags & ~modelled);
 	if (request->sq_wqe_count > MAX_QUEUE_ENTRIES ||
 	    (request->sq_wqe_count > 0 && !is_power_of_two(request->sq_wqe_count)))
-		return LAB_ERROR(call->device, EINVAL, "a send queue has up to %d blocks",
+		return LAB_ERROR(call->device, EINVAL, "a send queue has up to %d WQEBBs",
 				 MAX_QUEUE_ENTRIES);
 	if (request->rq_wqe_count > 0 &&
 	    receive_queue_check(call->context, request->rq_wqe_count, request->rq_wqe_shift) < 0)
@@ -212,7 +215,7 @@ create_ring_qp(const struct method_call *call, struct uverbs_pd *pd)
 	sq.entries = request.sq_wqe_count;
 	sq.entry_bytes = MLX5_SEND_WQE_BB;
 	sq_bytes = sq.entries * sq.entry_bytes;
-	/* A raw packet queue pair is two objects, each with its own buffer. */
+	/* A raw QP is an SQ and an RQ, each with its own buffer. The model pins only the larger. */
 	if (request.sq_buf_addr != 0) {
 		sq.ring = user_pointer(request.sq_buf_addr);
 		qp = sq_bytes > rq_bytes ? qp_create(call, pd, request.sq_buf_addr, sq_bytes) :
@@ -236,7 +239,7 @@ create_ring_qp(const struct method_call *call, struct uverbs_pd *pd)
 }
 
 static bool
-suits_port(const struct lab_device *port, unsigned int type)
+port_supports_type(const struct lab_device *port, unsigned int type)
 {
 	return type == (port->model.infiniband ? IBV_QPT_UD : IBV_QPT_RAW_PACKET);
 }
@@ -252,8 +255,8 @@ create_qp(const struct method_call *call)
 
 	if (type == IBV_QPT_RAW_PACKET && lab->options.no_cap_net_raw)
 		return -EPERM;
-	if (!suits_port(call->device, type) &&
-	    !suits_port(call->device + call->device->model.extra_ports, type))
+	if (!port_supports_type(call->device, type) &&
+	    !port_supports_type(call->device + call->device->model.extra_ports, type))
 		return LAB_ERROR(call->device, EOPNOTSUPP,
 				 "not modelled: queue pairs of type %u on this port", type);
 	if (type == IBV_QPT_RAW_PACKET && attr_find(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE) != NULL)
@@ -291,14 +294,14 @@ transition_allowed(const struct uverbs_qp *qp, enum ibv_qp_state from, enum ibv_
 	return false;
 }
 
-/* mlx5_ib makes a raw queue pair of an SQ and an RQ, which have states of their own. */
+/* mlx5_ib builds a raw QP from an SQ and an RQ, which have separate states. */
 static bool
-has_own_sq(const struct uverbs_qp *qp)
+has_separate_sq(const struct uverbs_qp *qp)
 {
 	return qp->hw.type == IBV_QPT_RAW_PACKET && qp->hw.uar != NULL && qp->hw.sq.entries > 0;
 }
 
-/* The state with the errors that the adapter met, of which the kernel learns only by asking. */
+/* The QP's state including errors in the adapter, which the kernel learns of only from a query. */
 static enum ibv_qp_state
 actual_state(const struct uverbs_qp *qp)
 {
@@ -322,7 +325,7 @@ set_attributes(struct uverbs_qp *qp, const struct ib_uverbs_modify_qp *request)
 	struct lab_device *port = lab_function_port(device, request->port_num);
 	uint32_t mask = request->attr_mask;
 
-	if ((mask & IBV_QP_PORT) && (port == NULL || !suits_port(port, qp->hw.type)))
+	if ((mask & IBV_QP_PORT) && (port == NULL || !port_supports_type(port, qp->hw.type)))
 		return LAB_ERROR(device, EINVAL, "there is no port %u for this type of queue pair",
 				 request->port_num);
 	if ((mask & IBV_QP_PKEY_INDEX) && request->pkey_index >= PORT_PKEYS)
@@ -362,8 +365,8 @@ modify_qp(const struct method_call *call)
 				 "QP 0x%x cannot go from %s to %s with attribute mask 0x%x",
 				 qp->hw.number, state_names[from], state_names[to],
 				 request.attr_mask);
-	/* MODIFY_SQ names the state that the kernel saw last (modify_raw_packet_qp_sq()). */
-	if (has_own_sq(qp) && qp->sq_state != qp->hw.sq.state)
+	/* MODIFY_SQ passes the state that the kernel saw last (modify_raw_packet_qp_sq()). */
+	if (has_separate_sq(qp) && qp->sq_state != qp->hw.sq.state)
 		return LAB_ERROR(
 			call->device, EINVAL,
 			"the SQ of QP 0x%x has failed, which the kernel learns only by a query",
@@ -376,7 +379,7 @@ modify_qp(const struct method_call *call)
 				 "an RSS queue pair goes to INIT, then to RTR");
 	result = set_attributes(qp, &request);
 	if (result == 0 && qp->hw.table != NULL && to == IBV_QPS_INIT)
-		mlx4_hold_wqs(qp->hw.table, qp->hw.rq.device);
+		mlx4_acquire_wqs(qp->hw.table, qp->hw.rq.device);
 	if (result == 0)
 		enter_state(qp, to);
 	return result;
@@ -393,8 +396,11 @@ query_qp(const struct method_call *call)
 	qp = object_find(call->context, OBJECT_qp, request.qp_handle);
 	if (qp == NULL)
 		return -EINVAL;
-	/* Without an RQ, mlx5_ib's sqrq_state_to_qp_state() keeps the state that it believed. */
-	if (!has_own_sq(qp) || qp->hw.rq.entries > 0)
+	/*
+	 * For a QP without an RQ, sqrq_state_to_qp_state() leaves the kernel's copy of the state as
+	 * it is.
+	 */
+	if (!has_separate_sq(qp) || qp->hw.rq.entries > 0)
 		qp->state = actual_state(qp);
 	qp->sq_state = qp->hw.sq.state;
 	reply = (struct ib_uverbs_query_qp_resp){

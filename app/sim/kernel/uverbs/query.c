@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What verbs reports of a device and its port. */
+/* The verbs queries of a device, a port and a GID. */
 
 #include <endian.h>
 #include <string.h>
@@ -63,7 +63,7 @@ query_device(const struct method_call *call)
 	return 0;
 }
 
-/* A reply says how much of it the caller had room for. */
+/* An extended reply states its own length, cut to the size of the caller's buffer. */
 static uint32_t
 response_length(const struct method_call *call, uint16_t id, size_t size)
 {
@@ -137,7 +137,7 @@ query_port(const struct method_call *call)
 
 	if (number - 1 >= lab_port_count(call->device))
 		return -EINVAL;
-	/* The port is a representor's, or unused. */
+	/* In switchdev mode, the port belongs to a representor or is unused. */
 	if (device == NULL) {
 		reply.legacy_resp = (struct ib_uverbs_query_port_resp){
 			.state = IBV_PORT_DOWN,

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Shared receive queues of the basic type. */
+/* Basic SRQs, with the sizes and checks of mlx5_ib_create_srq() and mlx5_ib_modify_srq(). */
 
 #include "kernel/uverbs/uverbs.h"
 
@@ -21,7 +21,10 @@ create_srq(const struct method_call *call)
 	struct uverbs_pd *pd = attr_object(call, UVERBS_ATTR_CREATE_SRQ_PD_HANDLE, OBJECT_pd);
 	uint32_t max_wr = attr_number(call, UVERBS_ATTR_CREATE_SRQ_MAX_WR);
 	uint32_t max_sge = attr_number(call, UVERBS_ATTR_CREATE_SRQ_MAX_SGE);
-	/* One WQE is always the list's unposted tail, and each has room for a buffer. */
+	/*
+	 * One WQE always stays unposted as the list's tail. Each WQE holds at least one data
+	 * segment.
+	 */
 	uint32_t entries = UINT64_C(1) << log2_ceiling(max_wr + UINT64_C(1));
 	uint32_t shift = log2_ceiling(LINK_BYTES + (max_sge > 0 ? max_sge : 1) * SEGMENT_BYTES);
 	struct mlx5_ib_create_srq request;

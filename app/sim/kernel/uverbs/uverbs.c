@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The uverbs ioctl: attributes, and the table of methods. */
+/* The uverbs ioctl (<rdma/rdma_user_ioctl_cmds.h>): access to its attributes, and its methods. */
 
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 #include "kernel/uverbs/uverbs.h"
 
 #define EXTENDED(command) (IB_USER_VERBS_CMD_FLAG_EXTENDED | (command))
-/* In place of an object: the method is a command of the older write() interface. */
+/* This value of `object` means that `id` is a command of the older write() interface. */
 #define WRITE_COMMAND UINT16_MAX
 
 struct method {
@@ -161,7 +161,10 @@ attr_set(const struct method_call *call, uint16_t id, uint64_t value)
 		attr->data = value;
 }
 
-/* The library waits until the program has acknowledged as many events as the reply names. */
+/*
+ * Tell libibverbs how many events of a destroyed object the program has read. The library waits
+ * until that many are acknowledged.
+ */
 static void
 report_events(const struct method_call *call, struct object *object)
 {
@@ -214,7 +217,10 @@ find_method(uint16_t object, uint32_t id)
 	return NULL;
 }
 
-/* An adapter goes on with its packets while a command is slow. */
+/*
+ * Release the engine during a stalled call, because an adapter keeps forwarding during a slow
+ * command.
+ */
 static int
 enter_call(struct lab_device *device, enum call call)
 {
@@ -245,7 +251,9 @@ dispatch(const struct method_call *call)
 		object = WRITE_COMMAND;
 		id = attr_number(call, UVERBS_ATTR_WRITE_CMD);
 	}
-	/* The kernel that is modelled has no later ones, such as that for a port's speed. */
+	/*
+	 * The modelled kernel lacks the newer device methods, such as the query of a port's speed.
+	 */
 	if (object == UVERBS_OBJECT_DEVICE && id > UVERBS_METHOD_QUERY_GID_ENTRY &&
 	    id < 1U << UVERBS_ID_NS_SHIFT)
 		return -EPROTONOSUPPORT;

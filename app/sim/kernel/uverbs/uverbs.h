@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* One call of the uverbs ioctl, and the functions that answer it. */
+/* One call of the uverbs ioctl, and the functions that implement its methods. */
 
 #ifndef IBEX_SIM_UVERBS_H
 #define IBEX_SIM_UVERBS_H
@@ -33,13 +33,13 @@ int uverbs_ioctl(struct file *file, unsigned long request, void *argument);
 /* NULL if the caller left the attribute out. */
 struct ib_uverbs_attr *attr_find(const struct method_call *call, uint16_t id);
 const void *attr_data(const struct ib_uverbs_attr *attr);
-/* Copy an input; what the caller left out reads as zero. */
+/* Copy an input attribute. Bytes that the caller did not supply read as zero. */
 void attr_read(const struct method_call *call, uint16_t id, void *value, size_t size);
 uint64_t attr_number(const struct method_call *call, uint16_t id);
 void *attr_object(const struct method_call *call, uint16_t id, enum object_type type);
-/* Copy an output, cut or padded with zeros to the caller's size. Returns how much fitted. */
+/* Copy an output attribute, cut or zero-padded to the caller's size. Returns the bytes copied. */
 size_t attr_write(const struct method_call *call, uint16_t id, const void *value, size_t size);
-/* Return a new handle or descriptor. */
+/* Return a new handle or descriptor to the caller. */
 void attr_set(const struct method_call *call, uint16_t id, uint64_t value);
 
 #define ATTR_READ(call, id, value) attr_read(call, id, &(value), sizeof(value))
@@ -59,7 +59,8 @@ method_fn alloc_pd, reg_mr;
 method_fn create_cq;
 /* qp.c */
 method_fn create_qp, modify_qp, query_qp;
-/* Create a QP without queues from the call's attributes. On failure, returns NULL and sets errno.
+/*
+ * Create a QP without queues from the call's attributes. On failure, returns NULL and sets errno.
  */
 struct uverbs_qp *qp_create(const struct method_call *call, struct uverbs_pd *pd, uint64_t ring,
 			    uint64_t ring_bytes);
@@ -90,15 +91,15 @@ int mlx4_query_device(const struct method_call *call, struct ib_uverbs_ex_query_
 int mlx4_create_qp(const struct method_call *call, struct uverbs_pd *pd);
 int mlx4_create_rss_qp(const struct method_call *call, struct uverbs_pd *pd,
 		       struct uverbs_ind_table *table);
-/* Rounds the two limits up, as the kernel does. */
+/* Translate mlx4's request to mlx5's, and round the two limits up as the kernel does. */
 void mlx4_read_wq(const struct method_call *call, struct mlx5_ib_create_wq *request,
 		  uint32_t *max_wr, uint32_t *max_sge);
 /* Needs the lab's lock. */
 int mlx4_take_wq_number(const struct method_call *call);
 int mlx4_modify_wq(struct uverbs_wq *wq, enum ibv_wq_state from, enum ibv_wq_state to);
 int mlx4_check_table(const struct ind_table *table);
-/* A WQ has a port, and is out of reset, only while an RSS queue pair holds it. */
-void mlx4_hold_wqs(const struct ind_table *table, struct lab_device *port);
+/* A WQ has a port, and leaves RESET, only while an RSS QP uses it: see bringup_rss_rwqs(). */
+void mlx4_acquire_wqs(const struct ind_table *table, struct lab_device *port);
 void mlx4_release_wqs(const struct ind_table *table);
 
 #endif

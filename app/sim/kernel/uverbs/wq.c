@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Receive work queues and their indirection tables. */
+/* Receive WQs and their indirection tables. */
 
 #include "kernel/uverbs/uverbs.h"
 
@@ -22,7 +22,7 @@ static void
 release_wq(struct object *object)
 {
 	queue_set_state(&((struct uverbs_wq *)object)->rq, QUEUE_RESET);
-	/* mlx4_ib takes no more numbers from a range that has a hole. */
+	/* mlx4_ib_release_wqn() closes a range of WQ numbers once one of them is freed. */
 	object->context->wq_numbers_left = 0;
 }
 
@@ -131,7 +131,10 @@ modify_wq(const struct method_call *call)
 		return -EINVAL;
 	if (call->device->model.mlx4)
 		return mlx4_modify_wq(wq, from, to);
-	/* MODIFY_RQ names the present state, and the kernel does not know of a failure. */
+	/*
+	 * mlx5_ib_modify_wq() passes the current state to MODIFY_RQ. The firmware rejects a wrong
+	 * one, and the kernel does not know when a WQ has failed.
+	 */
 	if (states[from] != wq->rq.state || (from == IBV_WQS_RESET && to != IBV_WQS_RDY) ||
 	    (from == IBV_WQS_ERR && to != IBV_WQS_RESET))
 		return LAB_ERROR(call->device, EINVAL, "WQ 0x%x, in %s, cannot go from %s to %s",
