@@ -9,8 +9,6 @@
 #include <rte_string_fns.h>
 
 #include "eth/eth.h"
-#include "eth/eth_ethtool.h"
-#include "eth/eth_netdev.h"
 #include "flow/ibex_flow.h"
 #include "ibex_ethdev.h"
 #include "ibex_lifecycle.h"
@@ -215,25 +213,25 @@ guarded_link_update(struct rte_eth_dev *dev, int wait_to_complete)
 static int
 guarded_flow_control(struct rte_eth_dev *dev, struct rte_eth_fc_conf *conf)
 {
-	return IBEX_GUARDED(dev, ibex_flow_control_get(dev, conf));
+	return IBEX_GUARDED(dev, ibex_eth_flow_ctrl_get(dev, conf));
 }
 
 static int
 guarded_module_info(struct rte_eth_dev *dev, struct rte_eth_dev_module_info *info)
 {
-	return IBEX_GUARDED(dev, ibex_module_info(dev, info));
+	return IBEX_GUARDED(dev, ibex_eth_module_info(dev, info));
 }
 
 static int
 guarded_module_eeprom(struct rte_eth_dev *dev, struct rte_dev_eeprom_info *eeprom)
 {
-	return IBEX_GUARDED(dev, ibex_module_eeprom(dev, eeprom));
+	return IBEX_GUARDED(dev, ibex_eth_module_eeprom(dev, eeprom));
 }
 
 static int
 guarded_rss_conf(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 {
-	return IBEX_GUARDED(dev, ibex_rss_conf_get(dev, conf));
+	return IBEX_GUARDED(dev, ibex_rss_hash_conf_get(dev, conf));
 }
 
 static int
@@ -338,20 +336,20 @@ IBEX_DEFINE_STATS_OP(get_stats, guarded_port_stats, guarded_queue_stats)
 
 static const struct eth_dev_ops ibex_eth_dev_ops = {
 	COMMON_DEV_OPS,
-	.dev_set_link_up = ibex_set_link_up,
-	.dev_set_link_down = ibex_set_link_down,
+	.dev_set_link_up = ibex_eth_set_link_up,
+	.dev_set_link_down = ibex_eth_set_link_down,
 	.flow_ctrl_get = guarded_flow_control,
-	.flow_ctrl_set = ibex_flow_control_set,
+	.flow_ctrl_set = ibex_eth_flow_ctrl_set,
 	.get_module_info = guarded_module_info,
 	.get_module_eeprom = guarded_module_eeprom,
-	.mac_addr_add = ibex_mac_addr_add,
-	.mac_addr_remove = ibex_mac_addr_remove,
-	.set_mc_addr_list = ibex_multicast_list_set,
-	.vlan_filter_set = ibex_vlan_filter_set,
-	.vlan_offload_set = ibex_vlan_offloads_change,
-	.vlan_strip_queue_set = ibex_vlan_strip_queue_set,
+	.mac_addr_add = ibex_eth_mac_addr_add,
+	.mac_addr_remove = ibex_eth_mac_addr_remove,
+	.set_mc_addr_list = ibex_eth_set_mc_addr_list,
+	.vlan_filter_set = ibex_eth_vlan_filter_set,
+	.vlan_offload_set = ibex_eth_vlan_offload_set,
+	.vlan_strip_queue_set = ibex_eth_vlan_strip_queue_set,
 	.rss_hash_conf_get = guarded_rss_conf,
-	.rss_hash_update = ibex_rss_conf_update,
+	.rss_hash_update = ibex_rss_hash_update,
 	.reta_query = ibex_rss_reta_query,
 	.reta_update = ibex_rss_reta_update,
 	.flow_ops_get = ibex_flow_ops_get,

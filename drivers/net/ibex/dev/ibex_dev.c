@@ -89,6 +89,13 @@ prepare_mlx5(struct ibex_dev *dev, const char *name)
 	if (error != 0)
 		return ibex_log_error(name, error, "prepare direct access to the adapter");
 
+	dev->flow_priorities = IBEX_MLX5_FLOW_PRIORITIES;
+	dev->has_flow_masks = true;
+	dev->has_untagged_match = true;
+	dev->has_drop_action = true;
+	dev->has_mark_and_count = true;
+	dev->has_rss_src_dst_only = true;
+	dev->rss_needs_expansion = true;
 	dev->has_loopback = true;
 	dev->has_extended_rates = true;
 	dev->enhanced_mpw = (caps.flags & mpw_flags) == mpw_flags;
@@ -131,6 +138,7 @@ query_capabilities(struct ibex_dev *dev, const char *name)
 	if (dev->is_mlx5)
 		return prepare_mlx5(dev, name);
 	dev->is_mlx4 = dev->attr.orig_attr.vendor_id == MELLANOX_OUI;
+	dev->flow_priorities = IBEX_MLX4_FLOW_PRIORITIES;
 	dev->rss_needs_range = dev->is_mlx4;
 	return 0;
 }

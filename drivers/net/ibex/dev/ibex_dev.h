@@ -19,6 +19,11 @@
 
 #include "ibex_mr.h"
 
+/* MLX5_BY_PASS_NUM_REGULAR_PRIOS in Linux's mlx5/device.h */
+#define IBEX_MLX5_FLOW_PRIORITIES 16
+/* MLX4_IB_FLOW_MAX_PRIO in Linux's mlx4/main.c, plus one */
+#define IBEX_MLX4_FLOW_PRIORITIES 4096
+
 struct ibex_dev {
 	struct ibv_context *context; /* The management library uses the same one. */
 	struct ibv_pd *pd;
@@ -33,7 +38,15 @@ struct ibex_dev {
 	bool tunnel_offloads; /* The adapter can parse the inner headers of received tunnels. */
 	bool has_loopback; /* A raw packet QP can receive what its own context sends. */
 	bool has_extended_rates; /* An address handle takes the static rates from FDR on. */
+
+	uint16_t flow_priorities; /* how many the kernel offers to verbs flows */
+	bool has_flow_masks; /* Flows take any mask, and match IPv6 and VXLAN too. */
+	bool has_untagged_match; /* A flow can require that a frame has no VLAN tag. */
+	bool has_drop_action;
+	bool has_mark_and_count; /* A flow can tag the packets that it matches, and count them. */
+	bool has_rss_src_dst_only; /* RSS can hash the source or the destination alone. */
 	bool rss_needs_range; /* RSS has no indirection table, only consecutive WQ numbers. */
+	bool rss_needs_expansion; /* An RSS QP hashes only one L3 and one L4 protocol. */
 
 	/* A port holds this while it creates its WQs, so that their numbers are consecutive. */
 	pthread_mutex_t wq_lock;

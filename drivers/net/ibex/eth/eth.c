@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The Ethernet medium: frames go out as they are, and the kernel's interface keeps the link. */
+/*
+ * The link operations of an Ethernet port, and the rebuild of its broken queues. Frames go to the
+ * wire unchanged. The kernel's netdev stays in place, and owns the link state and the MTU.
+ */
 
 #include <unistd.h>
 
@@ -11,8 +14,6 @@
 #include <ibmgmt_driver.h>
 
 #include "eth.h"
-#include "eth_ethtool.h"
-#include "eth_netdev.h"
 #include "flow/ibex_flow.h"
 #include "mlx5/ibex_mlx5.h"
 #include "port/ibex_link.h"
@@ -21,7 +22,7 @@
 #include "verbs/ibex_verbs.h"
 
 static bool
-device_has(const struct ibex_port *port, const char *file)
+device_has_file(const struct ibex_port *port, const char *file)
 {
 	char path[PATH_MAX];
 
@@ -30,26 +31,26 @@ device_has(const struct ibex_port *port, const char *file)
 }
 
 static int
-ethernet_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac, bool promiscuous,
-		    bool all_multicast)
+eth_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac, bool promiscuous,
+	       bool all_multicast)
 {
-	struct ibex_filter filter = ibex_eth_of(port)->filter;
+	struct ibex_eth_filter filter = ibex_eth_of(port)->filter;
 
 	filter.addresses[0] = *mac;
 	filter.promiscuous = promiscuous;
 	filter.all_multicast = all_multicast;
-	return ibex_filter_change(port, &filter);
+	return ibex_eth_filter_set(port, &filter);
 }
 
 static void
-ethernet_close(struct ibex_port *port)
+eth_close(struct ibex_port *port)
 {
-	ibex_netdev_close(port, &ibex_eth_of(port)->netdev);
-	ibex_flows_destroy(port);
+	ibex_steering_close(port);
+	ibex_eth_netdev_close(port, &ibex_eth_of(port)->netdev);
 	rte_free(ibex_eth_of(port));
 }
 
-/* If the firmware cannot be asked, inlining an Ethernet header with a VLAN tag is always safe. */
+/* If the query fails, inline an Ethernet header with a VLAN tag, which is always safe. */
 static void
 read_inline_mode(struct ibex_port *port)
 {
@@ -60,10 +61,11 @@ read_inline_mode(struct ibex_port *port)
 }
 
 static int
-ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
+eth_open(struct ibex_port *port, const struct ibex_devargs *args)
 {
 	const struct rte_ibmgmt_port_info *info = rte_ibmgmt_port_info(port->mgmt);
 	struct rte_ether_addr *mac = port->data->mac_addrs;
+	struct ibex_eth *eth;
 	int ret;
 
 	if (args->ipoib_key != NULL) {
@@ -71,37 +73,45 @@ ethernet_open(struct ibex_port *port, const struct ibex_devargs *args)
 			 args->ipoib_key, info->name);
 		return -EINVAL;
 	}
-	port->link_priv = rte_zmalloc("ibex_ethernet", sizeof(*ibex_eth_of(port)), 0);
-	if (ibex_eth_of(port) == NULL)
+	eth = rte_zmalloc("ibex_ethernet", sizeof(*eth), 0);
+	if (eth == NULL)
 		return PORT_NO_MEMORY(port, "a port");
-	ret = ibex_netdev_open(port, &ibex_eth_of(port)->netdev, mac);
-	if (ret < 0) {
-		rte_free(ibex_eth_of(port));
-		return ret;
-	}
-	ibex_eth_of(port)->is_physical_function =
-		!device_has(port, "physfn") && !device_has(port, "sfnum");
-	ibex_eth_of(port)->speeds = ibex_ethtool_supported_speeds(port);
-	TAILQ_INIT(&ibex_eth_of(port)->flows);
-	TAILQ_INIT(&ibex_eth_of(port)->filter_rules);
-	ibex_rss_open(port);
+	port->link_priv = eth;
+	ret = ibex_eth_netdev_open(port, &eth->netdev, mac);
+	if (ret < 0)
+		goto free_eth;
+	ret = ibex_steering_open(port, ibex_eth_filter_reinstall);
+	if (ret < 0)
+		goto close_netdev;
+	eth->is_physical_function =
+		!device_has_file(port, "physfn") && !device_has_file(port, "sfnum");
+	eth->speed_capa = ibex_eth_speed_capa(port);
+	TAILQ_INIT(&eth->default_rules);
 	read_inline_mode(port);
 
-	ibex_eth_of(port)->filter.addresses[0] = *mac;
+	eth->filter.addresses[0] = *mac;
 	if (!rte_is_zero_ether_addr(&args->mac)) {
 		*mac = args->mac;
-		ret = ethernet_set_filter(port, mac, false, false);
+		ret = eth_set_filter(port, mac, false, false);
+		if (ret < 0)
+			goto close_steering;
 	}
-	if (ret < 0)
-		ethernet_close(port);
+	return 0;
+
+close_steering:
+	ibex_steering_close(port);
+close_netdev:
+	ibex_eth_netdev_close(port, &eth->netdev);
+free_eth:
+	rte_free(eth);
 	return ret;
 }
 
-/* The interface is new. ethdev gives it the port's MAC and modes again at the start. */
+/* A reset brings a new netdev. ethdev restores the port's MAC address and modes at the start. */
 static int
-ethernet_reopen(struct ibex_port *port)
+eth_reopen(struct ibex_port *port)
 {
-	int ret = ibex_netdev_reopen(port);
+	int ret = ibex_eth_netdev_reopen(port);
 
 	if (ret == 0)
 		read_inline_mode(port);
@@ -109,22 +119,22 @@ ethernet_reopen(struct ibex_port *port)
 }
 
 static void
-ethernet_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
+eth_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
 	info->if_index = ibex_eth_of(port)->netdev.index;
 	info->min_mtu = ibex_eth_of(port)->netdev.min_mtu;
 	info->max_mtu = ibex_eth_of(port)->netdev.max_mtu;
-	info->max_mac_addrs = IBEX_MAX_UNICAST;
-	info->speed_capa = ibex_eth_of(port)->speeds;
+	info->max_mac_addrs = IBEX_ETH_MAX_UNICAST;
+	info->speed_capa = ibex_eth_of(port)->speed_capa;
 	info->dev_capa |= RTE_ETH_DEV_CAPA_FLOW_RULE_KEEP;
 	info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
 	info->tx_offload_capa |= ibex_tx_offload_capabilities(port);
 	ibex_rx_offload_describe(port, info);
-	ibex_rss_describe(port, info);
+	ibex_rss_info_get(port, info);
 }
 
 static int
-ethernet_configure(struct ibex_port *port)
+eth_configure(struct ibex_port *port)
 {
 	if (port->data->dev_conf.lpbk_mode != 0 && !port->dev->has_loopback) {
 		PORT_LOG(ERR, port, IBEX_NO_LOOPBACK);
@@ -134,9 +144,9 @@ ethernet_configure(struct ibex_port *port)
 }
 
 static int
-ethernet_set_mtu(struct ibex_port *port, uint16_t mtu)
+eth_set_mtu(struct ibex_port *port, uint16_t mtu)
 {
-	int ret = ibex_netdev_set(port, IBEX_NETDEV_MTU, mtu);
+	int ret = ibex_eth_netdev_set(port, IBEX_ETH_NETDEV_MTU, mtu);
 
 	if (ret < 0)
 		return ret;
@@ -144,56 +154,114 @@ ethernet_set_mtu(struct ibex_port *port, uint16_t mtu)
 	return 0;
 }
 
-void
-ibex_steering_stop(struct ibex_port *port)
-{
-	ibex_eth_of(port)->steering = false;
-	ibex_filter_stop(port);
-	ibex_flows_stop(port);
-	ibex_targets_stop(port);
-}
-
-int
-ibex_steering_start(struct ibex_port *port)
-{
-	int ret;
-
-	ibex_eth_of(port)->steering = true;
-	ret = ibex_targets_start(port);
-	/* The application's rules come first, so that nothing slips past one that drops. */
-	if (ret == 0)
-		ret = ibex_flows_start(port);
-	if (ret == 0)
-		ret = ibex_filter_start(port);
-	if (ret < 0)
-		ibex_steering_stop(port);
-	return ret;
-}
-
 static int
-ethernet_start(struct ibex_port *port)
+eth_start(struct ibex_port *port)
 {
-	/* A port that was never given an MTU has 1,500: no reason to lower the kernel's. */
-	int ret = ibex_netdev_require(port, IBEX_NETDEV_MTU, port->data->mtu);
+	/* ethdev's default MTU is 1,500, which is no reason to lower a larger MTU of the netdev. */
+	int ret = ibex_eth_netdev_require(port, IBEX_ETH_NETDEV_MTU, port->data->mtu);
 
 	ibex_queues_set_max_tx_length(port, ibex_frame_length(port->data->mtu));
-	ibex_filter_follow_conf(port);
+	ibex_eth_filter_configure(port);
 	if (ret == 0)
-		ret = ibex_netdev_require(port, IBEX_NETDEV_UP, true);
+		ret = ibex_eth_netdev_require(port, IBEX_ETH_NETDEV_UP, true);
 	return ret < 0 || port->data->nb_rx_queues == 0 ? ret : ibex_steering_start(port);
 }
 
 static int
-ethernet_read_link(struct ibex_port *port, struct rte_eth_link *link)
+eth_link_get(struct ibex_port *port, struct rte_eth_link *link)
 {
 	struct rte_ibmgmt_port_attr attr = {0};
 	int ret = rte_ibmgmt_port_query(port->mgmt, &attr, NULL);
 
 	if (ret == 0 && attr.state == RTE_IBMGMT_PORT_ACTIVE) {
 		link->link_status = RTE_ETH_LINK_UP;
-		ibex_ethtool_get_speed(port, link);
+		ibex_eth_link_speed_get(port, link);
 	}
 	return ret;
+}
+
+/*
+ * No command brings a CQ back after an error (IBA 11.6.3.2), so the control thread gives a broken
+ * queue new hardware objects. It first parks the queue, so that no burst uses the old ones.
+ */
+static void
+rebuild_txq(struct ibex_port *port, struct ibex_txq *txq)
+{
+	/* A Tx queue that the application has stopped has no hardware objects to replace. */
+	if (!ibex_queue_wants_rebuild(&txq->queue) || !ibex_queue_park(&txq->queue) ||
+	    ibex_queue_state(&txq->queue) == IBEX_QUEUE_STOPPED)
+		return;
+	ibex_txq_ops(port)->abandon(txq);
+	ibex_queue_rebuild_done(&txq->queue, ibex_txq_ops(port)->start(txq));
+}
+
+/* Returns true once there are broken Rx queues and all of them are parked. */
+static bool
+park_rxqs(struct ibex_port *port)
+{
+	bool any = false, ready = true;
+
+	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++)
+		any |= ibex_queue_is_broken(port->data->rx_queues[i]);
+	for (uint16_t i = 0; any && i < port->data->nb_rx_queues; i++) {
+		struct ibex_queue *queue = port->data->rx_queues[i];
+
+		/* RSS needs consecutive WQ numbers here, so all WQs are replaced together. */
+		if (port->dev->rss_needs_range)
+			ibex_queue_set_broken(queue, true);
+		if (ibex_queue_is_broken(queue))
+			ready &= ibex_queue_wants_rebuild(queue) && ibex_queue_park(queue);
+	}
+	return any && ready;
+}
+
+/* A WQ cannot be destroyed while an indirection table uses it, so all rules are reinstalled too. */
+static int
+replace_wqs(struct ibex_port *port)
+{
+	int ret = 0;
+
+	ibex_steering_stop(port);
+	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++)
+		if (ibex_queue_is_broken(port->data->rx_queues[i]))
+			ibex_rxq_ops(port)->abandon(port->data->rx_queues[i]);
+	pthread_mutex_lock(&port->dev->wq_lock);
+	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++) {
+		struct ibex_rxq *rxq = port->data->rx_queues[i];
+
+		if (!ibex_queue_is_broken(&rxq->queue))
+			continue;
+		rxq->interrupts = 0;
+		ret = ibex_rxq_ops(port)->start(rxq);
+	}
+	pthread_mutex_unlock(&port->dev->wq_lock);
+	return ret < 0 ? ret : ibex_steering_start(port);
+}
+
+static void
+rebuild_rxqs(struct ibex_port *port)
+{
+	int ret;
+
+	/* ethdev holds this mutex during each rte_flow operation, so this keeps those out. */
+	pthread_mutex_lock(&port->data->flow_ops_mutex);
+	pthread_mutex_lock(&port->queues_lock);
+	ret = replace_wqs(port);
+	pthread_mutex_unlock(&port->queues_lock);
+	pthread_mutex_unlock(&port->data->flow_ops_mutex);
+	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++)
+		if (ibex_queue_is_broken(port->data->rx_queues[i]))
+			ibex_queue_rebuild_done(port->data->rx_queues[i], ret);
+}
+
+static bool
+eth_poll(struct ibex_port *port)
+{
+	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++)
+		rebuild_txq(port, port->data->tx_queues[i]);
+	if (park_rxqs(port))
+		rebuild_rxqs(port);
+	return false;
 }
 
 static const uint32_t packet_types[] = {
@@ -217,19 +285,19 @@ static const uint32_t packet_types[] = {
 static int
 set_link(struct rte_eth_dev *dev, bool up)
 {
-	int ret = ibex_netdev_set(ibex_port_of(dev), IBEX_NETDEV_UP, up);
+	int ret = ibex_eth_netdev_set(ibex_port_of(dev), IBEX_ETH_NETDEV_UP, up);
 
 	return ret < 0 ? ret : ibex_link_update(dev, 0);
 }
 
 int
-ibex_set_link_up(struct rte_eth_dev *dev)
+ibex_eth_set_link_up(struct rte_eth_dev *dev)
 {
 	return set_link(dev, true);
 }
 
 int
-ibex_set_link_down(struct rte_eth_dev *dev)
+ibex_eth_set_link_down(struct rte_eth_dev *dev)
 {
 	return set_link(dev, false);
 }
@@ -237,17 +305,17 @@ ibex_set_link_down(struct rte_eth_dev *dev)
 const struct ibex_link_ops ibex_eth_link_ops = {
 	.rxq_ops = {[IBEX_RX_DIRECT] = &ibex_mlx5_rxq_ops, [IBEX_RX_VERBS] = &ibex_verbs_rxq_ops},
 	.txq_ops = {[IBEX_TX_DIRECT] = &ibex_mlx5_txq_ops, [IBEX_TX_VERBS] = &ibex_verbs_txq_ops},
-	.open = ethernet_open,
-	.close = ethernet_close,
-	.reopen = ethernet_reopen,
-	.info_get = ethernet_describe,
-	.configure = ethernet_configure,
-	.start = ethernet_start,
+	.open = eth_open,
+	.close = eth_close,
+	.reopen = eth_reopen,
+	.info_get = eth_info_get,
+	.configure = eth_configure,
+	.start = eth_start,
 	.stop = ibex_steering_stop,
-	.poll = ibex_ethernet_rebuild,
-	.set_mtu = ethernet_set_mtu,
-	.set_filter = ethernet_set_filter,
-	.link_get = ethernet_read_link,
+	.poll = eth_poll,
+	.set_mtu = eth_set_mtu,
+	.set_filter = eth_set_filter,
+	.link_get = eth_link_get,
 	.rx_buffer_size = ibex_frame_length,
 	.packet_types = packet_types,
 };

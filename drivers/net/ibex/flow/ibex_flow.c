@@ -2,132 +2,137 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The life of the application's rules. They outlast a stop of the port, as do their counts. */
+/* The rte_flow operations, and the start and stop of a port's steering. */
 
 #include <stdlib.h>
 
 #include <rte_flow_driver.h>
+#include <rte_malloc.h>
 #include <rte_tailq.h>
 
-#include "eth/eth.h"
 #include "ibex_flow.h"
 
+#define MIN_CAPACITY RTE_STR(IBEX_FLOW_TABLE_MIN_CAPACITY)
+#define TABLE_IS_FULL \
+	"this priority's table is full: it holds from " MIN_CAPACITY " entries of many masks " \
+	"to 65536 of one; use fewer masks, or another priority"
+
+/*
+ * Add what the hardware has counted since the last call. The total survives the hardware counters,
+ * which a stop destroys. If the device has failed, the total keeps its last value.
+ */
 static int
-counters_create(struct ibex_port *port, struct rte_flow *flow)
+flow_update_count(struct rte_flow *flow)
 {
-	static const enum ibv_counter_description points[] = {IBV_COUNTER_PACKETS,
-							      IBV_COUNTER_BYTES};
-	struct ibv_counters *counters =
-		ibv_create_counters(port->dev->context, &(struct ibv_counters_init_attr){0});
-	int error = counters == NULL ? errno : 0;
+	struct ibex_flow_count now;
+	int ret;
 
-	flow->request.counters = counters;
-	for (size_t i = 0; i < RTE_DIM(points) && error == 0; i++)
-		error = ibv_attach_counters_point_flow(
-			counters,
-			&(struct ibv_counter_attach_attr){.counter_desc = points[i], .index = i},
-			NULL);
-	return error != 0 ? PORT_ERROR(port, error, "create a flow counter") : 0;
-}
-
-/* If the device has failed, the total stays what it was at the last read. */
-static int
-counters_read(struct rte_flow *flow)
-{
-	uint64_t values[2] = {0};
-	int error;
-
-	if (!flow->counts || flow->rule.count == 0)
+	if (!flow->rule.count || flow->handle.nb_flows == 0)
 		return 0;
-	error = ibv_read_counters(flow->request.counters, values, RTE_DIM(values), 0);
-	if (error != 0)
-		return -error;
-	flow->total.packets += values[0] - flow->last_read.packets;
-	flow->total.bytes += values[1] - flow->last_read.bytes;
-	flow->last_read = (struct ibex_flow_count){values[0], values[1]};
+	ret = ibex_flow_verbs_read_count(&flow->handle, &now);
+	if (ret != 0)
+		return ret;
+	flow->total.packets += now.packets - flow->last_read.packets;
+	flow->total.bytes += now.bytes - flow->last_read.bytes;
+	flow->last_read = now;
 	return 0;
-}
-
-static void
-flow_remove(struct rte_flow *flow)
-{
-	ibex_rule_remove(&flow->rule);
-	if (flow->request.counters != NULL)
-		ibv_destroy_counters(flow->request.counters);
-	flow->request.counters = NULL;
-	flow->last_read = (struct ibex_flow_count){0};
-}
-
-static void
-flow_free(struct ibex_port *port, struct rte_flow *flow)
-{
-	flow_remove(flow);
-	ibex_flow_tables_release(port, &flow->request);
-	free(flow);
 }
 
 static int
 flow_install(struct ibex_port *port, struct rte_flow *flow)
 {
-	const struct ibex_spread *spread = &flow->spread;
-	int ret = 0;
-
-	for (uint16_t i = 0; i < spread->size; i++) {
-		if (spread->table[i] >= port->data->nb_rx_queues) {
+	for (uint16_t i = 0; i < flow->rss.reta_size; i++) {
+		if (flow->rss.reta[i] >= port->data->nb_rx_queues) {
 			PORT_LOG(ERR, port,
 				 "a flow rule leads to Rx queue %u, which is no longer "
 				 "configured: destroy the rule",
-				 spread->table[i]);
+				 flow->rss.reta[i]);
 			return -EINVAL;
 		}
 	}
-	if (flow->counts)
-		ret = counters_create(port, flow);
-	if (ret == 0)
-		ret = ibex_rule_install(port, &flow->request, &flow->rule);
-	if (ret < 0)
-		flow_remove(flow);
-	return ret;
+	flow->last_read = (struct ibex_flow_count){0};
+	return ibex_flow_verbs_install(port, &flow->rule, &flow->handle);
+}
+
+static void
+flow_free(struct ibex_port *port, struct rte_flow *flow)
+{
+	ibex_flow_verbs_remove(&flow->handle);
+	ibex_flow_verbs_release(port, &flow->rule);
+	free(flow);
+}
+
+static void
+free_all_flows(struct ibex_port *port)
+{
+	struct ibex_steering *steering = port->steering;
+	struct rte_flow *flow, *next_flow;
+
+	RTE_TAILQ_FOREACH_SAFE(flow, &steering->flows, next, next_flow)
+		flow_free(port, flow);
+	TAILQ_INIT(&steering->flows);
+	steering->nb_flows = 0;
 }
 
 int
-ibex_flows_start(struct ibex_port *port)
+ibex_steering_open(struct ibex_port *port, int (*reinstall_default_rules)(struct ibex_port *port))
 {
-	struct rte_flow *flow;
-
-	TAILQ_FOREACH(flow, &ibex_eth_of(port)->flows, next) {
-		int ret = flow_install(port, flow);
-
-		if (ret < 0)
-			return ret;
-	}
+	port->steering = rte_zmalloc("ibex_steering", sizeof(*port->steering), 0);
+	if (port->steering == NULL)
+		return PORT_NO_MEMORY(port, "a port");
+	port->steering->reinstall_default_rules = reinstall_default_rules;
+	TAILQ_INIT(&port->steering->flows);
+	ibex_rss_init(port);
 	return 0;
 }
 
 void
-ibex_flows_stop(struct ibex_port *port)
+ibex_steering_close(struct ibex_port *port)
 {
-	struct rte_flow *flow;
+	free_all_flows(port);
+	rte_free(port->steering);
+	port->steering = NULL;
+}
 
-	TAILQ_FOREACH(flow, &ibex_eth_of(port)->flows, next) {
-		counters_read(flow);
-		flow_remove(flow);
-	}
+int
+ibex_steering_start(struct ibex_port *port)
+{
+	struct ibex_steering *steering = port->steering;
+	struct rte_flow *flow = TAILQ_FIRST(&steering->flows);
+	int ret = ibex_flow_verbs_start(port);
+
+	steering->started = true;
+	/* Ports on one function each get a copy of a frame only if their priorities are equal. */
+	steering->alt_priority = false;
+	/* The application's rules go in first, so that no packet slips past a rule that drops. */
+	for (; flow != NULL && ret == 0; flow = TAILQ_NEXT(flow, next))
+		ret = flow_install(port, flow);
+	if (ret == 0)
+		ret = steering->reinstall_default_rules(port);
+	if (ret < 0)
+		ibex_steering_stop(port);
+	return ret;
 }
 
 void
-ibex_flows_destroy(struct ibex_port *port)
+ibex_steering_stop(struct ibex_port *port)
 {
-	struct rte_flow *flow, *following;
+	struct ibex_steering *steering = port->steering;
+	struct rte_flow *flow;
 
-	RTE_TAILQ_FOREACH_SAFE(flow, &ibex_eth_of(port)->flows, next, following)
-		flow_free(port, flow);
-	TAILQ_INIT(&ibex_eth_of(port)->flows);
-	ibex_eth_of(port)->flow_count = 0;
+	steering->started = false;
+	/* This cannot fail: it only removes rules, whose size has been checked before. */
+	steering->reinstall_default_rules(port);
+	TAILQ_FOREACH(flow, &steering->flows, next) {
+		flow_update_count(flow);
+		ibex_flow_verbs_remove(&flow->handle);
+	}
+	ibex_flow_verbs_stop(port);
 }
 
+/* Turn a negative errno from the back end into an rte_flow error. */
 static int
-refused(struct rte_flow_error *error, int ret)
+backend_error(struct rte_flow_error *error, int ret)
 {
 	const char *message = "the kernel refused: see the driver's log";
 
@@ -136,29 +141,49 @@ refused(struct rte_flow_error *error, int ret)
 	return rte_flow_error_set(error, -ret, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL, message);
 }
 
-#define SURE_SIZE RTE_STR(IBEX_FLOW_TABLE_SURE_SIZE)
-#define TABLE_IS_FULL \
-	"this priority's table is full: it holds from " SURE_SIZE " entries of many masks " \
-	"to 65536 of one; use fewer masks, or another priority"
+static int
+flow_parse(const struct ibex_port *port, const struct rte_flow_attr *attr,
+	   const struct rte_flow_item *items, const struct rte_flow_action *actions,
+	   struct rte_flow *flow, struct rte_flow_error *error)
+{
+	struct ibex_flow_parser parser = {port, flow, .error = error,
+					  .cause_type = RTE_FLOW_ERROR_TYPE_UNSPECIFIED};
+	int ret;
 
-/* Fill a zeroed flow, and reserve its entries of the adapter's tables. */
+	if (attr == NULL || items == NULL || actions == NULL)
+		return ibex_flow_error(&parser, EINVAL,
+				       "a rule needs attributes, a pattern and actions");
+	if (port->steering->nb_flows == IBEX_MAX_FLOWS)
+		return ibex_flow_error(&parser, ENOSPC,
+				       "a port holds %u rules: destroy some, or use masks",
+				       IBEX_MAX_FLOWS);
+	flow->rule.rss = &flow->rss;
+	ret = ibex_flow_parse_attributes(&parser, attr);
+	if (ret == 0)
+		ret = ibex_flow_parse_pattern(&parser, items);
+	if (ret == 0)
+		ret = ibex_flow_parse_actions(&parser, actions);
+	return ret < 0 ? ret : ibex_flow_check_tunnel(&parser, items);
+}
+
+/* Fill in a zeroed flow, and reserve its entries in the flow tables. */
 static int
 flow_prepare(struct ibex_port *port, const struct rte_flow_attr *attr,
 	     const struct rte_flow_item *items, const struct rte_flow_action *actions,
 	     struct rte_flow *flow, struct rte_flow_error *error)
 {
-	int ret = ibex_flow_parse(port, attr, items, actions, flow, error);
+	int ret = flow_parse(port, attr, items, actions, flow, error);
 
 	if (ret < 0)
 		return ret;
-	ret = ibex_flow_tables_reserve(port, &flow->request, flow->counts);
+	ret = ibex_flow_verbs_reserve(port, &flow->rule);
 	if (ret == -ENOSPC)
 		return rte_flow_error_set(error, ENOSPC, RTE_FLOW_ERROR_TYPE_ATTR_PRIORITY, attr,
 					  TABLE_IS_FULL);
 	if (ret == -ENOMEM)
 		return rte_flow_error_set(error, ENOMEM, RTE_FLOW_ERROR_TYPE_HANDLE, NULL,
 					  "no memory for a rule");
-	return ret < 0 ? refused(error, ret) : 0;
+	return ret < 0 ? backend_error(error, ret) : 0;
 }
 
 static int
@@ -171,7 +196,7 @@ flow_validate(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 	int ret = flow_prepare(port, attr, items, actions, &flow, error);
 
 	if (ret == 0)
-		ibex_flow_tables_release(port, &flow.request);
+		ibex_flow_verbs_release(port, &flow.rule);
 	return ret;
 }
 
@@ -193,33 +218,35 @@ flow_create(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 		free(flow);
 		return NULL;
 	}
-	ret = ibex_eth_of(port)->steering ? flow_install(port, flow) : 0;
+	ret = port->steering->started ? flow_install(port, flow) : 0;
 	if (ret < 0) {
 		flow_free(port, flow);
-		refused(error, ret);
+		backend_error(error, ret);
 		return NULL;
 	}
-	TAILQ_INSERT_TAIL(&ibex_eth_of(port)->flows, flow, next);
-	ibex_eth_of(port)->flow_count++;
+	TAILQ_INSERT_TAIL(&port->steering->flows, flow, next);
+	port->steering->nb_flows++;
 	return flow;
 }
 
 static int
 flow_destroy(struct rte_eth_dev *dev, struct rte_flow *flow, struct rte_flow_error *error)
 {
+	struct ibex_port *port = ibex_port_of(dev);
+
 	if (flow == NULL)
 		return rte_flow_error_set(error, EINVAL, RTE_FLOW_ERROR_TYPE_HANDLE, NULL,
 					  "no rule is named");
-	TAILQ_REMOVE(&ibex_eth_of(ibex_port_of(dev))->flows, flow, next);
-	ibex_eth_of(ibex_port_of(dev))->flow_count--;
-	flow_free(ibex_port_of(dev), flow);
+	TAILQ_REMOVE(&port->steering->flows, flow, next);
+	port->steering->nb_flows--;
+	flow_free(port, flow);
 	return 0;
 }
 
 static int
 flow_flush(struct rte_eth_dev *dev, struct rte_flow_error *error __rte_unused)
 {
-	ibex_flows_destroy(ibex_port_of(dev));
+	free_all_flows(ibex_port_of(dev));
 	return 0;
 }
 
@@ -230,12 +257,13 @@ flow_query(struct rte_eth_dev *dev, struct rte_flow *flow, const struct rte_flow
 	struct rte_flow_query_count *query = data;
 	int ret;
 
-	if (action->type != RTE_FLOW_ACTION_TYPE_COUNT || flow == NULL || !flow->counts)
+	if (action->type != RTE_FLOW_ACTION_TYPE_COUNT || flow == NULL || !flow->rule.count)
 		return rte_flow_error_set(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ACTION, action,
 					  "only a rule's count action can be queried");
-	ret = counters_read(flow);
+	ret = flow_update_count(flow);
 	if (ret < 0)
-		return refused(error, PORT_ERROR(ibex_port_of(dev), -ret, "read a flow counter"));
+		return backend_error(error,
+				     PORT_ERROR(ibex_port_of(dev), -ret, "read a flow counter"));
 	query->hits_set = 1;
 	query->bytes_set = 1;
 	query->hits = flow->total.packets;
@@ -249,12 +277,17 @@ static int
 flow_isolate(struct rte_eth_dev *dev, int set, struct rte_flow_error *error)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	struct ibex_filter filter = ibex_eth_of(port)->filter;
+	struct ibex_steering *steering = port->steering;
+	const bool was_isolated = steering->isolated;
 	int ret;
 
-	filter.isolated = set;
-	ret = ibex_filter_change(port, &filter);
-	return ret < 0 ? refused(error, ret) : 0;
+	pthread_mutex_lock(&port->queues_lock);
+	steering->isolated = set;
+	ret = steering->reinstall_default_rules(port);
+	if (ret < 0)
+		steering->isolated = was_isolated;
+	pthread_mutex_unlock(&port->queues_lock);
+	return ret < 0 ? backend_error(error, ret) : 0;
 }
 
 int

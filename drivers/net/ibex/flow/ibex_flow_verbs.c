@@ -2,273 +2,451 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-#include <netinet/in.h>
+/*
+ * Rules as verbs flows, and the hash Rx queues that those deliver to.
+ *
+ * A hash Rx queue (hrxq) is a raw packet QP with a hash key, a set of hash fields and an
+ * indirection table of WQs. On mlx5 the kernel makes a TIR of it. Flows that distribute packets in
+ * the same way share one.
+ *
+ * The comments cite mlx5_ib and mlx4_ib, which are under drivers/infiniband/hw in Linux.
+ */
+
+#include <stdlib.h>
 
 #include <infiniband/mlx5dv.h>
 
-#include "ibex_rule.h"
-#include "ibex_untagged.h"
+#include "ibex_flow.h"
+#include "port/ibex_raw.h"
 #include "port/ibex_rx.h"
 
-/*
- * mlx5_ib has 16 priorities. A rule takes three, so that flows on ports come before those on
- * addresses and those on Ethernet alone. The very last is for a shifted rule of the filter.
- */
-#define DEPTHS 3
-#define MLX4_PRIORITIES 4096
+/* An empty Ethernet spec, three outer headers, VXLAN, three inner headers, and two actions. */
+#define MAX_SPECS 10
 
-/* A flow's attributes, and packed behind them its layers, an empty one and two actions. */
-struct flow_request {
-	struct ibv_flow_attr attr;
-	uint8_t specs[(IBEX_LAYERS + 3) * sizeof(struct ibv_flow_spec)];
+struct ibex_hrxq {
+	LIST_ENTRY(ibex_hrxq) next;
+	unsigned int references;
+	struct ibv_qp *qp;
+	struct ibv_rwq_ind_table *ind_table;
+	struct ibv_cq *cq; /* only for a drop queue, which has no indirection table */
+
+	uint64_t hash_fields; /* IBV_RX_HASH_* */
+	bool tunnel_offloads; /* The adapter parses the inner headers of this queue's packets. */
+	struct ibex_rss_conf rss;
 };
 
-uint16_t
-ibex_filter_priority(const struct ibex_port *port)
+/* ibv_create_flow() expects the specs behind the attributes, each taking only its own size. */
+struct flow_attr {
+	struct ibv_flow_attr attr;
+	uint8_t specs[MAX_SPECS * sizeof(struct ibv_flow_spec)];
+};
+
+static void
+hrxq_destroy(struct ibex_hrxq *hrxq)
 {
-	return port->dev->is_mlx5 ? (IBEX_MLX5_PRIORITIES - 1) / DEPTHS - 1 : MLX4_PRIORITIES - 2;
+	if (hrxq->qp != NULL)
+		ibv_destroy_qp(hrxq->qp);
+	if (hrxq->ind_table != NULL)
+		ibv_destroy_rwq_ind_table(hrxq->ind_table);
+	if (hrxq->cq != NULL)
+		ibv_destroy_cq(hrxq->cq);
+	LIST_REMOVE(hrxq, next);
+	free(hrxq);
 }
 
-struct ibv_flow_spec *
-ibex_match_require(struct ibex_match *match, enum ibex_layer layer, enum ibv_flow_spec_type type)
+/*
+ * Without a drop action, a flow drops by pointing to a QP that stays in the RESET state. DPDK's
+ * net_mlx4 does the same in mlx4_drop_get().
+ */
+static int
+drop_qp_create(struct ibex_port *port, struct ibex_hrxq *hrxq)
 {
-	struct ibv_flow_spec *spec = &match->layers[layer];
+	struct ibv_qp_init_attr attr = {.qp_type = IBV_QPT_RAW_PACKET};
 
-	if (spec->hdr.type != 0)
-		return spec;
-	spec->hdr.type = type;
-	spec->hdr.size = type == IBV_FLOW_SPEC_ETH	    ? sizeof(spec->eth) :
-			 type == IBV_FLOW_SPEC_IPV4_EXT	    ? sizeof(spec->ipv4_ext) :
-			 type == IBV_FLOW_SPEC_IPV6	    ? sizeof(spec->ipv6) :
-			 type == IBV_FLOW_SPEC_VXLAN_TUNNEL ? sizeof(spec->tunnel) :
-							      sizeof(spec->tcp_udp);
-	return spec;
+	hrxq->cq = ibv_create_cq(port->dev->context, 1, NULL, NULL, 0);
+	attr.send_cq = hrxq->cq;
+	attr.recv_cq = hrxq->cq;
+	if (hrxq->cq != NULL)
+		hrxq->qp = ibv_create_qp(port->dev->pd, &attr);
+	return hrxq->qp == NULL ? PORT_ERROR(port, errno, "create a queue that drops") : 0;
 }
 
-/* Restrict the three layers from `first` to a class of packet. False if they rule it out. */
+static int
+ind_table_create(struct ibex_port *port, struct ibex_hrxq *hrxq)
+{
+	struct ibv_wq *wqs[IBEX_RSS_MAX_RETA_SIZE];
+	struct ibv_rwq_ind_table_init_attr attr = {
+		.log_ind_tbl_size = rte_log2_u32(hrxq->rss.reta_size),
+		.ind_tbl = wqs,
+	};
+
+	for (uint16_t i = 0; i < hrxq->rss.reta_size; i++) {
+		const struct ibex_rxq *rxq = port->data->rx_queues[hrxq->rss.reta[i]];
+
+		wqs[i] = rxq->wq;
+	}
+	hrxq->ind_table = ibv_create_rwq_ind_table(port->dev->context, &attr);
+	return hrxq->ind_table == NULL ? PORT_ERROR(port, errno, "create an RSS table") : 0;
+}
+
+static int
+rss_qp_create(struct ibex_port *port, struct ibex_hrxq *hrxq)
+{
+	struct ibv_qp_init_attr_ex attr = {
+		.qp_type = IBV_QPT_RAW_PACKET,
+		.comp_mask =
+			IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
+		.pd = port->dev->pd,
+		.rwq_ind_tbl = hrxq->ind_table,
+		.rx_hash_conf.rx_hash_function = IBV_RX_HASH_FUNC_TOEPLITZ,
+		.rx_hash_conf.rx_hash_key_len = sizeof(hrxq->rss.key),
+		.rx_hash_conf.rx_hash_key = hrxq->rss.key,
+		.rx_hash_conf.rx_hash_fields_mask = hrxq->hash_fields,
+	};
+	struct mlx5dv_qp_init_attr dv = {.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS};
+
+	if (hrxq->tunnel_offloads)
+		dv.create_flags |= MLX5DV_QP_CREATE_TUNNEL_OFFLOADS;
+	/*
+	 * mlx5_ib puts all TIRs and send queues of a context in one transport domain (the `tdn` in
+	 * mlx5/qp.c). Ports share their device's context, so "self" covers all of them.
+	 */
+	if (port->data->dev_conf.lpbk_mode != 0)
+		dv.create_flags |= MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_UC |
+				   MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_MC;
+	hrxq->qp = port->dev->is_mlx5 ? mlx5dv_create_qp(port->dev->context, &attr, &dv) :
+					ibv_create_qp_ex(port->dev->context, &attr);
+	if (hrxq->qp == NULL)
+		return PORT_ERROR(port, errno, "create a raw packet queue");
+	/* A TIR has no states. An mlx4 RSS QP is a real QP, and receives only from RTR on. */
+	return port->dev->is_mlx5 ? 0 : ibex_raw_qp_move_to(port, hrxq->qp, IBV_QPS_RTR);
+}
+
 static bool
-narrow(struct ibex_match *match, enum ibex_layer first, const struct ibex_rss_class *wanted)
+hrxq_has_rss(const struct ibex_hrxq *hrxq, const struct ibex_rss_conf *rss, uint16_t reta_size)
 {
-	const struct ibv_flow_spec_eth *eth = &match->layers[first].eth;
-	const struct ibv_flow_spec *ip =
-		ibex_match_require(match, first + IBEX_LAYER_IP, wanted->ip_spec);
-	bool v6 = wanted->ip_spec == IBV_FLOW_SPEC_IPV6;
-	uint8_t protocol = wanted->ports_spec == IBV_FLOW_SPEC_TCP ? IPPROTO_TCP : IPPROTO_UDP;
-
-	if (ip->hdr.type != wanted->ip_spec ||
-	    (eth->mask.ether_type != 0 && rte_be_to_cpu_16(eth->val.ether_type) !=
-						  (v6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4)))
-		return false;
-	if (wanted->ports_spec == 0)
-		return true;
-	if (v6 ? ip->ipv6.mask.next_hdr != 0 && ip->ipv6.val.next_hdr != protocol :
-		 ip->ipv4_ext.mask.proto != 0 && ip->ipv4_ext.val.proto != protocol)
-		return false;
-	return ibex_match_require(match, first + IBEX_LAYER_PORTS, wanted->ports_spec)->hdr.type ==
-	       wanted->ports_spec;
+	return hrxq->rss.reta_size == reta_size &&
+	       memcmp(hrxq->rss.reta, rss->reta, reta_size * sizeof(*rss->reta)) == 0 &&
+	       (hrxq->hash_fields == 0 || memcmp(hrxq->rss.key, rss->key, sizeof(rss->key)) == 0);
 }
 
-/* How many of the two layers after `first` a match leaves open. */
-static unsigned int
-open_layers(const struct ibex_match *match, enum ibex_layer first)
+/* Take a reference to a matching hash Rx queue, and create it if the port has none. */
+static int
+hrxq_get(struct ibex_port *port, const struct ibex_rss_conf *rss, uint64_t hash_fields,
+	 bool tunnel_offloads, struct ibex_hrxq **found)
 {
-	return (match->layers[first + IBEX_LAYER_IP].hdr.type == 0) +
-	       (match->layers[first + IBEX_LAYER_PORTS].hdr.type == 0);
-}
+	const uint16_t reta_size = ibex_rss_used_reta_size(rss, hash_fields);
+	struct ibex_flow_verbs *verbs = &port->steering->verbs;
+	struct ibex_hrxq *hrxq;
+	int ret;
 
-static enum ibex_layer
-hashed_layers(const struct ibex_spread *spread)
-{
-	return spread->inner ? IBEX_LAYER_INNER : IBEX_LAYER_ETHERNET;
+	LIST_FOREACH(hrxq, &verbs->hrxqs, next)
+		if (hrxq->hash_fields == hash_fields && hrxq->tunnel_offloads == tunnel_offloads &&
+		    hrxq_has_rss(hrxq, rss, reta_size)) {
+			hrxq->references++;
+			*found = hrxq;
+			return 0;
+		}
+
+	hrxq = malloc(sizeof(*hrxq));
+	if (hrxq == NULL)
+		return PORT_ERROR(port, ENOMEM, "create a raw packet queue");
+	*hrxq = (struct ibex_hrxq){.references = 1,
+				   .hash_fields = hash_fields,
+				   .tunnel_offloads = tunnel_offloads,
+				   .rss = *rss};
+	hrxq->rss.reta_size = reta_size;
+	LIST_INSERT_HEAD(&verbs->hrxqs, hrxq, next);
+	ret = reta_size == 0 ? drop_qp_create(port, hrxq) : ind_table_create(port, hrxq);
+	if (ret == 0 && reta_size != 0)
+		ret = rss_qp_create(port, hrxq);
+	if (ret < 0)
+		hrxq_destroy(hrxq);
+	else
+		*found = hrxq;
+	return ret;
 }
 
 static void
-append(struct flow_request *flow, const void *spec, uint16_t size)
+hrxq_put(struct ibex_hrxq *hrxq)
+{
+	if (--hrxq->references == 0)
+		hrxq_destroy(hrxq);
+}
+
+/*
+ * mlx4_ib resets a WQ when the last RSS QP that uses it is destroyed, without telling the WQ's
+ * owner (bring_down_rss_rwqs() in mlx4/qp.c). Each WQ therefore gets a hash Rx queue of its own,
+ * which lasts until the stop.
+ */
+int
+ibex_flow_verbs_start(struct ibex_port *port)
+{
+	struct ibex_rss_conf rss = {.reta_size = 1};
+	struct ibex_hrxq *hrxq;
+	int ret = 0;
+
+	if (port->dev->is_mlx5)
+		return 0;
+	for (; rss.reta[0] < port->data->nb_rx_queues && ret == 0; rss.reta[0]++)
+		ret = hrxq_get(port, &rss, 0, false, &hrxq);
+	return ret;
+}
+
+void
+ibex_flow_verbs_stop(struct ibex_port *port)
+{
+	struct ibex_hrxq *hrxq = LIST_FIRST(&port->steering->verbs.hrxqs);
+
+	for (struct ibex_hrxq *next; hrxq != NULL; hrxq = next) {
+		next = LIST_NEXT(hrxq, next);
+		hrxq_destroy(hrxq);
+	}
+}
+
+static void
+append_spec(struct flow_attr *flow, const void *spec, uint16_t size)
 {
 	memcpy((uint8_t *)flow + flow->attr.size, spec, size);
 	flow->attr.size += size;
 	flow->attr.num_of_specs++;
 }
 
-#define APPEND(flow, name, ...) \
-	append(flow, &(struct name){.size = sizeof(struct name), __VA_ARGS__}, sizeof(struct name))
+#define APPEND_SPEC(flow, name, ...) \
+	append_spec(flow, &(struct name){.size = sizeof(struct name), __VA_ARGS__}, \
+		    sizeof(struct name))
+
+static struct ibv_flow_eth_filter
+eth_filter(const struct ibex_match_fields *fields)
+{
+	struct ibv_flow_eth_filter eth = {.ether_type = fields->ether_type,
+					  .vlan_tag = fields->vlan_tci};
+
+	memcpy(eth.dst_mac, &fields->dst_mac, sizeof(eth.dst_mac));
+	memcpy(eth.src_mac, &fields->src_mac, sizeof(eth.src_mac));
+	return eth;
+}
+
+static struct ibv_flow_tcp_udp_filter
+l4_filter(const struct ibex_match_fields *fields)
+{
+	return (struct ibv_flow_tcp_udp_filter){.dst_port = fields->dst_port,
+						.src_port = fields->src_port};
+}
 
 static void
-append_layers(struct flow_request *flow, const struct ibex_match *match)
+fill_ipv4_filter(struct ibv_flow_ipv4_ext_filter *ip, const struct ibex_match_fields *fields)
 {
-	for (int layer = 0; layer < IBEX_LAYERS; layer++) {
-		struct ibv_flow_spec spec = match->layers[layer];
+	ip->src_ip = fields->src_ip.v4;
+	ip->dst_ip = fields->dst_ip.v4;
+	ip->proto = fields->ip_protocol;
+	ip->tos = fields->ip_tos;
+}
 
-		if (spec.hdr.type == 0)
-			continue;
-		if (layer >= IBEX_LAYER_INNER)
-			spec.hdr.type |= IBV_FLOW_SPEC_INNER;
-		append(flow, &spec, spec.hdr.size);
+static void
+fill_ipv6_filter(struct ibv_flow_ipv6_filter *ip, const struct ibex_match_fields *fields)
+{
+	memcpy(ip->src_ip, fields->src_ip.v6, sizeof(ip->src_ip));
+	memcpy(ip->dst_ip, fields->dst_ip.v6, sizeof(ip->dst_ip));
+	ip->flow_label = fields->flow_label;
+	ip->next_hdr = fields->ip_protocol;
+	ip->traffic_class = fields->ip_tos;
+}
+
+/* `inner` is IBV_FLOW_SPEC_INNER or 0. */
+static void
+append_ip_spec(struct flow_attr *flow, const struct ibex_match_headers *headers, uint32_t inner)
+{
+	struct ibv_flow_spec spec;
+
+	/* The IPv6 filter ends in padding, which must not reach the kernel as mask bits. */
+	memset(&spec, 0, sizeof(spec));
+	if (headers->ip_version == 4) {
+		spec.hdr.type = IBV_FLOW_SPEC_IPV4_EXT | inner;
+		spec.hdr.size = sizeof(spec.ipv4_ext);
+		fill_ipv4_filter(&spec.ipv4_ext.val, &headers->value);
+		fill_ipv4_filter(&spec.ipv4_ext.mask, &headers->mask);
+	} else {
+		spec.hdr.type = IBV_FLOW_SPEC_IPV6 | inner;
+		spec.hdr.size = sizeof(spec.ipv6);
+		fill_ipv6_filter(&spec.ipv6.val, &headers->value);
+		fill_ipv6_filter(&spec.ipv6.mask, &headers->mask);
 	}
+	append_spec(flow, &spec, spec.hdr.size);
 }
 
 static void
-describe_for_mlx5(struct flow_request *flow, const struct ibex_rule_request *request,
-		  const struct ibex_match *match)
+append_header_specs(struct flow_attr *flow, const struct ibex_match_headers *headers,
+		    uint32_t inner)
 {
-	const struct ibv_flow_spec_eth *eth = &match->layers[IBEX_LAYER_ETHERNET].eth;
+	const uint32_t l4_type =
+		headers->l4_protocol == IPPROTO_TCP ? IBV_FLOW_SPEC_TCP : IBV_FLOW_SPEC_UDP;
 
-	/* mlx5_ib ignores the priority of a flow that starts with a multicast address. */
-	if ((eth->val.dst_mac[0] & RTE_ETHER_GROUP_ADDR) != 0)
-		APPEND(flow, ibv_flow_spec_eth, .type = IBV_FLOW_SPEC_ETH);
-	append_layers(flow, match);
-	if (request->spread->size == 0)
-		APPEND(flow, ibv_flow_spec_action_drop, .type = IBV_FLOW_SPEC_ACTION_DROP);
-	else if (request->tag != IBEX_FLOW_TAG_NONE)
-		APPEND(flow, ibv_flow_spec_action_tag, .type = IBV_FLOW_SPEC_ACTION_TAG,
-		       .tag_id = request->tag);
-	if (request->counters != NULL)
-		APPEND(flow, ibv_flow_spec_counter_action, .type = IBV_FLOW_SPEC_ACTION_COUNT,
-		       .counters = request->counters);
+	if (inner == 0 || ibex_match_has_eth_fields(headers))
+		APPEND_SPEC(flow, ibv_flow_spec_eth, .type = IBV_FLOW_SPEC_ETH | inner,
+			    .val = eth_filter(&headers->value), .mask = eth_filter(&headers->mask));
+	if (headers->ip_version != 0)
+		append_ip_spec(flow, headers, inner);
+	if (headers->l4_protocol != 0)
+		APPEND_SPEC(flow, ibv_flow_spec_tcp_udp, .type = l4_type | inner,
+			    .val = l4_filter(&headers->value), .mask = l4_filter(&headers->mask));
 }
 
-/* mlx4 matches whole addresses. Besides those it has default flows, for what no other took. */
 static void
-describe_for_mlx4(struct flow_request *flow, const struct ibex_rule_request *request)
+append_match_specs(struct flow_attr *flow, const struct ibex_match *match)
 {
-	const uint8_t *mask = request->match.layers[IBEX_LAYER_ETHERNET].eth.mask.dst_mac;
+	append_header_specs(flow, &match->outer, 0);
+	if (!match->vxlan)
+		return;
+	APPEND_SPEC(flow, ibv_flow_spec_tunnel, .type = IBV_FLOW_SPEC_VXLAN_TUNNEL,
+		    .val.tunnel_id = match->outer.value.vni,
+		    .mask.tunnel_id = match->outer.mask.vni);
+	append_header_specs(flow, &match->inner, IBV_FLOW_SPEC_INNER);
+}
 
-	if (mask[0] == 0)
-		flow->attr.type = IBV_FLOW_ATTR_ALL_DEFAULT;
-	else if (mask[0] == RTE_ETHER_GROUP_ADDR)
-		flow->attr.type = IBV_FLOW_ATTR_MC_DEFAULT;
-	else
-		append_layers(flow, &request->match);
+/*
+ * An adapter without masks matches only whole addresses. For "all frames" and "all multicast" it
+ * has default flows, which receive what no other flow has taken (see ibv_create_flow(3)).
+ */
+static enum ibv_flow_attr_type
+flow_type(const struct ibex_dev *dev, const struct ibex_match *match)
+{
+	const uint8_t first_byte = match->outer.mask.dst_mac.addr_bytes[0];
+
+	if (!dev->has_flow_masks && first_byte == 0)
+		return IBV_FLOW_ATTR_ALL_DEFAULT;
+	if (!dev->has_flow_masks && first_byte == RTE_ETHER_GROUP_ADDR)
+		return IBV_FLOW_ATTR_MC_DEFAULT;
+	return IBV_FLOW_ATTR_NORMAL;
+}
+
+/* Returns NULL and sets errno on failure. */
+static struct ibv_flow *
+verbs_flow_create(const struct ibex_port *port, const struct ibex_rule *rule,
+		  const struct ibex_rule_flow *expanded, struct ibv_qp *qp,
+		  struct ibv_counters *counters)
+{
+	struct flow_attr flow = {
+		.attr.type = flow_type(port->dev, &expanded->match),
+		.attr.size = sizeof(flow.attr),
+		.attr.priority = expanded->priority,
+		.attr.port = port->port_num,
+	};
+
+	/*
+	 * mlx5_ib ignores the priority of a flow whose first spec has a multicast address
+	 * (flow_is_multicast_only() in mlx5/fs.c). An empty first spec avoids that, and the
+	 * second one overwrites its fields.
+	 */
+	if (port->dev->is_mlx5 && ibex_match_is_multicast(&expanded->match))
+		APPEND_SPEC(&flow, ibv_flow_spec_eth, .type = IBV_FLOW_SPEC_ETH);
+	if (flow.attr.type == IBV_FLOW_ATTR_NORMAL)
+		append_match_specs(&flow, &expanded->match);
+
+	if (rule->rss->reta_size == 0 && port->dev->has_drop_action)
+		APPEND_SPEC(&flow, ibv_flow_spec_action_drop, .type = IBV_FLOW_SPEC_ACTION_DROP);
+	else if (rule->mark != IBEX_FLOW_TAG_NONE)
+		APPEND_SPEC(&flow, ibv_flow_spec_action_tag, .type = IBV_FLOW_SPEC_ACTION_TAG,
+			    .tag_id = rule->mark);
+	if (counters != NULL)
+		APPEND_SPEC(&flow, ibv_flow_spec_counter_action, .type = IBV_FLOW_SPEC_ACTION_COUNT,
+			    .counters = counters);
+	return ibv_create_flow(qp, &flow.attr);
 }
 
 static int
-flow_add(struct ibex_port *port, const struct ibex_rule_request *request,
-	 const struct ibex_rule_part *part, struct ibex_rule *rule)
+flow_add(struct ibex_port *port, const struct ibex_rule *rule,
+	 const struct ibex_rule_flow *expanded, struct ibex_rule_handle *handle)
 {
-	static const struct ibex_spread first_queue = {.size = 1};
-	const struct ibex_match *match = &part->match;
-	const struct ibex_spread *spread = request->spread;
-	bool tunnels = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0 ||
-		       (ibex_rxq_ops(port)->reads_cqes &&
-			(port->data->dev_conf.rxmode.offloads & IBEX_RX_TUNNEL_OFFLOADS) != 0);
-	struct ibex_target **target = &rule->targets[rule->count];
-	struct flow_request flow = {
-		.attr.type = IBV_FLOW_ATTR_NORMAL,
-		.attr.size = sizeof(flow.attr),
-		.attr.priority = part->priority,
-		.attr.port = port->port_num,
-	};
+	static const struct ibex_rss_conf first_queue = {.reta_size = 1};
+	const struct ibex_rss_conf *rss = rule->rss;
+	const bool tunnel_offloads =
+		expanded->match.vxlan ||
+		(ibex_rxq_ops(port)->reads_cqes &&
+		 (port->data->dev_conf.rxmode.offloads & IBEX_RX_TUNNEL_OFFLOADS) != 0);
+	struct mlx5dv_flow_matcher *matcher = NULL;
+	struct ibex_hrxq *hrxq = NULL;
+	struct ibv_flow *flow;
 	int ret;
 
-	if (port->dev->is_mlx5)
-		describe_for_mlx5(&flow, request, match);
-	else
-		describe_for_mlx4(&flow, request);
-	/* A flow with the drop action needs a QP all the same. */
-	if (port->dev->is_mlx5 && spread->size == 0)
-		spread = &first_queue;
-	ret = ibex_target_get(port, spread, part->fields, tunnels, target);
+	/* Verbs attaches every flow to a QP. With a drop action, mlx5_ib does not use that QP. */
+	if (rss->reta_size == 0 && port->dev->has_drop_action)
+		rss = &first_queue;
+	ret = hrxq_get(port, rss, expanded->hash_fields, tunnel_offloads, &hrxq);
 	if (ret < 0)
 		return ret;
-	if (request->untagged)
-		rule->flows[rule->count] = ibex_untagged_flow_create(
-			(*target)->qp, part, request->shifted, &rule->matchers[rule->count]);
+	if (expanded->match.untagged)
+		flow = ibex_flow_dv_create(hrxq->qp, expanded, rule->alt_priority, &matcher);
 	else
-		rule->flows[rule->count] = ibv_create_flow((*target)->qp, &flow.attr);
-	if (rule->flows[rule->count] == NULL) {
+		flow = verbs_flow_create(port, rule, expanded, hrxq->qp, handle->counters);
+	if (flow == NULL) {
 		ret = PORT_ERROR(port, errno, "create a steering rule");
-		ibex_target_put(*target);
+		hrxq_put(hrxq);
 		return ret;
 	}
-	rule->count++;
+	handle->flows[handle->nb_flows].flow = flow;
+	handle->flows[handle->nb_flows].hrxq = hrxq;
+	handle->flows[handle->nb_flows].matcher = matcher;
+	handle->nb_flows++;
 	return 0;
 }
 
-static struct ibex_rule_part
-mlx5_part(const struct ibex_rule_request *request, const struct ibex_match *match, uint64_t fields)
+/* All flows of a rule share one counters object. */
+static int
+counters_create(struct ibex_port *port, struct ibex_rule_handle *handle)
 {
-	const bool tunnel = match->layers[IBEX_LAYER_TUNNEL].hdr.type != 0;
-	struct ibex_rule_part part = {
-		.match = *match,
-		.priority = request->priority * DEPTHS + request->shifted +
-			    open_layers(match, tunnel ? IBEX_LAYER_INNER : IBEX_LAYER_ETHERNET),
-		.fields = fields,
-	};
+	static const enum ibv_counter_description points[] = {IBV_COUNTER_PACKETS,
+							      IBV_COUNTER_BYTES};
+	int error;
 
-	/* An IP spec implies its EtherType. Without that, equal patterns make equal entries. */
-	for (int first = 0; first <= IBEX_LAYER_INNER; first += IBEX_LAYER_INNER) {
-		struct ibv_flow_spec_eth *eth = &part.match.layers[first].eth;
-
-		if (match->layers[first + IBEX_LAYER_IP].hdr.type != 0)
-			eth->val.ether_type = eth->mask.ether_type = 0;
-	}
-	return part;
-}
-
-/* The flows come narrowest first, so a packet never meets one that hashes it wrongly. */
-static unsigned int
-expand_for_mlx5(const struct ibex_rule_request *request, struct ibex_rule_part *parts)
-{
-	const uint8_t *mac = request->match.layers[IBEX_LAYER_ETHERNET].eth.val.dst_mac;
-	/*
-	 * mlx5_ib puts a matcher's multicast flows in one table, whatever their priority: see
-	 * raw_fs_is_multicast(). Nothing orders flows that overlap there, so such a rule has one.
-	 */
-	const bool hashes = !request->untagged || (mac[0] & RTE_ETHER_GROUP_ADDR) == 0;
-	enum ibex_layer first = hashed_layers(request->spread);
-	unsigned int count = 0;
-
-	for (int i = 0; i < IBEX_RSS_CLASSES && hashes; i++) {
-		uint64_t fields = ibex_rss_fields(request->spread, &ibex_rss_classes[i]);
-		struct ibex_match match = request->match;
-
-		if (fields == 0 || !narrow(&match, first, &ibex_rss_classes[i]))
-			continue;
-		parts[count++] = mlx5_part(request, &match, fields);
-		if (open_layers(&match, first) == open_layers(&request->match, first))
-			return count;
-	}
-	parts[count++] = mlx5_part(request, &request->match, 0);
-	return count;
-}
-
-unsigned int
-ibex_rule_expand(const struct ibex_port *port, const struct ibex_rule_request *request,
-		 struct ibex_rule_part parts[IBEX_RULE_MAX_PARTS])
-{
-	if (port->dev->is_mlx5)
-		return expand_for_mlx5(request, parts);
-	parts[0] = (struct ibex_rule_part){request->match, request->priority + request->shifted, 0};
-	/* One QP of mlx4 hashes each packet by those of its fields that the packet has. */
-	for (int i = 0; i < IBEX_RSS_CLASSES; i++)
-		parts[0].fields |= ibex_rss_fields(request->spread, &ibex_rss_classes[i]);
-	return 1;
+	handle->counters =
+		ibv_create_counters(port->dev->context, &(struct ibv_counters_init_attr){0});
+	error = handle->counters == NULL ? errno : 0;
+	for (size_t i = 0; i < RTE_DIM(points) && error == 0; i++)
+		error = ibv_attach_counters_point_flow(
+			handle->counters,
+			&(struct ibv_counter_attach_attr){.counter_desc = points[i], .index = i},
+			NULL);
+	return error != 0 ? PORT_ERROR(port, error, "create a flow counter") : 0;
 }
 
 int
-ibex_rule_install(struct ibex_port *port, const struct ibex_rule_request *request,
-		  struct ibex_rule *rule)
+ibex_flow_verbs_read_count(const struct ibex_rule_handle *handle, struct ibex_flow_count *count)
 {
-	struct ibex_rule_part parts[IBEX_RULE_MAX_PARTS];
-	const unsigned int count = ibex_rule_expand(port, request, parts);
-	int ret = 0;
+	uint64_t values[2] = {0};
+	int error = ibv_read_counters(handle->counters, values, RTE_DIM(values), 0);
+
+	*count = (struct ibex_flow_count){.packets = values[0], .bytes = values[1]};
+	return -error;
+}
+
+int
+ibex_flow_verbs_install(struct ibex_port *port, const struct ibex_rule *rule,
+			struct ibex_rule_handle *handle)
+{
+	struct ibex_rule_flow flows[IBEX_RULE_MAX_FLOWS];
+	const unsigned int count = ibex_rule_expand(port->dev, rule, flows);
+	int ret = rule->count ? counters_create(port, handle) : 0;
 
 	for (unsigned int i = 0; i < count && ret == 0; i++)
-		ret = flow_add(port, request, &parts[i], rule);
+		ret = flow_add(port, rule, &flows[i], handle);
 	if (ret < 0)
-		ibex_rule_remove(rule);
+		ibex_flow_verbs_remove(handle);
 	return ret;
 }
 
 void
-ibex_rule_remove(struct ibex_rule *rule)
+ibex_flow_verbs_remove(struct ibex_rule_handle *handle)
 {
-	while (rule->count > 0) {
-		rule->count--;
-		ibv_destroy_flow(rule->flows[rule->count]);
-		if (rule->matchers[rule->count] != NULL)
-			mlx5dv_destroy_flow_matcher(rule->matchers[rule->count]);
-		rule->matchers[rule->count] = NULL;
-		ibex_target_put(rule->targets[rule->count]);
+	while (handle->nb_flows > 0) {
+		const unsigned int i = --handle->nb_flows;
+
+		ibv_destroy_flow(handle->flows[i].flow);
+		if (handle->flows[i].matcher != NULL)
+			mlx5dv_destroy_flow_matcher(handle->flows[i].matcher);
+		hrxq_put(handle->flows[i].hrxq);
 	}
+	if (handle->counters != NULL)
+		ibv_destroy_counters(handle->counters);
+	handle->counters = NULL;
 }

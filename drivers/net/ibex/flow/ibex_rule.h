@@ -3,73 +3,123 @@
  */
 
 /*
- * The rules that take a port's frames from the kernel. Without one, a queue receives nothing. The
- * port's filter and rte_flow are both made of them.
+ * Steering rules, described without the types of any back end. A rule takes frames away from the
+ * kernel's netdev and delivers them to Rx queues; a queue that no rule points to receives nothing.
+ * The application's rte_flow rules and the port's default rules, which implement its MAC and VLAN
+ * filter, are both built from these structures.
+ *
+ * A rule becomes one or more flows. A flow is one entry in the adapter's tables.
  */
 
 #ifndef IBEX_RULE_H
 #define IBEX_RULE_H
 
+#include <netinet/in.h>
+
 #include "ibex_rss.h"
 
-#define IBEX_MLX5_PRIORITIES 16
-#define IBEX_RULE_MAX_PARTS (IBEX_RSS_CLASSES + 1)
+/* One flow for each RSS class, and one for the packets that are not hashed. */
+#define IBEX_RULE_MAX_FLOWS (IBEX_RSS_CLASSES + 1)
 
-struct mlx5dv_flow_matcher;
-
-enum ibex_layer {
-	IBEX_LAYER_ETHERNET,
-	IBEX_LAYER_IP,
-	IBEX_LAYER_PORTS,
-	IBEX_LAYER_TUNNEL,
-	IBEX_LAYER_INNER, /* the first three again */
-	IBEX_LAYERS = IBEX_LAYER_INNER + IBEX_LAYER_TUNNEL
+/* An IPv4 address takes the last four bytes, as in Linux's struct mlx5_ifc_ipv4_layout_bits. */
+union ibex_match_ip {
+	uint8_t v6[sizeof(struct in6_addr)];
+	struct {
+		uint8_t unused[sizeof(struct in6_addr) - sizeof(rte_be32_t)];
+		rte_be32_t v4;
+	};
 };
 
-/* The outer Ethernet layer is always there. Another that is not has type 0. */
+/* The header fields that a rule can compare. The same structure holds values and masks. */
+struct ibex_match_fields {
+	struct rte_ether_addr dst_mac;
+	struct rte_ether_addr src_mac;
+	rte_be16_t vlan_tci; /* Any bit in the mask also requires that the frame has a tag. */
+	rte_be16_t ether_type; /* In a tagged frame, this is the one behind the tag. */
+	union ibex_match_ip src_ip;
+	union ibex_match_ip dst_ip;
+	rte_be32_t flow_label;
+	uint8_t ip_protocol; /* IPv4's protocol, or IPv6's next header */
+	uint8_t ip_tos; /* IPv4's type of service, or IPv6's traffic class */
+	rte_be16_t src_port;
+	rte_be16_t dst_port;
+	rte_be32_t vni; /* in the low 24 bits; only among the outer headers */
+};
+
+/* The Ethernet, IP and L4 headers of a packet. A value has no bit set outside its mask. */
+struct ibex_match_headers {
+	uint8_t ip_version; /* 4 or 6 requires that header, and 0 allows any packet. */
+	uint8_t l4_protocol; /* IPPROTO_TCP or IPPROTO_UDP requires that header; 0 allows any. */
+	struct ibex_match_fields value;
+	struct ibex_match_fields mask;
+};
+
+/* A zeroed match accepts every frame. */
 struct ibex_match {
-	struct ibv_flow_spec layers[IBEX_LAYERS];
+	struct ibex_match_headers outer;
+	struct ibex_match_headers inner; /* zeroed unless `vxlan` is set */
+	bool vxlan;
+	/* Match only frames without a VLAN tag. See ibex_flow_dv_create() for the limits. */
+	bool untagged;
 };
 
-struct ibex_rule_request {
-	struct ibex_match match;
-	uint16_t priority; /* a lower one wins */
-	bool shifted; /* comes just after the same rule without this, so that both can exist */
-	bool untagged; /* mlx5: only frames without a VLAN tag; see ibex_untagged.h */
-	const struct ibex_spread *spread;
-	uint32_t tag;
-	struct ibv_counters *counters; /* may be NULL */
-};
-
-/* What one of a rule's flows matches and hashes. */
-struct ibex_rule_part {
-	struct ibex_match match;
-	uint16_t priority; /* the kernel's */
-	uint64_t fields; /* IBV_RX_HASH_* */
-};
-
-/* A rule in the adapter: one flow for each class of packet that is hashed in its own way. */
 struct ibex_rule {
-	unsigned int count;
-	struct ibv_flow *flows[IBEX_RULE_MAX_PARTS];
-	struct ibex_target *targets[IBEX_RULE_MAX_PARTS];
-	struct mlx5dv_flow_matcher *matchers[IBEX_RULE_MAX_PARTS]; /* of an untagged rule */
+	struct ibex_match match;
+	uint16_t priority; /* The lowest number wins. */
+	/* Rank just behind the same rule without this flag, so that both can be installed. */
+	bool alt_priority;
+
+	const struct ibex_rss_conf *rss; /* Where packets go. An empty RETA drops them. */
+	uint32_t mark; /* The flow tag for the CQE: see IBEX_FLOW_TAG_NONE. */
+	bool count;
 };
 
-/* Make a layer ask for a header of this type, unless it is set already. */
-struct ibv_flow_spec *ibex_match_require(struct ibex_match *match, enum ibex_layer layer,
-					 enum ibv_flow_spec_type type);
+/* One of the flows that a rule expands to. */
+struct ibex_rule_flow {
+	struct ibex_match match;
+	uint16_t priority; /* on the kernel's scale */
+	uint64_t hash_fields; /* IBV_RX_HASH_* */
+};
 
-/* The priority of the port's filter. Those below it are the application's. */
-uint16_t ibex_filter_priority(const struct ibex_port *port);
+static inline bool
+ibex_match_has_eth_fields(const struct ibex_match_headers *headers)
+{
+	const struct ibex_match_fields *mask = &headers->mask;
 
-/* The flows that a rule takes, narrowest first. Returns their number. */
-unsigned int ibex_rule_expand(const struct ibex_port *port, const struct ibex_rule_request *request,
-			      struct ibex_rule_part parts[IBEX_RULE_MAX_PARTS]);
+	return !rte_is_zero_ether_addr(&mask->dst_mac) || !rte_is_zero_ether_addr(&mask->src_mac) ||
+	       mask->vlan_tci != 0 || mask->ether_type != 0;
+}
 
-/* `rule` starts zeroed, and is so again after a failure and after its removal. */
-int ibex_rule_install(struct ibex_port *port, const struct ibex_rule_request *request,
-		      struct ibex_rule *rule);
-void ibex_rule_remove(struct ibex_rule *rule);
+/* Whether a packet of this EtherType can match. The mask is either empty or full. */
+static inline bool
+ibex_match_allows_ether_type(const struct ibex_match_headers *headers, uint16_t ether_type)
+{
+	return headers->mask.ether_type == 0 ||
+	       headers->value.ether_type == rte_cpu_to_be_16(ether_type);
+}
+
+/* Whether a packet of this IP protocol can match. The mask is either empty or full. */
+static inline bool
+ibex_match_allows_ip_protocol(const struct ibex_match_headers *headers, uint8_t protocol)
+{
+	return headers->mask.ip_protocol == 0 || headers->value.ip_protocol == protocol;
+}
+
+static inline bool
+ibex_match_is_multicast(const struct ibex_match *match)
+{
+	return rte_is_multicast_ether_addr(&match->outer.value.dst_mac);
+}
+
+/* The priority of the port's default rules. All lower numbers are free for rte_flow. */
+uint16_t ibex_rule_default_priority(const struct ibex_dev *dev);
+
+/* List the flows of a rule, the most specific first, and return their number. */
+unsigned int ibex_rule_expand(const struct ibex_dev *dev, const struct ibex_rule *rule,
+			      struct ibex_rule_flow flows[IBEX_RULE_MAX_FLOWS]);
+
+/* The most entries that a rule on Ethernet fields takes in any one flow table. */
+unsigned int ibex_rule_entries_per_table(const struct ibex_dev *dev,
+					 const struct ibex_rss_conf *rss);
 
 #endif /* IBEX_RULE_H */

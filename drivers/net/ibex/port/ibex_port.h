@@ -38,6 +38,7 @@
 
 struct ibex_counter_info;
 struct ibex_service;
+struct ibex_steering;
 struct ibmgmt_value;
 
 enum ibex_link_type {
@@ -210,6 +211,7 @@ struct ibex_port {
 	enum ibex_rx_mode rx_mode;
 	enum ibex_tx_mode tx_mode;
 	void *link_priv;
+	struct ibex_steering *steering; /* RSS and rte_flow; NULL on an IPoIB port */
 
 	uint8_t port_num; /* on the RDMA device, from 1 */
 	uint16_t min_inline_size; /* header bytes that the adapter needs inside each send WQE */
