@@ -440,21 +440,27 @@ survives_failure_of(const char *call, unsigned int skip)
 	return struck;
 }
 
+/* query_pkey is left to another test, since a start makes that call for each of 128 entries. */
 static void
 a_port_survives_the_failure_of_each_kernel_call(void **state __rte_unused)
 {
 	static const struct {
 		const char *name;
-		unsigned int count;
+		unsigned int at_least; /* how many such calls a probe and a start make */
 	} calls[] = {
+		{"alloc_pd", 1},  {"reg_mr", 1},    {"query_port", 1},	 {"mad_register", 1},
 		{"mad_open", 1},  {"query_gid", 1}, {"create_cq", 3},	 {"create_srq", 1},
 		{"create_qp", 2}, {"modify_qp", 6}, {"attach_mcast", 3}, {"mad_send", 5},
 	};
 
 	receiver = ipoib_port_start("dev=mlx5_2", &plain);
-	for (size_t i = 0; i < RTE_DIM(calls); i++)
-		for (unsigned int skip = 0; skip < calls[i].count; skip++)
-			assert_true(survives_failure_of(calls[i].name, skip));
+	for (size_t i = 0; i < RTE_DIM(calls); i++) {
+		unsigned int skip = 0;
+
+		while (survives_failure_of(calls[i].name, skip))
+			skip++;
+		assert_true(skip >= calls[i].at_least);
+	}
 }
 
 static void

@@ -179,10 +179,32 @@ checksums_and_tags_are_right_in_any_mix(void **state __rte_unused)
 	send_random_jobs();
 }
 
+/* An inlined frame is copied into its WQE, so a change of the mbuf after the burst is not sent. */
+static bool
+is_inlined(uint32_t length)
+{
+	struct rte_mbuf *packet = packet_plain(length, 0), *received;
+	uint8_t *last = rte_pktmbuf_mtod_offset(packet, uint8_t *, length - 1);
+	const uint8_t original = *last;
+	bool is_unchanged;
+
+	rte_mbuf_refcnt_update(packet, 1);
+	assert_int_equal(rte_eth_tx_burst(sender, 0, &packet, 1), 1);
+	*last = ~original;
+	step();
+	received = receive_one();
+	is_unchanged = *rte_pktmbuf_mtod_offset(received, uint8_t *, length - 1) == original;
+	rte_pktmbuf_free(received);
+	rte_pktmbuf_free(packet);
+	return is_unchanged;
+}
+
 static void
 so_they_are_when_small_packets_go_inline(void **state __rte_unused)
 {
 	start_with(",tx_inline=128");
+	assert_int_equal(is_inlined(128), !on_mlx4());
+	assert_false(is_inlined(129));
 	send_random_jobs();
 	for (uint32_t length = RTE_ETHER_HDR_LEN; length < 200; length++) {
 		send_plain(3, length);
