@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The functions of rte_pmd_ibex.h. */
+/*
+ * The driver's public functions. Each takes the port's IPoIB lock, and leaves the SA requests to
+ * the control thread.
+ */
 
 #include <ibmgmt_driver.h>
 

@@ -11,7 +11,7 @@
  *
  * These functions may be called from any thread, whether the port is started or not, but not while
  * it is being closed. Each returns 0 or a negative errno: -ENODEV if there is no such port, and
- * -ENOTSUP if it is not an IPoIB port of net_ibex. What they set lasts until the port is closed.
+ * -ENOTSUP if it is not an IPoIB port of net_ibex. Their settings last until the port is closed.
  */
 
 #include <rte_ether.h>
@@ -30,8 +30,8 @@ struct rte_pmd_ibex_link_address {
 };
 
 /**
- * Read the address under which peers reach a port. It lasts across stop and start, but not across
- * a new setup of any queue.
+ * Get the link address of a port. It survives a stop and start, but changes when any queue is set
+ * up again.
  *
  * @return
  *   Also -ENETDOWN while the link is down.
@@ -41,8 +41,8 @@ __rte_experimental int rte_pmd_ibex_link_address_get(uint16_t port_id,
 						     struct rte_ibmgmt_error *error);
 
 /**
- * Send frames for a MAC address to a peer, with no ARP, and deliver its packets under that MAC. It
- * replaces what the MAC stood for, and never ages.
+ * Add a static neighbour. Frames to `mac` go to the peer at `address` without ARP, and the peer's
+ * packets arrive with `mac` as their source. It replaces any entry for `mac`, and never expires.
  *
  * @return
  *   Also -EINVAL if either address cannot be a peer's, and -ENOSPC if the table is full.
@@ -52,25 +52,25 @@ __rte_experimental int rte_pmd_ibex_neighbor_add(uint16_t port_id, const struct 
 						 struct rte_ibmgmt_error *error);
 
 /**
- * Forget a neighbour, static or learned.
+ * Delete a neighbour, static or learned.
  *
  * @return
- *   Also -ENOENT.
+ *   Also -ENOENT if no neighbour has this MAC.
  */
 __rte_experimental int rte_pmd_ibex_neighbor_delete(uint16_t port_id,
 						    const struct rte_ether_addr *mac,
 						    struct rte_ibmgmt_error *error);
 
 /**
- * Receive an IP multicast group. An application that sends IGMP or MLD reports need not call this.
- * The join happens in the background, and again whenever the fabric forgets it.
+ * Join an IP multicast group. An application that sends IGMP or MLD reports need not call this.
+ * The port joins in the background, and again whenever the subnet manager has lost the membership.
  *
  * @param family
  *   AF_INET or AF_INET6.
  * @param group
  *   The address, of 4 or 16 bytes in network order.
  * @return
- *   Also -EINVAL if it is no multicast address, and -ENOSPC if the table is full.
+ *   Also -EINVAL if the address is not multicast, and -ENOSPC if the table is full.
  */
 __rte_experimental int rte_pmd_ibex_group_join(uint16_t port_id, int family, const void *group,
 					       struct rte_ibmgmt_error *error);

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Multicast helpers of the IPoIB tests. */
+
 #include "ipoib_multicast.h"
 
 const uint8_t group_ip[4] = {239, 129, 2, 3};
@@ -23,11 +25,11 @@ sa_groups(const char *text)
 void
 await_joined(uint16_t port, unsigned int count)
 {
-	/* Broadcast, all hosts and all nodes are always there. */
+	/* The port always joins broadcast, all hosts and all nodes. */
 	WAIT_UNTIL(count_of(shown("groups", port), "joined") == 3 + count);
 }
 
-/* OpenSM sets the switch up some time after a join, so the first packets may be lost. */
+/* OpenSM programs the switch some time after a join, so the first packets may be lost. */
 void
 assert_multicast_arrives(uint16_t from, uint16_t to, const struct frame *frame)
 {

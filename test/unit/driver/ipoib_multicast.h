@@ -2,22 +2,22 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* For the IPoIB tests: multicast traffic, and groups as the SA sees them. */
+/* Helpers of the IPoIB tests: multicast traffic, and the groups that the SA lists. */
 
 #ifndef IPOIB_MULTICAST_H
 #define IPOIB_MULTICAST_H
 
 #include "ipoib_peer.h"
 
-/* The group of `group_ip` in the default partition. */
+/* The MGID of `group_ip` in the default partition. */
 #define GROUP_MGID "ff12:401b:ffff::f81:203"
 
 extern const uint8_t group_ip[4];
 extern const struct rte_ether_addr group_mac;
 
-/* How many groups that saquery lists have this text in their MGID. */
+/* Count the groups in saquery's list that have this text in their MGID. */
 unsigned int sa_groups(const char *text);
-/* Wait until the port receives this many groups, besides those that it always does. */
+/* Wait until the port has joined this many groups, besides the three that it always joins. */
 void await_joined(uint16_t port, unsigned int count);
 void assert_multicast_arrives(uint16_t from, uint16_t to, const struct frame *frame);
 void frame_for_group(struct frame *frame, const uint8_t *ip);

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The plain verbs peer, the packet builders and the adjustable clock of the IPoIB tests. */
+
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -39,7 +41,7 @@ static struct peer {
 static unsigned int skipped_seconds;
 static time_t frozen_second;
 
-/* It stands in for libc's. Nothing but the IPoIB medium reads the coarse clock. */
+/* This replaces libc's function. Only the driver's IPoIB code reads the coarse clock. */
 int
 clock_gettime(clockid_t clock, struct timespec *now)
 {
@@ -80,11 +82,11 @@ skip_seconds(unsigned int seconds)
 static void
 peer_post_buffer(unsigned int index)
 {
-	struct ibv_sge piece = {(uintptr_t)peer->buffers[index], BUFFER_SIZE, peer->mr->lkey};
-	struct ibv_recv_wr request = {.wr_id = index, .sg_list = &piece, .num_sge = 1};
-	struct ibv_recv_wr *refused;
+	struct ibv_sge sge = {(uintptr_t)peer->buffers[index], BUFFER_SIZE, peer->mr->lkey};
+	struct ibv_recv_wr request = {.wr_id = index, .sg_list = &sge, .num_sge = 1};
+	struct ibv_recv_wr *bad_request;
 
-	assert_int_equal(ibv_post_recv(peer->qp, &request, &refused), 0);
+	assert_int_equal(ibv_post_recv(peer->qp, &request, &bad_request), 0);
 }
 
 static void
@@ -316,20 +318,19 @@ put_udp(struct frame *frame, const uint8_t *to, uint32_t length, uint32_t serial
 static void
 peer_post(const struct frame *datagram, struct ibv_ah_attr attr, uint32_t qpn)
 {
-	struct ibv_sge piece = {(uintptr_t)peer->buffers[BUFFERS], datagram->length,
-				peer->mr->lkey};
+	struct ibv_sge sge = {(uintptr_t)peer->buffers[BUFFERS], datagram->length, peer->mr->lkey};
 	struct ibv_send_wr request = {
-		.sg_list = &piece,
+		.sg_list = &sge,
 		.num_sge = 1,
 		.opcode = IBV_WR_SEND,
 		.send_flags = IBV_SEND_SIGNALED,
 		.wr.ud = {ibv_create_ah(peer->pd, &attr), qpn, QKEY},
 	};
-	struct ibv_send_wr *refused;
+	struct ibv_send_wr *bad_request;
 	struct ibv_wc completion;
 
 	memcpy(peer->buffers[BUFFERS], datagram->bytes, datagram->length);
-	assert_int_equal(ibv_post_send(peer->qp, &request, &refused), 0);
+	assert_int_equal(ibv_post_send(peer->qp, &request, &bad_request), 0);
 	step();
 	assert_int_equal(ibv_poll_cq(peer->send_cq, 1, &completion), 1);
 	assert_int_equal(completion.status, IBV_WC_SUCCESS);
@@ -352,7 +353,7 @@ peer_broadcast(const struct frame *datagram)
 		.grh.dgid = broadcast_mgid, .dlid = BROADCAST_MLID, .is_global = 1, .port_num = 1};
 
 	peer_post(datagram, attr, 0xffffff);
-	/* It comes back to the peer too. */
+	/* The peer is in the broadcast group, so it receives its own datagram. */
 	peer_expect(datagram);
 }
 

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* For the IPoIB tests: a peer that is plain verbs, and packets written out byte by byte. */
+/*
+ * Helpers of the IPoIB tests: a peer that uses plain verbs, and packets that are written out byte
+ * by byte, so that neither shares code with the driver.
+ */
 
 #ifndef IPOIB_PEER_H
 #define IPOIB_PEER_H
@@ -34,11 +37,13 @@ uint16_t ipoib_port_start(const char *devargs, const struct settings *settings);
 void await_link(uint16_t port, bool up);
 struct rte_pmd_ibex_link_address address_of_port(uint16_t port);
 
-/* Start `receiver`, the peer, and `sender`, which has the peer's device join the broadcast group.
+/*
+ * Start `receiver` and the peer. Also start `sender` on the peer's device, because the peer does
+ * not talk to the SA and needs a port that joins the broadcast group for it.
  */
 void ipoib_start(const char *more_devargs, const struct settings *settings);
 
-/* Move the clock that the driver ages by. */
+/* Advance the clock that the driver's IPoIB timeouts use. */
 void skip_seconds(unsigned int seconds);
 /* While the clock is frozen, only skip_seconds() moves it. The end of the test thaws it. */
 void freeze_clock(void);
@@ -51,10 +56,10 @@ enum peer_name {
 };
 
 void twin_open(void);
-/* Choose the host that peer_address and the functions named peer_*() stand for. */
+/* Choose the host that peer_address and the peer_*() functions refer to. */
 void peer_select(enum peer_name name);
 
-/* A frame here is an Ethernet frame, or a datagram that starts with its IPoIB header. */
+/* Here a struct frame holds an Ethernet frame, or a datagram that starts with its IPoIB header. */
 void put(struct frame *frame, const void *bytes, uint32_t length);
 #define PUT(frame, ...) \
 	put(frame, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
@@ -62,24 +67,26 @@ void start_frame(struct frame *frame, const struct rte_ether_addr *to,
 		 const struct rte_ether_addr *from, uint16_t type);
 void start_datagram(struct frame *datagram, uint16_t type);
 
-/* Append an IP packet with right checksums. `to` is its destination, of 4 or 16 bytes. */
+/* Append an IP packet with correct checksums. `to` is its destination, of 4 or 16 bytes. */
 void put_ipv4(struct frame *frame, const uint8_t *to, uint8_t protocol, const struct frame *l4);
 void put_ipv6(struct frame *frame, const uint8_t *to, uint8_t protocol, const struct frame *l4);
-/* A UDP packet over IPv4 of `length` bytes in all, whose payload follows from `serial`. */
+/* Append a UDP packet over IPv4 of `length` bytes in all, with a payload derived from `serial`. */
 void put_udp(struct frame *frame, const uint8_t *to, uint32_t length, uint32_t serial);
 
 void peer_send(const struct frame *datagram);
 void peer_broadcast(const struct frame *datagram);
 void peer_send_udp(uint32_t length, uint32_t serial);
-/* The peer asks for our address under the link address `as`. */
+/* Make the peer send an ARP request, with `as` as the sender's link address. */
 void peer_send_arp(const struct rte_pmd_ibex_link_address *as);
-/* The same as itself. Returns the MAC that the port gives it. */
+/* The same with the peer's real address. Returns the MAC that the port gives the peer. */
 struct rte_ether_addr peer_introduce(void);
-/* The next datagram that reaches the peer is this one. Returns whether it was multicast. */
+/* Assert that this is the peer's next datagram. Returns whether it had a GRH, as multicast has. */
 bool peer_expect(const struct frame *datagram);
 void peer_expect_udp(uint32_t length, uint32_t serial);
 void peer_expect_nothing(void);
-/* A frame to this MAC reaches the peer, and the peer's answer carries the MAC. */
+/*
+ * Assert that a frame to this MAC reaches the peer, and that the peer's packets have it as source.
+ */
 void assert_peer_is(const struct rte_ether_addr *mac);
 
 struct rte_mbuf *packet_udp(const struct rte_ether_addr *to, uint32_t length, uint32_t serial);
@@ -87,12 +94,12 @@ void transmit(uint16_t port, uint16_t queue, struct rte_mbuf *packet);
 void transmit_udp(uint16_t port, const struct rte_ether_addr *to, uint32_t length, uint32_t serial);
 struct rte_mbuf *await_packet(uint16_t port);
 void await_frame(uint16_t port, const struct frame *frame);
-/* The next frame holds that UDP packet. Returns its source. */
+/* Assert that the port's next frame is that UDP packet. Returns its source MAC. */
 struct rte_ether_addr await_udp(uint16_t port, uint32_t length, uint32_t serial);
-/* Keep the port's Rx queue and the adapters busy until an xstat has this value. */
+/* Poll the port's Rx queue and step the adapters until an xstat has this value. */
 void await_xstat(uint16_t port, const char *name, uint64_t value);
 
-/* What a query prints. It is valid until the next call. */
+/* Returns the output of `ibex show <name>`, which is valid until the next call. */
 const char *shown(const char *name, uint16_t port);
 unsigned int count_of(const char *text, const char *part);
 

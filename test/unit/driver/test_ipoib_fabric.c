@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* An IPoIB port and its subnet: partitions, and changes that it has to follow. */
+/* An IPoIB port and its subnet: partitions, changes of the fabric, and failures of the adapter. */
 
 #include <dlfcn.h>
 
@@ -37,7 +37,7 @@ start_two(const char *more_devargs, const struct settings *settings)
 }
 
 static bool
-one_crosses(uint16_t from, uint16_t to, uint32_t length)
+packet_arrives(uint16_t from, uint16_t to, uint32_t length)
 {
 	struct rte_mbuf *packet;
 	bool from_other;
@@ -56,7 +56,8 @@ one_crosses(uint16_t from, uint16_t to, uint32_t length)
 static void
 await_traffic(uint32_t length)
 {
-	WAIT_UNTIL(one_crosses(sender, receiver, length) && one_crosses(receiver, sender, length));
+	WAIT_UNTIL(packet_arrives(sender, receiver, length) &&
+		   packet_arrives(receiver, sender, length));
 }
 
 static int
@@ -68,7 +69,7 @@ count_event(uint16_t port __rte_unused, enum rte_eth_event_type type __rte_unuse
 }
 
 static void
-traffic_heals_after_the_sm_a_lid_or_a_cable_changes(void **state __rte_unused)
+traffic_resumes_after_the_sm_a_lid_or_a_cable_changes(void **state __rte_unused)
 {
 	static unsigned int events;
 	struct frame frame;
@@ -78,7 +79,7 @@ traffic_heals_after_the_sm_a_lid_or_a_cable_changes(void **state __rte_unused)
 	await_traffic(60);
 	rte_eth_dev_callback_register(receiver, RTE_ETH_EVENT_INTR_LSC, count_event, &events);
 
-	/* The fabric forwards without its manager, however long that lasts. */
+	/* The fabric keeps forwarding without its subnet manager, however long that is absent. */
 	ctl("sm stop");
 	skip_seconds(100);
 	await_traffic(60);
@@ -118,7 +119,7 @@ set_partitions(const char *more)
 }
 
 static void
-a_partition_is_awaited_and_followed_through_the_table(void **state __rte_unused)
+a_port_waits_for_its_pkey_and_follows_its_index(void **state __rte_unused)
 {
 	const struct settings settings = {.conf.rxmode.offloads = RTE_ETH_RX_OFFLOAD_SCATTER};
 	const char *partition = "Blue=0x0123, ipoib, mtu=5, Q_Key=0x1234 : ALL=full;";
@@ -215,7 +216,8 @@ static void
 exchange_in_both_partitions(uint16_t blue, uint16_t blue_peer)
 {
 	for (unsigned int i = 0; i < 100; i++) {
-		WAIT_UNTIL(one_crosses(blue_peer, blue, 60) && one_crosses(blue, blue_peer, 60));
+		WAIT_UNTIL(packet_arrives(blue_peer, blue, 60) &&
+			   packet_arrives(blue, blue_peer, 60));
 		await_traffic(60);
 	}
 }
@@ -287,7 +289,10 @@ a_port_stops_and_frees_its_pool_beside_one_in_another_partition(void **state __r
 	set_partitions("");
 }
 
-/* The control thread has made a whole pass since this call when it has taken two packets. */
+/*
+ * Wait for a whole pass of the control thread. One has run once it has dropped two malformed ARP
+ * packets, one after the other.
+ */
 static void
 await_control_pass(uint16_t port)
 {
@@ -338,7 +343,7 @@ a_failed_read_neither_takes_the_link_down_nor_hides_a_change(void **state __rte_
 	for (unsigned int i = 0; i < RTE_DIM(faults); i++) {
 		ctl("fail mlx5_3 %s", faults[i]);
 		ctl("pkeys mlx5_3 %s", i % 2 == 0 ? "0 ffff" : "ffff");
-		WAIT_UNTIL((skip_seconds(1), one_crosses(sender, receiver, 60),
+		WAIT_UNTIL((skip_seconds(1), packet_arrives(sender, receiver, 60),
 			    xstat(sender, "tx_queue_recoveries") == i + 1));
 		await_traffic(60);
 		assert_string_equal(ctl("fail mlx5_3"), "none\n");
@@ -350,22 +355,24 @@ static void
 queues_recover_from_error_completions(void **state __rte_unused)
 {
 	start_two("", &(struct settings){.descriptors = 64});
-	/* A packet that waited for its path would leave by the control thread's QP, with the fault.
+	/*
+	 * Wait for the path. A pending packet would leave on the control thread's QP, and so take
+	 * the fault that is meant for the Tx queue.
 	 */
 	WAIT_UNTIL(strstr(shown("neighbors", sender), "reachable") != NULL);
 	for (unsigned int round = 1; round <= 3; round++) {
 		await_traffic(60);
 		ctl("error-cqe mlx5_3 tx");
-		WAIT_UNTIL((one_crosses(sender, receiver, 60),
+		WAIT_UNTIL((packet_arrives(sender, receiver, 60),
 			    xstat(sender, "tx_queue_recoveries") == round));
 		await_traffic(60);
 		ctl("error-cqe mlx5_2 rx");
-		WAIT_UNTIL((one_crosses(sender, receiver, 60),
+		WAIT_UNTIL((packet_arrives(sender, receiver, 60),
 			    xstat(receiver, "rx_completion_errors") == round));
 	}
 	await_traffic(60);
 
-	/* No slot was lost on the way. */
+	/* The recoveries have leaked no WQE of the SRQ. */
 	drain(receiver, 0);
 	for (uint32_t serial = 0; serial < 63; serial++)
 		transmit_udp(sender, &other_mac, 60, serial);
@@ -390,10 +397,10 @@ offer_packet(uint16_t port)
 }
 
 static void
-a_receive_that_fails_while_its_qp_starts_fails_no_start(void **state __rte_unused)
+an_rx_error_before_rts_does_not_fail_the_qps_restart(void **state __rte_unused)
 {
-	/* To ERR, to RESET, and the call for INIT. */
-	const unsigned int changes_until_deaf = 3;
+	/* The driver moves the QP to ERR, to RESET and then to INIT. */
+	const unsigned int changes_until_init = 3;
 	uint64_t before;
 
 	start_two("", &plain);
@@ -402,21 +409,21 @@ a_receive_that_fails_while_its_qp_starts_fails_no_start(void **state __rte_unuse
 	ctl("stall mlx5_2 modify_qp 50");
 	ctl("error-cqe mlx5_2 tx");
 	WAIT_UNTIL(
-		(offer_packet(receiver), qp_changes_on("mlx5_2") >= before + changes_until_deaf));
+		(offer_packet(receiver), qp_changes_on("mlx5_2") >= before + changes_until_init));
 	ctl("error-cqe mlx5_2 rx");
-	WAIT_UNTIL(
-		(one_crosses(sender, receiver, 60), xstat(receiver, "rx_completion_errors") == 1));
+	WAIT_UNTIL((packet_arrives(sender, receiver, 60),
+		    xstat(receiver, "rx_completion_errors") == 1));
 	ctl("stall mlx5_2 modify_qp 0");
 	await_traffic(60);
 	assert_int_equal(logged("cannot start"), 0);
 }
 
-/* Returns whether the fault struck. What fails after the start is tried again in the background. */
+/* Returns whether the fault was injected. The control thread retries what fails after the start. */
 static bool
 survives_failure_of(const char *call, unsigned int skip)
 {
 	struct frame frame;
-	bool struck;
+	bool was_injected;
 	int port;
 
 	ctl("fail mlx5_3 %s EIO %u", call, skip);
@@ -427,17 +434,17 @@ survives_failure_of(const char *call, unsigned int skip)
 	if (rte_eth_dev_start(port) < 0)
 		assert_int_equal(rte_eth_dev_start(port), 0);
 	WAIT_UNTIL(count_of(shown("groups", port), "joined") == 3);
-	struck = strcmp(ctl("fail mlx5_3"), "none\n") == 0;
+	was_injected = strcmp(ctl("fail mlx5_3"), "none\n") == 0;
 	ctl("fail mlx5_3 none");
 	start_frame(&frame, &broadcast_mac, &own_mac, TYPE_IPV4);
 	put_udp(&frame, some_ip, 60, skip);
 	assert_multicast_arrives(port, receiver, &frame);
-	/* Further copies may be on their way, and the next round must not take one for its own. */
+	/* More copies of the frame may be in flight, and the next round must not receive one. */
 	step();
 	drain(receiver, 0);
 	port_detach(port);
 	assert_no_verbs_objects("mlx5_3");
-	return struck;
+	return was_injected;
 }
 
 /* query_pkey is left to another test, since a start makes that call for each of 128 entries. */
@@ -483,13 +490,13 @@ a_port_closes_after_its_device_has_left(void **state __rte_unused)
 	ipoib_port_start("dev=mlx5_3", &plain);
 }
 
-SUITE(ipoib_fabric, IPOIB_TEST(traffic_heals_after_the_sm_a_lid_or_a_cable_changes),
-      IPOIB_TEST(a_partition_is_awaited_and_followed_through_the_table),
+SUITE(ipoib_fabric, IPOIB_TEST(traffic_resumes_after_the_sm_a_lid_or_a_cable_changes),
+      IPOIB_TEST(a_port_waits_for_its_pkey_and_follows_its_index),
       IPOIB_TEST(a_port_without_pkey_follows_index_0),
       IPOIB_TEST(a_port_stops_and_frees_its_pool_beside_one_in_another_partition),
       IPOIB_TEST(an_idle_port_reads_nothing_from_the_adapter),
       IPOIB_TEST(a_failed_read_neither_takes_the_link_down_nor_hides_a_change),
       IPOIB_TEST(queues_recover_from_error_completions),
-      IPOIB_TEST(a_receive_that_fails_while_its_qp_starts_fails_no_start),
+      IPOIB_TEST(an_rx_error_before_rts_does_not_fail_the_qps_restart),
       IPOIB_TEST(a_port_survives_the_failure_of_each_kernel_call),
       IPOIB_TEST(a_port_closes_after_its_device_has_left));

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The groups of one IPoIB port: how it joins and leaves them, and when there are too many. */
+/*
+ * The multicast groups of one IPoIB port: joins and leaves, and what happens when there are too
+ * many.
+ */
 
 #include <ibmgmt_sa.h>
 
@@ -29,7 +32,7 @@ groups_come_from_the_ip_header_and_not_the_mac(void **state __rte_unused)
 	assert_non_null(strstr(shown("groups", sender), "send-only"));
 	assert_int_equal(sa_groups(GROUP_MGID), 1);
 
-	/* Further copies may have waited for the join. */
+	/* More copies of the frame may have been pending during the join. */
 	step();
 	drain(receiver, 0);
 	received = stats_of(receiver).ipackets;
@@ -78,7 +81,9 @@ igmp_and_mld_reports_join_and_leave(void **state __rte_unused)
 	REPORT(routers, false, 0x17, 0, 0, 0, 239, 129, 2, 3);
 	WAIT_UNTIL(sa_groups(GROUP_MGID) == 0);
 
-	/* Exclude nobody, and include one source; then include nobody. */
+	/*
+	 * IGMPv3 records: include one source and exclude none; then, for the first, include none.
+	 */
 	REPORT(routers, false, 0x22, 0, 0, 0, 0, 0, 0, 2, 1, 0, 0, 1, 232, 1, 1, 1, 10, 0, 0, 1, 4,
 	       0, 0, 0, 239, 129, 2, 3);
 	await_joined(receiver, 2);
@@ -110,7 +115,7 @@ the_sa_keeps_no_group_after_1100_joins_and_leaves(void **state __rte_unused)
 								 NULL),
 					 0);
 		if (round % 4 == 1) {
-			/* With joins under way. */
+			/* Stop the port while joins are in flight. */
 			assert_int_equal(rte_eth_dev_stop(receiver), 0);
 			WAIT_UNTIL(sa_groups("ff12") == before);
 			assert_int_equal(rte_eth_dev_start(receiver), 0);
@@ -135,14 +140,14 @@ frame_for_broadcast(struct frame *frame)
 }
 
 static void
-own_broadcasts_take_no_room_in_the_rx_ring(void **state __rte_unused)
+own_broadcasts_do_not_enter_the_rx_ring(void **state __rte_unused)
 {
 	static const char *const devices[] = {"dev=mlx5_2", "dev=mlx4_0"};
-	unsigned int heard = 0;
+	unsigned int received = 0;
 	struct frame frame;
 
 	frame_for_broadcast(&frame);
-	for (size_t i = 0; i < RTE_DIM(devices); i++, heard = 0) {
+	for (size_t i = 0; i < RTE_DIM(devices); i++, received = 0) {
 		const uint16_t other = port_attach(devices[i]);
 
 		sender = port_attach(devices[i]);
@@ -154,9 +159,9 @@ own_broadcasts_take_no_room_in_the_rx_ring(void **state __rte_unused)
 		await_link(sender, true);
 		for (unsigned int sent = 0; sent < 1000; sent++) {
 			transmit(sender, 0, packet_of(&frame));
-			heard += drain(other, 0);
+			received += drain(other, 0);
 		}
-		assert_int_equal(heard, 1000);
+		assert_int_equal(received, 1000);
 
 		transmit(other, 0, packet_of(&frame));
 		assert_int_equal(drain(sender, 0), 1);
@@ -169,7 +174,7 @@ own_broadcasts_that_the_adapter_cannot_block_are_dropped(void **state __rte_unus
 {
 	struct frame frame;
 
-	/* mlx5_ib answers so if the firmware lacks the capability block_lb_mc. */
+	/* mlx5_ib returns this error if the firmware lacks the capability block_lb_mc. */
 	ctl("fail mlx5_2 create_qp EOPNOTSUPP");
 	sender = ipoib_port_start("dev=mlx5_2", &(struct settings){.queues = 2});
 	frame_for_broadcast(&frame);
@@ -188,7 +193,7 @@ sent_or_dropped(uint16_t port)
 	return stats.opackets + stats.oerrors;
 }
 
-/* Each target has a solicited-node group of its own. */
+/* Send ND solicitations. Each target has a solicited-node group of its own. */
 static void
 solicit(unsigned int targets, unsigned int at_once)
 {
@@ -210,7 +215,7 @@ solicit(unsigned int targets, unsigned int at_once)
 }
 
 static void
-idle_send_only_groups_give_way_in_a_full_table(void **state __rte_unused)
+idle_send_only_groups_are_evicted_from_a_full_table(void **state __rte_unused)
 {
 	struct frame frame;
 
@@ -222,12 +227,14 @@ idle_send_only_groups_give_way_in_a_full_table(void **state __rte_unused)
 	assert_multicast_arrives(sender, receiver, &frame);
 	assert_int_equal(stats_of(receiver).oerrors, 0);
 
-	/* The port has left each group that gave way, and leaves the others when it closes. */
+	/* The port has left each evicted group, and leaves the others when it closes. */
 	port_detach(receiver);
 	assert_int_equal(sa_groups("::1:ff00:"), 0);
 }
 
-/* The new groups take the table's free places, in no order, and the oldest packet must not wait. */
+/*
+ * New groups get table indexes in no particular order, so joining by index could starve a packet.
+ */
 static void
 joins_go_in_the_order_of_the_packets_that_wait(void **state __rte_unused)
 {
@@ -239,11 +246,11 @@ joins_go_in_the_order_of_the_packets_that_wait(void **state __rte_unused)
 }
 
 static void
-a_report_that_finds_the_table_full_of_listeners_waits_for_room(void **state __rte_unused)
+a_report_is_deferred_while_the_table_is_full_of_joined_groups(void **state __rte_unused)
 {
 	static const uint8_t routers[4] = {224, 0, 0, 2};
 
-	/* Without a link, the port asks nothing of the SA. */
+	/* Without a link, the port sends the SA no request. */
 	receiver = port_start("dev=mlx5_2,pkey=0x8777", &plain);
 	for (unsigned int i = 3; i < MAX_GROUPS; i++)
 		assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET,
@@ -262,7 +269,7 @@ a_report_that_finds_the_table_full_of_listeners_waits_for_room(void **state __rt
 	assert_null(strstr(shown("groups", receiver), "::f81:204"));
 }
 
-/* Have the subnet manager's own port create groups until the SA refuses one. */
+/* Create groups from the subnet manager's own port until the SA rejects one. */
 static void
 take_all_mlids(void)
 {
@@ -277,26 +284,26 @@ take_all_mlids(void)
 	struct ibmgmt_sa_client *client;
 	struct ibmgmt_sa_result result;
 	struct rte_ibmgmt_port *port;
-	bool refused = false;
+	bool rejected = false;
 
 	assert_int_equal(rte_ibmgmt_port_open("mlx5_4", 1, &port, NULL), 0);
 	assert_true(rte_ibmgmt_gid_table(port, &group.port_gid, 1) > 0);
 	assert_int_equal(ibmgmt_sa_open(port, NULL, NULL, &client, NULL), 0);
-	for (unsigned int serial = 0; !refused;) {
+	for (unsigned int serial = 0; !rejected;) {
 		do {
 			memcpy(&group.mgid.raw[12], &serial, sizeof(serial));
 			assert_int_equal(ibmgmt_sa_join(client, &group, true, 0, NULL), 0);
 		} while (++serial % 64 != 0);
 		assert_true(ibmgmt_sa_drain(client, 60000));
 		while (ibmgmt_sa_collect(client, &result))
-			refused |= result.result != 0 && result.result != -ETIMEDOUT;
+			rejected |= result.result != 0 && result.result != -ETIMEDOUT;
 	}
 	ibmgmt_sa_close(client);
 	rte_ibmgmt_port_close(port);
 }
 
 static void
-idle_send_only_groups_give_way_when_the_fabric_has_no_mlid(void **state __rte_unused)
+idle_send_only_groups_are_left_when_the_fabric_has_no_mlid(void **state __rte_unused)
 {
 	receiver = ipoib_port_start("dev=mlx5_2", &plain);
 	await_joined(receiver, 0);
@@ -313,8 +320,8 @@ SUITE(ipoib_flood, IPOIB_TEST(joins_go_in_the_order_of_the_packets_that_wait));
 SUITE(ipoib_groups, IPOIB_TEST(groups_come_from_the_ip_header_and_not_the_mac),
       IPOIB_TEST(igmp_and_mld_reports_join_and_leave),
       IPOIB_TEST(the_sa_keeps_no_group_after_1100_joins_and_leaves),
-      IPOIB_TEST(own_broadcasts_take_no_room_in_the_rx_ring),
+      IPOIB_TEST(own_broadcasts_do_not_enter_the_rx_ring),
       IPOIB_TEST(own_broadcasts_that_the_adapter_cannot_block_are_dropped),
-      IPOIB_TEST(idle_send_only_groups_give_way_in_a_full_table),
-      IPOIB_TEST(a_report_that_finds_the_table_full_of_listeners_waits_for_room),
-      IPOIB_TEST(idle_send_only_groups_give_way_when_the_fabric_has_no_mlid));
+      IPOIB_TEST(idle_send_only_groups_are_evicted_from_a_full_table),
+      IPOIB_TEST(a_report_is_deferred_while_the_table_is_full_of_joined_groups),
+      IPOIB_TEST(idle_send_only_groups_are_left_when_the_fabric_has_no_mlid));

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* How IPoIB peers get their MACs, keep them and lose them. */
+/* IPoIB neighbours: how peers get their MACs, keep them across restarts, and expire. */
 
 #include <stdlib.h>
 
@@ -16,26 +16,26 @@ static const struct settings plain;
 static const struct rte_ether_addr chosen = {{2, 0, 0, 0, 0, 7}};
 
 static void
-a_provisional_mac_can_be_answered_and_outlives_its_naming(void **state __rte_unused)
+an_unresolved_mac_takes_replies_before_and_after_arp(void **state __rte_unused)
 {
-	struct rte_ether_addr provisional, named;
+	struct rte_ether_addr unresolved, resolved;
 
 	ipoib_start("", &plain);
 	peer_send_udp(60, 0);
-	provisional = await_udp(receiver, 60, 0);
-	assert_peer_is(&provisional);
+	unresolved = await_udp(receiver, 60, 0);
+	assert_peer_is(&unresolved);
 	assert_int_equal(count_of(shown("neighbors", receiver), "provisional"), 1);
 
-	named = peer_introduce();
-	assert_false(rte_is_same_ether_addr(&named, &provisional));
-	assert_peer_is(&named);
-	transmit_udp(receiver, &provisional, 60, 1);
+	resolved = peer_introduce();
+	assert_false(rte_is_same_ether_addr(&resolved, &unresolved));
+	assert_peer_is(&resolved);
+	transmit_udp(receiver, &unresolved, 60, 1);
 	peer_expect_udp(60, 1);
 	assert_int_equal(count_of(shown("neighbors", receiver), "reachable"), 1);
 }
 
 static void
-every_tx_queue_can_be_answered(void **state __rte_unused)
+a_reply_to_any_tx_queue_arrives(void **state __rte_unused)
 {
 	struct rte_ether_addr macs[4];
 	struct frame frame;
@@ -94,7 +94,7 @@ a_static_neighbor_needs_no_arp(void **state __rte_unused)
 }
 
 static void
-devargs_name_neighbors_and_flood_the_rest(void **state __rte_unused)
+devargs_add_neighbors_and_broadcast_unknown_macs(void **state __rte_unused)
 {
 	const uint8_t *qpn = peer_address.qpn;
 	struct frame datagram;
@@ -117,7 +117,7 @@ devargs_name_neighbors_and_flood_the_rest(void **state __rte_unused)
 }
 
 static void
-bad_devargs_get_their_cause(void **state __rte_unused)
+bad_devargs_log_their_cause(void **state __rte_unused)
 {
 	static const char *const cases[][2] = {
 		{"dev=mlx5_2,pkey=8001", "in hexadecimal after 0x"},
@@ -137,9 +137,11 @@ bad_devargs_get_their_cause(void **state __rte_unused)
 	}
 }
 
-/* Peers that are not there announce themselves. Stores the MACs of those that were taken. */
+/*
+ * Send an ARP request from each of `count` made-up peers. Stores and counts the MACs that they get.
+ */
 static unsigned int
-announce(uint32_t first, uint32_t count, uint64_t *macs)
+send_arps_of_fake_peers(uint32_t first, uint32_t count, uint64_t *macs)
 {
 	struct rte_pmd_ibex_link_address address = peer_address;
 	struct rte_eth_stats start = stats_of(receiver);
@@ -187,17 +189,17 @@ the_table_takes_50000_peers_and_a_flood_spares_the_active(void **state __rte_unu
 	mac = peer_introduce();
 	assert_peer_is(&mac);
 	rte_malloc_get_socket_stats(0, &before);
-	assert_int_equal(announce(1, CAPACITY - 1, macs), CAPACITY - 1);
+	assert_int_equal(send_arps_of_fake_peers(1, CAPACITY - 1, macs), CAPACITY - 1);
 	qsort(macs, CAPACITY - 1, sizeof(*macs), compare_macs);
 	for (unsigned int i = 1; i < CAPACITY - 1; i++)
 		assert_true(macs[i] != macs[i - 1]);
 	assert_non_null(strstr(shown("port", receiver), "Neighbors: 51200"));
 
-	/* Newcomers take the places of those that never carried data. */
+	/* New peers evict those that never carried data. */
 	transmit_udp(receiver, &mac, 60, 0);
 	peer_expect_udp(60, 0);
 	skip_seconds(5);
-	taken = announce(CAPACITY, 5000, macs);
+	taken = send_arps_of_fake_peers(CAPACITY, 5000, macs);
 	assert_int_equal(taken, 5000);
 	transmit_udp(receiver, &mac, 60, 1);
 	peer_expect_udp(60, 1);
@@ -262,7 +264,7 @@ a_stopped_port_holds_no_mbuf(void **state __rte_unused)
 	mac = peer_introduce();
 	assert_peer_is(&mac);
 
-	/* Mbufs are now in the Rx ring, with the control thread, and in the Tx ring. */
+	/* Put mbufs in the Rx ring, on the slow path and in the Tx ring. */
 	peer_send_arp(&peer_address);
 	peer_send_udp(60, 0);
 	rte_eth_rx_burst(receiver, 0, packets, 1);
@@ -323,10 +325,10 @@ a_port_may_have_queues_in_one_direction_only(void **state __rte_unused)
 	}
 }
 
-SUITE(ipoib_neighbors, IPOIB_TEST(a_provisional_mac_can_be_answered_and_outlives_its_naming),
-      IPOIB_TEST(every_tx_queue_can_be_answered), IPOIB_TEST(a_static_neighbor_needs_no_arp),
-      IPOIB_TEST(devargs_name_neighbors_and_flood_the_rest),
-      IPOIB_TEST(bad_devargs_get_their_cause),
+SUITE(ipoib_neighbors, IPOIB_TEST(an_unresolved_mac_takes_replies_before_and_after_arp),
+      IPOIB_TEST(a_reply_to_any_tx_queue_arrives), IPOIB_TEST(a_static_neighbor_needs_no_arp),
+      IPOIB_TEST(devargs_add_neighbors_and_broadcast_unknown_macs),
+      IPOIB_TEST(bad_devargs_log_their_cause),
       IPOIB_TEST(the_table_takes_50000_peers_and_a_flood_spares_the_active),
       IPOIB_TEST(an_idle_neighbor_ages_and_comes_back_under_its_mac),
       IPOIB_TEST(a_restarted_port_keeps_its_address_and_its_neighbors),

@@ -2,14 +2,14 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What IPoIB makes of each kind of packet, held to the layouts of RFC 4390 and RFC 4391. */
+/* The translation of each kind of packet, checked against the layouts of RFC 4390 and RFC 4391. */
 
 #include "ipoib_peer.h"
 
 static const struct settings plain;
 static const uint8_t some_ipv6[16] = {0xfe, 0x80, [15] = 1};
 
-/* Send a frame that the application keeps a reference to, and see that it stays as it was. */
+/* Send a frame that the application keeps a reference to, and assert that it is not modified. */
 static void
 transmit_shared(const struct frame *frame, const struct frame *datagram, bool multicast)
 {
@@ -24,7 +24,7 @@ transmit_shared(const struct frame *frame, const struct frame *datagram, bool mu
 }
 
 static void
-arp_crosses_both_ways_and_names_the_peer(void **state __rte_unused)
+arp_is_translated_both_ways_and_resolves_the_peer(void **state __rte_unused)
 {
 	struct rte_pmd_ibex_link_address connected;
 	struct frame frame, datagram;
@@ -73,7 +73,7 @@ arp_crosses_both_ways_and_names_the_peer(void **state __rte_unused)
 	assert_int_equal(stats_of(receiver).ibytes, 2 * 42 + 114);
 }
 
-/* A neighbour solicitation or advertisement whose address option stands between two others. */
+/* Append a neighbour solicitation or advertisement with its address option between two others. */
 static void
 put_nd(struct frame *frame, uint8_t type, const void *address, uint32_t size)
 {
@@ -90,7 +90,7 @@ put_nd(struct frame *frame, uint8_t type, const void *address, uint32_t size)
 }
 
 static void
-neighbor_discovery_crosses_both_ways(void **state __rte_unused)
+neighbor_discovery_is_translated_both_ways(void **state __rte_unused)
 {
 	struct frame frame, datagram;
 	struct rte_ether_addr mac;
@@ -165,7 +165,7 @@ dhcp_comes_in(const struct rte_ether_addr *from, struct dhcp sent, struct dhcp d
 }
 
 static void
-dhcp_serves_a_client_a_server_and_a_relay(void **state __rte_unused)
+dhcp_works_for_a_client_a_server_and_a_relay(void **state __rte_unused)
 {
 	static const uint8_t id[19] = {61, 17, 255, 0,	  0, 0, 1,    0,    3, 0,
 				       32, 0,  2,   0xc9, 3, 0, 0x1b, 0xe0, 2};
@@ -215,9 +215,9 @@ zeros_to(const struct rte_ether_addr *mac, uint16_t type, uint32_t length)
 }
 
 static void
-what_cannot_be_sent_lands_in_its_own_counter(void **state __rte_unused)
+each_tx_drop_has_its_own_counter(void **state __rte_unused)
 {
-	const struct rte_ether_addr stranger = {{2, 0, 0, 0, 0, 7}};
+	const struct rte_ether_addr unknown_mac = {{2, 0, 0, 0, 0, 7}};
 	struct rte_pmd_ibex_link_address absent;
 	struct rte_ether_addr mac;
 	struct rte_mbuf *broken;
@@ -230,15 +230,16 @@ what_cannot_be_sent_lands_in_its_own_counter(void **state __rte_unused)
 	assert_tx_drop(zeros_to(&mac, TYPE_IPV4, 14 + 2045), "tx_too_long_errors");
 	assert_tx_drop(zeros_to(&mac, TYPE_IPV4, 14), "tx_too_short_errors");
 	assert_tx_drop(zeros_to(&mac, TYPE_ARP, 60), "tx_ipoib_malformed_errors");
-	assert_tx_drop(zeros_to(&stranger, TYPE_IPV4, 64), "tx_ipoib_unknown_destination_errors");
+	assert_tx_drop(zeros_to(&unknown_mac, TYPE_IPV4, 64),
+		       "tx_ipoib_unknown_destination_errors");
 	broken = zeros_to(&mac, TYPE_IPV4, 14 + 2044);
 	broken->pkt_len--;
 	assert_tx_drop(broken, "tx_bad_chain_errors");
 
 	absent = peer_address;
 	absent.gid.raw[15] ^= 0x80;
-	assert_int_equal(rte_pmd_ibex_neighbor_add(receiver, &stranger, &absent, NULL), 0);
-	assert_tx_drop(zeros_to(&stranger, TYPE_IPV4, 64), "tx_ipoib_unresolved_errors");
+	assert_int_equal(rte_pmd_ibex_neighbor_add(receiver, &unknown_mac, &absent, NULL), 0);
+	assert_tx_drop(zeros_to(&unknown_mac, TYPE_IPV4, 64), "tx_ipoib_unresolved_errors");
 	assert_non_null(strstr(shown("neighbors", receiver), "no path"));
 	assert_int_equal(stats_of(receiver).opackets, 0);
 	peer_expect_nothing();
@@ -275,12 +276,12 @@ static void
 long_packets_are_scattered_over_any_mbufs(void **state __rte_unused)
 {
 	static const uint32_t lengths[] = {28, 1020, 1021, 2044, 2045, 3068, 3069, 4092};
-	static const uint16_t rooms[] = {1024, 1500, 2048, 4096};
+	static const uint16_t buffer_sizes[] = {1024, 1500, 2048, 4096};
 	struct settings settings = {
 		.conf.rxmode = {.mtu = 4092, .offloads = RTE_ETH_RX_OFFLOAD_SCATTER}};
 
-	for (size_t i = 0; i < RTE_DIM(rooms); i++) {
-		settings.pool = pool_create(2047, rooms[i]);
+	for (size_t i = 0; i < RTE_DIM(buffer_sizes); i++) {
+		settings.pool = pool_create(2047, buffer_sizes[i]);
 		if (i == 0) {
 			ipoib_start("", &settings);
 		} else {
@@ -299,7 +300,7 @@ static void
 checksums_are_verified_on_request(void **state __rte_unused)
 {
 	static const struct {
-		unsigned int spoiled; /* a byte of the datagram */
+		unsigned int corrupted_byte; /* a byte of the datagram */
 		uint64_t flags;
 	} cases[] = {
 		{2, RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD},
@@ -314,7 +315,7 @@ checksums_are_verified_on_request(void **state __rte_unused)
 
 		start_datagram(&datagram, TYPE_IPV4);
 		put_udp(&datagram, some_ip, 80, i);
-		datagram.bytes[cases[i / 2].spoiled] ^= 1;
+		datagram.bytes[cases[i / 2].corrupted_byte] ^= 1;
 		(i % 2 == 0 ? peer_send : peer_broadcast)(&datagram);
 		packet = await_packet(receiver);
 		assert_int_equal(packet->ol_flags, cases[i / 2].flags);
@@ -322,7 +323,7 @@ checksums_are_verified_on_request(void **state __rte_unused)
 	}
 }
 
-/* Whole, cut in pieces, cloned or unaligned. */
+/* Returns the frame in one segment or several, and sometimes unaligned or cloned. */
 static struct rte_mbuf *
 random_packet(uint64_t *random, const struct frame *frame)
 {
@@ -354,7 +355,7 @@ length_of(uint32_t serial)
 	return serial % 5 == 0 ? 28 + serial % 2017 : 28 + serial % 100;
 }
 
-/* It passes the wrap of every 16-bit index. */
+/* The test sends enough packets to wrap every 16-bit index. */
 static void
 random_traffic_arrives_whole_and_in_order(void **state __rte_unused)
 {
@@ -395,10 +396,10 @@ random_traffic_arrives_whole_and_in_order(void **state __rte_unused)
 	assert_int_equal(stats_of(sender).oerrors, 0);
 }
 
-SUITE(ipoib_packets, IPOIB_TEST(arp_crosses_both_ways_and_names_the_peer),
-      IPOIB_TEST(neighbor_discovery_crosses_both_ways),
-      IPOIB_TEST(dhcp_serves_a_client_a_server_and_a_relay),
-      IPOIB_TEST(what_cannot_be_sent_lands_in_its_own_counter),
+SUITE(ipoib_packets, IPOIB_TEST(arp_is_translated_both_ways_and_resolves_the_peer),
+      IPOIB_TEST(neighbor_discovery_is_translated_both_ways),
+      IPOIB_TEST(dhcp_works_for_a_client_a_server_and_a_relay),
+      IPOIB_TEST(each_tx_drop_has_its_own_counter),
       IPOIB_TEST(no_datagram_of_a_peer_stops_the_queue),
       IPOIB_TEST(long_packets_are_scattered_over_any_mbufs),
       IPOIB_TEST(checksums_are_verified_on_request),

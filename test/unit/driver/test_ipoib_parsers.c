@@ -4,7 +4,7 @@
 
 /*
  * A seeded fuzz run of the ARP, ND, DHCP, IGMP and MLD parsers. Each packet lies in an allocation
- * of its exact capacity, so that ASan sees any byte too many.
+ * of exactly its capacity, so that ASan catches any overrun.
  */
 
 #include <stdlib.h>
@@ -16,7 +16,7 @@
 
 static const ipoib_address_t known = {0, {0, 0, 0x48}, {{0xfe, 0x80, [15] = 1}}};
 static uint64_t fuzz_state = 4390;
-static unsigned int groups_heard;
+static unsigned int groups_reported;
 
 static const ipoib_address_t *
 sometimes_known(struct ipoib_translator *translator __rte_unused, const struct rte_ether_addr *mac)
@@ -34,21 +34,21 @@ sometimes_full(struct ipoib_translator *translator __rte_unused, const ipoib_add
 }
 
 static void
-hear_group(struct ipoib_translator *translator __rte_unused, const ipoib_address_t *group,
-	   bool wanted __rte_unused)
+count_group(struct ipoib_translator *translator __rte_unused, const ipoib_address_t *group,
+	    bool wanted __rte_unused)
 {
 	assert_true(ipoib_gid_is_multicast(&group->gid));
-	groups_heard++;
+	groups_reported++;
 }
 
 static struct ipoib_translator translator = {
 	.address = {0, {0, 0, 0x49}, {{0xfe, 0x80, [15] = 2}}},
 	.address_of = sometimes_known,
 	.mac_of = sometimes_full,
-	.subscribe = hear_group,
+	.subscribe = count_group,
 };
 
-/* A good Ethernet-side packet of some kind. Returns its EtherType. */
+/* Build a valid packet of this protocol in its Ethernet form. Returns its EtherType. */
 static uint16_t
 seed_packet(struct frame *packet, enum ipoib_protocol protocol)
 {
@@ -90,13 +90,13 @@ seed_packet(struct frame *packet, enum ipoib_protocol protocol)
 	}
 }
 
-/* Returns whether the packet was of that kind, and was accepted. */
+/* Returns whether the packet was classified as this protocol, and was accepted. */
 static bool
 translate(struct frame *bytes, uint16_t type, enum ipoib_protocol protocol, bool to_wire,
-	  uint32_t room)
+	  uint32_t spare_bytes)
 {
-	struct ipoib_packet packet = {malloc(bytes->length + room), bytes->length,
-				      bytes->length + room};
+	struct ipoib_packet packet = {malloc(bytes->length + spare_bytes), bytes->length,
+				      bytes->length + spare_bytes};
 	enum ipoib_protocol found;
 	int ret;
 
@@ -125,7 +125,7 @@ mutate(struct frame *packet)
 }
 
 static void
-no_packet_makes_a_parser_leave_its_buffer(void **state __rte_unused)
+no_packet_makes_a_parser_overrun_its_buffer(void **state __rte_unused)
 {
 	unsigned int accepted[IPOIB_PROTO_UNSUPPORTED][2] = {0};
 	struct frame packet;
@@ -143,13 +143,13 @@ no_packet_makes_a_parser_leave_its_buffer(void **state __rte_unused)
 			translate(&packet, type, protocol, to_wire,
 				  to_wire * random_below(&fuzz_state, 3) * 16);
 	}
-	/* The run reached deep into each parser, and also its refusals. */
+	/* Each parser has both accepted and rejected a fair share of the packets. */
 	for (enum ipoib_protocol protocol = IPOIB_PROTO_ARP; protocol < IPOIB_PROTO_UNSUPPORTED;
 	     protocol++)
 		for (int to_wire = 0; to_wire < 2; to_wire++)
 			assert_in_range(accepted[protocol][to_wire], ROUNDS / 100,
 					ROUNDS / 1000 * 98);
-	assert_true(groups_heard > ROUNDS / 10);
+	assert_true(groups_reported > ROUNDS / 10);
 }
 
-SUITE(ipoib_parsers, cmocka_unit_test(no_packet_makes_a_parser_leave_its_buffer));
+SUITE(ipoib_parsers, cmocka_unit_test(no_packet_makes_a_parser_overrun_its_buffer));

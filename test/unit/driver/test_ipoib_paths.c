@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* IPoIB paths: what waits for them, when the SA is asked, and what happens when LIDs change. */
+/* IPoIB paths: packets that wait for them, when the SA is queried, and LIDs that change hosts. */
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -21,7 +21,9 @@
 static const struct settings plain;
 static const struct rte_ether_addr chosen = {{2, 0, 0, 0, 0, 7}};
 
-/* How the subnet manager differs from the lab's OpenSM, and how many paths it has answered. */
+/*
+ * How the subnet manager is made to differ from the lab's OpenSM, and counts of its path replies.
+ */
 static struct {
 	bool no_reregistration;
 	uint8_t hop_limit;
@@ -29,10 +31,10 @@ static struct {
 	unsigned int other_answers;
 	unsigned int answers_about_peer;
 	rte_be64_t peer_guid;
-} manager;
+} sm_quirks;
 
-#define GET(field) __atomic_load_n(&manager.field, __ATOMIC_RELAXED)
-#define SET(field, value) __atomic_store_n(&manager.field, value, __ATOMIC_RELAXED)
+#define GET(field) __atomic_load_n(&sm_quirks.field, __ATOMIC_RELAXED)
+#define SET(field, value) __atomic_store_n(&sm_quirks.field, value, __ATOMIC_RELAXED)
 
 /* The twin's own LID, while it has the peer's. */
 static uint16_t twin_lid;
@@ -52,9 +54,9 @@ umad_recv(int fd, void *umad, int *length, int timeout_ms)
 		return ret;
 	memcpy(&record, mad->data, sizeof(record));
 	if (record.dgid.global.interface_id == GET(peer_guid))
-		__atomic_fetch_add(&manager.answers_about_peer, 1, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&sm_quirks.answers_about_peer, 1, __ATOMIC_RELAXED);
 	else
-		__atomic_fetch_add(&manager.other_answers, 1, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&sm_quirks.other_answers, 1, __ATOMIC_RELAXED);
 	record.flowlabel_hoplimit |= rte_cpu_to_be_32(GET(hop_limit));
 	if (GET(rate) != 0)
 		record.rate = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, GET(rate));
@@ -100,7 +102,7 @@ await_neighbors(const char *state, unsigned int count)
 	WAIT_UNTIL(count_of(shown("neighbors", receiver), state) == count);
 }
 
-/* A listing makes the driver note the latest use, which it does at most once a second. */
+/* Listing the neighbours makes the driver record their latest use, at most once a second. */
 static void
 let_neighbors_idle(unsigned int count)
 {
@@ -119,14 +121,14 @@ source_of_next_packet(void)
 }
 
 static bool
-peer_is_called(const struct rte_ether_addr *mac)
+peer_has_mac(const struct rte_ether_addr *mac)
 {
 	const struct rte_ether_addr source = source_of_next_packet();
 
 	return rte_is_same_ether_addr(&source, mac);
 }
 
-/* Both hosts become known, and are used. */
+/* Resolve both hosts, and exchange a packet with each. */
 static void
 start_twins(struct rte_ether_addr macs[2])
 {
@@ -155,7 +157,10 @@ move_lids(void)
 	ctl("lid mlx4_0 %u", PEER_LID);
 }
 
-/* The twin's packet does not pass for the peer's, and the answer to it reaches the twin alone. */
+/*
+ * Assert that the twin's packet does not get the peer's MAC, and that a reply reaches only the
+ * twin.
+ */
 static void
 assert_twin_is_not(const struct rte_ether_addr *peers_mac)
 {
@@ -171,24 +176,24 @@ assert_twin_is_not(const struct rte_ether_addr *peers_mac)
 }
 
 static void
-await_both_named(const struct rte_ether_addr macs[2])
+await_both_macs(const struct rte_ether_addr macs[2])
 {
 	for (enum peer_name name = PEER; name <= TWIN; name++) {
 		peer_select(name);
-		WAIT_UNTIL(peer_is_called(&macs[name]));
+		WAIT_UNTIL(peer_has_mac(&macs[name]));
 		assert_peer_is(&macs[name]);
 	}
 }
 
 static void
-a_reassigned_lid_brings_no_other_hosts_mac(void **state __rte_unused)
+a_reassigned_lid_does_not_get_its_old_owners_mac(void **state __rte_unused)
 {
 	struct rte_ether_addr macs[2];
 
 	start_twins(macs);
 	move_lids();
 	assert_twin_is_not(&macs[PEER]);
-	await_both_named(macs);
+	await_both_macs(macs);
 }
 
 static void
@@ -209,7 +214,7 @@ after_an_event_the_first_packet_for_an_idle_peer_takes_a_new_path(void **state _
 }
 
 static void
-a_lid_that_cannot_be_checked_after_an_event_names_nobody(void **state __rte_unused)
+a_lid_that_cannot_be_verified_after_an_event_stays_unresolved(void **state __rte_unused)
 {
 	struct rte_ether_addr macs[2];
 
@@ -222,7 +227,7 @@ a_lid_that_cannot_be_checked_after_an_event_names_nobody(void **state __rte_unus
 }
 
 static void
-an_idle_peers_lid_is_checked_before_its_mac_is_used(void **state __rte_unused)
+an_idle_peers_lid_is_verified_before_its_mac_is_used(void **state __rte_unused)
 {
 	struct rte_ether_addr macs[2];
 
@@ -231,11 +236,11 @@ an_idle_peers_lid_is_checked_before_its_mac_is_used(void **state __rte_unused)
 	move_lids();
 	let_neighbors_idle(2);
 	assert_twin_is_not(&macs[PEER]);
-	await_both_named(macs);
+	await_both_macs(macs);
 }
 
 static void
-arp_from_a_lids_new_owner_ends_the_path_to_the_old(void **state __rte_unused)
+arp_from_a_lids_new_owner_invalidates_the_old_owners_path(void **state __rte_unused)
 {
 	struct rte_ether_addr macs[2];
 
@@ -259,12 +264,12 @@ data_from_a_peers_new_lid_frees_the_old(void **state __rte_unused)
 	start_twins(macs);
 	move_lids();
 	peer_select(PEER);
-	WAIT_UNTIL(peer_is_called(&macs[PEER]));
+	WAIT_UNTIL(peer_has_mac(&macs[PEER]));
 	assert_twin_is_not(&macs[PEER]);
 }
 
 static void
-a_grh_outweighs_the_lid(void **state __rte_unused)
+the_gid_of_a_grh_overrides_the_lid(void **state __rte_unused)
 {
 	struct rte_ether_addr macs[2];
 	struct rte_mbuf *packet;
@@ -285,7 +290,7 @@ a_grh_outweighs_the_lid(void **state __rte_unused)
 }
 
 static void
-the_last_path_serves_while_the_sm_is_away(void **state __rte_unused)
+the_last_path_stays_in_use_without_an_sm(void **state __rte_unused)
 {
 	struct rte_ether_addr mac;
 	struct rte_mbuf *packet;
@@ -294,18 +299,18 @@ the_last_path_serves_while_the_sm_is_away(void **state __rte_unused)
 	mac = peer_introduce();
 	assert_peer_is(&mac);
 
-	/* First the SA is silent. The peer's packet waits for it, but not for long. */
+	/* First the SA does not reply. The peer's packet waits for it, but not for long. */
 	ctl("drop-mads mlx5_4 all sa");
 	let_neighbors_idle(1);
 	transmit_udp(receiver, &mac, 60, 0);
 	assert_int_equal(stats_of(receiver).opackets, 2);
 	peer_expect_udp(60, 0);
-	assert_true(peer_is_called(&mac));
+	assert_true(peer_has_mac(&mac));
 	ctl("drop-mads mlx5_4 0");
 
 	ctl("sm stop");
 	let_neighbors_idle(1);
-	assert_true(peer_is_called(&mac));
+	assert_true(peer_has_mac(&mac));
 	let_neighbors_idle(1);
 	packet = packet_udp(&mac, 60, 1);
 	assert_int_equal(rte_eth_tx_burst(receiver, 0, &packet, 1), 1);
@@ -431,7 +436,7 @@ add_numbered_neighbor(struct rte_pmd_ibex_link_address address, uint16_t number)
 	return mac;
 }
 
-/* Three of four packets are for peers that are not there: half for one, half for many. */
+/* Three of four packets are for absent peers: half of those for one peer, and half for many. */
 static void
 assert_dead_peers_block_nothing(bool sa_is_silent)
 {
@@ -454,7 +459,10 @@ assert_dead_peers_block_nothing(bool sa_is_silent)
 		packets[i] = packet_udp(i % 4 == 0 ? &live : &dead[i < BURST ? 0 : i - BURST], 60,
 					i / 4);
 	if (sa_is_silent) {
-		/* Only time tells a silent SA from a slow one, once a packet has begun to wait. */
+		/*
+		 * Only time tells a silent SA from a slow one, so let a packet wait and skip a
+		 * second.
+		 */
 		rte_pktmbuf_free(packets[1]);
 		packets[1] = packet_udp(&dead[BURST - 1], 60, 0);
 		taken = rte_eth_tx_burst(receiver, 0, packets, RTE_DIM(packets));
@@ -481,9 +489,11 @@ a_silent_sa_does_not_block_known_peers(void **state __rte_unused)
 	assert_dead_peers_block_nothing(true);
 }
 
-/* Word that the SA is busy, or that one more peer is absent, is no reason to keep refusing. */
+/*
+ * A reply that the SA is busy, or that one more peer is absent, must not prolong the back pressure.
+ */
 static void
-assert_failures_block_nothing(const char *trouble)
+assert_failures_block_nothing(const char *fault_command)
 {
 	static struct rte_mbuf *packets[4 * BURST];
 	struct rte_pmd_ibex_link_address absent;
@@ -494,7 +504,7 @@ assert_failures_block_nothing(const char *trouble)
 	freeze_clock();
 	live = peer_introduce();
 	assert_peer_is(&live);
-	ctl("%s", trouble);
+	ctl("%s", fault_command);
 	absent = peer_address;
 	absent.gid.raw[15] ^= 0x80;
 	for (unsigned int i = 0; i < RTE_DIM(packets); i++) {
@@ -508,7 +518,7 @@ assert_failures_block_nothing(const char *trouble)
 	skip_seconds(1);
 	failed = count_of(shown("neighbors", receiver), "no path");
 	WAIT_UNTIL(count_of(shown("neighbors", receiver), "no path") > failed);
-	/* With the clock frozen and no further answer, the port's present judgement stays. */
+	/* With the clock frozen and no further reply, the port goes on treating the SA as late. */
 	ctl("drop-mads mlx5_4 all sa");
 	offer_all(packets + taken, RTE_DIM(packets) - taken);
 	for (uint32_t serial = 0; serial < RTE_DIM(packets) / 16; serial++)
@@ -558,7 +568,7 @@ only_paths_in_use_are_refreshed(void **state __rte_unused)
 }
 
 static void
-any_hop_limit_brings_a_grh(void **state __rte_unused)
+a_nonzero_hop_limit_adds_a_grh(void **state __rte_unused)
 {
 	struct rte_ether_addr mac;
 	struct frame datagram;
@@ -571,7 +581,7 @@ any_hop_limit_brings_a_grh(void **state __rte_unused)
 	transmit_udp(receiver, &mac, 60, 0);
 	assert_true(peer_expect(&datagram));
 
-	/* A refresh follows a change of the hop limit alone. */
+	/* A refresh installs a new path even if only the hop limit has changed. */
 	SET(hop_limit, 0);
 	WAIT_UNTIL(
 		(skip_seconds(30), transmit_udp(receiver, &mac, 60, 0), !peer_expect(&datagram)));
@@ -601,13 +611,14 @@ mlx4_is_given_no_rate_that_it_lacks(void **state __rte_unused)
 	assert_int_equal(stats_of(port).oerrors, 0);
 }
 
-SUITE(ipoib_paths, PATHS_TEST(a_reassigned_lid_brings_no_other_hosts_mac),
+SUITE(ipoib_paths, PATHS_TEST(a_reassigned_lid_does_not_get_its_old_owners_mac),
       PATHS_TEST(after_an_event_the_first_packet_for_an_idle_peer_takes_a_new_path),
-      PATHS_TEST(a_lid_that_cannot_be_checked_after_an_event_names_nobody),
-      PATHS_TEST(an_idle_peers_lid_is_checked_before_its_mac_is_used),
-      PATHS_TEST(arp_from_a_lids_new_owner_ends_the_path_to_the_old),
-      PATHS_TEST(data_from_a_peers_new_lid_frees_the_old), PATHS_TEST(a_grh_outweighs_the_lid),
-      PATHS_TEST(the_last_path_serves_while_the_sm_is_away),
+      PATHS_TEST(a_lid_that_cannot_be_verified_after_an_event_stays_unresolved),
+      PATHS_TEST(an_idle_peers_lid_is_verified_before_its_mac_is_used),
+      PATHS_TEST(arp_from_a_lids_new_owner_invalidates_the_old_owners_path),
+      PATHS_TEST(data_from_a_peers_new_lid_frees_the_old),
+      PATHS_TEST(the_gid_of_a_grh_overrides_the_lid),
+      PATHS_TEST(the_last_path_stays_in_use_without_an_sm),
       PATHS_TEST(a_burst_to_a_new_or_an_idle_peer_arrives_whole_and_in_order),
       PATHS_TEST(a_burst_to_new_groups_is_sent_whole), PATHS_TEST(a_thousand_arps_are_sent_whole),
       PATHS_TEST(a_ring_full_of_arps_is_delivered_whole),
@@ -615,5 +626,5 @@ SUITE(ipoib_paths, PATHS_TEST(a_reassigned_lid_brings_no_other_hosts_mac),
       PATHS_TEST(a_silent_sa_does_not_block_known_peers),
       PATHS_TEST(a_busy_sa_does_not_block_known_peers),
       PATHS_TEST(absent_peers_under_a_slow_sa_do_not_block_the_others),
-      PATHS_TEST(only_paths_in_use_are_refreshed), PATHS_TEST(any_hop_limit_brings_a_grh),
+      PATHS_TEST(only_paths_in_use_are_refreshed), PATHS_TEST(a_nonzero_hop_limit_adds_a_grh),
       PATHS_TEST(mlx4_is_given_no_rate_that_it_lacks));

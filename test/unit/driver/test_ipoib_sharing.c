@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* An IPoIB port and the other users of its adapter's port, who share its memberships at the SA. */
+/*
+ * Multicast memberships that an IPoIB port shares, at the SA, with other users of its adapter port.
+ */
 
 #include <limits.h>
 #include <stdlib.h>
@@ -12,7 +14,7 @@
 
 #include "ipoib_multicast.h"
 
-/* The port stops waiting for a send-only group's next packet after five minutes. */
+/* The port leaves a send-only group after five idle minutes. */
 #define IDLE_SECONDS 400
 
 static const struct settings plain;
@@ -37,7 +39,7 @@ sharing_test_end(void **state)
 #define SHARING_TEST(function) \
 	cmocka_unit_test_setup_teardown(function, test_begin, sharing_test_end)
 
-/* The join states that the port of mlx5_2 has in the group. The lab's SM_Key makes the SA tell. */
+/* Returns the join states of mlx5_2's port in the group. The SA shows them only with the SM_Key. */
 static unsigned int
 sa_states(void)
 {
@@ -82,7 +84,7 @@ as_another_program(bool join, uint8_t states)
 }
 
 static void
-listen_to_group(uint16_t port)
+join_group(uint16_t port)
 {
 	assert_int_equal(rte_pmd_ibex_group_join(port, AF_INET, group_ip, NULL), 0);
 	await_joined(port, 1);
@@ -98,7 +100,7 @@ send_to_group(uint16_t port)
 	WAIT_UNTIL(count_of(shown("groups", port), "send-only") == 1);
 }
 
-/* A stop returns when the SA has answered all leaves. */
+/* A stop returns once the SA has replied to all leaves. */
 static void
 restart(uint16_t port)
 {
@@ -109,7 +111,7 @@ restart(uint16_t port)
 
 /* Each test starts from a subnet manager that knows no membership. */
 static void
-start_afresh(void)
+start_with_clean_sa(void)
 {
 	if (sa_groups(GROUP_MGID) > 0)
 		ctl("sm restart");
@@ -122,14 +124,14 @@ only_the_last_port_on_an_adapter_leaves_a_group(void **state __rte_unused)
 	struct frame frame;
 	uint16_t second;
 
-	start_afresh();
+	start_with_clean_sa();
 	second = ipoib_port_start("dev=mlx5_2", &plain);
 	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, group_ip, NULL), 0);
 	await_joined(receiver, 1);
 	assert_int_equal(rte_pmd_ibex_group_join(second, AF_INET, group_ip, NULL), 0);
 	await_joined(second, 1);
 
-	/* The other port's multicast is not our own. */
+	/* The second port must not drop the first one's multicast as its own. */
 	frame_for_group(&frame, group_ip);
 	assert_multicast_arrives(receiver, second, &frame);
 	port_detach(receiver);
@@ -143,8 +145,8 @@ a_port_in_another_container_keeps_its_membership(void **state __rte_unused)
 {
 	uint16_t second;
 
-	start_afresh();
-	listen_to_group(receiver);
+	start_with_clean_sa();
+	join_group(receiver);
 	/* A container has device nodes of its own. */
 	in_lab("cp -a dev/infiniband dev/copy && mv dev/infiniband dev/first && "
 	       "mv dev/copy dev/infiniband");
@@ -152,7 +154,7 @@ a_port_in_another_container_keeps_its_membership(void **state __rte_unused)
 	in_lab("rm -r dev/infiniband && mv dev/first dev/infiniband");
 	restart(second);
 	assert_true(sa_states() & IBMGMT_JOIN_FULL);
-	listen_to_group(second);
+	join_group(second);
 	port_detach(receiver);
 	assert_true(sa_states() & IBMGMT_JOIN_FULL);
 	port_detach(second);
@@ -162,14 +164,14 @@ a_port_in_another_container_keeps_its_membership(void **state __rte_unused)
 static void
 another_programs_membership_is_neither_ended_nor_relied_on(void **state __rte_unused)
 {
-	start_afresh();
+	start_with_clean_sa();
 	as_another_program(true, IBMGMT_JOIN_FULL);
-	listen_to_group(receiver);
+	join_group(receiver);
 	restart(receiver);
 	assert_int_equal(sa_states(), IBMGMT_JOIN_FULL);
 	await_joined(receiver, 1);
 
-	/* Once the other has left, the membership is the port's own. */
+	/* Once the other program has left, the port's next rejoin makes the membership its own. */
 	as_another_program(false, IBMGMT_JOIN_FULL);
 	WAIT_UNTIL((skip_seconds(30), sa_groups(GROUP_MGID) == 1));
 	port_detach(receiver);
@@ -177,10 +179,10 @@ another_programs_membership_is_neither_ended_nor_relied_on(void **state __rte_un
 }
 
 static void
-a_program_that_sends_stays_a_member_when_the_listener_leaves(void **state __rte_unused)
+a_program_that_sends_stays_a_member_when_the_receiver_leaves(void **state __rte_unused)
 {
-	start_afresh();
-	listen_to_group(receiver);
+	start_with_clean_sa();
+	join_group(receiver);
 	as_another_program(true, IBMGMT_JOIN_SEND_ONLY_FULL);
 	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, group_ip, NULL), 0);
 	restart(receiver);
@@ -191,13 +193,13 @@ a_program_that_sends_stays_a_member_when_the_listener_leaves(void **state __rte_
 }
 
 static void
-a_port_that_sends_stays_a_member_when_the_listener_leaves(void **state __rte_unused)
+a_port_that_sends_stays_a_member_when_the_receiver_leaves(void **state __rte_unused)
 {
 	uint16_t second;
 
-	start_afresh();
+	start_with_clean_sa();
 	second = ipoib_port_start("dev=mlx5_2", &plain);
-	listen_to_group(receiver);
+	join_group(receiver);
 	send_to_group(second);
 	port_detach(receiver);
 	assert_true(sa_states() & IBMGMT_JOIN_SEND_ONLY_FULL);
@@ -208,7 +210,7 @@ a_port_that_sends_stays_a_member_when_the_listener_leaves(void **state __rte_unu
 static void
 a_port_leaves_its_own_join_state_beside_another_programs(void **state __rte_unused)
 {
-	start_afresh();
+	start_with_clean_sa();
 	as_another_program(true, IBMGMT_JOIN_FULL);
 	send_to_group(receiver);
 	WAIT_UNTIL((skip_seconds(IDLE_SECONDS), sa_states() == IBMGMT_JOIN_FULL));
@@ -216,11 +218,11 @@ a_port_leaves_its_own_join_state_beside_another_programs(void **state __rte_unus
 }
 
 static void
-a_sender_that_stops_listening_leaves_no_group_behind(void **state __rte_unused)
+a_sender_that_stops_receiving_leaves_no_group_behind(void **state __rte_unused)
 {
-	start_afresh();
+	start_with_clean_sa();
 	send_to_group(receiver);
-	listen_to_group(receiver);
+	join_group(receiver);
 	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, group_ip, NULL), 0);
 	WAIT_UNTIL((send_to_group(receiver),
 		    (sa_states() & (IBMGMT_JOIN_FULL | IBMGMT_JOIN_SEND_ONLY_FULL)) ==
@@ -233,12 +235,15 @@ static void
 idle_send_only_groups_are_left_with_ib_ipoib_loaded(void **state __rte_unused)
 {
 	in_lab("mkdir sys/module/ib_ipoib");
-	start_afresh();
+	start_with_clean_sa();
 	send_to_group(receiver);
 	WAIT_UNTIL((skip_seconds(IDLE_SECONDS), sa_groups(GROUP_MGID) == 0));
 
-	/* The kernel may send unseen. The port stays in the group's tree, and holds no MLID. */
-	listen_to_group(sender);
+	/*
+	 * Without debugfs, ib_ipoib may be an unseen sender. So the port stays a SendOnlyNonMember,
+	 * which keeps it in the group's tree and holds no MLID.
+	 */
+	join_group(sender);
 	send_to_group(receiver);
 	WAIT_UNTIL((skip_seconds(IDLE_SECONDS), sa_states() == IBMGMT_JOIN_SEND_ONLY_NON_MEMBER));
 	in_lab("rmdir sys/module/ib_ipoib");
@@ -256,13 +261,13 @@ static void
 a_group_that_ib_ipoib_lists_in_debugfs_is_kept_until_it_is_gone_there(void **state __rte_unused)
 {
 	in_lab("mkdir -p sys/module/ib_ipoib sys/kernel/debug/ipoib");
-	start_afresh();
+	start_with_clean_sa();
 	send_to_group(receiver);
 	LIST_IN_DEBUGFS("yes");
 	restart(receiver);
 	assert_true(sa_states() & IBMGMT_JOIN_SEND_ONLY_FULL);
 
-	listen_to_group(receiver);
+	join_group(receiver);
 	LIST_IN_DEBUGFS("no");
 	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, group_ip, NULL), 0);
 	restart(receiver);
@@ -276,9 +281,9 @@ a_group_that_ib_ipoib_lists_in_debugfs_is_kept_until_it_is_gone_there(void **sta
 SUITE(ipoib_sharing, SHARING_TEST(only_the_last_port_on_an_adapter_leaves_a_group),
       SHARING_TEST(a_port_in_another_container_keeps_its_membership),
       SHARING_TEST(another_programs_membership_is_neither_ended_nor_relied_on),
-      SHARING_TEST(a_program_that_sends_stays_a_member_when_the_listener_leaves),
-      SHARING_TEST(a_port_that_sends_stays_a_member_when_the_listener_leaves),
+      SHARING_TEST(a_program_that_sends_stays_a_member_when_the_receiver_leaves),
+      SHARING_TEST(a_port_that_sends_stays_a_member_when_the_receiver_leaves),
       SHARING_TEST(a_port_leaves_its_own_join_state_beside_another_programs),
-      SHARING_TEST(a_sender_that_stops_listening_leaves_no_group_behind),
+      SHARING_TEST(a_sender_that_stops_receiving_leaves_no_group_behind),
       SHARING_TEST(idle_send_only_groups_are_left_with_ib_ipoib_loaded),
       SHARING_TEST(a_group_that_ib_ipoib_lists_in_debugfs_is_kept_until_it_is_gone_there));

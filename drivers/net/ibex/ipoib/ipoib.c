@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The life of an IPoIB port. */
+/* The operations of the IPoIB link type, the control thread's pass, and the names of the xstats. */
 
 #include <rte_cycles.h>
 #include <rte_malloc.h>
@@ -14,13 +14,13 @@
 #include "port/ibex_service.h"
 #include "port/ibex_stats.h"
 
-/* What OpenSM gives a partition by default. It stands until the SA says otherwise, and on RoCE. */
+/* OpenSM's default for a partition. The port uses it until the SA gives one, and always on RoCE. */
 #define DEFAULT_QKEY 0x0b1b
 
-/* A small mbuf would split ARP, ND and DHCP, and take many pieces of each receive WQE. */
+/* A smaller mbuf would split ARP, ND and DHCP packets, and need many SGEs in each receive WQE. */
 #define MIN_RX_BUFFER_SIZE 1024
 
-/* Applications send as soon as the port has started, so a healthy fabric gets this long. */
+/* Applications send as soon as the port has started, so the start waits this long for the link. */
 #define START_WAIT_MS 500
 
 void
@@ -30,7 +30,7 @@ ipoib_lock(struct ipoib *ipoib)
 
 	pthread_mutex_lock(&ipoib->lock);
 	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	/* A time of 0 means never. */
+	/* The added second keeps the time above 0, which stands for "never". */
 	ipoib->now_ms = (now.tv_sec + 1) * MS_PER_S + now.tv_nsec / (NS_PER_S / MS_PER_S);
 }
 
@@ -61,7 +61,10 @@ ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error 
 	return 0;
 }
 
-/* Every group that the port has joined is received, and nothing else can be: so no mode matters. */
+/*
+ * Only the MAC matters. The port receives the groups that it has joined, and cannot receive
+ * anything else, so the promiscuous and all-multicast modes change nothing.
+ */
 static int
 ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 		 bool promiscuous __rte_unused, bool all_multicast __rte_unused)
@@ -85,7 +88,10 @@ ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 	return taken ? -EADDRINUSE : 0;
 }
 
-/* A GUID is the vendor's three bytes, two fixed ones, and the serial number's three. */
+/*
+ * A GUID has the vendor's three bytes, two fixed ones, and three of a serial number. The MAC leaves
+ * the fixed ones out, and must not have the prefix of unresolved neighbours.
+ */
 static struct rte_ether_addr
 mac_of_guid(uint64_t guid)
 {
@@ -99,7 +105,7 @@ mac_of_guid(uint64_t guid)
 	return mac;
 }
 
-/* Hosts never report these groups. The broadcast group comes first, for its index. */
+/* Hosts send no reports for these groups. Broadcast is first, to get the index IPOIB_BROADCAST. */
 static void
 subscribe_to_permanent_groups(struct ipoib *ipoib)
 {
@@ -176,7 +182,7 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	ipoib_leaves_init(&ipoib->leaves);
 	ipoib_link_down(ipoib, "the application to start the port");
 
-	/* A port that the others cannot see would lose its groups to their leaves. */
+	/* Without its locks, the port would lose its groups whenever another port left them. */
 	ipoib_group_fd_open(ipoib);
 	if (ipoib->group_fd < 0 && !ipoib->is_roce)
 		ret = PORT_ERROR(port, errno, "open a descriptor for the groups' locks");
@@ -193,7 +199,10 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	return ret;
 }
 
-/* Neighbours and groups stay. Their routes were withdrawn when the port stopped. */
+/*
+ * Neighbours and groups survive a reset, but their address handles belong to the old device. The
+ * stop has already invalidated their paths.
+ */
 static int
 ipoib_reopen(struct ibex_port *port)
 {
@@ -246,7 +255,10 @@ poll_locked(struct ipoib *ipoib)
 
 	ipoib_link_poll(ipoib);
 	ipoib_qps_poll(ipoib);
-	/* Packets before answers: those for a new route are then held, and leave in their order. */
+	/*
+	 * The slow path comes before the SA's replies. Its packets for a new path are then in the
+	 * pending queue when that path is installed, and so leave before those that bursts send.
+	 */
 	more = ipoib_slow_path_poll(ipoib);
 	ipoib_requests_poll(ipoib);
 	ipoib_slow_path_release_verified(ipoib);
@@ -268,7 +280,7 @@ ipoib_poll(struct ibex_port *port)
 	return more;
 }
 
-/* Whether the first joins are still under way, and none has failed. */
+/* Whether the first joins are still in flight, and none has failed. */
 static bool
 is_joining(const struct ipoib *ipoib)
 {
@@ -354,7 +366,9 @@ ipoib_on_event(struct ibex_port *port, const struct rte_ibmgmt_event *event)
 {
 	struct ipoib_link *link = &ipoib_of(port)->link;
 
-	/* A port that was down, however briefly, has lost its groups. A new partition has new ones.
+	/*
+	 * A port that was down, however briefly, has lost its groups, and a new partition has new
+	 * groups. Only a change of the GID table leaves the memberships as they are.
 	 */
 	if (event->type != RTE_IBMGMT_EVENT_GID_CHANGE)
 		__atomic_store_n(&link->must_rejoin, true, __ATOMIC_RELEASE);

@@ -3,10 +3,43 @@
  */
 
 /*
- * The IPoIB medium: the application sees Ethernet, and the wire carries UD datagrams.
+ * The IPoIB link type. The application sends and receives Ethernet frames, and the wire carries
+ * IPoIB in datagram mode (RFC 4391) on UD QPs. IPoIB has no MACs, so the driver makes one up for
+ * each peer, and rewrites the link addresses in ARP, ND and DHCP.
  *
- * Each Tx queue has a QP, and so has the control thread. All receive into one shared queue, so a
- * peer may answer any of them. The first is the one in the port's link address.
+ *    ipoib.c              the link type's operations, and the control thread's pass
+ *    ipoib_qp.c           the QPs and SRQs: creation, reset and rebuild
+ *    ipoib_link.c         port state, P_Key and GID; when the link is up
+ *    ipoib_table.c        the table of neighbours and groups that bursts read
+ *    ipoib_mlx5_rx.c      the direct Rx burst
+ *    ipoib_mlx5_tx.c      the direct Tx burst
+ *    ipoib_verbs.c        both bursts through verbs
+ *    ipoib_frame.c        what bursts do with a packet that their fast loops do not take
+ *    ipoib_slow_path.c    packets that pass through the control thread
+ *    ipoib_pending.c      Tx packets that wait for a path
+ *    ipoib_path.c         address handles, and requests to the subnet administrator (SA)
+ *    ipoib_neighbor.c     neighbours, and which of them a received packet came from
+ *    ipoib_group*.c       multicast joins and leaves: start at ipoib_group.h
+ *    ipoib_query.c        `ibex show neighbors`, `groups` and `port`
+ *    proto/               wire formats and their translation, with no driver state
+ *
+ * Each Tx queue has a QP, and the control thread has one more. Each QP also receives, through the
+ * SRQ of an Rx queue, because a peer may reply to whichever QP a packet came from. The first QP is
+ * the one in the port's link address, and multicast groups are attached to it.
+ *
+ * These threads use a port:
+ * - Bursts take no lock. They read the table inside an RCU read section. A packet that needs
+ *   translating, a new table entry or the SA goes to the control thread through an rte_ring. That
+ *   is the slow path.
+ * - The port's control thread runs the slow path and all SA requests. It holds `lock` during each
+ *   pass, and the functions named *_poll() are the steps of a pass.
+ * - The application's threads take `lock` for ethdev operations, rte_pmd_ibex_*() and queries.
+ *   While the port starts and stops, they do the control thread's work themselves.
+ * - The library's event thread only sets two flags in struct ipoib_link.
+ *
+ * Whoever holds `lock` is the table's one writer. port/ calls the queue operations without it, but
+ * never during the IPoIB pass or beside another queue operation. port/ibex_port.h gives the order
+ * of the locks.
  */
 
 #ifndef IPOIB_H
@@ -27,17 +60,20 @@
 /* The table's RCU readers. A Tx queue's id is its index, and those of the Rx queues follow. */
 #define IPOIB_READERS (IBEX_MAX_QUEUES + IPOIB_MAX_RX_QUEUES)
 
-/* Packets on their way through the control thread, at most. Rings hold one less than their size. */
+/* The Tx slow path holds this many packets. An rte_ring holds one less than its size. */
 #define IPOIB_TX_BACKLOG 255U
-/* The control thread may have a whole Rx ring's packets, and this many if the ring is smaller. */
+/* An Rx queue's slow path holds as many packets as its ring, but at least this many. */
 #define IPOIB_MIN_RX_BACKLOG 1023U
-/* Packets that wait for their sender to be verified leave the rest of that for ARP and ND. */
+/* This many of those may wait for the SA to verify a LID, which leaves room for ARP and ND. */
 #define IPOIB_MAX_UNVERIFIED 768U
 
-/* Requests that the SA has from one port at a time. */
+/* The most requests that one of the port's SA clients has in flight. */
 #define IPOIB_SA_WINDOW 16U
 
-/* The queue counters that only IPoIB has. ipoib.c names them. */
+/*
+ * The queue counters that only IPoIB has. They continue enum ibex_queue_counter, so a variable that
+ * may hold either kind is an unsigned int. ipoib.c gives them their xstats names.
+ */
 enum {
 	IPOIB_COUNT_ETHER_TYPE = IBEX_LINK_COUNTERS_FIRST,
 	IPOIB_COUNT_MALFORMED,
@@ -53,8 +89,8 @@ enum {
 static_assert((int)IPOIB_COUNT_END <= (int)IBEX_QUEUE_COUNTERS, "raise IBEX_MAX_LINK_COUNTERS");
 
 /*
- * What an Rx queue has on either datapath, whose queue structure embeds it. It is valid from the
- * queue's first start until ipoib_qps_release(), which precedes the release of any queue.
+ * The state of an IPoIB Rx queue, which the queue structure of each datapath embeds. It is valid
+ * from the queue's first start until ipoib_qps_release(), which precedes the release of any queue.
  */
 struct ipoib_rxq {
 	struct ipoib *ipoib;
@@ -65,8 +101,7 @@ struct ipoib_rxq {
 	struct rte_ring *to_control;
 	struct rte_ring *from_control;
 
-	/* The burst stores the latest of each here, and the control thread queries the SA for it.
-	 */
+	/* The burst stores the latest of each, and the control thread queries the SA for it. */
 	ipoib_key_t unknown_sender; /* a LID and a QPN that are not in the table */
 	ipoib_index_t lid_conflict; /* a neighbour whose LID and QPN came with another GID */
 
@@ -79,27 +114,30 @@ struct ipoib_rxq {
 };
 
 struct ipoib_qp {
-	struct ibv_qp *verbs; /* NULL while it is being rebuilt */
-	uint32_t qpn; /* for the Rx burst */
+	struct ibv_qp *verbs; /* NULL while the QP is being rebuilt */
+	uint32_t qpn; /* The Rx burst reads this copy to recognize the port's own multicast. */
 	struct ibex_txq *txq;
 	struct ipoib_rxq *rxq; /* the queue that it receives into; NULL if the port has none */
-	bool needs_reset; /* it must go through reset: it is in error, or its P_Key has moved */
+	bool needs_reset; /* The QP is in error, or its P_Key has moved to another index. */
 };
 
-/* Who sent a packet, as far as its completion and its GRH tell. */
+/* The sender of a packet, as far as the completion and the GRH identify it. */
 struct ipoib_sender {
 	uint32_t qpn;
 	uint16_t lid;
 	bool has_grh;
-	bool by_gid; /* it has no LID, or one that it may share */
+	/* The LID does not identify it: on RoCE there is none, and functions may share one. */
+	bool by_gid;
+	/* This is valid only with a GRH. */
 	struct rte_ibmgmt_gid gid;
 };
 
 struct ipoib_link {
-	uint32_t speed_mbps; /* 0 while the link is down; any thread reads it */
+	uint32_t speed_mbps; /* 0 while the link is down. Any thread may read it. */
 	bool started;
-	bool usable; /* the port is active and in the partition, so joins may be tried */
-	bool has_event; /* set by the event thread, as is the next */
+	bool usable; /* The port is active and in the partition, so it may try to join. */
+	bool has_event; /* The event thread sets this and the next. */
+	/* The SA may have forgotten the port's memberships, and LIDs may have changed. */
 	bool must_rejoin;
 	uint64_t next_check_ms;
 
@@ -108,70 +146,61 @@ struct ipoib_link {
 	uint16_t pkey; /* with the membership bit; 0 until the default is known */
 	uint16_t pkey_index;
 	bool follows_first_pkey;
-	struct ibmgmt_group broadcast; /* its Q_Key, MTU and SL are the link's */
+	struct ibmgmt_group broadcast; /* The link has this group's Q_Key, MTU and SL. */
 	char waiting_for[sizeof(struct rte_ibmgmt_error) + 64];
 };
 
-/* Why the port receives a group. */
-enum ipoib_join_reason {
-	IPOIB_JOIN_ALWAYS = 1 << 0, /* no host reports it */
-	IPOIB_JOIN_BY_REPORT = 1 << 1,
-	IPOIB_JOIN_BY_API = 1 << 2,
-};
-
-struct ipoib_group {
-	uint8_t join_reasons;
-	uint8_t joined; /* the join states that we have asked the SA for, with their marks */
-	uint8_t locked; /* those that other ports know us to want */
-	uint8_t requested; /* those in the request under way */
-	uint8_t owner_known; /* those of which it is known whether another program set them first */
-	uint8_t joined_by_others; /* those that another program did set */
-	uint8_t sa_states; /* those of all users of the port, in the SA's latest answer */
-	bool leave_may_race; /* another port's leave may overtake the join under way */
-	bool needs_full_join; /* the SA refused a send-only join */
-	uint16_t attached_lid;
-	bool attached;
-	uint32_t added_s;
-};
-
 struct ipoib {
-	/* What bursts read. */
+	/* Bursts read these. */
 	ipoib_key_t mac;
 	rte_be64_t guid;
 	bool is_roce;
+	/* The devarg unknown=broadcast. */
 	bool broadcast_unknown;
 	uint16_t qp_count;
+	/* The Tx bursts copy each frame for the slow path into this pool. */
 	struct rte_mempool *copy_pool;
 	struct rte_ring *tx_to_control;
+	/* By Tx queue index. The control thread's QP is the last. */
 	struct ipoib_qp qps[IBEX_MAX_QUEUES + 1];
 
-	/* The rest changes under the lock, which the control thread holds while it works. */
-	alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock;
-	struct ibex_port *port;
-	uint64_t now_ms;
+	/* The open Rx queues. These change only while the port has no control thread. */
 	unsigned int rxq_count;
 	struct ipoib_rxq *rxqs[IPOIB_MAX_RX_QUEUES];
+
+	/* The rest changes only under this lock. */
+	alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock;
+	struct ibex_port *port;
+	/* The time at which the lock was taken. */
+	uint64_t now_ms;
+	/* The control thread sends through a verbs queue on either datapath. */
 	struct ibex_verbs_txq control;
 	struct ipoib_link link;
 
 	struct ibmgmt_sa_client *sa; /* NULL on RoCE */
+	/* The requests of `sa` that are in flight. */
 	unsigned int sa_requests;
 	uint64_t sa_granted_ms; /* when the SA last granted a request */
-	uint64_t sa_late_until_ms; /* until then, or until it grants one, nothing waits for it */
-	int group_fd; /* see ipoib_share.c */
+	/* No packet waits for the SA until then, or until it grants a request. */
+	uint64_t sa_late_until_ms;
+	int group_fd; /* It holds the membership locks. On RoCE it is an IPv6 socket. */
 	struct ipoib_leaves leaves;
 
 	struct ipoib_translator translator;
 	const struct ipoib_sender *sender; /* of the packet that is being translated */
+	/* Copies of Tx frames that wait for their paths, oldest first. */
 	unsigned int pending_count;
 	struct rte_mbuf *pending[IPOIB_TX_BACKLOG];
 
+	/* Two cursors go round the neighbours: one to refresh and age them, one to evict. */
 	ipoib_index_t next_visit;
 	ipoib_index_t next_victim;
 	bool warned_full;
 	bool warned_groups_full;
+	/* Groups of IGMP and MLD reports that found the table full, oldest first. */
 	unsigned int deferred_report_count;
-	ipoib_address_t deferred_reports[IPOIB_MAX_GROUPS]; /* reported groups that wait for room */
+	ipoib_address_t deferred_reports[IPOIB_MAX_GROUPS];
+	/* By table index. */
 	struct ipoib_group groups[IPOIB_FIRST_NEIGHBOR];
 	struct ipoib_table table;
 };
@@ -182,118 +211,147 @@ extern const struct ibex_txq_ops ipoib_mlx5_txq_ops;
 extern const struct ibex_rxq_ops ipoib_verbs_rxq_ops;
 extern const struct ibex_txq_ops ipoib_verbs_txq_ops;
 
-/* ipoib.c: take the lock, and read the clock. */
+/* ipoib.c */
+
+/* Take the port's IPoIB lock, and update `now_ms`. */
 void ipoib_lock(struct ipoib *ipoib);
 void ipoib_unlock(struct ipoib *ipoib);
+/* The same by ethdev port id. It fails unless this is the primary process and an IPoIB port. */
+int ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error *error);
 
 /* ipoib_qp.c */
+
+/* Each start of an Rx queue calls this. ipoib_qps_release() undoes it, also if the start fails. */
 int ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base);
 int ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge);
 void ipoib_srq_destroy(struct ipoib_rxq *rxq);
 int ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struct ibv_qp **qp);
+/* Flush a Tx queue's QP, and move it to RESET. */
 void ipoib_qp_halt(struct ibex_txq *txq);
+/* Halt the QP, and move it to RTS with the link's P_Key index and Q_Key. */
 int ipoib_qp_restart(struct ibex_txq *txq);
+/* Whether the queue has failed and no burst still uses it. This may wait for the bursts. */
 bool ipoib_qp_is_quiescent(struct ibex_txq *txq);
+/* Create the control thread's Tx queue, and move all QPs to RTS. */
 int ipoib_qps_start(struct ipoib *ipoib);
+/* Returns -EPERM if the Q_Key is privileged and the process may not use it. */
 int ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey);
+/* After an Rx error, mark for a reset each QP of the Rx queue that has left RTS. */
 void ipoib_qps_find_failed(const struct ipoib_rxq *rxq);
 void ipoib_qps_poll(struct ipoib *ipoib);
+/* Destroy the QPs and the SRQs of a stopped port, which gives its QPN up. */
 void ipoib_qps_release(struct ibex_port *port);
 
-/* verbs/ibex_verbs_ud.c: the control thread's queue is one of these on either datapath. */
+/* ipoib_verbs.c */
+
+/* Fill in the work request that sends a frame to a destination which has an address handle. */
 int ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_index_t index,
 			rte_be16_t ether_type, struct ibv_send_wr *request);
 
 /* ipoib_link.c */
+
+/* Read the port's state, P_Key table and GID, and act on what has changed. */
 void ipoib_link_check(struct ipoib *ipoib);
 void ipoib_link_poll(struct ipoib *ipoib);
+/* Take the link's Q_Key, MTU and SL from the broadcast group's record. */
 int ipoib_link_set_broadcast(struct ipoib *ipoib, const struct ibmgmt_group *broadcast);
 void ipoib_link_up(struct ipoib *ipoib);
-/* Take the link down, and say what for. */
+/* The text says what the link is waiting for. It goes to the log and to `ibex show port`. */
 void ipoib_link_down(struct ipoib *ipoib, const char *format, ...) __rte_format_printf(2, 3);
 
-/* ipoib_route.c */
+/* ipoib_path.c: `index` is a neighbour or a group. */
+
+/* Create the address handle of a path record, send the pending packets, and let bursts use it. */
 int ipoib_path_install(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_path *record);
+/* Stop bursts from using the path, and allow a new SA request at once. */
 void ipoib_path_invalidate(struct ipoib *ipoib, ipoib_index_t index);
-/* Withdraw a route until the SA has answered, and put it back if the SA does not. */
+/* The same, but ipoib_path_resume() can put the old path back if the SA does not reply. */
 void ipoib_path_suspend(struct ipoib *ipoib, ipoib_index_t index);
 void ipoib_path_resume(struct ipoib *ipoib, ipoib_index_t index);
-bool ipoib_request_may_start(const struct ipoib *ipoib, ipoib_index_t index);
-uint64_t ipoib_request_tag(const struct ipoib *ipoib, ipoib_index_t index);
-/* Note how a request to the SA began: `ret` is what the call returned. */
-void ipoib_request_started(struct ipoib *ipoib, ipoib_index_t index, int ret);
-void ipoib_request_failed(struct ipoib *ipoib, ipoib_index_t index);
-void ipoib_request_succeeded(struct ipoib *ipoib, ipoib_index_t index);
-/* Forget its failures, so that the SA may be asked at once and packets wait for the answer. */
-void ipoib_request_reset_backoff(struct ipoib *ipoib, ipoib_index_t index);
 /* Whether the SA confirmed a neighbour's path within the last second. */
 bool ipoib_path_is_fresh(const struct ipoib *ipoib, ipoib_index_t index);
-/* Seconds since a burst used it. */
+/* The seconds since a burst used the path, or UINT32_MAX if none has. */
 uint32_t ipoib_path_idle_s(struct ipoib *ipoib, ipoib_index_t index);
-/* Have the SA asked anew about everything, with the routes kept meanwhile or not. */
+/* Cancel all SA requests and make every path due for a new one; `invalidate` them meanwhile. */
 void ipoib_paths_refresh(struct ipoib *ipoib, bool invalidate);
+
+/* A destination has at most one SA request in flight: a path query, or a step of a join. */
+bool ipoib_request_may_start(const struct ipoib *ipoib, ipoib_index_t index);
+uint64_t ipoib_request_tag(const struct ipoib *ipoib, ipoib_index_t index);
+/* `ret` is what the library's call to send the request returned. */
+void ipoib_request_started(struct ipoib *ipoib, ipoib_index_t index, int ret);
+/* These schedule the next request: after an exponential backoff, or after the refresh period. */
+void ipoib_request_failed(struct ipoib *ipoib, ipoib_index_t index);
+void ipoib_request_succeeded(struct ipoib *ipoib, ipoib_index_t index);
+/* Clear the failures, so that a request may start at once and packets wait for its reply. */
+void ipoib_request_reset_backoff(struct ipoib *ipoib, ipoib_index_t index);
+/* Pass the SA's replies on to their neighbours and groups. */
 void ipoib_requests_poll(struct ipoib *ipoib);
 
 /* ipoib_neighbor.c */
+
+/* Find or add the neighbour with a link address. `sender` is set if the packet came from it. */
 int ipoib_neighbor_learn(struct ipoib *ipoib, const ipoib_address_t *address,
 			 const struct ipoib_sender *sender, ipoib_index_t *index);
+/* Returns 0 if the table is full. */
 ipoib_index_t ipoib_neighbor_add_unresolved(struct ipoib *ipoib, ipoib_key_t mac);
 int ipoib_neighbor_add_static(struct ipoib *ipoib, const struct rte_ether_addr *mac,
 			      const ipoib_address_t *address, struct rte_ibmgmt_error *error);
+/* Query the SA for the neighbour's path, if a query is due. */
 void ipoib_neighbor_resolve(struct ipoib *ipoib, ipoib_index_t index);
 void ipoib_neighbor_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 			     const struct ibmgmt_sa_result *result);
 void ipoib_neighbors_poll(struct ipoib *ipoib);
+/* There is a sign that the neighbour's LID has changed. */
 void ipoib_sender_suspect_lid(struct ipoib *ipoib, ipoib_index_t index);
+/* The SA has not verified the neighbour's LID in time, so its packets wait no longer. */
 void ipoib_sender_stop_holding(struct ipoib *ipoib, ipoib_index_t index);
+/* Act on the unknown senders and LID conflicts that the Rx bursts have reported. */
 void ipoib_senders_poll(struct ipoib *ipoib);
 
 /* ipoib_group.c */
+
+/* Find or add a group to send to. Returns 0 if the table is full. */
 ipoib_index_t ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *address);
+/* Add or remove one reason to receive a group. The control thread then joins or leaves it. */
 int ipoib_group_subscribe(struct ipoib *ipoib, const ipoib_address_t *address,
 			  enum ipoib_join_reason reason, bool wanted);
 struct rte_ibmgmt_gid ipoib_group_mgid(const struct ipoib *ipoib, ipoib_index_t index);
 void ipoib_group_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 			  const struct ibmgmt_sa_result *result);
-/* Whether the port has asked for that membership, and still wants it. */
+/* Whether the port has requested that membership, and still wants it. */
 bool ipoib_group_is_member(const struct ipoib *ipoib, const struct ibmgmt_group *record);
 void ipoib_groups_poll(struct ipoib *ipoib);
-/* Give all memberships up, before the port's P_Key or GID changes. */
+/* Give all memberships up. Call this before the port's P_Key, GID or first QP changes. */
 void ipoib_groups_release(struct ipoib *ipoib);
 void ipoib_groups_stop(struct ipoib *ipoib);
 
-/* ipoib_share.c */
-void ipoib_group_fd_open(struct ipoib *ipoib);
-void ipoib_group_fd_close(struct ipoib *ipoib);
-/* On RoCE, have the kernel's interface pass a group's packets, or cease to. */
-int ipoib_netdev_set_membership(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
-				bool wanted);
+/* ipoib_slow_path.c */
 
-/* ipoib_relay.c */
 int ipoib_slow_path_open(struct ipoib *ipoib);
 void ipoib_slow_path_close(struct ipoib *ipoib);
+/* Returns whether more packets may be waiting. */
 bool ipoib_slow_path_poll(struct ipoib *ipoib);
-/* Hand back the received packets whose senders no longer wait for the SA. */
+/* Return to their Rx queues the packets that no longer wait for the SA to verify a LID. */
 void ipoib_slow_path_release_verified(struct ipoib *ipoib);
 void ipoib_slow_path_stop(struct ipoib *ipoib);
 
 /* ipoib_pending.c */
-/* Send a translated copy of a Tx frame, or keep it until its route is ready. */
+
+/* Send the translated copy of a Tx frame, or queue it until its path is ready. */
 void ipoib_pending_add(struct ipoib *ipoib, struct rte_mbuf *copy);
-/* Send what waits for a destination that has an address handle, or else drop it. */
+/* Send or drop a destination's pending packets. To send, it must have an address handle. */
 void ipoib_pending_flush(struct ipoib *ipoib, ipoib_index_t index, bool send);
-/* Whether a packet that began to wait for the SA's word on a destination then should give up. */
+/* Whether a packet that has waited for the SA since `since_ms` should stop waiting. */
 bool ipoib_pending_is_overdue(struct ipoib *ipoib, ipoib_index_t index, uint32_t since_ms);
 void ipoib_pending_poll(struct ipoib *ipoib);
 void ipoib_pending_stop(struct ipoib *ipoib);
 
 /* ipoib_query.c */
+
 #define IPOIB_ADDRESS_TEXT_SIZE (3 * sizeof(ipoib_address_t))
 const char *ipoib_address_format(const ipoib_address_t *address, char *text);
 void ipoib_show(struct ibex_port *port, struct ibmgmt_value *fields);
-
-/* ipoib.c: find and lock the IPoIB port with this number. */
-int ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error *error);
 
 static inline bool
 ipoib_link_is_up(const struct ipoib *ipoib)

@@ -2,6 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * A burst's work on one packet, in full generality. The verbs bursts call this for every packet,
+ * and the direct bursts for those that their fast loops do not take. Nothing here locks or blocks.
+ */
+
 #include "ipoib_frame.h"
 #include "pkt/ibex_pkt.h"
 
@@ -23,7 +28,7 @@ rx_drop(struct ipoib_rxq *rxq, struct rte_mbuf *packet, unsigned int reason)
 	return NULL;
 }
 
-/* A UD queue gets no verdict on checksums that holds on every adapter. */
+/* Not every adapter verifies checksums on a UD QP, so software does. */
 static struct rte_mbuf *
 rx_finish(const struct ipoib_rxq *rxq, struct rte_mbuf *packet)
 {
@@ -32,7 +37,10 @@ rx_finish(const struct ipoib_rxq *rxq, struct rte_mbuf *packet)
 	return packet;
 }
 
-/* Functions that share a LID have their own GUIDs, and multicast always shows the GUID. */
+/*
+ * Whether a multicast packet is the port's own. Functions can share a LID, so this compares the
+ * GUID, which multicast always has in its GRH.
+ */
 static bool
 is_own_qp(const struct ipoib *ipoib, const struct ipoib_sender *sender)
 {
@@ -47,7 +55,7 @@ is_own_qp(const struct ipoib *ipoib, const struct ipoib_sender *sender)
 static struct rte_mbuf *
 rx_to_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_sender *sender)
 {
-	/* This limit covers both rings and the control thread, so no enqueue can fail. */
+	/* The count covers both rings and what the control thread holds, so no enqueue can fail. */
 	if (rxq->slow_path_count >= rte_ring_get_capacity(rxq->to_control))
 		return rx_drop(rxq, packet, IPOIB_COUNT_BACKLOG);
 	ipoib_rx_meta_of(packet)->sender = *sender;
@@ -56,14 +64,14 @@ rx_to_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf *packet, const struct ipo
 	return NULL;
 }
 
-/* Tell the control thread if the sender's LID and QPN are new, or are listed for another host. */
+/* Tell the control thread if the sender's LID and QPN are unknown, or are another neighbour's. */
 static void
 report_sender(struct ipoib_rxq *rxq, const struct ipoib_sender *sender, ipoib_index_t index)
 {
 	ipoib_key_t key = ipoib_unresolved_key(sender->lid, sender->qpn);
 	ipoib_index_t owner = sender->has_grh ? ipoib_table_find(&rxq->ipoib->table, key) : index;
 
-	/* A GRH has already told whether the sender is a neighbour. */
+	/* If a GRH has shown that the sender is no neighbour, the SA has nothing to add. */
 	if (owner == 0 && (index != 0 || !sender->has_grh))
 		__atomic_store_n(&rxq->unknown_sender, key, __ATOMIC_RELAXED);
 	else if (owner != index)
@@ -85,7 +93,7 @@ ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uin
 	ipoib_index_t index;
 	uint8_t unverified;
 
-	/* RoCE over IPv4 leaves an IPv4 header where the GRH would be. */
+	/* RoCE v2 over IPv4 leaves an IPv4 header in place of the GRH, and so no GID. */
 	if (packet->pkt_len <= IPOIB_RX_PREFIX ||
 	    (ipoib->is_roce &&
 	     rte_be_to_cpu_32(grh->version_class_flow) >> GRH_VERSION_SHIFT != GRH_VERSION))
@@ -173,14 +181,20 @@ tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, unsigned int reason)
 	return 0;
 }
 
-/* The control thread gets a copy: it rewrites the frame, and the pool may allow it no access. */
+/*
+ * The control thread gets a copy, because it rewrites the frame, and because the application's
+ * mempool may not be safe for a second thread.
+ */
 static int
 tx_to_slow_path(struct ibex_txq *txq, struct rte_mbuf *packet)
 {
 	struct ipoib *ipoib = ipoib_of(txq->queue.port);
 	struct rte_mbuf *copy = rte_pktmbuf_copy(packet, ipoib->copy_pool, 0, packet->pkt_len);
 
-	/* The copies come back soon, because dead peers can never hold all of them. */
+	/*
+	 * Copies will be free again soon, because packets for dead peers can never hold all of
+	 * them.
+	 */
 	if (copy == NULL)
 		return -EAGAIN;
 	*ipoib_tx_meta_of(copy) =
@@ -236,7 +250,9 @@ ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ethe
 	if (protocol == IPOIB_PROTO_UNSUPPORTED)
 		return tx_drop(txq, packet,
 			       is_vlan(*ether_type) ? IPOIB_COUNT_TX_VLAN : IPOIB_COUNT_ETHER_TYPE);
-	/* A host reports its groups once, whether our link is up or not. */
+	/*
+	 * A host does not repeat its reports, so they must be snooped even while the link is down.
+	 */
 	if (protocol != IPOIB_PROTO_IGMP && protocol != IPOIB_PROTO_MLD && !ipoib_link_is_up(ipoib))
 		return tx_drop(txq, packet, IPOIB_COUNT_TX_LINK_DOWN);
 	if (protocol != IPOIB_PROTO_DATA)
@@ -247,7 +263,9 @@ ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ethe
 		return tx_drop(txq, packet, counter);
 	path = &ipoib->table.paths[index];
 	ipoib_path_mark_used(path);
-	/* The control thread sets `ready` before it clears `pending`, so no packet slips between.
+	/*
+	 * The control thread sets `ready` before it resets `tx_policy`. Reading them in the
+	 * opposite order keeps a packet from taking the slow path while later ones overtake it.
 	 */
 	policy = __atomic_load_n(&path->tx_policy, __ATOMIC_ACQUIRE);
 	if (likely(ipoib_path_is_ready(path)))

@@ -2,7 +2,20 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* A burst's part in turning frames into datagrams and back, on either datapath. */
+/*
+ * What the bursts of both datapaths share, to turn datagrams into frames and back.
+ *
+ * The adapter writes a datagram as 40 bytes for a GRH, the IPoIB header of 4, and the payload. It
+ * is placed so that the payload begins 4 bytes after the headroom. The Ethernet header then
+ * overwrites the IPoIB header and the end of the GRH, and the payload never moves:
+ *
+ *           IPOIB_GRH_OFFSET                RTE_PKTMBUF_HEADROOM
+ *           |                               |
+ *   before  | GRH, 40                       | IPoIB, 4 | payload
+ *   after   | metadata, 30      | Ethernet, 14         | payload
+ *                               |
+ *                               IPOIB_FRAME_OFFSET
+ */
 
 #ifndef IPOIB_FRAME_H
 #define IPOIB_FRAME_H
@@ -10,7 +23,7 @@
 #include "ipoib.h"
 
 /*
- * A received frame starts this much inside the headroom. Then the frame of a 2,048-byte datagram
+ * A received frame starts this far inside the headroom. The frame of a 2,048-byte datagram then
  * fits a default mbuf, and that of a 4,096-byte one fits two.
  */
 #define IPOIB_BORROWED_HEADROOM (RTE_ETHER_HDR_LEN - sizeof(struct ipoib_header))
@@ -18,22 +31,24 @@
 #define IPOIB_GRH_TO_FRAME (IPOIB_RX_PREFIX - RTE_ETHER_HDR_LEN)
 #define IPOIB_GRH_OFFSET (IPOIB_FRAME_OFFSET - IPOIB_GRH_TO_FRAME)
 
-static_assert(RTE_PKTMBUF_HEADROOM >= sizeof(struct ipoib_grh), "the headroom takes the GRH");
+static_assert(RTE_PKTMBUF_HEADROOM >= sizeof(struct ipoib_grh), "the GRH must fit the headroom");
 
-/* It travels with a received packet to the control thread and back, where the GRH was. */
+/* The metadata of a received packet on the slow path. It lies where the GRH began. */
 struct ipoib_rx_meta {
 	struct ipoib_sender sender;
-	uint32_t since_ms; /* when it began to wait for its sender to be verified */
-	uint8_t counter; /* the counter that the packet belongs in */
+	uint32_t since_ms; /* when it began to wait for the SA to verify its sender */
+	uint8_t counter; /* The control thread's result: IBEX_PACKETS, or the drop counter. */
 } __attribute__((packed));
 
-static_assert(sizeof(struct ipoib_rx_meta) <= IPOIB_GRH_TO_FRAME, "it ends before the frame");
+static_assert(sizeof(struct ipoib_rx_meta) <= IPOIB_GRH_TO_FRAME, "it must end before the frame");
 
-/* The private area of a Tx frame's copy. */
+/* The metadata of a Tx frame's copy on the slow path. It lies in the mbuf's private area. */
 struct ipoib_tx_meta {
+	/* The Tx queue whose counters the frame belongs in. */
 	struct ibex_queue *origin;
-	uint32_t since_ms; /* when it began to wait for its route */
+	uint32_t since_ms; /* when it entered the pending queue */
 	uint32_t frame_length; /* before translation */
+	/* Its destination, and the generation of that table entry. */
 	ipoib_index_t index;
 	uint16_t generation;
 };
@@ -42,27 +57,28 @@ struct ipoib_tx_meta {
 uint16_t ipoib_rx_segments(const struct ibex_rxq *rxq);
 
 /*
- * Make a frame of a packet that starts at its GRH. Returns NULL if it was dropped, or went to the
- * control thread. The caller is a reader of the table, and counts what it delivers.
+ * Turn an mbuf that starts at its GRH into a frame. Returns NULL if the packet was dropped or went
+ * to the slow path. The caller is inside an RCU read section, and counts what it delivers.
  */
 struct rte_mbuf *ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet, uint16_t lid,
 				uint32_t qpn, bool has_grh);
 
-/* Take and count packets that are back from the control thread. */
+/* Take and count the packets that have come back from the slow path. */
 unsigned int ipoib_rx_from_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf **packets,
 				     unsigned int wanted);
 
 /*
- * The destination of a frame, or 0. Then *verdict is the counter to drop it in, or IBEX_PACKETS if
- * the control thread can add the destination. `length` bytes of the frame can be read.
+ * Look up the destination of a frame, of which `length` bytes can be read. If this returns 0,
+ * *counter is the drop counter, or IBEX_PACKETS if the control thread can add the destination.
  */
 ipoib_index_t ipoib_tx_lookup(const struct ipoib *ipoib, const struct rte_ether_hdr *frame,
 			      uint32_t length, unsigned int *counter);
 
 /*
- * The ready destination of a frame that may go out as it is. Otherwise 0: the frame was dropped, or
- * copied for the control thread. Or -EAGAIN: the burst must not take it yet. The caller is a reader
- * of the table.
+ * Decide what a Tx burst does with a frame. The caller is inside an RCU read section. Returns:
+ * - a positive index, if the frame can go to that destination as it is;
+ * - 0, if the frame has been dropped or has gone to the slow path;
+ * - -EAGAIN, if the burst must not take it yet.
  */
 int ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type);
 
@@ -85,7 +101,10 @@ ipoib_copy_drop(struct rte_mbuf *copy, unsigned int reason)
 	rte_pktmbuf_free(copy);
 }
 
-/* A GID outweighs a LID, which may have passed to another host. */
+/*
+ * Returns the neighbour that sent a packet, or 0. If the GID and the LID disagree, the GID decides,
+ * because the LID may have passed to another host.
+ */
 static inline ipoib_index_t
 ipoib_find_sender(const struct ipoib_table *table, const struct ipoib_sender *sender)
 {
@@ -103,7 +122,7 @@ ipoib_find_sender(const struct ipoib_table *table, const struct ipoib_sender *se
 	return index;
 }
 
-/* Why the neighbour that ipoib_find_sender() gave may be the wrong one: enum ipoib_unverified. */
+/* Returns the enum ipoib_unverified flags that apply to the result of ipoib_find_sender(). */
 static inline uint8_t
 ipoib_sender_unverified(const struct ipoib_table *table, const struct ipoib_sender *sender,
 			ipoib_index_t index)

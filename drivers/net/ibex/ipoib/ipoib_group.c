@@ -2,27 +2,35 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Multicast groups: what the port wants of each, and the joins and leaves that make it so. */
+/*
+ * Multicast groups: the membership that the port wants in each, and the joins that get it. The port
+ * is a FullMember of the groups that it receives, and a SendOnlyFullMember of those that it only
+ * sends to. ipoib_group.h explains how memberships are shared with other users of the port's GID.
+ */
 
 #include <arpa/inet.h>
 
 #include "ipoib_frame.h"
 
-/* Joins for waiting packets leave the rest of the SA's window to listeners and refreshes. */
+/* Joins for pending packets leave the rest of the SA window to received groups and to refreshes. */
 #define PENDING_JOIN_WINDOW (IPOIB_SA_WINDOW - 4)
 
 /* A group that is only sent to is left after this long without a packet. */
 #define SEND_ONLY_IDLE_S 300U
 
-/* Such a group gives way to another after this long. */
+/* After this long, such a group may be evicted for another. */
 #define EVICT_IDLE_S 2U
 
-/* A join waits this long for the port's own leave, or is repeated after that of another port. */
+/*
+ * A join waits the first time for the port's own leave of that group. If it may have raced with
+ * another port's leave, it is repeated after the second.
+ */
 #define OWN_LEAVE_WAIT_MS 2U
 #define OTHER_LEAVE_WAIT_MS 250U
 
 #define STOP_WAIT_MS 500
 
+/* The table holds an MGID without its P_Key, which can change. */
 struct rte_ibmgmt_gid
 ipoib_group_mgid(const struct ipoib *ipoib, ipoib_index_t index)
 {
@@ -95,7 +103,10 @@ detach(struct ipoib *ipoib, ipoib_index_t index)
 	group->attached = false;
 }
 
-/* Give the membership up. The entry stays, and may join anew. The broadcast group is never left. */
+/*
+ * Give the membership up. The table entry stays, and may join again. The broadcast group takes no
+ * membership lock, and so is never left.
+ */
 static void
 release(struct ipoib *ipoib, ipoib_index_t index)
 {
@@ -130,7 +141,7 @@ is_send_only(const struct ipoib *ipoib, ipoib_index_t index)
 	       ipoib->groups[index].join_reasons == 0;
 }
 
-/* A group that had packets only in its first second, as a solicitation's has, is idle at once. */
+/* A group that was used only in its first second, as for one ND solicitation, is idle at once. */
 static bool
 is_idle(struct ipoib *ipoib, ipoib_index_t index)
 {
@@ -141,7 +152,9 @@ is_idle(struct ipoib *ipoib, ipoib_index_t index)
 		destination->active_s <= ipoib->groups[index].added_s);
 }
 
-/* The send-only group that has been idle for longest, or 0. A busy one yields only if it must. */
+/*
+ * Returns the send-only group that has been idle longest, or 0. With `force`, a busy one will do.
+ */
 static ipoib_index_t
 find_victim(struct ipoib *ipoib, bool force)
 {
@@ -160,7 +173,10 @@ find_victim(struct ipoib *ipoib, bool force)
 	return idle == 0 && force ? busy : idle;
 }
 
-/* Which of its groups the port alone keeps alive is not known, so it leaves all that are idle. */
+/*
+ * The subnet is out of MLIDs. The port cannot tell which groups only it keeps alive, so it leaves
+ * all idle send-only ones.
+ */
 static void
 free_mlids(struct ipoib *ipoib, ipoib_index_t rejected)
 {
@@ -194,7 +210,7 @@ ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *address)
 	return find_or_add(ipoib, address, false);
 }
 
-/* A host does not repeat its report unasked, so one that finds no room is kept. */
+/* A host repeats a report only when queried, so one that finds the table full is kept for later. */
 static void
 update_deferred_reports(struct ipoib *ipoib, const ipoib_address_t *address, bool deferred)
 {
@@ -236,10 +252,13 @@ ipoib_group_subscribe(struct ipoib *ipoib, const ipoib_address_t *address,
 	destination->due_ms = 0;
 	if (!wanted) {
 		detach(ipoib, index);
-		/* Reports are sent to their group, and that is no reason to stay in it. */
+		/*
+		 * The report itself was sent to the group, which is no reason to stay in it. The
+		 * call clears the path's `used` flag.
+		 */
 		ipoib_path_idle_s(ipoib, index);
 		destination->active_s = 0;
-		/* A stopped port has no control thread to give the entry back. */
+		/* A stopped port has no control thread that would free the entry. */
 		if (!ipoib->port->data->dev_started && reason == IPOIB_JOIN_BY_API &&
 		    (group->joined | group->locked | group->requested) == 0)
 			ipoib_table_retire(&ipoib->table, index);
@@ -247,7 +266,7 @@ ipoib_group_subscribe(struct ipoib *ipoib, const ipoib_address_t *address,
 	return 0;
 }
 
-/* The kernel of the SM's host answers for a subnet manager that has stopped. */
+/* When a subnet manager has stopped, its host's kernel replies that the method is not supported. */
 static bool
 sa_is_silent(int result)
 {
@@ -316,14 +335,14 @@ apply_membership(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_g
 	ipoib_request_succeeded(ipoib, index);
 	if (group->leave_may_race)
 		ipoib->table.destinations[index].due_ms = ipoib->now_ms + OTHER_LEAVE_WAIT_MS;
-	/* A listener may have come while a send-only join was under way. */
+	/* The port may have come to need a full join while a send-only one was in flight. */
 	if (group->join_reasons != 0 && (group->joined & IBMGMT_JOIN_FULL) == 0)
 		ipoib->table.destinations[index].due_ms = 0;
 	if (index == IPOIB_BROADCAST)
 		ipoib_link_up(ipoib);
 }
 
-/* Tell the other ports of our interest in a state. Returns false if that has to wait. */
+/* Take the membership lock of a state before joining in it. Returns false if the join must wait. */
 static bool
 lock_state(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *record)
 {
@@ -341,8 +360,9 @@ lock_state(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *
 }
 
 /*
- * The SA is asked who has the state before the first join, and again before each routine repeat of
- * a join that another program made first. After a restart it knows of nobody, and is not asked.
+ * The port queries the present states before its first join, to learn whether another user has set
+ * the state. If one has, it queries again before each periodic rejoin, as that user may have left.
+ * It does not after a restart of the SA, which then knows no members.
  */
 static bool
 must_query_states(const struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
@@ -355,6 +375,10 @@ must_query_states(const struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
 		destination->failures == 0);
 }
 
+/*
+ * Send the next request of a join: a query of the present states, or the join itself. RoCE has no
+ * SA, so there the join succeeds at once.
+ */
 static void
 join(struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
 {
@@ -389,7 +413,7 @@ join(struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
 		ibmgmt_sa_join(ipoib->sa, &record, index != IPOIB_BROADCAST, tag, NULL));
 }
 
-/* A state without its mark, or a mark without its state, is another program's. */
+/* A full state without its mark, or a mark without its full state, was set by another user. */
 static void
 on_states_reply(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_sa_result *result)
 {
@@ -397,7 +421,7 @@ on_states_reply(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_sa
 	uint8_t states = result->result == 0 ? result->group.join_state : 0;
 	uint8_t marked;
 
-	/* In doubt, another program has every state. */
+	/* If the query failed, assume that another user has set every state. */
 	if (states == 0 && result->result != -ENOENT)
 		states = IPOIB_FULL_STATES;
 	marked = states & ipoib_marked_by(states);
@@ -419,7 +443,7 @@ ipoib_group_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 		on_states_reply(ipoib, index, result);
 		return;
 	}
-	/* If only the reply was lost, there is a membership to leave. */
+	/* After a timeout the join may have taken effect, so there may be a membership to leave. */
 	if (result->result == 0 || result->result == -ETIMEDOUT)
 		group->joined |= group->requested;
 	if (result->result == 0) {
@@ -431,7 +455,7 @@ ipoib_group_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 		group->needs_full_join = true;
 		return;
 	}
-	/* If the SA refuses a full join as well, the kind of join was not its reason. */
+	/* If the SA rejects a full join too, the join state was not its reason. */
 	group->needs_full_join &= (group->joined & IBMGMT_JOIN_FULL) != 0;
 	if (result->result == -ENOSPC)
 		free_mlids(ipoib, index);
@@ -450,9 +474,9 @@ poll_group(struct ipoib *ipoib, ipoib_index_t index)
 				      IBMGMT_JOIN_SEND_ONLY_FULL;
 
 	/*
-	 * A listener that goes on sending leaves altogether and joins anew, as OpenSM mishandles
-	 * the leave of the one state: see ipoib_leave.c. A sender without a route joins only on
-	 * demand.
+	 * A group that is no longer received but still sent to is left altogether and joined again,
+	 * because OpenSM mishandles a leave of the FullMember state alone: see states_to_leave(). A
+	 * send-only group without a path is joined only when it has packets.
 	 */
 	if (!needed && idle_s > SEND_ONLY_IDLE_S)
 		remove_group(ipoib, index);
@@ -463,7 +487,7 @@ poll_group(struct ipoib *ipoib, ipoib_index_t index)
 		join(ipoib, index, state);
 }
 
-/* The groups that packets wait for go in the order of those packets, so that none starves. */
+/* Join groups in the order of their pending packets, so that no packet starves. */
 static void
 poll_groups_with_pending(struct ipoib *ipoib)
 {

@@ -3,12 +3,17 @@
  */
 
 /*
- * Whose a multicast membership is. The SA keeps one set of join states for all users of a port's
- * GID, and no count, so a leave by one of them ends that state for all.
+ * Multicast memberships, and who owns them. The SA keeps one set of join states for all users of a
+ * port's GID, and does not count them. So a leave by one user ends that state for all: for other
+ * net_ibex ports, for the kernel's ib_ipoib, and for any other program.
  *
- * Linux joins as a FullMember or a SendOnlyFullMember alone. A net_ibex port that is the first to
- * set one of these adds the matching non-member state, which changes nothing in the fabric, as a
- * mark. So the SA itself records which states are ours to leave, even after a process is killed.
+ * Linux joins only as a FullMember or a SendOnlyFullMember, here called the full states. A net_ibex
+ * port that is the first to set a full state adds the matching non-member state as a mark, which
+ * changes nothing in the fabric. The SA itself thus records which states net_ibex may leave, even
+ * after a process was killed.
+ *
+ * The marks do not show a user who joined later, so a port also looks for those before it leaves.
+ * ipoib_group.c joins, ipoib_group_leave.c leaves, and ipoib_group_users.c finds the other users.
  */
 
 #ifndef IPOIB_GROUP_H
@@ -21,10 +26,35 @@
 #define IPOIB_MARKS (IBMGMT_JOIN_NON_MEMBER | IBMGMT_JOIN_SEND_ONLY_NON_MEMBER)
 #define IPOIB_FULL_STATES (IBMGMT_JOIN_FULL | IBMGMT_JOIN_SEND_ONLY_FULL)
 
-/* This bit stands beside the join states in ipoib_share.c while a leave is with the SA. */
+/* The membership lock that a port holds while its leave request is in flight. */
 #define IPOIB_LEAVING 0x10U
 
-/* The groups that the kernel's IPoIB interfaces were in at one moment. */
+/* Why the port receives a group. A group that has none of these is only sent to. */
+enum ipoib_join_reason {
+	IPOIB_JOIN_ALWAYS = 1 << 0, /* broadcast, all hosts and all nodes */
+	IPOIB_JOIN_BY_REPORT = 1 << 1,
+	IPOIB_JOIN_BY_API = 1 << 2,
+};
+
+/* The port's membership in one group. The fields from `joined` to `sa_states` are join states. */
+struct ipoib_group {
+	/* A mask of enum ipoib_join_reason. */
+	uint8_t join_reasons;
+	uint8_t joined; /* The SA has granted these, or may have. Marks are included. */
+	uint8_t locked; /* The port holds their membership locks. */
+	uint8_t requested; /* These are in the join that is in flight. */
+	uint8_t owner_known; /* The SA has told whether another user set these first. */
+	uint8_t joined_by_others; /* Another user did set these first. */
+	uint8_t sa_states; /* Those of all users of the GID, in the SA's latest reply. */
+	bool leave_may_race; /* Another port's leave may overtake the join in flight. */
+	bool needs_full_join; /* The SA has rejected a send-only join. */
+	/* The MLID under which the port's first QP is attached to the group. */
+	uint16_t attached_lid;
+	bool attached;
+	uint32_t added_s;
+};
+
+/* A snapshot of the groups that the kernel's IPoIB interfaces are in. */
 struct ipoib_kernel_groups {
 	uint64_t read_at; /* in timer cycles */
 	bool has_namespaces;
@@ -37,8 +67,9 @@ struct ipoib_kernel_groups {
 TAILQ_HEAD(ipoib_leave_list, ipoib_leave);
 
 struct ipoib_leaves {
-	/* It is a client of its own, because a new link cancels the port's other requests. */
+	/* Leaves have their own client, because a link change cancels the port's other requests. */
 	struct ibmgmt_sa_client *sa;
+	/* A leave is ready for its next request, has one in flight, or is deferred for a while. */
 	struct ipoib_leave_list ready, in_flight, deferred;
 	unsigned int count;
 	unsigned int requests;
@@ -48,31 +79,41 @@ struct ipoib_leaves {
 
 struct ipoib;
 
-/* ipoib_leave.c */
+/* ipoib_group_leave.c */
+
 void ipoib_leaves_init(struct ipoib_leaves *leaves);
 /*
- * Leave what no other user needs of a membership. The record has the states that the SA is thought
- * to have; `marks` are those that this port set, and `foreign` those that it found there.
+ * Leave the states of a membership that no other user needs. The record has the states that the SA
+ * is believed to have, and `marks` are those that this port set.
  */
 void ipoib_leaves_add(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t marks,
 		      uint8_t joined_by_others);
-/* Whether a join has to wait for a leave. One that is only deferred is dropped. */
+/* Whether a join must wait for a leave of the same group. This cancels a deferred leave. */
 bool ipoib_leaves_block_join(struct ipoib *ipoib, const struct ibmgmt_group *record);
-/* Find and leave the orphans: memberships that a net_ibex port set, and that none holds now. */
+/* Schedule a search for orphans: marked memberships that no net_ibex port holds any more. */
 void ipoib_leaves_find_orphans(struct ipoib *ipoib);
 void ipoib_leaves_poll(struct ipoib *ipoib);
-/* Finish the leaves for as long as the SA answers within `timeout_ms`, and free all. */
+/* Finish the leaves for as long as the SA replies within `timeout_ms`, and then free the rest. */
 void ipoib_leaves_stop(struct ipoib *ipoib, unsigned int timeout_ms);
 
-/* ipoib_share.c: `bits` are of IPOIB_FULL_STATES and IPOIB_LEAVING. */
+/* ipoib_group_users.c */
+
+/* This leaves ipoib->group_fd negative, and errno set, if it fails. */
+void ipoib_group_fd_open(struct ipoib *ipoib);
+void ipoib_group_fd_close(struct ipoib *ipoib);
+/* On RoCE, make the kernel's netdev pass a group's packets up, or stop doing so. */
+int ipoib_netdev_set_membership(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
+				bool wanted);
+
+/* A membership has a lock for each of IPOIB_FULL_STATES, and one for IPOIB_LEAVING. */
 void ipoib_group_lock_set(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t bits,
 			  bool held);
 uint8_t ipoib_group_locked_by_others(const struct ipoib *ipoib, const struct ibmgmt_group *record,
 				     uint8_t bits);
 
 /*
- * ipoib_kernel.c: which of `states` ib_ipoib has needed, at a time after `since` in timer cycles.
- * `*may_send` says that it could be a sender without showing it.
+ * Returns which of `states` ib_ipoib needs, from a snapshot that was taken after `since`, in timer
+ * cycles. `*may_send` says that its send-only memberships could not be read.
  */
 uint8_t ipoib_kernel_join_states(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
 				 uint8_t states, uint64_t since, bool *may_send);

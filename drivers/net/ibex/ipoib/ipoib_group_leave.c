@@ -3,8 +3,12 @@
  */
 
 /*
- * Memberships that the port no longer wants. Each waits here, apart from the table of groups, until
- * the SA has told its states and those that no other user needs have been left.
+ * Memberships that the port no longer wants. Each becomes a struct ipoib_leave, so that its table
+ * entry is free at once.
+ *
+ * A leave takes two SA requests: a query of the present join states, and then the leave of those
+ * that are marked as ours and that no other user needs. What remains is deferred and tried again. A
+ * leave that is given up keeps its marks at the SA, where the next search for orphans finds it.
  */
 
 #include <rte_cycles.h>
@@ -21,11 +25,12 @@
 
 struct ipoib_leave {
 	TAILQ_ENTRY(ipoib_leave) next;
-	struct ibmgmt_group record; /* its join_state is what the SA had last */
+	struct ibmgmt_group record; /* Its join_state is the SA's latest. */
 	uint64_t queued_at; /* in timer cycles */
 	uint64_t due_ms;
 	uint8_t marks;
 	uint8_t joined_by_others;
+	/* The states in the leave request that is in flight. */
 	uint8_t leaving;
 	uint8_t failures;
 	bool was_deferred;
@@ -39,7 +44,11 @@ ipoib_leaves_init(struct ipoib_leaves *leaves)
 	TAILQ_INIT(&leaves->deferred);
 }
 
-/* A mark outlasts its state if the kernel has joined in that state too, and left. */
+/*
+ * Returns the states that net_ibex has set: marked full states, and their marks. This port's own
+ * mark counts even without its full state, which the kernel ends if it joins in that state and
+ * leaves.
+ */
 static uint8_t
 own_states(const struct ipoib_leave *leave)
 {
@@ -49,7 +58,7 @@ own_states(const struct ipoib_leave *leave)
 	return states & (marks | ipoib_marked_by(marks)) & ~leave->joined_by_others;
 }
 
-/* These three take a leave that is in no list. */
+/* The next three functions take a leave that is in no list. */
 static void
 enqueue(struct ipoib_leaves *leaves, struct ipoib_leave *leave)
 {
@@ -76,7 +85,6 @@ defer(struct ipoib *ipoib, struct ipoib_leave *leave)
 	TAILQ_INSERT_TAIL(&ipoib->leaves.deferred, leave, next);
 }
 
-/* What is dropped here or later keeps its marks, so the next search for orphans finds it. */
 void
 ipoib_leaves_add(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t marks,
 		 uint8_t joined_by_others)
@@ -121,6 +129,7 @@ ipoib_leaves_block_join(struct ipoib *ipoib, const struct ibmgmt_group *record)
 	return find(&leaves->ready, record) != NULL || find(&leaves->in_flight, record) != NULL;
 }
 
+/* Returns those of our states that neither another net_ibex port nor ib_ipoib needs. */
 static uint8_t
 unneeded_states(struct ipoib *ipoib, const struct ipoib_leave *leave, bool *kernel_may_send)
 {
@@ -142,12 +151,16 @@ states_to_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
 	uint8_t states = unneeded_states(ipoib, leave, &kernel_may_send);
 
 	/*
-	 * When a group's only full member stops listening, OpenSM removes its SendOnlyFullMember
-	 * state too, and then never frees the MLID: see osm_mgrp_remove_port().
+	 * When a group's only FullMember leaves that state, OpenSM removes its SendOnlyFullMember
+	 * state too, and then never frees the MLID: see osm_mgrp_remove_port(). So the first state
+	 * is kept for as long as the second is.
 	 */
 	if ((leave->record.join_state & ~states & IBMGMT_JOIN_SEND_ONLY_FULL) != 0)
 		states &= ~(IBMGMT_JOIN_FULL | IBMGMT_JOIN_NON_MEMBER);
-	/* A non-member's packets still reach the listeners, and it keeps no group alive. */
+	/*
+	 * If ib_ipoib may be sending unseen, the SendOnlyNonMember state stays. Its packets then
+	 * still reach the receivers, and that state keeps no group alive.
+	 */
 	if (kernel_may_send && (states & IBMGMT_JOIN_SEND_ONLY_NON_MEMBER) != 0) {
 		states &= ~IBMGMT_JOIN_SEND_ONLY_NON_MEMBER;
 		leave->joined_by_others |= IBMGMT_JOIN_SEND_ONLY_NON_MEMBER;
@@ -155,7 +168,7 @@ states_to_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
 	return states;
 }
 
-/* `ret` is what the call that starts the request returned. */
+/* `ret` is what the library's call to send the request returned. */
 static void
 track_request(struct ipoib *ipoib, struct ipoib_leave *leave, int ret)
 {
@@ -181,7 +194,10 @@ query_states(struct ipoib *ipoib, struct ipoib_leave *leave)
 			ibmgmt_sa_member(ipoib->leaves.sa, &leave->record, (uintptr_t)leave, NULL));
 }
 
-/* A port that joins sets its lock and then looks for IPOIB_LEAVING, so one of us sees the other. */
+/*
+ * This takes IPOIB_LEAVING and then looks for other ports' locks. A port that joins takes its lock
+ * and then looks for IPOIB_LEAVING. So at least one of the two sees the other.
+ */
 static void
 send_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
 {
@@ -205,7 +221,9 @@ static void
 on_states_reply(struct ipoib *ipoib, struct ipoib_leave *leave,
 		const struct ibmgmt_sa_result *result)
 {
-	/* OpenSM hides the groups of a partition that the port has lost, but takes their leaves. */
+	/*
+	 * OpenSM hides the groups of a partition that the port has lost, but accepts their leaves.
+	 */
 	const bool may_be_hidden = !leave->was_deferred &&
 				   ibmgmt_pkey_lookup(ipoib->port->mgmt, &leave->record.pkey) < 0;
 
@@ -239,6 +257,7 @@ on_reply(struct ipoib *ipoib, const struct ibmgmt_sa_result *result)
 	defer(ipoib, leave);
 }
 
+/* A marked membership in an IPoIB group is an orphan unless this port wants it or is leaving it. */
 static void
 on_orphan_candidate(struct ipoib *ipoib, const struct ibmgmt_group *record)
 {
@@ -260,7 +279,7 @@ ipoib_leaves_find_orphans(struct ipoib *ipoib)
 		ipoib->leaves.search_due_ms = ipoib->now_ms;
 }
 
-/* The SA matches a join state only as a whole, so each one with a marked state is asked for. */
+/* The SA matches JoinState only as a whole, so this lists each value that has a marked state. */
 static void
 search_orphans(struct ipoib *ipoib)
 {
@@ -337,7 +356,9 @@ ipoib_leaves_stop(struct ipoib *ipoib, unsigned int timeout_ms)
 	struct ipoib_leaves *leaves = &ipoib->leaves;
 	struct ipoib_leave *leave, *following;
 
-	/* The clock stands still meanwhile, so no leave gets more than one further turn. */
+	/*
+	 * `now_ms` stands still meanwhile, so a leave that is deferred again gets no further turn.
+	 */
 	resume_deferred(leaves, UINT64_MAX);
 	do
 		ipoib_leaves_poll(ipoib);

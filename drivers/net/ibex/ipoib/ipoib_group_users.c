@@ -3,8 +3,13 @@
  */
 
 /*
- * The groups that the kernel's ib_ipoib is in. If it joins in a state that we have set already, the
- * SA shows no trace of that, so its own lists are read. They do not name the adapter's port.
+ * The other users of a multicast membership, which the SA does not count.
+ *
+ * Other net_ibex ports show themselves by membership locks. These are shared open file description
+ * locks on bytes of one inode, so they need no file of their own and end with their process.
+ *
+ * If the kernel's ib_ipoib joins in a state that is already set, the SA shows no trace of it. So
+ * its own lists of groups are read, although they do not say which adapter port a group is on.
  */
 
 #include <arpa/inet.h>
@@ -24,13 +29,13 @@
 #include "ipoib.h"
 
 #define MODULE_FOLDER "/sys/module/ib_ipoib"
-/* It has the senders too, and every network namespace, but only root may read it. */
+/* This lists send-only groups too, and every network namespace, but only root may read it. */
 #define DEBUGFS_FOLDER "/sys/kernel/debug/ipoib"
 #define DEBUGFS_SUFFIX "_mcg"
-/* Each process shows the groups that the interfaces of its network namespace receive. */
+/* This lists the groups that the interfaces of a process's network namespace receive. */
 #define PROC_LIST "/proc/%s/net/dev_mcast"
 
-/* One reading serves a batch of leaves for this long. */
+/* One snapshot of those lists serves a batch of leaves for this long. */
 #define SNAPSHOT_LIFETIME_MS 100
 #define NAMESPACES_REMEMBERED 256
 
@@ -41,7 +46,7 @@ struct ipoib_kernel_group {
 
 #define DEVICE_NODES "/dev/infiniband"
 
-/* A group has a byte for each bit of a join state, and one for IPOIB_LEAVING. */
+/* Each membership has a range of bytes, in which the value of a lock's bit is its offset. */
 #define BYTES_PER_GROUP 32U
 
 static struct flock
@@ -69,7 +74,7 @@ ipoib_group_lock_set(struct ipoib *ipoib, const struct ibmgmt_group *record, uin
 	}
 }
 
-/* In doubt, somebody else holds a state, and nobody is leaving it. */
+/* If the test fails, assume that another port holds each state, and that none is leaving. */
 uint8_t
 ipoib_group_locked_by_others(const struct ipoib *ipoib, const struct ibmgmt_group *record,
 			     uint8_t bits)
@@ -89,7 +94,7 @@ ipoib_group_locked_by_others(const struct ipoib *ipoib, const struct ibmgmt_grou
 	return held;
 }
 
-/* Soft-RoCE receives through the kernel's IPv6 stack, which counts the members itself. */
+/* Soft-RoCE receives through the kernel's IPv6 stack, which counts a group's members itself. */
 int
 ipoib_netdev_set_membership(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, bool wanted)
 {
@@ -110,7 +115,7 @@ ipoib_netdev_set_membership(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mg
 
 /*
  * Containers that share an adapter have no file in common, but Linux gives all eventfds of a host
- * one inode. On a kernel that does not, the ports meet at the folder of the device nodes.
+ * the same inode. On a kernel that does not, the ports lock the folder of the device nodes instead.
  */
 static int
 open_lock_inode(void)
@@ -159,7 +164,9 @@ add_group(struct ipoib_kernel_groups *kernel, const struct rte_ibmgmt_gid *mgid,
 	grown[kernel->count++] = (struct ipoib_kernel_group){*mgid, state};
 }
 
-/* An interface or a process may end meanwhile, and the process of another user may be hidden. */
+/*
+ * A missing list is no failure: its interface or process may have ended, or may be another user's.
+ */
 static FILE *
 open_list(struct ipoib_kernel_groups *kernel, const char *path)
 {
@@ -170,7 +177,7 @@ open_list(struct ipoib_kernel_groups *kernel, const char *path)
 	return list;
 }
 
-/* The format is that of ipoib_mcg_seq_show() in Linux. */
+/* The format is that of ipoib_mcg_seq_show() in Linux's ipoib_fs.c. */
 static void
 read_debugfs_list(struct ipoib_kernel_groups *kernel, const char *path)
 {
@@ -211,6 +218,7 @@ read_debugfs(struct ipoib_kernel_groups *kernel)
 	closedir(folder);
 }
 
+/* The format is that of dev_mc_seq_show() in Linux's net/core/net-procfs.c. */
 static void
 read_proc_list(struct ipoib_kernel_groups *kernel, const char *path)
 {
@@ -226,7 +234,7 @@ read_proc_list(struct ipoib_kernel_groups *kernel, const char *path)
 	fclose(list);
 }
 
-/* A namespace's list has the same inode number under each of its processes. */
+/* A namespace's list has the same inode under each of its processes, so each is read only once. */
 static void
 read_namespaces(struct ipoib_kernel_groups *kernel)
 {
@@ -280,14 +288,17 @@ read_lists(struct ipoib_kernel_groups *kernel, uint8_t states, uint64_t since)
 		kernel->read_at = now;
 		read_debugfs(kernel);
 	}
-	/* Interfaces of one name, in several namespaces, have only one file in debugfs. */
+	/*
+	 * debugfs is not enough, as interfaces of one name in several namespaces share one file
+	 * there.
+	 */
 	if ((states & IBMGMT_JOIN_FULL) != 0 && !kernel->has_namespaces) {
 		kernel->has_namespaces = true;
 		read_namespaces(kernel);
 	}
 }
 
-/* Every interface is in 224.0.0.1 and ff02::1, wherever it is. */
+/* Every interface is in 224.0.0.1 and ff02::1, even one whose list is not visible. */
 static bool
 is_all_hosts(const struct rte_ibmgmt_gid *gid)
 {
@@ -311,7 +322,7 @@ ipoib_kernel_join_states(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
 	if (kernel->failed)
 		return states;
 	*may_send = !kernel->has_debugfs;
-	/* A container that does not have the port's interface need not see its list either. */
+	/* A container that cannot see the port's netdev may not see its list either. */
 	if (!kernel->has_debugfs && ibmgmt_port_netdev(ipoib->port->mgmt, NULL) == 0)
 		held = IBMGMT_JOIN_FULL;
 	for (unsigned int i = 0; i < kernel->count; i++)

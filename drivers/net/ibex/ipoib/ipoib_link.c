@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The link is up while the port is active, in its partition, and in the broadcast group. */
+/*
+ * The state of the link. A port is "usable" while it is active, has its P_Key in its table and has
+ * a GID. Its link is up once it has also joined the partition's broadcast group.
+ */
 
 #include <stdarg.h>
 
@@ -12,8 +15,9 @@
 #include "port/ibex_link.h"
 
 /*
- * A check costs firmware commands, so a usable InfiniBand port is checked on events alone. No event
- * tells of a step from Down to Init, or of a new MTU on RoCE.
+ * A check costs firmware commands, so a usable InfiniBand port is checked only after an event.
+ * Other ports are polled, because no event tells of a step from Down to Init, or of a new MTU on
+ * RoCE.
  */
 #define CHECK_PERIOD_MS 1000
 
@@ -55,7 +59,7 @@ ipoib_link_set_broadcast(struct ipoib *ipoib, const struct ibmgmt_group *broadca
 
 		if (ret < 0)
 			return ret;
-		/* Each route holds the Q_Key. */
+		/* Each path holds a copy of the Q_Key. */
 		ipoib_paths_refresh(ipoib, true);
 	}
 	ipoib->link.broadcast = *broadcast;
@@ -103,7 +107,10 @@ port_is_active(struct ipoib *ipoib, const struct rte_ibmgmt_port_attr *attr)
 	return false;
 }
 
-/* Without pkey=, the port follows index 0, as ib0 does: see update_parent_pkey() in Linux. */
+/*
+ * Without the devarg pkey, the port uses the P_Key at index 0, as ib0 does: see
+ * update_parent_pkey() in Linux's ipoib_ib.c.
+ */
 static void
 follow_first_pkey(struct ipoib *ipoib)
 {
@@ -150,7 +157,10 @@ find_partition(struct ipoib *ipoib)
 	return true;
 }
 
-/* Groups are IPv6 addresses on RoCE, so the GID must be one too. Version 2 can be routed. */
+/*
+ * On RoCE an MGID is an IPv6 multicast address, so the source GID must be an IPv6 address too, and
+ * not a mapped IPv4 one. RoCE v2 is preferred, because it can be routed.
+ */
 static int
 choose_roce_gid(const struct ibex_port *port, int table_size)
 {
@@ -221,7 +231,7 @@ ipoib_link_check(struct ipoib *ipoib)
 	bool moved;
 
 	link->next_check_ms = ipoib->now_ms + CHECK_PERIOD_MS;
-	/* A failed read says nothing about the link, so the next check takes this one's place. */
+	/* A failed read says nothing about the link, so the next check repeats this one. */
 	if (gid_index == -EIO && link->usable && !ibex_port_is_removed(ipoib->port)) {
 		if (must_rejoin)
 			__atomic_store_n(&link->must_rejoin, true, __ATOMIC_RELAXED);
@@ -239,7 +249,7 @@ ipoib_link_check(struct ipoib *ipoib)
 	if (!ipoib->is_roce)
 		link->next_check_ms = UINT64_MAX;
 	moved = !ipoib_same_gid(&gid, &ipoib->translator.address.gid);
-	/* A membership belongs to a GID. */
+	/* A membership belongs to a GID, so those of the old one must be left. */
 	if (moved)
 		ipoib_groups_release(ipoib);
 	else if (!was_usable || must_rejoin || attr.lid != link->attr.lid ||

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The direct IPoIB datapath. */
+/* What the direct Rx and Tx bursts of IPoIB share. */
 
 #ifndef IPOIB_MLX5_H
 #define IPOIB_MLX5_H
@@ -10,7 +10,10 @@
 #include "ipoib_frame.h"
 #include "mlx5/ibex_mlx5.h"
 
-/* Sixteen bytes in a register. A compiler would take a structure apart, and store its fields. */
+/*
+ * Sixteen bytes that stay in one vector register, on any CPU. A compiler would split a structure
+ * and store its fields one by one.
+ */
 typedef uint64_t vec16_t __attribute__((vector_size(WQE_SEG_SIZE)));
 
 static __rte_always_inline vec16_t

@@ -2,28 +2,45 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Direct reception of IPoIB, from the queue that a port's QPs share. */
+/*
+ * The direct Rx burst of IPoIB. It reads the CQ and refills the SRQ that the port's QPs share.
+ *
+ * An SRQ is not a ring but a linked list in an array of WQEs. A CQE gives the index of its WQE in
+ * wqe_counter, and WQEs of different QPs may complete in any order. The doorbell record counts the
+ * WQEs that have ever been posted. mlx5_post_srq_recv() in rdma-core's srq.c is the reference.
+ *
+ * These hold between bursts:
+ * - WQE i points to the mbufs at index i of `elts`, and always has mbufs. A packet is delivered
+ *   only once its replacement is at hand; otherwise its CQE stays in the CQ.
+ * - All WQEs but one are posted or completed. The adapter reads a WQE's link when it takes the WQE,
+ *   so the last posted one must already link to a successor: the `spare`. To consume a CQE, the
+ *   burst links the spare to the completed WQE, posts the spare, and makes the completed one the
+ *   new spare.
+ * - The buffers of a WQE hold the longest datagram of any MTU, because a longer packet than its WQE
+ *   would put the QP in error. What exceeds the mbufs lands in the overflow buffer.
+ * - The CQ has an entry for each WQE.
+ *
+ * receive_fast_loop() takes unicast IP packets without a GRH that fit one mbuf. receive_one() takes
+ * any CQE.
+ */
 
 #include "ipoib_mlx5.h"
 #include "pkt/ibex_pkt.h"
 
+/* The parts of flags_rqpn in struct mlx5_cqe64, as rdma-core's providers/mlx5/cq.c reads them. */
 #define CQE_SOURCE_QPN_MASK 0xffffffU
 #define CQE_HAS_GRH 0x30000000U
 
-/* The shortest datagram that ipoib_is_fast_path() can judge. */
+/* The shortest datagram, and its frame, that has all the bytes which ipoib_is_fast_path() reads. */
 #define MIN_FAST_LENGTH (IPOIB_RX_PREFIX + IPOIB_FAST_PATH_BYTES)
 #define MIN_FAST_FRAME (uint32_t)(MIN_FAST_LENGTH - IPOIB_GRH_TO_FRAME)
 
-/* A WQE of the SRQ: the link to the next, then the pieces of its slot. */
+/* A WQE of the SRQ. Both segment types are from rdma-core's mlx5dv.h. */
 struct srq_wqe {
 	struct mlx5_wqe_srq_next_seg link;
 	struct mlx5_wqe_data_seg sges[];
 };
 
-/*
- * The adapter follows the links, and reads a WQE's link when it takes the WQE. So one WQE is always
- * spare: the last posted one links to it. A completed WQE gets new mbufs and becomes the spare.
- */
 struct ipoib_mlx5_rxq {
 	struct ibex_rx_elts elts;
 
@@ -31,15 +48,20 @@ struct ipoib_mlx5_rxq {
 	void *wqes;
 	size_t wqe_size;
 	uint16_t spare;
-	uint16_t posted; /* runs free, as the doorbell record does */
+	uint16_t posted; /* The doorbell record's count of WQEs, which wraps at 16 bits. */
 	volatile rte_be32_t *dbrec;
 
-	/* With one key for the pool and buffers at a fixed offset, a WQE needs only its address. */
-	uintptr_t buffer_offset; /* 0 if that is not so */
-	struct rx_rearm rearm; /* what a new IPv4 frame's mbuf holds */
+	/*
+	 * From an mbuf to its GRH. If this is constant and the pool has one lkey, a refill writes
+	 * only the address of a WQE. Otherwise it is 0, `mbuf_cache` stays empty, and the fast loop
+	 * takes nothing.
+	 */
+	uintptr_t buffer_offset;
+	struct rx_rearm rearm; /* the mbuf fields of a new IPv4 frame */
 	struct cqe error; /* the CQE that failed the queue */
 
-	unsigned int cached; /* the last so many are left */
+	/* Free mbufs for the fast loop. They are the last `cached` of the array. */
+	unsigned int cached;
 	struct rte_mbuf *mbuf_cache[2 * RX_REFILL_BATCH];
 
 	struct ipoib_rxq common;
@@ -66,12 +88,12 @@ wqe_set_buffers(struct ipoib_mlx5_rxq *q, uint32_t wqe_index)
 
 	for (unsigned int i = 0; i < count; i++)
 		mlx5dv_set_data_seg(&wqe->sges[i], sges[i].length, sges[i].lkey, sges[i].addr);
-	/* This key ends a list that is shorter than its WQE. */
+	/* The invalid lkey ends a scatter list that is shorter than its WQE. */
 	if (sizeof(*wqe) + count * sizeof(*wqe->sges) < q->wqe_size)
 		mlx5dv_set_data_seg(&wqe->sges[count], 0, MLX5_INVALID_LKEY, 0);
 }
 
-/* Consume the next CQE: post the spare WQE, and let this one be the spare. */
+/* Consume the next CQE: link the spare WQE to the completed one, post it, and swap their roles. */
 static inline void
 repost_wqe(struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
 {
@@ -81,7 +103,9 @@ repost_wqe(struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
 	q->cq.index++;
 }
 
-/* The CQ has one slot for each WQE, so it cannot overrun if its slots are given back first. */
+/*
+ * The CQ has one entry for each WQE, so it cannot overrun if its consumer index is updated first.
+ */
 static inline void
 update_dbrecs(const struct ipoib_mlx5_rxq *q)
 {
@@ -96,7 +120,10 @@ is_lost_packet(const struct cqe *cqe)
 	return !ibex_cqe_is_error(cqe) || cqe->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
 }
 
-/* Any CQE. Returns false if the burst should end: short of mbufs, or after an error. */
+/*
+ * Take any CQE, and set *frame if it yields one. Returns false if the burst should end, for lack of
+ * mbufs or after an error.
+ */
 static __rte_noinline bool
 receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frame)
 {
@@ -128,7 +155,10 @@ receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **f
 	return true;
 }
 
-/* The LID, the flags and the QPN lie together, so one load tells a sender from the last. */
+/*
+ * The source LID, the flags and the source QPN are six adjacent bytes of the CQE, so one load tells
+ * whether the sender is the same as the last. The shift drops the two bytes that follow them.
+ */
 static __rte_always_inline uint64_t
 source_word(const struct cqe *cqe)
 {
@@ -138,7 +168,7 @@ source_word(const struct cqe *cqe)
 	return rte_le_to_cpu_64(word) << IPOIB_KEY_SHIFT;
 }
 
-/* Find the MAC of a sender without a GRH. Returns false if that takes the slow path. */
+/* Find the source MAC of a packet without a GRH. Returns false if receive_one() must take it. */
 static __rte_always_inline bool
 mac_of_source(struct ipoib_rxq *rxq, struct ipoib_table *table, const struct cqe *cqe,
 	      rte_le64_t *mac)
@@ -156,10 +186,11 @@ mac_of_source(struct ipoib_rxq *rxq, struct ipoib_table *table, const struct cqe
 }
 
 /*
- * Receive leading unicast IP packets that fit one mbuf. `frames` comes filled with fresh mbufs, and
- * each packet changes places with one. Returns the first that is left.
+ * Receive packets until one needs receive_one(). `frames` comes filled with free mbufs, and each
+ * packet changes places with one of them. Returns the first element of `frames` that is unused. The
+ * caller updates the indexes.
  *
- * Inlined, the loop would run out of registers.
+ * This is not inlined, because the loop would then run out of registers.
  */
 static __rte_noinline struct rte_mbuf **
 receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
@@ -176,6 +207,7 @@ receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mb
 	const uintptr_t buffer_offset = q->buffer_offset;
 	struct srq_wqe *spare = wqe_at(q, q->spare);
 	rte_le64_t source_mac = 0;
+	/* No source word has a low bit set, so the first packet always looks its sender up. */
 	uint64_t last_source = 1;
 	uint32_t bytes = 0;
 
@@ -199,13 +231,17 @@ receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mb
 		}
 		length = rte_be_to_cpu_32(cqe->byte_count) - (uint32_t)IPOIB_GRH_TO_FRAME;
 		link = cqe->wqe_counter;
-		/* This is right whichever path takes the packet. */
+		/* If the loop breaks below, receive_one() writes the same link again. */
 		spare->link.next_wqe_index = link;
 		wqe_index = be16toh(link);
 		elt = &q->elts.mbufs[wqe_index];
 		mbuf = *elt;
 		frame = RTE_PTR_ADD(mbuf, buffer_offset + IPOIB_GRH_TO_FRAME);
 		memcpy(&ether_type, frame + IPOIB_BORROWED_HEADROOM, sizeof(ether_type));
+		/*
+		 * A length below the minimum wraps to a huge one, so one comparison tests both
+		 * limits.
+		 */
 		if (unlikely(length - MIN_FAST_FRAME > length_range ||
 			     !ipoib_is_fast_path(ether_type, frame + RTE_ETHER_HDR_LEN)))
 			break;
@@ -214,8 +250,12 @@ receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mb
 		if (unlikely(ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4)))
 			mbuf->packet_type = ipoib_packet_type(ether_type);
 		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN, &ether_type, sizeof(ether_type));
-		/* A key ends with its MAC. What comes before lands on the next store, or on the
-		 * GRH. */
+		/*
+		 * The MACs are written back to front, with stores that are wider than they are. A
+		 * key has its MAC in its last six bytes. The two before it land on the destination
+		 * MAC, which the next store writes, and the first ten bytes of that store land on
+		 * the GRH.
+		 */
 		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN - sizeof(source_mac), &source_mac,
 		       sizeof(source_mac));
 		vec16_store(frame + RTE_ETHER_ADDR_LEN - sizeof(own_mac), own_mac);
@@ -234,7 +274,7 @@ receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mb
 	return frames;
 }
 
-/* Receive what receive_fast_loop() can, not past the CQ's end. Returns how many. */
+/* Run the fast loop, as far as the end of the CQ's array at most. Returns how many it received. */
 static __rte_always_inline unsigned int
 receive_fast(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
 {
@@ -260,6 +300,7 @@ verify_checksums(struct rte_mbuf **frames, unsigned int count)
 		frames[i]->ol_flags |= ibex_pkt_verify_cksums(frames[i]);
 }
 
+/* `cqe` is the next CQE, and `wanted` is not 0. */
 static __rte_always_inline unsigned int
 receive(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
 	unsigned int wanted)
@@ -267,11 +308,14 @@ receive(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frame
 	struct ibex_queue *queue = &q->elts.rxq.queue;
 	unsigned int delivered = 0;
 
-	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
+	/*
+	 * Dropped packets count against `wanted` too, so that a flood of them cannot prolong a
+	 * burst.
+	 */
 	do {
 		unsigned int count;
 
-		/* Using up the rest first would split most bursts into two runs. */
+		/* Refilling only when the cache is empty would split most bursts into two loops. */
 		if (q->cached < RX_REFILL_BATCH && q->buffer_offset != 0 &&
 		    rte_mempool_get_bulk(q->elts.rxq.pool,
 					 (void **)first_cached(q) - RX_REFILL_BATCH,
@@ -326,6 +370,7 @@ rxq_of(struct ibex_rxq *rxq)
 	return container_of(rxq, struct ipoib_mlx5_rxq, elts.rxq);
 }
 
+/* Take the SRQ over from libmlx5, and link its WQEs into a circle whose last is the spare. */
 static int
 srq_map(struct ipoib_mlx5_rxq *q)
 {
@@ -349,7 +394,10 @@ srq_map(struct ipoib_mlx5_rxq *q)
 	return 0;
 }
 
-/* A refill that writes only the address relies on the WQE having the pool's one key. */
+/*
+ * Enable the fast loop if a refill can leave the lkey alone: every WQE must have the pool's only
+ * one.
+ */
 static void
 choose_refill(struct ipoib_mlx5_rxq *q)
 {
@@ -367,7 +415,7 @@ choose_refill(struct ipoib_mlx5_rxq *q)
 		sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) + IPOIB_GRH_OFFSET;
 }
 
-/* Whatever a peer sends must fit a slot, because a longer datagram would stop the QP. */
+/* Size the buffers of a WQE for the longest datagram, with the overflow buffer for the excess. */
 static void
 configure_elts(struct ibex_rx_elts *elts)
 {
@@ -410,7 +458,10 @@ rxq_start(struct ibex_rxq *rxq)
 {
 	struct ipoib_mlx5_rxq *q = rxq_of(rxq);
 	struct ibex_port *port = rxq->queue.port;
-	/* A queue that is being rebuilt has its mbufs. */
+	/*
+	 * A queue that is being rebuilt keeps its mbufs, as the control thread may not use the
+	 * pool.
+	 */
 	const bool has_mbufs = rxq->queue.created;
 	int ret = ipoib_rxq_open(&q->common, rxq);
 
@@ -490,6 +541,7 @@ rxq_stop(struct ibex_rxq *rxq)
 	ibex_rx_elts_free(&q->elts);
 }
 
+/* An Rx error is the error of a QP, so the SRQ and the CQ need no reset. */
 static int
 rxq_restart(struct ibex_rxq *rxq)
 {

@@ -2,26 +2,50 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Direct transmission of IPoIB. */
+/*
+ * The direct Tx burst of IPoIB. It writes UD send WQEs into the send ring of mlx5/ibex_mlx5_sq.h,
+ * which also rings the doorbell and frees completed mbufs.
+ *
+ * Each frame becomes one WQE. The segment types are those of rdma-core's mlx5dv.h:
+ *
+ *    WQEBB 0   control segment; address vector, of three segments (mlx5_wqe_datagram_seg)
+ *    WQEBB 1   inline data segment with the IPoIB header; up to three data segments
+ *    ...       further data segments
+ *
+ * These hold:
+ * - The data segments start after the Ethernet header. The burst never writes to a frame, which may
+ *   be shared.
+ * - A frame of one segment takes two WQEBBs, and none takes fewer. The ring has two WQEBBs for each
+ *   descriptor, so the array of mbufs has room whenever the ring has.
+ * - The whole burst is an RCU read section of the table. The control thread relies on this to know
+ *   when no burst uses the QP.
+ *
+ * write_fast_loop() takes unicast IP frames of one segment whose path is ready. post_one() takes
+ * any frame.
+ */
 
 #include "ipoib_mlx5.h"
 
-/* A datagram's WQE: control and address vector fill one block, and the rest starts another. */
+/* The first WQEBB of a WQE. */
 struct ud_wqe_start {
 	union wqe_seg ctrl;
 	struct mlx5_wqe_av av;
 };
 
+/* The segments that precede the data segments. */
 #define UD_HEADER_SEGS (WQEBB_SEGS + 1)
 #define UD_WQEBBS 2U
 #define UD_WQE_SEGS (UD_WQEBBS * WQEBB_SEGS)
 
-/* Adapters take WQEs of 512 bytes at least. */
+/* Every adapter takes WQEs of up to 512 bytes. */
 #define UD_MAX_SEGMENTS (512 / WQE_SEG_SIZE - UD_HEADER_SEGS)
 
 #define MIN_FAST_LENGTH (RTE_ETHER_HDR_LEN + IPOIB_FAST_PATH_BYTES)
 
-/* The frame is never written to, so the IPoIB header is inline: its size, and then itself. */
+/*
+ * Write the inline data segment with one store: its byte count, the EtherType, and the two reserved
+ * bytes of the IPoIB header. Both fields are big-endian, and the conversions only place them.
+ */
 static __rte_always_inline void
 write_header(union wqe_seg *second_wqebb, rte_be16_t ether_type)
 {
@@ -32,7 +56,7 @@ write_header(union wqe_seg *second_wqebb, rte_be16_t ether_type)
 		rte_cpu_to_le_64((uint64_t)rte_le_to_cpu_16(ether_type) << 32 | size);
 }
 
-/* Any frame. Returns false if it has to wait. */
+/* Post, drop or divert any frame. Returns false if the burst must not take it yet. */
 static __rte_noinline bool
 post_one(struct ibex_sq *sq, const struct ipoib_table *table, struct rte_mbuf *packet)
 {
@@ -54,7 +78,7 @@ post_one(struct ibex_sq *sq, const struct ipoib_table *table, struct rte_mbuf *p
 	return true;
 }
 
-/* The control segment of a plain WQE, but for its index. */
+/* The control segment of a WQE with one data segment, except for its index. */
 static __rte_noinline vec16_t
 ctrl_template(const struct ibex_sq *sq)
 {
@@ -64,7 +88,7 @@ ctrl_template(const struct ibex_sq *sq)
 	return vec16_load(&ctrl);
 }
 
-/* The two fields lie together, so one comparison does. */
+/* refcnt and nb_segs are adjacent in an mbuf, so one comparison tests both. */
 static __rte_always_inline bool
 is_single_and_unshared(const struct rte_mbuf *mbuf)
 {
@@ -75,10 +99,11 @@ is_single_and_unshared(const struct rte_mbuf *mbuf)
 }
 
 /*
- * Write a WQE for each leading unicast IP frame of one segment, under the key at hand. Returns the
- * packet after them, and says whether they need care when they are freed.
+ * Write WQEs until a frame needs post_one(), as one outside the cached MR range does. Returns the
+ * first packet that was not written, and sets *needs_slow_free if any mbuf cannot go straight back
+ * to the queue's pool. The caller updates the indexes.
  *
- * Inlined, the loop would run out of registers.
+ * This is not inlined, because the loop would then run out of registers.
  */
 static __rte_noinline struct rte_mbuf *const *
 write_fast_loop(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *next,
@@ -92,6 +117,7 @@ write_fast_loop(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *
 	vec16_t av[WQEBB_SEGS - 1] = {0};
 	uint64_t ol_flags = 0;
 	uint16_t index = sq->wqebb_head;
+	/* No key has a low bit set, so the first frame always looks its path up. */
 	ipoib_key_t last_mac = 1;
 	uint32_t bytes = 0;
 
@@ -109,6 +135,10 @@ write_fast_loop(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *
 			*needs_slow_free = true;
 		}
 		ol_flags |= mbuf->ol_flags;
+		/*
+		 * Values below the lower limit wrap to huge ones, so each comparison tests a whole
+		 * range.
+		 */
 		if (unlikely(length - (uint32_t)MIN_FAST_LENGTH > length_range ||
 			     (uintptr_t)frame - cache->start >= cache->safe_length))
 			break;
@@ -145,7 +175,7 @@ write_fast_loop(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *
 	return next;
 }
 
-/* What ibex_sq_commit() does, for a run of WQEs that wraps neither ring. */
+/* Do what ibex_sq_commit() does, for a batch of WQEs that wraps neither the ring nor `packets`. */
 static __rte_always_inline void
 commit_batch(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int count)
 {
@@ -155,7 +185,9 @@ commit_batch(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int c
 	memcpy(&sq->packets[sq->packet_head & sq->packet_mask], packets, count * sizeof(*packets));
 	for (size_t i = 0; i < count; i++, info.first_packet++) {
 		info.next_wqebb += UD_WQEBBS;
-		/* No WQE starts at the second, but with no gaps the loop can be vectorized. */
+		/*
+		 * No WQE starts at the second WQEBB, but without gaps the loop can be vectorized.
+		 */
 		infos[i * UD_WQEBBS] = info;
 		infos[i * UD_WQEBBS + 1] = info;
 	}
@@ -166,7 +198,10 @@ commit_batch(struct ibex_sq *sq, struct rte_mbuf *const *packets, unsigned int c
 	sq->wqe_info[sq->wqebb_head & sq->wqebb_mask].first_packet = sq->packet_head;
 }
 
-/* Post leading unicast IP frames of one segment, wrapping neither ring. Returns how many. */
+/*
+ * Run the fast loop, as far as the end of the ring or of the mbuf array. Returns how many it
+ * posted.
+ */
 static __rte_always_inline unsigned int
 post_fast(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *const *packets,
 	  unsigned int wanted)
@@ -248,10 +283,16 @@ txq_start(struct ibex_txq *txq)
 
 	if (sq->qp != NULL)
 		return 0;
-	/* Every burst asks for a completion, so a reset for a moved P_Key knows what was sent. */
+	/*
+	 * Every burst requests a completion. The QP is reset when its P_Key moves, and the queue
+	 * must then know which packets have been sent.
+	 */
 	sq->completion_threshold = 1;
 	sq->packet_mask = txq->queue.descriptors - 1;
-	/* libmlx5 gives a request with one segment two blocks, so no more WQEs than this fit. */
+	/*
+	 * libmlx5 sizes the ring at two WQEBBs for each request with one SGE. The last check relies
+	 * on it.
+	 */
 	ret = ibex_cq_create(&txq->queue, &sq->cq, txq->queue.descriptors, NULL);
 	if (ret == 0)
 		ret = ipoib_qp_create(txq, sq->cq.verbs, 1, &sq->qp);

@@ -2,17 +2,28 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Neighbours: how they get their MACs and their paths, and when they are forgotten. */
+/*
+ * Neighbours: how they get their MACs and their paths, when they expire, and which of them a
+ * received packet came from.
+ *
+ * ARP and ND give a peer's link address, which makes it a resolved neighbour; so does the
+ * application's static entry. A peer that is known only by the LID and QPN of its packets is
+ * unresolved. The path to its LID gives its GID, and may show that it is a resolved one.
+ *
+ * Unicast without a GRH identifies its sender only by LID and QPN. Hosts often have the same QPN,
+ * and the subnet manager may give a LID to another host without telling this port. So that pair is
+ * an alias of a resolved neighbour, which the Rx burst trusts only while ARP, ND or the SA has
+ * recently confirmed it. The first part of this file keeps those aliases.
+ */
 
 #include <ibmgmt_driver.h>
 
 #include "ipoib.h"
 
-/* One that carried data this recently keeps its place and its path. */
+/* A neighbour that carried data this recently is not evicted, and its path is refreshed. */
 #define ACTIVE_S 60U
 
-/* An application may send to a MAC for as long as its own ARP cache lasts: four hours on routers.
- */
+/* An application may use a MAC for as long as its ARP cache lasts: four hours on routers. */
 #define EXPIRE_S (4U * 60 * 60)
 
 #define MAC_ATTEMPTS 8U
@@ -22,7 +33,7 @@
 #define VISITS_PER_SEARCH 1024U
 #define ROCE_HOP_LIMIT 64
 
-/* A neighbour that was used this recently is taken to be in the middle of a flow. */
+/* A neighbour that was used this recently is assumed to be in the middle of a flow. */
 #define ACTIVE_FLOW_S 1U
 
 static bool
@@ -31,6 +42,7 @@ is_resolved(const struct ipoib_destination *neighbor)
 	return neighbor->type == IPOIB_LEARNED || neighbor->type == IPOIB_STATIC;
 }
 
+/* A port has 2^LMC consecutive LIDs. */
 static bool
 same_port(const struct ipoib *ipoib, uint16_t lid, uint16_t other_lid)
 {
@@ -64,7 +76,7 @@ sender_forget_lid(struct ipoib *ipoib, ipoib_index_t index)
 	ipoib_path_invalidate(ipoib, index);
 }
 
-/* From now on, the sender with this LID and QPN is that neighbour. */
+/* Make a LID and a QPN an alias of the neighbour, and take them from their previous owner. */
 static void
 assign_lid_and_qpn(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid, uint32_t qpn, bool by_sa)
 {
@@ -74,7 +86,9 @@ assign_lid_and_qpn(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid, uint3
 
 	if (owner == index)
 		return;
-	/* The new word goes in first, so that a burst always finds one of the two. */
+	/*
+	 * The new alias goes in before the old one goes, so that a burst always finds one of them.
+	 */
 	ipoib_table_alias(&ipoib->table, index, key);
 	if (owner == 0)
 		return;
@@ -84,14 +98,16 @@ assign_lid_and_qpn(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid, uint3
 	}
 	ipoib_table_unalias(&ipoib->table, owner, key);
 	/*
-	 * Another host has the LID now, so the owner's path leads astray. If the SA has just
-	 * confirmed both, they are two GIDs of one port, and would displace each other forever.
+	 * Another host has the LID now, so the previous owner's path leads to the wrong host. But
+	 * if the SA has just confirmed both, they are two GIDs of one port, and would displace each
+	 * other forever.
 	 */
 	if (!ipoib_same_gid(&destinations[owner].address.gid, &destinations[index].address.gid) &&
 	    !(by_sa && ipoib_path_is_fresh(ipoib, owner)))
 		sender_forget_lid(ipoib, owner);
 }
 
+/* The neighbour is known to have this LID, from its own ARP or ND or from the SA. */
 static void
 set_lid(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid, bool by_sa)
 {
@@ -107,6 +123,10 @@ sender_confirm_lid(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid)
 	set_lid(ipoib, index, lid, true);
 }
 
+/*
+ * ARP or ND from `sender` has given the neighbour's link address as its own. The sender's QPN may
+ * differ from the one in that address, as a host can send on several QPs.
+ */
 static void
 sender_learn(struct ipoib *ipoib, ipoib_index_t index, const struct ipoib_sender *sender)
 {
@@ -124,11 +144,12 @@ sender_learn(struct ipoib *ipoib, ipoib_index_t index, const struct ipoib_sender
 		if (!same_port(ipoib, sender->lid, neighbor->lid))
 			ipoib_path_invalidate(ipoib, index);
 	}
-	/* It is back, so the wait after a failed path request is over. */
+	/* The neighbour is evidently back, so the backoff after a failed path query ends. */
 	if (neighbor->failures > 0)
 		ipoib_request_reset_backoff(ipoib, index);
 }
 
+/* Nothing has confirmed the LID for a while, so the neighbour's next packet waits for the SA. */
 static void
 sender_expire_lid(struct ipoib *ipoib, ipoib_index_t index)
 {
@@ -138,8 +159,9 @@ sender_expire_lid(struct ipoib *ipoib, ipoib_index_t index)
 }
 
 /*
- * A flow at full rate cannot wait for the SA, so its packets go on under a provisional MAC. Any
- * other neighbour's next packet waits for a new path, as the old one may lead to another host.
+ * A flow at full rate cannot wait for the SA, so it keeps its path, and its received packets get
+ * the unresolved MAC meanwhile. The packets to and from any other neighbour wait, because its old
+ * path may lead to another host.
  */
 void
 ipoib_sender_suspect_lid(struct ipoib *ipoib, ipoib_index_t index)
@@ -156,7 +178,10 @@ ipoib_sender_suspect_lid(struct ipoib *ipoib, ipoib_index_t index)
 		ipoib_path_suspend(ipoib, index);
 }
 
-/* Without its subnet manager a fabric keeps its LIDs, so one that is merely old still holds. */
+/*
+ * LIDs do not change without a subnet manager, so one that is only old, and not suspect, is
+ * trusted.
+ */
 void
 ipoib_sender_stop_holding(struct ipoib *ipoib, ipoib_index_t index)
 {
@@ -177,7 +202,9 @@ is_dynamic(const struct ipoib_destination *neighbor)
 	return neighbor->type == IPOIB_LEARNED || neighbor->type == IPOIB_UNRESOLVED;
 }
 
-/* ARP alone makes nobody active, so a flood of it pushes out only its own kind. */
+/*
+ * ARP does not make a neighbour active, so an ARP flood evicts only entries that carried no data.
+ */
 static void
 evict_idle_neighbors(struct ipoib *ipoib)
 {
@@ -217,7 +244,7 @@ add(struct ipoib *ipoib, enum ipoib_entry_type type, ipoib_key_t mac,
 	return index;
 }
 
-/* It follows from the address alone, unless another peer has that MAC already. */
+/* The MAC depends only on the link address, unless another peer has that MAC already. */
 static ipoib_key_t
 choose_mac(const struct ipoib *ipoib, const ipoib_address_t *address)
 {
@@ -288,7 +315,9 @@ ipoib_neighbor_add_static(struct ipoib *ipoib, const struct rte_ether_addr *mac,
 	if (replaced != 0)
 		ipoib_table_retire(table, replaced);
 	if (learned != 0 && learned != replaced) {
-		/* The application may still know the peer by the MAC that it had. */
+		/*
+		 * The application may still use the peer's learned MAC, so that stays as an alias.
+		 */
 		ipoib_key_t former = table->paths[learned].mac;
 
 		ipoib_table_retire(table, learned);
@@ -322,7 +351,10 @@ apply_path_record(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_
 	ipoib_request_succeeded(ipoib, index);
 }
 
-/* The path to a provisional neighbour tells its GID. Returns the neighbour that it really is. */
+/*
+ * The path to an unresolved neighbour gives its GID. Returns the resolved entry that has this GID
+ * and its QPN, or else `index`.
+ */
 static ipoib_index_t
 find_resolved_entry(const struct ipoib *ipoib, ipoib_index_t index,
 		    const struct ibmgmt_path *record)
@@ -368,7 +400,9 @@ ipoib_neighbor_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 	if (result->result == 0) {
 		ipoib_index_t resolved = find_resolved_entry(ipoib, index, &result->path);
 
-		/* The named neighbour takes the provisional one's place, which retires that one. */
+		/*
+		 * The resolved entry takes over the LID and QPN, which retires the unresolved one.
+		 */
 		if (resolved != index)
 			apply_path_record(ipoib, resolved, &result->path);
 		if (ipoib->table.destinations[index].type > IPOIB_RETIRED)
@@ -376,7 +410,7 @@ ipoib_neighbor_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 		return;
 	}
 	PORT_LOG(INFO, ipoib->port, "no path to a neighbour: %s", result->error.message);
-	/* The peer has left, and its LID may be given to another. */
+	/* The peer has left the fabric, and its LID may be given to another host. */
 	if (result->result == -ENOENT) {
 		ipoib->table.destinations[index].prefetch = false;
 		sender_forget_lid(ipoib, index);
@@ -384,19 +418,24 @@ ipoib_neighbor_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 	ipoib_request_failed(ipoib, index);
 }
 
-/* The SA hears no more of an idle neighbour. Its last path serves until use brings a new one. */
+/*
+ * An idle neighbour causes no SA queries. Its last path stays valid until its next use renews it.
+ */
 static void
 set_idle(struct ipoib *ipoib, ipoib_index_t index)
 {
 	ipoib->table.destinations[index].prefetch = false;
 	ipoib_request_reset_backoff(ipoib, index);
-	/* On RoCE a new address handle needs no SA, and it takes the peer's present MAC. */
+	/*
+	 * On RoCE a new address handle needs no SA, and picks up the peer's present Ethernet MAC.
+	 */
 	if (!ipoib->is_roce)
 		sender_expire_lid(ipoib, index);
 	else if (ipoib->table.paths[index].ready)
 		ipoib_path_invalidate(ipoib, index);
 }
 
+/* Expire a neighbour, refresh its path, or let it go idle, whichever is due. */
 static void
 visit(struct ipoib *ipoib, ipoib_index_t index)
 {
@@ -411,7 +450,9 @@ visit(struct ipoib *ipoib, ipoib_index_t index)
 		ipoib_table_retire(&ipoib->table, index);
 	} else if (idle_s <= ACTIVE_S ||
 		   (neighbor->prefetch && neighbor->failures < PREFETCH_ATTEMPTS)) {
-		/* Half of the window stays free for peers that packets are waiting for. */
+		/*
+		 * Refreshes leave half of the SA window to the peers that packets are waiting for.
+		 */
 		if (ipoib->sa_requests < IPOIB_SA_WINDOW / 2)
 			ipoib_neighbor_resolve(ipoib, index);
 	} else if (since_learned_s > ACTIVE_S && neighbor->pending == 0 &&
@@ -447,7 +488,10 @@ poll_sender_reports(struct ipoib *ipoib, struct ipoib_rxq *rxq)
 	    ipoib_table_find(&ipoib->table, unknown_sender) != 0 ||
 	    ipoib->table.neighbors.count == IPOIB_MAX_NEIGHBORS)
 		return;
-	/* The path to its LID tells its GID, and so whether it is a neighbour that has moved. */
+	/*
+	 * Marking the entry as used makes visit() query its path. The reply gives its GID, and so
+	 * shows whether it is a known neighbour with a new LID.
+	 */
 	index = ipoib_neighbor_add_unresolved(ipoib, unknown_sender);
 	ipoib_path_mark_used(&ipoib->table.paths[index]);
 }

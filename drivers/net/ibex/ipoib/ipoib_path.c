@@ -2,18 +2,23 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What neighbours and groups have in common: a route for the bursts, and requests to the SA. */
+/*
+ * What neighbours and groups have in common: a path for the bursts, and requests to the SA. A
+ * neighbour's path comes from a PathRecord, and a group's from the MCMemberRecord of its join.
+ */
 
 #include "ipoib.h"
 
 #define FIRST_RETRY_MS 125U
 #define LONGEST_RETRY_MS 16000U
-/* The link waits for the broadcast group, and one request every so often burdens no SA. */
+/*
+ * The link is down until the broadcast group is joined, and one request this often burdens no SA.
+ */
 #define LONGEST_BROADCAST_RETRY_MS 2000U
 
 /*
- * Nothing tells us when a peer gets another LID, or when another user of this port leaves a group
- * for all of us. So what is in use is asked about again.
+ * No event tells the port that a peer has another LID, or that another user of the port's GID has
+ * left a group for all. So the request for a path that is in use is repeated this often.
  */
 #define PATH_REFRESH_MS 60000U
 #define GROUP_REFRESH_MS 30000U
@@ -24,9 +29,10 @@
 #define FLOW_LABEL_MASK 0xfffffU
 
 /*
- * Linux lowers a rate until the adapter's stat_rate_support has it (mlx4/ah.c). libmlx4 does not,
- * and that mask cannot be read from here. It has no room for the codes from FDR on, which so end
- * up unthrottled. A rate of the port's own or more throttles nothing on any adapter.
+ * On a ConnectX-3, Linux lowers a rate until the adapter's stat_rate_support mask has it
+ * (drivers/infiniband/hw/mlx4/ah.c). libmlx4 does not, and user space cannot read that mask. The
+ * mask has no bits for the rates from FDR on, so those are sent unthrottled. A rate at or above the
+ * port's own throttles nothing on any adapter.
  */
 static uint8_t
 static_rate(const struct ipoib *ipoib, uint8_t rate)
@@ -39,7 +45,7 @@ static_rate(const struct ipoib *ipoib, uint8_t rate)
 	return rate;
 }
 
-/* Any hop limit asks for a GRH, as in Linux's ib_init_ah_attr_from_path(). */
+/* Any nonzero hop limit means a GRH, as in Linux's ib_init_ah_attr_from_path(). */
 static struct ibv_ah_attr
 ah_attr_of(const struct ipoib *ipoib, const struct ibmgmt_path *record)
 {
@@ -63,7 +69,10 @@ ah_attr_of(const struct ipoib *ipoib, const struct ibmgmt_path *record)
 	return attr;
 }
 
-/* Other adapters never read the vector, so for them it only records what is_current() compares. */
+/*
+ * Fill in the address vector as _set_datagram_seg() in rdma-core's providers/mlx5/qp.c does. The
+ * verbs burst reads only its Q_Key, so there it otherwise just records what is_current() compares.
+ */
 static int
 fill_av(const struct ipoib *ipoib, ipoib_index_t index, struct ibv_ah *ah,
 	const struct ibv_ah_attr *attr, struct mlx5_wqe_av *av)
@@ -107,7 +116,7 @@ make_ready(struct ipoib *ipoib, ipoib_index_t index)
 	struct ipoib_path *path = &ipoib->table.paths[index];
 
 	ipoib->table.destinations[index].suspended = false;
-	/* What has waited goes first. */
+	/* The pending packets go first, so that no burst overtakes them. */
 	ipoib_pending_flush(ipoib, index, true);
 	__atomic_store_n(&path->ready, true, __ATOMIC_RELEASE);
 	ipoib_path_set_tx_policy(path, IPOIB_TX_ENQUEUE);
@@ -125,7 +134,7 @@ ipoib_path_install(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt
 
 	if (is_current(ipoib, index, &attr))
 		return 0;
-	/* The last path serves until the new one is complete, unless its LID is wrong. */
+	/* Bursts keep the old path until the new one is complete, unless its LID is wrong. */
 	if (destination->lid != attr.dlid)
 		ipoib_path_invalidate(ipoib, index);
 	ah = ibv_create_ah(ipoib->port->dev->pd, &attr);
@@ -185,6 +194,7 @@ ipoib_request_may_start(const struct ipoib *ipoib, ipoib_index_t index)
 	       (index == IPOIB_BROADCAST ? ipoib->link.usable : ipoib_link_is_up(ipoib));
 }
 
+/* The generation lets ipoib_requests_poll() ignore a reply for an earlier user of the index. */
 uint64_t
 ipoib_request_tag(const struct ipoib *ipoib, ipoib_index_t index)
 {
@@ -203,7 +213,7 @@ ipoib_request_started(struct ipoib *ipoib, ipoib_index_t index, int ret)
 	ipoib->sa_requests++;
 }
 
-/* A route that is there stays: the fabric forwards without its SM. */
+/* An existing path stays in use, because the fabric keeps forwarding without its subnet manager. */
 void
 ipoib_request_failed(struct ipoib *ipoib, ipoib_index_t index)
 {
@@ -247,7 +257,10 @@ ipoib_path_idle_s(struct ipoib *ipoib, ipoib_index_t index)
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
 	bool *used = &ipoib->table.paths[index].used;
 
-	/* Once a second at most, as each time the bursts lose the route's cache line. */
+	/*
+	 * Clearing the flag takes the cache line from the bursts, so it happens at most once a
+	 * second.
+	 */
 	if (destination->active_s != ipoib_now_s(ipoib) &&
 	    __atomic_load_n(used, __ATOMIC_RELAXED)) {
 		__atomic_store_n(used, false, __ATOMIC_RELAXED);
@@ -275,7 +288,7 @@ ipoib_paths_refresh(struct ipoib *ipoib, bool invalidate)
 			ipoib_path_invalidate(ipoib, i);
 			destination->prefetch = destination->type == IPOIB_STATIC;
 		}
-		/* Whatever calls for a refresh may also have given LIDs to other hosts. */
+		/* Whatever caused the refresh may also have given LIDs to other hosts. */
 		ipoib_sender_suspect_lid(ipoib, i);
 	}
 }
@@ -289,7 +302,10 @@ ipoib_requests_poll(struct ipoib *ipoib)
 		ipoib_index_t index = result.tag;
 
 		ipoib->sa_requests--;
-		/* Word that the SA is busy, or that a peer is absent, lets no packet leave. */
+		/*
+		 * Only a granted request shows that packets may wait for the SA. A reply that it is
+		 * busy, or that a peer is absent, lets no packet leave.
+		 */
 		if (result.result == 0) {
 			ipoib->sa_granted_ms = ipoib->now_ms;
 			ipoib->sa_late_until_ms = 0;

@@ -3,26 +3,31 @@
  */
 
 /*
- * The copies of Tx frames that the control thread sends, and that may have to wait for their route.
+ * The pending queue: copies of Tx frames that wait for their paths. The control thread sends them
+ * on its own QP, in their order, before it lets the bursts use the path.
  *
- * While the SA answers, no copy is dropped: when enough wait, the bursts refuse further packets.
- * An application offers a refused packet again and sends nothing behind it. So if the SA has failed
- * a destination, or is late, its surplus packets are dropped instead.
+ * While the SA replies, no packet is dropped for lack of space. When a destination's share of the
+ * queue is full, the Tx bursts return short instead. But an application offers the same packet
+ * again and sends nothing behind it, so one dead peer would block all others. Once the SA has
+ * failed a destination, or is late, its excess packets are therefore dropped.
  */
 
 #include <rte_cycles.h>
 
 #include "ipoib_frame.h"
 
+/* A packet waits at most this long for the SA, and the SA counts as late for as long. */
 #define MAX_WAIT_MS 3000U
 
 /* The SA is late once a packet has waited this long and no request was granted meanwhile. */
 #define SA_LATE_MS 500U
 
-/* A destination may hold a burst or two while there is plenty of room, and otherwise a few. */
+/* A destination may queue a burst or two while the queue is mostly empty, and otherwise a few. */
 #define MAX_PENDING_EACH 64U
 #define MIN_PENDING_EACH 3U
-/* Packets that may never leave take no more copies than this, so the others always get some. */
+/*
+ * Packets that are unlikely to get a path hold at most this many copies, so others always get some.
+ */
 #define MAX_PENDING_UNLIKELY 192U
 
 #define SENT_TIMEOUT_US 50000
@@ -42,7 +47,7 @@ prepare_copy(struct ibex_verbs_txq *q, struct rte_mbuf *copy, struct ibv_send_wr
 	return ret;
 }
 
-/* The queue has room for all copies, so it refuses one only while it has failed. */
+/* The control queue has a descriptor for every copy, so it rejects one only while it has failed. */
 static void
 send_copy(struct ipoib *ipoib, struct rte_mbuf *copy)
 {
@@ -57,13 +62,14 @@ reply_is_unlikely(const struct ipoib *ipoib, ipoib_index_t index)
 	       ipoib->now_ms < ipoib->sa_late_until_ms;
 }
 
+/* The metadata holds 32 bits of the time, and the unsigned difference is right across a wrap. */
 static uint32_t
 waited_ms(const struct ipoib *ipoib, uint32_t since_ms)
 {
 	return (uint32_t)ipoib->now_ms - since_ms;
 }
 
-/* A destination that has failed waits for its next attempt, which says nothing about the SA. */
+/* A destination that has failed is waiting out its backoff, which says nothing about the SA. */
 static void
 detect_late_sa(struct ipoib *ipoib, ipoib_index_t index, uint32_t since_ms)
 {
@@ -109,7 +115,7 @@ pending_enqueue(struct ipoib *ipoib, struct rte_mbuf *copy)
 	ipoib->pending[ipoib->pending_count++] = copy;
 }
 
-/* Returns the packet, which no longer waits. */
+/* Remove a packet from the queue. Its table entry may have been retired and reused meanwhile. */
 static struct rte_mbuf *
 pending_dequeue(struct ipoib *ipoib, unsigned int position)
 {
@@ -124,7 +130,9 @@ pending_dequeue(struct ipoib *ipoib, unsigned int position)
 	return copy;
 }
 
-/* The same for a packet that will not take its route, so that another may wait in its place. */
+/*
+ * The same for a packet that will not take its path, so the bursts may queue another in its place.
+ */
 static struct rte_mbuf *
 pending_cancel(struct ipoib *ipoib, unsigned int position)
 {
@@ -172,12 +180,12 @@ ipoib_pending_add(struct ipoib *ipoib, struct rte_mbuf *copy)
 		return;
 	}
 	send_copy(ipoib, copy);
-	/* ARP and ND do not count as use, but a path that carries them must be refreshed too. */
+	/* ARP and ND do not mark a path as used, but one that carries them needs refreshing too. */
 	if (index >= IPOIB_FIRST_NEIGHBOR)
 		ipoib_neighbor_resolve(ipoib, index);
 }
 
-/* A provisional MAC stands for a LID, which the neighbour may have lost while the packet waited. */
+/* An unresolved MAC stands for a LID, which the neighbour may have lost while the packet waited. */
 static bool
 is_for_another_host(const struct ipoib *ipoib, struct rte_mbuf *copy)
 {
@@ -189,6 +197,7 @@ is_for_another_host(const struct ipoib *ipoib, struct rte_mbuf *copy)
 	       ipoib_table_find(&ipoib->table, mac) != ipoib_tx_meta_of(copy)->index;
 }
 
+/* Wait, for a bounded time, until the control queue's sends have completed. */
 static void
 await_sent(struct ipoib *ipoib)
 {
@@ -219,12 +228,17 @@ ipoib_pending_flush(struct ipoib *ipoib, ipoib_index_t index, bool send)
 		else
 			ipoib_copy_drop(pending_cancel(ipoib, i), IPOIB_COUNT_TX_NO_PATH);
 	}
-	/* The refused packets will follow at once on another QP, and must not overtake these. */
+	/*
+	 * The application will at once send the rest on another QP, and they must not overtake
+	 * these.
+	 */
 	if (send && ipoib->table.paths[index].tx_policy == IPOIB_TX_BACKPRESSURE)
 		await_sent(ipoib);
 }
 
-/* Drop the newest packets that were taken in the belief that the SA would answer. */
+/*
+ * The SA is late. Drop the newest packets beyond the limits that now apply, and end back pressure.
+ */
 static void
 drop_excess(struct ipoib *ipoib)
 {
@@ -248,7 +262,11 @@ ipoib_pending_poll(struct ipoib *ipoib)
 		const struct ipoib_tx_meta *meta = ipoib_tx_meta_of(ipoib->pending[i]);
 		unsigned int before = ipoib->pending_count;
 
-		/* A provisional neighbour has gone when it was named: its MAC finds that one. */
+		/*
+		 * An unresolved neighbour is retired when it is resolved, and its MAC then finds
+		 * the new entry. So the packet is looked up again, which also drops it if the link
+		 * is down.
+		 */
 		if (meta->generation != ipoib->table.destinations[meta->index].generation ||
 		    !ipoib_link_is_up(ipoib)) {
 			ipoib_pending_add(ipoib, pending_cancel(ipoib, i));
@@ -266,6 +284,7 @@ ipoib_pending_poll(struct ipoib *ipoib)
 	}
 	if (ipoib->now_ms < ipoib->sa_late_until_ms)
 		drop_excess(ipoib);
+	/* An empty burst frees the copies that have been sent. */
 	ibex_verbs_tx(&ipoib->control, NULL, 0, prepare_copy);
 }
 

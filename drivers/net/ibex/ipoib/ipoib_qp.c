@@ -2,7 +2,16 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The UD QPs of a port, and the receive queue that they share. */
+/*
+ * The UD QPs of a port, and the SRQs that they receive into.
+ *
+ * The adapter chooses a QP's number, and peers keep it in their ARP caches. A stop therefore only
+ * moves the QPs to RESET. They and their SRQs last until a queue is set up anew or released.
+ *
+ * A QP in error is taken through RESET, and keeps its number too. But no command revives a CQ after
+ * an error (IBA 11.6.3.2), so a broken queue is rebuilt with new objects. Rebuilding an Rx queue
+ * replaces all QPs that receive into it, and a new first QP changes the link address.
+ */
 
 #include <rte_malloc.h>
 
@@ -79,8 +88,9 @@ ipoib_srq_destroy(struct ipoib_rxq *rxq)
 }
 
 /*
- * Groups are attached to the port's first QP. An adapter can keep a QP's own multicast from it, and
- * still gives that to every other QP. Soft-RoCE cannot, nor can firmware without block_lb_mc.
+ * Groups are attached to the port's first QP, which would so receive its own multicast. This flag
+ * keeps a QP's multicast from that QP, while all others still get it. Soft-RoCE rejects the flag,
+ * and so does firmware without the capability block_lb_mc. The Rx burst then drops those packets.
  */
 static struct ibv_qp *
 create_without_loopback(struct ibv_qp_init_attr_ex attr)
@@ -132,7 +142,10 @@ qp_of(const struct ibex_txq *txq)
 	return &ipoib_of(txq->queue.port)->qps[txq->queue.index];
 }
 
-/* A reset alone could lose the shared receive WQEs that the QP is filling, so it is flushed. */
+/*
+ * The QP goes through ERR first, because a direct reset could leak the SRQ WQEs that the QP has
+ * taken and not yet completed (IBA 10.3.1, quoted at __ib_drain_srq() in Linux).
+ */
 void
 ipoib_qp_halt(struct ibex_txq *txq)
 {
@@ -191,7 +204,9 @@ ipoib_qp_restart(struct ibex_txq *txq)
 	unsigned int attempts = START_ATTEMPTS;
 	int error;
 
-	/* A QP receives from RTR on, so a peer's packet can fail it before it reaches RTS. */
+	/*
+	 * A QP receives from RTR on, so a peer's packet can put it in error before it reaches RTS.
+	 */
 	do {
 		ipoib_qp_halt(txq);
 		error = qp_move_to_rts(txq);
@@ -202,7 +217,10 @@ ipoib_qp_restart(struct ibex_txq *txq)
 	return 0;
 }
 
-/* The control thread may have failed the queue itself, under a burst that has yet to notice. */
+/*
+ * The control thread may have failed the queue itself, while a burst that has not seen this is
+ * still running. Each Tx burst is an RCU read section, so waiting for the readers outlasts it.
+ */
 bool
 ipoib_qp_is_quiescent(struct ibex_txq *txq)
 {
@@ -249,7 +267,7 @@ ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey)
 
 		if (error == EPERM)
 			return -EPERM;
-		/* One that is in error gets the key when it restarts. */
+		/* A QP that is in error rejects the change, and gets the Q_Key when it restarts. */
 		ipoib->qps[i].needs_reset |= error != 0;
 	}
 	return 0;
@@ -284,14 +302,16 @@ ipoib_qps_release(struct ibex_port *port)
 	}
 }
 
-/* The control thread's own queue is a verbs queue on either datapath. */
 static const struct ibex_txq_ops *
 txq_ops_of(const struct ipoib *ipoib, const struct ibex_txq *txq)
 {
 	return txq == &ipoib->control.txq ? &ipoib_verbs_txq_ops : ibex_txq_ops(ipoib->port);
 }
 
-/* Returns false if a burst still uses the QP. One that is idle would never park, so none does. */
+/*
+ * Destroy a QP for a rebuild. Returns false if a burst still uses it. A Tx queue is failed and not
+ * parked, because parking needs a burst, and an idle Tx queue has none.
+ */
 static bool
 abandon_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 {
@@ -358,6 +378,9 @@ rebuild_broken_queues(struct ipoib *ipoib)
 			rebuild_qp(ipoib, qp);
 }
 
+/*
+ * The generic recovery restarts the Tx queues that this fails, but does not know the control queue.
+ */
 void
 ipoib_qps_poll(struct ipoib *ipoib)
 {

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What testpmd and telemetry show of an IPoIB port. */
+/* What testpmd and telemetry show of an IPoIB port: its link, its neighbours and its groups. */
 
 #include <ibmgmt_cmd.h>
 
@@ -118,7 +118,7 @@ add_group(struct ipoib *ipoib, ipoib_index_t index, struct ibmgmt_value *table)
 	ibmgmt_add_text(row, "State", "%s", group_state(ipoib, index));
 }
 
-/* The control thread gets its turn between rows, as there may be tens of thousands. */
+/* There may be tens of thousands of rows, so the lock is released after each. */
 static int
 list(const struct ibmgmt_request *request, struct ibmgmt_value *table, bool groups,
      struct rte_ibmgmt_error *error)

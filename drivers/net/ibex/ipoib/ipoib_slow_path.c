@@ -2,7 +2,17 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Packets that pass through the control thread, to be translated or to have their sender named. */
+/*
+ * The control thread's side of the slow path.
+ *
+ * An Rx burst sends a packet here if it is ARP, ND or DHCP, if its sender is known only by a GID
+ * that is not yet in the table, or if its sender's LID must be verified. The control thread
+ * translates it in place, sets its source MAC, and returns it to the burst, which delivers or frees
+ * it. The mbuf is the application's, so the control thread never frees it.
+ *
+ * A Tx burst sends a copy of a frame here if it is ARP, ND, DHCP, IGMP or MLD, or if its path is
+ * not ready. The control thread translates or snoops it, and passes it on to ipoib_pending.c.
+ */
 
 #include "ipoib_frame.h"
 
@@ -14,6 +24,7 @@ ipoib_of_translator(struct ipoib_translator *translator)
 	return container_of(translator, struct ipoib, translator);
 }
 
+/* The next three functions are the callbacks of struct ipoib_translator. */
 static const ipoib_address_t *
 address_of(struct ipoib_translator *translator, const struct rte_ether_addr *mac)
 {
@@ -65,7 +76,7 @@ counter_of_result(int ret)
 	}
 }
 
-/* What follows the Ethernet header in the first segment. */
+/* Returns what follows the Ethernet header in the first segment. */
 static struct ipoib_packet
 payload_of(const struct rte_mbuf *mbuf)
 {
@@ -75,6 +86,7 @@ payload_of(const struct rte_mbuf *mbuf)
 				     length, length};
 }
 
+/* Give the mbuf the length of its translated payload. A chain's length cannot change. */
 static int
 set_payload(struct rte_mbuf *mbuf, const struct ipoib_packet *payload)
 {
@@ -87,6 +99,7 @@ set_payload(struct rte_mbuf *mbuf, const struct ipoib_packet *payload)
 	return 0;
 }
 
+/* A sender that is known only by its GID becomes a neighbour, because no MAC can hold a GID. */
 static int
 set_source_mac(struct ipoib *ipoib, const struct ipoib_sender *sender, struct rte_ether_addr *mac)
 {
@@ -124,7 +137,7 @@ translate_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 	return ret ?: set_payload(mbuf, &payload);
 }
 
-/* A DHCP request is translated only now, because it takes the sender's MAC. */
+/* DHCP is translated only once the sender is known, because a request gets its MAC as chaddr. */
 static int
 finish_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 {
@@ -146,7 +159,9 @@ return_to_rxq(struct ipoib_rxq *rxq, struct rte_mbuf *mbuf, int ret)
 	rte_ring_sp_enqueue(rxq->from_control, mbuf);
 }
 
-/* Returns whether the packet should wait for the SA to confirm its sender's LID. */
+/*
+ * Returns whether the packet should wait for the SA to verify its sender's LID, and queries the SA.
+ */
 static bool
 must_wait_for_sa(struct ipoib *ipoib, const struct rte_mbuf *mbuf)
 {
@@ -261,7 +276,7 @@ translate_for_wire(struct ipoib *ipoib, struct rte_mbuf *copy)
 	return ret ?: set_payload(copy, &payload);
 }
 
-/* The control thread's queue is no queue of the port: its losses show in the first that is. */
+/* The application cannot see the control thread's Tx queue, so its drops count in Tx queue 0. */
 static void
 move_drop_counters(struct ipoib *ipoib)
 {
@@ -286,7 +301,7 @@ ipoib_slow_path_poll(struct ipoib *ipoib)
 	for (unsigned int i = 0; i < ipoib->rxq_count; i++)
 		more |= poll_rxq(ipoib->rxqs[i]);
 
-	/* All copies are taken, so that none is overtaken when its route becomes ready. */
+	/* This takes all copies, so that none is still in the ring when its path becomes ready. */
 	copied = rte_ring_sc_dequeue_burst(ipoib->tx_to_control, (void **)packets, RTE_DIM(packets),
 					   NULL);
 	for (unsigned int i = 0; i < copied; i++) {

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The writer's side of the table of destinations, and the lookups that are too rare to inline. */
+
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
@@ -10,7 +12,7 @@
 #define MAP_MASK (IPOIB_MAP_SIZE - 1)
 #define INDEX_MASK ((uint64_t)UINT16_MAX)
 
-/* A burst is over in microseconds, unless its thread has lost the processor. */
+/* A burst ends within microseconds, unless its thread has been preempted. */
 #define READERS_TIMEOUT_US 200000
 #define READERS_POLL_US 20
 
@@ -20,6 +22,7 @@ enum match {
 	MATCH_ADDRESS,
 };
 
+/* The finalizer of the SplitMix64 generator. */
 static uint64_t
 mix(uint64_t value)
 {
@@ -43,7 +46,10 @@ ipoib_address_hash(const ipoib_address_t *address, unsigned int attempt)
 	return mix(gid_hash(&address->gid) ^ ((uint64_t)attempt << 32 | ipoib_qpn_of(address)));
 }
 
-/* QPs of one GID never share a key, so a match of key and GID is a match of the QPN. */
+/*
+ * The QPN enters the key unhashed, so two QPs of one GID never share a key. An entry that matches
+ * both the key and the GID therefore matches the QPN, even if the key is an alias.
+ */
 ipoib_key_t
 ipoib_address_key(const ipoib_address_t *address)
 {
@@ -73,12 +79,14 @@ search_once(const struct ipoib_table *table, ipoib_key_t key, enum match match,
 	return 0;
 }
 
-/* A removal can move a word back past a reader, so a miss is checked once more. */
+/* A removal can move a word backwards past a reader, so a search that misses is made again. */
 static __rte_always_inline ipoib_index_t
 search(const struct ipoib_table *table, ipoib_key_t key, enum match match,
        const ipoib_address_t *address)
 {
-	/* Whoever looks for a key alone has just tried its home. */
+	/*
+	 * A caller with MATCH_KEY has just tried the first position, so the first search skips it.
+	 */
 	return search_once(table, key, match, address, match == MATCH_KEY) ?:
 		       search_once(table, key, match, address, 0);
 }
@@ -101,7 +109,7 @@ ipoib_table_find_sender(const struct ipoib_table *table, const ipoib_address_t *
 	return search(table, ipoib_address_key(address), MATCH_GID, address);
 }
 
-/* Where a word is, or for 0 where the next with its key would go. NULL if nowhere. */
+/* Find `word` among the positions of `key`. With 0, this finds a free one. Returns NULL if none. */
 static uint64_t *
 map_find_word(struct ipoib_table *table, ipoib_key_t key, uint64_t word)
 {
@@ -126,7 +134,10 @@ map_insert(struct ipoib_table *table, ipoib_key_t key, ipoib_index_t index)
 	return key == 0 || position != NULL;
 }
 
-/* Later words close the gap, so that the map never fills with tombstones. */
+/*
+ * Later words move back to close the gap, so the map needs no tombstones. A word may move if the
+ * gap lies between its first position and its present one. The masks make both distances wrap.
+ */
 static void
 map_remove(struct ipoib_table *table, ipoib_key_t key, ipoib_index_t index)
 {

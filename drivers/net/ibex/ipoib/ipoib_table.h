@@ -3,8 +3,16 @@
  */
 
 /*
- * Where packets can go: neighbours and groups, and the map that finds them. One thread at a time
- * writes. Bursts read without a lock, between ipoib_table_enter() and ipoib_table_exit().
+ * The table of destinations: neighbours and multicast groups. Each has an index into two arrays.
+ * `paths` holds what bursts need, and `destinations` what only the control thread does.
+ *
+ * `map` is a hash table with linear probing that finds an index by a key. A neighbour is there
+ * under its MAC, under its link address, and under a few aliases, such as its LID and QPN. A group
+ * is there under its link address alone.
+ *
+ * One thread at a time writes. Bursts read without a lock, between ipoib_table_enter() and
+ * ipoib_table_exit(). The writer waits for them before it rewrites a path that was ready, or reuses
+ * an index.
  */
 
 #ifndef IPOIB_TABLE_H
@@ -23,7 +31,7 @@
 #define IPOIB_ALIASES 4
 #define IPOIB_FIRST_MULTICAST_LID 0xc000
 
-/* A destination's index. Groups come first, and 0 is no destination: its route is never ready. */
+/* A destination's index. Groups come first. 0 stands for none, and its path is never ready. */
 typedef uint16_t ipoib_index_t;
 
 #define IPOIB_BROADCAST 1
@@ -31,9 +39,9 @@ typedef uint16_t ipoib_index_t;
 #define IPOIB_INDEXES (IPOIB_FIRST_NEIGHBOR + IPOIB_MAX_NEIGHBORS)
 
 /*
- * A key is a MAC, as a little-endian load gives it, shifted left by 16. A word of the map is a key
- * and an index, which one load reads together. Keys made from link addresses have the group bit
- * set, so no unicast frame can meet them.
+ * A key is a MAC, as a little-endian load gives it, shifted left by 16 bits. A word of the map has
+ * an index in those low bits, so one atomic load reads both. A key that is hashed from a link
+ * address has the MAC's group bit set, so that it never equals the key of a unicast frame.
  */
 typedef uint64_t ipoib_key_t;
 
@@ -43,31 +51,40 @@ typedef uint64_t ipoib_key_t;
 #define IPOIB_MAP_SIZE (1U << IPOIB_MAP_BITS)
 #define IPOIB_MAX_PROBES 64U
 
-/* The first byte of a MAC made from a link address, and of one made from a LID and a QPN. */
+/*
+ * The first bytes of the MACs that the driver makes up. A resolved neighbour's MAC is a hash of its
+ * link address, which ARP or ND gave. An unresolved one's holds its QPN and its LID.
+ */
 #define IPOIB_RESOLVED_PREFIX 0x1aU
 #define IPOIB_UNRESOLVED_PREFIX 0x1eU
 
-/* What a Tx burst does with a packet whose route is not ready. */
+/* What a Tx burst does with a packet whose path is not ready. */
 enum ipoib_tx_policy {
 	IPOIB_TX_ENQUEUE,
-	IPOIB_TX_BACKPRESSURE, /* enough packets wait, and the SA is expected to answer */
-	IPOIB_TX_DROP, /* enough packets wait, and the SA has failed or is late */
+	IPOIB_TX_BACKPRESSURE, /* The pending queue is full, and the SA is expected to reply. */
+	IPOIB_TX_DROP, /* The pending queue is full, and the SA has failed or is late. */
 };
 
-/* Why a LID and a QPN alone do not identify a neighbour at present. See ipoib_sender.c. */
+/*
+ * While either is set, a LID and a QPN do not prove that a packet came from the neighbour, and a
+ * packet that does not wait gets the unresolved MAC. See ipoib_neighbor.c.
+ */
 enum ipoib_unverified {
-	IPOIB_LID_HOLD_RX = 1 << 0, /* its packets wait for the SA to confirm its LID */
-	IPOIB_LID_SUSPECT = 1 << 1, /* those that do not wait get a provisional MAC */
+	IPOIB_LID_HOLD_RX = 1 << 0, /* Its packets wait on the slow path for the SA's reply. */
+	IPOIB_LID_SUSPECT = 1 << 1, /* The LID may have changed. Only a confirmation clears this. */
 };
 
-/* All that a burst needs of a destination, in one cache line. */
+/*
+ * All that a burst needs of a destination, in one cache line. `av` is the address vector as a send
+ * WQE holds it, with the destination's QPN and the Q_Key: struct mlx5_wqe_av in rdma-core's
+ * mlx5dv.h. The flags overlap so that a burst can test several with one load.
+ */
 struct ipoib_path {
 	alignas(RTE_CACHE_LINE_SIZE) struct mlx5_wqe_av av;
 	ipoib_key_t mac;
 	union {
 		struct {
-			bool ready; /* the vector and the handle are good, and stay so while a burst
-				       reads */
+			bool ready; /* `av` and the address handle are valid. */
 			bool used; /* set by bursts, cleared by the control thread */
 			uint8_t tx_policy; /* enum ipoib_tx_policy */
 			uint8_t unverified; /* enum ipoib_unverified */
@@ -77,46 +94,50 @@ struct ipoib_path {
 	};
 };
 
-/* The flags of a route that is ready and used. With anything else to heed, they are greater. */
+/*
+ * The flags of a path that is ready and used. `tx_policy` and `unverified` are the higher bytes, so
+ * `flags` is greater than this if either is set, and less if the path is only unready or unused.
+ */
 #define IPOIB_PATH_IN_USE ((uint32_t) true << CHAR_BIT | true)
 
 enum ipoib_entry_type {
 	IPOIB_FREE,
-	IPOIB_RETIRED, /* gone from the map, but a burst may still hold it */
+	IPOIB_RETIRED, /* It has left the map, but a burst may still hold its index. */
 	IPOIB_GROUP,
-	IPOIB_UNRESOLVED, /* known by LID and QPN alone */
+	IPOIB_UNRESOLVED, /* a neighbour that is known only by LID and QPN */
 	IPOIB_LEARNED,
 	IPOIB_STATIC,
 };
 
+/* The control thread's part of an entry. Bursts read only `address` and `ah`. */
 struct ipoib_destination {
 	ipoib_address_t address;
 	uint8_t type;
-	bool in_flight : 1; /* the SA has a request about it */
-	bool prefetch : 1; /* a static neighbour's first path is asked for before any use */
-	bool suspended : 1; /* its route waits for the SA, but is better than none */
+	bool in_flight : 1; /* An SA request about it is in flight. */
+	bool prefetch : 1; /* Query a static neighbour's first path before any use. */
+	bool suspended : 1; /* Its old path is held back until the SA replies, or fails to. */
 	uint8_t failures;
 	uint8_t sl;
-	ipoib_key_t aliases[IPOIB_ALIASES]; /* senders that are this neighbour, newest first */
+	ipoib_key_t aliases[IPOIB_ALIASES]; /* its further keys, newest first */
 	struct ibv_ah *ah;
-	uint64_t due_ms; /* when to ask the SA again */
+	uint64_t due_ms; /* when its next SA request is due */
 	uint32_t active_s; /* when a burst last used it; 0 if none has */
-	uint32_t learned_s; /* when it was added, or last named by ARP or ND */
+	uint32_t learned_s; /* when it was added, or last seen in ARP or ND */
 	uint16_t lid;
-	uint16_t generation; /* tells a reply for an earlier owner of the index */
-	ipoib_index_t next; /* in a list of free or retired ones */
+	uint16_t generation; /* It advances when the index is retired, to unmask late replies. */
+	ipoib_index_t next; /* in the list of free or of retired entries */
 	uint8_t rate;
-	uint8_t pending; /* packets that wait for its route */
+	uint8_t pending; /* how many packets wait for its path */
 };
 
 struct ipoib_index_pool {
 	ipoib_index_t free;
-	ipoib_index_t end; /* none at or above it was ever used */
+	ipoib_index_t end; /* No index at or above this was ever used. */
 	unsigned int count;
 };
 
 struct ipoib_table {
-	uint64_t map[IPOIB_MAP_SIZE]; /* first, which spares a lookup an addition */
+	uint64_t map[IPOIB_MAP_SIZE]; /* As the first member, it saves each lookup an addition. */
 	struct rte_rcu_qsbr *readers;
 	struct ipoib_index_pool groups;
 	struct ipoib_index_pool neighbors;
@@ -125,47 +146,57 @@ struct ipoib_table {
 	struct ipoib_destination destinations[IPOIB_INDEXES];
 };
 
-/* The table's memory is zeroed. Readers have the numbers below `readers`. */
+/* The table must start zeroed. The RCU reader ids are those below `readers`. */
 int ipoib_table_init(struct ipoib_table *table, unsigned int readers);
 void ipoib_table_fini(struct ipoib_table *table);
-/* Destroy the address handles. No route may be ready. */
+/* Destroy all address handles. No path may be ready. */
 void ipoib_table_drop_handles(struct ipoib_table *table);
 
-/* Wait, for a bounded time, until no burst holds anything that it saw before this call. */
+/* Wait until each burst that is running has ended. Returns false if that takes too long. */
 bool ipoib_table_await_readers(struct ipoib_table *table);
 
-/* Add a destination under its MAC (none for a group) and its address. 0 if there is no room. */
+/* Add a destination under its MAC, which is 0 for a group, and its address. Returns 0 if full. */
 ipoib_index_t ipoib_table_add(struct ipoib_table *table, enum ipoib_entry_type type,
 			      ipoib_key_t mac, const ipoib_address_t *address);
 
-/* Its index is free again after ipoib_table_reclaim(). */
+/* Remove a destination. ipoib_table_reclaim() frees its index once no burst can hold it. */
 void ipoib_table_retire(struct ipoib_table *table, ipoib_index_t index);
 void ipoib_table_reclaim(struct ipoib_table *table);
 
-/* Let another key find a neighbour, in place of its oldest alias; and undo that. */
+/* Give a neighbour a further key, which may displace its oldest alias; and remove one. */
 void ipoib_table_alias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
 void ipoib_table_unalias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
 
-/* It mixes the same in every process and release, as MACs are made from it. */
+/* MACs are made from this hash, so it must be the same in every process and every release. */
 uint64_t ipoib_address_hash(const ipoib_address_t *address, unsigned int attempt);
 ipoib_key_t ipoib_address_key(const ipoib_address_t *address);
 
+/* The rest of a lookup that did not find its key at the first position. */
 __rte_cold ipoib_index_t ipoib_table_probe(const struct ipoib_table *table, ipoib_key_t key);
 ipoib_index_t ipoib_table_find_address(const struct ipoib_table *table,
 				       const ipoib_address_t *address);
 
-/* The same, but a neighbour's other QPs count too. */
+/*
+ * Like ipoib_table_find_address(), but it also finds a neighbour by an alias for another of its
+ * QPs.
+ */
 ipoib_index_t ipoib_table_find_sender(const struct ipoib_table *table,
 				      const ipoib_address_t *address);
 
-/* Fibonacci hashing, on the 48 bits of a key. */
+/*
+ * The first position of a key. This is Fibonacci hashing: the factor is 2^48 divided by the golden
+ * ratio, because a key has 48 bits.
+ */
 static __rte_always_inline size_t
 ipoib_map_hash(ipoib_key_t key)
 {
 	return key * UINT64_C(0x9e3779b97f4b) >> (64 - IPOIB_MAP_BITS);
 }
 
-/* The neighbour with this MAC, or 0. */
+/*
+ * Returns the neighbour with this MAC, or 0. XOR with the key leaves only the index in a word that
+ * has this key, and a larger number in any other.
+ */
 static __rte_always_inline ipoib_index_t
 ipoib_table_find(const struct ipoib_table *table, ipoib_key_t key)
 {
@@ -174,7 +205,7 @@ ipoib_table_find(const struct ipoib_table *table, ipoib_key_t key)
 	return likely(rest <= UINT16_MAX) ? rest : ipoib_table_probe(table, key);
 }
 
-/* The same for a burst, which wants the route. Returns whether there is one. */
+/* The same for a fast loop, which needs only the path. Returns whether there is one. */
 static __rte_always_inline bool
 ipoib_table_find_path(struct ipoib_table *table, ipoib_key_t key, struct ipoib_path **path)
 {
@@ -185,7 +216,7 @@ ipoib_table_find_path(struct ipoib_table *table, ipoib_key_t key, struct ipoib_p
 		if (index == 0)
 			return false;
 	}
-	/* As an array's element, GCC would work the address out anew for each field. */
+	/* Given &table->paths[index], GCC would compute the address anew for each field. */
 	*path = RTE_PTR_ADD(table->paths, index * sizeof(*table->paths));
 	return true;
 }
@@ -208,7 +239,7 @@ ipoib_path_is_ready(const struct ipoib_path *path)
 	return __atomic_load_n(&path->ready, __ATOMIC_ACQUIRE);
 }
 
-/* Many cores may read the line, so it is written only when that changes it. */
+/* Many cores may read the path's cache line, so this writes it only if the flag is clear. */
 static __rte_always_inline void
 ipoib_path_mark_used(struct ipoib_path *path)
 {
@@ -216,7 +247,7 @@ ipoib_path_mark_used(struct ipoib_path *path)
 		__atomic_store_n(&path->used, true, __ATOMIC_RELAXED);
 }
 
-/* Whether a route is ready, in which case it is touched. One test serves the usual case. */
+/* Returns whether the path is ready, and marks it used if so. The usual case takes one test. */
 static __rte_always_inline bool
 ipoib_path_use_for_tx(struct ipoib_path *path)
 {
@@ -228,7 +259,7 @@ ipoib_path_use_for_tx(struct ipoib_path *path)
 	return true;
 }
 
-/* Whether a sender needs no second look, in which case its route is touched. */
+/* Returns whether the fast loop may give a packet this path's MAC, and marks it used if so. */
 static __rte_always_inline bool
 ipoib_path_use_for_rx(struct ipoib_path *path)
 {
@@ -268,20 +299,25 @@ ipoib_mac_of_key(ipoib_key_t key)
 	return mac;
 }
 
-/* The MAC of a sender that nothing has named: the prefix, then its QPN and its LID. */
+/*
+ * The MAC of an unresolved sender: the prefix, the QPN and the LID, each with its high byte first.
+ */
 static __rte_always_inline ipoib_key_t
 ipoib_unresolved_key(uint16_t lid, uint32_t qpn)
 {
 	return rte_bswap64((uint64_t)IPOIB_UNRESOLVED_PREFIX << 40 | (uint64_t)qpn << 16 | lid);
 }
 
-/* The same from big-endian fields, with no swap. The QPN's top byte is ignored. */
+/*
+ * The same from the big-endian fields of a CQE. Their bytes are in the MAC's order already, so
+ * nothing is swapped. The byte before the QPN holds flags, and is masked out.
+ */
 static __rte_always_inline ipoib_key_t
 ipoib_unresolved_key_be(rte_be16_t lid, rte_be32_t qpn)
 {
 	uint64_t qpn_bytes = rte_le_to_cpu_32(qpn) & ~UINT8_MAX;
 
-	/* A sum of three terms takes one instruction on x86, where two ORs take two. */
+	/* On x86 one LEA adds three terms, where OR would take two instructions. */
 	return ((uint64_t)rte_le_to_cpu_16(lid) << (32 + IPOIB_KEY_SHIFT)) +
 	       (qpn_bytes << IPOIB_KEY_SHIFT) + (IPOIB_UNRESOLVED_PREFIX << IPOIB_KEY_SHIFT);
 }
@@ -304,6 +340,7 @@ ipoib_unresolved_qpn(ipoib_key_t key)
 	return rte_bswap64(key) >> 16 & IPOIB_MULTICAST_QPN;
 }
 
+/* Whether this is an unresolved MAC with a LID and a QPN that a peer can have. */
 static inline bool
 ipoib_key_is_valid_unresolved(ipoib_key_t key)
 {

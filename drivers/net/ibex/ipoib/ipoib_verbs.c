@@ -2,27 +2,33 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Reception of IPoIB through verbs, from the queue that a port's QPs share. */
+/*
+ * The bursts of IPoIB through verbs, for adapters that have no direct datapath.
+ *
+ * Rx posts the queue's own buffers to the SRQ, and copies each packet into mbufs. It cannot post
+ * mbufs: a stopped port must hold none, verbs cannot take a buffer back from an SRQ, and the SRQ
+ * must last as long as the QPs that keep the port's QPN. Each buffer is always in one of three
+ * places: posted, in the CQ, or among the polled completions that wait for mbufs.
+ *
+ * Tx uses the send ring of verbs/ibex_verbs.h. A work request has one SGE for the IPoIB header, and
+ * then those of the frame after its Ethernet header. The control thread sends through such a queue
+ * on either datapath.
+ */
 
 #include <rte_malloc.h>
 
 #include "ipoib_frame.h"
 
-/* Any datagram fits, because a longer one than its buffer would stop the QP. */
+/* A buffer holds the longest datagram of any MTU, because a longer packet would fail the QP. */
 struct rx_buffer {
 	alignas(RTE_CACHE_LINE_SIZE) uint8_t bytes[sizeof(struct ipoib_grh) + IPOIB_MAX_IB_MTU];
 };
 
-/*
- * Verbs cannot take a buffer back from an SRQ, and the SRQ must last as long as the QPs that keep
- * the port's QPN. A stopped port may hold no mbuf, so the queue receives into buffers of its own
- * and copies each packet.
- */
 struct ipoib_verbs_rxq {
 	struct ibex_rxq rxq;
 	struct ibv_cq *cq;
 	struct ibv_mr *mr;
-	struct rx_buffer *buffers; /* a request's ID is an index into these */
+	struct rx_buffer *buffers; /* A work request's wr_id is an index into these. */
 	uint32_t count;
 	struct ibv_wc error; /* the completion that failed the queue */
 
@@ -40,8 +46,7 @@ rxq_of(struct ibex_rxq *rxq)
 	return container_of(rxq, struct ipoib_verbs_rxq, rxq);
 }
 
-/* Post the buffers that up to a batch of completions name. Returns a positive errno, as verbs do.
- */
+/* Post the buffers of up to VERBS_BATCH completions. Returns a positive errno, as verbs do. */
 static int
 post_buffers(const struct ipoib_verbs_rxq *q, const struct ibv_wc *completions, unsigned int count)
 {
@@ -65,7 +70,7 @@ post_buffers(const struct ipoib_verbs_rxq *q, const struct ibv_wc *completions, 
 	return ibv_post_srq_recv(q->common.srq, requests, &bad_request);
 }
 
-/* The GRH goes into the headroom, so the first mbuf takes more than the others. */
+/* The GRH goes into the headroom, so the first mbuf takes more bytes than the others. */
 static uint32_t
 first_buffer_size(const struct ibex_rxq *rxq)
 {
@@ -114,7 +119,7 @@ receive_one(struct ipoib_verbs_rxq *q, const struct ibv_wc *completion, struct r
 	unsigned int count;
 
 	*frame = NULL;
-	/* Should a length error stop the queue too, flushed completions will follow. */
+	/* If the length error has also failed the QP, flushed completions will follow. */
 	if (unlikely(completion->status == IBV_WC_LOC_LEN_ERR)) {
 		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
 		return true;
@@ -147,7 +152,10 @@ receive(struct ipoib_verbs_rxq *q, struct rte_mbuf **frames, unsigned int wanted
 	unsigned int delivered = 0;
 	uint64_t bytes = 0;
 
-	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
+	/*
+	 * Dropped packets count against `wanted` too, so that a flood of them cannot prolong a
+	 * burst.
+	 */
 	while (wanted > 0) {
 		unsigned int first, end;
 
@@ -211,7 +219,7 @@ buffers_create(struct ipoib_verbs_rxq *q)
 	q->buffers = rte_malloc_socket("ibex_datagrams", size, RTE_CACHE_LINE_SIZE, queue->socket);
 	if (q->buffers == NULL)
 		return PORT_NO_MEMORY(queue->port, "an Rx queue, which takes 4 KiB a descriptor");
-	/* The posted requests keep this lkey, so it must outlast the keys of a started port. */
+	/* The buffers stay posted while the port is stopped, so they cannot use the MR table. */
 	q->mr = ibv_reg_mr(queue->port->dev->pd, q->buffers, size, IBV_ACCESS_LOCAL_WRITE);
 	if (q->mr == NULL)
 		return PORT_ERROR(queue->port, errno, "register %zu KiB of memory", size / 1024);
@@ -290,7 +298,10 @@ discard_polled(struct ipoib_verbs_rxq *q, unsigned int reason)
 	q->next = q->polled;
 }
 
-/* A provider takes the completions of a QP away when it is reset, and their buffers with them. */
+/*
+ * A provider removes a QP's completions from the CQ when the QP is reset, and their buffers would
+ * never be posted again. So this polls them first.
+ */
 static void
 rxq_save_completions(struct ibex_rxq *rxq)
 {
@@ -298,7 +309,7 @@ rxq_save_completions(struct ibex_rxq *rxq)
 	struct ipoib_verbs_rxq *q = rxq_of(rxq);
 	struct ibv_wc completions[VERBS_BATCH];
 
-	/* The other QPs may still receive, so one lap is the limit. */
+	/* The other QPs may still be receiving, so this polls at most one CQ's worth. */
 	for (uint32_t seen = 0; seen < q->count; seen += VERBS_BATCH) {
 		int count = ibv_poll_cq(q->cq, VERBS_BATCH, completions);
 
@@ -327,7 +338,7 @@ rxq_restart(struct ibex_rxq *rxq)
 	return 0;
 }
 
-/* The QPs have gone, and rxq_save_completions() has counted what the CQ held. */
+/* The QPs are destroyed by now, and rxq_save_completions() has counted what the CQ held. */
 static void
 rxq_abandon(struct ibex_rxq *rxq)
 {
@@ -352,7 +363,10 @@ const struct ibex_rxq_ops ipoib_verbs_rxq_ops = {
 	.select_burst = select_rx_burst,
 };
 
-/* A frame is never written to, so its IPoIB header comes from among the queue's constants. */
+/*
+ * The burst never writes to a frame, so it sends the IPoIB header from the queue's registered copy
+ * of this array.
+ */
 static const struct ipoib_header headers[] = {
 	{RTE_BE16(RTE_ETHER_TYPE_IPV4), 0},
 	{RTE_BE16(RTE_ETHER_TYPE_IPV6), 0},
@@ -414,7 +428,10 @@ txq_start(struct ibex_txq *txq)
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 	int ret;
 
-	/* The port's memory may have been registered anew since the queue stopped. */
+	/*
+	 * The MR table may have registered the heap anew, under other lkeys, since the queue
+	 * stopped.
+	 */
 	if (q->qp != NULL)
 		return ibex_verbs_tx_find_lkey(q) ? 0 :
 						    PORT_NO_MEMORY(txq->queue.port, "a Tx queue");

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* ARP, with addresses of 6 bytes or of 20 (RFC 4391, section 9.2). */
+/*
+ * ARP, whose hardware addresses have 6 bytes on Ethernet and 20 on IPoIB (RFC 4391, section 9.2).
+ * The header is struct arphdr in Linux's if_arp.h.
+ */
 
 #include <rte_arp.h>
 
@@ -68,7 +71,7 @@ ipoib_arp_to_wire(struct ipoib_translator *translator, struct ipoib_packet *pack
 
 	if (!load(packet, &ethernet_header, &in, sizeof(in)))
 		return -EBADMSG;
-	/* A gratuitous reply names its sender twice. */
+	/* A gratuitous reply has its sender as its target too. */
 	target = rte_is_same_ether_addr(&in.target, &in.sender) ?
 			 &translator->address :
 			 translator->address_of(translator, &in.target);

@@ -3,9 +3,10 @@
  */
 
 /*
- * DHCP (RFC 4390). A link address does not fit chaddr, so a client on InfiniBand leaves it empty,
- * names itself in an option, and asks for its replies by broadcast. What a relay forwards for other
- * links, and what is no DHCP after all, crosses unchanged.
+ * DHCP over InfiniBand (RFC 4390). A link address does not fit chaddr, so a client on InfiniBand
+ * leaves that empty, identifies itself by a client identifier option, and requests its replies by
+ * broadcast. Messages that a relay forwards for other links pass unchanged, and so does anything on
+ * these UDP ports that is not DHCP.
  */
 
 #include <rte_arp.h>
@@ -21,6 +22,7 @@
 #define OPTION_END 255
 #define OPTION_HEADER_SIZE 2U
 
+/* A DHCP message with its IP and UDP headers. `names` is the fields sname and file. */
 struct dhcp {
 	struct rte_ipv4_hdr ip;
 	struct rte_udp_hdr udp;
@@ -41,7 +43,10 @@ struct dhcp {
 	uint8_t options[];
 } __attribute__((packed, aligned(2)));
 
-/* RFC 4361: an interface's number, then the host's DUID, here made of the port's GUID. */
+/*
+ * The client identifier of RFC 4361: an IAID for the interface, and a DUID, here of the port's
+ * GUID.
+ */
 struct client_id {
 	uint8_t header[OPTION_HEADER_SIZE];
 	uint8_t type;
@@ -54,7 +59,7 @@ struct client_id {
 #define CLIENT_ID_HAS_DUID 255
 #define DUID_FROM_LINK_ADDRESS 3
 
-/* The message, with the packet cut to it; or NULL. */
+/* Returns the packet's DHCP message, or NULL. It trims any padding after the message. */
 static struct dhcp *
 message_of(struct ipoib_packet *packet)
 {
@@ -72,7 +77,10 @@ message_of(struct ipoib_packet *packet)
 	return message;
 }
 
-/* The first option with this code, else the end option, else the packet's end. NULL if broken. */
+/*
+ * Returns the first option with this code, or else the end option, or else the packet's end.
+ * Returns NULL if the options are malformed.
+ */
 static uint8_t *
 find_option(const struct ipoib_packet *packet, uint8_t code)
 {
@@ -125,7 +133,7 @@ add_exchange(struct ipoib_dhcp_history *log, const struct dhcp *request)
 	return exchange;
 }
 
-/* A NULL `mac` gives the InfiniBand form. */
+/* Set htype, hlen and chaddr. A NULL `mac` gives their InfiniBand form. */
 static void
 set_hardware(struct dhcp *message, const struct rte_ether_addr *mac)
 {
@@ -184,16 +192,18 @@ static void
 fix_headers(const struct ipoib_packet *packet, struct dhcp *message, uint32_t sum_before)
 {
 	rte_be16_t length = rte_cpu_to_be_16(packet->length);
+	rte_be16_t checksum;
 
 	message->ip.hdr_checksum =
 		ipoib_checksum_adjust(message->ip.hdr_checksum, message->ip.total_length, length);
 	message->ip.total_length = length;
 	message->udp.dgram_len = rte_cpu_to_be_16(packet->length - sizeof(message->ip));
-	/* To UDP, zero means no checksum. */
-	if (message->udp.dgram_cksum != 0)
-		message->udp.dgram_cksum =
-			ipoib_checksum_adjust(message->udp.dgram_cksum, sum_before, ipoib_transport_sum(packet, sizeof(message->ip))) ?:
-				UINT16_MAX;
+	/* A UDP checksum of 0 means none, so a computed 0 is sent as 0xffff. */
+	if (message->udp.dgram_cksum == 0)
+		return;
+	checksum = ipoib_checksum_adjust(message->udp.dgram_cksum, sum_before,
+					 ipoib_transport_sum(packet, sizeof(message->ip)));
+	message->udp.dgram_cksum = checksum ?: UINT16_MAX;
 }
 
 static bool

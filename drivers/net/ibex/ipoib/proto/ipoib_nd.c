@@ -2,7 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The link-address options of IPv6 neighbour discovery (RFC 4861; RFC 4391, section 9.3). */
+/*
+ * The link-layer address options of IPv6 neighbour discovery (RFC 4861). One has 8 bytes on
+ * Ethernet and 24 on IPoIB, where two bytes of padding precede the address (RFC 4391, section 9.3;
+ * ndisc_addr_option_pad() in Linux).
+ */
 
 #include "ipoib_translate.h"
 
@@ -20,7 +24,9 @@ struct ipoib_option {
 	ipoib_address_t address;
 };
 
-/* `own`: the address is that of the message's sender. */
+/*
+ * `own` says that the option holds the address of the message's sender. Only a redirect's does not.
+ */
 typedef int (*rewrite_fn)(struct ipoib_translator *translator, struct ipoib_packet *packet,
 			  struct nd_opt_hdr *option, bool own);
 
@@ -65,7 +71,7 @@ option_to_wire(struct ipoib_translator *translator, struct ipoib_packet *packet,
 	memcpy(&in, option, sizeof(in));
 	if (!own)
 		address = translator->address_of(translator, &in.mac);
-	/* A redirect may leave its target's address out. */
+	/* The redirect's target is no known neighbour, and the option may be left out. */
 	if (address == NULL)
 		return ipoib_packet_resize(packet, (uint8_t *)option, sizeof(in), 0) ?: -EAGAIN;
 	out.address = *address;
@@ -104,7 +110,7 @@ rewrite_options(struct ipoib_translator *translator, struct ipoib_packet *packet
 		if (option->nd_opt_type == ND_OPT_SOURCE_LINKADDR ||
 		    option->nd_opt_type == ND_OPT_TARGET_LINKADDR)
 			ret = rewrite(translator, packet, option, type != ND_REDIRECT);
-		/* -EAGAIN: the option has gone, and the next is in its place. */
+		/* After -EAGAIN the option has been removed, and the next is at the same offset. */
 		if (ret == 0)
 			offset += option->nd_opt_len * OPTION_UNIT;
 		else if (ret != -EAGAIN)

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The groups that an application's IGMP and MLD reports join and leave (RFC 3376, RFC 3810). */
+/* Which groups the application's IGMP and MLD reports join and leave (RFC 3376, RFC 3810). */
 
 #include <netinet/igmp.h>
 
@@ -20,7 +20,10 @@ enum record_type {
 	BLOCK_SOURCES,
 };
 
-/* IGMPv3 and MLDv2 differ only in the size of an address. */
+/*
+ * IGMPv3 and MLDv2 reports differ only in the size of an address: struct igmpv3_report and
+ * igmpv3_grec in Linux's uapi/linux/igmp.h, and struct mld2_grec in net/mld.h.
+ */
 struct report {
 	uint8_t type;
 	uint8_t unused[5];
@@ -43,7 +46,7 @@ report_group(struct ipoib_translator *translator, int family, const uint8_t *ip,
 		translator->subscribe(translator, &group, wanted);
 }
 
-/* The fabric cannot filter sources, so a group is kept until a report says that none is wanted. */
+/* The fabric cannot filter by source, so a group stays joined until a report wants no source. */
 static void
 read_records(struct ipoib_translator *translator, int family, const uint8_t *bytes, uint32_t length)
 {

@@ -3,8 +3,10 @@
  */
 
 /*
- * The packets that hold link addresses or memberships. This part only parses and rewrites bytes,
- * all of which may come from strangers. It knows neither mbufs nor the port.
+ * Translation of the packets that hold link addresses, between their Ethernet and IPoIB forms, and
+ * snooping of multicast reports. Any byte may come from an untrusted peer. This folder knows
+ * neither mbufs nor the port, and reaches the neighbours only through callbacks, so it can be
+ * fuzzed alone.
  */
 
 #ifndef IPOIB_TRANSLATE_H
@@ -14,14 +16,14 @@
 
 #define IPOIB_DHCP_EXCHANGES 256
 
-/* What follows the link header. It is rewritten in place, and may grow up to its capacity. */
+/* The bytes after the link header. They are rewritten in place, and may grow to `capacity`. */
 struct ipoib_packet {
 	uint8_t *bytes;
 	uint32_t length;
 	uint32_t capacity;
 };
 
-/* A DHCP request that was translated, for its replies to be translated back. */
+/* What a translated DHCP request had, so that its replies can be translated back. */
 struct ipoib_dhcp_exchange {
 	bool used;
 	bool added_client_id;
@@ -39,23 +41,28 @@ struct ipoib_translator {
 	ipoib_address_t address; /* the port's own */
 	struct rte_ether_addr mac;
 
-	/* The address of a neighbour, or NULL. */
+	/* Returns the link address of the neighbour with this MAC, or NULL. */
 	const ipoib_address_t *(*address_of)(struct ipoib_translator *translator,
 					     const struct rte_ether_addr *mac);
-	/* The MAC of a peer, learning it if need be. `is_sender`: the packet came from it. */
+	/*
+	 * Get a peer's MAC, and learn the peer if it is new. `is_sender` if the packet came from
+	 * it.
+	 */
 	int (*mac_of)(struct ipoib_translator *translator, const ipoib_address_t *peer,
 		      bool is_sender, struct rte_ether_addr *mac);
 	void (*subscribe)(struct ipoib_translator *translator, const ipoib_address_t *group,
 			  bool wanted);
 
-	/* Apart, so that strangers' requests cannot push out our own. */
+	/*
+	 * These are separate, so that remote clients' requests cannot displace the application's.
+	 */
 	struct ipoib_dhcp_history local_clients;
 	struct ipoib_dhcp_history remote_clients;
 };
 
 /*
- * Each returns 0, -EBADMSG for a malformed packet, -EMSGSIZE if it cannot grow, or what mac_of()
- * returned. After a failure the packet is of no use.
+ * Each returns 0, -EBADMSG for a malformed packet, -EMSGSIZE if the packet cannot grow enough, or
+ * the error of mac_of(). After a failure the packet must be dropped.
  */
 int ipoib_arp_to_wire(struct ipoib_translator *translator, struct ipoib_packet *packet);
 int ipoib_arp_from_wire(struct ipoib_translator *translator, struct ipoib_packet *packet);
@@ -65,11 +72,11 @@ int ipoib_dhcp_to_wire(struct ipoib_translator *translator, struct ipoib_packet 
 int ipoib_dhcp_from_wire(struct ipoib_translator *translator, struct ipoib_packet *packet,
 			 const struct rte_ether_addr *sender);
 
-/* Call listen() for each group that the application's report joins or leaves. */
+/* Call subscribe() for each group that the application's report joins or leaves. */
 void ipoib_snoop_igmp(struct ipoib_translator *translator, const struct ipoib_packet *packet);
 void ipoib_snoop_mld(struct ipoib_translator *translator, const struct ipoib_packet *packet);
 
-/* Give the bytes from `at` to `at + old_size` a new size, moving the rest. */
+/* Change the size of the field at `at`, and move the rest of the packet. */
 static inline int
 ipoib_packet_resize(struct ipoib_packet *packet, uint8_t *at, uint32_t old_size, uint32_t new_size)
 {
@@ -80,7 +87,9 @@ ipoib_packet_resize(struct ipoib_packet *packet, uint8_t *at, uint32_t old_size,
 	return 0;
 }
 
-/* The sum of the bytes from `offset` on, and of their length in the pseudo-header. */
+/*
+ * Sum the bytes from `offset` on, and their length, which is all that changes in the pseudo-header.
+ */
 static inline uint32_t
 ipoib_transport_sum(const struct ipoib_packet *packet, uint32_t offset)
 {
@@ -90,8 +99,8 @@ ipoib_transport_sum(const struct ipoib_packet *packet, uint32_t offset)
 }
 
 /*
- * A checksum after its data went from one sum to another (RFC 1624). One that was wrong stays
- * wrong, which computing it afresh would hide.
+ * Update a checksum whose data went from one sum to another (RFC 1624). A wrong checksum stays
+ * wrong, whereas computing it afresh would hide the damage.
  */
 static inline rte_be16_t
 ipoib_checksum_adjust(rte_be16_t checksum, uint32_t sum_before, uint32_t sum_after)

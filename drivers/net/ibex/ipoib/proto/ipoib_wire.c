@@ -2,11 +2,13 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Classifying a packet, and mapping between IP groups, MGIDs and multicast MACs. */
+
 #include "ipoib_wire.h"
 
 #define IPV4_NO_OPTIONS (4 << 4 | RTE_IPV4_MIN_IHL)
-#define IPV4_GROUP_HIGH_BITS 0x0f /* 28 bits of a group reach the MGID */
-#define IPV4_MAC_HIGH_BITS 0x7f /* and 23 reach the MAC */
+#define IPV4_GROUP_HIGH_BITS 0x0f /* The MGID has the low 28 bits of an IPv4 group. */
+#define IPV4_MAC_HIGH_BITS 0x7f /* The MAC has the low 23. */
 #define IPV6_OPTIONS_UNIT 8U
 
 static bool
@@ -76,7 +78,7 @@ ipoib_classify(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length)
 	}
 }
 
-/* Returns where the last `size` bytes of the MGID are. */
+/* Write the address of a group up to its group bits. Returns the last `size` bytes of the MGID. */
 static uint8_t *
 start_group(ipoib_address_t *group, uint8_t signature, size_t size)
 {
@@ -145,7 +147,7 @@ bool
 ipoib_read_peer_address(const void *bytes, ipoib_address_t *address)
 {
 	memcpy(address, bytes, sizeof(*address));
-	/* A peer that offers connected mode takes datagrams too. */
+	/* The flags offer connected mode, and a peer that does so accepts datagrams too. */
 	address->flags = 0;
 	return ipoib_qpn_is_peer(ipoib_qpn_of(address)) && !ipoib_gid_is_multicast(&address->gid) &&
 	       ipoib_guid_of(&address->gid) != 0;

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What IPoIB puts on the wire in datagram mode (RFC 4391), and which packets need translating. */
+/* The wire formats of IPoIB in datagram mode (RFC 4391), and which packets need translating. */
 
 #ifndef IPOIB_WIRE_H
 #define IPOIB_WIRE_H
@@ -17,15 +17,19 @@
 
 #include "rte_pmd_ibex.h"
 
-/* Inside the driver its flags are zero, so addresses compare as bytes. */
+/* A link address. Inside the driver its flags are always 0, so addresses compare as bytes. */
 typedef struct rte_pmd_ibex_link_address ipoib_address_t;
 
+/* RFC 4391, section 6; struct ipoib_header in Linux's drivers/infiniband/ulp/ipoib/ipoib.h. */
 struct ipoib_header {
 	rte_be16_t ether_type;
 	rte_be16_t reserved;
 } __attribute__((packed));
 
-/* Every receive buffer starts with room for a GRH, whether the packet had one or not. */
+/*
+ * The Global Route Header: struct ibv_grh in rdma-core's verbs.h. Every UD receive buffer starts
+ * with space for one, whether the packet had one or not.
+ */
 struct ipoib_grh {
 	rte_be32_t version_class_flow;
 	rte_be16_t payload_length;
@@ -39,13 +43,17 @@ struct ipoib_grh {
 
 #define IPOIB_MAX_IB_MTU 4096U
 #define IPOIB_MAX_MTU (IPOIB_MAX_IB_MTU - sizeof(struct ipoib_header))
+/* InfiniBand's hardware type in ARP and DHCP. */
 #define IPOIB_HARDWARE_TYPE 32
 #define IPOIB_MULTICAST_QPN 0xffffffU
 #define IPOIB_PKEY_FULL_MEMBER 0x8000U
 #define IPV4_ADDRESS_SIZE 4
 #define IPV6_ADDRESS_SIZE 16
 
-/* An MGID is ff12, a signature, the P_Key, then the low bits of the IP group. */
+/*
+ * An MGID is ff12, a signature, the P_Key, and the low bits of the IP group: RFC 4391, section 4;
+ * ip_ib_mc_map() and ipv6_ib_mc_map() in Linux.
+ */
 struct ipoib_mgid {
 	uint8_t prefix[2];
 	uint8_t signature[2];
@@ -62,42 +70,52 @@ struct ipoib_mgid {
 #define MLD_V2_REPORT 143
 
 enum ipoib_protocol {
-	IPOIB_PROTO_DATA, /* IP that crosses unchanged */
+	IPOIB_PROTO_DATA, /* IP that needs no translation */
 	IPOIB_PROTO_ARP,
 	IPOIB_PROTO_ND,
 	IPOIB_PROTO_DHCP,
 	IPOIB_PROTO_IGMP,
 	IPOIB_PROTO_MLD,
-	IPOIB_PROTO_UNSUPPORTED, /* IPoIB does not carry it */
+	IPOIB_PROTO_UNSUPPORTED, /* an EtherType that IPoIB does not carry */
 };
 
-/* How many bytes of a packet ipoib_classify() and ipoib_is_fast_path() may need. */
+/* The most bytes of a packet that ipoib_classify() and ipoib_is_fast_path() read. */
 #define IPOIB_CLASSIFY_BYTES 96U
 #define IPOIB_FAST_PATH_BYTES (sizeof(struct rte_ipv4_hdr) + 2 * sizeof(rte_be16_t))
 
-/* `bytes` are those after the link header. */
+/* Here and below, `bytes` are those after the Ethernet or IPoIB header. */
 enum ipoib_protocol ipoib_classify(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length);
 
-/* Where an IPv6 packet's ICMP message starts, after any hop-by-hop options; 0 if it has none. */
+/* Returns the offset of an IPv6 packet's ICMP message, after any hop-by-hop options; 0 if none. */
 uint32_t ipoib_icmp6_offset(const uint8_t *bytes, uint32_t length);
 
 /*
- * The addresses of groups. Their P_Key is left zero, as it may not be known yet. An IP address that
- * is not multicast gives false.
+ * Make the link address of a group. Its P_Key is left 0, because that may not be known yet. The
+ * second returns false for an IP address that is not multicast.
  */
 void ipoib_broadcast_address(ipoib_address_t *group);
 bool ipoib_group_address(int family, const uint8_t *ip, ipoib_address_t *group);
 
-/* The group that a frame with a multicast MAC goes to. That MAC has too few bits to tell. */
+/*
+ * Find the group of a frame with a multicast MAC. The MAC has too few bits of the group, so this
+ * reads the IP destination. Any other frame goes to the broadcast group.
+ */
 void ipoib_group_of_packet(rte_be16_t ether_type, const uint8_t *bytes, uint32_t length,
 			   ipoib_address_t *group);
 
 void ipoib_mac_of_group(const struct rte_ibmgmt_gid *mgid, struct rte_ether_addr *mac);
 
-/* Copy an address from a packet. False if no peer can have it. */
+/* Copy a link address out of a packet. Returns false if no peer can have it. */
 bool ipoib_read_peer_address(const void *bytes, ipoib_address_t *address);
 
-/* A quick test for unicast, that some plain packets fail. */
+/*
+ * The fast loops' test that a unicast packet is IPOIB_PROTO_DATA. It rejects some that are, and
+ * ipoib_classify() then decides.
+ *
+ * For IPv4 it reads the place of a UDP destination port without checking the protocol, and rejects
+ * 67 and 68. It subtracts without swapping bytes, and a lower value wraps, so one comparison tests
+ * both. On a little-endian CPU that also rejects every other port whose low byte is 67.
+ */
 static __rte_always_inline bool
 ipoib_is_fast_path(rte_be16_t ether_type, const uint8_t *bytes)
 {
@@ -116,7 +134,7 @@ ipoib_qpn_of(const ipoib_address_t *address)
 	return address->qpn[0] << 16 | address->qpn[1] << 8 | address->qpn[2];
 }
 
-/* QPs 0 and 1 are for management. */
+/* QPs 0 and 1 carry management datagrams. */
 static inline bool
 ipoib_qpn_is_peer(uint32_t qpn)
 {
@@ -147,7 +165,7 @@ ipoib_gid_is_multicast(const struct rte_ibmgmt_gid *gid)
 	return gid->raw[0] == 0xff;
 }
 
-/* The GUID half, as its bytes lie in memory. */
+/* Returns the GUID, which is the second half of a GID. */
 static inline rte_be64_t
 ipoib_guid_of(const struct rte_ibmgmt_gid *gid)
 {
