@@ -50,9 +50,9 @@ ibex_ethdev_info(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->default_rxportconf = preferred;
 	info->default_txportconf = preferred;
 	info->default_rxconf.rx_drop_en = 1;
-	info->rx_queue_offload_capa = RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_CHECKSUM;
-	info->rx_offload_capa = info->rx_queue_offload_capa;
-	info->tx_offload_capa = RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	info->rx_offload_capa = ibex_rxq_ops(port)->offloads(port->dev);
+	info->rx_queue_offload_capa = info->rx_offload_capa & ~IBEX_RX_PORT_OFFLOADS;
+	info->tx_offload_capa = ibex_txq_ops(port)->offloads(port->dev);
 	ibex_link_ops(port)->info_get(port, info);
 	info->max_rx_pktlen = ibex_frame_length(info->max_mtu) + RTE_ETHER_CRC_LEN;
 	return 0;
@@ -376,7 +376,7 @@ ibex_ethdev_set_ops(struct rte_eth_dev *dev)
 	dev->tx_pkt_prepare = ibex_tx_prepare;
 	/* From DPDK 25.11 on, these hold dummies that ethdev calls unchecked, so none becomes NULL.
 	 */
-	if (ibex_rxq_ops(port)->level != NULL) {
+	if (ibex_rxq_ops(port)->occupancy != NULL) {
 		dev->rx_queue_count = ibex_rx_queue_count;
 		dev->rx_descriptor_status = ibex_rx_descriptor_status;
 	}

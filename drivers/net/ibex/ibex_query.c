@@ -16,6 +16,7 @@
 #include <rte_ibmgmt_queue.h>
 
 #include "ibex_query.h"
+#include "port/ibex_rx.h"
 #include "port/ibex_stats.h"
 #include "rte_pmd_ibex.h"
 
@@ -39,13 +40,13 @@ is_halted(const struct ibex_port *port, const struct ibex_rxq *rxq)
 	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
 	struct rte_ibmgmt_queue_context context;
 
-	if (rxq->queue.broken)
+	if (rxq->queue.ctrl->broken)
 		return true;
 	if (state != IBEX_QUEUE_RUNNING)
 		return state != IBEX_QUEUE_STOPPED || port->link_type == IBEX_LINK_IPOIB;
 	/* Until a burst polls the queue, only the adapter knows of its failure. */
-	return rxq->queue.created && rxq->wq != NULL && port->dev->is_mlx5 &&
-	       rte_ibmgmt_wq_query(rxq->wq, &context, NULL) == 0 &&
+	return rxq->queue.ctrl->created && rxq->rq.wq != NULL && port->dev->is_mlx5 &&
+	       rte_ibmgmt_wq_query(rxq->rq.wq, &context, NULL) == 0 &&
 	       context.state != RTE_IBMGMT_QUEUE_READY;
 }
 
@@ -158,7 +159,7 @@ add_queue(struct ibmgmt_value *row, const struct ibex_queue *queue)
 	ibmgmt_add_uint(row, "Errors", ibex_stats_errors(queue->port, queue->direction, counters));
 	ibmgmt_add_uint(row, "Recoveries", counters[IBEX_RECOVERIES]);
 	ibmgmt_add_uint(row, "Descriptors", queue->descriptors);
-	return queue->created && !queue->broken;
+	return queue->ctrl->created && !queue->ctrl->broken;
 }
 
 static const char *
@@ -176,8 +177,8 @@ add_context(struct ibmgmt_value *reply, struct ibmgmt_value **table, const struc
 	struct rte_ibmgmt_queue_context context;
 	struct rte_ibmgmt_error error;
 	struct ibmgmt_value *row;
-	const int ret = rxq->wq != NULL ? rte_ibmgmt_wq_query(rxq->wq, &context, &error) :
-					  rte_ibmgmt_srq_query(rxq->srq, &context, &error);
+	const int ret = rxq->rq.wq != NULL ? rte_ibmgmt_wq_query(rxq->rq.wq, &context, &error) :
+					     rte_ibmgmt_srq_query(rxq->rq.srq, &context, &error);
 
 	if (ret == -ENOTSUP)
 		return;
@@ -188,7 +189,7 @@ add_context(struct ibmgmt_value *reply, struct ibmgmt_value **table, const struc
 		ibmgmt_add_text(row, "Failure", "%s", error.message);
 		return;
 	}
-	ibmgmt_add_text(row, "Kind", "%s", rxq->wq != NULL ? "WQ" : "SRQ");
+	ibmgmt_add_text(row, "Kind", "%s", rxq->rq.wq != NULL ? "WQ" : "SRQ");
 	ibmgmt_add_hex(row, "Number", context.number, 6);
 	ibmgmt_add_text(row, "State", "%s", adapter_state_name(context.state));
 	ibmgmt_add_uint(row, "Entries", context.size);

@@ -261,7 +261,7 @@ unmap_doorbells(const struct rte_eth_dev *dev)
 static int
 map_doorbell(const struct ibex_txq *txq, int fd)
 {
-	size_t offset = __atomic_load_n(&txq->doorbell_offset, __ATOMIC_ACQUIRE);
+	size_t offset = __atomic_load_n(&txq->queue.ctrl->doorbell_offset, __ATOMIC_ACQUIRE);
 	volatile uint64_t **doorbell = &ibex_doorbells[txq->doorbell_index];
 	void *page;
 
@@ -269,7 +269,7 @@ map_doorbell(const struct ibex_txq *txq, int fd)
 		return 0;
 	page = RTE_PTR_ALIGN_FLOOR((void *)*doorbell, getpagesize());
 	page = mmap(page, getpagesize(), PROT_WRITE, MAP_SHARED | (page != NULL ? MAP_FIXED : 0),
-		    fd, txq->doorbell_page);
+		    fd, txq->queue.ctrl->doorbell_page);
 	if (page == MAP_FAILED) {
 		PORT_LOG(
 			ERR, txq->queue.port,

@@ -121,6 +121,23 @@ deferred_queues_wait_for_their_own_start_each_time(void **state __rte_unused)
 }
 
 static void
+a_deferred_rx_queue_needs_no_mbufs_until_it_starts(void **state __rte_unused)
+{
+	static void *taken[POOL_SIZE];
+	unsigned int count = 0;
+
+	pair_start(&(struct settings){.descriptors = 64});
+	defer_first_queues(receiver);
+	while (rte_mempool_get(pool, &taken[count]) == 0)
+		count++;
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	rte_mempool_put_bulk(pool, taken, count);
+	assert_int_equal(rte_eth_dev_rx_queue_start(receiver, 0), 0);
+	send_plain(3, 64);
+	assert_int_equal(drain(receiver, 0), 3);
+}
+
+static void
 a_queue_that_cannot_start_stays_stopped(void **state __rte_unused)
 {
 	static void *taken[POOL_SIZE];
@@ -272,6 +289,7 @@ an_ipoib_port_refuses_what_is_ethernet_s(void **state __rte_unused)
 SUITE(port, TEST(a_stopped_rx_queue_gives_its_mbufs_back_and_spares_the_other),
       TEST(a_stopped_tx_queue_takes_nothing),
       TEST(deferred_queues_wait_for_their_own_start_each_time),
+      TEST(a_deferred_rx_queue_needs_no_mbufs_until_it_starts),
       TEST(a_queue_that_cannot_start_stays_stopped),
       TEST(a_link_that_is_set_down_is_down_at_both_ends),
       TEST(the_firmware_version_tells_the_size_that_it_needs),

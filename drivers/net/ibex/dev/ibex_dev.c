@@ -97,6 +97,11 @@ prepare_mlx5(struct ibex_dev *dev, const char *name)
 	dev->has_rss_src_dst_only = true;
 	dev->rss_needs_expansion = true;
 	dev->has_loopback = true;
+	dev->has_extended_cq = true;
+	dev->has_rx_timestamp = dev->attr.completion_timestamp_mask != 0;
+	/* ConnectX-3 reports TSO too, but libmlx4 cannot post it. */
+	dev->has_tso = dev->attr.tso_caps.max_tso != 0 &&
+		       ibv_is_qpt_supported(dev->attr.tso_caps.supported_qpts, IBV_QPT_RAW_PACKET);
 	dev->has_extended_rates = true;
 	dev->enhanced_mpw = (caps.flags & mpw_flags) == mpw_flags;
 	dev->software_parser =

@@ -36,6 +36,9 @@ struct ibex_dev {
 	bool cqe_compression;
 	bool software_parser; /* A WQE can give the offsets of a tunnel's headers. */
 	bool tunnel_offloads; /* The adapter can parse the inner headers of received tunnels. */
+	bool has_extended_cq; /* The provider can report a completion's flow tag and timestamp. */
+	bool has_rx_timestamp;
+	bool has_tso; /* A raw packet QP has TSO, and the provider can post it. */
 	bool has_loopback; /* A raw packet QP can receive what its own context sends. */
 	bool has_extended_rates; /* An address handle takes the static rates from FDR on. */
 

@@ -128,8 +128,6 @@ eth_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 	info->speed_capa = ibex_eth_of(port)->speed_capa;
 	info->dev_capa |= RTE_ETH_DEV_CAPA_FLOW_RULE_KEEP;
 	info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
-	info->tx_offload_capa |= ibex_tx_offload_capabilities(port);
-	ibex_rx_offload_describe(port, info);
 	ibex_rss_info_get(port, info);
 }
 
@@ -191,8 +189,8 @@ rebuild_txq(struct ibex_port *port, struct ibex_txq *txq)
 	if (!ibex_queue_wants_rebuild(&txq->queue) || !ibex_queue_park(&txq->queue) ||
 	    ibex_queue_state(&txq->queue) == IBEX_QUEUE_STOPPED)
 		return;
-	ibex_txq_ops(port)->abandon(txq);
-	ibex_queue_rebuild_done(&txq->queue, ibex_txq_ops(port)->start(txq));
+	ibex_txq_ops(port)->destroy(txq);
+	ibex_queue_rebuild_done(&txq->queue, ibex_txq_ops(port)->create(txq));
 }
 
 /* Returns true once there are broken Rx queues and all of them are parked. */
@@ -224,15 +222,15 @@ replace_wqs(struct ibex_port *port)
 	ibex_steering_stop(port);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++)
 		if (ibex_queue_is_broken(port->data->rx_queues[i]))
-			ibex_rxq_ops(port)->abandon(port->data->rx_queues[i]);
+			ibex_rxq_ops(port)->destroy(port->data->rx_queues[i]);
 	pthread_mutex_lock(&port->dev->wq_lock);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
 		if (!ibex_queue_is_broken(&rxq->queue))
 			continue;
-		rxq->interrupts = 0;
-		ret = ibex_rxq_ops(port)->start(rxq);
+		rxq->queue.ctrl->interrupts = 0;
+		ret = ibex_rxq_ops(port)->create(rxq);
 	}
 	pthread_mutex_unlock(&port->dev->wq_lock);
 	return ret < 0 ? ret : ibex_steering_start(port);

@@ -83,7 +83,7 @@ ind_table_create(struct ibex_port *port, struct ibex_hrxq *hrxq)
 	for (uint16_t i = 0; i < hrxq->rss.reta_size; i++) {
 		const struct ibex_rxq *rxq = port->data->rx_queues[hrxq->rss.reta[i]];
 
-		wqs[i] = rxq->wq;
+		wqs[i] = rxq->rq.wq;
 	}
 	hrxq->ind_table = ibv_create_rwq_ind_table(port->dev->context, &attr);
 	return hrxq->ind_table == NULL ? PORT_ERROR(port, errno, "create an RSS table") : 0;
@@ -362,8 +362,8 @@ flow_add(struct ibex_port *port, const struct ibex_rule *rule,
 	const struct ibex_rss_conf *rss = rule->rss;
 	const bool tunnel_offloads =
 		expanded->match.vxlan ||
-		(ibex_rxq_ops(port)->reads_cqes &&
-		 (port->data->dev_conf.rxmode.offloads & IBEX_RX_TUNNEL_OFFLOADS) != 0);
+		(port->data->dev_conf.rxmode.offloads & IBEX_RX_TUNNEL_OFFLOADS &
+		 ~ibex_rxq_ops(port)->software_offloads) != 0;
 	struct mlx5dv_flow_matcher *matcher = NULL;
 	struct ibex_hrxq *hrxq = NULL;
 	struct ibv_flow *flow;

@@ -105,9 +105,6 @@ ibex_rss_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 	info->max_rx_queues = RTE_MIN(info->max_rx_queues, max_reta_size(port->dev));
 	info->hash_key_size = IBEX_RSS_KEY_SIZE;
 	info->flow_type_rss_offloads = ibex_rss_supported_types(port->dev);
-	/* The hash is in the CQE, but a verbs work completion has no field for it. */
-	if (ibex_rxq_ops(port)->reads_cqes)
-		info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_RSS_HASH;
 }
 
 static int

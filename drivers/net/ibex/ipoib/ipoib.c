@@ -417,6 +417,18 @@ static const struct ibex_counter_info counters[] = {
 };
 /* clang-format on */
 
+uint64_t
+ipoib_rx_offloads(const struct ibex_dev *dev __rte_unused)
+{
+	return IBEX_RX_BASIC_OFFLOADS;
+}
+
+uint64_t
+ipoib_tx_offloads(const struct ibex_dev *dev __rte_unused)
+{
+	return IBEX_TX_BASIC_OFFLOADS;
+}
+
 const struct ibex_link_ops ipoib_link_ops = {
 	.rxq_ops = {[IBEX_RX_DIRECT] = &ipoib_mlx5_rxq_ops, [IBEX_RX_VERBS] = &ipoib_verbs_rxq_ops},
 	.txq_ops = {[IBEX_TX_DIRECT] = &ipoib_mlx5_txq_ops, [IBEX_TX_VERBS] = &ipoib_verbs_txq_ops},

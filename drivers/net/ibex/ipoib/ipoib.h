@@ -105,9 +105,8 @@ struct ipoib_rxq {
 	ipoib_key_t unknown_sender; /* a LID and a QPN that are not in the table */
 	ipoib_index_t lid_conflict; /* a neighbour whose LID and QPN came with another GID */
 
-	/* The rest belongs to the control thread. A rebuild replaces the SRQ and the CQ. */
-	alignas(RTE_CACHE_LINE_SIZE) struct ibv_srq *srq;
-	struct ibv_cq *cq;
+	/* The rest belongs to the control thread. A rebuild replaces the CQ, and base->rq.srq. */
+	alignas(RTE_CACHE_LINE_SIZE) struct ibv_cq *cq;
 	/* Packets on the slow path that wait for the SA to verify their sender's LID. */
 	unsigned int unverified_count;
 	struct rte_mbuf *unverified[IPOIB_MAX_UNVERIFIED];
@@ -175,6 +174,7 @@ struct ipoib {
 	uint64_t now_ms;
 	/* The control thread sends through a verbs queue on either datapath. */
 	struct ibex_verbs_txq control;
+	struct ibex_queue_ctrl control_ctrl;
 	struct ipoib_link link;
 
 	struct ibmgmt_sa_client *sa; /* NULL on RoCE */
@@ -218,6 +218,10 @@ void ipoib_lock(struct ipoib *ipoib);
 void ipoib_unlock(struct ipoib *ipoib);
 /* The same by ethdev port id. It fails unless this is the primary process and an IPoIB port. */
 int ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error *error);
+
+/* The offloads of IPoIB queues, which are the same on both datapaths. */
+uint64_t ipoib_rx_offloads(const struct ibex_dev *dev);
+uint64_t ipoib_tx_offloads(const struct ibex_dev *dev);
 
 /* ipoib_qp.c */
 

@@ -376,7 +376,7 @@ srq_map(struct ipoib_mlx5_rxq *q)
 {
 	struct ibex_port *port = q->elts.rxq.queue.port;
 	struct mlx5dv_srq ring = {0};
-	struct mlx5dv_obj object = {.srq = {q->common.srq, &ring}};
+	struct mlx5dv_obj object = {.srq = {q->elts.rxq.rq.srq, &ring}};
 	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ);
 
 	if (error == 0 && (ring.head != 0 || ring.tail < q->elts.count - 1))
@@ -431,7 +431,7 @@ configure_elts(struct ibex_rx_elts *elts)
 }
 
 static void
-rxq_destroy(struct ibex_rxq *rxq)
+rings_destroy(struct ibex_rxq *rxq)
 {
 	ipoib_srq_destroy(&rxq_of(rxq)->common);
 	ibex_cq_destroy(&rxq_of(rxq)->cq);
@@ -449,20 +449,24 @@ rings_create(struct ipoib_mlx5_rxq *q)
 	if (ret == 0)
 		ret = srq_map(q);
 	if (ret < 0)
-		rxq_destroy(rxq);
+		rings_destroy(rxq);
 	return ret;
 }
 
+static void
+post_all(struct ipoib_mlx5_rxq *q)
+{
+	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++)
+		wqe_set_buffers(q, wqe_index);
+	choose_refill(q);
+	update_dbrecs(q);
+}
+
 static int
-rxq_start(struct ibex_rxq *rxq)
+rxq_create(struct ibex_rxq *rxq)
 {
 	struct ipoib_mlx5_rxq *q = rxq_of(rxq);
 	struct ibex_port *port = rxq->queue.port;
-	/*
-	 * A queue that is being rebuilt keeps its mbufs, as the control thread may not use the
-	 * pool.
-	 */
-	const bool has_mbufs = rxq->queue.created;
 	int ret = ipoib_rxq_open(&q->common, rxq);
 
 	if (ret < 0)
@@ -473,21 +477,29 @@ rxq_start(struct ibex_rxq *rxq)
 				  .nb_segs = 1,
 				  .port = port->data->port_id,
 				  .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
-	if (!has_mbufs) {
+	if (!rxq->queue.ctrl->created)
 		configure_elts(&q->elts);
-		ret = ibex_rx_elts_alloc(&q->elts);
-	}
-	if (ret == 0 && q->common.srq == NULL)
+	if (rxq->rq.srq == NULL)
 		ret = rings_create(q);
-	if (ret < 0 && !has_mbufs)
-		ibex_rx_elts_free(&q->elts);
+	/*
+	 * A queue that is being rebuilt keeps its mbufs: the control thread may not use the pool.
+	 */
+	if (ret == 0 && rxq->queue.ctrl->created)
+		post_all(q);
+	return ret;
+}
+
+static int
+rxq_start(struct ibex_rxq *rxq)
+{
+	struct ipoib_mlx5_rxq *q = rxq_of(rxq);
+	int ret = ibex_rx_elts_alloc(&q->elts);
+
 	if (ret < 0)
-		return ret;
-	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++)
-		wqe_set_buffers(q, wqe_index);
-	choose_refill(q);
-	update_dbrecs(q);
-	return 0;
+		ibex_rx_elts_free(&q->elts);
+	else
+		post_all(q);
+	return ret;
 }
 
 static void
@@ -505,10 +517,10 @@ discard_cqes(struct ipoib_mlx5_rxq *q, unsigned int reason)
 }
 
 static void
-rxq_abandon(struct ibex_rxq *rxq)
+rxq_destroy(struct ibex_rxq *rxq)
 {
 	discard_cqes(rxq_of(rxq), IBEX_COMPLETION_ERRORS);
-	rxq_destroy(rxq);
+	rings_destroy(rxq);
 }
 
 /*
@@ -526,19 +538,20 @@ rxq_abandon(struct ibex_rxq *rxq)
  * the device still uses the MR table, the driver has to rely on the adapter keeping no SRQ WQE
  * across the reset of all the SRQ's QPs.
  */
-static void
+static int
 rxq_stop(struct ibex_rxq *rxq)
 {
 	struct ipoib_mlx5_rxq *q = rxq_of(rxq);
 
 	/* This comes first, because discarding a CQE posts its WQE again. */
-	for (uint32_t i = 0; q->common.srq != NULL && i < q->elts.count; i++)
+	for (uint32_t i = 0; q->elts.rxq.rq.srq != NULL && i < q->elts.count; i++)
 		wqe_at(q, i)->sges[0].lkey = RTE_BE32(MLX5_INVALID_LKEY);
 	discard_cqes(q, IBEX_STOP_DISCARDS);
 	ibex_port_put_memory(rxq->queue.port);
 	rte_mempool_put_bulk(rxq->pool, (void **)first_cached(q), q->cached);
 	q->cached = 0;
 	ibex_rx_elts_free(&q->elts);
+	return 0;
 }
 
 /* An Rx error is the error of a QP, so the SRQ and the CQ need no reset. */
@@ -558,11 +571,11 @@ select_rx_burst(const struct ibex_port *port __rte_unused)
 
 const struct ibex_rxq_ops ipoib_mlx5_rxq_ops = {
 	.size = sizeof(struct ipoib_mlx5_rxq),
-	.reads_cqes = true,
+	.offloads = ipoib_rx_offloads,
+	.create = rxq_create,
+	.destroy = rxq_destroy,
 	.start = rxq_start,
 	.stop = rxq_stop,
-	.destroy = rxq_destroy,
 	.restart = rxq_restart,
-	.abandon = rxq_abandon,
 	.select_burst = select_rx_burst,
 };

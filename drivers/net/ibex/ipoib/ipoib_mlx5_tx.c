@@ -269,14 +269,8 @@ sq_of(struct ibex_txq *txq)
 	return container_of(txq, struct ibex_sq, txq);
 }
 
-static void
-txq_destroy(struct ibex_txq *txq)
-{
-	ibex_sq_destroy(sq_of(txq));
-}
-
 static int
-txq_start(struct ibex_txq *txq)
+txq_create(struct ibex_txq *txq)
 {
 	struct ibex_sq *sq = sq_of(txq);
 	int ret;
@@ -300,17 +294,9 @@ txq_start(struct ibex_txq *txq)
 		ret = ibex_sq_map(sq);
 	if (ret == 0 && sq->wqebb_mask + 1U != txq->queue.descriptors * UD_WQEBBS)
 		ret = PORT_ERROR(txq->queue.port, EOPNOTSUPP, "map Tx queue %u", txq->queue.index);
-	if (ret < 0 && txq->queue.created)
-		ibex_sq_abandon(txq);
-	else if (ret < 0)
-		txq_destroy(txq);
+	if (ret < 0)
+		ibex_sq_destroy(txq);
 	return ret;
-}
-
-static void
-txq_stop(struct ibex_txq *txq)
-{
-	ibex_sq_drain(sq_of(txq));
 }
 
 static int
@@ -335,12 +321,12 @@ select_tx_burst(const struct ibex_port *port __rte_unused)
 const struct ibex_txq_ops ipoib_mlx5_txq_ops = {
 	.size = sizeof(struct ibex_sq),
 	.max_segments = UD_MAX_SEGMENTS,
-	.writes_wqes = true,
-	.start = txq_start,
-	.stop = txq_stop,
-	.destroy = txq_destroy,
+	.offloads = ipoib_tx_offloads,
+	.create = txq_create,
+	.destroy = ibex_sq_destroy,
+	.start = ibex_sq_start,
+	.stop = ibex_sq_stop,
 	.restart = txq_restart,
-	.abandon = ibex_sq_abandon,
 	.select_burst = select_tx_burst,
 	.describe = ibex_sq_describe,
 };

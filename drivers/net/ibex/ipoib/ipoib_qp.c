@@ -26,7 +26,7 @@ slow_path_ring_create(const struct ibex_queue *queue)
 	const unsigned int size =
 		RTE_MAX((unsigned int)queue->descriptors, IPOIB_MIN_RX_BACKLOG + 1);
 	struct rte_ring *ring = rte_malloc_socket("ibex_slow_path", rte_ring_get_memsize(size),
-						  RTE_CACHE_LINE_SIZE, queue->socket);
+						  RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
 
 	if (ring != NULL)
 		rte_ring_init(ring, "ibex_slow_path", size, RING_F_SP_ENQ | RING_F_SC_DEQ);
@@ -69,21 +69,19 @@ ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32
 	struct ibv_srq_init_attr attr = {.srq_context = &rxq->base->queue,
 					 .attr = {.max_wr = size, .max_sge = max_sge}};
 
-	rxq->srq = ibv_create_srq(port->dev->pd, &attr);
-	if (rxq->srq == NULL)
+	rxq->base->rq.srq = ibv_create_srq(port->dev->pd, &attr);
+	if (rxq->base->rq.srq == NULL)
 		return PORT_ERROR(port, errno, "create a shared receive queue");
 	rxq->cq = cq;
-	/* `ibex show queues` queries the SRQ there. */
-	rxq->base->srq = rxq->srq;
 	return 0;
 }
 
 void
 ipoib_srq_destroy(struct ipoib_rxq *rxq)
 {
-	if (rxq->srq != NULL)
-		ibv_destroy_srq(rxq->srq);
-	rxq->srq = NULL;
+	if (rxq->base->rq.srq != NULL)
+		ibv_destroy_srq(rxq->base->rq.srq);
+	rxq->base->rq.srq = NULL;
 	rxq->cq = NULL;
 }
 
@@ -116,7 +114,7 @@ ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struc
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = cq,
 		.recv_cq = rxq != NULL ? rxq->cq : cq,
-		.srq = rxq != NULL ? rxq->srq : NULL,
+		.srq = rxq != NULL ? rxq->base->rq.srq : NULL,
 		.cap = {.max_send_wr = txq->queue.descriptors, .max_send_sge = max_sge},
 		.qp_type = IBV_QPT_UD,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
@@ -236,15 +234,18 @@ ipoib_qps_start(struct ipoib *ipoib)
 	int ret;
 
 	control->port = port;
+	control->ctrl = &ipoib->control_ctrl;
 	control->index = port->data->nb_tx_queues;
 	control->descriptors = IPOIB_TX_BACKLOG + 1;
-	control->socket = SOCKET_ID_ANY;
+	control->ctrl->socket = SOCKET_ID_ANY;
 	control->direction = IBEX_TX;
-	if (control->broken)
-		ibex_verbs_txq_destroy(&ipoib->control);
-	control->broken = false;
+	if (control->ctrl->broken)
+		ibex_verbs_txq_destroy(&ipoib->control.txq);
+	control->ctrl->broken = false;
 	ibex_mr_cache_reset(&control->mr_cache, &port->dev->mr_table);
-	ret = ipoib_verbs_txq_ops.start(&ipoib->control.txq);
+	ret = ipoib_verbs_txq_ops.create(&ipoib->control.txq);
+	if (ret == 0)
+		ret = ipoib_verbs_txq_ops.start(&ipoib->control.txq);
 	ibex_queue_set_state(control, IBEX_QUEUE_RUNNING);
 	for (unsigned int i = 0; i < ipoib->qp_count && ret == 0; i++)
 		ret = ipoib_qp_restart(ipoib->qps[i].txq);
@@ -252,7 +253,7 @@ ipoib_qps_start(struct ipoib *ipoib)
 		ipoib->translator.address =
 			ipoib_address(&ipoib->translator.address.gid, ipoib->qps[0].verbs->qp_num);
 	else if (ipoib->control.qp != NULL)
-		ipoib_qp_halt(&ipoib->control.txq);
+		ipoib_verbs_txq_ops.stop(&ipoib->control.txq);
 	return ret;
 }
 
@@ -287,7 +288,7 @@ ipoib_qps_release(struct ibex_port *port)
 {
 	struct ipoib *ipoib = ipoib_of(port);
 
-	ibex_verbs_txq_destroy(&ipoib->control);
+	ibex_verbs_txq_destroy(&ipoib->control.txq);
 	while (ipoib->qp_count > 0) {
 		struct ibex_txq *txq = ipoib->qps[--ipoib->qp_count].txq;
 
@@ -325,7 +326,7 @@ abandon_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 		ipoib_groups_release(ipoib);
 	}
 	ipoib_qp_halt(qp->txq);
-	txq_ops_of(ipoib, qp->txq)->abandon(qp->txq);
+	txq_ops_of(ipoib, qp->txq)->destroy(qp->txq);
 	qp->verbs = NULL;
 	return true;
 }
@@ -338,12 +339,12 @@ rebuild_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 
 	if (!ibex_queue_wants_rebuild(&txq->queue) || !abandon_qp(ipoib, qp))
 		return;
-	ret = txq_ops_of(ipoib, txq)->start(txq);
+	ret = txq_ops_of(ipoib, txq)->create(txq);
 	if (ret < 0)
 		qp->verbs = NULL;
 	else
 		ret = ipoib_qp_restart(txq);
-	txq->queue.needs_reset = false;
+	txq->queue.ctrl->needs_reset = false;
 	ibex_queue_rebuild_done(&txq->queue, ret);
 	if (ret == 0 && qp == ipoib->qps)
 		ipoib->translator.address = ipoib_address(&ipoib->translator.address.gid, qp->qpn);
@@ -364,8 +365,8 @@ rebuild_rxq(struct ipoib *ipoib, struct ipoib_rxq *rxq)
 		if (!abandon_qp(ipoib, qp))
 			return;
 	}
-	ops->abandon(rxq->base);
-	ibex_queue_rebuild_done(queue, ops->start(rxq->base));
+	ops->destroy(rxq->base);
+	ibex_queue_rebuild_done(queue, ops->create(rxq->base));
 }
 
 static void
@@ -393,8 +394,8 @@ ipoib_qps_poll(struct ipoib *ipoib)
 	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
 		struct ibex_queue *queue = &ipoib->qps[i].txq->queue;
 
-		ipoib->qps[i].needs_reset |= queue->needs_reset;
-		queue->needs_reset = false;
+		ipoib->qps[i].needs_reset |= queue->ctrl->needs_reset;
+		queue->ctrl->needs_reset = false;
 		if (ipoib->qps[i].needs_reset)
 			ibex_queue_fail(queue);
 	}

@@ -280,7 +280,7 @@ translate_for_wire(struct ipoib *ipoib, struct rte_mbuf *copy)
 static void
 move_drop_counters(struct ipoib *ipoib)
 {
-	uint64_t *counters = ipoib->control.txq.queue.counters;
+	uint64_t *counters = ipoib->control_ctrl.burst_counters;
 
 	for (int i = IBEX_TOO_LONG; i < IBEX_QUEUE_COUNTERS; i++) {
 		if (counters[i] == 0 || i == IBEX_RECOVERIES)

@@ -67,7 +67,7 @@ post_buffers(const struct ipoib_verbs_rxq *q, const struct ibv_wc *completions, 
 			.num_sge = 1,
 		};
 	}
-	return ibv_post_srq_recv(q->common.srq, requests, &bad_request);
+	return ibv_post_srq_recv(q->rxq.rq.srq, requests, &bad_request);
 }
 
 /* The GRH goes into the headroom, so the first mbuf takes more bytes than the others. */
@@ -216,7 +216,8 @@ buffers_create(struct ipoib_verbs_rxq *q)
 	struct ibex_queue *queue = &q->rxq.queue;
 	size_t size = q->count * sizeof(*q->buffers);
 
-	q->buffers = rte_malloc_socket("ibex_datagrams", size, RTE_CACHE_LINE_SIZE, queue->socket);
+	q->buffers =
+		rte_malloc_socket("ibex_datagrams", size, RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
 	if (q->buffers == NULL)
 		return PORT_NO_MEMORY(queue->port, "an Rx queue, which takes 4 KiB a descriptor");
 	/* The buffers stay posted while the port is stopped, so they cannot use the MR table. */
@@ -240,7 +241,7 @@ post_all(struct ipoib_verbs_rxq *q)
 }
 
 static void
-rxq_destroy(struct ibex_rxq *rxq)
+objects_destroy(struct ibex_rxq *rxq)
 {
 	struct ipoib_verbs_rxq *q = rxq_of(rxq);
 
@@ -256,14 +257,14 @@ rxq_destroy(struct ibex_rxq *rxq)
 }
 
 static int
-rxq_start(struct ibex_rxq *rxq)
+rxq_create(struct ibex_rxq *rxq)
 {
 	struct ipoib_verbs_rxq *q = rxq_of(rxq);
 	struct ibex_port *port = rxq->queue.port;
 	int ret = ipoib_rxq_open(&q->common, rxq);
 
 	rxq->segments = ipoib_rx_segments(rxq);
-	if (ret < 0 || q->common.srq != NULL)
+	if (ret < 0 || q->rxq.rq.srq != NULL)
 		return ret;
 	q->count = ibex_rxq_wqe_count(rxq);
 	ibex_queue_begin_create(&rxq->queue);
@@ -276,7 +277,7 @@ rxq_start(struct ibex_rxq *rxq)
 	if (ret == 0)
 		ret = post_all(q);
 	if (ret < 0)
-		rxq_destroy(rxq);
+		objects_destroy(rxq);
 	return ret;
 }
 
@@ -321,13 +322,14 @@ rxq_save_completions(struct ibex_rxq *rxq)
 	}
 }
 
-static void
+static int
 rxq_stop(struct ibex_rxq *rxq)
 {
 	struct ipoib_verbs_rxq *q = rxq_of(rxq);
 
 	discard_polled(q, IBEX_STOP_DISCARDS);
 	q->error.status = IBV_WC_SUCCESS;
+	return 0;
 }
 
 static int
@@ -340,10 +342,10 @@ rxq_restart(struct ibex_rxq *rxq)
 
 /* The QPs are destroyed by now, and rxq_save_completions() has counted what the CQ held. */
 static void
-rxq_abandon(struct ibex_rxq *rxq)
+rxq_destroy(struct ibex_rxq *rxq)
 {
 	discard_polled(rxq_of(rxq), IBEX_COMPLETION_ERRORS);
-	rxq_destroy(rxq);
+	objects_destroy(rxq);
 }
 
 static struct ibex_rx_burst
@@ -355,11 +357,11 @@ select_rx_burst(const struct ibex_port *port __rte_unused)
 const struct ibex_rxq_ops ipoib_verbs_rxq_ops = {
 	.size = sizeof(struct ipoib_verbs_rxq),
 	.save_completions = rxq_save_completions,
-	.start = rxq_start,
-	.stop = rxq_stop,
+	.offloads = ipoib_rx_offloads,
+	.create = rxq_create,
 	.destroy = rxq_destroy,
+	.stop = rxq_stop,
 	.restart = rxq_restart,
-	.abandon = rxq_abandon,
 	.select_burst = select_rx_burst,
 };
 
@@ -416,32 +418,21 @@ tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
 	return count;
 }
 
-static void
-txq_destroy(struct ibex_txq *txq)
-{
-	ibex_verbs_txq_destroy(ibex_verbs_txq_of(txq));
-}
-
 static int
-txq_start(struct ibex_txq *txq)
+txq_create(struct ibex_txq *txq)
 {
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 	int ret;
 
-	/*
-	 * The MR table may have registered the heap anew, under other lkeys, since the queue
-	 * stopped.
-	 */
 	if (q->qp != NULL)
-		return ibex_verbs_tx_find_lkey(q) ? 0 :
-						    PORT_NO_MEMORY(txq->queue.port, "a Tx queue");
+		return 0;
 	static_assert(sizeof(headers) <= sizeof(q->constants), "the headers fit");
 	memcpy(q->constants, headers, sizeof(headers));
-	ret = ibex_verbs_txq_create(q);
+	ret = ibex_verbs_tx_cq_create(q);
 	if (ret == 0)
 		ret = ipoib_qp_create(txq, q->cq, VERBS_MAX_TX_SGES, &q->qp);
 	if (ret < 0)
-		ibex_verbs_txq_unwind(q);
+		ibex_verbs_txq_destroy(txq);
 	return ret;
 }
 
@@ -452,7 +443,7 @@ txq_stop(struct ibex_txq *txq)
 
 	ibex_verbs_tx_drain(q);
 	ipoib_qp_halt(txq);
-	ibex_verbs_tx_discard(q);
+	ibex_verbs_tx_finish_stop(q);
 }
 
 static int
@@ -476,11 +467,12 @@ select_tx_burst(const struct ibex_port *port __rte_unused)
 const struct ibex_txq_ops ipoib_verbs_txq_ops = {
 	.size = sizeof(struct ibex_verbs_txq),
 	.max_segments = VERBS_MAX_TX_SEGMENTS,
-	.start = txq_start,
+	.offloads = ipoib_tx_offloads,
+	.create = txq_create,
+	.destroy = ibex_verbs_txq_destroy,
+	.start = ibex_verbs_txq_start,
 	.stop = txq_stop,
-	.destroy = txq_destroy,
 	.restart = txq_restart,
-	.abandon = ibex_verbs_txq_abandon,
 	.select_burst = select_tx_burst,
 	.describe = ibex_verbs_tx_describe,
 };

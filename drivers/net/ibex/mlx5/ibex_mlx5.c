@@ -7,78 +7,135 @@
 
 #include "ibex_mlx5.h"
 #include "port/ibex_port.h"
+#include "port/ibex_rx.h"
+
+/* What a burst variant may need of the processor, the device or the port's configuration. */
+enum {
+	AVX2 = 1 << 0,
+	EMPW = 1 << 1, /* enhanced multi-packet WQEs */
+	TX_OFFLOADS = 1 << 2, /* offloads that a packet's flags ask for, or tx_inline */
+	FAST_FREE = 1 << 3,
+};
+
+/* A port gets the first variant whose needs it meets. The last of each table needs nothing. */
+static const struct {
+	unsigned int needs;
+	struct ibex_rx_burst burst;
+} rx_variants[] = {
+#ifdef RTE_ARCH_X86_64
+	{AVX2, {ibex_mlx5_rx_avx2, "Vector AVX2"}},
+#endif
+	{0, {ibex_mlx5_rx_scalar, "Scalar"}},
+};
+
+/* Only the rows with TX_OFFLOADS look at a packet's flags, so they precede the rest of a group. */
+static const struct {
+	unsigned int needs;
+	struct ibex_tx_burst burst;
+} tx_variants[] = {
+#ifdef RTE_ARCH_X86_64
+	{AVX2 | EMPW | TX_OFFLOADS,
+	 {ibex_mlx5_tx_avx2_offloads, "Vector AVX2, enhanced MPW, offloads"}},
+	{AVX2 | EMPW | FAST_FREE, {ibex_mlx5_tx_avx2_fast_free, "Vector AVX2, enhanced MPW"}},
+	{AVX2 | EMPW, {ibex_mlx5_tx_avx2, "Vector AVX2, enhanced MPW"}},
+#endif
+	{EMPW | TX_OFFLOADS, {ibex_mlx5_tx_scalar_offloads, "Scalar, enhanced MPW, offloads"}},
+	{EMPW | FAST_FREE, {ibex_mlx5_tx_scalar_fast_free, "Scalar, enhanced MPW"}},
+	{EMPW, {ibex_mlx5_tx_scalar, "Scalar, enhanced MPW"}},
+
+	{TX_OFFLOADS, {ibex_mlx5_tx_scalar_offloads, "Scalar, inline header, offloads"}},
+	{FAST_FREE, {ibex_mlx5_tx_scalar_fast_free, "Scalar, inline header"}},
+	{0, {ibex_mlx5_tx_scalar, "Scalar, inline header"}},
+};
+
+/* The needs that a port meets in the calling process, whose EAL has its own SIMD limit. */
+static unsigned int
+needs_met(const struct ibex_port *port)
+{
+	const uint64_t offloads = port->data->dev_conf.txmode.offloads;
+	unsigned int met = 0;
 
 #ifdef RTE_ARCH_X86_64
-static bool
-ibex_avx2_allowed(void)
-{
-	return rte_vect_get_max_simd_bitwidth() >= RTE_VECT_SIMD_256 &&
-	       rte_cpu_get_flag_enabled(RTE_CPUFLAG_AVX2) == 1;
-}
+	if (rte_vect_get_max_simd_bitwidth() >= RTE_VECT_SIMD_256 &&
+	    rte_cpu_get_flag_enabled(RTE_CPUFLAG_AVX2) == 1)
+		met |= AVX2;
 #endif
+	if (port->enhanced_mpw)
+		met |= EMPW;
+	if (port->tx_inline_size > 0 || ibex_tx_offload_flags(offloads) != 0)
+		met |= TX_OFFLOADS;
+	if ((offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0)
+		met |= FAST_FREE;
+	return met;
+}
 
 static struct ibex_rx_burst
-select_rx_burst(const struct ibex_port *port __rte_unused)
+select_rx_burst(const struct ibex_port *port)
 {
-#ifdef RTE_ARCH_X86_64
-	if (ibex_avx2_allowed())
-		return (struct ibex_rx_burst){ibex_mlx5_rx_avx2, "Vector AVX2"};
-#endif
-	return (struct ibex_rx_burst){ibex_mlx5_rx_scalar, "Scalar"};
+	const unsigned int met = needs_met(port);
+	size_t i = 0;
+
+	while ((rx_variants[i].needs & ~met) != 0)
+		i++;
+	return rx_variants[i].burst;
 }
 
 static struct ibex_tx_burst
 select_tx_burst(const struct ibex_port *port)
 {
-	bool fast_free =
-		(port->data->dev_conf.txmode.offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
-	bool offloads = port->tx_inline_size > 0 ||
-			ibex_tx_offload_flags(port->data->dev_conf.txmode.offloads) != 0;
-	bool mpw = port->enhanced_mpw;
+	const unsigned int met = needs_met(port);
+	size_t i = 0;
 
-#ifdef RTE_ARCH_X86_64
-	if (ibex_avx2_allowed() && mpw && offloads)
-		return (struct ibex_tx_burst){ibex_mlx5_tx_avx2_offloads,
-					      "Vector AVX2, enhanced MPW, offloads"};
-	if (ibex_avx2_allowed() && mpw)
-		return (struct ibex_tx_burst){fast_free ? ibex_mlx5_tx_avx2_fast_free :
-							  ibex_mlx5_tx_avx2,
-					      "Vector AVX2, enhanced MPW"};
-#endif
-	if (offloads)
-		return (struct ibex_tx_burst){ibex_mlx5_tx_scalar_offloads,
-					      mpw ? "Scalar, enhanced MPW, offloads" :
-						    "Scalar, inline header, offloads"};
-	return (struct ibex_tx_burst){fast_free ? ibex_mlx5_tx_scalar_fast_free :
-						  ibex_mlx5_tx_scalar,
-				      mpw ? "Scalar, enhanced MPW" : "Scalar, inline header"};
+	while ((tx_variants[i].needs & ~met) != 0)
+		i++;
+	return tx_variants[i].burst;
+}
+
+static uint64_t
+rx_offloads(const struct ibex_dev *dev)
+{
+	uint64_t offloads = ibex_raw_rx_offloads(dev) | RTE_ETH_RX_OFFLOAD_RSS_HASH;
+
+	if ((dev->attr.raw_packet_caps & IBV_RAW_PACKET_CAP_CVLAN_STRIPPING) != 0)
+		offloads |= RTE_ETH_RX_OFFLOAD_VLAN_STRIP;
+	if (dev->tunnel_offloads)
+		offloads |= IBEX_RX_TUNNEL_OFFLOADS;
+	return offloads;
+}
+
+/* To segment a tunnel's packet, the adapter must be told where its headers lie. */
+static uint64_t
+tx_offloads(const struct ibex_dev *dev)
+{
+	return ibex_raw_tx_offloads(dev) |
+	       (dev->has_tso && dev->software_parser ? IBEX_TX_TUNNEL_TSO_OFFLOADS : 0);
 }
 
 const struct ibex_rxq_ops ibex_mlx5_rxq_ops = {
 	.size = sizeof(struct ibex_mlx5_rxq),
 	.multi_process = true,
-	.reads_cqes = true,
+	.offloads = rx_offloads,
+	.select_burst = select_rx_burst,
+	.create = ibex_mlx5_rxq_create,
+	.destroy = ibex_mlx5_rxq_destroy,
 	.start = ibex_mlx5_rxq_start,
 	.stop = ibex_mlx5_rxq_stop,
-	.flush = ibex_mlx5_rxq_empty,
-	.post = ibex_mlx5_rxq_fill,
 	.restart = ibex_mlx5_rxq_restart,
-	.abandon = ibex_mlx5_rxq_abandon,
-	.select_burst = select_rx_burst,
 	.arm = ibex_mlx5_rxq_arm,
-	.level = ibex_mlx5_rxq_level,
+	.occupancy = ibex_mlx5_rxq_occupancy,
 };
 
 const struct ibex_txq_ops ibex_mlx5_txq_ops = {
 	.size = sizeof(struct ibex_mlx5_txq),
 	.max_segments = IBEX_MAX_TX_SEGMENTS,
 	.multi_process = true,
-	.writes_wqes = true,
-	.start = ibex_mlx5_txq_start,
-	.stop = ibex_mlx5_txq_stop,
-	.restart = ibex_mlx5_txq_restart,
-	.abandon = ibex_sq_abandon,
+	.offloads = tx_offloads,
 	.select_burst = select_tx_burst,
+	.create = ibex_mlx5_txq_create,
+	.destroy = ibex_sq_destroy,
+	.start = ibex_sq_start,
+	.stop = ibex_sq_stop,
+	.restart = ibex_mlx5_txq_restart,
 	.describe = ibex_sq_describe,
 	.cleanup = ibex_sq_cleanup,
 	.descriptor_status = ibex_sq_descriptor_status,

@@ -96,16 +96,14 @@ struct ibex_mlx5_txq {
 extern const struct ibex_rxq_ops ibex_mlx5_rxq_ops;
 extern const struct ibex_txq_ops ibex_mlx5_txq_ops;
 
+int ibex_mlx5_rxq_create(struct ibex_rxq *rxq);
+void ibex_mlx5_rxq_destroy(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_start(struct ibex_rxq *rxq);
-void ibex_mlx5_rxq_stop(struct ibex_rxq *rxq);
-int ibex_mlx5_rxq_empty(struct ibex_rxq *rxq);
-int ibex_mlx5_rxq_fill(struct ibex_rxq *rxq);
+int ibex_mlx5_rxq_stop(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_restart(struct ibex_rxq *rxq);
-void ibex_mlx5_rxq_abandon(struct ibex_rxq *rxq);
 int ibex_mlx5_rxq_arm(struct ibex_rxq *rxq);
-struct ibex_rx_occupancy ibex_mlx5_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
-int ibex_mlx5_txq_start(struct ibex_txq *txq);
-void ibex_mlx5_txq_stop(struct ibex_txq *txq);
+struct ibex_rx_occupancy ibex_mlx5_rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough);
+int ibex_mlx5_txq_create(struct ibex_txq *txq);
 int ibex_mlx5_txq_restart(struct ibex_txq *txq);
 
 /* The rare halves of a burst, which scalar and vector loops share. */

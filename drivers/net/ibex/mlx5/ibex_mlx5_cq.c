@@ -23,7 +23,7 @@ ibex_cq_create(struct ibex_queue *queue, struct ibex_cq *cq, uint32_t size,
 	int error;
 
 	if (raw_rxq != NULL) {
-		attr.channel = raw_rxq->channel;
+		attr.channel = raw_rxq->queue.ctrl->channel;
 		attr.comp_vector = ibex_rxq_vector(raw_rxq);
 		/* A mini-CQE has no room for a time. */
 		if (raw_rxq->timestamp_flag != 0)

@@ -176,12 +176,12 @@ ibex_mlx5_rxq_arm(struct ibex_rxq *rxq)
 {
 	const struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
 
-	ibex_cq_arm(&q->cq, q->cq.index - (q->decoded - q->delivered), rxq->interrupts);
+	ibex_cq_arm(&q->cq, q->cq.index - (q->decoded - q->delivered), rxq->queue.ctrl->interrupts);
 	return 0;
 }
 
 struct ibex_rx_occupancy
-ibex_mlx5_rxq_level(struct ibex_rxq *rxq, uint32_t enough)
+ibex_mlx5_rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough)
 {
 	const struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
 	struct ibex_rx_occupancy level = {q->decoded - q->delivered + q->run_left,
@@ -210,7 +210,7 @@ wq_create(struct ibex_mlx5_rxq *q, uint32_t size)
 
 	if (ret < 0)
 		return ret;
-	object.rwq.in = q->rxq.wq;
+	object.rwq.in = q->rxq.rq.wq;
 	ret = mlx5dv_init_obj(&object, MLX5DV_OBJ_RWQ);
 	/* libmlx5's environment variables can ask for another layout. */
 	if (ret == 0 && (ring.wqe_cnt != size || q->cq.size != size ||
@@ -249,7 +249,7 @@ buffers_alloc(struct ibex_mlx5_rxq *q, uint32_t size)
 	struct ibex_rxq *rxq = &q->rxq;
 	uint32_t count = size * rxq->segments;
 	struct rte_mbuf **mbufs = rte_malloc_socket("ibex_rq", count * sizeof(*mbufs),
-						    RTE_CACHE_LINE_SIZE, rxq->queue.socket);
+						    RTE_CACHE_LINE_SIZE, rxq->queue.ctrl->socket);
 
 	if (mbufs == NULL)
 		return PORT_NO_MEMORY(rxq->queue.port, "an Rx queue");
@@ -267,7 +267,7 @@ buffers_alloc(struct ibex_mlx5_rxq *q, uint32_t size)
 }
 
 int
-ibex_mlx5_rxq_start(struct ibex_rxq *rxq)
+ibex_mlx5_rxq_create(struct ibex_rxq *rxq)
 {
 	struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
 	struct ibex_port *port = rxq->queue.port;
@@ -287,27 +287,25 @@ ibex_mlx5_rxq_start(struct ibex_rxq *rxq)
 	if (ret == 0)
 		ret = wq_create(q, size);
 	/* A queue that is being rebuilt has its mbufs, and its next burst posts them. */
-	if (ret == 0 && !rxq->queue.created)
-		ret = ibex_mlx5_rxq_fill(rxq);
-	else if (ret == 0 && q->heads != NULL)
+	if (ret == 0 && q->heads != NULL)
 		write_fixed_parts(q);
 	if (ret < 0)
-		ibex_mlx5_rxq_abandon(rxq);
+		ibex_mlx5_rxq_destroy(rxq);
 	return ret;
 }
 
 void
-ibex_mlx5_rxq_abandon(struct ibex_rxq *rxq)
+ibex_mlx5_rxq_destroy(struct ibex_rxq *rxq)
 {
 	struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
 
 	ibex_wq_destroy(rxq);
-	discard_cqes(q, IBEX_COMPLETION_ERRORS);
+	discard_cqes(q, ibex_queue_discard_reason(&rxq->queue));
 	ibex_cq_destroy(&q->cq);
 }
 
 int
-ibex_mlx5_rxq_fill(struct ibex_rxq *rxq)
+ibex_mlx5_rxq_start(struct ibex_rxq *rxq)
 {
 	struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
 	int ret = buffers_alloc(q, q->mask + 1);
@@ -319,37 +317,20 @@ ibex_mlx5_rxq_fill(struct ibex_rxq *rxq)
 	return 0;
 }
 
-static void
-buffers_free(struct ibex_mlx5_rxq *q)
-{
-	if (q->heads != NULL) {
-		rings_reset(q, IBEX_STOP_DISCARDS);
-		if (q->tails != NULL)
-			rte_pktmbuf_free_bulk(q->tails, (q->mask + 1) * (q->rxq.segments - 1));
-	}
-	rte_free(q->heads);
-	q->heads = NULL;
-}
-
 int
-ibex_mlx5_rxq_empty(struct ibex_rxq *rxq)
-{
-	int ret = ibex_wq_make_ready(rxq);
-
-	if (ret == 0)
-		buffers_free(container_of(rxq, struct ibex_mlx5_rxq, rxq));
-	return ret;
-}
-
-void
 ibex_mlx5_rxq_stop(struct ibex_rxq *rxq)
 {
 	struct ibex_mlx5_rxq *q = container_of(rxq, struct ibex_mlx5_rxq, rxq);
+	int ret = rxq->rq.wq != NULL ? ibex_wq_make_ready(rxq) : 0;
 
-	/* The adapter writes to no buffer of a WQ that has gone. */
-	ibex_wq_destroy(rxq);
-	buffers_free(q);
-	ibex_cq_destroy(&q->cq);
+	if (ret < 0 || q->heads == NULL)
+		return ret;
+	rings_reset(q, IBEX_STOP_DISCARDS);
+	if (q->tails != NULL)
+		rte_pktmbuf_free_bulk(q->tails, (q->mask + 1) * (rxq->segments - 1));
+	rte_free(q->heads);
+	q->heads = NULL;
+	return 0;
 }
 
 #define GOOD (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD)

@@ -21,8 +21,8 @@ set_doorbell(struct ibex_txq *txq, void *address, off_t page_offset)
 
 	txq->doorbell_index = port->data->port_id * IBEX_MAX_QUEUES + txq->queue.index;
 	ibex_doorbells[txq->doorbell_index] = address;
-	txq->doorbell_page = page_offset;
-	__atomic_store_n(&txq->doorbell_offset, (uintptr_t)address % getpagesize(),
+	txq->queue.ctrl->doorbell_page = page_offset;
+	__atomic_store_n(&txq->queue.ctrl->doorbell_offset, (uintptr_t)address % getpagesize(),
 			 __ATOMIC_RELEASE);
 	if (port->queues_shared)
 		ibex_mp_sync_secondaries(port);
@@ -35,7 +35,7 @@ set_doorbell(struct ibex_txq *txq, void *address, off_t page_offset)
 #define DRAIN_POLL_US 100
 
 int
-ibex_sq_create(struct ibex_sq *sq, uint32_t wqebbs)
+ibex_sq_create_cq(struct ibex_sq *sq, uint32_t wqebbs)
 {
 	struct ibex_queue *queue = &sq->txq.queue;
 	/* Each mbuf takes a unit. The spare entries are for two half rings, a NOP and an error. */
@@ -54,7 +54,6 @@ ibex_sq_map(struct ibex_sq *sq)
 	struct ibex_queue *queue = &sq->txq.queue;
 	struct mlx5dv_qp ring = {.comp_mask = MLX5DV_QP_MASK_UAR_MMAP_OFFSET};
 	struct mlx5dv_obj object = {.qp = {.in = sq->qp, .out = &ring}};
-	size_t packets_size = queue->descriptors * sizeof(*sq->packets);
 	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_QP);
 
 	if (error != 0)
@@ -64,18 +63,6 @@ ibex_sq_map(struct ibex_sq *sq)
 	sq->qpn_shifted = sq->qp->qp_num << WQE_QPN_SHIFT;
 	sq->dbrec = &ring.dbrec[MLX5_SND_DBR];
 	set_doorbell(&sq->txq, ring.bf.reg, ring.uar_mmap_offset);
-	/* A queue that is being rebuilt still holds its packets. */
-	if (sq->packets != NULL)
-		return 0;
-	sq->packets = rte_zmalloc_socket("ibex_sq",
-					 packets_size + ring.sq.wqe_cnt * sizeof(*sq->wqe_info),
-					 RTE_CACHE_LINE_SIZE, queue->socket);
-	if (sq->packets == NULL)
-		return PORT_NO_MEMORY(queue->port, "a Tx queue");
-	sq->wqe_info = RTE_PTR_ADD(sq->packets, packets_size);
-	IBEX_WRITE_ONCE(sq->packet_head, 0);
-	IBEX_WRITE_ONCE(sq->packet_tail, 0);
-	ibex_sq_reset(sq, IBEX_STOP_DISCARDS);
 	return 0;
 }
 
@@ -83,7 +70,7 @@ ibex_sq_map(struct ibex_sq *sq)
 static void
 note_sent(struct ibex_sq *sq)
 {
-	if (sq->cq.verbs == NULL)
+	if (sq->cq.verbs == NULL || sq->packets == NULL)
 		return;
 	for (const struct cqe *cqe; (cqe = ibex_cq_peek(&sq->cq)) != NULL; sq->cq.index++) {
 		const uint16_t wqebb = rte_be_to_cpu_16(cqe->wqe_counter);
@@ -99,7 +86,7 @@ note_sent(struct ibex_sq *sq)
 }
 
 void
-ibex_sq_abandon(struct ibex_txq *txq)
+ibex_sq_destroy(struct ibex_txq *txq)
 {
 	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
 
@@ -108,16 +95,6 @@ ibex_sq_abandon(struct ibex_txq *txq)
 	sq->qp = NULL;
 	note_sent(sq);
 	ibex_cq_destroy(&sq->cq);
-}
-
-void
-ibex_sq_destroy(struct ibex_sq *sq)
-{
-	ibex_sq_abandon(&sq->txq);
-	if (sq->packets != NULL)
-		ibex_sq_reset(sq, IBEX_STOP_DISCARDS);
-	rte_free(sq->packets);
-	sq->packets = NULL;
 }
 
 void
@@ -196,8 +173,9 @@ ibex_sq_complete(struct ibex_sq *sq)
 	ibex_cq_update_ci(&sq->cq);
 }
 
-void
-ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason)
+/* Empty both rings of a QP that has been reset. `reason` counts the packets that were not sent. */
+static void
+rings_reset(struct ibex_sq *sq, enum ibex_queue_counter reason)
 {
 	note_sent(sq);
 	retire_before(sq, sq->wqebb_tail);
@@ -221,7 +199,7 @@ ibex_sq_resume(struct ibex_sq *sq)
 
 	if (state != IBEX_QUEUE_RESTARTED)
 		return state == IBEX_QUEUE_RUNNING;
-	ibex_sq_reset(sq, IBEX_COMPLETION_ERRORS);
+	rings_reset(sq, IBEX_COMPLETION_ERRORS);
 	ibex_queue_recovered(queue);
 	return true;
 }
@@ -300,15 +278,15 @@ await_completions(struct ibex_sq *sq)
 	return false;
 }
 
-void
-ibex_sq_drain(struct ibex_sq *sq)
+static void
+drain(struct ibex_sq *sq)
 {
 	struct ibex_queue *queue = &sq->txq.queue;
 	bool failed;
 
 	/* Its rebuilding has failed. */
 	if (sq->qp == NULL) {
-		ibex_sq_reset(sq, IBEX_COMPLETION_ERRORS);
+		rings_reset(sq, IBEX_COMPLETION_ERRORS);
 		return;
 	}
 	if (ibex_queue_state(queue) == IBEX_QUEUE_RUNNING && !ibex_port_is_removed(queue->port) &&
@@ -324,7 +302,36 @@ ibex_sq_drain(struct ibex_sq *sq)
 	if (sq->qp->srq != NULL && sq->qp->state != IBV_QPS_RESET)
 		ibex_qp_halt(sq->qp, IBV_QPS_ERR);
 	ibex_qp_halt(sq->qp, IBV_QPS_RESET);
-	ibex_sq_reset(sq, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
+	rings_reset(sq, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
+}
+
+int
+ibex_sq_start(struct ibex_txq *txq)
+{
+	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
+	struct ibex_queue *queue = &txq->queue;
+	const size_t packets_size = queue->descriptors * sizeof(*sq->packets);
+	const size_t info_size = (sq->wqebb_mask + 1U) * sizeof(*sq->wqe_info);
+
+	sq->packets = rte_zmalloc_socket("ibex_sq", packets_size + info_size, RTE_CACHE_LINE_SIZE,
+					 queue->ctrl->socket);
+	if (sq->packets == NULL)
+		return PORT_NO_MEMORY(queue->port, "a Tx queue");
+	sq->wqe_info = RTE_PTR_ADD(sq->packets, packets_size);
+	IBEX_WRITE_ONCE(sq->packet_head, 0);
+	IBEX_WRITE_ONCE(sq->packet_tail, 0);
+	rings_reset(sq, IBEX_STOP_DISCARDS);
+	return 0;
+}
+
+void
+ibex_sq_stop(struct ibex_txq *txq)
+{
+	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
+
+	drain(sq);
+	rte_free(sq->packets);
+	sq->packets = NULL;
 }
 
 void

@@ -57,18 +57,14 @@ struct ibex_sq {
 	bool rest_is_unsent;
 };
 
-/* Create the CQ. The caller creates sq->qp on it with `wqebbs` basic blocks, then maps it. */
-int ibex_sq_create(struct ibex_sq *sq, uint32_t wqebbs);
+/* To create a send queue, create its CQ, then sq->qp with `wqebbs` basic blocks, then map it. */
+int ibex_sq_create_cq(struct ibex_sq *sq, uint32_t wqebbs);
 int ibex_sq_map(struct ibex_sq *sq);
-void ibex_sq_destroy(struct ibex_sq *sq);
-/* Destroy the QP and the CQ alone. The packets in flight wait for ibex_sq_reset(). */
-void ibex_sq_abandon(struct ibex_txq *txq);
 
-/* Let the adapter finish, within a bounded time, and free what is in flight. */
-void ibex_sq_drain(struct ibex_sq *sq);
-
-/* Empty both rings of a QP that was taken through RESET. `reason` counts what was not sent. */
-void ibex_sq_reset(struct ibex_sq *sq, enum ibex_queue_counter reason);
+/* Operations of struct ibex_txq_ops. A stop waits a bounded time for the packets in flight. */
+void ibex_sq_destroy(struct ibex_txq *txq);
+int ibex_sq_start(struct ibex_txq *txq);
+void ibex_sq_stop(struct ibex_txq *txq);
 
 void ibex_sq_log_error(const struct ibex_sq *sq);
 struct ibex_tx_ring_info ibex_sq_describe(const struct ibex_txq *txq);

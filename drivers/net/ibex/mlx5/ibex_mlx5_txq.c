@@ -123,17 +123,8 @@ wqebbs_wanted(const struct ibex_mlx5_txq *q)
 	return q->sq.txq.queue.descriptors * each;
 }
 
-void
-ibex_mlx5_txq_stop(struct ibex_txq *txq)
-{
-	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
-
-	ibex_sq_drain(sq);
-	ibex_sq_destroy(sq);
-}
-
 int
-ibex_mlx5_txq_start(struct ibex_txq *txq)
+ibex_mlx5_txq_create(struct ibex_txq *txq)
 {
 	struct ibex_mlx5_txq *q = container_of(txq, struct ibex_mlx5_txq, sq.txq);
 	struct ibex_port *port = txq->queue.port;
@@ -154,13 +145,13 @@ ibex_mlx5_txq_start(struct ibex_txq *txq)
 
 	/* libmlx5 gives a request with one segment one block. Longer WQEs just take several. */
 	room.max_send_wr = wqebbs_wanted(q);
-	ret = ibex_sq_create(sq, room.max_send_wr);
+	ret = ibex_sq_create_cq(sq, room.max_send_wr);
 	if (ret == 0)
 		ret = ibex_raw_qp_create(port, sq->cq.verbs, room, 0, &sq->qp);
 	if (ret == 0)
 		ret = ibex_sq_map(sq);
 	if (ret < 0)
-		ibex_sq_abandon(txq);
+		ibex_sq_destroy(txq);
 	return ret;
 }
 

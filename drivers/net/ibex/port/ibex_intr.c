@@ -14,7 +14,8 @@
 static int
 watch(const struct ibex_rxq *rxq, int operation, int fd)
 {
-	return epoll_ctl(rxq->epoll_fd, operation, fd, &(struct epoll_event){.events = EPOLLIN});
+	return epoll_ctl(rxq->queue.ctrl->epoll_fd, operation, fd,
+			 &(struct epoll_event){.events = EPOLLIN});
 }
 
 static int
@@ -23,15 +24,17 @@ channel_open(struct ibex_rxq *rxq, struct rte_intr_handle *handle)
 	struct ibex_port *port = rxq->queue.port;
 	uint16_t index = rxq->queue.index;
 
-	rxq->interrupts = 0;
-	rxq->woken_for = IBEX_QUEUE_STOPPED;
-	rxq->channel = ibv_create_comp_channel(port->dev->context);
-	rxq->epoll_fd = rxq->channel != NULL ? epoll_create1(EPOLL_CLOEXEC) : -1;
-	if (rxq->epoll_fd < 0 || fcntl(rxq->channel->fd, F_SETFL, O_NONBLOCK) < 0 ||
-	    watch(rxq, EPOLL_CTL_ADD, rxq->channel->fd) < 0)
+	rxq->queue.ctrl->interrupts = 0;
+	rxq->queue.ctrl->woken_for = IBEX_QUEUE_STOPPED;
+	rxq->queue.ctrl->channel = ibv_create_comp_channel(port->dev->context);
+	rxq->queue.ctrl->epoll_fd =
+		rxq->queue.ctrl->channel != NULL ? epoll_create1(EPOLL_CLOEXEC) : -1;
+	if (rxq->queue.ctrl->epoll_fd < 0 ||
+	    fcntl(rxq->queue.ctrl->channel->fd, F_SETFL, O_NONBLOCK) < 0 ||
+	    watch(rxq, EPOLL_CTL_ADD, rxq->queue.ctrl->channel->fd) < 0)
 		return PORT_ERROR(port, errno, "create the interrupt of Rx queue %u", index);
 	rte_intr_vec_list_index_set(handle, index, RTE_INTR_VEC_RXTX_OFFSET + index);
-	rte_intr_efds_index_set(handle, index, rxq->epoll_fd);
+	rte_intr_efds_index_set(handle, index, rxq->queue.ctrl->epoll_fd);
 	return 0;
 }
 
@@ -40,14 +43,14 @@ ibex_intr_wake(struct ibex_rxq *rxq)
 {
 	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
 
-	if (rxq->channel == NULL ||
+	if (rxq->queue.ctrl->channel == NULL ||
 	    (state != IBEX_QUEUE_PARKING && state != IBEX_QUEUE_RESTARTED) ||
-	    __atomic_load_n(&rxq->woken_for, __ATOMIC_ACQUIRE) == state)
+	    __atomic_load_n(&rxq->queue.ctrl->woken_for, __ATOMIC_ACQUIRE) == state)
 		return;
 	/* wake_fd is always readable. EAL's wait is edge-triggered, so it is added anew. */
 	watch(rxq, EPOLL_CTL_DEL, rxq->queue.port->wake_fd);
 	watch(rxq, EPOLL_CTL_ADD, rxq->queue.port->wake_fd);
-	__atomic_store_n(&rxq->woken_for, state, __ATOMIC_RELEASE);
+	__atomic_store_n(&rxq->queue.ctrl->woken_for, state, __ATOMIC_RELEASE);
 }
 
 int
@@ -97,11 +100,11 @@ ibex_intr_close(struct ibex_port *port)
 	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
-		if (rxq != NULL && rxq->channel != NULL) {
-			if (rxq->epoll_fd >= 0)
-				close(rxq->epoll_fd);
-			ibv_destroy_comp_channel(rxq->channel);
-			rxq->channel = NULL;
+		if (rxq != NULL && rxq->queue.ctrl->channel != NULL) {
+			if (rxq->queue.ctrl->epoll_fd >= 0)
+				close(rxq->queue.ctrl->epoll_fd);
+			ibv_destroy_comp_channel(rxq->queue.ctrl->channel);
+			rxq->queue.ctrl->channel = NULL;
 		}
 	}
 }
@@ -114,17 +117,17 @@ ibex_rx_intr_disable(struct rte_eth_dev *dev, uint16_t index)
 	struct ibv_cq *cq;
 	void *context;
 
-	if (rxq == NULL || rxq->channel == NULL) {
+	if (rxq == NULL || rxq->queue.ctrl->channel == NULL) {
 		PORT_LOG(ERR, ibex_port_of(dev),
 			 "Rx queue %u has no interrupt: set intr_conf.rxq, and start the port",
 			 index);
 		return -EINVAL;
 	}
-	if (__atomic_exchange_n(&rxq->woken_for, IBEX_QUEUE_STOPPED, __ATOMIC_ACQ_REL) !=
-	    IBEX_QUEUE_STOPPED)
+	if (__atomic_exchange_n(&rxq->queue.ctrl->woken_for, IBEX_QUEUE_STOPPED,
+				__ATOMIC_ACQ_REL) != IBEX_QUEUE_STOPPED)
 		watch(rxq, EPOLL_CTL_DEL, rxq->queue.port->wake_fd);
-	while (ibv_get_cq_event(rxq->channel, &cq, &context) == 0) {
-		rxq->interrupts++;
+	while (ibv_get_cq_event(rxq->queue.ctrl->channel, &cq, &context) == 0) {
+		rxq->queue.ctrl->interrupts++;
 		ibv_ack_cq_events(cq, 1);
 	}
 	return 0;

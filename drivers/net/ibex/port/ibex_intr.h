@@ -29,7 +29,9 @@ ibex_rxq_vector(const struct ibex_rxq *rxq)
 {
 	const struct ibv_context *context = rxq->queue.port->dev->context;
 
-	return rxq->channel != NULL ? rxq->queue.index % RTE_MAX(context->num_comp_vectors, 1) : 0;
+	return rxq->queue.ctrl->channel != NULL ?
+		       rxq->queue.index % RTE_MAX(context->num_comp_vectors, 1) :
+		       0;
 }
 
 #endif /* IBEX_INTR_H */

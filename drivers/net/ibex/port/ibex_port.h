@@ -69,43 +69,43 @@ struct ibex_tx_burst {
 	const char *name;
 };
 
-/* One kind of Rx queue. Each operation logs its own failure. */
+/*
+ * One kind of Rx queue. `create` and `destroy` deal with its hardware objects and never touch the
+ * mempool, so the control thread can rebuild a broken queue by calling both. `start` and `stop`
+ * deal with its mbufs. Each operation logs its own failure, and then has undone its own work.
+ */
 struct ibex_rxq_ops {
 	size_t size; /* of its queue structure, which begins with a struct ibex_rxq */
-	bool multi_process; /* A secondary process can run its burst. */
-	bool reads_cqes; /* Its burst sees the hash, VLAN and tunnel fields that verbs hides. */
-	bool marks_use; /* Its burst calls ibex_queue_begin_use(). */
+	bool multi_process; /* A secondary process can run its burst function. */
+	bool marks_use; /* Its burst function calls ibex_queue_begin_use(). */
+	uint64_t software_offloads; /* Its burst function does these, so the adapter must not. */
 
-	/* Create the hardware objects and post buffers. A failure leaves nothing behind. */
+	/* The RTE_ETH_RX_OFFLOAD_* that it has on a device. */
+	uint64_t (*offloads)(const struct ibex_dev *dev);
+	struct ibex_rx_burst (*select_burst)(const struct ibex_port *port);
+
+	/* An IPoIB queue keeps its objects at a stop, and then has none to create at a start. */
+	int (*create)(struct ibex_rxq *rxq);
+	/* Count the packets that are left in the CQ as lost. The queue may have no objects. */
+	void (*destroy)(struct ibex_rxq *rxq);
+	/* Allocate mbufs and post them. This is NULL if the queue has buffers of its own. */
 	int (*start)(struct ibex_rxq *rxq);
-	/* Return all mbufs, and destroy the hardware objects unless `destroy` is set. */
-	void (*stop)(struct ibex_rxq *rxq);
+	/*
+	 * Return all mbufs. If the queue still has a WQ, that is left ready and empty, so that the
+	 * adapter counts the packets steered to it as missed. Only that step can fail.
+	 */
+	int (*stop)(struct ibex_rxq *rxq);
 	/* The control thread takes the hardware queue of a failed queue through reset. */
 	int (*restart)(struct ibex_rxq *rxq);
-	/*
-	 * The control thread destroys the hardware objects of a broken queue, and then calls
-	 * `start` for new ones. Neither call touches the mempool while the queue is `created`.
-	 */
-	void (*abandon)(struct ibex_rxq *rxq);
-	struct ibex_rx_burst (*select_burst)(const struct ibex_port *port);
 
 	/* The remaining operations may be NULL. */
 
-	/* An IPoIB queue keeps its hardware objects, and so the port its QPN, until this call. */
-	void (*destroy)(struct ibex_rxq *rxq);
 	/* IPoIB calls this between the flush and the reset of a QP that receives into the queue. */
 	void (*save_completions)(struct ibex_rxq *rxq);
-	/*
-	 * Steering rules still point to an Ethernet queue that is stopped on its own. `flush` takes
-	 * its buffers away, so that the adapter counts its packets as missed. `post` gives new
-	 * ones.
-	 */
-	int (*flush)(struct ibex_rxq *rxq);
-	int (*post)(struct ibex_rxq *rxq);
 	/* Only the queue's datapath lcore may call these two. `arm` requests one interrupt. */
 	int (*arm)(struct ibex_rxq *rxq);
 	/* Count the received frames. It need not look past the first `enough`. */
-	struct ibex_rx_occupancy (*level)(struct ibex_rxq *rxq, uint32_t enough);
+	struct ibex_rx_occupancy (*occupancy)(struct ibex_rxq *rxq, uint32_t enough);
 };
 
 /* What `ibex show queues` reports of a started Tx queue. */
@@ -121,18 +121,22 @@ struct ibex_txq_ops {
 	size_t size;
 	uint16_t max_segments;
 	bool multi_process;
-	bool writes_wqes; /* Its burst can request offloads that verbs has no flag for. */
 
+	uint64_t (*offloads)(const struct ibex_dev *dev);
+	struct ibex_tx_burst (*select_burst)(const struct ibex_port *port);
+
+	int (*create)(struct ibex_txq *txq);
+	/* The packets in flight stay, until a stop or the first burst after a rebuild. */
+	void (*destroy)(struct ibex_txq *txq);
+	/* Allocate the ring that holds the packets in flight. */
 	int (*start)(struct ibex_txq *txq);
+	/* Wait a bounded time for those packets, reset the QP, and free them. */
 	void (*stop)(struct ibex_txq *txq);
 	int (*restart)(struct ibex_txq *txq);
-	void (*abandon)(struct ibex_txq *txq);
-	struct ibex_tx_burst (*select_burst)(const struct ibex_port *port);
 	/* Any thread may call this while the queue's bursts run. */
 	struct ibex_tx_ring_info (*describe)(const struct ibex_txq *txq);
 
-	/* The remaining operations may be NULL. The last two belong to the datapath lcore. */
-	void (*destroy)(struct ibex_txq *txq);
+	/* These may be NULL. Only the queue's datapath lcore may call them. */
 	int (*cleanup)(void *txq, uint32_t most);
 	eth_tx_descriptor_status_t descriptor_status;
 };
@@ -170,7 +174,7 @@ struct ibex_link_ops {
 
 	/* The remaining operations may be NULL. */
 
-	/* Destroy the hardware objects that stopped queues have kept. */
+	/* If this is set, queues keep their hardware objects at a stop, and it destroys them. */
 	void (*release)(struct ibex_port *port);
 	/* A link type that takes the port's events calls ibex_link_report() itself. */
 	void (*on_event)(struct ibex_port *port, const struct rte_ibmgmt_event *event);

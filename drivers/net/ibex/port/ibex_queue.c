@@ -12,54 +12,58 @@
 #include "ibex_stats.h"
 #include "ibex_tx.h"
 
+/* Peers address an IPoIB port by its QPN, so its queues keep their hardware objects at a stop. */
+static bool
+objects_outlive_stop(const struct ibex_port *port)
+{
+	return ibex_link_ops(port)->release != NULL;
+}
+
 void
 ibex_queues_release(struct ibex_port *port)
 {
-	if (ibex_link_ops(port)->release != NULL)
+	if (objects_outlive_stop(port))
 		ibex_link_ops(port)->release(port);
 	ibex_port_put_memory(port);
 }
 
+/* What the application has chosen for a queue of either direction. */
+struct queue_conf {
+	enum ibex_direction direction;
+	uint16_t index;
+	uint16_t descriptors;
+	int socket;
+	uint64_t offloads;
+	bool deferred;
+};
+
+/* One allocation holds the datapath's `size` bytes and, on later cache lines, the control part. */
 static int
-queue_create(struct ibex_port *port, void **slot, size_t size, struct ibex_queue settings)
+queue_alloc(struct ibex_port *port, size_t size, const struct queue_conf *conf, void **result)
 {
+	const size_t ctrl_offset = RTE_CACHE_LINE_ROUNDUP(size);
 	struct ibex_queue *queue;
 
-	if (settings.deferred && ibex_rxq_ops(port)->flush == NULL) {
+	if (conf->deferred && port->link_type != IBEX_LINK_ETHERNET) {
 		PORT_LOG(ERR, port, "deferred start" IBEX_NEEDS_ETHERNET);
 		return -ENOTSUP;
 	}
-	queue = rte_zmalloc_socket("ibex_queue", size, RTE_CACHE_LINE_SIZE, settings.socket);
+	queue = rte_zmalloc_socket("ibex_queue", ctrl_offset + sizeof(*queue->ctrl),
+				   RTE_CACHE_LINE_SIZE, conf->socket);
 	if (queue == NULL)
 		return PORT_NO_MEMORY(port, "a queue");
 	ibex_queues_release(port);
-	*queue = settings;
 	queue->port = port;
-	queue->descriptors = rte_align32pow2(settings.descriptors);
+	queue->direction = conf->direction;
+	queue->index = conf->index;
+	queue->descriptors = rte_align32pow2(conf->descriptors);
+	queue->offloads = conf->offloads;
 	ibex_mr_cache_reset(&queue->mr_cache, &port->dev->mr_table);
-	*slot = queue;
+	queue->ctrl = RTE_PTR_ADD(queue, ctrl_offset);
+	queue->ctrl->socket = conf->socket;
+	queue->ctrl->deferred = conf->deferred;
+	*result = queue;
 	return 0;
-}
-
-int
-ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu)
-{
-	uint32_t length = ibex_link_ops(port)->rx_buffer_size(mtu) + ibex_rx_crc_length(offloads);
-	uint32_t segments = (length + room - 1) / room;
-
-	if (segments > 1 && (offloads & RTE_ETH_RX_OFFLOAD_SCATTER) == 0) {
-		PORT_LOG(ERR, port,
-			 "MTU %u needs %u bytes, but an mbuf has room for %u: "
-			 "enable the scatter offload, or use larger mbufs",
-			 mtu, length, room);
-		return -EINVAL;
-	}
-	if (segments > IBEX_MAX_RX_SEGMENTS) {
-		PORT_LOG(ERR, port, "MTU %u needs %u mbufs a frame, more than %u: use larger mbufs",
-			 mtu, segments, IBEX_MAX_RX_SEGMENTS);
-		return -EINVAL;
-	}
-	return segments;
 }
 
 int
@@ -69,7 +73,7 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 {
 	struct ibex_port *port = ibex_port_of(dev);
 	uint16_t room = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
-	struct ibex_queue settings = {
+	const struct queue_conf settings = {
 		.index = index,
 		.descriptors = descriptors,
 		.socket = socket,
@@ -84,7 +88,7 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	segments = ibex_rx_segments(port, room, settings.offloads, dev->data->mtu);
 	if (segments < 0)
 		return segments;
-	ret = queue_create(port, &dev->data->rx_queues[index], ibex_rxq_ops(port)->size, settings);
+	ret = queue_alloc(port, ibex_rxq_ops(port)->size, &settings, &dev->data->rx_queues[index]);
 	if (ret < 0)
 		return ret;
 	rxq = dev->data->rx_queues[index];
@@ -103,7 +107,7 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		    unsigned int socket, const struct rte_eth_txconf *conf)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	struct ibex_queue settings = {
+	const struct queue_conf settings = {
 		.index = index,
 		.descriptors = descriptors,
 		.socket = socket,
@@ -114,7 +118,7 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	struct ibex_txq *txq;
 	int ret;
 
-	ret = queue_create(port, &dev->data->tx_queues[index], ibex_txq_ops(port)->size, settings);
+	ret = queue_alloc(port, ibex_txq_ops(port)->size, &settings, &dev->data->tx_queues[index]);
 	if (ret < 0)
 		return ret;
 	txq = dev->data->tx_queues[index];
@@ -173,7 +177,7 @@ ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_i
 	info->rx_buf_size = rxq->buffer_size;
 	info->scattered_rx = rxq->segments > 1;
 	info->conf.rx_drop_en = 1;
-	info->conf.rx_deferred_start = rxq->queue.deferred;
+	info->conf.rx_deferred_start = rxq->queue.ctrl->deferred;
 	info->conf.offloads = rxq->queue.offloads;
 }
 
@@ -185,47 +189,8 @@ ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_i
 	if (txq == NULL)
 		return;
 	info->nb_desc = txq->queue.descriptors;
-	info->conf.tx_deferred_start = txq->queue.deferred;
+	info->conf.tx_deferred_start = txq->queue.ctrl->deferred;
 	info->conf.offloads = txq->queue.offloads;
-}
-
-/* A ring is measured in mbufs, and one that scatters has as many for each frame. */
-static uint32_t
-descriptors_per_frame(const struct ibex_rxq *rxq)
-{
-	return RTE_MAX(rxq->queue.descriptors / ibex_rxq_wqe_count(rxq), 1U);
-}
-
-static struct ibex_rx_occupancy
-rx_level(struct ibex_rxq *rxq, uint32_t enough)
-{
-	struct ibex_rx_occupancy level = {0};
-
-	if (ibex_queue_begin_use(&rxq->queue) == IBEX_QUEUE_RUNNING)
-		level = ibex_rxq_ops(rxq->queue.port)->level(rxq, enough);
-	ibex_queue_end_use(&rxq->queue);
-	return level;
-}
-
-ibex_descriptor_count_t
-ibex_rx_queue_count(void *queue)
-{
-	return rx_level(queue, UINT32_MAX).received * descriptors_per_frame(queue);
-}
-
-int
-ibex_rx_descriptor_status(void *queue, uint16_t offset)
-{
-	struct ibex_rxq *rxq = queue;
-	uint32_t frame = offset / descriptors_per_frame(rxq);
-	struct ibex_rx_occupancy level;
-
-	if (offset >= rxq->queue.descriptors)
-		return -EINVAL;
-	level = rx_level(rxq, frame + 1);
-	return frame < level.received ? RTE_ETH_RX_DESC_DONE :
-	       frame < level.posted   ? RTE_ETH_RX_DESC_AVAIL :
-					RTE_ETH_RX_DESC_UNAVAIL;
 }
 
 int
@@ -261,23 +226,6 @@ ibex_queues_set_max_tx_length(struct ibex_port *port, uint32_t frame_length)
 	}
 }
 
-uint32_t
-ibex_rxq_wqe_count(const struct ibex_rxq *rxq)
-{
-	return RTE_MAX(rxq->queue.descriptors / rte_align32pow2(rxq->segments),
-		       (uint32_t)IBEX_MIN_DESCRIPTORS);
-}
-
-int
-ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed)
-{
-	PORT_LOG(
-		ERR, rxq->queue.port,
-		"Rx queue %u needs %u mbufs, but pool %s has %u left: enlarge it, or shorten the ring",
-		rxq->queue.index, needed, rxq->pool->name, rte_mempool_avail_count(rxq->pool));
-	return -ENOMEM;
-}
-
 static int
 queue_prepare(struct ibex_port *port, struct ibex_queue *queue, const char *direction,
 	      uint16_t index)
@@ -295,16 +243,16 @@ queue_prepare(struct ibex_port *port, struct ibex_queue *queue, const char *dire
 void
 ibex_queue_begin_create(struct ibex_queue *queue)
 {
-	ibex_dev_set_ring_socket(queue->socket);
+	ibex_dev_set_ring_socket(queue->ctrl->socket);
 	/* Any event that is left concerns objects that have been destroyed. */
-	__atomic_store_n(&queue->events, 0, __ATOMIC_RELEASE);
+	__atomic_store_n(&queue->ctrl->events, 0, __ATOMIC_RELEASE);
 }
 
 static void
 set_created(struct ibex_queue *queue, bool created)
 {
 	pthread_mutex_lock(&queue->port->queues_lock);
-	queue->created = created;
+	queue->ctrl->created = created;
 	pthread_mutex_unlock(&queue->port->queues_lock);
 }
 
@@ -325,6 +273,7 @@ mark_stopped(struct ibex_queue *queue, uint8_t *states)
 static int
 rxq_start(struct ibex_port *port, uint16_t index)
 {
+	const struct ibex_rxq_ops *ops = ibex_rxq_ops(port);
 	struct ibex_rxq *rxq = port->data->rx_queues[index];
 	int ret = queue_prepare(port, port->data->rx_queues[index], "Rx", index);
 
@@ -336,14 +285,20 @@ rxq_start(struct ibex_port *port, uint16_t index)
 	rxq->segments = ret;
 	ret = ibex_mr_add_pool(&port->dev->mr_table, rxq->pool);
 	if (ret == 0)
-		ret = ibex_rxq_ops(port)->start(rxq);
+		ret = ops->create(rxq);
 	if (ret < 0)
 		return ret;
+	if (!rxq->queue.ctrl->deferred && ops->start != NULL)
+		ret = ops->start(rxq);
+	if (ret < 0) {
+		if (!objects_outlive_stop(port))
+			ops->destroy(rxq);
+		return ret;
+	}
 	port->data->scattered_rx |= rxq->segments > 1;
 	set_created(&rxq->queue, true);
-	if (rxq->queue.deferred)
-		return ibex_rxq_ops(port)->flush(rxq);
-	mark_started(&rxq->queue, port->data->rx_queue_state);
+	if (!rxq->queue.ctrl->deferred)
+		mark_started(&rxq->queue, port->data->rx_queue_state);
 	return 0;
 }
 
@@ -353,13 +308,19 @@ txq_start(struct ibex_port *port, uint16_t index, bool with_port)
 	struct ibex_txq *txq = port->data->tx_queues[index];
 	int ret = queue_prepare(port, port->data->tx_queues[index], "Tx", index);
 
-	if (ret < 0 || (with_port && txq->queue.deferred))
+	if (ret < 0 || (with_port && txq->queue.ctrl->deferred))
 		return ret;
-	ret = ibex_txq_ops(port)->start(txq);
+	ret = ibex_txq_ops(port)->create(txq);
 	if (ret < 0)
 		return ret;
-	txq->pool_to_register = NULL;
-	txq->last_requested_pool = NULL;
+	ret = ibex_txq_ops(port)->start(txq);
+	if (ret < 0) {
+		if (!objects_outlive_stop(port))
+			ibex_txq_ops(port)->destroy(txq);
+		return ret;
+	}
+	txq->queue.ctrl->pool_to_register = NULL;
+	txq->queue.ctrl->last_requested_pool = NULL;
 	set_created(&txq->queue, true);
 	mark_started(&txq->queue, port->data->tx_queue_state);
 	return 0;
@@ -385,10 +346,12 @@ ibex_queues_start(struct ibex_port *port)
 static void
 txq_stop(struct ibex_port *port, struct ibex_txq *txq)
 {
-	if (txq == NULL || !txq->queue.created)
+	if (txq == NULL || !txq->queue.ctrl->created)
 		return;
 	set_created(&txq->queue, false);
 	ibex_txq_ops(port)->stop(txq);
+	if (!objects_outlive_stop(port))
+		ibex_txq_ops(port)->destroy(txq);
 	mark_stopped(&txq->queue, port->data->tx_queue_state);
 }
 
@@ -398,30 +361,38 @@ note_rx_halt(struct ibex_port *port)
 	__atomic_store_n(&port->stats.rx_halted, true, __ATOMIC_RELAXED);
 }
 
+static void
+rxq_stop(struct ibex_port *port, struct ibex_rxq *rxq)
+{
+	if (rxq == NULL || !rxq->queue.ctrl->created)
+		return;
+	set_created(&rxq->queue, false);
+	/*
+	 * Peers go on sending to a QP that outlives the stop. A WQ is destroyed before its buffers
+	 * are taken back: that cannot fail, whereas a reset of the WQ can.
+	 */
+	if (objects_outlive_stop(port))
+		note_rx_halt(port);
+	else
+		ibex_rxq_ops(port)->destroy(rxq);
+	ibex_rxq_ops(port)->stop(rxq);
+	mark_stopped(&rxq->queue, port->data->rx_queue_state);
+}
+
 void
 ibex_queues_stop(struct ibex_port *port)
 {
 	for (uint16_t i = port->data->nb_tx_queues; i-- > 0;)
 		txq_stop(port, port->data->tx_queues[i]);
-	for (uint16_t i = port->data->nb_rx_queues; i-- > 0;) {
-		struct ibex_rxq *rxq = port->data->rx_queues[i];
-
-		if (rxq == NULL || !rxq->queue.created)
-			continue;
-		set_created(&rxq->queue, false);
-		/* An Ethernet port has removed its steering rules by now, but peers know a QPN. */
-		if (port->link_type == IBEX_LINK_IPOIB)
-			note_rx_halt(port);
-		ibex_rxq_ops(port)->stop(rxq);
-		mark_stopped(&rxq->queue, port->data->rx_queue_state);
-	}
+	for (uint16_t i = port->data->nb_rx_queues; i-- > 0;)
+		rxq_stop(port, port->data->rx_queues[i]);
 	ibex_intr_close(port);
 }
 
 static int
 refuse_broken(const struct ibex_rxq *rxq)
 {
-	if (!rxq->queue.broken)
+	if (!rxq->queue.ctrl->broken)
 		return 0;
 	PORT_LOG(ERR, rxq->queue.port, "Rx queue %u is being rebuilt: try again, or stop the port",
 		 rxq->queue.index);
@@ -437,7 +408,7 @@ ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
 	int ret;
 
 	pthread_mutex_lock(&port->queues_lock);
-	ret = refuse_broken(rxq) ?: ibex_rxq_ops(port)->post(rxq);
+	ret = refuse_broken(rxq) ?: ibex_rxq_ops(port)->start(rxq);
 	if (ret == 0)
 		mark_started(&rxq->queue, dev->data->rx_queue_state);
 	pthread_mutex_unlock(&port->queues_lock);
@@ -476,7 +447,7 @@ ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
 	ret = refuse_broken(rxq);
 	if (ret == 0) {
 		note_rx_halt(port);
-		ret = ibex_rxq_ops(port)->flush(rxq);
+		ret = ibex_rxq_ops(port)->stop(rxq);
 		if (ret == 0)
 			mark_stopped(&rxq->queue, dev->data->rx_queue_state);
 		else

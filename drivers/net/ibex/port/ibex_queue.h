@@ -7,6 +7,8 @@
 #ifndef IBEX_QUEUE_H
 #define IBEX_QUEUE_H
 
+#include <assert.h>
+
 #include <rte_ethdev.h>
 #include <rte_mbuf.h>
 
@@ -74,43 +76,89 @@ enum ibex_queue_counter {
 
 struct ibex_port;
 
+/*
+ * The part of a queue that a burst function does not touch while all goes well. It lies apart, so
+ * that the control thread's polling takes no cache line away from the datapath lcore.
+ */
+struct ibex_queue_ctrl {
+	int socket;
+	bool deferred; /* The queue does not start with its port. */
+	bool created; /* The port is started, and the queue's `create` has succeeded. */
+	bool broken; /* An asynchronous event has reported that its hardware objects failed. */
+	bool needs_reset; /* An asynchronous event has reported that its UD QP failed. */
+	uint8_t events; /* the IBEX_EVENT_* that the control thread has not yet taken */
+	uint64_t next_restart_cycles;
+
+	/* The interrupt of an Rx queue: see ibex_intr.h. */
+	struct ibv_comp_channel *channel; /* NULL without Rx interrupts */
+	uint32_t interrupts; /* the events read from `channel` */
+	int epoll_fd;
+	enum ibex_queue_state woken_for; /* IBEX_QUEUE_STOPPED if no wake-up is pending */
+
+	/* Where a secondary process finds a direct Tx queue's doorbell in the uverbs file. */
+	uint32_t doorbell_offset; /* within its page; 0 until the queue first starts */
+	off_t doorbell_page;
+
+	/* A Tx burst function has met buffers without an lkey, and asks to have them registered. */
+	struct rte_mempool *pool_to_register;
+	struct rte_mempool *last_requested_pool;
+
+	/*
+	 * A counter's value is burst_counters + ctrl_counters - baseline. Only the datapath lcore
+	 * writes the first, whose entries for packets and bytes lie in struct ibex_queue instead.
+	 * Any other thread adds to the second. The third is set when the statistics are cleared.
+	 */
+	uint64_t baseline[IBEX_QUEUE_COUNTERS];
+	uint64_t ctrl_counters[IBEX_QUEUE_COUNTERS];
+	uint64_t burst_counters[IBEX_QUEUE_COUNTERS];
+};
+
+/* The first 64 bytes hold what every burst reads or writes. The ring follows this structure. */
 struct ibex_queue {
 	enum ibex_queue_state state;
-	uint64_t counters[IBEX_QUEUE_COUNTERS]; /* written by the queue's bursts alone */
-	struct ibex_mr_cache mr_cache;
-
-	struct ibex_port *port;
 	uint16_t index;
 	uint16_t descriptors;
-	int socket;
+	uint64_t packets;
+	uint64_t bytes;
+	struct ibex_port *port;
+	struct ibex_mr_cache mr_cache; /* Its current MR comes first, and the recent ones after. */
+
+	struct ibex_queue_ctrl *ctrl;
 	uint64_t offloads;
-	bool deferred; /* it does not start with its port */
-	uint8_t events; /* IBEX_EVENT_* that the control thread has not yet taken */
-	bool created; /* it has its objects in the adapter */
-	bool broken; /* an asynchronous event has reported that those objects failed */
-	bool needs_reset; /* an asynchronous event has reported that its UD QP failed */
-	bool in_use; /* see ibex_queue_begin_use() */
 	uint8_t direction; /* enum ibex_direction */
-	uint64_t relayed[IBEX_QUEUE_COUNTERS]; /* of packets that the control thread took over */
-	uint64_t baseline[IBEX_QUEUE_COUNTERS];
-	uint64_t next_restart_cycles;
+	bool in_use; /* See ibex_queue_begin_use(). */
+};
+
+#define IBEX_IN_FIRST_LINE(field) \
+	static_assert(offsetof(struct ibex_queue, field) < RTE_CACHE_LINE_MIN_SIZE, \
+		      #field " must lie in a queue's first cache line")
+IBEX_IN_FIRST_LINE(state);
+IBEX_IN_FIRST_LINE(packets);
+IBEX_IN_FIRST_LINE(bytes);
+IBEX_IN_FIRST_LINE(port);
+IBEX_IN_FIRST_LINE(mr_cache.start);
+IBEX_IN_FIRST_LINE(mr_cache.safe_length);
+IBEX_IN_FIRST_LINE(mr_cache.lkey);
+IBEX_IN_FIRST_LINE(mr_cache.generation);
+IBEX_IN_FIRST_LINE(mr_cache.table);
+static_assert(sizeof(struct ibex_queue) == 3 * RTE_CACHE_LINE_MIN_SIZE,
+	      "a queue's ring must start on a cache line");
+
+/* The adapter's receive queue. At most one member is set, and none before `create`. */
+struct ibex_rq {
+	struct ibv_wq *wq; /* On Ethernet, steering rules point to it. */
+	struct ibv_srq *srq; /* On IPoIB, UD QPs receive into it. */
 };
 
 struct ibex_rxq {
 	struct ibex_queue queue;
 	struct rte_mempool *pool;
-	uint16_t buffer_size; /* bytes that the adapter may write into one mbuf */
-	uint16_t segments; /* mbufs that the longest frame takes */
-	uint32_t crc_length; /* that a packet keeps */
-	int timestamp_offset;
+	uint16_t buffer_size; /* the bytes that the adapter may write into one mbuf */
+	uint16_t segments; /* the mbufs that the longest frame takes */
+	uint32_t crc_length; /* 0 unless packets keep their CRC */
 	uint64_t timestamp_flag; /* 0 without timestamps */
-	struct ibv_wq *wq; /* what steering points to, on Ethernet */
-	struct ibv_srq *srq; /* what the QPs share, on IPoIB */
-
-	struct ibv_comp_channel *channel; /* NULL without interrupts */
-	uint32_t interrupts; /* that were taken from it */
-	int epoll_fd;
-	enum ibex_queue_state woken_for; /* IBEX_QUEUE_STOPPED if no wake is pending */
+	int timestamp_offset;
+	struct ibex_rq rq;
 };
 
 /* Counted in frames, from the next one that a burst would return. */
@@ -124,15 +172,7 @@ struct ibex_txq {
 	uint64_t offload_flags; /* the ol_flags that its offloads give a meaning */
 	uint32_t max_tso_payload;
 	uint32_t max_length; /* of a frame */
-
-	/* A direct queue's doorbell register: in ibex_doorbells, and in the device file. */
-	uint32_t doorbell_index;
-	uint32_t doorbell_offset; /* within its page; 0 until the queue first starts */
-	off_t doorbell_page;
-
-	/* A pool that the control thread should register, and the last it did. */
-	struct rte_mempool *pool_to_register;
-	struct rte_mempool *last_requested_pool;
+	uint32_t doorbell_index; /* of a direct queue, in ibex_doorbells[] */
 };
 
 int ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
@@ -144,10 +184,6 @@ void ibex_rx_queue_release(struct rte_eth_dev *dev, uint16_t index);
 void ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index);
 void ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info);
 void ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
-
-/* These two belong to the thread of the queue's bursts. */
-ibex_descriptor_count_t ibex_rx_queue_count(void *queue);
-int ibex_rx_descriptor_status(void *queue, uint16_t offset);
 
 /* One queue of a started port. No burst may run on it meanwhile. */
 int ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index);
@@ -163,8 +199,6 @@ void ibex_queues_release(struct ibex_port *port);
 /* And the queues themselves. */
 void ibex_queues_free(struct rte_eth_dev *dev);
 
-/* How many mbufs the longest frame takes, or a negative errno. */
-int ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu);
 /* Check that every Rx queue can take frames of this MTU. */
 int ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu);
 void ibex_queues_set_max_tx_length(struct ibex_port *port, uint32_t frame_length);
@@ -191,12 +225,6 @@ bool ibex_queue_park(struct ibex_queue *queue);
 void ibex_queue_rebuild_done(struct ibex_queue *queue, int ret);
 bool ibex_queues_have_broken(const struct ibex_port *port);
 
-/* How many frames the ring of a starting Rx queue holds: its descriptors count mbufs. */
-uint32_t ibex_rxq_wqe_count(const struct ibex_rxq *rxq);
-
-/* Log that the pool could not fill the ring, and return -ENOMEM. */
-int ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed);
-
 /* Forget keys that may have gone, and return the queue's state. */
 enum ibex_queue_state ibex_txq_refresh(struct ibex_txq *txq);
 
@@ -221,7 +249,7 @@ ibex_direction_name(enum ibex_direction direction)
 static inline bool
 ibex_queue_is_broken(const struct ibex_queue *queue)
 {
-	return __atomic_load_n(&queue->broken, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&queue->ctrl->broken, __ATOMIC_ACQUIRE);
 }
 
 /* A burst and the control thread may both try this, and the later one must not undo a rebuild. */
@@ -263,19 +291,29 @@ ibex_queue_end_use(struct ibex_queue *queue)
 	__atomic_store_n(&queue->in_use, false, __ATOMIC_RELEASE);
 }
 
-/* One thread writes, so only the store need be atomic, for those that read. */
-static inline void
+/* Where the datapath lcore keeps a counter. The choice costs nothing if `counter` is a constant. */
+static __rte_always_inline uint64_t *
+ibex_queue_counter(const struct ibex_queue *queue, unsigned int counter)
+{
+	return counter == IBEX_PACKETS ? (uint64_t *)&queue->packets :
+	       counter == IBEX_BYTES   ? (uint64_t *)&queue->bytes :
+					 &queue->ctrl->burst_counters[counter];
+}
+
+/* Only the datapath lcore may call this. With one writer, only the store needs to be atomic. */
+static __rte_always_inline void
 ibex_queue_count(struct ibex_queue *queue, unsigned int counter, uint64_t amount)
 {
-	__atomic_store_n(&queue->counters[counter], queue->counters[counter] + amount,
-			 __ATOMIC_RELAXED);
+	uint64_t *value = ibex_queue_counter(queue, counter);
+
+	__atomic_store_n(value, *value + amount, __ATOMIC_RELAXED);
 }
 
 /* For any other thread than that of the queue's bursts. */
 static inline void
 ibex_queue_count_ctrl(struct ibex_queue *queue, unsigned int counter, uint64_t amount)
 {
-	__atomic_fetch_add(&queue->relayed[counter], amount, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&queue->ctrl->ctrl_counters[counter], amount, __ATOMIC_RELAXED);
 }
 
 /* A burst has reset the rings of a restarted queue. */
@@ -293,12 +331,19 @@ ibex_queue_drop(struct ibex_queue *queue, struct rte_mbuf *packet, unsigned int 
 	rte_pktmbuf_free(packet);
 }
 
+/* The counter of the packets that are lost when a queue's hardware objects are destroyed. */
+static inline enum ibex_queue_counter
+ibex_queue_discard_reason(const struct ibex_queue *queue)
+{
+	return queue->ctrl->created ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS;
+}
+
 /* A fault that keeps coming back is logged ever more seldom. */
 static inline bool
 ibex_queue_should_log_restart(const struct ibex_queue *queue)
 {
 	return rte_is_power_of_2(
-		__atomic_load_n(&queue->counters[IBEX_RECOVERIES], __ATOMIC_RELAXED) + 1);
+		__atomic_load_n(ibex_queue_counter(queue, IBEX_RECOVERIES), __ATOMIC_RELAXED) + 1);
 }
 
 #endif /* IBEX_QUEUE_H */

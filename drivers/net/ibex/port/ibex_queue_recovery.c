@@ -17,7 +17,7 @@ ibex_queue_wants_restart(struct ibex_queue *queue)
 	if (ibex_port_is_removed(queue->port))
 		ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
 	return ibex_queue_state(queue) == IBEX_QUEUE_FAILED && !ibex_queue_is_broken(queue) &&
-	       rte_get_timer_cycles() >= queue->next_restart_cycles;
+	       rte_get_timer_cycles() >= queue->ctrl->next_restart_cycles;
 }
 
 void
@@ -26,7 +26,7 @@ ibex_queue_restart_done(struct ibex_queue *queue, int ret)
 	if (ret == 0)
 		ibex_queue_set_state(queue, IBEX_QUEUE_RESTARTED);
 	else
-		queue->next_restart_cycles =
+		queue->ctrl->next_restart_cycles =
 			rte_get_timer_cycles() + rte_get_timer_hz() * RESTART_RETRY_MS / MS_PER_S;
 }
 
@@ -34,7 +34,7 @@ void
 ibex_queue_set_broken(struct ibex_queue *queue, bool broken)
 {
 	pthread_mutex_lock(&queue->port->queues_lock);
-	__atomic_store_n(&queue->broken, broken, __ATOMIC_RELEASE);
+	__atomic_store_n(&queue->ctrl->broken, broken, __ATOMIC_RELEASE);
 	pthread_mutex_unlock(&queue->port->queues_lock);
 }
 
@@ -42,7 +42,7 @@ bool
 ibex_queue_wants_rebuild(const struct ibex_queue *queue)
 {
 	return ibex_queue_is_broken(queue) && !ibex_port_is_removed(queue->port) &&
-	       rte_get_timer_cycles() >= queue->next_restart_cycles;
+	       rte_get_timer_cycles() >= queue->ctrl->next_restart_cycles;
 }
 
 /* A burst that is under way may yet overwrite the request, so each pass repeats it. */
@@ -106,14 +106,14 @@ ibex_queues_are_steady(const struct ibex_port *port)
 void
 ibex_queue_take_events(struct ibex_queue *queue)
 {
-	const uint8_t events = __atomic_exchange_n(&queue->events, 0, __ATOMIC_ACQ_REL);
+	const uint8_t events = __atomic_exchange_n(&queue->ctrl->events, 0, __ATOMIC_ACQ_REL);
 
 	if (ibex_queue_is_broken(queue))
 		return;
 	if ((events & IBEX_EVENT_REBUILD) != 0)
 		ibex_queue_set_broken(queue, true);
 	else if ((events & IBEX_EVENT_RESET) != 0)
-		queue->needs_reset = true;
+		queue->ctrl->needs_reset = true;
 }
 
 bool
@@ -130,14 +130,15 @@ ibex_queues_poll(struct ibex_port *port)
 	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
 		struct ibex_txq *txq = port->data->tx_queues[i];
 		struct rte_mempool *pool =
-			__atomic_load_n(&txq->pool_to_register, __ATOMIC_ACQUIRE);
+			__atomic_load_n(&txq->queue.ctrl->pool_to_register, __ATOMIC_ACQUIRE);
 
 		ibex_queue_take_events(&txq->queue);
 		if (ibex_queue_wants_restart(&txq->queue))
 			ibex_queue_restart_done(&txq->queue, ibex_txq_ops(port)->restart(txq));
 		if (pool != NULL) {
 			ibex_mr_add_pool(&port->dev->mr_table, pool);
-			__atomic_store_n(&txq->pool_to_register, NULL, __ATOMIC_RELEASE);
+			__atomic_store_n(&txq->queue.ctrl->pool_to_register, NULL,
+					 __ATOMIC_RELEASE);
 		}
 	}
 	return ibex_link_ops(port)->poll(port);
@@ -150,7 +151,7 @@ ibex_txq_refresh(struct ibex_txq *txq)
 
 	if (ibex_mr_cache_is_stale(cache)) {
 		ibex_mr_cache_reset(cache, cache->table);
-		txq->last_requested_pool = NULL;
+		txq->queue.ctrl->last_requested_pool = NULL;
 	}
 	return ibex_queue_enter(&txq->queue);
 }

@@ -22,8 +22,8 @@ wq_change_state(struct ibv_wq *wq, enum ibv_wq_state from, enum ibv_wq_state to)
 void
 ibex_wq_halt(struct ibex_rxq *rxq)
 {
-	if (ibex_queue_state(&rxq->queue) == IBEX_QUEUE_RUNNING && rxq->wq->state == IBV_WQS_RDY)
-		wq_change_state(rxq->wq, IBV_WQS_RDY, IBV_WQS_ERR);
+	if (ibex_queue_state(&rxq->queue) == IBEX_QUEUE_RUNNING && rxq->rq.wq->state == IBV_WQS_RDY)
+		wq_change_state(rxq->rq.wq, IBV_WQS_RDY, IBV_WQS_ERR);
 }
 
 /* MODIFY_RQ must name the present state, and verbs has no query for it. So both are tried. */
@@ -31,12 +31,12 @@ static int
 wq_reset(struct ibex_rxq *rxq)
 {
 	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
-	const bool failed = rxq->wq->state == IBV_WQS_ERR || state == IBEX_QUEUE_FAILED;
+	const bool failed = rxq->rq.wq->state == IBV_WQS_ERR || state == IBEX_QUEUE_FAILED;
 
-	if (rxq->wq->state == IBV_WQS_RESET ||
-	    wq_change_state(rxq->wq, failed ? IBV_WQS_ERR : IBV_WQS_RDY, IBV_WQS_RESET) == 0)
+	if (rxq->rq.wq->state == IBV_WQS_RESET ||
+	    wq_change_state(rxq->rq.wq, failed ? IBV_WQS_ERR : IBV_WQS_RDY, IBV_WQS_RESET) == 0)
 		return 0;
-	return wq_change_state(rxq->wq, failed ? IBV_WQS_RDY : IBV_WQS_ERR, IBV_WQS_RESET);
+	return wq_change_state(rxq->rq.wq, failed ? IBV_WQS_RDY : IBV_WQS_ERR, IBV_WQS_RESET);
 }
 
 int
@@ -45,7 +45,7 @@ ibex_wq_make_ready(struct ibex_rxq *rxq)
 	int error = wq_reset(rxq);
 
 	if (error == 0)
-		error = wq_change_state(rxq->wq, IBV_WQS_RESET, IBV_WQS_RDY);
+		error = wq_change_state(rxq->rq.wq, IBV_WQS_RESET, IBV_WQS_RDY);
 	if (error != 0)
 		return PORT_ERROR(rxq->queue.port, error, "start Rx queue %u", rxq->queue.index);
 	return 0;
@@ -99,8 +99,8 @@ ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t 
 		attr.comp_mask = IBV_WQ_INIT_ATTR_FLAGS;
 	if (rxq->queue.index == 0 && port->dev->rss_needs_range)
 		wq_range_open(port);
-	rxq->wq = ibv_create_wq(port->dev->context, &attr);
-	if (rxq->wq == NULL)
+	rxq->rq.wq = ibv_create_wq(port->dev->context, &attr);
+	if (rxq->rq.wq == NULL)
 		return PORT_ERROR(port, errno, "create Rx queue %u", rxq->queue.index);
 	if (rxq->queue.index == port->data->nb_rx_queues - 1 && port->dev->rss_needs_range)
 		ret = wq_range_close(port, attr);
@@ -110,9 +110,9 @@ ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t 
 void
 ibex_wq_destroy(struct ibex_rxq *rxq)
 {
-	if (rxq->wq != NULL)
-		ibv_destroy_wq(rxq->wq);
-	rxq->wq = NULL;
+	if (rxq->rq.wq != NULL)
+		ibv_destroy_wq(rxq->rq.wq);
+	rxq->rq.wq = NULL;
 }
 
 int

@@ -9,7 +9,7 @@
 
 #include "ibex_port.h"
 
-/* Create rxq->wq, ready to receive. It needs ibex_wq_destroy() even after a failure. */
+/* Create rxq->rq.wq, ready to receive. It needs ibex_wq_destroy() even after a failure. */
 int ibex_wq_create(struct ibex_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t segments);
 void ibex_wq_destroy(struct ibex_rxq *rxq);
 

@@ -8,28 +8,99 @@
 #include "ibex_port.h"
 #include "ibex_rx.h"
 
-/* A verbs completion does not say whether a tag was taken off, so there the processor does it. */
 static bool
 adapter_strips(const struct ibex_port *port)
 {
-	return ibex_rxq_ops(port)->reads_cqes;
+	return (ibex_rxq_ops(port)->software_offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) == 0;
 }
 
-void
-ibex_rx_offload_describe(const struct ibex_port *port, struct rte_eth_dev_info *info)
+int
+ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu)
 {
-	const struct ibex_dev *dev = port->dev;
-	uint32_t caps = dev->attr.raw_packet_caps;
+	uint32_t length = ibex_link_ops(port)->rx_buffer_size(mtu) + ibex_rx_crc_length(offloads);
+	uint32_t segments = (length + room - 1) / room;
 
-	if (!adapter_strips(port) || (caps & IBV_RAW_PACKET_CAP_CVLAN_STRIPPING) != 0)
-		info->rx_queue_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN_STRIP;
-	if ((caps & IBV_RAW_PACKET_CAP_SCATTER_FCS) != 0)
-		info->rx_queue_offload_capa |= RTE_ETH_RX_OFFLOAD_KEEP_CRC;
-	if (dev->is_mlx5 && dev->attr.completion_timestamp_mask != 0)
-		info->rx_queue_offload_capa |= RTE_ETH_RX_OFFLOAD_TIMESTAMP;
-	info->rx_offload_capa |= info->rx_queue_offload_capa;
-	if (!ibex_rxq_ops(port)->reads_cqes || dev->tunnel_offloads)
-		info->rx_offload_capa |= IBEX_RX_TUNNEL_OFFLOADS;
+	if (segments > 1 && (offloads & RTE_ETH_RX_OFFLOAD_SCATTER) == 0) {
+		PORT_LOG(ERR, port,
+			 "MTU %u needs %u bytes, but an mbuf has room for %u: "
+			 "enable the scatter offload, or use larger mbufs",
+			 mtu, length, room);
+		return -EINVAL;
+	}
+	if (segments > IBEX_MAX_RX_SEGMENTS) {
+		PORT_LOG(ERR, port, "MTU %u needs %u mbufs a frame, more than %u: use larger mbufs",
+			 mtu, segments, IBEX_MAX_RX_SEGMENTS);
+		return -EINVAL;
+	}
+	return segments;
+}
+
+uint32_t
+ibex_rxq_wqe_count(const struct ibex_rxq *rxq)
+{
+	return RTE_MAX(rxq->queue.descriptors / rte_align32pow2(rxq->segments),
+		       (uint32_t)IBEX_MIN_DESCRIPTORS);
+}
+
+int
+ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed)
+{
+	PORT_LOG(
+		ERR, rxq->queue.port,
+		"Rx queue %u needs %u mbufs, but pool %s has %u left: enlarge it, or shorten the ring",
+		rxq->queue.index, needed, rxq->pool->name, rte_mempool_avail_count(rxq->pool));
+	return -ENOMEM;
+}
+
+/* A ring is measured in mbufs, and one that scatters has as many for each frame. */
+static uint32_t
+descriptors_per_frame(const struct ibex_rxq *rxq)
+{
+	return RTE_MAX(rxq->queue.descriptors / ibex_rxq_wqe_count(rxq), 1U);
+}
+
+static struct ibex_rx_occupancy
+rx_level(struct ibex_rxq *rxq, uint32_t enough)
+{
+	struct ibex_rx_occupancy level = {0};
+
+	if (ibex_queue_begin_use(&rxq->queue) == IBEX_QUEUE_RUNNING)
+		level = ibex_rxq_ops(rxq->queue.port)->occupancy(rxq, enough);
+	ibex_queue_end_use(&rxq->queue);
+	return level;
+}
+
+ibex_descriptor_count_t
+ibex_rx_queue_count(void *queue)
+{
+	return rx_level(queue, UINT32_MAX).received * descriptors_per_frame(queue);
+}
+
+int
+ibex_rx_descriptor_status(void *queue, uint16_t offset)
+{
+	struct ibex_rxq *rxq = queue;
+	uint32_t frame = offset / descriptors_per_frame(rxq);
+	struct ibex_rx_occupancy level;
+
+	if (offset >= rxq->queue.descriptors)
+		return -EINVAL;
+	level = rx_level(rxq, frame + 1);
+	return frame < level.received ? RTE_ETH_RX_DESC_DONE :
+	       frame < level.posted   ? RTE_ETH_RX_DESC_AVAIL :
+					RTE_ETH_RX_DESC_UNAVAIL;
+}
+
+uint64_t
+ibex_raw_rx_offloads(const struct ibex_dev *dev)
+{
+	uint64_t offloads = IBEX_RX_BASIC_OFFLOADS;
+
+	if ((dev->attr.raw_packet_caps & IBV_RAW_PACKET_CAP_SCATTER_FCS) != 0)
+		offloads |= RTE_ETH_RX_OFFLOAD_KEEP_CRC;
+	if (dev->has_rx_timestamp)
+		offloads |= RTE_ETH_RX_OFFLOAD_TIMESTAMP;
+	return offloads;
 }
 
 int
@@ -69,8 +140,8 @@ ibex_rxq_set_vlan_strip(struct ibex_rxq *rxq, bool on)
 
 	/* The control thread may be replacing the WQ. */
 	pthread_mutex_lock(&queue->port->queues_lock);
-	if (offloads != queue->offloads && rxq->wq != NULL && adapter_strips(queue->port))
-		error = ibv_modify_wq(rxq->wq, &attr);
+	if (offloads != queue->offloads && rxq->rq.wq != NULL && adapter_strips(queue->port))
+		error = ibv_modify_wq(rxq->rq.wq, &attr);
 	if (error == 0)
 		__atomic_store_n(&queue->offloads, offloads, __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&queue->port->queues_lock);
@@ -94,7 +165,7 @@ sink_create(struct ibex_rx_elts *slots)
 	/* Aligned to its size, it lies in one page and so under one key. */
 	slots->overflow_buffer =
 		rte_malloc_socket("ibex_sink", slots->overflow.length,
-				  rte_align32pow2(slots->overflow.length), queue->socket);
+				  rte_align32pow2(slots->overflow.length), queue->ctrl->socket);
 	slots->overflow.addr = (uintptr_t)slots->overflow_buffer;
 	if (slots->overflow_buffer == NULL ||
 	    !ibex_mr_covers(&queue->mr_cache, slots->overflow.addr, slots->overflow.length))
@@ -109,7 +180,7 @@ ibex_rx_elts_alloc(struct ibex_rx_elts *slots)
 	struct ibex_rxq *rxq = &slots->rxq;
 	uint32_t count = slots->count * slots->segments;
 	struct rte_mbuf **mbufs = rte_malloc_socket("ibex_rx_elts", count * sizeof(*mbufs),
-						    RTE_CACHE_LINE_SIZE, rxq->queue.socket);
+						    RTE_CACHE_LINE_SIZE, rxq->queue.ctrl->socket);
 
 	if (mbufs == NULL)
 		return PORT_NO_MEMORY(rxq->queue.port, "an Rx queue");

@@ -19,7 +19,29 @@
 /* With any of these, a packet gets all of its checksum flags. */
 #define IBEX_RX_CHECKSUM_OFFLOADS (RTE_ETH_RX_OFFLOAD_CHECKSUM | IBEX_RX_TUNNEL_OFFLOADS)
 
-void ibex_rx_offload_describe(const struct ibex_port *port, struct rte_eth_dev_info *info);
+/* Every kind of Rx queue has these. */
+#define IBEX_RX_BASIC_OFFLOADS (RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_CHECKSUM)
+/* These are set for a whole port, because steering takes part in them. */
+#define IBEX_RX_PORT_OFFLOADS (IBEX_RX_TUNNEL_OFFLOADS | RTE_ETH_RX_OFFLOAD_RSS_HASH)
+
+struct ibex_dev;
+
+/* The offloads that a WQ has on either datapath. */
+uint64_t ibex_raw_rx_offloads(const struct ibex_dev *dev);
+
+/* Returns how many mbufs the longest frame of an MTU takes, or a negative errno. */
+int ibex_rx_segments(const struct ibex_port *port, uint16_t buffer_size, uint64_t offloads,
+		     uint16_t mtu);
+
+/* The size of a queue's ring. Its descriptors count mbufs, of which a WQE may hold several. */
+uint32_t ibex_rxq_wqe_count(const struct ibex_rxq *rxq);
+
+/* Log that the pool has too few mbufs to fill the ring. Returns -ENOMEM. */
+int ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed);
+
+/* Only the queue's datapath lcore may call these two ethdev operations. */
+ibex_descriptor_count_t ibex_rx_queue_count(void *queue);
+int ibex_rx_descriptor_status(void *queue, uint16_t offset);
 
 /* Fill in what the bursts need to know of a new queue's offloads. */
 int ibex_rx_offload_prepare(struct ibex_rxq *rxq);

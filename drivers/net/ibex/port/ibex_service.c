@@ -227,7 +227,7 @@ ibex_service_on_event(const struct ibv_async_event *event, void *unused __rte_un
 	if (queue == NULL || ibex_queue_is_broken(queue))
 		return;
 	request = reset_suffices(event) ? IBEX_EVENT_RESET : IBEX_EVENT_REBUILD;
-	if (__atomic_fetch_or(&queue->events, request, __ATOMIC_ACQ_REL) == 0 &&
+	if (__atomic_fetch_or(&queue->ctrl->events, request, __ATOMIC_ACQ_REL) == 0 &&
 	    ibex_queue_should_log_restart(queue))
 		PORT_LOG(WARNING, queue->port, "restarting %s queue %u: %s",
 			 ibex_direction_name(queue->direction), queue->index,

@@ -60,10 +60,17 @@ queue_count(const struct ibex_port *port, enum ibex_direction direction)
 static void
 queue_add_to(const struct ibex_queue *queue, uint64_t *totals)
 {
-	for (int i = 0; queue != NULL && i < IBEX_QUEUE_COUNTERS; i++)
-		totals[i] += __atomic_load_n(&queue->counters[i], __ATOMIC_RELAXED) +
-			     __atomic_load_n(&queue->relayed[i], __ATOMIC_RELAXED) -
-			     queue->baseline[i];
+	const struct ibex_queue_ctrl *ctrl;
+
+	if (queue == NULL)
+		return;
+	ctrl = queue->ctrl;
+	/* The first two iterations read `queue`. Unrolled, the loop has no test for that. */
+#pragma GCC unroll 32
+	for (int i = 0; i < IBEX_QUEUE_COUNTERS; i++)
+		totals[i] += __atomic_load_n(ibex_queue_counter(queue, i), __ATOMIC_RELAXED) +
+			     __atomic_load_n(&ctrl->ctrl_counters[i], __ATOMIC_RELAXED) -
+			     ctrl->baseline[i];
 }
 
 uint64_t
@@ -177,7 +184,7 @@ ibex_stats_reset(struct rte_eth_dev *dev)
 			struct ibex_queue *queue = ibex_queue_peek(port, direction, i);
 
 			if (queue != NULL)
-				queue_add_to(queue, queue->baseline);
+				queue_add_to(queue, queue->ctrl->baseline);
 		}
 	}
 	pthread_mutex_unlock(&port->stats.lock);

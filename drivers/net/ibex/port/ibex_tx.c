@@ -15,29 +15,15 @@
 	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM | \
 	 RTE_ETH_TX_OFFLOAD_UDP_CKSUM | RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM | \
 	 RTE_ETH_TX_OFFLOAD_OUTER_UDP_CKSUM)
-#define TUNNEL_TSO_OFFLOADS \
-	(RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO | RTE_ETH_TX_OFFLOAD_GRE_TNL_TSO | \
-	 RTE_ETH_TX_OFFLOAD_GENEVE_TNL_TSO | RTE_ETH_TX_OFFLOAD_IP_TNL_TSO | \
-	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO)
 
 /* These flags describe a packet, and ask for nothing. */
 #define DESCRIPTIONS (RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IPV6 | IBEX_TX_TUNNEL)
 
 uint64_t
-ibex_tx_offload_capabilities(const struct ibex_port *port)
+ibex_raw_tx_offloads(const struct ibex_dev *dev)
 {
-	const struct ibv_tso_caps *tso = &port->dev->attr.tso_caps;
-	uint64_t offloads = CHECKSUM_OFFLOADS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT;
-
-	/* ConnectX-3 reports TSO, but libmlx4 cannot post it. */
-	if (!port->dev->is_mlx5 || tso->max_tso == 0 ||
-	    !ibv_is_qpt_supported(tso->supported_qpts, IBV_QPT_RAW_PACKET))
-		return offloads;
-	offloads |= RTE_ETH_TX_OFFLOAD_TCP_TSO;
-	/* A verbs request cannot ask for inner checksums. */
-	if (ibex_txq_ops(port)->writes_wqes && port->dev->software_parser)
-		offloads |= TUNNEL_TSO_OFFLOADS;
-	return offloads;
+	return IBEX_TX_BASIC_OFFLOADS | CHECKSUM_OFFLOADS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT |
+	       (dev->has_tso ? RTE_ETH_TX_OFFLOAD_TCP_TSO : 0);
 }
 
 uint64_t
@@ -53,9 +39,9 @@ ibex_tx_offload_flags(uint64_t offloads)
 		{RTE_ETH_TX_OFFLOAD_UDP_CKSUM, RTE_MBUF_F_TX_L4_MASK},
 		{RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM, RTE_MBUF_F_TX_OUTER_IP_CKSUM},
 		{RTE_ETH_TX_OFFLOAD_OUTER_UDP_CKSUM, RTE_MBUF_F_TX_OUTER_UDP_CKSUM},
-		{RTE_ETH_TX_OFFLOAD_TCP_TSO | TUNNEL_TSO_OFFLOADS,
+		{RTE_ETH_TX_OFFLOAD_TCP_TSO | IBEX_TX_TUNNEL_TSO_OFFLOADS,
 		 RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK},
-		{TUNNEL_TSO_OFFLOADS, RTE_MBUF_F_TX_OUTER_IP_CKSUM},
+		{IBEX_TX_TUNNEL_TSO_OFFLOADS, RTE_MBUF_F_TX_OUTER_IP_CKSUM},
 	};
 	uint64_t flags = 0;
 
@@ -135,7 +121,8 @@ tso_is_sound(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t
 	const uint64_t udp_over_ipv6 = RTE_MBUF_F_TX_OUTER_UDP_CKSUM | RTE_MBUF_F_TX_OUTER_IPV6;
 	uint32_t header = ibex_tx_tso_header_length(packet, flags);
 
-	if ((flags & IBEX_TX_TUNNEL) != 0 && (txq->queue.offloads & TUNNEL_TSO_OFFLOADS) == 0)
+	if ((flags & IBEX_TX_TUNNEL) != 0 &&
+	    (txq->queue.offloads & IBEX_TX_TUNNEL_TSO_OFFLOADS) == 0)
 		return false;
 	/* The segments get no outer UDP checksum, which only IPv4 may go without. */
 	if ((flags & udp_over_ipv6) == udp_over_ipv6)
@@ -358,14 +345,14 @@ static bool
 key_may_come(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
 {
 	/* In this order, or the control thread could finish between the two. */
-	if (__atomic_load_n(&txq->pool_to_register, __ATOMIC_ACQUIRE) != NULL ||
+	if (__atomic_load_n(&txq->queue.ctrl->pool_to_register, __ATOMIC_ACQUIRE) != NULL ||
 	    ibex_mr_lookup(&txq->queue.mr_cache, address, 1) > 0)
 		return true;
-	if (pool == txq->last_requested_pool ||
+	if (pool == txq->queue.ctrl->last_requested_pool ||
 	    (!ibex_pool_is_pinned(pool) && (pool->flags & RTE_MEMPOOL_F_NON_IO) == 0))
 		return false;
-	txq->last_requested_pool = pool;
-	__atomic_store_n(&txq->pool_to_register, pool, __ATOMIC_RELEASE);
+	txq->queue.ctrl->last_requested_pool = pool;
+	__atomic_store_n(&txq->queue.ctrl->pool_to_register, pool, __ATOMIC_RELEASE);
 	ibex_port_request_service(txq->queue.port);
 	return true;
 }

@@ -17,6 +17,13 @@
 
 #define IBEX_VLAN_OFFSET offsetof(struct rte_ether_hdr, ether_type)
 
+/* Every kind of Tx queue has these. */
+#define IBEX_TX_BASIC_OFFLOADS (RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE)
+#define IBEX_TX_TUNNEL_TSO_OFFLOADS \
+	(RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO | RTE_ETH_TX_OFFLOAD_GRE_TNL_TSO | \
+	 RTE_ETH_TX_OFFLOAD_GENEVE_TNL_TSO | RTE_ETH_TX_OFFLOAD_IP_TNL_TSO | \
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO)
+
 #define IBEX_TX_TUNNEL \
 	(RTE_MBUF_F_TX_TUNNEL_MASK | RTE_MBUF_F_TX_OUTER_IPV4 | RTE_MBUF_F_TX_OUTER_IPV6)
 #define IBEX_TX_CHECKSUMS \
@@ -31,8 +38,10 @@ struct ibex_tx_header {
 	uint16_t replaced;
 };
 
-/* The Tx offloads of an Ethernet port, besides those that every port has. */
-uint64_t ibex_tx_offload_capabilities(const struct ibex_port *port);
+struct ibex_dev;
+
+/* The offloads that a raw packet QP has on either datapath. */
+uint64_t ibex_raw_tx_offloads(const struct ibex_dev *dev);
 
 /* The flags that mean something to a queue with these offloads. */
 uint64_t ibex_tx_offload_flags(uint64_t offloads);

@@ -72,10 +72,9 @@ typedef struct rte_mbuf *(*ibex_verbs_finish_fn)(struct ibex_rxq *rxq, struct rt
 typedef int (*ibex_verbs_prepare_fn)(struct ibex_verbs_txq *q, struct rte_mbuf *packet,
 				     struct ibv_send_wr *request);
 
-/* Create the CQ and fill the slots. The caller then creates the WQ, and posts. */
-int ibex_verbs_rxq_create(struct ibex_verbs_rxq *q, bool extended);
-int ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q, bool extended);
-void ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q);
+/* Create the CQ, and room for its completions. Destroy it even after a failure. */
+int ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q);
+void ibex_verbs_rx_cq_destroy(struct ibex_verbs_rxq *q);
 int ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q);
 
 /* Count the errors among completions that no burst will return, and return how many were good. */
@@ -92,17 +91,14 @@ unsigned int ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, 
 			   ibex_verbs_finish_fn finish);
 
 int ibex_verbs_rxq_arm(struct ibex_rxq *rxq);
-struct ibex_rx_occupancy ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough);
+struct ibex_rx_occupancy ibex_verbs_rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough);
 
-/* Set q->constants_lkey. Returns false if no key covers the constants. */
-bool ibex_verbs_tx_find_lkey(struct ibex_verbs_txq *q);
 /* Create the CQ. The caller then creates q->qp on it. */
-int ibex_verbs_txq_create(struct ibex_verbs_txq *q);
-void ibex_verbs_txq_destroy(struct ibex_verbs_txq *q);
-/* Destroy the QP and the CQ alone. The packets in flight stay. */
-void ibex_verbs_txq_abandon(struct ibex_txq *txq);
-/* Undo a start that has failed. */
-void ibex_verbs_txq_unwind(struct ibex_verbs_txq *q);
+int ibex_verbs_tx_cq_create(struct ibex_verbs_txq *q);
+
+/* Operations of struct ibex_txq_ops. */
+void ibex_verbs_txq_destroy(struct ibex_txq *txq);
+int ibex_verbs_txq_start(struct ibex_txq *txq);
 
 /* Let the adapter finish, within a bounded time. */
 void ibex_verbs_tx_drain(struct ibex_verbs_txq *q);
@@ -113,8 +109,8 @@ void ibex_verbs_tx_drain(struct ibex_verbs_txq *q);
  */
 void ibex_verbs_tx_flush(struct ibex_verbs_txq *q);
 
-/* Free what was in flight on a QP that has stopped, counting what was not sent. */
-void ibex_verbs_tx_discard(struct ibex_verbs_txq *q);
+/* The end of a stop: undo the start, and free and count what the reset QP has not sent. */
+void ibex_verbs_tx_finish_stop(struct ibex_verbs_txq *q);
 
 uint16_t ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t count,
 		       ibex_verbs_prepare_fn prepare);

@@ -80,113 +80,81 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 
 /* The last poll follows a halt of the WQ, as a later packet would be counted nowhere. */
 static void
-discard_completions(struct ibex_verbs_rxq *q)
+discard_completions(struct ibex_verbs_rxq *q, enum ibex_queue_counter reason)
 {
 	struct ibex_queue *queue = &q->slots.rxq.queue;
-	const uint64_t errors = queue->relayed[IBEX_COMPLETION_ERRORS];
+	const uint64_t errors = queue->ctrl->ctrl_counters[IBEX_COMPLETION_ERRORS];
 	uint32_t packets = ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q);
 
 	/* An error completion means that the adapter has halted it. */
-	if (queue->relayed[IBEX_COMPLETION_ERRORS] == errors)
+	if (queue->ctrl->ctrl_counters[IBEX_COMPLETION_ERRORS] == errors)
 		ibex_wq_halt(&q->slots.rxq);
-	ibex_queue_count(queue, IBEX_STOP_DISCARDS, packets + ibex_verbs_rx_flush(q));
+	ibex_queue_count(queue, reason, packets + ibex_verbs_rx_flush(q));
+}
+
+static void
+rxq_destroy(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+
+	/* The provider removes a WQ's completions when it destroys the WQ, so count them first. */
+	if (rxq->rq.wq != NULL)
+		discard_completions(q, ibex_queue_discard_reason(&rxq->queue));
+	ibex_wq_destroy(rxq);
+	ibex_verbs_rx_cq_destroy(q);
 }
 
 static int
-rxq_empty(struct ibex_rxq *rxq)
+rxq_create(struct ibex_rxq *rxq)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
 	int ret;
 
-	/* A reset takes completions away too. */
-	discard_completions(q);
-	ret = ibex_wq_make_ready(rxq);
+	q->slots.count = ibex_rxq_wqe_count(rxq);
+	q->slots.segments = rxq->segments;
+	q->slots.first_offset = RTE_PKTMBUF_HEADROOM;
+	ret = ibex_verbs_rx_cq_create(q);
+	if (ret == 0)
+		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
 	if (ret < 0)
-		return ret;
+		rxq_destroy(rxq);
+	return ret;
+}
+
+static int
+rxq_stop(struct ibex_rxq *rxq)
+{
+	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
+
+	if (rxq->rq.wq != NULL) {
+		int ret;
+
+		/* The provider also removes a WQ's completions when it resets the WQ. */
+		discard_completions(q, IBEX_STOP_DISCARDS);
+		ret = ibex_wq_make_ready(rxq);
+		if (ret < 0)
+			return ret;
+	}
 	q->error.status = IBV_WC_SUCCESS;
 	ibex_rx_elts_free(&q->slots);
 	return 0;
 }
 
 static int
-post_all(struct ibex_rxq *rxq)
-{
-	int ret = ibex_verbs_rx_post_all(ibex_verbs_rxq_of(rxq));
-
-	return ret < 0 ? PORT_ERROR(rxq->queue.port, -ret, "fill Rx queue %u", rxq->queue.index) :
-			 0;
-}
-
-static int
-rxq_fill(struct ibex_rxq *rxq)
-{
-	int ret = ibex_rx_elts_alloc(&ibex_verbs_rxq_of(rxq)->slots);
-
-	if (ret == 0)
-		ret = post_all(rxq);
-	if (ret < 0)
-		rxq_empty(rxq);
-	return ret;
-}
-
-static void
-rxq_stop(struct ibex_rxq *rxq)
-{
-	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
-
-	/* A provider takes a WQ's completions away with it, so they are counted first. */
-	if (rxq->wq != NULL)
-		discard_completions(q);
-	ibex_wq_destroy(rxq);
-	ibex_verbs_rxq_destroy(q);
-}
-
-static void
-rxq_abandon(struct ibex_rxq *rxq)
-{
-	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
-
-	if (q->cq == NULL)
-		return;
-	ibex_queue_count(&rxq->queue, IBEX_COMPLETION_ERRORS,
-			 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
-	ibex_wq_destroy(rxq);
-	ibv_destroy_cq(q->cq);
-	q->cq = NULL;
-}
-
-/* A queue that is being rebuilt has its mbufs, and its next burst posts them. */
-static int
-rxq_rebuild(struct ibex_rxq *rxq)
-{
-	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
-	int ret = ibex_verbs_rx_cq_create(q, rxq->queue.port->dev->is_mlx5);
-
-	if (ret == 0)
-		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
-	if (ret < 0)
-		rxq_abandon(rxq);
-	return ret;
-}
-
-static int
 rxq_start(struct ibex_rxq *rxq)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
-	int ret;
+	int ret = ibex_rx_elts_alloc(&q->slots);
 
-	if (rxq->queue.created)
-		return rxq_rebuild(rxq);
-	q->slots.count = ibex_rxq_wqe_count(rxq);
-	q->slots.segments = rxq->segments;
-	q->slots.first_offset = RTE_PKTMBUF_HEADROOM;
-	ret = ibex_verbs_rxq_create(q, rxq->queue.port->dev->is_mlx5);
+	if (ret < 0) {
+		ibex_rx_elts_free(&q->slots);
+		return ret;
+	}
+	ret = ibex_verbs_rx_post_all(q);
 	if (ret == 0)
-		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
-	if (ret == 0)
-		ret = post_all(rxq);
-	if (ret < 0)
-		rxq_stop(rxq);
+		return 0;
+	ret = PORT_ERROR(rxq->queue.port, -ret, "fill Rx queue %u", rxq->queue.index);
+	rxq_stop(rxq);
 	return ret;
 }
 
@@ -274,12 +242,17 @@ tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
 static void
 txq_stop(struct ibex_txq *txq)
 {
-	ibex_verbs_tx_drain(ibex_verbs_txq_of(txq));
-	ibex_verbs_txq_destroy(ibex_verbs_txq_of(txq));
+	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
+
+	ibex_verbs_tx_drain(q);
+	/* The QP is missing if a rebuild has failed. */
+	if (q->qp != NULL)
+		ibex_qp_halt(q->qp, IBV_QPS_RESET);
+	ibex_verbs_tx_finish_stop(q);
 }
 
 static int
-txq_start(struct ibex_txq *txq)
+txq_create(struct ibex_txq *txq)
 {
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 	struct ibex_queue *queue = &txq->queue;
@@ -292,19 +265,12 @@ txq_start(struct ibex_txq *txq)
 	if (tso)
 		queue->descriptors = RTE_MIN(queue->descriptors, IBEX_MAX_DESCRIPTORS / 2);
 	room.max_send_wr = queue->descriptors;
-	ret = ibex_verbs_txq_create(q);
-	if (ret == 0 && txq->offload_flags != 0 && q->headers == NULL) {
-		q->headers =
-			rte_malloc_socket("ibex_headers", queue->descriptors * sizeof(*q->headers),
-					  sizeof(*q->headers), queue->socket);
-		if (q->headers == NULL)
-			ret = PORT_NO_MEMORY(queue->port, "a Tx queue");
-	}
+	ret = ibex_verbs_tx_cq_create(q);
 	if (ret == 0)
 		ret = ibex_raw_qp_create(queue->port, q->cq, room, tso ? IBEX_MAX_TX_HEADER : 0,
 					 &q->qp);
 	if (ret < 0)
-		ibex_verbs_txq_unwind(q);
+		ibex_verbs_txq_destroy(txq);
 	return ret;
 }
 
@@ -329,28 +295,42 @@ select_tx_burst(const struct ibex_port *port __rte_unused)
 	return (struct ibex_tx_burst){tx_burst, "Verbs"};
 }
 
+/* A work completion reports no stripped VLAN tag and no tunnel, so the burst function does both. */
+#define SOFTWARE_RX_OFFLOADS (RTE_ETH_RX_OFFLOAD_VLAN_STRIP | IBEX_RX_TUNNEL_OFFLOADS)
+
+/* RSS_HASH is missing because a work completion does not report the hash. */
+static uint64_t
+rx_offloads(const struct ibex_dev *dev)
+{
+	return ibex_raw_rx_offloads(dev) | SOFTWARE_RX_OFFLOADS;
+}
+
 const struct ibex_rxq_ops ibex_verbs_rxq_ops = {
 	.size = sizeof(struct ibex_verbs_rxq),
 	.marks_use = true,
+	.software_offloads = SOFTWARE_RX_OFFLOADS,
+	.offloads = rx_offloads,
+	.select_burst = select_rx_burst,
+	.create = rxq_create,
+	.destroy = rxq_destroy,
 	.start = rxq_start,
 	.stop = rxq_stop,
-	.flush = rxq_empty,
-	.post = rxq_fill,
 	.restart = rxq_restart,
-	.abandon = rxq_abandon,
-	.select_burst = select_rx_burst,
 	.arm = ibex_verbs_rxq_arm,
-	.level = ibex_verbs_rxq_level,
+	.occupancy = ibex_verbs_rxq_occupancy,
 };
 
 const struct ibex_txq_ops ibex_verbs_txq_ops = {
 	.size = sizeof(struct ibex_verbs_txq),
 	.max_segments = VERBS_MAX_TX_SEGMENTS,
-	.start = txq_start,
+	/* Tunnel TSO is missing because a work request cannot ask for inner checksums. */
+	.offloads = ibex_raw_tx_offloads,
+	.select_burst = select_tx_burst,
+	.create = txq_create,
+	.destroy = ibex_verbs_txq_destroy,
+	.start = ibex_verbs_txq_start,
 	.stop = txq_stop,
 	.restart = txq_restart,
-	.abandon = ibex_verbs_txq_abandon,
-	.select_burst = select_tx_burst,
 	.describe = ibex_verbs_tx_describe,
 	.cleanup = ibex_verbs_tx_cleanup,
 	.descriptor_status = ibex_verbs_tx_descriptor_status,

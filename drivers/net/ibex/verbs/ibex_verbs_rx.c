@@ -27,7 +27,7 @@ post(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int co
 			.sg_list = list,
 			.num_sge = ibex_rx_elts_to_sges(&q->slots, completions[i].wr_id, list),
 		};
-	return ibv_post_wq_recv(q->slots.rxq.wq, requests, &refused);
+	return ibv_post_wq_recv(q->slots.rxq.rq.wq, requests, &refused);
 }
 
 int
@@ -128,7 +128,7 @@ poll_more(struct ibex_verbs_rxq *q, unsigned int most)
 
 /* A CQ cannot be looked into, so its completions are taken out, to wait for a burst. */
 struct ibex_rx_occupancy
-ibex_verbs_rxq_level(struct ibex_rxq *rxq, uint32_t enough)
+ibex_verbs_rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
 	uint32_t waiting = q->polled - q->next;
@@ -224,15 +224,15 @@ ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int 
 	return delivered;
 }
 
-int
-ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q, bool extended)
+static int
+cq_create(struct ibex_verbs_rxq *q, bool extended)
 {
 	struct ibex_rxq *rxq = &q->slots.rxq;
 	struct ibv_context *context = rxq->queue.port->dev->context;
 	struct ibv_cq_init_attr_ex attr = {
 		.cqe = q->slots.count,
 		.cq_context = &rxq->queue,
-		.channel = rxq->channel,
+		.channel = rxq->queue.ctrl->channel,
 		.comp_vector = ibex_rxq_vector(rxq),
 		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_FLOW_TAG |
 			    (rxq->timestamp_flag != 0 ? IBV_WC_EX_WITH_COMPLETION_TIMESTAMP : 0),
@@ -252,26 +252,26 @@ ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q, bool extended)
 }
 
 int
-ibex_verbs_rxq_create(struct ibex_verbs_rxq *q, bool extended)
+ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q)
 {
 	struct ibex_queue *queue = &q->slots.rxq.queue;
+	const bool extended = queue->port->dev->has_extended_cq;
 	size_t each = sizeof(*q->completions) + (extended ? sizeof(*q->extras) : 0);
 
 	q->next = 0;
 	q->polled = 0;
 	q->error.status = IBV_WC_SUCCESS;
 	q->completions = rte_malloc_socket("ibex_completions", q->slots.count * each,
-					   RTE_CACHE_LINE_SIZE, queue->socket);
+					   RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
 	if (q->completions == NULL)
 		return PORT_NO_MEMORY(queue->port, "an Rx queue");
 	q->extras = (void *)&q->completions[q->slots.count];
-	return ibex_verbs_rx_cq_create(q, extended) ?: ibex_rx_elts_alloc(&q->slots);
+	return cq_create(q, extended);
 }
 
 void
-ibex_verbs_rxq_destroy(struct ibex_verbs_rxq *q)
+ibex_verbs_rx_cq_destroy(struct ibex_verbs_rxq *q)
 {
-	ibex_rx_elts_free(&q->slots);
 	if (q->cq != NULL)
 		ibv_destroy_cq(q->cq);
 	q->cq = NULL;

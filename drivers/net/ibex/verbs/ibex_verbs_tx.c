@@ -125,14 +125,6 @@ reset(struct ibex_verbs_txq *q, enum ibex_queue_counter reason)
 }
 
 void
-ibex_verbs_tx_discard(struct ibex_verbs_txq *q)
-{
-	bool failed = ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING;
-
-	reset(q, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
-}
-
-void
 ibex_verbs_tx_drain(struct ibex_verbs_txq *q)
 {
 	struct ibex_queue *queue = &q->txq.queue;
@@ -224,38 +216,18 @@ ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t coun
 	return taken;
 }
 
-bool
-ibex_verbs_tx_find_lkey(struct ibex_verbs_txq *q)
-{
-	struct ibex_mr_cache *cache = &q->txq.queue.mr_cache;
-
-	if (!ibex_mr_covers(cache, (uintptr_t)q->constants, sizeof(q->constants)))
-		return false;
-	q->constants_lkey = rte_be_to_cpu_32(cache->lkey);
-	return true;
-}
-
 int
-ibex_verbs_txq_create(struct ibex_verbs_txq *q)
+ibex_verbs_tx_cq_create(struct ibex_verbs_txq *q)
 {
 	struct ibex_queue *queue = &q->txq.queue;
 
-	/* A queue that is being rebuilt still holds its packets. */
-	if (q->packets == NULL) {
-		IBEX_WRITE_ONCE(q->head, 0);
-		IBEX_WRITE_ONCE(q->tail, 0);
-		q->packets = rte_malloc_socket("ibex_sq", queue->descriptors * sizeof(*q->packets),
-					       RTE_CACHE_LINE_SIZE, queue->socket);
-	}
-	if (q->packets == NULL || !ibex_verbs_tx_find_lkey(q))
-		return PORT_NO_MEMORY(queue->port, "a Tx queue");
 	ibex_queue_begin_create(queue);
 	q->cq = ibv_create_cq(queue->port->dev->context, queue->descriptors, queue, NULL, 0);
 	return q->cq != NULL ? 0 : PORT_ERROR(queue->port, errno, "create a completion queue");
 }
 
 void
-ibex_verbs_txq_abandon(struct ibex_txq *txq)
+ibex_verbs_txq_destroy(struct ibex_txq *txq)
 {
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 
@@ -268,25 +240,48 @@ ibex_verbs_txq_abandon(struct ibex_txq *txq)
 	q->cq = NULL;
 }
 
-void
-ibex_verbs_txq_unwind(struct ibex_verbs_txq *q)
+static void
+free_arrays(struct ibex_verbs_txq *q)
 {
-	if (q->txq.queue.created)
-		ibex_verbs_txq_abandon(&q->txq);
-	else
-		ibex_verbs_txq_destroy(q);
-}
-
-void
-ibex_verbs_txq_destroy(struct ibex_verbs_txq *q)
-{
-	ibex_verbs_txq_abandon(&q->txq);
-	if (q->packets != NULL)
-		ibex_verbs_tx_discard(q);
 	rte_free(q->headers);
 	q->headers = NULL;
 	rte_free(q->packets);
 	q->packets = NULL;
+}
+
+int
+ibex_verbs_txq_start(struct ibex_txq *txq)
+{
+	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
+	struct ibex_queue *queue = &txq->queue;
+
+	q->packets = rte_malloc_socket("ibex_sq", queue->descriptors * sizeof(*q->packets),
+				       RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
+	if (txq->offload_flags != 0)
+		q->headers =
+			rte_malloc_socket("ibex_headers", queue->descriptors * sizeof(*q->headers),
+					  sizeof(*q->headers), queue->ctrl->socket);
+	/* The heap may have been registered anew since the last start, with another lkey. */
+	if (q->packets == NULL || (txq->offload_flags != 0 && q->headers == NULL) ||
+	    !ibex_mr_covers(&queue->mr_cache, (uintptr_t)q->constants, sizeof(q->constants))) {
+		free_arrays(q);
+		return PORT_NO_MEMORY(queue->port, "a Tx queue");
+	}
+	q->constants_lkey = rte_be_to_cpu_32(queue->mr_cache.lkey);
+	IBEX_WRITE_ONCE(q->head, 0);
+	IBEX_WRITE_ONCE(q->tail, 0);
+	q->sent = 0;
+	q->rest_is_unsent = false;
+	return 0;
+}
+
+void
+ibex_verbs_tx_finish_stop(struct ibex_verbs_txq *q)
+{
+	bool failed = ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING;
+
+	reset(q, failed ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
+	free_arrays(q);
 }
 
 struct ibex_tx_ring_info
