@@ -13,6 +13,7 @@
 
 static const struct settings defaults;
 static const struct settings filtered = {.filtered = true, .descriptors = 64};
+static const struct rte_ether_addr broadcast = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 
 static uint64_t
 objects(const char *device, const char *type)
@@ -116,6 +117,154 @@ each_port_of_a_connectx3_gets_its_own_range_of_wqs(void **state __rte_unused)
 	received[1] = drain(receiver, 1);
 	assert_int_equal(received[0] + received[1], 40);
 	assert_true(received[0] > 0 && received[1] > 0);
+}
+
+/* The rebuild stops after the first of four WQs. Its range must not stay open for the next port. */
+static void
+a_failed_rebuild_on_a_connectx3_does_not_block_another_port(void **state __rte_unused)
+{
+	const struct settings four = {.queues = 4, .descriptors = 64};
+	uint16_t other;
+
+	sender = receiver = port_attach("dev=mlx4_0,port=2");
+	port_configure(receiver, &four);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	other = port_attach("dev=mlx4_0,port=2");
+	port_configure(other, &four);
+
+	ctl("fail mlx4_0 create_wq ENOSPC 1");
+	ctl("error-event mlx4_0/2 rx cq");
+	send_plain(1, 64);
+	WAIT_UNTIL((drain(receiver, 0), logged("cannot create Rx queue 1") == 1));
+	assert_int_equal(rte_eth_dev_start(other), 0);
+	WAIT_UNTIL((drain(receiver, 0), xstat(receiver, "rx_queue_recoveries") >= 1));
+	send_plain(1, 64);
+	assert_int_equal(drain(receiver, 0), 1);
+	assert_int_equal(drain(other, 0), 1);
+}
+
+static void
+send_to(const struct rte_ether_addr *destination)
+{
+	struct frame frame;
+
+	frame_plain(&frame, 64, 0);
+	memcpy(frame.bytes, destination, sizeof(*destination));
+	send_one(packet_of(&frame));
+}
+
+/* The ports share one transport domain, so the adapter treats their frames as its own. */
+static void
+only_a_port_in_loopback_mode_hears_the_others_of_its_function(void **state __rte_unused)
+{
+	const struct settings looping = {.conf.lpbk_mode = 1, .filtered = true};
+	uint16_t plain, looped;
+
+	receiver = port_start("dev=mlx5_1", &defaults);
+	sender = sibling_start(0);
+	plain = sibling_start(1);
+	send_to(&broadcast);
+	assert_int_equal(drain(plain, 0), 0);
+	assert_int_equal(drain(receiver, 0), 1);
+
+	port_detach(plain);
+	looped = port_start("dev=mlx5_0", &looping);
+	send_to(&broadcast);
+	assert_int_equal(drain(looped, 0), 1);
+	assert_int_equal(drain(receiver, 0), 1);
+}
+
+static void
+a_start_undoes_the_lower_rank_that_an_rss_change_leaves(void **state __rte_unused)
+{
+	struct rte_eth_rss_conf no_hash = {0};
+	const struct settings rss = {.conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS, .filtered = true};
+	uint16_t changed, other;
+
+	sender = port_start("dev=mlx5_1", &defaults);
+	changed = port_start("dev=mlx5_0", &rss);
+	other = sibling_start(0);
+	assert_int_equal(rte_eth_dev_rss_hash_update(changed, &no_hash), 0);
+	send_to(&broadcast);
+	assert_int_equal(drain(changed, 0), 0);
+	assert_int_equal(drain(other, 0), 1);
+
+	assert_false(rte_eth_dev_stop(changed) || rte_eth_dev_start(changed));
+	send_to(&broadcast);
+	assert_int_equal(drain(changed, 0), 1);
+	assert_int_equal(drain(other, 0), 1);
+}
+
+static struct rte_flow *
+drop_frames_to(uint16_t port, const struct rte_ether_addr *destination, bool count)
+{
+	const struct rte_flow_item_eth spec = {.hdr.dst_addr = *destination};
+	const struct rte_flow_item_eth mask = {.hdr.dst_addr = broadcast};
+	const struct rte_flow_item pattern[] = {
+		{.type = RTE_FLOW_ITEM_TYPE_ETH, .spec = &spec, .mask = &mask}, {0}};
+	const struct rte_flow_action actions[] = {
+		{.type = count ? RTE_FLOW_ACTION_TYPE_COUNT : RTE_FLOW_ACTION_TYPE_VOID},
+		{.type = RTE_FLOW_ACTION_TYPE_DROP},
+		{0}};
+	struct rte_flow *flow = rte_flow_create(port, &(struct rte_flow_attr){.ingress = 1},
+						pattern, actions, NULL);
+
+	assert_non_null(flow);
+	return flow;
+}
+
+/* Both ports have a drop rule and a VLAN filter: on mlx5, a counter and matchers too. */
+static void
+check_steering_of_two_ports(const char *devargs, bool count)
+{
+	const struct settings vlans = {.conf.rxmode.offloads = RTE_ETH_RX_OFFLOAD_VLAN_FILTER,
+				       .descriptors = 64,
+				       .filtered = true};
+	const struct rte_flow_action count_action = {.type = RTE_FLOW_ACTION_TYPE_COUNT};
+	struct rte_ether_addr addresses[2] = {{{2, 0, 0, 0, 2, 0}}, {{2, 0, 0, 0, 2, 1}}};
+	struct rte_flow_query_count query = {0};
+	struct rte_flow *flows[2];
+	uint16_t ports[2];
+
+	for (unsigned int i = 0; i < 2; i++) {
+		ports[i] = port_attach(devargs);
+		port_configure(ports[i], &vlans);
+		assert_int_equal(rte_eth_dev_vlan_filter(ports[i], 5, 1), 0);
+		assert_int_equal(rte_eth_dev_mac_addr_add(ports[i], &addresses[i], 0), 0);
+		assert_int_equal(rte_eth_dev_start(ports[i]), 0);
+		flows[i] = drop_frames_to(ports[i], &addresses[i], count);
+	}
+	send_to(&addresses[0]);
+	send_to(&addresses[1]);
+	send_to(&broadcast);
+	assert_int_equal(drain(ports[0], 0), 1);
+	assert_int_equal(drain(ports[1], 0), 1);
+
+	port_detach(ports[0]);
+	send_to(&addresses[1]);
+	send_to(&broadcast);
+	assert_int_equal(drain(ports[1], 0), 1);
+	if (count) {
+		assert_int_equal(rte_flow_query(ports[1], flows[1], &count_action, &query, NULL),
+				 0);
+		assert_int_equal(query.hits, 2);
+	}
+	assert_int_equal(rte_flow_destroy(ports[1], flows[1], NULL), 0);
+	send_to(&addresses[1]);
+	assert_int_equal(drain(ports[1], 0), 1);
+}
+
+static void
+the_rules_of_a_port_outlive_another_port_of_its_device(void **state __rte_unused)
+{
+	sender = port_start("dev=mlx5_1", &defaults);
+	check_steering_of_two_ports("dev=mlx5_0", true);
+
+	sender = port_attach("dev=mlx4_0,port=2");
+	assert_int_equal(rte_flow_isolate(sender, 1, NULL), 0);
+	port_configure(sender, &filtered);
+	assert_int_equal(rte_eth_dev_start(sender), 0);
+	check_steering_of_two_ports("dev=mlx4_0,port=2", false);
 }
 
 static void
@@ -225,6 +374,10 @@ idle_ethernet_ports_together_wake_at_most_50_times_a_second(void **state __rte_u
 SUITE(device, TEST(ports_of_a_device_share_one_context_pd_and_registration),
       TEST(so_do_both_ports_of_a_connectx3), TEST(a_frame_to_the_ports_own_mac_reaches_the_wire),
       TEST(each_port_of_a_connectx3_gets_its_own_range_of_wqs),
+      TEST(a_failed_rebuild_on_a_connectx3_does_not_block_another_port),
+      TEST(only_a_port_in_loopback_mode_hears_the_others_of_its_function),
+      TEST(a_start_undoes_the_lower_rank_that_an_rss_change_leaves),
+      TEST(the_rules_of_a_port_outlive_another_port_of_its_device),
       TEST(a_queue_event_reaches_its_own_port_alone), TEST(ports_move_to_the_new_device_one_by_one),
       TEST(stopping_a_queue_waits_for_its_restart),
       TEST(idle_ethernet_ports_together_wake_at_most_50_times_a_second));

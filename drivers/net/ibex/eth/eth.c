@@ -213,6 +213,14 @@ park_rxqs(struct ibex_port *port)
 	return any && ready;
 }
 
+static void
+destroy_broken_wqs(struct ibex_port *port)
+{
+	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++)
+		if (ibex_queue_is_broken(port->data->rx_queues[i]))
+			ibex_rxq_ops(port)->destroy(port->data->rx_queues[i]);
+}
+
 /* A WQ cannot be destroyed while an indirection table uses it, so all rules are reinstalled too. */
 static int
 replace_wqs(struct ibex_port *port)
@@ -220,9 +228,7 @@ replace_wqs(struct ibex_port *port)
 	int ret = 0;
 
 	ibex_steering_stop(port);
-	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++)
-		if (ibex_queue_is_broken(port->data->rx_queues[i]))
-			ibex_rxq_ops(port)->destroy(port->data->rx_queues[i]);
+	destroy_broken_wqs(port);
 	pthread_mutex_lock(&port->dev->wq_lock);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
@@ -232,6 +238,12 @@ replace_wqs(struct ibex_port *port)
 		rxq->queue.ctrl->interrupts = 0;
 		ret = ibex_rxq_ops(port)->create(rxq);
 	}
+	/*
+	 * A partly used range of WQ numbers would stay open until the next attempt, and keep other
+	 * ports of the device from opening theirs (mlx4_ib_alloc_wqn() in Linux's mlx4/qp.c).
+	 */
+	if (ret < 0 && port->dev->rss_needs_range)
+		destroy_broken_wqs(port);
 	pthread_mutex_unlock(&port->dev->wq_lock);
 	return ret < 0 ? ret : ibex_steering_start(port);
 }
