@@ -85,7 +85,7 @@ RING_FORMATS = {"driver": {
               outer_l4_offset="swp_outer_l4_offset", outer_l3_offset="swp_outer_l3_offset",
               inner_l4_offset="swp_inner_l4_offset", inner_l3_offset="swp_inner_l3_offset",
               word=f"swp_outer_l4_offset to {ETH}.mss"),
-    **members("wqe_eth_seg", ETH, request=f"swp_outer_l4_offset to {ETH}.mss",
+    **members("wqe_eth_seg", ETH, offloads=f"swp_outer_l4_offset to {ETH}.mss",
               metadata="flow_table_metadata", inline_size="inline_hdr.sz",
               inline_start="inline_hdr.start"),
     "wqe_seg.ctrl": "mlx5_wqe_ctrl_seg",

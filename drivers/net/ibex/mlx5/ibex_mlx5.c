@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The operation tables of the direct Ethernet queues, and the choice of their burst functions. */
+
 #include <rte_cpuflags.h>
 #include <rte_vect.h>
 

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The direct Ethernet datapath. */
+/*
+ * The queues of the direct Ethernet datapath. ibex_mlx5_rx.h and ibex_mlx5_tx.h describe their
+ * rings and hold their burst functions.
+ */
 
 #ifndef IBEX_MLX5_H
 #define IBEX_MLX5_H
@@ -12,10 +15,13 @@
 #include "ibex_mlx5_sq.h"
 #include "port/ibex_tx.h"
 
-/* WQEs are refilled this many at a time, which divides every ring. */
+/* Rx WQEs are refilled this many at a time. It divides every ring size, so no refill wraps. */
 #define RX_REFILL_BATCH 32U
 
-/* The fields of an mbuf that reception sets, as they lie in it. */
+/*
+ * The 32 consecutive bytes of an mbuf that Rx sets: its rearm data, ol_flags and Rx descriptor
+ * fields. The AVX2 burst function writes them with one store.
+ */
 struct rx_rearm {
 	uint16_t data_off;
 	uint16_t refcnt;
@@ -43,54 +49,59 @@ RX_FIELD_MATCHES(data_len, data_len);
 RX_FIELD_MATCHES(vlan_tci, vlan_tci);
 RX_FIELD_MATCHES(rss, hash.rss);
 
-/* What a CQE says of a packet's headers, checksums and hash, in nine bits: its kind. */
-#define RX_KINDS 512
-#define RX_KIND_HASHED 0x100U
-#define RX_KIND_HEADERS_MASK 0xfcU
-#define RX_KIND_CHECKS_SHIFT 1
-
 /*
- * WQE i holds the mbuf heads[i] and, when frames may be scattered, `segments - 1` more in `tails`.
- * WQEs pass three marks, which run free: posted, then decoded (the head's fields are set), then
- * delivered. Up to seven stay decoded between bursts, as mini-CQEs are taken a slot at a time.
+ * Nine bits of a CQE index a table of struct rx_rearm, which gives the packet type and ol_flags.
+ * Bits 0 and 1 are the L3 and L4 checksum results, bits 2 to 7 are those of cqe.headers, and bit 8
+ * says that there is an RSS hash.
  */
+#define RX_REARM_ENTRIES 512
+#define RX_REARM_HASHED 0x100U
+#define RX_REARM_HEADERS_MASK 0xfcU
+#define RX_REARM_CHECKS_SHIFT 1
+
+/* WQE i holds the mbuf elts[i] and, if frames may be scattered, `segments - 1` in tail_elts. */
 struct ibex_mlx5_rxq {
 	struct ibex_rxq rxq;
 
-	struct ibex_cq cq;
-	struct rte_mbuf **heads;
+	struct rte_mbuf **elts;
 	uint32_t mask;
 	uint32_t posted;
 	uint32_t decoded;
 	uint32_t delivered;
 
-	/* The packets of a compressed run that are not yet decoded, and their kind. */
-	uint32_t run_left;
-	uint32_t run_tag;
-	const struct rx_rearm *run_kind;
+	/* The current compressed session: the packets left to decode, and what they share. */
+	uint32_t session_left;
+	uint32_t session_flow_tag;
+	const struct rx_rearm *session_rearm;
 
-	uint64_t undelivered_flags; /* all ol_flags of the decoded packets, and maybe more */
+	uint64_t undelivered_flags; /* a superset of the ol_flags of the decoded packets */
 	uint64_t undelivered_bytes;
 
 	struct mlx5_wqe_data_seg *wqes;
-	volatile rte_be32_t *record;
-	/* With one key for the pool and buffers at a fixed offset, a refill touches no mbuf. */
-	uint32_t buffer_offset; /* 0 if that is not so */
+	volatile rte_be32_t *dbrec;
+	/*
+	 * If the pool has one lkey and each buffer lies at a fixed offset from its mbuf, a refill
+	 * need not read the mbufs. Otherwise buffer_offset is 0.
+	 */
+	uint32_t buffer_offset;
 	rte_be32_t lkey;
 	uint16_t wqe_segments; /* a power of two, at least `segments` */
-	struct rte_mbuf **tails;
-	struct rx_rearm annotated_kind; /* of a run that none of `kinds` describes */
+	struct rte_mbuf **tail_elts;
+
+	/* The usual burst reads nothing from cq.verbs up to the table. */
+	struct ibex_cq cq;
+	struct rx_rearm custom_rearm; /* for a session with a VLAN tag, a tunnel or a flow tag */
 	struct cqe error; /* the CQE that failed the queue */
 
-	alignas(RTE_CACHE_LINE_SIZE) struct rx_rearm kinds[RX_KINDS];
+	alignas(RTE_CACHE_LINE_SIZE) struct rx_rearm rearm_table[RX_REARM_ENTRIES];
 };
 
 struct ibex_mlx5_txq {
 	struct ibex_sq sq;
-	uint16_t inline_size; /* header bytes that a SEND must hold itself */
-	uint16_t whole_inline_size; /* packets up to this long are copied into their WQE */
+	uint16_t inline_size; /* the header bytes that the adapter needs inside a SEND WQE */
+	uint16_t max_inline_packet; /* Packets up to this length are copied into their WQE. */
 	bool enhanced_mpw;
-	uint64_t software_flags; /* a packet with one of these gets its checksums from us */
+	uint64_t software_flags; /* Software writes the checksums of a packet with one of these. */
 };
 
 extern const struct ibex_rxq_ops ibex_mlx5_rxq_ops;
@@ -106,24 +117,24 @@ struct ibex_rx_occupancy ibex_mlx5_rxq_occupancy(struct ibex_rxq *rxq, uint32_t 
 int ibex_mlx5_txq_create(struct ibex_txq *txq);
 int ibex_mlx5_txq_restart(struct ibex_txq *txq);
 
-/* The rare halves of a burst, which scalar and vector loops share. */
+/* The slow paths of the Rx burst function, which all instruction sets share. */
 bool ibex_mlx5_rx_resume(struct ibex_mlx5_rxq *q);
 void ibex_mlx5_rx_error(struct ibex_mlx5_rxq *q, const struct cqe *cqe);
 void ibex_mlx5_rx_write_wqes(struct ibex_mlx5_rxq *q, uint32_t first);
-unsigned int ibex_mlx5_rx_deliver_slowly(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets,
-					 unsigned int count);
+unsigned int ibex_mlx5_rx_deliver_slow(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets,
+				       unsigned int count);
 
-/* ibex_mlx5_rx_kinds.c */
-void ibex_mlx5_rx_kinds_init(struct ibex_mlx5_rxq *q);
-/* Add what no kind tells to the packets of these uncompressed CQEs, or to the run of a title. */
-void ibex_mlx5_rx_annotate(struct ibex_mlx5_rxq *q, const union cq_entry *slots,
-			   struct rte_mbuf *const *packets, uint32_t count);
-void ibex_mlx5_rx_annotate_run(struct ibex_mlx5_rxq *q, const struct cqe *title);
-void ibex_mlx5_rx_settle_checksums(struct rte_mbuf *packet);
+/*
+ * Set the mbuf fields that the lookup table lacks: VLAN, tunnel type, flow mark and timestamp. The
+ * first function takes uncompressed CQEs, and the second the title of a compressed session.
+ */
+void ibex_mlx5_rx_fill_offloads(struct ibex_mlx5_rxq *q, const union cq_entry *entries,
+				struct rte_mbuf *const *packets, uint32_t count);
+void ibex_mlx5_rx_fill_session_offloads(struct ibex_mlx5_rxq *q, const struct cqe *title);
 
-uint64_t ibex_mlx5_tx_tunnel_request(const struct rte_mbuf *packet, uint64_t flags);
+uint64_t ibex_mlx5_tx_tunnel_offloads(const struct rte_mbuf *packet, uint64_t flags);
 
-/* Returns 0 if the packet was posted or dropped, and a negative errno if it has to wait. */
+/* The Tx slow path. Returns 0 if it posted or dropped the packet, and a negative errno to wait. */
 int ibex_mlx5_tx_post_one(struct ibex_mlx5_txq *q, struct rte_mbuf *packet);
 
 uint16_t ibex_mlx5_rx_scalar(void *queue, struct rte_mbuf **packets, uint16_t count);
@@ -141,21 +152,21 @@ rx_rearm_of(struct rte_mbuf *mbuf)
 	return RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off));
 }
 
-/* The word of the union wqe_offloads that has the adapter do what `flags` ask. */
+/* The word of the union wqe_offloads that makes the adapter do what `flags` ask for. */
 static __rte_always_inline uint64_t
-tx_request(const struct rte_mbuf *packet, uint64_t flags)
+tx_wqe_offloads(const struct rte_mbuf *packet, uint64_t flags)
 {
-	union wqe_offloads request = {.word = 0};
+	union wqe_offloads offloads = {.word = 0};
 
 	if (unlikely((flags & IBEX_TX_TUNNEL) != 0))
-		return ibex_mlx5_tx_tunnel_request(packet, flags);
+		return ibex_mlx5_tx_tunnel_offloads(packet, flags);
 	if ((flags & (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_TCP_SEG)) != 0)
-		request.checksums |= MLX5_ETH_WQE_L3_CSUM;
+		offloads.checksums |= MLX5_ETH_WQE_L3_CSUM;
 	if ((flags & (RTE_MBUF_F_TX_L4_MASK | RTE_MBUF_F_TX_TCP_SEG)) != 0)
-		request.checksums |= MLX5_ETH_WQE_L4_CSUM;
+		offloads.checksums |= MLX5_ETH_WQE_L4_CSUM;
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0)
-		request.mss = rte_cpu_to_be_16(packet->tso_segsz);
-	return request.word;
+		offloads.mss = rte_cpu_to_be_16(packet->tso_segsz);
+	return offloads.word;
 }
 
 #endif /* IBEX_MLX5_H */

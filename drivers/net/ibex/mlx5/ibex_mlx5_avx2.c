@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The bursts for processors with AVX2. No other file is compiled for it. */
+/*
+ * The burst functions for processors with AVX2. No other file is compiled with it. ibex_mlx5_rx.h
+ * and ibex_mlx5_tx.h describe the rings. A "word" here has 64 bits, so a vector has four.
+ */
 
 #include <immintrin.h>
 
@@ -17,10 +20,10 @@
 #define SWAP64(offset) SWAP32((offset) + 4), SWAP32(offset)
 #define NIL32 NIL, NIL, NIL, NIL
 
-/* A blend's mask. */
+/* The mask of a blend that takes the odd 32-bit elements from its second operand. */
 #define ODD_LANES 0xaa
 
-/* Transmission reads an mbuf's first cache line as two vectors of four words. */
+/* tx_pack() reads an mbuf's first cache line as two vectors. */
 static_assert(offsetof(struct rte_mbuf, buf_addr) == 0, "word 0");
 static_assert(offsetof(struct rte_mbuf, data_off) == 16, "word 2");
 static_assert(offsetof(struct rte_mbuf, ol_flags) == 24, "word 3");
@@ -29,6 +32,7 @@ static_assert(offsetof(struct rte_mbuf, pool) == 56, "word 7");
 
 #define REFCNT_SHIFT (8 * offsetof(struct rx_rearm, refcnt))
 #define NB_SEGS_SHIFT (8 * offsetof(struct rx_rearm, nb_segs))
+/* A 16-bit count is above 1 if it has any of these bits. */
 #define ABOVE_ONE 0xfffeULL
 
 static __rte_always_inline __m256i
@@ -53,9 +57,12 @@ sum_words(__m256i words)
 	return _mm_cvtsi128_si64(_mm_add_epi64(pair, _mm_unpackhi_epi64(pair, pair)));
 }
 
-/* `minis` holds one mini-CQE in every word. All fields of the mbuf take one store. */
+/*
+ * Set all of an mbuf's Rx fields with one store. Every word of `minis` holds the same mini-CQE. The
+ * shuffle swaps its length and hash into their places, where the table entry has zeros.
+ */
 static __rte_always_inline void
-rx_store(struct rte_mbuf *mbuf, __m256i kind, __m256i minis)
+rx_store(struct rte_mbuf *mbuf, __m256i rearm, __m256i minis)
 {
 	/* clang-format off */
 	const __m256i to_fields = _mm256_setr_epi8(
@@ -67,27 +74,27 @@ rx_store(struct rte_mbuf *mbuf, __m256i kind, __m256i minis)
 	/* clang-format on */
 
 	_mm256_storeu_si256((void *)rx_rearm_of(mbuf),
-			    _mm256_or_si256(kind, _mm256_shuffle_epi8(minis, to_fields)));
+			    _mm256_or_si256(rearm, _mm256_shuffle_epi8(minis, to_fields)));
 }
 
 static __rte_always_inline void
-rx_fill(struct rte_mbuf *mbuf, const struct rx_rearm *kind, const rte_be32_t *hash,
+rx_fill(struct rte_mbuf *mbuf, const struct rx_rearm *rearm, const rte_be32_t *hash,
 	const rte_be32_t *length)
 {
-	rx_store(mbuf, load256(kind),
+	rx_store(mbuf, load256(rearm),
 		 _mm256_blend_epi32(_mm256_set1_epi32(*hash), _mm256_set1_epi32(*length),
 				    ODD_LANES));
 }
 
 static __rte_always_inline uint32_t
-rx_fill_slot(struct rte_mbuf *const *mbufs, const struct rx_rearm *kind,
-	     const struct mini_cqe *minis)
+rx_fill_array(struct rte_mbuf *const *mbufs, const struct rx_rearm *rearm,
+	      const struct mini_cqe *minis)
 {
 	const __m256i to_lengths = _mm256_setr_epi8(SWAP32(4), NIL32, SWAP32(12), NIL32, SWAP32(4),
 						    NIL32, SWAP32(12), NIL32);
 	__m256i lengths = _mm256_add_epi64(_mm256_shuffle_epi8(load256(&minis[0]), to_lengths),
 					   _mm256_shuffle_epi8(load256(&minis[4]), to_lengths));
-	__m256i shared = load256(kind);
+	__m256i shared = load256(rearm);
 
 	for (unsigned int i = 0; i < MINI_CQES_PER_ARRAY; i++)
 		rx_store(mbufs[i], shared,
@@ -95,7 +102,10 @@ rx_fill_slot(struct rte_mbuf *const *mbufs, const struct rx_rearm *kind,
 	return sum_words(lengths);
 }
 
-/* Store four data segments, given their halves in the order 0, 2, 1, 3. */
+/*
+ * Store four data segments. AVX2 unpacks within each 128-bit half, so the inputs must be in the
+ * order 0, 2, 1, 3 for the segments to come out in order.
+ */
 static __rte_always_inline void
 store_data_segs(struct mlx5_wqe_data_seg *segs, __m256i lengths_and_keys, __m256i addresses)
 {
@@ -107,9 +117,10 @@ store_data_segs(struct mlx5_wqe_data_seg *segs, __m256i lengths_and_keys, __m256
 
 static __rte_always_inline void
 rx_write_wqes(struct mlx5_wqe_data_seg *wqes, struct rte_mbuf *const *mbufs, uint32_t offset,
-	      uint32_t room, rte_be32_t lkey)
+	      uint32_t buffer_size, rte_be32_t lkey)
 {
-	__m256i length_and_key = _mm256_set1_epi64x((uint64_t)lkey << 32 | rte_cpu_to_be_32(room));
+	__m256i length_and_key =
+		_mm256_set1_epi64x((uint64_t)lkey << 32 | rte_cpu_to_be_32(buffer_size));
 	__m256i offsets = _mm256_set1_epi64x(offset);
 
 	for (unsigned int i = 0; i < RX_REFILL_BATCH; i += 4) {
@@ -132,7 +143,11 @@ high_halves(__m256i a, __m256i b)
 	return _mm256_permute2x128_si256(a, b, 0x31);
 }
 
-/* A test for first <= word <= first + span. AVX2 compares with sign, hence the bias. */
+/*
+ * A test for first <= word <= first + span. A word below `first` makes the unsigned difference
+ * huge, so one comparison tests both ends. AVX2 compares only signed words, so both sides are
+ * biased by the sign bit.
+ */
 struct bounds {
 	__m256i bias;
 	__m256i span;
@@ -152,8 +167,12 @@ outside(struct bounds bounds, __m256i words)
 	return _mm256_cmpgt_epi64(_mm256_add_epi64(words, bounds.bias), bounds.span);
 }
 
+/*
+ * Take four packets at a time, while all four have one segment, a valid length and a buffer in the
+ * current MR. The conditions for a bulk free are ORed over the loop, and tested once after it.
+ */
 static __rte_always_inline unsigned int
-tx_pack(const struct ibex_sq *sq, union wqe_seg *data, struct rte_mbuf **held,
+tx_pack(const struct ibex_sq *sq, union wqe_seg *data, struct rte_mbuf **stored,
 	struct rte_mbuf *const *packets, unsigned int count, struct tx_totals *totals,
 	bool fast_free)
 {
@@ -168,7 +187,7 @@ tx_pack(const struct ibex_sq *sq, union wqe_seg *data, struct rte_mbuf **held,
 						       SWAP32(0), NIL32, SWAP32(8), NIL32);
 	const __m256i shared_or_attached = _mm256_setr_epi64x(
 		0, 0, ABOVE_ONE << REFCNT_SHIFT, RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL);
-	const struct bounds keyed = bounds_of(cache->start, cache->safe_length - 1);
+	const struct bounds in_mr = bounds_of(cache->start, cache->safe_length - 1);
 	const struct bounds sendable =
 		bounds_of(RTE_ETHER_HDR_LEN, sq->txq.max_length - RTE_ETHER_HDR_LEN);
 	const __m256i lkey = _mm256_set1_epi64x((uint64_t)cache->lkey << 32);
@@ -183,7 +202,9 @@ tx_pack(const struct ibex_sq *sq, union wqe_seg *data, struct rte_mbuf **held,
 		const __m256i *m1 = (const void *)packets[done + 1];
 		const __m256i *m2 = (const void *)packets[done + 2];
 		const __m256i *m3 = (const void *)packets[done + 3];
-		/* Each of these holds one field of the four mbufs, in the order 0, 2, 1, 3. */
+		/*
+		 * Transpose, so that each vector has a field of all four, in the order 0, 2, 1, 3.
+		 */
 		__m256i front02 = _mm256_unpacklo_epi64(m0[0], m2[0]);
 		__m256i front13 = _mm256_unpacklo_epi64(m1[0], m3[0]);
 		__m256i back02 = _mm256_unpackhi_epi64(m0[1], m2[1]);
@@ -192,10 +213,10 @@ tx_pack(const struct ibex_sq *sq, union wqe_seg *data, struct rte_mbuf **held,
 		__m256i addresses =
 			_mm256_add_epi64(low_halves(front02, front13), rearm & low_16_bits);
 		__m256i lengths = low_halves(back02, back13) & low_16_bits;
-		__m256i refused =
-			outside(keyed, addresses) | outside(sendable, lengths) | (rearm & chained);
+		__m256i rejected =
+			outside(in_mr, addresses) | outside(sendable, lengths) | (rearm & chained);
 
-		if (unlikely(!_mm256_testz_si256(refused, refused)))
+		if (unlikely(!_mm256_testz_si256(rejected, rejected)))
 			break;
 		if (!fast_free) {
 			any_front |= m0[0] | m1[0] | m2[0] | m3[0];
@@ -204,10 +225,10 @@ tx_pack(const struct ibex_sq *sq, union wqe_seg *data, struct rte_mbuf **held,
 		bytes = _mm256_add_epi64(bytes, lengths);
 		store_data_segs(&data[done].data,
 				_mm256_shuffle_epi8(lengths, to_byte_count) | lkey, addresses);
-		_mm256_storeu_si256((void *)&held[done], load256(&packets[done]));
+		_mm256_storeu_si256((void *)&stored[done], load256(&packets[done]));
 	}
 	other_pools |= any_front & shared_or_attached;
-	totals->needs_care = !_mm256_testz_si256(other_pools, other_pools);
+	totals->slow_free = !_mm256_testz_si256(other_pools, other_pools);
 	totals->bytes = sum_words(bytes);
 	return done;
 }
@@ -221,13 +242,13 @@ ibex_mlx5_rx_avx2(void *queue, struct rte_mbuf **packets, uint16_t count)
 uint16_t
 ibex_mlx5_tx_avx2(void *queue, struct rte_mbuf **packets, uint16_t count)
 {
-	return tx_burst(queue, packets, count, tx_post_plain, false);
+	return tx_burst(queue, packets, count, tx_post_no_offloads, false);
 }
 
 uint16_t
 ibex_mlx5_tx_avx2_fast_free(void *queue, struct rte_mbuf **packets, uint16_t count)
 {
-	return tx_burst(queue, packets, count, tx_post_plain, true);
+	return tx_burst(queue, packets, count, tx_post_no_offloads, true);
 }
 
 uint16_t

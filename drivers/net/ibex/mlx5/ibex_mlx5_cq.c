@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Creating and arming a completion queue, and the text of its errors. */
+
 #include "ibex_mlx5_cq.h"
 #include "port/ibex_intr.h"
 
@@ -25,7 +27,7 @@ ibex_cq_create(struct ibex_queue *queue, struct ibex_cq *cq, uint32_t size,
 	if (raw_rxq != NULL) {
 		attr.channel = raw_rxq->queue.ctrl->channel;
 		attr.comp_vector = ibex_rxq_vector(raw_rxq);
-		/* A mini-CQE has no room for a time. */
+		/* A mini-CQE has no timestamp, so timestamps rule compression out. */
 		if (raw_rxq->timestamp_flag != 0)
 			attr.wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
 		else if (port->dev->cqe_compression)
@@ -62,7 +64,7 @@ ibex_cq_destroy(struct ibex_cq *cq)
 	cq->verbs = NULL;
 }
 
-/* Not ibv_req_notify_cq(): libmlx5 does not know how far we have read. */
+/* ibv_req_notify_cq() will not do, because libmlx5 does not know the driver's consumer index. */
 void
 ibex_cq_arm(const struct ibex_cq *cq, uint32_t index, uint32_t interrupts)
 {

@@ -2,6 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/*
+ * An mlx5 send queue outside the posting of WQEs: completions, freeing mbufs, recovery, and the
+ * operations that all link types share. ibex_mlx5_sq.h describes the rings.
+ */
+
 #include <unistd.h>
 
 #include <rte_cycles.h>
@@ -28,7 +33,7 @@ set_doorbell(struct ibex_txq *txq, void *address, off_t page_offset)
 		ibex_mp_sync_secondaries(port);
 }
 
-/* A completion costs a write across the bus, so one is asked for only every so many mbufs. */
+/* A CQE costs a write across PCIe, so one is requested only after this many mbufs. */
 #define MBUFS_PER_COMPLETION 32U
 
 #define DRAIN_TIMEOUT_US 50000
@@ -38,7 +43,10 @@ int
 ibex_sq_create_cq(struct ibex_sq *sq, uint32_t wqebbs)
 {
 	struct ibex_queue *queue = &sq->txq.queue;
-	/* Each mbuf takes a unit. The spare entries are for two half rings, a NOP and an error. */
+	/*
+	 * Each mbuf takes at least one WQE segment, which bounds the completions that the threshold
+	 * causes. The spare entries are for the two halves of the ring, a NOP and an error.
+	 */
 	const unsigned int spare_completions = 8;
 
 	sq->packet_mask = queue->descriptors - 1;
@@ -66,9 +74,9 @@ ibex_sq_map(struct ibex_sq *sq)
 	return 0;
 }
 
-/* Empty the CQ and free nothing: wqebb_tail moves past what was sent. */
+/* Empty the CQ, and move wqebb_tail past the WQEs that were sent. This frees no mbuf. */
 static void
-note_sent(struct ibex_sq *sq)
+read_completions(struct ibex_sq *sq)
 {
 	if (sq->cq.verbs == NULL || sq->packets == NULL)
 		return;
@@ -93,20 +101,20 @@ ibex_sq_destroy(struct ibex_txq *txq)
 	if (sq->qp != NULL)
 		ibv_destroy_qp(sq->qp);
 	sq->qp = NULL;
-	note_sent(sq);
+	read_completions(sq);
 	ibex_cq_destroy(&sq->cq);
 }
 
 void
 ibex_sq_post_sg_list(struct ibex_sq *sq, uint8_t opcode, struct rte_mbuf *packet,
-		     const struct ibex_sg_list *gather, unsigned int units)
+		     const struct ibex_sg_list *list, unsigned int ds)
 {
-	for (unsigned int i = 0; i < gather->count; i++)
-		mlx5dv_set_data_seg(&ibex_sq_seg(sq, units + i)->data, gather->sges[i].length,
-				    gather->sges[i].lkey, gather->sges[i].addr);
+	for (unsigned int i = 0; i < list->count; i++)
+		mlx5dv_set_data_seg(&ibex_sq_seg(sq, ds + i)->data, list->sges[i].length,
+				    list->sges[i].lkey, list->sges[i].addr);
 	sq->packets[sq->packet_head & sq->packet_mask] = packet;
-	ibex_sq_commit(sq, opcode, units + gather->count, 1);
-	sq->unsignalled_mbufs += RTE_MAX(gather->count, 1U) - 1;
+	ibex_sq_commit(sq, opcode, ds + list->count, 1);
+	sq->unsignalled_mbufs += RTE_MAX(list->count, 1U) - 1;
 	ibex_sq_use_slow_free(sq, packet);
 	ibex_queue_count(&sq->txq.queue, IBEX_PACKETS, 1);
 	ibex_queue_count(&sq->txq.queue, IBEX_BYTES, packet->pkt_len);
@@ -132,7 +140,7 @@ free_packets(struct ibex_sq *sq, uint16_t end)
 	}
 }
 
-/* The WQEs before this block were executed. */
+/* Free the WQEs before this WQEBB, which the adapter has executed, and their packets. */
 static inline void
 retire_before(struct ibex_sq *sq, uint16_t wqebb)
 {
@@ -177,7 +185,7 @@ ibex_sq_complete(struct ibex_sq *sq)
 static void
 rings_reset(struct ibex_sq *sq, enum ibex_queue_counter reason)
 {
-	note_sent(sq);
+	read_completions(sq);
 	retire_before(sq, sq->wqebb_tail);
 	ibex_queue_count(&sq->txq.queue, sq->rest_is_unsent ? reason : IBEX_TX_UNCONFIRMED,
 			 (uint16_t)(sq->packet_head - sq->packet_tail));
@@ -205,11 +213,11 @@ ibex_sq_resume(struct ibex_sq *sq)
 }
 
 /*
- * If the latest WQEs asked for no completion, a NOP will. It waits until no other completion is
- * due, because the CQ has room for one NOP's only, and an overrun is fatal to a CQ.
+ * If the latest WQEs requested no completion, post a NOP that does. This waits until no other
+ * completion is due, because the CQ has space for only one NOP's, and an overrun is fatal to a CQ.
  */
 static void
-ask_for_completion(struct ibex_sq *sq)
+request_completion(struct ibex_sq *sq)
 {
 	if (sq->wqebb_signalled == sq->wqebb_tail && sq->wqebb_signalled != sq->wqebb_head &&
 	    ibex_sq_avail_wqebbs(sq) > 0) {
@@ -233,7 +241,7 @@ ibex_sq_cleanup(void *txq, uint32_t most)
 					.next_wqebb;
 		uint16_t sent = sq->wqe_info[next & sq->wqebb_mask].first_packet - start;
 
-		/* The CQE stays, for whoever frees the rest. */
+		/* The CQE stays in the CQ, so that a later call frees the rest of its packets. */
 		if (most != 0 && sent > most) {
 			free_packets(sq, start + most);
 			break;
@@ -245,7 +253,7 @@ ibex_sq_cleanup(void *txq, uint32_t most)
 	if (cqe != NULL && ibex_cqe_is_error(cqe))
 		ibex_sq_complete(sq);
 	else
-		ask_for_completion(sq);
+		request_completion(sq);
 	return (uint16_t)(sq->packet_tail - start);
 }
 
@@ -263,7 +271,7 @@ ibex_sq_descriptor_status(void *txq, uint16_t offset)
 	return offset < ibex_sq_avail_packets(sq) ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
 }
 
-/* Whether the ring emptied, or reported its first unsent WQE, in time. */
+/* Returns whether the ring emptied, or an error CQE arrived, before the timeout. */
 static bool
 await_completions(struct ibex_sq *sq)
 {
@@ -272,33 +280,34 @@ await_completions(struct ibex_sq *sq)
 		if (ibex_queue_state(&sq->txq.queue) != IBEX_QUEUE_RUNNING ||
 		    sq->wqebb_tail == sq->wqebb_head)
 			return true;
-		ask_for_completion(sq);
+		request_completion(sq);
 		rte_delay_us_sleep(DRAIN_POLL_US);
 	}
 	return false;
 }
 
+/* Wait a bounded time for the packets in flight, then reset the QP and free them all. */
 static void
 drain(struct ibex_sq *sq)
 {
 	struct ibex_queue *queue = &sq->txq.queue;
 	bool failed;
 
-	/* Its rebuilding has failed. */
+	/* The QP is missing if a rebuild has failed. */
 	if (sq->qp == NULL) {
 		rings_reset(sq, IBEX_COMPLETION_ERRORS);
 		return;
 	}
 	if (ibex_queue_state(queue) == IBEX_QUEUE_RUNNING && !ibex_port_is_removed(queue->port) &&
 	    !await_completions(sq)) {
-		/* The link may be paused. A flush tells exactly how far the adapter came. */
+		/* The link may be paused. A flush shows exactly which WQEs the adapter has sent. */
 		if (ibex_qp_halt(sq->qp, IBV_QPS_ERR) == 0)
 			await_completions(sq);
 		failed = false;
 	} else {
 		failed = ibex_queue_state(queue) != IBEX_QUEUE_RUNNING;
 	}
-	/* A reset alone could lose the shared receive WQEs that the QP is filling. */
+	/* A reset without a flush could lose the SRQ's WQEs that the QP is filling. */
 	if (sq->qp->srq != NULL && sq->qp->state != IBV_QPS_RESET)
 		ibex_qp_halt(sq->qp, IBV_QPS_ERR);
 	ibex_qp_halt(sq->qp, IBV_QPS_RESET);

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Software parsing of IP and tunnel headers, and software checksums. */
+
 #include <rte_ether.h>
 #include <rte_geneve.h>
 #include <rte_ip.h>
@@ -12,14 +14,14 @@
 
 #include "ibex_pkt.h"
 
-/* How far into a tunnel its IP and transport headers are looked for. */
+/* The parser looks at this many bytes of a tunnel's payload. */
 #define MAX_INNER_HEADERS 256U
 
 #define TUNNEL_WORD_SIZE 4
 #define GRE_OPTIONAL_WORDS 0xb0 /* checksum, key and sequence number */
 #define GENEVE_OPTION_WORDS 0x3f
 
-/* GRE's header starts so, and GENEVE's too. */
+/* The first four bytes of both a GRE header and a GENEVE header. */
 struct tunnel_start {
 	uint8_t flags[2];
 	rte_be16_t ether_type;
@@ -49,7 +51,7 @@ ibex_pkt_parse_outer(const struct rte_mbuf *packet)
 	return (struct ibex_pkt_headers){type, lengths.l2_len, lengths.l3_len};
 }
 
-/* Where a tunnel's payload starts, or 0 if the packet is no tunnel. */
+/* Returns the offset of a tunnel's payload, or 0 if the packet is not a tunnel. */
 static uint32_t
 find_payload(const struct rte_mbuf *packet, const struct ibex_pkt_headers *outer,
 	     rte_be16_t *ether_type)
@@ -84,7 +86,10 @@ find_payload(const struct rte_mbuf *packet, const struct ibex_pkt_headers *outer
 	       TUNNEL_WORD_SIZE * (start.flags[0] & GENEVE_OPTION_WORDS);
 }
 
-/* DPDK's parser starts at an mbuf's Ethernet header, so it is given a copy that has one. */
+/*
+ * rte_net_get_ptype() starts at an Ethernet header, so it parses a copy that begins with one. If
+ * the tunnel carries bare IP, the 14 bytes before that stand in, with the EtherType overwritten.
+ */
 bool
 ibex_pkt_parse_inner(const struct rte_mbuf *packet, const struct ibex_pkt_headers *outer,
 		     struct ibex_pkt_headers *inner)
@@ -93,7 +98,7 @@ ibex_pkt_parse_inner(const struct rte_mbuf *packet, const struct ibex_pkt_header
 		struct rte_ether_hdr ethernet;
 		uint8_t bytes[MAX_INNER_HEADERS];
 	} copy;
-	struct rte_mbuf view = {.buf_addr = &copy, .nb_segs = 1};
+	struct rte_mbuf inner_mbuf = {.buf_addr = &copy, .nb_segs = 1};
 	rte_be16_t ether_type;
 	uint32_t offset = find_payload(packet, outer, &ether_type);
 	bool bridged;
@@ -105,34 +110,35 @@ ibex_pkt_parse_inner(const struct rte_mbuf *packet, const struct ibex_pkt_header
 		offset -= sizeof(copy.ethernet);
 	if (offset + sizeof(copy.ethernet) > packet->pkt_len)
 		return false;
-	view.pkt_len = view.data_len = RTE_MIN(packet->pkt_len - offset, MAX_INNER_HEADERS);
-	if (!ibex_pkt_read(packet, offset, view.pkt_len, &copy))
+	inner_mbuf.pkt_len = inner_mbuf.data_len =
+		RTE_MIN(packet->pkt_len - offset, MAX_INNER_HEADERS);
+	if (!ibex_pkt_read(packet, offset, inner_mbuf.pkt_len, &copy))
 		return false;
 	if (!bridged)
 		copy.ethernet.ether_type = ether_type;
-	*inner = ibex_pkt_parse_outer(&view);
+	*inner = ibex_pkt_parse_outer(&inner_mbuf);
 	inner->l3_offset += offset;
 	return bridged || (inner->type & RTE_PTYPE_L3_MASK) != 0;
 }
 
 uint32_t
-ibex_pkt_ptype(const struct ibex_pkt_headers *layers)
+ibex_pkt_ptype(const struct ibex_pkt_headers *headers)
 {
-	uint32_t l4 = layers->type & RTE_PTYPE_L4_MASK;
+	uint32_t l4 = headers->type & RTE_PTYPE_L4_MASK;
 
-	if ((layers->type & RTE_PTYPE_L3_MASK) == 0)
+	if ((headers->type & RTE_PTYPE_L3_MASK) == 0)
 		return RTE_PTYPE_L2_ETHER;
 	if (l4 != RTE_PTYPE_L4_TCP && l4 != RTE_PTYPE_L4_UDP && l4 != RTE_PTYPE_L4_FRAG)
 		l4 = RTE_PTYPE_L4_NONFRAG;
 	return RTE_PTYPE_L2_ETHER | l4 |
-	       (RTE_ETH_IS_IPV4_HDR(layers->type) ? RTE_PTYPE_L3_IPV4_EXT_UNKNOWN :
-						    RTE_PTYPE_L3_IPV6_EXT_UNKNOWN);
+	       (RTE_ETH_IS_IPV4_HDR(headers->type) ? RTE_PTYPE_L3_IPV4_EXT_UNKNOWN :
+						     RTE_PTYPE_L3_IPV6_EXT_UNKNOWN);
 }
 
 #define IPV4_MAX_HEADER_LENGTH 60
 
-/* What the ones' complement sum of intact data comes to. */
-#define INTACT UINT16_MAX
+/* The ones' complement sum of data whose checksum is right. */
+#define VALID_SUM UINT16_MAX
 
 struct transport {
 	uint32_t offset;
@@ -142,7 +148,7 @@ struct transport {
 	bool may_omit_checksum;
 };
 
-/* Not rte_raw_cksum_mbuf(), which loses carries in a segment that starts at an odd offset. */
+/* rte_raw_cksum_mbuf() will not do: it loses carries in a segment that starts at an odd offset. */
 uint16_t
 ibex_pkt_raw_cksum(const struct rte_mbuf *packet, uint32_t offset, uint32_t length)
 {
@@ -180,16 +186,16 @@ verify_transport(const struct rte_mbuf *packet, const struct transport *l4)
 						       RTE_MBUF_F_RX_L4_CKSUM_UNKNOWN;
 	}
 	sum += ibex_pkt_raw_cksum(packet, l4->offset, l4->length);
-	return (sum & UINT16_MAX) + (sum >> 16) == INTACT ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
-							    RTE_MBUF_F_RX_L4_CKSUM_BAD;
+	return (sum & UINT16_MAX) + (sum >> 16) == VALID_SUM ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
+							       RTE_MBUF_F_RX_L4_CKSUM_BAD;
 }
 
 uint64_t
-ibex_pkt_verify_parsed(const struct rte_mbuf *packet, const struct ibex_pkt_headers *layers)
+ibex_pkt_verify_parsed(const struct rte_mbuf *packet, const struct ibex_pkt_headers *headers)
 {
-	uint32_t type = layers->type;
+	uint32_t type = headers->type;
 	struct transport l4 = {
-		.offset = layers->l3_offset + layers->l3_length,
+		.offset = headers->l3_offset + headers->l3_length,
 		.is_udp = (type & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_UDP,
 	};
 	union {
@@ -200,19 +206,24 @@ ibex_pkt_verify_parsed(const struct rte_mbuf *packet, const struct ibex_pkt_head
 	uint64_t flags = 0;
 
 	if (RTE_ETH_IS_IPV4_HDR(type)) {
-		if (layers->l3_length < sizeof(ip.v4) ||
-		    !ibex_pkt_read(packet, layers->l3_offset, layers->l3_length, &ip) ||
-		    rte_raw_cksum(&ip, layers->l3_length) != INTACT)
+		if (headers->l3_length < sizeof(ip.v4) ||
+		    !ibex_pkt_read(packet, headers->l3_offset, headers->l3_length, &ip) ||
+		    rte_raw_cksum(&ip, headers->l3_length) != VALID_SUM)
 			return RTE_MBUF_F_RX_IP_CKSUM_BAD;
 		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
-		l4.length = RTE_MAX(rte_be_to_cpu_16(ip.v4.total_length) - layers->l3_length, 0);
+		l4.length = RTE_MAX(rte_be_to_cpu_16(ip.v4.total_length) - headers->l3_length, 0);
 		l4.pseudo_header_sum = rte_ipv4_phdr_cksum(&ip.v4, 0);
 		l4.may_omit_checksum = true;
 	} else if ((type & RTE_PTYPE_L3_MASK) == RTE_PTYPE_L3_IPV6 &&
-		   ibex_pkt_read(packet, layers->l3_offset, sizeof(ip.v6), &ip)) {
-		/* As the adapter does, call a header good that has no checksum to be bad. */
+		   ibex_pkt_read(packet, headers->l3_offset, sizeof(ip.v6), &ip)) {
+		/*
+		 * IPv6 has no header checksum. The adapter reports that as good, and so does this.
+		 */
 		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
-		/* Extension headers are left out: they may change the pseudo-header. */
+		/*
+		 * Packets with extension headers are skipped, as those may change the
+		 * pseudo-header.
+		 */
 		l4.length = rte_be_to_cpu_16(ip.v6.payload_len);
 		l4.pseudo_header_sum = rte_ipv6_phdr_cksum(&ip.v6, 0);
 	} else {
@@ -226,24 +237,25 @@ ibex_pkt_verify_parsed(const struct rte_mbuf *packet, const struct ibex_pkt_head
 uint64_t
 ibex_pkt_verify_cksums(const struct rte_mbuf *packet)
 {
-	struct ibex_pkt_headers layers = ibex_pkt_parse_outer(packet);
+	struct ibex_pkt_headers headers = ibex_pkt_parse_outer(packet);
 
-	return ibex_pkt_verify_parsed(packet, &layers);
+	return ibex_pkt_verify_parsed(packet, &headers);
 }
 
 uint64_t
 ibex_pkt_verify_tunnel(const struct rte_mbuf *packet, const struct ibex_pkt_headers *outer,
 		       const struct ibex_pkt_headers *inner)
 {
-	uint64_t outside = ibex_pkt_verify_parsed(packet, outer);
+	uint64_t outer_flags = ibex_pkt_verify_parsed(packet, outer);
 	uint64_t flags = ibex_pkt_verify_parsed(packet, inner);
 
-	if ((outside & RTE_MBUF_F_RX_IP_CKSUM_BAD) != 0)
+	if ((outer_flags & RTE_MBUF_F_RX_IP_CKSUM_BAD) != 0)
 		return flags | RTE_MBUF_F_RX_OUTER_IP_CKSUM_BAD;
-	if ((outside & RTE_MBUF_F_RX_L4_CKSUM_BAD) != 0)
+	if ((outer_flags & RTE_MBUF_F_RX_L4_CKSUM_BAD) != 0)
 		return flags | RTE_MBUF_F_RX_OUTER_L4_CKSUM_BAD;
-	/* As the adapter does, call GRE good: it has no UDP checksum to be bad. */
-	if ((outside & RTE_MBUF_F_RX_L4_CKSUM_GOOD) != 0 || (outer->type & RTE_PTYPE_L4_MASK) == 0)
+	/* GRE has no UDP checksum. The adapter reports that as good, and so does this. */
+	if ((outer_flags & RTE_MBUF_F_RX_L4_CKSUM_GOOD) != 0 ||
+	    (outer->type & RTE_PTYPE_L4_MASK) == 0)
 		return flags | RTE_MBUF_F_RX_OUTER_L4_CKSUM_GOOD;
 	return flags;
 }

@@ -2,21 +2,24 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* A received packet's headers, as the processor finds them. */
+/*
+ * Parsing a packet's headers and verifying its checksums in software, for when the adapter has not
+ * done so. Nothing here uses the rest of the driver.
+ */
 
 #ifndef IBEX_PKT_H
 #define IBEX_PKT_H
 
 #include <rte_mbuf.h>
 
-/* One IP packet: the outer, or the one in a tunnel. */
+/* The parsed headers of one IP packet: the outer one, or the one inside a tunnel. */
 struct ibex_pkt_headers {
 	uint32_t type; /* as rte_net_get_ptype() gives it, up to L4 */
 	uint32_t l3_offset;
 	uint32_t l3_length;
 };
 
-/* Copy bytes out, as they may be unaligned or span segments. Returns whether it has them all. */
+/* Copy bytes that may be unaligned or span segments. Returns whether the packet has them all. */
 bool ibex_pkt_read(const struct rte_mbuf *packet, uint32_t offset, uint32_t length, void *copy);
 
 struct ibex_pkt_headers ibex_pkt_parse_outer(const struct rte_mbuf *packet);
@@ -25,10 +28,10 @@ struct ibex_pkt_headers ibex_pkt_parse_outer(const struct rte_mbuf *packet);
 bool ibex_pkt_parse_inner(const struct rte_mbuf *packet, const struct ibex_pkt_headers *outer,
 			  struct ibex_pkt_headers *inner);
 
-/* The packet type that an adapter would tell. */
-uint32_t ibex_pkt_ptype(const struct ibex_pkt_headers *layers);
+/* The packet type that an adapter would report, which is coarser than the parser's. */
+uint32_t ibex_pkt_ptype(const struct ibex_pkt_headers *headers);
 
-/* The type of a tunnel, from those that its outer and inner packet would have by themselves. */
+/* The packet type of a tunnel, from the types that its outer and inner packets would have alone. */
 static inline uint32_t
 ibex_pkt_tunnel_ptype(uint32_t outer, uint32_t inner)
 {
@@ -36,7 +39,7 @@ ibex_pkt_tunnel_ptype(uint32_t outer, uint32_t inner)
 
 	if ((inner & RTE_PTYPE_L3_MASK) == 0)
 		return type;
-	/* The numbers of inner L3 types are not those of the outer, but those of L4 types are. */
+	/* An inner L4 type is the outer one shifted left. The L3 types have no such rule. */
 	return type | (inner & RTE_PTYPE_L4_MASK) * (RTE_PTYPE_INNER_L4_TCP / RTE_PTYPE_L4_TCP) |
 	       (RTE_ETH_IS_IPV4_HDR(inner) ? RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN :
 					     RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN);
@@ -45,12 +48,14 @@ ibex_pkt_tunnel_ptype(uint32_t outer, uint32_t inner)
 /* The ones' complement sum of a part of a packet. */
 uint16_t ibex_pkt_raw_cksum(const struct rte_mbuf *packet, uint32_t offset, uint32_t length);
 
-/* The RTE_MBUF_F_RX_*_CKSUM_* flags that are true of a packet. What cannot be told is unknown. */
+/*
+ * Returns a packet's RTE_MBUF_F_RX_*_CKSUM_* flags. A checksum that cannot be verified is UNKNOWN.
+ */
 uint64_t ibex_pkt_verify_cksums(const struct rte_mbuf *packet);
 uint64_t ibex_pkt_verify_parsed(const struct rte_mbuf *packet,
-				const struct ibex_pkt_headers *layers);
+				const struct ibex_pkt_headers *headers);
 
-/* The same flags for the inner packet, and the OUTER ones. */
+/* Returns the same flags for the inner packet, and the OUTER flags for the outer one. */
 uint64_t ibex_pkt_verify_tunnel(const struct rte_mbuf *packet, const struct ibex_pkt_headers *outer,
 				const struct ibex_pkt_headers *inner);
 

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Setting up, describing and releasing a queue, whatever its datapath. */
+/* Setting up, starting, stopping and releasing a queue, on any datapath. */
 
 #include <rte_malloc.h>
 
@@ -72,8 +72,8 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		    struct rte_mempool *pool)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	uint16_t room = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
-	const struct queue_conf settings = {
+	uint16_t buffer_size = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
+	const struct queue_conf chosen = {
 		.index = index,
 		.descriptors = descriptors,
 		.socket = socket,
@@ -85,15 +85,15 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	int segments;
 	int ret;
 
-	segments = ibex_rx_segments(port, room, settings.offloads, dev->data->mtu);
+	segments = ibex_rx_segments(port, buffer_size, chosen.offloads, dev->data->mtu);
 	if (segments < 0)
 		return segments;
-	ret = queue_alloc(port, ibex_rxq_ops(port)->size, &settings, &dev->data->rx_queues[index]);
+	ret = queue_alloc(port, ibex_rxq_ops(port)->size, &chosen, &dev->data->rx_queues[index]);
 	if (ret < 0)
 		return ret;
 	rxq = dev->data->rx_queues[index];
 	rxq->pool = pool;
-	rxq->buffer_size = room;
+	rxq->buffer_size = buffer_size;
 	rxq->segments = segments;
 	ret = ibex_rx_offload_prepare(rxq);
 	__atomic_store_n(&port->queues[IBEX_RX][index], &rxq->queue, __ATOMIC_RELEASE);
@@ -107,7 +107,7 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 		    unsigned int socket, const struct rte_eth_txconf *conf)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	const struct queue_conf settings = {
+	const struct queue_conf chosen = {
 		.index = index,
 		.descriptors = descriptors,
 		.socket = socket,
@@ -118,20 +118,20 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	struct ibex_txq *txq;
 	int ret;
 
-	ret = queue_alloc(port, ibex_txq_ops(port)->size, &settings, &dev->data->tx_queues[index]);
+	ret = queue_alloc(port, ibex_txq_ops(port)->size, &chosen, &dev->data->tx_queues[index]);
 	if (ret < 0)
 		return ret;
 	txq = dev->data->tx_queues[index];
-	txq->offload_flags = ibex_tx_offload_flags(settings.offloads);
+	txq->offload_flags = ibex_tx_offload_flags(chosen.offloads);
 	txq->max_tso_payload = port->dev->attr.tso_caps.max_tso;
 	__atomic_store_n(&port->queues[IBEX_TX][index], &txq->queue, __ATOMIC_RELEASE);
 	return 0;
 }
 
 static void
-queue_release(struct ibex_port *port, void **slot)
+queue_release(struct ibex_port *port, void **entry)
 {
-	struct ibex_queue *queue = *slot;
+	struct ibex_queue *queue = *entry;
 
 	if (queue == NULL)
 		return;
@@ -139,7 +139,7 @@ queue_release(struct ibex_port *port, void **slot)
 	pthread_mutex_lock(&port->queues_lock);
 	ibex_stats_retire_queue(queue);
 	pthread_mutex_unlock(&port->queues_lock);
-	*slot = NULL;
+	*entry = NULL;
 	rte_free(queue);
 }
 
@@ -200,7 +200,7 @@ ibex_queues_check_mtu(struct ibex_port *port, uint16_t mtu)
 		const struct ibex_rxq *rxq = port->data->rx_queues[i];
 		int segments;
 
-		/* The application may yet set the queues of a stopped port up anew. */
+		/* On a stopped port, the application may still set the queues up again. */
 		if (rxq == NULL || !port->data->dev_started)
 			continue;
 		segments = ibex_rx_segments(port, rxq->buffer_size, rxq->queue.offloads, mtu);
@@ -244,7 +244,7 @@ void
 ibex_queue_begin_create(struct ibex_queue *queue)
 {
 	ibex_dev_set_ring_socket(queue->ctrl->socket);
-	/* Any event that is left concerns objects that have been destroyed. */
+	/* Any event that is still pending concerns objects that have been destroyed. */
 	__atomic_store_n(&queue->ctrl->events, 0, __ATOMIC_RELEASE);
 }
 
@@ -356,7 +356,7 @@ txq_stop(struct ibex_port *port, struct ibex_txq *txq)
 }
 
 static void
-note_rx_halt(struct ibex_port *port)
+set_rx_halted(struct ibex_port *port)
 {
 	__atomic_store_n(&port->stats.rx_halted, true, __ATOMIC_RELAXED);
 }
@@ -372,7 +372,7 @@ rxq_stop(struct ibex_port *port, struct ibex_rxq *rxq)
 	 * are taken back: that cannot fail, whereas a reset of the WQ can.
 	 */
 	if (objects_outlive_stop(port))
-		note_rx_halt(port);
+		set_rx_halted(port);
 	else
 		ibex_rxq_ops(port)->destroy(rxq);
 	ibex_rxq_ops(port)->stop(rxq);
@@ -390,7 +390,7 @@ ibex_queues_stop(struct ibex_port *port)
 }
 
 static int
-refuse_broken(const struct ibex_rxq *rxq)
+check_not_broken(const struct ibex_rxq *rxq)
 {
 	if (!rxq->queue.ctrl->broken)
 		return 0;
@@ -399,7 +399,7 @@ refuse_broken(const struct ibex_rxq *rxq)
 	return -EAGAIN;
 }
 
-/* ethdev calls the next four only to change a queue's state. */
+/* ethdev calls the next four functions only if they change the queue's state. */
 int
 ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
 {
@@ -408,7 +408,7 @@ ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
 	int ret;
 
 	pthread_mutex_lock(&port->queues_lock);
-	ret = refuse_broken(rxq) ?: ibex_rxq_ops(port)->start(rxq);
+	ret = check_not_broken(rxq) ?: ibex_rxq_ops(port)->start(rxq);
 	if (ret == 0)
 		mark_started(&rxq->queue, dev->data->rx_queue_state);
 	pthread_mutex_unlock(&port->queues_lock);
@@ -435,7 +435,9 @@ ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
 	int ret;
 
 	pthread_mutex_lock(&port->service_lock);
-	/* A broken queue must be rebuilt before it is flushed, and no burst will come to park it.
+	/*
+	 * A broken queue must be rebuilt before its WQ can be reset. The application makes no more
+	 * bursts, so this thread parks the queue in their place, between two passes.
 	 */
 	ibex_queue_take_events(&rxq->queue);
 	if (ibex_queue_is_broken(&rxq->queue)) {
@@ -444,9 +446,9 @@ ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
 		ibex_queues_poll(port);
 	}
 	pthread_mutex_lock(&port->queues_lock);
-	ret = refuse_broken(rxq);
+	ret = check_not_broken(rxq);
 	if (ret == 0) {
-		note_rx_halt(port);
+		set_rx_halted(port);
 		ret = ibex_rxq_ops(port)->stop(rxq);
 		if (ret == 0)
 			mark_stopped(&rxq->queue, dev->data->rx_queue_state);

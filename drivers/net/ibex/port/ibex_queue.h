@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What a queue is on every datapath. Each datapath's own queue starts with one of these. */
+/*
+ * The part of a queue that all datapaths share. Each datapath's own queue structure begins with a
+ * struct ibex_rxq or a struct ibex_txq.
+ */
 
 #ifndef IBEX_QUEUE_H
 #define IBEX_QUEUE_H
@@ -17,14 +20,14 @@
 #include "dev/ibex_mr.h"
 
 #define IBEX_MIN_DESCRIPTORS 64
-/* A send ring has at most 32,768 blocks, and a request through verbs takes four. */
+/* A send ring has at most 32,768 WQEBBs, and a work request through verbs takes four. */
 #define IBEX_MAX_DESCRIPTORS 8192
 #define IBEX_DEFAULT_DESCRIPTORS 512
 
-/* Buffers for one received frame: enough for 9 KiB in the smallest usual mbufs. */
+/* The most mbufs of one received frame. It is enough for 9 KiB in the smallest usual mbufs. */
 #define IBEX_MAX_RX_SEGMENTS 32
 
-/* The tag that a steering rule gives a packet. Any other is a mark plus one. */
+/* The flow tag that a steering rule gives a packet. Any other value is an rte_flow mark plus 1. */
 #define IBEX_FLOW_TAG_NONE 0
 #define IBEX_FLOW_TAG_FLAG 0xffffff
 
@@ -35,24 +38,30 @@ enum ibex_direction {
 };
 
 /*
- * A burst makes no system call, so it shares the recovery of a queue with the control thread. The
- * mbufs stay the burst's business, as their pool may allow no second thread.
+ * Recovering a queue takes system calls, which a burst function may not make, so the control thread
+ * makes them. The mbufs stay with the datapath lcore, because their mempool may not allow a second
+ * thread. The two hand the queue back and forth through its state:
+ *
+ *   restart, after an error CQE:           RUNNING -> FAILED -> RESTARTED -> RUNNING
+ *   rebuild, after an asynchronous event:  any -> PARKING -> PARKED -> RESTARTED -> RUNNING
+ *
+ * A restart resets the hardware queue. A rebuild replaces it and its CQ.
  */
 enum ibex_queue_state {
 	IBEX_QUEUE_STOPPED,
 	IBEX_QUEUE_RUNNING,
-	IBEX_QUEUE_FAILED, /* set by a burst: the control thread restarts the adapter's queue */
-	IBEX_QUEUE_RESTARTED, /* set by the control thread: the next burst resets the rings */
-	IBEX_QUEUE_PARKING, /* set by the control thread, which wants to rebuild the queue */
-	IBEX_QUEUE_PARKED, /* set by the next burst: none will touch the queue now */
+	IBEX_QUEUE_FAILED, /* A burst asks the control thread to reset the hardware queue. */
+	IBEX_QUEUE_RESTARTED, /* The control thread is done. The next burst resets the rings. */
+	IBEX_QUEUE_PARKING, /* The control thread wants to rebuild the queue. */
+	IBEX_QUEUE_PARKED, /* A burst has seen that, and no burst touches the queue now. */
 };
 
-/* Set an index that only its burst writes, and that `ibex show queues` reads meanwhile. */
+/* Store a ring index that only the datapath lcore writes, but that `ibex show queues` reads. */
 #define IBEX_WRITE_ONCE(index, value) __atomic_store_n(&(index), value, __ATOMIC_RELAXED)
 
 #define IBEX_MAX_LINK_COUNTERS 9
 
-/* Why a queue lost a packet, and its other events. ibex_stats.c names them. */
+/* A queue's counters: its traffic, and each reason for a drop. ibex_stats.c names them. */
 enum ibex_queue_counter {
 	IBEX_PACKETS,
 	IBEX_BYTES,
@@ -161,20 +170,21 @@ struct ibex_rxq {
 	struct ibex_rq rq;
 };
 
-/* Counted in frames, from the next one that a burst would return. */
+/* How full an Rx ring is, in frames, counted from the next one that a burst would return. */
 struct ibex_rx_occupancy {
 	uint32_t received;
-	uint32_t posted; /* those, and the room that the adapter has for more */
+	uint32_t posted; /* those, and the WQEs that the adapter has yet to fill */
 };
 
 struct ibex_txq {
 	struct ibex_queue queue;
-	uint64_t offload_flags; /* the ol_flags that its offloads give a meaning */
+	uint64_t offload_flags; /* the ol_flags that its offloads act on */
 	uint32_t max_tso_payload;
 	uint32_t max_length; /* of a frame */
 	uint32_t doorbell_index; /* of a direct queue, in ibex_doorbells[] */
 };
 
+/* The ethdev operations. */
 int ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
 			unsigned int socket, const struct rte_eth_rxconf *conf,
 			struct rte_mempool *pool);
@@ -185,18 +195,19 @@ void ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index);
 void ibex_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info);
 void ibex_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
 
-/* One queue of a started port. No burst may run on it meanwhile. */
+/* These start or stop one queue of a started port. No burst may run on the queue meanwhile. */
 int ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index);
 int ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
 int ibex_tx_queue_start(struct rte_eth_dev *dev, uint16_t index);
 int ibex_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
 
+/* Start and stop the queues with their port. A failed start leaves all of them stopped. */
 int ibex_queues_start(struct ibex_port *port);
 void ibex_queues_stop(struct ibex_port *port);
 
-/* Destroy whatever stopped queues have kept, and the memory keys. */
+/* Destroy the hardware objects that stopped queues have kept, and stop using the MR table. */
 void ibex_queues_release(struct ibex_port *port);
-/* And the queues themselves. */
+/* The same, and then free the queues. */
 void ibex_queues_free(struct rte_eth_dev *dev);
 
 /* Check that every Rx queue can take frames of this MTU. */
@@ -208,24 +219,25 @@ void ibex_queues_set_max_tx_length(struct ibex_port *port, uint32_t frame_length
  * Returns whether the link type has more work waiting.
  */
 bool ibex_queues_poll(struct ibex_port *port);
-/* Whether no queue is in the middle of a recovery. */
+/* Returns whether no queue is in the middle of a recovery. */
 bool ibex_queues_are_steady(const struct ibex_port *port);
 /* Turn a queue's `events` into `broken` and `needs_reset`. */
 void ibex_queue_take_events(struct ibex_queue *queue);
 /* Call this before creating a queue's CQ, which is the first of its hardware objects. */
 void ibex_queue_begin_create(struct ibex_queue *queue);
+/* The control thread calls these around a restart. After a failure, the next try is delayed. */
 bool ibex_queue_wants_restart(struct ibex_queue *queue);
 void ibex_queue_restart_done(struct ibex_queue *queue, int ret);
 
-/* The control thread's steps with a broken queue. Callers must not hold queues_lock. */
+/* The control thread's steps to rebuild a queue. The caller must not hold queues_lock. */
 void ibex_queue_set_broken(struct ibex_queue *queue, bool broken);
 bool ibex_queue_wants_rebuild(const struct ibex_queue *queue);
-/* Ask the bursts to leave it alone. Returns whether they do. */
+/* Ask the burst function to stop touching the queue. Returns whether it has stopped. */
 bool ibex_queue_park(struct ibex_queue *queue);
 void ibex_queue_rebuild_done(struct ibex_queue *queue, int ret);
 bool ibex_queues_have_broken(const struct ibex_port *port);
 
-/* Forget keys that may have gone, and return the queue's state. */
+/* Empty the queue's MR cache if an lkey has become invalid, then call ibex_queue_enter(). */
 enum ibex_queue_state ibex_txq_refresh(struct ibex_txq *txq);
 
 static inline enum ibex_queue_state
@@ -252,7 +264,10 @@ ibex_queue_is_broken(const struct ibex_queue *queue)
 	return __atomic_load_n(&queue->ctrl->broken, __ATOMIC_ACQUIRE);
 }
 
-/* A burst and the control thread may both try this, and the later one must not undo a rebuild. */
+/*
+ * The datapath lcore and the control thread may both try this. It is a compare-and-swap so that the
+ * later one cannot overwrite the state of a queue that has been rebuilt meanwhile.
+ */
 static inline bool
 ibex_queue_confirm_park(struct ibex_queue *queue)
 {
@@ -262,7 +277,10 @@ ibex_queue_confirm_park(struct ibex_queue *queue)
 					   __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
-/* The state for a burst that has not yet touched its queue, which parks here if it is asked to. */
+/*
+ * A burst function calls this before it touches its queue. It returns the state, and parks the
+ * queue if the control thread has asked for that.
+ */
 static inline enum ibex_queue_state
 ibex_queue_enter(struct ibex_queue *queue)
 {
@@ -274,8 +292,9 @@ ibex_queue_enter(struct ibex_queue *queue)
 }
 
 /*
- * The same, where a fence is affordable. Between such uses the control thread can park the queue
- * by itself, so it need not be polled.
+ * The same, for a caller that can afford a full fence. It also marks the queue as in use, which
+ * lets the control thread park a queue that nobody polls. The fence pairs with ibex_queue_park():
+ * either this sees PARKING, or that sees `in_use`.
  */
 static inline enum ibex_queue_state
 ibex_queue_begin_use(struct ibex_queue *queue)
@@ -309,14 +328,14 @@ ibex_queue_count(struct ibex_queue *queue, unsigned int counter, uint64_t amount
 	__atomic_store_n(value, *value + amount, __ATOMIC_RELAXED);
 }
 
-/* For any other thread than that of the queue's bursts. */
+/* Any thread may call this. */
 static inline void
 ibex_queue_count_ctrl(struct ibex_queue *queue, unsigned int counter, uint64_t amount)
 {
 	__atomic_fetch_add(&queue->ctrl->ctrl_counters[counter], amount, __ATOMIC_RELAXED);
 }
 
-/* A burst has reset the rings of a restarted queue. */
+/* The burst function calls this once it has reset the rings of a restarted queue. */
 static inline void
 ibex_queue_recovered(struct ibex_queue *queue)
 {
@@ -338,7 +357,7 @@ ibex_queue_discard_reason(const struct ibex_queue *queue)
 	return queue->ctrl->created ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS;
 }
 
-/* A fault that keeps coming back is logged ever more seldom. */
+/* Only recoveries 1, 2, 4, 8 and so on are logged, so that a lasting fault cannot fill the log. */
 static inline bool
 ibex_queue_should_log_restart(const struct ibex_queue *queue)
 {

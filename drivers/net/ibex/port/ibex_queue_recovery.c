@@ -2,13 +2,16 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Restarting and rebuilding a queue, whatever its datapath. */
+/*
+ * The control thread's side of restarting and rebuilding a queue. The comment on enum
+ * ibex_queue_state describes how it takes turns with the datapath lcore.
+ */
 
 #include <rte_cycles.h>
 
 #include "ibex_intr.h"
 
-/* A queue that cannot be restarted is tried again this seldom. */
+/* The pause before the next try, after a restart or a rebuild has failed. */
 #define RESTART_RETRY_MS 1000
 
 bool
@@ -45,7 +48,10 @@ ibex_queue_wants_rebuild(const struct ibex_queue *queue)
 	       rte_get_timer_cycles() >= queue->ctrl->next_restart_cycles;
 }
 
-/* A burst that is under way may yet overwrite the request, so each pass repeats it. */
+/*
+ * A burst that is under way may overwrite PARKING with another state, so each pass sets it again.
+ * If the queue's burst function marks its use, the control thread can park an idle queue itself.
+ */
 bool
 ibex_queue_park(struct ibex_queue *queue)
 {

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Creating WQs and raw packet QPs, and changing their states. */
+
 #include <infiniband/mlx4dv.h>
 
 #include "ibex_raw.h"
@@ -26,7 +28,10 @@ ibex_wq_halt(struct ibex_rxq *rxq)
 		wq_change_state(rxq->rq.wq, IBV_WQS_RDY, IBV_WQS_ERR);
 }
 
-/* MODIFY_RQ must name the present state, and verbs has no query for it. So both are tried. */
+/*
+ * The firmware's MODIFY_RQ must name the current state, and verbs cannot query that of a WQ. So
+ * this tries the likelier of ready and error first, and then the other.
+ */
 static int
 wq_reset(struct ibex_rxq *rxq)
 {
@@ -122,8 +127,9 @@ ibex_qp_halt(struct ibv_qp *qp, enum ibv_qp_state state)
 	struct ibv_qp_attr attr;
 
 	/*
-	 * For a raw QP, mlx5_ib tells the firmware the state that it last saw, and only a query
-	 * shows it a failure (modify_raw_packet_qp_sq() and query_raw_packet_qp_sq_state()).
+	 * For a raw packet QP, mlx5_ib gives the firmware the state that it last saw, and it learns
+	 * of a failure only through a query (Linux, modify_raw_packet_qp_sq() and
+	 * query_raw_packet_qp_sq_state() in mlx5/qp.c).
 	 */
 	if (qp->qp_type == IBV_QPT_RAW_PACKET)
 		ibv_query_qp(qp, &attr, IBV_QP_STATE, &unused);
@@ -153,13 +159,13 @@ ibex_raw_qp_make_ready(struct ibex_port *port, struct ibv_qp *qp)
 }
 
 int
-ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, struct ibv_qp_cap room,
+ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, struct ibv_qp_cap cap,
 		   uint16_t tso_header, struct ibv_qp **qp)
 {
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = cq,
 		.recv_cq = cq,
-		.cap = room,
+		.cap = cap,
 		.qp_type = IBV_QPT_RAW_PACKET,
 		.comp_mask = IBV_QP_INIT_ATTR_PD |
 			     (tso_header > 0 ? IBV_QP_INIT_ATTR_MAX_TSO_HEADER : 0),

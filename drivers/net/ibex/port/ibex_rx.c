@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The size of an Rx ring, Rx offloads, and the mbufs of a ring whose WQEs complete in any order. */
+
 #include <rte_errno.h>
 #include <rte_malloc.h>
 
@@ -15,16 +17,17 @@ adapter_strips(const struct ibex_port *port)
 }
 
 int
-ibex_rx_segments(const struct ibex_port *port, uint16_t room, uint64_t offloads, uint16_t mtu)
+ibex_rx_segments(const struct ibex_port *port, uint16_t buffer_size, uint64_t offloads,
+		 uint16_t mtu)
 {
 	uint32_t length = ibex_link_ops(port)->rx_buffer_size(mtu) + ibex_rx_crc_length(offloads);
-	uint32_t segments = (length + room - 1) / room;
+	uint32_t segments = (length + buffer_size - 1) / buffer_size;
 
 	if (segments > 1 && (offloads & RTE_ETH_RX_OFFLOAD_SCATTER) == 0) {
 		PORT_LOG(ERR, port,
 			 "MTU %u needs %u bytes, but an mbuf has room for %u: "
 			 "enable the scatter offload, or use larger mbufs",
-			 mtu, length, room);
+			 mtu, length, buffer_size);
 		return -EINVAL;
 	}
 	if (segments > IBEX_MAX_RX_SEGMENTS) {
@@ -52,7 +55,7 @@ ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed)
 	return -ENOMEM;
 }
 
-/* A ring is measured in mbufs, and one that scatters has as many for each frame. */
+/* ethdev's descriptors count mbufs, and a scattering queue has several for each frame. */
 static uint32_t
 descriptors_per_frame(const struct ibex_rxq *rxq)
 {
@@ -60,20 +63,20 @@ descriptors_per_frame(const struct ibex_rxq *rxq)
 }
 
 static struct ibex_rx_occupancy
-rx_level(struct ibex_rxq *rxq, uint32_t enough)
+rx_occupancy(struct ibex_rxq *rxq, uint32_t enough)
 {
-	struct ibex_rx_occupancy level = {0};
+	struct ibex_rx_occupancy occupancy = {0};
 
 	if (ibex_queue_begin_use(&rxq->queue) == IBEX_QUEUE_RUNNING)
-		level = ibex_rxq_ops(rxq->queue.port)->occupancy(rxq, enough);
+		occupancy = ibex_rxq_ops(rxq->queue.port)->occupancy(rxq, enough);
 	ibex_queue_end_use(&rxq->queue);
-	return level;
+	return occupancy;
 }
 
 ibex_descriptor_count_t
 ibex_rx_queue_count(void *queue)
 {
-	return rx_level(queue, UINT32_MAX).received * descriptors_per_frame(queue);
+	return rx_occupancy(queue, UINT32_MAX).received * descriptors_per_frame(queue);
 }
 
 int
@@ -81,14 +84,14 @@ ibex_rx_descriptor_status(void *queue, uint16_t offset)
 {
 	struct ibex_rxq *rxq = queue;
 	uint32_t frame = offset / descriptors_per_frame(rxq);
-	struct ibex_rx_occupancy level;
+	struct ibex_rx_occupancy occupancy;
 
 	if (offset >= rxq->queue.descriptors)
 		return -EINVAL;
-	level = rx_level(rxq, frame + 1);
-	return frame < level.received ? RTE_ETH_RX_DESC_DONE :
-	       frame < level.posted   ? RTE_ETH_RX_DESC_AVAIL :
-					RTE_ETH_RX_DESC_UNAVAIL;
+	occupancy = rx_occupancy(rxq, frame + 1);
+	return frame < occupancy.received ? RTE_ETH_RX_DESC_DONE :
+	       frame < occupancy.posted	  ? RTE_ETH_RX_DESC_AVAIL :
+					    RTE_ETH_RX_DESC_UNAVAIL;
 }
 
 uint64_t
@@ -152,33 +155,33 @@ ibex_rxq_set_vlan_strip(struct ibex_rxq *rxq, bool on)
 }
 
 static struct rte_mbuf **
-mbuf_at(const struct ibex_rx_elts *slots, uint32_t slot, unsigned int segment)
+mbuf_at(const struct ibex_rx_elts *elts, uint32_t wqe, unsigned int segment)
 {
-	return &slots->mbufs[segment * slots->count + slot];
+	return &elts->mbufs[segment * elts->count + wqe];
 }
 
 static int
-sink_create(struct ibex_rx_elts *slots)
+overflow_buffer_create(struct ibex_rx_elts *elts)
 {
-	struct ibex_queue *queue = &slots->rxq.queue;
+	struct ibex_queue *queue = &elts->rxq.queue;
 
-	/* Aligned to its size, it lies in one page and so under one key. */
-	slots->overflow_buffer =
-		rte_malloc_socket("ibex_sink", slots->overflow.length,
-				  rte_align32pow2(slots->overflow.length), queue->ctrl->socket);
-	slots->overflow.addr = (uintptr_t)slots->overflow_buffer;
-	if (slots->overflow_buffer == NULL ||
-	    !ibex_mr_covers(&queue->mr_cache, slots->overflow.addr, slots->overflow.length))
+	/* Aligned to its size, the buffer lies in one page, and so has one lkey. */
+	elts->overflow_buffer =
+		rte_malloc_socket("ibex_sink", elts->overflow.length,
+				  rte_align32pow2(elts->overflow.length), queue->ctrl->socket);
+	elts->overflow.addr = (uintptr_t)elts->overflow_buffer;
+	if (elts->overflow_buffer == NULL ||
+	    !ibex_mr_covers(&queue->mr_cache, elts->overflow.addr, elts->overflow.length))
 		return PORT_NO_MEMORY(queue->port, "an Rx queue");
-	slots->overflow.lkey = rte_be_to_cpu_32(queue->mr_cache.lkey);
+	elts->overflow.lkey = rte_be_to_cpu_32(queue->mr_cache.lkey);
 	return 0;
 }
 
 int
-ibex_rx_elts_alloc(struct ibex_rx_elts *slots)
+ibex_rx_elts_alloc(struct ibex_rx_elts *elts)
 {
-	struct ibex_rxq *rxq = &slots->rxq;
-	uint32_t count = slots->count * slots->segments;
+	struct ibex_rxq *rxq = &elts->rxq;
+	uint32_t count = elts->count * elts->segments;
 	struct rte_mbuf **mbufs = rte_malloc_socket("ibex_rx_elts", count * sizeof(*mbufs),
 						    RTE_CACHE_LINE_SIZE, rxq->queue.ctrl->socket);
 
@@ -188,71 +191,71 @@ ibex_rx_elts_alloc(struct ibex_rx_elts *slots)
 		rte_free(mbufs);
 		return ibex_rxq_no_mbufs(rxq, count);
 	}
-	slots->mbufs = mbufs;
-	slots->first_size = RTE_PKTMBUF_HEADROOM + rxq->buffer_size - slots->first_offset;
-	slots->capacity = slots->first_size + (slots->segments - 1) * rxq->buffer_size;
-	return slots->overflow.length > 0 ? sink_create(slots) : 0;
+	elts->mbufs = mbufs;
+	elts->first_size = RTE_PKTMBUF_HEADROOM + rxq->buffer_size - elts->first_offset;
+	elts->capacity = elts->first_size + (elts->segments - 1) * rxq->buffer_size;
+	return elts->overflow.length > 0 ? overflow_buffer_create(elts) : 0;
 }
 
 void
-ibex_rx_elts_free(struct ibex_rx_elts *slots)
+ibex_rx_elts_free(struct ibex_rx_elts *elts)
 {
-	if (slots->mbufs != NULL)
-		rte_mempool_put_bulk(slots->rxq.pool, (void **)slots->mbufs,
-				     slots->count * slots->segments);
-	rte_free(slots->mbufs);
-	slots->mbufs = NULL;
-	rte_free(slots->overflow_buffer);
-	slots->overflow_buffer = NULL;
+	if (elts->mbufs != NULL)
+		rte_mempool_put_bulk(elts->rxq.pool, (void **)elts->mbufs,
+				     elts->count * elts->segments);
+	rte_free(elts->mbufs);
+	elts->mbufs = NULL;
+	rte_free(elts->overflow_buffer);
+	elts->overflow_buffer = NULL;
 }
 
 unsigned int
-ibex_rx_elts_to_sges(struct ibex_rx_elts *slots, uint32_t slot, struct ibv_sge *pieces)
+ibex_rx_elts_to_sges(struct ibex_rx_elts *elts, uint32_t wqe, struct ibv_sge *sges)
 {
-	struct ibex_mr_cache *cache = &slots->rxq.queue.mr_cache;
+	struct ibex_mr_cache *cache = &elts->rxq.queue.mr_cache;
 
-	for (unsigned int i = 0; i < slots->segments; i++) {
-		uintptr_t address = (uintptr_t)(*mbuf_at(slots, slot, i))->buf_addr +
-				    (i == 0 ? slots->first_offset : RTE_PKTMBUF_HEADROOM);
-		uint32_t length = i == 0 ? slots->first_size : slots->rxq.buffer_size;
+	for (unsigned int i = 0; i < elts->segments; i++) {
+		uintptr_t address = (uintptr_t)(*mbuf_at(elts, wqe, i))->buf_addr +
+				    (i == 0 ? elts->first_offset : RTE_PKTMBUF_HEADROOM);
+		uint32_t length = i == 0 ? elts->first_size : elts->rxq.buffer_size;
 
-		/* The pool was registered at the start, and keeps its keys while it lives. */
+		/* This cannot fail: the pool was registered at the start, and keeps its MRs. */
 		ibex_mr_covers(cache, address, length);
-		pieces[i] = (struct ibv_sge){address, length, rte_be_to_cpu_32(cache->lkey)};
+		sges[i] = (struct ibv_sge){address, length, rte_be_to_cpu_32(cache->lkey)};
 	}
-	if (slots->overflow.length > 0)
-		pieces[slots->segments] = slots->overflow;
-	return ibex_rx_elts_sge_count(slots);
+	if (elts->overflow.length > 0)
+		sges[elts->segments] = elts->overflow;
+	return ibex_rx_elts_sge_count(elts);
 }
 
 struct rte_mbuf *
-ibex_rx_elts_take(struct ibex_rx_elts *slots, uint32_t slot, uint32_t length)
+ibex_rx_elts_take(struct ibex_rx_elts *elts, uint32_t wqe, uint32_t length)
 {
-	struct rte_mbuf *fresh[IBEX_MAX_RX_SEGMENTS];
-	struct ibex_rxq *rxq = &slots->rxq;
-	struct rte_mbuf *head = slots->mbufs[slot];
-	struct rte_mbuf *last = head;
-	uint32_t left = length - RTE_MIN(length, slots->first_size);
+	struct rte_mbuf *replacements[IBEX_MAX_RX_SEGMENTS];
+	struct ibex_rxq *rxq = &elts->rxq;
+	struct rte_mbuf *first = elts->mbufs[wqe];
+	struct rte_mbuf *last = first;
+	uint32_t left = length - RTE_MIN(length, elts->first_size);
 	unsigned int count = left == 0 ? 1 : 1 + (left + rxq->buffer_size - 1) / rxq->buffer_size;
 
-	if (rte_mempool_get_bulk(rxq->pool, (void **)fresh, count) < 0) {
+	if (rte_mempool_get_bulk(rxq->pool, (void **)replacements, count) < 0) {
 		ibex_queue_count(&rxq->queue, IBEX_RX_NO_MBUF, count);
 		return NULL;
 	}
-	slots->mbufs[slot] = fresh[0];
-	rte_pktmbuf_reset(head);
-	head->data_off = slots->first_offset;
-	head->data_len = length - left;
-	head->pkt_len = length;
-	head->nb_segs = count;
-	head->port = rxq->queue.port->data->port_id;
+	elts->mbufs[wqe] = replacements[0];
+	rte_pktmbuf_reset(first);
+	first->data_off = elts->first_offset;
+	first->data_len = length - left;
+	first->pkt_len = length;
+	first->nb_segs = count;
+	first->port = rxq->queue.port->data->port_id;
 	for (unsigned int i = 1; i < count; i++) {
-		last->next = *mbuf_at(slots, slot, i);
-		*mbuf_at(slots, slot, i) = fresh[i];
+		last->next = *mbuf_at(elts, wqe, i);
+		*mbuf_at(elts, wqe, i) = replacements[i];
 		last = last->next;
 		rte_pktmbuf_reset(last);
 		last->data_len = RTE_MIN(left, (uint32_t)rxq->buffer_size);
 		left -= last->data_len;
 	}
-	return head;
+	return first;
 }

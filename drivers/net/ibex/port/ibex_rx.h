@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What an Ethernet port can do to the packets that it receives, on either datapath. */
+/*
+ * What the Rx queues of all datapaths share: the size of a ring, the meaning of the offloads, and
+ * the mbufs of a ring whose WQEs can complete in any order.
+ */
 
 #ifndef IBEX_RX_H
 #define IBEX_RX_H
@@ -13,7 +16,7 @@
 
 #include "ibex_queue.h"
 
-/* With one of these, packet types and checksum flags tell of what is inside a tunnel. */
+/* With one of these, packet types and checksum flags describe the packet inside a tunnel. */
 #define IBEX_RX_TUNNEL_OFFLOADS \
 	(RTE_ETH_RX_OFFLOAD_OUTER_IPV4_CKSUM | RTE_ETH_RX_OFFLOAD_OUTER_UDP_CKSUM)
 /* With any of these, a packet gets all of its checksum flags. */
@@ -43,7 +46,7 @@ int ibex_rxq_no_mbufs(const struct ibex_rxq *rxq, uint32_t needed);
 ibex_descriptor_count_t ibex_rx_queue_count(void *queue);
 int ibex_rx_descriptor_status(void *queue, uint16_t offset);
 
-/* Fill in what the bursts need to know of a new queue's offloads. */
+/* Set the fields of a new queue that follow from its offloads. */
 int ibex_rx_offload_prepare(struct ibex_rxq *rxq);
 
 /* The IBV_WQ_FLAGS_* of a queue. */
@@ -58,17 +61,17 @@ ibex_rx_crc_length(uint64_t offloads)
 }
 
 static inline uint64_t
-ibex_rx_mark_flags(uint32_t tag)
+ibex_rx_mark_flags(uint32_t flow_tag)
 {
-	return tag == IBEX_FLOW_TAG_NONE ? 0 :
-	       tag == IBEX_FLOW_TAG_FLAG ? RTE_MBUF_F_RX_FDIR :
-					   RTE_MBUF_F_RX_FDIR | RTE_MBUF_F_RX_FDIR_ID;
+	return flow_tag == IBEX_FLOW_TAG_NONE ? 0 :
+	       flow_tag == IBEX_FLOW_TAG_FLAG ? RTE_MBUF_F_RX_FDIR :
+						RTE_MBUF_F_RX_FDIR | RTE_MBUF_F_RX_FDIR_ID;
 }
 
 static inline void
-ibex_rx_set_mark(struct rte_mbuf *packet, uint32_t tag)
+ibex_rx_set_mark(struct rte_mbuf *packet, uint32_t flow_tag)
 {
-	packet->hash.fdir.hi = tag - 1;
+	packet->hash.fdir.hi = flow_tag - 1;
 }
 
 static inline void
@@ -78,46 +81,46 @@ ibex_rx_set_timestamp(const struct ibex_rxq *rxq, struct rte_mbuf *packet, uint6
 	packet->ol_flags |= rxq->timestamp_flag;
 }
 
-/* With the sink. */
+/* A WQE's mbufs, and the overflow buffer. */
 #define IBEX_MAX_RX_SGES (IBEX_MAX_RX_SEGMENTS + 1)
 
 /*
- * A slot is a head mbuf, `segments - 1` tails, and perhaps the sink: one buffer for all slots, that
- * takes the end of a packet which is too long to keep. A slot is never empty.
+ * The buffers of an Rx queue whose completions give the index of their WQE. Each WQE has `segments`
+ * mbufs at all times. It may end with the overflow buffer, which all WQEs share: that takes the
+ * rest of a packet which is too long to keep, and which would otherwise fail the queue.
  */
 struct ibex_rx_elts {
 	struct ibex_rxq rxq;
 
-	/* The datapath sets these before it fills the slots. */
-	uint32_t count;
+	/* The datapath sets these four before it calls ibex_rx_elts_alloc(). */
+	uint32_t count; /* of WQEs */
 	uint16_t segments;
-	uint16_t first_offset; /* where in a head's buffer the adapter starts to write */
-	struct ibv_sge overflow; /* its length, which may be 0 */
+	uint16_t first_offset; /* where the adapter starts to write in a WQE's first mbuf */
+	struct ibv_sge overflow; /* only its length, which is 0 for none */
 
-	uint32_t first_size;
-	uint32_t capacity; /* of a slot's mbufs */
-	struct rte_mbuf **mbufs;
+	uint32_t first_size; /* the bytes that a WQE's first mbuf holds */
+	uint32_t capacity; /* the bytes that a WQE's mbufs hold together */
+	struct rte_mbuf **mbufs; /* Segment s of WQE i is mbufs[s * count + i]. */
 	void *overflow_buffer;
 };
 
-/* It needs ibex_rx_elts_free() even after a failure. */
-int ibex_rx_elts_alloc(struct ibex_rx_elts *slots);
-void ibex_rx_elts_free(struct ibex_rx_elts *slots);
+/* Call ibex_rx_elts_free() even after a failure. */
+int ibex_rx_elts_alloc(struct ibex_rx_elts *elts);
+void ibex_rx_elts_free(struct ibex_rx_elts *elts);
 
-/* List a slot's buffers for the adapter. Returns how many. */
-unsigned int ibex_rx_elts_to_sges(struct ibex_rx_elts *slots, uint32_t slot,
-				  struct ibv_sge *pieces);
+/* Write the SGEs of a WQE. Returns their number. */
+unsigned int ibex_rx_elts_to_sges(struct ibex_rx_elts *elts, uint32_t wqe, struct ibv_sge *sges);
 
 /*
- * Take a packet that fits the capacity out of its slot, and put new mbufs in. Short of mbufs it
- * returns NULL and changes nothing, so the packet can wait.
+ * Take a packet of at most `capacity` bytes out of a WQE, and give the WQE new mbufs. If the
+ * mempool has too few, this returns NULL and changes nothing, so that the packet can wait.
  */
-struct rte_mbuf *ibex_rx_elts_take(struct ibex_rx_elts *slots, uint32_t slot, uint32_t length);
+struct rte_mbuf *ibex_rx_elts_take(struct ibex_rx_elts *elts, uint32_t wqe, uint32_t length);
 
 static inline unsigned int
-ibex_rx_elts_sge_count(const struct ibex_rx_elts *slots)
+ibex_rx_elts_sge_count(const struct ibex_rx_elts *elts)
 {
-	return slots->segments + (slots->overflow.length > 0);
+	return elts->segments + (elts->overflow.length > 0);
 }
 
 #endif /* IBEX_RX_H */

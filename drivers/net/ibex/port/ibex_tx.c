@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Checking a Tx packet, offloads in software, and the SGEs of an mbuf chain. */
+
 #include <rte_errno.h>
 #include <rte_ip.h>
 #include <rte_tcp.h>
@@ -16,8 +18,8 @@
 	 RTE_ETH_TX_OFFLOAD_UDP_CKSUM | RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM | \
 	 RTE_ETH_TX_OFFLOAD_OUTER_UDP_CKSUM)
 
-/* These flags describe a packet, and ask for nothing. */
-#define DESCRIPTIONS (RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IPV6 | IBEX_TX_TUNNEL)
+/* These flags only describe a packet. They request no offload. */
+#define DESCRIPTIVE_FLAGS (RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IPV6 | IBEX_TX_TUNNEL)
 
 uint64_t
 ibex_raw_tx_offloads(const struct ibex_dev *dev)
@@ -32,7 +34,7 @@ ibex_tx_offload_flags(uint64_t offloads)
 	static const struct {
 		uint64_t offloads;
 		uint64_t flags;
-	} meanings[] = {
+	} flags_of[] = {
 		{RTE_ETH_TX_OFFLOAD_VLAN_INSERT, RTE_MBUF_F_TX_VLAN},
 		{RTE_ETH_TX_OFFLOAD_IPV4_CKSUM, RTE_MBUF_F_TX_IP_CKSUM},
 		{RTE_ETH_TX_OFFLOAD_TCP_CKSUM, RTE_MBUF_F_TX_L4_MASK},
@@ -45,9 +47,9 @@ ibex_tx_offload_flags(uint64_t offloads)
 	};
 	uint64_t flags = 0;
 
-	for (size_t i = 0; i < RTE_DIM(meanings); i++)
-		if ((offloads & meanings[i].offloads) != 0)
-			flags |= meanings[i].flags | DESCRIPTIONS;
+	for (size_t i = 0; i < RTE_DIM(flags_of); i++)
+		if ((offloads & flags_of[i].offloads) != 0)
+			flags |= flags_of[i].flags | DESCRIPTIVE_FLAGS;
 	return flags;
 }
 
@@ -72,7 +74,7 @@ l4_header_length(uint64_t flags)
 		       sizeof(struct rte_tcp_hdr);
 }
 
-/* How far into a packet the headers reach that hold these checksums. */
+/* The offset at which the last header with one of these checksums ends. */
 static uint32_t
 checksums_end(const struct rte_mbuf *packet, uint64_t flags, uint64_t checksums)
 {
@@ -92,31 +94,31 @@ checksums_end(const struct rte_mbuf *packet, uint64_t flags, uint64_t checksums)
 }
 
 static bool
-layer_is_sound(uint32_t l3_offset, uint32_t l3_length, bool ipv6)
+l3_is_valid(uint32_t l3_offset, uint32_t l3_length, bool ipv6)
 {
 	return l3_offset >= RTE_ETHER_HDR_LEN && (l3_offset | l3_length) % 2 == 0 &&
 	       l3_length >= (ipv6 ? sizeof(struct rte_ipv6_hdr) : sizeof(struct rte_ipv4_hdr));
 }
 
-/* Whether the mbuf's header lengths locate these checksums. */
+/* Returns whether the mbuf's header lengths are enough to locate these checksums. */
 static bool
-lengths_are_sound(const struct rte_mbuf *packet, uint64_t flags, uint64_t checksums)
+lengths_are_valid(const struct rte_mbuf *packet, uint64_t flags, uint64_t checksums)
 {
 	const uint64_t outer = RTE_MBUF_F_TX_OUTER_IP_CKSUM | RTE_MBUF_F_TX_OUTER_UDP_CKSUM;
 
-	if ((checksums & outer) != 0 && !layer_is_sound(packet->outer_l2_len, packet->outer_l3_len,
-							(flags & RTE_MBUF_F_TX_OUTER_IPV6) != 0))
+	if ((checksums & outer) != 0 && !l3_is_valid(packet->outer_l2_len, packet->outer_l3_len,
+						     (flags & RTE_MBUF_F_TX_OUTER_IPV6) != 0))
 		return false;
 	if ((checksums & ~outer) != 0 &&
-	    !layer_is_sound(ibex_tx_l3_offset(packet, flags), packet->l3_len,
-			    (flags & RTE_MBUF_F_TX_IPV6) != 0))
+	    !l3_is_valid(ibex_tx_l3_offset(packet, flags), packet->l3_len,
+			 (flags & RTE_MBUF_F_TX_IPV6) != 0))
 		return false;
 	return checksums_end(packet, flags, checksums) <=
 	       RTE_MIN(packet->pkt_len, IBEX_MAX_TX_HEADER - ibex_tx_vlan_length(flags));
 }
 
 static bool
-tso_is_sound(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags)
+tso_is_valid(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags)
 {
 	const uint64_t udp_over_ipv6 = RTE_MBUF_F_TX_OUTER_UDP_CKSUM | RTE_MBUF_F_TX_OUTER_IPV6;
 	uint32_t header = ibex_tx_tso_header_length(packet, flags);
@@ -124,13 +126,13 @@ tso_is_sound(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t
 	if ((flags & IBEX_TX_TUNNEL) != 0 &&
 	    (txq->queue.offloads & IBEX_TX_TUNNEL_TSO_OFFLOADS) == 0)
 		return false;
-	/* The segments get no outer UDP checksum, which only IPv4 may go without. */
+	/* TSO gives its segments no outer UDP checksum, and only IPv4 allows that. */
 	if ((flags & udp_over_ipv6) == udp_over_ipv6)
 		return false;
 	return packet->tso_segsz > 0 && packet->l4_len >= sizeof(struct rte_tcp_hdr) &&
 	       header < packet->pkt_len &&
 	       header + ibex_tx_vlan_length(flags) <= IBEX_MAX_TX_HEADER &&
-	       lengths_are_sound(packet, flags, flags & IBEX_TX_CHECKSUMS);
+	       lengths_are_valid(packet, flags, flags & IBEX_TX_CHECKSUMS);
 }
 
 enum ibex_queue_counter
@@ -143,12 +145,12 @@ ibex_tx_drop_reason(const struct ibex_txq *txq, const struct rte_mbuf *packet, u
 	if (packet->pkt_len < RTE_ETHER_HDR_LEN)
 		return IBEX_TX_TOO_SHORT;
 	if ((flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM ||
-	    (software != 0 && !lengths_are_sound(packet, flags, software)))
+	    (software != 0 && !lengths_are_valid(packet, flags, software)))
 		return IBEX_TX_BAD_OFFLOAD;
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
 		uint32_t header = ibex_tx_tso_header_length(packet, flags);
 
-		if (!tso_is_sound(txq, packet, flags))
+		if (!tso_is_valid(txq, packet, flags))
 			return IBEX_TX_BAD_OFFLOAD;
 		if (packet->pkt_len - header > txq->max_tso_payload)
 			return IBEX_TOO_LONG;
@@ -157,14 +159,14 @@ ibex_tx_drop_reason(const struct ibex_txq *txq, const struct rte_mbuf *packet, u
 	return longest > max_length - ibex_tx_vlan_length(flags) ? IBEX_TOO_LONG : IBEX_PACKETS;
 }
 
-/* 0, or the errno that rte_eth_tx_prepare() reports. */
+/* Returns 0, or the errno that rte_eth_tx_prepare() reports for the packet. */
 static int
-refusal_of(const struct ibex_txq *txq, const struct rte_mbuf *packet)
+prepare_error(const struct ibex_txq *txq, const struct rte_mbuf *packet)
 {
 	uint64_t flags = ibex_tx_flags(txq, packet);
 
 	if ((packet->ol_flags & RTE_MBUF_F_TX_OFFLOAD_MASK &
-	     ~(txq->offload_flags | DESCRIPTIONS)) != 0 ||
+	     ~(txq->offload_flags | DESCRIPTIVE_FLAGS)) != 0 ||
 	    (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM)
 		return ENOTSUP;
 	if (rte_validate_tx_offload(packet) != 0 ||
@@ -174,12 +176,12 @@ refusal_of(const struct ibex_txq *txq, const struct rte_mbuf *packet)
 	return 0;
 }
 
-/* Neither the adapter nor we need a pseudo-header's checksum, so packets are only checked. */
+/* Neither the adapter nor the driver needs a pseudo-header checksum, so this only checks. */
 uint16_t
 ibex_tx_prepare(void *txq, struct rte_mbuf **packets, uint16_t count)
 {
 	for (uint16_t i = 0; i < count; i++) {
-		int error = refusal_of(txq, packets[i]);
+		int error = prepare_error(txq, packets[i]);
 
 		if (error != 0) {
 			rte_errno = error;
@@ -200,7 +202,7 @@ write_ipv4_checksum(uint8_t *ip, uint32_t length)
 	memcpy(field, &checksum, sizeof(checksum));
 }
 
-/* The header lies in the copy, and the data runs on in the packet. */
+/* The sum covers the L4 header and what follows it in the copy, and then the rest of the mbuf. */
 static void
 write_l4_checksum(const struct rte_mbuf *packet, struct ibex_tx_header *header, uint32_t l3_offset,
 		  uint32_t l3_length, bool ipv6, uint8_t protocol)
@@ -238,7 +240,7 @@ write_l4_checksum(const struct rte_mbuf *packet, struct ibex_tx_header *header, 
 	memcpy(field, &checksum, sizeof(checksum));
 }
 
-/* From the inside out, as the outer UDP checksum covers the inner ones. */
+/* The inner checksums come first, because the outer UDP checksum covers them. */
 static void
 write_checksums(const struct rte_mbuf *packet, uint64_t flags, uint64_t software,
 		struct ibex_tx_header *header)
@@ -264,17 +266,19 @@ void
 ibex_tx_header_build(const struct rte_mbuf *packet, uint64_t flags, uint64_t software,
 		     uint32_t min_length, struct ibex_tx_header *header)
 {
-	uint32_t tag = ibex_tx_vlan_length(flags);
-	uint32_t length = RTE_MAX(min_length, tag > 0 ? RTE_ETHER_HDR_LEN + tag : 0) - tag;
+	uint32_t vlan_length = ibex_tx_vlan_length(flags);
+	uint32_t length =
+		RTE_MAX(min_length, vlan_length > 0 ? RTE_ETHER_HDR_LEN + vlan_length : 0) -
+		vlan_length;
 
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0)
 		length = ibex_tx_tso_header_length(packet, flags);
 	else if (software != 0)
-		/* An even length, for the sum of the rest to be added as it is. */
+		/* With an even length, the sum of the rest can be added without a byte swap. */
 		length = RTE_ALIGN_CEIL(RTE_MAX(length, checksums_end(packet, flags, software)), 2);
 	header->replaced = RTE_MIN(length, packet->pkt_len);
-	header->length = header->replaced + tag;
-	/* A chain that is shorter than it claims is dropped when its pieces are listed. */
+	header->length = header->replaced + vlan_length;
+	/* ibex_tx_build_sg_list() drops a chain that is shorter than its pkt_len. */
 	if (!ibex_pkt_read(packet, 0, header->replaced, header->bytes))
 		return;
 
@@ -284,9 +288,9 @@ ibex_tx_header_build(const struct rte_mbuf *packet, uint64_t flags, uint64_t sof
 		memset(&header->bytes[packet->outer_l2_len + packet->outer_l3_len +
 				      offsetof(struct rte_udp_hdr, dgram_cksum)],
 		       0, sizeof(rte_be16_t));
-	if (tag > 0) {
-		memmove(&header->bytes[IBEX_VLAN_OFFSET + tag], &header->bytes[IBEX_VLAN_OFFSET],
-			header->replaced - IBEX_VLAN_OFFSET);
+	if (vlan_length > 0) {
+		memmove(&header->bytes[IBEX_VLAN_OFFSET + vlan_length],
+			&header->bytes[IBEX_VLAN_OFFSET], header->replaced - IBEX_VLAN_OFFSET);
 		ibex_tx_write_vlan(header->bytes, packet->vlan_tci);
 	}
 }
@@ -294,15 +298,15 @@ ibex_tx_header_build(const struct rte_mbuf *packet, uint64_t flags, uint64_t sof
 void
 ibex_tx_count_added(struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags)
 {
-	uint32_t tag = ibex_tx_vlan_length(flags);
-	uint64_t bytes = tag;
+	uint32_t vlan_length = ibex_tx_vlan_length(flags);
+	uint64_t bytes = vlan_length;
 
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
 		uint32_t header = ibex_tx_tso_header_length(packet, flags);
-		uint32_t further = (packet->pkt_len - header - 1) / packet->tso_segsz;
+		uint32_t extra_segments = (packet->pkt_len - header - 1) / packet->tso_segsz;
 
-		ibex_queue_count(&txq->queue, IBEX_PACKETS, further);
-		bytes += (uint64_t)further * (header + tag);
+		ibex_queue_count(&txq->queue, IBEX_PACKETS, extra_segments);
+		bytes += (uint64_t)extra_segments * (header + vlan_length);
 	}
 	ibex_queue_count(&txq->queue, IBEX_BYTES, bytes);
 }
@@ -338,13 +342,14 @@ pool_of_buffer(const struct rte_mbuf *mbuf)
 }
 
 /*
- * Pinned buffers are known only to their mbufs, and a pool without IOVAs is seldom meant for
- * packets, so both get their keys when a queue first meets them.
+ * Returns whether a packet without an lkey should wait for one. Two kinds of pool are registered
+ * only when a queue first meets them: one with pinned external buffers, which only its mbufs point
+ * to, and one without IOVAs, which seldom holds packets.
  */
 static bool
-key_may_come(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
+lkey_is_pending(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
 {
-	/* In this order, or the control thread could finish between the two. */
+	/* Test in this order, or the control thread could finish between the two tests. */
 	if (__atomic_load_n(&txq->queue.ctrl->pool_to_register, __ATOMIC_ACQUIRE) != NULL ||
 	    ibex_mr_lookup(&txq->queue.mr_cache, address, 1) > 0)
 		return true;
@@ -361,20 +366,20 @@ int
 ibex_tx_check_or_drop(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_t flags,
 		      uint64_t software)
 {
-	enum ibex_queue_counter fault = ibex_tx_drop_reason(txq, packet, flags, software);
+	enum ibex_queue_counter reason = ibex_tx_drop_reason(txq, packet, flags, software);
 
-	return fault == IBEX_PACKETS ? 0 : drop(txq, packet, fault);
+	return reason == IBEX_PACKETS ? 0 : drop(txq, packet, reason);
 }
 
 int
 ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
-		      struct ibex_sg_list *gather)
+		      struct ibex_sg_list *list)
 {
-	const uint32_t claimed = packet->pkt_len;
+	const uint32_t pkt_len = packet->pkt_len;
 	struct ibex_mr_cache *cache = &txq->queue.mr_cache;
 	uint32_t total = 0;
 
-	gather->count = 0;
+	list->count = 0;
 	for (const struct rte_mbuf *segment = packet; segment != NULL; segment = segment->next) {
 		uint32_t skipped = RTE_MIN(skip, (uint32_t)segment->data_len);
 		uintptr_t address = rte_pktmbuf_mtod_offset(segment, uintptr_t, skipped);
@@ -382,30 +387,30 @@ ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t sk
 
 		skip -= skipped;
 		total += segment->data_len;
-		/* A buffer that spans two growths of the heap has two keys. */
+		/* A buffer that spans two growths of the heap has two lkeys, and takes two SGEs. */
 		while (left > 0) {
 			uint32_t length = ibex_mr_lookup(cache, address, left);
 
 			if (length == 0)
-				return key_may_come(txq, pool_of_buffer(segment), address) ?
+				return lkey_is_pending(txq, pool_of_buffer(segment), address) ?
 					       -EAGAIN :
 					       drop(txq, packet, IBEX_TX_NO_LKEY);
-			if (gather->count == txq->queue.port->max_tx_segments)
+			if (list->count == txq->queue.port->max_tx_segments)
 				return drop(txq, packet, IBEX_TX_BAD_CHAIN);
-			gather->sges[gather->count++] =
+			list->sges[list->count++] =
 				(struct ibv_sge){address, length, rte_be_to_cpu_32(cache->lkey)};
 			address += length;
 			left -= length;
 		}
 	}
-	return total == claimed ? 0 : drop(txq, packet, IBEX_TX_BAD_CHAIN);
+	return total == pkt_len ? 0 : drop(txq, packet, IBEX_TX_BAD_CHAIN);
 }
 
 int
 ibex_tx_check_and_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
-				struct ibex_sg_list *gather)
+				struct ibex_sg_list *list)
 {
 	int ret = ibex_tx_check_or_drop(txq, packet, 0, 0);
 
-	return ret < 0 ? ret : ibex_tx_build_sg_list(txq, packet, skip, gather);
+	return ret < 0 ? ret : ibex_tx_build_sg_list(txq, packet, skip, list);
 }

@@ -2,17 +2,22 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What a packet's flags ask of a Tx queue, and the part of it that the processor has to do. */
+/*
+ * What the Tx queues of all datapaths share: checking a packet, the offloads that software has to
+ * do, and turning an mbuf chain into SGEs. The direct burst functions do the usual cases inline,
+ * and call these functions for any other packet.
+ */
 
 #ifndef IBEX_TX_H
 #define IBEX_TX_H
 
-#include <infiniband/verbs.h>
 #include <stdalign.h>
+
+#include <infiniband/verbs.h>
 
 #include "ibex_queue.h"
 
-/* The longest headers of a segmented packet, or of one whose checksums we write, with a tag. */
+/* The longest headers, VLAN tag included, of a packet that needs TSO or software checksums. */
 #define IBEX_MAX_TX_HEADER 192U
 
 #define IBEX_VLAN_OFFSET offsetof(struct rte_ether_hdr, ether_type)
@@ -30,9 +35,9 @@
 	(RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK | RTE_MBUF_F_TX_OUTER_IP_CKSUM | \
 	 RTE_MBUF_F_TX_OUTER_UDP_CKSUM)
 
-/* Bytes that are sent in place of a packet's first `replaced`. */
+/* A modified copy of a packet's headers. It is sent in place of the first `replaced` bytes. */
 struct ibex_tx_header {
-	/* So aligned, none in an array spans two pages. */
+	/* With this alignment, no element of an array spans two pages, and so two MRs. */
 	alignas(256) uint8_t bytes[IBEX_MAX_TX_HEADER];
 	uint16_t length;
 	uint16_t replaced;
@@ -43,30 +48,31 @@ struct ibex_dev;
 /* The offloads that a raw packet QP has on either datapath. */
 uint64_t ibex_raw_tx_offloads(const struct ibex_dev *dev);
 
-/* The flags that mean something to a queue with these offloads. */
+/* The ol_flags that a queue with these offloads acts on. */
 uint64_t ibex_tx_offload_flags(uint64_t offloads);
 
 uint16_t ibex_tx_prepare(void *txq, struct rte_mbuf **packets, uint16_t count);
 
-/* The flags to act on: without those that the queue lacks, and TSO only if there is a payload. */
+/* A packet's ol_flags, less those of offloads that are off, and less TSO if it has no payload. */
 uint64_t ibex_tx_flags(const struct ibex_txq *txq, const struct rte_mbuf *packet);
 
 /*
- * Why a packet cannot be sent, or IBEX_PACKETS if it can. `software` holds the checksums among
- * `flags` that the adapter will not write.
+ * Returns the counter of the reason why a packet cannot be sent, or IBEX_PACKETS if it can.
+ * `software` holds those checksum flags among `flags` that the adapter will not act on.
  */
 enum ibex_queue_counter ibex_tx_drop_reason(const struct ibex_txq *txq,
 					    const struct rte_mbuf *packet, uint64_t flags,
 					    uint64_t software);
 
 /*
- * Copy at least `min_length` bytes of a faultless packet, if it has them; for TSO, exactly its
- * headers. The copy gets the VLAN tag and the `software` checksums, as the mbuf may be shared.
+ * Copy the headers of a packet that has no drop reason: at least `min_length` bytes if it has them,
+ * and for TSO exactly its headers. The VLAN tag and the `software` checksums go into the copy,
+ * because the mbuf may be shared.
  */
 void ibex_tx_header_build(const struct rte_mbuf *packet, uint64_t flags, uint64_t software,
 			  uint32_t min_length, struct ibex_tx_header *header);
 
-/* Count what the wire carries beyond one packet of pkt_len bytes. */
+/* Count the packets and bytes that TSO and VLAN insertion add to one packet of pkt_len bytes. */
 void ibex_tx_count_added(struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags);
 
 static inline uint32_t
@@ -75,7 +81,7 @@ ibex_tx_vlan_length(uint64_t flags)
 	return (flags & RTE_MBUF_F_TX_VLAN) != 0 ? RTE_VLAN_HLEN : 0;
 }
 
-/* Where the IP header lies: in a tunnel, the inner one. */
+/* The offset of the IP header. In a tunnel, this is the inner one. */
 static inline uint32_t
 ibex_tx_l3_offset(const struct rte_mbuf *packet, uint64_t flags)
 {
@@ -89,7 +95,7 @@ ibex_tx_tso_header_length(const struct rte_mbuf *packet, uint64_t flags)
 	return ibex_tx_l3_offset(packet, flags) + packet->l3_len + packet->l4_len;
 }
 
-/* Write a VLAN tag behind a frame's addresses. */
+/* Write a VLAN tag after a frame's two MAC addresses. */
 static inline void
 ibex_tx_write_vlan(uint8_t *frame, uint16_t tci)
 {
@@ -98,7 +104,7 @@ ibex_tx_write_vlan(uint8_t *frame, uint16_t tci)
 	memcpy(frame + IBEX_VLAN_OFFSET, &tag, sizeof(tag));
 }
 
-/* The most pieces of a packet. With the longest inline header, they still fit one mlx5 WQE. */
+/* The most SGEs of a packet. With the longest inline header, they still fit one mlx5 WQE. */
 #define IBEX_MAX_TX_SEGMENTS 40
 
 struct ibex_sg_list {
@@ -106,19 +112,20 @@ struct ibex_sg_list {
 	struct ibv_sge sges[IBEX_MAX_TX_SEGMENTS];
 };
 
-/* Free and count a packet in which ibex_tx_drop_reason() finds one, and return a negative errno. */
+/* If the packet has a drop reason, count and free it, and return a negative errno. */
 int ibex_tx_check_or_drop(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_t flags,
 			  uint64_t software);
 
 /*
- * List the bytes of a packet after its first `skip`, in pieces that are never empty. Returns
- * -EAGAIN while a memory key is being made. After any other error the packet is freed and counted.
+ * List the bytes of a packet after its first `skip`, in SGEs that are never empty. Returns -EAGAIN
+ * while the control thread registers the packet's memory. After any other error, the packet has
+ * been counted and freed.
  */
 int ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
-			  struct ibex_sg_list *gather);
+			  struct ibex_sg_list *list);
 
 /* Both, for a packet without offloads. */
 int ibex_tx_check_and_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
-				    struct ibex_sg_list *gather);
+				    struct ibex_sg_list *list);
 
 #endif /* IBEX_TX_H */

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The portable datapath: queues on ibv_post_send() and ibv_poll_cq(), raw or UD. */
+/*
+ * The verbs datapath, which posts with ibv_post_send() and polls with ibv_poll_cq(), and so works
+ * with any provider. A link type supplies a callback for what differs between raw packets and UD.
+ */
 
 #ifndef IBEX_VERBS_H
 #define IBEX_VERBS_H
@@ -12,30 +15,36 @@
 #include "port/ibex_rx.h"
 #include "port/ibex_tx.h"
 
-/* Requests are posted, and completions polled, this many at a time. */
+/* Work requests are posted, and completions polled, this many at a time. */
 #define VERBS_BATCH 32U
 
-/* Each WQE has room for the longest chain, so this is kept short. One more piece is our own. */
+/*
+ * The provider sizes every WQE for the longest chain, so this is kept small. The driver adds one
+ * SGE of its own, for a header or for padding.
+ */
 #define VERBS_MAX_TX_SEGMENTS 11
 #define VERBS_MAX_TX_SGES (VERBS_MAX_TX_SEGMENTS + 1)
 
-/* What libmlx5 tells only of an extended CQ. */
-struct ibex_verbs_extras {
+/* The fields of a completion that only an extended CQ reports. */
+struct ibex_verbs_wc_ext {
 	uint64_t timestamp;
-	uint32_t tag;
+	uint32_t flow_tag;
 };
 
 struct ibex_verbs_rxq {
-	struct ibex_rx_elts slots;
+	struct ibex_rx_elts elts;
 	struct ibv_cq *cq;
-	struct ibv_cq_ex *extended_cq; /* the same, or NULL */
+	struct ibv_cq_ex *extended_cq; /* the same CQ, or NULL if it is not an extended one */
 	struct ibv_wc error; /* the completion that failed the queue */
 
-	/* Completions wait here for mbufs to replace theirs, or once they have been counted. */
+	/*
+	 * The completions from `next` up to `polled` have left the CQ but are not yet delivered.
+	 * They wait for mbufs to replace theirs, or were polled only to be counted.
+	 */
 	unsigned int next;
 	unsigned int polled;
-	struct ibv_wc *completions; /* room for one for each slot */
-	struct ibex_verbs_extras *extras; /* of each of those, with an extended CQ */
+	struct ibv_wc *completions; /* one for each WQE */
+	struct ibex_verbs_wc_ext *wc_ext; /* one for each completion, with an extended CQ */
 };
 
 struct ibex_verbs_txq {
@@ -44,16 +53,18 @@ struct ibex_verbs_txq {
 	struct ibv_qp *qp;
 	struct ibv_wc error;
 
-	/* The packets in flight. A request's ID is its packet's index, which runs free. */
+	/*
+	 * The ring of packets in flight. The indexes run free, and a packet's index is its wr_id.
+	 */
 	struct rte_mbuf **packets;
 	uint32_t head;
 	uint32_t tail;
-	uint32_t sent; /* how many from the tail on are known to be sent, but not yet freed */
-	bool rest_is_unsent; /* an error completion has said so of all after those */
+	uint32_t sent; /* So many packets from the tail on have been sent, but not yet freed. */
+	bool rest_is_unsent; /* An error completion has shown that none after those was sent. */
 
 	struct ibex_tx_header *headers; /* one for each packet, if the queue has offloads */
 
-	/* Bytes that go before or after a packet's own, where the adapter can read them. */
+	/* Constant bytes to send before or after a packet's own, in registered memory. */
 	uint32_t constants_lkey;
 	alignas(RTE_CACHE_LINE_SIZE) uint8_t constants[16];
 };
@@ -61,31 +72,31 @@ struct ibex_verbs_txq {
 extern const struct ibex_rxq_ops ibex_verbs_rxq_ops;
 extern const struct ibex_txq_ops ibex_verbs_txq_ops;
 
-/* Make a received packet fit to deliver, or dispose of it and return NULL. */
+/* Fill in a received packet's fields and return it. Or consume it, and return NULL. */
 typedef struct rte_mbuf *(*ibex_verbs_finish_fn)(struct ibex_rxq *rxq, struct rte_mbuf *packet,
 						 const struct ibv_wc *completion);
 
 /*
- * Fill in a SEND's pieces, and its destination or offloads. Returns -EAGAIN if the packet has to
- * wait, and another negative errno if it has been disposed of.
+ * Fill in a work request's SGEs, and its destination or offloads. Returns -EAGAIN if the packet has
+ * to wait, and another negative errno if the callback has consumed the packet.
  */
 typedef int (*ibex_verbs_prepare_fn)(struct ibex_verbs_txq *q, struct rte_mbuf *packet,
 				     struct ibv_send_wr *request);
 
-/* Create the CQ, and room for its completions. Destroy it even after a failure. */
+/* Create the CQ, and q->completions. Destroy it even after a failure. */
 int ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q);
 void ibex_verbs_rx_cq_destroy(struct ibex_verbs_rxq *q);
 int ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q);
 
-/* Count the errors among completions that no burst will return, and return how many were good. */
+/* Count the errors among completions that are being discarded. Returns the number of good ones. */
 uint32_t ibex_verbs_rx_discard(struct ibex_queue *queue, const struct ibv_wc *completions,
 			       unsigned int count);
 
-/* Empty the CQ, and return how many good packets it held. */
+/* Discard all completions in the CQ. Returns the number of good ones. */
 uint32_t ibex_verbs_rx_flush(struct ibex_verbs_rxq *q);
 
-/* The same for the completions that the queue has polled, which only its burst may touch. */
-uint32_t ibex_verbs_rx_forget(struct ibex_verbs_rxq *q);
+/* The same for those that have been polled. No burst may run on another thread meanwhile. */
+uint32_t ibex_verbs_rx_discard_polled(struct ibex_verbs_rxq *q);
 
 unsigned int ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int wanted,
 			   ibex_verbs_finish_fn finish);
@@ -100,12 +111,12 @@ int ibex_verbs_tx_cq_create(struct ibex_verbs_txq *q);
 void ibex_verbs_txq_destroy(struct ibex_txq *txq);
 int ibex_verbs_txq_start(struct ibex_txq *txq);
 
-/* Let the adapter finish, within a bounded time. */
+/* Wait a bounded time for the packets in flight to be sent, and then flush the QP. */
 void ibex_verbs_tx_drain(struct ibex_verbs_txq *q);
 
 /*
- * Flush the QP, to learn what it has sent, and free nothing. This comes before a reset, in which
- * a provider takes the completions away.
+ * Flush the QP to learn which packets it has sent, and free none. Call this before a reset of the
+ * QP, in which the provider removes its completions.
  */
 void ibex_verbs_tx_flush(struct ibex_verbs_txq *q);
 
@@ -121,9 +132,7 @@ struct ibex_tx_ring_info ibex_verbs_tx_describe(const struct ibex_txq *txq);
 int ibex_verbs_tx_cleanup(void *txq, uint32_t most);
 int ibex_verbs_tx_descriptor_status(void *txq, uint16_t offset);
 
-/* Append the bytes of an admitted packet after its first `skip`. Returns as ibex_tx_build_sg_list()
- * does.
- */
+/* Add the SGEs of a checked packet, but for `skip` bytes. Returns as ibex_tx_build_sg_list(). */
 int ibex_verbs_tx_add_packet(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
 			     struct ibv_send_wr *request);
 
@@ -140,7 +149,7 @@ ibex_verbs_tx_add_constant(const struct ibex_verbs_txq *q, struct ibv_send_wr *r
 static inline struct ibex_verbs_rxq *
 ibex_verbs_rxq_of(struct ibex_rxq *rxq)
 {
-	return container_of(rxq, struct ibex_verbs_rxq, slots.rxq);
+	return container_of(rxq, struct ibex_verbs_rxq, elts.rxq);
 }
 
 static inline struct ibex_verbs_txq *

@@ -2,7 +2,10 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The portable Ethernet datapath. */
+/*
+ * The Ethernet queues of the verbs datapath: their operations, and the offloads of each packet.
+ * ibex_verbs_rx.c and ibex_verbs_tx.c describe the rings.
+ */
 
 #include <rte_malloc.h>
 
@@ -11,12 +14,15 @@
 #include "port/ibex_raw.h"
 #include "port/ibex_rx.h"
 
-/* libmlx5 copies this much of a frame into the WQE, and refuses one that is shorter. */
+/* libmlx5 copies this much of a frame into the WQE, and rejects a shorter frame. */
 #define MIN_FRAME_LENGTH (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
 
-/* A completion tells no packet type, and its one verdict does not say of which headers. */
+/*
+ * Set the packet type and the checksum flags. A work completion has no packet type, and its one
+ * checksum bit does not say which headers it covers. So that bit is trusted only for TCP or UDP.
+ */
 static void
-classify(struct rte_mbuf *packet, uint64_t offloads, bool vouched)
+classify(struct rte_mbuf *packet, uint64_t offloads, bool hw_verified)
 {
 	struct ibex_pkt_headers outer = ibex_pkt_parse_outer(packet);
 	uint32_t l4 = outer.type & RTE_PTYPE_L4_MASK;
@@ -30,7 +36,7 @@ classify(struct rte_mbuf *packet, uint64_t offloads, bool vouched)
 		packet->packet_type =
 			ibex_pkt_tunnel_ptype(packet->packet_type, ibex_pkt_ptype(&inner));
 		packet->ol_flags |= ibex_pkt_verify_tunnel(packet, &outer, &inner);
-	} else if (vouched && (l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP)) {
+	} else if (hw_verified && (l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP)) {
 		packet->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
 	} else {
 		packet->ol_flags |= ibex_pkt_verify_parsed(packet, &outer);
@@ -47,12 +53,12 @@ finish_frame(struct ibex_rxq *rxq, struct rte_mbuf *packet, const struct ibv_wc 
 		rte_vlan_strip(packet);
 	classify(packet, offloads, (completion->wc_flags & IBV_WC_IP_CSUM_OK) != 0);
 	if (q->extended_cq != NULL) {
-		const struct ibex_verbs_extras *extras = &q->extras[completion - q->completions];
+		const struct ibex_verbs_wc_ext *wc_ext = &q->wc_ext[completion - q->completions];
 
-		packet->ol_flags |= ibex_rx_mark_flags(extras->tag);
-		ibex_rx_set_mark(packet, extras->tag);
+		packet->ol_flags |= ibex_rx_mark_flags(wc_ext->flow_tag);
+		ibex_rx_set_mark(packet, wc_ext->flow_tag);
 		if (rxq->timestamp_flag != 0)
-			ibex_rx_set_timestamp(rxq, packet, extras->timestamp);
+			ibex_rx_set_timestamp(rxq, packet, wc_ext->timestamp);
 	}
 	return packet;
 }
@@ -66,7 +72,7 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 
 	if (unlikely(ibex_queue_begin_use(queue) == IBEX_QUEUE_RESTARTED)) {
 		ibex_queue_count(queue, IBEX_COMPLETION_ERRORS,
-				 ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q));
+				 ibex_verbs_rx_discard_polled(q) + ibex_verbs_rx_flush(q));
 		q->error.status = IBV_WC_SUCCESS;
 		ibex_queue_recovered(queue);
 		if (ibex_verbs_rx_post_all(q) < 0)
@@ -78,17 +84,17 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	return received;
 }
 
-/* The last poll follows a halt of the WQ, as a later packet would be counted nowhere. */
+/* The WQ is halted before the last poll, or a later packet would be counted nowhere. */
 static void
 discard_completions(struct ibex_verbs_rxq *q, enum ibex_queue_counter reason)
 {
-	struct ibex_queue *queue = &q->slots.rxq.queue;
+	struct ibex_queue *queue = &q->elts.rxq.queue;
 	const uint64_t errors = queue->ctrl->ctrl_counters[IBEX_COMPLETION_ERRORS];
-	uint32_t packets = ibex_verbs_rx_forget(q) + ibex_verbs_rx_flush(q);
+	uint32_t packets = ibex_verbs_rx_discard_polled(q) + ibex_verbs_rx_flush(q);
 
-	/* An error completion means that the adapter has halted it. */
+	/* After an error completion, the adapter has already halted the WQ. */
 	if (queue->ctrl->ctrl_counters[IBEX_COMPLETION_ERRORS] == errors)
-		ibex_wq_halt(&q->slots.rxq);
+		ibex_wq_halt(&q->elts.rxq);
 	ibex_queue_count(queue, reason, packets + ibex_verbs_rx_flush(q));
 }
 
@@ -110,12 +116,12 @@ rxq_create(struct ibex_rxq *rxq)
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
 	int ret;
 
-	q->slots.count = ibex_rxq_wqe_count(rxq);
-	q->slots.segments = rxq->segments;
-	q->slots.first_offset = RTE_PKTMBUF_HEADROOM;
+	q->elts.count = ibex_rxq_wqe_count(rxq);
+	q->elts.segments = rxq->segments;
+	q->elts.first_offset = RTE_PKTMBUF_HEADROOM;
 	ret = ibex_verbs_rx_cq_create(q);
 	if (ret == 0)
-		ret = ibex_wq_create(rxq, q->cq, q->slots.count, rxq->segments);
+		ret = ibex_wq_create(rxq, q->cq, q->elts.count, rxq->segments);
 	if (ret < 0)
 		rxq_destroy(rxq);
 	return ret;
@@ -136,7 +142,7 @@ rxq_stop(struct ibex_rxq *rxq)
 			return ret;
 	}
 	q->error.status = IBV_WC_SUCCESS;
-	ibex_rx_elts_free(&q->slots);
+	ibex_rx_elts_free(&q->elts);
 	return 0;
 }
 
@@ -144,10 +150,10 @@ static int
 rxq_start(struct ibex_rxq *rxq)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
-	int ret = ibex_rx_elts_alloc(&q->slots);
+	int ret = ibex_rx_elts_alloc(&q->elts);
 
 	if (ret < 0) {
-		ibex_rx_elts_free(&q->slots);
+		ibex_rx_elts_free(&q->elts);
 		return ret;
 	}
 	ret = ibex_verbs_rx_post_all(q);
@@ -162,13 +168,13 @@ static int
 rxq_restart(struct ibex_rxq *rxq)
 {
 	ibex_verbs_log_restart(&rxq->queue, &ibex_verbs_rxq_of(rxq)->error);
-	/* The provider would take the completions away with the reset. */
+	/* The provider removes a WQ's completions when it resets the WQ, so count them first. */
 	ibex_queue_count_ctrl(&rxq->queue, IBEX_COMPLETION_ERRORS,
 			      ibex_verbs_rx_flush(ibex_verbs_rxq_of(rxq)));
 	return ibex_wq_make_ready(rxq);
 }
 
-/* A request can only ask for the outer IP and transport checksums together. */
+/* IBV_SEND_IP_CSUM asks for the outer IP and L4 checksums together, and for no others. */
 static bool
 adapter_writes_checksums(const struct ibex_txq *txq, uint64_t flags)
 {
@@ -177,7 +183,7 @@ adapter_writes_checksums(const struct ibex_txq *txq, uint64_t flags)
 		       0;
 }
 
-/* Put a changed copy of the packet's headers into the request. Returns how much it replaces. */
+/* Add a modified copy of the packet's headers. Returns how many bytes of the packet it replaces. */
 static uint32_t
 add_header(struct ibex_verbs_txq *q, const struct rte_mbuf *packet, uint64_t flags,
 	   uint64_t software, struct ibv_send_wr *request)
@@ -193,7 +199,7 @@ add_header(struct ibex_verbs_txq *q, const struct rte_mbuf *packet, uint64_t fla
 	} else {
 		struct ibex_mr_cache *cache = &q->txq.queue.mr_cache;
 
-		/* DPDK's heap has keys, and a header lies within one page. */
+		/* This cannot fail: the heap is registered, and a header lies within one page. */
 		ibex_mr_covers(cache, (uintptr_t)header->bytes, header->length);
 		request->sg_list[request->num_sge++] = (struct ibv_sge){
 			(uintptr_t)header->bytes, header->length, rte_be_to_cpu_32(cache->lkey)};
@@ -222,7 +228,7 @@ prepare_frame(struct ibex_verbs_txq *q, struct rte_mbuf *packet, struct ibv_send
 	ret = ibex_verbs_tx_add_packet(q, packet, skip, request);
 	if (ret < 0)
 		return ret;
-	/* The constants are zeros: it is padded as the wire would pad it. */
+	/* The constants are zeros here, so the frame is padded as the wire would pad it. */
 	if (length < MIN_FRAME_LENGTH)
 		ibex_verbs_tx_add_constant(q, request, 0, MIN_FRAME_LENGTH - length);
 	if (length <= q->txq.queue.port->tx_inline_size && request->opcode == IBV_WR_SEND &&
@@ -257,17 +263,19 @@ txq_create(struct ibex_txq *txq)
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 	struct ibex_queue *queue = &txq->queue;
 	bool tso = (txq->offload_flags & RTE_MBUF_F_TX_TCP_SEG) != 0;
-	struct ibv_qp_cap room = {.max_send_sge = VERBS_MAX_TX_SGES,
-				  .max_inline_data = queue->port->tx_inline_size};
+	struct ibv_qp_cap cap = {.max_send_sge = VERBS_MAX_TX_SGES,
+				 .max_inline_data = queue->port->tx_inline_size};
 	int ret;
 
-	/* With room for TSO's headers, a request takes up to twice as much of the send ring. */
+	/*
+	 * With space for TSO's headers, a work request takes up to twice as much of the send ring.
+	 */
 	if (tso)
 		queue->descriptors = RTE_MIN(queue->descriptors, IBEX_MAX_DESCRIPTORS / 2);
-	room.max_send_wr = queue->descriptors;
+	cap.max_send_wr = queue->descriptors;
 	ret = ibex_verbs_tx_cq_create(q);
 	if (ret == 0)
-		ret = ibex_raw_qp_create(queue->port, q->cq, room, tso ? IBEX_MAX_TX_HEADER : 0,
+		ret = ibex_raw_qp_create(queue->port, q->cq, cap, tso ? IBEX_MAX_TX_HEADER : 0,
 					 &q->qp);
 	if (ret < 0)
 		ibex_verbs_txq_destroy(txq);

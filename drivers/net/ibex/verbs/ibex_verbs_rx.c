@@ -2,21 +2,28 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Reception through verbs, from a WQ. */
+/*
+ * The Rx ring of the verbs datapath, on a WQ.
+ *
+ * Every WQE owns its mbufs at all times, and its index is its wr_id. For each completion, the burst
+ * function allocates new mbufs, swaps them for the filled ones and posts the WQE again. If the
+ * mempool is empty, the completion waits in q->completions, and its WQE stays unposted. So each WQE
+ * has at most one completion outstanding, and neither the CQ nor that array can overflow.
+ */
 
 #include <rte_malloc.h>
 
 #include "ibex_verbs.h"
 #include "port/ibex_intr.h"
 
-/* Post the slots that some completions name. */
+/* Post the WQEs of these completions again. */
 static int
 post(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int count)
 {
-	struct ibv_sge pieces[VERBS_BATCH * IBEX_MAX_RX_SGES];
+	struct ibv_sge sges[VERBS_BATCH * IBEX_MAX_RX_SGES];
 	struct ibv_recv_wr requests[VERBS_BATCH];
-	struct ibv_sge *list = pieces;
-	struct ibv_recv_wr *refused;
+	struct ibv_sge *list = sges;
+	struct ibv_recv_wr *bad_wr;
 
 	if (count == 0)
 		return 0;
@@ -25,9 +32,9 @@ post(struct ibex_verbs_rxq *q, const struct ibv_wc *completions, unsigned int co
 			.wr_id = completions[i].wr_id,
 			.next = i + 1 < count ? &requests[i + 1] : NULL,
 			.sg_list = list,
-			.num_sge = ibex_rx_elts_to_sges(&q->slots, completions[i].wr_id, list),
+			.num_sge = ibex_rx_elts_to_sges(&q->elts, completions[i].wr_id, list),
 		};
-	return ibv_post_wq_recv(q->slots.rxq.rq.wq, requests, &refused);
+	return ibv_post_wq_recv(q->elts.rxq.rq.wq, requests, &bad_wr);
 }
 
 int
@@ -35,7 +42,7 @@ ibex_verbs_rx_post_all(struct ibex_verbs_rxq *q)
 {
 	int error = 0;
 
-	for (uint32_t first = 0; first < q->slots.count && error == 0; first += VERBS_BATCH) {
+	for (uint32_t first = 0; first < q->elts.count && error == 0; first += VERBS_BATCH) {
 		for (unsigned int i = 0; i < VERBS_BATCH; i++)
 			q->completions[i].wr_id = first + i;
 		error = post(q, q->completions, VERBS_BATCH);
@@ -66,25 +73,24 @@ ibex_verbs_rx_flush(struct ibex_verbs_rxq *q)
 	struct ibv_wc completions[VERBS_BATCH];
 	uint32_t packets = 0;
 
-	/* Each slot completes once at most, so one lap is the limit. */
-	for (uint32_t seen = 0; seen < q->slots.count; seen += VERBS_BATCH) {
+	/* Each WQE completes at most once, which bounds the loop. */
+	for (uint32_t seen = 0; seen < q->elts.count; seen += VERBS_BATCH) {
 		int count = ibv_poll_cq(q->cq, VERBS_BATCH, completions);
 
 		if (count <= 0)
 			break;
-		packets += ibex_verbs_rx_discard(&q->slots.rxq.queue, completions, count);
+		packets += ibex_verbs_rx_discard(&q->elts.rxq.queue, completions, count);
 	}
 	return packets;
 }
 
 uint32_t
-ibex_verbs_rx_forget(struct ibex_verbs_rxq *q)
+ibex_verbs_rx_discard_polled(struct ibex_verbs_rxq *q)
 {
 	unsigned int first = q->next;
 
 	q->next = q->polled;
-	return ibex_verbs_rx_discard(&q->slots.rxq.queue, &q->completions[first],
-				     q->polled - first);
+	return ibex_verbs_rx_discard(&q->elts.rxq.queue, &q->completions[first], q->polled - first);
 }
 
 static unsigned int
@@ -97,7 +103,7 @@ poll_extended(struct ibex_verbs_rxq *q, unsigned int most)
 		return 0;
 	do {
 		struct ibv_wc *completion = &q->completions[q->polled + count];
-		struct ibex_verbs_extras *extras = &q->extras[q->polled + count];
+		struct ibex_verbs_wc_ext *wc_ext = &q->wc_ext[q->polled + count];
 
 		completion->wr_id = cq->wr_id;
 		completion->status = cq->status;
@@ -107,15 +113,15 @@ poll_extended(struct ibex_verbs_rxq *q, unsigned int most)
 		}
 		completion->byte_len = ibv_wc_read_byte_len(cq);
 		completion->wc_flags = ibv_wc_read_wc_flags(cq);
-		extras->tag = ibv_wc_read_flow_tag(cq);
-		if (q->slots.rxq.timestamp_flag != 0)
-			extras->timestamp = ibv_wc_read_completion_ts(cq);
+		wc_ext->flow_tag = ibv_wc_read_flow_tag(cq);
+		if (q->elts.rxq.timestamp_flag != 0)
+			wc_ext->timestamp = ibv_wc_read_completion_ts(cq);
 	} while (++count < most && ibv_next_poll(cq) == 0);
 	ibv_end_poll(cq);
 	return count;
 }
 
-/* Add at least one and at most `most` to the completions that wait. Returns false for none. */
+/* Append up to `most` completions to those that wait. Returns false if there were none. */
 static bool
 poll_more(struct ibex_verbs_rxq *q, unsigned int most)
 {
@@ -126,24 +132,24 @@ poll_more(struct ibex_verbs_rxq *q, unsigned int most)
 	return count > 0;
 }
 
-/* A CQ cannot be looked into, so its completions are taken out, to wait for a burst. */
+/* Verbs cannot peek into a CQ, so this polls the completions and keeps them for the next burst. */
 struct ibex_rx_occupancy
 ibex_verbs_rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
 	uint32_t waiting = q->polled - q->next;
 
-	enough = RTE_MIN(enough, q->slots.count);
+	enough = RTE_MIN(enough, q->elts.count);
 	if (waiting < enough) {
 		memmove(q->completions, &q->completions[q->next],
 			waiting * sizeof(*q->completions));
 		if (q->extended_cq != NULL)
-			memmove(q->extras, &q->extras[q->next], waiting * sizeof(*q->extras));
+			memmove(q->wc_ext, &q->wc_ext[q->next], waiting * sizeof(*q->wc_ext));
 		q->next = 0;
 		q->polled = waiting;
 		poll_more(q, enough - waiting);
 	}
-	return (struct ibex_rx_occupancy){q->polled - q->next, q->slots.count};
+	return (struct ibex_rx_occupancy){q->polled - q->next, q->elts.count};
 }
 
 int
@@ -151,25 +157,27 @@ ibex_verbs_rxq_arm(struct ibex_rxq *rxq)
 {
 	struct ibex_verbs_rxq *q = ibex_verbs_rxq_of(rxq);
 
-	/* The adapter takes these for delivered, and would not interrupt for them. */
+	/* These completions have left the CQ, so the adapter would not interrupt for them. */
 	if (q->next != q->polled)
 		return -EAGAIN;
 	return -ibv_req_notify_cq(q->cq, 0);
 }
 
-/* Returns false if the packet has to wait. */
+/*
+ * Turn a completion into a packet, or count its error. Returns false if it has to wait for mbufs.
+ */
 static bool
 receive(struct ibex_verbs_rxq *q, const struct ibv_wc *completion, struct rte_mbuf **packet)
 {
-	struct ibex_queue *queue = &q->slots.rxq.queue;
+	struct ibex_queue *queue = &q->elts.rxq.queue;
 
 	*packet = NULL;
 	if (likely(completion->status == IBV_WC_SUCCESS &&
-		   completion->byte_len <= q->slots.capacity)) {
-		*packet = ibex_rx_elts_take(&q->slots, completion->wr_id, completion->byte_len);
+		   completion->byte_len <= q->elts.capacity)) {
+		*packet = ibex_rx_elts_take(&q->elts, completion->wr_id, completion->byte_len);
 		return *packet != NULL;
 	}
-	/* Should a length error stop the queue too, flushed completions will follow. */
+	/* If a length error has also stopped the WQ, flush errors follow and fail the queue. */
 	if (completion->status == IBV_WC_SUCCESS || completion->status == IBV_WC_LOC_LEN_ERR) {
 		ibex_queue_count(queue, IBEX_TOO_LONG, 1);
 		return true;
@@ -184,11 +192,14 @@ unsigned int
 ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int wanted,
 	      ibex_verbs_finish_fn finish)
 {
-	struct ibex_queue *queue = &q->slots.rxq.queue;
+	struct ibex_queue *queue = &q->elts.rxq.queue;
 	unsigned int delivered = 0;
 	uint64_t bytes = 0;
 
-	/* Drops use up `wanted` too, so that a flood of them cannot hold a burst. */
+	/*
+	 * Dropped packets count against `wanted` too, so that a flood of them cannot prolong a
+	 * burst.
+	 */
 	while (wanted > 0) {
 		struct rte_mbuf *packet;
 		unsigned int first;
@@ -205,7 +216,7 @@ ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int 
 		end = RTE_MIN(end, q->polled);
 		for (; q->next < end && receive(q, &q->completions[q->next], &packet); q->next++) {
 			if (packet != NULL)
-				packet = finish(&q->slots.rxq, packet, &q->completions[q->next]);
+				packet = finish(&q->elts.rxq, packet, &q->completions[q->next]);
 			if (packet != NULL) {
 				bytes += packet->pkt_len;
 				packets[delivered++] = packet;
@@ -220,17 +231,17 @@ ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int 
 		wanted = q->next < end ? 0 : wanted - (end - first);
 	}
 	ibex_queue_count(queue, IBEX_PACKETS, delivered);
-	ibex_queue_count(queue, IBEX_BYTES, bytes - delivered * q->slots.rxq.crc_length);
+	ibex_queue_count(queue, IBEX_BYTES, bytes - delivered * q->elts.rxq.crc_length);
 	return delivered;
 }
 
 static int
 cq_create(struct ibex_verbs_rxq *q, bool extended)
 {
-	struct ibex_rxq *rxq = &q->slots.rxq;
+	struct ibex_rxq *rxq = &q->elts.rxq;
 	struct ibv_context *context = rxq->queue.port->dev->context;
 	struct ibv_cq_init_attr_ex attr = {
-		.cqe = q->slots.count,
+		.cqe = q->elts.count,
 		.cq_context = &rxq->queue,
 		.channel = rxq->queue.ctrl->channel,
 		.comp_vector = ibex_rxq_vector(rxq),
@@ -254,18 +265,18 @@ cq_create(struct ibex_verbs_rxq *q, bool extended)
 int
 ibex_verbs_rx_cq_create(struct ibex_verbs_rxq *q)
 {
-	struct ibex_queue *queue = &q->slots.rxq.queue;
+	struct ibex_queue *queue = &q->elts.rxq.queue;
 	const bool extended = queue->port->dev->has_extended_cq;
-	size_t each = sizeof(*q->completions) + (extended ? sizeof(*q->extras) : 0);
+	size_t each = sizeof(*q->completions) + (extended ? sizeof(*q->wc_ext) : 0);
 
 	q->next = 0;
 	q->polled = 0;
 	q->error.status = IBV_WC_SUCCESS;
-	q->completions = rte_malloc_socket("ibex_completions", q->slots.count * each,
+	q->completions = rte_malloc_socket("ibex_completions", q->elts.count * each,
 					   RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
 	if (q->completions == NULL)
 		return PORT_NO_MEMORY(queue->port, "an Rx queue");
-	q->extras = (void *)&q->completions[q->slots.count];
+	q->wc_ext = (void *)&q->completions[q->elts.count];
 	return cq_create(q, extended);
 }
 

@@ -2,7 +2,15 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Transmission through verbs, whatever the requests hold. */
+/*
+ * The Tx ring of the verbs datapath, for raw packet QPs and UD QPs alike.
+ *
+ * q->packets holds the packets in flight, from `tail` up to `head`. Both indexes run free in 32
+ * bits, so their unsigned difference is the count even across a wrap. Each packet is one work
+ * request, whose wr_id is its index. Only the last request of each ibv_post_send() is signalled: a
+ * QP completes in order, so that completion covers all earlier packets. An error completion names
+ * the first packet that was not sent.
+ */
 
 #include <rte_cycles.h>
 #include <rte_malloc.h>
@@ -87,7 +95,7 @@ ibex_verbs_tx_descriptor_status(void *txq, uint16_t offset)
 	return offset < size - (q->head - q->tail) ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
 }
 
-/* Empty the CQ. Returns whether the fate of every packet in flight is now known. */
+/* Empty the CQ and free nothing. Returns whether it is now known which packets were sent. */
 static bool
 read_completions(struct ibex_verbs_txq *q)
 {
@@ -142,24 +150,24 @@ int
 ibex_verbs_tx_add_packet(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint32_t skip,
 			 struct ibv_send_wr *request)
 {
-	struct ibex_sg_list gather;
-	int ret = ibex_tx_build_sg_list(&q->txq, packet, skip, &gather);
+	struct ibex_sg_list sg_list;
+	int ret = ibex_tx_build_sg_list(&q->txq, packet, skip, &sg_list);
 
-	for (unsigned int i = 0; ret == 0 && i < gather.count; i++)
-		request->sg_list[request->num_sge++] = gather.sges[i];
+	for (unsigned int i = 0; ret == 0 && i < sg_list.count; i++)
+		request->sg_list[request->num_sge++] = sg_list.sges[i];
 	return ret;
 }
 
-/* Post up to a batch, for which there is room. Returns how many packets were taken. */
+/* Post at most VERBS_BATCH packets, which must fit the ring. Returns how many were consumed. */
 static unsigned int
 post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
      ibex_verbs_prepare_fn prepare)
 {
-	struct ibv_sge pieces[VERBS_BATCH * VERBS_MAX_TX_SGES];
+	struct ibv_sge sges[VERBS_BATCH * VERBS_MAX_TX_SGES];
 	struct ibv_send_wr requests[VERBS_BATCH];
 	struct ibex_queue *queue = &q->txq.queue;
 	struct ibv_send_wr *request = requests;
-	struct ibv_sge *list = pieces;
+	struct ibv_sge *list = sges;
 	unsigned int taken;
 	uint64_t bytes = 0;
 
@@ -205,9 +213,9 @@ ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t coun
 		ibex_queue_recovered(queue);
 	}
 	while (ibex_queue_state(queue) == IBEX_QUEUE_RUNNING && complete(q) && taken < count) {
-		unsigned int room = queue->descriptors - (q->head - q->tail);
+		unsigned int avail = queue->descriptors - (q->head - q->tail);
 		unsigned int wanted = RTE_MIN(count - taken, VERBS_BATCH);
-		unsigned int posted = post(q, &packets[taken], RTE_MIN(wanted, room), prepare);
+		unsigned int posted = post(q, &packets[taken], RTE_MIN(wanted, avail), prepare);
 
 		taken += posted;
 		if (posted < VERBS_BATCH)
