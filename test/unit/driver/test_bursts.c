@@ -388,6 +388,41 @@ a_failed_queue_may_be_stopped_before_it_recovers(void **state __rte_unused)
 	assert_traffic_flows();
 }
 
+static eth_tx_burst_t
+tx_burst_with(uint64_t offloads, struct rte_eth_burst_mode *mode)
+{
+	assert_int_equal(rte_eth_dev_stop(sender), 0);
+	port_configure(sender, &(struct settings){.conf.txmode.offloads = offloads});
+	assert_int_equal(rte_eth_dev_start(sender), 0);
+	assert_int_equal(rte_eth_tx_burst_mode_get(sender, 0, mode), 0);
+	return rte_eth_fp_ops[sender].tx_pkt_burst;
+}
+
+static void
+tx_offloads_choose_the_burst_function_before_fast_free_does(void **state __rte_unused)
+{
+	const uint64_t checksum = RTE_ETH_TX_OFFLOAD_IPV4_CKSUM;
+	const uint64_t fast_free = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	struct rte_eth_burst_mode base, mode;
+	eth_tx_burst_t plain, fast, offloaded;
+	bool direct;
+
+	pair_start(&defaults);
+	plain = tx_burst_with(0, &base);
+	/* The verbs datapath has one burst function for everything. */
+	direct = strcmp(base.info, "Verbs") != 0;
+
+	fast = tx_burst_with(fast_free, &mode);
+	assert_string_equal(mode.info, base.info);
+	assert_int_equal(fast != plain, direct);
+
+	offloaded = tx_burst_with(checksum, &mode);
+	assert_memory_equal(mode.info, base.info, strlen(base.info));
+	assert_string_equal(mode.info + strlen(base.info), direct ? ", offloads" : "");
+	assert_int_equal(offloaded != plain && offloaded != fast, direct);
+	assert_true(tx_burst_with(checksum | fast_free, &mode) == offloaded);
+}
+
 SUITE(bursts, TEST(every_length_arrives_whole_and_is_counted), TEST(a_chain_may_be_cut_anywhere),
       TEST(the_longest_chain_fits_the_shortest_ring),
       TEST(a_shared_mbuf_is_neither_changed_nor_freed), TEST(sent_mbufs_return_while_the_port_runs),
@@ -399,4 +434,5 @@ SUITE(bursts, TEST(every_length_arrives_whole_and_is_counted), TEST(a_chain_may_
       TEST(packet_types_and_checksum_flags_follow_the_headers),
       TEST(a_tx_queue_recovers_from_an_error_completion),
       TEST(an_rx_queue_recovers_from_an_error_completion),
-      TEST(a_failed_queue_may_be_stopped_before_it_recovers));
+      TEST(a_failed_queue_may_be_stopped_before_it_recovers),
+      TEST(tx_offloads_choose_the_burst_function_before_fast_free_does));
