@@ -22,13 +22,6 @@ __rte_internal int ibmgmt_fail(struct rte_ibmgmt_error *error, int code, const c
 	__rte_format_printf(3, 4);
 
 /*
- * Open another verbs context on the port's device, for the caller to close. It has DEVX where the
- * device allows. A port opens without a uverbs node, so this is the call that explains its absence.
- */
-__rte_internal int ibmgmt_verbs_open(const struct rte_ibmgmt_port *port,
-				     struct ibv_context **context, struct rte_ibmgmt_error *error);
-
-/*
  * Take a reference to the one verbs context of the port's device, which the library uses too. It
  * has DEVX where the device allows. A port opens without a uverbs node, so this is the call that
  * explains a missing one. A device that failed and returned has a new context, which the reopened

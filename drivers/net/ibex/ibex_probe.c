@@ -95,9 +95,10 @@ change_mapping(const char *name, void *start, size_t length, bool map)
 		ret = map ? -ENODEV : 0;
 	} else {
 		struct ibex_port *port = ibex_port_of(dev);
+		struct ibex_mr_table *table = &port->dev->mr_table;
 
-		ret = (map ? ibex_mr_map : ibex_mr_unmap)(&port->dev->mr_table, port, start,
-							  length);
+		ret = map ? ibex_mr_map(table, name, port, start, length) :
+			    ibex_mr_unmap(table, port, start, length);
 	}
 	if (ret == 0)
 		return 0;

@@ -334,20 +334,3 @@ ibmgmt_verbs_unlisten(const struct ibv_context *context, struct ibmgmt_verbs_lis
 	LIST_REMOVE(listener, next);
 	pthread_mutex_unlock(&shared->event_lock);
 }
-
-int
-ibmgmt_verbs_open(const struct rte_ibmgmt_port *port, struct ibv_context **context,
-		  struct rte_ibmgmt_error *error)
-{
-	struct mlx5dv_context_attr devx = {.flags = MLX5DV_CONTEXT_FLAGS_DEVX};
-	struct ibv_context *shared;
-	int ret = ibmgmt_verbs_get(port, &shared, error);
-
-	if (ret != 0)
-		return ret;
-	*context = mlx5dv_open_device(shared->device, &devx) ?: ibv_open_device(shared->device);
-	if (*context == NULL)
-		ret = explain_open_failure(shared->device, errno, error);
-	ibmgmt_verbs_put(shared);
-	return ret;
-}

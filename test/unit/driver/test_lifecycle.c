@@ -150,9 +150,7 @@ start_unwinds_when_any_kernel_call_fails(void **state __rte_unused)
 		if (ret == 0)
 			assert_int_equal(rte_eth_dev_stop(sender), 0);
 		else
-			assert_int_equal(logged("net_ibex1: cannot") +
-						 logged("mlx5_0: cannot register"),
-					 ++refusals);
+			assert_int_equal(logged("net_ibex1: cannot"), ++refusals);
 		assert_int_equal(rte_mempool_in_use_count(pool), mbufs);
 		assert_string_equal(ctl("objects mlx5_0"), objects);
 	}

@@ -49,6 +49,7 @@ static const char heap_owner;
 /* Merges the buffers of a pool into as few spans of addresses as possible, and visits each. */
 struct span_walk {
 	struct ibex_mr_table *table;
+	const char *name;
 	struct rte_mempool *pool;
 	int (*visit)(struct span_walk *walk);
 	uintptr_t start;
@@ -57,10 +58,25 @@ struct span_walk {
 	const struct ibex_mr *mr;
 };
 
+/* What DPDK's callbacks do belongs to no port, and is logged under the name of the device. */
 static const char *
 name_of(const struct ibex_mr_table *table)
 {
 	return table->pd->context->device->name;
+}
+
+/* Log why `length` bytes got no lkey, if `ret` says that they did not. Returns `ret`. */
+static int
+log_failure(const char *name, int ret, size_t length)
+{
+	if (ret == -ENOSPC)
+		IBEX_LOG(
+			ERR,
+			"%s: memory lies in more than %d pieces: reserve it at once with --socket-mem",
+			name, IBEX_MAX_MR_RANGES);
+	else if (ret < 0)
+		ibex_log_error(name, -ret, "register %zu KiB of memory", length / 1024);
+	return ret;
 }
 
 void
@@ -183,13 +199,8 @@ index_build(struct ibex_mr_table *table, bool with_marked)
 		mapping = entry_beyond(mapping, reached, true, with_marked);
 		if (own == NULL && mapping == NULL)
 			break;
-		if (range == limit) {
-			IBEX_LOG(ERR,
-				 "%s: memory lies in more than %d pieces: "
-				 "reserve it at once with --socket-mem",
-				 name_of(table), IBEX_MAX_MR_RANGES);
+		if (range == limit)
 			return -ENOSPC;
-		}
 		gap_end = own != NULL ? own->start : UINTPTR_MAX;
 		start = mapping != NULL ? RTE_MAX(mapping->start, reached) : UINTPTR_MAX;
 		if (start < gap_end) {
@@ -217,7 +228,7 @@ entry_insert(struct ibex_mr_table *table, struct ibex_mr_entry fields)
 	struct ibex_mr_entry *entry = malloc(sizeof(*entry)), *later;
 
 	if (entry == NULL)
-		return ibex_log_error(name_of(table), ENOMEM, "register memory");
+		return -ENOMEM;
 	*entry = fields;
 	entry->mr->entries++;
 	TAILQ_FOREACH(later, &table->entries, next)
@@ -248,12 +259,12 @@ mr_create(struct ibex_mr_table *table, struct ibex_mr_entry entry)
 
 	entry.mr = calloc(1, sizeof(*entry.mr));
 	if (entry.mr == NULL)
-		return ibex_log_error(name_of(table), ENOMEM, "register memory");
+		return -ENOMEM;
 	entry.mr->verbs =
 		ibv_reg_mr(table->pd, (void *)entry.start, length, IBV_ACCESS_LOCAL_WRITE);
 	if (entry.mr->verbs == NULL) {
-		ret = ibex_log_error(name_of(table), errno, "register %zu KiB of memory",
-				     length / 1024);
+		/* Some failures inside rdma-core leave errno unset. */
+		ret = errno > 0 ? -errno : -EIO;
 		free(entry.mr);
 		return ret;
 	}
@@ -316,13 +327,15 @@ remove_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, ui
 		below.end = start;
 		above.start = end;
 		if (below.start < below.end)
-			entry_insert(table, below);
+			log_failure(name_of(table), entry_insert(table, below),
+				    start - below.start);
 		if (above.start < above.end)
-			entry_insert(table, above);
+			log_failure(name_of(table), entry_insert(table, above), above.end - end);
 		entry->marked = changed = true;
 	}
 	if (changed) {
-		index_build(table, false);
+		/* A split can overfill the index. Its highest ranges then lose their lkeys. */
+		log_failure(name_of(table), index_build(table, false), 0);
 		index_publish(table);
 		__atomic_fetch_add(&table->generation, 1, __ATOMIC_RELEASE);
 		free_marked(table);
@@ -346,7 +359,8 @@ mr_holding(const struct ibex_mr_table *table, const void *owner, uintptr_t start
 
 /* Register memory of the heap or of a mempool, unless one MR holds all of it already. */
 static int
-add_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
+add_range(struct ibex_mr_table *table, const char *name, const void *owner, uintptr_t start,
+	  uintptr_t end)
 {
 	const struct ibex_mr_entry entry = {
 		.start = start, .end = end, .owner = owner, .marked = true};
@@ -356,7 +370,7 @@ add_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintp
 	if (mr_holding(table, owner, start, end) == NULL)
 		ret = finish_addition(table, mr_create(table, entry));
 	pthread_mutex_unlock(&table->lock);
-	return ret;
+	return log_failure(name, ret, end - start);
 }
 
 static void
@@ -410,7 +424,7 @@ span_walk_run(struct span_walk *walk, bool pinned_buffers)
 static int
 span_register(struct span_walk *walk)
 {
-	return add_range(walk->table, walk->pool, walk->start, walk->end);
+	return add_range(walk->table, walk->name, walk->pool, walk->start, walk->end);
 }
 
 static int
@@ -449,9 +463,10 @@ add_pool_if_wanted(struct rte_mempool *pool, void *context)
 
 /* Walking DPDK's list of mempools keeps the pool from being freed meanwhile. */
 int
-ibex_mr_add_pool(struct ibex_mr_table *table, struct rte_mempool *pool)
+ibex_mr_add_pool(struct ibex_mr_table *table, const char *name, struct rte_mempool *pool)
 {
-	struct span_walk walk = {.table = table, .pool = pool, .visit = span_register};
+	struct span_walk walk = {
+		.table = table, .name = name, .pool = pool, .visit = span_register};
 
 	rte_mempool_walk(add_pool_if_wanted, &walk);
 	return walk.ret;
@@ -464,7 +479,8 @@ ibex_mr_add_pool(struct ibex_mr_table *table, struct rte_mempool *pool)
 static void
 add_pool_chunks(struct rte_mempool *pool, void *table)
 {
-	struct span_walk walk = {.table = table, .pool = pool, .visit = span_register};
+	struct span_walk walk = {
+		.table = table, .name = name_of(table), .pool = pool, .visit = span_register};
 
 	if ((pool->flags & RTE_MEMPOOL_F_NON_IO) == 0)
 		span_walk_run(&walk, false);
@@ -485,7 +501,7 @@ on_heap_event(enum rte_mem_event event, const void *address, size_t length, void
 	const uintptr_t start = (uintptr_t)address;
 
 	if (event == RTE_MEM_EVENT_ALLOC)
-		add_range(table, &heap_owner, start, start + length);
+		add_range(table, name_of(table), &heap_owner, start, start + length);
 	else
 		remove_range(table, &heap_owner, start, start + length);
 }
@@ -499,7 +515,7 @@ add_heap_segments(const struct rte_memseg_list *list, const struct rte_memseg *f
 
 	/* DPDK sends no event when external memory goes, so its pools and mappings register it. */
 	if (!list->external)
-		walk->ret = add_range(walk->table, &heap_owner, start, start + length);
+		walk->ret = add_range(walk->table, walk->name, &heap_owner, start, start + length);
 	return walk->ret;
 }
 
@@ -512,17 +528,17 @@ unfollow_memory(struct ibex_mr_table *table)
 }
 
 static int
-follow_memory(struct ibex_mr_table *table)
+follow_memory(struct ibex_mr_table *table, const char *name)
 {
-	struct span_walk heap = {.table = table};
+	struct span_walk heap = {.table = table, .name = name};
 
 	/* A heap that cannot grow (--legacy-mem, --no-huge) does not take the callback. */
 	if (rte_mem_event_callback_register(HEAP_CALLBACK_NAME, on_heap_event, table) < 0 &&
 	    rte_errno != ENOTSUP)
-		return ibex_log_error(name_of(table), rte_errno, "follow DPDK's heap");
+		return ibex_log_error(name, rte_errno, "follow DPDK's heap");
 	rte_memseg_contig_walk(add_heap_segments, &heap);
 	if (heap.ret == 0 && rte_mempool_event_callback_register(on_pool_event, table) < 0)
-		heap.ret = ibex_log_error(name_of(table), rte_errno, "follow DPDK's mempools");
+		heap.ret = ibex_log_error(name, rte_errno, "follow DPDK's mempools");
 	if (heap.ret < 0)
 		unfollow_memory(table);
 	else
@@ -531,13 +547,13 @@ follow_memory(struct ibex_mr_table *table)
 }
 
 int
-ibex_mr_table_get(struct ibex_mr_table *table)
+ibex_mr_table_get(struct ibex_mr_table *table, const char *name)
 {
 	int ret = 0;
 
 	pthread_mutex_lock(&table->users_lock);
 	if (table->users == 0)
-		ret = follow_memory(table);
+		ret = follow_memory(table, name);
 	if (ret == 0)
 		table->users++;
 	pthread_mutex_unlock(&table->users_lock);
@@ -575,8 +591,10 @@ map_part(struct ibex_mr_table *table, const void *owner, uintptr_t *start, uintp
 }
 
 static int
-map_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintptr_t end)
+map_range(struct ibex_mr_table *table, const char *name, const void *owner, uintptr_t start,
+	  uintptr_t end)
 {
+	const size_t length = end - start;
 	int ret = 0;
 
 	pthread_mutex_lock(&table->lock);
@@ -584,18 +602,19 @@ map_range(struct ibex_mr_table *table, const void *owner, uintptr_t start, uintp
 		ret = map_part(table, owner, &start, end);
 	ret = finish_addition(table, ret);
 	pthread_mutex_unlock(&table->lock);
-	return ret;
+	return log_failure(name, ret, length);
 }
 
 int
-ibex_mr_map(struct ibex_mr_table *table, const void *owner, void *address, size_t length)
+ibex_mr_map(struct ibex_mr_table *table, const char *name, const void *owner, void *address,
+	    size_t length)
 {
 	const uintptr_t start = (uintptr_t)address;
 
 	/* This catches both an empty range and one that wraps. */
 	if (start + length <= start)
-		return ibex_log_error(name_of(table), EINVAL, "map %zu bytes", length);
-	return map_range(table, owner, start, start + length);
+		return ibex_log_error(name, EINVAL, "map %zu bytes", length);
+	return map_range(table, name, owner, start, start + length);
 }
 
 int
@@ -622,7 +641,7 @@ ibex_mr_move_mappings(struct ibex_mr_table *from, struct ibex_mr_table *to, cons
 	pthread_mutex_lock(&from->lock);
 	TAILQ_FOREACH(entry, &from->entries, next)
 		if (entry->owner == owner)
-			map_range(to, owner, entry->start, entry->end);
+			map_range(to, name_of(to), owner, entry->start, entry->end);
 	pthread_mutex_unlock(&from->lock);
 	ibex_mr_unmap_all(from, owner);
 }

@@ -70,13 +70,13 @@ void ibex_mr_table_fini(struct ibex_mr_table *table);
 
 /*
  * The first user registers the heap and all mempools, and follows them as they grow, appear and
- * go. The last user to leave deregisters them.
+ * go. The last user to leave deregisters them. Here and below, a failure is logged under `name`.
  */
-int ibex_mr_table_get(struct ibex_mr_table *table);
+int ibex_mr_table_get(struct ibex_mr_table *table, const char *name);
 void ibex_mr_table_put(struct ibex_mr_table *table);
 
 /* Register the data buffers of an mbuf pool, unless it has been freed or they have lkeys. */
-int ibex_mr_add_pool(struct ibex_mr_table *table, struct rte_mempool *pool);
+int ibex_mr_add_pool(struct ibex_mr_table *table, const char *name, struct rte_mempool *pool);
 
 /* Returns whether all data buffers of a pool have the same lkey, and stores it if so. */
 bool ibex_mr_pool_lkey(struct ibex_mr_table *table, struct rte_mempool *pool, rte_be32_t *lkey);
@@ -86,7 +86,8 @@ bool ibex_mr_pool_lkey(struct ibex_mr_table *table, struct rte_mempool *pool, rt
  * that mapped it has unmapped it, whether or not the table has users. Unmapping returns -EINVAL if
  * the owner had mapped none of that memory.
  */
-int ibex_mr_map(struct ibex_mr_table *table, const void *owner, void *start, size_t length);
+int ibex_mr_map(struct ibex_mr_table *table, const char *name, const void *owner, void *start,
+		size_t length);
 int ibex_mr_unmap(struct ibex_mr_table *table, const void *owner, void *start, size_t length);
 void ibex_mr_unmap_all(struct ibex_mr_table *table, const void *owner);
 /* Move an owner's mappings to the table of another device. */

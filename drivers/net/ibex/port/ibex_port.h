@@ -326,7 +326,8 @@ ibex_queue_fail(struct ibex_queue *queue)
 static inline int
 ibex_port_get_memory(struct ibex_port *port)
 {
-	int ret = port->uses_mr_table ? 0 : ibex_mr_table_get(&port->dev->mr_table);
+	int ret =
+		port->uses_mr_table ? 0 : ibex_mr_table_get(&port->dev->mr_table, port->data->name);
 
 	port->uses_mr_table = ret == 0;
 	return ret;

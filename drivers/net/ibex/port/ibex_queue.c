@@ -283,7 +283,7 @@ rxq_start(struct ibex_port *port, uint16_t index)
 	if (ret < 0)
 		return ret;
 	rxq->segments = ret;
-	ret = ibex_mr_add_pool(&port->dev->mr_table, rxq->pool);
+	ret = ibex_mr_add_pool(&port->dev->mr_table, port->data->name, rxq->pool);
 	if (ret == 0)
 		ret = ops->create(rxq);
 	if (ret < 0)

@@ -142,7 +142,7 @@ ibex_queues_poll(struct ibex_port *port)
 		if (ibex_queue_wants_restart(&txq->queue))
 			ibex_queue_restart_done(&txq->queue, ibex_txq_ops(port)->restart(txq));
 		if (pool != NULL) {
-			ibex_mr_add_pool(&port->dev->mr_table, pool);
+			ibex_mr_add_pool(&port->dev->mr_table, port->data->name, pool);
 			__atomic_store_n(&txq->queue.ctrl->pool_to_register, NULL,
 					 __ATOMIC_RELEASE);
 		}
