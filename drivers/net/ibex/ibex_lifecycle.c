@@ -240,6 +240,8 @@ move_port(struct ibex_port *port, struct rte_ibmgmt_port *mgmt)
 	int ret;
 
 	port->mgmt = mgmt;
+	/* A change of the eswitch's mode gives the uplink another port number. */
+	port->port_num = rte_ibmgmt_port_info(mgmt)->port_num;
 	ret = ibex_dev_get(mgmt, port->data->name, ibex_service_on_event, &port->dev);
 	if (ret == 0) {
 		ret = ibex_link_ops(port)->reopen(port);
@@ -248,6 +250,7 @@ move_port(struct ibex_port *port, struct rte_ibmgmt_port *mgmt)
 	}
 	if (ret < 0) {
 		port->mgmt = old_mgmt;
+		port->port_num = rte_ibmgmt_port_info(old_mgmt)->port_num;
 		port->dev = old_dev;
 		rte_ibmgmt_port_close(mgmt);
 		return ret == -ENOMEM ? ret : -EAGAIN;
