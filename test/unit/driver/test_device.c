@@ -132,10 +132,10 @@ a_failed_rebuild_on_a_connectx3_does_not_block_another_port(void **state __rte_u
 	other = port_attach("dev=mlx4_0,port=2");
 	port_configure(other, &four);
 
-	ctl("fail mlx4_0 create_wq ENOSPC 1");
+	ctl("fail mlx4_0 create_cq ENOSPC 1");
 	ctl("error-event mlx4_0/2 rx cq");
 	send_plain(1, 64);
-	WAIT_UNTIL((drain(receiver, 0), logged("cannot create Rx queue 1") == 1));
+	WAIT_UNTIL((drain(receiver, 0), logged("No space left on device") == 1));
 	assert_int_equal(rte_eth_dev_start(other), 0);
 	WAIT_UNTIL((drain(receiver, 0), xstat(receiver, "rx_queue_recoveries") >= 1));
 	send_plain(1, 64);

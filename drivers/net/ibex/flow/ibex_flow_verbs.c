@@ -130,7 +130,7 @@ hrxq_has_rss(const struct ibex_hrxq *hrxq, const struct ibex_rss_conf *rss, uint
 	       (hrxq->hash_fields == 0 || memcmp(hrxq->rss.key, rss->key, sizeof(rss->key)) == 0);
 }
 
-/* Take a reference to a matching hash Rx queue, and create it if the port has none. */
+/* Take a reference to a matching hash Rx queue, or create one. Only success sets *found. */
 static int
 hrxq_get(struct ibex_port *port, const struct ibex_rss_conf *rss, uint64_t hash_fields,
 	 bool tunnel_offloads, struct ibex_hrxq **found)
@@ -373,7 +373,7 @@ flow_add(struct ibex_port *port, const struct ibex_rule *rule,
 	if (rss->reta_size == 0 && port->dev->has_drop_action)
 		rss = &first_queue;
 	ret = hrxq_get(port, rss, expanded->hash_fields, tunnel_offloads, &hrxq);
-	if (ret < 0)
+	if (hrxq == NULL)
 		return ret;
 	if (expanded->match.untagged)
 		flow = ibex_flow_dv_create(hrxq->qp, expanded, rule->alt_priority, &matcher);
