@@ -40,8 +40,8 @@ def check(tmp_path):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text + "\n")
         for number, name in enumerate(name for name in files if name.endswith(".c")):
-            command = (f"cc -g -I../{DRIVER} -I../lib/ibmgmt -I../app/sim -o {number}.o "
-                       f"-c ../{name}")
+            command = (f"cc -g -I../{DRIVER} -I../lib/ibmgmt -I../app/sim -I../app/sim/preload "
+                       f"-o {number}.o -c ../{name}")
             tree.run(*command.split(), cwd=build)
             entries.append({"directory": str(build), "command": command, "file": f"../{name}",
                             "output": f"{number}.o"})
