@@ -139,6 +139,22 @@ packets_on_the_wire_are_delivered_or_missed(void **state __rte_unused)
 	assert_int_equal(stats_of(receiver).ierrors, 0);
 }
 
+/*
+ * An application may read the statistics only once, at its end. So the counter must be sampled
+ * unasked, far more often than the 5.5 s that its width needs, even for a queue that nobody polls.
+ */
+static void
+imissed_is_sampled_while_packets_arrive(void **state __rte_unused)
+{
+	pair_start(&(struct settings){.descriptors = 64});
+	for (unsigned int round = 1; round <= 2; round++) {
+		send_plain(64 + 100, 64);
+		rte_delay_us_sleep(3 * US_PER_S / 2);
+		assert_int_equal(stats_of(receiver).imissed, round * 100);
+		assert_int_equal(drain(receiver, 0), 64);
+	}
+}
+
 static void
 a_reset_clears_the_port_and_not_the_hardware(void **state __rte_unused)
 {
@@ -205,4 +221,5 @@ SUITE(stats, TEST(the_first_256_hold_all_that_moves_with_8_queue_pairs),
       TEST(so_they_do_on_vfs_on_infiniband_and_on_a_connectx3),
       TEST(ids_outlast_a_link_flap_a_restart_and_a_lost_device),
       TEST(packets_on_the_wire_are_delivered_or_missed),
+      TEST(imissed_is_sampled_while_packets_arrive),
       TEST(a_reset_clears_the_port_and_not_the_hardware), TEST(totals_outlast_the_queues));

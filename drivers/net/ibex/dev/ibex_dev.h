@@ -51,8 +51,7 @@ struct ibex_dev {
 	bool rss_needs_range; /* RSS has no indirection table, only consecutive WQ numbers. */
 	bool rss_needs_expansion; /* An RSS QP hashes only one L3 and one L4 protocol. */
 
-	/* A port holds this while it creates its WQs, so that their numbers are consecutive. */
-	pthread_mutex_t wq_lock;
+	pthread_mutex_t wq_lock; /* See ibex_dev_lock_wqs(). */
 
 	LIST_ENTRY(ibex_dev) next;
 	unsigned int references;
@@ -71,5 +70,23 @@ void ibex_dev_put(struct ibex_dev *dev);
 
 /* Choose the NUMA socket of the rings that the calling thread creates from now on. */
 void ibex_dev_set_ring_socket(int socket);
+
+/*
+ * A port creates its WQs, or destroys them after a failure, between these calls. Their numbers are
+ * then consecutive where RSS needs that.
+ */
+static inline void
+ibex_dev_lock_wqs(struct ibex_dev *dev)
+{
+	if (dev->rss_needs_range)
+		pthread_mutex_lock(&dev->wq_lock);
+}
+
+static inline void
+ibex_dev_unlock_wqs(struct ibex_dev *dev)
+{
+	if (dev->rss_needs_range)
+		pthread_mutex_unlock(&dev->wq_lock);
+}
 
 #endif /* IBEX_DEV_H */

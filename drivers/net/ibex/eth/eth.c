@@ -229,7 +229,6 @@ replace_wqs(struct ibex_port *port)
 
 	ibex_steering_stop(port);
 	destroy_broken_wqs(port);
-	pthread_mutex_lock(&port->dev->wq_lock);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
@@ -244,7 +243,6 @@ replace_wqs(struct ibex_port *port)
 	 */
 	if (ret < 0 && port->dev->rss_needs_range)
 		destroy_broken_wqs(port);
-	pthread_mutex_unlock(&port->dev->wq_lock);
 	return ret < 0 ? ret : ibex_steering_start(port);
 }
 
@@ -253,12 +251,14 @@ rebuild_rxqs(struct ibex_port *port)
 {
 	int ret;
 
+	ibex_dev_lock_wqs(port->dev);
 	/* ethdev holds this mutex during each rte_flow operation, so this keeps those out. */
 	pthread_mutex_lock(&port->data->flow_ops_mutex);
 	pthread_mutex_lock(&port->queues_lock);
 	ret = replace_wqs(port);
 	pthread_mutex_unlock(&port->queues_lock);
 	pthread_mutex_unlock(&port->data->flow_ops_mutex);
+	ibex_dev_unlock_wqs(port->dev);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++)
 		if (ibex_queue_is_broken(port->data->rx_queues[i]))
 			ibex_queue_rebuild_done(port->data->rx_queues[i], ret);

@@ -563,6 +563,12 @@ rxq_restart(struct ibex_rxq *rxq)
 	return 0;
 }
 
+static bool
+rxq_has_cqe(const struct ibex_rxq *rxq)
+{
+	return ibex_cq_peek(&rxq_of((struct ibex_rxq *)rxq)->cq) != NULL;
+}
+
 static struct ibex_rx_burst
 select_rx_burst(const struct ibex_port *port __rte_unused)
 {
@@ -577,5 +583,6 @@ const struct ibex_rxq_ops ipoib_mlx5_rxq_ops = {
 	.start = rxq_start,
 	.stop = rxq_stop,
 	.restart = rxq_restart,
+	.has_cqe = rxq_has_cqe,
 	.select_burst = select_rx_burst,
 };

@@ -113,6 +113,13 @@ tx_offloads(const struct ibex_dev *dev)
 	       (dev->has_tso && dev->software_parser ? IBEX_TX_TUNNEL_TSO_OFFLOADS : 0);
 }
 
+/* A running burst makes the answer unreliable, but the queue's packet counter then moves. */
+static bool
+rxq_has_cqe(const struct ibex_rxq *rxq)
+{
+	return ibex_cq_peek(&container_of(rxq, const struct ibex_mlx5_rxq, rxq)->cq) != NULL;
+}
+
 const struct ibex_rxq_ops ibex_mlx5_rxq_ops = {
 	.size = sizeof(struct ibex_mlx5_rxq),
 	.multi_process = true,
@@ -123,6 +130,7 @@ const struct ibex_rxq_ops ibex_mlx5_rxq_ops = {
 	.start = ibex_mlx5_rxq_start,
 	.stop = ibex_mlx5_rxq_stop,
 	.restart = ibex_mlx5_rxq_restart,
+	.has_cqe = rxq_has_cqe,
 	.arm = ibex_mlx5_rxq_arm,
 	.occupancy = ibex_mlx5_rxq_occupancy,
 };

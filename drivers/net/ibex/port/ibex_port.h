@@ -102,6 +102,9 @@ struct ibex_rxq_ops {
 
 	/* IPoIB calls this between the flush and the reset of a QP that receives into the queue. */
 	void (*save_completions)(struct ibex_rxq *rxq);
+	/* Whether a CQE is waiting. The control thread asks this while the bursts may be running.
+	 */
+	bool (*has_cqe)(const struct ibex_rxq *rxq);
 	/* Only the queue's datapath lcore may call these two. `arm` requests one interrupt. */
 	int (*arm)(struct ibex_rxq *rxq);
 	/* Count the received frames. It need not look past the first `enough`. */
@@ -198,14 +201,20 @@ struct ibex_stats {
 	bool rx_halted;
 	/* What released queues have counted since then. */
 	uint64_t retired[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
+
+	/* These belong to ibex_stats_poll(). */
+	uint64_t tick;
+	uint64_t busy_until_tick;
+	uint64_t last_missed;
+	uint64_t last_activity;
 };
 
 /*
  * This is dev_private, in shared memory. Each process has its own function addresses, so the port
  * holds enums, and the tables hang on the ethdev's process_private.
  *
- * Its locks nest in this order: service_lock, ethdev's flow_ops_mutex or the IPoIB lock,
- * queues_lock, stats.lock.
+ * Its locks nest in this order: service_lock, the device's wq_lock, ethdev's flow_ops_mutex or
+ * the IPoIB lock, queues_lock, stats.lock.
  */
 struct ibex_port {
 	struct rte_eth_dev_data *data;

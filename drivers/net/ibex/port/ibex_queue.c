@@ -332,14 +332,14 @@ ibex_queues_start(struct ibex_port *port)
 	int ret = ibex_intr_open(port);
 
 	port->data->scattered_rx = 0;
-	pthread_mutex_lock(&port->dev->wq_lock);
+	ibex_dev_lock_wqs(port->dev);
 	for (uint16_t i = 0; i < port->data->nb_rx_queues && ret == 0; i++)
 		ret = rxq_start(port, i);
-	pthread_mutex_unlock(&port->dev->wq_lock);
 	for (uint16_t i = 0; i < port->data->nb_tx_queues && ret == 0; i++)
 		ret = txq_start(port, i, true);
 	if (ret < 0)
 		ibex_queues_stop(port);
+	ibex_dev_unlock_wqs(port->dev);
 	return ret;
 }
 

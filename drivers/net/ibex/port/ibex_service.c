@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "ibex_service.h"
+#include "ibex_stats.h"
 
 /* One control thread. It ends when its last port leaves. */
 struct ibex_service {
@@ -30,6 +31,7 @@ port_pass(struct ibex_port *port)
 		__atomic_exchange_n(&port->service_requested, false, __ATOMIC_ACQ_REL);
 	bool more;
 
+	ibex_stats_poll(port);
 	if (!requested && !port->service_unfinished && !ibex_link_ops(port)->needs_own_thread)
 		return IBEX_SERVICE_IDLE_PERIOD_MS;
 	more = ibex_queues_poll(port);

@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 
+#include <rte_cycles.h>
 #include <rte_string_fns.h>
 
 #include "ibex_stats.h"
@@ -50,6 +51,7 @@ static const char *const queue_xstat_names[QUEUE_XSTATS] = {"packets", "bytes", 
 static const char *const direction_names[IBEX_DIRECTIONS] = {"rx", "tx"};
 
 #define PRIORITIES 8
+#define TICKS_PER_S 4
 
 static uint16_t
 queue_count(const struct ibex_port *port, enum ibex_direction direction)
@@ -145,6 +147,54 @@ ibex_queue_stats_get(struct rte_eth_dev *dev, ibex_queue_stats_t *stats)
 	return 0;
 }
 
+/* This returns the latest sample at once, and has the library take a new one. */
+static uint64_t
+read_missed(const struct ibex_stats *stats)
+{
+	uint64_t total = 0, value;
+
+	for (size_t i = 0; i < RTE_DIM(stats->missed); i++)
+		if (stats->missed[i] >= 0 &&
+		    rte_ibmgmt_counters_read(stats->hardware, RTE_IBMGMT_READ_CACHED,
+					     stats->missed[i], 1, &value) == 0)
+			total += value;
+	return total;
+}
+
+/*
+ * rte_eth_stats_get() does not wait for the adapter, so imissed must be sampled ahead of it. That
+ * happens at each tick until a second after the last sign of traffic. From then on it happens once
+ * a second while a ring could be full, and not at all while every ring is known to be empty.
+ */
+void
+ibex_stats_poll(struct ibex_port *port)
+{
+	const uint64_t tick = rte_get_timer_cycles() / (rte_get_timer_hz() / TICKS_PER_S);
+	const struct ibex_rxq_ops *ops = ibex_rxq_ops(port);
+	struct ibex_stats *stats = &port->stats;
+	uint64_t activity = stats->last_missed;
+	bool may_be_full = false;
+
+	if (tick == stats->tick)
+		return;
+	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
+		const struct ibex_rxq *rxq = port->data->rx_queues[i];
+		const bool can_tell =
+			ops->has_cqe != NULL && ibex_queue_state(&rxq->queue) == IBEX_QUEUE_RUNNING;
+		const bool waiting = can_tell && ops->has_cqe(rxq);
+
+		activity += __atomic_load_n(&rxq->queue.packets, __ATOMIC_RELAXED) + waiting;
+		may_be_full |= waiting || !can_tell;
+	}
+	if (activity != stats->last_activity)
+		stats->busy_until_tick = tick + TICKS_PER_S;
+	if (tick <= stats->busy_until_tick ||
+	    (may_be_full && tick / TICKS_PER_S != stats->tick / TICKS_PER_S))
+		stats->last_missed = read_missed(stats);
+	stats->last_activity = activity;
+	stats->tick = tick;
+}
+
 int
 ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 {
@@ -159,14 +209,7 @@ ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 	stats->opackets = totals[IBEX_TX][IBEX_PACKETS];
 	stats->obytes = totals[IBEX_TX][IBEX_BYTES];
 	stats->oerrors = ibex_stats_errors(port, IBEX_TX, totals[IBEX_TX]);
-	for (size_t i = 0; i < RTE_DIM(port->stats.missed); i++) {
-		uint64_t missed;
-
-		if (port->stats.missed[i] >= 0 &&
-		    rte_ibmgmt_counters_read(port->stats.hardware, RTE_IBMGMT_READ_CACHED,
-					     port->stats.missed[i], 1, &missed) == 0)
-			stats->imissed += missed;
-	}
+	stats->imissed = read_missed(&port->stats);
 	return 0;
 }
 

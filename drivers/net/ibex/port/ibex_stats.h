@@ -23,6 +23,9 @@ struct ibex_counter_info {
 int ibex_stats_open(struct ibex_port *port);
 void ibex_stats_close(struct ibex_port *port);
 
+/* The control thread calls this in each pass over a started port, to keep imissed recent. */
+void ibex_stats_poll(struct ibex_port *port);
+
 /* Keep the counts of a queue that is being released, and take it out of port->queues. */
 void ibex_stats_retire_queue(const struct ibex_queue *queue);
 
