@@ -167,6 +167,55 @@ def test_the_readme_has_the_best_and_the_worst_instruction_count(link):
     assert {min(measured, key=ratio), max(measured, key=ratio)} <= set(quoted) <= set(measured)
 
 
+def project_files():
+    """Return the path of each file of the project, from its root."""
+    folders = (".ci", "app", "devtools", "doc", "drivers", "lib", "test")
+    return [str(path.relative_to(tree.ROOT)) for folder in folders
+            for path in (tree.ROOT / folder).rglob("*") if path.is_file()]
+
+
+def code_of(name):
+    """Return a source file without its comments, where an outdated name could survive."""
+    comment = r"(?s)/\*.*?\*/" if name.endswith((".c", ".h")) else r'(?s)""".*?"""|#[^\n]*'
+    return re.sub(comment, "", (tree.ROOT / name).read_text())
+
+
+def test_every_path_and_identifier_of_the_developer_page_exists():
+    foreign = {"mlx5dv.h", "mlx5_ifc.h", "ib_ipoib", "ibv_asyncwatch", "ib_send_bw"}
+    files = project_files()
+    code = {name: code_of(name) for name in files
+            if name.endswith((".c", ".h", ".py", "meson.build")) and "test_manual" not in name}
+    all_code = "".join(code.values())
+    words = set(re.findall(r"\w+", all_code))
+
+    def find(path):
+        """A path may leave out leading folders."""
+        return [name for name in files if f"/{path.rstrip('/')}/" in f"/{name}/"]
+
+    def exists(span):
+        if re.fullmatch(r"(struct|enum) \w+", span):
+            return f"{span} {{" in all_code
+        if re.fullmatch(r"\w+\(\)", span):
+            return span[:-1] in all_code and span[:-2] in words
+        if re.fullmatch(r"\w+_\w+", span):
+            return span in words
+        is_path = re.fullmatch(r"[\w.-]+/[\w./-]*|\w+\.\w+", span)
+        return not is_path or span.startswith(("build/", "../")) or find(span)
+
+    page = read("developing.md")
+    prose = " ".join(re.sub(r"(?ms)^```.*?^```$", "", page).split())
+    spans = set(re.findall(r"`([^`]+)`", prose)) - foreign
+    spans |= set(re.findall(r"\b(?:devtools|doc)/[\w.-]*\w", page))
+    spans |= set(re.findall(r"\b[A-Za-z]\w*_\w+", "".join(re.findall(r"(?s)```c\n.*?```", page))))
+    assert len(spans) > 100
+    assert sorted(span for span in spans if not exists(span)) == []
+    # Where the page says that a name is in a file, it must be in that very file.
+    places = re.findall(r"`([\w ]+)(?:\(\))?`(?: in |\|)`([\w/]+\.(?:c|h|py))`", prose)
+    assert len(places) > 10
+    assert [(name, path) for name, path in places
+            if not any(name in code[file] for file in find(path))] == []
+
+
 def anchors(page):
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
             for title in re.findall(r"(?m)^#+ (.*)", page.read_text())}

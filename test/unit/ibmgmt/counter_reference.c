@@ -82,9 +82,10 @@ main(void)
 	if (!has_true_widths())
 		return 1;
 	puts("# Counter reference\n\n"
-	     "Generated from the counter table; [Hardware counters](counters.md) explains it. Bits is the\n"
-	     "narrowest form that most adapters keep. N stands for a priority, 0 to 7, or a lane, 0 to 3. A\n"
-	     "source is followed by its own name for the counter; DEVX has the names of fwctl.");
+	     "This page is generated from the counter table; see [Hardware counters](counters.md).\n"
+	     "Bits is the narrowest width in which most adapters keep the counter. In a name, N stands\n"
+	     "for a priority (0 to 7) or a lane (0 to 3). A source is followed by its own name for the\n"
+	     "counter, if that differs. DEVX uses the same names as fwctl.");
 	for (unsigned int g = 0; (group = ibmgmt_counter_group(g)) != NULL; g++) {
 		printf("\n## %s\n\n|Name|Unit|Bits|Meaning|Sources|\n|---|---|--:|---|---|\n",
 		       group);
