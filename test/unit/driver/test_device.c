@@ -292,6 +292,27 @@ a_queue_event_reaches_its_own_port_alone(void **state __rte_unused)
 		(rte_eth_tx_burst(sender, 0, NULL, 0), xstat(sender, "tx_queue_recoveries") == 2));
 }
 
+/* The broadcast rule is installed first, and the other two rules keep the rebuild busy after it. */
+static void
+a_queue_that_fails_again_during_its_rebuild_is_rebuilt_again(void **state __rte_unused)
+{
+	uint64_t rules;
+
+	sender = port_start("dev=mlx5_1", &defaults);
+	receiver = port_start("dev=mlx5_0", &filtered);
+	rules = listed(ctl("calls mlx5_0"), "create_flow");
+	ctl("stall mlx5_0 create_flow 500");
+	ctl("error-event mlx5_0 rx cq");
+	send_to(&broadcast);
+	WAIT_UNTIL((drain(receiver, 0), listed(ctl("calls mlx5_0"), "create_flow") >= rules + 2));
+
+	ctl("error-event mlx5_0 rx cq");
+	send_to(&broadcast);
+	ctl("stall mlx5_0 create_flow 0");
+	WAIT_UNTIL((send_to(&broadcast), drain(receiver, 0) > 0));
+	assert_int_equal(listed(ctl("calls mlx5_0"), "create_flow"), rules + 2 * 3);
+}
+
 static void
 ports_move_to_the_new_device_one_by_one(void **state __rte_unused)
 {
@@ -378,6 +399,7 @@ SUITE(device, TEST(ports_of_a_device_share_one_context_pd_and_registration),
       TEST(only_a_port_in_loopback_mode_hears_the_others_of_its_function),
       TEST(a_start_undoes_the_lower_rank_that_an_rss_change_leaves),
       TEST(the_rules_of_a_port_outlive_another_port_of_its_device),
-      TEST(a_queue_event_reaches_its_own_port_alone), TEST(ports_move_to_the_new_device_one_by_one),
-      TEST(stopping_a_queue_waits_for_its_restart),
+      TEST(a_queue_event_reaches_its_own_port_alone),
+      TEST(a_queue_that_fails_again_during_its_rebuild_is_rebuilt_again),
+      TEST(ports_move_to_the_new_device_one_by_one), TEST(stopping_a_queue_waits_for_its_restart),
       TEST(idle_ethernet_ports_together_wake_at_most_50_times_a_second));

@@ -226,11 +226,16 @@ ibex_service_on_event(const struct ibv_async_event *event, void *unused __rte_un
 	struct ibex_queue *queue = queue_of_event(event);
 	uint8_t request;
 
-	if (queue == NULL || ibex_queue_is_broken(queue))
+	if (queue == NULL)
 		return;
 	request = reset_suffices(event) ? IBEX_EVENT_RESET : IBEX_EVENT_REBUILD;
+	/*
+	 * The event is recorded even if the queue is broken, because a rebuild that is under way
+	 * may have created the failed object. ibex_queue_begin_create() clears the events of the
+	 * old objects.
+	 */
 	if (__atomic_fetch_or(&queue->ctrl->events, request, __ATOMIC_ACQ_REL) == 0 &&
-	    ibex_queue_should_log_restart(queue))
+	    !ibex_queue_is_broken(queue) && ibex_queue_should_log_restart(queue))
 		PORT_LOG(WARNING, queue->port, "restarting %s queue %u: %s",
 			 ibex_direction_name(queue->direction), queue->index,
 			 ibv_event_type_str(event->event_type));
