@@ -19,11 +19,11 @@
 
 /* A reset waits this long. A driver reload takes a few seconds; a firmware recovery may need more.
  */
-#define RETURN_WAIT_MS 5000
-#define RETURN_POLL_MS 20
+#define REOPEN_WAIT_MS 5000
+#define REOPEN_POLL_MS 20
 
 void
-ibex_port_set_ops(struct rte_eth_dev *dev)
+ibex_port_set_link_ops(struct rte_eth_dev *dev)
 {
 	static const struct ibex_link_ops *const link_ops[] = {
 		[IBEX_LINK_ETHERNET] = &ibex_eth_link_ops,
@@ -61,7 +61,7 @@ select_ops(struct ibex_port *port, enum ibex_datapath_choice choice)
 	port->link_type = select_link_type(port);
 	port->rx_mode = direct ? IBEX_RX_DIRECT : IBEX_RX_VERBS;
 	port->tx_mode = direct ? IBEX_TX_DIRECT : IBEX_TX_VERBS;
-	ibex_port_set_ops(ibex_eth_dev_of(port));
+	ibex_port_set_link_ops(ibex_eth_dev_of(port));
 	port->max_tx_segments = ibex_txq_ops(port)->max_segments;
 	return 0;
 }
@@ -182,7 +182,7 @@ stop_link:
 stop_queues:
 	ibex_queues_stop(port);
 release_queues:
-	ibex_queues_release(port);
+	ibex_queues_release_hw(port);
 	return ret;
 }
 
@@ -200,17 +200,17 @@ ibex_ethdev_stop(struct rte_eth_dev *dev)
 	ibex_link_ops(port)->stop(port);
 	ibex_queues_stop(port);
 	/* An IPoIB port keeps its QPs for the next start, unless they have failed for good. */
-	if (ibex_link_ops(port)->release == NULL || ibex_queues_have_broken(port))
-		ibex_queues_release(port);
+	if (!ibex_port_keeps_hw_queues(port) || ibex_queues_have_broken(port))
+		ibex_queues_release_hw(port);
 	dev->data->dev_started = 0;
 	return 0;
 }
 
 static int
-await_return(struct ibex_port *port, struct rte_ibmgmt_port **mgmt)
+reopen_mgmt_port(struct ibex_port *port, struct rte_ibmgmt_port **mgmt)
 {
 	const uint64_t deadline =
-		rte_get_timer_cycles() + rte_get_timer_hz() * RETURN_WAIT_MS / MS_PER_S;
+		rte_get_timer_cycles() + rte_get_timer_hz() * REOPEN_WAIT_MS / MS_PER_S;
 	struct rte_ibmgmt_error error;
 	int ret;
 
@@ -226,7 +226,7 @@ await_return(struct ibex_port *port, struct rte_ibmgmt_port **mgmt)
 				 error.message);
 			return -EAGAIN;
 		}
-		rte_delay_us_sleep(RETURN_POLL_MS * 1000);
+		rte_delay_us_sleep(REOPEN_POLL_MS * 1000);
 	}
 	return 0;
 }
@@ -309,7 +309,7 @@ ibex_ethdev_reset(struct rte_eth_dev *dev)
 		return 0;
 	ibex_link_unsubscribe(port);
 	__atomic_store_n(&port->removed, true, __ATOMIC_RELEASE);
-	ret = await_return(port, &mgmt);
+	ret = reopen_mgmt_port(port, &mgmt);
 	if (ret < 0)
 		return ret;
 	/* ethdev remembers a removal, and would go on turning every error into -EIO. */

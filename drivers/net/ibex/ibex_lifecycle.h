@@ -9,11 +9,14 @@
 
 #include "port/ibex_port.h"
 
-/* Fill the zeroed dev_private of a new ethdev. A failure leaves only ethdev's own to release. */
+/*
+ * Fill the zeroed dev_private of a new ethdev. After a failure, the caller only has to call
+ * rte_eth_dev_release_port().
+ */
 int ibex_port_open(struct rte_eth_dev *dev, const struct ibex_devargs *args);
 
 /* Point process_private to this process's table for the port's link type. */
-void ibex_port_set_ops(struct rte_eth_dev *dev);
+void ibex_port_set_link_ops(struct rte_eth_dev *dev);
 
 /* The ethdev operations. */
 int ibex_ethdev_start(struct rte_eth_dev *dev);

@@ -33,9 +33,13 @@ describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
 		ibex_link_ops(port)->show(port, fields);
 }
 
-/* A stopped Ethernet queue is ready and empty, so the adapter counts what it drops for it. */
+/*
+ * Returns whether the adapter drops the packets of this queue without counting them, as it does
+ * when the hardware queue is not ready. The WQ of a stopped Ethernet queue is ready and empty, so
+ * its drops are counted.
+ */
 static bool
-is_halted(const struct ibex_port *port, const struct ibex_rxq *rxq)
+drops_uncounted(const struct ibex_port *port, const struct ibex_rxq *rxq)
 {
 	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
 	struct rte_ibmgmt_queue_context context;
@@ -51,7 +55,7 @@ is_halted(const struct ibex_port *port, const struct ibex_rxq *rxq)
 }
 
 static bool
-has_halted_rx_queue(struct ibex_port *port)
+any_rxq_drops_uncounted(struct ibex_port *port)
 {
 	bool halted = false;
 
@@ -60,7 +64,7 @@ has_halted_rx_queue(struct ibex_port *port)
 
 		pthread_mutex_lock(&port->queues_lock);
 		rxq = (const struct ibex_rxq *)ibex_queue_peek(port, IBEX_RX, i);
-		halted = rxq != NULL && is_halted(port, rxq);
+		halted = rxq != NULL && drops_uncounted(port, rxq);
 		pthread_mutex_unlock(&port->queues_lock);
 	}
 	return halted;
@@ -80,7 +84,7 @@ static void
 get_drops(uint16_t ethdev_id, struct ibmgmt_ethdev_drops *result)
 {
 	struct ibex_port *port = ibex_port_of(&rte_eth_devices[ethdev_id]);
-	const bool rx_halted = has_halted_rx_queue(port);
+	const bool rx_halted = any_rxq_drops_uncounted(port);
 	struct ibmgmt_drop *drops = result->drops;
 	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 	unsigned int count = 0;

@@ -221,11 +221,11 @@ get_tx_mode(struct rte_eth_dev *dev, uint16_t index __rte_unused, struct rte_eth
 	return 0;
 }
 
-/* ethdev copies the bursts and the queues only in the process that starts the port. */
+/* ethdev fills rte_eth_fp_ops only in the process that starts the port, so this does it here. */
 static void
 install_bursts(struct rte_eth_dev *dev, eth_rx_burst_t rx, eth_tx_burst_t tx)
 {
-	/* ethdev looks the queue up even for a burst that does nothing. */
+	/* ethdev indexes the array of queues even before it calls a dummy burst function. */
 	static void *no_queues[RTE_MAX_QUEUES_PER_PORT];
 	struct rte_eth_fp_ops *fast = &rte_eth_fp_ops[port_id_of(dev)];
 	bool idle = rx == rte_eth_pkt_burst_dummy || rx == unsupported_burst;
@@ -378,7 +378,7 @@ ibex_secondary_attach(struct rte_device *device, const char *name)
 		return ret;
 	}
 	dev->device = device;
-	ibex_port_set_ops(dev);
+	ibex_port_set_link_ops(dev);
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
 	IBEX_SET_ABSENT_QUEUE_OPS(dev);

@@ -25,7 +25,10 @@ static LIST_HEAD(, ibex_dev) devices;
  */
 static __thread int ring_socket = SOCKET_ID_ANY;
 
-/* libibverbs reads these once, and must be prepared for fork() before it registers any memory. */
+/*
+ * libibverbs reads these environment variables only once, and must be prepared for fork() before it
+ * registers any memory.
+ */
 RTE_INIT(ibex_prepare_verbs)
 {
 	setenv("RDMAV_HUGEPAGES_SAFE", "1", 0);
@@ -142,9 +145,9 @@ query_capabilities(struct ibex_dev *dev, const char *name)
 	dev->is_mlx5 = mlx5dv_is_supported(dev->context->device);
 	if (dev->is_mlx5)
 		return prepare_mlx5(dev, name);
-	dev->is_mlx4 = dev->attr.orig_attr.vendor_id == MELLANOX_OUI;
 	dev->flow_priorities = IBEX_MLX4_FLOW_PRIORITIES;
-	dev->rss_needs_range = dev->is_mlx4;
+	/* A Mellanox adapter that is not mlx5 is mlx4. */
+	dev->rss_needs_range = dev->attr.orig_attr.vendor_id == MELLANOX_OUI;
 	return 0;
 }
 

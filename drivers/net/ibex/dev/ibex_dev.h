@@ -30,7 +30,6 @@ struct ibex_dev {
 	struct ibv_device_attr_ex attr;
 	int numa_node;
 
-	bool is_mlx4;
 	bool is_mlx5; /* mlx5dv works, and with it the direct datapath. */
 	bool enhanced_mpw;
 	bool cqe_compression;
@@ -72,8 +71,8 @@ void ibex_dev_put(struct ibex_dev *dev);
 void ibex_dev_set_ring_socket(int socket);
 
 /*
- * A port creates its WQs, or destroys them after a failure, between these calls. Their numbers are
- * then consecutive where RSS needs that.
+ * A port holds this lock while it creates its WQs, or destroys them after a failure. On mlx4, RSS
+ * needs consecutive WQ numbers, so no other port may create a WQ in between.
  */
 static inline void
 ibex_dev_lock_wqs(struct ibex_dev *dev)

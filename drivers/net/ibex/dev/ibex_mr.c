@@ -24,7 +24,10 @@
 
 #define HEAP_CALLBACK_NAME "net_ibex"
 
-/* A lookup starts again if the index changed under it, and each change takes a system call. */
+/*
+ * A lookup starts again if the index has changed under it. Each change takes a writer at least one
+ * system call, so a few attempts are enough.
+ */
 #define LOOKUP_ATTEMPTS 8
 
 /* One registration. It lasts, and keeps its pages pinned, while any entry refers to it. */
@@ -55,10 +58,12 @@ struct span_walk {
 	uintptr_t start;
 	uintptr_t end;
 	int ret;
-	const struct ibex_mr *mr;
+	const struct ibex_mr *mr; /* span_compare_mr() keeps the MR of the earlier spans here. */
 };
 
-/* What DPDK's callbacks do belongs to no port, and is logged under the name of the device. */
+/*
+ * DPDK's memory callbacks belong to no port, so their failures are logged under the device's name.
+ */
 static const char *
 name_of(const struct ibex_mr_table *table)
 {
@@ -152,6 +157,7 @@ ibex_mr_lookup(struct ibex_mr_cache *cache, uintptr_t address, uint32_t length)
 	if (range == NULL)
 		return 0;
 	cache->start = range->start;
+	/* A segment has at most UINT16_MAX bytes, so the fast test need not add its length. */
 	cache->safe_length = range->length > UINT16_MAX ? range->length - UINT16_MAX : 0;
 	cache->lkey = range->lkey;
 	return RTE_MIN((size_t)length, range->start + range->length - address);
@@ -288,7 +294,10 @@ free_marked(struct ibex_mr_table *table)
 	}
 }
 
-/* Show the marked entries to the bursts, or take them back if `ret` or the index is at fault. */
+/*
+ * Publish an index with the marked entries. If `ret` is an error, or if the index is full, remove
+ * those entries instead.
+ */
 static int
 finish_addition(struct ibex_mr_table *table, int ret)
 {
@@ -520,27 +529,28 @@ add_heap_segments(const struct rte_memseg_list *list, const struct rte_memseg *f
 }
 
 static void
-unfollow_memory(struct ibex_mr_table *table)
+stop_tracking(struct ibex_mr_table *table)
 {
 	rte_mempool_event_callback_unregister(on_pool_event, table);
 	rte_mem_event_callback_unregister(HEAP_CALLBACK_NAME, table);
 	remove_range(table, NULL, 0, UINTPTR_MAX);
 }
 
+/* Register the heap and all mempools, and subscribe to DPDK's events about them. */
 static int
-follow_memory(struct ibex_mr_table *table, const char *name)
+start_tracking(struct ibex_mr_table *table, const char *name)
 {
 	struct span_walk heap = {.table = table, .name = name};
 
 	/* A heap that cannot grow (--legacy-mem, --no-huge) does not take the callback. */
 	if (rte_mem_event_callback_register(HEAP_CALLBACK_NAME, on_heap_event, table) < 0 &&
 	    rte_errno != ENOTSUP)
-		return ibex_log_error(name, rte_errno, "follow DPDK's heap");
+		return ibex_log_error(name, rte_errno, "register for DPDK's memory events");
 	rte_memseg_contig_walk(add_heap_segments, &heap);
 	if (heap.ret == 0 && rte_mempool_event_callback_register(on_pool_event, table) < 0)
-		heap.ret = ibex_log_error(name, rte_errno, "follow DPDK's mempools");
+		heap.ret = ibex_log_error(name, rte_errno, "register for DPDK's mempool events");
 	if (heap.ret < 0)
-		unfollow_memory(table);
+		stop_tracking(table);
 	else
 		rte_mempool_walk(add_pool_chunks, table);
 	return heap.ret;
@@ -553,7 +563,7 @@ ibex_mr_table_get(struct ibex_mr_table *table, const char *name)
 
 	pthread_mutex_lock(&table->users_lock);
 	if (table->users == 0)
-		ret = follow_memory(table, name);
+		ret = start_tracking(table, name);
 	if (ret == 0)
 		table->users++;
 	pthread_mutex_unlock(&table->users_lock);
@@ -565,13 +575,14 @@ ibex_mr_table_put(struct ibex_mr_table *table)
 {
 	pthread_mutex_lock(&table->users_lock);
 	if (--table->users == 0)
-		unfollow_memory(table);
+		stop_tracking(table);
 	pthread_mutex_unlock(&table->users_lock);
 }
 
 /*
- * Map the first part of [*start, end), and advance *start beyond it. What any owner has mapped
- * already shares that MR, so that an address never has two lkeys of which one may go early.
+ * Map the first part of [*start, end), and advance *start beyond it. A part that any port has
+ * mapped already shares that MR. Otherwise an address could have two lkeys, and one port could be
+ * using the lkey that the other unmaps.
  */
 static int
 map_part(struct ibex_mr_table *table, const void *owner, uintptr_t *start, uintptr_t end)
@@ -611,7 +622,7 @@ ibex_mr_map(struct ibex_mr_table *table, const char *name, const void *owner, vo
 {
 	const uintptr_t start = (uintptr_t)address;
 
-	/* This catches both an empty range and one that wraps. */
+	/* The sum is not above `start` if the range is empty, or if it wraps. */
 	if (start + length <= start)
 		return ibex_log_error(name, EINVAL, "map %zu bytes", length);
 	return map_range(table, name, owner, start, start + length);

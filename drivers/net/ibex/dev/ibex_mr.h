@@ -64,18 +64,22 @@ struct ibex_mr_cache {
 	struct ibex_mr_range recent[IBEX_MR_CACHE_SIZE];
 };
 
-/* The table starts zeroed. It must have no user and no mapping left at its end. */
+/* The table must be zeroed before the init, and must have no user or mapping left at the fini. */
 void ibex_mr_table_init(struct ibex_mr_table *table, struct ibv_pd *pd);
 void ibex_mr_table_fini(struct ibex_mr_table *table);
 
 /*
- * The first user registers the heap and all mempools, and follows them as they grow, appear and
- * go. The last user to leave deregisters them. Here and below, a failure is logged under `name`.
+ * The first user registers the heap and all mempools, and the table then tracks them as they grow,
+ * appear and go. The last user to leave deregisters them. Here and below, a failure is logged under
+ * `name`.
  */
 int ibex_mr_table_get(struct ibex_mr_table *table, const char *name);
 void ibex_mr_table_put(struct ibex_mr_table *table);
 
-/* Register the data buffers of an mbuf pool, unless it has been freed or they have lkeys. */
+/*
+ * Register the data buffers of an mbuf pool. This skips a pool that has been freed, and buffers
+ * that are registered already.
+ */
 int ibex_mr_add_pool(struct ibex_mr_table *table, const char *name, struct rte_mempool *pool);
 
 /* Returns whether all data buffers of a pool have the same lkey, and stores it if so. */

@@ -35,7 +35,8 @@
  *   pass, and the functions named *_poll() are the steps of a pass.
  * - The application's threads take `lock` for ethdev operations, rte_pmd_ibex_*() and queries.
  *   While the port starts and stops, they do the control thread's work themselves.
- * - The library's event thread only sets two flags in struct ipoib_link.
+ * - The library's threads deliver events. They only set flags, in struct ipoib_link and in a
+ *   queue's control part, except that they run one pass themselves when the device has failed.
  *
  * Whoever holds `lock` is the table's one writer. port/ calls the queue operations without it, but
  * never during the IPoIB pass or beside another queue operation. port/ibex_port.h gives the order
@@ -64,7 +65,10 @@
 #define IPOIB_TX_BACKLOG 255U
 /* An Rx queue's slow path holds as many packets as its ring, but at least this many. */
 #define IPOIB_MIN_RX_BACKLOG 1023U
-/* This many of those may wait for the SA to verify a LID, which leaves room for ARP and ND. */
+/*
+ * At most this many Rx packets may wait for the SA to verify a LID. The rest of the backlog stays
+ * free for ARP and ND.
+ */
 #define IPOIB_MAX_UNVERIFIED 768U
 
 /* The most requests that one of the port's SA clients has in flight. */

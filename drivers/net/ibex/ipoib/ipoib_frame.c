@@ -3,8 +3,9 @@
  */
 
 /*
- * A burst's work on one packet, in full generality. The verbs bursts call this for every packet,
- * and the direct bursts for those that their fast loops do not take. Nothing here locks or blocks.
+ * The general path of a burst function, which handles any one packet. The verbs bursts call it for
+ * every packet, and the direct bursts for those that their fast loops do not take. Nothing here
+ * locks or blocks.
  */
 
 #include "ipoib_frame.h"
@@ -192,8 +193,8 @@ tx_to_slow_path(struct ibex_txq *txq, struct rte_mbuf *packet)
 	struct rte_mbuf *copy = rte_pktmbuf_copy(packet, ipoib->copy_pool, 0, packet->pkt_len);
 
 	/*
-	 * Copies will be free again soon, because packets for dead peers can never hold all of
-	 * them.
+	 * The pool of copies is empty, but not for long: packets for dead peers can never hold all
+	 * of its mbufs.
 	 */
 	if (copy == NULL)
 		return -EAGAIN;

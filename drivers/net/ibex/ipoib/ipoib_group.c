@@ -21,11 +21,9 @@
 /* After this long, such a group may be evicted for another. */
 #define EVICT_IDLE_S 2U
 
-/*
- * A join waits the first time for the port's own leave of that group. If it may have raced with
- * another port's leave, it is repeated after the second.
- */
+/* A join that must wait for the port's own leave of the group is tried again after this long. */
 #define OWN_LEAVE_WAIT_MS 2U
+/* A join that may have raced with another port's leave is repeated after this long. */
 #define OTHER_LEAVE_WAIT_MS 250U
 
 #define STOP_WAIT_MS 500

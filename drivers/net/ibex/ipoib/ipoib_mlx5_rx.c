@@ -395,11 +395,11 @@ srq_map(struct ipoib_mlx5_rxq *q)
 }
 
 /*
- * Enable the fast loop if a refill can leave the lkey alone: every WQE must have the pool's only
- * one.
+ * The fast loop refills a WQE without writing its lkey. So it is enabled only if the pool has one
+ * lkey, and every WQE has that lkey already.
  */
 static void
-choose_refill(struct ipoib_mlx5_rxq *q)
+enable_fast_loop(struct ipoib_mlx5_rxq *q)
 {
 	struct ibex_rxq *rxq = &q->elts.rxq;
 	rte_be32_t lkey;
@@ -458,7 +458,7 @@ post_all(struct ipoib_mlx5_rxq *q)
 {
 	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++)
 		wqe_set_buffers(q, wqe_index);
-	choose_refill(q);
+	enable_fast_loop(q);
 	update_dbrecs(q);
 }
 

@@ -179,8 +179,8 @@ ipoib_sender_suspect_lid(struct ipoib *ipoib, ipoib_index_t index)
 }
 
 /*
- * LIDs do not change without a subnet manager, so one that is only old, and not suspect, is
- * trusted.
+ * The SA has not replied. LIDs do not change without a subnet manager, so a LID that is merely old
+ * is trusted again. One that is suspect stays suspect.
  */
 void
 ipoib_sender_stop_holding(struct ipoib *ipoib, ipoib_index_t index)

@@ -11,9 +11,7 @@
 
 #define FIRST_RETRY_MS 125U
 #define LONGEST_RETRY_MS 16000U
-/*
- * The link is down until the broadcast group is joined, and one request this often burdens no SA.
- */
+/* The link is down until the broadcast group is joined, so that join's backoff stays short. */
 #define LONGEST_BROADCAST_RETRY_MS 2000U
 
 /*
@@ -71,7 +69,8 @@ ah_attr_of(const struct ipoib *ipoib, const struct ibmgmt_path *record)
 
 /*
  * Fill in the address vector as _set_datagram_seg() in rdma-core's providers/mlx5/qp.c does. The
- * verbs burst reads only its Q_Key, so there it otherwise just records what is_current() compares.
+ * verbs datapath reads only the Q_Key from it. There, the other fields only hold the values that
+ * is_current() compares.
  */
 static int
 fill_av(const struct ipoib *ipoib, ipoib_index_t index, struct ibv_ah *ah,

@@ -16,7 +16,10 @@
 
 #include "ipoib_frame.h"
 
-/* A packet waits at most this long for the SA, and the SA counts as late for as long. */
+/*
+ * A packet waits at most this long for the SA. Once the SA has been found late, it also stays so
+ * for this long, unless it grants a request.
+ */
 #define MAX_WAIT_MS 3000U
 
 /* The SA is late once a packet has waited this long and no request was granted meanwhile. */
@@ -29,9 +32,6 @@
  * Packets that are unlikely to get a path hold at most this many copies, so others always get some.
  */
 #define MAX_PENDING_UNLIKELY 192U
-
-#define SENT_TIMEOUT_US 50000
-#define SENT_POLL_US 100
 
 static int
 prepare_copy(struct ibex_verbs_txq *q, struct rte_mbuf *copy, struct ibv_send_wr *request)
@@ -203,11 +203,12 @@ await_sent(struct ipoib *ipoib)
 {
 	struct ibex_verbs_txq *q = &ipoib->control;
 
-	for (unsigned int waited_us = 0; waited_us < SENT_TIMEOUT_US; waited_us += SENT_POLL_US) {
+	for (unsigned int waited_us = 0; waited_us < IBEX_TX_DRAIN_TIMEOUT_US;
+	     waited_us += IBEX_TX_DRAIN_POLL_US) {
 		ibex_verbs_tx(q, NULL, 0, prepare_copy);
 		if (q->head == q->tail || ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING)
 			return;
-		rte_delay_us_sleep(SENT_POLL_US);
+		rte_delay_us_sleep(IBEX_TX_DRAIN_POLL_US);
 	}
 }
 

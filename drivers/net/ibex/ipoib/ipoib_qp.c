@@ -46,7 +46,10 @@ ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base)
 {
 	struct ipoib *ipoib = ipoib_of(base->queue.port);
 
-	/* A restart or a rebuild finds the queue open. A rebuild leaves packets in its rings. */
+	/*
+	 * The queue is still open if the port was stopped, or if the queue is being rebuilt. After
+	 * a rebuild its rings may hold packets, which must be kept.
+	 */
 	if (rxq->ipoib != NULL)
 		return 0;
 	rxq->to_control = slow_path_ring_create(&base->queue);
@@ -86,9 +89,9 @@ ipoib_srq_destroy(struct ipoib_rxq *rxq)
 }
 
 /*
- * Groups are attached to the port's first QP, which would so receive its own multicast. This flag
- * keeps a QP's multicast from that QP, while all others still get it. Soft-RoCE rejects the flag,
- * and so does firmware without the capability block_lb_mc. The Rx burst then drops those packets.
+ * Groups are attached to the port's first QP, so that QP would receive its own multicast. This flag
+ * prevents that, while all other QPs still get the packets. Soft-RoCE rejects the flag, and so does
+ * firmware without the capability block_lb_mc. The Rx burst then drops those packets.
  */
 static struct ibv_qp *
 create_without_loopback(struct ibv_qp_init_attr_ex attr)
@@ -314,7 +317,7 @@ txq_ops_of(const struct ipoib *ipoib, const struct ibex_txq *txq)
  * parked, because parking needs a burst, and an idle Tx queue has none.
  */
 static bool
-abandon_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
+destroy_for_rebuild(struct ipoib *ipoib, struct ipoib_qp *qp)
 {
 	if (qp->verbs == NULL)
 		return true;
@@ -337,7 +340,7 @@ rebuild_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 	struct ibex_txq *txq = qp->txq;
 	int ret;
 
-	if (!ibex_queue_wants_rebuild(&txq->queue) || !abandon_qp(ipoib, qp))
+	if (!ibex_queue_wants_rebuild(&txq->queue) || !destroy_for_rebuild(ipoib, qp))
 		return;
 	ret = txq_ops_of(ipoib, txq)->create(txq);
 	if (ret < 0)
@@ -362,7 +365,7 @@ rebuild_rxq(struct ipoib *ipoib, struct ipoib_rxq *rxq)
 		if (qp->rxq != rxq)
 			continue;
 		ibex_queue_set_broken(&qp->txq->queue, true);
-		if (!abandon_qp(ipoib, qp))
+		if (!destroy_for_rebuild(ipoib, qp))
 			return;
 	}
 	ops->destroy(rxq->base);
@@ -380,7 +383,9 @@ rebuild_broken_queues(struct ipoib *ipoib)
 }
 
 /*
- * The generic recovery restarts the Tx queues that this fails, but does not know the control queue.
+ * Rebuild broken queues, and mark as failed the Tx queues whose QPs need a reset.
+ * ibex_queues_poll() then restarts the application's queues. It does not know the control thread's,
+ * which is restarted here.
  */
 void
 ipoib_qps_poll(struct ipoib *ipoib)

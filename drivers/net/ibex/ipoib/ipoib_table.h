@@ -124,7 +124,7 @@ struct ipoib_destination {
 	uint32_t active_s; /* when a burst last used it; 0 if none has */
 	uint32_t learned_s; /* when it was added, or last seen in ARP or ND */
 	uint16_t lid;
-	uint16_t generation; /* It advances when the index is retired, to unmask late replies. */
+	uint16_t generation; /* It advances at retirement, so late replies can be ignored. */
 	ipoib_index_t next; /* in the list of free or of retired entries */
 	uint8_t rate;
 	uint8_t pending; /* how many packets wait for its path */
@@ -163,7 +163,7 @@ ipoib_index_t ipoib_table_add(struct ipoib_table *table, enum ipoib_entry_type t
 void ipoib_table_retire(struct ipoib_table *table, ipoib_index_t index);
 void ipoib_table_reclaim(struct ipoib_table *table);
 
-/* Give a neighbour a further key, which may displace its oldest alias; and remove one. */
+/* Add or remove a further key of a neighbour. Adding one may displace its oldest alias. */
 void ipoib_table_alias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
 void ipoib_table_unalias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
 

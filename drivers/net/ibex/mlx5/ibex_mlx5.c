@@ -30,7 +30,10 @@ static const struct {
 	{0, {ibex_mlx5_rx_scalar, "Scalar"}},
 };
 
-/* Only the rows with TX_OFFLOADS look at a packet's flags, so they precede the rest of a group. */
+/*
+ * Only the TX_OFFLOADS variants act on ol_flags, so each must precede the variants that would
+ * otherwise be chosen for the same port.
+ */
 static const struct {
 	unsigned int needs;
 	struct ibex_tx_burst burst;
@@ -113,7 +116,10 @@ tx_offloads(const struct ibex_dev *dev)
 	       (dev->has_tso && dev->software_parser ? IBEX_TX_TUNNEL_TSO_OFFLOADS : 0);
 }
 
-/* A running burst makes the answer unreliable, but the queue's packet counter then moves. */
+/*
+ * The answer may be wrong while a burst runs. That is harmless: ibex_stats_poll() then sees the
+ * traffic in the queue's packet counter.
+ */
 static bool
 rxq_has_cqe(const struct ibex_rxq *rxq)
 {

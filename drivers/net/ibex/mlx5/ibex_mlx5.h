@@ -59,7 +59,14 @@ RX_FIELD_MATCHES(rss, hash.rss);
 #define RX_REARM_HEADERS_MASK 0xfcU
 #define RX_REARM_CHECKS_SHIFT 1
 
-/* WQE i holds the mbuf elts[i] and, if frames may be scattered, `segments - 1` in tail_elts. */
+/* In that table, BAD means only that software has yet to verify the checksum. */
+#define RX_CKSUM_GOOD (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD)
+#define RX_CKSUM_UNVERIFIED (RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD)
+
+/*
+ * WQE i holds the mbuf elts[i]. If frames may be scattered, it holds `segments - 1` further mbufs,
+ * which are in seg_elts.
+ */
 struct ibex_mlx5_rxq {
 	struct ibex_rxq rxq;
 
@@ -86,9 +93,9 @@ struct ibex_mlx5_rxq {
 	uint32_t buffer_offset;
 	rte_be32_t lkey;
 	uint16_t wqe_segments; /* a power of two, at least `segments` */
-	struct rte_mbuf **tail_elts;
+	struct rte_mbuf **seg_elts;
 
-	/* The usual burst reads nothing from cq.verbs up to the table. */
+	/* The fields from cq.verbs up to rearm_table are cold: the usual burst reads none. */
 	struct ibex_cq cq;
 	struct rx_rearm custom_rearm; /* for a session with a VLAN tag, a tunnel or a flow tag */
 	struct cqe error; /* the CQE that failed the queue */

@@ -33,7 +33,6 @@
 #define WQE_SEGS(bytes) (((bytes) + WQE_SEG_SIZE - 1) / WQE_SEG_SIZE)
 #define WQEBB_SEGS 4U
 #define WQE_MAX_SEGS 63U
-#define WQE_DS_MASK 0x3fU
 #define WQE_INDEX_SHIFT 8
 #define WQE_INDEX_OFFSET 1 /* the same field, in bytes */
 #define WQE_QPN_SHIFT 8

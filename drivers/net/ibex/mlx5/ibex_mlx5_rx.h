@@ -155,9 +155,9 @@ rx_decode_minis(struct ibex_mlx5_rxq *q, const struct mini_cqe *minis)
 }
 
 /*
- * Each line that the adapter has touched is a cache miss, and each miss would wait for the one
- * before. So these two functions prefetch the mini-CQEs of a full burst, and the lines that the
- * next refill writes. A prefetch past the end of a ring is useless, but harmless.
+ * Each cache line that the adapter has touched is a miss, and without prefetching the misses would
+ * come one after another. So these two functions prefetch the mini-CQEs of a full burst, and the
+ * lines that the next refill writes. A prefetch past the end of a ring is useless, but harmless.
  */
 static __rte_always_inline void
 rx_prefetch_minis(const union cq_entry *title)
@@ -261,11 +261,10 @@ rx_refill(struct ibex_mlx5_rxq *q)
 static __rte_always_inline unsigned int
 rx_deliver(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets, unsigned int count)
 {
-	const uint64_t unverified = RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD;
 	uint32_t first = q->delivered & q->mask;
 
 	/* Scattered frames need chaining, and a BAD checksum flag needs verifying in software. */
-	if (unlikely(q->tail_elts != NULL || (q->undelivered_flags & unverified) != 0))
+	if (unlikely(q->seg_elts != NULL || (q->undelivered_flags & RX_CKSUM_UNVERIFIED) != 0))
 		return ibex_mlx5_rx_deliver_slow(q, packets, count);
 	if (likely(first + count <= q->mask + 1)) {
 		memcpy(packets, &q->elts[first], count * sizeof(*packets));

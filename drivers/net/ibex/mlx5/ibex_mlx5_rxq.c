@@ -15,9 +15,6 @@
 #include "port/ibex_raw.h"
 #include "port/ibex_rx.h"
 
-#define GOOD (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD)
-#define UNVERIFIED (RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD)
-
 static uint32_t
 packet_type_of(unsigned int headers)
 {
@@ -104,10 +101,10 @@ fill_tunnel(const struct ibex_mlx5_rxq *q, const struct cqe *cqe, struct rx_rear
 							    RTE_PTYPE_L3_IPV6_EXT_UNKNOWN :
 							    RTE_PTYPE_L3_IPV4_EXT_UNKNOWN,
 						    fields->packet_type);
-	if ((fields->ol_flags & GOOD) == GOOD)
+	if ((fields->ol_flags & RX_CKSUM_GOOD) == RX_CKSUM_GOOD)
 		fields->ol_flags |= RTE_MBUF_F_RX_OUTER_L4_CKSUM_GOOD;
 	else if ((q->rxq.queue.offloads & IBEX_RX_CHECKSUM_OFFLOADS) != 0)
-		fields->ol_flags |= UNVERIFIED;
+		fields->ol_flags |= RX_CKSUM_UNVERIFIED;
 }
 
 /* Returns the flow tag. */
@@ -162,7 +159,7 @@ verify_tunnel(struct rte_mbuf *packet)
 	struct ibex_pkt_headers inner;
 
 	/* If only the adapter can parse the tunnel, its checksums stay unknown. */
-	packet->ol_flags &= ~(GOOD | UNVERIFIED);
+	packet->ol_flags &= ~(RX_CKSUM_GOOD | RX_CKSUM_UNVERIFIED);
 	if (ibex_pkt_parse_inner(packet, &outer, &inner))
 		packet->ol_flags |= ibex_pkt_verify_tunnel(packet, &outer, &inner);
 }
@@ -187,9 +184,9 @@ verify_checksums(struct rte_mbuf *packet)
 }
 
 static struct rte_mbuf **
-tail_elts_of(const struct ibex_mlx5_rxq *q, uint32_t wqe)
+seg_elts_of(const struct ibex_mlx5_rxq *q, uint32_t wqe)
 {
-	return &q->tail_elts[wqe * (q->rxq.segments - 1)];
+	return &q->seg_elts[wqe * (q->rxq.segments - 1)];
 }
 
 static void
@@ -214,10 +211,10 @@ ibex_mlx5_rx_write_wqes(struct ibex_mlx5_rxq *q, uint32_t first)
 
 /* Chain the further mbufs that a frame has filled, and give their WQE new ones. */
 static bool
-chain_tails(struct ibex_mlx5_rxq *q, uint32_t wqe)
+chain_segments(struct ibex_mlx5_rxq *q, uint32_t wqe)
 {
 	struct rte_mbuf *replacements[IBEX_MAX_RX_SEGMENTS];
-	struct rte_mbuf **tail_elts = tail_elts_of(q, wqe);
+	struct rte_mbuf **seg_elts = seg_elts_of(q, wqe);
 	struct rte_mbuf *first = q->elts[wqe];
 	struct rte_mbuf *last = first;
 	uint32_t buffer_size = q->rxq.buffer_size;
@@ -231,11 +228,11 @@ chain_tails(struct ibex_mlx5_rxq *q, uint32_t wqe)
 	first->data_len = buffer_size;
 	first->nb_segs = 1 + count;
 	for (unsigned int i = 0; i < count; i++) {
-		last->next = tail_elts[i];
-		last = tail_elts[i];
+		last->next = seg_elts[i];
+		last = seg_elts[i];
 		last->data_len = RTE_MIN(left, buffer_size);
 		left -= last->data_len;
-		tail_elts[i] = replacements[i];
+		seg_elts[i] = replacements[i];
 		write_segment(q, wqe, 1 + i, replacements[i]);
 	}
 	return true;
@@ -250,7 +247,7 @@ ibex_mlx5_rx_deliver_slow(struct ibex_mlx5_rxq *q, struct rte_mbuf **packets, un
 		uint32_t wqe = q->delivered & q->mask;
 
 		/* If the mempool is empty, the frame waits in the ring and is not lost. */
-		if (q->elts[wqe]->pkt_len > q->rxq.buffer_size && !chain_tails(q, wqe))
+		if (q->elts[wqe]->pkt_len > q->rxq.buffer_size && !chain_segments(q, wqe))
 			break;
 		packets[done] = q->elts[wqe];
 		verify_checksums(packets[done]);
@@ -412,7 +409,7 @@ write_fixed_parts(struct ibex_mlx5_rxq *q)
 			segments[0].lkey = q->lkey;
 		}
 		for (unsigned int i = 1; i < q->rxq.segments; i++)
-			write_segment(q, wqe, i, tail_elts_of(q, wqe)[i - 1]);
+			write_segment(q, wqe, i, seg_elts_of(q, wqe)[i - 1]);
 		/* The invalid lkey ends a scatter list that is shorter than its WQE. */
 		for (unsigned int i = q->rxq.segments; i < q->wqe_segments; i++)
 			mlx5dv_set_data_seg(&segments[i], 0, MLX5_INVALID_LKEY, 0);
@@ -434,7 +431,7 @@ buffers_alloc(struct ibex_mlx5_rxq *q, uint32_t size)
 		return ibex_rxq_no_mbufs(rxq, count);
 	}
 	q->elts = mbufs;
-	q->tail_elts = rxq->segments > 1 ? &mbufs[size] : NULL;
+	q->seg_elts = rxq->segments > 1 ? &mbufs[size] : NULL;
 	for (uint32_t wqe = 0; wqe < size; wqe++)
 		write_segment(q, wqe, 0, q->elts[wqe]);
 	write_fixed_parts(q);
@@ -502,8 +499,8 @@ ibex_mlx5_rxq_stop(struct ibex_rxq *rxq)
 	if (ret < 0 || q->elts == NULL)
 		return ret;
 	rings_reset(q, IBEX_STOP_DISCARDS);
-	if (q->tail_elts != NULL)
-		rte_pktmbuf_free_bulk(q->tail_elts, (q->mask + 1) * (rxq->segments - 1));
+	if (q->seg_elts != NULL)
+		rte_pktmbuf_free_bulk(q->seg_elts, (q->mask + 1) * (rxq->segments - 1));
 	rte_free(q->elts);
 	q->elts = NULL;
 	return 0;

@@ -42,7 +42,7 @@ rx_write_wqes(struct mlx5_wqe_data_seg *wqes, struct rte_mbuf *const *mbufs, uin
 		wqes[i].addr = rte_cpu_to_be_64((uintptr_t)mbufs[i] + offset);
 }
 
-/* There is no vector loop, so tx_post_mpw() takes every packet in its own. */
+/* There is no vector loop, so the scalar loop in tx_post_mpw() takes every packet. */
 static __rte_always_inline unsigned int
 tx_pack(const struct ibex_sq *sq __rte_unused, union wqe_seg *data __rte_unused,
 	struct rte_mbuf **stored __rte_unused, struct rte_mbuf *const *packets __rte_unused,

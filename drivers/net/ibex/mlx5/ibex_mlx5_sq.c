@@ -36,9 +36,6 @@ set_doorbell(struct ibex_txq *txq, void *address, off_t page_offset)
 /* A CQE costs a write across PCIe, so one is requested only after this many mbufs. */
 #define MBUFS_PER_COMPLETION 32U
 
-#define DRAIN_TIMEOUT_US 50000
-#define DRAIN_POLL_US 100
-
 int
 ibex_sq_create_cq(struct ibex_sq *sq, uint32_t wqebbs)
 {
@@ -275,13 +272,14 @@ ibex_sq_descriptor_status(void *txq, uint16_t offset)
 static bool
 await_completions(struct ibex_sq *sq)
 {
-	for (unsigned int waited_us = 0; waited_us < DRAIN_TIMEOUT_US; waited_us += DRAIN_POLL_US) {
+	for (unsigned int waited_us = 0; waited_us < IBEX_TX_DRAIN_TIMEOUT_US;
+	     waited_us += IBEX_TX_DRAIN_POLL_US) {
 		ibex_sq_poll(sq);
 		if (ibex_queue_state(&sq->txq.queue) != IBEX_QUEUE_RUNNING ||
 		    sq->wqebb_tail == sq->wqebb_head)
 			return true;
 		request_completion(sq);
-		rte_delay_us_sleep(DRAIN_POLL_US);
+		rte_delay_us_sleep(IBEX_TX_DRAIN_POLL_US);
 	}
 	return false;
 }

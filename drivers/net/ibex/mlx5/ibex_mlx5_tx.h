@@ -276,7 +276,10 @@ tx_copy(uint8_t *target, const uint8_t *source, size_t length)
 	memcpy(target + length - WQE_SEG_SIZE, source + length - WQE_SEG_SIZE, WQE_SEG_SIZE);
 }
 
-/* The same for 32 bytes or more. Up to 64, which is usual, take two copies that overlap. */
+/*
+ * The same for 32 bytes or more. The usual lengths, up to 64, take two 32-byte copies that may
+ * overlap.
+ */
 static __rte_always_inline void
 tx_copy_headers(uint8_t *target, const uint8_t *source, size_t length)
 {

@@ -109,7 +109,7 @@ ibex_intr_close(struct ibex_port *port)
 	}
 }
 
-/* An armed CQ cannot be disarmed, so this only consumes an interrupt that has arrived. */
+/* An armed CQ cannot be disarmed, so this only consumes the interrupts that have arrived. */
 int
 ibex_rx_intr_disable(struct rte_eth_dev *dev, uint16_t index)
 {

@@ -72,7 +72,7 @@ ibex_message_unpack(const struct rte_mp_msg *packed)
 void ibex_mp_add_port(struct ibex_port *port);
 void ibex_mp_remove_port(struct ibex_port *port);
 
-/* Renew what rte_eth_dev_info_get() returns in a secondary. */
+/* Update the copy from which a secondary answers rte_eth_dev_info_get(). */
 void ibex_mp_share_info(struct ibex_port *port);
 
 /* Start or stop Rx and Tx in all secondaries. This returns once each has answered. */

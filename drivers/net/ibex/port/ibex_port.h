@@ -86,7 +86,7 @@ struct ibex_rxq_ops {
 
 	/* An IPoIB queue keeps its objects at a stop, and then has none to create at a start. */
 	int (*create)(struct ibex_rxq *rxq);
-	/* Count the packets that are left in the CQ as lost. The queue may have no objects. */
+	/* This counts the packets left in the CQ as lost. It accepts a queue without objects. */
 	void (*destroy)(struct ibex_rxq *rxq);
 	/* Allocate mbufs and post them. This is NULL if the queue has buffers of its own. */
 	int (*start)(struct ibex_rxq *rxq);
@@ -107,7 +107,7 @@ struct ibex_rxq_ops {
 	bool (*has_cqe)(const struct ibex_rxq *rxq);
 	/* Only the queue's datapath lcore may call these two. `arm` requests one interrupt. */
 	int (*arm)(struct ibex_rxq *rxq);
-	/* Count the received frames. It need not look past the first `enough`. */
+	/* Count the frames that wait in the ring. It may stop counting at `enough`. */
 	struct ibex_rx_occupancy (*occupancy)(struct ibex_rxq *rxq, uint32_t enough);
 };
 
@@ -129,7 +129,7 @@ struct ibex_txq_ops {
 	struct ibex_tx_burst (*select_burst)(const struct ibex_port *port);
 
 	int (*create)(struct ibex_txq *txq);
-	/* The packets in flight stay, until a stop or the first burst after a rebuild. */
+	/* This frees no mbuf. A stop does that, or the first burst after a rebuild. */
 	void (*destroy)(struct ibex_txq *txq);
 	/* Allocate the ring that holds the packets in flight. */
 	int (*start)(struct ibex_txq *txq);
@@ -152,7 +152,9 @@ struct ibex_link_ops {
 	/* Its own xstats, which follow those of every port. */
 	const struct ibex_counter_info *counters;
 	unsigned int nb_counters;
-	/* `poll` has work that nobody requests, and so needs a control thread of its own. */
+	/*
+	 * `poll` must run periodically, and not only on request, so the port gets its own thread.
+	 */
 	bool needs_own_thread;
 
 	/* Allocate port->link_priv, and choose the MAC address. */
@@ -197,16 +199,19 @@ struct ibex_stats {
 	const struct ibex_counter_info *own[IBEX_DIRECTIONS * IBEX_QUEUE_COUNTERS];
 	unsigned int nb_own;
 	uint32_t error_mask[IBEX_DIRECTIONS];
-	/* Since the statistics were cleared, a stop has left packets without a ready queue. */
+	/*
+	 * A stop since the statistics were cleared may have made the adapter drop packets without
+	 * counting them. `ibex show drops` reports this.
+	 */
 	bool rx_halted;
-	/* What released queues have counted since then. */
+	/* The sums of the counters of queues that have been released since that clearing. */
 	uint64_t retired[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 
 	/* These belong to ibex_stats_poll(). */
-	uint64_t tick;
-	uint64_t busy_until_tick;
+	uint64_t tick; /* the time of its last run */
+	uint64_t busy_until_tick; /* Until then, imissed is sampled at every tick. */
 	uint64_t last_missed;
-	uint64_t last_activity;
+	uint64_t last_activity; /* a sum of counters that changes whenever there is traffic */
 };
 
 /*
@@ -249,7 +254,10 @@ struct ibex_port {
 	/* Copies from intr_conf, which ethdev rewrites while events may arrive. */
 	bool wants_link_events;
 	bool wants_removal_events;
-	/* The device has failed. Each of its ports is reset on its own, so each has this flag. */
+	/*
+	 * The device has failed. The flag is here and not in struct ibex_dev, because the
+	 * application resets each port separately.
+	 */
 	bool removed;
 	bool function_gone; /* The PCI function has left too, so no reset can succeed. */
 
@@ -263,7 +271,7 @@ struct ibex_port {
 	pthread_mutex_t service_lock;
 	struct ibex_service *service; /* NULL while the port is stopped */
 	bool service_requested; /* A burst or an event has left work for the control thread. */
-	bool service_unfinished; /* The last pass left a queue in the middle of a recovery. */
+	bool recovery_pending; /* The last pass left a queue in the middle of a recovery. */
 };
 
 static inline struct ibex_port *
@@ -294,6 +302,19 @@ static inline const struct ibex_txq_ops *
 ibex_txq_ops(const struct ibex_port *port)
 {
 	return ibex_link_ops(port)->txq_ops[port->tx_mode];
+}
+
+/* Peers address an IPoIB port by its QPN, so its queues keep their hardware objects at a stop. */
+static inline bool
+ibex_port_keeps_hw_queues(const struct ibex_port *port)
+{
+	return ibex_link_ops(port)->release != NULL;
+}
+
+static inline uint16_t
+ibex_port_nb_queues(const struct ibex_port *port, enum ibex_direction direction)
+{
+	return direction == IBEX_RX ? port->data->nb_rx_queues : port->data->nb_tx_queues;
 }
 
 /* The value of the devarg `datapath` that is in force. */
@@ -331,7 +352,10 @@ ibex_queue_fail(struct ibex_queue *queue)
 	ibex_port_request_service(queue->port);
 }
 
-/* Keep the heap and the mempools registered until the put. A second call of either does nothing. */
+/*
+ * Make the port a user of the MR table, which keeps the heap and the mempools registered, until
+ * ibex_port_put_memory(). Repeating either call does nothing.
+ */
 static inline int
 ibex_port_get_memory(struct ibex_port *port)
 {

@@ -12,17 +12,10 @@
 #include "ibex_stats.h"
 #include "ibex_tx.h"
 
-/* Peers address an IPoIB port by its QPN, so its queues keep their hardware objects at a stop. */
-static bool
-objects_outlive_stop(const struct ibex_port *port)
-{
-	return ibex_link_ops(port)->release != NULL;
-}
-
 void
-ibex_queues_release(struct ibex_port *port)
+ibex_queues_release_hw(struct ibex_port *port)
 {
-	if (objects_outlive_stop(port))
+	if (ibex_port_keeps_hw_queues(port))
 		ibex_link_ops(port)->release(port);
 	ibex_port_put_memory(port);
 }
@@ -52,7 +45,7 @@ queue_alloc(struct ibex_port *port, size_t size, const struct queue_conf *conf, 
 				   RTE_CACHE_LINE_SIZE, conf->socket);
 	if (queue == NULL)
 		return PORT_NO_MEMORY(port, "a queue");
-	ibex_queues_release(port);
+	ibex_queues_release_hw(port);
 	queue->port = port;
 	queue->direction = conf->direction;
 	queue->index = conf->index;
@@ -135,7 +128,7 @@ queue_release(struct ibex_port *port, void **entry)
 
 	if (queue == NULL)
 		return;
-	ibex_queues_release(port);
+	ibex_queues_release_hw(port);
 	pthread_mutex_lock(&port->queues_lock);
 	ibex_stats_retire_queue(queue);
 	pthread_mutex_unlock(&port->queues_lock);
@@ -158,7 +151,7 @@ ibex_tx_queue_release(struct rte_eth_dev *dev, uint16_t index)
 void
 ibex_queues_free(struct rte_eth_dev *dev)
 {
-	ibex_queues_release(ibex_port_of(dev));
+	ibex_queues_release_hw(ibex_port_of(dev));
 	for (uint16_t i = 0; i < dev->data->nb_rx_queues; i++)
 		ibex_rx_queue_release(dev, i);
 	for (uint16_t i = 0; i < dev->data->nb_tx_queues; i++)
@@ -291,7 +284,7 @@ rxq_start(struct ibex_port *port, uint16_t index)
 	if (!rxq->queue.ctrl->deferred && ops->start != NULL)
 		ret = ops->start(rxq);
 	if (ret < 0) {
-		if (!objects_outlive_stop(port))
+		if (!ibex_port_keeps_hw_queues(port))
 			ops->destroy(rxq);
 		return ret;
 	}
@@ -315,7 +308,7 @@ txq_start(struct ibex_port *port, uint16_t index, bool with_port)
 		return ret;
 	ret = ibex_txq_ops(port)->start(txq);
 	if (ret < 0) {
-		if (!objects_outlive_stop(port))
+		if (!ibex_port_keeps_hw_queues(port))
 			ibex_txq_ops(port)->destroy(txq);
 		return ret;
 	}
@@ -350,7 +343,7 @@ txq_stop(struct ibex_port *port, struct ibex_txq *txq)
 		return;
 	set_created(&txq->queue, false);
 	ibex_txq_ops(port)->stop(txq);
-	if (!objects_outlive_stop(port))
+	if (!ibex_port_keeps_hw_queues(port))
 		ibex_txq_ops(port)->destroy(txq);
 	mark_stopped(&txq->queue, port->data->tx_queue_state);
 }
@@ -371,7 +364,7 @@ rxq_stop(struct ibex_port *port, struct ibex_rxq *rxq)
 	 * Peers go on sending to a QP that outlives the stop. A WQ is destroyed before its buffers
 	 * are taken back: that cannot fail, whereas a reset of the WQ can.
 	 */
-	if (objects_outlive_stop(port))
+	if (ibex_port_keeps_hw_queues(port))
 		set_rx_halted(port);
 	else
 		ibex_rxq_ops(port)->destroy(rxq);

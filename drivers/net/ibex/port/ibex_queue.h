@@ -59,6 +59,7 @@ enum ibex_queue_state {
 /* Store a ring index that only the datapath lcore writes, but that `ibex show queues` reads. */
 #define IBEX_WRITE_ONCE(index, value) __atomic_store_n(&(index), value, __ATOMIC_RELAXED)
 
+/* A link type may add this many queue counters of its own. */
 #define IBEX_MAX_LINK_COUNTERS 9
 
 /* A queue's counters: its traffic, and each reason for a drop. ibex_stats.c names them. */
@@ -79,7 +80,10 @@ enum ibex_queue_counter {
 	IBEX_QUEUE_COUNTERS = IBEX_LINK_COUNTERS_FIRST + IBEX_MAX_LINK_COUNTERS
 };
 
-/* What an asynchronous event asks of the control thread. */
+/*
+ * What an asynchronous event asks of the control thread: to reset a UD QP, or to replace all of the
+ * queue's hardware objects.
+ */
 #define IBEX_EVENT_RESET 1
 #define IBEX_EVENT_REBUILD 2
 
@@ -205,8 +209,11 @@ int ibex_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
 int ibex_queues_start(struct ibex_port *port);
 void ibex_queues_stop(struct ibex_port *port);
 
-/* Destroy the hardware objects that stopped queues have kept, and stop using the MR table. */
-void ibex_queues_release(struct ibex_port *port);
+/*
+ * Destroy any hardware objects that stopped queues have kept, and end the port's use of the MR
+ * table.
+ */
+void ibex_queues_release_hw(struct ibex_port *port);
 /* The same, and then free the queues. */
 void ibex_queues_free(struct rte_eth_dev *dev);
 
@@ -220,10 +227,13 @@ void ibex_queues_set_max_tx_length(struct ibex_port *port, uint32_t frame_length
  */
 bool ibex_queues_poll(struct ibex_port *port);
 /* Returns whether no queue is in the middle of a recovery. */
-bool ibex_queues_are_steady(const struct ibex_port *port);
+bool ibex_queues_recovery_is_idle(const struct ibex_port *port);
 /* Turn a queue's `events` into `broken` and `needs_reset`. */
 void ibex_queue_take_events(struct ibex_queue *queue);
-/* Call this before creating a queue's CQ, which is the first of its hardware objects. */
+/*
+ * Call this before creating a queue's CQ, which is the first of its hardware objects. It selects
+ * the NUMA socket of the rings, and clears the events of the previous objects.
+ */
 void ibex_queue_begin_create(struct ibex_queue *queue);
 /* The control thread calls these around a restart. After a failure, the next try is delayed. */
 bool ibex_queue_wants_restart(struct ibex_queue *queue);

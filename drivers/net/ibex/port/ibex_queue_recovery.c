@@ -14,6 +14,7 @@
 /* The pause before the next try, after a restart or a rebuild has failed. */
 #define RESTART_RETRY_MS 1000
 
+/* This also stops the queue if its device has failed, so that its bursts return 0. */
 bool
 ibex_queue_wants_restart(struct ibex_queue *queue)
 {
@@ -50,7 +51,8 @@ ibex_queue_wants_rebuild(const struct ibex_queue *queue)
 
 /*
  * A burst that is under way may overwrite PARKING with another state, so each pass sets it again.
- * If the queue's burst function marks its use, the control thread can park an idle queue itself.
+ * If the burst function calls ibex_queue_begin_use(), the control thread can tell that a queue is
+ * idle, and parks it without waiting for a burst.
  */
 bool
 ibex_queue_park(struct ibex_queue *queue)
@@ -91,13 +93,10 @@ ibex_queues_have_broken(const struct ibex_port *port)
 }
 
 bool
-ibex_queues_are_steady(const struct ibex_port *port)
+ibex_queues_recovery_is_idle(const struct ibex_port *port)
 {
-	const uint16_t counts[IBEX_DIRECTIONS] = {port->data->nb_rx_queues,
-						  port->data->nb_tx_queues};
-
 	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++) {
-		for (uint16_t i = 0; i < counts[direction]; i++) {
+		for (uint16_t i = 0; i < ibex_port_nb_queues(port, direction); i++) {
 			const struct ibex_queue *queue = ibex_queue_peek(port, direction, i);
 			const enum ibex_queue_state state = ibex_queue_state(queue);
 
@@ -114,6 +113,7 @@ ibex_queue_take_events(struct ibex_queue *queue)
 {
 	const uint8_t events = __atomic_exchange_n(&queue->ctrl->events, 0, __ATOMIC_ACQ_REL);
 
+	/* The rebuild that is still to come replaces the objects that these events concern. */
 	if (ibex_queue_is_broken(queue))
 		return;
 	if ((events & IBEX_EVENT_REBUILD) != 0)

@@ -167,7 +167,7 @@ overflow_buffer_create(struct ibex_rx_elts *elts)
 
 	/* Aligned to its size, the buffer lies in one page, and so has one lkey. */
 	elts->overflow_buffer =
-		rte_malloc_socket("ibex_sink", elts->overflow.length,
+		rte_malloc_socket("ibex_rx_overflow", elts->overflow.length,
 				  rte_align32pow2(elts->overflow.length), queue->ctrl->socket);
 	elts->overflow.addr = (uintptr_t)elts->overflow_buffer;
 	if (elts->overflow_buffer == NULL ||

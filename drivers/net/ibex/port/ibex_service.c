@@ -32,11 +32,11 @@ port_pass(struct ibex_port *port)
 	bool more;
 
 	ibex_stats_poll(port);
-	if (!requested && !port->service_unfinished && !ibex_link_ops(port)->needs_own_thread)
+	if (!requested && !port->recovery_pending && !ibex_link_ops(port)->needs_own_thread)
 		return IBEX_SERVICE_IDLE_PERIOD_MS;
 	more = ibex_queues_poll(port);
 	/* A burst that is under way may yet mark a queue of a removed port as running. */
-	port->service_unfinished = ibex_port_is_removed(port) || !ibex_queues_are_steady(port);
+	port->recovery_pending = ibex_port_is_removed(port) || !ibex_queues_recovery_is_idle(port);
 	if (more)
 		return 0;
 	return requested ? IBEX_SERVICE_SHORT_PERIOD_MS : IBEX_SERVICE_IDLE_PERIOD_MS;
@@ -53,8 +53,7 @@ service_pass(struct ibex_service *service)
 		struct ibex_port *port = service->ports[i];
 		int allowed_ms;
 
-		/* A port that another thread is changing waits for the next pass. The others need
-		 * not. */
+		/* Skip a port that another thread is changing, so that it delays no other. */
 		if (port == NULL || pthread_mutex_trylock(&port->service_lock) != 0)
 			continue;
 		pthread_mutex_unlock(&services_lock);
@@ -70,8 +69,9 @@ service_pass(struct ibex_service *service)
 }
 
 /*
- * A recovery alternates between this thread and a burst. So after a request the pause starts short,
- * and doubles with each pass: a queue that nobody polls then costs no more wake-ups than idling.
+ * A recovery alternates between this thread and the datapath lcore. So after a request the pause
+ * starts short, and doubles with each pass. A queue that the application never polls then causes no
+ * more wake-ups than a healthy one.
  */
 static ibex_thread_result_t
 service_loop(void *context)
@@ -92,7 +92,10 @@ service_loop(void *context)
 	return 0;
 }
 
-/* The caller holds services_lock, which holds the new thread back until it has a port. */
+/*
+ * The caller holds services_lock. The new thread waits for that lock, and so does not end for lack
+ * of a port before the caller has added one.
+ */
 static struct ibex_service *
 service_create(const struct ibex_port *port, bool shared, int *ret)
 {

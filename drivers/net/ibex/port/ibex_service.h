@@ -25,7 +25,7 @@ int ibex_service_start(struct ibex_port *port);
 /* When this returns, no control thread uses the port. It does nothing to a stopped port. */
 void ibex_service_stop(struct ibex_port *port);
 
-/* Make one pass over the port on the calling thread, if the port is started. */
+/* Do one pass of the control thread's work on the calling thread, if the port is started. */
 void ibex_service_run(struct ibex_port *port);
 
 /* Pass an asynchronous event of a CQ, QP, WQ or SRQ on to the control thread of its queue. */

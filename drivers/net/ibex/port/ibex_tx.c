@@ -349,7 +349,11 @@ pool_of_buffer(const struct rte_mbuf *mbuf)
 static bool
 lkey_is_pending(struct ibex_txq *txq, struct rte_mempool *pool, uintptr_t address)
 {
-	/* Test in this order, or the control thread could finish between the two tests. */
+	/*
+	 * The control thread registers the pool and then clears the request. So the request is
+	 * tested first: in the other order, it could do both between the two tests, and both would
+	 * fail.
+	 */
 	if (__atomic_load_n(&txq->queue.ctrl->pool_to_register, __ATOMIC_ACQUIRE) != NULL ||
 	    ibex_mr_lookup(&txq->queue.mr_cache, address, 1) > 0)
 		return true;

@@ -22,6 +22,10 @@
 
 #define IBEX_VLAN_OFFSET offsetof(struct rte_ether_hdr, ether_type)
 
+/* How long a wait for the packets in flight may take, and how often it polls the CQ. */
+#define IBEX_TX_DRAIN_TIMEOUT_US 50000
+#define IBEX_TX_DRAIN_POLL_US 100
+
 /* Every kind of Tx queue has these. */
 #define IBEX_TX_BASIC_OFFLOADS (RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE)
 #define IBEX_TX_TUNNEL_TSO_OFFLOADS \
@@ -124,7 +128,7 @@ int ibex_tx_check_or_drop(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_
 int ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 			  struct ibex_sg_list *list);
 
-/* Both, for a packet without offloads. */
+/* ibex_tx_check_or_drop() and then ibex_tx_build_sg_list(), for a packet without offloads. */
 int ibex_tx_check_and_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 				    struct ibex_sg_list *list);
 

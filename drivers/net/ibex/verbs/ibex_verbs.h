@@ -59,7 +59,7 @@ struct ibex_verbs_txq {
 	struct rte_mbuf **packets;
 	uint32_t head;
 	uint32_t tail;
-	uint32_t sent; /* So many packets from the tail on have been sent, but not yet freed. */
+	uint32_t sent; /* This many packets from `tail` on have been sent, but not freed. */
 	bool rest_is_unsent; /* An error completion has shown that none after those was sent. */
 
 	struct ibex_tx_header *headers; /* one for each packet, if the queue has offloads */
@@ -95,7 +95,7 @@ uint32_t ibex_verbs_rx_discard(struct ibex_queue *queue, const struct ibv_wc *co
 /* Discard all completions in the CQ. Returns the number of good ones. */
 uint32_t ibex_verbs_rx_flush(struct ibex_verbs_rxq *q);
 
-/* The same for those that have been polled. No burst may run on another thread meanwhile. */
+/* The same for the completions that wait in q->completions. No burst may run meanwhile. */
 uint32_t ibex_verbs_rx_discard_polled(struct ibex_verbs_rxq *q);
 
 unsigned int ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, unsigned int wanted,

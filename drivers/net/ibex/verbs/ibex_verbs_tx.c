@@ -18,9 +18,6 @@
 #include "ibex_verbs.h"
 #include "port/ibex_raw.h"
 
-#define DRAIN_TIMEOUT_US 50000
-#define DRAIN_POLL_US 100
-
 static void
 free_before(struct ibex_verbs_txq *q, uint32_t end)
 {
@@ -115,9 +112,10 @@ ibex_verbs_tx_flush(struct ibex_verbs_txq *q)
 {
 	if (read_completions(q) || q->qp == NULL || ibex_qp_halt(q->qp, IBV_QPS_ERR) != 0)
 		return;
-	for (unsigned int waited_us = 0; waited_us < DRAIN_TIMEOUT_US && !read_completions(q);
-	     waited_us += DRAIN_POLL_US)
-		rte_delay_us_sleep(DRAIN_POLL_US);
+	for (unsigned int waited_us = 0;
+	     waited_us < IBEX_TX_DRAIN_TIMEOUT_US && !read_completions(q);
+	     waited_us += IBEX_TX_DRAIN_POLL_US)
+		rte_delay_us_sleep(IBEX_TX_DRAIN_POLL_US);
 }
 
 static void
@@ -137,11 +135,12 @@ ibex_verbs_tx_drain(struct ibex_verbs_txq *q)
 {
 	struct ibex_queue *queue = &q->txq.queue;
 
-	for (unsigned int waited_us = 0; waited_us < DRAIN_TIMEOUT_US; waited_us += DRAIN_POLL_US) {
+	for (unsigned int waited_us = 0; waited_us < IBEX_TX_DRAIN_TIMEOUT_US;
+	     waited_us += IBEX_TX_DRAIN_POLL_US) {
 		if (ibex_queue_state(queue) != IBEX_QUEUE_RUNNING ||
 		    ibex_port_is_removed(queue->port) || !complete(q) || q->head == q->tail)
 			break;
-		rte_delay_us_sleep(DRAIN_POLL_US);
+		rte_delay_us_sleep(IBEX_TX_DRAIN_POLL_US);
 	}
 	ibex_verbs_tx_flush(q);
 }
