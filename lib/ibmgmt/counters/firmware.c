@@ -265,7 +265,8 @@ is_skipped(enum ibmgmt_page id, const struct ibmgmt_reading *readings)
 {
 	for (unsigned int i = 0; i < ibmgmt_counter_count; i++)
 		if (!readings[i].skipped &&
-		    RTE_MIN(ibmgmt_counter_table[i].firmware.page, (uint8_t)PAGES) == id)
+		    RTE_MIN((enum ibmgmt_page)ibmgmt_counter_table[i].firmware.page,
+			    (enum ibmgmt_page)PAGES) == id)
 			return false;
 	return true;
 }
