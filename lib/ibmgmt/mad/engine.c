@@ -496,11 +496,28 @@ ibmgmt_engine_start(struct ibmgmt_engine *engine, struct rte_ibmgmt_error *error
 	return ret;
 }
 
+/*
+ * An idle engine does not read its descriptor, so it misses a reset of the device. Returns whether
+ * the descriptor was dead, and has been closed. Whatever this reads is a reply that came too late.
+ */
+static bool
+close_if_dead(struct ibmgmt_engine *engine)
+{
+	struct ibmgmt_received_mad received;
+	const int ret = ibmgmt_transport_receive(&engine->transport, 0, &received);
+
+	if (ret == 0 || ret == -EAGAIN)
+		return false;
+	ibmgmt_transport_close(&engine->transport);
+	return true;
+}
+
 static int
 start_transaction(struct ibmgmt_engine *engine, struct transaction *transaction,
 		  struct rte_ibmgmt_error *error)
 {
 	struct window *window = window_of(engine, transaction);
+	const bool was_idle = !engine->serving;
 	int ret = start_locked(engine, error);
 
 	if (ret == 0 && !engine->serving)
@@ -514,6 +531,8 @@ start_transaction(struct ibmgmt_engine *engine, struct transaction *transaction,
 	}
 	take_slot(engine, transaction);
 	ret = send_attempt(engine, transaction, error);
+	if (ret != 0 && was_idle && close_if_dead(engine))
+		ret = send_attempt(engine, transaction, error);
 	if (ret != 0)
 		release_slot(engine, transaction);
 	return ret;

@@ -533,6 +533,25 @@ lost_descriptor_fails_all_and_is_reopened(void **state __rte_unused)
 	assert_int_equal(wire_opens(), 2);
 }
 
+/* This port has no verbs context, so no event tells the library of a short reset. */
+static void
+descriptor_lost_while_idle_is_reopened(void **state __rte_unused)
+{
+	struct rte_ibmgmt_mad_request request = request_of(UMAD_CLASS_SUBN_ADM, 0);
+
+	/* The first request opens the descriptor, and the pause lets the engine become idle. */
+	wire_agent = answer_at_once;
+	assert_int_equal(rte_ibmgmt_mad_call(port, &request, NULL, 0, NULL), 200);
+	usleep(100 * 1000);
+	wire_break();
+	/* If the pause was too short, the engine is still finding out about the failure. */
+	for (int tries = 0; rte_ibmgmt_mad_call(port, &request, NULL, 0, NULL) != 200; tries++) {
+		assert_true(tries < 50);
+		usleep(100 * 1000);
+	}
+	assert_int_equal(wire_opens(), 2);
+}
+
 static void
 bad_requests_send_nothing(void **state __rte_unused)
 {
@@ -582,6 +601,7 @@ run_engine_tests(void)
 		TEST(threads_share_one_engine),
 		TEST(close_ends_open_transactions),
 		TEST(lost_descriptor_fails_all_and_is_reopened),
+		TEST(descriptor_lost_while_idle_is_reopened),
 		TEST(bad_requests_send_nothing),
 		TEST(event_callback_may_close_the_port),
 	};

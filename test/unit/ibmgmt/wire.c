@@ -175,6 +175,11 @@ umad_send(int portid __rte_unused, int agentid, void *umad, int length, int time
 	if (mad.header.method != UMAD_METHOD_TRAP_REPRESS)
 		mad.header.tid = (mad.header.tid & RTE_BE64(UINT32_MAX)) | KERNEL_ID_BITS;
 	pthread_mutex_lock(&lock);
+	if (wire.broken) {
+		pthread_mutex_unlock(&lock);
+		errno = EIO;
+		return -EIO;
+	}
 	wire.outbound[wire.sent % QUEUE_SIZE] = mad;
 	__atomic_fetch_add(&wire.sent, 1, __ATOMIC_SEQ_CST);
 	pthread_cond_broadcast(&changed);

@@ -64,7 +64,7 @@ void wire_reply(const struct wire_mad *request, uint16_t status);
 void wire_reply_table(const struct wire_mad *request, const void *records, size_t size);
 /* Return a request unanswered, as the kernel does when its own timeout ends. */
 void wire_give_up(const struct wire_mad *request);
-/* Make reading fail, as after the device's removal. */
+/* Make reading and writing fail, as after the device's removal. */
 void wire_break(void);
 
 void assert_message(const char *message, const char *part);
