@@ -56,7 +56,10 @@ def test_every_public_function_works_without_eal():
 def test_ports_share_threads_and_verbs_contexts():
     lcore = f"--lcores=0@{min(os.sched_getaffinity(0))}"
     with Lab(build=tree.SANITIZED) as lab:
-        assert "[  PASSED  ]" in lab.run(THREADS, "--no-huge", "-m", 16, "--no-pci", lcore)
+        output = lab.run(THREADS, "--no-huge", "-m", 16, "--no-pci", lcore)
+    assert "[  PASSED  ]" in output
+    # The model reports a call that a forked child makes on its parent's context.
+    assert "another process opened" not in output
 
 
 @pytest.mark.parametrize("pf, idle_s", [

@@ -14,6 +14,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <infiniband/mlx5dv.h>
 
@@ -151,13 +152,28 @@ open_context(struct shared_context *shared, struct rte_ibmgmt_error *error)
 	return 0;
 }
 
+/*
+ * ibv_close_device() has libmlx5 destroy its UARs in the kernel, where a child of fork() shares the
+ * context with its parent. So a child only closes its copies of the descriptors.
+ */
+static void
+close_context(struct shared_context *shared)
+{
+	if (ibmgmt_loop_is_inherited(&shared->loop)) {
+		close(shared->context->async_fd);
+		close(shared->context->cmd_fd);
+	} else {
+		ibv_close_device(shared->context);
+	}
+}
+
 /* The entry stays listed until the context is closed, so that a device never has two. */
 static void
 destroy_shared(struct shared_context *shared)
 {
 	ibmgmt_watch_stop(&shared->watch);
 	if (shared->context != NULL)
-		ibv_close_device(shared->context);
+		close_context(shared);
 	pthread_mutex_lock(&contexts_lock);
 	LIST_REMOVE(shared, next);
 	pthread_cond_broadcast(&contexts_changed);
