@@ -14,7 +14,7 @@ import pytest
 
 import tree
 from lab import Lab, wait_until
-from mgmt import TESTPMD, counters, pages
+from mgmt import TESTPMD, Shell, counters, pages
 
 PUBLIC_API = tree.SANITIZED / "test/unit/ibmgmt/test-ibmgmt-public-api"
 THREADS = tree.SANITIZED / "test/unit/ibmgmt/test-ibmgmt-threads"
@@ -91,6 +91,33 @@ def test_one_look_at_each_vf_leaves_few_threads_and_few_kernel_calls(pf, idle_s)
         for vf, (start, calls_before) in after_look.items():
             assert kernel_calls(vf) - calls_before <= 2 * (time.monotonic() - start)
         wait_until(lambda: len(threads(testpmd)) - threads_before <= 8)
+
+
+def test_periodic_samples_of_slow_vfs_leave_few_threads():
+    def devices():
+        return set(lab.run("ls", "/sys/class/infiniband").split())
+
+    def samples():
+        return [lab.numbers("calls", vf)["read_counter"] for vf in vfs]
+
+    def each_was_sampled():
+        counts.append(len(threads(shell.process)))
+        return all(now > before for now, before in zip(samples(), samples_before))
+
+    with Lab("--no-sm") as lab, Shell(lab) as shell:
+        others = devices()
+        lab.run("sh", "-c", f"echo {VFS} >/sys/class/infiniband/mlx5_0/device/sriov_numvfs")
+        vfs = sorted(devices() - others)
+        assert len(vfs) == VFS
+        threads_before, counts = len(threads(shell.process)), []
+        # This is as long as the files of an InfiniBand port take at 5 ms each.
+        for vf in vfs:
+            lab.ctl("stall", vf, "read_counter", 60)
+            assert "rx_out_of_buffer" in shell.text("counters", vf)
+        samples_before = samples()
+        wait_until(each_was_sampled, pause=lambda _: time.sleep(0.3))
+        counts.append(len(threads(shell.process)))
+        assert max(counts) - threads_before <= 8
 
 
 def test_idle_ethernet_ports_hardly_wake_the_library_and_skip_the_wide_counters():

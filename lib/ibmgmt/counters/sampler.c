@@ -32,6 +32,11 @@
 #define SHORTEST_PACKET_BITS 512
 /* The kernel serves hw_counters from a cache of this age. */
 #define KERNEL_CACHE_NS (10 * NS_PER_MS)
+/* A sample of this length comes close to making the loop start another worker. */
+#define SLOW_SAMPLE_NS (2 * NS_PER_MS)
+/* This is 65536 divided by the golden ratio, whose multiples spread evenly however many there are.
+ */
+#define PHASE_STEP 40503
 
 static bool
 is_stuck(const struct ibmgmt_source_state *state, uint64_t now)
@@ -201,7 +206,7 @@ sample_due(const struct ibmgmt_source_state *state, enum ibmgmt_sample_scope sco
 {
 	struct rte_ibmgmt_port *port = state->sampler->port;
 	const uint64_t last = state->covered[scope];
-	uint64_t period, due;
+	uint64_t period, due, offset = 0;
 
 	if (scope == SCOPE_ALL)
 		return state->needed && (last == 0 || state->demand > last) ? state->not_before :
@@ -210,8 +215,13 @@ sample_due(const struct ibmgmt_source_state *state, enum ibmgmt_sample_scope sco
 		return IBMGMT_NEVER;
 	period = fast_period_ns(port);
 	due = last + (scope == SCOPE_FAST ? period : NARROW_PERIOD_NS);
-	/* Round down to a common grid, so that one wake-up serves all ports of the same rate. */
-	return RTE_MAX(due - due % period, state->not_before);
+	/*
+	 * Round down to a common grid, so that one wake-up serves all ports of the same rate. Slow
+	 * sources would each need a worker at that moment, so each of them has a grid of its own.
+	 */
+	if (state->duration_ns > SLOW_SAMPLE_NS)
+		offset = period * state->phase >> 16;
+	return RTE_MAX(due - (due + offset) % period, state->not_before);
 }
 
 /* A source that is being read is scheduled again when that sample ends. */
@@ -312,6 +322,7 @@ take_sample(struct ibmgmt_source_state *state, enum ibmgmt_sample_scope scope)
 		state->error = error;
 	}
 	state->ended = ibmgmt_now();
+	state->duration_ns = state->ended - state->began;
 	state->busy = false;
 	plan_sources(sampler);
 	pthread_cond_broadcast(&sampler->sampled);
@@ -470,6 +481,8 @@ ibmgmt_sampler_source_error(struct ibmgmt_sampler *sampler, enum ibmgmt_source_i
 struct ibmgmt_sampler *
 ibmgmt_sampler_create(struct rte_ibmgmt_port *port)
 {
+	static atomic_uint created;
+	const unsigned int number = created++;
 	struct ibmgmt_sampler *sampler =
 		calloc(1, sizeof(*sampler) + ibmgmt_counter_count * sizeof(*sampler->accumulators));
 
@@ -483,6 +496,7 @@ ibmgmt_sampler_create(struct rte_ibmgmt_port *port)
 
 		state->sampler = sampler;
 		state->source = source;
+		state->phase = number * PHASE_STEP + (source << 16) / SOURCE_COUNT;
 		ibmgmt_work_init(&state->work, run_source, state);
 	}
 	return sampler;

@@ -42,6 +42,8 @@ struct ibmgmt_source_state {
 	bool needed; /* it may have a counter that no better source delivers */
 	bool periodic[SCOPE_ALL]; /* it is needed for a counter of this scope */
 	bool busy;
+	uint64_t duration_ns; /* of the latest finished sample */
+	uint16_t phase; /* where in each period a slow source is read, in 65536ths */
 	uint64_t began; /* when the latest sample began */
 	uint64_t ended; /* when the latest finished sample ended */
 	uint64_t covered[SCOPES]; /* when the latest sample that includes the scope began */
