@@ -123,6 +123,8 @@ def test_periodic_samples_of_slow_vfs_leave_few_threads():
 def test_idle_ethernet_ports_hardly_wake_the_library_and_skip_the_wide_counters():
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")
+        # A source that seemed slow during the busy start is sampled once more within a period.
+        wait_for_samples(lab, "mlx5_0", 2)
         start, before = time.monotonic(), library_wakeups(testpmd)
         calls_before = lab.numbers("calls", "mlx5_0")
         wait_for_samples(lab, "mlx5_0", 2)
@@ -132,6 +134,16 @@ def test_idle_ethernet_ports_hardly_wake_the_library_and_skip_the_wide_counters(
         assert 0 < wakeups <= 5 * (time.monotonic() - start)
         # Only 64-bit counters come from ethtool here.
         assert calls["ethtool"] == calls_before["ethtool"] > 0
+
+
+def test_the_first_xstats_after_a_pause_include_a_source_that_is_too_slow_to_wait_for():
+    with Lab("--no-sm", "--hide", "mlx5_0=fwctl") as lab:
+        lab.ctl("stall", "mlx5_0", "ethtool", 15)
+        testpmd = lab.testpmd("dev=mlx5_0")
+        lab.ctl("counter", "mlx5_0", "rx_crc_errors_phy", 7)
+        # Three samples of rx_out_of_buffer span two periods.
+        wait_for_samples(lab, "mlx5_0", 3)
+        assert testpmd.xstats(0)["rx_phy_crc_errors"] == 7
 
 
 def test_a_wrap_is_counted_although_nobody_reads():

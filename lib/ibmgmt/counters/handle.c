@@ -57,8 +57,10 @@ rte_ibmgmt_counters_open(struct rte_ibmgmt_port *port, struct rte_ibmgmt_counter
 	pthread_rwlock_init(&counters->moving, NULL);
 	pthread_mutex_lock(&sampler->lock);
 	ret = ibmgmt_sampler_start(sampler, error);
-	if (ret == 0)
+	if (ret == 0) {
+		ibmgmt_sampler_add_handle(sampler);
 		ibmgmt_sampler_refresh(sampler, ALL_SOURCES, RTE_IBMGMT_READ_NOW);
+	}
 	for (unsigned int i = 0; i < ibmgmt_counter_count; i++)
 		if (sampler->accumulators[i].sampled != 0)
 			counters->entries[counters->count++] =
@@ -74,6 +76,9 @@ rte_ibmgmt_counters_open(struct rte_ibmgmt_port *port, struct rte_ibmgmt_counter
 void
 rte_ibmgmt_counters_close(struct rte_ibmgmt_counters *counters)
 {
+	if (counters == NULL)
+		return;
+	counters->sampler->handles--;
 	free(counters);
 }
 
@@ -187,6 +192,8 @@ ibmgmt_counters_move(struct rte_ibmgmt_counters *counters, struct rte_ibmgmt_por
 		entry->acc = acc;
 	}
 	counters->sampler = sampler;
+	old->handles--;
+	ibmgmt_sampler_add_handle(sampler);
 	pthread_mutex_unlock(&sampler->lock);
 	pthread_mutex_unlock(&old->lock);
 	pthread_rwlock_unlock(&counters->moving);

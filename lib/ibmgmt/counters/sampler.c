@@ -7,7 +7,9 @@
  * in the kernel holds one worker and delays no other source.
  *
  * A source is read in full only when a reader asks. In between, it is read just for the counters
- * that are narrower than 64 bits, often enough to tell each wrap from a clearing.
+ * that are narrower than 64 bits, often enough to tell each wrap from a clearing. The exception is
+ * a source that is too slow for RTE_IBMGMT_READ_RECENT to wait for. It is read in full periodically
+ * while a handle is open, or else each read would return the values of the read before.
  */
 
 #include <stdlib.h>
@@ -17,6 +19,8 @@
 
 #define MIN_AGE_NS (100 * NS_PER_MS)
 #define RECENT_WAIT_NS (20 * NS_PER_MS)
+/* The rest of that wait can pass in the queue, 4 ms behind each of the port's other sources. */
+#define RECENT_SAMPLE_NS (8 * NS_PER_MS)
 /* A forced read waits this long, and a source that takes longer counts as stuck. */
 #define STUCK_NS (2000 * NS_PER_MS)
 /* A forced read shortens the back-off of a failing source to this. */
@@ -201,6 +205,14 @@ scope_of(const struct ibmgmt_source_state *state, unsigned int index, unsigned i
 	return SCOPE_NARROW;
 }
 
+static bool
+is_periodic(const struct ibmgmt_source_state *state, enum ibmgmt_sample_scope scope)
+{
+	if (scope != SCOPE_ALL)
+		return state->periodic[scope];
+	return state->needed && state->outlasts_wait && state->sampler->handles > 0;
+}
+
 static uint64_t
 sample_due(const struct ibmgmt_source_state *state, enum ibmgmt_sample_scope scope)
 {
@@ -208,13 +220,12 @@ sample_due(const struct ibmgmt_source_state *state, enum ibmgmt_sample_scope sco
 	const uint64_t last = state->covered[scope];
 	uint64_t period, due, offset = 0;
 
-	if (scope == SCOPE_ALL)
-		return state->needed && (last == 0 || state->demand > last) ? state->not_before :
-									      IBMGMT_NEVER;
-	if (!state->periodic[scope] || port->failed)
+	if (scope == SCOPE_ALL && state->needed && (last == 0 || state->demand > last))
+		return state->not_before;
+	if (!is_periodic(state, scope) || port->failed)
 		return IBMGMT_NEVER;
 	period = fast_period_ns(port);
-	due = last + (scope == SCOPE_FAST ? period : NARROW_PERIOD_NS);
+	due = last + (scope == SCOPE_NARROW ? NARROW_PERIOD_NS : period);
 	/*
 	 * Round down to a common grid, so that one wake-up serves all ports of the same rate. Slow
 	 * sources would each need a worker at that moment, so each of them has a grid of its own.
@@ -316,6 +327,7 @@ take_sample(struct ibmgmt_source_state *state, enum ibmgmt_sample_scope scope)
 		state->backoff_ns = delivered > 0 ? 0 : ibmgmt_next_backoff(state->backoff_ns);
 		state->not_before = state->began + state->backoff_ns;
 		state->complete = state->began;
+		state->outlasts_wait = ibmgmt_now() - state->began > RECENT_SAMPLE_NS;
 	}
 	if (scope == SCOPE_ALL || result != 0) {
 		state->result = result;
@@ -387,6 +399,14 @@ ibmgmt_sampler_start(struct ibmgmt_sampler *sampler, struct rte_ibmgmt_error *er
 	sampler->started = true;
 	plan_sources(sampler);
 	return 0;
+}
+
+void
+ibmgmt_sampler_add_handle(struct ibmgmt_sampler *sampler)
+{
+	sampler->handles++;
+	for (unsigned int source = 0; source < SOURCE_COUNT; source++)
+		schedule_source(&sampler->sources[source]);
 }
 
 /* Whether a full sample that began after `since` can be expected within `wait_ns` of `now`. */

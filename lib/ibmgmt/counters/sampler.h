@@ -42,6 +42,8 @@ struct ibmgmt_source_state {
 	bool needed; /* it may have a counter that no better source delivers */
 	bool periodic[SCOPE_ALL]; /* it is needed for a counter of this scope */
 	bool busy;
+	bool outlasts_wait; /* its latest sample of SCOPE_ALL was too slow for a reader to wait for
+			     */
 	uint64_t duration_ns; /* of the latest finished sample */
 	uint16_t phase; /* where in each period a slow source is read, in 65536ths */
 	uint64_t began; /* when the latest sample began */
@@ -60,6 +62,7 @@ struct ibmgmt_sampler {
 	pthread_mutex_t lock; /* guards the rest; it is never held while a source is read */
 	pthread_cond_t sampled;
 	bool started;
+	atomic_uint handles; /* how many counter handles read from it; a close takes no lock */
 	struct ibmgmt_source_state sources[SOURCE_COUNT];
 	struct ibmgmt_accumulator accumulators[]; /* parallel to the counter table */
 };
@@ -71,10 +74,11 @@ void ibmgmt_sampler_destroy(struct ibmgmt_sampler *sampler);
 /* Let a sampler that has not started continue from the totals of an earlier one of its port. */
 void ibmgmt_sampler_inherit(struct ibmgmt_sampler *sampler, struct ibmgmt_sampler *earlier);
 
-/* The caller of these three holds the sampler's lock. `sources` has a bit for each source. */
+/* The caller of these four holds the sampler's lock. `sources` has a bit for each source. */
 int ibmgmt_sampler_start(struct ibmgmt_sampler *sampler, struct rte_ibmgmt_error *error);
 void ibmgmt_sampler_refresh(struct ibmgmt_sampler *sampler, unsigned int sources,
 			    enum rte_ibmgmt_freshness freshness);
+void ibmgmt_sampler_add_handle(struct ibmgmt_sampler *sampler);
 void ibmgmt_sampler_status(const struct ibmgmt_sampler *sampler, unsigned int counter,
 			   struct rte_ibmgmt_counter_status *status);
 
