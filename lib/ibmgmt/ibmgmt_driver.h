@@ -68,6 +68,9 @@ __rte_internal int ibmgmt_port_reopen(const struct rte_ibmgmt_port *old,
 __rte_internal void ibmgmt_counters_move(struct rte_ibmgmt_counters *counters,
 					 struct rte_ibmgmt_port *port);
 
+/* Have every source of a handle sampled in the background, unless it was in the last 100 ms. */
+__rte_internal void ibmgmt_counters_request(struct rte_ibmgmt_counters *counters);
+
 /*
  * Returns how many leading bytes of an Ethernet frame a send WQE must inline, or a negative errno
  * if the firmware cannot be asked.

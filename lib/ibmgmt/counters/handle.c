@@ -128,6 +128,14 @@ rte_ibmgmt_counters_read(struct rte_ibmgmt_counters *counters, enum rte_ibmgmt_f
 	return 0;
 }
 
+void
+ibmgmt_counters_request(struct rte_ibmgmt_counters *counters)
+{
+	lock_sampler(counters);
+	ibmgmt_sampler_refresh(counters->sampler, ALL_SOURCES, RTE_IBMGMT_READ_CACHED);
+	unlock_sampler(counters);
+}
+
 int
 rte_ibmgmt_counters_status(struct rte_ibmgmt_counters *counters, unsigned int index,
 			   struct rte_ibmgmt_counter_status *status)

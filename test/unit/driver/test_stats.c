@@ -5,6 +5,7 @@
 /* Basic statistics and xstats. */
 
 #include <ibex_compat.h>
+#include <rte_ibmgmt_counters.h>
 #include <rte_ibmgmt_sriov.h>
 
 #include "harness.h"
@@ -155,6 +156,43 @@ imissed_is_sampled_while_packets_arrive(void **state __rte_unused)
 	}
 }
 
+/* Unlike a read, asking for a counter's status causes no sample. */
+static bool
+was_sampled_since(struct rte_ibmgmt_counters *counters, const char *name, uint64_t cycles)
+{
+	const uint64_t elapsed_ms =
+		(rte_get_timer_cycles() - cycles) * MS_PER_S / rte_get_timer_hz();
+	struct rte_ibmgmt_counter_status status;
+
+	assert_int_equal(rte_ibmgmt_counters_status(
+				 counters, rte_ibmgmt_counters_find(counters, name), &status),
+			 0);
+	return status.age_ms < elapsed_ms;
+}
+
+static void
+traffic_that_nobody_has_read_outlasts_a_lost_device(void **state __rte_unused)
+{
+	struct rte_ibmgmt_counters *counters;
+	struct rte_ibmgmt_port *mgmt;
+	uint64_t end_of_traffic;
+
+	pair_start(&(struct settings){.descriptors = 64});
+	assert_int_equal(rte_ibmgmt_port_open("mlx5_0", 0, &mgmt, NULL), 0);
+	assert_int_equal(rte_ibmgmt_counters_open(mgmt, &counters, NULL), 0);
+	send_plain(50, 64);
+	assert_int_equal(drain(receiver, 0), 50);
+	end_of_traffic = rte_get_timer_cycles();
+	WAIT_UNTIL(was_sampled_since(counters, "tx_unicast_packets", end_of_traffic));
+	rte_ibmgmt_counters_close(counters);
+	rte_ibmgmt_port_close(mgmt);
+
+	ctl("remove mlx5_0");
+	WAIT_UNTIL(rte_eth_dev_is_removed(sender));
+	assert_int_equal(xstat(sender, "tx_unicast_packets"), 50);
+	ctl("restore mlx5_0");
+}
+
 static void
 a_reset_clears_the_port_and_not_the_hardware(void **state __rte_unused)
 {
@@ -222,4 +260,5 @@ SUITE(stats, TEST(the_first_256_hold_all_that_moves_with_8_queue_pairs),
       TEST(ids_outlast_a_link_flap_a_restart_and_a_lost_device),
       TEST(packets_on_the_wire_are_delivered_or_missed),
       TEST(imissed_is_sampled_while_packets_arrive),
+      TEST(traffic_that_nobody_has_read_outlasts_a_lost_device),
       TEST(a_reset_clears_the_port_and_not_the_hardware), TEST(totals_outlast_the_queues));

@@ -165,6 +165,9 @@ read_missed(const struct ibex_stats *stats)
  * rte_eth_stats_get() does not wait for the adapter, so imissed must be sampled ahead of it. That
  * happens at each tick until a second after the last sign of traffic. From then on it happens once
  * a second while a ring could be full, and not at all while every ring is known to be empty.
+ *
+ * A device failure loses what the adapter has counted since the last sample. So all other hardware
+ * counters are sampled too, once a second until a second after the last sign of traffic.
  */
 void
 ibex_stats_poll(struct ibex_port *port)
@@ -172,6 +175,7 @@ ibex_stats_poll(struct ibex_port *port)
 	const uint64_t tick = rte_get_timer_cycles() / (rte_get_timer_hz() / TICKS_PER_S);
 	const struct ibex_rxq_ops *ops = ibex_rxq_ops(port);
 	struct ibex_stats *stats = &port->stats;
+	const bool is_new_second = tick / TICKS_PER_S != stats->tick / TICKS_PER_S;
 	uint64_t activity = stats->last_missed;
 	bool may_be_full = false;
 
@@ -186,10 +190,16 @@ ibex_stats_poll(struct ibex_port *port)
 		activity += __atomic_load_n(&rxq->queue.packets, __ATOMIC_RELAXED) + waiting;
 		may_be_full |= waiting || !can_tell;
 	}
+	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
+		const struct ibex_txq *txq = port->data->tx_queues[i];
+
+		activity += __atomic_load_n(&txq->queue.packets, __ATOMIC_RELAXED);
+	}
 	if (activity != stats->last_activity)
 		stats->busy_until_tick = tick + TICKS_PER_S;
-	if (tick <= stats->busy_until_tick ||
-	    (may_be_full && tick / TICKS_PER_S != stats->tick / TICKS_PER_S))
+	if (tick <= stats->busy_until_tick && is_new_second)
+		ibmgmt_counters_request(stats->hardware);
+	if (tick <= stats->busy_until_tick || (may_be_full && is_new_second))
 		stats->last_missed = read_missed(stats);
 	stats->last_activity = activity;
 	stats->tick = tick;
