@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* The scripted fabric that the MAD and query fuzzers run against. */
+
 #include <rte_eal.h>
 
 #include "fuzz.h"

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The commands of `ibex-sim ctl`, sent as it does. A process for each would take most of a test. */
+/* Sends `ibex-sim ctl` commands directly. Starting a process for each would dominate the tests. */
 
 #include <argz.h>
 #include <stdlib.h>
@@ -46,7 +46,7 @@ ctl(const char *format, ...)
 }
 
 uint64_t
-listed(const char *list, const char *name)
+ctl_number(const char *list, const char *name)
 {
 	char key[64];
 

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Frames whose every byte is known, and their comparison with what arrives. */
+/* Builds test frames, and compares received packets with them byte for byte. */
 
 #include <rte_ip.h>
 #include <rte_tcp.h>
@@ -97,7 +97,7 @@ l3_header_length(const struct headers *headers)
 	return headers->version == 4 ? sizeof(struct rte_ipv4_hdr) : sizeof(struct rte_ipv6_hdr);
 }
 
-/* Returns where its transport header lies. */
+/* Write the IP header, and return where the transport header goes. */
 static void *
 ip_start(union ip_packet *ip, const struct headers *headers, uint16_t l4_length)
 {
@@ -146,7 +146,7 @@ frame_ip(struct frame *frame, const struct headers *headers)
 }
 
 uint32_t
-frame_wrap(struct frame *frame, enum tunnel_kind kind, struct headers outer)
+frame_wrap(struct frame *frame, enum tunnel_type type, struct headers outer)
 {
 	static const struct {
 		uint8_t protocol;
@@ -164,24 +164,24 @@ frame_wrap(struct frame *frame, enum tunnel_kind kind, struct headers outer)
 		[OTHER_UDP] = {IPPROTO_UDP, 9, true, 2, {0}},
 	};
 	/* The second half of GRE's header is the frame's EtherType. */
-	uint32_t skip = tunnels[kind].bridged ? 0 :
-			kind == GRE	      ? 2 * RTE_ETHER_ADDR_LEN :
+	uint32_t skip = tunnels[type].bridged ? 0 :
+			type == GRE	      ? 2 * RTE_ETHER_ADDR_LEN :
 						RTE_ETHER_HDR_LEN;
-	uint32_t udp_length = tunnels[kind].port != 0 ? sizeof(struct rte_udp_hdr) : 0;
-	uint16_t l4_length = udp_length + tunnels[kind].length + frame->length - skip;
+	uint32_t udp_length = tunnels[type].port != 0 ? sizeof(struct rte_udp_hdr) : 0;
+	uint16_t l4_length = udp_length + tunnels[type].length + frame->length - skip;
 	uint32_t before = frame->length;
 	struct rte_udp_hdr *l4;
 	union ip_packet ip;
 
-	if (kind == NO_TUNNEL)
+	if (type == NO_TUNNEL)
 		return 0;
-	outer.protocol = kind == IP_IN_IP && frame->bytes[skip] >> 4 == 6 ? IPPROTO_IPV6 :
-									    tunnels[kind].protocol;
+	outer.protocol = type == IP_IN_IP && frame->bytes[skip] >> 4 == 6 ? IPPROTO_IPV6 :
+									    tunnels[type].protocol;
 	l4 = ip_start(&ip, &outer, l4_length);
-	memcpy(mempcpy(RTE_PTR_ADD(l4, udp_length), tunnels[kind].header, tunnels[kind].length),
+	memcpy(mempcpy(RTE_PTR_ADD(l4, udp_length), tunnels[type].header, tunnels[type].length),
 	       frame->bytes + skip, frame->length - skip);
 	if (udp_length > 0) {
-		l4->dst_port = rte_cpu_to_be_16(tunnels[kind].port);
+		l4->dst_port = rte_cpu_to_be_16(tunnels[type].port);
 		finish_l4(&ip, l4, l4_length, &outer);
 	}
 	frame_of_ip(frame, &ip, &outer, l4_length);
@@ -200,8 +200,8 @@ frame_tag(struct frame *frame, uint16_t tci)
 }
 
 struct rte_mbuf *
-packet_cut(struct rte_mempool *from, const struct frame *frame, const uint16_t *lengths,
-	   unsigned int count)
+packet_segmented(struct rte_mempool *from, const struct frame *frame, const uint16_t *lengths,
+		 unsigned int count)
 {
 	struct rte_mbuf *packet = NULL;
 	uint32_t done = 0;
@@ -228,7 +228,7 @@ packet_cut(struct rte_mempool *from, const struct frame *frame, const uint16_t *
 struct rte_mbuf *
 packet_of(const struct frame *frame)
 {
-	return packet_cut(pool, frame, NULL, 0);
+	return packet_segmented(pool, frame, NULL, 0);
 }
 
 struct rte_mbuf *
@@ -276,7 +276,7 @@ expect_plain(uint32_t length, uint32_t serial)
 	expect_frame(&frame);
 }
 
-/* Their serial numbers count from 0. */
+/* The frames' serial numbers count from 0. */
 void
 send_plain(unsigned int count, uint32_t length)
 {

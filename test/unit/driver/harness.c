@@ -2,7 +2,11 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* usage: test-driver EAL_OPTION... -- SUITE [PATTERN] */
+/*
+ * The main program of the driver's tests, and the checks for leaks that follow each test.
+ *
+ * usage: test-driver EAL_OPTION... -- SUITE [PATTERN]
+ */
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -83,18 +87,18 @@ pool_adopt(struct rte_mempool *created)
 }
 
 struct rte_mempool *
-pool_create(unsigned int size, uint16_t room)
+pool_create(unsigned int size, uint16_t data_room)
 {
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	snprintf(name, sizeof(name), "pool%u", pool_count);
 	return pool_adopt(rte_pktmbuf_pool_create(name, size, RTE_MIN(size / 32, 256U), 0,
-						  RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY));
+						  RTE_PKTMBUF_HEADROOM + data_room, SOCKET_ID_ANY));
 }
 
 /* A leak and a double free cancel out in a count, so each mbuf is taken out and marked. */
 void
-assert_pool_whole(struct rte_mempool *checked)
+assert_pool_full(struct rte_mempool *checked)
 {
 	struct rte_mbuf *taken = NULL;
 	struct rte_mbuf *mbuf;
@@ -162,7 +166,7 @@ test_end(void **state __rte_unused)
 	rte_vect_set_max_simd_bitwidth(simd_bitwidth);
 	pool_count = 0;
 	for (unsigned int i = 0; i < count; i++) {
-		assert_pool_whole(pools[i]);
+		assert_pool_full(pools[i]);
 		rte_mempool_free(pools[i]);
 	}
 	WAIT_UNTIL(resources_in_use().threads == before_test.threads);
@@ -209,7 +213,8 @@ main(int argc, char **argv)
 	simd_bitwidth = rte_vect_get_max_simd_bitwidth();
 	cmocka_set_test_filter(argv[used + 2]);
 
-	/* DPDK keeps some memory from its first port, and its first dynamic field, on. */
+	/* DPDK allocates for good at its first port and dynamic field, so that must precede the
+	 * tests. */
 	rte_mbuf_dyn_rx_timestamp_register(NULL, NULL);
 	port_detach(port_open("dev=mlx5_0"));
 	failures = run_suite(argv[used + 1]);

@@ -45,7 +45,7 @@ void suite_register(struct suite *suite);
 int test_begin(void **state);
 int test_end(void **state);
 
-/* Wait for what another thread does. */
+/* Poll until another thread makes the condition true. The test fails after about a minute. */
 #define WAIT_UNTIL(condition) \
 	for (unsigned int waited_ms = 0; !(condition); waited_ms++, rte_delay_us_sleep(1000)) \
 		if (waited_ms == 60000) \
@@ -53,13 +53,13 @@ int test_end(void **state);
 
 /* The lab: ctl.c and harness.c */
 
-/* A command of `ibex-sim ctl`. The output is valid until the thread's next call. */
+/* Run a command of `ibex-sim ctl`. The output is valid until the thread's next call. */
 const char *ctl(const char *format, ...) __rte_format_printf(1, 2);
-/* One that may fail. `last_word` may hold spaces, or be NULL. */
+/* Run such a command and return its status. `last_word` may hold spaces, or be NULL. */
 int ctl_status(const char *command, const char *last_word);
-/* The number beside `name` in what `counter` or `calls` has printed. */
-uint64_t listed(const char *list, const char *name);
-/* Let the adapters do all that they were asked to. */
+/* Return the number beside `name` in the output of the command `counter` or `calls`. */
+uint64_t ctl_number(const char *list, const char *name);
+/* Let the software adapters execute all posted work. */
 void step(void);
 /* How many lines the driver has logged during this test that hold `text`. */
 unsigned int logged(const char *text);
@@ -76,12 +76,12 @@ struct resources resources_in_use(void);
 /* Pools, which the end of the test checks and frees. `pool` has mbufs of the default size. */
 extern struct rte_mempool *pool;
 struct rte_mempool *pool_adopt(struct rte_mempool *created);
-struct rte_mempool *pool_create(unsigned int size, uint16_t room);
-void assert_pool_whole(struct rte_mempool *checked);
+struct rte_mempool *pool_create(unsigned int size, uint16_t data_room);
+void assert_pool_full(struct rte_mempool *checked);
 
 /* Ports: ports.c */
 
-/* What is left zero has a default: one queue, 512 descriptors, `pool`, promiscuous. */
+/* A field that is left zero has a default: one queue, 512 descriptors, `pool`, promiscuous. */
 struct settings {
 	struct rte_eth_conf conf;
 	uint16_t queues;
@@ -96,7 +96,7 @@ struct settings {
  */
 extern uint16_t sender, receiver;
 bool on_mlx4(void);
-/* As `ibex-sim ctl` names it. */
+/* Return the receiver's device, as `ibex-sim ctl` names it. */
 const char *receiver_name(void);
 
 /* These return the port number, or a negative errno. The second adds $IBEX_TEST_DATAPATH. */
@@ -107,8 +107,9 @@ void port_configure(uint16_t port, const struct settings *settings);
 uint16_t port_start(const char *devargs, const struct settings *settings);
 void pair_start(const struct settings *settings);
 void ports_detach_all(void);
-/* Have the kernel reload a device's function; and reset, configure and start a port. */
+/* Have the kernel reload a device's PCI function. */
 void function_reload(const char *device);
+/* Reset, configure and start a port. */
 void port_recover(uint16_t port, const struct settings *settings);
 
 uint64_t xstat(uint16_t port, const char *name);
@@ -142,16 +143,16 @@ struct headers {
 	uint16_t payload_length;
 };
 
-enum tunnel_kind {
+enum tunnel_type {
 	NO_TUNNEL,
 	VXLAN,
 	GENEVE, /* with an option */
 	NVGRE,
 	GRE, /* of IP packets */
-	/* No adapter knows these two by itself. */
+	/* No adapter recognizes these two tunnels without its software parser. */
 	IP_IN_IP,
 	OTHER_UDP,
-	TUNNEL_KINDS
+	TUNNEL_TYPES
 };
 
 /* splitmix64: a number below `limit`. */
@@ -160,17 +161,17 @@ uint32_t random_below(uint64_t *state, uint32_t limit);
 /* A unicast frame of an experimental EtherType, whose payload follows from `serial`. */
 void frame_plain(struct frame *frame, uint32_t length, uint32_t serial);
 void frame_ip(struct frame *frame, const struct headers *headers);
-/* Put a frame in a tunnel, which decides outer's protocol. Returns how much longer it got. */
-uint32_t frame_wrap(struct frame *frame, enum tunnel_kind kind, struct headers outer);
+/* Encapsulate a frame. The type overrides outer.protocol. Returns the number of bytes added. */
+uint32_t frame_wrap(struct frame *frame, enum tunnel_type type, struct headers outer);
 void frame_tag(struct frame *frame, uint16_t tci);
 
-/* The frame in segments of the `count` given lengths, then as many full ones as the rest takes. */
-struct rte_mbuf *packet_cut(struct rte_mempool *from, const struct frame *frame,
-			    const uint16_t *lengths, unsigned int count);
+/* Copy a frame into a chain: `count` segments of the given lengths, then full ones as needed. */
+struct rte_mbuf *packet_segmented(struct rte_mempool *from, const struct frame *frame,
+				  const uint16_t *lengths, unsigned int count);
 struct rte_mbuf *packet_of(const struct frame *frame);
 struct rte_mbuf *packet_plain(uint32_t length, uint32_t serial);
 
-/* The packet is a sound chain from the receiver, and holds the frame as the wire pads it. */
+/* Assert that the packet is a valid chain from the receiver, and holds the padded frame. */
 void assert_packet_is(const struct rte_mbuf *packet, const struct frame *frame);
 void expect_frame(const struct frame *frame);
 void expect_plain(uint32_t length, uint32_t serial);

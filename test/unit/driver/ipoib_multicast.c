@@ -26,7 +26,7 @@ void
 await_joined(uint16_t port, unsigned int count)
 {
 	/* The port always joins broadcast, all hosts and all nodes. */
-	WAIT_UNTIL(count_of(shown("groups", port), "joined") == 3 + count);
+	WAIT_UNTIL(count_of(command_output("groups", port), "joined") == 3 + count);
 }
 
 /* OpenSM programs the switch some time after a join, so the first packets may be lost. */

@@ -513,7 +513,7 @@ await_xstat(uint16_t port, const char *name, uint64_t value)
 }
 
 const char *
-shown(const char *name, uint16_t port)
+command_output(const char *name, uint16_t port)
 {
 	const struct ibmgmt_cmd *cmd = ibmgmt_cmd_find_endpoint(name);
 	static char *text;

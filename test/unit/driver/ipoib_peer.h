@@ -100,7 +100,7 @@ struct rte_ether_addr await_udp(uint16_t port, uint32_t length, uint32_t serial)
 void await_xstat(uint16_t port, const char *name, uint64_t value);
 
 /* Returns the output of `ibex show <name>`, which is valid until the next call. */
-const char *shown(const char *name, uint16_t port);
+const char *command_output(const char *name, uint16_t port);
 unsigned int count_of(const char *text, const char *part);
 
 extern const uint8_t some_ip[4];

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Ports, as an application sets them up and uses them. */
+/* Attaches, configures and uses ports for the tests, as an application would. */
 
 #include <stdlib.h>
 

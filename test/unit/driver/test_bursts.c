@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Receiving and sending, on whichever loops EAL's options and the lab's adapters choose. */
+/* Rx and Tx, through whichever burst functions EAL's options and the lab's adapters select. */
 
 #include <netinet/in.h>
 
@@ -40,7 +40,8 @@ a_chain_may_be_cut_anywhere(void **state __rte_unused)
 	frame_plain(&frame, 100, 0);
 	for (uint16_t first = 0; first <= 24; first++) {
 		for (uint16_t second = 0; second <= 24; second++) {
-			send_one(packet_cut(pool, &frame, (uint16_t[]){first, second, 100, 0}, 4));
+			send_one(packet_segmented(pool, &frame, (uint16_t[]){first, second, 100, 0},
+						  4));
 			expect_frame(&frame);
 		}
 	}
@@ -61,7 +62,7 @@ the_longest_chain_fits_the_shortest_ring(void **state __rte_unused)
 		lengths[i] = 20;
 	for (uint32_t serial = 0; serial < 100; serial++) {
 		frame_plain(&frame, 20 * info.tx_desc_lim.nb_seg_max, serial);
-		send_one(packet_cut(pool, &frame, lengths, info.tx_desc_lim.nb_seg_max));
+		send_one(packet_segmented(pool, &frame, lengths, info.tx_desc_lim.nb_seg_max));
 		expect_frame(&frame);
 	}
 }
@@ -103,7 +104,7 @@ sent_mbufs_return_while_the_port_runs(void **state __rte_unused)
 			assert_traffic_flows();
 		assert_in_range(rte_mempool_in_use_count(pool), 0, in_rx_rings + 128);
 		ports_detach_all();
-		assert_pool_whole(pool);
+		assert_pool_full(pool);
 	}
 }
 
@@ -124,8 +125,8 @@ unsendable_packets_are_freed_and_counted_by_cause(void **state __rte_unused)
 	packets[2] = packet_plain(0, 0);
 	packets[5] = packet_plain(RTE_ETHER_HDR_LEN - 1, 0);
 	packets[8] = packet_plain(LONGEST_FRAME + 1, 0);
-	packets[11] = packet_cut(pool, &frame, lengths, RTE_DIM(lengths));
-	packets[14] = packet_cut(pool, &frame, lengths, 1);
+	packets[11] = packet_segmented(pool, &frame, lengths, RTE_DIM(lengths));
+	packets[14] = packet_segmented(pool, &frame, lengths, 1);
 	packets[14]->pkt_len++;
 
 	assert_int_equal(rte_eth_tx_burst(sender, 0, packets, RTE_DIM(packets)), RTE_DIM(packets));
@@ -303,7 +304,7 @@ packet_types_and_checksum_flags_follow_the_headers(void **state __rte_unused)
 		 V4 | RTE_PTYPE_L4_NONFRAG,
 		 RTE_MBUF_F_RX_IP_CKSUM_BAD},
 	};
-	/* One packet gets a plain CQE, and a run of them compressed ones. */
+	/* A single packet gets a full CQE, and several alike get a compressed CQE session. */
 	static const unsigned int runs[] = {1, 19};
 	struct rte_mbuf *packets[19];
 	struct frame frame;

@@ -20,9 +20,9 @@ objects(const char *device, const char *type)
 {
 	char list[512];
 
-	/* listed() looks for a name at the start of a line. */
+	/* ctl_number() looks for a name at the start of a line. */
 	snprintf(list, sizeof(list), "\n%s", ctl("objects %s", device));
-	return listed(list, type);
+	return ctl_number(list, type);
 }
 
 /* Start one more port on mlx5_0, with an address of its own. */
@@ -43,14 +43,14 @@ ports_of_a_device_share_one_context_pd_and_registration(void **state __rte_unuse
 
 	pair_start(&defaults);
 	mrs = objects("mlx5_0", "mr");
-	registrations = listed(ctl("calls mlx5_0"), "reg_mr");
+	registrations = ctl_number(ctl("calls mlx5_0"), "reg_mr");
 	assert_true(mrs > 0);
 	for (unsigned int i = 0; i < RTE_DIM(siblings); i++)
 		siblings[i] = sibling_start(i);
 	assert_int_equal(objects("mlx5_0", "context"), 1);
 	assert_int_equal(objects("mlx5_0", "pd"), 1);
 	assert_int_equal(objects("mlx5_0", "mr"), mrs);
-	assert_int_equal(listed(ctl("calls mlx5_0"), "reg_mr"), registrations);
+	assert_int_equal(ctl_number(ctl("calls mlx5_0"), "reg_mr"), registrations);
 
 	/* The memory stays registered for as long as any of them is started. */
 	port_detach(sender);
@@ -63,7 +63,7 @@ ports_of_a_device_share_one_context_pd_and_registration(void **state __rte_unuse
 }
 
 static void
-so_do_both_ports_of_a_connectx3(void **state __rte_unused)
+both_ports_of_a_connectx3_share_one_context_and_pd(void **state __rte_unused)
 {
 	assert_true(port_attach("dev=mlx4_0,port=1") >= 0);
 	assert_true(port_attach("dev=mlx4_0,port=2") >= 0);
@@ -300,17 +300,18 @@ a_queue_that_fails_again_during_its_rebuild_is_rebuilt_again(void **state __rte_
 
 	sender = port_start("dev=mlx5_1", &defaults);
 	receiver = port_start("dev=mlx5_0", &filtered);
-	rules = listed(ctl("calls mlx5_0"), "create_flow");
+	rules = ctl_number(ctl("calls mlx5_0"), "create_flow");
 	ctl("stall mlx5_0 create_flow 500");
 	ctl("error-event mlx5_0 rx cq");
 	send_to(&broadcast);
-	WAIT_UNTIL((drain(receiver, 0), listed(ctl("calls mlx5_0"), "create_flow") >= rules + 2));
+	WAIT_UNTIL(
+		(drain(receiver, 0), ctl_number(ctl("calls mlx5_0"), "create_flow") >= rules + 2));
 
 	ctl("error-event mlx5_0 rx cq");
 	send_to(&broadcast);
 	ctl("stall mlx5_0 create_flow 0");
 	WAIT_UNTIL((send_to(&broadcast), drain(receiver, 0) > 0));
-	assert_int_equal(listed(ctl("calls mlx5_0"), "create_flow"), rules + 2 * 3);
+	assert_int_equal(ctl_number(ctl("calls mlx5_0"), "create_flow"), rules + 2 * 3);
 }
 
 static void
@@ -341,13 +342,13 @@ stopping_a_queue_waits_for_its_restart(void **state __rte_unused)
 	pair_start(&defaults);
 	ctl("error-cqe mlx5_0 tx");
 	send_plain(1, 64);
-	modifications = listed(ctl("calls mlx5_0"), "modify_qp");
+	modifications = ctl_number(ctl("calls mlx5_0"), "modify_qp");
 	ctl("stall mlx5_0 modify_qp 600");
 	WAIT_UNTIL((rte_eth_tx_done_cleanup(sender, 0, 0), step(),
-		    listed(ctl("calls mlx5_0"), "modify_qp") > modifications));
+		    ctl_number(ctl("calls mlx5_0"), "modify_qp") > modifications));
 	assert_int_equal(rte_eth_dev_tx_queue_stop(sender, 0), 0);
 	/* A restart takes the QP through RESET, INIT, RTR and RTS. */
-	assert_true(listed(ctl("calls mlx5_0"), "modify_qp") - modifications >= 4);
+	assert_true(ctl_number(ctl("calls mlx5_0"), "modify_qp") - modifications >= 4);
 	ctl("stall mlx5_0 modify_qp 0");
 	assert_int_equal(rte_eth_dev_tx_queue_start(sender, 0), 0);
 	assert_traffic_flows();
@@ -393,7 +394,8 @@ idle_ethernet_ports_together_wake_at_most_50_times_a_second(void **state __rte_u
 }
 
 SUITE(device, TEST(ports_of_a_device_share_one_context_pd_and_registration),
-      TEST(so_do_both_ports_of_a_connectx3), TEST(a_frame_to_the_ports_own_mac_reaches_the_wire),
+      TEST(both_ports_of_a_connectx3_share_one_context_and_pd),
+      TEST(a_frame_to_the_ports_own_mac_reaches_the_wire),
       TEST(each_port_of_a_connectx3_gets_its_own_range_of_wqs),
       TEST(a_failed_rebuild_on_a_connectx3_does_not_block_another_port),
       TEST(only_a_port_in_loopback_mode_hears_the_others_of_its_function),

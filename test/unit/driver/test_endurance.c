@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What goes wrong only after a long time. */
+/* Faults that show only after millions of packets or hundreds of removals. */
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -24,7 +24,7 @@
 
 static struct rte_flow_error error;
 
-/* For the frames of frame_ip() that are IPv4. */
+/* Create a rule that matches the IPv4 frames of frame_ip(). */
 static struct rte_flow *
 create(uint32_t priority, const struct rte_flow_action *actions)
 {
@@ -86,7 +86,7 @@ the_lowest_priority_number_wins_whatever_the_order(void **state __rte_unused)
 }
 
 static void
-a_queue_works_on_when_its_rules_come_and_go(void **state __rte_unused)
+a_queue_keeps_working_when_its_rules_come_and_go(void **state __rte_unused)
 {
 	start();
 	for (int round = 0; round < 100; round++) {
@@ -246,7 +246,7 @@ patterns_that_become_one_match_conflict_too(void **state __rte_unused)
 	assert_null(create_for(
 		PATTERN(ITEM(ETH, .spec = &type, .mask = &type_mask), ITEM(IPV4), ITEM(UDP)),
 		ACTIONS(TO_QUEUE(2))));
-	/* The refused RSS rule has left no claim on its other match. */
+	/* The refused RSS rule must not have reserved its other match. */
 	assert_non_null(create_for(PATTERN(ITEM(ETH)), ACTIONS(ACTION(DROP))));
 	assert_non_null(create_for(PATTERN(ITEM(IPV4), ITEM(TCP)), ACTIONS(TO_QUEUE(2))));
 	assert_int_equal(queue_of_a_frame(), 1);
@@ -264,7 +264,7 @@ create_for_prefix(uint32_t address, unsigned int length)
 
 /* How many host rules a stopped port takes after one rule for each of some other masks. */
 static uint32_t
-room_after(unsigned int masks)
+capacity_after(unsigned int masks)
 {
 	uint32_t count = 0;
 
@@ -284,16 +284,16 @@ a_rule_that_its_table_cannot_hold_is_refused_before_the_start(void **state __rte
 		skip();
 	start();
 	assert_int_equal(rte_eth_dev_stop(receiver), 0);
-	assert_int_equal(room_after(0), 65536);
-	assert_int_equal(room_after(5), 9362 + 9364);
-	assert_int_equal(room_after(6), 9364);
+	assert_int_equal(capacity_after(0), 65536);
+	assert_int_equal(capacity_after(5), 9362 + 9364);
+	assert_int_equal(capacity_after(6), 9364);
 	assert_non_null(strstr(error.message, "another priority"));
 	assert_non_null(create(1, ACTIONS(TO_QUEUE(1))));
 	assert_int_equal(rte_eth_dev_start(receiver), 0);
 	assert_int_equal(queue_of_a_frame(), 1);
 }
 
-/* The port's own accounts do not cover what another port of the device has taken. */
+/* A port counts only its own table entries, so here it is the kernel that refuses the rule. */
 static void
 a_rule_is_refused_when_others_have_filled_its_table(void **state __rte_unused)
 {
@@ -452,7 +452,7 @@ missing_parts_of_a_request_are_refused(void **state __rte_unused)
 }
 
 SUITE(flows, TEST(the_lowest_priority_number_wins_whatever_the_order),
-      TEST(a_queue_works_on_when_its_rules_come_and_go),
+      TEST(a_queue_keeps_working_when_its_rules_come_and_go),
       TEST(rules_wait_for_the_start_and_outlast_a_stop),
       TEST(an_isolated_port_gets_only_what_its_rules_bring),
       TEST(a_count_outlasts_a_stop_until_it_is_reset),

@@ -10,7 +10,7 @@
 
 #include "ipoib_multicast.h"
 
-static const struct settings plain;
+static const struct settings defaults;
 static const struct rte_ether_addr other_mac = {{2, 0, 0, 0, 0, 7}};
 
 static void
@@ -89,14 +89,14 @@ traffic_resumes_after_the_sm_a_lid_or_a_cable_changes(void **state __rte_unused)
 
 	ctl("lid mlx5_2 77");
 	await_traffic(60);
-	assert_non_null(strstr(shown("neighbors", sender), " 77 "));
+	assert_non_null(strstr(command_output("neighbors", sender), " 77 "));
 	ctl("lid mlx5_2 2");
 	await_traffic(60);
 
 	events = 0;
 	ctl("cable mlx5_2 down");
 	await_link(receiver, false);
-	WAIT_UNTIL(strstr(shown("port", receiver), "check the cable") != NULL);
+	WAIT_UNTIL(strstr(command_output("port", receiver), "check the cable") != NULL);
 	transmit_udp(receiver, &other_mac, 60, 0);
 	assert_true(xstat(receiver, "tx_ipoib_link_down_errors") > 0);
 	ctl("sm stop");
@@ -123,15 +123,15 @@ a_port_waits_for_its_pkey_and_follows_its_index(void **state __rte_unused)
 {
 	const struct settings settings = {.conf.rxmode.offloads = RTE_ETH_RX_OFFLOAD_SCATTER};
 	const char *partition = "Blue=0x0123, ipoib, mtu=5, Q_Key=0x1234 : ALL=full;";
-	uint16_t waiting = port_start("dev=mlx5_2,pkey=0x8123", &plain);
+	uint16_t waiting = port_start("dev=mlx5_2,pkey=0x8123", &defaults);
 
 	assert_int_equal(logged("waiting for P_Key 0x8123 in the table of mlx5_2/1"), 1);
-	assert_non_null(strstr(shown("port", waiting), "WaitingFor: P_Key 0x8123"));
+	assert_non_null(strstr(command_output("port", waiting), "WaitingFor: P_Key 0x8123"));
 	set_partitions("Blue=0x0123 : ALL=full;");
 	WAIT_UNTIL(logged("ff12:401b:8123::ffff:ffff, which the SA refuses") > 0);
 	set_partitions(partition);
 	await_link(waiting, true);
-	assert_non_null(strstr(shown("port", waiting), "LinkMTU: 4092"));
+	assert_non_null(strstr(command_output("port", waiting), "LinkMTU: 4092"));
 	port_detach(waiting);
 
 	start_two(",pkey=0x123", &settings);
@@ -162,18 +162,18 @@ a_port_without_pkey_follows_index_0(void **state __rte_unused)
 
 	set_partitions("Blue=0x0123, ipoib, Q_Key=0x1234 : ALL=full;");
 	ctl("pkeys mlx5_2 ffff 8123");
-	receiver = ipoib_port_start("dev=mlx5_2", &plain);
-	fixed = ipoib_port_start("dev=mlx5_2,pkey=0xffff", &plain);
-	blue = ipoib_port_start("dev=mlx5_3,pkey=0x8123", &plain);
+	receiver = ipoib_port_start("dev=mlx5_2", &defaults);
+	fixed = ipoib_port_start("dev=mlx5_2,pkey=0xffff", &defaults);
+	blue = ipoib_port_start("dev=mlx5_3,pkey=0x8123", &defaults);
 	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, group_ip, NULL), 0);
 	await_joined(receiver, 1);
 
 	ctl("pkeys mlx5_2 8123 ffff");
-	WAIT_UNTIL(strstr(shown("port", receiver), "PKey: 0x8123") != NULL);
+	WAIT_UNTIL(strstr(command_output("port", receiver), "PKey: 0x8123") != NULL);
 	frame_for_group(&frame, group_ip);
 	assert_multicast_arrives(blue, receiver, &frame);
 	WAIT_UNTIL(sa_groups(GROUP_MGID) == 0);
-	assert_non_null(strstr(shown("port", fixed), "PKey: 0xffff"));
+	assert_non_null(strstr(command_output("port", fixed), "PKey: 0xffff"));
 
 	ctl("pkeys mlx5_2 ffff 8123");
 	WAIT_UNTIL(sa_groups(GROUP_MGID) == 1);
@@ -237,8 +237,8 @@ a_port_stops_and_frees_its_pool_beside_one_in_another_partition(void **state __r
 	struct mlx5dv_srq srq;
 
 	set_partitions("Blue=0x0123, ipoib, Q_Key=0x1234 : ALL=full;");
-	start_two("", &plain);
-	blue_peer = ipoib_port_start("dev=mlx5_3,pkey=0x8123", &plain);
+	start_two("", &defaults);
+	blue_peer = ipoib_port_start("dev=mlx5_3,pkey=0x8123", &defaults);
 	mapped_srq.buf = NULL;
 	blue = ipoib_port_start("dev=mlx5_2,pkey=0x8123", &settings);
 	srq = mapped_srq;
@@ -250,7 +250,7 @@ a_port_stops_and_frees_its_pool_beside_one_in_another_partition(void **state __r
 	/* The SRQ outlasts the stop. None of its WQEs may point to an mbuf that it has returned. */
 	transmit_udp(blue_peer, &other_mac, 60, 0);
 	assert_int_equal(rte_eth_dev_stop(blue), 0);
-	assert_pool_whole(own_pool);
+	assert_pool_full(own_pool);
 	assert_int_equal(wqes_with_a_buffer(&srq), 0);
 	assert_int_equal(rte_pktmbuf_alloc_bulk(own_pool, mbufs, RTE_DIM(mbufs)), 0);
 	for (size_t i = 0; i < RTE_DIM(mbufs); i++)
@@ -269,7 +269,7 @@ a_port_stops_and_frees_its_pool_beside_one_in_another_partition(void **state __r
 	rte_pktmbuf_free_bulk(mbufs, kept);
 
 	assert_int_equal(rte_eth_dev_stop(blue), 0);
-	assert_pool_whole(own_pool);
+	assert_pool_full(own_pool);
 	rte_mempool_free(own_pool);
 	transmit_udp(blue_peer, &other_mac, 60, 0);
 	await_traffic(60);
@@ -313,8 +313,8 @@ reads_of(const char *device)
 {
 	const char *calls = ctl("calls %s", device);
 
-	return listed(calls, "query_pkey") + listed(calls, "query_port") +
-	       listed(calls, "query_gid");
+	return ctl_number(calls, "query_pkey") + ctl_number(calls, "query_port") +
+	       ctl_number(calls, "query_gid");
 }
 
 static void
@@ -322,7 +322,7 @@ an_idle_port_reads_nothing_from_the_adapter(void **state __rte_unused)
 {
 	uint64_t before;
 
-	receiver = ipoib_port_start("dev=mlx5_2", &plain);
+	receiver = ipoib_port_start("dev=mlx5_2", &defaults);
 	await_joined(receiver, 0);
 	before = reads_of("mlx5_2");
 	for (unsigned int i = 0; i < 10; i++) {
@@ -339,7 +339,7 @@ a_failed_read_neither_takes_the_link_down_nor_hides_a_change(void **state __rte_
 	static const char *const faults[] = {"query_pkey EIO 0", "query_port EIO 0",
 					     "query_port EIO 1", "query_gid EIO 0"};
 
-	start_two(",pkey=0xffff", &plain);
+	start_two(",pkey=0xffff", &defaults);
 	for (unsigned int i = 0; i < RTE_DIM(faults); i++) {
 		ctl("fail mlx5_3 %s", faults[i]);
 		ctl("pkeys mlx5_3 %s", i % 2 == 0 ? "0 ffff" : "ffff");
@@ -359,7 +359,7 @@ queues_recover_from_error_completions(void **state __rte_unused)
 	 * Wait for the path. A pending packet would leave on the control thread's QP, and so take
 	 * the fault that is meant for the Tx queue.
 	 */
-	WAIT_UNTIL(strstr(shown("neighbors", sender), "reachable") != NULL);
+	WAIT_UNTIL(strstr(command_output("neighbors", sender), "reachable") != NULL);
 	for (unsigned int round = 1; round <= 3; round++) {
 		await_traffic(60);
 		ctl("error-cqe mlx5_3 tx");
@@ -382,7 +382,7 @@ queues_recover_from_error_completions(void **state __rte_unused)
 static uint64_t
 qp_changes_on(const char *device)
 {
-	return listed(ctl("calls %s", device), "modify_qp");
+	return ctl_number(ctl("calls %s", device), "modify_qp");
 }
 
 /* Unlike transmit(), this does not wait for a queue that has failed. */
@@ -403,7 +403,7 @@ an_rx_error_before_rts_does_not_fail_the_qps_restart(void **state __rte_unused)
 	const unsigned int changes_until_init = 3;
 	uint64_t before;
 
-	start_two("", &plain);
+	start_two("", &defaults);
 	await_traffic(60);
 	before = qp_changes_on("mlx5_2");
 	ctl("stall mlx5_2 modify_qp 50");
@@ -433,7 +433,7 @@ survives_failure_of(const char *call, unsigned int skip)
 	port_configure(port, &(struct settings){.descriptors = 64});
 	if (rte_eth_dev_start(port) < 0)
 		assert_int_equal(rte_eth_dev_start(port), 0);
-	WAIT_UNTIL(count_of(shown("groups", port), "joined") == 3);
+	WAIT_UNTIL(count_of(command_output("groups", port), "joined") == 3);
 	was_injected = strcmp(ctl("fail mlx5_3"), "none\n") == 0;
 	ctl("fail mlx5_3 none");
 	start_frame(&frame, &broadcast_mac, &own_mac, TYPE_IPV4);
@@ -460,7 +460,7 @@ a_port_survives_the_failure_of_each_kernel_call(void **state __rte_unused)
 		{"create_qp", 2}, {"modify_qp", 6}, {"attach_mcast", 3}, {"mad_send", 5},
 	};
 
-	receiver = ipoib_port_start("dev=mlx5_2", &plain);
+	receiver = ipoib_port_start("dev=mlx5_2", &defaults);
 	for (size_t i = 0; i < RTE_DIM(calls); i++) {
 		unsigned int skip = 0;
 
@@ -475,7 +475,7 @@ a_port_closes_after_its_device_has_left(void **state __rte_unused)
 {
 	struct rte_mbuf *packet;
 
-	start_two("", &plain);
+	start_two("", &defaults);
 	await_traffic(60);
 	ctl("remove mlx5_3");
 	WAIT_UNTIL(rte_eth_dev_is_removed(sender));
@@ -487,7 +487,7 @@ a_port_closes_after_its_device_has_left(void **state __rte_unused)
 	port_detach(sender);
 	ctl("restore mlx5_3");
 	ctl("sm wait");
-	ipoib_port_start("dev=mlx5_3", &plain);
+	ipoib_port_start("dev=mlx5_3", &defaults);
 }
 
 SUITE(ipoib_fabric, IPOIB_TEST(traffic_resumes_after_the_sm_a_lid_or_a_cable_changes),

@@ -13,7 +13,7 @@
 
 #define MAX_GROUPS 2048
 
-static const struct settings plain;
+static const struct settings defaults;
 
 static void
 groups_come_from_the_ip_header_and_not_the_mac(void **state __rte_unused)
@@ -22,14 +22,14 @@ groups_come_from_the_ip_header_and_not_the_mac(void **state __rte_unused)
 	uint64_t received;
 	struct frame frame;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, some_ip, NULL), -EINVAL);
 	assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET, group_ip, NULL), -ENOENT);
 	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, group_ip, NULL), 0);
 	await_joined(receiver, 1);
 	frame_for_group(&frame, group_ip);
 	assert_multicast_arrives(sender, receiver, &frame);
-	assert_non_null(strstr(shown("groups", sender), "send-only"));
+	assert_non_null(strstr(command_output("groups", sender), "send-only"));
 	assert_int_equal(sa_groups(GROUP_MGID), 1);
 
 	/* More copies of the frame may have been pending during the join. */
@@ -39,7 +39,7 @@ groups_come_from_the_ip_header_and_not_the_mac(void **state __rte_unused)
 	transmit(receiver, 0, packet_of(&frame));
 	frame_for_group(&frame, same_mac_ip);
 	transmit(sender, 0, packet_of(&frame));
-	WAIT_UNTIL(count_of(shown("groups", sender), "send-only") == 2);
+	WAIT_UNTIL(count_of(command_output("groups", sender), "send-only") == 2);
 	step();
 	drain(receiver, 0);
 	assert_int_equal(stats_of(receiver).ipackets, received);
@@ -75,7 +75,7 @@ igmp_and_mld_reports_join_and_leave(void **state __rte_unused)
 	static const uint8_t group6[16] = {IPV6_GROUP};
 	struct frame frame;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	REPORT(group_ip, false, 0x16, 0, 0, 0, 239, 129, 2, 3);
 	await_joined(receiver, 1);
 	REPORT(routers, false, 0x17, 0, 0, 0, 239, 129, 2, 3);
@@ -89,7 +89,7 @@ igmp_and_mld_reports_join_and_leave(void **state __rte_unused)
 	await_joined(receiver, 2);
 	REPORT(routers, false, 0x22, 0, 0, 0, 0, 0, 0, 1, 3, 0, 0, 0, 232, 1, 1, 1);
 	await_joined(receiver, 1);
-	assert_non_null(strstr(shown("groups", receiver), GROUP_MGID));
+	assert_non_null(strstr(command_output("groups", receiver), GROUP_MGID));
 
 	REPORT(routers6, true, ROUTER_ALERT, 143, 0, 0, 0, 0, 0, 0, 1, 4, 0, 0, 0, IPV6_GROUP);
 	await_joined(receiver, 2);
@@ -107,7 +107,7 @@ the_sa_keeps_no_group_after_1100_joins_and_leaves(void **state __rte_unused)
 {
 	unsigned int before = sa_groups("ff12");
 
-	receiver = ipoib_port_start("dev=mlx5_2", &plain);
+	receiver = ipoib_port_start("dev=mlx5_2", &defaults);
 	for (uint8_t round = 0; round < 11; round++) {
 		for (uint8_t i = 0; i < 100; i++)
 			assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET,
@@ -151,7 +151,7 @@ own_broadcasts_do_not_enter_the_rx_ring(void **state __rte_unused)
 		const uint16_t other = port_attach(devices[i]);
 
 		sender = port_attach(devices[i]);
-		port_configure(other, &plain);
+		port_configure(other, &defaults);
 		port_configure(sender, &(struct settings){.descriptors = 64});
 		assert_int_equal(rte_eth_dev_start(other), 0);
 		assert_int_equal(rte_eth_dev_start(sender), 0);
@@ -219,7 +219,7 @@ idle_send_only_groups_are_evicted_from_a_full_table(void **state __rte_unused)
 {
 	struct frame frame;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	solicit(2100, 64);
 	REPORT(group_ip, false, 0x16, 0, 0, 0, 239, 129, 2, 3);
 	await_joined(receiver, 1);
@@ -238,7 +238,7 @@ idle_send_only_groups_are_evicted_from_a_full_table(void **state __rte_unused)
 static void
 joins_go_in_the_order_of_the_packets_that_wait(void **state __rte_unused)
 {
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	ctl("delay-mads 5000");
 	solicit(6000, 6000);
 	ctl("delay-mads 0");
@@ -251,7 +251,7 @@ a_report_is_deferred_while_the_table_is_full_of_joined_groups(void **state __rte
 	static const uint8_t routers[4] = {224, 0, 0, 2};
 
 	/* Without a link, the port sends the SA no request. */
-	receiver = port_start("dev=mlx5_2,pkey=0x8777", &plain);
+	receiver = port_start("dev=mlx5_2,pkey=0x8777", &defaults);
 	for (unsigned int i = 3; i < MAX_GROUPS; i++)
 		assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET,
 							 (uint8_t[]){239, 1, i >> 8, i}, NULL),
@@ -260,13 +260,13 @@ a_report_is_deferred_while_the_table_is_full_of_joined_groups(void **state __rte
 	REPORT(group_ip, false, 0x16, 0, 0, 0, 239, 129, 2, 3);
 	REPORT(routers, false, 0x17, 0, 0, 0, 239, 129, 2, 4);
 	WAIT_UNTIL(sent_or_dropped(receiver) == 3);
-	assert_null(strstr(shown("groups", receiver), "::f81:"));
+	assert_null(strstr(command_output("groups", receiver), "::f81:"));
 	for (uint8_t i = 7; i <= 8; i++)
 		assert_int_equal(rte_pmd_ibex_group_leave(receiver, AF_INET,
 							  (uint8_t[]){239, 1, 0, i}, NULL),
 				 0);
-	WAIT_UNTIL(strstr(shown("groups", receiver), "::f81:203") != NULL);
-	assert_null(strstr(shown("groups", receiver), "::f81:204"));
+	WAIT_UNTIL(strstr(command_output("groups", receiver), "::f81:203") != NULL);
+	assert_null(strstr(command_output("groups", receiver), "::f81:204"));
 }
 
 /* Create groups from the subnet manager's own port until the SA rejects one. */
@@ -305,7 +305,7 @@ take_all_mlids(void)
 static void
 idle_send_only_groups_are_left_when_the_fabric_has_no_mlid(void **state __rte_unused)
 {
-	receiver = ipoib_port_start("dev=mlx5_2", &plain);
+	receiver = ipoib_port_start("dev=mlx5_2", &defaults);
 	await_joined(receiver, 0);
 	solicit(10, 64);
 	take_all_mlids();

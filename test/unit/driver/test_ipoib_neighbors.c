@@ -12,7 +12,7 @@
 
 #define CAPACITY 51200
 
-static const struct settings plain;
+static const struct settings defaults;
 static const struct rte_ether_addr chosen = {{2, 0, 0, 0, 0, 7}};
 
 static void
@@ -20,18 +20,18 @@ an_unresolved_mac_takes_replies_before_and_after_arp(void **state __rte_unused)
 {
 	struct rte_ether_addr unresolved, resolved;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	peer_send_udp(60, 0);
 	unresolved = await_udp(receiver, 60, 0);
 	assert_peer_is(&unresolved);
-	assert_int_equal(count_of(shown("neighbors", receiver), "provisional"), 1);
+	assert_int_equal(count_of(command_output("neighbors", receiver), "provisional"), 1);
 
 	resolved = peer_introduce();
 	assert_false(rte_is_same_ether_addr(&resolved, &unresolved));
 	assert_peer_is(&resolved);
 	transmit_udp(receiver, &unresolved, 60, 1);
 	peer_expect_udp(60, 1);
-	assert_int_equal(count_of(shown("neighbors", receiver), "reachable"), 1);
+	assert_int_equal(count_of(command_output("neighbors", receiver), "reachable"), 1);
 }
 
 static void
@@ -43,7 +43,7 @@ a_reply_to_any_tx_queue_arrives(void **state __rte_unused)
 
 	ipoib_start("", &(struct settings){.queues = RTE_DIM(macs)});
 	assert_int_equal(rte_pmd_ibex_neighbor_add(sender, &chosen, &own_address, NULL), 0);
-	WAIT_UNTIL(strstr(shown("neighbors", sender), "reachable") != NULL);
+	WAIT_UNTIL(strstr(command_output("neighbors", sender), "reachable") != NULL);
 	for (size_t queue = 0; queue < RTE_DIM(macs); queue++) {
 		start_frame(&frame, &chosen, &own_mac, TYPE_IPV4);
 		put_udp(&frame, some_ip, 60, queue);
@@ -66,7 +66,7 @@ a_static_neighbor_needs_no_arp(void **state __rte_unused)
 	struct rte_ether_addr learned;
 	struct rte_ibmgmt_error error;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	learned = peer_introduce();
 	assert_int_equal(rte_pmd_ibex_neighbor_add(receiver, &chosen, &peer_address, NULL), 0);
 	assert_peer_is(&chosen);
@@ -100,13 +100,13 @@ devargs_add_neighbors_and_broadcast_unknown_macs(void **state __rte_unused)
 	struct frame datagram;
 	char devargs[200];
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	port_detach(receiver);
 	snprintf(devargs, sizeof(devargs),
 		 "dev=mlx5_2,PKey=0X7FFF,unknown=Broadcast,neighbor=02-00-00-00-00-07@"
 		 "80:%02X:%02X:%02X:FE:80:00:00:00:00:00:00:00:02:C9:03:00:1B:E0:03",
 		 qpn[0], qpn[1], qpn[2]);
-	receiver = ipoib_port_start(devargs, &plain);
+	receiver = ipoib_port_start(devargs, &defaults);
 	own_address = address_of_port(receiver);
 	assert_peer_is(&chosen);
 
@@ -178,14 +178,14 @@ compare_macs(const void *a, const void *b)
 }
 
 static void
-the_table_takes_50000_peers_and_a_flood_spares_the_active(void **state __rte_unused)
+the_table_takes_51200_peers_and_a_flood_evicts_no_active_one(void **state __rte_unused)
 {
 	static uint64_t macs[CAPACITY];
 	struct rte_malloc_socket_stats before, after;
 	struct rte_ether_addr mac;
 	unsigned int taken;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	mac = peer_introduce();
 	assert_peer_is(&mac);
 	rte_malloc_get_socket_stats(0, &before);
@@ -193,7 +193,7 @@ the_table_takes_50000_peers_and_a_flood_spares_the_active(void **state __rte_unu
 	qsort(macs, CAPACITY - 1, sizeof(*macs), compare_macs);
 	for (unsigned int i = 1; i < CAPACITY - 1; i++)
 		assert_true(macs[i] != macs[i - 1]);
-	assert_non_null(strstr(shown("port", receiver), "Neighbors: 51200"));
+	assert_non_null(strstr(command_output("port", receiver), "Neighbors: 51200"));
 
 	/* New peers evict those that never carried data. */
 	transmit_udp(receiver, &mac, 60, 0);
@@ -213,16 +213,18 @@ an_idle_neighbor_ages_and_comes_back_under_its_mac(void **state __rte_unused)
 	struct rte_pmd_ibex_link_address other;
 	struct rte_ether_addr mac;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	other = address_of_port(sender);
 	assert_int_equal(rte_pmd_ibex_neighbor_add(receiver, &chosen, &other, NULL), 0);
 	mac = peer_introduce();
 	assert_peer_is(&mac);
-	shown("neighbors", receiver);
-	WAIT_UNTIL((skip_seconds(100), strstr(shown("neighbors", receiver), "idle") != NULL));
+	command_output("neighbors", receiver);
+	WAIT_UNTIL(
+		(skip_seconds(100), strstr(command_output("neighbors", receiver), "idle") != NULL));
 	assert_peer_is(&mac);
-	WAIT_UNTIL((skip_seconds(3600), strstr(shown("neighbors", receiver), "learned") == NULL));
-	assert_non_null(strstr(shown("neighbors", receiver), "static"));
+	WAIT_UNTIL((skip_seconds(3600),
+		    strstr(command_output("neighbors", receiver), "learned") == NULL));
+	assert_non_null(strstr(command_output("neighbors", receiver), "static"));
 	assert_memory_equal(peer_introduce().addr_bytes, &mac, sizeof(mac));
 	assert_peer_is(&mac);
 }
@@ -270,10 +272,10 @@ a_stopped_port_holds_no_mbuf(void **state __rte_unused)
 	rte_eth_rx_burst(receiver, 0, packets, 1);
 	start_frame(&frame, &mac, &own_mac, TYPE_IPV4);
 	put_udp(&frame, some_ip, 60, 0);
-	packets[0] = packet_cut(first, &frame, NULL, 0);
+	packets[0] = packet_segmented(first, &frame, NULL, 0);
 	assert_int_equal(rte_eth_tx_burst(receiver, 0, packets, 1), 1);
 	assert_int_equal(rte_eth_dev_stop(receiver), 0);
-	assert_pool_whole(first);
+	assert_pool_full(first);
 
 	/* The ring's former mbufs are now the application's, and the adapter leaves them alone. */
 	assert_int_equal(rte_pktmbuf_alloc_bulk(first, packets, RTE_DIM(packets)), 0);
@@ -292,7 +294,7 @@ a_stopped_port_holds_no_mbuf(void **state __rte_unused)
 	rte_pktmbuf_free_bulk(packets, 512);
 
 	assert_int_equal(rte_eth_dev_stop(receiver), 0);
-	assert_pool_whole(first);
+	assert_pool_full(first);
 	rte_mempool_free(first);
 	assert_int_equal(rte_eth_rx_queue_setup(receiver, 0, 256, SOCKET_ID_ANY, NULL, pool), 0);
 	assert_int_equal(rte_eth_dev_start(receiver), 0);
@@ -304,12 +306,12 @@ a_stopped_port_holds_no_mbuf(void **state __rte_unused)
 static void
 a_port_may_have_queues_in_one_direction_only(void **state __rte_unused)
 {
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	assert_int_equal(rte_pmd_ibex_neighbor_add(receiver, &chosen, &peer_address, NULL), 0);
 	for (uint16_t rx_queues = 0; rx_queues <= 1; rx_queues++) {
 		assert_int_equal(rte_eth_dev_stop(receiver), 0);
 		assert_int_equal(
-			rte_eth_dev_configure(receiver, rx_queues, !rx_queues, &plain.conf), 0);
+			rte_eth_dev_configure(receiver, rx_queues, !rx_queues, &defaults.conf), 0);
 		if (rx_queues > 0)
 			assert_int_equal(rte_eth_rx_queue_setup(receiver, 0, 0, 0, NULL, pool), 0);
 		assert_int_equal(rte_eth_dev_start(receiver), 0);
@@ -329,7 +331,7 @@ SUITE(ipoib_neighbors, IPOIB_TEST(an_unresolved_mac_takes_replies_before_and_aft
       IPOIB_TEST(a_reply_to_any_tx_queue_arrives), IPOIB_TEST(a_static_neighbor_needs_no_arp),
       IPOIB_TEST(devargs_add_neighbors_and_broadcast_unknown_macs),
       IPOIB_TEST(bad_devargs_log_their_cause),
-      IPOIB_TEST(the_table_takes_50000_peers_and_a_flood_spares_the_active),
+      IPOIB_TEST(the_table_takes_51200_peers_and_a_flood_evicts_no_active_one),
       IPOIB_TEST(an_idle_neighbor_ages_and_comes_back_under_its_mac),
       IPOIB_TEST(a_restarted_port_keeps_its_address_and_its_neighbors),
       IPOIB_TEST(a_stopped_port_holds_no_mbuf),

@@ -6,7 +6,7 @@
 
 #include "ipoib_peer.h"
 
-static const struct settings plain;
+static const struct settings defaults;
 static const uint8_t some_ipv6[16] = {0xfe, 0x80, [15] = 1};
 
 /* Send a frame that the application keeps a reference to, and assert that it is not modified. */
@@ -30,7 +30,7 @@ arp_is_translated_both_ways_and_resolves_the_peer(void **state __rte_unused)
 	struct frame frame, datagram;
 	struct rte_ether_addr mac;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	start_frame(&frame, &broadcast_mac, &own_mac, TYPE_ARP);
 	PUT(&frame, 0, 1, 8, 0, 6, 4, 0, 1, 2, 0, 0, 0, 0, 1, 192, 0, 2, 1, [24] = 192, 0, 2, 9);
 	PUT(&frame, [17] = 0);
@@ -95,7 +95,7 @@ neighbor_discovery_is_translated_both_ways(void **state __rte_unused)
 	struct frame frame, datagram;
 	struct rte_ether_addr mac;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	mac = peer_introduce();
 	for (uint8_t type = 135; type <= 136; type++) {
 		start_datagram(&datagram, TYPE_IPV6);
@@ -174,7 +174,7 @@ dhcp_works_for_a_client_a_server_and_a_relay(void **state __rte_unused)
 	const struct dhcp relayed = {1, &own_mac, false, 1, NULL};
 	struct rte_ether_addr mac;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	mac = peer_introduce();
 	dhcp_goes_out((struct dhcp){1, &own_mac, false, 0, NULL},
 		      (struct dhcp){1, NULL, true, 0, id});
@@ -222,7 +222,7 @@ each_tx_drop_has_its_own_counter(void **state __rte_unused)
 	struct rte_ether_addr mac;
 	struct rte_mbuf *broken;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	mac = peer_introduce();
 	assert_tx_drop(zeros_to(&mac, RTE_ETHER_TYPE_VLAN, 64), "tx_ipoib_vlan_errors");
 	assert_tx_drop(zeros_to(&mac, RTE_ETHER_TYPE_QINQ, 64), "tx_ipoib_vlan_errors");
@@ -240,7 +240,7 @@ each_tx_drop_has_its_own_counter(void **state __rte_unused)
 	absent.gid.raw[15] ^= 0x80;
 	assert_int_equal(rte_pmd_ibex_neighbor_add(receiver, &unknown_mac, &absent, NULL), 0);
 	assert_tx_drop(zeros_to(&unknown_mac, TYPE_IPV4, 64), "tx_ipoib_unresolved_errors");
-	assert_non_null(strstr(shown("neighbors", receiver), "no path"));
+	assert_non_null(strstr(command_output("neighbors", receiver), "no path"));
 	assert_int_equal(stats_of(receiver).opackets, 0);
 	peer_expect_nothing();
 }
@@ -250,7 +250,7 @@ no_datagram_of_a_peer_stops_the_queue(void **state __rte_unused)
 {
 	struct frame datagram = {0};
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	for (datagram.length = 1; datagram.length <= 4; datagram.length++)
 		peer_send(&datagram);
 	start_datagram(&datagram, TYPE_ARP);
@@ -333,9 +333,9 @@ random_packet(uint64_t *random, const struct frame *frame)
 
 	for (size_t i = 0; i < RTE_DIM(lengths); i++)
 		lengths[i] = random_below(random, 40);
-	packet = packet_cut(pool, frame, lengths,
-			    random_below(random, 4) == 0 ? random_below(random, RTE_DIM(lengths)) :
-							   0);
+	packet = packet_segmented(
+		pool, frame, lengths,
+		random_below(random, 4) == 0 ? random_below(random, RTE_DIM(lengths)) : 0);
 	if (random_below(random, 8) == 0) {
 		uint8_t *start = rte_pktmbuf_mtod(packet, uint8_t *);
 
@@ -367,7 +367,7 @@ random_traffic_arrives_whole_and_in_order(void **state __rte_unused)
 	ipoib_start("", &(struct settings){.descriptors = 64});
 	address = address_of_port(receiver);
 	assert_int_equal(rte_pmd_ibex_neighbor_add(sender, &own_mac, &address, NULL), 0);
-	WAIT_UNTIL(strstr(shown("neighbors", sender), "reachable") != NULL);
+	WAIT_UNTIL(strstr(command_output("neighbors", sender), "reachable") != NULL);
 	while (received < 70000) {
 		unsigned int count = random_below(&random, 64 - (sent - received));
 		struct rte_mbuf *packets[64];

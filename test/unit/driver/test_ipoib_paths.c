@@ -18,7 +18,7 @@
 #define SPARE_LID 77
 #define BURST 512
 
-static const struct settings plain;
+static const struct settings defaults;
 static const struct rte_ether_addr chosen = {{2, 0, 0, 0, 0, 7}};
 
 /*
@@ -99,16 +99,16 @@ paths_test_end(void **state)
 static void
 await_neighbors(const char *state, unsigned int count)
 {
-	WAIT_UNTIL(count_of(shown("neighbors", receiver), state) == count);
+	WAIT_UNTIL(count_of(command_output("neighbors", receiver), state) == count);
 }
 
 /* Listing the neighbours makes the driver record their latest use, at most once a second. */
 static void
 let_neighbors_idle(unsigned int count)
 {
-	shown("neighbors", receiver);
+	command_output("neighbors", receiver);
 	skip_seconds(1);
-	shown("neighbors", receiver);
+	command_output("neighbors", receiver);
 	skip_seconds(130);
 	await_neighbors("idle", count);
 }
@@ -132,7 +132,7 @@ peer_has_mac(const struct rte_ether_addr *mac)
 static void
 start_twins(struct rte_ether_addr macs[2])
 {
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	twin_open();
 	freeze_clock();
 	for (enum peer_name name = PEER; name <= TWIN; name++) {
@@ -295,7 +295,7 @@ the_last_path_stays_in_use_without_an_sm(void **state __rte_unused)
 	struct rte_ether_addr mac;
 	struct rte_mbuf *packet;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	mac = peer_introduce();
 	assert_peer_is(&mac);
 
@@ -348,7 +348,7 @@ a_burst_to_a_new_or_an_idle_peer_arrives_whole_and_in_order(void **state __rte_u
 {
 	struct rte_ether_addr mac;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	freeze_clock();
 	mac = peer_introduce();
 	ctl("delay-mads 50000");
@@ -371,7 +371,7 @@ a_burst_to_new_groups_is_sent_whole(void **state __rte_unused)
 	struct rte_mbuf *packets[BURST];
 	struct frame frame;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	freeze_clock();
 	/* Most packets are for one group, and the others each for their own. */
 	for (unsigned int i = 0; i < BURST; i++) {
@@ -389,7 +389,7 @@ a_thousand_arps_are_sent_whole(void **state __rte_unused)
 	struct rte_mbuf *packets[1000];
 	struct frame frame;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	for (unsigned int i = 0; i < RTE_DIM(packets); i++) {
 		start_frame(&frame, &broadcast_mac, &own_mac, TYPE_ARP);
 		PUT(&frame, 0, 1, 8, 0, 6, 4, 0, 1, 2, 0, 0, 0, 0, 1, 192, 0, 2, 1);
@@ -445,7 +445,7 @@ assert_dead_peers_block_nothing(bool sa_is_silent)
 	struct rte_ether_addr live, dead[BURST];
 	unsigned int taken = 0;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	freeze_clock();
 	live = peer_introduce();
 	assert_peer_is(&live);
@@ -466,8 +466,9 @@ assert_dead_peers_block_nothing(bool sa_is_silent)
 		rte_pktmbuf_free(packets[1]);
 		packets[1] = packet_udp(&dead[BURST - 1], 60, 0);
 		taken = rte_eth_tx_burst(receiver, 0, packets, RTE_DIM(packets));
-		WAIT_UNTIL(strstr(strstr(shown("neighbors", receiver), "02:00:00:01:01:FF"),
-				  "resolving") != NULL);
+		WAIT_UNTIL(
+			strstr(strstr(command_output("neighbors", receiver), "02:00:00:01:01:FF"),
+			       "resolving") != NULL);
 		skip_seconds(1);
 	}
 	offer_all(packets + taken, RTE_DIM(packets) - taken);
@@ -500,7 +501,7 @@ assert_failures_block_nothing(const char *fault_command)
 	struct rte_ether_addr live, dead;
 	unsigned int taken, failed;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	freeze_clock();
 	live = peer_introduce();
 	assert_peer_is(&live);
@@ -516,8 +517,8 @@ assert_failures_block_nothing(const char *fault_command)
 	assert_in_range(taken, 1, BURST);
 	WAIT_UNTIL(stats_of(receiver).oerrors > 0);
 	skip_seconds(1);
-	failed = count_of(shown("neighbors", receiver), "no path");
-	WAIT_UNTIL(count_of(shown("neighbors", receiver), "no path") > failed);
+	failed = count_of(command_output("neighbors", receiver), "no path");
+	WAIT_UNTIL(count_of(command_output("neighbors", receiver), "no path") > failed);
 	/* With the clock frozen and no further reply, the port goes on treating the SA as late. */
 	ctl("drop-mads mlx5_4 all sa");
 	offer_all(packets + taken, RTE_DIM(packets) - taken);
@@ -545,7 +546,7 @@ only_paths_in_use_are_refreshed(void **state __rte_unused)
 	unsigned int others, refreshes;
 	rte_be64_t guid;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	freeze_clock();
 	memcpy(&guid, &peer_address.gid.raw[8], sizeof(guid));
 	SET(peer_guid, guid);
@@ -562,8 +563,8 @@ only_paths_in_use_are_refreshed(void **state __rte_unused)
 	WAIT_UNTIL((assert_peer_is(&chosen), skip_seconds(20),
 		    GET(answers_about_peer) >= refreshes + 5));
 	assert_int_equal(GET(other_answers), others);
-	WAIT_UNTIL((skip_seconds(65),
-		    count_of(shown("neighbors", receiver), "idle") == present + missing + 1));
+	WAIT_UNTIL((skip_seconds(65), count_of(command_output("neighbors", receiver), "idle") ==
+					      present + missing + 1));
 	assert_int_equal(GET(other_answers), others);
 }
 
@@ -573,7 +574,7 @@ a_nonzero_hop_limit_adds_a_grh(void **state __rte_unused)
 	struct rte_ether_addr mac;
 	struct frame datagram;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	mac = peer_introduce();
 	start_datagram(&datagram, TYPE_IPV4);
 	put_udp(&datagram, some_ip, 60, 0);
@@ -595,16 +596,16 @@ mlx4_is_given_no_rate_that_it_lacks(void **state __rte_unused)
 					IBV_RATE_120_GBPS, IBV_RATE_400_GBPS};
 	int port;
 
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 	port = port_attach("dev=mlx4_0");
 	assert_true(port >= 0);
-	port_configure(port, &plain);
+	port_configure(port, &defaults);
 	assert_int_equal(rte_eth_dev_start(port), 0);
 	await_link(port, true);
 	for (size_t i = 0; i < RTE_DIM(rates); i++) {
 		SET(rate, rates[i]);
 		assert_int_equal(rte_pmd_ibex_neighbor_add(port, &chosen, &peer_address, NULL), 0);
-		WAIT_UNTIL(strstr(shown("neighbors", port), "reachable") != NULL);
+		WAIT_UNTIL(strstr(command_output("neighbors", port), "reachable") != NULL);
 		transmit_udp(port, &chosen, 60, i);
 		peer_expect_udp(60, i);
 	}

@@ -17,7 +17,7 @@
 /* The port leaves a send-only group after five idle minutes. */
 #define IDLE_SECONDS 400
 
-static const struct settings plain;
+static const struct settings defaults;
 
 /* Run a shell command in the lab's folder, which holds what the driver sees as /sys and /dev. */
 static void
@@ -97,7 +97,7 @@ send_to_group(uint16_t port)
 
 	frame_for_group(&frame, group_ip);
 	transmit(port, 0, packet_of(&frame));
-	WAIT_UNTIL(count_of(shown("groups", port), "send-only") == 1);
+	WAIT_UNTIL(count_of(command_output("groups", port), "send-only") == 1);
 }
 
 /* A stop returns once the SA has replied to all leaves. */
@@ -115,7 +115,7 @@ start_with_clean_sa(void)
 {
 	if (sa_groups(GROUP_MGID) > 0)
 		ctl("sm restart");
-	ipoib_start("", &plain);
+	ipoib_start("", &defaults);
 }
 
 static void
@@ -125,7 +125,7 @@ only_the_last_port_on_an_adapter_leaves_a_group(void **state __rte_unused)
 	uint16_t second;
 
 	start_with_clean_sa();
-	second = ipoib_port_start("dev=mlx5_2", &plain);
+	second = ipoib_port_start("dev=mlx5_2", &defaults);
 	assert_int_equal(rte_pmd_ibex_group_join(receiver, AF_INET, group_ip, NULL), 0);
 	await_joined(receiver, 1);
 	assert_int_equal(rte_pmd_ibex_group_join(second, AF_INET, group_ip, NULL), 0);
@@ -150,7 +150,7 @@ a_port_in_another_container_keeps_its_membership(void **state __rte_unused)
 	/* A container has device nodes of its own. */
 	in_lab("cp -a dev/infiniband dev/copy && mv dev/infiniband dev/first && "
 	       "mv dev/copy dev/infiniband");
-	second = ipoib_port_start("dev=mlx5_2", &plain);
+	second = ipoib_port_start("dev=mlx5_2", &defaults);
 	in_lab("rm -r dev/infiniband && mv dev/first dev/infiniband");
 	restart(second);
 	assert_true(sa_states() & IBMGMT_JOIN_FULL);
@@ -198,7 +198,7 @@ a_port_that_sends_stays_a_member_when_the_receiver_leaves(void **state __rte_unu
 	uint16_t second;
 
 	start_with_clean_sa();
-	second = ipoib_port_start("dev=mlx5_2", &plain);
+	second = ipoib_port_start("dev=mlx5_2", &defaults);
 	join_group(receiver);
 	send_to_group(second);
 	port_detach(receiver);

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Packets in every kind of memory. The software adapter checks each key and its bounds. */
+/* Memory registration for every kind of buffer. The model checks each lkey and its MR's bounds. */
 
 #include <sys/mman.h>
 
@@ -98,8 +98,8 @@ assert_sends_from(struct rte_mempool *from)
 	for (unsigned int round = 0; round < 60; round++) {
 		for (unsigned int i = 0; i < RTE_DIM(packets); i++) {
 			frame_plain(&frame, LENGTH, i);
-			packets[i] =
-				packet_cut(round % 2 && i % 5 == 0 ? pool : from, &frame, NULL, 0);
+			packets[i] = packet_segmented(round % 2 && i % 5 == 0 ? pool : from, &frame,
+						      NULL, 0);
 		}
 		send_all(packets, RTE_DIM(packets));
 		for (unsigned int i = 0; i < RTE_DIM(packets); i++)
@@ -117,7 +117,7 @@ assert_usable(struct rte_mempool *tried)
 	receiver = port_start("dev=mlx5_1", &(struct settings){.pool = tried, .descriptors = 128});
 	assert_sends_from(tried);
 	ports_detach_all();
-	assert_pool_whole(tried);
+	assert_pool_full(tried);
 	rte_mempool_free(tried);
 }
 
@@ -144,34 +144,34 @@ a_pool_on_an_external_heap_is_usable(void **state __rte_unused)
 	munmap(area, AREA_SIZE);
 }
 
-/* A pool in `pieces` parts of the area, with a gap after each. */
+/* A pool in `chunks` parts of the area, with a gap after each. */
 static struct rte_mempool *
-pool_in_pieces(char *area, unsigned int pieces, bool with_iova)
+pool_in_chunks(char *area, unsigned int chunks, bool with_iova)
 {
-	const unsigned int size = 1024, stride = AREA_SIZE / pieces;
+	const unsigned int size = 1024, stride = AREA_SIZE / chunks;
 	struct rte_mempool *made = rte_mempool_create_empty(
-		"pieces", size, sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE, 0,
+		"chunks", size, sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE, 0,
 		sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0);
 
 	assert_non_null(made);
 	rte_pktmbuf_pool_init(made, NULL);
-	for (char *piece = area; made->populated_size < size; piece += stride)
-		assert_true(rte_mempool_populate_iova(made, piece,
-						      with_iova ? (uintptr_t)piece : RTE_BAD_IOVA,
+	for (char *chunk = area; made->populated_size < size; chunk += stride)
+		assert_true(rte_mempool_populate_iova(made, chunk,
+						      with_iova ? (uintptr_t)chunk : RTE_BAD_IOVA,
 						      stride / 2, NULL, NULL) > 0);
 	rte_mempool_obj_iter(made, rte_pktmbuf_init, NULL);
 	return made;
 }
 
-/* More pieces than a queue caches keys for. The adapter needs no IOVA. */
+/* The pool has more chunks than a queue's MR cache holds. The adapter needs no IOVA. */
 static void
-a_pool_in_many_pieces_is_usable_with_or_without_iovas(void **state __rte_unused)
+a_pool_in_many_chunks_is_usable_with_or_without_iovas(void **state __rte_unused)
 {
 	for (int with_iova = 1; with_iova >= 0; with_iova--) {
 		char *area = area_map();
 
 		pair_start(&(struct settings){0});
-		assert_usable(pool_in_pieces(area, 64, with_iova));
+		assert_usable(pool_in_chunks(area, 64, with_iova));
 		munmap(area, AREA_SIZE);
 	}
 }
@@ -217,14 +217,14 @@ assert_clones_are_sent(struct rte_mempool *source)
 		struct rte_mbuf *original;
 
 		frame_plain(&frame, LENGTH, serial);
-		original = packet_cut(source, &frame, NULL, 0);
+		original = packet_segmented(source, &frame, NULL, 0);
 		send_one(rte_pktmbuf_clone(original, pool));
 		rte_pktmbuf_free(original);
 		assert_int_equal(stats_of(sender).oerrors, 0);
 		expect_frame(&frame);
 	}
 	ports_detach_all();
-	assert_pool_whole(source);
+	assert_pool_full(source);
 	rte_mempool_free(source);
 }
 
@@ -240,25 +240,25 @@ clones_of_pinned_buffers_may_be_the_first_packets(void **state __rte_unused)
 }
 
 static void
-so_may_clones_from_a_pool_without_iovas(void **state __rte_unused)
+clones_from_a_pool_without_iovas_may_be_the_first_packets(void **state __rte_unused)
 {
 	char *area = area_map();
 
 	pair_start(&(struct settings){0});
-	assert_clones_are_sent(pool_in_pieces(area, 1, false));
+	assert_clones_are_sent(pool_in_chunks(area, 1, false));
 	munmap(area, AREA_SIZE);
 }
 
 static void
-a_freed_pool_takes_its_keys_along(void **state __rte_unused)
+freeing_a_pool_deregisters_its_memory(void **state __rte_unused)
 {
 	char *area = area_map();
-	/* In the pool's memory, behind its last mbuf. */
+	/* This lies in the pool's memory, behind its last mbuf. */
 	char *buffer = area + AREA_SIZE / 2 - LENGTH;
 	struct rte_mempool *passing;
 
 	pair_start(&(struct settings){0});
-	passing = pool_in_pieces(area, 1, true);
+	passing = pool_in_chunks(area, 1, true);
 	assert_true(crosses_from(buffer));
 	rte_mempool_free(passing);
 	assert_false(crosses_from(buffer));
@@ -297,7 +297,7 @@ external_buffers_need_a_dma_mapping(void **state __rte_unused)
 }
 
 static void
-keys_follow_the_heap_as_it_grows_and_shrinks(void **state __rte_unused)
+mrs_follow_the_heap_as_it_grows_and_shrinks(void **state __rte_unused)
 {
 	const size_t half = AREA_SIZE / 2, quarter = AREA_SIZE / 4;
 	char *area = area_map();
@@ -373,10 +373,10 @@ a_mapping_lasts_until_each_port_has_unmapped_it(void **state __rte_unused)
 
 	pair_start(&(struct settings){0});
 	sibling = port_open("dev=mlx5_0");
-	mrs = listed(ctl("objects mlx5_0"), "mr");
+	mrs = ctl_number(ctl("objects mlx5_0"), "mr");
 	assert_int_equal(rte_dev_dma_map(device_of(sibling), area + quarter, 0, 3 * quarter), 0);
 	assert_int_equal(rte_dev_dma_map(device_of(sender), area + quarter, 0, quarter), 0);
-	assert_int_equal(listed(ctl("objects mlx5_0"), "mr"), mrs + 1);
+	assert_int_equal(ctl_number(ctl("objects mlx5_0"), "mr"), mrs + 1);
 	assert_int_equal(rte_dev_dma_map(device_of(sender), area, 0, 2 * quarter), 0);
 	assert_true(crosses_from(area + quarter - LENGTH / 2));
 	assert_int_equal(rte_dev_dma_unmap(device_of(sender), area + 3 * quarter, 0, quarter), -1);
@@ -385,7 +385,7 @@ a_mapping_lasts_until_each_port_has_unmapped_it(void **state __rte_unused)
 	assert_true(crosses_from(area + 2 * quarter - LENGTH));
 	assert_false(crosses_from(area + 2 * quarter));
 	assert_int_equal(rte_dev_dma_unmap(device_of(sender), area, 0, 2 * quarter), 0);
-	assert_int_equal(listed(ctl("objects mlx5_0"), "mr"), mrs);
+	assert_int_equal(ctl_number(ctl("objects mlx5_0"), "mr"), mrs);
 	extmem_unmap(area, AREA_SIZE);
 }
 
@@ -397,7 +397,7 @@ a_pool_never_depends_on_another_ports_mapping(void **state __rte_unused)
 	uint16_t sibling;
 
 	pair_start(&(struct settings){0});
-	external = pool_in_pieces(area, 1, true);
+	external = pool_in_chunks(area, 1, true);
 	sibling = port_open("dev=mlx5_0");
 	assert_int_equal(rte_dev_dma_map(device_of(sibling), area, 0, AREA_SIZE), 0);
 	/* This lies in the pool's memory, behind its last mbuf. */
@@ -416,14 +416,14 @@ a_device_holds_4096_ranges_and_finds_each(void **state __rte_unused)
 	unsigned int count;
 
 	pair_start(&(struct settings){0});
-	count = limit - listed(ctl("objects mlx5_0"), "mr");
+	count = limit - ctl_number(ctl("objects mlx5_0"), "mr");
 	for (unsigned int i = 0; i <= count; i++)
 		assert_int_equal(rte_dev_dma_map(device_of(sender),
 						 area + i * stride % limit * PAGE, 0, PAGE / 2),
 				 i < count ? 0 : -1);
 	assert_int_equal(rte_errno, ENOSPC);
 	assert_int_equal(logged("memory lies in more than 4096 pieces"), 1);
-	assert_int_equal(listed(ctl("objects mlx5_0"), "mr"), limit);
+	assert_int_equal(ctl_number(ctl("objects mlx5_0"), "mr"), limit);
 
 	for (unsigned int i = 0; i < limit; i++) {
 		char *page = area + i * stride % limit * PAGE;
@@ -441,11 +441,12 @@ a_device_holds_4096_ranges_and_finds_each(void **state __rte_unused)
 }
 
 SUITE(keys, TEST(a_pool_with_private_data_is_usable), TEST(a_pool_on_an_external_heap_is_usable),
-      TEST(a_pool_in_many_pieces_is_usable_with_or_without_iovas),
+      TEST(a_pool_in_many_chunks_is_usable_with_or_without_iovas),
       TEST(a_pool_of_pinned_buffers_is_usable),
       TEST(clones_of_pinned_buffers_may_be_the_first_packets),
-      TEST(so_may_clones_from_a_pool_without_iovas), TEST(a_freed_pool_takes_its_keys_along),
-      TEST(external_buffers_need_a_dma_mapping), TEST(keys_follow_the_heap_as_it_grows_and_shrinks),
+      TEST(clones_from_a_pool_without_iovas_may_be_the_first_packets),
+      TEST(freeing_a_pool_deregisters_its_memory), TEST(external_buffers_need_a_dma_mapping),
+      TEST(mrs_follow_the_heap_as_it_grows_and_shrinks),
       TEST(a_mapping_lasts_until_each_port_has_unmapped_it),
       TEST(a_pool_never_depends_on_another_ports_mapping),
       TEST(a_device_holds_4096_ranges_and_finds_each));

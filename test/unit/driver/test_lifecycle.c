@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* How a port comes, is set up and goes, also when the kernel refuses. */
+/* Probe, configuration, start and close of a port, also when kernel calls fail. */
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -97,11 +97,11 @@ fault_is_pending(void)
 	return strcmp(ctl("fail mlx5_0"), "none\n") != 0;
 }
 
-/* Some calls are not needed, such as a counter's: then the port must work. */
+/* The probe may survive a failed call, such as a counter's. The port must then work. */
 static void
 probe_unwinds_when_any_kernel_call_fails(void **state __rte_unused)
 {
-	unsigned int refusals = 0;
+	unsigned int failures = 0;
 	bool all_tried = false;
 
 	receiver = port_start("dev=mlx5_1", &(struct settings){0});
@@ -119,17 +119,17 @@ probe_unwinds_when_any_kernel_call_fails(void **state __rte_unused)
 			assert_traffic_flows();
 			port_detach(port);
 		} else {
-			assert_int_equal(logged("net_ibex1: "), ++refusals);
+			assert_int_equal(logged("net_ibex1: "), ++failures);
 		}
 		assert_no_verbs_objects("mlx5_0");
 	}
-	assert_true(refusals >= 4);
+	assert_true(failures >= 4);
 }
 
 static void
 start_unwinds_when_any_kernel_call_fails(void **state __rte_unused)
 {
-	unsigned int refusals = 0, mbufs;
+	unsigned int failures = 0, mbufs;
 	char objects[512];
 
 	receiver = port_start("dev=mlx5_1", &(struct settings){0});
@@ -150,12 +150,12 @@ start_unwinds_when_any_kernel_call_fails(void **state __rte_unused)
 		if (ret == 0)
 			assert_int_equal(rte_eth_dev_stop(sender), 0);
 		else
-			assert_int_equal(logged("net_ibex1: cannot"), ++refusals);
+			assert_int_equal(logged("net_ibex1: cannot"), ++failures);
 		assert_int_equal(rte_mempool_in_use_count(pool), mbufs);
 		assert_string_equal(ctl("objects mlx5_0"), objects);
 	}
 	ctl("fail mlx5_0 none");
-	assert_true(refusals >= 20);
+	assert_true(failures >= 20);
 	assert_traffic_flows();
 }
 
@@ -163,7 +163,7 @@ start_unwinds_when_any_kernel_call_fails(void **state __rte_unused)
 static void
 start_unwinds_when_memory_runs_out(void **state __rte_unused)
 {
-	unsigned int count = 0, refusals = 0;
+	unsigned int count = 0, failures = 0;
 	void *blocks[1024];
 
 	receiver = port_start("dev=mlx5_1", &(struct settings){0});
@@ -174,13 +174,13 @@ start_unwinds_when_memory_runs_out(void **state __rte_unused)
 			assert_true(++count < RTE_DIM(blocks));
 	}
 	while (rte_eth_dev_start(sender) < 0) {
-		assert_int_equal(logged("give DPDK more"), ++refusals);
+		assert_int_equal(logged("give DPDK more"), ++failures);
 		assert_true(count > 0);
 		rte_free(blocks[--count]);
 	}
 	while (count > 0)
 		rte_free(blocks[--count]);
-	assert_true(refusals > 0);
+	assert_true(failures > 0);
 	assert_traffic_flows();
 }
 

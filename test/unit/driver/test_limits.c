@@ -76,7 +76,7 @@ a_queue_has_8192_descriptors_and_holds_that_many_frames(void **state __rte_unuse
 
 		for (uint32_t i = 0; i < BURST; i++) {
 			frame_plain(&frame, PADDED_LENGTH, serial + i);
-			packets[i] = packet_cut(large, &frame, NULL, 0);
+			packets[i] = packet_segmented(large, &frame, NULL, 0);
 		}
 		assert_int_equal(rte_eth_tx_burst(sender, 0, packets, BURST), BURST);
 	}

@@ -107,7 +107,8 @@ a_port_may_be_closed_or_unplugged_while_it_is_read(void **state __rte_unused)
 					    &(struct settings){0}),
 				 0);
 		await_answer();
-		/* Not in the last round: newer DPDK keeps a memzone after a close and a removal. */
+		/* The last round must not close: newer DPDK keeps a memzone after a close and a
+		 * removal. */
 		if (round % 2 != 0) {
 			assert_int_equal(rte_eth_dev_stop(0), 0);
 			assert_int_equal(rte_eth_dev_close(0), 0);

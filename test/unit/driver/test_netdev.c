@@ -16,7 +16,7 @@
 #define VF "enp241s0v0"
 #define JUMBO_MTU 9000
 
-static const struct settings plain = {0}, filtered = {.filtered = true};
+static const struct settings defaults = {0}, filtered = {.filtered = true};
 static const struct settings jumbo = {
 	.conf.rxmode = {.mtu = JUMBO_MTU, .offloads = RTE_ETH_RX_OFFLOAD_SCATTER}};
 
@@ -62,12 +62,12 @@ info_of(uint16_t port)
 static void
 a_port_starts_after_udev_has_renamed_its_new_netdev(void **state __rte_unused)
 {
-	pair_start(&plain);
+	pair_start(&defaults);
 	function_reload("mlx5_1");
 	WAIT_UNTIL(logged("reset the port") == 1);
 	assert_int_equal(rte_eth_dev_reset(receiver), 0);
 	RUN("ip link set " FAR " name renamed");
-	port_configure(receiver, &plain);
+	port_configure(receiver, &defaults);
 	assert_int_equal(rte_eth_dev_start(receiver), 0);
 	assert_traffic_flows();
 	assert_int_equal(info_of(receiver).if_index, if_nametoindex("renamed"));
@@ -81,7 +81,7 @@ a_port_leaves_alone_the_netdev_that_took_its_name(void **state __rte_unused)
 	struct rte_ibmgmt_port *before, *after;
 	struct rte_eth_link link;
 
-	pair_start(&plain);
+	pair_start(&defaults);
 	assert_int_equal(rte_ibmgmt_port_open("mlx5_1", 0, &before, NULL), 0);
 	RUN("ip link set " FAR " name renamed && ip link set " NEAR " name " FAR);
 	assert_int_equal(rte_eth_dev_set_mtu(receiver, 2000), 0);
@@ -92,7 +92,7 @@ a_port_leaves_alone_the_netdev_that_took_its_name(void **state __rte_unused)
 	assert_int_equal(pause.mode, RTE_ETH_FC_NONE);
 	assert_int_equal(rte_eth_link_get_nowait(sender, &link), 0);
 	assert_int_equal(link.link_speed, RTE_ETH_SPEED_NUM_100G);
-	assert_non_null(strstr(shown("port", receiver), "Netdev: renamed"));
+	assert_non_null(strstr(command_output("port", receiver), "Netdev: renamed"));
 
 	assert_int_equal(rte_ibmgmt_port_open("renamed", 0, &after, NULL), 0);
 	assert_ptr_equal(after, before);
@@ -127,14 +127,14 @@ the_kernel_keeps_the_mtu_that_it_was_given(void **state __rte_unused)
 	uint16_t port;
 
 	RUN("ip link set " FAR " mtu 4000");
-	port = port_start("dev=mlx5_1", &plain);
+	port = port_start("dev=mlx5_1", &defaults);
 	assert_int_equal(mtu_of(FAR), 4000);
 	assert_int_equal(rte_eth_dev_set_mtu(port, 1400), 0);
 	assert_int_equal(mtu_of(FAR), 1400);
 	port_detach(port);
 	assert_int_equal(mtu_of(FAR), 4000);
 
-	/* What the administrator sets under a port is not the port's to undo. */
+	/* A close must not undo a change that the administrator made while the port ran. */
 	port = port_start("dev=mlx5_1", &jumbo);
 	RUN("ip link set " FAR " mtu 9500");
 	port_detach(port);
@@ -169,14 +169,14 @@ static void
 a_close_restores_the_link_and_flow_control(void **state __rte_unused)
 {
 	struct rte_eth_fc_conf pause = {.mode = RTE_ETH_FC_RX_PAUSE};
-	uint16_t port = port_start("dev=mlx5_1", &plain);
+	uint16_t port = port_start("dev=mlx5_1", &defaults);
 
 	assert_int_equal(rte_eth_dev_flow_ctrl_set(port, &pause), 0);
 	assert_int_equal(rte_eth_dev_set_link_down(port), 0);
 	assert_int_equal(modes_of(FAR), 0);
 	port_detach(port);
 	assert_int_equal(modes_of(FAR), IFF_UP);
-	port = port_start("dev=mlx5_1", &plain);
+	port = port_start("dev=mlx5_1", &defaults);
 	assert_int_equal(rte_eth_dev_flow_ctrl_get(port, &pause), 0);
 	assert_int_equal(pause.mode, RTE_ETH_FC_NONE);
 }
@@ -219,8 +219,8 @@ a_close_leaves_a_vf_as_it_was_found(void **state __rte_unused)
 static void
 the_last_of_two_ports_restores_their_vf(void **state __rte_unused)
 {
-	const uint16_t first = port_start("dev=" VF ",mac=02:00:00:00:00:02", &plain);
-	const uint16_t second = port_start("dev=" VF, &plain);
+	const uint16_t first = port_start("dev=" VF ",mac=02:00:00:00:00:02", &defaults);
+	const uint16_t second = port_start("dev=" VF, &defaults);
 
 	assert_true(port_open("dev=" VF ",mac=02:00:00:00:00:03") < 0);
 	assert_int_equal(logged("another port uses the address of " VF), 1);
@@ -236,10 +236,10 @@ the_last_of_two_ports_restores_their_vf(void **state __rte_unused)
 static void
 a_port_follows_the_uplink_into_and_out_of_switchdev_mode(void **state __rte_unused)
 {
-	pair_start(&plain);
+	pair_start(&defaults);
 	RUN("devlink dev eswitch set pci/0000:f1:00.0 mode switchdev");
 	WAIT_UNTIL(logged("reset the port") == 1);
-	port_recover(receiver, &plain);
+	port_recover(receiver, &defaults);
 	assert_int_equal(info_of(receiver).if_index, if_nametoindex(FAR));
 	await_link(receiver, true);
 	assert_traffic_flows();
@@ -248,7 +248,7 @@ a_port_follows_the_uplink_into_and_out_of_switchdev_mode(void **state __rte_unus
 
 	RUN("devlink dev eswitch set pci/0000:f1:00.0 mode legacy");
 	WAIT_UNTIL(logged("reset the port") == 2);
-	port_recover(receiver, &plain);
+	port_recover(receiver, &defaults);
 	assert_traffic_flows();
 }
 

@@ -181,7 +181,7 @@ a_link_that_is_set_down_is_down_at_both_ends(void **state __rte_unused)
 }
 
 static void
-the_firmware_version_tells_the_size_that_it_needs(void **state __rte_unused)
+fw_version_get_returns_the_size_that_it_needs(void **state __rte_unused)
 {
 	const char *expected = on_mlx4() ? "2.42.5000" : "22.41.1000";
 	char text[32];
@@ -253,7 +253,7 @@ loopback_returns_frames_for_the_own_address_and_multicast(void **state __rte_unu
 }
 
 static void
-an_ipoib_port_refuses_what_is_ethernet_s(void **state __rte_unused)
+an_ipoib_port_refuses_ethernet_operations(void **state __rte_unused)
 {
 	uint16_t port = port_open(on_mlx4() ? "dev=mlx4_0" : "dev=mlx5_2");
 	struct rte_eth_rss_reta_entry64 group = {.mask = 1};
@@ -292,7 +292,7 @@ SUITE(port, TEST(a_stopped_rx_queue_gives_its_mbufs_back_and_spares_the_other),
       TEST(a_deferred_rx_queue_needs_no_mbufs_until_it_starts),
       TEST(a_queue_that_cannot_start_stays_stopped),
       TEST(a_link_that_is_set_down_is_down_at_both_ends),
-      TEST(the_firmware_version_tells_the_size_that_it_needs),
+      TEST(fw_version_get_returns_the_size_that_it_needs),
       TEST(the_module_is_read_in_any_part_within_its_eeprom),
       TEST(loopback_returns_frames_for_the_own_address_and_multicast),
-      TEST(an_ipoib_port_refuses_what_is_ethernet_s));
+      TEST(an_ipoib_port_refuses_ethernet_operations));

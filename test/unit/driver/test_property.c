@@ -4,7 +4,7 @@
 
 /*
  * Random traffic, from a seed. Every frame must arrive once, whole and in order, and the scalar and
- * vector loops must describe it alike. IBEX_TEST_SEED moves the test to other seeds.
+ * vector bursts must give it the same mbuf fields. IBEX_TEST_SEED moves the test to other seeds.
  */
 
 #include <netinet/in.h>
@@ -32,7 +32,7 @@ struct scenario {
 	struct rte_mempool *small_pool;
 };
 
-/* Frames come in runs of one kind, as the adapter compresses only those. */
+/* Consecutive frames mostly have one packet type, since only such frames get compressed CQEs. */
 static void
 frame_of(const struct scenario *scenario, uint32_t serial, struct frame *frame)
 {
@@ -59,7 +59,7 @@ frame_of(const struct scenario *scenario, uint32_t serial, struct frame *frame)
 	frame_ip(frame, &headers);
 }
 
-/* Mostly a plain mbuf; else a chain, a clone, or one from another pool. */
+/* Usually return a single mbuf, and sometimes a chain, a clone, or one from another pool. */
 static struct rte_mbuf *
 packet_in_any_form(const struct scenario *scenario, uint32_t serial, uint64_t *random)
 {
@@ -75,8 +75,8 @@ packet_in_any_form(const struct scenario *scenario, uint32_t serial, uint64_t *r
 		cut_count = random_below(random, MAX_CUTS + 1);
 	for (unsigned int i = 0; i < cut_count; i++)
 		cuts[i] = random_below(random, 64);
-	packet = packet_cut(random_below(random, 8) == 0 ? scenario->other_pool : pool, &frame,
-			    cuts, cut_count);
+	packet = packet_segmented(random_below(random, 8) == 0 ? scenario->other_pool : pool,
+				  &frame, cuts, cut_count);
 	if (random_below(random, 8) != 0)
 		return packet;
 	clone = rte_pktmbuf_clone(packet, pool);
@@ -118,7 +118,7 @@ ports_start(struct scenario *scenario, uint64_t *random)
 	settings.descriptors = 64 + random_below(random, 64 << random_below(random, 4));
 	settings.pool = small_mbufs ? scenario->small_pool : pool;
 	receiver = port_start("dev=mlx5_1", &settings);
-	/* A scattering ring holds at least 64 frames, and buffers return to any ring by 32. */
+	/* A scattering ring holds at least 64 frames, and every ring is refilled 32 at a time. */
 	scenario->rx_capacity = (jumbo || small_mbufs ? 64 : settings.descriptors) - 31;
 }
 
@@ -200,13 +200,13 @@ scenario_run(struct scenario *scenario)
 	digest = rte_hash_crc_8byte(stats_of(receiver).ibytes, digest);
 	digest = rte_hash_crc_8byte(stats_of(sender).obytes, digest);
 	ports_detach_all();
-	assert_pool_whole(pool);
+	assert_pool_full(pool);
 	return digest;
 }
 
 static void
-compare_loops(uint64_t first_seed, unsigned int seeds, unsigned int packets,
-	      unsigned int longest_burst)
+compare_bursts(uint64_t first_seed, unsigned int seeds, unsigned int packets,
+	       unsigned int longest_burst)
 {
 	struct scenario scenario = {
 		.packets = packets,
@@ -231,14 +231,14 @@ compare_loops(uint64_t first_seed, unsigned int seeds, unsigned int packets,
 static void
 random_traffic_arrives_whole_and_scalar_and_vector_bursts_agree(void **state __rte_unused)
 {
-	compare_loops(0, 12, 5000, MAX_BURST);
+	compare_bursts(0, 12, 5000, MAX_BURST);
 }
 
-/* In bursts this short, a WQE block holds fewer than two packets. */
+/* In bursts this short, a WQEBB holds fewer than two packets. */
 static void
 random_traffic_arrives_whole_across_the_wrap_of_16_bit_indexes(void **state __rte_unused)
 {
-	compare_loops(4, 1, 2 * (UINT16_MAX + 1) + 1000, 2);
+	compare_bursts(4, 1, 2 * (UINT16_MAX + 1) + 1000, 2);
 }
 
 SUITE(property, TEST(random_traffic_arrives_whole_and_scalar_and_vector_bursts_agree),

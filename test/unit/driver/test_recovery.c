@@ -7,8 +7,8 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "port/ibex_queue.h"
 #include "ipoib_peer.h"
+#include "port/ibex_queue.h"
 
 #define DESCRIPTORS 64
 
@@ -37,7 +37,7 @@ a_tx_queue_is_rebuilt_after_a_fatal_event(void **state __rte_unused)
 	for (size_t i = 0; i < 2 * RTE_DIM(failing_objects); i++) {
 		const uint64_t unconfirmed = xstat(sender, "tx_unconfirmed_packets");
 
-		/* All that was sent so far is then confirmed. */
+		/* These cleanups get a completion for every packet that was sent so far. */
 		for (int calls = 0; calls < 3; calls++, step())
 			rte_eth_tx_done_cleanup(sender, 0, 0);
 		ctl("error-event %s tx %s", sender_name(), failing_objects[i % 2]);
@@ -83,7 +83,7 @@ an_rx_queue_is_rebuilt_after_a_fatal_event(void **state __rte_unused)
 }
 
 static unsigned int
-spread_flows(unsigned int received[2])
+send_and_count_flows(unsigned int received[2])
 {
 	struct frame frame;
 
@@ -98,23 +98,23 @@ spread_flows(unsigned int received[2])
 }
 
 static void
-rss_spreads_as_before_over_a_rebuilt_queue(void **state __rte_unused)
+rss_distributes_as_before_over_a_rebuilt_queue(void **state __rte_unused)
 {
 	unsigned int before[2], after[2];
 
 	pair_start(&(struct settings){.queues = 2,
 				      .conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
 				      .conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IP});
-	assert_int_equal(spread_flows(before), 40);
+	assert_int_equal(send_and_count_flows(before), 40);
 	assert_true(before[0] > 0 && before[1] > 0);
 	ctl("error-event %s rx cq", receiver_name());
-	WAIT_UNTIL(spread_flows(after) == 40);
+	WAIT_UNTIL(send_and_count_flows(after) == 40);
 	assert_memory_equal(before, after, sizeof(before));
 	assert_int_equal(xstat(receiver, "rx_queue_recoveries"), on_mlx4() ? 2 : 1);
 }
 
 static void
-a_queue_that_nobody_polls_holds_no_rebuild_up(void **state __rte_unused)
+a_queue_that_nobody_polls_does_not_delay_a_rebuild(void **state __rte_unused)
 {
 	pair_start(&(struct settings){.queues = 2});
 	ctl("error-event %s rx cq", receiver_name());
@@ -188,7 +188,7 @@ cleanups_on_a_paused_link_cannot_overrun_the_cq(void **state __rte_unused)
 }
 
 static void
-what_a_dying_adapter_may_have_sent_is_no_error(void **state __rte_unused)
+packets_in_flight_at_a_removal_are_unconfirmed_and_no_errors(void **state __rte_unused)
 {
 	struct rte_mbuf *packet;
 
@@ -203,7 +203,7 @@ what_a_dying_adapter_may_have_sent_is_no_error(void **state __rte_unused)
 	assert_int_equal(rte_eth_dev_stop(sender), 0);
 	assert_int_equal(stats_of(sender).oerrors, 0);
 	assert_int_equal(xstat(sender, "tx_unconfirmed_packets"),
-			 1 + listed(ctl("counter %s", sender_name()), "tx_unreported_packets"));
+			 1 + ctl_number(ctl("counter %s", sender_name()), "tx_unreported_packets"));
 	ports_detach_all();
 	ctl("restore %s", on_mlx4() ? "mlx4_0" : "mlx5_0");
 }
@@ -217,7 +217,7 @@ rebuild_held_queue(int signal __rte_unused)
 	ibex_queue_set_state(held_queue, IBEX_QUEUE_RESTARTED);
 }
 
-/* A read-only page holds the burst up between its reading of the state and its writing. */
+/* A read-only page makes the burst fault between reading the queue's state and writing it. */
 static void
 a_burst_that_parks_late_does_not_undo_the_rebuild(void **state __rte_unused)
 {
@@ -238,12 +238,12 @@ a_burst_that_parks_late_does_not_undo_the_rebuild(void **state __rte_unused)
 SUITE(recovery, TEST(a_tx_queue_is_rebuilt_after_a_fatal_event),
       TEST(a_burst_that_parks_late_does_not_undo_the_rebuild),
       TEST(an_rx_queue_is_rebuilt_after_a_fatal_event),
-      TEST(rss_spreads_as_before_over_a_rebuilt_queue),
-      TEST(a_queue_that_nobody_polls_holds_no_rebuild_up),
+      TEST(rss_distributes_as_before_over_a_rebuilt_queue),
+      TEST(a_queue_that_nobody_polls_does_not_delay_a_rebuild),
       TEST(a_rebuild_that_the_kernel_refuses_is_retried_or_stopped),
       TEST(a_queue_may_be_stopped_before_it_is_rebuilt),
       TEST(cleanups_on_a_paused_link_cannot_overrun_the_cq),
-      TEST(what_a_dying_adapter_may_have_sent_is_no_error));
+      TEST(packets_in_flight_at_a_removal_are_unconfirmed_and_no_errors));
 
 static void
 fail_ipoib_queue(const char *direction, const char *object, const struct rte_ether_addr *peer)

@@ -182,7 +182,7 @@ a_function_that_leaves_after_its_failure_is_found_removed(void **state __rte_unu
 static void
 a_reset_can_be_repeated_whichever_kernel_call_fails(void **state __rte_unused)
 {
-	unsigned int refusals = 0;
+	unsigned int failures = 0;
 	bool all_tried = false;
 
 	pair_start(&settings);
@@ -197,11 +197,11 @@ a_reset_can_be_repeated_whichever_kernel_call_fails(void **state __rte_unused)
 		all_tried = strcmp(ctl("fail mlx5_0"), "none\n") != 0;
 		ctl("fail mlx5_0 none");
 		assert_true(ret == 0 || ret == -EAGAIN);
-		refusals += ret != 0;
+		failures += ret != 0;
 		recover(sender);
 		assert_traffic_flows();
 	}
-	assert_true(refusals > 0);
+	assert_true(failures > 0);
 }
 
 static void
@@ -219,7 +219,7 @@ an_ipoib_port_keeps_its_neighbours_and_groups(void **state __rte_unused)
 		peer_expect_udp(100, round);
 		peer_send_udp(200, round);
 		await_udp(receiver, 200, round);
-		WAIT_UNTIL(count_of(shown("groups", receiver), "joined") == 4);
+		WAIT_UNTIL(count_of(command_output("groups", receiver), "joined") == 4);
 		if (round == 2)
 			break;
 		function_reload("mlx5_2");

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What a port does to the frames that it receives, and what it tells of its Rx rings. */
+/* Rx offloads, Rx interrupts, and the status of Rx descriptors. */
 
 #include <netinet/in.h>
 #include <sys/epoll.h>
@@ -23,7 +23,7 @@
 		.type = RTE_FLOW_ITEM_TYPE_##name \
 	}
 
-/* One packet gets a CQE of its own, and a run of them compressed ones. */
+/* A single packet gets a full CQE, and this many alike get a compressed CQE session. */
 #define RUN 19
 
 static void
@@ -209,7 +209,7 @@ each_packet_has_its_own_time_on_the_ports_clock(void **state __rte_unused)
 }
 
 static void
-assert_described(const struct frame *frame, uint32_t type, uint64_t flags)
+assert_type_and_flags(const struct frame *frame, uint32_t type, uint64_t flags)
 {
 	for (unsigned int run = 1; run <= RUN; run += RUN - 1) {
 		send_copies(frame, run);
@@ -223,7 +223,7 @@ assert_described(const struct frame *frame, uint32_t type, uint64_t flags)
 }
 
 static void
-types_and_checksum_flags_tell_of_both_packets_of_a_tunnel(void **state __rte_unused)
+types_and_checksum_flags_cover_the_outer_and_the_inner_packet(void **state __rte_unused)
 {
 	const uint32_t v4 = RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN;
 	const uint32_t v6 = RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN;
@@ -248,7 +248,7 @@ types_and_checksum_flags_tell_of_both_packets_of_a_tunnel(void **state __rte_unu
 		 RTE_MBUF_F_RX_IP_CKSUM_BAD},
 	};
 	const struct {
-		enum tunnel_kind kind;
+		enum tunnel_type kind;
 		struct headers headers;
 		uint64_t flags;
 	} outers[] = {
@@ -272,18 +272,18 @@ types_and_checksum_flags_tell_of_both_packets_of_a_tunnel(void **state __rte_unu
 		for (size_t j = 0; j < RTE_DIM(inners); j++) {
 			frame_ip(&frame, &inners[j].headers);
 			frame_wrap(&frame, outers[i].kind, outers[i].headers);
-			assert_described(&frame, type | inners[j].type,
-					 outers[i].flags | inners[j].flags);
+			assert_type_and_flags(&frame, type | inners[j].type,
+					      outers[i].flags | inners[j].flags);
 		}
 		frame_plain(&frame, 60, 0);
 		frame_wrap(&frame, outers[i].kind, outers[i].headers);
 		if (outers[i].kind != GRE)
-			assert_described(&frame, type, outers[i].flags);
+			assert_type_and_flags(&frame, type, outers[i].flags);
 	}
 }
 
 static void
-a_tunnel_is_plain_udp_unless_the_port_is_asked_to_look(void **state __rte_unused)
+a_tunnel_is_reported_as_udp_without_the_outer_checksum_offload(void **state __rte_unused)
 {
 	struct frame frame;
 
@@ -291,21 +291,21 @@ a_tunnel_is_plain_udp_unless_the_port_is_asked_to_look(void **state __rte_unused
 		start_with(asked ? TUNNEL_CHECKSUMS : RTE_ETH_RX_OFFLOAD_CHECKSUM);
 		frame_ip(&frame, &(struct headers){6, IPPROTO_TCP, .bad_l4_checksum = true});
 		frame_wrap(&frame, asked ? OTHER_UDP : VXLAN, (struct headers){.version = 4});
-		assert_described(&frame,
-				 RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4_EXT_UNKNOWN |
-					 RTE_PTYPE_L4_UDP,
-				 RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD);
+		assert_type_and_flags(&frame,
+				      RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4_EXT_UNKNOWN |
+					      RTE_PTYPE_L4_UDP,
+				      RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD);
 		ports_detach_all();
 	}
 }
 
 static void
-a_tunnel_that_is_cut_short_is_never_called_good(void **state __rte_unused)
+a_truncated_tunnel_never_has_a_good_l4_checksum(void **state __rte_unused)
 {
 	struct frame frame;
 
 	start_with(TUNNEL_CHECKSUMS);
-	for (enum tunnel_kind kind = VXLAN; kind <= GRE; kind++) {
+	for (enum tunnel_type kind = VXLAN; kind <= GRE; kind++) {
 		frame_ip(&frame, &(struct headers){6, IPPROTO_TCP, .payload_length = 9});
 		frame_wrap(&frame, kind, (struct headers){.version = 6});
 		while (--frame.length >= PADDED_LENGTH) {
@@ -365,7 +365,7 @@ marks_and_flags_reach_the_packets_of_their_rules_alone(void **state __rte_unused
 }
 
 static void
-inner_rss_spreads_one_tunnel_by_the_flows_inside_it(void **state __rte_unused)
+inner_rss_distributes_one_tunnel_by_its_inner_flows(void **state __rte_unused)
 {
 	const uint16_t queues[] = {0, 1, 2, 3};
 	uint8_t key[40] __rte_aligned(4);
@@ -413,7 +413,7 @@ inner_rss_spreads_one_tunnel_by_the_flows_inside_it(void **state __rte_unused)
 }
 
 static void
-assert_level(int used, int size)
+assert_ring_occupancy(int used, int size)
 {
 	assert_int_equal(rte_eth_rx_descriptor_status(receiver, 0, size), -EINVAL);
 	assert_int_equal(rte_eth_rx_descriptor_status(receiver, 0, used), RTE_ETH_RX_DESC_AVAIL);
@@ -433,13 +433,13 @@ descriptor_status_and_count_follow_the_ring(void **state __rte_unused)
 		pair_start(&(struct settings){.conf.rxmode.offloads = RTE_ETH_RX_OFFLOAD_SCATTER,
 					      .pool = each == 1 ? pool : pool_create(2048, 400)});
 		for (int lap = 0; lap < 10; lap++) {
-			assert_level(0, size);
+			assert_ring_occupancy(0, size);
 			send_plain(1, 64);
-			assert_level(each, size);
+			assert_ring_occupancy(each, size);
 			send_plain(frames, 100);
 			expect_plain(64, 0);
 			for (int i = 0; i < frames; i++) {
-				assert_level((frames - i) * each, size);
+				assert_ring_occupancy((frames - i) * each, size);
 				expect_plain(100, i);
 			}
 		}
@@ -492,7 +492,7 @@ an_enabled_interrupt_comes_once_for_the_queue_that_receives(void **state __rte_u
 	send_plain(5, 64);
 	assert_int_equal(interrupted(epoll), -1);
 	assert_int_equal(drain(receiver, 0), 5);
-	/* As l3fwd-power does it. Every third time, its sleep ends without a packet. */
+	/* This is l3fwd-power's sequence. Every third sleep ends without a packet. */
 	for (int round = 0; round < 30; round++) {
 		for (uint16_t queue = 0; queue < 2; queue++)
 			assert_int_equal(rte_eth_dev_rx_intr_enable(receiver, queue), 0);
@@ -512,7 +512,7 @@ an_enabled_interrupt_comes_once_for_the_queue_that_receives(void **state __rte_u
 }
 
 static void
-no_packet_that_waits_is_slept_through(void **state __rte_unused)
+enabling_the_interrupt_reports_packets_that_already_wait(void **state __rte_unused)
 {
 	int epoll = start_with_interrupts();
 
@@ -553,7 +553,7 @@ a_start_that_fails_leaves_no_interrupt_behind(void **state __rte_unused)
 }
 
 static void
-a_sleeper_is_woken_to_recover_from_a_fatal_event(void **state __rte_unused)
+a_fatal_event_interrupts_a_sleeping_lcore_so_that_it_recovers(void **state __rte_unused)
 {
 	const int epoll = start_with_interrupts();
 	struct rte_epoll_event events[2];
@@ -562,7 +562,7 @@ a_sleeper_is_woken_to_recover_from_a_fatal_event(void **state __rte_unused)
 		assert_int_equal(rte_eth_dev_rx_intr_enable(receiver, 0), 0);
 		ctl("error-event %s rx %s", receiver_name(), round == 1 ? "queue" : "cq");
 		send_plain(1, 64);
-		/* It polls only when it is woken. On mlx4 the other queue is rebuilt too. */
+		/* The lcore polls only when it is woken. On mlx4 the other queue is rebuilt too. */
 		WAIT_UNTIL(rte_epoll_wait(epoll, events, RTE_DIM(events), 0) > 0 &&
 			   (drain(receiver, 0), drain(receiver, 1),
 			    rte_eth_dev_rx_intr_enable(receiver, 0) == 0));
@@ -577,17 +577,17 @@ a_sleeper_is_woken_to_recover_from_a_fatal_event(void **state __rte_unused)
 	close(epoll);
 }
 
-SUITE(rx_offloads, TEST(a_sleeper_is_woken_to_recover_from_a_fatal_event),
+SUITE(rx_offloads, TEST(a_fatal_event_interrupts_a_sleeping_lcore_so_that_it_recovers),
       TEST(vlan_tags_are_stripped_while_the_port_is_asked_to),
       TEST(only_the_outer_of_two_tags_is_stripped), TEST(a_kept_crc_is_right_and_is_not_counted),
       TEST(a_kept_crc_needs_room_in_the_mbuf),
       TEST(each_packet_has_its_own_time_on_the_ports_clock),
-      TEST(types_and_checksum_flags_tell_of_both_packets_of_a_tunnel),
-      TEST(a_tunnel_is_plain_udp_unless_the_port_is_asked_to_look),
-      TEST(a_tunnel_that_is_cut_short_is_never_called_good),
+      TEST(types_and_checksum_flags_cover_the_outer_and_the_inner_packet),
+      TEST(a_tunnel_is_reported_as_udp_without_the_outer_checksum_offload),
+      TEST(a_truncated_tunnel_never_has_a_good_l4_checksum),
       TEST(marks_and_flags_reach_the_packets_of_their_rules_alone),
-      TEST(inner_rss_spreads_one_tunnel_by_the_flows_inside_it),
+      TEST(inner_rss_distributes_one_tunnel_by_its_inner_flows),
       TEST(descriptor_status_and_count_follow_the_ring),
       TEST(an_enabled_interrupt_comes_once_for_the_queue_that_receives),
-      TEST(no_packet_that_waits_is_slept_through),
+      TEST(enabling_the_interrupt_reports_packets_that_already_wait),
       TEST(a_start_that_fails_leaves_no_interrupt_behind));

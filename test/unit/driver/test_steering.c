@@ -22,7 +22,7 @@
 #define MULTICAST "01:00:5e:00:00:05"
 #define SOLICITED_NODE "33:33:ff:00:00:01"
 
-/* An IP frame and another meet different rules, which must agree. */
+/* An IP frame and a non-IP frame match different rules, so both are sent and must agree. */
 static bool
 admits(const char *destination)
 {
@@ -404,7 +404,8 @@ assert_hashes(uint64_t types, const uint8_t *given_key, const char *destination)
 		assert_int_equal(
 			rte_eth_rx_burst(receiver, queue_of_hash(hashed ? hash : 0), &packet, 1),
 			1);
-		/* Through verbs the adapter spreads packets, but keeps the hash to itself. */
+		/* On the verbs datapath RSS chooses the queue, but the completion lacks the hash.
+		 */
 		hashed &= (info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0;
 		assert_int_equal(packet->ol_flags, hashed ? RTE_MBUF_F_RX_RSS_HASH : 0);
 		if (hashed)
@@ -414,7 +415,7 @@ assert_hashes(uint64_t types, const uint8_t *given_key, const char *destination)
 }
 
 static void
-spread_pair_start(uint16_t queues, uint64_t types, uint8_t *key)
+rss_pair_start(uint16_t queues, uint64_t types, uint8_t *key)
 {
 	pair_start(&(struct settings){
 		.conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
@@ -427,9 +428,9 @@ spread_pair_start(uint16_t queues, uint64_t types, uint8_t *key)
 }
 
 static void
-assert_spread(uint16_t queues, uint64_t types, uint8_t *key, const char *destination)
+assert_rss(uint16_t queues, uint64_t types, uint8_t *key, const char *destination)
 {
-	spread_pair_start(queues, types, key);
+	rss_pair_start(queues, types, key);
 	assert_hashes(types, key, destination);
 	if (on_mlx4())
 		queues = rte_align32prevpow2(queues);
@@ -452,10 +453,10 @@ hash_and_queue_match_rte_softrss_and_the_reta(void **state __rte_unused)
 
 	for (size_t i = 0; i < sizeof(key); i++)
 		key[i] = random_below(&random, UINT8_MAX + 1);
-	assert_spread(4, all, key, OWN);
-	assert_spread(4, all, NULL, on_mlx4() ? BROADCAST : SOLICITED_NODE);
-	assert_spread(3, RTE_ETH_RSS_IP, NULL, OWN);
-	assert_spread(32, RTE_ETH_RSS_UDP, key, BROADCAST);
+	assert_rss(4, all, key, OWN);
+	assert_rss(4, all, NULL, on_mlx4() ? BROADCAST : SOLICITED_NODE);
+	assert_rss(3, RTE_ETH_RSS_IP, NULL, OWN);
+	assert_rss(32, RTE_ETH_RSS_UDP, key, BROADCAST);
 }
 
 static void
@@ -463,7 +464,7 @@ untagged_frames_are_hashed_under_the_vlan_filter(void **state __rte_unused)
 {
 	struct rte_eth_rss_conf conf = {.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP};
 
-	spread_pair_start(4, RTE_ETH_RSS_UDP, NULL);
+	rss_pair_start(4, RTE_ETH_RSS_UDP, NULL);
 	filter_vlan(100);
 	assert_hashes(RTE_ETH_RSS_UDP, NULL, OWN);
 	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &conf), 0);
@@ -493,7 +494,7 @@ key_types_and_reta_change_on_a_running_port(void **state __rte_unused)
 					.rss_key_len = sizeof(key),
 					.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP};
 
-	spread_pair_start(4, RTE_ETH_RSS_IP, NULL);
+	rss_pair_start(4, RTE_ETH_RSS_IP, NULL);
 	ctl("fail %s create_flow ENOSPC 1", on_mlx4() ? "mlx4_0" : "mlx5_1");
 	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &conf), -ENOSPC);
 	assert_hashes(RTE_ETH_RSS_IP, NULL, OWN);
@@ -571,7 +572,7 @@ update_under_traffic(const char *destination, unsigned int frames)
 static void
 updates_under_traffic_neither_lose_nor_double_a_packet(void **state __rte_unused)
 {
-	spread_pair_start(4, RTE_ETH_RSS_IP, NULL);
+	rss_pair_start(4, RTE_ETH_RSS_IP, NULL);
 	update_under_traffic(OWN, 50000);
 	filter_vlan(100);
 	update_under_traffic(OWN, 10000);
@@ -620,7 +621,7 @@ a_running_port_reaches_the_limit_of_its_filter(void **state __rte_unused)
 static void
 every_vlan_fits_under_four_hash_types(void **state __rte_unused)
 {
-	spread_pair_start(1, RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP, NULL);
+	rss_pair_start(1, RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP, NULL);
 	list_all_vlans();
 	assert_int_equal(copies_with_tag(OWN, RTE_ETHER_TYPE_VLAN, RTE_ETHER_MAX_VLAN_ID), 1);
 	assert_int_equal(copies_with_tag(OWN, 0, 0), 1);

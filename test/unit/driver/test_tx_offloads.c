@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What a port does to the frames that it sends. DPDK's checksum functions say what is right. */
+/* Tx offloads. The expected checksums come from DPDK's own functions. */
 
 #include <rte_errno.h>
 #include <rte_ip.h>
@@ -18,7 +18,7 @@
 
 struct job {
 	struct headers inner;
-	enum tunnel_kind tunnel;
+	enum tunnel_type tunnel;
 	struct headers outer;
 	bool tag;
 	bool segment;
@@ -26,7 +26,7 @@ struct job {
 
 static uint64_t offered;
 
-/* With every Tx offload that the port has, but the one that forbids shared mbufs. */
+/* Start with every Tx offload except fast free, which forbids shared mbufs. */
 static void
 start_with(const char *devargs)
 {
@@ -63,12 +63,12 @@ has_outer_udp(const struct job *job)
 static uint64_t
 tunnel_flags(const struct job *job)
 {
-	static const uint64_t kinds[] = {
+	static const uint64_t flags_of_type[] = {
 		[VXLAN] = RTE_MBUF_F_TX_TUNNEL_VXLAN, [GENEVE] = RTE_MBUF_F_TX_TUNNEL_GENEVE,
 		[NVGRE] = RTE_MBUF_F_TX_TUNNEL_GRE,   [GRE] = RTE_MBUF_F_TX_TUNNEL_GRE,
 		[IP_IN_IP] = RTE_MBUF_F_TX_TUNNEL_IP, [OTHER_UDP] = RTE_MBUF_F_TX_TUNNEL_UDP,
 	};
-	uint64_t flags = kinds[job->tunnel];
+	uint64_t flags = flags_of_type[job->tunnel];
 
 	if (has_outer_udp(job) && !job->outer.no_l4_checksum)
 		flags |= RTE_MBUF_F_TX_OUTER_UDP_CKSUM;
@@ -90,7 +90,7 @@ packet_for(struct job job, uint16_t first)
 	job.outer.bad_ip_checksum = job.outer.bad_l4_checksum = true;
 	frame_ip(&frame, &job.inner);
 	growth = frame_wrap(&frame, job.tunnel, job.outer);
-	packet = packet_cut(pool, &frame, &first, first > 0);
+	packet = packet_segmented(pool, &frame, &first, first > 0);
 	packet->l2_len = RTE_ETHER_HDR_LEN + growth;
 	packet->l3_len = ip_length(&job.inner);
 	packet->l4_len = tcp ? sizeof(struct rte_tcp_hdr) : sizeof(struct rte_udp_hdr);
@@ -128,7 +128,7 @@ random_job(uint64_t *random)
 			  .flow = random_below(random, UINT32_MAX),
 			  .payload_length = random_below(random, 2) ? random_below(random, 60) :
 								      random_below(random, 1300)},
-		.tunnel = random_below(random, 2) ? random_below(random, TUNNEL_KINDS) : NO_TUNNEL,
+		.tunnel = random_below(random, 2) ? random_below(random, TUNNEL_TYPES) : NO_TUNNEL,
 		.outer = {random_below(random, 2) ? 4 : 6,
 			  .no_l4_checksum = random_below(random, 2)},
 		.tag = random_below(random, 2),
@@ -141,7 +141,7 @@ random_cut(uint64_t *random)
 	return random_below(random, 3) == 0 ? 1 + random_below(random, 200) : 0;
 }
 
-/* Runs of like packets take the fast loops, and each change ends one. */
+/* Consecutive packets with the same offloads are batched, and each change ends a batch. */
 static void
 send_random_jobs(void)
 {
@@ -200,7 +200,7 @@ is_inlined(uint32_t length)
 }
 
 static void
-so_they_are_when_small_packets_go_inline(void **state __rte_unused)
+checksums_and_tags_are_right_when_small_packets_are_inlined(void **state __rte_unused)
 {
 	start_with(",tx_inline=128");
 	assert_int_equal(is_inlined(128), !on_mlx4());
@@ -234,7 +234,7 @@ a_shared_mbuf_keeps_its_bytes(void **state __rte_unused)
 	rte_pktmbuf_free(twin);
 }
 
-/* The IP header at `offset` tells of the rest of this frame. */
+/* Assert that the length and checksums of the IP packet at `offset` fit this frame. */
 static void
 assert_ip_fits(const uint8_t *bytes, uint32_t length, uint32_t offset, uint8_t version, bool tcp)
 {
@@ -338,7 +338,7 @@ large_packets_leave_in_segments_or_are_refused(void **state __rte_unused)
 }
 
 static void
-a_request_that_makes_no_sense_is_refused_or_counted(void **state __rte_unused)
+invalid_offload_flags_are_refused_or_counted(void **state __rte_unused)
 {
 	const struct job job = {{4, IPPROTO_TCP, .payload_length = 1200}, .segment = true};
 	struct rte_mbuf *packets[3];
@@ -385,7 +385,7 @@ cleanup_frees_sent_mbufs_and_the_descriptors_show_it(void **state __rte_unused)
 }
 
 SUITE(tx_offloads, TEST(checksums_and_tags_are_right_in_any_mix),
-      TEST(so_they_are_when_small_packets_go_inline), TEST(a_shared_mbuf_keeps_its_bytes),
-      TEST(large_packets_leave_in_segments_or_are_refused),
-      TEST(a_request_that_makes_no_sense_is_refused_or_counted),
+      TEST(checksums_and_tags_are_right_when_small_packets_are_inlined),
+      TEST(a_shared_mbuf_keeps_its_bytes), TEST(large_packets_leave_in_segments_or_are_refused),
+      TEST(invalid_offload_flags_are_refused_or_counted),
       TEST(cleanup_frees_sent_mbufs_and_the_descriptors_show_it));

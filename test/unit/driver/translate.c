@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
+/* Runs the IPoIB parsers without a port, for the fuzz tests. */
+
 #include "translate.h"
 
 int

@@ -189,11 +189,11 @@ lost_in_lab(const char *port, bool is_ipoib)
 		"rx_port_not_armed",
 	};
 	const char *list = ctl("counter %s", port);
-	uint64_t lost = listed(list, is_ipoib ? "port_xmit_discards" : "tx_link_down_discards");
+	uint64_t lost = ctl_number(list, is_ipoib ? "port_xmit_discards" : "tx_link_down_discards");
 
 	for (size_t i = 0; i < RTE_DIM(causes); i++)
-		lost += listed(list, causes[i]);
-	return lost - listed(list, "mads_among_losses");
+		lost += ctl_number(list, causes[i]);
+	return lost - ctl_number(list, "mads_among_losses");
 }
 
 /* The packets of a link that are neither delivered nor in a counter of the driver or the lab. */
@@ -236,7 +236,8 @@ void
 accounting_adapter_failed(const struct end *end, uint64_t unconfirmed)
 {
 	typeof(cleared[0]) *gone = &cleared[(end - ends) / 2];
-	const uint64_t unreported = listed(ctl("counter %s", end->device), "tx_unreported_packets");
+	const uint64_t unreported =
+		ctl_number(ctl("counter %s", end->device), "tx_unreported_packets");
 
 	assert_in_range(unconfirmed, unreported, tx_ring_packets(end));
 	gone->lost += lost_in_lab(end->device, end->is_ipoib);

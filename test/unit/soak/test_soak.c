@@ -497,7 +497,7 @@ every_packet_is_accounted_for_and_nothing_grows(void **state __rte_unused)
 	printf("soak: %u rounds, %" PRIu64 " telemetry replies\n", round, clients_stop());
 	traffic_stop();
 	ports_detach_all();
-	assert_pool_whole(pool);
+	assert_pool_full(pool);
 }
 
 /* Ports that telemetry has named stay open, so test_end() would find their threads. */
