@@ -7,8 +7,10 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "ipoib_peer.h"
+/* This comes first, because its parameters named `pool` would shadow the harness's global. */
 #include "port/ibex_queue.h"
+
+#include "ipoib_peer.h"
 
 #define DESCRIPTORS 64
 
