@@ -66,14 +66,14 @@ names_are_unique_and_every_call_agrees(void **state __rte_unused)
 }
 
 static void
-so_they_do_on_vfs_on_infiniband_and_on_a_connectx3(void **state __rte_unused)
+every_call_agrees_on_vfs_on_infiniband_and_on_a_connectx3(void **state __rte_unused)
 {
 	static const struct {
 		const char *devargs;
 		const char *port; /* in the lab, whose counter follows */
 		const char *counter;
 		const char *xstat;
-	} kinds[] = {
+	} cases[] = {
 		{"dev=mlx5_5", "mlx5_5", "rx_vport_unicast_packets", "rx_unicast_packets"},
 		{"dev=mlx5_2", "mlx5_2", "out_of_buffer", "rx_out_of_buffer"},
 		{"dev=mlx4_0,port=1", "mlx4_0", "port_rcv_errors", "rx_ib_errors"},
@@ -83,13 +83,13 @@ so_they_do_on_vfs_on_infiniband_and_on_a_connectx3(void **state __rte_unused)
 
 	assert_int_equal(rte_ibmgmt_port_open("mlx5_1", 1, &pf, NULL), 0);
 	assert_int_equal(rte_ibmgmt_vf_count_set(pf, 1, NULL), 0);
-	for (size_t i = 0; i < RTE_DIM(kinds); i++) {
-		const int port = port_attach(kinds[i].devargs);
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		const int port = port_attach(cases[i].devargs);
 		struct rte_eth_dev_info info;
 
 		assert_int_equal(rte_eth_dev_info_get(port, &info), 0);
-		ctl("counter %s %s 7", kinds[i].port, kinds[i].counter);
-		WAIT_UNTIL(xstat(port, kinds[i].xstat) == 7);
+		ctl("counter %s %s 7", cases[i].port, cases[i].counter);
+		WAIT_UNTIL(xstat(port, cases[i].xstat) == 7);
 		for (uint16_t queues = 1; queues <= 32; queues += 31) {
 			assert_int_equal(rte_eth_dev_configure(port,
 							       RTE_MIN(queues, info.max_rx_queues),
@@ -235,16 +235,16 @@ totals_outlast_the_queues(void **state __rte_unused)
 	assert_int_equal(stats_of(receiver).ipackets, 2 * packets);
 }
 
-/* DPDK's telemetry drops the xstats after these. */
+/* DPDK's telemetry drops all xstats after the first 256. */
 static void
-the_first_256_hold_all_that_moves_with_8_queue_pairs(void **state __rte_unused)
+only_pause_counters_follow_the_first_256_xstats_with_8_queue_pairs(void **state __rte_unused)
 {
 	static struct names names;
 
 	pair_start(&(struct settings){.queues = 8, .descriptors = 64});
 	names_get(receiver, &names);
 	assert_true(names.count > 256);
-	/* What is left out stands still unless its priority, from 4 on, has flow control. */
+	/* The dropped counters change only if a priority from 4 to 7 has flow control. */
 	for (int i = 256; i < names.count; i++) {
 		const char *name = names.list[i].name;
 
@@ -254,9 +254,9 @@ the_first_256_hold_all_that_moves_with_8_queue_pairs(void **state __rte_unused)
 	}
 }
 
-SUITE(stats, TEST(the_first_256_hold_all_that_moves_with_8_queue_pairs),
+SUITE(stats, TEST(only_pause_counters_follow_the_first_256_xstats_with_8_queue_pairs),
       TEST(names_are_unique_and_every_call_agrees),
-      TEST(so_they_do_on_vfs_on_infiniband_and_on_a_connectx3),
+      TEST(every_call_agrees_on_vfs_on_infiniband_and_on_a_connectx3),
       TEST(ids_outlast_a_link_flap_a_restart_and_a_lost_device),
       TEST(packets_on_the_wire_are_delivered_or_missed),
       TEST(imissed_is_sampled_while_packets_arrive),
