@@ -114,7 +114,7 @@ start(struct end *end)
 }
 
 static void
-stop(struct end *end)
+port_stop(struct end *end)
 {
 	traffic_allow(end, false);
 	assert_int_equal(rte_eth_dev_stop(end->port), 0);
@@ -130,7 +130,7 @@ fail_adapter(struct end *end, const char *how, uint64_t *random)
 	ctl("%s %s", how, end->device);
 	WAIT_UNTIL(failures[end->port] > before);
 	pause_up_to(random, 20);
-	stop(end);
+	port_stop(end);
 	assert_int_equal(failures[end->port], before + 1);
 	accounting_adapter_failed(end, xstat(end->port, "tx_unconfirmed_packets") - unconfirmed);
 	ctl("restore %s", end->device);
@@ -173,7 +173,7 @@ disturb_ports(unsigned int round, uint64_t *random)
 			fail_adapter(end, "remove", random);
 			replug(end);
 		} else {
-			stop(end);
+			port_stop(end);
 			(i % 4 == 1 ? start : replug)(end);
 		}
 	}
@@ -333,7 +333,7 @@ run_counted_faults(uint64_t *random)
 		struct end *end = &ends[random_below(random, 2)];
 
 		pause_up_to(random, 300);
-		stop(end);
+		port_stop(end);
 		(i == 0 ? start : replug)(end);
 	}
 	injectors_stop(injectors, RTE_DIM(injectors));
@@ -416,7 +416,7 @@ check_round(unsigned int round)
 	await_traffic();
 	clients_pause();
 	for (struct end *end = ends; end < ends + ENDS; end++)
-		stop(end);
+		port_stop(end);
 	accounting_settle();
 	assert_flat(round);
 	clients_resume();

@@ -284,8 +284,11 @@ rxq_start(struct ibex_port *port, uint16_t index)
 	if (!rxq->queue.ctrl->deferred && ops->start != NULL)
 		ret = ops->start(rxq);
 	if (ret < 0) {
-		if (!ibex_port_keeps_hw_queues(port))
+		/* If the start could not reset its WQ, it has left the mbufs posted. */
+		if (!ibex_port_keeps_hw_queues(port)) {
 			ops->destroy(rxq);
+			ops->stop(rxq);
+		}
 		return ret;
 	}
 	port->data->scattered_rx |= rxq->segments > 1;

@@ -53,12 +53,6 @@ static const char *const direction_names[IBEX_DIRECTIONS] = {"rx", "tx"};
 #define PRIORITIES 8
 #define TICKS_PER_S 4
 
-static uint16_t
-queue_count(const struct ibex_port *port, enum ibex_direction direction)
-{
-	return direction == IBEX_RX ? port->data->nb_rx_queues : port->data->nb_tx_queues;
-}
-
 static void
 queue_add_to(const struct ibex_queue *queue, uint64_t *totals)
 {
@@ -67,7 +61,10 @@ queue_add_to(const struct ibex_queue *queue, uint64_t *totals)
 	if (queue == NULL)
 		return;
 	ctrl = queue->ctrl;
-	/* The first two iterations read `queue`. Unrolled, the loop has no test for that. */
+	/*
+	 * The packet and byte counters lie in `queue`, and the others in `ctrl`. Unrolling the loop
+	 * makes that choice at compile time.
+	 */
 #pragma GCC unroll 32
 	for (int i = 0; i < IBEX_QUEUE_COUNTERS; i++)
 		totals[i] += __atomic_load_n(ibex_queue_counter(queue, i), __ATOMIC_RELAXED) +
@@ -104,7 +101,7 @@ port_read(const struct ibex_port *port, uint64_t totals[IBEX_DIRECTIONS][IBEX_QU
 {
 	memcpy(totals, port->stats.retired, sizeof(port->stats.retired));
 	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++)
-		for (uint16_t i = 0; i < queue_count(port, direction); i++)
+		for (uint16_t i = 0; i < ibex_port_nb_queues(port, direction); i++)
 			queue_add_to(ibex_queue_peek(port, direction, i), totals[direction]);
 }
 
@@ -132,13 +129,15 @@ ibex_queue_stats_get(struct rte_eth_dev *dev, ibex_queue_stats_t *stats)
 	uint64_t values[QUEUE_XSTATS];
 
 	pthread_mutex_lock(&port->stats.lock);
-	for (int i = 0; i < RTE_MIN(queue_count(port, IBEX_RX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
+	for (int i = 0;
+	     i < RTE_MIN(ibex_port_nb_queues(port, IBEX_RX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
 		queue_read(port, IBEX_RX, i, values);
 		stats->q_ipackets[i] = values[QUEUE_PACKETS];
 		stats->q_ibytes[i] = values[QUEUE_BYTES];
 		stats->q_errors[i] = values[QUEUE_ERRORS];
 	}
-	for (int i = 0; i < RTE_MIN(queue_count(port, IBEX_TX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
+	for (int i = 0;
+	     i < RTE_MIN(ibex_port_nb_queues(port, IBEX_TX), RTE_ETHDEV_QUEUE_STAT_CNTRS); i++) {
 		queue_read(port, IBEX_TX, i, values);
 		stats->q_opackets[i] = values[QUEUE_PACKETS];
 		stats->q_obytes[i] = values[QUEUE_BYTES];
@@ -233,7 +232,7 @@ ibex_stats_reset(struct rte_eth_dev *dev)
 	__atomic_store_n(&port->stats.rx_halted, false, __ATOMIC_RELAXED);
 	memset(port->stats.retired, 0, sizeof(port->stats.retired));
 	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++) {
-		for (uint16_t i = 0; i < queue_count(port, direction); i++) {
+		for (uint16_t i = 0; i < ibex_port_nb_queues(port, direction); i++) {
 			struct ibex_queue *queue = ibex_queue_peek(port, direction, i);
 
 			if (queue != NULL)
@@ -278,8 +277,8 @@ ibex_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names,
 {
 	const struct ibex_port *port = ibex_port_of(dev);
 	const struct ibex_stats *stats = &port->stats;
-	const uint16_t queues[IBEX_DIRECTIONS] = {queue_count(port, IBEX_RX),
-						  queue_count(port, IBEX_TX)};
+	const uint16_t queues[IBEX_DIRECTIONS] = {ibex_port_nb_queues(port, IBEX_RX),
+						  ibex_port_nb_queues(port, IBEX_TX)};
 	unsigned int count = xstats_count(port, queues);
 
 	if (names == NULL || size < count)
@@ -309,8 +308,8 @@ ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned 
 {
 	struct ibex_port *port = ibex_port_of(dev);
 	struct ibex_stats *stats = &port->stats;
-	const uint16_t queues[IBEX_DIRECTIONS] = {queue_count(port, IBEX_RX),
-						  queue_count(port, IBEX_TX)};
+	const uint16_t queues[IBEX_DIRECTIONS] = {ibex_port_nb_queues(port, IBEX_RX),
+						  ibex_port_nb_queues(port, IBEX_TX)};
 	const size_t hardware_count = rte_ibmgmt_counters_count(stats->hardware);
 	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
 	uint64_t hardware[hardware_count + 1]; /* The count may be 0. */
