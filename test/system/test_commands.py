@@ -81,7 +81,8 @@ def test_telemetry_neither_lists_nor_runs_a_write_command(console, stock):
     assert commands > WRITE_COMMANDS.keys()
     for program in console, stock:
         assert set(endpoints(program)) == {"/ibex/" + words.removeprefix("show ")
-                                           for words in commands - WRITE_COMMANDS.keys()}
+                                           for words in commands - WRITE_COMMANDS.keys()}, \
+            "list each write command in WRITE_COMMANDS"
         for words, arguments in WRITE_COMMANDS.items():
             for name in words.replace(" ", "_"), words.replace(" ", ","), "":
                 reply = program.telemetry(",".join([f"/ibex/{name}", *arguments.split()]))

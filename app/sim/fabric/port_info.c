@@ -20,11 +20,14 @@ enum {
 	 * The modifier's upper bits are not part of the port number: they announce SM capabilities.
 	 */
 	MODIFIER_PORT_MASK = 0xff,
-	ALL_WIDTHS = 0xff,
-	NO_EXTENDED_SPEED = 30,
+	ALL_WIDTHS = 0xff, /* In LinkWidthEnabled, this enables every supported width. */
+	NO_EXTENDED_SPEED = 30, /* In LinkSpeedExtEnabled, this disables the extended speeds. */
 	BASE_SPEEDS = SPEED_SDR | SPEED_DDR | SPEED_QDR,
 	EXTENDED_SPEEDS = SPEED_FDR | SPEED_EDR | SPEED_HDR | SPEED_NDR,
-	/* The byte with LinkSpeedExtActive2, Supported2 and Enabled2, which libibmad 44 lacks. */
+	/*
+	 * The byte with LinkSpeedExtActive2, Supported2 and Enabled2. libibmad 44 lacks them; later
+	 * versions of its fields.c place them at bits 449 to 455.
+	 */
 	XDR_BYTE = 56,
 	XDR_ACTIVE = 1 << 5,
 	XDR_SUPPORTED = 1 << 3,
@@ -55,6 +58,7 @@ port_info_reset(struct port *port)
 	}
 }
 
+/* Bit 0 of LinkSpeedExt is FDR, so dividing by SPEED_FDR shifts the set into place. */
 static unsigned int
 extended(unsigned int speed_set)
 {
@@ -122,6 +126,7 @@ is_valid(const struct port *port, const uint8_t *set)
 	/* The switch's port 0 has no link, so its link fields are ignored. */
 	if (port->number == 0)
 		return true;
+	/* A Set may only take a port down, or one step up to Armed or Active. */
 	if (state > IBV_PORT_DOWN && (state == IBV_PORT_INIT || state > IBV_PORT_ACTIVE ||
 				      state != port->shared->state + 1u))
 		return false;

@@ -17,12 +17,13 @@
 #include "lab/lab.h"
 
 enum {
-	CONNECTX8_PCI_ID = 0x1023,
-	PLANES = 4,
-	PORT_SM_DISABLED = 1 << 10,
+	CONNECTX8_PCI_ID = 0x1023, /* from mlx5_core_pci_table in Linux's mlx5/core/main.c */
+	PLANES = 4, /* The firmware reports the number; this one is the simulator's choice. */
+	PORT_SM_DISABLED = 1 << 10, /* IB_UVERBS_PCF_SM_DISABLED in rdma/ib_user_ioctl_verbs.h */
 	/*
-	 * The node numbers of the planes end below 64, where libibumad 44 stops looking. They
-	 * overlap only the indexes of VFs, which have no umad or issm nodes.
+	 * A device's umad and issm nodes take its index as their number. The planes take the
+	 * highest numbers below 64, where libibumad 44 stops looking. Only VFs have those indexes,
+	 * and they have no such nodes.
 	 */
 	FIRST_PLANE_NODE = 64 - LAB_DEVICES * PLANES,
 };

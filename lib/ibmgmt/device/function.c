@@ -34,13 +34,14 @@ ibmgmt_function_child(const struct ibmgmt_function *function, const char *class,
 	unsigned int first = 0;
 
 	ibmgmt_sysfs_list(&children, SYSFS_FUNCTION "/%s", SYSFS_FUNCTION_OF(function), class);
+	/* A multi-plane adapter also lists its SMI sub-device here, which is skipped. */
 	while (first + 1 < children.count && ibmgmt_smi_is_device(children.names[first]))
 		first++;
 	strlcpy(name, children.count > 0 ? children.names[first] : "", RTE_IBMGMT_NAME_SIZE);
 	free(children.names);
 }
 
-/* The kernel removes the link to the driver before it unbinds that, so an unbind shows at once. */
+/* The kernel removes the `driver` link before the driver lets go, so an unbind shows at once. */
 bool
 ibmgmt_function_is_present(const struct rte_ibmgmt_port *port)
 {

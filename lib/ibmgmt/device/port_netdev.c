@@ -199,6 +199,7 @@ ibmgmt_find_netdev(struct rte_ibmgmt_port_info *info)
 	info->netdev[0] = '\0';
 	info->if_index = 0;
 	ibmgmt_sysfs_list(&netdevs, SYSFS_FUNCTION_NETDEVS, info->device);
+	/* Try the function's only netdev, then RDMA netlink, then the netdev of the first GID. */
 	if (info->link_layer == RTE_IBMGMT_LINK_ETHERNET && !take_only_netdev(info, &netdevs) &&
 	    !query_ports(info->device, info->port_num, read_netdev, info) && netdevs.count == 0)
 		take_from_gid(info);
@@ -208,7 +209,10 @@ ibmgmt_find_netdev(struct rte_ibmgmt_port_info *info)
 	free(netdevs.names);
 }
 
-/* A switchdev device has no RoCE, and so no GID table: see Linux's mlx5_port_rep_immutable(). */
+/*
+ * A switchdev device has a port for each vport, and so a port 2. It has no RoCE, and so no GID
+ * table: see Linux's mlx5_port_rep_immutable().
+ */
 bool
 ibmgmt_is_switchdev(const char *device)
 {

@@ -22,7 +22,8 @@ ibmgmt_guid_random(void)
 
 	/*
 	 * rte_rand() would give the same GUID on hosts that seed it alike. getrandom() never
-	 * returns fewer bytes than asked for in a request this small.
+	 * returns fewer bytes than asked for in a request this small, and the `!` silences
+	 * warn_unused_result.
 	 */
 	RTE_SET_USED(!getrandom(&guid, sizeof(guid), 0));
 	return (guid & ~GUID_GROUP_BIT) | GUID_LOCAL_BIT;
@@ -200,8 +201,7 @@ check_request(const struct ibmgmt_guids *guids, const struct rte_ibmgmt_guid_wis
 				   "the aliases of %s are entries 1 to %u%s", name, guids->size - 1,
 				   request->index == 0 ? ": entry 0 is the port's own GUID" : "");
 	if ((unsigned int)request->origin >= RTE_IBMGMT_GUID_OTHER)
-		return ibmgmt_fail(error, -EINVAL, "%d is no origin that can be wished for",
-				   request->origin);
+		return ibmgmt_fail(error, -EINVAL, "%d is not a valid origin", request->origin);
 	if (request->origin == RTE_IBMGMT_GUID_ADMIN &&
 	    (request->guid == 0 || request->guid == UINT64_MAX))
 		return ibmgmt_fail(error, -EINVAL, "a GUID is neither all zeroes nor all ones");
@@ -318,6 +318,7 @@ wait_for_entries(struct ibmgmt_guids *guids, uint64_t deadline, struct rte_ibmgm
 				"entry %u of %s is still pending: check the subnet manager", index,
 				name);
 		ibmgmt_wait_until(&guids->changed, &guids->lock, deadline);
+		/* The wait released the lock, so check every entry again. */
 		index = 1;
 	}
 	return 0;

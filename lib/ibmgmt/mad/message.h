@@ -56,7 +56,7 @@ bool ibmgmt_message_expects_reply(const struct ibmgmt_message *message);
 int ibmgmt_message_address(struct ibmgmt_message *message, struct rte_ibmgmt_port *port,
 			   int smi_port, struct rte_ibmgmt_error *error);
 
-/* Follow a redirection. Returns false if the reply is none, or if it is the second one. */
+/* Returns false if the reply is not a redirection, or if the message was already redirected. */
 bool ibmgmt_message_redirect(struct ibmgmt_message *message,
 			     const struct rte_ibmgmt_mad_reply *reply);
 

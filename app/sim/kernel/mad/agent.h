@@ -10,7 +10,7 @@
 #include "fabric/fabric.h"
 #include "lab/channel.h"
 
-#define FILE_AGENTS 32
+#define FILE_AGENTS 32 /* IB_UMAD_MAX_AGENTS in Linux's user_mad.c */
 
 /* A MAD that waits for a response or, with RMPP, for acknowledgements. */
 struct transaction {
@@ -32,7 +32,7 @@ struct agent {
 	struct umad_file *file;
 	struct node *node;
 	uint32_t id; /* unique within the file */
-	uint32_t high_tid;
+	uint32_t high_tid; /* The upper half of its transaction IDs routes responses to it. */
 	struct agent_request params;
 	TAILQ_HEAD(, transaction) transactions;
 	struct reassembly *reassemblies;

@@ -51,7 +51,8 @@ store_binding(enum driver driver, bool bind, const char *address)
 }
 
 /*
- * As store_port_pkey() in mlx4_ib. Its last step, the event to the VF, can fail after the change.
+ * In mlx4_ib's store_port_pkey(), the event to the VF can fail after the change has been made. So
+ * an injected failure comes last here too.
  */
 static int
 store_pkey_index(struct lab_device *device, unsigned int index, const char *text)

@@ -8,6 +8,7 @@
 
 #include "kernel/uverbs/flow.h"
 
+/* A point maps packets or bytes to an index of the reply. This limit is the simulator's own. */
 #define MAX_POINT_INDEX 255
 
 int
@@ -36,6 +37,7 @@ flow_counters_bind(const struct method_call *call, struct flow_counters *counter
 	const struct mlx5_ib_flow_counters_data *data = request.header.data;
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
+	/* The first flow of the counters brings one description, and later flows bring none. */
 	if (request.header.ncounters_data != (counters->object.users == 0))
 		return LAB_ERROR(call->device, EINVAL,
 				 "counters are described with their first flow, and only then");

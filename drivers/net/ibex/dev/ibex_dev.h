@@ -48,7 +48,8 @@ struct ibex_dev {
 	bool has_mark_and_count; /* A flow can tag the packets that it matches, and count them. */
 	bool has_rss_src_dst_only; /* RSS can hash the source or the destination alone. */
 	bool rss_needs_range; /* RSS has no indirection table, only consecutive WQ numbers. */
-	bool rss_needs_expansion; /* An RSS QP hashes only one L3 and one L4 protocol. */
+	/* An RSS QP hashes one L3 and one L4 protocol, so a rule takes a flow for each pair. */
+	bool rss_needs_expansion;
 
 	pthread_mutex_t wq_lock; /* See ibex_dev_lock_wqs(). */
 

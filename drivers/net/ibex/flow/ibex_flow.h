@@ -16,7 +16,7 @@
 
 #include "ibex_flow_verbs.h"
 
-/* One flow table of mlx5_ib holds this many entries at best. */
+/* The most entries that mlx5_ib gives a flow table (MLX5_FS_MAX_ENTRIES in Linux's mlx5/fs.c). */
 #define IBEX_MAX_FLOWS 65536
 
 /* Only the primary process uses this. */
@@ -26,7 +26,7 @@ struct ibex_steering {
 
 	struct ibex_rss_conf rss; /* for the default rules */
 	uint16_t reta_queues; /* the number of Rx queues when rss.reta was last filled */
-	bool alt_priority; /* for the default rules; each RSS change flips it */
+	bool alt_priority; /* The default rules have two priorities: see replace_port_rss(). */
 
 	/*
 	 * Make the default rules agree with the fields above; there are none while the port is
@@ -52,7 +52,7 @@ struct rte_flow {
 	struct ibex_flow_count last_read; /* the part of the hardware counters that is in `total` */
 };
 
-/* Allocate port->steering. The close destroys all rte_flow rules of the stopped port. */
+/* Allocate port->steering. Closing it needs a stopped port, and destroys all rte_flow rules. */
 int ibex_steering_open(struct ibex_port *port,
 		       int (*reinstall_default_rules)(struct ibex_port *port));
 void ibex_steering_close(struct ibex_port *port);

@@ -85,7 +85,7 @@ void
 ibex_rss_fill_reta(const struct ibex_dev *dev, struct ibex_rss_conf *rss, const uint16_t *queues,
 		   uint16_t count)
 {
-	/* A range cannot repeat a queue, so it leaves out those beyond a power of two. */
+	/* mlx4 has no table. It hashes over 2^n consecutive WQs, and any others get nothing. */
 	rss->reta_size = dev->rss_needs_range ? rte_align32prevpow2(count) : max_reta_size(dev);
 	for (uint16_t i = 0; i < rss->reta_size; i++)
 		rss->reta[i] = queues != NULL ? queues[i % count] : i % count;

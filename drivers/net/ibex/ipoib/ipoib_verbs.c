@@ -29,7 +29,7 @@ struct ipoib_verbs_rxq {
 	struct ibv_cq *cq;
 	struct ibv_mr *mr;
 	struct rx_buffer *buffers; /* A work request's wr_id is an index into these. */
-	uint32_t count;
+	uint32_t nb_buffers;
 	struct ibv_wc error; /* the completion that failed the queue */
 
 	/* The completions from `next` to `polled` wait for mbufs. */
@@ -181,6 +181,7 @@ receive(struct ipoib_verbs_rxq *q, struct rte_mbuf **frames, unsigned int wanted
 			ibex_queue_fail(queue);
 			break;
 		}
+		/* If a packet has to wait for mbufs, the burst ends here. */
 		wanted = q->next < end ? 0 : wanted - (end - first);
 	}
 	ibex_queue_count(queue, IBEX_PACKETS, delivered);
@@ -214,7 +215,7 @@ static int
 buffers_create(struct ipoib_verbs_rxq *q)
 {
 	struct ibex_queue *queue = &q->rxq.queue;
-	size_t size = q->count * sizeof(*q->buffers);
+	size_t size = q->nb_buffers * sizeof(*q->buffers);
 
 	q->buffers =
 		rte_malloc_socket("ibex_datagrams", size, RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
@@ -232,7 +233,8 @@ post_all(struct ipoib_verbs_rxq *q)
 {
 	int error = 0;
 
-	for (uint32_t first = 0; first < q->count && error == 0; first += VERBS_BATCH) {
+	/* post_buffers() takes completions, but reads only their wr_id. */
+	for (uint32_t first = 0; first < q->nb_buffers && error == 0; first += VERBS_BATCH) {
 		for (unsigned int i = 0; i < VERBS_BATCH; i++)
 			q->completions[i].wr_id = first + i;
 		error = post_buffers(q, q->completions, VERBS_BATCH);
@@ -266,14 +268,14 @@ rxq_create(struct ibex_rxq *rxq)
 	rxq->segments = ipoib_rx_segments(rxq);
 	if (ret < 0 || q->rxq.rq.srq != NULL)
 		return ret;
-	q->count = ibex_rxq_wqe_count(rxq);
+	q->nb_buffers = ibex_rxq_wqe_count(rxq);
 	ibex_queue_begin_create(&rxq->queue);
-	q->cq = ibv_create_cq(port->dev->context, q->count, &rxq->queue, NULL, 0);
+	q->cq = ibv_create_cq(port->dev->context, q->nb_buffers, &rxq->queue, NULL, 0);
 	if (q->cq == NULL)
 		return PORT_ERROR(port, errno, "create a completion queue");
 	ret = buffers_create(q);
 	if (ret == 0)
-		ret = ipoib_srq_create(&q->common, q->cq, q->count, 1);
+		ret = ipoib_srq_create(&q->common, q->cq, q->nb_buffers, 1);
 	if (ret == 0)
 		ret = post_all(q);
 	if (ret < 0)
@@ -311,7 +313,7 @@ rxq_save_completions(struct ibex_rxq *rxq)
 	struct ibv_wc completions[VERBS_BATCH];
 
 	/* The other QPs may still be receiving, so this polls at most one CQ's worth. */
-	for (uint32_t seen = 0; seen < q->count; seen += VERBS_BATCH) {
+	for (uint32_t seen = 0; seen < q->nb_buffers; seen += VERBS_BATCH) {
 		int count = ibv_poll_cq(q->cq, VERBS_BATCH, completions);
 
 		if (count <= 0)
@@ -401,6 +403,7 @@ prepare_datagram(struct ibex_verbs_txq *q, struct rte_mbuf *packet, struct ibv_s
 	rte_be16_t ether_type;
 	int index = ipoib_tx_resolve(&q->txq, packet, &ether_type);
 
+	/* Any error but -EAGAIN tells the caller that the packet has been consumed. */
 	if (index <= 0)
 		return index == 0 ? -ENOENT : index;
 	return ipoib_verbs_prepare(q, packet, index, ether_type, request);

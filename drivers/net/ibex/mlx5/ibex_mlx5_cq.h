@@ -100,6 +100,13 @@ ibex_cqe_is_title(const struct cqe *cqe)
 	return (cqe->op_own & (CQE_OPCODE_ABNORMAL | CQE_FORMAT_MASK)) == CQE_FORMAT_COMPRESSED;
 }
 
+/* In a title, the byte count is the number of packets in its session. */
+static inline uint32_t
+ibex_cqe_session_size(const struct cqe *title)
+{
+	return rte_be_to_cpu_32(title->byte_count);
+}
+
 /*
  * Tell the adapter the consumer index. It may overwrite the consumed CQEs at once, so all reads and
  * invalidations of them must come first.

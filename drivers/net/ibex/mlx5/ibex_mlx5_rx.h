@@ -183,7 +183,7 @@ rx_start_session(struct ibex_mlx5_rxq *q, const struct cqe *title)
 {
 	struct rx_offload_bits seen = {0};
 
-	q->session_left = rte_be_to_cpu_32(title->byte_count);
+	q->session_left = ibex_cqe_session_size(title);
 	q->session_rearm = rx_lookup_rearm(q, title);
 	q->session_flow_tag = IBEX_FLOW_TAG_NONE;
 	rx_offload_bits_add(&seen, title);

@@ -79,6 +79,7 @@ rearm_table_init(struct ibex_mlx5_rxq *q)
 			.port = queue->port->data->port_id,
 			.packet_type = packet_type_of(i & RX_REARM_HEADERS_MASK),
 		};
+		/* The shift moves the two checksum bits of the index to their place in a CQE. */
 		if ((queue->offloads & IBEX_RX_CHECKSUM_OFFLOADS) != 0)
 			rearm->ol_flags = checksum_flags_of(rearm->packet_type,
 							    (i & ~RX_REARM_HEADERS_MASK)
@@ -91,8 +92,8 @@ rearm_table_init(struct ibex_mlx5_rxq *q)
 }
 
 /*
- * The CQE has one bit for both IP checksums of a tunnel, and one for both L4 checksums. So unless
- * both bits are set, software must verify all four.
+ * The CQE has one bit for both IP checksums of a tunnel, and one for both L4 checksums: see
+ * mlx5e_handle_csum() in Linux's en_rx.c. So unless both bits are set, software verifies all four.
  */
 static void
 fill_tunnel(const struct ibex_mlx5_rxq *q, const struct cqe *cqe, struct rx_rearm *fields)
@@ -290,7 +291,7 @@ discard_cqes(struct ibex_mlx5_rxq *q, enum ibex_queue_counter reason)
 			ibex_cq_entry(&q->cq, q->cq.index++)->cqe.op_own = CQE_INVALIDATED;
 		cqe = ibex_cq_peek(&q->cq);
 		if (cqe != NULL && ibex_cqe_is_title(cqe)) {
-			q->session_left = rte_be_to_cpu_32(cqe->byte_count);
+			q->session_left = ibex_cqe_session_size(cqe);
 		} else if (cqe != NULL) {
 			if (!ibex_cqe_is_error(cqe))
 				lost++;
@@ -365,7 +366,7 @@ ibex_mlx5_rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough)
 	ahead.index += q->session_left;
 	while (occupancy.received < RTE_MIN(enough, occupancy.posted) &&
 	       (cqe = ibex_cq_peek(&ahead)) != NULL) {
-		uint32_t frames = ibex_cqe_is_title(cqe) ? rte_be_to_cpu_32(cqe->byte_count) : 1;
+		uint32_t frames = ibex_cqe_is_title(cqe) ? ibex_cqe_session_size(cqe) : 1;
 
 		occupancy.received += frames;
 		ahead.index += frames;
@@ -396,7 +397,7 @@ wq_create(struct ibex_mlx5_rxq *q, uint32_t size)
 	return 0;
 }
 
-/* Write what a refill leaves alone: every WQE but for its first buffer. */
+/* Write the parts of each WQE that a refill does not rewrite. */
 static void
 write_fixed_parts(struct ibex_mlx5_rxq *q)
 {

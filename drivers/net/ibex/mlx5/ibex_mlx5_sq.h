@@ -41,8 +41,8 @@ struct ibex_sq {
 	uint16_t wqebb_head;
 	uint16_t wqebb_tail;
 	uint16_t wqebb_mask;
-	uint16_t wqebb_at_doorbell;
-	uint32_t qpn_shifted;
+	uint16_t wqebb_at_doorbell; /* wqebb_head at the last doorbell */
+	uint32_t qpn_shifted; /* the QPN, placed as in a control segment's qpn_ds */
 	union wqe_seg *last_wqe;
 	struct wqe_info *wqe_info; /* indexed by the WQEBB where a WQE starts */
 
@@ -54,8 +54,8 @@ struct ibex_sq {
 	/*
 	 * The bulk free returns mbufs to `pool` without reading them. That is safe for an mbuf of
 	 * that pool that was posted with one reference, one segment and its own buffer, because
-	 * nobody else can change it. The oldest slow_free_count packets may be otherwise, and go
-	 * through rte_pktmbuf_free_bulk().
+	 * nobody else can change it. The oldest slow_free_count packets may not meet these
+	 * conditions, so they go through rte_pktmbuf_free_bulk().
 	 */
 	uint16_t slow_free_count;
 	struct rte_mempool *pool;
@@ -243,7 +243,7 @@ struct tx_batch {
 	uint32_t qpn_shifted;
 	/* The MR and the pool that most packets are expected to have. */
 	uintptr_t mr_start;
-	size_t mr_length;
+	size_t mr_length; /* the MR cache's safe_length, which leaves room for any segment */
 	rte_be32_t lkey;
 	const struct rte_mempool *pool;
 };
