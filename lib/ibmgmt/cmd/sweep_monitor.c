@@ -49,7 +49,8 @@ struct variant {
 	uint64_t queue_time; /* 0 unless a sweep is waiting for its turn */
 	struct sweep_report *latest;
 	struct sweep_report *last_sent; /* the report whose page 0 an anonymous client got last */
-	uint64_t wanted_until; /* until then, the anonymous clients' sweep must cover this variant */
+	/* Until then, the anonymous clients' sweep must cover this variant. */
+	uint64_t wanted_until;
 
 	/* The outcome of the last sweep that ended. */
 	uint64_t end_time;
@@ -172,7 +173,8 @@ run_scheduler(struct sweep_monitor *monitor)
 
 	do {
 		if (monitor->running != NULL) {
-			const int ret = rte_ibmgmt_sweep_wait(monitor->sweep, 0, &monitor->progress, &error);
+			const int ret = rte_ibmgmt_sweep_wait(monitor->sweep, 0, &monitor->progress,
+							      &error);
 
 			if (ret == -EINPROGRESS)
 				return;
@@ -257,7 +259,8 @@ join_anonymous(struct sweep_monitor *monitor, const struct client *client, bool 
 		anonymous->since = RTE_MAX(anonymous->since, client->since);
 		for (variant = monitor->variants; variant < monitor->variants + VARIANTS; variant++)
 			if (variant->wanted_until > ibmgmt_now())
-				anonymous->flags = combine_flags(anonymous->flags, variant->config.flags);
+				anonymous->flags =
+					combine_flags(anonymous->flags, variant->config.flags);
 	}
 	variant_of(monitor, client->flags)->wanted_until = IBMGMT_NEVER;
 
@@ -419,7 +422,8 @@ handle_locked(struct sweep_monitor *monitor, const struct ibmgmt_request *reques
 		return ibmgmt_fail(error, variant->result, "%s", variant->error.message);
 	}
 
-	report = is_new_connection ? choose_anonymous_report(monitor, flags, request) : variant->latest;
+	report = is_new_connection ? choose_anonymous_report(monitor, flags, request) :
+				     variant->latest;
 	if (request->page == 0) {
 		/* While a pin hides the latest report, the client must go on polling. */
 		running |= report != variant->latest;

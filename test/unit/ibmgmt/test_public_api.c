@@ -157,7 +157,7 @@ mads_are_sent_cancelled_and_processed(void **state __rte_unused)
 	rte_ibmgmt_mkey_set(port, 0);
 	assert_int_equal(rte_ibmgmt_mad_call(port, &request, NULL, 0, &error), UMAD_LEN_SMP_DATA);
 	SUCCEEDS(rte_ibmgmt_mad_submit(port, &request, note_reply, &result, &error));
-	WAIT_UNTIL(result != -EINPROGRESS);
+	WAIT_UNTIL(atomic_load(&result) != -EINPROGRESS);
 	assert_int_equal(result, 0);
 	assert_int_equal(rte_ibmgmt_mad_process(port, 1, &smp, &smp, &error), RTE_IBMGMT_MAD_REPLY);
 	assert_int_equal(smp.method, UMAD_METHOD_GET_RESP);

@@ -214,7 +214,7 @@ a_blocked_callback_delays_no_queue_event_and_no_other_port(void **state __rte_un
 	CTL("cable mlx5_0 up");
 	WAIT_UNTIL(HAS_HEARD(other, PORT_DOWN) && HAS_HEARD(other, PORT_UP));
 	qp = create_failing_qp(pd, cq);
-	WAIT_UNTIL(failed_qp == qp);
+	WAIT_UNTIL(atomic_load(&failed_qp) == qp);
 	/* This would wait for ever if the event had not been acknowledged. */
 	assert_int_equal(ibv_destroy_qp(qp), 0);
 
