@@ -109,3 +109,14 @@ def test_testpmds_kinds_of_mempool_forward(allocation):
         testpmd("stop")
         assert testpmd.xstats(0)["tx_errors"] == 0
         testpmd.quit()
+
+
+def test_a_port_restarts_within_the_memlock_limit_while_its_sibling_is_on_the_failed_device():
+    with Lab("--no-sm", "--memlock", "300000000") as lab:
+        testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_0,mac=02:00:00:00:00:01")
+        lab.ctl("fatal", "mlx5_0")
+        lab.ctl("restore", "mlx5_0")
+        testpmd("port stop all")
+        testpmd("port reset 0")
+        assert "cannot" not in testpmd("port start 0")
+        assert "context 2" in lab.ctl("objects", "mlx5_0")

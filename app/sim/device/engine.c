@@ -180,6 +180,18 @@ engine_remove_context(struct device_context *context)
 	device_host->stop();
 }
 
+uint64_t
+engine_pinned_bytes(void)
+{
+	const struct device_context *context;
+	uint64_t bytes = 0;
+
+	LIST_FOREACH(context, &engine.contexts, link)
+		if (!context_is_dead(context))
+			bytes += context->pinned_bytes;
+	return bytes;
+}
+
 bool
 engine_has_contexts(void)
 {

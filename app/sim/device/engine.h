@@ -54,6 +54,11 @@ void engine_remove_context(struct device_context *context);
 /* The rest need the lock. */
 
 bool engine_has_contexts(void);
+/*
+ * The memory that this process has pinned. A dead context pins none, because Linux destroys its
+ * objects when the device goes (ib_uverbs_free_hw_resources() in uverbs_main.c).
+ */
+uint64_t engine_pinned_bytes(void);
 /* In the child of fork(): drop all contexts and QPs, which stay with the parent. */
 void engine_forget_contexts(void);
 /* Run one pass. Returns whether it found any work. */

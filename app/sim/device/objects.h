@@ -47,6 +47,7 @@ struct device_context {
 	struct lab_device *device;
 	uint32_t generation; /* of the device when the context was opened */
 	unsigned int id; /* index into lab->contexts */
+	uint64_t pinned_bytes; /* the host memory that its objects give the adapter access to */
 	uint64_t *clock; /* where to publish the clock, big-endian; or NULL */
 	LIST_HEAD(, cq) cqs;
 	LIST_HEAD(, qp) qps; /* only those with a send queue */

@@ -202,6 +202,8 @@ ibex_ethdev_stop(struct rte_eth_dev *dev)
 	/* An IPoIB port keeps its QPs for the next start, unless they have failed for good. */
 	if (!ibex_port_keeps_hw_queues(port) || ibex_queues_have_broken(port))
 		ibex_queues_release_hw(port);
+	ibex_port_put_memory(port);
+	ibex_stats_sample(port);
 	dev->data->dev_started = 0;
 	return 0;
 }

@@ -154,7 +154,7 @@ check_memlock(struct ibmgmt_health *health, struct ibv_pd *pd)
 		ibmgmt_health_report(health, "memlock", RESULT_OK, "unlimited");
 	else if (limit.rlim_cur > heap)
 		ibmgmt_health_report(health, "memlock", RESULT_OK,
-				     "%ju MiB, of which each port pins DPDK's %" PRIu64
+				     "%ju MiB, of which each device pins DPDK's %" PRIu64
 				     " MiB and its rings",
 				     (uintmax_t)limit.rlim_cur / MIB, heap / MIB);
 	else if (pd == NULL)
@@ -164,7 +164,7 @@ check_memlock(struct ibmgmt_health *health, struct ibv_pd *pd)
 	else
 		ibmgmt_health_report(
 			health, "memlock", RESULT_FAILED,
-			"%ju KiB may be locked, and each port pins all of DPDK's %" PRIu64
+			"%ju KiB may be locked, and each device pins all of DPDK's %" PRIu64
 			" MiB: set 'ulimit -l unlimited' or LimitMEMLOCK=infinity, or run with CAP_IPC_LOCK",
 			(uintmax_t)limit.rlim_cur / KIB, heap / MIB);
 }

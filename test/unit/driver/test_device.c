@@ -355,6 +355,44 @@ stopping_a_queue_waits_for_its_restart(void **state __rte_unused)
 	assert_int_equal(logged("cannot"), 0);
 }
 
+/* The slow restart takes 8 s. It must still be under way when the other port has recovered. */
+static void
+a_slow_adapter_does_not_delay_the_recovery_of_another(void **state __rte_unused)
+{
+	uint64_t modifications;
+	uint16_t slow;
+
+	pair_start(&defaults);
+	slow = sender;
+	ctl("error-cqe mlx5_0 tx");
+	send_plain(1, 64);
+	modifications = ctl_number(ctl("calls mlx5_0"), "modify_qp");
+	ctl("stall mlx5_0 modify_qp 2000");
+	WAIT_UNTIL((rte_eth_tx_done_cleanup(slow, 0, 0),
+		    ctl_number(ctl("calls mlx5_0"), "modify_qp") > modifications));
+
+	sender = receiver;
+	ctl("error-cqe mlx5_1 tx");
+	send_plain(1, 64);
+	WAIT_UNTIL((rte_eth_tx_done_cleanup(sender, 0, 0), rte_eth_tx_burst(sender, 0, NULL, 0),
+		    xstat(sender, "tx_queue_recoveries") == 1));
+	assert_true(ctl_number(ctl("calls mlx5_0"), "modify_qp") - modifications < 4);
+	ctl("stall mlx5_0 modify_qp 0");
+}
+
+static void
+a_stopped_ipoib_port_pins_no_heap(void **state __rte_unused)
+{
+	const uint16_t port = port_attach("dev=mlx5_2,datapath=verbs");
+	uint64_t pinned;
+
+	port_configure(port, &filtered);
+	assert_int_equal(rte_eth_dev_start(port), 0);
+	pinned = objects("mlx5_2", "mr_bytes");
+	assert_int_equal(rte_eth_dev_stop(port), 0);
+	assert_int_equal(pinned - objects("mlx5_2", "mr_bytes"), rte_eal_get_physmem_size());
+}
+
 /* How often all threads but the calling one have gone to sleep. */
 static long
 wakeups_of_other_threads(void)
@@ -404,4 +442,6 @@ SUITE(device, TEST(ports_of_a_device_share_one_context_pd_and_registration),
       TEST(a_queue_event_reaches_its_own_port_alone),
       TEST(a_queue_that_fails_again_during_its_rebuild_is_rebuilt_again),
       TEST(ports_move_to_the_new_device_one_by_one), TEST(stopping_a_queue_waits_for_its_restart),
+      TEST(a_slow_adapter_does_not_delay_the_recovery_of_another),
+      TEST(a_stopped_ipoib_port_pins_no_heap),
       TEST(idle_ethernet_ports_together_wake_at_most_50_times_a_second));

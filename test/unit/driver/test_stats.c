@@ -194,6 +194,18 @@ traffic_that_nobody_has_read_outlasts_a_lost_device(void **state __rte_unused)
 }
 
 static void
+imissed_is_complete_once_the_port_has_stopped(void **state __rte_unused)
+{
+	pair_start(&(struct settings){.descriptors = 64});
+	for (unsigned int round = 1; round <= 3; round++) {
+		send_plain(64 + 100, 64);
+		assert_int_equal(rte_eth_dev_stop(receiver), 0);
+		assert_int_equal(stats_of(receiver).imissed, round * 100);
+		assert_int_equal(rte_eth_dev_start(receiver), 0);
+	}
+}
+
+static void
 a_reset_clears_the_port_and_not_the_hardware(void **state __rte_unused)
 {
 	static struct rte_eth_xstat xstats[MAX_XSTATS];
@@ -260,5 +272,6 @@ SUITE(stats, TEST(only_pause_counters_follow_the_first_256_xstats_with_8_queue_p
       TEST(ids_outlast_a_link_flap_a_restart_and_a_lost_device),
       TEST(packets_on_the_wire_are_delivered_or_missed),
       TEST(imissed_is_sampled_while_packets_arrive),
+      TEST(imissed_is_complete_once_the_port_has_stopped),
       TEST(traffic_that_nobody_has_read_outlasts_a_lost_device),
       TEST(a_reset_clears_the_port_and_not_the_hardware), TEST(totals_outlast_the_queues));

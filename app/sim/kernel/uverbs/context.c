@@ -25,8 +25,6 @@
 #define MAX_UNREAD_EVENTS 4096
 #define EVENT_BUFFER_BYTES (1 << 20)
 
-static uint64_t pinned_bytes;
-
 static int
 free_handle(struct context *context)
 {
@@ -56,7 +54,7 @@ check_pinnable(const struct context *context, uint64_t address, uint64_t length)
 		return 0;
 	if (address + length < address || bytes > INT64_MAX)
 		return -EINVAL;
-	if (bytes > lab->options.memlock_bytes - pinned_bytes)
+	if (bytes > lab->options.memlock_bytes - engine_pinned_bytes())
 		return -ENOMEM;
 	/*
 	 * madvise() fails on an unmapped page. Unlike msync(), it does not make valgrind read the
@@ -85,7 +83,7 @@ object_create(struct context *context, enum object_type type, size_t size, uint6
 	*object = (struct object){
 		.type = type, .context = context, .handle = handle, .pinned_bytes = bytes};
 	context->objects[handle] = object;
-	pinned_bytes += bytes;
+	context->hw.pinned_bytes += bytes;
 	lab->contexts[context->hw.id].objects[type]++;
 	return object;
 }
@@ -120,7 +118,7 @@ destroy_handle(struct context *context, uint32_t handle)
 	for (unsigned int i = 0; i < MAX_DEPENDENCIES && object->dependencies[i] != NULL; i++)
 		object->dependencies[i]->users--;
 	lab->contexts[context->hw.id].objects[object->type]--;
-	pinned_bytes -= object->pinned_bytes;
+	context->hw.pinned_bytes -= object->pinned_bytes;
 	context->objects[handle] = NULL;
 	if (handle < context->lowest_free_handle)
 		context->lowest_free_handle = handle;

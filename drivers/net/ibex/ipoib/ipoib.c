@@ -313,7 +313,7 @@ ipoib_start(struct ibex_port *port)
 		if (!is_joining(ipoib))
 			break;
 		ipoib_unlock(ipoib);
-		rte_delay_us_sleep(IBEX_SERVICE_SHORT_PERIOD_MS * 1000 / 4);
+		rte_delay_us_sleep(IBEX_SERVICE_PERIOD_MS * 1000 / 4);
 		ipoib_lock(ipoib);
 	}
 	ipoib_unlock(ipoib);
@@ -446,7 +446,7 @@ const struct ibex_link_ops ipoib_link_ops = {
 	.packet_types = packet_types,
 	.counters = counters,
 	.nb_counters = RTE_DIM(counters),
-	.needs_own_thread = true,
+	.always_polls = true,
 	.release = ipoib_qps_release,
 	.poll = ipoib_poll,
 	.on_event = ipoib_on_event,

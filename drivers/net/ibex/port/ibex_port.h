@@ -37,7 +37,6 @@
 #define IBEX_NO_LOOPBACK "loopback needs an Ethernet port of a ConnectX-4 or later: clear lpbk_mode"
 
 struct ibex_counter_info;
-struct ibex_service;
 struct ibex_steering;
 struct ibmgmt_value;
 
@@ -102,7 +101,7 @@ struct ibex_rxq_ops {
 
 	/* IPoIB calls this between the flush and the reset of a QP that receives into the queue. */
 	void (*save_completions)(struct ibex_rxq *rxq);
-	/* Whether a CQE is waiting. The control thread asks this while the bursts may be running.
+	/* Whether a CQE is waiting. Another thread asks this while the bursts may be running.
 	 */
 	bool (*has_cqe)(const struct ibex_rxq *rxq);
 	/* Only the queue's datapath lcore may call these two. `arm` requests one interrupt. */
@@ -152,10 +151,8 @@ struct ibex_link_ops {
 	/* Its own xstats, which follow those of every port. */
 	const struct ibex_counter_info *counters;
 	unsigned int nb_counters;
-	/*
-	 * `poll` must run periodically, and not only on request, so the port gets its own thread.
-	 */
-	bool needs_own_thread;
+	/* `poll` must run periodically, so the control thread runs without a request. */
+	bool always_polls;
 
 	/* Allocate port->link_priv, and choose the MAC address. */
 	int (*open)(struct ibex_port *port, const struct ibex_devargs *args);
@@ -267,9 +264,12 @@ struct ibex_port {
 
 	int wake_fd; /* With Rx interrupts: see ibex_intr.h. */
 
-	/* The control thread holds this during each pass over the port. */
+	/* The control thread holds this during each pass over the port: see ibex_service.h. */
 	pthread_mutex_t service_lock;
-	struct ibex_service *service; /* NULL while the port is stopped */
+	ibex_thread_t control_thread;
+	bool control_joinable; /* A control thread has been created, and not yet joined. */
+	bool control_running; /* That thread will make another pass. */
+	bool in_service; /* The port is started. This is written without the lock. */
 	bool service_requested; /* A burst or an event has left work for the control thread. */
 	bool recovery_pending; /* The last pass left a queue in the middle of a recovery. */
 };

@@ -228,6 +228,8 @@ void ibex_queues_set_max_tx_length(struct ibex_port *port, uint32_t frame_length
 bool ibex_queues_poll(struct ibex_port *port);
 /* Returns whether no queue is in the middle of a recovery. */
 bool ibex_queues_recovery_is_idle(const struct ibex_port *port);
+/* Returns whether the next step of any recovery is the control thread's, and not a burst's. */
+bool ibex_queues_await_control(const struct ibex_port *port);
 /* Turn a queue's `events` into `broken` and `needs_reset`. */
 void ibex_queue_take_events(struct ibex_queue *queue);
 /*

@@ -108,6 +108,34 @@ ibex_queues_recovery_is_idle(const struct ibex_port *port)
 	return true;
 }
 
+static bool
+queue_awaits_control(const struct ibex_queue *queue)
+{
+	const enum ibex_queue_state state = ibex_queue_state(queue);
+
+	/* A burst that was under way may have marked a queue of a removed port as running. */
+	if (ibex_port_is_removed(queue->port))
+		return state != IBEX_QUEUE_STOPPED;
+	if (rte_get_timer_cycles() < queue->ctrl->next_restart_cycles)
+		return false;
+	if (state == IBEX_QUEUE_PARKING)
+		return queue->direction == IBEX_RX && ibex_rxq_ops(queue->port)->marks_use;
+	/* A stopped Tx queue has no hardware objects to rebuild. */
+	if (ibex_queue_is_broken(queue))
+		return state != IBEX_QUEUE_STOPPED || queue->direction == IBEX_RX;
+	return state == IBEX_QUEUE_FAILED;
+}
+
+bool
+ibex_queues_await_control(const struct ibex_port *port)
+{
+	for (enum ibex_direction direction = IBEX_RX; direction < IBEX_DIRECTIONS; direction++)
+		for (uint16_t i = 0; i < ibex_port_nb_queues(port, direction); i++)
+			if (queue_awaits_control(ibex_queue_peek(port, direction, i)))
+				return true;
+	return false;
+}
+
 void
 ibex_queue_take_events(struct ibex_queue *queue)
 {
@@ -125,13 +153,14 @@ ibex_queue_take_events(struct ibex_queue *queue)
 bool
 ibex_queues_poll(struct ibex_port *port)
 {
+	bool more;
+
 	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
 		ibex_queue_take_events(&rxq->queue);
 		if (ibex_queue_wants_restart(&rxq->queue))
 			ibex_queue_restart_done(&rxq->queue, ibex_rxq_ops(port)->restart(rxq));
-		ibex_intr_wake(rxq);
 	}
 	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
 		struct ibex_txq *txq = port->data->tx_queues[i];
@@ -147,7 +176,10 @@ ibex_queues_poll(struct ibex_port *port)
 					 __ATOMIC_RELEASE);
 		}
 	}
-	return ibex_link_ops(port)->poll(port);
+	more = ibex_link_ops(port)->poll(port);
+	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++)
+		ibex_intr_wake(port->data->rx_queues[i]);
+	return more;
 }
 
 enum ibex_queue_state

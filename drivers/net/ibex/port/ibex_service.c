@@ -7,186 +7,241 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <rte_cycles.h>
+
 #include "ibex_service.h"
 #include "ibex_stats.h"
 
-/* One control thread. It ends when its last port leaves. */
-struct ibex_service {
+/*
+ * A recovery alternates between the control thread and the datapath lcore. The thread of an
+ * Ethernet port waits this many passes for the lcore's step, and then leaves the waiting to the
+ * monitor.
+ */
+#define RECOVERY_PASSES 10
+
+/* It ends when its last port leaves. */
+struct monitor {
 	ibex_thread_t thread;
 	int wake_fd;
-	int longest_pause_ms;
 	unsigned int nb_ports;
 	struct ibex_port *ports[RTE_MAX_ETHPORTS];
 };
 
-/* This guards all services and each port->service. It is never held during a pass. */
-static pthread_mutex_t services_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct ibex_service *shared_service;
+/* Its holder never waits for a port's lock. */
+static pthread_mutex_t monitor_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct monitor *current_monitor;
 
-/* Returns the longest pause that the port allows before its next pass. */
-static int
+static bool
+is_in_service(const struct ibex_port *port)
+{
+	return __atomic_load_n(&port->in_service, __ATOMIC_ACQUIRE);
+}
+
+/* The caller holds service_lock. Returns whether the link type has more work waiting. */
+static bool
 port_pass(struct ibex_port *port)
 {
-	const bool requested =
-		__atomic_exchange_n(&port->service_requested, false, __ATOMIC_ACQ_REL);
 	bool more;
 
+	/* An exchange, unlike a store, cannot move behind the reads of the queues' states. */
+	(void)__atomic_exchange_n(&port->service_requested, false, __ATOMIC_ACQ_REL);
 	ibex_stats_poll(port);
-	if (!requested && !port->recovery_pending && !ibex_link_ops(port)->needs_own_thread)
-		return IBEX_SERVICE_IDLE_PERIOD_MS;
 	more = ibex_queues_poll(port);
-	/* A burst that is under way may yet mark a queue of a removed port as running. */
 	port->recovery_pending = ibex_port_is_removed(port) || !ibex_queues_recovery_is_idle(port);
-	if (more)
-		return 0;
-	return requested ? IBEX_SERVICE_SHORT_PERIOD_MS : IBEX_SERVICE_IDLE_PERIOD_MS;
+	return more;
 }
 
-/* Returns the longest pause that all ports allow, or a negative value once there is no port. */
-static int
-service_pass(struct ibex_service *service)
-{
-	int pause_ms = service->longest_pause_ms;
-
-	pthread_mutex_lock(&services_lock);
-	for (size_t i = 0; i < RTE_DIM(service->ports); i++) {
-		struct ibex_port *port = service->ports[i];
-		int allowed_ms;
-
-		/* Skip a port that another thread is changing, so that it delays no other. */
-		if (port == NULL || pthread_mutex_trylock(&port->service_lock) != 0)
-			continue;
-		pthread_mutex_unlock(&services_lock);
-		allowed_ms = port_pass(port);
-		pause_ms = RTE_MIN(pause_ms, allowed_ms);
-		pthread_mutex_unlock(&port->service_lock);
-		pthread_mutex_lock(&services_lock);
-	}
-	if (service->nb_ports == 0)
-		pause_ms = -1;
-	pthread_mutex_unlock(&services_lock);
-	return pause_ms;
-}
-
-/*
- * A recovery alternates between this thread and the datapath lcore. So after a request the pause
- * starts short, and doubles with each pass. A queue that the application never polls then causes no
- * more wake-ups than a healthy one.
- */
 static ibex_thread_result_t
-service_loop(void *context)
+control_loop(void *context)
 {
-	struct ibex_service *service = context;
-	struct pollfd wake = {.fd = service->wake_fd, .events = POLLIN};
-	int pause_ms = service->longest_pause_ms;
-	int allowed_ms;
-	eventfd_t count;
+	struct ibex_port *port = context;
+	bool running = true;
 
-	while ((allowed_ms = service_pass(service)) >= 0) {
-		const int doubled_ms = RTE_MAX(2 * pause_ms, IBEX_SERVICE_SHORT_PERIOD_MS);
+	for (uint64_t passes = 1; running; passes++) {
+		bool more;
 
-		pause_ms = RTE_MIN(allowed_ms, doubled_ms);
-		if (poll(&wake, 1, pause_ms) > 0)
-			eventfd_read(service->wake_fd, &count);
+		pthread_mutex_lock(&port->service_lock);
+		more = is_in_service(port) && port_pass(port);
+		running = is_in_service(port) &&
+			  (ibex_link_ops(port)->always_polls ||
+			   (port->recovery_pending && passes < RECOVERY_PASSES));
+		port->control_running = running;
+		pthread_mutex_unlock(&port->service_lock);
+		if (running && !more)
+			rte_delay_us_sleep(IBEX_SERVICE_PERIOD_MS * 1000);
 	}
 	return 0;
 }
 
+/* The caller holds service_lock, and no earlier control thread of the port is running. */
+static int
+control_start(struct ibex_port *port)
+{
+	char name[RTE_MAX_THREAD_NAME_LEN];
+	int ret;
+
+	if (port->control_joinable)
+		ibex_thread_join(port->control_thread);
+	snprintf(name, sizeof(name), "ibex-ctl-%u", port->data->port_id);
+	ret = ibex_thread_create(&port->control_thread, name, control_loop, port);
+	port->control_joinable = port->control_running = ret == 0;
+	return ret;
+}
+
+/* The caller holds service_lock. */
+static void
+monitor_port(struct ibex_port *port)
+{
+	const bool has_work = __atomic_load_n(&port->service_requested, __ATOMIC_ACQUIRE) ||
+			      (port->recovery_pending && ibex_queues_await_control(port));
+
+	ibex_stats_poll(port);
+	/* If the process can have no more threads, a delay of the other ports is the lesser harm.
+	 */
+	if (has_work && !port->control_running && control_start(port) < 0)
+		port_pass(port);
+}
+
+/* Returns false once the monitor has no port. */
+static bool
+monitor_pass(struct monitor *monitor)
+{
+	bool has_ports;
+
+	pthread_mutex_lock(&monitor_lock);
+	for (size_t i = 0; i < RTE_DIM(monitor->ports); i++) {
+		struct ibex_port *port = monitor->ports[i];
+
+		/* Skip a port that another thread is working on, so that it delays no other. */
+		if (port == NULL || pthread_mutex_trylock(&port->service_lock) != 0)
+			continue;
+		pthread_mutex_unlock(&monitor_lock);
+		monitor_port(port);
+		pthread_mutex_unlock(&port->service_lock);
+		pthread_mutex_lock(&monitor_lock);
+	}
+	has_ports = monitor->nb_ports > 0;
+	pthread_mutex_unlock(&monitor_lock);
+	return has_ports;
+}
+
+static ibex_thread_result_t
+monitor_loop(void *context)
+{
+	struct monitor *monitor = context;
+	struct pollfd wake = {.fd = monitor->wake_fd, .events = POLLIN};
+	eventfd_t count;
+
+	while (monitor_pass(monitor))
+		if (poll(&wake, 1, IBEX_MONITOR_PERIOD_MS) > 0)
+			eventfd_read(monitor->wake_fd, &count);
+	return 0;
+}
+
 /*
- * The caller holds services_lock. The new thread waits for that lock, and so does not end for lack
+ * The caller holds monitor_lock. The new thread waits for that lock, and so does not end for lack
  * of a port before the caller has added one.
  */
-static struct ibex_service *
-service_create(const struct ibex_port *port, bool shared, int *ret)
+static int
+monitor_create(void)
 {
-	struct ibex_service *service = calloc(1, sizeof(*service));
-	char name[RTE_MAX_THREAD_NAME_LEN] = "ibex-ctl";
+	struct monitor *monitor = calloc(1, sizeof(*monitor));
+	int ret;
 
-	if (service != NULL)
-		service->wake_fd = eventfd(0, EFD_CLOEXEC);
-	if (service == NULL || service->wake_fd < 0) {
-		*ret = PORT_ERROR(port, errno, "start the control thread");
-		free(service);
-		return NULL;
+	if (monitor == NULL)
+		return -ENOMEM;
+	monitor->wake_fd = eventfd(0, EFD_CLOEXEC);
+	ret = monitor->wake_fd < 0 ?
+		      -errno :
+		      ibex_thread_create(&monitor->thread, "ibex-monitor", monitor_loop, monitor);
+	if (ret == 0) {
+		current_monitor = monitor;
+		return 0;
 	}
-	service->longest_pause_ms =
-		shared ? IBEX_SERVICE_IDLE_PERIOD_MS : IBEX_SERVICE_SHORT_PERIOD_MS;
-	if (!shared)
-		snprintf(name, sizeof(name), "ibex-ctl-%u", port->data->port_id);
-	*ret = ibex_thread_create(&service->thread, name, service_loop, service);
-	if (*ret == 0)
-		return service;
-	PORT_LOG(ERR, port, "cannot start the control thread (%s): see ulimit -u", strerror(-*ret));
-	close(service->wake_fd);
-	free(service);
-	return NULL;
+	if (monitor->wake_fd >= 0)
+		close(monitor->wake_fd);
+	free(monitor);
+	return ret;
+}
+
+static int
+monitor_add(struct ibex_port *port)
+{
+	int ret;
+
+	pthread_mutex_lock(&monitor_lock);
+	ret = current_monitor == NULL ? monitor_create() : 0;
+	if (current_monitor != NULL) {
+		current_monitor->ports[port->data->port_id] = port;
+		current_monitor->nb_ports++;
+	}
+	pthread_mutex_unlock(&monitor_lock);
+	return ret;
+}
+
+static void
+monitor_remove(const struct ibex_port *port)
+{
+	struct monitor *monitor;
+	bool last;
+
+	pthread_mutex_lock(&monitor_lock);
+	monitor = current_monitor;
+	monitor->ports[port->data->port_id] = NULL;
+	last = --monitor->nb_ports == 0;
+	if (last)
+		current_monitor = NULL;
+	pthread_mutex_unlock(&monitor_lock);
+	if (!last)
+		return;
+	eventfd_write(monitor->wake_fd, 1);
+	ibex_thread_join(monitor->thread);
+	close(monitor->wake_fd);
+	free(monitor);
 }
 
 int
 ibex_service_start(struct ibex_port *port)
 {
-	const bool shared = !ibex_link_ops(port)->needs_own_thread;
-	struct ibex_service *service;
-	int ret = 0;
+	int ret;
 
-	pthread_mutex_lock(&services_lock);
-	service = shared && shared_service != NULL ? shared_service :
-						     service_create(port, shared, &ret);
-	if (service != NULL) {
-		if (shared)
-			shared_service = service;
-		service->ports[port->data->port_id] = port;
-		service->nb_ports++;
-		port->service = service;
-		/* The device may have failed before the port had a thread to tell. */
-		if (ibex_port_is_removed(port))
-			ibex_port_request_service(port);
-	}
-	pthread_mutex_unlock(&services_lock);
+	pthread_mutex_lock(&port->service_lock);
+	ret = ibex_link_ops(port)->always_polls ? control_start(port) : monitor_add(port);
+	__atomic_store_n(&port->in_service, ret == 0, __ATOMIC_RELEASE);
+	pthread_mutex_unlock(&port->service_lock);
+	if (ret < 0)
+		PORT_LOG(ERR, port, "cannot start the control thread (%s): see ulimit -u and -n",
+			 strerror(-ret));
+	/* The device may have failed before the port had a thread to tell. */
+	if (ibex_port_is_removed(port))
+		ibex_port_request_service(port);
 	return ret;
 }
 
 void
 ibex_service_stop(struct ibex_port *port)
 {
-	struct ibex_service *service;
-	bool last = false;
+	bool joinable;
 
-	pthread_mutex_lock(&services_lock);
-	service = port->service;
-	port->service = NULL;
-	if (service != NULL) {
-		service->ports[port->data->port_id] = NULL;
-		last = --service->nb_ports == 0;
-	}
-	if (last && service == shared_service)
-		shared_service = NULL;
-	pthread_mutex_unlock(&services_lock);
-
-	/* Wait for the pass that may be under way. */
-	pthread_mutex_lock(&port->service_lock);
-	pthread_mutex_unlock(&port->service_lock);
-	if (!last)
+	if (!__atomic_exchange_n(&port->in_service, false, __ATOMIC_ACQ_REL))
 		return;
-	eventfd_write(service->wake_fd, 1);
-	ibex_thread_join(service->thread);
-	close(service->wake_fd);
-	free(service);
+	if (!ibex_link_ops(port)->always_polls)
+		monitor_remove(port);
+	/* This waits for the monitor, which may be starting a thread, and for a pass under way. */
+	pthread_mutex_lock(&port->service_lock);
+	joinable = port->control_joinable;
+	port->control_joinable = false;
+	pthread_mutex_unlock(&port->service_lock);
+	if (joinable)
+		ibex_thread_join(port->control_thread);
 }
 
 void
 ibex_service_run(struct ibex_port *port)
 {
-	bool started;
-
 	pthread_mutex_lock(&port->service_lock);
-	pthread_mutex_lock(&services_lock);
-	started = port->service != NULL;
-	pthread_mutex_unlock(&services_lock);
-	if (started) {
-		ibex_port_request_service(port);
+	if (is_in_service(port))
 		port_pass(port);
-	}
 	pthread_mutex_unlock(&port->service_lock);
 }
 
@@ -243,8 +298,8 @@ ibex_service_on_event(const struct ibv_async_event *event, void *unused __rte_un
 			 ibex_direction_name(queue->direction), queue->index,
 			 ibv_event_type_str(event->event_type));
 	ibex_port_request_service(queue->port);
-	pthread_mutex_lock(&services_lock);
-	if (queue->port->service != NULL)
-		eventfd_write(queue->port->service->wake_fd, 1);
-	pthread_mutex_unlock(&services_lock);
+	pthread_mutex_lock(&monitor_lock);
+	if (current_monitor != NULL)
+		eventfd_write(current_monitor->wake_fd, 1);
+	pthread_mutex_unlock(&monitor_lock);
 }

@@ -4,11 +4,13 @@
 
 /*
  * The control threads, which make the system calls that bursts may not: they recover failed queues,
- * register mempools, and run IPoIB's slow path. A burst cannot wake a thread without a system call,
- * so it sets a flag in its port, and the thread polls that flag.
+ * register mempools, and run IPoIB's slow path. Each port has its own, so that a slow adapter
+ * delays no other. That of an IPoIB port runs all the time, because ARP and ND wait for it. That of
+ * an Ethernet port exists only while it has work.
  *
- * All started Ethernet ports share one thread, which is nearly always idle. Each started IPoIB port
- * has its own, because ARP and ND wait for it.
+ * A burst cannot wake a thread without a system call, so it sets a flag in its port. One monitor
+ * thread polls the flags of all started Ethernet ports, and starts their control threads. It never
+ * calls the adapter.
  */
 
 #ifndef IBEX_SERVICE_H
@@ -16,10 +18,9 @@
 
 #include "ibex_port.h"
 
-/* The pause between passes of an IPoIB port's thread, and of the shared one during a recovery. */
-#define IBEX_SERVICE_SHORT_PERIOD_MS 2
-/* The pause of the shared thread while all its ports are healthy. */
-#define IBEX_SERVICE_IDLE_PERIOD_MS 25
+/* The pause between the passes of a control thread, and between those of the monitor. */
+#define IBEX_SERVICE_PERIOD_MS 2
+#define IBEX_MONITOR_PERIOD_MS 25
 
 int ibex_service_start(struct ibex_port *port);
 /* When this returns, no control thread uses the port. It does nothing to a stopped port. */

@@ -204,6 +204,14 @@ ibex_stats_poll(struct ibex_port *port)
 	stats->tick = tick;
 }
 
+void
+ibex_stats_sample(struct ibex_port *port)
+{
+	uint64_t unused;
+
+	rte_ibmgmt_counters_read(port->stats.hardware, RTE_IBMGMT_READ_NOW, 0, 0, &unused);
+}
+
 int
 ibex_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 {

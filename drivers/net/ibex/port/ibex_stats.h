@@ -23,8 +23,11 @@ struct ibex_counter_info {
 int ibex_stats_open(struct ibex_port *port);
 void ibex_stats_close(struct ibex_port *port);
 
-/* The control thread calls this in each pass over a started port, to keep imissed recent. */
+/* Call this often for a started port, with service_lock held, to keep imissed recent. */
 void ibex_stats_poll(struct ibex_port *port);
+
+/* Sample the hardware counters, and wait for that. Nothing polls them once the port has stopped. */
+void ibex_stats_sample(struct ibex_port *port);
 
 /* Keep the counts of a queue that is being released, and take it out of port->queues. */
 void ibex_stats_retire_queue(const struct ibex_queue *queue);
