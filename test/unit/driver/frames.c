@@ -299,3 +299,18 @@ assert_traffic_flows(void)
 		expect_plain(length, i);
 	assert_int_equal(drain(receiver, 0), 0);
 }
+
+unsigned int
+send_and_count_flows(unsigned int received[2])
+{
+	struct frame frame;
+
+	for (uint32_t flow = 0; flow < 40; flow++) {
+		frame_ip(&frame,
+			 &(struct headers){.version = 4, .protocol = IPPROTO_UDP, .flow = flow});
+		send_one(packet_of(&frame));
+	}
+	received[0] = drain(receiver, 0);
+	received[1] = drain(receiver, 1);
+	return received[0] + received[1];
+}

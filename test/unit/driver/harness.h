@@ -177,5 +177,7 @@ void expect_frame(const struct frame *frame);
 void expect_plain(uint32_t length, uint32_t serial);
 void send_plain(unsigned int count, uint32_t length);
 void assert_traffic_flows(void);
+/* Send 40 UDP flows, and count what Rx queues 0 and 1 receive. Returns the sum. */
+unsigned int send_and_count_flows(unsigned int received[2]);
 
 #endif /* HARNESS_H */

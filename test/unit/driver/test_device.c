@@ -99,7 +99,6 @@ each_port_of_a_connectx3_gets_its_own_range_of_wqs(void **state __rte_unused)
 				     .conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
 				     .conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IP};
 	unsigned int received[2];
-	struct frame frame;
 
 	sender = port_attach("dev=mlx4_0,port=2");
 	assert_int_equal(rte_flow_isolate(sender, 1, NULL), 0);
@@ -108,14 +107,7 @@ each_port_of_a_connectx3_gets_its_own_range_of_wqs(void **state __rte_unused)
 	receiver = port_attach("dev=mlx4_0,port=2");
 	port_configure(receiver, &rss);
 	assert_int_equal(rte_eth_dev_start(receiver), 0);
-	for (uint32_t flow = 0; flow < 40; flow++) {
-		frame_ip(&frame,
-			 &(struct headers){.version = 4, .protocol = IPPROTO_UDP, .flow = flow});
-		send_one(packet_of(&frame));
-	}
-	received[0] = drain(receiver, 0);
-	received[1] = drain(receiver, 1);
-	assert_int_equal(received[0] + received[1], 40);
+	assert_int_equal(send_and_count_flows(received), 40);
 	assert_true(received[0] > 0 && received[1] > 0);
 }
 

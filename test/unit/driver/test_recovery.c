@@ -84,21 +84,6 @@ an_rx_queue_is_rebuilt_after_a_fatal_event(void **state __rte_unused)
 	}
 }
 
-static unsigned int
-send_and_count_flows(unsigned int received[2])
-{
-	struct frame frame;
-
-	for (uint32_t flow = 0; flow < 40; flow++) {
-		frame_ip(&frame,
-			 &(struct headers){.version = 4, .protocol = IPPROTO_UDP, .flow = flow});
-		send_one(packet_of(&frame));
-	}
-	received[0] = drain(receiver, 0);
-	received[1] = drain(receiver, 1);
-	return received[0] + received[1];
-}
-
 static void
 rss_distributes_as_before_over_a_rebuilt_queue(void **state __rte_unused)
 {

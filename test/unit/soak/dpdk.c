@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* Workarounds for the installed DPDK, which no sanitizer has instrumented. */
+/* Workarounds for the installed DPDK and libibverbs, which no sanitizer has instrumented. */
 
 #include "soak.h"
 
@@ -19,6 +19,8 @@ strtok(char *text, const char *separators)
 
 #include <dlfcn.h>
 #include <sanitizer/tsan_interface.h>
+
+#include <infiniband/verbs.h>
 
 #include <rte_alarm.h>
 
@@ -82,6 +84,29 @@ rte_eal_alarm_cancel(rte_eal_alarm_callback callback, void *context)
 {
 	typeof(rte_eal_alarm_cancel) *theirs = dlsym(RTLD_NEXT, __func__);
 	int ret = theirs(callback == drivers_alarm ? ring_alarm : callback, context);
+
+	__tsan_acquire(context);
+	return ret;
+}
+
+/*
+ * The kernel orders a QP's creation before its events, because a QP in RESET raises none. TSan
+ * cannot see that, so these two calls show it.
+ */
+int
+ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
+{
+	typeof(ibv_modify_qp) *theirs = dlsym(RTLD_NEXT, __func__);
+
+	__tsan_release(qp->context);
+	return theirs(qp, attr, attr_mask);
+}
+
+int
+ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+	typeof(ibv_get_async_event) *theirs = dlsym(RTLD_NEXT, __func__);
+	int ret = theirs(context, event);
 
 	__tsan_acquire(context);
 	return ret;
