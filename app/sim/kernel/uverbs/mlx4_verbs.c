@@ -135,7 +135,6 @@ mlx4_create_rss_qp(const struct method_call *call, struct uverbs_pd *pd,
 {
 	struct mlx4_ib_create_qp_rss request;
 	uint64_t fields;
-	struct uverbs_qp *qp;
 
 	ATTR_READ(call, UVERBS_ATTR_UHW_IN, request);
 	fields = request.rx_hash_fields_mask;
@@ -144,14 +143,7 @@ mlx4_create_rss_qp(const struct method_call *call, struct uverbs_pd *pd,
 	    (fields != 0 && !(fields & (HASH_IPV4 | HASH_IPV6))))
 		return LAB_ERROR(call->device, EOPNOTSUPP,
 				 "RSS is Toeplitz, of both outer addresses and then of both ports");
-	qp = qp_create(call, pd, 0, 0);
-	if (qp == NULL)
-		return -errno;
-	object_depend(&qp->object, table);
-	qp->hw.table = &table->hw;
-	qp->hw.hash_fields = fields;
-	memcpy(qp->hw.hash_key, request.rx_hash_key, TOEPLITZ_KEY_BYTES);
-	return 0;
+	return qp_create_rss(call, pd, table, fields, request.rx_hash_key) == NULL ? -errno : 0;
 }
 
 void

@@ -111,6 +111,21 @@ qp_create(const struct method_call *call, struct uverbs_pd *pd, uint64_t ring, u
 	return qp;
 }
 
+struct uverbs_qp *
+qp_create_rss(const struct method_call *call, struct uverbs_pd *pd, struct uverbs_ind_table *table,
+	      uint64_t fields, const uint8_t *key)
+{
+	struct uverbs_qp *qp = qp_create(call, pd, 0, 0);
+
+	if (qp == NULL)
+		return NULL;
+	object_depend(&qp->object, table);
+	qp->hw.table = &table->hw;
+	qp->hw.hash_fields = fields;
+	memcpy(qp->hw.hash_key, key, TOEPLITZ_KEY_BYTES);
+	return qp;
+}
+
 static int
 create_rss_qp(const struct method_call *call, struct uverbs_pd *pd, struct uverbs_ind_table *table)
 {
@@ -140,15 +155,11 @@ create_rss_qp(const struct method_call *call, struct uverbs_pd *pd, struct uverb
 	    ((fields & HASH_TCP) && (fields & HASH_UDP)))
 		return LAB_ERROR(call->device, EINVAL,
 				 "an RSS queue pair hashes one IP version and one transport");
-	qp = qp_create(call, pd, 0, 0);
+	qp = qp_create_rss(call, pd, table, fields, request.rx_hash_key);
 	if (qp == NULL)
 		return -errno;
-	object_depend(&qp->object, table);
-	qp->hw.table = &table->hw;
-	qp->hw.hash_fields = fields;
 	qp->hw.tunnel_offloads = request.flags & MLX5_QP_FLAG_TUNNEL_OFFLOADS;
 	set_self_loopback(qp, request.flags);
-	memcpy(qp->hw.hash_key, request.rx_hash_key, TOEPLITZ_KEY_BYTES);
 	return 0;
 }
 

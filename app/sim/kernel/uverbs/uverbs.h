@@ -64,6 +64,10 @@ method_fn create_qp, modify_qp, query_qp;
  */
 struct uverbs_qp *qp_create(const struct method_call *call, struct uverbs_pd *pd, uint64_t ring,
 			    uint64_t ring_bytes);
+/* The same for an RSS QP, which hashes `fields` with `key` to choose a WQ of the table. */
+struct uverbs_qp *qp_create_rss(const struct method_call *call, struct uverbs_pd *pd,
+				struct uverbs_ind_table *table, uint64_t fields,
+				const uint8_t *key);
 /* Add the queues. The caller has set only their rings and doorbell records. */
 void qp_create_queues(const struct method_call *call, struct uverbs_qp *qp, struct queue sq,
 		      struct queue rq);
