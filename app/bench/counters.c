@@ -181,7 +181,8 @@ measure_rates(const char *name, const char *ctl_command, struct rates *rates)
 
 	if (rte_eth_dev_get_port_by_name(name, &polled_port) < 0)
 		return bench_fail("%s was not probed: DPDK's messages above say why", name);
-	/* The first sample restarts any periodic timer, so none fires while the second is counted.
+	/*
+	 * The first sample restarts any periodic timer, so none fires while the second is counted.
 	 */
 	if (sample_once() < 0 || count_calls(ctl_command, sample_once, each) < 0)
 		return -1;

@@ -2,7 +2,8 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The input is the kernel's answer to a request for the list of VFs. It replaces libmnl's socket.
+/*
+ * The input is the kernel's answer to a request for the list of VFs. It replaces libmnl's socket.
  */
 
 #include <sanitizer/asan_interface.h>
@@ -66,7 +67,8 @@ mnl_socket_recvfrom(const struct mnl_socket *socket __rte_unused, void *buffer, 
 	length = (choices & FRAMED) != 0 ? frame_one_vf(buffer, room) :
 					   fuzz_take(&input, buffer, room);
 	input.size = 0;
-	/* libmnl itself trusts the kernel here: it takes a length above 2 GiB for a negative one.
+	/*
+	 * libmnl itself trusts the kernel here: it takes a length above 2 GiB for a negative one.
 	 */
 	((struct nlmsghdr *)buffer)->nlmsg_len = length;
 	ASAN_POISON_MEMORY_REGION(RTE_PTR_ADD(buffer, length), room - length);

@@ -374,7 +374,9 @@ ibex_ethdev_set_ops(struct rte_eth_dev *dev)
 	dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
 	dev->tx_pkt_prepare = ibex_tx_prepare;
-	/* From DPDK 25.11 on, these hold dummies that ethdev calls unchecked, so none becomes NULL.
+	/*
+	 * From DPDK 25.11 on, ethdev fills these pointers with dummies and calls them unchecked, so
+	 * they must never be set to NULL.
 	 */
 	if (ibex_rxq_ops(port)->occupancy != NULL) {
 		dev->rx_queue_count = ibex_rx_queue_count;

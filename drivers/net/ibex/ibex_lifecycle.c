@@ -17,7 +17,8 @@
 #include "port/ibex_service.h"
 #include "port/ibex_stats.h"
 
-/* A reset waits this long. A driver reload takes a few seconds; a firmware recovery may need more.
+/*
+ * A reset waits this long. A driver reload takes a few seconds; a firmware recovery may need more.
  */
 #define REOPEN_WAIT_MS 5000
 #define REOPEN_POLL_MS 20

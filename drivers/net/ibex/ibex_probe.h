@@ -16,7 +16,8 @@ int ibex_probe(struct rte_device *device, const char *name, const struct ibex_de
 /* Close and release the port, in either kind of process, unless the application has done so. */
 int ibex_remove(const char *name);
 
-/* rte_dev_dma_map() and rte_dev_dma_unmap(). These return -1 and set rte_errno, as a bus expects.
+/*
+ * rte_dev_dma_map() and rte_dev_dma_unmap(). These return -1 and set rte_errno, as a bus expects.
  */
 int ibex_dma_map(const char *name, void *start, size_t length);
 int ibex_dma_unmap(const char *name, void *start, size_t length);

@@ -38,7 +38,9 @@
 #define KERNEL_CACHE_NS (10 * NS_PER_MS)
 /* A sample of this length comes close to making the loop start another worker. */
 #define SLOW_SAMPLE_NS (2 * NS_PER_MS)
-/* This is 65536 divided by the golden ratio, whose multiples spread evenly however many there are.
+/*
+ * This is 65536 divided by the golden ratio. Its multiples spread evenly over 16 bits, however many
+ * sources there are.
  */
 #define PHASE_STEP 40503
 

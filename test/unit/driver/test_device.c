@@ -324,7 +324,8 @@ ports_move_to_the_new_device_one_by_one(void **state __rte_unused)
 	assert_int_equal(objects("mlx5_0", "pd"), 1);
 }
 
-/* The restart takes seconds here. Destroying the QP meanwhile would pull it from under the thread.
+/*
+ * The restart takes seconds here. Destroying the QP meanwhile would pull it from under the thread.
  */
 static void
 stopping_a_queue_waits_for_its_restart(void **state __rte_unused)

@@ -544,7 +544,8 @@ a_start_that_fails_leaves_no_interrupt_behind(void **state __rte_unused)
 		if (ret == 0)
 			assert_int_equal(rte_eth_dev_stop(receiver), 0);
 		assert_int_equal(rte_eth_dev_rx_intr_ctl_q_get_fd(receiver, 0), -1);
-		/* The work queues come next, and libmlx4 leaks 8 bytes for each that it is refused.
+		/*
+		 * The work queues come next, and libmlx4 leaks 8 bytes for each that it is refused.
 		 */
 		if (on_mlx4() && logged("cannot create the interrupt of Rx queue 1") > 0)
 			break;

@@ -404,7 +404,8 @@ assert_hashes(uint64_t types, const uint8_t *given_key, const char *destination)
 		assert_int_equal(
 			rte_eth_rx_burst(receiver, queue_of_hash(hashed ? hash : 0), &packet, 1),
 			1);
-		/* On the verbs datapath RSS chooses the queue, but the completion lacks the hash.
+		/*
+		 * On the verbs datapath RSS chooses the queue, but the completion lacks the hash.
 		 */
 		hashed &= (info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0;
 		assert_int_equal(packet->ol_flags, hashed ? RTE_MBUF_F_RX_RSS_HASH : 0);
@@ -576,7 +577,8 @@ updates_under_traffic_neither_lose_nor_double_a_packet(void **state __rte_unused
 	update_under_traffic(OWN, 50000);
 	filter_vlan(100);
 	update_under_traffic(OWN, 10000);
-	/* Under SR-IOV mlx4_ib gives all multicast flows one priority, so old and new both deliver.
+	/*
+	 * Under SR-IOV mlx4_ib gives all multicast flows one priority, so old and new both deliver.
 	 */
 	if (!on_mlx4())
 		update_under_traffic(BROADCAST, 10000);

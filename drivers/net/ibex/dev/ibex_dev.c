@@ -33,7 +33,9 @@ RTE_INIT(ibex_prepare_verbs)
 {
 	setenv("RDMAV_HUGEPAGES_SAFE", "1", 0);
 	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 0);
-	/* ibv_fork_init() makes each registration read /proc/self/smaps. Linux 5.13 needs neither.
+	/*
+	 * After ibv_fork_init(), each registration reads /proc/self/smaps. From Linux 5.13 on,
+	 * fork() is safe without that call.
 	 */
 	if (ibv_is_fork_initialized() != IBV_FORK_UNNEEDED)
 		ibv_fork_init();

@@ -101,8 +101,7 @@ struct ibex_rxq_ops {
 
 	/* IPoIB calls this between the flush and the reset of a QP that receives into the queue. */
 	void (*save_completions)(struct ibex_rxq *rxq);
-	/* Whether a CQE is waiting. Another thread asks this while the bursts may be running.
-	 */
+	/* Whether a CQE is waiting. Another thread asks this while the bursts may be running. */
 	bool (*has_cqe)(const struct ibex_rxq *rxq);
 	/* Only the queue's datapath lcore may call these two. `arm` requests one interrupt. */
 	int (*arm)(struct ibex_rxq *rxq);
@@ -187,7 +186,8 @@ struct ibex_link_ops {
 struct ibex_stats {
 	pthread_mutex_t lock; /* Telemetry reads the queues' counters while queues come and go. */
 	struct rte_ibmgmt_counters *hardware;
-	/* The indexes in `hardware`, in xstats order. The first `early` precede the queues' xstats.
+	/*
+	 * The indexes in `hardware`, in xstats order. The first `early` precede the queues' xstats.
 	 */
 	uint16_t *order;
 	unsigned int early;

@@ -96,7 +96,8 @@ monitor_port(struct ibex_port *port)
 			      (port->recovery_pending && ibex_queues_await_control(port));
 
 	ibex_stats_poll(port);
-	/* If the process can have no more threads, a delay of the other ports is the lesser harm.
+	/*
+	 * If the process can have no more threads, a delay of the other ports is the lesser harm.
 	 */
 	if (has_work && !port->control_running && control_start(port) < 0)
 		port_pass(port);
