@@ -209,10 +209,16 @@ drop_client(struct client *client)
 	if (client->issm != NULL)
 		issm_set(client->issm, false);
 	lab_unlock();
-	if (client->event_fd >= 0)
-		close(client->event_fd);
 	close(client->channel);
-	*client = clients[--client_count];
+	/*
+	 * In Linux, an event file stays silent after its context has closed: see
+	 * uverbs_async_event_release(). So keep the writing end until the program closes its own.
+	 */
+	if (client->event_fd >= 0)
+		*client = (struct client){
+			.channel = client->event_fd, .context_id = -1, .event_fd = -1};
+	else
+		*client = clients[--client_count];
 }
 
 static void

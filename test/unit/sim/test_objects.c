@@ -5,6 +5,7 @@
 /* The kernel's checks on verbs objects, DEVX commands, and injected failures. */
 
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "host.h"
@@ -60,6 +61,22 @@ an_imported_context_outlives_the_first(void **state)
 	assert_non_null(cq);
 	assert_int_equal(ibv_destroy_cq(cq), 0);
 	assert_int_equal(ibv_close_device(imported), 0);
+}
+
+/* net_mlx4 frees its context before it stops polling this file, so a wake-up would crash it. */
+static void
+closing_a_context_does_not_wake_its_event_file(void **state)
+{
+	static const char query[] = "objects mlx5_0 | sed -n 's/^context //p'";
+	const uint64_t contexts = ctl("%s", query);
+	struct ibv_context *context = ibv_open_device(sender.context->device);
+	struct pollfd events = {.fd = dup(context->async_fd), .events = POLLIN};
+
+	(void)state;
+	assert_int_equal(ibv_close_device(context), 0);
+	assert_int_equal(ctl("%s", query), contexts);
+	assert_int_equal(poll(&events, 1, 0), 0);
+	close(events.fd);
 }
 
 static void
@@ -153,6 +170,7 @@ test_objects(void)
 		HOSTS_TEST(objects_in_use_are_not_destroyed),
 		HOSTS_TEST(states_cannot_be_skipped),
 		HOSTS_TEST(an_imported_context_outlives_the_first),
+		HOSTS_TEST(closing_a_context_does_not_wake_its_event_file),
 		HOSTS_TEST(unmapped_memory_is_not_registered),
 		HOSTS_TEST(registered_bytes_are_counted),
 		HOSTS_TEST(connected_queue_pairs_are_refused),
