@@ -5,6 +5,7 @@ import pytest
 
 import tree
 from guest import Guest
+from lab import Lab
 
 
 def pytest_addoption(parser):
@@ -12,7 +13,23 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="add those, and the tests marked long")
 
 
+def pytest_generate_tests(metafunc):
+    if marker := metafunc.definition.get_closest_marker("both_kernels"):
+        tier = pytest.mark.full if marker.kwargs.get("core") else pytest.mark.long
+        metafunc.parametrize("kernel", ["stand-in", pytest.param("real", marks=tier)],
+                             indirect=True)
+
+
+def applies(item):
+    """A real kernel gets only the parameters that the marker names, if it names any."""
+    marker = item.get_closest_marker("both_kernels")
+    return (marker is None or item.callspec.params["kernel"] != "real"
+            or marker.kwargs.get("only", {}).items() <= item.callspec.params.items())
+
+
 def is_in_tier(item, options):
+    if not applies(item):
+        return False
     if item.get_closest_marker("long"):
         return options.long
     if item.get_closest_marker("full") or "guest" in item.fixturenames:
@@ -43,6 +60,13 @@ def pytest_unconfigure(config):
 
     line = f"{count('passed')} passed, {count('failed', 'error')} failed"
     print(line + (f", {count('skipped')} skipped" if count("skipped") else ""))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def kernel(request, tmp_path_factory):
+    """Which kernel a Lab has. A Lab that outlives its test must depend on this fixture."""
+    Lab.real_kernel = getattr(request, "param", None) == "real"
+    Lab.writable = tmp_path_factory.getbasetemp()
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ sim_headers = [
     threads,
 ]
 # For tests and the benchmark, which include ibex_sim_step.h by its installed name.
-sim_includes = include_directories('.', 'preload')
+sim_includes = include_directories('.', 'lab')
 sim_libdir = get_option('libdir') / 'ibex-sim'
 sim_sanitizer = ''
 if get_option('b_sanitize').contains('address')
@@ -23,23 +23,37 @@ sim_lab = static_library('ibex-sim-lab',
         'lab/channel.c',
         'lab/counters.c',
         'lab/lab.c',
+        'lab/process.c',
         'lab/rates.c',
+        'lab/vf.c',
         dependencies: sim_headers,
         gnu_symbol_visibility: 'hidden')
 
-# What runs inside each program.
-sim_preload = shared_module('ibex-sim-preload',
+# The adapters, behind both front ends.
+sim_device = static_library('ibex-sim-device',
         'device/cq.c',
         'device/datagram.c',
         'device/engine.c',
         'device/eswitch.c',
         'device/ethernet.c',
         'device/flow.c',
+        'device/flow_table.c',
         'device/frame.c',
+        'device/fw/caps.c',
         'device/fw/command.c',
+        'device/fw/counters.c',
+        'device/fw/cq.c',
         'device/fw/diagnostics.c',
-        'device/fw/queue_context.c',
+        'device/fw/eq.c',
+        'device/fw/flow_table.c',
+        'device/fw/match.c',
+        'device/fw/memory.c',
+        'device/fw/object.c',
+        'device/fw/qp.c',
         'device/fw/registers.c',
+        'device/fw/transport.c',
+        'device/fw/vport.c',
+        'device/fw/wq.c',
         'device/memory.c',
         'device/mlx4_rings.c',
         'device/module.c',
@@ -49,6 +63,11 @@ sim_preload = shared_module('ibex-sim-preload',
         'device/rss.c',
         'device/send.c',
         'fabric/inbox.c',
+        dependencies: sim_headers,
+        gnu_symbol_visibility: 'hidden')
+
+# What runs inside each program.
+sim_preload = shared_module('ibex-sim-preload',
         'kernel/net/ethtool.c',
         'kernel/net/link_modes.c',
         'kernel/net/netdev_ioctl.c',
@@ -79,20 +98,39 @@ sim_preload = shared_module('ibex-sim-preload',
         'preload/paths.c',
         'preload/umad.c',
         c_args: '-U_FORTIFY_SOURCE',
-        link_with: sim_lab,
+        link_with: [sim_device, sim_lab],
         dependencies: sim_headers,
         gnu_symbol_visibility: 'hidden',
         install: true,
         install_dir: sim_libdir)
 
+# What a guest needs besides the launcher.
+sim_step = shared_module('ibex-sim-step', 'guest/step.c',
+        include_directories: sim_includes,
+        install: true,
+        install_dir: sim_libdir)
+foreach script: ['ibex-sim-guest', 'ibex-sim-kernel']
+    configure_file(input: 'guest' / script, output: script, copy: true, install_dir: sim_libdir,
+            install_mode: 'rwxr-xr-x')
+endforeach
+
 # The launcher, and what runs in its daemon.
 ibex_sim = executable('ibex-sim',
+        'device/fw/hca.c',
+        'device/fw/mad.c',
+        'device/fw/port.c',
+        'device/fw/vport_settings.c',
         'fabric/link.c',
         'fabric/pma.c',
         'fabric/port_info.c',
         'fabric/sma.c',
         'fabric/topology.c',
         'fabric/transit.c',
+        'guest/agent.c',
+        'guest/exec.c',
+        'guest/session.c',
+        'guest/tunnel.c',
+        'guest/udev.c',
         'kernel/mad/agent.c',
         'kernel/mad/alias_guids.c',
         'kernel/mad/rmpp.c',
@@ -113,16 +151,21 @@ ibex_sim = executable('ibex-sim',
         'launcher/main.c',
         'launcher/manager.c',
         'launcher/options.c',
+        'launcher/qemu.c',
         'launcher/run.c',
         'launcher/words.c',
+        'pci/bar.c',
+        'pci/command_queue.c',
+        'pci/config.c',
+        'pci/function.c',
+        'pci/proxy.c',
         c_args: [
-            '-DPRELOAD_LIBRARY="libibex-sim-preload.so"',
-            '-DPRELOAD_FOLDER_FROM_BINDIR="../@0@"'.format(sim_libdir),
+            '-DPRIVATE_FOLDER_FROM_BINDIR="../@0@"'.format(sim_libdir),
             '-DSANITIZER_RUNTIME="@0@"'.format(sim_sanitizer),
         ],
-        link_with: sim_lab,
-        link_depends: sim_preload,
+        link_with: [sim_device, sim_lab],
+        link_depends: [sim_preload, sim_step],
         dependencies: [sim_headers, dependency('libibmad'), dependency('libmnl')],
         install: true)
 
-install_headers('preload/ibex_sim_step.h')
+install_headers('lab/ibex_sim_step.h')

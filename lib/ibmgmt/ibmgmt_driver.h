@@ -78,6 +78,9 @@ __rte_internal void ibmgmt_counters_request(struct rte_ibmgmt_counters *counters
 __rte_internal int ibmgmt_min_inline_size(struct rte_ibmgmt_port *port,
 					  struct rte_ibmgmt_error *error);
 
+/* Allocate a flow counter of mlx5 firmware, and free it. Returns -ENOTSUP without DEVX. */
+__rte_internal int ibmgmt_flow_counter_try(struct rte_ibmgmt_port *port);
+
 /* The stages at which a packet can be lost, in the order in which a received one passes them. */
 enum ibmgmt_stage {
 	IBMGMT_STAGE_WIRE,

@@ -10,12 +10,15 @@
 
 import contextlib
 import shlex
+import tempfile
 
 import tree
-from lab import Process
+from lab import Lab, Process
 
 # Everything is emulated, and the host may be busy too.
 DEADLINE_S = 300
+# Debian 12 has Linux 6.1 under this name, and 6.12 under another, which ibex-sim prefers.
+OLD_KERNEL = "linux-image-amd64"
 PROMPT = "guest-ready> "
 
 SET_UP = """
@@ -35,7 +38,8 @@ class Guest(Process, contextlib.AbstractContextManager):
 
     def __init__(self, *devices):
         self._unfinished = None
-        self.kernel = tree.run(tree.ROOT / "devtools/guest-kernel", timeout=900).splitlines()[-1]
+        self.kernel = tempfile.mkdtemp(dir=Lab.writable)
+        tree.run(tree.ROOT / "app/sim/guest/ibex-sim-kernel", self.kernel, OLD_KERNEL, timeout=900)
         # The kernel hands init the settings that it does not know, as its environment.
         settings = f'console=ttyS0 loglevel=3 panic=-1 mitigations=off PS1="{PROMPT}"'
         super().__init__([
@@ -115,6 +119,26 @@ class Guest(Process, contextlib.AbstractContextManager):
         """Repeat a line of shell until it succeeds. The guest gives up before the host does."""
         self.shell(f"(end=$(($(date +%s) + {timeout})); until {line}; do "
                    'test "$(date +%s)" -lt $end || exit 1; sleep 0.2; done)')
+
+
+class RealKernelGuest(Guest):
+    """The same shell as the command of `ibex-sim run --real-kernel`, which takes the `options`."""
+
+    def __init__(self, *options):
+        self._unfinished = None
+        self.kernel = "/"
+        Process.__init__(self, [tree.BUILD / "app/sim/ibex-sim", "run", "--real-kernel", *options,
+                                "--", "sh", "-c", f"stty sane && PS1='{PROMPT}' exec sh"])
+
+    def __enter__(self):
+        self.expect(PROMPT)
+        self.run("sysctl", "net.ipv6.conf.all.disable_ipv6=1")
+        return self
+
+    def __exit__(self, *exception):
+        with contextlib.closing(self):
+            self.type("exit 0\n")
+            self.wait()
 
 
 class GuestTestpmd:

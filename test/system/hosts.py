@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Linux hosts on the lab's cables: a network namespace, whose tap stock testpmd joins to a port."""
+"""Linux hosts on the lab's cables: each is a network namespace with one interface."""
 
+import contextlib
 import json
 import re
+import sys
+import tempfile
 
 import tree
 from lab import DEADLINE_S, wait_until
@@ -16,29 +19,31 @@ def link_address(process, port):
     return bytes.fromhex(text.replace(":", ""))
 
 
-class LinuxHost:
+class Namespace:
     """Host N has the addresses 10.0.0.N/24 and fd00::N/64. It needs no root."""
 
-    def __init__(self, lab, number, devargs, ipv4=None, ipv6=None, program="dpdk-testpmd"):
+    def __init__(self, lab, number, interface, ipv4=None, ipv6=None):
         self.lab = lab
-        self.mac = f"02:00:00:00:00:{number:02x}"
+        self.interface = interface
         self.ipv4 = ipv4 or f"10.0.0.{number}"
         self.ipv6 = ipv6 or f"fd00::{number}"
-        holder = lab.start("unshare", "--map-root-user", "--net", "sh", "-c", "echo made; exec cat")
-        holder.expect("made")
-        self._enter = ["nsenter", f"--target={holder.popen.pid}", "--user", "--net",
-                       "--preserve-credentials"]
-        self.testpmd = lab.testpmd(f"{devargs},mac={self.mac}",
-                                   f"net_tap0,iface={INTERFACE},mac={self.mac}",
-                                   inside=self._enter, program=program, options=["--no-flush-rx"])
-        self.testpmd("start")
-        self.testpmd.wait_for_link(0)
-        self.ip(f"address add {self.ipv4}/24 dev {INTERFACE}")
-        self.ip(f"address add {self.ipv6}/64 dev {INTERFACE} nodad")
+        in_guest = bool(lab.prefix)
+        holder = lab.start("unshare", *([] if in_guest else ["--map-root-user"]), "--net",
+                           "sh", "-c", "echo made $$; exec cat")
+        self.pid = holder.expect(r"made (\d+)\n")[1]
+        self._enter = ["nsenter", f"--target={self.pid}", "--net",
+                       *([] if in_guest else ["--user", "--preserve-credentials"])]
+
+    def _add_addresses(self):
+        self.ip(f"address add {self.ipv4}/24 dev {self.interface}")
+        self.ip(f"address add {self.ipv6}/64 dev {self.interface} nodad")
+
+    def _state(self):
+        return self.run("ip", "-statistics", "address")
 
     def run(self, *command, **options):
         """As tree.run(), on this host, where the lab's adapters do not show."""
-        return tree.run(*self._enter, *command, **options)
+        return self.lab.run("env", "-u", "LD_PRELOAD", *self._enter, *command, **options)
 
     def start(self, *command):
         return self.lab.start(*self._enter, "env", "-u", "LD_PRELOAD", *command)
@@ -54,9 +59,8 @@ class LinuxHost:
                                          status=None)
 
     def reach(self, address, *options, timeout=DEADLINE_S):
-        wait_until(lambda: self.answers(address, *options), timeout, lambda: (
-            f"no answer from {address}:\n{self.testpmd.output}\n"
-            + str({name: value for name, value in self.testpmd.xstats(0).items() if value})))
+        wait_until(lambda: self.answers(address, *options), timeout,
+                   lambda: f"no answer from {address}:\n{self._state()}")
 
     def ping(self, address, *options):
         """Wait for a first answer, and then require twenty pings in a row to be answered."""
@@ -64,3 +68,70 @@ class LinuxHost:
         output = self.run("ping", "-n", "-c20", "-i0.005", f"-w{DEADLINE_S}", *options, address)
         answered = sorted(map(int, re.findall(r"icmp_seq=(\d+) ttl", output)))
         assert answered[:20] == list(range(1, 21)) and "wrong data" not in output, output
+
+
+class LinuxHost(Namespace):
+    """Its interface is a tap, which stock testpmd joins to a port of ibex."""
+
+    def __init__(self, lab, number, devargs, ipv4=None, ipv6=None, program="dpdk-testpmd"):
+        super().__init__(lab, number, INTERFACE, ipv4, ipv6)
+        self.mac = f"02:00:00:00:00:{number:02x}"
+        self.testpmd = lab.testpmd(f"{devargs},mac={self.mac}",
+                                   f"net_tap0,iface={INTERFACE},mac={self.mac}", inside=self._enter,
+                                   program=program, options=["--no-flush-rx"])
+        self.testpmd("start")
+        self.testpmd.wait_for_link(0)
+        self._add_addresses()
+
+    def _state(self):
+        counts = {name: value for name, value in self.testpmd.xstats(0).items() if value}
+        return f"{self.testpmd.output}\n{counts}"
+
+
+class KernelHost(Namespace):
+    """Its interface is a netdev of the real kernel, which moves here."""
+
+    def __init__(self, lab, number, interface):
+        super().__init__(lab, number, interface)
+        lab.run("ip", "link", "set", interface, "netns", self.pid)
+        self.ip(f"link set {interface} up")
+        wait_until(lambda: self.ip(f"link show {interface}")[0]["operstate"] == "UP")
+        self._add_addresses()
+
+
+def stream(sender, receiver, group):
+    program = [sys.executable, "-BS", tree.ROOT / "test/system/multicast.py"]
+    sending = sender.start(*program, "send", group, sender.interface)
+    receiver.run(*program, "receive", group, receiver.interface)
+    sending.popen.terminate()
+
+
+@contextlib.contextmanager
+def dhcp_server(host):
+    """It leases 10.0.0.77."""
+    leases = tempfile.mktemp(dir=host.lab.folder)
+    dnsmasq = host.start("dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--no-ping",
+                         "--dhcp-range=10.0.0.77,10.0.0.77", "--pid-file=",
+                         f"--dhcp-leasefile={leases}")
+    dnsmasq.expect("IP range")
+    yield
+    dnsmasq.popen.terminate()
+    dnsmasq.wait(None)
+
+
+def lease(server, client):
+    """Return the address that a client on a tap is given."""
+    with dhcp_server(server):
+        output = client.run("busybox", "udhcpc", "-i", INTERFACE, "-fqn", "-T1", "-t60",
+                            "-s", "true")
+    return output.split("lease of ")[1].split()[0]
+
+
+def assert_tcp_carries(client, server, megabytes):
+    client.reach(server.ipv4)
+    iperf3 = server.start("iperf3", "--server", "--one-off", "--json")
+    wait_until(lambda: ":5201" in server.run("ss", "-ltn"))
+    client.run("iperf3", "--client", server.ipv4, "--bytes", f"{megabytes}M")
+    # What the client's socket still holds at the end is not counted.
+    assert json.loads(iperf3.wait())["end"]["sum_received"]["bytes"] > megabytes * 2**19
+    assert "TcpInCsumErrors 0 " in " ".join(server.run("nstat", "-asz", "TcpInCsumErrors").split())

@@ -19,6 +19,7 @@ typedef uint16_t u16, __be16;
 typedef uint32_t u32, __be32;
 typedef uint64_t u64, __be64;
 #define __iomem
+#define __packed __attribute__((packed))
 #define PAGE_SIZE 4096
 #define BIT(n) (1ULL << (n))
 #define BIT_ULL BIT
@@ -74,14 +75,14 @@ class KernelHeaders:
         assert done.returncode == 0, done.stderr
         self.folder = Path(done.stdout.strip())
         self.package = (self.folder / "package").read_text().strip()
-        ifc = self._text("mlx5_ifc.h")
+        ifc = re.sub(r"DECLARE_FLEX_ARRAY\((.*), (\w+)\)", r"\1 \2[]", self._text("mlx5_ifc.h"))
         self._ifc_constants = set(enumerators(ifc))
         self._layouts = dict(
             re.findall(r"(?ms)^(?:struct|union) mlx5_ifc_(\w+)_bits \{(.*?)^\}", ifc))
         # The other headers need the whole kernel, so definitions are taken from them one by one.
         self._definitions = {}
-        for name in "device.h", "qp.h", "cq.h", "doorbell.h", "driver.h", "vport.h":
-            self._index(self._text(name))
+        for name in "device", "qp", "cq", "doorbell", "driver", "vport", "port", "fs":
+            self._index(self._text(f"{name}.h"))
         del self._definitions["mlx5_core_cq"], self._definitions["mlx5_write64"]
 
     def _text(self, name):
@@ -90,10 +91,12 @@ class KernelHeaders:
     def _index(self, text):
         for block in re.findall(r"(?ms)^enum\b[\w\s]*\{.*?^\};", text):
             self._definitions.update(dict.fromkeys(enumerators(block), block))
-        for pattern in (r"^(struct (\w+) \{.*?^\};)", r"^(static inline [^(]*?(\w+)\(.*?^\})",
+        for pattern in (r"^(struct (\w+) \{.*?^\}[ \w]*;)", r"^(static inline [^(]*?(\w+)\(.*?^\})",
                         r"^(#define\s+(\w+)(?:\\\n|[^\n])*)"):
+            # MLX5_CAP_ROCE is both an enumerator and a macro with arguments.
             self._definitions.update({name: block
-                                      for block, name in re.findall(f"(?ms){pattern}", text)})
+                                      for block, name in re.findall(f"(?ms){pattern}", text)
+                                      if not self._definitions.get(name, "").startswith("enum")})
 
     def has_constant(self, name):
         return name in self._ifc_constants or name in self._definitions

@@ -8,19 +8,19 @@
 """
 
 import contextlib
-import json
 import os
 import pty
 import re
 import shutil
-import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
 import tty
 from pathlib import Path
 
+import telemetry
 import tree
 
 DEADLINE_S = 60
@@ -54,8 +54,9 @@ def vdev_arguments(ports):
 class Process:
     """A program in the background. It writes to a terminal, so nothing waits in its buffers."""
 
-    def __init__(self, command, env=None, **options):
+    def __init__(self, command, env=None, ask=telemetry.ask, **options):
         self.env = env
+        self._ask = ask
         self.command = [str(word) for word in command]
         self._terminal, theirs = pty.openpty()
         tty.setraw(theirs)
@@ -97,12 +98,7 @@ class Process:
 
     def telemetry(self, request):
         """A DPDK program's reply, without the outer object that repeats the command."""
-        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
-            connection.settimeout(DEADLINE_S)
-            connection.connect(f"{self.env['RUNTIME_DIRECTORY']}/dpdk/rte/dpdk_telemetry.v2")
-            size = json.loads(connection.recv(1024))["max_output_len"]
-            connection.send(request.encode())
-            return json.loads(connection.recv(size))[request.split(",")[0]]
+        return self._ask(self.env["RUNTIME_DIRECTORY"], request)
 
     def wait(self, status=0):
         """Return all output, once the program has ended with `status`, unless that is None."""
@@ -151,6 +147,9 @@ class Host(contextlib.ExitStack):
         super().__init__()
         self.build = build
         self.env = dict(os.environ)
+        # Every command starts with these words.
+        self.prefix = []
+        self._ask = telemetry.ask
         # EAL finds a plugin without a folder in its name as the dynamic linker does.
         self.env["LD_LIBRARY_PATH"] = str(build / "drivers/net/ibex")
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ibex.")))
@@ -161,10 +160,10 @@ class Host(contextlib.ExitStack):
 
     def run(self, *command, **options):
         """As tree.run(), in the lab."""
-        return tree.run(*command, **{"env": self._own_environment(), **options})
+        return tree.run(*self.prefix, *command, **{"env": self._own_environment(), **options})
 
     def start(self, *command):
-        process = Process(command, env=self._own_environment())
+        process = Process([*self.prefix, *command], self._own_environment(), self._ask)
         self.callback(process.close)
         return process
 
@@ -179,7 +178,7 @@ class Host(contextlib.ExitStack):
         return self.start_testpmd([*inside, *self.testpmd_command(*ports, **arguments)])
 
     def start_testpmd(self, command):
-        testpmd = Testpmd([*command, "-i"], self._own_environment())
+        testpmd = Testpmd([*self.prefix, *command, "-i"], self._own_environment(), self._ask)
         self.callback(testpmd.close)
         testpmd.expect(ANY_PROMPT)
         return testpmd
@@ -189,19 +188,39 @@ class Lab(Host):
     """One `ibex-sim run`, whose options are the arguments.
 
     `inside` is a command that ibex-sim itself runs under, such as unshare.
+
+    The fixture `kernel` turns each Lab of a test into one with --real-kernel. Its guest is made as
+    quiet as the stand-in kernel: it has no IPv6, and no ib_ipoib unless a profile asks for it.
     """
 
+    real_kernel = False
+    writable = None
+
     def __init__(self, *options, build=tree.BUILD, inside=(), sim=None):
+        setup = ""
+        if self.real_kernel:
+            # The sanitizers would make an emulated CPU too slow.
+            build = tree.BUILD
+            setup = "sysctl -qw net.ipv6.conf.all.disable_ipv6=1 && "
+            if not any(str(option).endswith("=ipoib") for option in options):
+                setup += "rmmod ib_ipoib && "
+            options = ("--real-kernel", *options)
         super().__init__(build)
+        if "--real-kernel" in options:
+            options = ("--writable", self.writable, *options)
+            self.env["IBEX_TEST_REAL_KERNEL"] = "1"
         self.sim = sim or build / "app/sim/ibex-sim"
         self.env["PATH"] = f"{self.sim.parent}:{self.env['PATH']}"
         self._command = [*inside, self.sim, "run", *options, "--",
-                         "sh", "-c", "env -0 && echo $$ && exec cat"]
+                         "sh", "-c", setup + "env -0 && echo $$ && exec cat"]
 
     def __enter__(self):
         # The lab lasts until cat's input is closed.
+        errors = self.enter_context(tempfile.TemporaryFile("a+", errors="replace"))
+        self.callback(self._keep_complaints, errors)
         launcher = self.enter_context(subprocess.Popen(
-            map(str, self._command), env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+            map(str, self._command), env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            stderr=errors))
         text = b""
         while not re.search(rb"\0\d+\n$", text):
             line = launcher.stdout.readline()
@@ -212,7 +231,36 @@ class Lab(Host):
         *variables, pid = os.fsdecode(text).split("\0")
         self.pid = int(pid)
         self.env = dict(variable.split("=", 1) for variable in variables)
+        if "--real-kernel" in self._command:
+            self._enter_guest(launcher)
         return self
+
+    def _keep_complaints(self, errors):
+        """The firmware of a guest runs in the daemon, so that is who names a broken rule."""
+        errors.seek(0)
+        text = errors.read()
+        sys.stderr.write(text)
+        self.complaints = [line for line in text.splitlines() if line.startswith("ibex-sim: mlx")]
+
+    def _enter_guest(self, launcher):
+        self.prefix = [self.sim, "exec", "--"]
+        relay = telemetry.Relay(self.prefix, self.env)
+        self._ask = relay.ask
+        self.callback(self._check_kernel, launcher)
+        self.callback(relay.close)
+
+    @staticmethod
+    def _check_kernel(launcher):
+        """A warning of the kernel fails the run. Its text is on the standard error."""
+        launcher.stdin.close()
+        assert launcher.wait(DEADLINE_S) == 0
+
+    def own_name(self, name):
+        """This lab's name for a PCI address or an IPoIB netdev of the stand-in kernel."""
+        if not self.prefix:
+            return name
+        name = re.sub(r"0000:f(\d):00", lambda bus: f"10000:00:0{2 * int(bus[1])}", name)
+        return re.sub(r"ibp24(\d)s0$", lambda bus: f"ib{int(bus[1]) - 2}", name)
 
     def ctl(self, *words, **options):
         return self.run(self.sim, "ctl", *words, **options)

@@ -27,7 +27,9 @@ def parse(text):
 def problems(testpmd, port=""):
     """The warnings and failures, each as "subject check result finding"."""
     return [" ".join(key + row) for key, row in parse(testpmd(f"ibex doctor {port}")).items()
-            if row[0] in ("warning", "FAILED")]
+            if row[0] in ("warning", "FAILED")
+            # Linux has fwctl only from 6.15 on.
+            and not (Lab.real_kernel and key[1] == "counters/fwctl")]
 
 
 def assert_problems(testpmd, port, *patterns):
@@ -217,6 +219,7 @@ def test_a_link_below_what_both_ends_enable_is_a_warning():
         assert parse(testpmd("ibex doctor mlx5_2"))["mlx5_2/1", "link"] == ("ok", "up at 200 Gb/s")
 
 
+@pytest.mark.both_kernels
 def test_faults_of_the_fabric_are_told_apart(tmp_path):
     def partitions(text):
         (tmp_path / "partitions").write_text(text)

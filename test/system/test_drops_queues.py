@@ -38,9 +38,11 @@ def address_of(testpmd):
 
 
 @DATAPATHS
+@pytest.mark.both_kernels(only={"datapath": "direct"})
 def test_every_ethernet_frame_is_delivered_or_in_one_named_drop(datapath):
     with Lab("--no-sm") as lab:
         tester = Tester(lab)
+        lab.ctl("counter", "mlx5_1", "tx_packets_phy", 0)
         testpmd = lab.testpmd(f"dev=mlx5_0,datapath={datapath}", program=TESTPMD,
                               options=["--rxd=64", "--forward-mode=rxonly", "--no-flush-rx"])
         assert re.search("Rx: none\nTx: none\n", testpmd("ibex show drops 0"))
@@ -159,6 +161,7 @@ def test_a_stage_whose_counter_has_stopped_is_named_as_uncounted():
 
 
 @DATAPATHS
+@pytest.mark.both_kernels(only={"datapath": "direct"})
 def test_a_failed_rx_queue_is_named_as_uncounted(datapath):
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd(f"dev=mlx5_0,datapath={datapath}",
@@ -209,6 +212,7 @@ def test_a_stopped_ipoib_port_is_named_as_uncounted(datapath):
 
 
 @DATAPATHS
+@pytest.mark.both_kernels(only={"datapath": "direct"})
 def test_queues_show_their_geometry_and_follow_their_state(datapath):
     def states():
         shown = queues(testpmd)
@@ -276,6 +280,7 @@ def test_queues_can_be_shown_while_they_come_and_go():
         {"running", "stopped"}
 
 
+@pytest.mark.both_kernels
 def test_the_contexts_of_an_srq_and_a_wq_with_signatures_on_and_off():
     with Lab("--no-sm", "--profile", "mlx5_3=no-devx") as lab:
         assert "[  PASSED  ] 3 test(s)" in lab.run(tree.BUILD / "test/queue_calls")

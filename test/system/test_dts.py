@@ -41,6 +41,7 @@ def test_port_control(adapter):
         assert bed.dut.telemetry("/ethdev/list") == []
 
 
+@pytest.mark.both_kernels(only={"adapter": "direct"})
 def test_port_stats(adapter):
     with Testbed(adapter) as bed:
         bed("start")
@@ -124,6 +125,7 @@ def assert_mtu(bed, mtu):
     assert not bed.passes(plain(mtu + 14 + 9))
 
 
+@pytest.mark.both_kernels(only={"adapter": "direct"})
 def test_mtu(adapter):
     with Testbed(adapter, "--mbuf-size=9600", "--max-pkt-len=9018") as bed:
         bed(*(f"port config mtu {port} 9100" for port in bed.ports[1:]), "start")
@@ -156,6 +158,7 @@ def test_promisc_support(adapter):
                                                                          all_multicast))
 
 
+@pytest.mark.both_kernels(only={"adapter": "direct"})
 def test_mac_filter(adapter):
     with Testbed(adapter) as bed:
         own = bed.info()["MAC address"]
@@ -176,6 +179,7 @@ def test_mac_filter(adapter):
         assert bed.passes(plain(destination=own)) and bed.passes(plain(destination=addresses[-1]))
 
 
+@pytest.mark.both_kernels(only={"adapter": "direct"})
 def test_vlan_filter(adapter):
     with Testbed(adapter) as bed:
         own = bed.info()["MAC address"]

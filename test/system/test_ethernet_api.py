@@ -68,6 +68,10 @@ def test_recovery(datapath):
     run_suite(tree.BUILD if datapath == "mlx4" else tree.SANITIZED, "recovery", datapath=datapath)
 
 
+def test_a_rule_is_refused_when_others_have_filled_its_table():
+    run_suite(tree.SANITIZED, "full_table")
+
+
 @pytest.mark.long
 def test_endurance():
     run_suite(tree.BUILD, "endurance")

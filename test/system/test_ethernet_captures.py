@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import replay
-import tree
 from lab import Lab, wait_until
 
 # These xstats count the same packets again, at the physical port or by priority.
@@ -131,7 +130,7 @@ def test_counters_mean_what_they_mean_in_net_mlx5():
     """Both drivers watch one adapter while a third port sends to it."""
     with Lab("--no-sm") as lab:
         command = lab.testpmd_command("dev=mlx5_1", "dev=mlx5_0",
-                                      eal=["-a", f"f1:00.0,{tree.MLX5_DEVARGS}"])
+                                      eal=["-a", "f1:00.0"])
         testpmd = lab.start_testpmd([word for word in command if word != "--no-pci"])
         for line in "set fwd rxonly", "set eth-peer 2 ff:ff:ff:ff:ff:ff", "start tx_first", "stop":
             testpmd(line)

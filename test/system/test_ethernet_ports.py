@@ -84,6 +84,7 @@ def test_ports_close_and_detach_while_a_monitor_reads_their_xstats():
         testpmd.quit()
 
 
+@pytest.mark.both_kernels
 def test_testpmd_gets_link_events_and_detaches_a_removed_device():
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0", "dev=mlx5_1")

@@ -9,7 +9,8 @@ import tree
 from kernel_headers import KernelHeaders, enumerators, evaluate, without_comments
 
 COMMANDS = {"library": tree.ROOT / "lib/ibmgmt/device/mlx5_layouts.h",
-            "model": tree.ROOT / "app/sim/device/fw/mlx5_layouts.h"}
+            "model": tree.ROOT / "app/sim/device/fw/mlx5_layouts.h",
+            "model-pci": tree.ROOT / "app/sim/device/fw/mlx5_driver_layouts.h"}
 RINGS = {"driver": tree.ROOT / "drivers/net/ibex/mlx5/ibex_mlx5_prm.h",
          "model": tree.ROOT / "app/sim/device/mlx5_rings.h"}
 
@@ -24,6 +25,8 @@ NOT_IN_LINUX = {
     # The group of MPCNT that counts PCIe error messages.
     "MLX5_PCIE_TIMERS_AND_STATES_COUNTERS_GROUP", "pcie_tas_cntrs_grp_data_layout",
     "mpcnt_reg.pcie_tas_cntrs_grp_data_layout",
+    # Linux leaves these to DEVX programs. DPDK's mlx5_prm.h has them.
+    "create_cq_in.cq_umem_offset", "create_cq_in.cq_umem_id", "cqc.dbr_umem_id",
     # Linux's en_stats.c writes this as a number.
     "MLX5_PNAT_HOST_PORT",
     # Linux never inlines the headers inside a tunnel.
@@ -111,6 +114,9 @@ RING_FORMATS = {"driver": {
     "WQE_QPN_SHIFT": "MLX5_WQE_CTRL_QPN_SHIFT",
     "OPCODE_ENHANCED_MPSW": "MLX5_OPCODE_ENHANCED_MPSW",
     "COMPLETION_MODE_MASK": "MLX5_WQE_CTRL_CQ_UPDATE_AND_EQE",
+    "START_PADDING": "(u32)MLX5_HW_START_PADDING",
+    "INTERNAL_TIMER_OFFSET": "offsetof(struct mlx5_init_seg, internal_timer_h)",
+    "UAR_CQ_ARM": "MLX5_CQ_DOORBELL",
     "UAR_FIRST_REGISTER": "MLX5_BF_OFFSET",
     "UAR_REGISTERS": "MLX5_NON_FP_BFREGS_PER_UAR",
     "INSERT_VLAN": "MLX5_ETH_WQE_INSERT_VLAN",
@@ -145,6 +151,9 @@ RING_FORMATS = {"driver": {
               layers_ok="hds_ip_ext", header_types="l4_l3_hdr_type", user_index="srqn",
               byte_count="byte_cnt", opcode_qpn="sop_drop_qpn",
               timestamp="timestamp_h to mlx5_err_cqe.vendor_err_synd"),
+    **members("umr_ctrl_seg", "mlx5_wqe_umr_ctrl_seg", "flags", octowords="xlt_octowords",
+              offset_15_0="xlt_offset", mask="mkey_mask", offset_47_16="xlt_offset_47_16"),
+    "vport_change_event.vport": "mlx5_eqe_vport_change.vport_num",
     "cqe.syndrome": "mlx5_err_cqe.syndrome",
     **members("mini_cqe", "mlx5_mini_cqe8", "checksum", rss_hash="rx_hash_result",
               byte_count="byte_cnt"),
@@ -152,7 +161,8 @@ RING_FORMATS = {"driver": {
         "COMPLETE_ON_FIRST_ERROR", "CQE_SOLICITED", "TUNNEL_OUTER_IPV6", "HEADER_IP_OPTIONS",
         "HEADER_IPV4", "HEADER_IPV6", "HEADER_FRAGMENT", "SET_CI_RECORD", "ARM_RECORD",
         "MLX5_AV_SL_MASK", "MLX5_AV_HAS_GRH", "MLX5_AV_GID_INDEX_SHIFT", "MLX5_AV_FLOW_LABEL_MASK",
-        "MLX5_CQE_SL_SHIFT", "MLX5_CQE_GRH_IN_BUFFER"]),
+        "MLX5_CQE_SL_SHIFT", "MLX5_CQE_GRH_IN_BUFFER", "UAR_EQ_ARM", "UAR_EQ_UPDATE",
+        "UAR_EQ_NUMBER_SHIFT"]),
 }}
 
 # What lies outside the ring headers under a ring's prefix. Linux's headers have none of them.
@@ -183,7 +193,7 @@ def linux_extent(linux, layout, member, part):
     first = last = linux.declaration(layout, member)
     if first is None:
         first, last = (linux.declaration(layout, f"{member}_{half}") for half in ("high", "low"))
-    if first is None or last is None or first[1] != part:
+    if first is None or last is None or part not in (None, first[1]):
         return None
     start = f"offsetof({theirs}, {first[0]})"
     return start, start if linux.is_open_ended(layout, member) else f"END_OF({theirs}, {last[0]})"

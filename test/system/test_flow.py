@@ -285,6 +285,7 @@ def test_anything_else_is_refused_by_name(driver, priorities):
         assert "ibex-sim:" not in testpmd.quit()
 
 
+@pytest.mark.both_kernels
 def test_two_rules_that_differ_only_in_their_actions_conflict():
     with Lab("--no-sm") as lab:
         testpmd = receiver(lab, "direct")

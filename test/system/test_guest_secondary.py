@@ -1,36 +1,53 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The ibex authors
 
-"""Secondary processes, which need huge pages. They run in the guest, on the installed driver."""
+"""Secondary processes, which need huge pages. They run in a guest, on the installed driver."""
 
 import re
 
 import pytest
 
 import tree
-from guest import DEADLINE_S, GuestTestpmd
+from guest import DEADLINE_S, GuestTestpmd, RealKernelGuest
 from lab import vdev_arguments, wait_until
 
+pytestmark = pytest.mark.full
+
+# The model insists on a write to the doorbell.
+LAB_OPTIONS = ["--no-sm", "--strict-doorbell"]
 EAL = ["--iova-mode=va"]
 VERBS_PORT = 2
 
 
-@pytest.fixture(scope="module")
-def primary(guest):
-    """Ports 0 and 1 are cabled to each other. The model insists on a write to the doorbell."""
-    with guest.inside(tree.BUILD / "app/sim/ibex-sim", "run", "--no-sm", "--strict-doorbell", "--"):
-        ports = ["dev=mlx5_0", "dev=mlx5_1", "dev=mlx5_0,datapath=verbs,mac=02:00:00:00:00:02"]
-        testpmd = GuestTestpmd(guest, "primary", *EAL, "--lcores=(0,1)@0", *vdev_arguments(ports),
-                               options=["--portlist=0,1", "--forward-mode=rxonly"])
-        testpmd(f"set promisc {VERBS_PORT} off")
-        yield testpmd
-        testpmd.quit()
-        assert "ibex-sim:" not in testpmd.output
+@pytest.fixture(scope="module", params=[
+    pytest.param("stand-in", marks=pytest.mark.xdist_group("guest")),
+    pytest.param("real", marks=[pytest.mark.long, pytest.mark.xdist_group("secondary")])])
+def machine(request, tmp_path_factory):
+    if request.param == "real":
+        with RealKernelGuest(*LAB_OPTIONS) as guest:
+            guest.install(tmp_path_factory.mktemp("installed"))
+            yield guest
+    else:
+        guest = request.getfixturevalue("guest")
+        with guest.inside(tree.BUILD / "app/sim/ibex-sim", "run", *LAB_OPTIONS, "--"):
+            yield guest
 
 
 @pytest.fixture(scope="module")
-def secondary(guest, primary):
-    testpmd = GuestTestpmd(guest, "secondary", *EAL, "--proc-type=secondary", "--lcores=(2,3)@0",
+def primary(machine):
+    """Ports 0 and 1 are cabled to each other."""
+    ports = ["dev=mlx5_0", "dev=mlx5_1", "dev=mlx5_0,datapath=verbs,mac=02:00:00:00:00:02"]
+    testpmd = GuestTestpmd(machine, "primary", *EAL, "--lcores=(0,1)@0", *vdev_arguments(ports),
+                           options=["--portlist=0,1", "--forward-mode=rxonly"])
+    testpmd(f"set promisc {VERBS_PORT} off")
+    yield testpmd
+    testpmd.quit()
+    assert "ibex-sim:" not in testpmd.output
+
+
+@pytest.fixture(scope="module")
+def secondary(machine, primary):
+    testpmd = GuestTestpmd(machine, "secondary", *EAL, "--proc-type=secondary", "--lcores=(2,3)@0",
                            options=["--portlist=0,1", "--forward-mode=rxonly"])
     yield testpmd
     testpmd.quit()
@@ -51,8 +68,8 @@ def exchange_a_burst(testpmd, observer):
     testpmd("stop")
 
 
-def proc_info(guest, *options):
-    return guest.run("dpdk-proc-info", "--no-pci", *EAL, "--", *options)
+def proc_info(machine, *options):
+    return machine.run("dpdk-proc-info", "--no-pci", *EAL, "--", *options)
 
 
 def test_a_secondary_sends_and_receives(primary, secondary):
@@ -90,27 +107,27 @@ def test_a_secondary_is_told_what_only_the_primary_can_do(secondary):
     secondary("set portlist 0,1")
 
 
-def test_proc_info_shows_the_primarys_counters_and_ports(guest, primary):
+def test_proc_info_shows_the_primarys_counters_and_ports(machine, primary):
     exchange_a_burst(primary, primary)
-    output = proc_info(guest, "-p", "2", "--xstats", "--show-port")
+    output = proc_info(machine, "-p", "2", "--xstats", "--show-port")
     assert re.search(r"(?m)^rx_good_packets: 32$", output), output
     assert re.search(r"(?m)^rx_unicast_packets: 32$", output), output
     assert "net_ibex" in output and "Link up" in output
 
 
-def test_dumpcap_captures_what_the_primary_receives(guest, primary):
+def test_dumpcap_captures_what_the_primary_receives(machine, primary):
     """doc/driver.md explains the preloaded library."""
     def captured():
         primary("start tx_first")
         primary("stop")
-        return "Packets received" in guest.run("cat", "/run/dumpcap.log")
+        return "Packets received" in machine.run("cat", "/run/dumpcap.log")
 
-    guest.shell('{ LD_PRELOAD="librte_mempool_dpaa.so $LD_PRELOAD" dpdk-dumpcap -q -i net_ibex1 '
-                "-c 10 -P -w /run/capture.pcap >/run/dumpcap.log 2>&1 & }")
-    guest.wait_until("grep -q -e File: -e exiting /run/dumpcap.log")
-    wait_until(captured, DEADLINE_S, lambda: guest.run("cat", "/run/dumpcap.log"))
-    output = guest.shell("wait $! && cat /run/dumpcap.log")
+    machine.shell('{ LD_PRELOAD="librte_mempool_dpaa.so $LD_PRELOAD" dpdk-dumpcap -q -i net_ibex1 '
+                  "-c 10 -P -w /run/capture.pcap >/run/dumpcap.log 2>&1 & }")
+    machine.wait_until("grep -q -e File: -e exiting /run/dumpcap.log")
+    wait_until(captured, DEADLINE_S, lambda: machine.run("cat", "/run/dumpcap.log"))
+    output = machine.shell("wait $! && cat /run/dumpcap.log")
     assert re.search(r"Packets received/dropped on interface 'net_ibex1': [1-9]", output), output
     # testpmd's packets go from 198.18.0.1 to 198.18.0.2.
-    capture = guest.shell("od -An -v -tx1 -N 2048 /run/capture.pcap | tr -d ' \\n'")
+    capture = machine.shell("od -An -v -tx1 -N 2048 /run/capture.pcap | tr -d ' \\n'")
     assert capture.count("c6120001c6120002") >= 10

@@ -83,3 +83,10 @@ def test_the_example_builds_against_the_packages_and_runs(packages, tmp_path):
         appliance.expect("mlx5_2/1 is down")
         appliance.popen.send_signal(signal.SIGINT)
         assert "Forwarded " in appliance.wait()
+
+
+@pytest.mark.long
+def test_the_installed_simulator_boots_a_real_kernel(packages):
+    output = tree.run(packages / "root/usr/bin/ibex-sim", "run", "--real-kernel", "--", "ibstat",
+                      "mlx5_2", cwd="/", timeout=900)
+    assert "State: Active" in output

@@ -1,15 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Linux's own IP stack, behind a tap and stock testpmd at each end of an InfiniBand link."""
 
-import json
-import sys
 import time
 
 import pytest
 
 import tree
-from hosts import INTERFACE, LinuxHost, link_address
-from lab import Lab, wait_until
+from hosts import LinuxHost, assert_tcp_carries, lease, link_address, stream
+from lab import Lab
 
 DATAPATHS = ["direct", "verbs"]
 PARTITION = "Default=0x7fff,ipoib: ALL=full;\nblue=0x0001,ipoib: {members};\n"
@@ -17,24 +15,6 @@ PARTITION = "Default=0x7fff,ipoib: ALL=full;\nblue=0x0001,ipoib: {members};\n"
 
 def host_pair(lab, devargs, first="mlx5_2"):
     return LinuxHost(lab, 1, f"dev={first},{devargs}"), LinuxHost(lab, 2, f"dev=mlx5_3,{devargs}")
-
-
-def stream(sender, receiver, group):
-    program = [sys.executable, "-B", tree.ROOT / "test/system/multicast.py"]
-    sending = sender.start(*program, "send", group, INTERFACE)
-    receiver.run(*program, "receive", group, INTERFACE)
-    sending.popen.terminate()
-
-
-def lease(lab, server, client):
-    """Return the address that the client is given."""
-    dnsmasq = server.start("dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0",
-                           "--no-ping", "--dhcp-range=10.0.0.77,10.0.0.77", "--pid-file=",
-                           f"--dhcp-leasefile={lab.folder}/leases")
-    dnsmasq.expect("IP range")
-    output = client.run("busybox", "udhcpc", "-i", INTERFACE, "-fqn", "-T1", "-t60", "-s", "true")
-    dnsmasq.popen.terminate()
-    return output.split("lease of ")[1].split()[0]
 
 
 @pytest.mark.parametrize("device, datapath", [("mlx5_2", "direct"), ("mlx5_2", "verbs"),
@@ -57,7 +37,7 @@ class TestTwoHosts:
         assert b.mac_of(a.ipv4) == b.mac_of(a.ipv6)
 
     def test_a_dhcp_lease(self, network):
-        assert lease(*network) == "10.0.0.77"
+        assert lease(*network[1:]) == "10.0.0.77"
 
     def test_multicast_streams(self, network):
         _, a, b = network
@@ -66,13 +46,7 @@ class TestTwoHosts:
 
     def test_an_iperf3_transfer(self, network):
         _, a, b = network
-        a.reach(b.ipv4)
-        server = b.start("iperf3", "--server", "--one-off", "--json")
-        wait_until(lambda: ":5201" in b.run("ss", "-ltn"))
-        a.run("iperf3", "--client", b.ipv4, "--bytes", "32M")
-        # What the client's socket still holds at the end is not counted.
-        assert json.loads(server.wait())["end"]["sum_received"]["bytes"] > 16 * 2**20
-        assert "TcpInCsumErrors 0 " in " ".join(b.run("nstat", "-asz", "TcpInCsumErrors").split())
+        assert_tcp_carries(a, b, megabytes=32)
 
 
 @pytest.mark.parametrize("datapath", DATAPATHS, scope="class")
@@ -162,7 +136,7 @@ def test_tshark_finds_the_wire_well_formed(tmp_path, datapath):
         a, b = host_pair(lab, f"datapath={datapath},pkey=0x8001")
         a.ping(b.ipv4)
         a.ping(b.ipv6)
-        lease(lab, a, b)
+        lease(a, b)
         stream(a, b, "239.129.1.2")
         of_a, of_b = (link_address(host.testpmd, 0).hex() for host in (a, b))
 

@@ -20,7 +20,7 @@ PROJECT = {
                              "int port(void) { return library() + close(9); }",
     "lib/ibmgmt/library.h": "int library(void);",
     "lib/ibmgmt/library.c": "int library(void) { return 0; }",
-    "app/sim/preload/ibex_sim_step.h": "",
+    "app/sim/lab/ibex_sim_step.h": "",
     "app/sim/hooks.c": "int close(int fd) { return fd; }",
     "app/bench/main.c": "#include <ibex_sim_step.h>\n#include <library.h>",
 }
@@ -40,7 +40,7 @@ def check(tmp_path):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text + "\n")
         for number, name in enumerate(name for name in files if name.endswith(".c")):
-            command = (f"cc -g -I../{DRIVER} -I../lib/ibmgmt -I../app/sim -I../app/sim/preload "
+            command = (f"cc -g -I../{DRIVER} -I../lib/ibmgmt -I../app/sim -I../app/sim/lab "
                        f"-o {number}.o -c ../{name}")
             tree.run(*command.split(), cwd=build)
             entries.append({"directory": str(build), "command": command, "file": f"../{name}",

@@ -123,6 +123,7 @@ def test_each_ethernet_counter_is_the_one_that_ethtool_names(profile, source):
     assert {rows[ours]["Source"] for ours in names.values()} == {source}
 
 
+@pytest.mark.both_kernels
 def test_port_buffer_and_empty_ring_drops_are_told_apart():
     with Lab("--no-sm") as lab:
         testpmd = lab.testpmd("dev=mlx5_0")
@@ -135,6 +136,7 @@ def test_port_buffer_and_empty_ring_drops_are_told_apart():
         assert "rx_out_of_buffer" in drops and "rx_unicast_packets" not in drops
 
 
+@pytest.mark.both_kernels
 def test_a_saturated_counter_goes_on_in_its_64_bit_form():
     with Lab() as lab:
         testpmd = lab.testpmd(program=TESTPMD)
@@ -146,6 +148,7 @@ def test_a_saturated_counter_goes_on_in_its_64_bit_form():
             assert perf["SymbolErrorCounter"] == value and "Saturated" not in perf
 
 
+@pytest.mark.both_kernels
 def test_a_reset_of_xstats_and_one_by_perfquery_leave_each_other_alone():
     def symbol_errors():
         """/ibex/counters takes a new sample, which the xstats then show."""
@@ -230,6 +233,7 @@ def test_polling_samples_at_most_ten_times_a_second_and_no_other_device():
         assert not any(lab.numbers("calls", "mlx5_1").values())
 
 
+@pytest.mark.both_kernels
 def test_a_removed_devices_counters_keep_their_values_and_turn_stale():
     with Lab("--no-sm") as lab:
         lab.ctl("counter", "mlx5_0", "rx_vport_unicast_packets", 42)

@@ -49,6 +49,7 @@ def process(shell, port, mgmt_class, attribute, modifier=0):
     return int.from_bytes(answer[4:6], "big"), answer[64:]
 
 
+@pytest.mark.both_kernels
 def test_verbs_and_smps_report_the_same_port_attributes(lab, shell):
     for width, speed in ("4x", "NDR"), ("2x", "HDR"), ("12x", "FDR10"), ("1x", "SDR"):
         lab.ctl("link", "mlx5_2", width, speed)
@@ -65,6 +66,7 @@ def test_verbs_and_smps_report_the_same_port_attributes(lab, shell):
         assert local[ours] == int(devinfo[theirs], 0)
 
 
+@pytest.mark.both_kernels
 def test_a_function_without_smi_still_answers_for_itself():
     with Lab("--profile", "mlx5_2=no-smi", build=tree.SANITIZED) as lab, Shell(lab) as shell:
         assert shell("port", "mlx5_2")["Lid"] == 2
@@ -73,6 +75,7 @@ def test_a_function_without_smi_still_answers_for_itself():
         assert "has no SMI" in shell.error("smp", "mlx5_2", "nodeinfo", 3)
 
 
+@pytest.mark.both_kernels
 def test_the_sa_is_reached_from_a_port_that_needs_a_grh():
     with Lab("--profile", "mlx5_2=grh-required", build=tree.SANITIZED) as lab, Shell(lab) as shell:
         assert shell("path", "mlx5_2", PEER_GID, 0xffff)["dlid"] == 3
@@ -80,6 +83,7 @@ def test_the_sa_is_reached_from_a_port_that_needs_a_grh():
         assert "reaches only the SA" in shell.error("perf", "mlx5_2", 3, 1)
 
 
+@pytest.mark.both_kernels
 def test_an_ethernet_port_sends_no_mad_but_has_perf_counters():
     with Lab("--no-sm", build=tree.SANITIZED) as lab, Shell(lab) as shell:
         for words in (["smp", "nodeinfo", 0], ["smp", "nodeinfo", "0x0002c903001be003"],
@@ -95,6 +99,7 @@ def test_an_ethernet_port_sends_no_mad_but_has_perf_counters():
         assert lab.numbers("calls", "mlx5_0")["mad_open"] == 0
 
 
+@pytest.mark.both_kernels
 def test_without_a_subnet_manager_only_directed_routes_work():
     with Lab("--no-sm", build=tree.SANITIZED) as lab, Shell(lab) as shell:
         assert shell("smp", "mlx5_2", "nodeinfo", "0.1.2")["PortGuid"] == "0x0002c903001be003"
@@ -118,6 +123,7 @@ def test_a_missing_or_forbidden_umad_node_is_explained():
         assert shell("smp", "mlx5_3", "nodeinfo", 0)["NumPorts"] == 1
 
 
+@pytest.mark.both_kernels
 def test_lost_and_busy_mads_are_retried(lab, shell):
     lab.ctl("drop-mads", "mlx5_3", 1, "pma")
     assert shell("perf", "mlx5_2", 3, 1)["PortSelect"] == 1
@@ -147,6 +153,7 @@ def test_a_path_agrees_with_saquery(lab, shell):
     assert shell.error("path", "mlx5_2", PEER_GID, 0x8123).startswith("ENOENT")
 
 
+@pytest.mark.both_kernels
 def test_a_table_of_several_segments_arrives_whole(lab, shell):
     table = bytes.fromhex(re.search(r"Data: (\w+)", shell.text("table", "mlx5_2", 0x11))[1])
     records = sorted(struct.iter_unpack(">H22xQ12x64s4x", table))
@@ -155,6 +162,7 @@ def test_a_table_of_several_segments_arrives_whole(lab, shell):
     assert sorted(guid for _, guid, _ in records) == sorted(int(guid, 16) for guid in theirs)
 
 
+@pytest.mark.both_kernels
 def test_groups_are_joined_created_and_left(lab, shell):
     before = sa_groups(lab)
     assert shell.error("member", "mlx5_2", BROADCAST).startswith("ENOENT")
@@ -179,6 +187,7 @@ def test_groups_are_joined_created_and_left(lab, shell):
     assert shell("abandon", "mlx5_2", BROADCAST, FULL, 100) == {"Results": 0}
 
 
+@pytest.mark.both_kernels
 def test_a_stopped_sm_is_named_and_a_moved_one_is_followed(lab, shell):
     shell("path", "mlx5_2", PEER_GID, 0xffff)
     lab.ctl("sm", "stop")
@@ -188,6 +197,7 @@ def test_a_stopped_sm_is_named_and_a_moved_one_is_followed(lab, shell):
     assert shell("path", "mlx5_2", PEER_GID, 0xffff)["dlid"] == 3
 
 
+@pytest.mark.both_kernels
 def test_an_smp_is_processed_as_the_port_would(lab, shell):
     guid = int(shell("port", "mlx5_2")["PortGuid"], 16)
     for mgmt_class, status in (0x01, 0), (0x81, 0x8000):
@@ -198,6 +208,7 @@ def test_an_smp_is_processed_as_the_port_would(lab, shell):
     assert shell("process", "mlx5_2", repress.hex())["Verdict"] == 1
 
 
+@pytest.mark.both_kernels
 def test_a_pkey_is_matched_on_15_bits_and_followed(lab, shell):
     lab.ctl("sm", "stop")
     lab.ctl("pkeys", "mlx5_2", "7fff", "0", "0123")
@@ -212,6 +223,7 @@ def test_a_pkey_is_matched_on_15_bits_and_followed(lab, shell):
     assert shell.error("pkey", "mlx5_2", 0x8000).startswith("ENOENT")
 
 
+@pytest.mark.both_kernels
 def test_callbacks_report_link_changes_and_the_devices_removal(lab, shell):
     shell("subscribe", "mlx5_2")
     assert shell.error("subscribe", "mlx5_2").startswith("EEXIST")
@@ -271,6 +283,7 @@ class History:
         wait_until(lambda: self.of(kind) == list(changes), explain=self.rows)
 
 
+@pytest.mark.both_kernels
 def test_events_carry_old_and_new_values(tmp_path):
     with Lab() as lab:
         history = History(lab)
@@ -287,6 +300,7 @@ def test_events_carry_old_and_new_values(tmp_path):
         assert history.testpmd.telemetry("/ibex/port,mlx5_2")["PKeys"] == {"0": 0xffff, "1": 0x8001}
 
 
+@pytest.mark.both_kernels
 def test_a_new_subnet_prefix_is_a_gid_change(tmp_path):
     config = tmp_path / "opensm.conf"
     config.write_text("")

@@ -4,6 +4,8 @@
 import json
 import re
 
+import pytest
+
 import tree
 from lab import Lab
 from mgmt import Shell, Sysfs
@@ -30,6 +32,7 @@ def test_ports_follow_share_and_restore_their_netdevs():
     run_suite(tree.SANITIZED, "netdev", ["--profile", "mlx5_1=few-vfs"])
 
 
+@pytest.mark.both_kernels
 def test_the_larger_mtu_of_another_process_stays():
     with Lab("--no-sm") as lab:
         def mtu():
@@ -68,6 +71,7 @@ def test_an_uplink_beyond_the_ports_of_verbs_is_managed_but_not_driven():
         assert "the uplink is port 514" in lab.testpmd("dev=mlx5_0").output
 
 
+@pytest.mark.both_kernels
 def test_a_bonded_port_keeps_its_own_netdev():
     with Lab("--no-sm") as lab, Shell(lab) as shell:
         lab.run("ip", "link", "add", "bond0", "type", "bond")

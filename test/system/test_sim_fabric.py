@@ -119,6 +119,7 @@ def test_without_sm_ports_stay_in_init_and_a_users_opensm_follows_traps():
             assert lab.read("state") == state
 
 
+@pytest.mark.both_kernels
 def test_changes_raise_the_events_that_mlx5_ib_raises(lab):
     expect = lab.watch()
     lab.ctl("cable", "mlx5_2", "down")
@@ -245,6 +246,7 @@ def test_ibportstate_disables_and_narrows_a_link(lab):
     assert "failed" in lab.tool("ibportstate", "-D", "0,1", 2, "active", status=None)
 
 
+@pytest.mark.both_kernels
 def test_description_reaches_sysfs_smps_and_the_sa(lab):
     text = 'a "host" ' + "x" * 55
     lab.ctl("description", "mlx5_2", text)
@@ -253,6 +255,7 @@ def test_description_reaches_sysfs_smps_and_the_sa(lab):
     wait_until(lambda: text[:63] in lab.tool("saquery", 2))
 
 
+@pytest.mark.both_kernels
 def test_perfquery_agrees_with_sysfs_saturates_and_resets(lab):
     for number, (_, name, _) in enumerate(ERROR_COUNTERS, 1):
         lab.ctl("counter", "mlx5_2", name, number)
@@ -344,6 +347,7 @@ def test_virtual_function_has_no_smi_or_needs_a_grh():
         assert "Invalid argument" in lab.tool("perfquery", "-C", "mlx5_3", 4, 1, status=None)
 
 
+@pytest.mark.both_kernels
 def test_sm_returns_with_its_device(lab):
     lab.ctl("remove", "mlx5_4")
     assert "not running" in lab.ctl("sm", "wait", status=1)

@@ -7,12 +7,10 @@ import re
 
 import pytest
 
-import tree
-from lab import PROMPT, Lab, Testpmd, eal_arguments, wait_until
+from lab import Lab, eal_arguments, wait_until
 
 # net_mlx4 counts ports from 0.
-PCI = {"mlx5_0": f"f0:00.0,{tree.MLX5_DEVARGS}", "mlx5_1": f"f1:00.0,{tree.MLX5_DEVARGS}",
-       "mlx4_0": "f5:00.0,port=1"}
+PCI = {"mlx5_0": "0000:f0:00.0", "mlx5_1": "0000:f1:00.0", "mlx4_0": "f5:00.0,port=1"}
 # Their handshake is by TCP, so each pair gets a loopback interface of its own.
 SERVER_AND_CLIENT = """
 ip link set lo up
@@ -25,13 +23,11 @@ until ss -Hltn | grep -q .; do kill -0 $server || exit; sleep 0.02; done
 
 def stock_testpmd(lab, *devices, devargs="", options=(), inside=()):
     eal = [word for word in eal_arguments() if word != "--no-pci"]
-    eal += [f"--allow={PCI[device]}{devargs}" for device in devices]
-    testpmd = Testpmd([*inside, "dpdk-testpmd", *eal, "--no-shconf", "--no-telemetry", "--", "-i",
-                       "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check",
-                       *options], lab.env)
-    lab.callback(testpmd.close)
-    testpmd.expect(PROMPT)
-    return testpmd
+    eal += [f"--allow={lab.own_name(PCI[device])}{devargs}"
+            for device in devices]
+    return lab.start_testpmd([*inside, "dpdk-testpmd", *eal, "--no-shconf", "--no-telemetry", "--",
+                              "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check",
+                              *options])
 
 
 def run_pair(lab, *command, server="mlx5_2"):
@@ -62,6 +58,7 @@ def test_ethtool_shows_link_and_counters():
     ([], "Enhanced MPW"),
     (["--profile", "mlx5_0=cx4lx", "--profile", "mlx5_1=cx4lx"], "No MPW + INLINE"),
 ], ids=["cx6dx", "cx4lx"])
+@pytest.mark.both_kernels
 def test_net_mlx5_forwards_without_loss(profile, tx_mode):
     with Lab(*profile) as lab:
         testpmd = stock_testpmd(lab, "mlx5_0", "mlx5_1")
@@ -82,6 +79,7 @@ def test_net_mlx5_forwards_without_loss(profile, tx_mode):
         wait_until(all_arrived, explain=lambda: testpmd.output[-5000:])
         assert "ibex-sim:" not in testpmd.quit()
         assert set(lab.numbers("objects", "mlx5_0").values()) == {0}
+    assert lab.complaints == []
 
 
 def test_net_mlx4_forwards_through_the_loopback_plug():

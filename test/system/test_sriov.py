@@ -14,7 +14,7 @@ NODE, PORT = "0x0002c90300aa0001", "0x0002c90300aa0002"
 
 
 @pytest.fixture(scope="module")
-def lab():
+def lab(kernel):
     with Lab("--profile", "mlx5_2=ipoib") as lab:
         yield lab
 
@@ -52,25 +52,30 @@ def vf(testpmd, port, number):
 
 
 def ip_vfs(lab, netdev):
-    return json.loads(lab.run("ip", "-j", "link", "show", "dev", netdev))[0].get("vfinfo_list", [])
+    return json.loads(lab.run("ip", "-j", "link", "show", "dev", lab.own_name(netdev)))[0].get(
+        "vfinfo_list", [])
 
 
 def write(lab, path, text, **options):
-    return lab.run("sh", "-c", f"echo {text} >{path}", **options)
+    return lab.run("sh", "-c", lab.own_name(f"echo {text} >{path}"), **options)
 
 
+@pytest.mark.both_kernels
 def test_vfs_are_listed_and_appear_as_devices(lab, console):
     listed = console.telemetry("/ibex/vfs,mlx5_0")
-    assert (listed["Count"], listed["Limit"], len(ip_vfs(lab, "enp240s0np0"))) == (4, 512, 4)
+    pf = lab.own_name("0000:f0:00.0")
+    assert (listed["Count"], len(ip_vfs(lab, "enp240s0np0"))) == (4, 4)
+    assert listed["Limit"] == (8 if lab.real_kernel else 512)
     for number, row in listed["VFs"].items():
-        link = lab.run("readlink", f"{PCI}/0000:f0:00.0/virtfn{number}")
+        link = lab.run("readlink", f"{PCI}/{pf}/virtfn{number}")
         assert link == f"../{row['PciAddress']}\n"
         assert (row["Driver"], row["MAC"]) == ("mlx5_core", "unassigned")
         assert row["Device"] in lab.run("ibv_devices")
         assert row["ActiveMAC"].lower() in lab.run("ip", "link", "show", row["Netdev"])
-    assert "name its PF, 0000:f0:00.0" in error_of(console.telemetry(f"/ibex/vfs,{row['Device']}"))
+    assert f"name its PF, {pf}" in error_of(console.telemetry(f"/ibex/vfs,{row['Device']}"))
 
 
+@pytest.mark.both_kernels
 def test_ip_link_shows_what_ibex_sets(lab, console):
     change(console, "vf set mlx5_0 2 mac 02:00:00:aa:bb:cc vlan 300 trust on link disable")
     shown = ip_vfs(lab, "enp240s0np0")
@@ -80,13 +85,15 @@ def test_ip_link_shows_what_ibex_sets(lab, console):
     assert {**ip_vfs(lab, "enp240s0np0")[2], "vf": 1} == shown[1]
     change(console, f"vf set mlx5_2 1 node_guid {NODE} port_guid {PORT} link enable")
     assert re.search("vf 1 .*NODE_GUID 00:02:c9:03:00:aa:00:01, PORT_GUID 00:02:c9:03:00:aa:00:02, "
-                     "link-state enable", lab.run("ip", "link", "show", "ibp242s0"))
+                     "link-state enable", lab.run("ip", "link", "show", lab.own_name("ibp242s0")))
 
 
+@pytest.mark.both_kernels
 def test_ibex_shows_what_ip_link_sets(lab, console):
     lab.run(*"ip link set enp240s0np0 vf 3 mac 02:00:00:12:34:56 vlan 7 trust on state enable"
             .split())
-    lab.run(*"ip link set ibp242s0 vf 0 port_guid 11:22:33:44:55:66:77:88".split())
+    lab.run("ip", "link", "set", lab.own_name("ibp242s0"), "vf", 0,
+            "port_guid", "11:22:33:44:55:66:77:88")
     lab.ctl("counter", vf(console, "mlx5_0", 3)["Device"], "tx_vport_unicast_bytes", 1 << 40)
     assert vf(console, "mlx5_0", 3).items() >= {
         "MAC": "02:00:00:12:34:56", "VLAN": 7, "Trust": "on", "Link": "enable",
@@ -166,14 +173,15 @@ def test_a_change_that_cannot_be_read_back_is_undone(lab, console):
     assert vf(console, "mlx5_0", 0)["VLAN"] == "none"
 
 
+@pytest.mark.both_kernels
 def test_guids_become_active_only_by_a_rebind_and_opensm_is_named(lab, console):
     assert "lacks a GUID" in vf(console, "mlx5_2", 0)["Diagnosis"]
-    unbinds = lab.numbers("calls", "mlx5_2")["unbind"]
+    unbinds = lab.numbers("calls", "mlx5_2").get("unbind")
     change(console, f"vf set mlx5_2 0 node_guid {NODE} port_guid {PORT}")
     shown = vf(console, "mlx5_2", 0)
     assert (shown["PortGuid"], shown["ActivePortGuid"]) == (PORT, "unassigned")
     assert "ibex vf rebind" in shown["Diagnosis"]
-    assert lab.numbers("calls", "mlx5_2")["unbind"] == unbinds
+    assert lab.numbers("calls", "mlx5_2").get("unbind") == unbinds
     change(console, "vf rebind mlx5_2 0")
     shown = vf(console, "mlx5_2", 0)
     assert (shown["ActiveNodeGuid"], shown["ActivePortGuid"], shown["LinkState"]) \
@@ -274,6 +282,7 @@ def forward(testpmd):
     return received()
 
 
+@pytest.mark.both_kernels
 def test_testpmd_forwards_on_a_vf_and_again_after_each_kind_of_reset():
     with Lab("--no-sm") as lab:
         write(lab, f"{PCI}/0000:f0:00.0/sriov_numvfs", 1)
@@ -281,7 +290,8 @@ def test_testpmd_forwards_on_a_vf_and_again_after_each_kind_of_reset():
                               program=TESTPMD)
         total = forward(testpmd)
         for reset in (lambda: change(testpmd, "reset 0"),
-                      lambda: lab.run("devlink", "dev", "reload", "pci/0000:f0:00.0")):
+                      lambda: lab.run("devlink", "dev", "reload",
+                                      lab.own_name("pci/0000:f0:00.0"))):
             start = len(testpmd.output)
             reset()
             testpmd.expect("Port 0: reset event", start)
@@ -290,8 +300,9 @@ def test_testpmd_forwards_on_a_vf_and_again_after_each_kind_of_reset():
             assert testpmd.xstats(0)["rx_good_packets"] == total
             total = forward(testpmd)
 
-        lab.ctl("fail", "mlx5_1", "reload", "EBUSY")
-        assert "Can't reload during firmware reset" in error_from(testpmd, "reset 1")
+        if not lab.real_kernel:
+            lab.ctl("fail", "mlx5_1", "reload", "EBUSY")
+            assert "Can't reload during firmware reset" in error_from(testpmd, "reset 1")
         lab.ctl("fatal", "mlx5_1")
         testpmd.expect("Port 1: reset event")
         testpmd("port stop 1")

@@ -12,9 +12,9 @@ MAC = "02:00:00:00:00:01"
 
 
 @pytest.fixture(scope="module")
-def lab():
+def lab(kernel):
     with Lab("--no-sm", "--profile", "mlx5_2=ipoib", "--profile", "mlx5_3=ipoib",
-             "--profile", "mlx4_0=one-port-vfs") as lab:
+             *([] if Lab.real_kernel else ["--profile", "mlx4_0=one-port-vfs"])) as lab:
         yield lab
 
 
@@ -34,13 +34,14 @@ def console(lab, testpmd):
 
 
 def eswitch(lab, mode):
-    lab.run("devlink", "dev", "eswitch", "set", "pci/0000:f0:00.0", "mode", mode)
+    lab.run("devlink", "dev", "eswitch", "set", lab.own_name("pci/0000:f0:00.0"), "mode", mode)
 
 
 def ip_set(lab, netdev, number, words):
     lab.run("ip", "link", "set", netdev, "vf", number, *words.split())
 
 
+@pytest.mark.both_kernels
 def test_a_new_count_keeps_what_only_ip_link_can_set(lab, console):
     ip_set(lab, MLX5, 0, f"mac {MAC} vlan 7 qos 5 spoofchk on")
     ip_set(lab, MLX5, 1, "vlan 0 qos 3")
@@ -49,8 +50,9 @@ def test_a_new_count_keeps_what_only_ip_link_can_set(lab, console):
     change(console, "vf count mlx5_0 4")
     assert ip_vfs(lab, MLX5)[:3] == before
     change(console, "vf count mlx5_0 3")
-    lab.ctl("fail", "mlx5_0", "set_vf")
-    assert "3 VFs again, with their settings" in error_from(console, "vf count mlx5_0 1")
+    if not lab.real_kernel:
+        lab.ctl("fail", "mlx5_0", "set_vf")
+        assert "3 VFs again, with their settings" in error_from(console, "vf count mlx5_0 1")
     assert ip_vfs(lab, MLX5) == before
 
 

@@ -424,6 +424,7 @@ def test_a_hostile_node_description_is_escaped(tmp_path):
         assert "\033[2J" not in testpmd.output
 
 
+@pytest.mark.both_kernels
 def test_stock_testpmd_finds_the_faults_that_only_ibex_sim_can_inject():
     with Lab() as lab:
         testpmd = lab.testpmd()
@@ -444,6 +445,7 @@ def test_stock_testpmd_finds_the_faults_that_only_ibex_sim_can_inject():
     assert columns(report["Unanswered"], "NodeDesc", "Reason") == [("ibex-sim mlx5_3", "busy")]
 
 
+@pytest.mark.both_kernels
 def test_a_sweep_ends_when_its_own_link_or_device_goes():
     with Lab() as lab:
         testpmd = lab.testpmd()

@@ -28,7 +28,7 @@ def segment(lab, capture, driver, tunnel):
                "--mbuf-size=9216", "--total-num-mbufs=4096"]
     if driver == "net_mlx5":
         command = lab.testpmd_command(pcap, "dev=mlx5_1", options=options,
-                                      eal=["-a", f"0000:f0:00.0,{tree.MLX5_DEVARGS}"])
+                                      eal=["-a", "0000:f0:00.0"])
         testpmd = lab.start_testpmd([word for word in command if word != "--no-pci"])
         sender, source, receiver = range(3)
     else:

@@ -12,6 +12,7 @@ SHARED_DATA = ROOT.parent / "shared" / "data"
 
 # The reference programs live in sbin, which an ordinary user's PATH lacks.
 os.environ["PATH"] += ":/usr/sbin:/sbin"
+os.environ["XDG_CACHE_HOME"] = str(BUILD / "cache")
 os.environ.setdefault("UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1")
 
 
@@ -26,5 +27,3 @@ def run(*command, status=0, timeout=120, **options):
 
 
 DPDK_RELEASE = tuple(map(int, run("pkg-config", "--modversion", "libdpdk").split(".")[:2]))
-# These devargs keep net_mlx5 on verbs, since the lab has neither DevX steering nor DevX queues.
-MLX5_DEVARGS = "dv_flow_en=0" + (",txq_mem_algn=0" if DPDK_RELEASE >= (25, 7) else "")

@@ -61,7 +61,7 @@ create_qp(struct ibv_context *context)
 		.sq_sig_all = 1,
 	};
 	struct ibv_flow_attr everything = {
-		.type = IBV_FLOW_ATTR_ALL_DEFAULT, .size = sizeof(everything), .port = 1};
+		.type = IBV_FLOW_ATTR_NORMAL, .size = sizeof(everything), .port = 1};
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY};
 
 	REQUIRE(pd != NULL && init.send_cq != NULL && init.recv_cq != NULL);

@@ -28,7 +28,7 @@ cq_init(struct cq *cq)
 	if (cq->pending == NULL)
 		return false;
 	cq->number = lab_new_number();
-	if (cq->has_events)
+	if (cq->polls_arm_record)
 		cq->dbrec[ARM_RECORD] = ARM_SEEN;
 	if (cq->context->device->model.mlx4)
 		mlx4_init_cqes(cq);
@@ -47,7 +47,9 @@ cq_fini(struct cq *cq)
 static struct cqe *
 cqe_at(const struct cq *cq, uint32_t index)
 {
-	return (struct cqe *)(cq->ring + ((index & (cq->entries - 1)) + 1) * cq->entry_bytes) - 1;
+	const uint64_t end = (uint64_t)((index & (cq->entries - 1)) + 1) * cq->entry_bytes;
+
+	return (struct cqe *)buffer_at(&cq->ring, end - sizeof(struct cqe));
 }
 
 static void
@@ -183,25 +185,26 @@ cq_add(struct cq *cq, const struct cqe *cqe)
 		cq->pending[cq->pending_count++] = *cqe;
 }
 
+/* Each sequence number yields at most one event, so a request that is late cannot cause a second.
+ */
+void
+cq_arm(struct cq *cq, uint32_t command)
+{
+	if (cq->has_fired && !((command ^ cq->arm_command) & ARM_SEQUENCE_MASK))
+		return;
+	cq->arm_command = command;
+	cq->armed = true;
+	cq->has_fired = false;
+}
+
 static void
 notify(struct cq *cq)
 {
-	uint32_t record = __atomic_exchange_n(&cq->dbrec[ARM_RECORD], ARM_SEEN, __ATOMIC_ACQ_REL);
-	uint32_t newest, new_cqes;
+	const uint32_t newest =
+		cq->arm_command & MLX5_CQ_DB_REQ_NOT_SOL ? cq->after_last_solicited : cq->produced;
+	const uint32_t new_cqes = (newest - cq->arm_command) & INDEX_MASK;
 
-	/*
-	 * The record has the layout of Linux's mlx5_cq_arm(). Each sequence number yields at most
-	 * one event, so a request that arrives late cannot cause a second.
-	 */
-	if (record != ARM_SEEN &&
-	    (!cq->has_fired || (be32toh(record) ^ cq->arm_command) & ARM_SEQUENCE_MASK)) {
-		cq->arm_command = be32toh(record);
-		cq->armed = true;
-		cq->has_fired = false;
-	}
-	newest = cq->arm_command & MLX5_CQ_DB_REQ_NOT_SOL ? cq->after_last_solicited : cq->produced;
-	new_cqes = (newest - cq->arm_command) & INDEX_MASK;
-	if (!cq->armed || new_cqes == 0 || new_cqes > INDEX_MASK / 2)
+	if (new_cqes == 0 || new_cqes > INDEX_MASK / 2)
 		return;
 	cq->armed = false;
 	cq->has_fired = true;
@@ -213,6 +216,13 @@ cq_flush(struct cq *cq)
 {
 	if (cq->pending_count > 0)
 		write_pending(cq);
-	if (cq->has_events)
+	if (cq->polls_arm_record) {
+		const uint32_t record =
+			__atomic_exchange_n(&cq->dbrec[ARM_RECORD], ARM_SEEN, __ATOMIC_ACQ_REL);
+
+		if (record != ARM_SEEN)
+			cq_arm(cq, be32toh(record));
+	}
+	if (cq->armed)
 		notify(cq);
 }

@@ -4,11 +4,13 @@
 
 /*
  * Unreliable datagrams: from a send WQE, across the subnet, to a receive queue. A UD WQE has a
- * control segment, an address vector (Linux's struct mlx5_av), and then its data segments.
+ * control segment, an address vector (Linux's struct mlx5_av), and then its data segments. With
+ * IPoIB offloads, a pad and an Ethernet segment come before those (Linux's struct mlx5i_tx_wqe).
  */
 
 #include <string.h>
 
+#include "device/flow_table.h"
 #include "device/mlx4.h"
 
 #define MAX_DATAGRAM_BYTES 4096
@@ -70,13 +72,18 @@ deliver_to_port(struct qp *sender, struct lab_device *device, const struct packe
 
 /* The WQE completes successfully even if nobody receives the packet. */
 static void
-transmit(struct gather *gather, const struct datagram *datagram)
+transmit(struct qp *qp, const struct datagram *datagram, const uint8_t *data)
 {
-	struct packet packet = {datagram, sizeof(*datagram), gather->data, gather->length, 0};
-	struct queue *sq = &gather->qp->sq;
-	unsigned int reached = subnet_send(sq->device, datagram, gather->data);
+	struct packet packet = {datagram, sizeof(*datagram), data, datagram->length, 0};
+	struct queue *sq = &qp->sq;
+	unsigned int reached;
 
 	send_count_packet(sq);
+	if (datagram->dest_qpn <= 1 && device_host->send_mad != NULL) {
+		device_host->send_mad(sq->device, datagram, data);
+		return;
+	}
+	reached = subnet_send(sq->device, datagram, data);
 	if (lid_is_multicast(datagram->dlid) &&
 	    (!datagram->has_grh || datagram->dest_qpn != MULTICAST_QPN)) {
 		send_warn_once(sq, "a multicast packet is lost without a GRH and QPN 0xffffff");
@@ -84,7 +91,7 @@ transmit(struct gather *gather, const struct datagram *datagram)
 	}
 	for (unsigned int i = 0; i < LAB_DEVICES; i++)
 		if (reached & 1u << i)
-			deliver_to_port(gather->qp, &lab->devices[i], &packet);
+			deliver_to_port(qp, &lab->devices[i], &packet);
 }
 
 static struct wqe_status
@@ -104,7 +111,7 @@ read_av(struct datagram *datagram, const struct qp *qp, const struct mlx5_wqe_av
 	datagram->sl = av->stat_rate_sl & MLX5_AV_SL_MASK;
 	datagram->pkey = device->port.pkeys[qp->pkey_index];
 	datagram->dest_qpn = be32toh(av->dqp_dct) & QPN_MASK;
-	datagram->source_qpn = qp->number;
+	datagram->source_qpn = qp->source_qpn;
 	datagram->qkey = qkey & QKEY_CONTROLLED ? qp->qkey : qkey;
 	memcpy(route.dgid.raw, av->rgid, sizeof(av->rgid));
 	if ((grh & MLX5_AV_HAS_GRH) && datagram_set_grh(datagram, device, &route) < 0)
@@ -114,42 +121,112 @@ read_av(struct datagram *datagram, const struct qp *qp, const struct mlx5_wqe_av
 }
 
 struct wqe_status
-datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
+datagram_transmit(struct gather *gather, const uint8_t *data, uint32_t length)
 {
-	const struct mlx5_wqe_av *av = (const void *)gather->next;
-	uint8_t opcode = be32toh(control->opmod_idx_opcode);
-	uint8_t modifier = be32toh(control->opmod_idx_opcode) >> 24;
-	struct qp *qp = gather->qp;
+	const struct mlx5_wqe_ctrl_seg *control = gather->control;
+	struct qp *source = gather->qp->underlay ?: gather->qp;
 	struct datagram datagram = {
 		.solicited = control->fm_ce_se & MLX5_WQE_CTRL_SOLICITED,
-		.has_immediate = opcode == MLX5_OPCODE_SEND_IMM,
+		.has_immediate = wqe_read_id(control).opcode == MLX5_OPCODE_SEND_IMM,
 		.immediate = control->imm,
-		.psn = qp->psn,
+		.psn = source->psn,
+		.length = length,
 	};
 	struct wqe_status status;
 
-	if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_SEND_IMM) || modifier != 0)
+	if (length > MAX_DATAGRAM_BYTES)
+		return WQE_ERROR(LOCAL_LENGTH_ERR, "a datagram holds up to 4096 bytes");
+	status = read_av(&datagram, source, gather->av);
+	if (status.syndrome != 0)
+		return status;
+	source->psn = (source->psn + 1) & QPN_MASK;
+	transmit(gather->qp, &datagram, data);
+	return WQE_OK;
+}
+
+struct wqe_status
+datagram_execute(struct gather *gather)
+{
+	const struct mlx5_wqe_av *av = (const void *)gather->next;
+	uint8_t opcode = be32toh(gather->control->opmod_idx_opcode);
+	uint8_t modifier = be32toh(gather->control->opmod_idx_opcode) >> 24;
+	const struct qp *qp = gather->qp;
+	struct wqe_status status;
+
+	if (!qp->sq.device->model.infiniband)
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "not modelled: RoCE traffic");
+	if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_SEND_IMM &&
+	     !(opcode == MLX5_OPCODE_TSO && qp->has_ipoib_offloads)) ||
+	    modifier != 0)
 		return WQE_ERROR(LOCAL_QP_OP_ERR, "a UD queue pair takes NOP, SEND and SEND_IMM");
 	if ((size_t)(gather->end - gather->next) < sizeof(*av) ||
 	    !(be32toh(av->dqp_dct) & MLX5_EXTENDED_UD_AV))
 		return WQE_ERROR(
 			LOCAL_QP_OP_ERR,
 			"a UD WQE needs the 48-byte address vector, with MLX5_EXTENDED_UD_AV");
+	gather->av = av;
 	gather->next += sizeof(*av);
+	if (qp->has_ipoib_offloads) {
+		gather->next += WQE_SEGMENT_BYTES;
+		if (gather->next >= gather->end)
+			return WQE_ERROR(LOCAL_QP_OP_ERR, "the Ethernet segment is missing");
+		return offload_execute(gather);
+	}
 	status = gather_remaining(gather);
 	if (status.syndrome != 0)
 		return status;
-	if (gather->length > MAX_DATAGRAM_BYTES)
-		return WQE_ERROR(LOCAL_LENGTH_ERR, "a datagram holds up to 4096 bytes");
 	if (qp->sq.device->model.mlx4)
-		mlx4_set_ipoib_checksums(gather, control);
-	datagram.length = gather->length;
-	status = read_av(&datagram, qp, av);
-	if (status.syndrome != 0)
-		return status;
-	qp->psn = (qp->psn + 1) & QPN_MASK;
-	transmit(gather, &datagram);
-	return WQE_OK;
+		mlx4_set_ipoib_checksums(gather);
+	return datagram_transmit(gather, gather->data, gather->length);
+}
+
+/* A datagram on its way through the flow tables of an underlay QP. */
+struct underlay_walk {
+	struct flow_walk walk;
+	struct packet packet;
+	struct cqe cqe;
+};
+
+static void
+deliver_to_tir(struct flow_walk *walk, const struct flow_destination *destination)
+{
+	const struct underlay_walk *underlay = (struct underlay_walk *)walk;
+	struct cqe cqe = underlay->cqe;
+
+	receive_packet(rss_choose_queue(destination->tir, walk->frame, &cqe), &underlay->packet,
+		       &cqe);
+}
+
+/* The CQE names the underlay QP, from which mlx5i_complete_rx_cqe() finds the interface. */
+static void
+accept_datagram(struct qp *qp, const struct packet *packet, struct cqe *cqe)
+{
+	struct frame frame = {.data = packet->data, .length = packet->length};
+	struct underlay_walk underlay;
+
+	if ((qp->has_ipoib_offloads || qp->rq.device->model.mlx4) &&
+	    packet->length >= IPOIB_HEADER_BYTES) {
+		frame_parse_ipoib(&frame, packet->data, packet->length);
+		ethernet_fill_cqe(&frame, cqe);
+	}
+	if (!qp->is_underlay) {
+		receive_packet(&qp->rq, packet, cqe);
+		return;
+	}
+	cqe->opcode_qpn = htobe32(qp->number);
+	underlay = (struct underlay_walk){
+		{.frame = &frame, .origin.qpn = qp->number, .deliver = deliver_to_tir},
+		*packet,
+		*cqe};
+	flow_table_receive(qp->root_table, &qp->rq.device->port, &underlay.walk);
+}
+
+static bool
+is_receiving(const struct qp *qp)
+{
+	if (qp->is_underlay)
+		return qp->state == IBV_QPS_RTR || qp->state == IBV_QPS_RTS;
+	return qp->rq.state == QUEUE_READY;
 }
 
 void
@@ -170,20 +247,21 @@ datagram_receive(struct qp *qp, const struct packet *packet)
 		.op_own = opcode << CQE_OPCODE_SHIFT | (datagram->solicited ? CQE_SOLICITED : 0),
 	};
 
-	if (qp->rq.device->model.mlx4)
-		mlx4_verify_ipoib_checksums(packet, &cqe);
+	/* The CQE of a MAD has its P_Key, for mlx5_ib's handle_responder(). */
+	if (qp->receives_mads)
+		cqe.immediate = htobe32(datagram->pkey);
 	if (!datagram->has_grh)
 		memset(&grh, NO_GRH_FILL, sizeof(grh));
-	if (qp->type != IBV_QPT_UD)
+	if (qp->type != IBV_QPT_UD || qp->underlay != NULL)
 		port->counters[COUNTER_rx_no_queue_pair]++;
-	else if (qp->rq.state != QUEUE_READY)
+	else if (!is_receiving(qp))
 		port->counters[COUNTER_rx_queue_not_ready]++;
-	else if (!pkeys_match(datagram->pkey, port->pkeys[qp->pkey_index]))
+	else if (!qp->receives_mads && !pkeys_match(datagram->pkey, port->pkeys[qp->pkey_index]))
 		port->counters[COUNTER_pkey_violations]++;
-	else if (datagram->qkey != qp->qkey)
+	else if (!qp->receives_mads && datagram->qkey != qp->qkey)
 		port->counters[COUNTER_qkey_violations]++;
 	else
-		receive_packet(&qp->rq,
-			       &(struct packet){&grh, sizeof(grh), packet->data, packet->length, 0},
-			       &cqe);
+		accept_datagram(
+			qp, &(struct packet){&grh, sizeof(grh), packet->data, packet->length, 0},
+			&cqe);
 }

@@ -24,18 +24,20 @@ cqe_is_error(const struct cqe *cqe)
 	return kind == MLX5_CQE_REQ_ERR || kind == MLX5_CQE_RESP_ERR;
 }
 
-/* The result of a WQE. A syndrome of 0 is success. `reason`, if set, is printed on stderr. */
-struct wqe_status {
-	uint8_t syndrome;
-	const char *reason;
-};
-
 #define WQE_OK ((struct wqe_status){0})
 #define WQE_ERROR(syndrome, reason) ((struct wqe_status){MLX5_CQE_SYNDROME_##syndrome, reason})
+
+static inline bool
+queue_is_datagram(const struct queue *queue)
+{
+	return queue->qp != NULL && queue->qp->type == IBV_QPT_UD;
+}
 
 /* A packet that is being gathered from a WQE. The WQE's bytes from `next` to `end` are unread. */
 struct gather {
 	struct qp *qp;
+	const struct mlx5_wqe_ctrl_seg *control;
+	const struct mlx5_wqe_av *av; /* of a datagram */
 	const uint8_t *next;
 	const uint8_t *end;
 	uint32_t length; /* may exceed `data`, which then holds only the packet's start */
@@ -69,17 +71,26 @@ void engine_count_packet(void);
 /* Write the current time into a CQE. */
 void clock_stamp(struct device_context *context, struct cqe *cqe);
 
-/* memory.c: translate a range under a key to a host address. On failure, set `reason`. */
-void *memory_translate(struct pd *pd, uint32_t key, uint64_t address, uint32_t length, bool write,
-		       const char **reason);
+/* The part of a data segment's memory that has not been read or written yet. */
+struct dma {
+	const struct buffer *memory;
+	uint64_t offset;
+	uint32_t length;
+};
+
+/* memory.c */
+/* Check a range against its memory key, and prepare to transfer it. */
+struct wqe_status dma_begin(struct dma *dma, struct pd *pd, const struct mlx5_wqe_data_seg *segment,
+			    uint32_t length, bool write);
+/* Transfer the next `length` bytes, which the range must still have. */
+struct wqe_status dma_read(struct dma *dma, void *to, uint32_t length);
+struct wqe_status dma_write(struct dma *dma, const void *from, uint32_t length);
 
 /* qp.c */
 /* Read the producer index from a queue's doorbell record. */
 uint16_t queue_read_dbrec(const struct queue *queue);
 /* Fail a queue with an asynchronous event instead of an error CQE. */
 void queue_fail_fatally(struct queue *queue, enum queue_fault fault);
-/* Returns NULL unless the QP is in a live context of this process. */
-struct qp *qp_find_local(const struct lab_device *device, uint32_t qpn);
 void qp_forget_all(void);
 /* Queue a packet for a QP of another process. */
 void qp_forward(struct qp *sender, struct lab_device *device, uint32_t qpn,
@@ -114,16 +125,18 @@ uint8_t receive_packet(struct queue *rq, const struct packet *packet, struct cqe
 /* Complete the WQEs of a queue in error. Returns whether there were any. */
 bool receive_flush(struct queue *rq);
 
-/* offload.c: send the gathered packet, as one frame or as TCP segments. */
+/* offload.c */
+/* Execute a SEND or an LSO WQE from its Ethernet segment on. */
+struct wqe_status offload_execute(struct gather *gather);
+/* Send the gathered packet as one frame. */
 struct wqe_status offload_send(struct gather *gather, const struct wqe_eth_seg *eth);
-struct wqe_status offload_segment(struct gather *gather, const struct wqe_eth_seg *eth);
 /* Apply the queue's Rx offloads to a frame. The result is valid until the next call. */
 struct packet offload_receive(const struct queue *rq, const struct frame *frame, struct cqe *cqe);
 
 /* ethernet.c */
 /* Send one frame. `data` must have space to pad it to the minimum length. */
 void ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length);
-struct wqe_status ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
+struct wqe_status ethernet_execute(struct gather *gather);
 /* Set the CQE's header types and checksum results. */
 void ethernet_fill_cqe(const struct frame *frame, struct cqe *cqe);
 void ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag);
@@ -138,11 +151,13 @@ bool eswitch_is_active(const struct lab_device *device);
 void eswitch_send(struct qp *sender, struct lab_device *source, const struct frame *frame);
 void eswitch_receive(struct qp *sender, struct lab_device *pf, const struct frame *frame);
 
-/* rss.c: compute the hash of an RSS QP, and add the layers that it covers to `hash_type`. */
-uint32_t rss_hash(const struct qp *qp, const struct frame *frame, uint8_t *hash_type);
+/* rss.c: choose the receive queue of an RSS QP, and put the hash and its type in the CQE. */
+struct queue *rss_choose_queue(const struct qp *qp, const struct frame *frame, struct cqe *cqe);
 
 /* datagram.c */
-struct wqe_status datagram_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
+struct wqe_status datagram_execute(struct gather *gather);
+/* Send one packet to the address of the WQE. */
+struct wqe_status datagram_transmit(struct gather *gather, const uint8_t *data, uint32_t length);
 /* The packet's header is a struct datagram. */
 void datagram_receive(struct qp *qp, const struct packet *packet);
 
@@ -152,5 +167,7 @@ void datagram_receive(struct qp *qp, const struct packet *packet);
  */
 bool flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame,
 		enum self_loopback looped);
+/* Whether the netdev of the stand-in kernel takes a frame that no rule has trapped. */
+bool flow_netdev_takes(const struct lab_device *device, const struct frame *frame);
 
 #endif

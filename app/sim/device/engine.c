@@ -159,6 +159,17 @@ engine_run_pass(void)
 	return worked;
 }
 
+bool
+engine_is_flushing(void)
+{
+	const struct device_context *context;
+
+	LIST_FOREACH(context, &engine.contexts, link)
+		if (!LIST_EMPTY(&context->flushing))
+			return true;
+	return false;
+}
+
 void
 engine_add_context(struct device_context *context)
 {

@@ -14,6 +14,7 @@
 #define IBEX_SIM_ENGINE_H
 
 #include "device/objects.h"
+#include "fabric/subnet.h"
 
 enum device_event {
 	DEVICE_EVENT_COMPLETION, /* of an armed CQ */
@@ -27,12 +28,18 @@ enum device_event {
 struct device_host {
 	/* Report an event of the CQ or queue that has this owner. */
 	void (*event)(void *owner, enum device_event event);
-	/* The device has read or written this host memory, which it reaches by plain pointers. */
+	/* The memory at a bus address, up to the end of its 4 KiB page; or NULL if there is none.
+	 */
+	void *(*dma_map)(uint64_t address);
+	/* The device has read or written this memory. */
 	void (*dma_done)(const void *address, size_t length);
 	/* Return the WQEBB index up to which the send queue of an mlx5 QP may run. */
 	uint16_t (*poll_doorbell)(struct qp *qp);
 	/* Discard the doorbells of an mlx5 QP that is being reset. */
 	void (*reset_doorbell)(struct qp *qp);
+	/* Pass on a datagram for QP0 or QP1. NULL if MADs reach the fabric in another way. */
+	void (*send_mad)(struct lab_device *device, const struct datagram *datagram,
+			 const void *payload);
 	/* A queue is about to be created, so passes must run from now on. Returns 0 or -errno. */
 	int (*start)(void);
 	/* A context was removed. Passes may end if it was the last. */
@@ -63,6 +70,8 @@ uint64_t engine_pinned_bytes(void);
 void engine_forget_contexts(void);
 /* Run one pass. Returns whether it found any work. */
 bool engine_run_pass(void);
+/* Whether a receive queue is in error. It flushes what is posted to it, without a doorbell. */
+bool engine_is_flushing(void);
 /* The packets that the last pass sent, plus those that it took from inboxes. */
 int engine_packets_in_pass(void);
 /* Deliver the packets that other processes have queued. Returns whether there were any. */

@@ -60,11 +60,9 @@ count_priority_and_size(struct lab_port *port, const struct frame *frame, bool i
 static enum dest_type
 dest_type_of(const struct frame *frame)
 {
-	static const uint8_t broadcast[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
-
 	if (!(frame->data[0] & 1))
 		return UNICAST;
-	return memcmp(frame->data, broadcast, ETH_ALEN) == 0 ? BROADCAST : MULTICAST;
+	return frame_is_broadcast(frame) ? BROADCAST : MULTICAST;
 }
 
 static void
@@ -104,9 +102,8 @@ ethernet_deliver_to_vport(struct qp *sender, struct lab_device *device, const st
 	lab_count_packet(port, rx_counters.vport[dest_type_of(frame)], frame->length);
 	if (flow_steer(sender, device, frame, SELF_LB_NONE))
 		return;
-	/* A frame that no rule trapped goes to the kernel, if the vport accepts its address. */
-	if ((frame->data[0] & 1) || memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0 ||
-	    device->vport.promiscuous)
+	/* A frame that no rule trapped goes to the kernel, if that has asked for it. */
+	if (flow_netdev_takes(device, frame))
 		lab_count_packet(port, COUNTER_rx_packets, frame->length);
 	else
 		port->counters[COUNTER_rx_steer_missed_packets]++;
@@ -192,28 +189,6 @@ ethernet_transmit(struct qp *qp, uint8_t *data, uint32_t length)
 	(eswitch_is_active(device) ? eswitch_send : ethernet_cross_cable)(qp, device, &frame);
 }
 
-static struct wqe_status
-send_single_packet(struct gather *gather, const struct wqe_eth_seg *eth, bool lso)
-{
-	bool inserts = be16toh(eth->inline_size) & INSERT_VLAN;
-	uint32_t inlined = inserts ? 0 : be16toh(eth->inline_size);
-	uint32_t start = offsetof(struct mlx5_wqe_eth_seg, inline_hdr_start);
-	uint32_t bytes = (start + inlined + WQE_SEGMENT_BYTES - 1) & -WQE_SEGMENT_BYTES;
-	struct wqe_status status;
-
-	if (bytes > gather->end - gather->next)
-		return WQE_ERROR(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
-	gather_bytes(gather, gather->next + start, inlined);
-	gather->next += bytes;
-	status = gather_remaining(gather);
-	if (status.syndrome != 0)
-		return status;
-	if (inlined < gather->qp->sq.device->model.min_inline && inlined < gather->length)
-		return WQE_ERROR(LOCAL_QP_OP_ERR,
-				 "this adapter needs a frame's first 18 bytes inline");
-	return lso ? offload_segment(gather, eth) : offload_send(gather, eth);
-}
-
 /* In an enhanced multi-packet WQE, each data segment is a whole frame. */
 static struct wqe_status
 send_multi_packet(struct gather *gather, const struct wqe_eth_seg *eth)
@@ -239,11 +214,11 @@ send_multi_packet(struct gather *gather, const struct wqe_eth_seg *eth)
 }
 
 struct wqe_status
-ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
+ethernet_execute(struct gather *gather)
 {
 	const struct wqe_eth_seg *eth = (const void *)gather->next;
-	uint8_t opcode = be32toh(control->opmod_idx_opcode);
-	uint8_t modifier = be32toh(control->opmod_idx_opcode) >> 24;
+	uint8_t opcode = be32toh(gather->control->opmod_idx_opcode);
+	uint8_t modifier = be32toh(gather->control->opmod_idx_opcode) >> 24;
 
 	if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_TSO &&
 	     opcode != OPCODE_ENHANCED_MPSW) ||
@@ -252,9 +227,8 @@ ethernet_execute(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
 				 "not modelled: opcodes but NOP, SEND, LSO and eMPW");
 	if (gather->next == gather->end)
 		return WQE_ERROR(LOCAL_QP_OP_ERR, "the Ethernet segment is missing");
-	if (opcode == OPCODE_ENHANCED_MPSW)
-		return send_multi_packet(gather, eth);
-	return send_single_packet(gather, eth, opcode == MLX5_OPCODE_TSO);
+	return opcode == OPCODE_ENHANCED_MPSW ? send_multi_packet(gather, eth) :
+						offload_execute(gather);
 }
 
 static uint8_t
@@ -280,7 +254,8 @@ header_types(const struct frame *frame)
 void
 ethernet_fill_cqe(const struct frame *frame, struct cqe *cqe)
 {
-	cqe->checksum = frame_sum(frame->data + ETH_HLEN, frame->length - ETH_HLEN, 0);
+	cqe->checksum = frame_sum(frame->data + frame->link_header_bytes,
+				  frame->length - frame->link_header_bytes, 0);
 	cqe->layers_ok = MLX5_CQE_L2_OK | (frame_l3_ok(frame) ? MLX5_CQE_L3_OK : 0) |
 			 (frame_l4_ok(frame) ? MLX5_CQE_L4_OK : 0);
 	cqe->header_types = header_types(frame);
@@ -312,7 +287,7 @@ ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag)
 	struct queue *rq = &qp->rq;
 	struct packet packet;
 
-	if (rq->device->model.mlx4 && qp->table != NULL && !qp->rss_ready) {
+	if (rq->device->model.mlx4 && qp->table != NULL && qp->state != IBV_QPS_RTR) {
 		rq->device->port.counters[COUNTER_rx_queue_not_ready]++;
 		return;
 	}
@@ -320,12 +295,10 @@ ethernet_receive(struct qp *qp, const struct frame *frame, uint32_t flow_tag)
 	if (qp->tunnel_offloads)
 		fill_tunnel_cqe(frame, &cqe);
 	cqe.opcode_qpn = htobe32(flow_tag);
-	if (qp->table != NULL) {
-		uint32_t hash = rss_hash(qp, frame, &cqe.rss_hash_type);
-
-		cqe.rss_hash = htobe32(hash);
-		rq = qp->table->rqs[hash & (qp->table->size - 1)];
-	}
+	if (qp->table != NULL)
+		rq = rss_choose_queue(qp, frame, &cqe);
+	if (rq->belongs_to_kernel)
+		lab_count_packet(&rq->device->port, COUNTER_rx_packets, frame->length);
 	packet = offload_receive(rq, frame, &cqe);
 	if (receive_packet(rq, &packet, &cqe) == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
 		rq->device->port.counters[COUNTER_rx_oversize_pkts_buffer]++;

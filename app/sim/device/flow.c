@@ -3,13 +3,13 @@
  */
 
 /*
- * Receive steering. A port's rules are sorted in the order in which a frame meets them, so a frame
- * walks the array until a rule traps it.
+ * Receive steering. The stand-in kernel keeps a port's rules in one array that all processes share,
+ * sorted in the order in which a frame meets them. A real kernel builds tables: see flow_table.c.
  */
 
 #include <string.h>
 
-#include "device/datapath.h"
+#include "device/flow_table.h"
 
 #define VXLAN_VNI_OFFSET 4
 #define VXLAN_VNI_SHIFT 8
@@ -53,8 +53,8 @@ headers_match(const struct flow_match *match, const union flow_key *key)
 	return different == 0;
 }
 
-static bool
-matches(const struct lab_rule *rule, const struct frame *frame)
+bool
+flow_matches(const struct lab_rule *rule, const struct frame *frame)
 {
 	struct frame inner;
 	uint32_t vni = 0;
@@ -79,10 +79,7 @@ static bool
 blocks_self_loopback(const struct lab_rule *rule, const struct qp *sender,
 		     enum self_loopback looped)
 {
-	const struct device_context *context = sender->context;
-
-	return (looped & ~rule->self_loopback) != 0 &&
-	       context->device->qps[rule->qpn % LAB_QPS].context_id == context->id;
+	return (looped & ~rule->self_loopback) != 0 && rule->context_id == sender->context->id;
 }
 
 /* Deliver to each destination of a table entry once, however many flows name that QP. */
@@ -120,20 +117,43 @@ deliver_to_entry(struct qp *sender, struct lab_device *device, struct lab_rule *
 	}
 }
 
+/*
+ * The netdev has rules for these frames while it is up: see mlx5e_fs_set_rx_mode_work(). It has no
+ * VLAN of its own, and its only group is 224.0.0.1.
+ */
+bool
+flow_netdev_takes(const struct lab_device *device, const struct frame *frame)
+{
+	static const uint8_t all_hosts[ETH_ALEN] = {0x01, 0x00, 0x5e, 0, 0, 1};
+	const struct lab_vport *vport = &device->vport;
+	const bool is_own = memcmp(frame->data, vport->mac, ETH_ALEN) == 0;
+	const bool is_multicast = frame->data[0] & 1;
+
+	if (vport->promiscuous || device->model.mlx4)
+		return vport->promiscuous || is_own || is_multicast;
+	if (frame->key.has_vlan && (be16toh(frame->key.vlan_tci) & VLAN_ID_MASK) != 0)
+		return false;
+	return is_own || frame_is_broadcast(frame) || (is_multicast && vport->all_multicast) ||
+	       memcmp(frame->data, all_hosts, ETH_ALEN) == 0;
+}
+
 bool
 flow_steer(struct qp *sender, struct lab_device *device, const struct frame *frame,
 	   enum self_loopback looped)
 {
 	const struct lab_rule *end = lab_rules(device) + device->rule_count;
-	bool for_kernel = memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0;
+	const bool for_kernel = device->model.mlx4 ?
+					memcmp(frame->data, device->vport.mac, ETH_ALEN) == 0 :
+					flow_netdev_takes(device, frame);
 	int matched_level = -1;
 
+	if (lab->options.real_kernel) {
+		flow_table_steer(sender, device, frame, looped);
+		return true;
+	}
 	for (struct lab_rule *rule = lab_rules(device); rule < end; rule++) {
-		/*
-		 * Default flows see only what the kernel's own rules, for the vport's MAC, did not
-		 * take.
-		 */
-		if (rule->level == matched_level || !matches(rule, frame) ||
+		/* Default flows see only what the kernel's own rules did not take. */
+		if (rule->level == matched_level || !flow_matches(rule, frame) ||
 		    (rule->level >= LEFTOVERS_LEVEL && for_kernel))
 			continue;
 		deliver_to_entry(sender, device, rule, frame, looped);

@@ -17,7 +17,6 @@
 #define IPV6_FLOW_LABEL_MASK 0xfffff
 #define IPV6_EXTENSION_UNIT 8
 
-#define VXLAN_PORT 4789
 #define GENEVE_PORT 6081
 #define UDP_TUNNEL_BYTES 8 /* the VXLAN header, or the GENEVE header without options */
 #define GENEVE_OPTIONS_MASK 0x3f
@@ -159,8 +158,17 @@ parse_ethernet(struct frame *frame, uint32_t offset)
 void
 frame_parse(struct frame *frame, const uint8_t *data, uint32_t length)
 {
-	*frame = (struct frame){.data = data, .length = length};
+	*frame = (struct frame){.data = data, .length = length, .link_header_bytes = ETH_HLEN};
 	parse_ethernet(frame, 0);
+}
+
+void
+frame_parse_ipoib(struct frame *frame, const uint8_t *data, uint32_t length)
+{
+	*frame = (struct frame){
+		.data = data, .length = length, .link_header_bytes = IPOIB_HEADER_BYTES};
+	memcpy(&frame->key.ether_type, data, sizeof(frame->key.ether_type));
+	parse_network(frame, IPOIB_HEADER_BYTES);
 }
 
 void

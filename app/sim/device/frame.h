@@ -7,11 +7,16 @@
 #ifndef IBEX_SIM_FRAME_H
 #define IBEX_SIM_FRAME_H
 
+#include <string.h>
+
 #include "lab/lab.h"
 
 /* A frame may exceed the MTU by the Ethernet header and one VLAN tag. */
 #define FRAME_OVERHEAD_BYTES 18
+#define VLAN_ID_MASK 0xfff
 #define VLAN_TAG_BYTES 4
+#define IPOIB_HEADER_BYTES 4 /* an EtherType and two reserved bytes (RFC 4391, section 6) */
+#define VXLAN_PORT 4789
 #define FRAME_MAX_BYTES (PORT_MAX_MTU + FRAME_OVERHEAD_BYTES)
 
 enum tunnel {
@@ -25,6 +30,7 @@ struct frame {
 	const uint8_t *data;
 	uint32_t length;
 	union flow_key key;
+	uint32_t link_header_bytes; /* without VLAN tags */
 	uint32_t l3_offset;
 	uint32_t l3_header_bytes;
 	uint32_t l4_offset; /* 0 unless there is a whole TCP or UDP header */
@@ -36,8 +42,18 @@ struct frame {
 	bool complete; /* the frame holds the whole length that the IP header gives */
 };
 
+static inline bool
+frame_is_broadcast(const struct frame *frame)
+{
+	static const uint8_t broadcast[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+
+	return memcmp(frame->data, broadcast, ETH_ALEN) == 0;
+}
+
 /* `length` must cover at least an Ethernet header. */
 void frame_parse(struct frame *frame, const uint8_t *data, uint32_t length);
+/* `length` must cover at least the IPoIB header. */
+void frame_parse_ipoib(struct frame *frame, const uint8_t *data, uint32_t length);
 /*
  * Parse the packet inside a tunnel, or return false if there is none. The inner frame has the same
  * `data` and `length` as the outer, so its offsets count from the start of the outer frame.

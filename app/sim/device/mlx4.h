@@ -18,8 +18,7 @@ bool mlx4_send_run(struct qp *qp);
 /* Mark every entry of a new CQ as owned by the adapter, as the firmware does. */
 void mlx4_init_cqes(const struct cq *cq);
 void mlx4_write_cqe(void *entry, const struct cqe *cqe, bool owner);
-/* Unlike later adapters, a ConnectX-3 computes and verifies IPoIB checksums on any UD QP. */
-void mlx4_set_ipoib_checksums(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control);
-void mlx4_verify_ipoib_checksums(const struct packet *packet, struct cqe *cqe);
+/* Unlike later adapters, a ConnectX-3 computes IPoIB checksums on any UD QP. */
+void mlx4_set_ipoib_checksums(struct gather *gather);
 
 #endif

@@ -20,7 +20,6 @@
 #define SEGMENT_BYTES 16
 #define MAX_WQE_BYTES 1024
 #define CHECKSUM_FLAGS (MLX4_WQE_CTRL_IP_HDR_CSUM | MLX4_WQE_CTRL_TCP_UDP_CSUM)
-#define IPOIB_HEADER_BYTES 4
 
 /*
  * Linux lowers a static rate until the firmware's stat_rate_support lists it (create_ib_ah() in
@@ -68,8 +67,8 @@ fetch(const struct queue *sq, uint32_t offset, void *target, uint32_t bytes)
 	uint32_t ring_bytes = sq->entries * sq->entry_bytes;
 
 	for (uint32_t done = 0; done < bytes; done += SEGMENT_BYTES) {
-		const uint8_t *segment =
-			sq->ring + (sq->consumed * sq->entry_bytes + offset + done) % ring_bytes;
+		const uint8_t *segment = buffer_at(
+			&sq->ring, (sq->consumed * sq->entry_bytes + offset + done) % ring_bytes);
 
 		memcpy((uint8_t *)target + done, segment, SEGMENT_BYTES);
 		device_host->dma_done(segment, SEGMENT_BYTES);
@@ -149,8 +148,8 @@ execute(struct qp *qp, const struct mlx4_wqe_ctrl_seg *control, uint32_t bytes)
 static bool
 fetch_control(const struct queue *sq, struct mlx4_wqe_ctrl_seg *control)
 {
-	const uint32_t *first =
-		(const void *)(sq->ring + (sq->consumed & (sq->entries - 1)) * sq->entry_bytes);
+	const uint32_t *first = (const void *)buffer_at(
+		&sq->ring, (uint64_t)(sq->consumed & (sq->entries - 1)) * sq->entry_bytes);
 	bool owner = be32toh(__atomic_load_n(first, __ATOMIC_ACQUIRE)) & WQE_OWNER;
 
 	if (owner != ((sq->consumed & sq->entries) != 0))
@@ -194,7 +193,8 @@ void
 mlx4_init_cqes(const struct cq *cq)
 {
 	for (uint32_t i = 0; i < cq->entries; i++)
-		fields_of(cq->ring + i * MLX4_CQE_BYTES)->owner_sr_opcode = MLX4_CQE_OWNER_MASK;
+		fields_of(buffer_at(&cq->ring, (uint64_t)i * MLX4_CQE_BYTES))->owner_sr_opcode =
+			MLX4_CQE_OWNER_MASK;
 }
 
 static uint32_t
@@ -252,39 +252,15 @@ mlx4_write_cqe(void *entry, const struct cqe *cqe, bool owner)
 			 __ATOMIC_RELEASE);
 }
 
-/* The parser expects Ethernet, so parse a copy that has an Ethernet header instead of IPoIB's. */
-static uint8_t *
-parse_ipoib(struct frame *frame, const uint8_t *data, uint32_t length)
-{
-	static uint8_t copy[FRAME_MAX_BYTES];
-
-	if (length < IPOIB_HEADER_BYTES)
-		return NULL;
-	memcpy(copy + offsetof(struct ether_header, ether_type), data, ETHER_TYPE_LEN);
-	memcpy(copy + ETH_HLEN, data + IPOIB_HEADER_BYTES, length - IPOIB_HEADER_BYTES);
-	frame_parse(frame, copy, length - IPOIB_HEADER_BYTES + ETH_HLEN);
-	return copy;
-}
-
 void
-mlx4_set_ipoib_checksums(struct gather *gather, const struct mlx5_wqe_ctrl_seg *control)
+mlx4_set_ipoib_checksums(struct gather *gather)
 {
-	uint8_t flags = control->fm_ce_se & CHECKSUM_FLAGS;
+	const uint8_t flags = gather->control->fm_ce_se & CHECKSUM_FLAGS;
 	struct frame frame;
-	uint8_t *copy = flags == 0 ? NULL : parse_ipoib(&frame, gather->data, gather->length);
 
-	if (copy == NULL)
+	if (flags == 0 || gather->length < IPOIB_HEADER_BYTES || gather->length > FRAME_MAX_BYTES)
 		return;
-	frame_set_checksums(&frame, copy, flags & MLX4_WQE_CTRL_IP_HDR_CSUM,
+	frame_parse_ipoib(&frame, gather->data, gather->length);
+	frame_set_checksums(&frame, gather->data, flags & MLX4_WQE_CTRL_IP_HDR_CSUM,
 			    flags & MLX4_WQE_CTRL_TCP_UDP_CSUM);
-	memcpy(gather->data + IPOIB_HEADER_BYTES, copy + ETH_HLEN, frame.length - ETH_HLEN);
-}
-
-void
-mlx4_verify_ipoib_checksums(const struct packet *packet, struct cqe *cqe)
-{
-	struct frame frame;
-
-	if (parse_ipoib(&frame, packet->data, packet->length) != NULL)
-		ethernet_fill_cqe(&frame, cqe);
 }

@@ -21,9 +21,20 @@
 #define WQE_QPN_SHIFT 8
 #define OPCODE_ENHANCED_MPSW 0x29
 
+/* This bit of a receive segment's length allows padding before the packet. The model adds none. */
+#define START_PADDING 0x80000000u
+
 #define COMPLETION_MODE_MASK 0x0c
 #define COMPLETE_ON_FIRST_ERROR 0x04
 
+/* The adapter's clock, in the initialization segment. */
+#define INTERNAL_TIMER_OFFSET 0x1000
+
+/* The doorbells of a UAR page. Those of EQs are in mlx5_core's lib/eq.h. */
+#define UAR_CQ_ARM 0x20
+#define UAR_EQ_ARM 0x40
+#define UAR_EQ_UPDATE 0x48
+#define UAR_EQ_NUMBER_SHIFT 24
 #define UAR_FIRST_REGISTER 0x800
 /* A UAR has two BlueFlame registers. Software writes the two halves of each in turn. */
 #define UAR_REGISTERS 2
@@ -53,6 +64,17 @@ enum {
 	PARSER_INNER_UDP = 1 << 1,
 	PARSER_OUTER_IPV6 = 1 << 4,
 	PARSER_OUTER_UDP = 1 << 5,
+};
+
+/* Linux's struct mlx5_wqe_umr_ctrl_seg (mlx5/qp.h). Big-endian. An octword holds two pages. */
+struct umr_ctrl_seg {
+	uint8_t flags;
+	uint8_t reserved_1[3];
+	uint16_t octowords;
+	uint16_t offset_15_0;
+	uint64_t mask;
+	uint32_t offset_47_16;
+	uint8_t reserved_20[28];
 };
 
 /* Fields of the address vector, as libmlx5's mlx5_create_ah() fills them, and of the CQE. */
@@ -94,6 +116,12 @@ struct cqe {
 _Static_assert(sizeof(struct cqe) == sizeof(struct mlx5_cqe64), "CQE size");
 _Static_assert(offsetof(struct cqe, syndrome) == offsetof(struct mlx5_err_cqe, syndrome),
 	       "syndrome");
+
+/* The start of Linux's struct mlx5_eqe_vport_change (mlx5/device.h). Big-endian. */
+struct vport_change_event {
+	uint16_t reserved_0;
+	uint16_t vport;
+};
 
 #define CQE_OPCODE_SHIFT 4
 #define CQE_SOLICITED 0x2

@@ -42,7 +42,10 @@ enum {
 #define QKEY_CONTROLLED 0x80000000u
 #define QPN_MASK 0xffffffu /* a PSN has 24 bits too */
 
-/* The queues of one user of a function. It is also that user's transport domain. */
+/*
+ * The queues of one user of a function. Under the stand-in kernel that is a verbs context, and also
+ * its transport domain. Under a real kernel it is the function's driver.
+ */
 struct device_context {
 	struct lab_device *device;
 	uint32_t generation; /* of the device when the context was opened */
@@ -57,16 +60,27 @@ struct device_context {
 
 /* A user access region: the page of doorbell registers. */
 struct uar {
-	uint8_t *page;
+	uint8_t *page; /* NULL where the front end traps each write */
 	unsigned int send_queues; /* how many ring their doorbells here */
 };
+
+/* Host memory that the adapter may reach: one range of bus addresses, or a list of pages. */
+struct buffer {
+	uint64_t start; /* the range's address, or the offset into the first page */
+	uint64_t *pages; /* NULL for a range */
+	uint64_t page_count;
+	uint8_t log_page_bytes;
+};
+
+#define PAGE_ABSENT UINT64_MAX
 
 struct mr {
 	uint32_t key;
 	uint64_t iova;
-	uint64_t start; /* the host address of `iova` */
 	uint64_t length;
+	struct buffer memory; /* starts at `iova` */
 	bool writable;
+	bool is_free; /* the key waits for a UMR WQE to fill it in */
 	LIST_ENTRY(mr) link;
 };
 
@@ -86,13 +100,13 @@ enum cqe_compression {
 struct cq {
 	struct device_context *context;
 	void *owner;
-	uint8_t *ring;
+	struct buffer ring;
 	uint32_t *dbrec;
 	uint32_t entries;
 	uint32_t entry_bytes;
 	enum cqe_compression compression;
 	bool ignore_overrun;
-	bool has_events; /* it can be armed for a completion event */
+	bool polls_arm_record; /* no write to the UAR is trapped, so the record alone arms it */
 
 	/* The device sets the rest. */
 	uint32_t number;
@@ -122,10 +136,11 @@ struct queue {
 	void *owner;
 	struct qp *qp; /* NULL for a WQ or an SRQ */
 	bool receives;
+	bool belongs_to_kernel; /* injected faults spare it, since they are meant for programs */
 	enum queue_state state;
 	uint32_t number;
 	uint32_t user_index;
-	uint8_t *ring;
+	struct buffer ring;
 	uint32_t *dbrec;
 	uint32_t entries; /* 0 if the QP lacks this ring */
 	uint32_t entry_bytes;
@@ -133,6 +148,7 @@ struct queue {
 	struct pd *pd;
 	struct cq *cq;
 	struct srq *srq; /* source of the WQEs, for a receive queue without a ring */
+	uint64_t *out_of_buffer; /* the counter set's count of such drops, or NULL */
 	bool scatters_fcs;
 	bool strips_vlan;
 	bool has_signatures; /* each WQE starts with a signature segment, which the model skips */
@@ -156,15 +172,37 @@ struct ind_table {
 	struct queue **rqs;
 };
 
+struct gather;
+struct flow_table;
+
+/* The result of a WQE. A syndrome of 0 is success. `reason`, if set, is printed on stderr. */
+struct wqe_status {
+	uint8_t syndrome;
+	const char *reason;
+};
+
+/* A QP. The firmware's SQ is one with only a send queue, and its TIR is an RSS QP. */
 struct qp {
 	struct device_context *context;
 	uint32_t number;
 	enum ibv_qp_type type;
+	enum ibv_qp_state state; /* as last set; a queue may have failed since */
+	uint32_t transport_domain; /* 0 if the context is the domain */
+	/* If set, this executes every WQE but a NOP, and the QP sends no packets. */
+	struct wqe_status (*execute)(struct gather *gather);
 	bool blocks_multicast_loopback;
 	uint8_t self_loopback; /* enum self_loopback */
 	uint16_t pkey_index;
 	uint32_t qkey;
 	uint32_t psn;
+	uint32_t source_qpn; /* in its datagrams: its own number, or 0 or 1 for MADs */
+	bool receives_mads; /* it is the port's QP0 or QP1 */
+	bool has_ipoib_offloads; /* each WQE has an Ethernet segment after its address */
+	/* Enhanced IPoIB: a QP without rings lends its number to SQs, and steers what it receives.
+	 */
+	struct qp *underlay;
+	bool is_underlay;
+	struct flow_table *root_table;
 	struct queue sq;
 	struct queue rq;
 	struct uar *uar; /* NULL on mlx4 */
@@ -175,7 +213,7 @@ struct qp {
 
 	/* An RSS QP has these instead of queues. */
 	struct ind_table *table;
-	bool rss_ready; /* mlx4 only: the QP is in RTR */
+	bool symmetric_hash;
 	bool tunnel_offloads; /* CQEs describe the inner packet of a tunnel */
 	uint64_t hash_fields; /* enum ibv_rx_hash_fields */
 	uint8_t hash_key[TOEPLITZ_KEY_BYTES];
@@ -203,7 +241,13 @@ user_pointer(uint64_t address)
 }
 
 /* memory.c */
-/* Give the MR a key, and make that key valid in the PD. */
+/* The byte at `offset`, or NULL if no memory is there. The rest of its 4 KiB page follows it. */
+uint8_t *buffer_at(const struct buffer *buffer, uint64_t offset);
+/* Whether memory lies behind the first `bytes` of a buffer. A ring must pass this. */
+bool buffer_is_mapped(const struct buffer *buffer, uint64_t bytes);
+/* As on hardware, a key is a 24-bit index followed by an 8-bit variant. */
+#define KEY_INDEX_SHIFT 8
+/* Make the MR's key valid in the PD. */
 void mr_add(struct pd *pd, struct mr *mr);
 void mr_remove(struct pd *pd, struct mr *mr);
 
@@ -211,6 +255,8 @@ void mr_remove(struct pd *pd, struct mr *mr);
 /* Start a CQ whose parameters are filled in. Returns false if memory is short. */
 bool cq_init(struct cq *cq);
 void cq_fini(struct cq *cq);
+/* Ask for a completion event. `command` has the layout of Linux's mlx5_cq_arm(), in host order. */
+void cq_arm(struct cq *cq, uint32_t command);
 
 /* qp.c */
 /* Give the QP a number, by which any process can reach it. Returns false if none is left. */
@@ -218,7 +264,12 @@ bool qp_init(struct qp *qp, struct device_context *context);
 /* Finish a QP whose `sq`, `rq` and `uar` are filled in. An RSS QP skips this step. */
 void qp_add_queues(struct qp *qp, struct pd *pd, void *owner);
 void qp_set_state(struct qp *qp, enum ibv_qp_state state);
+/* The state including a failure in the adapter, which a kernel learns of only from a query. */
+enum ibv_qp_state qp_actual_state(const struct qp *qp);
+extern const char *const qp_state_names[];
 void qp_fini(struct qp *qp);
+/* Returns NULL unless the QP is in a live context of this process. */
+struct qp *qp_find_local(const struct lab_device *device, uint32_t qpn);
 /* A WQ must be in QUEUE_RESET before it is freed. */
 void queue_set_state(struct queue *queue, enum queue_state state);
 

@@ -40,12 +40,12 @@ offsets_match(const struct frame *frame, uint8_t l3, uint8_t l4, bool udp)
  * that it cannot parse itself. Wrong offsets yield a reason but no syndrome.
  */
 static struct wqe_status
-parse_headers(struct parsed_headers *headers, const uint8_t *data, uint32_t length,
-	      const struct wqe_eth_seg *eth)
+parse_headers(struct parsed_headers *headers, const struct gather *gather, const uint8_t *data,
+	      uint32_t length, const struct wqe_eth_seg *eth)
 {
 	bool outer_ipv6 = eth->parser_flags & PARSER_OUTER_IPV6;
 
-	frame_parse(&headers->outer, data, length);
+	(gather->av != NULL ? frame_parse_ipoib : frame_parse)(&headers->outer, data, length);
 	if (eth->inner_l3 != 0)
 		frame_parse_ip(&headers->inner, data, length, 2 * eth->inner_l3,
 			       eth->parser_flags & PARSER_INNER_IPV6);
@@ -66,24 +66,27 @@ parse_headers(struct parsed_headers *headers, const uint8_t *data, uint32_t leng
 }
 
 static struct wqe_status
-checksum_and_transmit(struct qp *qp, uint8_t *data, uint32_t length, const struct wqe_eth_seg *eth)
+checksum_and_transmit(struct gather *gather, uint8_t *data, uint32_t length,
+		      const struct wqe_eth_seg *eth)
 {
 	uint8_t wanted = eth->checksums;
 
 	if (wanted != 0 && length >= ETH_HLEN && length <= FRAME_MAX_BYTES) {
 		struct parsed_headers headers;
-		struct wqe_status status = parse_headers(&headers, data, length, eth);
+		struct wqe_status status = parse_headers(&headers, gather, data, length, eth);
 
 		if (status.syndrome != 0)
 			return status;
 		if (status.reason != NULL)
-			send_warn_once(&qp->sq, status.reason);
+			send_warn_once(&gather->qp->sq, status.reason);
 		frame_set_checksums(&headers.inner, data, wanted & INNER_L3_CHECKSUM,
 				    wanted & INNER_L4_CHECKSUM);
 		frame_set_checksums(&headers.outer, data, wanted & MLX5_ETH_WQE_L3_CSUM,
 				    wanted & MLX5_ETH_WQE_L4_CSUM);
 	}
-	ethernet_transmit(qp, data, length);
+	if (gather->av != NULL)
+		return datagram_transmit(gather, data, length);
+	ethernet_transmit(gather->qp, data, length);
 	return WQE_OK;
 }
 
@@ -100,7 +103,7 @@ offload_send(struct gather *gather, const struct wqe_eth_seg *eth)
 			gather->length += sizeof(tag);
 		}
 	}
-	return checksum_and_transmit(gather->qp, gather->data, gather->length, eth);
+	return checksum_and_transmit(gather, gather->data, gather->length, eth);
 }
 
 static void
@@ -144,13 +147,23 @@ fix_segment_tcp(uint8_t *header, uint32_t sent, bool last)
 	memcpy(header, &tcp, sizeof(tcp));
 }
 
-struct wqe_status
-offload_segment(struct gather *gather, const struct wqe_eth_seg *eth)
+/* Where a TCP or UDP header ends. Linux has the adapter segment both: see mlx5e_tx_get_gso_ihs().
+ */
+static uint32_t
+transport_header_end(const struct frame *frame)
+{
+	if (frame->key.protocol == IPPROTO_UDP)
+		return frame->l4_offset + sizeof(struct udphdr);
+	return frame->l4_offset + (frame->data[frame->l4_offset + TCP_OFFSET_BYTE] >> 4) * 4;
+}
+
+static struct wqe_status
+send_segments(struct gather *gather, const struct wqe_eth_seg *eth)
 {
 	static uint8_t segment[MAX_LSO_HEADER_BYTES + UINT16_MAX];
 	uint32_t header = be16toh(eth->inline_size), mss = be16toh(eth->mss);
 	uint32_t payload = gather->length - header;
-	const struct frame *tcp;
+	const struct frame *last;
 	struct wqe_status status;
 	struct parsed_headers headers;
 
@@ -161,13 +174,13 @@ offload_segment(struct gather *gather, const struct wqe_eth_seg *eth)
 	/*
 	 * Parse only the headers, so that the result does not depend on their unset length fields.
 	 */
-	status = parse_headers(&headers, gather->data, header, eth);
+	status = parse_headers(&headers, gather, gather->data, header, eth);
 	if (status.reason != NULL)
 		return WQE_ERROR(LOCAL_QP_OP_ERR, status.reason);
-	tcp = headers.inner.key.ip_version != 0 ? &headers.inner : &headers.outer;
-	if (tcp->l4_offset == 0 || tcp->key.protocol != IPPROTO_TCP ||
-	    tcp->l4_offset + (gather->data[tcp->l4_offset + TCP_OFFSET_BYTE] >> 4) * 4 != header)
-		return WQE_ERROR(LOCAL_QP_OP_ERR, "an LSO WQE's inline headers end with TCP's");
+	last = headers.inner.key.ip_version != 0 ? &headers.inner : &headers.outer;
+	if (last->l4_offset == 0 || transport_header_end(last) != header)
+		return WQE_ERROR(LOCAL_QP_OP_ERR,
+				 "an LSO WQE's inline headers end with TCP's or UDP's");
 
 	for (uint32_t sent = 0; sent < payload && status.syndrome == 0; sent += mss) {
 		uint32_t part = payload - sent < mss ? payload - sent : mss;
@@ -176,10 +189,35 @@ offload_segment(struct gather *gather, const struct wqe_eth_seg *eth)
 		memcpy(segment + header, gather->data + header + sent, part);
 		fix_segment_ip(segment, &headers.outer, header + part, sent / mss);
 		fix_segment_ip(segment, &headers.inner, header + part, sent / mss);
-		fix_segment_tcp(segment + tcp->l4_offset, sent, sent + part == payload);
-		status = checksum_and_transmit(gather->qp, segment, header + part, eth);
+		if (last->key.protocol == IPPROTO_TCP)
+			fix_segment_tcp(segment + last->l4_offset, sent, sent + part == payload);
+		status = checksum_and_transmit(gather, segment, header + part, eth);
 	}
 	return status;
+}
+
+struct wqe_status
+offload_execute(struct gather *gather)
+{
+	const struct wqe_eth_seg *eth = (const void *)gather->next;
+	bool inserts = be16toh(eth->inline_size) & INSERT_VLAN;
+	uint32_t inlined = inserts ? 0 : be16toh(eth->inline_size);
+	uint32_t start = offsetof(struct mlx5_wqe_eth_seg, inline_hdr_start);
+	uint32_t bytes = (start + inlined + WQE_SEGMENT_BYTES - 1) & -WQE_SEGMENT_BYTES;
+	struct wqe_status status;
+
+	if (bytes > gather->end - gather->next)
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
+	gather_bytes(gather, gather->next + start, inlined);
+	gather->next += bytes;
+	status = gather_remaining(gather);
+	if (status.syndrome != 0)
+		return status;
+	if (inlined < gather->qp->sq.device->model.min_inline && inlined < gather->length)
+		return WQE_ERROR(LOCAL_QP_OP_ERR,
+				 "this adapter needs a frame's first 18 bytes inline");
+	return wqe_read_id(gather->control).opcode == MLX5_OPCODE_TSO ? send_segments(gather, eth) :
+									offload_send(gather, eth);
 }
 
 static uint32_t

@@ -61,7 +61,7 @@ queue_fail_fatally(struct queue *queue, enum queue_fault fault)
 	queue_set_state(queue, QUEUE_ERROR);
 	queue->is_fatal = true;
 	/* Both queues of a UD QP fail together. */
-	if (queue->qp != NULL && queue->device->model.infiniband) {
+	if (queue_is_datagram(queue)) {
 		queue_set_state(&queue->qp->sq, QUEUE_ERROR);
 		queue_set_state(&queue->qp->rq, QUEUE_ERROR);
 	}
@@ -107,7 +107,7 @@ qp_init(struct qp *qp, struct device_context *context)
 			continue;
 		device->qps[qpn % LAB_QPS] = (struct lab_qp){qpn, context->id};
 		*local_slot(device, qpn) = qp;
-		qp->number = qpn;
+		qp->number = qp->source_qpn = qpn;
 	}
 	lab_unlock();
 	if (qp->number == 0)
@@ -142,7 +142,7 @@ qp_add_queues(struct qp *qp, struct pd *pd, void *owner)
 void
 qp_set_state(struct qp *qp, enum ibv_qp_state state)
 {
-	qp->rss_ready = state == IBV_QPS_RTR;
+	qp->state = state;
 	if (state == IBV_QPS_RESET || state == IBV_QPS_ERR) {
 		queue_set_state(&qp->sq, state == IBV_QPS_ERR ? QUEUE_ERROR : QUEUE_RESET);
 		queue_set_state(&qp->rq, state == IBV_QPS_ERR ? QUEUE_ERROR : QUEUE_RESET);
@@ -164,6 +164,16 @@ qp_set_state(struct qp *qp, enum ibv_qp_state state)
 		cq_flush(qp->sq.cq);
 		engine_unlock_lab();
 	}
+}
+
+const char *const qp_state_names[] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+
+enum ibv_qp_state
+qp_actual_state(const struct qp *qp)
+{
+	if (qp->rq.state == QUEUE_ERROR || qp->state == IBV_QPS_ERR)
+		return IBV_QPS_ERR;
+	return qp->sq.state == QUEUE_ERROR ? IBV_QPS_SQE : qp->state;
 }
 
 void

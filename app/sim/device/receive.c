@@ -14,30 +14,27 @@
 
 #include "device/datapath.h"
 
-/* The unused part of a WQE: `space` bytes at `buffer`, and the data segments from `next` on. */
+/* The unused part of a WQE: the rest of one data segment, and the segments from `next` on. */
 struct scatter {
 	struct pd *pd;
 	const struct mlx5_wqe_data_seg *next;
 	const struct mlx5_wqe_data_seg *end;
-	uint8_t *buffer;
-	uint32_t space;
+	struct dma dma;
 };
 
 static struct wqe_status
 next_data_segment(struct scatter *scatter)
 {
 	const struct mlx5_wqe_data_seg *segment = scatter->next;
-	const char *reason;
+	uint32_t length;
 
 	if (segment == scatter->end || be32toh(segment->lkey) == MLX5_INVALID_LKEY)
 		return WQE_ERROR(LOCAL_LENGTH_ERR, "a packet is longer than the WQE's buffers");
 	scatter->next++;
-	scatter->space = be32toh(segment->byte_count);
-	if (scatter->space == 0)
+	length = be32toh(segment->byte_count) & ~START_PADDING;
+	if (length == 0)
 		return WQE_ERROR(LOCAL_PROT_ERR, "a data segment of length 0 stands for 2 GiB");
-	scatter->buffer = memory_translate(scatter->pd, be32toh(segment->lkey),
-					   be64toh(segment->addr), scatter->space, true, &reason);
-	return scatter->buffer == NULL ? WQE_ERROR(LOCAL_PROT_ERR, reason) : WQE_OK;
+	return dma_begin(&scatter->dma, scatter->pd, segment, length, true);
 }
 
 static struct wqe_status
@@ -45,15 +42,13 @@ scatter_bytes(struct scatter *scatter, const uint8_t *bytes, uint32_t length)
 {
 	while (length > 0) {
 		struct wqe_status status =
-			scatter->space == 0 ? next_data_segment(scatter) : WQE_OK;
-		uint32_t part = length < scatter->space ? length : scatter->space;
+			scatter->dma.length == 0 ? next_data_segment(scatter) : WQE_OK;
+		uint32_t part = length < scatter->dma.length ? length : scatter->dma.length;
 
+		if (status.syndrome == 0)
+			status = dma_write(&scatter->dma, bytes, part);
 		if (status.syndrome != 0)
 			return status;
-		memcpy(scatter->buffer, bytes, part);
-		device_host->dma_done(scatter->buffer, part);
-		scatter->buffer += part;
-		scatter->space -= part;
 		bytes += part;
 		length -= part;
 	}
@@ -63,7 +58,7 @@ scatter_bytes(struct scatter *scatter, const uint8_t *bytes, uint32_t length)
 static const uint8_t *
 wqe_at(const struct queue *ring, uint16_t index)
 {
-	return ring->ring + (index & (ring->entries - 1)) * ring->entry_bytes;
+	return buffer_at(&ring->ring, (uint64_t)(index & (ring->entries - 1)) * ring->entry_bytes);
 }
 
 static struct wqe_status
@@ -115,8 +110,8 @@ static void
 complete(struct queue *rq, struct cqe *cqe)
 {
 	cqe->user_index = htobe32(rq->user_index);
-	/* For an Ethernet frame on mlx5, this field holds the flow tag instead of the QPN. */
-	if (rq->device->model.infiniband || rq->device->model.mlx4 || cqe_is_error(cqe))
+	/* An mlx5 RQ reports a flow tag or an underlay QP in this field, and not its own number. */
+	if (queue_is_datagram(rq) || rq->device->model.mlx4 || cqe_is_error(cqe))
 		cqe->opcode_qpn = htobe32(rq->number);
 	cqe->wqe_counter = htobe16(rq->srq != NULL ? take_srq_wqe(rq->srq) : rq->consumed++);
 	cq_add(rq->cq, cqe);
@@ -135,7 +130,7 @@ fail(struct queue *rq, struct wqe_status status)
 	const struct lab_device *device = rq->device;
 	/* A raw queue keeps running after a packet that was too long, so report that only once. */
 	bool keeps_running =
-		status.syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR && !device->model.infiniband;
+		status.syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR && !queue_is_datagram(rq);
 
 	if (status.reason != NULL && !(keeps_running && rq->warned))
 		lab_report(device, "receive queue 0x%x, WQE %u: %s", rq->number,
@@ -146,7 +141,7 @@ fail(struct queue *rq, struct wqe_status status)
 		return;
 	queue_set_state(rq, QUEUE_ERROR);
 	/* The queues of a raw QP are separate objects, but those of a UD QP fail together. */
-	if (device->model.infiniband)
+	if (queue_is_datagram(rq))
 		queue_set_state(&rq->qp->sq, QUEUE_ERROR);
 }
 
@@ -155,12 +150,14 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 {
 	const struct queue *ring = rq->srq != NULL ? &rq->srq->ring : rq;
 	struct lab_device *device = rq->device;
+	enum queue_fault spared = QUEUE_FAULT_NONE;
+	enum queue_fault *fault = rq->belongs_to_kernel ? &spared : &device->next_receive_fault;
 	struct wqe_status status;
 	uint16_t posted;
 
-	if (rq->state == QUEUE_READY && device->next_receive_fault > QUEUE_FAULT_CQE) {
-		queue_fail_fatally(rq, device->next_receive_fault);
-		device->next_receive_fault = QUEUE_FAULT_NONE;
+	if (rq->state == QUEUE_READY && *fault > QUEUE_FAULT_CQE) {
+		queue_fail_fatally(rq, *fault);
+		*fault = QUEUE_FAULT_NONE;
 	}
 	/*
 	 * The adapter fails a queue whose completion it cannot write, because the CQ has overrun.
@@ -172,18 +169,21 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 		return 0;
 	}
 	posted = queue_read_dbrec(ring) - ring->consumed;
-	if (posted == 0) {
+	if (posted == 0 || ring->pd == NULL) {
 		device->port.counters[COUNTER_out_of_buffer]++;
+		device->port.drops_of_queues++;
+		if (rq->out_of_buffer != NULL)
+			++*rq->out_of_buffer;
 		return 0;
 	}
 	if (posted > ring->entries)
 		status =
 			WQE_ERROR(LOCAL_QP_OP_ERR, "the doorbell record is more than a ring ahead");
-	else if (device->next_receive_fault == QUEUE_FAULT_CQE)
+	else if (*fault == QUEUE_FAULT_CQE)
 		status = WQE_ERROR(LOCAL_QP_OP_ERR, NULL);
 	else
 		status = fill_wqe(rq, packet);
-	device->next_receive_fault = QUEUE_FAULT_NONE;
+	*fault = QUEUE_FAULT_NONE;
 	if (status.syndrome != 0) {
 		fail(rq, status);
 		return status.syndrome;

@@ -8,11 +8,28 @@
 
 #include "device/datapath.h"
 
+/* Linux says only that both directions of a flow hash alike, so the method is the model's own. */
+static union flow_key
+order_ends(const union flow_key key)
+{
+	union flow_key swapped = key;
+
+	if ((memcmp(key.src_ip, key.dst_ip, sizeof(key.src_ip)) ?: key.src_port - key.dst_port) <=
+	    0)
+		return key;
+	memcpy(swapped.src_ip, key.dst_ip, sizeof(key.dst_ip));
+	memcpy(swapped.dst_ip, key.src_ip, sizeof(key.src_ip));
+	swapped.src_port = key.dst_port;
+	swapped.dst_port = key.src_port;
+	return swapped;
+}
+
 /* Fields that the frame lacks are left out of the hash. */
 static uint32_t
 hash_frame(const struct qp *qp, const struct frame *frame, uint8_t *hash_type)
 {
-	const union flow_key *key = &frame->key;
+	const union flow_key ordered = qp->symmetric_hash ? order_ends(frame->key) : frame->key;
+	const union flow_key *key = &ordered;
 	bool v4 = key->ip_version == 4, tcp = key->protocol == IPPROTO_TCP;
 	unsigned int address_bytes = v4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
 	uint8_t l3 = key->ip_version == 0 ? 0 : v4 ? HASHED_IPV4 : HASHED_IPV6;
@@ -46,12 +63,16 @@ hash_frame(const struct qp *qp, const struct frame *frame, uint8_t *hash_type)
 	return hash;
 }
 
-uint32_t
-rss_hash(const struct qp *qp, const struct frame *frame, uint8_t *hash_type)
+struct queue *
+rss_choose_queue(const struct qp *qp, const struct frame *frame, struct cqe *cqe)
 {
 	struct frame inner;
+	uint32_t hash = 0;
 
 	if (!(qp->hash_fields & IBV_RX_HASH_INNER))
-		return hash_frame(qp, frame, hash_type);
-	return frame_parse_inner(frame, &inner) ? hash_frame(qp, &inner, hash_type) : 0;
+		hash = hash_frame(qp, frame, &cqe->rss_hash_type);
+	else if (frame_parse_inner(frame, &inner))
+		hash = hash_frame(qp, &inner, &cqe->rss_hash_type);
+	cqe->rss_hash = htobe32(hash);
+	return qp->table->rqs[hash & (qp->table->size - 1)];
 }

@@ -24,29 +24,37 @@ gather_bytes(struct gather *gather, const void *bytes, uint32_t length)
 	gather->length += length;
 }
 
+static struct wqe_status
+gather_pointer(struct gather *gather, const struct mlx5_wqe_data_seg *segment, uint32_t length)
+{
+	struct dma dma;
+	struct wqe_status status = dma_begin(&dma, gather->qp->sq.pd, segment, length, false);
+
+	if (status.syndrome != 0 || gather->length > sizeof(gather->data))
+		return status;
+	if (length <= sizeof(gather->data) - gather->length)
+		status = dma_read(&dma, gather->data + gather->length, length);
+	gather->length += length;
+	return status;
+}
+
 struct wqe_status
 gather_segment(struct gather *gather)
 {
 	const struct mlx5_wqe_data_seg *segment = (const void *)gather->next;
-	uint32_t length = be32toh(segment->byte_count), bytes = WQE_SEGMENT_BYTES;
-	const void *source = gather->next + sizeof(segment->byte_count);
-	const char *reason;
+	uint32_t length = be32toh(segment->byte_count), bytes;
 
-	if (length & MLX5_INLINE_SEG) {
-		length &= ~MLX5_INLINE_SEG;
-		bytes = (sizeof(segment->byte_count) + length + WQE_SEGMENT_BYTES - 1) &
-			-WQE_SEGMENT_BYTES;
-		if (bytes > gather->end - gather->next)
-			return WQE_ERROR(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
-	} else if (length == 0) {
+	if (length == 0)
 		return WQE_ERROR(LOCAL_LENGTH_ERR, "a data segment of length 0 stands for 2 GiB");
-	} else {
-		source = memory_translate(gather->qp->sq.pd, be32toh(segment->lkey),
-					  be64toh(segment->addr), length, false, &reason);
-		if (source == NULL)
-			return WQE_ERROR(LOCAL_PROT_ERR, reason);
+	if (!(length & MLX5_INLINE_SEG)) {
+		gather->next += WQE_SEGMENT_BYTES;
+		return gather_pointer(gather, segment, length);
 	}
-	gather_bytes(gather, source, length);
+	length &= ~MLX5_INLINE_SEG;
+	bytes = (sizeof(segment->byte_count) + length + WQE_SEGMENT_BYTES - 1) & -WQE_SEGMENT_BYTES;
+	if (bytes > gather->end - gather->next)
+		return WQE_ERROR(LOCAL_QP_OP_ERR, "inline data runs past the WQE's size");
+	gather_bytes(gather, gather->next + sizeof(segment->byte_count), length);
 	gather->next += bytes;
 	return WQE_OK;
 }
@@ -72,9 +80,17 @@ send_warn_once(struct queue *sq, const char *reason)
 void
 send_count_packet(struct queue *sq)
 {
+	if (sq->belongs_to_kernel)
+		return;
 	engine_count_packet();
 	sq->unreported++;
 	sq->device->port.counters[COUNTER_tx_unreported_packets]++;
+}
+
+static const uint8_t *
+wqebb_at(const struct queue *sq, unsigned int index)
+{
+	return buffer_at(&sq->ring, (uint64_t)(index & (sq->entries - 1)) * MLX5_SEND_WQE_BB);
 }
 
 /* Copy the next WQE out of the ring, so that it is contiguous even if it wraps. */
@@ -82,8 +98,7 @@ static void
 fetch(const struct queue *sq, uint8_t *wqe, unsigned int wqebbs)
 {
 	for (unsigned int i = 0; i < wqebbs; i++) {
-		const uint8_t *wqebb =
-			sq->ring + ((sq->consumed + i) & (sq->entries - 1)) * MLX5_SEND_WQE_BB;
+		const uint8_t *wqebb = wqebb_at(sq, sq->consumed + i);
 
 		memcpy(wqe + i * MLX5_SEND_WQE_BB, wqebb, MLX5_SEND_WQE_BB);
 		device_host->dma_done(wqebb, MLX5_SEND_WQE_BB);
@@ -120,7 +135,7 @@ send_execute(struct qp *qp, const void *wqe, unsigned int bytes)
 	static struct gather gather;
 	struct lab_device *device = qp->sq.device;
 
-	if (device->next_send_fault != QUEUE_FAULT_NONE) {
+	if (device->next_send_fault != QUEUE_FAULT_NONE && !qp->sq.belongs_to_kernel) {
 		if (device->next_send_fault != QUEUE_FAULT_CQE)
 			queue_fail_fatally(&qp->sq, device->next_send_fault);
 		device->next_send_fault = QUEUE_FAULT_NONE;
@@ -129,12 +144,14 @@ send_execute(struct qp *qp, const void *wqe, unsigned int bytes)
 	if (wqe_read_id(wqe).opcode == MLX5_OPCODE_NOP)
 		return WQE_OK;
 	gather.qp = qp;
+	gather.control = wqe;
+	gather.av = NULL;
 	gather.next = (const uint8_t *)wqe + sizeof(struct mlx5_wqe_ctrl_seg);
 	gather.end = (const uint8_t *)wqe + bytes;
 	gather.length = 0;
-	if (qp->type == IBV_QPT_UD)
-		return datagram_execute(&gather, wqe);
-	return ethernet_execute(&gather, wqe);
+	if (qp->execute != NULL)
+		return qp->execute(&gather);
+	return qp->type == IBV_QPT_UD ? datagram_execute(&gather) : ethernet_execute(&gather);
 }
 
 void
@@ -167,8 +184,7 @@ static void
 run_wqe(struct qp *qp, uint16_t posted_wqebbs)
 {
 	struct queue *sq = &qp->sq;
-	const struct mlx5_wqe_ctrl_seg *control =
-		(const void *)(sq->ring + (sq->consumed & (sq->entries - 1)) * MLX5_SEND_WQE_BB);
+	const struct mlx5_wqe_ctrl_seg *control = (const void *)wqebb_at(sq, sq->consumed);
 	uint8_t mode = control->fm_ce_se & COMPLETION_MODE_MASK;
 	struct wqe_id id = wqe_read_id(control);
 	unsigned int wqebbs = wqebbs_of(id);

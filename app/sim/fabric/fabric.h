@@ -149,13 +149,17 @@ void transit_send(struct node *node, const struct mad *mad);
 void transit_return(struct node *node, struct mad *mad);
 /* Turn a request into a response with this status, and send it back. */
 void transit_answer(struct node *node, struct mad *mad, uint16_t status);
+/* Turn a request into the response of the node's own agents, in place. False if there is none. */
+bool transit_ask_agents(struct node *node, struct mad *mad, bool ignore_mkey);
 /* The time at which the next MAD arrives, or NEVER. */
 uint64_t transit_next_ns(void);
 /* Deliver the MADs whose time has come. */
 void transit_run(void);
 
 /* sma.c */
-void sma_process(struct port *entry, struct mad *mad);
+/* Execute an SMP, and put the result in its data. Returns its status, or -EACCES for a bad M_Key.
+ */
+int sma_process(struct port *entry, struct mad *mad, bool ignore_mkey);
 void sma_set_pkeys(struct port *port, const uint16_t pkeys[PORT_PKEYS]);
 void sma_report_link_change(struct node *node);
 void sma_report_local_change(struct node *node, bool description);
@@ -165,8 +169,8 @@ uint16_t port_info(const struct smp_query *query);
 uint16_t extended_port_info(const struct smp_query *query);
 void port_info_reset(struct port *port);
 
-/* pma.c */
-void pma_process(struct node *node, struct mad *mad);
+/* pma.c: execute a request, and put the result in its data. Returns its status. */
+uint16_t pma_process(struct node *node, struct mad *mad);
 
 static inline unsigned int
 node_guid_cap(const struct node *node)

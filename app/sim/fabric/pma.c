@@ -160,8 +160,8 @@ execute(struct node *node, struct umad_dm_packet *mad)
 	}
 }
 
-void
+uint16_t
 pma_process(struct node *node, struct mad *mad)
 {
-	transit_answer(node, mad, execute(node, &mad->gmp));
+	return execute(node, &mad->gmp);
 }

@@ -7,6 +7,7 @@
  * libibmad encodes the fields of the attributes.
  */
 
+#include <errno.h>
 #include <infiniband/mad.h>
 #include <string.h>
 
@@ -381,8 +382,8 @@ execute(const struct smp_query *query, const struct umad_smp *smp)
 	return UMAD_STATUS_ATTR_NOT_SUPPORTED;
 }
 
-void
-sma_process(struct port *entry, struct mad *mad)
+int
+sma_process(struct port *entry, struct mad *mad, bool ignore_mkey)
 {
 	uint8_t data[UMAD_LEN_SMP_DATA] = {0};
 	struct smp_query query = {
@@ -394,9 +395,9 @@ sma_process(struct port *entry, struct mad *mad)
 	};
 	uint16_t status;
 
-	if (!check_mkey(&query, mad))
-		return;
+	if (!ignore_mkey && !check_mkey(&query, mad))
+		return -EACCES;
 	status = execute(&query, &mad->smp);
 	memcpy(mad->smp.data, data, sizeof(data));
-	transit_answer(entry->node, mad, status);
+	return status;
 }

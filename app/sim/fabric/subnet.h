@@ -14,7 +14,6 @@
 
 #include "lab/lab.h"
 
-#define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)
 /* In a GRH, this GUID addresses the SA on whichever port it runs. */
 #define SA_WELL_KNOWN_GUID UINT64_C(0x0200000000000002)
 
@@ -23,7 +22,6 @@ enum {
 	PERMISSIVE_LID = 0xffff,
 	MULTICAST_QPN = 0xffffff,
 	PKEY_FULL_MEMBER = 0x8000,
-	DEFAULT_PKEY = 0xffff,
 	LRH_BYTES = 8,
 	ICRC_BYTES = 4,
 	/* subnet_send() returns one bit for each device, and this bit for the switch's port 0. */

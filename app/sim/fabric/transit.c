@@ -140,14 +140,20 @@ transit_return(struct node *node, struct mad *mad)
 		transit_send(node, mad);
 }
 
-void
-transit_answer(struct node *node, struct mad *mad, uint16_t status)
+static void
+make_response(struct mad *mad, uint16_t status)
 {
 	uint8_t method = mad->header.method;
 
 	mad->header.method =
 		method == UMAD_METHOD_SET ? UMAD_METHOD_GET_RESP : method | UMAD_METHOD_RESP_MASK;
 	mad->header.status = htobe16(status | (is_directed(mad) ? UMAD_SMP_DIRECTION : 0));
+}
+
+void
+transit_answer(struct node *node, struct mad *mad, uint16_t status)
+{
+	make_response(mad, status);
 	transit_return(node, mad);
 }
 
@@ -176,34 +182,62 @@ is_valid_for_port(struct node *node, const struct mad *mad)
 	return mad->header.base_version == UMAD_BASE_VERSION;
 }
 
-/*
- * Process a MAD at its destination. The firmware's agents get it first (mlx5_ib_process_mad()), and
- * then the kernel's. A Get or Set that nobody takes gets an error response
- * (generate_unmatched_resp()).
- */
-static void
-process_mad(struct port *entry, struct mad *mad)
+enum agents_verdict {
+	AGENTS_ANSWERED, /* the MAD is now the response */
+	AGENTS_CONSUMED,
+	AGENTS_DECLINED,
+};
+
+/* The firmware's agents get a MAD before the kernel's do (mlx5_ib_process_mad()). */
+static enum agents_verdict
+ask_agents(struct port *entry, struct mad *mad, bool ignore_mkey)
 {
 	const struct umad_hdr *header = &mad->header;
 	struct node *node = entry->node;
 	enum mad_kind kind = kind_of(mad);
 	bool for_sma = kind == KIND_SMP && be16toh(header->attr_id) != UMAD_SM_ATTR_SM_INFO;
+	int status;
 
-	if (!is_valid_for_port(node, mad))
-		return;
 	node->received[kind]++;
 	if (fault_applies(&node->drop, mad) ||
 	    (for_sma && header->method == UMAD_METHOD_TRAP_REPRESS))
-		return;
+		return AGENTS_CONSUMED;
 	if (!mad_is_response(header) && header->method != UMAD_METHOD_TRAP &&
 	    fault_applies(&node->busy, mad))
-		transit_answer(node, mad, UMAD_STATUS_BUSY);
+		status = UMAD_STATUS_BUSY;
 	else if (for_sma && mad_is_get_or_set(header))
-		sma_process(entry, mad);
+		status = sma_process(entry, mad, ignore_mkey);
 	else if (kind == KIND_PMA && mad_is_get_or_set(header))
-		pma_process(node, mad);
-	else if (!fabric_host->mad(node, mad) && mad_is_get_or_set(header) &&
-		 mad->route != ROUTE_LOCAL)
+		status = pma_process(node, mad);
+	else
+		return AGENTS_DECLINED;
+	if (status < 0)
+		return AGENTS_CONSUMED;
+	make_response(mad, status);
+	return AGENTS_ANSWERED;
+}
+
+bool
+transit_ask_agents(struct node *node, struct mad *mad, bool ignore_mkey)
+{
+	node->sent[kind_of(mad)]++;
+	return ask_agents(node->end_port, mad, ignore_mkey) == AGENTS_ANSWERED;
+}
+
+/* A Get or Set that nobody takes gets an error response (generate_unmatched_resp()). */
+static void
+process_mad(struct port *entry, struct mad *mad)
+{
+	struct node *node = entry->node;
+	enum agents_verdict verdict;
+
+	if (!is_valid_for_port(node, mad))
+		return;
+	verdict = ask_agents(entry, mad, false);
+	if (verdict == AGENTS_ANSWERED)
+		transit_return(node, mad);
+	else if (verdict == AGENTS_DECLINED && !fabric_host->mad(node, mad) &&
+		 mad_is_get_or_set(&mad->header) && mad->route != ROUTE_LOCAL)
 		transit_answer(node, mad, UMAD_STATUS_ATTR_NOT_SUPPORTED);
 }
 

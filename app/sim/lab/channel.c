@@ -20,31 +20,50 @@ union fd_message {
 };
 
 int
-channel_address(struct sockaddr_un *address)
+channel_address(struct sockaddr_un *address, const char *file)
 {
 	int length;
 
 	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
-	length = snprintf(address->sun_path, sizeof(address->sun_path), "%s/" LAB_SOCKET_FILE,
-			  lab_folder());
+	length =
+		snprintf(address->sun_path, sizeof(address->sun_path), "%s/%s", lab_folder(), file);
 	return (size_t)length < sizeof(address->sun_path) ? 0 : -ENAMETOOLONG;
 }
 
 int
-channel_connect(void)
+channel_listen(const char *file)
+{
+	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address;
+
+	if (listener < 0 || channel_address(&address, file) < 0 ||
+	    bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(listener, SOMAXCONN) < 0)
+		return -errno;
+	return listener;
+}
+
+int
+channel_connect_to(const char *file)
 {
 	struct sockaddr_un address;
 	int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
 	if (channel < 0)
 		return -errno;
-	if (channel_address(&address) < 0 ||
+	if (channel_address(&address, file) < 0 ||
 	    TEMP_FAILURE_RETRY(connect(channel, (struct sockaddr *)&address, sizeof(address))) <
 		    0) {
 		close(channel);
 		return -ENODEV;
 	}
 	return channel;
+}
+
+int
+channel_connect(void)
+{
+	return channel_connect_to(LAB_SOCKET_FILE);
 }
 
 int

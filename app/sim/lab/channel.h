@@ -77,7 +77,11 @@ struct channel_header {
 	uint32_t device;
 };
 
-int channel_address(struct sockaddr_un *address);
+/* `file` is the name of a socket in the lab's directory. */
+int channel_address(struct sockaddr_un *address, const char *file);
+int channel_listen(const char *file);
+int channel_connect_to(const char *file);
+/* Connect to the daemon. */
 int channel_connect(void);
 int channel_send(int channel, struct channel_header header, const void *data, size_t length,
 		 int passed_fd);

@@ -49,6 +49,15 @@ lab_folder(void)
 	return folder;
 }
 
+const char *
+lab_path(const char *name)
+{
+	static char path[2 * PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", lab_folder(), name);
+	return path;
+}
+
 static int
 remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
@@ -243,6 +252,20 @@ lab_update_loopback(struct lab_device *function)
 	function->vport.local_loopback = domains >= 2 || qps > 0;
 }
 
+int
+lab_open_context(const struct lab_device *device)
+{
+	for (int i = 0; i < LAB_CONTEXTS; i++) {
+		if (lab->contexts[i].open)
+			continue;
+		lab->contexts[i] = (struct lab_context){.open = true,
+							.device = lab_device_index(device),
+							.generation = device->generation};
+		return i;
+	}
+	return LAB_ERROR(device, ENOMEM, "a lab holds %d open contexts", LAB_CONTEXTS);
+}
+
 void
 lab_close_context(unsigned int context_id)
 {
@@ -250,7 +273,7 @@ lab_close_context(unsigned int context_id)
 
 	FOR_EACH_PORT(port, device)
 		for (unsigned int i = port->rule_count; i-- > 0;)
-			if (device->qps[lab_rules(port)[i].qpn % LAB_QPS].context_id == context_id)
+			if (lab_rules(port)[i].context_id == context_id)
 				lab_remove_rule(port, i);
 	for (unsigned int i = 0; i < LAB_QPS; i++)
 		if (device->qps[i].context_id == context_id)

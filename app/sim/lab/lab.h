@@ -30,6 +30,7 @@
 #define LAB_STATE_FILE "state"
 #define LAB_SOCKET_FILE "socket"
 
+#define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)
 #define REPRESENTOR_PORT_NAME "pf0vf%u"
 
 enum {
@@ -39,6 +40,7 @@ enum {
 	PF_MAX_VFS = 512,
 	PF_FEW_VFS = 8,
 	FIRST_REPRESENTOR_PORT = 2, /* port number on the RDMA device in switchdev mode */
+	FIRST_PCI_BUS = 0xf0, /* of the first device; its netdev is named after it */
 	NO_PKEY_INDEX = 0xff,
 	FIRST_IFINDEX = 0x7f00, /* far above the indexes of the host's own netdevs */
 	LAB_CONTEXTS = 256, /* device contexts open at once */
@@ -46,6 +48,7 @@ enum {
 	LAB_RULES = 4096, /* flows or multicast attachments for each device */
 	LAB_MANY_RULES = 65536, /* one device at a time may have this many flows */
 	PORT_PKEYS = 128,
+	DEFAULT_PKEY = 0xffff,
 	PORT_GUIDS = 128, /* the largest GUIDCap */
 	GUIDS_PER_BLOCK = 8,
 	MLX4_VFS = 4, /* as with num_vfs=4 probe_vf=0 */
@@ -146,6 +149,7 @@ struct lab_model {
 	bool devx;
 	bool no_smi;
 	bool grh_required;
+	bool no_enhanced_ipoib;
 };
 
 struct lab_port {
@@ -169,6 +173,7 @@ struct lab_port {
 	uint64_t guids[PORT_GUIDS];
 	uint16_t pkeys[PORT_PKEYS];
 	uint64_t counters[COUNTERS];
+	uint64_t drops_of_queues; /* what traffic alone has added to out_of_buffer */
 };
 
 /*
@@ -193,11 +198,15 @@ struct lab_netdev {
 	unsigned short flags;
 	uint8_t mac[ETH_ALEN];
 	uint8_t permanent_mac[ETH_ALEN];
+	bool bonded;
+};
+
+/* What the registers PFCC and PTYS hold of an Ethernet port. */
+struct lab_link {
 	bool rx_pause; /* only stored: the model's cables never pause */
 	bool tx_pause;
 	bool pfc; /* priority flow control on all priorities, instead of global pause */
 	bool forced_speed;
-	bool bonded;
 	uint16_t limit_gbps; /* 0 for the adapter's highest speed */
 };
 
@@ -265,8 +274,9 @@ struct lab_rule {
 	bool drops;
 	bool has_tag;
 	uint8_t self_loopback;
+	uint16_t context_id;
 	uint32_t id;
-	uint32_t qpn;
+	uint32_t qpn; /* 0 in a rule that only drops */
 	uint32_t tag;
 	uint32_t counters_id;
 	uint64_t counts[FLOW_COUNTS];
@@ -325,7 +335,7 @@ struct lab_fault {
  */
 struct lab_device {
 	char name[16];
-	char pci_address[16];
+	char pci_address[20];
 	struct lab_model model;
 	uint64_t guid;
 	uint8_t port_index; /* its port number, less one */
@@ -348,6 +358,7 @@ struct lab_device {
 	struct lab_port port;
 	uint64_t admin_guids[PORT_GUIDS]; /* mlx4 master only: iov/ports/1/admin_guids */
 	struct lab_vport vport;
+	struct lab_link link;
 	struct lab_netdev netdev;
 	char smi_name[16]; /* name of the SMI sub-device (see planes.h), or empty */
 	struct lab_fault fault;
@@ -393,6 +404,7 @@ enum module {
 };
 
 struct lab_options {
+	bool real_kernel; /* the front end is pci/, and kernel/ is unused */
 	bool unloaded[OPTIONAL_MODULES];
 	bool step;
 	bool compress_across_wrap;
@@ -426,6 +438,8 @@ extern const char *const object_names[OBJECT_TYPES];
 
 /* The lab's directory. Outside a lab, it returns a path that cannot exist. */
 const char *lab_folder(void);
+/* The path of a file in it. The result is valid until the next call. */
+const char *lab_path(const char *name);
 /* Delete a file or a directory tree. Errors are ignored. */
 void lab_remove_tree(const char *path);
 /* Map the state file and set `lab`, unless that is done already. */
@@ -470,11 +484,36 @@ void lab_remove_rule(struct lab_device *device, unsigned int index);
  * two user transport domains, or one QP that allows self-loopback (mlx5_ib_enable_lb()).
  */
 void lab_update_loopback(struct lab_device *function);
+/* Take a free slot for a context. Returns its index. */
+int lab_open_context(const struct lab_device *device);
 /* Free a context's slot, and remove the QPs and rules that it left in the shared tables. */
 void lab_close_context(unsigned int context_id);
 
 /* Read a GID. An empty entry of the table reads as all zeros. */
 void lab_port_gid(const struct lab_device *device, unsigned int index, uint8_t gid[16]);
+
+/* process.c */
+enum {
+	/* These have the meanings that env(1), timeout(1) and the shell give them. */
+	EXIT_LAB_FAILED = 125,
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127,
+	EXIT_SIGNALLED = 128,
+};
+
+/* Replace this process with the command, or say why not and exit. */
+void lab_execute(char **command) __attribute__((noreturn));
+int lab_exit_status(int wait_status);
+/* Close every descriptor but the standard three and these. */
+void lab_close_all_but(const int *fds, unsigned int count);
+
+/* vf.c */
+/* Make a free slot, which may be a new one, VF `number` of a PF. It is not yet on the bus. */
+struct lab_device *lab_add_vf(struct lab_device *pf, unsigned int number);
+/* A driver has taken the VF: give it the lowest free RDMA name, its GUID and a fresh port. */
+void lab_load_vf(struct lab_device *device);
+/* As Linux's node_guid_gen_from_mac(). */
+uint64_t lab_guid_of_mac(const uint8_t mac[ETH_ALEN]);
 
 static inline unsigned int
 lab_device_index(const struct lab_device *device)
@@ -565,6 +604,12 @@ static inline struct lab_device *
 lab_parent(const struct lab_device *device)
 {
 	return &lab->devices[lab_is_vf(device) ? device->vf.parent : lab_device_index(device)];
+}
+
+static inline unsigned int
+lab_best_gbps(const struct lab_device *device)
+{
+	return device->link.limit_gbps != 0 ? device->link.limit_gbps : device->model.gbps;
 }
 
 static inline enum driver

@@ -14,6 +14,7 @@
 #include "fabric/fabric.h"
 #include "kernel/sysfs/sysfs.h"
 #include "launcher/control.h"
+#include "pci/pci.h"
 
 #define MAX_ERRNO 133
 #define MAX_STALL_MS 60000
@@ -37,14 +38,14 @@ static int
 pfc(const struct target *target, char **words, FILE *out)
 {
 	static const char *const states[] = {"off", "on"};
-	struct lab_netdev *netdev = &target->device->netdev;
+	struct lab_link *link = &target->device->link;
 	int on = word_choose(words[0], states, ARRAY_SIZE(states), "state", out);
 
 	if (on < 0)
 		return on;
-	netdev->pfc = on;
-	netdev->rx_pause &= !on;
-	netdev->tx_pause &= !on;
+	link->pfc = on;
+	link->rx_pause &= !on;
+	link->tx_pause &= !on;
 	return 0;
 }
 
@@ -96,6 +97,22 @@ parse_errno(const char *word, FILE *out)
 	return -EINVAL;
 }
 
+/* Of a real kernel's calls, only those that reach the firmware can be delayed or failed. */
+static int
+check_call(enum call call, FILE *out)
+{
+	if (!lab->options.real_kernel || call >= CALLS || command_queue_sees(call))
+		return 0;
+	fprintf(out,
+		"ibex-sim: under a real kernel, no firmware command stands for %s; choose from:",
+		call_names[call]);
+	for (unsigned int other = 0; other < CALLS; other++)
+		if (command_queue_sees(other))
+			fprintf(out, " %s", call_names[other]);
+	fputc('\n', out);
+	return -EINVAL;
+}
+
 static int
 fail(const struct target *target, char **words, FILE *out)
 {
@@ -114,14 +131,19 @@ fail(const struct target *target, char **words, FILE *out)
 		return 0;
 	}
 	call = word_choose(words[0], names, ARRAY_SIZE(names), "call", out);
-	if (call < 0)
-		return call;
+	if (call < 0 || check_call(call, out) < 0)
+		return -EINVAL;
 	if (words[1] != NULL) {
 		fault.error = parse_errno(words[1], out);
 		if (fault.error < 0 ||
 		    (words[2] != NULL &&
 		     word_number(words[2], UINT64_MAX, &fault.skip, "SKIP", out) < 0))
 			return -EINVAL;
+	}
+	if (lab->options.real_kernel && !command_queue_can_cause(fault.error)) {
+		fputs("ibex-sim: a failed command gives EIO, ENOMEM, EINVAL, EBUSY or EAGAIN: choose one\n",
+		      out);
+		return -EINVAL;
 	}
 	fault.call = call;
 	device->fault = call == CALL_NONE ? (struct lab_fault){0} : fault;
@@ -134,7 +156,8 @@ stall(const struct target *target, char **words, FILE *out)
 	int call = word_choose(words[0], call_names, CALLS, "call", out);
 	uint64_t milliseconds;
 
-	if (call < 0 || word_number(words[1], MAX_STALL_MS, &milliseconds, "the time", out) < 0)
+	if (call < 0 || check_call(call, out) < 0 ||
+	    word_number(words[1], MAX_STALL_MS, &milliseconds, "the time", out) < 0)
 		return -EINVAL;
 	target->device->stall_ms[call] = milliseconds;
 	return 0;
@@ -145,8 +168,9 @@ calls(const struct target *target, char **words, FILE *out)
 {
 	(void)words;
 	for (unsigned int i = 0; i < CALLS; i++)
-		fprintf(out, "%s %" PRIu64 "\n", call_names[i],
-			lab_function(target->device)->calls[i]);
+		if (!lab->options.real_kernel || command_queue_sees(i))
+			fprintf(out, "%s %" PRIu64 "\n", call_names[i],
+				lab_function(target->device)->calls[i]);
 	return 0;
 }
 
@@ -180,10 +204,26 @@ error_event(const struct target *target, char **words, FILE *out)
 	return set_queue_fault(target, words[0], of_cq ? QUEUE_FAULT_CQ : QUEUE_FAULT_FATAL, out);
 }
 
+/* Reply when the guest's kernel has followed the change. */
+static int
+await_guest(const struct target *target, const char *verb)
+{
+	const pid_t errand = qemu_start_errand(verb, target->device);
+
+	if (errand < 0)
+		return errand;
+	*target->errand = errand;
+	return -EINPROGRESS;
+}
+
 static int
 remove_device(const struct target *target, char **words, FILE *out)
 {
 	(void)words, (void)out;
+	if (lab->options.real_kernel) {
+		target->device->absent = true;
+		return await_guest(target, "remove");
+	}
 	function_unplug(lab_function(target->device));
 	return 0;
 }
@@ -197,6 +237,10 @@ fatal(const struct target *target, char **words, FILE *out)
 	if (words[0] != NULL && word_choose(words[0], kinds, ARRAY_SIZE(kinds), "kind", out) < 0)
 		return -EINVAL;
 	function->unreadable = words[0] != NULL;
+	if (lab->options.real_kernel) {
+		pci_set_failed(function, true);
+		return await_guest(target, "fatal");
+	}
 	function_unload(function);
 	return 0;
 }
@@ -204,40 +248,54 @@ fatal(const struct target *target, char **words, FILE *out)
 static int
 restore_device(const struct target *target, char **words, FILE *out)
 {
-	const int result = function_restore(lab_function(target->device));
+	int result;
 
 	(void)words;
+	if (lab->options.real_kernel) {
+		target->device->absent = false;
+		pci_set_failed(target->device, false);
+		return await_guest(target, "restore");
+	}
+	result = function_restore(lab_function(target->device));
 	if (result < 0)
 		fprintf(out, "ibex-sim: cannot write to %s: %s\n", lab_folder(), strerror(-result));
 	return result;
 }
 
-static int
-objects(const struct target *target, char **words, FILE *out)
+static unsigned int
+count_objects(const struct lab_device *function, struct lab_context *totals)
 {
-	unsigned int contexts = 0, totals[OBJECT_TYPES] = {0};
-	uint64_t mr_bytes = 0;
+	unsigned int contexts = 0;
 
-	(void)words;
 	for (unsigned int i = 0; i < LAB_CONTEXTS; i++) {
 		const struct lab_context *context = &lab->contexts[i];
 
-		if (!context->open ||
-		    context->device != lab_device_index(lab_function(target->device)))
+		if (!context->open || context->device != lab_device_index(function))
 			continue;
 		contexts++;
-		mr_bytes += context->mr_bytes;
+		totals->mr_bytes += context->mr_bytes;
 		for (unsigned int type = 0; type < OBJECT_TYPES; type++)
-			totals[type] += context->objects[type];
+			totals->objects[type] += context->objects[type];
 	}
-	fprintf(out, "context %u\n", contexts);
+	return contexts;
+}
+
+static int
+objects(const struct target *target, char **words, FILE *out)
+{
+	struct lab_context totals = {0};
+
+	(void)words;
+	fprintf(out, "context %u\n",
+		(lab->options.real_kernel ? pci_count_objects :
+					    count_objects)(lab_function(target->device), &totals));
 	for (unsigned int type = 0; type < OBJECT_TYPES; type++)
-		fprintf(out, "%s %u\n", object_names[type], totals[type]);
-	fprintf(out, "mr_bytes %" PRIu64 "\n", mr_bytes);
+		fprintf(out, "%s %u\n", object_names[type], totals.objects[type]);
+	fprintf(out, "mr_bytes %" PRIu64 "\n", totals.mr_bytes);
 	return 0;
 }
 
-static const struct command {
+static const struct control {
 	const char *name;
 	const char *arguments;
 	int min_words; /* not counting the command's name */
@@ -292,13 +350,13 @@ control_help(FILE *out)
 }
 
 static bool
-has_target_kind(const struct command *command, const char *kind)
+has_target_kind(const struct control *command, const char *kind)
 {
 	return strncmp(command->arguments, kind, strlen(kind)) == 0;
 }
 
 static int
-find_target(const struct command *command, const char *word, struct target *target, FILE *out)
+find_target(const struct control *command, const char *word, struct target *target, FILE *out)
 {
 	static const char switch_port[] = "switch/";
 	uint64_t number;
@@ -336,11 +394,11 @@ find_target(const struct command *command, const char *word, struct target *targ
 }
 
 int
-control_execute(int count, char **words, FILE *out)
+control_execute(int count, char **words, FILE *out, pid_t *errand)
 {
 	const char *names[ARRAY_SIZE(commands)];
-	const struct command *command;
-	struct target target = {0};
+	const struct control *command;
+	struct target target = {.errand = errand};
 	int index, result;
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)

@@ -13,6 +13,7 @@
 struct target {
 	struct lab_device *device; /* NULL for the switch */
 	struct lab_port *port;
+	pid_t *errand; /* where to note an errand in the guest whose end the reply awaits */
 };
 
 /*

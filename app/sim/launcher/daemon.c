@@ -22,11 +22,14 @@
 #include "kernel/sysfs/sysfs.h"
 #include "lab/channel.h"
 #include "launcher/launcher.h"
+#include "pci/pci.h"
 
 #define MAX_CLIENTS 1024
 #define MAX_WORDS 40
+#define BOOT_TIMEOUT_S 600
 /* How often the daemon reads OpenSM's log while a client waits for the subnet. */
 #define MANAGER_POLL_NS NS_PER_MS
+#define ERRAND_POLL_NS (20 * NS_PER_MS)
 
 struct client {
 	int channel;
@@ -35,6 +38,7 @@ struct client {
 	struct umad_file *umad;
 	struct lab_device *issm; /* the device whose IsSM bit the client holds */
 	uint64_t deadline_ns; /* when the client stops waiting for OpenSM, or 0 */
+	pid_t errand; /* what it waits for instead of OpenSM, or 0 */
 };
 
 struct message {
@@ -44,19 +48,6 @@ struct message {
 
 static struct client clients[MAX_CLIENTS];
 static unsigned int client_count;
-
-int
-daemon_listen(void)
-{
-	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address;
-
-	if (listener < 0 || channel_address(&address) < 0 ||
-	    bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    listen(listener, SOMAXCONN) < 0)
-		return -errno;
-	return listener;
-}
 
 /*
  * Send an asynchronous event to every context of a device. A fatal one also fails its umad files.
@@ -96,27 +87,34 @@ static const struct fabric_host daemon_fabric_host = {
 	.links_updated = manager_update,
 };
 
+static void
+ignore_port_reset(struct node *node)
+{
+	(void)node;
+}
+
+static const struct fabric_host guest_fabric_host = {
+	.event = hca_port_event,
+	.mad = hca_receive_mad,
+	.port_reset = ignore_port_reset,
+	.link_changed = manager_sweep,
+	.links_updated = manager_update,
+};
+
 static int
 open_context(struct client *client, unsigned int device)
 {
+	int id;
+
 	if (!lab_device_present(&lab->devices[device]))
 		return -ENXIO;
-	for (int i = 0; i < LAB_CONTEXTS; i++) {
-		if (lab->contexts[i].open)
-			continue;
-		lab->contexts[i] =
-			(struct lab_context){.open = true,
-					     .device = device,
-					     .generation = lab->devices[device].generation};
-		client->context_id = i;
-		return i;
-	}
-	return LAB_ERROR(&lab->devices[device], ENOMEM, "a lab holds %d open contexts",
-			 LAB_CONTEXTS);
+	id = lab_open_context(&lab->devices[device]);
+	client->context_id = id < 0 ? -1 : id;
+	return id;
 }
 
 static int
-control(const struct message *request, struct message *reply)
+control(struct client *client, const struct message *request, struct message *reply)
 {
 	FILE *out = fmemopen(reply->data, CHANNEL_MAX_DATA, "w");
 	size_t count = argz_count(request->data, request->length);
@@ -129,7 +127,7 @@ control(const struct message *request, struct message *reply)
 		control_help(out);
 	} else {
 		argz_extract(request->data, request->length, words);
-		status = control_execute(count, words, out);
+		status = control_execute(count, words, out, &client->errand);
 	}
 	reply->length = ftell(out);
 	fclose(out);
@@ -161,7 +159,7 @@ answer(struct client *client, struct channel_header header, int *passed_fd,
 	device = &lab->devices[header.device];
 	switch ((enum request_type)header.code) {
 	case REQUEST_CONTROL:
-		return control(request, reply);
+		return control(client, request, reply);
 	case REQUEST_OPEN_CONTEXT:
 		return open_context(client, header.device);
 	case REQUEST_SEND_EVENTS:
@@ -266,13 +264,18 @@ accept_client(int listener)
 }
 
 static void
-answer_if_subnet_is_up(struct client *client)
+answer_if_done(struct client *client)
 {
 	char text[1024];
 	FILE *out = fmemopen(text, sizeof(text), "w");
-	int result =
-		out == NULL ? -EINPROGRESS : manager_check(now_ns() > client->deadline_ns, out);
+	int result = -EINPROGRESS;
 
+	if (out != NULL && client->errand != 0)
+		result = qemu_check_errand(client->errand);
+	else if (out != NULL)
+		result = manager_check(now_ns() > client->deadline_ns, out);
+	if (result == -EIO && client->errand != 0)
+		fputs("ibex-sim: the guest's kernel did not follow: see dmesg\n", out);
 	if (result != -EINPROGRESS) {
 		fflush(out);
 		channel_send(
@@ -280,6 +283,7 @@ answer_if_subnet_is_up(struct client *client)
 			(struct channel_header){.code = result < 0 ? EXIT_FAILURE : EXIT_SUCCESS},
 			text, ftell(out), 0);
 		client->deadline_ns = 0;
+		client->errand = 0;
 	}
 	if (out != NULL)
 		fclose(out);
@@ -302,10 +306,12 @@ run_timers(uint64_t latest)
 	transit_run();
 	latest = min_ns(latest, agents_run());
 	latest = min_ns(latest, alias_guids_run());
+	if (lab->options.real_kernel)
+		latest = min_ns(latest, pci_run());
 	latest = min_ns(latest, transit_next_ns());
 	for (struct client *client = clients; client < clients + client_count; client++) {
 		if (client->deadline_ns != 0) {
-			answer_if_subnet_is_up(client);
+			answer_if_done(client);
 			latest = min_ns(latest, now_ns() + MANAGER_POLL_NS);
 		}
 	}
@@ -316,7 +322,7 @@ run_timers(uint64_t latest)
 static int
 serve_once(int listener, uint64_t latest)
 {
-	static struct pollfd watched[2 * MAX_CLIENTS + 1];
+	static struct pollfd watched[2 * MAX_CLIENTS + 1 + QEMU_FDS];
 	unsigned int count = client_count, total = count + 1;
 	uint64_t until = run_timers(latest), now, wait_ns;
 
@@ -328,13 +334,19 @@ serve_once(int listener, uint64_t latest)
 			watched[total++] = (struct pollfd){.fd = full, .events = POLLOUT};
 	}
 	watched[count] = (struct pollfd){.fd = listener, .events = POLLIN};
+	if (lab->options.real_kernel) {
+		qemu_watch(watched + total);
+		total += QEMU_FDS;
+	}
 	now = now_ns();
 	wait_ns = until > now ? until - now : 0;
 	if (ppoll(watched, total,
 		  until == NEVER ? NULL :
 				   &(struct timespec){wait_ns / NS_PER_S, wait_ns % NS_PER_S},
 		  NULL) < 0)
-		return errno == EINTR ? 0 : -errno;
+		return errno == EINTR ? 0 : LAB_ERROR(NULL, EIO, "the daemon cannot poll: %m");
+	if (lab->options.real_kernel && !qemu_serve(watched + total - QEMU_FDS))
+		return -EIO;
 	/* Go backwards, because drop_client() moves the last client into the freed slot. */
 	for (unsigned int i = count; i-- > 0;)
 		if (watched[i].revents != 0)
@@ -348,21 +360,54 @@ serve_once(int listener, uint64_t latest)
 }
 
 static int
-bring_up(int listener)
+await_subnet(int listener)
 {
-	uint64_t deadline_ns = now_ns() + MANAGER_TIMEOUT_S * NS_PER_S;
+	const uint64_t deadline_ns = now_ns() + MANAGER_TIMEOUT_S * NS_PER_S;
 	int result;
 
-	lab_lock();
-	topology_create(&daemon_fabric_host);
-	link_update();
-	lab_unlock();
 	for (result = manager_is_running() ? -EINPROGRESS : 0; result == -EINPROGRESS;) {
 		if (serve_once(listener, now_ns() + MANAGER_POLL_NS) < 0)
 			return -EIO;
 		result = manager_check(now_ns() > deadline_ns, stderr);
 	}
 	return result;
+}
+
+static int
+run_errand(int listener, const char *verb)
+{
+	const uint64_t deadline_ns = now_ns() + BOOT_TIMEOUT_S * NS_PER_S;
+	const pid_t errand = qemu_start_errand(verb, NULL);
+	int result = errand < 0 ? errand : -EINPROGRESS;
+
+	while (result == -EINPROGRESS) {
+		if (serve_once(listener, now_ns() + ERRAND_POLL_NS) < 0)
+			return -EIO;
+		if (now_ns() > deadline_ns) {
+			qemu_report_console("the guest does not come up");
+			return -ETIMEDOUT;
+		}
+		result = qemu_check_errand(errand);
+	}
+	return result;
+}
+
+static int
+bring_up(int listener)
+{
+	const bool has_guest = lab->options.real_kernel;
+	int result = has_guest ? pci_create() : 0;
+
+	if (result < 0)
+		return result;
+	lab_lock();
+	topology_create(has_guest ? &guest_fabric_host : &daemon_fabric_host);
+	link_update();
+	lab_unlock();
+	if (!has_guest)
+		return await_subnet(listener);
+	result = qemu_start() ?: run_errand(listener, "load") ?: await_subnet(listener);
+	return result < 0 || !manager_is_running() ? result : run_errand(listener, "join");
 }
 
 int

@@ -17,7 +17,6 @@
 #define MLX5_DEVICES 5
 #define FIRST_GUID UINT64_C(0x0002c903001be000)
 #define MLX4_GUID (FIRST_GUID + 0x10) /* the port GUIDs follow it */
-#define FIRST_PCI_BUS 0xf0
 
 static const struct lab_model connectx6_dx = {
 	.pci_id = 0x101d,
@@ -177,7 +176,8 @@ inventory_find(const char *name, FILE *errors)
 			 device->port_index + 1);
 		names[i] = device->port_index == 0 ? device->name : port_names[i];
 	}
-	index = word_choose(name, names, LAB_DEVICES, "device", errors);
+	index = word_choose(name, names, lab->options.real_kernel ? MLX5_DEVICES : LAB_DEVICES,
+			    "device", errors);
 	return index < 0 ? NULL : &lab->devices[index];
 }
 
@@ -193,11 +193,12 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 		ONE_PORT_VFS,
 		FEW_VFS,
 		CX8,
-		IPOIB
+		IPOIB,
+		BASIC_IPOIB
 	};
-	static const char *const profiles[] = {"cx4lx",	       "no-devx",  "no-smi",
-					       "grh-required", "no-sriov", "one-port-vfs",
-					       "few-vfs",      "cx8",	   "ipoib"};
+	static const char *const profiles[] = {
+		"cx4lx",	"no-devx", "no-smi", "grh-required", "no-sriov",
+		"one-port-vfs", "few-vfs", "cx8",    "ipoib",	     "basic-ipoib"};
 	int profile = word_choose(name, profiles, ARRAY_SIZE(profiles), "profile", errors);
 	struct lab_model *model = &device->model;
 	bool devx = model->devx;
@@ -228,7 +229,7 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 			device->name);
 		return -EINVAL;
 	}
-	if (profile == IPOIB) {
+	if (profile == IPOIB || profile == BASIC_IPOIB) {
 		device->netdev =
 			(struct lab_netdev){.index = FIRST_IFINDEX + lab_device_index(device),
 					    .mtu = ETH_DATA_LEN,
@@ -242,6 +243,7 @@ inventory_apply_profile(struct lab_device *device, const char *name, FILE *error
 	if (profile == CX8)
 		*model = connectx8;
 	model->devx = devx && profile != NO_DEVX;
+	model->no_enhanced_ipoib |= profile == BASIC_IPOIB;
 	model->no_smi |= profile == NO_SMI;
 	model->grh_required |= profile == GRH_REQUIRED;
 	return 0;

@@ -7,19 +7,17 @@
 #ifndef IBEX_SIM_LAUNCHER_H
 #define IBEX_SIM_LAUNCHER_H
 
+#include <poll.h>
 #include <stdio.h>
 #include <sys/types.h>
 
 #include "lab/channel.h"
 #include "lab/lab.h"
 
-enum {
-	EXIT_USAGE = 2,
-	/* These three have the meanings that env(1) and timeout(1) give them. */
-	EXIT_LAB_FAILED = 125,
-	EXIT_CANNOT_EXECUTE = 126,
-	EXIT_NOT_FOUND = 127,
-};
+#define EXIT_USAGE 2
+/* With --real-kernel, the lab's directory has links to these scripts. */
+#define KERNEL_SCRIPT "ibex-sim-kernel"
+#define GUEST_SCRIPT "ibex-sim-guest"
 
 /* inventory.c */
 void inventory_init(void);
@@ -40,17 +38,33 @@ char *word_from_file(const char *path);
  */
 int options_parse(int argc, char **argv);
 extern const char options_help[];
+/* The values of --kernel and --writable, or NULL. */
+extern const char *options_kernel, *options_writable;
 
 /* folder.c */
 int folder_create(void);
 
 /* run.c: returns the exit status. */
 int run_lab(char **command);
-/* Execute `command` inside the lab. Call it in a child process. */
+/* Execute `command` inside the lab, or else on the host even if it has a guest. Call it in a child.
+ */
 void run_execute(char **command) __attribute__((noreturn));
+void run_on_host(char **command) __attribute__((noreturn));
+
+/* qemu.c */
+#define QEMU_FDS 2
+int qemu_start(void);
+void qemu_watch(struct pollfd watched[QEMU_FDS]);
+/* Serve what poll() has found. If QEMU has gone, says why and returns false. */
+bool qemu_serve(const struct pollfd watched[QEMU_FDS]);
+/* Print what went wrong, and the end of the guest's console. */
+void qemu_report_console(const char *what);
+/* Start the guest's script with this verb, and the function's address if any. Returns its PID. */
+pid_t qemu_start_errand(const char *verb, const struct lab_device *device);
+/* Returns -EINPROGRESS while it runs, and then 0 or -EIO. */
+int qemu_check_errand(pid_t errand);
 
 /* daemon.c */
-int daemon_listen(void);
 /* Serve until killed. The daemon writes one byte to `ready_fd` once the lab is ready. */
 int daemon_serve(int listener, int ready_fd);
 
@@ -72,9 +86,9 @@ int manager_check(bool timed_out, FILE *errors);
 
 /*
  * control.c: run one `ibex-sim ctl` command, under the lab's lock. Returns its exit status, or
- * -EINPROGRESS if the result of manager_check() is to decide that.
+ * -EINPROGRESS if that is decided later: by `errand` if it sets that, and else by manager_check().
  */
-int control_execute(int count, char **words, FILE *out);
+int control_execute(int count, char **words, FILE *out, pid_t *errand);
 void control_help(FILE *out);
 
 #endif

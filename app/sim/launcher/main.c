@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lab/channel.h"
+#include "guest/guest.h"
 #include "launcher/launcher.h"
 
 static bool
@@ -90,6 +90,10 @@ main(int argc, char **argv)
 		return run(argc, argv);
 	if (strcmp(verb, "ctl") == 0)
 		return control(argv + 2);
+	if (strcmp(verb, "exec") == 0 && argc > 2 + (strcmp(argv[2] ?: "", "--") == 0))
+		return guest_execute(argv + 2 + (strcmp(argv[2], "--") == 0));
+	if (strcmp(verb, "agent") == 0)
+		return agent_run();
 	fputs(options_help, asks_for_help(verb) ? stdout : stderr);
 	return asks_for_help(verb) ? EXIT_SUCCESS : EXIT_USAGE;
 }

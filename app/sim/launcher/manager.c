@@ -24,6 +24,7 @@
 #define MANAGER_DEVICE 4
 #define SWITCH_LID 1
 #define MAX_ARGUMENTS 128
+#define SCRIPT_WORDS 3
 #define LOG_FILE "log"
 #define OUTPUT_FILE "output"
 #define PARTITION_FILE "partitions.conf"
@@ -127,6 +128,10 @@ exec_opensm(void)
 	char guid[32], *search;
 	/* The log is verbose and flushed at each line. Nothing is taken from /etc/opensm. */
 	char *command[16 + MAX_ARGUMENTS] = {
+		/* In a guest, this script first waits until ib_umad has taken the device. */
+		strdup(lab_path(GUEST_SCRIPT)),
+		"manage",
+		manager_device()->pci_address,
 		"opensm",
 		"--config",
 		"/dev/null",
@@ -155,7 +160,7 @@ exec_opensm(void)
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	dup2(output, STDOUT_FILENO);
 	dup2(output, STDERR_FILENO);
-	run_execute(command);
+	run_execute(lab->options.real_kernel ? command : command + SCRIPT_WORDS);
 }
 
 static void

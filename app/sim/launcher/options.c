@@ -11,23 +11,29 @@
 
 #include "fabric/subnet.h"
 #include "kernel/sysfs/sysfs.h"
+#include "lab/planes.h"
 #include "launcher/launcher.h"
 
 const char options_help[] =
 	"usage: ibex-sim run [OPTION]... -- COMMAND...   run COMMAND with software adapters\n"
 	"       ibex-sim ctl COMMAND...                  change the lab from inside a run\n"
+	"       ibex-sim exec -- COMMAND...              run one more command in the guest of a run\n"
 	"\n"
 	"mlx5_0 and mlx5_1 are Ethernet adapters, cabled to each other.\n"
 	"mlx5_2 to mlx5_4 are InfiniBand adapters on one switch; OpenSM runs on mlx5_4.\n"
 	"mlx4_0 has port 1 on that switch, and port 2 (mlx4_0/2) on Ethernet, looped back.\n"
 	"\n"
+	"  --real-kernel           boot Linux in QEMU, whose own drivers take the mlx5 adapters\n"
+	"  --kernel KERNEL         which: a linux-image package, its .deb, or a vmlinuz-RELEASE\n"
+	"  --writable FOLDER       the one folder of the host that the guest may write to\n"
 	"  --no-sm                 do not start OpenSM: InfiniBand ports stay in Init\n"
 	"  --sm-options 'WORDS'    add to OpenSM's command line\n"
 	"  --partitions FILE       OpenSM's partition file\n"
 	"  --capture FILE          write every InfiniBand packet to a pcap file\n"
 	"  --profile DEV=NAME      cx4lx (ConnectX-4 Lx), no-devx, no-smi, grh-required\n"
 	"                          few-vfs (the firmware allows 8), cx8 (ConnectX-8)\n"
-	"                          ipoib (a kernel netdev); no-sriov, one-port-vfs (mlx4_0)\n"
+	"                          ipoib (a kernel netdev), basic-ipoib (no enhanced IPoIB)\n"
+	"                          no-sriov, one-port-vfs (mlx4_0)\n"
 	"  --step                  no device thread: the program calls ibex_sim_step()\n"
 	"  --strict-doorbell       run WQEs only after a correct write to the UAR\n"
 	"  --compress-across-wrap  let compressed CQE sessions cross the ring's end\n"
@@ -57,6 +63,9 @@ enum {
 	OPTION_VFIO,
 	OPTION_UNLOAD,
 	OPTION_FIRMWARE,
+	OPTION_REAL_KERNEL,
+	OPTION_KERNEL,
+	OPTION_WRITABLE,
 };
 
 static const struct option options[] = {
@@ -76,8 +85,13 @@ static const struct option options[] = {
 	{"vfio", required_argument, NULL, OPTION_VFIO},
 	{"unload", required_argument, NULL, OPTION_UNLOAD},
 	{"firmware", required_argument, NULL, OPTION_FIRMWARE},
+	{"real-kernel", no_argument, NULL, OPTION_REAL_KERNEL},
+	{"kernel", required_argument, NULL, OPTION_KERNEL},
+	{"writable", required_argument, NULL, OPTION_WRITABLE},
 	{0},
 };
+
+const char *options_kernel, *options_writable;
 
 static int
 hide_part(struct lab_device *device, const char *name, FILE *errors)
@@ -150,6 +164,18 @@ apply_option(int option, char *value)
 	struct lab_device *device;
 
 	switch (option) {
+	case OPTION_REAL_KERNEL:
+		lab->options.real_kernel = true;
+		return 0;
+	case OPTION_KERNEL:
+		options_kernel = value;
+		return 0;
+	case OPTION_WRITABLE:
+		if (options_writable != NULL)
+			return LAB_ERROR(NULL, EINVAL,
+					 "only one folder is writable: name one that holds both");
+		options_writable = value;
+		return 0;
 	case OPTION_NO_SM:
 		manager_enable(false);
 		return 0;
@@ -196,20 +222,59 @@ apply_option(int option, char *value)
 	}
 }
 
+/* These make the stand-in act as some host would. A real kernel is such a host. */
+static bool
+is_for_stand_in(int option)
+{
+	return option == OPTION_NO_CAP_NET_RAW || option == OPTION_NO_CAP_NET_ADMIN ||
+	       option == OPTION_MEMLOCK || option == OPTION_HIDE || option == OPTION_VFIO ||
+	       option == OPTION_UNLOAD;
+}
+
+static int
+check_front_end(const char *stand_in_option)
+{
+	if (!lab->options.real_kernel)
+		return options_kernel == NULL && options_writable == NULL ?
+			       0 :
+			       LAB_ERROR(NULL, EINVAL,
+					 "--kernel and --writable need --real-kernel");
+	if (stand_in_option != NULL)
+		return LAB_ERROR(
+			NULL, EINVAL,
+			"--%s is for the stand-in kernel: with --real-kernel, do that in the guest with Linux's own tools",
+			stand_in_option);
+	for (unsigned int i = 0; i < LAB_DEVICES; i++) {
+		const struct lab_device *device = &lab->devices[i];
+
+		if (lab_has_planes(device) || (device->model.mlx4 && (!device->model.mlx4_master ||
+								      device->model.one_port_vfs)))
+			return LAB_ERROR(
+				device, EINVAL,
+				"not modelled: a ConnectX-3 or a ConnectX-8 under a real kernel");
+	}
+	return 0;
+}
+
 int
 options_parse(int argc, char **argv)
 {
-	int option;
+	const char *stand_in_option = NULL;
+	int option, index;
 
 	optind = 2;
-	while ((option = getopt_long(argc, argv, "+h", options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, "+h", options, &index)) != -1) {
 		if (option == OPTION_HELP) {
 			fputs(options_help, stdout);
 			return 0;
 		}
 		if (apply_option(option, optarg) < 0)
 			return -EINVAL;
+		if (is_for_stand_in(option))
+			stand_in_option = options[index].name;
 	}
+	if (check_front_end(stand_in_option) < 0)
+		return -EINVAL;
 	if (optind == argc)
 		return LAB_ERROR(NULL, EINVAL,
 				 "no command to run: try ibex-sim run -- ibv_devinfo");

@@ -8,6 +8,8 @@
  *   launcher - supervisor - daemon
  *                         \- command
  *
+ * With --real-kernel, QEMU is a child of the daemon, and the command is an `ibex-sim exec`.
+ *
  * The supervisor survives if the launcher or its whole process group is killed, and then cleans up.
  * As a subreaper it inherits every orphan of the lab, so it can kill them all without touching any
  * other process.
@@ -27,8 +29,6 @@
 
 #include "launcher/launcher.h"
 
-#define SIGNALLED_STATUS 128
-
 struct supervisor {
 	char **command;
 	pid_t launcher_group;
@@ -39,22 +39,29 @@ struct supervisor {
 static sigset_t original_mask;
 
 void
-run_execute(char **command)
+run_on_host(char **command)
 {
-	int error;
-
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	sigprocmask(SIG_SETMASK, &original_mask, NULL);
-	execvp(command[0], command);
-	error = errno;
-	lab_report(NULL, "cannot run %s: %s", command[0], strerror(error));
-	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+	lab_execute(command);
 }
 
-static int
-exit_status(int status)
+void
+run_execute(char **command)
 {
-	return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED_STATUS + WTERMSIG(status);
+	char *const stand_in[] = {(char *)lab_path("ibex-sim"), "exec", "--"};
+	char **words;
+	size_t count = 0;
+
+	if (!lab->options.real_kernel)
+		run_on_host(command);
+	while (command[count] != NULL)
+		count++;
+	words = calloc(ARRAY_SIZE(stand_in) + count + 1, sizeof(*words));
+	if (words == NULL)
+		_exit(EXIT_LAB_FAILED);
+	memcpy(mempcpy(words, stand_in, sizeof(stand_in)), command, count * sizeof(*words));
+	run_on_host(words);
 }
 
 /* Read the parent's PID, the fourth field of /proc/PID/stat. The second field may hold any text. */
@@ -101,7 +108,7 @@ end_descendants(void)
 static int
 start_daemon(struct supervisor *supervisor)
 {
-	int listener = daemon_listen();
+	int listener = channel_listen(LAB_SOCKET_FILE);
 	int ready[2];
 
 	if (listener < 0 || pipe2(ready, O_CLOEXEC) < 0)
@@ -141,16 +148,18 @@ handle_signal(const struct supervisor *supervisor, int number)
 
 	if (number != SIGCHLD) {
 		if (supervisor->child == 0)
-			return SIGNALLED_STATUS + number;
+			return EXIT_SIGNALLED + number;
 		kill(supervisor->child, number);
 		return -1;
 	}
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
 		if (pid == supervisor->child)
-			return exit_status(status);
+			return lab_exit_status(status);
 		if (pid == supervisor->daemon) {
-			lab_report(NULL, "the lab's daemon ended with status %d",
-				   exit_status(status));
+			/* With this status, the daemon has said why. */
+			if (lab_exit_status(status) != EXIT_LAB_FAILED)
+				lab_report(NULL, "the lab's daemon ended with status %d",
+					   lab_exit_status(status));
 			return EXIT_LAB_FAILED;
 		}
 	}
@@ -249,5 +258,5 @@ run_lab(char **command)
 		    (info.si_code != SI_KERNEL || number == SIGHUP || number == SIGALRM))
 			kill(supervisor, number);
 	}
-	return exit_status(status);
+	return lab_exit_status(status);
 }

@@ -13,9 +13,9 @@
 #include <time.h>
 
 #include "kernel/uverbs/uverbs.h"
+#include "lab/ibex_sim_step.h"
 #include "preload/doorbell.h"
 #include "preload/files.h"
-#include "preload/ibex_sim_step.h"
 
 #define CACHE_LINE_BYTES 64
 /* After a pass without work the thread sleeps briefly, and longer once the traffic has stopped. */
@@ -147,6 +147,7 @@ become_device_host(void)
 {
 	static const struct device_host host = {
 		.event = uverbs_event,
+		.dma_map = user_pointer,
 		.dma_done = evict_cache_lines,
 		.poll_doorbell = doorbell_poll,
 		.reset_doorbell = doorbell_reset,

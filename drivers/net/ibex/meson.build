@@ -37,6 +37,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ipoib/ipoib_group.c',
         'ipoib/ipoib_group_leave.c',
         'ipoib/ipoib_group_users.c',
+        'ipoib/ipoib_group_watch.c',
         'ipoib/ipoib_link.c',
         'ipoib/ipoib_mlx5_rx.c',
         'ipoib/ipoib_mlx5_tx.c',

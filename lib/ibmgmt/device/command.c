@@ -257,3 +257,29 @@ ibmgmt_min_inline_size(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *er
 		return L2;
 	}
 }
+
+int
+ibmgmt_flow_counter_try(struct rte_ibmgmt_port *port)
+{
+	uint8_t in[IFC_SIZE(alloc_flow_counter_in)] = {0},
+		out[IFC_SIZE(alloc_flow_counter_out)] = {0};
+	struct mlx5dv_devx_obj *counter;
+
+	if (!port->has_devx)
+		return -ENOTSUP;
+	field_set(in, IFC_FIELD(alloc_flow_counter_in, opcode), MLX5_CMD_OP_ALLOC_FLOW_COUNTER);
+	counter = mlx5dv_devx_obj_create(port->verbs, in, sizeof(in), out, sizeof(out));
+	if (counter != NULL)
+		return -mlx5dv_devx_obj_destroy(counter);
+	switch (field_get(out, IFC_FIELD(alloc_flow_counter_out, status))) {
+	case MLX5_CMD_STAT_LIM_ERR:
+	case MLX5_CMD_STAT_NO_RES_ERR:
+		return -ENOMEM;
+	/* The firmware may deny this command to programs, and still take it from the kernel. */
+	case MLX5_CMD_STAT_BAD_OP_ERR:
+	case MLX5_CMD_STAT_BAD_PARAM_ERR:
+		return -ENOTSUP;
+	default:
+		return -EIO;
+	}
+}

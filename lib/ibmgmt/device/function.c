@@ -13,8 +13,11 @@
 #include "device/smi.h"
 #include "device/sysfs.h"
 
-/* A function that no longer answers reads as this vendor ID. */
-#define PCI_NO_ANSWER "\xff\xff"
+/*
+ * A function that no longer answers reads as all ones. So do the IDs of every VF (see Linux's
+ * pci_device_is_present()), and only the Command register after them tells the two apart.
+ */
+#define PCI_NO_ANSWER "\xff\xff\xff\xff\xff\xff"
 
 void
 ibmgmt_function_of(const char *device, struct ibmgmt_function *function)
@@ -46,13 +49,13 @@ bool
 ibmgmt_function_is_present(const struct rte_ibmgmt_port *port)
 {
 	const struct ibmgmt_function *function = &port->function;
-	char driver[RTE_IBMGMT_NAME_SIZE], vendor[sizeof(PCI_NO_ANSWER)];
+	char driver[RTE_IBMGMT_NAME_SIZE], header[sizeof(PCI_NO_ANSWER)];
 
 	if (ibmgmt_sysfs_link(driver, sizeof(driver), SYSFS_FUNCTION "/driver",
 			      SYSFS_FUNCTION_OF(function)) != 0 ||
 	    strstr(driver, "vfio") != NULL)
 		return false;
-	ibmgmt_sysfs_text(vendor, sizeof(vendor), SYSFS_FUNCTION "/config",
+	ibmgmt_sysfs_text(header, sizeof(header), SYSFS_FUNCTION "/config",
 			  SYSFS_FUNCTION_OF(function));
-	return strcmp(vendor, PCI_NO_ANSWER) != 0;
+	return strcmp(header, PCI_NO_ANSWER) != 0;
 }

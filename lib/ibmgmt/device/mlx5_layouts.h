@@ -51,6 +51,7 @@ enum opcode {
 	MLX5_CMD_OP_QUERY_DIAGNOSTIC_COUNTERS = 0x821,
 	MLX5_CMD_OP_QUERY_RQ = 0x90b,
 	MLX5_CMD_OP_QUERY_RMP = 0x90f,
+	MLX5_CMD_OP_ALLOC_FLOW_COUNTER = 0x939,
 };
 
 enum {
@@ -227,6 +228,10 @@ IFC_LAYOUT(wq, 0x600,
 IFC_LAYOUT(rqc, 0x780,
 	IFC_BITS(state, 0x8, 4)
 	IFC_PART(wq, 0x180, wq));
+IFC_LAYOUT(alloc_flow_counter_in, 0x80,
+	IFC_BITS(opcode, 0x0, 16));
+IFC_LAYOUT(alloc_flow_counter_out, 0x80,
+	IFC_BITS(status, 0x0, 8));
 IFC_LAYOUT(query_rq_in, 0x80,
 	IFC_BITS(rqn, 0x48, 24));
 IFC_LAYOUT(query_rq_out, 0x880,

@@ -37,6 +37,12 @@ static struct {
 	size_t start; /* of this test's lines */
 } eal_log;
 
+bool
+on_real_kernel(void)
+{
+	return getenv("IBEX_TEST_REAL_KERNEL") != NULL;
+}
+
 void
 step(void)
 {
@@ -208,6 +214,7 @@ main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	setlinebuf(stdout);
+	setenv("SLOT", on_real_kernel() ? "10000:00:02" : "0000:f1:00", 1);
 	eal_log.stream = open_memstream(&eal_log.text, &eal_log.size);
 	rte_openlog_stream(eal_log.stream);
 	simd_bitwidth = rte_vect_get_max_simd_bitwidth();

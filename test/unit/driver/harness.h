@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
@@ -53,6 +54,19 @@ int test_end(void **state);
 
 /* The lab: ctl.c and harness.c */
 
+/*
+ * Whether $IBEX_TEST_REAL_KERNEL says that the lab has --real-kernel. It then has no ConnectX-3, no
+ * switchdev mode and no fwctl, and `ctl fail` reaches only the calls that end in a firmware
+ * command.
+ */
+bool on_real_kernel(void);
+#define SKIP_ON_REAL_KERNEL() \
+	do { \
+		if (on_real_kernel()) \
+			skip(); \
+	} while (0)
+/* Run a shell command, in which $SLOT.0 is the PCI address of mlx5_1. */
+#define SHELL(command) assert_int_equal(system(command), 0)
 /* Run a command of `ibex-sim ctl`. The output is valid until the thread's next call. */
 const char *ctl(const char *format, ...) __rte_format_printf(1, 2);
 /* Run such a command and return its status. `last_word` may hold spaces, or be NULL. */

@@ -154,11 +154,17 @@ peer_select(enum peer_name name)
 	peer_address = peer->address;
 }
 
+const char *
+twin_device(void)
+{
+	return on_real_kernel() ? "mlx5_4" : "mlx4_0";
+}
+
 void
 twin_open(void)
 {
 	peer_select(TWIN);
-	peer_open("mlx4_0", peers[PEER].qp->qp_num);
+	peer_open(twin_device(), peers[PEER].qp->qp_num);
 	peer_select(PEER);
 	if (peer->qp->qp_num != peers[TWIN].qp->qp_num) {
 		peer_close();

@@ -56,6 +56,7 @@ enum peer_name {
 };
 
 void twin_open(void);
+const char *twin_device(void);
 /* Choose the host that peer_address and the peer_*() functions refer to. */
 void peer_select(enum peer_name name);
 

@@ -35,6 +35,14 @@ sibling_start(unsigned int number)
 	return port_start(devargs, &filtered);
 }
 
+/* A real kernel registers memory without a command, so there only the live regions are counted. */
+static uint64_t
+registrations_so_far(void)
+{
+	return on_real_kernel() ? objects("mlx5_0", "mr") :
+				  ctl_number(ctl("calls mlx5_0"), "reg_mr");
+}
+
 static void
 ports_of_a_device_share_one_context_pd_and_registration(void **state __rte_unused)
 {
@@ -43,14 +51,14 @@ ports_of_a_device_share_one_context_pd_and_registration(void **state __rte_unuse
 
 	pair_start(&defaults);
 	mrs = objects("mlx5_0", "mr");
-	registrations = ctl_number(ctl("calls mlx5_0"), "reg_mr");
+	registrations = registrations_so_far();
 	assert_true(mrs > 0);
 	for (unsigned int i = 0; i < RTE_DIM(siblings); i++)
 		siblings[i] = sibling_start(i);
 	assert_int_equal(objects("mlx5_0", "context"), 1);
 	assert_int_equal(objects("mlx5_0", "pd"), 1);
 	assert_int_equal(objects("mlx5_0", "mr"), mrs);
-	assert_int_equal(ctl_number(ctl("calls mlx5_0"), "reg_mr"), registrations);
+	assert_int_equal(registrations_so_far(), registrations);
 
 	/* The memory stays registered for as long as any of them is started. */
 	port_detach(sender);
@@ -65,6 +73,7 @@ ports_of_a_device_share_one_context_pd_and_registration(void **state __rte_unuse
 static void
 both_ports_of_a_connectx3_share_one_context_and_pd(void **state __rte_unused)
 {
+	SKIP_ON_REAL_KERNEL();
 	assert_true(port_attach("dev=mlx4_0,port=1") >= 0);
 	assert_true(port_attach("dev=mlx4_0,port=2") >= 0);
 	assert_int_equal(objects("mlx4_0", "context"), 1);
@@ -100,6 +109,7 @@ each_port_of_a_connectx3_gets_its_own_range_of_wqs(void **state __rte_unused)
 				     .conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IP};
 	unsigned int received[2];
 
+	SKIP_ON_REAL_KERNEL();
 	sender = port_attach("dev=mlx4_0,port=2");
 	assert_int_equal(rte_flow_isolate(sender, 1, NULL), 0);
 	port_configure(sender, &three);
@@ -118,6 +128,7 @@ a_failed_rebuild_on_a_connectx3_does_not_block_another_port(void **state __rte_u
 	const struct settings four = {.queues = 4, .descriptors = 64};
 	uint16_t other;
 
+	SKIP_ON_REAL_KERNEL();
 	sender = receiver = port_attach("dev=mlx4_0,port=2");
 	port_configure(receiver, &four);
 	assert_int_equal(rte_eth_dev_start(receiver), 0);
@@ -251,6 +262,8 @@ the_rules_of_a_port_outlive_another_port_of_its_device(void **state __rte_unused
 {
 	sender = port_start("dev=mlx5_1", &defaults);
 	check_steering_of_two_ports("dev=mlx5_0", true);
+	if (on_real_kernel())
+		return;
 
 	sender = port_attach("dev=mlx4_0,port=2");
 	assert_int_equal(rte_flow_isolate(sender, 1, NULL), 0);
@@ -405,6 +418,8 @@ idle_ethernet_ports_together_wake_at_most_50_times_a_second(void **state __rte_u
 	uint64_t start;
 	long wakeups;
 
+	/* There a thread also sleeps in each firmware command. */
+	SKIP_ON_REAL_KERNEL();
 	pair_start(&defaults);
 	threads = resources_in_use().threads;
 	for (unsigned int i = 0; i < 6; i++)

@@ -340,12 +340,15 @@ a_rule_that_the_kernel_refuses_at_any_step_leaves_nothing(void **state __rte_unu
 	start();
 	before = objects();
 	for (size_t i = 0; i < RTE_DIM(calls); i++) {
-		for (unsigned int skip = 0;; skip++, failures++) {
-			ctl("fail %s %s ENOSPC %u", on_mlx4() ? "mlx4_0" : "mlx5_1", calls[i],
+		/* The second command for a counter is the kernel's, whose failure would crash it.
+		 */
+		for (unsigned int skip = 0;;
+		     skip += i == 0 && on_real_kernel() ? 2 : 1, failures++) {
+			ctl("fail %s %s ENOMEM %u", on_mlx4() ? "mlx4_0" : "mlx5_1", calls[i],
 			    skip);
 			if (create(0, actions) != NULL)
 				break;
-			assert_int_equal(rte_errno, ENOSPC);
+			assert_int_equal(rte_errno, ENOMEM);
 			assert_int_equal(queue_of_a_frame(), 0);
 		}
 		ctl("fail %s none", on_mlx4() ? "mlx4_0" : "mlx5_1");
@@ -460,10 +463,11 @@ SUITE(flows, TEST(the_lowest_priority_number_wins_whatever_the_order),
       TEST(a_second_rule_for_one_match_needs_the_same_actions),
       TEST(patterns_that_become_one_match_conflict_too),
       TEST(a_rule_that_its_table_cannot_hold_is_refused_before_the_start),
-      TEST(a_rule_is_refused_when_others_have_filled_its_table),
       TEST(a_rule_that_the_kernel_refuses_at_any_step_leaves_nothing),
       TEST(a_stopped_port_takes_65536_rules_and_refuses_the_next),
       TEST(missing_parts_of_a_request_are_refused));
 
 /* The model's cost for each rule grows with their number, so this is a suite of its own. */
 SUITE(many_flows, TEST(a_running_port_holds_65536_rules_and_refuses_the_next));
+/* So does Linux's for each rule beyond its table's large groups, which takes minutes in a guest. */
+SUITE(full_table, TEST(a_rule_is_refused_when_others_have_filled_its_table));

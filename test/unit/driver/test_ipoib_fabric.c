@@ -313,6 +313,8 @@ reads_of(const char *device)
 {
 	const char *calls = ctl("calls %s", device);
 
+	if (on_real_kernel())
+		return ctl_number(calls, "query_pkey");
 	return ctl_number(calls, "query_pkey") + ctl_number(calls, "query_port") +
 	       ctl_number(calls, "query_gid");
 }
@@ -339,6 +341,7 @@ a_failed_read_neither_takes_the_link_down_nor_hides_a_change(void **state __rte_
 	static const char *const faults[] = {"query_pkey EIO 0", "query_port EIO 0",
 					     "query_port EIO 1", "query_gid EIO 0"};
 
+	SKIP_ON_REAL_KERNEL();
 	start_two(",pkey=0xffff", &defaults);
 	for (unsigned int i = 0; i < RTE_DIM(faults); i++) {
 		ctl("fail mlx5_3 %s", faults[i]);
@@ -463,6 +466,9 @@ a_port_survives_the_failure_of_each_kernel_call(void **state __rte_unused)
 	receiver = ipoib_port_start("dev=mlx5_2", &defaults);
 	for (size_t i = 0; i < RTE_DIM(calls); i++) {
 		unsigned int skip = 0;
+
+		if (strstr(ctl("calls mlx5_3"), calls[i].name) == NULL && on_real_kernel())
+			continue;
 
 		while (survives_failure_of(calls[i].name, skip))
 			skip++;

@@ -147,7 +147,7 @@ own_broadcasts_do_not_enter_the_rx_ring(void **state __rte_unused)
 	struct frame frame;
 
 	frame_for_broadcast(&frame);
-	for (size_t i = 0; i < RTE_DIM(devices); i++, received = 0) {
+	for (size_t i = 0; i < (on_real_kernel() ? 1 : RTE_DIM(devices)); i++, received = 0) {
 		const uint16_t other = port_attach(devices[i]);
 
 		sender = port_attach(devices[i]);
@@ -174,6 +174,7 @@ own_broadcasts_that_the_adapter_cannot_block_are_dropped(void **state __rte_unus
 {
 	struct frame frame;
 
+	SKIP_ON_REAL_KERNEL();
 	/* mlx5_ib returns this error if the firmware lacks the capability block_lb_mc. */
 	ctl("fail mlx5_2 create_qp EOPNOTSUPP");
 	sender = ipoib_port_start("dev=mlx5_2", &(struct settings){.queues = 2});

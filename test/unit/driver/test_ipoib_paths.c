@@ -89,7 +89,7 @@ paths_test_end(void **state)
 	ctl("delay-mads 0");
 	ipoib_test_end(state);
 	if (twin_lid != 0) {
-		ctl("lid mlx4_0 %u", twin_lid);
+		ctl("lid %s %u", twin_device(), twin_lid);
 		ctl("lid mlx5_3 %u", PEER_LID);
 		twin_lid = 0;
 	}
@@ -149,12 +149,12 @@ move_lids(void)
 	struct rte_ibmgmt_port_attr attr = {0};
 	struct rte_ibmgmt_port *port;
 
-	assert_int_equal(rte_ibmgmt_port_open("mlx4_0", 1, &port, NULL), 0);
+	assert_int_equal(rte_ibmgmt_port_open(twin_device(), 1, &port, NULL), 0);
 	assert_int_equal(rte_ibmgmt_port_query(port, &attr, NULL), 0);
 	rte_ibmgmt_port_close(port);
 	twin_lid = attr.lid;
 	ctl("lid mlx5_3 %u", SPARE_LID);
-	ctl("lid mlx4_0 %u", PEER_LID);
+	ctl("lid %s %u", twin_device(), PEER_LID);
 }
 
 /*
@@ -596,6 +596,7 @@ mlx4_is_given_no_rate_that_it_lacks(void **state __rte_unused)
 					IBV_RATE_120_GBPS, IBV_RATE_400_GBPS};
 	int port;
 
+	SKIP_ON_REAL_KERNEL();
 	ipoib_start("", &defaults);
 	port = port_attach("dev=mlx4_0");
 	assert_true(port >= 0);

@@ -19,20 +19,22 @@
 
 static const struct settings defaults;
 
-/* Run a shell command in the lab's folder, which holds what the driver sees as /sys and /dev. */
+/* Run a shell command in the folder that holds what the driver sees as /sys and /dev. */
 static void
 in_lab(const char *command)
 {
 	char line[512];
 
-	snprintf(line, sizeof(line), "cd \"$IBEX_SIM_LAB\" && %s", command);
+	snprintf(line, sizeof(line), "cd \"%s\" && %s", on_real_kernel() ? "/" : "$IBEX_SIM_LAB",
+		 command);
 	assert_int_equal(system(line), 0);
 }
 
 static int
 sharing_test_end(void **state)
 {
-	in_lab("rm -rf sys/module/ib_ipoib sys/kernel/debug");
+	if (!on_real_kernel())
+		in_lab("rm -rf sys/module/ib_ipoib sys/kernel/debug");
 	return ipoib_test_end(state);
 }
 
@@ -234,7 +236,8 @@ a_sender_that_stops_receiving_leaves_no_group_behind(void **state __rte_unused)
 static void
 idle_send_only_groups_are_left_with_ib_ipoib_loaded(void **state __rte_unused)
 {
-	in_lab("mkdir sys/module/ib_ipoib");
+	in_lab(on_real_kernel() ? "umount sys/kernel/debug && modprobe ib_ipoib" :
+				  "mkdir sys/module/ib_ipoib");
 	start_with_clean_sa();
 	send_to_group(receiver);
 	WAIT_UNTIL((skip_seconds(IDLE_SECONDS), sa_groups(GROUP_MGID) == 0));
@@ -246,7 +249,7 @@ idle_send_only_groups_are_left_with_ib_ipoib_loaded(void **state __rte_unused)
 	join_group(sender);
 	send_to_group(receiver);
 	WAIT_UNTIL((skip_seconds(IDLE_SECONDS), sa_states() == IBMGMT_JOIN_SEND_ONLY_NON_MEMBER));
-	in_lab("rmdir sys/module/ib_ipoib");
+	in_lab(on_real_kernel() ? "rmmod ib_ipoib" : "rmdir sys/module/ib_ipoib");
 	port_detach(sender);
 	assert_int_equal(sa_groups(GROUP_MGID), 0);
 }
@@ -260,6 +263,8 @@ idle_send_only_groups_are_left_with_ib_ipoib_loaded(void **state __rte_unused)
 static void
 a_group_that_ib_ipoib_lists_in_debugfs_is_kept_until_it_is_gone_there(void **state __rte_unused)
 {
+	/* test_kernel_ipoib.py has the real lists. */
+	SKIP_ON_REAL_KERNEL();
 	in_lab("mkdir -p sys/module/ib_ipoib sys/kernel/debug/ipoib");
 	start_with_clean_sa();
 	send_to_group(receiver);

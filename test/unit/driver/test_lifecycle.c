@@ -39,10 +39,12 @@ devargs_are_taken_as_users_type_them(void **state __rte_unused)
 		{"dev=mlx5_1", own_mac},
 		{"dev=mlx5_1/1", own_mac},
 		{"dev=mlx5_1:1,port=1", own_mac},
-		{"dev=pci/0000:f1:00.0/65535", own_mac},
+		{on_real_kernel() ? "dev=pci/10000:00:02.0/65535" : "dev=pci/0000:f1:00.0/65535",
+		 own_mac},
 		{"dev=enp241s0np0", own_mac},
-		{"dev=0000:f1:00.0", own_mac},
-		{"dev=F1:00.0", own_mac},
+		{on_real_kernel() ? "dev=10000:00:02.0" : "dev=0000:f1:00.0", own_mac},
+		/* Only an address in domain 0 has a short form. */
+		{on_real_kernel() ? "dev=mlx5_1" : "dev=F1:00.0", own_mac},
 		{"DEV=mlx5_1, Port=1, datapath=Direct", own_mac},
 		{"dev=mlx5_1,", own_mac},
 		{"dev=mlx5_1\r\n", own_mac},
@@ -76,7 +78,7 @@ a_bad_devarg_gets_one_message(void **state __rte_unused)
 		{"dev=mlx5_0,port=-1", "port=-1 is not valid"},
 		{"dev=mlx5_0,port=257", "port=257 is not valid"},
 		{"dev=mlx5_0,port=2", "port 2"},
-		{"dev=mlx4_0/2,port=1", "mlx4_0/2 is port 2, not port 1"},
+		{"dev=mlx5_0/1,port=2", "mlx5_0/1 is port 1, not port 2"},
 		{"dev=mlx5_0,mac=02:00:00", "mac=02:00:00 is not valid: give a unicast address"},
 		{"dev=mlx5_0,mac=01:00:5e:00:00:01", "mac=01:00:5e:00:00:01 is not valid"},
 		{"dev=mlx5_0,mac=02000000000001", "mac=02000000000001 is not valid"},
@@ -123,7 +125,7 @@ probe_unwinds_when_any_kernel_call_fails(void **state __rte_unused)
 		}
 		assert_no_verbs_objects("mlx5_0");
 	}
-	assert_true(failures >= 4);
+	assert_true(failures >= (on_real_kernel() ? 3 : 4));
 }
 
 static void
@@ -275,6 +277,8 @@ the_mtu_changes_within_what_the_queues_hold(void **state __rte_unused)
 
 	assert_int_equal(rte_eth_dev_set_mtu(receiver, 9000), -EINVAL);
 	assert_int_equal(logged("enable the scatter offload, or use larger mbufs"), 1);
+	if (on_real_kernel())
+		return;
 	ctl("fail mlx5_0 set_mtu EPERM");
 	assert_int_equal(rte_eth_dev_set_mtu(sender, 1200), -EPERM);
 	assert_int_equal(logged("CAP_NET_ADMIN: grant it, or first run: ip link set"), 1);

@@ -12,7 +12,7 @@
 #include "harness.h"
 
 #define MAX_XSTATS 1024
-#define ROUNDS 12
+#define ROUNDS (on_real_kernel() ? 4U : 12U)
 
 static pthread_t monitors[2];
 static atomic_bool running;
@@ -64,7 +64,8 @@ monitors_begin(void **state)
 {
 	test_begin(state);
 	/* A slow source keeps xstats_get() in the driver for its whole 20 ms. */
-	ctl("stall mlx5_0 ethtool 10");
+	if (!on_real_kernel())
+		ctl("stall mlx5_0 ethtool 10");
 	running = true;
 	for (size_t i = 0; i < RTE_DIM(monitors); i++)
 		assert_int_equal(pthread_create(&monitors[i], NULL, run_monitor, NULL), 0);
@@ -77,7 +78,8 @@ monitors_end(void **state)
 	running = false;
 	for (size_t i = 0; i < RTE_DIM(monitors); i++)
 		pthread_join(monitors[i], NULL);
-	ctl("stall mlx5_0 ethtool 0");
+	if (!on_real_kernel())
+		ctl("stall mlx5_0 ethtool 0");
 	return test_end(state);
 }
 

@@ -20,8 +20,6 @@ static const struct settings defaults = {0}, filtered = {.filtered = true};
 static const struct settings jumbo = {
 	.conf.rxmode = {.mtu = JUMBO_MTU, .offloads = RTE_ETH_RX_OFFLOAD_SCATTER}};
 
-#define RUN(command) assert_int_equal(system(command), 0)
-
 static const char *
 attribute(const char *netdev, const char *name)
 {
@@ -66,12 +64,12 @@ a_port_starts_after_udev_has_renamed_its_new_netdev(void **state __rte_unused)
 	function_reload("mlx5_1");
 	WAIT_UNTIL(logged("reset the port") == 1);
 	assert_int_equal(rte_eth_dev_reset(receiver), 0);
-	RUN("ip link set " FAR " name renamed");
+	SHELL("ip link set " FAR " name renamed");
 	port_configure(receiver, &defaults);
 	assert_int_equal(rte_eth_dev_start(receiver), 0);
 	assert_traffic_flows();
 	assert_int_equal(info_of(receiver).if_index, if_nametoindex("renamed"));
-	RUN("ip link set renamed name " FAR);
+	SHELL("ip link set renamed name " FAR);
 }
 
 static void
@@ -83,7 +81,7 @@ a_port_leaves_alone_the_netdev_that_took_its_name(void **state __rte_unused)
 
 	pair_start(&defaults);
 	assert_int_equal(rte_ibmgmt_port_open("mlx5_1", 0, &before, NULL), 0);
-	RUN("ip link set " FAR " name renamed && ip link set " NEAR " name " FAR);
+	SHELL("ip link set " FAR " name renamed && ip link set " NEAR " name " FAR);
 	assert_int_equal(rte_eth_dev_set_mtu(receiver, 2000), 0);
 	assert_int_equal(mtu_of("renamed"), 2000);
 	assert_int_equal(mtu_of(FAR), RTE_ETHER_MTU);
@@ -99,7 +97,7 @@ a_port_leaves_alone_the_netdev_that_took_its_name(void **state __rte_unused)
 	assert_string_equal(rte_ibmgmt_port_info(after)->netdev, "renamed");
 	rte_ibmgmt_port_close(after);
 	rte_ibmgmt_port_close(before);
-	RUN("ip link set " FAR " name " NEAR " && ip link set renamed name " FAR);
+	SHELL("ip link set " FAR " name " NEAR " && ip link set renamed name " FAR);
 }
 
 static void
@@ -126,7 +124,7 @@ the_kernel_keeps_the_mtu_that_it_was_given(void **state __rte_unused)
 {
 	uint16_t port;
 
-	RUN("ip link set " FAR " mtu 4000");
+	SHELL("ip link set " FAR " mtu 4000");
 	port = port_start("dev=mlx5_1", &defaults);
 	assert_int_equal(mtu_of(FAR), 4000);
 	assert_int_equal(rte_eth_dev_set_mtu(port, 1400), 0);
@@ -136,10 +134,10 @@ the_kernel_keeps_the_mtu_that_it_was_given(void **state __rte_unused)
 
 	/* A close must not undo a change that the administrator made while the port ran. */
 	port = port_start("dev=mlx5_1", &jumbo);
-	RUN("ip link set " FAR " mtu 9500");
+	SHELL("ip link set " FAR " mtu 9500");
 	port_detach(port);
 	assert_int_equal(mtu_of(FAR), 9500);
-	RUN("ip link set " FAR " mtu 1500");
+	SHELL("ip link set " FAR " mtu 1500");
 }
 
 static void
@@ -150,7 +148,7 @@ max_mtu_is_the_limit_of_the_netdev(void **state __rte_unused)
 		uint16_t limit;
 	} adapters[] = {{"dev=mlx5_0", NEAR, 9978}, {"dev=mlx4_0,port=2", "enp245s0d1", 9900}};
 
-	for (size_t i = 0; i < RTE_DIM(adapters); i++) {
+	for (size_t i = 0; i < (on_real_kernel() ? 1 : RTE_DIM(adapters)); i++) {
 		const uint16_t port = port_attach(adapters[i].devargs), limit = adapters[i].limit;
 		struct settings largest = jumbo;
 
@@ -184,8 +182,8 @@ a_close_restores_the_link_and_flow_control(void **state __rte_unused)
 static int
 make_vf(void **state)
 {
-	RUN("echo 1 >/sys/bus/pci/devices/0000:f1:00.0/sriov_numvfs && "
-	    "ip link set " VF " address 02:00:00:00:00:07");
+	SHELL("echo 1 >/sys/bus/pci/devices/$SLOT.0/sriov_numvfs && "
+	      "ip link set " VF " address 02:00:00:00:00:07");
 	return test_begin(state);
 }
 
@@ -193,7 +191,7 @@ static int
 remove_vf(void **state)
 {
 	ports_detach_all();
-	RUN("echo 0 >/sys/bus/pci/devices/0000:f1:00.0/sriov_numvfs");
+	SHELL("echo 0 >/sys/bus/pci/devices/$SLOT.0/sriov_numvfs");
 	return test_end(state);
 }
 
@@ -204,7 +202,7 @@ a_close_leaves_a_vf_as_it_was_found(void **state __rte_unused)
 {
 	uint16_t port;
 
-	RUN("ip link set " VF " promisc on");
+	SHELL("ip link set " VF " promisc on");
 	port = port_start("dev=" VF ",mac=02:00:00:00:00:02", &jumbo);
 	assert_int_equal(rte_eth_allmulticast_enable(port), 0);
 	assert_int_equal(rte_eth_promiscuous_disable(port), 0);
@@ -236,8 +234,9 @@ the_last_of_two_ports_restores_their_vf(void **state __rte_unused)
 static void
 a_port_follows_the_uplink_into_and_out_of_switchdev_mode(void **state __rte_unused)
 {
+	SKIP_ON_REAL_KERNEL();
 	pair_start(&defaults);
-	RUN("devlink dev eswitch set pci/0000:f1:00.0 mode switchdev");
+	SHELL("devlink dev eswitch set pci/$SLOT.0 mode switchdev");
 	WAIT_UNTIL(logged("reset the port") == 1);
 	port_recover(receiver, &defaults);
 	assert_int_equal(info_of(receiver).if_index, if_nametoindex(FAR));
@@ -246,7 +245,7 @@ a_port_follows_the_uplink_into_and_out_of_switchdev_mode(void **state __rte_unus
 	assert_true(port_open("dev=enp241s0r0") < 0);
 	assert_int_equal(logged("enp241s0r0 is a representor (pf0vf0)"), 1);
 
-	RUN("devlink dev eswitch set pci/0000:f1:00.0 mode legacy");
+	SHELL("devlink dev eswitch set pci/$SLOT.0 mode legacy");
 	WAIT_UNTIL(logged("reset the port") == 2);
 	port_recover(receiver, &defaults);
 	assert_traffic_flows();

@@ -151,8 +151,8 @@ a_queue_that_cannot_start_stays_stopped(void **state __rte_unused)
 	assert_int_equal(rte_eth_dev_rx_queue_start(receiver, 0), -ENOMEM);
 	assert_int_equal(rx_state(0), RTE_ETH_QUEUE_STATE_STOPPED);
 	rte_mempool_put_bulk(pool, taken, count);
-	ctl("fail %s create_qp ENOSPC", on_mlx4() ? "mlx4_0" : "mlx5_0");
-	assert_int_equal(rte_eth_dev_tx_queue_start(sender, 0), -ENOSPC);
+	ctl("fail %s create_qp EBUSY", on_mlx4() ? "mlx4_0" : "mlx5_0");
+	assert_int_equal(rte_eth_dev_tx_queue_start(sender, 0), -EBUSY);
 	assert_false(rte_eth_dev_rx_queue_start(receiver, 0) ||
 		     rte_eth_dev_tx_queue_start(sender, 0));
 	assert_traffic_flows();
@@ -172,11 +172,12 @@ a_link_that_is_set_down_is_down_at_both_ends(void **state __rte_unused)
 {
 	pair_start(&(struct settings){0});
 	assert_int_equal(rte_eth_dev_set_link_down(receiver), 0);
-	assert_false(link_is_up(receiver) || link_is_up(sender));
+	assert_false(link_is_up(receiver));
+	WAIT_UNTIL(!link_is_up(sender));
 	send_plain(1, 64);
 	assert_int_equal(drain(receiver, 0), 0);
 	assert_int_equal(rte_eth_dev_set_link_up(receiver), 0);
-	assert_true(link_is_up(receiver) && link_is_up(sender));
+	WAIT_UNTIL(link_is_up(receiver) && link_is_up(sender));
 	assert_traffic_flows();
 }
 

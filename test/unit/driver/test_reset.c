@@ -235,8 +235,10 @@ an_ipoib_port_keeps_its_neighbours_and_groups(void **state __rte_unused)
 static void
 both_ports_of_a_connectx3_return(void **state __rte_unused)
 {
-	const int infiniband = port_attach("dev=mlx4_0,port=1");
+	int infiniband;
 
+	SKIP_ON_REAL_KERNEL();
+	infiniband = port_attach("dev=mlx4_0,port=1");
 	assert_true(infiniband >= 0);
 	sender = receiver = port_attach("dev=mlx4_0,port=2");
 	recover(sender);

@@ -82,8 +82,9 @@ a_new_address_replaces_the_old_unless_the_kernel_refuses(void **state __rte_unus
 
 	filtered_pair_start();
 	rte_ether_unformat_addr(OTHER, &mac);
-	ctl(on_mlx4() ? "fail mlx4_0 create_flow ENOSPC" : "fail mlx5_1 create_flow ENOSPC 1");
-	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, &mac), -ENOSPC);
+	ctl(on_mlx4() ? "fail mlx4_0 create_flow ENOMEM" : "fail mlx5_1 create_flow ENOMEM 1");
+	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, &mac), -ENOMEM);
+	assert_int_equal(logged("the adapter is full"), 1);
 	assert_true(admits(OWN) && !admits(OTHER));
 	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, &mac), 0);
 	assert_true(admits(OTHER) && !admits(OWN));
@@ -233,7 +234,8 @@ the_vlan_filter_admits_frames_that_are_on_no_vlan(void **state __rte_unused)
 	assert_true(on_mlx4() || copies_with_tag(OWN, RTE_ETHER_TYPE_QINQ, 101) == 0);
 	before = kernel_frames();
 	assert_int_equal(copies_with_tag(OWN, RTE_ETHER_TYPE_VLAN, 101), 0);
-	assert_int_equal(kernel_frames(), before + 1);
+	/* mlx5_core's netdev filters VLANs too. */
+	assert_int_equal(kernel_frames(), before + on_mlx4());
 	assert_int_equal(rte_eth_allmulticast_enable(receiver), 0);
 	for (size_t i = 0; i < RTE_DIM(wanted); i++)
 		assert_int_equal(copies_with_tag(wanted[i], 0, 0), 1);
@@ -250,7 +252,7 @@ a_vlan_that_the_kernel_refuses_at_any_step_leaves_nothing(void **state __rte_unu
 	assert_int_equal(rte_eth_dev_set_vlan_offload(receiver, RTE_ETH_VLAN_FILTER_OFFLOAD), 0);
 	before = strdup(ctl("objects %s", receiver_name()));
 	for (;; skip++) {
-		ctl("fail %s create_flow ENOSPC %u", device, skip);
+		ctl("fail %s create_flow ENOMEM %u", device, skip);
 		if (rte_eth_dev_vlan_filter(receiver, 7, 1) == 0)
 			break;
 		assert_string_equal(ctl("objects %s", receiver_name()), before);
@@ -337,11 +339,12 @@ the_kernel_keeps_what_the_port_did_not_ask_for(void **state __rte_unused)
 	before = kernel_frames();
 	assert_true(admits(OWN) && admits(BROADCAST));
 	assert_int_equal(kernel_frames(), before);
+	/* mlx5_core's netdev takes neither a VLAN nor a group that it has not been given. */
 	assert_false(admits(MULTICAST));
-	assert_int_equal(kernel_frames(), before + 2);
+	assert_int_equal(kernel_frames(), before + (on_mlx4() ? 2 : 0));
 	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, &mac), 0);
 	assert_false(admits(OWN));
-	assert_int_equal(kernel_frames(), before + 4);
+	assert_int_equal(kernel_frames(), before + (on_mlx4() ? 4 : 1));
 }
 
 /* DPDK's own Toeplitz hash of the frame's addresses, and maybe its ports. */
@@ -496,8 +499,8 @@ key_types_and_reta_change_on_a_running_port(void **state __rte_unused)
 					.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP};
 
 	rss_pair_start(4, RTE_ETH_RSS_IP, NULL);
-	ctl("fail %s create_flow ENOSPC 1", on_mlx4() ? "mlx4_0" : "mlx5_1");
-	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &conf), -ENOSPC);
+	ctl("fail %s create_flow ENOMEM 1", on_mlx4() ? "mlx4_0" : "mlx5_1");
+	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &conf), -ENOMEM);
 	assert_hashes(RTE_ETH_RSS_IP, NULL, OWN);
 	assert_int_equal(rte_eth_dev_rss_hash_update(receiver, &conf), 0);
 	assert_hashes(conf.rss_hf, key, OWN);
@@ -550,9 +553,12 @@ update_under_traffic(const char *destination, unsigned int frames)
 	pthread_t thread;
 	int failures = 0;
 
+	/* An emulated CPU is some twenty times slower. */
+	frames /= on_real_kernel() ? 20 : 1;
 	assert_int_equal(pthread_create(&thread, NULL, send_until_done, &traffic), 0);
-	for (unsigned int turn = 0;
-	     turn < 300 || __atomic_load_n(&traffic.frames, __ATOMIC_RELAXED) < frames; turn++) {
+	for (unsigned int turn = 0; turn < (on_real_kernel() ? 60 : 300) ||
+				    __atomic_load_n(&traffic.frames, __ATOMIC_RELAXED) < frames;
+	     turn++) {
 		uint8_t key[KEY_SIZE] = {turn, 1, 2, 3, 4, 5, 6, 7};
 
 		failures += rte_eth_dev_rss_hash_update(

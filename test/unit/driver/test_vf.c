@@ -10,8 +10,8 @@
 
 #include "ipoib_peer.h"
 
-#define VF0 "dev=0000:f1:00.1"
-#define VF1 "dev=0000:f1:00.2"
+#define VF0 (on_real_kernel() ? "dev=10000:00:02.1" : "dev=0000:f1:00.1")
+#define VF1 (on_real_kernel() ? "dev=10000:00:02.2" : "dev=0000:f1:00.2")
 #define SET(vf, field, member, ...) \
 	set(vf, &(struct rte_ibmgmt_vf_config){.fields = RTE_IBMGMT_VF_##field, \
 					       .member = __VA_ARGS__})
@@ -77,6 +77,19 @@ swap_ends(void)
 	assert_int_equal(rte_eth_promiscuous_enable(receiver), 0);
 }
 
+/* The tests' frames are for VF 0's address, which the e-switch would not send to the cable. */
+static struct rte_mbuf *
+cross_from_vf(void)
+{
+	struct rte_mbuf *packet = packet_plain(100, 0);
+
+	rte_pktmbuf_mtod(packet, struct rte_ether_hdr *)->dst_addr.addr_bytes[1] ^= 1;
+	send_one(packet);
+	packet = receive_one();
+	rte_pktmbuf_mtod(packet, struct rte_ether_hdr *)->dst_addr.addr_bytes[1] ^= 1;
+	return packet;
+}
+
 static void
 a_vf_receives_and_sends_and_its_pf_counts_that(void **state __rte_unused)
 {
@@ -84,7 +97,8 @@ a_vf_receives_and_sends_and_its_pf_counts_that(void **state __rte_unused)
 
 	assert_traffic_flows();
 	swap_ends();
-	assert_traffic_flows();
+	for (unsigned int i = 0; i < 20; i++)
+		rte_pktmbuf_free(cross_from_vf());
 	assert_int_equal(drain(on_pf, 0), 0);
 	assert_int_equal(vf_0().counters[RTE_IBMGMT_VF_RX_PACKETS], 20);
 	assert_int_equal(vf_0().counters[RTE_IBMGMT_VF_TX_BYTES], 2000);
@@ -130,13 +144,32 @@ a_vlan_is_added_on_the_cable_and_keeps_others_out(void **state __rte_unused)
 	assert_int_equal(arrivals(), 0);
 	assert_int_equal(vf_0().counters[RTE_IBMGMT_VF_RX_DROPPED], 1);
 	swap_ends();
-	send_plain(1, 100);
-	packet = receive_one();
+	packet = cross_from_vf();
 	assert_int_equal(packet->pkt_len, 100 + sizeof(tag));
 	assert_memory_equal(rte_pktmbuf_mtod_offset(packet, void *, 12), tag, sizeof(tag));
 	swap_ends();
 	send_one(packet);
 	expect_plain(100, 0);
+}
+
+static void
+spoof_checking_stops_frames_from_another_address(void **state __rte_unused)
+{
+	struct rte_mbuf *packet = packet_plain(100, 0);
+	struct rte_ether_hdr *header = rte_pktmbuf_mtod(packet, struct rte_ether_hdr *);
+
+	SHELL("ip link set enp241s0np0 vf 0 spoofchk on");
+	swap_ends();
+	RTE_SWAP(header->src_addr, header->dst_addr);
+	send_one(packet);
+	packet = receive_one();
+	header = rte_pktmbuf_mtod(packet, struct rte_ether_hdr *);
+	header->src_addr.addr_bytes[1] ^= 1;
+	send_one(packet);
+	assert_int_equal(drain(receiver, 0), 0);
+	assert_int_equal(vf_0().counters[RTE_IBMGMT_VF_TX_DROPPED], 1);
+	SHELL("ip link set enp241s0np0 vf 0 spoofchk off");
+	rte_pktmbuf_free(cross_from_vf());
 }
 
 static void
@@ -176,9 +209,7 @@ a_vf_is_reset_with_its_pf_and_gets_its_modes_back(void **state __rte_unused)
 static void
 a_vf_is_found_again_when_another_has_taken_its_name(void **state __rte_unused)
 {
-	assert_int_equal(system("for vf in 1 2; do "
-				"echo 0000:f1:00.$vf >/sys/bus/pci/drivers/mlx5_core/unbind; done"),
-			 0);
+	SHELL("for vf in 1 2; do echo $SLOT.$vf >/sys/bus/pci/drivers/mlx5_core/unbind; done");
 	WAIT_UNTIL(rte_eth_dev_is_removed(receiver));
 	await_link(receiver, false);
 	assert_int_equal(rte_ibmgmt_vf_rebind(pf, 1, NULL), 0);
@@ -193,6 +224,7 @@ SUITE(vf, VF_TEST(a_vf_receives_and_sends_and_its_pf_counts_that),
       VF_TEST(one_vf_reaches_another_without_the_cable),
       VF_TEST(the_switch_learns_a_new_mac_and_grants_promiscuity_on_trust),
       VF_TEST(a_vlan_is_added_on_the_cable_and_keeps_others_out),
+      VF_TEST(spoof_checking_stops_frames_from_another_address),
       VF_TEST(the_link_follows_the_administrator),
       VF_TEST(a_vf_is_reset_with_its_pf_and_gets_its_modes_back),
       VF_TEST(a_vf_is_found_again_when_another_has_taken_its_name));

@@ -16,8 +16,8 @@
 
 /* A big-endian field's offset and width, in bits. Only the macros of this file may create one. */
 struct field {
-	uint16_t offset;
-	uint8_t width;
+	uint32_t offset;
+	uint32_t width;
 };
 
 /* clang-format off */
@@ -46,46 +46,140 @@ struct field {
 enum opcode {
 	MLX5_CMD_OP_QUERY_HCA_CAP = 0x100,
 	MLX5_CMD_OP_QUERY_ADAPTER = 0x101,
+	MLX5_CMD_OP_INIT_HCA = 0x102,
+	MLX5_CMD_OP_TEARDOWN_HCA = 0x103,
+	MLX5_CMD_OP_ENABLE_HCA = 0x104,
+	MLX5_CMD_OP_DISABLE_HCA = 0x105,
+	MLX5_CMD_OP_QUERY_PAGES = 0x107,
+	MLX5_CMD_OP_MANAGE_PAGES = 0x108,
+	MLX5_CMD_OP_SET_HCA_CAP = 0x109,
 	MLX5_CMD_OP_QUERY_ISSI = 0x10a,
+	MLX5_CMD_OP_SET_ISSI = 0x10b,
+	MLX5_CMD_OP_CREATE_MKEY = 0x200,
+	MLX5_CMD_OP_DESTROY_MKEY = 0x202,
+	MLX5_CMD_OP_QUERY_SPECIAL_CONTEXTS = 0x203,
+	MLX5_CMD_OP_CREATE_EQ = 0x301,
+	MLX5_CMD_OP_DESTROY_EQ = 0x302,
+	MLX5_CMD_OP_CREATE_CQ = 0x400,
+	MLX5_CMD_OP_DESTROY_CQ = 0x401,
+	MLX5_CMD_OP_MODIFY_CQ = 0x403,
+	MLX5_CMD_OP_CREATE_QP = 0x500,
+	MLX5_CMD_OP_DESTROY_QP = 0x501,
+	MLX5_CMD_OP_RST2INIT_QP = 0x502,
+	MLX5_CMD_OP_INIT2RTR_QP = 0x503,
+	MLX5_CMD_OP_RTR2RTS_QP = 0x504,
+	MLX5_CMD_OP_RTS2RTS_QP = 0x505,
+	MLX5_CMD_OP_SQERR2RTS_QP = 0x506,
+	MLX5_CMD_OP_2ERR_QP = 0x507,
+	MLX5_CMD_OP_2RST_QP = 0x50a,
+	MLX5_CMD_OP_QUERY_QP = 0x50b,
+	MLX5_CMD_OP_MAD_IFC = 0x50d,
+	MLX5_CMD_OP_INIT2INIT_QP = 0x50e,
+	MLX5_CMD_OP_CREATE_XRC_SRQ = 0x705,
+	MLX5_CMD_OP_DESTROY_XRC_SRQ = 0x706,
 	MLX5_CMD_OP_QUERY_ESW_FUNCTIONS = 0x740,
 	MLX5_CMD_OP_QUERY_VPORT_STATE = 0x750,
+	MLX5_CMD_OP_MODIFY_VPORT_STATE = 0x751,
 	MLX5_CMD_OP_QUERY_ESW_VPORT_CONTEXT = 0x752,
+	MLX5_CMD_OP_MODIFY_ESW_VPORT_CONTEXT = 0x753,
 	MLX5_CMD_OP_QUERY_NIC_VPORT_CONTEXT = 0x754,
+	MLX5_CMD_OP_MODIFY_NIC_VPORT_CONTEXT = 0x755,
 	MLX5_CMD_OP_QUERY_ROCE_ADDRESS = 0x760,
+	MLX5_CMD_OP_SET_ROCE_ADDRESS = 0x761,
 	MLX5_CMD_OP_QUERY_HCA_VPORT_CONTEXT = 0x762,
+	MLX5_CMD_OP_MODIFY_HCA_VPORT_CONTEXT = 0x763,
+	MLX5_CMD_OP_QUERY_HCA_VPORT_GID = 0x764,
+	MLX5_CMD_OP_QUERY_HCA_VPORT_PKEY = 0x765,
 	MLX5_CMD_OP_QUERY_VNIC_ENV = 0x76f,
 	MLX5_CMD_OP_QUERY_VPORT_COUNTER = 0x770,
+	MLX5_CMD_OP_ALLOC_Q_COUNTER = 0x771,
+	MLX5_CMD_OP_DEALLOC_Q_COUNTER = 0x772,
+	MLX5_CMD_OP_QUERY_Q_COUNTER = 0x773,
+	MLX5_CMD_OP_ALLOC_PD = 0x800,
+	MLX5_CMD_OP_DEALLOC_PD = 0x801,
+	MLX5_CMD_OP_ALLOC_UAR = 0x802,
+	MLX5_CMD_OP_DEALLOC_UAR = 0x803,
 	MLX5_CMD_OP_ACCESS_REG = 0x805,
+	MLX5_CMD_OP_ATTACH_TO_MCG = 0x806,
+	MLX5_CMD_OP_DETACH_FROM_MCG = 0x807,
 	MLX5_CMD_OP_GET_DROPPED_PACKET_LOG = 0x80a,
 	MLX5_CMD_OP_NOP = 0x80d,
+	MLX5_CMD_OP_ALLOC_XRCD = 0x80e,
+	MLX5_CMD_OP_DEALLOC_XRCD = 0x80f,
 	MLX5_CMD_OP_ALLOC_TRANSPORT_DOMAIN = 0x816,
+	MLX5_CMD_OP_DEALLOC_TRANSPORT_DOMAIN = 0x817,
 	MLX5_CMD_OP_QUERY_DIAGNOSTIC_PARAMS = 0x819,
 	MLX5_CMD_OP_SET_DIAGNOSTIC_PARAMS = 0x820,
 	MLX5_CMD_OP_QUERY_DIAGNOSTIC_COUNTERS = 0x821,
 	MLX5_CMD_OP_QUERY_CONG_STATUS = 0x822,
 	MLX5_CMD_OP_QUERY_CONG_PARAMS = 0x824,
 	MLX5_CMD_OP_QUERY_CONG_STATISTICS = 0x826,
+	MLX5_CMD_OP_ADD_VXLAN_UDP_DPORT = 0x827,
+	MLX5_CMD_OP_DELETE_VXLAN_UDP_DPORT = 0x828,
+	MLX5_CMD_OP_SET_L2_TABLE_ENTRY = 0x829,
+	MLX5_CMD_OP_DELETE_L2_TABLE_ENTRY = 0x82b,
 	MLX5_CMD_OP_QUERY_LAG = 0x842,
+	MLX5_CMD_OP_CREATE_TIR = 0x900,
+	MLX5_CMD_OP_MODIFY_TIR = 0x901,
+	MLX5_CMD_OP_DESTROY_TIR = 0x902,
+	MLX5_CMD_OP_CREATE_SQ = 0x904,
+	MLX5_CMD_OP_MODIFY_SQ = 0x905,
+	MLX5_CMD_OP_DESTROY_SQ = 0x906,
+	MLX5_CMD_OP_QUERY_SQ = 0x907,
+	MLX5_CMD_OP_CREATE_RQ = 0x908,
+	MLX5_CMD_OP_MODIFY_RQ = 0x909,
+	MLX5_CMD_OP_DESTROY_RQ = 0x90a,
 	MLX5_CMD_OP_QUERY_RQ = 0x90b,
+	MLX5_CMD_OP_CREATE_RMP = 0x90c,
+	MLX5_CMD_OP_MODIFY_RMP = 0x90d,
+	MLX5_CMD_OP_DESTROY_RMP = 0x90e,
 	MLX5_CMD_OP_QUERY_RMP = 0x90f,
 	MLX5_CMD_OP_CREATE_TIS = 0x912,
+	MLX5_CMD_OP_DESTROY_TIS = 0x914,
 	MLX5_CMD_OP_QUERY_TIS = 0x915,
+	MLX5_CMD_OP_CREATE_RQT = 0x916,
+	MLX5_CMD_OP_MODIFY_RQT = 0x917,
+	MLX5_CMD_OP_DESTROY_RQT = 0x918,
+	MLX5_CMD_OP_SET_FLOW_TABLE_ROOT = 0x92f,
+	MLX5_CMD_OP_CREATE_FLOW_TABLE = 0x930,
+	MLX5_CMD_OP_DESTROY_FLOW_TABLE = 0x931,
+	MLX5_CMD_OP_CREATE_FLOW_GROUP = 0x933,
+	MLX5_CMD_OP_DESTROY_FLOW_GROUP = 0x934,
+	MLX5_CMD_OP_SET_FLOW_TABLE_ENTRY = 0x936,
+	MLX5_CMD_OP_DELETE_FLOW_TABLE_ENTRY = 0x938,
+	MLX5_CMD_OP_ALLOC_FLOW_COUNTER = 0x939,
+	MLX5_CMD_OP_DEALLOC_FLOW_COUNTER = 0x93a,
+	MLX5_CMD_OP_QUERY_FLOW_COUNTER = 0x93b,
+	MLX5_CMD_OP_MODIFY_FLOW_TABLE = 0x93c,
+	MLX5_CMD_OP_CREATE_UCTX = 0xa04,
+	MLX5_CMD_OP_DESTROY_UCTX = 0xa06,
+	MLX5_CMD_OP_CREATE_UMEM = 0xa08,
+	MLX5_CMD_OP_DESTROY_UMEM = 0xa0a,
 	MLX5_CMD_OP_GENERAL_START = 0xb00,
 	MLX5_CMD_OP_GENERAL_END = 0xd00,
 };
 
 enum status {
 	MLX5_CMD_STAT_OK = 0x0,
+	MLX5_CMD_STAT_INT_ERR = 0x1,
 	MLX5_CMD_STAT_BAD_OP_ERR = 0x2,
 	MLX5_CMD_STAT_BAD_PARAM_ERR = 0x3,
 	MLX5_CMD_STAT_BAD_SYS_STATE_ERR = 0x4,
+	MLX5_CMD_STAT_BAD_RES_ERR = 0x5,
+	MLX5_CMD_STAT_RES_BUSY = 0x6,
+	MLX5_CMD_STAT_LIM_ERR = 0x8,
+	MLX5_CMD_STAT_BAD_RES_STATE_ERR = 0x9,
+	MLX5_CMD_STAT_NO_RES_ERR = 0xf,
+	MLX5_CMD_STAT_BAD_QP_STATE_ERR = 0x10,
+	MLX5_CMD_STAT_BAD_PKT_ERR = 0x30,
 	MLX5_CMD_STAT_BAD_INP_LEN_ERR = 0x50,
 	MLX5_CMD_STAT_BAD_OUTP_LEN_ERR = 0x51,
 };
 
 /* Every message starts with the same header, and those of NOP have nothing else. */
 IFC_LAYOUT(nop_in, 0x80,
-	IFC_BITS(opcode, 0x0, 16));
+	IFC_BITS(opcode, 0x0, 16)
+	IFC_BITS(op_mod, 0x30, 16));
 IFC_LAYOUT(nop_out, 0x80,
 	IFC_BITS(status, 0x0, 8));
 
@@ -113,6 +207,10 @@ IFC_LAYOUT(query_diagnostic_counters_out, 0x80,
 enum {
 	MLX5_CAP_GENERAL = 0x0,
 	MLX5_CAP_ETHERNET_OFFLOADS = 0x1,
+	MLX5_CAP_IPOIB_ENHANCED_OFFLOADS = 0x6,
+	MLX5_CAP_FLOW_TABLE = 0x7,
+	MLX5_CAP_ESWITCH_FLOW_TABLE = 0x8,
+	MLX5_CAP_ESWITCH = 0x9,
 	MLX5_CAP_DEBUG = 0xd,
 };
 
@@ -128,54 +226,189 @@ enum {
 
 IFC_LAYOUT(cmd_hca_cap, 0x800,
 	IFC_BITS(vhca_id, 0x30, 16)
+	IFC_BITS(log_max_srq_sz, 0x80, 8)
 	IFC_BITS(log_max_qp_sz, 0x88, 8)
 	IFC_BITS(log_max_qp, 0x9b, 5)
+	IFC_BITS(log_max_srq, 0xab, 5)
 	IFC_BITS(log_max_cq_sz, 0xc8, 8)
 	IFC_BITS(log_max_cq, 0xdb, 5)
+	IFC_BITS(log_max_eq_sz, 0xe0, 8)
+	IFC_BITS(log_max_mkey, 0xea, 6)
+	IFC_BITS(log_max_eq, 0xfc, 4)
+	IFC_BITS(log_max_mrw_sz, 0x109, 7)
+	IFC_BITS(umr_extended_translation_offset, 0x118, 1)
+	IFC_BITS(log_max_klm_list_size, 0x11a, 6)
 	IFC_BITS(eth_wqe_too_small, 0x132, 1)
 	IFC_BITS(vnic_env_int_rq_oob, 0x16c, 1)
 	IFC_BITS(sbcam_reg, 0x16d, 1)
+	IFC_BITS(out_of_seq_cnt, 0x180, 1)
 	IFC_BITS(vport_counters, 0x181, 1)
+	IFC_BITS(retransmission_q_counters, 0x182, 1)
 	IFC_BITS(debug, 0x183, 1)
+	IFC_BITS(modify_rq_counter_set_id, 0x184, 1)
+	IFC_BITS(max_qp_cnt, 0x186, 10)
 	IFC_BITS(vport_group_manager, 0x1a0, 1)
 	IFC_BITS(ib_virt, 0x1a2, 1)
 	IFC_BITS(eth_virt, 0x1a3, 1)
+	IFC_BITS(nic_flow_table, 0x1a6, 1)
+	IFC_BITS(eswitch_manager, 0x1a7, 1)
 	IFC_BITS(mcam_reg, 0x1a9, 1)
 	IFC_BITS(pcam_reg, 0x1aa, 1)
+	IFC_BITS(enhanced_error_q_counters, 0x1b1, 1)
 	IFC_BITS(port_type, 0x1b6, 2)
 	IFC_BITS(num_ports, 0x1b8, 8)
 	IFC_BITS(log_max_msg, 0x1c3, 5)
 	IFC_BITS(cqe_version, 0x1fc, 4)
+	IFC_BITS(ipoib_enhanced_offloads, 0x203, 1)
+	IFC_BITS(ipoib_basic_offloads, 0x204, 1)
+	IFC_BITS(wq_signature, 0x214, 1)
 	IFC_BITS(eth_net_offloads, 0x21c, 1)
+	IFC_BITS(roce, 0x21d, 1)
+	IFC_BITS(cq_oi, 0x220, 1)
+	IFC_BITS(cq_moderation, 0x222, 1)
+	IFC_BITS(block_lb_mc, 0x228, 1)
+	IFC_BITS(qkv, 0x236, 1)
+	IFC_BITS(pkv, 0x237, 1)
+	IFC_BITS(set_deth_sqpn, 0x238, 1)
+	IFC_BITS(xrc, 0x23c, 1)
+	IFC_BITS(ud, 0x23d, 1)
+	IFC_BITS(uar_sz, 0x24a, 6)
+	IFC_BITS(log_pg_sz, 0x258, 8)
+	IFC_BITS(bf, 0x260, 1)
+	IFC_BITS(log_bf_reg_size, 0x26b, 5)
 	IFC_BITS(num_of_diagnostic_counters, 0x280, 16)
+	IFC_BITS(max_wqe_sz_sq, 0x290, 16)
+	IFC_BITS(max_wqe_sz_rq, 0x2b0, 16)
+	IFC_BITS(max_qp_mcg, 0x2e7, 25)
+	IFC_BITS(log_max_mcg, 0x318, 8)
+	IFC_BITS(log_max_transport_domain, 0x323, 5)
 	IFC_BITS(log_max_pd, 0x32b, 5)
+	IFC_BITS(log_max_xrcd, 0x33b, 5)
 	IFC_BITS(nic_receive_steering_discard, 0x340, 1)
 	IFC_BITS(receive_discard_vport_down, 0x341, 1)
 	IFC_BITS(transmit_discard_vport_down, 0x342, 1)
+	IFC_BITS(max_flow_counter_15_0, 0x350, 16)
+	IFC_BITS(log_max_rq, 0x363, 5)
+	IFC_BITS(log_max_sq, 0x36b, 5)
+	IFC_BITS(log_max_tir, 0x373, 5)
+	IFC_BITS(log_max_tis, 0x37b, 5)
+	IFC_BITS(log_max_rmp, 0x383, 5)
+	IFC_BITS(log_max_rqt, 0x38b, 5)
 	IFC_BITS(log_max_rqt_size, 0x393, 5)
+	IFC_BITS(hairpin, 0x3c0, 1)
 	IFC_BITS(log_max_wq_sz, 0x3db, 5)
+	IFC_BITS(nic_vport_change_event, 0x3e0, 1)
 	IFC_BITS(disable_local_lb_uc, 0x3e1, 1)
 	IFC_BITS(disable_local_lb_mc, 0x3e2, 1)
+	IFC_BITS(log_max_vlan_list, 0x3eb, 5)
+	IFC_BITS(log_max_current_mc_list, 0x3f3, 5)
+	IFC_BITS(log_max_current_uc_list, 0x3fb, 5)
+	IFC_BITS(log_max_uctx, 0x463, 5)
+	IFC_BITS(log_max_umem, 0x46b, 5)
+	IFC_BITS(log_max_l2_table, 0x483, 5)
+	IFC_BITS(device_frequency_mhz, 0x4c0, 32)
+	IFC_BITS(device_frequency_khz, 0x4e0, 32)
 	IFC_BITS(cqe_compression_128, 0x5be, 1)
 	IFC_BITS(cqe_compression, 0x5bf, 1)
-	IFC_BITS(cqe_compression_max_num, 0x5d0, 16));
+	IFC_BITS(cqe_compression_max_num, 0x5d0, 16)
+	IFC_BITS(uctx_cap, 0x6a0, 32));
 IFC_LAYOUT(per_protocol_networking_offload_caps, 0x800,
 	IFC_BITS(csum_cap, 0x0, 1)
 	IFC_BITS(vlan_cap, 0x1, 1)
 	IFC_BITS(wqe_vlan_insert, 0x7, 1)
+	IFC_BITS(self_lb_en_modifiable, 0x8, 1)
 	IFC_BITS(max_lso_cap, 0xb, 5)
+	IFC_BITS(multi_pkt_send_wqe, 0x10, 2)
 	IFC_BITS(wqe_inline_mode, 0x12, 2)
 	IFC_BITS(rss_ind_tbl_cap, 0x14, 4)
-	IFC_BITS(enhanced_multi_pkt_send_wqe, 0x1a, 1));
+	IFC_BITS(scatter_fcs, 0x19, 1)
+	IFC_BITS(enhanced_multi_pkt_send_wqe, 0x1a, 1)
+	IFC_BITS(tunnel_stateless_gre, 0x1e, 1)
+	IFC_BITS(tunnel_stateless_vxlan, 0x1f, 1)
+	IFC_BITS(swp, 0x20, 1)
+	IFC_BITS(swp_csum, 0x21, 1)
+	IFC_BITS(swp_lso, 0x22, 1)
+	IFC_BITS(cqe_checksum_full, 0x23, 1)
+	IFC_BITS(max_vxlan_udp_ports, 0x30, 8)
+	IFC_BITS(tunnel_stateless_geneve_rx, 0x3f, 1));
 IFC_LAYOUT(debug_cap, 0x800,
 	IFC_BITS(single, 0x20, 1)
 	IFC_LIST(diagnostic_counters, 0x200, diagnostic_counter_id));
-IFC_LAYOUT(query_hca_cap_in, 0x80,
-	IFC_BITS(op_mod, 0x30, 16));
+IFC_LAYOUT(roce_cap, 0x800,
+	IFC_BITS(l3_type, 0x8c, 4)
+	IFC_BITS(roce_version, 0x98, 8)
+	IFC_BITS(r_roce_max_src_udp_port, 0xc0, 16)
+	IFC_BITS(r_roce_min_src_udp_port, 0xd0, 16)
+	IFC_BITS(roce_address_table_size, 0xf0, 16));
+IFC_LAYOUT(flow_table_fields_supported, 0x80,
+	IFC_BITS(outer_dmac, 0x0, 1)
+	IFC_BITS(outer_smac, 0x1, 1)
+	IFC_BITS(outer_ether_type, 0x2, 1)
+	IFC_BITS(outer_ip_version, 0x3, 1)
+	IFC_BITS(outer_first_prio, 0x4, 1)
+	IFC_BITS(outer_first_cfi, 0x5, 1)
+	IFC_BITS(outer_first_vid, 0x6, 1)
+	IFC_BITS(outer_sip, 0xc, 1)
+	IFC_BITS(outer_dip, 0xd, 1)
+	IFC_BITS(outer_ip_protocol, 0xf, 1)
+	IFC_BITS(outer_ip_ecn, 0x10, 1)
+	IFC_BITS(outer_ip_dscp, 0x11, 1)
+	IFC_BITS(outer_udp_sport, 0x12, 1)
+	IFC_BITS(outer_udp_dport, 0x13, 1)
+	IFC_BITS(outer_tcp_sport, 0x14, 1)
+	IFC_BITS(outer_tcp_dport, 0x15, 1)
+	IFC_BITS(outer_vxlan_vni, 0x19, 1)
+	IFC_BITS(source_eswitch_port, 0x1f, 1)
+	IFC_BITS(inner_dmac, 0x20, 1)
+	IFC_BITS(inner_smac, 0x21, 1)
+	IFC_BITS(inner_ether_type, 0x22, 1)
+	IFC_BITS(inner_ip_version, 0x23, 1)
+	IFC_BITS(inner_first_prio, 0x24, 1)
+	IFC_BITS(inner_first_cfi, 0x25, 1)
+	IFC_BITS(inner_first_vid, 0x26, 1)
+	IFC_BITS(inner_sip, 0x2c, 1)
+	IFC_BITS(inner_dip, 0x2d, 1)
+	IFC_BITS(inner_ip_protocol, 0x2f, 1)
+	IFC_BITS(inner_ip_ecn, 0x30, 1)
+	IFC_BITS(inner_ip_dscp, 0x31, 1)
+	IFC_BITS(inner_udp_sport, 0x32, 1)
+	IFC_BITS(inner_udp_dport, 0x33, 1)
+	IFC_BITS(inner_tcp_sport, 0x34, 1)
+	IFC_BITS(inner_tcp_dport, 0x35, 1)
+	IFC_BITS(bth_dst_qp, 0x5a, 1));
+IFC_LAYOUT(flow_table_prop_layout, 0x200,
+	IFC_BITS(ft_support, 0x0, 1)
+	IFC_BITS(flow_counter, 0x2, 1)
+	IFC_BITS(flow_modify_en, 0x3, 1)
+	IFC_BITS(modify_root, 0x4, 1)
+	IFC_BITS(identified_miss_table_mode, 0x5, 1)
+	IFC_BITS(flow_table_modify, 0x6, 1)
+	IFC_BITS(log_max_ft_size, 0x22, 6)
+	IFC_BITS(max_ft_level, 0x38, 8)
+	IFC_BITS(log_max_ft_num, 0x78, 8)
+	IFC_BITS(log_max_destination, 0x98, 8)
+	IFC_BITS(log_max_flow, 0xb8, 8)
+	IFC_PART(ft_field_support, 0x100, flow_table_fields_supported));
+IFC_LAYOUT(flow_table_nic_cap, 0x8000,
+	IFC_BITS(nic_rx_multi_path_tirs, 0x0, 1)
+	IFC_PART(flow_table_properties_nic_receive, 0x200, flow_table_prop_layout));
+IFC_LAYOUT(flow_table_eswitch_cap, 0x8000,
+	IFC_PART(flow_table_properties_nic_esw_fdb, 0x200, flow_table_prop_layout)
+	IFC_PART(flow_table_properties_esw_acl_ingress, 0x400, flow_table_prop_layout)
+	IFC_PART(flow_table_properties_esw_acl_egress, 0x600, flow_table_prop_layout));
+IFC_LAYOUT(e_switch_cap, 0x800,
+	IFC_BITS(vport_cvlan_strip, 0x1, 1)
+	IFC_BITS(vport_cvlan_insert_if_not_exist, 0x3, 1)
+	IFC_BITS(nic_vport_node_guid_modify, 0x1e, 1)
+	IFC_BITS(nic_vport_port_guid_modify, 0x1f, 1));
 IFC_LAYOUT(query_hca_cap_out, 0x8080,
 	IFC_PART(cmd_hca_cap, 0x80, cmd_hca_cap)
 	IFC_PART(per_protocol_networking_offload_caps, 0x80, per_protocol_networking_offload_caps)
-	IFC_PART(debug_cap, 0x80, debug_cap));
+	IFC_PART(debug_cap, 0x80, debug_cap)
+	IFC_PART(roce_cap, 0x80, roce_cap)
+	IFC_PART(flow_table_nic_cap, 0x80, flow_table_nic_cap)
+	IFC_PART(flow_table_eswitch_cap, 0x80, flow_table_eswitch_cap)
+	IFC_PART(e_switch_cap, 0x80, e_switch_cap));
 
 /* Vports */
 
@@ -185,9 +418,11 @@ enum {
 };
 
 enum {
-	MLX5_VPORT_ADMIN_STATE_UP = 0x1,
 	MLX5_QUERY_VPORT_STATE_OUT_STATE_DOWN = 0x0,
+	MLX5_VPORT_ADMIN_STATE_DOWN = 0x0,
+	MLX5_VPORT_ADMIN_STATE_UP = 0x1,
 	MLX5_QUERY_VPORT_STATE_OUT_STATE_UP = 0x1,
+	MLX5_VPORT_ADMIN_STATE_AUTO = 0x2,
 };
 
 IFC_LAYOUT(query_vport_state_out, 0x80,
@@ -199,25 +434,39 @@ IFC_LAYOUT(mac_address_layout, 0x40,
 	IFC_BITS(mac_addr_31_0, 0x20, 32));
 IFC_LAYOUT(nic_vport_context, 0x800,
 	IFC_BITS(min_wqe_inline_mode, 0x5, 3)
+	IFC_BITS(disable_mc_local_lb, 0x1d, 1)
+	IFC_BITS(disable_uc_local_lb, 0x1e, 1)
+	IFC_BITS(roce_en, 0x1f, 1)
+	IFC_BITS(arm_change_event, 0x20, 1)
 	IFC_BITS(mtu, 0x130, 16)
 	IFC_BITS(system_image_guid, 0x140, 64)
 	IFC_BITS(port_guid, 0x180, 64)
 	IFC_BITS(node_guid, 0x1c0, 64)
 	IFC_BITS(qkey_violation_counter, 0x340, 16)
-	IFC_PART(permanent_address, 0x7a0, mac_address_layout));
+	IFC_BITS(promisc_mc, 0x781, 1)
+	IFC_BITS(promisc_all, 0x782, 1)
+	IFC_BITS(allowed_list_type, 0x785, 3)
+	IFC_BITS(allowed_list_size, 0x794, 12)
+	IFC_PART(permanent_address, 0x7a0, mac_address_layout)
+	IFC_BITS(current_uc_mac_address, 0x800, 0));
+IFC_LAYOUT(query_nic_vport_context_in, 0x80,
+	IFC_BITS(allowed_list_type, 0x65, 3));
 IFC_LAYOUT(query_nic_vport_context_out, 0x880,
 	IFC_PART(nic_vport_context, 0x80, nic_vport_context));
 
 IFC_LAYOUT(hca_vport_context, 0x1000,
+	IFC_BITS(field_select, 0x0, 32)
 	IFC_BITS(has_smi, 0x101, 1)
 	IFC_BITS(grh_required, 0x103, 1)
 	IFC_BITS(port_physical_state, 0x110, 4)
+	IFC_BITS(vport_state_policy, 0x114, 4)
 	IFC_BITS(port_state, 0x118, 4)
 	IFC_BITS(vport_state, 0x11c, 4)
 	IFC_BITS(system_image_guid, 0x140, 64)
 	IFC_BITS(port_guid, 0x180, 64)
 	IFC_BITS(node_guid, 0x1c0, 64)
 	IFC_BITS(cap_mask1, 0x200, 32)
+	IFC_BITS(cap_mask1_field_select, 0x220, 32)
 	IFC_BITS(cap_mask2, 0x240, 32)
 	IFC_BITS(lid, 0x300, 16)
 	IFC_BITS(init_type_reply, 0x314, 4)
@@ -230,6 +479,19 @@ IFC_LAYOUT(hca_vport_context, 0x1000,
 IFC_LAYOUT(query_hca_vport_context_out, 0x1080,
 	IFC_PART(hca_vport_context, 0x80, hca_vport_context));
 
+IFC_LAYOUT(query_hca_vport_gid_in, 0x80,
+	IFC_BITS(port_num, 0x4c, 4)
+	IFC_BITS(gid_index, 0x70, 16));
+IFC_LAYOUT(query_hca_vport_gid_out, 0x80,
+	IFC_BITS(gids_num, 0x60, 16)
+	IFC_BITS(gid, 0x80, 0));
+IFC_LAYOUT(pkey, 0x20,
+	IFC_BITS(pkey, 0x10, 16));
+IFC_LAYOUT(query_hca_vport_pkey_in, 0x80,
+	IFC_BITS(port_num, 0x4c, 4)
+	IFC_BITS(pkey_index, 0x70, 16));
+IFC_LAYOUT(query_hca_vport_pkey_out, 0x80,
+	IFC_LIST(pkey, 0x80, pkey));
 IFC_LAYOUT(vnic_diagnostic_statistics, 0x1000,
 	IFC_BITS(nic_receive_steering_discard, 0x80, 64)
 	IFC_BITS(receive_discard_vport_down, 0xc0, 64)
@@ -246,6 +508,7 @@ IFC_LAYOUT(traffic_counter, 0x80,
 	IFC_BITS(packets, 0x0, 64)
 	IFC_BITS(octets, 0x40, 64));
 IFC_LAYOUT(query_vport_counter_in, 0x100,
+	IFC_BITS(port_num, 0x4c, 4)
 	IFC_BITS(clear, 0xc0, 1));
 IFC_LAYOUT(query_vport_counter_out, 0x1080,
 	IFC_PART(received_errors, 0x80, traffic_counter)
@@ -263,14 +526,11 @@ IFC_LAYOUT(query_vport_counter_out, 0x1080,
 
 /* Transport domains and TISes */
 
-IFC_LAYOUT(alloc_transport_domain_out, 0x80,
-	IFC_BITS(transport_domain, 0x48, 24));
 IFC_LAYOUT(tisc, 0x500,
-	IFC_BITS(transport_domain, 0x128, 24));
+	IFC_BITS(transport_domain, 0x128, 24)
+	IFC_BITS(underlay_qpn, 0x148, 24));
 IFC_LAYOUT(create_tis_in, 0x600,
 	IFC_PART(ctx, 0x100, tisc));
-IFC_LAYOUT(create_tis_out, 0x80,
-	IFC_BITS(tisn, 0x48, 24));
 IFC_LAYOUT(query_tis_out, 0x580,
 	IFC_PART(tis_context, 0x80, tisc));
 
@@ -298,30 +558,51 @@ IFC_LAYOUT(wq, 0x600,
 	IFC_BITS(page_offset, 0x2b, 5)
 	IFC_BITS(lwm, 0x30, 16)
 	IFC_BITS(pd, 0x48, 24)
+	IFC_BITS(uar_page, 0x68, 24)
 	IFC_BITS(dbr_addr, 0x80, 64)
 	IFC_BITS(log_wq_stride, 0x10c, 4)
 	IFC_BITS(log_wq_pg_sz, 0x113, 5)
-	IFC_BITS(log_wq_sz, 0x11b, 5));
+	IFC_BITS(log_wq_sz, 0x11b, 5)
+	IFC_BITS(dbr_umem_valid, 0x120, 1)
+	IFC_BITS(wq_umem_valid, 0x121, 1)
+	IFC_BITS(dbr_umem_id, 0x140, 32)
+	IFC_BITS(wq_umem_id, 0x160, 32)
+	IFC_BITS(wq_umem_offset, 0x180, 64)
+	IFC_BITS(pas, 0x600, 0));
 IFC_LAYOUT(rqc, 0x780,
+	IFC_BITS(delay_drop_en, 0x1, 1)
+	IFC_BITS(scatter_fcs, 0x2, 1)
+	IFC_BITS(vsd, 0x3, 1)
+	IFC_BITS(mem_rq_type, 0x4, 4)
 	IFC_BITS(state, 0x8, 4)
+	IFC_BITS(hairpin, 0xe, 1)
+	IFC_BITS(user_index, 0x28, 24)
+	IFC_BITS(cqn, 0x48, 24)
+	IFC_BITS(counter_set_id, 0x60, 8)
 	IFC_PART(wq, 0x180, wq));
-IFC_LAYOUT(query_rq_in, 0x80,
-	IFC_BITS(rqn, 0x48, 24));
 IFC_LAYOUT(query_rq_out, 0x880,
 	IFC_PART(rq_context, 0x100, rqc));
 IFC_LAYOUT(rmpc, 0x780,
 	IFC_BITS(state, 0x8, 4)
 	IFC_PART(wq, 0x180, wq));
-IFC_LAYOUT(query_rmp_in, 0x80,
-	IFC_BITS(rmpn, 0x48, 24));
 IFC_LAYOUT(query_rmp_out, 0x880,
 	IFC_PART(rmp_context, 0x100, rmpc));
 
 /* Registers */
 
 enum register_id {
+	MLX5_REG_PMLP = 0x5002,
+	MLX5_REG_PMTU = 0x5003,
+	MLX5_REG_PTYS = 0x5004,
+	MLX5_REG_PAOS = 0x5006,
+	MLX5_REG_PFCC = 0x5007,
 	MLX5_REG_PPCNT = 0x5008,
+	MLX5_REG_PVLC = 0x500f,
+	MLX5_REG_PDDR = 0x5031,
 	MLX5_REG_PCAM = 0x507f,
+	MLX5_REG_NODE_DESC = 0x6001,
+	MLX5_REG_HOST_ENDIANNESS = 0x7004,
+	MLX5_REG_MCIA = 0x9014,
 	MLX5_REG_MPCNT = 0x9051,
 	MLX5_REG_MCAM = 0x907f,
 };
@@ -331,7 +612,6 @@ enum {
 };
 
 IFC_LAYOUT(access_register_in, 0x80,
-	IFC_BITS(op_mod, 0x30, 16)
 	IFC_BITS(register_id, 0x50, 16)
 	IFC_BITS(register_data, 0x80, 0));
 IFC_LAYOUT(access_register_out, 0x80,
@@ -366,6 +646,7 @@ enum {
 	MLX5_PHYSICAL_LAYER_COUNTERS_GROUP = 0x12,
 	MLX5_PER_TRAFFIC_CLASS_CONGESTION_GROUP = 0x13,
 	MLX5_PHYSICAL_LAYER_STATISTICAL_GROUP = 0x16,
+	MLX5_INFINIBAND_PORT_COUNTERS_GROUP = 0x20,
 };
 
 enum {
@@ -447,6 +728,19 @@ IFC_LAYOUT(phys_layer_statistical_cntrs, 0x7c0,
 	IFC_BITS(phy_corrected_bits_lane1, 0x140, 64)
 	IFC_BITS(phy_corrected_bits_lane2, 0x180, 64)
 	IFC_BITS(phy_corrected_bits_lane3, 0x1c0, 64));
+IFC_LAYOUT(ib_port_cntrs_grp_data_layout, 0x140,
+	IFC_BITS(symbol_error_counter, 0x0, 16)
+	IFC_BITS(link_error_recovery_counter, 0x10, 8)
+	IFC_BITS(link_downed_counter, 0x18, 8)
+	IFC_BITS(port_rcv_errors, 0x20, 16)
+	IFC_BITS(port_rcv_remote_physical_errors, 0x30, 16)
+	IFC_BITS(port_rcv_switch_relay_errors, 0x40, 16)
+	IFC_BITS(port_xmit_discards, 0x50, 16)
+	IFC_BITS(port_xmit_constraint_errors, 0x60, 8)
+	IFC_BITS(port_rcv_constraint_errors, 0x68, 8)
+	IFC_BITS(link_overrun_errors, 0x78, 8)
+	IFC_BITS(vl_15_dropped, 0x90, 16)
+	IFC_BITS(port_xmit_wait, 0x120, 32));
 IFC_LAYOUT(ppcnt_reg, 0x800,
 	IFC_BITS(local_port, 0x8, 8)
 	IFC_BITS(pnat, 0x10, 2)
@@ -461,7 +755,8 @@ IFC_LAYOUT(ppcnt_reg, 0x800,
 	IFC_PART(eth_per_tc_prio_grp_data_layout, 0x40, eth_per_tc_prio_grp_data_layout)
 	IFC_PART(phys_layer_cntrs, 0x40, phys_layer_cntrs)
 	IFC_PART(eth_per_tc_congest_prio_grp_data_layout, 0x40, eth_per_tc_congest_prio_grp_data_layout)
-	IFC_PART(phys_layer_statistical_cntrs, 0x40, phys_layer_statistical_cntrs));
+	IFC_PART(phys_layer_statistical_cntrs, 0x40, phys_layer_statistical_cntrs)
+	IFC_PART(ib_port_cntrs_grp_data_layout, 0x40, ib_port_cntrs_grp_data_layout));
 
 /* MPCNT */
 
@@ -493,18 +788,33 @@ IFC_LAYOUT(mpcnt_reg, 0x800,
 
 /* Flow steering */
 
-enum {
-	MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_OUTER_HEADERS = 0x0,
-};
-
 IFC_LAYOUT(fte_match_set_lyr_2_4, 0x200,
+	IFC_BITS(smac_47_16, 0x0, 32)
+	IFC_BITS(ethertype, 0x30, 16)
 	IFC_BITS(dmac_47_16, 0x40, 32)
+	IFC_BITS(first_prio, 0x70, 3)
 	IFC_BITS(ip_protocol, 0x80, 8)
+	IFC_BITS(ip_dscp, 0x88, 6)
 	IFC_BITS(cvlan_tag, 0x90, 1)
 	IFC_BITS(svlan_tag, 0x91, 1)
-	IFC_BITS(ip_version, 0x93, 4));
+	IFC_BITS(ip_version, 0x93, 4)
+	IFC_BITS(tcp_sport, 0xa0, 16)
+	IFC_BITS(tcp_dport, 0xb0, 16)
+	IFC_BITS(udp_sport, 0xe0, 16)
+	IFC_BITS(udp_dport, 0xf0, 16)
+	IFC_BITS(src_ipv4_src_ipv6, 0x100, 128)
+	IFC_BITS(dst_ipv4_dst_ipv6, 0x180, 128));
+IFC_LAYOUT(fte_match_set_misc, 0x200,
+	IFC_BITS(source_sqn, 0x8, 24)
+	IFC_BITS(source_port, 0x30, 16)
+	IFC_BITS(vxlan_vni, 0xa0, 24)
+	IFC_BITS(outer_ipv6_flow_label, 0xec, 20)
+	IFC_BITS(inner_ipv6_flow_label, 0x10c, 20)
+	IFC_BITS(bth_dst_qp, 0x148, 24));
 IFC_LAYOUT(fte_match_param, 0x1000,
-	IFC_PART(outer_headers, 0x0, fte_match_set_lyr_2_4));
+	IFC_PART(outer_headers, 0x0, fte_match_set_lyr_2_4)
+	IFC_PART(misc_parameters, 0x200, fte_match_set_misc)
+	IFC_PART(inner_headers, 0x400, fte_match_set_lyr_2_4));
 
 /* clang-format on */
 

@@ -6,9 +6,6 @@
 
 #include "device/fw/command.h"
 
-#define IN(layout, path) IFC_REGISTER_FIELD(access_register_in, layout, path)
-#define OUT(layout, path) IFC_REGISTER_FIELD(access_register_out, layout, path)
-
 #define PRIORITIES 8
 
 struct counter_field {
@@ -17,7 +14,7 @@ struct counter_field {
 };
 
 /* clang-format off */
-#define COUNTER_FIELD(layout, path, counter) {OUT(layout, path), COUNTER_##counter}
+#define COUNTER_FIELD(layout, path, counter) {REGISTER_OUT(layout, path), COUNTER_##counter}
 #define FIELDS(list) list, ARRAY_SIZE(list)
 
 #define VNIC_ENV(name, counter) {IFC_FIELD(query_vnic_env_out, vport_env.name), COUNTER_##counter}
@@ -131,6 +128,21 @@ static const struct counter_field statistical[] = {
 	STATISTICAL(phy_corrected_bits_lane3, rx_err_lane_3_phy),
 };
 
+#define INFINIBAND(name, counter) COUNTER_FIELD(ppcnt_reg, ib_port_cntrs_grp_data_layout.name, counter)
+static const struct counter_field infiniband[] = {
+	INFINIBAND(symbol_error_counter, symbol_error),
+	INFINIBAND(link_error_recovery_counter, link_error_recovery),
+	INFINIBAND(link_downed_counter, link_downed),
+	INFINIBAND(port_rcv_errors, port_rcv_errors),
+	INFINIBAND(port_rcv_remote_physical_errors, port_rcv_remote_physical_errors),
+	INFINIBAND(port_rcv_switch_relay_errors, port_rcv_switch_relay_errors),
+	INFINIBAND(port_xmit_discards, port_xmit_discards),
+	INFINIBAND(port_xmit_constraint_errors, port_xmit_constraint_errors),
+	INFINIBAND(port_rcv_constraint_errors, port_rcv_constraint_errors),
+	INFINIBAND(vl_15_dropped, VL15_dropped),
+	INFINIBAND(port_xmit_wait, port_xmit_wait),
+};
+
 #define PCIE(name, counter) COUNTER_FIELD(mpcnt_reg, pcie_perf_cntrs_grp_data_layout.name, counter)
 static const struct counter_field pcie[] = {
 	PCIE(rx_errors, rx_pci_signal_integrity),
@@ -167,6 +179,7 @@ static const struct group {
 	{MLX5_REG_PPCNT, MLX5_PHYSICAL_LAYER_COUNTERS_GROUP, OF_PORT, FIELDS(physical)},
 	{MLX5_REG_PPCNT, MLX5_PER_TRAFFIC_CLASS_CONGESTION_GROUP, OF_HOST_PRIORITY, FIELDS(congestion)},
 	{MLX5_REG_PPCNT, MLX5_PHYSICAL_LAYER_STATISTICAL_GROUP, OF_PORT, FIELDS(statistical)},
+	{MLX5_REG_PPCNT, MLX5_INFINIBAND_PORT_COUNTERS_GROUP, OF_PORT, FIELDS(infiniband)},
 	{MLX5_REG_MPCNT, MLX5_PCIE_PERFORMANCE_COUNTERS_GROUP, OF_PORT, FIELDS(pcie)},
 	{MLX5_REG_MPCNT, MLX5_PCIE_TIMERS_AND_STATES_COUNTERS_GROUP, OF_PORT, FIELDS(pcie_states)},
 };
@@ -178,20 +191,7 @@ set_counters(struct command *command, const struct counter_field *fields, size_t
 {
 	for (size_t i = 0; i < count; i++)
 		command_set(command, fields[i].field,
-			    command->device->port.counters[fields[i].counter + priority]);
-}
-
-void
-set_counter_capabilities(struct command *command)
-{
-	command_set(command, GENERAL_CAP(eth_wqe_too_small), 1);
-	command_set(command, GENERAL_CAP(vnic_env_int_rq_oob), 1);
-	command_set(command, GENERAL_CAP(sbcam_reg), 1);
-	command_set(command, GENERAL_CAP(mcam_reg), 1);
-	command_set(command, GENERAL_CAP(pcam_reg), 1);
-	command_set(command, GENERAL_CAP(nic_receive_steering_discard), 1);
-	command_set(command, GENERAL_CAP(receive_discard_vport_down), 1);
-	command_set(command, GENERAL_CAP(transmit_discard_vport_down), 1);
+			    counter_get(&command->device->port, fields[i].counter + priority));
 }
 
 enum status
@@ -204,6 +204,7 @@ query_vnic_env(struct command *command)
 static enum status
 read_group(struct command *command, enum register_id id, unsigned int number, unsigned int priority)
 {
+	const struct lab_port *port = &command->device->port;
 	const struct group *group = groups;
 
 	while (group->id != id || group->number != number)
@@ -213,10 +214,17 @@ read_group(struct command *command, enum register_id id, unsigned int number, un
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	if (id == MLX5_REG_PPCNT &&
 	    (group->kind == OF_HOST_PRIORITY ?
-		     command_get(command, IN(ppcnt_reg, pnat)) != MLX5_PNAT_HOST_PORT :
-		     command_get(command, IN(ppcnt_reg, local_port)) != 1))
+		     command_get(command, REGISTER_IN(ppcnt_reg, pnat)) != MLX5_PNAT_HOST_PORT :
+		     command_get(command, REGISTER_IN(ppcnt_reg, local_port)) != 1))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	set_counters(command, group->fields, group->count, priority);
+	/* Two counters of four bits share this field. */
+	if (group->fields == infiniband)
+		command_set(
+			command,
+			REGISTER_OUT(ppcnt_reg, ib_port_cntrs_grp_data_layout.link_overrun_errors),
+			counter_get(port, COUNTER_local_link_integrity_errors) << 4 |
+				counter_get(port, COUNTER_excessive_buffer_overrun_errors));
 	return MLX5_CMD_STAT_OK;
 }
 
@@ -225,10 +233,11 @@ read_ppcnt(struct command *command)
 {
 	if (command->in_bytes < IFC_BYTES(access_register_in) + IFC_BYTES(ppcnt_reg))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
-	if (command_get(command, IN(ppcnt_reg, clr)))
+	if (command_get(command, REGISTER_IN(ppcnt_reg, clr)))
 		return MLX5_CMD_STAT_BAD_OP_ERR;
-	return read_group(command, MLX5_REG_PPCNT, command_get(command, IN(ppcnt_reg, grp)),
-			  command_get(command, IN(ppcnt_reg, prio_tc)));
+	return read_group(command, MLX5_REG_PPCNT,
+			  command_get(command, REGISTER_IN(ppcnt_reg, grp)),
+			  command_get(command, REGISTER_IN(ppcnt_reg, prio_tc)));
 }
 
 static enum status
@@ -236,12 +245,13 @@ read_mpcnt(struct command *command)
 {
 	if (command->in_bytes < IFC_BYTES(access_register_in) + IFC_BYTES(mpcnt_reg))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
-	if (command_get(command, IN(mpcnt_reg, clr)))
+	if (command_get(command, REGISTER_IN(mpcnt_reg, clr)))
 		return MLX5_CMD_STAT_BAD_OP_ERR;
-	if (command_get(command, IN(mpcnt_reg, pcie_index)) != 0 ||
+	if (command_get(command, REGISTER_IN(mpcnt_reg, pcie_index)) != 0 ||
 	    (command->device->hidden & HIDE_MPCNT))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	return read_group(command, MLX5_REG_MPCNT, command_get(command, IN(mpcnt_reg, grp)), 0);
+	return read_group(command, MLX5_REG_MPCNT,
+			  command_get(command, REGISTER_IN(mpcnt_reg, grp)), 0);
 }
 
 enum status
@@ -249,30 +259,37 @@ access_register(struct command *command)
 {
 	/* The ConnectX-4 Lx model represents firmware that lacks the newer counters. */
 	const bool recent = command->device->model.min_inline == 0;
+	const enum register_id id =
+		command_get(command, IFC_FIELD(access_register_in, register_id));
 
-	if (command_get(command, IFC_FIELD(access_register_in, op_mod)) !=
-	    MLX5_ACCESS_REGISTER_IN_OP_MOD_READ)
+	if (command_get(command, IN_OP_MOD) != MLX5_ACCESS_REGISTER_IN_OP_MOD_READ)
 		return MLX5_CMD_STAT_BAD_OP_ERR;
-	switch (command_get(command, IFC_FIELD(access_register_in, register_id))) {
+	switch (id) {
 	case MLX5_REG_PCAM:
-		command_set(command, OUT(pcam_reg, regs_5000_to_507f.ppcnt), 1);
-		command_set(command, OUT(pcam_reg, enhanced_features.ppcnt_statistical_group), 1);
-		command_set(command, OUT(pcam_reg, enhanced_features.rx_buffer_fullness_counters),
+		command_set(command, REGISTER_OUT(pcam_reg, regs_5000_to_507f.ppcnt), 1);
+		command_set(command,
+			    REGISTER_OUT(pcam_reg, enhanced_features.ppcnt_statistical_group), 1);
+		command_set(command,
+			    REGISTER_OUT(pcam_reg, enhanced_features.rx_buffer_fullness_counters),
 			    1);
-		command_set(command, OUT(pcam_reg, enhanced_features.per_lane_error_counters),
+		command_set(command,
+			    REGISTER_OUT(pcam_reg, enhanced_features.per_lane_error_counters),
 			    recent);
 		return MLX5_CMD_STAT_OK;
 	case MLX5_REG_MCAM:
-		command_set(command, OUT(mcam_reg, enhanced_features.pcie_performance_group), 1);
-		command_set(command, OUT(mcam_reg, enhanced_features.tx_overflow_buffer_pkt),
+		command_set(command,
+			    REGISTER_OUT(mcam_reg, enhanced_features.pcie_performance_group), 1);
+		command_set(command,
+			    REGISTER_OUT(mcam_reg, enhanced_features.tx_overflow_buffer_pkt),
 			    recent);
-		command_set(command, OUT(mcam_reg, enhanced_features.pcie_outbound_stalled), 1);
+		command_set(command,
+			    REGISTER_OUT(mcam_reg, enhanced_features.pcie_outbound_stalled), 1);
 		return MLX5_CMD_STAT_OK;
 	case MLX5_REG_PPCNT:
 		return read_ppcnt(command);
 	case MLX5_REG_MPCNT:
 		return read_mpcnt(command);
 	default:
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+		return NOT_MODELLED(command, "register 0x%x", id);
 	}
 }

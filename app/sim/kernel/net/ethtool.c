@@ -71,18 +71,17 @@ get_permanent_address(const struct lab_device *device, struct ethtool_perm_addr 
 }
 
 static int
-access_pause(struct lab_netdev *netdev, struct ethtool_pauseparam *pause)
+access_pause(struct lab_link *link, struct ethtool_pauseparam *pause)
 {
 	if (pause->cmd == ETHTOOL_GPAUSEPARAM) {
-		*pause = (struct ethtool_pauseparam){pause->cmd, 0, netdev->rx_pause,
-						     netdev->tx_pause};
+		*pause = (struct ethtool_pauseparam){pause->cmd, 0, link->rx_pause, link->tx_pause};
 		return 0;
 	}
 	if (pause->autoneg)
 		return -EINVAL;
-	netdev->rx_pause = pause->rx_pause;
-	netdev->tx_pause = pause->tx_pause;
-	netdev->pfc &= !netdev->rx_pause && !netdev->tx_pause;
+	link->rx_pause = pause->rx_pause;
+	link->tx_pause = pause->tx_pause;
+	link->pfc &= !link->rx_pause && !link->tx_pause;
 	return 0;
 }
 
@@ -146,7 +145,7 @@ ethtool_execute(struct lab_device *device, void *command)
 		return get_permanent_address(device, command);
 	case ETHTOOL_GPAUSEPARAM:
 	case ETHTOOL_SPAUSEPARAM:
-		return access_pause(&device->netdev, command);
+		return access_pause(&device->link, command);
 	case ETHTOOL_GMODULEINFO:
 	case ETHTOOL_GMODULEEEPROM:
 		return get_module(device, command);

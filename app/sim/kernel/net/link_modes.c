@@ -41,19 +41,13 @@ supports(const struct lab_device *device, const struct mode *mode)
 	return mode->gbps <= device->model.gbps && !(device->model.mlx4 && mode->gbps == 25);
 }
 
-static unsigned int
-best_gbps(const struct lab_device *device)
-{
-	return device->netdev.limit_gbps != 0 ? device->netdev.limit_gbps : device->model.gbps;
-}
-
 int
 link_modes_get(const struct lab_device *device, struct ethtool_link_settings *settings)
 {
-	unsigned int own = best_gbps(device), peer = best_gbps(&lab->devices[device->peer]);
+	unsigned int own = lab_best_gbps(device), peer = lab_best_gbps(&lab->devices[device->peer]);
 	bool running = device->port.state == IBV_PORT_ACTIVE;
 	bool sized = settings->link_mode_masks_nwords == WORDS;
-	bool forced = device->netdev.forced_speed;
+	bool forced = device->link.forced_speed;
 	uint32_t masks[MASKS][WORDS] = {{0}};
 
 	/*
@@ -120,8 +114,8 @@ link_modes_set(struct lab_device *device, const struct ethtool_link_settings *se
 			best = mode->gbps;
 	if (best == 0)
 		return LAB_ERROR(device, EINVAL, "the adapter has no such link mode");
-	device->netdev.forced_speed = forced;
-	device->netdev.limit_gbps = best;
+	device->link.forced_speed = forced;
+	device->link.limit_gbps = best;
 	return 0;
 }
 

@@ -96,11 +96,11 @@ list_mlx5(struct list *list, const struct lab_device *device)
 
 	for (unsigned int i = COUNTER_rx_vport_rdma_unicast_packets; i < ETHTOOL_COUNTERS_END; i++)
 		put(list, device->port.counters[i], "%s", counter_names[i]);
-	for (unsigned int priority = 0; device->netdev.pfc && priority < PRIORITIES; priority++) {
+	for (unsigned int priority = 0; device->link.pfc && priority < PRIORITIES; priority++) {
 		kind[strlen("prio")] = '0' + priority;
 		put_mlx5_pauses(list, device, kind, priority);
 	}
-	if (device->netdev.rx_pause || device->netdev.tx_pause)
+	if (device->link.rx_pause || device->link.tx_pause)
 		put_mlx5_pauses(list, device, "global", 0);
 }
 
@@ -153,7 +153,7 @@ put_mlx4_pauses(struct list *list, const struct lab_device *device, const struct
 		bool paused)
 {
 	const uint64_t *counters = device->port.counters;
-	const bool pfc = device->netdev.pfc;
+	const bool pfc = device->link.pfc;
 	char suffix[sizeof("_prio_0")] = "";
 
 	for (int priority = 0; priority < (pfc ? PRIORITIES : paused); priority++) {
@@ -194,8 +194,8 @@ list_mlx4(struct list *list, const struct lab_device *device)
 		put(list, VPORT_TOTAL(tx, packets), "pf_tx_packets");
 		put(list, VPORT_TOTAL(tx, bytes), "pf_tx_bytes");
 	}
-	put_mlx4_pauses(list, device, &rx, device->netdev.rx_pause);
-	put_mlx4_pauses(list, device, &tx, device->netdev.tx_pause);
+	put_mlx4_pauses(list, device, &rx, device->link.rx_pause);
+	put_mlx4_pauses(list, device, &tx, device->link.tx_pause);
 	put(list, COUNT(rx_multicast_phy), "rx_multicast_packets");
 	put(list, COUNT(rx_broadcast_phy), "rx_broadcast_packets");
 	put(list, (uint32_t)COUNT(rx_jabbers_phy), "rx_jabbers");

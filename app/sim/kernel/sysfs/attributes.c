@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <inttypes.h>
+#include <linux/pci_regs.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -113,10 +114,13 @@ show_function(const struct lab_device *device, const struct attribute_stub *stub
 
 	switch (stub->attribute) {
 	case ATTRIBUTE_PCI_CONFIG:
+		/* The IDs and the Command register. A VF has no IDs of its own. */
 		if (device->unreadable)
-			return SHOW("\xff\xff\xff\xff");
-		return SHOW("%c%c%c%c", VENDOR_PCI_ID & 0xff, VENDOR_PCI_ID >> 8, id & 0xff,
-			    id >> 8);
+			return SHOW("\xff\xff\xff\xff\xff\xff");
+		if (lab_is_vf(device))
+			return SHOW("\xff\xff\xff\xff%c%c", PCI_COMMAND_MASTER, 0);
+		return SHOW("%c%c%c%c%c%c", VENDOR_PCI_ID & 0xff, VENDOR_PCI_ID >> 8, id & 0xff,
+			    id >> 8, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER, 0);
 	case ATTRIBUTE_VF_COUNT:
 		return SHOW("%u\n", device->vf_count);
 	case ATTRIBUTE_AUTOPROBE:

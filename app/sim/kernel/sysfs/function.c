@@ -19,33 +19,9 @@
 #include "kernel/netdev.h"
 #include "kernel/sysfs/sysfs.h"
 
-#define MLX4_VF_PCI_ID 0x1004
-#define CONNECTX4_LX_PCI_ID 0x1015
-#define CONNECTX4_LX_VF_PCI_ID 0x1016
-#define MLX5_VF_PCI_ID 0x101e
 #define FUNCTIONS_PER_SLOT 8
 #define FUNCTIONS_PER_BUS 256
 #define FIRST_SPARE_BUS 0xc0
-
-static bool
-name_is_taken(const char *name)
-{
-	for (unsigned int i = 0; i < LAB_FUNCTIONS; i++)
-		if (strcmp(lab->devices[i].name, name) == 0)
-			return true;
-	return false;
-}
-
-/* As Linux's node_guid_gen_from_mac(). */
-static uint64_t
-guid_of_mac(const uint8_t *mac)
-{
-	const uint8_t bytes[] = {mac[0], mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]};
-	uint64_t guid;
-
-	memcpy(&guid, bytes, sizeof(guid));
-	return be64toh(guid);
-}
 
 /* The driver reads a VF's MAC and GUIDs only when it loads, so later changes need a reload. */
 static void
@@ -62,21 +38,8 @@ load_vf_identity(struct lab_device *device)
 					  device->generation >> 8,
 					  device->generation};
 	struct lab_netdev *netdev = &device->netdev;
-	char name[sizeof(device->name)];
 
-	for (unsigned int number = 0; device->name[0] == '\0'; number++) {
-		snprintf(name, sizeof(name), "mlx5_%u", number);
-		if (!name_is_taken(name))
-			memcpy(device->name, name, sizeof(name));
-	}
-	snprintf(device->description, sizeof(device->description), "ibex-sim %s", device->name);
-	device->port = (struct lab_port){.state = IBV_PORT_DOWN,
-					 .active_mtu = pf->port.active_mtu,
-					 .cap_mask = pf->port.cap_mask & ~IBV_PORT_SM,
-					 .gid_prefix = LINK_LOCAL_PREFIX,
-					 .guids = {vf->port_guid},
-					 .pkeys = {DEFAULT_PKEY}};
-	device->guid = has_mac ? guid_of_mac(vf->mac) : vf->node_guid;
+	lab_load_vf(device);
 	*netdev = (struct lab_netdev){0};
 	if (device->model.infiniband)
 		return;
@@ -84,7 +47,7 @@ load_vf_identity(struct lab_device *device)
 				      .flags = IFF_BROADCAST | IFF_MULTICAST};
 	snprintf(netdev->name, sizeof(netdev->name), "%.8sv%u", pf->netdev.name, vf->number);
 	memcpy(netdev->permanent_mac, has_mac ? vf->mac : random, ETH_ALEN);
-	device->port.guids[0] = guid_of_mac(netdev->permanent_mac) ^ UINT64_C(2) << 56;
+	device->port.guids[0] = lab_guid_of_mac(netdev->permanent_mac) ^ UINT64_C(2) << 56;
 	device->port.guids[1] = device->port.guids[0];
 }
 
@@ -222,25 +185,6 @@ destroy_vfs(struct lab_device *pf)
 	}
 }
 
-/*
- * The state file grows only on demand, because mlockall() makes a program keep all of it in memory.
- */
-static int
-add_device_slot(const struct lab_device *pf)
-{
-	struct lab_device *device = &lab->devices[LAB_FUNCTIONS];
-	char path[PATH_MAX];
-
-	if (LAB_FUNCTIONS == LAB_MAX_FUNCTIONS)
-		return LAB_ERROR(pf, ENOMEM, "a lab holds %d VFs", LAB_VFS);
-	snprintf(path, sizeof(path), "%s/" LAB_STATE_FILE, lab_folder());
-	if (truncate(path, LAB_BYTES(LAB_FUNCTIONS + 1)) < 0)
-		return LAB_ERROR(pf, ENOMEM, "cannot enlarge %s: %m", path);
-	device->absent = device->removed = true;
-	lab->function_count++;
-	return 0;
-}
-
 /* The VFs that do not fit on the PF's bus go on further buses, as if the BIOS had reserved them. */
 static void
 assign_address(const struct lab_device *pf, struct lab_device *device)
@@ -262,31 +206,13 @@ assign_address(const struct lab_device *pf, struct lab_device *device)
 static int
 create_vf(struct lab_device *pf)
 {
-	struct lab_device *device = &lab->devices[LAB_DEVICES];
+	struct lab_device *device = lab_add_vf(pf, pf->vf_count);
 
-	while (device < lab->devices + LAB_FUNCTIONS && !device->absent)
-		device++;
-	if (device == lab->devices + LAB_FUNCTIONS && add_device_slot(pf) < 0)
+	if (device == NULL)
 		return -ENOMEM;
-	device->vf = (struct lab_vf){.parent = lab_device_index(pf), .number = pf->vf_count};
-	if (pf->model.mlx4)
-		device->vf.vlan = MLX4_NO_VLAN;
-	/* mlx4_core numbers the VFs of port 1 first, then those of port 2, then those of both. */
-	if (pf->model.one_port_vfs && pf->vf_count <= pf->model.extra_ports)
-		device->vf.only_port = pf->vf_count + 1;
-	memset(device->vf.pkey_map + 1, NO_PKEY_INDEX, PORT_PKEYS - 1);
-	device->model = pf->model;
-	device->model.pci_id = pf->model.mlx4			       ? MLX4_VF_PCI_ID :
-			       pf->model.pci_id == CONNECTX4_LX_PCI_ID ? CONNECTX4_LX_VF_PCI_ID :
-									 MLX5_VF_PCI_ID;
-	device->model.extra_ports = 0;
-	device->model.no_smi = true;
-	device->peer = lab_device_index(device);
 	assign_address(pf, device);
-	device->absent = false;
-	device->fault = (struct lab_fault){0};
 	device->unbound = pf->model.mlx4 || pf->no_autoprobe;
-	pf->vfs[pf->vf_count++] = lab_device_index(device);
+	pf->vf_count++;
 	return sysfs_add_function(device) ?: add_representor(device) ?: load_one(device);
 }
 

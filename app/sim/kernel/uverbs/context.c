@@ -96,6 +96,22 @@ object_find(const struct context *context, enum object_type type, uint64_t handl
 	return object != NULL && object->type == type ? object : NULL;
 }
 
+bool
+object_publish(struct object *object, struct fw_object *part, const struct fw_class *class,
+	       uint32_t number)
+{
+	if (!fw_add(&object->context->firmware, part, class, number, context_uid(object->context)))
+		return false;
+	object->fw = part;
+	return true;
+}
+
+unsigned int
+object_users(const struct object *object)
+{
+	return object->users + (object->fw != NULL ? object->fw->users : 0);
+}
+
 void
 object_depend(struct object *object, void *dependency)
 {
@@ -115,6 +131,8 @@ destroy_handle(struct context *context, uint32_t handle)
 
 	if (object->release != NULL)
 		object->release(object);
+	if (object->fw != NULL)
+		fw_remove(object->fw);
 	for (unsigned int i = 0; i < MAX_DEPENDENCIES && object->dependencies[i] != NULL; i++)
 		object->dependencies[i]->users--;
 	lab->contexts[context->hw.id].objects[object->type]--;
@@ -154,6 +172,9 @@ uverbs_event(void *owner, enum device_event event)
 {
 	struct object *object = owner;
 
+	/* Such an object reports only to the event channels of DEVX, which the model lacks. */
+	if (object->type == OBJECT_devx)
+		return;
 	switch (event) {
 	case DEVICE_EVENT_COMPLETION:
 		post_completion_event(owner);
@@ -284,7 +305,7 @@ create_comp_channel(const struct method_call *call)
 static void
 release_uar(struct object *object)
 {
-	munmap(((struct uverbs_uar *)object)->hw.page, PAGE_BYTES);
+	munmap(((struct uverbs_uar *)object)->fw.hw.page, PAGE_BYTES);
 }
 
 int
@@ -297,16 +318,20 @@ alloc_uar(const struct method_call *call)
 	if (uar == NULL)
 		return -errno;
 	offset = (uint64_t)(FIRST_UAR_PAGE + uar->object.handle) * length;
-	uar->hw.page = uar->object.handle >= UAR_PAGES ?
-			       MAP_FAILED :
-			       mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-				    call->context->file.fd, offset);
-	if (uar->hw.page == MAP_FAILED) {
+	uar->fw.hw.page = uar->object.handle >= UAR_PAGES ?
+				  MAP_FAILED :
+				  mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+				       call->context->file.fd, offset);
+	if (uar->fw.hw.page == MAP_FAILED) {
 		object_destroy(&uar->object);
 		return -ENOMEM;
 	}
-	memset(uar->hw.page, 0, PAGE_BYTES);
+	memset(uar->fw.hw.page, 0, PAGE_BYTES);
 	uar->object.release = release_uar;
+	if (!object_publish(&uar->object, &uar->fw.object, &uar_class, uar->object.handle)) {
+		object_destroy(&uar->object);
+		return -ENOMEM;
+	}
 	attr_set(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, uar->object.handle);
 	ATTR_WRITE(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, uar->object.handle);
 	ATTR_WRITE(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, offset);
@@ -336,21 +361,20 @@ context_set_transport_domain(struct context *context, bool allocated)
 	lab_unlock();
 }
 
+/* Each round destroys what nothing uses any more, as Linux's uverbs_destroy_ufile_hw() does. */
 static void
 destroy_all_objects(struct context *context)
 {
-	/* Each type comes before the types that it depends on. */
-	static const enum object_type order[] = {
-		OBJECT_flow,	  OBJECT_matcher, OBJECT_counters, OBJECT_mcast, OBJECT_qp,
-		OBJECT_ind_table, OBJECT_wq,	  OBJECT_srq,	   OBJECT_cq,	 OBJECT_mr,
-		OBJECT_pd,	  OBJECT_uar,	  OBJECT_devx,
-	};
-
-	_Static_assert(ARRAY_SIZE(order) == OBJECT_TYPES, "a type is missing");
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
-		for (uint32_t handle = 0; handle < context->handles; handle++)
-			if (object_find(context, order[i], handle) != NULL)
-				destroy_handle(context, handle);
+	for (bool destroyed = true; destroyed;) {
+		destroyed = false;
+		for (uint32_t handle = context->handles; handle-- > 0;) {
+			if (context->objects[handle] == NULL ||
+			    object_users(context->objects[handle]) > 0)
+				continue;
+			destroy_handle(context, handle);
+			destroyed = true;
+		}
+	}
 }
 
 static void
@@ -417,6 +441,7 @@ open_on_channel(struct lab_device *device, int channel, struct context **opened)
 			 .fd = fd,
 			 .node = makedev(CHAR_MAJOR, UVERBS_FIRST_MINOR + index)},
 		.hw = {.device = device, .generation = generation, .id = id},
+		.firmware = {.context = &(*opened)->hw, .state = HCA_INITIALIZED},
 		.channel = channel,
 	};
 	return 0;

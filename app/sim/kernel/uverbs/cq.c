@@ -33,6 +33,9 @@ check_request(const struct method_call *call, const struct mlx5_ib_create_cq *re
 	if (request->buf_addr % sizeof(struct cqe) != 0 || request->db_addr % sizeof(uint64_t) != 0)
 		return LAB_ERROR(call->device, EINVAL,
 				 "a CQ's ring or doorbell record is misaligned");
+	/* libmlx5 names none if it got none when the context was opened: see create_cq_user(). */
+	if (!call->device->model.mlx4 && !(request->flags & MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX))
+		return -EINVAL;
 	if (request->cqe_comp_en && request->cqe_comp_res_format != MLX5_IB_CQE_RES_FORMAT_HASH &&
 	    request->cqe_comp_res_format != MLX5_IB_CQE_RES_FORMAT_CSUM)
 		return LAB_ERROR(call->device, EOPNOTSUPP, "not modelled: mini-CQE format 0x%x",
@@ -72,14 +75,14 @@ create_cq(const struct method_call *call)
 	cq->hw = (struct cq){
 		.context = &call->context->hw,
 		.owner = cq,
-		.ring = user_pointer(request.buf_addr),
+		.ring.start = request.buf_addr,
 		.dbrec = user_pointer(request.db_addr),
 		.entries = usable + 1,
 		.entry_bytes = request.cqe_size,
 		.compression = compression_of(&request),
 		.ignore_overrun = attr_number(call, UVERBS_ATTR_CREATE_CQ_FLAGS) &
 				  IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN,
-		.has_events = events != NULL,
+		.polls_arm_record = events != NULL,
 	};
 	if (!cq_init(&cq->hw)) {
 		object_destroy(&cq->object);

@@ -4,15 +4,14 @@
 
 /* DEVX: the firmware commands that mlx5_ib lets a program send. See its devx.c. */
 
+#include <stdlib.h>
 #include <sys/eventfd.h>
 
-#include "device/fw/command.h"
 #include "kernel/uverbs/uverbs.h"
 
-struct devx_object {
+struct devx_umem {
 	struct object object;
-	enum opcode created_by;
-	uint32_t transport_domain;
+	struct fw_umem fw;
 };
 
 /*
@@ -71,6 +70,7 @@ begin(const struct method_call *call, uint16_t input_id, struct command *command
 				 HEADER_BYTES);
 	*command = (struct command){
 		.device = call->device,
+		.uid = context_uid(call->context),
 		.in = attr_data(in),
 		.in_bytes = in->len,
 		.out = user_pointer(out->data),
@@ -106,73 +106,193 @@ devx_general(const struct method_call *call)
 	return finish(&command, firmware_execute(&command));
 }
 
-/* Only two kinds of object are modelled. net_mlx5 creates them at probe, even with verbs queues. */
+/* A program may not name bus addresses, so the kernel marks every ring as one in a umem. */
+static void
+set_umem_valid(uint8_t *in, enum opcode opcode)
+{
+	if (opcode == MLX5_CMD_OP_CREATE_CQ) {
+		field_set(in, IFC_FIELD(create_cq_in, cq_umem_valid), 1);
+		field_set(in, IFC_FIELD(create_cq_in, cq_context.dbr_umem_valid), 1);
+	} else if (opcode == MLX5_CMD_OP_CREATE_SQ || opcode == MLX5_CMD_OP_CREATE_RQ ||
+		   opcode == MLX5_CMD_OP_CREATE_RMP) {
+		field_set(in, IFC_FIELD(create_rq_in, ctx.wq.wq_umem_valid), 1);
+		field_set(in, IFC_FIELD(create_rq_in, ctx.wq.dbr_umem_valid), 1);
+	} else if (opcode == MLX5_CMD_OP_CREATE_QP) {
+		field_set(in, IFC_FIELD(create_qp_in, wq_umem_valid), 1);
+	} else if (opcode == MLX5_CMD_OP_CREATE_MKEY) {
+		field_set(in, IFC_FIELD(create_mkey_in, mkey_umem_valid), 1);
+	}
+}
+
+/* As devx_is_obj_create_cmd(), for the classes that the firmware has. */
+static bool
+may_create(enum opcode opcode)
+{
+	const struct fw_class *class = fw_class_of(opcode);
+
+	return class == NULL || (class->create_opcode == opcode && class != &uctx_class &&
+				 class != &uar_class && class != &umem_class && class != &eq_class);
+}
+
+static void
+release_devx(struct object *object)
+{
+	fw_destroy(object->fw);
+	object->fw = NULL;
+}
+
+static int
+create_in_firmware(struct command *command, struct object *object)
+{
+	const enum opcode opcode = command_get(command, IN_OPCODE);
+	/* No layout that set_umem_valid() writes to is longer than this one. */
+	uint8_t *in = calloc(1, command->in_bytes + IFC_BYTES(create_qp_in));
+	int result;
+
+	if (in == NULL)
+		return -ENOMEM;
+	command->in = memcpy(in, command->in, command->in_bytes);
+	set_umem_valid(in, opcode);
+	command->firmware = &object->context->firmware;
+	command->firmware->event_owner = object;
+	result = finish(command, fw_class_of(opcode) != NULL ?
+					 firmware_execute(command) :
+					 REFUSE(command, BAD_OP, "not modelled"));
+	free(in);
+	return result;
+}
+
 int
 devx_create(const struct method_call *call)
 {
 	struct command command;
 	int opcode = begin(call, MLX5_IB_ATTR_DEVX_OBJ_CREATE_CMD_IN, &command);
-	struct devx_object *devx;
+	struct object *object;
+	int result;
 
-	if (opcode < 0 || !call->context->devx)
+	if (opcode < 0 || !call->context->devx || !may_create(opcode))
 		return opcode < 0 ? opcode : -EINVAL;
-	if (opcode != MLX5_CMD_OP_ALLOC_TRANSPORT_DOMAIN && opcode != MLX5_CMD_OP_CREATE_TIS)
-		return finish(&command, MLX5_CMD_STAT_BAD_OP_ERR);
-	devx = object_create(call->context, OBJECT_devx, sizeof(*devx), 0, 0);
-	if (devx == NULL)
+	/* The firmware refuses this to a user context without MLX5_UCTX_CAP_RAW_TX. */
+	if (opcode == MLX5_CMD_OP_CREATE_SQ && lab->options.no_cap_net_raw)
+		return finish(&command, REFUSE(&command, BAD_PARAM, "an SQ needs CAP_NET_RAW"));
+	if (device_host->start() < 0)
+		return -EAGAIN;
+	object = object_create(call->context, OBJECT_devx, sizeof(*object), 0, 0);
+	if (object == NULL)
 		return -errno;
-	devx->created_by = opcode;
-	devx->transport_domain =
-		command_get(&command, IFC_FIELD(create_tis_in, ctx.transport_domain));
-	command_set(&command,
-		    opcode == MLX5_CMD_OP_CREATE_TIS ?
-			    IFC_FIELD(create_tis_out, tisn) :
-			    IFC_FIELD(alloc_transport_domain_out, transport_domain),
-		    lab_new_number());
-	attr_set(call, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE, devx->object.handle);
+	result = create_in_firmware(&command, object);
+	if (result < 0) {
+		object_destroy(object);
+		return result;
+	}
+	object->fw = command.created;
+	object->release = release_devx;
+	attr_set(call, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE, object->handle);
 	return 0;
 }
 
-/* The handle must be that of the very queue that the command names: see devx_is_valid_obj_id(). */
+/* The handle must be that of the very object that the command names: see devx_is_valid_obj_id(). */
 static int
-query_receive_queue(const struct context *context, uint64_t handle, struct command *command)
+execute_on_object(const struct object *object, struct command *command)
 {
-	const struct uverbs_srq *srq = object_find(context, OBJECT_srq, handle);
-	const struct uverbs_wq *wq = object_find(context, OBJECT_wq, handle);
+	const enum opcode opcode = command_get(command, IN_OPCODE);
+	const struct field number = opcode == MLX5_CMD_OP_QUERY_Q_COUNTER ?
+					    IFC_FIELD(query_q_counter_in, counter_set_id) :
+				    opcode == MLX5_CMD_OP_QUERY_FLOW_COUNTER ?
+					    IFC_FIELD(query_flow_counter_in, flow_counter_id) :
+					    IN_NUMBER;
 
-	if (command_get(command, IN_OPCODE) == MLX5_CMD_OP_QUERY_RMP) {
-		if (srq == NULL ||
-		    command_get(command, IFC_FIELD(query_rmp_in, rmpn)) != srq->hw.ring.number)
-			return -EINVAL;
-		return finish(command, query_queue_context(command, &srq->hw.ring, &srq->hw));
-	}
-	if (wq == NULL || command_get(command, IFC_FIELD(query_rq_in, rqn)) != wq->rq.number)
+	if (object == NULL || fw_class_of(opcode) != NULL ||
+	    command_get(command, number) != object->fw->number)
 		return -EINVAL;
-	return finish(command, query_queue_context(command, &wq->rq, NULL));
+	command->firmware = &object->context->firmware;
+	return finish(command, firmware_execute(command));
+}
+
+int
+devx_modify(const struct method_call *call)
+{
+	struct command command;
+	int opcode = begin(call, MLX5_IB_ATTR_DEVX_OBJ_MODIFY_CMD_IN, &command);
+
+	if (opcode < 0)
+		return opcode;
+	return execute_on_object(
+		attr_object(call, MLX5_IB_ATTR_DEVX_OBJ_MODIFY_HANDLE, OBJECT_devx), &command);
+}
+
+/* The firmware keeps no object for what verbs creates here, so answer for those from the device. */
+static int
+query_verbs_object(const struct method_call *call, struct command *command)
+{
+	const uint16_t id = MLX5_IB_ATTR_DEVX_OBJ_QUERY_HANDLE;
+	const struct uverbs_srq *srq = attr_object(call, id, OBJECT_srq);
+	const struct uverbs_wq *wq = attr_object(call, id, OBJECT_wq);
+	const struct queue *queue = srq != NULL ? &srq->hw.ring : wq != NULL ? &wq->rq : NULL;
+	const enum opcode opcode = command_get(command, IN_OPCODE);
+
+	/* A raw QP has a TIS too, which is in the transport domain of its context. */
+	if (opcode == MLX5_CMD_OP_QUERY_TIS && attr_object(call, id, OBJECT_qp) != NULL) {
+		command_set(command, IFC_FIELD(query_tis_out, tis_context.transport_domain),
+			    context_uid(call->context));
+		return finish(command, MLX5_CMD_STAT_OK);
+	}
+	if (opcode != MLX5_CMD_OP_QUERY_RQ && opcode != MLX5_CMD_OP_QUERY_RMP)
+		return finish(command,
+			      REFUSE(command, BAD_OP, "not modelled for an object of verbs"));
+	if (queue == NULL || (srq != NULL) != (opcode == MLX5_CMD_OP_QUERY_RMP) ||
+	    command_get(command, IN_NUMBER) != queue->number)
+		return -EINVAL;
+	return finish(command, query_queue_context(command, queue, srq != NULL ? &srq->hw : NULL,
+						   (uintptr_t)queue->dbrec));
 }
 
 int
 devx_query(const struct method_call *call)
 {
-	const struct ib_uverbs_attr *handle = attr_find(call, MLX5_IB_ATTR_DEVX_OBJ_QUERY_HANDLE);
+	const struct object *object =
+		attr_object(call, MLX5_IB_ATTR_DEVX_OBJ_QUERY_HANDLE, OBJECT_devx);
 	struct command command;
 	int opcode = begin(call, MLX5_IB_ATTR_DEVX_OBJ_QUERY_CMD_IN, &command);
-	const struct devx_object *devx;
 
-	if (opcode < 0 || !call->context->devx || handle == NULL)
+	if (opcode < 0 || !call->context->devx)
 		return opcode < 0 ? opcode : -EINVAL;
-	if (opcode == MLX5_CMD_OP_QUERY_RQ || opcode == MLX5_CMD_OP_QUERY_RMP)
-		return query_receive_queue(call->context, handle->data, &command);
-	if (opcode != MLX5_CMD_OP_QUERY_TIS)
-		return finish(&command, MLX5_CMD_STAT_BAD_OP_ERR);
-	/* A verbs QP has a TIS too, which is in the transport domain of its context. */
-	devx = object_find(call->context, OBJECT_devx, handle->data);
-	if (devx != NULL ? devx->created_by != MLX5_CMD_OP_CREATE_TIS :
-			   object_find(call->context, OBJECT_qp, handle->data) == NULL)
+	return object != NULL ? execute_on_object(object, &command) :
+				query_verbs_object(call, &command);
+}
+
+/* The stand-in has no EQs, so a CQ may name any. */
+int
+devx_query_eqn(const struct method_call *call)
+{
+	const uint32_t number = 0;
+
+	ATTR_WRITE(call, MLX5_IB_ATTR_DEVX_QUERY_EQN_DEV_EQN, number);
+	return 0;
+}
+
+int
+devx_register_umem(const struct method_call *call)
+{
+	const uint64_t address = attr_number(call, MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR);
+	const uint64_t length = attr_number(call, MLX5_IB_ATTR_DEVX_UMEM_REG_LEN);
+	const uint32_t id = lab_new_number();
+	struct devx_umem *umem;
+
+	if (!call->context->devx || length == 0)
 		return -EINVAL;
-	command_set(&command, IFC_FIELD(query_tis_out, tis_context.transport_domain),
-		    devx != NULL ? devx->transport_domain : call->context->hw.id + 1);
-	return finish(&command, MLX5_CMD_STAT_OK);
+	umem = object_create(call->context, OBJECT_devx, sizeof(*umem), address, length);
+	if (umem == NULL)
+		return -errno;
+	if (!object_publish(&umem->object, &umem->fw.object, &umem_class, id)) {
+		object_destroy(&umem->object);
+		return -ENOMEM;
+	}
+	umem->fw.memory.start = address;
+	umem->fw.bytes = length;
+	attr_set(call, MLX5_IB_ATTR_DEVX_UMEM_REG_HANDLE, umem->object.handle);
+	ATTR_WRITE(call, MLX5_IB_ATTR_DEVX_UMEM_REG_OUT_ID, id);
+	return 0;
 }
 
 /* The model has no asynchronous commands, so this descriptor never becomes readable. */

@@ -16,29 +16,32 @@ release_flow(struct object *object)
 	lab_lock();
 	at = flow_table_find(device, &flow->rule);
 	if (at < device->rule_count) {
-		for (int count = 0; count < FLOW_COUNTS && flow->counters != NULL; count++)
-			flow->counters->values[count] += lab_rules(device)[at].counts[count];
+		for (int count = 0; count < FLOW_COUNTS && flow->counts != NULL; count++)
+			flow->counts[count] += lab_rules(device)[at].counts[count];
 		lab_remove_rule(device, at);
 	}
 	lab_unlock();
 }
 
 struct flow *
-flow_create(struct uverbs_qp *qp, struct lab_device *port, enum object_type type,
-	    const struct lab_rule *rule)
+flow_create(const struct method_call *call, struct lab_device *port, enum object_type type,
+	    const struct lab_rule *rule, const struct qp *qp, void *holder)
 {
-	struct context *context = qp->object.context;
-	struct flow *flow = object_create(context, type, sizeof(*flow), 0, 0);
+	struct flow *flow = object_create(call->context, type, sizeof(*flow), 0, 0);
 	int result;
 
 	if (flow == NULL)
 		return NULL;
-	object_depend(&flow->object, qp);
+	object_depend(&flow->object, holder);
 	flow->object.release = release_flow;
 	flow->device = port;
 	flow->rule = *rule;
 	flow->rule.id = lab_new_number();
-	flow->rule.qpn = qp->hw.number;
+	flow->rule.context_id = call->context->hw.id;
+	if (qp != NULL) {
+		flow->rule.qpn = qp->number;
+		flow->rule.self_loopback = qp->self_loopback;
+	}
 	lab_lock();
 	result = flow_table_insert(flow->device, &flow->rule);
 	lab_unlock();
@@ -84,11 +87,10 @@ create_flow(const struct method_call *call)
 	}
 	if (result < 0)
 		return result;
-	rule.self_loopback = qp->hw.self_loopback;
-	flow = flow_create(qp, port, OBJECT_flow, &rule);
+	flow = flow_create(call, port, OBJECT_flow, &rule, &qp->hw, qp);
 	if (flow == NULL)
 		return -errno;
-	flow->counters = counters;
+	flow->counts = counters != NULL ? counters->values : NULL;
 	object_depend(&flow->object, counters);
 	reply.flow_handle = flow->object.handle;
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, reply);

@@ -21,9 +21,13 @@ struct flow_counters {
 	struct mlx5_ib_flow_counters_desc points[FLOW_COUNTS];
 };
 
-/* flow.c: add `rule` to a port's table, with `qp` as its destination. On failure, sets errno. */
-struct flow *flow_create(struct uverbs_qp *qp, struct lab_device *port, enum object_type type,
-			 const struct lab_rule *rule);
+/*
+ * flow.c: add `rule` to a port's table. Its destination is `qp`, which is part of the object
+ * `holder`. Both are NULL for a rule that only drops. On failure, sets errno.
+ */
+struct flow *flow_create(const struct method_call *call, struct lab_device *port,
+			 enum object_type type, const struct lab_rule *rule, const struct qp *qp,
+			 void *holder);
 
 /* flow_spec.c: fill a zeroed rule. `*counters` is set if it counts. */
 int flow_read_rule(const struct method_call *call, const struct lab_device *port,

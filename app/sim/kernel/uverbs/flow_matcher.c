@@ -4,62 +4,35 @@
 
 /* mlx5dv_create_flow_matcher() and mlx5dv_create_flow(), as Linux's mlx5_ib answers them. */
 
-#include <string.h>
+#include <netinet/in.h>
 
-#include "device/fw/command.h"
 #include "kernel/uverbs/flow.h"
 
-#define HEADER(name) IFC_FIELD(fte_match_set_lyr_2_4, name)
-#define DMAC_START (IFC_OFFSET(fte_match_set_lyr_2_4, dmac_47_16) / 8)
-#define OUTER_HEADERS (1 << MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_OUTER_HEADERS)
-/* The bits of a key's has_service_vlan that represent the firmware's cvlan_tag and svlan_tag. */
-#define BY_CVLAN_TAG 1
-#define BY_SVLAN_TAG 2
+#define PARAMETER_BYTES IFC_BYTES(fte_match_param)
 
 struct matcher {
 	struct object object;
 	uint16_t priority;
-	union flow_key mask;
+	uint8_t criteria;
+	uint8_t mask[PARAMETER_BYTES];
 };
 
-/*
- * Read a field and clear it in `bytes`. Whatever remains at the end is a field that the model
- * lacks.
- */
-static uint32_t
-take_field(uint8_t *bytes, size_t size, struct field field)
-{
-	const uint32_t value = command_get(&(struct command){.in = bytes, .in_bytes = size}, field);
-	uint8_t taken[IFC_BYTES(fte_match_set_lyr_2_4)] = {0};
-
-	command_set(&(struct command){.out = taken, .out_bytes = sizeof(taken)}, field, value);
-	for (size_t i = 0; i < sizeof(taken); i++)
-		bytes[i] ^= taken[i];
-	return value;
-}
+/* Where a flow sends its frames, and the objects that must outlive it. */
+struct actions {
+	const struct qp *qp;
+	struct object *holder;
+	struct object *counter;
+};
 
 static int
-read_parameters(const struct method_call *call, uint16_t id, union flow_key *key)
+read_parameters(const struct method_call *call, uint16_t id, uint8_t bytes[PARAMETER_BYTES])
 {
 	const struct ib_uverbs_attr *attr = attr_find(call, id);
-	static const uint8_t zeroes[IFC_BYTES(fte_match_param)];
-	uint8_t bytes[sizeof(zeroes)];
 
-	if (attr == NULL || attr->len == 0 || attr->len > sizeof(bytes))
+	if (attr == NULL || attr->len == 0 || attr->len > PARAMETER_BYTES)
 		return LAB_ERROR(call->device, EINVAL, "match parameters have 1 to %zu bytes",
-				 sizeof(bytes));
-	ATTR_READ(call, id, bytes);
-	memcpy(key->dst_mac, bytes + DMAC_START, ETH_ALEN);
-	memset(bytes + DMAC_START, 0, ETH_ALEN);
-	key->has_vlan = take_field(bytes, sizeof(bytes), HEADER(cvlan_tag));
-	key->has_service_vlan =
-		take_field(bytes, sizeof(bytes), HEADER(svlan_tag)) ? BY_SVLAN_TAG : 0;
-	key->ip_version = take_field(bytes, sizeof(bytes), HEADER(ip_version));
-	key->protocol = take_field(bytes, sizeof(bytes), HEADER(ip_protocol));
-	if (memcmp(bytes, zeroes, sizeof(bytes)) != 0)
-		return LAB_ERROR(call->device, EOPNOTSUPP,
-				 "not modelled: a matcher's fields other than dmac, cvlan_tag, "
-				 "svlan_tag, ip_version and ip_protocol");
+				 PARAMETER_BYTES);
+	attr_read(call, id, bytes, PARAMETER_BYTES);
 	return 0;
 }
 
@@ -67,56 +40,113 @@ int
 create_matcher(const struct method_call *call)
 {
 	const struct ib_uverbs_attr *type = attr_find(call, MLX5_IB_ATTR_FLOW_MATCHER_FLOW_TYPE);
-	union flow_key mask = {0};
 	struct matcher *matcher;
-	uint8_t criteria;
-	int result;
 
 	if (call->device->model.mlx4)
 		return -EPROTONOSUPPORT;
-	ATTR_READ(call, MLX5_IB_ATTR_FLOW_MATCHER_MATCH_CRITERIA, criteria);
 	if (type == NULL || type->attr_data.enum_data.elem_id != MLX5_IB_FLOW_TYPE_NORMAL ||
-	    criteria != OUTER_HEADERS ||
 	    attr_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FT_TYPE) != 0 ||
 	    attr_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FLOW_FLAGS) != 0)
-		return LAB_ERROR(
-			call->device, EOPNOTSUPP,
-			"not modelled: matchers but for the outer headers of received frames");
-	result = read_parameters(call, MLX5_IB_ATTR_FLOW_MATCHER_MATCH_MASK, &mask);
-	if (result < 0)
-		return result;
+		return LAB_ERROR(call->device, EOPNOTSUPP,
+				 "not modelled: matchers but for received frames");
 	matcher = object_create(call->context, OBJECT_matcher, sizeof(*matcher), 0, 0);
 	if (matcher == NULL)
 		return -errno;
-	matcher->mask = mask;
+	if (read_parameters(call, MLX5_IB_ATTR_FLOW_MATCHER_MATCH_MASK, matcher->mask) < 0) {
+		object_destroy(&matcher->object);
+		return -EINVAL;
+	}
+	ATTR_READ(call, MLX5_IB_ATTR_FLOW_MATCHER_MATCH_CRITERIA, matcher->criteria);
 	ATTR_READ(call, MLX5_IB_ATTR_FLOW_MATCHER_FLOW_TYPE, matcher->priority);
 	attr_set(call, MLX5_IB_ATTR_FLOW_MATCHER_CREATE_HANDLE, matcher->object.handle);
 	return 0;
 }
 
+/* Such a flow comes after all others, whatever its priority: see raw_fs_is_multicast(). */
+static bool
+is_multicast(const struct flow_match *match)
+{
+	if (match->value.dst_mac[0] & match->mask.dst_mac[0] & 1)
+		return true;
+	return match->value.ip_version != 6 &&
+	       IN_MULTICAST((uint32_t)match->value.dst_ip[0] << 24) &&
+	       IN_MULTICAST((uint32_t)match->mask.dst_ip[0] << 24);
+}
+
 static int
 read_rule(const struct method_call *call, const struct matcher *matcher, struct lab_rule *rule)
 {
-	struct flow_match *match = &rule->outer;
-	const int result =
-		read_parameters(call, MLX5_IB_ATTR_CREATE_FLOW_MATCH_VALUE, &match->value);
+	struct flow_entry entry = {0};
+	uint8_t value[PARAMETER_BYTES];
+	const char *fault;
 
-	if (result < 0)
-		return result;
+	if (read_parameters(call, MLX5_IB_ATTR_CREATE_FLOW_MATCH_VALUE, value) < 0)
+		return -EINVAL;
 	if (matcher->priority >= MLX5_PRIORITIES)
-		return LAB_ERROR(call->device, ENOMEM, "flow priorities end at %d",
-				 MLX5_PRIORITIES - 1);
-	match->mask = matcher->mask;
-	for (size_t i = 0; i < ARRAY_SIZE(match->value.words); i++)
-		if ((match->value.words[i] & ~match->mask.words[i]) != 0)
-			return LAB_ERROR(call->device, EINVAL,
-					 "a flow has a value outside its mask");
-	/* A cvlan_tag of 0 matches only frames with no tag of either kind: see Linux's en_fs.c. */
-	if (match->mask.has_vlan != 0)
-		match->mask.has_service_vlan |= BY_CVLAN_TAG;
-	/* A flow for a multicast address comes after all others, whatever its priority. */
-	rule->level = match->value.dst_mac[0] & 1 ? MULTICAST_LEVEL : 2 * matcher->priority + 1;
+		return -ENOMEM;
+	fault = match_read(matcher->mask, value, matcher->criteria, &entry);
+	if (fault == NULL &&
+	    (entry.origin_mask.qpn | entry.origin_mask.sqn | entry.origin_mask.vport) != 0)
+		fault = "not modelled: matching where a packet came from";
+	if (fault != NULL)
+		return LAB_ERROR(call->device, EINVAL, "%s", fault);
+	*rule = entry.rule;
+	rule->level = is_multicast(&rule->outer) ? MULTICAST_LEVEL : 2 * matcher->priority + 1;
 	return 0;
+}
+
+static struct object *
+find_devx(const struct method_call *call, uint64_t handle, const struct fw_class *class)
+{
+	struct object *object = object_find(call->context, OBJECT_devx, handle);
+
+	return object != NULL && object->fw->class == class ? object : NULL;
+}
+
+/* A flow has exactly one of a QP, a TIR and the flag to drop: see mlx5_ib's get_dests(). */
+static int
+read_destination(const struct method_call *call, struct lab_rule *rule, struct actions *actions)
+{
+	const struct ib_uverbs_attr *tir = attr_find(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX);
+	struct uverbs_qp *qp = attr_object(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP, OBJECT_qp);
+
+	rule->drops = attr_number(call, MLX5_IB_ATTR_CREATE_FLOW_FLAGS) &
+		      MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DROP;
+	if (tir != NULL) {
+		actions->holder = find_devx(call, tir->data, &tir_class);
+		if (actions->holder != NULL)
+			actions->qp = &((struct fw_qp *)actions->holder->fw)->hw;
+	} else if (qp != NULL && qp->hw.type == IBV_QPT_RAW_PACKET &&
+		   (qp->hw.table != NULL || qp->hw.rq.entries > 0)) {
+		actions->holder = &qp->object;
+		actions->qp = &qp->hw;
+	}
+	if (rule->drops != (actions->qp == NULL))
+		return LAB_ERROR(call->device, EINVAL,
+				 "a flow drops, or has a TIR or a raw queue pair that can receive");
+	return 0;
+}
+
+static int
+read_actions(const struct method_call *call, struct lab_rule *rule, struct actions *actions)
+{
+	if (attr_find(call, MLX5_IB_ATTR_CREATE_FLOW_ARR_FLOW_ACTIONS) != NULL ||
+	    (attr_number(call, MLX5_IB_ATTR_CREATE_FLOW_FLAGS) &
+	     ~MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DROP))
+		return LAB_ERROR(
+			call->device, EOPNOTSUPP,
+			"not modelled: flows that change a frame, or take the default miss");
+	rule->has_tag = attr_find(call, MLX5_IB_ATTR_CREATE_FLOW_TAG) != NULL;
+	rule->tag = attr_number(call, MLX5_IB_ATTR_CREATE_FLOW_TAG);
+	if (attr_find(call, MLX5_IB_ATTR_CREATE_FLOW_ARR_COUNTERS_DEVX) != NULL) {
+		actions->counter = find_devx(
+			call, attr_number(call, MLX5_IB_ATTR_CREATE_FLOW_ARR_COUNTERS_DEVX),
+			&flow_counter_class);
+		if (actions->counter == NULL)
+			return -EINVAL;
+		rule->counters_id = actions->counter->fw->number;
+	}
+	return read_destination(call, rule, actions);
 }
 
 int
@@ -124,8 +154,8 @@ create_matcher_flow(const struct method_call *call)
 {
 	struct matcher *matcher =
 		attr_object(call, MLX5_IB_ATTR_CREATE_FLOW_MATCHER, OBJECT_matcher);
-	struct uverbs_qp *qp = attr_object(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP, OBJECT_qp);
-	struct lab_rule rule = {0};
+	struct actions actions = {0};
+	struct lab_rule rule;
 	struct flow *flow;
 	int result;
 
@@ -133,23 +163,18 @@ create_matcher_flow(const struct method_call *call)
 		return -EOPNOTSUPP;
 	if (lab->options.no_cap_net_raw)
 		return -EPERM;
-	if (matcher == NULL || qp == NULL || qp->hw.type != IBV_QPT_RAW_PACKET ||
-	    (qp->hw.table == NULL && qp->hw.rq.entries == 0))
-		return LAB_ERROR(call->device, EINVAL,
-				 "a flow needs a matcher, and a raw queue pair that can receive");
-	/* The four attributes are the flow's handle, its match value, the matcher and the QP. */
-	if (call->header->num_attrs != 4)
-		return LAB_ERROR(
-			call->device, EOPNOTSUPP,
-			"not modelled: actions of a matcher's flow besides its queue pair");
-	result = read_rule(call, matcher, &rule);
+	if (matcher == NULL)
+		return -EINVAL;
+	result = read_rule(call, matcher, &rule) ?: read_actions(call, &rule, &actions);
 	if (result < 0)
 		return result;
-	rule.self_loopback = qp->hw.self_loopback;
-	flow = flow_create(qp, call->device, OBJECT_flow, &rule);
+	flow = flow_create(call, call->device, OBJECT_flow, &rule, actions.qp, actions.holder);
 	if (flow == NULL)
 		return -errno;
+	if (actions.counter != NULL)
+		flow->counts = ((struct fw_counter *)actions.counter->fw)->counts;
 	object_depend(&flow->object, matcher);
+	object_depend(&flow->object, actions.counter);
 	attr_set(call, MLX5_IB_ATTR_CREATE_FLOW_HANDLE, flow->object.handle);
 	return 0;
 }

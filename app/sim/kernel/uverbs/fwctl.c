@@ -31,6 +31,10 @@ struct fwctl_rpc {
 	uint64_t out;
 };
 
+/* The kernel makes a user context for each open file. These own no objects, so one uid serves all.
+ */
+#define FWCTL_UID (LAB_CONTEXTS + 1)
+
 struct fwctl_file {
 	struct file file;
 	struct lab_device *device;
@@ -79,7 +83,7 @@ fwctl_ioctl(struct file *file, unsigned long request, void *argument)
 {
 	const struct fwctl_file *fwctl = (struct fwctl_file *)file;
 	const struct fwctl_rpc *rpc = argument;
-	struct command command = {.device = fwctl->device};
+	struct command command = {.device = fwctl->device, .uid = FWCTL_UID};
 	void *in;
 	int result;
 

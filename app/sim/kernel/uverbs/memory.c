@@ -19,8 +19,12 @@ alloc_pd(const struct method_call *call)
 
 	if (pd == NULL)
 		return -errno;
-	pd->hw.number = lab_new_number();
-	reply.pdn = pd->hw.number;
+	pd->fw.hw.number = lab_new_number();
+	if (!object_publish(&pd->object, &pd->fw.object, &pd_class, pd->fw.hw.number)) {
+		object_destroy(&pd->object);
+		return -ENOMEM;
+	}
+	reply.pdn = pd->fw.hw.number;
 	ATTR_WRITE(call, UVERBS_ATTR_CORE_OUT, pd->object.handle);
 	ATTR_WRITE(call, UVERBS_ATTR_UHW_OUT, reply);
 	return 0;
@@ -32,7 +36,7 @@ release_mr(struct object *object)
 	struct uverbs_mr *mr = (struct uverbs_mr *)object;
 
 	lab->contexts[object->context->hw.id].mr_bytes -= mr->hw.length;
-	mr_remove(&mr->pd->hw, &mr->hw);
+	mr_remove(&mr->pd->fw.hw, &mr->hw);
 }
 
 int
@@ -42,6 +46,7 @@ reg_mr(const struct method_call *call)
 	struct ib_uverbs_reg_mr request;
 	struct uverbs_pd *pd;
 	struct uverbs_mr *mr;
+	uint32_t number;
 
 	ATTR_READ(call, UVERBS_ATTR_CORE_IN, request);
 	pd = object_find(call->context, OBJECT_pd, request.pd_handle);
@@ -59,14 +64,16 @@ reg_mr(const struct method_call *call)
 	mr = object_create(call->context, OBJECT_mr, sizeof(*mr), request.start, request.length);
 	if (mr == NULL)
 		return -errno;
+	number = lab_new_number();
+	mr->hw.key = number << KEY_INDEX_SHIFT | (uint8_t)~number;
 	mr->hw.iova = request.hca_va;
-	mr->hw.start = request.start;
+	mr->hw.memory.start = request.start;
 	mr->hw.length = request.length;
 	mr->hw.writable = request.access_flags & IBV_ACCESS_LOCAL_WRITE;
 	mr->object.release = release_mr;
 	object_depend(&mr->object, pd);
 	mr->pd = pd;
-	mr_add(&pd->hw, &mr->hw);
+	mr_add(&pd->fw.hw, &mr->hw);
 	lab->contexts[call->context->hw.id].mr_bytes += request.length;
 	reply = (struct ib_uverbs_reg_mr_resp){
 		.mr_handle = mr->object.handle, .lkey = mr->hw.key, .rkey = mr->hw.key};

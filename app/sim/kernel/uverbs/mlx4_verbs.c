@@ -116,8 +116,8 @@ mlx4_create_qp(const struct method_call *call, struct uverbs_pd *pd)
 	/* Both rings share one buffer. The ring with the larger entries comes first. */
 	first = rq.entry_bytes > sq.entry_bytes ? &rq : &sq;
 	second = first == &rq ? &sq : &rq;
-	first->ring = user_pointer(request.buf_addr);
-	second->ring = first->ring + first->entries * first->entry_bytes;
+	first->ring.start = request.buf_addr;
+	second->ring.start = request.buf_addr + (uint64_t)first->entries * first->entry_bytes;
 	qp = qp_create(call, pd, request.buf_addr,
 		       sq.entries * sq.entry_bytes + rq.entries * rq.entry_bytes);
 	if (qp == NULL)

@@ -57,8 +57,8 @@ attach_mcast(const struct method_call *call)
 	/* ib_uverbs_attach_mcast() keeps no count, so one detach undoes any number of attaches. */
 	if (result < 0 || attachment.existing != NULL)
 		return result;
-	return flow_create(attachment.qp, attachment.qp->hw.rq.device, OBJECT_mcast,
-			   &attachment.rule) == NULL ?
+	return flow_create(call, attachment.qp->hw.rq.device, OBJECT_mcast, &attachment.rule,
+			   &attachment.qp->hw, attachment.qp) == NULL ?
 		       -errno :
 		       0;
 }

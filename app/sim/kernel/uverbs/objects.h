@@ -12,7 +12,7 @@
 
 #include <rdma/ib_user_ioctl_verbs.h>
 
-#include "device/engine.h"
+#include "device/fw/firmware.h"
 #include "kernel/file.h"
 
 #define MAX_DEPENDENCIES 5
@@ -23,6 +23,7 @@ struct object {
 	struct context *context;
 	uint32_t handle;
 	unsigned int users; /* objects that depend on this one */
+	struct fw_object *fw; /* if DEVX commands can refer to it, what they find; or NULL */
 	uint64_t pinned_bytes;
 	struct object *dependencies[MAX_DEPENDENCIES];
 	void (*release)(struct object *object); /* runs before the object is freed; may be NULL */
@@ -41,12 +42,12 @@ struct event_file {
 
 struct uverbs_uar {
 	struct object object;
-	struct uar hw;
+	struct fw_uar fw;
 };
 
 struct uverbs_pd {
 	struct object object;
-	struct pd hw;
+	struct fw_pd fw;
 };
 
 struct uverbs_mr {
@@ -97,13 +98,14 @@ struct flow {
 	struct object object;
 	struct lab_device *device;
 	struct lab_rule rule;
-	struct flow_counters *counters; /* may be NULL */
+	uint64_t *counts; /* where its counts go when it is destroyed, or NULL */
 };
 
 /* An open uverbs device file. */
 struct context {
 	struct file file;
 	struct device_context hw;
+	struct firmware firmware;
 	int channel; /* the daemon cleans up after the context when this connection closes */
 	bool allocated; /* GET_CONTEXT has succeeded */
 	bool devx;
@@ -124,6 +126,13 @@ table_wq(const struct ind_table *table, unsigned int index)
 	return table->rqs[index]->owner;
 }
 
+/* The firmware knows each context by a uid, and the kernel itself by 0. */
+static inline uint16_t
+context_uid(const struct context *context)
+{
+	return context->hw.id + 1;
+}
+
 /* context.c */
 /*
  * Allocate a zeroed object of `size` bytes with a handle. The pages of the given range count
@@ -132,6 +141,11 @@ table_wq(const struct ind_table *table, unsigned int index)
 void *object_create(struct context *context, enum object_type type, size_t size, uint64_t address,
 		    uint64_t length);
 void *object_find(const struct context *context, enum object_type type, uint64_t handle);
+/* Let the context's DEVX commands refer to a part of the object by number. False on failure. */
+bool object_publish(struct object *object, struct fw_object *part, const struct fw_class *class,
+		    uint32_t number);
+/* The objects that keep this one from being destroyed, in the kernel and in the firmware. */
+unsigned int object_users(const struct object *object);
 /* Keep `dependency`, which may be NULL, from being destroyed before `object`. */
 void object_depend(struct object *object, void *dependency);
 void object_destroy(struct object *object);

@@ -19,8 +19,6 @@
 #define MODELLED_DRIVER_FLAGS \
 	(MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
 
-static const char *const state_names[] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
-
 /*
  * Linux's qp_state_table (core/verbs.c), without the moves to RESET and ERR, which take no
  * attribute.
@@ -70,11 +68,25 @@ set_self_loopback(struct uverbs_qp *qp, uint32_t flags)
 	count_self_loopback_qp(qp, 1);
 }
 
+/* mlx5_ib builds a raw QP from an SQ and an RQ, which have separate states. */
+static bool
+has_separate_sq(const struct uverbs_qp *qp)
+{
+	return qp->hw.type == IBV_QPT_RAW_PACKET && qp->hw.uar != NULL && qp->hw.sq.entries > 0;
+}
+
 static void
 release_qp(struct object *object)
 {
 	struct uverbs_qp *qp = (struct uverbs_qp *)object;
 
+	/* destroy_qp_common() resets the SQ first, and logs that it could not. */
+	if (has_separate_sq(qp) && qp->sq_state != qp->hw.sq.state &&
+	    qp->hw.context->generation == qp->hw.context->device->generation)
+		lab_report(
+			qp->hw.sq.device,
+			"the SQ of QP 0x%x is destroyed after a failure, which the kernel learns only by a query",
+			qp->hw.number);
 	if (qp->hw.table != NULL && qp->state != IBV_QPS_RESET)
 		mlx4_release_wqs(qp->hw.table);
 	count_self_loopback_qp(qp, -1);
@@ -181,7 +193,7 @@ qp_create_queues(const struct method_call *call, struct uverbs_qp *qp, struct qu
 	rq.srq = srq != NULL ? &srq->hw : NULL;
 	qp->hw.sq = sq;
 	qp->hw.rq = rq;
-	qp_add_queues(&qp->hw, &qp->pd->hw, qp);
+	qp_add_queues(&qp->hw, &qp->pd->fw.hw, qp);
 }
 
 static int
@@ -221,18 +233,18 @@ create_ring_qp(const struct method_call *call, struct uverbs_pd *pd)
 		return result;
 	rq.entries = request.rq_wqe_count;
 	rq.entry_bytes = rq.entries > 0 ? 1u << request.rq_wqe_shift : 0;
-	rq.ring = user_pointer(request.buf_addr);
+	rq.ring.start = request.buf_addr;
 	rq_bytes = rq.entries * rq.entry_bytes;
 	sq.entries = request.sq_wqe_count;
 	sq.entry_bytes = MLX5_SEND_WQE_BB;
 	sq_bytes = sq.entries * sq.entry_bytes;
 	/* A raw QP is an SQ and an RQ, each with its own buffer. The model pins only the larger. */
 	if (request.sq_buf_addr != 0) {
-		sq.ring = user_pointer(request.sq_buf_addr);
+		sq.ring.start = request.sq_buf_addr;
 		qp = sq_bytes > rq_bytes ? qp_create(call, pd, request.sq_buf_addr, sq_bytes) :
 					   qp_create(call, pd, request.buf_addr, rq_bytes);
 	} else {
-		sq.ring = user_pointer(request.buf_addr + rq_bytes);
+		sq.ring.start = request.buf_addr + rq_bytes;
 		qp = qp_create(call, pd, request.buf_addr, rq_bytes + sq_bytes);
 	}
 	if (qp == NULL)
@@ -240,7 +252,7 @@ create_ring_qp(const struct method_call *call, struct uverbs_pd *pd)
 	sq.user_index = rq.user_index = request.uidx;
 	sq.dbrec = (uint32_t *)user_pointer(request.db_addr) + MLX5_SND_DBR;
 	rq.dbrec = (uint32_t *)user_pointer(request.db_addr) + MLX5_RCV_DBR;
-	qp->hw.uar = &uar->hw;
+	qp->hw.uar = &uar->fw.hw;
 	object_depend(&qp->object, uar);
 	qp_create_queues(call, qp, sq, rq);
 	/* Only a raw QP that can receive has a TIR. */
@@ -305,22 +317,6 @@ transition_allowed(const struct uverbs_qp *qp, enum ibv_qp_state from, enum ibv_
 	return false;
 }
 
-/* mlx5_ib builds a raw QP from an SQ and an RQ, which have separate states. */
-static bool
-has_separate_sq(const struct uverbs_qp *qp)
-{
-	return qp->hw.type == IBV_QPT_RAW_PACKET && qp->hw.uar != NULL && qp->hw.sq.entries > 0;
-}
-
-/* The QP's state including errors in the adapter, which the kernel learns of only from a query. */
-static enum ibv_qp_state
-actual_state(const struct uverbs_qp *qp)
-{
-	if (qp->hw.rq.state == QUEUE_ERROR || qp->state == IBV_QPS_ERR)
-		return IBV_QPS_ERR;
-	return qp->hw.sq.state == QUEUE_ERROR ? IBV_QPS_SQE : qp->state;
-}
-
 static void
 enter_state(struct uverbs_qp *qp, enum ibv_qp_state state)
 {
@@ -374,7 +370,7 @@ modify_qp(const struct method_call *call)
 	if (!transition_allowed(qp, from, to, request.attr_mask))
 		return LAB_ERROR(call->device, EINVAL,
 				 "QP 0x%x cannot go from %s to %s with attribute mask 0x%x",
-				 qp->hw.number, state_names[from], state_names[to],
+				 qp->hw.number, qp_state_names[from], qp_state_names[to],
 				 request.attr_mask);
 	/* MODIFY_SQ passes the state that the kernel saw last (modify_raw_packet_qp_sq()). */
 	if (has_separate_sq(qp) && qp->sq_state != qp->hw.sq.state)
@@ -382,9 +378,9 @@ modify_qp(const struct method_call *call)
 			call->device, EINVAL,
 			"the SQ of QP 0x%x has failed, which the kernel learns only by a query",
 			qp->hw.number);
-	if (to != IBV_QPS_RESET && to != IBV_QPS_ERR && from != actual_state(qp))
+	if (to != IBV_QPS_RESET && to != IBV_QPS_ERR && from != qp_actual_state(&qp->hw))
 		return LAB_ERROR(call->device, EINVAL, "QP 0x%x is in %s, not in %s", qp->hw.number,
-				 state_names[actual_state(qp)], state_names[from]);
+				 qp_state_names[qp_actual_state(&qp->hw)], qp_state_names[from]);
 	if (qp->hw.table != NULL && (to != from + 1 || to > IBV_QPS_RTR))
 		return LAB_ERROR(call->device, EOPNOTSUPP,
 				 "an RSS queue pair goes to INIT, then to RTR");
@@ -412,7 +408,7 @@ query_qp(const struct method_call *call)
 	 * it is.
 	 */
 	if (!has_separate_sq(qp) || qp->hw.rq.entries > 0)
-		qp->state = actual_state(qp);
+		qp->state = qp_actual_state(&qp->hw);
 	qp->sq_state = qp->hw.sq.state;
 	reply = (struct ib_uverbs_query_qp_resp){
 		.qp_state = qp->state,

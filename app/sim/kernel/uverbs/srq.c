@@ -47,12 +47,12 @@ create_srq(const struct method_call *call)
 	srq->hw.ring = (struct queue){
 		.owner = srq,
 		.number = lab_new_number(),
-		.ring = user_pointer(request.buf_addr),
+		.ring.start = request.buf_addr,
 		.dbrec = user_pointer(request.db_addr),
 		.entries = entries,
 		.entry_bytes = 1u << shift,
 		.has_signatures = request.flags != 0,
-		.pd = &pd->hw,
+		.pd = &pd->fw.hw,
 	};
 	max_wr = entries - 1;
 	attr_set(call, UVERBS_ATTR_CREATE_SRQ_HANDLE, srq->object.handle);

@@ -47,6 +47,11 @@ static const struct method methods[] = {
 	 .execute = devx_create},
 	{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_QUERY, CALL_devx_query,
 	 .execute = devx_query},
+	{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_MODIFY, CALL_devx,
+	 .execute = devx_modify},
+	{MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_QUERY_EQN, CALL_devx, .execute = devx_query_eqn},
+	{MLX5_IB_OBJECT_DEVX_UMEM, MLX5_IB_METHOD_DEVX_UMEM_REG, CALL_devx_create,
+	 .execute = devx_register_umem},
 	{MLX5_IB_OBJECT_DEVX_ASYNC_CMD_FD, MLX5_IB_METHOD_DEVX_ASYNC_CMD_FD_ALLOC, CALL_devx_create,
 	 .execute = devx_alloc_command_fd},
 
@@ -87,6 +92,8 @@ static const struct method methods[] = {
 	{MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY, CALL_destroy_uar,
 	 .destroys = OBJECT_uar},
 	{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_DESTROY, CALL_devx_destroy,
+	 .destroys = OBJECT_devx},
+	{MLX5_IB_OBJECT_DEVX_UMEM, MLX5_IB_METHOD_DEVX_UMEM_DEREG, CALL_devx_destroy,
 	 .destroys = OBJECT_devx},
 };
 
@@ -200,9 +207,9 @@ destroy(const struct method_call *call, const struct method *method)
 	if (object == NULL)
 		return LAB_ERROR(call->device, EINVAL, "%s: no such object",
 				 call_names[method->call]);
-	if (object->users > 0)
+	if (object_users(object) > 0)
 		return LAB_ERROR(call->device, EBUSY, "%s: %u other objects still use it",
-				 call_names[method->call], object->users);
+				 call_names[method->call], object_users(object));
 	report_events(call, object);
 	object_destroy(object);
 	return 0;

@@ -86,7 +86,8 @@ method_fn create_matcher, create_matcher_flow;
 /* flow_counters.c */
 method_fn create_counters, read_counters;
 /* devx.c */
-method_fn devx_general, devx_create, devx_query, devx_alloc_command_fd;
+method_fn devx_general, devx_create, devx_modify, devx_query, devx_query_eqn, devx_register_umem,
+	devx_alloc_command_fd;
 
 /* mlx4_verbs.c */
 method_fn mlx4_get_context;

@@ -74,6 +74,28 @@ ring_free(void *ring, void *data __rte_unused)
 	rte_free(ring);
 }
 
+/*
+ * libmlx5 opens a context even if the adapter refuses it the UAR page for CQs. The kernel then
+ * refuses every CQ of that context (create_cq_user() in mlx5/cq.c), so no port could ever start.
+ */
+static int
+check_cq_creation(const struct ibex_dev *dev, const char *name)
+{
+	struct ibv_cq *cq = ibv_create_cq(dev->context, 1, NULL, NULL, 0);
+
+	if (cq == NULL && errno == EINVAL) {
+		IBEX_LOG(
+			ERR,
+			"%s: the adapter gave this process no UAR page: see dmesg, and probe again",
+			name);
+		return -EIO;
+	}
+	if (cq == NULL)
+		return ibex_log_error(name, errno, "create a completion queue");
+	ibv_destroy_cq(cq);
+	return 0;
+}
+
 static int
 prepare_mlx5(struct ibex_dev *dev, const char *name)
 {
@@ -146,7 +168,7 @@ query_capabilities(struct ibex_dev *dev, const char *name)
 	dev->numa_node = read_numa_node(dev->context->device);
 	dev->is_mlx5 = mlx5dv_is_supported(dev->context->device);
 	if (dev->is_mlx5)
-		return prepare_mlx5(dev, name);
+		return check_cq_creation(dev, name) ?: prepare_mlx5(dev, name);
 	dev->flow_priorities = IBEX_MLX4_FLOW_PRIORITIES;
 	/* A Mellanox adapter that is not mlx5 is mlx4. */
 	dev->rss_needs_range = dev->attr.orig_attr.vendor_id == MELLANOX_OUI;

@@ -11,6 +11,8 @@
 #include "ibex_log.h"
 
 #define HINT_MORE_MEMORY "give DPDK more memory (-m, --socket-mem)"
+/* mlx5_core reports a limit of the firmware as ENOMEM too: see cmd_status_to_err(). */
+#define HINT_ADAPTER_FULL "if dmesg names a failed command, the adapter is full"
 
 RTE_LOG_REGISTER(ibex_logtype, pmd.net.ibex, NOTICE);
 
@@ -26,7 +28,7 @@ int
 ibex_log_error(const char *name, int error, const char *action, ...)
 {
 	struct rlimit limit;
-	char hint[128] = "";
+	char hint[192] = "";
 	char what[128];
 	va_list args;
 
@@ -44,8 +46,10 @@ ibex_log_error(const char *name, int error, const char *action, ...)
 		 limit.rlim_cur != RLIM_INFINITY)
 		snprintf(hint, sizeof(hint),
 			 ": raise the limit of lockable memory (ulimit -l, now %ju KiB), "
-			 "or run with CAP_IPC_LOCK",
+			 "or run with CAP_IPC_LOCK; " HINT_ADAPTER_FULL,
 			 (uintmax_t)limit.rlim_cur / 1024);
+	else if (error == ENOMEM)
+		strcpy(hint, ": " HINT_ADAPTER_FULL);
 	heap_full = false;
 	IBEX_LOG(ERR, "%s: cannot %s (%s)%s", name, what, strerror(error), hint);
 	/* Some failures inside rdma-core leave errno unset. */

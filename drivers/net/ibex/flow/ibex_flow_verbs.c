@@ -16,6 +16,8 @@
 
 #include <infiniband/mlx5dv.h>
 
+#include <ibmgmt_driver.h>
+
 #include "ibex_flow.h"
 #include "port/ibex_raw.h"
 #include "port/ibex_rx.h"
@@ -397,8 +399,14 @@ counters_create(struct ibex_port *port, struct ibex_rule_handle *handle)
 {
 	static const enum ibv_counter_description points[] = {IBV_COUNTER_PACKETS,
 							      IBV_COUNTER_BYTES};
-	int error;
+	int error = -ibmgmt_flow_counter_try(port->mgmt);
 
+	/*
+	 * If the firmware refuses the kernel a counter, mlx5_ib_flow_counters_set_data() keeps the
+	 * error as a pointer, and Linux 6.12 oopses when the object is destroyed. So ask first.
+	 */
+	if (error != 0 && error != ENOTSUP)
+		return PORT_ERROR(port, error, "create a flow counter");
 	handle->counters =
 		ibv_create_counters(port->dev->context, &(struct ibv_counters_init_attr){0});
 	error = handle->counters == NULL ? errno : 0;

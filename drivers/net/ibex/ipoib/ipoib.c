@@ -111,7 +111,7 @@ subscribe_to_permanent_groups(struct ipoib *ipoib)
 {
 	static const uint8_t all_hosts[IPV4_ADDRESS_SIZE] = {224, 0, 0, 1};
 	static const uint8_t all_nodes[IPV6_ADDRESS_SIZE] = {0xff, 0x02, [15] = 1};
-	ipoib_address_t groups[3];
+	ipoib_address_t groups[IPOIB_PERMANENT_GROUPS];
 
 	ipoib_broadcast_address(&groups[0]);
 	ipoib_group_address(AF_INET, all_hosts, &groups[1]);
@@ -156,6 +156,7 @@ ipoib_close(struct ibex_port *port)
 	ipoib_slow_path_close(ipoib);
 	ipoib_table_fini(&ipoib->table);
 	ipoib_group_fd_close(ipoib);
+	ipoib_watch_close(&ipoib->watch);
 	pthread_mutex_destroy(&ipoib->lock);
 	rte_free(ipoib);
 }
@@ -182,9 +183,12 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	ipoib_leaves_init(&ipoib->leaves);
 	ipoib_link_down(ipoib, "the application to start the port");
 
-	/* Without its locks, the port would lose its groups whenever another port left them. */
+	/* Without these, the port would lose its groups whenever another user left them. */
+	ret = ipoib_watch_open(&ipoib->watch);
 	ipoib_group_fd_open(ipoib);
-	if (ipoib->group_fd < 0 && !ipoib->is_roce)
+	if (ret < 0)
+		ret = PORT_ERROR(port, -ret, "open a netlink socket");
+	else if (ipoib->group_fd < 0 && !ipoib->is_roce)
 		ret = PORT_ERROR(port, errno, "open a descriptor for the groups' locks");
 	else if (ipoib_table_init(&ipoib->table, IPOIB_READERS) < 0)
 		ret = PORT_NO_MEMORY(port, "the neighbour table");

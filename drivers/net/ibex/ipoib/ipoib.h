@@ -189,6 +189,7 @@ struct ipoib {
 	uint64_t sa_late_until_ms;
 	int group_fd; /* It holds the membership locks. On RoCE it is an IPv6 socket. */
 	struct ipoib_leaves leaves;
+	struct ipoib_watch watch;
 
 	struct ipoib_translator translator;
 	const struct ipoib_sender *sender; /* of the packet that is being translated */

@@ -499,9 +499,22 @@ poll_groups_with_pending(struct ipoib *ipoib)
 	}
 }
 
+static void
+repeat_joins(struct ipoib *ipoib)
+{
+	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++) {
+		struct ipoib_destination *group = &ipoib->table.destinations[i];
+
+		if (group->type == IPOIB_GROUP && group->failures == 0)
+			group->due_ms = RTE_MIN(group->due_ms, ipoib->now_ms);
+	}
+}
+
 void
 ipoib_groups_poll(struct ipoib *ipoib)
 {
+	if (ipoib_watch_poll(ipoib))
+		repeat_joins(ipoib);
 	if (ipoib->deferred_report_count > 0) {
 		const ipoib_address_t oldest = ipoib->deferred_reports[0];
 

@@ -14,6 +14,7 @@
  *
  * The marks do not show a user who joined later, so a port also looks for those before it leaves.
  * ipoib_group.c joins, ipoib_group_leave.c leaves, and ipoib_group_users.c finds the other users.
+ * ipoib_group_watch.c notices when ib_ipoib leaves a group that the port needs.
  */
 
 #ifndef IPOIB_GROUP_H
@@ -29,9 +30,12 @@
 /* The membership lock that a port holds while its leave request is in flight. */
 #define IPOIB_LEAVING 0x10U
 
+/* Broadcast, all hosts and all nodes. */
+#define IPOIB_PERMANENT_GROUPS 3
+
 /* Why the port receives a group. A group that has none of these is only sent to. */
 enum ipoib_join_reason {
-	IPOIB_JOIN_ALWAYS = 1 << 0, /* broadcast, all hosts and all nodes */
+	IPOIB_JOIN_ALWAYS = 1 << 0, /* one of the IPOIB_PERMANENT_GROUPS */
 	IPOIB_JOIN_BY_REPORT = 1 << 1,
 	IPOIB_JOIN_BY_API = 1 << 2,
 };
@@ -77,6 +81,13 @@ struct ipoib_leaves {
 	struct ipoib_kernel_groups kernel;
 };
 
+struct ipoib_watch {
+	int fd; /* for the kernel's notifications about links */
+	unsigned int rounds; /* of joins that are still to be repeated */
+	uint64_t next_check_ms;
+	uint64_t shared_groups; /* the last result of ipoib_kernel_shared_groups() */
+};
+
 struct ipoib;
 
 /* ipoib_group_leave.c */
@@ -118,6 +129,19 @@ uint8_t ipoib_group_locked_by_others(const struct ipoib *ipoib, const struct ibm
 uint8_t ipoib_kernel_join_states(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
 				 uint8_t states, uint64_t since, bool *may_send);
 void ipoib_kernel_groups_free(struct ipoib_kernel_groups *kernel);
+/*
+ * Returns a hash of the groups that the port shares with interfaces of this network namespace,
+ * apart from those that an interface leaves only when it goes down.
+ */
+uint64_t ipoib_kernel_shared_groups(const struct ipoib *ipoib);
+
+/* ipoib_group_watch.c */
+
+/* Call ipoib_watch_close() also if this fails. */
+int ipoib_watch_open(struct ipoib_watch *watch);
+void ipoib_watch_close(struct ipoib_watch *watch);
+/* Whether the port must repeat its joins now. */
+bool ipoib_watch_poll(struct ipoib *ipoib);
 
 static inline uint8_t
 ipoib_marks_of(uint8_t states)

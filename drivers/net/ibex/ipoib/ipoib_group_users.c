@@ -34,6 +34,7 @@
 #define DEBUGFS_SUFFIX "_mcg"
 /* This lists the groups that the interfaces of a process's network namespace receive. */
 #define PROC_LIST "/proc/%s/net/dev_mcast"
+#define OWN_PROC_LIST "/proc/self/net/dev_mcast"
 
 /* One snapshot of those lists serves a batch of leaves for this long. */
 #define SNAPSHOT_LIFETIME_MS 100
@@ -329,4 +330,25 @@ ipoib_kernel_join_states(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
 		if (ipoib_same_gid(&kernel->groups[i].mgid, mgid))
 			held |= kernel->groups[i].state;
 	return held & states;
+}
+
+uint64_t
+ipoib_kernel_shared_groups(const struct ipoib *ipoib)
+{
+	struct ibmgmt_group record = {.port_gid = ipoib->translator.address.gid};
+	struct ipoib_kernel_groups kernel = {0};
+	uint64_t hash = 0;
+
+	if (ipoib->table.groups.count <= IPOIB_PERMANENT_GROUPS || access(MODULE_FOLDER, F_OK) != 0)
+		return 0;
+	read_proc_list(&kernel, OWN_PROC_LIST);
+	for (unsigned int i = 0; i < kernel.count; i++) {
+		const ipoib_address_t group = ipoib_address(&kernel.groups[i].mgid, 0);
+
+		record.mgid = group.gid;
+		if (!is_all_hosts(&record.mgid) && ipoib_group_is_member(ipoib, &record))
+			hash += ipoib_address_hash(&group, 0);
+	}
+	ipoib_kernel_groups_free(&kernel);
+	return hash;
 }

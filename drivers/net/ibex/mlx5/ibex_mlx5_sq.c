@@ -96,7 +96,7 @@ ibex_sq_destroy(struct ibex_txq *txq)
 	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
 
 	if (sq->qp != NULL)
-		ibv_destroy_qp(sq->qp);
+		ibex_qp_destroy(sq->qp);
 	sq->qp = NULL;
 	read_completions(sq);
 	ibex_cq_destroy(&sq->cq);

@@ -120,21 +120,33 @@ ibex_wq_destroy(struct ibex_rxq *rxq)
 	rxq->rq.wq = NULL;
 }
 
-int
-ibex_qp_halt(struct ibv_qp *qp, enum ibv_qp_state state)
+/*
+ * To change or destroy a raw packet QP, mlx5_ib gives the firmware the state that it last saw, and
+ * it learns of a failure only through a query (Linux, modify_raw_packet_qp_sq() and
+ * query_raw_packet_qp_sq_state() in mlx5/qp.c).
+ */
+static void
+refresh_kernel_state(struct ibv_qp *qp)
 {
 	struct ibv_qp_init_attr unused;
 	struct ibv_qp_attr attr;
 
-	/*
-	 * For a raw packet QP, mlx5_ib gives the firmware the state that it last saw, and it learns
-	 * of a failure only through a query (Linux, modify_raw_packet_qp_sq() and
-	 * query_raw_packet_qp_sq_state() in mlx5/qp.c).
-	 */
 	if (qp->qp_type == IBV_QPT_RAW_PACKET)
 		ibv_query_qp(qp, &attr, IBV_QP_STATE, &unused);
-	attr = (struct ibv_qp_attr){.qp_state = state};
-	return ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+}
+
+int
+ibex_qp_halt(struct ibv_qp *qp, enum ibv_qp_state state)
+{
+	refresh_kernel_state(qp);
+	return ibv_modify_qp(qp, &(struct ibv_qp_attr){.qp_state = state}, IBV_QP_STATE);
+}
+
+void
+ibex_qp_destroy(struct ibv_qp *qp)
+{
+	refresh_kernel_state(qp);
+	ibv_destroy_qp(qp);
 }
 
 int

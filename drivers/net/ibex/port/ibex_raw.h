@@ -21,6 +21,8 @@ int ibex_wq_make_ready(struct ibex_rxq *rxq);
 
 /* Move a QP of any type to ERR or RESET, whether or not it has failed. Returns a positive errno. */
 int ibex_qp_halt(struct ibv_qp *qp, enum ibv_qp_state state);
+/* Destroy a QP that sends, whether or not it has failed. */
+void ibex_qp_destroy(struct ibv_qp *qp);
 
 /* Create a send-only QP in the RTS state. If *qp is set, destroy it even after a failure. */
 int ibex_raw_qp_create(struct ibex_port *port, struct ibv_cq *cq, struct ibv_qp_cap cap,

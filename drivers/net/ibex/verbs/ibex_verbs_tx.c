@@ -240,7 +240,7 @@ ibex_verbs_txq_destroy(struct ibex_txq *txq)
 
 	read_completions(q);
 	if (q->qp != NULL)
-		ibv_destroy_qp(q->qp);
+		ibex_qp_destroy(q->qp);
 	q->qp = NULL;
 	if (q->cq != NULL)
 		ibv_destroy_cq(q->cq);
