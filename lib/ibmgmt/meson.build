@@ -67,6 +67,7 @@ ibmgmt_sources = files(
         'sriov/vf_pkeys.c',
         'sriov/vf_restore.c',
         'state/events.c',
+        'state/link_watch.c',
         'state/query.c',
         'sweep/counters.c',
         'sweep/discover.c',

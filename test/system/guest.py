@@ -128,7 +128,7 @@ class RealKernelGuest(Guest):
         self._unfinished = None
         self.kernel = "/"
         Process.__init__(self, [tree.BUILD / "app/sim/ibex-sim", "run", "--real-kernel", *options,
-                                "--", "sh", "-c", f"stty sane && PS1='{PROMPT}' exec sh"])
+                                "--", "sh", "-c", f"stty sane && PS1='{PROMPT}' exec sh +m"])
 
     def __enter__(self):
         self.expect(PROMPT)

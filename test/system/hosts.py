@@ -73,8 +73,12 @@ class Namespace:
 class LinuxHost(Namespace):
     """Its interface is a tap, which stock testpmd joins to a port of ibex."""
 
-    def __init__(self, lab, number, devargs, ipv4=None, ipv6=None, program="dpdk-testpmd"):
+    def __init__(self, lab, number, devargs, ipv4=None, ipv6=None, program="dpdk-testpmd",
+                 netdev=None):
+        """`netdev` is that of an Ethernet port under a real kernel, which testpmd must see."""
         super().__init__(lab, number, INTERFACE, ipv4, ipv6)
+        if netdev is not None:
+            lab.run("ip", "link", "set", netdev, "netns", self.pid)
         self.mac = f"02:00:00:00:00:{number:02x}"
         self.testpmd = lab.testpmd(f"{devargs},mac={self.mac}",
                                    f"net_tap0,iface={INTERFACE},mac={self.mac}", inside=self._enter,

@@ -4,7 +4,7 @@
 import pytest
 
 import tree
-from lab import Lab, eal_arguments
+from lab import Lab, eal_arguments, wait_until
 from test_sim_verbs import ETHERNET, INFINIBAND, run_group
 
 # The model names each rule that is broken. Tests cause these on purpose.
@@ -49,6 +49,15 @@ def test_the_drivers_suites(monkeypatch, datapath, suites, options):
 def test_the_rules_of_kernel_and_adapter(monkeypatch):
     monkeypatch.setattr(Lab, "real_kernel", True)
     with Lab("--step") as lab:
+        # mlx5_ib may miss a link's first loss, and the netdevs have sent IPv6 while booting.
+        for state, carrier in ("down", "0\n"), ("up", "1\n"):
+            lab.ctl("cable", "mlx5_0", state)
+            wait_until(lambda: lab.run("cat", "/sys/class/net/enp240s0np0/carrier",
+                                       "/sys/class/net/enp241s0np0/carrier") == 2 * carrier)
+        for device in ETHERNET:
+            for name, value in lab.numbers("counter", device).items():
+                if value != 0:
+                    lab.ctl("counter", device, name, 0)
         for group in "ethernet", "mlx5-ethernet", "loopback", "wqes":
             run_group(lab, group, *ETHERNET)
         for group in "datagrams", "mlx5-datagrams":

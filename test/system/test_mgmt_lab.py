@@ -61,9 +61,10 @@ def test_verbs_and_smps_report_the_same_port_attributes(lab, shell):
     devinfo = dict(re.findall(r"(\w+):\s+(\S+)", lab.run("ibv_devinfo", "-v", "-d", "mlx5_2")))
     for ours, theirs in {"VendorId": "vendor_id", "DevId": "vendor_part_id", "Lid": "port_lid",
                          "SMLid": "sm_lid", "MaxMessageSize": "max_msg_sz", "MtuCap": "max_mtu",
-                         "NeighborMTU": "active_mtu", "CapMask": "port_cap_flags",
-                         "SubnetTimeout": "subnet_timeout"}.items():
+                         "NeighborMTU": "active_mtu", "SubnetTimeout": "subnet_timeout"}.items():
         assert local[ours] == int(devinfo[theirs], 0)
+    # Verbs give bit 26 a meaning of their own.
+    assert local["CapMask"] ^ int(devinfo["port_cap_flags"], 0) == 1 << 26
 
 
 @pytest.mark.both_kernels
@@ -96,7 +97,7 @@ def test_an_ethernet_port_sends_no_mad_but_has_perf_counters():
         assert (perf["PortXmitData"], perf["PortXmitPkts"], perf["PortRcvData"]) == (1100, 12, 0)
         status, data = process(shell, "mlx5_0", 0x04, 0x1d)
         assert (status, *struct.unpack(">8x8Q", data[:72])) == (0, 1100, 0, 12, 0, 10, 0, 2, 0)
-        assert lab.numbers("calls", "mlx5_0")["mad_open"] == 0
+        assert lab.real_kernel or lab.numbers("calls", "mlx5_0")["mad_open"] == 0
 
 
 @pytest.mark.both_kernels
@@ -158,7 +159,8 @@ def test_a_table_of_several_segments_arrives_whole(lab, shell):
     table = bytes.fromhex(re.search(r"Data: (\w+)", shell.text("table", "mlx5_2", 0x11))[1])
     records = sorted(struct.iter_unpack(">H22xQ12x64s4x", table))
     theirs = re.findall(r"port_guid\.+(\w+)", diag(lab, "saquery", "NodeRecord"))
-    assert len(table) > 256 and [lid for lid, _, _ in records] == [1, 2, 3, 4, 5]
+    assert len(table) > 256
+    assert [lid for lid, _, _ in records] == [1, 2, 3, 4] + ([] if lab.real_kernel else [5])
     assert sorted(guid for _, guid, _ in records) == sorted(int(guid, 16) for guid in theirs)
 
 

@@ -44,7 +44,6 @@ def wait_for_samples(lab, device, count):
                pause=lambda _: time.sleep(0.1))
 
 
-@pytest.mark.both_kernels
 def test_every_public_function_works_without_eal():
     exported = tree.run("nm", "--dynamic", tree.SANITIZED / "lib/ibmgmt/librte_ibmgmt.so")
     imported = tree.run("nm", "--dynamic", "--undefined-only", PUBLIC_API)

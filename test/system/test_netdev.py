@@ -7,7 +7,7 @@ import re
 import pytest
 
 import tree
-from lab import Lab
+from lab import Lab, wait_until
 from mgmt import Shell, Sysfs
 from test_ethernet_api import run_suite
 
@@ -26,6 +26,11 @@ def enter_switchdev(lab):
     lab.run("sh", "-c", f"echo 2 >/sys/bus/pci/devices/{PF}/sriov_numvfs")
     lab.run("devlink", "dev", "eswitch", "set", f"pci/{PF}", "mode", "switchdev")
     lab.run("ip", "link", "set", NETDEV, "name", "uplink")
+
+
+def enslave(lab, netdev):
+    lab.run("ip", "link", "set", netdev, "down")
+    lab.run("ip", "link", "set", netdev, "master", "bond0")
 
 
 def test_ports_follow_share_and_restore_their_netdevs():
@@ -75,11 +80,13 @@ def test_an_uplink_beyond_the_ports_of_verbs_is_managed_but_not_driven():
 def test_a_bonded_port_keeps_its_own_netdev():
     with Lab("--no-sm") as lab, Shell(lab) as shell:
         lab.run("ip", "link", "add", "bond0", "type", "bond")
-        lab.run("ip", "link", "set", NETDEV, "master", "bond0")
-        assert lab.run("cat", "/sys/class/infiniband/mlx5_0/ports/1/gid_attrs/ndevs/0") == "bond0\n"
+        lab.run("ip", "link", "set", NETDEV, "master", "bond0", status=2)
+        enslave(lab, NETDEV)
+        wait_until(lambda: "bond0" in lab.run(
+            "cat", "/sys/class/infiniband/mlx5_0/ports/1/gid_attrs/ndevs/0", status=None))
         for name in "mlx5_0", "bond0":
             assert shell("port", name)["Netdev"] == rdma_netdevs(lab)["mlx5_0/1"] == NETDEV
-        lab.run("ip", "link", "set", "enp241s0np0", "master", "bond0")
+        enslave(lab, "enp241s0np0")
         assert "choose from mlx5_0/1, mlx5_1/1" in shell.error("port", "bond0")
 
 

@@ -142,8 +142,8 @@ def test_what_the_firmware_lacks_is_refused_by_name():
 def test_ibex_forwards_on_both_links_under_linux_6_1():
     with Lab("--real-kernel", "--kernel", OLD_KERNEL) as lab:
         assert lab.run("uname", "-r").startswith("6.1.")
-        for number, device, netdev in (1, "mlx5_0", FAR), (3, "mlx5_2", "ib1"):
-            ours = LinuxHost(lab, number, f"dev={device}")
+        for number, device, own, netdev in (1, "mlx5_0", NEAR, FAR), (3, "mlx5_2", None, "ib1"):
+            ours = LinuxHost(lab, number, f"dev={device}", netdev=own)
             peer = KernelHost(lab, number + 1, netdev)
             ours.ping(peer.ipv4, "-s1400")
             peer.ping(ours.ipv6, "-s1400")

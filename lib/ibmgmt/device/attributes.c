@@ -73,7 +73,7 @@ port_from_verbs(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr 
 		.sm_sl = verbs.sm_sl,
 		.state = verbs.state,
 		.phys_state = verbs.phys_state,
-		.cap_mask = verbs.port_cap_flags,
+		.cap_mask = verbs.port_cap_flags & ~IBV_PORT_IP_BASED_GIDS,
 		.speed = ibmgmt_speed_best(verbs.active_speed),
 		.lanes = ibmgmt_width_lanes(verbs.active_width),
 		.detailed = true,
@@ -90,6 +90,9 @@ port_from_verbs(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr 
 		.init_type_reply = verbs.init_type_reply,
 		.grh_required = (verbs.flags & IBV_QPF_GRH_REQUIRED) != 0,
 	};
+	/* Verbs put a flag of their own in bit 26: see Linux's make_port_cap_flags(). */
+	if (port->info.link_layer == RTE_IBMGMT_LINK_INFINIBAND)
+		attr->cap_mask |= port_number(port, "cap_mask") & IBV_PORT_IP_BASED_GIDS;
 	/* active_speed has eight bits, so the kernel reports XDR as NDR there. sysfs is exact. */
 	if (attr->speed == RTE_IBMGMT_SPEED_NDR)
 		rate_from_sysfs(port, attr);

@@ -86,6 +86,7 @@ struct ibmgmt_guids {
 	bool started;
 	bool port_active;
 	bool table_changed; /* an event says that the port's table must be read again */
+	uint64_t watch_due; /* when the SA back end next reads the aliases that are in sync */
 	bool vfs_found; /* the iov back end has looked for the VFs */
 	bool block_busy[GUID_BLOCKS]; /* an SA request for the block is outstanding */
 	struct guid_entry entries[RTE_IBMGMT_GUID_TABLE_SIZE];

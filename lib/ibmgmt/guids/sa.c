@@ -28,7 +28,11 @@
 #define TIMEOUT_MS 1000
 #define NS_PER_S (1000 * NS_PER_MS)
 #define MAX_BACKOFF_S 60
-/* A port without a verbs context gets no GID change events, so granted entries are polled. */
+/*
+ * Linux passes no event on when a port's GUIDs change (ib_cache_event_task()). So the aliases that
+ * this process keeps are polled in the kernel's cache, and more often while one is awaited.
+ */
+#define WATCH_PERIOD_NS (2000 * NS_PER_MS)
 #define CONFIRM_POLL_NS (100 * NS_PER_MS)
 
 static int
@@ -206,6 +210,8 @@ check_entry(struct ibmgmt_guids *guids, unsigned int index, uint64_t now)
 {
 	struct guid_entry *entry = &guids->entries[index];
 
+	if (entry->phase == GUID_IN_SYNC && entry->wanted != 0 && guids->watch_due <= now)
+		read_entry(guids, index);
 	if (entry->phase == GUID_IN_SYNC && !guid_is_as_wanted(entry)) {
 		entry->phase = GUID_TO_REQUEST;
 		entry->deadline = 0;
@@ -269,6 +275,8 @@ run(struct ibmgmt_guids *guids)
 	avoid_duplicates(guids, now);
 	for (unsigned int index = 1; index < guids->size; index++)
 		check_entry(guids, index, now);
+	if (guids->watch_due <= now)
+		guids->watch_due = now + WATCH_PERIOD_NS;
 	for (unsigned int block = 0; block < GUID_BLOCKS; block++)
 		if (!guids->block_busy[block])
 			send_block_request(guids, block, now);
@@ -277,6 +285,8 @@ run(struct ibmgmt_guids *guids)
 
 		if (entry->phase == GUID_GRANTED)
 			deadline = RTE_MIN(deadline, now + CONFIRM_POLL_NS);
+		else if (entry->phase == GUID_IN_SYNC && entry->wanted != 0)
+			deadline = RTE_MIN(deadline, guids->watch_due);
 		else if (entry->phase == GUID_TO_REQUEST &&
 			 !guids->block_busy[index / GUIDS_PER_BLOCK])
 			deadline = RTE_MIN(deadline, entry->deadline);

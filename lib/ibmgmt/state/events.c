@@ -15,7 +15,9 @@
 
 #include "device/attributes.h"
 #include "device/verbs.h"
+#include "ibmgmt_netdev.h"
 #include "state/events.h"
+#include "state/link_watch.h"
 
 /* Without a verbs context there are no kernel events, so sysfs is polled. */
 #define POLL_MS 1000
@@ -42,6 +44,7 @@ struct ibmgmt_events {
 	struct rte_ibmgmt_port *port;
 	struct ibmgmt_work work;
 	struct ibmgmt_verbs_listener listener;
+	struct ibmgmt_link_watch link_watch;
 	atomic_bool stopping;
 
 	/* Only the work item uses these. */
@@ -62,6 +65,7 @@ struct ibmgmt_events {
 	bool started; /* the first reading of the port is complete, so the work item may run */
 	bool device_failed;
 	atomic_bool update_requested;
+	atomic_bool netdev_changed;
 	unsigned int pending_count;
 	struct pending_event *pending;
 	uint64_t sequence;
@@ -232,11 +236,15 @@ handle_port_event(struct ibmgmt_events *events, enum ibv_event_type type)
 	const uint16_t old_sm_lid = attr->sm_lid;
 
 	compare_attributes(events);
+	/*
+	 * On InfiniBand, Linux's ib_cache_event_task() passes no change of the GIDs on. They are
+	 * cached there, so every event can look for one.
+	 */
+	compare_gids(events);
 	switch (type) {
 	case IBV_EVENT_PORT_ACTIVE:
-		/* The tables may have been filled without an event while the port was down. */
+		/* The table may have been filled without an event while the port was down. */
 		compare_pkeys(events);
-		compare_gids(events);
 		report_state(events, RTE_IBMGMT_PORT_ACTIVE);
 		break;
 	case IBV_EVENT_PORT_ERR:
@@ -250,9 +258,6 @@ handle_port_event(struct ibmgmt_events *events, enum ibv_event_type type)
 		break;
 	case IBV_EVENT_PKEY_CHANGE:
 		compare_pkeys(events);
-		break;
-	case IBV_EVENT_GID_CHANGE:
-		compare_gids(events);
 		break;
 	default:
 		break;
@@ -356,6 +361,9 @@ watch_port(void *arg)
 	} else if (is_watching(events)) {
 		if (atomic_exchange(&events->update_requested, false))
 			compare_attributes(events);
+		if (atomic_exchange(&events->netdev_changed, false) &&
+		    compare_attributes(events) == 0)
+			report_state(events, events->port->cache.attr.state);
 		if (ibmgmt_now() >= events->retry_due) {
 			events->retry_due = IBMGMT_NEVER;
 			repeat_failed_reads(events);
@@ -413,6 +421,34 @@ note_kernel_event(enum ibv_event_type type, void *arg)
 }
 
 static void
+note_netdev_change(void *arg)
+{
+	struct ibmgmt_events *events = arg;
+
+	pthread_mutex_lock(&events->lock);
+	events->netdev_changed = true;
+	wake(events);
+	pthread_mutex_unlock(&events->lock);
+}
+
+static int
+watch_netdev(struct ibmgmt_events *events, struct rte_ibmgmt_error *error)
+{
+	struct rte_ibmgmt_port *port = events->port;
+	unsigned int index = 0;
+	int ret = 0;
+
+	if (port->verbs != NULL && port->info.link_layer == RTE_IBMGMT_LINK_ETHERNET)
+		index = ibmgmt_port_netdev(port, NULL);
+	if (index != 0)
+		ret = ibmgmt_link_watch_start(&events->link_watch, index, note_netdev_change, events);
+	if (ret != 0)
+		return ibmgmt_fail(error, ret, "cannot watch the netdev of %s (%s): allow AF_NETLINK",
+				   port->info.name, strerror(-ret));
+	return 0;
+}
+
+static void
 request_update(struct rte_ibmgmt_port *port)
 {
 	struct ibmgmt_events *events = port->events;
@@ -456,7 +492,7 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier
 	if (port->verbs != NULL)
 		ibmgmt_verbs_listen(port->verbs, &events->listener);
 
-	ret = ibmgmt_port_attr_read(port, &port->cache.attr, error);
+	ret = watch_netdev(events, error) ?: ibmgmt_port_attr_read(port, &port->cache.attr, error);
 	if (ret != 0)
 		return ret;
 	events->reported_state = port->cache.attr.state;
@@ -468,7 +504,8 @@ ibmgmt_events_create(struct rte_ibmgmt_port *port, struct ibmgmt_events *earlier
 	events->retry_due = IBMGMT_NEVER;
 	pthread_mutex_lock(&events->lock);
 	events->started = true;
-	if (events->pending_count > 0 || events->device_failed || events->update_requested)
+	if (events->pending_count > 0 || events->device_failed || events->update_requested ||
+	    events->netdev_changed)
 		wake(events);
 	else
 		ibmgmt_work_schedule(&events->work, next_run_due(events));
@@ -497,6 +534,7 @@ ibmgmt_events_destroy(struct ibmgmt_events *events)
 		return;
 	if (events->port->verbs != NULL)
 		ibmgmt_verbs_unlisten(events->port->verbs, &events->listener);
+	ibmgmt_link_watch_stop(&events->link_watch);
 	for (subscriber = TAILQ_FIRST(&events->subscribers); subscriber != NULL;
 	     subscriber = following) {
 		following = TAILQ_NEXT(subscriber, next);

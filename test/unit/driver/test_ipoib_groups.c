@@ -221,7 +221,8 @@ idle_send_only_groups_are_evicted_from_a_full_table(void **state __rte_unused)
 	struct frame frame;
 
 	ipoib_start("", &defaults);
-	solicit(2100, 64);
+	/* An emulated OpenSM would take longer for 64 joins than a packet may wait. */
+	solicit(2100, on_real_kernel() ? 8 : 64);
 	REPORT(group_ip, false, 0x16, 0, 0, 0, 239, 129, 2, 3);
 	await_joined(receiver, 1);
 	frame_for_group(&frame, group_ip);

@@ -8,6 +8,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -260,10 +261,17 @@ ring_doorbell(const struct host *host, const struct mlx5_wqe_ctrl_seg *control)
 }
 
 void
+await_interrupt(int fd)
+{
+	assert_int_equal(poll(&(struct pollfd){fd, POLLIN, 0}, 1, 60000), 1);
+}
+
+void
 expect_event(struct host *host, enum ibv_event_type type)
 {
 	struct ibv_async_event event;
 
+	await_interrupt(host->context->async_fd);
 	assert_int_equal(ibv_get_async_event(host->context, &event), 0);
 	ibv_ack_async_event(&event);
 	assert_int_equal(event.event_type, type);

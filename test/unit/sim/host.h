@@ -105,6 +105,8 @@ struct ibv_flow *create_mac_flow(struct ibv_qp *qp, uint16_t priority, uint32_t 
 		completion; \
 	})
 #define expect_no_completion(cq) assert_int_equal(ibv_poll_cq(cq, 1, &(struct ibv_wc){0}), 0)
+/* A real kernel reports an event some time after its cause. */
+void await_interrupt(int fd);
 void expect_event(struct host *host, enum ibv_event_type type);
 
 /* The groups of tests. Each returns how many failed. */

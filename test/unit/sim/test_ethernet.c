@@ -330,6 +330,7 @@ armed_cq_notifies_once(void **state)
 	assert_int_equal(ibv_get_cq_event(channel, &notified, &context), -1);
 	send_frame(FRAME_BYTES);
 	send_frame(FRAME_BYTES);
+	await_interrupt(channel->fd);
 	assert_int_equal(ibv_get_cq_event(channel, &notified, &context), 0);
 	assert_int_equal(ibv_get_cq_event(channel, &notified, &context), -1);
 	ibv_ack_cq_events(cq, 1);

@@ -9,6 +9,7 @@
 #include <infiniband/umad_sa.h>
 #include <infiniband/umad_sa_mcm.h>
 #include <infiniband/umad_sm.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "mad_port.h"
@@ -133,7 +134,8 @@ guid_info_set_adds_a_gid_and_keeps_the_first(void **state)
 	ibv_free_device_list(devices);
 	memcpy(prepare_smp(UMAD_METHOD_SET, UMAD_SM_ATTR_GUID_INFO, 0)->data, guids, sizeof(guids));
 	assert_int_equal(transact(), 0);
-	expect_event(&host, IBV_EVENT_GID_CHANGE);
+	/* Linux passes no event on for this. */
+	assert_int_equal(poll(&(struct pollfd){host.context->async_fd, POLLIN, 0}, 1, 100), 0);
 	for (int i = 0; i < 2; i++) {
 		assert_int_equal(ibv_query_gid(host.context, 1, i, &gid), 0);
 		assert_int_equal(gid.global.interface_id, i == 0 ? htobe64(CLIENT_GUID) : guids[1]);

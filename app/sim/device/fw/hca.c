@@ -219,6 +219,9 @@ static const struct firmware_command user_commands[] = {
 enum status
 hca_execute(struct command *command)
 {
+	/* The driver of a VF learns of its PF's reload only by its next health check. */
+	if (command->firmware->has_lost_driver)
+		return MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
 	if (command->firmware->state == HCA_DISABLED &&
 	    command_get(command, IN_OPCODE) != MLX5_CMD_OP_ENABLE_HCA)
 		return REFUSE(command, BAD_SYS_STATE, "the function needs ENABLE_HCA first");

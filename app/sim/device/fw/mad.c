@@ -50,6 +50,9 @@ mad_ifc(struct command *command)
 	if (!command->device->model.infiniband || lab_is_vf(command->device))
 		return REFUSE(command, BAD_OP, "only an InfiniBand PF has management agents");
 	command_read(command, IFC_FIELD(mad_ifc_in, mad), mad.bytes, MAD_BYTES);
+	/* mlx5_ib_process_mad() expects success for this, and ignores the answer. */
+	if (((const struct umad_hdr *)mad.bytes)->method == UMAD_METHOD_TRAP_REPRESS)
+		return MLX5_CMD_STAT_OK;
 	if (!transit_ask_agents(node_of(command->device), &mad,
 				command_get(command, IN_OP_MOD) & IGNORE_MKEY))
 		return REFUSE(command, BAD_PKT, "the MAD gets no answer");

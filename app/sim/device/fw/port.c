@@ -159,10 +159,11 @@ read_pfcc(struct command *command)
 	OUT(pfcc_reg, pfctx, link->pfc ? ALL_PRIORITIES : 0);
 }
 
+/* The register has the number of VLs, where PortInfo has a code. */
 static void
 read_pvlc(struct command *command)
 {
-	OUT(pvlc_reg, vl_hw_cap, PORT_VL_CAP);
+	OUT(pvlc_reg, vl_hw_cap, 1 << (PORT_VL_CAP - 1));
 }
 
 static void

@@ -201,7 +201,9 @@ create_tir(struct command *command, struct fw_object *object)
 	if (command_get(command, TIRC(packet_merge_mask)) != 0)
 		return NOT_MODELLED(command, "LRO");
 	tir->hw.transport_domain = command_get(command, TIRC(transport_domain));
-	if (fw_use(command, object, &domain_class, tir->hw.transport_domain) == NULL ||
+	/* net_mlx5 makes the TIR of its drop queue before it has chosen a domain. */
+	if ((tir->hw.transport_domain != 0 &&
+	     fw_use(command, object, &domain_class, tir->hw.transport_domain) == NULL) ||
 	    use_queues(command, tir) != MLX5_CMD_STAT_OK ||
 	    read_hash(command, &tir->hw) != MLX5_CMD_STAT_OK)
 		return command->refusal;

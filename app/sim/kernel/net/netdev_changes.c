@@ -50,6 +50,11 @@ set_master(struct lab_device *device, int index)
 {
 	if (index != 0 && index != lab->bond.index)
 		return LAB_ERROR(device, EOPNOTSUPP, "not modelled: a master but the lab's bond");
+	/* bond_enslave() takes only a netdev that is down, and opens it. */
+	if (index != 0 && !device->netdev.bonded && device->vport.up)
+		return -EPERM;
+	if (index != 0)
+		netdev_set_flags(device, IFF_UP, IFF_UP);
 	device->netdev.bonded = index != 0;
 	return sysfs_update_master(device);
 }

@@ -152,7 +152,9 @@ query_port(const struct method_call *call)
 	lab_lock();
 	reply.port_cap_flags2 = port->cap_mask2;
 	reply.legacy_resp = (struct ib_uverbs_query_port_resp){
-		.port_cap_flags = lab_port_cap_flags(device, false),
+		/* Verbs give one bit another meaning: see make_port_cap_flags(). */
+		.port_cap_flags = (lab_port_cap_flags(device, false) & ~IBV_PORT_IP_BASED_GIDS) |
+				  (model->infiniband ? 0 : IBV_PORT_IP_BASED_GIDS),
 		.max_msg_sz = MAX_MESSAGE_BYTES,
 		.bad_pkey_cntr = counter_get(port, COUNTER_pkey_violations),
 		.qkey_viol_cntr = counter_get(port, COUNTER_qkey_violations),
