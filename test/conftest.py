@@ -28,8 +28,6 @@ def applies(item):
 
 
 def is_in_tier(item, options):
-    if not applies(item):
-        return False
     if item.get_closest_marker("long"):
         return options.long
     if item.get_closest_marker("full") or "guest" in item.fixturenames:
@@ -40,6 +38,7 @@ def is_in_tier(item, options):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Select the tier's tests. The guest's tests take longest, so one worker starts them first."""
+    items[:] = filter(applies, items)
     config.hook.pytest_deselected(
         items=[item for item in items if not is_in_tier(item, config.option)])
     items[:] = [item for item in items if is_in_tier(item, config.option)]

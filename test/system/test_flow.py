@@ -194,10 +194,6 @@ def test_rules_steer_frames_on_mlx4(driver):
 def test_rules_steer_mark_and_count_frames_on_mlx5(driver):
     with Lab("--no-sm") as lab:
         frames = MLX5_FRAMES + FRAMES
-        if driver == "net_mlx5":
-            # In its verbs mode, net_mlx5 ignores l3-src-only.
-            frames = [by_rss(row[0], row[0].hashed(False)) if row[0].dst == "2001:db8::50" else row
-                      for row in frames]
         testpmd = check_steering(lab, driver, MLX5_RULES + RULES, frames)
         for rule, hits, size in (0, 2, 74), (3, 1, 94):
             assert re.search(f"hits: {hits}\\s+bytes: {hits * size}\\s",

@@ -239,6 +239,24 @@ def test_an_alias_that_somebody_deletes_comes_back(plain):
     wait_until(lambda: plain.known_to_sa() == plain.in_table() == plain.assigned() == {4: GUID})
 
 
+@pytest.mark.both_kernels
+def test_an_alias_of_a_connectx7_comes_back_after_a_deletion_and_an_sm_restart():
+    def is_registered():
+        return host.known_to_sa(lid=2) == {4: GUID}
+
+    with Lab() as lab:
+        host, other = GuidHost(lab), GuidHost(lab)
+        host(f"set 4 {GUID}", port="mlx5_2")
+        assert is_registered()
+        requests = lab.numbers("mads", "mlx5_2")["sa_sent"]
+        other.testpmd.type("ibex guid del mlx5_2 4\n")
+        wait_until(lambda: lab.numbers("mads", "mlx5_2")["sa_sent"] >= requests + 2)
+        other.testpmd.popen.kill()
+        wait_until(is_registered)
+        lab.ctl("sm", "restart")
+        wait_until(is_registered)
+
+
 def test_a_bad_request_is_rejected_and_changes_nothing(plain):
     plain(f"set 1 {GUID.upper()}")
     plain("set 2 02:02:C9:03:00:00:0A:02")

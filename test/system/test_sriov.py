@@ -32,7 +32,16 @@ def console(lab, testpmd):
         change(testpmd, f"vf count {device} 0")
     for device in "mlx5_0", "mlx5_2":
         change(testpmd, f"vf count {device} 4")
+    clear_guids(lab, "ibp242s0")
     return testpmd
+
+
+def clear_guids(lab, netdev):
+    """The GUIDs of a VF outlast it."""
+    zero = ":".join(["00"] * 8)
+    lab.run("ip", "-batch", "-", input="".join(
+        f"link set {lab.own_name(netdev)} vf {row['vf']} {kind} {zero}\n"
+        for row in ip_vfs(lab, netdev) for kind in ["node_guid", "port_guid"]))
 
 
 def change(testpmd, words):
@@ -188,6 +197,14 @@ def test_guids_become_active_only_by_a_rebind_and_opensm_is_named(lab, console):
         == (NODE, PORT, "Down")
     assert "subnet manager must support virtualization" in shown["Diagnosis"]
     assert "0002:c903:00aa:0001" in lab.run("ibv_devinfo", "-d", shown["Device"])
+
+
+@pytest.mark.both_kernels
+def test_a_new_vf_has_the_guids_of_the_last_with_its_number(console):
+    change(console, f"vf set mlx5_2 3 node_guid {NODE} port_guid {PORT}")
+    for count in 0, 4:
+        change(console, f"vf count mlx5_2 {count}")
+    assert vf(console, "mlx5_2", 3).items() >= {"NodeGuid": NODE, "ActivePortGuid": PORT}.items()
 
 
 def test_a_failed_rebind_says_what_is_left(lab, console):

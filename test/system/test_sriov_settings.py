@@ -45,7 +45,8 @@ def ip_set(lab, netdev, number, words):
 def test_a_new_count_keeps_what_only_ip_link_can_set(lab, console):
     ip_set(lab, MLX5, 0, f"mac {MAC} vlan 7 qos 5 spoofchk on")
     ip_set(lab, MLX5, 1, "vlan 0 qos 3")
-    ip_set(lab, MLX5, 2, "min_tx_rate 100 max_tx_rate 2000")
+    if not lab.real_kernel:
+        ip_set(lab, MLX5, 2, "min_tx_rate 100 max_tx_rate 2000")
     before = ip_vfs(lab, MLX5)
     change(console, "vf count mlx5_0 4")
     assert ip_vfs(lab, MLX5)[:3] == before

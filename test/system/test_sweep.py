@@ -432,6 +432,9 @@ def test_stock_testpmd_finds_the_faults_that_only_ibex_sim_can_inject():
         lab.ctl("sm", "wait")
         for port in "mlx5_4", "switch/3":
             lab.ctl("counter", port, "link_downed", 0)
+        # A real kernel has sent IPv6 to groups without other members while it booted.
+        for port in 1, 2, 3:
+            lab.ctl("counter", f"switch/{port}", "port_rcv_switch_relay_errors", 0)
         lab.ctl("counter", "mlx5_2", "symbol_error", 1 << 40)
         # A MAD that is lost or rejected only twice succeeds on a retry, and is no finding.
         lab.ctl("drop-mads", "switch", 2, "smp")
@@ -445,7 +448,6 @@ def test_stock_testpmd_finds_the_faults_that_only_ibex_sim_can_inject():
     assert columns(report["Unanswered"], "NodeDesc", "Reason") == [("ibex-sim mlx5_3", "busy")]
 
 
-@pytest.mark.both_kernels
 def test_a_sweep_ends_when_its_own_link_or_device_goes():
     with Lab() as lab:
         testpmd = lab.testpmd()

@@ -421,6 +421,11 @@ struct lab {
 	uint32_t last_number;
 	int added_netdevs; /* netdevs created since the lab started */
 	struct lab_stub_netdev bond;
+	/* mlx5_core keeps the GUIDs of VFs that are removed: see sriov_restore_guids(). */
+	struct lab_vf_guids {
+		uint64_t node;
+		uint64_t port;
+	} vf_guids[LAB_DEVICES][PF_MAX_VFS];
 	struct lab_context contexts[LAB_CONTEXTS];
 	struct lab_switch ib_switch;
 	struct lab_rule many_rules[LAB_MANY_RULES];

@@ -56,6 +56,8 @@ lab_add_vf(struct lab_device *pf, unsigned int number)
 	if (device == lab->devices + LAB_FUNCTIONS && add_device_slot(pf) < 0)
 		return NULL;
 	device->vf = (struct lab_vf){.parent = lab_device_index(pf), .number = number};
+	device->vf.node_guid = lab->vf_guids[device->vf.parent][number].node;
+	device->vf.port_guid = lab->vf_guids[device->vf.parent][number].port;
 	if (pf->model.mlx4)
 		device->vf.vlan = MLX4_NO_VLAN;
 	/* mlx4_core numbers the VFs of port 1 first, then those of port 2, then those of both. */

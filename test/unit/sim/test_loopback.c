@@ -17,7 +17,7 @@
 
 /* The address of mlx5_0, which is the sender. */
 static const uint8_t own_mac[ETH_ALEN] = {0x00, 0x02, 0xc9, 0x1b, 0xe0, 0x00};
-static const uint8_t multicast_mac[ETH_ALEN] = {0x01, 0x00, 0x5e, 0x00, 0x00, 0x01};
+static const uint8_t multicast_mac[ETH_ALEN] = {0x01, 0x00, 0x5e, 0x01, 0x02, 0x03};
 
 /* A second context on the sender's function. */
 static struct host neighbor;
@@ -52,6 +52,20 @@ one_context_sends_its_own_mac_to_the_wire(void **state)
 	receive_all(&sender, sender.qp);
 	assert_true(reaches_wire(own_mac));
 	expect_no_completion(sender.recv_cq);
+}
+
+/* The receiver's flow is a default one. */
+static void
+the_netdev_takes_its_own_groups_before_a_default_flow(void **state)
+{
+	static const uint8_t broadcast[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+	static const uint8_t all_hosts[ETH_ALEN] = {0x01, 0x00, 0x5e, 0x00, 0x00, 0x01};
+	const uint64_t before = counter(&receiver, "rx_packets");
+
+	(void)state;
+	assert_false(reaches_wire(broadcast) || reaches_wire(all_hosts));
+	assert_true(reaches_wire(multicast_mac));
+	assert_int_equal(counter(&receiver, "rx_packets") - before, 2);
 }
 
 static void
@@ -176,6 +190,7 @@ test_loopback(void)
 {
 	const struct CMUnitTest tests[] = {
 		HOSTS_TEST(one_context_sends_its_own_mac_to_the_wire),
+		HOSTS_TEST(the_netdev_takes_its_own_groups_before_a_default_flow),
 		HOSTS_TEST(looped_frames_do_not_reach_their_own_context),
 		HOSTS_TEST(self_loopback_qp_turns_loopback_on_until_it_is_destroyed),
 		HOSTS_TEST(context_of_another_process_counts_until_it_is_killed),

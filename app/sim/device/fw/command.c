@@ -84,6 +84,8 @@ static const struct firmware_command queries[] = {
 	{MLX5_CMD_OP_QUERY_VPORT_STATE, query_vport_state, true},
 	{MLX5_CMD_OP_QUERY_VNIC_ENV, query_vnic_env, true},
 	{MLX5_CMD_OP_NOP, command_accept, true},
+	/* rdma-core asks this for software steering. Zeros say that no host lies behind the function. */
+	{MLX5_CMD_OP_QUERY_ESW_FUNCTIONS, command_accept, true},
 	{MLX5_CMD_OP_ACCESS_REG, access_register, false},
 	{MLX5_CMD_OP_QUERY_DIAGNOSTIC_PARAMS, query_diagnostic_params, false},
 	{MLX5_CMD_OP_QUERY_DIAGNOSTIC_COUNTERS, query_diagnostic_counters, false},

@@ -141,6 +141,9 @@ apply_setting(const struct lab_device *pf, struct lab_vf *vf, uint16_t type,
 	default:
 		*(type == IFLA_VF_IB_NODE_GUID ? &vf->node_guid : &vf->port_guid) =
 			setting->guid.guid;
+		if (!pf->model.mlx4)
+			lab->vf_guids[vf->parent][vf->number] =
+				(struct lab_vf_guids){vf->node_guid, vf->port_guid};
 		return 0;
 	}
 }

@@ -310,6 +310,8 @@ function_unplug(struct lab_device *function)
 	function_unbind(function);
 	sysfs_remove_function(function);
 	function->absent = true;
+	if (!lab_is_vf(function))
+		memset(lab->vf_guids[lab_device_index(function)], 0, sizeof(*lab->vf_guids));
 }
 
 int
