@@ -27,12 +27,13 @@ def testpmd(lab):
 @pytest.fixture
 def console(lab, testpmd):
     """Four fresh VFs on mlx5_0, and four on mlx5_2."""
+    lab.ctl("fail", "mlx5_2", "none")
+    clear_guids(lab, "ibp242s0")
     for device in "mlx5_0", "mlx5_2":
         lab.ctl("fail", device, "none")
         change(testpmd, f"vf count {device} 0")
     for device in "mlx5_0", "mlx5_2":
         change(testpmd, f"vf count {device} 4")
-    clear_guids(lab, "ibp242s0")
     return testpmd
 
 

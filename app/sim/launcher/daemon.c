@@ -67,7 +67,8 @@ raise_event(const struct lab_device *device, enum ibv_event_type event)
 			continue;
 		/* ib_cache_event_task() keeps this one to itself. */
 		if (event != IBV_EVENT_GID_CHANGE)
-			channel_post_event(client->event_fd, fatal ? 0 : lab_port_number(device), event);
+			channel_post_event(client->event_fd, fatal ? 0 : lab_port_number(device),
+					   event);
 		if (fatal) {
 			/*
 			 * As in Linux, the event file now always polls as readable, and reads fail.

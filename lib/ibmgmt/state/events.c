@@ -441,9 +441,11 @@ watch_netdev(struct ibmgmt_events *events, struct rte_ibmgmt_error *error)
 	if (port->verbs != NULL && port->info.link_layer == RTE_IBMGMT_LINK_ETHERNET)
 		index = ibmgmt_port_netdev(port, NULL);
 	if (index != 0)
-		ret = ibmgmt_link_watch_start(&events->link_watch, index, note_netdev_change, events);
+		ret = ibmgmt_link_watch_start(&events->link_watch, index, note_netdev_change,
+					      events);
 	if (ret != 0)
-		return ibmgmt_fail(error, ret, "cannot watch the netdev of %s (%s): allow AF_NETLINK",
+		return ibmgmt_fail(error, ret,
+				   "cannot watch the netdev of %s (%s): allow AF_NETLINK",
 				   port->info.name, strerror(-ret));
 	return 0;
 }

@@ -53,7 +53,8 @@ remove_vfs(void **state)
 {
 	ports_detach_all();
 	/* A real driver takes seconds to bring a VF back after its PF's reload. */
-	WAIT_UNTIL(access("/sys/class/net/enp241s0v1", F_OK) == 0 && ctl_status("objects mlx5_6", NULL) == 0);
+	WAIT_UNTIL(access("/sys/class/net/enp241s0v1", F_OK) == 0 &&
+		   ctl_status("objects mlx5_6", NULL) == 0);
 	assert_no_verbs_objects("mlx5_5");
 	assert_no_verbs_objects("mlx5_6");
 	assert_int_equal(rte_ibmgmt_vf_count_set(pf, 0, NULL), 0);
