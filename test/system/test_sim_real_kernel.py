@@ -3,6 +3,7 @@
 
 """ibex-sim run --real-kernel as a launcher, and its firmware as Linux's own drivers use it."""
 
+import contextlib
 import json
 import os
 import re
@@ -16,7 +17,7 @@ import pytest
 import tree
 from guest import OLD_KERNEL
 from hosts import KernelHost, LinuxHost, assert_tcp_carries
-from lab import Lab, wait_until
+from lab import Lab, Process, wait_until
 from test_sim_run import SIM, is_running
 
 RUN = [SIM, "run", "--real-kernel"]
@@ -63,8 +64,9 @@ def test_a_command_gets_its_input_folder_and_environment_and_writes_to_one_folde
 
 
 def descendants(pid):
-    children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir()
-                for child in (task / "children").read_text().split()]
+    children = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        children = list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
     return children + [later for child in children for later in descendants(child)]
 
 
@@ -81,6 +83,20 @@ def test_a_signal_ends_the_run_and_nothing_is_left(number, status):
         run.send_signal(number)
         assert run.wait(60) == status
         wait_until(lambda: not any(map(is_running, processes)) and not os.listdir(folder))
+
+
+@pytest.mark.parametrize("cue", [pytest.param("booting", marks=pytest.mark.full),
+                                 pytest.param("ready", marks=pytest.mark.long)])
+def test_ctrl_c_ends_the_boot_or_the_commands_whole_group(cue):
+    script = 'stty sane && exec "$@" </dev/null'
+    with contextlib.closing(Process(["setsid", "--ctty", "sh", "-c", script, "sh", *RUN, "--no-sm",
+                                     "--", "sh", "-c", "echo ready; sleep 600; exit"])) as run:
+        if cue == "ready":
+            run.expect("ready", timeout=900)
+        else:
+            wait_until(lambda: len(descendants(run.popen.pid)) >= 2)
+        run.type("\x03")
+        assert ("ready" in run.wait(status=128 + signal.SIGINT)) == (cue == "ready")
 
 
 @pytest.mark.full
@@ -106,7 +122,7 @@ class TestDefaultLab:
                 } == {f"mlx5_{number}": "ACTIVE" for number in range(5)}
         assert {link["ifname"]: link["operstate"] for link in json.loads(lab.run("ip", "-j", "l"))
                 } == {"lo": "UNKNOWN", **dict.fromkeys([NEAR, FAR, "ib0", "ib1", "ib2"], "UP")}
-        assert lab.run("uname", "-r").startswith("6.12.")
+        assert lab.run("uname", "-nr").startswith(f"{os.uname().nodename} 6.12.")
         assert int(lab.run("cat", "/proc/sys/vm/nr_hugepages")) > 0
 
     def test_the_kernel_follows_cables_and_counters(self, lab):
@@ -127,6 +143,14 @@ class TestDefaultLab:
             assert "mlx5_3" not in lab.run("rdma", "link")
             lab.ctl("restore", "mlx5_3")
             wait_until(lambda: "state ACTIVE" in lab.run("rdma", "link", "show", "mlx5_3/1"))
+
+    def test_removed_adapters_return_in_any_order_under_their_names(self, lab):
+        for verb, devices in ("remove", ["mlx5_0", "mlx5_1"]), ("restore", ["mlx5_1", "mlx5_0"]):
+            for device in devices:
+                lab.ctl(verb, device)
+        links = json.loads(lab.run("rdma", "-j", "link"))
+        assert {link["ifname"]: link.get("netdev") for link in links}.items() >= {
+            "mlx5_0": NEAR, "mlx5_1": FAR}.items()
 
     def test_the_netdevs_carry_tcp(self, lab):
         assert_tcp_carries(KernelHost(lab, 1, NEAR), KernelHost(lab, 2, FAR), megabytes=8)

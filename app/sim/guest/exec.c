@@ -99,7 +99,8 @@ pass_signal(const struct stand_in *own, int signals)
 	if (read(signals, &info, sizeof(info)) != sizeof(info))
 		return;
 	if (info.ssi_signo != SIGWINCH)
-		tell(own, SESSION_SIGNAL, info.ssi_signo, "", 0);
+		tell(own, info.ssi_code == SI_KERNEL ? SESSION_GROUP_SIGNAL : SESSION_SIGNAL,
+		     info.ssi_signo, "", 0);
 	else if (ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0)
 		tell(own, SESSION_RESIZE, 0, &size, sizeof(size));
 }

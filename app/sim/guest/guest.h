@@ -32,6 +32,7 @@ enum session_message {
 	SESSION_START, /* a struct session_start */
 	SESSION_INPUT, /* no data at the end of the input; the next waits for SESSION_INPUT_TAKEN */
 	SESSION_SIGNAL,
+	SESSION_GROUP_SIGNAL, /* from the keyboard, and so for the whole process group */
 	SESSION_RESIZE, /* a struct winsize */
 	SESSION_OUTPUT_CLOSED, /* nobody reads this descriptor any more */
 	/* From the guest. */

@@ -114,7 +114,7 @@ start_command(struct session *session)
 	struct channel_header header;
 	const ssize_t length =
 		channel_receive(session->connection, &header, &request, sizeof(request), NULL);
-	int theirs[STREAMS];
+	int theirs[STREAMS] = {-1, -1, -1};
 
 	if (length < (ssize_t)sizeof(request.start) || header.code != SESSION_START ||
 	    open_streams(session, &request.start, theirs) < 0)
@@ -177,6 +177,8 @@ take_message(struct session *session)
 		return false;
 	if (header.code == SESSION_SIGNAL) {
 		kill(session->child, (int)header.device);
+	} else if (header.code == SESSION_GROUP_SIGNAL) {
+		killpg(session->child, (int)header.device);
 	} else if (header.code == SESSION_RESIZE) {
 		ioctl(session->terminal, TIOCSWINSZ, data);
 	} else if (header.code == SESSION_OUTPUT_CLOSED) {

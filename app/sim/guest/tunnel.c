@@ -205,7 +205,7 @@ tunnel_run(const struct tunnel_end *end)
 		FIRST_CONNECTION
 	};
 	struct pollfd watched[FIRST_CONNECTION + MAX_CONNECTIONS] = {
-		[LISTENER] = {end->listener, POLLIN}, [OTHER] = {end->other_fd, POLLIN}};
+		[LISTENER] = {end->listener, POLLIN, 0}, [OTHER] = {end->other_fd, POLLIN, 0}};
 	struct connection *polled[ARRAY_SIZE(watched)];
 
 	fcntl(end->port, F_SETFL, O_NONBLOCK);

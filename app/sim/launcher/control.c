@@ -252,7 +252,7 @@ restore_device(const struct target *target, char **words, FILE *out)
 
 	(void)words;
 	if (lab->options.real_kernel) {
-		target->device->absent = false;
+		pci_plug(target->device);
 		pci_set_failed(target->device, false);
 		return await_guest(target, "restore");
 	}

@@ -142,7 +142,7 @@ prepare_guest(void)
 
 	if (result == 0 && options_writable != NULL)
 		result = link_for_guest(options_writable, "writable",
-					"name another with --writable");
+					"make it, or name another with --writable");
 	if (result == 0 && lab->options.step)
 		result = set_preload(STEP_LIBRARY);
 	return result				   ?:

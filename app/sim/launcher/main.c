@@ -85,13 +85,18 @@ int
 main(int argc, char **argv)
 {
 	const char *verb = argc > 1 ? argv[1] : "";
+	const int first_word = argc > 2 && strcmp(argv[2], "--") == 0 ? 3 : 2;
 
 	if (strcmp(verb, "run") == 0)
 		return run(argc, argv);
 	if (strcmp(verb, "ctl") == 0)
 		return control(argv + 2);
-	if (strcmp(verb, "exec") == 0 && argc > 2 + (strcmp(argv[2] ?: "", "--") == 0))
-		return guest_execute(argv + 2 + (strcmp(argv[2], "--") == 0));
+	if (strcmp(verb, "exec") == 0 && argc > first_word)
+		return guest_execute(argv + first_word);
+	if (strcmp(verb, "exec") == 0) {
+		lab_report(NULL, "no command to run: try ibex-sim exec -- dmesg");
+		return EXIT_USAGE;
+	}
 	if (strcmp(verb, "agent") == 0)
 		return agent_run();
 	fputs(options_help, asks_for_help(verb) ? stdout : stderr);

@@ -24,7 +24,7 @@ const char options_help[] =
 	"mlx4_0 has port 1 on that switch, and port 2 (mlx4_0/2) on Ethernet, looped back.\n"
 	"\n"
 	"  --real-kernel           boot Linux in QEMU, whose own drivers take the mlx5 adapters\n"
-	"  --kernel KERNEL         which: a linux-image package, its .deb, or a vmlinuz-RELEASE\n"
+	"  --kernel KERNEL         which: a linux-image package, a .deb, a folder or a vmlinuz\n"
 	"  --writable FOLDER       the one folder of the host that the guest may write to\n"
 	"  --no-sm                 do not start OpenSM: InfiniBand ports stay in Init\n"
 	"  --sm-options 'WORDS'    add to OpenSM's command line\n"

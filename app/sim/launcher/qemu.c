@@ -58,6 +58,9 @@ exec_qemu(const int theirs[SOCKETS])
 	const int output = open(lab_path(QEMU_OUTPUT_FILE), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	char *command[MAX_ARGUMENTS] = {QEMU}, **next = command + 1;
 	const char *folder = lab_folder();
+	char host[HOST_NAME_MAX + 1] = "";
+
+	gethostname(host, sizeof(host) - 1);
 
 	/* The proxy drops QEMU's lock while it holds its own, so two CPU threads could deadlock. */
 	add(&next, "-accel\ntcg,thread=single\n-smp\n2\n-cpu\nmax,la57=off");
@@ -70,8 +73,8 @@ exec_qemu(const int theirs[SOCKETS])
 	add(&next,
 	    "-append\nconsole=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic hugepages=512 "
 	    "mitigations=off init_on_alloc=0 nokaslr tsc=reliable no_timer_check cryptomgr.notests "
-	    "GUEST_INIT=%s/" GUEST_SCRIPT " " LAB_VARIABLE "=%s",
-	    folder, folder);
+	    "GUEST_INIT=%s/" GUEST_SCRIPT " " LAB_VARIABLE "=%s hostname=%s",
+	    folder, folder, host);
 	add(&next,
 	    "-virtfs\nlocal,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap");
 	add(&next, "-virtfs\nlocal,path=%s/opensm,mount_tag=opensm,security_model=none", folder);
@@ -233,7 +236,8 @@ qemu_start_errand(const char *verb, const struct lab_device *device)
 
 	if (errand == 0) {
 		char *command[] = {strdup(lab_path(GUEST_SCRIPT)), (char *)verb,
-				   device != NULL ? (char *)device->pci_address : NULL, NULL};
+				   device != NULL ? (char *)device->pci_address : NULL,
+				   device != NULL ? (char *)device->name : NULL, NULL};
 
 		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 		dup2(STDERR_FILENO, STDOUT_FILENO);

@@ -141,15 +141,17 @@ start_command(struct supervisor *supervisor, int ready_fd)
 
 /* Returns the run's exit status if the run is over, and -1 otherwise. */
 static int
-handle_signal(const struct supervisor *supervisor, int number)
+handle_signal(const struct supervisor *supervisor, const struct signalfd_siginfo *info)
 {
+	const int number = (int)info->ssi_signo;
 	int status;
 	pid_t pid;
 
 	if (number != SIGCHLD) {
 		if (supervisor->child == 0)
 			return EXIT_SIGNALLED + number;
-		kill(supervisor->child, number);
+		if (info->ssi_code != SI_QUEUE)
+			kill(supervisor->child, number);
 		return -1;
 	}
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
@@ -195,7 +197,7 @@ supervise(struct supervisor *supervisor, int launcher_fd, const sigset_t *signal
 		}
 		if (watched[SIGNALS].revents != 0 &&
 		    read(watched[SIGNALS].fd, &info, sizeof(info)) == sizeof(info))
-			status = handle_signal(supervisor, info.ssi_signo);
+			status = handle_signal(supervisor, &info);
 	}
 	return status;
 }
@@ -251,11 +253,15 @@ run_lab(char **command)
 	while (waitpid(supervisor, &status, WNOHANG) != supervisor) {
 		int number = sigwaitinfo(&signals, &info);
 
+		if (number <= 0 || number == SIGCHLD)
+			continue;
 		/*
-		 * A signal from the keyboard has reached the command already, so do not repeat it.
+		 * A signal from the keyboard has reached the command already, if that has started.
+		 * The supervisor knows such a signal by its being queued.
 		 */
-		if (number > 0 && number != SIGCHLD &&
-		    (info.si_code != SI_KERNEL || number == SIGHUP || number == SIGALRM))
+		if (info.si_code == SI_KERNEL && number != SIGHUP && number != SIGALRM)
+			sigqueue(supervisor, number, (union sigval){0});
+		else
 			kill(supervisor, number);
 	}
 	return lab_exit_status(status);

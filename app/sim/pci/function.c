@@ -38,6 +38,19 @@ pci_set_failed(struct lab_device *device, bool failed)
 		device->unreadable = false;
 }
 
+/*
+ * Linux leaves a removed function decoding its BAR, and gives that address to the next one that it
+ * finds. A card that has really been unplugged decodes nothing.
+ */
+void
+pci_plug(struct lab_device *device)
+{
+	for (unsigned int i = 0; device->absent && i < PCI_PFS; i++)
+		if (lab->devices[i].absent)
+			pci_function_of(&lab->devices[i])->config.bytes[PCI_COMMAND] = 0;
+	device->absent = false;
+}
+
 /* Under --step, the queues of programs wait. A queue in error is flushed even so. */
 static uint16_t
 poll_doorbell(struct qp *qp)

@@ -57,6 +57,7 @@ struct pci_function *pci_function_of(const struct lab_device *device);
 bool pci_is_alive(const struct pci_function *function);
 /* Crash a function's firmware and those of its VFs, or let it start again. */
 void pci_set_failed(struct lab_device *device, bool failed);
+void pci_plug(struct lab_device *device);
 /* Execute the WQEs of programs that wait under --step. Returns the number of packets sent. */
 int pci_step(void);
 /* Do the work that is due, and write the CQEs. Returns the time of the next work, or NEVER. */

@@ -4,6 +4,8 @@
 
 /* WQEs written without libmlx5: those that the adapter executes, and those that fail the queue. */
 
+#include <stdlib.h>
+
 #include "host.h"
 
 #define OPCODE_ENHANCED_MPSW 0x29
