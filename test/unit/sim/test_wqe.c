@@ -106,20 +106,18 @@ compressed_session_stops_at_the_end_of_the_ring(void **state)
 static void
 wrong_key_fails_and_flushes_until_reset(void **state)
 {
+	/* A real kernel answers the two wrong transitions with a warning, which ends its guest. */
+	const bool would_warn = getenv("IBEX_TEST_REAL_KERNEL") != NULL;
 	struct wqe_body body = body_of_frames();
 
 	(void)state;
 	body.data[0].lkey = htobe32(receiver.mr->lkey);
 	expect_status(write_body(MLX5_OPCODE_SEND, body, 1), IBV_WC_LOC_PROT_ERR);
 	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_WR_FLUSH_ERR);
-	/*
-	 * The kernel passes the firmware a stale state until a query shows it the failure. A real
-	 * one has by then reset this QP's RQ, and would warn of the mismatch at the query.
-	 */
-	if (getenv("IBEX_TEST_REAL_KERNEL") == NULL)
-		assert_int_equal(move_qp(sender.qp, IBV_QPS_RESET), EINVAL);
+	/* The kernel passes the firmware a stale state until a query shows it the failure. */
+	assert_true(would_warn || move_qp(sender.qp, IBV_QPS_RESET) == EINVAL);
 	assert_int_equal(qp_state(sender.qp), IBV_QPS_SQE);
-	assert_int_not_equal(move_qp(sender.qp, IBV_QPS_RTS), 0);
+	assert_true(would_warn || move_qp(sender.qp, IBV_QPS_RTS) != 0);
 	start_qp(sender.qp, 0);
 	sender.wqebbs_posted = 0;
 	expect_status(write_body(MLX5_OPCODE_SEND, body_of_frames(), 1), IBV_WC_SUCCESS);
