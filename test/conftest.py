@@ -37,7 +37,7 @@ def is_in_tier(item, options):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Select the tier's tests. The guest's tests take longest, so one worker starts them first."""
+    """Select the tier's tests. A group has one worker and takes longest, so it starts first."""
     items[:] = filter(applies, items)
     config.hook.pytest_deselected(
         items=[item for item in items if not is_in_tier(item, config.option)])
@@ -45,7 +45,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "guest" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("guest"))
-    items.sort(key=lambda item: "guest" not in item.fixturenames)
+    items.sort(key=lambda item: item.get_closest_marker("xdist_group") is None)
 
 
 def pytest_unconfigure(config):

@@ -35,7 +35,7 @@ print(socket.inet_ntoa(client.recv(1500)[16:20]))
 
 
 @pytest.mark.parametrize("mode", [
-    pytest.param("enhanced", marks=pytest.mark.xdist_group("enhanced")),
+    pytest.param("enhanced", marks=pytest.mark.xdist_group("slow")),
     *(pytest.param(mode, marks=[pytest.mark.long, pytest.mark.xdist_group(mode)])
       for mode in ["datagram", "connected"])], scope="class")
 class TestPeer:
@@ -118,7 +118,7 @@ class TestPeer:
             self.assert_each_resolves_the_other(ours, peer)
 
 
-@pytest.mark.xdist_group("shared_port")
+@pytest.mark.xdist_group("slow")
 class TestSharedMemberships:
     """testpmd answers ARP and pings on the port of ib0. The peer asks once, and does not retry."""
 

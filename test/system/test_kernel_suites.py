@@ -16,7 +16,8 @@ def guest(name, tier, datapath, suites, options=""):
 
 
 @pytest.mark.parametrize("datapath, suites, options", [
-    guest("core", pytest.mark.full, "direct", "bursts recovery port tx_offloads ipoib_packets"),
+    guest("core", [pytest.mark.full, pytest.mark.xdist_group("slow")], "direct",
+          "bursts recovery port tx_offloads ipoib_packets"),
     *(guest(name, pytest.mark.long, *rest) for name, *rest in [
         ("datapath", "direct", "keys property rx_offloads", "--no-sm"),
         ("cx4lx", "direct", "bursts tx_offloads",

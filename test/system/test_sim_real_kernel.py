@@ -109,7 +109,7 @@ def test_a_warning_of_the_kernel_fails_the_run_with_its_text():
 
 
 @pytest.mark.full
-@pytest.mark.xdist_group("default_guest")
+@pytest.mark.xdist_group("slow")
 class TestDefaultLab:
     @pytest.fixture(scope="class")
     def lab(self):
