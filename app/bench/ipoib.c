@@ -45,7 +45,7 @@ static const struct ipoib_case cases[] = {
 	{{"64 bytes, burst 32, checksums by net_ibex", .burst = 32}, .peers = 1, .checksums = true},
 };
 
-/* The model visits each idle peer in each step. That is slow, and empties the caches. */
+/* The model reads each peer's doorbell record in each step. That is slow, and fills the caches. */
 static const struct ipoib_case many_peers = {
 	{"64 bytes, burst 32, 10,000 peers", 32, .batches = 11, .instructions.value = 190},
 	.peers = MAX_PEERS};

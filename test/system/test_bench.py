@@ -70,9 +70,7 @@ def guard():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("part", [
-    # Its 10,000 peers go idle after a minute, so it takes turns with the busy guests.
-    pytest.param("ipoib", marks=pytest.mark.xdist_group("slow")), "ethernet", "lkey", "counters"])
+@pytest.mark.parametrize("part", ["ipoib", "ethernet", "lkey", "counters"])
 def test_no_instruction_count_has_risen_by_more_than_3_percent(part):
     done = subprocess.run([CHECK_INSTRUCTIONS, part], stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True, timeout=600)

@@ -88,7 +88,7 @@ struct wqe_status dma_write(struct dma *dma, const void *from, uint32_t length);
 
 /* qp.c */
 /* Read the producer index from a queue's doorbell record. */
-uint16_t queue_read_dbrec(const struct queue *queue);
+uint16_t dbrec_read(const uint32_t *dbrec);
 /* Fail a queue with an asynchronous event instead of an error CQE. */
 void queue_fail_fatally(struct queue *queue, enum queue_fault fault);
 void qp_forget_all(void);

@@ -120,18 +120,36 @@ engine_drain_inbox(struct device_context *context)
 }
 
 static bool
+run_sender(struct sender *sender)
+{
+	struct qp *qp = sender->qp;
+	bool worked;
+
+	if (sender->idle_dbrec != NULL && dbrec_read(sender->idle_dbrec) == sender->consumed)
+		return false;
+	if (qp->context->device->model.mlx4)
+		return mlx4_send_run(qp);
+	worked = send_run(qp);
+	/* Strict doorbells are checked even while the doorbell record shows no work. */
+	if (qp->sq.state != QUEUE_RESET && !lab->options.strict_doorbell) {
+		sender->idle_dbrec = qp->sq.dbrec;
+		sender->consumed = qp->sq.consumed;
+	}
+	return worked;
+}
+
+static bool
 run_queues(struct device_context *context)
 {
 	bool worked = engine_drain_inbox(context);
 	struct queue *rq;
-	struct qp *qp;
 
 	/* A dead context still drains its inbox, or its senders would wait for ever. */
 	if (context_is_dead(context))
 		return worked;
 	clock_advance(context);
-	LIST_FOREACH(qp, &context->qps, link)
-		worked |= context->device->model.mlx4 ? mlx4_send_run(qp) : send_run(qp);
+	for (unsigned int i = context->sender_count; i-- > 0;)
+		worked |= run_sender(&context->senders[i]);
 	LIST_FOREACH(rq, &context->flushing, link)
 		worked |= receive_flush(rq);
 	return worked;

@@ -43,6 +43,16 @@ enum {
 #define QPN_MASK 0xffffffu /* a PSN has 24 bits too */
 
 /*
+ * A QP with a send queue. Each pass polls all of them, so an idle one is recognized from these few
+ * bytes, without a cache miss in the QP itself.
+ */
+struct sender {
+	struct qp *qp;
+	const uint32_t *idle_dbrec; /* if set, the QP has no work while this reads `consumed` */
+	uint16_t consumed;
+};
+
+/*
  * The queues of one user of a function. Under the stand-in kernel that is a verbs context, and also
  * its transport domain. Under a real kernel it is the function's driver.
  */
@@ -53,9 +63,10 @@ struct device_context {
 	uint64_t pinned_bytes; /* the host memory that its objects give the adapter access to */
 	uint64_t *clock; /* where to publish the clock, big-endian; or NULL */
 	LIST_HEAD(, cq) cqs;
-	LIST_HEAD(, qp) qps; /* only those with a send queue */
 	LIST_HEAD(, queue) flushing; /* receive queues in the error state */
 	LIST_ENTRY(device_context) link;
+	unsigned int sender_count;
+	struct sender senders[LAB_QPS];
 };
 
 /* A user access region: the page of doorbell registers. */
@@ -217,7 +228,7 @@ struct qp {
 	bool tunnel_offloads; /* CQEs describe the inner packet of a tunnel */
 	uint64_t hash_fields; /* enum ibv_rx_hash_fields */
 	uint8_t hash_key[TOEPLITZ_KEY_BYTES];
-	LIST_ENTRY(qp) link;
+	struct sender *sender; /* NULL without a send queue */
 };
 
 /* A context is dead once it is closing, or its function has been reset or removed. */

@@ -15,11 +15,11 @@
 static struct qp **local_qps[LAB_MAX_FUNCTIONS];
 
 uint16_t
-queue_read_dbrec(const struct queue *queue)
+dbrec_read(const uint32_t *dbrec)
 {
-	uint16_t produced = be32toh(__atomic_load_n(queue->dbrec, __ATOMIC_ACQUIRE));
+	uint16_t produced = be32toh(__atomic_load_n(dbrec, __ATOMIC_ACQUIRE));
 
-	device_host->dma_done(queue->dbrec, sizeof(*queue->dbrec));
+	device_host->dma_done(dbrec, sizeof(*dbrec));
 	return produced;
 }
 
@@ -37,6 +37,8 @@ queue_set_state(struct queue *queue, enum queue_state state)
 	if (state == QUEUE_RESET) {
 		queue->consumed = 0;
 		queue->unreported = 0;
+		if (queue->qp != NULL && queue->qp->sender != NULL)
+			queue->qp->sender->idle_dbrec = NULL;
 	}
 	/* The WQEs of an SRQ are not flushed, because the other QPs go on using them. */
 	if (queue->srq != NULL && fails)
@@ -134,7 +136,8 @@ qp_add_queues(struct qp *qp, struct pd *pd, void *owner)
 	qp->rq.receives = true;
 	if (qp->sq.entries == 0)
 		return;
-	LIST_INSERT_HEAD(&qp->context->qps, qp, link);
+	qp->sender = &qp->context->senders[qp->context->sender_count++];
+	*qp->sender = (struct sender){.qp = qp};
 	if (qp->uar != NULL)
 		qp->uar->send_queues++;
 }
@@ -182,8 +185,10 @@ qp_fini(struct qp *qp)
 	struct lab_device *device = qp->context->device;
 
 	queue_set_state(&qp->rq, QUEUE_RESET);
-	if (qp->sq.entries > 0)
-		LIST_REMOVE(qp, link);
+	if (qp->sender != NULL) {
+		*qp->sender = qp->context->senders[--qp->context->sender_count];
+		qp->sender->qp->sender = qp->sender;
+	}
 	if (qp->sq.entries > 0 && qp->uar != NULL)
 		qp->uar->send_queues--;
 	*local_slot(device, qp->number) = NULL;

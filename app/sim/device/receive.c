@@ -99,7 +99,7 @@ take_srq_wqe(struct srq *srq)
 	device_host->dma_done(link, sizeof(*link));
 	srq->ring.consumed++;
 	if (srq->limit > 0 &&
-	    (uint16_t)(queue_read_dbrec(&srq->ring) - srq->ring.consumed) < srq->limit) {
+	    (uint16_t)(dbrec_read(srq->ring.dbrec) - srq->ring.consumed) < srq->limit) {
 		srq->limit = 0;
 		device_host->event(srq->ring.owner, DEVICE_EVENT_SRQ_LIMIT);
 	}
@@ -168,7 +168,7 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 		device->port.counters[COUNTER_rx_queue_not_ready]++;
 		return 0;
 	}
-	posted = queue_read_dbrec(ring) - ring->consumed;
+	posted = dbrec_read(ring->dbrec) - ring->consumed;
 	if (posted == 0 || ring->pd == NULL) {
 		device->port.counters[COUNTER_out_of_buffer]++;
 		device->port.drops_of_queues++;
@@ -197,7 +197,7 @@ receive_packet(struct queue *rq, const struct packet *packet, struct cqe *cqe)
 bool
 receive_flush(struct queue *rq)
 {
-	uint16_t posted = queue_read_dbrec(rq) - rq->consumed;
+	uint16_t posted = dbrec_read(rq->dbrec) - rq->consumed;
 
 	if (posted > rq->entries || rq->is_fatal)
 		return false;

@@ -118,7 +118,7 @@ ring_send_queue(struct pci_function *function, const struct fw_uar *uar, uint64_
 	if (uar == NULL || qp->uar != &uar->hw)
 		send_warn_once(&qp->sq, "its doorbell was written to another queue's UAR");
 	else if (qp->sq.state != QUEUE_RESET)
-		qp->doorbell_index = queue_read_dbrec(&qp->sq);
+		qp->doorbell_index = dbrec_read(qp->sq.dbrec);
 }
 
 static void

@@ -56,7 +56,7 @@ static uint16_t
 poll_doorbell(struct qp *qp)
 {
 	if (qp->sq.state == QUEUE_ERROR)
-		return queue_read_dbrec(&qp->sq);
+		return dbrec_read(qp->sq.dbrec);
 	if (lab->options.step && !stepping && !qp->sq.belongs_to_kernel)
 		return qp->sq.consumed;
 	return qp->doorbell_index;

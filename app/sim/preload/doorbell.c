@@ -53,7 +53,7 @@ watch_for_missing_doorbell(struct qp *qp)
 	struct timespec now;
 	uint64_t now_ns;
 
-	if (queue_read_dbrec(&qp->sq) == qp->doorbell_index) {
+	if (dbrec_read(qp->sq.dbrec) == qp->doorbell_index) {
 		qp->doorbell_missing_since_ns = 0;
 		return;
 	}
@@ -75,7 +75,7 @@ doorbell_poll(struct qp *qp)
 	 * model polls it. Only the doorbell record is reliable then.
 	 */
 	if (!lab->options.strict_doorbell || qp->uar->send_queues > UAR_REGISTERS) {
-		qp->doorbell_index = queue_read_dbrec(&qp->sq);
+		qp->doorbell_index = dbrec_read(qp->sq.dbrec);
 		return qp->doorbell_index;
 	}
 	for (unsigned int half = 0; half < UAR_HALVES; half++) {
@@ -83,7 +83,7 @@ doorbell_poll(struct qp *qp)
 
 		if (!take_doorbell(qp, half, &id))
 			continue;
-		produced = queue_read_dbrec(&qp->sq);
+		produced = dbrec_read(qp->sq.dbrec);
 		if ((uint16_t)(produced - id.index - 1) >= qp->sq.entries * 2) {
 			send_warn_once(
 				&qp->sq,
