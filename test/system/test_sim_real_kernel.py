@@ -125,6 +125,10 @@ class TestDefaultLab:
         assert lab.run("uname", "-nr").startswith(f"{os.uname().nodename} 6.12.")
         assert int(lab.run("cat", "/proc/sys/vm/nr_hugepages")) > 0
 
+    def test_the_kernel_does_without_the_instruction_that_qemu_gets_wrong(self, lab):
+        flags = lab.run("grep", "-m1", "^flags", "/proc/cpuinfo").split()
+        assert "cx8" in flags and "cx16" not in flags
+
     def test_the_kernel_follows_cables_and_counters(self, lab):
         lab.ctl("counter", "mlx5_0", "rx_crc_errors_phy", 77)
         assert "rx_crc_errors_phy: 77\n" in lab.run("ethtool", "-S", NEAR)

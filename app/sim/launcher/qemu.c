@@ -69,11 +69,15 @@ exec_qemu(const int theirs[SOCKETS])
 	add(&next, "-nodefaults\n-nic\nnone\n-display\nnone\n-no-reboot");
 	add(&next, "-serial\nfile:%s/" CONSOLE_FILE, folder);
 	add(&next, "-kernel\n%s/kernel/vmlinuz\n-initrd\n%s/kernel/initrd", folder, folder);
-	/* A warning or an oops ends the guest. Its init gets the unknown settings as variables. */
+	/*
+	 * A warning or an oops ends the guest. Its init gets the unknown settings as variables.
+	 * After CMPXCHG16B, QEMU 7.2 can leave an operand in EFLAGS, and an interrupt at that moment
+	 * makes the slab allocator oops. So the kernel must do without that instruction.
+	 */
 	add(&next,
 	    "-append\nconsole=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic hugepages=512 "
 	    "mitigations=off init_on_alloc=0 nokaslr tsc=reliable no_timer_check cryptomgr.notests "
-	    "GUEST_INIT=%s/" GUEST_SCRIPT " " LAB_VARIABLE "=%s hostname=%s",
+	    "clearcpuid=cx16 GUEST_INIT=%s/" GUEST_SCRIPT " " LAB_VARIABLE "=%s hostname=%s",
 	    folder, folder, host);
 	add(&next,
 	    "-virtfs\nlocal,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap");
