@@ -100,7 +100,9 @@ class TestPeer:
     @pytest.mark.long
     def test_a_partition_carries_4092_bytes_and_only_its_own_traffic(self, network):
         """testpmd answers for any address here, since DPDK's tap takes no jumbo frame."""
-        lab, _, peers = network
+        lab, ours, peers = network
+        # A polling lcore takes half of the guest's time.
+        ours.testpmd("stop")
         blue = lab.testpmd("dev=mlx5_2,pkey=0x8001", options=[
             "--forward-mode=icmpecho", f"--max-pkt-len={MTU + 18}", "--mbuf-size=4608"])
         blue("start")
@@ -109,6 +111,7 @@ class TestPeer:
                 "10.0.0.99", "-Mdo", f"-s{MTU - IPV4_AND_ICMP_BYTES}")
             assert not peers[place].answers("10.0.0.99", "-W3")
         blue.quit()
+        ours.testpmd("start")
 
     @pytest.mark.long
     def test_after_an_sm_restart(self, network):
@@ -194,8 +197,8 @@ class TestSharedMemberships:
         wait_until(lambda: self.join_states(lab, mgid) & SEND_ONLY_FULL_MEMBER)
         sender("stop")
         lab.run("ip", "address", "add", "192.0.2.2/24", "dev", "ib0")
-        lab.run("ping", "-c1", "-W1", "-Iib0", "239.4.0.1", status=None)
-        assert "f04:1\n" in lab.run("cat", "/sys/kernel/debug/ipoib/ib0_mcg")
+        wait_until(lambda: "f04:1\n" in lab.run(
+            "sh", "-c", "ping -c1 -W1 -Iib0 239.4.0.1; cat /sys/kernel/debug/ipoib/ib0_mcg"))
         sender.quit()
         assert self.join_states(lab, mgid) & SEND_ONLY_FULL_MEMBER
 

@@ -126,16 +126,17 @@ the_switch_learns_a_new_mac_and_grants_promiscuity_on_trust(void **state __rte_u
 	struct rte_ether_addr own = vf_0().active_mac, other = {{2, 0, 0, 0, 0, 9}};
 
 	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, &other), 0);
-	assert_int_equal(vf_0().active_mac.addr_bytes[5], 9);
-	assert_int_equal(arrivals(), 0);
+	WAIT_UNTIL(vf_0().active_mac.addr_bytes[5] == 9);
+	/* Linux updates the switch in a work item, after the VF's change has raised an event. */
+	WAIT_UNTIL(arrivals() == 0);
 	assert_int_equal(rte_eth_promiscuous_enable(receiver), 0);
 	assert_int_equal(arrivals(), 0);
 	SET(0, TRUST, trust, true);
 	assert_int_equal(arrivals(), 1);
 	assert_int_equal(rte_eth_promiscuous_disable(receiver), 0);
-	assert_int_equal(arrivals(), 0);
+	WAIT_UNTIL(arrivals() == 0);
 	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, &own), 0);
-	assert_int_equal(arrivals(), 1);
+	WAIT_UNTIL(arrivals() == 1);
 }
 
 static void
@@ -207,7 +208,7 @@ a_vf_is_reset_with_its_pf_and_gets_its_modes_back(void **state __rte_unused)
 	await_link(receiver, false);
 	port_recover(receiver, &filtered);
 	assert_traffic_flows();
-	assert_int_equal(vf_0().active_mac.addr_bytes[5], 9);
+	WAIT_UNTIL(vf_0().active_mac.addr_bytes[5] == 9);
 }
 
 static void
