@@ -71,8 +71,8 @@ exec_qemu(const int theirs[SOCKETS])
 	add(&next, "-kernel\n%s/kernel/vmlinuz\n-initrd\n%s/kernel/initrd", folder, folder);
 	/*
 	 * A warning or an oops ends the guest. Its init gets the unknown settings as variables.
-	 * After CMPXCHG16B, QEMU 7.2 can leave an operand in EFLAGS, and an interrupt at that moment
-	 * makes the slab allocator oops. So the kernel must do without that instruction.
+	 * After CMPXCHG16B, QEMU 7.2 can leave an operand in EFLAGS, and an interrupt at that
+	 * moment makes the slab allocator oops. So the kernel must do without that instruction.
 	 */
 	add(&next,
 	    "-append\nconsole=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic hugepages=512 "
