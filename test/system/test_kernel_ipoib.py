@@ -196,9 +196,11 @@ class TestSharedMemberships:
         sender("start")
         wait_until(lambda: self.join_states(lab, mgid) & SEND_ONLY_FULL_MEMBER)
         sender("stop")
+        # Linux would take a group's address that another test has left as the ping's source.
+        lab.run("ip", "-4", "address", "flush", "dev", "ib0")
         lab.run("ip", "address", "add", "192.0.2.2/24", "dev", "ib0")
-        wait_until(lambda: "f04:1\n" in lab.run(
-            "sh", "-c", "ping -c1 -W1 -Iib0 239.4.0.1; cat /sys/kernel/debug/ipoib/ib0_mcg"))
+        ping = lab.run("ping", "-c1", "-W1", "-Iib0", "239.4.0.1", status=None)
+        assert "f04:1\n" in lab.run("cat", "/sys/kernel/debug/ipoib/ib0_mcg"), ping
         sender.quit()
         assert self.join_states(lab, mgid) & SEND_ONLY_FULL_MEMBER
 

@@ -467,6 +467,17 @@ interrupted(int epoll)
 	return count == 0 ? -1 : (int)(uintptr_t)events[0].epdata.data;
 }
 
+/* A real kernel passes a completion event on from a tasklet, some time after the CQE. */
+static int
+await_interrupt(int epoll)
+{
+	int queue = interrupted(epoll);
+
+	if (queue < 0 && on_real_kernel())
+		WAIT_UNTIL((queue = interrupted(epoll)) >= 0);
+	return queue;
+}
+
 static int
 start_with_interrupts(void)
 {
@@ -499,7 +510,7 @@ an_enabled_interrupt_comes_once_for_the_queue_that_receives(void **state __rte_u
 		assert_int_equal(interrupted(epoll), -1);
 		if (round % 3 != 0) {
 			send_plain(RUN, 64);
-			assert_int_equal(interrupted(epoll), 0);
+			assert_int_equal(await_interrupt(epoll), 0);
 			send_plain(RUN, 64);
 			assert_int_equal(interrupted(epoll), -1);
 		}
@@ -523,7 +534,7 @@ enabling_the_interrupt_reports_packets_that_already_wait(void **state __rte_unus
 		if (left == 2)
 			assert_int_equal(rte_eth_rx_queue_count(receiver, 0), left);
 		ret = rte_eth_dev_rx_intr_enable(receiver, 0);
-		assert_true(ret == -EAGAIN || (ret == 0 && interrupted(epoll) == 0));
+		assert_true(ret == -EAGAIN || (ret == 0 && await_interrupt(epoll) == 0));
 		rte_pktmbuf_free(receive_one());
 	}
 	ports_detach_all();
@@ -573,7 +584,7 @@ a_fatal_event_interrupts_a_sleeping_lcore_so_that_it_recovers(void **state __rte
 		WAIT_UNTIL((drain(receiver, 1), rte_eth_dev_rx_intr_enable(receiver, 1) == 0));
 		rte_epoll_wait(epoll, events, RTE_DIM(events), 0);
 		send_plain(1, 64);
-		assert_int_equal(interrupted(epoll), 0);
+		assert_int_equal(await_interrupt(epoll), 0);
 		assert_int_equal(drain(receiver, 0), 1);
 	}
 	ports_detach_all();
