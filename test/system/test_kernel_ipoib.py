@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Linux's own ib_ipoib as the peer of ibex, on another adapter and on ibex's own port."""
 
+import contextlib
 import re
 import sys
 
@@ -125,19 +126,25 @@ class TestPeer:
 class TestSharedMemberships:
     """testpmd answers ARP and pings on the port of ib0. The peer asks once, and does not retry."""
 
-    @pytest.fixture(scope="class")
-    def network(self):
+    @staticmethod
+    @contextlib.contextmanager
+    def start_network(inside=()):
         with Lab("--real-kernel") as lab:
             peer = KernelHost(lab, 2, "ib1")
             peer.run("sysctl", "net.ipv4.neigh.ib1.mcast_solicit=1",
                      "net.ipv4.neigh.ib1.retrans_time_ms=10000")
-            testpmd = lab.testpmd("dev=mlx5_2", program=TESTPMD,
+            testpmd = lab.testpmd("dev=mlx5_2", program=TESTPMD, inside=inside,
                                   options=["--forward-mode=icmpecho"])
             testpmd("start")
             testpmd.wait_for_link(0)
             peer.reach("10.0.0.1")
             yield lab, testpmd, peer
             testpmd.quit()
+
+    @pytest.fixture(scope="class")
+    def network(self):
+        with self.start_network() as network:
+            yield network
 
     @staticmethod
     def assert_arp_is_answered_2_s_after(command, lab, peer):
@@ -153,13 +160,28 @@ class TestSharedMemberships:
                          "--gid", guid)
         return sum(int(state, 16) for state in re.findall(r"JoinState\.+(\w+)", record))
 
-    def test_arp_is_answered_2_s_after_ib0_goes_down(self, network):
-        lab, _, peer = network
+    def assert_arp_outlasts_ib0(self, lab, peer):
         # One round could pass by the port's periodic join.
         for _ in range(3):
             self.assert_arp_is_answered_2_s_after("ip link set ib0 down", lab, peer)
             lab.run("ip", "link", "set", "ib0", "up")
             wait_until(lambda: lab.run("cat", "/sys/class/net/ib0/carrier") == "1\n")
+
+    @pytest.mark.long
+    def test_a_port_in_a_container_joins_again_2_s_after_the_hosts_ib0_goes_down(self):
+        container = ["unshare", "--net", "--mount", "sh", "-c",
+                     'mount -t sysfs sysfs /sys && exec "$@"', "sh"]
+        with self.start_network(container) as (lab, _, peer):
+            self.assert_arp_outlasts_ib0(lab, peer)
+            for _ in range(2):
+                lab.run("sh", "-c", "ip link set ib0 down && sleep 2")
+                assert self.join_states(lab, "ff12:401b:ffff::1") & FULL_MEMBER
+                lab.run("ip", "link", "set", "ib0", "up")
+                wait_until(lambda: lab.run("cat", "/sys/class/net/ib0/carrier") == "1\n")
+
+    def test_arp_is_answered_2_s_after_ib0_goes_down(self, network):
+        lab, _, peer = network
+        self.assert_arp_outlasts_ib0(lab, peer)
 
     @pytest.mark.long
     def test_a_group_is_joined_again_2_s_after_the_kernel_has_left_it(self, network):

@@ -437,6 +437,11 @@ ipoib_group_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 {
 	struct ipoib_group *group = &ipoib->groups[index];
 
+	if (result->operation == IBMGMT_SA_MEMBER && index == IPOIB_BROADCAST) {
+		if (result->result == -ENOENT)
+			ipoib_watch_report_leave(&ipoib->watch);
+		return;
+	}
 	if (result->operation == IBMGMT_SA_MEMBER && !sa_is_silent(result->result)) {
 		on_states_reply(ipoib, index, result);
 		return;
@@ -510,6 +515,18 @@ repeat_joins(struct ipoib *ipoib)
 	}
 }
 
+/* An interface that goes down leaves the broadcast group, so one query covers all its groups. */
+static void
+query_broadcast_membership(struct ipoib *ipoib)
+{
+	const struct ibmgmt_group record =
+		member_record_of(ipoib, IPOIB_BROADCAST, IBMGMT_JOIN_FULL);
+	const uint64_t tag = ipoib_request_tag(ipoib, IPOIB_BROADCAST);
+
+	ipoib_request_started(ipoib, IPOIB_BROADCAST,
+			      ibmgmt_sa_member(ipoib->sa, &record, tag, NULL));
+}
+
 void
 ipoib_groups_poll(struct ipoib *ipoib)
 {
@@ -528,6 +545,9 @@ ipoib_groups_poll(struct ipoib *ipoib)
 		    (group->pending == 0 || ipoib->groups[i].join_reasons != 0))
 			poll_group(ipoib, i);
 	}
+	if (ipoib_link_is_up(ipoib) && !ipoib->table.destinations[IPOIB_BROADCAST].in_flight &&
+	    ipoib->sa_requests < IPOIB_SA_WINDOW && ipoib_watch_must_query(ipoib))
+		query_broadcast_membership(ipoib);
 	ipoib_leaves_poll(ipoib);
 }
 

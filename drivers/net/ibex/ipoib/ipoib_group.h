@@ -85,6 +85,7 @@ struct ipoib_watch {
 	int fd; /* for the kernel's notifications about links */
 	unsigned int rounds; /* of joins that are still to be repeated */
 	uint64_t next_check_ms;
+	uint64_t next_query_ms;
 	uint64_t shared_groups; /* the last result of ipoib_kernel_shared_groups() */
 };
 
@@ -134,6 +135,8 @@ void ipoib_kernel_groups_free(struct ipoib_kernel_groups *kernel);
  * apart from those that an interface leaves only when it goes down.
  */
 uint64_t ipoib_kernel_shared_groups(const struct ipoib *ipoib);
+/* Whether ib_ipoib is loaded, but the port's interface is not in this network namespace. */
+bool ipoib_kernel_is_hidden(const struct ipoib *ipoib);
 
 /* ipoib_group_watch.c */
 
@@ -142,6 +145,10 @@ int ipoib_watch_open(struct ipoib_watch *watch);
 void ipoib_watch_close(struct ipoib_watch *watch);
 /* Whether the port must repeat its joins now. */
 bool ipoib_watch_poll(struct ipoib *ipoib);
+/* Whether the port must ask the SA now if it is still in the broadcast group. */
+bool ipoib_watch_must_query(struct ipoib *ipoib);
+/* Call this when the SA has said that it is not. */
+void ipoib_watch_report_leave(struct ipoib_watch *watch);
 
 static inline uint8_t
 ipoib_marks_of(uint8_t states)

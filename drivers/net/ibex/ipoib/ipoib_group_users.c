@@ -352,3 +352,9 @@ ipoib_kernel_shared_groups(const struct ipoib *ipoib)
 	ipoib_kernel_groups_free(&kernel);
 	return hash;
 }
+
+bool
+ipoib_kernel_is_hidden(const struct ipoib *ipoib)
+{
+	return access(MODULE_FOLDER, F_OK) == 0 && ibmgmt_port_netdev(ipoib->port->mgmt, NULL) == 0;
+}

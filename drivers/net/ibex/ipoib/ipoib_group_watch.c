@@ -16,6 +16,7 @@
 #include "ipoib.h"
 
 #define CHECK_PERIOD_MS 500
+#define QUERY_PERIOD_MS 1000
 /* The kernel sends its leaves from a work queue, so the first joins may overtake them. */
 #define REJOIN_ROUNDS 2
 /* A notification holds the link's attributes, but not those of its VFs. */
@@ -62,8 +63,7 @@ is_about_port(const struct ipoib *ipoib, const struct nlmsghdr *message, int len
 	return false;
 }
 
-/* Whether an IPoIB interface of the port has changed. A notification that was lost may have said
- * so. */
+/* A notification that was lost counts as a change, since it may have been about this port. */
 static bool
 interface_has_changed(const struct ipoib *ipoib)
 {
@@ -98,4 +98,21 @@ ipoib_watch_poll(struct ipoib *ipoib)
 		return false;
 	watch->rounds--;
 	return true;
+}
+
+/* A container gets no notifications about the host's interfaces, so only the SA can tell it. */
+bool
+ipoib_watch_must_query(struct ipoib *ipoib)
+{
+	if (ipoib->is_roce || ipoib->now_ms < ipoib->watch.next_query_ms)
+		return false;
+	ipoib->watch.next_query_ms = ipoib->now_ms + QUERY_PERIOD_MS;
+	return ipoib_kernel_is_hidden(ipoib);
+}
+
+void
+ipoib_watch_report_leave(struct ipoib_watch *watch)
+{
+	watch->rounds = REJOIN_ROUNDS;
+	watch->next_check_ms = 0;
 }
