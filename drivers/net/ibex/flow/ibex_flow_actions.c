@@ -96,7 +96,7 @@ parse_rss(const struct ibex_flow_parser *parser, const void *conf)
 {
 	const struct rte_flow_action_rss *action = conf;
 	const struct ibex_dev *dev = parser->port->dev;
-	const uint64_t supported = ibex_rss_supported_types(dev);
+	const uint64_t supported = ibex_rss_supported_types(parser->port);
 	struct ibex_rss_conf *rss = &parser->flow->rss;
 	int ret = check_queues(parser, action->queue, action->queue_num);
 
@@ -125,7 +125,7 @@ parse_rss(const struct ibex_flow_parser *parser, const void *conf)
 		rss->types = dev->is_mlx5 ? RTE_ETH_RSS_IP : supported;
 	memcpy(rss->key, action->key_len != 0 ? action->key : parser->port->steering->rss.key,
 	       sizeof(rss->key));
-	ibex_rss_fill_reta(dev, rss, action->queue, action->queue_num);
+	ibex_rss_fill_reta(parser->port, rss, action->queue, action->queue_num);
 	return 0;
 }
 

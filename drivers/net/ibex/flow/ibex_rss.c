@@ -62,10 +62,12 @@ ibex_rss_hash_fields(const struct ibex_rss_conf *rss, const struct ibex_rss_clas
 }
 
 uint64_t
-ibex_rss_supported_types(const struct ibex_dev *dev)
+ibex_rss_supported_types(const struct ibex_port *port)
 {
-	uint64_t fields = dev->attr.rss_caps.rx_hash_fields_mask;
-	uint64_t types = dev->has_rss_src_dst_only ? TYPES_SRC_DST_ONLY : 0;
+	/* UD has no RSS, so an IPoIB port hashes in software, whatever its adapter can do. */
+	const bool in_software = port->link_type == IBEX_LINK_IPOIB;
+	uint64_t fields = in_software ? UINT64_MAX : port->dev->attr.rss_caps.rx_hash_fields_mask;
+	uint64_t types = in_software || port->dev->has_rss_src_dst_only ? TYPES_SRC_DST_ONLY : 0;
 
 	for (int i = 0; i < IBEX_RSS_CLASSES; i++)
 		if ((ibex_rss_classes[i].hash_fields & ~fields) == 0)
@@ -74,19 +76,27 @@ ibex_rss_supported_types(const struct ibex_dev *dev)
 }
 
 static uint16_t
-max_reta_size(const struct ibex_dev *dev)
+max_reta_size(const struct ibex_port *port)
 {
-	uint32_t limit = dev->attr.rss_caps.max_rwq_indirection_table_size;
+	uint32_t limit = port->dev->attr.rss_caps.max_rwq_indirection_table_size;
 
+	if (port->link_type == IBEX_LINK_IPOIB)
+		return IBEX_RSS_MAX_RETA_SIZE;
 	return RTE_MIN(rte_align32prevpow2(RTE_MAX(limit, 1u)), (uint32_t)IBEX_RSS_MAX_RETA_SIZE);
 }
 
+/* mlx4 has no table. It hashes over 2^n consecutive WQs, and any others get nothing. */
+static bool
+has_fixed_reta(const struct ibex_port *port)
+{
+	return port->dev->rss_needs_range && port->link_type == IBEX_LINK_ETHERNET;
+}
+
 void
-ibex_rss_fill_reta(const struct ibex_dev *dev, struct ibex_rss_conf *rss, const uint16_t *queues,
+ibex_rss_fill_reta(const struct ibex_port *port, struct ibex_rss_conf *rss, const uint16_t *queues,
 		   uint16_t count)
 {
-	/* mlx4 has no table. It hashes over 2^n consecutive WQs, and any others get nothing. */
-	rss->reta_size = dev->rss_needs_range ? rte_align32prevpow2(count) : max_reta_size(dev);
+	rss->reta_size = has_fixed_reta(port) ? rte_align32prevpow2(count) : max_reta_size(port);
 	for (uint16_t i = 0; i < rss->reta_size; i++)
 		rss->reta[i] = queues != NULL ? queues[i % count] : i % count;
 }
@@ -95,16 +105,16 @@ void
 ibex_rss_init(struct ibex_port *port)
 {
 	memcpy(port->steering->rss.key, default_key, sizeof(default_key));
-	ibex_rss_fill_reta(port->dev, &port->steering->rss, NULL, 1);
+	ibex_rss_fill_reta(port, &port->steering->rss, NULL, 1);
 }
 
 void
 ibex_rss_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
 	info->reta_size = port->steering->rss.reta_size;
-	info->max_rx_queues = RTE_MIN(info->max_rx_queues, max_reta_size(port->dev));
+	info->max_rx_queues = RTE_MIN(info->max_rx_queues, max_reta_size(port));
 	info->hash_key_size = IBEX_RSS_KEY_SIZE;
-	info->flow_type_rss_offloads = ibex_rss_supported_types(port->dev);
+	info->flow_type_rss_offloads = ibex_rss_supported_types(port);
 }
 
 static int
@@ -160,7 +170,7 @@ ibex_rss_configure(struct ibex_port *port)
 	rss.types = enabled ? conf->rx_adv_conf.rss_conf.rss_hf : 0;
 	/* A RETA that the application has set stays until the number of queues changes. */
 	if (queues != steering->reta_queues)
-		ibex_rss_fill_reta(port->dev, &rss, NULL, queues);
+		ibex_rss_fill_reta(port, &rss, NULL, queues);
 	memcpy(rss.key, default_key, sizeof(default_key));
 	ret = copy_key(port, &conf->rx_adv_conf.rss_conf, rss.key);
 	if (ret == 0)
@@ -244,7 +254,7 @@ ibex_rss_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *g
 
 	if (ret < 0)
 		return ret;
-	if (port->dev->rss_needs_range) {
+	if (has_fixed_reta(port)) {
 		PORT_LOG(ERR, port, "this adapter's RSS table is fixed: steer with rte_flow");
 		return -ENOTSUP;
 	}

@@ -36,10 +36,10 @@ extern const struct ibex_rss_class ibex_rss_classes[IBEX_RSS_CLASSES];
 /* The IBV_RX_HASH_* fields that a configuration hashes in the packets of a class, or 0. */
 uint64_t ibex_rss_hash_fields(const struct ibex_rss_conf *rss,
 			      const struct ibex_rss_class *rss_class);
-uint64_t ibex_rss_supported_types(const struct ibex_dev *dev);
+uint64_t ibex_rss_supported_types(const struct ibex_port *port);
 
 /* Fill the RETA round-robin from `queues`, or from the first `count` queues if that is NULL. */
-void ibex_rss_fill_reta(const struct ibex_dev *dev, struct ibex_rss_conf *rss,
+void ibex_rss_fill_reta(const struct ibex_port *port, struct ibex_rss_conf *rss,
 			const uint16_t *queues, uint16_t count);
 
 /*

@@ -9,6 +9,7 @@
 
 #include <ibmgmt_driver.h>
 
+#include "flow/ibex_flow.h"
 #include "ipoib_frame.h"
 #include "port/ibex_link.h"
 #include "port/ibex_service.h"
@@ -77,7 +78,7 @@ ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 	taken = ipoib_key_is_unresolved(key) || ipoib_table_find(&ipoib->table, key) != 0;
 	if (!taken) {
 		ipoib->translator.mac = *mac;
-		__atomic_store_n(&ipoib->mac, key, __ATOMIC_RELAXED);
+		__atomic_store_n(&ipoib->local_macs[0], key, __ATOMIC_RELAXED);
 	}
 	ipoib_unlock(ipoib);
 	if (taken)
@@ -147,6 +148,16 @@ apply_arguments(struct ipoib *ipoib, const struct ibex_devargs *args)
 	return ret;
 }
 
+/* The port has no rules. RSS decides which QPNs its peers are given, and what the bursts hash. */
+static int
+apply_rss(struct ibex_port *port)
+{
+	struct ipoib *ipoib = ipoib_of(port);
+
+	__atomic_store_n(&ipoib->rss_changed, true, __ATOMIC_RELEASE);
+	return 0;
+}
+
 static void
 ipoib_close(struct ibex_port *port)
 {
@@ -159,6 +170,7 @@ ipoib_close(struct ibex_port *port)
 	ipoib_watch_close(&ipoib->watch);
 	pthread_mutex_destroy(&ipoib->lock);
 	rte_free(ipoib);
+	ibex_steering_close(port);
 }
 
 static int
@@ -172,9 +184,14 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 			 "tx_inline= is for Ethernet, but this port runs IPoIB: leave it out");
 		return -EINVAL;
 	}
+	ret = ibex_steering_open(port, apply_rss);
+	if (ret < 0)
+		return ret;
 	ipoib = rte_zmalloc("ibex_ipoib", sizeof(*ipoib), RTE_CACHE_LINE_SIZE);
-	if (ipoib == NULL)
+	if (ipoib == NULL) {
+		ibex_steering_close(port);
 		return PORT_NO_MEMORY(port, "the neighbour table, which takes 12 MiB");
+	}
 	port->link_priv = ipoib;
 	ipoib->port = port;
 	ipoib->is_roce = rte_ibmgmt_port_info(port->mgmt)->link_layer == RTE_IBMGMT_LINK_ETHERNET;
@@ -228,9 +245,10 @@ ipoib_reopen(struct ibex_port *port)
 }
 
 static void
-ipoib_info_get(const struct ibex_port *port __rte_unused, struct rte_eth_dev_info *info)
+ipoib_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
 	info->max_rx_queues = IPOIB_MAX_RX_QUEUES;
+	ibex_rss_info_get(port, info);
 	info->min_rx_bufsize = MIN_RX_BUFFER_SIZE;
 	info->min_mtu = RTE_ETHER_MIN_MTU;
 	info->max_mtu = IPOIB_MAX_MTU;
@@ -249,7 +267,7 @@ ipoib_configure(struct ibex_port *port)
 		PORT_LOG(ERR, port, IBEX_NO_LOOPBACK);
 		return -ENOTSUP;
 	}
-	return 0;
+	return ibex_rss_configure(port);
 }
 
 static bool

@@ -11,10 +11,10 @@
  *    ipoib_qp.c           the QPs and SRQs: creation, reset and rebuild
  *    ipoib_link.c         port state, P_Key and GID; when the link is up
  *    ipoib_table.c        the table of neighbours and groups that bursts read
- *    ipoib_mlx5_rx.c      the direct Rx burst
+ *    ipoib_mlx5_rx*.c     the direct Rx burst, and its queue
  *    ipoib_mlx5_tx.c      the direct Tx burst
- *    ipoib_verbs.c        both bursts through verbs
- *    ipoib_frame.c        what bursts do with a packet that their fast loops do not take
+ *    ipoib_verbs_*.c      both bursts through verbs
+ *    ipoib_rx.c, _tx.c    what bursts do with a packet that their fast loops do not take
  *    ipoib_slow_path.c    packets that pass through the control thread
  *    ipoib_pending.c      Tx packets that wait for a path
  *    ipoib_path.c         address handles, and requests to the subnet administrator (SA)
@@ -61,6 +61,8 @@
 /* The table's RCU readers. A Tx queue's id is its index, and those of the Rx queues follow. */
 #define IPOIB_READERS (IBEX_MAX_QUEUES + IPOIB_MAX_RX_QUEUES)
 
+#define IPOIB_MAX_LOCAL_MACS 1024
+
 /* The Tx slow path holds this many packets. An rte_ring holds one less than its size. */
 #define IPOIB_TX_BACKLOG 255U
 /* An Rx queue's slow path holds as many packets as its ring, but at least this many. */
@@ -102,6 +104,7 @@ struct ipoib_rxq {
 	unsigned int reader; /* its RCU reader id in the table */
 	/* Packets that the burst has put on the slow path, and has not yet taken back. */
 	unsigned int slow_path_count;
+	bool polled; /* The burst sets this, and the control thread clears it. */
 	struct rte_ring *to_control;
 	struct rte_ring *from_control;
 
@@ -155,8 +158,9 @@ struct ipoib_link {
 
 struct ipoib {
 	/* Bursts read these. */
-	ipoib_key_t mac;
 	rte_be64_t guid;
+	bool has_further_macs; /* local_macs has more than the port's own. */
+	bool has_siblings; /* The process has another IPoIB port, perhaps in one bond with this. */
 	bool is_roce;
 	/* The devarg unknown=broadcast. */
 	bool broadcast_unknown;
@@ -164,6 +168,12 @@ struct ipoib {
 	/* The Tx bursts copy each frame for the slow path into this pool. */
 	struct rte_mempool *copy_pool;
 	struct rte_ring *tx_to_control;
+	/* The MACs that the application answers ARP and ND with. The first is the port's own. */
+	ipoib_key_t local_macs[IPOIB_MAX_LOCAL_MACS];
+	/* The last four bytes of recent IPv6 sources, by their last. The Tx bursts write them. */
+	uint32_t ipv6_sources[UINT8_MAX + 1];
+	bool has_new_ipv6_source;
+	bool rss_changed; /* The control thread has yet to act on a new RSS configuration. */
 	/* By Tx queue index. The control thread's QP is the last. */
 	struct ipoib_qp qps[IBEX_MAX_QUEUES + 1];
 
@@ -251,7 +261,7 @@ void ipoib_qps_poll(struct ipoib *ipoib);
 /* Destroy the QPs and the SRQs of a stopped port, which gives its QPN up. */
 void ipoib_qps_release(struct ibex_port *port);
 
-/* ipoib_verbs.c */
+/* ipoib_verbs_tx.c */
 
 /* Fill in the work request that sends a frame to a destination which has an address handle. */
 int ipoib_verbs_prepare(struct ibex_verbs_txq *q, struct rte_mbuf *packet, ipoib_index_t index,

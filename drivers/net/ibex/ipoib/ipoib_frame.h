@@ -53,6 +53,15 @@ struct ipoib_tx_meta {
 	uint16_t generation;
 };
 
+/* What the adapter reports of a received packet, on any datapath. */
+struct ipoib_completion {
+	uint32_t local_qpn;
+	uint32_t source_qpn;
+	uint16_t source_lid;
+	bool has_grh;
+	bool checksums_ok; /* The adapter has verified the IP checksum, and that of TCP or UDP. */
+};
+
 /* How many mbufs a received packet may take. */
 uint16_t ipoib_rx_segments(const struct ibex_rxq *rxq);
 
@@ -60,8 +69,8 @@ uint16_t ipoib_rx_segments(const struct ibex_rxq *rxq);
  * Turn an mbuf that starts at its GRH into a frame. Returns NULL if the packet was dropped or went
  * to the slow path. The caller is inside an RCU read section, and counts what it delivers.
  */
-struct rte_mbuf *ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet, uint16_t lid,
-				uint32_t qpn, bool has_grh);
+struct rte_mbuf *ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet,
+				const struct ipoib_completion *completion);
 
 /* Take and count the packets that have come back from the slow path. */
 unsigned int ipoib_rx_from_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf **packets,
@@ -130,6 +139,48 @@ ipoib_sender_unverified(const struct ipoib_table *table, const struct ipoib_send
 	if (sender->has_grh)
 		return 0;
 	return __atomic_load_n(&table->paths[index].unverified, __ATOMIC_ACQUIRE);
+}
+
+/*
+ * The destination MAC of the unicast that one of the port's QPs receives. A burst that finds
+ * `has_further_macs` clear after it has read a CQE may take local_macs[0] without this lookup.
+ */
+static __rte_always_inline ipoib_key_t
+ipoib_local_mac(const struct ipoib *ipoib, uint32_t qpn)
+{
+	const ipoib_index_t index = __atomic_load_n(&ipoib->has_further_macs, __ATOMIC_ACQUIRE) ?
+					    ipoib_table_find(&ipoib->table, ipoib_local_key(qpn)) :
+					    0;
+
+	return __atomic_load_n(&ipoib->local_macs[index], __ATOMIC_RELAXED);
+}
+
+/* An Rx burst that finds no packet calls this. The others show in the queue's packet counter. */
+static __rte_always_inline void
+ipoib_rxq_mark_polled(struct ipoib_rxq *rxq)
+{
+	__atomic_store_n(&rxq->polled, true, __ATOMIC_RELAXED);
+}
+
+/*
+ * A Tx burst calls this with the 40-byte header of each IPv6 packet, so that the port joins the
+ * solicited-node group of its source. Stacks start with a hop limit of 64, 128 or 255, so a packet
+ * with another one is taken to be forwarded.
+ */
+static __rte_always_inline void
+ipoib_note_ipv6_source(struct ipoib *ipoib, const uint8_t *ip)
+{
+	const uint8_t *end = ip + offsetof(struct rte_ipv6_hdr, dst_addr);
+	const uint8_t hop_limit = ip[offsetof(struct rte_ipv6_hdr, hop_limits)];
+	uint32_t *slot = &ipoib->ipv6_sources[end[-1]];
+	uint32_t low_bytes;
+
+	memcpy(&low_bytes, end - sizeof(low_bytes), sizeof(low_bytes));
+	if (likely(__atomic_load_n(slot, __ATOMIC_RELAXED) == low_bytes) ||
+	    (hop_limit != 64 && hop_limit != 128 && hop_limit != UINT8_MAX))
+		return;
+	__atomic_store_n(slot, low_bytes, __ATOMIC_RELAXED);
+	__atomic_store_n(&ipoib->has_new_ipv6_source, true, __ATOMIC_RELEASE);
 }
 
 static __rte_always_inline uint32_t

@@ -157,6 +157,12 @@ write_fast_loop(struct ibex_sq *sq, struct ipoib_table *table, struct rte_mbuf *
 		memcpy(&ether_type, frame + 2 * RTE_ETHER_ADDR_LEN, sizeof(ether_type));
 		if (unlikely(!ipoib_is_fast_path(ether_type, frame + RTE_ETHER_HDR_LEN)))
 			break;
+		if (ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4)) {
+			if (unlikely(length < RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv6_hdr)))
+				break;
+			ipoib_note_ipv6_source(container_of(table, struct ipoib, table),
+					       frame + RTE_ETHER_HDR_LEN);
+		}
 
 		write_header(&wqe[WQEBB_SEGS], ether_type);
 		bytes += length;

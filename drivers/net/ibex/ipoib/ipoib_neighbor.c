@@ -253,7 +253,7 @@ choose_mac(const struct ipoib *ipoib, const ipoib_address_t *address)
 			(ipoib_address_hash(address, attempt) << 8 | IPOIB_RESOLVED_PREFIX)
 			<< IPOIB_KEY_SHIFT;
 
-		if (mac != ipoib->mac && ipoib_table_find(&ipoib->table, mac) == 0)
+		if (mac != ipoib->local_macs[0] && ipoib_table_find(&ipoib->table, mac) == 0)
 			return mac;
 	}
 	return 0;
@@ -297,7 +297,7 @@ ipoib_neighbor_add_static(struct ipoib *ipoib, const struct rte_ether_addr *mac,
 	ipoib_index_t learned;
 	ipoib_index_t index;
 
-	if (!rte_is_valid_assigned_ether_addr(mac) || key == ipoib->mac ||
+	if (!rte_is_valid_assigned_ether_addr(mac) || key == ipoib->local_macs[0] ||
 	    ipoib_key_is_unresolved(key))
 		return ibmgmt_fail(error, -EINVAL,
 				   "a neighbour cannot have the MAC " RTE_ETHER_ADDR_PRT_FMT

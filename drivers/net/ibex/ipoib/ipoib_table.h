@@ -328,6 +328,19 @@ ipoib_key_is_unresolved(ipoib_key_t key)
 	return (uint8_t)(key >> IPOIB_KEY_SHIFT) == IPOIB_UNRESOLVED_PREFIX;
 }
 
+static inline bool
+ipoib_key_is_resolved(ipoib_key_t key)
+{
+	return (uint8_t)(key >> IPOIB_KEY_SHIFT) == IPOIB_RESOLVED_PREFIX;
+}
+
+/* The key under which the map has the index of a local QP's MAC. It is no unicast MAC. */
+static __rte_always_inline ipoib_key_t
+ipoib_local_key(uint32_t qpn)
+{
+	return (ipoib_key_t)qpn << (CHAR_BIT + IPOIB_KEY_SHIFT) | IPOIB_KEY_GROUP_BIT;
+}
+
 static inline uint16_t
 ipoib_unresolved_lid(ipoib_key_t key)
 {

@@ -226,7 +226,7 @@ struct ibex_port {
 	enum ibex_rx_mode rx_mode;
 	enum ibex_tx_mode tx_mode;
 	void *link_priv;
-	struct ibex_steering *steering; /* RSS and rte_flow; NULL on an IPoIB port */
+	struct ibex_steering *steering; /* RSS, and on Ethernet rte_flow */
 
 	uint8_t port_num; /* on the RDMA device, from 1 */
 	uint16_t min_inline_size; /* header bytes that the adapter needs inside each send WQE */

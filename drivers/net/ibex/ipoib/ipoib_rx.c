@@ -3,8 +3,8 @@
  */
 
 /*
- * The general path of a burst function, which handles any one packet. The verbs bursts call it for
- * every packet, and the direct bursts for those that their fast loops do not take. Nothing here
+ * The general path of an Rx burst, which handles any one packet. The verbs burst calls it for
+ * every packet, and the direct burst for those that its fast loop does not take. Nothing here
  * locks or blocks.
  */
 
@@ -80,9 +80,12 @@ report_sender(struct ipoib_rxq *rxq, const struct ipoib_sender *sender, ipoib_in
 }
 
 struct rte_mbuf *
-ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uint32_t qpn,
-	       bool has_grh)
+ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet,
+	       const struct ipoib_completion *completion)
 {
+	const uint32_t qpn = completion->source_qpn;
+	const uint16_t lid = completion->source_lid;
+	const bool has_grh = completion->has_grh;
 	struct ipoib *ipoib = rxq->ipoib;
 	const struct ipoib_grh *grh = rte_pktmbuf_mtod(packet, const struct ipoib_grh *);
 	const struct ipoib_header *header = (const void *)(grh + 1);
@@ -109,7 +112,7 @@ ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uin
 	if (multicast)
 		ipoib_mac_of_group(&grh->dgid, &ether.dst_addr);
 	else
-		ether.dst_addr = ipoib_mac_of_key(__atomic_load_n(&ipoib->mac, __ATOMIC_RELAXED));
+		ether.dst_addr = ipoib_mac_of_key(ipoib_local_mac(ipoib, completion->local_qpn));
 	index = ipoib_find_sender(&ipoib->table, &sender);
 	unverified = ipoib_sender_unverified(&ipoib->table, &sender, index);
 	ether.src_addr =
@@ -127,6 +130,11 @@ ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet, uint16_t lid, uin
 		return rx_to_slow_path(rxq, packet, &sender);
 	if (unlikely(index == 0 || has_grh) && !sender.by_gid)
 		report_sender(rxq, &sender, index);
+	if (completion->checksums_ok &&
+	    (rxq->base->queue.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0) {
+		packet->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+		return packet;
+	}
 	return rx_finish(rxq, packet);
 }
 
@@ -150,128 +158,4 @@ ipoib_rx_from_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf **packets, unsign
 	}
 	ibex_queue_count(&rxq->base->queue, IBEX_PACKETS, delivered);
 	return delivered;
-}
-
-ipoib_index_t
-ipoib_tx_lookup(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint32_t length,
-		unsigned int *counter)
-{
-	ipoib_key_t mac = ipoib_key_of_mac(&frame->dst_addr);
-	ipoib_address_t group;
-	ipoib_index_t index;
-
-	*counter = IBEX_PACKETS;
-	if ((mac & IPOIB_KEY_GROUP_BIT) != 0) {
-		ipoib_group_of_packet(frame->ether_type, (const uint8_t *)(frame + 1),
-				      length - sizeof(*frame), &group);
-		return ipoib_table_find_address(&ipoib->table, &group);
-	}
-	index = ipoib_table_find(&ipoib->table, mac);
-	if (index != 0 || (!ipoib->is_roce && ipoib_key_is_valid_unresolved(mac)))
-		return index;
-	if (ipoib->broadcast_unknown)
-		return IPOIB_BROADCAST;
-	*counter = IPOIB_COUNT_TX_UNKNOWN_DESTINATION;
-	return 0;
-}
-
-static int
-tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, unsigned int reason)
-{
-	ibex_queue_drop(&txq->queue, packet, reason);
-	return 0;
-}
-
-/*
- * The control thread gets a copy, because it rewrites the frame, and because the application's
- * mempool may not be safe for a second thread.
- */
-static int
-tx_to_slow_path(struct ibex_txq *txq, struct rte_mbuf *packet)
-{
-	struct ipoib *ipoib = ipoib_of(txq->queue.port);
-	struct rte_mbuf *copy = rte_pktmbuf_copy(packet, ipoib->copy_pool, 0, packet->pkt_len);
-
-	/*
-	 * The pool of copies is empty, but not for long: packets for dead peers can never hold all
-	 * of its mbufs.
-	 */
-	if (copy == NULL)
-		return -EAGAIN;
-	*ipoib_tx_meta_of(copy) =
-		(struct ipoib_tx_meta){.origin = &txq->queue, .frame_length = packet->pkt_len};
-	rte_ring_mp_enqueue(ipoib->tx_to_control, copy);
-	rte_pktmbuf_free(packet);
-	return 0;
-}
-
-static unsigned int
-check_lengths(const struct ibex_txq *txq, const struct rte_mbuf *packet)
-{
-	uint32_t total = 0;
-
-	if (packet->pkt_len <= RTE_ETHER_HDR_LEN)
-		return IBEX_TX_TOO_SHORT;
-	if (packet->pkt_len > __atomic_load_n(&txq->max_length, __ATOMIC_RELAXED))
-		return IBEX_TOO_LONG;
-	for (const struct rte_mbuf *segment = packet; segment != NULL; segment = segment->next)
-		total += segment->data_len;
-	return total == packet->pkt_len ? IBEX_PACKETS : IBEX_TX_BAD_CHAIN;
-}
-
-static bool
-is_vlan(rte_be16_t ether_type)
-{
-	return ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN) ||
-	       ether_type == RTE_BE16(RTE_ETHER_TYPE_QINQ) ||
-	       ether_type == RTE_BE16(RTE_ETHER_TYPE_QINQ1);
-}
-
-int
-ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type)
-{
-	struct ipoib *ipoib = ipoib_of(txq->queue.port);
-	unsigned int counter = check_lengths(txq, packet);
-	alignas(uint16_t) uint8_t start[RTE_ETHER_HDR_LEN + IPOIB_CLASSIFY_BYTES];
-	uint32_t length = RTE_MIN(packet->pkt_len, sizeof(start));
-	const struct rte_ether_hdr *frame;
-	struct ipoib_path *path;
-	enum ipoib_protocol protocol;
-	ipoib_index_t index;
-	uint8_t policy;
-
-	if (counter != IBEX_PACKETS)
-		return tx_drop(txq, packet, counter);
-	frame = rte_pktmbuf_read(packet, 0, length, start);
-	if (unlikely((uintptr_t)frame % alignof(struct rte_ether_hdr) != 0))
-		frame = memcpy(start, (const uint8_t *)frame, length);
-	*ether_type = frame->ether_type;
-	protocol =
-		ipoib_classify(*ether_type, (const uint8_t *)(frame + 1), length - sizeof(*frame));
-	if (protocol == IPOIB_PROTO_UNSUPPORTED)
-		return tx_drop(txq, packet,
-			       is_vlan(*ether_type) ? IPOIB_COUNT_TX_VLAN : IPOIB_COUNT_ETHER_TYPE);
-	/*
-	 * A host does not repeat its reports, so they must be snooped even while the link is down.
-	 */
-	if (protocol != IPOIB_PROTO_IGMP && protocol != IPOIB_PROTO_MLD && !ipoib_link_is_up(ipoib))
-		return tx_drop(txq, packet, IPOIB_COUNT_TX_LINK_DOWN);
-	if (protocol != IPOIB_PROTO_DATA)
-		return tx_to_slow_path(txq, packet);
-
-	index = ipoib_tx_lookup(ipoib, frame, length, &counter);
-	if (counter != IBEX_PACKETS)
-		return tx_drop(txq, packet, counter);
-	path = &ipoib->table.paths[index];
-	ipoib_path_mark_used(path);
-	/*
-	 * The control thread sets `ready` before it resets `tx_policy`. Reading them in the
-	 * opposite order keeps a packet from taking the slow path while later ones overtake it.
-	 */
-	policy = __atomic_load_n(&path->tx_policy, __ATOMIC_ACQUIRE);
-	if (likely(ipoib_path_is_ready(path)))
-		return index;
-	if (policy == IPOIB_TX_DROP)
-		return tx_drop(txq, packet, IPOIB_COUNT_TX_NO_PATH);
-	return policy == IPOIB_TX_BACKPRESSURE ? -EAGAIN : tx_to_slow_path(txq, packet);
 }
