@@ -25,6 +25,7 @@
  */
 
 #include "ipoib_mlx5.h"
+#include "ipoib_tx.h"
 
 /* The first WQEBB of a WQE. */
 struct ud_wqe_start {
@@ -269,6 +270,28 @@ tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
 	return count;
 }
 
+static int
+txq_cleanup(void *txq, uint32_t most)
+{
+	int ret;
+
+	ipoib_tx_enter(txq);
+	ret = ibex_sq_cleanup(txq, most);
+	ipoib_tx_exit(txq);
+	return ret;
+}
+
+static int
+txq_descriptor_status(void *txq, uint16_t offset)
+{
+	int ret;
+
+	ipoib_tx_enter(txq);
+	ret = ibex_sq_descriptor_status(txq, offset);
+	ipoib_tx_exit(txq);
+	return ret;
+}
+
 static struct ibex_sq *
 sq_of(struct ibex_txq *txq)
 {
@@ -327,6 +350,7 @@ select_tx_burst(const struct ibex_port *port __rte_unused)
 const struct ibex_txq_ops ipoib_mlx5_txq_ops = {
 	.size = sizeof(struct ibex_sq),
 	.max_segments = UD_MAX_SEGMENTS,
+	.multi_process = true,
 	.offloads = ipoib_tx_offloads,
 	.create = txq_create,
 	.destroy = ibex_sq_destroy,
@@ -335,4 +359,6 @@ const struct ibex_txq_ops ipoib_mlx5_txq_ops = {
 	.restart = txq_restart,
 	.select_burst = select_tx_burst,
 	.describe = ibex_sq_describe,
+	.cleanup = txq_cleanup,
+	.descriptor_status = txq_descriptor_status,
 };

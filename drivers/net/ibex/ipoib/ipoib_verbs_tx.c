@@ -8,7 +8,7 @@
  * thread sends through such a queue on either datapath.
  */
 
-#include "ipoib_frame.h"
+#include "ipoib_tx.h"
 
 /*
  * The burst never writes to a frame, so it sends the IPoIB header from the queue's registered copy
@@ -62,6 +62,28 @@ tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
 	count = ibex_verbs_tx(txq, packets, count, prepare_datagram);
 	ipoib_table_exit(table, queue->index);
 	return count;
+}
+
+static int
+txq_cleanup(void *txq, uint32_t most)
+{
+	int ret;
+
+	ipoib_tx_enter(txq);
+	ret = ibex_verbs_tx_cleanup(txq, most);
+	ipoib_tx_exit(txq);
+	return ret;
+}
+
+static int
+txq_descriptor_status(void *txq, uint16_t offset)
+{
+	int ret;
+
+	ipoib_tx_enter(txq);
+	ret = ibex_verbs_tx_descriptor_status(txq, offset);
+	ipoib_tx_exit(txq);
+	return ret;
 }
 
 static int
@@ -121,4 +143,6 @@ const struct ibex_txq_ops ipoib_verbs_txq_ops = {
 	.restart = txq_restart,
 	.select_burst = select_tx_burst,
 	.describe = ibex_verbs_tx_describe,
+	.cleanup = txq_cleanup,
+	.descriptor_status = txq_descriptor_status,
 };
