@@ -59,6 +59,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'mlx5/ibex_mlx5_sq.c',
         'mlx5/ibex_mlx5_txq.c',
         'pkt/ibex_pkt.c',
+        'pkt/ibex_sum.c',
         'port/ibex_guard.c',
         'port/ibex_intr.c',
         'port/ibex_link.c',
@@ -84,7 +85,9 @@ net_ibex_args = ['-fno-strict-aliasing', '-fno-semantic-interposition']
 net_ibex_vector = []
 if host_machine.cpu_family() == 'x86_64'
     # DPDK's baseline tuning would split every unaligned vector in two.
-    net_ibex_vector = static_library('net_ibex_avx2', 'mlx5/ibex_mlx5_avx2.c',
+    net_ibex_vector = static_library('net_ibex_avx2',
+            'mlx5/ibex_mlx5_avx2.c',
+            'pkt/ibex_sum_avx2.c',
             c_args: net_ibex_args + ['-mavx2', '-mtune=haswell'],
             include_directories: net_ibex_includes,
             dependencies: net_ibex_deps)

@@ -4,10 +4,8 @@
 
 /* The operation tables of the direct Ethernet queues, and the choice of their burst functions. */
 
-#include <rte_cpuflags.h>
-#include <rte_vect.h>
-
 #include "ibex_mlx5.h"
+#include "pkt/ibex_sum.h"
 #include "port/ibex_port.h"
 #include "port/ibex_rx.h"
 
@@ -60,11 +58,8 @@ needs_met(const struct ibex_port *port)
 	const uint64_t offloads = port->data->dev_conf.txmode.offloads;
 	unsigned int met = 0;
 
-#ifdef RTE_ARCH_X86_64
-	if (rte_vect_get_max_simd_bitwidth() >= RTE_VECT_SIMD_256 &&
-	    rte_cpu_get_flag_enabled(RTE_CPUFLAG_AVX2) == 1)
+	if (ibex_may_use_avx2())
 		met |= AVX2;
-#endif
 	if (port->enhanced_mpw)
 		met |= EMPW;
 	if (port->tx_inline_size > 0 || ibex_tx_offload_flags(offloads) != 0)

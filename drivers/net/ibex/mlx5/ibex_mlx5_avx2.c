@@ -3,8 +3,8 @@
  */
 
 /*
- * The burst functions for processors with AVX2. No other file is compiled with it. ibex_mlx5_rx.h
- * and ibex_mlx5_tx.h describe the rings. A "word" here has 64 bits, so a vector has four.
+ * The burst functions for processors with AVX2. ibex_mlx5_rx.h and ibex_mlx5_tx.h describe the
+ * rings. A "word" here has 64 bits, so a vector has four.
  */
 
 #include <immintrin.h>

@@ -13,6 +13,7 @@
 #include <rte_vxlan.h>
 
 #include "ibex_pkt.h"
+#include "ibex_sum.h"
 
 /* The parser looks at this many bytes of a tunnel's payload. */
 #define MAX_INNER_HEADERS 256U
@@ -137,9 +138,6 @@ ibex_pkt_ptype(const struct ibex_pkt_headers *headers)
 
 #define IPV4_MAX_HEADER_LENGTH 60
 
-/* The ones' complement sum of data whose checksum is right. */
-#define VALID_SUM UINT16_MAX
-
 struct transport {
 	uint32_t offset;
 	uint32_t length;
@@ -154,17 +152,19 @@ ibex_pkt_raw_cksum(const struct rte_mbuf *packet, uint32_t offset, uint32_t leng
 {
 	uint32_t sum = 0;
 
+	if (likely(packet != NULL && offset <= packet->data_len &&
+		   length <= packet->data_len - offset))
+		return ibex_sum(rte_pktmbuf_mtod_offset(packet, void *, offset), length);
 	for (uint32_t done = 0; packet != NULL && done < length; packet = packet->next) {
 		uint32_t skipped = RTE_MIN(offset, (uint32_t)packet->data_len);
 		uint32_t part = RTE_MIN(length - done, packet->data_len - skipped);
-		uint16_t partial =
-			rte_raw_cksum(rte_pktmbuf_mtod_offset(packet, void *, skipped), part);
+		uint16_t partial = ibex_sum(rte_pktmbuf_mtod_offset(packet, void *, skipped), part);
 
 		sum += done % 2 == 0 ? partial : rte_bswap16(partial);
 		offset -= skipped;
 		done += part;
 	}
-	return rte_raw_cksum(&sum, sizeof(sum));
+	return ibex_sum_fold(sum);
 }
 
 static uint64_t
@@ -186,8 +186,8 @@ verify_transport(const struct rte_mbuf *packet, const struct transport *l4)
 						       RTE_MBUF_F_RX_L4_CKSUM_UNKNOWN;
 	}
 	sum += ibex_pkt_raw_cksum(packet, l4->offset, l4->length);
-	return (sum & UINT16_MAX) + (sum >> 16) == VALID_SUM ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
-							       RTE_MBUF_F_RX_L4_CKSUM_BAD;
+	return (sum & UINT16_MAX) + (sum >> 16) == IBEX_VALID_SUM ? RTE_MBUF_F_RX_L4_CKSUM_GOOD :
+								    RTE_MBUF_F_RX_L4_CKSUM_BAD;
 }
 
 uint64_t
@@ -208,7 +208,7 @@ ibex_pkt_verify_parsed(const struct rte_mbuf *packet, const struct ibex_pkt_head
 	if (RTE_ETH_IS_IPV4_HDR(type)) {
 		if (headers->l3_length < sizeof(ip.v4) ||
 		    !ibex_pkt_read(packet, headers->l3_offset, headers->l3_length, &ip) ||
-		    rte_raw_cksum(&ip, headers->l3_length) != VALID_SUM)
+		    rte_raw_cksum(&ip, headers->l3_length) != IBEX_VALID_SUM)
 			return RTE_MBUF_F_RX_IP_CKSUM_BAD;
 		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
 		l4.length = RTE_MAX(rte_be_to_cpu_16(ip.v4.total_length) - headers->l3_length, 0);
