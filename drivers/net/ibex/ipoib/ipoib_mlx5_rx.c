@@ -133,6 +133,24 @@ receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mb
 	return frames;
 }
 
+/* Replace the port's own MAC with that of the QP which received each frame. */
+static __rte_noinline void
+set_local_macs(const struct ipoib *ipoib, const struct cqe *cqes, struct rte_mbuf **frames,
+	       unsigned int count)
+{
+	struct rte_ether_addr mac = {0};
+	uint32_t last_qpn = UINT32_MAX;
+
+	for (unsigned int i = 0; i < count; i++) {
+		uint32_t qpn = rte_be_to_cpu_32(cqes[i].opcode_qpn) & CQE_QPN_MASK;
+
+		if (qpn != last_qpn)
+			mac = ipoib_mac_of_key(ipoib_local_mac(ipoib, qpn));
+		last_qpn = qpn;
+		memcpy(rte_pktmbuf_mtod(frames[i], void *), &mac, sizeof(mac));
+	}
+}
+
 /* Run the fast loop, as far as the end of the CQ's array at most. Returns how many it received. */
 static __rte_always_inline unsigned int
 receive_fast(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
@@ -146,6 +164,8 @@ receive_fast(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames, unsigned int wa
 	count = receive_fast_loop(q, first, frames, frames + limit) - frames;
 	if (likely(count > 0))
 		q->spare = rte_be_to_cpu_16(first[count - 1].wqe_counter);
+	if (unlikely(__atomic_load_n(&q->common.ipoib->has_further_macs, __ATOMIC_RELAXED)))
+		set_local_macs(q->common.ipoib, first, frames, count);
 	q->cached -= count;
 	q->posted += count;
 	q->cq.index += count;
