@@ -35,6 +35,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ipoib/ipoib.c',
         'ipoib/ipoib_group.c',
         'ipoib/ipoib_group_leave.c',
+        'ipoib/ipoib_group_solicit.c',
         'ipoib/ipoib_group_users.c',
         'ipoib/ipoib_group_watch.c',
         'ipoib/ipoib_link.c',

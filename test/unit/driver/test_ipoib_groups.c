@@ -92,14 +92,15 @@ igmp_and_mld_reports_join_and_leave(void **state __rte_unused)
 	assert_non_null(strstr(command_output("groups", receiver), GROUP_MGID));
 
 	REPORT(routers6, true, ROUTER_ALERT, 143, 0, 0, 0, 0, 0, 0, 1, 4, 0, 0, 0, IPV6_GROUP);
-	await_joined(receiver, 2);
+	/* The port also joins the solicited-node group of the report's source. */
+	await_joined(receiver, 3);
 	assert_int_equal(sa_groups("ff12:601b:ffff:7::102:304"), 1);
 	start_frame(&frame, &(struct rte_ether_addr){{0x33, 0x33, 1, 2, 3, 4}}, &own_mac,
 		    TYPE_IPV6);
 	put_ipv6(&frame, group6, IPPROTO_NONE, &(struct frame){.length = 20});
 	assert_multicast_arrives(sender, receiver, &frame);
 	REPORT(routers6, true, ROUTER_ALERT, 132, 0, 0, 0, 0, 0, 0, 0, IPV6_GROUP);
-	await_joined(receiver, 1);
+	await_joined(receiver, 2);
 }
 
 static void

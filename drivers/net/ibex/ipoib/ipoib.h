@@ -170,8 +170,8 @@ struct ipoib {
 	struct rte_ring *tx_to_control;
 	/* The MACs that the application answers ARP and ND with. The first is the port's own. */
 	ipoib_key_t local_macs[IPOIB_MAX_LOCAL_MACS];
-	/* The last four bytes of recent IPv6 sources, by their last. The Tx bursts write them. */
-	uint32_t ipv6_sources[UINT8_MAX + 1];
+	/* ipoib_solicited_suffix() of recent IPv6 sources, or 0. The Tx bursts write them. */
+	uint32_t ipv6_sources[IPOIB_SOURCE_SLOTS];
 	bool has_new_ipv6_source;
 	bool rss_changed; /* The control thread has yet to act on a new RSS configuration. */
 	/* By Tx queue index. The control thread's QP is the last. */
@@ -200,6 +200,7 @@ struct ipoib {
 	int group_fd; /* It holds the membership locks. On RoCE it is an IPv6 socket. */
 	struct ipoib_leaves leaves;
 	struct ipoib_watch watch;
+	struct ipoib_sources sources;
 
 	struct ipoib_translator translator;
 	const struct ipoib_sender *sender; /* of the packet that is being translated */

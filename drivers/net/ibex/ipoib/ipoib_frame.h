@@ -170,17 +170,14 @@ ipoib_rxq_mark_polled(struct ipoib_rxq *rxq)
 static __rte_always_inline void
 ipoib_note_ipv6_source(struct ipoib *ipoib, const uint8_t *ip)
 {
-	const uint8_t *end = ip + offsetof(struct rte_ipv6_hdr, dst_addr);
+	const uint8_t *source = ip + offsetof(struct rte_ipv6_hdr, src_addr);
 	const uint8_t hop_limit = ip[offsetof(struct rte_ipv6_hdr, hop_limits)];
-	uint32_t *slot = &ipoib->ipv6_sources[end[-1]];
-	uint32_t low_bytes;
+	const uint32_t *slot = &ipoib->ipv6_sources[source[IPV6_ADDRESS_SIZE - 1]];
 
-	memcpy(&low_bytes, end - sizeof(low_bytes), sizeof(low_bytes));
-	if (likely(__atomic_load_n(slot, __ATOMIC_RELAXED) == low_bytes) ||
+	if (likely(__atomic_load_n(slot, __ATOMIC_RELAXED) == ipoib_solicited_suffix(source)) ||
 	    (hop_limit != 64 && hop_limit != 128 && hop_limit != UINT8_MAX))
 		return;
-	__atomic_store_n(slot, low_bytes, __ATOMIC_RELAXED);
-	__atomic_store_n(&ipoib->has_new_ipv6_source, true, __ATOMIC_RELEASE);
+	ipoib_record_ipv6_source(ipoib, source);
 }
 
 static __rte_always_inline uint32_t

@@ -122,7 +122,8 @@ release(struct ipoib *ipoib, ipoib_index_t index)
 				 group->joined_by_others & IPOIB_MARKS);
 	}
 	*group = (struct ipoib_group){.join_reasons = group->join_reasons,
-				      .added_s = group->added_s};
+				      .added_s = group->added_s,
+				      .held_until_s = group->held_until_s};
 }
 
 static void
@@ -184,14 +185,14 @@ free_mlids(struct ipoib *ipoib, ipoib_index_t rejected)
 }
 
 static ipoib_index_t
-find_or_add(struct ipoib *ipoib, const ipoib_address_t *address, bool to_receive)
+find_or_add(struct ipoib *ipoib, const ipoib_address_t *address, bool force)
 {
 	ipoib_index_t index = ipoib_table_find_address(&ipoib->table, address);
 
 	if (index != 0)
 		return index;
 	if (ipoib->table.groups.count == IPOIB_MAX_GROUPS) {
-		index = find_victim(ipoib, to_receive);
+		index = find_victim(ipoib, force);
 		if (index == 0)
 			return 0;
 		remove_group(ipoib, index);
@@ -228,7 +229,9 @@ int
 ipoib_group_subscribe(struct ipoib *ipoib, const ipoib_address_t *address,
 		      enum ipoib_join_reason reason, bool wanted)
 {
-	ipoib_index_t index = wanted ? find_or_add(ipoib, address, true) :
+	/* A group that the port has only guessed at evicts none that is being sent to. */
+	const bool force = reason != IPOIB_JOIN_BY_ADDRESS;
+	ipoib_index_t index = wanted ? find_or_add(ipoib, address, force) :
 				       ipoib_table_find_address(&ipoib->table, address);
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
 	struct ipoib_group *group = &ipoib->groups[index];
@@ -245,6 +248,9 @@ ipoib_group_subscribe(struct ipoib *ipoib, const ipoib_address_t *address,
 	if (index == 0 || (!wanted && (group->join_reasons & reason) == 0))
 		return wanted ? -ENOSPC : -ENOENT;
 	group->join_reasons = wanted ? group->join_reasons | reason : group->join_reasons & ~reason;
+	/* A stack that reports its groups knows best when an address has gone. */
+	if (!wanted && reason == IPOIB_JOIN_BY_REPORT)
+		group->join_reasons &= ~IPOIB_JOIN_BY_ADDRESS;
 	if (was_receiving == (group->join_reasons != 0))
 		return 0;
 	destination->due_ms = 0;
@@ -537,6 +543,7 @@ ipoib_groups_poll(struct ipoib *ipoib)
 
 		ipoib_group_subscribe(ipoib, &oldest, IPOIB_JOIN_BY_REPORT, true);
 	}
+	ipoib_sources_poll(ipoib);
 	poll_groups_with_pending(ipoib);
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++) {
 		const struct ipoib_destination *group = &ipoib->table.destinations[i];

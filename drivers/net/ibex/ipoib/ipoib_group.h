@@ -24,6 +24,8 @@
 
 #include <ibmgmt_sa.h>
 
+#include "ipoib/proto/ipoib_wire.h"
+
 #define IPOIB_MARKS (IBMGMT_JOIN_NON_MEMBER | IBMGMT_JOIN_SEND_ONLY_NON_MEMBER)
 #define IPOIB_FULL_STATES (IBMGMT_JOIN_FULL | IBMGMT_JOIN_SEND_ONLY_FULL)
 
@@ -38,6 +40,7 @@ enum ipoib_join_reason {
 	IPOIB_JOIN_ALWAYS = 1 << 0, /* one of the IPOIB_PERMANENT_GROUPS */
 	IPOIB_JOIN_BY_REPORT = 1 << 1,
 	IPOIB_JOIN_BY_API = 1 << 2,
+	IPOIB_JOIN_BY_ADDRESS = 1 << 3, /* the solicited-node group of an address in use */
 };
 
 /* The port's membership in one group. The fields from `joined` to `sa_states` are join states. */
@@ -56,6 +59,23 @@ struct ipoib_group {
 	uint16_t attached_lid;
 	bool attached;
 	uint32_t added_s;
+	/* With IPOIB_JOIN_BY_ADDRESS: until then, no other source address displaces the group. */
+	uint32_t held_until_s;
+};
+
+/*
+ * A Tx burst records an IPv6 source in the slot of its last byte. If another has that slot, the
+ * source spills into a hash table that follows those slots.
+ */
+#define IPOIB_FIRST_SPILL_SLOT (UINT8_MAX + 1U)
+#define IPOIB_SPILL_BITS 10
+#define IPOIB_SPILL_SLOTS (1U << IPOIB_SPILL_BITS)
+#define IPOIB_SOURCE_SLOTS (IPOIB_FIRST_SPILL_SLOT + IPOIB_SPILL_SLOTS)
+
+/* The control thread's side of ipoib->ipv6_sources. */
+struct ipoib_sources {
+	uint64_t sweep_due_ms;
+	bool was_read[IPOIB_SOURCE_SLOTS];
 };
 
 /* A snapshot of the groups that the kernel's IPoIB interfaces are in. */
@@ -108,6 +128,15 @@ void ipoib_leaves_poll(struct ipoib *ipoib);
 /* Finish the leaves for as long as the SA replies within `timeout_ms`, and then free the rest. */
 void ipoib_leaves_stop(struct ipoib *ipoib, unsigned int timeout_ms);
 
+/* ipoib_group_solicit.c */
+
+/* Join the solicited-node group of an address that the application has claimed in ND. */
+void ipoib_groups_solicit(struct ipoib *ipoib, const uint8_t address[IPV6_ADDRESS_SIZE]);
+/* The rest of ipoib_note_ipv6_source(). Bursts call it, without the lock. */
+__rte_cold void ipoib_record_ipv6_source(struct ipoib *ipoib, const uint8_t *address);
+/* Join the groups of the sources that the bursts have recorded. */
+void ipoib_sources_poll(struct ipoib *ipoib);
+
 /* ipoib_group_users.c */
 
 /* This leaves ipoib->group_fd negative, and errno set, if it fails. */
@@ -149,6 +178,25 @@ bool ipoib_watch_poll(struct ipoib *ipoib);
 bool ipoib_watch_must_query(struct ipoib *ipoib);
 /* Call this when the SA has said that it is not. */
 void ipoib_watch_report_leave(struct ipoib_watch *watch);
+
+/* The last four bytes of an address's solicited-node group (RFC 4291), which are never 0. */
+static __rte_always_inline rte_be32_t
+ipoib_solicited_suffix(const uint8_t *address)
+{
+	rte_be32_t suffix;
+
+	memcpy(&suffix, &address[IPV6_ADDRESS_SIZE - sizeof(suffix)], sizeof(suffix));
+	return suffix | RTE_BE32(0xff000000);
+}
+
+static inline void
+ipoib_solicited_group(rte_be32_t suffix, ipoib_address_t *group)
+{
+	uint8_t ip[IPV6_ADDRESS_SIZE] = {0xff, 0x02, [11] = 1};
+
+	memcpy(&ip[sizeof(ip) - sizeof(suffix)], &suffix, sizeof(suffix));
+	ipoib_group_address(AF_INET6, ip, group);
+}
 
 static inline uint8_t
 ipoib_marks_of(uint8_t states)

@@ -110,8 +110,10 @@ add_group(struct ipoib *ipoib, ipoib_index_t index, struct ibmgmt_value *table)
 		origin = "always";
 	else if ((join_reasons & IPOIB_JOIN_BY_API) != 0)
 		origin = "call";
-	else if (join_reasons != 0)
+	else if ((join_reasons & IPOIB_JOIN_BY_REPORT) != 0)
 		origin = "report";
+	else if (join_reasons != 0)
+		origin = "address";
 	ibmgmt_add_gid(row, "MGID", &mgid);
 	ibmgmt_add_hex(row, "MLID", ipoib->table.destinations[index].lid, 4);
 	ibmgmt_add_text(row, "Origin", "%s", origin);
