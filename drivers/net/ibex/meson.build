@@ -42,6 +42,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ipoib/ipoib_mlx5_rx.c',
         'ipoib/ipoib_mlx5_rxq.c',
         'ipoib/ipoib_mlx5_tx.c',
+        'ipoib/ipoib_mlx5_txq.c',
         'ipoib/ipoib_neighbor.c',
         'ipoib/ipoib_path.c',
         'ipoib/ipoib_pending.c',
@@ -87,6 +88,7 @@ net_ibex_vector = []
 if host_machine.cpu_family() == 'x86_64'
     # DPDK's baseline tuning would split every unaligned vector in two.
     net_ibex_vector = static_library('net_ibex_avx2',
+            'ipoib/ipoib_mlx5_tx_avx2.c',
             'mlx5/ibex_mlx5_avx2.c',
             'pkt/ibex_sum_avx2.c',
             c_args: net_ibex_args + ['-mavx2', '-mtune=haswell'],

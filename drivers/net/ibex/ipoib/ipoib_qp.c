@@ -15,7 +15,7 @@
 
 #include <rte_malloc.h>
 
-#include "ipoib.h"
+#include "ipoib_tx.h"
 #include "port/ibex_raw.h"
 
 #define START_ATTEMPTS 3
@@ -118,7 +118,7 @@ ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struc
 		.send_cq = cq,
 		.recv_cq = rxq != NULL ? rxq->cq : cq,
 		.srq = rxq != NULL ? rxq->base->rq.srq : NULL,
-		.cap = {.max_send_wr = txq->queue.descriptors, .max_send_sge = max_sge},
+		.cap = {.max_send_wr = ipoib_tx_ring_size(txq), .max_send_sge = max_sge},
 		.qp_type = IBV_QPT_UD,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = port->dev->pd,

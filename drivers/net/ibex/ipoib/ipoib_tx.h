@@ -9,6 +9,21 @@
 
 #include "ipoib_frame.h"
 
+/* The ol_flags that ask for an offload, if the queue has it. */
+#define IPOIB_TX_REQUESTS (IBEX_TX_CHECKSUMS | RTE_MBUF_F_TX_TCP_SEG)
+
+/*
+ * A QP takes at least this many work requests, however few descriptors its queue has, so that all
+ * segments of a TSO packet fit at once. It cannot depend on the offloads, which it may outlast.
+ */
+#define IPOIB_MIN_SEND_RING 512U
+
+static inline uint32_t
+ipoib_tx_ring_size(const struct ibex_txq *txq)
+{
+	return RTE_MAX((uint32_t)txq->queue.descriptors, IPOIB_MIN_SEND_RING);
+}
+
 /*
  * Whatever touches a Tx queue's QP or CQ on the datapath lcore is an RCU read section of the table.
  * The control thread relies on this to know when it may reset them.

@@ -33,9 +33,6 @@ set_doorbell(struct ibex_txq *txq, void *address, off_t page_offset)
 		ibex_mp_sync_secondaries(port);
 }
 
-/* A CQE costs a write across PCIe, so one is requested only after this many mbufs. */
-#define MBUFS_PER_COMPLETION 32U
-
 int
 ibex_sq_create_cq(struct ibex_sq *sq, uint32_t wqebbs)
 {
@@ -83,9 +80,7 @@ read_completions(struct ibex_sq *sq)
 		if (sq->rest_is_unsent)
 			continue;
 		sq->rest_is_unsent = ibex_cqe_is_error(cqe);
-		sq->wqebb_tail = sq->rest_is_unsent ?
-					 wqebb :
-					 sq->wqe_info[wqebb & sq->wqebb_mask].next_wqebb;
+		sq->wqebb_tail = sq->rest_is_unsent ? wqebb : ibex_sq_wqebb_after(sq, cqe);
 	}
 	ibex_cq_update_ci(&sq->cq);
 }
@@ -151,14 +146,6 @@ wqe_at(const struct ibex_sq *sq, uint16_t wqebb)
 	return &sq->segs[(wqebb & sq->wqebb_mask) * WQEBB_SEGS];
 }
 
-static inline void
-retire_through(struct ibex_sq *sq, const struct cqe *cqe)
-{
-	uint16_t wqebb = rte_be_to_cpu_16(cqe->wqe_counter);
-
-	retire_before(sq, sq->wqe_info[wqebb & sq->wqebb_mask].next_wqebb);
-}
-
 void
 ibex_sq_complete(struct ibex_sq *sq)
 {
@@ -173,9 +160,16 @@ ibex_sq_complete(struct ibex_sq *sq)
 			ibex_queue_fail(&sq->txq.queue);
 			break;
 		}
-		retire_through(sq, cqe);
+		retire_before(sq, ibex_sq_wqebb_after(sq, cqe));
 	}
 	ibex_cq_update_ci(&sq->cq);
+}
+
+void
+ibex_sq_complete_all(struct ibex_sq *sq)
+{
+	ibex_sq_poll(sq);
+	retire_before(sq, sq->wqebb_tail);
 }
 
 /* Empty both rings of a QP that has been reset. `reason` counts the packets that were not sent. */
@@ -224,6 +218,26 @@ request_completion(struct ibex_sq *sq)
 	}
 }
 
+/*
+ * Retire the WQEs before this WQEBB. If that would move packet_tail more than `most` beyond
+ * `start`, it only frees packets up to there, and returns false.
+ */
+static bool
+retire_at_most(struct ibex_sq *sq, uint16_t wqebb, uint16_t start, uint32_t most)
+{
+	/* This is negative if an earlier call has freed some packets of later WQEs. */
+	const int16_t sent = sq->wqe_info[wqebb & sq->wqebb_mask].first_packet - start;
+
+	if (sent < 0)
+		return true;
+	if (most != 0 && (uint32_t)sent > most) {
+		free_packets(sq, start + most);
+		return false;
+	}
+	retire_before(sq, wqebb);
+	return true;
+}
+
 int
 ibex_sq_cleanup(void *txq, uint32_t most)
 {
@@ -233,19 +247,12 @@ ibex_sq_cleanup(void *txq, uint32_t most)
 
 	if (!ibex_sq_is_ready(sq))
 		return 0;
-	while ((cqe = ibex_cq_peek(&sq->cq)) != NULL && !ibex_cqe_is_error(cqe)) {
-		uint16_t next = sq->wqe_info[rte_be_to_cpu_16(cqe->wqe_counter) & sq->wqebb_mask]
-					.next_wqebb;
-		uint16_t sent = sq->wqe_info[next & sq->wqebb_mask].first_packet - start;
-
-		/* The CQE stays in the CQ, so that a later call frees the rest of its packets. */
-		if (most != 0 && sent > most) {
-			free_packets(sq, start + most);
-			break;
-		}
-		retire_before(sq, next);
+	if (!retire_at_most(sq, sq->wqebb_tail, start, most))
+		return most;
+	/* A CQE stays in the CQ until all of its packets are freed, so a later call finds it. */
+	while ((cqe = ibex_cq_peek(&sq->cq)) != NULL && !ibex_cqe_is_error(cqe) &&
+	       retire_at_most(sq, ibex_sq_wqebb_after(sq, cqe), start, most))
 		sq->cq.index++;
-	}
 	ibex_cq_update_ci(&sq->cq);
 	if (cqe != NULL && ibex_cqe_is_error(cqe))
 		ibex_sq_complete(sq);

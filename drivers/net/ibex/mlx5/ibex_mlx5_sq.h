@@ -22,6 +22,9 @@
 #include "ibex_mlx5_cq.h"
 #include "port/ibex_tx.h"
 
+/* A CQE costs a write across PCIe, so one is requested only after this many mbufs. */
+#define MBUFS_PER_COMPLETION 32U
+
 /*
  * What a completion needs to know of a WQE. Reading the WQE itself would be a cache miss, since the
  * adapter has fetched it. The entry of the next WQE always has its first_packet set already.
@@ -96,6 +99,8 @@ int ibex_sq_descriptor_status(void *txq, uint16_t offset);
 /* The slow paths of the inline functions below. */
 bool ibex_sq_resume(struct ibex_sq *sq);
 void ibex_sq_complete(struct ibex_sq *sq);
+/* This also frees the mbufs that ibex_sq_poll_lazily() has left. */
+void ibex_sq_complete_all(struct ibex_sq *sq);
 
 static inline bool
 ibex_sq_is_ready(struct ibex_sq *sq)
@@ -107,11 +112,42 @@ ibex_sq_is_ready(struct ibex_sq *sq)
 	       ibex_sq_resume(sq);
 }
 
+/* Where the WQE of this CQE ends. */
+static inline uint16_t
+ibex_sq_wqebb_after(const struct ibex_sq *sq, const struct cqe *cqe)
+{
+	return sq->wqe_info[rte_be_to_cpu_16(cqe->wqe_counter) & sq->wqebb_mask].next_wqebb;
+}
+
 static inline void
 ibex_sq_poll(struct ibex_sq *sq)
 {
 	if (ibex_cq_peek(&sq->cq) != NULL)
 		ibex_sq_complete(sq);
+}
+
+/*
+ * The same for a queue that requests a completion in every burst. It reads each CQE, but leaves the
+ * mbufs until enough are in flight for a bulk free to pay.
+ */
+static inline void
+ibex_sq_poll_lazily(struct ibex_sq *sq)
+{
+	const struct cqe *cqe = ibex_cq_peek(&sq->cq);
+
+	if (cqe == NULL)
+		return;
+	if ((uint16_t)(sq->packet_head - sq->packet_tail) > MBUFS_PER_COMPLETION ||
+	    ibex_cqe_is_error(cqe)) {
+		ibex_sq_complete(sq);
+		return;
+	}
+	sq->wqebb_tail = ibex_sq_wqebb_after(sq, cqe);
+	sq->cq.index++;
+	if (ibex_cq_peek(&sq->cq) != NULL)
+		ibex_sq_complete(sq);
+	else
+		ibex_cq_update_ci(&sq->cq);
 }
 
 /* The end of a burst needs these lines, which the adapter touched last, so prefetch them early. */
