@@ -60,6 +60,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'mlx5/ibex_mlx5_scalar.c',
         'mlx5/ibex_mlx5_sq.c',
         'mlx5/ibex_mlx5_txq.c',
+        'pkt/ibex_hash.c',
         'pkt/ibex_pkt.c',
         'pkt/ibex_sum.c',
         'port/ibex_guard.c',
@@ -90,7 +91,7 @@ if host_machine.cpu_family() == 'x86_64'
     net_ibex_vector = static_library('net_ibex_avx2',
             'ipoib/ipoib_mlx5_tx_avx2.c',
             'mlx5/ibex_mlx5_avx2.c',
-            'pkt/ibex_sum_avx2.c',
+            'pkt/ibex_pkt_avx2.c',
             c_args: net_ibex_args + ['-mavx2', '-mtune=haswell'],
             include_directories: net_ibex_includes,
             dependencies: net_ibex_deps)

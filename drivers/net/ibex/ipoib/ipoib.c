@@ -153,9 +153,11 @@ static int
 apply_rss(struct ibex_port *port)
 {
 	struct ipoib *ipoib = ipoib_of(port);
+	int ret = ipoib_rx_set_hash(ipoib);
 
-	__atomic_store_n(&ipoib->rss_changed, true, __ATOMIC_RELEASE);
-	return 0;
+	if (ret == 0)
+		__atomic_store_n(&ipoib->rss_changed, true, __ATOMIC_RELEASE);
+	return ret;
 }
 
 static void
@@ -442,7 +444,7 @@ static const struct ibex_counter_info counters[] = {
 uint64_t
 ipoib_rx_offloads(const struct ibex_dev *dev __rte_unused)
 {
-	return IBEX_RX_BASIC_OFFLOADS;
+	return IBEX_RX_BASIC_OFFLOADS | RTE_ETH_RX_OFFLOAD_RSS_HASH;
 }
 
 uint64_t

@@ -53,6 +53,7 @@
 #include "ipoib/proto/ipoib_translate.h"
 #include "ipoib_group.h"
 #include "ipoib_table.h"
+#include "pkt/ibex_hash.h"
 #include "port/ibex_port.h"
 #include "verbs/ibex_verbs.h"
 
@@ -218,6 +219,9 @@ struct ipoib {
 	ipoib_address_t deferred_reports[IPOIB_MAX_GROUPS];
 	/* By table index. */
 	struct ipoib_group groups[IPOIB_FIRST_NEIGHBOR];
+	/* Rx bursts read hashes[current_hash]. A new RSS configuration goes into the other. */
+	alignas(RTE_CACHE_LINE_SIZE) unsigned int current_hash;
+	struct ibex_hash hashes[2];
 	struct ipoib_table table;
 };
 
@@ -261,6 +265,11 @@ void ipoib_qps_find_failed(const struct ipoib_rxq *rxq);
 void ipoib_qps_poll(struct ipoib *ipoib);
 /* Destroy the QPs and the SRQs of a stopped port, which gives its QPN up. */
 void ipoib_qps_release(struct ibex_port *port);
+
+/* ipoib_rx.c */
+
+/* Make the Rx bursts hash by the port's RSS configuration. This may wait for them. */
+int ipoib_rx_set_hash(struct ipoib *ipoib);
 
 /* ipoib_verbs_tx.c */
 

@@ -21,6 +21,7 @@
 #define IPOIB_FRAME_H
 
 #include "ipoib.h"
+#include "pkt/ibex_pkt.h"
 
 /*
  * A received frame starts this far inside the headroom. The frame of a 2,048-byte datagram then
@@ -72,7 +73,10 @@ uint16_t ipoib_rx_segments(const struct ibex_rxq *rxq);
 struct rte_mbuf *ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet,
 				const struct ipoib_completion *completion);
 
-/* Take and count the packets that have come back from the slow path. */
+/*
+ * Take and count the packets that have come back from the slow path. The caller is outside any RCU
+ * read section.
+ */
 unsigned int ipoib_rx_from_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf **packets,
 				     unsigned int wanted);
 
@@ -108,6 +112,17 @@ ipoib_copy_drop(struct rte_mbuf *copy, unsigned int reason)
 {
 	ibex_queue_count_ctrl(ipoib_tx_meta_of(copy)->origin, reason, 1);
 	rte_pktmbuf_free(copy);
+}
+
+#define IPOIB_GRH_VERSION_SHIFT 28
+#define IPOIB_GRH_VERSION 6
+
+/* RoCE v2 over IPv4 leaves an IPv4 header in place of the GRH, and so no GID. */
+static __rte_always_inline bool
+ipoib_grh_is_valid(const struct ipoib_grh *grh)
+{
+	return rte_be_to_cpu_32(grh->version_class_flow) >> IPOIB_GRH_VERSION_SHIFT ==
+	       IPOIB_GRH_VERSION;
 }
 
 /*
@@ -153,6 +168,21 @@ ipoib_local_mac(const struct ipoib *ipoib, uint32_t qpn)
 					    0;
 
 	return __atomic_load_n(&ipoib->local_macs[index], __ATOMIC_RELAXED);
+}
+
+#define IPOIB_RX_SOFTWARE_OFFLOADS (RTE_ETH_RX_OFFLOAD_CHECKSUM | RTE_ETH_RX_OFFLOAD_RSS_HASH)
+
+/* Do these offloads in software. The caller is inside an RCU read section. */
+static __rte_always_inline void
+ipoib_rx_do_offloads(const struct ipoib *ipoib, struct rte_mbuf **frames, unsigned int count,
+		     uint64_t offloads)
+{
+	if ((offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0)
+		ibex_pkt_verify_burst(frames, count, offloads);
+	if ((offloads & RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0)
+		ibex_hash_burst(
+			&ipoib->hashes[__atomic_load_n(&ipoib->current_hash, __ATOMIC_ACQUIRE)],
+			frames, count);
 }
 
 /* An Rx burst that finds no packet calls this. The others show in the queue's packet counter. */

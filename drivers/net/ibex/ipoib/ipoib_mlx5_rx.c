@@ -3,134 +3,286 @@
  */
 
 /*
- * The direct Rx burst of IPoIB. receive_fast_loop() takes unicast IP packets without a GRH that fit
- * one mbuf, and leaves any other CQE to ipoib_mlx5_receive_one().
+ * The direct Rx burst of IPoIB. Its fast loop takes unicast IP packets of known neighbours that fit
+ * one mbuf, and leaves any other CQE to ipoib_mlx5_receive_one(). The loop is compiled twice: for
+ * packets without a GRH, whose LID identifies the sender, and for those with one.
+ *
+ * What only some ports need is done in passes of their own, before and after the loop: prefetching
+ * from a large table, further local MACs, checksums and the RSS hash.
  */
 
 #include "ipoib_mlx5_rx.h"
-#include "pkt/ibex_pkt.h"
 
 /* The shortest datagram, and its frame, that has all the bytes which ipoib_is_fast_path() reads. */
 #define MIN_FAST_LENGTH (IPOIB_RX_PREFIX + IPOIB_FAST_PATH_BYTES)
 #define MIN_FAST_FRAME (uint32_t)(MIN_FAST_LENGTH - IPOIB_GRH_TO_FRAME)
 
+/* The most packets that a burst prefetches for at once. */
+#define PREFETCH_BATCH 32U
+
+/* Make GCC forget how it computed a value, and so not keep what it derived from that. */
+#define OPAQUE(variable) __asm__("" : "+r"(variable))
+
+/* An Ethernet header, as one vector that begins in the GRH. */
+union header {
+	struct {
+		uint16_t unused;
+		struct rte_ether_hdr ether;
+	};
+	vec16_t vector;
+};
+
+static __rte_always_inline bool
+has_grh(const struct cqe *cqe)
+{
+	return (cqe->flags_source_qpn & RTE_BE32(CQE_HAS_GRH)) != 0;
+}
+
+static __rte_always_inline bool
+is_received(const struct cqe *cqe, uint8_t owner)
+{
+	if (unlikely(!ibex_cqe_is_ok_uncompressed(ibex_cqe_op_own(cqe), owner)))
+		return false;
+	rte_io_rmb();
+	return true;
+}
+
 /*
  * The source LID, the flags and the source QPN are six adjacent bytes of the CQE, so one load tells
- * whether the sender is the same as the last. The shift drops the two bytes that follow them.
+ * whether the sender is the same as the last. If only the two bytes after them differ, the sender
+ * is merely looked up again.
  */
 static __rte_always_inline uint64_t
 source_word(const struct cqe *cqe)
 {
-	rte_le64_t word;
+	uint64_t word;
 
 	memcpy(&word, &cqe->source_lid, sizeof(word));
-	return rte_le_to_cpu_64(word) << IPOIB_KEY_SHIFT;
+	return word;
 }
 
-/* Find the source MAC of a packet without a GRH. Returns false if receive_one() must take it. */
-static __rte_always_inline bool
-mac_of_source(struct ipoib_rxq *rxq, struct ipoib_table *table, const struct cqe *cqe,
-	      rte_le64_t *mac)
+static __rte_always_inline const struct ipoib_grh *
+grh_of(const struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
 {
-	ipoib_key_t key = ipoib_unresolved_key_be(cqe->source_lid, cqe->flags_source_qpn);
-	struct ipoib_path *path;
+	return RTE_PTR_ADD(q->elts.mbufs[be16toh(cqe->wqe_counter)], q->buffer_offset);
+}
 
-	if (unlikely(!ipoib_table_find_path(table, key, &path))) {
-		__atomic_store_n(&rxq->unknown_sender, key, __ATOMIC_RELAXED);
-		*mac = rte_cpu_to_le_64(key);
+static __rte_always_inline ipoib_address_t
+source_address(const struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
+{
+	return ipoib_address(&grh_of(q, cqe)->sgid,
+			     rte_be_to_cpu_32(cqe->flags_source_qpn) & CQE_QPN_MASK);
+}
+
+/* Find the sender of a packet without a GRH. Returns false if receive_one() must take it. */
+static __rte_always_inline bool
+find_by_lid(struct ipoib_table *table, const struct cqe *cqe, struct ipoib_path **path)
+{
+	return likely(!has_grh(cqe) &&
+		      ipoib_table_try_path(
+			      table,
+			      ipoib_unresolved_key_be(cqe->source_lid, cqe->flags_source_qpn),
+			      path) &&
+		      ipoib_path_use_for_rx(*path));
+}
+
+/* The same with a GRH. Whether the neighbour's LID is verified does not matter then. */
+static __rte_always_inline bool
+find_by_gid(const struct ipoib_mlx5_rxq *q, struct ipoib_table *table, const struct cqe *cqe,
+	    struct ipoib_path **path)
+{
+	ipoib_address_t address;
+	ipoib_index_t index;
+
+	if (unlikely(!has_grh(cqe)))
+		return false;
+	address = source_address(q, cqe);
+	index = ipoib_table_find_sender(table, &address);
+	if (unlikely(index == 0))
+		return false;
+	*path = &table->paths[index];
+	ipoib_path_mark_used(*path);
+	return true;
+}
+
+/* A key has its MAC in its last six bytes, which is where the vector has the destination. */
+static __rte_always_inline vec16_t
+ipv4_header(ipoib_key_t destination, ipoib_key_t source)
+{
+	const uint64_t ether_type = (uint64_t)rte_le_to_cpu_16(RTE_BE16(RTE_ETHER_TYPE_IPV4))
+				    << RTE_ETHER_ADDR_LEN * CHAR_BIT;
+
+	return (vec16_t){rte_cpu_to_le_64(destination),
+			 rte_cpu_to_le_64(source >> IPOIB_KEY_SHIFT | ether_type)};
+}
+
+/* Write the Ethernet header and the packet type. Returns false if receive_one() must take it. */
+static __rte_always_inline bool
+make_frame(struct rte_mbuf *mbuf, struct ipoib_grh *grh, vec16_t header, vec16_t ipv4)
+{
+	uint8_t *ip = (uint8_t *)grh + IPOIB_RX_PREFIX;
+	const struct ipoib_header *start = (const void *)(grh + 1);
+	union header *frame = (void *)(ip - sizeof(*frame));
+
+	if (likely(start->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4))) {
+		if (unlikely(!ipoib_is_fast_path(RTE_BE16(RTE_ETHER_TYPE_IPV4), ip)))
+			return false;
+		vec16_store(frame, header);
+		vec16_store(&mbuf->packet_type, ipv4);
 		return true;
 	}
-	*mac = rte_cpu_to_le_64(path->mac);
-	return ipoib_path_use_for_rx(path);
+	/* Without this, GCC would prepare for IPv6 in registers, at a cost to IPv4. */
+	rte_compiler_barrier();
+	if (unlikely(start->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV6) ||
+		     !ipoib_is_fast_path(RTE_BE16(RTE_ETHER_TYPE_IPV6), ip)))
+		return false;
+	vec16_store(&mbuf->packet_type, ipv4);
+	mbuf->packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV6));
+	vec16_store(frame, header);
+	frame->ether.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	return true;
 }
 
 /*
- * Receive packets until one needs receive_one(). `frames` comes filled with free mbufs, and each
- * packet changes places with one of them. Returns the first element of `frames` that is unused. The
- * caller updates the indexes.
- *
- * This is not inlined, because the loop would then run out of registers.
+ * Receive packets until one needs receive_one(). Each changes places with one of the cached mbufs.
+ * `cqe` is new, and `limit` is not 0. Returns how many it received.
  */
-static __rte_noinline struct rte_mbuf **
-receive_fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
-		  struct rte_mbuf **end)
+static __rte_always_inline unsigned int
+fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames, size_t limit,
+	  const bool by_gid)
 {
-	struct ipoib *ipoib = q->common.ipoib;
-	struct ipoib_table *table = &ipoib->table;
-	const vec16_t own_mac = {
-		0, rte_cpu_to_le_64(__atomic_load_n(&ipoib->local_macs[0], __ATOMIC_RELAXED))};
-	const uint32_t length_range = q->elts.first_size - MIN_FAST_LENGTH;
-	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
 	const vec16_t rearm = vec16_load(&q->rearm);
 	const vec16_t ipv4 = vec16_load(&q->rearm.packet_type);
 	const uintptr_t buffer_offset = q->buffer_offset;
+	const uint32_t length_range = q->elts.first_size - MIN_FAST_LENGTH;
+	struct rte_mbuf **const elts = q->elts.mbufs;
+	struct rte_mbuf **const cached = first_cached(q);
+	struct rte_mbuf **const end = cached + limit;
+	/* With this distance, one pointer goes through both arrays, which saves a register. */
+	const uintptr_t to_frames = (uintptr_t)frames - (uintptr_t)cached;
+	struct rte_mbuf **next = cached;
 	struct srq_wqe *spare = wqe_at(q, q->spare);
-	rte_le64_t source_mac = 0;
-	/* No source word has a low bit set, so the first packet always looks its sender up. */
-	uint64_t last_source = 1;
-	uint32_t bytes = 0;
+	uint8_t op_own = ibex_cqe_op_own(cqe);
+	uint64_t bytes = 0;
+	unsigned int count;
 
-#pragma GCC unroll 4
-	for (; frames != end; frames++, cqe++) {
-		struct rte_mbuf **elt, *mbuf, *replacement;
-		rte_be16_t ether_type, link;
-		uint32_t length;
-		uint8_t *frame;
-		size_t wqe_index;
+	if (unlikely(!ibex_cqe_is_ok_uncompressed(op_own, op_own & MLX5_CQE_OWNER_MASK)))
+		return 0;
+	/* Each turn of the outer loop takes the packets of one sender. */
+	for (;;) {
+		struct ipoib *ipoib = q->common.ipoib;
+		const uint64_t source = source_word(cqe);
+		struct rte_ibmgmt_gid gid;
+		struct ipoib_path *path;
+		vec16_t header;
 
-		if (unlikely(!ibex_cqe_is_ok_uncompressed(ibex_cqe_op_own(cqe), owner)))
+		if (by_gid ? !find_by_gid(q, &ipoib->table, cqe, &path) :
+			     !find_by_lid(&ipoib->table, cqe, &path))
 			break;
-		rte_io_rmb();
-		if (source_word(cqe) != last_source) {
-			if (unlikely((cqe->flags_source_qpn & RTE_BE32(CQE_HAS_GRH)) != 0))
-				break;
-			last_source = source_word(cqe);
-			if (unlikely(!mac_of_source(&q->common, table, cqe, &source_mac)))
-				break;
-		}
-		length = rte_be_to_cpu_32(cqe->byte_count) - (uint32_t)IPOIB_GRH_TO_FRAME;
-		link = cqe->wqe_counter;
-		/* If the loop breaks below, receive_one() writes the same link again. */
-		spare->link.next_wqe_index = link;
-		wqe_index = be16toh(link);
-		elt = &q->elts.mbufs[wqe_index];
-		mbuf = *elt;
-		frame = RTE_PTR_ADD(mbuf, buffer_offset + IPOIB_GRH_TO_FRAME);
-		memcpy(&ether_type, frame + IPOIB_BORROWED_HEADROOM, sizeof(ether_type));
-		/*
-		 * A length below the minimum wraps to a huge one, so one comparison tests both
-		 * limits.
-		 */
-		if (unlikely(length - MIN_FAST_FRAME > length_range ||
-			     !ipoib_is_fast_path(ether_type, frame + RTE_ETHER_HDR_LEN)))
-			break;
+		if (by_gid)
+			gid = grh_of(q, cqe)->sgid;
+		header = ipv4_header(__atomic_load_n(&ipoib->local_macs[0], __ATOMIC_RELAXED),
+				     path->mac);
+		do {
+			const rte_be16_t link = cqe->wqe_counter;
+			struct rte_mbuf *mbuf, *replacement;
+			struct ipoib_grh *grh;
+			size_t wqe_index;
+			uint32_t length;
 
-		vec16_store(&mbuf->packet_type, ipv4);
-		if (unlikely(ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4)))
-			mbuf->packet_type = ipoib_packet_type(ether_type);
-		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN, &ether_type, sizeof(ether_type));
-		/*
-		 * The MACs are written back to front, with stores that are wider than they are. A
-		 * key has its MAC in its last six bytes. The two before it land on the destination
-		 * MAC, which the next store writes, and the first ten bytes of that store land on
-		 * the GRH.
-		 */
-		memcpy(frame + 2 * RTE_ETHER_ADDR_LEN - sizeof(source_mac), &source_mac,
-		       sizeof(source_mac));
-		vec16_store(frame + RTE_ETHER_ADDR_LEN - sizeof(own_mac), own_mac);
-		vec16_store(rx_rearm_of(mbuf), rearm);
-		mbuf->pkt_len = length;
-		mbuf->data_len = length;
-		bytes += length;
+			/* If the loop ends below, receive_one() writes the same link again. */
+			spare->link.next_wqe_index = link;
+			wqe_index = be16toh(link);
+			length = rte_be_to_cpu_32(cqe->byte_count) - (uint32_t)IPOIB_GRH_TO_FRAME;
+			mbuf = elts[wqe_index];
+			grh = RTE_PTR_ADD(mbuf, buffer_offset);
+			if (by_gid && unlikely(!ipoib_same_gid(&grh->sgid, &gid)))
+				break;
+			/* A length below the minimum wraps, so one comparison tests both limits. */
+			if (unlikely(length - MIN_FAST_FRAME > length_range) ||
+			    (by_gid && unlikely(!ipoib_grh_is_valid(grh) ||
+						ipoib_gid_is_multicast(&grh->dgid))) ||
+			    !make_frame(mbuf, grh, header, ipv4))
+				goto done;
+			vec16_store(rx_rearm_of(mbuf), rearm);
+			mbuf->pkt_len = length;
+			mbuf->data_len = length;
+			bytes += length;
+			*(struct rte_mbuf **)RTE_PTR_ADD(next, to_frames) = mbuf;
 
-		replacement = *frames;
-		*frames = mbuf;
-		*elt = replacement;
-		spare = wqe_at(q, wqe_index);
-		spare->sges[0].addr = rte_cpu_to_be_64((uintptr_t)replacement + buffer_offset);
+			replacement = *next;
+			OPAQUE(wqe_index);
+			elts[wqe_index] = replacement;
+			spare = wqe_at(q, wqe_index);
+			spare->sges[0].addr =
+				rte_cpu_to_be_64((uintptr_t)replacement + buffer_offset);
+			cqe++;
+			if (++next == end || unlikely(cqe->op_own != op_own))
+				goto done;
+			rte_io_rmb();
+		} while (likely(source_word(cqe) == source));
+		rte_compiler_barrier();
 	}
+done:
+	count = next - cached;
+	if (likely(count > 0))
+		q->spare = rte_be_to_cpu_16(cqe[-1].wqe_counter);
+	q->cached -= count;
+	q->posted += count;
+	q->cq.index += count;
 	ibex_queue_count(&q->elts.rxq.queue, IBEX_BYTES, bytes);
-	return frames;
+	return count;
+}
+
+/* These are not inlined, because the loop would then run out of registers. */
+static __rte_noinline unsigned int
+fast_loop_by_lid(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+		 size_t limit)
+{
+	return fast_loop(q, cqe, frames, limit, false);
+}
+
+static __rte_noinline unsigned int
+fast_loop_by_gid(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+		 size_t limit)
+{
+	return fast_loop(q, cqe, frames, limit, true);
+}
+
+static __rte_noinline const uint64_t *
+prefetch_word_by_gid(const struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
+{
+	const ipoib_address_t address = source_address(q, cqe);
+
+	return ipoib_table_prefetch_word(&q->common.ipoib->table, ipoib_address_key(&address));
+}
+
+/*
+ * A lookup in a large table misses the cache twice in a row, and the loop is too long for the
+ * processor to overlap those misses with the next packets'. This starts them all beforehand.
+ */
+static __rte_noinline void
+prefetch_senders(const struct ipoib_mlx5_rxq *q, const struct cqe *cqe, unsigned int limit)
+{
+	const struct ipoib_table *table = &q->common.ipoib->table;
+	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
+	const struct cqe *end = cqe + RTE_MIN(limit, PREFETCH_BATCH);
+	const uint64_t *words[PREFETCH_BATCH];
+	size_t count = 0;
+
+	if (has_grh(cqe)) {
+		for (; cqe != end && is_received(cqe, owner); cqe++)
+			words[count++] = prefetch_word_by_gid(q, cqe);
+		for (size_t i = 0; i < count; i++)
+			rte_prefetch0(
+				&table->destinations[ipoib_table_prefetch_path(table, words[i])]);
+		return;
+	}
+	for (; cqe != end && is_received(cqe, owner); cqe++)
+		words[count++] = ipoib_table_prefetch_word(
+			table, ipoib_unresolved_key_be(cqe->source_lid, cqe->flags_source_qpn));
+	for (size_t i = 0; i < count; i++)
+		ipoib_table_prefetch_path(table, words[i]);
 }
 
 /* Replace the port's own MAC with that of the QP which received each frame. */
@@ -151,40 +303,49 @@ set_local_macs(const struct ipoib *ipoib, const struct cqe *cqes, struct rte_mbu
 	}
 }
 
-/* Run the fast loop, as far as the end of the CQ's array at most. Returns how many it received. */
-static __rte_always_inline unsigned int
-receive_fast(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+/* Refilling only when the cache is empty would split most bursts into two loops. */
+static __rte_noinline void
+refill_cache(struct ipoib_mlx5_rxq *q)
 {
-	uint32_t index = q->cq.index & (q->cq.size - 1);
-	unsigned int limit = RTE_MIN(RTE_MIN(wanted, q->cached), q->cq.size - index);
-	const struct cqe *first = &q->cq.entries[index].cqe;
+	if (q->buffer_offset != 0 &&
+	    rte_mempool_get_bulk(q->elts.rxq.pool, (void **)first_cached(q) - RX_REFILL_BATCH,
+				 RX_REFILL_BATCH) == 0)
+		q->cached += RX_REFILL_BATCH;
+}
+
+/*
+ * Run the fast loop from the next CQE, as far as the end of the CQ's array at most. Returns how
+ * many it received.
+ */
+static __rte_always_inline unsigned int
+receive_fast(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+	     unsigned int wanted, bool prefetch)
+{
+	const struct ipoib *ipoib = q->common.ipoib;
 	unsigned int count;
 
-	memcpy(frames, first_cached(q), limit * sizeof(*frames));
-	count = receive_fast_loop(q, first, frames, frames + limit) - frames;
-	if (likely(count > 0))
-		q->spare = rte_be_to_cpu_16(first[count - 1].wqe_counter);
-	if (unlikely(__atomic_load_n(&q->common.ipoib->has_further_macs, __ATOMIC_RELAXED)))
-		set_local_macs(q->common.ipoib, first, frames, count);
-	q->cached -= count;
-	q->posted += count;
-	q->cq.index += count;
+	if (unlikely(q->cached < RX_REFILL_BATCH)) {
+		refill_cache(q);
+		if (unlikely(q->cached == 0))
+			return 0;
+	}
+	wanted = RTE_MIN(RTE_MIN(wanted, q->cached), q->cq.size - (q->cq.index & (q->cq.size - 1)));
+	if (prefetch && unlikely(ipoib_table_is_large(&ipoib->table)))
+		prefetch_senders(q, cqe, wanted);
+	count = unlikely(has_grh(cqe)) ? fast_loop_by_gid(q, cqe, frames, wanted) :
+					 fast_loop_by_lid(q, cqe, frames, wanted);
+	if (unlikely(__atomic_load_n(&ipoib->has_further_macs, __ATOMIC_RELAXED)))
+		set_local_macs(ipoib, cqe, frames, count);
+	if ((q->elts.rxq.queue.offloads & IPOIB_RX_SOFTWARE_OFFLOADS) != 0)
+		ipoib_rx_do_offloads(ipoib, frames, count, q->elts.rxq.queue.offloads);
 	return count;
 }
 
-static __rte_noinline void
-verify_checksums(struct rte_mbuf **frames, unsigned int count)
+/* Go on where the fast loop has stopped. `cqe` is the next CQE, and `wanted` is not 0. */
+static __rte_noinline unsigned int
+receive_rest(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+	     unsigned int wanted)
 {
-	for (unsigned int i = 0; i < count; i++)
-		frames[i]->ol_flags |= ibex_pkt_verify_cksums(frames[i]);
-}
-
-/* `cqe` is the next CQE, and `wanted` is not 0. */
-static __rte_always_inline unsigned int
-receive(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
-	unsigned int wanted)
-{
-	struct ibex_queue *queue = &q->elts.rxq.queue;
 	unsigned int delivered = 0;
 
 	/*
@@ -192,18 +353,9 @@ receive(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frame
 	 * burst.
 	 */
 	do {
-		unsigned int count;
+		unsigned int count = receive_fast(q, cqe, &frames[delivered], wanted, false);
 
-		/* Refilling only when the cache is empty would split most bursts into two loops. */
-		if (q->cached < RX_REFILL_BATCH && q->buffer_offset != 0 &&
-		    rte_mempool_get_bulk(q->elts.rxq.pool,
-					 (void **)first_cached(q) - RX_REFILL_BATCH,
-					 RX_REFILL_BATCH) == 0)
-			q->cached += RX_REFILL_BATCH;
-		count = receive_fast(q, &frames[delivered], wanted);
-		if (likely(count > 0)) {
-			if (unlikely((queue->offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0))
-				verify_checksums(&frames[delivered], count);
+		if (count > 0) {
 			delivered += count;
 			wanted -= count;
 			continue;
@@ -211,38 +363,60 @@ receive(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frame
 		if (!ipoib_mlx5_receive_one(q, cqe, &frames[delivered]))
 			break;
 		if (frames[delivered] != NULL)
-			ibex_queue_count(queue, IBEX_BYTES, frames[delivered++]->pkt_len);
+			ibex_queue_count(&q->elts.rxq.queue, IBEX_BYTES,
+					 frames[delivered++]->pkt_len);
 		wanted--;
 	} while (wanted > 0 && (cqe = ibex_cq_peek(&q->cq)) != NULL);
-	update_dbrecs(q);
-	ibex_queue_count(queue, IBEX_PACKETS, delivered);
 	return delivered;
+}
+
+static __rte_always_inline unsigned int
+receive(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
+{
+	const struct cqe *cqe = ibex_cq_peek(&q->cq);
+	unsigned int count;
+
+	if (cqe == NULL) {
+		ipoib_rxq_mark_polled(&q->common);
+		return 0;
+	}
+	if (unlikely(wanted == 0))
+		return 0;
+	ipoib_table_enter(&q->common.ipoib->table, q->common.reader);
+	count = receive_fast(q, cqe, frames, wanted, true);
+	if (count < wanted && unlikely((cqe = ibex_cq_peek(&q->cq)) != NULL))
+		count += receive_rest(q, cqe, &frames[count], wanted - count);
+	update_dbrecs(q);
+	ibex_queue_count(&q->elts.rxq.queue, IBEX_PACKETS, count);
+	ipoib_table_exit(&q->common.ipoib->table, q->common.reader);
+	return count;
+}
+
+/* The burst of a queue that is not running, or that has packets on the slow path. */
+static __rte_noinline uint16_t
+rx_burst_unusual(struct ipoib_mlx5_rxq *q, struct rte_mbuf **packets, uint16_t count)
+{
+	struct ibex_queue *queue = &q->elts.rxq.queue;
+	unsigned int delivered = 0;
+
+	if (ibex_queue_state(queue) != IBEX_QUEUE_RUNNING) {
+		if (ibex_queue_enter(queue) != IBEX_QUEUE_RESTARTED)
+			return 0;
+		ibex_queue_recovered(queue);
+	}
+	if (q->common.slow_path_count != 0)
+		delivered = ipoib_rx_from_slow_path(&q->common, packets, count);
+	return delivered + receive(q, &packets[delivered], count - delivered);
 }
 
 static uint16_t
 rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 {
 	struct ipoib_mlx5_rxq *q = rxq;
-	struct ibex_queue *queue = rxq;
-	unsigned int delivered = 0;
-	const struct cqe *cqe;
 
-	if (unlikely(ibex_queue_state(queue) != IBEX_QUEUE_RUNNING)) {
-		if (ibex_queue_enter(queue) != IBEX_QUEUE_RESTARTED)
-			return 0;
-		ibex_queue_recovered(queue);
-	}
-	if (unlikely(q->common.slow_path_count != 0))
-		delivered = ipoib_rx_from_slow_path(&q->common, packets, count);
-	cqe = ibex_cq_peek(&q->cq);
-	if (cqe == NULL)
-		ipoib_rxq_mark_polled(&q->common);
-	if (cqe == NULL || delivered == count)
-		return delivered;
-	ipoib_table_enter(&q->common.ipoib->table, q->common.reader);
-	delivered += receive(q, cqe, &packets[delivered], count - delivered);
-	ipoib_table_exit(&q->common.ipoib->table, q->common.reader);
-	return delivered;
+	if (unlikely(ibex_queue_state(rxq) != IBEX_QUEUE_RUNNING || q->common.slow_path_count != 0))
+		return rx_burst_unusual(q, packets, count);
+	return receive(q, packets, count);
 }
 
 struct ibex_rx_burst

@@ -4,15 +4,12 @@
 
 /*
  * The general path of an Rx burst, which handles any one packet. The verbs burst calls it for
- * every packet, and the direct burst for those that its fast loop does not take. Nothing here
- * locks or blocks.
+ * every packet, and the direct burst for those that its fast loop does not take. No burst
+ * locks or blocks here. The last part prepares the RSS hash for them.
  */
 
+#include "flow/ibex_flow.h"
 #include "ipoib_frame.h"
-#include "pkt/ibex_pkt.h"
-
-#define GRH_VERSION_SHIFT 28
-#define GRH_VERSION 6
 
 uint16_t
 ipoib_rx_segments(const struct ibex_rxq *rxq)
@@ -27,15 +24,6 @@ rx_drop(struct ipoib_rxq *rxq, struct rte_mbuf *packet, unsigned int reason)
 {
 	ibex_queue_drop(&rxq->base->queue, packet, reason);
 	return NULL;
-}
-
-/* Not every adapter verifies checksums on a UD QP, so software does. */
-static struct rte_mbuf *
-rx_finish(const struct ipoib_rxq *rxq, struct rte_mbuf *packet)
-{
-	if ((rxq->base->queue.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0)
-		packet->ol_flags |= ibex_pkt_verify_cksums(packet);
-	return packet;
 }
 
 /*
@@ -79,6 +67,25 @@ report_sender(struct ipoib_rxq *rxq, const struct ipoib_sender *sender, ipoib_in
 		__atomic_store_n(&rxq->lid_conflict, owner, __ATOMIC_RELAXED);
 }
 
+/*
+ * The adapter has found the checksums of an IPv4 packet good. That says nothing of the whole of a
+ * fragmented datagram, so this takes the verdict only for TCP and UDP that are no fragments.
+ * Returns the offloads that are left to software.
+ */
+static uint64_t
+take_adapters_verdict(struct rte_mbuf *packet, uint64_t offloads)
+{
+	const struct rte_ipv4_hdr *ip =
+		rte_pktmbuf_mtod_offset(packet, const struct rte_ipv4_hdr *, RTE_ETHER_HDR_LEN);
+
+	if (!RTE_ETH_IS_IPV4_HDR(packet->packet_type) || ibex_ipv4_is_fragment(ip) ||
+	    (ip->next_proto_id != IPPROTO_TCP && ip->next_proto_id != IPPROTO_UDP))
+		return offloads;
+	if ((offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0)
+		packet->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+	return offloads & ~RTE_ETH_RX_OFFLOAD_CHECKSUM;
+}
+
 struct rte_mbuf *
 ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet,
 	       const struct ipoib_completion *completion)
@@ -93,14 +100,12 @@ ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet,
 	const struct ipoib_sender sender = {qpn, lid, has_grh,
 					    ipoib->is_roce || (has_grh && !multicast), grh->sgid};
 	struct rte_ether_hdr ether = {.ether_type = header->ether_type};
+	uint64_t offloads = rxq->base->queue.offloads;
 	enum ipoib_protocol protocol;
 	ipoib_index_t index;
 	uint8_t unverified;
 
-	/* RoCE v2 over IPv4 leaves an IPv4 header in place of the GRH, and so no GID. */
-	if (packet->pkt_len <= IPOIB_RX_PREFIX ||
-	    (ipoib->is_roce &&
-	     rte_be_to_cpu_32(grh->version_class_flow) >> GRH_VERSION_SHIFT != GRH_VERSION))
+	if (packet->pkt_len <= IPOIB_RX_PREFIX || (ipoib->is_roce && !ipoib_grh_is_valid(grh)))
 		return rx_drop(rxq, packet, IPOIB_COUNT_MALFORMED);
 	if (multicast && is_own_qp(ipoib, &sender))
 		return rx_drop(rxq, packet, IPOIB_COUNT_RX_OWN_MULTICAST);
@@ -130,12 +135,10 @@ ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet,
 		return rx_to_slow_path(rxq, packet, &sender);
 	if (unlikely(index == 0 || has_grh) && !sender.by_gid)
 		report_sender(rxq, &sender, index);
-	if (completion->checksums_ok &&
-	    (rxq->base->queue.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM) != 0) {
-		packet->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
-		return packet;
-	}
-	return rx_finish(rxq, packet);
+	if (completion->checksums_ok)
+		offloads = take_adapters_verdict(packet, offloads);
+	ipoib_rx_do_offloads(ipoib, &packet, 1, offloads);
+	return packet;
 }
 
 unsigned int
@@ -154,8 +157,74 @@ ipoib_rx_from_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf **packets, unsign
 			continue;
 		}
 		ibex_queue_count(&rxq->base->queue, IBEX_BYTES, packets[i]->pkt_len);
-		packets[delivered++] = rx_finish(rxq, packets[i]);
+		packets[delivered++] = packets[i];
 	}
+	if (delivered == 0)
+		return 0;
+	ipoib_table_enter(&rxq->ipoib->table, rxq->reader);
+	ipoib_rx_do_offloads(rxq->ipoib, packets, delivered, rxq->base->queue.offloads);
+	ipoib_table_exit(&rxq->ipoib->table, rxq->reader);
 	ibex_queue_count(&rxq->base->queue, IBEX_PACKETS, delivered);
 	return delivered;
+}
+
+/* The fields of the first RSS class that has these packets, and that the configuration hashes. */
+static uint8_t
+fields_to_hash(const struct ibex_rss_conf *rss, uint8_t ip_version, uint8_t l4_protocol)
+{
+	static const struct {
+		uint64_t verbs;
+		enum ibex_hash_field software;
+	} names[] = {
+		{IBV_RX_HASH_SRC_IPV4 | IBV_RX_HASH_SRC_IPV6, IBEX_HASH_SOURCE},
+		{IBV_RX_HASH_DST_IPV4 | IBV_RX_HASH_DST_IPV6, IBEX_HASH_DESTINATION},
+		{IBV_RX_HASH_SRC_PORT_TCP | IBV_RX_HASH_SRC_PORT_UDP, IBEX_HASH_SOURCE_PORT},
+		{IBV_RX_HASH_DST_PORT_TCP | IBV_RX_HASH_DST_PORT_UDP, IBEX_HASH_DESTINATION_PORT},
+	};
+	uint64_t verbs = 0;
+	uint8_t fields = 0;
+
+	for (size_t i = 0; i < IBEX_RSS_CLASSES && verbs == 0; i++) {
+		const struct ibex_rss_class *rss_class = &ibex_rss_classes[i];
+
+		if (rss_class->ip_version == ip_version &&
+		    (rss_class->l4_protocol == l4_protocol || rss_class->l4_protocol == 0))
+			verbs = ibex_rss_hash_fields(rss, rss_class);
+	}
+	for (size_t i = 0; i < RTE_DIM(names); i++)
+		if ((verbs & names[i].verbs) != 0)
+			fields |= names[i].software;
+	return fields;
+}
+
+static struct ibex_hash_fields
+fields_of_version(const struct ibex_rss_conf *rss, uint8_t ip_version)
+{
+	return (struct ibex_hash_fields){
+		.tcp = fields_to_hash(rss, ip_version, IPPROTO_TCP),
+		.udp = fields_to_hash(rss, ip_version, IPPROTO_UDP),
+		.other = fields_to_hash(rss, ip_version, 0),
+	};
+}
+
+int
+ipoib_rx_set_hash(struct ipoib *ipoib)
+{
+	const struct ibex_rss_conf *rss = &ipoib->port->steering->rss;
+	const unsigned int next = !ipoib->current_hash;
+	struct ibex_hash *hash = &ipoib->hashes[next];
+
+	static_assert(IBEX_HASH_MAX_INPUT + sizeof(uint32_t) <= IBEX_RSS_KEY_SIZE, "a short key");
+	/* A burst that began before the last change may still read these tables. */
+	if (ipoib->port->data->dev_started && !ipoib_table_await_readers(&ipoib->table)) {
+		PORT_LOG(
+			ERR, ipoib->port,
+			"a burst has stalled, so RSS cannot change now: try again, or stop the port");
+		return -EBUSY;
+	}
+	hash->ipv4 = fields_of_version(rss, 4);
+	hash->ipv6 = fields_of_version(rss, 6);
+	ibex_hash_set_key(hash, rss->key);
+	__atomic_store_n(&ipoib->current_hash, next, __ATOMIC_RELEASE);
+	return 0;
 }

@@ -182,7 +182,7 @@ ipoib_table_add(struct ipoib_table *table, enum ipoib_entry_type type, ipoib_key
 		pool->free = destination->next;
 	else
 		pool->end++;
-	pool->count++;
+	__atomic_fetch_add(&pool->count, 1, __ATOMIC_RELAXED);
 	*destination = (struct ipoib_destination){
 		.address = *address, .type = type, .generation = destination->generation};
 	table->paths[index] = (struct ipoib_path){.mac = mac};
@@ -203,7 +203,8 @@ ipoib_table_retire(struct ipoib_table *table, ipoib_index_t index)
 	map_remove(table, ipoib_address_key(&destination->address), index);
 	for (unsigned int i = 0; i < IPOIB_ALIASES; i++)
 		map_remove(table, destination->aliases[i], index);
-	pool_of(table, index < IPOIB_FIRST_NEIGHBOR)->count--;
+	__atomic_fetch_sub(&pool_of(table, index < IPOIB_FIRST_NEIGHBOR)->count, 1,
+			   __ATOMIC_RELAXED);
 	destination->type = IPOIB_RETIRED;
 	destination->generation++;
 	destination->next = table->retired;

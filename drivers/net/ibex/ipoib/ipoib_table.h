@@ -221,6 +221,57 @@ ipoib_table_find_path(struct ipoib_table *table, ipoib_key_t key, struct ipoib_p
 	return true;
 }
 
+/*
+ * The same without a call, which would cost a loop its registers. It may miss a key that a removal
+ * is moving, so a miss proves nothing. The map is never full, so an empty word ends the search.
+ */
+static __rte_always_inline bool
+ipoib_table_try_path(struct ipoib_table *table, ipoib_key_t key, struct ipoib_path **path)
+{
+	size_t position = ipoib_map_hash(key);
+	uint64_t index = __atomic_load_n(&table->map[position], __ATOMIC_ACQUIRE) ^ key;
+
+	while (unlikely(index > UINT16_MAX)) {
+		if (index == key)
+			return false;
+		position = (position + 1) % IPOIB_MAP_SIZE;
+		index = __atomic_load_n(&table->map[position], __ATOMIC_ACQUIRE) ^ key;
+	}
+	*path = RTE_PTR_ADD(table->paths, index * sizeof(*table->paths));
+	return true;
+}
+
+/*
+ * With more neighbours than this, their paths and words outgrow the first-level cache. A burst then
+ * prefetches in two stages: the first word of each key, and then the path that each word names.
+ */
+#define IPOIB_CACHED_NEIGHBORS 256U
+
+static __rte_always_inline bool
+ipoib_table_is_large(const struct ipoib_table *table)
+{
+	return __atomic_load_n(&table->neighbors.count, __ATOMIC_RELAXED) > IPOIB_CACHED_NEIGHBORS;
+}
+
+static __rte_always_inline const uint64_t *
+ipoib_table_prefetch_word(const struct ipoib_table *table, ipoib_key_t key)
+{
+	const uint64_t *word = &table->map[ipoib_map_hash(key)];
+
+	__builtin_prefetch(word);
+	return word;
+}
+
+/* Returns the index in the word, which is nearly always that of the key. */
+static __rte_always_inline size_t
+ipoib_table_prefetch_path(const struct ipoib_table *table, const uint64_t *word)
+{
+	const size_t index = (ipoib_index_t)__atomic_load_n(word, __ATOMIC_RELAXED);
+
+	__builtin_prefetch(&table->paths[index]);
+	return index;
+}
+
 static __rte_always_inline void
 ipoib_table_enter(const struct ipoib_table *table, unsigned int reader)
 {

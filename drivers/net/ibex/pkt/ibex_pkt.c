@@ -12,8 +12,7 @@
 #include <rte_udp.h>
 #include <rte_vxlan.h>
 
-#include "ibex_pkt.h"
-#include "ibex_sum.h"
+#include "ibex_verify.h"
 
 /* The parser looks at this many bytes of a tunnel's payload. */
 #define MAX_INNER_HEADERS 256U
@@ -240,6 +239,42 @@ ibex_pkt_verify_cksums(const struct rte_mbuf *packet)
 	struct ibex_pkt_headers headers = ibex_pkt_parse_outer(packet);
 
 	return ibex_pkt_verify_parsed(packet, &headers);
+}
+
+uint64_t
+ibex_pkt_verify_wanted(const struct rte_mbuf *packet, uint64_t offloads)
+{
+	struct ibex_pkt_headers headers = ibex_pkt_parse_outer(packet);
+	const uint64_t l4_offload = (headers.type & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_UDP ?
+					    RTE_ETH_RX_OFFLOAD_UDP_CKSUM :
+					    RTE_ETH_RX_OFFLOAD_TCP_CKSUM;
+	uint64_t flags;
+
+	if ((offloads & l4_offload) == 0)
+		headers.type &= ~RTE_PTYPE_L4_MASK;
+	flags = ibex_pkt_verify_parsed(packet, &headers);
+	if ((offloads & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM) == 0)
+		flags &= ~RTE_MBUF_F_RX_IP_CKSUM_MASK;
+	return flags;
+}
+
+static __rte_noinline void
+verify_burst_portable(struct rte_mbuf **packets, unsigned int count, uint64_t offloads)
+{
+	verify_burst(packets, count, offloads, ibex_sum_vectors);
+}
+
+void
+ibex_pkt_verify_burst(struct rte_mbuf **packets, unsigned int count, uint64_t offloads)
+{
+	if ((offloads & VERIFY_L4_OFFLOADS) == 0)
+		verify_burst(packets, count, offloads, NULL);
+#ifdef RTE_ARCH_X86_64
+	else if (ibex_may_use_avx2())
+		ibex_pkt_verify_burst_avx2(packets, count, offloads);
+#endif
+	else
+		verify_burst_portable(packets, count, offloads);
 }
 
 uint64_t

@@ -10,6 +10,7 @@
 #ifndef IBEX_PKT_H
 #define IBEX_PKT_H
 
+#include <rte_ip.h>
 #include <rte_mbuf.h>
 
 /* The parsed headers of one IP packet: the outer one, or the one inside a tunnel. */
@@ -45,6 +46,13 @@ ibex_pkt_tunnel_ptype(uint32_t outer, uint32_t inner)
 					     RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN);
 }
 
+static __rte_always_inline bool
+ibex_ipv4_is_fragment(const struct rte_ipv4_hdr *ip)
+{
+	return (ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_OFFSET_MASK | RTE_IPV4_HDR_MF_FLAG)) !=
+	       0;
+}
+
 /* The ones' complement sum of a part of a packet. */
 uint16_t ibex_pkt_raw_cksum(const struct rte_mbuf *packet, uint32_t offset, uint32_t length);
 
@@ -54,6 +62,11 @@ uint16_t ibex_pkt_raw_cksum(const struct rte_mbuf *packet, uint32_t offset, uint
 uint64_t ibex_pkt_verify_cksums(const struct rte_mbuf *packet);
 uint64_t ibex_pkt_verify_parsed(const struct rte_mbuf *packet,
 				const struct ibex_pkt_headers *headers);
+
+/* Returns those of the same flags that these RTE_ETH_RX_OFFLOAD_* ask for, and sums no more. */
+uint64_t ibex_pkt_verify_wanted(const struct rte_mbuf *packet, uint64_t offloads);
+/* Add that to the ol_flags of each packet. This is much faster for plain TCP and UDP. */
+void ibex_pkt_verify_burst(struct rte_mbuf **packets, unsigned int count, uint64_t offloads);
 
 /* Returns the same flags for the inner packet, and the OUTER flags for the outer one. */
 uint64_t ibex_pkt_verify_tunnel(const struct rte_mbuf *packet, const struct ibex_pkt_headers *outer,

@@ -17,18 +17,21 @@ ibex_load256(const void *address)
 	return _mm256_loadu_si256(address);
 }
 
-/*
- * Add the 16-bit words of a vector in pairs. The instruction takes signed words, so each is first
- * lowered by 2^15, which ibex_sum_of_pairs() makes up for.
- */
+/* The instruction that adds words takes them as signed, so each is first lowered by 2^15. */
+static __rte_always_inline __m256i
+ibex_load_lowered(const uint8_t *data)
+{
+	return _mm256_xor_si256(ibex_load256(data), ibex_load256(ibex_sum_constants.bias));
+}
+
+/* Add the 16-bit words of a vector in pairs. */
 static __rte_always_inline __m256i
 ibex_pairs(__m256i words)
 {
-	return _mm256_madd_epi16(_mm256_xor_si256(words, ibex_load256(ibex_sum_constants.bias)),
-				 ibex_load256(ibex_sum_constants.ones));
+	return _mm256_madd_epi16(words, ibex_load256(ibex_sum_constants.ones));
 }
 
-/* The sum of the words of `length` bytes of whole vectors, from the sum of their ibex_pairs(). */
+/* The sum of `length` bytes, from the pairs of their lowered words. */
 static __rte_always_inline uint32_t
 ibex_sum_of_pairs(__m256i pairs, uint32_t length)
 {
@@ -45,7 +48,8 @@ ibex_add_pairs(__m256i pairs, const uint8_t *data, unsigned int vectors)
 {
 #pragma GCC unroll 8
 	for (unsigned int i = 0; i < vectors; i++)
-		pairs = _mm256_add_epi32(pairs, ibex_pairs(ibex_load256(data + i * IBEX_YMM_SIZE)));
+		pairs = _mm256_add_epi32(pairs,
+					 ibex_pairs(ibex_load_lowered(data + i * IBEX_YMM_SIZE)));
 	return pairs;
 }
 
@@ -53,14 +57,14 @@ ibex_add_pairs(__m256i pairs, const uint8_t *data, unsigned int vectors)
  * The unfolded sum of at most 65,535 bytes. It takes the rest after the whole vectors from the 32
  * bytes that end at the last even length, so those must be readable, even if they precede `data`.
  */
-static __rte_always_inline uint32_t
+static __rte_always_inline uint64_t
 ibex_sum_vectors_avx2(const uint8_t *data, size_t length)
 {
 	const size_t even = RTE_ALIGN_FLOOR(length, 2);
 	const uint8_t *end = data + even;
 	__m256i pairs = ibex_pairs(
 		_mm256_andnot_si256(ibex_load256(&ibex_sum_constants.masks[even % IBEX_YMM_SIZE]),
-				    ibex_load256(end - IBEX_YMM_SIZE)));
+				    ibex_load_lowered(end - IBEX_YMM_SIZE)));
 	uint32_t sum;
 
 	if (length >= 2 * IBEX_YMM_SIZE) {
@@ -78,7 +82,7 @@ ibex_sum_vectors_avx2(const uint8_t *data, size_t length)
 	}
 	if ((length & IBEX_YMM_SIZE) != 0)
 		pairs = ibex_add_pairs(pairs, data, 1);
-	sum = ibex_sum_of_pairs(pairs, RTE_ALIGN_FLOOR(length, IBEX_YMM_SIZE) + IBEX_YMM_SIZE);
+	sum = ibex_sum_of_pairs(pairs, even);
 	return length % 2 == 0 ? sum : sum + *end;
 }
 

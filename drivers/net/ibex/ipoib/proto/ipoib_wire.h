@@ -113,17 +113,23 @@ bool ipoib_read_peer_address(const void *bytes, ipoib_address_t *address);
  * ipoib_classify() then decides.
  *
  * For IPv4 it reads the place of a UDP destination port without checking the protocol, and rejects
- * 67 and 68. It subtracts without swapping bytes, and a lower value wraps, so one comparison tests
- * both. On a little-endian CPU that also rejects every other port whose low byte is 67.
+ * 67 and 68. Nearly every other port has a bit that both of those lack, which takes one test.
  */
 static __rte_always_inline bool
 ipoib_is_fast_path(rte_be16_t ether_type, const uint8_t *bytes)
 {
 	const struct rte_udp_hdr *udp = (const void *)(bytes + sizeof(struct rte_ipv4_hdr));
 
-	if (likely(ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
-		return (uint16_t)(udp->dst_port - RTE_BE16(DHCP_SERVER_PORT)) >
-		       RTE_BE16(DHCP_CLIENT_PORT) - RTE_BE16(DHCP_SERVER_PORT);
+	if (likely(ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4))) {
+		if (likely((int16_t)(udp->dst_port & (uint16_t)~RTE_BE16(DHCP_SERVER_PORT |
+									 DHCP_CLIENT_PORT)) != 0))
+			return true;
+		/* Without this, GCC would keep the port in a register, at a cost to every packet.
+		 */
+		rte_compiler_barrier();
+		return udp->dst_port != RTE_BE16(DHCP_SERVER_PORT) &&
+		       udp->dst_port != RTE_BE16(DHCP_CLIENT_PORT);
+	}
 	return ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6) &&
 	       bytes[offsetof(struct rte_ipv6_hdr, proto)] != IPPROTO_ICMPV6;
 }
