@@ -171,7 +171,8 @@ struct ibmgmt_ethdev_drops {
 
 /* The driver's part in the library's commands. The operations may run on any thread. */
 struct ibmgmt_ethdev_ops {
-	/* Add the driver's fields to `ibex show port`. The doctor reports a field "WaitingFor". */
+	/* Add the driver's fields to `ibex show port`. The doctor reports "WaitingFor" and
+	 * "MTUFault". */
 	void (*describe)(uint16_t ethdev_id, struct ibmgmt_value *fields);
 	/* Fill in `drops`, which starts zeroed. */
 	void (*get_drops)(uint16_t ethdev_id, struct ibmgmt_ethdev_drops *drops);

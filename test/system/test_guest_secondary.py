@@ -102,7 +102,7 @@ def test_a_secondary_is_told_what_only_the_primary_can_do(secondary):
     assert "do it in the primary" in secondary("port config mtu 0 1400")
     secondary(f"set portlist {VERBS_PORT}")
     secondary("start")
-    wait_until(lambda: "for IPoIB and verbs, use the primary" in secondary.output, DEADLINE_S)
+    wait_until(lambda: "for verbs, use the primary" in secondary.output, DEADLINE_S)
     secondary("stop")
     secondary("set portlist 0,1")
 

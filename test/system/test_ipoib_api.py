@@ -25,6 +25,7 @@ def run_suite(build, suite, datapath):
 
 @pytest.mark.parametrize("datapath", ["direct", "verbs"])
 @pytest.mark.parametrize("suite", ["ipoib_packets", "ipoib_neighbors", "ipoib_fabric",
+                                   "ipoib_queues", "ipoib_local",
                                    "ipoib_recovery", "ipoib_groups", "ipoib_paths", "reset",
                                    "ipoib_tx"])
 def test_ipoib(suite, datapath):

@@ -12,6 +12,7 @@
 #include "flow/ibex_flow.h"
 #include "ibex_ethdev.h"
 #include "ibex_lifecycle.h"
+#include "ipoib/ipoib.h"
 #include "port/ibex_guard.h"
 #include "port/ibex_intr.h"
 #include "port/ibex_link.h"
@@ -188,12 +189,11 @@ ibex_tx_done_cleanup(void *txq, uint32_t most)
 	return ops->cleanup != NULL ? ops->cleanup(txq, most) : -ENOTSUP;
 }
 
-/* With max_mac_addrs at 1, ethdev passes only the address that the port has already. */
+/* For a port without this operation, rte_flow would report ENOSYS. */
 static int
-ipoib_mac_addr_add(struct rte_eth_dev *dev __rte_unused, struct rte_ether_addr *mac __rte_unused,
-		   uint32_t index __rte_unused, uint32_t pool __rte_unused)
+no_flow_ops(struct rte_eth_dev *dev __rte_unused, const struct rte_flow_ops **ops __rte_unused)
 {
-	return 0;
+	return ENOTSUP;
 }
 
 /* Telemetry calls the following operations at any time, so each runs under the guard. */
@@ -331,6 +331,10 @@ IBEX_DEFINE_STATS_OP(get_stats, guarded_port_stats, guarded_queue_stats)
 	.rss_hash_update = ibex_rss_hash_update, \
 	.reta_query = ibex_rss_reta_query, \
 	.reta_update = ibex_rss_reta_update, \
+	.rx_queue_stop = ibex_rx_queue_stop, \
+	.rx_queue_intr_enable = ibex_rx_intr_enable, \
+	.rx_queue_intr_disable = ibex_rx_intr_disable, \
+	.tx_queue_stop = ibex_tx_queue_stop, \
 	.stats_get = get_stats, \
 	.stats_reset = ibex_stats_reset, \
 	.xstats_get = guarded_xstats, \
@@ -353,15 +357,13 @@ static const struct eth_dev_ops ibex_eth_dev_ops = {
 	.vlan_offload_set = ibex_eth_vlan_offload_set,
 	.vlan_strip_queue_set = ibex_eth_vlan_strip_queue_set,
 	.flow_ops_get = ibex_flow_ops_get,
-	.rx_queue_stop = ibex_rx_queue_stop,
-	.rx_queue_intr_enable = ibex_rx_intr_enable,
-	.rx_queue_intr_disable = ibex_rx_intr_disable,
-	.tx_queue_stop = ibex_tx_queue_stop,
 };
 
 static const struct eth_dev_ops ibex_ipoib_dev_ops = {
 	COMMON_DEV_OPS,
 	.mac_addr_add = ipoib_mac_addr_add,
+	.mac_addr_remove = ipoib_mac_addr_remove,
+	.flow_ops_get = no_flow_ops,
 };
 
 void

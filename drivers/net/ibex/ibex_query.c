@@ -35,8 +35,8 @@ describe_port(uint16_t ethdev_id, struct ibmgmt_value *fields)
 
 /*
  * Returns whether the adapter drops the packets of this queue without counting them, as it does
- * when the hardware queue is not ready. The WQ of a stopped Ethernet queue is ready and empty, so
- * its drops are counted.
+ * when the hardware queue is not ready. A stopped queue of a started port is ready and runs out of
+ * buffers, so its drops are counted.
  */
 static bool
 drops_uncounted(const struct ibex_port *port, const struct ibex_rxq *rxq)
@@ -47,7 +47,8 @@ drops_uncounted(const struct ibex_port *port, const struct ibex_rxq *rxq)
 	if (rxq->queue.ctrl->broken)
 		return true;
 	if (state != IBEX_QUEUE_RUNNING)
-		return state != IBEX_QUEUE_STOPPED || port->link_type == IBEX_LINK_IPOIB;
+		return state != IBEX_QUEUE_STOPPED ||
+		       (port->link_type == IBEX_LINK_IPOIB && !rxq->queue.ctrl->created);
 	/* Until a burst polls the queue, only the adapter knows of its failure. */
 	return rxq->queue.ctrl->created && rxq->rq.wq != NULL && port->dev->is_mlx5 &&
 	       rte_ibmgmt_wq_query(rxq->rq.wq, &context, NULL) == 0 &&
@@ -93,13 +94,16 @@ get_drops(uint16_t ethdev_id, struct ibmgmt_ethdev_drops *result)
 	ibex_stats_read_port(port, totals);
 	for (unsigned int i = 0; i < port->stats.nb_own; i++) {
 		const struct ibex_counter_info *own = port->stats.own[i];
+		const char *hint = own->hint;
 
-		if (own->hint != NULL)
+		if (own->direction == IBEX_TX && own->counter == IBEX_TOO_LONG)
+			hint = ibex_link_ops(port)->tx_too_long_hint ?: hint;
+		if (hint != NULL)
 			drops[count++] = (struct ibmgmt_drop){
 				.name = own->name,
 				.packets = totals[own->direction][own->counter],
 				.loss = {.stage = IBMGMT_STAGE_DRIVER,
-					 .hint = own->hint,
+					 .hint = hint,
 					 .is_detail = own->counter == IBEX_TX_UNCONFIRMED}};
 	}
 	/* This is no loss by itself: packets wait in the ring, and imissed counts its overflow. */

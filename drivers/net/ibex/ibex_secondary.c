@@ -189,7 +189,7 @@ unsupported_burst(void *queue __rte_unused, struct rte_mbuf **packets __rte_unus
 
 	if (!__atomic_exchange_n(&logged, true, __ATOMIC_RELAXED))
 		IBEX_LOG(ERR, "a secondary process can receive and send only on net_ibex's direct "
-			      "Ethernet datapath: for IPoIB and verbs, use the primary");
+			      "datapath: for verbs, use the primary");
 	return 0;
 }
 

@@ -12,21 +12,32 @@
 #include "ipoib/ipoib.h"
 
 int
-rte_pmd_ibex_link_address_get(uint16_t port_id, struct rte_pmd_ibex_link_address *address,
-			      struct rte_ibmgmt_error *error)
+rte_pmd_ibex_queue_link_address_get(uint16_t port_id, uint16_t queue_id,
+				    struct rte_pmd_ibex_link_address *address,
+				    struct rte_ibmgmt_error *error)
 {
 	struct ipoib *ipoib;
 	int ret = ipoib_lock_port(port_id, &ipoib, error);
 
 	if (ret < 0)
 		return ret;
-	if (ipoib_link_is_up(ipoib))
-		*address = ipoib->translator.address;
-	else
+	if (!ipoib_link_is_up(ipoib))
 		ret = ibmgmt_fail(error, -ENETDOWN, "the link is down, waiting for %s",
 				  ipoib->link.waiting_for);
+	else if (queue_id > 0 && queue_id >= ipoib->rxq_count)
+		ret = ibmgmt_fail(error, -EINVAL, "port %u has no Rx queue %u", port_id, queue_id);
+	else if (!ipoib_receiver_peek(ipoib, 0, queue_id, address))
+		ret = ibmgmt_fail(error, -ENETDOWN, "Rx queue %u is being rebuilt: try again",
+				  queue_id);
 	ipoib_unlock(ipoib);
 	return ret;
+}
+
+int
+rte_pmd_ibex_link_address_get(uint16_t port_id, struct rte_pmd_ibex_link_address *address,
+			      struct rte_ibmgmt_error *error)
+{
+	return rte_pmd_ibex_queue_link_address_get(port_id, 0, address, error);
 }
 
 int

@@ -30,8 +30,8 @@ struct rte_pmd_ibex_link_address {
 };
 
 /**
- * Get the link address of a port. It survives a stop and start, but changes when any queue is set
- * up again.
+ * Get the link address of a port. It lasts across a stop and a reconfiguration, and changes at a
+ * reset.
  *
  * @return
  *   Also -ENETDOWN while the link is down.
@@ -39,6 +39,18 @@ struct rte_pmd_ibex_link_address {
 __rte_experimental int rte_pmd_ibex_link_address_get(uint16_t port_id,
 						     struct rte_pmd_ibex_link_address *address,
 						     struct rte_ibmgmt_error *error);
+
+/**
+ * Get the link address at which the port's own MAC receives on an Rx queue, for a peer's static
+ * neighbour entry. That of queue 0 is the port's.
+ *
+ * @return
+ *   Also -ENETDOWN while the link is down, and -EINVAL if there is no such queue.
+ */
+__rte_experimental int
+rte_pmd_ibex_queue_link_address_get(uint16_t port_id, uint16_t queue_id,
+				    struct rte_pmd_ibex_link_address *address,
+				    struct rte_ibmgmt_error *error);
 
 /**
  * Add a static neighbour. Frames to `mac` go to the peer at `address` without ARP, and the peer's

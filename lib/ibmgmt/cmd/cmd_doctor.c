@@ -39,6 +39,9 @@ check_ethdev(struct ibmgmt_health *health, uint16_t id)
 		if (strcmp(field->name, "WaitingFor") == 0)
 			ibmgmt_health_report(health, "ethdev", RESULT_WARNING,
 					     "the link of port %u waits for %s", id, field->text);
+		else if (strcmp(field->name, "MTUFault") == 0)
+			ibmgmt_health_report(health, "ethdev", RESULT_WARNING, "on port %u, %s", id,
+					     field->text);
 	ibmgmt_value_destroy(fields);
 	return 0;
 }

@@ -207,12 +207,15 @@ ipoib_port_start(const char *devargs, const struct settings *settings)
 {
 	int port = port_open(devargs);
 	uint16_t queues = settings->queues ?: 1;
+	uint16_t rx_queues = settings->conf.rxmode.mq_mode == RTE_ETH_MQ_RX_RSS ? queues : 1;
 
 	assert_true(port >= 0);
-	assert_int_equal(rte_eth_dev_configure(port, 1, queues, &settings->conf), 0);
-	assert_int_equal(rte_eth_rx_queue_setup(port, 0, settings->descriptors, SOCKET_ID_ANY, NULL,
-						settings->pool ?: pool),
-			 0);
+	assert_int_equal(rte_eth_dev_configure(port, rx_queues, queues, &settings->conf), 0);
+	for (uint16_t i = 0; i < rx_queues; i++)
+		assert_int_equal(rte_eth_rx_queue_setup(port, i, settings->descriptors,
+							SOCKET_ID_ANY, NULL,
+							settings->pool ?: pool),
+				 0);
 	for (uint16_t i = 0; i < queues; i++)
 		assert_int_equal(
 			rte_eth_tx_queue_setup(port, i, settings->descriptors, SOCKET_ID_ANY, NULL),
@@ -399,17 +402,27 @@ peer_introduce(void)
 }
 
 bool
-peer_expect(const struct frame *datagram)
+peer_receive(struct frame *datagram)
 {
 	struct ibv_wc completion;
 
 	WAIT_UNTIL((step(), ibv_poll_cq(peer->receive_cq, 1, &completion) == 1));
 	assert_int_equal(completion.status, IBV_WC_SUCCESS);
-	assert_int_equal(completion.byte_len, GRH_SIZE + datagram->length);
-	assert_memory_equal(&peer->buffers[completion.wr_id][GRH_SIZE], datagram->bytes,
-			    datagram->length);
+	datagram->length = 0;
+	put(datagram, &peer->buffers[completion.wr_id][GRH_SIZE], completion.byte_len - GRH_SIZE);
 	peer_post_buffer(completion.wr_id);
 	return (completion.wc_flags & IBV_WC_GRH) != 0;
+}
+
+bool
+peer_expect(const struct frame *datagram)
+{
+	struct frame received;
+	const bool has_grh = peer_receive(&received);
+
+	assert_int_equal(received.length, datagram->length);
+	assert_memory_equal(received.bytes, datagram->bytes, datagram->length);
+	return has_grh;
 }
 
 void
@@ -468,10 +481,16 @@ transmit_udp(uint16_t port, const struct rte_ether_addr *to, uint32_t length, ui
 struct rte_mbuf *
 await_packet(uint16_t port)
 {
+	return await_packet_on(port, 0);
+}
+
+struct rte_mbuf *
+await_packet_on(uint16_t port, uint16_t queue)
+{
 	const char *fault = NULL;
 	struct rte_mbuf *packet;
 
-	WAIT_UNTIL((step(), rte_eth_rx_burst(port, 0, &packet, 1) == 1));
+	WAIT_UNTIL((step(), rte_eth_rx_burst(port, queue, &packet, 1) == 1));
 	if (rte_mbuf_check(packet, true, &fault) != 0)
 		fail_msg("%s", fault);
 	assert_int_equal(packet->port, port);

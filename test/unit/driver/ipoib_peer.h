@@ -32,7 +32,7 @@ extern struct rte_pmd_ibex_link_address own_address, peer_address;
 
 int ipoib_test_end(void **state);
 
-/* Start a port and wait for its link. */
+/* Start a port and wait for its link. Without RSS it gets only one Rx queue. */
 uint16_t ipoib_port_start(const char *devargs, const struct settings *settings);
 void await_link(uint16_t port, bool up);
 struct rte_pmd_ibex_link_address address_of_port(uint16_t port);
@@ -83,6 +83,8 @@ void peer_send_arp(const struct rte_pmd_ibex_link_address *as);
 struct rte_ether_addr peer_introduce(void);
 /* Assert that this is the peer's next datagram. Returns whether it had a GRH, as multicast has. */
 bool peer_expect(const struct frame *datagram);
+/* The same for any datagram, which is stored. */
+bool peer_receive(struct frame *datagram);
 void peer_expect_udp(uint32_t length, uint32_t serial);
 void peer_expect_nothing(void);
 /*
@@ -94,6 +96,7 @@ struct rte_mbuf *packet_udp(const struct rte_ether_addr *to, uint32_t length, ui
 void transmit(uint16_t port, uint16_t queue, struct rte_mbuf *packet);
 void transmit_udp(uint16_t port, const struct rte_ether_addr *to, uint32_t length, uint32_t serial);
 struct rte_mbuf *await_packet(uint16_t port);
+struct rte_mbuf *await_packet_on(uint16_t port, uint16_t queue);
 void await_frame(uint16_t port, const struct frame *frame);
 /* Assert that the port's next frame is that UDP packet. Returns its source MAC. */
 struct rte_ether_addr await_udp(uint16_t port, uint32_t length, uint32_t serial);

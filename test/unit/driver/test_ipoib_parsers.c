@@ -43,6 +43,7 @@ count_group(struct ipoib_translator *translator __rte_unused, const ipoib_addres
 
 static struct ipoib_translator translator = {
 	.address = {0, {0, 0, 0x49}, {{0xfe, 0x80, [15] = 2}}},
+	.local_address = {0, {0, 0, 0x49}, {{0xfe, 0x80, [15] = 2}}},
 	.address_of = sometimes_known,
 	.mac_of = sometimes_full,
 	.subscribe = count_group,

@@ -38,8 +38,8 @@ a_port_has_256_queues_and_each_carries_traffic(void **state __rte_unused)
 	assert_int_equal(rte_eth_dev_configure(receiver, QUEUES + 1, 1, &conf), -EINVAL);
 	assert_int_equal(rte_eth_dev_configure(receiver, 1, QUEUES + 1, &conf), -EINVAL);
 	assert_int_equal(logged("x_queues=257 > 256"), 2);
-	assert_int_equal(rte_eth_dev_configure(infiniband, 2, 1, &conf), -EINVAL);
-	assert_int_equal(logged("nb_rx_queues=2 > 1"), 1);
+	assert_int_equal(rte_eth_dev_configure(infiniband, 65, 1, &conf), -EINVAL);
+	assert_int_equal(logged("nb_rx_queues=65 > 64"), 1);
 
 	assert_int_equal(rte_eth_dev_configure(sender, 0, QUEUES, &conf), 0);
 	for (uint16_t queue = 0; queue < QUEUES; queue++)

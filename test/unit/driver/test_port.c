@@ -254,37 +254,23 @@ loopback_returns_frames_for_the_own_address_and_multicast(void **state __rte_unu
 }
 
 static void
-an_ipoib_port_refuses_ethernet_operations(void **state __rte_unused)
+an_ipoib_port_refuses_ethernet_operations_quietly(void **state __rte_unused)
 {
-	uint16_t port = port_open(on_mlx4() ? "dev=mlx4_0" : "dev=mlx5_2");
-	struct rte_eth_rss_reta_entry64 group = {.mask = 1};
+	uint16_t port = port_start(on_mlx4() ? "dev=mlx4_0" : "dev=mlx5_2", &(struct settings){0});
+	const unsigned int lines = logged("");
 	struct rte_eth_dev_module_info module;
-	struct rte_eth_dev_info info;
 	struct rte_flow_error error;
 	char version[32];
 
-	port_configure(port, &(struct settings){0});
-	assert_int_equal(rte_eth_tx_queue_setup(port, 0, 64, SOCKET_ID_ANY,
-						&(struct rte_eth_txconf){.tx_deferred_start = 1}),
-			 -ENOTSUP);
-	port_configure(port, &(struct settings){0});
-	assert_int_equal(rte_eth_dev_start(port), 0);
-	assert_int_equal(rte_eth_dev_rx_queue_stop(port, 0), -ENOTSUP);
-	assert_int_equal(rte_eth_dev_tx_queue_stop(port, 0), -ENOTSUP);
 	assert_int_equal(rte_eth_dev_set_link_down(port), -ENOTSUP);
 	assert_int_equal(rte_eth_dev_flow_ctrl_get(port, &(struct rte_eth_fc_conf){0}), -ENOTSUP);
 	assert_int_equal(rte_eth_dev_get_module_info(port, &module), -ENOTSUP);
-	assert_int_equal(rte_eth_dev_set_mc_addr_list(port, NULL, 0), -ENOTSUP);
-	assert_int_equal(rte_flow_isolate(port, 1, &error), -ENOSYS);
-	assert_int_equal(rte_eth_dev_rss_reta_query(port, &group, RTE_DIM(group.reta)), -ENOTSUP);
-	assert_int_equal(rte_eth_dev_info_get(port, &info), 0);
-	assert_int_equal(info.flow_type_rss_offloads, 0);
-	assert_int_equal(info.reta_size, 0);
-	/* ethdev refuses the others itself, as IPoIB's table lacks them. */
-	assert_int_equal(logged("deferred start needs an Ethernet port, and this one runs IPoIB"),
-			 1);
-	assert_int_equal(rte_eth_dev_mac_addr_add(port, &(struct rte_ether_addr){{2}}, 0), -ENOSPC);
+	assert_int_equal(rte_flow_isolate(port, 1, &error), -ENOTSUP);
+	assert_int_equal(rte_flow_flush(port, &error), -ENOTSUP);
+	assert_int_equal(rte_eth_dev_set_vlan_strip_on_queue(port, 0, 1), -ENOTSUP);
+	assert_int_equal(rte_eth_timesync_enable(port), -ENOTSUP);
 	assert_int_equal(rte_eth_dev_fw_version_get(port, version, sizeof(version)), 0);
+	assert_int_equal(logged(""), lines);
 }
 
 SUITE(port, TEST(a_stopped_rx_queue_gives_its_mbufs_back_and_spares_the_other),
@@ -296,4 +282,4 @@ SUITE(port, TEST(a_stopped_rx_queue_gives_its_mbufs_back_and_spares_the_other),
       TEST(fw_version_get_returns_the_size_that_it_needs),
       TEST(the_module_is_read_in_any_part_within_its_eeprom),
       TEST(loopback_returns_frames_for_the_own_address_and_multicast),
-      TEST(an_ipoib_port_refuses_ethernet_operations));
+      TEST(an_ipoib_port_refuses_ethernet_operations_quietly));

@@ -5,14 +5,17 @@
 /* Runs the IPoIB parsers without a port, for the fuzz tests. */
 
 #include "translate.h"
+#include "ipoib/proto/ipoib_claim.h"
 
 int
 translate_packet(struct ipoib_translator *translator, struct ipoib_packet *packet,
 		 uint16_t ether_type, bool to_wire, enum ipoib_protocol *protocol)
 {
 	static const struct rte_ether_addr sender = {{2, 0, 0, 0, 0, 1}};
+	struct ipoib_claim claim;
 	ipoib_address_t group;
 
+	ipoib_claim_read(rte_cpu_to_be_16(ether_type), packet, &claim);
 	ipoib_group_of_packet(rte_cpu_to_be_16(ether_type), packet->bytes, packet->length, &group);
 	*protocol = ipoib_classify(rte_cpu_to_be_16(ether_type), packet->bytes, packet->length);
 	if (*protocol == IPOIB_PROTO_ARP)

@@ -234,7 +234,6 @@ replace_wqs(struct ibex_port *port)
 
 		if (!ibex_queue_is_broken(&rxq->queue))
 			continue;
-		rxq->queue.ctrl->interrupts = 0;
 		ret = ibex_rxq_ops(port)->create(rxq);
 	}
 	/*

@@ -24,15 +24,30 @@
 /* Applications send as soon as the port has started, so the start waits this long for the link. */
 #define START_WAIT_MS 500
 
-void
-ipoib_lock(struct ipoib *ipoib)
+static void
+update_time(struct ipoib *ipoib)
 {
 	struct timespec now;
 
-	pthread_mutex_lock(&ipoib->lock);
 	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 	/* The added second keeps the time above 0, which stands for "never". */
 	ipoib->now_ms = (now.tv_sec + 1) * MS_PER_S + now.tv_nsec / (NS_PER_S / MS_PER_S);
+}
+
+void
+ipoib_lock(struct ipoib *ipoib)
+{
+	pthread_mutex_lock(&ipoib->lock);
+	update_time(ipoib);
+}
+
+bool
+ipoib_trylock(struct ipoib *ipoib)
+{
+	if (pthread_mutex_trylock(&ipoib->lock) != 0)
+		return false;
+	update_time(ipoib);
+	return true;
 }
 
 void
@@ -76,10 +91,8 @@ ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 
 	ipoib_lock(ipoib);
 	taken = ipoib_key_is_unresolved(key) || ipoib_table_find(&ipoib->table, key) != 0;
-	if (!taken) {
-		ipoib->translator.mac = *mac;
+	if (!taken)
 		__atomic_store_n(&ipoib->local_macs[0], key, __ATOMIC_RELAXED);
-	}
 	ipoib_unlock(ipoib);
 	if (taken)
 		PORT_LOG(ERR, port,
@@ -87,6 +100,19 @@ ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 			 "as are all that start with %02X: choose another",
 			 RTE_ETHER_ADDR_BYTES(mac), IPOIB_UNRESOLVED_PREFIX);
 	return taken ? -EADDRINUSE : 0;
+}
+
+/* The port receives for any MAC that answers ARP or ND, so a unicast one needs no filter. */
+int
+ipoib_mac_addr_add(struct rte_eth_dev *dev __rte_unused, struct rte_ether_addr *mac __rte_unused,
+		   uint32_t index __rte_unused, uint32_t pool __rte_unused)
+{
+	return 0;
+}
+
+void
+ipoib_mac_addr_remove(struct rte_eth_dev *dev __rte_unused, uint32_t index __rte_unused)
+{
 }
 
 /*
@@ -165,6 +191,7 @@ ipoib_close(struct ibex_port *port)
 {
 	struct ipoib *ipoib = ipoib_of(port);
 
+	ipoib_bond_close(ipoib);
 	ibmgmt_sa_close(ipoib->sa);
 	ipoib_slow_path_close(ipoib);
 	ipoib_table_fini(&ipoib->table);
@@ -198,6 +225,7 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	ipoib->port = port;
 	ipoib->is_roce = rte_ibmgmt_port_info(port->mgmt)->link_layer == RTE_IBMGMT_LINK_ETHERNET;
 	ipoib->link.broadcast.qkey = DEFAULT_QKEY;
+	ipoib->local.mac_count = 1;
 	pthread_mutex_init(&ipoib->lock, NULL);
 	ipoib_leaves_init(&ipoib->leaves);
 	ipoib_link_down(ipoib, "the application to start the port");
@@ -219,6 +247,8 @@ ipoib_open(struct ibex_port *port, const struct ibex_devargs *args)
 	}
 	if (ret < 0)
 		ipoib_close(port);
+	else
+		ipoib_bond_open(ipoib);
 	return ret;
 }
 
@@ -246,6 +276,21 @@ ipoib_reopen(struct ibex_port *port)
 	return 0;
 }
 
+/*
+ * ethdev checks each configuration against this, even its own default of 1,500. So a stopped port
+ * does not report less than that or than its MTU, with which it could not be started again.
+ */
+static uint16_t
+max_mtu(const struct ibex_port *port)
+{
+	const uint16_t link_mtu = __atomic_load_n(&ipoib_of(port)->link.mtu, __ATOMIC_RELAXED);
+	const uint16_t in_use = RTE_MAX(port->data->mtu, (uint16_t)RTE_ETHER_MTU);
+
+	if (link_mtu == 0)
+		return IPOIB_MAX_MTU;
+	return port->data->dev_started ? link_mtu : RTE_MAX(link_mtu, in_use);
+}
+
 static void
 ipoib_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
@@ -253,7 +298,8 @@ ipoib_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 	ibex_rss_info_get(port, info);
 	info->min_rx_bufsize = MIN_RX_BUFFER_SIZE;
 	info->min_mtu = RTE_ETHER_MIN_MTU;
-	info->max_mtu = IPOIB_MAX_MTU;
+	info->max_mtu = max_mtu(port);
+	info->max_mac_addrs = RTE_ETH_NUM_RECEIVE_MAC_ADDR;
 }
 
 static int
@@ -261,14 +307,11 @@ ipoib_configure(struct ibex_port *port)
 {
 	const struct rte_eth_conf *conf = &port->data->dev_conf;
 
-	if (conf->intr_conf.rxq != 0) {
-		PORT_LOG(ERR, port, "intr_conf.rxq" IBEX_NEEDS_ETHERNET);
-		return -ENOTSUP;
-	}
 	if (conf->lpbk_mode != 0) {
 		PORT_LOG(ERR, port, IBEX_NO_LOOPBACK);
 		return -ENOTSUP;
 	}
+	ipoib_queues_trim(ipoib_of(port));
 	return ibex_rss_configure(port);
 }
 
@@ -279,6 +322,7 @@ poll_locked(struct ipoib *ipoib)
 
 	ipoib_link_poll(ipoib);
 	ipoib_qps_poll(ipoib);
+	ipoib_local_poll(ipoib);
 	/*
 	 * The slow path comes before the SA's replies. Its packets for a new path are then in the
 	 * pending queue when that path is installed, and so leave before those that bursts send.
@@ -289,6 +333,7 @@ poll_locked(struct ipoib *ipoib)
 	ipoib_senders_poll(ipoib);
 	ipoib_groups_poll(ipoib);
 	ipoib_neighbors_poll(ipoib);
+	ipoib_announce_poll(ipoib);
 	ipoib_table_reclaim(&ipoib->table);
 	return more;
 }
@@ -301,6 +346,7 @@ ipoib_poll(struct ibex_port *port)
 	ipoib_lock(ipoib_of(port));
 	more = poll_locked(ipoib_of(port));
 	ipoib_unlock(ipoib_of(port));
+	ipoib_bond_poll(ipoib_of(port));
 	return more;
 }
 
@@ -324,6 +370,9 @@ ipoib_start(struct ibex_port *port)
 	ibex_queues_set_max_tx_length(port, RTE_ETHER_HDR_LEN + IPOIB_MAX_MTU);
 	ipoib_lock(ipoib);
 	deadline_ms = ipoib->now_ms + START_WAIT_MS;
+	/* A secondary process may have been killed in the middle of a burst. */
+	for (unsigned int reader = 0; reader < IPOIB_READERS; reader++)
+		ipoib_table_exit(&ipoib->table, reader);
 	ipoib->link.started = true;
 	ipoib_link_check(ipoib);
 	ret = ipoib_qps_start(ipoib);
@@ -353,26 +402,18 @@ ipoib_stop(struct ibex_port *port)
 	ipoib->link.started = false;
 	ipoib->link.usable = false;
 	ipoib_slow_path_stop(ipoib);
+	ipoib_receivers_stop(ipoib);
 	ipoib_groups_stop(ipoib);
 	ipoib_link_down(ipoib, "the application to start the port");
 	ipoib_unlock(ipoib);
 	ibex_link_update(ibex_eth_dev_of(port), 0);
 }
 
+/* The link's MTU is the partition's, and ethdev has checked this one against max_mtu. */
 static int
-ipoib_set_mtu(struct ibex_port *port, uint16_t mtu)
+ipoib_set_mtu(struct ibex_port *port __rte_unused, uint16_t mtu __rte_unused)
 {
-	struct ipoib *ipoib = ipoib_of(port);
-	uint32_t limit;
-
-	ipoib_lock(ipoib);
-	limit = ipoib_link_is_up(ipoib) ? ipoib_link_mtu(ipoib) : IPOIB_MAX_MTU;
-	ipoib_unlock(ipoib);
-	if (mtu <= limit)
-		return 0;
-	PORT_LOG(ERR, port, "MTU %u is more than the link's %u: raise that %s first", mtu, limit,
-		 ipoib->is_roce ? "of the netdev" : "of the partition at the subnet manager");
-	return -EINVAL;
+	return 0;
 }
 
 static int
@@ -412,7 +453,7 @@ static const uint32_t packet_types[] = {
 	RTE_PTYPE_UNKNOWN,
 };
 
-#define HINT_TABLE "The table of neighbours or groups is full: see 'ibex show neighbors'."
+#define HINT_TABLE "The table of neighbours, groups or local MACs is full: see 'ibex show port'."
 
 /* clang-format off */
 static const struct ibex_counter_info counters[] = {
@@ -471,7 +512,11 @@ const struct ibex_link_ops ipoib_link_ops = {
 	.counters = counters,
 	.nb_counters = RTE_DIM(counters),
 	.always_polls = true,
-	.release = ipoib_qps_release,
+	.tx_too_long_hint =
+		"Send shorter frames, or raise the partition's MTU at the subnet manager.",
+	.release = ipoib_queues_release,
+	.keep = ipoib_queue_keep,
+	.reuse = ipoib_queue_reuse,
 	.poll = ipoib_poll,
 	.on_event = ipoib_on_event,
 	.show = ipoib_show,

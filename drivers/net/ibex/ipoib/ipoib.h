@@ -8,7 +8,12 @@
  * each peer, and rewrites the link addresses in ARP, ND and DHCP.
  *
  *    ipoib.c              the link type's operations, and the control thread's pass
- *    ipoib_qp.c           the QPs and SRQs: creation, reset and rebuild
+ *    ipoib_qp.c           the QPs that send: creation, reset and rebuild
+ *    ipoib_receiver.c     the QPs that only receive, one for each local MAC and Rx queue
+ *    ipoib_queue.c        the SRQs, and what of the queues outlasts a reconfiguration
+ *    ipoib_local.c        the application's addresses, and which QPN each peer gets for them
+ *    ipoib_announce.c     telling peers of a new QPN
+ *    ipoib_bond.c         moving those addresses to another port of the process
  *    ipoib_link.c         port state, P_Key and GID; when the link is up
  *    ipoib_table.c        the table of neighbours and groups that bursts read
  *    ipoib_mlx5_rx*.c     the direct Rx burst, and its queue
@@ -23,9 +28,12 @@
  *    ipoib_query.c        `ibex show neighbors`, `groups` and `port`
  *    proto/               wire formats and their translation, with no driver state
  *
- * Each Tx queue has a QP, and the control thread has one more. Each QP also receives, through the
- * SRQ of an Rx queue, because a peer may reply to whichever QP a packet came from. The first QP is
- * the one in the port's link address, and multicast groups are attached to it.
+ * Each Tx queue has a QP, and the control thread has one more. Each also receives, through the SRQ
+ * of an Rx queue, because a peer may reply to whichever QP a packet came from. A packet shows no
+ * more of its destination than the QPN, so further QPs stand for the other Rx queues and local
+ * MACs. The "address QP" is the one in the port's own link address, and multicast groups are
+ * attached to it. It is that of Tx queue 0, or an earlier one of that queue which now only
+ * receives.
  *
  * These threads use a port:
  * - Bursts take no lock. They read the table inside an RCU read section. A packet that needs
@@ -52,17 +60,16 @@
 
 #include "ipoib/proto/ipoib_translate.h"
 #include "ipoib_group.h"
+#include "ipoib_local.h"
 #include "ipoib_table.h"
 #include "pkt/ibex_hash.h"
 #include "port/ibex_port.h"
 #include "verbs/ibex_verbs.h"
 
-/* UD has no RSS, so all of a port's QPs receive into one queue. */
-#define IPOIB_MAX_RX_QUEUES 1
+/* Each Rx queue takes a QP for each local MAC, and rings of the greatest size. */
+#define IPOIB_MAX_RX_QUEUES 64
 /* The table's RCU readers. A Tx queue's id is its index, and those of the Rx queues follow. */
 #define IPOIB_READERS (IBEX_MAX_QUEUES + IPOIB_MAX_RX_QUEUES)
-
-#define IPOIB_MAX_LOCAL_MACS 1024
 
 /* The Tx slow path holds this many packets. An rte_ring holds one less than its size. */
 #define IPOIB_TX_BACKLOG 255U
@@ -95,9 +102,15 @@ enum {
 };
 static_assert((int)IPOIB_COUNT_END <= (int)IBEX_QUEUE_COUNTERS, "raise IBEX_MAX_LINK_COUNTERS");
 
+/* A QP that only receives. */
+struct ipoib_receiver {
+	struct ibv_qp *verbs; /* NULL until a peer needs it */
+	bool needs_reset;
+};
+
 /*
  * The state of an IPoIB Rx queue, which the queue structure of each datapath embeds. It is valid
- * from the queue's first start until ipoib_qps_release(), which precedes the release of any queue.
+ * from the queue's first start until the port has fewer queues, or ipoib_queues_release().
  */
 struct ipoib_rxq {
 	struct ipoib *ipoib;
@@ -118,6 +131,9 @@ struct ipoib_rxq {
 	/* Packets on the slow path that wait for the SA to verify their sender's LID. */
 	unsigned int unverified_count;
 	struct rte_mbuf *unverified[IPOIB_MAX_UNVERIFIED];
+	uint64_t packets_seen; /* by the last look at whether the application polls the queue */
+	/* By local MAC. On queue 0, the first is the address QP if no Tx queue has that. */
+	struct ipoib_receiver receivers[IPOIB_MAX_LOCAL_MACS];
 };
 
 struct ipoib_qp {
@@ -153,6 +169,7 @@ struct ipoib_link {
 	uint16_t pkey; /* with the membership bit; 0 until the default is known */
 	uint16_t pkey_index;
 	bool follows_first_pkey;
+	uint16_t mtu; /* 0 until the first join. Any thread may read it. */
 	struct ibmgmt_group broadcast; /* The link has this group's Q_Key, MTU and SL. */
 	char waiting_for[sizeof(struct rte_ibmgmt_error) + 64];
 };
@@ -191,6 +208,13 @@ struct ipoib {
 	struct ibex_verbs_txq control;
 	struct ibex_queue_ctrl control_ctrl;
 	struct ipoib_link link;
+	/* The QPN of a kernel interface that stands in the link address for the address QP's, or 0.
+	 */
+	uint32_t borrowed_qpn;
+	bool receivers_need_reset;
+	uint64_t next_receiver_ms; /* After a failure, no receiver is created until then. */
+	struct ipoib_local local;
+	struct ipoib_bond bond;
 
 	struct ibmgmt_sa_client *sa; /* NULL on RoCE */
 	/* The requests of `sa` that are in flight. */
@@ -205,6 +229,7 @@ struct ipoib {
 
 	struct ipoib_translator translator;
 	const struct ipoib_sender *sender; /* of the packet that is being translated */
+	ipoib_address_t other_address; /* of a local MAC that this packet names */
 	/* Copies of Tx frames that wait for their paths, oldest first. */
 	unsigned int pending_count;
 	struct rte_mbuf *pending[IPOIB_TX_BACKLOG];
@@ -235,6 +260,7 @@ extern const struct ibex_txq_ops ipoib_verbs_txq_ops;
 
 /* Take the port's IPoIB lock, and update `now_ms`. */
 void ipoib_lock(struct ipoib *ipoib);
+bool ipoib_trylock(struct ipoib *ipoib);
 void ipoib_unlock(struct ipoib *ipoib);
 /* The same by ethdev port id. It fails unless this is the primary process and an IPoIB port. */
 int ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error *error);
@@ -243,28 +269,71 @@ int ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_er
 uint64_t ipoib_rx_offloads(const struct ibex_dev *dev);
 uint64_t ipoib_tx_offloads(const struct ibex_dev *dev);
 
-/* ipoib_qp.c */
+int ipoib_mac_addr_add(struct rte_eth_dev *dev, struct rte_ether_addr *mac, uint32_t index,
+		       uint32_t pool);
+void ipoib_mac_addr_remove(struct rte_eth_dev *dev, uint32_t index);
 
-/* Each start of an Rx queue calls this. ipoib_qps_release() undoes it, also if the start fails. */
+/* ipoib_queue.c */
+
+/* Each start of an Rx queue calls this. ipoib_queues_release() undoes it, also if the start fails.
+ */
 int ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base);
 int ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge);
 void ipoib_srq_destroy(struct ipoib_rxq *rxq);
+/* Destroy the QPs that receive into a queue of a stopped port, so that its SRQ can be replaced. */
+void ipoib_rxq_destroy_qps(struct ipoib_rxq *rxq);
+/* Destroy what a newly configured port has no use for. */
+void ipoib_queues_trim(struct ipoib *ipoib);
+/* Operations of struct ibex_link_ops. */
+bool ipoib_queue_keep(struct ibex_queue *queue);
+struct ibex_queue *ipoib_queue_reuse(struct ibex_port *port, enum ibex_direction direction,
+				     uint16_t index, uint16_t descriptors);
+void ipoib_queues_release(struct ibex_port *port);
+
+/* ipoib_qp.c */
+
 int ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struct ibv_qp **qp);
-/* Flush a Tx queue's QP, and move it to RESET. */
-void ipoib_qp_halt(struct ibex_txq *txq);
+/* Destroy the QP of a Tx queue of a stopped port, and the queue too if it was released. */
+void ipoib_qp_destroy(struct ipoib *ipoib, struct ipoib_qp *qp);
+/* Flush a QP that receives into `rxq`, which may be NULL, and move it to RESET. */
+void ipoib_ud_halt(struct ibv_qp *qp, const struct ipoib_rxq *rxq);
 /* Halt the QP, and move it to RTS with the link's P_Key index and Q_Key. */
+int ipoib_ud_restart(struct ipoib *ipoib, struct ibv_qp *qp, const struct ipoib_rxq *rxq);
+bool ipoib_ud_is_in(struct ibv_qp *qp, enum ibv_qp_state state);
+/* The same for the QP of a Tx queue. */
+void ipoib_qp_halt(struct ibex_txq *txq);
 int ipoib_qp_restart(struct ibex_txq *txq);
 /* Whether the queue has failed and no burst still uses it. This may wait for the bursts. */
 bool ipoib_qp_is_quiescent(struct ibex_txq *txq);
+/* NULL while it is being rebuilt. */
+struct ibv_qp *ipoib_address_qp(const struct ipoib *ipoib);
 /* Create the control thread's Tx queue, and move all QPs to RTS. */
 int ipoib_qps_start(struct ipoib *ipoib);
 /* Returns -EPERM if the Q_Key is privileged and the process may not use it. */
 int ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey);
+/* Mark all QPs for a reset, which gives them the link's P_Key index. */
+void ipoib_qps_request_reset(struct ipoib *ipoib);
 /* After an Rx error, mark for a reset each QP of the Rx queue that has left RTS. */
-void ipoib_qps_find_failed(const struct ipoib_rxq *rxq);
+void ipoib_qps_find_failed(struct ipoib_rxq *rxq);
 void ipoib_qps_poll(struct ipoib *ipoib);
-/* Destroy the QPs and the SRQs of a stopped port, which gives its QPN up. */
-void ipoib_qps_release(struct ibex_port *port);
+
+/* ipoib_receiver.c */
+
+/* Get the link address at which a local MAC receives on an Rx queue. This may create its QP. */
+int ipoib_receiver_address(struct ipoib *ipoib, uint16_t mac_index, uint16_t queue,
+			   ipoib_address_t *address);
+/* The same for a QP that exists. Returns false if it does not. */
+bool ipoib_receiver_peek(const struct ipoib *ipoib, uint16_t mac_index, uint16_t queue,
+			 ipoib_address_t *address);
+/* Returns the index of the local MAC that has this link address, or -ENOENT. */
+int ipoib_receiver_find(const struct ipoib *ipoib, const ipoib_address_t *address);
+/* Move the receivers to RTS, and create those of the port's own MAC. A stop halts them. */
+int ipoib_receivers_start(struct ipoib *ipoib);
+void ipoib_receivers_stop(struct ipoib *ipoib);
+void ipoib_receivers_request_reset(struct ipoib *ipoib);
+void ipoib_receivers_find_failed(struct ipoib_rxq *rxq);
+void ipoib_receivers_poll(struct ipoib *ipoib);
+void ipoib_receivers_destroy(struct ipoib_rxq *rxq);
 
 /* ipoib_rx.c */
 
@@ -284,6 +353,10 @@ void ipoib_link_check(struct ipoib *ipoib);
 void ipoib_link_poll(struct ipoib *ipoib);
 /* Take the link's Q_Key, MTU and SL from the broadcast group's record. */
 int ipoib_link_set_broadcast(struct ipoib *ipoib, const struct ibmgmt_group *broadcast);
+/* Returns whether the port's MTU is more than the link carries, and writes the cause and the cure.
+ */
+#define IPOIB_MTU_FAULT_SIZE 192
+bool ipoib_link_mtu_fault(const struct ipoib *ipoib, char *text, size_t size);
 void ipoib_link_up(struct ipoib *ipoib);
 /* The text says what the link is waiting for. It goes to the log and to `ibex show port`. */
 void ipoib_link_down(struct ipoib *ipoib, const char *format, ...) __rte_format_printf(2, 3);
@@ -364,6 +437,8 @@ bool ipoib_slow_path_poll(struct ipoib *ipoib);
 /* Return to their Rx queues the packets that no longer wait for the SA to verify a LID. */
 void ipoib_slow_path_release_verified(struct ipoib *ipoib);
 void ipoib_slow_path_stop(struct ipoib *ipoib);
+/* Translate the copy of a Tx frame, and send it as soon as its path is ready. */
+void ipoib_slow_path_send(struct ipoib *ipoib, struct rte_mbuf *copy);
 
 /* ipoib_pending.c */
 

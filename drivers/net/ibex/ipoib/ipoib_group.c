@@ -70,13 +70,14 @@ attach(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid)
 {
 	struct rte_ibmgmt_gid mgid = ipoib_group_mgid(ipoib, index);
 	struct ipoib_group *group = &ipoib->groups[index];
-	int ret = ipoib->qps[0].verbs != NULL ? ipoib_netdev_set_membership(ipoib, &mgid, true) :
-						-EAGAIN;
+	int ret = ipoib_address_qp(ipoib) != NULL ?
+			  ipoib_netdev_set_membership(ipoib, &mgid, true) :
+			  -EAGAIN;
 	union ibv_gid gid;
 
 	memcpy(&gid, &mgid, sizeof(gid));
 	if (ret == 0)
-		ret = -ibv_attach_mcast(ipoib->qps[0].verbs, &gid, lid);
+		ret = -ibv_attach_mcast(ipoib_address_qp(ipoib), &gid, lid);
 	if (ret < 0) {
 		ipoib_netdev_set_membership(ipoib, &mgid, false);
 		return ret;
@@ -96,7 +97,7 @@ detach(struct ipoib *ipoib, ipoib_index_t index)
 	if (!group->attached)
 		return;
 	memcpy(&gid, &mgid, sizeof(gid));
-	ibv_detach_mcast(ipoib->qps[0].verbs, &gid, group->attached_lid);
+	ibv_detach_mcast(ipoib_address_qp(ipoib), &gid, group->attached_lid);
 	ipoib_netdev_set_membership(ipoib, &mgid, false);
 	group->attached = false;
 }

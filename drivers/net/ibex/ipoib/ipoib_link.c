@@ -63,10 +63,30 @@ ipoib_link_set_broadcast(struct ipoib *ipoib, const struct ibmgmt_group *broadca
 		ipoib_paths_refresh(ipoib, true);
 	}
 	ipoib->link.broadcast = *broadcast;
+	if (ipoib->link.mtu != ipoib_link_mtu(ipoib)) {
+		__atomic_store_n(&ipoib->link.mtu, ipoib_link_mtu(ipoib), __ATOMIC_RELAXED);
+		ipoib->port->shared_info.max_mtu = ipoib->link.mtu;
+		ipoib->port->shared_info.max_rx_pktlen =
+			ibex_frame_length(ipoib->link.mtu) + RTE_ETHER_CRC_LEN;
+	}
 	frame_length = RTE_ETHER_HDR_LEN + ipoib_link_mtu(ipoib);
 	ibex_queues_set_max_tx_length(ipoib->port, frame_length);
 	ipoib->control.txq.max_length = frame_length;
 	return 0;
+}
+
+bool
+ipoib_link_mtu_fault(const struct ipoib *ipoib, char *text, size_t size)
+{
+	const uint16_t mtu = ipoib->port->data->mtu;
+
+	snprintf(
+		text, size, "the port's MTU is %u, but the link carries %u: lower it, or raise %s",
+		mtu, ipoib->link.mtu,
+		ipoib->is_roce ?
+			"the netdev's" :
+			"the partition's at the subnet manager (mtu=5 in OpenSM's partitions.conf)");
+	return ipoib->link.mtu != 0 && mtu > ipoib->link.mtu;
 }
 
 void
@@ -74,6 +94,7 @@ ipoib_link_up(struct ipoib *ipoib)
 {
 	struct ipoib_link *link = &ipoib->link;
 	char address[IPOIB_ADDRESS_TEXT_SIZE];
+	char fault[IPOIB_MTU_FAULT_SIZE];
 
 	if (ipoib_link_is_up(ipoib) || !link->started)
 		return;
@@ -83,11 +104,8 @@ ipoib_link_up(struct ipoib *ipoib)
 			 __ATOMIC_RELAXED);
 	PORT_LOG(NOTICE, ipoib->port, "link up, P_Key 0x%04x, MTU %u, link address %s", link->pkey,
 		 ipoib_link_mtu(ipoib), ipoib_address_format(&ipoib->translator.address, address));
-	if (ipoib->port->data->mtu > ipoib_link_mtu(ipoib))
-		PORT_LOG(
-			WARNING, ipoib->port,
-			"the port's MTU is %u, but the link carries %u: lower the one or raise the other",
-			ipoib->port->data->mtu, ipoib_link_mtu(ipoib));
+	if (ipoib_link_mtu_fault(ipoib, fault, sizeof(fault)))
+		PORT_LOG(WARNING, ipoib->port, "%s", fault);
 	ibex_link_report(ipoib->port);
 }
 
@@ -127,8 +145,7 @@ follow_first_pkey(struct ipoib *ipoib)
 		/* The P_Key is a part of each MGID and of each path. */
 		ipoib_groups_release(ipoib);
 		link->usable = false;
-		for (unsigned int i = 0; i < ipoib->qp_count; i++)
-			ipoib->qps[i].needs_reset = true;
+		ipoib_qps_request_reset(ipoib);
 	}
 	link->pkey = pkey;
 }
@@ -151,8 +168,8 @@ find_partition(struct ipoib *ipoib)
 				link->pkey, rte_ibmgmt_port_info(mgmt)->name);
 		return false;
 	}
-	for (unsigned int i = 0; index != link->pkey_index && i < ipoib->qp_count; i++)
-		ipoib->qps[i].needs_reset = true;
+	if (index != link->pkey_index)
+		ipoib_qps_request_reset(ipoib);
 	link->pkey_index = index;
 	return true;
 }
@@ -255,6 +272,8 @@ ipoib_link_check(struct ipoib *ipoib)
 	else if (!was_usable || must_rejoin || attr.lid != link->attr.lid ||
 		 attr.sm_lid != link->attr.sm_lid)
 		ipoib_paths_refresh(ipoib, false);
+	if (moved)
+		ipoib_announce_all(ipoib);
 	link->attr = attr;
 	ipoib->translator.address.gid = gid;
 	__atomic_store_n(&ipoib->guid, ipoib_guid_of(&gid), __ATOMIC_RELAXED);

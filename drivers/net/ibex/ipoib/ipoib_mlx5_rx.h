@@ -18,7 +18,7 @@
  *   new spare.
  * - The buffers of a WQE hold the longest datagram of any MTU, because a longer packet than its WQE
  *   would put the QP in error. What exceeds the mbufs lands in the overflow buffer.
- * - The CQ has an entry for each WQE.
+ * - The CQ has an entry for each WQE. Both have the greatest size: see ipoib_queue.c.
  */
 
 #ifndef IPOIB_MLX5_RX_H
@@ -58,6 +58,15 @@ struct ipoib_mlx5_rxq {
 	/* Free mbufs for the fast loop. They are the last `cached` of the array. */
 	unsigned int cached;
 	struct rte_mbuf *mbuf_cache[2 * RX_REFILL_BATCH];
+
+	/*
+	 * The queue needs the WQEs below `wanted`. No command takes a WQE back from an SRQ, so the
+	 * `surplus` ones that an earlier and longer queue has posted leave only as they complete.
+	 */
+	uint32_t wanted;
+	uint32_t surplus;
+	uintptr_t later_offset; /* buffer_offset, once there is no surplus */
+	bool in_ring[IBEX_MAX_DESCRIPTORS]; /* The WQE is posted, completed or the spare. */
 
 	struct ipoib_rxq common;
 };

@@ -6,6 +6,9 @@
 
 #include "ipoib_mlx5_rx.h"
 
+/* A WQE of one cache line has this many, which is enough for any MTU in mbufs of 1,366 bytes. */
+#define MIN_SGES 3U
+
 static void
 wqe_set_buffers(struct ipoib_mlx5_rxq *q, uint32_t wqe_index)
 {
@@ -20,13 +23,37 @@ wqe_set_buffers(struct ipoib_mlx5_rxq *q, uint32_t wqe_index)
 		mlx5dv_set_data_seg(&wqe->sges[count], 0, MLX5_INVALID_LKEY, 0);
 }
 
-/* Consume the next CQE: link the spare WQE to the completed one, post it, and swap their roles. */
-static inline void
+static void
+wqe_clear(struct ipoib_mlx5_rxq *q, uint32_t wqe_index)
+{
+	wqe_at(q, wqe_index)->sges[0].lkey = RTE_BE32(MLX5_INVALID_LKEY);
+}
+
+/* Link the spare WQE to a free one, post it, and make the free one the spare. */
+static void
+append_wqe(struct ipoib_mlx5_rxq *q, uint16_t wqe_index)
+{
+	wqe_at(q, q->spare)->link.next_wqe_index = rte_cpu_to_be_16(wqe_index);
+	q->spare = wqe_index;
+	q->posted++;
+}
+
+/* These two consume the next CQE. */
+static void
 repost_wqe(struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
 {
-	wqe_at(q, q->spare)->link.next_wqe_index = cqe->wqe_counter;
-	q->spare = rte_be_to_cpu_16(cqe->wqe_counter);
-	q->posted++;
+	append_wqe(q, rte_be_to_cpu_16(cqe->wqe_counter));
+	q->cq.index++;
+}
+
+static void
+retire_wqe(struct ipoib_mlx5_rxq *q, uint16_t wqe_index)
+{
+	wqe_clear(q, wqe_index);
+	ibex_rx_elts_put(&q->elts, wqe_index);
+	q->in_ring[wqe_index] = false;
+	if (--q->surplus == 0)
+		q->buffer_offset = q->later_offset;
 	q->cq.index++;
 }
 
@@ -69,7 +96,10 @@ ipoib_mlx5_receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct r
 				.has_grh = (source & CQE_HAS_GRH) != 0,
 			});
 	}
-	repost_wqe(q, cqe);
+	if (unlikely(wqe_index >= q->wanted))
+		retire_wqe(q, wqe_index);
+	else
+		repost_wqe(q, cqe);
 	return true;
 }
 
@@ -79,7 +109,7 @@ rxq_of(struct ibex_rxq *rxq)
 	return container_of(rxq, struct ipoib_mlx5_rxq, elts.rxq);
 }
 
-/* Take the SRQ over from libmlx5, and link its WQEs into a circle whose last is the spare. */
+/* Take the SRQ over from libmlx5, with its first WQE as the spare and none posted. */
 static int
 srq_map(struct ipoib_mlx5_rxq *q)
 {
@@ -88,18 +118,19 @@ srq_map(struct ipoib_mlx5_rxq *q)
 	struct mlx5dv_obj object = {.srq = {q->elts.rxq.rq.srq, &ring}};
 	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ);
 
-	if (error == 0 && (ring.head != 0 || ring.tail < q->elts.count - 1))
+	if (error == 0 && (ring.head != 0 || ring.tail < IBEX_MAX_DESCRIPTORS - 1))
 		error = EOPNOTSUPP;
 	if (error != 0)
 		return PORT_ERROR(port, error, "map the Rx queue");
 	q->wqes = ring.buf;
 	q->wqe_size = ring.stride;
 	q->dbrec = ring.dbrec;
-	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++)
-		wqe_at(q, wqe_index)->link.next_wqe_index =
-			rte_cpu_to_be_16((wqe_index + 1) % q->elts.count);
-	q->spare = q->elts.count - 1;
-	q->posted = q->elts.count - 1;
+	for (uint32_t wqe_index = 0; wqe_index <= ring.tail; wqe_index++)
+		wqe_clear(q, wqe_index);
+	q->spare = 0;
+	q->posted = 0;
+	memset(q->in_ring, false, sizeof(q->in_ring));
+	q->in_ring[0] = true;
 	return 0;
 }
 
@@ -107,21 +138,19 @@ srq_map(struct ipoib_mlx5_rxq *q)
  * The fast loop refills a WQE without writing its lkey. So it is enabled only if the pool has one
  * lkey, and every WQE has that lkey already.
  */
-static void
-enable_fast_loop(struct ipoib_mlx5_rxq *q)
+static uintptr_t
+fast_loop_offset(const struct ipoib_mlx5_rxq *q)
 {
-	struct ibex_rxq *rxq = &q->elts.rxq;
+	const struct ibex_rxq *rxq = &q->elts.rxq;
 	rte_be32_t lkey;
 
-	q->buffer_offset = 0;
 	if (ibex_pool_is_pinned(rxq->pool) ||
 	    !ibex_mr_pool_lkey(&rxq->queue.port->dev->mr_table, rxq->pool, &lkey))
-		return;
-	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++)
+		return 0;
+	for (uint32_t wqe_index = 0; wqe_index < q->wanted; wqe_index++)
 		if (wqe_at(q, wqe_index)->sges[0].lkey != lkey)
-			return;
-	q->buffer_offset =
-		sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) + IPOIB_GRH_OFFSET;
+			return 0;
+	return sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(rxq->pool) + IPOIB_GRH_OFFSET;
 }
 
 /* Size the buffers of a WQE for the longest datagram, with the overflow buffer for the excess. */
@@ -150,11 +179,11 @@ static int
 rings_create(struct ipoib_mlx5_rxq *q)
 {
 	struct ibex_rxq *rxq = &q->elts.rxq;
-	int ret = ibex_cq_create(&rxq->queue, &q->cq, q->elts.count, NULL);
+	int ret = ibex_cq_create(&rxq->queue, &q->cq, IBEX_MAX_DESCRIPTORS, NULL);
 
 	if (ret == 0)
-		ret = ipoib_srq_create(&q->common, q->cq.verbs, q->elts.count - 1,
-				       ibex_rx_elts_sge_count(&q->elts));
+		ret = ipoib_srq_create(&q->common, q->cq.verbs, IBEX_MAX_DESCRIPTORS - 1,
+				       RTE_MAX(ibex_rx_elts_sge_count(&q->elts), MIN_SGES));
 	if (ret == 0)
 		ret = srq_map(q);
 	if (ret < 0)
@@ -162,13 +191,73 @@ rings_create(struct ipoib_mlx5_rxq *q)
 	return ret;
 }
 
+/* Give each WQE that has mbufs their addresses, and post it unless the ring has it already. */
 static void
 post_all(struct ipoib_mlx5_rxq *q)
 {
-	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++)
+	q->surplus = 0;
+	for (uint32_t wqe_index = 0; wqe_index < q->elts.count; wqe_index++) {
+		if (q->elts.mbufs[wqe_index] == NULL)
+			continue;
 		wqe_set_buffers(q, wqe_index);
-	enable_fast_loop(q);
+		if (!q->in_ring[wqe_index])
+			append_wqe(q, wqe_index);
+		q->in_ring[wqe_index] = true;
+		q->surplus += wqe_index >= q->wanted;
+	}
+	q->later_offset = fast_loop_offset(q);
+	q->buffer_offset = q->surplus == 0 ? q->later_offset : 0;
 	update_dbrecs(q);
+}
+
+/* The WQEs that need mbufs at a start: those that the queue wants, and any surplus. */
+static uint32_t
+wqes_to_fill(const struct ipoib_mlx5_rxq *q, uint32_t wanted)
+{
+	uint32_t count = IBEX_MAX_DESCRIPTORS;
+
+	while (count > wanted && !q->in_ring[count - 1])
+		count--;
+	return count;
+}
+
+/* The queues that start later may share the pool. */
+static bool
+pool_can_fill(const struct ibex_rxq *rxq)
+{
+	const struct rte_eth_dev_data *data = rxq->queue.port->data;
+	uint32_t needed = 0;
+
+	for (uint16_t i = rxq->queue.index; i < data->nb_rx_queues; i++) {
+		struct ibex_rxq *later = data->rx_queues[i];
+
+		if (later != NULL && later->pool == rxq->pool)
+			needed += (wqes_to_fill(rxq_of(later), ibex_rxq_wqe_count(later)) +
+				   RX_REFILL_BATCH) *
+				  ipoib_rx_segments(later);
+	}
+	return rte_mempool_avail_count(rxq->pool) >= needed;
+}
+
+/* Keep the rings of an earlier queue if they can serve this one. Replacing them changes QPNs. */
+static void
+adopt_rings(struct ipoib_mlx5_rxq *q)
+{
+	struct ibex_rxq *rxq = &q->elts.rxq;
+	const uint32_t count = wqes_to_fill(q, q->wanted);
+
+	if (sizeof(struct srq_wqe) + ibex_rx_elts_sge_count(&q->elts) * WQE_SEG_SIZE <=
+		    q->wqe_size &&
+	    (count == q->wanted || pool_can_fill(rxq))) {
+		q->elts.count = count;
+		return;
+	}
+	PORT_LOG(
+		NOTICE, rxq->queue.port,
+		"Rx queue %u gets new link addresses: pool %s has too few or too small mbufs for its former ring",
+		rxq->queue.index, rxq->pool->name);
+	ipoib_rxq_destroy_qps(&q->common);
+	rings_destroy(rxq);
 }
 
 static int
@@ -186,8 +275,12 @@ rxq_create(struct ibex_rxq *rxq)
 				  .nb_segs = 1,
 				  .port = port->data->port_id,
 				  .packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV4))};
-	if (!rxq->queue.ctrl->created)
+	if (!rxq->queue.ctrl->created) {
 		configure_elts(&q->elts);
+		q->wanted = q->elts.count;
+		if (rxq->rq.srq != NULL)
+			adopt_rings(q);
+	}
 	if (rxq->rq.srq == NULL)
 		ret = rings_create(q);
 	/*
@@ -204,11 +297,15 @@ rxq_start(struct ibex_rxq *rxq)
 	struct ipoib_mlx5_rxq *q = rxq_of(rxq);
 	int ret = ibex_rx_elts_alloc(&q->elts);
 
-	if (ret < 0)
+	if (ret < 0) {
 		ibex_rx_elts_free(&q->elts);
-	else
-		post_all(q);
-	return ret;
+		return ret;
+	}
+	for (uint32_t wqe_index = q->wanted; wqe_index < q->elts.count; wqe_index++)
+		if (!q->in_ring[wqe_index])
+			ibex_rx_elts_put(&q->elts, wqe_index);
+	post_all(q);
+	return 0;
 }
 
 static void
@@ -223,6 +320,12 @@ discard_cqes(struct ipoib_mlx5_rxq *q, unsigned int reason)
 		repost_wqe(q, cqe);
 	}
 	update_dbrecs(q);
+}
+
+static void
+rxq_discard(struct ibex_rxq *rxq)
+{
+	discard_cqes(rxq_of(rxq), IBEX_STOP_DISCARDS);
 }
 
 static void
@@ -254,7 +357,7 @@ rxq_stop(struct ibex_rxq *rxq)
 
 	/* This comes first, because discarding a CQE posts its WQE again. */
 	for (uint32_t i = 0; q->elts.rxq.rq.srq != NULL && i < q->elts.count; i++)
-		wqe_at(q, i)->sges[0].lkey = RTE_BE32(MLX5_INVALID_LKEY);
+		wqe_clear(q, i);
 	discard_cqes(q, IBEX_STOP_DISCARDS);
 	ibex_port_put_memory(rxq->queue.port);
 	rte_mempool_put_bulk(rxq->pool, (void **)first_cached(q), q->cached);
@@ -278,14 +381,41 @@ rxq_has_cqe(const struct ibex_rxq *rxq)
 	return ibex_cq_peek(&rxq_of((struct ibex_rxq *)rxq)->cq) != NULL;
 }
 
+static int
+rxq_arm(struct ibex_rxq *rxq)
+{
+	const struct ipoib_mlx5_rxq *q = rxq_of(rxq);
+
+	ibex_cq_arm(&q->cq, q->cq.index, rxq->queue.ctrl->interrupts);
+	return 0;
+}
+
+static struct ibex_rx_occupancy
+rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough)
+{
+	const struct ipoib_mlx5_rxq *q = rxq_of(rxq);
+	struct ibex_rx_occupancy occupancy = {rte_ring_count(q->common.from_control),
+					      q->wanted - 1};
+
+	for (struct ibex_cq ahead = q->cq;
+	     occupancy.received < RTE_MIN(enough, occupancy.posted) && ibex_cq_peek(&ahead) != NULL;
+	     ahead.index++)
+		occupancy.received++;
+	return occupancy;
+}
+
 const struct ibex_rxq_ops ipoib_mlx5_rxq_ops = {
 	.size = sizeof(struct ipoib_mlx5_rxq),
+	.multi_process = true,
 	.offloads = ipoib_rx_offloads,
 	.create = rxq_create,
 	.destroy = rxq_destroy,
 	.start = rxq_start,
 	.stop = rxq_stop,
 	.restart = rxq_restart,
+	.discard = rxq_discard,
 	.has_cqe = rxq_has_cqe,
+	.arm = rxq_arm,
+	.occupancy = rxq_occupancy,
 	.select_burst = ipoib_mlx5_select_rx_burst,
 };

@@ -164,6 +164,12 @@ ipoib_pending_add(struct ipoib *ipoib, struct rte_mbuf *copy)
 
 	if (ipoib_link_is_up(ipoib))
 		index = ipoib_tx_lookup(ipoib, frame, copy->data_len, &counter);
+	if (index == 0 && counter == IBEX_PACKETS &&
+	    ipoib_key_is_resolved(ipoib_key_of_mac(&frame->dst_addr))) {
+		RTE_BUILD_BUG_ON(RTE_DIM(ipoib->bond.strays) < IPOIB_TX_BACKLOG);
+		ipoib->bond.strays[ipoib->bond.stray_count++] = copy;
+		return;
+	}
 	if (index == 0 && counter == IBEX_PACKETS) {
 		index = add_destination(ipoib, frame, copy->data_len);
 		counter = IPOIB_COUNT_TABLE_FULL;
@@ -292,6 +298,8 @@ ipoib_pending_poll(struct ipoib *ipoib)
 void
 ipoib_pending_stop(struct ipoib *ipoib)
 {
+	while (ipoib->bond.stray_count > 0)
+		ipoib_copy_drop(ipoib->bond.strays[--ipoib->bond.stray_count], IBEX_STOP_DISCARDS);
 	while (ipoib->pending_count > 0)
 		ipoib_copy_drop(pending_cancel(ipoib, ipoib->pending_count - 1),
 				IBEX_STOP_DISCARDS);

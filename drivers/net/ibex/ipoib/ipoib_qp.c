@@ -3,14 +3,11 @@
  */
 
 /*
- * The UD QPs of a port, and the SRQs that they receive into.
+ * The UD QPs of a port's Tx queues, and the states of any UD QP.
  *
- * The adapter chooses a QP's number, and peers keep it in their ARP caches. A stop therefore only
- * moves the QPs to RESET. They and their SRQs last until a queue is set up anew or released.
- *
- * A QP in error is taken through RESET, and keeps its number too. But no command revives a CQ after
+ * A QP in error is taken through RESET, and keeps its number. But no command revives a CQ after
  * an error (IBA 11.6.3.2), so a broken queue is rebuilt with new objects. Rebuilding an Rx queue
- * replaces all QPs that receive into it, and a new first QP changes the link address.
+ * replaces all QPs that receive into it, and a new address QP changes the link address.
  */
 
 #include <rte_malloc.h>
@@ -19,74 +16,6 @@
 #include "port/ibex_raw.h"
 
 #define START_ATTEMPTS 3
-
-static struct rte_ring *
-slow_path_ring_create(const struct ibex_queue *queue)
-{
-	const unsigned int size =
-		RTE_MAX((unsigned int)queue->descriptors, IPOIB_MIN_RX_BACKLOG + 1);
-	struct rte_ring *ring = rte_malloc_socket("ibex_slow_path", rte_ring_get_memsize(size),
-						  RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
-
-	if (ring != NULL)
-		rte_ring_init(ring, "ibex_slow_path", size, RING_F_SP_ENQ | RING_F_SC_DEQ);
-	return ring;
-}
-
-static void
-rxq_close(struct ipoib_rxq *rxq)
-{
-	rte_free(rxq->from_control);
-	rte_free(rxq->to_control);
-	memset(rxq, 0, sizeof(*rxq));
-}
-
-int
-ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base)
-{
-	struct ipoib *ipoib = ipoib_of(base->queue.port);
-
-	/*
-	 * The queue is still open if the port was stopped, or if the queue is being rebuilt. After
-	 * a rebuild its rings may hold packets, which must be kept.
-	 */
-	if (rxq->ipoib != NULL)
-		return 0;
-	rxq->to_control = slow_path_ring_create(&base->queue);
-	rxq->from_control = slow_path_ring_create(&base->queue);
-	if (rxq->to_control == NULL || rxq->from_control == NULL) {
-		rxq_close(rxq);
-		return PORT_NO_MEMORY(ipoib->port, "an Rx queue");
-	}
-	rxq->ipoib = ipoib;
-	rxq->base = base;
-	rxq->reader = IBEX_MAX_QUEUES + base->queue.index;
-	ipoib->rxqs[ipoib->rxq_count++] = rxq;
-	return 0;
-}
-
-int
-ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge)
-{
-	struct ibex_port *port = rxq->ipoib->port;
-	struct ibv_srq_init_attr attr = {.srq_context = &rxq->base->queue,
-					 .attr = {.max_wr = size, .max_sge = max_sge}};
-
-	rxq->base->rq.srq = ibv_create_srq(port->dev->pd, &attr);
-	if (rxq->base->rq.srq == NULL)
-		return PORT_ERROR(port, errno, "create a shared receive queue");
-	rxq->cq = cq;
-	return 0;
-}
-
-void
-ipoib_srq_destroy(struct ipoib_rxq *rxq)
-{
-	if (rxq->base->rq.srq != NULL)
-		ibv_destroy_srq(rxq->base->rq.srq);
-	rxq->base->rq.srq = NULL;
-	rxq->cq = NULL;
-}
 
 /*
  * Groups are attached to the port's first QP, so that QP would receive its own multicast. This flag
@@ -124,17 +53,36 @@ ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struc
 		.pd = port->dev->pd,
 	};
 
-	*qp = ipoib->qp_count == 0 ? create_without_loopback(attr) :
-				     ibv_create_qp_ex(port->dev->context, &attr);
+	*qp = txq->queue.index == 0 ? create_without_loopback(attr) :
+				      ibv_create_qp_ex(port->dev->context, &attr);
 	if (*qp == NULL)
 		return PORT_ERROR(port, errno, "create a UD queue pair");
 	ipoib->qps[txq->queue.index].verbs = *qp;
 	ipoib->qps[txq->queue.index].txq = txq;
 	ipoib->qps[txq->queue.index].rxq = rxq;
 	__atomic_store_n(&ipoib->qps[txq->queue.index].qpn, (*qp)->qp_num, __ATOMIC_RELAXED);
-	if (txq->queue.index == ipoib->qp_count)
-		ipoib->qp_count++;
+	ipoib->qp_count = RTE_MAX(ipoib->qp_count, (uint16_t)(txq->queue.index + 1));
+	/* Without its key the QP has the same MAC, but a burst takes longer to find that out. */
+	ipoib_table_add_local(&ipoib->table, (*qp)->qp_num, 0);
 	return 0;
+}
+
+struct ibv_qp *
+ipoib_address_qp(const struct ipoib *ipoib)
+{
+	if (ipoib->rxq_count > 0 && ipoib->rxqs[0]->receivers[0].verbs != NULL)
+		return ipoib->rxqs[0]->receivers[0].verbs;
+	return ipoib->qps[0].verbs;
+}
+
+static void
+update_address(struct ipoib *ipoib)
+{
+	const uint32_t qpn = ipoib->borrowed_qpn ?: ipoib_address_qp(ipoib)->qp_num;
+
+	if (qpn != ipoib_qpn_of(&ipoib->translator.address))
+		ipoib_announce_all(ipoib);
+	ipoib->translator.address = ipoib_address(&ipoib->translator.address.gid, qpn);
 }
 
 static struct ipoib_qp *
@@ -148,22 +96,24 @@ qp_of(const struct ibex_txq *txq)
  * taken and not yet completed (IBA 10.3.1, quoted at __ib_drain_srq() in Linux).
  */
 void
-ipoib_qp_halt(struct ibex_txq *txq)
+ipoib_ud_halt(struct ibv_qp *qp, const struct ipoib_rxq *rxq)
 {
-	struct ibex_port *port = txq->queue.port;
-	const struct ipoib_rxq *rxq = qp_of(txq)->rxq;
-	struct ibv_qp *qp = qp_of(txq)->verbs;
-
 	if (qp == NULL || qp->state == IBV_QPS_RESET)
 		return;
 	ibex_qp_halt(qp, IBV_QPS_ERR);
-	if (rxq != NULL && ibex_rxq_ops(port)->save_completions != NULL)
-		ibex_rxq_ops(port)->save_completions(rxq->base);
+	if (rxq != NULL && ibex_rxq_ops(rxq->ipoib->port)->save_completions != NULL)
+		ibex_rxq_ops(rxq->ipoib->port)->save_completions(rxq->base);
 	ibex_qp_halt(qp, IBV_QPS_RESET);
 }
 
-static bool
-qp_is_in(struct ibv_qp *qp, enum ibv_qp_state state)
+void
+ipoib_qp_halt(struct ibex_txq *txq)
+{
+	ipoib_ud_halt(qp_of(txq)->verbs, qp_of(txq)->rxq);
+}
+
+bool
+ipoib_ud_is_in(struct ibv_qp *qp, enum ibv_qp_state state)
 {
 	struct ibv_qp_init_attr unused;
 	struct ibv_qp_attr attr;
@@ -174,7 +124,7 @@ qp_is_in(struct ibv_qp *qp, enum ibv_qp_state state)
 
 /* Returns a positive errno, as verbs do. */
 static int
-qp_move_to_rts(struct ibex_txq *txq)
+qp_move_to_rts(const struct ipoib *ipoib, struct ibv_qp *qp)
 {
 	static const struct {
 		enum ibv_qp_state state;
@@ -184,23 +134,22 @@ qp_move_to_rts(struct ibex_txq *txq)
 		{IBV_QPS_RTR, 0},
 		{IBV_QPS_RTS, IBV_QP_SQ_PSN},
 	};
-	struct ibex_port *port = txq->queue.port;
 	struct ibv_qp_attr attr = {
-		.pkey_index = ipoib_of(port)->link.pkey_index,
-		.port_num = port->port_num,
-		.qkey = ipoib_of(port)->link.broadcast.qkey,
+		.pkey_index = ipoib->link.pkey_index,
+		.port_num = ipoib->port->port_num,
+		.qkey = ipoib->link.broadcast.qkey,
 	};
 	int error = 0;
 
 	for (size_t i = 0; i < RTE_DIM(steps) && error == 0; i++) {
 		attr.qp_state = steps[i].state;
-		error = ibv_modify_qp(qp_of(txq)->verbs, &attr, IBV_QP_STATE | steps[i].mask);
+		error = ibv_modify_qp(qp, &attr, IBV_QP_STATE | steps[i].mask);
 	}
 	return error;
 }
 
 int
-ipoib_qp_restart(struct ibex_txq *txq)
+ipoib_ud_restart(struct ipoib *ipoib, struct ibv_qp *qp, const struct ipoib_rxq *rxq)
 {
 	unsigned int attempts = START_ATTEMPTS;
 	int error;
@@ -209,13 +158,21 @@ ipoib_qp_restart(struct ibex_txq *txq)
 	 * A QP receives from RTR on, so a peer's packet can put it in error before it reaches RTS.
 	 */
 	do {
-		ipoib_qp_halt(txq);
-		error = qp_move_to_rts(txq);
-	} while (error != 0 && --attempts > 0 && qp_is_in(qp_of(txq)->verbs, IBV_QPS_ERR));
-	if (error != 0)
-		return PORT_ERROR(txq->queue.port, error, "start a UD queue pair");
-	qp_of(txq)->needs_reset = false;
-	return 0;
+		ipoib_ud_halt(qp, rxq);
+		error = qp_move_to_rts(ipoib, qp);
+	} while (error != 0 && --attempts > 0 && ipoib_ud_is_in(qp, IBV_QPS_ERR));
+	return error != 0 ? PORT_ERROR(ipoib->port, error, "start a UD queue pair") : 0;
+}
+
+int
+ipoib_qp_restart(struct ibex_txq *txq)
+{
+	struct ipoib_qp *qp = qp_of(txq);
+	int ret = ipoib_ud_restart(ipoib_of(txq->queue.port), qp->verbs, qp->rxq);
+
+	if (ret == 0)
+		qp->needs_reset = false;
+	return ret;
 }
 
 /*
@@ -243,7 +200,7 @@ ipoib_qps_start(struct ipoib *ipoib)
 	control->ctrl->socket = SOCKET_ID_ANY;
 	control->direction = IBEX_TX;
 	if (control->ctrl->broken)
-		ibex_verbs_txq_destroy(&ipoib->control.txq);
+		ipoib_qp_destroy(ipoib, &ipoib->qps[control->index]);
 	control->ctrl->broken = false;
 	ibex_mr_cache_reset(&control->mr_cache, &port->dev->mr_table);
 	ret = ipoib_verbs_txq_ops.create(&ipoib->control.txq);
@@ -253,8 +210,9 @@ ipoib_qps_start(struct ipoib *ipoib)
 	for (unsigned int i = 0; i < ipoib->qp_count && ret == 0; i++)
 		ret = ipoib_qp_restart(ipoib->qps[i].txq);
 	if (ret == 0)
-		ipoib->translator.address =
-			ipoib_address(&ipoib->translator.address.gid, ipoib->qps[0].verbs->qp_num);
+		ret = ipoib_receivers_start(ipoib);
+	if (ret == 0)
+		update_address(ipoib);
 	else if (ipoib->control.qp != NULL)
 		ipoib_verbs_txq_ops.stop(&ipoib->control.txq);
 	return ret;
@@ -274,42 +232,51 @@ ipoib_qps_set_qkey(struct ipoib *ipoib, uint32_t qkey)
 		/* A QP that is in error rejects the change, and gets the Q_Key when it restarts. */
 		ipoib->qps[i].needs_reset |= error != 0;
 	}
+	ipoib_receivers_request_reset(ipoib);
 	return 0;
 }
 
 void
-ipoib_qps_find_failed(const struct ipoib_rxq *rxq)
+ipoib_qps_request_reset(struct ipoib *ipoib)
+{
+	for (unsigned int i = 0; i < ipoib->qp_count; i++)
+		ipoib->qps[i].needs_reset = true;
+	ipoib_receivers_request_reset(ipoib);
+}
+
+void
+ipoib_qps_find_failed(struct ipoib_rxq *rxq)
 {
 	struct ipoib *ipoib = rxq->ipoib;
 
 	for (struct ipoib_qp *qp = ipoib->qps; qp < ipoib->qps + ipoib->qp_count; qp++)
-		qp->needs_reset |= qp->rxq == rxq && !qp_is_in(qp->verbs, IBV_QPS_RTS);
-}
-
-void
-ipoib_qps_release(struct ibex_port *port)
-{
-	struct ipoib *ipoib = ipoib_of(port);
-
-	ibex_verbs_txq_destroy(&ipoib->control.txq);
-	while (ipoib->qp_count > 0) {
-		struct ibex_txq *txq = ipoib->qps[--ipoib->qp_count].txq;
-
-		if (txq != &ipoib->control.txq)
-			ibex_txq_ops(port)->destroy(txq);
-	}
-	while (ipoib->rxq_count > 0) {
-		struct ipoib_rxq *rxq = ipoib->rxqs[--ipoib->rxq_count];
-
-		ibex_rxq_ops(port)->destroy(rxq->base);
-		rxq_close(rxq);
-	}
+		qp->needs_reset |= qp->rxq == rxq && !ipoib_ud_is_in(qp->verbs, IBV_QPS_RTS);
+	ipoib_receivers_find_failed(rxq);
 }
 
 static const struct ibex_txq_ops *
 txq_ops_of(const struct ipoib *ipoib, const struct ibex_txq *txq)
 {
 	return txq == &ipoib->control.txq ? &ipoib_verbs_txq_ops : ibex_txq_ops(ipoib->port);
+}
+
+void
+ipoib_qp_destroy(struct ipoib *ipoib, struct ipoib_qp *qp)
+{
+	if (qp->txq == NULL)
+		return;
+	ipoib_table_remove_local(&ipoib->table, qp->qpn, 0);
+	txq_ops_of(ipoib, qp->txq)->destroy(qp->txq);
+	if (qp->txq->queue.ctrl->released)
+		rte_free(qp->txq);
+	*qp = (struct ipoib_qp){0};
+}
+
+static void
+give_address_up(struct ipoib *ipoib)
+{
+	ipoib_link_down(ipoib, "a new queue pair, which changes the link address");
+	ipoib_groups_release(ipoib);
 }
 
 /*
@@ -324,10 +291,9 @@ destroy_for_rebuild(struct ipoib *ipoib, struct ipoib_qp *qp)
 	ibex_queue_fail(&qp->txq->queue);
 	if (!ipoib_qp_is_quiescent(qp->txq))
 		return false;
-	if (qp == ipoib->qps) {
-		ipoib_link_down(ipoib, "a new queue pair, which changes the link address");
-		ipoib_groups_release(ipoib);
-	}
+	if (qp->verbs == ipoib_address_qp(ipoib))
+		give_address_up(ipoib);
+	ipoib_table_remove_local(&ipoib->table, qp->qpn, 0);
 	ipoib_qp_halt(qp->txq);
 	txq_ops_of(ipoib, qp->txq)->destroy(qp->txq);
 	qp->verbs = NULL;
@@ -350,7 +316,7 @@ rebuild_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 	txq->queue.ctrl->needs_reset = false;
 	ibex_queue_rebuild_done(&txq->queue, ret);
 	if (ret == 0 && qp == ipoib->qps)
-		ipoib->translator.address = ipoib_address(&ipoib->translator.address.gid, qp->qpn);
+		update_address(ipoib);
 }
 
 static void
@@ -368,6 +334,9 @@ rebuild_rxq(struct ipoib *ipoib, struct ipoib_rxq *rxq)
 		if (!destroy_for_rebuild(ipoib, qp))
 			return;
 	}
+	if (queue->index == 0 && rxq->receivers[0].verbs != NULL)
+		give_address_up(ipoib);
+	ipoib_receivers_destroy(rxq);
 	ops->destroy(rxq->base);
 	ibex_queue_rebuild_done(queue, ops->create(rxq->base));
 }
@@ -396,6 +365,7 @@ ipoib_qps_poll(struct ipoib *ipoib)
 		return;
 	ibex_queue_take_events(&control->queue);
 	rebuild_broken_queues(ipoib);
+	ipoib_receivers_poll(ipoib);
 	for (unsigned int i = 0; i < ipoib->qp_count; i++) {
 		struct ibex_queue *queue = &ipoib->qps[i].txq->queue;
 

@@ -2,7 +2,9 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* What testpmd and telemetry show of an IPoIB port: its link, its neighbours and its groups. */
+/* What testpmd and telemetry show of an IPoIB port: its link, addresses, neighbours and groups. */
+
+#include <arpa/inet.h>
 
 #include <ibmgmt_cmd.h>
 
@@ -20,6 +22,14 @@ ipoib_address_format(const ipoib_address_t *address, char *text)
 }
 
 static void
+add_mac(struct ibmgmt_value *parent, ipoib_key_t key)
+{
+	const struct rte_ether_addr mac = ipoib_mac_of_key(key);
+
+	ibmgmt_add_text(parent, "MAC", RTE_ETHER_ADDR_PRT_FMT, RTE_ETHER_ADDR_BYTES(&mac));
+}
+
+static void
 add_address(struct ibmgmt_value *parent, const ipoib_address_t *address)
 {
 	char text[IPOIB_ADDRESS_TEXT_SIZE];
@@ -32,6 +42,7 @@ ipoib_show(struct ibex_port *port, struct ibmgmt_value *fields)
 {
 	struct ipoib *ipoib = ipoib_of(port);
 	const struct ipoib_link *link = &ipoib->link;
+	char fault[IPOIB_MTU_FAULT_SIZE];
 
 	ipoib_lock(ipoib);
 	ibmgmt_add_text(fields, "Link", "%s", ipoib_link_is_up(ipoib) ? "up" : "down");
@@ -45,6 +56,10 @@ ipoib_show(struct ibex_port *port, struct ibmgmt_value *fields)
 	} else {
 		ibmgmt_add_text(fields, "WaitingFor", "%s", link->waiting_for);
 	}
+	if (ipoib_link_mtu_fault(ipoib, fault, sizeof(fault)))
+		ibmgmt_add_text(fields, "MTUFault", "%s", fault);
+	ibmgmt_add_uint(fields, "LocalMACs", ipoib->local.mac_count);
+	ibmgmt_add_uint(fields, "Announcements", ipoib->local.announcements);
 	ibmgmt_add_uint(fields, "Neighbors", ipoib->table.neighbors.count);
 	ibmgmt_add_uint(fields, "Groups", ipoib->table.groups.count);
 	ipoib_unlock(ipoib);
@@ -72,10 +87,9 @@ add_neighbor(struct ipoib *ipoib, ipoib_index_t index, struct ibmgmt_value *tabl
 		[IPOIB_STATIC] = "static",
 	};
 	const struct ipoib_destination *neighbor = &ipoib->table.destinations[index];
-	const struct rte_ether_addr mac = ipoib_mac_of_key(ipoib->table.paths[index].mac);
 	struct ibmgmt_value *row = ibmgmt_add_row(table, NULL);
 
-	ibmgmt_add_text(row, "MAC", RTE_ETHER_ADDR_PRT_FMT, RTE_ETHER_ADDR_BYTES(&mac));
+	add_mac(row, ipoib->table.paths[index].mac);
 	add_address(row, &neighbor->address);
 	ibmgmt_add_uint(row, "Lid", neighbor->lid);
 	ibmgmt_add_uint(row, "SL", neighbor->sl);
@@ -84,6 +98,8 @@ add_neighbor(struct ipoib *ipoib, ipoib_index_t index, struct ibmgmt_value *tabl
 	ibmgmt_add_uint(
 		row, "IdleSeconds",
 		RTE_MIN(ipoib_path_idle_s(ipoib, index), ipoib_now_s(ipoib) - neighbor->learned_s));
+	if (ipoib->local.is_spread && neighbor->spread.turn != 0)
+		ibmgmt_add_uint(row, "RxQueue", ipoib->local.reta[neighbor->spread.turn - 1]);
 }
 
 static const char *
@@ -155,7 +171,68 @@ list_groups(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 	return list(request, ibmgmt_add_table(reply, "Groups", NULL), true, error);
 }
 
+static void
+add_link_addresses(const struct ipoib *ipoib, struct ibmgmt_value *table)
+{
+	for (uint16_t mac_index = 0; mac_index < ipoib->local.mac_count; mac_index++) {
+		for (uint16_t queue = 0; queue < ipoib->rxq_count; queue++) {
+			struct ibmgmt_value *row;
+			ipoib_address_t address;
+
+			if (!ipoib_receiver_peek(ipoib, mac_index, queue, &address))
+				continue;
+			row = ibmgmt_add_row(table, NULL);
+			add_mac(row, ipoib->local_macs[mac_index]);
+			ibmgmt_add_uint(row, "Queue", queue);
+			add_address(row, &address);
+		}
+	}
+}
+
+static void
+add_local_ip(const struct ipoib *ipoib, const struct ipoib_local_ip *local,
+	     struct ibmgmt_value *table)
+{
+	struct ibmgmt_value *row = ibmgmt_add_row(table, NULL);
+	char text[INET6_ADDRSTRLEN];
+
+	if (IN6_IS_ADDR_V4MAPPED(&local->ip))
+		inet_ntop(AF_INET, &local->ip.s6_addr32[3], text, sizeof(text));
+	else
+		inet_ntop(AF_INET6, &local->ip, text, sizeof(text));
+	ibmgmt_add_text(row, "IP", "%s", text);
+	add_mac(row,
+		local->follows_port_mac ? ipoib->local_macs[0] : ipoib_key_of_mac(&local->mac));
+	ibmgmt_add_text(row, "State", "%s", local->is_elsewhere ? "moved away" : "here");
+}
+
+static int
+list_addresses(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
+	       struct rte_ibmgmt_error *error)
+{
+	struct ibmgmt_value *table;
+	struct ipoib *ipoib;
+	int ret = ipoib_lock_port(request->ethdev_id, &ipoib, error);
+
+	if (ret < 0)
+		return ret;
+	table = ibmgmt_add_table(reply, "LinkAddresses", NULL);
+	if (ipoib_link_is_up(ipoib))
+		add_link_addresses(ipoib, table);
+	table = ibmgmt_add_table(reply, "IPAddresses", NULL);
+	for (unsigned int i = 0; i < ipoib->local.ip_count; i++)
+		add_local_ip(ipoib, &ipoib->local.ips[i], table);
+	ipoib_unlock(ipoib);
+	return 0;
+}
+
 static struct ibmgmt_cmd ipoib_commands[] = {
+	{
+		.words = "show addresses",
+		.help = "List an IPoIB port's link addresses, and the application's IP addresses",
+		.scope = IBMGMT_SCOPE_ETHDEV,
+		.run = list_addresses,
+	},
 	{
 		.words = "show neighbors",
 		.help = "List the peers of an IPoIB port",

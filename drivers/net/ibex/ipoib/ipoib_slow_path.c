@@ -15,6 +15,7 @@
  */
 
 #include "ipoib_frame.h"
+#include "port/ibex_intr.h"
 
 #define BATCH 64U
 
@@ -28,14 +29,18 @@ ipoib_of_translator(struct ipoib_translator *translator)
 static const ipoib_address_t *
 address_of(struct ipoib_translator *translator, const struct rte_ether_addr *mac)
 {
-	const struct ipoib_table *table = &ipoib_of_translator(translator)->table;
+	struct ipoib *ipoib = ipoib_of_translator(translator);
 	ipoib_index_t index = 0;
+	int local;
 
 	if (rte_is_unicast_ether_addr(mac))
-		index = ipoib_table_find(table, ipoib_key_of_mac(mac));
+		index = ipoib_table_find(&ipoib->table, ipoib_key_of_mac(mac));
 	if (index != 0)
-		return &table->destinations[index].address;
-	return rte_is_same_ether_addr(mac, &translator->mac) ? &translator->address : NULL;
+		return &ipoib->table.destinations[index].address;
+	local = ipoib_local_find_mac(ipoib, mac);
+	if (local < 0 || ipoib_receiver_address(ipoib, local, 0, &ipoib->other_address) < 0)
+		return NULL;
+	return &ipoib->other_address;
 }
 
 static int
@@ -43,12 +48,13 @@ mac_of(struct ipoib_translator *translator, const ipoib_address_t *peer, bool is
        struct rte_ether_addr *mac)
 {
 	struct ipoib *ipoib = ipoib_of_translator(translator);
+	int ret = ipoib_receiver_find(ipoib, peer);
 	ipoib_index_t index;
-	int ret;
 
-	*mac = translator->mac;
-	if (ipoib_same_address(peer, &translator->address))
+	if (ret >= 0) {
+		*mac = ipoib_mac_of_key(ipoib->local_macs[ret]);
 		return 0;
+	}
 	ret = ipoib_neighbor_learn(ipoib, peer, is_sender ? ipoib->sender : NULL, &index);
 	if (ret == 0)
 		*mac = ipoib_mac_of_key(ipoib->table.paths[index].mac);
@@ -129,11 +135,16 @@ translate_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 	int ret = 0;
 
 	ipoib->sender = &sender;
+	ipoib->translator.local_mac = rte_is_unicast_ether_addr(&frame->dst_addr) ?
+					      frame->dst_addr :
+					      ipoib_mac_of_key(ipoib->local_macs[0]);
 	if (protocol == IPOIB_PROTO_ARP)
 		ret = ipoib_arp_from_wire(&ipoib->translator, &payload);
 	else if (protocol == IPOIB_PROTO_ND)
 		ret = ipoib_nd_from_wire(&ipoib->translator, &payload);
 	ipoib->sender = NULL;
+	if (ret == 0)
+		ipoib_local_on_receive(ipoib, frame, &payload);
 	return ret ?: set_payload(mbuf, &payload);
 }
 
@@ -226,8 +237,12 @@ release_verified(struct ipoib_rxq *rxq)
 void
 ipoib_slow_path_release_verified(struct ipoib *ipoib)
 {
-	for (unsigned int i = 0; i < ipoib->rxq_count; i++)
+	for (unsigned int i = 0; i < ipoib->rxq_count; i++) {
 		release_verified(ipoib->rxqs[i]);
+		/* No CQE tells a sleeping application of the packets that have come back. */
+		if (!rte_ring_empty(ipoib->rxqs[i]->from_control))
+			ibex_intr_raise(ipoib->rxqs[i]->base);
+	}
 }
 
 static void
@@ -248,18 +263,23 @@ discard_received(struct ipoib_rxq *rxq)
 static int
 translate_for_wire(struct ipoib *ipoib, struct rte_mbuf *copy)
 {
-	rte_be16_t ether_type = rte_pktmbuf_mtod(copy, struct rte_ether_hdr *)->ether_type;
+	const struct rte_ether_hdr *frame = rte_pktmbuf_mtod(copy, struct rte_ether_hdr *);
+	const bool by_application = ipoib_tx_meta_of(copy)->origin != &ipoib->control.txq.queue;
 	struct ipoib_translator *translator = &ipoib->translator;
 	struct ipoib_packet payload = payload_of(copy);
 	int ret = 0;
 
 	payload.capacity = ipoib->control.txq.max_length - RTE_ETHER_HDR_LEN;
-	switch (ipoib_classify(ether_type, payload.bytes, payload.length)) {
+	if (by_application)
+		ipoib->bond.last_source = frame->src_addr;
+	switch (ipoib_classify(frame->ether_type, payload.bytes, payload.length)) {
 	case IPOIB_PROTO_ARP:
-		ret = ipoib_arp_to_wire(translator, &payload);
+		ret = ipoib_local_on_send(ipoib, frame, &payload, by_application) ?:
+			      ipoib_arp_to_wire(translator, &payload);
 		break;
 	case IPOIB_PROTO_ND:
-		ret = ipoib_nd_to_wire(translator, &payload);
+		ret = ipoib_local_on_send(ipoib, frame, &payload, by_application) ?:
+			      ipoib_nd_to_wire(translator, &payload);
 		break;
 	case IPOIB_PROTO_DHCP:
 		ret = ipoib_dhcp_to_wire(translator, &payload);
@@ -274,6 +294,17 @@ translate_for_wire(struct ipoib *ipoib, struct rte_mbuf *copy)
 		break;
 	}
 	return ret ?: set_payload(copy, &payload);
+}
+
+void
+ipoib_slow_path_send(struct ipoib *ipoib, struct rte_mbuf *copy)
+{
+	int ret = translate_for_wire(ipoib, copy);
+
+	if (ret == 0)
+		ipoib_pending_add(ipoib, copy);
+	else
+		ipoib_copy_drop(copy, counter_of_result(ret));
 }
 
 /* The application cannot see the control thread's Tx queue, so its drops count in Tx queue 0. */
@@ -304,14 +335,8 @@ ipoib_slow_path_poll(struct ipoib *ipoib)
 	/* This takes all copies, so that none is still in the ring when its path becomes ready. */
 	copied = rte_ring_sc_dequeue_burst(ipoib->tx_to_control, (void **)packets, RTE_DIM(packets),
 					   NULL);
-	for (unsigned int i = 0; i < copied; i++) {
-		int ret = translate_for_wire(ipoib, packets[i]);
-
-		if (ret == 0)
-			ipoib_pending_add(ipoib, packets[i]);
-		else
-			ipoib_copy_drop(packets[i], counter_of_result(ret));
-	}
+	for (unsigned int i = 0; i < copied; i++)
+		ipoib_slow_path_send(ipoib, packets[i]);
 	ipoib_pending_poll(ipoib);
 	move_drop_counters(ipoib);
 	return more || copied >= BATCH;

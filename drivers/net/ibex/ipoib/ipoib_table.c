@@ -159,6 +159,18 @@ map_remove(struct ipoib_table *table, ipoib_key_t key, ipoib_index_t index)
 	__atomic_store_n(&table->map[gap], 0, __ATOMIC_RELEASE);
 }
 
+bool
+ipoib_table_add_local(struct ipoib_table *table, uint32_t qpn, uint16_t mac_index)
+{
+	return map_insert(table, ipoib_local_key(qpn), mac_index);
+}
+
+void
+ipoib_table_remove_local(struct ipoib_table *table, uint32_t qpn, uint16_t mac_index)
+{
+	map_remove(table, ipoib_local_key(qpn), mac_index);
+}
+
 static struct ipoib_index_pool *
 pool_of(struct ipoib_table *table, bool is_group)
 {

@@ -109,6 +109,13 @@ enum ipoib_entry_type {
 	IPOIB_STATIC,
 };
 
+/* What a neighbour has been told of the port: see ipoib_local.c. */
+struct ipoib_spread {
+	uint16_t turn; /* Its RETA entry, plus 1. This is 0 until it is given a link address. */
+	uint16_t
+		held[3]; /* The hashes of the local IP addresses that it was given, newest first. */
+};
+
 /* The control thread's part of an entry. Bursts read only `address` and `ah`. */
 struct ipoib_destination {
 	ipoib_address_t address;
@@ -128,6 +135,7 @@ struct ipoib_destination {
 	ipoib_index_t next; /* in the list of free or of retired entries */
 	uint8_t rate;
 	uint8_t pending; /* how many packets wait for its path */
+	struct ipoib_spread spread;
 };
 
 struct ipoib_index_pool {
@@ -166,6 +174,11 @@ void ipoib_table_reclaim(struct ipoib_table *table);
 /* Add or remove a further key of a neighbour. Adding one may displace its oldest alias. */
 void ipoib_table_alias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
 void ipoib_table_unalias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
+
+/* Add or remove the key of a local QP, with the index of its MAC. Adding fails if the map is full.
+ */
+bool ipoib_table_add_local(struct ipoib_table *table, uint32_t qpn, uint16_t mac_index);
+void ipoib_table_remove_local(struct ipoib_table *table, uint32_t qpn, uint16_t mac_index);
 
 /* MACs are made from this hash, so it must be the same in every process and every release. */
 uint64_t ipoib_address_hash(const ipoib_address_t *address, unsigned int attempt);

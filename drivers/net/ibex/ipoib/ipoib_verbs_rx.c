@@ -14,17 +14,25 @@
 #include <rte_malloc.h>
 
 #include "ipoib_frame.h"
+#include "port/ibex_intr.h"
 
 /* A buffer holds the longest datagram of any MTU, because a longer packet would fail the QP. */
 struct rx_buffer {
 	alignas(RTE_CACHE_LINE_SIZE) uint8_t bytes[sizeof(struct ipoib_grh) + IPOIB_MAX_IB_MTU];
+	uint32_t lkey;
 };
+
+/* A queue that is set up again with more descriptors adds a block. Each at least doubles the ring.
+ */
+#define MAX_BLOCKS 8
+static_assert(IBEX_MIN_DESCRIPTORS << (MAX_BLOCKS - 1) >= IBEX_MAX_DESCRIPTORS, "too few blocks");
 
 struct ipoib_verbs_rxq {
 	struct ibex_rxq rxq;
 	struct ibv_cq *cq;
-	struct ibv_mr *mr;
-	struct rx_buffer *buffers; /* A work request's wr_id is an index into these. */
+	/* Each MR is a block of buffers. A work request's wr_id is the address of its buffer. */
+	unsigned int nb_blocks;
+	struct ibv_mr *blocks[MAX_BLOCKS];
 	uint32_t nb_buffers;
 	struct ibv_wc error; /* the completion that failed the queue */
 
@@ -42,6 +50,12 @@ rxq_of(struct ibex_rxq *rxq)
 	return container_of(rxq, struct ipoib_verbs_rxq, rxq);
 }
 
+static const struct rx_buffer *
+buffer_of(const struct ibv_wc *completion)
+{
+	return (const struct rx_buffer *)(uintptr_t)completion->wr_id;
+}
+
 /* Post the buffers of up to VERBS_BATCH completions. Returns a positive errno, as verbs do. */
 static int
 post_buffers(const struct ipoib_verbs_rxq *q, const struct ibv_wc *completions, unsigned int count)
@@ -53,9 +67,9 @@ post_buffers(const struct ipoib_verbs_rxq *q, const struct ibv_wc *completions, 
 	if (count == 0)
 		return 0;
 	for (unsigned int i = 0; i < count; i++) {
-		const struct rx_buffer *buffer = &q->buffers[completions[i].wr_id];
+		const struct rx_buffer *buffer = buffer_of(&completions[i]);
 
-		sges[i] = (struct ibv_sge){(uintptr_t)buffer, sizeof(buffer->bytes), q->mr->lkey};
+		sges[i] = (struct ibv_sge){(uintptr_t)buffer, sizeof(buffer->bytes), buffer->lkey};
 		requests[i] = (struct ibv_recv_wr){
 			.wr_id = completions[i].wr_id,
 			.next = i + 1 < count ? &requests[i + 1] : NULL,
@@ -132,8 +146,7 @@ receive_one(struct ipoib_verbs_rxq *q, const struct ibv_wc *completion, struct r
 		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
 		return true;
 	}
-	packet = copy_to_mbufs(rxq, q->buffers[completion->wr_id].bytes, completion->byte_len,
-			       count);
+	packet = copy_to_mbufs(rxq, buffer_of(completion)->bytes, completion->byte_len, count);
 	if (unlikely(packet == NULL))
 		return false;
 	*frame = ipoib_rx_frame(
@@ -215,35 +228,33 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	return delivered;
 }
 
+/* Post further buffers. A ring never shrinks, because verbs cannot take a buffer back. */
 static int
-buffers_create(struct ipoib_verbs_rxq *q)
+add_block(struct ipoib_verbs_rxq *q, uint32_t count)
 {
 	struct ibex_queue *queue = &q->rxq.queue;
-	size_t size = q->nb_buffers * sizeof(*q->buffers);
-
-	q->buffers =
+	const size_t size = count * sizeof(struct rx_buffer);
+	struct rx_buffer *buffers =
 		rte_malloc_socket("ibex_datagrams", size, RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
-	if (q->buffers == NULL)
-		return PORT_NO_MEMORY(queue->port, "an Rx queue, which takes 4 KiB a descriptor");
-	/* The buffers stay posted while the port is stopped, so they cannot use the MR table. */
-	q->mr = ibv_reg_mr(queue->port->dev->pd, q->buffers, size, IBV_ACCESS_LOCAL_WRITE);
-	if (q->mr == NULL)
-		return PORT_ERROR(queue->port, errno, "register %zu KiB of memory", size / 1024);
-	return 0;
-}
-
-static int
-post_all(struct ipoib_verbs_rxq *q)
-{
+	struct ibv_mr *mr;
 	int error = 0;
 
-	/* post_buffers() takes completions, but reads only their wr_id. */
-	for (uint32_t first = 0; first < q->nb_buffers && error == 0; first += VERBS_BATCH) {
-		for (unsigned int i = 0; i < VERBS_BATCH; i++)
-			q->completions[i].wr_id = first + i;
-		error = post_buffers(q, q->completions, VERBS_BATCH);
+	if (buffers == NULL)
+		return PORT_NO_MEMORY(queue->port, "an Rx queue, which takes 4 KiB a descriptor");
+	/* The buffers stay posted while the port is stopped, so they cannot use the MR table. */
+	mr = ibv_reg_mr(queue->port->dev->pd, buffers, size, IBV_ACCESS_LOCAL_WRITE);
+	if (mr == NULL) {
+		error = errno;
+		rte_free(buffers);
+		return PORT_ERROR(queue->port, error, "register %zu KiB of memory", size / 1024);
 	}
-	return error != 0 ? PORT_ERROR(q->rxq.queue.port, error, "fill the Rx queue") : 0;
+	q->blocks[q->nb_blocks++] = mr;
+	q->nb_buffers += count;
+	for (uint32_t i = 0; i < count && error == 0; i++) {
+		buffers[i].lkey = mr->lkey;
+		error = post_buffers(q, &(struct ibv_wc){.wr_id = (uintptr_t)&buffers[i]}, 1);
+	}
+	return error != 0 ? PORT_ERROR(queue->port, error, "fill the Rx queue") : 0;
 }
 
 static void
@@ -252,39 +263,52 @@ objects_destroy(struct ibex_rxq *rxq)
 	struct ipoib_verbs_rxq *q = rxq_of(rxq);
 
 	ipoib_srq_destroy(&q->common);
-	if (q->mr != NULL)
-		ibv_dereg_mr(q->mr);
-	q->mr = NULL;
-	rte_free(q->buffers);
-	q->buffers = NULL;
+	while (q->nb_blocks > 0) {
+		struct ibv_mr *mr = q->blocks[--q->nb_blocks];
+		void *buffers = mr->addr;
+
+		ibv_dereg_mr(mr);
+		rte_free(buffers);
+	}
+	q->nb_buffers = 0;
 	if (q->cq != NULL)
 		ibv_destroy_cq(q->cq);
 	q->cq = NULL;
 }
 
 static int
+objects_create(struct ipoib_verbs_rxq *q)
+{
+	struct ibex_queue *queue = &q->rxq.queue;
+	int ret;
+
+	ibex_queue_begin_create(queue);
+	q->cq = ibv_create_cq(queue->port->dev->context, IBEX_MAX_DESCRIPTORS, queue,
+			      queue->ctrl->channel, ibex_rxq_vector(&q->rxq));
+	if (q->cq == NULL)
+		return PORT_ERROR(queue->port, errno, "create a completion queue");
+	ret = ipoib_srq_create(&q->common, q->cq, IBEX_MAX_DESCRIPTORS, 1);
+	if (ret == 0)
+		ret = add_block(q, ibex_rxq_wqe_count(&q->rxq));
+	if (ret < 0)
+		objects_destroy(&q->rxq);
+	return ret;
+}
+
+static int
 rxq_create(struct ibex_rxq *rxq)
 {
 	struct ipoib_verbs_rxq *q = rxq_of(rxq);
-	struct ibex_port *port = rxq->queue.port;
 	int ret = ipoib_rxq_open(&q->common, rxq);
 
 	rxq->segments = ipoib_rx_segments(rxq);
-	if (ret < 0 || q->rxq.rq.srq != NULL)
-		return ret;
-	q->nb_buffers = ibex_rxq_wqe_count(rxq);
-	ibex_queue_begin_create(&rxq->queue);
-	q->cq = ibv_create_cq(port->dev->context, q->nb_buffers, &rxq->queue, NULL, 0);
-	if (q->cq == NULL)
-		return PORT_ERROR(port, errno, "create a completion queue");
-	ret = buffers_create(q);
-	if (ret == 0)
-		ret = ipoib_srq_create(&q->common, q->cq, q->nb_buffers, 1);
-	if (ret == 0)
-		ret = post_all(q);
 	if (ret < 0)
-		objects_destroy(rxq);
-	return ret;
+		return ret;
+	if (rxq->rq.srq == NULL)
+		return objects_create(q);
+	if (q->nb_buffers < ibex_rxq_wqe_count(rxq))
+		return add_block(q, ibex_rxq_wqe_count(rxq) - q->nb_buffers);
+	return 0;
 }
 
 /* Post the buffers again, and return how many of them held a good packet. */
@@ -305,15 +329,9 @@ discard_polled(struct ipoib_verbs_rxq *q, unsigned int reason)
 	q->next = q->polled;
 }
 
-/*
- * A provider removes a QP's completions from the CQ when the QP is reset, and their buffers would
- * never be posted again. So this polls them first.
- */
 static void
-rxq_save_completions(struct ibex_rxq *rxq)
+discard_unpolled(struct ipoib_verbs_rxq *q, unsigned int reason)
 {
-	const bool started = ipoib_of(rxq->queue.port)->link.started;
-	struct ipoib_verbs_rxq *q = rxq_of(rxq);
 	struct ibv_wc completions[VERBS_BATCH];
 
 	/* The other QPs may still be receiving, so this polls at most one CQ's worth. */
@@ -322,10 +340,20 @@ rxq_save_completions(struct ibex_rxq *rxq)
 
 		if (count <= 0)
 			break;
-		ibex_queue_count_ctrl(&rxq->queue,
-				      started ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS,
-				      discard(q, completions, count));
+		ibex_queue_count_ctrl(&q->rxq.queue, reason, discard(q, completions, count));
 	}
+}
+
+/*
+ * A provider removes a QP's completions from the CQ when the QP is reset, and their buffers would
+ * never be posted again. So this polls them first.
+ */
+static void
+rxq_save_completions(struct ibex_rxq *rxq)
+{
+	const bool started = ipoib_of(rxq->queue.port)->link.started;
+
+	discard_unpolled(rxq_of(rxq), started ? IBEX_COMPLETION_ERRORS : IBEX_STOP_DISCARDS);
 }
 
 static int
@@ -336,6 +364,22 @@ rxq_stop(struct ibex_rxq *rxq)
 	discard_polled(q, IBEX_STOP_DISCARDS);
 	q->error.status = IBV_WC_SUCCESS;
 	return 0;
+}
+
+static void
+rxq_discard(struct ibex_rxq *rxq)
+{
+	rxq_stop(rxq);
+	discard_unpolled(rxq_of(rxq), IBEX_STOP_DISCARDS);
+}
+
+static int
+rxq_arm(struct ibex_rxq *rxq)
+{
+	struct ipoib_verbs_rxq *q = rxq_of(rxq);
+
+	/* These completions have left the CQ, so the adapter would not interrupt for them. */
+	return q->next != q->polled ? -EAGAIN : -ibv_req_notify_cq(q->cq, 0);
 }
 
 static int
@@ -363,6 +407,8 @@ select_rx_burst(const struct ibex_port *port __rte_unused)
 const struct ibex_rxq_ops ipoib_verbs_rxq_ops = {
 	.size = sizeof(struct ipoib_verbs_rxq),
 	.save_completions = rxq_save_completions,
+	.discard = rxq_discard,
+	.arm = rxq_arm,
 	.offloads = ipoib_rx_offloads,
 	.create = rxq_create,
 	.destroy = rxq_destroy,

@@ -24,9 +24,11 @@ ibex_cq_create(struct ibex_queue *queue, struct ibex_cq *cq, uint32_t size,
 	struct ibv_cq_ex *created;
 	int error;
 
+	if (queue->direction == IBEX_RX) {
+		attr.channel = queue->ctrl->channel;
+		attr.comp_vector = ibex_rxq_vector(container_of(queue, struct ibex_rxq, queue));
+	}
 	if (raw_rxq != NULL) {
-		attr.channel = raw_rxq->queue.ctrl->channel;
-		attr.comp_vector = ibex_rxq_vector(raw_rxq);
 		/* A mini-CQE has no timestamp, so timestamps rule compression out. */
 		if (raw_rxq->timestamp_flag != 0)
 			attr.wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;

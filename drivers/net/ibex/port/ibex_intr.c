@@ -18,24 +18,59 @@ watch(const struct ibex_rxq *rxq, int operation, int fd)
 			 &(struct epoll_event){.events = EPOLLIN});
 }
 
-static int
-channel_open(struct ibex_rxq *rxq, struct rte_intr_handle *handle)
+int
+ibex_intr_channel_create(struct ibex_rxq *rxq)
 {
-	struct ibex_port *port = rxq->queue.port;
-	uint16_t index = rxq->queue.index;
+	struct ibex_queue_ctrl *ctrl = rxq->queue.ctrl;
 
-	rxq->queue.ctrl->interrupts = 0;
-	rxq->queue.ctrl->woken_for = IBEX_QUEUE_STOPPED;
-	rxq->queue.ctrl->channel = ibv_create_comp_channel(port->dev->context);
-	rxq->queue.ctrl->epoll_fd =
-		rxq->queue.ctrl->channel != NULL ? epoll_create1(EPOLL_CLOEXEC) : -1;
-	if (rxq->queue.ctrl->epoll_fd < 0 ||
-	    fcntl(rxq->queue.ctrl->channel->fd, F_SETFL, O_NONBLOCK) < 0 ||
-	    watch(rxq, EPOLL_CTL_ADD, rxq->queue.ctrl->channel->fd) < 0)
-		return PORT_ERROR(port, errno, "create the interrupt of Rx queue %u", index);
+	if (ctrl->channel == NULL)
+		ctrl->channel = ibv_create_comp_channel(rxq->queue.port->dev->context);
+	if (ctrl->channel == NULL)
+		return PORT_ERROR(rxq->queue.port, errno, "create the interrupt of Rx queue %u",
+				  rxq->queue.index);
+	return 0;
+}
+
+void
+ibex_intr_channel_destroy(struct ibex_rxq *rxq)
+{
+	if (rxq->queue.ctrl->channel != NULL)
+		ibv_destroy_comp_channel(rxq->queue.ctrl->channel);
+	rxq->queue.ctrl->channel = NULL;
+}
+
+static int
+interrupt_open(struct ibex_rxq *rxq, struct rte_intr_handle *handle)
+{
+	struct ibex_queue_ctrl *ctrl = rxq->queue.ctrl;
+	uint16_t index = rxq->queue.index;
+	int ret = ibex_intr_channel_create(rxq);
+
+	if (ret < 0)
+		return ret;
+	ctrl->has_interrupt = true;
+	ctrl->woken_for = IBEX_QUEUE_STOPPED;
+	ctrl->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (ctrl->epoll_fd < 0 || fcntl(ctrl->channel->fd, F_SETFL, O_NONBLOCK) < 0 ||
+	    watch(rxq, EPOLL_CTL_ADD, ctrl->channel->fd) < 0)
+		return PORT_ERROR(rxq->queue.port, errno, "create the interrupt of Rx queue %u",
+				  index);
 	rte_intr_vec_list_index_set(handle, index, RTE_INTR_VEC_RXTX_OFFSET + index);
 	rte_intr_efds_index_set(handle, index, rxq->queue.ctrl->epoll_fd);
 	return 0;
+}
+
+void
+ibex_intr_raise(struct ibex_rxq *rxq)
+{
+	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
+
+	if (!rxq->queue.ctrl->has_interrupt || state == IBEX_QUEUE_STOPPED)
+		return;
+	/* wake_fd is always readable. EAL's wait is edge-triggered, so it is added anew. */
+	watch(rxq, EPOLL_CTL_DEL, rxq->queue.port->wake_fd);
+	watch(rxq, EPOLL_CTL_ADD, rxq->queue.port->wake_fd);
+	__atomic_store_n(&rxq->queue.ctrl->woken_for, state, __ATOMIC_RELEASE);
 }
 
 void
@@ -43,14 +78,9 @@ ibex_intr_wake(struct ibex_rxq *rxq)
 {
 	const enum ibex_queue_state state = ibex_queue_state(&rxq->queue);
 
-	if (rxq->queue.ctrl->channel == NULL ||
-	    (state != IBEX_QUEUE_PARKING && state != IBEX_QUEUE_RESTARTED) ||
-	    __atomic_load_n(&rxq->queue.ctrl->woken_for, __ATOMIC_ACQUIRE) == state)
-		return;
-	/* wake_fd is always readable. EAL's wait is edge-triggered, so it is added anew. */
-	watch(rxq, EPOLL_CTL_DEL, rxq->queue.port->wake_fd);
-	watch(rxq, EPOLL_CTL_ADD, rxq->queue.port->wake_fd);
-	__atomic_store_n(&rxq->queue.ctrl->woken_for, state, __ATOMIC_RELEASE);
+	if ((state == IBEX_QUEUE_PARKING || state == IBEX_QUEUE_RESTARTED) &&
+	    __atomic_load_n(&rxq->queue.ctrl->woken_for, __ATOMIC_ACQUIRE) != state)
+		ibex_intr_raise(rxq);
 }
 
 int
@@ -73,7 +103,7 @@ ibex_intr_open(struct ibex_port *port)
 		ret = PORT_NO_MEMORY(port, "Rx interrupts");
 	for (uint16_t i = 0; i < queues && ret == 0; i++)
 		if (port->data->rx_queues[i] != NULL)
-			ret = channel_open(port->data->rx_queues[i], dev->intr_handle);
+			ret = interrupt_open(port->data->rx_queues[i], dev->intr_handle);
 	if (ret < 0) {
 		ibex_intr_close(port);
 		return ret;
@@ -100,12 +130,13 @@ ibex_intr_close(struct ibex_port *port)
 	for (uint16_t i = 0; i < port->data->nb_rx_queues; i++) {
 		struct ibex_rxq *rxq = port->data->rx_queues[i];
 
-		if (rxq != NULL && rxq->queue.ctrl->channel != NULL) {
-			if (rxq->queue.ctrl->epoll_fd >= 0)
-				close(rxq->queue.ctrl->epoll_fd);
-			ibv_destroy_comp_channel(rxq->queue.ctrl->channel);
-			rxq->queue.ctrl->channel = NULL;
-		}
+		if (rxq == NULL || !rxq->queue.ctrl->has_interrupt)
+			continue;
+		rxq->queue.ctrl->has_interrupt = false;
+		if (rxq->queue.ctrl->epoll_fd >= 0)
+			close(rxq->queue.ctrl->epoll_fd);
+		if (rxq->rq.srq == NULL)
+			ibex_intr_channel_destroy(rxq);
 	}
 }
 
@@ -117,7 +148,7 @@ ibex_rx_intr_disable(struct rte_eth_dev *dev, uint16_t index)
 	struct ibv_cq *cq;
 	void *context;
 
-	if (rxq == NULL || rxq->queue.ctrl->channel == NULL) {
+	if (rxq == NULL || !rxq->queue.ctrl->has_interrupt) {
 		PORT_LOG(ERR, ibex_port_of(dev),
 			 "Rx queue %u has no interrupt: set intr_conf.rxq, and start the port",
 			 index);

@@ -14,9 +14,18 @@
 
 /* Create each Rx queue's completion channel, if intr_conf asks, before the queues start. */
 int ibex_intr_open(struct ibex_port *port);
-/* Call this after the queues' CQs have been destroyed. */
+/* Call this after the queues' CQs have been destroyed. A queue with an SRQ keeps CQ and channel. */
 void ibex_intr_close(struct ibex_port *port);
 
+/*
+ * A CQ gets its channel when it is created. So one that outlasts a reconfiguration needs a channel
+ * even while the port has no Rx interrupts. Repeating either call does nothing.
+ */
+int ibex_intr_channel_create(struct ibex_rxq *rxq);
+void ibex_intr_channel_destroy(struct ibex_rxq *rxq);
+
+/* The control thread ends the application's wait, because it has packets for the queue. */
+void ibex_intr_raise(struct ibex_rxq *rxq);
 /* The control thread wakes a sleeping application if the queue's recovery needs a burst. */
 void ibex_intr_wake(struct ibex_rxq *rxq);
 

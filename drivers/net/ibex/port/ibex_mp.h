@@ -4,7 +4,7 @@
 
 /*
  * Messages between the primary and the secondary processes. Queues, rings and the MR table lie in
- * shared memory, so the direct Ethernet bursts need only a mapping of the doorbell registers. A
+ * shared memory, so the direct bursts need only a mapping of the doorbell registers. A
  * secondary has no verbs context and no management port, and so asks the primary for the rest.
  */
 

@@ -33,7 +33,6 @@
 #define PORT_ERROR(port, ...) ibex_log_error((port)->data->name, __VA_ARGS__)
 #define PORT_NO_MEMORY(port, what) ibex_log_no_memory((port)->data->name, what)
 
-#define IBEX_NEEDS_ETHERNET " needs an Ethernet port, and this one runs IPoIB"
 #define IBEX_NO_LOOPBACK "loopback needs an Ethernet port of a ConnectX-4 or later: clear lpbk_mode"
 
 struct ibex_counter_info;
@@ -101,6 +100,8 @@ struct ibex_rxq_ops {
 
 	/* IPoIB calls this between the flush and the reset of a QP that receives into the queue. */
 	void (*save_completions)(struct ibex_rxq *rxq);
+	/* IPoIB calls this to drop the packets that arrived while the queue alone was stopped. */
+	void (*discard)(struct ibex_rxq *rxq);
 	/* Whether a CQE is waiting. Another thread asks this while the bursts may be running. */
 	bool (*has_cqe)(const struct ibex_rxq *rxq);
 	/* Only the queue's datapath lcore may call these two. `arm` requests one interrupt. */
@@ -150,6 +151,8 @@ struct ibex_link_ops {
 	/* Its own xstats, which follow those of every port. */
 	const struct ibex_counter_info *counters;
 	unsigned int nb_counters;
+	/* The cure for tx_too_long_errors, if that is not to raise the port's MTU. */
+	const char *tx_too_long_hint;
 	/* `poll` must run periodically, so the control thread runs without a request. */
 	bool always_polls;
 
@@ -175,8 +178,16 @@ struct ibex_link_ops {
 
 	/* The remaining operations may be NULL. */
 
-	/* If this is set, queues keep their hardware objects at a stop, and it destroys them. */
+	/*
+	 * If these three are set, queues keep their hardware objects at a stop, and `release`
+	 * destroys them all. `keep` is called when the application releases a queue: it returns
+	 * true if it takes the structure over, and otherwise has destroyed the queue's objects.
+	 * `reuse` gives such a structure back for a new queue, or returns NULL.
+	 */
 	void (*release)(struct ibex_port *port);
+	bool (*keep)(struct ibex_queue *queue);
+	struct ibex_queue *(*reuse)(struct ibex_port *port, enum ibex_direction direction,
+				    uint16_t index, uint16_t descriptors);
 	/* A link type that takes the port's events calls ibex_link_report() itself. */
 	void (*on_event)(struct ibex_port *port, const struct rte_ibmgmt_event *event);
 	/* Add fields to `ibex show port`. */

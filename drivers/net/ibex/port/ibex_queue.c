@@ -4,6 +4,7 @@
 
 /* Setting up, starting, stopping and releasing a queue, on any datapath. */
 
+#include <rte_cycles.h>
 #include <rte_malloc.h>
 
 #include "ibex_intr.h"
@@ -30,22 +31,38 @@ struct queue_conf {
 	bool deferred;
 };
 
+/* A kept queue has its hardware objects, but its counters have gone to the port's totals. */
+static struct ibex_queue *
+queue_reuse(struct ibex_port *port, const struct queue_conf *conf)
+{
+	struct ibex_queue *queue = NULL;
+
+	if (ibex_port_keeps_hw_queues(port))
+		queue = ibex_link_ops(port)->reuse(port, conf->direction, conf->index,
+						   rte_align32pow2(conf->descriptors));
+	if (queue == NULL)
+		return NULL;
+	queue->ctrl->released = false;
+	queue->packets = 0;
+	queue->bytes = 0;
+	memset(queue->ctrl->baseline, 0, sizeof(queue->ctrl->baseline));
+	memset(queue->ctrl->ctrl_counters, 0, sizeof(queue->ctrl->ctrl_counters));
+	memset(queue->ctrl->burst_counters, 0, sizeof(queue->ctrl->burst_counters));
+	return queue;
+}
+
 /* One allocation holds the datapath's `size` bytes and, on later cache lines, the control part. */
 static int
 queue_alloc(struct ibex_port *port, size_t size, const struct queue_conf *conf, void **result)
 {
 	const size_t ctrl_offset = RTE_CACHE_LINE_ROUNDUP(size);
-	struct ibex_queue *queue;
+	struct ibex_queue *queue = queue_reuse(port, conf);
 
-	if (conf->deferred && port->link_type != IBEX_LINK_ETHERNET) {
-		PORT_LOG(ERR, port, "deferred start" IBEX_NEEDS_ETHERNET);
-		return -ENOTSUP;
-	}
-	queue = rte_zmalloc_socket("ibex_queue", ctrl_offset + sizeof(*queue->ctrl),
-				   RTE_CACHE_LINE_SIZE, conf->socket);
+	if (queue == NULL)
+		queue = rte_zmalloc_socket("ibex_queue", ctrl_offset + sizeof(*queue->ctrl),
+					   RTE_CACHE_LINE_SIZE, conf->socket);
 	if (queue == NULL)
 		return PORT_NO_MEMORY(port, "a queue");
-	ibex_queues_release_hw(port);
 	queue->port = port;
 	queue->direction = conf->direction;
 	queue->index = conf->index;
@@ -128,12 +145,14 @@ queue_release(struct ibex_port *port, void **entry)
 
 	if (queue == NULL)
 		return;
-	ibex_queues_release_hw(port);
 	pthread_mutex_lock(&port->queues_lock);
 	ibex_stats_retire_queue(queue);
 	pthread_mutex_unlock(&port->queues_lock);
 	*entry = NULL;
-	rte_free(queue);
+	if (ibex_port_keeps_hw_queues(port) && ibex_link_ops(port)->keep(queue))
+		queue->ctrl->released = true;
+	else
+		rte_free(queue);
 }
 
 void
@@ -239,6 +258,7 @@ ibex_queue_begin_create(struct ibex_queue *queue)
 	ibex_dev_set_ring_socket(queue->ctrl->socket);
 	/* Any event that is still pending concerns objects that have been destroyed. */
 	__atomic_store_n(&queue->ctrl->events, 0, __ATOMIC_RELEASE);
+	queue->ctrl->interrupts = 0;
 }
 
 static void
@@ -263,6 +283,16 @@ mark_stopped(struct ibex_queue *queue, uint8_t *states)
 	ibex_queue_set_state(queue, IBEX_QUEUE_STOPPED);
 }
 
+/*
+ * The QPs of an IPoIB port serve both directions, and several queues. So they run for as long as
+ * the port does, with their buffers, and to stop one queue only stops its bursts.
+ */
+static bool
+starts_with_port(const struct ibex_queue *queue)
+{
+	return !queue->ctrl->deferred || ibex_port_keeps_hw_queues(queue->port);
+}
+
 static int
 rxq_start(struct ibex_port *port, uint16_t index)
 {
@@ -281,7 +311,7 @@ rxq_start(struct ibex_port *port, uint16_t index)
 		ret = ops->create(rxq);
 	if (ret < 0)
 		return ret;
-	if (!rxq->queue.ctrl->deferred && ops->start != NULL)
+	if (starts_with_port(&rxq->queue) && ops->start != NULL)
 		ret = ops->start(rxq);
 	if (ret < 0) {
 		/* If the start could not reset its WQ, it has left the mbufs posted. */
@@ -304,7 +334,7 @@ txq_start(struct ibex_port *port, uint16_t index, bool with_port)
 	struct ibex_txq *txq = port->data->tx_queues[index];
 	int ret = queue_prepare(port, port->data->tx_queues[index], "Tx", index);
 
-	if (ret < 0 || (with_port && txq->queue.ctrl->deferred))
+	if (ret < 0 || (with_port && !starts_with_port(&txq->queue)))
 		return ret;
 	ret = ibex_txq_ops(port)->create(txq);
 	if (ret < 0)
@@ -318,7 +348,8 @@ txq_start(struct ibex_port *port, uint16_t index, bool with_port)
 	txq->queue.ctrl->pool_to_register = NULL;
 	txq->queue.ctrl->last_requested_pool = NULL;
 	set_created(&txq->queue, true);
-	mark_started(&txq->queue, port->data->tx_queue_state);
+	if (!with_port || !txq->queue.ctrl->deferred)
+		mark_started(&txq->queue, port->data->tx_queue_state);
 	return 0;
 }
 
@@ -395,6 +426,46 @@ check_not_broken(const struct ibex_rxq *rxq)
 	return -EAGAIN;
 }
 
+/* A failure while the queue was stopped has had no burst to report it, hence `needs_reset`. */
+static int
+resume_kept_rxq(struct ibex_rxq *rxq)
+{
+	ibex_rxq_ops(rxq->queue.port)->discard(rxq);
+	rxq->queue.ctrl->needs_reset = true;
+	return 0;
+}
+
+/* A Tx queue that is being recovered keeps its state, because its QP must receive again. */
+static void
+change_kept_txq(struct ibex_txq *txq, enum ibex_queue_state from, enum ibex_queue_state to)
+{
+	__atomic_compare_exchange_n(&txq->queue.state, &from, to, false, __ATOMIC_ACQ_REL,
+				    __ATOMIC_ACQUIRE);
+	txq->queue.port->data->tx_queue_state[txq->queue.index] =
+		to == IBEX_QUEUE_RUNNING ? RTE_ETH_QUEUE_STATE_STARTED :
+					   RTE_ETH_QUEUE_STATE_STOPPED;
+}
+
+/* The QP is reset only if it does not send its packets in time, since that interrupts reception. */
+static void
+drain_kept_txq(struct ibex_port *port, struct ibex_txq *txq)
+{
+	const struct ibex_txq_ops *ops = ibex_txq_ops(port);
+
+	for (unsigned int waited_us = 0; waited_us < IBEX_TX_DRAIN_TIMEOUT_US;
+	     waited_us += IBEX_TX_DRAIN_POLL_US) {
+		ops->cleanup(txq, 0);
+		if (ibex_queue_state(&txq->queue) != IBEX_QUEUE_RUNNING ||
+		    ops->describe(txq).in_flight == 0)
+			return;
+		rte_delay_us_sleep(IBEX_TX_DRAIN_POLL_US);
+	}
+	ibex_queue_fail(&txq->queue);
+	ibex_queues_poll(port);
+	/* An empty burst frees the packets of a queue that has been restarted. */
+	ibex_eth_dev_of(port)->tx_pkt_burst(txq, NULL, 0);
+}
+
 /* ethdev calls the next four functions only if they change the queue's state. */
 int
 ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
@@ -403,11 +474,16 @@ ibex_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
 	struct ibex_port *port = ibex_port_of(dev);
 	int ret;
 
+	pthread_mutex_lock(&port->service_lock);
 	pthread_mutex_lock(&port->queues_lock);
-	ret = check_not_broken(rxq) ?: ibex_rxq_ops(port)->start(rxq);
+	ret = check_not_broken(rxq);
+	if (ret == 0)
+		ret = ibex_port_keeps_hw_queues(port) ? resume_kept_rxq(rxq) :
+							ibex_rxq_ops(port)->start(rxq);
 	if (ret == 0)
 		mark_started(&rxq->queue, dev->data->rx_queue_state);
 	pthread_mutex_unlock(&port->queues_lock);
+	pthread_mutex_unlock(&port->service_lock);
 	return ret;
 }
 
@@ -415,10 +491,14 @@ int
 ibex_tx_queue_start(struct rte_eth_dev *dev, uint16_t index)
 {
 	struct ibex_port *port = ibex_port_of(dev);
-	int ret;
+	int ret = 0;
 
 	pthread_mutex_lock(&port->service_lock);
-	ret = txq_start(port, index, false);
+	if (ibex_port_keeps_hw_queues(port))
+		change_kept_txq(dev->data->tx_queues[index], IBEX_QUEUE_STOPPED,
+				IBEX_QUEUE_RUNNING);
+	else
+		ret = txq_start(port, index, false);
 	pthread_mutex_unlock(&port->service_lock);
 	return ret;
 }
@@ -443,7 +523,9 @@ ibex_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
 	}
 	pthread_mutex_lock(&port->queues_lock);
 	ret = check_not_broken(rxq);
-	if (ret == 0) {
+	if (ret == 0 && ibex_port_keeps_hw_queues(port)) {
+		mark_stopped(&rxq->queue, dev->data->rx_queue_state);
+	} else if (ret == 0) {
 		set_rx_halted(port);
 		ret = ibex_rxq_ops(port)->stop(rxq);
 		if (ret == 0)
@@ -462,7 +544,13 @@ ibex_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
 	struct ibex_port *port = ibex_port_of(dev);
 
 	pthread_mutex_lock(&port->service_lock);
-	txq_stop(port, dev->data->tx_queues[index]);
+	if (ibex_port_keeps_hw_queues(port)) {
+		drain_kept_txq(port, dev->data->tx_queues[index]);
+		change_kept_txq(dev->data->tx_queues[index], IBEX_QUEUE_RUNNING,
+				IBEX_QUEUE_STOPPED);
+	} else {
+		txq_stop(port, dev->data->tx_queues[index]);
+	}
 	pthread_mutex_unlock(&port->service_lock);
 	return 0;
 }

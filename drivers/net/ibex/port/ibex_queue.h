@@ -96,6 +96,7 @@ struct ibex_port;
 struct ibex_queue_ctrl {
 	int socket;
 	bool deferred; /* The queue does not start with its port. */
+	bool released; /* The application has released it, and the link type keeps it. */
 	bool created; /* The port is started, and the queue's `create` has succeeded. */
 	bool broken; /* An asynchronous event has reported that its hardware objects failed. */
 	bool needs_reset; /* An asynchronous event has reported that its UD QP failed. */
@@ -103,7 +104,8 @@ struct ibex_queue_ctrl {
 	uint64_t next_restart_cycles;
 
 	/* The interrupt of an Rx queue: see ibex_intr.h. */
-	struct ibv_comp_channel *channel; /* NULL without Rx interrupts */
+	struct ibv_comp_channel *channel; /* It may be NULL without Rx interrupts. */
+	bool has_interrupt;
 	uint32_t interrupts; /* the events read from `channel` */
 	int epoll_fd;
 	enum ibex_queue_state woken_for; /* IBEX_QUEUE_STOPPED if no wake-up is pending */

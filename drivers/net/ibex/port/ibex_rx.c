@@ -198,11 +198,19 @@ ibex_rx_elts_alloc(struct ibex_rx_elts *elts)
 }
 
 void
+ibex_rx_elts_put(struct ibex_rx_elts *elts, uint32_t wqe)
+{
+	for (unsigned int i = 0; i < elts->segments && *mbuf_at(elts, wqe, i) != NULL; i++) {
+		rte_mempool_put(elts->rxq.pool, *mbuf_at(elts, wqe, i));
+		*mbuf_at(elts, wqe, i) = NULL;
+	}
+}
+
+void
 ibex_rx_elts_free(struct ibex_rx_elts *elts)
 {
-	if (elts->mbufs != NULL)
-		rte_mempool_put_bulk(elts->rxq.pool, (void **)elts->mbufs,
-				     elts->count * elts->segments);
+	for (uint32_t wqe = 0; elts->mbufs != NULL && wqe < elts->count; wqe++)
+		ibex_rx_elts_put(elts, wqe);
 	rte_free(elts->mbufs);
 	elts->mbufs = NULL;
 	rte_free(elts->overflow_buffer);

@@ -86,8 +86,8 @@ ibex_rx_set_timestamp(const struct ibex_rxq *rxq, struct rte_mbuf *packet, uint6
 
 /*
  * The buffers of an Rx queue whose completions give the index of their WQE. Each WQE has `segments`
- * mbufs at all times. It may end with the overflow buffer, which all WQEs share: that takes the
- * rest of a packet which is too long to keep, and which would otherwise fail the queue.
+ * mbufs while it is in use. It may end with the overflow buffer, which all WQEs share: that takes
+ * the rest of a packet which is too long to keep, and which would otherwise fail the queue.
  */
 struct ibex_rx_elts {
 	struct ibex_rxq rxq;
@@ -107,6 +107,8 @@ struct ibex_rx_elts {
 /* Call ibex_rx_elts_free() even after a failure. */
 int ibex_rx_elts_alloc(struct ibex_rx_elts *elts);
 void ibex_rx_elts_free(struct ibex_rx_elts *elts);
+/* Return the mbufs of a WQE that will not be posted again. */
+void ibex_rx_elts_put(struct ibex_rx_elts *elts, uint32_t wqe);
 
 /* Write the SGEs of a WQE. Returns their number. */
 unsigned int ibex_rx_elts_to_sges(struct ibex_rx_elts *elts, uint32_t wqe, struct ibv_sge *sges);

@@ -65,7 +65,7 @@ store(struct ipoib_packet *packet, const void *arp, size_t size)
 int
 ipoib_arp_to_wire(struct ipoib_translator *translator, struct ipoib_packet *packet)
 {
-	struct ipoib_arp out = {.header = ipoib_header, .sender = translator->address};
+	struct ipoib_arp out = {.header = ipoib_header, .sender = translator->local_address};
 	const ipoib_address_t *target;
 	struct ethernet_arp in;
 
@@ -73,7 +73,7 @@ ipoib_arp_to_wire(struct ipoib_translator *translator, struct ipoib_packet *pack
 		return -EBADMSG;
 	/* A gratuitous reply has its sender as its target too. */
 	target = rte_is_same_ether_addr(&in.target, &in.sender) ?
-			 &translator->address :
+			 &translator->local_address :
 			 translator->address_of(translator, &in.target);
 	if (target != NULL)
 		out.target = *target;
@@ -101,7 +101,7 @@ ipoib_arp_from_wire(struct ipoib_translator *translator, struct ipoib_packet *pa
 	if (ipoib_read_peer_address(&in.target, &target) && ipoib_same_address(&target, &sender))
 		out.target = out.sender;
 	else if (in.header.operation == RTE_BE16(RTE_ARP_OP_REPLY))
-		out.target = translator->mac;
+		out.target = translator->local_mac;
 	out.header.operation = in.header.operation;
 	memcpy(out.sender_ip, in.sender_ip, sizeof(in.sender_ip));
 	memcpy(out.target_ip, in.target_ip, sizeof(in.target_ip));

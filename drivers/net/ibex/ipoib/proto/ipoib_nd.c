@@ -10,7 +10,6 @@
 
 #include "ipoib_translate.h"
 
-#define OPTION_UNIT 8U
 #define ICMP_OFFSET sizeof(struct rte_ipv6_hdr)
 
 struct ethernet_option {
@@ -30,8 +29,8 @@ struct ipoib_option {
 typedef int (*rewrite_fn)(struct ipoib_translator *translator, struct ipoib_packet *packet,
 			  struct nd_opt_hdr *option, bool own);
 
-static uint32_t
-size_before_options(uint8_t type)
+uint32_t
+ipoib_nd_size_before_options(uint8_t type)
 {
 	switch (type) {
 	case ND_ROUTER_SOLICIT:
@@ -49,10 +48,10 @@ static int
 replace(struct ipoib_packet *packet, struct nd_opt_hdr *option, struct nd_opt_hdr *with,
 	uint32_t size)
 {
-	int ret = ipoib_packet_resize(packet, (uint8_t *)option, option->nd_opt_len * OPTION_UNIT,
-				      size);
+	int ret = ipoib_packet_resize(packet, (uint8_t *)option,
+				      option->nd_opt_len * IPOIB_ND_OPTION_UNIT, size);
 
-	*with = (struct nd_opt_hdr){option->nd_opt_type, size / OPTION_UNIT};
+	*with = (struct nd_opt_hdr){option->nd_opt_type, size / IPOIB_ND_OPTION_UNIT};
 	if (ret == 0)
 		memcpy(option, with, size);
 	return ret;
@@ -62,16 +61,17 @@ static int
 option_to_wire(struct ipoib_translator *translator, struct ipoib_packet *packet,
 	       struct nd_opt_hdr *option, bool own)
 {
-	const ipoib_address_t *address = &translator->address;
+	const ipoib_address_t *address =
+		translator->omits_option ? NULL : &translator->local_address;
 	struct ipoib_option out = {0};
 	struct ethernet_option in;
 
-	if (option->nd_opt_len * OPTION_UNIT != sizeof(in))
+	if (option->nd_opt_len * IPOIB_ND_OPTION_UNIT != sizeof(in))
 		return -EBADMSG;
 	memcpy(&in, option, sizeof(in));
 	if (!own)
 		address = translator->address_of(translator, &in.mac);
-	/* The redirect's target is no known neighbour, and the option may be left out. */
+	/* A redirect's option may be left out too, if its target is no known neighbour. */
 	if (address == NULL)
 		return ipoib_packet_resize(packet, (uint8_t *)option, sizeof(in), 0) ?: -EAGAIN;
 	out.address = *address;
@@ -86,7 +86,7 @@ option_from_wire(struct ipoib_translator *translator, struct ipoib_packet *packe
 	ipoib_address_t peer;
 	int ret;
 
-	if (option->nd_opt_len * OPTION_UNIT != sizeof(struct ipoib_option) ||
+	if (option->nd_opt_len * IPOIB_ND_OPTION_UNIT != sizeof(struct ipoib_option) ||
 	    !ipoib_read_peer_address(&((struct ipoib_option *)option)->address, &peer))
 		return -EBADMSG;
 	ret = translator->mac_of(translator, &peer, own, &out.mac);
@@ -98,21 +98,21 @@ rewrite_options(struct ipoib_translator *translator, struct ipoib_packet *packet
 		rewrite_fn rewrite)
 {
 	uint8_t type = packet->bytes[ICMP_OFFSET];
-	uint32_t offset = ICMP_OFFSET + size_before_options(type);
+	uint32_t offset = ICMP_OFFSET + ipoib_nd_size_before_options(type);
 
-	while (offset + OPTION_UNIT <= packet->length) {
+	while (offset + IPOIB_ND_OPTION_UNIT <= packet->length) {
 		struct nd_opt_hdr *option = (void *)&packet->bytes[offset];
 		int ret = 0;
 
 		if (option->nd_opt_len == 0 ||
-		    offset + option->nd_opt_len * OPTION_UNIT > packet->length)
+		    offset + option->nd_opt_len * IPOIB_ND_OPTION_UNIT > packet->length)
 			return -EBADMSG;
 		if (option->nd_opt_type == ND_OPT_SOURCE_LINKADDR ||
 		    option->nd_opt_type == ND_OPT_TARGET_LINKADDR)
 			ret = rewrite(translator, packet, option, type != ND_REDIRECT);
 		/* After -EAGAIN the option has been removed, and the next is at the same offset. */
 		if (ret == 0)
-			offset += option->nd_opt_len * OPTION_UNIT;
+			offset += option->nd_opt_len * IPOIB_ND_OPTION_UNIT;
 		else if (ret != -EAGAIN)
 			return ret;
 	}

@@ -15,6 +15,7 @@
 #include "ipoib_wire.h"
 
 #define IPOIB_DHCP_EXCHANGES 256
+#define IPOIB_ND_OPTION_UNIT 8U
 
 /* The bytes after the link header. They are rewritten in place, and may grow to `capacity`. */
 struct ipoib_packet {
@@ -39,7 +40,11 @@ struct ipoib_dhcp_history {
 
 struct ipoib_translator {
 	ipoib_address_t address; /* the port's own */
-	struct rte_ether_addr mac;
+
+	/* The caller sets these for each ARP or ND packet. */
+	ipoib_address_t local_address; /* A sent packet gives this as its sender's. */
+	bool omits_option; /* A sent ND packet gives none. */
+	struct rte_ether_addr local_mac; /* A received packet is for this MAC. */
 
 	/* Returns the link address of the neighbour with this MAC, or NULL. */
 	const ipoib_address_t *(*address_of)(struct ipoib_translator *translator,
@@ -71,6 +76,9 @@ int ipoib_nd_from_wire(struct ipoib_translator *translator, struct ipoib_packet 
 int ipoib_dhcp_to_wire(struct ipoib_translator *translator, struct ipoib_packet *packet);
 int ipoib_dhcp_from_wire(struct ipoib_translator *translator, struct ipoib_packet *packet,
 			 const struct rte_ether_addr *sender);
+
+/* The size of an ND message of an ICMPv6 type, without its options. */
+uint32_t ipoib_nd_size_before_options(uint8_t type);
 
 /* Call subscribe() for each group that the application's report joins or leaves. */
 void ipoib_snoop_igmp(struct ipoib_translator *translator, const struct ipoib_packet *packet);
