@@ -77,6 +77,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'port/ibex_queue_recovery.c',
         'port/ibex_raw.c',
         'port/ibex_rx.c',
+        'port/ibex_segmenter.c',
         'port/ibex_service.c',
         'port/ibex_stats.c',
         'port/ibex_tx.c',

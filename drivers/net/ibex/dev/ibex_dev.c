@@ -172,6 +172,8 @@ query_capabilities(struct ibex_dev *dev, const char *name)
 	dev->flow_priorities = IBEX_MLX4_FLOW_PRIORITIES;
 	/* A Mellanox adapter that is not mlx5 is mlx4. */
 	dev->rss_needs_range = dev->attr.orig_attr.vendor_id == MELLANOX_OUI;
+	dev->has_ud_checksums = dev->attr.orig_attr.vendor_id == MELLANOX_OUI &&
+				(dev->attr.orig_attr.device_cap_flags & IBV_DEVICE_UD_IP_CSUM) != 0;
 	return 0;
 }
 

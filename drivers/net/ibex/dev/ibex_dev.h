@@ -38,6 +38,7 @@ struct ibex_dev {
 	bool has_extended_cq; /* The provider can report a completion's flow tag and timestamp. */
 	bool has_rx_timestamp;
 	bool has_tso; /* A raw packet QP has TSO, and the provider can post it. */
+	bool has_ud_checksums; /* A UD QP acts on IBV_SEND_IP_CSUM. mlx5 only claims to. */
 	bool has_loopback; /* A raw packet QP can receive what its own context sends. */
 	bool has_extended_rates; /* An address handle takes the static rates from FDR on. */
 

@@ -296,6 +296,7 @@ ipoib_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
 	info->max_rx_queues = IPOIB_MAX_RX_QUEUES;
 	ibex_rss_info_get(port, info);
+	info->tx_desc_lim.nb_seg_max = IBEX_SOFTWARE_TSO_SGES;
 	info->min_rx_bufsize = MIN_RX_BUFFER_SIZE;
 	info->min_mtu = RTE_ETHER_MIN_MTU;
 	info->max_mtu = max_mtu(port);
@@ -491,7 +492,7 @@ ipoib_rx_offloads(const struct ibex_dev *dev __rte_unused)
 uint64_t
 ipoib_tx_offloads(const struct ibex_dev *dev __rte_unused)
 {
-	return IBEX_TX_BASIC_OFFLOADS;
+	return IBEX_TX_BASIC_OFFLOADS | IBEX_TX_CHECKSUM_OFFLOADS | RTE_ETH_TX_OFFLOAD_TCP_TSO;
 }
 
 const struct ibex_link_ops ipoib_link_ops = {

@@ -265,9 +265,11 @@ post_all(struct ibex_sq *sq, struct rte_mbuf **packets, unsigned int wanted, boo
 	}
 	while (taken < wanted) {
 		const unsigned int fitting = RTE_MIN(wanted - taken, avail_wqes(sq));
-		const unsigned int posted =
-			fitting > 0 ? post_batch(sq, ipoib, &packets[taken], fitting, avx2) : 0;
+		unsigned int posted = 0;
 
+		if (fitting > 0 &&
+		    (packets[taken]->ol_flags & sq->txq.offload_flags & IPOIB_TX_REQUESTS) == 0)
+			posted = post_batch(sq, ipoib, &packets[taken], fitting, avx2);
 		if (unlikely(posted == 0) && !ipoib_mlx5_tx_post_one(sq, packets[taken]))
 			break;
 		taken += posted ?: 1;
@@ -287,7 +289,7 @@ tx_burst(struct ibex_sq *sq, struct rte_mbuf **packets, uint16_t count, bool avx
 	}
 	ibex_sq_prefetch(sq);
 	/* A single frame has its own copy of the fast path, from which all loops fall away. */
-	if (count != 1 || ibex_sq_avail_wqebbs(sq) < UD_WQEBBS || ud_avail_packets(sq) == 0 ||
+	if (count != 1 || !ud_has_room(sq, UD_WQEBBS) ||
 	    post_batch(sq, ipoib, packets, 1, false) == 0)
 		count = post_all(sq, packets, count, avx2);
 	if (likely(count > 0)) {

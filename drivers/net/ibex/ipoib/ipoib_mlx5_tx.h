@@ -67,6 +67,12 @@ ud_avail_packets(const struct ibex_sq *sq)
 	return ibex_sq_avail_packets(sq) - 1;
 }
 
+static __rte_always_inline bool
+ud_has_room(const struct ibex_sq *sq, unsigned int wqebbs)
+{
+	return wqebbs <= ibex_sq_avail_wqebbs(sq) && ud_avail_packets(sq) > 0;
+}
+
 /*
  * The inline data segment of a WQE without offloads: its byte count, the EtherType, and the two
  * reserved bytes of the IPoIB header. Both fields are big-endian, and the conversions only place

@@ -8,7 +8,7 @@
  * blocks.
  */
 
-#include "ipoib_frame.h"
+#include "ipoib_tx.h"
 
 ipoib_index_t
 ipoib_tx_lookup(const struct ipoib *ipoib, const struct rte_ether_hdr *frame, uint32_t length,
@@ -42,38 +42,86 @@ tx_drop(struct ibex_txq *txq, struct rte_mbuf *packet, unsigned int reason)
 	return 0;
 }
 
+static void
+enqueue_copy(struct ibex_txq *txq, struct rte_mbuf *copy)
+{
+	*ipoib_tx_meta_of(copy) =
+		(struct ipoib_tx_meta){.origin = &txq->queue, .frame_length = copy->pkt_len};
+	rte_ring_mp_enqueue(ipoib_of(txq->queue.port)->tx_to_control, copy);
+}
+
+/* A frame that is within the queue's max_length always fits. */
+static void
+append(struct rte_mbuf *copy, const void *bytes, uint32_t length)
+{
+	memcpy(rte_pktmbuf_mtod_offset(copy, void *, copy->data_len), bytes, length);
+	copy->data_len += length;
+	copy->pkt_len += length;
+}
+
+/* Each copy is a finished frame, so the control thread need not know of offloads. */
+static int
+enqueue_offloaded(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_t flags)
+{
+	struct rte_mbuf *copies[IBEX_SOFTWARE_TSO_SEGMENTS];
+	struct ibv_sge sges[IBEX_SOFTWARE_TSO_SGES];
+	struct ibex_segmenter segmenter;
+	int ret = ibex_segmenter_init(&segmenter, txq, packet, flags, true);
+
+	if (ret < 0)
+		return ret == -EAGAIN ? ret : 0;
+	if (segmenter.frames_left > RTE_DIM(copies))
+		return tx_drop(txq, packet, IBEX_TOO_LONG);
+	if (rte_pktmbuf_alloc_bulk(ipoib_of(txq->queue.port)->copy_pool, copies,
+				   segmenter.frames_left) != 0)
+		return -EAGAIN;
+	for (struct rte_mbuf **copy = copies; segmenter.frames_left > 0; copy++) {
+		const unsigned int count = ibex_segmenter_next(&segmenter, sges);
+
+		append(*copy, segmenter.header.bytes, segmenter.header.length);
+		for (unsigned int i = 0; i < count; i++)
+			append(*copy, (const void *)(uintptr_t)sges[i].addr, sges[i].length);
+		enqueue_copy(txq, *copy);
+	}
+	rte_pktmbuf_free(packet);
+	return 0;
+}
+
 /*
  * The control thread gets a copy, because it rewrites the frame, and because the application's
  * mempool may not be safe for a second thread.
  */
-static int
-tx_to_slow_path(struct ibex_txq *txq, struct rte_mbuf *packet)
+int
+ipoib_tx_to_slow_path(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_t flags)
 {
-	struct ipoib *ipoib = ipoib_of(txq->queue.port);
-	struct rte_mbuf *copy = rte_pktmbuf_copy(packet, ipoib->copy_pool, 0, packet->pkt_len);
+	struct rte_mbuf *copy;
 
+	if (flags != 0)
+		return enqueue_offloaded(txq, packet, flags);
+	copy = rte_pktmbuf_copy(packet, ipoib_of(txq->queue.port)->copy_pool, 0, packet->pkt_len);
 	/*
 	 * The pool of copies is empty, but not for long: packets for dead peers can never hold all
 	 * of its mbufs.
 	 */
 	if (copy == NULL)
 		return -EAGAIN;
-	*ipoib_tx_meta_of(copy) =
-		(struct ipoib_tx_meta){.origin = &txq->queue, .frame_length = packet->pkt_len};
-	rte_ring_mp_enqueue(ipoib->tx_to_control, copy);
+	enqueue_copy(txq, copy);
 	rte_pktmbuf_free(packet);
 	return 0;
 }
 
+/* The offloads must be possible in software, because any frame may have to take the slow path. */
 static unsigned int
-check_lengths(const struct ibex_txq *txq, const struct rte_mbuf *packet)
+drop_reason(const struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_t flags)
 {
+	const unsigned int reason =
+		packet->pkt_len <= RTE_ETHER_HDR_LEN ?
+			IBEX_TX_TOO_SHORT :
+			ibex_tx_drop_reason(txq, packet, flags, flags & IBEX_TX_CHECKSUMS);
 	uint32_t total = 0;
 
-	if (packet->pkt_len <= RTE_ETHER_HDR_LEN)
-		return IBEX_TX_TOO_SHORT;
-	if (packet->pkt_len > __atomic_load_n(&txq->max_length, __ATOMIC_RELAXED))
-		return IBEX_TOO_LONG;
+	if (reason != IBEX_PACKETS)
+		return reason;
 	for (const struct rte_mbuf *segment = packet; segment != NULL; segment = segment->next)
 		total += segment->data_len;
 	return total == packet->pkt_len ? IBEX_PACKETS : IBEX_TX_BAD_CHAIN;
@@ -91,7 +139,8 @@ int
 ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ether_type)
 {
 	struct ipoib *ipoib = ipoib_of(txq->queue.port);
-	unsigned int counter = check_lengths(txq, packet);
+	const uint64_t flags = ipoib_tx_flags(txq, packet);
+	unsigned int counter = drop_reason(txq, packet, flags);
 	alignas(uint16_t) uint8_t start[RTE_ETHER_HDR_LEN + IPOIB_CLASSIFY_BYTES];
 	uint32_t length = RTE_MIN(packet->pkt_len, sizeof(start));
 	const struct rte_ether_hdr *frame;
@@ -120,7 +169,7 @@ ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ethe
 	if (protocol != IPOIB_PROTO_IGMP && protocol != IPOIB_PROTO_MLD && !ipoib_link_is_up(ipoib))
 		return tx_drop(txq, packet, IPOIB_COUNT_TX_LINK_DOWN);
 	if (protocol != IPOIB_PROTO_DATA)
-		return tx_to_slow_path(txq, packet);
+		return ipoib_tx_to_slow_path(txq, packet, flags);
 
 	index = ipoib_tx_lookup(ipoib, frame, length, &counter);
 	if (counter != IBEX_PACKETS)
@@ -136,5 +185,5 @@ ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ethe
 		return index;
 	if (policy == IPOIB_TX_DROP)
 		return tx_drop(txq, packet, IPOIB_COUNT_TX_NO_PATH);
-	return policy == IPOIB_TX_BACKPRESSURE ? -EAGAIN : tx_to_slow_path(txq, packet);
+	return policy == IPOIB_TX_BACKPRESSURE ? -EAGAIN : ipoib_tx_to_slow_path(txq, packet, flags);
 }

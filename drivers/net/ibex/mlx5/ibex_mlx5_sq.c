@@ -97,13 +97,26 @@ ibex_sq_destroy(struct ibex_txq *txq)
 	ibex_cq_destroy(&sq->cq);
 }
 
-void
-ibex_sq_post_sg_list(struct ibex_sq *sq, uint8_t opcode, struct rte_mbuf *packet,
-		     const struct ibex_sg_list *list, unsigned int ds)
+static inline void
+write_sg_list(struct ibex_sq *sq, const struct ibex_sg_list *list, unsigned int ds)
 {
 	for (unsigned int i = 0; i < list->count; i++)
 		mlx5dv_set_data_seg(&ibex_sq_seg(sq, ds + i)->data, list->sges[i].length,
 				    list->sges[i].lkey, list->sges[i].addr);
+}
+
+void
+ibex_sq_post_part(struct ibex_sq *sq, const struct ibex_sg_list *list, unsigned int ds)
+{
+	write_sg_list(sq, list, ds);
+	ibex_sq_commit(sq, MLX5_OPCODE_SEND, ds + list->count, 0);
+}
+
+void
+ibex_sq_post_sg_list(struct ibex_sq *sq, uint8_t opcode, struct rte_mbuf *packet,
+		     const struct ibex_sg_list *list, unsigned int ds)
+{
+	write_sg_list(sq, list, ds);
 	sq->packets[sq->packet_head & sq->packet_mask] = packet;
 	ibex_sq_commit(sq, opcode, ds + list->count, 1);
 	sq->unsignalled_mbufs += RTE_MAX(list->count, 1U) - 1;

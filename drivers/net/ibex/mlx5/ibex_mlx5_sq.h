@@ -91,6 +91,8 @@ struct ibex_tx_ring_info ibex_sq_describe(const struct ibex_txq *txq);
 /* Finish a WQE whose first `ds` segments are written. The caller has checked that it fits. */
 void ibex_sq_post_sg_list(struct ibex_sq *sq, uint8_t opcode, struct rte_mbuf *packet,
 			  const struct ibex_sg_list *list, unsigned int ds);
+/* The same for a part of a packet, whose mbuf and counts go with the WQE of its last part. */
+void ibex_sq_post_part(struct ibex_sq *sq, const struct ibex_sg_list *list, unsigned int ds);
 
 /* The ethdev operations, for any queue that starts with a struct ibex_sq. */
 int ibex_sq_cleanup(void *txq, uint32_t most);

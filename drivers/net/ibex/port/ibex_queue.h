@@ -188,6 +188,7 @@ struct ibex_txq {
 	uint32_t max_tso_payload;
 	uint32_t max_length; /* of a frame */
 	uint32_t doorbell_index; /* of a direct queue, in ibex_doorbells[] */
+	bool software_tso; /* See ibex_segmenter.h. */
 };
 
 /* The ethdev operations. */

@@ -13,18 +13,13 @@
 #include "ibex_tx.h"
 #include "pkt/ibex_pkt.h"
 
-#define CHECKSUM_OFFLOADS \
-	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM | \
-	 RTE_ETH_TX_OFFLOAD_UDP_CKSUM | RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM | \
-	 RTE_ETH_TX_OFFLOAD_OUTER_UDP_CKSUM)
-
 /* These flags only describe a packet. They request no offload. */
 #define DESCRIPTIVE_FLAGS (RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IPV6 | IBEX_TX_TUNNEL)
 
 uint64_t
 ibex_raw_tx_offloads(const struct ibex_dev *dev)
 {
-	return IBEX_TX_BASIC_OFFLOADS | CHECKSUM_OFFLOADS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT |
+	return IBEX_TX_BASIC_OFFLOADS | IBEX_TX_CHECKSUM_OFFLOADS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT |
 	       (dev->has_tso ? RTE_ETH_TX_OFFLOAD_TCP_TSO : 0);
 }
 
@@ -152,7 +147,9 @@ ibex_tx_drop_reason(const struct ibex_txq *txq, const struct rte_mbuf *packet, u
 
 		if (!tso_is_valid(txq, packet, flags))
 			return IBEX_TX_BAD_OFFLOAD;
-		if (packet->pkt_len - header > txq->max_tso_payload)
+		if (txq->software_tso ?
+			    ibex_tx_segment_count(packet, flags) > IBEX_SOFTWARE_TSO_SEGMENTS :
+			    packet->pkt_len - header > txq->max_tso_payload)
 			return IBEX_TOO_LONG;
 		longest = RTE_MIN(longest, header + packet->tso_segsz);
 	}
@@ -164,13 +161,16 @@ static int
 prepare_error(const struct ibex_txq *txq, const struct rte_mbuf *packet)
 {
 	uint64_t flags = ibex_tx_flags(txq, packet);
+	unsigned int most_mbufs = txq->software_tso && (flags & RTE_MBUF_F_TX_TCP_SEG) != 0 ?
+					  IBEX_SOFTWARE_TSO_SGES :
+					  txq->queue.port->max_tx_segments;
 
 	if ((packet->ol_flags & RTE_MBUF_F_TX_OFFLOAD_MASK &
 	     ~(txq->offload_flags | DESCRIPTIVE_FLAGS)) != 0 ||
 	    (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM)
 		return ENOTSUP;
 	if (rte_validate_tx_offload(packet) != 0 ||
-	    packet->nb_segs > txq->queue.port->max_tx_segments ||
+	    packet->nb_segs > most_mbufs ||
 	    ibex_tx_drop_reason(txq, packet, flags, flags & IBEX_TX_CHECKSUMS) != IBEX_PACKETS)
 		return EINVAL;
 	return 0;
@@ -303,7 +303,7 @@ ibex_tx_count_added(struct ibex_txq *txq, const struct rte_mbuf *packet, uint64_
 
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
 		uint32_t header = ibex_tx_tso_header_length(packet, flags);
-		uint32_t extra_segments = (packet->pkt_len - header - 1) / packet->tso_segsz;
+		uint32_t extra_segments = ibex_tx_segment_count(packet, flags) - 1;
 
 		ibex_queue_count(&txq->queue, IBEX_PACKETS, extra_segments);
 		bytes += (uint64_t)extra_segments * (header + vlan_length);
@@ -376,14 +376,14 @@ ibex_tx_check_or_drop(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_t fl
 }
 
 int
-ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
-		      struct ibex_sg_list *list)
+ibex_tx_build_sges(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+		   struct ibv_sge *sges, unsigned int most)
 {
 	const uint32_t pkt_len = packet->pkt_len;
 	struct ibex_mr_cache *cache = &txq->queue.mr_cache;
+	unsigned int count = 0;
 	uint32_t total = 0;
 
-	list->count = 0;
 	for (const struct rte_mbuf *segment = packet; segment != NULL; segment = segment->next) {
 		uint32_t skipped = RTE_MIN(skip, (uint32_t)segment->data_len);
 		uintptr_t address = rte_pktmbuf_mtod_offset(segment, uintptr_t, skipped);
@@ -399,15 +399,26 @@ ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t sk
 				return lkey_is_pending(txq, pool_of_buffer(segment), address) ?
 					       -EAGAIN :
 					       drop(txq, packet, IBEX_TX_NO_LKEY);
-			if (list->count == txq->queue.port->max_tx_segments)
+			if (count == most)
 				return drop(txq, packet, IBEX_TX_BAD_CHAIN);
-			list->sges[list->count++] =
+			sges[count++] =
 				(struct ibv_sge){address, length, rte_be_to_cpu_32(cache->lkey)};
 			address += length;
 			left -= length;
 		}
 	}
-	return total == pkt_len ? 0 : drop(txq, packet, IBEX_TX_BAD_CHAIN);
+	return total == pkt_len ? (int)count : drop(txq, packet, IBEX_TX_BAD_CHAIN);
+}
+
+int
+ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+		      struct ibex_sg_list *list)
+{
+	int ret =
+		ibex_tx_build_sges(txq, packet, skip, list->sges, txq->queue.port->max_tx_segments);
+
+	list->count = RTE_MAX(ret, 0);
+	return RTE_MIN(ret, 0);
 }
 
 int

@@ -20,6 +20,10 @@
 /* The longest headers, VLAN tag included, of a packet that needs TSO or software checksums. */
 #define IBEX_MAX_TX_HEADER 192U
 
+/* The most segments that software TSO makes of one packet, and the most SGEs of its payload. */
+#define IBEX_SOFTWARE_TSO_SEGMENTS 192U
+#define IBEX_SOFTWARE_TSO_SGES 160U
+
 #define IBEX_VLAN_OFFSET offsetof(struct rte_ether_hdr, ether_type)
 
 /* How long a wait for the packets in flight may take, and how often it polls the CQ. */
@@ -28,6 +32,10 @@
 
 /* Every kind of Tx queue has these. */
 #define IBEX_TX_BASIC_OFFLOADS (RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE)
+#define IBEX_TX_CHECKSUM_OFFLOADS \
+	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM | \
+	 RTE_ETH_TX_OFFLOAD_UDP_CKSUM | RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM | \
+	 RTE_ETH_TX_OFFLOAD_OUTER_UDP_CKSUM)
 #define IBEX_TX_TUNNEL_TSO_OFFLOADS \
 	(RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO | RTE_ETH_TX_OFFLOAD_GRE_TNL_TSO | \
 	 RTE_ETH_TX_OFFLOAD_GENEVE_TNL_TSO | RTE_ETH_TX_OFFLOAD_IP_TNL_TSO | \
@@ -99,6 +107,17 @@ ibex_tx_tso_header_length(const struct rte_mbuf *packet, uint64_t flags)
 	return ibex_tx_l3_offset(packet, flags) + packet->l3_len + packet->l4_len;
 }
 
+/* How many frames a packet without a drop reason becomes. */
+static inline uint32_t
+ibex_tx_segment_count(const struct rte_mbuf *packet, uint64_t flags)
+{
+	if ((flags & RTE_MBUF_F_TX_TCP_SEG) == 0)
+		return 1;
+	return (packet->pkt_len - ibex_tx_tso_header_length(packet, flags) - 1) /
+		       packet->tso_segsz +
+	       1;
+}
+
 /* Write a VLAN tag after a frame's two MAC addresses. */
 static inline void
 ibex_tx_write_vlan(uint8_t *frame, uint16_t tci)
@@ -127,6 +146,10 @@ int ibex_tx_check_or_drop(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_
  */
 int ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 			  struct ibex_sg_list *list);
+
+/* The same into an array of `most` SGEs. Returns their number, or the error. */
+int ibex_tx_build_sges(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
+		       struct ibv_sge *sges, unsigned int most);
 
 /* ibex_tx_check_or_drop() and then ibex_tx_build_sg_list(), for a packet without offloads. */
 int ibex_tx_check_and_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,

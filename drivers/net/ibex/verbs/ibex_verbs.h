@@ -54,15 +54,17 @@ struct ibex_verbs_txq {
 	struct ibv_wc error;
 
 	/*
-	 * The ring of packets in flight. The indexes run free, and a packet's index is its wr_id.
+	 * The ring of work requests in flight. The indexes run free, and are the wr_ids. Of a
+	 * packet's work requests, all but the last have NULL in `packets`.
 	 */
 	struct rte_mbuf **packets;
+	uint32_t size; /* a power of two, and at least the queue's descriptors */
 	uint32_t head;
 	uint32_t tail;
 	uint32_t sent; /* This many packets from `tail` on have been sent, but not freed. */
 	bool rest_is_unsent; /* An error completion has shown that none after those was sent. */
 
-	struct ibex_tx_header *headers; /* one for each packet, if the queue has offloads */
+	struct ibex_tx_header *headers; /* one for each work request, if the queue has offloads */
 
 	/* Constant bytes to send before or after a packet's own, in registered memory. */
 	uint32_t constants_lkey;
@@ -104,8 +106,8 @@ unsigned int ibex_verbs_rx(struct ibex_verbs_rxq *q, struct rte_mbuf **packets, 
 int ibex_verbs_rxq_arm(struct ibex_rxq *rxq);
 struct ibex_rx_occupancy ibex_verbs_rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough);
 
-/* Create the CQ. The caller then creates q->qp on it. */
-int ibex_verbs_tx_cq_create(struct ibex_verbs_txq *q);
+/* Create the CQ. The caller then creates q->qp on it, for `size` work requests. */
+int ibex_verbs_tx_cq_create(struct ibex_verbs_txq *q, uint32_t size);
 
 /* Operations of struct ibex_txq_ops. */
 void ibex_verbs_txq_destroy(struct ibex_txq *txq);
@@ -126,6 +128,9 @@ void ibex_verbs_tx_finish_stop(struct ibex_verbs_txq *q);
 uint16_t ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t count,
 		       ibex_verbs_prepare_fn prepare);
 
+/* Post the work requests that ibex_verbs_tx_track() has just taken, or fail the queue. */
+void ibex_verbs_tx_post(struct ibex_verbs_txq *q, struct ibv_send_wr *requests, unsigned int count);
+
 struct ibex_tx_ring_info ibex_verbs_tx_describe(const struct ibex_txq *txq);
 
 /* The ethdev operations. */
@@ -144,6 +149,43 @@ ibex_verbs_tx_add_constant(const struct ibex_verbs_txq *q, struct ibv_send_wr *r
 {
 	request->sg_list[request->num_sge++] =
 		(struct ibv_sge){(uintptr_t)&q->constants[offset], length, q->constants_lkey};
+}
+
+/* How many packets the queue may take. Software TSO can fill more than its descriptors. */
+static inline uint32_t
+ibex_verbs_tx_avail(const struct ibex_verbs_txq *q)
+{
+	return RTE_MAX((int32_t)(q->txq.queue.descriptors - (q->head - q->tail)), 0);
+}
+
+/* The header that belongs to the next work request. */
+static inline struct ibex_tx_header *
+ibex_verbs_tx_header(const struct ibex_verbs_txq *q)
+{
+	return &q->headers[q->head & (q->size - 1)];
+}
+
+/* Add the SGE of the first bytes of that header. */
+static inline void
+ibex_verbs_tx_add_header(struct ibex_verbs_txq *q, struct ibv_send_wr *request, uint16_t length)
+{
+	struct ibex_mr_cache *cache = &q->txq.queue.mr_cache;
+	const uintptr_t address = (uintptr_t)ibex_verbs_tx_header(q)->bytes;
+
+	/* This cannot fail: the heap is registered, and a header lies within one page. */
+	ibex_mr_covers(cache, address, length);
+	request->sg_list[request->num_sge++] =
+		(struct ibv_sge){address, length, rte_be_to_cpu_32(cache->lkey)};
+}
+
+/* Enter a work request of an array into the ring. Its completion frees `packet`, if not NULL. */
+static inline void
+ibex_verbs_tx_track(struct ibex_verbs_txq *q, struct ibv_send_wr *request, struct rte_mbuf *packet)
+{
+	request->wr_id = q->head;
+	request->next = request + 1;
+	q->packets[q->head & (q->size - 1)] = packet;
+	IBEX_WRITE_ONCE(q->head, q->head + 1);
 }
 
 static inline struct ibex_verbs_rxq *

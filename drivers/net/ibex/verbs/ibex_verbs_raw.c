@@ -188,7 +188,7 @@ static uint32_t
 add_header(struct ibex_verbs_txq *q, const struct rte_mbuf *packet, uint64_t flags,
 	   uint64_t software, struct ibv_send_wr *request)
 {
-	struct ibex_tx_header *header = &q->headers[q->head & (q->txq.queue.descriptors - 1)];
+	struct ibex_tx_header *header = ibex_verbs_tx_header(q);
 
 	ibex_tx_header_build(packet, flags, software, MIN_FRAME_LENGTH, header);
 	if ((flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
@@ -197,12 +197,7 @@ add_header(struct ibex_verbs_txq *q, const struct rte_mbuf *packet, uint64_t fla
 		request->tso.hdr_sz = header->length;
 		request->tso.mss = packet->tso_segsz;
 	} else {
-		struct ibex_mr_cache *cache = &q->txq.queue.mr_cache;
-
-		/* This cannot fail: the heap is registered, and a header lies within one page. */
-		ibex_mr_covers(cache, (uintptr_t)header->bytes, header->length);
-		request->sg_list[request->num_sge++] = (struct ibv_sge){
-			(uintptr_t)header->bytes, header->length, rte_be_to_cpu_32(cache->lkey)};
+		ibex_verbs_tx_add_header(q, request, header->length);
 	}
 	return header->replaced;
 }
@@ -273,7 +268,7 @@ txq_create(struct ibex_txq *txq)
 	if (tso)
 		queue->descriptors = RTE_MIN(queue->descriptors, IBEX_MAX_DESCRIPTORS / 2);
 	cap.max_send_wr = queue->descriptors;
-	ret = ibex_verbs_tx_cq_create(q);
+	ret = ibex_verbs_tx_cq_create(q, queue->descriptors);
 	if (ret == 0)
 		ret = ibex_raw_qp_create(queue->port, q->cq, cap, tso ? IBEX_MAX_TX_HEADER : 0,
 					 &q->qp);

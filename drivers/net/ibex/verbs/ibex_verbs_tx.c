@@ -6,7 +6,7 @@
  * The Tx ring of the verbs datapath, for raw packet QPs and UD QPs alike.
  *
  * q->packets holds the packets in flight, from `tail` up to `head`. Both indexes run free in 32
- * bits, so their unsigned difference is the count even across a wrap. Each packet is one work
+ * bits, so their unsigned difference is the count even across a wrap. Each entry is one work
  * request, whose wr_id is its index. Only the last request of each ibv_post_send() is signalled: a
  * QP completes in order, so that completion covers all earlier packets. An error completion names
  * the first packet that was not sent.
@@ -21,7 +21,7 @@
 static void
 free_before(struct ibex_verbs_txq *q, uint32_t end)
 {
-	uint32_t size = q->txq.queue.descriptors;
+	const uint32_t size = q->size;
 
 	while (q->tail != end) {
 		uint32_t first = q->tail & (size - 1);
@@ -72,24 +72,32 @@ int
 ibex_verbs_tx_cleanup(void *txq, uint32_t most)
 {
 	struct ibex_verbs_txq *q = txq;
-	uint32_t start = q->tail;
+	uint32_t freed = 0;
 
-	if (ibex_queue_state(&q->txq.queue) == IBEX_QUEUE_RUNNING)
-		complete_some(q, most != 0 ? most : UINT32_MAX);
-	return q->tail - start;
+	most = most != 0 ? most : UINT32_MAX;
+	/* Not every work request has a packet, so one round may free fewer than it could. */
+	while (ibex_queue_state(&q->txq.queue) == IBEX_QUEUE_RUNNING && freed < most) {
+		uint32_t index = q->tail;
+
+		complete_some(q, most - freed);
+		if (index == q->tail)
+			break;
+		for (; index != q->tail; index++)
+			freed += q->packets[index & (q->size - 1)] != NULL;
+	}
+	return freed;
 }
 
 int
 ibex_verbs_tx_descriptor_status(void *txq, uint16_t offset)
 {
 	struct ibex_verbs_txq *q = txq;
-	uint32_t size = q->txq.queue.descriptors;
 
-	if (offset >= size)
+	if (offset >= q->txq.queue.descriptors)
 		return -EINVAL;
 	if (ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING || !complete(q))
 		return RTE_ETH_TX_DESC_UNAVAIL;
-	return offset < size - (q->head - q->tail) ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
+	return offset < ibex_verbs_tx_avail(q) ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
 }
 
 /* Empty the CQ and free nothing. Returns whether it is now known which packets were sent. */
@@ -157,6 +165,17 @@ ibex_verbs_tx_add_packet(struct ibex_verbs_txq *q, struct rte_mbuf *packet, uint
 	return ret;
 }
 
+void
+ibex_verbs_tx_post(struct ibex_verbs_txq *q, struct ibv_send_wr *requests, unsigned int count)
+{
+	struct ibv_send_wr *refused;
+
+	requests[count - 1].next = NULL;
+	requests[count - 1].send_flags |= IBV_SEND_SIGNALED;
+	if (unlikely(ibv_post_send(q->qp, requests, &refused) != 0))
+		fail(q, &(struct ibv_wc){.status = IBV_WC_GENERAL_ERR});
+}
+
 /* Post at most VERBS_BATCH packets, which must fit the ring. Returns how many were consumed. */
 static unsigned int
 post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
@@ -182,21 +201,15 @@ post(struct ibex_verbs_txq *q, struct rte_mbuf **packets, unsigned int count,
 			break;
 		if (ret < 0)
 			continue;
-		request->wr_id = q->head;
-		request->next = request + 1;
+		ibex_verbs_tx_track(q, request, packets[taken]);
 		list += request++->num_sge;
-		q->packets[q->head & (queue->descriptors - 1)] = packets[taken];
-		IBEX_WRITE_ONCE(q->head, q->head + 1);
 		bytes += packets[taken]->pkt_len;
 	}
 	if (request == requests)
 		return taken;
 	ibex_queue_count(queue, IBEX_PACKETS, request - requests);
 	ibex_queue_count(queue, IBEX_BYTES, bytes);
-	request[-1].next = NULL;
-	request[-1].send_flags |= IBV_SEND_SIGNALED;
-	if (unlikely(ibv_post_send(q->qp, requests, &request) != 0))
-		fail(q, &(struct ibv_wc){.status = IBV_WC_GENERAL_ERR});
+	ibex_verbs_tx_post(q, requests, request - requests);
 	return taken;
 }
 
@@ -212,7 +225,7 @@ ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t coun
 		ibex_queue_recovered(queue);
 	}
 	while (ibex_queue_state(queue) == IBEX_QUEUE_RUNNING && complete(q) && taken < count) {
-		unsigned int avail = queue->descriptors - (q->head - q->tail);
+		unsigned int avail = ibex_verbs_tx_avail(q);
 		unsigned int wanted = RTE_MIN(count - taken, VERBS_BATCH);
 		unsigned int posted = post(q, &packets[taken], RTE_MIN(wanted, avail), prepare);
 
@@ -224,12 +237,13 @@ ibex_verbs_tx(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t coun
 }
 
 int
-ibex_verbs_tx_cq_create(struct ibex_verbs_txq *q)
+ibex_verbs_tx_cq_create(struct ibex_verbs_txq *q, uint32_t size)
 {
 	struct ibex_queue *queue = &q->txq.queue;
 
 	ibex_queue_begin_create(queue);
-	q->cq = ibv_create_cq(queue->port->dev->context, queue->descriptors, queue, NULL, 0);
+	q->size = size;
+	q->cq = ibv_create_cq(queue->port->dev->context, size, queue, NULL, 0);
 	return q->cq != NULL ? 0 : PORT_ERROR(queue->port, errno, "create a completion queue");
 }
 
@@ -262,11 +276,11 @@ ibex_verbs_txq_start(struct ibex_txq *txq)
 	struct ibex_verbs_txq *q = ibex_verbs_txq_of(txq);
 	struct ibex_queue *queue = &txq->queue;
 
-	q->packets = rte_malloc_socket("ibex_sq", queue->descriptors * sizeof(*q->packets),
+	q->packets = rte_malloc_socket("ibex_sq", q->size * sizeof(*q->packets),
 				       RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
 	if (txq->offload_flags != 0)
 		q->headers =
-			rte_malloc_socket("ibex_headers", queue->descriptors * sizeof(*q->headers),
+			rte_malloc_socket("ibex_headers", q->size * sizeof(*q->headers),
 					  sizeof(*q->headers), queue->ctrl->socket);
 	/* The heap may have been registered anew since the last start, with another lkey. */
 	if (q->packets == NULL || (txq->offload_flags != 0 && q->headers == NULL) ||
