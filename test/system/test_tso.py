@@ -8,6 +8,12 @@ import tree
 from lab import Lab, wait_until
 
 MSS = 1200
+# The sender and the receiver. No IPoIB neighbour has the captured MAC, so that goes by broadcast.
+PAIRS = {"direct": ["dev=mlx5_0,datapath=direct", "dev=mlx5_1"],
+         "verbs": ["dev=mlx5_0,datapath=verbs", "dev=mlx5_1"],
+         "ipoib-direct": ["dev=mlx5_2,datapath=direct,unknown=broadcast", "dev=mlx5_3"],
+         "ipoib-verbs": ["dev=mlx5_2,datapath=verbs,unknown=broadcast", "dev=mlx5_3"],
+         "ipoib-mlx4": ["dev=mlx4_0,port=1,unknown=broadcast", "dev=mlx5_3"]}
 
 
 def dissect(path, *fields):
@@ -32,15 +38,18 @@ def segment(lab, capture, driver, tunnel):
         testpmd = lab.start_testpmd([word for word in command if word != "--no-pci"])
         sender, source, receiver = range(3)
     else:
-        testpmd = lab.testpmd(pcap, f"dev=mlx5_0,datapath={driver}", "dev=mlx5_1", options=options)
+        testpmd = lab.testpmd(pcap, *PAIRS[driver], options=options)
         source, sender, receiver = range(3)
     # The last port has no such settings, so the segments reach the file as they are.
     for line in [f"csum set ip hw {sender}", f"csum set tcp hw {sender}",
                  f"csum mac-swap off {sender}", f"csum parse-tunnel on {sender}",
                  *([f"csum set outer-ip hw {sender}", f"csum set outer-udp hw {sender}"] * tunnel),
                  f"{'tunnel_tso' if tunnel else 'tso'} set {MSS} {sender}", "port start all",
-                 f"set portlist {source},{sender}", "set fwd csum", "start"]:
+                 f"set portlist {source},{sender}", "set fwd csum"]:
         testpmd(line)
+    for port in sender, receiver:
+        testpmd.wait_for_link(port)
+    testpmd("start")
     wait_until(lambda: testpmd.xstats(sender)["tx_good_packets"] > 0,
                explain=lambda: testpmd.output)
     for line in "stop", f"set portlist {receiver},{source}", "set fwd io", "start":
@@ -52,7 +61,7 @@ def segment(lab, capture, driver, tunnel):
 
 
 @pytest.mark.parametrize("name, driver", [
-    ("gso-ipv4", "direct"), ("gso-ipv4", "verbs"), ("gso-ipv4", "net_mlx5"),
+    *(("gso-ipv4", driver) for driver in [*PAIRS, "net_mlx5"]),
     ("gso-ipv4-vxlan-ipv4", "direct"), ("gso-ipv4-vxlan-ipv4", "net_mlx5"),
 ])
 def test_tshark_validates_the_segments(shared_data, name, driver):
@@ -60,7 +69,7 @@ def test_tshark_validates_the_segments(shared_data, name, driver):
     tunnel = "vxlan" in name
     (start, payload), = dissect(capture, "tcp.seq", "tcp.payload")
     offsets = range(0, len(payload) // 2, MSS)
-    with Lab("--no-sm", "--strict-doorbell") as lab:
+    with Lab("--strict-doorbell", *["--no-sm"] * ("ipoib" not in driver)) as lab:
         sink = segment(lab, capture, driver, tunnel)
         assert len(replay.read_frames(sink)) == len(offsets)
         assert dissect(sink, "tcp.seq", "tcp.payload", "tcp.flags.push", "ip.checksum.status",

@@ -92,7 +92,8 @@ put_headers(struct frame *frame, const struct job *job, uint32_t n, uint32_t siz
 		for (unsigned int left = job->ip_options; left > 0; left--)
 			PUT(frame, left > 1 ? IPPROTO_DSTOPTS : protocol, 0, 1, 4, 0, 0, 0, 0);
 	} else {
-		PUT(frame, 0x45 + 2 * job->ip_options, 0, length >> 8, length, id >> 8, id, 0x40, 0);
+		PUT(frame, 0x45 + 2 * job->ip_options, 0, length >> 8, length, id >> 8, id, 0x40,
+		    0);
 		PUT(frame, 64, protocol, 0xba, 0xd0, 192, 0, 2, 1, 192, 0, 2, 9);
 		for (unsigned int i = 0; i < job->ip_options; i++)
 			PUT(frame, 1, 1, 1, 1, 1, 1, 1, 1);
@@ -227,7 +228,8 @@ start_on(const char *other_device, uint16_t descriptors, uint64_t offloads)
 {
 	const struct settings settings = {.conf.txmode.offloads = offloads,
 					  .descriptors = descriptors,
-					  .pool = descriptors > 512 ? pool_create(32767, 2048) : pool};
+					  .pool = descriptors > 512 ? pool_create(32767, 2048) :
+								      pool};
 	uint64_t random = 1;
 
 	for (size_t i = 0; i < sizeof(payload); i++)
@@ -480,6 +482,8 @@ a_connectx3_writes_the_checksums_of_ipv4(void **state __rte_unused)
 	struct frame datagram;
 
 	SKIP_ON_REAL_KERNEL();
+	if (strcmp(getenv("IBEX_TEST_DATAPATH") ?: "", "direct") == 0)
+		skip();
 	start_on("dev=mlx4_0,port=1", 64, ALL_OFFLOADS);
 	segment_of(&job, 0, &datagram);
 	send_among_plain(RTE_MBUF_F_TX_TCP_CKSUM, &job, &datagram);
@@ -513,8 +517,8 @@ what_prepare_refuses_is_dropped_and_counted(void **state __rte_unused)
 		       EINVAL, "tx_too_long_errors");
 	assert_refused(packet_for(&(struct job){.payload = MTU - 39}), EINVAL,
 		       "tx_too_long_errors");
-	assert_refused(packet_for(&(struct job){.payload = 1601, .mss = 99, .first_mbuf = 54,
-						.other_mbufs = 10}),
+	assert_refused(packet_for(&(struct job){
+			       .payload = 1601, .mss = 99, .first_mbuf = 54, .other_mbufs = 10}),
 		       EINVAL, "tx_bad_chain_errors");
 	packet = packet_for(&tso);
 	packet->tso_segsz = 0;

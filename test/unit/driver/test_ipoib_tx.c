@@ -146,10 +146,9 @@ send_mixed_burst(struct traffic *traffic)
 	unsigned int taken = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		offers[i].oddity = random_below(&traffic->random,
-						random_below(&traffic->random, rarity) == 0 ?
-							ODDITIES :
-							1 + to_both);
+		offers[i].oddity = random_below(
+			&traffic->random,
+			random_below(&traffic->random, rarity) == 0 ? ODDITIES : 1 + to_both);
 		packets[i] = odd_packet(traffic, &offers[i]);
 	}
 	WAIT_UNTIL((taken += rte_eth_tx_burst(receiver, 0, &packets[taken], count - taken), step(),

@@ -114,9 +114,8 @@ ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, struct ud_batch *batch,
 	const __m256i chained_or_offloaded = _mm256_setr_epi64x(
 		0, 0, ABOVE_ONE << NB_SEGS_SHIFT, sq->txq.offload_flags & IPOIB_TX_REQUESTS);
 	/* With the first MAC in the base, the same MAC gives zeros, and a group keeps its bit. */
-	const __m256i base =
-		bases.vector |
-		(load256(rte_pktmbuf_mtod(packets[0], const void *)) & unicast_mac.vector);
+	const __m256i base = bases.vector | (load256(rte_pktmbuf_mtod(packets[0], const void *)) &
+					     unicast_mac.vector);
 	const __m256i lkey = _mm256_set1_epi64x((uint64_t)cache->lkey << 32);
 	const __m256i pool = _mm256_set1_epi64x((uintptr_t)sq->pool);
 	const __m256i info_step = _mm256_set1_epi64x(4 * UD_WQEBBS << 16 | 4);

@@ -185,5 +185,6 @@ ipoib_tx_resolve(struct ibex_txq *txq, struct rte_mbuf *packet, rte_be16_t *ethe
 		return index;
 	if (policy == IPOIB_TX_DROP)
 		return tx_drop(txq, packet, IPOIB_COUNT_TX_NO_PATH);
-	return policy == IPOIB_TX_BACKPRESSURE ? -EAGAIN : ipoib_tx_to_slow_path(txq, packet, flags);
+	return policy == IPOIB_TX_BACKPRESSURE ? -EAGAIN :
+						 ipoib_tx_to_slow_path(txq, packet, flags);
 }

@@ -61,7 +61,8 @@ static bool
 adapter_writes_checksums(const struct ibex_txq *txq, uint64_t flags, rte_be16_t ether_type)
 {
 	return txq->queue.port->dev->has_ud_checksums && !ipoib_of(txq->queue.port)->is_roce &&
-	       ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4) && (flags & RTE_MBUF_F_TX_L4_MASK) != 0 &&
+	       ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4) &&
+	       (flags & RTE_MBUF_F_TX_L4_MASK) != 0 &&
 	       (flags & (IBEX_TX_TUNNEL | RTE_MBUF_F_TX_OUTER_IP_CKSUM |
 			 RTE_MBUF_F_TX_OUTER_UDP_CKSUM)) == 0;
 }
@@ -183,7 +184,8 @@ transmit_with_tso(struct ibex_verbs_txq *q, struct rte_mbuf **packets, uint16_t 
 		const uint16_t taken = ibex_verbs_tx(q, packets, wanted, prepare_datagram);
 
 		left -= taken;
-		if (left == 0 || taken < wanted || ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING ||
+		if (left == 0 || taken < wanted ||
+		    ibex_queue_state(&q->txq.queue) != IBEX_QUEUE_RUNNING ||
 		    !post_tso(q, packets[taken]))
 			break;
 		packets += taken + 1;

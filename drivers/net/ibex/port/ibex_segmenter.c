@@ -142,7 +142,8 @@ ibex_segmenter_next(struct ibex_segmenter *segmenter, struct ibv_sge *sges)
 {
 	const struct rte_mbuf *packet = segmenter->packet;
 	const bool is_first = segmenter->payload_done == 0;
-	const uint32_t left = packet->pkt_len - segmenter->header.replaced - segmenter->payload_done;
+	const uint32_t left =
+		packet->pkt_len - segmenter->header.replaced - segmenter->payload_done;
 	struct rte_tcp_hdr *tcp;
 	unsigned int count;
 	uint64_t addresses;

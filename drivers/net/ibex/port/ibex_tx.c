@@ -169,8 +169,7 @@ prepare_error(const struct ibex_txq *txq, const struct rte_mbuf *packet)
 	     ~(txq->offload_flags | DESCRIPTIVE_FLAGS)) != 0 ||
 	    (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM)
 		return ENOTSUP;
-	if (rte_validate_tx_offload(packet) != 0 ||
-	    packet->nb_segs > most_mbufs ||
+	if (rte_validate_tx_offload(packet) != 0 || packet->nb_segs > most_mbufs ||
 	    ibex_tx_drop_reason(txq, packet, flags, flags & IBEX_TX_CHECKSUMS) != IBEX_PACKETS)
 		return EINVAL;
 	return 0;

@@ -279,9 +279,8 @@ ibex_verbs_txq_start(struct ibex_txq *txq)
 	q->packets = rte_malloc_socket("ibex_sq", q->size * sizeof(*q->packets),
 				       RTE_CACHE_LINE_SIZE, queue->ctrl->socket);
 	if (txq->offload_flags != 0)
-		q->headers =
-			rte_malloc_socket("ibex_headers", q->size * sizeof(*q->headers),
-					  sizeof(*q->headers), queue->ctrl->socket);
+		q->headers = rte_malloc_socket("ibex_headers", q->size * sizeof(*q->headers),
+					       sizeof(*q->headers), queue->ctrl->socket);
 	/* The heap may have been registered anew since the last start, with another lkey. */
 	if (q->packets == NULL || (txq->offload_flags != 0 && q->headers == NULL) ||
 	    !ibex_mr_covers(&queue->mr_cache, (uintptr_t)q->constants, sizeof(q->constants))) {
