@@ -27,7 +27,7 @@ def run_suite(build, suite, datapath):
 @pytest.mark.parametrize("suite", ["ipoib_packets", "ipoib_neighbors", "ipoib_fabric",
                                    "ipoib_queues", "ipoib_local",
                                    "ipoib_recovery", "ipoib_groups", "ipoib_paths", "reset",
-                                   "ipoib_tx", "ipoib_offloads"])
+                                   "ipoib_rx", "ipoib_tx", "ipoib_offloads"])
 def test_ipoib(suite, datapath):
     run_suite(tree.SANITIZED, suite, datapath)
 

@@ -347,12 +347,20 @@ peer_post(const struct frame *datagram, struct ibv_ah_attr attr, uint32_t qpn)
 }
 
 void
+peer_send_to(const struct frame *datagram, uint16_t lid,
+	     const struct rte_pmd_ibex_link_address *address, bool with_grh)
+{
+	struct ibv_ah_attr attr = {.dlid = lid, .is_global = with_grh, .port_num = 1};
+	const uint8_t *qpn = address->qpn;
+
+	memcpy(&attr.grh.dgid, &address->gid, sizeof(address->gid));
+	peer_post(datagram, attr, qpn[0] << 16 | qpn[1] << 8 | qpn[2]);
+}
+
+void
 peer_send(const struct frame *datagram)
 {
-	const uint8_t *qpn = own_address.qpn;
-
-	peer_post(datagram, (struct ibv_ah_attr){.dlid = OWN_LID, .port_num = 1},
-		  qpn[0] << 16 | qpn[1] << 8 | qpn[2]);
+	peer_send_to(datagram, OWN_LID, &own_address, false);
 }
 
 void

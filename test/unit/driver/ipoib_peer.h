@@ -75,6 +75,9 @@ void put_ipv6(struct frame *frame, const uint8_t *to, uint8_t protocol, const st
 void put_udp(struct frame *frame, const uint8_t *to, uint32_t length, uint32_t serial);
 
 void peer_send(const struct frame *datagram);
+/* Send to any LID and link address, with a GRH if asked. */
+void peer_send_to(const struct frame *datagram, uint16_t lid,
+		  const struct rte_pmd_ibex_link_address *address, bool with_grh);
 void peer_broadcast(const struct frame *datagram);
 void peer_send_udp(uint32_t length, uint32_t serial);
 /* Make the peer send an ARP request, with `as` as the sender's link address. */
