@@ -7,6 +7,7 @@
  * mlx5_3, where each peer is a queue pair of its own.
  */
 
+#include <inttypes.h>
 #include <math.h>
 
 #include <rte_cycles.h>
@@ -25,39 +26,63 @@
 
 #define MAX_PEERS 10000
 #define PACKET_SIZE (64 - RTE_ETHER_HDR_LEN)
+#define LARGE_PACKET_SIZE 2044
 #define MAX_BYTES_PER_NEIGHBOR 256
 
 /* How long, and how often, to poll for the subnet manager's answers. */
 #define DEADLINE_S 60
 #define POLL_US 500
 
+#define BOTH_GOOD (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD)
+
 struct ipoib_case {
 	struct bench_case spec;
-	unsigned int peers;
-	bool checksums;
+	unsigned int peers; /* 0 stands for 1 */
+	bool with_grh;
+	bool rx_only; /* The packets are large, and do not return. */
+	uint64_t offloads;
+	uint64_t flags; /* the ol_flags that these give each packet */
 };
 
 static const struct ipoib_case cases[] = {
-	{{"64 bytes, burst 32", 32, .instructions = {150, 0.40}}, .peers = 1},
-	{{"64 bytes, burst 32, adapter's lines flushed", 32, .cold = true}, .peers = 1},
-	{{"64 bytes, burst 8", .burst = 8}, .peers = 1},
-	{{"64 bytes, burst 1", .burst = 1}, .peers = 1},
-	{{"64 bytes, burst 32, checksums by net_ibex", .burst = 32}, .peers = 1, .checksums = true},
+	{.spec = {"64 bytes, burst 32", 32, .instructions = {110, 0.40}}},
+	{.spec = {"64 bytes, burst 32, adapter's lines flushed", 32, .cold = true}},
+	{.spec = {"64 bytes, burst 8", .burst = 8}},
+	{.spec = {"64 bytes, burst 1", 1, .instructions.value = 650}},
+	{{"64 bytes, burst 32, checksums by net_ibex", 32, .instructions.value = 200},
+	 .offloads = RTE_ETH_RX_OFFLOAD_CHECKSUM,
+	 .flags = BOTH_GOOD},
+	{{"64 bytes, burst 32, RSS hash by net_ibex", .burst = 32},
+	 .offloads = RTE_ETH_RX_OFFLOAD_RSS_HASH,
+	 .flags = RTE_MBUF_F_RX_RSS_HASH},
+	{{"64 bytes, burst 32, received with a GRH", .burst = 32}, .with_grh = true},
 };
 
 /* The model reads each peer's doorbell record in each step. That is slow, and fills the caches. */
-static const struct ipoib_case many_peers = {
-	{"64 bytes, burst 32, 10,000 peers", 32, .batches = 11, .instructions.value = 190},
-	.peers = MAX_PEERS};
+static const struct ipoib_case many_peers = {{"64 bytes, burst 32, 10,000 peers", 32, .batches = 21,
+					      .instructions.value = 190, .cycles.ratio = 1.5},
+					     .peers = MAX_PEERS};
 static const struct ipoib_case many_peers_quick = {{"64 bytes, burst 32, 100 peers", .burst = 32},
 						   .peers = 100};
+
+static const struct ipoib_case rx_cases[] = {
+	{{"2,044 bytes, no checksums", 32, .batches = 21}, .rx_only = true},
+	{{"2,044 bytes, IPv4 header checksum", 32, .batches = 21, .instructions.value = 95},
+	 .rx_only = true,
+	 .offloads = RTE_ETH_RX_OFFLOAD_IPV4_CKSUM,
+	 .flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD},
+	{{"2,044 bytes, all checksums", 32, .batches = 21, .instructions.value = 400},
+	 .rx_only = true,
+	 .offloads = RTE_ETH_RX_OFFLOAD_CHECKSUM,
+	 .flags = BOTH_GOOD},
+};
 
 static struct {
 	struct bench_ud ud;
 	struct bench_traffic traffic;
 	unsigned int peer_count;
 	struct ibv_qp *peers[MAX_PEERS];
-} tester = {.traffic.size = PACKET_SIZE};
+} tester;
 
 static struct bench_port port;
 static struct bench_ud_echo echo;
@@ -73,15 +98,20 @@ reply_buffer(unsigned int n)
 }
 
 static int
-offer_one(struct ibv_qp *peer, unsigned int n, uint32_t qpn)
+send_one(struct ibv_qp *peer, unsigned int n, uint32_t qpn)
 {
 	struct bench_ud_buffer *buffer = &tester.ud.buffers[n];
 
 	buffer->ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
 	bench_traffic_write(&tester.traffic, buffer->packet);
-	if (bench_ud_receive(&tester.ud, peer, reply_buffer(n)) < 0)
-		return -1;
-	return bench_ud_send(&tester.ud, peer, n, PACKET_SIZE, qpn);
+	return bench_ud_send(&tester.ud, peer, n, tester.traffic.size, qpn);
+}
+
+static int
+offer_one(struct ibv_qp *peer, unsigned int n, uint32_t qpn)
+{
+	return bench_ud_receive(&tester.ud, peer, reply_buffer(n)) < 0 ? -1 :
+									 send_one(peer, n, qpn);
 }
 
 static int
@@ -164,6 +194,60 @@ forward_by_verbs(void *qpn __rte_unused)
 
 static const struct bench_loop ours = {"net_ibex", &ibex_qpn, offer, forward_by_ibex, collect};
 static const struct bench_loop reference = {"verbs", &verbs_qpn, offer, forward_by_verbs, collect};
+
+/* The packets that a loop has received and kept, and the ol_flags that each must have. */
+static struct rte_mbuf *received[BENCH_MAX_BURST];
+static uint64_t received_flags;
+
+static int
+offer_one_way(void *qpn, unsigned int burst)
+{
+	for (unsigned int n = 0; n < burst; n++)
+		if (send_one(tester.peers[0], n, *(uint32_t *)qpn) < 0)
+			return -1;
+	return 0;
+}
+
+static unsigned int
+receive_by_ibex(void *qpn __rte_unused)
+{
+	return rte_eth_rx_burst(port.id, 0, received, BENCH_MAX_BURST);
+}
+
+static int
+check_received(void *qpn __rte_unused, unsigned int burst)
+{
+	if (poll_replies() != 0)
+		return bench_fail("a packet came back that was not forwarded");
+	for (unsigned int n = 0; n < burst; n++) {
+		const struct rte_mbuf *packet = received[n];
+
+		if (packet->ol_flags != received_flags)
+			return bench_fail("a packet has the flags %#" PRIx64
+					  " in place of %#" PRIx64,
+					  packet->ol_flags, received_flags);
+		if (bench_traffic_check(&tester.traffic,
+					rte_pktmbuf_mtod_offset(packet, void *, RTE_ETHER_HDR_LEN),
+					packet->pkt_len - RTE_ETHER_HDR_LEN) < 0)
+			return -1;
+	}
+	rte_pktmbuf_free_bulk(received, burst);
+	return 0;
+}
+
+static const struct bench_loop rx_only = {"net_ibex", &ibex_qpn, offer_one_way, receive_by_ibex,
+					  check_received};
+
+/* A loop that forwards does not look at the flags, so one burst shows that the offloads work. */
+static int
+check_offloads(void)
+{
+	if (offer_one_way(&ibex_qpn, BENCH_MAX_BURST) < 0 || bench_step() < 0)
+		return -1;
+	if (receive_by_ibex(NULL) != BENCH_MAX_BURST)
+		return bench_fail("net_ibex did not receive a whole burst");
+	return check_received(NULL, BENCH_MAX_BURST);
+}
 
 static int
 add_neighbor(uint16_t port_id, uint32_t qpn, struct rte_ibmgmt_error *error)
@@ -249,7 +333,10 @@ static int
 prepare(const struct ipoib_case *wanted)
 {
 	const struct bench_port_setup setup = {
-		.conf.rxmode.offloads = wanted->checksums ? RTE_ETH_RX_OFFLOAD_CHECKSUM : 0,
+		.conf.rxmode = {.mq_mode = RTE_ETH_MQ_RX_RSS,
+				.mtu = LARGE_PACKET_SIZE,
+				.offloads = wanted->offloads},
+		.conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP,
 		.rx_descriptors = BENCH_DESCRIPTORS,
 		.tx_descriptors = BENCH_DESCRIPTORS,
 	};
@@ -262,7 +349,14 @@ prepare(const struct ipoib_case *wanted)
 		if (pause_before(deadline, "joining the broadcast group") < 0)
 			return -1;
 	ibex_qpn = address.qpn[0] << 16 | address.qpn[1] << 8 | address.qpn[2];
-	return add_peers(wanted->peers);
+	tester.traffic.size = PACKET_SIZE;
+	if (bench_ud_create_ah(&tester.ud, &echo.ud, wanted->with_grh) < 0 ||
+	    add_peers(wanted->peers ?: 1) < 0)
+		return -1;
+	if (wanted->rx_only)
+		tester.traffic.size = LARGE_PACKET_SIZE;
+	received_flags = wanted->flags;
+	return check_offloads();
 }
 
 static void
@@ -317,8 +411,7 @@ open_ports(void)
 
 	if (bench_eal_init(devices) < 0 || bench_port_open(&port, IBEX_NAME) < 0 ||
 	    bench_ud_open(&tester.ud, TESTER_DEVICE) < 0 || bench_ud_open(&echo.ud, DEVICE) < 0 ||
-	    bench_ud_create_ah(&tester.ud, &echo.ud) < 0 ||
-	    bench_ud_create_ah(&echo.ud, &tester.ud) < 0 || bench_ud_echo_start(&echo) < 0)
+	    bench_ud_create_ah(&echo.ud, &tester.ud, false) < 0 || bench_ud_echo_start(&echo) < 0)
 		return -1;
 	verbs_qpn = echo.qp->qp_num;
 	/* A fixed seed gives the same order of peers in every run. */
@@ -331,7 +424,20 @@ run_case(const struct ipoib_case *wanted)
 {
 	if (!bench_case_applies(&wanted->spec))
 		return 0;
-	return prepare(wanted) < 0 ? -1 : bench_measure(&wanted->spec, &ours, &reference);
+	if (prepare(wanted) < 0)
+		return -1;
+	return wanted->rx_only ? bench_measure(&wanted->spec, &rx_only, NULL) :
+				 bench_measure(&wanted->spec, &ours, &reference);
+}
+
+static int
+run_cases(const char *work, const char *compared, const struct ipoib_case *wanted, size_t count)
+{
+	bench_print_cost_heading(work, ours.name, compared);
+	for (size_t i = 0; i < count; i++)
+		if (run_case(&wanted[i]) < 0)
+			return -1;
+	return 0;
 }
 
 int
@@ -339,13 +445,10 @@ bench_ipoib(void)
 {
 	if (bench_options.pass == BENCH_OUTSIDE)
 		return bench_run_in_lab("ipoib", true);
-	if (open_ports() < 0)
-		return -1;
-	bench_print_cost_heading("IPoIB, Rx + Tx", ours.name, reference.name);
-	for (size_t i = 0; i < RTE_DIM(cases); i++)
-		if (run_case(&cases[i]) < 0)
-			return -1;
-	if (run_case(bench_options.quick ? &many_peers_quick : &many_peers) < 0)
+	if (open_ports() < 0 ||
+	    run_cases("IPoIB, Rx alone", "-", rx_cases, RTE_DIM(rx_cases)) < 0 ||
+	    run_cases("IPoIB, Rx + Tx", reference.name, cases, RTE_DIM(cases)) < 0 ||
+	    run_case(bench_options.quick ? &many_peers_quick : &many_peers) < 0)
 		return -1;
 	if (bench_options.pass == BENCH_COUNTING)
 		return 0;

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define BENCH_MAX_PACKET_SIZE 1500
+#define BENCH_MAX_PACKET_SIZE 2044
 
 struct bench_traffic {
 	uint16_t size; /* from the IP header on */

@@ -51,10 +51,18 @@ bench_ud_open(struct bench_ud *ud, const char *device)
 }
 
 int
-bench_ud_create_ah(struct bench_ud *ud, const struct bench_ud *other)
+bench_ud_create_ah(struct bench_ud *ud, const struct bench_ud *other, bool with_grh)
 {
-	ud->ah = ibv_create_ah(ud->pd,
-			       &(struct ibv_ah_attr){.dlid = other->lid, .port_num = PORT_NUM});
+	struct ibv_ah_attr attr = {
+		.grh.dgid = other->gid,
+		.dlid = other->lid,
+		.is_global = with_grh,
+		.port_num = PORT_NUM,
+	};
+
+	if (ud->ah != NULL)
+		ibv_destroy_ah(ud->ah);
+	ud->ah = ibv_create_ah(ud->pd, &attr);
 	return ud->ah != NULL ? 0 : bench_fail("cannot create an address handle: %m");
 }
 

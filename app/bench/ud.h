@@ -37,7 +37,8 @@ struct bench_ud {
 };
 
 int bench_ud_open(struct bench_ud *ud, const char *device);
-int bench_ud_create_ah(struct bench_ud *ud, const struct bench_ud *other);
+/* This replaces any earlier address handle. */
+int bench_ud_create_ah(struct bench_ud *ud, const struct bench_ud *other, bool with_grh);
 struct ibv_qp *bench_ud_create_qp(const struct bench_ud *ud, uint32_t depth);
 
 /* Post one buffer, for reception or with a packet of `size` bytes after its IPoIB header. */
