@@ -7,8 +7,8 @@
  * one mbuf, and leaves any other CQE to ipoib_mlx5_receive_one(). The loop is compiled twice: for
  * packets without a GRH, whose LID identifies the sender, and for those with one.
  *
- * What only some ports need is done in passes of their own, before and after the loop: prefetching
- * from a large table, further local MACs, checksums and the RSS hash.
+ * What only some ports need is done in passes of their own: before the loop the lookups in a large
+ * table, and after it further local MACs, checksums and the RSS hash.
  */
 
 #include "ipoib_mlx5_rx.h"
@@ -17,20 +17,11 @@
 #define MIN_FAST_LENGTH (IPOIB_RX_PREFIX + IPOIB_FAST_PATH_BYTES)
 #define MIN_FAST_FRAME (uint32_t)(MIN_FAST_LENGTH - IPOIB_GRH_TO_FRAME)
 
-/* The most packets that a burst prefetches for at once. */
-#define PREFETCH_BATCH 32U
+/* The most packets whose senders a burst looks up in stages at once. */
+#define MAX_STAGED ((size_t)(2 * RX_REFILL_BATCH))
 
 /* Make GCC forget how it computed a value, and so not keep what it derived from that. */
 #define OPAQUE(variable) __asm__("" : "+r"(variable))
-
-/* An Ethernet header, as one vector that begins in the GRH. */
-union header {
-	struct {
-		uint16_t unused;
-		struct rte_ether_hdr ether;
-	};
-	vec16_t vector;
-};
 
 static __rte_always_inline bool
 has_grh(const struct cqe *cqe)
@@ -74,15 +65,17 @@ source_address(const struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
 			     rte_be_to_cpu_32(cqe->flags_source_qpn) & CQE_QPN_MASK);
 }
 
+static __rte_always_inline ipoib_key_t
+lid_key(const struct cqe *cqe)
+{
+	return ipoib_unresolved_key_be(cqe->source_lid, cqe->flags_source_qpn);
+}
+
 /* Find the sender of a packet without a GRH. Returns false if receive_one() must take it. */
 static __rte_always_inline bool
 find_by_lid(struct ipoib_table *table, const struct cqe *cqe, struct ipoib_path **path)
 {
-	return likely(!has_grh(cqe) &&
-		      ipoib_table_try_path(
-			      table,
-			      ipoib_unresolved_key_be(cqe->source_lid, cqe->flags_source_qpn),
-			      path) &&
+	return likely(!has_grh(cqe) && ipoib_table_try_path(table, lid_key(cqe), path) &&
 		      ipoib_path_use_for_rx(*path));
 }
 
@@ -105,7 +98,16 @@ find_by_gid(const struct ipoib_mlx5_rxq *q, struct ipoib_table *table, const str
 	return true;
 }
 
-/* A key has its MAC in its last six bytes, which is where the vector has the destination. */
+static __rte_always_inline ipoib_key_t
+own_mac(const struct ipoib *ipoib)
+{
+	return __atomic_load_n(&ipoib->local_macs[0], __ATOMIC_RELAXED);
+}
+
+/*
+ * An Ethernet header, as the last 14 bytes of a vector whose first two land on the GRH. A key has
+ * its MAC in its last six bytes, so the destination is in its place already.
+ */
 static __rte_always_inline vec16_t
 ipv4_header(ipoib_key_t destination, ipoib_key_t source)
 {
@@ -122,12 +124,12 @@ make_frame(struct rte_mbuf *mbuf, struct ipoib_grh *grh, vec16_t header, vec16_t
 {
 	uint8_t *ip = (uint8_t *)grh + IPOIB_RX_PREFIX;
 	const struct ipoib_header *start = (const void *)(grh + 1);
-	union header *frame = (void *)(ip - sizeof(*frame));
+	struct rte_ether_hdr *ether = (void *)(ip - sizeof(*ether));
 
 	if (likely(start->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4))) {
 		if (unlikely(!ipoib_is_fast_path(RTE_BE16(RTE_ETHER_TYPE_IPV4), ip)))
 			return false;
-		vec16_store(frame, header);
+		vec16_store(ip - sizeof(header), header);
 		vec16_store(&mbuf->packet_type, ipv4);
 		return true;
 	}
@@ -138,37 +140,101 @@ make_frame(struct rte_mbuf *mbuf, struct ipoib_grh *grh, vec16_t header, vec16_t
 		return false;
 	vec16_store(&mbuf->packet_type, ipv4);
 	mbuf->packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV6));
-	vec16_store(frame, header);
-	frame->ether.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	vec16_store(ip - sizeof(header), header);
+	ether->ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV6);
 	return true;
 }
 
+/* What a loop keeps in registers. */
+struct run {
+	vec16_t rearm;
+	vec16_t ipv4;
+	uintptr_t buffer_offset;
+	uint32_t length_range;
+	struct rte_mbuf **elts;
+	struct srq_wqe *spare;
+	/* The next cached mbuf. The frame that it replaces goes `to_frames` bytes further on. */
+	struct rte_mbuf **cached;
+	uintptr_t to_frames;
+	uint64_t bytes;
+};
+
+static __rte_always_inline struct run
+run_begin(struct ipoib_mlx5_rxq *q, struct rte_mbuf **frames)
+{
+	return (struct run){
+		.rearm = vec16_load(&q->rearm),
+		.ipv4 = vec16_load(&q->rearm.packet_type),
+		.buffer_offset = q->buffer_offset,
+		.length_range = q->elts.first_size - MIN_FAST_LENGTH,
+		.elts = q->elts.mbufs,
+		.spare = wqe_at(q, q->spare),
+		.cached = first_cached(q),
+		.to_frames = (uintptr_t)frames - (uintptr_t)first_cached(q),
+	};
+}
+
 /*
- * Receive packets until one needs receive_one(). Each changes places with one of the cached mbufs.
- * `cqe` is new, and `limit` is not 0. Returns how many it received.
+ * Deliver a packet with this header, and give its WQE a cached mbuf. Returns false if receive_one()
+ * must take it, which then writes the spare's link again.
+ */
+static __rte_always_inline bool
+run_take(const struct ipoib_mlx5_rxq *q, struct run *run, const struct cqe *cqe, vec16_t header)
+{
+	const rte_be16_t link = cqe->wqe_counter;
+	struct rte_mbuf *mbuf, *replacement;
+	size_t wqe_index;
+	uint32_t length;
+
+	run->spare->link.next_wqe_index = link;
+	wqe_index = be16toh(link);
+	length = rte_be_to_cpu_32(cqe->byte_count) - (uint32_t)IPOIB_GRH_TO_FRAME;
+	mbuf = run->elts[wqe_index];
+	/* A length below the minimum wraps to a huge one, so one comparison tests both limits. */
+	if (unlikely(length - MIN_FAST_FRAME > run->length_range) ||
+	    !make_frame(mbuf, RTE_PTR_ADD(mbuf, run->buffer_offset), header, run->ipv4))
+		return false;
+	vec16_store(rx_rearm_of(mbuf), run->rearm);
+	mbuf->pkt_len = length;
+	mbuf->data_len = length;
+	run->bytes += length;
+	*(struct rte_mbuf **)RTE_PTR_ADD(run->cached, run->to_frames) = mbuf;
+
+	replacement = *run->cached++;
+	OPAQUE(wqe_index);
+	run->elts[wqe_index] = replacement;
+	run->spare = wqe_at(q, wqe_index);
+	run->spare->sges[0].addr = rte_cpu_to_be_64((uintptr_t)replacement + run->buffer_offset);
+	return true;
+}
+
+/* Account for the `count` packets before `cqe`, and return that number. */
+static __rte_always_inline unsigned int
+run_end(struct ipoib_mlx5_rxq *q, const struct run *run, const struct cqe *cqe, unsigned int count)
+{
+	if (likely(count > 0))
+		q->spare = rte_be_to_cpu_16(cqe[-1].wqe_counter);
+	q->cached -= count;
+	q->posted += count;
+	q->cq.index += count;
+	ibex_queue_count(&q->elts.rxq.queue, IBEX_BYTES, run->bytes);
+	return count;
+}
+
+/*
+ * Receive packets until one needs receive_one(), and return how many. `cqe` is new, and `limit` is
+ * not 0. Each turn of the outer loop takes the packets of one sender.
  */
 static __rte_always_inline unsigned int
 fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames, size_t limit,
 	  const bool by_gid)
 {
-	const vec16_t rearm = vec16_load(&q->rearm);
-	const vec16_t ipv4 = vec16_load(&q->rearm.packet_type);
-	const uintptr_t buffer_offset = q->buffer_offset;
-	const uint32_t length_range = q->elts.first_size - MIN_FAST_LENGTH;
-	struct rte_mbuf **const elts = q->elts.mbufs;
-	struct rte_mbuf **const cached = first_cached(q);
-	struct rte_mbuf **const end = cached + limit;
-	/* With this distance, one pointer goes through both arrays, which saves a register. */
-	const uintptr_t to_frames = (uintptr_t)frames - (uintptr_t)cached;
-	struct rte_mbuf **next = cached;
-	struct srq_wqe *spare = wqe_at(q, q->spare);
-	uint8_t op_own = ibex_cqe_op_own(cqe);
-	uint64_t bytes = 0;
-	unsigned int count;
+	struct run run = run_begin(q, frames);
+	struct rte_mbuf **const end = run.cached + limit;
+	const uint8_t op_own = ibex_cqe_op_own(cqe);
 
 	if (unlikely(!ibex_cqe_is_ok_uncompressed(op_own, op_own & MLX5_CQE_OWNER_MASK)))
 		return 0;
-	/* Each turn of the outer loop takes the packets of one sender. */
 	for (;;) {
 		struct ipoib *ipoib = q->common.ipoib;
 		const uint64_t source = source_word(cqe);
@@ -181,60 +247,32 @@ fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **fra
 			break;
 		if (by_gid)
 			gid = grh_of(q, cqe)->sgid;
-		header = ipv4_header(__atomic_load_n(&ipoib->local_macs[0], __ATOMIC_RELAXED),
-				     path->mac);
+		header = ipv4_header(own_mac(ipoib), path->mac);
 		do {
-			const rte_be16_t link = cqe->wqe_counter;
-			struct rte_mbuf *mbuf, *replacement;
-			struct ipoib_grh *grh;
-			size_t wqe_index;
-			uint32_t length;
+			if (by_gid) {
+				const struct ipoib_grh *grh = grh_of(q, cqe);
 
-			/* If the loop ends below, receive_one() writes the same link again. */
-			spare->link.next_wqe_index = link;
-			wqe_index = be16toh(link);
-			length = rte_be_to_cpu_32(cqe->byte_count) - (uint32_t)IPOIB_GRH_TO_FRAME;
-			mbuf = elts[wqe_index];
-			grh = RTE_PTR_ADD(mbuf, buffer_offset);
-			if (by_gid && unlikely(!ipoib_same_gid(&grh->sgid, &gid)))
-				break;
-			/* A length below the minimum wraps, so one comparison tests both limits. */
-			if (unlikely(length - MIN_FAST_FRAME > length_range) ||
-			    (by_gid && unlikely(!ipoib_grh_is_valid(grh) ||
-						ipoib_gid_is_multicast(&grh->dgid))) ||
-			    !make_frame(mbuf, grh, header, ipv4))
+				if (unlikely(!ipoib_same_gid(&grh->sgid, &gid)))
+					break;
+				if (unlikely(!ipoib_grh_is_valid(grh) ||
+					     ipoib_gid_is_multicast(&grh->dgid)))
+					goto done;
+			}
+			if (!run_take(q, &run, cqe, header))
 				goto done;
-			vec16_store(rx_rearm_of(mbuf), rearm);
-			mbuf->pkt_len = length;
-			mbuf->data_len = length;
-			bytes += length;
-			*(struct rte_mbuf **)RTE_PTR_ADD(next, to_frames) = mbuf;
-
-			replacement = *next;
-			OPAQUE(wqe_index);
-			elts[wqe_index] = replacement;
-			spare = wqe_at(q, wqe_index);
-			spare->sges[0].addr =
-				rte_cpu_to_be_64((uintptr_t)replacement + buffer_offset);
 			cqe++;
-			if (++next == end || unlikely(cqe->op_own != op_own))
+			if (run.cached == end || unlikely(cqe->op_own != op_own))
 				goto done;
 			rte_io_rmb();
 		} while (likely(source_word(cqe) == source));
+		/* This keeps the comparison above from going through a register. */
 		rte_compiler_barrier();
 	}
 done:
-	count = next - cached;
-	if (likely(count > 0))
-		q->spare = rte_be_to_cpu_16(cqe[-1].wqe_counter);
-	q->cached -= count;
-	q->posted += count;
-	q->cq.index += count;
-	ibex_queue_count(&q->elts.rxq.queue, IBEX_BYTES, bytes);
-	return count;
+	return run_end(q, &run, cqe, run.cached - (end - limit));
 }
 
-/* These are not inlined, because the loop would then run out of registers. */
+/* These are not inlined, because the loops would then run out of registers. */
 static __rte_noinline unsigned int
 fast_loop_by_lid(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
 		 size_t limit)
@@ -249,40 +287,78 @@ fast_loop_by_gid(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbu
 	return fast_loop(q, cqe, frames, limit, true);
 }
 
-static __rte_noinline const uint64_t *
-prefetch_word_by_gid(const struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
+/*
+ * A lookup in a large table misses the cache twice in a row, and the fast loop is too long for the
+ * processor to overlap those misses with the next packets'. So this finds the senders in stages,
+ * each of which prefetches what the next reads. Returns for how many packets it has found them.
+ */
+static __rte_noinline size_t
+find_all_by_lid(const struct ipoib_mlx5_rxq *q, const struct cqe *cqes, size_t limit,
+		struct ipoib_path **paths)
 {
-	const ipoib_address_t address = source_address(q, cqe);
+	struct ipoib_table *table = &q->common.ipoib->table;
+	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
+	ipoib_key_t keys[MAX_STAGED];
+	size_t count, found;
 
-	return ipoib_table_prefetch_word(&q->common.ipoib->table, ipoib_address_key(&address));
+#pragma GCC unroll 4
+	for (count = 0; count < limit; count++) {
+		if (unlikely(!is_received(cqes, owner) || has_grh(cqes)))
+			break;
+		keys[count] = lid_key(cqes++);
+		ipoib_table_prefetch(table, keys[count]);
+	}
+#pragma GCC unroll 4
+	for (found = 0; found < count; found++) {
+		if (unlikely(!ipoib_table_try_path(table, keys[found], &paths[found])))
+			break;
+		rte_prefetch0(paths[found]);
+	}
+	return found;
 }
 
-/*
- * A lookup in a large table misses the cache twice in a row, and the loop is too long for the
- * processor to overlap those misses with the next packets'. This starts them all beforehand.
- */
-static __rte_noinline void
-prefetch_senders(const struct ipoib_mlx5_rxq *q, const struct cqe *cqe, unsigned int limit)
+static __rte_noinline unsigned int
+staged_loop_by_lid(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+		   size_t limit)
 {
-	const struct ipoib_table *table = &q->common.ipoib->table;
-	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
-	const struct cqe *end = cqe + RTE_MIN(limit, PREFETCH_BATCH);
-	const uint64_t *words[PREFETCH_BATCH];
-	size_t count = 0;
+	struct ipoib_path *paths[MAX_STAGED];
+	const size_t count = find_all_by_lid(q, cqe, RTE_MIN(limit, MAX_STAGED), paths);
+	const ipoib_key_t destination = own_mac(q->common.ipoib);
+	struct run run = run_begin(q, frames);
+	size_t i;
 
-	if (has_grh(cqe)) {
-		for (; cqe != end && is_received(cqe, owner); cqe++)
-			words[count++] = prefetch_word_by_gid(q, cqe);
-		for (size_t i = 0; i < count; i++)
-			rte_prefetch0(
-				&table->destinations[ipoib_table_prefetch_path(table, words[i])]);
-		return;
+#pragma GCC unroll 4
+	for (i = 0; i < count; i++, cqe++)
+		if (unlikely(!ipoib_path_use_for_rx(paths[i])) ||
+		    !run_take(q, &run, cqe, ipv4_header(destination, paths[i]->mac)))
+			break;
+	return run_end(q, &run, cqe, i);
+}
+
+/* The same with a GRH. A key does not prove the GID, so here the stages only prefetch. */
+static __rte_noinline unsigned int
+staged_loop_by_gid(struct ipoib_mlx5_rxq *q, const struct cqe *cqes, struct rte_mbuf **frames,
+		   size_t limit)
+{
+	struct ipoib_table *table = &q->common.ipoib->table;
+	const uint8_t owner = ibex_cq_owner(&q->cq, q->cq.index);
+	ipoib_key_t keys[MAX_STAGED];
+	size_t count;
+
+	limit = RTE_MIN(limit, MAX_STAGED);
+	for (count = 0; count < limit && is_received(&cqes[count], owner); count++) {
+		const ipoib_address_t address = source_address(q, &cqes[count]);
+
+		keys[count] = ipoib_address_key(&address);
+		ipoib_table_prefetch(table, keys[count]);
 	}
-	for (; cqe != end && is_received(cqe, owner); cqe++)
-		words[count++] = ipoib_table_prefetch_word(
-			table, ipoib_unresolved_key_be(cqe->source_lid, cqe->flags_source_qpn));
-	for (size_t i = 0; i < count; i++)
-		ipoib_table_prefetch_path(table, words[i]);
+	for (size_t i = 0; i < count; i++) {
+		const ipoib_index_t index = ipoib_table_find(table, keys[i]);
+
+		rte_prefetch0(&table->paths[index]);
+		rte_prefetch0(&table->destinations[index]);
+	}
+	return fast_loop_by_gid(q, cqes, frames, limit);
 }
 
 /* Replace the port's own MAC with that of the QP which received each frame. */
@@ -319,7 +395,7 @@ refill_cache(struct ipoib_mlx5_rxq *q)
  */
 static __rte_always_inline unsigned int
 receive_fast(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
-	     unsigned int wanted, bool prefetch)
+	     unsigned int wanted, bool may_stage)
 {
 	const struct ipoib *ipoib = q->common.ipoib;
 	unsigned int count;
@@ -330,10 +406,13 @@ receive_fast(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **
 			return 0;
 	}
 	wanted = RTE_MIN(RTE_MIN(wanted, q->cached), q->cq.size - (q->cq.index & (q->cq.size - 1)));
-	if (prefetch && unlikely(ipoib_table_is_large(&ipoib->table)))
-		prefetch_senders(q, cqe, wanted);
-	count = unlikely(has_grh(cqe)) ? fast_loop_by_gid(q, cqe, frames, wanted) :
-					 fast_loop_by_lid(q, cqe, frames, wanted);
+	if (may_stage && unlikely(ipoib_table_is_large(&ipoib->table)))
+		count = (has_grh(cqe) ? staged_loop_by_gid : staged_loop_by_lid)(q, cqe, frames,
+										 wanted);
+	else if (unlikely(has_grh(cqe)))
+		count = fast_loop_by_gid(q, cqe, frames, wanted);
+	else
+		count = fast_loop_by_lid(q, cqe, frames, wanted);
 	if (unlikely(__atomic_load_n(&ipoib->has_further_macs, __ATOMIC_RELAXED)))
 		set_local_macs(ipoib, cqe, frames, count);
 	if ((q->elts.rxq.queue.offloads & IPOIB_RX_SOFTWARE_OFFLOADS) != 0)
@@ -346,6 +425,8 @@ static __rte_noinline unsigned int
 receive_rest(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
 	     unsigned int wanted)
 {
+	/* Staging anew after each packet that ends a run would take quadratic time. */
+	bool may_stage = true;
 	unsigned int delivered = 0;
 
 	/*
@@ -353,8 +434,9 @@ receive_rest(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **
 	 * burst.
 	 */
 	do {
-		unsigned int count = receive_fast(q, cqe, &frames[delivered], wanted, false);
+		unsigned int count = receive_fast(q, cqe, &frames[delivered], wanted, may_stage);
 
+		may_stage = count >= RX_REFILL_BATCH;
 		if (count > 0) {
 			delivered += count;
 			wanted -= count;

@@ -254,10 +254,7 @@ ipoib_table_try_path(struct ipoib_table *table, ipoib_key_t key, struct ipoib_pa
 	return true;
 }
 
-/*
- * With more neighbours than this, their paths and words outgrow the first-level cache. A burst then
- * prefetches in two stages: the first word of each key, and then the path that each word names.
- */
+/* With more neighbours than this, their paths and words outgrow the first-level cache. */
 #define IPOIB_CACHED_NEIGHBORS 256U
 
 static __rte_always_inline bool
@@ -266,23 +263,10 @@ ipoib_table_is_large(const struct ipoib_table *table)
 	return __atomic_load_n(&table->neighbors.count, __ATOMIC_RELAXED) > IPOIB_CACHED_NEIGHBORS;
 }
 
-static __rte_always_inline const uint64_t *
-ipoib_table_prefetch_word(const struct ipoib_table *table, ipoib_key_t key)
+static __rte_always_inline void
+ipoib_table_prefetch(const struct ipoib_table *table, ipoib_key_t key)
 {
-	const uint64_t *word = &table->map[ipoib_map_hash(key)];
-
-	__builtin_prefetch(word);
-	return word;
-}
-
-/* Returns the index in the word, which is nearly always that of the key. */
-static __rte_always_inline size_t
-ipoib_table_prefetch_path(const struct ipoib_table *table, const uint64_t *word)
-{
-	const size_t index = (ipoib_index_t)__atomic_load_n(word, __ATOMIC_RELAXED);
-
-	__builtin_prefetch(&table->paths[index]);
-	return index;
+	__builtin_prefetch(&table->map[ipoib_map_hash(key)]);
 }
 
 static __rte_always_inline void

@@ -121,8 +121,10 @@ ipoib_is_fast_path(rte_be16_t ether_type, const uint8_t *bytes)
 	const struct rte_udp_hdr *udp = (const void *)(bytes + sizeof(struct rte_ipv4_hdr));
 
 	if (likely(ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4))) {
-		if (likely((int16_t)(udp->dst_port & (uint16_t)~RTE_BE16(DHCP_SERVER_PORT |
-									 DHCP_CLIENT_PORT)) != 0))
+		const rte_be16_t other_bits =
+			(uint16_t)~RTE_BE16(DHCP_SERVER_PORT | DHCP_CLIENT_PORT);
+
+		if (likely((int16_t)(udp->dst_port & other_bits) != 0))
 			return true;
 		/* Without this, GCC would keep the port in a register, at a cost to every packet.
 		 */
