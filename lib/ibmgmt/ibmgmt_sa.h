@@ -128,6 +128,10 @@ __rte_internal int ibmgmt_sa_member(struct ibmgmt_sa_client *client,
 __rte_internal int ibmgmt_sa_list(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group,
 				  uint64_t tag, struct rte_ibmgmt_error *error);
 
+/* The same for all groups of a partition. Their port_gid and join_state are 0. */
+__rte_internal int ibmgmt_sa_list_partition(struct ibmgmt_sa_client *client, uint16_t pkey,
+					    uint64_t tag, struct rte_ibmgmt_error *error);
+
 /* Take the oldest result. Returns false if none is ready. */
 __rte_internal bool ibmgmt_sa_collect(struct ibmgmt_sa_client *client,
 				      struct ibmgmt_sa_result *result);

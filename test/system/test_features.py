@@ -71,9 +71,10 @@ def test_a_port_offers_what_its_column_says_and_no_more(column):
     reported = dict(re.findall(r"(?m)^(.*) = ([YPN])$", output))
     marks = {name: row[column] for name, row in table().items()}
     assert marks.keys() - reported.keys() == NOT_REPORTED
-    # The API shows that a call succeeds, but not that it is ignored or how much a rule can match.
+    # The API shows that a call succeeds, but not that it is ignored or how much a filter can match.
     for name, mark in marks.items():
-        if mark == "ignored" or (mark and name.startswith("rte_flow")):
+        if mark == "ignored" or (mark and name.startswith(("rte_flow", "Allmulticast",
+                                                           "Multicast"))):
             marks[name] = "Y"
     assert reported == {name: marks.get(name) or "N" for name in reported}
 

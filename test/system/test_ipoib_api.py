@@ -40,6 +40,10 @@ def test_memberships_are_shared_with_the_ports_other_users():
     run_suite(tree.SANITIZED, "ipoib_sharing", "auto")
 
 
+def test_groups_follow_the_filter_and_the_addresses_in_use():
+    run_suite(tree.SANITIZED, "ipoib_filter", "auto")
+
+
 @pytest.mark.long
 def test_a_flood_of_new_groups_loses_nothing():
     run_suite(tree.BUILD, "ipoib_flood", "auto")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Linux's own IP stack, behind a tap and stock testpmd at each end of an InfiniBand link."""
 
+import sys
 import time
 
 import pytest
@@ -43,6 +44,15 @@ class TestTwoHosts:
         _, a, b = network
         stream(a, b, "239.129.1.2")
         stream(b, a, "ff15::abcd:1:2")
+
+    def test_a_stack_that_sends_no_mld_is_solicited(self, network):
+        _, a, b = network
+        addresses = "fd00::1:77", "fd00::2:77"
+        stack = b.start(sys.executable, "-BS", tree.ROOT / "test/system/silent_stack.py",
+                        b.interface, *addresses)
+        for address in addresses:
+            a.ping(address)
+        stack.popen.terminate()
 
     def test_an_iperf3_transfer(self, network):
         _, a, b = network

@@ -364,6 +364,7 @@ static const struct eth_dev_ops ibex_ipoib_dev_ops = {
 	.mac_addr_add = ipoib_mac_addr_add,
 	.mac_addr_remove = ipoib_mac_addr_remove,
 	.flow_ops_get = no_flow_ops,
+	.set_mc_addr_list = ipoib_set_mc_addr_list,
 };
 
 void

@@ -352,6 +352,14 @@ ibmgmt_sa_list(struct ibmgmt_sa_client *client, const struct ibmgmt_group *group
 				  tag, error);
 }
 
+int
+ibmgmt_sa_list_partition(struct ibmgmt_sa_client *client, uint16_t pkey, uint64_t tag,
+			 struct rte_ibmgmt_error *error)
+{
+	return request_membership(client, IBMGMT_SA_LIST, &(struct ibmgmt_group){.pkey = pkey},
+				  UMAD_SA_MCM_COMP_MASK_PKEY, tag, error);
+}
+
 bool
 ibmgmt_sa_collect(struct ibmgmt_sa_client *client, struct ibmgmt_sa_result *result)
 {

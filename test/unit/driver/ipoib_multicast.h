@@ -17,6 +17,15 @@ extern const struct rte_ether_addr group_mac;
 
 /* Count the groups in saquery's list that have this text in their MGID. */
 unsigned int sa_groups(const char *text);
+/* Count the memberships, of any port, that have the NonMember state alone. */
+unsigned int sa_non_members(void);
+/* Returns the join states of mlx5_2's port in GROUP_MGID. The SA shows them only with the SM_Key.
+ */
+unsigned int sa_states(void);
+/* Join or leave that group on mlx5_2, past the driver. */
+void as_another_program(bool join, uint8_t states);
+/* Create groups with consecutive MGIDs from the subnet manager's port. Its restart ends them. */
+void create_groups(const struct rte_ibmgmt_gid *first, unsigned int count);
 /* Wait until the port has joined this many groups, besides the three that it always joins. */
 void await_joined(uint16_t port, unsigned int count);
 void assert_multicast_arrives(uint16_t from, uint16_t to, const struct frame *frame);

@@ -41,50 +41,6 @@ sharing_test_end(void **state)
 #define SHARING_TEST(function) \
 	cmocka_unit_test_setup_teardown(function, test_begin, sharing_test_end)
 
-/* Returns the join states of mlx5_2's port in the group. The SA shows them only with the SM_Key. */
-static unsigned int
-sa_states(void)
-{
-	FILE *pipe = popen("saquery -C mlx5_4 --smkey 1 MCMR --mgid " GROUP_MGID
-			   " --gid fe80::2:c903:1b:e002",
-			   "re");
-	unsigned int states = 0;
-	char line[256];
-
-	while (fgets(line, sizeof(line), pipe) != NULL)
-		if (strstr(line, "JoinState") != NULL)
-			states = strtoul(strstr(line, "0x"), NULL, 16);
-	assert_int_equal(pclose(pipe), 0);
-	return states;
-}
-
-static void
-as_another_program(bool join, uint8_t states)
-{
-	struct ibmgmt_group group = {
-		.mgid = {{0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, [12] = 15, 129, 2, 3}},
-		.port_gid = own_address.gid,
-		.qkey = 0x0b1b,
-		.pkey = 0xffff,
-		.mtu = 2048,
-		.rate = IBV_RATE_10_GBPS,
-		.join_state = states,
-	};
-	struct ibmgmt_sa_client *client;
-	struct ibmgmt_sa_result result;
-	struct rte_ibmgmt_port *port;
-
-	assert_int_equal(rte_ibmgmt_port_open("mlx5_2", 1, &port, NULL), 0);
-	assert_int_equal(ibmgmt_sa_open(port, NULL, NULL, &client, NULL), 0);
-	assert_int_equal(join ? ibmgmt_sa_join(client, &group, true, 0, NULL) :
-				ibmgmt_sa_leave(client, &group, 0, NULL),
-			 0);
-	WAIT_UNTIL(ibmgmt_sa_collect(client, &result));
-	assert_int_equal(result.result, 0);
-	ibmgmt_sa_close(client);
-	rte_ibmgmt_port_close(port);
-}
-
 static void
 join_group(uint16_t port)
 {

@@ -78,12 +78,12 @@ ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error 
 }
 
 /*
- * Only the MAC matters. The port receives the groups that it has joined, and cannot receive
- * anything else, so the promiscuous and all-multicast modes change nothing.
+ * The port cannot receive the unicast of others. Most programs turn promiscuous mode on unasked, so
+ * that mode joins no groups either.
  */
 static int
 ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
-		 bool promiscuous __rte_unused, bool all_multicast __rte_unused)
+		 bool promiscuous __rte_unused, bool all_multicast)
 {
 	struct ipoib *ipoib = ipoib_of(port);
 	ipoib_key_t key = ipoib_key_of_mac(mac);
@@ -91,8 +91,10 @@ ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 
 	ipoib_lock(ipoib);
 	taken = ipoib_key_is_unresolved(key) || ipoib_table_find(&ipoib->table, key) != 0;
-	if (!taken)
+	if (!taken) {
 		__atomic_store_n(&ipoib->local_macs[0], key, __ATOMIC_RELAXED);
+		ipoib_groups_set_all_multicast(ipoib, all_multicast);
+	}
 	ipoib_unlock(ipoib);
 	if (taken)
 		PORT_LOG(ERR, port,

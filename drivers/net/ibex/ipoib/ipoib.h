@@ -226,6 +226,8 @@ struct ipoib {
 	struct ipoib_leaves leaves;
 	struct ipoib_watch watch;
 	struct ipoib_sources sources;
+	struct ipoib_group_filter group_filter;
+	struct ipoib_listeners listeners;
 
 	struct ipoib_translator translator;
 	const struct ipoib_sender *sender; /* of the packet that is being translated */
@@ -419,6 +421,9 @@ ipoib_index_t ipoib_group_get(struct ipoib *ipoib, const ipoib_address_t *addres
 int ipoib_group_subscribe(struct ipoib *ipoib, const ipoib_address_t *address,
 			  enum ipoib_join_reason reason, bool wanted);
 struct rte_ibmgmt_gid ipoib_group_mgid(const struct ipoib *ipoib, ipoib_index_t index);
+/* Make the QP of the link address receive a group, or stop doing so. */
+int ipoib_qp_attach(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint16_t mlid);
+void ipoib_qp_detach(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint16_t mlid);
 void ipoib_group_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 			  const struct ibmgmt_sa_result *result);
 /* Whether the port has requested that membership, and still wants it. */

@@ -54,34 +54,51 @@ member_record_of(const struct ipoib *ipoib, ipoib_index_t index, uint8_t states)
 bool
 ipoib_group_is_member(const struct ipoib *ipoib, const struct ibmgmt_group *record)
 {
-	ipoib_address_t address = ipoib_address(&record->mgid, IPOIB_MULTICAST_QPN);
-	struct ibmgmt_group own;
-	ipoib_index_t index;
+	const ipoib_address_t address = ipoib_group_address_of(&record->mgid);
+	const ipoib_index_t index = ipoib_table_find_address(&ipoib->table, &address);
+	const struct ibmgmt_group own = member_record_of(ipoib, index, 0);
 
-	memset(((struct ipoib_mgid *)&address.gid)->pkey, 0, sizeof(record->pkey));
-	index = ipoib_table_find_address(&ipoib->table, &address);
-	own = member_record_of(ipoib, index, 0);
 	return ipoib->groups[index].locked != 0 && ipoib_same_gid(&own.mgid, &record->mgid) &&
 	       ipoib_same_gid(&own.port_gid, &record->port_gid);
+}
+
+int
+ipoib_qp_attach(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint16_t mlid)
+{
+	int ret = ipoib_address_qp(ipoib) != NULL ? ipoib_netdev_set_membership(ipoib, mgid, true) :
+						    -EAGAIN;
+	union ibv_gid gid;
+
+	memcpy(&gid, mgid, sizeof(gid));
+	if (ret == 0)
+		ret = -ibv_attach_mcast(ipoib_address_qp(ipoib), &gid, mlid);
+	if (ret < 0)
+		ipoib_netdev_set_membership(ipoib, mgid, false);
+	return ret;
+}
+
+void
+ipoib_qp_detach(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid, uint16_t mlid)
+{
+	union ibv_gid gid;
+
+	memcpy(&gid, mgid, sizeof(gid));
+	ibv_detach_mcast(ipoib_address_qp(ipoib), &gid, mlid);
+	ipoib_netdev_set_membership(ipoib, mgid, false);
 }
 
 static int
 attach(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid)
 {
-	struct rte_ibmgmt_gid mgid = ipoib_group_mgid(ipoib, index);
+	const struct rte_ibmgmt_gid mgid = ipoib_group_mgid(ipoib, index);
 	struct ipoib_group *group = &ipoib->groups[index];
-	int ret = ipoib_address_qp(ipoib) != NULL ?
-			  ipoib_netdev_set_membership(ipoib, &mgid, true) :
-			  -EAGAIN;
-	union ibv_gid gid;
+	int ret = ipoib_qp_attach(ipoib, &mgid, lid);
 
-	memcpy(&gid, &mgid, sizeof(gid));
-	if (ret == 0)
-		ret = -ibv_attach_mcast(ipoib_address_qp(ipoib), &gid, lid);
-	if (ret < 0) {
-		ipoib_netdev_set_membership(ipoib, &mgid, false);
+	if (ret == -ENOMEM && ipoib_listeners_yield(ipoib))
+		ret = ipoib_qp_attach(ipoib, &mgid, lid);
+	if (ret < 0)
 		return ret;
-	}
+	ipoib_listeners_hand_over(ipoib, &mgid, lid);
 	group->attached = true;
 	group->attached_lid = lid;
 	return 0;
@@ -90,16 +107,19 @@ attach(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid)
 static void
 detach(struct ipoib *ipoib, ipoib_index_t index)
 {
-	struct rte_ibmgmt_gid mgid = ipoib_group_mgid(ipoib, index);
+	const struct rte_ibmgmt_gid mgid = ipoib_group_mgid(ipoib, index);
 	struct ipoib_group *group = &ipoib->groups[index];
-	union ibv_gid gid;
 
-	if (!group->attached)
-		return;
-	memcpy(&gid, &mgid, sizeof(gid));
-	ibv_detach_mcast(ipoib_address_qp(ipoib), &gid, group->attached_lid);
-	ipoib_netdev_set_membership(ipoib, &mgid, false);
+	if (group->attached)
+		ipoib_qp_detach(ipoib, &mgid, group->attached_lid);
 	group->attached = false;
+}
+
+/* Another program is the FullMember, and only a listener's state makes it look like net_ibex. */
+static bool
+is_falsely_marked(const struct ipoib_group *group)
+{
+	return (group->joined_by_others & IPOIB_RECEIVING_STATES) == IPOIB_RECEIVING_STATES;
 }
 
 /*
@@ -118,9 +138,10 @@ release(struct ipoib *ipoib, ipoib_index_t index)
 	detach(ipoib, index);
 	ipoib_path_invalidate(ipoib, index);
 	if (group->locked != 0) {
-		ipoib_group_lock_set(ipoib, &record, group->locked, false);
+		ipoib_group_lock_set(ipoib->group_fd, &record, group->locked, false);
 		ipoib_leaves_add(ipoib, &record, joined & IPOIB_MARKS,
-				 group->joined_by_others & IPOIB_MARKS);
+				 (group->joined_by_others & IPOIB_MARKS) |
+					 (is_falsely_marked(group) ? IBMGMT_JOIN_FULL : 0));
 	}
 	*group = (struct ipoib_group){.join_reasons = group->join_reasons,
 				      .added_s = group->added_s,
@@ -231,7 +252,7 @@ ipoib_group_subscribe(struct ipoib *ipoib, const ipoib_address_t *address,
 		      enum ipoib_join_reason reason, bool wanted)
 {
 	/* A group that the port has only guessed at evicts none that is being sent to. */
-	const bool force = reason != IPOIB_JOIN_BY_ADDRESS;
+	const bool force = reason != IPOIB_JOIN_BY_ADDRESS && reason != IPOIB_JOIN_BY_MAC;
 	ipoib_index_t index = wanted ? find_or_add(ipoib, address, force) :
 				       ipoib_table_find_address(&ipoib->table, address);
 	struct ipoib_destination *destination = &ipoib->table.destinations[index];
@@ -359,7 +380,7 @@ lock_state(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *
 		ipoib->table.destinations[index].due_ms = ipoib->now_ms + OWN_LEAVE_WAIT_MS;
 		return false;
 	}
-	ipoib_group_lock_set(ipoib, record, record->join_state, true);
+	ipoib_group_lock_set(ipoib->group_fd, record, record->join_state, true);
 	group->locked |= record->join_state;
 	return true;
 }
@@ -409,13 +430,38 @@ join(struct ipoib *ipoib, ipoib_index_t index, uint8_t state)
 		}
 		if ((group->joined_by_others & state) == 0)
 			record.join_state |= ipoib_marks_of(state);
+		if ((record.join_state & ~group->locked & IPOIB_MARKING) != 0) {
+			ipoib_group_lock_set(ipoib->group_fd, &record, IPOIB_MARKING, true);
+			group->locked |= IPOIB_MARKING;
+		}
 		group->leave_may_race =
-			ipoib_group_locked_by_others(ipoib, &record, IPOIB_LEAVING) != 0;
+			ipoib_group_locked_by_others(ipoib->group_fd, &record, IPOIB_LEAVING) != 0;
 	}
 	group->requested = record.join_state;
 	ipoib_request_started(
 		ipoib, index,
 		ibmgmt_sa_join(ipoib->sa, &record, index != IPOIB_BROADCAST, tag, NULL));
+}
+
+/*
+ * A listener's NonMember state is no mark, but becomes one if this port is the first FullMember.
+ * See ipoib_group_listen.c.
+ */
+static void
+allow_for_listeners(struct ipoib *ipoib, ipoib_index_t index, bool was_falsely_marked)
+{
+	struct ipoib_group *group = &ipoib->groups[index];
+	const struct ibmgmt_group record = member_record_of(ipoib, index, 0);
+	const uint8_t locks =
+		group->locked | ipoib_group_locked_by_others(ipoib->group_fd, &record,
+							     IPOIB_LISTENING | IPOIB_MARKING);
+	const bool is_listened = (locks & IPOIB_LISTENING) != 0;
+
+	if ((group->sa_states & IPOIB_RECEIVING_STATES) == IPOIB_RECEIVING_STATES &&
+	    (locks & IPOIB_MARKING) == 0 && (is_listened || was_falsely_marked))
+		group->joined_by_others |= IPOIB_RECEIVING_STATES;
+	else if (is_listened)
+		group->joined_by_others &= ~IBMGMT_JOIN_NON_MEMBER;
 }
 
 /* A full state without its mark, or a mark without its full state, was set by another user. */
@@ -424,6 +470,7 @@ on_states_reply(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_sa
 {
 	struct ipoib_group *group = &ipoib->groups[index];
 	uint8_t states = result->result == 0 ? result->group.join_state : 0;
+	const bool was_falsely_marked = is_falsely_marked(group);
 	uint8_t marked;
 
 	/* If the query failed, assume that another user has set every state. */
@@ -435,6 +482,7 @@ on_states_reply(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_sa
 		(states & group->joined_by_others & IPOIB_MARKS);
 	group->owner_known = group->locked;
 	group->sa_states = states;
+	allow_for_listeners(ipoib, index, was_falsely_marked);
 	ipoib->table.destinations[index].due_ms = 0;
 }
 
@@ -545,6 +593,7 @@ ipoib_groups_poll(struct ipoib *ipoib)
 		ipoib_group_subscribe(ipoib, &oldest, IPOIB_JOIN_BY_REPORT, true);
 	}
 	ipoib_sources_poll(ipoib);
+	ipoib_filter_poll(ipoib);
 	poll_groups_with_pending(ipoib);
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++) {
 		const struct ipoib_destination *group = &ipoib->table.destinations[i];
@@ -557,12 +606,14 @@ ipoib_groups_poll(struct ipoib *ipoib)
 	    ipoib->sa_requests < IPOIB_SA_WINDOW && ipoib_watch_must_query(ipoib))
 		query_broadcast_membership(ipoib);
 	ipoib_leaves_poll(ipoib);
+	ipoib_listeners_poll(ipoib);
 }
 
 void
 ipoib_groups_release(struct ipoib *ipoib)
 {
 	ipoib_paths_refresh(ipoib, true);
+	ipoib_listeners_release(ipoib);
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
 		if (ipoib->table.destinations[i].type == IPOIB_GROUP)
 			release(ipoib, i);
@@ -574,6 +625,7 @@ ipoib_groups_stop(struct ipoib *ipoib)
 	/* A leave must not overtake its join. */
 	if (ipoib->sa != NULL && ibmgmt_sa_drain(ipoib->sa, STOP_WAIT_MS))
 		ipoib_requests_poll(ipoib);
+	ipoib_listeners_stop(ipoib, STOP_WAIT_MS);
 	ipoib_groups_release(ipoib);
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.groups.end; i++)
 		if (is_send_only(ipoib, i))

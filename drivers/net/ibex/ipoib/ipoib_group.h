@@ -15,6 +15,9 @@
  * The marks do not show a user who joined later, so a port also looks for those before it leaves.
  * ipoib_group.c joins, ipoib_group_leave.c leaves, and ipoib_group_users.c finds the other users.
  * ipoib_group_watch.c notices when ib_ipoib leaves a group that the port needs.
+ *
+ * The application does not name every group. ipoib_group_solicit.c derives some from its addresses,
+ * ipoib_group_filter.c from its multicast MACs, and ipoib_group_listen.c finds others at the SA.
  */
 
 #ifndef IPOIB_GROUP_H
@@ -22,15 +25,21 @@
 
 #include <sys/queue.h>
 
+#include <rte_ethdev.h>
+
 #include <ibmgmt_sa.h>
 
 #include "ipoib/proto/ipoib_wire.h"
 
 #define IPOIB_MARKS (IBMGMT_JOIN_NON_MEMBER | IBMGMT_JOIN_SEND_ONLY_NON_MEMBER)
 #define IPOIB_FULL_STATES (IBMGMT_JOIN_FULL | IBMGMT_JOIN_SEND_ONLY_FULL)
+#define IPOIB_RECEIVING_STATES (IBMGMT_JOIN_FULL | IBMGMT_JOIN_NON_MEMBER)
 
 /* The membership lock that a port holds while its leave request is in flight. */
 #define IPOIB_LEAVING 0x10U
+/* These two say what a NonMember state is: a port's mark, or the membership of a listener. */
+#define IPOIB_MARKING IBMGMT_JOIN_NON_MEMBER
+#define IPOIB_LISTENING 0x20U
 
 /* Broadcast, all hosts and all nodes. */
 #define IPOIB_PERMANENT_GROUPS 3
@@ -41,6 +50,7 @@ enum ipoib_join_reason {
 	IPOIB_JOIN_BY_REPORT = 1 << 1,
 	IPOIB_JOIN_BY_API = 1 << 2,
 	IPOIB_JOIN_BY_ADDRESS = 1 << 3, /* the solicited-node group of an address in use */
+	IPOIB_JOIN_BY_MAC = 1 << 4, /* a likely group of a multicast MAC */
 };
 
 /* The port's membership in one group. The fields from `joined` to `sa_states` are join states. */
@@ -109,7 +119,102 @@ struct ipoib_watch {
 	uint64_t shared_groups; /* the last result of ipoib_kernel_shared_groups() */
 };
 
+#define IPOIB_MAX_LISTED_MACS 1024U
+
+struct ipoib_group_filter {
+	bool all_multicast;
+	bool changed; /* The control thread has yet to act on the mode, `list` or `added`. */
+	bool has_ambiguous_mac; /* One of `macs` stands for several groups. */
+	bool lacks_room; /* Some likely groups are not in the table. */
+	uint64_t next_check_ms;
+	unsigned int list_count;
+	unsigned int mac_count;
+	struct rte_ether_addr list[IPOIB_MAX_LISTED_MACS];
+	/* The port's mac_addrs, with zeros for the unicast ones. */
+	struct rte_ether_addr added[RTE_ETH_NUM_RECEIVE_MAC_ADDR];
+	/* Those of both arrays that stand for IP groups, sorted. */
+	struct rte_ether_addr macs[IPOIB_MAX_LISTED_MACS + RTE_ETH_NUM_RECEIVE_MAC_ADDR];
+};
+
+/* Why the filter asks for a group. A higher interest displaces a lower one. */
+enum ipoib_interest {
+	IPOIB_INTEREST_NONE,
+	IPOIB_INTEREST_ALL,
+	IPOIB_INTEREST_MAC,
+};
+
+enum ipoib_listener_step {
+	IPOIB_LISTENER_IDLE,
+	IPOIB_LISTENER_QUERY,
+	IPOIB_LISTENER_JOIN,
+};
+
+/* A group that the port has found at the SA. */
+struct ipoib_listener {
+	struct ibmgmt_group record; /* Its join_state is the SA's latest. */
+	uint8_t interest; /* enum ipoib_interest */
+	uint8_t next_step; /* enum ipoib_listener_step */
+	bool in_flight;
+	bool has_state; /* It holds IPOIB_LISTENING, and must leave the NonMember state. */
+	bool was_listed; /* by the survey that is running */
+	bool attached;
+	bool failed;
+};
+
+#define IPOIB_MAX_LISTENERS 512U
+
+struct ipoib_listeners {
+	struct ibmgmt_sa_client *sa;
+	int fd; /* It holds their membership locks. */
+	bool surveying;
+	bool warned_full;
+	unsigned int listed; /* groups in the latest survey */
+	unsigned int count; /* listeners that have an interest */
+	unsigned int yielded; /* The adapter has room for this many fewer than the maximum. */
+	unsigned int requests;
+	unsigned int end; /* All from this index on are free. */
+	uint32_t period_ms;
+	uint64_t surveyed_ms;
+	uint64_t survey_due_ms;
+	/* The further half is for those that have been dropped, and are still leaving. */
+	struct ipoib_listener all[2 * IPOIB_MAX_LISTENERS];
+};
+
+#define IPOIB_FOREACH_LISTENER(listener, listeners) \
+	for (struct ipoib_listener *listener = (listeners)->all; \
+	     listener < (listeners)->all + (listeners)->end; listener++)
+
+struct ibmgmt_value;
 struct ipoib;
+
+/* ipoib_group_filter.c */
+
+/* This is the ethdev operation, and takes the lock itself. */
+int ipoib_set_mc_addr_list(struct rte_eth_dev *dev, struct rte_ether_addr *list, uint32_t count);
+void ipoib_groups_set_all_multicast(struct ipoib *ipoib, bool on);
+/* Make the control thread's next pass read the multicast MACs in the port's mac_addrs. */
+void ipoib_groups_filter_changed(struct ipoib *ipoib);
+enum ipoib_interest ipoib_filter_interest(const struct ipoib *ipoib,
+					  const struct rte_ibmgmt_gid *mgid);
+void ipoib_filter_poll(struct ipoib *ipoib);
+
+/* ipoib_group_listen.c */
+
+void ipoib_listeners_poll(struct ipoib *ipoib);
+/* Drop the groups that the changed filter does not ask for, and survey early. */
+void ipoib_listeners_on_filter(struct ipoib *ipoib);
+/* The SA may have forgotten the memberships. */
+void ipoib_listeners_refresh(struct ipoib *ipoib);
+/* The port has attached to this group as a member, and so needs no listener for it. */
+void ipoib_listeners_hand_over(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
+			       uint16_t mlid);
+/* The adapter has no room for a member's group, so free one. Returns false if none is attached. */
+bool ipoib_listeners_yield(struct ipoib *ipoib);
+void ipoib_listeners_release(struct ipoib *ipoib);
+/* Release them, and leave for as long as the SA replies within `timeout_ms`. */
+void ipoib_listeners_stop(struct ipoib *ipoib, unsigned int timeout_ms);
+/* Add their rows to `ibex show groups`. */
+void ipoib_listeners_show(const struct ipoib *ipoib, struct ibmgmt_value *table);
 
 /* ipoib_group_leave.c */
 
@@ -146,11 +251,12 @@ void ipoib_group_fd_close(struct ipoib *ipoib);
 int ipoib_netdev_set_membership(struct ipoib *ipoib, const struct rte_ibmgmt_gid *mgid,
 				bool wanted);
 
-/* A membership has a lock for each of IPOIB_FULL_STATES, and one for IPOIB_LEAVING. */
-void ipoib_group_lock_set(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t bits,
-			  bool held);
-uint8_t ipoib_group_locked_by_others(const struct ipoib *ipoib, const struct ibmgmt_group *record,
-				     uint8_t bits);
+/*
+ * A membership has a lock for each of IPOIB_FULL_STATES, and the three further ones above. Others
+ * are the holders of any descriptor but `fd`.
+ */
+void ipoib_group_lock_set(int fd, const struct ibmgmt_group *record, uint8_t bits, bool held);
+uint8_t ipoib_group_locked_by_others(int fd, const struct ibmgmt_group *record, uint8_t bits);
 
 /*
  * Returns which of `states` ib_ipoib needs, from a snapshot that was taken after `since`, in timer
@@ -178,6 +284,26 @@ bool ipoib_watch_poll(struct ipoib *ipoib);
 bool ipoib_watch_must_query(struct ipoib *ipoib);
 /* Call this when the SA has said that it is not. */
 void ipoib_watch_report_leave(struct ipoib_watch *watch);
+
+static inline bool
+ipoib_is_ip_group(const struct rte_ibmgmt_gid *gid)
+{
+	const struct ipoib_mgid *mgid = (const void *)gid;
+
+	return ipoib_gid_is_multicast(gid) && mgid->signature[1] == IPOIB_SIGNATURE_END &&
+	       (mgid->signature[0] == IPOIB_SIGNATURE_IPV4 ||
+		mgid->signature[0] == IPOIB_SIGNATURE_IPV6);
+}
+
+/* The address under which the table holds a group: without its P_Key, which can change. */
+static inline ipoib_address_t
+ipoib_group_address_of(const struct rte_ibmgmt_gid *mgid)
+{
+	ipoib_address_t address = ipoib_address(mgid, IPOIB_MULTICAST_QPN);
+
+	memset(((struct ipoib_mgid *)&address.gid)->pkey, 0, sizeof(rte_be16_t));
+	return address;
+}
 
 /* The last four bytes of an address's solicited-node group (RFC 4291), which are never 0. */
 static __rte_always_inline rte_be32_t

@@ -129,15 +129,28 @@ ipoib_leaves_block_join(struct ipoib *ipoib, const struct ibmgmt_group *record)
 	return find(&leaves->ready, record) != NULL || find(&leaves->in_flight, record) != NULL;
 }
 
+/*
+ * A listener's NonMember state must stay. It marks nothing, so a FullMember state beside it is ours
+ * only if this port has set it.
+ */
+static uint8_t
+states_kept_for_listeners(const struct ipoib *ipoib, const struct ipoib_leave *leave)
+{
+	if (ipoib_group_locked_by_others(ipoib->group_fd, &leave->record, IPOIB_LISTENING) == 0)
+		return 0;
+	return (leave->marks & IBMGMT_JOIN_NON_MEMBER) != 0 ? IBMGMT_JOIN_NON_MEMBER :
+							      IPOIB_RECEIVING_STATES;
+}
+
 /* Returns those of our states that neither another net_ibex port nor ib_ipoib needs. */
 static uint8_t
 unneeded_states(struct ipoib *ipoib, const struct ipoib_leave *leave, bool *kernel_may_send)
 {
-	const uint8_t own = own_states(leave);
+	const uint8_t own = own_states(leave) & ~states_kept_for_listeners(ipoib, leave);
 	uint8_t states = (own & IPOIB_FULL_STATES) | ipoib_marked_by(own);
 
 	*kernel_may_send = false;
-	states &= ~ipoib_group_locked_by_others(ipoib, &leave->record, states);
+	states &= ~ipoib_group_locked_by_others(ipoib->group_fd, &leave->record, states);
 	if (states != 0)
 		states &= ~ipoib_kernel_join_states(ipoib, &leave->record.mgid, states,
 						    leave->queued_at, kernel_may_send);
@@ -157,6 +170,9 @@ states_to_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
 	 */
 	if ((leave->record.join_state & ~states & IBMGMT_JOIN_SEND_ONLY_FULL) != 0)
 		states &= ~(IBMGMT_JOIN_FULL | IBMGMT_JOIN_NON_MEMBER);
+	/* A mark that outlasts its full state has passed to a listener. */
+	if ((states & IPOIB_RECEIVING_STATES) == IBMGMT_JOIN_FULL)
+		leave->joined_by_others |= IBMGMT_JOIN_NON_MEMBER;
 	/*
 	 * If ib_ipoib may be sending unseen, the SendOnlyNonMember state stays. Its packets then
 	 * still reach the receivers, and that state keeps no group alive.
@@ -204,13 +220,13 @@ send_leave(struct ipoib *ipoib, struct ipoib_leave *leave)
 	struct ibmgmt_group record = leave->record;
 	int ret = 0;
 
-	ipoib_group_lock_set(ipoib, &record, IPOIB_LEAVING, true);
+	ipoib_group_lock_set(ipoib->group_fd, &record, IPOIB_LEAVING, true);
 	leave->leaving = states_to_leave(ipoib, leave);
 	record.join_state = leave->leaving;
 	if (leave->leaving != 0)
 		ret = ibmgmt_sa_leave(ipoib->leaves.sa, &record, (uintptr_t)leave, NULL);
 	if (leave->leaving == 0 || ret < 0)
-		ipoib_group_lock_set(ipoib, &record, IPOIB_LEAVING, false);
+		ipoib_group_lock_set(ipoib->group_fd, &record, IPOIB_LEAVING, false);
 	if (leave->leaving == 0)
 		defer(ipoib, leave);
 	else
@@ -249,7 +265,7 @@ on_reply(struct ipoib *ipoib, const struct ibmgmt_sa_result *result)
 		on_states_reply(ipoib, leave, result);
 		return;
 	}
-	ipoib_group_lock_set(ipoib, &leave->record, IPOIB_LEAVING, false);
+	ipoib_group_lock_set(ipoib->group_fd, &leave->record, IPOIB_LEAVING, false);
 	if (result->result == 0)
 		leave->record.join_state &= ~leave->leaving;
 	else
@@ -261,14 +277,11 @@ on_reply(struct ipoib *ipoib, const struct ibmgmt_sa_result *result)
 static void
 on_orphan_candidate(struct ipoib *ipoib, const struct ibmgmt_group *record)
 {
-	const struct ipoib_mgid *mgid = (const void *)&record->mgid;
 	const struct ipoib_leaves *leaves = &ipoib->leaves;
 
-	if (ipoib_gid_is_multicast(&record->mgid) && mgid->signature[1] == IPOIB_SIGNATURE_END &&
-	    (mgid->signature[0] == IPOIB_SIGNATURE_IPV4 ||
-	     mgid->signature[0] == IPOIB_SIGNATURE_IPV6) &&
-	    !ipoib_group_is_member(ipoib, record) && find(&leaves->ready, record) == NULL &&
-	    find(&leaves->in_flight, record) == NULL && find(&leaves->deferred, record) == NULL)
+	if (ipoib_is_ip_group(&record->mgid) && !ipoib_group_is_member(ipoib, record) &&
+	    find(&leaves->ready, record) == NULL && find(&leaves->in_flight, record) == NULL &&
+	    find(&leaves->deferred, record) == NULL)
 		ipoib_leaves_add(ipoib, record, 0, 0);
 }
 
@@ -365,7 +378,7 @@ ipoib_leaves_stop(struct ipoib *ipoib, unsigned int timeout_ms)
 	while (leaves->requests > 0 && ibmgmt_sa_drain(leaves->sa, timeout_ms));
 	ibmgmt_sa_close(leaves->sa);
 	TAILQ_FOREACH(leave, &leaves->in_flight, next)
-		ipoib_group_lock_set(ipoib, &leave->record, IPOIB_LEAVING, false);
+		ipoib_group_lock_set(ipoib->group_fd, &leave->record, IPOIB_LEAVING, false);
 	TAILQ_CONCAT(&leaves->ready, &leaves->in_flight, next);
 	TAILQ_CONCAT(&leaves->ready, &leaves->deferred, next);
 	for (leave = TAILQ_FIRST(&leaves->ready); leave != NULL; leave = following) {

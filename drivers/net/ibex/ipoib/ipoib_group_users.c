@@ -47,7 +47,7 @@ struct ipoib_kernel_group {
 
 #define DEVICE_NODES "/dev/infiniband"
 
-/* Each membership has a range of bytes, in which the value of a lock's bit is its offset. */
+/* Each membership has a range of bytes, and a lock's bit, modulo their number, is its offset. */
 #define BYTES_PER_GROUP 32U
 
 static struct flock
@@ -58,27 +58,26 @@ byte_of(const struct ibmgmt_group *record, unsigned int bit, short type)
 
 	return (struct flock){
 		.l_type = type,
-		.l_start = hash % (INT64_MAX / BYTES_PER_GROUP) * BYTES_PER_GROUP + bit,
+		.l_start = hash % (INT64_MAX / BYTES_PER_GROUP) * BYTES_PER_GROUP +
+			   bit % BYTES_PER_GROUP,
 		.l_len = 1,
 	};
 }
 
 void
-ipoib_group_lock_set(struct ipoib *ipoib, const struct ibmgmt_group *record, uint8_t bits,
-		     bool held)
+ipoib_group_lock_set(int fd, const struct ibmgmt_group *record, uint8_t bits, bool held)
 {
 	for (unsigned int bit = 1; bit <= bits; bit <<= 1) {
 		struct flock lock = byte_of(record, bit, held ? F_RDLCK : F_UNLCK);
 
 		if ((bits & bit) != 0)
-			fcntl(ipoib->group_fd, F_OFD_SETLK, &lock);
+			fcntl(fd, F_OFD_SETLK, &lock);
 	}
 }
 
 /* If the test fails, assume that another port holds each state, and that none is leaving. */
 uint8_t
-ipoib_group_locked_by_others(const struct ipoib *ipoib, const struct ibmgmt_group *record,
-			     uint8_t bits)
+ipoib_group_locked_by_others(int fd, const struct ibmgmt_group *record, uint8_t bits)
 {
 	uint8_t held = 0;
 
@@ -87,8 +86,8 @@ ipoib_group_locked_by_others(const struct ipoib *ipoib, const struct ibmgmt_grou
 
 		if ((bits & bit) == 0)
 			continue;
-		if (fcntl(ipoib->group_fd, F_OFD_GETLK, &lock) < 0)
-			return bits & IPOIB_FULL_STATES;
+		if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
+			return bits & ~IPOIB_LEAVING;
 		if (lock.l_type != F_UNLCK)
 			held |= bit;
 	}
@@ -140,8 +139,11 @@ open_lock_inode(void)
 void
 ipoib_group_fd_open(struct ipoib *ipoib)
 {
-	ipoib->group_fd =
-		ipoib->is_roce ? socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0) : open_lock_inode();
+	ipoib->listeners.fd = ipoib->is_roce ? -1 : open_lock_inode();
+	if (ipoib->is_roce)
+		ipoib->group_fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	else
+		ipoib->group_fd = ipoib->listeners.fd < 0 ? -1 : open_lock_inode();
 }
 
 void
@@ -149,6 +151,8 @@ ipoib_group_fd_close(struct ipoib *ipoib)
 {
 	if (ipoib->group_fd >= 0)
 		close(ipoib->group_fd);
+	if (ipoib->listeners.fd >= 0)
+		close(ipoib->listeners.fd);
 }
 
 static void

@@ -273,6 +273,7 @@ ipoib_paths_refresh(struct ipoib *ipoib, bool invalidate)
 {
 	if (ipoib->sa != NULL)
 		ibmgmt_sa_cancel(ipoib->sa);
+	ipoib_listeners_refresh(ipoib);
 	ipoib->sa_requests = 0;
 	ipoib->sa_late_until_ms = 0;
 	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.neighbors.end; i++) {

@@ -128,6 +128,8 @@ add_group(struct ipoib *ipoib, ipoib_index_t index, struct ibmgmt_value *table)
 		origin = "call";
 	else if ((join_reasons & IPOIB_JOIN_BY_REPORT) != 0)
 		origin = "report";
+	else if ((join_reasons & IPOIB_JOIN_BY_MAC) != 0)
+		origin = "mac";
 	else if (join_reasons != 0)
 		origin = "address";
 	ibmgmt_add_gid(row, "MGID", &mgid);
@@ -153,6 +155,8 @@ list(const struct ibmgmt_request *request, struct ibmgmt_value *table, bool grou
 		ipoib_unlock(ipoib);
 		ipoib_lock(ipoib);
 	}
+	if (groups)
+		ipoib_listeners_show(ipoib, table);
 	ipoib_unlock(ipoib);
 	return 0;
 }
