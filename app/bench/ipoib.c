@@ -23,7 +23,9 @@
 #define TESTER_DEVICE "mlx5_3"
 #define IBEX_NAME "net_ibex0"
 #define IDLE_NAME "net_ibex1"
+#define QUEUES_NAME "net_ibex2"
 
+#define QUEUES 8
 #define MAX_PEERS 10000
 #define PACKET_SIZE (64 - RTE_ETHER_HDR_LEN)
 #define LARGE_PACKET_SIZE 2044
@@ -89,6 +91,13 @@ static struct bench_ud_echo echo;
 
 /* A loop's context is the number of its queue pair. */
 static uint32_t ibex_qpn, verbs_qpn;
+
+/* An Rx queue, and the Tx queue with the same index. */
+struct queue {
+	uint32_t qpn;
+	uint16_t port_id;
+	uint16_t index;
+};
 
 /* Packet N of a burst is sent from buffer N. This returns the buffer that receives its reply. */
 static unsigned int
@@ -168,11 +177,11 @@ collect(void *qpn __rte_unused, unsigned int burst)
 }
 
 /* Do the least that an application must: address each frame to its sender. */
-static unsigned int
-forward_by_ibex(void *qpn __rte_unused)
+static __rte_always_inline unsigned int
+forward_on(uint16_t port_id, uint16_t queue)
 {
 	struct rte_mbuf *packets[BENCH_MAX_BURST];
-	uint16_t count = rte_eth_rx_burst(port.id, 0, packets, BENCH_MAX_BURST);
+	uint16_t count = rte_eth_rx_burst(port_id, queue, packets, BENCH_MAX_BURST);
 
 #pragma GCC unroll 8
 	for (unsigned int i = 0; i < count; i++) {
@@ -183,7 +192,21 @@ forward_by_ibex(void *qpn __rte_unused)
 		memcpy(&source, &header->src_addr, sizeof(source));
 		memcpy(header, &source, sizeof(source));
 	}
-	return rte_eth_tx_burst(port.id, 0, packets, count);
+	return rte_eth_tx_burst(port_id, queue, packets, count);
+}
+
+static unsigned int
+forward_by_ibex(void *qpn __rte_unused)
+{
+	return forward_on(port.id, 0);
+}
+
+static unsigned int
+forward_by_queue(void *qpn)
+{
+	const struct queue *queue = container_of(qpn, struct queue, qpn);
+
+	return forward_on(queue->port_id, queue->index);
 }
 
 static unsigned int
@@ -277,18 +300,18 @@ new_deadline(void)
 
 /* Exchange a packet with each of some peers, however long their paths take to resolve. */
 static int
-resolve_peers(unsigned int first, unsigned int count)
+resolve_peers(const struct bench_loop *loop, unsigned int first, unsigned int count)
 {
 	uint64_t deadline = new_deadline();
 
 	for (unsigned int n = 0; n < count; n++)
-		if (offer_one(tester.peers[first + n], n, ibex_qpn) < 0)
+		if (offer_one(tester.peers[first + n], n, *(uint32_t *)loop->context) < 0)
 			return -1;
 	for (unsigned int missing = count;;) {
 		int replies;
 
 		bench_step();
-		forward_by_ibex(NULL);
+		loop->forward(loop->context);
 		bench_step();
 		replies = poll_replies();
 		if (replies < 0)
@@ -316,8 +339,8 @@ add_peers(unsigned int wanted)
 			return bench_fail("cannot add a neighbour: %s", error.message);
 	}
 	for (unsigned int first = 0; first < wanted; first += BENCH_MAX_BURST)
-		if (resolve_peers(first, RTE_MIN(wanted - first, (unsigned int)BENCH_MAX_BURST)) <
-		    0)
+		if (resolve_peers(&ours, first,
+				  RTE_MIN(wanted - first, (unsigned int)BENCH_MAX_BURST)) < 0)
 			return -1;
 	return 0;
 }
@@ -327,6 +350,19 @@ keep_one_peer(void)
 {
 	while (tester.peer_count > 1)
 		ibv_destroy_qp(tester.peers[--tester.peer_count]);
+}
+
+static int
+await_qpn(uint16_t port_id, uint16_t queue, uint32_t *qpn)
+{
+	struct rte_pmd_ibex_link_address address;
+	uint64_t deadline = new_deadline();
+
+	while (rte_pmd_ibex_queue_link_address_get(port_id, queue, &address, NULL) < 0)
+		if (pause_before(deadline, "joining the broadcast group") < 0)
+			return -1;
+	*qpn = address.qpn[0] << 16 | address.qpn[1] << 8 | address.qpn[2];
+	return 0;
 }
 
 static int
@@ -340,15 +376,9 @@ prepare(const struct ipoib_case *wanted)
 		.rx_descriptors = BENCH_DESCRIPTORS,
 		.tx_descriptors = BENCH_DESCRIPTORS,
 	};
-	struct rte_pmd_ibex_link_address address;
-	uint64_t deadline = new_deadline();
 
-	if (bench_port_start(&port, &setup) < 0)
+	if (bench_port_start(&port, &setup) < 0 || await_qpn(port.id, 0, &ibex_qpn) < 0)
 		return -1;
-	while (rte_pmd_ibex_link_address_get(port.id, &address, NULL) < 0)
-		if (pause_before(deadline, "joining the broadcast group") < 0)
-			return -1;
-	ibex_qpn = address.qpn[0] << 16 | address.qpn[1] << 8 | address.qpn[2];
 	tester.traffic.size = PACKET_SIZE;
 	if (bench_ud_create_ah(&tester.ud, &echo.ud, wanted->with_grh) < 0 ||
 	    add_peers(wanted->peers ?: 1) < 0)
@@ -357,6 +387,49 @@ prepare(const struct ipoib_case *wanted)
 		tester.traffic.size = LARGE_PACKET_SIZE;
 	received_flags = wanted->flags;
 	return check_offloads();
+}
+
+/* Compare each queue of a second port, one at a time, with the only queue of the first. */
+static int
+measure_queues(void)
+{
+	static const struct bench_case spec = {"64 bytes, burst 32, the worst of 8 queues", 32,
+					       .batches = 31, .instructions.ratio = 1.1,
+					       .cycles.ratio = 1.1};
+	static const struct bench_port_setup setup = {
+		.conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
+		.conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IP,
+		.queues = QUEUES,
+		.rx_descriptors = BENCH_DESCRIPTORS,
+		.tx_descriptors = BENCH_DESCRIPTORS,
+	};
+	struct bench_port second = {0};
+	struct bench_loop loops[QUEUES + 1];
+	struct queue queues[QUEUES + 1];
+
+	if (prepare(&cases[0]) < 0)
+		return -1;
+	if (rte_dev_probe(QUEUES_NAME ",dev=" DEVICE) < 0 ||
+	    bench_port_open(&second, QUEUES_NAME) < 0 || bench_port_start(&second, &setup) < 0 ||
+	    add_neighbor(second.id, tester.peers[0]->qp_num, NULL) < 0)
+		return bench_fail("cannot start a port with %u queues", QUEUES);
+	for (uint16_t i = 0; i <= QUEUES; i++) {
+		struct queue *queue = &queues[i];
+
+		*queue = (struct queue){.port_id = i < QUEUES ? second.id : port.id,
+					.index = i % QUEUES};
+		loops[i] = (struct bench_loop){i < QUEUES ? ours.name : "one queue", &queue->qpn,
+					       offer, forward_by_queue, collect};
+		if (await_qpn(queue->port_id, queue->index, &queue->qpn) < 0 ||
+		    resolve_peers(&loops[i], 0, 1) < 0)
+			return -1;
+	}
+	bench_print_cost_heading("IPoIB, several queues", ours.name, loops[QUEUES].name);
+	if (bench_measure_worst(&spec, loops, QUEUES, &loops[QUEUES]) < 0)
+		return -1;
+	if (rte_eth_dev_stop(second.id) < 0 || rte_eth_dev_close(second.id) < 0)
+		return bench_fail("cannot close the port with %u queues", QUEUES);
+	return 0;
 }
 
 static void
@@ -445,7 +518,7 @@ bench_ipoib(void)
 {
 	if (bench_options.pass == BENCH_OUTSIDE)
 		return bench_run_in_lab("ipoib", true);
-	if (open_ports() < 0 ||
+	if (open_ports() < 0 || measure_queues() < 0 ||
 	    run_cases("IPoIB, Rx alone", "-", rx_cases, RTE_DIM(rx_cases)) < 0 ||
 	    run_cases("IPoIB, Rx + Tx", reference.name, cases, RTE_DIM(cases)) < 0 ||
 	    run_case(bench_options.quick ? &many_peers_quick : &many_peers) < 0)

@@ -170,22 +170,50 @@ bench_print_cost_heading(const char *work, const char *ours, const char *referen
 	bench_print_heading(title, ours, reference);
 }
 
+static int
+measure_pair(const struct bench_case *spec, const struct bench_loop *const loops[2],
+	     double costs[2])
+{
+	if (bench_options.pass != BENCH_COUNTING)
+		return count_cycles(spec, loops, costs);
+	for (size_t i = 0; i < 2 && loops[i] != NULL; i++)
+		if (count_instructions(spec, loops[i], &costs[i]) < 0)
+			return -1;
+	return 0;
+}
+
+static double
+badness(const double costs[2])
+{
+	return isnan(costs[1]) ? costs[0] : costs[0] / costs[1];
+}
+
+int
+bench_measure_worst(const struct bench_case *spec, const struct bench_loop *ours, size_t count,
+		    const struct bench_loop *reference)
+{
+	double worst[2] = {NAN, NAN};
+
+	for (size_t i = 0; i < count; i++) {
+		const struct bench_loop *const loops[2] = {&ours[i],
+							   bench_options.counts ? NULL : reference};
+		double costs[2] = {NAN, NAN};
+
+		if (measure_pair(spec, loops, costs) < 0)
+			return -1;
+		if (i == 0 || badness(costs) > badness(worst))
+			memcpy(worst, costs, sizeof(worst));
+	}
+	bench_print_row(spec->label, worst[0], worst[1],
+			bench_options.pass == BENCH_COUNTING ? spec->instructions : spec->cycles);
+	return 0;
+}
+
 int
 bench_measure(const struct bench_case *spec, const struct bench_loop *ours,
 	      const struct bench_loop *reference)
 {
-	const struct bench_loop *const loops[2] = {ours, bench_options.counts ? NULL : reference};
-	bool counting = bench_options.pass == BENCH_COUNTING;
-	double costs[2] = {NAN, NAN};
-
-	if (!counting && count_cycles(spec, loops, costs) < 0)
-		return -1;
-	for (size_t i = 0; counting && i < 2 && loops[i] != NULL; i++)
-		if (count_instructions(spec, loops[i], &costs[i]) < 0)
-			return -1;
-	bench_print_row(spec->label, costs[0], costs[1],
-			counting ? spec->instructions : spec->cycles);
-	return 0;
+	return bench_measure_worst(spec, ours, 1, reference);
 }
 
 double

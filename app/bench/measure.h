@@ -48,6 +48,10 @@ void bench_print_cost_heading(const char *work, const char *ours, const char *re
 int bench_measure(const struct bench_case *spec, const struct bench_loop *ours,
 		  const struct bench_loop *reference);
 
+/* The same for the worst of several loops: by its ratio, or by its cost if nothing is compared. */
+int bench_measure_worst(const struct bench_case *spec, const struct bench_loop *ours, size_t count,
+			const struct bench_loop *reference);
+
 /* Bytes in use in DPDK's heap and the C library's. */
 double bench_heap_bytes(void);
 

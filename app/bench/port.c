@@ -95,16 +95,18 @@ bench_port_open(struct bench_port *port, const char *name)
 int
 bench_port_start(struct bench_port *port, const struct bench_port_setup *setup)
 {
+	const uint16_t queues = setup->queues ?: 1;
 	int ret = port->started ? rte_eth_dev_stop(port->id) : 0;
 
 	if (ret == 0)
-		ret = rte_eth_dev_configure(port->id, 1, 1, &setup->conf);
-	if (ret == 0)
-		ret = rte_eth_rx_queue_setup(port->id, 0, setup->rx_descriptors, rte_socket_id(),
+		ret = rte_eth_dev_configure(port->id, queues, queues, &setup->conf);
+	for (uint16_t i = 0; i < queues && ret == 0; i++) {
+		ret = rte_eth_rx_queue_setup(port->id, i, setup->rx_descriptors, rte_socket_id(),
 					     NULL, port->pool);
-	if (ret == 0)
-		ret = rte_eth_tx_queue_setup(port->id, 0, setup->tx_descriptors, rte_socket_id(),
-					     NULL);
+		if (ret == 0)
+			ret = rte_eth_tx_queue_setup(port->id, i, setup->tx_descriptors,
+						     rte_socket_id(), NULL);
+	}
 	if (ret == 0)
 		ret = rte_eth_dev_start(port->id);
 	port->started = ret == 0;

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The ibex authors
  */
 
-/* The DPDK setup of a measurement: the EAL, and ports with one Rx and one Tx queue. */
+/* The DPDK setup of a measurement: the EAL, and ports with as many Tx queues as Rx queues. */
 
 #ifndef BENCH_PORT_H
 #define BENCH_PORT_H
@@ -30,6 +30,7 @@ struct bench_port {
 
 struct bench_port_setup {
 	struct rte_eth_conf conf;
+	uint16_t queues; /* 0 stands for 1 */
 	uint16_t rx_descriptors;
 	uint16_t tx_descriptors;
 };

@@ -40,6 +40,8 @@ def test_ipoib_is_counted_and_timed_beside_plain_verbs():
     output = tree.run(BENCH, "--quick", "ipoib", timeout=600)
     assert "64 bytes, burst 32" in rows(output, "IPoIB, Rx + Tx: instructions")
     assert "64 bytes, burst 32, 100 peers" in rows(output, "IPoIB, Rx + Tx: cycles")
+    assert "2,044 bytes, all checksums" in rows(output, "IPoIB, Rx alone: instructions")
+    assert len(rows(output, "IPoIB, several queues: cycles")) == 1
     assert any(label.startswith("a neighbour") for label in rows(output, "IPoIB, memory"))
     assert "ibex-sim:" not in output
 
