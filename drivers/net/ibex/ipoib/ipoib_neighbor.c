@@ -61,12 +61,15 @@ set_unverified(struct ipoib *ipoib, ipoib_index_t index, uint8_t flags)
 static void
 forget_lids_except(struct ipoib *ipoib, ipoib_index_t index, uint16_t lid)
 {
-	const ipoib_key_t *aliases = ipoib->table.destinations[index].aliases;
+	const struct rte_ether_addr *aliases = ipoib->table.destinations[index].aliases;
 
-	for (unsigned int i = IPOIB_ALIASES; i-- > 0;)
-		if (ipoib_key_is_unresolved(aliases[i]) &&
-		    !same_port(ipoib, ipoib_unresolved_lid(aliases[i]), lid))
-			ipoib_table_unalias(&ipoib->table, index, aliases[i]);
+	for (unsigned int i = IPOIB_ALIASES; i-- > 0;) {
+		const ipoib_key_t key = ipoib_key_of_mac(&aliases[i]);
+
+		if (ipoib_key_is_unresolved(key) &&
+		    !same_port(ipoib, ipoib_unresolved_lid(key), lid))
+			ipoib_table_unalias(&ipoib->table, index, key);
+	}
 }
 
 static void

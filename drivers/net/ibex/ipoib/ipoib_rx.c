@@ -68,9 +68,10 @@ report_sender(struct ipoib_rxq *rxq, const struct ipoib_sender *sender, ipoib_in
 }
 
 /*
- * The adapter has found the checksums of an IPv4 packet good. That says nothing of the whole of a
- * fragmented datagram, so this takes the verdict only for TCP and UDP that are no fragments.
- * Returns the offloads that are left to software.
+ * The adapter has found the checksums of an IPv4 packet good, which libmlx4 reports for any UD QP
+ * on InfiniBand (providers/mlx4/cq.c). That says nothing of the whole of a fragmented datagram, so
+ * this takes the verdict only for TCP and UDP that are no fragments. Returns the offloads that are
+ * left to software.
  */
 static uint64_t
 take_adapters_verdict(struct rte_mbuf *packet, uint64_t offloads)

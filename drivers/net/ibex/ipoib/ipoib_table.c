@@ -214,7 +214,7 @@ ipoib_table_retire(struct ipoib_table *table, ipoib_index_t index)
 	map_remove(table, table->paths[index].mac, index);
 	map_remove(table, ipoib_address_key(&destination->address), index);
 	for (unsigned int i = 0; i < IPOIB_ALIASES; i++)
-		map_remove(table, destination->aliases[i], index);
+		map_remove(table, ipoib_key_of_mac(&destination->aliases[i]), index);
 	__atomic_fetch_sub(&pool_of(table, index < IPOIB_FIRST_NEIGHBOR)->count, 1,
 			   __ATOMIC_RELAXED);
 	destination->type = IPOIB_RETIRED;
@@ -246,14 +246,14 @@ ipoib_table_reclaim(struct ipoib_table *table)
 void
 ipoib_table_unalias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key)
 {
-	ipoib_key_t *aliases = table->destinations[index].aliases;
+	struct rte_ether_addr *aliases = table->destinations[index].aliases;
 
 	for (unsigned int i = 0; i < IPOIB_ALIASES; i++) {
-		if (aliases[i] != key)
+		if (ipoib_key_of_mac(&aliases[i]) != key)
 			continue;
 		map_remove(table, key, index);
-		memmove(&aliases[i], &aliases[i + 1], (IPOIB_ALIASES - 1 - i) * sizeof(key));
-		aliases[IPOIB_ALIASES - 1] = 0;
+		memmove(&aliases[i], &aliases[i + 1], (IPOIB_ALIASES - 1 - i) * sizeof(*aliases));
+		aliases[IPOIB_ALIASES - 1] = ipoib_mac_of_key(0);
 		return;
 	}
 }
@@ -261,13 +261,13 @@ ipoib_table_unalias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t 
 void
 ipoib_table_alias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key)
 {
-	ipoib_key_t *aliases = table->destinations[index].aliases;
+	struct rte_ether_addr *aliases = table->destinations[index].aliases;
 
 	if (!map_insert(table, key, index))
 		return;
-	map_remove(table, aliases[IPOIB_ALIASES - 1], index);
-	memmove(&aliases[1], aliases, (IPOIB_ALIASES - 1) * sizeof(key));
-	aliases[0] = key;
+	map_remove(table, ipoib_key_of_mac(&aliases[IPOIB_ALIASES - 1]), index);
+	memmove(&aliases[1], aliases, (IPOIB_ALIASES - 1) * sizeof(*aliases));
+	aliases[0] = ipoib_mac_of_key(key);
 }
 
 bool

@@ -125,7 +125,8 @@ struct ipoib_destination {
 	bool suspended : 1; /* Its old path is held back until the SA replies, or fails to. */
 	uint8_t failures;
 	uint8_t sl;
-	ipoib_key_t aliases[IPOIB_ALIASES]; /* its further keys, newest first */
+	/* Its further keys, newest first. As MACs, they take six bytes each. */
+	struct rte_ether_addr aliases[IPOIB_ALIASES];
 	struct ibv_ah *ah;
 	uint64_t due_ms; /* when its next SA request is due */
 	uint32_t active_s; /* when a burst last used it; 0 if none has */
