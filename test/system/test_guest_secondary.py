@@ -14,7 +14,7 @@ from lab import vdev_arguments, wait_until
 pytestmark = pytest.mark.full
 
 # The model insists on a write to the doorbell.
-LAB_OPTIONS = ["--no-sm", "--strict-doorbell"]
+LAB_OPTIONS = ["--strict-doorbell"]
 EAL = ["--iova-mode=va"]
 VERBS_PORT = 2
 
@@ -35,8 +35,9 @@ def machine(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def primary(machine):
-    """Ports 0 and 1 are cabled to each other."""
-    ports = ["dev=mlx5_0", "dev=mlx5_1", "dev=mlx5_0,datapath=verbs,mac=02:00:00:00:00:02"]
+    """Ports 0 and 1 are cabled to each other, and ports 3 and 4 are on InfiniBand."""
+    ports = ["dev=mlx5_0", "dev=mlx5_1", "dev=mlx5_0,datapath=verbs,mac=02:00:00:00:00:02",
+             "dev=mlx5_2", "dev=mlx5_3"]
     testpmd = GuestTestpmd(machine, "primary", *EAL, "--lcores=(0,1)@0", *vdev_arguments(ports),
                            options=["--portlist=0,1", "--forward-mode=rxonly"])
     testpmd(f"set promisc {VERBS_PORT} off")
@@ -59,11 +60,11 @@ def packets(text):
             for rx, tx in re.findall(r"(?s)RX-packets: +(\d+).*?TX-packets: +(\d+)", text)]
 
 
-def exchange_a_burst(testpmd, observer):
+def exchange_a_burst(testpmd, observer, first_port=0):
     """Have one process send a burst each way and receive it, as another sees it."""
     testpmd("clear port stats all")
     testpmd("start tx_first")
-    wait_until(lambda: packets(observer("show port stats all"))[:2] == [(32, 32)] * 2,
+    wait_until(lambda: packets(observer("show port stats all"))[first_port:][:2] == [(32, 32)] * 2,
                DEADLINE_S, lambda: testpmd.output + observer.output)
     testpmd("stop")
 
@@ -75,6 +76,18 @@ def proc_info(machine, *options):
 def test_a_secondary_sends_and_receives(primary, secondary):
     exchange_a_burst(secondary, primary)
     assert "Vector AVX2" in secondary("show rxq info 0 0")
+
+
+def test_a_secondary_sends_and_receives_on_infiniband(primary, secondary):
+    """The first burst waits for its paths on the slow path, and the second takes the fast loops."""
+    for port, lid in (3, 2), (4, 3):
+        wait_until(lambda: "Link status: up" in primary(f"show port info {port}"), DEADLINE_S)
+        qpn = re.findall(r"link address 00:(..:..:..):", primary.output)[port - 3]
+        secondary(f"set eth-peer {7 - port} 1e:{qpn}:00:{lid:02x}")
+    secondary("set portlist 3,4")
+    for _ in range(2):
+        exchange_a_burst(secondary, primary, first_port=3)
+    secondary("set portlist 0,1")
 
 
 def test_a_secondary_is_given_the_primarys_device_info(primary, secondary):

@@ -32,6 +32,7 @@ def guest(name, tier, datapath, suites, options=""):
          "--no-sm"),
         ("ipoib", "direct", "ipoib_neighbors ipoib_groups ipoib_recovery ipoib_sharing"),
         ("ipoib_fabric", "direct", "ipoib_fabric ipoib_paths"),
+        ("ipoib_queues", "direct", "ipoib_queues ipoib_local"),
         ("ipoib_verbs", "verbs", "ipoib_packets ipoib_neighbors ipoib_recovery"),
         ("reset", "direct", "reset"),
         ("limits", "auto", "limits"),
