@@ -157,6 +157,27 @@ a_request_is_no_conflict_for_a_host_that_is_taking_the_address(void **state __rt
 	assert_int_equal(peer_await_arp().sender_ip, RTE_IPV4(169, 254, 255, 254));
 }
 
+/* A host with strict rp_filter would otherwise not answer the second gateway that asks for it. */
+static void
+another_ports_request_is_not_taken_for_a_probe(void **state __rte_unused)
+{
+	static const struct rte_ether_addr other_mac = {{2, 0, 0, 0, 0, 2}};
+	struct rte_ether_addr peer_mac;
+
+	start_with_peer_on_queue_1();
+	peer_mac = peer_introduce();
+	own_address = address_of_port(sender);
+	peer_send_arp(&peer_address);
+	rte_pktmbuf_free(await_packet(sender));
+	send_arp(sender, &peer_mac, &other_mac, REPLY, HOST(2), PEER_IP);
+	peer_await_arp();
+	send_arp(sender, &broadcast_mac, &other_mac, REQUEST, HOST(2), HOST(50));
+	assert_int_equal(peer_await_arp().sender_ip, 0);
+	rte_pktmbuf_free(await_packet(receiver));
+	send_arp(receiver, &broadcast_mac, &own_mac, REQUEST, OWN_IP, HOST(50));
+	assert_int_equal(peer_await_arp().sender_ip, 0);
+}
+
 static void
 the_spread_returns_after_a_gratuitous_arp(void **state __rte_unused)
 {
@@ -459,6 +480,7 @@ SUITE(ipoib_queues, IPOIB_TEST(each_of_64_queues_has_a_link_address_for_any_peer
       IPOIB_TEST(without_rss_all_peers_get_queue_0), IPOIB_TEST(a_new_reta_moves_its_peers),
       IPOIB_TEST(a_broadcast_request_does_not_show_the_address_that_peers_hold),
       IPOIB_TEST(a_request_is_no_conflict_for_a_host_that_is_taking_the_address),
+      IPOIB_TEST(another_ports_request_is_not_taken_for_a_probe),
       IPOIB_TEST(the_spread_returns_after_a_gratuitous_arp),
       IPOIB_TEST(the_peers_of_a_queue_that_goes_are_told_another),
       IPOIB_TEST(link_addresses_last_across_any_reconfiguration),

@@ -226,6 +226,7 @@ keep_spread(struct ipoib *ipoib, struct ipoib_claim *claim, struct ipoib_local_i
 	 */
 	if (IN6_IS_ADDR_V4MAPPED(&claim->own) && entry->is_held) {
 		claim->own = disguise_of(ipoib, request);
+		claim->is_disguised = true;
 		ipoib_claim_rewrite_arp(claim, packet);
 	}
 }
@@ -295,26 +296,42 @@ on_reply(struct ipoib *ipoib, const struct rte_ether_hdr *frame, struct ipoib_cl
 		ipoib_announce(ipoib, entry, &reply->mac);
 }
 
+/* A host that claims an address has ended its probes for it. */
+static void
+track_probes(struct ipoib *ipoib, const struct in6_addr *ip, bool is_probe)
+{
+	struct ipoib_local *local = &ipoib->local;
+
+	if (!IN6_IS_ADDR_V4MAPPED(ip))
+		return;
+	for (unsigned int i = 0; i < IPOIB_RECENT_PROBES; i++)
+		if (local->probes[i].ip == ip->s6_addr32[3])
+			local->probes[i].until_s = 0;
+	if (is_probe)
+		local->probes[local->next_probe++ % IPOIB_RECENT_PROBES] =
+			(struct ipoib_probe){ip->s6_addr32[3], ipoib_now_s(ipoib) + PROBE_S};
+}
+
 void
 ipoib_local_on_receive(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
 		       struct ipoib_packet *packet)
 {
-	struct ipoib_local *local = &ipoib->local;
 	struct ipoib_local_ip *entry;
+	const struct in6_addr *taken;
 	struct ipoib_claim claim;
 	bool is_probe;
 
 	if (!ipoib_claim_read(frame->ether_type, packet, &claim) ||
 	    ipoib_local_find_mac(ipoib, &claim.mac) >= 0)
 		return;
-	is_probe = claim.kind == IPOIB_CLAIM_REQUEST && ipoib_ip_is_unspecified(&claim.own);
+	is_probe = claim.kind == IPOIB_CLAIM_REQUEST && ipoib_ip_is_unspecified(&claim.own) &&
+		   !claim.is_disguised;
+	taken = is_probe ? &claim.other : &claim.own;
+	track_probes(ipoib, taken, is_probe);
 	/* An application that still has the address will defend it, and so claim it again. */
-	entry = ipoib_local_find_ip(ipoib, is_probe ? &claim.other : &claim.own);
+	entry = ipoib_local_find_ip(ipoib, taken);
 	if (entry != NULL)
 		entry->is_elsewhere = true;
-	if (is_probe && IN6_IS_ADDR_V4MAPPED(&claim.other))
-		local->probes[local->next_probe++ % IPOIB_RECENT_PROBES] = (struct ipoib_probe){
-			claim.other.s6_addr32[3], ipoib_now_s(ipoib) + PROBE_S};
 	if (claim.kind == IPOIB_CLAIM_REPLY)
 		on_reply(ipoib, frame, &claim, packet);
 }

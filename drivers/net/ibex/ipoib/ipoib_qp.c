@@ -62,8 +62,6 @@ ipoib_qp_create(struct ibex_txq *txq, struct ibv_cq *cq, uint32_t max_sge, struc
 	ipoib->qps[txq->queue.index].rxq = rxq;
 	__atomic_store_n(&ipoib->qps[txq->queue.index].qpn, (*qp)->qp_num, __ATOMIC_RELAXED);
 	ipoib->qp_count = RTE_MAX(ipoib->qp_count, (uint16_t)(txq->queue.index + 1));
-	/* Without its key the QP has the same MAC, but a burst takes longer to find that out. */
-	ipoib_table_add_local(&ipoib->table, (*qp)->qp_num, 0);
 	return 0;
 }
 
@@ -73,6 +71,14 @@ ipoib_address_qp(const struct ipoib *ipoib)
 	if (ipoib->rxq_count > 0 && ipoib->rxqs[0]->receivers[0].verbs != NULL)
 		return ipoib->rxqs[0]->receivers[0].verbs;
 	return ipoib->qps[0].verbs;
+}
+
+/* Without its key in the table a QP has the same MAC, but a burst takes longer to find that out. */
+static void
+add_key(struct ipoib *ipoib, const struct ipoib_qp *qp)
+{
+	ipoib_table_remove_local(&ipoib->table, qp->qpn, 0);
+	ipoib_table_add_local(&ipoib->table, qp->qpn, 0);
 }
 
 static void
@@ -207,8 +213,10 @@ ipoib_qps_start(struct ipoib *ipoib)
 	if (ret == 0)
 		ret = ipoib_verbs_txq_ops.start(&ipoib->control.txq);
 	ibex_queue_set_state(control, IBEX_QUEUE_RUNNING);
-	for (unsigned int i = 0; i < ipoib->qp_count && ret == 0; i++)
+	for (unsigned int i = 0; i < ipoib->qp_count && ret == 0; i++) {
+		add_key(ipoib, &ipoib->qps[i]);
 		ret = ipoib_qp_restart(ipoib->qps[i].txq);
+	}
 	if (ret == 0)
 		ret = ipoib_receivers_start(ipoib);
 	if (ret == 0)
@@ -309,10 +317,12 @@ rebuild_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 	if (!ibex_queue_wants_rebuild(&txq->queue) || !destroy_for_rebuild(ipoib, qp))
 		return;
 	ret = txq_ops_of(ipoib, txq)->create(txq);
-	if (ret < 0)
+	if (ret < 0) {
 		qp->verbs = NULL;
-	else
+	} else {
+		add_key(ipoib, qp);
 		ret = ipoib_qp_restart(txq);
+	}
 	txq->queue.ctrl->needs_reset = false;
 	ibex_queue_rebuild_done(&txq->queue, ret);
 	if (ret == 0 && qp == ipoib->qps)

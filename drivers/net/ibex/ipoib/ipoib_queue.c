@@ -15,7 +15,8 @@
  *   old one becomes a receiver.
  *
  * The QPs of the other Tx queues are in no link address, and go with their queues. All of this runs
- * while the port is stopped, and so has no control thread.
+ * while the port is stopped, and so has no control thread. The lock is taken for the table, which
+ * other threads may be changing.
  */
 
 #include <rte_malloc.h>
@@ -97,6 +98,14 @@ ipoib_srq_destroy(struct ipoib_rxq *rxq)
 	rxq->cq = NULL;
 }
 
+static void
+destroy_sender(struct ipoib *ipoib, struct ipoib_qp *qp)
+{
+	ipoib_lock(ipoib);
+	ipoib_qp_destroy(ipoib, qp);
+	ipoib_unlock(ipoib);
+}
+
 void
 ipoib_rxq_destroy_qps(struct ipoib_rxq *rxq)
 {
@@ -104,8 +113,10 @@ ipoib_rxq_destroy_qps(struct ipoib_rxq *rxq)
 
 	for (struct ipoib_qp *qp = ipoib->qps; qp < ipoib->qps + ipoib->qp_count; qp++)
 		if (qp->rxq == rxq)
-			ipoib_qp_destroy(ipoib, qp);
+			destroy_sender(ipoib, qp);
+	ipoib_lock(ipoib);
 	ipoib_receivers_destroy(rxq);
+	ipoib_unlock(ipoib);
 }
 
 static void
@@ -132,7 +143,7 @@ retire_first_qp(struct ipoib *ipoib)
 	struct ipoib_qp *qp = ipoib->qps;
 
 	if (qp->rxq == NULL || qp->verbs == NULL || qp->verbs != ipoib_address_qp(ipoib)) {
-		ipoib_qp_destroy(ipoib, qp);
+		destroy_sender(ipoib, qp);
 		return;
 	}
 	/* The receiver takes the send CQ too, whose context tells which queue an event concerns. */
@@ -156,11 +167,11 @@ ipoib_queues_trim(struct ipoib *ipoib)
 	if (ipoib->qp_count == data->nb_tx_queues + 1 && ipoib->rxq_count == data->nb_rx_queues)
 		return;
 	while (ipoib->qp_count > 1)
-		ipoib_qp_destroy(ipoib, &ipoib->qps[--ipoib->qp_count]);
+		destroy_sender(ipoib, &ipoib->qps[--ipoib->qp_count]);
 	while (ipoib->rxq_count > data->nb_rx_queues)
 		close_last_rxq(ipoib);
 	if (first->rxq == NULL)
-		ipoib_qp_destroy(ipoib, ipoib->qps);
+		destroy_sender(ipoib, ipoib->qps);
 	else if ((first->txq == &ipoib->control.txq) != (data->nb_tx_queues == 0))
 		retire_first_qp(ipoib);
 }
@@ -176,7 +187,7 @@ ipoib_queue_keep(struct ibex_queue *queue)
 	if (qp->txq == NULL || &qp->txq->queue != queue)
 		return false;
 	if (queue->index > 0)
-		ipoib_qp_destroy(ipoib, qp);
+		destroy_sender(ipoib, qp);
 	return queue->index == 0;
 }
 
@@ -203,7 +214,7 @@ ipoib_queues_release(struct ibex_port *port)
 	struct ipoib *ipoib = ipoib_of(port);
 
 	while (ipoib->qp_count > 0)
-		ipoib_qp_destroy(ipoib, &ipoib->qps[--ipoib->qp_count]);
+		destroy_sender(ipoib, &ipoib->qps[--ipoib->qp_count]);
 	while (ipoib->rxq_count > 0)
 		close_last_rxq(ipoib);
 }

@@ -31,6 +31,7 @@ read_arp(const struct ipoib_packet *packet, struct ipoib_claim *claim)
 	claim->own = ipoib_ip_of_ipv4(arp.arp_data.arp_sip);
 	claim->other = ipoib_ip_of_ipv4(arp.arp_data.arp_tip);
 	claim->mac = arp.arp_data.arp_sha;
+	claim->is_disguised = rte_is_same_ether_addr(&arp.arp_data.arp_tha, &claim->mac);
 	claim->kind = arp.arp_opcode == RTE_BE16(RTE_ARP_OP_REPLY) ||
 				      arp.arp_data.arp_sip == arp.arp_data.arp_tip ?
 			      IPOIB_CLAIM_REPLY :
@@ -106,6 +107,8 @@ ipoib_claim_rewrite_arp(const struct ipoib_claim *claim, struct ipoib_packet *pa
 	memcpy(&arp, packet->bytes, sizeof(arp));
 	arp.arp_data.arp_sip = claim->own.s6_addr32[3];
 	arp.arp_data.arp_tip = claim->other.s6_addr32[3];
+	if (claim->is_disguised)
+		arp.arp_data.arp_tha = claim->mac;
 	memcpy(packet->bytes, &arp, sizeof(arp));
 }
 

@@ -22,6 +22,8 @@ struct ipoib_claim {
 	struct in6_addr own; /* unspecified in a probe for a duplicate address */
 	struct in6_addr other;
 	struct rte_ether_addr mac; /* of `own`; zero if the packet gives none */
+	/* An ARP request has `mac` as its target's too. A real probe has zeros there. */
+	bool is_disguised;
 	bool tells_role; /* `is_router` is valid. */
 	bool is_router;
 };
@@ -30,7 +32,7 @@ struct ipoib_claim {
 bool ipoib_claim_read(rte_be16_t ether_type, const struct ipoib_packet *packet,
 		      struct ipoib_claim *claim);
 
-/* Store the IP addresses of a claim in the ARP packet that it was read from. */
+/* Store the IP addresses and the disguise of a claim in the ARP packet that it was read from. */
 void ipoib_claim_rewrite_arp(const struct ipoib_claim *claim, struct ipoib_packet *packet);
 
 /*
