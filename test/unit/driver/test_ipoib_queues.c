@@ -162,13 +162,10 @@ static void
 another_ports_request_is_not_taken_for_a_probe(void **state __rte_unused)
 {
 	static const struct rte_ether_addr other_mac = {{2, 0, 0, 0, 0, 2}};
-	struct rte_ether_addr peer_mac;
+	static const struct rte_ether_addr peer_mac = {{2, 0, 0, 0, 0, 9}};
 
 	start_with_peer_on_queue_1();
-	peer_mac = peer_introduce();
-	own_address = address_of_port(sender);
-	peer_send_arp(&peer_address);
-	rte_pktmbuf_free(await_packet(sender));
+	assert_int_equal(rte_pmd_ibex_neighbor_add(sender, &peer_mac, &peer_address, NULL), 0);
 	send_arp(sender, &peer_mac, &other_mac, REPLY, HOST(2), PEER_IP);
 	peer_await_arp();
 	send_arp(sender, &broadcast_mac, &other_mac, REQUEST, HOST(2), HOST(50));
