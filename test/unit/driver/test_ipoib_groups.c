@@ -65,6 +65,7 @@ report(const uint8_t *to, const struct frame *message, bool is_ipv6)
 #define REPORT(to, is_ipv6, ...) \
 	report(to, &(struct frame){sizeof((const uint8_t[]){__VA_ARGS__}), {__VA_ARGS__}}, is_ipv6)
 #define IPV6_GROUP 0xff, 0x05, 0, 0, 0, 0, 0, 7, 0, 0, 0, 0, 1, 2, 3, 4
+#define SOLICITED_GROUP 0xff, 0x02, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0xff, 0, 0, 9
 #define ROUTER_ALERT 58, 0, 5, 2, 0, 0, 1, 0
 
 static void
@@ -91,6 +92,8 @@ igmp_and_mld_reports_join_and_leave(void **state __rte_unused)
 	await_joined(receiver, 1);
 	assert_non_null(strstr(command_output("groups", receiver), GROUP_MGID));
 
+	/* The clock stands, or a later report would count as a new use of its source address. */
+	freeze_clock();
 	REPORT(routers6, true, ROUTER_ALERT, 143, 0, 0, 0, 0, 0, 0, 1, 4, 0, 0, 0, IPV6_GROUP);
 	/* The port also joins the solicited-node group of the report's source. */
 	await_joined(receiver, 3);
@@ -101,6 +104,12 @@ igmp_and_mld_reports_join_and_leave(void **state __rte_unused)
 	assert_multicast_arrives(sender, receiver, &frame);
 	REPORT(routers6, true, ROUTER_ALERT, 132, 0, 0, 0, 0, 0, 0, 0, IPV6_GROUP);
 	await_joined(receiver, 2);
+
+	/* A stack that reports a solicited-node group also decides when it is left. */
+	REPORT(routers6, true, ROUTER_ALERT, 131, 0, 0, 0, 0, 0, 0, 0, SOLICITED_GROUP);
+	WAIT_UNTIL(strstr(command_output("groups", receiver), "address") == NULL);
+	REPORT(routers6, true, ROUTER_ALERT, 132, 0, 0, 0, 0, 0, 0, 0, SOLICITED_GROUP);
+	await_joined(receiver, 1);
 }
 
 static void

@@ -181,8 +181,8 @@ struct ipoib_listeners {
 };
 
 #define IPOIB_FOREACH_LISTENER(listener, listeners) \
-	for (struct ipoib_listener *listener = (listeners)->all; \
-	     listener < (listeners)->all + (listeners)->end; listener++)
+	for (struct ipoib_listener * (listener) = (listeners)->all; \
+	     (listener) < (listeners)->all + (listeners)->end; (listener)++)
 
 struct ibmgmt_value;
 struct ipoib;
