@@ -19,6 +19,8 @@
 
 #include <rte_ibmgmt.h>
 
+#define IBMGMT_LINK_ADDRESS_SIZE 20
+
 struct ibmgmt_netdev {
 	char name[IF_NAMESIZE];
 	struct rte_ether_addr mac;
@@ -26,6 +28,13 @@ struct ibmgmt_netdev {
 	uint32_t mtu;
 	uint32_t min_mtu;
 	uint32_t max_mtu; /* 0 if the kernel states no limit */
+
+	/* These are zero unless it is an IPoIB interface. */
+	struct {
+		uint8_t address[IBMGMT_LINK_ADDRESS_SIZE];
+		uint16_t pkey;
+		uint16_t mode; /* IPOIB_MODE_* */
+	} ipoib;
 };
 
 /* A field that is zero leaves its setting unchanged. */

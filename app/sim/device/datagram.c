@@ -164,6 +164,11 @@ datagram_execute(struct gather *gather)
 		return WQE_ERROR(
 			LOCAL_QP_OP_ERR,
 			"a UD WQE needs the 48-byte address vector, with MLX5_EXTENDED_UD_AV");
+	/* The P_Key and the source QPN are the underlay QP's, which sends only in RTS. */
+	if (qp->underlay != NULL && qp->underlay->state != IBV_QPS_RTS)
+		return WQE_ERROR(LOCAL_QP_OP_ERR, NULL);
+	if (opcode == MLX5_OPCODE_TSO && has_underlay_fault(qp, UNDERLAY_NO_TSO))
+		return WQE_ERROR(LOCAL_QP_OP_ERR, NULL);
 	gather->av = av;
 	gather->next += sizeof(*av);
 	if (qp->has_ipoib_offloads) {
@@ -192,9 +197,17 @@ deliver_to_tir(struct flow_walk *walk, const struct flow_destination *destinatio
 {
 	const struct underlay_walk *underlay = (struct underlay_walk *)walk;
 	struct cqe cqe = underlay->cqe;
+	struct queue *rq = destination->tir->table->rqs[0];
+	const enum underlay_fault fault =
+		rq->belongs_to_kernel ? UNDERLAY_WORKS : rq->device->underlay_fault;
 
-	receive_packet(rss_choose_queue(destination->tir, walk->frame, &cqe), &underlay->packet,
-		       &cqe);
+	if (fault != UNDERLAY_NO_HASH)
+		rq = rss_choose_queue(destination->tir, walk->frame, &cqe);
+	if (fault == UNDERLAY_NO_RX_CHECKSUM)
+		cqe.layers_ok = MLX5_CQE_L2_OK;
+	if (fault == UNDERLAY_ANY_RX_CHECKSUM)
+		cqe.layers_ok |= MLX5_CQE_L3_OK | MLX5_CQE_L4_OK;
+	receive_packet(rq, &underlay->packet, &cqe);
 }
 
 /* The CQE names the underlay QP, from which mlx5i_complete_rx_cqe() finds the interface. */
@@ -218,6 +231,8 @@ accept_datagram(struct qp *qp, const struct packet *packet, struct cqe *cqe)
 		{.frame = &frame, .origin.qpn = qp->number, .deliver = deliver_to_tir},
 		*packet,
 		*cqe};
+	if (qp->rq.device->underlay_fault == UNDERLAY_NO_STEERING)
+		underlay.walk.origin.qpn = 0;
 	flow_table_receive(qp->root_table, &qp->rq.device->port, &underlay.walk);
 }
 

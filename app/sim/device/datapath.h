@@ -170,4 +170,12 @@ bool flow_steer(struct qp *sender, struct lab_device *device, const struct frame
 /* Whether the netdev of the stand-in kernel takes a frame that no rule has trapped. */
 bool flow_netdev_takes(const struct lab_device *device, const struct frame *frame);
 
+/* Whether `ibex-sim ctl underlay` has broken this for an SQ. The kernel's SQs are spared. */
+static inline bool
+has_underlay_fault(const struct qp *qp, enum underlay_fault fault)
+{
+	return qp->underlay != NULL && !qp->sq.belongs_to_kernel &&
+	       qp->sq.device->underlay_fault == fault;
+}
+
 #endif

@@ -69,7 +69,8 @@ static struct wqe_status
 checksum_and_transmit(struct gather *gather, uint8_t *data, uint32_t length,
 		      const struct wqe_eth_seg *eth)
 {
-	uint8_t wanted = eth->checksums;
+	uint8_t wanted =
+		has_underlay_fault(gather->qp, UNDERLAY_NO_TX_CHECKSUM) ? 0 : eth->checksums;
 
 	if (wanted != 0 && length >= ETH_HLEN && length <= FRAME_MAX_BYTES) {
 		struct parsed_headers headers;

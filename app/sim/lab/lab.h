@@ -87,6 +87,17 @@ enum {
 #define CALL_ID(name) CALL_##name,
 enum call { ALL_CALLS(CALL_ID) CALLS, CALL_ANY = CALLS };
 
+/* What fails for a program that borrows the QPN of an enhanced IPoIB interface. */
+enum underlay_fault {
+	UNDERLAY_WORKS,
+	UNDERLAY_NO_STEERING, /* No flow matches the number of the QP. */
+	UNDERLAY_NO_HASH,
+	UNDERLAY_NO_RX_CHECKSUM,
+	UNDERLAY_ANY_RX_CHECKSUM, /* Every checksum is reported as good. */
+	UNDERLAY_NO_TX_CHECKSUM,
+	UNDERLAY_NO_TSO,
+};
+
 /* The failure to inject at a device's next WQE. */
 enum queue_fault {
 	QUEUE_FAULT_NONE,
@@ -364,6 +375,7 @@ struct lab_device {
 	struct lab_fault fault;
 	enum queue_fault next_send_fault;
 	enum queue_fault next_receive_fault;
+	enum underlay_fault underlay_fault;
 	uint64_t calls[CALLS];
 	uint32_t stall_ms[CALLS];
 	struct lab_diagnostics diagnostics;

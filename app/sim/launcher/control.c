@@ -204,6 +204,26 @@ error_event(const struct target *target, char **words, FILE *out)
 	return set_queue_fault(target, words[0], of_cq ? QUEUE_FAULT_CQ : QUEUE_FAULT_FATAL, out);
 }
 
+static int
+underlay(const struct target *target, char **words, FILE *out)
+{
+	static const char *const faults[] = {
+		[UNDERLAY_WORKS] = "works",
+		[UNDERLAY_NO_STEERING] = "no-steering",
+		[UNDERLAY_NO_HASH] = "no-hash",
+		[UNDERLAY_NO_RX_CHECKSUM] = "no-rx-checksum",
+		[UNDERLAY_ANY_RX_CHECKSUM] = "any-rx-checksum",
+		[UNDERLAY_NO_TX_CHECKSUM] = "no-tx-checksum",
+		[UNDERLAY_NO_TSO] = "no-tso",
+	};
+	int fault = word_choose(words[0], faults, ARRAY_SIZE(faults), "fault", out);
+
+	if (fault < 0)
+		return fault;
+	target->device->underlay_fault = fault;
+	return 0;
+}
+
 /* Reply when the guest's kernel has followed the change. */
 static int
 await_guest(const struct target *target, const char *verb)
@@ -313,6 +333,8 @@ static const struct control {
 	{"error-cqe", "DEV tx|rx", 2, 2, error_cqe, "fail the next WQE, and flush its queue"},
 	{"error-event", "DEV tx|rx queue|cq", 3, 3, error_event,
 	 "at the next WQE, fail its queue or its CQ with an event and no CQE"},
+	{"underlay", "DEV works|FAULT", 2, 2, underlay,
+	 "break one offload of programs that borrow an enhanced IPoIB QPN"},
 	{"remove", "DEV", 1, 1, remove_device, "unplug the function"},
 	{"fatal", "DEV [unreadable]", 1, 2, fatal, "fail the function, which stays on the bus"},
 	{"restore", "DEV", 1, 1, restore_device, "bring a removed or failed function back"},

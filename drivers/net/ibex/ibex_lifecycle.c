@@ -48,8 +48,9 @@ select_link_type(const struct ibex_port *port)
 
 /* The modes are chosen at probe, because rte_eth_dev_info_get() reports their offloads. */
 static int
-select_ops(struct ibex_port *port, enum ibex_datapath_choice choice)
+select_ops(struct ibex_port *port, const struct ibex_devargs *args)
 {
+	const enum ibex_datapath_choice choice = args->datapath;
 	const bool direct = choice != IBEX_DATAPATH_VERBS && port->dev->is_mlx5;
 
 	if (choice == IBEX_DATAPATH_DIRECT && !direct) {
@@ -62,6 +63,10 @@ select_ops(struct ibex_port *port, enum ibex_datapath_choice choice)
 	port->link_type = select_link_type(port);
 	port->rx_mode = direct ? IBEX_RX_DIRECT : IBEX_RX_VERBS;
 	port->tx_mode = direct ? IBEX_TX_DIRECT : IBEX_TX_VERBS;
+	if (direct && port->link_type == IBEX_LINK_IPOIB && args->underlay[0] != '\0') {
+		port->rx_mode = IBEX_RX_UNDERLAY;
+		port->tx_mode = IBEX_TX_UNDERLAY;
+	}
 	ibex_port_set_link_ops(ibex_eth_dev_of(port));
 	port->max_tx_segments = ibex_txq_ops(port)->max_segments;
 	return 0;
@@ -102,7 +107,7 @@ ibex_port_open(struct rte_eth_dev *dev, const struct ibex_devargs *args)
 	if (ret < 0)
 		goto close_mgmt;
 	port->data->numa_node = port->dev->numa_node;
-	ret = select_ops(port, args->datapath);
+	ret = select_ops(port, args);
 	if (ret < 0)
 		goto put_dev;
 	ret = ibex_stats_open(port);

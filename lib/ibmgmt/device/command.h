@@ -55,8 +55,8 @@ int ibmgmt_command_run(const struct ibmgmt_channel *channel, const char *name, c
 		       size_t in_size, void *out, size_t out_size, struct rte_ibmgmt_error *error);
 
 /* Turn a call's positive errno and its output into a result. The output must have begun zeroed. */
-int ibmgmt_command_result(const char *name, const char *device, int cause, const void *out,
-			  struct rte_ibmgmt_error *error);
+__rte_internal int ibmgmt_command_result(const char *name, const char *device, int cause,
+					 const void *out, struct rte_ibmgmt_error *error);
 
 /* Read the current capabilities of one type, with QUERY_HCA_CAP. */
 int ibmgmt_command_caps(const struct ibmgmt_channel *channel, enum cap_type type,

@@ -46,11 +46,16 @@ enum opcode {
 	MLX5_CMD_OP_QUERY_VNIC_ENV = 0x76f,
 	MLX5_CMD_OP_QUERY_VPORT_COUNTER = 0x770,
 	MLX5_CMD_OP_ACCESS_REG = 0x805,
+	MLX5_CMD_OP_ALLOC_TRANSPORT_DOMAIN = 0x816,
 	MLX5_CMD_OP_QUERY_DIAGNOSTIC_PARAMS = 0x819,
 	MLX5_CMD_OP_SET_DIAGNOSTIC_PARAMS = 0x820,
 	MLX5_CMD_OP_QUERY_DIAGNOSTIC_COUNTERS = 0x821,
+	MLX5_CMD_OP_CREATE_TIR = 0x900,
+	MLX5_CMD_OP_MODIFY_TIR = 0x901,
 	MLX5_CMD_OP_QUERY_RQ = 0x90b,
 	MLX5_CMD_OP_QUERY_RMP = 0x90f,
+	MLX5_CMD_OP_CREATE_RQT = 0x916,
+	MLX5_CMD_OP_MODIFY_RQT = 0x917,
 	MLX5_CMD_OP_ALLOC_FLOW_COUNTER = 0x939,
 };
 
@@ -419,6 +424,7 @@ IFC_LAYOUT(mpcnt_reg, 0x800,
 
 enum {
 	MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_OUTER_HEADERS = 0x0,
+	MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_MISC_PARAMETERS = 0x1,
 };
 
 IFC_LAYOUT(fte_match_set_lyr_2_4, 0x200,
@@ -426,7 +432,71 @@ IFC_LAYOUT(fte_match_set_lyr_2_4, 0x200,
 	IFC_BITS(ip_protocol, 0x80, 8)
 	IFC_BITS(cvlan_tag, 0x90, 1)
 	IFC_BITS(svlan_tag, 0x91, 1)
-	IFC_BITS(ip_version, 0x93, 4));
+	IFC_BITS(ip_version, 0x93, 4)
+	IFC_BITS(src_ipv4_src_ipv6, 0x100, 128));
+IFC_LAYOUT(fte_match_set_misc, 0x200,
+	IFC_BITS(bth_dst_qp, 0x148, 24));
+IFC_LAYOUT(fte_match_param, 0x1000,
+	IFC_PART(outer_headers, 0x0, fte_match_set_lyr_2_4)
+	IFC_PART(misc_parameters, 0x200, fte_match_set_misc));
+
+/* RSS: a TIR hashes a packet, and looks its RQ up in an RQT. */
+
+enum {
+	MLX5_TIRC_DISP_TYPE_INDIRECT = 0x1,
+	MLX5_RX_HASH_FN_TOEPLITZ = 0x2,
+	MLX5_L3_PROT_TYPE_IPV6 = 0x1,
+	MLX5_L4_PROT_TYPE_UDP = 0x1,
+};
+
+enum {
+	MLX5_HASH_FIELD_SEL_SRC_IP = 0x1,
+	MLX5_HASH_FIELD_SEL_DST_IP = 0x2,
+	MLX5_HASH_FIELD_SEL_L4_SPORT = 0x4,
+	MLX5_HASH_FIELD_SEL_L4_DPORT = 0x8,
+};
+
+IFC_LAYOUT(alloc_transport_domain_in, 0x80,
+	IFC_BITS(opcode, 0x0, 16));
+IFC_LAYOUT(alloc_transport_domain_out, 0x80,
+	IFC_BITS(transport_domain, 0x48, 24));
+IFC_LAYOUT(rq_num, 0x20,
+	IFC_BITS(rq_num, 0x8, 24));
+IFC_LAYOUT(rqtc, 0x780,
+	IFC_BITS(rqt_max_size, 0xb0, 16)
+	IFC_BITS(rqt_actual_size, 0xd0, 16)
+	IFC_LIST(rq_num, 0x780, rq_num));
+IFC_LAYOUT(create_rqt_in, 0x880,
+	IFC_PART(rqt_context, 0x100, rqtc));
+IFC_LAYOUT(create_rqt_out, 0x80,
+	IFC_BITS(rqtn, 0x48, 24));
+IFC_LAYOUT(rqt_bitmask, 0x40,
+	IFC_BITS(rqn_list, 0x3f, 1));
+IFC_LAYOUT(modify_rqt_in, 0x880,
+	IFC_BITS(rqtn, 0x48, 24)
+	IFC_PART(bitmask, 0x80, rqt_bitmask)
+	IFC_PART(ctx, 0x100, rqtc));
+IFC_LAYOUT(rx_hash_field_select, 0x20,
+	IFC_BITS(l3_prot_type, 0x0, 1)
+	IFC_BITS(l4_prot_type, 0x1, 1)
+	IFC_BITS(selected_fields, 0x2, 30));
+IFC_LAYOUT(tirc, 0x780,
+	IFC_BITS(disp_type, 0x20, 4)
+	IFC_BITS(indirect_table, 0x108, 24)
+	IFC_BITS(rx_hash_fn, 0x120, 4)
+	IFC_BITS(transport_domain, 0x128, 24)
+	IFC_BITS(rx_hash_toeplitz_key, 0x140, 320)
+	IFC_PART(rx_hash_field_selector_outer, 0x280, rx_hash_field_select));
+IFC_LAYOUT(create_tir_in, 0x880,
+	IFC_PART(ctx, 0x100, tirc));
+IFC_LAYOUT(create_tir_out, 0x80,
+	IFC_BITS(tirn, 0x48, 24));
+IFC_LAYOUT(modify_tir_bitmask, 0x40,
+	IFC_BITS(hash, 0x3d, 1));
+IFC_LAYOUT(modify_tir_in, 0x880,
+	IFC_BITS(tirn, 0x48, 24)
+	IFC_PART(bitmask, 0x80, modify_tir_bitmask)
+	IFC_PART(ctx, 0x100, tirc));
 
 /* clang-format on */
 

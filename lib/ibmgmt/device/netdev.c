@@ -5,6 +5,7 @@
 /* Reading and changing a netdev by its index, through rtnetlink and the ethtool ioctl. */
 
 #include <net/if.h>
+#include <net/if_arp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -20,6 +21,19 @@
 #define GET(reply, type, value) \
 	ibmgmt_netlink_get(LINK_ATTRIBUTE(reply, type), &(value), sizeof(value))
 
+static void
+read_ipoib(const struct nlmsghdr *reply, struct ibmgmt_netdev *netdev)
+{
+	const struct nlattr *data =
+		ibmgmt_netlink_find_nested(LINK_ATTRIBUTE(reply, IFLA_LINKINFO), IFLA_INFO_DATA);
+
+	GET(reply, IFLA_ADDRESS, netdev->ipoib.address);
+	ibmgmt_netlink_get(ibmgmt_netlink_find_nested(data, IFLA_IPOIB_PKEY), &netdev->ipoib.pkey,
+			   sizeof(netdev->ipoib.pkey));
+	ibmgmt_netlink_get(ibmgmt_netlink_find_nested(data, IFLA_IPOIB_MODE), &netdev->ipoib.mode,
+			   sizeof(netdev->ipoib.mode));
+}
+
 static int
 read_link(const struct nlmsghdr *reply, void *arg)
 {
@@ -34,6 +48,8 @@ read_link(const struct nlmsghdr *reply, void *arg)
 	GET(reply, IFLA_MTU, netdev->mtu);
 	GET(reply, IFLA_MIN_MTU, netdev->min_mtu);
 	GET(reply, IFLA_MAX_MTU, netdev->max_mtu);
+	if (link->ifi_type == ARPHRD_INFINIBAND)
+		read_ipoib(reply, netdev);
 	return MNL_CB_OK;
 }
 

@@ -11,6 +11,7 @@
 
 #include "flow/ibex_flow.h"
 #include "ipoib_frame.h"
+#include "ipoib_underlay.h"
 #include "port/ibex_link.h"
 #include "port/ibex_service.h"
 #include "port/ibex_stats.h"
@@ -160,7 +161,7 @@ apply_arguments(struct ipoib *ipoib, const struct ibex_devargs *args)
 	*mac = rte_is_zero_ether_addr(&args->mac) ?
 		       mac_of_guid(rte_ibmgmt_port_info(port->mgmt)->port_guid) :
 		       args->mac;
-	ret = ipoib_set_filter(port, mac, false, false);
+	ret = ipoib_set_filter(port, mac, false, false) ?: ipoib_underlay_open(ipoib, args);
 	if (ret < 0)
 		return ret;
 	ipoib->broadcast_unknown = args->broadcast_unknown;
@@ -183,9 +184,11 @@ apply_rss(struct ibex_port *port)
 	struct ipoib *ipoib = ipoib_of(port);
 	int ret = ipoib_rx_set_hash(ipoib);
 
-	if (ret == 0)
-		__atomic_store_n(&ipoib->rss_changed, true, __ATOMIC_RELEASE);
-	return ret;
+	if (ret < 0)
+		return ret;
+	ipoib_underlay_apply_rss(ipoib);
+	__atomic_store_n(&ipoib->rss_changed, true, __ATOMIC_RELEASE);
+	return 0;
 }
 
 static void
@@ -194,6 +197,7 @@ ipoib_close(struct ibex_port *port)
 	struct ipoib *ipoib = ipoib_of(port);
 
 	ipoib_bond_close(ipoib);
+	ipoib_underlay_close(ipoib);
 	ibmgmt_sa_close(ipoib->sa);
 	ipoib_slow_path_close(ipoib);
 	ipoib_table_fini(&ipoib->table);
@@ -324,6 +328,7 @@ poll_locked(struct ipoib *ipoib)
 	bool more;
 
 	ipoib_link_poll(ipoib);
+	ipoib_underlay_poll(ipoib);
 	ipoib_qps_poll(ipoib);
 	ipoib_local_poll(ipoib);
 	/*
@@ -372,18 +377,22 @@ ipoib_start(struct ibex_port *port)
 
 	ibex_queues_set_max_tx_length(port, RTE_ETHER_HDR_LEN + IPOIB_MAX_MTU);
 	ipoib_lock(ipoib);
-	deadline_ms = ipoib->now_ms + START_WAIT_MS;
 	/* A secondary process may have been killed in the middle of a burst. */
 	for (unsigned int reader = 0; reader < IPOIB_READERS; reader++)
 		ipoib_table_exit(&ipoib->table, reader);
 	ipoib->link.started = true;
 	ipoib_link_check(ipoib);
-	ret = ipoib_qps_start(ipoib);
+	ret = ipoib_underlay_start(ipoib) ?: ipoib_qps_start(ipoib);
 	if (ret < 0) {
 		ipoib->link.started = false;
 		ipoib->link.usable = false;
+		ipoib_underlay_stop(ipoib);
 		ipoib_link_down(ipoib, "the application to start the port");
 	}
+	/* Taking the lock anew reads the clock, as the test of an underlay may have taken long. */
+	ipoib_unlock(ipoib);
+	ipoib_lock(ipoib);
+	deadline_ms = ipoib->now_ms + START_WAIT_MS;
 	while (ret == 0 && ipoib->now_ms < deadline_ms) {
 		poll_locked(ipoib);
 		if (!is_joining(ipoib))
@@ -404,6 +413,7 @@ ipoib_stop(struct ibex_port *port)
 	ipoib_lock(ipoib);
 	ipoib->link.started = false;
 	ipoib->link.usable = false;
+	ipoib_underlay_stop(ipoib);
 	ipoib_slow_path_stop(ipoib);
 	ipoib_receivers_stop(ipoib);
 	ipoib_groups_stop(ipoib);
@@ -468,6 +478,8 @@ static const struct ibex_counter_info counters[] = {
 	 "Too much ARP, ND, DHCP or new peers at once: leave a core for control threads."},
 	{"rx_ipoib_table_full_errors", IBEX_RX, IPOIB_COUNT_TABLE_FULL, true, HINT_TABLE},
 	{"rx_ipoib_own_multicast_packets", IBEX_RX, IPOIB_COUNT_RX_OWN_MULTICAST, false, NULL},
+	{"rx_ipoib_underlay_multicast_packets", IBEX_RX, IPOIB_COUNT_RX_UNDERLAY_MULTICAST, false,
+	 NULL},
 	{"tx_ipoib_vlan_errors", IBEX_TX, IPOIB_COUNT_TX_VLAN, true,
 	 "IPoIB has no VLANs: use a partition, with the devarg pkey."},
 	{"tx_ipoib_ether_type_errors", IBEX_TX, IPOIB_COUNT_ETHER_TYPE, true,
@@ -498,8 +510,12 @@ ipoib_tx_offloads(const struct ibex_dev *dev __rte_unused)
 }
 
 const struct ibex_link_ops ipoib_link_ops = {
-	.rxq_ops = {[IBEX_RX_DIRECT] = &ipoib_mlx5_rxq_ops, [IBEX_RX_VERBS] = &ipoib_verbs_rxq_ops},
-	.txq_ops = {[IBEX_TX_DIRECT] = &ipoib_mlx5_txq_ops, [IBEX_TX_VERBS] = &ipoib_verbs_txq_ops},
+	.rxq_ops = {[IBEX_RX_DIRECT] = &ipoib_mlx5_rxq_ops,
+		    [IBEX_RX_VERBS] = &ipoib_verbs_rxq_ops,
+		    [IBEX_RX_UNDERLAY] = &ipoib_underlay_rxq_ops},
+	.txq_ops = {[IBEX_TX_DIRECT] = &ipoib_mlx5_txq_ops,
+		    [IBEX_TX_VERBS] = &ipoib_verbs_txq_ops,
+		    [IBEX_TX_UNDERLAY] = &ipoib_underlay_txq_ops},
 	.open = ipoib_open,
 	.close = ipoib_close,
 	.reopen = ipoib_reopen,

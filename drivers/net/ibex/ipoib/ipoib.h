@@ -20,6 +20,7 @@
  *    ipoib_mlx5_tx.c      the direct Tx burst
  *    ipoib_verbs_*.c      both bursts through verbs
  *    ipoib_rx.c, _tx.c    what bursts do with a packet that their fast loops do not take
+ *    ipoib_underlay*.c    hardware offloads on a borrowed QPN: start at ipoib_underlay.h
  *    ipoib_slow_path.c    packets that pass through the control thread
  *    ipoib_pending.c      Tx packets that wait for a path
  *    ipoib_path.c         address handles, and requests to the subnet administrator (SA)
@@ -94,6 +95,7 @@ enum {
 	IPOIB_COUNT_BACKLOG,
 	IPOIB_COUNT_TABLE_FULL,
 	IPOIB_COUNT_RX_OWN_MULTICAST,
+	IPOIB_COUNT_RX_UNDERLAY_MULTICAST,
 	IPOIB_COUNT_TX_VLAN,
 	IPOIB_COUNT_TX_LINK_DOWN,
 	IPOIB_COUNT_TX_UNKNOWN_DESTINATION,
@@ -211,6 +213,7 @@ struct ipoib {
 	/* The QPN of a kernel interface that stands in the link address for the address QP's, or 0.
 	 */
 	uint32_t borrowed_qpn;
+	struct ipoib_underlay *underlay; /* NULL without the devarg */
 	bool receivers_need_reset;
 	uint64_t next_receiver_ms; /* After a failure, no receiver is created until then. */
 	struct ipoib_local local;
@@ -309,6 +312,8 @@ int ipoib_qp_restart(struct ibex_txq *txq);
 bool ipoib_qp_is_quiescent(struct ibex_txq *txq);
 /* NULL while it is being rebuilt. */
 struct ibv_qp *ipoib_address_qp(const struct ipoib *ipoib);
+/* Put the QPN of the address QP, or the borrowed one, in the link address. */
+void ipoib_address_update(struct ipoib *ipoib);
 /* Create the control thread's Tx queue, and move all QPs to RTS. */
 int ipoib_qps_start(struct ipoib *ipoib);
 /* Returns -EPERM if the Q_Key is privileged and the process may not use it. */
@@ -478,6 +483,13 @@ static inline uint32_t
 ipoib_now_s(const struct ipoib *ipoib)
 {
 	return ipoib->now_ms / MS_PER_S;
+}
+
+/* How many Tx queues have their QPs in `qps`. Those of an underlay receive nothing. */
+static inline uint16_t
+ipoib_txq_qp_count(const struct ipoib *ipoib)
+{
+	return ipoib->underlay != NULL ? 0 : ipoib->port->data->nb_tx_queues;
 }
 
 static inline struct ipoib *

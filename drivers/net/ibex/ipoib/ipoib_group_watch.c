@@ -65,7 +65,7 @@ is_about_port(const struct ipoib *ipoib, const struct nlmsghdr *message, int len
 
 /* A notification that was lost counts as a change, since it may have been about this port. */
 static bool
-interface_has_changed(const struct ipoib *ipoib)
+interface_has_changed(struct ipoib *ipoib)
 {
 	struct nlmsghdr message[MESSAGE_BYTES / sizeof(struct nlmsghdr)];
 	bool changed = false;
@@ -77,6 +77,9 @@ interface_has_changed(const struct ipoib *ipoib)
 			break;
 		changed |= length < 0 || is_about_port(ipoib, message, length);
 	}
+	/* It may be the interface whose QPN the port has borrowed. */
+	if (changed && ipoib->underlay != NULL)
+		__atomic_store_n(&ipoib->link.has_event, true, __ATOMIC_RELEASE);
 	return changed;
 }
 

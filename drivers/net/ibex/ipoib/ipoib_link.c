@@ -11,7 +11,7 @@
 
 #include <ibmgmt_driver.h>
 
-#include "ipoib.h"
+#include "ipoib_underlay.h"
 #include "port/ibex_link.h"
 
 /*
@@ -127,7 +127,7 @@ port_is_active(struct ipoib *ipoib, const struct rte_ibmgmt_port_attr *attr)
 
 /*
  * Without the devarg pkey, the port uses the P_Key at index 0, as ib0 does: see
- * update_parent_pkey() in Linux's ipoib_ib.c.
+ * update_parent_pkey() in Linux's ipoib_ib.c. With an underlay, it uses that interface's.
  */
 static void
 follow_first_pkey(struct ipoib *ipoib)
@@ -135,13 +135,14 @@ follow_first_pkey(struct ipoib *ipoib)
 	struct ipoib_link *link = &ipoib->link;
 	uint16_t pkey = 0;
 
-	if (ibmgmt_pkey_lookup(ipoib->port->mgmt, &pkey) < 0)
+	if (ipoib->underlay != NULL)
+		pkey = ipoib->underlay->pkey;
+	else if (ibmgmt_pkey_lookup(ipoib->port->mgmt, &pkey) < 0)
 		pkey = link->pkey ?: DEFAULT_PKEY;
 	pkey |= IPOIB_PKEY_FULL_MEMBER;
 	if (link->pkey != 0 && pkey != link->pkey) {
-		ipoib_link_down(ipoib,
-				"the broadcast group of P_Key 0x%04x, which is at index 0 now",
-				pkey);
+		ipoib_link_down(ipoib, "the broadcast group of P_Key 0x%04x, which %s now", pkey,
+				ipoib->underlay != NULL ? "the underlay has" : "is at index 0");
 		/* The P_Key is a part of each MGID and of each path. */
 		ipoib_groups_release(ipoib);
 		link->usable = false;
@@ -256,8 +257,8 @@ ipoib_link_check(struct ipoib *ipoib)
 	}
 	if (ret < 0)
 		ipoib_link_down(ipoib, "the device: %s", error.message);
-	if (ret < 0 || !port_is_active(ipoib, &attr) || !find_partition(ipoib) ||
-	    !set_gid_index(ipoib, gid_index)) {
+	if (ret < 0 || !ipoib_underlay_check_netdev(ipoib) || !port_is_active(ipoib, &attr) ||
+	    !find_partition(ipoib) || !set_gid_index(ipoib, gid_index)) {
 		link->usable = false;
 		return;
 	}
@@ -281,7 +282,8 @@ ipoib_link_check(struct ipoib *ipoib)
 		link->broadcast.mtu = attr.active_mtu;
 		link->broadcast.hop_limit = ROCE_MULTICAST_HOP_LIMIT;
 	}
-	if (!was_usable)
+	link->usable = ipoib_underlay_check_route(ipoib);
+	if (link->usable && !was_usable)
 		snprintf(link->waiting_for, sizeof(link->waiting_for),
 			 "the SA to answer the join of the broadcast group");
 }

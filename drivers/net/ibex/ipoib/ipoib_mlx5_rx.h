@@ -94,12 +94,97 @@ update_dbrecs(const struct ipoib_mlx5_rxq *q)
 	*q->dbrec = rte_cpu_to_be_32(q->posted);
 }
 
+/* The fast loop of an underlay shares what follows. */
+
+/* The shortest datagram, and its frame, that has all the bytes which ipoib_is_fast_path() reads. */
+#define MIN_FAST_LENGTH (IPOIB_RX_PREFIX + IPOIB_FAST_PATH_BYTES)
+#define MIN_FAST_FRAME (uint32_t)(MIN_FAST_LENGTH - IPOIB_GRH_TO_FRAME)
+
+static __rte_always_inline bool
+has_grh(const struct cqe *cqe)
+{
+	return (cqe->flags_source_qpn & RTE_BE32(CQE_HAS_GRH)) != 0;
+}
+
+static __rte_always_inline bool
+is_received(const struct cqe *cqe, uint8_t owner)
+{
+	if (unlikely(!ibex_cqe_is_ok_uncompressed(ibex_cqe_op_own(cqe), owner)))
+		return false;
+	rte_io_rmb();
+	return true;
+}
+
+static __rte_always_inline ipoib_key_t
+lid_key(const struct cqe *cqe)
+{
+	return ipoib_unresolved_key_be(cqe->source_lid, cqe->flags_source_qpn);
+}
+
+/* Find the sender of a packet without a GRH. Returns false if receive_one() must take it. */
+static __rte_always_inline bool
+find_by_lid(struct ipoib_table *table, const struct cqe *cqe, struct ipoib_path **path)
+{
+	return likely(!has_grh(cqe) && ipoib_table_try_path(table, lid_key(cqe), path) &&
+		      ipoib_path_use_for_rx(*path));
+}
+
+/*
+ * An Ethernet header, as the last 14 bytes of a vector whose first two land on the GRH. A key has
+ * its MAC in its last six bytes, so the destination is in its place already.
+ */
+static __rte_always_inline vec16_t
+ipv4_header(ipoib_key_t destination, ipoib_key_t source)
+{
+	const uint64_t ether_type = (uint64_t)rte_le_to_cpu_16(RTE_BE16(RTE_ETHER_TYPE_IPV4))
+				    << RTE_ETHER_ADDR_LEN * CHAR_BIT;
+
+	return (vec16_t){rte_cpu_to_le_64(destination),
+			 rte_cpu_to_le_64(source >> IPOIB_KEY_SHIFT | ether_type)};
+}
+
+/* Write the Ethernet header and the packet type. Returns false if receive_one() must take it. */
+static __rte_always_inline bool
+make_frame(struct rte_mbuf *mbuf, struct ipoib_grh *grh, vec16_t header, vec16_t ipv4)
+{
+	uint8_t *ip = (uint8_t *)grh + IPOIB_RX_PREFIX;
+	const struct ipoib_header *start = (const void *)(grh + 1);
+	struct rte_ether_hdr *ether = (void *)(ip - sizeof(*ether));
+
+	if (likely(start->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4))) {
+		if (unlikely(!ipoib_is_fast_path(RTE_BE16(RTE_ETHER_TYPE_IPV4), ip)))
+			return false;
+		vec16_store(ip - sizeof(header), header);
+		vec16_store(&mbuf->packet_type, ipv4);
+		return true;
+	}
+	/* Without this, GCC would prepare for IPv6 in registers, at a cost to IPv4. */
+	rte_compiler_barrier();
+	if (unlikely(start->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV6) ||
+		     !ipoib_is_fast_path(RTE_BE16(RTE_ETHER_TYPE_IPV6), ip)))
+		return false;
+	vec16_store(&mbuf->packet_type, ipv4);
+	mbuf->packet_type = ipoib_packet_type(RTE_BE16(RTE_ETHER_TYPE_IPV6));
+	vec16_store(ip - sizeof(header), header);
+	ether->ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	return true;
+}
+
+static inline bool
+is_lost_packet(const struct cqe *cqe)
+{
+	return !ibex_cqe_is_error(cqe) || cqe->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
+}
+
 /*
  * Take any CQE, and set *frame if it yields one. Returns false if the burst should end, for lack of
  * mbufs or after an error.
  */
 bool ipoib_mlx5_receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe,
 			    struct rte_mbuf **frame);
+
+/* Add a batch of mbufs to a cache that has fewer, if the fast loop can use them. */
+void ipoib_mlx5_refill_cache(struct ipoib_mlx5_rxq *q);
 
 struct ibex_rx_burst ipoib_mlx5_select_rx_burst(const struct ibex_port *port);
 

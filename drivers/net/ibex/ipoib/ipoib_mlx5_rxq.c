@@ -6,6 +6,9 @@
 
 #include "ipoib_mlx5_rx.h"
 
+/* With an underlay, the descriptors of a queue go to its RQ, which takes most packets. */
+#define UNDERLAY_SRQ_WQES 128U
+
 /* A WQE of one cache line has this many, which is enough for any MTU in mbufs of 1,366 bytes. */
 #define MIN_SGES 3U
 
@@ -55,12 +58,6 @@ retire_wqe(struct ipoib_mlx5_rxq *q, uint16_t wqe_index)
 	if (--q->surplus == 0)
 		q->buffer_offset = q->later_offset;
 	q->cq.index++;
-}
-
-static bool
-is_lost_packet(const struct cqe *cqe)
-{
-	return !ibex_cqe_is_error(cqe) || cqe->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
 }
 
 bool
@@ -162,7 +159,8 @@ configure_elts(struct ibex_rx_elts *elts)
 
 	rxq->segments = ipoib_rx_segments(rxq);
 	elts->segments = rxq->segments;
-	elts->count = ibex_rxq_wqe_count(rxq);
+	elts->count = rxq->queue.port->rx_mode == IBEX_RX_UNDERLAY ? UNDERLAY_SRQ_WQES :
+								     ibex_rxq_wqe_count(rxq);
 	elts->first_offset = IPOIB_GRH_OFFSET;
 	elts->overflow.length =
 		IPOIB_MAX_IB_MTU - RTE_MIN(rxq->segments * buffer_size, IPOIB_MAX_IB_MTU);

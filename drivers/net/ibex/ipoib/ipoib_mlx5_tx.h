@@ -58,6 +58,9 @@ void ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, struct ud_batch *batch,
 /* Post, drop or divert any frame. Returns false if the burst must not take it yet. */
 bool ipoib_mlx5_tx_post_one(struct ibex_sq *sq, struct rte_mbuf *packet);
 
+/* Operations of struct ibex_txq_ops. */
+int ipoib_mlx5_txq_cleanup(void *txq, uint32_t most);
+int ipoib_mlx5_txq_descriptor_status(void *txq, uint16_t offset);
 struct ibex_tx_burst ipoib_mlx5_tx_select_burst(const struct ibex_port *port);
 
 /* One descriptor stays free, so that the CQ has room for an error besides a CQE for each packet. */

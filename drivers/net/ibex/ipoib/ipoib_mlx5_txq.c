@@ -110,8 +110,8 @@ ipoib_mlx5_tx_post_one(struct ibex_sq *sq, struct rte_mbuf *packet)
 	return true;
 }
 
-static int
-txq_cleanup(void *txq, uint32_t most)
+int
+ipoib_mlx5_txq_cleanup(void *txq, uint32_t most)
 {
 	int ret;
 
@@ -121,8 +121,8 @@ txq_cleanup(void *txq, uint32_t most)
 	return ret;
 }
 
-static int
-txq_descriptor_status(void *txq, uint16_t offset)
+int
+ipoib_mlx5_txq_descriptor_status(void *txq, uint16_t offset)
 {
 	int ret;
 
@@ -200,6 +200,6 @@ const struct ibex_txq_ops ipoib_mlx5_txq_ops = {
 	.restart = txq_restart,
 	.select_burst = ipoib_mlx5_tx_select_burst,
 	.describe = ibex_sq_describe,
-	.cleanup = txq_cleanup,
-	.descriptor_status = txq_descriptor_status,
+	.cleanup = ipoib_mlx5_txq_cleanup,
+	.descriptor_status = ipoib_mlx5_txq_descriptor_status,
 };

@@ -83,7 +83,7 @@ fill_av(const struct ipoib *ipoib, ipoib_index_t index, struct ibv_ah *ah,
 				   .tclass = attr->grh.traffic_class,
 				   .hop_limit = attr->grh.hop_limit,
 				   .grh_gid_fl = rte_cpu_to_be_32(attr->grh.flow_label)};
-	if (ipoib->port->tx_mode == IBEX_TX_DIRECT) {
+	if (ipoib->port->tx_mode != IBEX_TX_VERBS) {
 		int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_AH);
 
 		if (error != 0)

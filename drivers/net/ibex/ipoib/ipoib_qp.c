@@ -81,8 +81,8 @@ add_key(struct ipoib *ipoib, const struct ipoib_qp *qp)
 	ipoib_table_add_local(&ipoib->table, qp->qpn, 0);
 }
 
-static void
-update_address(struct ipoib *ipoib)
+void
+ipoib_address_update(struct ipoib *ipoib)
 {
 	const uint32_t qpn = ipoib->borrowed_qpn ?: ipoib_address_qp(ipoib)->qp_num;
 
@@ -201,7 +201,7 @@ ipoib_qps_start(struct ipoib *ipoib)
 
 	control->port = port;
 	control->ctrl = &ipoib->control_ctrl;
-	control->index = port->data->nb_tx_queues;
+	control->index = ipoib_txq_qp_count(ipoib);
 	control->descriptors = IPOIB_TX_BACKLOG + 1;
 	control->ctrl->socket = SOCKET_ID_ANY;
 	control->direction = IBEX_TX;
@@ -220,7 +220,7 @@ ipoib_qps_start(struct ipoib *ipoib)
 	if (ret == 0)
 		ret = ipoib_receivers_start(ipoib);
 	if (ret == 0)
-		update_address(ipoib);
+		ipoib_address_update(ipoib);
 	else if (ipoib->control.qp != NULL)
 		ipoib_verbs_txq_ops.stop(&ipoib->control.txq);
 	return ret;
@@ -326,7 +326,7 @@ rebuild_qp(struct ipoib *ipoib, struct ipoib_qp *qp)
 	txq->queue.ctrl->needs_reset = false;
 	ibex_queue_rebuild_done(&txq->queue, ret);
 	if (ret == 0 && qp == ipoib->qps)
-		update_address(ipoib);
+		ipoib_address_update(ipoib);
 }
 
 static void

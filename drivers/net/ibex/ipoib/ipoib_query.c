@@ -8,7 +8,7 @@
 
 #include <ibmgmt_cmd.h>
 
-#include "ipoib.h"
+#include "ipoib_underlay.h"
 
 const char *
 ipoib_address_format(const ipoib_address_t *address, char *text)
@@ -46,6 +46,8 @@ ipoib_show(struct ibex_port *port, struct ibmgmt_value *fields)
 
 	ipoib_lock(ipoib);
 	ibmgmt_add_text(fields, "Link", "%s", ipoib_link_is_up(ipoib) ? "up" : "down");
+	if (ipoib->underlay != NULL)
+		ibmgmt_add_text(fields, "Underlay", "%s", ipoib->underlay->name);
 	if (link->pkey != 0)
 		ibmgmt_add_hex(fields, "PKey", link->pkey, 4);
 	if (ipoib_link_is_up(ipoib)) {

@@ -164,7 +164,8 @@ ipoib_queues_trim(struct ipoib *ipoib)
 	const struct rte_eth_dev_data *data = ipoib->port->data;
 	const struct ipoib_qp *first = ipoib->qps;
 
-	if (ipoib->qp_count == data->nb_tx_queues + 1 && ipoib->rxq_count == data->nb_rx_queues)
+	if (ipoib->qp_count == ipoib_txq_qp_count(ipoib) + 1 &&
+	    ipoib->rxq_count == data->nb_rx_queues)
 		return;
 	while (ipoib->qp_count > 1)
 		destroy_sender(ipoib, &ipoib->qps[--ipoib->qp_count]);
@@ -172,7 +173,7 @@ ipoib_queues_trim(struct ipoib *ipoib)
 		close_last_rxq(ipoib);
 	if (first->rxq == NULL)
 		destroy_sender(ipoib, ipoib->qps);
-	else if ((first->txq == &ipoib->control.txq) != (data->nb_tx_queues == 0))
+	else if ((first->txq == &ipoib->control.txq) != (ipoib_txq_qp_count(ipoib) == 0))
 		retire_first_qp(ipoib);
 }
 
@@ -200,7 +201,7 @@ ipoib_queue_reuse(struct ibex_port *port, enum ibex_direction direction, uint16_
 
 	if (direction == IBEX_RX)
 		return index < ipoib->rxq_count ? &ipoib->rxqs[index]->base->queue : NULL;
-	if (index > 0 || kept == NULL)
+	if (index > 0 || kept == NULL || ipoib->underlay != NULL)
 		return NULL;
 	if (kept->queue.descriptors == descriptors)
 		return &kept->queue;

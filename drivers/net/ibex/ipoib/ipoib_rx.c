@@ -38,7 +38,7 @@ is_own_qp(const struct ipoib *ipoib, const struct ipoib_sender *sender)
 	for (unsigned int i = 0; i < ipoib->qp_count; i++)
 		if (__atomic_load_n(&ipoib->qps[i].qpn, __ATOMIC_RELAXED) == sender->qpn)
 			return true;
-	return false;
+	return sender->qpn == __atomic_load_n(&ipoib->borrowed_qpn, __ATOMIC_RELAXED);
 }
 
 static struct rte_mbuf *

@@ -109,6 +109,12 @@ parse_unknown(const char *value, struct ibex_devargs *args)
 	return args->broadcast_unknown || strcasecmp(value, "drop") == 0;
 }
 
+static bool
+parse_underlay(const char *value, struct ibex_devargs *args)
+{
+	return rte_strscpy(args->underlay, value, sizeof(args->underlay)) > 0;
+}
+
 static const struct devarg devargs[] = {
 	{"dev", parse_device, "an RDMA device, a netdev or a PCI address", 0},
 	{"port", parse_port, "a port number from 1 to 255", 0},
@@ -120,6 +126,8 @@ static const struct devarg devargs[] = {
 	 "a MAC, then @, then the peer's link address of 20 bytes as `ip link` prints it",
 	 FOR_IPOIB | REPEATS},
 	{"unknown", parse_unknown, "drop or broadcast", FOR_IPOIB},
+	{"underlay", parse_underlay, "the name of a kernel IPoIB interface, such as ib0",
+	 FOR_IPOIB},
 };
 
 static char *

@@ -7,6 +7,8 @@
 #ifndef IBEX_DEVARGS_H
 #define IBEX_DEVARGS_H
 
+#include <net/if.h>
+
 #include <rte_ether.h>
 #include <rte_kvargs.h>
 
@@ -15,7 +17,7 @@
 #define IBEX_DEVARGS_USAGE \
 	"dev=<RDMA device|netdev|PCI address> port=<1-255> mac=<address> " \
 	"datapath=auto|direct|verbs tx_inline=<0-188> pkey=<P_Key> " \
-	"neighbor=<MAC>@<link address> unknown=drop|broadcast"
+	"neighbor=<MAC>@<link address> unknown=drop|broadcast underlay=<netdev>"
 
 /* A frame of this length and a VLAN tag fill three cache lines. */
 #define IBEX_MAX_TX_INLINE 188
@@ -41,6 +43,7 @@ struct ibex_devargs {
 	const char *ipoib_key; /* The name of an IPoIB argument that was given, or NULL. */
 	uint16_t pkey; /* 0 if not given */
 	bool broadcast_unknown;
+	char underlay[IF_NAMESIZE]; /* empty if not given */
 	unsigned int neighbor_count;
 	struct ibex_static_neighbor neighbors[RTE_KVARGS_MAX];
 };

@@ -47,12 +47,14 @@ enum ibex_link_type {
 enum ibex_rx_mode {
 	IBEX_RX_DIRECT,
 	IBEX_RX_VERBS,
+	IBEX_RX_UNDERLAY, /* direct, on the QPN of a kernel IPoIB interface */
 	IBEX_RX_MODES
 };
 
 enum ibex_tx_mode {
 	IBEX_TX_DIRECT,
 	IBEX_TX_VERBS,
+	IBEX_TX_UNDERLAY,
 	IBEX_TX_MODES
 };
 

@@ -60,7 +60,7 @@ enum ibex_queue_state {
 #define IBEX_WRITE_ONCE(index, value) __atomic_store_n(&(index), value, __ATOMIC_RELAXED)
 
 /* A link type may add this many queue counters of its own. */
-#define IBEX_MAX_LINK_COUNTERS 9
+#define IBEX_MAX_LINK_COUNTERS 10
 
 /* A queue's counters: its traffic, and each reason for a drop. ibex_stats.c names them. */
 enum ibex_queue_counter {

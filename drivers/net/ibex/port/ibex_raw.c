@@ -131,7 +131,7 @@ refresh_kernel_state(struct ibv_qp *qp)
 	struct ibv_qp_init_attr unused;
 	struct ibv_qp_attr attr;
 
-	if (qp->qp_type == IBV_QPT_RAW_PACKET)
+	if (qp->qp_type == IBV_QPT_RAW_PACKET || qp->qp_context == IBEX_QP_HAS_WQS)
 		ibv_query_qp(qp, &attr, IBV_QP_STATE, &unused);
 }
 

@@ -19,6 +19,9 @@ void ibex_wq_halt(struct ibex_rxq *rxq);
 /* Move the WQ from any state through reset to ready. It is then empty, and its index is 0. */
 int ibex_wq_make_ready(struct ibex_rxq *rxq);
 
+/* The qp_context of a UD QP that consists of an SQ and an RQ, as a raw packet QP does. */
+#define IBEX_QP_HAS_WQS ((void *)1)
+
 /* Move a QP of any type to ERR or RESET, whether or not it has failed. Returns a positive errno. */
 int ibex_qp_halt(struct ibv_qp *qp, enum ibv_qp_state state);
 /* Destroy a QP that sends, whether or not it has failed. */
