@@ -71,6 +71,13 @@ own_mac(const struct ipoib *ipoib)
 	return __atomic_load_n(&ipoib->local_macs[0], __ATOMIC_RELAXED);
 }
 
+/* Complete an ipv4_header() that was made with a source of 0. */
+static __rte_always_inline vec16_t
+with_source(vec16_t header, ipoib_key_t source)
+{
+	return header | (vec16_t){0, rte_cpu_to_le_64(source >> IPOIB_KEY_SHIFT)};
+}
+
 /* What a loop keeps in registers. */
 struct run {
 	vec16_t rearm;
@@ -244,21 +251,24 @@ find_all_by_lid(const struct ipoib_mlx5_rxq *q, const struct cqe *cqes, size_t l
 }
 
 static __rte_noinline unsigned int
-staged_loop_by_lid(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frames,
+staged_loop_by_lid(struct ipoib_mlx5_rxq *q, const struct cqe *cqes, struct rte_mbuf **frames,
 		   size_t limit)
 {
 	struct ipoib_path *paths[MAX_STAGED];
-	const size_t count = find_all_by_lid(q, cqe, RTE_MIN(limit, MAX_STAGED), paths);
-	const ipoib_key_t destination = own_mac(q->common.ipoib);
+	const size_t count = find_all_by_lid(q, cqes, RTE_MIN(limit, MAX_STAGED), paths);
+	const vec16_t header = ipv4_header(own_mac(q->common.ipoib), 0);
 	struct run run = run_begin(q, frames);
 	size_t i;
 
 #pragma GCC unroll 4
-	for (i = 0; i < count; i++, cqe++)
-		if (unlikely(!ipoib_path_use_for_rx(paths[i])) ||
-		    !run_take(q, &run, cqe, ipv4_header(destination, paths[i]->mac)))
+	for (i = 0; i < count; i++) {
+		struct ipoib_path *path = paths[i];
+
+		if (unlikely(!ipoib_path_use_for_rx(path)) ||
+		    !run_take(q, &run, &cqes[i], with_source(header, path->mac)))
 			break;
-	return run_end(q, &run, cqe, i);
+	}
+	return run_end(q, &run, &cqes[i], i);
 }
 
 /* The same with a GRH. A key does not prove the GID, so here the stages only prefetch. */
