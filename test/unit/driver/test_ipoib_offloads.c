@@ -155,7 +155,7 @@ packet_for(const struct job *job)
 	uint32_t length;
 	const uint8_t *bytes = bytes_of(job, &length);
 
-	for (uint32_t done = 0, part; done < length; done += part) {
+	for (uint32_t done = 0, part; packet == NULL || done < length; done += part) {
 		struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool);
 
 		assert_non_null(mbuf);

@@ -66,16 +66,16 @@ enqueue_offloaded(struct ibex_txq *txq, struct rte_mbuf *packet, uint64_t flags)
 	struct rte_mbuf *copies[IBEX_SOFTWARE_TSO_SEGMENTS];
 	struct ibv_sge sges[IBEX_SOFTWARE_TSO_SGES];
 	struct ibex_segmenter segmenter;
+	const uint32_t frames = ibex_tx_segment_count(packet, flags);
 	int ret = ibex_segmenter_init(&segmenter, txq, packet, flags, true);
 
 	if (ret < 0)
 		return ret == -EAGAIN ? ret : 0;
-	if (segmenter.frames_left > RTE_DIM(copies))
+	if (frames > RTE_DIM(copies))
 		return tx_drop(txq, packet, IBEX_TOO_LONG);
-	if (rte_pktmbuf_alloc_bulk(ipoib_of(txq->queue.port)->copy_pool, copies,
-				   segmenter.frames_left) != 0)
+	if (rte_pktmbuf_alloc_bulk(ipoib_of(txq->queue.port)->copy_pool, copies, frames) != 0)
 		return -EAGAIN;
-	for (struct rte_mbuf **copy = copies; segmenter.frames_left > 0; copy++) {
+	for (struct rte_mbuf **copy = copies; copy < copies + frames; copy++) {
 		const unsigned int count = ibex_segmenter_next(&segmenter, sges);
 
 		append(*copy, segmenter.header.bytes, segmenter.header.length);
