@@ -17,15 +17,6 @@
 
 static_assert(IPOIB_MIN_SEND_RING * UD_WQEBBS % INDEX_SPAN == 0, "so no batch wraps the ring");
 
-static __rte_always_inline ipoib_key_t
-destination_of(const uint8_t *frame)
-{
-	rte_le64_t start;
-
-	memcpy(&start, frame, sizeof(start));
-	return rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT;
-}
-
 /* refcnt and nb_segs are adjacent in an mbuf, so one comparison tests both. */
 static __rte_always_inline bool
 is_single_and_unshared(const struct rte_mbuf *mbuf)
@@ -79,6 +70,10 @@ pack(const struct ibex_sq *sq, struct ipoib *ipoib, struct ud_batch *batch,
 				break;
 			ipoib_note_ipv6_source(ipoib, frame + RTE_ETHER_HDR_LEN);
 		}
+		if (i > 0 && ud_destination(frame) != ud_destination(batch->frames[0])) {
+			batch->has_several_macs = true;
+			ud_prefetch_destination(&ipoib->table, frame);
+		}
 		batch->frames[i] = frame;
 		batch->stored[i] = mbuf;
 		batch->bytes += length;
@@ -87,14 +82,6 @@ pack(const struct ibex_sq *sq, struct ipoib *ipoib, struct ud_batch *batch,
 		*(rte_le64_t *)second_wqebb = ud_inline_header(ether_type);
 		ibex_wqe_set_data(&second_wqebb[1], (uintptr_t)frame + RTE_ETHER_HDR_LEN,
 				  length - RTE_ETHER_HDR_LEN, cache->lkey);
-	}
-	if (!batch->has_several_macs && i > 1) {
-		ipoib_key_t differences = 0;
-
-		for (size_t j = batch->count; j < i; j++)
-			differences |=
-				destination_of(batch->frames[j]) ^ destination_of(batch->frames[0]);
-		batch->has_several_macs = differences != 0;
 	}
 	batch->count = i;
 }
@@ -138,8 +125,8 @@ write_first_wqebbs(union wqe_seg *wqes, size_t count, vec16_t ctrl, const struct
 
 /*
  * Address frames to several MACs, up to the first whose path is not ready. Returns how many. With
- * many peers, both a word of the map and a path miss the cache. So each stage prefetches for all
- * frames what the next one reads, and the misses overlap.
+ * many peers, both a word of the map and a path miss the cache. So packing has prefetched the
+ * words, the first loop here prefetches the paths, and the misses overlap.
  */
 static __rte_noinline unsigned int
 address_each(const struct ibex_sq *sq, struct ipoib_table *table, union wqe_seg *wqes,
@@ -150,11 +137,8 @@ address_each(const struct ibex_sq *sq, struct ipoib_table *table, union wqe_seg 
 	size_t i;
 
 #pragma GCC unroll 4
-	for (i = 0; i < count; i++)
-		__builtin_prefetch(&table->map[ipoib_map_hash(destination_of(frames[i]))]);
-#pragma GCC unroll 4
 	for (i = 0; i < count; i++) {
-		if (unlikely(!ipoib_table_find_path(table, destination_of(frames[i]), &paths[i])))
+		if (unlikely(!ipoib_table_find_path(table, ud_destination(frames[i]), &paths[i])))
 			break;
 		__builtin_prefetch(paths[i]);
 	}
@@ -180,7 +164,7 @@ address(const struct ibex_sq *sq, struct ipoib_table *table, struct ud_batch *ba
 
 		while (unlikely(batch->count > count))
 			batch->bytes -= batch->stored[--batch->count]->data_len;
-	} else if (likely(ipoib_table_find_path(table, destination_of(batch->frames[0]), &path) &&
+	} else if (likely(ipoib_table_find_path(table, ud_destination(batch->frames[0]), &path) &&
 			  ipoib_path_use_for_tx(path))) {
 		write_first_wqebbs(batch->wqes, batch->count, first_ctrl(sq), path);
 	} else {
@@ -238,7 +222,7 @@ post_batch(struct ibex_sq *sq, struct ipoib *ipoib, struct rte_mbuf *const *pack
 		/* With a copy, the batch itself can stay in registers. */
 		struct ud_batch packed = batch;
 
-		ipoib_mlx5_tx_pack_avx2(sq, &packed, packets, wanted);
+		ipoib_mlx5_tx_pack_avx2(sq, &ipoib->table, &packed, packets, wanted);
 		batch = packed;
 	}
 #endif

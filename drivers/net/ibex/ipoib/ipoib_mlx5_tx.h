@@ -52,8 +52,9 @@ struct ud_batch {
  * Pack an empty batch with unicast IPv4 frames, four at a time, as long as all four can take the
  * fast path. `wanted` is at least 4.
  */
-void ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, struct ud_batch *batch,
-			     struct rte_mbuf *const *packets, unsigned int wanted);
+void ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, const struct ipoib_table *table,
+			     struct ud_batch *batch, struct rte_mbuf *const *packets,
+			     unsigned int wanted);
 
 /* Post, drop or divert any frame. Returns false if the burst must not take it yet. */
 bool ipoib_mlx5_tx_post_one(struct ibex_sq *sq, struct rte_mbuf *packet);
@@ -62,6 +63,21 @@ bool ipoib_mlx5_tx_post_one(struct ibex_sq *sq, struct rte_mbuf *packet);
 int ipoib_mlx5_txq_cleanup(void *txq, uint32_t most);
 int ipoib_mlx5_txq_descriptor_status(void *txq, uint16_t offset);
 struct ibex_tx_burst ipoib_mlx5_tx_select_burst(const struct ibex_port *port);
+
+static __rte_always_inline ipoib_key_t
+ud_destination(const uint8_t *frame)
+{
+	rte_le64_t start;
+
+	memcpy(&start, frame, sizeof(start));
+	return rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT;
+}
+
+static __rte_always_inline void
+ud_prefetch_destination(const struct ipoib_table *table, const uint8_t *frame)
+{
+	__builtin_prefetch(&table->map[ipoib_map_hash(ud_destination(frame))]);
+}
 
 /* One descriptor stays free, so that the CQ has room for an error besides a CQE for each packet. */
 static __rte_always_inline unsigned int

@@ -48,22 +48,24 @@ load_head(const uint8_t *frame)
 				   (const void *)frame);
 }
 
-/* Returns whether four frames can take the fast path. If so, it ORs their heads into *any. */
+/*
+ * Returns whether four frames can take the fast path. Their addresses are volatile, because loading
+ * them from memory takes fewer instructions than extracting them from a vector.
+ * *ored gets the OR of their heads.
+ */
 static __rte_always_inline bool
-check_heads(const uint8_t *const volatile *frames, __m256i base, __m256i *any)
+check_heads(const uint8_t *const volatile *frames, __m256i base, __m256i *ored)
 {
 	const __m256i h0 = _mm256_sub_epi16(load_head(frames[0]), base);
 	const __m256i h1 = _mm256_sub_epi16(load_head(frames[1]), base);
 	const __m256i h2 = _mm256_sub_epi16(load_head(frames[2]), base);
 	const __m256i h3 = _mm256_sub_epi16(load_head(frames[3]), base);
 	const __m256i most = _mm256_max_epu16(_mm256_max_epu16(h0, h1), _mm256_max_epu16(h2, h3));
-	const __m256i ored = h0 | h1 | h2 | h3;
-	const __m256i rejected = _mm256_subs_epu16(most, limits.vector) | (ored & group_bit.vector);
+	__m256i rejected;
 
-	if (unlikely(!_mm256_testz_si256(rejected, rejected)))
-		return false;
-	*any |= ored;
-	return true;
+	*ored = h0 | h1 | h2 | h3;
+	rejected = _mm256_subs_epu16(most, limits.vector) | (*ored & group_bit.vector);
+	return likely(_mm256_testz_si256(rejected, rejected));
 }
 
 /* Write the second WQEBBs of four WQEs. */
@@ -99,8 +101,9 @@ first_infos(const struct ibex_sq *sq)
 }
 
 void
-ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, struct ud_batch *batch,
-			struct rte_mbuf *const *packets, unsigned int wanted)
+ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, const struct ipoib_table *table,
+			struct ud_batch *batch, struct rte_mbuf *const *packets,
+			unsigned int wanted)
 {
 	const struct ibex_mr_cache *cache = &sq->txq.queue.mr_cache;
 
@@ -121,7 +124,6 @@ ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, struct ud_batch *batch,
 	const __m256i info_step = _mm256_set1_epi64x(4 * UD_WQEBBS << 16 | 4);
 	__m256i infos = first_infos(sq);
 	__m256i bytes = _mm256_setzero_si256();
-	__m256i any_head = _mm256_setzero_si256();
 	__m256i slow_free = _mm256_setzero_si256();
 	size_t done = 0;
 
@@ -130,14 +132,20 @@ ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, struct ud_batch *batch,
 		const __m256i rejected = outside(in_mr, four.addresses) |
 					 outside(sendable, four.lengths) |
 					 (four.any_front & chained_or_offloaded);
+		__m256i heads;
 
 		if (unlikely(!_mm256_testz_si256(rejected, rejected)))
 			break;
 		_mm256_storeu_si256(
 			(void *)&out.frames[done],
 			_mm256_permute4x64_epi64(four.addresses, _MM_SHUFFLE(3, 1, 2, 0)));
-		if (!check_heads(&out.frames[done], base, &any_head))
+		if (!check_heads(&out.frames[done], base, &heads))
 			break;
+		if (!_mm256_testz_si256(heads, unicast_mac.vector)) {
+			batch->has_several_macs = true;
+			for (size_t i = 0; i < 4; i++)
+				ud_prefetch_destination(table, out.frames[done + i]);
+		}
 		slow_free |= (four.any_front & shared_or_attached()) | (four.pools ^ pool);
 		bytes = _mm256_add_epi64(bytes, four.lengths);
 		store_wqebbs(&out.wqes[done * UD_WQE_SEGS], &four, lkey);
@@ -149,5 +157,4 @@ ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, struct ud_batch *batch,
 	batch->count = done;
 	batch->bytes = sum_words(bytes);
 	batch->needs_slow_free = !_mm256_testz_si256(slow_free, slow_free);
-	batch->has_several_macs = !_mm256_testz_si256(any_head, unicast_mac.vector);
 }
