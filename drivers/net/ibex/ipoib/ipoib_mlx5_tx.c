@@ -12,10 +12,11 @@
 
 #include "ipoib_mlx5_tx.h"
 
-/* A batch ends at a multiple of this many WQEBBs, so its indexes differ only in their low byte. */
-#define INDEX_SPAN (UINT8_MAX + 1U)
+/* Where a control segment has the two bytes of its big-endian index. */
+#define INDEX_HIGH WQE_INDEX_OFFSET
+#define INDEX_LOW (WQE_INDEX_OFFSET + 1)
 
-static_assert(IPOIB_MIN_SEND_RING * UD_WQEBBS % INDEX_SPAN == 0, "so no batch wraps the ring");
+static_assert(MAX_BATCH * UD_WQEBBS <= UINT8_MAX, "the low byte wraps at most once in a batch");
 
 /* refcnt and nb_segs are adjacent in an mbuf, so one comparison tests both. */
 static __rte_always_inline bool
@@ -97,12 +98,24 @@ first_ctrl(const struct ibex_sq *sq)
 			 vec16_load(&mode)[1]};
 }
 
+/* This advances only the low byte of the index. carry_indexes() mends the high one. */
 static __rte_always_inline vec16_t
 next_ctrl(vec16_t ctrl)
 {
-	static const uint8_t step[WQE_SEG_SIZE] = {[WQE_INDEX_OFFSET + 1] = UD_WQEBBS};
+	typedef uint8_t bytes_t __attribute__((vector_size(sizeof(ctrl))));
+	static const uint8_t step[sizeof(ctrl)] = {[INDEX_LOW] = UD_WQEBBS};
 
-	return ctrl + vec16_load(step);
+	return (vec16_t)((bytes_t)ctrl + (bytes_t)vec16_load(step));
+}
+
+static __rte_always_inline void
+carry_indexes(const struct ibex_sq *sq, const struct ud_batch *batch)
+{
+	const size_t before_wrap = (UINT8_MAX - (uint8_t)sq->wqebb_head) / UD_WQEBBS + 1;
+	const uint8_t high = (sq->wqebb_head >> CHAR_BIT) + 1;
+
+	for (size_t i = before_wrap; unlikely(i < batch->count); i++)
+		((uint8_t *)&batch->wqes[i * UD_WQE_SEGS])[INDEX_HIGH] = high;
 }
 
 /* Give `count` WQEs the same path. Returns the control segment of the WQE after them. */
@@ -170,6 +183,7 @@ address(const struct ibex_sq *sq, struct ipoib_table *table, struct ud_batch *ba
 	} else {
 		batch->count = 0;
 	}
+	carry_indexes(sq, batch);
 }
 
 /* Do for a batch what ibex_sq_commit() does for one WQE, and count it. */
@@ -210,13 +224,13 @@ post_batch(struct ibex_sq *sq, struct ipoib *ipoib, struct rte_mbuf *const *pack
 		.stored = &sq->packets[first_packet],
 		.frames = frames,
 	};
-	const unsigned int span = (INDEX_SPAN - first_wqebb % INDEX_SPAN) / UD_WQEBBS;
+	const unsigned int before_end = (sq->wqebb_mask + 1 - first_wqebb) / UD_WQEBBS;
 
-	if (unlikely(span == 0))
+	if (unlikely(before_end == 0))
 		return 0;
 	if (wanted > 1)
 		wanted = RTE_MIN(RTE_MIN(wanted, MAX_BATCH),
-				 RTE_MIN(span, sq->packet_mask + 1 - first_packet));
+				 RTE_MIN(before_end, sq->packet_mask + 1 - first_packet));
 #ifdef RTE_ARCH_X86_64
 	if (avx2 && wanted >= 4) {
 		/* With a copy, the batch itself can stay in registers. */
