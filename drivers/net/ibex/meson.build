@@ -48,6 +48,7 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'ipoib/ipoib_mlx5_rx.c',
         'ipoib/ipoib_mlx5_rxq.c',
         'ipoib/ipoib_mlx5_tx.c',
+        'ipoib/ipoib_mlx5_tx_cksum.c',
         'ipoib/ipoib_mlx5_txq.c',
         'ipoib/ipoib_neighbor.c',
         'ipoib/ipoib_path.c',

@@ -283,7 +283,30 @@ static void
 checksums_are_written_into_a_copy(void **state __rte_unused)
 {
 	start_on(NULL, 64, ALL_OFFLOADS);
-	run_random_jobs(1500, false);
+	run_random_jobs(5000, false);
+}
+
+/* A payload that equals the checksum without it makes the checksum 0, which UDP must not send. */
+static void
+padding_is_not_summed_and_udp_sends_no_zero(void **state __rte_unused)
+{
+	struct job job = {.udp = true, .payload = 2};
+	struct frame datagram;
+
+	start_on(NULL, 64, ALL_OFFLOADS);
+	memset(payload, 0, 2);
+	segment_of(&job, 0, &datagram);
+	memcpy(payload, &datagram.bytes[4 + 20 + 6], 2);
+	segment_of(&job, 0, &datagram);
+	assert_int_equal(datagram.bytes[4 + 20 + 6] & datagram.bytes[4 + 20 + 7], 0xff);
+	PUT(&datagram, 1, 2, 3);
+	for (; job.first_mbuf <= 30; job.first_mbuf += 30) {
+		struct rte_mbuf *packet = packet_for(&job);
+
+		memcpy(rte_pktmbuf_append(packet, 3), (const uint8_t[]){1, 2, 3}, 3);
+		transmit(port, 0, packet);
+		peer_expect(&datagram);
+	}
 }
 
 static void
@@ -558,6 +581,7 @@ an_error_or_a_stop_amid_segments_loses_no_mbuf(void **state __rte_unused)
 }
 
 SUITE(ipoib_offloads, IPOIB_TEST(checksums_are_written_into_a_copy),
+      IPOIB_TEST(padding_is_not_summed_and_udp_sends_no_zero),
       IPOIB_TEST(tso_works_on_the_smallest_ring), IPOIB_TEST(tso_works_on_the_largest_ring),
       IPOIB_TEST(the_longest_chains_that_the_port_reports_are_sent),
       IPOIB_TEST(a_full_ring_takes_a_packet_whole_or_not_at_all),

@@ -112,7 +112,8 @@ odd_packet(struct traffic *traffic, struct offer *offer)
 	const enum oddity oddity = offer->oddity;
 	const uint32_t serial = random_below(&traffic->random, UINT16_MAX);
 	const uint16_t type = oddity == IPV6 ? TYPE_IPV6 : TYPE_IPV4;
-	const uint16_t first = 40;
+	/* Such a chain takes three WQEBBs, so later batches also start at odd ones. */
+	const uint16_t chain[] = {20, 1, 5, 4};
 	struct rte_mbuf *packet, *clone;
 	struct frame frame;
 
@@ -126,7 +127,7 @@ odd_packet(struct traffic *traffic, struct offer *offer)
 	traffic->expected.obytes += oddity < TOO_LONG ? frame.length : 0;
 	packet = packet_segmented(
 		oddity == OTHER_POOL || frame.length > 2048 ? traffic->other_pool : pool, &frame,
-		&first, oddity == CHAINED);
+		chain, oddity == CHAINED ? RTE_DIM(chain) : 0);
 	rte_mbuf_refcnt_update(packet, oddity == SHARED);
 	if (oddity != CLONED)
 		return packet;

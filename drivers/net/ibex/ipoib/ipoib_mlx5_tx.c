@@ -7,7 +7,8 @@
  * mlx5/ibex_mlx5_sq.h, which also rings the doorbell and frees completed mbufs.
  *
  * The fast path, in this file, takes unicast IP frames of one segment that ask for no offload and
- * whose path is ready. ipoib_mlx5_tx_post_one() takes any frame.
+ * whose path is ready. ipoib_mlx5_tx_cksum.c takes the same frames if they ask for the usual
+ * checksums, and ipoib_mlx5_tx_post_one() takes any frame.
  */
 
 #include "ipoib_mlx5_tx.h"
@@ -36,8 +37,7 @@ pack(const struct ibex_sq *sq, struct ipoib *ipoib, struct ud_batch *batch,
 	const struct ibex_mr_cache *cache = &sq->txq.queue.mr_cache;
 	const uint64_t attached = RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL;
 	const uint64_t requests = sq->txq.offload_flags & IPOIB_TX_REQUESTS;
-	const uint32_t length_range =
-		__atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_FAST_LENGTH;
+	const uint32_t length_range = ud_length_range(sq);
 	struct wqe_info info = {sq->packet_head + batch->count,
 				sq->wqebb_head + batch->count * UD_WQEBBS};
 	size_t i;
@@ -47,7 +47,6 @@ pack(const struct ibex_sq *sq, struct ipoib *ipoib, struct ud_batch *batch,
 		struct rte_mbuf *mbuf = packets[i];
 		const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
 		const uint32_t length = mbuf->data_len;
-		rte_be16_t ether_type;
 
 		if (unlikely(!is_single_and_unshared(mbuf) || mbuf->pool != sq->pool ||
 			     (mbuf->ol_flags & (requests | attached)) != 0)) {
@@ -55,22 +54,8 @@ pack(const struct ibex_sq *sq, struct ipoib *ipoib, struct ud_batch *batch,
 				break;
 			batch->needs_slow_free = true;
 		}
-		/*
-		 * Values below the lower limit wrap to huge ones, so each comparison tests a whole
-		 * range.
-		 */
-		if (unlikely(length - (uint32_t)MIN_FAST_LENGTH > length_range ||
-			     (uintptr_t)frame - cache->start >= cache->safe_length))
+		if (unlikely(!ud_frame_is_fast(sq, ipoib, frame, length, length_range)))
 			break;
-		ether_type = ibex_load16(frame + offsetof(struct rte_ether_hdr, ether_type));
-		if (unlikely((frame[0] & RTE_ETHER_GROUP_ADDR) != 0 ||
-			     !ipoib_is_fast_path(ether_type, frame + RTE_ETHER_HDR_LEN)))
-			break;
-		if (ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4)) {
-			if (unlikely(length < RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv6_hdr)))
-				break;
-			ipoib_note_ipv6_source(ipoib, frame + RTE_ETHER_HDR_LEN);
-		}
 		if (i > 0 && ud_destination(frame) != ud_destination(batch->frames[0])) {
 			batch->has_several_macs = true;
 			ud_prefetch_destination(&ipoib->table, frame);
@@ -80,7 +65,7 @@ pack(const struct ibex_sq *sq, struct ipoib *ipoib, struct ud_batch *batch,
 		batch->bytes += length;
 		info.next_wqebb += UD_WQEBBS;
 		batch->infos[i * UD_WQEBBS] = info;
-		*(rte_le64_t *)second_wqebb = ud_inline_header(ether_type);
+		*(rte_le64_t *)second_wqebb = ud_inline_header(ud_ether_type(frame));
 		ibex_wqe_set_data(&second_wqebb[1], (uintptr_t)frame + RTE_ETHER_HDR_LEN,
 				  length - RTE_ETHER_HDR_LEN, cache->lkey);
 	}
@@ -226,7 +211,7 @@ post_batch(struct ibex_sq *sq, struct ipoib *ipoib, struct rte_mbuf *const *pack
 	};
 	const unsigned int before_end = (sq->wqebb_mask + 1 - first_wqebb) / UD_WQEBBS;
 
-	if (unlikely(before_end == 0))
+	if (unlikely(before_end == 0 || wanted == 0))
 		return 0;
 	if (wanted > 1)
 		wanted = RTE_MIN(RTE_MIN(wanted, MAX_BATCH),
@@ -262,12 +247,13 @@ post_all(struct ibex_sq *sq, struct rte_mbuf **packets, unsigned int wanted, boo
 			return 0;
 	}
 	while (taken < wanted) {
-		const unsigned int fitting = RTE_MIN(wanted - taken, avail_wqes(sq));
-		unsigned int posted = 0;
+		unsigned int posted;
 
-		if (fitting > 0 &&
-		    (packets[taken]->ol_flags & sq->txq.offload_flags & IPOIB_TX_REQUESTS) == 0)
-			posted = post_batch(sq, ipoib, &packets[taken], fitting, avx2);
+		if ((packets[taken]->ol_flags & sq->txq.offload_flags & IPOIB_TX_REQUESTS) != 0)
+			posted = ipoib_mlx5_tx_post_checksummed(sq, ipoib, packets[taken]);
+		else
+			posted = post_batch(sq, ipoib, &packets[taken],
+					    RTE_MIN(wanted - taken, avail_wqes(sq)), avx2);
 		if (unlikely(posted == 0) && !ipoib_mlx5_tx_post_one(sq, packets[taken]))
 			break;
 		taken += posted ?: 1;

@@ -27,6 +27,9 @@
 #define UD_WQEBBS 2U
 #define UD_WQE_SEGS (UD_WQEBBS * WQEBB_SEGS)
 
+/* An inline data segment has its byte count, and then the bytes. */
+#define INLINE_SEGS(bytes) WQE_SEGS(sizeof(rte_be32_t) + (bytes))
+
 #define MIN_FAST_LENGTH (RTE_ETHER_HDR_LEN + IPOIB_FAST_PATH_BYTES)
 #define MAX_BATCH 64U
 
@@ -56,6 +59,10 @@ void ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, const struct ipoib_table 
 			     struct ud_batch *batch, struct rte_mbuf *const *packets,
 			     unsigned int wanted);
 
+/* Post a frame with its checksums. Returns false, and has done nothing, unless it is a usual one.
+ */
+bool ipoib_mlx5_tx_post_checksummed(struct ibex_sq *sq, struct ipoib *ipoib, struct rte_mbuf *mbuf);
+
 /* Post, drop or divert any frame. Returns false if the burst must not take it yet. */
 bool ipoib_mlx5_tx_post_one(struct ibex_sq *sq, struct rte_mbuf *packet);
 
@@ -77,6 +84,40 @@ static __rte_always_inline void
 ud_prefetch_destination(const struct ipoib_table *table, const uint8_t *frame)
 {
 	__builtin_prefetch(&table->map[ipoib_map_hash(ud_destination(frame))]);
+}
+
+static __rte_always_inline rte_be16_t
+ud_ether_type(const uint8_t *frame)
+{
+	return ibex_load16(frame + offsetof(struct rte_ether_hdr, ether_type));
+}
+
+/* By how much a frame of the fast path may be longer than the shortest. */
+static __rte_always_inline uint32_t
+ud_length_range(const struct ibex_sq *sq)
+{
+	return __atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_FAST_LENGTH;
+}
+
+/* Whether a frame is unicast IP that needs no translation, and lies in the cached MR. */
+static __rte_always_inline bool
+ud_frame_is_fast(const struct ibex_sq *sq, struct ipoib *ipoib, const uint8_t *frame,
+		 uint32_t length, uint32_t length_range)
+{
+	const struct ibex_mr_cache *cache = &sq->txq.queue.mr_cache;
+
+	/* Values below the lower limit wrap to huge ones, so each comparison tests a range. */
+	if (unlikely(length - (uint32_t)MIN_FAST_LENGTH > length_range ||
+		     (uintptr_t)frame - cache->start >= cache->safe_length ||
+		     (frame[0] & RTE_ETHER_GROUP_ADDR) != 0 ||
+		     !ipoib_is_fast_path(ud_ether_type(frame), frame + RTE_ETHER_HDR_LEN)))
+		return false;
+	if (ud_ether_type(frame) == RTE_BE16(RTE_ETHER_TYPE_IPV4))
+		return true;
+	if (unlikely(length < RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv6_hdr)))
+		return false;
+	ipoib_note_ipv6_source(ipoib, frame + RTE_ETHER_HDR_LEN);
+	return true;
 }
 
 /* One descriptor stays free, so that the CQ has room for an error besides a CQE for each packet. */

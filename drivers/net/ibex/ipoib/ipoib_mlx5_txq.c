@@ -17,8 +17,6 @@ write_av(struct ibex_sq *sq, ipoib_index_t index)
 	       sizeof(struct mlx5_wqe_av));
 }
 
-/* The inline data segment has its byte count, and then the headers. */
-#define INLINE_SEGS(bytes) WQE_SEGS(sizeof(rte_be32_t) + (bytes))
 #define MAX_INLINE_SEGS \
 	INLINE_SEGS(IBEX_MAX_TX_HEADER - RTE_ETHER_HDR_LEN + sizeof(struct ipoib_header))
 
