@@ -17,7 +17,7 @@
  *    ipoib_link.c         port state, P_Key and GID; when the link is up
  *    ipoib_table.c        the table of neighbours and groups that bursts read
  *    ipoib_mlx5_rx*.c     the direct Rx burst, and its queue
- *    ipoib_mlx5_tx.c      the direct Tx burst
+ *    ipoib_mlx5_tx*.c     the direct Tx burst, and its queue
  *    ipoib_verbs_*.c      both bursts through verbs
  *    ipoib_rx.c, _tx.c    what bursts do with a packet that their fast loops do not take
  *    ipoib_underlay*.c    hardware offloads on a borrowed QPN: start at ipoib_underlay.h

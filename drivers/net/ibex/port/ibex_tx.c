@@ -419,12 +419,3 @@ ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t sk
 	list->count = RTE_MAX(ret, 0);
 	return RTE_MIN(ret, 0);
 }
-
-int
-ibex_tx_check_and_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
-				struct ibex_sg_list *list)
-{
-	int ret = ibex_tx_check_or_drop(txq, packet, 0, 0);
-
-	return ret < 0 ? ret : ibex_tx_build_sg_list(txq, packet, skip, list);
-}

@@ -151,8 +151,4 @@ int ibex_tx_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_
 int ibex_tx_build_sges(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
 		       struct ibv_sge *sges, unsigned int most);
 
-/* ibex_tx_check_or_drop() and then ibex_tx_build_sg_list(), for a packet without offloads. */
-int ibex_tx_check_and_build_sg_list(struct ibex_txq *txq, struct rte_mbuf *packet, uint32_t skip,
-				    struct ibex_sg_list *list);
-
 #endif /* IBEX_TX_H */
