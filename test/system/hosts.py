@@ -19,6 +19,11 @@ def link_address(process, port):
     return bytes.fromhex(text.replace(":", ""))
 
 
+def queue_packets(process, port, queues):
+    xstats = process.telemetry(f"/ethdev/xstats,{port}")
+    return [xstats[f"rx_q{queue}_packets"] for queue in range(queues)]
+
+
 class Namespace:
     """Host N has the addresses 10.0.0.N/24 and fd00::N/64. It needs no root."""
 
@@ -35,8 +40,8 @@ class Namespace:
                        *([] if in_guest else ["--user", "--preserve-credentials"])]
 
     def _add_addresses(self):
-        self.ip(f"address add {self.ipv4}/24 dev {self.interface}")
-        self.ip(f"address add {self.ipv6}/64 dev {self.interface} nodad")
+        self.ip_batch(f"address add {self.ipv4}/24 dev {self.interface}",
+                      f"address add {self.ipv6}/64 dev {self.interface} nodad")
 
     def _state(self):
         return self.run("ip", "-statistics", "address")
@@ -51,8 +56,22 @@ class Namespace:
     def ip(self, words):
         return json.loads(self.run("ip", "-json", *words.split()) or "null")
 
+    def ip_batch(self, *lines):
+        """Several commands of `ip` in one process, which is slow to start in a guest."""
+        self.run("ip", "-batch", "-", input="\n".join(lines) + "\n")
+
     def mac_of(self, address):
         return self.ip(f"neighbour show {address}")[0]["lladdr"]
+
+    def counter(self, name):
+        return int(self.run("nstat", "-asz", name).split()[2])
+
+    def stop_neighbour_timers(self):
+        """From now on, an entry that is wrong stays so until the neighbour itself corrects it."""
+        self.run("sysctl", *(f"net.{version}.neigh.{self.interface}.{timer}"
+                             for version in ("ipv4", "ipv6")
+                             for timer in ("base_reachable_time_ms=86400000",
+                                           "delay_first_probe_time=86400")))
 
     def answers(self, address, *options):
         return " 1 received" in self.run("ping", "-n", "-c1", "-W0.3", *options, address,
@@ -74,7 +93,7 @@ class LinuxHost(Namespace):
     """Its interface is a tap, which stock testpmd joins to a port of ibex."""
 
     def __init__(self, lab, number, devargs, ipv4=None, ipv6=None, program="dpdk-testpmd",
-                 netdev=None):
+                 netdev=None, options=()):
         """`netdev` is that of an Ethernet port under a real kernel, which testpmd must see."""
         super().__init__(lab, number, INTERFACE, ipv4, ipv6)
         if netdev is not None:
@@ -82,7 +101,7 @@ class LinuxHost(Namespace):
         self.mac = f"02:00:00:00:00:{number:02x}"
         self.testpmd = lab.testpmd(f"{devargs},mac={self.mac}",
                                    f"net_tap0,iface={INTERFACE},mac={self.mac}", inside=self._enter,
-                                   program=program, options=["--no-flush-rx"])
+                                   program=program, options=["--no-flush-rx", *options])
         self.testpmd("start")
         self.testpmd.wait_for_link(0)
         self._add_addresses()
@@ -95,8 +114,8 @@ class LinuxHost(Namespace):
 class KernelHost(Namespace):
     """Its interface is a netdev of the real kernel, which moves here."""
 
-    def __init__(self, lab, number, interface):
-        super().__init__(lab, number, interface)
+    def __init__(self, lab, number, interface, ipv4=None, ipv6=None):
+        super().__init__(lab, number, interface, ipv4, ipv6)
         lab.run("ip", "link", "set", interface, "netns", self.pid)
         self.ip(f"link set {interface} up")
         wait_until(lambda: self.ip(f"link show {interface}")[0]["operstate"] == "UP")
@@ -131,11 +150,14 @@ def lease(server, client):
     return output.split("lease of ")[1].split()[0]
 
 
-def assert_tcp_carries(client, server, megabytes):
-    client.reach(server.ipv4)
-    iperf3 = server.start("iperf3", "--server", "--one-off", "--json")
-    wait_until(lambda: ":5201" in server.run("ss", "-ltn"))
-    client.run("iperf3", "--client", server.ipv4, "--bytes", f"{megabytes}M")
-    # What the client's socket still holds at the end is not counted.
-    assert json.loads(iperf3.wait())["end"]["sum_received"]["bytes"] > megabytes * 2**19
-    assert "TcpInCsumErrors 0 " in " ".join(server.run("nstat", "-asz", "TcpInCsumErrors").split())
+def assert_tcp_carries(sender, receiver, megabytes, version="ipv4"):
+    """The receiver is iperf3's client, so that the run ends only when all bytes have arrived."""
+    address = getattr(sender, version)
+    receiver.reach(address)
+    iperf3 = sender.start("iperf3", "--server", "--one-off")
+    iperf3.expect("Server listening")
+    report = receiver.run("iperf3", "--client", address, "--reverse", "--bytes", f"{megabytes}M",
+                          "--json")
+    iperf3.wait()
+    assert json.loads(report)["end"]["sum_received"]["bytes"] >= megabytes * 2**20
+    assert receiver.counter("TcpInCsumErrors") == 0

@@ -39,9 +39,9 @@ def wait_until(condition, timeout=DEADLINE_S, explain=None, pause=time.sleep):
     return result
 
 
-def eal_arguments(memory_mb=256):
+def eal_arguments(memory_mb=256, cpus=None):
     """No hugepages and no PCI. Two lcores share all CPUs, so that tests can run side by side."""
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))))
+    cpus = cpus or ",".join(map(str, sorted(os.sched_getaffinity(0))))
     return ["--no-huge", "-m", str(memory_mb), "--no-pci", f"--lcores=(0,1)@({cpus})"]
 
 
@@ -149,6 +149,8 @@ class Host(contextlib.ExitStack):
         self.env = dict(os.environ)
         # Every command starts with these words.
         self.prefix = []
+        # testpmd's lcores share these, or else all of this machine's.
+        self.cpus = None
         self._ask = telemetry.ask
         # EAL finds a plugin without a folder in its name as the dynamic linker does.
         self.env["LD_LIBRARY_PATH"] = str(build / "drivers/net/ibex")
@@ -170,7 +172,8 @@ class Host(contextlib.ExitStack):
     def testpmd_command(self, *ports, program="dpdk-testpmd", eal=(), options=()):
         """`program` is stock testpmd, with the driver as a plugin, or the path of another."""
         plugin = ["-d", "librte_net_ibex.so"] if program == "dpdk-testpmd" else []
-        return [shutil.which(program), *plugin, *eal_arguments(), *vdev_arguments(ports), *eal,
+        return [shutil.which(program), *plugin, *eal_arguments(cpus=self.cpus),
+                *vdev_arguments(ports), *eal,
                 "--", "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check", *options]
 
     def testpmd(self, *ports, inside=(), **arguments):

@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+import gateway
 import tree
 from lab import Host, Lab, eal_arguments, vdev_arguments, wait_until
 
@@ -83,6 +84,9 @@ def test_the_example_builds_against_the_packages_and_runs(packages, tmp_path):
         appliance.expect("mlx5_2/1 is down")
         appliance.popen.send_signal(signal.SIGINT)
         assert "Forwarded " in appliance.wait()
+    with Lab(sim=packages / "root/usr/bin/ibex-sim") as lab:
+        gateway.Gateway(lab.start(*installed(packages, tmp_path / "example/ibex-gateway",
+                                             *gateway.command(*gateway.ADDRESSES)[1:]))).stop()
 
 
 @pytest.mark.long
