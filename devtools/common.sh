@@ -22,9 +22,12 @@ install_missing() {
 	done <"$root/devtools/packages.txt"
 	((${#missing[@]} > 0)) || return 0
 	# Debian would start OpenSM on this machine's own ports, where it could take over a fabric.
-	if [[ " ${missing[*]} " == *" opensm "* && -d /run/systemd/system ]]; then
-		mask=(systemctl mask opensm.service)
-	fi
+	# It would also start Open vSwitch, of which the tests run a copy of their own.
+	for package in opensm openvswitch-switch; do
+		[[ " ${missing[*]} " == *" $package "* && -d /run/systemd/system ]] || continue
+		((${#mask[@]} > 0)) || mask=(systemctl mask)
+		mask+=("$package.service")
+	done
 	((EUID == 0)) || die "packages are missing. Run this, then try again:
   ${mask:+sudo ${mask[*]} && }sudo apt-get update && \
 sudo apt-get install --no-install-recommends ${missing[*]}"

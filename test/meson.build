@@ -18,7 +18,7 @@ executable('bad-key', 'system/bad_key.c', dependencies: [net_ibex, ibverbs], exp
 executable('list-features', 'system/features.c', dependencies: net_ibex)
 
 # DPDK's own examples, unchanged. doc/infiniband.md makes a router of the second.
-foreach example: ['l2fwd', 'l3fwd']
+foreach example: ['l2fwd', 'l3fwd', 'l3fwd-power', 'ip_fragmentation']
     folder = dpdk_source / 'examples' / example
     # The parsers are included by other files.
     found = run_command('find', folder, '-name', '*.c', '!', '-name', '*_parse.c', check: true)
