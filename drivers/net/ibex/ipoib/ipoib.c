@@ -302,7 +302,9 @@ ipoib_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
 	info->max_rx_queues = IPOIB_MAX_RX_QUEUES;
 	ibex_rss_info_get(port, info);
-	info->tx_desc_lim.nb_seg_max = IBEX_SOFTWARE_TSO_SGES;
+	/* With an underlay, the adapter segments, and the whole packet must fit one WQE. */
+	if (ibex_txq_ops(port) != &ipoib_underlay_txq_ops)
+		info->tx_desc_lim.nb_seg_max = IBEX_SOFTWARE_TSO_SGES;
 	info->min_rx_bufsize = MIN_RX_BUFFER_SIZE;
 	info->min_mtu = RTE_ETHER_MIN_MTU;
 	info->max_mtu = max_mtu(port);
