@@ -13,7 +13,7 @@ put_ip(struct frame *frame, uint32_t ip)
 static uint32_t
 ip_at(const uint8_t *bytes)
 {
-	return RTE_IPV4(bytes[0], bytes[1], bytes[2], bytes[3]);
+	return RTE_IPV4((uint32_t)bytes[0], bytes[1], bytes[2], bytes[3]);
 }
 
 void

@@ -12,7 +12,7 @@
 
 #define REQUEST 1
 #define REPLY 2
-#define HOST(number) RTE_IPV4(192, 0, 2, number)
+#define HOST(number) RTE_IPV4(192U, 0, 2, number)
 #define OWN_IP HOST(1)
 #define PEER_IP HOST(9)
 

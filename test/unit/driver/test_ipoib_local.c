@@ -197,17 +197,22 @@ an_address_that_another_host_has_taken_is_not_announced(void **state __rte_unuse
 		peer_await_announcement(OWN_IP, true);
 }
 
-/* Poll one member of a bond until the peer has been told, three times, that it has the address. */
+/*
+ * Poll one member of a bond until the peer has been told, three times, that it has the address.
+ * What the member has overheard from the other must not reach the application.
+ */
 static void
 assert_takes_over(uint16_t member, unsigned int takeovers, const struct rte_ether_addr *peer_mac)
 {
+	const uint64_t delivered = stats_of(member).ipackets;
 	link_address_t told;
 
 	WAIT_UNTIL((step(), drain(member, 0), logged("addresses over") == takeovers));
 	for (unsigned int round = 0; round < 3; round++)
 		told = peer_await_announcement(OWN_IP, true);
-	drain(member, 0);
-	WAIT_UNTIL((rte_delay_us_sleep(5000), drain(member, 0) == 0));
+	for (unsigned int n = 0; n < 20; n++, rte_delay_us_sleep(1000))
+		drain(member, 0);
+	assert_int_equal(stats_of(member).ipackets, delivered);
 	assert_leads_to(&told, member, 0, &own_mac);
 	transmit_udp(member, peer_mac, 60, takeovers);
 	peer_expect_udp(60, takeovers);
@@ -231,8 +236,8 @@ addresses_follow_the_member_that_the_application_polls(void **state __rte_unused
 	assert_int_equal(logged("addresses over"), 0);
 
 	assert_int_equal(rte_eth_dev_default_mac_addr_set(backup, (void *)&own_mac), 0);
-	assert_takes_over(backup, 1, &peer_mac);
-	assert_takes_over(receiver, 2, &peer_mac);
+	for (unsigned int takeovers = 1; takeovers <= 4; takeovers++)
+		assert_takes_over(takeovers % 2 == 1 ? backup : receiver, takeovers, &peer_mac);
 }
 
 static void

@@ -125,7 +125,7 @@ start_with_peer_on_queue_1(void)
 static void
 a_broadcast_request_does_not_show_the_address_that_peers_hold(void **state __rte_unused)
 {
-	const uint32_t disguises[] = {0, RTE_IPV4(169, 254, 255, 254), 0};
+	const uint32_t disguises[] = {0, RTE_IPV4(169U, 254, 255, 254), 0};
 	const link_address_t held = start_with_peer_on_queue_1();
 	const rte_be32_t own_ip = RTE_BE32(OWN_IP);
 	struct rte_mbuf *reply;
@@ -154,7 +154,7 @@ a_request_is_no_conflict_for_a_host_that_is_taking_the_address(void **state __rt
 	peer_arp(REQUEST, 0, HOST(50));
 	rte_pktmbuf_free(await_packet(receiver));
 	send_arp(receiver, &broadcast_mac, &own_mac, REQUEST, OWN_IP, HOST(50));
-	assert_int_equal(peer_await_arp().sender_ip, RTE_IPV4(169, 254, 255, 254));
+	assert_int_equal(peer_await_arp().sender_ip, RTE_IPV4(169U, 254, 255, 254));
 }
 
 /* A host with strict rp_filter would otherwise not answer the second gateway that asks for it. */

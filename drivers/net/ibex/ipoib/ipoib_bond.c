@@ -15,14 +15,21 @@
  * - The two have served the same application: see is_partner().
  */
 
+#include <rte_cycles.h>
+
 #include "ipoib_frame.h"
 
 #define CHECK_MS 20U
 /* A port that has not been polled for this long is taken to stand by. */
 #define STANDBY_MS 200U
 
-/* Only its holder takes the IPoIB locks of two ports, so those need no order. */
+#define SIBLING_TRIES 50U
+#define SIBLING_POLL_US 100U
+
+/* Only its holder blocks on the IPoIB lock of a second port, so those need no order. */
 static pthread_mutex_t ports_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Either lock keeps the list as it is. This one may be taken under an IPoIB lock. */
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, ipoib) ports;
 
 static void
@@ -40,7 +47,9 @@ void
 ipoib_bond_open(struct ipoib *ipoib)
 {
 	pthread_mutex_lock(&ports_lock);
+	pthread_mutex_lock(&list_lock);
 	LIST_INSERT_HEAD(&ports, ipoib, bond.next);
+	pthread_mutex_unlock(&list_lock);
 	count_siblings();
 	pthread_mutex_unlock(&ports_lock);
 }
@@ -49,8 +58,10 @@ void
 ipoib_bond_close(struct ipoib *ipoib)
 {
 	pthread_mutex_lock(&ports_lock);
+	pthread_mutex_lock(&list_lock);
 	if (ipoib->bond.next.le_prev != NULL)
 		LIST_REMOVE(ipoib, bond.next);
+	pthread_mutex_unlock(&list_lock);
 	count_siblings();
 	pthread_mutex_unlock(&ports_lock);
 }
@@ -82,24 +93,70 @@ stands_by(struct ipoib *sibling)
 	       (!look_for_polls(sibling) && sibling->now_ms > sibling->bond.polled_ms + STANDBY_MS);
 }
 
-/* Whether the sibling has an address whose MAC this port has, sends from, or has served it with. */
+/* Whether this port has the MAC of a sibling's address, sends from it, or has served the address.
+ */
+static bool
+shares(struct ipoib *ipoib, const struct ipoib_local_ip *theirs)
+{
+	const struct ipoib_local_ip *ours;
+
+	if (ipoib_key_of_mac(&theirs->mac) == ipoib->local_macs[0] ||
+	    rte_is_same_ether_addr(&theirs->mac, &ipoib->bond.last_source))
+		return true;
+	ours = ipoib_local_find_ip(ipoib, &theirs->ip);
+	return ours != NULL && rte_is_same_ether_addr(&ours->mac, &theirs->mac);
+}
+
 static bool
 is_partner(struct ipoib *ipoib, const struct ipoib *sibling)
 {
-	for (unsigned int i = 0; i < sibling->local.ip_count; i++) {
-		const struct ipoib_local_ip *theirs = &sibling->local.ips[i];
-		const struct ipoib_local_ip *ours;
-
-		if (theirs->is_elsewhere)
-			continue;
-		if (ipoib_key_of_mac(&theirs->mac) == ipoib->local_macs[0] ||
-		    rte_is_same_ether_addr(&theirs->mac, &ipoib->bond.last_source))
+	for (unsigned int i = 0; i < sibling->local.ip_count; i++)
+		if (!sibling->local.ips[i].is_elsewhere && shares(ipoib, &sibling->local.ips[i]))
 			return true;
-		ours = ipoib_local_find_ip(ipoib, &theirs->ip);
-		if (ours != NULL && rte_is_same_ether_addr(&ours->mac, &theirs->mac))
-			return true;
-	}
 	return false;
+}
+
+/* The sibling may be waiting for this port's lock, so the wait is short. */
+static bool
+lock_briefly(struct ipoib *sibling)
+{
+	for (unsigned int i = 0; i < SIBLING_TRIES; i++, rte_delay_us_sleep(SIBLING_POLL_US))
+		if (ipoib_trylock(sibling))
+			return true;
+	return false;
+}
+
+/*
+ * A member that stands by overhears the active one, and the application reads those packets after a
+ * failover. It would take them for those of another host with its address.
+ */
+bool
+ipoib_bond_is_own_claim(struct ipoib *ipoib, const struct ipoib_claim *claim)
+{
+	const ipoib_index_t index =
+		rte_is_unicast_ether_addr(&claim->mac) ?
+			ipoib_table_find(&ipoib->table, ipoib_key_of_mac(&claim->mac)) :
+			0;
+	const ipoib_address_t *sender = &ipoib->table.destinations[index].address;
+	struct ipoib *sibling;
+	bool is_own = false;
+
+	pthread_mutex_lock(&list_lock);
+	LIST_FOREACH(sibling, &ports, bond.next) {
+		const struct ipoib_local_ip *theirs;
+
+		if (index == 0 || sibling == ipoib ||
+		    __atomic_load_n(&sibling->guid, __ATOMIC_RELAXED) !=
+			    ipoib_guid_of(&sender->gid) ||
+		    !lock_briefly(sibling))
+			continue;
+		theirs = ipoib_local_find_ip(sibling, &claim->own);
+		is_own |= theirs != NULL && sibling->link.started &&
+			  ipoib_receiver_find(sibling, sender) >= 0 && shares(ipoib, theirs);
+		ipoib_unlock(sibling);
+	}
+	pthread_mutex_unlock(&list_lock);
+	return is_own;
 }
 
 /* A learned neighbour gets the same MAC on any port, because that is a hash of its link address. */

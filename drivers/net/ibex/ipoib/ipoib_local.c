@@ -31,7 +31,7 @@
 #define PROBE_S 10U
 
 /* No host may choose an address in 169.254.255.0/24 (RFC 3927, section 2.1). */
-#define UNUSED_IPV4 RTE_BE32(RTE_IPV4(169, 254, 255, 254))
+#define UNUSED_IPV4 RTE_BE32(RTE_IPV4(169U, 254, 255, 254))
 
 int
 ipoib_local_find_mac(const struct ipoib *ipoib, const struct rte_ether_addr *mac)
@@ -312,7 +312,7 @@ track_probes(struct ipoib *ipoib, const struct in6_addr *ip, bool is_probe)
 			(struct ipoib_probe){ip->s6_addr32[3], ipoib_now_s(ipoib) + PROBE_S};
 }
 
-void
+int
 ipoib_local_on_receive(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
 		       struct ipoib_packet *packet)
 {
@@ -323,17 +323,24 @@ ipoib_local_on_receive(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
 
 	if (!ipoib_claim_read(frame->ether_type, packet, &claim) ||
 	    ipoib_local_find_mac(ipoib, &claim.mac) >= 0)
-		return;
+		return 0;
+	if (ipoib_bond_is_own_claim(ipoib, &claim))
+		return -EALREADY;
 	is_probe = claim.kind == IPOIB_CLAIM_REQUEST && ipoib_ip_is_unspecified(&claim.own) &&
 		   !claim.is_disguised;
 	taken = is_probe ? &claim.other : &claim.own;
 	track_probes(ipoib, taken, is_probe);
-	/* An application that still has the address will defend it, and so claim it again. */
+	/*
+	 * An application that still has the address will defend it, and so claim it again. A port
+	 * that has just taken the address over may be reading claims that have long waited in its
+	 * ring.
+	 */
 	entry = ipoib_local_find_ip(ipoib, taken);
-	if (entry != NULL)
+	if (entry != NULL && entry->broadcasts == 0)
 		entry->is_elsewhere = true;
 	if (claim.kind == IPOIB_CLAIM_REPLY)
 		on_reply(ipoib, frame, &claim, packet);
+	return 0;
 }
 
 void

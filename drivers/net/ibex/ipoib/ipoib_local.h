@@ -104,9 +104,10 @@ struct ipoib_local_ip *ipoib_local_get_ip(struct ipoib *ipoib, const struct in6_
  */
 int ipoib_local_on_send(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
 			struct ipoib_packet *packet, bool by_application);
-/* The same for one that has been received and translated. */
-void ipoib_local_on_receive(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
-			    struct ipoib_packet *packet);
+/* The same for one that has been received and translated. Returns -EALREADY if it is the
+ * application's own. */
+int ipoib_local_on_receive(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
+			   struct ipoib_packet *packet);
 /* Act on a new RSS configuration. */
 void ipoib_local_poll(struct ipoib *ipoib);
 
@@ -121,8 +122,11 @@ void ipoib_announce(struct ipoib *ipoib, const struct ipoib_local_ip *local,
 		    const struct rte_ether_addr *to);
 void ipoib_announce_poll(struct ipoib *ipoib);
 
-/* ipoib_bond.c. The caller of these holds no IPoIB lock. */
+/* ipoib_bond.c */
 
+/* Whether the application has sent this claim itself, through another member of the port's bond. */
+bool ipoib_bond_is_own_claim(struct ipoib *ipoib, const struct ipoib_claim *claim);
+/* The caller of the others holds no IPoIB lock. */
 void ipoib_bond_open(struct ipoib *ipoib);
 void ipoib_bond_close(struct ipoib *ipoib);
 void ipoib_bond_poll(struct ipoib *ipoib);

@@ -75,6 +75,8 @@ counter_of_result(int ret)
 		return IBEX_PACKETS;
 	case -ENOSPC:
 		return IPOIB_COUNT_TABLE_FULL;
+	case -EALREADY:
+		return IPOIB_COUNT_RX_OWN_MULTICAST;
 	case -EMSGSIZE:
 		return IBEX_TOO_LONG;
 	default:
@@ -144,7 +146,7 @@ translate_received(struct ipoib *ipoib, struct rte_mbuf *mbuf)
 		ret = ipoib_nd_from_wire(&ipoib->translator, &payload);
 	ipoib->sender = NULL;
 	if (ret == 0)
-		ipoib_local_on_receive(ipoib, frame, &payload);
+		ret = ipoib_local_on_receive(ipoib, frame, &payload);
 	return ret ?: set_payload(mbuf, &payload);
 }
 
