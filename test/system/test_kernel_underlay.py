@@ -5,14 +5,17 @@
 """
 
 import contextlib
+import itertools
 import re
+import signal
 import socket
 import struct
 import sys
 
 import pytest
 
-from hosts import INTERFACE, KernelHost, Namespace, assert_tcp_carries, stream
+import tree
+from hosts import INTERFACE, KernelHost, Namespace, stream
 from lab import Lab, wait_until
 from test_dts import toeplitz
 
@@ -22,7 +25,8 @@ QUEUES = 4
 MAC = "02:00:00:00:00:01"
 TSO_SEGMENT_SIZE = 300
 PARTITIONS = ("Default=0x7fff,ipoib: ALL=full;\nblue=0x0001,ipoib: ALL=full;\n"
-              "red=0x0002,ipoib: ALL=limited;\n")
+              "red=0x0002,ipoib: ALL=limited;\ngreen=0x0003,ipoib: ALL=full;\n"
+              "jumbo=0x0004,ipoib,mtu=5: ALL=full;\n")
 FLOWS, ROUNDS = 16, 3
 FIRST_PORT, DISCARD_PORT = 5000, 9
 # Flow N has N bytes more than flow 0, so that testpmd's report of a frame tells its flow.
@@ -40,6 +44,21 @@ import socket, sys
 socket.socket(type=socket.SOCK_RAW, proto=socket.IPPROTO_UDP).sendto(
     bytes.fromhex("1388 0009 0064 0bad").ljust(100, b"\\0"), (sys.argv[1], 0))
 """
+TCP_DATA = "import random, socket, sys; data = random.Random(1).randbytes(500000)\n"
+SEND_TCP = TCP_DATA + "socket.create_connection((sys.argv[1], 5201)).sendall(data)"
+RECEIVE_TCP = TCP_DATA + """
+server = socket.create_server(("", 5201), family=socket.AF_INET6, dualstack_ipv6=True)
+print("listening")
+assert server.accept()[0].makefile("rb").read() == data
+"""
+
+
+def assert_tcp_carries(client, server, version="ipv4"):
+    receiver = server.start(sys.executable, "-BSc", RECEIVE_TCP)
+    receiver.expect("listening")
+    client.run(sys.executable, "-BSc", SEND_TCP, getattr(server, version))
+    receiver.wait()
+    assert server.run("nstat", "-asz", "TcpInCsumErrors").split()[2] == "0"
 
 
 def add_child(lab, name, *options, parent="ib0"):
@@ -189,15 +208,16 @@ class TestOffloads:
             return xstats[1]["rx_good_packets"], xstats[0]["tx_good_packets"]
 
         before = frames()
-        assert_tcp_carries(ours, ours.peer, megabytes=2)
+        assert_tcp_carries(ours, ours.peer)
         from_tap, sent = (after - first for first, after in zip(before, frames()))
         assert sent > 3 * from_tap
         assert ours.peer.ip("-s link show ib1")[0]["stats64"]["rx"]["packets"] >= sent
-        assert_tcp_carries(ours.peer, ours, megabytes=2)
+        assert_tcp_carries(ours.peer, ours)
         assert ours.testpmd.telemetry("/ethdev/stats,0")["oerrors"] == 0
 
     def test_a_route_that_does_not_work_fails_the_start(self, ours):
         add_child(ours.lab, "broken")
+        wait_until(lambda: ours.ip("link show broken")[0]["operstate"] == "UP")
         with ours.further_port("dev=mlx5_2,underlay=broken"):
             for fault, cause in [
                     ("no-steering", "a datagram to the port itself did not come back"),
@@ -206,7 +226,6 @@ class TestOffloads:
                     ("any-rx-checksum", "takes bad checksums for good"),
                     ("no-tx-checksum", "does not write checksums"),
                     ("no-tso", "a TSO packet failed: bad descriptor")]:
-                wait_until(lambda: ours.ip("link show broken")[0]["operstate"] == "UP")
                 with ours.broken(fault):
                     output = ours.testpmd("port start 2")
                 assert re.search(f"underlay=broken: .*{cause}.*leave underlay= out", output), output
@@ -215,8 +234,9 @@ class TestOffloads:
             ours.testpmd.wait_for_link(2)
 
     @pytest.mark.long
-    def test_ipv6_flows_spread(self, ours):
+    def test_ipv6_has_rss_and_tso(self, ours):
         assert ours.assert_steered("ipv6") == set(range(QUEUES))
+        assert_tcp_carries(ours, ours.peer, "ipv6")
 
     @pytest.mark.long
     def test_the_key_the_types_and_the_table_change_on_a_running_port(self, ours):
@@ -264,12 +284,10 @@ class TestOffloads:
 
     @pytest.mark.long
     def test_its_own_multicast_does_not_come_back(self, ours):
-        ours.ip(f"address add 239.129.1.3/32 dev {INTERFACE} autojoin")
         own = ours.xstat("rx_ipoib_own_multicast_packets")
         with ours.without_tso():
-            stream(ours, ours.peer, "239.129.1.3")
+            stream(ours, ours.peer, "224.0.0.1")
         assert ours.xstat("rx_ipoib_own_multicast_packets") >= own + 100
-        ours.ip(f"address del 239.129.1.3/32 dev {INTERFACE}")
 
     @pytest.mark.long
     def test_the_interface_gets_nothing_and_its_parent_keeps_its_own(self, ours):
@@ -323,7 +341,7 @@ class TestFaults:
 
     @pytest.mark.parametrize("netdev, inside, message", [
         ("ibu", [], "another ibex port has borrowed its QPN"),
-        ("ib0", ["setpriv", "--bounding-set=-net_raw"], "QPN of ib0 .*with CAP_NET_RAW"),
+        ("ib0", ["setpriv", "--bounding-set=-net_raw"], "underlay=ib0: .*with CAP_NET_RAW"),
     ], ids=["borrowed", "no_cap_net_raw"])
     def test_another_process_is_refused(self, ours, netdev, inside, message):
         command = ours.lab.testpmd_command(f"dev=mlx5_2,underlay={netdev}")
@@ -376,17 +394,21 @@ class TestFaults:
         new = kernel_address(ours.lab, "ibu")
         wait_until(lambda: ours.peer.mac_of(ours.ipv4) == new != old)
         assert ours.assert_steered() == set(range(QUEUES))
-        assert_tcp_carries(ours, ours.peer, megabytes=1)
+        assert_tcp_carries(ours, ours.peer)
 
     @pytest.mark.parametrize("fault", ["error-cqe", "error-event queue", "error-event cq"])
     @pytest.mark.parametrize("direction", ["rx", "tx"])
     def test_a_failed_queue_recovers(self, ours, direction, fault):
+        def recovered():
+            """The fault may hit the slow path, or a queue that then has no further burst."""
+            ours.lab.ctl(command, "mlx5_2", direction, *kind)
+            ours.peer.ping(ours.ipv4)
+            return ours.xstat(f"{direction}_queue_recoveries") > recoveries
+
         command, *kind = fault.split()
         ours.peer.ping(ours.ipv4)
         recoveries = ours.xstat(f"{direction}_queue_recoveries")
-        ours.lab.ctl(command, "mlx5_2", direction, *kind)
-        ours.peer.ping(ours.ipv4)
-        wait_until(lambda: ours.xstat(f"{direction}_queue_recoveries") > recoveries)
+        wait_until(recovered)
         assert ours.assert_steered() == set(range(QUEUES))
 
     def test_a_stopped_queue_gets_nothing_and_starts_again(self, ours):
@@ -406,6 +428,96 @@ class TestFaults:
             ours.restart(f"port config 0 rxq 0 ring_size {descriptors}", "port config mtu 0 1400")
             assert ours.assert_steered() == set(range(QUEUES))
             assert ours.port()["LinkAddress"] == kernel_address(ours.lab, "ibu")
+
+    @pytest.mark.parametrize("scatter", [True, False], ids=["chained", "too_long"])
+    def test_4092_bytes_take_two_mbufs_or_are_counted(self, ours, scatter):
+        name = f"jumbo{scatter:d}"
+        add_child(ours.lab, name, "pkey 0x8004")
+        add_child(ours.lab, f"far{scatter:d}", "pkey 0x8004", parent="ib2")
+        peer = KernelHost(ours.lab, 5 + scatter, f"far{scatter:d}")
+        peer.ip(f"link set far{scatter:d} mtu 4092")
+        ours.testpmd("stop")
+        echo = ours.lab.testpmd(f"dev=mlx5_2,underlay={name}", options=[
+            "--forward-mode=icmpecho", *scatter * ["--enable-scatter", "--max-pkt-len=4110"]])
+        echo("start")
+        if scatter:
+            peer.ping("10.0.0.99", "-Mdo", "-s4064")
+        else:
+            peer.reach("10.0.0.99")
+            assert not peer.answers("10.0.0.99", "-Mdo", "-s4064")
+            peer.ping("10.0.0.99", "-Mdo", "-s2016")
+        xstats = echo.xstats(0)
+        assert (xstats["rx_errors"], xstats["rx_queue_recoveries"]) == (not scatter, 0)
+        echo.quit()
+        ours.testpmd("start")
+
+    def test_a_secondary_process_receives_and_sends(self, ours):
+        def testpmd(*eal):
+            return ours.lab.start_testpmd([
+                "env", "RUNTIME_DIRECTORY=/tmp", "dpdk-testpmd", "-d", "librte_net_ibex.so",
+                "--no-pci", "--iova-mode=va", *eal, "--", "--total-num-mbufs=4096",
+                "--forward-mode=icmpecho"])
+
+        add_child(ours.lab, "shared", "pkey 0x8001")
+        add_child(ours.lab, "far", "pkey 0x8001", parent="ib2")
+        peer = KernelHost(ours.lab, 3, "far")
+        ours.testpmd("stop")
+        primary = testpmd("--lcores=(0,1)@0", "--vdev=net_ibex0,dev=mlx5_2,underlay=shared")
+        secondary = testpmd("--lcores=(2,3)@1", "--proc-type=secondary")
+        assert not peer.answers("10.0.0.99")
+        secondary("start")
+        peer.ping("10.0.0.99")
+        assert peer.mac_of("10.0.0.99") == kernel_address(ours.lab, "shared")
+        for process in secondary, primary:
+            process.quit()
+        ours.testpmd("start")
+
+    def test_l3fwd_power_is_woken_by_each_queue_and_by_multicast(self, ours):
+        def assert_woken(queues, send):
+            def woken_twice():
+                send()
+                return all(power.output[start:].count(f"rx interrupt on port 0 queue {queue}") >= 2
+                           for queue in queues)
+
+            # An lcore that is awake anyway reports nothing. A second time shows that it re-arms.
+            start = len(power.output)
+            wait_until(woken_twice, explain=lambda: power.output)
+
+        add_child(ours.lab, "sleepy", "pkey 0x8003")
+        add_child(ours.lab, "waker", "pkey 0x8003", parent="ib2")
+        peer = KernelHost(ours.lab, 4, "waker")
+        peer.run("sysctl", "net.ipv6.conf.waker.disable_ipv6=1")
+        peer.ip(f"neighbour add 10.0.0.99 lladdr {kernel_address(ours.lab, 'sleepy')} dev waker")
+        ours.testpmd("stop")
+        power = ours.lab.start(
+            tree.BUILD / "test/dpdk-l3fwd-power", "-d", "librte_net_ibex.so", "--no-pci",
+            "--lcores=(0,1)@1", "--vdev=net_ibex0,dev=mlx5_2,underlay=sleepy", "--", "-p1",
+            "--config=(0,0,0),(0,1,1)")
+        power.expect("entering main (interrupt )?loop on lcore 1")
+        assert_woken([0, 1], lambda: peer.run(sys.executable, "-BSc", SEND_FLOWS, "10.0.0.99"))
+        assert_woken([0], lambda: peer.answers("224.0.0.1", "-Iwaker"))
+        power.popen.send_signal(signal.SIGINT)
+        assert "won't enable" not in power.wait()
+        ours.testpmd("start")
+
+    def test_a_failed_command_leaks_nothing(self, ours):
+        """Each command of a kind fails in turn, until the start has no more of them."""
+        add_child(ours.lab, "unlucky")
+        with ours.further_port("dev=mlx5_2,underlay=unlucky"):
+            for line in "port start 2", "port stop 2":
+                assert "Fail" not in ours.testpmd(line)
+            objects = ours.lab.numbers("objects", "mlx5_2")
+            for call in "create_qp", "create_flow":
+                for skip in itertools.count():
+                    ours.lab.ctl("fail", "mlx5_2", call, "ENOMEM", skip)
+                    output = ours.testpmd("port start 2")
+                    ours.testpmd("port stop 2")
+                    if ours.lab.ctl("fail", "mlx5_2") != "none\n":
+                        break
+                    assert "Fail to start port 2" in output
+                ours.lab.ctl("fail", "mlx5_2", "none")
+                assert skip > 0 and "Fail" not in output
+                assert ours.lab.numbers("objects", "mlx5_2") == objects
 
     def test_a_reset_finds_the_interface_that_returns(self, ours):
         ours.lab.ctl("fatal", "mlx5_2")

@@ -356,6 +356,16 @@ ipoib_underlay_check_netdev(struct ipoib *ipoib)
 	return ipoib->underlay->fault == 0 || link_down(ipoib);
 }
 
+static const char *
+cure_of(int ret)
+{
+	if (ret == -EPERM)
+		return "run as root, or with CAP_NET_RAW";
+	if (ret == -ENOMEM)
+		return "give DPDK more memory, or raise ulimit -l";
+	return ret == -EIO ? "see dmesg" : "update the firmware, or " NO_OFFLOADS;
+}
+
 static int
 test_route(struct ipoib *ipoib)
 {
@@ -381,10 +391,8 @@ test_route(struct ipoib *ipoib)
 	underlay->tested_qkey = ipoib->link.broadcast.qkey;
 	if (ret == 0)
 		return 0;
-	return ibmgmt_fail(
-		&underlay->cause, ret,
-		"the test of the offloads failed (%s): update the firmware, or " NO_OFFLOADS,
-		error.message);
+	return ibmgmt_fail(&underlay->cause, ret, "the test of the offloads failed (%s): %s",
+			   error.message, cure_of(ret));
 }
 
 bool

@@ -37,8 +37,8 @@ union match_parameters {
 };
 
 struct match {
-	union match_parameters value;
-	union match_parameters mask;
+	union match_parameters *value;
+	union match_parameters *mask;
 };
 
 /* A command that creates an object, and where its reply has the object's number. */
@@ -153,27 +153,28 @@ tir_create(struct ipoib_steering *steering, const struct ipoib_steering_conf *co
 }
 
 static void
-match_exactly(struct match *match, struct field field, uint64_t value)
+match_exactly(const struct match *match, struct field field, uint64_t value)
 {
 	if (value == 0)
 		return;
-	field_set(match->value.bytes, field, value);
-	field_set(match->mask.bytes, field, UINT64_MAX);
+	field_set(match->value->bytes, field, value);
+	field_set(match->mask->bytes, field, UINT64_MAX);
 }
 
 static int
 flow_create(struct ipoib_steering_rule *rule, const struct ipoib_steering_conf *conf,
 	    const struct ibex_rss_class *rss_class, struct rte_ibmgmt_error *error)
 {
-	struct match match = {.value.size = sizeof(match.value.bytes),
-			      .mask.size = sizeof(match.mask.bytes)};
+	union match_parameters value = {.size = sizeof(value.bytes)};
+	union match_parameters mask = {.size = sizeof(mask.bytes)};
+	const struct match match = {&value, &mask};
 	struct mlx5dv_flow_matcher_attr attr = {
 		.type = IBV_FLOW_ATTR_NORMAL,
 		/* The narrower match needs the lower number. */
 		.priority = (rss_class->l4_protocol == 0) + (rss_class->ip_version == 0),
 		.match_criteria_enable =
 			RTE_BIT32(MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_MISC_PARAMETERS),
-		.match_mask = &match.mask.dv,
+		.match_mask = &mask.dv,
 	};
 	struct mlx5dv_flow_action_attr action = {.type = MLX5DV_FLOW_ACTION_DEST_DEVX,
 						 .obj = rule->tir.handle};
@@ -185,13 +186,12 @@ flow_create(struct ipoib_steering_rule *rule, const struct ipoib_steering_conf *
 	match_exactly(&match, MATCH(outer_headers.ip_version), rss_class->ip_version);
 	match_exactly(&match, MATCH(outer_headers.ip_protocol), rss_class->l4_protocol);
 	if (conf->test_source != 0) {
-		memcpy(&match.value.bytes[SOURCE_START], &conf->test_source,
-		       sizeof(struct in_addr));
-		memset(&match.mask.bytes[SOURCE_START], UINT8_MAX, sizeof(struct in_addr));
+		memcpy(&value.bytes[SOURCE_START], &conf->test_source, sizeof(struct in_addr));
+		memset(&mask.bytes[SOURCE_START], UINT8_MAX, sizeof(struct in_addr));
 	}
 	rule->matcher = mlx5dv_create_flow_matcher(conf->context, &attr);
 	if (rule->matcher != NULL)
-		rule->flow = mlx5dv_create_flow(rule->matcher, &match.value.dv, 1, &action);
+		rule->flow = mlx5dv_create_flow(rule->matcher, &value.dv, 1, &action);
 	if (rule->flow != NULL)
 		return 0;
 	return ibmgmt_fail(error, -(errno ?: EIO), "a flow on the QPN is refused: %s",
