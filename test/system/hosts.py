@@ -111,6 +111,27 @@ class LinuxHost(Namespace):
         return f"{self.testpmd.output}\n{counts}"
 
 
+class BondHost(LinuxHost):
+    """The tap is joined to an active-backup net_bonding port, whose members are ports 0 and 1."""
+
+    def __init__(self, lab, number, members, bond_options=(), ipv4=None, ipv6=None):
+        Namespace.__init__(self, lab, number, INTERFACE, ipv4, ipv6)
+        self.mac = f"02:00:00:00:00:{number:02x}"
+        key = "member" if tree.DPDK_RELEASE >= (23, 11) else "slave"
+        bond = ["net_bonding0", "mode=1", f"{key}=net_ibex0", f"{key}=net_ibex1", f"mac={self.mac}"]
+        self.testpmd = lab.testpmd(*members, ",".join([*bond, *bond_options]),
+                                   f"net_tap0,iface={INTERFACE},mac={self.mac}",
+                                   inside=[*self._enter, "nice"],
+                                   options=["--no-flush-rx", "--portlist=2,3"])
+        self.testpmd("start")
+        for port in range(3):
+            self.testpmd.wait_for_link(port)
+        self._add_addresses()
+
+    def active_member(self):
+        return int(re.search(r"Primary: \[(\d)\]", self.testpmd("show bonding config 2"))[1])
+
+
 class KernelHost(Namespace):
     """Its interface is a netdev of the real kernel, which moves here."""
 

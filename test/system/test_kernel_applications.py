@@ -14,7 +14,7 @@ import pytest
 
 import gateway
 import tree
-from hosts import KernelHost, Namespace, queue_packets
+from hosts import BondHost, KernelHost, Namespace, queue_packets
 from lab import Lab, vdev_arguments, wait_until
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("applications")]
@@ -96,11 +96,11 @@ def route_through(network, left_subnet, right_subnet, link_addresses):
     return targets
 
 
-def test_the_gateway_carries_tcp_by_path_mtu_discovery(network):
+@pytest.mark.parametrize("version", ["ipv4", pytest.param("ipv6", marks=pytest.mark.long)])
+def test_the_gateway_carries_tcp_by_path_mtu_discovery(network, version):
     gateway.add_routes(network.left, network.right)
     router = gateway.Gateway(network.start(*gateway.command(*gateway.ADDRESSES, cpus="0")))
-    for version in "ipv4", "ipv6":
-        gateway.assert_tcp_finds_the_path_mtu(network.left, network.right, version, megabytes=1)
+    gateway.assert_tcp_finds_the_path_mtu(network.left, network.right, version, megabytes=1)
     counters = router.stop()
     assert counters["drop_too_big"] and not counters["drop_malformed"]
 
@@ -192,3 +192,50 @@ def test_open_vswitch_keeps_its_peer_through_an_mtu_change(network):
     peer.ping(switch.ipv6)
     switch.ping(peer.ipv4, *full_size)
     assert not re.search(r"\|(ERR|EMER)\|", switch.daemon.output), switch.daemon.output
+
+
+@pytest.mark.parametrize("primary, first_to_send", [
+    (1, "peer"), *(pytest.param(*case, marks=pytest.mark.long)
+                   for case in [(1, "bond"), (None, "peer"), (None, "bond")])])
+def test_a_bond_carries_traffic_through_the_loss_of_either_cable(network, primary, first_to_send):
+    """No neighbour timer runs on either host, so only the ports can repair a path."""
+    def pull(member):
+        network.at_end(cable, member, "up")
+        cable(member, "down")
+
+    def cable(member, state):
+        network.lab.ctl("cable", members[member], state)
+        if state == "up":
+            network.lab.ctl("sm", "wait")
+
+    def assert_carried_by(member):
+        wait_until(lambda: bond.active_member() == member, explain=bond._state)
+        before = bond.testpmd.xstats(member)
+        hosts = (peer, bond) if first_to_send == "peer" else (bond, peer)
+        for sender, receiver in hosts, hosts[::-1]:
+            sender.ping(receiver.ipv4)
+        hosts[0].ping(hosts[1].ipv6)
+        after = bond.testpmd.xstats(member)
+        assert all(after[name] >= before[name] + 60
+                   for name in ("rx_good_packets", "tx_good_packets"))
+
+    members, peer = ["mlx5_2", "mlx5_3"], network.right
+    bond = BondHost(network.lab, 1, [f"dev={member}" for member in members],
+                    [] if primary is None else [f"primary=net_ibex{primary}"],
+                    ipv4="10.0.2.1", ipv6="fd02::1")
+    network.at_end(end, bond.testpmd)
+    bond.stop_neighbour_timers()
+    first = bond.active_member() if primary is None else primary
+    assert_carried_by(first)
+    pull(first)
+    assert_carried_by(1 - first)
+    cable(first, "up")
+    bond.testpmd.wait_for_link(first)
+    if primary is None:
+        assert_carried_by(1 - first)
+        pull(1 - first)
+    assert_carried_by(first)
+    if primary is not None and first_to_send == "bond":
+        # This member has heard the other's announcements while it stood by.
+        pull(first)
+        assert_carried_by(1 - first)
