@@ -166,7 +166,7 @@ RING_FORMATS = {"driver": {
 }}
 
 # What lies outside the ring headers under a ring's prefix. Linux's headers have none of them.
-STRAY_RING_CONSTANTS = {"CQE_SOURCE_QPN_MASK", "CQE_HAS_GRH"}
+STRAY_RING_CONSTANTS = {"CQE_QPN_MASK", "CQE_HAS_GRH"}
 
 NUMBER = r"(?:0x[0-9a-f]+|\d+)"
 MEMBER = rf"\s*IFC_(BITS|PART|LIST)\((\w+), {NUMBER}, (\w+)\)"

@@ -47,9 +47,8 @@ each_of_64_queues_has_a_link_address_for_any_peer(void **state __rte_unused)
 	link_address_t address;
 
 	ipoib_start("", &(struct settings){0});
-	reconfigure(
-		&(struct settings){RSS, .queues = 64, .descriptors = 64,
-				   .pool = pool_create(16383, 1200 + RTE_PKTMBUF_HEADROOM + 400)});
+	reconfigure(&(struct settings){RSS, .queues = 64, .descriptors = 64,
+				       .pool = pool_create(8191, RTE_MBUF_DEFAULT_BUF_SIZE)});
 	assert_each_queue_receives(64);
 	assert_int_equal(rte_pmd_ibex_queue_link_address_get(receiver, 64, &address, NULL),
 			 -EINVAL);

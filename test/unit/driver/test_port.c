@@ -257,7 +257,7 @@ static void
 an_ipoib_port_refuses_ethernet_operations_quietly(void **state __rte_unused)
 {
 	uint16_t port = port_start(on_mlx4() ? "dev=mlx4_0" : "dev=mlx5_2", &(struct settings){0});
-	const unsigned int lines = logged("");
+	const unsigned int lines = logged(" ");
 	struct rte_eth_dev_module_info module;
 	struct rte_flow_error error;
 	char version[32];
@@ -270,7 +270,7 @@ an_ipoib_port_refuses_ethernet_operations_quietly(void **state __rte_unused)
 	assert_int_equal(rte_eth_dev_set_vlan_strip_on_queue(port, 0, 1), -ENOTSUP);
 	assert_int_equal(rte_eth_timesync_enable(port), -ENOTSUP);
 	assert_int_equal(rte_eth_dev_fw_version_get(port, version, sizeof(version)), 0);
-	assert_int_equal(logged(""), lines);
+	assert_int_equal(logged(" "), lines);
 }
 
 SUITE(port, TEST(a_stopped_rx_queue_gives_its_mbufs_back_and_spares_the_other),

@@ -37,22 +37,16 @@ probe(void)
 	return RTE_MIN(port, 0);
 }
 
-static uint16_t
-rx_queues(void)
-{
-	return tested.is_ipoib ? 1 : tested.queues;
-}
-
 static int
 configure(void)
 {
 	struct rte_eth_conf conf = {.rxmode.mtu = RTE_ETHER_MTU + tested.queues};
 
-	if (rx_queues() > 1) {
+	if (tested.queues > 1) {
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		conf.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IPV4;
 	}
-	return rte_eth_dev_configure(tested.port, rx_queues(), tested.queues, &conf);
+	return rte_eth_dev_configure(tested.port, tested.queues, tested.queues, &conf);
 }
 
 static int
@@ -60,7 +54,7 @@ set_queues_up(void)
 {
 	int ret = 0;
 
-	for (uint16_t i = 0; i < rx_queues() && ret == 0; i++)
+	for (uint16_t i = 0; i < tested.queues && ret == 0; i++)
 		ret = rte_eth_rx_queue_setup(tested.port, i, DESCRIPTORS, SOCKET_ID_ANY, NULL,
 					     pool);
 	for (uint16_t i = 0; i < tested.queues && ret == 0; i++)
@@ -166,6 +160,9 @@ reconfigure_with_failing_call(unsigned int skip)
 	assert_int_equal(rte_eth_dev_stop(tested.port), 0);
 	/* The old queues go first: libibverbs takes EIO from a destroy call for a dead device. */
 	assert_int_equal(set_queues_up(), 0);
+	tested.queues = 2;
+	if (tested.is_ipoib)
+		assert_int_equal(configure(), 0);
 	ctl("fail %s any EIO %u", tested.device, skip);
 	bring_up(2);
 	snprintf(pending, sizeof(pending), "%s", ctl("fail %s", tested.device));

@@ -22,6 +22,9 @@ struct rx_buffer {
 	uint32_t lkey;
 };
 
+/* Providers add one entry and round up to a power of two, so one more would double the rings. */
+#define MAX_BUFFERS (IBEX_MAX_DESCRIPTORS - 1U)
+
 /* A queue that is set up again with more descriptors adds a block. Each at least doubles the ring.
  */
 #define MAX_BLOCKS 8
@@ -228,6 +231,12 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	return delivered;
 }
 
+static uint32_t
+buffers_wanted(const struct ibex_rxq *rxq)
+{
+	return RTE_MIN(ibex_rxq_wqe_count(rxq), MAX_BUFFERS);
+}
+
 /* Post further buffers. A ring never shrinks, because verbs cannot take a buffer back. */
 static int
 add_block(struct ipoib_verbs_rxq *q, uint32_t count)
@@ -283,13 +292,13 @@ objects_create(struct ipoib_verbs_rxq *q)
 	int ret;
 
 	ibex_queue_begin_create(queue);
-	q->cq = ibv_create_cq(queue->port->dev->context, IBEX_MAX_DESCRIPTORS, queue,
-			      queue->ctrl->channel, ibex_rxq_vector(&q->rxq));
+	q->cq = ibv_create_cq(queue->port->dev->context, MAX_BUFFERS, queue, queue->ctrl->channel,
+			      ibex_rxq_vector(&q->rxq));
 	if (q->cq == NULL)
 		return PORT_ERROR(queue->port, errno, "create a completion queue");
-	ret = ipoib_srq_create(&q->common, q->cq, IBEX_MAX_DESCRIPTORS, 1);
+	ret = ipoib_srq_create(&q->common, q->cq, MAX_BUFFERS, 1);
 	if (ret == 0)
-		ret = add_block(q, ibex_rxq_wqe_count(&q->rxq));
+		ret = add_block(q, buffers_wanted(&q->rxq));
 	if (ret < 0)
 		objects_destroy(&q->rxq);
 	return ret;
@@ -306,8 +315,8 @@ rxq_create(struct ibex_rxq *rxq)
 		return ret;
 	if (rxq->rq.srq == NULL)
 		return objects_create(q);
-	if (q->nb_buffers < ibex_rxq_wqe_count(rxq))
-		return add_block(q, ibex_rxq_wqe_count(rxq) - q->nb_buffers);
+	if (q->nb_buffers < buffers_wanted(rxq))
+		return add_block(q, buffers_wanted(rxq) - q->nb_buffers);
 	return 0;
 }
 

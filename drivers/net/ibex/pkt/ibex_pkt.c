@@ -202,6 +202,7 @@ ibex_pkt_verify_parsed(const struct rte_mbuf *packet, const struct ibex_pkt_head
 		struct rte_ipv6_hdr v6;
 		uint8_t bytes[IPV4_MAX_HEADER_LENGTH];
 	} ip;
+	const bool has_sum = l4.is_udp || (type & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_TCP;
 	uint64_t flags = 0;
 
 	if (RTE_ETH_IS_IPV4_HDR(type)) {
@@ -224,11 +225,12 @@ ibex_pkt_verify_parsed(const struct rte_mbuf *packet, const struct ibex_pkt_head
 		 * pseudo-header.
 		 */
 		l4.length = rte_be_to_cpu_16(ip.v6.payload_len);
-		l4.pseudo_header_sum = rte_ipv6_phdr_cksum(&ip.v6, 0);
+		/* DPDK's function overflows an int for a protocol from 128 on. */
+		l4.pseudo_header_sum = has_sum ? rte_ipv6_phdr_cksum(&ip.v6, 0) : 0;
 	} else {
 		return 0;
 	}
-	if (l4.is_udp || (type & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_TCP)
+	if (has_sum)
 		flags |= verify_transport(packet, &l4);
 	return flags;
 }
