@@ -181,7 +181,7 @@ def code_of(name):
 
 
 def test_every_path_and_identifier_of_the_developer_page_exists():
-    foreign = {"mlx5dv.h", "mlx5_ifc.h", "ib_ipoib", "ibv_asyncwatch", "ib_send_bw"}
+    foreign = {"mlx5dv.h", "mlx5_ifc.h", "ib_ipoib", "ibv_asyncwatch", "ib_send_bw", "net_bonding"}
     files = project_files()
     code = {name: code_of(name) for name in files
             if name.endswith((".c", ".h", ".py", "meson.build")) and "test_manual" not in name}
