@@ -95,7 +95,7 @@ ipoib_receiver_find(const struct ipoib *ipoib, const ipoib_address_t *address)
 }
 
 #define FOREACH_RECEIVER(receiver, rxq) \
-	for (struct ipoib_receiver *receiver = (rxq)->receivers; \
+	for ((receiver) = (rxq)->receivers; \
 	     (receiver) < (rxq)->receivers + (rxq)->ipoib->local.mac_count; (receiver)++) \
 		if ((receiver)->verbs != NULL)
 
@@ -104,6 +104,7 @@ ipoib_receiver_find(const struct ipoib *ipoib, const ipoib_address_t *address)
 static int
 make_ready(struct ipoib_rxq *rxq)
 {
+	struct ipoib_receiver *receiver;
 	ipoib_address_t address;
 
 	FOREACH_RECEIVER(receiver, rxq) {
@@ -123,6 +124,8 @@ make_ready(struct ipoib_rxq *rxq)
 void
 ipoib_receivers_request_reset(struct ipoib *ipoib)
 {
+	struct ipoib_receiver *receiver;
+
 	for (unsigned int i = 0; i < ipoib->rxq_count; i++)
 		FOREACH_RECEIVER(receiver, ipoib->rxqs[i])
 			receiver->needs_reset = true;
@@ -145,6 +148,8 @@ ipoib_receivers_start(struct ipoib *ipoib)
 void
 ipoib_receivers_stop(struct ipoib *ipoib)
 {
+	struct ipoib_receiver *receiver;
+
 	for (unsigned int i = 0; i < ipoib->rxq_count; i++)
 		FOREACH_RECEIVER(receiver, ipoib->rxqs[i])
 			ipoib_ud_halt(receiver->verbs, ipoib->rxqs[i]);
@@ -153,6 +158,8 @@ ipoib_receivers_stop(struct ipoib *ipoib)
 void
 ipoib_receivers_find_failed(struct ipoib_rxq *rxq)
 {
+	struct ipoib_receiver *receiver;
+
 	FOREACH_RECEIVER(receiver, rxq) {
 		if (ipoib_ud_is_in(receiver->verbs, IBV_QPS_RTS))
 			continue;
@@ -189,6 +196,8 @@ ipoib_receivers_poll(struct ipoib *ipoib)
 void
 ipoib_receivers_destroy(struct ipoib_rxq *rxq)
 {
+	struct ipoib_receiver *receiver;
+
 	FOREACH_RECEIVER(receiver, rxq) {
 		struct ibv_cq *send_cq = receiver->verbs->send_cq;
 
