@@ -105,6 +105,7 @@ def test_the_gateway_carries_tcp_by_path_mtu_discovery(network, version):
     assert counters["drop_too_big"] and not counters["drop_malformed"]
 
 
+@pytest.mark.long
 def test_l3fwd_forwards_on_each_of_four_queues(network):
     l3fwd = start_example(network, "l3fwd", 4, "--config=" + ",".join(
         f"({port},{queue},{queue})" for port in range(2) for queue in range(4)))
@@ -118,6 +119,7 @@ def test_l3fwd_forwards_on_each_of_four_queues(network):
     assert "Bye" in l3fwd.wait()
 
 
+@pytest.mark.long
 def test_l3fwd_power_is_woken_by_each_queue(network):
     power = start_example(network, "l3fwd-power", 2, "--config=(0,0,0),(1,0,0),(1,1,1)")
     targets = route_through(network, "1.1.1", "2.1.1", queue_addresses(power))
@@ -135,6 +137,7 @@ def test_l3fwd_power_is_woken_by_each_queue(network):
     assert "won't enable" not in power.wait()
 
 
+@pytest.mark.long
 def test_ip_fragmentation_fragments_in_both_directions(network):
     left, right = network.left, network.right
     example = start_example(network, "ip_fragmentation", 2)
