@@ -141,4 +141,10 @@ typedef uint32_t ibex_descriptor_count_t;
 #define IBEX_SET_ABSENT_QUEUE_OPS(dev) RTE_SET_USED(dev)
 #endif
 
+#if IBEX_DPDK_SINCE(23, 11)
+#define IBEX_DEV_BONDING_MEMBER RTE_ETH_DEV_BONDING_MEMBER
+#else
+#define IBEX_DEV_BONDING_MEMBER RTE_ETH_DEV_BONDED_SLAVE
+#endif
+
 #endif /* IBEX_COMPAT_H */

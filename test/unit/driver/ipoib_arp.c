@@ -72,6 +72,20 @@ peer_await_announcement(uint32_t ip, bool is_broadcast)
 	return arp.sender;
 }
 
+void
+peer_await_probe(uint16_t port, uint32_t ip)
+{
+	const struct wire_arp arp = peer_await_arp();
+
+	assert_int_equal(arp.sender_ip, 0);
+	assert_int_equal(arp.target_ip, ip);
+	/* This waits for the end of the control thread's pass, before which no poll counts. */
+	address_of_port(port);
+	/* The first burst finds the probe itself, which has looped back. */
+	drain(port, 0);
+	drain(port, 0);
+}
+
 link_address_t
 peer_resolve(uint32_t ip, const struct rte_ether_addr *mac)
 {

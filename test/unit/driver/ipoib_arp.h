@@ -38,6 +38,8 @@ void peer_arp(uint16_t operation, uint32_t sender_ip, uint32_t target_ip);
 struct wire_arp peer_await_arp(void);
 /* The same for an announcement of `ip`. Returns its link address. */
 link_address_t peer_await_announcement(uint32_t ip, bool is_broadcast);
+/* The same for the probe that precedes the announcements. This polls the port, as they need. */
+void peer_await_probe(uint16_t port, uint32_t ip);
 /* The peer asks for `ip`, and `receiver` answers from `mac`. Returns what the peer is given. */
 link_address_t peer_resolve(uint32_t ip, const struct rte_ether_addr *mac);
 /* Assert that the peer's packet to a link address arrives on this queue of a port, for this MAC. */

@@ -83,6 +83,17 @@ traffic_resumes_after_the_sm_a_lid_or_a_cable_changes(void **state __rte_unused)
 	ctl("sm stop");
 	skip_seconds(100);
 	await_traffic(60);
+	/* So does a port that is restarted meanwhile. */
+	assert_int_equal(rte_eth_dev_stop(receiver), 0);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	await_link(receiver, true);
+	transmit_udp(receiver, &other_mac, 60, 1);
+	await_udp(sender, 60, 1);
+	transmit_udp(sender, &other_mac, 60, 2);
+	await_udp(receiver, 60, 2);
+	start_frame(&frame, &broadcast_mac, &own_mac, TYPE_IPV4);
+	put_udp(&frame, some_ip, 60, 0);
+	assert_multicast_arrives(sender, receiver, &frame);
 	ctl("sm start");
 	frame_for_group(&frame, group_ip);
 	assert_multicast_arrives(sender, receiver, &frame);

@@ -4,6 +4,10 @@
 
 /* The application's addresses on an IPoIB port: several MACs, announcements and failover. */
 
+#include <ethdev_driver.h>
+
+#include <ibex_compat.h>
+
 #include "ipoib_arp.h"
 
 #define ROUTER 0x80
@@ -148,6 +152,8 @@ a_reset_is_announced_for_each_address_with_its_mac(void **state __rte_unused)
 	peer_resolve(OWN_IP, &own_mac);
 	peer_resolve(HOST(2), &guest_mac);
 	reset();
+	peer_await_probe(receiver, OWN_IP);
+	peer_await_probe(receiver, HOST(2));
 	for (unsigned int round = 0; round < 3; round++) {
 		const link_address_t own = peer_await_announcement(OWN_IP, true);
 		const link_address_t guest = peer_await_announcement(HOST(2), true);
@@ -171,7 +177,7 @@ an_ipv6_router_is_announced_as_a_router(void **state __rte_unused)
 	advertise(&own_mac);
 	reset();
 	/* The peer is not attached to the group, so the other port listens. */
-	packet = await_packet(sender);
+	WAIT_UNTIL((step(), drain(receiver, 0), rte_eth_rx_burst(sender, 0, &packet, 1) == 1));
 	source = rte_pktmbuf_mtod(packet, struct rte_ether_hdr *)->src_addr;
 	start_frame(&expected, &all_nodes_mac, &source, TYPE_IPV6);
 	put_advertisement(&expected, all_nodes, ROUTER | OVERRIDE, &source, sizeof(source));
@@ -193,8 +199,44 @@ an_address_that_another_host_has_taken_is_not_announced(void **state __rte_unuse
 	rte_pktmbuf_free(await_packet(receiver));
 	assert_int_equal(count_of(command_output("addresses", receiver), "moved away"), 1);
 	reset();
+	peer_await_probe(receiver, OWN_IP);
 	for (unsigned int round = 0; round < 3; round++)
 		peer_await_announcement(OWN_IP, true);
+}
+
+static void
+nor_is_one_that_was_taken_while_the_port_could_not_hear(void **state __rte_unused)
+{
+	ipoib_start("", &defaults);
+	peer_resolve(HOST(2), &vrrp_mac);
+	peer_resolve(OWN_IP, &own_mac);
+	reset();
+	own_address = peer_await_arp().sender;
+	assert_int_equal(peer_await_arp().target_ip, OWN_IP);
+	peer_arp(REPLY, HOST(2), 0);
+	/* The answer waits in the ring for as long as the application does not poll. */
+	skip_seconds(5);
+	rte_delay_us_sleep(20000);
+	peer_expect_nothing();
+	rte_pktmbuf_free(await_packet(receiver));
+	for (unsigned int round = 0; round < 3; round++)
+		peer_await_announcement(OWN_IP, true);
+}
+
+static void
+a_promiscuous_port_goes_on_receiving_for_its_former_mac(void **state __rte_unused)
+{
+	link_address_t told;
+
+	ipoib_start("", &defaults);
+	peer_resolve(OWN_IP, &own_mac);
+	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, (void *)&guest_mac), 0);
+	assert_leads_to(&own_address, receiver, 0, &guest_mac);
+	assert_int_equal(rte_eth_promiscuous_enable(receiver), 0);
+	assert_int_equal(rte_eth_dev_default_mac_addr_set(receiver, (void *)&vrrp_mac), 0);
+	told = peer_await_announcement(OWN_IP, true);
+	assert_leads_to(&told, receiver, 0, &guest_mac);
+	assert_leads_to(&own_address, receiver, 0, &vrrp_mac);
 }
 
 /*
@@ -208,6 +250,7 @@ assert_takes_over(uint16_t member, unsigned int takeovers, const struct rte_ethe
 	link_address_t told;
 
 	WAIT_UNTIL((step(), drain(member, 0), logged("addresses over") == takeovers));
+	peer_await_probe(member, OWN_IP);
 	for (unsigned int round = 0; round < 3; round++)
 		told = peer_await_announcement(OWN_IP, true);
 	for (unsigned int n = 0; n < 20; n++, rte_delay_us_sleep(1000))
@@ -216,6 +259,15 @@ assert_takes_over(uint16_t member, unsigned int takeovers, const struct rte_ethe
 	assert_leads_to(&told, member, 0, &own_mac);
 	transmit_udp(member, peer_mac, 60, takeovers);
 	peer_expect_udp(60, takeovers);
+}
+
+static void
+assert_takes_nothing(uint16_t port)
+{
+	skip_seconds(1);
+	for (unsigned int n = 0; n < 100; n++, rte_delay_us_sleep(1000))
+		drain(port, 0);
+	assert_int_equal(logged("addresses over"), 0);
 }
 
 static void
@@ -229,11 +281,13 @@ addresses_follow_the_member_that_the_application_polls(void **state __rte_unused
 	peer_mac = peer_introduce();
 	peer_resolve(OWN_IP, &own_mac);
 
-	/* A port of another application's, with another MAC, takes nothing. */
-	skip_seconds(1);
-	for (unsigned int n = 0; n < 100; n++, rte_delay_us_sleep(1000))
-		drain(backup, 0);
-	assert_int_equal(logged("addresses over"), 0);
+	/* Neither the same MAC alone, nor a bond alone, makes a port take over. */
+	assert_int_equal(rte_eth_dev_default_mac_addr_set(backup, (void *)&own_mac), 0);
+	assert_takes_nothing(backup);
+	assert_int_equal(rte_eth_dev_default_mac_addr_set(backup, (void *)&guest_mac), 0);
+	rte_eth_devices[receiver].data->dev_flags |= IBEX_DEV_BONDING_MEMBER;
+	rte_eth_devices[backup].data->dev_flags |= IBEX_DEV_BONDING_MEMBER;
+	assert_takes_nothing(backup);
 
 	assert_int_equal(rte_eth_dev_default_mac_addr_set(backup, (void *)&own_mac), 0);
 	for (unsigned int takeovers = 1; takeovers <= 4; takeovers++)
@@ -265,5 +319,7 @@ SUITE(ipoib_local, IPOIB_TEST(unicast_has_the_mac_that_answered_for_its_next_hop
       IPOIB_TEST(a_reset_is_announced_for_each_address_with_its_mac),
       IPOIB_TEST(an_ipv6_router_is_announced_as_a_router),
       IPOIB_TEST(an_address_that_another_host_has_taken_is_not_announced),
+      IPOIB_TEST(nor_is_one_that_was_taken_while_the_port_could_not_hear),
+      IPOIB_TEST(a_promiscuous_port_goes_on_receiving_for_its_former_mac),
       IPOIB_TEST(addresses_follow_the_member_that_the_application_polls),
       IPOIB_TEST(a_port_sends_to_a_neighbor_that_only_its_sibling_has_met));

@@ -194,6 +194,7 @@ the_peers_of_a_queue_that_goes_are_told_another(void **state __rte_unused)
 
 	start_with_peer_on_queue_1();
 	reconfigure(&(struct settings){0});
+	peer_await_probe(receiver, OWN_IP);
 	told = peer_await_announcement(OWN_IP, true);
 	assert_leads_to(&told, receiver, 0, &own_mac);
 }
@@ -277,6 +278,7 @@ a_pool_too_small_for_the_former_ring_brings_an_announcement(void **state __rte_u
 	peer_resolve(OWN_IP, &own_mac);
 	reconfigure(&(struct settings){.descriptors = 64,
 				       .pool = pool_create(255, RTE_MBUF_DEFAULT_BUF_SIZE)});
+	peer_await_probe(receiver, OWN_IP);
 	told = peer_await_announcement(OWN_IP, true);
 	assert_leads_to(&told, receiver, 0, &own_mac);
 }
@@ -296,10 +298,10 @@ a_stopped_rx_queue_counts_its_packets_and_spares_the_others(void **state __rte_u
 			peer_send_udp(60, n);
 		assert_int_equal(drain(receiver, stopped), 0);
 		assert_leads_to(&other, receiver, !stopped, &own_mac);
-		assert_int_equal(rte_eth_dev_rx_queue_start(receiver, stopped), 0);
-		assert_int_equal(drain(receiver, stopped), 0);
 		WAIT_UNTIL((stats = stats_of(receiver),
 			    stats.imissed + xstat(receiver, "rx_stop_discard_packets") == 100));
+		assert_int_equal(rte_eth_dev_rx_queue_start(receiver, stopped), 0);
+		assert_int_equal(drain(receiver, stopped), 0);
 		assert_each_queue_receives(4);
 	}
 }
@@ -431,6 +433,7 @@ a_further_queue_recovers_from_each_fault(void **state __rte_unused)
 	ctl("error-event mlx5_2 rx cq");
 	peer_send_udp(60, 0);
 	WAIT_UNTIL((step(), drain(receiver, 1), xstat(receiver, "rx_queue_recoveries") >= 2));
+	peer_await_probe(receiver, OWN_IP);
 	for (unsigned int round = 0; round < 3; round++)
 		peer_await_announcement(OWN_IP, true);
 	told = peer_await_announcement(OWN_IP, false);

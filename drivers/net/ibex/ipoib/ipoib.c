@@ -83,8 +83,8 @@ ipoib_lock_port(uint16_t port_id, struct ipoib **ipoib, struct rte_ibmgmt_error 
  * that mode joins no groups either.
  */
 static int
-ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
-		 bool promiscuous __rte_unused, bool all_multicast)
+ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac, bool promiscuous,
+		 bool all_multicast)
 {
 	struct ipoib *ipoib = ipoib_of(port);
 	ipoib_key_t key = ipoib_key_of_mac(mac);
@@ -93,7 +93,7 @@ ipoib_set_filter(struct ibex_port *port, const struct rte_ether_addr *mac,
 	ipoib_lock(ipoib);
 	taken = ipoib_key_is_unresolved(key) || ipoib_table_find(&ipoib->table, key) != 0;
 	if (!taken) {
-		__atomic_store_n(&ipoib->local_macs[0], key, __ATOMIC_RELAXED);
+		ipoib_local_set_mac(ipoib, mac, promiscuous);
 		ipoib_groups_set_all_multicast(ipoib, all_multicast);
 	}
 	ipoib_unlock(ipoib);
@@ -374,6 +374,7 @@ static int
 ipoib_start(struct ibex_port *port)
 {
 	struct ipoib *ipoib = ipoib_of(port);
+	struct rte_ibmgmt_port_attr before;
 	uint64_t deadline_ms;
 	int ret;
 
@@ -383,7 +384,10 @@ ipoib_start(struct ibex_port *port)
 	for (unsigned int reader = 0; reader < IPOIB_READERS; reader++)
 		ipoib_table_exit(&ipoib->table, reader);
 	ipoib->link.started = true;
+	before = ipoib->link.attr;
 	ipoib_link_check(ipoib);
+	ipoib_paths_note_start(ipoib, ipoib->link.usable && ipoib->link.attr.lid == before.lid &&
+					      ipoib->link.attr.sm_lid == before.sm_lid);
 	ret = ipoib_underlay_start(ipoib) ?: ipoib_qps_start(ipoib);
 	if (ret < 0) {
 		ipoib->link.started = false;
@@ -413,6 +417,7 @@ ipoib_stop(struct ibex_port *port)
 	struct ipoib *ipoib = ipoib_of(port);
 
 	ipoib_lock(ipoib);
+	ipoib_paths_note_stop(ipoib);
 	ipoib->link.started = false;
 	ipoib->link.usable = false;
 	ipoib_underlay_stop(ipoib);

@@ -171,6 +171,7 @@ struct ipoib_link {
 	uint16_t pkey; /* with the membership bit; 0 until the default is known */
 	uint16_t pkey_index;
 	bool follows_first_pkey;
+	uint64_t up_since_ms;
 	uint16_t mtu; /* 0 until the first join. Any thread may read it. */
 	struct ibmgmt_group broadcast; /* The link has this group's Q_Key, MTU and SL. */
 	char waiting_for[sizeof(struct rte_ibmgmt_error) + 64];
@@ -377,6 +378,9 @@ void ipoib_path_invalidate(struct ipoib *ipoib, ipoib_index_t index);
 /* The same, but ipoib_path_resume() can put the old path back if the SA does not reply. */
 void ipoib_path_suspend(struct ipoib *ipoib, ipoib_index_t index);
 void ipoib_path_resume(struct ipoib *ipoib, ipoib_index_t index);
+/* Keep the paths across a stop as suspended ones, if the port's LID and SM are unchanged. */
+void ipoib_paths_note_stop(struct ipoib *ipoib);
+void ipoib_paths_note_start(struct ipoib *ipoib, bool is_unchanged);
 /* Whether the SA confirmed a neighbour's path within the last second. */
 bool ipoib_path_is_fresh(const struct ipoib *ipoib, ipoib_index_t index);
 /* The seconds since a burst used the path, or UINT32_MAX if none has. */

@@ -7,6 +7,9 @@
  * the application. On Ethernet a peer's entry would stay right, so no application sends them
  * itself. They take the slow path as the application's own would, and get their link addresses
  * there.
+ *
+ * A host may have taken an address while the port could not hear it, as in a VRRP failover. So the
+ * port first probes for each, and announces only those for which nobody answers.
  */
 
 #include "ipoib_frame.h"
@@ -19,39 +22,70 @@
 #define RESERVE_IN_BROADCAST 16U
 #define RESERVE_IN_SPREAD (IPOIB_TX_BACKLOG / 2)
 
+#define PROBE_WAIT_MS 150U
+
+/* All hosts receive these, and ib_ipoib's Rx ring has only 256 entries. */
+#define BROADCASTS_PER_PASS 8U
 #define HOLDERS_PER_PASS 256U
+
+static void
+send_claim(struct ipoib *ipoib, const struct ipoib_claim *claim, const struct rte_ether_addr *to)
+{
+	struct rte_mbuf *copy = rte_pktmbuf_alloc(ipoib->copy_pool);
+	struct rte_ether_hdr *frame;
+
+	if (copy == NULL)
+		return;
+	frame = rte_pktmbuf_mtod(copy, struct rte_ether_hdr *);
+	copy->data_len = ipoib_claim_write(claim, frame);
+	copy->pkt_len = copy->data_len;
+	if (to != NULL)
+		frame->dst_addr = *to;
+	*ipoib_tx_meta_of(copy) = (struct ipoib_tx_meta){.origin = &ipoib->control.txq.queue};
+	ipoib_slow_path_send(ipoib, copy);
+}
 
 void
 ipoib_announce(struct ipoib *ipoib, const struct ipoib_local_ip *local,
 	       const struct rte_ether_addr *to)
 {
-	const struct ipoib_claim claim = {
-		.own = local->ip,
-		.mac = local->follows_port_mac ? ipoib_mac_of_key(ipoib->local_macs[0]) :
-						 local->mac,
-		.is_router = local->is_router,
-	};
-	struct rte_mbuf *copy = local->is_elsewhere ? NULL : rte_pktmbuf_alloc(ipoib->copy_pool);
+	const struct ipoib_claim claim = {IPOIB_CLAIM_REPLY, local->ip, local->ip, local->mac,
+					  .is_router = local->is_router};
 
-	if (copy == NULL)
+	if (local->is_elsewhere)
 		return;
-	copy->data_len = ipoib_claim_write(&claim, to, rte_pktmbuf_mtod(copy, void *));
-	copy->pkt_len = copy->data_len;
-	*ipoib_tx_meta_of(copy) = (struct ipoib_tx_meta){.origin = &ipoib->control.txq.queue};
 	ipoib->local.announcements++;
-	ipoib_slow_path_send(ipoib, copy);
+	send_claim(ipoib, &claim, to);
+}
+
+static void
+probe(struct ipoib *ipoib, const struct ipoib_local_ip *local)
+{
+	const struct ipoib_claim claim = {IPOIB_CLAIM_REQUEST,
+					  IN6_IS_ADDR_V4MAPPED(&local->ip) ? ipoib_ip_of_ipv4(0) :
+									     in6addr_any,
+					  local->ip, local->mac, .is_router = false};
+
+	if (!local->is_elsewhere)
+		send_claim(ipoib, &claim, NULL);
+}
+
+void
+ipoib_announce_address(struct ipoib *ipoib, struct ipoib_local_ip *entry, bool probes_first)
+{
+	struct ipoib_local *local = &ipoib->local;
+
+	entry->broadcasts = ROUNDS + probes_first;
+	local->has_broadcasts = true;
+	local->next_ip = 0;
+	local->next_round_ms = 0;
 }
 
 void
 ipoib_announce_all(struct ipoib *ipoib)
 {
-	struct ipoib_local *local = &ipoib->local;
-
-	for (unsigned int i = 0; i < local->ip_count; i++)
-		local->ips[i].broadcasts = ROUNDS;
-	local->has_broadcasts = local->ip_count > 0;
-	local->next_ip = 0;
-	local->next_round_ms = 0;
+	for (unsigned int i = 0; i < ipoib->local.ip_count; i++)
+		ipoib_announce_address(ipoib, &ipoib->local.ips[i], true);
 }
 
 void
@@ -76,19 +110,26 @@ static void
 continue_round(struct ipoib *ipoib)
 {
 	struct ipoib_local *local = &ipoib->local;
+	unsigned int sent = 0;
 
 	for (; local->next_ip < local->ip_count; local->next_ip++) {
 		struct ipoib_local_ip *entry = &local->ips[local->next_ip];
 
 		if (entry->broadcasts == 0)
 			continue;
-		if (!has_copies(ipoib, RESERVE_IN_BROADCAST))
+		if (sent++ == BROADCASTS_PER_PASS || !has_copies(ipoib, RESERVE_IN_BROADCAST))
 			return;
-		entry->broadcasts--;
-		ipoib_announce(ipoib, entry, NULL);
+		if (entry->broadcasts-- <= ROUNDS) {
+			ipoib_announce(ipoib, entry, NULL);
+			continue;
+		}
+		probe(ipoib, entry);
+		/* Only a poll after the probes counts. */
+		ipoib_bond_look_for_polls(ipoib);
+		local->awaits_poll = true;
 	}
 	local->next_ip = 0;
-	local->next_round_ms = ipoib->now_ms + ROUND_MS;
+	local->next_round_ms = ipoib->now_ms + (local->awaits_poll ? PROBE_WAIT_MS : ROUND_MS);
 	local->has_broadcasts = false;
 	for (unsigned int i = 0; i < local->ip_count; i++)
 		local->has_broadcasts |= local->ips[i].broadcasts > 0;
@@ -125,6 +166,22 @@ continue_spread(struct ipoib *ipoib)
 		local->ips[i].must_spread = false;
 }
 
+/* The answers to probes pass through the Rx bursts. An application that sleeps is woken for them.
+ */
+static bool
+hears_answers(struct ipoib *ipoib)
+{
+	struct ipoib_local *local = &ipoib->local;
+
+	if (ipoib->port->data->dev_conf.intr_conf.rxq != 0)
+		local->awaits_poll = false;
+	if (!local->awaits_poll)
+		return true;
+	local->next_round_ms = ipoib->now_ms + PROBE_WAIT_MS;
+	ipoib_bond_look_for_polls(ipoib);
+	return !local->awaits_poll;
+}
+
 /* Each broadcast would undo the spread, so that waits for the last. */
 void
 ipoib_announce_poll(struct ipoib *ipoib)
@@ -133,7 +190,8 @@ ipoib_announce_poll(struct ipoib *ipoib)
 
 	if (!ipoib_link_is_up(ipoib))
 		return;
-	if (local->has_broadcasts && ipoib->now_ms >= local->next_round_ms)
+	if (local->has_broadcasts &&
+	    (local->next_ip > 0 || (hears_answers(ipoib) && ipoib->now_ms >= local->next_round_ms)))
 		continue_round(ipoib);
 	if (!local->has_broadcasts && local->next_holder != 0)
 		continue_spread(ipoib);

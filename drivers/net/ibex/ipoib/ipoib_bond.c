@@ -11,7 +11,7 @@
  * MAC when it returns to its primary member. So a port takes over from a sibling, which is another
  * port in its partition, when all of these hold:
  * - The application polls this port, and its link is up.
- * - The sibling's link is down, or the application has stopped polling it.
+ * - The sibling's link is down. In a net_bonding port, it is enough that it is no longer polled.
  * - The two have served the same application: see is_partner().
  */
 
@@ -66,9 +66,8 @@ ipoib_bond_close(struct ipoib *ipoib)
 	pthread_mutex_unlock(&ports_lock);
 }
 
-/* Returns whether the application has polled the port since the last call. */
-static bool
-look_for_polls(struct ipoib *ipoib)
+bool
+ipoib_bond_look_for_polls(struct ipoib *ipoib)
 {
 	bool polled = false;
 
@@ -81,16 +80,34 @@ look_for_polls(struct ipoib *ipoib)
 			  packets != rxq->packets_seen;
 		rxq->packets_seen = packets;
 	}
-	if (polled)
+	if (polled) {
 		ipoib->bond.polled_ms = ipoib->now_ms;
+		ipoib->local.awaits_poll = false;
+	}
 	return polled;
 }
 
 static bool
-stands_by(struct ipoib *sibling)
+are_members(const struct ipoib *ipoib, const struct ipoib *sibling)
+{
+	return (ipoib->port->data->dev_flags & sibling->port->data->dev_flags &
+		IBEX_DEV_BONDING_MEMBER) != 0;
+}
+
+/* Two ports on one physical port have the same MAC by default, and cannot back each other up. */
+static bool
+may_be_bonded(const struct ipoib *ipoib, const struct ipoib *sibling)
+{
+	return sibling->link.pkey == ipoib->link.pkey &&
+	       (are_members(ipoib, sibling) || sibling->guid != ipoib->guid);
+}
+
+static bool
+stands_by(const struct ipoib *ipoib, struct ipoib *sibling)
 {
 	return !ipoib_link_is_up(sibling) ||
-	       (!look_for_polls(sibling) && sibling->now_ms > sibling->bond.polled_ms + STANDBY_MS);
+	       (are_members(ipoib, sibling) && !ipoib_bond_look_for_polls(sibling) &&
+		sibling->now_ms > sibling->bond.polled_ms + STANDBY_MS);
 }
 
 /* Whether this port has the MAC of a sibling's address, sends from it, or has served the address.
@@ -150,8 +167,11 @@ ipoib_bond_is_own_claim(struct ipoib *ipoib, const struct ipoib_claim *claim)
 			    ipoib_guid_of(&sender->gid) ||
 		    !lock_briefly(sibling))
 			continue;
-		theirs = ipoib_local_find_ip(sibling, &claim->own);
+		theirs = ipoib_local_find_ip(sibling, ipoib_ip_is_unspecified(&claim->own) ?
+							      &claim->other :
+							      &claim->own);
 		is_own |= theirs != NULL && sibling->link.started &&
+			  may_be_bonded(ipoib, sibling) &&
 			  ipoib_receiver_find(sibling, sender) >= 0 && shares(ipoib, theirs);
 		ipoib_unlock(sibling);
 	}
@@ -180,6 +200,11 @@ copy_neighbor(struct ipoib *ipoib, const struct ipoib *sibling, ipoib_index_t th
 static void
 move_addresses(struct ipoib *ipoib, struct ipoib *sibling)
 {
+	/* If no member had a link, another host may have taken an address unheard. */
+	const bool was_deaf =
+		!ipoib_link_is_up(sibling) && ipoib->now_ms < ipoib->link.up_since_ms + STANDBY_MS;
+
+	ipoib->bond.stale_until_ms = was_deaf ? 0 : ipoib->now_ms + STANDBY_MS;
 	for (unsigned int i = 0; i < sibling->local.ip_count; i++) {
 		struct ipoib_local_ip *theirs = &sibling->local.ips[i];
 		struct ipoib_local_ip *ours;
@@ -188,7 +213,8 @@ move_addresses(struct ipoib *ipoib, struct ipoib *sibling)
 			continue;
 		ours = ipoib_local_get_ip(ipoib, &theirs->ip);
 		*ours = *theirs;
-		ours->follows_port_mac = ipoib_key_of_mac(&ours->mac) == ipoib->local_macs[0];
+		/* The new owner of an IPv4 address need not have said so, as one of IPv6 must. */
+		ipoib_announce_address(ipoib, ours, was_deaf || IN6_IS_ADDR_V4MAPPED(&ours->ip));
 		theirs->is_elsewhere = true;
 		if (!IN6_IS_ADDR_V4MAPPED(&ours->ip))
 			ipoib_groups_solicit(ipoib, ours->ip.s6_addr);
@@ -221,7 +247,6 @@ take_over(struct ipoib *ipoib, struct ipoib *sibling)
 	ipoib->local.next_turn = sibling->local.next_turn;
 	move_addresses(ipoib, sibling);
 	move_reported_groups(ipoib, sibling);
-	ipoib_announce_all(ipoib);
 }
 
 static ipoib_key_t
@@ -242,8 +267,8 @@ consult(struct ipoib *ipoib, struct ipoib *sibling, bool is_polled)
 		if (index != 0)
 			copy_neighbor(ipoib, sibling, index);
 	}
-	if (is_polled && ipoib_link_is_up(ipoib) && stands_by(sibling) &&
-	    is_partner(ipoib, sibling))
+	if (is_polled && ipoib_link_is_up(ipoib) && may_be_bonded(ipoib, sibling) &&
+	    stands_by(ipoib, sibling) && is_partner(ipoib, sibling))
 		take_over(ipoib, sibling);
 }
 
@@ -272,7 +297,7 @@ ipoib_bond_poll(struct ipoib *ipoib)
 	if (__atomic_load_n(&ipoib->has_siblings, __ATOMIC_RELAXED) &&
 	    ipoib->now_ms >= ipoib->bond.next_check_ms) {
 		ipoib->bond.next_check_ms = ipoib->now_ms + CHECK_MS;
-		is_polled = look_for_polls(ipoib);
+		is_polled = ipoib_bond_look_for_polls(ipoib);
 	}
 	has_strays = ipoib->bond.stray_count > 0;
 	ipoib_unlock(ipoib);

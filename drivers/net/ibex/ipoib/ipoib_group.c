@@ -368,6 +368,16 @@ apply_membership(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_g
 		ipoib_link_up(ipoib);
 }
 
+/* Without a subnet manager, the switches still forward a group as they did before the stop. */
+static void
+resume_membership(struct ipoib *ipoib, ipoib_index_t index)
+{
+	struct ibmgmt_group record = member_record_of(ipoib, index, 0);
+
+	record.mlid = ipoib->table.destinations[index].lid;
+	apply_membership(ipoib, index, &record);
+}
+
 /* Take the membership lock of a state before joining in it. Returns false if the join must wait. */
 static bool
 lock_state(struct ipoib *ipoib, ipoib_index_t index, const struct ibmgmt_group *record)
@@ -517,7 +527,10 @@ ipoib_group_on_reply(struct ipoib *ipoib, ipoib_index_t index,
 	group->needs_full_join &= (group->joined & IBMGMT_JOIN_FULL) != 0;
 	if (result->result == -ENOSPC)
 		free_mlids(ipoib, index);
-	join_failed(ipoib, index, result->result, result->error.message);
+	if (sa_is_silent(result->result) && ipoib->table.destinations[index].ready_at_stop)
+		resume_membership(ipoib, index);
+	else
+		join_failed(ipoib, index, result->result, result->error.message);
 }
 
 static void

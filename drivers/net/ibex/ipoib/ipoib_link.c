@@ -99,6 +99,7 @@ ipoib_link_up(struct ipoib *ipoib)
 	if (ipoib_link_is_up(ipoib) || !link->started)
 		return;
 	link->waiting_for[0] = '\0';
+	link->up_since_ms = ipoib->now_ms;
 	ipoib_leaves_find_orphans(ipoib);
 	__atomic_store_n(&link->speed_mbps, link->attr.rate_mbps ?: RTE_ETH_SPEED_NUM_UNKNOWN,
 			 __ATOMIC_RELAXED);

@@ -133,7 +133,6 @@ learn(struct ipoib *ipoib, const struct ipoib_claim *claim, int mac_index)
 	if (!has_mac)
 		return NULL;
 	entry->mac = ipoib_mac_of_key(ipoib->local_macs[mac_index]);
-	entry->follows_port_mac = mac_index == 0;
 	return entry;
 }
 
@@ -319,7 +318,7 @@ ipoib_local_on_receive(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
 	struct ipoib_local_ip *entry;
 	const struct in6_addr *taken;
 	struct ipoib_claim claim;
-	bool is_probe;
+	bool is_probe, answers_probe;
 
 	if (!ipoib_claim_read(frame->ether_type, packet, &claim) ||
 	    ipoib_local_find_mac(ipoib, &claim.mac) >= 0)
@@ -328,6 +327,7 @@ ipoib_local_on_receive(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
 		return -EALREADY;
 	is_probe = claim.kind == IPOIB_CLAIM_REQUEST && ipoib_ip_is_unspecified(&claim.own) &&
 		   !claim.is_disguised;
+	answers_probe = claim.kind == IPOIB_CLAIM_REPLY && is_disguise(&claim.other);
 	taken = is_probe ? &claim.other : &claim.own;
 	track_probes(ipoib, taken, is_probe);
 	/*
@@ -336,11 +336,33 @@ ipoib_local_on_receive(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
 	 * ring.
 	 */
 	entry = ipoib_local_find_ip(ipoib, taken);
-	if (entry != NULL && entry->broadcasts == 0)
+	if (entry != NULL && (ipoib->now_ms >= ipoib->bond.stale_until_ms || answers_probe))
 		entry->is_elsewhere = true;
 	if (claim.kind == IPOIB_CLAIM_REPLY)
 		on_reply(ipoib, frame, &claim, packet);
 	return 0;
+}
+
+/*
+ * The port's QPNs now stand for the new MAC. In promiscuous mode the application may go on using
+ * the old one, whose addresses then need other QPNs.
+ */
+void
+ipoib_local_set_mac(struct ipoib *ipoib, const struct rte_ether_addr *mac, bool promiscuous)
+{
+	const ipoib_key_t old = ipoib->local_macs[0];
+
+	__atomic_store_n(&ipoib->local_macs[0], ipoib_key_of_mac(mac), __ATOMIC_RELAXED);
+	for (unsigned int i = 0; i < ipoib->local.ip_count && old != ipoib->local_macs[0]; i++) {
+		struct ipoib_local_ip *entry = &ipoib->local.ips[i];
+
+		if (ipoib_key_of_mac(&entry->mac) != old || entry->is_elsewhere)
+			continue;
+		if (promiscuous)
+			ipoib_announce_address(ipoib, entry, !ipoib_link_is_up(ipoib));
+		else
+			entry->mac = *mac;
+	}
 }
 
 void

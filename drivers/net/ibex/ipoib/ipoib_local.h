@@ -29,8 +29,7 @@ struct ipoib_local_ip {
 	uint32_t seen_s; /* when the application last claimed it */
 	struct rte_ether_addr mac;
 	uint16_t hash; /* never 0 */
-	uint8_t broadcasts; /* announcements that are still to be sent to all hosts */
-	bool follows_port_mac : 1; /* `mac` was the port's own, which may have changed since. */
+	uint8_t broadcasts; /* announcements that are still to be sent to all hosts, and a probe */
 	bool is_router : 1;
 	bool is_held : 1; /* Some peer has been given a link address for it by unicast. */
 	bool must_spread : 1; /* Those peers must be told theirs again. */
@@ -73,6 +72,7 @@ struct ipoib_local {
 
 	/* These belong to ipoib_announce.c. A cursor of 0 stands for no round under way. */
 	bool has_broadcasts;
+	bool awaits_poll; /* The application has not polled the port since the last probe. */
 	unsigned int next_ip;
 	uint64_t next_round_ms;
 	ipoib_index_t next_holder;
@@ -82,6 +82,8 @@ struct ipoib_local {
 struct ipoib_bond {
 	LIST_ENTRY(ipoib) next;
 	uint64_t next_check_ms;
+	uint64_t stale_until_ms; /* Until then, the Rx rings may hold packets from before a
+				    takeover. */
 	uint64_t polled_ms; /* when the application was last seen to poll the port */
 	struct rte_ether_addr last_source; /* of the frames on the slow path */
 	/* Copies of Tx frames whose destination only another port may know. */
@@ -108,6 +110,8 @@ int ipoib_local_on_send(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
  * application's own. */
 int ipoib_local_on_receive(struct ipoib *ipoib, const struct rte_ether_hdr *frame,
 			   struct ipoib_packet *packet);
+/* Change the port's own MAC. */
+void ipoib_local_set_mac(struct ipoib *ipoib, const struct rte_ether_addr *mac, bool promiscuous);
 /* Act on a new RSS configuration. */
 void ipoib_local_poll(struct ipoib *ipoib);
 
@@ -115,6 +119,8 @@ void ipoib_local_poll(struct ipoib *ipoib);
 
 /* A link address has changed. Once the link is up, all hosts are told of every local address. */
 void ipoib_announce_all(struct ipoib *ipoib);
+/* The same for one address. */
+void ipoib_announce_address(struct ipoib *ipoib, struct ipoib_local_ip *entry, bool probes_first);
 /* Tell the peers that hold this address, or any if it is NULL, their own link addresses for it. */
 void ipoib_announce_to_holders(struct ipoib *ipoib, struct ipoib_local_ip *local);
 /* Send one announcement now. `to` is a neighbour's MAC, or NULL for all hosts. */
@@ -126,6 +132,8 @@ void ipoib_announce_poll(struct ipoib *ipoib);
 
 /* Whether the application has sent this claim itself, through another member of the port's bond. */
 bool ipoib_bond_is_own_claim(struct ipoib *ipoib, const struct ipoib_claim *claim);
+/* Returns whether the application has polled the port since the last call. */
+bool ipoib_bond_look_for_polls(struct ipoib *ipoib);
 /* The caller of the others holds no IPoIB lock. */
 void ipoib_bond_open(struct ipoib *ipoib);
 void ipoib_bond_close(struct ipoib *ipoib);

@@ -115,6 +115,7 @@ make_ready(struct ipoib *ipoib, ipoib_index_t index)
 	struct ipoib_path *path = &ipoib->table.paths[index];
 
 	ipoib->table.destinations[index].suspended = false;
+	ipoib->table.destinations[index].ready_at_stop = false;
 	/* The pending packets go first, so that no burst overtakes them. */
 	ipoib_pending_flush(ipoib, index, true);
 	__atomic_store_n(&path->ready, true, __ATOMIC_RELEASE);
@@ -165,6 +166,33 @@ ipoib_path_invalidate(struct ipoib *ipoib, ipoib_index_t index)
 	__atomic_store_n(&ipoib->table.paths[index].ready, false, __ATOMIC_RELEASE);
 	ipoib->table.destinations[index].due_ms = 0;
 	ipoib->table.destinations[index].suspended = false;
+	if (ipoib->link.started)
+		ipoib->table.destinations[index].ready_at_stop = false;
+}
+
+void
+ipoib_paths_note_stop(struct ipoib *ipoib)
+{
+	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.neighbors.end; i++) {
+		struct ipoib_destination *destination = &ipoib->table.destinations[i];
+
+		destination->ready_at_stop |= ipoib->table.paths[i].ready || destination->suspended;
+	}
+}
+
+/* The fabric forwards without a subnet manager, so a restart must not end what works. */
+void
+ipoib_paths_note_start(struct ipoib *ipoib, bool is_unchanged)
+{
+	for (ipoib_index_t i = IPOIB_BROADCAST; i < ipoib->table.neighbors.end; i++) {
+		struct ipoib_destination *destination = &ipoib->table.destinations[i];
+
+		destination->ready_at_stop &= is_unchanged && destination->ah != NULL;
+		if (i >= IPOIB_FIRST_NEIGHBOR) {
+			destination->suspended = destination->ready_at_stop && !ipoib->is_roce;
+			destination->ready_at_stop = false;
+		}
+	}
 }
 
 void

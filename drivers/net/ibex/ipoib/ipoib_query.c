@@ -196,8 +196,7 @@ add_link_addresses(const struct ipoib *ipoib, struct ibmgmt_value *table)
 }
 
 static void
-add_local_ip(const struct ipoib *ipoib, const struct ipoib_local_ip *local,
-	     struct ibmgmt_value *table)
+add_local_ip(const struct ipoib_local_ip *local, struct ibmgmt_value *table)
 {
 	struct ibmgmt_value *row = ibmgmt_add_row(table, NULL);
 	char text[INET6_ADDRSTRLEN];
@@ -207,8 +206,7 @@ add_local_ip(const struct ipoib *ipoib, const struct ipoib_local_ip *local,
 	else
 		inet_ntop(AF_INET6, &local->ip, text, sizeof(text));
 	ibmgmt_add_text(row, "IP", "%s", text);
-	add_mac(row,
-		local->follows_port_mac ? ipoib->local_macs[0] : ipoib_key_of_mac(&local->mac));
+	add_mac(row, ipoib_key_of_mac(&local->mac));
 	ibmgmt_add_text(row, "State", "%s", local->is_elsewhere ? "moved away" : "here");
 }
 
@@ -227,7 +225,7 @@ list_addresses(const struct ibmgmt_request *request, struct ibmgmt_value *reply,
 		add_link_addresses(ipoib, table);
 	table = ibmgmt_add_table(reply, "IPAddresses", NULL);
 	for (unsigned int i = 0; i < ipoib->local.ip_count; i++)
-		add_local_ip(ipoib, &ipoib->local.ips[i], table);
+		add_local_ip(&ipoib->local.ips[i], table);
 	ipoib_unlock(ipoib);
 	return 0;
 }

@@ -123,6 +123,7 @@ struct ipoib_destination {
 	bool in_flight : 1; /* An SA request about it is in flight. */
 	bool prefetch : 1; /* Query a static neighbour's first path before any use. */
 	bool suspended : 1; /* Its old path is held back until the SA replies, or fails to. */
+	bool ready_at_stop : 1; /* Its path may serve again if the SA is silent after the start. */
 	uint8_t failures;
 	uint8_t sl;
 	/* Its further keys, newest first. As MACs, they take six bytes each. */

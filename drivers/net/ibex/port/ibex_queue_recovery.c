@@ -161,6 +161,10 @@ ibex_queues_poll(struct ibex_port *port)
 		ibex_queue_take_events(&rxq->queue);
 		if (ibex_queue_wants_restart(&rxq->queue))
 			ibex_queue_restart_done(&rxq->queue, ibex_rxq_ops(port)->restart(rxq));
+		/* Such a queue goes on receiving while it is stopped, and its losses must show. */
+		if (ibex_port_keeps_hw_queues(port) && !ibex_queue_is_broken(&rxq->queue) &&
+		    port->data->rx_queue_state[i] == RTE_ETH_QUEUE_STATE_STOPPED)
+			ibex_rxq_ops(port)->discard(rxq);
 	}
 	for (uint16_t i = 0; i < port->data->nb_tx_queues; i++) {
 		struct ibex_txq *txq = port->data->tx_queues[i];

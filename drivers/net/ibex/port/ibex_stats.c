@@ -21,7 +21,7 @@ static const struct ibex_counter_info common_counters[] = {
 	 "Raise the MTU; use larger mbufs, or the scatter offload."},
 	{"rx_completion_errors", IBEX_RX, IBEX_COMPLETION_ERRORS, true, IBEX_HINT_QUEUE_FAILED},
 	{"rx_stop_discard_packets", IBEX_RX, IBEX_STOP_DISCARDS, false,
-	 "Poll a queue until it is empty before stopping it."},
+	 "Start the queue, or poll it until it is empty before stopping it."},
 	{"rx_queue_recoveries", IBEX_RX, IBEX_RECOVERIES, false, NULL},
 	{"tx_too_short_errors", IBEX_TX, IBEX_TX_TOO_SHORT, true, "Send whole Ethernet headers."},
 	{"tx_too_long_errors", IBEX_TX, IBEX_TOO_LONG, true, "Raise the MTU, or send shorter frames."},

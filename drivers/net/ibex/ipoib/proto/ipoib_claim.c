@@ -13,6 +13,11 @@
 /* A receiver discards ND with any other. */
 #define ND_HOP_LIMIT 255
 
+struct solicitation {
+	struct ip6_hdr ip;
+	struct nd_neighbor_solicit message;
+};
+
 struct advertisement {
 	struct ip6_hdr ip;
 	struct nd_neighbor_advert message;
@@ -123,11 +128,48 @@ write_arp(const struct ipoib_claim *claim, void *bytes)
 		.arp_opcode = RTE_BE16(RTE_ARP_OP_REQUEST),
 		.arp_data = {.arp_sha = claim->mac,
 			     .arp_sip = claim->own.s6_addr32[3],
-			     .arp_tip = claim->own.s6_addr32[3]},
+			     .arp_tip = claim->other.s6_addr32[3]},
 	};
 
 	memcpy(bytes, &arp, sizeof(arp));
 	return sizeof(arp);
+}
+
+static struct ip6_hdr
+nd_header(const struct in6_addr *from, const struct in6_addr *to, uint16_t length)
+{
+	struct ip6_hdr ip = {.ip6_src = *from, .ip6_dst = *to};
+
+	ip.ip6_vfc = 6 << 4;
+	ip.ip6_plen = rte_cpu_to_be_16(length);
+	ip.ip6_nxt = IPPROTO_ICMPV6;
+	ip.ip6_hlim = ND_HOP_LIMIT;
+	return ip;
+}
+
+static struct rte_ether_addr
+mac_of_group(const struct in6_addr *group)
+{
+	const uint8_t *low = &group->s6_addr[IPV6_ADDRESS_SIZE - 4];
+
+	return (struct rte_ether_addr){{0x33, 0x33, low[0], low[1], low[2], low[3]}};
+}
+
+/* This is the solicitation of duplicate address detection (RFC 4862, section 5.4.2). */
+static uint32_t
+write_solicitation(const struct ipoib_claim *claim, struct rte_ether_hdr *frame)
+{
+	struct in6_addr group = {.s6_addr = {0xff, 0x02, [11] = 1, 0xff}};
+	struct solicitation out = {.message.nd_ns_target = claim->other};
+
+	memcpy(&group.s6_addr[IPV6_ADDRESS_SIZE - 3], &claim->other.s6_addr[IPV6_ADDRESS_SIZE - 3],
+	       3);
+	out.ip = nd_header(&claim->own, &group, sizeof(out.message));
+	out.message.nd_ns_type = ND_NEIGHBOR_SOLICIT;
+	out.message.nd_ns_cksum = rte_ipv6_udptcp_cksum((const void *)&out.ip, &out.message);
+	frame->dst_addr = mac_of_group(&group);
+	memcpy(frame + 1, &out, sizeof(out));
+	return sizeof(out);
 }
 
 /*
@@ -135,38 +177,36 @@ write_arp(const struct ipoib_claim *claim, void *bytes)
  * needed. Without the router flag, a host would stop using the sender as its router.
  */
 static uint32_t
-write_advertisement(const struct ipoib_claim *claim, void *bytes)
+write_advertisement(const struct ipoib_claim *claim, struct rte_ether_hdr *frame)
 {
-	const uint16_t length = sizeof(struct advertisement) - sizeof(struct ip6_hdr);
+	static const struct in6_addr all_nodes = {.s6_addr = {0xff, 0x02, [15] = 1}};
 	struct advertisement out = {
-		.ip = {.ip6_src = claim->own, .ip6_dst.s6_addr = {0xff, 0x02, [15] = 1}},
+		.ip = nd_header(&claim->own, &all_nodes, sizeof(out) - sizeof(out.ip)),
 		.message.nd_na_target = claim->own,
 		.option = {ND_OPT_TARGET_LINKADDR, 1},
 		.mac = claim->mac,
 	};
 
-	out.ip.ip6_vfc = 6 << 4;
-	out.ip.ip6_plen = rte_cpu_to_be_16(length);
-	out.ip.ip6_nxt = IPPROTO_ICMPV6;
-	out.ip.ip6_hlim = ND_HOP_LIMIT;
 	out.message.nd_na_type = ND_NEIGHBOR_ADVERT;
 	out.message.nd_na_flags_reserved =
 		ND_NA_FLAG_OVERRIDE | (claim->is_router ? ND_NA_FLAG_ROUTER : 0);
 	out.message.nd_na_cksum = rte_ipv6_udptcp_cksum((const void *)&out.ip, &out.message);
-	memcpy(bytes, &out, sizeof(out));
+	frame->dst_addr = mac_of_group(&all_nodes);
+	memcpy(frame + 1, &out, sizeof(out));
 	return sizeof(out);
 }
 
 uint32_t
-ipoib_claim_write(const struct ipoib_claim *claim, const struct rte_ether_addr *to,
-		  struct rte_ether_hdr *frame)
+ipoib_claim_write(const struct ipoib_claim *claim, struct rte_ether_hdr *frame)
 {
-	static const struct rte_ether_addr broadcast = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
-	static const struct rte_ether_addr all_nodes = {{0x33, 0x33, 0, 0, 0, 1}};
-	const bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&claim->own);
-
-	frame->dst_addr = to != NULL ? *to : is_ipv4 ? broadcast : all_nodes;
 	frame->src_addr = claim->mac;
-	frame->ether_type = is_ipv4 ? RTE_BE16(RTE_ETHER_TYPE_ARP) : RTE_BE16(RTE_ETHER_TYPE_IPV6);
-	return sizeof(*frame) + (is_ipv4 ? write_arp : write_advertisement)(claim, frame + 1);
+	if (IN6_IS_ADDR_V4MAPPED(&claim->own)) {
+		memset(&frame->dst_addr, 0xff, sizeof(frame->dst_addr));
+		frame->ether_type = RTE_BE16(RTE_ETHER_TYPE_ARP);
+		return sizeof(*frame) + write_arp(claim, frame + 1);
+	}
+	frame->ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	return sizeof(*frame) + (claim->kind == IPOIB_CLAIM_REQUEST ?
+					 write_solicitation :
+					 write_advertisement)(claim, frame);
 }

@@ -36,12 +36,10 @@ bool ipoib_claim_read(rte_be16_t ether_type, const struct ipoib_packet *packet,
 void ipoib_claim_rewrite_arp(const struct ipoib_claim *claim, struct ipoib_packet *packet);
 
 /*
- * Write a frame that says that `mac` has `own`: a gratuitous ARP request, or an unsolicited
- * neighbour advertisement. It goes to all hosts if `to` is NULL. Returns its length, which is below
- * 128.
+ * Write the multicast frame of a claim: a probe for `other`, or an announcement of `own`, which
+ * must then equal `other`. Returns its length, which is below 128.
  */
-uint32_t ipoib_claim_write(const struct ipoib_claim *claim, const struct rte_ether_addr *to,
-			   struct rte_ether_hdr *frame);
+uint32_t ipoib_claim_write(const struct ipoib_claim *claim, struct rte_ether_hdr *frame);
 
 static inline struct in6_addr
 ipoib_ip_of_ipv4(rte_be32_t address)
