@@ -101,20 +101,39 @@ add_route(const struct route *route)
 	return ret < 0 ? "there are too many routes" : NULL;
 }
 
+/* In an IPv4 subnet of one or two addresses, each is a host's (RFC 3021). */
+static bool
+is_subnet_address(const struct prefix *prefix)
+{
+	const uint32_t host_bits = ~rte_be_to_cpu_32(prefix->mask.s6_addr32[3]);
+
+	return address_is_ipv4(&prefix->address) && host_bits > 1 &&
+	       (rte_be_to_cpu_32(prefix->address.s6_addr32[3]) & host_bits) == 0;
+}
+
 static const char *
 parse_port_address(uint16_t port, char *text)
 {
 	struct route route = {.port = port};
 	const char *problem = parse_prefix(text, &route.prefix);
+	bool has_route = false;
 
 	if (problem != NULL)
 		return problem;
 	if (ports[port].address_count == MAX_ADDRESSES)
 		return "a port can have " RTE_STR(MAX_ADDRESSES) " addresses";
+	if (is_subnet_address(&route.prefix))
+		return "that is the subnet: give the port's own address in it, as in 10.0.1.1/24";
+	for (unsigned int i = 0; i < ports[port].address_count; i++) {
+		const struct prefix *earlier = &ports[port].addresses[i];
+
+		has_route |= IN6_ARE_ADDR_EQUAL(&earlier->mask, &route.prefix.mask) &&
+			     prefix_covers(earlier, &route.prefix.address);
+	}
 	ports[port].addresses[ports[port].address_count++] = route.prefix;
 	if (!address_is_routable(&route.prefix.address))
 		return "give a unicast address that is not link-local";
-	return add_route(&route);
+	return has_route ? NULL : add_route(&route);
 }
 
 static const char *

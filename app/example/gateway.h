@@ -92,6 +92,7 @@ int config_parse(int argc, char **argv);
 void config_usage(FILE *file);
 
 /* route.c */
+bool prefix_covers(const struct prefix *prefix, const struct in6_addr *address);
 int route_add(const struct route *route);
 const struct route *route_find(const struct in6_addr *destination);
 bool address_is_on_link(uint16_t port, const struct in6_addr *address);
@@ -101,6 +102,8 @@ const struct in6_addr *address_towards(uint16_t port, const struct in6_addr *pee
 
 /* port.c */
 int ports_start(void);
+bool ports_have_failed(void);
+int ports_recover(void);
 void ports_close(void);
 void ports_watch(struct worker *worker);
 struct rte_mbuf *packet_alloc(struct worker *worker, uint16_t length);

@@ -88,7 +88,7 @@ work(void *arg __rte_unused)
 	struct worker *worker = &workers[rte_lcore_index(-1)];
 	bool is_main = rte_lcore_id() == rte_get_main_lcore();
 
-	while (!stopping) {
+	while (!stopping && !ports_have_failed()) {
 		worker->now = rte_get_timer_cycles();
 		if (is_main) {
 			ports_watch(worker);
@@ -136,8 +136,11 @@ run(void)
 	if (ret == 0)
 		ret = ports_start();
 	if (ret == 0) {
-		rte_eal_mp_remote_launch(work, NULL, CALL_MAIN);
-		rte_eal_mp_wait_lcore();
+		while (ret == 0 && !stopping) {
+			rte_eal_mp_remote_launch(work, NULL, CALL_MAIN);
+			rte_eal_mp_wait_lcore();
+			ret = ports_recover();
+		}
 		print_counters();
 	}
 	neighbors_destroy();

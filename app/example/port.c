@@ -26,6 +26,7 @@ struct link_state {
 };
 
 struct rte_mempool *pool;
+static bool has_failed[PORTS];
 
 /* The driver has already logged the cause. */
 static int
@@ -79,6 +80,7 @@ configure(uint16_t port)
 	conf.txmode.offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE & info.tx_offload_capa;
 	/* With link interrupts, ports_watch() reads the link from memory. */
 	conf.intr_conf.lsc = (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) != 0;
+	conf.intr_conf.rmv = (*info.dev_flags & RTE_ETH_DEV_INTR_RMV) != 0;
 	return check(port, "configure the port",
 		     rte_eth_dev_configure(port, ports[port].rx_queues, rte_lcore_count(), &conf));
 }
@@ -97,13 +99,56 @@ start(uint16_t port)
 		ret = check(port, "set a Tx queue up",
 			    rte_eth_tx_queue_setup(port, queue, TX_DESCRIPTORS, socket, NULL));
 	if (ret == 0)
-		ret = check(port, "read the MAC address",
-			    rte_eth_macaddr_get(port, &ports[port].mac));
-	if (ret < 0)
-		return ret;
-	add_link_local_address(&ports[port]);
-	ret = check(port, "start the port", rte_eth_dev_start(port));
+		ret = check(port, "start the port", rte_eth_dev_start(port));
 	return ret < 0 ? ret : check(port, "receive multicast", discovery_listen(port));
+}
+
+static int
+on_failure(uint16_t port, enum rte_eth_event_type type __rte_unused, void *arg __rte_unused,
+	   void *details __rte_unused)
+{
+	__atomic_store_n(&has_failed[port], true, __ATOMIC_RELAXED);
+	return 0;
+}
+
+static int
+first_start(uint16_t port)
+{
+	int ret = check(port, "read the MAC address", rte_eth_macaddr_get(port, &ports[port].mac));
+
+	add_link_local_address(&ports[port]);
+	rte_eth_dev_callback_register(port, RTE_ETH_EVENT_INTR_RESET, on_failure, NULL);
+	rte_eth_dev_callback_register(port, RTE_ETH_EVENT_INTR_RMV, on_failure, NULL);
+	return ret < 0 ? ret : start(port);
+}
+
+bool
+ports_have_failed(void)
+{
+	return __atomic_load_n(&has_failed[ETHERNET], __ATOMIC_RELAXED) ||
+	       __atomic_load_n(&has_failed[INFINIBAND], __ATOMIC_RELAXED);
+}
+
+/* No lcore may use the ports meanwhile. A device that is not back yet leaves its port as failed. */
+int
+ports_recover(void)
+{
+	for (unsigned int port = 0; port < PORTS; port++) {
+		int ret;
+
+		if (!__atomic_exchange_n(&has_failed[port], false, __ATOMIC_RELAXED))
+			continue;
+		ret = rte_eth_dev_reset(port);
+		if (ret == -EAGAIN) {
+			__atomic_store_n(&has_failed[port], true, __ATOMIC_RELAXED);
+			continue;
+		}
+		ret = check(port, "reset the port", ret) ?: start(port);
+		if (ret < 0)
+			return ret;
+		printf("%s has been reset\n", ports[port].name);
+	}
+	return 0;
 }
 
 int
@@ -128,7 +173,7 @@ ports_start(void)
 		fprintf(stderr, "no memory for %u mbufs of %u bytes: give EAL more\n", mbufs, room);
 		return -ENOMEM;
 	}
-	return start(ETHERNET) ?: start(INFINIBAND);
+	return first_start(ETHERNET) ?: first_start(INFINIBAND);
 }
 
 void

@@ -14,7 +14,7 @@
 static struct route routes[MAX_ROUTES];
 static unsigned int route_count;
 
-static bool
+bool
 prefix_covers(const struct prefix *prefix, const struct in6_addr *address)
 {
 	uint32_t difference = 0;

@@ -275,6 +275,18 @@ class TestOptions:
         network.right.start("ping", "-n", "-i0.2", address).expect("(Host|Address) [uU]nreachable")
 
 
+def test_it_resets_a_failed_adapter_and_answers_for_a_second_address():
+    with start_network("--infiniband=10.0.2.7/24") as network:
+        network.right.stop_neighbour_timers()
+        network.right.reach("10.0.2.7")
+        network.right.reach(network.left.ipv4)
+        network.lab.ctl("fatal", "mlx5_2")
+        network.lab.ctl("restore", "mlx5_2")
+        network.gateway.process.expect("InfiniBand has been reset")
+        network.right.reach(network.left.ipv4)
+        network.right.reach("10.0.2.7")
+
+
 @pytest.mark.parametrize("options, message", [
     ([], "give each port an address"),
     (["--ethernet=10.0.1.1/24"], "give each port an address"),
@@ -283,6 +295,7 @@ class TestOptions:
     (["--infiniband=10.0.1/24"], "no IPv4 or IPv6 address"),
     (["--infiniband=10.0.2.255/24"], "give a unicast address"),
     (["--infiniband=fe80::1/64"], "give a unicast address"),
+    (["--ethernet=10.0.5.0/24"], "that is the subnet"),
     (["--ethernet=" + "1" * 200], "too long"),
     ([f"--ethernet=10.1.{subnet}.1/24" for subnet in range(17)], "a port can have 16 addresses"),
     ([*ADDRESSES, "--infiniband=10.0.1.9/24"], "the same prefix"),
