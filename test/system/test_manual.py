@@ -162,7 +162,8 @@ def test_the_readme_has_the_best_and_the_worst_instruction_count(link):
         return pair[0] / pair[1]
 
     section = read("performance.md").split(f"\n## {link}\n")[1].split("\n## ")[0]
-    measured = pairs(r"(?m)^\|[^|]*burst[^|]*\|([\d,]+)\|([\d,]+)\|", section)
+    # The row of several queues compares ibex with itself.
+    measured = pairs(r"(?m)^\|(?![^|]*queues)[^|]*burst[^|]*\|([\d,]+)\|([\d,]+)\|", section)
     quoted = pairs(rf"(?m)^\|{link}\|[^|]*\|([\d,]+)\|([\d,]+) ", PAGES[0].read_text())
     assert {min(measured, key=ratio), max(measured, key=ratio)} <= set(quoted) <= set(measured)
 
