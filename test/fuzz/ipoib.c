@@ -23,7 +23,7 @@ static int
 learn(struct ipoib_translator *translator, const ipoib_address_t *peer __rte_unused,
       bool is_sender __rte_unused, struct rte_ether_addr *mac)
 {
-	*mac = translator->mac;
+	*mac = translator->local_mac;
 	return (choices & TABLE_IS_FULL) != 0 ? -ENOSPC : 0;
 }
 
