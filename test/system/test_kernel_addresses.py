@@ -64,6 +64,8 @@ def test_overheard_requests_move_no_peer(network):
     ours.ip("neighbour flush all")
     for peer in peers:
         ours.ping(peer.ipv4)
+    # A solicitation must give a link address, so its own target does move for a moment.
+    for peer in peers[0], peers[2]:
         ours.ping(peer.ipv6)
     assert_each_holds_its_own(ours, peers)
     peers[1].ip(f"neighbour add {mark.replace('222', '223')}")

@@ -34,7 +34,8 @@ static uint32_t arrived[ENDS][REMEMBERED];
 static void
 compose(struct frame *frame, uint32_t serial)
 {
-	static const uint8_t arp[] = {8, 6, 0, 1, 8, 0, 6, 4, 0, RTE_ARP_OP_REQUEST, 2};
+	/* With a sender's MAC, a port would announce each serial number after a reset. */
+	static const uint8_t arp[] = {8, 6, 0, 1, 8, 0, 6, 4, 0, RTE_ARP_OP_REQUEST};
 	static const uint8_t ip[] = {8, 0, RTE_IPV4_VHL_DEF, [11] = PROTOCOL_EXPERIMENT};
 	uint64_t state = serial;
 	const bool is_arp = random_below(&state, 8) == 0;

@@ -170,8 +170,7 @@ ipoib_bond_is_own_claim(struct ipoib *ipoib, const struct ipoib_claim *claim)
 		theirs = ipoib_local_find_ip(sibling, ipoib_ip_is_unspecified(&claim->own) ?
 							      &claim->other :
 							      &claim->own);
-		is_own |= theirs != NULL && sibling->link.started &&
-			  may_be_bonded(ipoib, sibling) &&
+		is_own |= theirs != NULL && sibling->link.started && are_members(ipoib, sibling) &&
 			  ipoib_receiver_find(sibling, sender) >= 0 && shares(ipoib, theirs);
 		ipoib_unlock(sibling);
 	}

@@ -242,7 +242,8 @@ ipoib_slow_path_release_verified(struct ipoib *ipoib)
 	for (unsigned int i = 0; i < ipoib->rxq_count; i++) {
 		release_verified(ipoib->rxqs[i]);
 		/* No CQE tells a sleeping application of the packets that have come back. */
-		if (!rte_ring_empty(ipoib->rxqs[i]->from_control))
+		if (ipoib->rxqs[i]->base->queue.ctrl->has_interrupt &&
+		    !rte_ring_empty(ipoib->rxqs[i]->from_control))
 			ibex_intr_raise(ipoib->rxqs[i]->base);
 	}
 }
