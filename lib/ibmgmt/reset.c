@@ -7,14 +7,11 @@
 #include <linux/devlink.h>
 #include <linux/genetlink.h>
 
-#include <rte_cycles.h>
 #include <rte_string_fns.h>
 
 #include "counters/sampler.h"
 #include "device/netlink.h"
 #include "ibmgmt_netdev.h"
-
-#define FATAL_EVENT_WAIT_MS 2000
 
 int
 ibmgmt_port_reopen(const struct rte_ibmgmt_port *old, struct rte_ibmgmt_port **reopened,
@@ -112,7 +109,6 @@ rte_ibmgmt_function_reset(struct rte_ibmgmt_port *port, struct rte_ibmgmt_error 
 		return ibmgmt_fail(error, ret, "cannot reload %s/%s through devlink (%s)",
 				   SYSFS_FUNCTION_OF(&port->function), cause.message);
 	/* Wait for the fatal event, so that the next open does not return this handle again. */
-	for (int waited_ms = 0; !port->failed && waited_ms < FATAL_EVENT_WAIT_MS; waited_ms++)
-		rte_delay_us_sleep(1000);
+	ibmgmt_port_await_failure(port);
 	return 0;
 }

@@ -236,20 +236,28 @@ keep_port(struct rte_ibmgmt_port *port)
 
 /* Find the kept handle of a removed device, whose event history can still be shown. */
 static struct rte_ibmgmt_port *
-hold_removed_port(const char *device, unsigned int port_num)
+hold_removed_port(const char *device, unsigned int port_num, bool has_left)
 {
 	struct rte_ibmgmt_port *port = NULL;
 	struct kept_port *kept;
 
 	pthread_mutex_lock(&kept_lock);
 	SLIST_FOREACH(kept, &kept_ports, next)
-		if (kept->port->failed && strcasecmp(kept->port->info.device, device) == 0 &&
+		if (strcasecmp(kept->port->info.device, device) == 0 &&
 		    kept->port->info.port_num == RTE_MAX(port_num, 1U))
 			port = kept->port;
 	if (port != NULL)
 		ibmgmt_port_hold(port);
 	pthread_mutex_unlock(&kept_lock);
-	return port;
+	if (port == NULL)
+		return NULL;
+	/* The name may go before the event arrives. Only a handle with a context gets one. */
+	if (has_left && port->verbs != NULL)
+		ibmgmt_port_await_failure(port);
+	if (port->failed)
+		return port;
+	rte_ibmgmt_port_close(port);
+	return NULL;
 }
 
 /* A string of decimal digits is an ethdev number, unless it is a GUID that has no letters. */
@@ -299,7 +307,7 @@ ibmgmt_port_arg_open(const char *text, struct rte_ibmgmt_port **port, uint16_t *
 		return ret;
 	ret = rte_ibmgmt_port_open(device, port_num, port, error);
 	if (ret != 0) {
-		*port = hold_removed_port(device, port_num);
+		*port = hold_removed_port(device, port_num, ret == -ENODEV);
 		return *port != NULL ? 0 : ret;
 	}
 	if (keep_port(*port) != 0) {

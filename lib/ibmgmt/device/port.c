@@ -4,11 +4,14 @@
 
 /* What any layer may ask of an open port handle: its names, its netdev and its cached state. */
 
+#include <rte_cycles.h>
 #include <rte_string_fns.h>
 
 #include "device/attributes.h"
 #include "device/port_netdev.h"
 #include "ibmgmt_netdev.h"
+
+#define FATAL_EVENT_WAIT_MS 2000
 
 int
 ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error)
@@ -18,6 +21,13 @@ ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_er
 	return ibmgmt_fail(error, -ENODEV,
 			   "%s failed or was removed: open it again once it is back",
 			   port->info.device);
+}
+
+void
+ibmgmt_port_await_failure(const struct rte_ibmgmt_port *port)
+{
+	for (int waited_ms = 0; !port->failed && waited_ms < FATAL_EVENT_WAIT_MS; waited_ms++)
+		rte_delay_us_sleep(1000);
 }
 
 const struct rte_ibmgmt_port_info *

@@ -71,6 +71,8 @@ struct rte_ibmgmt_port {
 
 /* Returns 0, or -ENODEV after a fatal event. */
 int ibmgmt_port_check_alive(const struct rte_ibmgmt_port *port, struct rte_ibmgmt_error *error);
+/* Wait up to 2 s for the fatal event of a device that has left, which another thread reads. */
+void ibmgmt_port_await_failure(const struct rte_ibmgmt_port *port);
 
 /* These three read the cache, and make no system call. */
 void ibmgmt_port_cached_attr(struct rte_ibmgmt_port *port, struct rte_ibmgmt_port_attr *attr);
