@@ -195,6 +195,23 @@ own_broadcasts_that_the_adapter_cannot_block_are_dropped(void **state __rte_unus
 	assert_int_equal(stats_of(sender).ipackets, 0);
 }
 
+static void
+nor_are_they_errors_if_too_long_for_the_mbufs(void **state __rte_unused)
+{
+	struct settings small = {.conf.rxmode.mtu = 1000};
+	struct frame frame;
+
+	SKIP_ON_REAL_KERNEL();
+	small.pool = pool_create(2047, 1280);
+	ctl("fail mlx5_2 create_qp EOPNOTSUPP");
+	sender = ipoib_port_start("dev=mlx5_2", &small);
+	start_frame(&frame, &broadcast_mac, &own_mac, TYPE_IPV4);
+	put_udp(&frame, some_ip, 1500, 0);
+	transmit(sender, 0, packet_of(&frame));
+	await_xstat(sender, "rx_ipoib_own_multicast_packets", 1);
+	assert_int_equal(stats_of(sender).ierrors, 0);
+}
+
 static uint64_t
 sent_or_dropped(uint16_t port)
 {
@@ -334,6 +351,7 @@ SUITE(ipoib_groups, IPOIB_TEST(groups_come_from_the_ip_header_and_not_the_mac),
       IPOIB_TEST(the_sa_keeps_no_group_after_1100_joins_and_leaves),
       IPOIB_TEST(own_broadcasts_do_not_enter_the_rx_ring),
       IPOIB_TEST(own_broadcasts_that_the_adapter_cannot_block_are_dropped),
+      IPOIB_TEST(nor_are_they_errors_if_too_long_for_the_mbufs),
       IPOIB_TEST(idle_send_only_groups_are_evicted_from_a_full_table),
       IPOIB_TEST(a_report_is_deferred_while_the_table_is_full_of_joined_groups),
       IPOIB_TEST(idle_send_only_groups_are_left_when_the_fabric_has_no_mlid));

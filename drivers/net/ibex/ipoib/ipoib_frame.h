@@ -72,6 +72,9 @@ uint16_t ipoib_rx_segments(const struct ibex_rxq *rxq);
  */
 struct rte_mbuf *ipoib_rx_frame(struct ipoib_rxq *rxq, struct rte_mbuf *packet,
 				const struct ipoib_completion *completion);
+/* Count a packet that is too long for the queue. The port's own multicast is no loss. */
+void ipoib_rx_count_too_long(struct ipoib_rxq *rxq, const struct ipoib_grh *grh,
+			     const struct ipoib_completion *completion);
 
 /*
  * Take and count the packets that have come back from the slow path. The caller is outside any RCU

@@ -67,6 +67,12 @@ ipoib_mlx5_receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct r
 	uint32_t source = rte_be_to_cpu_32(cqe->flags_source_qpn);
 	uint32_t length = rte_be_to_cpu_32(cqe->byte_count);
 	uint16_t wqe_index = rte_be_to_cpu_16(cqe->wqe_counter);
+	const struct ipoib_completion completion = {
+		.local_qpn = rte_be_to_cpu_32(cqe->opcode_qpn) & CQE_QPN_MASK,
+		.source_qpn = source & CQE_QPN_MASK,
+		.source_lid = rte_be_to_cpu_16(cqe->source_lid),
+		.has_grh = (source & CQE_HAS_GRH) != 0,
+	};
 
 	*frame = NULL;
 	if (unlikely(ibex_cqe_is_error(cqe))) {
@@ -77,21 +83,15 @@ ipoib_mlx5_receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct r
 		return false;
 	}
 	if (length > q->elts.capacity) {
-		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
+		ipoib_rx_count_too_long(&q->common, ibex_rx_elts_data(&q->elts, wqe_index),
+					&completion);
 	} else {
 		struct rte_mbuf *packet = ibex_rx_elts_take(&q->elts, wqe_index, length);
 
 		if (packet == NULL)
 			return false;
 		wqe_set_buffers(q, wqe_index);
-		*frame = ipoib_rx_frame(
-			&q->common, packet,
-			&(struct ipoib_completion){
-				.local_qpn = rte_be_to_cpu_32(cqe->opcode_qpn) & CQE_QPN_MASK,
-				.source_qpn = source & CQE_QPN_MASK,
-				.source_lid = rte_be_to_cpu_16(cqe->source_lid),
-				.has_grh = (source & CQE_HAS_GRH) != 0,
-			});
+		*frame = ipoib_rx_frame(&q->common, packet, &completion);
 	}
 	if (unlikely(wqe_index >= q->wanted))
 		retire_wqe(q, wqe_index);

@@ -41,6 +41,18 @@ is_own_qp(const struct ipoib *ipoib, const struct ipoib_sender *sender)
 	return sender->qpn == __atomic_load_n(&ipoib->borrowed_qpn, __ATOMIC_RELAXED);
 }
 
+void
+ipoib_rx_count_too_long(struct ipoib_rxq *rxq, const struct ipoib_grh *grh,
+			const struct ipoib_completion *completion)
+{
+	const struct ipoib_sender sender = {.qpn = completion->source_qpn, .gid = grh->sgid};
+	const bool is_own = completion->has_grh && ipoib_gid_is_multicast(&grh->dgid) &&
+			    is_own_qp(rxq->ipoib, &sender);
+
+	ibex_queue_count(&rxq->base->queue, is_own ? IPOIB_COUNT_RX_OWN_MULTICAST : IBEX_TOO_LONG,
+			 1);
+}
+
 static struct rte_mbuf *
 rx_to_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf *packet, const struct ipoib_sender *sender)
 {

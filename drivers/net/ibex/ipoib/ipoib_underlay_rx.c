@@ -80,16 +80,20 @@ repost(const struct underlay_rxq *q)
 	*q->dbrec = rte_cpu_to_be_32((uint16_t)(q->consumed + q->elts.count));
 }
 
+/* The kernel attaches its QP to its own groups. The port gets its copy on the address QP. */
+static bool
+is_kernels_multicast(const struct cqe *cqe, const struct ipoib_grh *grh)
+{
+	return has_grh(cqe) && ipoib_gid_is_multicast(&grh->dgid);
+}
+
 /* Turn an mbuf that starts at its GRH into a frame, or return NULL. */
 static __rte_noinline struct rte_mbuf *
 make_any_frame(struct underlay_rxq *q, const struct cqe *cqe, struct rte_mbuf *packet)
 {
 	const uint32_t source = rte_be_to_cpu_32(cqe->flags_source_qpn);
 
-	/* The kernel attaches its QP to its own groups. The port gets its copy on the address QP.
-	 */
-	if (has_grh(cqe) &&
-	    ipoib_gid_is_multicast(&rte_pktmbuf_mtod(packet, struct ipoib_grh *)->dgid)) {
+	if (is_kernels_multicast(cqe, rte_pktmbuf_mtod(packet, struct ipoib_grh *))) {
 		ibex_queue_drop(queue_of(q), packet, IPOIB_COUNT_RX_UNDERLAY_MULTICAST);
 		return NULL;
 	}
@@ -119,7 +123,10 @@ receive_one(struct underlay_rxq *q, const struct cqe *cqe, struct rte_mbuf **fra
 		return false;
 	}
 	if (length > q->elts.capacity) {
-		ibex_queue_count(queue_of(q), IBEX_TOO_LONG, 1);
+		const bool is_copy = is_kernels_multicast(cqe, ibex_rx_elts_data(&q->elts, index));
+
+		ibex_queue_count(queue_of(q),
+				 is_copy ? IPOIB_COUNT_RX_UNDERLAY_MULTICAST : IBEX_TOO_LONG, 1);
 	} else {
 		struct rte_mbuf *packet = ibex_rx_elts_take(&q->elts, index, length);
 

@@ -127,6 +127,13 @@ copy_to_mbufs(struct ibex_rxq *rxq, const uint8_t *bytes, uint32_t length, unsig
 static bool
 receive_one(struct ipoib_verbs_rxq *q, const struct ibv_wc *completion, struct rte_mbuf **frame)
 {
+	const struct ipoib_completion reported = {
+		.local_qpn = completion->qp_num,
+		.source_qpn = completion->src_qp,
+		.source_lid = completion->slid,
+		.has_grh = (completion->wc_flags & IBV_WC_GRH) != 0,
+		.checksums_ok = (completion->wc_flags & IBV_WC_IP_CSUM_OK) != 0,
+	};
 	struct ibex_rxq *rxq = &q->rxq;
 	struct rte_mbuf *packet;
 	unsigned int count;
@@ -146,21 +153,14 @@ receive_one(struct ipoib_verbs_rxq *q, const struct ibv_wc *completion, struct r
 	}
 	count = mbufs_for(rxq, completion->byte_len);
 	if (unlikely(count > rxq->segments)) {
-		ibex_queue_count(&rxq->queue, IBEX_TOO_LONG, 1);
+		ipoib_rx_count_too_long(&q->common, (const void *)buffer_of(completion)->bytes,
+					&reported);
 		return true;
 	}
 	packet = copy_to_mbufs(rxq, buffer_of(completion)->bytes, completion->byte_len, count);
 	if (unlikely(packet == NULL))
 		return false;
-	*frame = ipoib_rx_frame(
-		&q->common, packet,
-		&(struct ipoib_completion){
-			.local_qpn = completion->qp_num,
-			.source_qpn = completion->src_qp,
-			.source_lid = completion->slid,
-			.has_grh = (completion->wc_flags & IBV_WC_GRH) != 0,
-			.checksums_ok = (completion->wc_flags & IBV_WC_IP_CSUM_OK) != 0,
-		});
+	*frame = ipoib_rx_frame(&q->common, packet, &reported);
 	return true;
 }
 

@@ -110,6 +110,13 @@ void ibex_rx_elts_free(struct ibex_rx_elts *elts);
 /* Return the mbufs of a WQE that will not be posted again. */
 void ibex_rx_elts_put(struct ibex_rx_elts *elts, uint32_t wqe);
 
+/* Return where the adapter has written the start of a WQE's packet. */
+static inline const void *
+ibex_rx_elts_data(const struct ibex_rx_elts *elts, uint32_t wqe)
+{
+	return RTE_PTR_ADD(elts->mbufs[wqe]->buf_addr, elts->first_offset);
+}
+
 /* Write the SGEs of a WQE. Returns their number. */
 unsigned int ibex_rx_elts_to_sges(struct ibex_rx_elts *elts, uint32_t wqe, struct ibv_sge *sges);
 
