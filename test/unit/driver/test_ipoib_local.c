@@ -165,6 +165,39 @@ a_reset_is_announced_for_each_address_with_its_mac(void **state __rte_unused)
 	assert_int_equal(stats_of(receiver).opackets, 2);
 }
 
+/* A busy machine only adds to the time, so the bound below cannot fail for that reason. */
+static void
+many_addresses_are_announced_a_few_at_a_time(void **state __rte_unused)
+{
+	enum {
+		ADDRESSES = 1000,
+		ROUNDS = 3,
+		PER_MS = 4,
+		BETWEEN_ROUNDS_MS = 240
+	};
+	struct rte_ether_addr peer_mac;
+	uint64_t start;
+
+	SKIP_ON_REAL_KERNEL();
+	ipoib_start("", &defaults);
+	peer_mac = peer_introduce();
+	for (unsigned int n = 0; n < ADDRESSES; n++) {
+		send_arp(receiver, &peer_mac, &own_mac, REPLY, HOST(0) + 256 + n, PEER_IP);
+		peer_await_arp();
+	}
+	reset();
+	for (unsigned int n = 0; n < ADDRESSES - 1; n++) {
+		assert_int_equal(peer_await_arp().sender_ip, 0);
+		drain(receiver, 0);
+	}
+	start = rte_get_timer_cycles();
+	peer_await_probe(receiver, HOST(0) + 256 + ADDRESSES - 1);
+	for (unsigned int n = 0; n < ROUNDS * ADDRESSES; n++)
+		peer_await_announcement(HOST(0) + 256 + n % ADDRESSES, true);
+	assert_in_range((rte_get_timer_cycles() - start) * 1000 / rte_get_timer_hz(),
+			ROUNDS * ADDRESSES / PER_MS + (ROUNDS - 1) * BETWEEN_ROUNDS_MS, UINT32_MAX);
+}
+
 static void
 an_ipv6_router_is_announced_as_a_router(void **state __rte_unused)
 {
@@ -317,6 +350,7 @@ SUITE(ipoib_local, IPOIB_TEST(unicast_has_the_mac_that_answered_for_its_next_hop
       IPOIB_TEST(nd_gives_each_mac_its_link_address_too),
       IPOIB_TEST(a_port_has_1024_macs_and_an_idle_one_makes_way),
       IPOIB_TEST(a_reset_is_announced_for_each_address_with_its_mac),
+      IPOIB_TEST(many_addresses_are_announced_a_few_at_a_time),
       IPOIB_TEST(an_ipv6_router_is_announced_as_a_router),
       IPOIB_TEST(an_address_that_another_host_has_taken_is_not_announced),
       IPOIB_TEST(nor_is_one_that_was_taken_while_the_port_could_not_hear),
