@@ -61,6 +61,22 @@ ibex_rss_hash_fields(const struct ibex_rss_conf *rss, const struct ibex_rss_clas
 	return fields | (rss->inner ? IBV_RX_HASH_INNER : 0);
 }
 
+/* The classes with ports come first in the table. */
+uint64_t
+ibex_rss_packet_fields(const struct ibex_rss_conf *rss, uint8_t ip_version, uint8_t l4_protocol)
+{
+	uint64_t fields = 0;
+
+	for (size_t i = 0; i < IBEX_RSS_CLASSES && fields == 0; i++) {
+		const struct ibex_rss_class *rss_class = &ibex_rss_classes[i];
+
+		if (rss_class->ip_version == ip_version &&
+		    (rss_class->l4_protocol == l4_protocol || rss_class->l4_protocol == 0))
+			fields = ibex_rss_hash_fields(rss, rss_class);
+	}
+	return fields;
+}
+
 uint64_t
 ibex_rss_supported_types(const struct ibex_port *port)
 {

@@ -36,6 +36,9 @@ extern const struct ibex_rss_class ibex_rss_classes[IBEX_RSS_CLASSES];
 /* The IBV_RX_HASH_* fields that a configuration hashes in the packets of a class, or 0. */
 uint64_t ibex_rss_hash_fields(const struct ibex_rss_conf *rss,
 			      const struct ibex_rss_class *rss_class);
+/* The same for a packet. TCP or UDP that has no hash of its own gets that of its IP version. */
+uint64_t ibex_rss_packet_fields(const struct ibex_rss_conf *rss, uint8_t ip_version,
+				uint8_t l4_protocol);
 uint64_t ibex_rss_supported_types(const struct ibex_port *port);
 
 /* Fill the RETA round-robin from `queues`, or from the first `count` queues if that is NULL. */

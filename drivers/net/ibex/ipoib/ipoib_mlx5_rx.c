@@ -39,38 +39,6 @@ grh_of(const struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
 	return RTE_PTR_ADD(q->elts.mbufs[be16toh(cqe->wqe_counter)], q->buffer_offset);
 }
 
-static __rte_always_inline ipoib_address_t
-source_address(const struct ipoib_mlx5_rxq *q, const struct cqe *cqe)
-{
-	return ipoib_address(&grh_of(q, cqe)->sgid,
-			     rte_be_to_cpu_32(cqe->flags_source_qpn) & CQE_QPN_MASK);
-}
-
-/* The same with a GRH. Whether the neighbour's LID is verified does not matter then. */
-static __rte_always_inline bool
-find_by_gid(const struct ipoib_mlx5_rxq *q, struct ipoib_table *table, const struct cqe *cqe,
-	    struct ipoib_path **path)
-{
-	ipoib_address_t address;
-	ipoib_index_t index;
-
-	if (unlikely(!has_grh(cqe)))
-		return false;
-	address = source_address(q, cqe);
-	index = ipoib_table_find_sender(table, &address);
-	if (unlikely(index == 0))
-		return false;
-	*path = &table->paths[index];
-	ipoib_path_mark_used(*path);
-	return true;
-}
-
-static __rte_always_inline ipoib_key_t
-own_mac(const struct ipoib *ipoib)
-{
-	return __atomic_load_n(&ipoib->local_macs[0], __ATOMIC_RELAXED);
-}
-
 /* Complete an ipv4_header() that was made with a source of 0. */
 static __rte_always_inline vec16_t
 with_source(vec16_t header, ipoib_key_t source)
@@ -175,7 +143,7 @@ fast_loop(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **fra
 		struct ipoib_path *path;
 		vec16_t header;
 
-		if (by_gid ? !find_by_gid(q, &ipoib->table, cqe, &path) :
+		if (by_gid ? !find_by_gid(&ipoib->table, cqe, grh_of(q, cqe), &path) :
 			     !find_by_lid(&ipoib->table, cqe, &path))
 			break;
 		if (by_gid)
@@ -283,7 +251,8 @@ staged_loop_by_gid(struct ipoib_mlx5_rxq *q, const struct cqe *cqes, struct rte_
 
 	limit = RTE_MIN(limit, MAX_STAGED);
 	for (count = 0; count < limit && is_received(&cqes[count], owner); count++) {
-		const ipoib_address_t address = source_address(q, &cqes[count]);
+		const ipoib_address_t address =
+			source_address(&cqes[count], grh_of(q, &cqes[count]));
 
 		keys[count] = ipoib_address_key(&address);
 		ipoib_table_prefetch(table, keys[count]);

@@ -129,6 +129,37 @@ find_by_lid(struct ipoib_table *table, const struct cqe *cqe, struct ipoib_path 
 		      ipoib_path_use_for_rx(*path));
 }
 
+static __rte_always_inline ipoib_address_t
+source_address(const struct cqe *cqe, const struct ipoib_grh *grh)
+{
+	return ipoib_address(&grh->sgid, rte_be_to_cpu_32(cqe->flags_source_qpn) & CQE_QPN_MASK);
+}
+
+/* The same with a GRH. Whether the neighbour's LID is verified does not matter then. */
+static __rte_always_inline bool
+find_by_gid(struct ipoib_table *table, const struct cqe *cqe, const struct ipoib_grh *grh,
+	    struct ipoib_path **path)
+{
+	ipoib_address_t address;
+	ipoib_index_t index;
+
+	if (unlikely(!has_grh(cqe)))
+		return false;
+	address = source_address(cqe, grh);
+	index = ipoib_table_find_sender(table, &address);
+	if (unlikely(index == 0))
+		return false;
+	*path = &table->paths[index];
+	ipoib_path_mark_used(*path);
+	return true;
+}
+
+static __rte_always_inline ipoib_key_t
+own_mac(const struct ipoib *ipoib)
+{
+	return __atomic_load_n(&ipoib->local_macs[0], __ATOMIC_RELAXED);
+}
+
 /*
  * An Ethernet header, as the last 14 bytes of a vector whose first two land on the GRH. A key has
  * its MAC in its last six bytes, so the destination is in its place already.
@@ -170,6 +201,17 @@ make_frame(struct rte_mbuf *mbuf, struct ipoib_grh *grh, vec16_t header, vec16_t
 	return true;
 }
 
+static inline struct ipoib_completion
+completion_of(const struct cqe *cqe)
+{
+	return (struct ipoib_completion){
+		.local_qpn = rte_be_to_cpu_32(cqe->opcode_qpn) & CQE_QPN_MASK,
+		.source_qpn = rte_be_to_cpu_32(cqe->flags_source_qpn) & CQE_QPN_MASK,
+		.source_lid = rte_be_to_cpu_16(cqe->source_lid),
+		.has_grh = has_grh(cqe),
+	};
+}
+
 static inline bool
 is_lost_packet(const struct cqe *cqe)
 {
@@ -182,6 +224,14 @@ is_lost_packet(const struct cqe *cqe)
  */
 bool ipoib_mlx5_receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe,
 			    struct rte_mbuf **frame);
+
+/* Point the scatter list of a WQE, which has `size` bytes, to its buffers. */
+void ipoib_mlx5_write_sges(struct ibex_rx_elts *elts, uint32_t wqe_index,
+			   struct mlx5_wqe_data_seg *segs, size_t size);
+
+/* Add the CQEs that wait in a CQ to `occupancy`, until it has `enough` or is full. */
+struct ibex_rx_occupancy ipoib_mlx5_count_cqes(struct ibex_cq cq,
+					       struct ibex_rx_occupancy occupancy, uint32_t enough);
 
 /* Add a batch of mbufs to a cache that has fewer, if the fast loop can use them. */
 void ipoib_mlx5_refill_cache(struct ipoib_mlx5_rxq *q);

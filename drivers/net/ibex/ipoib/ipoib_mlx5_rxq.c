@@ -12,18 +12,25 @@
 /* A WQE of one cache line has this many, which is enough for any MTU in mbufs of 1,366 bytes. */
 #define MIN_SGES 3U
 
+void
+ipoib_mlx5_write_sges(struct ibex_rx_elts *elts, uint32_t wqe_index, struct mlx5_wqe_data_seg *segs,
+		      size_t size)
+{
+	struct ibv_sge sges[IBEX_MAX_RX_SGES];
+	const unsigned int count = ibex_rx_elts_to_sges(elts, wqe_index, sges);
+
+	for (unsigned int i = 0; i < count; i++)
+		mlx5dv_set_data_seg(&segs[i], sges[i].length, sges[i].lkey, sges[i].addr);
+	/* The invalid lkey ends a scatter list that is shorter than its WQE. */
+	if (count * sizeof(*segs) < size)
+		mlx5dv_set_data_seg(&segs[count], 0, MLX5_INVALID_LKEY, 0);
+}
+
 static void
 wqe_set_buffers(struct ipoib_mlx5_rxq *q, uint32_t wqe_index)
 {
-	struct ibv_sge sges[IBEX_MAX_RX_SGES];
-	struct srq_wqe *wqe = wqe_at(q, wqe_index);
-	unsigned int count = ibex_rx_elts_to_sges(&q->elts, wqe_index, sges);
-
-	for (unsigned int i = 0; i < count; i++)
-		mlx5dv_set_data_seg(&wqe->sges[i], sges[i].length, sges[i].lkey, sges[i].addr);
-	/* The invalid lkey ends a scatter list that is shorter than its WQE. */
-	if (sizeof(*wqe) + count * sizeof(*wqe->sges) < q->wqe_size)
-		mlx5dv_set_data_seg(&wqe->sges[count], 0, MLX5_INVALID_LKEY, 0);
+	ipoib_mlx5_write_sges(&q->elts, wqe_index, wqe_at(q, wqe_index)->sges,
+			      q->wqe_size - sizeof(struct srq_wqe));
 }
 
 static void
@@ -64,15 +71,9 @@ bool
 ipoib_mlx5_receive_one(struct ipoib_mlx5_rxq *q, const struct cqe *cqe, struct rte_mbuf **frame)
 {
 	struct ibex_rxq *rxq = &q->elts.rxq;
-	uint32_t source = rte_be_to_cpu_32(cqe->flags_source_qpn);
 	uint32_t length = rte_be_to_cpu_32(cqe->byte_count);
 	uint16_t wqe_index = rte_be_to_cpu_16(cqe->wqe_counter);
-	const struct ipoib_completion completion = {
-		.local_qpn = rte_be_to_cpu_32(cqe->opcode_qpn) & CQE_QPN_MASK,
-		.source_qpn = source & CQE_QPN_MASK,
-		.source_lid = rte_be_to_cpu_16(cqe->source_lid),
-		.has_grh = (source & CQE_HAS_GRH) != 0,
-	};
+	const struct ipoib_completion completion = completion_of(cqe);
 
 	*frame = NULL;
 	if (unlikely(ibex_cqe_is_error(cqe))) {
@@ -388,18 +389,23 @@ rxq_arm(struct ibex_rxq *rxq)
 	return 0;
 }
 
+struct ibex_rx_occupancy
+ipoib_mlx5_count_cqes(struct ibex_cq cq, struct ibex_rx_occupancy occupancy, uint32_t enough)
+{
+	for (; occupancy.received < RTE_MIN(enough, occupancy.posted) && ibex_cq_peek(&cq) != NULL;
+	     cq.index++)
+		occupancy.received++;
+	return occupancy;
+}
+
 static struct ibex_rx_occupancy
 rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough)
 {
 	const struct ipoib_mlx5_rxq *q = rxq_of(rxq);
-	struct ibex_rx_occupancy occupancy = {rte_ring_count(q->common.from_control),
-					      q->wanted - 1};
+	const struct ibex_rx_occupancy slow_path = {rte_ring_count(q->common.from_control),
+						    q->wanted - 1};
 
-	for (struct ibex_cq ahead = q->cq;
-	     occupancy.received < RTE_MIN(enough, occupancy.posted) && ibex_cq_peek(&ahead) != NULL;
-	     ahead.index++)
-		occupancy.received++;
-	return occupancy;
+	return ipoib_mlx5_count_cqes(q->cq, slow_path, enough);
 }
 
 const struct ibex_rxq_ops ipoib_mlx5_rxq_ops = {

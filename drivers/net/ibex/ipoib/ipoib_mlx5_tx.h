@@ -66,6 +66,9 @@ bool ipoib_mlx5_tx_post_checksummed(struct ibex_sq *sq, struct ipoib *ipoib, str
 /* Post, drop or divert any frame. Returns false if the burst must not take it yet. */
 bool ipoib_mlx5_tx_post_one(struct ibex_sq *sq, struct rte_mbuf *packet);
 
+/* Log and clear the error of a failed queue. Returns false while a burst still uses the queue. */
+bool ipoib_mlx5_txq_begin_restart(struct ibex_txq *txq);
+
 /* Operations of struct ibex_txq_ops. */
 int ipoib_mlx5_txq_cleanup(void *txq, uint32_t most);
 int ipoib_mlx5_txq_descriptor_status(void *txq, uint16_t offset);

@@ -130,16 +130,10 @@ ipoib_mlx5_txq_descriptor_status(void *txq, uint16_t offset)
 	return ret;
 }
 
-static struct ibex_sq *
-sq_of(struct ibex_txq *txq)
-{
-	return container_of(txq, struct ibex_sq, txq);
-}
-
 static int
 txq_create(struct ibex_txq *txq)
 {
-	struct ibex_sq *sq = sq_of(txq);
+	struct ibex_sq *sq = ibex_sq_of(txq);
 	int ret;
 
 	if (sq->qp != NULL)
@@ -173,17 +167,23 @@ txq_start(struct ibex_txq *txq)
 	return ibex_sq_start(txq);
 }
 
-static int
-txq_restart(struct ibex_txq *txq)
+bool
+ipoib_mlx5_txq_begin_restart(struct ibex_txq *txq)
 {
-	struct ibex_sq *sq = sq_of(txq);
+	struct ibex_sq *sq = ibex_sq_of(txq);
 
 	if (!ipoib_qp_is_quiescent(txq))
-		return -EAGAIN;
+		return false;
 	if (ibex_cqe_is_error(&sq->error) && ibex_queue_should_log_restart(&txq->queue))
 		ibex_sq_log_error(sq);
 	sq->error.op_own = 0;
-	return ipoib_qp_restart(txq);
+	return true;
+}
+
+static int
+txq_restart(struct ibex_txq *txq)
+{
+	return ipoib_mlx5_txq_begin_restart(txq) ? ipoib_qp_restart(txq) : -EAGAIN;
 }
 
 const struct ibex_txq_ops ipoib_mlx5_txq_ops = {

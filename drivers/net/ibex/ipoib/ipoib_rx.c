@@ -181,7 +181,6 @@ ipoib_rx_from_slow_path(struct ipoib_rxq *rxq, struct rte_mbuf **packets, unsign
 	return delivered;
 }
 
-/* The fields of the first RSS class that has these packets, and that the configuration hashes. */
 static uint8_t
 fields_to_hash(const struct ibex_rss_conf *rss, uint8_t ip_version, uint8_t l4_protocol)
 {
@@ -194,16 +193,9 @@ fields_to_hash(const struct ibex_rss_conf *rss, uint8_t ip_version, uint8_t l4_p
 		{IBV_RX_HASH_SRC_PORT_TCP | IBV_RX_HASH_SRC_PORT_UDP, IBEX_HASH_SOURCE_PORT},
 		{IBV_RX_HASH_DST_PORT_TCP | IBV_RX_HASH_DST_PORT_UDP, IBEX_HASH_DESTINATION_PORT},
 	};
-	uint64_t verbs = 0;
+	const uint64_t verbs = ibex_rss_packet_fields(rss, ip_version, l4_protocol);
 	uint8_t fields = 0;
 
-	for (size_t i = 0; i < IBEX_RSS_CLASSES && verbs == 0; i++) {
-		const struct ibex_rss_class *rss_class = &ibex_rss_classes[i];
-
-		if (rss_class->ip_version == ip_version &&
-		    (rss_class->l4_protocol == l4_protocol || rss_class->l4_protocol == 0))
-			verbs = ibex_rss_hash_fields(rss, rss_class);
-	}
 	for (size_t i = 0; i < RTE_DIM(names); i++)
 		if ((verbs & names[i].verbs) != 0)
 			fields |= names[i].software;

@@ -23,6 +23,8 @@
 #include "ipoib_mlx5.h"
 #include "ipoib_underlay_steering.h"
 
+#define ALL_CHECKS (MLX5_CQE_L3_OK | MLX5_CQE_L4_OK)
+
 /* This changes only under the IPoIB lock, or while the port is stopped. */
 struct ipoib_underlay {
 	char name[IF_NAMESIZE]; /* as given */

@@ -19,8 +19,6 @@
 #include "ipoib_underlay.h"
 #include "port/ibex_raw.h"
 
-#define ALL_CHECKS (MLX5_CQE_L3_OK | MLX5_CQE_L4_OK)
-
 struct underlay_rxq {
 	struct ipoib_mlx5_rxq ud;
 
@@ -61,14 +59,7 @@ rq_wqe(const struct underlay_rxq *q, size_t index)
 static void
 wqe_set_buffers(struct underlay_rxq *q, uint32_t index)
 {
-	struct ibv_sge sges[IBEX_MAX_RX_SGES];
-	const unsigned int count = ibex_rx_elts_to_sges(&q->elts, index, sges);
-	struct mlx5_wqe_data_seg *wqe = rq_wqe(q, index);
-
-	for (unsigned int i = 0; i < count; i++)
-		mlx5dv_set_data_seg(&wqe[i], sges[i].length, sges[i].lkey, sges[i].addr);
-	if (count * sizeof(*wqe) < q->wqe_size)
-		mlx5dv_set_data_seg(&wqe[count], 0, MLX5_INVALID_LKEY, 0);
+	ipoib_mlx5_write_sges(&q->elts, index, rq_wqe(q, index), q->wqe_size);
 }
 
 /* Post every consumed WQE again. The CQ's index comes first, so that it cannot overrun. */
@@ -91,20 +82,14 @@ is_kernels_multicast(const struct cqe *cqe, const struct ipoib_grh *grh)
 static __rte_noinline struct rte_mbuf *
 make_any_frame(struct underlay_rxq *q, const struct cqe *cqe, struct rte_mbuf *packet)
 {
-	const uint32_t source = rte_be_to_cpu_32(cqe->flags_source_qpn);
+	struct ipoib_completion completion = completion_of(cqe);
 
 	if (is_kernels_multicast(cqe, rte_pktmbuf_mtod(packet, struct ipoib_grh *))) {
 		ibex_queue_drop(queue_of(q), packet, IPOIB_COUNT_RX_UNDERLAY_MULTICAST);
 		return NULL;
 	}
-	return ipoib_rx_frame(&q->ud.common, packet,
-			      &(struct ipoib_completion){
-				      .local_qpn = rte_be_to_cpu_32(cqe->opcode_qpn) & CQE_QPN_MASK,
-				      .source_qpn = source & CQE_QPN_MASK,
-				      .source_lid = rte_be_to_cpu_16(cqe->source_lid),
-				      .has_grh = has_grh(cqe),
-				      .checksums_ok = (cqe->checks & ALL_CHECKS) == ALL_CHECKS,
-			      });
+	completion.checksums_ok = (cqe->checks & ALL_CHECKS) == ALL_CHECKS;
+	return ipoib_rx_frame(&q->ud.common, packet, &completion);
 }
 
 /*
@@ -159,18 +144,11 @@ static __rte_always_inline bool
 find_sender(struct ipoib_table *table, const struct cqe *cqe, const struct ipoib_grh *grh,
 	    struct ipoib_path **path)
 {
-	ipoib_address_t address;
-	ipoib_index_t index;
-
 	if (likely(!has_grh(cqe)))
 		return find_by_lid(table, cqe, path);
-	address = ipoib_address(&grh->sgid, rte_be_to_cpu_32(cqe->flags_source_qpn) & CQE_QPN_MASK);
-	index = ipoib_gid_is_multicast(&grh->dgid) ? 0 : ipoib_table_find_sender(table, &address);
-	if (index == 0)
+	if (ipoib_gid_is_multicast(&grh->dgid))
 		return false;
-	*path = &table->paths[index];
-	ipoib_path_mark_used(*path);
-	return true;
+	return find_by_gid(table, cqe, grh, path);
 }
 
 /*
@@ -181,7 +159,7 @@ static __rte_noinline unsigned int
 receive_fast(struct underlay_rxq *q, struct rte_mbuf **frames, unsigned int wanted)
 {
 	struct ipoib *ipoib = q->ud.common.ipoib;
-	const ipoib_key_t own_mac = __atomic_load_n(&ipoib->local_macs[0], __ATOMIC_RELAXED);
+	const ipoib_key_t destination = own_mac(ipoib);
 	const vec16_t rearm = vec16_load(&q->ud.rearm);
 	const vec16_t ipv4 = vec16_load(&q->ud.rearm.packet_type);
 	const uint32_t length_range = q->elts.first_size - MIN_FAST_LENGTH;
@@ -206,7 +184,7 @@ receive_fast(struct underlay_rxq *q, struct rte_mbuf **frames, unsigned int want
 		/* A length below the minimum wraps, so one comparison tests both limits. */
 		if (unlikely(length - MIN_FAST_FRAME > length_range ||
 			     !find_sender(&ipoib->table, cqe, grh, &path) ||
-			     !make_frame(mbuf, grh, ipv4_header(own_mac, path->mac), ipv4)))
+			     !make_frame(mbuf, grh, ipv4_header(destination, path->mac), ipv4)))
 			break;
 		vec16_store(rx_rearm_of(mbuf), rearm);
 		mbuf->pkt_len = length;
@@ -430,8 +408,7 @@ rxq_restart(struct ibex_rxq *rxq)
 	return 0;
 }
 
-/* An event of a QP names only its Rx queue. One of the RQ is fatal, and the SRQ's QPs do not care.
- */
+/* A QP's event names only its Rx queue. If the RQ has failed, the queue must be rebuilt. */
 void
 ipoib_underlay_rxq_poll(struct ibex_rxq *rxq)
 {
@@ -478,11 +455,7 @@ rxq_occupancy(struct ibex_rxq *rxq, uint32_t enough)
 	struct ibex_rx_occupancy occupancy = ipoib_mlx5_rxq_ops.occupancy(rxq, enough);
 
 	occupancy.posted = rxq_of(rxq)->elts.count;
-	for (struct ibex_cq ahead = rxq_of(rxq)->cq;
-	     occupancy.received < RTE_MIN(enough, occupancy.posted) && ibex_cq_peek(&ahead) != NULL;
-	     ahead.index++)
-		occupancy.received++;
-	return occupancy;
+	return ipoib_mlx5_count_cqes(rxq_of(rxq)->cq, occupancy, enough);
 }
 
 static struct ibex_rx_burst

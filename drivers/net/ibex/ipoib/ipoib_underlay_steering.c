@@ -93,18 +93,12 @@ write_rq_list(uint8_t *context, const struct ipoib_steering_conf *conf)
 		field_set(entry, IFC_FIELD(rq_num, rq_num), conf->rq_numbers[conf->rss->reta[i]]);
 }
 
-/* TCP or UDP whose ports are not to be hashed counts among the other packets of its IP version. */
-static uint64_t
-hash_fields(const struct ibex_rss_conf *rss, unsigned int rule)
+static const struct ibex_rss_class *
+class_of(unsigned int rule)
 {
-	uint64_t fields = 0;
+	static const struct ibex_rss_class any_packet;
 
-	for (unsigned int i = rule; i < IBEX_RSS_CLASSES && fields == 0; i++)
-		if (i == rule ||
-		    (ibex_rss_classes[i].l4_protocol == 0 &&
-		     ibex_rss_classes[i].ip_version == ibex_rss_classes[rule].ip_version))
-			fields = ibex_rss_hash_fields(rss, &ibex_rss_classes[i]);
-	return fields;
+	return rule < IBEX_RSS_CLASSES ? &ibex_rss_classes[rule] : &any_packet;
 }
 
 /* The Toeplitz hash of no field is 0, which selects the first entry of the RETA. */
@@ -120,15 +114,17 @@ write_hash(uint8_t *context, const struct ibex_rss_conf *rss, unsigned int rule)
 		{IBV_RX_HASH_SRC_PORT_TCP | IBV_RX_HASH_SRC_PORT_UDP, MLX5_HASH_FIELD_SEL_L4_SPORT},
 		{IBV_RX_HASH_DST_PORT_TCP | IBV_RX_HASH_DST_PORT_UDP, MLX5_HASH_FIELD_SEL_L4_DPORT},
 	};
-	const uint64_t fields = hash_fields(rss, rule);
+	const struct ibex_rss_class *rss_class = class_of(rule);
+	const uint64_t fields =
+		ibex_rss_packet_fields(rss, rss_class->ip_version, rss_class->l4_protocol);
 
 	field_set(context, TIRC(rx_hash_fn), MLX5_RX_HASH_FN_TOEPLITZ);
 	memcpy(context + IFC_START(tirc, rx_hash_toeplitz_key), rss->key, sizeof(rss->key));
 	if (fields == 0)
 		return;
-	if (ibex_rss_classes[rule].ip_version == 6)
+	if (rss_class->ip_version == 6)
 		field_set(context, SELECTOR(l3_prot_type), MLX5_L3_PROT_TYPE_IPV6);
-	if (ibex_rss_classes[rule].l4_protocol == IPPROTO_UDP)
+	if (rss_class->l4_protocol == IPPROTO_UDP)
 		field_set(context, SELECTOR(l4_prot_type), MLX5_L4_PROT_TYPE_UDP);
 	for (size_t i = 0; i < RTE_DIM(selectors); i++)
 		if ((fields & selectors[i].fields) != 0)
@@ -231,7 +227,6 @@ int
 ipoib_steering_create(struct ipoib_steering *steering, const struct ipoib_steering_conf *conf,
 		      struct rte_ibmgmt_error *error)
 {
-	static const struct ibex_rss_class any_packet;
 	/* The first class is TCP over IPv4. */
 	const unsigned int rules = conf->test_source != 0 ? 1 : IPOIB_STEERING_RULES;
 	int ret = domain_create(steering, conf, error) ?: rqt_create(steering, conf, error);
@@ -240,9 +235,7 @@ ipoib_steering_create(struct ipoib_steering *steering, const struct ipoib_steeri
 	for (unsigned int i = 0; i < rules && ret == 0; i++) {
 		ret = tir_create(steering, conf, i, error);
 		if (ret == 0)
-			ret = flow_create(&steering->rules[i], conf,
-					  i < IBEX_RSS_CLASSES ? &ibex_rss_classes[i] : &any_packet,
-					  error);
+			ret = flow_create(&steering->rules[i], conf, class_of(i), error);
 	}
 	if (ret < 0)
 		ipoib_steering_destroy(steering);

@@ -31,7 +31,6 @@
 #define TIMEOUT_MS 1000
 #define POLL_US 100
 
-#define ALL_CHECKS (MLX5_CQE_L3_OK | MLX5_CQE_L4_OK)
 #define ALL_CHECKSUMS (MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L4_CSUM)
 
 struct segment {

@@ -80,8 +80,7 @@ post_fast(struct ibex_sq *sq, struct ipoib *ipoib, struct rte_mbuf *const *packe
 {
 	const unsigned int wqebbs = RTE_MIN(
 		ibex_sq_avail_wqebbs(sq), sq->wqebb_mask + 1U - (sq->wqebb_head & sq->wqebb_mask));
-	const uint32_t length_range =
-		__atomic_load_n(&sq->txq.max_length, __ATOMIC_RELAXED) - MIN_FAST_LENGTH;
+	const uint32_t length_range = ud_length_range(sq);
 	const uint64_t offload_flags = sq->txq.offload_flags;
 	struct ipoib_path *path = NULL;
 	/* No key has a low bit set, so the first frame always looks its path up. */
@@ -99,19 +98,17 @@ post_fast(struct ibex_sq *sq, struct ipoib *ipoib, struct rte_mbuf *const *packe
 		const uint64_t flags = mbuf->ol_flags & offload_flags;
 		const uint32_t length = mbuf->data_len;
 		struct ipoib_header header = {0};
-		rte_le64_t start;
 
 		if (unlikely(!is_plain(&batch, mbuf, flags, length_range)))
 			break;
-		memcpy(&start, frame, sizeof(start));
-		if (rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT != last_mac) {
-			last_mac = rte_le_to_cpu_64(start) << IPOIB_KEY_SHIFT;
+		if (ud_destination(frame) != last_mac) {
+			last_mac = ud_destination(frame);
 			if (unlikely((last_mac & IPOIB_KEY_GROUP_BIT) != 0 ||
 				     !ipoib_table_find_path(&ipoib->table, last_mac, &path) ||
 				     !ipoib_path_use_for_tx(path)))
 				break;
 		}
-		header.ether_type = ibex_load16(frame + offsetof(struct rte_ether_hdr, ether_type));
+		header.ether_type = ud_ether_type(frame);
 		if (unlikely(!ipoib_is_fast_path(header.ether_type, ip) ||
 			     !tx_batch_set_data(&batch, sq, &batch.wqe[PLAIN_DATA_SEG],
 						(uintptr_t)ip, length - RTE_ETHER_HDR_LEN)))
@@ -183,18 +180,12 @@ tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
 	return count;
 }
 
-static struct ibex_sq *
-sq_of(struct ibex_txq *txq)
-{
-	return container_of(txq, struct ibex_sq, txq);
-}
-
 static int
 txq_create(struct ibex_txq *txq)
 {
 	struct ibex_port *port = txq->queue.port;
 	struct ipoib *ipoib = ipoib_of(port);
-	struct ibex_sq *sq = sq_of(txq);
+	struct ibex_sq *sq = ibex_sq_of(txq);
 	/* libmlx5 allots three WQEBBs or fewer to each request, and rounds up to a power of two. */
 	const struct ibv_qp_cap cap = {.max_send_wr = txq->queue.descriptors, .max_send_sge = 1};
 	int ret = ipoib->link.started ? 0 : ipoib_underlay_prepare(ipoib);
@@ -236,15 +227,11 @@ txq_stop(struct ibex_txq *txq)
 static int
 txq_restart(struct ibex_txq *txq)
 {
-	struct ibex_sq *sq = sq_of(txq);
 	int error;
 
-	if (!ipoib_qp_is_quiescent(txq))
+	if (!ipoib_mlx5_txq_begin_restart(txq))
 		return -EAGAIN;
-	if (ibex_cqe_is_error(&sq->error) && ibex_queue_should_log_restart(&txq->queue))
-		ibex_sq_log_error(sq);
-	sq->error.op_own = 0;
-	error = ipoib_underlay_qp_restart(sq->qp);
+	error = ipoib_underlay_qp_restart(ibex_sq_of(txq)->qp);
 	if (error != 0)
 		return PORT_ERROR(txq->queue.port, error, "restart Tx queue %u", txq->queue.index);
 	return 0;
@@ -262,7 +249,7 @@ ipoib_underlay_txq_poll(struct ibex_txq *txq)
 	queue->ctrl->needs_reset = false;
 	if (!ibex_queue_is_broken(queue))
 		return;
-	if (sq_of(txq)->qp != NULL) {
+	if (ibex_sq_of(txq)->qp != NULL) {
 		ibex_queue_fail(queue);
 		if (!ipoib_qp_is_quiescent(txq))
 			return;
@@ -270,12 +257,6 @@ ipoib_underlay_txq_poll(struct ibex_txq *txq)
 	}
 	if (ipoib_of(queue->port)->underlay->is_up && ibex_queue_wants_rebuild(queue))
 		ibex_queue_rebuild_done(queue, txq_create(txq));
-}
-
-static uint64_t
-txq_offloads(const struct ibex_dev *dev __rte_unused)
-{
-	return IBEX_TX_BASIC_OFFLOADS | IBEX_TX_CHECKSUM_OFFLOADS | RTE_ETH_TX_OFFLOAD_TCP_TSO;
 }
 
 static struct ibex_tx_burst
@@ -288,7 +269,7 @@ const struct ibex_txq_ops ipoib_underlay_txq_ops = {
 	.size = sizeof(struct ibex_sq),
 	.max_segments = IBEX_MAX_TX_SEGMENTS,
 	.multi_process = true,
-	.offloads = txq_offloads,
+	.offloads = ipoib_tx_offloads,
 	.create = txq_create,
 	.destroy = ibex_sq_destroy,
 	.start = txq_start,

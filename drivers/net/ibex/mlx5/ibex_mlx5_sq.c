@@ -88,7 +88,7 @@ read_completions(struct ibex_sq *sq)
 void
 ibex_sq_destroy(struct ibex_txq *txq)
 {
-	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
+	struct ibex_sq *sq = ibex_sq_of(txq);
 
 	if (sq->qp != NULL)
 		ibex_qp_destroy(sq->qp);
@@ -335,7 +335,7 @@ drain(struct ibex_sq *sq)
 int
 ibex_sq_start(struct ibex_txq *txq)
 {
-	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
+	struct ibex_sq *sq = ibex_sq_of(txq);
 	struct ibex_queue *queue = &txq->queue;
 	const size_t packets_size = queue->descriptors * sizeof(*sq->packets);
 	const size_t info_size = (sq->wqebb_mask + 1U) * sizeof(*sq->wqe_info);
@@ -354,7 +354,7 @@ ibex_sq_start(struct ibex_txq *txq)
 void
 ibex_sq_stop(struct ibex_txq *txq)
 {
-	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
+	struct ibex_sq *sq = ibex_sq_of(txq);
 
 	drain(sq);
 	rte_free(sq->packets);

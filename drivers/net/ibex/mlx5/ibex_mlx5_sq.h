@@ -104,6 +104,12 @@ void ibex_sq_complete(struct ibex_sq *sq);
 /* This also frees the mbufs that ibex_sq_poll_lazily() has left. */
 void ibex_sq_complete_all(struct ibex_sq *sq);
 
+static inline struct ibex_sq *
+ibex_sq_of(struct ibex_txq *txq)
+{
+	return container_of(txq, struct ibex_sq, txq);
+}
+
 static inline bool
 ibex_sq_is_ready(struct ibex_sq *sq)
 {

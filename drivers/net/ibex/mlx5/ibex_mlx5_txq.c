@@ -166,7 +166,7 @@ ibex_mlx5_txq_create(struct ibex_txq *txq)
 int
 ibex_mlx5_txq_restart(struct ibex_txq *txq)
 {
-	struct ibex_sq *sq = container_of(txq, struct ibex_sq, txq);
+	struct ibex_sq *sq = ibex_sq_of(txq);
 
 	if (ibex_queue_should_log_restart(&txq->queue))
 		ibex_sq_log_error(sq);
