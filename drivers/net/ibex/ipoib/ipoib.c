@@ -395,9 +395,8 @@ ipoib_start(struct ibex_port *port)
 		ipoib_underlay_stop(ipoib);
 		ipoib_link_down(ipoib, "the application to start the port");
 	}
-	/* Taking the lock anew reads the clock, as the test of an underlay may have taken long. */
-	ipoib_unlock(ipoib);
-	ipoib_lock(ipoib);
+	/* The test of an underlay may have taken long. */
+	update_time(ipoib);
 	deadline_ms = ipoib->now_ms + START_WAIT_MS;
 	while (ret == 0 && ipoib->now_ms < deadline_ms) {
 		poll_locked(ipoib);

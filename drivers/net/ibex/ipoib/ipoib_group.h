@@ -192,8 +192,6 @@ struct ipoib;
 /* This is the ethdev operation, and takes the lock itself. */
 int ipoib_set_mc_addr_list(struct rte_eth_dev *dev, struct rte_ether_addr *list, uint32_t count);
 void ipoib_groups_set_all_multicast(struct ipoib *ipoib, bool on);
-/* Make the control thread's next pass read the multicast MACs in the port's mac_addrs. */
-void ipoib_groups_filter_changed(struct ipoib *ipoib);
 enum ipoib_interest ipoib_filter_interest(const struct ipoib *ipoib,
 					  const struct rte_ibmgmt_gid *mgid);
 void ipoib_filter_poll(struct ipoib *ipoib);

@@ -202,17 +202,11 @@ ipoib_filter_poll(struct ipoib *ipoib)
 }
 
 void
-ipoib_groups_filter_changed(struct ipoib *ipoib)
-{
-	ipoib->group_filter.next_check_ms = 0;
-}
-
-void
 ipoib_groups_set_all_multicast(struct ipoib *ipoib, bool on)
 {
 	ipoib->group_filter.changed |= on != ipoib->group_filter.all_multicast;
 	ipoib->group_filter.all_multicast = on;
-	ipoib_groups_filter_changed(ipoib);
+	ipoib->group_filter.next_check_ms = 0;
 }
 
 int
@@ -243,7 +237,7 @@ ipoib_set_mc_addr_list(struct rte_eth_dev *dev, struct rte_ether_addr *list, uin
 		filter->list[i] = list[i];
 	}
 	filter->list_count = count;
-	ipoib_groups_filter_changed(ipoib);
+	filter->next_check_ms = 0;
 	ipoib_unlock(ipoib);
 	return 0;
 }

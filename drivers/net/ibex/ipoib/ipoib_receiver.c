@@ -197,6 +197,7 @@ void
 ipoib_receivers_destroy(struct ipoib_rxq *rxq)
 {
 	struct ipoib_receiver *receiver;
+	bool had_any = false;
 
 	FOREACH_RECEIVER(receiver, rxq) {
 		struct ibv_cq *send_cq = receiver->verbs->send_cq;
@@ -208,7 +209,9 @@ ipoib_receivers_destroy(struct ipoib_rxq *rxq)
 		receiver->verbs = NULL;
 		if (send_cq != rxq->cq)
 			ibv_destroy_cq(send_cq);
-		ipoib_announce_all(rxq->ipoib);
+		had_any = true;
 	}
+	if (had_any)
+		ipoib_announce_all(rxq->ipoib);
 	rxq->ipoib->receivers_need_reset = true;
 }
