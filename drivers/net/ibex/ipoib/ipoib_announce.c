@@ -124,7 +124,7 @@ continue_round(struct ipoib *ipoib)
 			continue;
 		}
 		probe(ipoib, entry);
-		/* Only a poll after the probes counts. */
+		/* Forget earlier Rx bursts: only one after the probes can see the answers. */
 		ipoib_bond_look_for_polls(ipoib);
 		local->awaits_poll = true;
 	}
@@ -182,7 +182,7 @@ hears_answers(struct ipoib *ipoib)
 	return !local->awaits_poll;
 }
 
-/* Each broadcast would undo the spread, so that waits for the last. */
+/* A broadcast moves all peers to one Rx queue, so each is told its own only after the last. */
 void
 ipoib_announce_poll(struct ipoib *ipoib)
 {

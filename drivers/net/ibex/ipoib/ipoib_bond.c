@@ -308,8 +308,10 @@ ipoib_bond_poll(struct ipoib *ipoib)
 	LIST_FOREACH(sibling, &ports, bond.next) {
 		if (sibling == ipoib)
 			continue;
-		/* A sibling may hold its lock for long while it stops. Only strays are worth a
-		 * wait. */
+		/*
+		 * A sibling may hold its lock for long while it stops. That wait is worth it only
+		 * for Tx frames whose destination the sibling may know.
+		 */
 		if (has_strays)
 			ipoib_lock(sibling);
 		else if (!ipoib_trylock(sibling))

@@ -6,6 +6,9 @@
  * The application's own addresses, as its ARP and ND packets show them. ipoib_local.c learns them
  * and chooses the link address that each peer is given. ipoib_announce.c tells peers when that has
  * changed, and ipoib_bond.c moves them between ports. All of this runs under the IPoIB lock.
+ *
+ * A peer "holds" an IP address if the port has sent it a link address for that by unicast. Peers
+ * are "spread" if they are given the link addresses of different Rx queues.
  */
 
 #ifndef IPOIB_LOCAL_H
@@ -36,7 +39,7 @@ struct ipoib_local_ip {
 	bool is_elsewhere : 1; /* Another host or port has claimed it since the application did. */
 };
 
-/* A multicast request of the application, whose sender could not be told its own queue. */
+/* A multicast request of the application, whose target could not be given its own Rx queue. */
 struct ipoib_request {
 	struct in6_addr own;
 	struct in6_addr target;
@@ -82,8 +85,8 @@ struct ipoib_local {
 struct ipoib_bond {
 	LIST_ENTRY(ipoib) next;
 	uint64_t next_check_ms;
-	uint64_t stale_until_ms; /* Until then, the Rx rings may hold packets from before a
-				    takeover. */
+	/* Until then, the Rx rings may hold packets from before a takeover. */
+	uint64_t stale_until_ms;
 	uint64_t polled_ms; /* when the application was last seen to poll the port */
 	struct rte_ether_addr last_source; /* of the frames on the slow path */
 	/* Copies of Tx frames whose destination only another port may know. */

@@ -73,7 +73,7 @@ ipoib_address_qp(const struct ipoib *ipoib)
 	return ipoib->qps[0].verbs;
 }
 
-/* Without its key in the table a QP has the same MAC, but a burst takes longer to find that out. */
+/* A QPN that the table lacks also stands for the port's own MAC, but a miss costs a burst more. */
 static void
 add_key(struct ipoib *ipoib, const struct ipoib_qp *qp)
 {

@@ -112,8 +112,8 @@ enum ipoib_entry_type {
 /* What a neighbour has been told of the port: see ipoib_local.c. */
 struct ipoib_spread {
 	uint16_t turn; /* Its RETA entry, plus 1. This is 0 until it is given a link address. */
-	uint16_t
-		held[3]; /* The hashes of the local IP addresses that it was given, newest first. */
+	/* The hashes of the local IP addresses that it was given, newest first. */
+	uint16_t held[3];
 };
 
 /* The control thread's part of an entry. Bursts read only `address` and `ah`. */
