@@ -9,11 +9,12 @@
 """
 
 import contextlib
+import re
 import shlex
 import tempfile
 
 import tree
-from lab import Lab, Process
+from lab import ANY_PROMPT, Lab, Process
 
 # Everything is emulated, and the host may be busy too.
 DEADLINE_S = 300
@@ -159,9 +160,9 @@ class GuestTestpmd:
 
     def _await_prompt(self):
         self.prompts += 1
-        self.guest.wait_until(f"{{ test $(grep -c 'testpmd> ' {self.log}) -ge {self.prompts} || "
-                              f"! kill -0 {self.pid}; }}")
-        parts = self.output.split("testpmd> ")
+        count = f"grep -Pzo {shlex.quote(ANY_PROMPT)} {self.log} | grep -zc ''"
+        self.guest.wait_until(f"{{ test $({count}) -ge {self.prompts} || ! kill -0 {self.pid}; }}")
+        parts = re.split(ANY_PROMPT, self.output)
         assert len(parts) > self.prompts, f"testpmd has ended:\n{self.output}"
         return parts[self.prompts - 1]
 

@@ -103,7 +103,7 @@ class Fabric:
         testpmd = lab.Testpmd(["env", "-C", self.folder, preloads, TESTPMD, *lab.eal_arguments(64),
                                "--", "--total-num-mbufs=2048", "--no-mlockall", "-i"], env)
         self.cleanup.callback(testpmd.close)
-        testpmd.expect(lab.PROMPT)
+        testpmd.expect(lab.ANY_PROMPT)
         return testpmd
 
     def start_sm(self, *arguments, host=None):

@@ -25,9 +25,10 @@ import tree
 
 DEADLINE_S = 60
 PROMPT = "testpmd> "
-# testpmd prints its prompt letter by letter, so an event's lines may appear inside it.
-ANY_PROMPT = "|".join([PROMPT, *(rf"{PROMPT[:cut]}(?:[^\n]*\n){{1,4}}{PROMPT[cut:]}"
-                                 for cut in range(1, len(PROMPT) - 1))])
+# testpmd writes its prompt letter by letter, so another thread's lines may follow any letter.
+# None of those starts with "t". Were that allowed, a last line such as "tx_errors: 0" could be
+# taken for the start of the prompt.
+ANY_PROMPT = rf"(?:{PROMPT}|(?<=\n)" + r"(?:(?!t)[^\n]*\n){0,8}".join(PROMPT) + ")"
 
 
 def wait_until(condition, timeout=DEADLINE_S, explain=None, pause=time.sleep):
@@ -124,7 +125,7 @@ class Testpmd(Process):
         """Run a command; return what it printed."""
         start = len(self.output)
         self.type(line + "\n")
-        return self.expect(f"(?s)\n(.*?)(?:{ANY_PROMPT})", start)[1]
+        return self.expect(f"(?s)\n(.*?){ANY_PROMPT}", start)[1]
 
     def xstats(self, port):
         return {name: int(value) for name, value

@@ -9,7 +9,7 @@ import pytest
 
 import tree
 from ibsim import TESTPMD
-from lab import PROMPT, Lab, wait_until
+from lab import ANY_PROMPT, Lab, wait_until
 
 ETHERNET = ["dev=mlx5_0", "dev=mlx5_1"]
 DEAD_LID = 99
@@ -55,11 +55,11 @@ def completions(console, line):
     """The words that the tab key offers."""
     start = len(console.output)
     console.type(line + "\t")
-    offers = console.expect(f"(?s)\n(.*?){PROMPT}", start)[1]
+    offers = console.expect(f"(?s)\n(.*?){ANY_PROMPT}", start)[1]
     # Discard the line: Ctrl-A goes to its start, and "#" turns it into a comment.
     start = len(console.output)
     console.type("\x01#\n")
-    console.expect(f"\n{PROMPT}$", start)
+    console.expect(f"\n{ANY_PROMPT}$", start)
     return set(re.findall(r"(?m)^ (\S+) \[", offers))
 
 

@@ -22,7 +22,7 @@ import pytest
 
 import mgmt
 import tree
-from lab import PROMPT, Host, Lab, Testpmd
+from lab import ANY_PROMPT, PROMPT, Host, Lab, Testpmd
 
 PAGES = [tree.ROOT / "README.md", *sorted((tree.ROOT / "doc").glob("*.md"))]
 TELEMETRY_PROMPT, SHELL_PROMPT = "--> ", "$ "
@@ -113,7 +113,7 @@ def test_an_example_works(ports, shell, steps):
             return
         testpmd = Testpmd(command, host.env)
         host.callback(testpmd.close)
-        testpmd.expect(PROMPT)
+        testpmd.expect(ANY_PROMPT)
         # A started port takes traffic from the host, so an example of queries must open none.
         if all(re.match(QUERIES_A_DEVICE, command) for _, command, _ in steps):
             assert "Number of available ports: 0" in testpmd("show port summary all")

@@ -3,6 +3,7 @@
 
 import ast
 import gzip
+import itertools
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ import pytest
 
 import replay
 import tree
-from lab import Lab
+from lab import ANY_PROMPT, PROMPT, Lab
 
 DEMO = tree.ROOT / "devtools/demo"
 INTACT = "the same, byte for byte and in order"
@@ -105,3 +106,12 @@ def test_each_tier_adds_to_the_last_and_the_longest_has_every_test():
     assert default < full < long and "deselected" not in outputs[2]
     assert not any(re.search("@guest|test_install|test_an_example", test) for test in default)
     assert not any(re.search("test_soak|test_fuzz|test_endurance", test) for test in full)
+
+
+def test_the_prompt_is_found_wherever_an_event_is_printed_into_it():
+    reply = "rx_errors: 0\ntx_errors: 0\n"
+    # testpmd's message is two writes, and each can follow any letter.
+    for first, second in itertools.combinations_with_replacement(range(1, len(PROMPT)), 2):
+        prompt = f"{PROMPT[:first]}\n{PROMPT[first:second]}Port 0: reset event\n{PROMPT[second:]}"
+        assert re.split(ANY_PROMPT, reply + prompt) == [reply, ""]
+        assert not re.search(ANY_PROMPT, reply + prompt[:-1])
