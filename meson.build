@@ -3,7 +3,7 @@
 project('ibex', 'c',
         version: '0.2.0',
         license: 'BSD-3-Clause',
-        meson_version: '>= 0.61',
+        meson_version: '>= 0.63',
         default_options: [
             'c_std=gnu11',
             'warning_level=2',
@@ -14,7 +14,6 @@ project('ibex', 'c',
 
 cc = meson.get_compiler('c')
 fs = import('fs')
-pkgconfig = import('pkgconfig')
 add_project_arguments('-D_GNU_SOURCE', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wshadow',
         '-Wformat-security', language: 'c')
 if get_option('b_sanitize') == 'thread'
@@ -47,12 +46,22 @@ foreach dir: ['lib/ethdev', 'lib/eal/include', 'drivers/bus/vdev', 'drivers/bus/
     dpdk_internal_args += '-idirafter' + dpdk_source / dir
 endforeach
 dpdk_internal = declare_dependency(dependencies: dpdk, compile_args: dpdk_internal_args)
+bus_pci = cc.find_library('rte_bus_pci', dirs: libdpdk.get_variable('libdir'))
+bus_vdev = cc.find_library('rte_bus_vdev', dirs: libdpdk.get_variable('libdir'))
+
+# A warning of a newer compiler must not stop the build of another project.
+library_options = meson.is_subproject() ? ['werror=false'] : []
+
+subdir('lib/ibmgmt')
+subdir('drivers/net/ibex')
+subdir('buildtools')
+if meson.is_subproject()
+    subdir_done()
+endif
 
 # What is neither installed nor run under a sanitizer is built in the main folder alone.
 is_for_development = get_option('tests') and get_option('b_sanitize') == 'none'
 
-subdir('lib/ibmgmt')
-subdir('drivers/net/ibex')
 subdir('app/sim')
 subdir('app/bench')
 subdir('app/example')

@@ -19,26 +19,26 @@ foreach name: ['crypto_scheduler', 'net_bnxt', 'net_bond', 'net_dpaa', 'net_i40e
 endforeach
 
 # Most of testpmd is its command line, which is built without optimisation to save build time.
-testpmd_sources = {'0': [], '2': []}
+testpmd_own_sources = {'0': [], '2': []}
 if cc.get_define('RTE_NET_MLX5', dependencies: dpdk) != ''
-    testpmd_sources += {'0': [dpdk_source / 'drivers/net/mlx5/mlx5_testpmd.c']}
+    testpmd_own_sources += {'0': [dpdk_source / 'drivers/net/mlx5/mlx5_testpmd.c']}
 endif
 foreach file: run_command('ls', testpmd_dir, check: true).stdout().split()
     if file.endswith('.c')
         level = file.contains('cmd') or file in ['config.c', 'parameters.c'] ? '0' : '2'
-        testpmd_sources += {level: testpmd_sources[level] + [testpmd_dir / file]}
+        testpmd_own_sources += {level: testpmd_own_sources[level] + [testpmd_dir / file]}
     endif
 endforeach
 
 testpmd_parts = []
-foreach level, sources: testpmd_sources
+foreach level, sources: testpmd_own_sources
     testpmd_parts += static_library('testpmd_O' + level, sources,
             c_args: testpmd_args + ['-w'],
             dependencies: testpmd_deps,
             override_options: ['optimization=' + level, 'debug=false', 'werror=false'])
 endforeach
 
-executable('ibex-testpmd', 'command_file.c', 'commands.c',
+executable('ibex-testpmd', 'command_file.c', testpmd_sources,
         c_args: testpmd_args,
         link_args: '-Wl,--wrap=cmdline_new,--wrap=cmdline_file_new,--wrap=cmdline_interact',
         link_whole: testpmd_parts,

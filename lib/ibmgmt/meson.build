@@ -1,6 +1,26 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-ibmgmt_sources = files(
+# DPDK's own build reads this file too: see devtools/add-to-dpdk.
+in_dpdk_tree = meson.project_name() != 'ibex'
+
+if in_dpdk_tree and not (is_linux and dpdk_conf.get('RTE_ARCH_64'))
+    build = false
+    reason = 'only supported on 64-bit Linux'
+    subdir_done()
+endif
+
+ext_deps = []
+foreach libname: ['libibverbs', 'libmlx5', 'libibumad', 'libibmad', 'libmnl']
+    dep = dependency(libname, required: not in_dpdk_tree, method: 'pkg-config')
+    if not dep.found()
+        build = false
+        reason = 'missing dependency, "@0@"'.format(libname)
+        subdir_done()
+    endif
+    ext_deps += dep
+endforeach
+
+sources = files(
         'base/common.c',
         'base/loop.c',
         'base/parse.c',
@@ -75,7 +95,7 @@ ibmgmt_sources = files(
         'sweep/findings.c',
         'sweep/sweep.c',
 )
-ibmgmt_headers = files(
+headers = files(
         'rte_ibmgmt.h',
         'rte_ibmgmt_counters.h',
         'rte_ibmgmt_guid.h',
@@ -84,21 +104,38 @@ ibmgmt_headers = files(
         'rte_ibmgmt_sriov.h',
         'rte_ibmgmt_sweep.h',
 )
-ibmgmt_includes = include_directories('.', '../compat')
-ibmgmt_needs = [dpdk_internal, threads, ibverbs, mlx5, dependency('libibumad'),
-        dependency('libibmad'), dependency('libmnl')]
-ibmgmt_build_dir = meson.current_build_dir()
 
-ibmgmt_library = shared_library('rte_ibmgmt', ibmgmt_sources,
+if in_dpdk_tree
+    deps += ['net', 'pci', 'telemetry']
+    # DPDK 25.07 and later read no version.map, so add-to-dpdk restates it in this file.
+    if import('fs').is_file('exports.c')
+        sources += files('exports.c')
+    endif
+    subdir_done()
+endif
+
+ibmgmt_includes = include_directories('.', '../compat')
+ibmgmt_needs = [dpdk_internal, threads, ext_deps]
+ibmgmt_build_dir = meson.current_build_dir()
+libibex_needs = ext_deps
+
+ibmgmt_static = static_library('rte_ibmgmt', sources,
         include_directories: ibmgmt_includes,
+        dependencies: ibmgmt_needs,
+        override_options: library_options,
+        install: true)
+ibmgmt_objects = ibmgmt_static.extract_all_objects(recursive: false)
+ibmgmt_library = shared_library('rte_ibmgmt', 'base/static_eal.c',
+        # That file runs before the PLT and the sanitizers are ready.
+        c_args: ['-fno-plt', '-fno-sanitize=all'],
+        objects: ibmgmt_objects,
         dependencies: ibmgmt_needs,
         link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
         link_depends: 'version.map',
+        override_options: library_options,
         version: meson.project_version(),
         install: true)
-install_headers(ibmgmt_headers)
-# For tests that call what is not exported.
-ibmgmt_objects = ibmgmt_library.extract_all_objects(recursive: false)
+install_headers(headers)
 
 ibmgmt = declare_dependency(link_with: ibmgmt_library, include_directories: ibmgmt_includes,
         dependencies: dpdk)

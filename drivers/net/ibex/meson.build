@@ -1,5 +1,25 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+# DPDK's own build reads this file too: see devtools/add-to-dpdk.
+in_dpdk_tree = meson.project_name() != 'ibex'
+
+if in_dpdk_tree and not dpdk_conf.has('RTE_LIB_IBMGMT')
+    build = false
+    reason = 'missing internal dependency, "ibmgmt"'
+    subdir_done()
+endif
+
+ext_deps = []
+foreach libname: ['libibverbs', 'libmlx4', 'libmlx5']
+    dep = dependency(libname, required: not in_dpdk_tree, method: 'pkg-config')
+    if not dep.found()
+        build = false
+        reason = 'missing dependency, "@0@"'.format(libname)
+        subdir_done()
+    endif
+    ext_deps += dep
+endforeach
+
 # These need nothing else of the driver, and the tests fuzz them alone.
 ipoib_parser_sources = files(
         'ipoib/proto/ipoib_arp.c',
@@ -10,7 +30,7 @@ ipoib_parser_sources = files(
         'ipoib/proto/ipoib_wire.c',
 )
 devargs_source = files('port/ibex_devargs.c')
-net_ibex_sources = ipoib_parser_sources + devargs_source + files(
+sources = ipoib_parser_sources + devargs_source + files(
         'ibex_ethdev.c',
         'ibex_lifecycle.c',
         'ibex_probe.c',
@@ -93,30 +113,57 @@ net_ibex_sources = ipoib_parser_sources + devargs_source + files(
         'verbs/ibex_verbs_rx.c',
         'verbs/ibex_verbs_tx.c',
 )
+headers = files('rte_pmd_ibex.h')
+testpmd_sources = files('ibex_testpmd.c')
 net_ibex_includes = include_directories('.')
-bus_vdev = cc.find_library('rte_bus_vdev', dirs: libdpdk.get_variable('libdir'))
-net_ibex_needs = [dpdk_internal, ibverbs, dependency('libmlx4'), mlx5, threads, bus_vdev]
-net_ibex_deps = [ibmgmt, net_ibex_needs]
-# The bursts read rings and mbufs through more than one type.
-net_ibex_args = ['-fno-strict-aliasing', '-fno-semantic-interposition']
 
-net_ibex_vector = []
+if in_dpdk_tree
+    deps += ['bus_pci', 'bus_vdev', 'ibmgmt', 'rcu']
+    net_ibex_deps = ext_deps
+    foreach d: deps
+        net_ibex_deps += get_variable('static_rte_' + d)
+    endforeach
+else
+    cflags = []
+    objs = []
+    net_ibex_needs = [dpdk_internal, threads, ext_deps, bus_pci, bus_vdev]
+    net_ibex_deps = net_ibex_needs + declare_dependency(include_directories: ibmgmt_includes)
+endif
+# The bursts read rings and mbufs through more than one type.
+cflags += ['-fno-strict-aliasing', '-fno-semantic-interposition']
+
 if host_machine.cpu_family() == 'x86_64'
-    # DPDK's baseline tuning would split every unaligned vector in two.
-    net_ibex_vector = static_library('net_ibex_avx2',
+    objs += static_library('net_ibex_avx2',
             'ipoib/ipoib_mlx5_tx_avx2.c',
             'mlx5/ibex_mlx5_avx2.c',
             'pkt/ibex_pkt_avx2.c',
-            c_args: net_ibex_args + ['-mavx2', '-mtune=haswell'],
+            # DPDK's baseline tuning would split every unaligned vector in two.
+            c_args: cflags + ['-mavx2', '-mtune=haswell'],
             include_directories: net_ibex_includes,
-            dependencies: net_ibex_deps)
+            dependencies: net_ibex_deps,
+            override_options: get_variable('library_options', []),
+    ).extract_all_objects(recursive: false)
 endif
 
-net_ibex_library = shared_library('rte_net_ibex', net_ibex_sources,
-        c_args: net_ibex_args,
+if in_dpdk_tree
+    # DPDK 25.07 and later read no version.map, so add-to-dpdk restates it in this file.
+    if import('fs').is_file('exports.c')
+        sources += files('exports.c')
+    endif
+    subdir_done()
+endif
+
+libibex_needs += ext_deps
+net_ibex_static = static_library('rte_net_ibex', sources,
+        objects: objs,
+        c_args: cflags,
         include_directories: net_ibex_includes,
         dependencies: net_ibex_deps,
-        link_whole: net_ibex_vector,
+        override_options: library_options,
+        install: true)
+net_ibex_library = shared_library('rte_net_ibex',
+        link_whole: net_ibex_static,
+        dependencies: [ibmgmt, net_ibex_needs],
         link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
         link_depends: 'version.map',
         # A copy of the plugin, made where EAL accepts it, must still find the library.
@@ -124,22 +171,7 @@ net_ibex_library = shared_library('rte_net_ibex', net_ibex_sources,
         version: meson.project_version(),
         install: true)
 alias_target('net_ibex', net_ibex_library)
-install_headers('rte_pmd_ibex.h')
-
-# EAL loads all of its plugin folder. A link keeps that the same file that programs link with.
-plugin_dir = get_option('plugin_dir')
-if plugin_dir == ''
-    plugin_dir = cc.get_define('RTE_EAL_PMD_PATH', dependencies: dpdk).strip('"')
-endif
-install_symlink('librte_net_ibex.so', install_dir: plugin_dir,
-        pointing_to: get_option('prefix') / get_option('libdir') /
-                'librte_net_ibex.so.' + meson.project_version())
-
-pkgconfig.generate(name: 'libibex',
-        description: 'The net_ibex driver for DPDK, and librte_ibmgmt',
-        requires: 'libdpdk',
-        libraries: ['-L${libdir}', '-lrte_net_ibex', '-lrte_ibmgmt'],
-        extra_cflags: '-DALLOW_EXPERIMENTAL_API')
+install_headers(headers)
 
 # A program calls nothing in the driver, which registers itself.
 net_ibex = declare_dependency(link_with: net_ibex_library, dependencies: ibmgmt,

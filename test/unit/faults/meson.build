@@ -6,8 +6,8 @@ wrapped = ['calloc', 'epoll_create1', 'eventfd', 'malloc', 'pthread_create', 're
         'rte_pktmbuf_pool_create', 'rte_ring_create', 'rte_thread_create_control', 'rte_zmalloc',
         'rte_zmalloc_socket', 'timerfd_create']
 executable('test-unwinding', harness_sources, ipoib_peer_source, 'shortage.c', 'test_unwinding.c',
-        objects: [net_ibex_library.extract_all_objects(recursive: false), ibmgmt_objects],
-        link_with: [net_ibex_vector, sim_lab],
+        link_whole: [net_ibex_static, ibmgmt_static],
+        link_with: sim_lab,
         link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
         include_directories: [harness_includes, net_ibex_includes, ibmgmt_includes],
         dependencies: [ibmgmt_needs, net_ibex_needs, cmocka],

@@ -11,6 +11,11 @@
  * and help but never matches a line, because its first token consumes the whole line too.
  */
 
+/* DPDK compiles this file with testpmd's flags, not with the driver's. */
+#ifndef ALLOW_INTERNAL_API
+#define ALLOW_INTERNAL_API
+#endif
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

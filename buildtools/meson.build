@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+# The ways in which a program gets the driver: as a plugin, from pkg-config, or from a subproject.
+
+# EAL loads all of its plugin folder. A link keeps that the same file that programs link with.
+plugin_dir = get_option('plugin_dir')
+if plugin_dir == '' and not meson.is_subproject()
+    plugin_dir = cc.get_define('RTE_EAL_PMD_PATH', dependencies: dpdk).strip('"')
+endif
+if plugin_dir != ''
+    install_symlink('librte_net_ibex.so', install_dir: plugin_dir,
+            pointing_to: get_option('prefix') / get_option('libdir') /
+                    'librte_net_ibex.so.' + meson.project_version())
+endif
+
+# The driver registers itself, so the linker must keep it although nothing calls it. pkg-config
+# prints Libs, then with --static Libs.private, and then the Libs of each of Requires. The shared
+# libraries therefore come from a second file, as in DPDK: they are linked under --no-as-needed,
+# unless Libs.private has first linked the archives and turned --as-needed on again.
+# Each -Wl word stands alone, because Meson and CMake move or drop plain -L and -l words.
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(name: 'libibex-libs',
+        description: 'A part of libibex, which is the one to use',
+        libraries: ['-Wl,-L${libdir},-lrte_net_ibex,--pop-state', '-L${libdir}', '-lrte_net_ibex',
+                '-lrte_ibmgmt'])
+pkgconfig.generate(name: 'libibex',
+        description: 'The net_ibex driver for DPDK, and librte_ibmgmt',
+        requires: ['libibex-libs', 'libdpdk'],
+        requires_private: libibex_needs,
+        libraries: '-Wl,--push-state,--no-as-needed',
+        libraries_private: ','.join('-Wl,-L${libdir}', '--whole-archive', '-l:librte_net_ibex.a',
+                '-l:librte_ibmgmt.a', '--no-whole-archive', '--as-needed'),
+        extra_cflags: '-DALLOW_EXPERIMENTAL_API')
+
+if meson.is_subproject()
+    net_ibex_whole = declare_dependency(link_whole: [net_ibex_static, ibmgmt_static],
+            include_directories: [net_ibex_includes, ibmgmt_includes],
+            compile_args: '-DALLOW_EXPERIMENTAL_API',
+            dependencies: [dependency('libdpdk', static: true), libibex_needs])
+    # The first override also answers a dependency() that does not say which form it wants.
+    foreach static: [get_option('prefer_static'), not get_option('prefer_static')]
+        meson.override_dependency('libibex', static ? net_ibex_whole : net_ibex, static: static)
+    endforeach
+endif
