@@ -289,6 +289,30 @@ checksum_flags_of_chains_are_true(void **state __rte_unused)
 			 IP_GOOD | IP_BAD | L4_GOOD | L4_BAD);
 }
 
+/* The TCP checksum would be right, if the length that wraps were taken as all that follows. */
+static void
+a_total_length_below_the_header_is_never_good(void **state __rte_unused)
+{
+	const uint32_t size = 60, total_length = 10;
+	struct frame datagram = {0};
+	uint8_t *ip = datagram.bytes + IPOIB_HEADER;
+	struct rte_mbuf *packet;
+
+	start_with(RTE_ETH_RX_OFFLOAD_CHECKSUM);
+	start_datagram(&datagram, TYPE_IPV4);
+	datagram.length += size;
+	ip[0] = 0x45;
+	ip[9] = IPPROTO_TCP;
+	set16(ip + 2, total_length);
+	set16(ip + 10, ~slow_sum(0, ip, 20));
+	ip[20 + 12] = 0x50;
+	set16(ip + 20 + 16, ~slow_sum(IPPROTO_TCP + (uint16_t)(total_length - 20), ip + 20, 40));
+	peer_send(&datagram);
+	await_burst(receiver, &packet, 1);
+	assert_int_equal(packet->ol_flags, IP_GOOD | L4_BAD);
+	rte_pktmbuf_free(packet);
+}
+
 static void
 restart(const struct rte_eth_conf *conf)
 {
@@ -601,6 +625,7 @@ unicast_with_a_grh_takes_the_fast_loop(void **state __rte_unused)
 
 SUITE(ipoib_rx, IPOIB_TEST(checksum_flags_are_true_at_every_length),
       IPOIB_TEST(checksum_flags_of_chains_are_true),
+      IPOIB_TEST(a_total_length_below_the_header_is_never_good),
       IPOIB_TEST(only_the_checksums_that_are_asked_for_get_flags),
       IPOIB_TEST(mlx4_gives_its_verdict_on_whole_ipv4_datagrams),
       IPOIB_TEST(the_hash_follows_the_key_and_types_of_a_running_port),

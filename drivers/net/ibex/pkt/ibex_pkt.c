@@ -211,7 +211,8 @@ ibex_pkt_verify_parsed(const struct rte_mbuf *packet, const struct ibex_pkt_head
 		    rte_raw_cksum(&ip, headers->l3_length) != IBEX_VALID_SUM)
 			return RTE_MBUF_F_RX_IP_CKSUM_BAD;
 		flags = RTE_MBUF_F_RX_IP_CKSUM_GOOD;
-		l4.length = RTE_MAX(rte_be_to_cpu_16(ip.v4.total_length) - headers->l3_length, 0);
+		l4.length = rte_be_to_cpu_16(ip.v4.total_length);
+		l4.length -= RTE_MIN(l4.length, headers->l3_length);
 		l4.pseudo_header_sum = rte_ipv4_phdr_cksum(&ip.v4, 0);
 		l4.may_omit_checksum = true;
 	} else if ((type & RTE_PTYPE_L3_MASK) == RTE_PTYPE_L3_IPV6 &&
