@@ -49,6 +49,10 @@ dpdk_internal = declare_dependency(dependencies: dpdk, compile_args: dpdk_intern
 bus_pci = cc.find_library('rte_bus_pci', dirs: libdpdk.get_variable('libdir'))
 bus_vdev = cc.find_library('rte_bus_vdev', dirs: libdpdk.get_variable('libdir'))
 
+# DPDK's own build adds these, and must not warn about the two libraries.
+library_warnings = ['-Wcast-qual', '-Wformat-nonliteral', '-Wmissing-declarations',
+        '-Wnested-externs', '-Wold-style-definition', '-Wpointer-arith', '-Wundef',
+        '-Wwrite-strings']
 # A warning of a newer compiler must not stop the build of another project.
 library_options = meson.is_subproject() ? ['werror=false'] : []
 

@@ -120,6 +120,7 @@ ibmgmt_build_dir = meson.current_build_dir()
 libibex_needs = ext_deps
 
 ibmgmt_static = static_library('rte_ibmgmt', sources,
+        c_args: library_warnings,
         include_directories: ibmgmt_includes,
         dependencies: ibmgmt_needs,
         override_options: library_options,

@@ -31,7 +31,7 @@ ibex_port_set_link_ops(struct rte_eth_dev *dev)
 		[IBEX_LINK_IPOIB] = &ipoib_link_ops,
 	};
 
-	dev->process_private = (void *)link_ops[ibex_port_of(dev)->link_type];
+	dev->process_private = (void *)(uintptr_t)link_ops[ibex_port_of(dev)->link_type];
 }
 
 /* A RoCE device that has no WQs for raw packets, such as Soft-RoCE, can still run IPoIB on UD. */

@@ -244,6 +244,12 @@ install_bursts(struct rte_eth_dev *dev, eth_rx_burst_t rx, eth_tx_burst_t tx)
 	}
 }
 
+static void *
+page_of(const volatile uint64_t *doorbell)
+{
+	return (void *)RTE_ALIGN_FLOOR((uintptr_t)doorbell, getpagesize());
+}
+
 static void
 unmap_doorbells(const struct rte_eth_dev *dev)
 {
@@ -251,8 +257,7 @@ unmap_doorbells(const struct rte_eth_dev *dev)
 
 	for (unsigned int i = 0; i < IBEX_MAX_QUEUES; i++) {
 		if (doorbells[i] != NULL)
-			munmap(RTE_PTR_ALIGN_FLOOR((void *)doorbells[i], getpagesize()),
-			       getpagesize());
+			munmap(page_of(doorbells[i]), getpagesize());
 		doorbells[i] = NULL;
 	}
 }
@@ -267,7 +272,7 @@ map_doorbell(const struct ibex_txq *txq, int fd)
 
 	if (offset == 0)
 		return 0;
-	page = RTE_PTR_ALIGN_FLOOR((void *)*doorbell, getpagesize());
+	page = page_of(*doorbell);
 	page = mmap(page, getpagesize(), PROT_WRITE, MAP_SHARED | (page != NULL ? MAP_FIXED : 0),
 		    fd, txq->queue.ctrl->doorbell_page);
 	if (page == MAP_FAILED) {

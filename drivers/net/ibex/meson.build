@@ -118,13 +118,13 @@ testpmd_sources = files('ibex_testpmd.c')
 net_ibex_includes = include_directories('.')
 
 if in_dpdk_tree
-    deps += ['bus_pci', 'bus_vdev', 'ibmgmt', 'rcu']
+    deps += ['bus_pci', 'bus_vdev', 'hash', 'ibmgmt', 'rcu']
     net_ibex_deps = ext_deps
     foreach d: deps
         net_ibex_deps += get_variable('static_rte_' + d)
     endforeach
 else
-    cflags = []
+    cflags = library_warnings
     objs = []
     net_ibex_needs = [dpdk_internal, threads, ext_deps, bus_pci, bus_vdev]
     net_ibex_deps = net_ibex_needs + declare_dependency(include_directories: ibmgmt_includes)

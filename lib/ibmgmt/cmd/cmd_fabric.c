@@ -55,7 +55,7 @@ add_field(struct ibmgmt_value *reply, const uint8_t *data, enum MAD_FIELDS field
 	uint64_t value = 0, number;
 	size_t length;
 
-	mad_decode_field((uint8_t *)data, field, &value);
+	mad_decode_field((uint8_t *)(uintptr_t)data, field, &value);
 	mad_dump_val(field, text, sizeof(text), &value);
 	/* Keep only the first line. Any further ones spell out the bits of a mask. */
 	length = strcspn(text, "\n");

@@ -42,7 +42,7 @@ find(const void *attributes, size_t size, uint16_t type)
 {
 	const struct nlattr *attr;
 
-	mnl_attr_for_each_payload((void *)attributes, size)
+	mnl_attr_for_each_payload((void *)(uintptr_t)attributes, size)
 		if (mnl_attr_get_type(attr) == type)
 			return attr;
 	return NULL;

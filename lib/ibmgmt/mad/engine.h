@@ -59,13 +59,13 @@ const char *ibmgmt_dest_text(const struct rte_ibmgmt_dest *dest, char text[IBMGM
 static inline uint32_t
 ibmgmt_field(const uint8_t *data, enum MAD_FIELDS field)
 {
-	return mad_get_field((void *)data, 0, field);
+	return mad_get_field((void *)(uintptr_t)data, 0, field);
 }
 
 static inline uint64_t
 ibmgmt_field64(const uint8_t *data, enum MAD_FIELDS field)
 {
-	return mad_get_field64((void *)data, 0, field);
+	return mad_get_field64((void *)(uintptr_t)data, 0, field);
 }
 
 #endif /* IBMGMT_ENGINE_H */

@@ -377,7 +377,7 @@ rxq_restart(struct ibex_rxq *rxq)
 static bool
 rxq_has_cqe(const struct ibex_rxq *rxq)
 {
-	return ibex_cq_peek(&rxq_of((struct ibex_rxq *)rxq)->cq) != NULL;
+	return ibex_cq_peek(&container_of(rxq, const struct ipoib_mlx5_rxq, elts.rxq)->cq) != NULL;
 }
 
 static int

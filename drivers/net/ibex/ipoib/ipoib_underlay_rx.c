@@ -41,7 +41,7 @@ struct underlay_rxq {
 static struct underlay_rxq *
 rxq_of(const struct ibex_rxq *rxq)
 {
-	return container_of(rxq, struct underlay_rxq, ud.elts.rxq);
+	return container_of((struct ibex_rxq *)(uintptr_t)rxq, struct underlay_rxq, ud.elts.rxq);
 }
 
 static __rte_always_inline struct ibex_queue *

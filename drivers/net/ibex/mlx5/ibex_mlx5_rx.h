@@ -174,8 +174,8 @@ rx_prefetch_refill(const struct ibex_mlx5_rxq *q)
 
 	for (unsigned int i = 0; i < RX_REFILL_BATCH; i += RTE_CACHE_LINE_SIZE / sizeof(*wqes))
 		rte_prefetch0_write(&wqes[i]);
-	rte_prefetch0_write((const void *)q->dbrec);
-	rte_prefetch0_write((const void *)q->cq.dbrec);
+	rte_prefetch0_write((const void *)(uintptr_t)q->dbrec);
+	rte_prefetch0_write((const void *)(uintptr_t)q->cq.dbrec);
 }
 
 static __rte_always_inline void

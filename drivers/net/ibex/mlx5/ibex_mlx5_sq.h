@@ -162,9 +162,9 @@ ibex_sq_poll_lazily(struct ibex_sq *sq)
 static inline void
 ibex_sq_prefetch(const struct ibex_sq *sq)
 {
-	rte_prefetch0_write((const void *)sq->dbrec);
+	rte_prefetch0_write((const void *)(uintptr_t)sq->dbrec);
 	rte_prefetch0(ibex_cq_entry(&sq->cq, sq->cq.index));
-	rte_prefetch0_write((const void *)sq->cq.dbrec);
+	rte_prefetch0_write((const void *)(uintptr_t)sq->cq.dbrec);
 }
 
 /* One WQEBB always stays free, so that wqe_info has an entry for the next WQE. */

@@ -329,8 +329,8 @@ ibex_queue_end_use(struct ibex_queue *queue)
 static __rte_always_inline uint64_t *
 ibex_queue_counter(const struct ibex_queue *queue, unsigned int counter)
 {
-	return counter == IBEX_PACKETS ? (uint64_t *)&queue->packets :
-	       counter == IBEX_BYTES   ? (uint64_t *)&queue->bytes :
+	return counter == IBEX_PACKETS ? (uint64_t *)(uintptr_t)&queue->packets :
+	       counter == IBEX_BYTES   ? (uint64_t *)(uintptr_t)&queue->bytes :
 					 &queue->ctrl->burst_counters[counter];
 }
 

@@ -325,7 +325,7 @@ pool_of_buffer(const struct rte_mbuf *mbuf)
 	uintptr_t distance;
 
 	if (RTE_MBUF_CLONED(mbuf))
-		return rte_mbuf_from_indirect((struct rte_mbuf *)mbuf)->pool;
+		return rte_mbuf_from_indirect((struct rte_mbuf *)(uintptr_t)mbuf)->pool;
 	if (!RTE_MBUF_HAS_EXTBUF(mbuf) || mbuf->shinfo == NULL)
 		return mbuf->pool;
 	/*
