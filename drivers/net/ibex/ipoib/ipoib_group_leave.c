@@ -11,6 +11,8 @@
  * leave that is given up keeps its marks at the SA, where the next search for orphans finds it.
  */
 
+#include <stdlib.h>
+
 #include <rte_cycles.h>
 
 #include <ibmgmt_driver.h>
