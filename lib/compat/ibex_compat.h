@@ -141,6 +141,12 @@ typedef uint32_t ibex_descriptor_count_t;
 #define IBEX_SET_ABSENT_QUEUE_OPS(dev) RTE_SET_USED(dev)
 #endif
 
+#if IBEX_DPDK_SINCE(25, 7)
+#define IBEX_PMD_EXPORT_NAME(name) RTE_PMD_EXPORT_NAME(name)
+#else
+#define IBEX_PMD_EXPORT_NAME(name) RTE_PMD_EXPORT_NAME(name, __COUNTER__)
+#endif
+
 #if IBEX_DPDK_SINCE(23, 11)
 #define IBEX_DEV_BONDING_MEMBER RTE_ETH_DEV_BONDING_MEMBER
 #else

@@ -21,6 +21,11 @@ struct rte_ibmgmt_counters;
 __rte_internal int ibmgmt_fail(struct rte_ibmgmt_error *error, int code, const char *format, ...)
 	__rte_format_printf(3, 4);
 
+/* Describe the port that rte_ibmgmt_port_open() would open. This opens no device. */
+__rte_internal int ibmgmt_discover(const char *text, unsigned int port_num,
+				   struct rte_ibmgmt_port_info *info,
+				   struct rte_ibmgmt_error *error);
+
 /*
  * Take a reference to the one verbs context of the port's device, which the library uses too. It
  * has DEVX where the device allows. A port opens without a uverbs node, so this is the call that

@@ -15,7 +15,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct ibex_devargs args;
 
 	if (ibex_devargs_parse(text, &args, &error) == 0)
-		FUZZ_REQUIRE(args.device[0] != '\0' && args.tx_inline_size <= IBEX_MAX_TX_INLINE &&
+		FUZZ_REQUIRE(!args.names_other && args.tx_inline_size <= IBEX_MAX_TX_INLINE &&
+			     args.ignored_count <= RTE_DIM(args.ignored) &&
 			     args.neighbor_count <= RTE_DIM(args.neighbors));
 	else
 		FUZZ_REQUIRE(error.message[0] != '\0');

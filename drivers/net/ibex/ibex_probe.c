@@ -42,6 +42,9 @@ ibex_probe(struct rte_device *device, const char *name, const struct ibex_devarg
 			 name);
 		return -ENOMEM;
 	}
+	for (unsigned int i = 0; i < args->ignored_count; i++)
+		IBEX_LOG(WARNING, "%s: ignoring net_mlx5's %s=: %s", name, args->ignored[i].key,
+			 args->ignored[i].advice);
 	ret = ibex_port_open(dev, args);
 	if (ret < 0) {
 		rte_eth_dev_release_port(dev);
@@ -60,9 +63,9 @@ ibex_probe(struct rte_device *device, const char *name, const struct ibex_devarg
 	return 0;
 }
 
-/* NULL once the application has closed the port. In a secondary, a closed port keeps its name. */
-static struct rte_eth_dev *
-find_ethdev(const char *name)
+/* In a secondary, a closed port keeps its name. */
+struct rte_eth_dev *
+ibex_find_ethdev(const char *name)
 {
 	struct rte_eth_dev *dev = rte_eth_dev_allocated(name);
 
@@ -72,7 +75,7 @@ find_ethdev(const char *name)
 int
 ibex_remove(const char *name)
 {
-	struct rte_eth_dev *dev = find_ethdev(name);
+	struct rte_eth_dev *dev = ibex_find_ethdev(name);
 
 	if (dev == NULL)
 		return 0;
@@ -81,39 +84,65 @@ ibex_remove(const char *name)
 }
 
 static int
-change_mapping(const char *name, void *start, size_t length, bool map)
+bus_result(int ret)
 {
-	struct rte_eth_dev *dev = find_ethdev(name);
-	int ret;
-
-	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
-		IBEX_LOG(ERR, "%s: a secondary process cannot map memory: do it in the primary",
-			 name);
-		ret = -ENOTSUP;
-	} else if (dev == NULL) {
-		/* Closing the port has unmapped everything. */
-		ret = map ? -ENODEV : 0;
-	} else {
-		struct ibex_port *port = ibex_port_of(dev);
-		struct ibex_mr_table *table = &port->dev->mr_table;
-
-		ret = map ? ibex_mr_map(table, name, port, start, length) :
-			    ibex_mr_unmap(table, port, start, length);
-	}
 	if (ret == 0)
 		return 0;
 	rte_errno = -ret;
 	return -1;
 }
 
-int
-ibex_dma_map(const char *name, void *start, size_t length)
+static bool
+may_map(const struct rte_device *device)
 {
-	return change_mapping(name, start, length, true);
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
+		return true;
+	IBEX_LOG(ERR, "%s: a secondary process cannot map memory: do it in the primary",
+		 rte_dev_name(device));
+	return false;
+}
+
+/* Unmap for the device's ports below `end`. A port that came after the mapping does not have it. */
+static int
+unmap_ports(const struct rte_device *device, uint16_t end, void *start, size_t length)
+{
+	bool has_ports = false, unmapped = false;
+	uint16_t id;
+
+	RTE_ETH_FOREACH_DEV_OF(id, device) {
+		struct ibex_port *port = ibex_port_of(&rte_eth_devices[id]);
+
+		has_ports = true;
+		if (id < end && ibex_mr_unmap(&port->dev->mr_table, port, start, length) == 0)
+			unmapped = true;
+	}
+	/* Closing a port has unmapped everything. */
+	return unmapped || !has_ports ? 0 : -EINVAL;
 }
 
 int
-ibex_dma_unmap(const char *name, void *start, size_t length)
+ibex_dma_map(struct rte_device *device, void *start, size_t length)
 {
-	return change_mapping(name, start, length, false);
+	int ret = -ENODEV;
+	uint16_t id;
+
+	if (!may_map(device))
+		return bus_result(-ENOTSUP);
+	RTE_ETH_FOREACH_DEV_OF(id, device) {
+		struct ibex_port *port = ibex_port_of(&rte_eth_devices[id]);
+
+		ret = ibex_mr_map(&port->dev->mr_table, port->data->name, port, start, length);
+		if (ret < 0) {
+			unmap_ports(device, id, start, length);
+			break;
+		}
+	}
+	return bus_result(ret);
+}
+
+int
+ibex_dma_unmap(struct rte_device *device, void *start, size_t length)
+{
+	return bus_result(may_map(device) ? unmap_ports(device, RTE_MAX_ETHPORTS, start, length) :
+					    -ENOTSUP);
 }

@@ -7,6 +7,8 @@
 #include <bus_vdev_driver.h>
 #include <rte_eal.h>
 
+#include <ibmgmt_driver.h>
+
 #include "dev/ibex_log.h"
 #include "ibex_probe.h"
 #include "ibex_secondary.h"
@@ -24,6 +26,11 @@ vdev_probe(struct rte_vdev_device *vdev)
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
 		return ibex_secondary_attach(&vdev->device, name);
 	ret = ibex_devargs_parse(rte_vdev_device_args(vdev), &args, &error);
+	if (ret == 0 && args.device[0] == '\0')
+		ret = ibmgmt_fail(
+			&error, -EINVAL,
+			"no device is named: add dev= with an RDMA device (see ibv_devices), "
+			"a netdev or a PCI address");
 	if (ret < 0) {
 		IBEX_LOG(ERR, "%s: %s", name, error.message);
 		return ret;
@@ -46,13 +53,13 @@ vdev_remove(struct rte_vdev_device *vdev)
 static int
 vdev_dma_map(struct rte_vdev_device *vdev, void *start, uint64_t iova __rte_unused, size_t length)
 {
-	return ibex_dma_map(rte_vdev_device_name(vdev), start, length);
+	return ibex_dma_map(&vdev->device, start, length);
 }
 
 static int
 vdev_dma_unmap(struct rte_vdev_device *vdev, void *start, uint64_t iova __rte_unused, size_t length)
 {
-	return ibex_dma_unmap(rte_vdev_device_name(vdev), start, length);
+	return ibex_dma_unmap(&vdev->device, start, length);
 }
 
 static struct rte_vdev_driver ibex_driver = {

@@ -33,6 +33,7 @@ devargs_source = files('port/ibex_devargs.c')
 sources = ipoib_parser_sources + devargs_source + files(
         'ibex_ethdev.c',
         'ibex_lifecycle.c',
+        'ibex_pci.c',
         'ibex_probe.c',
         'ibex_query.c',
         'ibex_secondary.c',

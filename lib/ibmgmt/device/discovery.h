@@ -9,10 +9,6 @@
 
 #include "base/common.h"
 
-/* `text` and `port_num` are those of rte_ibmgmt_port_open(). */
-int ibmgmt_discover(const char *text, unsigned int port_num, struct rte_ibmgmt_port_info *info,
-		    struct rte_ibmgmt_error *error);
-
 /*
  * Call `visit` for each port of each RDMA device until it returns nonzero, and return that value.
  * SMI sub-devices are left out, because their ports are the planes of another device's port.

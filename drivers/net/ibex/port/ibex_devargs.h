@@ -15,7 +15,7 @@
 #include "rte_pmd_ibex.h"
 
 #define IBEX_DEVARGS_USAGE \
-	"dev=<RDMA device|netdev|PCI address> port=<1-255> mac=<address> " \
+	"dev=<RDMA device|netdev|PCI address> driver=ibex port=<1-255> mac=<address> " \
 	"datapath=auto|direct|verbs tx_inline=<0-188> pkey=<P_Key> " \
 	"neighbor=<MAC>@<link address> unknown=drop|broadcast underlay=<netdev>"
 
@@ -33,8 +33,20 @@ struct ibex_static_neighbor {
 	struct rte_pmd_ibex_link_address address;
 };
 
+/* A key of net_mlx5 that has no effect here. */
+struct ibex_ignored_devarg {
+	char key[32];
+	const char *advice;
+};
+
 struct ibex_devargs {
-	char device[RTE_IBMGMT_NAME_SIZE];
+	/* These three tell whom a PCI function is meant for, so they are set even after an error.
+	 */
+	bool names_ibex; /* driver=ibex */
+	bool names_other; /* another driver, or only classes other than eth */
+	bool names_port;
+
+	char device[RTE_IBMGMT_NAME_SIZE]; /* empty if not given */
 	unsigned int port_num; /* 0 if not given */
 	struct rte_ether_addr mac; /* zero if not given */
 	enum ibex_datapath_choice datapath;
@@ -46,6 +58,9 @@ struct ibex_devargs {
 	char underlay[IF_NAMESIZE]; /* empty if not given */
 	unsigned int neighbor_count;
 	struct ibex_static_neighbor neighbors[RTE_KVARGS_MAX];
+
+	unsigned int ignored_count;
+	struct ibex_ignored_devarg ignored[RTE_KVARGS_MAX];
 };
 
 int ibex_devargs_parse(const char *text, struct ibex_devargs *args, struct rte_ibmgmt_error *error);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include <rte_errno.h>
+#include <rte_memzone.h>
 
 #include "ibex_mp.h"
 #include "ibex_stats.h"
@@ -105,6 +106,8 @@ ibex_mp_add_port(struct ibex_port *port)
 void
 ibex_mp_remove_port(struct ibex_port *port)
 {
+	if (port->marker != NULL)
+		rte_memzone_free(port->marker);
 	set_port(port->data->port_id, NULL);
 }
 

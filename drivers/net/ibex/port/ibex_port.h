@@ -271,6 +271,7 @@ struct ibex_port {
 	bool removed;
 	bool function_gone; /* The PCI function has left too, so no reset can succeed. */
 
+	const struct rte_memzone *marker; /* On the PCI bus: see ibex_pci.c. */
 	/* A secondary process answers rte_eth_dev_info_get() from this. */
 	struct rte_eth_dev_info shared_info;
 	bool queues_shared; /* Secondary processes may call the bursts now. */

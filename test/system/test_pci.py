@@ -1,0 +1,196 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Ports by PCI address, in programs that have net_mlx5 and net_mlx4 too."""
+
+import re
+
+import pytest
+
+import mgmt
+from lab import Lab, wait_until
+
+ETHERNET, FAR_ETHERNET = "0000:f0:00.0", "0000:f1:00.0"
+INFINIBAND, FAR_INFINIBAND = "0000:f2:00.0", "0000:f3:00.0"
+# Port 1 of this ConnectX-3 is InfiniBand, and port 2 is Ethernet.
+MIXED = "0000:f5:00.0"
+IBEX, MLX5, MLX4 = "net_ibex", "mlx5_pci", "net_mlx4"
+# With this allow list, EAL finds nothing at its start.
+NO_FUNCTION = "0000:00:00.0"
+
+
+def start(lab, *allowed, vdevs=(), **arguments):
+    command = lab.testpmd_command(*vdevs, eal=[f"--allow={lab.own_name(devargs)}"
+                                               for devargs in allowed], **arguments)
+    command.remove("--no-pci")
+    return lab.start_testpmd(command)
+
+
+def drivers(testpmd):
+    """The driver of each port, by the port's name."""
+    return {testpmd.telemetry(f"/ethdev/info,{port}")["name"]:
+            re.search(r"Driver name: (\S+)", testpmd(f"show port info {port}"))[1]
+            for port in testpmd.telemetry("/ethdev/list")}
+
+
+def assert_a_burst_arrives(testpmd, *ports):
+    """Each of the ports broadcasts one burst, and each gets one."""
+    for port in ports:
+        testpmd.wait_for_link(port)
+        testpmd(f"set eth-peer {port} ff:ff:ff:ff:ff:ff")
+    for line in f"set portlist {','.join(map(str, ports))}", "set fwd rxonly", \
+            "clear port stats all", "start tx_first":
+        testpmd(line)
+    wait_until(lambda: all(testpmd.xstats(port)["rx_good_packets"] >= 32 for port in ports),
+               explain=lambda: testpmd.output[-5000:])
+    testpmd("stop")
+
+
+def assert_nothing_is_open(lab, *devices):
+    for device in devices:
+        assert set(lab.numbers("objects", device).values()) == {0}
+
+
+@pytest.mark.parametrize("program", ["dpdk-testpmd", mgmt.TESTPMD], ids=["stock", "ibex"])
+@pytest.mark.both_kernels(only={"program": "dpdk-testpmd"})
+def test_named_functions_forward_on_both_links_beside_net_mlx5(program):
+    with Lab() as lab:
+        testpmd = start(lab, f"{ETHERNET},driver=ibex", FAR_ETHERNET, INFINIBAND, FAR_INFINIBAND,
+                        program=program)
+        assert drivers(testpmd) == {
+            lab.own_name(ETHERNET): IBEX, lab.own_name(FAR_ETHERNET): MLX5,
+            lab.own_name(INFINIBAND): IBEX, lab.own_name(FAR_INFINIBAND): IBEX}
+        assert_a_burst_arrives(testpmd, 0, 1)
+        assert_a_burst_arrives(testpmd, 2, 3)
+        assert testpmd.telemetry(f"/ibex/port,{lab.own_name(INFINIBAND)}")["LinkAddress"]
+        testpmd.quit()
+        assert_nothing_is_open(lab, "mlx5_0")
+
+
+def test_without_an_allow_list_ibex_takes_only_what_is_hot_plugged():
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, options=["--disable-device-start"])
+        assert drivers(testpmd) == {ETHERNET: MLX5, FAR_ETHERNET: MLX5}
+        testpmd(f"port attach {INFINIBAND}")
+        assert f"{MLX5} holds the function: detach it" in \
+            testpmd(f"port attach {ETHERNET},driver=ibex")
+        assert drivers(testpmd) == {ETHERNET: MLX5, FAR_ETHERNET: MLX5, INFINIBAND: IBEX}
+        testpmd("port detach 0")
+        testpmd(f"port attach {ETHERNET},driver=ibex")
+        assert drivers(testpmd) == {ETHERNET: IBEX, FAR_ETHERNET: MLX5, INFINIBAND: IBEX}
+
+
+def test_ibex_declines_in_silence_and_opens_nothing():
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, NO_FUNCTION)
+        testpmd("set log pmd.net.ibex 8")
+        for devargs in (f"{INFINIBAND},driver=mlx5", f"{INFINIBAND},class=crypto",
+                        f"{INFINIBAND},class=regex:vdpa", f"{ETHERNET},nonsense=1"):
+            output = testpmd(f"port attach {devargs}")
+            assert "Failed to attach" in output and "\n0000:" not in output
+        calls = lab.numbers("calls", "mlx5_3")
+        assert "Failed to attach" in testpmd(f"port attach {FAR_INFINIBAND},class=unknown")
+        assert lab.numbers("calls", "mlx5_3") == calls
+        assert drivers(testpmd) == {}
+
+
+def test_net_mlx5_can_still_probe_its_function_again():
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, ETHERNET, options=["--disable-device-start"])
+        testpmd("port close 0")
+        testpmd(f"port attach {ETHERNET}")
+        assert drivers(testpmd) == {ETHERNET: MLX5}
+
+
+def test_each_way_to_name_the_driver_gives_a_port():
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, NO_FUNCTION)
+        for devargs in (f"{ETHERNET},DRIVER=Ibex", f"pci:{ETHERNET},class=eth,driver=net_ibex",
+                        f"bus=pci,addr={ETHERNET}/class=eth/driver=ibex,datapath=verbs"):
+            testpmd(f"port attach {devargs}")
+            assert drivers(testpmd) == {ETHERNET: IBEX}
+            datapath = testpmd.telemetry("/ibex/port,0")["Datapath"]
+            assert datapath == ("verbs" if "verbs" in devargs else "direct")
+            testpmd("port detach 0")
+        testpmd(f"port attach bus=pci,addr={INFINIBAND}/class=eth")
+        assert drivers(testpmd) == {INFINIBAND: IBEX}
+        assert_nothing_is_open(lab, "mlx5_0")
+
+
+def test_a_two_port_function_gives_two_ports():
+    both = {f"{MIXED}_port1": IBEX, f"{MIXED}_port2": IBEX}
+    with Lab() as lab:
+        testpmd = start(lab, INFINIBAND, MIXED)
+        assert drivers(testpmd) == {INFINIBAND: IBEX, **both}
+        assert_a_burst_arrives(testpmd, 0, 1)
+        assert_a_burst_arrives(testpmd, 2)
+        assert "Failed to attach" in testpmd(f"port attach {MIXED}")
+
+        for line in "port stop all", "port close 1", f"port attach {MIXED}":
+            testpmd(line)
+        assert drivers(testpmd) == {INFINIBAND: IBEX, **both}
+        testpmd("port detach 2")
+        assert drivers(testpmd) == {INFINIBAND: IBEX}
+
+        testpmd(f"port attach {MIXED},driver=ibex,port=2,mac=02:00:00:00:00:02")
+        assert drivers(testpmd) == {INFINIBAND: IBEX, f"{MIXED}_port2": IBEX}
+        assert "MAC address: 02:00:00:00:00:02" in testpmd("show port info 1")
+        testpmd(f"port attach {MIXED},driver=ibex,port=1,unknown=broadcast")
+        assert drivers(testpmd) == {INFINIBAND: IBEX, **both}
+
+
+def test_net_mlx4_keeps_the_ethernet_port_that_it_is_given():
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, f"{MIXED},port=1")
+        assert drivers(testpmd) == {"mlx4_0 port 2": MLX4}
+
+
+def test_a_bad_devarg_gets_its_cause_and_no_port():
+    with Lab("--no-sm", "--vfio", "mlx5_1") as lab:
+        testpmd = start(lab, NO_FUNCTION)
+        for devargs, message in [
+                (f"{INFINIBAND},dev=mlx5_3", "the PCI address names the device: leave dev= out"),
+                (f"{INFINIBAND},port=2", "mlx5_2 has no port 2"),
+                (f"{INFINIBAND},class=eth:regex", "class=eth:regex is not valid: give eth"),
+                (f"{ETHERNET},speed=1,driver=ibex", 'unknown argument "speed"'),
+                (f"{ETHERNET},driver=ibex,representor=[0-1]", "name the VF itself"),
+                (f"{FAR_ETHERNET},driver=ibex", "is bound to vfio-pci"),
+                (f"{MIXED},driver=ibex,port=0", "give a port number from 1"),
+                (f"{MIXED},driver=ibex,port=3", "mlx4_0 has no port 3"),
+                (f"{MIXED},mac=02:00:00:00:00:01", "mac= is for one port"),
+                (f"{MIXED},pkey=0x8001", "pkey= is for one port"),
+                (f"{MIXED},underlay=ib0", "underlay= is for one port")]:
+            assert message in testpmd(f"port attach {devargs}")
+            assert drivers(testpmd) == {}
+
+
+def test_a_function_that_ibex_holds_goes_to_no_second_driver():
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, f"{ETHERNET},driver=ibex", options=["--disable-device-start"])
+        testpmd("port close 0")
+        assert "driver=mlx5 is not valid" in testpmd(f"port attach {ETHERNET},driver=mlx5")
+        testpmd(f"port attach {ETHERNET}")
+        assert drivers(testpmd) == {ETHERNET: IBEX}
+
+
+def test_a_vf_and_a_switchdev_uplink_give_one_port_each():
+    vf = "0000:f1:00.1"
+    with Lab("--no-sm", "--profile", "mlx5_1=few-vfs") as lab:
+        lab.run("sh", "-c", f"echo 1 >/sys/bus/pci/devices/{FAR_ETHERNET}/sriov_numvfs")
+        testpmd = start(lab, f"{ETHERNET},driver=ibex", f"{vf},driver=ibex")
+        assert drivers(testpmd) == {ETHERNET: IBEX, vf: IBEX}
+        assert_a_burst_arrives(testpmd, 0, 1)
+        testpmd.quit()
+        lab.run("devlink", "dev", "eswitch", "set", f"pci/{FAR_ETHERNET}", "mode", "switchdev")
+        testpmd = start(lab, f"{ETHERNET},driver=ibex", f"{FAR_ETHERNET},driver=ibex")
+        assert drivers(testpmd) == {ETHERNET: IBEX, FAR_ETHERNET: IBEX}
+        assert_a_burst_arrives(testpmd, 0, 1)
+
+
+def test_a_port_survives_a_reload_of_its_function():
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, f"{ETHERNET},driver=ibex", f"{FAR_ETHERNET},driver=ibex",
+                        program=mgmt.TESTPMD)
+        testpmd(f"ibex reset {ETHERNET}")
+        testpmd.expect("reset the port")
+        for line in "port stop 0", "port reset 0", "port start 0":
+            testpmd(line)
+        assert_a_burst_arrives(testpmd, 0, 1)
