@@ -30,8 +30,15 @@ libdpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 # Distributions install neither the driver headers nor testpmd's, and DPDK's internal ABI changes
 # with any release, so they must come from the source of the very release that is installed.
 dpdk_source = get_option('dpdk_source')
+cure = 'run devtools/build, or name one with -Ddpdk_source=DIR'
+if meson.is_subproject()
+    cure = 'name one by its absolute path, with -Dibex:dpdk_source=DIR'
+    if dpdk_source == '' and get_option('wrap_mode') != 'nodownload'
+        dpdk_source = run_command('devtools/dpdk-source', check: false).stdout().strip()
+    endif
+endif
 if dpdk_source == '' or not fs.is_file(dpdk_source / 'lib/ethdev/ethdev_driver.h')
-    error('no DPDK source tree: run devtools/build, or name one with -Ddpdk_source=DIR')
+    error('no source tree of DPDK @0@: @1@'.format(libdpdk.version(), cure))
 endif
 dpdk_source_version = run_command('cat', dpdk_source / 'VERSION', check: true).stdout().strip()
 if not dpdk_source_version.startswith('.'.join(
@@ -51,7 +58,7 @@ bus_vdev = cc.find_library('rte_bus_vdev', dirs: libdpdk.get_variable('libdir'))
 
 # DPDK's own build adds these, and must not warn about the two libraries.
 library_warnings = ['-Wcast-qual', '-Wformat-nonliteral', '-Wmissing-declarations',
-        '-Wnested-externs', '-Wold-style-definition', '-Wpointer-arith', '-Wundef',
+        '-Wnested-externs', '-Wold-style-definition', '-Wpointer-arith', '-Wundef', '-Wvla',
         '-Wwrite-strings']
 # A warning of a newer compiler must not stop the build of another project.
 library_options = meson.is_subproject() ? ['werror=false'] : []

@@ -13,6 +13,14 @@ if plugin_dir != ''
                     'librte_net_ibex.so.' + meson.project_version())
 endif
 
+# Meson's `static: true` would take libpcap.a, whose bpf_validate() clashes with that of DPDK 22.11.
+# It is left alone if the shared libpcap comes first.
+shared_pcap = []
+if (libdpdk.version().version_compare('< 23.03') and
+        cc.get_define('RTE_HAS_LIBPCAP', dependencies: dpdk) != '')
+    shared_pcap = ['-Wl,--push-state,--no-as-needed,-lpcap,--pop-state']
+endif
+
 # The driver registers itself, so the linker must keep it although nothing calls it. pkg-config
 # prints Libs, then with --static Libs.private, and then the Libs of each of Requires. The shared
 # libraries therefore come from a second file, as in DPDK: they are linked under --no-as-needed,
@@ -28,15 +36,16 @@ pkgconfig.generate(name: 'libibex',
         requires: ['libibex-libs', 'libdpdk'],
         requires_private: libibex_needs,
         libraries: '-Wl,--push-state,--no-as-needed',
-        libraries_private: ','.join('-Wl,-L${libdir}', '--whole-archive', '-l:librte_net_ibex.a',
-                '-l:librte_ibmgmt.a', '--no-whole-archive', '--as-needed'),
+        libraries_private: shared_pcap + ','.join('-Wl,-L${libdir}', '--whole-archive',
+                '-l:librte_net_ibex.a', '-l:librte_ibmgmt.a', '--no-whole-archive', '--as-needed'),
         extra_cflags: '-DALLOW_EXPERIMENTAL_API')
 
 if meson.is_subproject()
     net_ibex_whole = declare_dependency(link_whole: [net_ibex_static, ibmgmt_static],
             include_directories: [net_ibex_includes, ibmgmt_includes],
             compile_args: '-DALLOW_EXPERIMENTAL_API',
-            dependencies: [dependency('libdpdk', static: true), libibex_needs])
+            link_args: shared_pcap,
+            dependencies: [libibex_needs, dependency('libdpdk', static: true)])
     # The first override also answers a dependency() that does not say which form it wants.
     foreach static: [get_option('prefer_static'), not get_option('prefer_static')]
         meson.override_dependency('libibex', static ? net_ibex_whole : net_ibex, static: static)

@@ -16,6 +16,8 @@ executable('sweep_calls', 'system/sweep_calls.c', dependencies: [cmocka, ibmgmt]
 executable('verbs-peer', 'system/verbs_peer.c', dependencies: ibverbs)
 executable('bad-key', 'system/bad_key.c', dependencies: [net_ibex, ibverbs], export_dynamic: true)
 executable('list-features', 'system/features.c', dependencies: net_ibex)
+# test_linking.py builds this itself. It is listed for the linter.
+executable('both-links', 'system/both_links.c', dependencies: dpdk, build_by_default: false)
 
 # DPDK's own examples, unchanged. doc/infiniband.md makes a router of the second.
 foreach example: ['l2fwd', 'l3fwd', 'l3fwd-power', 'ip_fragmentation']

@@ -8,6 +8,7 @@ import signal
 import pytest
 
 import gateway
+import linking
 import tree
 from lab import Host, Lab, eal_arguments, vdev_arguments, wait_until
 
@@ -21,15 +22,10 @@ pytestmark = [pytest.mark.full, pytest.mark.xdist_group("packages")]
 def packages(tmp_path_factory):
     """Build the packages, and return the folder in whose root/ they are unpacked."""
     folder = tmp_path_factory.mktemp("packages")
-    # Copy what `git add -A` would commit, so that changes are tested before they are committed.
-    for name in tree.run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard",
-                         cwd=tree.ROOT).split("\0"):
-        if (tree.ROOT / name).is_file():
-            (folder / "ibex" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(tree.ROOT / name, folder / "ibex" / name, follow_symlinks=False)
-    source = tree.run(tree.ROOT / "devtools/dpdk-source").strip()
+    tree.copy_checkout(folder / "ibex")
     tree.run("dpkg-buildpackage", "-b", "-uc", cwd=folder / "ibex", timeout=3000,
-             env={**os.environ, "DPDK_SOURCE": source, "DEB_BUILD_OPTIONS": "noautodbgsym"})
+             env={**os.environ, "DPDK_SOURCE": tree.dpdk_source(),
+                  "DEB_BUILD_OPTIONS": "noautodbgsym"})
     shutil.rmtree(folder / "ibex")
     debs = sorted(folder.glob("*.deb"))
     assert [deb.name.split("_")[0] for deb in debs] == [
@@ -87,6 +83,23 @@ def test_the_example_builds_against_the_packages_and_runs(packages, tmp_path):
     with Lab(sim=packages / "root/usr/bin/ibex-sim") as lab:
         gateway.Gateway(lab.start(*installed(packages, tmp_path / "example/ibex-gateway",
                                              *gateway.command(*gateway.ADDRESSES)[1:]))).stop()
+
+
+@pytest.mark.parametrize("language", linking.COMPILERS)
+@pytest.mark.parametrize("form", ["shared", "static"])
+def test_a_program_links_with_pkg_config_and_forwards(packages, tmp_path, form, language):
+    options = "--static libibex" if form == "static" else "libibex"
+    tree.run(*installed(packages, *linking.build_command(tmp_path, language, options)))
+    linking.assert_linked(tmp_path / "program", form)
+    linking.assert_forwards(*installed(packages, tmp_path / "program"))
+
+
+def test_a_static_program_is_told_why_it_cannot_load_the_plugin(packages, tmp_path):
+    tree.run(*linking.build_command(tmp_path, "c", "--static libdpdk"))
+    output = tree.run(*installed(packages, tmp_path / "program", *eal_arguments(), "--no-shconf",
+                                 "-d", "librte_net_ibex.so"), status=1)
+    assert "links DPDK statically" in output and "pkg-config --static" in output
+    assert "tailq" not in output
 
 
 @pytest.mark.long

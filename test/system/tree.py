@@ -2,6 +2,7 @@
 """Where the built programs are, and how to run one to its end."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -24,6 +25,19 @@ def run(*command, status=0, timeout=120, **options):
     assert status is None or done.returncode == status, \
         f"{done.args} ended with {done.returncode}:\n{done.stdout}"
     return done.stdout
+
+
+def copy_checkout(folder):
+    """Copy what `git add -A` would commit, so that changes are tested before they are committed."""
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard",
+                    cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, folder / name, follow_symlinks=False)
+
+
+def dpdk_source():
+    return run(ROOT / "devtools/dpdk-source").strip()
 
 
 DPDK_RELEASE = tuple(map(int, run("pkg-config", "--modversion", "libdpdk").split(".")[:2]))

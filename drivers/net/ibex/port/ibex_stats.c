@@ -320,7 +320,7 @@ ibex_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned 
 						  ibex_port_nb_queues(port, IBEX_TX)};
 	const size_t hardware_count = rte_ibmgmt_counters_count(stats->hardware);
 	uint64_t totals[IBEX_DIRECTIONS][IBEX_QUEUE_COUNTERS];
-	uint64_t hardware[hardware_count + 1]; /* The count may be 0. */
+	uint64_t *hardware = alloca(hardware_count * sizeof(*hardware));
 	uint64_t values[QUEUE_XSTATS];
 	size_t id = 0;
 
