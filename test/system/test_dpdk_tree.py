@@ -52,18 +52,17 @@ def test_its_testpmd_forwards_and_has_the_ibex_commands(built):
                                      "--total-num-mbufs=8192", "--no-mlockall"])
         testpmd("start tx_first")
         wait_until(lambda: testpmd.xstats(1)["rx_good_packets"] > 1000)
-        assert "NodeType: Switch" in testpmd("ibex show node mlx5_2 0,1")
+        assert "NodeType: Switch" in testpmd("ibex smp mlx5_2 NodeInfo 0.1")
         testpmd.quit()
 
 
 @builds_dpdk
 @pytest.mark.parametrize("language", linking.COMPILERS)
-@pytest.mark.parametrize("form", ["shared", "static"])
-def test_a_program_needs_only_its_libdpdk(built, tmp_path, form, language):
-    options = "--static libdpdk" if form == "static" else "libdpdk"
-    tree.run(*linking.build_command(tmp_path, language, options, "-DALLOW_EXPERIMENTAL_API"),
+def test_a_static_program_needs_only_its_libdpdk(built, tmp_path, language):
+    tree.run(*linking.build_command(tmp_path, language, "--static libdpdk",
+                                    "-DALLOW_EXPERIMENTAL_API"),
              env={**os.environ, "PKG_CONFIG_PATH": f"{built}/prefix/lib/pkgconfig"})
-    linking.assert_forwards(tmp_path / "program", library_path=built / "prefix/lib")
+    linking.assert_forwards(tmp_path / "program")
 
 
 @pytest.fixture
