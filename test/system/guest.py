@@ -145,12 +145,12 @@ class RealKernelGuest(Guest):
 class GuestTestpmd:
     """testpmd in the guest's background. Calling it with a line runs that command."""
 
-    def __init__(self, guest, name, *eal, options=(), program=("dpdk-testpmd",)):
+    def __init__(self, guest, name, *eal, options=(), program=("dpdk-testpmd",), pci=False):
         self.guest = guest
         self.input, self.log = f"/run/{name}.in", f"/run/{name}.log"
-        command = ["nice", "-n", "5", "stdbuf", "-oL", *map(str, program), "--no-pci", *eal, "--",
-                   "-i", "--total-num-mbufs=4096", "--no-mlockall", "--disable-link-check",
-                   *options]
+        command = ["nice", "-n", "5", "stdbuf", "-oL", *map(str, program),
+                   *([] if pci else ["--no-pci"]), *eal, "--", "-i", "--total-num-mbufs=4096",
+                   "--no-mlockall", "--disable-link-check", *options]
         # The pipe is opened for writing too, so testpmd sees no EOF after each command.
         guest.shell(f"mkfifo {self.input} && "
                     f"{{ {shlex.join(command)} <>{self.input} >{self.log} 2>&1 & }}")

@@ -73,6 +73,33 @@ def proc_info(machine, *options):
     return machine.run("dpdk-proc-info", "--no-pci", *EAL, "--", *options)
 
 
+@pytest.mark.long
+def test_a_secondary_finds_which_pci_functions_are_ibexs(machine):
+    """This comes first, because the guest has too few huge pages for two primaries."""
+    def drivers(testpmd):
+        return re.findall(r"Device name: (\S+)\nDriver name: (\S+)", testpmd("show port info all"))
+
+    ours, theirs, later = machine.shell(
+        "basename -a $(realpath /sys/class/infiniband/mlx5_[012]/device)").split()
+    eal, options = [*EAL, "--file-prefix=pci"], ["--forward-mode=rxonly", "--rxd=256"]
+    primary = GuestTestpmd(machine, "pci-primary", *eal, "--lcores=(0,1)@0",
+                           f"--allow={ours},driver=ibex", f"--allow={theirs}",
+                           options=options, pci=True)
+    secondary = GuestTestpmd(machine, "pci-secondary", *eal, "--proc-type=secondary",
+                             "--lcores=(2,3)@0", options=options, pci=True)
+    assert drivers(secondary) == [(ours, "net_ibex"), (theirs, "mlx5_pci")]
+    exchange_a_burst(secondary, primary)
+    assert "driver net_ibex" in machine.run("dpdk-proc-info", *eal, "--", "-p1", "--show-port")
+
+    primary(f"port attach {later}")
+    assert drivers(secondary)[2:] == [(later, "net_ibex")]
+    primary("port detach 2")
+    assert drivers(secondary)[2:] == []
+    secondary.quit()
+    primary.quit()
+    machine.shell("rm -f /dev/hugepages/pcimap_*")
+
+
 def test_a_secondary_sends_and_receives(primary, secondary):
     exchange_a_burst(secondary, primary)
     assert "Vector AVX2" in secondary("show rxq info 0 0")

@@ -10,11 +10,11 @@ from lab import Lab, eal_arguments, wait_until
 from mgmt import TESTPMD
 
 
-def run_suite(build, suite, datapath):
+def run_suite(build, suite, datapath, memory_mb=256):
     with Lab("--step", "--strict-doorbell", build=build) as lab:
         lab.env["IBEX_TEST_DATAPATH"] = datapath
-        output = lab.run(build / "test/unit/driver/test-driver", *eal_arguments(), "--", suite,
-                         timeout=600)
+        output = lab.run(build / "test/unit/driver/test-driver", *eal_arguments(memory_mb), "--",
+                         suite, timeout=600)
     assert "[       OK ]" in output
     complaints = [line for line in output.splitlines() if line.startswith("ibex-sim:")]
     # One test has a receive fail a QP between two of its states.
@@ -34,6 +34,11 @@ def test_ipoib(suite, datapath):
 
 def test_each_limit_is_reached_and_then_refused():
     run_suite(tree.SANITIZED, "limits", "auto")
+
+
+@pytest.mark.parametrize("datapath", ["direct", "verbs"])
+def test_the_longest_and_shortest_rings_of_both_links(datapath):
+    run_suite(tree.SANITIZED, "rings", datapath, memory_mb=768)
 
 
 def test_memberships_are_shared_with_the_ports_other_users():

@@ -36,6 +36,7 @@ def guest(name, tier, datapath, suites, options=""):
         ("ipoib_verbs", "verbs", "ipoib_packets ipoib_neighbors ipoib_recovery"),
         ("reset", "direct", "reset"),
         ("limits", "auto", "limits"),
+        ("rings", "direct", "rings"),
     ])])
 def test_the_drivers_suites(monkeypatch, datapath, suites, options):
     monkeypatch.setattr(Lab, "real_kernel", True)
@@ -43,7 +44,8 @@ def test_the_drivers_suites(monkeypatch, datapath, suites, options):
         lab.env["IBEX_TEST_DATAPATH"] = datapath
         for suite in suites:
             assert "[       OK ]" in lab.run(tree.BUILD / "test/unit/driver/test-driver",
-                                             *eal_arguments(), "--", suite, timeout=1800)
+                                             *eal_arguments(768 if suite == "rings" else 256),
+                                             "--", suite, timeout=1800)
     assert [line for line in lab.complaints if not any(text in line for text in EXPECTED)] == []
 
 

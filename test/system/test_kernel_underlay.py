@@ -500,6 +500,35 @@ class TestFaults:
         assert "won't enable" not in power.wait()
         ours.testpmd("start")
 
+    @pytest.mark.long
+    def test_the_longest_rx_ring_fills_and_both_rings_wrap(self, ours):
+        """Port 1 fills the Rx ring of port 0, which only then polls and returns the packets."""
+        def run(port, mode, start, counter, count):
+            for line in f"set portlist {port}", f"set fwd {mode} retry", start:
+                testpmd(line)
+            wait_until(lambda: testpmd.telemetry(f"/ethdev/xstats,{port}")[counter] == count,
+                       explain=lambda: testpmd(f"show port xstats {port}"))
+            testpmd("stop")
+
+        longest, packets = 32768, 32768 - 32
+        add_child(ours.lab, "longest", "pkey 0x8001")
+        ours.testpmd("stop")
+        testpmd = ours.lab.testpmd(
+            "dev=mlx5_2,underlay=longest",
+            f"dev=mlx5_3,pkey=0x8001,neighbor={MAC}@{kernel_address(ours.lab, 'longest')}",
+            eal=["-m", "512"],
+            options=[f"--rxd={longest}", f"--txd={longest}", "--total-num-mbufs=110000",
+                     f"--eth-peer=1,{MAC}", "--port-topology=loop", "--no-flush-rx"])
+        for port in 0, 1:
+            testpmd.wait_for_link(port)
+        testpmd("set burst tx delay 1000 retry 1000")
+        for total in range(packets, 4 * packets, packets):
+            run(1, "rxonly", f"start tx_first {packets // 32}", "tx_good_packets", total)
+            run(0, "macswap", "start", "tx_good_packets", total)
+            run(1, "rxonly", "start", "rx_good_packets", total)
+        testpmd.quit()
+        ours.testpmd("start")
+
     def test_a_failed_command_leaks_nothing(self, ours):
         """Each command of a kind fails in turn, until the start has no more of them."""
         add_child(ours.lab, "unlucky")

@@ -6,7 +6,8 @@ import re
 import pytest
 
 import mgmt
-from lab import Lab, wait_until
+import tree
+from lab import Lab, eal_arguments, wait_until
 
 ETHERNET, FAR_ETHERNET = "0000:f0:00.0", "0000:f1:00.0"
 INFINIBAND, FAR_INFINIBAND = "0000:f2:00.0", "0000:f3:00.0"
@@ -39,7 +40,7 @@ def assert_a_burst_arrives(testpmd, *ports):
     for line in f"set portlist {','.join(map(str, ports))}", "set fwd rxonly", \
             "clear port stats all", "start tx_first":
         testpmd(line)
-    wait_until(lambda: all(testpmd.xstats(port)["rx_good_packets"] >= 32 for port in ports),
+    wait_until(lambda: all(testpmd.xstats(port)["rx_good_bytes"] >= 32 * 64 for port in ports),
                explain=lambda: testpmd.output[-5000:])
     testpmd("stop")
 
@@ -122,7 +123,8 @@ def test_a_two_port_function_gives_two_ports():
         assert drivers(testpmd) == {INFINIBAND: IBEX, **both}
         assert_a_burst_arrives(testpmd, 0, 1)
         assert_a_burst_arrives(testpmd, 2)
-        assert "Failed to attach" in testpmd(f"port attach {MIXED}")
+        testpmd(f"port attach {MIXED}")
+        assert drivers(testpmd) == {INFINIBAND: IBEX, **both}
 
         for line in "port stop all", "port close 1", f"port attach {MIXED}":
             testpmd(line)
@@ -194,3 +196,80 @@ def test_a_port_survives_a_reload_of_its_function():
         for line in "port stop 0", "port reset 0", "port start 0":
             testpmd(line)
         assert_a_burst_arrives(testpmd, 0, 1)
+
+
+def test_mappings_and_failed_probes_of_a_two_port_function():
+    eal = [word for word in eal_arguments() if word != "--no-pci"]
+    with Lab("--no-sm", "--step", build=tree.SANITIZED) as lab:
+        assert "[       OK ]" in lab.run(tree.SANITIZED / "test/unit/driver/test-driver", *eal,
+                                         f"--allow={NO_FUNCTION}", "--", "pci")
+
+
+@pytest.mark.parametrize("theirs, ours, other_port", [
+    (ETHERNET, "dev=mlx5_0", "dev=mlx5_1"),
+    (f"{MIXED},port=1", "dev=mlx4_0/2", "dev=mlx4_0/1")], ids=["net_mlx5", "net_mlx4"])
+def test_a_port_says_when_another_driver_has_started_its_function(theirs, ours, other_port):
+    def warnings():
+        return re.findall(r"(\w+): another driver has started the same function as port 0, .* "
+                          f"-b {theirs.split(',')[0]}", testpmd.output)
+
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, theirs, vdevs=[ours, other_port], options=["--disable-device-start"])
+        for line in "port start 1", "port start 2", "show port xstats 1":
+            testpmd(line)
+        assert warnings() == []
+        testpmd("port start 0")
+        wait_until(warnings, explain=lambda: testpmd.output)
+        testpmd("port stop 1")
+        testpmd("port start 1")
+        wait_until(lambda: len(warnings()) > 1, explain=lambda: testpmd.output)
+        testpmd.quit()
+        assert warnings() == ["net_ibex0"] * 2
+
+
+def test_two_ports_of_ibex_share_a_function_without_a_warning():
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, f"{ETHERNET},driver=ibex", FAR_ETHERNET, vdevs=["dev=mlx5_0"])
+        assert_a_burst_arrives(testpmd, 2, 1)
+        assert "another driver" not in testpmd.quit()
+
+
+def open_vswitch(lab, eal, *devargs):
+    """Debian's Open vSwitch, with one bridge over these ports. Return the driver of each."""
+    def vsctl(words, *more):
+        return lab.run("ovs-vsctl", "--timeout=60", *words.split(), *more)
+
+    lab.env.update({f"OVS_{kind}DIR": str(lab.folder) for kind in ("RUN", "LOG", "DB", "SYSCONF")})
+    lab.run("ovsdb-tool", "create")
+    lab.start("ovsdb-server", f"--remote=punix:{lab.folder}/db.sock").expect("ovsdb-server")
+    # Without --legacy-mem, Open vSwitch adds --in-memory, which needs huge pages.
+    vsctl("--no-wait --retry init -- set Open_vSwitch . other_config:dpdk-init=true "
+          "other_config:per-port-memory=true",
+          f'other_config:dpdk-extra="-d librte_net_ibex.so --no-huge --legacy-mem -m 512 {eal}"')
+    lab.start("nice", "unshare", "--map-root-user", "--net",
+              "/usr/lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk").expect("DPDK Enabled - init")
+    vsctl("add-br br0 -- set bridge br0 datapath_type=netdev")
+    for port, text in enumerate(devargs):
+        vsctl(f"add-port br0 p{port} -- set interface p{port} type=dpdk "
+              f"options:dpdk-devargs={text}")
+        vsctl(f"wait-until interface p{port} link_state=up")
+    return [vsctl(f"get interface p{port} status:driver_name").strip()
+            for port in range(len(devargs))]
+
+
+def test_open_vswitch_bridges_ethernet_and_infiniband_by_pci_address():
+    with Lab() as lab:
+        assert open_vswitch(lab, f"-a {NO_FUNCTION}", f"{ETHERNET},driver=ibex",
+                            INFINIBAND) == [IBEX, IBEX]
+        assert_a_burst_arrives(lab.testpmd("dev=mlx5_1", "dev=mlx5_3"), 0, 1)
+
+
+def test_open_vswitch_without_an_allow_list_has_ibex_only_on_infiniband():
+    with Lab() as lab:
+        assert open_vswitch(lab, "", f"{ETHERNET},driver=ibex", INFINIBAND) == [MLX5, IBEX]
+
+
+def test_open_vswitch_finds_the_second_port_of_a_function_by_its_mac():
+    with Lab() as lab:
+        mac = lab.run("cat", "/sys/class/net/enp245s0d1/address").strip()
+        assert open_vswitch(lab, f"-a {MIXED}", MIXED, f"class=eth,mac={mac}") == [IBEX, IBEX]

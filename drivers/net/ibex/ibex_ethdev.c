@@ -23,13 +23,22 @@
 
 #define PREFERRED_BURST_SIZE 32
 
+/* On mlx5, max_qp_wr may count the requests of one size, and the driver sizes its own WQEs. */
+static uint16_t
+max_descriptors(const struct ibex_dev *dev)
+{
+	const int most = RTE_MIN(dev->attr.orig_attr.max_qp_wr, IBEX_MAX_DESCRIPTORS);
+
+	return dev->is_mlx5 ? IBEX_MAX_DESCRIPTORS : rte_align32prevpow2(most);
+}
+
 static int
 ibex_ethdev_info(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
 	const struct ibex_port *port = ibex_port_of(dev);
 	const struct rte_eth_desc_lim limits = {
-		.nb_max = IBEX_MAX_DESCRIPTORS,
-		.nb_min = IBEX_MIN_DESCRIPTORS,
+		.nb_max = max_descriptors(port->dev),
+		.nb_min = 1,
 		.nb_align = 1,
 		.nb_seg_max = port->max_tx_segments,
 		.nb_mtu_seg_max = port->max_tx_segments,
@@ -66,20 +75,15 @@ ibex_ethdev_configure(struct rte_eth_dev *dev)
 	const struct rte_eth_conf *conf = &dev->data->dev_conf;
 	int ret;
 
+	/* net_mlx5 ignores these modes and link_speeds, so programs that set them must start. */
 	if ((conf->rxmode.mq_mode & ~RTE_ETH_MQ_RX_RSS_FLAG) != 0 ||
-	    conf->txmode.mq_mode != RTE_ETH_MQ_TX_NONE) {
-		PORT_LOG(ERR, port, "DCB and VMDq are not supported: use RSS or one queue");
-		return -ENOTSUP;
-	}
-	if (conf->link_speeds != RTE_ETH_LINK_SPEED_AUTONEG) {
-		PORT_LOG(ERR, port,
-			 "the kernel sets the link's speed: clear link_speeds and use ethtool -s");
-		return -ENOTSUP;
-	}
+	    conf->txmode.mq_mode != RTE_ETH_MQ_TX_NONE)
+		PORT_LOG(WARNING, port, "ignoring DCB and VMDq in mq_mode: use RSS or one queue");
 	ret = ibex_link_ops(port)->configure(port);
 	if (ret < 0)
 		return ret;
 	ibex_mp_share_info(port);
+	ibex_link_expect_speeds(port, conf->link_speeds);
 	__atomic_store_n(&port->wants_link_events, conf->intr_conf.lsc, __ATOMIC_RELAXED);
 	__atomic_store_n(&port->wants_removal_events, conf->intr_conf.rmv, __ATOMIC_RELAXED);
 	return 0;

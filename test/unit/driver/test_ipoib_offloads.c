@@ -326,7 +326,10 @@ tso_works_on_the_largest_ring(void **state __rte_unused)
 
 	start_on(NULL, 8192, RTE_ETH_TX_OFFLOAD_TCP_TSO | RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
 	assert_int_equal(rte_eth_dev_info_get(port, &info), 0);
-	assert_int_equal(info.tx_desc_lim.nb_max, 8192);
+	assert_int_equal(rte_eth_dev_stop(port), 0);
+	assert_int_equal(rte_eth_tx_queue_setup(port, 0, info.tx_desc_lim.nb_max, 0, NULL), 0);
+	assert_int_equal(rte_eth_dev_start(port), 0);
+	await_link(port, true);
 	run_random_jobs(400, true);
 }
 

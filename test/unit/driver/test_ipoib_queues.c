@@ -284,6 +284,23 @@ a_pool_too_small_for_the_former_ring_brings_an_announcement(void **state __rte_u
 }
 
 static void
+only_a_ring_that_grows_beyond_8192_brings_a_new_address(void **state __rte_unused)
+{
+	struct rte_mempool *large = pool_create(16384 + 1023, 1600);
+	link_address_t told;
+
+	ipoib_start("", &(struct settings){0});
+	peer_resolve(OWN_IP, &own_mac);
+	reconfigure(&(struct settings){.descriptors = 8192, .pool = large});
+	assert_leads_to(&own_address, receiver, 0, &own_mac);
+	reconfigure(&(struct settings){.descriptors = 16384, .pool = large});
+	assert_int_equal(logged("its former ring has only 8192 descriptors"), 1);
+	peer_await_probe(receiver, OWN_IP);
+	told = peer_await_announcement(OWN_IP, true);
+	assert_leads_to(&told, receiver, 0, &own_mac);
+}
+
+static void
 a_stopped_rx_queue_counts_its_packets_and_spares_the_others(void **state __rte_unused)
 {
 	ipoib_start("", &four_queues);
@@ -486,6 +503,7 @@ SUITE(ipoib_queues, IPOIB_TEST(each_of_64_queues_has_a_link_address_for_any_peer
       IPOIB_TEST(the_link_address_lasts_without_tx_queues_and_with_scatter),
       IPOIB_TEST(a_shortened_ring_gives_its_surplus_of_mbufs_back),
       IPOIB_TEST(a_pool_too_small_for_the_former_ring_brings_an_announcement),
+      IPOIB_TEST(only_a_ring_that_grows_beyond_8192_brings_a_new_address),
       IPOIB_TEST(a_stopped_rx_queue_counts_its_packets_and_spares_the_others),
       IPOIB_TEST(a_stopped_tx_queue_frees_its_mbufs_and_its_qp_goes_on_receiving),
       IPOIB_TEST(deferred_queues_wait_for_their_own_start),

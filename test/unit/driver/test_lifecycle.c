@@ -74,6 +74,8 @@ a_bad_devarg_gets_one_message(void **state __rte_unused)
 		{"dev=mlx5_9", "mlx5_9"},
 		{"dev=mlx5_0,dev=mlx5_1", "dev= is given twice: keep one"},
 		{"dev=mlx5_0,speed=1", "unknown argument \"speed\": use dev="},
+		{"dev=mlx5_0,mprq=1", "unknown argument \"mprq\""},
+		{"dev=mlx5_0,mprq_en=1,pd_handle=1", "net_mlx5's pd_handle= is not supported"},
 		{"dev=mlx5_0,port=0", "port=0 is not valid: give a port number"},
 		{"dev=mlx5_0,port=-1", "port=-1 is not valid"},
 		{"dev=mlx5_0,port=257", "port=257 is not valid"},
@@ -248,19 +250,68 @@ queue_info_follows_reconfiguration(void **state __rte_unused)
 }
 
 static void
-the_largest_rings_work(void **state __rte_unused)
+link_speeds_is_accepted_with_a_warning_only_if_the_link_has_another(void **state __rte_unused)
 {
-	struct rte_eth_dev_info info;
-	struct settings settings = {0};
+	static const uint32_t fitting[] = {
+		RTE_ETH_LINK_SPEED_FIXED,
+		RTE_ETH_LINK_SPEED_FIXED | RTE_ETH_LINK_SPEED_100G,
+		RTE_ETH_LINK_SPEED_25G | RTE_ETH_LINK_SPEED_100G,
+	};
+	const char *const warning = "the link runs at 100000 Mb/s: change it with ethtool -s";
+	struct rte_eth_link link;
 
-	assert_int_equal(rte_eth_dev_info_get(port_open("dev=mlx5_0"), &info), 0);
-	settings.descriptors = RTE_MIN(info.rx_desc_lim.nb_max, info.tx_desc_lim.nb_max);
-	settings.pool = pool_create(2 * settings.descriptors + 1024, 1536);
-	pair_start(&settings);
-	send_plain(settings.descriptors, 64);
-	for (unsigned int i = 0; i < settings.descriptors; i++)
-		expect_plain(64, i);
+	for (size_t i = 0; i < RTE_DIM(fitting); i++) {
+		pair_start(&(struct settings){.conf.link_speeds = fitting[i]});
+		assert_traffic_flows();
+		ports_detach_all();
+	}
+	assert_int_equal(logged("link_speeds"), 0);
+
+	ctl("cable mlx5_0 down");
+	receiver = port_open("dev=mlx5_1");
+	WAIT_UNTIL(rte_eth_link_get_nowait(receiver, &link) == 0 && !link.link_status);
+	port_configure(receiver, &(struct settings){.conf.link_speeds = RTE_ETH_LINK_SPEED_FIXED |
+									RTE_ETH_LINK_SPEED_10G});
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	assert_int_equal(logged(warning), 0);
+	ctl("cable mlx5_0 up");
+	WAIT_UNTIL(logged(warning) == 1);
+	sender = port_start("dev=mlx5_0", &(struct settings){0});
 	assert_traffic_flows();
+	assert_int_equal(rte_eth_link_get_nowait(receiver, &link), 0);
+	assert_int_equal(logged(warning), 1);
+}
+
+static void
+what_net_mlx5_ignores_or_tunes_gets_a_warning_and_a_working_port(void **state __rte_unused)
+{
+	sender = port_start("dev=mlx5_0,txq_inline_max=128,MPRQ_EN=1,dv_flow_en=0",
+			    &(struct settings){.conf.txmode.mq_mode = RTE_ETH_MQ_TX_DCB});
+	receiver = port_start("dev=mlx5_1",
+			      &(struct settings){.conf.rxmode.mq_mode = RTE_ETH_MQ_RX_VMDQ_RSS});
+	assert_int_equal(logged("ignoring net_mlx5's txq_inline_max=: use tx_inline="), 1);
+	assert_int_equal(logged("ignoring net_mlx5's"), 3);
+	assert_int_equal(logged("ignoring DCB and VMDq"), 2);
+	assert_traffic_flows();
+}
+
+static void
+a_queue_alone_may_ask_for_the_rss_hash(void **state __rte_unused)
+{
+	const struct rte_eth_rxconf hashed = {.offloads = RTE_ETH_RX_OFFLOAD_RSS_HASH};
+	struct rte_mbuf *packet;
+	struct frame frame;
+
+	sender = port_start("dev=mlx5_0", &(struct settings){0});
+	receiver = port_attach("dev=mlx5_1");
+	port_configure(receiver, &(struct settings){.conf = with_rss.conf});
+	assert_int_equal(rte_eth_rx_queue_setup(receiver, 0, 0, SOCKET_ID_ANY, &hashed, pool), 0);
+	assert_int_equal(rte_eth_dev_start(receiver), 0);
+	frame_ip(&frame, &(struct headers){4, IPPROTO_UDP, .flow = 1});
+	send_one(packet_of(&frame));
+	packet = receive_one();
+	assert_int_equal(packet->ol_flags, RTE_MBUF_F_RX_RSS_HASH);
+	rte_pktmbuf_free(packet);
 }
 
 static void
@@ -366,6 +417,9 @@ SUITE(lifecycle, TEST(devargs_are_taken_as_users_type_them), TEST(a_bad_devarg_g
       TEST(start_unwinds_when_any_kernel_call_fails), TEST(start_unwinds_when_memory_runs_out),
       TEST(start_names_a_pool_that_is_too_small), TEST(start_names_a_queue_that_is_not_set_up),
       TEST(a_port_may_only_send_or_only_receive), TEST(queue_info_follows_reconfiguration),
-      TEST(the_largest_rings_work), TEST(the_mtu_changes_within_what_the_queues_hold),
-      TEST(a_pulled_cable_raises_link_events), TEST(a_removal_callback_may_close_its_port),
+      TEST(link_speeds_is_accepted_with_a_warning_only_if_the_link_has_another),
+      TEST(what_net_mlx5_ignores_or_tunes_gets_a_warning_and_a_working_port),
+      TEST(a_queue_alone_may_ask_for_the_rss_hash),
+      TEST(the_mtu_changes_within_what_the_queues_hold), TEST(a_pulled_cable_raises_link_events),
+      TEST(a_removal_callback_may_close_its_port),
       TEST(closing_a_port_leaves_another_on_its_device_running));

@@ -7,8 +7,6 @@
 #include "ipoib_peer.h"
 
 #define QUEUES 256
-#define DESCRIPTORS 8192
-#define BURST 32
 /* Enough for RSS to reach every queue, and few enough for the Tx rings and `pool` to hold. */
 #define FLOWS (15 * QUEUES)
 #define NEIGHBORS 51200
@@ -61,34 +59,6 @@ a_port_has_256_queues_and_each_carries_traffic(void **state __rte_unused)
 		total += received;
 	}
 	assert_int_equal(total, FLOWS);
-}
-
-/* The adapter works only in step(), so first the Tx ring and then the Rx ring holds every frame. */
-static void
-a_queue_has_8192_descriptors_and_holds_that_many_frames(void **state __rte_unused)
-{
-	struct rte_mempool *large = pool_create(4 * DESCRIPTORS, 1536);
-	struct frame frame;
-
-	pair_start(&(struct settings){.descriptors = DESCRIPTORS, .pool = large});
-	for (uint32_t serial = 0; serial < DESCRIPTORS; serial += BURST) {
-		struct rte_mbuf *packets[BURST];
-
-		for (uint32_t i = 0; i < BURST; i++) {
-			frame_plain(&frame, PADDED_LENGTH, serial + i);
-			packets[i] = packet_segmented(large, &frame, NULL, 0);
-		}
-		assert_int_equal(rte_eth_tx_burst(sender, 0, packets, BURST), BURST);
-	}
-	step();
-	for (uint32_t serial = 0; serial < DESCRIPTORS; serial++)
-		expect_plain(PADDED_LENGTH, serial);
-
-	assert_int_equal(rte_eth_dev_stop(receiver), 0);
-	assert_int_equal(rte_eth_rx_queue_setup(receiver, 0, DESCRIPTORS + 1, 0, NULL, large),
-			 -EINVAL);
-	assert_int_equal(rte_eth_tx_queue_setup(receiver, 0, DESCRIPTORS + 1, 0, NULL), -EINVAL);
-	assert_int_equal(logged("should be: <= 8192"), 2);
 }
 
 static int
@@ -160,6 +130,5 @@ a_port_takes_32_devargs_and_no_long_value_hides_the_hint(void **state __rte_unus
 }
 
 SUITE(limits, IPOIB_TEST(a_port_has_256_queues_and_each_carries_traffic),
-      TEST(a_queue_has_8192_descriptors_and_holds_that_many_frames),
       IPOIB_TEST(a_port_has_51200_neighbors), IPOIB_TEST(a_port_has_2048_groups),
       IPOIB_TEST(a_port_takes_32_devargs_and_no_long_value_hides_the_hint));

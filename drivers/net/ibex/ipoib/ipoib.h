@@ -130,6 +130,7 @@ struct ipoib_rxq {
 
 	/* The rest belongs to the control thread. A rebuild replaces the CQ, and base->rq.srq. */
 	alignas(RTE_CACHE_LINE_SIZE) struct ibv_cq *cq;
+	uint32_t ring_size; /* of that CQ and SRQ */
 	/* Packets on the slow path that wait for the SA to verify their sender's LID. */
 	unsigned int unverified_count;
 	struct rte_mbuf *unverified[IPOIB_MAX_UNVERIFIED];
@@ -284,7 +285,11 @@ void ipoib_mac_addr_remove(struct rte_eth_dev *dev, uint32_t index);
 /* Each start of an Rx queue calls this. ipoib_queues_release() undoes it, also if the start fails.
  */
 int ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base);
-int ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge);
+/* The entries that a new CQ and SRQ of the queue get. */
+uint32_t ipoib_rx_ring_size(const struct ibex_rxq *rxq);
+/* Whether the rings that an earlier queue has left are too short. If so, this logs it. */
+bool ipoib_rxq_outgrows_rings(struct ipoib_rxq *rxq);
+int ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t max_sge);
 void ipoib_srq_destroy(struct ipoib_rxq *rxq);
 /* Destroy the QPs that receive into a queue of a stopped port, so that its SRQ can be replaced. */
 void ipoib_rxq_destroy_qps(struct ipoib_rxq *rxq);

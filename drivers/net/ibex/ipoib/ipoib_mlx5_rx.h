@@ -18,7 +18,7 @@
  *   new spare.
  * - The buffers of a WQE hold the longest datagram of any MTU, because a longer packet than its WQE
  *   would put the QP in error. What exceeds the mbufs lands in the overflow buffer.
- * - The CQ has an entry for each WQE. Both have the greatest size: see ipoib_queue.c.
+ * - The CQ has an entry for each WQE. Both may be longer than the queue: see ipoib_queue.c.
  */
 
 #ifndef IPOIB_MLX5_RX_H

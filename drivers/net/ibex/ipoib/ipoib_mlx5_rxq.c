@@ -116,7 +116,7 @@ srq_map(struct ipoib_mlx5_rxq *q)
 	struct mlx5dv_obj object = {.srq = {q->elts.rxq.rq.srq, &ring}};
 	int error = mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ);
 
-	if (error == 0 && (ring.head != 0 || ring.tail < IBEX_MAX_DESCRIPTORS - 1))
+	if (error == 0 && (ring.head != 0 || ring.tail < q->common.ring_size - 1))
 		error = EOPNOTSUPP;
 	if (error != 0)
 		return PORT_ERROR(port, error, "map the Rx queue");
@@ -178,10 +178,10 @@ static int
 rings_create(struct ipoib_mlx5_rxq *q)
 {
 	struct ibex_rxq *rxq = &q->elts.rxq;
-	int ret = ibex_cq_create(&rxq->queue, &q->cq, IBEX_MAX_DESCRIPTORS, NULL);
+	int ret = ibex_cq_create(&rxq->queue, &q->cq, ipoib_rx_ring_size(rxq), NULL);
 
 	if (ret == 0)
-		ret = ipoib_srq_create(&q->common, q->cq.verbs, IBEX_MAX_DESCRIPTORS - 1,
+		ret = ipoib_srq_create(&q->common, q->cq.verbs,
 				       RTE_MAX(ibex_rx_elts_sge_count(&q->elts), MIN_SGES));
 	if (ret == 0)
 		ret = srq_map(q);
@@ -213,7 +213,7 @@ post_all(struct ipoib_mlx5_rxq *q)
 static uint32_t
 wqes_to_fill(const struct ipoib_mlx5_rxq *q, uint32_t wanted)
 {
-	uint32_t count = IBEX_MAX_DESCRIPTORS;
+	uint32_t count = RTE_MAX(q->common.ring_size, wanted);
 
 	while (count > wanted && !q->in_ring[count - 1])
 		count--;
@@ -239,24 +239,25 @@ pool_can_fill(const struct ibex_rxq *rxq)
 }
 
 /* Keep the rings of an earlier queue if they can serve this one. Replacing them changes QPNs. */
-static void
+static bool
 adopt_rings(struct ipoib_mlx5_rxq *q)
 {
 	struct ibex_rxq *rxq = &q->elts.rxq;
 	const uint32_t count = wqes_to_fill(q, q->wanted);
 
+	if (ipoib_rxq_outgrows_rings(&q->common))
+		return false;
 	if (sizeof(struct srq_wqe) + ibex_rx_elts_sge_count(&q->elts) * WQE_SEG_SIZE <=
 		    q->wqe_size &&
 	    (count == q->wanted || pool_can_fill(rxq))) {
 		q->elts.count = count;
-		return;
+		return true;
 	}
 	PORT_LOG(
 		NOTICE, rxq->queue.port,
 		"Rx queue %u gets new link addresses: pool %s has too few or too small mbufs for its former ring",
 		rxq->queue.index, rxq->pool->name);
-	ipoib_rxq_destroy_qps(&q->common);
-	rings_destroy(rxq);
+	return false;
 }
 
 static int
@@ -277,8 +278,10 @@ rxq_create(struct ibex_rxq *rxq)
 	if (!rxq->queue.ctrl->created) {
 		configure_elts(&q->elts);
 		q->wanted = q->elts.count;
-		if (rxq->rq.srq != NULL)
-			adopt_rings(q);
+		if (rxq->rq.srq != NULL && !adopt_rings(q)) {
+			ipoib_rxq_destroy_qps(&q->common);
+			rings_destroy(rxq);
+		}
 	}
 	if (rxq->rq.srq == NULL)
 		ret = rings_create(q);

@@ -189,6 +189,7 @@ txq_restart(struct ibex_txq *txq)
 const struct ibex_txq_ops ipoib_mlx5_txq_ops = {
 	.size = sizeof(struct ibex_sq),
 	.max_segments = UD_MAX_SEGMENTS,
+	.max_descriptors = IBEX_MAX_DESCRIPTORS / UD_WQEBBS,
 	.multi_process = true,
 	.offloads = ipoib_tx_offloads,
 	.create = txq_create,

@@ -7,9 +7,8 @@
  *
  * The adapter chooses a QP's number, and peers keep it in their ARP caches. A QP is tied to its SRQ
  * and its CQs, so all of these outlast a stop, and even the release of their queue:
- * - An Rx queue creates its CQ and SRQ for the most descriptors that any queue can have, and uses
- *   as many as it needs. The port keeps a released Rx queue, and gives it to the next one with that
- *   index.
+ * - An Rx queue creates its CQ and SRQ for at least MIN_RX_RING descriptors, and uses as many as it
+ *   needs. The port keeps a released Rx queue, and gives it to the next one with that index.
  * - It keeps Tx queue 0 in the same way. But a send ring cannot be used in part, and one of the
  *   greatest size would not stay in the caches. So a queue of another size gets a new QP, and the
  *   old one becomes a receiver.
@@ -23,6 +22,10 @@
 
 #include "ipoib.h"
 #include "port/ibex_intr.h"
+#include "port/ibex_rx.h"
+
+/* Only a queue that grows beyond this needs new rings, and with them new link addresses. */
+#define MIN_RX_RING 8192U
 
 static unsigned int
 slow_path_ring_size(const struct ibex_queue *queue)
@@ -60,6 +63,15 @@ slow_path_resize(struct ipoib_rxq *rxq)
 	return 0;
 }
 
+/* With an underlay, the descriptors of a queue go to its RQ. */
+uint32_t
+ipoib_rx_ring_size(const struct ibex_rxq *rxq)
+{
+	return rxq->queue.port->rx_mode == IBEX_RX_UNDERLAY ?
+		       MIN_RX_RING :
+		       RTE_MAX(ibex_rxq_wqe_count(rxq), MIN_RX_RING);
+}
+
 int
 ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base)
 {
@@ -76,16 +88,19 @@ ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base)
 }
 
 int
-ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t size, uint32_t max_sge)
+ipoib_srq_create(struct ipoib_rxq *rxq, struct ibv_cq *cq, uint32_t max_sge)
 {
 	struct ibex_port *port = rxq->ipoib->port;
+	const uint32_t size = ipoib_rx_ring_size(rxq->base);
+	/* Providers add one entry and round up to a power of two. */
 	struct ibv_srq_init_attr attr = {.srq_context = &rxq->base->queue,
-					 .attr = {.max_wr = size, .max_sge = max_sge}};
+					 .attr = {.max_wr = size - 1, .max_sge = max_sge}};
 
 	rxq->base->rq.srq = ibv_create_srq(port->dev->pd, &attr);
 	if (rxq->base->rq.srq == NULL)
 		return PORT_ERROR(port, errno, "create a shared receive queue");
 	rxq->cq = cq;
+	rxq->ring_size = size;
 	return 0;
 }
 
@@ -117,6 +132,17 @@ ipoib_rxq_destroy_qps(struct ipoib_rxq *rxq)
 	ipoib_lock(ipoib);
 	ipoib_receivers_destroy(rxq);
 	ipoib_unlock(ipoib);
+}
+
+bool
+ipoib_rxq_outgrows_rings(struct ipoib_rxq *rxq)
+{
+	if (rxq->base->rq.srq == NULL || ipoib_rx_ring_size(rxq->base) <= rxq->ring_size)
+		return false;
+	PORT_LOG(NOTICE, rxq->ipoib->port,
+		 "Rx queue %u gets new link addresses: its former ring has only %u descriptors",
+		 rxq->base->queue.index, rxq->ring_size);
+	return true;
 }
 
 static void

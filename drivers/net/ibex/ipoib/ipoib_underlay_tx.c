@@ -180,18 +180,20 @@ tx_burst(void *txq, struct rte_mbuf **packets, uint16_t count)
 	return count;
 }
 
+/* libmlx5 allots three WQEBBs or fewer to each request, and rounds up to a power of two. */
+#define REQUEST_WQEBBS 4
+
 static int
 txq_create(struct ibex_txq *txq)
 {
 	struct ibex_port *port = txq->queue.port;
 	struct ipoib *ipoib = ipoib_of(port);
 	struct ibex_sq *sq = ibex_sq_of(txq);
-	/* libmlx5 allots three WQEBBs or fewer to each request, and rounds up to a power of two. */
 	const struct ibv_qp_cap cap = {.max_send_wr = txq->queue.descriptors, .max_send_sge = 1};
 	int ret = ipoib->link.started ? 0 : ipoib_underlay_prepare(ipoib);
 
 	if (ret == 0)
-		ret = ibex_sq_create_cq(sq, txq->queue.descriptors * WQEBB_SEGS);
+		ret = ibex_sq_create_cq(sq, txq->queue.descriptors * REQUEST_WQEBBS);
 	if (ret == 0) {
 		int error = ipoib_underlay_qp_create(port, ipoib->borrowed_qpn, sq->cq.verbs, cap,
 						     &sq->qp);
@@ -268,6 +270,7 @@ select_tx_burst(const struct ibex_port *port __rte_unused)
 const struct ibex_txq_ops ipoib_underlay_txq_ops = {
 	.size = sizeof(struct ibex_sq),
 	.max_segments = IBEX_MAX_TX_SEGMENTS,
+	.max_descriptors = IBEX_MAX_DESCRIPTORS / REQUEST_WQEBBS,
 	.multi_process = true,
 	.offloads = ipoib_tx_offloads,
 	.create = txq_create,

@@ -22,12 +22,9 @@ struct rx_buffer {
 	uint32_t lkey;
 };
 
-/* Providers add one entry and round up to a power of two, so one more would double the rings. */
-#define MAX_BUFFERS (IBEX_MAX_DESCRIPTORS - 1U)
-
 /* A queue that is set up again with more descriptors adds a block. Each at least doubles the ring.
  */
-#define MAX_BLOCKS 8
+#define MAX_BLOCKS 10
 static_assert(IBEX_MIN_DESCRIPTORS << (MAX_BLOCKS - 1) >= IBEX_MAX_DESCRIPTORS, "too few blocks");
 
 struct ipoib_verbs_rxq {
@@ -231,10 +228,11 @@ rx_burst(void *rxq, struct rte_mbuf **packets, uint16_t count)
 	return delivered;
 }
 
+/* Providers keep one entry of a ring free. */
 static uint32_t
 buffers_wanted(const struct ibex_rxq *rxq)
 {
-	return RTE_MIN(ibex_rxq_wqe_count(rxq), MAX_BUFFERS);
+	return RTE_MIN(ibex_rxq_wqe_count(rxq), ipoib_rx_ring_size(rxq) - 1);
 }
 
 /* Post further buffers. A ring never shrinks, because verbs cannot take a buffer back. */
@@ -292,11 +290,11 @@ objects_create(struct ipoib_verbs_rxq *q)
 	int ret;
 
 	ibex_queue_begin_create(queue);
-	q->cq = ibv_create_cq(queue->port->dev->context, MAX_BUFFERS, queue, queue->ctrl->channel,
-			      ibex_rxq_vector(&q->rxq));
+	q->cq = ibv_create_cq(queue->port->dev->context, ipoib_rx_ring_size(&q->rxq) - 1, queue,
+			      queue->ctrl->channel, ibex_rxq_vector(&q->rxq));
 	if (q->cq == NULL)
 		return PORT_ERROR(queue->port, errno, "create a completion queue");
-	ret = ipoib_srq_create(&q->common, q->cq, MAX_BUFFERS, 1);
+	ret = ipoib_srq_create(&q->common, q->cq, 1);
 	if (ret == 0)
 		ret = add_block(q, buffers_wanted(&q->rxq));
 	if (ret < 0)
@@ -313,6 +311,10 @@ rxq_create(struct ibex_rxq *rxq)
 	rxq->segments = ipoib_rx_segments(rxq);
 	if (ret < 0)
 		return ret;
+	if (ipoib_rxq_outgrows_rings(&q->common)) {
+		ipoib_rxq_destroy_qps(&q->common);
+		objects_destroy(rxq);
+	}
 	if (rxq->rq.srq == NULL)
 		return objects_create(q);
 	if (q->nb_buffers < buffers_wanted(rxq))

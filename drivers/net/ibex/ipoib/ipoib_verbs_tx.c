@@ -285,6 +285,7 @@ select_tx_burst(const struct ibex_port *port __rte_unused)
 const struct ibex_txq_ops ipoib_verbs_txq_ops = {
 	.size = sizeof(struct ibex_verbs_txq),
 	.max_segments = VERBS_MAX_TX_SEGMENTS,
+	.max_descriptors = VERBS_MAX_TX_DESCRIPTORS,
 	.offloads = ipoib_tx_offloads,
 	.create = txq_create,
 	.destroy = ibex_verbs_txq_destroy,

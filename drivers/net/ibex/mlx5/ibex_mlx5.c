@@ -139,6 +139,7 @@ const struct ibex_rxq_ops ibex_mlx5_rxq_ops = {
 const struct ibex_txq_ops ibex_mlx5_txq_ops = {
 	.size = sizeof(struct ibex_mlx5_txq),
 	.max_segments = IBEX_MAX_TX_SEGMENTS,
+	.max_descriptors = IBEX_MAX_DESCRIPTORS,
 	.multi_process = true,
 	.offloads = tx_offloads,
 	.select_burst = select_tx_burst,

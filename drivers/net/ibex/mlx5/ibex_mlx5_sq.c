@@ -238,12 +238,12 @@ request_completion(struct ibex_sq *sq)
 static bool
 retire_at_most(struct ibex_sq *sq, uint16_t wqebb, uint16_t start, uint32_t most)
 {
-	/* This is negative if an earlier call has freed some packets of later WQEs. */
-	const int16_t sent = sq->wqe_info[wqebb & sq->wqebb_mask].first_packet - start;
+	const uint16_t sent = sq->wqe_info[wqebb & sq->wqebb_mask].first_packet - start;
 
-	if (sent < 0)
+	/* The difference wraps if an earlier call has freed some packets of later WQEs. */
+	if (sent > IBEX_MAX_DESCRIPTORS)
 		return true;
-	if (most != 0 && (uint32_t)sent > most) {
+	if (most != 0 && sent > most) {
 		free_packets(sq, start + most);
 		return false;
 	}

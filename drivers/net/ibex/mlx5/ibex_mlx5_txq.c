@@ -126,7 +126,7 @@ wqebbs_wanted(const struct ibex_mlx5_txq *q)
 
 	if ((q->sq.txq.offload_flags & RTE_MBUF_F_TX_TCP_SEG) != 0)
 		each = RTE_MAX(each, tso_wqebbs);
-	return q->sq.txq.queue.descriptors * each;
+	return RTE_MIN(q->sq.txq.queue.descriptors * each, (uint32_t)IBEX_MAX_DESCRIPTORS);
 }
 
 int

@@ -13,6 +13,7 @@
 static struct guard {
 	pthread_rwlock_t lock;
 	bool open;
+	bool in_use;
 } guards[RTE_MAX_ETHPORTS] = {
 	/* With the default kind of lock, overlapping readers would starve a writer. */
 	[0 ... RTE_MAX_ETHPORTS - 1] = {.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP},
@@ -59,7 +60,14 @@ set_open(const struct rte_eth_dev *dev, bool open)
 void
 ibex_guard_open(const struct rte_eth_dev *dev)
 {
+	__atomic_store_n(&guard_of(dev)->in_use, true, __ATOMIC_RELAXED);
 	set_open(dev, true);
+}
+
+bool
+ibex_guard_covers(uint16_t port_id)
+{
+	return __atomic_load_n(&guards[port_id].in_use, __ATOMIC_RELAXED);
 }
 
 void
@@ -81,4 +89,5 @@ ibex_guard_retire(struct rte_eth_dev *dev)
 	dev->state = RTE_ETH_DEV_UNUSED;
 	ibex_guard_unlock(dev);
 	rte_delay_us_sleep(RETIRE_GRACE_US);
+	__atomic_store_n(&guard_of(dev)->in_use, false, __ATOMIC_RELAXED);
 }

@@ -18,6 +18,8 @@ void ibex_guard_open(const struct rte_eth_dev *dev);
 void ibex_guard_close(const struct rte_eth_dev *dev);
 /* The last step of a close: mark the port unused, before ethdev frees its data. */
 void ibex_guard_retire(struct rte_eth_dev *dev);
+/* Whether a port number is this driver's, from the opening to that step. This never waits. */
+bool ibex_guard_covers(uint16_t port_id);
 
 /* Make guarded operations wait, while the port changes what they read. */
 void ibex_guard_lock(const struct rte_eth_dev *dev);

@@ -14,6 +14,21 @@
 #define LINK_WAIT_MS 9000
 #define LINK_POLL_MS 50
 
+static void
+check_speed(struct ibex_port *port, const struct rte_eth_link *link)
+{
+	if (port->expected_speeds == 0 || link->link_status != RTE_ETH_LINK_UP ||
+	    link->link_speed == RTE_ETH_SPEED_NUM_UNKNOWN ||
+	    (rte_eth_speed_bitflag(link->link_speed, link->link_duplex) & port->expected_speeds) !=
+		    0)
+		return;
+	port->expected_speeds = 0;
+	PORT_LOG(WARNING, port,
+		 "ignoring link_speeds, as the link runs at %u Mb/s: change it with %s",
+		 link->link_speed,
+		 port->link_type == IBEX_LINK_ETHERNET ? "ethtool -s" : "ibportstate");
+}
+
 /* The lock keeps an older reading from overwriting a newer one. */
 static void
 link_refresh(struct ibex_port *port)
@@ -24,6 +39,15 @@ link_refresh(struct ibex_port *port)
 	if (ibex_port_is_removed(port) || ibex_link_ops(port)->link_get(port, &link) < 0)
 		link = (struct rte_eth_link){.link_status = RTE_ETH_LINK_DOWN};
 	rte_eth_linkstatus_set(ibex_eth_dev_of(port), &link);
+	check_speed(port, &link);
+	pthread_mutex_unlock(&port->link_lock);
+}
+
+void
+ibex_link_expect_speeds(struct ibex_port *port, uint32_t link_speeds)
+{
+	pthread_mutex_lock(&port->link_lock);
+	port->expected_speeds = link_speeds & ~RTE_ETH_LINK_SPEED_FIXED;
 	pthread_mutex_unlock(&port->link_lock);
 }
 

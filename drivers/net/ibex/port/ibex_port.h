@@ -124,6 +124,7 @@ struct ibex_tx_ring_info {
 struct ibex_txq_ops {
 	size_t size;
 	uint16_t max_segments;
+	uint16_t max_descriptors; /* A longer queue is cut to this, so that its WQEs fit a ring. */
 	bool multi_process;
 
 	uint64_t (*offloads)(const struct ibex_dev *dev);
@@ -261,6 +262,7 @@ struct ibex_port {
 	const char *burst_names[IBEX_DIRECTIONS];
 
 	pthread_mutex_t link_lock;
+	uint32_t expected_speeds; /* link_speeds, under link_lock; 0 for any */
 	/* Copies from intr_conf, which ethdev rewrites while events may arrive. */
 	bool wants_link_events;
 	bool wants_removal_events;
@@ -285,6 +287,7 @@ struct ibex_port {
 	bool control_running; /* That thread will make another pass. */
 	bool in_service; /* The port is started. This is written without the lock. */
 	bool service_requested; /* A burst or an event has left work for the control thread. */
+	bool has_rival; /* The monitor has reported another driver's port on the function. */
 	bool recovery_pending; /* The last pass left a queue in the middle of a recovery. */
 };
 

@@ -31,6 +31,12 @@ struct queue_conf {
 	bool deferred;
 };
 
+static uint16_t
+ring_size(uint16_t descriptors, uint16_t most)
+{
+	return rte_align32pow2(RTE_MAX(RTE_MIN(descriptors, most), IBEX_MIN_DESCRIPTORS));
+}
+
 /* A kept queue has its hardware objects, but its counters have gone to the port's totals. */
 static struct ibex_queue *
 queue_reuse(struct ibex_port *port, const struct queue_conf *conf)
@@ -39,7 +45,7 @@ queue_reuse(struct ibex_port *port, const struct queue_conf *conf)
 
 	if (ibex_port_keeps_hw_queues(port))
 		queue = ibex_link_ops(port)->reuse(port, conf->direction, conf->index,
-						   rte_align32pow2(conf->descriptors));
+						   conf->descriptors);
 	if (queue == NULL)
 		return NULL;
 	queue->ctrl->released = false;
@@ -66,7 +72,7 @@ queue_alloc(struct ibex_port *port, size_t size, const struct queue_conf *conf, 
 	queue->port = port;
 	queue->direction = conf->direction;
 	queue->index = conf->index;
-	queue->descriptors = rte_align32pow2(conf->descriptors);
+	queue->descriptors = conf->descriptors;
 	queue->offloads = conf->offloads;
 	ibex_mr_cache_reset(&queue->mr_cache, &port->dev->mr_table);
 	queue->ctrl = RTE_PTR_ADD(queue, ctrl_offset);
@@ -85,7 +91,7 @@ ibex_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	uint16_t buffer_size = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
 	const struct queue_conf chosen = {
 		.index = index,
-		.descriptors = descriptors,
+		.descriptors = ring_size(descriptors, IBEX_MAX_DESCRIPTORS),
 		.socket = socket,
 		.offloads = conf->offloads | dev->data->dev_conf.rxmode.offloads,
 		.deferred = conf->rx_deferred_start,
@@ -119,7 +125,7 @@ ibex_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptor
 	struct ibex_port *port = ibex_port_of(dev);
 	const struct queue_conf chosen = {
 		.index = index,
-		.descriptors = descriptors,
+		.descriptors = ring_size(descriptors, ibex_txq_ops(port)->max_descriptors),
 		.socket = socket,
 		.offloads = conf->offloads | dev->data->dev_conf.txmode.offloads,
 		.deferred = conf->tx_deferred_start,

@@ -20,8 +20,8 @@
 #include "dev/ibex_mr.h"
 
 #define IBEX_MIN_DESCRIPTORS 64
-/* A send ring has at most 32,768 WQEBBs, and a work request through verbs takes four. */
-#define IBEX_MAX_DESCRIPTORS 8192
+/* An mlx5 ring is indexed by 16 bits, so it has at most this many WQEs, or WQEBBs. */
+#define IBEX_MAX_DESCRIPTORS 32768
 #define IBEX_DEFAULT_DESCRIPTORS 512
 
 /* The most mbufs of one received frame. It is enough for 9 KiB in the smallest usual mbufs. */

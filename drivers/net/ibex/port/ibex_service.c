@@ -9,6 +9,7 @@
 
 #include <rte_cycles.h>
 
+#include "ibex_guard.h"
 #include "ibex_service.h"
 #include "ibex_stats.h"
 
@@ -88,6 +89,42 @@ control_start(struct ibex_port *port)
 	return ret;
 }
 
+/* Whether net_mlx5, with or without a bond, or net_mlx4 would give the port this name. */
+static bool
+names_same_function(const char *name, const struct rte_ibmgmt_port_info *info)
+{
+	char bond[2 * RTE_IBMGMT_NAME_SIZE], mlx4[2 * RTE_IBMGMT_NAME_SIZE];
+
+	snprintf(bond, sizeof(bond), "%s_%s", info->pci_address, info->device);
+	snprintf(mlx4, sizeof(mlx4), "%s port %u", info->device, info->port_num);
+	return strcmp(name, info->pci_address) == 0 || strcmp(name, bond) == 0 ||
+	       strcmp(name, mlx4) == 0;
+}
+
+/*
+ * The steering rules of another driver can outrank the port's. It may start later than the port,
+ * and ethdev has no event for a start, so the monitor polls.
+ */
+static void
+look_for_rival(struct ibex_port *port)
+{
+	const struct rte_ibmgmt_port_info *info = rte_ibmgmt_port_info(port->mgmt);
+
+	for (uint16_t id = rte_eth_find_next(0); id < RTE_MAX_ETHPORTS && !port->has_rival;
+	     id = rte_eth_find_next(id + 1)) {
+		const struct rte_eth_dev_data *other = rte_eth_devices[id].data;
+
+		if (ibex_guard_covers(id) || other == NULL || !other->dev_started ||
+		    !names_same_function(other->name, info))
+			continue;
+		port->has_rival = true;
+		PORT_LOG(WARNING, port,
+			 "another driver has started the same function as port %u, and may take "
+			 "this port's frames: keep it away with -b %s or --no-pci",
+			 id, info->pci_address);
+	}
+}
+
 /* The caller holds service_lock. */
 static void
 monitor_port(struct ibex_port *port)
@@ -96,6 +133,7 @@ monitor_port(struct ibex_port *port)
 			      (port->recovery_pending && ibex_queues_await_control(port));
 
 	ibex_stats_poll(port);
+	look_for_rival(port);
 	/*
 	 * If the process can have no more threads, a delay of the other ports is the lesser harm.
 	 */
@@ -207,6 +245,7 @@ ibex_service_start(struct ibex_port *port)
 	int ret;
 
 	pthread_mutex_lock(&port->service_lock);
+	port->has_rival = false;
 	ret = ibex_link_ops(port)->always_polls ? control_start(port) : monitor_add(port);
 	__atomic_store_n(&port->in_service, ret == 0, __ATOMIC_RELEASE);
 	pthread_mutex_unlock(&port->service_lock);

@@ -24,6 +24,8 @@
  */
 #define VERBS_MAX_TX_SEGMENTS 11
 #define VERBS_MAX_TX_SGES (VERBS_MAX_TX_SEGMENTS + 1)
+/* libmlx5 gives a work request with that many SGEs four WQEBBs. */
+#define VERBS_MAX_TX_DESCRIPTORS (IBEX_MAX_DESCRIPTORS / 4)
 
 /* The fields of a completion that only an extended CQ reports. */
 struct ibex_verbs_wc_ext {

@@ -266,7 +266,7 @@ txq_create(struct ibex_txq *txq)
 	 * With space for TSO's headers, a work request takes up to twice as much of the send ring.
 	 */
 	if (tso)
-		queue->descriptors = RTE_MIN(queue->descriptors, IBEX_MAX_DESCRIPTORS / 2);
+		queue->descriptors = RTE_MIN(queue->descriptors, VERBS_MAX_TX_DESCRIPTORS / 2);
 	cap.max_send_wr = queue->descriptors;
 	ret = ibex_verbs_tx_cq_create(q, queue->descriptors);
 	if (ret == 0)
@@ -326,6 +326,7 @@ const struct ibex_rxq_ops ibex_verbs_rxq_ops = {
 const struct ibex_txq_ops ibex_verbs_txq_ops = {
 	.size = sizeof(struct ibex_verbs_txq),
 	.max_segments = VERBS_MAX_TX_SEGMENTS,
+	.max_descriptors = VERBS_MAX_TX_DESCRIPTORS,
 	/* Tunnel TSO is missing because a work request cannot ask for inner checksums. */
 	.offloads = ibex_raw_tx_offloads,
 	.select_burst = select_tx_burst,
