@@ -504,7 +504,7 @@ class TestFaults:
     def test_the_longest_rx_ring_fills_and_both_rings_wrap(self, ours):
         """Port 1 fills the Rx ring of port 0, which only then polls and returns the packets."""
         def run(port, mode, start, counter, count):
-            for line in f"set portlist {port}", f"set fwd {mode} retry", start:
+            for line in f"set portlist {port}", f"set fwd {mode}", start:
                 testpmd(line)
             wait_until(lambda: testpmd.telemetry(f"/ethdev/xstats,{port}")[counter] == count,
                        explain=lambda: testpmd(f"show port xstats {port}"))
@@ -523,8 +523,8 @@ class TestFaults:
             testpmd.wait_for_link(port)
         testpmd("set burst tx delay 1000 retry 1000")
         for total in range(packets, 4 * packets, packets):
-            run(1, "rxonly", f"start tx_first {packets // 32}", "tx_good_packets", total)
-            run(0, "macswap", "start", "tx_good_packets", total)
+            run(1, "io retry", f"start tx_first {packets // 32}", "tx_good_packets", total)
+            run(0, "macswap retry", "start", "tx_good_packets", total)
             run(1, "rxonly", "start", "rx_good_packets", total)
         testpmd.quit()
         ours.testpmd("start")
