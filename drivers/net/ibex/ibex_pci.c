@@ -33,7 +33,8 @@ port_name(const struct rte_pci_device *pci, unsigned int number, char name[RTE_E
 	snprintf(name, RTE_ETH_NAME_MAX_LEN, number == 0 ? "%s" : "%s_port%u", pci->name, number);
 }
 
-/* net_mlx5 gives its ports the same names, so a memzone tells a secondary which are this driver's.
+/*
+ * net_mlx5 gives its ports the same names, so a memzone tells a secondary which are this driver's.
  */
 static void
 marker_name(const struct rte_pci_device *pci, unsigned int number, char name[RTE_MEMZONE_NAMESIZE])

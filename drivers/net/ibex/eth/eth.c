@@ -128,7 +128,8 @@ eth_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 	info->speed_capa = ibex_eth_of(port)->speed_capa;
 	info->dev_capa |= RTE_ETH_DEV_CAPA_FLOW_RULE_KEEP;
 	info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
-	/* A burst that has the hash always delivers it, so a single queue may ask, as on net_mlx5.
+	/*
+	 * A burst that has the hash always delivers it, so a single queue may ask, as on net_mlx5.
 	 */
 	info->rx_queue_offload_capa |= info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH;
 	ibex_rss_info_get(port, info);

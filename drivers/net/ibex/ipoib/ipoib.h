@@ -212,7 +212,8 @@ struct ipoib {
 	struct ibex_verbs_txq control;
 	struct ibex_queue_ctrl control_ctrl;
 	struct ipoib_link link;
-	/* The QPN of a kernel interface that stands in the link address for the address QP's, or 0.
+	/*
+	 * The QPN of a kernel interface that stands in the link address for the address QP's, or 0.
 	 */
 	uint32_t borrowed_qpn;
 	struct ipoib_underlay *underlay; /* NULL without the devarg */
@@ -282,7 +283,8 @@ void ipoib_mac_addr_remove(struct rte_eth_dev *dev, uint32_t index);
 
 /* ipoib_queue.c */
 
-/* Each start of an Rx queue calls this. ipoib_queues_release() undoes it, also if the start fails.
+/*
+ * Each start of an Rx queue calls this. ipoib_queues_release() undoes it, also if the start fails.
  */
 int ipoib_rxq_open(struct ipoib_rxq *rxq, struct ibex_rxq *base);
 /* The entries that a new CQ and SRQ of the queue get. */
@@ -366,7 +368,8 @@ void ipoib_link_check(struct ipoib *ipoib);
 void ipoib_link_poll(struct ipoib *ipoib);
 /* Take the link's Q_Key, MTU and SL from the broadcast group's record. */
 int ipoib_link_set_broadcast(struct ipoib *ipoib, const struct ibmgmt_group *broadcast);
-/* Returns whether the port's MTU is more than the link carries, and writes the cause and the cure.
+/*
+ * Returns whether the port's MTU is more than the link carries, and writes the cause and the cure.
  */
 #define IPOIB_MTU_FAULT_SIZE 192
 bool ipoib_link_mtu_fault(const struct ipoib *ipoib, char *text, size_t size);

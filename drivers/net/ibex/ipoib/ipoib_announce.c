@@ -166,7 +166,8 @@ continue_spread(struct ipoib *ipoib)
 		local->ips[i].must_spread = false;
 }
 
-/* The answers to probes pass through the Rx bursts. An application that sleeps is woken for them.
+/*
+ * The answers to probes pass through the Rx bursts. An application that sleeps is woken for them.
  */
 static bool
 hears_answers(struct ipoib *ipoib)

@@ -110,7 +110,8 @@ stands_by(const struct ipoib *ipoib, struct ipoib *sibling)
 		sibling->now_ms > sibling->bond.polled_ms + STANDBY_MS);
 }
 
-/* Whether this port has the MAC of a sibling's address, sends from it, or has served the address.
+/*
+ * Whether this port has the MAC of a sibling's address, sends from it, or has served the address.
  */
 static bool
 shares(struct ipoib *ipoib, const struct ipoib_local_ip *theirs)

@@ -221,7 +221,8 @@ keep_spread(struct ipoib *ipoib, struct ipoib_claim *claim, struct ipoib_local_i
 		return;
 	}
 	request = record_request(ipoib, claim, mac_index);
-	/* Until a peer holds the address, a true request also corrects entries from an earlier run.
+	/*
+	 * Until a peer holds the address, a true request also corrects entries from an earlier run.
 	 */
 	if (IN6_IS_ADDR_V4MAPPED(&claim->own) && entry->is_held) {
 		claim->own = disguise_of(ipoib, request);

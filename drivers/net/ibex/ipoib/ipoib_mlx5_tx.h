@@ -59,7 +59,8 @@ void ipoib_mlx5_tx_pack_avx2(const struct ibex_sq *sq, const struct ipoib_table 
 			     struct ud_batch *batch, struct rte_mbuf *const *packets,
 			     unsigned int wanted);
 
-/* Post a frame with its checksums. Returns false, and has done nothing, unless it is a usual one.
+/*
+ * Post a frame with its checksums. Returns false, and has done nothing, unless it is a usual one.
  */
 bool ipoib_mlx5_tx_post_checksummed(struct ibex_sq *sq, struct ipoib *ipoib, struct rte_mbuf *mbuf);
 

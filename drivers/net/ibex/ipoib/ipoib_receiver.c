@@ -99,7 +99,8 @@ ipoib_receiver_find(const struct ipoib *ipoib, const ipoib_address_t *address)
 	     (receiver) < (rxq)->receivers + (rxq)->ipoib->local.mac_count; (receiver)++) \
 		if ((receiver)->verbs != NULL)
 
-/* Restart the marked receivers of a queue, and create that of the port's own MAC if it is missing.
+/*
+ * Restart the marked receivers of a queue, and create that of the port's own MAC if it is missing.
  */
 static int
 make_ready(struct ipoib_rxq *rxq)

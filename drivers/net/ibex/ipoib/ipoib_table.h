@@ -177,7 +177,8 @@ void ipoib_table_reclaim(struct ipoib_table *table);
 void ipoib_table_alias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
 void ipoib_table_unalias(struct ipoib_table *table, ipoib_index_t index, ipoib_key_t key);
 
-/* Add or remove the key of a local QP, with the index of its MAC. Adding fails if the map is full.
+/*
+ * Add or remove the key of a local QP, with the index of its MAC. Adding fails if the map is full.
  */
 bool ipoib_table_add_local(struct ipoib_table *table, uint32_t qpn, uint16_t mac_index);
 void ipoib_table_remove_local(struct ipoib_table *table, uint32_t qpn, uint16_t mac_index);

@@ -406,7 +406,8 @@ ipoib_underlay_check_route(struct ipoib *ipoib)
 	if (underlay->fault == 0)
 		return true;
 	ipoib->link.next_check_ms = ipoib->now_ms + RETEST_MS;
-	/* The kernel starts its QP only once it has found its P_Key, and a carrier follows later.
+	/*
+	 * The kernel starts its QP only once it has found its P_Key, and a carrier follows later.
 	 */
 	if (underlay->fault == -ENOTSUP && !underlay->has_carrier) {
 		underlay->fault = 0;

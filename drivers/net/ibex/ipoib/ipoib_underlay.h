@@ -37,7 +37,8 @@ struct ipoib_underlay {
 	bool has_carrier;
 	bool tested; /* The route has worked with `tested_qkey`, since the netdev was last down. */
 	uint32_t tested_qkey;
-	/* A negative errno and its cause, if the latest check has found what a start must refuse.
+	/*
+	 * A negative errno and its cause, if the latest check has found what a start must refuse.
 	 */
 	int fault;
 	struct rte_ibmgmt_error cause;

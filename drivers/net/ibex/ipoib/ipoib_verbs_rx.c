@@ -22,7 +22,8 @@ struct rx_buffer {
 	uint32_t lkey;
 };
 
-/* A queue that is set up again with more descriptors adds a block. Each at least doubles the ring.
+/*
+ * A queue that is set up again with more descriptors adds a block. Each at least doubles the ring.
  */
 #define MAX_BLOCKS 10
 static_assert(IBEX_MIN_DESCRIPTORS << (MAX_BLOCKS - 1) >= IBEX_MAX_DESCRIPTORS, "too few blocks");

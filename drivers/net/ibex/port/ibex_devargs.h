@@ -40,7 +40,8 @@ struct ibex_ignored_devarg {
 };
 
 struct ibex_devargs {
-	/* These three tell whom a PCI function is meant for, so they are set even after an error.
+	/*
+	 * These three tell whom a PCI function is meant for, so they are set even after an error.
 	 */
 	bool names_ibex; /* driver=ibex */
 	bool names_other; /* another driver, or only classes other than eth */

@@ -126,7 +126,8 @@ ipoib_is_fast_path(rte_be16_t ether_type, const uint8_t *bytes)
 
 		if (likely((int16_t)(udp->dst_port & other_bits) != 0))
 			return true;
-		/* Without this, GCC would keep the port in a register, at a cost to every packet.
+		/*
+		 * Without this, GCC would keep the port in a register, at a cost to every packet.
 		 */
 		rte_compiler_barrier();
 		return udp->dst_port != RTE_BE16(DHCP_SERVER_PORT) &&
