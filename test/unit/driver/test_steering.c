@@ -490,6 +490,24 @@ rotate_reta(unsigned int turn)
 	return rte_eth_dev_rss_reta_update(receiver, reta, info.reta_size);
 }
 
+/* F-Stack does this, and exits if it fails. */
+static void
+the_reta_size_from_before_the_configuration_takes_the_queues_in_turn(void **state __rte_unused)
+{
+	struct rte_eth_rss_reta_entry64 reta[MAX_RETA_SIZE / RTE_ETH_RETA_GROUP_SIZE];
+	struct rte_eth_dev_info info;
+
+	receiver = port_open(on_mlx4() ? "dev=mlx4_0,port=2" : "dev=mlx5_1");
+	assert_int_equal(rte_eth_dev_info_get(receiver, &info), 0);
+	ports_detach_all();
+	rss_pair_start(4, RTE_ETH_RSS_IP, NULL);
+	memset(reta, 0xff, sizeof(reta));
+	for (unsigned int i = 0; i < info.reta_size; i++)
+		reta[i / RTE_ETH_RETA_GROUP_SIZE].reta[i % RTE_ETH_RETA_GROUP_SIZE] = i % 4;
+	assert_int_equal(rte_eth_dev_rss_reta_update(receiver, reta, info.reta_size), 0);
+	assert_hashes(RTE_ETH_RSS_IP, NULL, OWN);
+}
+
 static void
 key_types_and_reta_change_on_a_running_port(void **state __rte_unused)
 {
@@ -652,5 +670,6 @@ SUITE(steering, TEST(promiscuous_and_all_multicast_widen_the_filter),
       TEST(a_multicast_list_of_full_length_admits_each_group),
       TEST(the_kernel_keeps_what_the_port_did_not_ask_for),
       TEST(key_types_and_reta_change_on_a_running_port),
+      TEST(the_reta_size_from_before_the_configuration_takes_the_queues_in_turn),
       TEST(updates_under_traffic_neither_lose_nor_double_a_packet),
       TEST(hash_and_queue_match_rte_softrss_and_the_reta), TEST(a_key_of_52_bytes_is_refused));

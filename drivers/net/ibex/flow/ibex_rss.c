@@ -124,10 +124,20 @@ ibex_rss_init(struct ibex_port *port)
 	ibex_rss_fill_reta(port, &port->steering->rss, NULL, 1);
 }
 
+/*
+ * Programs read the size before they configure the port, so it must not follow the number of
+ * queues. A fixed table is therefore shown repeated, which selects the same queues.
+ */
+static uint16_t
+shown_reta_size(const struct ibex_port *port)
+{
+	return has_fixed_reta(port) ? IBEX_RSS_MAX_RETA_SIZE : port->steering->rss.reta_size;
+}
+
 void
 ibex_rss_info_get(const struct ibex_port *port, struct rte_eth_dev_info *info)
 {
-	info->reta_size = port->steering->rss.reta_size;
+	info->reta_size = shown_reta_size(port);
 	info->max_rx_queues = RTE_MIN(info->max_rx_queues, max_reta_size(port));
 	info->hash_key_size = IBEX_RSS_KEY_SIZE;
 	info->flow_type_rss_offloads = ibex_rss_supported_types(port);
@@ -230,9 +240,9 @@ ibex_rss_hash_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 static int
 check_reta_size(const struct ibex_port *port, uint16_t size)
 {
-	if (size != port->steering->rss.reta_size) {
-		PORT_LOG(ERR, port, "the RSS table has %u entries, not %u",
-			 port->steering->rss.reta_size, size);
+	if (size != shown_reta_size(port)) {
+		PORT_LOG(ERR, port, "the RSS table has %u entries, not %u", shown_reta_size(port),
+			 size);
 		return -EINVAL;
 	}
 	return 0;
@@ -252,11 +262,12 @@ int
 ibex_rss_reta_query(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups, uint16_t size)
 {
 	const struct ibex_port *port = ibex_port_of(dev);
+	const struct ibex_rss_conf *rss = &port->steering->rss;
 	int ret = check_reta_size(port, size);
 
 	for (uint16_t i = 0; i < size && ret == 0; i++)
 		if (reta_entry(groups, i) != NULL)
-			*reta_entry(groups, i) = port->steering->rss.reta[i];
+			*reta_entry(groups, i) = rss->reta[i % rss->reta_size];
 	return ret;
 }
 
@@ -270,12 +281,17 @@ ibex_rss_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *g
 
 	if (ret < 0)
 		return ret;
-	if (has_fixed_reta(port)) {
-		PORT_LOG(ERR, port, "this adapter's RSS table is fixed: steer with rte_flow");
-		return -ENOTSUP;
+	for (uint16_t i = 0; i < size; i++) {
+		const uint16_t *entry = reta_entry(groups, i);
+
+		if (entry == NULL || *entry == rss.reta[i % rss.reta_size])
+			continue;
+		if (has_fixed_reta(port)) {
+			PORT_LOG(ERR, port,
+				 "this adapter's RSS table is fixed: steer with rte_flow");
+			return -ENOTSUP;
+		}
+		rss.reta[i] = *entry;
 	}
-	for (uint16_t i = 0; i < size; i++)
-		if (reta_entry(groups, i) != NULL)
-			rss.reta[i] = *reta_entry(groups, i);
-	return replace_port_rss(port, &rss);
+	return has_fixed_reta(port) ? 0 : replace_port_rss(port, &rss);
 }
