@@ -11,6 +11,8 @@ from lab import Lab
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="add the tests marked full")
     parser.addoption("--long", action="store_true", help="add those, and the tests marked long")
+    parser.addoption("--newer", metavar="SUITE",
+                     help="test the build of devtools/build --newer=SUITE as the newer DPDK")
 
 
 def pytest_generate_tests(metafunc):
@@ -81,6 +83,13 @@ def shared_data():
 def any_build(request):
     """Each build folder in turn."""
     return tree.BUILD if request.param == "plain" else tree.SANITIZED
+
+
+@pytest.fixture(scope="session")
+def newer(pytestconfig):
+    """The build folder of the newer DPDK."""
+    suite = pytestconfig.option.newer
+    return tree.BUILD / (f"newer-{suite}" if suite else "newer")
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,8 @@ CX4LX = ["--profile", "mlx5_0=cx4lx", "--profile", "mlx5_1=cx4lx"]
 WRAPPING = ["--compress-across-wrap"]
 
 
-def run_suite(build, suite, lab_options=(), eal=(), datapath="direct"):
-    with Lab("--no-sm", "--step", "--strict-doorbell", *lab_options, build=build) as lab:
+def run_suite(build, suite, lab_options=(), eal=(), datapath="direct", lab_class=Lab):
+    with lab_class("--no-sm", "--step", "--strict-doorbell", *lab_options, build=build) as lab:
         lab.env["IBEX_TEST_DATAPATH"] = datapath
         output = lab.run(build / "test/unit/driver/test-driver", *eal_arguments(), *eal, "--",
                          suite, timeout=600)
@@ -20,6 +20,7 @@ def run_suite(build, suite, lab_options=(), eal=(), datapath="direct"):
     # The model names each rule that is broken. Some tests send frames that are too long.
     assert [line for line in output.splitlines()
             if line.startswith("ibex-sim:") and "longer than the WQE's buffers" not in line] == []
+    return output
 
 
 @pytest.mark.parametrize("build, lab_options, eal", [

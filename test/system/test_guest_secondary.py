@@ -8,8 +8,9 @@ import re
 import pytest
 
 import tree
-from guest import DEADLINE_S, GuestTestpmd, RealKernelGuest
+from guest import DEADLINE_S, PROMPT, GuestTestpmd, RealKernelGuest
 from lab import vdev_arguments, wait_until
+from roots import dpdk_version, in_root
 
 pytestmark = pytest.mark.full
 
@@ -19,14 +20,34 @@ EAL = ["--iova-mode=va"]
 VERBS_PORT = 2
 
 
+def add_plugin(guest, build):
+    """Lay the built driver over the plugin folder of the root that the guest's shell is in."""
+    folder, = (build / "root").glob("usr/lib/*/dpdk/pmds-*")
+    folder = f"/{folder.relative_to(build / 'root')}"
+    guest.run("mount", "-t", "overlay", "-o", f"lowerdir={build}/drivers/net/ibex:{folder}",
+              "plugin", folder)
+
+
 @pytest.fixture(scope="module", params=[
     pytest.param("stand-in", marks=pytest.mark.xdist_group("guest")),
+    pytest.param("newer", marks=pytest.mark.xdist_group("guest")),
     pytest.param("real", marks=[pytest.mark.long, pytest.mark.xdist_group("secondary")])])
 def machine(request, tmp_path_factory):
     if request.param == "real":
         with RealKernelGuest(*LAB_OPTIONS) as guest:
             guest.install(tmp_path_factory.mktemp("installed"))
             yield guest
+    elif request.param == "newer":
+        guest, build = request.getfixturevalue("guest"), request.getfixturevalue("newer")
+        # A bash script does not pass the prompt on.
+        with guest.inside(*in_root(build), "env", f"PS1={PROMPT}"):
+            add_plugin(guest, build)
+            # The other run has left its pipes and logs there.
+            guest.run("mount", "-t", "tmpfs", "tmpfs", "/run")
+            # EAL gives its version before it misses the primary.
+            assert f"DPDK {dpdk_version(build)}" in guest.run("dpdk-proc-info", "-v", status=None)
+            with guest.inside(build / "app/sim/ibex-sim", "run", *LAB_OPTIONS, "--"):
+                yield guest
     else:
         guest = request.getfixturevalue("guest")
         with guest.inside(tree.BUILD / "app/sim/ibex-sim", "run", *LAB_OPTIONS, "--"):

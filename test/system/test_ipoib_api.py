@@ -10,8 +10,8 @@ from lab import Lab, eal_arguments, wait_until
 from mgmt import TESTPMD
 
 
-def run_suite(build, suite, datapath, memory_mb=256):
-    with Lab("--step", "--strict-doorbell", build=build) as lab:
+def run_suite(build, suite, datapath, memory_mb=256, lab_class=Lab):
+    with lab_class("--step", "--strict-doorbell", build=build) as lab:
         lab.env["IBEX_TEST_DATAPATH"] = datapath
         output = lab.run(build / "test/unit/driver/test-driver", *eal_arguments(memory_mb), "--",
                          suite, timeout=600)
@@ -21,6 +21,7 @@ def run_suite(build, suite, datapath, memory_mb=256):
     if suite == "ipoib_fabric" and complaints:
         assert "is in ERR, not in RTR" in complaints.pop()
     assert complaints == []
+    return output
 
 
 @pytest.mark.parametrize("datapath", ["direct", "verbs"])

@@ -11,10 +11,12 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <stdlib.h>
+#include <sys/utsname.h>
 
 #include <rte_errno.h>
 #include <rte_malloc.h>
 #include <rte_vect.h>
+#include <rte_version.h>
 
 #include "harness.h"
 #include "ibex_sim_step.h"
@@ -205,6 +207,7 @@ int
 main(int argc, char **argv)
 {
 	int used = rte_eal_init(argc, argv);
+	struct utsname host;
 	int failures;
 
 	sim_step = dlsym(RTLD_DEFAULT, "ibex_sim_step");
@@ -214,6 +217,8 @@ main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	setlinebuf(stdout);
+	uname(&host);
+	printf("%s on %s\n", rte_version(), host.machine);
 	setenv("SLOT", on_real_kernel() ? "10000:00:02" : "0000:f1:00", 1);
 	eal_log.stream = open_memstream(&eal_log.text, &eal_log.size);
 	rte_openlog_stream(eal_log.stream);
