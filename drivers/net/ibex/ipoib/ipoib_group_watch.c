@@ -47,7 +47,7 @@ ipoib_watch_close(struct ipoib_watch *watch)
 static bool
 is_about_port(const struct ipoib *ipoib, const struct nlmsghdr *message, int length)
 {
-	const struct ifinfomsg *link = NLMSG_DATA(message);
+	const struct ifinfomsg *link = RTE_PTR_ADD(message, NLMSG_HDRLEN);
 	ipoib_address_t address;
 
 	length -= NLMSG_SPACE(sizeof(*link));
