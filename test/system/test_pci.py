@@ -139,6 +139,17 @@ def test_a_two_port_function_gives_two_ports():
         assert drivers(testpmd) == {INFINIBAND: IBEX, **both}
 
 
+def test_each_port_of_a_function_may_have_its_own_allow_option():
+    first, second = f"{MIXED},driver=ibex,port=1,pkey=0xffff", "F5:00.0,driver=ibex,port=2"
+    with Lab() as lab:
+        testpmd = start(lab, first, f"{second},mac=02:00:00:00:00:02", first)
+        assert drivers(testpmd) == {f"{MIXED}_port1": IBEX, f"{MIXED}_port2": IBEX}
+        assert "MAC address: 02:00:00:00:00:02" in testpmd("show port info 1")
+        assert testpmd.quit().count("ignoring a second -a for the same port") == 1
+        testpmd = start(lab, INFINIBAND, first, f"{second},mac=no")
+        assert "mac=no is not valid" in testpmd.output and drivers(testpmd) == {INFINIBAND: IBEX}
+
+
 def test_net_mlx4_keeps_the_ethernet_port_that_it_is_given():
     with Lab("--no-sm") as lab:
         testpmd = start(lab, f"{MIXED},port=1")

@@ -134,6 +134,50 @@ add_ports(struct rte_pci_device *pci, struct function function, struct ibex_deva
 }
 
 static int
+pci_remove(struct rte_pci_device *pci)
+{
+	char name[RTE_ETH_NAME_MAX_LEN];
+
+	for (unsigned int number = MAX_PORTS + 1; number-- > 0;) {
+		port_name(pci, number, name);
+		ibex_remove(name);
+	}
+	return 0;
+}
+
+/* Each port of a function may have its own -a, of which the bus passes on only the first. */
+static int
+add_ports_of_later_devargs(struct rte_pci_device *pci, struct function function)
+{
+	struct rte_ibmgmt_error error;
+	struct rte_devargs *devargs;
+	struct rte_pci_addr address;
+	struct ibex_devargs args;
+
+	RTE_EAL_DEVARGS_FOREACH("pci", devargs)
+	{
+		int ret;
+
+		if (devargs == pci->device.devargs ||
+		    rte_pci_addr_parse(devargs->name, &address) != 0 ||
+		    rte_pci_addr_cmp(&address, &pci->addr) != 0)
+			continue;
+		ret = ibex_devargs_parse(devargs->args, &args, &error);
+		if (ret < 0)
+			IBEX_LOG(ERR, "%s: %s", pci->name, error.message);
+		else
+			ret = add_ports(pci, function, &args);
+		if (ret == -EEXIST) {
+			IBEX_LOG(WARNING, "%s: ignoring a second -a for the same port", pci->name);
+		} else if (ret < 0) {
+			pci_remove(pci);
+			return ret;
+		}
+	}
+	return 0;
+}
+
+static int
 probe_primary(struct rte_pci_driver *driver, struct rte_pci_device *pci)
 {
 	const struct rte_devargs *devargs = pci->device.devargs;
@@ -164,21 +208,11 @@ probe_primary(struct rte_pci_driver *driver, struct rte_pci_device *pci)
 	/* The bus sets this only after the probe, but rte_eth_dev_info_get() may read it sooner. */
 	pci->device.driver = &driver->driver;
 	ret = add_ports(pci, function, &args);
+	if (ret == 0 && !held)
+		ret = add_ports_of_later_devargs(pci, function);
 	if (ret < 0)
 		pci->device.driver = holder;
 	return ret;
-}
-
-static int
-pci_remove(struct rte_pci_device *pci)
-{
-	char name[RTE_ETH_NAME_MAX_LEN];
-
-	for (unsigned int number = MAX_PORTS + 1; number-- > 0;) {
-		port_name(pci, number, name);
-		ibex_remove(name);
-	}
-	return 0;
 }
 
 /* A secondary follows the primary, whatever its own devargs say. */
