@@ -57,6 +57,15 @@ def test_speed_capabilities_and_speed_follow_the_kernel(driver):
         assert "Link speed: 10 Gbps" in testpmd("show port info 0")
 
 
+@DRIVERS
+def test_only_the_standard_udp_ports_of_tunnels_can_be_added(driver):
+    with Lab("--no-sm") as lab:
+        testpmd = start(lab, driver)
+        assert ["error" in testpmd(f"port config 0 udp_tunnel_port add {tunnel}") for tunnel in (
+            "vxlan 4789", "vxlan-gpe 4790", "vxlan 4790", "geneve 6081")] == [
+                False, False, True, True]
+
+
 def test_what_needs_cap_net_admin_says_so():
     with Lab("--no-sm", "--no-cap-net-admin") as lab:
         testpmd = start(lab, "mlx5")

@@ -360,6 +360,7 @@ static const struct eth_dev_ops ibex_eth_dev_ops = {
 	.vlan_filter_set = ibex_eth_vlan_filter_set,
 	.vlan_offload_set = ibex_eth_vlan_offload_set,
 	.vlan_strip_queue_set = ibex_eth_vlan_strip_queue_set,
+	.udp_tunnel_port_add = ibex_eth_udp_tunnel_port_add,
 	.flow_ops_get = ibex_flow_ops_get,
 };
 

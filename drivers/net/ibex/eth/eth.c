@@ -315,6 +315,20 @@ ibex_eth_set_link_down(struct rte_eth_dev *dev)
 	return set_link(dev, false);
 }
 
+/* Programs announce the standard ports too, which need no setting. */
+int
+ibex_eth_udp_tunnel_port_add(struct rte_eth_dev *dev, struct rte_eth_udp_tunnel *tunnel)
+{
+	if ((tunnel->prot_type == RTE_ETH_TUNNEL_TYPE_VXLAN &&
+	     tunnel->udp_port == RTE_VXLAN_DEFAULT_PORT) ||
+	    (tunnel->prot_type == RTE_ETH_TUNNEL_TYPE_VXLAN_GPE &&
+	     tunnel->udp_port == RTE_VXLAN_GPE_DEFAULT_PORT))
+		return 0;
+	PORT_LOG(ERR, ibex_port_of(dev), "cannot parse a tunnel on UDP port %u: use VXLAN's %u",
+		 tunnel->udp_port, RTE_VXLAN_DEFAULT_PORT);
+	return -ENOTSUP;
+}
+
 const struct ibex_link_ops ibex_eth_link_ops = {
 	.rxq_ops = {[IBEX_RX_DIRECT] = &ibex_mlx5_rxq_ops, [IBEX_RX_VERBS] = &ibex_verbs_rxq_ops},
 	.txq_ops = {[IBEX_TX_DIRECT] = &ibex_mlx5_txq_ops, [IBEX_TX_VERBS] = &ibex_verbs_txq_ops},

@@ -31,6 +31,7 @@ ibex_eth_of(const struct ibex_port *port)
 /* eth.c */
 int ibex_eth_set_link_up(struct rte_eth_dev *dev);
 int ibex_eth_set_link_down(struct rte_eth_dev *dev);
+int ibex_eth_udp_tunnel_port_add(struct rte_eth_dev *dev, struct rte_eth_udp_tunnel *tunnel);
 
 /* eth_ethtool.c */
 
