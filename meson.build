@@ -62,6 +62,7 @@ library_warnings = ['-Wcast-qual', '-Wformat-nonliteral', '-Wmissing-declaration
         '-Wwrite-strings']
 # A warning of a newer compiler must not stop the build of another project.
 library_options = meson.is_subproject() ? ['werror=false'] : []
+is_system_prefix = get_option('prefix') == '/usr'
 
 subdir('lib/ibmgmt')
 subdir('drivers/net/ibex')

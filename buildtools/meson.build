@@ -36,8 +36,10 @@ pkgconfig.generate(name: 'libibex',
         requires: ['libibex-libs', 'libdpdk'],
         requires_private: libibex_needs,
         libraries: '-Wl,--push-state,--no-as-needed',
-        libraries_private: shared_pcap + ','.join('-Wl,-L${libdir}', '--whole-archive',
-                '-l:librte_net_ibex.a', '-l:librte_ibmgmt.a', '--no-whole-archive', '--as-needed'),
+        # pkgconf quotes a space in libdir only in a -Wl word that follows another kind of word.
+        libraries_private: shared_pcap + ['-L${libdir}', ','.join('-Wl,-L${libdir}',
+                '--whole-archive', '-l:librte_net_ibex.a', '-l:librte_ibmgmt.a',
+                '--no-whole-archive', '--as-needed')],
         extra_cflags: '-DALLOW_EXPERIMENTAL_API')
 
 if meson.is_subproject()

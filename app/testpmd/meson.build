@@ -43,4 +43,5 @@ executable('ibex-testpmd', 'command_file.c', testpmd_sources,
         link_args: '-Wl,--wrap=cmdline_new,--wrap=cmdline_file_new,--wrap=cmdline_interact',
         link_whole: testpmd_parts,
         dependencies: [testpmd_deps, net_ibex],
+        install_rpath: is_system_prefix ? '' : '$ORIGIN/..' / get_option('libdir'),
         install: true)

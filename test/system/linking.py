@@ -20,8 +20,9 @@ def copy_source(folder, language):
 
 def build_command(folder, language, pkg_config_arguments, flags=""):
     """A command that makes folder/program, with a linker that drops the unused libraries."""
-    script = (f'{COMPILERS[language]} -Wall -Wextra -Werror {flags} -o "$1" "$2" -Wl,--as-needed '
-              f"$(pkg-config --cflags --libs {pkg_config_arguments})")
+    # As in a Makefile, the shell reads pkg-config's quoting.
+    script = (f'eval "set -- \\"$1\\" \\"$2\\" $(pkg-config --cflags --libs {pkg_config_arguments})"'
+              f' && {COMPILERS[language]} -Wall -Wextra -Werror {flags} -Wl,--as-needed -o "$@"')
     return ["sh", "-c", script, "sh", folder / "program", copy_source(folder, language)]
 
 
@@ -30,8 +31,8 @@ def assert_linked(program, form):
     assert needed == [] if form == "static" else "librte_net_ibex" in needed
 
 
-def assert_forwards(*command, library_path=""):
-    with Lab() as lab:
+def assert_forwards(*command, library_path="", sim=None):
+    with Lab(sim=sim) as lab:
         lab.env["LD_LIBRARY_PATH"] = str(library_path)
         program = lab.start(*command, *EAL)
         program.expect("Forwarded 32 packets")

@@ -43,6 +43,14 @@ def installed(packages, *command):
             tree.ROOT, *command]
 
 
+@pytest.mark.parametrize("name", ["librte_net_ibex.so.0", "ibex-testpmd"])
+def test_under_any_prefix_a_file_finds_its_libraries(tmp_path, name):
+    tree.run("meson", "install", "-C", tree.BUILD, "--no-rebuild", "--destdir", tmp_path)
+    file, = tmp_path.rglob(name)
+    output = tree.run("env", "-u", "LD_LIBRARY_PATH", "ldd", file)
+    assert f"librte_ibmgmt.so.0 => {tmp_path}/" in output and "not found" not in output
+
+
 def test_the_driver_is_tied_to_its_dpdk_release(packages):
     release = tree.run("pkg-config", "--modversion", "libdpdk").strip()
     depends = tree.run("dpkg-deb", "--field", *packages.glob("libibex0_*.deb"), "Depends")
@@ -91,7 +99,8 @@ def test_a_program_links_with_pkg_config_and_forwards(packages, tmp_path, form, 
     options = "--static libibex" if form == "static" else "libibex"
     tree.run(*installed(packages, *linking.build_command(tmp_path, language, options)))
     linking.assert_linked(tmp_path / "program", form)
-    linking.assert_forwards(*installed(packages, tmp_path / "program"))
+    linking.assert_forwards(*installed(packages, tmp_path / "program"),
+                            sim=packages / "root/usr/bin/ibex-sim")
 
 
 def test_a_static_program_is_told_why_it_cannot_load_the_plugin(packages, tmp_path):

@@ -42,7 +42,7 @@ def project(tmp_path_factory):
     (folder / "subprojects/ibex/build").mkdir()
     (folder / "subprojects/ibex/build/dpdk-named").symlink_to(tree.dpdk_source())
     tree.run("meson", "setup", "build", "--force-fallback-for=libibex", "--libdir=lib",
-             f"--prefix={tmp_path_factory.getbasetemp()}/prefix", cwd=folder)
+             f"--prefix={tmp_path_factory.getbasetemp()}/my prefix", cwd=folder)
     tree.run("meson", "install", "-C", "build", "--destdir", folder / "staged", cwd=folder,
              timeout=1800)
     return folder
@@ -51,7 +51,7 @@ def project(tmp_path_factory):
 @pytest.fixture(scope="module")
 def prefix(project, tmp_path_factory):
     """The installed files in their place, with no link in DPDK's plugin folder."""
-    folder = tmp_path_factory.getbasetemp() / "prefix"
+    folder = tmp_path_factory.getbasetemp() / "my prefix"
     folder.symlink_to(f"{project}/staged{folder}")
     return folder
 

@@ -9,16 +9,13 @@ if in_dpdk_tree and not dpdk_conf.has('RTE_LIB_IBMGMT')
     subdir_done()
 endif
 
-ext_deps = []
-foreach libname: ['libibverbs', 'libmlx4', 'libmlx5']
-    dep = dependency(libname, required: not in_dpdk_tree, method: 'pkg-config')
-    if not dep.found()
-        build = false
-        reason = 'missing dependency, "@0@"'.format(libname)
-        subdir_done()
-    endif
-    ext_deps += dep
-endforeach
+# The library brings the rest of rdma-core.
+ext_deps = [dependency('libmlx4', required: not in_dpdk_tree, method: 'pkg-config')]
+if not ext_deps[0].found()
+    build = false
+    reason = 'missing dependency, "libmlx4"'
+    subdir_done()
+endif
 
 # These need nothing else of the driver, and the tests fuzz them alone.
 ipoib_parser_sources = files(
@@ -127,7 +124,7 @@ if in_dpdk_tree
 else
     cflags = library_warnings
     objs = []
-    net_ibex_needs = [dpdk_internal, threads, ext_deps, bus_pci, bus_vdev]
+    net_ibex_needs = [ibmgmt_needs, ext_deps, bus_pci, bus_vdev]
     net_ibex_deps = net_ibex_needs + declare_dependency(include_directories: ibmgmt_includes)
 endif
 # The bursts read rings and mbufs through more than one type.
@@ -169,6 +166,8 @@ net_ibex_library = shared_library('rte_net_ibex',
         link_depends: 'version.map',
         # A copy of the plugin, made where EAL accepts it, must still find the library.
         build_rpath: ibmgmt_build_dir,
+        # EAL fails to start if a plugin misses a library, as it would under an unusual prefix.
+        install_rpath: is_system_prefix ? '' : '$ORIGIN',
         version: meson.project_version(),
         install: true)
 alias_target('net_ibex', net_ibex_library)
