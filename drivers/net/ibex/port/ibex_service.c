@@ -119,8 +119,8 @@ look_for_rival(struct ibex_port *port)
 			continue;
 		port->has_rival = true;
 		PORT_LOG(WARNING, port,
-			 "another driver has started the same function as port %u, and may take "
-			 "this port's frames: keep it away with -b %s or --no-pci",
+			 "another driver has started the same function as port %u, and either may "
+			 "take the other's frames: keep it away with -b %s or --no-pci",
 			 id, info->pci_address);
 	}
 }
