@@ -28,6 +28,8 @@ bench_eal_init(const char *const *devices)
 		"--no-telemetry",
 		"--iova-mode=va",
 		"--log-level=*:warning",
+		/* net_ibex would warn that it shares its function with net_mlx5. */
+		"--log-level=pmd.net.ibex:error",
 	};
 	char lcores[32];
 	int count = 0;

@@ -18,34 +18,43 @@ OPTIONS = ["-Ddeveloper_mode=enabled", "-Denable_drivers=net/ibex", "-Denable_ap
            "-Dtests=false", "-Doptimization=0", "-Dplatform=generic", "--libdir=lib",
            "-Ddisable_libs=bitratestats,flow_classify,gpudev,gro,gso,jobstats,kni,latencystats,"
            "metrics,node,pdump,pipeline,port,power,table,vhost"]
+# DPDK needs pyelftools, which belongs to Debian's interpreter.
+ENVIRONMENT = {**os.environ, "PATH": "/usr/bin:/bin"}
 
-
-def builds_dpdk(test):
-    return pytest.mark.full(pytest.mark.xdist_group("dpdk-tree")(test))
+one_worker = pytest.mark.xdist_group("dpdk-tree")
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    """A folder with the tree in dpdk/, its installation in prefix/ and ninja's output in log."""
+def configured(tmp_path_factory):
+    """A folder with the tree in dpdk/, which is set up in build/ to install into prefix/."""
     folder = tmp_path_factory.mktemp("tree")
     shutil.copytree(tree.dpdk_source(), folder / "dpdk", symlinks=True)
     tree.run(ADD, "dpdk", cwd=folder)
-    # DPDK needs pyelftools, which belongs to Debian's interpreter.
-    options = {"cwd": folder / "dpdk", "env": {**os.environ, "PATH": "/usr/bin:/bin"}}
-    tree.run("meson", "setup", "build", f"--prefix={folder}/prefix", *OPTIONS, **options)
-    (folder / "log").write_text(tree.run("ninja", "-C", "build", "install", timeout=3000,
-                                         **options))
+    tree.run("meson", "setup", "build", "dpdk", f"--prefix={folder}/prefix", *OPTIONS, cwd=folder,
+             env=ENVIRONMENT)
     return folder
 
 
-@builds_dpdk
-def test_dpdk_builds_ibex_without_a_warning(built):
-    steps = re.split(r"(?m)^\[\d+/\d+\] ", (built / "log").read_text())
-    ours = [step for step in steps if re.match(r"Compiling .*(ibex|ibmgmt)", step)]
-    assert len(ours) > 100 and [step for step in ours if "warning" in step] == []
+def ninja(folder, *targets):
+    return tree.run("ninja", "-C", folder / "build", *targets, env=ENVIRONMENT, timeout=3000)
 
 
-@builds_dpdk
+@pytest.fixture(scope="module")
+def built(configured):
+    ninja(configured, "install")
+    return configured
+
+
+@one_worker
+@pytest.mark.full
+def test_dpdk_compiles_ibex_without_a_warning_and_accepts_its_exports(configured):
+    output = ninja(configured, "lib/ibmgmt.sym_chk", "drivers/rte_net_ibex.sym_chk",
+                   "../dpdk/drivers/net/ibex/ibex_testpmd.c^")
+    assert output.count("Compiling") > 100 and "warning" not in output, output
+
+
+@one_worker
+@pytest.mark.long
 def test_its_testpmd_forwards_and_has_the_ibex_commands(built):
     with Lab() as lab:
         testpmd = lab.start_testpmd([built / "prefix/bin/dpdk-testpmd", *linking.EAL, "--",
@@ -56,7 +65,8 @@ def test_its_testpmd_forwards_and_has_the_ibex_commands(built):
         testpmd.quit()
 
 
-@builds_dpdk
+@one_worker
+@pytest.mark.long
 @pytest.mark.parametrize("language", linking.COMPILERS)
 def test_a_static_program_needs_only_its_libdpdk(built, tmp_path, language):
     tree.run(*linking.build_command(tmp_path, language, "--static libdpdk",

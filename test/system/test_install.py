@@ -19,13 +19,14 @@ pytestmark = [pytest.mark.full, pytest.mark.xdist_group("packages")]
 
 
 @pytest.fixture(scope="module")
-def packages(tmp_path_factory):
+def packages(tmp_path_factory, pytestconfig):
     """Build the packages, and return the folder in whose root/ they are unpacked."""
     folder = tmp_path_factory.mktemp("packages")
     tree.copy_checkout(folder / "ibex")
+    # Optimizing takes half of the time.
+    options = "noautodbgsym" if pytestconfig.option.long else "noautodbgsym noopt"
     tree.run("dpkg-buildpackage", "-b", "-uc", cwd=folder / "ibex", timeout=3000,
-             env={**os.environ, "DPDK_SOURCE": tree.dpdk_source(),
-                  "DEB_BUILD_OPTIONS": "noautodbgsym"})
+             env={**os.environ, "DPDK_SOURCE": tree.dpdk_source(), "DEB_BUILD_OPTIONS": options})
     shutil.rmtree(folder / "ibex")
     debs = sorted(folder.glob("*.deb"))
     assert [deb.name.split("_")[0] for deb in debs] == [

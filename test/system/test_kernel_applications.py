@@ -177,6 +177,7 @@ class OpenVSwitch(Namespace):
         return self.run("ovs-vsctl", *words.split(), *more)
 
 
+@pytest.mark.long
 def test_open_vswitch_keeps_its_peer_through_an_mtu_change(network):
     peer = network.right
     switch = OpenVSwitch(network, "dev=mlx5_2")
@@ -197,9 +198,9 @@ def test_open_vswitch_keeps_its_peer_through_an_mtu_change(network):
     assert not re.search(r"\|(ERR|EMER)\|", switch.daemon.output), switch.daemon.output
 
 
-@pytest.mark.parametrize("primary, first_to_send", [
-    (1, "peer"), *(pytest.param(*case, marks=pytest.mark.long)
-                   for case in [(1, "bond"), (None, "peer"), (None, "bond")])])
+@pytest.mark.long
+@pytest.mark.parametrize("first_to_send", ["peer", "bond"])
+@pytest.mark.parametrize("primary", [1, None])
 def test_a_bond_carries_traffic_through_the_loss_of_either_cable(network, primary, first_to_send):
     """No neighbour timer runs on either host, so only the ports can repair a path."""
     def pull(member):

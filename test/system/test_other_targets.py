@@ -13,13 +13,13 @@ import tree
 from roots import AARCH64, RootLab, dpdk_version
 
 # A case is a suite, and its datapath unless that is the direct one.
-QUICK = ["bursts", "keys", "property", "lifecycle", "steering", "stats", "recovery", "port",
-         "flows", "rx_offloads", "tx_offloads", "reset", "ipoib_packets", "ipoib_rx", "ipoib_tx",
-         "ipoib_offloads", "ipoib_queues", "ipoib_recovery", "bursts-verbs", "rx_offloads-verbs",
-         "tx_offloads-verbs", "ipoib_packets-verbs", "ipoib_tx-verbs"]
-SLOW = ["monitors", "device", "limits", "ipoib_neighbors", "ipoib_local", "ipoib_fabric",
-        "ipoib_groups", "ipoib_paths", "ipoib_filter", "ipoib_sharing", "ipoib_parsers",
-        "ipoib_queues-verbs"]
+QUICK = ["bursts", "keys", "lifecycle", "stats", "recovery", "port", "flows", "rx_offloads",
+         "tx_offloads", "ipoib_packets", "ipoib_rx", "ipoib_tx", "ipoib_offloads", "ipoib_queues",
+         "bursts-verbs", "ipoib_packets-verbs"]
+SLOW = ["property", "steering", "reset", "monitors", "device", "limits", "ipoib_neighbors",
+        "ipoib_local", "ipoib_fabric", "ipoib_groups", "ipoib_paths", "ipoib_filter",
+        "ipoib_sharing", "ipoib_parsers", "ipoib_recovery", "rx_offloads-verbs",
+        "tx_offloads-verbs", "ipoib_tx-verbs", "ipoib_queues-verbs"]
 # This suite's shell commands must see the simulator, and the aarch64 root has a native shell.
 NATIVE = ["vf"]
 
