@@ -40,7 +40,7 @@ ibmgmt_netlink_start_link(struct ibmgmt_netlink_request *request, uint16_t type,
 static const struct nlattr *
 find(const void *attributes, size_t size, uint16_t type)
 {
-	const struct nlattr *attr;
+	struct nlattr *attr;
 
 	mnl_attr_for_each_payload((void *)(uintptr_t)attributes, size)
 		if (mnl_attr_get_type(attr) == type)

@@ -45,15 +45,15 @@ ipoib_watch_close(struct ipoib_watch *watch)
 
 /* The link address of an IPoIB interface ends in the GUID of its port. */
 static bool
-is_about_port(const struct ipoib *ipoib, const struct nlmsghdr *message, int length)
+is_about_port(const struct ipoib *ipoib, struct nlmsghdr *message, int length)
 {
-	const struct ifinfomsg *link = RTE_PTR_ADD(message, NLMSG_HDRLEN);
+	struct ifinfomsg *link = NLMSG_DATA(message);
 	ipoib_address_t address;
 
 	length -= NLMSG_SPACE(sizeof(*link));
 	if (length < 0 || link->ifi_type != ARPHRD_INFINIBAND)
 		return false;
-	for (const struct rtattr *attr = IFLA_RTA(link); RTA_OK(attr, length);
+	for (struct rtattr *attr = IFLA_RTA(link); RTA_OK(attr, length);
 	     attr = RTA_NEXT(attr, length)) {
 		if (attr->rta_type == IFLA_ADDRESS && RTA_PAYLOAD(attr) == sizeof(address)) {
 			memcpy(&address, RTA_DATA(attr), sizeof(address));
