@@ -21,7 +21,7 @@ def copy_source(folder, language):
 def build_command(folder, language, pkg_config_arguments, flags=""):
     """A command that makes folder/program, with a linker that drops the unused libraries."""
     # As in a Makefile, the shell reads pkg-config's quoting.
-    script = (f'eval "set -- \\"$1\\" \\"$2\\" $(pkg-config --cflags --libs {pkg_config_arguments})"'
+    script = (rf'eval "set -- \"$1\" \"$2\" $(pkg-config --cflags --libs {pkg_config_arguments})"'
               f' && {COMPILERS[language]} -Wall -Wextra -Werror {flags} -Wl,--as-needed -o "$@"')
     return ["sh", "-c", script, "sh", folder / "program", copy_source(folder, language)]
 
