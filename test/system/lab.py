@@ -40,10 +40,11 @@ def wait_until(condition, timeout=DEADLINE_S, explain=None, pause=time.sleep):
     return result
 
 
-def eal_arguments(memory_mb=256, cpus=None):
-    """No hugepages and no PCI. Two lcores share all CPUs, so that tests can run side by side."""
+def eal_arguments(memory_mb=256, cpus=None, pci=False):
+    """No hugepages. Two lcores share all CPUs, so that tests can run side by side."""
     cpus = cpus or ",".join(map(str, sorted(os.sched_getaffinity(0))))
-    return ["--no-huge", "-m", str(memory_mb), "--no-pci", f"--lcores=(0,1)@({cpus})"]
+    return ["--no-huge", "-m", str(memory_mb), *([] if pci else ["--no-pci"]),
+            f"--lcores=(0,1)@({cpus})"]
 
 
 def vdev_arguments(ports):
@@ -170,10 +171,10 @@ class Host(contextlib.ExitStack):
         self.callback(process.close)
         return process
 
-    def testpmd_command(self, *ports, program="dpdk-testpmd", eal=(), options=()):
+    def testpmd_command(self, *ports, program="dpdk-testpmd", eal=(), options=(), pci=False):
         """`program` is stock testpmd, with the driver as a plugin, or the path of another."""
         plugin = ["-d", "librte_net_ibex.so"] if program == "dpdk-testpmd" else []
-        return [shutil.which(program), *plugin, *eal_arguments(cpus=self.cpus),
+        return [shutil.which(program), *plugin, *eal_arguments(cpus=self.cpus, pci=pci),
                 *vdev_arguments(ports), *eal,
                 "--", "--total-num-mbufs=8192", "--no-mlockall", "--disable-link-check", *options]
 

@@ -11,7 +11,7 @@ COMPILERS = {"c": "gcc", "cpp": "g++"}
 # With net_mlx5 in the program, these also show that ibex is asked first.
 FUNCTIONS = ["-a0000:f0:00.0,driver=ibex", "-a0000:f1:00.0,driver=ibex", "-a0000:f2:00.0",
              "-a0000:f3:00.0"]
-EAL = [word for word in eal_arguments() if word != "--no-pci"] + FUNCTIONS
+EAL = eal_arguments(pci=True) + FUNCTIONS
 
 
 def copy_source(folder, language):

@@ -129,9 +129,7 @@ def test_all_24_vport_counters_show_in_testpmd_and_dpdk_telemetry():
 def test_counters_mean_what_they_mean_in_net_mlx5():
     """Both drivers watch one adapter while a third port sends to it."""
     with Lab("--no-sm") as lab:
-        command = lab.testpmd_command("dev=mlx5_1", "dev=mlx5_0",
-                                      eal=["-a", "f1:00.0"])
-        testpmd = lab.start_testpmd([word for word in command if word != "--no-pci"])
+        testpmd = lab.testpmd("dev=mlx5_1", "dev=mlx5_0", eal=["-a", "f1:00.0"], pci=True)
         for line in "set fwd rxonly", "set eth-peer 2 ff:ff:ff:ff:ff:ff", "start tx_first", "stop":
             testpmd(line)
 

@@ -19,10 +19,8 @@ NO_FUNCTION = "0000:00:00.0"
 
 
 def start(lab, *allowed, vdevs=(), **arguments):
-    command = lab.testpmd_command(*vdevs, eal=[f"--allow={lab.own_name(devargs)}"
-                                               for devargs in allowed], **arguments)
-    command.remove("--no-pci")
-    return lab.start_testpmd(command)
+    eal = [f"--allow={lab.own_name(devargs)}" for devargs in allowed]
+    return lab.testpmd(*vdevs, eal=eal, pci=True, **arguments)
 
 
 def drivers(testpmd):
@@ -210,7 +208,7 @@ def test_a_port_survives_a_reload_of_its_function():
 
 
 def test_mappings_and_failed_probes_of_a_two_port_function():
-    eal = [word for word in eal_arguments() if word != "--no-pci"]
+    eal = eal_arguments(pci=True)
     with Lab("--no-sm", "--step", build=tree.SANITIZED) as lab:
         assert "[       OK ]" in lab.run(tree.SANITIZED / "test/unit/driver/test-driver", *eal,
                                          f"--allow={NO_FUNCTION}", "--", "pci")

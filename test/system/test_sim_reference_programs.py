@@ -22,7 +22,7 @@ until ss -Hltn | grep -q .; do kill -0 $server || exit; sleep 0.02; done
 
 
 def stock_testpmd(lab, *devices, devargs="", options=(), inside=()):
-    eal = [word for word in eal_arguments() if word != "--no-pci"]
+    eal = eal_arguments(pci=True)
     eal += [f"--allow={lab.own_name(PCI[device])}{devargs}"
             for device in devices]
     return lab.start_testpmd([*inside, "dpdk-testpmd", *eal, "--no-shconf", "--no-telemetry", "--",

@@ -33,9 +33,8 @@ def segment(lab, capture, driver, tunnel):
     options = ["--port-topology=chained", "--no-flush-rx", "--disable-device-start",
                "--mbuf-size=9216", "--total-num-mbufs=4096"]
     if driver == "net_mlx5":
-        command = lab.testpmd_command(pcap, "dev=mlx5_1", options=options,
-                                      eal=["-a", "0000:f0:00.0"])
-        testpmd = lab.start_testpmd([word for word in command if word != "--no-pci"])
+        testpmd = lab.testpmd(pcap, "dev=mlx5_1", options=options, eal=["-a", "0000:f0:00.0"],
+                              pci=True)
         sender, source, receiver = range(3)
     else:
         testpmd = lab.testpmd(pcap, *PAIRS[driver], options=options)
