@@ -14,7 +14,7 @@ if plugin_dir != ''
 endif
 
 # Meson's `static: true` would take libpcap.a, whose bpf_validate() clashes with that of DPDK 22.11.
-# It is left alone if the shared libpcap comes first.
+# The linker takes nothing from that archive if the shared libpcap comes first.
 shared_pcap = []
 if (libdpdk.version().version_compare('< 23.03') and
         cc.get_define('RTE_HAS_LIBPCAP', dependencies: dpdk) != '')
@@ -25,7 +25,7 @@ endif
 # prints Libs, then with --static Libs.private, and then the Libs of each of Requires. The shared
 # libraries therefore come from a second file, as in DPDK: they are linked under --no-as-needed,
 # unless Libs.private has first linked the archives and turned --as-needed on again.
-# Each -Wl word stands alone, because Meson and CMake move or drop plain -L and -l words.
+# Each -Wl option carries its own -L and -l, because Meson and CMake move or drop separate ones.
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(name: 'libibex-libs',
         description: 'A part of libibex, which is the one to use',
@@ -36,7 +36,7 @@ pkgconfig.generate(name: 'libibex',
         requires: ['libibex-libs', 'libdpdk'],
         requires_private: libibex_needs,
         libraries: '-Wl,--push-state,--no-as-needed',
-        # pkgconf quotes a space in libdir only in a -Wl word that follows another kind of word.
+        # pkgconf quotes a space in libdir only if the -Wl option follows a plain -L or -l.
         libraries_private: shared_pcap + ['-L${libdir}', ','.join('-Wl,-L${libdir}',
                 '--whole-archive', '-l:librte_net_ibex.a', '-l:librte_ibmgmt.a',
                 '--no-whole-archive', '--as-needed')],

@@ -154,8 +154,7 @@ add_ports_of_later_devargs(struct rte_pci_device *pci, struct function function)
 	struct rte_pci_addr address;
 	struct ibex_devargs args;
 
-	RTE_EAL_DEVARGS_FOREACH("pci", devargs)
-	{
+	RTE_EAL_DEVARGS_FOREACH("pci", devargs) {
 		int ret;
 
 		if (devargs == pci->device.devargs ||
